@@ -1,0 +1,167 @@
+package config
+
+import (
+	"maps"
+	"slices"
+)
+
+// Service is the unit that fails over.
+type Service struct {
+	Home       RegionName     `json:"home"`
+	Strategy   Strategy       `json:"strategy"`
+	Objectives Objectives     `json:"objectives"`
+	Residency  []Jurisdiction `json:"residency,omitempty"`
+	Failover   Failover       `json:"failover"`
+	// Database is nil for a service that is only DNS and capacity.
+	Database *Database  `json:"database,omitempty"`
+	Probes   []Probe    `json:"probes,omitempty"`
+	Records  []Record   `json:"records,omitempty"`
+	Capacity []Capacity `json:"capacity,omitempty"`
+}
+
+// Strategy says how much of a service runs in the regions that wait.
+type Strategy string
+
+// The strategies.
+const (
+	WarmStandby Strategy = "warm-standby"
+	PilotLight  Strategy = "pilot-light"
+)
+
+// Objectives are the longest outage and the greatest loss that a service accepts.
+type Objectives struct {
+	RTO Duration `json:"rto_seconds"`
+	RPO Duration `json:"rpo_seconds"`
+}
+
+// Mode says who starts a failover.
+type Mode string
+
+// The modes.
+const (
+	Automatic Mode = "automatic"
+	Manual    Mode = "manual"
+)
+
+// Failover holds the settings of the decision to leave a region.
+type Failover struct {
+	Mode     Mode     `json:"mode"`
+	Lease    Duration `json:"lease_seconds"`
+	Cooldown Duration `json:"cooldown_seconds"`
+	// RestartBudget is how long a primary on a healthy host may keep failing
+	// before the service leaves it.
+	RestartBudget Duration `json:"restart_budget_seconds"`
+	// SlowAfter is how long a probe may take before it counts as slow.
+	SlowAfter Duration `json:"slow_after_seconds"`
+}
+
+// DatabaseDriver says what kind of database a service has.
+type DatabaseDriver string
+
+// DriverPostgres is PostgreSQL run by agents.
+const DriverPostgres DatabaseDriver = "postgres"
+
+// Durability says whether a commit waits for a standby.
+type Durability string
+
+// Async commits do not wait for a standby.
+const Async Durability = "async"
+
+// Database is a service's PostgreSQL cluster.
+type Database struct {
+	Driver     DatabaseDriver `json:"driver"`
+	Durability Durability     `json:"durability"`
+	// Parameters are PostgreSQL settings. Values are unquoted and on one line.
+	Parameters map[string]string   `json:"parameters,omitempty"`
+	HBA        []string            `json:"hba,omitempty"`
+	Nodes      map[MemberName]Node `json:"nodes"`
+}
+
+// Node is one PostgreSQL instance and its agent.
+type Node struct {
+	Region   RegionName `json:"region"`
+	Address  Address    `json:"address"`
+	Postgres Address    `json:"postgres"`
+	DataDir  string     `json:"data_dir"`
+	// BinDir is the node's own bin_dir, else the database's, else empty for
+	// the agent to find.
+	BinDir string `json:"bin_dir,omitempty"`
+}
+
+// Probe checks a service's application in each region. Exactly one map is set.
+type Probe struct {
+	HTTP map[RegionName]string  `json:"http,omitempty"`
+	TCP  map[RegionName]Address `json:"tcp,omitempty"`
+	// CAFile names a PEM file on each server, absolute or relative to its
+	// directory, to trust for HTTPS in place of the system's roots.
+	CAFile string `json:"ca_file,omitempty"`
+}
+
+// Record is a DNS name that follows the service. It names either the primary
+// database's host or one host for each region.
+type Record struct {
+	Name    DomainName          `json:"name"`
+	TTL     Duration            `json:"ttl_seconds"`
+	Primary bool                `json:"primary,omitempty"`
+	Targets map[RegionName]Host `json:"targets,omitempty"`
+}
+
+// CapacityDriver says how a region is scaled.
+type CapacityDriver string
+
+// The capacity drivers.
+const (
+	DriverCommand CapacityDriver = "command"
+	DriverWebhook CapacityDriver = "webhook"
+)
+
+// Capacity is something that is scaled up in the region that takes over.
+type Capacity struct {
+	Driver CapacityDriver `json:"driver"`
+	// Run names an executable in each server's hooks directory.
+	Run string `json:"run,omitempty"`
+	URL string `json:"url,omitempty"`
+	// TokenFile or TokenEnv names where each server finds the webhook's bearer token.
+	TokenFile string   `json:"token_file,omitempty"`
+	TokenEnv  string   `json:"token_env,omitempty"`
+	Active    int      `json:"active"`
+	Standby   int      `json:"standby"`
+	Timeout   Duration `json:"timeout_seconds"`
+}
+
+// Nodes returns the service's database nodes, none if it has no database.
+func (s Service) Nodes() map[MemberName]Node {
+	if s.Database == nil {
+		return nil
+	}
+	return s.Database.Nodes
+}
+
+// NodeNames lists the database nodes in order of name.
+func (s Service) NodeNames() []MemberName { return slices.Sorted(maps.Keys(s.Nodes())) }
+
+// Regions lists, in order of name, the regions in which the service can be
+// active: those of its nodes or, with no database, those that its records and
+// probes name.
+func (s Service) Regions() []RegionName {
+	regions := []RegionName{s.Home}
+	for _, node := range s.Nodes() {
+		regions = append(regions, node.Region)
+	}
+	if s.Database == nil {
+		for _, record := range s.Records {
+			regions = slices.AppendSeq(regions, maps.Keys(record.Targets))
+		}
+		for _, probe := range s.Probes {
+			regions = slices.AppendSeq(regions, maps.Keys(probe.HTTP))
+			regions = slices.AppendSeq(regions, maps.Keys(probe.TCP))
+		}
+	}
+	slices.Sort(regions)
+	return slices.Compact(regions)
+}
+
+// Allows reports whether the service's residency admits a region.
+func (s Service) Allows(region Region) bool {
+	return len(s.Residency) == 0 || slices.Contains(s.Residency, region.Jurisdiction)
+}

@@ -1,0 +1,106 @@
+// Package config turns a topology file into validated types.
+//
+// A [Topology] that came from [Parse] has every default filled in and every
+// name checked, so the rest of the program trusts it. Its JSON form is stored
+// in the Raft log and in agents' state files: a JSON key here is a stored format.
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+)
+
+// RegionName names a region.
+type RegionName string
+
+// MemberName names a server or a database node.
+type MemberName = fencing.Member
+
+// ServiceName names a service.
+type ServiceName string
+
+// Jurisdiction is a label such as "BR" that residency rules match.
+type Jurisdiction string
+
+// DomainName is a lower-case DNS name with no trailing dot.
+type DomainName string
+
+// Topology is a whole cluster as its operator describes it.
+type Topology struct {
+	Cluster  string                  `json:"cluster"`
+	Regions  map[RegionName]Region   `json:"regions"`
+	Servers  map[MemberName]Server   `json:"servers"`
+	Zones    map[DomainName]Zone     `json:"zones,omitempty"`
+	Services map[ServiceName]Service `json:"services,omitempty"`
+}
+
+// Region is a set of hosts that can be lost together.
+type Region struct {
+	Jurisdiction Jurisdiction `json:"jurisdiction,omitempty"`
+}
+
+// Server is a member of the control plane.
+type Server struct {
+	Region RegionName `json:"region"`
+	// Address carries Raft, the API and leases, all under mutual TLS.
+	Address Address `json:"address"`
+	// DNS is where the server answers for built-in zones, if anywhere.
+	DNS Address `json:"dns,omitempty"`
+	// Health is the plain HTTP listener for liveness, readiness and the route
+	// check. It is off unless set.
+	Health Address `json:"health,omitempty"`
+}
+
+// ZoneProvider says who answers for a zone.
+type ZoneProvider string
+
+// ProviderBuiltin makes the servers answer for the zone themselves.
+const ProviderBuiltin ZoneProvider = "builtin"
+
+// Zone is a DNS zone that holds services' records.
+type Zone struct {
+	Provider ZoneProvider `json:"provider"`
+}
+
+// ZoneOf returns the longest zone that contains name.
+func (t Topology) ZoneOf(name DomainName) (DomainName, bool) {
+	var best DomainName
+	for zone := range t.Zones {
+		if name.Within(zone) && len(zone) > len(best) {
+			best = zone
+		}
+	}
+	return best, best != ""
+}
+
+// ServerNames lists the servers in order of name.
+func (t Topology) ServerNames() []MemberName { return slices.Sorted(maps.Keys(t.Servers)) }
+
+// ServiceNames lists the services in order of name.
+func (t Topology) ServiceNames() []ServiceName { return slices.Sorted(maps.Keys(t.Services)) }
+
+// FindNode returns a database node and the service that it belongs to.
+func (t Topology) FindNode(name MemberName) (ServiceName, Node, bool) {
+	for serviceName, service := range t.Services {
+		if node, ok := service.Nodes()[name]; ok {
+			return serviceName, node, true
+		}
+	}
+	return "", Node{}, false
+}
+
+// MajorityRegion returns the region whose loss would leave no majority of the
+// servers, if there is one.
+func (t Topology) MajorityRegion() (RegionName, bool) {
+	hosted := map[RegionName]int{}
+	for _, name := range t.ServerNames() {
+		region := t.Servers[name].Region
+		hosted[region]++
+		if len(t.Servers)-hosted[region] <= len(t.Servers)/2 {
+			return region, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"encoding/json"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Duration is a length of time that JSON carries as a number of seconds.
+type Duration time.Duration
+
+// Std returns the duration as the standard library's type.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+func (d Duration) String() string { return d.Std().String() }
+
+// MarshalJSON writes seconds.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.Std().Seconds()) }
+
+// UnmarshalJSON reads seconds.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var seconds float64
+	if err := json.Unmarshal(data, &seconds); err != nil {
+		return err
+	}
+	*d = Duration(math.Round(seconds * float64(time.Second)))
+	return nil
+}
+
+// Host is an IP address or a host name.
+type Host string
+
+// Address is a checked "host:port", with an IPv6 host in brackets.
+type Address string
+
+// Host returns the part before the port.
+func (a Address) Host() Host {
+	return Host(strings.Trim(string(a[:max(strings.LastIndexByte(string(a), ':'), 0)]), "[]"))
+}
+
+// Port returns the port.
+func (a Address) Port() uint16 {
+	port, _ := strconv.ParseUint(string(a[strings.LastIndexByte(string(a), ':')+1:]), 10, 16)
+	return uint16(port)
+}
+
+// Within reports whether n is zone or a name below it.
+func (n DomainName) Within(zone DomainName) bool {
+	return n == zone || strings.HasSuffix(string(n), "."+string(zone))
+}
