@@ -1,0 +1,196 @@
+package nodedir
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// Change is what [Init] did to a directory.
+type Change string
+
+// The changes.
+const (
+	Created   Change = "created"
+	Updated   Change = "updated"
+	Unchanged Change = "unchanged"
+)
+
+// Result lists the directories of a cluster: servers, then nodes, then people.
+type Result struct {
+	Cluster string  `json:"cluster"`
+	Dirs    []Entry `json:"directories"`
+}
+
+// Entry is one directory of a [Result].
+type Entry struct {
+	Name   config.MemberName `json:"name"`
+	Role   pki.Role          `json:"role"`
+	Path   string            `json:"path"`
+	Change Change            `json:"change"`
+}
+
+// Init makes a directory under out for every server, database node and role of
+// a person. Run again, it keeps the authority, every key and all state, adds
+// what is missing and brings the rest up to date.
+func Init(topology config.Topology, out string) (Result, error) {
+	authority, isNew, err := findAuthority(topology.Cluster, out)
+	if err != nil {
+		return Result{}, err
+	}
+	// Every directory is checked before any is written, so that a refusal changes nothing.
+	holders := holdersOf(topology)
+	existing := make([]*pki.Credentials, len(holders))
+	for i, holder := range holders {
+		if existing[i], err = holder.inspect(out, authority); err != nil {
+			return Result{}, err
+		}
+	}
+	if isNew {
+		if err := saveAuthority(out, authority); err != nil {
+			return Result{}, err
+		}
+	}
+	result := Result{Cluster: topology.Cluster}
+	for i, holder := range holders {
+		change, err := holder.write(out, authority, existing[i])
+		if err != nil {
+			return Result{}, err
+		}
+		result.Dirs = append(result.Dirs, Entry{holder.Identity.Name, holder.Identity.Role, holder.path(out), change})
+	}
+	return result, nil
+}
+
+func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, err error) {
+	admin := filepath.Join(out, string(pki.RoleAdmin))
+	pair, err := readPair(admin, caFile, caKeyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if used, ok := firstNodeDir(out); ok {
+			return nil, false, fmt.Errorf("%s is a node directory, but the authority that issued it is gone: %w; put %s back, or choose another directory for a new cluster",
+				used, err, admin)
+		}
+		authority, err = pki.NewAuthority(cluster)
+		return authority, true, err
+	} else if err != nil {
+		return nil, false, err
+	}
+	if authority, err = pki.LoadAuthority(pair); err != nil {
+		return nil, false, fmt.Errorf("%s: %w", admin, err)
+	}
+	if authority.Cluster() != cluster {
+		return nil, false, fmt.Errorf("%s holds the directories of cluster %q, not %q; choose another directory", out, authority.Cluster(), cluster)
+	}
+	return authority, false, nil
+}
+
+func firstNodeDir(out string) (string, bool) {
+	entries, _ := os.ReadDir(out) // If it cannot be read, writing to it will say why.
+	for _, entry := range entries {
+		path := filepath.Join(out, entry.Name())
+		if _, err := os.Stat(filepath.Join(path, manifestFile)); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func saveAuthority(out string, authority *pki.Authority) error {
+	admin := filepath.Join(out, string(pki.RoleAdmin))
+	if err := makeDir(admin); err != nil {
+		return err
+	}
+	return writePair(admin, caFile, caKeyFile, authority.KeyPair())
+}
+
+// inspect returns the credentials in the holder's directory, nil if it has none.
+func (h holder) inspect(out string, authority *pki.Authority) (*pki.Credentials, error) {
+	pair, err := readPair(h.path(out), certFile, keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	creds, err := pki.Load(authority.KeyPair().Cert, pair)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; remove its %s to have another issued", h.path(out), err, certFile)
+	}
+	if creds.Identity() != h.Identity {
+		return nil, fmt.Errorf("%s belongs to %s, not %s; move it away, or choose another name", h.path(out), creds.Identity(), h.Identity)
+	}
+	return creds, nil
+}
+
+func (h holder) write(out string, authority *pki.Authority, existing *pki.Credentials) (Change, error) {
+	dir := Dir{Path: h.path(out)}
+	if err := makeDir(dir.Path); err != nil {
+		return "", err
+	}
+	if h.Identity.Role.IsMember() {
+		if err := os.MkdirAll(dir.HooksDir(), 0o700); err != nil {
+			return "", err
+		}
+	}
+	change, err := h.writeCredentials(dir, authority, existing)
+	if err != nil {
+		return "", err
+	}
+	// The manifest comes last: it is what makes this a node directory.
+	path := filepath.Join(dir.Path, manifestFile)
+	if saved, _, err := durable.Load[manifest](path, manifestFormat); err == nil && reflect.DeepEqual(saved, h.manifest) {
+		return change, nil
+	}
+	if change == Unchanged {
+		change = Updated
+	}
+	return change, durable.Save(path, manifestFormat, h.manifest)
+}
+
+func (h holder) writeCredentials(dir Dir, authority *pki.Authority, existing *pki.Credentials) (Change, error) {
+	change := Unchanged
+	if have, _ := os.ReadFile(dir.CAFile()); !bytes.Equal(have, authority.KeyPair().Cert) {
+		change = Updated
+		if err := durable.WriteFile(dir.CAFile(), authority.KeyPair().Cert, 0o644); err != nil {
+			return "", err
+		}
+	}
+	if existing == nil {
+		pair, err := authority.Issue(h.Identity, h.hosts...)
+		if err != nil {
+			return "", err
+		}
+		return Created, writePair(dir.Path, certFile, keyFile, pair)
+	}
+	cert, err := authority.Reissue(existing, h.hosts...)
+	if err != nil || cert == nil {
+		return change, err
+	}
+	return Updated, durable.WriteFile(dir.CertFile(), cert, 0o644)
+}
+
+// makeDir makes a private directory in one that others may pass through, since
+// each directory may go to a different owner.
+func makeDir(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(path))
+}
+
+func writePair(dir, certName, keyName string, pair pki.KeyPair) error {
+	if err := durable.WriteFile(filepath.Join(dir, keyName), pair.Key, 0o600); err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(dir, certName), pair.Cert, 0o644)
+}

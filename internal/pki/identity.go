@@ -1,0 +1,92 @@
+// Package pki issues a cluster's certificates and says who holds one.
+//
+// Every cluster has one authority of its own. A certificate's common name is
+// its holder's [Identity], and nothing else in it grants anything.
+package pki
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// Role says what the holder of a certificate may do.
+type Role string
+
+// The roles.
+const (
+	RoleServer   Role = "server"
+	RoleAgent    Role = "agent"
+	RoleAdmin    Role = "admin"
+	RoleOperator Role = "operator"
+	RoleViewer   Role = "viewer"
+)
+
+var roles = []Role{RoleServer, RoleAgent, RoleAdmin, RoleOperator, RoleViewer}
+
+// IsMember reports whether the role is a process's that listens, not a person's.
+func (r Role) IsMember() bool { return r == RoleServer || r == RoleAgent }
+
+// Identity is who a certificate was issued to.
+type Identity struct {
+	Role Role              `json:"role"`
+	Name config.MemberName `json:"name"`
+}
+
+// String returns "role:name", which is exactly the certificate's common name.
+func (i Identity) String() string { return string(i.Role) + ":" + string(i.Name) }
+
+// PeerIdentity returns who is at the other end of a verified connection.
+func PeerIdentity(state tls.ConnectionState) (Identity, error) {
+	if len(state.VerifiedChains) == 0 {
+		return Identity{}, errors.New("the peer showed no certificate of this cluster")
+	}
+	return identityOf(state.VerifiedChains[0][0])
+}
+
+func identityOf(cert *x509.Certificate) (Identity, error) {
+	role, name, _ := strings.Cut(cert.Subject.CommonName, ":")
+	if name == "" || !slices.Contains(roles, Role(role)) {
+		return Identity{}, fmt.Errorf("the certificate of %q names no role and member", cert.Subject.CommonName)
+	}
+	return Identity{Role(role), config.MemberName(name)}, nil
+}
+
+// clusterID tells an authority from all others, even from one of a cluster
+// with the same name.
+type clusterID struct{ name, random string }
+
+func (c clusterID) String() string { return fmt.Sprintf("%q (id %s)", c.name, c.random) }
+
+func (c clusterID) subject() pkix.Name {
+	return pkix.Name{Organization: []string{"failoverd"}, CommonName: c.name + " " + c.random}
+}
+
+func clusterOf(authority pkix.Name) (clusterID, bool) {
+	name, random, ok := strings.Cut(authority.CommonName, " ")
+	return clusterID{name, random}, ok && slices.Equal(authority.Organization, []string{"failoverd"})
+}
+
+// The top-level domain is reserved, so no real host has one of these names.
+const serverNameSuffix = ".failoverd.invalid"
+
+// serverName is the DNS name by which a client asks for one member of one
+// cluster, whatever its address.
+func serverName(cluster clusterID, member Identity) string {
+	return strings.Join([]string{string(member.Name), string(member.Role), cluster.random, cluster.name}, ".") + serverNameSuffix
+}
+
+func parseServerName(host string) (clusterID, Identity, bool) {
+	host, ok := strings.CutSuffix(host, serverNameSuffix)
+	labels := strings.Split(host, ".")
+	if !ok || len(labels) != 4 {
+		return clusterID{}, Identity{}, false
+	}
+	return clusterID{name: labels[3], random: labels[2]}, Identity{Role(labels[1]), config.MemberName(labels[0])}, true
+}
