@@ -1,0 +1,42 @@
+# Tools that the machine lacks are installed into .tools/.
+WITH_POSTGRES := scripts/with-postgres
+LINTER := .tools/lint/bin/golangci-lint
+
+# E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
+E2E ?=
+
+.PHONY: build demo test lint unit e2e bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/failoverd ./cmd/drctl
+
+demo: build
+	@$(WITH_POSTGRES) bin/drctl lab demo
+
+# One after the other, also under -j: the labs' leases need the processor.
+test:
+	$(MAKE) lint
+	$(MAKE) unit
+	$(MAKE) e2e
+
+lint: $(LINTER)
+	@unformatted=$$(gofmt -l $$(go list -tags e2e -f '{{.Dir}}' ./...) | sort -u); \
+	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
+	go vet -tags e2e,failpoints ./...
+	$(LINTER) run
+	CGO_ENABLED=0 GOOS=darwin go build -o /dev/null ./cmd/drctl
+
+unit:
+	$(WITH_POSTGRES) go test $$(scripts/race-flag) ./...
+
+e2e:
+	@scripts/install-network-tools
+	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=3 -timeout=15m ./e2e $(E2E)
+
+bench:
+	@scripts/install-network-tools
+	$(WITH_POSTGRES) go test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
+
+$(LINTER): scripts/install-linter
+	scripts/install-linter $(CURDIR)/.tools/lint
+	@touch $@
