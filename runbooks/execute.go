@@ -1,0 +1,171 @@
+package runbooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+const (
+	maxAttempts = 100
+	baseBackoff = 50 * time.Millisecond
+	maxBackoff  = 2 * time.Second
+)
+
+// Execute runs every step of book that past does not show as done, each as
+// soon as the steps that it needs are done.
+//
+// A step is retried with full jitter until its deadline, 100 attempts or a
+// [Permanent] error. One that was begun before keeps its start time and its
+// count of attempts, and gets a fresh deadline and budget. A failed step holds
+// back only the steps that need it: once the others have ended, Execute
+// returns a [*StepError] for the failed step that comes first in book.
+//
+// Steps do not wait for journal, but Execute does before it returns. An error
+// from journal stops the run and is returned. So is ctx's error when it ends,
+// and the steps that it interrupts are not marked as failed.
+func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Action, journal Journal) error {
+	if err := book.Validate(); err != nil {
+		return err
+	}
+	runCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	// A step journals its start and the end of each attempt, so a send on a
+	// queue of this size never blocks.
+	run := execution{act: act, queue: make(chan entry, len(book.Steps)*(maxAttempts+2))}
+	var failure error
+	go func() {
+		defer close(run.queue)
+		failure = run.steps(runCtx, book.Steps, past)
+	}()
+
+	var journalErr error
+	for next := range run.queue {
+		if runCtx.Err() != nil {
+			continue
+		}
+		if err := journal(runCtx, next.step, next.progress); err != nil {
+			journalErr = fmt.Errorf("record the progress of step %s: %w", next.step, err)
+			cancel()
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case journalErr != nil:
+		return journalErr
+	default:
+		return failure
+	}
+}
+
+type entry struct {
+	step     StepID
+	progress Progress
+}
+
+type execution struct {
+	act   Action
+	queue chan entry
+}
+
+// outcome is how a step ended. It may be read once settled is closed.
+type outcome struct {
+	settled chan struct{}
+	done    bool
+	err     error
+}
+
+// steps runs the graph until nothing more can start.
+func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Progress) error {
+	outcomes := make(map[StepID]*outcome, len(steps))
+	for _, step := range steps {
+		outcomes[step.ID] = &outcome{settled: make(chan struct{})}
+	}
+	var running sync.WaitGroup
+	for _, step := range steps {
+		own, progress := outcomes[step.ID], past[step.ID]
+		running.Go(func() {
+			defer close(own.settled)
+			for _, need := range step.Needs {
+				<-outcomes[need].settled
+				if !outcomes[need].done {
+					return
+				}
+			}
+			if progress.Status != Done {
+				own.err = x.step(ctx, step, progress)
+			}
+			own.done = own.err == nil
+		})
+	}
+	running.Wait()
+	for _, step := range steps {
+		if err := outcomes[step.ID].err; err != nil {
+			return &StepError{Step: step.ID, Err: err}
+		}
+	}
+	return nil
+}
+
+// step takes one step from its start to its end.
+func (x execution) step(ctx context.Context, step Step, progress Progress) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if progress.Started.IsZero() {
+		progress.Started = time.Now()
+	}
+	progress.Status, progress.Ended, progress.Detail = Running, time.Time{}, ""
+	progress.Attempts++
+	x.queue <- entry{step.ID, progress}
+
+	detail, err := x.retry(ctx, step, &progress)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	progress.Status, progress.Ended, progress.Detail = Done, time.Now(), detail
+	if err != nil {
+		progress.Status, progress.Detail = Failed, err.Error()
+	}
+	x.queue <- entry{step.ID, progress}
+	return err
+}
+
+func (x execution) retry(ctx context.Context, step Step, progress *Progress) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, step.Deadline)
+	defer cancel()
+	var cause error
+	for attempt, ceiling := 1, baseBackoff; ; attempt, ceiling = attempt+1, min(2*ceiling, maxBackoff) {
+		detail, err := x.act(ctx, step)
+		if _, permanent := errors.AsType[permanentError](err); err == nil || permanent {
+			return detail, err
+		}
+		// An attempt that was merely cut short says less than the one before it.
+		if cause == nil || !errors.Is(err, ctx.Err()) {
+			cause = err
+		}
+		if attempt == maxAttempts {
+			return "", fmt.Errorf("gave up after %d attempts: %w", attempt, cause)
+		}
+		progress.Detail = cause.Error()
+		x.queue <- entry{step.ID, *progress}
+		if !pause(ctx, rand.N(ceiling)) {
+			return "", fmt.Errorf("not done within %s: %w", step.Deadline, cause)
+		}
+		progress.Attempts++
+	}
+}
+
+// pause waits for d and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
