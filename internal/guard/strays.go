@@ -1,0 +1,92 @@
+//go:build linux
+
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Strays lists this user's live PostgreSQL processes that work in dataDir, even
+// if it has been deleted. With no guard running, nothing would stop them.
+func Strays(dataDir string) ([]int, error) {
+	dir, err := resolve(dataDir)
+	if err != nil {
+		return nil, fmt.Errorf("resolve %s: %w", dataDir, err)
+	}
+	all, err := allProcesses()
+	if err != nil {
+		return nil, fmt.Errorf("list processes: %w", err)
+	}
+	var strays []int
+	for _, each := range all {
+		// Before version 16, the program could also be run as "postmaster".
+		if (each.name == "postgres" || each.name == "postmaster") && each.live() && ownsAndWorksIn(each.pid, dir) {
+			strays = append(strays, each.pid)
+		}
+	}
+	return strays, nil
+}
+
+// KillStrays ends the [Strays] of dataDir, by force if they do not quit, and
+// returns when none is left.
+func KillStrays(ctx context.Context, dataDir string) error {
+	forceAt := time.Now().Add(quitGrace)
+	for first := true; ; first = false {
+		strays, err := Strays(dataDir)
+		if err != nil || len(strays) == 0 {
+			return err
+		}
+		if first {
+			signalAll(strays, unix.SIGQUIT, unix.SIGCONT)
+		} else if time.Now().After(forceAt) {
+			signalAll(strays, unix.SIGKILL)
+		}
+		if err := pause(ctx, 5*pollInterval); err != nil {
+			return fmt.Errorf("PostgreSQL processes %v still run in %s: %w", strays, dataDir, err)
+		}
+	}
+}
+
+func ownsAndWorksIn(pid int, dir string) bool {
+	var info unix.Stat_t
+	if err := unix.Stat(fmt.Sprintf("/proc/%d", pid), &info); err != nil || int(info.Uid) != os.Geteuid() {
+		return false
+	}
+	cwd, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
+	return err == nil && (cwd == dir || cwd == dir+" (deleted)")
+}
+
+// resolve returns path as the kernel names it, or did before it was deleted.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	// A loop of links gives another error, so the recursion below ends.
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	parent, err := resolve(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(parent, filepath.Base(path))
+	if target, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(parent, target)
+		}
+		if target != path {
+			return resolve(target)
+		}
+	}
+	return path, nil
+}
