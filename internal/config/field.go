@@ -1,0 +1,158 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// field is a place in the file, which may have been left out. Reading one
+// never stops the parse: a wrong value is reported and reads as the zero value,
+// which later checks pass over so that one mistake gives one error.
+type field struct {
+	report *report
+	// path is where the field is, such as "services.orders.home".
+	path string
+	// line is that of the field's key or, if it was left out, of its parent's.
+	line int
+	node *node
+}
+
+func (f field) present() bool { return f.node != nil }
+
+// errorf reports a sentence whose subject is the field.
+func (f field) errorf(format string, args ...any) {
+	subject := f.path
+	if subject == "" {
+		subject = "the file"
+	}
+	f.report.add(f.line, "%s %s", subject, fmt.Sprintf(format, args...))
+}
+
+// expected reports that the field's value is not what it should be.
+func (f field) expected(format string, args ...any) {
+	f.errorf("is %s; expected %s", f.node.describe(), fmt.Sprintf(format, args...))
+}
+
+var plainKey = regexp.MustCompile(`^[\w.-]{1,80}$`)
+
+func (f field) child(key string, line int, n *node) field {
+	if !plainKey.MatchString(key) {
+		key = quote(key)
+	}
+	return field{f.report, strings.TrimPrefix(f.path+"."+key, "."), line, n}
+}
+
+// text returns the field's scalar, and false if it has none.
+func (f field) text(expected string) (string, bool) {
+	if !f.present() {
+		return "", false
+	}
+	if f.node.kind != scalar {
+		f.expected("%s", expected)
+		return "", false
+	}
+	return f.node.text, true
+}
+
+// is reports whether the field is of a kind, and complains if it holds another.
+// A key with nothing after it counts as an empty list or mapping.
+func (f field) is(k kind, expected string) bool {
+	if f.present() && f.node.kind != k && f.node.kind != null {
+		f.expected("%s", expected)
+	}
+	return f.present() && f.node.kind == k
+}
+
+// empty reports whether the field is there but holds nothing.
+func (f field) empty() bool {
+	return f.present() && f.node.kind != scalar && len(f.node.items)+len(f.node.entries) == 0
+}
+
+func (f field) list() []field {
+	if !f.is(list, "a list") {
+		return nil
+	}
+	items := make([]field, len(f.node.items))
+	for i, item := range f.node.items {
+		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.line, item}
+	}
+	return items
+}
+
+// pair is an entry of a mapping whose keys the user chooses.
+type pair struct{ key, value field }
+
+func (f field) pairs() []pair {
+	if !f.is(mapping, "a mapping of names to values") {
+		return nil
+	}
+	pairs := make([]pair, len(f.node.entries))
+	for i, e := range f.node.entries {
+		key := field{f.report, "a key of " + f.path, e.line, &node{kind: scalar, line: e.line, text: e.key}}
+		pairs[i] = pair{key, f.child(e.key, e.line, e.value)}
+	}
+	return pairs
+}
+
+// object is a mapping whose keys are fixed.
+type object struct {
+	field
+	// excused are keys not to report as missing, since an error about them is out already.
+	excused []string
+}
+
+// object reports every key of the field but the given ones.
+func (f field) object(keys ...string) object {
+	o := object{field: f}
+	if !f.is(mapping, "a mapping with the keys "+choices(keys)) {
+		if !f.empty() {
+			o.excused = keys
+		}
+		return o
+	}
+	for _, e := range f.node.entries {
+		if slices.Contains(keys, e.key) || f.path == "" && strings.HasPrefix(e.key, "x-") {
+			continue
+		}
+		at := f
+		at.line = e.line
+		at.errorf("has the unknown key %s%s; expected %s", quote(e.key), suggestion(e.key, keys), choices(keys))
+		if meant, ok := nearest(e.key, keys); ok {
+			o.excused = append(o.excused, meant)
+		}
+	}
+	return o
+}
+
+func (o object) optional(key string) field {
+	if o.present() {
+		for _, e := range o.node.entries {
+			if e.key == key {
+				return o.child(key, e.line, e.value)
+			}
+		}
+	}
+	return o.child(key, o.line, nil)
+}
+
+func (o object) required(key string) field {
+	f := o.optional(key)
+	if !f.present() && !slices.Contains(o.excused, key) {
+		o.errorf("lacks the required key %q", key)
+	}
+	return f
+}
+
+// either returns two fields of which there should be exactly one.
+func (o object) either(a, b string) (field, field) {
+	first, second := o.optional(a), o.optional(b)
+	switch {
+	case first.present() && second.present():
+		o.errorf("has both %q and %q; expected one of them", a, b)
+	case !first.present() && !second.present() && !slices.Contains(o.excused, a) && !slices.Contains(o.excused, b):
+		o.errorf("has neither %q nor %q; expected one of them", a, b)
+	}
+	return first, second
+}

@@ -1,0 +1,168 @@
+package config
+
+import (
+	"maps"
+	"slices"
+)
+
+// Parse reads a topology file. Its error is an [Errors] with every problem
+// that it found, labelled with fileName.
+func Parse(fileName string, data []byte) (Topology, error) {
+	r := &report{file: fileName}
+	body, ok := readDocument(r, data)
+	if !ok {
+		return Topology{}, r.err()
+	}
+	root, ok := buildTree(r, body)
+	if !ok {
+		return Topology{}, r.err()
+	}
+	d := decoder{names: claims{}, addresses: claims{}, dataDirs: claims{}, records: claims{}}
+	d.decode(field{report: r, line: root.line, node: root})
+	if err := r.err(); err != nil {
+		return Topology{}, err
+	}
+	return d.topology, nil
+}
+
+// decoder fills a topology in, one section after another, so that each can be
+// checked against those before it whatever their order in the file.
+type decoder struct {
+	topology    Topology
+	regionNames []RegionName
+	// zonesInDoubt is set if a zone's name could not be read.
+	zonesInDoubt bool
+
+	names, addresses, dataDirs, records claims
+}
+
+func (d *decoder) decode(root field) {
+	o := root.object("cluster", "regions", "servers", "zones", "services")
+	d.topology.Cluster = o.required("cluster").name()
+	d.regions(o.required("regions"))
+	d.servers(o.required("servers"))
+	d.zones(o.optional("zones"))
+	for _, p := range o.optional("services").pairs() {
+		put(&d.topology.Services, ServiceName(p.key.name()), d.service(p.value))
+	}
+}
+
+// put makes a map only when it gets an entry, so that a topology is equal to
+// itself after a trip through JSON.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+// claims remembers which field took each of a set of things that cannot be shared.
+type claims map[string]field
+
+func (c claims) take(thing string, by field, expected string) {
+	if thing == "" {
+		return
+	}
+	if first, taken := c[thing]; taken {
+		by.errorf("is %s, as is %s on line %d; expected %s", by.node.describe(), first.path, first.line, expected)
+		return
+	}
+	c[thing] = by
+}
+
+// reservedNames are the directories that drctl init makes for people.
+var reservedNames = []string{"admin", "operator", "viewer"}
+
+// newName reads the name of a region, server or node.
+func (d *decoder) newName(key field) string {
+	name := key.name()
+	if slices.Contains(reservedNames, name) {
+		key.expected("another name, since admin, operator and viewer are reserved")
+	}
+	d.names.take(name, key, "a name of its own, since regions, servers and nodes share one set of names")
+	// A wrong name is kept, so that what refers to it is not reported as well.
+	return key.node.text
+}
+
+func (d *decoder) regions(f field) {
+	if f.empty() {
+		f.errorf("is empty; expected at least one region")
+	}
+	for _, p := range f.pairs() {
+		name := RegionName(d.newName(p.key))
+		put(&d.topology.Regions, name, Region{Jurisdiction: p.value.object("jurisdiction").optional("jurisdiction").jurisdiction()})
+		if namePattern.MatchString(string(name)) {
+			d.regionNames = append(d.regionNames, name)
+		}
+	}
+	slices.Sort(d.regionNames)
+}
+
+// region reads a reference to a region.
+func (d *decoder) region(f field) RegionName {
+	text, ok := f.text("the name of a region")
+	if _, known := d.topology.Regions[RegionName(text)]; ok && known {
+		return RegionName(text)
+	}
+	if ok && len(d.regionNames) > 0 {
+		f.expected("one of the regions: %s%s", choices(d.regionNames), suggestion(text, d.regionNames))
+	}
+	return ""
+}
+
+func (d *decoder) servers(f field) {
+	pairs := f.pairs()
+	if n := len(pairs); f.empty() || n > 0 && n != 1 && n != 3 && n != 5 {
+		f.errorf("has %d servers; expected 3 or 5, or 1 for trying things out", n)
+	}
+	for _, p := range pairs {
+		name := MemberName(d.newName(p.key))
+		o := p.value.object("region", "address", "dns", "health")
+		server := Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
+		server.DNS = d.ownListener(o.optional("dns"), server.Address.Host())
+		server.Health = d.ownListener(o.optional("health"), server.Address.Host())
+		put(&d.topology.Servers, name, server)
+	}
+}
+
+const ownAddress = "an address of its own"
+
+func (d *decoder) ownAddress(f field) Address {
+	address := f.address()
+	d.addresses.take(string(address), f, ownAddress)
+	return address
+}
+
+// ownListener lets servers on different hosts each have the same wildcard or
+// loopback address.
+func (d *decoder) ownListener(f field, on Host) Address {
+	address := f.listener()
+	switch host := address.Host(); {
+	case on == "":
+	case host.isWildcard():
+		d.addresses.take(string(on.withPort(uint64(address.Port()))), f, "a port of its own")
+	case host.isLoopback() && !on.isLoopback():
+		d.addresses.take(string(address)+" on "+string(on), f, ownAddress)
+	default:
+		d.addresses.take(string(address), f, ownAddress)
+	}
+	return address
+}
+
+func (d *decoder) zones(f field) {
+	names := claims{}
+	pairs := f.pairs()
+	d.zonesInDoubt = f.present() && !f.empty() && len(pairs) == 0
+	for _, p := range pairs {
+		name := p.key.domainName()
+		names.take(string(name), p.key, "each zone once")
+		zone := Zone{Provider: oneOf(p.value.object("provider").optional("provider"), ProviderBuiltin)}
+		if name == "" {
+			d.zonesInDoubt = true
+			continue
+		}
+		put(&d.topology.Zones, name, zone)
+	}
+}
+
+func (d *decoder) zoneNames() []DomainName { return slices.Sorted(maps.Keys(d.topology.Zones)) }

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func (d *decoder) database(f field, s Service) *Database {
+	o := f.object("driver", "durability", "bin_dir", "parameters", "hba", "nodes")
+	database := &Database{
+		Driver:     oneOf(o.optional("driver"), DriverPostgres),
+		Durability: oneOf(o.optional("durability"), Async),
+		Parameters: decodeParameters(o.optional("parameters")),
+	}
+	for _, item := range o.optional("hba").list() {
+		database.HBA = append(database.HBA, decodeHBALine(item))
+	}
+	binDir, nodes := o.optional("bin_dir").directory(), o.required("nodes")
+	if nodes.empty() {
+		nodes.errorf("is empty; expected at least one node")
+	}
+	for _, p := range nodes.pairs() {
+		put(&database.Nodes, MemberName(d.newName(p.key)), d.node(p.value, s, binDir))
+	}
+	return database
+}
+
+func (d *decoder) node(f field, s Service, binDir string) Node {
+	o := f.object("region", "address", "postgres", "data_dir", "bin_dir")
+	region, dataDir := o.required("region"), o.required("data_dir")
+	node := Node{
+		Region:   d.region(region),
+		Address:  d.ownAddress(o.required("address")),
+		Postgres: d.ownAddress(o.required("postgres")),
+		DataDir:  dataDir.directory(),
+		BinDir:   cmp.Or(o.optional("bin_dir").directory(), binDir),
+	}
+	d.checkResidency(region, s, node.Region)
+	if host := node.Address.Host(); host != "" && node.DataDir != "" {
+		if host.isLoopback() {
+			host = "localhost"
+		}
+		d.dataDirs.take(string(host)+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")
+	}
+	return node
+}
+
+var (
+	parameterPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]{0,126}$`)
+	// ownedParameters are those on which fencing, replication or authentication depend.
+	ownedParameters = regexp.MustCompile(`^(?:` + strings.Join([]string{
+		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
+		"ssl", "ssl_.*_file", "hot_standby", "wal_log_hints", "restart_after_crash",
+		"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
+	}, "|") + `)$`)
+)
+
+func decodeParameters(f field) map[string]string {
+	var parameters map[string]string
+	names := claims{}
+	for _, p := range f.pairs() {
+		// PostgreSQL ignores the case of a name, and its manual writes some as TimeZone.
+		name := strings.ToLower(p.key.matching(parameterPattern, "the name of a PostgreSQL setting: letters, digits, underscores and dots"))
+		names.take(name, p.key, "each setting once")
+		if ownedParameters.MatchString(name) {
+			p.value.errorf("is a setting that failoverd manages itself; leave it out")
+			continue
+		}
+		value := read(p.value, "a value on one line of UTF-8", func(text string) (string, bool) { return text, isOneLine(text) })
+		if name == "wal_level" && strings.EqualFold(strings.TrimSpace(value), "minimal") {
+			p.value.expected("replica or logical, since standbys need the WAL")
+		}
+		put(&parameters, name, value)
+	}
+	return parameters
+}
+
+var connectionTypes = []string{"local", "host", "hostssl", "hostnossl", "hostgssenc", "hostnogssenc"}
+
+func decodeHBALine(f field) string {
+	expected := "one whole line of pg_hba.conf that starts with " + choices(connectionTypes)
+	return read(f, expected, func(text string) (string, bool) {
+		text = strings.TrimSpace(text)
+		words := strings.Fields(text)
+		// Type, database, user and method, and an address unless it is local.
+		whole := len(words) >= 5 || len(words) == 4 && words[0] == "local"
+		// A final backslash would join the next line to this one.
+		return text, whole && slices.Contains(connectionTypes, words[0]) && isOneLine(text) && !strings.HasSuffix(text, `\`)
+	})
+}

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"slices"
+	"time"
+)
+
+func (d *decoder) record(f field, s Service) Record {
+	o := f.object("name", "ttl", "target", "targets")
+	name, ttl := o.required("name"), o.optional("ttl")
+	record := Record{Name: name.domainName(), TTL: ttl.duration(5*time.Second, 0, day)}
+	if record.TTL.Std()%time.Second != 0 {
+		ttl.expected("a whole number of seconds")
+	}
+	d.records.take(string(record.Name), name, "each record once in the cluster")
+	zone, inZone := d.topology.ZoneOf(record.Name)
+	switch {
+	case inZone || record.Name == "" || d.zonesInDoubt:
+	case len(d.topology.Zones) == 0:
+		name.expected("a name within a zone, and the file has no zones")
+	default:
+		name.expected("a name within one of the zones: %s", choices(d.zoneNames()))
+	}
+
+	// A host name is served as a CNAME, which cannot stand beside the zone's SOA.
+	checkTarget := func(at field, host Host) {
+		if host.isName() && inZone && zone == record.Name {
+			at.errorf("leads to the host name %q at the apex of the zone %s; expected an IP address, or a record below the apex", host, zone)
+		} else if host.isName() && host == Host(record.Name) {
+			at.errorf("leads to %q, which is the record itself; expected another host", host)
+		}
+	}
+	target, targets := o.either("target", "targets")
+	record.Primary = target.present() && oneOf(target, "primary") != ""
+	if record.Primary && s.Database == nil {
+		target.errorf(`is "primary", but the service has no database; expected targets, with a host for each region`)
+	} else if record.Primary {
+		for _, node := range s.NodeNames() {
+			checkTarget(target, s.Nodes()[node].Postgres.Host())
+		}
+	}
+	record.Targets = perRegion(d, targets, func(f field) Host {
+		host := f.host()
+		checkTarget(f, host)
+		return host
+	})
+	return record
+}
+
+// checkRecordsCoverRegions makes sure that a name has an answer wherever the service goes.
+func checkRecordsCoverRegions(fields []field, s Service) {
+	regions := s.Regions()
+	for i, record := range s.Records {
+		if _, misnamed := record.Targets[""]; misnamed || len(record.Targets) == 0 {
+			continue
+		}
+		missing := slices.DeleteFunc(slices.Clone(regions), func(region RegionName) bool {
+			_, covered := record.Targets[region]
+			return covered || !namePattern.MatchString(string(region))
+		})
+		if len(missing) > 0 {
+			object{field: fields[i]}.optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))
+		}
+	}
+}

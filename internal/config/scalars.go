@@ -1,0 +1,140 @@
+package config
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxName = 40
+	maxLine = 4096
+	maxPath = 1000
+	day     = 24 * time.Hour
+)
+
+var (
+	namePattern         = regexp.MustCompile(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(maxName-1) + `}$`)
+	jurisdictionPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
+	durationPattern     = regexp.MustCompile(`^(?:(\d{1,4}(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)$`)
+)
+
+// read returns what parse makes of the field's text.
+func read[T any](f field, expected string, parse func(string) (T, bool)) T {
+	if text, ok := f.text(expected); ok {
+		if value, ok := parse(text); ok {
+			return value
+		}
+		f.expected("%s", expected)
+	}
+	return *new(T)
+}
+
+func (f field) matching(pattern *regexp.Regexp, expected string) string {
+	return read(f, expected, func(text string) (string, bool) { return text, pattern.MatchString(text) })
+}
+
+func (f field) name() string {
+	return f.matching(namePattern, "a name of at most "+strconv.Itoa(maxName)+" lower-case letters, digits and hyphens that starts with a letter")
+}
+
+func (f field) jurisdiction() Jurisdiction {
+	return Jurisdiction(f.matching(jurisdictionPattern, "a label of letters, digits and hyphens, such as BR"))
+}
+
+// oneOf reads one of the options. The first is the default.
+func oneOf[T ~string](f field, options ...T) T {
+	if !f.present() {
+		return options[0]
+	}
+	text, ok := f.text(choices(options))
+	if ok && !slices.Contains(options, T(text)) {
+		f.expected("%s%s", choices(options), suggestion(text, options))
+		return ""
+	}
+	return T(text)
+}
+
+func (f field) count(most int) int {
+	return read(f, "a whole number from 0 to "+strconv.Itoa(most), func(text string) (int, bool) {
+		n, err := strconv.Atoi(text)
+		return n, err == nil && n >= 0 && n <= most
+	})
+}
+
+func (f field) duration(fallback, least, most time.Duration) Duration {
+	const expected = "a duration with a unit (ms, s, m, h or d), such as 5s"
+	if !f.present() {
+		return Duration(fallback)
+	}
+	text, ok := f.text(expected)
+	if !ok {
+		return 0
+	}
+	d, ok := parseDuration(text)
+	switch {
+	case !ok:
+		f.expected(expected)
+	case d < least || d > most:
+		f.expected("a duration from %s to %s", formatDuration(least), formatDuration(most))
+	default:
+		return Duration(d)
+	}
+	return 0
+}
+
+func parseDuration(text string) (time.Duration, bool) {
+	parts := durationPattern.FindStringSubmatch(text)
+	if parts == nil || text == "" {
+		return 0, false
+	}
+	days, _ := strconv.ParseFloat(parts[1], 64) // Zero if there are none.
+	rest, err := time.ParseDuration("0s" + parts[2])
+	return time.Duration(days*float64(day)) + rest, err == nil
+}
+
+// formatDuration writes a duration as a person would in the file.
+func formatDuration(d time.Duration) string {
+	if d >= day && d%day == 0 {
+		return strconv.Itoa(int(d/day)) + "d"
+	}
+	text := d.String()
+	if d >= time.Minute && d%time.Minute == 0 {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if d >= time.Hour && d%time.Hour == 0 {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// isOneLine also refuses the mark that stands for bytes that were not UTF-8.
+func isOneLine(text string) bool {
+	return len(text) <= maxLine &&
+		!strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) || c == utf8.RuneError })
+}
+
+func isCleanPath(text string) bool {
+	return len(text) <= maxPath && isOneLine(text) && !strings.Contains(text, "\t") &&
+		path.Clean(text) == text && text != "." && text != "/" && !slices.Contains(strings.Split(text, "/"), "..")
+}
+
+func (f field) directory() string {
+	return read(f, `an absolute path below / with no ".", ".." or control characters`, func(text string) (string, bool) {
+		text = strings.TrimSuffix(text, "/")
+		return text, path.IsAbs(text) && isCleanPath(text)
+	})
+}
+
+// file reads the path of a file on a server.
+func (f field) file() string {
+	return read(f, `a path that is absolute or inside the server's directory, with no ".." or control characters`, func(text string) (string, bool) {
+		text = strings.TrimPrefix(text, "./")
+		return text, isCleanPath(text)
+	})
+}
