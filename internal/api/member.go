@@ -1,0 +1,150 @@
+package api
+
+import (
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const (
+	// PushEvery is how often reports and observations are sent when nothing changes.
+	PushEvery = 500 * time.Millisecond
+	// Freshness is how long one counts after it arrived.
+	Freshness = 2500 * time.Millisecond
+	// AssignmentWait is the longest that a server holds a request for an assignment.
+	AssignmentWait = 10 * time.Second
+)
+
+// Formation is the random name that a cluster takes when it forms. It keeps
+// the members of an earlier one, whose certificates still hold, from being heard.
+type Formation string
+
+// Incarnation is the random name of one life of a member's state directory.
+type Incarnation string
+
+// AdmitRequest comes from a member with no state file.
+type AdmitRequest struct {
+	Incarnation Incarnation `json:"incarnation"`
+	// NoLog is set by a server that has no Raft log, and so has forgotten its votes.
+	NoLog bool `json:"no_log,omitempty"`
+}
+
+// Admission gives a member what it must know before it may promise.
+type Admission struct {
+	Formation Formation `json:"formation"`
+	// Wait is how long the promises of an earlier incarnation may still run.
+	Wait   config.Duration                 `json:"wait_seconds"`
+	Grants map[config.ServiceName]Granting `json:"grants"`
+	// Assignment is set for an agent.
+	Assignment *Assignment `json:"assignment,omitempty"`
+}
+
+// Granting tells a grantor what it may promise for a service.
+type Granting struct {
+	// Version orders the grantings and assignments of a service.
+	Version uint64        `json:"version"`
+	Revoked fencing.Epoch `json:"revoked"`
+	// Length is the longest lease in the terms that are in use.
+	Length config.Duration     `json:"length_seconds"`
+	Nodes  []config.MemberName `json:"nodes"`
+}
+
+// Assignment is all that an agent needs to know of its service. Agents store
+// it, so its JSON is a stored format.
+type Assignment struct {
+	Granting
+	Formation Formation                            `json:"formation"`
+	Service   config.ServiceName                   `json:"service"`
+	Database  config.Database                      `json:"database"`
+	Failover  config.Failover                      `json:"failover"`
+	Servers   map[config.MemberName]config.Address `json:"servers"`
+	Epoch     fencing.Epoch                        `json:"epoch"`
+	Holder    config.MemberName                    `json:"holder"`
+	Terms     fencing.Terms                        `json:"terms"`
+	SystemID  wal.SystemID                         `json:"system_id"`
+	Lineage   wal.Lineage                          `json:"lineage"`
+	// Writing is set once the holder has committed in this epoch.
+	Writing bool `json:"writing"`
+	// Diverged nodes may hold commits that the holder lacks.
+	Diverged []config.MemberName `json:"diverged"`
+}
+
+// Phase is what a node is doing.
+type Phase string
+
+// The phases of a node.
+const (
+	PhaseWaiting      Phase = "waiting"
+	PhaseInitializing Phase = "initializing"
+	PhaseCloning      Phase = "cloning"
+	PhaseStarting     Phase = "starting"
+	PhaseStandby      Phase = "standby"
+	PhasePromoting    Phase = "promoting"
+	PhasePrimary      Phase = "primary"
+	PhaseStopped      Phase = "stopped"
+	PhaseFailed       Phase = "failed"
+)
+
+// Report is what an agent says of its own node.
+type Report struct {
+	Incarnation Incarnation `json:"incarnation"`
+	// Epoch is that of the assignment on which the agent acted.
+	Epoch  fencing.Epoch `json:"epoch"`
+	Phase  Phase         `json:"phase"`
+	Detail string        `json:"detail,omitempty"`
+	// Warning is something that a person should see to.
+	Warning  string       `json:"warning,omitempty"`
+	Empty    bool         `json:"empty,omitempty"`
+	SystemID wal.SystemID `json:"system_id,omitempty"`
+	Position wal.Position `json:"position,omitzero"`
+	Replayed wal.LSN      `json:"replayed,omitempty"`
+	// Stamp is, by the holder's clock, the last moment at which this node knows
+	// that the primary was running.
+	Stamp time.Time `json:"stamp,omitzero"`
+
+	// Terms is the oldest version under which a holder may still write.
+	Terms fencing.TermsVersion `json:"terms,omitempty"`
+	// Lineage is set once a holder has committed in this epoch.
+	Lineage wal.Lineage `json:"lineage,omitempty"`
+	// Unfit says why a holder should be left though its host is alive.
+	Unfit  string        `json:"unfit,omitempty"`
+	GaveUp fencing.Epoch `json:"gave_up,omitempty"`
+
+	Streaming bool `json:"streaming,omitempty"`
+	// Hearing is set while new heartbeats reach a standby.
+	Hearing bool `json:"hearing,omitempty"`
+	// Renewed is set while a standby has seen a renewal within the lease.
+	Renewed bool `json:"renewed,omitempty"`
+	// CaughtUp is, by the holder's clock, the moment up to which a standby has every commit.
+	CaughtUp time.Time `json:"caught_up,omitzero"`
+}
+
+// Observation is what one server tells the others.
+type Observation struct {
+	Incarnation Incarnation `json:"incarnation"`
+	// Leading is set by a leader whose state is complete, which is at Index.
+	Leading bool                        `json:"leading"`
+	Index   uint64                      `json:"index"`
+	Votes   map[config.ServiceName]Vote `json:"votes"`
+}
+
+// Vote is one server's opinion of a service in an epoch.
+type Vote struct {
+	Epoch        fencing.Epoch                         `json:"epoch"`
+	Databases    map[config.MemberName]detector.Health `json:"databases,omitempty"`
+	Applications map[config.RegionName]detector.Health `json:"applications,omitempty"`
+	// Lapsed is set if the server has seen no renewal for a lease.
+	Lapsed bool `json:"lapsed,omitempty"`
+	// Stamp is no earlier than that of any renewal to which the server has promised.
+	Stamp time.Time `json:"stamp"`
+}
+
+// Revocation names an epoch whose revocation is committed.
+type Revocation struct {
+	Formation Formation          `json:"formation"`
+	Service   config.ServiceName `json:"service"`
+	Epoch     fencing.Epoch      `json:"epoch"`
+}

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// Route is one call of the API and who may make it.
+type Route struct {
+	Method string
+	// Path is a pattern of net/http, with at most one wildcard.
+	Path  string
+	Roles []pki.Role
+}
+
+var (
+	readers   = []pki.Role{pki.RoleViewer, pki.RoleOperator, pki.RoleAdmin}
+	operators = []pki.Role{pki.RoleOperator, pki.RoleAdmin}
+	admins    = []pki.Role{pki.RoleAdmin}
+	servers   = []pki.Role{pki.RoleServer}
+	agents    = []pki.Role{pki.RoleAgent}
+	members   = []pki.Role{pki.RoleServer, pki.RoleAgent}
+)
+
+// The routes that people and their programs call on a server.
+var (
+	RouteStatus   = Route{"GET", "/v1/status", readers}
+	RouteEvents   = Route{"GET", "/v1/events", readers}
+	RouteRuns     = Route{"GET", "/v1/runs", readers}
+	RouteRun      = Route{"GET", "/v1/runs/{id}", readers}
+	RouteRetry    = Route{"POST", "/v1/runs/{id}/retry", operators}
+	RouteFailover = Route{"POST", "/v1/services/{service}/failover", operators}
+	RoutePause    = Route{"POST", "/v1/pause", operators}
+	RouteApply    = Route{"POST", "/v1/topology", admins}
+)
+
+// The routes that members call on a server. None names a member: the caller's
+// certificate says whom it speaks for.
+var (
+	RoutePing        = Route{"GET", "/v1/ping", slices.Concat(readers, members)}
+	RouteAdmit       = Route{"POST", "/v1/member/admit", members}
+	RouteAssignment  = Route{"GET", "/v1/member/assignment", agents}
+	RouteReport      = Route{"POST", "/v1/member/report", agents}
+	RouteObservation = Route{"POST", "/v1/member/observation", servers}
+)
+
+// RouteRevoke is served by every grantor, server or agent.
+var RouteRevoke = Route{"POST", "/v1/member/revoke", servers}
+
+// The routes of an agent.
+var (
+	RouteSurrender = Route{"POST", "/v1/node/surrender", servers}
+	RouteInspect   = Route{"GET", "/v1/node/report", members}
+)
+
+// Allows reports whether a role may call the route.
+func (r Route) Allows(role pki.Role) bool { return slices.Contains(r.Roles, role) }
+
+// With fills the route's wildcard in.
+func (r Route) With(value string) Route {
+	before, rest, _ := strings.Cut(r.Path, "{")
+	_, after, _ := strings.Cut(rest, "}")
+	r.Path = before + url.PathEscape(value) + after
+	return r
+}
+
+// Query adds parameters to the route's path.
+func (r Route) Query(values url.Values) Route {
+	r.Path += "?" + values.Encode()
+	return r
+}

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// MaxRequest is the largest body that a route accepts. It fits the largest
+// topology file in base64.
+const MaxRequest = 2 << 20
+
+// CallerHeader names the caller for whom a server forwards a request. It is
+// believed only from a server.
+const CallerHeader = "Failoverd-Caller"
+
+// Request is a call whose caller is known to be allowed.
+type Request[In any] struct {
+	HTTP   *http.Request
+	Caller pki.Identity
+	// Forwarded is set if another server passed the request on.
+	Forwarded bool
+	Body      In
+	// Raw is the body as it came.
+	Raw []byte
+}
+
+// Handle serves a route: it checks the caller's role and the size of the body,
+// and turns the handler's result into JSON.
+func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
+	mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		request, err := accept[In](w, r, route)
+		var out Out
+		if err == nil {
+			out, err = handler(r.Context(), request)
+		}
+		if err == nil {
+			_ = json.NewEncoder(w).Encode(out)
+			return
+		}
+		failure, ok := errors.AsType[*Error](err)
+		if !ok {
+			failure = &Error{Code: CodeInternal, Message: err.Error()}
+		}
+		w.WriteHeader(httpStatus[failure.Code])
+		_ = json.NewEncoder(w).Encode(failure)
+	})
+}
+
+func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Request[In], error) {
+	request := Request[In]{HTTP: r}
+	var err error
+	if r.TLS == nil {
+		return request, Errorf(CodeForbidden, "%s needs a client certificate", route.Path)
+	}
+	if request.Caller, err = pki.PeerIdentity(*r.TLS); err != nil {
+		return request, Errorf(CodeForbidden, "%v", err)
+	}
+	if caller := r.Header.Get(CallerHeader); caller != "" && request.Caller.Role == pki.RoleServer {
+		request.Forwarded = true
+		request.Caller = pki.Identity{Role: pki.Role(r.Header.Get(CallerHeader + "-Role")), Name: config.MemberName(caller)}
+	}
+	if !route.Allows(request.Caller.Role) {
+		return request, Errorf(CodeForbidden, "the %s role may not %s %s; it needs one of %v",
+			request.Caller.Role, route.Method, r.URL.Path, route.Roles)
+	}
+	if route.Method == http.MethodGet {
+		return request, nil
+	}
+	tooLarge := Errorf(CodeTooLarge, "the request is larger than the limit of %d MiB", MaxRequest>>20)
+	if r.ContentLength > MaxRequest {
+		return request, tooLarge
+	}
+	if request.Raw, err = io.ReadAll(http.MaxBytesReader(w, r.Body, MaxRequest)); err != nil {
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return request, tooLarge
+		}
+		return request, Errorf(CodeInvalid, "cannot read the request: %v", err)
+	}
+	if len(request.Raw) > 0 {
+		if err := json.Unmarshal(request.Raw, &request.Body); err != nil {
+			return request, Errorf(CodeInvalid, "the request is not the JSON that %s expects: %v", route.Path, err)
+		}
+	}
+	return request, nil
+}
+
+// Forward repeats a request on another server, in the caller's name.
+func Forward[Out, In any](ctx context.Context, to *Peer, request Request[In]) (Out, error) {
+	header := http.Header{}
+	header.Set(CallerHeader, string(request.Caller.Name))
+	header.Set(CallerHeader+"-Role", string(request.Caller.Role))
+	return exchange[Out](ctx, to, request.HTTP.Method, request.HTTP.URL.RequestURI(), header, request.Raw)
+}
+
+// Serve answers HTTP on a listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    16 << 10,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package lease
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// idleLimit outlasts the pause between the renewals of the longest lease.
+const idleLimit = 5 * time.Minute
+
+// Sighting is the last renewal that a grantor promised.
+type Sighting struct {
+	// Epoch is zero if there was none since the grantor started. At and Stamp
+	// are then the time of that start, since it may have promised just before.
+	Epoch  fencing.Epoch
+	Holder config.MemberName
+	At     fencing.Instant
+	// LiveUntil is when the holder's lease ends, by what it said.
+	LiveUntil fencing.Instant
+	Progress
+}
+
+// Grantor makes one member's promises, for all services.
+type Grantor struct {
+	member Member
+	dir    string
+	now    Clock
+	log    *slog.Logger
+	// wanted changes when there is something to save, and saved after each save.
+	wanted, saved watch.Value[struct{}]
+
+	mu       sync.Mutex
+	services map[config.ServiceName]*granted
+}
+
+type granted struct {
+	grantor *fencing.Grantor
+	version uint64
+	nodes   []config.MemberName
+	last    Sighting
+	// unsaved is set when the version or the nodes have changed.
+	unsaved bool
+}
+
+// NewGrantor resumes from a member's state file in dir.
+func NewGrantor(dir string, member Member, now Clock, log *slog.Logger) *Grantor {
+	g := &Grantor{member: member, dir: dir, now: now, log: log, services: map[config.ServiceName]*granted{}}
+	for service, saved := range member.Grants {
+		entry := g.entry(service)
+		entry.grantor, entry.version, entry.nodes = fencing.NewGrantor(saved.Memory, now()), saved.Version, saved.Nodes
+	}
+	return g
+}
+
+func (g *Grantor) entry(service config.ServiceName) *granted {
+	if g.services[service] == nil {
+		g.services[service] = &granted{
+			grantor: fencing.NewGrantor(fencing.Memory{}, g.now()),
+			last:    Sighting{At: g.now(), Progress: Progress{Stamp: time.Now().Round(0)}},
+		}
+	}
+	return g.services[service]
+}
+
+// Configure passes on what the committed state says of a service. It is false
+// if the grantor already knows of a later version.
+func (g *Grantor) Configure(service config.ServiceName, granting api.Granting) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	entry := g.entry(service)
+	if granting.Version > entry.version {
+		entry.version, entry.nodes, entry.unsaved = granting.Version, granting.Nodes, true
+		entry.grantor.Revoke(granting.Revoked)
+		entry.grantor.SetLength(granting.Length.Std())
+		g.wanted.Set(struct{}{})
+	}
+	return granting.Version == entry.version && granting.Revoked >= entry.grantor.Revoked()
+}
+
+// Last returns the last renewal of a service.
+func (g *Grantor) Last(service config.ServiceName) Sighting {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.entry(service).last
+}
+
+// Revoke returns once the revocation is on disk and the last promise has run out.
+func (g *Grantor) Revoke(ctx context.Context, revocation api.Revocation) error {
+	if revocation.Formation != g.member.Formation {
+		return api.Errorf(api.CodeForbidden, "this member belongs to an earlier formation of the cluster")
+	}
+	g.mu.Lock()
+	entry := g.entry(revocation.Service)
+	entry.grantor.Revoke(revocation.Epoch)
+	g.mu.Unlock()
+	g.wanted.Set(struct{}{})
+	for {
+		_, saved := g.saved.Watch()
+		g.mu.Lock()
+		at, durable := entry.grantor.ConfirmsAt(revocation.Epoch)
+		g.mu.Unlock()
+		wait := time.Second
+		if durable {
+			if wait = at.Sub(g.now()); wait <= 0 {
+				return nil
+			}
+		}
+		if !watch.Sleep(ctx, wait, saved) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (g *Grantor) promise(from config.MemberName, r request) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now, entry := g.now(), g.services[r.Service]
+	if r.Formation != g.member.Formation || entry == nil || !slices.Contains(entry.nodes, from) || !entry.grantor.Promise(r.Epoch, r.Lease, now) {
+		return false
+	}
+	if r.Epoch >= entry.last.Epoch {
+		if r.Epoch == entry.last.Epoch && r.Progress.Stamp.Before(entry.last.Stamp) {
+			r.Progress = entry.last.Progress // overtaken on another connection
+		}
+		entry.last = Sighting{r.Epoch, from, now, now.Add(min(r.Remaining, r.Lease)), r.Progress}
+	}
+	return true
+}
+
+// Serve answers renewals and keeps the state file until ctx ends.
+func (g *Grantor) Serve(ctx context.Context, listener net.Listener) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	loops.Go(func() { g.keepSaved(ctx) })
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		loops.Go(func() { g.answer(ctx, conn.(*tls.Conn)) })
+	}
+}
+
+func (g *Grantor) answer(ctx context.Context, conn *tls.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })()
+	peer, err := pki.PeerIdentity(conn.ConnectionState())
+	for l := newLine(conn); err == nil; {
+		_ = conn.SetDeadline(time.Now().Add(idleLimit))
+		var r request
+		if r, err = receive[request](l); err == nil {
+			err = send(l, reply{g.promise(peer.Name, r)})
+		}
+	}
+}
+
+func (g *Grantor) keepSaved(ctx context.Context) {
+	for failed := false; ; {
+		_, wanted := g.wanted.Watch()
+		err := g.save(failed)
+		if err != nil && !failed {
+			g.log.Error("cannot save the state file, so no revocation is confirmed", "error", err)
+		}
+		failed = err != nil
+		if !watch.Sleep(ctx, time.Second, wanted) {
+			return
+		}
+	}
+}
+
+func (g *Grantor) save(force bool) error {
+	next := Member{g.member.Formation, g.member.Incarnation, map[config.ServiceName]grant{}}
+	g.mu.Lock()
+	for service, entry := range g.services {
+		memory, changed := entry.grantor.BeginSave(g.now())
+		next.Grants[service] = grant{memory, entry.version, entry.nodes}
+		force, entry.unsaved = force || changed || entry.unsaved, false
+	}
+	g.mu.Unlock()
+	if !force {
+		return nil
+	}
+	if err := next.save(g.dir); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	for service, saved := range next.Grants {
+		g.services[service].grantor.Saved(saved.Memory)
+	}
+	g.mu.Unlock()
+	g.saved.Set(struct{}{})
+	return nil
+}

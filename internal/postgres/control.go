@@ -1,0 +1,117 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// Control is what a data directory's control file says.
+type Control struct {
+	SystemID wal.SystemID
+	// Timeline is the newest that the directory has checkpointed or recovered on.
+	Timeline wal.Timeline
+	// Redo is where recovery would begin.
+	Redo wal.Position
+}
+
+// Control reads the control file.
+func (i Instance) Control(ctx context.Context) (Control, error) {
+	output, err := Run(ctx, i.BinDir, "pg_controldata", "-D", i.DataDir)
+	if err != nil {
+		return Control{}, fmt.Errorf("%s is neither empty nor a data directory: %w", i.DataDir, err)
+	}
+	if strings.Contains(strings.ToLower(output), "checksum does not match") {
+		return Control{}, fmt.Errorf("the control file in %s is damaged, or not of the PostgreSQL version in %s", i.DataDir, i.BinDir)
+	}
+	fields := map[string]string{}
+	for line := range strings.Lines(output) {
+		name, value, _ := strings.Cut(line, ":")
+		fields[name] = strings.TrimSpace(value)
+	}
+	checkpointed, err1 := strconv.ParseUint(fields["Latest checkpoint's TimeLineID"], 10, 32)
+	recovered, err2 := strconv.ParseUint(fields["Min recovery ending loc's timeline"], 10, 32)
+	redo, err3 := wal.ParseLSN(fields["Latest checkpoint's REDO location"])
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return Control{}, fmt.Errorf("cannot understand pg_controldata's output for %s: %w", i.DataDir, err)
+	}
+	return Control{
+		SystemID: wal.SystemID(fields["Database system identifier"]),
+		Timeline: wal.Timeline(max(checkpointed, recovered)),
+		Redo:     wal.Position{Timeline: wal.Timeline(checkpointed), LSN: redo},
+	}, nil
+}
+
+// Reaches reports whether a stopped instance's log extends to a record's end
+// on its own timeline.
+func (i Instance) Reaches(ctx context.Context, control Control, end wal.LSN) (bool, error) {
+	if end <= control.Redo.LSN {
+		return true, nil
+	}
+	start := control.Redo.LSN
+	if control.Redo.Timeline != control.Timeline {
+		// Promoted, with no checkpoint since.
+		lineage, err := i.Lineage(control.Timeline)
+		if err != nil {
+			return false, err
+		}
+		if start = lineage[len(lineage)-1].LSN; end <= start {
+			return true, nil
+		}
+	}
+	output, err := Run(ctx, i.BinDir, "pg_waldump", "--quiet", "-p", i.path("pg_wal"),
+		"-t", strconv.Itoa(int(control.Timeline)), "-s", start.String(), "-e", end.String())
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if exited && (strings.Contains(output, "error in WAL record") || strings.Contains(output, "could not find")) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Lineage reads the history of one of the instance's timelines.
+func (i Instance) Lineage(timeline wal.Timeline) (wal.Lineage, error) {
+	if timeline == 1 {
+		return wal.Lineage{{Timeline: 1}}, nil
+	}
+	history, err := os.ReadFile(i.path("pg_wal", timeline.HistoryFile()))
+	if err != nil {
+		return nil, err
+	}
+	return wal.ParseHistory(timeline, string(history))
+}
+
+// ReserveTimeline makes the next promotion choose the given timeline.
+// PostgreSQL takes the first number above its own that has no history file, so
+// the skipped ones get an empty one. They stay, because a standby that follows
+// asks for every number in between.
+func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
+	for skipped := current + 1; skipped < next; skipped++ {
+		file := i.path("pg_wal", skipped.HistoryFile())
+		if _, err := os.Stat(file); err == nil {
+			continue
+		}
+		if err := durable.WriteFile(file, nil, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ForgetTimeline removes what an interrupted promotion left of a timeline. The
+// instance must be stopped and its control file on an earlier timeline, which
+// shows that nothing was ever committed on this one.
+func (i Instance) ForgetTimeline(timeline wal.Timeline) error {
+	files, err := filepath.Glob(i.path("pg_wal", fmt.Sprintf("%08X*", uint32(timeline))))
+	for _, file := range files {
+		err = errors.Join(err, os.Remove(file))
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/durable"
+)
+
+// A new data directory is built in a subdirectory and moved into place once it
+// is whole. So a crash leaves either something that is ours to discard or
+// something to finish, and data_dir may be a mount point.
+const (
+	partialDir  = "failoverd.partial"
+	completeDir = "failoverd.complete"
+)
+
+// Instance is one data directory and the programs that run it.
+type Instance struct {
+	BinDir  string
+	DataDir string
+	// SocketDir holds the Unix socket on which the agent is the superuser.
+	SocketDir string
+	Address   config.Address
+}
+
+func (i Instance) path(parts ...string) string {
+	return filepath.Join(append([]string{i.DataDir}, parts...)...)
+}
+
+// Program is the postmaster's executable.
+func (i Instance) Program() string { return filepath.Join(i.BinDir, "postgres") }
+
+// Args are the postmaster's arguments. What is set here, ALTER SYSTEM cannot
+// undo: after a crashed backend PostgreSQL would otherwise restart by itself,
+// find the latch and come back read-only.
+func (i Instance) Args() []string {
+	return []string{"-D", i.DataDir, "-c", "restart_after_crash=off"}
+}
+
+// Latch is the file that makes any start of the directory read-only.
+func (i Instance) Latch() string { return i.path("standby.signal") }
+
+// SetLatch makes the latch if it is not there.
+func (i Instance) SetLatch() error {
+	if _, err := os.Stat(i.Latch()); err == nil {
+		return nil
+	}
+	return durable.WriteFile(i.Latch(), nil, 0o600)
+}
+
+// ClearLatch lets the next start take writes.
+func (i Instance) ClearLatch() error {
+	if err := os.Remove(i.Latch()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Empty reports whether the directory holds nothing of anybody's. It first
+// finishes moving a complete copy into place, if a crash interrupted that.
+func (i Instance) Empty() (bool, error) {
+	if err := i.moveIntoPlace(); err != nil {
+		return false, err
+	}
+	entries, err := os.ReadDir(i.DataDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !slices.Contains([]string{partialDir, "lost+found"}, entry.Name())
+	}), nil
+}
+
+// Init makes a new database in the empty directory.
+func (i Instance) Init(ctx context.Context) error {
+	return i.Build(func(dir string) error {
+		_, err := Run(ctx, i.BinDir, "initdb", "-D", dir, "-U", Superuser, "--auth=reject",
+			"--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums")
+		return err
+	})
+}
+
+// Clone copies a primary into the empty directory, through the node's slot.
+func (i Instance) Clone(ctx context.Context, from Upstream) error {
+	return i.Build(func(dir string) error {
+		_, err := Run(ctx, i.BinDir, "pg_basebackup", "-D", dir, "-d", from.Conninfo(), "--slot", from.Slot(),
+			"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password")
+		return err
+	})
+}
+
+// Build fills the empty directory with what fill writes and syncs, latched.
+func (i Instance) Build(fill func(dir string) error) error {
+	if empty, err := i.Empty(); err != nil || !empty {
+		return errors.Join(err, fmt.Errorf("%s is not empty", i.DataDir))
+	}
+	if err := os.MkdirAll(i.DataDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Chmod(i.DataDir, 0o700); err != nil {
+		return fmt.Errorf("the agent must run as the owner of its data directory: %w", err)
+	}
+	staged := Instance{DataDir: i.path(partialDir)}
+	if err := os.RemoveAll(staged.DataDir); err != nil {
+		return err
+	}
+	if err := fill(staged.DataDir); err != nil {
+		return errors.Join(err, os.RemoveAll(staged.DataDir))
+	}
+	if err := staged.SetLatch(); err != nil {
+		return err
+	}
+	if err := os.Rename(staged.DataDir, i.path(completeDir)); err != nil {
+		return err
+	}
+	if err := durable.SyncDir(i.DataDir); err != nil {
+		return err
+	}
+	return i.moveIntoPlace()
+}
+
+func (i Instance) moveIntoPlace() error {
+	entries, err := os.ReadDir(i.path(completeDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// PostgreSQL does not start without PG_VERSION, so that goes last.
+	if at := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "PG_VERSION" }); at >= 0 {
+		entries[at], entries[len(entries)-1] = entries[len(entries)-1], entries[at]
+	}
+	for _, entry := range entries {
+		if err := os.Rename(i.path(completeDir, entry.Name()), i.path(entry.Name())); err != nil {
+			return err
+		}
+	}
+	if err := durable.SyncDir(i.DataDir); err != nil {
+		return err
+	}
+	return os.Remove(i.path(completeDir))
+}
+
+// StopUnguarded shuts down cleanly a postmaster that somebody else started.
+func (i Instance) StopUnguarded(ctx context.Context) error {
+	_, err := Run(ctx, i.BinDir, "pg_ctl", "stop", "-D", i.DataDir, "-m", "fast", "-t", "30")
+	return err
+}

@@ -1,0 +1,65 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// schema is all that failoverd creates in a database.
+const schema = `
+do $$ begin
+	if to_regrole('` + ReplicatorRole + `') is null then create role ` + ReplicatorRole + ` login replication; end if;
+	if to_regrole('` + ProbeRole + `') is null then create role ` + ProbeRole + ` login; end if;
+end $$;
+create schema if not exists failoverd;
+create table if not exists failoverd.heartbeat (
+	single boolean primary key default true check (single),
+	epoch bigint not null,
+	at timestamptz not null,
+	stamp timestamptz not null
+)`
+
+// Install creates failoverd's roles and its heartbeat table if they are missing.
+func (s *Session) Install(ctx context.Context) error {
+	_, err := s.conn.Exec(ctx, schema)
+	return err
+}
+
+// Heartbeat commits one row. Its column "at" is the host's wall clock, like the
+// commit times in the log; "stamp" is the agent's clock, which never steps.
+func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time.Time) error {
+	const beat = `insert into failoverd.heartbeat values (true, $1, clock_timestamp(), $2)
+		on conflict (single) do update set epoch = excluded.epoch, at = excluded.at, stamp = excluded.stamp`
+	_, err := s.conn.Exec(ctx, beat, int64(epoch), stamp)
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "42P01" {
+		if err = s.Install(ctx); err == nil {
+			_, err = s.conn.Exec(ctx, beat, int64(epoch), stamp)
+		}
+	}
+	return err
+}
+
+// KeepSlots leaves the instance with one usable slot for each of the nodes and
+// none of ours for any other. Slots that are not ours are left alone.
+func (s *Session) KeepSlots(ctx context.Context, nodes []config.MemberName) error {
+	wanted := []string{}
+	for _, node := range nodes {
+		wanted = append(wanted, SlotName(node))
+	}
+	if _, err := s.conn.Exec(ctx, `
+		select pg_drop_replication_slot(slot_name) from pg_replication_slots
+		where slot_type = 'physical' and slot_name like 'failoverd\_%' and not active
+		  and (slot_name <> all ($1::text[]) or wal_status = 'lost')`, wanted); err != nil {
+		return err
+	}
+	_, err := s.conn.Exec(ctx, `
+		select pg_create_physical_replication_slot(name, true) from unnest($1::text[]) as name
+		where name not in (select slot_name::text from pg_replication_slots)`, wanted)
+	return err
+}

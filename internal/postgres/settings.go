@@ -1,0 +1,186 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// The roles that failoverd uses, and the database that holds its heartbeat.
+const (
+	Superuser      = "postgres"
+	ReplicatorRole = "failoverd_replicator"
+	ProbeRole      = "failoverd_probe"
+	Database       = "postgres"
+)
+
+const (
+	settingsFile = "failoverd.conf"
+	includeLine  = "include_if_exists = '" + settingsFile + "'"
+	header       = "# Written by the failoverd agent, which undoes any change. Edit the topology file instead.\n"
+)
+
+// defaults yield to the topology's parameters.
+var defaults = map[string]string{
+	// A standby that is away cannot fill the primary's disk.
+	"max_slot_wal_keep_size": "8GB",
+	// Lets the other standbys catch up with a newly promoted one, which had no slots for them.
+	"wal_keep_size":               "256MB",
+	"max_wal_senders":             "16",
+	"max_replication_slots":       "16",
+	"wal_retrieve_retry_interval": "1s",
+	"wal_receiver_timeout":        "15s",
+	"wal_sender_timeout":          "15s",
+}
+
+// Certificates are the node's files for TLS.
+type Certificates struct{ CA, Cert, Key string }
+
+// Upstream is a primary to copy from, as seen by one of its standbys.
+type Upstream struct {
+	Address      config.Address
+	Standby      config.MemberName
+	Certificates Certificates
+}
+
+// SlotName is the replication slot that a primary keeps for a node.
+func SlotName(node config.MemberName) string {
+	return "failoverd_" + strings.ReplaceAll(string(node), "-", "_")
+}
+
+// Slot is the standby's slot on the primary.
+func (u Upstream) Slot() string { return SlotName(u.Standby) }
+
+// Conninfo is the libpq connection string, which holds no secret.
+func (u Upstream) Conninfo() string {
+	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+	var pairs []string
+	for _, pair := range [][2]string{
+		{"host", string(u.Address.Host())}, {"port", strconv.Itoa(int(u.Address.Port()))},
+		{"user", ReplicatorRole}, {"dbname", Database}, {"application_name", string(u.Standby)},
+		{"sslmode", "verify-full"}, {"sslrootcert", u.Certificates.CA},
+		{"sslcert", u.Certificates.Cert}, {"sslkey", u.Certificates.Key}, {"gssencmode", "disable"},
+		{"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"}, {"tcp_user_timeout", "15000"},
+	} {
+		pairs = append(pairs, pair[0]+"='"+escape.Replace(pair[1])+"'")
+	}
+	return strings.Join(pairs, " ")
+}
+
+// Settings is the configuration that the cluster wants for an instance.
+type Settings struct {
+	Node         config.MemberName
+	Certificates Certificates
+	Parameters   map[string]string
+	HBA          []string
+	// Nodes may replicate, and Servers may probe.
+	Nodes, Servers []config.MemberName
+	// Upstream is nil for a primary.
+	Upstream *Upstream
+}
+
+// Configure writes the instance's configuration and reports whether it changed.
+func (i Instance) Configure(settings Settings) (bool, error) {
+	account, err := user.Current()
+	if err != nil {
+		return false, fmt.Errorf("the agent's user has no name for PostgreSQL to know it by: %w", err)
+	}
+	main, err := os.ReadFile(i.path("postgresql.conf"))
+	if err != nil {
+		return false, err
+	}
+	if !bytes.Contains(main, []byte(includeLine)) {
+		main = append(main, "\n"+includeLine+"\n"...)
+	}
+	changed := false
+	for _, file := range []struct{ name, content string }{
+		{"failoverd_hba.conf", settings.hba()},
+		{"failoverd_ident.conf", settings.ident(account.Username)},
+		{settingsFile, i.parameters(settings)},
+		{"postgresql.conf", string(main)},
+	} {
+		if old, err := os.ReadFile(i.path(file.name)); err == nil && string(old) == file.content {
+			continue
+		}
+		if err := durable.WriteFile(i.path(file.name), []byte(file.content), 0o600); err != nil {
+			return changed, err
+		}
+		changed = true
+	}
+	return changed, nil
+}
+
+func (i Instance) parameters(s Settings) string {
+	values := maps.Clone(defaults)
+	values["listen_addresses"] = string(i.Address.Host())
+	for name, value := range s.Parameters {
+		values[strings.ToLower(name)] = value
+	}
+	sockets := `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`
+	if more := values["unix_socket_directories"]; more != "" {
+		sockets += "," + more
+	}
+	maps.Copy(values, map[string]string{
+		"unix_socket_directories": sockets,
+		"port":                    strconv.Itoa(int(i.Address.Port())),
+		"cluster_name":            string(s.Node),
+		"hba_file":                filepath.Join(i.DataDir, "failoverd_hba.conf"),
+		"ident_file":              filepath.Join(i.DataDir, "failoverd_ident.conf"),
+		"ssl":                     "on",
+		"ssl_ca_file":             s.Certificates.CA,
+		"ssl_cert_file":           s.Certificates.Cert,
+		"ssl_key_file":            s.Certificates.Key,
+		"hot_standby":             "on",
+		"wal_log_hints":           "on",
+		"restart_after_crash":     "off",
+		"wal_level":               cmp.Or(values["wal_level"], "replica"),
+	})
+	if s.Upstream != nil {
+		values["primary_conninfo"] = s.Upstream.Conninfo()
+		values["primary_slot_name"] = s.Upstream.Slot()
+	}
+	return header + FormatParameters(values)
+}
+
+// FormatParameters writes settings as lines of postgresql.conf.
+func FormatParameters(values map[string]string) string {
+	escape := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`)
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fmt.Fprintf(&text, "%s = '%s'\n", name, escape.Replace(values[name]))
+	}
+	return text.String()
+}
+
+// hba puts failoverd's own roles first and closes every other way to them, so
+// that no line of the user's can open them or lock them out.
+func (s Settings) hba() string {
+	return header + strings.Join(append([]string{
+		"local all,replication " + Superuser + " peer map=failoverd",
+		"hostssl " + Database + ",replication " + ReplicatorRole + " all cert map=failoverd",
+		"hostssl " + Database + " " + ProbeRole + " all cert map=failoverd",
+		"host all,replication " + ReplicatorRole + "," + ProbeRole + " all reject",
+	}, s.HBA...), "\n") + "\n"
+}
+
+func (s Settings) ident(account string) string {
+	text := header + fmt.Sprintf("failoverd \"%s\" %s\n", account, Superuser)
+	for _, name := range s.Nodes {
+		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleAgent, Name: name}, ReplicatorRole)
+	}
+	for _, name := range s.Servers {
+		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleServer, Name: name}, ProbeRole)
+	}
+	return text
+}

@@ -1,0 +1,173 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// Admit accepts an incarnation of a member in place of any earlier one. The
+// first admission also names the cluster's formation.
+type Admit struct {
+	Member      config.MemberName `json:"member"`
+	Incarnation api.Incarnation   `json:"incarnation"`
+}
+
+func (c Admit) apply(e *edit) error {
+	old, replaces := e.Members[c.Member]
+	if replaces && old.Incarnation == c.Incarnation {
+		return nil
+	}
+	e.Formation = cmp.Or(e.Formation, api.Formation(c.Incarnation))
+	e.Members[c.Member] = Member{Incarnation: c.Incarnation, Index: e.Index, Replaces: replaces}
+	message := fmt.Sprintf("%s joined the cluster", c.Member)
+	if replaces {
+		message = fmt.Sprintf("%s came back without its state and was admitted again", c.Member)
+	}
+	e.record("member", "", message)
+	return nil
+}
+
+// SetTopology replaces the topology that has the given version.
+type SetTopology struct {
+	IfVersion uint64          `json:"if_version"`
+	Topology  config.Topology `json:"topology"`
+	// Changes is the difference in words.
+	Changes []string `json:"changes"`
+}
+
+func (c SetTopology) apply(e *edit) error {
+	if c.IfVersion != e.TopologyVersion {
+		return api.Errorf(api.CodeConflict, "the topology is at version %d, not %d: somebody else has changed it; apply again to see the difference",
+			e.TopologyVersion, c.IfVersion)
+	}
+	if err := e.CheckTopology(c.Topology); err != nil {
+		return err
+	}
+	for name, spec := range c.Topology.Services {
+		service := e.Services[name]
+		if !slices.Contains(spec.Regions(), service.ActiveRegion) {
+			service.ActiveRegion = spec.Home
+		}
+		if spec.Database == nil && service.Epoch == 0 {
+			service.Epoch, service.Writing = 1, true
+		}
+		e.put(name, service)
+	}
+	e.Topology = c.Topology
+	e.TopologyVersion++
+	const shown = 20
+	message := fmt.Sprintf("topology version %d: %s", e.TopologyVersion, List(c.Changes[:min(shown, len(c.Changes))]))
+	if len(c.Changes) > shown {
+		message += fmt.Sprintf(" and %d more", len(c.Changes)-shown)
+	}
+	e.record("topology", "", message)
+	return nil
+}
+
+// CheckTopology says why the cluster cannot go from its topology to next.
+func (s *State) CheckTopology(next config.Topology) error {
+	for _, name := range s.Topology.ServiceNames() {
+		spec, kept := next.Services[name]
+		if run, active := s.ActiveRun(name); active && !run.Promoted && !reflect.DeepEqual(spec, s.Topology.Services[name]) {
+			return api.Errorf(api.CodeConflict, "run %d is failing %s over; change the service once it has promoted or ended", run.ID, name)
+		} else if active && !kept {
+			return api.Errorf(api.CodeConflict, "run %d is failing %s over; remove the service once it has ended", run.ID, name)
+		}
+	}
+	for _, name := range next.ServiceNames() {
+		service, spec := s.Services[name], next.Services[name]
+		if err := s.checkNodes(name, spec); err != nil {
+			return err
+		}
+		if spec.Database != nil && service.Epoch > 0 && service.Holder == "" {
+			return api.Errorf(api.CodeInvalid, "%s has run without a database and cannot be given one; use a new name for the service", name)
+		}
+		for _, node := range spec.NodeNames() {
+			if owner, _, ok := s.Topology.FindNode(node); ok && owner != name {
+				return api.Errorf(api.CodeInvalid, "the node %s belongs to %s and cannot move to %s; use a new name for the node", node, owner, name)
+			}
+		}
+		_, known := s.Topology.Services[name]
+		if known && spec.Database == nil && !slices.Contains(spec.Regions(), service.ActiveRegion) {
+			return api.Errorf(api.CodeInvalid, "%s is active in %s, which the file leaves out; fail over first", name, service.ActiveRegion)
+		}
+	}
+	return nil
+}
+
+// checkNodes keeps the cluster from losing track of a database that may write.
+func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
+	holder := s.Services[name].Holder
+	if holder == "" {
+		return nil
+	}
+	if _, kept := next.Nodes()[holder]; !kept {
+		return api.Errorf(api.CodeInvalid, "%s is the primary of %s and cannot be removed; fail over first", holder, name)
+	}
+	for _, member := range next.NodeNames() {
+		old, existed := s.Topology.Services[name].Nodes()[member]
+		node := next.Nodes()[member]
+		old.BinDir = node.BinDir
+		if existed && old != node && s.Services[name].SystemID != "" {
+			return api.Errorf(api.CodeInvalid, "the region, addresses and data_dir of %s cannot change while it has a database; "+
+				"add a node with a new name and remove this one", member)
+		}
+	}
+	return nil
+}
+
+// Pause stops or resumes automation for a service, or for all if it names none.
+type Pause struct {
+	Service config.ServiceName `json:"service,omitempty"`
+	Paused  bool               `json:"paused"`
+	Reason  string             `json:"reason,omitempty"`
+}
+
+func (c Pause) apply(e *edit) error {
+	kind, message := "resume", "automation resumed"
+	if c.Paused {
+		kind, message = "pause", "automation paused"
+	}
+	if c.Service == "" {
+		e.Paused = c.Paused
+		message += " for the cluster"
+	} else {
+		service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+		if err != nil {
+			return err
+		}
+		if !c.Paused && e.Paused && !service.Paused {
+			return api.Errorf(api.CodeConflict, "automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume", c.Service)
+		}
+		service.Paused = c.Paused
+		e.Services[c.Service] = service
+	}
+	if c.Reason != "" {
+		message += ": " + c.Reason
+	}
+	e.record(kind, c.Service, message)
+	return nil
+}
+
+// Note puts a change of a service's state into the events.
+type Note struct {
+	Service config.ServiceName `json:"service"`
+	State   string             `json:"state"`
+	Reason  string             `json:"reason"`
+}
+
+func (c Note) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	if err != nil || service.Noted == c.State {
+		return err
+	}
+	service.Noted = c.State
+	e.Services[c.Service] = service
+	e.record("state", c.Service, c.State+": "+c.Reason)
+	return nil
+}

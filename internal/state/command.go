@@ -1,0 +1,122 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// Format is the version of the log's entries and of snapshots.
+const Format = 1
+
+// Command is one change to the state. A leader may not know whether its
+// proposal was committed, so each is harmless or refused the second time.
+type Command interface {
+	apply(*edit) error
+}
+
+// commands names every command in the log. A name is for good.
+var commands = map[string]Command{
+	"admit":          Admit{},
+	"set-topology":   SetTopology{},
+	"pause":          Pause{},
+	"note":           Note{},
+	"bootstrap":      Bootstrap{},
+	"identify":       Identify{},
+	"change-terms":   ChangeTerms{},
+	"settle-terms":   SettleTerms{},
+	"revoke":         Revoke{},
+	"fence":          Fence{},
+	"grant":          Grant{},
+	"first-write":    FirstWrite{},
+	"diverge":        Diverge{},
+	"rejoin":         Rejoin{},
+	"point-database": PointDatabase{},
+	"activate":       Activate{},
+	"start-run":      StartRun{},
+	"record-step":    RecordStep{},
+	"end-run":        EndRun{},
+	"retry-run":      RetryRun{},
+}
+
+// Entry is a command with the time and the name of whoever proposed it.
+type Entry struct {
+	At      time.Time
+	By      string
+	Command Command
+}
+
+type storedEntry struct {
+	Format int             `json:"format"`
+	Kind   string          `json:"kind"`
+	At     time.Time       `json:"at"`
+	By     string          `json:"by,omitempty"`
+	Body   json.RawMessage `json:"body"`
+}
+
+// Encode returns the entry as the log stores it.
+func (entry Entry) Encode() ([]byte, error) {
+	body, err := json.Marshal(entry.Command)
+	if err != nil {
+		return nil, err
+	}
+	for kind, command := range commands {
+		if reflect.TypeOf(command) == reflect.TypeOf(entry.Command) {
+			return json.Marshal(storedEntry{Format, kind, entry.At.UTC(), entry.By, body})
+		}
+	}
+	return nil, fmt.Errorf("the command %T has no name in the log", entry.Command)
+}
+
+// DecodeEntry reads an entry of the log. A server that cannot must stop:
+// skipping the entry would leave it with a state of its own.
+func DecodeEntry(data []byte) (Entry, error) {
+	var stored storedEntry
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return Entry{}, fmt.Errorf("an entry of the Raft log is damaged: %w", err)
+	}
+	example, known := commands[stored.Kind]
+	if stored.Format != Format || !known {
+		return Entry{}, fmt.Errorf("the Raft log has a %q entry of format %d, which a later release wrote; upgrade this server",
+			stored.Kind, stored.Format)
+	}
+	command := reflect.New(reflect.TypeOf(example))
+	if err := json.Unmarshal(stored.Body, command.Interface()); err != nil {
+		return Entry{}, fmt.Errorf("a %q entry of the Raft log is damaged: %w", stored.Kind, err)
+	}
+	return Entry{stored.At, stored.By, command.Elem().Interface().(Command)}, nil
+}
+
+// Apply returns the state after the entry at an index. If the command is
+// refused, only the index moves.
+func (s *State) Apply(index uint64, entry Entry) (*State, error) {
+	e := s.edit(index, entry.At, entry.By)
+	if err := entry.Command.apply(e); err != nil {
+		unchanged := *s
+		unchanged.Index = index
+		return &unchanged, err
+	}
+	return &e.State, nil
+}
+
+type snapshot struct {
+	Format int    `json:"format"`
+	State  *State `json:"state"`
+}
+
+// Encode returns a snapshot of the state.
+func (s *State) Encode() ([]byte, error) { return json.Marshal(snapshot{Format, s}) }
+
+// Decode reads a snapshot.
+func Decode(data []byte) (*State, error) {
+	stored := snapshot{State: new(State)}
+	err := json.Unmarshal(data, &stored)
+	if stored.Format > Format {
+		return nil, fmt.Errorf("the snapshot has format %d, which a later release wrote; upgrade this server", stored.Format)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
+	}
+	return stored.State, nil
+}

@@ -1,0 +1,225 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// Service is where a service is, and who may write.
+type Service struct {
+	// Version is the index of the last change that agents and grantors need to know of.
+	Version uint64 `json:"version"`
+
+	Epoch fencing.Epoch `json:"epoch"`
+	// Holder is empty for a service with no database.
+	Holder config.MemberName `json:"holder"`
+	// Granted is the index at which the epoch began.
+	Granted uint64 `json:"granted"`
+	// Terms are the versions that the holder may be using, oldest first.
+	Terms   []fencing.Terms `json:"terms"`
+	Writing bool            `json:"writing"`
+	Revoked fencing.Epoch   `json:"revoked"`
+	// Proof is set once the epoch is fenced.
+	Proof *fencing.Proof `json:"proof"`
+
+	SystemID wal.SystemID `json:"system_id"`
+	Lineage  wal.Lineage  `json:"lineage"`
+	// MaxTimeline is the highest that any node may have used.
+	MaxTimeline wal.Timeline `json:"max_timeline"`
+	// Diverged nodes may hold commits that the holder lacks, so they are
+	// neither started nor promoted.
+	Diverged []config.MemberName `json:"diverged"`
+
+	// Named is the node that the database's records name.
+	Named        config.MemberName `json:"named"`
+	ActiveRegion config.RegionName `json:"active_region"`
+	Paused       bool              `json:"paused"`
+	LastMove     time.Time         `json:"last_move,omitzero"`
+	// Noted is the state that the latest event of the kind "state" told of.
+	Noted string `json:"noted"`
+}
+
+// IsRevoked reports whether the current epoch is revoked.
+func (s Service) IsRevoked() bool { return s.Epoch > 0 && s.Revoked >= s.Epoch }
+
+// LatestTerms returns the terms that the holder should use.
+func (s Service) LatestTerms() fencing.Terms {
+	if len(s.Terms) == 0 {
+		return fencing.Terms{}
+	}
+	return s.Terms[len(s.Terms)-1]
+}
+
+// Leased reports whether the holder needs a lease under all the terms in use.
+func (s Service) Leased() bool {
+	return len(s.Terms) > 0 && !slices.ContainsFunc(s.Terms, func(t fencing.Terms) bool { return !t.Leased() })
+}
+
+// LongestLease returns the longest lease among the terms in use.
+func (s Service) LongestLease() time.Duration {
+	var longest time.Duration
+	for _, terms := range s.Terms {
+		longest = max(longest, terms.Lease)
+	}
+	return longest
+}
+
+// Grantors lists every member that the holder may be asking for promises.
+func (s Service) Grantors() []config.MemberName {
+	var members []config.MemberName
+	for _, terms := range s.Terms {
+		members = append(members, terms.Grantors()...)
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
+}
+
+func without(members []config.MemberName, member config.MemberName) []config.MemberName {
+	return slices.DeleteFunc(slices.Clone(members), func(m config.MemberName) bool { return m == member })
+}
+
+// Bootstrap gives the first epoch to the node that will run initdb. It needs
+// no lease, since there is nothing yet to fail over to.
+type Bootstrap struct {
+	Service config.ServiceName `json:"service"`
+	Node    config.MemberName  `json:"node"`
+}
+
+func (c Bootstrap) apply(e *edit) error {
+	service, err := e.service(c.Service, 0)
+	if err != nil {
+		return err
+	}
+	node, ok := e.Topology.Services[c.Service].Nodes()[c.Node]
+	if !ok {
+		return api.Errorf(api.CodeConflict, "%s is not a node of %s", c.Node, c.Service)
+	}
+	service.Epoch, service.Holder, service.Granted = 1, c.Node, e.Index
+	service.Named, service.ActiveRegion = c.Node, node.Region
+	service.Terms = []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
+	e.put(c.Service, service)
+	e.record("bootstrap", c.Service, fmt.Sprintf("every data directory is empty: %s makes a new database", c.Node))
+	return nil
+}
+
+// Identify records the new database's identifier before it first starts. From
+// then on no node of the service runs initdb.
+type Identify struct {
+	Service  config.ServiceName `json:"service"`
+	SystemID wal.SystemID       `json:"system_id"`
+}
+
+func (c Identify) apply(e *edit) error {
+	service, err := e.service(c.Service, 1)
+	if err != nil {
+		return err
+	}
+	if service.SystemID != "" {
+		return api.Errorf(api.CodeConflict, "%s already has the database %s", c.Service, service.SystemID)
+	}
+	service.SystemID, service.Lineage, service.MaxTimeline = c.SystemID, wal.Lineage{{Timeline: 1}}, 1
+	e.put(c.Service, service)
+	return nil
+}
+
+// FirstWrite records that the holder has committed, and the history that its
+// timeline really has.
+type FirstWrite struct {
+	Service config.ServiceName `json:"service"`
+	Epoch   fencing.Epoch      `json:"epoch"`
+	Lineage wal.Lineage        `json:"lineage"`
+}
+
+func (c FirstWrite) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || service.Writing {
+		return err
+	}
+	if c.Lineage.Current() != service.Lineage.Current() {
+		return api.Errorf(api.CodeConflict, "%s writes on timeline %d, not on %d which it was given",
+			service.Holder, c.Lineage.Current(), service.Lineage.Current())
+	}
+	service.Writing, service.Lineage = true, c.Lineage
+	e.put(c.Service, service)
+	e.record("writing", c.Service, fmt.Sprintf("%s takes writes on timeline %d", service.Holder, c.Lineage.Current()))
+	return nil
+}
+
+// Diverge sets aside a standby whose log has left the lineage.
+type Diverge struct {
+	Service  config.ServiceName `json:"service"`
+	Epoch    fencing.Epoch      `json:"epoch"`
+	Node     config.MemberName  `json:"node"`
+	Position wal.Position       `json:"position"`
+}
+
+func (c Diverge) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || c.Node == service.Holder || slices.Contains(service.Diverged, c.Node) {
+		return err
+	}
+	service.Diverged = append(slices.Clip(service.Diverged), c.Node)
+	service.MaxTimeline = max(service.MaxTimeline, c.Position.Timeline)
+	e.put(c.Service, service)
+	e.record("diverged", c.Service, fmt.Sprintf("%s is at %s, which is not in the primary's history", c.Node, c.Position))
+	return nil
+}
+
+// Rejoin lets a diverged node whose directory is now empty be a standby again.
+type Rejoin struct {
+	Service config.ServiceName `json:"service"`
+	Epoch   fencing.Epoch      `json:"epoch"`
+	Node    config.MemberName  `json:"node"`
+}
+
+func (c Rejoin) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || !slices.Contains(service.Diverged, c.Node) {
+		return err
+	}
+	service.Diverged = without(service.Diverged, c.Node)
+	e.put(c.Service, service)
+	e.record("rejoin", c.Service, fmt.Sprintf("%s has an empty data directory and will clone %s", c.Node, service.Holder))
+	return nil
+}
+
+// PointDatabase makes the database's records name the holder.
+type PointDatabase struct {
+	Service config.ServiceName `json:"service"`
+	Epoch   fencing.Epoch      `json:"epoch"`
+}
+
+func (c PointDatabase) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || service.Named == service.Holder {
+		return err
+	}
+	service.Named = service.Holder
+	e.put(c.Service, service)
+	e.record("dns", c.Service, fmt.Sprintf("the database's records name %s", service.Holder))
+	return nil
+}
+
+// Activate sends regional records and the route check to a region.
+type Activate struct {
+	Service config.ServiceName `json:"service"`
+	Epoch   fencing.Epoch      `json:"epoch"`
+	Region  config.RegionName  `json:"region"`
+}
+
+func (c Activate) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || service.ActiveRegion == c.Region {
+		return err
+	}
+	service.ActiveRegion = c.Region
+	e.put(c.Service, service)
+	e.record("dns", c.Service, fmt.Sprintf("%s is the active region", c.Region))
+	return nil
+}

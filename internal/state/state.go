@@ -1,0 +1,130 @@
+// Package state is the replicated state of a cluster and the commands that
+// change it. It is pure, and it is where the invariants are enforced: whatever
+// a leader proposes, a command that would break one is refused as it is applied.
+//
+// A State is never modified once published. Its JSON, and that of every
+// command, is a stored format.
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+const (
+	keptEvents = 2000
+	keptRuns   = 200
+)
+
+// State is everything that the servers agree on.
+type State struct {
+	// Index is the Raft index of the last command.
+	Index           uint64                       `json:"index"`
+	Formation       api.Formation                `json:"formation"`
+	Members         map[config.MemberName]Member `json:"members"`
+	TopologyVersion uint64                       `json:"topology_version"`
+	Topology        config.Topology              `json:"topology"`
+	// Services outlive their place in the topology, so that an epoch is never used twice.
+	Services map[config.ServiceName]Service `json:"services"`
+	Paused   bool                           `json:"paused"`
+	// Runs and Events are the latest ones, oldest first.
+	Runs   []Run       `json:"runs"`
+	Events []api.Event `json:"events"`
+}
+
+// Member is the incarnation of a server or agent that the cluster has admitted.
+type Member struct {
+	Incarnation api.Incarnation `json:"incarnation"`
+	// Index is where it was admitted.
+	Index uint64 `json:"index"`
+	// Replaces is set if an earlier incarnation existed.
+	Replaces bool `json:"replaces"`
+}
+
+// Admitted reports whether a member's incarnation is the one that counts.
+func (s *State) Admitted(name config.MemberName, incarnation api.Incarnation) bool {
+	return incarnation != "" && s.Members[name].Incarnation == incarnation
+}
+
+// Granting returns what grantors may promise for a service.
+func (s *State) Granting(name config.ServiceName) api.Granting {
+	service := s.Services[name]
+	return api.Granting{
+		Version: service.Version,
+		Revoked: service.Revoked,
+		Length:  config.Duration(service.LongestLease()),
+		Nodes:   s.Topology.Services[name].NodeNames(),
+	}
+}
+
+// Assignment returns what a node's agent should do. A node that has left the
+// topology has none.
+func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
+	name, _, ok := s.Topology.FindNode(node)
+	if !ok {
+		return api.Assignment{}, false
+	}
+	spec, service := s.Topology.Services[name], s.Services[name]
+	servers := map[config.MemberName]config.Address{}
+	for member, server := range s.Topology.Servers {
+		servers[member] = server.Address
+	}
+	return api.Assignment{
+		Granting: s.Granting(name), Formation: s.Formation, Service: name,
+		Database: *spec.Database, Failover: spec.Failover, Servers: servers,
+		Epoch: service.Epoch, Holder: service.Holder, Terms: service.LatestTerms(),
+		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
+	}, true
+}
+
+// edit is a state under change by one command. Its maps and its runs are
+// copies; anything deeper is shared, and is replaced instead of modified.
+type edit struct {
+	State
+	at time.Time
+	by string
+}
+
+func (s *State) edit(index uint64, at time.Time, by string) *edit {
+	e := &edit{State: *s, at: at, by: by}
+	e.Index = index
+	e.Members, e.Services = map[config.MemberName]Member{}, map[config.ServiceName]Service{}
+	maps.Copy(e.Members, s.Members)
+	maps.Copy(e.Services, s.Services)
+	e.Runs = slices.Clone(s.Runs)
+	return e
+}
+
+// service returns a service of the topology if it is still in the given epoch.
+func (e *edit) service(name config.ServiceName, epoch fencing.Epoch) (Service, error) {
+	if _, ok := e.Topology.Services[name]; !ok {
+		return Service{}, api.Errorf(api.CodeNotFound, "there is no service %q", name)
+	}
+	service := e.Services[name]
+	if service.Epoch != epoch {
+		return service, api.Errorf(api.CodeConflict, "%s is in epoch %d, not %d", name, service.Epoch, epoch)
+	}
+	return service, nil
+}
+
+// put stores a service with a new version, which wakes its agents.
+func (e *edit) put(name config.ServiceName, service Service) {
+	service.Version = e.Index
+	e.Services[name] = service
+}
+
+func (e *edit) record(kind string, service config.ServiceName, message string) {
+	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Services[service].Epoch, By: e.by, Message: message}
+	if run, ok := e.ActiveRun(service); ok {
+		event.Run = run.ID
+	}
+	if n := len(e.Events); n > 0 {
+		event.Seq = e.Events[n-1].Seq + 1
+	}
+	e.Events = append(slices.Clip(e.Events[max(0, len(e.Events)-keptEvents+1):]), event)
+}

@@ -1,0 +1,168 @@
+// Package transport carries several protocols on one mutual-TLS port, told
+// apart by ALPN, so that each has connections and queues of its own.
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// Protocol is an ALPN name.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP  Protocol = "http/1.1"
+	Raft  Protocol = "failoverd-raft/1"
+	Lease Protocol = "failoverd-lease/1"
+)
+
+const handshakeTimeout = 5 * time.Second
+
+// Mux accepts connections and hands each to its protocol's listener.
+type Mux struct {
+	listener net.Listener
+	creds    *pki.Credentials
+	log      *slog.Logger
+
+	mu         sync.Mutex
+	listeners  map[Protocol]*listener
+	lastWarned time.Time
+}
+
+// Listen binds the address.
+func Listen(address config.Address, creds *pki.Credentials, log *slog.Logger) (*Mux, error) {
+	tcp, err := net.Listen("tcp", string(address))
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
+	return &Mux{listener: tcp, creds: creds, log: log, listeners: map[Protocol]*listener{}}, nil
+}
+
+// Listener starts accepting a protocol, whose connections were closed until
+// now. They are all of type *tls.Conn, with the handshake done.
+func (m *Mux) Listener(protocol Protocol) net.Listener {
+	l := &listener{addr: m.listener.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.listeners[protocol] = l
+	return l
+}
+
+// Serve accepts connections until ctx ends.
+func (m *Mux) Serve(ctx context.Context) error {
+	var handshakes sync.WaitGroup
+	defer handshakes.Wait()
+	defer context.AfterFunc(ctx, func() { _ = m.listener.Close() })()
+	settings := m.creds.ServerTLS(string(Lease), string(Raft), string(HTTP))
+	for {
+		conn, err := m.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return nil
+		case err != nil:
+			// Out of file descriptors, most likely: the leases on open connections go on.
+			m.warn("cannot accept a connection", m.listener.Addr(), err)
+			time.Sleep(50 * time.Millisecond)
+		default:
+			handshakes.Go(func() { m.dispatch(ctx, tls.Server(conn, settings)) })
+		}
+	}
+}
+
+func (m *Mux) dispatch(ctx context.Context, conn *tls.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		if _, isCertificate := errors.AsType[*tls.CertificateVerificationError](err); isCertificate {
+			m.warn("refused a connection", conn.RemoteAddr(), pki.Explain(err))
+		}
+		_ = conn.Close()
+		return
+	}
+	protocol := Protocol(conn.ConnectionState().NegotiatedProtocol)
+	if protocol == "" {
+		protocol = HTTP
+	}
+	m.mu.Lock()
+	l := m.listeners[protocol]
+	m.mu.Unlock()
+	peer, err := pki.PeerIdentity(conn.ConnectionState())
+	if l == nil || err != nil || !mayUse(peer.Role, protocol) {
+		_ = conn.Close()
+		return
+	}
+	select {
+	case l.conns <- conn:
+	case <-l.closed:
+		_ = conn.Close()
+	case <-ctx.Done():
+		_ = conn.Close()
+	}
+}
+
+func mayUse(role pki.Role, protocol Protocol) bool {
+	switch protocol {
+	case Raft:
+		return role == pki.RoleServer
+	case Lease:
+		return role == pki.RoleAgent
+	default:
+		return true
+	}
+}
+
+// warn logs at most once in five seconds, since strangers choose how often it is called.
+func (m *Mux) warn(message string, from net.Addr, err error) {
+	m.mu.Lock()
+	quiet := time.Since(m.lastWarned) < 5*time.Second
+	if !quiet {
+		m.lastWarned = time.Now()
+	}
+	m.mu.Unlock()
+	if !quiet {
+		m.log.Warn(message, "address", from.String(), "error", err)
+	}
+}
+
+type listener struct {
+	addr   net.Addr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *listener) Addr() net.Addr { return l.addr }
+
+// Dial connects to a peer and checks that it is who it should be.
+func Dial(ctx context.Context, creds *pki.Credentials, peer pki.Identity, address config.Address, protocol Protocol) (net.Conn, error) {
+	dialer := tls.Dialer{Config: creds.ClientTLS(peer, string(protocol))}
+	conn, err := dialer.DialContext(ctx, "tcp", string(address))
+	if err != nil {
+		return nil, pki.Explain(err)
+	}
+	return conn, nil
+}

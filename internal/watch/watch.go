@@ -1,0 +1,76 @@
+// Package watch shares a value between loops and wakes those that wait for it
+// to change.
+package watch
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Value holds a T, which its readers must not modify. The zero value is ready.
+type Value[T any] struct {
+	mu      sync.Mutex
+	value   T
+	changed chan struct{}
+}
+
+// Get returns the value.
+func (v *Value[T]) Get() T {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.value
+}
+
+// Watch returns the value and a channel that closes when it next changes.
+func (v *Value[T]) Watch() (T, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.changed == nil {
+		v.changed = make(chan struct{})
+	}
+	return v.value, v.changed
+}
+
+// Set replaces the value.
+func (v *Value[T]) Set(value T) {
+	v.Update(func(old *T) bool { *old = value; return true })
+}
+
+// Update edits the value in place, and wakes the waiters if edit returns true.
+func (v *Value[T]) Update(edit func(*T) bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if edit(&v.value) && v.changed != nil {
+		close(v.changed)
+		v.changed = nil
+	}
+}
+
+// Until waits for a value that satisfies the condition. If ctx ends first, it
+// returns the latest one with the error.
+func (v *Value[T]) Until(ctx context.Context, satisfied func(T) bool) (T, error) {
+	for {
+		value, changed := v.Watch()
+		if satisfied(value) {
+			return value, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return value, ctx.Err()
+		}
+	}
+}
+
+// Sleep waits for d, or less if wake is ready first. It is false once ctx has ended.
+func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
