@@ -1,0 +1,157 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+)
+
+// account is an unprivileged user.
+type account struct {
+	UID uint32 `json:"uid"`
+	GID uint32 `json:"gid"`
+}
+
+// daemonAccount returns who runs the daemons for root, whom PostgreSQL refuses.
+func daemonAccount() (*account, error) {
+	if os.Geteuid() != 0 {
+		return nil, nil
+	}
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return nil, fmt.Errorf("as root the lab runs PostgreSQL as the user nobody: %w", err)
+	}
+	uid, uidErr := strconv.ParseUint(nobody.Uid, 10, 32)
+	gid, gidErr := strconv.ParseUint(nobody.Gid, 10, 32)
+	return &account{uint32(uid), uint32(gid)}, errors.Join(uidErr, gidErr)
+}
+
+func makeDir(dir string) (_ string, err error) {
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "failoverd-lab-")
+	} else if err = os.Mkdir(dir, 0o755); errors.Is(err, fs.ErrExist) {
+		err = fmt.Errorf("%s already exists; if it is a lab, remove it with: drctl lab down --lab %[1]s", dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	if err := os.Chmod(dir, 0o755); err != nil {
+		return "", err
+	}
+	return realPath(dir)
+}
+
+// realPath spells a path as the process table does.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func (l *Lab) writeFiles(options Options) error {
+	for _, name := range []string{"bin", "data", "logs", "nodes", "pids", "scratch"} {
+		if err := errors.Join(os.Mkdir(l.path(name), 0o755), os.Chmod(l.path(name), 0o755)); err != nil {
+			return err
+		}
+	}
+	text, err := l.topology(options)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		installProgram(options.Failoverd, l.failoverd()),
+		installProgram(options.Drctl, l.drctl()),
+		os.WriteFile(l.TopologyFile(), []byte(text), 0o644),
+		l.handOver(l.path("data")),
+		l.handOver(l.ScratchDir()),
+	); err != nil {
+		return err
+	}
+	topology, err := config.Parse(l.TopologyFile(), []byte(text))
+	if err != nil {
+		return err
+	}
+	if _, err := nodedir.Init(topology, l.path("nodes")); err != nil {
+		return err
+	}
+	errs := []error{os.Chmod(l.path("nodes"), 0o755)}
+	for _, server := range l.Of(Server) {
+		errs = append(errs, writeHooks(filepath.Join(l.NodeDir(server.Name), "hooks"), options.Hooks))
+	}
+	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent)) {
+		errs = append(errs, l.handOver(l.NodeDir(m.Name)))
+	}
+	return errors.Join(errs...)
+}
+
+func writeHooks(dir string, hooks map[string]string) error {
+	errs := []error{os.MkdirAll(dir, 0o755)}
+	for name, script := range hooks {
+		errs = append(errs, writeProgram(filepath.Join(dir, name), []byte(script)))
+	}
+	return errors.Join(errs...)
+}
+
+// installProgram puts a program where the daemons' account can reach it.
+func installProgram(from, to string) error {
+	from, err := realPath(from)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(from); err == nil && info.Mode()&0o005 == 0o005 && os.Link(from, to) == nil {
+		return nil
+	}
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return writeProgram(to, content)
+}
+
+func writeProgram(path string, content []byte) error {
+	// A child forked meanwhile would hold the file open, and make it too busy to run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return errors.Join(os.WriteFile(path, content, 0o755), os.Chmod(path, 0o755))
+}
+
+// handOver gives a tree to the daemons' account.
+func (l *Lab) handOver(root string) error {
+	if l.Account == nil {
+		return nil
+	}
+	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, int(l.Account.UID), int(l.Account.GID))
+	})
+}
+
+// LogTails returns the last lines of every log.
+func (l *Lab) LogTails(lines int) string {
+	var text strings.Builder
+	for _, m := range l.Members {
+		for _, file := range []string{l.LogFile(m), filepath.Join(l.NodeDir(m.Name), "state", "postgres.log")} {
+			content, err := os.ReadFile(file)
+			if err != nil || len(content) == 0 {
+				continue
+			}
+			all := strings.Split(strings.TrimSpace(string(content)), "\n")
+			fmt.Fprintf(&text, "%s:\n  %s\n", file, strings.Join(all[max(0, len(all)-lines):], "\n  "))
+		}
+	}
+	return text.String()
+}

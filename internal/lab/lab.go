@@ -1,0 +1,198 @@
+// Package lab runs a real three-region cluster on one machine, and breaks it.
+//
+// A lab is a directory and the processes that were started from it. Any process
+// of the same user can [Open] the directory and act on the lab.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/lab/network"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// LeaderPlace says where the Raft leader is when a lab has booted.
+type LeaderPlace int
+
+// The places of the leader.
+const (
+	LeaderAnywhere LeaderPlace = iota
+	LeaderAtHome
+	LeaderAway
+)
+
+// Options describe a lab. Only the programs are required.
+type Options struct {
+	// Failoverd and Drctl are the programs to run.
+	Failoverd, Drctl string
+	// Dir must not exist. It defaults to a new temporary directory.
+	Dir string
+	// Namespaces, which need root, make partitions possible.
+	Namespaces bool
+	// Detach lets the lab outlive this process.
+	Detach bool
+	Leader LeaderPlace
+	// SecondStandby adds db3 to the standby's region.
+	SecondStandby bool
+
+	// Mode defaults to automatic, the lease to 5 s, the RPO to 30 s, and the
+	// rest to the product's own defaults.
+	Mode                                config.Mode
+	Lease, RPO, Cooldown, RestartBudget time.Duration
+	// Edit changes the topology file, which ends with the keys of [Service].
+	Edit func(l *Lab, topology string) string
+	// Hooks are scripts for every server's hooks directory, by name.
+	Hooks map[string]string
+}
+
+const (
+	labFile   = "lab.json"
+	labFormat = 1
+)
+
+// description is the content of the lab file.
+type description struct {
+	Network  network.Network `json:"network"`
+	Members  []Member        `json:"members"`
+	Lease    config.Duration `json:"lease_seconds"`
+	Postgres string          `json:"postgres_bin_dir"`
+	// Account runs the daemons. It is nil when that is the lab's own user.
+	Account *account `json:"account,omitempty"`
+	Detach  bool     `json:"detach"`
+}
+
+// Lab is a cluster on this machine.
+type Lab struct {
+	Dir string
+	description
+	leader LeaderPlace
+	// children counts the processes that this process has yet to reap.
+	children sync.WaitGroup
+}
+
+// Up creates a lab and boots it. After an error nothing of it is left.
+func Up(ctx context.Context, options Options) (*Lab, error) {
+	l, err := Create(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.Boot(ctx); err != nil {
+		if ctx.Err() == nil {
+			err = fmt.Errorf("%w\n%s", err, l.LogTails(5))
+		}
+		return nil, errors.Join(err, l.Down())
+	}
+	return l, nil
+}
+
+// Create makes a lab's network and files, and starts nothing.
+func Create(options Options) (*Lab, error) {
+	if err := CheckSystem(); err != nil {
+		return nil, err
+	}
+	options.Mode = cmp.Or(options.Mode, config.Automatic)
+	options.Lease = cmp.Or(options.Lease, 5*time.Second)
+	options.RPO = cmp.Or(options.RPO, max(30*time.Second, 2*options.Lease))
+
+	described, err := describe(options)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := makeDir(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{Dir: dir, description: described, leader: options.Leader}
+	// The lab file comes first, so that even a half-made lab can be taken down.
+	err = durable.Save(l.path(labFile), labFormat, described)
+	if err == nil {
+		err = l.Network.Create()
+	}
+	if err == nil {
+		err = l.writeFiles(options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Down())
+	}
+	return l, nil
+}
+
+// CheckSystem fails on a system that cannot run a lab.
+func CheckSystem() error {
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("the lab needs Linux, as failoverd does, and this is %s; run it in a Linux virtual machine", runtime.GOOS)
+	}
+	return nil
+}
+
+func describe(options Options) (d description, err error) {
+	d = description{Members: members(options.SecondStandby), Lease: config.Duration(options.Lease), Detach: options.Detach}
+	if d.Postgres, err = postgres.FindBinDir(""); err != nil {
+		return d, err
+	}
+	if d.Postgres, err = filepath.Abs(d.Postgres); err != nil {
+		return d, err
+	}
+	if d.Account, err = daemonAccount(); err != nil {
+		return d, err
+	}
+	if options.Namespaces {
+		d.Network = network.Namespaces()
+		return d, network.CheckNamespaces()
+	}
+	d.Network, err = network.Loopback(ServerPort)
+	return d, err
+}
+
+// Open returns the lab in a directory.
+func Open(dir string) (*Lab, error) {
+	if err := CheckSystem(); err != nil {
+		return nil, err
+	}
+	missing := fmt.Errorf("there is no lab in %s; start one with: drctl lab up", dir)
+	dir, err := realPath(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, missing
+	} else if err != nil {
+		return nil, err
+	}
+	// The lab's files say what to run and what to kill.
+	if err := checkOwner(dir); err != nil {
+		return nil, err
+	}
+	described, found, err := durable.Load[description](filepath.Join(dir, labFile), labFormat)
+	if err != nil {
+		return nil, err
+	} else if !found {
+		return nil, missing
+	}
+	return &Lab{Dir: dir, description: described}, nil
+}
+
+// Halt ends every process of the lab and removes its network. The files stay.
+func (l *Lab) Halt() error {
+	if err := l.Kill(l.AllParts()...); err != nil {
+		return err
+	}
+	l.children.Wait()
+	return l.Network.Remove()
+}
+
+// Down leaves nothing of the lab. If it cannot halt the lab, the files stay for
+// another try.
+func (l *Lab) Down() error {
+	if err := l.Halt(); err != nil {
+		return fmt.Errorf("taking down the lab in %s: %w", l.Dir, err)
+	}
+	return os.RemoveAll(l.Dir)
+}

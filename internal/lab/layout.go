@@ -1,0 +1,152 @@
+package lab
+
+import (
+	"net/netip"
+	"path/filepath"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab/network"
+)
+
+// The regions, and the place outside them all where clients are.
+const (
+	Home    config.RegionName = "sao-paulo"
+	Standby config.RegionName = "fortaleza"
+	Witness config.RegionName = "virginia"
+	Outside config.RegionName = "outside"
+)
+
+// Regions lists the regions.
+var Regions = []config.RegionName{Home, Standby, Witness}
+
+// The lab's service and its DNS records.
+const (
+	Service      config.ServiceName = "orders"
+	Zone                            = "dr.example.com"
+	DatabaseName                    = "db." + Zone
+	AppName                         = "app." + Zone
+)
+
+// The ports are unusual, so that nothing that listens on all of the machine's
+// addresses is likely to hold them.
+const (
+	ServerPort   = 17400
+	AgentPort    = 17401
+	HealthPort   = 17480
+	DNSPort      = 15353
+	PostgresPort = 15432
+	AppPort      = 18080
+)
+
+// Kind is a kind of process.
+type Kind string
+
+// The kinds of process. The lab starts the first three, and an agent the rest.
+const (
+	Server   Kind = "server"
+	Agent    Kind = "agent"
+	App      Kind = "app"
+	Guard    Kind = "guard"
+	Postgres Kind = "postgres"
+)
+
+// Member is one simulated host: a server, a database node or an application.
+type Member struct {
+	Name   config.MemberName `json:"name"`
+	Kind   Kind              `json:"kind"`
+	Region config.RegionName `json:"region"`
+	Host   uint8             `json:"host"`
+}
+
+// The members. DB3 is there only with [Options.SecondStandby].
+var (
+	S1   = Member{"s1", Server, Home, 1}
+	S2   = Member{"s2", Server, Standby, 1}
+	S3   = Member{"s3", Server, Witness, 1}
+	DB1  = Member{"db1", Agent, Home, 2}
+	DB2  = Member{"db2", Agent, Standby, 2}
+	DB3  = Member{"db3", Agent, Standby, 4}
+	App1 = Member{"app1", App, Home, 3}
+	App2 = Member{"app2", App, Standby, 3}
+)
+
+func members(secondStandby bool) []Member {
+	all := []Member{S1, S2, S3, DB1, DB2, App1, App2}
+	if secondStandby {
+		all = append(all, DB3)
+	}
+	return all
+}
+
+// Member finds a member by name.
+func (l *Lab) Member(name config.MemberName) (Member, bool) {
+	i := slices.IndexFunc(l.Members, func(m Member) bool { return m.Name == name })
+	if i < 0 {
+		return Member{}, false
+	}
+	return l.Members[i], true
+}
+
+// Of lists the members of a kind.
+func (l *Lab) Of(kind Kind) []Member {
+	return slices.DeleteFunc(slices.Clone(l.Members), func(m Member) bool { return m.Kind != kind })
+}
+
+// In lists the members of a region.
+func (l *Lab) In(region config.RegionName) []Member {
+	return slices.DeleteFunc(slices.Clone(l.Members), func(m Member) bool { return m.Region != region })
+}
+
+func site(region config.RegionName) network.Site {
+	if i := slices.Index(Regions, region); i >= 0 {
+		return network.Site(i + 1)
+	}
+	return network.Sites
+}
+
+// IP returns a member's address.
+func (l *Lab) IP(m Member) netip.Addr { return l.Network.Address(site(m.Region), m.Host) }
+
+// Address returns a member's address with a port.
+func (l *Lab) Address(m Member, port uint16) netip.AddrPort { return netip.AddrPortFrom(l.IP(m), port) }
+
+// ClientIP is an address [Outside] that the members can reach.
+func (l *Lab) ClientIP() netip.Addr { return l.Network.Address(site(Outside), 1) }
+
+// ClientNamespace names the network namespace [Outside], if the lab has namespaces.
+func (l *Lab) ClientNamespace() string { return l.Network.Name(site(Outside)) }
+
+// At calls do in a region, or [Outside], as [network.Network.At] does.
+func (l *Lab) At(region config.RegionName, do func() error) error {
+	return l.Network.At(site(region), do)
+}
+
+// Dialer opens connections from a region, or from [Outside].
+func (l *Lab) Dialer(region config.RegionName) network.DialFunc {
+	return l.Network.Dialer(site(region))
+}
+
+func (l *Lab) path(elements ...string) string {
+	return filepath.Join(l.Dir, filepath.Join(elements...))
+}
+
+// TopologyFile is the lab's failoverd.yaml.
+func (l *Lab) TopologyFile() string { return l.path("failoverd.yaml") }
+
+// NodeDir is the directory of a member, or of a role such as "admin".
+func (l *Lab) NodeDir(name config.MemberName) string { return l.path("nodes", string(name)) }
+
+// DataDir is a database node's data_dir.
+func (l *Lab) DataDir(m Member) string { return l.path("data", string(m.Name)) }
+
+// LogFile holds what a member's own process prints.
+func (l *Lab) LogFile(m Member) string { return l.path("logs", string(m.Name)+".log") }
+
+// ScratchDir is writable by the daemons and their hooks. It is also where a
+// build with failpoints looks for them.
+func (l *Lab) ScratchDir() string { return l.path("scratch") }
+
+func (l *Lab) pidFile(m Member) string { return l.path("pids", string(m.Name)+".json") }
+func (l *Lab) failoverd() string       { return l.path("bin", "failoverd") }
+func (l *Lab) drctl() string           { return l.path("bin", "drctl") }

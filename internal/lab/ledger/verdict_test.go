@@ -1,0 +1,46 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func TestJudge(t *testing.T) {
+	at := func(second int) time.Time { return time.Unix(int64(second), 0) }
+	commit := func(id ID, node config.MemberName, sent, answered int) Entry {
+		return Entry{ID: id, Node: node, Sent: at(sent), Answered: at(answered)}
+	}
+	failure := Entry{ID: 9, Node: "db1", Sent: at(10), Answered: at(20), Err: errors.New("closed")}
+	first := commit(1, "db1", 1, 2)
+
+	for name, test := range map[string]struct {
+		entries Entries
+		want    string
+	}{
+		"a clean failover": {
+			Entries{first, commit(2, "db2", 14, 15), failure}, "db1 to db2: outage 5s, 0 lost, overlap 0s"},
+		"an acknowledged commit is gone": {
+			Entries{first, commit(3, "db1", 11, 12), commit(2, "db2", 14, 15)}, "db1 to db2: outage 5s, 1 lost, overlap 0s"},
+		"the old primary answers after the new one was asked": {
+			Entries{first, commit(3, "db1", 11, 15), commit(2, "db2", 14, 16)}, "db1 to db2: outage 6s, 1 lost, overlap 1s"},
+		"no failover": {
+			Entries{first, failure}, "no node but db1 acknowledged a commit"},
+		"the writer began too late": {
+			Entries{commit(2, "db2", 14, 15)}, "no commit was acknowledged before the fault"},
+		"two promotions": {
+			Entries{first, commit(2, "db2", 14, 15), commit(3, "db3", 16, 17)}, "a third node acknowledged commits, besides db1 and db2"},
+	} {
+		v, err := test.entries.Judge(at(10), Rows{1: true, 2: true})
+		got := fmt.Sprintf("%s to %s: outage %s, %d lost, overlap %s", v.From, v.To, v.Outage, len(v.Lost), v.Overlap)
+		if err != nil {
+			got = err.Error()
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab/network"
+	"github.com/failoverd/failoverd/internal/lab/tickets"
+)
+
+const (
+	// pause separates writes, and so is the resolution of a verdict.
+	pause = 20 * time.Millisecond
+	// writeTimeout is long, so that a stall is not a failure. It adds nothing
+	// to an outage: a writer leaves as soon as the database has moved.
+	writeTimeout = 10 * time.Second
+	// stall is how long a write waits before the writer looks for a move.
+	stall = 200 * time.Millisecond
+)
+
+// Target is a database to write to.
+type Target struct {
+	Node    config.MemberName
+	Address netip.AddrPort
+}
+
+// Writer commits one row after another, on one connection while that works.
+type Writer struct {
+	// Locate says where the database is now.
+	Locate func(context.Context) (Target, error)
+	Dial   network.DialFunc
+
+	target Target
+	conn   *pgx.Conn
+}
+
+// Start writes into a ledger until stop is called, which waits for the end.
+func (w *Writer) Start(ledger *Ledger) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer w.disconnect()
+		for sleep(ctx, pause) {
+			entry := Entry{ID: ledger.nextID(), Sent: time.Now()}
+			// A write that stop interrupted is not the database's failure.
+			if entry.Err = w.write(ctx, &entry); entry.Err == nil || ctx.Err() == nil {
+				ledger.record(entry)
+			}
+			if entry.Err != nil {
+				w.disconnect()
+			}
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (w *Writer) write(ctx context.Context, entry *Entry) (err error) {
+	if w.conn == nil {
+		if w.target, err = w.Locate(ctx); err != nil {
+			return err
+		}
+	}
+	entry.Node = w.target.Node
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	watching.Go(func() {
+		w.awaitMove(ctx)
+		cancel()
+	})
+
+	if w.conn == nil {
+		if w.conn, err = tickets.Connect(ctx, w.Dial, w.target.Address); err != nil {
+			return err
+		}
+	}
+	entry.Sent = time.Now()
+	_, err = w.conn.Exec(ctx, fmt.Sprintf("insert into ledger values (%d)", entry.ID))
+	return err
+}
+
+// awaitMove returns when the database is no longer at the target, or ctx ends.
+func (w *Writer) awaitMove(ctx context.Context) {
+	for wait := stall; sleep(ctx, wait); wait = pause {
+		if target, err := w.Locate(ctx); err == nil && target != w.target {
+			return
+		}
+	}
+}
+
+func (w *Writer) disconnect() {
+	if w.conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), stall)
+		defer cancel()
+		_ = w.conn.Close(ctx)
+		w.conn = nil
+	}
+}
+
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}

@@ -1,0 +1,155 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// Part is a member's processes of one kind.
+type Part struct {
+	Member Member
+	Kind   Kind
+}
+
+// Part returns the member's processes of one kind.
+func (m Member) Part(kind Kind) Part { return Part{m, kind} }
+
+// Parts returns all that runs on the members, each parent before its children.
+func Parts(members ...Member) []Part {
+	var parts []Part
+	for _, m := range members {
+		parts = append(parts, m.Part(m.Kind))
+		if m.Kind == Agent {
+			parts = append(parts, m.Part(Guard), m.Part(Postgres))
+		}
+	}
+	return parts
+}
+
+// AllParts returns all that runs in the lab.
+func (l *Lab) AllParts() []Part { return Parts(l.Members...) }
+
+// Processes returns the live processes of the parts, in their order.
+func (l *Lab) Processes(parts ...Part) (proc.Table, error) {
+	table, err := proc.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	var found proc.Table
+	for _, part := range parts {
+		processes, err := l.find(table, part)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, processes...)
+	}
+	return found, nil
+}
+
+// find knows a process that the lab started by its pid and start time. Guards
+// and PostgreSQL outlive their parents, so it knows them by the paths in the
+// lab's own directory that they run from.
+func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
+	m := part.Member
+	isGuard := func(p proc.Process) bool {
+		return p.Program() == l.failoverd() && slices.Equal(p.Args()[1:], []string{"guard", filepath.Join(l.NodeDir(m.Name), "state", "guard")})
+	}
+	switch part.Kind {
+	case Postgres:
+		return table.Family(table.Where(func(p proc.Process) bool {
+			return p.Dir() == l.DataDir(m) && filepath.Base(p.Program()) == "postgres"
+		})), nil
+	case Guard:
+		return table.Where(isGuard), nil
+	default:
+		id, err := l.started(m)
+		own := table.Where(func(p proc.Process) bool { return p.ID == id })
+		return table.Where(func(p proc.Process) bool { return !isGuard(p) }).Family(own), err
+	}
+}
+
+// started returns the process that the lab last started for a member.
+func (l *Lab) started(m Member) (proc.ID, error) {
+	id, _, err := durable.Load[proc.ID](l.pidFile(m), labFormat)
+	return id, err
+}
+
+// Running reports whether a part has a process, frozen or not.
+func (l *Lab) Running(part Part) bool {
+	processes, _ := l.Processes(part)
+	return len(processes) > 0
+}
+
+// Start starts each member's own process, unless it is running.
+func (l *Lab) Start(members ...Member) error {
+	for _, m := range members {
+		if l.Running(m.Part(m.Kind)) {
+			continue
+		}
+		if err := l.start(m); err != nil {
+			return fmt.Errorf("starting %s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func (l *Lab) start(m Member) error {
+	log, err := os.OpenFile(l.LogFile(m), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := l.command(context.Background(), l.failoverd(), string(m.Kind), "--dir", l.NodeDir(m.Name))
+	if m.Kind == App {
+		cmd = l.command(context.Background(), l.drctl(), "lab", "app", "--listen", l.Address(m, AppPort).String())
+		for _, server := range l.dnsServers() {
+			cmd.Args = append(cmd.Args, "--dns", server.String())
+		}
+	}
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := l.At(m.Region, cmd.Start); err != nil {
+		return err
+	}
+	// Until it is reaped, the pid cannot be another process's.
+	if process, alive := proc.Find(cmd.Process.Pid); alive {
+		if err := durable.Save(l.pidFile(m), labFormat, process.ID); err != nil {
+			return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+		}
+	}
+	l.children.Go(func() { _ = cmd.Wait() })
+	return nil
+}
+
+// command prepares a program to run as the daemons do.
+func (l *Lab) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = l.Dir
+	cmd.Env = append(postgres.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "FAILOVERD_FAILPOINTS="+l.ScratchDir())
+	cmd.SysProcAttr = l.attributes()
+	return cmd
+}
+
+// RunPostgresTool runs one of PostgreSQL's programs on a node's host, as its
+// administrator would, and returns what it printed.
+func (l *Lab) RunPostgresTool(ctx context.Context, m Member, name string, args ...string) (string, error) {
+	var output []byte
+	err := l.At(m.Region, func() (err error) {
+		output, err = l.command(ctx, filepath.Join(l.Postgres, name), args...).CombinedOutput()
+		return err
+	})
+	text := strings.TrimSpace(string(output))
+	if err != nil {
+		return text, fmt.Errorf("%s on %s: %w: %s", name, m.Name, err, text)
+	}
+	return text, nil
+}

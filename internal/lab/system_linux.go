@@ -1,0 +1,58 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// attributes make a process of the daemons' account, in a session of its own so
+// that Ctrl-C reaches only the process that cleans up.
+func (l *Lab) attributes() *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if !l.Detach {
+		attributes.Pdeathsig = syscall.SIGKILL
+	}
+	if l.Account != nil {
+		attributes.Credential = &syscall.Credential{Uid: l.Account.UID, Gid: l.Account.GID}
+	}
+	return attributes
+}
+
+func checkOwner(dir string) error {
+	var info unix.Stat_t
+	if err := unix.Stat(dir, &info); err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	if int(info.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to user %d; only the user who started a lab can act on it", dir, info.Uid)
+	}
+	return nil
+}
+
+// releaseSharedMemory removes the System V segment that a killed postmaster
+// leaves behind, which its lock file names.
+func releaseSharedMemory(dataDir string) {
+	const pidLine, segmentLine = 0, 6
+	content, _ := os.ReadFile(filepath.Join(dataDir, "postmaster.pid"))
+	lines := strings.Split(string(content), "\n")
+	if len(lines) <= segmentLine {
+		return
+	}
+	var pid, key, id int
+	if _, err := fmt.Sscan(lines[pidLine]+" "+lines[segmentLine], &pid, &key, &id); err != nil {
+		return
+	}
+	var segment unix.SysvShmDesc
+	if _, err := unix.SysvShmCtl(id, unix.IPC_STAT, &segment); err != nil {
+		return
+	}
+	// The backend of initdb writes its pid negated.
+	if int(segment.Cpid) == max(pid, -pid) && segment.Nattch == 0 {
+		_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
+	}
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package lab
+
+import "syscall"
+
+// CheckSystem keeps a lab from being made or opened here, so these only let
+// drctl build.
+
+func (l *Lab) attributes() *syscall.SysProcAttr { return nil }
+func checkOwner(string) error                   { return CheckSystem() }
+func releaseSharedMemory(string)                {}

@@ -1,0 +1,75 @@
+package lab
+
+import (
+	"strings"
+	"text/template"
+
+	"github.com/failoverd/failoverd/internal/lab/tickets"
+)
+
+var topologyTemplate = template.Must(template.New("topology").Parse(`cluster: boxoffice
+
+regions:
+  sao-paulo: {jurisdiction: BR}
+  fortaleza: {jurisdiction: BR}
+  virginia: {jurisdiction: US}
+
+servers:
+{{- range .Of "server"}}
+  {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Server}}", dns: "{{$.Address . $.Ports.DNS}}", health: "{{$.Address . $.Ports.Health}}"}
+{{- end}}
+
+zones:
+  ` + Zone + `: {provider: builtin}
+
+services:
+  ` + string(Service) + `:
+    home: sao-paulo
+    objectives: {rto: 1m, rpo: {{.Options.RPO}}}
+    residency: [BR]
+    failover:
+      mode: {{.Options.Mode}}
+      lease: {{.Options.Lease}}
+      {{- with .Options.Cooldown}}
+      cooldown: {{.}}
+      {{- end}}
+      {{- with .Options.RestartBudget}}
+      restart_budget: {{.}}
+      {{- end}}
+    database:
+      bin_dir: {{printf "%q" .Postgres}}
+      # Small, and with nothing in /dev/shm for a killed instance to leave behind.
+      parameters: {shared_buffers: 16MB, max_connections: 50, dynamic_shared_memory_type: mmap}
+      hba: ["host ` + tickets.Database + " " + tickets.Role + ` {{.Network.Sources}} trust"]
+      nodes:
+      {{- range .Of "agent"}}
+        {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", postgres: "{{$.Address . $.Ports.Postgres}}", data_dir: {{printf "%q" ($.DataDir .)}}}
+      {{- end}}
+    probes:
+      - http:
+        {{- range .Of "app"}}
+          {{.Region}}: "http://{{$.Address . $.Ports.App}}/ready"
+        {{- end}}
+    records:
+      - {name: ` + DatabaseName + `, ttl: 5s, target: primary}
+      - name: ` + AppName + `
+        ttl: 5s
+        targets:
+        {{- range .Of "app"}}
+          {{.Region}}: {{$.IP .}}
+        {{- end}}
+`))
+
+func (l *Lab) topology(options Options) (string, error) {
+	type ports struct{ Server, Agent, Health, DNS, Postgres, App uint16 }
+	var text strings.Builder
+	err := topologyTemplate.Execute(&text, struct {
+		*Lab
+		Options Options
+		Ports   ports
+	}{l, options, ports{ServerPort, AgentPort, HealthPort, DNSPort, PostgresPort, AppPort}})
+	if err != nil || options.Edit == nil {
+		return text.String(), err
+	}
+	return options.Edit(l, text.String()), nil
+}
