@@ -91,7 +91,7 @@ func (d *decoder) regions(f field) {
 	for _, p := range f.pairs() {
 		name := RegionName(d.newName(p.key))
 		put(&d.topology.Regions, name, Region{Jurisdiction: p.value.object("jurisdiction").optional("jurisdiction").jurisdiction()})
-		if namePattern.MatchString(string(name)) {
+		if IsName(string(name)) {
 			d.regionNames = append(d.regionNames, name)
 		}
 	}

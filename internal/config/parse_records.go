@@ -56,7 +56,7 @@ func checkRecordsCoverRegions(fields []field, s Service) {
 		}
 		missing := slices.DeleteFunc(slices.Clone(regions), func(region RegionName) bool {
 			_, covered := record.Targets[region]
-			return covered || !namePattern.MatchString(string(region))
+			return covered || !IsName(string(region))
 		})
 		if len(missing) > 0 {
 			object{field: fields[i]}.optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))

@@ -24,6 +24,9 @@ var (
 	durationPattern     = regexp.MustCompile(`^(?:(\d{1,4}(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)$`)
 )
 
+// IsName reports whether text can name a cluster, region, member or service.
+func IsName(text string) bool { return namePattern.MatchString(text) }
+
 // read returns what parse makes of the field's text.
 func read[T any](f field, expected string, parse func(string) (T, bool)) T {
 	if text, ok := f.text(expected); ok {

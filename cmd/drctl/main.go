@@ -1,0 +1,10 @@
+// Command drctl sets up, watches and fails over a failoverd cluster.
+package main
+
+import (
+	"os"
+
+	"github.com/failoverd/failoverd/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -1,0 +1,117 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+// Runs writes one line for each run.
+func Runs(w io.Writer, runs []api.Run) {
+	rows := [][]string{{"RUN", "SERVICE", "RUNBOOK", "STATUS", "FROM", "TO", "STARTED", "TOOK", "BY"}}
+	for _, run := range runs {
+		rows = append(rows, []string{
+			fmt.Sprint(run.ID), string(run.Service), run.Runbook, string(run.Status),
+			Place(run.From), Place(run.To), Time(run.Started), Duration(run.Duration.Std()), run.By,
+		})
+	}
+	Table(w, "", rows)
+}
+
+// Run writes a run with the timeline of its steps.
+func Run(w io.Writer, run api.Run) {
+	fmt.Fprintln(w, Title(run))
+	fmt.Fprintf(w, "  started %s by %s\n", Time(run.Started), Clean(run.By))
+	if run.Reason != "" {
+		fmt.Fprintln(w, "  reason:", Clean(run.Reason))
+	}
+	rows := [][]string{{"STEP", "STATUS", "START", "TOOK", "ATTEMPTS", "DETAIL"}}
+	for _, step := range run.Steps {
+		row := []string{step.ID, step.Status}
+		if !step.Started.IsZero() {
+			row = append(row, offset(run, step.Started), Duration(step.Duration.Std()), strconv.Itoa(step.Attempts), step.Detail)
+		}
+		rows = append(rows, row)
+	}
+	fmt.Fprintln(w)
+	Table(w, "  ", rows)
+	fmt.Fprintf(w, "\n%s\n", Outcome(run))
+}
+
+// Title says what a run does.
+func Title(run api.Run) string {
+	return Clean(fmt.Sprintf("run %d: %s of %s from %s to %s", run.ID, run.Runbook, run.Service, Place(run.From), Place(run.To)))
+}
+
+// Outcome says how a run ended, and what to do if that is not well.
+func Outcome(run api.Run) string {
+	took, why := Duration(run.Duration.Std()), Clean(run.Error)
+	if why != "" {
+		why = ": " + why
+	}
+	switch run.Status {
+	case api.RunSucceeded:
+		text := fmt.Sprintf("run %d succeeded in %s: %s is on %s", run.ID, took, Clean(string(run.Service)), Place(run.To))
+		if run.LossBound != nil {
+			text += "; at most " + Duration(run.LossBound.Std()) + " of writes were lost"
+		}
+		return text
+	case api.RunFailed:
+		return fmt.Sprintf("run %d failed after %s%s\n  to go on from the failed step: drctl run retry %d", run.ID, took, why, run.ID)
+	case api.RunRolledBack:
+		return fmt.Sprintf("run %d was rolled back after %s%s\n  %s stays on %s", run.ID, took, why, Clean(string(run.Service)), Place(run.From))
+	case api.RunSuperseded:
+		return fmt.Sprintf("run %d was superseded after %s%s\n  to see by what: drctl run list %s", run.ID, took, why, Clean(string(run.Service)))
+	default:
+		return fmt.Sprintf("run %d is %s", run.ID, Clean(string(run.Status)))
+	}
+}
+
+func offset(run api.Run, at time.Time) string {
+	return fmt.Sprintf("+%.2fs", max(at.Sub(run.Started), 0).Seconds())
+}
+
+// Progress writes a run's steps as they change. Its zero value is ready to follow one run.
+type Progress struct {
+	shown map[string]stepState
+}
+
+type stepState struct {
+	status, detail string
+	attempts       int
+}
+
+// Update writes a line for each step that has changed since the last call.
+func (p *Progress) Update(w io.Writer, run api.Run) {
+	if p.shown == nil {
+		p.shown = map[string]stepState{}
+	}
+	var changed []api.Step
+	width := 0
+	for _, step := range run.Steps {
+		width = max(width, len(step.ID))
+		if now := (stepState{step.Status, step.Detail, step.Attempts}); !step.Started.IsZero() && p.shown[step.ID] != now {
+			p.shown[step.ID] = now
+			changed = append(changed, step)
+		}
+	}
+	slices.SortStableFunc(changed, func(a, b api.Step) int { return lastChange(a).Compare(lastChange(b)) })
+	for _, step := range changed {
+		line := fmt.Sprintf("%9s  %-*s  %s", offset(run, lastChange(step)), width, step.ID, step.Status)
+		if !step.Ended.IsZero() {
+			line += " in " + Duration(step.Duration.Std())
+		}
+		if step.Attempts > 1 {
+			line += fmt.Sprintf(" (attempt %d)", step.Attempts)
+		}
+		fmt.Fprintln(w, Clean(strings.TrimSuffix(line+": "+step.Detail, ": ")))
+	}
+}
+
+func lastChange(step api.Step) time.Time { return cmp.Or(step.Ended, step.Started) }

@@ -1,0 +1,100 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+// Status writes the cluster's servers, then each service.
+func Status(w io.Writer, status api.Status) {
+	leader := "no leader"
+	if status.Leader != "" {
+		leader = "leader " + string(status.Leader)
+	}
+	fmt.Fprintln(w, Clean(fmt.Sprintf("cluster %s: %s", status.Cluster, leader)))
+	if status.Stale {
+		fmt.Fprintf(w, "  this is what %s last knew, and it may be out of date\n", Clean(string(status.AnsweredBy)))
+	}
+	if status.Paused {
+		fmt.Fprintln(w, "  automation is paused for every service; to end that: drctl resume")
+	}
+	rows := [][]string{{"SERVER", "REGION", "ADDRESS", "STATE"}}
+	for _, server := range status.Servers {
+		rows = append(rows, []string{string(server.Name), string(server.Region), string(server.Address), serverState(server)})
+	}
+	section(w, rows)
+	if len(status.Services) == 0 && !status.Stale {
+		fmt.Fprintln(w, "\nno services yet; to add them: drctl apply -f failoverd.yaml")
+	}
+	for _, s := range status.Services {
+		fmt.Fprintln(w)
+		service(w, s)
+	}
+}
+
+func serverState(server api.ServerStatus) string {
+	state := "unreachable"
+	if server.Up {
+		state = "up"
+	}
+	if !server.Voter {
+		state += ", not voting"
+	}
+	return state
+}
+
+// Summary is a service's state and the reason for it, on one line.
+func Summary(s api.ServiceStatus) string {
+	return Clean(fmt.Sprintf("%s is %s: %s", s.Name, s.State, s.Reason))
+}
+
+func service(w io.Writer, s api.ServiceStatus) {
+	fmt.Fprintln(w, Summary(s))
+	if s.Refusal != nil {
+		refusalDetails(w, *s.Refusal)
+	}
+	where := "active in " + cmp.Or(string(s.ActiveRegion), "no region")
+	if s.Primary != nil {
+		where = "primary " + Place(*s.Primary)
+	}
+	facts := fmt.Sprintf("%s, epoch %d, %s failover", where, s.Epoch, s.Mode)
+	if s.Paused {
+		facts += " (paused)"
+	}
+	fmt.Fprintln(w, " ", Clean(facts))
+	if s.Run != 0 {
+		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(w, "  warning:", Clean(warning))
+	}
+
+	nodes := [][]string{{"NODE", "REGION", "ROLE", "PHASE", "TIMELINE", "LSN", "LAG", "DETAIL"}}
+	for _, node := range s.Nodes {
+		timeline, lag := "-", "-"
+		if node.Timeline != 0 {
+			timeline = fmt.Sprint(node.Timeline)
+		}
+		if node.Lag != nil {
+			lag = Duration(node.Lag.Std())
+		}
+		nodes = append(nodes, []string{string(node.Name), string(node.Region), node.Role, node.Phase, timeline, cmp.Or(node.LSN, "-"), lag, node.Detail})
+	}
+	section(w, nodes)
+	regions := [][]string{{"REGION", "DATABASE", "APPLICATION"}}
+	for _, region := range s.Regions {
+		regions = append(regions, []string{string(region.Name), cmp.Or(region.Database, "-"), cmp.Or(region.Application, "-")})
+	}
+	section(w, regions)
+}
+
+// section writes a table unless it has only its heading.
+func section(w io.Writer, rows [][]string) {
+	if len(rows) > 1 {
+		fmt.Fprintln(w)
+		Table(w, "  ", rows)
+	}
+}

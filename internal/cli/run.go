@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "List, show and retry runs",
+		Long:  "A run is one execution of a runbook, such as a failover.",
+		Example: `  drctl run list
+  drctl run show 3`,
+	}
+	cmd.AddCommand(a.runListCommand(), a.runShowCommand(), a.runRetryCommand())
+	return cmd
+}
+
+func (a *app) runListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list [SERVICE]",
+		Short: "List runs, newest first",
+		Example: `  drctl run list
+  drctl run list orders --json`,
+		Args: serviceArg(optional),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			runs, err := client.Runs(cmd.Context(), serviceOf(args))
+			if err != nil {
+				return err
+			}
+			if len(runs) == 0 {
+				fmt.Fprintln(a.human(), "no runs yet")
+			} else {
+				render.Runs(a.human(), runs)
+			}
+			return a.emit(orEmpty(runs))
+		}),
+	}
+}
+
+func (a *app) runShowCommand() *cobra.Command {
+	var id api.RunID
+	return &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show a run and the timeline of its steps",
+		Example: "  drctl run show 3",
+		Args:    runArg(&id),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+			run, err := client.Run(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			render.Run(a.human(), run)
+			return a.emit(run)
+		}),
+	}
+}
+
+func (a *app) runRetryCommand() *cobra.Command {
+	var id api.RunID
+	var detach bool
+	cmd := &cobra.Command{
+		Use:     "retry ID",
+		Short:   "Continue a failed run",
+		Long:    "Continue a failed run from the steps that failed, and follow it to its end.",
+		Example: "  drctl run retry 3",
+		Args:    runArg(&id),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+			if err := a.confirm(fmt.Sprintf("retry run %d", id)); err != nil {
+				return err
+			}
+			run, err := client.Retry(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			return a.follow(cmd.Context(), client, run, detach)
+		}),
+	}
+	detachFlag(cmd, &detach)
+	return cmd
+}
+
+// runArg reads the number of one run into id.
+func runArg(id *api.RunID) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			if n, err := strconv.ParseUint(args[0], 10, 64); err == nil && n > 0 {
+				*id = api.RunID(n)
+				return nil
+			}
+		}
+		return fmt.Errorf("expected the number of one run, as drctl run list shows it, got %.80q", args)
+	}
+}

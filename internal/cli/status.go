@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [SERVICE]",
+		Short: "Show what is true now, and why",
+		Long: `Show the servers, and each service's state with the reason for it:
+
+  starting      its database is being set up
+  protected     a failover would work now
+  degraded      it is serving, but a failover would not work
+  failing-over  a run is moving it
+  blocked       it should fail over, and a safety rule refuses
+  paused        automation is off
+  down          it is not serving`,
+		Example: `  drctl status
+  drctl status orders --json`,
+		Args: serviceArg(optional),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			status, err := client.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if name := serviceOf(args); name != "" {
+				service, err := findService(status, name)
+				if err != nil {
+					return err
+				}
+				status.Services = []api.ServiceStatus{service}
+			}
+			status.Services = orEmpty(status.Services)
+			render.Status(a.human(), status)
+			return a.emit(status)
+		}),
+	}
+}
+
+func findService(status api.Status, name config.ServiceName) (api.ServiceStatus, error) {
+	var names []string
+	for _, service := range status.Services {
+		if service.Name == name {
+			return service, nil
+		}
+		names = append(names, string(service.Name))
+	}
+	switch {
+	case status.Stale:
+		return api.ServiceStatus{}, api.Errorf(api.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q", status.AnsweredBy, name)
+	case len(names) == 0:
+		return api.ServiceStatus{}, api.Errorf(api.CodeNotFound, "there is no service %q: the cluster has none until drctl apply", name)
+	}
+	return api.ServiceStatus{}, api.Errorf(api.CodeNotFound, "there is no service %q; the cluster has: %s", name, strings.Join(names, ", "))
+}
+
+type need bool
+
+const (
+	required need = true
+	optional need = false
+)
+
+// serviceArg accepts the name of one service. An empty name is refused, since
+// an unset variable in a script would otherwise mean every service.
+func serviceArg(n need) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && n == required:
+			return errors.New("expected the name of a service")
+		case len(args) > 1:
+			return fmt.Errorf("expected one service, got %q", args)
+		case len(args) == 1 && !config.IsName(args[0]):
+			return fmt.Errorf("%.80q is not the name of a service", args[0])
+		}
+		return nil
+	}
+}
+
+func serviceOf(args []string) config.ServiceName {
+	if len(args) == 0 {
+		return ""
+	}
+	return config.ServiceName(args[0])
+}

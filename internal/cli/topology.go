@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+)
+
+func fileFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVarP(path, "file", "f", "failoverd.yaml", `the topology file, or "-" for standard input`)
+}
+
+// topologyFile is a file that has been read and found good.
+type topologyFile struct {
+	name     string
+	data     []byte
+	topology config.Topology
+}
+
+func (a *app) readTopology(path string) (topologyFile, error) {
+	file, source := topologyFile{name: "stdin"}, a.stdin
+	var err error
+	if path != "-" {
+		if source, err = os.Open(path); err != nil {
+			return file, usageErrorf("cannot read the topology: %v", err)
+		}
+		defer source.Close()
+		file.name = path
+	}
+	if file.data, err = io.ReadAll(io.LimitReader(source, config.MaxFileSize+1)); err != nil {
+		return file, usageErrorf("cannot read the topology: %v", err)
+	}
+	file.topology, err = config.Parse(file.name, file.data)
+	return file, err
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "validate -f FILE",
+		Short: "Check a topology file without a cluster",
+		Long:  "Check a topology file. Every error is shown with its line, and what is allowed\nbut weak is shown as a warning.",
+		Example: `  drctl validate -f failoverd.yaml
+  drctl validate -f failoverd.yaml --json    # with every default filled in`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			t := file.topology
+			a.warn(t.Warnings())
+			fmt.Fprintf(a.human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.name), t.Cluster,
+				plural(len(t.Regions), "region"), plural(len(t.Servers), "server"), plural(len(t.Services), "service"))
+			return a.emit(struct {
+				Valid    bool            `json:"valid"`
+				Warnings []string        `json:"warnings"`
+				Topology config.Topology `json:"topology"`
+			}{true, orEmpty(t.Warnings()), t})
+		},
+	}
+	fileFlag(cmd, &path)
+	return cmd
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var path, out string
+	cmd := &cobra.Command{
+		Use:   "init -f FILE --out DIR",
+		Short: "Make a directory with credentials for each server, node and person",
+		Long: `Make a directory for each server and database node, to be copied to its host,
+and one each for the roles admin, operator and viewer. Only admin holds the key
+of the cluster's certificate authority.
+
+Run it again after adding a member or changing an address. It keeps the
+authority, every key and all state.`,
+		Example: "  drctl init -f failoverd.yaml --out nodes",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			if out == "" {
+				return usageErrorf("--out is empty; expected a directory, such as nodes")
+			}
+			result, err := nodedir.Init(file.topology, out)
+			if err != nil {
+				return usageErrorf("%v", err)
+			}
+			a.warn(file.topology.Warnings())
+			rows := [][]string{{"DIRECTORY", "ROLE", "CHANGE"}}
+			for _, entry := range result.Dirs {
+				rows = append(rows, []string{entry.Path, string(entry.Role), string(entry.Change)})
+			}
+			render.Table(a.human(), "", rows)
+			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, and start it there with\n"+
+				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
+				render.Clean(filepath.Join(out, "admin")), render.Clean(path))
+			return a.emit(result)
+		},
+	}
+	fileFlag(cmd, &path)
+	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
+	return cmd
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var path string
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE",
+		Short: "Change the cluster to match a topology file",
+		Long:  "Show how a topology file differs from the cluster's, ask, and commit it. If\nsomebody else changes the topology meanwhile, nothing is applied.",
+		Example: `  drctl apply -f failoverd.yaml --dry-run
+  drctl apply -f failoverd.yaml --yes`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			return a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+				result, err := a.apply(cmd, client, file, dryRun)
+				if err != nil {
+					return err
+				}
+				result.Changes = orEmpty(result.Changes)
+				return a.emit(result)
+			})(cmd, args)
+		},
+	}
+	fileFlag(cmd, &path)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the difference and change nothing")
+	return cmd
+}
+
+func (a *app) apply(cmd *cobra.Command, client *api.Client, file topologyFile, dryRun bool) (api.ApplyResult, error) {
+	request := api.ApplyRequest{FileName: file.name, File: file.data, DryRun: true}
+	plan, err := client.Apply(cmd.Context(), request)
+	if err != nil {
+		return plan, err
+	}
+	changes := plural(len(plan.Changes), "change")
+	preview := a.preview()
+	if dryRun {
+		preview = a.human()
+	}
+	for _, change := range plan.Changes {
+		fmt.Fprintln(preview, render.Clean(change))
+	}
+	a.warn(plan.Warnings)
+	switch {
+	case len(plan.Changes) == 0:
+		fmt.Fprintf(a.human(), "no changes: the cluster already matches %s\n", render.Clean(file.name))
+		return plan, nil
+	case dryRun:
+		fmt.Fprintf(a.human(), "dry run: %s not applied\n", changes)
+		return plan, nil
+	}
+	if err := a.confirm("apply " + changes); err != nil {
+		return plan, err
+	}
+	request.DryRun, request.IfVersion = false, &plan.Version
+	result, err := client.Apply(cmd.Context(), request)
+	if err == nil {
+		fmt.Fprintf(a.human(), "applied %s; the topology is at version %d\n", changes, result.Version)
+	}
+	return result, err
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+const pollInterval = 100 * time.Millisecond
+
+// sleep waits until the next poll is due, and is false if ctx ends first.
+func sleep(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pollInterval):
+		return true
+	}
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var state string
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "wait SERVICE --for STATE",
+		Short: "Wait until a service is in a state",
+		Long: `Wait until a service is in a state. It keeps trying while the cluster is
+unreachable or still forming, and believes only a server that has a leader.`,
+		Example: "  drctl wait orders --for protected --timeout 2m",
+		Args:    serviceArg(required),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if !slices.Contains(api.ServiceStates, api.ServiceState(state)) {
+				return usageErrorf("--for is %q; expected one of %v", state, api.ServiceStates)
+			}
+			if timeout <= 0 {
+				return usageErrorf("--timeout is %s; expected more than 0s", timeout)
+			}
+			service, err := waitFor(cmd.Context(), client, serviceOf(args), api.ServiceState(state), timeout)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(a.human(), render.Summary(service))
+			return a.emit(service)
+		}),
+	}
+	cmd.Flags().StringVar(&state, "for", string(api.Protected), fmt.Sprintf("the state, one of %v", api.ServiceStates))
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait")
+	return cmd
+}
+
+func waitFor(ctx context.Context, client *api.Client, name config.ServiceName, state api.ServiceState, timeout time.Duration) (api.ServiceStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	// last is why the wait is not over yet.
+	var last error
+	for {
+		status, err := client.Status(ctx)
+		var service api.ServiceStatus
+		if err == nil && status.Stale {
+			err = api.Errorf(api.CodeUnavailable, "the cluster has no leader, says %s", status.AnsweredBy)
+		} else if err == nil {
+			service, err = findService(status, name)
+		}
+		switch code := api.CodeOf(err); {
+		case err == nil && service.State == state:
+			return service, nil
+		case err == nil:
+			last = api.Errorf(codeTimeout, "%s", render.Summary(service))
+		case last != nil && !time.Now().Before(deadline):
+			// The deadline cut this call short, which says nothing of the cluster.
+		case code == api.CodeUnavailable, code == api.CodeNotFound && len(status.Services) == 0:
+			last = err
+		default:
+			return service, err
+		}
+		if !sleep(ctx) {
+			return service, api.Errorf(api.CodeOf(last), "%s did not become %s within %s\n  %v", name, state, timeout, last)
+		}
+	}
+}
