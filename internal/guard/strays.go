@@ -17,7 +17,7 @@ import (
 // Strays lists this user's live PostgreSQL processes that work in dataDir, even
 // if it has been deleted. With no guard running, nothing would stop them.
 func Strays(dataDir string) ([]int, error) {
-	dir, err := resolve(dataDir)
+	dir, err := resolve(dataDir, maxLinks)
 	if err != nil {
 		return nil, fmt.Errorf("resolve %s: %w", dataDir, err)
 	}
@@ -64,29 +64,29 @@ func ownsAndWorksIn(pid int, dir string) bool {
 	return err == nil && (cwd == dir || cwd == dir+" (deleted)")
 }
 
+// maxLinks bounds the dangling symbolic links that resolve follows.
+const maxLinks = 8
+
 // resolve returns path as the kernel names it, or did before it was deleted.
-func resolve(path string) (string, error) {
+func resolve(path string, links int) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	// A loop of links gives another error, so the recursion below ends.
 	resolved, err := filepath.EvalSymlinks(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err
 	}
-	parent, err := resolve(filepath.Dir(path))
+	parent, err := resolve(filepath.Dir(path), links)
 	if err != nil {
 		return "", err
 	}
 	path = filepath.Join(parent, filepath.Base(path))
-	if target, err := os.Readlink(path); err == nil {
+	if target, err := os.Readlink(path); err == nil && links > 0 {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(parent, target)
 		}
-		if target != path {
-			return resolve(target)
-		}
+		return resolve(target, links-1)
 	}
 	return path, nil
 }
