@@ -88,16 +88,16 @@ func (l *Lab) Apply(ctx context.Context) error {
 	})
 }
 
-// Settle waits until every member runs, every server is up to date and every
-// service is protected.
+// Settle waits until every member runs, every server is up to date and
+// [Service] is protected.
 func (l *Lab) Settle(ctx context.Context) error {
-	return l.awaitStatus(ctx, "every service to be protected", func(status api.Status) error {
+	return l.awaitStatus(ctx, string(Service)+" to be protected", func(status api.Status) error {
 		for _, service := range status.Services {
-			if service.State != api.Protected {
-				return fmt.Errorf("%s is %s: %s", service.Name, service.State, service.Reason)
+			if service.Name == Service {
+				return Unless(service.State == api.Protected, fmt.Sprintf("it is %s: %s", service.State, service.Reason))
 			}
 		}
-		return Unless(len(status.Services) > 0, "there is no service")
+		return errors.New("the cluster has no such service")
 	})
 }
 
