@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/failoverd/failoverd/internal/cli"
+	"github.com/failoverd/failoverd/internal/cli/labcli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(os.Args[1:], labcli.Command())) }

@@ -17,12 +17,6 @@ import (
 // MaxFileSize is the size of the largest topology file, in bytes.
 const MaxFileSize = 1 << 20
 
-// The YAML parser's work grows with the square of both of these.
-const (
-	maxTokens = 50_000
-	maxDepth  = 32
-)
-
 // readDocument returns the file's one YAML document, or reports why not.
 func readDocument(r *report, data []byte) (ast.Node, bool) {
 	if len(data) > MaxFileSize {
@@ -30,11 +24,11 @@ func readDocument(r *report, data []byte) (ast.Node, bool) {
 		return nil, false
 	}
 	text, ok := readText(r, data)
-	if !ok {
+	if !ok || !fewEnoughMarks(r, text) {
 		return nil, false
 	}
 	tokens := lexer.Tokenize(text)
-	if !withinLimits(r, tokens) {
+	if !withinLimits(r, tokens) || !oneDocument(r, tokens) {
 		return nil, false
 	}
 	// Duplicates are left to the tree, which reports them all.
@@ -47,21 +41,35 @@ func readDocument(r *report, data []byte) (ast.Node, bool) {
 		r.add(line, "this is not valid YAML: %.200s", strings.ReplaceAll(message, "\t", `\t`))
 		return nil, false
 	}
-	var body ast.Node
 	for _, document := range file.Docs {
-		if _, isDirective := document.Body.(*ast.DirectiveNode); isDirective || document.Body == nil {
-			continue
+		if _, isDirective := document.Body.(*ast.DirectiveNode); !isDirective && document.Body != nil {
+			return document.Body, true
 		}
-		if body != nil {
-			r.add(lineOf(document.Body), "a second YAML document starts here; expected one for the whole cluster")
-			break
+	}
+	r.add(1, "the file is empty; expected at least cluster, regions and servers")
+	return nil, false
+}
+
+// oneDocument looks at tokens because the parser silently drops whatever
+// follows an empty document.
+func oneDocument(r *report, tokens token.Tokens) bool {
+	var begun, ended bool
+	directiveLine := 0
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.DirectiveType:
+			directiveLine = t.Position.Line
+		case t.Type == token.CommentType, t.Position.Line == directiveLine:
+		case t.Type == token.DocumentHeaderType, t.Type == token.DocumentEndType:
+			begun, ended = true, begun
+		case ended:
+			r.add(t.Position.Line, "a second YAML document starts here; expected one for the whole cluster")
+			return false
+		default:
+			begun = true
 		}
-		body = document.Body
 	}
-	if body == nil {
-		r.add(1, "the file is empty; expected at least cluster, regions and servers")
-	}
-	return body, body != nil
+	return true
 }
 
 func readText(r *report, data []byte) (string, bool) {
@@ -77,34 +85,6 @@ func readText(r *report, data []byte) (string, bool) {
 		return "", false
 	}
 	return text, true
-}
-
-func withinLimits(r *report, tokens token.Tokens) bool {
-	// Nesting by indentation alone is limited by the size of the file.
-	var count, brackets, prefixes int
-	for _, t := range tokens {
-		switch t.Type {
-		case token.CommentType:
-			continue
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType, token.TagType:
-			prefixes++
-		default:
-			prefixes = 0
-		}
-		if brackets+prefixes > maxDepth {
-			r.add(t.Position.Line, "the file is nested more than %d levels deep", maxDepth)
-			return false
-		}
-		if count++; count > maxTokens {
-			r.add(t.Position.Line, "the file has more than %d keys, values and marks between them", maxTokens)
-			return false
-		}
-	}
-	return true
 }
 
 func lineOf(n ast.Node) int {

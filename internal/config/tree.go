@@ -66,7 +66,7 @@ func (b *treeBuilder) build(syntax ast.Node, depth int) *node {
 		return &node{line: line}
 	}
 	if depth > maxDepth {
-		return b.fail(line, "the file is nested more than %d levels deep", maxDepth)
+		return b.fail(line, tooDeep, maxDepth)
 	}
 	b.weight += nodeWeight
 	switch syntax := syntax.(type) {

@@ -1,0 +1,159 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func TestEveryKeyIsReadAndTheRestHaveDefaults(t *testing.T) {
+	got := mustParse(t, `
+cluster: c
+regions: {a: {jurisdiction: NO}, b: }
+servers: {s: {region: a, address: "S.Example.com:07400", dns: ":53", health: "[::1]:80"}}
+zones: {DR.example.com.: }
+services:
+  plain:
+    home: a
+    database:
+      bin_dir: /pg/bin/
+      parameters: {TimeZone: UTC, log_file_mode: 0600, jit: off, random_page_cost: 1.10, search_path: ""}
+      nodes:
+        x: {region: a, address: "x:1", postgres: "x:2", data_dir: /d}
+        y: {region: b, address: "y:1", postgres: "y:2", data_dir: /d, bin_dir: /own}
+  web:
+    home: a
+    strategy: pilot-light
+    objectives: {rto: 1d12h}
+    failover: {mode: automatic, cooldown: 0s, restart_budget: 1m, slow_after: 250ms}
+    probes: [{http: {a: "https://a/ready?by=a@b"}, ca_file: ca.pem}, {tcp: {b: "b:80"}}]
+    records: [{name: dr.example.com, targets: {a: 10.0.0.1, b: "FD00::0:1"}}]
+    capacity:
+      - {driver: command, run: scale.sh, active: 10, standby: 2}
+      - {driver: webhook, url: "http://h", token_env: TOKEN, active: 1, timeout: 9s}
+`)
+	const second, minute = Duration(time.Second), Duration(time.Minute)
+	want := Topology{
+		Cluster: "c",
+		Regions: map[RegionName]Region{"a": {"NO"}, "b": {}},
+		Servers: map[MemberName]Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
+		Zones:   map[DomainName]Zone{"dr.example.com": {ProviderBuiltin}},
+		Services: map[ServiceName]Service{
+			"plain": {
+				Home: "a", Strategy: WarmStandby, Objectives: Objectives{5 * minute, minute},
+				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second},
+				Database: &Database{
+					Driver: DriverPostgres, Durability: Async,
+					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
+					Nodes:      map[MemberName]Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin"}, "y": {"b", "y:1", "y:2", "/d", "/own"}},
+				},
+			},
+			"web": {
+				Home: "a", Strategy: PilotLight, Objectives: Objectives{36 * 60 * minute, minute},
+				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4},
+				Probes: []Probe{
+					{HTTP: map[RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
+					{TCP: map[RegionName]Address{"b": "b:80"}},
+				},
+				Records: []Record{{Name: "dr.example.com", TTL: 5 * second, Targets: map[RegionName]Host{"a": "10.0.0.1", "b": "fd00::1"}}},
+				Capacity: []Capacity{
+					{Driver: DriverCommand, Run: "scale.sh", Active: 10, Standby: 2, Timeout: 5 * minute},
+					{Driver: DriverWebhook, URL: "http://h", TokenEnv: "TOKEN", Active: 1, Timeout: 9 * second},
+				},
+			},
+		},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("differs by:\n%s", strings.Join(Diff(want, got), "\n"))
+	}
+	var stored Topology
+	if data, err := json.Marshal(got); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, got) {
+		t.Errorf("a trip through JSON gave %+v", stored)
+	}
+}
+
+func TestDefaultRPOGrowsWithTheLease(t *testing.T) {
+	topology := mustParse(t, example(t, ", rpo: 30s", "", "lease: 5s", "lease: 2m"))
+	if got := topology.Services["orders"].Objectives.RPO.Std(); got != 4*time.Minute {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestServersOnTheirOwnHostsMayListenAlike(t *testing.T) {
+	file := "cluster: c\nregions: {a: }\nservers:\n"
+	for i := range 3 {
+		file += fmt.Sprintf("  s%d: {region: a, address: '10.0.0.%[1]d:1', dns: '0.0.0.0:53', health: '127.0.0.1:80'}\n", i+1)
+	}
+	mustParse(t, file)
+}
+
+func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
+	clean := example(t)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"byte-order mark":  "\ufeff" + clean,
+		"UTF-16":           utf16,
+		"Latin-1 comment":  "# S\xe3o Paulo\n" + clean,
+		"document markers": "%YAML 1.2\n---\n" + clean + "...\n",
+		"tag":              example(t, "home: sao-paulo", "home: !!str sao-paulo"),
+		"folded line":      example(t, `["host all app 127.0.0.0/8 scram-sha-256"]`, "\n        - >\n          host all app\n          127.0.0.0/8 scram-sha-256"),
+		"anchors": "x-a: &a {mode: automatic, lease: 9s}\nx-b: &b\n  mode: manual\nx-home: &home sao-paulo\n" +
+			example(t, "{mode: automatic, lease: 5s,", "{lease: 5s, <<: [*a, *b],", "home: sao-paulo", "<<: {home: *home}"),
+	} {
+		if got, err := Parse("f.yaml", []byte(text)); err != nil || !reflect.DeepEqual(got, mustParse(t, clean)) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestFilesThatCannotBeRead(t *testing.T) {
+	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 30; i++ {
+		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+	}
+	for _, test := range []struct{ text, want string }{
+		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
+		{"- a", "1: the file is a list; expected a mapping with the keys cluster, regions, servers, zones or services"},
+		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
+		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},
+		{"a: &a [*a]", `1: the alias "*a" has no anchor; expected one that is complete before this line`},
+		{"a: !include b", `1: found the tag "!include"; expected a plain value`},
+		{example(t) + "---\ncluster: other\n", "34: a second YAML document starts here; expected one for the whole cluster"},
+		{example(t) + "---\n---\ncluster: other\n", "35: a second YAML document starts here; expected one for the whole cluster"},
+		{bomb, "5: the aliases expand the file to more than 4 MiB"},
+		{strings.Repeat("[", 1000), "1: the file is nested more than 32 levels deep"},
+		{strings.Repeat("- ", 1000), "1: the file is nested more than 32 levels deep"},
+		{strings.Repeat("k", 5000) + ": [1]", "1: a key is longer than 255 bytes"},
+		{strings.Repeat("k:\n", 5000), "1001: a mapping or list has more than 1000 entries"},
+		{"[" + strings.Repeat("1,", MaxFileSize/3), "1: the file has more than 50000 keys, values and marks between them"},
+		{strings.Repeat("#", MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
+	} {
+		if _, err := Parse("f.yaml", []byte(test.text)); err == nil || err.Error() != "f.yaml:"+test.want {
+			t.Errorf("%.40q:\ngot:  %v\nwant: f.yaml:%s", test.text, err, test.want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(example(f))
+	f.Add("x-a: &a {b: !!str c}\n? d\n: |\n  e\n<<: [*a]\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		topology, err := Parse("f.yaml", []byte(text))
+		if problems, _ := errors.AsType[Errors](err); err != nil && len(problems) == 0 {
+			t.Errorf("an error with no problems: %v", err)
+		}
+		if err == nil && (topology.Cluster == "" || len(topology.Servers)%2 == 0) {
+			t.Errorf("accepted %+v", topology)
+		}
+	})
+}
