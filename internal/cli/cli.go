@@ -45,7 +45,9 @@ func Main(args []string, extra ...*cobra.Command) int {
 	if !a.started {
 		// Flags after the wrong argument were not read.
 		a.json = a.json || slices.Contains(args, "--json")
-		err = usageErrorf("%v\n  see: %s --help", err, cmd.CommandPath())
+		if classify(err).ExitCode != exitUsage {
+			err = usageErrorf("%v\n  see: %s --help", err, cmd.CommandPath())
+		}
 	}
 	return a.report(err)
 }
