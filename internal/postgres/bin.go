@@ -20,7 +20,7 @@ import (
 // topology gives no bin_dir.
 const BinDirVariable = "FAILOVERD_PG_BIN"
 
-var neededPrograms = []string{"postgres", "initdb", "pg_basebackup", "pg_controldata", "pg_ctl", "pg_waldump"}
+var neededPrograms = []string{"postgres", "initdb", "pg_basebackup", "pg_controldata", "pg_waldump"}
 
 // FindBinDir returns the directory of PostgreSQL's server programs: the
 // configured one, else the one in the environment, else the one on PATH, else

@@ -147,9 +147,3 @@ func (i Instance) moveIntoPlace() error {
 	}
 	return os.Remove(i.path(completeDir))
 }
-
-// StopUnguarded shuts down cleanly a postmaster that somebody else started.
-func (i Instance) StopUnguarded(ctx context.Context) error {
-	_, err := Run(ctx, i.BinDir, "pg_ctl", "stop", "-D", i.DataDir, "-m", "fast", "-t", "30")
-	return err
-}

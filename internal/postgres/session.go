@@ -152,12 +152,6 @@ func (s *Session) standbyPosition(ctx context.Context) (wal.Position, error) {
 	return wal.Position{Timeline: wal.Timeline(timeline), LSN: lsn}, err
 }
 
-// Reload makes the instance read its configuration again.
-func (s *Session) Reload(ctx context.Context) error {
-	_, err := s.conn.Exec(ctx, `select pg_reload_conf()`)
-	return err
-}
-
 // Promote asks a standby to finish replaying and take writes. It does not wait.
 func (s *Session) Promote(ctx context.Context) error {
 	_, err := s.conn.Exec(ctx, `select pg_promote(false)`)

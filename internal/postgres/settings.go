@@ -27,6 +27,7 @@ const (
 
 const (
 	settingsFile = "failoverd.conf"
+	hbaFile      = "failoverd_hba.conf"
 	includeLine  = "include_if_exists = '" + settingsFile + "'"
 	header       = "# Written by the failoverd agent, which undoes any change. Edit the topology file instead.\n"
 )
@@ -104,8 +105,9 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 		main = append(main, "\n"+includeLine+"\n"...)
 	}
 	changed := false
+	rejected := i.RejectedHBA()
 	for _, file := range []struct{ name, content string }{
-		{"failoverd_hba.conf", settings.hba()},
+		{hbaFile, settings.hba(rejected)},
 		{"failoverd_ident.conf", settings.ident(account.Username)},
 		{settingsFile, i.parameters(settings)},
 		{"postgresql.conf", string(main)},
@@ -135,7 +137,7 @@ func (i Instance) parameters(s Settings) string {
 		"unix_socket_directories": sockets,
 		"port":                    strconv.Itoa(int(i.Address.Port())),
 		"cluster_name":            string(s.Node),
-		"hba_file":                filepath.Join(i.DataDir, "failoverd_hba.conf"),
+		"hba_file":                filepath.Join(i.DataDir, hbaFile),
 		"ident_file":              filepath.Join(i.DataDir, "failoverd_ident.conf"),
 		"ssl":                     "on",
 		"ssl_ca_file":             s.Certificates.CA,
@@ -165,13 +167,20 @@ func FormatParameters(values map[string]string) string {
 
 // hba puts failoverd's own roles first and closes every other way to them, so
 // that no line of the user's can open them or lock them out.
-func (s Settings) hba() string {
-	return header + strings.Join(append([]string{
+func (s Settings) hba(rejected []string) string {
+	lines := []string{
 		"local all,replication " + Superuser + " peer map=failoverd",
 		"hostssl " + Database + ",replication " + ReplicatorRole + " all cert map=failoverd",
 		"hostssl " + Database + " " + ProbeRole + " all cert map=failoverd",
 		"host all,replication " + ReplicatorRole + "," + ProbeRole + " all reject",
-	}, s.HBA...), "\n") + "\n"
+	}
+	for _, line := range s.HBA {
+		if slices.Contains(rejected, line) {
+			line = rejectedMark + line
+		}
+		lines = append(lines, line)
+	}
+	return header + strings.Join(lines, "\n") + "\n"
 }
 
 func (s Settings) ident(account string) string {

@@ -126,6 +126,9 @@ func (c StartRun) apply(e *edit) error {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
 	e.Runs = append(e.Runs, run)
+	service := e.Services[run.Service]
+	service.Noted = string(api.FailingOver)
+	e.Services[run.Service] = service
 	message := fmt.Sprintf("run %d fails over from %s to %s: %s", run.ID, Name(run.From), Name(run.To), run.Reason)
 	if len(run.Intent.Overrides) > 0 {
 		message += " (overriding " + List(run.Intent.Overrides) + ")"

@@ -1,0 +1,80 @@
+//go:build linux
+
+// Command failoverd is the daemon: a server of the control plane, or the agent
+// of a PostgreSQL instance.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/agent"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/server"
+)
+
+// failure is an error of running, as opposed to one of usage.
+type failure struct{ error }
+
+func main() {
+	var err error
+	if len(os.Args) == 3 && os.Args[1] == "guard" {
+		if err = guard.Main(os.Args[2]); err != nil {
+			err = failure{err}
+		}
+	} else {
+		err = command().Execute()
+	}
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "failoverd:", err)
+	if _, ok := errors.AsType[failure](err); ok {
+		os.Exit(1)
+	}
+	os.Exit(2)
+}
+
+func command() *cobra.Command {
+	root := &cobra.Command{
+		Use: "failoverd", Short: "Fail PostgreSQL over between regions, with never two primaries",
+		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(
+		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
+		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
+	)
+	return root
+}
+
+func daemon(name, summary, example string, run func(context.Context, nodedir.Dir, *slog.Logger) error) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use: name + " --dir DIR", Short: summary, Example: "  failoverd " + name + " --dir " + example, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := nodedir.Open(path)
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			// A log reader that has gone must not end the daemon.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			if err := run(ctx, dir, slog.New(slog.NewTextHandler(os.Stderr, nil)).With(name, dir.Identity.Name)); err != nil {
+				return failure{err}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&path, "dir", "", "the node's directory, made by drctl init")
+	_ = cmd.MarkFlagRequired("dir")
+	return cmd
+}

@@ -1,0 +1,155 @@
+// Package agent makes one PostgreSQL instance match the role that the cluster
+// gave it.
+//
+// It is a few loops: follow takes assignments from the servers, the supervisor
+// acts on them, the tenure renews the lease and arms the guard, and the
+// reporter tells the servers what is true. They go on from the last saved
+// assignment when no server can be reached.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/transport"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// node is what the agent's loops share.
+type node struct {
+	dir         nodedir.Dir
+	name        config.MemberName
+	log         *slog.Logger
+	member      lease.Member
+	grantor     *lease.Grantor
+	guard       *guard.Client
+	assignments *assignments
+	// poke makes the supervisor look again at once.
+	poke chan struct{}
+}
+
+func (n *node) wake() {
+	select {
+	case n.poke <- struct{}{}:
+	default:
+	}
+}
+
+// Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard.
+func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
+	if dir.Identity.Role != pki.RoleAgent {
+		return fmt.Errorf("%s is the directory of %s, not of a database node", dir.Path, dir.Identity)
+	}
+	if os.Geteuid() == 0 {
+		return errors.New("PostgreSQL does not run as root: start the agent as the owner of the data directory, such as the user postgres")
+	}
+	if err := os.MkdirAll(dir.StateDir(), 0o700); err != nil {
+		return err
+	}
+	mux, err := transport.Listen(dir.Address, dir.Credentials, log)
+	if err != nil {
+		return err
+	}
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	loops.Go(func() { _ = mux.Serve(ctx) })
+
+	n := &node{
+		dir: dir, name: dir.Identity.Name, log: log, poke: make(chan struct{}, 1),
+		guard:       guard.NewClient(filepath.Join(dir.StateDir(), "guard")),
+		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
+	}
+	if err := n.join(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	n.grantor = lease.NewGrantor(dir.StateDir(), n.member, guard.Now, log)
+	tenure, err := newTenure(n)
+	if err != nil {
+		return err
+	}
+	reporter := &reporter{node: n, tenure: tenure}
+	supervisor := &supervisor{node: n, tenure: tenure, reporter: reporter}
+	log.Info("the agent is running", "address", dir.Address, "service", n.assignments.Get().Service)
+
+	leases := mux.Listener(transport.Lease)
+	loops.Go(func() { n.grantor.Serve(ctx, leases) })
+	loops.Go(func() { tenure.renew(ctx) })
+	loops.Go(func() { tenure.arm(ctx) })
+	loops.Go(func() { supervisor.run(ctx) })
+	loops.Go(func() { reporter.notice(ctx) })
+	for name, address := range dir.Servers {
+		server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, address, nil)
+		loops.Go(func() { n.follow(ctx, server) })
+		loops.Go(func() { reporter.push(ctx, server) })
+	}
+	return api.Serve(ctx, mux.Listener(transport.HTTP), routes(n, tenure, reporter))
+}
+
+// join loads the agent's state, or waits to be admitted if it has none.
+func (n *node) join(ctx context.Context) error {
+	member, admitted, err := lease.LoadMember(n.dir.StateDir())
+	if err != nil {
+		return err
+	}
+	if assigned, err := n.assignments.load(); err != nil || (admitted && assigned) {
+		n.member = member
+		return err
+	}
+	client := api.NewClient(n.dir.Credentials, n.dir.Servers)
+	defer client.Close()
+	request := api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}
+	for said := ""; ; {
+		admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
+		if err == nil {
+			if !watch.Sleep(ctx, admission.Wait.Std(), nil) {
+				return nil
+			}
+			if err := n.assignments.save(*admission.Assignment); err != nil {
+				return err
+			}
+			n.member, err = lease.SaveAdmission(n.dir.StateDir(), request.Incarnation, admission)
+			return err
+		}
+		if !watch.Sleep(ctx, 250*time.Millisecond, nil) {
+			return nil
+		}
+		if err.Error() != said {
+			said = err.Error()
+			n.log.Info("waiting to be admitted", "because", said)
+		}
+	}
+}
+
+func routes(n *node, tenure *tenure, reporter *reporter) http.Handler {
+	mux := http.NewServeMux()
+	api.Handle(mux, api.RouteRevoke, func(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
+		return api.Empty{}, n.grantor.Revoke(ctx, r.Body)
+	})
+	api.Handle(mux, api.RouteSurrender, func(ctx context.Context, r api.Request[api.Revocation]) (api.Report, error) {
+		if r.Body.Formation != n.member.Formation || r.Body.Service != n.assignments.Get().Service {
+			return api.Report{}, api.Errorf(api.CodeForbidden, "%s is not a node of %s in this formation of the cluster", n.name, r.Body.Service)
+		}
+		err := tenure.surrender(ctx, r.Body.Epoch)
+		return reporter.current(), err
+	})
+	api.Handle(mux, api.RouteInspect, func(ctx context.Context, _ api.Request[api.Empty]) (api.Report, error) {
+		return reporter.fresh(ctx)
+	})
+	return mux
+}

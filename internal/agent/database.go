@@ -1,0 +1,214 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+const (
+	// maxSocketDir leaves room for the socket's name in the 107 bytes that Linux allows.
+	maxSocketDir = 90
+	// restartPause is the least time between two starts.
+	restartPause = time.Second
+	upkeepEvery  = 5 * time.Second
+)
+
+// database is the supervisor's hold on the instance, whatever its role.
+type database struct {
+	postgres.Instance
+	dir     nodedir.Dir
+	spec    config.Node
+	session *postgres.Session
+	started fencing.Instant
+
+	// configured is the version of the assignment that the running server has read.
+	configured uint64
+	keptAt     fencing.Instant
+	// checked are the parameters of which rejected is known.
+	checked           map[string]string
+	rejected          []string
+	badLines, pending []string
+}
+
+func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "postgres.log") }
+
+// locate finds the programs and directories of a node.
+func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
+	if d.spec == spec {
+		return nil
+	}
+	if dir.Path == spec.DataDir || strings.HasPrefix(dir.Path, spec.DataDir+"/") {
+		return fmt.Errorf("the node's directory %s is inside data_dir, where a clone would copy its state; move it", dir.Path)
+	}
+	binDir, err := postgres.FindBinDir(spec.BinDir)
+	if err != nil {
+		return err
+	}
+	sockets := filepath.Join(dir.Path, "run")
+	if len(sockets) > maxSocketDir {
+		sockets = fmt.Sprintf("/tmp/failoverd-%d-%.6x", os.Geteuid(), sha256.Sum256([]byte(dir.Path)))
+	}
+	if err := os.MkdirAll(sockets, 0o700); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(sockets); err != nil {
+		return err
+	} else if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s, where PostgreSQL's socket goes, is not a directory of the agent's user", sockets)
+	}
+	d.disconnect()
+	d.dir, d.spec, d.checked = dir, spec, nil
+	d.Instance = postgres.Instance{BinDir: binDir, DataDir: spec.DataDir, SocketDir: sockets, Address: spec.Postgres}
+	return nil
+}
+
+func (d *database) certificates() postgres.Certificates {
+	return postgres.Certificates{CA: d.dir.CAFile(), Cert: d.dir.CertFile(), Key: d.dir.KeyFile()}
+}
+
+func (d *database) upstream(a api.Assignment) postgres.Upstream {
+	return postgres.Upstream{Address: a.Database.Nodes[a.Holder].Postgres, Standby: d.dir.Identity.Name, Certificates: d.certificates()}
+}
+
+// configure writes the files that the assignment calls for, and reports whether any changed.
+func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error) {
+	if d.checked == nil || !maps.Equal(d.checked, a.Database.Parameters) {
+		rejected, err := d.RejectedParameters(ctx, a.Database.Parameters)
+		if err != nil {
+			return false, err
+		}
+		d.checked, d.rejected = map[string]string{}, rejected
+		maps.Copy(d.checked, a.Database.Parameters)
+	}
+	settings := postgres.Settings{
+		Node: d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(d.checked), HBA: a.Database.HBA,
+		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)),
+	}
+	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
+	if a.Holder != settings.Node {
+		settings.Upstream = new(d.upstream(a))
+	}
+	return d.Configure(settings)
+}
+
+// upkeep brings a running server's configuration up to date, and now and then
+// does what else is given.
+func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(context.Context) error) error {
+	if d.configured == a.Version && guard.Now().Sub(d.keptAt) < upkeepEvery {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
+	defer cancel()
+	if d.configured != a.Version {
+		if _, err := d.configure(ctx, a); err != nil {
+			return err
+		}
+		if err := d.session.Reload(ctx); err != nil {
+			return err
+		}
+	}
+	if more != nil {
+		if err := more(ctx); err != nil {
+			return err
+		}
+	}
+	pending, err := d.session.PendingRestart(ctx)
+	if err != nil {
+		return err
+	}
+	d.configured, d.keptAt, d.pending, d.badLines = a.Version, guard.Now(), pending, d.RejectedHBA()
+	return nil
+}
+
+func (d *database) warning() string {
+	var warnings []string
+	for _, list := range []struct {
+		what  string
+		items []string
+	}{
+		{"PostgreSQL rejects these parameters, so they are left out", d.rejected},
+		{"PostgreSQL rejects these hba lines, so they are left out", d.badLines},
+		{"these parameters take effect at PostgreSQL's next start", d.pending},
+	} {
+		if len(list.items) > 0 {
+			warnings = append(warnings, list.what+": "+strings.Join(list.items, ", "))
+		}
+	}
+	return strings.Join(warnings, "; ")
+}
+
+// resting returns an error that says why PostgreSQL stopped, if it was started
+// too lately to try again.
+func (d *database) resting() error {
+	if d.started == 0 || guard.Now().Sub(d.started) >= restartPause {
+		return nil
+	}
+	return errors.New("PostgreSQL stopped" + d.complaint())
+}
+
+func (d *database) complaint() string {
+	if said := postgres.LastComplaint(d.logFile()); said != "" {
+		return ": " + said
+	}
+	return "; see " + d.logFile()
+}
+
+func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	d.started, d.configured = guard.Now(), 0
+	return client.Start(ctx, guard.Spec{
+		Program: d.Program(), Args: d.Args(), Env: postgres.Environment(),
+		DataDir: d.DataDir, LogFile: d.logFile(), Latch: d.Latch(), Grant: grant,
+	})
+}
+
+// observe asks the server where it stands. The session stays open, so that the
+// agent keeps its place when clients have taken every other.
+func (d *database) observe(ctx context.Context) (postgres.Observation, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if d.session != nil && d.session.Broken() {
+		d.disconnect()
+	}
+	if d.session == nil {
+		session, err := d.Connect(ctx)
+		if err != nil {
+			return postgres.Observation{}, err
+		}
+		d.session = session
+	}
+	return d.session.Observe(ctx)
+}
+
+func (d *database) disconnect() {
+	if d.session != nil {
+		d.session.Close()
+		d.session = nil
+	}
+}
+
+// repoint updates the configuration of a server that takes no connections.
+func (d *database) repoint(ctx context.Context, a api.Assignment, postmaster int) error {
+	changed, err := d.configure(ctx, a)
+	if err != nil || !changed || postmaster <= 1 {
+		return err
+	}
+	return syscall.Kill(postmaster, syscall.SIGHUP)
+}

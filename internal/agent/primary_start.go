@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// startPrimary starts a holder's stopped database, if its data is all there.
+func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
+	// With no guard, the next start is under these terms.
+	p.found.Terms = p.Terms.Version
+	control, err := s.inspect(ctx, p)
+	s.tenure.setStopped(true)
+	if p.SystemID == "" {
+		return s.initialize(ctx, p, err)
+	}
+	if err != nil && !errors.Is(err, errForeign) {
+		return err
+	} else if err != nil {
+		p.found.Unfit = err.Error()
+	} else if p.found.Unfit, err = s.flaw(ctx, p, control); err != nil {
+		return err
+	}
+	if p.found.Unfit != "" {
+		// Letting the lease run out fences the node even if its agent is then lost.
+		s.tenure.setFit(0)
+		return errors.New(p.found.Unfit)
+	}
+	s.tenure.setFit(p.Epoch)
+	if err := s.database.resting(); err != nil {
+		return err
+	}
+	if _, err := s.database.configure(ctx, p.Assignment); err != nil {
+		return err
+	}
+	_ = p.is(api.PhaseStarting, "starting as the primary")
+	return s.tenure.withLease(p.Assignment, func(grant guard.Grant) error {
+		s.primary.asked = 0
+		if control.Timeline < p.Lineage.Current() {
+			// It starts as a standby, and is promoted from there.
+			if err := s.database.ForgetTimeline(p.Lineage.Current()); err != nil {
+				return err
+			}
+		} else if err := s.database.ClearLatch(); err != nil {
+			return err
+		}
+		// After a failure the next pass sets the latch again, unless a guard runs after all.
+		return s.database.start(ctx, s.guard, grant)
+	})
+}
+
+func (s *supervisor) initialize(ctx context.Context, p pass, inspectErr error) error {
+	switch {
+	case inspectErr != nil:
+		return inspectErr
+	case !p.found.Empty:
+		return p.is(api.PhaseWaiting, "waiting for the cluster to record the new database")
+	}
+	_ = p.is(api.PhaseInitializing, "running initdb")
+	s.publish(p)
+	if err := s.database.Init(ctx); err != nil {
+		return err
+	}
+	s.wake()
+	return nil
+}
+
+// flaw says why a holder's data must not be started, or nothing.
+func (s *supervisor) flaw(ctx context.Context, p pass, control postgres.Control) (string, error) {
+	switch current := p.Lineage.Current(); {
+	case p.found.Empty:
+		return fmt.Sprintf("its data directory %s is empty", s.database.DataDir), nil
+	case control.Timeline > current || (control.Timeline < current && p.Writing) ||
+		!p.Lineage.Contains(wal.Position{Timeline: control.Timeline}):
+		return fmt.Sprintf("its data is on timeline %d, but the service is on %d", control.Timeline, current), nil
+	}
+	s.askStandbys(ctx, p)
+	ahead := s.primary.ahead
+	if ahead.Timeline != control.Timeline {
+		return "", nil
+	}
+	if check := (reach{control, ahead.LSN}); check != s.primary.reach {
+		reaches, err := s.database.Reaches(ctx, control, ahead.LSN)
+		if err != nil {
+			return "", err
+		}
+		s.primary.reach, s.primary.reaches = check, reaches
+	}
+	if !s.primary.reaches {
+		return fmt.Sprintf("its data is older than a standby's, which has reached %s", ahead), nil
+	}
+	return "", nil
+}
+
+// reach is the question whether a data directory's log extends to an offset.
+type reach struct {
+	control postgres.Control
+	end     wal.LSN
+}
+
+// askStandbys learns how far the standbys that answer have replayed. A holder
+// with less was put back from a snapshot, or has lost what its disk had confirmed.
+func (s *supervisor) askStandbys(ctx context.Context, p pass) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	reports := make([]api.Report, len(p.Terms.Standbys))
+	var calls sync.WaitGroup
+	for i, name := range p.Terms.Standbys {
+		calls.Go(func() {
+			peer := api.NewPeer(s.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, p.Database.Nodes[name].Address, nil)
+			defer peer.Close()
+			reports[i], _ = api.Call[api.Report](ctx, peer, api.RouteInspect, api.Empty{})
+		})
+	}
+	calls.Wait()
+	for _, report := range reports {
+		replayed := wal.Position{Timeline: report.Position.Timeline, LSN: report.Replayed}
+		if report.Phase == api.PhaseStandby && replayed.Timeline == p.Lineage.Current() && replayed.Compare(s.primary.ahead) > 0 {
+			s.primary.ahead = replayed
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// findings are what the supervisor last found.
+type findings struct {
+	api.Report
+	// began is when it began to look.
+	began fencing.Instant
+	// heard is when a standby last saw a new heartbeat.
+	heard fencing.Instant
+	// troubled is when a holder that is not healthy now began to spend its restart budget.
+	troubled fencing.Instant
+}
+
+// reporter tells the servers what is true of the node. It adds to the findings
+// what changes with time alone, since the supervisor may be the one that hangs.
+type reporter struct {
+	*node
+	tenure   *tenure
+	findings watch.Value[findings]
+	// news changes when the report has changed in a way that cannot wait.
+	news watch.Value[struct{}]
+}
+
+func (r *reporter) current() api.Report {
+	found, a, now := r.findings.Get(), r.assignments.Get(), guard.Now()
+	report := found.Report
+	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
+	if a.Holder != r.name {
+		last := r.grantor.Last(a.Service)
+		report.Stamp = last.Stamp
+		report.Renewed = last.Epoch == a.Epoch && now.Sub(last.At) < a.Length.Std()
+		report.Hearing = found.heard != 0 && now.Sub(found.heard) < max(2*heartbeatEvery, a.Length.Std()/2)
+		return report
+	}
+	report.Stamp = r.tenure.currentProgress().Stamp
+	budget := a.Failover.RestartBudget.Std()
+	switch {
+	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "":
+	case found.troubled != 0 && now.Sub(found.troubled) > budget:
+		report.Unfit = fmt.Sprintf("it has not stayed healthy within its restart budget of %s: %s", budget, report.Detail)
+	case now.Sub(found.began) > budget+heartbeatEvery && report.Phase == api.PhasePrimary:
+		report.Unfit = fmt.Sprintf("a write has hung for more than its restart budget of %s", budget)
+	case now.Sub(found.began) > max(budget, stuckAfter):
+		report.Unfit = "its agent is stuck, perhaps on the disk"
+	}
+	return report
+}
+
+// fresh returns a report on what is true after the call began.
+func (r *reporter) fresh(ctx context.Context) (api.Report, error) {
+	asked := guard.Now()
+	r.wake()
+	_, err := r.findings.Until(ctx, func(f findings) bool { return f.began >= asked })
+	return r.current(), err
+}
+
+// notice turns changes of the report, other than its steady advance, into news.
+func (r *reporter) notice(ctx context.Context) {
+	var last api.Report
+	for {
+		_, changed := r.findings.Watch()
+		report := r.current()
+		report.Position.LSN, report.Replayed, report.Stamp, report.CaughtUp = wal.LSN(0), wal.LSN(0), time.Time{}, time.Time{}
+		if !reflect.DeepEqual(report, last) {
+			last = report
+			r.news.Set(struct{}{})
+		}
+		if !watch.Sleep(ctx, 50*time.Millisecond, changed) {
+			return
+		}
+	}
+}
+
+// push keeps one server informed. Every server is, so that a new leader can
+// decide at once.
+func (r *reporter) push(ctx context.Context, server *api.Peer) {
+	for said := false; ; {
+		_, news := r.news.Watch()
+		if report := r.current(); report.Phase != "" {
+			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
+			_, err := api.Call[api.Empty](callCtx, server, api.RouteReport, report)
+			cancel()
+			if api.CodeOf(err) == api.CodeConflict && !said {
+				said = true
+				r.log.Warn("a server does not accept this agent's reports", "error", err)
+			}
+		}
+		if !watch.Sleep(ctx, api.PushEvery, news) {
+			return
+		}
+	}
+}

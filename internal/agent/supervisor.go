@@ -1,0 +1,219 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	heartbeatEvery = time.Second
+	// callTimeout bounds a call to the guard or to PostgreSQL that does no work.
+	callTimeout = 5 * time.Second
+	// stuckAfter is longer than any pass over a holder that is merely slow.
+	stuckAfter = 2 * time.Minute
+)
+
+// pace is how long the supervisor rests after a pass that ended in a phase.
+var pace = map[api.Phase]time.Duration{
+	api.PhasePromoting: 10 * time.Millisecond,
+	api.PhaseStarting:  50 * time.Millisecond,
+	api.PhasePrimary:   250 * time.Millisecond,
+	api.PhaseStandby:   250 * time.Millisecond,
+}
+
+// supervisor is the only loop that starts PostgreSQL or talks to it. Each pass
+// looks at what is there and takes one step towards the assignment, so it can
+// be interrupted anywhere.
+type supervisor struct {
+	*node
+	tenure   *tenure
+	reporter *reporter
+
+	database database
+	primary  primary
+	standby  standby
+	// silent is when the guard first failed to answer.
+	silent fencing.Instant
+}
+
+// pass is one look at the node.
+type pass struct {
+	api.Assignment
+	found *findings
+	// guarded is nil while no guard runs.
+	guarded *guard.Status
+}
+
+func (p pass) is(phase api.Phase, format string, args ...any) error {
+	p.found.Phase, p.found.Detail = phase, fmt.Sprintf(format, args...)
+	return nil
+}
+
+func (s *supervisor) run(ctx context.Context) {
+	defer s.database.disconnect()
+	for {
+		a := s.assignments.Get()
+		p := pass{Assignment: a, found: &findings{Report: api.Report{Epoch: a.Epoch}, began: guard.Now()}}
+		passCtx, stop := s.untilRoleChanges(ctx, a)
+		err := s.step(passCtx, &p)
+		interrupted := passCtx.Err() != nil
+		stop()
+		if ctx.Err() != nil {
+			return
+		} else if interrupted {
+			continue
+		}
+		if errors.Is(err, errNoLease) {
+			_ = p.is(api.PhaseWaiting, "%v", err)
+		} else if err != nil {
+			_ = p.is(api.PhaseFailed, "%v", err)
+		}
+		s.publish(p)
+		rest, busy := pace[p.found.Phase]
+		if !busy {
+			rest = 500 * time.Millisecond
+		}
+		if !watch.Sleep(ctx, rest, s.poke) {
+			return
+		}
+	}
+}
+
+// untilRoleChanges interrupts a clone or a hung query that has become pointless.
+func (s *supervisor) untilRoleChanges(ctx context.Context, a api.Assignment) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		_, _ = s.assignments.Until(ctx, func(next api.Assignment) bool {
+			return next.Epoch != a.Epoch || (a.Holder == s.name && next.Revoked != a.Revoked)
+		})
+		cancel()
+	})
+	return ctx, func() { cancel(); watcher.Wait() }
+}
+
+func (s *supervisor) publish(p pass) {
+	if p.Holder == s.name {
+		s.primary.account(p)
+	}
+	p.found.Warning = s.database.warning()
+	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == api.PhaseFailed) {
+		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)
+	}
+	s.reporter.findings.Set(*p.found)
+}
+
+func (s *supervisor) step(ctx context.Context, p *pass) error {
+	if s.primary.epoch != p.Epoch {
+		s.primary = primary{epoch: p.Epoch}
+	}
+	if err := s.askGuard(ctx, p); err != nil {
+		return err
+	}
+	if p.guarded != nil && p.guarded.Grant.Epoch == p.Epoch && p.Epoch > 0 {
+		// An agent that restarts takes the lease up before anything that could fail or be slow.
+		s.tenure.setFit(p.Epoch)
+	}
+	if err := s.database.locate(s.dir, p.Database.Nodes[s.name]); err != nil {
+		return err
+	}
+	switch {
+	case p.Holder == s.name && !s.tenure.holds(p.Assignment):
+		if err := s.tenure.surrender(ctx, p.Epoch); err != nil {
+			return err
+		}
+		return s.stayStopped(ctx, *p, "epoch %d is revoked", p.Epoch)
+	case slices.Contains(p.Diverged, s.name):
+		return s.stayStopped(ctx, *p, "it may hold commits that %s lacks; save what you need, then move %s away to clone it again",
+			p.Holder, s.database.DataDir)
+	case p.guarded != nil && p.guarded.Grant.Epoch != 0 && (p.guarded.Grant.Epoch != p.Epoch || p.Holder != s.name):
+		_ = p.is(api.PhaseStarting, "stopping what ran in epoch %d", p.guarded.Grant.Epoch)
+		return s.stopAll(ctx, p.Assignment)
+	case p.guarded != nil && p.guarded.Stopping:
+		return p.is(api.PhaseStarting, "PostgreSQL is stopping")
+	case p.Holder == s.name && p.guarded == nil:
+		return s.startPrimary(ctx, *p)
+	case p.Holder == s.name:
+		return s.tendPrimary(ctx, *p)
+	case p.guarded == nil:
+		return s.startStandby(ctx, *p)
+	default:
+		return s.tendStandby(ctx, *p)
+	}
+}
+
+func (s *supervisor) askGuard(ctx context.Context, p *pass) error {
+	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	status, err := s.guard.Status(callCtx)
+	switch {
+	case err == nil:
+		p.guarded = &status
+	case !s.guard.Running():
+		s.database.disconnect()
+	case s.silent == 0:
+		s.silent = p.found.began
+		fallthrough
+	case guard.Now().Sub(s.silent) < 2*callTimeout:
+		return fmt.Errorf("the guard does not answer: %w", err)
+	default:
+		return errors.Join(errors.New("the guard did not answer and was ended"), s.stopAll(ctx, p.Assignment))
+	}
+	s.silent = 0
+	return nil
+}
+
+func (s *supervisor) stayStopped(ctx context.Context, p pass, format string, args ...any) error {
+	if p.guarded != nil {
+		if err := s.stopAll(ctx, p.Assignment); err != nil {
+			return err
+		}
+	}
+	if _, err := s.inspect(ctx, p); err != nil {
+		return err
+	}
+	return p.is(api.PhaseStopped, format, args...)
+}
+
+// errForeign marks a data directory that holds some other database.
+var errForeign = errors.New("the agent leaves it alone")
+
+// inspect looks at a data directory that has no guard. If that holds the
+// service's database, it is stopped and latched afterwards.
+func (s *supervisor) inspect(ctx context.Context, p pass) (control postgres.Control, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
+	defer cancel()
+	if p.found.Empty, err = s.database.Empty(); err != nil || p.found.Empty {
+		return control, err
+	}
+	if control, err = s.database.Control(ctx); err != nil {
+		return control, err
+	}
+	p.found.SystemID = control.SystemID
+	if p.SystemID == "" {
+		return control, nil
+	}
+	if control.SystemID != p.SystemID {
+		return control, fmt.Errorf("%s holds the database %s, but that of %s is %s: %w",
+			s.database.DataDir, control.SystemID, p.Service, p.SystemID, errForeign)
+	}
+	if strays, err := guard.Strays(s.database.DataDir); err != nil {
+		return control, err
+	} else if len(strays) == 0 {
+		return control, s.database.SetLatch()
+	}
+	if err := s.stopAll(ctx, p.Assignment); err != nil {
+		return control, err
+	}
+	return s.database.Control(ctx)
+}

@@ -1,0 +1,195 @@
+// Package cluster replicates the state with Raft, on bbolt.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// An election takes two to three times raftTimeout, which must fit in a lease.
+const (
+	raftTimeout      = time.Second
+	transportTimeout = 2 * time.Second
+	// commitTimeout is how long a proposal may take before its outcome is called unknown.
+	commitTimeout = 5 * time.Second
+)
+
+// Store is a server's Raft log and snapshots.
+type Store struct {
+	logs      *raftboltdb.BoltStore
+	snapshots raft.SnapshotStore
+	logger    hclog.Logger
+}
+
+// OpenStore opens or makes the store in a state directory.
+func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
+	dir := filepath.Join(stateDir, "raft")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	store := &Store{logger: newLogger(log)}
+	var err error
+	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
+		return nil, err
+	}
+	file := filepath.Join(dir, "raft.db")
+	if store.logs, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{Timeout: time.Second}}); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w; if no other server uses it and the others are up, "+
+			"move %s away and this server will join them again", file, err, stateDir)
+	}
+	return store, nil
+}
+
+// HasLog reports whether the server remembers its votes. Snapshots do not hold them.
+func (s *Store) HasLog() (bool, error) {
+	return raft.HasExistingState(s.logs, s.logs, raft.NewDiscardSnapshotStore())
+}
+
+// Close releases the store.
+func (s *Store) Close() error { return s.logs.Close() }
+
+// Node is one server's part in Raft.
+type Node struct {
+	raft      *raft.Raft
+	transport *patientTransport
+	servers   map[config.MemberName]config.Address
+}
+
+// Start joins Raft and publishes each new state. With form set, the server
+// makes a new cluster of itself alone, for the others to be added to.
+func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger) (*Node, error) {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger = raft.ServerID(dir.Identity.Name), store.logger
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
+	settings.SnapshotThreshold, settings.TrailingLogs = 1024, 1024
+	settings.ShutdownOnRemove = false
+
+	node := &Node{transport: newTransport(dir, listener, store.logger), servers: dir.Servers}
+	var err error
+	if form {
+		alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: raft.ServerAddress(dir.Address)}}}
+		err = raft.BootstrapCluster(settings, store.logs, store.logs, store.snapshots, node.transport, alone)
+	}
+	if err == nil {
+		node.raft, err = raft.NewRaft(settings, &machine{published, log}, store.logs, store.logs, store.snapshots, node.transport)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start Raft: %w", err), node.transport.Close())
+	}
+	node.transport.raft.Store(node.raft)
+	return node, nil
+}
+
+// Stop leaves Raft.
+func (n *Node) Stop() error {
+	stopping := n.raft.Shutdown()
+	n.transport.abort()
+	return stopping.Error()
+}
+
+// Leader returns the server that this one takes for the leader, if any.
+func (n *Node) Leader() config.MemberName {
+	_, id := n.raft.LeaderWithID()
+	return config.MemberName(id)
+}
+
+// Lead calls lead each time this server has become the leader and has applied
+// every earlier entry. The context given to it ends with the leadership.
+func (n *Node) Lead(ctx context.Context, lead func(context.Context)) {
+	for leading := false; ctx.Err() == nil; {
+		termCtx, cancel := context.WithCancel(ctx)
+		var term sync.WaitGroup
+		if leading {
+			term.Go(func() {
+				if await(termCtx, n.raft.Barrier(0)) == nil {
+					lead(termCtx)
+				}
+			})
+		}
+		select {
+		case <-ctx.Done():
+		case leading = <-n.raft.LeaderCh():
+		}
+		cancel()
+		term.Wait()
+	}
+}
+
+// Propose commits a command and returns the state just after it. An error with
+// [api.CodeUnavailable] leaves open whether the command will be applied.
+func (n *Node) Propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
+	data, err := state.Entry{At: time.Now(), By: by, Command: command}.Encode()
+	if err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, api.Errorf(api.CodeUnavailable, "%v", ctx.Err())
+	}
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	future := n.raft.Apply(data, commitTimeout)
+	if err := await(ctx, future); err != nil {
+		return nil, err
+	}
+	result := future.Response().(applied)
+	return result.state, result.err
+}
+
+// Voters lists the servers that count in elections and commits.
+func (n *Node) Voters() []config.MemberName { return voters(n.raft) }
+
+func voters(r *raft.Raft) []config.MemberName {
+	var names []config.MemberName
+	for _, server := range r.GetConfiguration().Configuration().Servers {
+		names = append(names, config.MemberName(server.ID))
+	}
+	return names
+}
+
+// AddVoter makes a server of the node directory a voter.
+func (n *Node) AddVoter(ctx context.Context, name config.MemberName) error {
+	return await(ctx, n.raft.AddVoter(raft.ServerID(name), raft.ServerAddress(n.servers[name]), 0, commitTimeout))
+}
+
+// RemoveVoter takes a server out of Raft.
+func (n *Node) RemoveVoter(ctx context.Context, name config.MemberName) error {
+	return await(ctx, n.raft.RemoveServer(raft.ServerID(name), 0, commitTimeout))
+}
+
+// Snapshot saves the state, which is all that a restarted server knows until
+// it hears from a leader.
+func (n *Node) Snapshot(ctx context.Context) error { return await(ctx, n.raft.Snapshot()) }
+
+// await waits for a future, which Raft answers at the latest when it stops.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return api.Errorf(api.CodeUnavailable, "the servers did not agree: %v", err)
+	}
+	return nil
+}

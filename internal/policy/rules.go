@@ -1,0 +1,110 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// The safety rules.
+const (
+	RuleMode          = "mode"
+	RulePause         = "pause"
+	RuleCooldown      = "cooldown"
+	RuleHealthyTarget = "healthy-target"
+	RuleRPO           = "rpo"
+	RuleResidency     = "residency"
+	RuleAllDown       = "all-down"
+)
+
+// Intent checks a person's request for a failover.
+func (v View) Intent(request api.FailoverRequest) (state.Intent, error) {
+	intent := state.Intent{To: request.To, Overrides: slices.Clone(request.Override)}
+	if request.AcceptDataLoss {
+		intent.Overrides = append(intent.Overrides, RuleRPO)
+	}
+	slices.Sort(intent.Overrides)
+	intent.Overrides = slices.Compact(intent.Overrides)
+	for _, rule := range intent.Overrides {
+		switch rule {
+		case RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown:
+		case RuleHealthyTarget, RuleResidency:
+			return intent, api.Errorf(api.CodeInvalid, "the safety rule %s cannot be overridden", rule)
+		default:
+			return intent, api.Errorf(api.CodeInvalid, "there is no safety rule %q; those that can be overridden are %s, %s and %s",
+				rule, RuleCooldown, RuleRPO, RuleAllDown)
+		}
+	}
+	_, isRegion := v.Cluster.Topology.Regions[config.RegionName(request.To)]
+	_, isNode := v.Spec.Nodes()[config.MemberName(request.To)]
+	if request.To != "" && !isRegion && !isNode {
+		return intent, api.Errorf(api.CodeInvalid, "%q is neither a region nor a node of %s; its regions are %s",
+			request.To, v.Name, state.List(v.Spec.Regions()))
+	}
+	return intent, nil
+}
+
+// Plan puts a failover to every safety rule, and returns its target or the first refusal.
+func (v View) Plan(intent state.Intent) (Target, *api.Refusal) {
+	if refusal := v.permission(intent); refusal != nil {
+		return Target{}, refusal
+	}
+	return v.Choose(intent)
+}
+
+// permission holds the rules that do not depend on the target. Mode and pause
+// only say that a person must decide.
+func (v View) permission(intent state.Intent) *api.Refusal {
+	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
+	switch {
+	case intent.Automatic && v.Spec.Failover.Mode != config.Automatic:
+		return v.refuse(RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
+	case intent.Automatic && v.paused():
+		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
+	case !v.LastMove.IsZero() && since < cooldown && !slices.Contains(intent.Overrides, RuleCooldown) &&
+		// With the lease gone, waiting would only lengthen the outage.
+		!v.lapsed() && !v.IsRevoked():
+		return v.refuse(RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
+			because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
+			goAhead(v, intent, RuleCooldown)
+	}
+	return nil
+}
+
+// refusal is an [api.Refusal] being written.
+type refusal api.Refusal
+
+func (v View) refuse(rule, format string, args ...any) *refusal {
+	return &refusal{Rule: rule, Reason: fmt.Sprintf(format, args...), WritesStopped: v.writesStopped()}
+}
+
+func (r *refusal) because(format string, args ...any) *refusal {
+	r.Details = append(r.Details, fmt.Sprintf(format, args...))
+	return r
+}
+
+func (r *refusal) final() *api.Refusal { return (*api.Refusal)(r) }
+
+// goAhead adds the command that repeats the intent and sets one more rule aside.
+func (r *refusal) goAhead(v View, intent state.Intent, override string) *api.Refusal {
+	words := []string{"drctl failover", string(v.Name)}
+	if intent.To != "" {
+		words = append(words, "--to", intent.To)
+	}
+	for _, rule := range append(slices.Clip(intent.Overrides), override) {
+		switch rule {
+		case "":
+		case RuleRPO:
+			words = append(words, "--accept-data-loss")
+		default:
+			words = append(words, "--override", rule)
+		}
+	}
+	r.Command = strings.Join(words, " ")
+	return r.final()
+}

@@ -1,0 +1,144 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// Status describes the service.
+func (v View) Status() api.ServiceStatus {
+	status := api.ServiceStatus{
+		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.paused(), ActiveRegion: v.ActiveRegion,
+		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
+	}
+	status.State, status.Reason, status.Refusal = v.summary()
+	if v.Holder != "" {
+		status.Primary = new(v.Here())
+	}
+	if run, ok := v.Cluster.ActiveRun(v.Name); ok {
+		status.Run = run.ID
+	} else if run, ok := v.failedRun(); ok {
+		status.Run = run.ID
+	}
+	for _, node := range v.Spec.NodeNames() {
+		status.Nodes = append(status.Nodes, v.nodeStatus(node))
+		if warning := v.Reports[node].Warning; warning != "" {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("%s: %s", node, warning))
+		}
+	}
+	for _, region := range v.Spec.Regions() {
+		status.Regions = append(status.Regions, api.RegionStatus{
+			Name: region, Database: string(v.databaseIn(region)), Application: string(v.Application(region)),
+		})
+	}
+	return status
+}
+
+// summary is the table of a service's states: the first row that fits.
+func (v View) summary() (api.ServiceState, string, *api.Refusal) {
+	if run, ok := v.Cluster.ActiveRun(v.Name); ok {
+		return api.FailingOver, fmt.Sprintf("run %d is moving it to %s: %s", run.ID, state.Name(run.To), run.Reason), nil
+	}
+	if v.Spec.Database != nil && v.Epoch <= 1 && !v.Writing {
+		return api.Starting, v.startingReason(), nil
+	}
+	if lost := v.Lost(); lost != "" {
+		_, refusal := v.Plan(state.Intent{Automatic: true})
+		switch {
+		case v.Spec.Database != nil && len(v.standbys()) == 0:
+			return api.Down, lost + ", and there is no standby", nil
+		case refusal != nil:
+			return api.Blocked, lost + "; " + refusal.Reason, refusal
+		case len(v.Voters) == 0:
+			return api.Down, lost + ", and the servers have no leader", nil
+		}
+		return api.FailingOver, lost, nil
+	}
+	if report, heard := v.Report(v.Holder); heard && report.Phase != api.PhasePrimary {
+		return api.Down, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail), nil
+	}
+	reason, protected := v.protection()
+	switch {
+	case v.paused():
+		return api.Paused, "automation is paused; " + reason, nil
+	case protected:
+		return api.Protected, reason, nil
+	case v.Epoch == 1 && len(v.Spec.Nodes()) > 1 && v.Terms[0].Version == 1:
+		return api.Starting, reason, nil
+	}
+	return api.Degraded, reason, nil
+}
+
+func (v View) startingReason() string {
+	nodes := v.Spec.NodeNames()
+	if v.Epoch > 0 {
+		nodes = []config.MemberName{v.Holder}
+	}
+	for _, node := range nodes {
+		report, heard := v.Reports[node]
+		if !heard {
+			return fmt.Sprintf("waiting for the agent of %s", node)
+		}
+		if v.Epoch > 0 || !report.Empty {
+			return fmt.Sprintf("%s is %s: %s", node, report.Phase, cmp.Or(report.Detail, "about to write"))
+		}
+	}
+	return "every data directory is empty"
+}
+
+func (v View) failedRun() (state.Run, bool) {
+	run, ok := v.Cluster.LatestRun(v.Name)
+	return run, ok && run.Status == api.RunFailed && run.ExpectedEpoch() == v.Epoch
+}
+
+// databaseIn is the verdict on the holder if it is in the region, else on the best standby there.
+func (v View) databaseIn(region config.RegionName) detector.Health {
+	if v.Holder != "" && v.Here().Region == region {
+		return v.Database(v.Holder)
+	}
+	order := []detector.Health{"", detector.Unknown, detector.Down, detector.Degraded, detector.Up}
+	best := 0
+	for _, node := range v.standbys() {
+		if v.place(node).Region == region {
+			best = max(best, slices.Index(order, v.Database(node)))
+		}
+	}
+	return order[best]
+}
+
+func (v View) nodeStatus(node config.MemberName) api.NodeStatus {
+	status := api.NodeStatus{Name: node, Region: v.place(node).Region, Role: "none", Phase: "unreachable"}
+	if node == v.Holder {
+		status.Role = "primary"
+	} else if v.Epoch > 0 && !slices.Contains(v.Diverged, node) {
+		status.Role = "standby"
+	}
+	report, heard := v.Reports[node]
+	if !heard {
+		return status
+	}
+	status.Phase, status.Detail = string(report.Phase), report.Detail
+	if report.Position.Timeline != 0 {
+		status.Timeline, status.LSN = uint32(report.Position.Timeline), report.Position.LSN.String()
+	}
+	if status.Role == "standby" && !report.CaughtUp.IsZero() {
+		status.Lag = new(v.lag(node))
+	}
+	return status
+}
+
+// lag is how far a standby is behind the last that it heard of the primary.
+func (v View) lag(node config.MemberName) config.Duration {
+	report := v.Reports[node]
+	latest := report.Stamp
+	if !report.Renewed {
+		latest = v.lastRenewal()
+	}
+	return config.Duration(max(0, latest.Sub(report.CaughtUp)))
+}

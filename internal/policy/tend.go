@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// maxTerms bounds the versions of the terms that wait for a holder to take them up.
+const maxTerms = 8
+
+// Tend returns the next command that keeps the state in step with what the
+// agents report, or nil. None of them moves a service.
+func (v View) Tend() state.Command {
+	if v.Spec.Database == nil {
+		return nil
+	}
+	if v.Epoch == 0 {
+		return v.bootstrap()
+	}
+	holder, heard := v.Report(v.Holder)
+	_, running := v.Cluster.ActiveRun(v.Name)
+	switch {
+	case v.SystemID == "" && holder.SystemID != "":
+		return state.Identify{Service: v.Name, SystemID: holder.SystemID}
+	case v.SystemID == "":
+		return nil
+	case !v.Writing && holder.Lineage.Current() == v.Lineage.Current():
+		return state.FirstWrite{Service: v.Name, Epoch: v.Epoch, Lineage: holder.Lineage}
+	}
+	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
+		return command
+	}
+	latest, wanted := v.LatestTerms(), v.wantedTerms()
+	switch {
+	case holder.Terms > v.Terms[0].Version && holder.Terms <= latest.Version:
+		return state.SettleTerms{Service: v.Name, Epoch: v.Epoch, Version: holder.Terms}
+	case !v.Writing:
+		return nil
+	case !running && v.Named != v.Holder:
+		return state.PointDatabase{Service: v.Name, Epoch: v.Epoch}
+	case heard && len(v.Terms) < maxTerms && (wanted.Lease != latest.Lease || !slices.Equal(wanted.Standbys, latest.Standbys)):
+		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
+	}
+	return nil
+}
+
+// bootstrap allows initdb only when no node has anything that it could replace.
+func (v View) bootstrap() state.Command {
+	nodes := v.Spec.NodeNames()
+	first := slices.IndexFunc(nodes, func(node config.MemberName) bool { return v.place(node).Region == v.Spec.Home })
+	if first < 0 || slices.ContainsFunc(nodes, func(node config.MemberName) bool { return !v.Reports[node].Empty }) {
+		return nil
+	}
+	return state.Bootstrap{Service: v.Name, Node: nodes[first]}
+}
+
+// sortStandbys keeps the list of diverged nodes true.
+func (v View) sortStandbys() state.Command {
+	for _, node := range v.Diverged {
+		if report, _ := v.Report(node); report.Empty {
+			return state.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node}
+		}
+	}
+	for _, node := range v.standbys() {
+		if report, _ := v.Report(node); report.Position.Timeline != 0 && !v.Lineage.Contains(replayed(report)) {
+			return state.Diverge{Service: v.Name, Epoch: v.Epoch, Node: node, Position: replayed(report)}
+		}
+	}
+	return nil
+}
+
+// wantedTerms takes a standby in once it streams, and keeps it while it is
+// away. With no standby there is nothing to fail over to, and so no lease.
+func (v View) wantedTerms() fencing.Terms {
+	latest := v.LatestTerms()
+	terms := fencing.Terms{Version: latest.Version + 1, Servers: v.Cluster.Topology.ServerNames()}
+	for _, node := range v.standbys() {
+		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || (report.Phase == api.PhaseStandby && report.Streaming) {
+			terms.Standbys, terms.Lease = append(terms.Standbys, node), v.Spec.Failover.Lease.Std()
+		}
+	}
+	return terms
+}
+
+// ShouldRollBack reports whether a revoked epoch, which no run is using, can go
+// back to its holder.
+func (v View) ShouldRollBack() bool {
+	_, running := v.Cluster.ActiveRun(v.Name)
+	if running || !v.IsRevoked() {
+		return false
+	}
+	report, heard := v.Report(v.Holder)
+	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID)
+}

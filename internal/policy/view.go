@@ -1,0 +1,168 @@
+// Package policy decides: from the state, the servers' votes and the agents'
+// reports, whether a service is lost, whether it may move and where to, and how
+// to describe it. It is pure, and every decision carries its reason in words.
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// View is all that is known of one service at one moment.
+type View struct {
+	state.Service
+	Name    config.ServiceName
+	Spec    config.Service
+	Cluster *state.State
+	Now     time.Time
+	// Votes and Reports are only the fresh ones, and Votes only those on the current epoch.
+	Votes   map[config.MemberName]api.Vote
+	Reports map[config.MemberName]api.Report
+	// Voters are the servers that Raft counts, none if there is no leader.
+	Voters []config.MemberName
+}
+
+// NewView returns a view with no votes or reports yet.
+func NewView(cluster *state.State, name config.ServiceName, now time.Time) View {
+	return View{
+		Service: cluster.Services[name], Name: name, Spec: cluster.Topology.Services[name], Cluster: cluster, Now: now,
+		Votes: map[config.MemberName]api.Vote{}, Reports: map[config.MemberName]api.Report{},
+	}
+}
+
+// Here is where the service is: its holder, or with no database its active region.
+func (v View) Here() api.Placement {
+	if v.Holder == "" {
+		return api.Placement{Region: v.ActiveRegion}
+	}
+	return v.place(v.Holder)
+}
+
+func (v View) place(node config.MemberName) api.Placement {
+	return api.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
+}
+
+func (v View) paused() bool { return v.Paused || v.Cluster.Paused }
+
+// Report returns a node's report if it has acted on the current epoch.
+func (v View) Report(node config.MemberName) (api.Report, bool) {
+	report, ok := v.Reports[node]
+	if !ok || report.Epoch != v.Epoch {
+		return api.Report{}, false
+	}
+	return report, true
+}
+
+// standbys lists the nodes that follow the holder or should.
+func (v View) standbys() []config.MemberName {
+	return slices.DeleteFunc(v.Spec.NodeNames(), func(node config.MemberName) bool {
+		return node == v.Holder || slices.Contains(v.Diverged, node)
+	})
+}
+
+func (v View) verdict(region config.RegionName, opinion func(api.Vote) detector.Health) detector.Health {
+	var votes []detector.Vote
+	for server, vote := range v.Votes {
+		votes = append(votes, detector.Vote{Health: opinion(vote), Outside: v.Cluster.Topology.Servers[server].Region != region})
+	}
+	return detector.Verdict(votes, len(v.Cluster.Topology.Servers))
+}
+
+// Database is the majority's verdict on a node's PostgreSQL.
+func (v View) Database(node config.MemberName) detector.Health {
+	return v.verdict(v.place(node).Region, func(vote api.Vote) detector.Health { return vote.Databases[node] })
+}
+
+// Application is the majority's verdict on a region's probes, empty if it has none.
+func (v View) Application(region config.RegionName) detector.Health {
+	if !slices.ContainsFunc(v.Spec.Probes, func(p config.Probe) bool { return p.HTTP[region] != "" || p.TCP[region] != "" }) {
+		return ""
+	}
+	return v.verdict(region, func(vote api.Vote) detector.Health { return vote.Applications[region] })
+}
+
+// lapsedAt reports whether a vote shows the lease to have lapsed. It does not
+// while the holder renews through all its standbys.
+func (v View) lapsedAt(vote api.Vote) bool {
+	if !v.Leased() || !vote.Lapsed {
+		return false
+	}
+	return !slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool {
+		return len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, func(node config.MemberName) bool { return !v.Reports[node].Renewed })
+	})
+}
+
+func downIf(down bool) detector.Health {
+	if down {
+		return detector.Down
+	}
+	return detector.Up
+}
+
+// lapsed reports whether the holder has, by majority, no lease left.
+func (v View) lapsed() bool {
+	return v.verdict(v.Here().Region, func(vote api.Vote) detector.Health { return downIf(v.lapsedAt(vote)) }) == detector.Down
+}
+
+func (v View) writesStopped() bool {
+	report, heard := v.Report(v.Holder)
+	return v.Spec.Database != nil && (v.Proof != nil || v.lapsed() || (heard && (report.Phase != api.PhasePrimary || report.Unfit != "")))
+}
+
+// Lost says why the service should leave where it is, or nothing.
+func (v View) Lost() string {
+	here := v.Here()
+	report, heard := v.Report(v.Holder)
+	switch {
+	case v.IsRevoked():
+		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))
+	case v.Spec.Database == nil:
+		if v.Application(here.Region) == detector.Down {
+			return fmt.Sprintf("a majority of the servers finds the application in %s down", here.Region)
+		}
+		return ""
+	case v.Epoch <= 1 && !v.Writing:
+		return ""
+	case report.Unfit != "":
+		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
+	case v.lapsed():
+		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
+	case heard && report.Phase != api.PhasePrimary:
+		return "" // its agent is restarting or promoting it, and says when that takes too long
+	case v.heardBy() != "":
+		return ""
+	}
+	down := v.verdict(here.Region, func(vote api.Vote) detector.Health {
+		return downIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))
+	})
+	if down == detector.Down {
+		return fmt.Sprintf("a majority of the servers has not reached %s for %s", state.Name(here), v.Spec.Failover.Lease)
+	}
+	return ""
+}
+
+// heardBy names a standby that proves the primary alive. Heartbeats alone do
+// not: a standby that lags replays them long after they were made.
+func (v View) heardBy() config.MemberName {
+	for _, node := range v.standbys() {
+		if report, _ := v.Report(node); report.Hearing && report.Renewed {
+			return node
+		}
+	}
+	return ""
+}
+
+// seconds writes a measured time as people say it.
+func seconds(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}

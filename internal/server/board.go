@@ -1,0 +1,104 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// board holds the latest word from each server and agent. None of it is
+// replicated: everybody tells every server.
+type board struct {
+	changed watch.Value[struct{}]
+
+	mu           sync.Mutex
+	observations map[config.MemberName]posted[api.Observation]
+	reports      map[config.MemberName]posted[api.Report]
+	// leader is the index that a leader last announced, and caughtUp when the
+	// last announcement came that this server has reached.
+	leader   posted[uint64]
+	caughtUp posted[struct{}]
+}
+
+type posted[T any] struct {
+	value T
+	at    fencing.Instant
+}
+
+func (p posted[T]) fresh() bool { return p.at != 0 && guard.Now().Sub(p.at) < api.Freshness }
+
+func (b *board) putObservation(from config.MemberName, observation api.Observation) {
+	b.mu.Lock()
+	if b.observations == nil {
+		b.observations = map[config.MemberName]posted[api.Observation]{}
+	}
+	b.observations[from] = posted[api.Observation]{observation, guard.Now()}
+	if observation.Leading {
+		b.leader = posted[uint64]{observation.Index, guard.Now()}
+	}
+	b.mu.Unlock()
+	b.changed.Set(struct{}{})
+}
+
+func (b *board) putReport(from config.MemberName, report api.Report) {
+	b.mu.Lock()
+	if b.reports == nil {
+		b.reports = map[config.MemberName]posted[api.Report]{}
+	}
+	b.reports[from] = posted[api.Report]{report, guard.Now()}
+	b.mu.Unlock()
+	b.changed.Set(struct{}{})
+}
+
+func (b *board) observation(from config.MemberName) (api.Observation, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.observations[from].value, b.observations[from].fresh()
+}
+
+// follows reports whether a state at index has all that a leader lately had.
+func (b *board) follows(index uint64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if index >= b.leader.value {
+		b.caughtUp.at = b.leader.at
+	}
+	return b.caughtUp.fresh()
+}
+
+// view joins the board and a state, leaving out what is stale or comes from an
+// incarnation that is not admitted.
+func (s *server) view(current *state.State, name config.ServiceName) policy.View {
+	view := policy.NewView(current, name, time.Now())
+	if s.current() {
+		view.Voters = s.voters()
+	}
+	s.board.mu.Lock()
+	defer s.board.mu.Unlock()
+	for server, observation := range s.board.observations {
+		vote, ok := observation.value.Votes[name]
+		if ok && observation.fresh() && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
+			view.Votes[server] = vote
+		}
+	}
+	for node := range view.Spec.Nodes() {
+		if report := s.board.reports[node]; report.fresh() && current.Admitted(node, report.value.Incarnation) {
+			view.Reports[node] = report.value
+		}
+	}
+	return view
+}
+
+func (s *server) voters() []config.MemberName {
+	if raft := s.raft.Load(); raft != nil {
+		return raft.Voters()
+	}
+	return nil
+}

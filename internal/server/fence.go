@@ -1,0 +1,109 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// fenceCall bounds one request, so that one that is lost is made again on a
+// new connection. A surrender fits in it.
+const fenceCall = 15 * time.Second
+
+// fence gathers and commits the proof that a revoked epoch's holder has
+// stopped. It asks the grantors and the holder at once and takes whichever
+// proof is complete first.
+func (s *server) fence(ctx context.Context, name config.ServiceName, epoch fencing.Epoch) (string, error) {
+	current := s.state.Get()
+	service := current.Services[name]
+	switch {
+	case service.Epoch > epoch:
+		return fmt.Sprintf("epoch %d was fenced", epoch), nil
+	case service.Proof != nil:
+		return service.Fenced(), nil
+	case service.Revoked < epoch:
+		return "", fmt.Errorf("epoch %d is not revoked", epoch)
+	}
+	proof := fencing.Proof{Epoch: epoch}
+	if service.Holder != "" {
+		var err error
+		if proof, err = s.gather(ctx, current, name); err != nil {
+			return "", err
+		}
+	}
+	after, err := s.propose(ctx, "", state.Fence{Service: name, Proof: proof})
+	if err != nil {
+		return "", err
+	}
+	return after.Services[name].Fenced(), nil
+}
+
+func (s *server) gather(ctx context.Context, current *state.State, name config.ServiceName) (fencing.Proof, error) {
+	service, nodes := current.Services[name], current.Topology.Services[name].Nodes()
+	revocation := api.Revocation{Formation: current.Formation, Service: name, Epoch: service.Epoch}
+	var proof watch.Value[fencing.Proof]
+	proof.Set(fencing.Proof{Epoch: service.Epoch})
+
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	insist := func(call func(context.Context) error, add func(*fencing.Proof)) {
+		calls.Go(func() {
+			for {
+				callCtx, cancel := context.WithTimeout(ctx, fenceCall)
+				err := call(callCtx)
+				cancel()
+				if err == nil {
+					proof.Update(func(p *fencing.Proof) bool { add(p); return true })
+				}
+				if err == nil || !watch.Sleep(ctx, 2*tick, nil) {
+					return
+				}
+			}
+		})
+	}
+	for _, grantor := range service.Grantors() {
+		peer := s.peers[grantor]
+		if node, ok := nodes[grantor]; ok {
+			peer = s.agents.get(grantor, node.Address)
+		} else if peer == nil && grantor != s.name {
+			continue // a standby that has left the topology
+		}
+		insist(func(ctx context.Context) (err error) {
+			if peer == nil {
+				_, err = s.revoke(ctx, api.Request[api.Revocation]{Body: revocation})
+			} else {
+				_, err = api.Call[api.Empty](ctx, peer, api.RouteRevoke, revocation)
+			}
+			return err
+		}, func(p *fencing.Proof) { p.Confirmed = append(slices.Clip(p.Confirmed), grantor) })
+	}
+	// An agent admitted since the grant may be on another host than the one that
+	// holds the lease, so its word counts only where there is no lease to wait out.
+	if current.Members[service.Holder].Index < service.Granted || !service.Leased() {
+		insist(func(ctx context.Context) error {
+			report, err := api.Call[api.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
+			if err == nil && !current.Admitted(service.Holder, report.Incarnation) {
+				return fmt.Errorf("another copy of %s answered", service.Holder)
+			} else if err == nil {
+				s.board.putReport(service.Holder, report)
+			}
+			return err
+		}, func(p *fencing.Proof) { p.Surrendered = true })
+	}
+	gathered, err := proof.Until(ctx, func(p fencing.Proof) bool { return p.Holds(service.Terms) })
+	if err != nil {
+		err = fmt.Errorf("%s has not surrendered, and of the grantors %s only these have confirmed: %s: %w",
+			service.Holder, state.List(service.Grantors()), state.List(gathered.Confirmed), err)
+	}
+	return gathered, err
+}

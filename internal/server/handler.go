@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+const (
+	// A read gives up on the leader soon enough to answer before its caller does.
+	forwardRead  = 1500 * time.Millisecond
+	forwardWrite = 10 * time.Second
+)
+
+func (s *server) handler() http.Handler {
+	mux := s.healthHandler()
+	api.Handle(mux, api.RoutePing, func(context.Context, api.Request[api.Empty]) (api.Ping, error) {
+		return api.Ping{Formed: s.formed.Load(), Current: s.current()}, nil
+	})
+	api.Handle(mux, api.RouteAdmit, onLeader(s, forwardWrite, s.admit))
+	api.Handle(mux, api.RouteAssignment, s.assignment)
+	api.Handle(mux, api.RouteReport, s.report)
+	api.Handle(mux, api.RouteObservation, s.observed)
+	api.Handle(mux, api.RouteRevoke, s.revoke)
+
+	api.Handle(mux, api.RouteStatus, preferLeader(s, s.status))
+	api.Handle(mux, api.RouteRuns, preferLeader(s, s.runs))
+	api.Handle(mux, api.RouteRun, preferLeader(s, s.run))
+	api.Handle(mux, api.RouteEvents, s.events)
+
+	api.Handle(mux, api.RouteApply, onLeader(s, forwardWrite, s.apply))
+	api.Handle(mux, api.RouteFailover, onLeader(s, forwardWrite, s.failover))
+	api.Handle(mux, api.RouteRetry, onLeader(s, forwardWrite, s.retry))
+	api.Handle(mux, api.RoutePause, onLeader(s, forwardWrite, s.pause))
+	return mux
+}
+
+type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)
+
+// onLeader runs a handler on the leader, forwarding the request at most once.
+func onLeader[In, Out any](s *server, timeout time.Duration, handler handlerFunc[In, Out]) handlerFunc[In, Out] {
+	return func(ctx context.Context, r api.Request[In]) (Out, error) {
+		if s.leading.Load() {
+			return handler(ctx, r)
+		}
+		if raft := s.raft.Load(); raft != nil && !r.Forwarded {
+			if leader := s.peers[raft.Leader()]; leader != nil {
+				ctx, cancel := context.WithTimeout(ctx, timeout)
+				defer cancel()
+				return api.Forward[Out](ctx, leader, r)
+			}
+		}
+		if !s.formed.Load() {
+			return *new(Out), api.Errorf(api.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up", s.name)
+		}
+		return *new(Out), api.Errorf(api.CodeUnavailable, "%s knows no leader; a majority of the servers must be up and reach one another", s.name)
+	}
+}
+
+// preferLeader answers from this server's own state when no leader does, since
+// that is when people most need to see it.
+func preferLeader[Out any](s *server, handler handlerFunc[api.Empty, Out]) handlerFunc[api.Empty, Out] {
+	forward := onLeader(s, forwardRead, handler)
+	return func(ctx context.Context, r api.Request[api.Empty]) (Out, error) {
+		out, err := forward(ctx, r)
+		if err == nil || api.CodeOf(err) != api.CodeUnavailable || r.Forwarded {
+			return out, err
+		}
+		if local, localErr := handler(ctx, r); localErr == nil {
+			return local, nil
+		}
+		return out, err
+	}
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cluster"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const joinRetry = 100 * time.Millisecond
+
+// joining is a server's way into the cluster. One that has lost its Raft log
+// has forgotten its votes, and one that has lost its state file its
+// revocations, so each waits for a leader before it takes part again.
+type joining struct {
+	*server
+	hasLog bool
+	// member is nil until the server is admitted, or if its state file no longer counts.
+	member    *lease.Member
+	request   api.AdmitRequest
+	admission *api.Admission
+	said      string
+}
+
+func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
+	j := &joining{server: s, request: api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}}
+	member, admitted, err := lease.LoadMember(s.dir.StateDir())
+	if err != nil {
+		return nil, err
+	}
+	if j.hasLog, err = store.HasLog(); err != nil {
+		return nil, err
+	}
+	if admitted && j.hasLog {
+		j.member = &member
+	} else if admitted && len(s.peers) == 0 {
+		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy", s.dir.StateDir())
+	}
+	s.formed.Store(admitted || j.hasLog)
+	return j, nil
+}
+
+// awaitCluster returns once the server may start Raft, and says whether it is
+// to form the cluster. Only the first server by name does, and only when all
+// the others say that they belong to none: silence could hide a live cluster.
+func (j *joining) awaitCluster(ctx context.Context) (form bool, err error) {
+	first := slices.Min(slices.Collect(maps.Keys(j.dir.Servers))) == j.name
+	for !j.hasLog {
+		formed, silent := j.survey(ctx)
+		switch {
+		case formed:
+			j.request.NoLog = true
+			if j.ask(ctx) {
+				j.formed.Store(true)
+				return false, nil
+			}
+		case first && len(silent) == 0 && !j.formed.Load():
+			j.formed.Store(true)
+			j.log.Info("forming a new cluster")
+			return true, nil
+		case len(silent) > 0:
+			j.say(fmt.Sprintf("a cluster forms only when all its servers are up: %v", silent))
+		}
+		if !watch.Sleep(ctx, joinRetry, nil) {
+			return false, ctx.Err()
+		}
+	}
+	return false, nil
+}
+
+func (j *joining) survey(ctx context.Context) (formed bool, silent []error) {
+	for _, name := range slices.Sorted(maps.Keys(j.peers)) {
+		callCtx, cancel := context.WithTimeout(ctx, time.Second)
+		ping, err := api.Call[api.Ping](callCtx, j.peers[name], api.RoutePing, api.Empty{})
+		cancel()
+		if formed = formed || ping.Formed; err != nil {
+			silent = append(silent, err)
+		}
+	}
+	return formed, silent
+}
+
+func (j *joining) ask(ctx context.Context) bool {
+	servers := map[config.MemberName]config.Address{}
+	for name, address := range j.dir.Servers {
+		if name != j.name || j.raft.Load() != nil {
+			servers[name] = address
+		}
+	}
+	client := api.NewClient(j.dir.Credentials, servers)
+	defer client.Close()
+	admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, j.request)
+	if err != nil {
+		j.say(err.Error())
+		return false
+	}
+	j.admission = &admission
+	return true
+}
+
+func (j *joining) say(reason string) {
+	if reason != j.said {
+		j.said = reason
+		j.log.Info("waiting to join", "because", reason)
+	}
+}
+
+// finish returns the server's state file once it may grant leases and vote on services.
+func (j *joining) finish(ctx context.Context) (lease.Member, error) {
+	if j.member != nil {
+		return *j.member, nil
+	}
+	for j.admission == nil && !j.ask(ctx) {
+		if !watch.Sleep(ctx, joinRetry, nil) {
+			return lease.Member{}, ctx.Err()
+		}
+	}
+	if !watch.Sleep(ctx, j.admission.Wait.Std(), nil) {
+		return lease.Member{}, ctx.Err()
+	}
+	j.log.Info("admitted to the cluster")
+	return lease.SaveAdmission(j.dir.StateDir(), j.request.Incarnation, *j.admission)
+}

@@ -1,0 +1,176 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+const (
+	// automatic is who starts the runs that no person did.
+	automatic = "automatic"
+	// settle is how long a state must last to be worth an event.
+	settle = time.Second
+	// runPause keeps automatic runs that fail at once from filling the history.
+	runPause = 5 * time.Second
+)
+
+// lead is all the leader's work. Its context ends with the leadership.
+func (s *server) lead(ctx context.Context) {
+	s.log.Info("this server leads")
+	s.leading.Store(true)
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer s.leading.Store(false)
+	loops.Go(func() { s.addVoters(ctx) })
+	stewards := map[config.ServiceName]bool{}
+	logged := s.state.Get().Events
+	for ctx.Err() == nil {
+		current, changed := s.state.Watch()
+		for name := range current.Topology.Services {
+			if !stewards[name] {
+				stewards[name] = true
+				loops.Go(func() { (&steward{server: s, service: name}).run(ctx) })
+			}
+		}
+		for _, event := range current.Events {
+			if len(logged) == 0 || event.Seq > logged[len(logged)-1].Seq {
+				s.log.Info(event.Message, "event", event.Kind, "service", event.Service, "epoch", event.Epoch, "run", event.Run)
+			}
+		}
+		logged = current.Events
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+// steward is the leader's loop for one service.
+type steward struct {
+	*server
+	service config.ServiceName
+	// jobs are the run and the rollback in progress, which end with their context.
+	jobs       sync.WaitGroup
+	running    api.RunID
+	runEnded   <-chan struct{}
+	rollingEnd <-chan struct{}
+
+	seen  api.ServiceState
+	since time.Time
+}
+
+func (w *steward) run(ctx context.Context) {
+	defer w.jobs.Wait()
+	// A new leader's first look could be at a board that is still filling.
+	w.since = time.Now().Add(api.Freshness)
+	for ctx.Err() == nil {
+		current, changed := w.state.Watch()
+		_, posted := w.board.changed.Watch()
+		if _, exists := current.Topology.Services[w.service]; exists {
+			if command, by := w.decide(ctx, w.view(current, w.service)); command != nil {
+				if _, err := w.propose(ctx, by, command); err != nil && ctx.Err() == nil {
+					w.log.Warn("a change was not made", "service", w.service, "error", err)
+					watch.Sleep(ctx, 4*tick, nil)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-posted:
+		}
+	}
+}
+
+func busy(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return false
+	default:
+		return done != nil
+	}
+}
+
+func (w *steward) spawn(job func()) <-chan struct{} {
+	done := make(chan struct{})
+	w.jobs.Go(func() { defer close(done); job() })
+	return done
+}
+
+// decide starts the work that the view calls for, and returns what to commit next.
+func (w *steward) decide(ctx context.Context, view policy.View) (command state.Command, by string) {
+	run, active := view.Cluster.ActiveRun(w.service)
+	if active && (run.ID != w.running || !busy(w.runEnded)) {
+		w.running, w.runEnded = run.ID, w.spawn(func() { w.execute(ctx, run.ID) })
+	}
+	if command := view.Tend(); command != nil {
+		return command, ""
+	}
+	if view.ShouldRollBack() {
+		if !busy(w.rollingEnd) {
+			w.rollingEnd = w.spawn(func() { w.rollBack(ctx, view) })
+		}
+		return w.note(view), ""
+	}
+	justFailed := !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
+	if lost := view.Lost(); lost != "" && (!active || run.Promoted) && !justFailed {
+		intent := state.Intent{Automatic: true}
+		if target, refusal := view.Plan(intent); refusal == nil {
+			return state.StartRun{Run: newRun(view, intent, target, lost)}, automatic
+		}
+	}
+	return w.note(view), ""
+}
+
+func newRun(view policy.View, intent state.Intent, target policy.Target, reason string) state.Run {
+	return state.Run{
+		Service: view.Name, Runbook: runbooks.Failover(), Intent: intent, Reason: reason, Epoch: view.Epoch,
+		From: view.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound,
+	}
+}
+
+// note returns the event for a change of state that has lasted. Runs have events of their own.
+func (w *steward) note(view policy.View) state.Command {
+	status := view.Status()
+	if status.State != w.seen {
+		if w.seen = status.State; view.Now.After(w.since) {
+			w.since = view.Now
+		}
+	}
+	if string(status.State) == view.Noted || status.State == api.FailingOver || view.Now.Sub(w.since) < settle {
+		return nil
+	}
+	if status.Refusal != nil && status.Refusal.Command != "" {
+		status.Reason += "; to go ahead: " + status.Refusal.Command
+	}
+	return state.Note{Service: w.service, State: string(status.State), Reason: status.Reason}
+}
+
+// rollBack gives a revoked epoch's holder the next one, under the same proof as a promotion.
+func (w *steward) rollBack(ctx context.Context, view policy.View) {
+	fenceCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_, err := w.fence(fenceCtx, w.service, view.Epoch)
+	if err == nil {
+		_, err = w.propose(ctx, automatic, state.Grant{Service: w.service, Epoch: view.Epoch, To: view.Here()})
+	}
+	if err != nil {
+		if !errors.Is(err, context.Canceled) {
+			w.log.Warn("cannot roll back yet", "service", w.service, "epoch", view.Epoch, "error", err)
+		}
+		watch.Sleep(ctx, time.Second, nil)
+		return
+	}
+	if run, ok := view.Cluster.LatestRun(w.service); ok {
+		w.unscale(ctx, run)
+	}
+}

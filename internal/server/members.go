@@ -1,0 +1,140 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// membership keeps a server from being made a voter while it is being admitted anew.
+type membership struct{ sync.Mutex }
+
+// admit answers from the state just after its own entry, so the member learns
+// of every revocation that an earlier incarnation could have confirmed.
+func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (api.Admission, error) {
+	name := r.Caller.Name
+	_, isServer := s.dir.Servers[name]
+	_, _, isNode := s.state.Get().Topology.FindNode(name)
+	switch {
+	case r.Body.Incarnation == "" || len(r.Body.Incarnation) > 64:
+		return api.Admission{}, api.Errorf(api.CodeInvalid, "an incarnation has 1 to 64 characters")
+	case r.Caller.Role == pki.RoleServer && !isServer:
+		return api.Admission{}, api.Errorf(api.CodeNotFound, "%s is not one of the cluster's servers", name)
+	case r.Caller.Role == pki.RoleAgent && !isNode:
+		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
+	}
+	s.membership.Lock()
+	defer s.membership.Unlock()
+	if isServer && r.Body.NoLog && slices.Contains(s.raft.Load().Voters(), name) {
+		if err := s.raft.Load().RemoveVoter(ctx, name); err != nil {
+			return api.Admission{}, err
+		}
+	}
+	after, err := s.propose(ctx, "", state.Admit{Member: name, Incarnation: r.Body.Incarnation})
+	if err != nil {
+		return api.Admission{}, err
+	}
+	admission := api.Admission{Formation: after.Formation, Grants: map[config.ServiceName]api.Granting{}}
+	if assignment, ok := after.Assignment(name); ok {
+		admission.Assignment, admission.Grants[assignment.Service] = &assignment, assignment.Granting
+	} else if !isServer {
+		return admission, api.Errorf(api.CodeNotFound, "the topology no longer has a node %s", name)
+	} else {
+		for service := range after.Services {
+			admission.Grants[service] = after.Granting(service)
+		}
+	}
+	if after.Members[name].Replaces {
+		for _, granting := range admission.Grants {
+			admission.Wait = max(admission.Wait, granting.Length)
+		}
+	}
+	return admission, nil
+}
+
+// addVoters makes a server a voter once its admitted incarnation is heard from.
+func (s *server) addVoters(ctx context.Context) {
+	for watch.Sleep(ctx, 4*tick, nil) {
+		for name := range s.peers {
+			s.membership.Lock()
+			observation, heard := s.board.observation(name)
+			if heard && s.state.Get().Admitted(name, observation.Incarnation) && !slices.Contains(s.raft.Load().Voters(), name) {
+				if err := s.raft.Load().AddVoter(ctx, name); err == nil {
+					s.log.Info("a server became a voter", "server", name)
+				}
+			}
+			s.membership.Unlock()
+		}
+	}
+}
+
+// assignment waits for one that is newer than the agent's. Any server may
+// answer from any state, since every state that it has seen was committed.
+func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api.Assignment, error) {
+	query := r.HTTP.URL.Query()
+	after, err := strconv.ParseUint(query.Get("after"), 10, 64)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "after must be a version, not %q", query.Get("after"))
+	}
+	ctx, cancel := context.WithTimeout(ctx, api.AssignmentWait)
+	defer cancel()
+	current, _ := s.state.Until(ctx, func(current *state.State) bool {
+		service, _, ok := current.Topology.FindNode(r.Caller.Name)
+		return ok && current.Services[service].Version > after
+	})
+	if current.Formation != "" && string(current.Formation) != query.Get("formation") {
+		return nil, api.Errorf(api.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
+	}
+	if assignment, ok := current.Assignment(r.Caller.Name); ok && assignment.Version > after {
+		return &assignment, nil
+	}
+	return nil, nil
+}
+
+func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Empty, error) {
+	s.board.putReport(r.Caller.Name, r.Body)
+	if s.current() && !s.state.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
+		return api.Empty{}, api.Errorf(api.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
+			"if this is the one to keep, stop the other, remove member.json from this one's state and start it again", r.Caller.Name)
+	}
+	return api.Empty{}, nil
+}
+
+func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (api.Empty, error) {
+	s.board.putObservation(r.Caller.Name, r.Body)
+	return api.Empty{}, nil
+}
+
+func (s *server) revoke(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
+	grantor := s.grantor.Load()
+	if grantor == nil {
+		return api.Empty{}, api.Errorf(api.CodeUnavailable, "%s is not admitted yet", s.name)
+	}
+	return api.Empty{}, grantor.Revoke(ctx, r.Body)
+}
+
+// agents holds a connection pool for each agent that the server has called.
+type agents struct {
+	credentials *pki.Credentials
+	mu          sync.Mutex
+	peers       map[config.MemberName]*api.Peer
+}
+
+func (a *agents) get(name config.MemberName, address config.Address) *api.Peer {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.peers == nil {
+		a.peers = map[config.MemberName]*api.Peer{}
+	}
+	if peer := a.peers[name]; peer == nil || peer.Address != address {
+		a.peers[name] = api.NewPeer(a.credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, address, nil)
+	}
+	return a.peers[name]
+}

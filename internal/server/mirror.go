@@ -1,0 +1,130 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/dnsctl/authoritative"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// mirror keeps the server's grantor, DNS answers and route checks in step with the state.
+type mirror struct {
+	*server
+	// names is nil for a server that answers no DNS.
+	names    *authoritative.Server
+	topology uint64
+	shown    map[config.ServiceName]direction
+}
+
+// direction is where a server sends a service's clients.
+type direction struct {
+	epoch   fencing.Epoch
+	node    config.MemberName
+	region  config.RegionName
+	trusted bool
+}
+
+func (m *mirror) run(ctx context.Context) {
+	for {
+		state, changed := m.state.Watch()
+		current := m.current()
+		directions := map[config.ServiceName]direction{}
+		for name := range state.Topology.Services {
+			directions[name] = m.direct(state, name, current)
+		}
+		if state.TopologyVersion != m.topology || !maps.Equal(directions, m.shown) {
+			m.show(ctx, state.Topology, directions)
+			m.topology, m.shown = state.TopologyVersion, directions
+		}
+		if m.names != nil {
+			m.names.SetCurrent(current)
+		}
+		if !watch.Sleep(ctx, tick, changed) {
+			return
+		}
+	}
+}
+
+// direct trusts a state that is a leader's, or that nothing could have changed
+// without the holder's consent. Failing that, it follows a holder that has a lease.
+func (m *mirror) direct(state *state.State, name config.ServiceName, current bool) direction {
+	service, grantor := state.Services[name], m.grantor.Load()
+	latest := grantor.Configure(name, state.Granting(name))
+	heard := grantor.Last(name)
+	known := direction{service.Epoch, service.Named, service.ActiveRegion, current || (latest && !service.Leased() && !service.IsRevoked())}
+	node, isNode := state.Topology.Services[name].Nodes()[heard.Holder]
+	switch live := isNode && heard.LiveUntil > guard.Now() && heard.Epoch >= service.Epoch; {
+	case live && (!current || heard.Epoch > service.Epoch):
+		return direction{heard.Epoch, heard.Holder, node.Region, true}
+	case heard.Epoch > service.Epoch:
+		known.trusted = false
+	}
+	return known
+}
+
+func (m *mirror) show(ctx context.Context, topology config.Topology, directions map[config.ServiceName]direction) {
+	routes := map[config.ServiceName]config.RegionName{}
+	for name, to := range directions {
+		if routes[name] = to.region; !to.trusted {
+			routes[name] = ""
+		}
+	}
+	m.routes.Set(routes)
+	if m.names == nil {
+		return
+	}
+	for name := range m.shown {
+		if _, kept := directions[name]; !kept {
+			m.names.Remove(string(name))
+		}
+	}
+	for name, to := range directions {
+		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: records(topology.Services[name], to.node, to.region)})
+		m.names.SetTrusted(string(name), to.trusted && err == nil)
+	}
+	var zones []string
+	for zone := range topology.Zones {
+		zones = append(zones, string(zone))
+	}
+	var servers []authoritative.NameServer
+	for _, name := range topology.ServerNames() {
+		if address := dnsAddress(topology.Servers[name]); address != "" {
+			servers = append(servers, authoritative.NameServer{Label: string(name), Host: string(address.Host())})
+		}
+	}
+	m.names.SetZones(zones, servers)
+}
+
+// records are a service's names for a primary and an active region.
+func records(spec config.Service, primary config.MemberName, region config.RegionName) []dnsctl.Record {
+	var all []dnsctl.Record
+	for _, record := range spec.Records {
+		host := record.Targets[region]
+		if record.Primary {
+			host = spec.Nodes()[primary].Postgres.Host()
+		}
+		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std()}
+		if host != "" {
+			next.Targets = []string{string(host)}
+		}
+		all = append(all, next)
+	}
+	return all
+}
+
+// dnsAddress is where others reach a server's DNS, which may listen on every interface.
+func dnsAddress(server config.Server) config.Address {
+	if ip, err := netip.ParseAddr(string(server.DNS.Host())); server.DNS != "" && (server.DNS.Host() == "" || (err == nil && ip.IsUnspecified())) {
+		return config.Address(net.JoinHostPort(string(server.Address.Host()), strconv.Itoa(int(server.DNS.Port()))))
+	}
+	return server.DNS
+}

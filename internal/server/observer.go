@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// observer turns this server's probes and the renewals that it sees into votes,
+// and tells every server as soon as one changes.
+type observer struct {
+	*server
+	incarnation api.Incarnation
+	probes      probes
+	// leasedSince is when each service's present lease was first expected.
+	leasedSince map[config.ServiceName]expectation
+	latest      watch.Value[api.Observation]
+}
+
+type expectation struct {
+	epoch fencing.Epoch
+	terms fencing.TermsVersion
+	at    fencing.Instant
+}
+
+func (o *observer) run(ctx context.Context) {
+	o.probes = probes{dir: o.dir, log: o.log, running: map[probeKey]*probe{}}
+	o.leasedSince = map[config.ServiceName]expectation{}
+	defer o.probes.wait()
+	var probed *state.State
+	var posted fencing.Instant
+	for {
+		current, changed := o.state.Watch()
+		if current != probed {
+			probed = current
+			o.probes.keep(ctx, current)
+		}
+		next := api.Observation{Incarnation: o.incarnation, Leading: o.leading.Load(), Index: current.Index, Votes: map[config.ServiceName]api.Vote{}}
+		for name := range current.Topology.Services {
+			next.Votes[name] = o.vote(name, current.Services[name])
+		}
+		o.probes.vote(next.Votes, time.Now())
+		news := false
+		o.latest.Update(func(last *api.Observation) bool {
+			news, *last = differs(*last, next), next
+			return news
+		})
+		if news || guard.Now().Sub(posted) >= api.PushEvery {
+			posted = guard.Now()
+			o.board.putObservation(o.name, next)
+		}
+		if !watch.Sleep(ctx, tick, changed) {
+			return
+		}
+	}
+}
+
+func (o *observer) vote(name config.ServiceName, service state.Service) api.Vote {
+	last, now := o.grantor.Load().Last(name), guard.Now()
+	vote := api.Vote{
+		Epoch: service.Epoch, Stamp: last.Stamp,
+		Databases: map[config.MemberName]detector.Health{}, Applications: map[config.RegionName]detector.Health{},
+	}
+	if !service.Leased() {
+		delete(o.leasedSince, name)
+		return vote
+	}
+	// A new holder, or one whose lease has just become shorter, gets a whole lease to be heard from.
+	if since := o.leasedSince[name]; since.epoch != service.Epoch || since.terms != service.Terms[0].Version {
+		o.leasedSince[name] = expectation{service.Epoch, service.Terms[0].Version, now}
+	}
+	heard := o.leasedSince[name].at
+	if last.Epoch >= service.Epoch {
+		heard = max(heard, last.At)
+	}
+	vote.Lapsed = now.Sub(heard) >= service.LongestLease()
+	return vote
+}
+
+// differs reports whether an observation has changed in more than its steady advance.
+func differs(a, b api.Observation) bool {
+	return a.Leading != b.Leading || !maps.EqualFunc(a.Votes, b.Votes, func(a, b api.Vote) bool {
+		a.Stamp = b.Stamp
+		return reflect.DeepEqual(a, b)
+	})
+}
+
+func (o *observer) push(ctx context.Context, peer *api.Peer) {
+	defer peer.Close()
+	for {
+		observation, news := o.latest.Watch()
+		if observation.Incarnation != "" {
+			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
+			_, _ = api.Call[api.Empty](callCtx, peer, api.RouteObservation, observation)
+			cancel()
+		}
+		if !watch.Sleep(ctx, api.PushEvery, news) {
+			return
+		}
+	}
+}

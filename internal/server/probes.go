@@ -1,0 +1,186 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// probeKey is all that a probe depends on. When any of it changes the probe
+// starts afresh, so that what was seen of a node in one role is not held
+// against it in the next.
+type probeKey struct {
+	service config.ServiceName
+	// node is empty for a probe of the application in region.
+	node    config.MemberName
+	region  config.RegionName
+	address config.Address
+	url     string
+	caFile  string
+	// epoch is set for the holder, and primary once it writes.
+	epoch          fencing.Epoch
+	primary        bool
+	patience, slow time.Duration
+}
+
+type probe struct {
+	stop    context.CancelFunc
+	mu      sync.Mutex
+	history *detector.History
+	// failing is the last result that was logged.
+	failing bool
+	logged  time.Time
+}
+
+// probes are this server's calls to every region of every service.
+type probes struct {
+	dir     nodedir.Dir
+	log     *slog.Logger
+	running map[probeKey]*probe
+	calls   sync.WaitGroup
+}
+
+func (p *probes) wait() { p.calls.Wait() }
+
+func wantedProbes(current *state.State) map[probeKey]bool {
+	keys := map[probeKey]bool{}
+	for name, spec := range current.Topology.Services {
+		service := current.Services[name]
+		base := probeKey{service: name, patience: spec.Failover.Lease.Std(), slow: spec.Failover.SlowAfter.Std()}
+		for member, node := range spec.Nodes() {
+			key := base
+			key.node, key.address = member, node.Postgres
+			if member == service.Holder {
+				key.epoch, key.primary = service.Epoch, service.Writing
+				keys[key] = service.Epoch > 1 || service.Writing
+			} else {
+				keys[key] = slices.Contains(service.LatestTerms().Standbys, member)
+			}
+		}
+		for _, application := range spec.Probes {
+			for region, url := range application.HTTP {
+				key := base
+				key.region, key.url, key.caFile = region, url, application.CAFile
+				keys[key] = true
+			}
+			for region, address := range application.TCP {
+				key := base
+				key.region, key.address = region, address
+				keys[key] = true
+			}
+		}
+	}
+	return keys
+}
+
+// keep runs the probes that a state calls for, and no others.
+func (p *probes) keep(ctx context.Context, current *state.State) {
+	wanted := wantedProbes(current)
+	for key, running := range p.running {
+		if !wanted[key] {
+			running.stop()
+			delete(p.running, key)
+		}
+	}
+	for key, want := range wanted {
+		if want && p.running[key] == nil {
+			probeCtx, stop := context.WithCancel(ctx)
+			running := &probe{stop: stop, history: detector.NewHistory(time.Now(), key.patience, key.slow)}
+			p.running[key] = running
+			p.calls.Go(func() { p.repeat(probeCtx, key, running) })
+		}
+	}
+}
+
+// repeat begins a call five times in a lease, whether or not the last has ended.
+func (p *probes) repeat(ctx context.Context, key probeKey, running *probe) {
+	target := p.build(key)
+	for {
+		p.calls.Go(func() {
+			began := time.Now()
+			callCtx, cancel := context.WithTimeout(ctx, key.patience)
+			defer cancel()
+			err := target.Check(callCtx)
+			running.mu.Lock()
+			running.history.Record(began, time.Now(), err)
+			news := (err != nil) != running.failing && ctx.Err() == nil && began.After(running.logged)
+			if news {
+				running.failing, running.logged = err != nil, time.Now()
+			}
+			running.mu.Unlock()
+			if news {
+				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error", err)
+			}
+		})
+		if !watch.Sleep(ctx, min(key.patience/5, 2*time.Second), nil) {
+			return
+		}
+	}
+}
+
+func (p *probes) build(key probeKey) detector.Probe {
+	switch {
+	case key.node != "":
+		return detector.Postgres(detector.PostgresTarget{
+			Host: string(key.address.Host()), Port: key.address.Port(), User: postgres.ProbeRole, Database: postgres.Database,
+			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary,
+		})
+	case key.url == "":
+		return detector.TCP(string(key.address))
+	case key.caFile == "":
+		return detector.HTTP(key.url, nil)
+	case filepath.IsAbs(key.caFile):
+		return privateHTTPS{key.url, key.caFile}
+	default:
+		return privateHTTPS{key.url, filepath.Join(p.dir.Path, key.caFile)}
+	}
+}
+
+// privateHTTPS reads its authorities at each call, so that they can be replaced.
+type privateHTTPS struct{ url, caFile string }
+
+func (p privateHTTPS) Check(ctx context.Context) error {
+	authorities, err := os.ReadFile(p.caFile)
+	if err != nil {
+		return err
+	}
+	settings := &tls.Config{RootCAs: x509.NewCertPool()}
+	if !settings.RootCAs.AppendCertsFromPEM(authorities) {
+		return fmt.Errorf("%s holds no PEM certificate", p.caFile)
+	}
+	return detector.HTTP(p.url, settings).Check(ctx)
+}
+
+// vote fills the votes in. A region's application is as bad as its worst probe.
+func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
+	order := []detector.Health{"", detector.Up, detector.Unknown, detector.Degraded, detector.Down}
+	for key, running := range p.running {
+		running.mu.Lock()
+		health := running.history.Vote(now)
+		running.mu.Unlock()
+		vote := votes[key.service]
+		if key.node != "" {
+			vote.Databases[key.node] = health
+		} else if slices.Index(order, health) > slices.Index(order, vote.Applications[key.region]) {
+			vote.Applications[key.region] = health
+		}
+	}
+}

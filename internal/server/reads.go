@@ -1,0 +1,131 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, error) {
+	current := s.state.Get()
+	status := api.Status{Cluster: s.dir.Cluster, AnsweredBy: s.name, Stale: !s.leading.Load(), Paused: current.Paused, Services: []api.ServiceStatus{}}
+	if !status.Stale {
+		status.Leader = s.name
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.dir.Servers)) {
+		_, heard := s.board.observation(name)
+		status.Servers = append(status.Servers, api.ServerStatus{
+			Name: name, Region: current.Topology.Servers[name].Region, Address: s.dir.Servers[name],
+			Up: heard || name == s.name, Voter: slices.Contains(s.voters(), name),
+		})
+	}
+	for _, name := range current.Topology.ServiceNames() {
+		view := s.view(current, name)
+		if status.Stale {
+			view.Voters = nil
+		}
+		status.Services = append(status.Services, view.Status())
+	}
+	return status, nil
+}
+
+// serviceFilter reads the optional name that selects runs or events. A service
+// that has been removed still has a history.
+func serviceFilter(current *state.State, r api.Request[api.Empty]) (config.ServiceName, error) {
+	name := config.ServiceName(r.HTTP.URL.Query().Get("service"))
+	if _, known := current.Services[name]; name != "" && !known {
+		return "", noSuchService(current, name)
+	}
+	return name, nil
+}
+
+func noSuchService(current *state.State, name config.ServiceName) error {
+	return api.Errorf(api.CodeNotFound, "there is no service %q; the services are: %s", name, state.List(current.Topology.ServiceNames()))
+}
+
+func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]api.Run, error) {
+	current := s.state.Get()
+	service, err := serviceFilter(current, r)
+	runs := []api.Run{}
+	for _, run := range slices.Backward(current.Runs) {
+		if service == "" || run.Service == service {
+			runs = append(runs, run.Describe(time.Now()))
+		}
+	}
+	return runs, err
+}
+
+func runID(r api.Request[api.Empty]) (api.RunID, error) {
+	id, err := strconv.ParseUint(r.HTTP.PathValue("id"), 10, 64)
+	if err != nil {
+		return 0, api.Errorf(api.CodeInvalid, "%q is not the number of a run", r.HTTP.PathValue("id"))
+	}
+	return api.RunID(id), nil
+}
+
+func (s *server) run(_ context.Context, r api.Request[api.Empty]) (api.Run, error) {
+	id, err := runID(r)
+	if err != nil {
+		return api.Run{}, err
+	}
+	run, ok := s.state.Get().Run(id)
+	if !ok {
+		return api.Run{}, api.Errorf(api.CodeNotFound, "there is no run %d", id)
+	}
+	return run.Describe(time.Now()), nil
+}
+
+// events holds a request that waits on the server that it came to, which sees
+// each event a moment after the leader.
+func (s *server) events(ctx context.Context, r api.Request[api.Empty]) ([]api.Event, error) {
+	if r.HTTP.URL.Query().Get("wait") != "true" {
+		return preferLeader(s, s.selectEvents)(ctx, r)
+	}
+	if !s.current() {
+		return nil, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, api.EventsWait)
+	defer cancel()
+	for {
+		_, changed := s.state.Watch()
+		events, err := s.selectEvents(ctx, r)
+		if err != nil || len(events) > 0 {
+			return events, err
+		}
+		select {
+		case <-ctx.Done():
+			return events, nil
+		case <-changed:
+		}
+	}
+}
+
+func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]api.Event, error) {
+	current, query := s.state.Get(), r.HTTP.URL.Query()
+	service, err := serviceFilter(current, r)
+	if err != nil {
+		return nil, err
+	}
+	after, afterErr := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
+	limit, limitErr := strconv.ParseUint(cmp.Or(query.Get("limit"), "0"), 10, 31)
+	if afterErr != nil || limitErr != nil {
+		return nil, api.Errorf(api.CodeInvalid, "after and limit must be whole numbers, not %q and %q", query.Get("after"), query.Get("limit"))
+	}
+	events := []api.Event{}
+	for _, event := range current.Events {
+		if event.Seq > after && (service == "" || event.Service == service) {
+			events = append(events, event)
+		}
+	}
+	if limit > 0 {
+		events = events[max(0, len(events)-int(limit)):]
+	}
+	return events, nil
+}

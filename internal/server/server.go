@@ -1,0 +1,172 @@
+// Package server is a member of the control plane.
+//
+// Every server probes, grants leases, answers DNS and the API, and tells the
+// others what it sees. The leader also decides and runs runbooks. Each of these
+// is a loop in a file of its own, and they meet in the replicated state and on
+// the board.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/failoverd/failoverd/dnsctl/authoritative"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cluster"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/transport"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// tick is how often a loop looks at what changes with time alone.
+const tick = 50 * time.Millisecond
+
+// server is what the loops share.
+type server struct {
+	dir  nodedir.Dir
+	name config.MemberName
+	log  *slog.Logger
+	// peers are the other servers.
+	peers      map[config.MemberName]*api.Peer
+	agents     agents
+	state      watch.Value[*state.State]
+	board      board
+	routes     watch.Value[map[config.ServiceName]config.RegionName]
+	membership membership
+
+	// raft and grantor are nil until the server has joined.
+	raft    atomic.Pointer[cluster.Node]
+	grantor atomic.Pointer[lease.Grantor]
+	formed  atomic.Bool
+	// leading is set while this server leads and has applied the whole log.
+	leading atomic.Bool
+}
+
+// Run is the server. It returns when ctx ends.
+func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
+	if dir.Identity.Role != pki.RoleServer {
+		return fmt.Errorf("%s is the directory of %s, not of a server", dir.Path, dir.Identity)
+	}
+	s := &server{dir: dir, name: dir.Identity.Name, log: log, peers: map[config.MemberName]*api.Peer{}}
+	s.agents.credentials = dir.Credentials
+	s.state.Set(new(state.State))
+	for name, address := range dir.Servers {
+		if name != s.name {
+			s.peers[name] = api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, address, nil)
+		}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	loops, loopsCtx := errgroup.WithContext(ctx)
+	loops.Go(func() error { return s.start(loopsCtx, loops) })
+	if err := loops.Wait(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// start opens the listeners, joins the cluster, starts the loops and stops Raft after ctx ends.
+func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
+	spawn := func(loop func(context.Context)) { loops.Go(func() error { loop(ctx); return nil }) }
+	mux, err := transport.Listen(s.dir.Address, s.dir.Credentials, s.log)
+	if err != nil {
+		return err
+	}
+	requests := mux.Listener(transport.HTTP)
+	loops.Go(func() error { return mux.Serve(ctx) })
+	var names *authoritative.Server
+	if s.dir.DNS != "" {
+		if names, err = authoritative.Listen(string(s.dir.DNS)); err != nil {
+			return err
+		}
+		loops.Go(func() error { return names.Serve(ctx) })
+	}
+	if s.dir.Health != "" {
+		listener, err := net.Listen("tcp", string(s.dir.Health))
+		if err != nil {
+			return fmt.Errorf("cannot listen for health checks on %s: %w", s.dir.Health, err)
+		}
+		loops.Go(func() error { return api.Serve(ctx, listener, s.healthHandler()) })
+	}
+
+	if err := os.MkdirAll(s.dir.StateDir(), 0o700); err != nil {
+		return err
+	}
+	store, err := cluster.OpenStore(s.dir.StateDir(), s.log)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	joining, err := s.prepareToJoin(store)
+	if err != nil {
+		return err
+	}
+	// Not before: until now the server could not say whether it belongs to a cluster.
+	loops.Go(func() error { return api.Serve(ctx, requests, s.handler()) })
+	s.log.Info("the server is running", "address", s.dir.Address, "cluster", s.dir.Cluster)
+
+	form, err := joining.awaitCluster(ctx)
+	if err != nil {
+		return err
+	}
+	raft, err := cluster.Start(s.dir, store, mux.Listener(transport.Raft), form, &s.state, s.log)
+	if err != nil {
+		return err
+	}
+	defer raft.Stop()
+	s.raft.Store(raft)
+	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
+	spawn(s.keepSnapshot)
+
+	member, err := joining.finish(ctx)
+	if err != nil {
+		return err
+	}
+	grantor := lease.NewGrantor(s.dir.StateDir(), member, guard.Now, s.log)
+	s.grantor.Store(grantor)
+	leases := mux.Listener(transport.Lease)
+	spawn(func(ctx context.Context) { grantor.Serve(ctx, leases) })
+	spawn((&mirror{server: s, names: names}).run)
+	observer := &observer{server: s, incarnation: member.Incarnation}
+	spawn(observer.run)
+	for _, peer := range s.peers {
+		spawn(func(ctx context.Context) { observer.push(ctx, peer) })
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// keepSnapshot saves the state soon after a service changes, so that a server
+// that restarts with no leader about still knows what to answer.
+func (s *server) keepSnapshot(ctx context.Context) {
+	var saved uint64
+	for watch.Sleep(ctx, time.Second, nil) {
+		var latest uint64
+		for _, service := range s.state.Get().Services {
+			latest = max(latest, service.Version)
+		}
+		if latest > saved && s.current() && s.raft.Load().Snapshot(ctx) == nil {
+			saved = latest
+		}
+	}
+}
+
+// current reports whether the server's state is that of a leader.
+func (s *server) current() bool { return s.leading.Load() || s.board.follows(s.state.Get().Index) }
+
+func (s *server) propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
+	return s.raft.Load().Propose(ctx, by, command)
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// rulePatience is how long a safety rule may refuse a step before the run
+// fails. It outlasts a gap in the reports.
+const rulePatience = 2 * api.Freshness
+
+func refused(refusal *api.Refusal) error {
+	if refusal == nil {
+		return nil
+	}
+	return fmt.Errorf("the safety rule %s refuses: %s", refusal.Rule, strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "))
+}
+
+// revokeEpoch asks the safety rules again, since the run may have waited for a new leader.
+func (e execution) revokeEpoch(ctx context.Context) (string, error) {
+	err := e.await(ctx, rulePatience, func(run state.Run, view policy.View) error {
+		if view.Revoked >= run.Epoch {
+			return nil
+		}
+		if run.Intent.Automatic && view.Lost() == "" {
+			return fmt.Errorf("%s is no longer lost", state.Name(run.From))
+		}
+		_, refusal := view.Plan(run.Intent)
+		return refused(refusal)
+	})
+	run, view := e.look()
+	if err == nil && view.Revoked < run.Epoch {
+		_, err = e.propose(ctx, "", state.Revoke{Run: e.id})
+	}
+	return fmt.Sprintf("epoch %d is revoked", run.Epoch), err
+}
+
+func (e execution) proveFence(ctx context.Context) (string, error) {
+	run, _ := e.look()
+	return e.fence(ctx, run.Service, run.Epoch)
+}
+
+// promote compares the standbys now that the old primary can add nothing more.
+func (e execution) promote(ctx context.Context) (string, error) {
+	run, _ := e.look()
+	if !run.Promoted {
+		var target policy.Target
+		err := e.await(ctx, rulePatience, func(run state.Run, view policy.View) error {
+			var refusal *api.Refusal
+			e.inspectStandbys(ctx, view)
+			target, refusal = view.Choose(run.Intent)
+			return refused(refusal)
+		})
+		if err != nil {
+			return "", err
+		}
+		if _, err := e.propose(ctx, "", state.Grant{
+			Service: run.Service, Epoch: run.Epoch, Run: e.id, To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound,
+		}); err != nil && api.CodeOf(err) != api.CodeConflict {
+			return "", err
+		} else if run, _ = e.look(); !run.Promoted {
+			return "", err
+		}
+	}
+	detail := fmt.Sprintf("%s has epoch %d", state.Name(run.To), run.Epoch+1)
+	if run.LossBound != nil {
+		detail += fmt.Sprintf("; at most %s of writes are lost", run.LossBound.Std().Round(time.Millisecond))
+	}
+	return detail, nil
+}
+
+// inspectStandbys replaces the standbys' reports in the view with ones made
+// from now on, and drops those that give none.
+func (e execution) inspectStandbys(ctx context.Context, view policy.View) {
+	ctx, cancel := context.WithTimeout(ctx, api.Freshness)
+	defer cancel()
+	var standbys []config.MemberName
+	for node, report := range view.Reports {
+		if node != view.Holder && report.Phase == api.PhaseStandby {
+			standbys = append(standbys, node)
+		}
+	}
+	reports := make([]api.Report, len(standbys))
+	var calls sync.WaitGroup
+	for i, node := range standbys {
+		calls.Go(func() {
+			reports[i], _ = api.Call[api.Report](ctx, e.agents.get(node, view.Spec.Nodes()[node].Address), api.RouteInspect, api.Empty{})
+		})
+	}
+	calls.Wait()
+	for i, node := range standbys {
+		if view.Reports[node] = reports[i]; !view.Cluster.Admitted(node, reports[i].Incarnation) {
+			delete(view.Reports, node)
+		}
+	}
+}
+
+func (e execution) firstWrite(ctx context.Context) (string, error) {
+	err := e.await(ctx, 0, func(run state.Run, view policy.View) error {
+		report, heard := view.Report(run.To.Node)
+		switch {
+		case view.Writing:
+			return nil
+		case !heard:
+			return fmt.Errorf("%s does not report", run.To.Node)
+		default:
+			return fmt.Errorf("%s is %s: %s", run.To.Node, report.Phase, report.Detail)
+		}
+	})
+	run, view := e.look()
+	if view.Spec.Database == nil {
+		return "there is no database", err
+	}
+	return fmt.Sprintf("%s committed on timeline %d", run.To.Node, view.Lineage.Current()), err
+}
+
+func (e execution) pointDatabase(ctx context.Context) (string, error) {
+	run, view := e.look()
+	_, err := e.propose(ctx, "", state.PointDatabase{Service: run.Service, Epoch: run.Epoch + 1})
+	return pointed(view.Spec, true, run.To), err
+}
+
+func (e execution) activate(ctx context.Context) (string, error) {
+	run, view := e.look()
+	if run.To.Region != run.Planned.Region {
+		// The standby with the most log was not in the region that was scaled beside the fence.
+		if _, err := e.scale(ctx, run, run.To.Region, active); err != nil {
+			return "", err
+		}
+		e.unscale(ctx, run)
+	}
+	_, err := e.propose(ctx, "", state.Activate{Service: run.Service, Epoch: run.Epoch + 1, Region: run.To.Region})
+	return pointed(view.Spec, false, run.To), err
+}
+
+// pointed says where the records of one kind lead.
+func pointed(spec config.Service, primary bool, to api.Placement) string {
+	var parts []string
+	for i, record := range records(spec, to.Node, to.Region) {
+		if spec.Records[i].Primary == primary {
+			parts = append(parts, record.Name+" is "+state.List(record.Targets))
+		}
+	}
+	if len(parts) == 0 {
+		return "there is no such record"
+	}
+	return strings.Join(parts, ", ")
+}

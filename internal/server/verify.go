@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// verify checks the result as a client would meet it: the servers' probes
+// reach the new region, and every server that is up gives the new DNS answers.
+func (e execution) verify(ctx context.Context) (detail string, err error) {
+	err = e.await(ctx, 0, func(run state.Run, view policy.View) error {
+		var found []string
+		for _, part := range []struct {
+			name   string
+			health detector.Health
+			probed bool
+		}{
+			{string(run.To.Node), view.Database(run.To.Node), view.Spec.Database != nil},
+			{"the application in " + string(run.To.Region), view.Application(run.To.Region), view.Application(run.To.Region) != ""},
+		} {
+			if !part.probed {
+				continue
+			} else if part.health != detector.Up && part.health != detector.Degraded {
+				return fmt.Errorf("the servers' probes find %s %s", part.name, part.health)
+			}
+			found = append(found, fmt.Sprintf("%s is %s", part.name, part.health))
+		}
+		answering, err := checkNames(ctx, view, records(view.Spec, run.To.Node, run.To.Region))
+		if len(answering) > 0 {
+			found = append(found, "DNS is right at "+state.List(answering))
+		}
+		detail = strings.Join(found, "; ")
+		return err
+	})
+	return detail, err
+}
+
+func checkNames(ctx context.Context, view policy.View, wanted []dnsctl.Record) (answering []config.MemberName, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	topology := view.Cluster.Topology
+	for _, name := range topology.ServerNames() {
+		address := dnsAddress(topology.Servers[name])
+		if _, up := view.Votes[name]; !up || address == "" || len(wanted) == 0 {
+			continue
+		}
+		for _, record := range wanted {
+			targets, err := dnsctl.Lookup(ctx, string(address), record.Name)
+			if err != nil {
+				return nil, fmt.Errorf("asking %s for %s: %w", name, record.Name, err)
+			}
+			if !slices.EqualFunc(targets, record.Targets, strings.EqualFold) {
+				return nil, fmt.Errorf("%s says that %s is %s, not %s", name, record.Name, state.List(targets), state.List(record.Targets))
+			}
+		}
+		answering = append(answering, name)
+	}
+	return answering, nil
+}
