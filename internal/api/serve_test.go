@@ -1,0 +1,130 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+type echo struct {
+	Caller, Body string
+	Forwarded    bool
+}
+
+// serveEcho serves the routes under mutual TLS, and returns a way to call them in any role.
+func serveEcho(t *testing.T, routes ...Route) func(pki.Role) *Peer {
+	authority, err := pki.NewAuthority("test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	issue := func(role pki.Role) *pki.Credentials {
+		creds, err := authority.Credentials(pki.Identity{Role: role, Name: "x"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return creds
+	}
+	mux := http.NewServeMux()
+	for _, route := range routes {
+		Handle(mux, route, func(_ context.Context, r Request[string]) (echo, error) {
+			return echo{r.Caller.String(), r.Body, r.Forwarded}, nil
+		})
+	}
+	server, creds := httptest.NewUnstartedServer(mux), issue(pki.RoleServer)
+	server.TLS = creds.ServerTLS("http/1.1")
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return func(role pki.Role) *Peer {
+		peer := NewPeer(issue(role), creds.Identity(), config.Address(server.Listener.Addr().String()), nil)
+		t.Cleanup(peer.Close)
+		return peer
+	}
+}
+
+func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
+	const read, operate = "viewer operator admin", "operator admin"
+	allowed := map[*Route]string{
+		&RouteStatus: read, &RouteEvents: read, &RouteRuns: read, &RouteRun: read, &RoutePing: read + " server agent",
+		&RouteRetry: operate, &RouteFailover: operate, &RoutePause: operate, &RouteApply: "admin",
+		&RouteAdmit: "server agent", &RouteInspect: "server agent", &RouteAssignment: "agent", &RouteReport: "agent",
+		&RouteObservation: "server", &RouteRevoke: "server", &RouteSurrender: "server",
+	}
+	var routes []Route
+	for route := range allowed {
+		routes = append(routes, *route)
+	}
+	as := serveEcho(t, routes...)
+	for _, role := range []pki.Role{pki.RoleViewer, pki.RoleOperator, pki.RoleAdmin, pki.RoleServer, pki.RoleAgent} {
+		peer := as(role)
+		for route, roles := range allowed {
+			call := *route
+			if strings.Contains(call.Path, "{") {
+				call = call.With("1")
+			}
+			_, err := Call[echo](t.Context(), peer, call, "")
+			if want := slices.Contains(strings.Fields(roles), string(role)); (want && err != nil) || (!want && CodeOf(err) != CodeForbidden) {
+				t.Errorf("%s on %s: got %v, want allowed=%t", role, call.Path, err, want)
+			}
+		}
+	}
+}
+
+func TestForwardedCallerIsBelievedOnlyFromAServer(t *testing.T) {
+	as := serveEcho(t, RoutePause)
+	for _, c := range []struct {
+		sender, claimed pki.Role
+		want            echo
+	}{
+		{pki.RoleServer, pki.RoleAdmin, echo{"admin:ana", "hello", true}},
+		{pki.RoleServer, pki.RoleViewer, echo{}},
+		{pki.RoleAgent, pki.RoleAdmin, echo{}},
+		{pki.RoleViewer, pki.RoleAdmin, echo{}},
+		{pki.RoleOperator, pki.RoleAdmin, echo{"operator:x", "hello", false}},
+	} {
+		got, err := Forward[echo](t.Context(), as(c.sender), Request[string]{
+			HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: pki.Identity{Role: c.claimed, Name: "ana"}, Raw: []byte(`"hello"`),
+		})
+		if got != c.want || (c.want == echo{} && CodeOf(err) != CodeForbidden) {
+			t.Errorf("%s for %s: got %+v, %v", c.sender, c.claimed, got, err)
+		}
+	}
+}
+
+func TestBodyIsCheckedBeforeTheHandlerRuns(t *testing.T) {
+	// The handler is called directly: on a socket, an early refusal races with the rest of the upload.
+	peer := serveEcho(t, RouteStatus)(pki.RoleViewer)
+	response, err := peer.send(t.Context(), http.MethodGet, RouteStatus.Path, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	mux := http.NewServeMux()
+	Handle(mux, RouteRevoke, func(context.Context, Request[string]) (Empty, error) { return Empty{}, nil })
+	sized := func(n int) io.Reader { return strings.NewReader(`"` + strings.Repeat("x", n-2) + `"`) }
+	for name, c := range map[string]struct {
+		body  io.Reader
+		plain bool
+		want  int
+	}{
+		"at the limit":           {body: sized(MaxRequest), want: http.StatusOK},
+		"over the limit":         {body: sized(MaxRequest + 1), want: http.StatusRequestEntityTooLarge},
+		"over it with no length": {body: io.MultiReader(sized(MaxRequest + 1)), want: http.StatusRequestEntityTooLarge},
+		"not JSON":               {body: strings.NewReader("{"), want: http.StatusBadRequest},
+		"no certificate":         {plain: true, want: http.StatusForbidden},
+	} {
+		request, reply := httptest.NewRequest(http.MethodPost, RouteRevoke.Path, c.body), httptest.NewRecorder()
+		if !c.plain {
+			request.TLS = response.TLS // whose peer is a server
+		}
+		if mux.ServeHTTP(reply, request); reply.Code != c.want {
+			t.Errorf("%s: got %d %s", name, reply.Code, reply.Body)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestParameterValuesStayInsideTheirQuotes(t *testing.T) {
+	got := FormatParameters(map[string]string{"d": "x'\nfsync = off", "c": `ends in \`, "b": "it's # so", "a": ""})
+	const want = `a = ''
+b = 'it''s # so'
+c = 'ends in \\'
+d = 'x''\nfsync = off'
+`
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestConninfoQuotesEveryValue(t *testing.T) {
+	upstream := Upstream{Address: "[::1]:5433", Standby: "db-2", Certificates: Certificates{CA: "/a b/ca", Cert: "/it's", Key: `/key\`}}
+	const want = `host='::1' port='5433' user='failoverd_replicator' dbname='postgres' application_name='db-2' ` +
+		`sslmode='verify-full' sslrootcert='/a b/ca' sslcert='/it\'s' sslkey='/key\\' `
+	if got := upstream.Conninfo(); !strings.HasPrefix(got, want) {
+		t.Errorf("got %s\nwant it to begin %s", got, want)
+	}
+	if got := upstream.Slot(); got != "failoverd_db_2" {
+		t.Errorf("the slot is %s", got)
+	}
+}
+
+func TestLastComplaintIsTheCauseAndNotItsEchoes(t *testing.T) {
+	for name, c := range map[string]struct{ log, want string }{
+		"a quiet log":      {"LOG:  ready\n", ""},
+		"the last":         {"FATAL:  one\n12:00 [7] PANIC:  disk full\nLOG:  down\n", "PANIC: disk full"},
+		"refused clients":  {"FATAL:  cause\nFATAL:  the database system is starting up\nFATAL:  terminating connection\n", "FATAL: cause"},
+		"a taken port":     {"LOG:  could not bind IPv4 address\nFATAL:  could not create any TCP/IP sockets\n", "could not bind IPv4 address"},
+		"a crash":          {"LOG:  server process (PID 7) was terminated by signal 9\n", "was terminated by signal 9"},
+		"an earlier start": {"FATAL:  old\nLOG:  starting PostgreSQL 17\n", ""},
+		"a long log":       {strings.Repeat("LOG:  x\n", 5000) + "FATAL:  late\n", "FATAL: late"},
+		"long ago":         {"FATAL:  early\n" + strings.Repeat("LOG:  x\n", 5000), ""},
+	} {
+		path := filepath.Join(t.TempDir(), "log")
+		if err := os.WriteFile(path, []byte(c.log), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := LastComplaint(path); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+	if got := LastComplaint(filepath.Join(t.TempDir(), "missing")); got != "" {
+		t.Errorf("a missing log gives %q", got)
+	}
+}

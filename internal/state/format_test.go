@@ -1,0 +1,84 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestEveryCommandRoundTrips(t *testing.T) {
+	seen := map[reflect.Type]bool{}
+	for _, command := range everyCommand() {
+		seen[reflect.TypeOf(command)] = true
+		want := entryAt(1, command)
+		data, err := want.Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := DecodeEntry(data); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is read as %+v, %v", data, got, err)
+		}
+	}
+	for kind, command := range commands {
+		if !seen[reflect.TypeOf(command)] {
+			t.Errorf("everyCommand has no %s", kind)
+		}
+	}
+}
+
+func TestLaterFormatsAndDamageAreRefused(t *testing.T) {
+	for data, want := range map[string]string{
+		`{"format":2,"kind":"pause","body":{}}`:      "upgrade this server",
+		`{"format":1,"kind":"unheard-of","body":{}}`: "upgrade this server",
+		`{"format":1,"kind":"pause","body":[]}`:      "damaged",
+		`{"format":1,`:                               "damaged",
+	} {
+		if _, err := DecodeEntry([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the entry %s gives %v", data, err)
+		}
+	}
+	for data, want := range map[string]string{`{"format":2,"state":[]}`: "upgrade this server", `{"format":1,"state":[]}`: "damaged", ``: "damaged"} {
+		if _, err := Decode([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("the snapshot %s gives %v", data, err)
+		}
+	}
+}
+
+// The fixtures are a stored format: never change them to make this test pass.
+func TestFormat1LogAndSnapshotStillOpenAndAgree(t *testing.T) {
+	log, err := os.ReadFile("testdata/format1-log.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	replayed := new(State)
+	for line := range bytes.Lines(log) {
+		entry, err := DecodeEntry(line)
+		if err == nil {
+			replayed, err = replayed.Apply(replayed.Index+1, entry)
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+	}
+	data, err := os.ReadFile("testdata/format1-snapshot.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	restored, err := Decode(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	(&story{t, restored}).holds("db2", 2, 2)
+	if got, want := encoded(t, *replayed), encoded(t, *restored); got != want {
+		t.Errorf("the log gives\n%s\nand the snapshot\n%s", got, want)
+	}
+	// A renamed key would be dropped from both alike.
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(new(snapshot)); err != nil {
+		t.Error(err)
+	}
+}

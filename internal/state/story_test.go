@@ -1,0 +1,139 @@
+package state
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+var (
+	db1 = api.Placement{Node: "db1", Region: "a"}
+	db2 = api.Placement{Node: "db2", Region: "b"}
+	db3 = api.Placement{Node: "db3", Region: "c"}
+)
+
+func topology() config.Topology {
+	return config.Topology{
+		Cluster: "test",
+		Regions: map[config.RegionName]config.Region{"a": {}, "b": {}, "c": {}},
+		Servers: map[config.MemberName]config.Server{"s1": {Region: "a"}, "s2": {Region: "b"}, "s3": {Region: "c"}},
+		Services: map[config.ServiceName]config.Service{
+			"orders": {Home: "a", Failover: config.Failover{Lease: config.Duration(5 * time.Second)}, Database: &config.Database{
+				Nodes: map[config.MemberName]config.Node{"db1": {Region: "a"}, "db2": {Region: "b"}, "db3": {Region: "c"}},
+			}},
+			"web": {Home: "a"},
+		},
+	}
+}
+
+func terms(version fencing.TermsVersion, standbys ...config.MemberName) fencing.Terms {
+	return fencing.Terms{Version: version, Servers: topology().ServerNames(), Standbys: standbys, Lease: 5 * time.Second}
+}
+
+func startRun(epoch fencing.Epoch) StartRun {
+	return StartRun{Run{Service: "orders", Epoch: epoch, Runbook: runbooks.Failover(), Intent: Intent{Automatic: true}, From: db1, Planned: db2, Reason: "lost"}}
+}
+
+func fence(epoch fencing.Epoch, by ...config.MemberName) Fence {
+	return Fence{"orders", fencing.Proof{Epoch: epoch, Confirmed: by}}
+}
+
+func promote(run api.RunID, epoch fencing.Epoch, to api.Placement) Grant {
+	return Grant{Service: "orders", Epoch: epoch, To: to, Run: run, Replayed: wal.Position{Timeline: 1, LSN: 100}}
+}
+
+// setUp leaves db1 writing in epoch 1, with db2 and db3 in its terms.
+func setUp() []Command {
+	return []Command{
+		Admit{"s1", "first"}, SetTopology{0, topology(), []string{"+ orders"}},
+		Bootstrap{"orders", "db1"}, Identify{"orders", "7001"}, FirstWrite{"orders", 1, wal.Lineage{{Timeline: 1}}},
+		ChangeTerms{"orders", 1, terms(2, "db2", "db3")}, SettleTerms{"orders", 1, 2},
+	}
+}
+
+// everyCommand is a history that ends with db2 writing in epoch 2.
+func everyCommand() []Command {
+	grant := promote(1, 1, db2)
+	grant.LossBound = new(config.Duration(1500 * time.Millisecond))
+	return append(setUp(),
+		Note{"orders", "protected", "db2 streams"}, startRun(1), Revoke{1},
+		RecordStep{1, "revoke", runbooks.Progress{Status: runbooks.Done, Attempts: 1}}, fence(1, "s2", "s3", "db2"), grant,
+		RecordStep{1, "scale", runbooks.Progress{Status: runbooks.Failed, Detail: "no capacity"}},
+		EndRun{1, api.RunFailed, "no capacity"}, RetryRun{1},
+		FirstWrite{"orders", 2, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}},
+		PointDatabase{"orders", 2}, Activate{"orders", 2, "b"}, EndRun{1, api.RunSucceeded, ""},
+		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1"}, Pause{"orders", true, "repairs"},
+	)
+}
+
+// story applies commands, and checks at each that the earlier state is
+// untouched and that a refusal moves only the index.
+type story struct {
+	t *testing.T
+	*State
+}
+
+func newStory(t *testing.T, commands ...Command) *story {
+	s := &story{t, new(State)}
+	s.do(commands...)
+	return s
+}
+
+func encoded(t *testing.T, s State) string {
+	t.Helper()
+	data, err := s.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func entryAt(index uint64, command Command) Entry {
+	return Entry{time.Unix(1_800_000_000+int64(index), 0).UTC(), "server:s1", command}
+}
+
+func (s *story) try(command Command) error {
+	s.t.Helper()
+	before := encoded(s.t, *s.State)
+	next, err := s.Apply(s.Index+1, entryAt(s.Index+1, command))
+	if encoded(s.t, *s.State) != before {
+		s.t.Fatalf("%T modified the earlier state", command)
+	}
+	unchanged := *s.State
+	unchanged.Index++
+	if next.Index != unchanged.Index || (err != nil && !reflect.DeepEqual(*next, unchanged)) {
+		s.t.Fatalf("%T gave %v and the state %+v", command, err, next)
+	}
+	s.State = next
+	return err
+}
+
+func (s *story) do(commands ...Command) {
+	s.t.Helper()
+	for _, command := range commands {
+		if err := s.try(command); err != nil {
+			s.t.Fatalf("%T: %v", command, err)
+		}
+	}
+}
+
+func (s *story) refuses(command Command, why string) {
+	s.t.Helper()
+	if err := s.try(command); err == nil || !strings.Contains(err.Error(), why) {
+		s.t.Fatalf("%T: got %v, want a refusal with %q", command, err, why)
+	}
+}
+
+func (s *story) holds(node config.MemberName, epoch fencing.Epoch, timeline wal.Timeline) {
+	s.t.Helper()
+	if got := s.Services["orders"]; got.Holder != node || got.Epoch != epoch || got.Lineage.Current() != timeline {
+		s.t.Fatalf("got %+v, want %s in epoch %d on timeline %d", got, node, epoch, timeline)
+	}
+}
