@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // awaitBlocked waits for a rule to block a service, and for drctl to say why.
@@ -173,20 +174,36 @@ func TestResidencyBlocksAndCannotBeOverridden(t *testing.T) {
 func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
-	c.killHosts(lab.App1, lab.App2)
+	// The probes break on every node at once, and the database is none the worse.
+	c.sql(lab.DB1, "alter role "+postgres.ProbeRole+" nologin")
 	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
-		return len(slices.DeleteFunc(slices.Clone(s.Regions), func(r api.RegionStatus) bool { return r.Application != "down" })) == 2
+		return s.State == api.Degraded && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Database != "down" })
 	})
+	w.awaitCommit(lab.DB1, time.Now().Add(shortLease))
 	fault := c.killRegion(lab.Home)
 
 	refusal := c.awaitBlocked(lab.Service, "all-down", true)
 	c.requireRefused("all-down", "orders")
 	w.requireNoCommit(lab.DB2, time.Time{})
 
-	// The run cannot be verified while the application is down, so do not follow it.
+	// The run cannot be verified until the probes work again, so do not follow it.
 	refusal.Command += " --detach"
 	c.obey(refusal, "--override all-down")
 	w.requireFailover(lab.DB1, lab.DB2, fault)
+	c.sql(lab.DB2, "alter role "+postgres.ProbeRole+" login")
+	c.awaitSuccess(1)
+}
+
+// An application's readiness often depends on the database, so it must not hold the database back.
+func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
+	c := start(t, lab.Options{})
+	w := c.writeEverywhere()
+	c.killHosts(lab.App1, lab.App2)
+	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
+		return s.State == api.Degraded && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Application != "down" })
+	})
+
+	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
 	must(t, c.Start(lab.App2))
 	c.awaitSuccess(1)
 }

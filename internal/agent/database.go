@@ -36,6 +36,8 @@ type database struct {
 	spec    config.Node
 	session *postgres.Session
 	started fencing.Instant
+	// missing says why the programs cannot be found. A server that runs needs none of them.
+	missing error
 
 	// configured is the version of the assignment that the running server has read.
 	configured uint64
@@ -50,15 +52,11 @@ func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "po
 
 // locate finds the programs and directories of a node.
 func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
-	if d.spec == spec {
+	if d.spec == spec && d.missing == nil {
 		return nil
 	}
 	if dir.Path == spec.DataDir || strings.HasPrefix(dir.Path, spec.DataDir+"/") {
 		return fmt.Errorf("the node's directory %s is inside data_dir, where a clone would copy its state; move it", dir.Path)
-	}
-	binDir, err := postgres.FindBinDir(spec.BinDir)
-	if err != nil {
-		return err
 	}
 	sockets := filepath.Join(dir.Path, "run")
 	if len(sockets) > maxSocketDir {
@@ -72,9 +70,9 @@ func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
 	} else if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return fmt.Errorf("%s, where PostgreSQL's socket goes, is not a directory of the agent's user", sockets)
 	}
-	d.disconnect()
 	d.dir, d.spec, d.checked = dir, spec, nil
-	d.Instance = postgres.Instance{BinDir: binDir, DataDir: spec.DataDir, SocketDir: sockets, Address: spec.Postgres}
+	d.Instance = postgres.Instance{DataDir: spec.DataDir, SocketDir: sockets, Address: spec.Postgres}
+	d.BinDir, d.missing = postgres.FindBinDir(spec.BinDir)
 	return nil
 }
 
@@ -138,6 +136,9 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 
 func (d *database) warning() string {
 	var warnings []string
+	if d.missing != nil {
+		warnings = append(warnings, d.missing.Error())
+	}
 	for _, list := range []struct {
 		what  string
 		items []string

@@ -30,6 +30,7 @@ type primary struct {
 
 	// ahead is the furthest that a standby is known to have replayed.
 	ahead   wal.Position
+	waited  fencing.Instant
 	reach   reach
 	reaches bool
 }
@@ -77,6 +78,10 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	if postgres.Overloaded(err) {
 		s.tenure.setStopped(false)
 		return errors.Join(s.database.SetLatch(), p.is(api.PhasePrimary, "every connection is in use"))
+	} else if err != nil && s.database.Accepting(p.guarded.PostmasterPID) {
+		// Clients may be writing although the agent cannot.
+		s.tenure.setStopped(false)
+		return errors.Join(fmt.Errorf("cannot query PostgreSQL: %w", err), s.database.SetLatch())
 	} else if err != nil {
 		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", s.database.complaint())
 	}
@@ -85,7 +90,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	switch {
 	case observed.InRecovery && s.primary.asked != 0:
 		return p.is(api.PhasePromoting, "replaying the rest of the log")
-	case observed.InRecovery && timeline < allotted && !p.Writing:
+	case observed.InRecovery && timeline < allotted && !p.Established():
 		return s.promote(ctx, p, timeline)
 	case observed.InRecovery:
 		return errors.Join(errors.New("PostgreSQL came up read-only, so the agent stopped it"), s.stopAll(ctx, p.Assignment))

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,11 @@ import (
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
 )
+
+// standbyPatience is how long a holder waits to compare its data with a standby that is starting.
+const standbyPatience = 5 * time.Second
+
+var errStandbyStarting = errors.New("waiting to compare its data with a standby that is starting")
 
 // startPrimary starts a holder's stopped database, if its data is all there.
 func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
@@ -27,7 +33,9 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 		return err
 	} else if err != nil {
 		p.found.Unfit = err.Error()
-	} else if p.found.Unfit, err = s.flaw(ctx, p, control); err != nil {
+	} else if p.found.Unfit, err = s.flaw(ctx, p, control); errors.Is(err, errStandbyStarting) {
+		return p.is(api.PhaseStarting, "%v", err)
+	} else if err != nil {
 		return err
 	}
 	if p.found.Unfit != "" {
@@ -47,7 +55,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 		s.primary.asked = 0
 		if control.Timeline < p.Lineage.Current() {
 			// It starts as a standby, and is promoted from there.
-			if err := s.database.ForgetTimeline(p.Lineage.Current()); err != nil {
+			if err := s.database.ForgetTimeline(control.Timeline, p.Lineage.Current()); err != nil {
 				return err
 			}
 		} else if err := s.database.ClearLatch(); err != nil {
@@ -79,11 +87,16 @@ func (s *supervisor) flaw(ctx context.Context, p pass, control postgres.Control)
 	switch current := p.Lineage.Current(); {
 	case p.found.Empty:
 		return fmt.Sprintf("its data directory %s is empty", s.database.DataDir), nil
-	case control.Timeline > current || (control.Timeline < current && p.Writing) ||
+	case control.Timeline > current || (control.Timeline < current && p.Established()) ||
 		!p.Lineage.Contains(wal.Position{Timeline: control.Timeline}):
 		return fmt.Sprintf("its data is on timeline %d, but the service is on %d", control.Timeline, current), nil
 	}
-	s.askStandbys(ctx, p)
+	if starting := s.askStandbys(ctx, p); !starting {
+		s.primary.waited = 0
+	} else if s.primary.waited = cmp.Or(s.primary.waited, p.found.began); p.found.began.Sub(s.primary.waited) < standbyPatience {
+		s.tenure.setFit(p.Epoch)
+		return "", errStandbyStarting
+	}
 	ahead := s.primary.ahead
 	if ahead.Timeline != control.Timeline {
 		return "", nil
@@ -109,7 +122,7 @@ type reach struct {
 
 // askStandbys learns how far the standbys that answer have replayed. A holder
 // with less was put back from a snapshot, or has lost what its disk had confirmed.
-func (s *supervisor) askStandbys(ctx context.Context, p pass) {
+func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	reports := make([]api.Report, len(p.Terms.Standbys))
@@ -127,5 +140,7 @@ func (s *supervisor) askStandbys(ctx context.Context, p pass) {
 		if report.Phase == api.PhaseStandby && replayed.Timeline == p.Lineage.Current() && replayed.Compare(s.primary.ahead) > 0 {
 			s.primary.ahead = replayed
 		}
+		starting = starting || report.Phase == api.PhaseStarting
 	}
+	return starting
 }

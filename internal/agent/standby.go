@@ -21,7 +21,9 @@ const maxMarks = 256
 type standby struct {
 	heartbeat time.Time
 	heard     fencing.Instant
-	caughtUp  time.Time
+	// caughtUp is by the clock of the holder of caughtUpIn.
+	caughtUp   time.Time
+	caughtUpIn fencing.Epoch
 	// marks are the holder's positions in epoch that the standby has yet to receive.
 	marks []lease.Progress
 	epoch fencing.Epoch
@@ -43,19 +45,23 @@ func (s *standby) advance(observed postgres.Observation, last lease.Sighting, no
 	if n := len(s.marks); !last.FlushedAt.IsZero() && (n == 0 || last.FlushedAt.After(s.marks[n-1].FlushedAt)) {
 		s.marks = append(s.marks[:min(n, maxMarks-1)], last.Progress)
 	}
-	reached := func(at time.Time) {
-		if at.After(s.caughtUp) {
-			s.caughtUp = at
-		}
-	}
-	reached(s.heartbeat)
+	s.reached(s.heartbeat, observed.HeartbeatEpoch)
+	// An offset alone proves nothing of a standby that has another log than the primary's.
+	following := s.heard != 0 && now.Sub(s.heard) < 10*heartbeatEvery
 	s.marks = slices.DeleteFunc(s.marks, func(mark lease.Progress) bool {
-		has := mark.Flushed.Timeline == observed.Position.Timeline && mark.Flushed.LSN <= observed.Position.LSN
+		has := observed.Streaming && mark.Flushed.Timeline == observed.Position.Timeline &&
+			(mark.Flushed.LSN == observed.Replayed || (following && mark.Flushed.LSN <= observed.Position.LSN))
 		if has {
-			reached(mark.FlushedAt)
+			s.reached(mark.FlushedAt, s.epoch)
 		}
 		return has
 	})
+}
+
+func (s *standby) reached(at time.Time, epoch fencing.Epoch) {
+	if epoch > s.caughtUpIn || (epoch == s.caughtUpIn && at.After(s.caughtUp)) {
+		s.caughtUp, s.caughtUpIn = at, epoch
+	}
 }
 
 func (s *supervisor) startStandby(ctx context.Context, p pass) error {

@@ -115,7 +115,7 @@ func (s *supervisor) publish(p pass) {
 
 func (s *supervisor) step(ctx context.Context, p *pass) error {
 	if s.primary.epoch != p.Epoch {
-		s.primary = primary{epoch: p.Epoch}
+		s.primary = primary{epoch: p.Epoch, ahead: s.primary.ahead}
 	}
 	if err := s.askGuard(ctx, p); err != nil {
 		return err
@@ -179,9 +179,11 @@ func (s *supervisor) stayStopped(ctx context.Context, p pass, format string, arg
 			return err
 		}
 	}
-	if _, err := s.inspect(ctx, p); err != nil {
+	control, err := s.inspect(ctx, p)
+	if err != nil {
 		return err
 	}
+	p.found.Position.Timeline = control.Timeline
 	return p.is(api.PhaseStopped, format, args...)
 }
 
@@ -193,6 +195,9 @@ var errForeign = errors.New("the agent leaves it alone")
 func (s *supervisor) inspect(ctx context.Context, p pass) (control postgres.Control, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
+	if s.database.missing != nil {
+		return control, s.database.missing
+	}
 	if p.found.Empty, err = s.database.Empty(); err != nil || p.found.Empty {
 		return control, err
 	}

@@ -93,7 +93,7 @@ func (t *tenure) setFit(epoch fencing.Epoch) {
 
 // holds reports whether the assignment's epoch is this node's to use.
 func (t *tenure) holds(a api.Assignment) bool {
-	return a.Holder == t.name && a.Epoch > max(a.Revoked, t.standing.Get().abandoned)
+	return a.Holder == t.name && a.Incarnation == t.member.Incarnation && a.Epoch > max(a.Revoked, t.standing.Get().abandoned)
 }
 
 // withLease runs an action that lets PostgreSQL write. No surrender can finish

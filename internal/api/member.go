@@ -63,13 +63,20 @@ type Assignment struct {
 	Servers   map[config.MemberName]config.Address `json:"servers"`
 	Epoch     fencing.Epoch                        `json:"epoch"`
 	Holder    config.MemberName                    `json:"holder"`
-	Terms     fencing.Terms                        `json:"terms"`
-	SystemID  wal.SystemID                         `json:"system_id"`
-	Lineage   wal.Lineage                          `json:"lineage"`
+	// Incarnation is the one copy of the holder that may use the epoch.
+	Incarnation Incarnation   `json:"incarnation"`
+	Terms       fencing.Terms `json:"terms"`
+	SystemID    wal.SystemID  `json:"system_id"`
+	Lineage     wal.Lineage   `json:"lineage"`
 	// Writing is set once the holder has committed in this epoch.
 	Writing bool `json:"writing"`
 	// Diverged nodes may hold commits that the holder lacks.
 	Diverged []config.MemberName `json:"diverged"`
+}
+
+// Established reports whether the service has ever committed on its current timeline.
+func (a Assignment) Established() bool {
+	return a.Writing || (len(a.Lineage) > 0 && a.Lineage[len(a.Lineage)-1].LSN != 0)
 }
 
 // Phase is what a node is doing.

@@ -17,7 +17,7 @@ const (
 	RulePause         = "pause"
 	RuleCooldown      = "cooldown"
 	RuleHealthyTarget = "healthy-target"
-	RuleRPO           = "rpo"
+	RuleRPO           = state.AcceptLoss
 	RuleResidency     = "residency"
 	RuleAllDown       = "all-down"
 )

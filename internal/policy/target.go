@@ -105,12 +105,22 @@ func (v View) ineligible(node config.MemberName) string {
 }
 
 func (v View) chooseStandby(intent state.Intent) (Target, *api.Refusal) {
+	if node := config.MemberName(intent.To); intent.Revives(node) && v.revivable(node) {
+		if _, heard := v.Reports[v.Holder]; !heard && !v.Leased() && v.Proof == nil {
+			return Target{}, v.refuse(RuleHealthyTarget, "nothing can prove that %s has stopped: with no standby it holds no lease", v.Holder).
+				because("start the agent of %s, on a new host with an empty data directory if need be", v.Holder).final()
+		}
+		return Target{Placement: v.place(node), Replayed: replayed(v.Reports[node])}, nil
+	}
 	refusal := v.noTarget(intent, "standby")
 	var candidates, unreachable []config.MemberName
 	for _, node := range v.Spec.NodeNames() {
 		switch why := v.ineligible(node); {
 		case intent.To != "" && intent.To != string(node) && intent.To != string(v.place(node).Region):
 		case node == v.Holder && intent.To == "":
+		case v.revivable(node) && v.Lost() != "":
+			refusal.because("%s %s; to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss",
+				node, why, v.Name, node)
 		case why != "":
 			refusal.because("%s %s", node, why)
 		case v.Database(node) == detector.Down && !slices.Contains(intent.Overrides, RuleAllDown):
@@ -134,6 +144,12 @@ func (v View) chooseStandby(intent state.Intent) (Target, *api.Refusal) {
 	best := slices.MaxFunc(candidates, func(a, b config.MemberName) int { return v.Reports[a].Position.Compare(v.Reports[b].Position) })
 	target := Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.lossBound(best)}
 	return target, v.checkLoss(intent, target)
+}
+
+// revivable reports whether a diverged node still has its data, stopped.
+func (v View) revivable(node config.MemberName) bool {
+	report, _ := v.Report(node)
+	return slices.Contains(v.Diverged, node) && report.Phase == api.PhaseStopped && report.SystemID == v.SystemID && v.Lineage.Contains(replayed(report))
 }
 
 // elsewhere keeps the nodes that are outside the holder's region.

@@ -134,7 +134,7 @@ func (v View) Lost() string {
 		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
 	case v.lapsed():
 		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
-	case heard && report.Phase != api.PhasePrimary:
+	case heard && report.Phase != api.PhasePrimary && report.Phase != api.PhaseWaiting:
 		return "" // its agent is restarting or promoting it, and says when that takes too long
 	case v.heardBy() != "":
 		return ""

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -105,13 +104,28 @@ func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
 	return nil
 }
 
-// ForgetTimeline removes what an interrupted promotion left of a timeline. The
-// instance must be stopped and its control file on an earlier timeline, which
-// shows that nothing was ever committed on this one.
-func (i Instance) ForgetTimeline(timeline wal.Timeline) error {
-	files, err := filepath.Glob(i.path("pg_wal", fmt.Sprintf("%08X*", uint32(timeline))))
-	for _, file := range files {
-		err = errors.Join(err, os.Remove(file))
+// ForgetTimeline removes what an interrupted promotion left: the next timeline's
+// files, and the reservations, which recovery would try to follow. The instance
+// must be stopped and its control file on the current timeline, which shows
+// that nothing was ever committed on the next.
+func (i Instance) ForgetTimeline(current, next wal.Timeline) error {
+	entries, err := os.ReadDir(i.path("pg_wal"))
+	for _, entry := range entries {
+		reservation := false
+		if info, err := entry.Info(); err == nil && info.Size() == 0 {
+			reservation = strings.HasSuffix(entry.Name(), ".history") && entry.Name() > current.HistoryFile()
+		}
+		if reservation || strings.HasPrefix(entry.Name(), fmt.Sprintf("%08X", uint32(next))) {
+			err = errors.Join(err, os.Remove(i.path("pg_wal", entry.Name())))
+		}
 	}
 	return err
+}
+
+// Accepting reports whether the postmaster says that it takes writers' connections.
+func (i Instance) Accepting(postmaster int) bool {
+	const statusLine = 7
+	content, _ := os.ReadFile(i.path("postmaster.pid"))
+	lines := strings.Split(string(content), "\n")
+	return len(lines) > statusLine && lines[0] == strconv.Itoa(postmaster) && strings.TrimSpace(lines[statusLine]) == "ready"
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -85,7 +86,8 @@ type Observation struct {
 	// Streaming is set while a standby is connected to its upstream.
 	Streaming bool
 	// Heartbeat is the stamp in the newest heartbeat that a standby has applied.
-	Heartbeat time.Time
+	Heartbeat      time.Time
+	HeartbeatEpoch fencing.Epoch
 }
 
 // Observe asks the instance where it stands.
@@ -113,7 +115,7 @@ func (s *Session) Observe(ctx context.Context) (Observation, error) {
 		return o, err
 	}
 	if hasHeartbeat {
-		err := s.conn.QueryRow(ctx, `select stamp from failoverd.heartbeat`).Scan(&o.Heartbeat)
+		err := s.conn.QueryRow(ctx, `select stamp, epoch from failoverd.heartbeat`).Scan(&o.Heartbeat, &o.HeartbeatEpoch)
 		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 			return o, err
 		}

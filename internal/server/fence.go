@@ -87,12 +87,12 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 			return err
 		}, func(p *fencing.Proof) { p.Confirmed = append(slices.Clip(p.Confirmed), grantor) })
 	}
-	// An agent admitted since the grant may be on another host than the one that
-	// holds the lease, so its word counts only where there is no lease to wait out.
-	if current.Members[service.Holder].Index < service.Granted || !service.Leased() {
+	// Another copy of the holder may be on another host than the one with the
+	// lease, so its word counts only where there is no lease to wait out.
+	if speaker := current.Members[service.Holder].Incarnation; speaker == service.Incarnation || !service.Leased() {
 		insist(func(ctx context.Context) error {
 			report, err := api.Call[api.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
-			if err == nil && !current.Admitted(service.Holder, report.Incarnation) {
+			if err == nil && report.Incarnation != speaker {
 				return fmt.Errorf("another copy of %s answered", service.Holder)
 			} else if err == nil {
 				s.board.putReport(service.Holder, report)

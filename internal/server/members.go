@@ -100,7 +100,7 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 
 func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Empty, error) {
 	s.board.putReport(r.Caller.Name, r.Body)
-	if s.current() && !s.state.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
+	if s.leading.Load() && !s.state.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
 		return api.Empty{}, api.Errorf(api.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
 			"if this is the one to keep, stop the other, remove member.json from this one's state and start it again", r.Caller.Name)
 	}

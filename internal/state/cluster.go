@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -29,6 +30,20 @@ func (c Admit) apply(e *edit) error {
 		message = fmt.Sprintf("%s came back without its state and was admitted again", c.Member)
 	}
 	e.record("member", "", message)
+	for _, name := range slices.Sorted(maps.Keys(e.Services)) {
+		service := e.Services[name]
+		switch {
+		case service.Holder != c.Member:
+			continue
+		case service.SystemID == "":
+			service.Incarnation = c.Incarnation // nothing has been started yet
+		default:
+			// The earlier copy may be running still, so the new one needs a proof like anybody else.
+			service.Revoked = service.Epoch
+			e.record("revoke", name, fmt.Sprintf("epoch %d is revoked, since its holder has lost its state", service.Epoch))
+		}
+		e.put(name, service)
+	}
 	return nil
 }
 
@@ -48,8 +63,14 @@ func (c SetTopology) apply(e *edit) error {
 	if err := e.CheckTopology(c.Topology); err != nil {
 		return err
 	}
+	for name, spec := range e.Topology.Services {
+		service := e.Services[name]
+		service.Removed = spec.Nodes()
+		e.Services[name] = service
+	}
 	for name, spec := range c.Topology.Services {
 		service := e.Services[name]
+		service.Removed = nil
 		if !slices.Contains(spec.Regions(), service.ActiveRegion) {
 			service.ActiveRegion = spec.Home
 		}
@@ -111,6 +132,9 @@ func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
 	}
 	for _, member := range next.NodeNames() {
 		old, existed := s.Topology.Services[name].Nodes()[member]
+		if !existed {
+			old, existed = s.Services[name].Removed[member]
+		}
 		node := next.Nodes()[member]
 		old.BinDir = node.BinDir
 		if existed && old != node && s.Services[name].SystemID != "" {

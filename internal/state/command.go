@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -110,10 +111,13 @@ func (s *State) Encode() ([]byte, error) { return json.Marshal(snapshot{Format, 
 
 // Decode reads a snapshot.
 func Decode(data []byte) (*State, error) {
-	stored := snapshot{State: new(State)}
+	var stored snapshot
 	err := json.Unmarshal(data, &stored)
 	if stored.Format > Format {
 		return nil, fmt.Errorf("the snapshot has format %d, which a later release wrote; upgrade this server", stored.Format)
+	}
+	if err == nil && (stored.Format < 1 || stored.State == nil) {
+		err = errors.New("it has no format or no state")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)

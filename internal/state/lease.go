@@ -158,7 +158,7 @@ func (c Grant) apply(e *edit) error {
 			Standbys: without(service.LatestTerms().Standbys, c.To.Node), Lease: spec.Failover.Lease.Std(),
 		}}
 	}
-	service.Epoch, service.Holder, service.Granted = c.Epoch+1, c.To.Node, e.Index
+	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
 	service.Proof, service.Writing = nil, spec.Database == nil
 	e.put(c.Service, service)
 	e.record("grant", c.Service, message)
@@ -189,12 +189,12 @@ func (c Grant) promote(e *edit, service *Service) error {
 	if spec.Database != nil {
 		node, ok := spec.Nodes()[c.To.Node]
 		if !ok || node.Region != c.To.Region || c.To.Node == service.Holder ||
-			slices.Contains(service.Diverged, c.To.Node) || !service.Lineage.Contains(c.Replayed) {
+			(slices.Contains(service.Diverged, c.To.Node) && !run.Intent.Revives(c.To.Node)) || !service.Lineage.Contains(c.Replayed) {
 			return api.Errorf(api.CodeConflict, "%s, at %s, is not a standby that can follow on from %s", c.To.Node, c.Replayed, service.Holder)
 		}
 		service.MaxTimeline++
 		service.Lineage = service.Lineage.Branch(c.Replayed.Timeline, service.MaxTimeline)
-		service.Diverged = append(slices.Clip(service.Diverged), service.Holder)
+		service.Diverged = append(without(service.Diverged, c.To.Node), service.Holder)
 	}
 	service.LastMove = e.at
 	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound

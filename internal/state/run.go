@@ -21,6 +21,15 @@ type Intent struct {
 	Overrides []string `json:"overrides,omitempty"`
 }
 
+// AcceptLoss is the override that consents to losing any amount of writes.
+const AcceptLoss = "rpo"
+
+// Revives reports whether the intent is to go back to a diverged node, at the
+// cost of all that was written since: a person must name it and accept the loss.
+func (i Intent) Revives(node config.MemberName) bool {
+	return i.To == string(node) && slices.Contains(i.Overrides, AcceptLoss)
+}
+
 // Run is one execution of a runbook.
 type Run struct {
 	ID      api.RunID          `json:"id"`

@@ -19,8 +19,8 @@ type Service struct {
 	Epoch fencing.Epoch `json:"epoch"`
 	// Holder is empty for a service with no database.
 	Holder config.MemberName `json:"holder"`
-	// Granted is the index at which the epoch began.
-	Granted uint64 `json:"granted"`
+	// Incarnation is the one copy of the holder that may use the epoch.
+	Incarnation api.Incarnation `json:"incarnation"`
 	// Terms are the versions that the holder may be using, oldest first.
 	Terms   []fencing.Terms `json:"terms"`
 	Writing bool            `json:"writing"`
@@ -41,6 +41,8 @@ type Service struct {
 	ActiveRegion config.RegionName `json:"active_region"`
 	Paused       bool              `json:"paused"`
 	LastMove     time.Time         `json:"last_move,omitzero"`
+	// Removed holds the nodes of a service that has left the topology.
+	Removed map[config.MemberName]config.Node `json:"removed,omitempty"`
 	// Noted is the state that the latest event of the kind "state" told of.
 	Noted string `json:"noted"`
 }
@@ -100,7 +102,7 @@ func (c Bootstrap) apply(e *edit) error {
 	if !ok {
 		return api.Errorf(api.CodeConflict, "%s is not a node of %s", c.Node, c.Service)
 	}
-	service.Epoch, service.Holder, service.Granted = 1, c.Node, e.Index
+	service.Epoch, service.Holder, service.Incarnation = 1, c.Node, e.Members[c.Node].Incarnation
 	service.Named, service.ActiveRegion = c.Node, node.Region
 	service.Terms = []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
 	e.put(c.Service, service)

@@ -77,7 +77,7 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	return api.Assignment{
 		Granting: s.Granting(name), Formation: s.Formation, Service: name,
 		Database: *spec.Database, Failover: spec.Failover, Servers: servers,
-		Epoch: service.Epoch, Holder: service.Holder, Terms: service.LatestTerms(),
+		Epoch: service.Epoch, Holder: service.Holder, Incarnation: service.Incarnation, Terms: service.LatestTerms(),
 		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
 	}, true
 }

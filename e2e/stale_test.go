@@ -1,0 +1,106 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab"
+)
+
+func TestPrimaryPutBackFromASnapshotIsNotStarted(t *testing.T) {
+	c := start(t, lab.Options{Lease: 2 * shortLease})
+	w := c.writeEverywhere()
+	snapshot := filepath.Join(c.ScratchDir(), "snapshot")
+	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), exec.Command("cp", "-a", c.DataDir(lab.DB1), snapshot).Run(), c.Thaw(lab.DB1.Part(lab.Postgres)))
+	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
+	w.replicated = time.Now()
+	w.awaitCopies(lab.DB2)
+
+	fault := c.killHosts(lab.DB1)
+	must(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(snapshot, c.DataDir(lab.DB1)))
+	back := time.Now()
+	must(t, c.Start(lab.DB1))
+
+	w.requireFailover(lab.DB1, lab.DB2, fault)
+	w.requireNoCommit(lab.DB1, back)
+	c.awaitLog(lab.DB1, "older than a standby's")
+}
+
+func TestPrimaryThatLostOnlyItsStateGetsANewEpoch(t *testing.T) {
+	c := start(t, lab.Options{Mode: config.Manual})
+	w := c.writeEverywhere()
+	c.killHosts(lab.DB1)
+	c.copyAfresh(lab.DB1)
+	back := time.Now()
+	must(t, c.Start(lab.DB1))
+
+	w.awaitCommit(lab.DB1, back)
+	w.awaitCopies(lab.DB1, lab.DB2)
+	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
+	equal(t, "runs", len(c.runs()), 0)
+}
+
+func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
+	c := start(t, lab.Options{Mode: config.Manual})
+	w := c.writeEverywhere()
+	fault := c.killHosts(lab.DB1)
+	c.awaitBlocked(lab.Service, "mode", true)
+	before := w.commits()
+
+	c.drctl("failover", "orders", "--yes", "--detach").expect(exitDone)
+	w.requireFailover(lab.DB1, lab.DB2, fault)
+	c.awaitSuccess(1)
+	c.await("db2 to give up its lease", func(ctx context.Context) error {
+		events, err := c.client.Events(ctx, api.EventsQuery{})
+		return cmp.Or(err, lab.Unless(slices.ContainsFunc(events, func(e api.Event) bool { return strings.Contains(e.Message, "db2 needs no lease") }), "it has one"))
+	})
+	c.killHosts(lab.DB2)
+	must(t, c.Start(lab.DB1))
+
+	c.awaitService(lab.Service, "down, with db1 stopped", func(s api.ServiceStatus) bool {
+		return s.State == api.Down && s.Nodes[0].Phase == string(api.PhaseStopped) && s.Nodes[1].Phase == "unreachable"
+	})
+	c.drctl("failover", "orders", "--yes", "--to", "db1", "--override", "cooldown").expect(exitRefused, "--to db1 --accept-data-loss")
+	goBack := []string{"failover", "orders", "--yes", "--to", "db1", "--accept-data-loss", "--override", "cooldown"}
+	c.drctl(goBack...).expect(exitRefused, "nothing can prove that db2 has stopped")
+
+	c.emptyDataDir(lab.DB2)
+	must(t, c.Start(lab.DB2))
+	c.awaitService(lab.Service, "without data", func(s api.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
+	back := time.Now()
+	c.drctl(goBack...).expect(exitDone)
+	w.awaitCommit(lab.DB1, back)
+	c.awaitRows(lab.DB1, before)
+	equal(t, "the timeline of db1", c.sql(lab.DB1, "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"), "00000003")
+}
+
+func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
+	c := start(t, lab.Options{})
+	w := c.writeEverywhere()
+	c.drctl("apply", "--yes", "-f", c.editedTopology(
+		"shared_buffers: 16MB", "shared_buffers: 24MB, work_mem: 7MB, shared_bufers: 1GB",
+		`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitDone)
+	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool {
+		return len(s.Warnings) == 2 && !slices.ContainsFunc(s.Warnings, func(warning string) bool {
+			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "trsut") || !strings.Contains(warning, "shared_buffers")
+		})
+	})
+	equal(t, "work_mem", c.sql(lab.DB1, "show work_mem"), "7MB")
+
+	c.killHosts(lab.DB2)
+	must(t, c.Start(lab.DB2))
+	w.awaitCopies(lab.DB2)
+	equal(t, "shared_buffers after a restart", c.sql(lab.DB2, "show shared_buffers"), "24MB")
+	equal(t, "failed writes on the primary", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
+}
