@@ -126,7 +126,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	defer raft.Stop()
+	defer func() { _ = raft.Stop() }()
 	s.raft.Store(raft)
 	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
 	spawn(s.keepSnapshot)
