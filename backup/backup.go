@@ -1,0 +1,95 @@
+// Package backup keeps base backups and WAL of PostgreSQL databases in
+// repositories, compressed and encrypted, and plans restores from them.
+//
+// Writing, listing and expiring need only the public half of the key. An object
+// is never changed once written. docs/backup-format.md describes the format.
+package backup
+
+import (
+	"errors"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+type (
+	// LSN is a byte offset in the WAL.
+	LSN = wal.LSN
+	// Timeline numbers a branch of a database's history.
+	Timeline = wal.Timeline
+	// Position is an offset on a timeline.
+	Position = wal.Position
+	// Lineage lists the timelines that lead to a database's present.
+	Lineage = wal.Lineage
+	// SystemID is the identifier that initdb gives a database and all its copies.
+	SystemID = wal.SystemID
+)
+
+// The errors that callers can tell apart with [errors.Is].
+var (
+	ErrNotFound    = errors.New("not found")
+	ErrExists      = errors.New("already exists")
+	ErrLocked      = errors.New("locked against deletion")
+	ErrConflict    = errors.New("already archived with different content")
+	ErrDamaged     = errors.New("damaged")
+	ErrWrongKey    = errors.New("wrong key")
+	ErrUnreachable = errors.New("the target cannot be reached")
+)
+
+// ID names a base backup. It is the same in every repository that holds it.
+type ID string
+
+// Backup describes a complete base backup.
+type Backup struct {
+	ID      ID        `json:"id"`
+	Node    string    `json:"node"`
+	Start   Position  `json:"start"`
+	Stop    Position  `json:"stop"`
+	Started time.Time `json:"started"`
+	// Finished is the earliest target time that the backup can serve.
+	Finished    time.Time `json:"finished"`
+	Bytes       int64     `json:"bytes"`
+	StoredBytes int64     `json:"stored_bytes"`
+	// PostgresVersion is the major version.
+	PostgresVersion int `json:"postgres_version"`
+	// Verified says that the backup has passed a restore test.
+	Verified bool `json:"verified"`
+}
+
+// Window is a span in which every moment, both ends included, can be restored.
+type Window struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Backup is the oldest backup that serves the window.
+	Backup ID `json:"backup"`
+}
+
+// Gap is a run of missing segments.
+type Gap struct {
+	// After is the last moment known to lie before the gap.
+	After time.Time `json:"after"`
+	First string    `json:"first"`
+	Last  string    `json:"last"`
+}
+
+// Catalog says what can be restored along one lineage. Its lists are oldest
+// first.
+type Catalog struct {
+	SystemID SystemID `json:"system_id"`
+	Backups  []Backup `json:"backups"`
+	Windows  []Window `json:"windows"`
+	Gaps     []Gap    `json:"gaps"`
+	// WALBytes is the room that the archived WAL takes in the repository.
+	WALBytes int64 `json:"wal_bytes"`
+	// WorstReplayBytes is the most WAL that any moment of the windows needs
+	// replayed.
+	WorstReplayBytes int64 `json:"worst_replay_bytes"`
+}
+
+// Expired says what [Archive.Expire] removed.
+type Expired struct {
+	Backups  []ID `json:"backups"`
+	Segments int  `json:"segments"`
+	// Locked counts the objects that were due but that the store still protects.
+	Locked int `json:"locked"`
+}
