@@ -41,7 +41,7 @@ func readOutline(data json.RawMessage, isDuration bool) outline {
 		o.text = formatDuration(d.Std())
 	case bytes.HasPrefix(data, []byte(`"`)):
 		_ = json.Unmarshal(data, &o.text)
-		if o.text == "" || strings.ContainsAny(o.text, " \t,\"") {
+		if o.text == "" || strings.ContainsAny(o.text, " \t\n,\"") {
 			o.text = strconv.Quote(o.text)
 		}
 	case bytes.HasPrefix(data, []byte("[")):

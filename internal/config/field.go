@@ -137,9 +137,11 @@ func (o object) optional(key string) field {
 	return o.child(key, o.line, nil)
 }
 
+func (o object) excuses(key string) bool { return slices.Contains(o.excused, key) }
+
 func (o object) required(key string) field {
 	f := o.optional(key)
-	if !f.present() && !slices.Contains(o.excused, key) {
+	if !f.present() && !o.excuses(key) {
 		o.errorf("lacks the required key %q", key)
 	}
 	return f
@@ -151,7 +153,7 @@ func (o object) either(a, b string) (field, field) {
 	switch {
 	case first.present() && second.present():
 		o.errorf("has both %q and %q; expected one of them", a, b)
-	case !first.present() && !second.present() && !slices.Contains(o.excused, a) && !slices.Contains(o.excused, b):
+	case !first.present() && !second.present() && !o.excuses(a) && !o.excuses(b):
 		o.errorf("has neither %q nor %q; expected one of them", a, b)
 	}
 	return first, second

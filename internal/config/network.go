@@ -60,6 +60,14 @@ func (h Host) isName() bool     { return h != "" && !h.ip().IsValid() }
 func (h Host) isWildcard() bool { return h.ip().IsUnspecified() }
 func (h Host) isLoopback() bool { return h == "localhost" || h.ip().IsLoopback() }
 
+// machine is the same for all loopback addresses.
+func (h Host) machine() Host {
+	if h.isLoopback() {
+		return "localhost"
+	}
+	return h
+}
+
 func (f field) domainName() DomainName {
 	return read(f, "a DNS name such as dr.example.com", parseDomainName)
 }

@@ -30,21 +30,29 @@ func Parse(fileName string, data []byte) (Topology, error) {
 type decoder struct {
 	topology    Topology
 	regionNames []RegionName
-	// zonesInDoubt is set if a zone's name could not be read.
-	zonesInDoubt bool
+	// A section is in doubt if a name in it could not be read.
+	zonesInDoubt, agentsInDoubt, repositoriesInDoubt bool
+	// faultyRepositories have an error of their own, so none is given where they are used.
+	faultyRepositories map[RepositoryName]bool
+	foreignDirs        []foreignDir
 
 	names, addresses, dataDirs, records claims
 }
 
 func (d *decoder) decode(root field) {
-	o := root.object("cluster", "regions", "servers", "zones", "services")
+	o := root.object("cluster", "regions", "servers", "zones", "repositories", "agents", "services")
 	d.topology.Cluster = o.required("cluster").name()
 	d.regions(o.required("regions"))
 	d.servers(o.required("servers"))
 	d.zones(o.optional("zones"))
+	d.repositories(o.optional("repositories"))
+	d.agents(o.optional("agents"))
+	d.repositoriesInDoubt = d.repositoriesInDoubt || o.excuses("repositories")
+	d.agentsInDoubt = d.agentsInDoubt || o.excuses("agents")
 	for _, p := range o.optional("services").pairs() {
 		put(&d.topology.Services, ServiceName(p.key.name()), d.service(p.value))
 	}
+	d.checkForeignDirs()
 }
 
 // put makes a map only when it gets an entry, so that a topology is equal to
@@ -73,13 +81,13 @@ func (c claims) take(thing string, by field, expected string) {
 // reservedNames are the directories that drctl init makes for people.
 var reservedNames = []string{"admin", "operator", "viewer"}
 
-// newName reads the name of a region, server or node.
+// newName reads the name of a region, server, node or agent.
 func (d *decoder) newName(key field) string {
 	name := key.name()
 	if slices.Contains(reservedNames, name) {
 		key.expected("another name, since admin, operator and viewer are reserved")
 	}
-	d.names.take(name, key, "a name of its own, since regions, servers and nodes share one set of names")
+	d.names.take(name, key, "a name of its own, since regions, servers, nodes and agents share one set of names")
 	// A wrong name is kept, so that what refers to it is not reported as well.
 	return key.node.text
 }

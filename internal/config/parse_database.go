@@ -39,10 +39,7 @@ func (d *decoder) node(f field, s Service, binDir string) Node {
 	}
 	d.checkResidency(region, s, node.Region)
 	if host := node.Address.Host(); host != "" && node.DataDir != "" {
-		if host.isLoopback() {
-			host = "localhost"
-		}
-		d.dataDirs.take(string(host)+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")
+		d.dataDirs.take(string(host.machine())+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")
 	}
 	return node
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func (d *decoder) service(f field) Service {
-	o := f.object("home", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity")
+	o := f.object("home", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity", "backup")
 	home := o.required("home")
 	s := Service{
 		Home:     d.region(home),
@@ -36,6 +36,11 @@ func (d *decoder) service(f field) Service {
 	checkRecordsCoverRegions(records, s)
 	for _, item := range o.optional("capacity").list() {
 		s.Capacity = append(s.Capacity, decodeCapacity(item))
+	}
+	if backup := o.optional("backup"); backup.present() && s.Database != nil {
+		s.Backup = d.backup(backup, s)
+	} else if backup.present() && !o.excuses("database") {
+		backup.errorf("is set, but the service has no database to back up")
 	}
 	return s
 }

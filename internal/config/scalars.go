@@ -63,6 +63,16 @@ func oneOf[T ~string](f field, options ...T) T {
 	return T(text)
 }
 
+func (f field) flag(fallback bool) bool {
+	if !f.present() {
+		return fallback
+	}
+	return read(f, "true or false", func(text string) (bool, bool) {
+		value := strings.EqualFold(text, "true")
+		return value, value || strings.EqualFold(text, "false")
+	})
+}
+
 func (f field) count(most int) int {
 	return read(f, "a whole number from 0 to "+strconv.Itoa(most), func(text string) (int, bool) {
 		n, err := strconv.Atoi(text)
@@ -116,10 +126,11 @@ func formatDuration(d time.Duration) string {
 	return text
 }
 
-// isOneLine also refuses the mark that stands for bytes that were not UTF-8.
-func isOneLine(text string) bool {
-	return len(text) <= maxLine &&
-		!strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) || c == utf8.RuneError })
+func isOneLine(text string) bool { return len(text) <= maxLine && isPrintable(text) }
+
+// isPrintable also refuses the mark that stands for bytes that were not UTF-8.
+func isPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) || c == utf8.RuneError })
 }
 
 func isCleanPath(text string) bool {
@@ -134,9 +145,9 @@ func (f field) directory() string {
 	})
 }
 
-// file reads the path of a file on a server.
+// file reads the path of a file on a member's host.
 func (f field) file() string {
-	return read(f, `a path that is absolute or inside the server's directory, with no ".." or control characters`, func(text string) (string, bool) {
+	return read(f, `a path that is absolute or inside the member's own directory, with no ".." or control characters`, func(text string) (string, bool) {
 		text = strings.TrimPrefix(text, "./")
 		return text, isCleanPath(text)
 	})

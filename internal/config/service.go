@@ -17,6 +17,8 @@ type Service struct {
 	Probes   []Probe    `json:"probes,omitempty"`
 	Records  []Record   `json:"records,omitempty"`
 	Capacity []Capacity `json:"capacity,omitempty"`
+	// Backup is nil for a service that is not backed up.
+	Backup *Backup `json:"backup,omitempty"`
 }
 
 // Strategy says how much of a service runs in the regions that wait.

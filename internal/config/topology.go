@@ -15,7 +15,7 @@ import (
 // RegionName names a region.
 type RegionName string
 
-// MemberName names a server or a database node.
+// MemberName names a server, a database node or an agent.
 type MemberName = fencing.Member
 
 // ServiceName names a service.
@@ -34,6 +34,10 @@ type Topology struct {
 	Servers  map[MemberName]Server   `json:"servers"`
 	Zones    map[DomainName]Zone     `json:"zones,omitempty"`
 	Services map[ServiceName]Service `json:"services,omitempty"`
+
+	Repositories map[RepositoryName]Repository `json:"repositories,omitempty"`
+	// Agents are those with no database.
+	Agents map[MemberName]Agent `json:"agents,omitempty"`
 }
 
 // Region is a set of hosts that can be lost together.

@@ -23,11 +23,40 @@ func (t Topology) Warnings() []string {
 		case service.Database == nil && service.Failover.Mode == Automatic && len(service.Probes) == 0:
 			warnings = append(warnings, fmt.Sprintf("%s is automatic but has no database and no probe, so nothing would notice a failure", name))
 		}
+		if service.Backup != nil {
+			warnings = append(warnings, t.backupWarnings(name, service)...)
+		}
 	}
 	answersDNS := slices.ContainsFunc(t.ServerNames(), func(name MemberName) bool { return t.Servers[name].DNS != "" })
 	for _, zone := range slices.Sorted(maps.Keys(t.Zones)) {
 		if t.Zones[zone].Provider == ProviderBuiltin && !answersDNS {
 			warnings = append(warnings, fmt.Sprintf("no server has a dns address, so nothing answers for the zone %s", zone))
+		}
+	}
+	return warnings
+}
+
+func (t Topology) backupWarnings(name ServiceName, service Service) []string {
+	b, parameters := service.Backup, service.Database.Parameters
+	builtin := b.Engine == EngineBuiltin
+	awayFromHome := func(repository RepositoryName) bool { return t.Repositories[repository].Region != service.Home }
+	var warnings []string
+	for _, rule := range []struct {
+		applies bool
+		text    string
+	}{
+		{b.Schedule == Schedule{}, "has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
+		{b.Verify.Schedule == Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
+		{builtin && !slices.ContainsFunc(b.Repositories, awayFromHome),
+			fmt.Sprintf("has no repository outside %s, so its backups would be lost with that region", service.Home)},
+		{builtin && b.Retain.Std() < day, fmt.Sprintf("keeps its backups for only %s", formatDuration(b.Retain.Std()))},
+		{b.Objectives.RPO <= b.ArchiveTimeout, fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
+			formatDuration(b.ArchiveTimeout.Std()), formatDuration(b.Objectives.RPO.Std()))},
+		{!builtin && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
+			"uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters"},
+	} {
+		if rule.applies {
+			warnings = append(warnings, string(name)+" "+rule.text)
 		}
 	}
 	return warnings

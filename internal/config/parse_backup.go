@@ -1,0 +1,192 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxRetain       = 3650 * day
+	maxRepositories = 8
+	maxChecks       = 100
+	maxSQL          = 16 << 10
+	maxDatabaseName = 63
+)
+
+var stanzaPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+
+func (d *decoder) backup(f field, s Service) *Backup {
+	o := f.object("engine", "stanza", "config_file", "repositories", "schedule", "time_zone", "retain", "archive_timeout", "objectives", "verify")
+	zone := o.optional("time_zone").timeZone("UTC")
+	b := &Backup{
+		Engine:         oneOf(o.optional("engine"), EngineBuiltin, EnginePgBackRest),
+		Schedule:       o.optional("schedule").schedule("0 2 * * *", zone),
+		ArchiveTimeout: o.optional("archive_timeout").duration(time.Minute, time.Second, day),
+		Verify:         d.verify(o.optional("verify"), s, zone),
+	}
+	objectives := o.optional("objectives").object("rto", "rpo")
+	b.Objectives = Objectives{
+		RTO: objectives.optional("rto").duration(s.Objectives.RTO.Std(), time.Millisecond, 365*day),
+		RPO: objectives.optional("rpo").duration(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std(), time.Millisecond, 365*day),
+	}
+	var unused []string
+	switch {
+	case b.Engine == EngineBuiltin && o.excuses("engine"):
+	case b.Engine == EngineBuiltin:
+		b.Repositories = d.repositoryNames(o.required("repositories"), s)
+		b.Retain = o.optional("retain").duration(35*day, time.Second, maxRetain)
+		unused = []string{"stanza", "config_file"}
+	case b.Engine == EnginePgBackRest:
+		b.Stanza = o.required("stanza").matching(stanzaPattern, "the name of a stanza: letters, digits, underscores, dots and hyphens")
+		b.ConfigFile = o.optional("config_file").file()
+		unused = []string{"repositories", "retain"}
+	}
+	for _, key := range unused {
+		if extra := o.optional(key); extra.present() {
+			extra.errorf("is set, but the %s engine does not use it", b.Engine)
+		}
+	}
+	return b
+}
+
+func (d *decoder) repositoryNames(f field, s Service) []RepositoryName {
+	items := f.list()
+	if f.empty() || len(items) > maxRepositories {
+		f.errorf("has %d repositories; expected 1 to %d", len(items), maxRepositories)
+		return nil
+	}
+	var names []RepositoryName
+	listed := claims{}
+	for _, item := range items {
+		text, ok := item.text("the name of a repository")
+		name := RepositoryName(text)
+		repository, known := d.topology.Repositories[name]
+		switch {
+		case !ok, d.repositoriesInDoubt, d.faultyRepositories[name]:
+		case len(d.topology.Repositories) == 0:
+			item.expected("one of the file's repositories, but it has none; add them under the top-level key repositories")
+		case !known:
+			all := slices.Sorted(maps.Keys(d.topology.Repositories))
+			item.expected("one of the repositories: %s%s", choices(all), suggestion(text, all))
+		case repository.Region == "" && len(s.Residency) > 0:
+			item.errorf("is %s, which has no region; expected one in a region within the service's residency: %s", quote(text), choices(s.Residency))
+		default:
+			listed.take(text, item, "each repository once")
+			d.checkPlacement(item, s, repository.Region)
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// checkPlacement is for a field that names something in a region.
+func (d *decoder) checkPlacement(f field, s Service, name RegionName) {
+	if region := d.topology.Regions[name]; name != "" && !s.Allows(region) {
+		f.errorf("is %s in %s, whose jurisdiction is %s; expected one within the service's residency: %s",
+			f.node.describe(), name, cmp.Or(region.Jurisdiction, "not set"), choices(s.Residency))
+	}
+}
+
+func (d *decoder) verify(f field, s Service, zone string) Verify {
+	o := f.object("schedule", "time_zone", "node", "scratch_dir", "rate_limit", "checks")
+	scratch := o.optional("scratch_dir")
+	v := Verify{
+		Schedule:   o.optional("schedule").schedule("0 4 1 * *", o.optional("time_zone").timeZone(zone)),
+		Node:       d.verifyNode(o.optional("node"), s),
+		ScratchDir: scratch.directory(),
+		RateLimit:  read(o.optional("rate_limit"), "a rate from 1kB/s to 100GB/s, such as 50MB/s", parseRate),
+		Checks:     decodeChecks(o.optional("checks")),
+	}
+	if v.Node != "" {
+		d.keepOutOfDataDirs(scratch, v.ScratchDir, v.Node)
+	}
+	return v
+}
+
+func (d *decoder) verifyNode(f field, s Service) MemberName {
+	if !f.present() {
+		return defaultVerifyNode(s)
+	}
+	text, ok := f.text("the name of a node or an agent")
+	name := MemberName(text)
+	if _, isNode := s.Nodes()[name]; isNode {
+		return name
+	}
+	if agent, isAgent := d.topology.Agents[name]; isAgent {
+		d.checkPlacement(f, s, agent.Region)
+		return name
+	}
+	if all := append(s.NodeNames(), d.topology.AgentNames()...); ok && len(s.Nodes()) > 0 && !d.agentsInDoubt {
+		f.expected("one of the service's nodes, or an agent: %s%s", choices(all), suggestion(text, all))
+	}
+	return ""
+}
+
+// defaultVerifyNode is the node least likely to be the primary.
+func defaultVerifyNode(s Service) MemberName {
+	var last, lastAway MemberName
+	for _, name := range s.NodeNames() {
+		if last = name; s.Nodes()[name].Region != s.Home {
+			lastAway = name
+		}
+	}
+	return cmp.Or(lastAway, last)
+}
+
+// builtinChecks are those that every restore test runs.
+var builtinChecks = []string{"manifest", "heartbeat", "amcheck"}
+
+func decodeChecks(f field) []Check {
+	items := f.list()
+	if len(items) > maxChecks {
+		f.errorf("has %d checks; expected at most %d", len(items), maxChecks)
+		return nil
+	}
+	var checks []Check
+	names := claims{}
+	for _, item := range items {
+		o := item.object("name", "database", "sql")
+		name := o.required("name")
+		check := Check{
+			Name:     name.name(),
+			Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
+			SQL:      read(o.required("sql"), "a query of at most 16 KiB of UTF-8 that gives true or false", parseSQL),
+		}
+		if slices.Contains(builtinChecks, check.Name) {
+			name.expected("another name, since manifest, heartbeat and amcheck are the checks of every test")
+		}
+		names.take(check.Name, name, "each name once")
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+func parseDatabaseName(text string) (string, bool) {
+	return text, text != "" && len(text) <= maxDatabaseName && isOneLine(text)
+}
+
+func parseSQL(text string) (string, bool) {
+	text = strings.TrimSpace(text)
+	return text, text != "" && len(text) <= maxSQL && isPrintable(strings.ReplaceAll(text, "\n", " "))
+}
+
+var (
+	// A small b would be bits.
+	ratePattern = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,9})?) ?([kKMG]i?)B/s$`)
+	rateUnits   = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
+)
+
+func parseRate(text string) (int64, bool) {
+	parts := ratePattern.FindStringSubmatch(text)
+	if parts == nil {
+		return 0, false
+	}
+	number, _ := strconv.ParseFloat(parts[1], 64) // The pattern admits only numbers.
+	rate := number * rateUnits[strings.ToUpper(parts[2])]
+	return int64(rate), rate >= 1e3 && rate <= 100e9
+}

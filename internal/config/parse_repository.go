@@ -1,0 +1,141 @@
+package config
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (d *decoder) agents(f field) {
+	pairs := f.pairs()
+	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
+	for _, p := range pairs {
+		name := MemberName(d.newName(p.key))
+		o := p.value.object("region", "address", "bin_dir")
+		put(&d.topology.Agents, name, Agent{
+			Region:  d.region(o.required("region")),
+			Address: d.ownAddress(o.required("address")),
+			BinDir:  o.optional("bin_dir").directory(),
+		})
+	}
+}
+
+func (d *decoder) repositories(f field) {
+	places := claims{}
+	pairs := f.pairs()
+	d.repositoriesInDoubt = f.present() && !f.empty() && len(pairs) == 0
+	for _, p := range pairs {
+		p.key.name()
+		problems := len(f.report.problems)
+		o := p.value.object("region", "path", "s3")
+		dir, s3 := o.either("path", "s3")
+		repository := Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
+		places.take(repository.Path, dir, "a directory of its own")
+		d.keepOutOfDataDirs(dir, repository.Path, "")
+		if s3.present() {
+			repository.S3 = decodeS3(s3, places)
+		}
+		// A wrong name is kept, so that what refers to it is not reported as well.
+		name := RepositoryName(p.key.node.text)
+		put(&d.topology.Repositories, name, repository)
+		put(&d.faultyRepositories, name, len(f.report.problems) > problems)
+	}
+}
+
+var (
+	bucketPattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
+	prefixPattern  = regexp.MustCompile(`^[\w.=/-]{1,500}$`)
+	regionPattern  = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,62}$`)
+	rolePattern    = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]{1,600}$`)
+	externalID     = regexp.MustCompile(`^[\w+=,.@:/-]{2,1000}$`)
+	profilePattern = regexp.MustCompile(`^[\w+=,.@:/-]{1,100}$`)
+)
+
+// IsBucket reports whether text can name a bucket.
+func IsBucket(text string) bool { return bucketPattern.MatchString(text) }
+
+// ParsePrefix reads the part of a bucket that a repository takes, which may be all of it.
+func ParsePrefix(text string) (string, bool) {
+	text = strings.Trim(text, "/")
+	return text, text == "" || prefixPattern.MatchString(text) && isCleanPath(text)
+}
+
+func decodeS3(f field, places claims) S3 {
+	o := f.object("bucket", "prefix", "endpoint", "region", "path_style", "role_arn", "external_id", "profile", "credentials_file", "object_lock")
+	problems := len(f.report.problems)
+	bucket, id, role := o.required("bucket"), o.optional("external_id"), o.optional("role_arn")
+	s3 := S3{
+		Bucket:          bucket.matching(bucketPattern, "the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
+		Prefix:          read(o.optional("prefix"), `a path of letters, digits and ._=- with no ".."`, ParsePrefix),
+		Endpoint:        o.optional("endpoint").url(),
+		Region:          o.optional("region").matching(regionPattern, "the bucket's region at its provider, such as us-east-1"),
+		PathStyle:       o.optional("path_style").flag(o.optional("endpoint").present()),
+		RoleARN:         role.matching(rolePattern, "the ARN of a role, such as arn:aws:iam::123456789012:role/backups"),
+		ExternalID:      id.matching(externalID, "2 to 1000 letters, digits and _+=,.@:/-"),
+		Profile:         o.optional("profile").matching(profilePattern, "the name of a profile"),
+		CredentialsFile: o.optional("credentials_file").file(),
+	}
+	if id.present() && !role.present() && !o.excuses("role_arn") {
+		id.errorf("is set without role_arn; expected it only with a role to assume")
+	}
+	if lock := o.optional("object_lock"); lock.present() {
+		s3.ObjectLock = decodeObjectLock(lock)
+	}
+	if s3.Bucket != "" && len(f.report.problems) == problems {
+		places.take(s3.Endpoint+" "+s3.Bucket+"/"+s3.Prefix, bucket, "a bucket or a prefix of its own")
+	}
+	return s3
+}
+
+// decodeObjectLock has no defaults, since a lock may be beyond anybody's undoing.
+func decodeObjectLock(f field) ObjectLock {
+	o := f.object("mode", "retain")
+	return ObjectLock{
+		Mode:   oneOf(o.required("mode"), LockGovernance, LockCompliance),
+		Retain: o.required("retain").duration(0, time.Second, maxRetain),
+	}
+}
+
+// foreignDir is a directory that must not be inside a data directory, which is
+// copied into every backup and emptied when its node is cloned again.
+type foreignDir struct {
+	field field
+	path  string
+	// node is whose host it is on, and empty for every host.
+	node MemberName
+}
+
+func (d *decoder) keepOutOfDataDirs(f field, path string, node MemberName) {
+	if path != "" {
+		d.foreignDirs = append(d.foreignDirs, foreignDir{f, path, node})
+	}
+}
+
+// checkForeignDirs comes last, when every data directory is known.
+func (d *decoder) checkForeignDirs() {
+	owners := map[string][]MemberName{}
+	addresses := map[MemberName]Address{}
+	for name, agent := range d.topology.Agents {
+		addresses[name] = agent.Address
+	}
+	for _, serviceName := range d.topology.ServiceNames() {
+		service := d.topology.Services[serviceName]
+		for _, name := range service.NodeNames() {
+			node := service.Nodes()[name]
+			owners[node.DataDir], addresses[name] = append(owners[node.DataDir], name), node.Address
+		}
+	}
+	for _, dir := range d.foreignDirs {
+		onHost := func(owner MemberName) bool {
+			return dir.node == "" || addresses[owner].Host().machine() == addresses[dir.node].Host().machine()
+		}
+		for parent := dir.path; parent != "/"; parent = path.Dir(parent) {
+			if i := slices.IndexFunc(owners[parent], onHost); i >= 0 {
+				dir.field.expected("a directory outside %s, which is the data_dir of %s", parent, owners[parent][i])
+				break
+			}
+		}
+	}
+}
