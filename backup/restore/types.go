@@ -1,0 +1,109 @@
+// Package restore turns a backup and its WAL into a PostgreSQL data directory
+// as of a chosen moment, and proves in a scratch instance that it can.
+package restore
+
+import (
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+)
+
+// MarkerFile is in every restored directory until [Release] removes it. Agents
+// refuse to run a directory that has it.
+const MarkerFile = "failoverd.restored"
+
+// Phase is a part of a restore.
+type Phase string
+
+// The phases, in order. Only [Verify] has the last.
+const (
+	Fetch  Phase = "fetch"
+	Replay Phase = "replay"
+	Start  Phase = "start"
+	Checks Phase = "checks"
+)
+
+// Progress counts bytes in Fetch and Replay, and checks in Checks. In Start,
+// Total is zero.
+type Progress struct {
+	Phase       Phase
+	Done, Total int64
+}
+
+// Options say what to restore and how. The functions may be nil, and are never
+// called at the same time as each other.
+type Options struct {
+	Target backup.Target
+	// BinDir holds PostgreSQL's programs. If empty, those of the backup's major
+	// version are looked for.
+	BinDir string
+	// Owner owns the copy and runs PostgreSQL. Root must give one.
+	Owner *backup.Owner
+	// RateLimit bounds fetching, in bytes a second. Zero is no limit.
+	RateLimit int64
+	// Timeline is the number that the copy takes at the end of recovery. Zero
+	// means one far above any that the cluster uses.
+	Timeline backup.Timeline
+	// Planned is called once the target is known to be reachable, before
+	// anything is copied.
+	Planned  func(backup.Summary)
+	Progress func(Progress)
+	Warn     func(error)
+}
+
+// Result describes a finished restore.
+type Result struct {
+	Summary backup.Summary
+	// Reached is the time of the last commit replayed, or zero if there was none.
+	Reached time.Time
+	// End is where the copy left the original's history: the end of the last
+	// record replayed, and the original's timeline there.
+	End backup.Position
+	// Timeline is the copy's own, which begins at End.
+	Timeline backup.Timeline
+	// Fetch, Replay and Start do not overlap: their sum is the time to the first
+	// query on a durable copy.
+	Fetch, Replay, Start time.Duration
+	// Bytes is the size of the backup's files, and WALBytes of the WAL replayed.
+	Bytes, WALBytes int64
+	// Port and SocketDir are where the copy listens once it is started.
+	Port      int
+	SocketDir string
+	// BinDir holds the programs that can run the copy.
+	BinDir string
+}
+
+// Check is a query that returns one boolean, true to pass.
+type Check struct{ Name, Database, SQL string }
+
+// VerifyOptions describe a restore test.
+type VerifyOptions struct {
+	Options
+	// The test works in ScratchDir/failoverd-test-NAME.
+	ScratchDir, Name string
+	Checks           []Check
+	// Keep leaves the stopped copy in place, whether or not it passed.
+	Keep bool
+	// LogDir is where a failure's logs are kept.
+	LogDir string
+}
+
+// CheckResult is the outcome of one check.
+type CheckResult struct {
+	Name   string
+	Passed bool
+	Detail string
+}
+
+// Report describes a restore test, as far as it got.
+type Report struct {
+	Result
+	Checks time.Duration
+	// Results are manifest, heartbeat and amcheck, then the user's checks.
+	Results []CheckResult
+	// Heartbeat is the time in the copy's heartbeat row.
+	Heartbeat time.Time
+	// Logs is the file that holds a failure's logs, and Kept the data directory
+	// that was left in place.
+	Logs, Kept string
+}
