@@ -76,12 +76,15 @@ func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init -f FILE --out DIR",
 		Short: "Make a directory with credentials for each server, node and person",
-		Long: `Make a directory for each server and database node, to be copied to its host,
-and one each for the roles admin, operator and viewer. Only admin holds the key
-of the cluster's certificate authority.
+		Long: `Make a directory for each server and agent, to be copied to its host, and one
+each for the roles admin, operator and viewer. Only admin holds the key of the
+cluster's certificate authority.
 
-Run it again after adding a member or changing an address. It keeps the
-authority, every key and all state.`,
+Keep a copy of admin/backup.key away from the cluster: no backup can be restored
+without it. Besides admin, only the nodes that run restore tests get it.
+
+Run init again after adding a member, changing an address or choosing a node for
+restore tests. It keeps the authority, every key and all state.`,
 		Example: "  drctl init -f failoverd.yaml --out nodes",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -102,6 +105,8 @@ authority, every key and all state.`,
 				rows = append(rows, []string{entry.Path, string(entry.Role), string(entry.Change)})
 			}
 			render.Table(a.human(), "", rows)
+			fmt.Fprintf(a.human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
+				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
 			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, and start it there with\n"+
 				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
 				render.Clean(filepath.Join(out, "admin")), render.Clean(path))

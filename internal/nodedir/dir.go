@@ -34,16 +34,19 @@ type Dir struct {
 	Address, DNS, Health config.Address
 	Servers              map[config.MemberName]config.Address
 	Credentials          *pki.Credentials
+	// Standalone is set for an agent with no database.
+	Standalone bool
 }
 
 // manifest is the content of node.json.
 type manifest struct {
-	Cluster  string                               `json:"cluster"`
-	Identity pki.Identity                         `json:"identity"`
-	Address  config.Address                       `json:"address,omitempty"`
-	DNS      config.Address                       `json:"dns,omitempty"`
-	Health   config.Address                       `json:"health,omitempty"`
-	Servers  map[config.MemberName]config.Address `json:"servers"`
+	Cluster    string                               `json:"cluster"`
+	Identity   pki.Identity                         `json:"identity"`
+	Address    config.Address                       `json:"address,omitempty"`
+	DNS        config.Address                       `json:"dns,omitempty"`
+	Health     config.Address                       `json:"health,omitempty"`
+	Servers    map[config.MemberName]config.Address `json:"servers"`
+	Standalone bool                                 `json:"standalone,omitempty"`
 }
 
 // CAFile is the certificate of the cluster's authority.
@@ -92,7 +95,7 @@ func Open(path string) (Dir, error) {
 	return Dir{
 		Path: path, Cluster: saved.Cluster, Identity: saved.Identity,
 		Address: saved.Address, DNS: saved.DNS, Health: saved.Health,
-		Servers: saved.Servers, Credentials: creds,
+		Servers: saved.Servers, Credentials: creds, Standalone: saved.Standalone,
 	}, nil
 }
 

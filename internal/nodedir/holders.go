@@ -12,6 +12,8 @@ type holder struct {
 	manifest
 	// hosts are the names and addresses at which its certificate may serve.
 	hosts []config.Host
+	// readsBackups gives it the private half of the backup key.
+	readsBackups bool
 }
 
 func (h holder) path(out string) string { return filepath.Join(out, string(h.Identity.Name)) }
@@ -21,8 +23,17 @@ func holdersOf(topology config.Topology) []holder {
 	for name, server := range topology.Servers {
 		servers[name] = server.Address
 	}
+	readers := map[config.MemberName]bool{config.MemberName(pki.RoleAdmin): true}
+	for _, service := range topology.Services {
+		if service.Backup != nil && service.Backup.Engine == config.EngineBuiltin {
+			readers[service.Backup.Verify.Node] = true
+		}
+	}
 	newHolder := func(role pki.Role, name config.MemberName) holder {
-		return holder{manifest: manifest{Cluster: topology.Cluster, Identity: pki.Identity{Role: role, Name: name}, Servers: servers}}
+		return holder{
+			manifest:     manifest{Cluster: topology.Cluster, Identity: pki.Identity{Role: role, Name: name}, Servers: servers},
+			readsBackups: readers[name],
+		}
 	}
 
 	var holders []holder
@@ -40,6 +51,12 @@ func holdersOf(topology config.Topology) []holder {
 			h.hosts = append(primaryNames(service), node.Address.Host(), node.Postgres.Host())
 			holders = append(holders, h)
 		}
+	}
+	for _, name := range topology.AgentNames() {
+		h := newHolder(pki.RoleAgent, name)
+		h.Address, h.Standalone = topology.Agents[name].Address, true
+		h.hosts = []config.Host{h.Address.Host()}
+		holders = append(holders, h)
 	}
 	for _, role := range []pki.Role{pki.RoleAdmin, pki.RoleOperator, pki.RoleViewer} {
 		holders = append(holders, newHolder(role, config.MemberName(role)))

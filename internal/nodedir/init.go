@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 
+	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/pki"
@@ -24,10 +25,12 @@ const (
 	Unchanged Change = "unchanged"
 )
 
-// Result lists the directories of a cluster: servers, then nodes, then people.
+// Result lists the directories of a cluster: servers, then nodes and agents, then people.
 type Result struct {
 	Cluster string  `json:"cluster"`
 	Dirs    []Entry `json:"directories"`
+	// BackupKey is the file without which no backup can be restored.
+	BackupKey string `json:"backup_key"`
 }
 
 // Entry is one directory of a [Result].
@@ -38,8 +41,8 @@ type Entry struct {
 	Change Change            `json:"change"`
 }
 
-// Init makes a directory under out for every server, database node and role of
-// a person. Run again, it keeps the authority, every key and all state, adds
+// Init makes a directory under out for every server, agent and role of a
+// person. Run again, it keeps the authority, every key and all state, adds
 // what is missing and brings the rest up to date.
 func Init(topology config.Topology, out string) (Result, error) {
 	authority, isNew, err := findAuthority(topology.Cluster, out)
@@ -54,14 +57,22 @@ func Init(topology config.Topology, out string) (Result, error) {
 			return Result{}, err
 		}
 	}
+	backupKey, err := findBackupKey(out)
+	if err != nil {
+		return Result{}, err
+	}
 	if isNew {
 		if err := saveAuthority(out, authority); err != nil {
 			return Result{}, err
 		}
 	}
-	result := Result{Cluster: topology.Cluster}
+	// Admin has the key before anybody has its public half, wherever this is interrupted.
+	result := Result{Cluster: topology.Cluster, BackupKey: adminDir(out).BackupKeyFile()}
+	if _, err := writeKey(result.BackupKey, backupKey, 0o600); err != nil {
+		return Result{}, err
+	}
 	for i, holder := range holders {
-		change, err := holder.write(out, authority, existing[i])
+		change, err := holder.write(out, authority, existing[i], backupKey)
 		if err != nil {
 			return Result{}, err
 		}
@@ -71,12 +82,12 @@ func Init(topology config.Topology, out string) (Result, error) {
 }
 
 func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, err error) {
-	admin := filepath.Join(out, string(pki.RoleAdmin))
+	admin := adminDir(out).Path
 	pair, err := readPair(admin, caFile, caKeyFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		if used, ok := firstNodeDir(out); ok {
+		if used := filesNamed(out, manifestFile); len(used) > 0 {
 			return nil, false, fmt.Errorf("%s is a node directory, but the authority that issued it is gone: %w; put %s back, or choose another directory for a new cluster",
-				used, err, admin)
+				filepath.Dir(used[0]), err, admin)
 		}
 		authority, err = pki.NewAuthority(cluster)
 		return authority, true, err
@@ -92,19 +103,8 @@ func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, e
 	return authority, false, nil
 }
 
-func firstNodeDir(out string) (string, bool) {
-	entries, _ := os.ReadDir(out) // If it cannot be read, writing to it will say why.
-	for _, entry := range entries {
-		path := filepath.Join(out, entry.Name())
-		if _, err := os.Stat(filepath.Join(path, manifestFile)); err == nil {
-			return path, true
-		}
-	}
-	return "", false
-}
-
 func saveAuthority(out string, authority *pki.Authority) error {
-	admin := filepath.Join(out, string(pki.RoleAdmin))
+	admin := adminDir(out).Path
 	if err := makeDir(admin); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (h holder) inspect(out string, authority *pki.Authority) (*pki.Credentials,
 	return creds, nil
 }
 
-func (h holder) write(out string, authority *pki.Authority, existing *pki.Credentials) (Change, error) {
+func (h holder) write(out string, authority *pki.Authority, existing *pki.Credentials, backupKey backup.Key) (Change, error) {
 	dir := Dir{Path: h.path(out)}
 	if err := makeDir(dir.Path); err != nil {
 		return "", err
@@ -142,6 +142,11 @@ func (h holder) write(out string, authority *pki.Authority, existing *pki.Creden
 	change, err := h.writeCredentials(dir, authority, existing)
 	if err != nil {
 		return "", err
+	}
+	if changed, err := h.writeBackupKey(dir, backupKey); err != nil {
+		return "", err
+	} else if changed && change == Unchanged {
+		change = Updated
 	}
 	// The manifest comes last: it is what makes this a node directory.
 	path := filepath.Join(dir.Path, manifestFile)
