@@ -10,7 +10,12 @@ import (
 // example returns the example file with each pair of strings replaced.
 func example(t testing.TB, replacements ...string) string {
 	t.Helper()
-	data, err := os.ReadFile("../../examples/one-database.yaml")
+	return edited(t, "one-database.yaml", replacements...)
+}
+
+func edited(t testing.TB, name string, replacements ...string) string {
+	t.Helper()
+	data, err := os.ReadFile("../../examples/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -102,13 +102,16 @@ func (f field) url() string {
 		f.errorf("has a user name or password in it; expected a URL with neither, since this file holds no secrets")
 		return ""
 	}
-	return read(f, "an http:// or https:// URL", func(text string) (string, bool) {
-		u, err := url.Parse(text)
-		if err != nil || !isOneLine(text) || strings.Contains(text, " ") {
-			return "", false
-		}
-		_, hostOK := parseHost(u.Hostname())
-		_, portOK := parsePort(u.Port())
-		return text, (u.Scheme == "http" || u.Scheme == "https") && hostOK && (portOK || u.Port() == "")
-	})
+	return read(f, "an http:// or https:// URL", func(text string) (string, bool) { return text, IsURL(text) })
+}
+
+// IsURL reports whether text is an http or https URL with no user name or password.
+func IsURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.User != nil || !isOneLine(text) || strings.Contains(text, " ") {
+		return false
+	}
+	_, hostOK := parseHost(u.Hostname())
+	_, portOK := parsePort(u.Port())
+	return (u.Scheme == "http" || u.Scheme == "https") && hostOK && (portOK || u.Port() == "")
 }

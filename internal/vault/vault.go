@@ -36,6 +36,14 @@ func Open(spec config.BackupSpec, baseDir string, key backup.Key) *Vault {
 	return &Vault{spec: spec, baseDir: baseDir, key: key, opened: map[config.RepositoryName]*backup.Repository{}}
 }
 
+// Repositories lists the names that [Vault.Source] accepts.
+func Repositories(spec config.BackupSpec) []config.RepositoryName {
+	if spec.Backup.Engine == config.EnginePgBackRest {
+		return []config.RepositoryName{pgbackrest.Repository}
+	}
+	return spec.Backup.Repositories
+}
+
 // Archive returns what one repository of the built-in engine holds of a database.
 func (v *Vault) Archive(ctx context.Context, name config.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
 	repository, err := v.repository(ctx, name)
