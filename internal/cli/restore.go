@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// restoreFlags are the arguments of drctl restore, as typed.
+type restoreFlags struct {
+	into, owner, binDir      string
+	toTime, toLSN, toName    string
+	repository, systemID     string
+	timeline                 uint32
+	key, file                string
+	from, endpoint, s3Region string
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var f restoreFlags
+	cmd := &cobra.Command{
+		Use:   "restore SERVICE --into DIR",
+		Short: "Restore a copy of a database, as of any moment, into an empty directory",
+		Long: `Restore a copy of a service's database into an empty directory on this host, as
+of the latest moment or an earlier one. Nothing that exists is changed. The copy
+is left stopped, and can run beside the live database: it listens only on a
+socket, and neither archives nor replicates.
+
+This host needs PostgreSQL's server programs, a way to a repository, and
+backup.key. With --from or -f it needs no cluster.`,
+		Example: `  drctl restore orders --into /srv/copy --to-time "15m ago"
+  drctl restore orders --into /srv/copy --to-time "2026-03-14 15:09:26+00"
+  drctl restore orders --into /srv/copy --from /srv/backups --key backup.key
+  drctl restore orders --into /srv/copy --from s3://bucket/prefix --key backup.key
+  drctl restore orders --into /srv/copy -f failoverd.yaml --key backup.key`,
+		Args: serviceArg(required),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id"); err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			err := a.restore(ctx, serviceOf(args), f)
+			if err != nil && ctx.Err() != nil {
+				return interrupted(f.into)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.into, "into", "", "the `directory` of the copy, which must be empty or absent")
+	flags.StringVar(&f.toTime, "to-time", "", "stop at this `time`, which has a zone or ends in \"ago\"")
+	flags.StringVar(&f.toLSN, "to-lsn", "", "stop at this `LSN`, such as 0/3000060")
+	flags.StringVar(&f.toName, "to-name", "", "stop at the restore point of this `name`")
+	flags.StringVar(&f.repository, "repository", "", "use only the repository of this `name` (default: each in turn)")
+	flags.StringVar(&f.key, "key", "", "the `file` of the backup key (default: backup.key in your credentials' directory)")
+	flags.StringVar(&f.from, "from", "", "ask no cluster, and read the repository at this `place`: a directory or s3://bucket/prefix")
+	flags.StringVar(&f.endpoint, "endpoint", "", "the `URL` of the S3 service for --from, if it is not AWS")
+	flags.StringVar(&f.s3Region, "s3-region", "", "the `region` of the bucket for --from (default: from the AWS settings)")
+	flags.StringVarP(&f.file, "file", "f", "", "ask no cluster, and read the repositories that this topology `file` names")
+	flags.StringVar(&f.systemID, "system-id", "", "the database's system `identifier` (default: the cluster's, or that of the newest backup)")
+	flags.Uint32Var(&f.timeline, "timeline", 0, "follow the timeline of this `number` (default: the cluster's, or the highest)")
+	flags.StringVar(&f.binDir, "bin-dir", "", "the `directory` of PostgreSQL's programs (default: those of the backup's version)")
+	flags.StringVar(&f.owner, "owner", "", "as root, the `user` to own the copy (default: the owner of DIR or its parent, else postgres)")
+	cmd.MarkFlagsMutuallyExclusive("to-time", "to-lsn", "to-name")
+	cmd.MarkFlagsMutuallyExclusive("from", "file")
+	cmd.MarkFlagsMutuallyExclusive("from", "repository")
+	return cmd
+}
+
+// refuseEmptyFlags keeps a script's unset variable from choosing the default.
+func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usageErrorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+func interrupted(dir string) error {
+	if checkEmpty(dir) != nil {
+		return fmt.Errorf("interrupted, and %s could not be emptied again; remove what is in it", dir)
+	}
+	return fmt.Errorf("interrupted; nothing is left in %s", dir)
+}
+
+func (a *app) restore(ctx context.Context, service config.ServiceName, f restoreFlags) error {
+	target, err := f.target(time.Now())
+	if err != nil {
+		return err
+	}
+	if f.into == "" {
+		return usageErrorf("--into is missing; expected an empty directory for the copy, as in: drctl restore %s --into /srv/copy", service)
+	}
+	dir, err := filepath.Abs(f.into)
+	if err != nil {
+		return err
+	}
+	if err := checkEmpty(dir); err != nil {
+		return err
+	}
+	view := a.newRestoreView(service, dir, target)
+	source, lineage, err := a.restoreSource(ctx, service, f, target, view.warn)
+	if err != nil {
+		return err
+	}
+	owner, err := chooseOwner(f.owner, dir)
+	if err != nil {
+		return err
+	}
+	target.Lineage = lineage
+	options := restore.Options{Target: target, Planned: view.planned, Progress: view.progress, Warn: view.warn}
+	if owner != nil {
+		options.Owner = &owner.Owner
+	}
+	if f.binDir != "" {
+		if options.BinDir, err = filepath.Abs(f.binDir); err != nil {
+			return err
+		}
+	}
+	result, err := restore.Into(ctx, source, dir, options)
+	view.bar.Close()
+	if err != nil {
+		return err
+	}
+	return view.finish(result, owner)
+}
+
+// maxRestorePoint is PostgreSQL's limit on the name of a restore point.
+const maxRestorePoint = 63
+
+func (f restoreFlags) target(now time.Time) (target backup.Target, err error) {
+	switch {
+	case f.toTime != "":
+		target.Time, err = parseMoment(f.toTime, now)
+	case f.toLSN != "":
+		if target.LSN, err = wal.ParseLSN(f.toLSN); err != nil || target.LSN == 0 {
+			err = usageErrorf("--to-lsn is %.80q; expected an LSN such as 0/3000060", f.toLSN)
+		}
+	case len(f.toName) > maxRestorePoint || strings.ContainsFunc(f.toName, unicode.IsControl):
+		err = usageErrorf("--to-name is %.80q; expected the name of a restore point, on one line of at most %d bytes", f.toName, maxRestorePoint)
+	default:
+		target.Name = f.toName
+	}
+	return target, err
+}
+
+// checkEmpty only spares the cluster a request; the restore checks again as it takes the directory.
+func checkEmpty(dir string) error {
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return usageErrorf("cannot restore into %s: %v", dir, errors.Unwrap(err))
+	}
+	defer file.Close()
+	switch names, err := file.Readdirnames(1); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return usageErrorf("cannot restore into %s: %v", dir, err)
+	default:
+		return usageErrorf("%s is not empty: it holds %q; a restore overwrites nothing, so choose an empty or a new directory", dir, names[0])
+	}
+}
