@@ -1,28 +1,132 @@
-// Package s3store keeps a repository in an S3 bucket.
+// Package s3store keeps a repository in an S3 bucket, with or without Object Lock.
+//
+// In a bucket with versions, anybody who may write can hide a locked object behind
+// a delete marker or a newer version. So an object here is the oldest version of
+// its key, and markers count for nothing.
 package s3store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
 
 	"github.com/failoverd/failoverd/backup"
 )
 
+// LockMode is a mode of Object Lock. The empty one sets no lock.
 type LockMode string
 
+// The modes: a privileged user can lift a governance lock, and nobody a
+// compliance lock.
 const (
 	LockGovernance LockMode = "governance"
 	LockCompliance LockMode = "compliance"
 )
 
+// Options says where a repository is and how to get in. Only Bucket is required.
 type Options struct {
-	Bucket, Prefix, Endpoint, Region, RoleARN, ExternalID, Profile, CredentialsFile string
-	PathStyle                                                                       bool
-	LockMode                                                                        LockMode
-	LockFor                                                                         time.Duration
+	Bucket, Prefix string
+	// Endpoint is the URL of a service other than AWS's.
+	Endpoint, Region string
+	PathStyle        bool
+	// Profile and CredentialsFile take the place of the SDK's usual search.
+	Profile, CredentialsFile string
+	// RoleARN is a role to assume with those credentials, such as one in another
+	// account.
+	RoleARN, ExternalID string
+	// LockMode protects each object for LockFor from its upload.
+	LockMode LockMode
+	LockFor  time.Duration
 }
 
+type store struct {
+	client  *s3.Client
+	options Options
+	// prefix is empty or ends in a slash.
+	prefix string
+	// noVersions is set once the service has refused to list versions.
+	noVersions atomic.Bool
+}
+
+// New does no network I/O.
 func New(ctx context.Context, options Options) (backup.Store, error) {
-	return nil, errors.ErrUnsupported
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	cfg, err := options.config(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("loading the credentials for bucket %s: %w", options.Bucket, err)
+	}
+	s := &store{options: options, prefix: strings.TrimPrefix(strings.Trim(options.Prefix, "/")+"/", "/")}
+	s.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
+		o.BaseEndpoint = cmp.Or(optional(options.Endpoint), o.BaseEndpoint)
+		o.UsePathStyle = options.PathStyle
+		// Objects carry their own checksums, and are read in ranges.
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.Retryer = retry.AddWithErrorCodes(retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts, o.MaxBackoff = 4, 2*time.Second
+		}), "ConditionalRequestConflict")
+	})
+	return s, nil
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Bucket == "":
+		return errors.New("an S3 repository needs a bucket")
+	case o.LockMode != "" && o.LockMode != LockGovernance && o.LockMode != LockCompliance:
+		return fmt.Errorf("%q is not a mode of Object Lock; use %s or %s", o.LockMode, LockGovernance, LockCompliance)
+	case (o.LockMode != "") != (o.LockFor > 0):
+		return fmt.Errorf("a lock needs both a mode and a time to retain, and has %q and %s", o.LockMode, o.LockFor)
+	}
+	return nil
+}
+
+func (o Options) config(ctx context.Context) (aws.Config, error) {
+	load := []func(*config.LoadOptions) error{config.WithRegion(o.Region), config.WithLogger(logging.Nop{})}
+	if o.CredentialsFile != "" {
+		// The SDK would pass over a missing file and use somebody else's credentials.
+		if _, err := os.Stat(o.CredentialsFile); err != nil {
+			return aws.Config{}, err
+		}
+		load = append(load, config.WithSharedCredentialsFiles([]string{o.CredentialsFile}))
+		o.Profile = cmp.Or(o.Profile, "default")
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, append(load, config.WithSharedConfigProfile(o.Profile))...)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	if o.RoleARN != "" {
+		client := sts.NewFromConfig(cfg, func(options *sts.Options) {
+			// Other services answer for STS at the same address; AWS does not.
+			if o.Endpoint != "" && !strings.Contains(o.Endpoint, ".amazonaws.com") {
+				options.BaseEndpoint = &o.Endpoint
+			}
+		})
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, o.RoleARN, func(role *stscreds.AssumeRoleOptions) {
+			role.RoleSessionName, role.ExternalID = "failoverd", optional(o.ExternalID)
+		}), func(cache *aws.CredentialsCacheOptions) { cache.ExpiryWindow = time.Minute })
+	}
+	return cfg, nil
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }

@@ -1,0 +1,142 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+// chain is the part of an inventory that lies on one lineage.
+type chain struct {
+	*inventory
+	from    *mirrors
+	lineage Lineage
+	size    xlog.Size
+	// bases are the backups, in the order in which they finished.
+	bases []held
+	// runs are the unbroken stretches of WAL, in order.
+	runs  []run
+	infos map[xlog.Segment]segmentInfo
+	// flaws are the damaged headers met so far.
+	flaws []error
+}
+
+type run struct{ first, last xlog.Segment }
+
+func (r run) holds(b held) bool { return r.first <= b.first() && b.last() <= r.last }
+
+func byFinish(a, b held) int { return cmp.Or(a.Finished.Compare(b.Finished), cmp.Compare(a.ID, b.ID)) }
+
+func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage) (*chain, error) {
+	lineage, err := inv.lineage(ctx, from, given)
+	if err != nil {
+		return nil, err
+	}
+	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}}
+	for _, b := range inv.backups {
+		if lineage.Contains(b.Start) && lineage.Contains(b.Stop) {
+			c.bases = append(c.bases, b)
+		}
+	}
+	if len(c.bases) == 0 {
+		return c, nil
+	}
+	slices.SortFunc(c.bases, byFinish)
+	c.size = c.bases[len(c.bases)-1].SegmentBytes
+	c.bases = slices.DeleteFunc(c.bases, func(b held) bool { return b.SegmentBytes != c.size })
+
+	var segments []xlog.Segment
+	for file := range inv.files {
+		if xlog.IsSegment(file) && c.name(c.size.Number(file)) == file {
+			segments = append(segments, c.size.Number(file))
+		}
+	}
+	slices.Sort(segments)
+	for _, n := range segments {
+		if last := len(c.runs) - 1; last >= 0 && c.runs[last].last == n-1 {
+			c.runs[last].last = n
+		} else {
+			c.runs = append(c.runs, run{n, n})
+		}
+	}
+	return c, nil
+}
+
+func (c *chain) name(n xlog.Segment) string { return segmentName(c.lineage, c.size, n) }
+
+// firstMissing returns the first segment from n on that is not archived.
+func (c *chain) firstMissing(n xlog.Segment) xlog.Segment {
+	i := sort.Search(len(c.runs), func(i int) bool { return c.runs[i].last >= n })
+	if i < len(c.runs) && c.runs[i].first <= n {
+		return c.runs[i].last + 1
+	}
+	return n
+}
+
+// usable reports whether the WAL that makes a backup consistent is there.
+func (c *chain) usable(b held) bool { return c.firstMissing(b.first()) > b.last() }
+
+// end returns the last segment that is known to have been archived.
+func (c *chain) end() (last xlog.Segment) {
+	if len(c.runs) > 0 {
+		last = c.runs[len(c.runs)-1].last
+	}
+	for _, b := range c.bases {
+		// A backup that ends just before a fork waits for the new timeline's first
+		// segment, which is not lost, only unfinished.
+		if xlog.TimelineOf(c.name(b.last())) == b.Stop.Timeline {
+			last = max(last, b.last())
+		}
+	}
+	return last
+}
+
+// info reads a segment's header. A damaged one counts as holding no target: it
+// must not stand in the way of a restore that does not need it.
+func (c *chain) info(ctx context.Context, n xlog.Segment) (segmentInfo, error) {
+	if info, known := c.infos[n]; known {
+		return info, nil
+	}
+	h, err := c.from.header(ctx, walName(c.name(n)))
+	if errors.Is(err, ErrDamaged) {
+		c.flaws = append(c.flaws, err)
+	} else if err != nil && !errors.Is(err, ErrNotFound) {
+		return segmentInfo{}, err
+	}
+	c.infos[n] = h.Segment
+	return h.Segment, nil
+}
+
+// lastCommit returns the time of the last commit in r, or zero, and its segment.
+func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, xlog.Segment, error) {
+	for n := r.last + 1; n > r.first; n-- {
+		if info, err := c.info(ctx, n-1); err != nil || !info.LastCommit.IsZero() {
+			return info.LastCommit, n - 1, err
+		}
+	}
+	return time.Time{}, r.first, nil
+}
+
+// commitAfter returns the first segment in r with a commit later than t. Recovery
+// stops at such a commit, and fails without one. If clocks have stepped back it may
+// return a later segment than the first, which does no harm.
+func (c *chain) commitAfter(ctx context.Context, r run, t time.Time) (n xlog.Segment, found bool, err error) {
+	for low, high := r.first, r.last+1; low < high; {
+		middle := low + (high-low)/2
+		at, segment, err := c.lastCommit(ctx, run{low, middle})
+		switch {
+		case err != nil:
+			return 0, false, err
+		case at.After(t):
+			n, found, high = segment, true, segment
+		default:
+			low = middle + 1
+		}
+	}
+	return n, found, nil
+}

@@ -1,0 +1,186 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+// abandonedAfter is how long an incomplete backup may go without a new object. It
+// is far longer than [Take] waits for anything.
+const abandonedAfter = 6 * time.Hour
+
+// Expire removes what is not needed to restore any moment of the lineage since
+// now minus retain. It keeps the newest verified backup, with the WAL that makes it
+// consistent, and backups in progress. It removes nothing unless every listing
+// succeeded, and may be interrupted at any point.
+func (a *Archive) Expire(ctx context.Context, lineage Lineage, retain time.Duration, now time.Time) (Expired, error) {
+	if retain <= 0 {
+		return Expired{}, fmt.Errorf("the time to retain backups is %s, and must be positive", retain)
+	}
+	e := &expiry{archive: a, now: now}
+	if err := e.survey(ctx, lineage); err != nil {
+		return Expired{}, err
+	}
+	err := e.run(ctx, e.chain.retention(now.Add(-retain)))
+	return e.result, err
+}
+
+type expiry struct {
+	archive *Archive
+	now     time.Time
+	chain   *chain
+	points  []Object
+	// leftovers are the objects of backups that have no manifest and no writer.
+	leftovers []Object
+	// writing is where each backup in progress started.
+	writing []LSN
+	// data lists the folder of each backup that is due.
+	data   [][]Object
+	result Expired
+}
+
+func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
+	a := e.archive
+	// The folders are listed first: a backup that completes meanwhile is then seen
+	// either way.
+	listing, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	folders, err := a.repo.store.Folders(listing, a.prefix+dataFolder)
+	if err != nil {
+		return a.about(dataFolder, err)
+	}
+	inv, err := a.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	if e.chain, err = newChain(ctx, inv, newMirrors(a), lineage); err != nil {
+		return err
+	}
+	for _, folder := range folders {
+		id := ID(folder)
+		if _, complete := inv.backups[id]; id.valid() && !complete && inv.damaged[id] == nil {
+			if err := e.surveyIncomplete(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
+	e.points, err = a.list(ctx, pointsFolder)
+	return err
+}
+
+func (e *expiry) surveyIncomplete(ctx context.Context, id ID) error {
+	objects, err := e.archive.list(ctx, id.folder())
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(objects, func(o Object) bool { return e.now.Sub(o.Modified) < abandonedAfter }) {
+		e.leftovers = append(e.leftovers, objects...)
+		return nil
+	}
+	// With no readable notice the start is zero, which spares all the WAL.
+	notice, err := e.archive.header(ctx, id.folder()+startedName)
+	if err != nil && !definite(err) {
+		return err
+	}
+	e.writing = append(e.writing, notice.Backup.Start.LSN)
+	return nil
+}
+
+// run removes a backup's manifest before its data, and all backups before any WAL,
+// so that whatever is listed at any moment can be restored.
+func (e *expiry) run(ctx context.Context, r retention) error {
+	for _, id := range r.due {
+		objects, err := e.archive.list(ctx, id.folder())
+		if err != nil {
+			return err
+		}
+		e.data = append(e.data, objects)
+	}
+	for i, id := range r.due {
+		if removed, err := e.remove(ctx, []Object{{Key: id.manifestName()}}); err != nil {
+			return err
+		} else if len(removed) == 0 {
+			r.keep(e.chain.backups[id])
+			continue
+		}
+		e.result.Backups = append(e.result.Backups, id)
+		e.leftovers = append(e.leftovers, e.data[i]...)
+		delete(e.chain.backups, id)
+	}
+	if _, err := e.remove(ctx, e.leftovers); err != nil {
+		return err
+	}
+	r.before = slices.Min(append(e.writing, r.before))
+	if err := e.removeWAL(ctx, r); err != nil {
+		return err
+	}
+	_, err := e.remove(ctx, slices.DeleteFunc(e.chain.notes, e.noteNeeded))
+	return err
+}
+
+func (e *expiry) noteNeeded(o Object) bool {
+	if before, found := strings.CutPrefix(o.Key, expiredPrefix); found {
+		return hexLSN(before) >= e.chain.expired
+	}
+	id, isMark := strings.CutSuffix(path.Base(o.Key), verifiedSuffix)
+	_, kept := e.chain.backups[ID(id)]
+	return !isMark || kept
+}
+
+func (e *expiry) removeWAL(ctx context.Context, r retention) error {
+	due := slices.DeleteFunc(slices.Concat(e.chain.walObjects, e.points), func(o Object) bool {
+		file, _, _ := strings.Cut(path.Base(o.Key), ".")
+		return !xlog.IsSegment(file) || r.needs(e.chain, file)
+	})
+	if len(due) == 0 {
+		return nil
+	}
+	if r.before > e.chain.expired {
+		if err := e.archive.note(ctx, header{Name: expiredName(r.before)}); err != nil {
+			return err
+		}
+		e.chain.expired = r.before
+	}
+	removed, err := e.remove(ctx, due)
+	for _, name := range removed {
+		if xlog.IsSegment(path.Base(name)) {
+			e.result.Segments++
+		}
+	}
+	return err
+}
+
+// remove returns the names of the objects that are gone, and counts the locked.
+func (e *expiry) remove(ctx context.Context, objects []Object) (removed []string, err error) {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(smallCalls)
+	for _, o := range objects {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+			err := e.archive.repo.store.Delete(ctx, e.archive.prefix+o.Key)
+			mu.Lock()
+			defer mu.Unlock()
+			if errors.Is(err, ErrLocked) {
+				e.result.Locked++
+				return nil
+			} else if err == nil {
+				removed = append(removed, o.Key)
+			}
+			return e.archive.about(o.Key, err)
+		})
+	}
+	err = group.Wait()
+	return removed, err
+}

@@ -1,0 +1,137 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// tablespacesDir holds a restored copy's tablespaces, where the links in pg_tblspc
+// lead. PostgreSQL's recovery insists on links there.
+const tablespacesDir = "failoverd.tablespaces"
+
+func (p *plan) Extract(ctx context.Context, dir string, options ExtractOptions) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	x := &extraction{ExtractOptions: options, root: root, made: map[string]bool{".": true}}
+	if err := x.own("."); err != nil {
+		return err
+	}
+	workers := workerCount(options.Workers)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	// Neighbouring parts tend to hold the same file, and writers of one file take
+	// turns in the kernel. So the parts in progress are far apart.
+	stride := (p.parts + workers - 1) / workers
+	for i := range stride * workers {
+		if n := i%workers*stride + i/workers; n < p.parts {
+			group.Go(func() error { return x.unpack(ctx, p.from, p.summary.Backup.ID.partName(n)) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("extracting backup %s: %w", p.summary.Backup.ID, err)
+	}
+	return nil
+}
+
+// extraction writes extents, in any order, and cannot write outside root.
+type extraction struct {
+	ExtractOptions
+	root *os.Root
+
+	mu   sync.Mutex
+	made map[string]bool
+}
+
+func (x *extraction) unpack(ctx context.Context, from *mirrors, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	part, key, err := from.object(ctx, name, x.Warn)
+	if err != nil {
+		return err
+	}
+	return part.eachBlock(key, func(block []byte) error {
+		for len(block) > 0 {
+			e, rest, err := nextExtent(block)
+			if err != nil {
+				return part.damaged(err)
+			}
+			if err := x.write(ctx, e); err != nil {
+				return err
+			}
+			block = rest
+		}
+		return ctx.Err()
+	})
+}
+
+func (x *extraction) write(ctx context.Context, e extent) error {
+	if inside, found := strings.CutPrefix(e.name, "pg_tblspc/"); found && strings.Contains(inside, "/") {
+		e.name = tablespacesDir + "/" + inside
+	}
+	x.mu.Lock()
+	err := x.mkdir(path.Dir(e.name))
+	x.mu.Unlock()
+	if err != nil || strings.HasSuffix(e.name, "/") {
+		return err
+	}
+	if x.Throttle != nil {
+		if err := x.Throttle(ctx, len(e.data)); err != nil {
+			return err
+		}
+	}
+	file, err := x.root.OpenFile(e.name, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(e.data, e.offset)
+	if err == nil && x.Owner != nil {
+		err = file.Chown(x.Owner.UID, x.Owner.GID)
+	}
+	if err == nil && x.Progress != nil {
+		x.Progress(int64(len(e.data)))
+	}
+	return errors.Join(err, file.Close())
+}
+
+// mkdir makes a directory, its parents, and the link to it if it is a tablespace.
+func (x *extraction) mkdir(dir string) error {
+	if x.made[dir] {
+		return nil
+	}
+	if err := x.mkdir(path.Dir(dir)); err != nil {
+		return err
+	}
+	if err := x.root.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	x.made[dir] = true
+	if path.Dir(dir) == tablespacesDir {
+		link := "pg_tblspc/" + path.Base(dir)
+		if err := errors.Join(x.mkdir("pg_tblspc"), x.root.Symlink("../"+dir, link), x.own(link)); err != nil {
+			return err
+		}
+	}
+	return x.own(dir)
+}
+
+func (x *extraction) own(name string) error {
+	if x.Owner == nil {
+		return nil
+	}
+	return x.root.Lchown(name, x.Owner.UID, x.Owner.GID)
+}

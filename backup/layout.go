@@ -1,0 +1,66 @@
+package backup
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+// The folders of an archive.
+const (
+	walFolder     = "wal/"
+	pointsFolder  = "points/"
+	dataFolder    = "data/"
+	backupsFolder = "backups/"
+
+	verifiedSuffix = ".verified"
+	expiredPrefix  = backupsFolder + "expired-"
+	startedName    = "started"
+	idTimeLayout   = "20060102-150405"
+)
+
+var idPattern = regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{6}$`)
+
+func newID(started time.Time) ID {
+	return ID(started.UTC().Format(idTimeLayout) + "-" + strings.ToLower(rand.Text()[:6]))
+}
+
+func (id ID) valid() bool           { return idPattern.MatchString(string(id)) }
+func (id ID) manifestName() string  { return backupsFolder + string(id) }
+func (id ID) verifiedName() string  { return id.manifestName() + verifiedSuffix }
+func (id ID) folder() string        { return dataFolder + string(id) + "/" }
+func (id ID) partName(n int) string { return fmt.Sprintf("%s%08d", id.folder(), n) }
+
+func checkWALName(file string) error {
+	if !xlog.IsSegment(file) && !xlog.IsHistory(file) {
+		return fmt.Errorf("%q is not the name of a WAL segment or a history file", file)
+	}
+	return nil
+}
+
+// walName spreads segments over folders, each with 4 GiB of one timeline.
+func walName(file string) string {
+	if xlog.IsSegment(file) {
+		return walFolder + file[:16] + "/" + file
+	}
+	return walFolder + file
+}
+
+func pieceName(file string, d digest) string    { return walName(file) + ".piece-" + string(d) }
+func conflictName(file string, d digest) string { return walName(file) + ".conflict-" + string(d) }
+func expiredName(before LSN) string             { return fmt.Sprintf("%s%016X", expiredPrefix, uint64(before)) }
+
+// pointFolder hides the name of a restore point, which a user chose.
+func pointFolder(system SystemID, point string) string {
+	sum := sha256.Sum256([]byte(string(system) + "/" + point))
+	return fmt.Sprintf("%s%x/", pointsFolder, sum[:16])
+}
+
+func pointName(system SystemID, segment string, point xlog.Point) string {
+	return fmt.Sprintf("%s%s.%016X", pointFolder(system, point.Name), segment, uint64(point.LSN))
+}

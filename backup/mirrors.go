@@ -1,0 +1,132 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+)
+
+// mirrors reads each object from the first of several archives that has it intact.
+// An object has the same name and content in all of them.
+type mirrors struct {
+	mu       sync.Mutex
+	archives []*Archive
+}
+
+func newMirrors(archives ...*Archive) *mirrors { return &mirrors{archives: slices.Clone(archives)} }
+
+func (m *mirrors) inOrder() []*Archive {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.archives
+}
+
+// demote keeps an archive that is down from delaying every object.
+func (m *mirrors) demote(a *Archive) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.archives = append(slices.DeleteFunc(slices.Clone(m.archives), func(other *Archive) bool { return other == a }), a)
+}
+
+// definite reports whether asking again would give the same error.
+func definite(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) || errors.Is(err, ErrWrongKey)
+}
+
+// try calls read on each archive until it succeeds. One that does not answer soon
+// is passed over, and given a second turn with the full time after the others.
+// The failures before a success go to warn, which may be nil.
+func (m *mirrors) try(ctx context.Context, warn func(error), read func(context.Context, *Archive) error) error {
+	turns := slices.Clone(m.inOrder())
+	archives := len(turns)
+	var failures, final []error
+	for i := 0; i < len(turns); i++ {
+		a, limit := turns[i], callTimeout
+		if i < archives && archives > 1 {
+			limit = a.repo.patience
+		}
+		turn, cancel := context.WithTimeout(ctx, limit)
+		err := read(turn, a)
+		cancel()
+		switch {
+		case err == nil:
+			if warn != nil && len(failures) > 0 {
+				warn(errors.Join(failures...))
+			}
+			return nil
+		case ctx.Err() != nil:
+			return err
+		case !definite(err) && i < archives:
+			m.demote(a)
+			turns = append(turns, a)
+		default:
+			final = append(final, err)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(final...)
+}
+
+func (m *mirrors) header(ctx context.Context, name string) (h header, err error) {
+	err = m.try(ctx, nil, func(ctx context.Context, a *Archive) (err error) {
+		h, err = a.header(ctx, name)
+		return err
+	})
+	return h, err
+}
+
+// object returns an object and the key that opens it.
+func (m *mirrors) object(ctx context.Context, name string, warn func(error)) (o object, key Key, err error) {
+	err = m.try(ctx, warn, func(ctx context.Context, a *Archive) (err error) {
+		if o, err = a.object(ctx, name); err != nil {
+			return err
+		}
+		key = a.repo.key
+		return a.about(name, o.checkKey(key))
+	})
+	return o, key, err
+}
+
+func (m *mirrors) fetchWAL(ctx context.Context, file string, w io.Writer) error {
+	if err := checkWALName(file); err != nil {
+		return err
+	}
+	last, key, err := m.object(ctx, walName(file), nil)
+	if err != nil {
+		return err
+	}
+	for _, d := range last.Segment.Pieces {
+		piece, key, err := m.object(ctx, pieceName(file, d), nil)
+		if err != nil {
+			return err
+		}
+		if err := piece.writeTo(w, key); err != nil {
+			return err
+		}
+	}
+	return last.writeTo(w, key)
+}
+
+var pieceBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// writeTo writes nothing until all the content has passed its checksum.
+func (o object) writeTo(w io.Writer, key Key) error {
+	content := pieceBuffers.Get().(*bytes.Buffer)
+	defer pieceBuffers.Put(content)
+	content.Reset()
+	if o.Bytes < 0 || o.Bytes > pieceBytes {
+		return o.damaged(errors.New("it is too large for WAL"))
+	}
+	content.Grow(int(o.Bytes))
+	err := o.eachBlock(key, func(block []byte) error {
+		_, err := content.Write(block)
+		return err
+	})
+	if err == nil {
+		_, err = content.WriteTo(w)
+	}
+	return err
+}

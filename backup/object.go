@@ -1,0 +1,130 @@
+package backup
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+const (
+	magic         = "failoverd-backup"
+	formatVersion = 1
+	// maxObjectBytes is more than any object that this package writes.
+	maxObjectBytes = 32 << 20
+	// headerBytes is enough for nearly every header.
+	headerBytes = 4 << 10
+)
+
+// header is an object's first line, which is not encrypted.
+type header struct {
+	// Name is the object's key within its archive.
+	Name string `json:"name"`
+	// Recipient is the public key for which the payload is encrypted.
+	Recipient string `json:"recipient,omitempty"`
+	// Bytes and Digest describe the content; Stored is the digest of the payload.
+	Bytes  int64  `json:"bytes,omitempty"`
+	Digest digest `json:"digest,omitempty"`
+	Stored digest `json:"stored,omitempty"`
+
+	Segment segmentInfo `json:"segment,omitzero"`
+	Lineage Lineage     `json:"lineage,omitempty"`
+	Backup  manifest    `json:"backup,omitzero"`
+}
+
+type segmentInfo struct {
+	LastCommit time.Time `json:"last_commit,omitzero"`
+	LastRecord LSN       `json:"last_record,omitzero"`
+	// Pieces are the objects that hold a large segment's content up to this one's.
+	Pieces []digest `json:"pieces,omitempty"`
+}
+
+type manifest struct {
+	Backup
+	SegmentBytes xlog.Size `json:"segment_bytes"`
+	Parts        int       `json:"parts"`
+}
+
+// digest is an XXH3-128 hash in hexadecimal.
+type digest string
+
+func digestOf(sum xxh3.Uint128) digest {
+	raw := sum.Bytes()
+	return digest(hex.EncodeToString(raw[:]))
+}
+
+func (h header) line() ([]byte, error) {
+	text, err := json.Marshal(h)
+	if err != nil {
+		return nil, err
+	}
+	return frameHeader(formatVersion, text), nil
+}
+
+// frameHeader's checksum covers the version, so that damage to it is not taken
+// for a later format.
+func frameHeader(version int, text []byte) []byte {
+	line := fmt.Appendf(nil, "%s %d %s", magic, version, text)
+	return fmt.Appendf(line, " %08x\n", crc32.ChecksumIEEE(line))
+}
+
+// object is a header and the payload after it.
+type object struct {
+	header
+	payload []byte
+}
+
+// parseObject checks the header of the object that should be called name.
+func parseObject(name string, data []byte) (object, error) {
+	line, payload, _ := bytes.Cut(data, []byte("\n"))
+	fields := bytes.SplitN(line, []byte(" "), 3)
+	const trailer = len(" 01234567")
+	if len(fields) < 3 || len(fields[2]) < trailer {
+		return object{}, fmt.Errorf("%w: it has no header", ErrDamaged)
+	}
+	version, _ := strconv.Atoi(string(fields[1]))
+	text := fields[2][:len(fields[2])-trailer]
+	if !bytes.HasPrefix(data, frameHeader(version, text)) {
+		return object{}, fmt.Errorf("%w: its header fails its checksum", ErrDamaged)
+	}
+	if version != formatVersion {
+		return object{}, fmt.Errorf("it has format %d and this release reads format %d; run the release that wrote it, or a later one", version, formatVersion)
+	}
+	o := object{payload: payload}
+	if err := json.Unmarshal(text, &o.header); err != nil {
+		return object{}, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if o.Name != name {
+		return object{}, fmt.Errorf("%w: it holds %s", ErrDamaged, o.Name)
+	}
+	return o, nil
+}
+
+func (o object) checkPayload() error {
+	if digestOf(xxh3.Hash128(o.payload)) != o.Stored {
+		return fmt.Errorf("%w: it fails its checksum", ErrDamaged)
+	}
+	return nil
+}
+
+func (h header) checkKey(key Key) error {
+	switch {
+	case h.Recipient != key.String():
+		return fmt.Errorf("%w: it is encrypted for %s and the key given is %s; use the backup.key of the cluster that wrote it", ErrWrongKey, h.Recipient, key)
+	case !key.CanRead():
+		return fmt.Errorf("%w: the public key cannot read; use backup.key, which holds the private one", ErrWrongKey)
+	}
+	return nil
+}
+
+// identity tells the content of a whole file from any other.
+func (h header) identity() digest {
+	return digestOf(xxh3.HashString128(fmt.Sprint(h.Segment.Pieces, h.Digest)))
+}

@@ -1,0 +1,139 @@
+package backup
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	// A part ends at partStoredBytes of payload, which bounds memory, or at
+	// partBytes of content, so that a restore has enough parts to share out.
+	partStoredBytes = 4 << 20
+	partBytes       = 64 << 20
+
+	extentHeaderBytes = 2 + 8 + 4
+	// minBlockRoom holds an extent's header, any path and some data.
+	minBlockRoom = 16 << 10
+)
+
+// extent is a run of a file's bytes. A name that ends in a slash is a directory.
+// Every block of a part is a series of whole extents.
+type extent struct {
+	name   string
+	offset int64
+	data   []byte
+}
+
+func nextExtent(block []byte) (e extent, rest []byte, err error) {
+	if len(block) < extentHeaderBytes {
+		return e, nil, io.ErrUnexpectedEOF
+	}
+	nameEnd := extentHeaderBytes + int(binary.LittleEndian.Uint16(block))
+	end := nameEnd + int(binary.LittleEndian.Uint32(block[10:]))
+	if end > len(block) {
+		return e, nil, io.ErrUnexpectedEOF
+	}
+	e = extent{string(block[extentHeaderBytes:nameEnd]), int64(binary.LittleEndian.Uint64(block[2:])), block[nameEnd:end]}
+	if name := strings.TrimSuffix(e.name, "/"); !filepath.IsLocal(name) || filepath.Clean(name) != name {
+		return e, nil, fmt.Errorf("it holds the path %q, which is not within a data directory", e.name)
+	}
+	return e, block[end:], nil
+}
+
+// packer turns files into parts.
+type packer struct {
+	key Key
+	// emit takes each finished part, and copied the count of bytes read.
+	emit   func(sealed) error
+	copied func(bytes int64)
+
+	block []byte
+	part  *sealer
+}
+
+// addFile packs a range of a file. The file may have shrunk or vanished: replay
+// then repeats whatever did that.
+func (p *packer) addFile(path, name string, offset, length int64) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return p.add(name, file, offset, length)
+}
+
+func (p *packer) addBytes(name string, data []byte) error {
+	return p.add(name, bytes.NewReader(data), 0, int64(len(data)))
+}
+
+func (p *packer) add(name string, from io.ReaderAt, offset, length int64) error {
+	if p.block == nil {
+		p.block = make([]byte, 0, blockBytes)
+	}
+	for end := offset + length; ; {
+		if blockBytes-len(p.block) < minBlockRoom {
+			if err := p.endBlock(); err != nil {
+				return err
+			}
+		}
+		free := p.block[len(p.block):blockBytes]
+		dataAt := extentHeaderBytes + copy(free[extentHeaderBytes:], name)
+		// Whole pages keep the writes of a restore aligned.
+		wanted := min(int64(len(free)-dataAt)&^(8<<10-1), end-offset)
+		n, err := from.ReadAt(free[dataAt:][:wanted], offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		binary.LittleEndian.PutUint16(free, uint16(len(name)))
+		binary.LittleEndian.PutUint64(free[2:], uint64(offset))
+		binary.LittleEndian.PutUint32(free[10:], uint32(n))
+		p.block = p.block[:len(p.block)+dataAt+n]
+		p.copied(int64(n))
+		if offset += int64(n); offset == end || err != nil {
+			return nil
+		}
+	}
+}
+
+func (p *packer) endBlock() (err error) {
+	if p.part == nil {
+		if p.part, err = newSealer(p.key, partStoredBytes+maxFrameBytes+128<<10); err != nil {
+			return err
+		}
+	}
+	if err := p.part.add(p.block); err != nil {
+		return err
+	}
+	p.block = p.block[:0]
+	if p.part.out.Len() < partStoredBytes && p.part.bytes < partBytes {
+		return nil
+	}
+	return p.flush()
+}
+
+// flush emits whatever has been packed.
+func (p *packer) flush() error {
+	if len(p.block) > 0 {
+		if err := p.endBlock(); err != nil {
+			return err
+		}
+	}
+	if p.part == nil {
+		return nil
+	}
+	part, err := p.part.close()
+	p.part = nil
+	if err != nil {
+		return err
+	}
+	return p.emit(part)
+}

@@ -1,0 +1,169 @@
+package backup
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+
+	"filippo.io/age"
+	"github.com/klauspost/compress/zstd"
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	// blockBytes is the most content in one zstd frame. A block stays in the
+	// processor's cache from being read to being encrypted.
+	blockBytes = 1 << 20
+	// maxFrameBytes allows for a block that does not compress.
+	maxFrameBytes = blockBytes + 4<<10
+	// framePrefix begins a skippable zstd frame of four bytes, which give the length
+	// of the real frame after it.
+	framePrefix = "\x50\x2A\x4D\x18\x04\x00\x00\x00"
+	prefixBytes = len(framePrefix) + 4
+	// maxWorkers bounds memory on a machine with many cores.
+	maxWorkers = 8
+)
+
+func workerCount(asked int) int {
+	if asked <= 0 {
+		asked = runtime.GOMAXPROCS(0)
+	}
+	return min(asked, maxWorkers)
+}
+
+var (
+	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(workerCount(0)),
+			zstd.WithWindowSize(blockBytes), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+	})
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(workerCount(0)), zstd.WithDecoderMaxMemory(blockBytes))
+	})
+	scratches = sync.Pool{New: func() any { return new(scratch) }}
+)
+
+// scratch is room for a block or a frame.
+type scratch [prefixBytes + maxFrameBytes]byte
+
+// sealer builds an object, block by block.
+type sealer struct {
+	key    Key
+	out    bytes.Buffer // room for the header, then the payload
+	cipher io.WriteCloser
+	hash   *xxh3.Hasher
+	bytes  int64
+}
+
+// newSealer makes room for a payload of the expected size.
+func newSealer(key Key, expected int) (*sealer, error) {
+	if key.recipient == nil {
+		return nil, errors.New("there is no backup key; run `drctl init` again to make one")
+	}
+	s := &sealer{key: key, hash: xxh3.New()}
+	s.out.Grow(2*headerBytes + expected)
+	s.out.Write(make([]byte, headerBytes))
+	var err error
+	s.cipher, err = age.Encrypt(&s.out, key.recipient)
+	return s, err
+}
+
+func (s *sealer) add(block []byte) error {
+	encoder, err := compressor()
+	if err != nil {
+		return err
+	}
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	_, _ = s.hash.Write(block)
+	s.bytes += int64(len(block))
+	frame := encoder.EncodeAll(block, room[:prefixBytes])
+	copy(frame, framePrefix)
+	binary.LittleEndian.PutUint32(frame[len(framePrefix):], uint32(len(frame)-prefixBytes))
+	_, err = s.cipher.Write(frame)
+	return err
+}
+
+// close ends the payload. It returns the object with no name yet.
+func (s *sealer) close() (sealed, error) {
+	if err := s.cipher.Close(); err != nil {
+		return sealed{}, err
+	}
+	buffer := s.out.Bytes()
+	return sealed{header{
+		Recipient: s.key.String(), Bytes: s.bytes,
+		Digest: digestOf(s.hash.Sum128()), Stored: digestOf(xxh3.Hash128(buffer[headerBytes:])),
+	}, buffer}, nil
+}
+
+// sealed is an object whose header can still change.
+type sealed struct {
+	header
+	buffer []byte
+}
+
+// named returns the bytes to store. They are valid until the next call.
+func (s sealed) named(name string) ([]byte, error) {
+	s.Name = name
+	line, err := s.line()
+	if err != nil || len(line) > headerBytes {
+		return append(line, s.buffer[headerBytes:]...), err
+	}
+	data := s.buffer[headerBytes-len(line):]
+	copy(data, line)
+	return data, nil
+}
+
+// eachBlock decrypts the payload. A block is valid only until visit returns.
+func (o object) eachBlock(key Key, visit func(block []byte) error) error {
+	decoder, err := decompressor()
+	if err != nil {
+		return err
+	}
+	plain, err := age.Decrypt(bytes.NewReader(o.payload), key.identity())
+	if err != nil {
+		return o.damaged(err)
+	}
+	in, out := scratches.Get().(*scratch), scratches.Get().(*scratch)
+	defer scratches.Put(in)
+	defer scratches.Put(out)
+	hash := xxh3.New()
+	for done := int64(0); done < o.Bytes; {
+		frame, err := readFrame(plain, in)
+		if err != nil {
+			return o.damaged(err)
+		}
+		block, err := decoder.DecodeAll(frame, out[:0])
+		if err != nil {
+			return o.damaged(err)
+		}
+		_, _ = hash.Write(block)
+		done += int64(len(block))
+		if err := visit(block); err != nil {
+			return err
+		}
+	}
+	if digestOf(hash.Sum128()) != o.Digest {
+		return o.damaged(errors.New("its content fails its checksum"))
+	}
+	return nil
+}
+
+func readFrame(r io.Reader, room *scratch) ([]byte, error) {
+	if _, err := io.ReadFull(r, room[:prefixBytes]); err != nil {
+		return nil, err
+	}
+	length := binary.LittleEndian.Uint32(room[len(framePrefix):])
+	if length > maxFrameBytes {
+		return nil, fmt.Errorf("it has a frame of %d bytes", length)
+	}
+	_, err := io.ReadFull(r, room[:length])
+	return room[:length], err
+}
+
+func (h header) damaged(cause error) error {
+	return fmt.Errorf("%s: %w: %w", h.Name, ErrDamaged, cause)
+}

@@ -1,0 +1,195 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// pieceBytes is the most of a segment that one object holds.
+const pieceBytes = 16 << 20
+
+// PushWAL archives a complete segment or a history file. It refuses a file that is
+// not what its name says, and an unfinished segment.
+//
+// Pushing the same bytes again does nothing. If the archive holds different bytes
+// it keeps those, stores these under another name, and returns [ErrConflict].
+func (a *Archive) PushWAL(ctx context.Context, path string) error {
+	name := filepath.Base(path)
+	if err := checkWALName(name); err != nil {
+		return err
+	}
+	if err := a.repo.pushes.Acquire(ctx, 1); err != nil {
+		return a.about(walName(name), err)
+	}
+	defer a.repo.pushes.Release(1)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if xlog.IsHistory(name) {
+		return a.pushHistory(ctx, file, name)
+	}
+	scanner, err := xlog.NewScanner(file, info.Size(), name, a.system)
+	if err != nil {
+		return fmt.Errorf("refusing to archive %s: %w", path, err)
+	}
+	return a.pushSegment(ctx, file, name, scanner)
+}
+
+func (a *Archive) pushHistory(ctx context.Context, file *os.File, name string) error {
+	text, err := io.ReadAll(io.LimitReader(file, blockBytes+1))
+	if err != nil {
+		return err
+	}
+	lineage, err := wal.ParseHistory(xlog.TimelineOf(name), string(text))
+	if err != nil {
+		return err
+	}
+	if len(lineage) < 2 || len(text) > blockBytes {
+		return fmt.Errorf("refusing to archive %s: a history file names at least one ancestor, in at most %d bytes", file.Name(), blockBytes)
+	}
+	sealer, err := newSealer(a.repo.key, len(text))
+	if err != nil {
+		return err
+	}
+	if err := sealer.add(text); err != nil {
+		return err
+	}
+	o, err := sealer.close()
+	if err != nil {
+		return err
+	}
+	o.Lineage = lineage
+	return a.putWAL(ctx, name, o)
+}
+
+func (a *Archive) pushSegment(ctx context.Context, file *os.File, name string, scanner *xlog.Scanner) error {
+	o, err := a.sealSegment(ctx, file, name, scanner)
+	if err != nil {
+		return err
+	}
+	contents, err := scanner.Finish(filepath.Dir(file.Name()))
+	if err != nil {
+		// A flawed copy must never take the name, but may be kept beside its holder.
+		if taken, _ := a.HasWAL(ctx, name); taken {
+			return a.compareWAL(ctx, name, o)
+		}
+		return fmt.Errorf("refusing to archive %s: %w", file.Name(), err)
+	}
+	o.Segment.LastCommit, o.Segment.LastRecord = contents.LastCommit, contents.LastRecord
+	// The points go first, as nobody pushes a segment again once it is there.
+	for _, point := range contents.Points {
+		if err := a.note(ctx, header{Name: pointName(a.system, name, point)}); err != nil {
+			return err
+		}
+	}
+	return a.putWAL(ctx, name, o)
+}
+
+// sealSegment returns the last piece of a segment, having stored any others.
+func (a *Archive) sealSegment(ctx context.Context, file io.Reader, name string, scanner *xlog.Scanner) (sealed, error) {
+	var pieces []digest
+	for left := int(scanner.Size); ; left -= pieceBytes {
+		o, err := a.sealPiece(file, min(left, pieceBytes), scanner)
+		if err != nil || left <= pieceBytes {
+			o.Segment.Pieces = pieces
+			return o, err
+		}
+		if err := a.ensureSealed(ctx, pieceName(name, o.Digest), o); err != nil {
+			return o, err
+		}
+		pieces = append(pieces, o.Digest)
+	}
+}
+
+func (a *Archive) sealPiece(file io.Reader, length int, scanner *xlog.Scanner) (sealed, error) {
+	// Growing twice from here just holds a piece that does not compress.
+	sealer, err := newSealer(a.repo.key, length/4+length/256)
+	if err != nil {
+		return sealed{}, err
+	}
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	block := room[:blockBytes]
+	for range length / blockBytes {
+		if _, err := io.ReadFull(file, block); err != nil {
+			return sealed{}, err
+		}
+		scanner.Feed(block)
+		if err := sealer.add(block); err != nil {
+			return sealed{}, err
+		}
+	}
+	return sealer.close()
+}
+
+func (a *Archive) ensureSealed(ctx context.Context, name string, o sealed) error {
+	data, err := o.named(name)
+	if err != nil {
+		return err
+	}
+	return a.ensure(ctx, name, data)
+}
+
+func (a *Archive) putWAL(ctx context.Context, file string, o sealed) error {
+	data, err := o.named(walName(file))
+	if err != nil {
+		return err
+	}
+	if err := a.put(ctx, walName(file), data); !errors.Is(err, ErrExists) {
+		return err
+	}
+	// The store may still be reading the buffer, in which the header will change.
+	o.buffer = slices.Clone(o.buffer)
+	return a.compareWAL(ctx, file, o)
+}
+
+// compareWAL deals with a file whose name is taken.
+func (a *Archive) compareWAL(ctx context.Context, file string, o sealed) error {
+	stored, err := a.object(ctx, walName(file))
+	cause := "check that only one primary writes here"
+	switch {
+	case errors.Is(err, ErrDamaged):
+		cause = "the archived one is damaged, so take a new backup"
+	case err != nil:
+		return err
+	case stored.identity() == o.identity():
+		return nil
+	}
+	other := conflictName(file, o.identity())
+	if err := a.ensureSealed(ctx, other, o); err != nil {
+		return err
+	}
+	return a.about(walName(file), fmt.Errorf("%w; this copy is kept as %s; %s", ErrConflict, other, cause))
+}
+
+// HasWAL reports whether a segment or history file is archived.
+func (a *Archive) HasWAL(ctx context.Context, name string) (bool, error) {
+	if err := checkWALName(name); err != nil {
+		return false, err
+	}
+	_, err := a.get(ctx, walName(name), 1)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// FetchWAL writes a segment or history file to w, once it is verified. The errors
+// include [ErrNotFound], [ErrDamaged] and [ErrWrongKey].
+func (a *Archive) FetchWAL(ctx context.Context, name string, w io.Writer) error {
+	return newMirrors(a).fetchWAL(ctx, name, w)
+}

@@ -1,0 +1,172 @@
+package backup
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// callTimeout bounds one call to a store, and listTimeout one listing.
+	callTimeout = 3 * time.Minute
+	listTimeout = 15 * time.Minute
+	// defaultPatience is how long a silent repository may hold up the others.
+	defaultPatience = 20 * time.Second
+	// maxPushes bounds the memory that a repository's uploads of WAL take.
+	maxPushes = 4
+	// smallCalls is how many headers are read, or objects deleted, at once.
+	smallCalls = 16
+)
+
+// Repository holds the archives of any number of databases.
+type Repository struct {
+	name     string
+	store    Store
+	key      Key
+	pushes   *semaphore.Weighted
+	patience time.Duration
+}
+
+// Open does no I/O. The name is for messages and results.
+func Open(name string, store Store, key Key) *Repository {
+	return &Repository{name, store, key, semaphore.NewWeighted(maxPushes), defaultPatience}
+}
+
+// Archive is one database's backups and WAL in one repository. It is safe for
+// concurrent use, also from several hosts.
+type Archive struct {
+	repo   *Repository
+	system SystemID
+	prefix string
+}
+
+// Archive does no I/O. An archive comes into being with its first object.
+func (r *Repository) Archive(service string, id SystemID) *Archive {
+	return &Archive{r, id, url.PathEscape(service) + "/" + url.PathEscape(string(id)) + "/"}
+}
+
+// Systems lists the databases that a service has had, the one with the newest
+// backup first.
+func (r *Repository) Systems(ctx context.Context, service string) ([]SystemID, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	folders, err := r.store.Folders(ctx, url.PathEscape(service)+"/")
+	if err != nil {
+		return nil, fmt.Errorf("repository %s: %w", r.name, err)
+	}
+	var systems []SystemID
+	newest := map[SystemID]string{}
+	for _, folder := range folders {
+		system := SystemID(folder)
+		objects, err := r.Archive(service, system).list(ctx, backupsFolder)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range objects {
+			if id := ID(strings.TrimPrefix(o.Key, backupsFolder)); id.valid() {
+				// The store's clock only settles a tie, as copying a repository resets it.
+				newest[system] = max(newest[system], fmt.Sprintf("%s %020d", id[:len(idTimeLayout)], o.Modified.UnixNano()))
+			}
+		}
+		systems = append(systems, system)
+	}
+	slices.SortFunc(systems, func(a, b SystemID) int { return cmp.Or(cmp.Compare(newest[b], newest[a]), cmp.Compare(b, a)) })
+	return systems, nil
+}
+
+// Repository returns the name of the repository.
+func (a *Archive) Repository() string { return a.repo.name }
+
+// MarkVerified records that a backup has passed a restore test.
+func (a *Archive) MarkVerified(ctx context.Context, id ID) error {
+	if !id.valid() {
+		return fmt.Errorf("%q is not the id of a backup", id)
+	}
+	if _, err := a.header(ctx, id.manifestName()); err != nil {
+		return err
+	}
+	return a.note(ctx, header{Name: id.verifiedName()})
+}
+
+// about says where err happened.
+func (a *Archive) about(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("repository %s: %s%s: %w", a.repo.name, a.prefix, name, err)
+}
+
+func (a *Archive) put(ctx context.Context, name string, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return a.about(name, a.repo.store.Put(ctx, a.prefix+name, data))
+}
+
+// ensure stores an object whose name settles its content. Finding it there is no
+// error: a store that retries can meet its own first attempt.
+func (a *Archive) ensure(ctx context.Context, name string, data []byte) error {
+	if err := a.put(ctx, name, data); !errors.Is(err, ErrExists) {
+		return err
+	}
+	return nil
+}
+
+// note stores an object that is only a header.
+func (a *Archive) note(ctx context.Context, h header) error {
+	line, err := h.line()
+	if err != nil {
+		return err
+	}
+	return a.ensure(ctx, h.Name, line)
+}
+
+func (a *Archive) get(ctx context.Context, name string, limit int) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	data, err := a.repo.store.Get(ctx, a.prefix+name, limit)
+	return data, a.about(name, err)
+}
+
+func (a *Archive) header(ctx context.Context, name string) (header, error) {
+	data, err := a.get(ctx, name, headerBytes)
+	if err == nil && !bytes.Contains(data, []byte("\n")) {
+		data, err = a.get(ctx, name, maxObjectBytes)
+	}
+	if err != nil {
+		return header{}, err
+	}
+	o, err := parseObject(name, data)
+	return o.header, a.about(name, err)
+}
+
+// object reads a whole object and verifies it as far as is possible with no key.
+func (a *Archive) object(ctx context.Context, name string) (object, error) {
+	data, err := a.get(ctx, name, maxObjectBytes)
+	if err != nil {
+		return object{}, err
+	}
+	o, err := parseObject(name, data)
+	if err == nil {
+		err = o.checkPayload()
+	}
+	return o, a.about(name, err)
+}
+
+// list returns the objects in a folder by their names within the archive.
+func (a *Archive) list(ctx context.Context, folder string) ([]Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	objects, err := a.repo.store.List(ctx, a.prefix+folder)
+	for i := range objects {
+		objects[i].Key = strings.TrimPrefix(objects[i].Key, a.prefix)
+	}
+	return objects, a.about(folder, err)
+}

@@ -1,0 +1,102 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// NewSource restores from archives of one database, in order of preference. Its
+// catalog is that of the first one that answers. Its plans draw on all of them, for
+// an object that is missing or damaged and for an archive that is down.
+func NewSource(archives ...*Archive) Source { return source(slices.Clone(archives)) }
+
+type source []*Archive
+
+func (s source) Catalog(ctx context.Context, lineage Lineage) (Catalog, error) {
+	c, err := s.settledChain(ctx, lineage, false)
+	if err != nil {
+		return Catalog{}, err
+	}
+	return c.catalog(ctx, s[0].system)
+}
+
+// settledChain looks again if it may have caught segments arriving out of order.
+func (s source) settledChain(ctx context.Context, lineage Lineage, merged bool) (*chain, error) {
+	for wait := 100 * time.Millisecond; ; wait *= 3 {
+		inv, from, err := s.survey(ctx, merged)
+		if err != nil {
+			return nil, err
+		}
+		c, err := newChain(ctx, inv, from, lineage)
+		if err != nil || wait > time.Second || !c.unsettled() || !sleep(ctx, wait) {
+			return c, err
+		}
+	}
+}
+
+// survey returns the inventory of the first archive that answers or, if merged, of
+// all that do, and where to read their objects.
+func (s source) survey(ctx context.Context, merged bool) (*inventory, *mirrors, error) {
+	if len(s) == 0 {
+		return nil, nil, errors.New("there is no repository to read")
+	}
+	inventories, failures := s.inventories(ctx, merged)
+	if err := ctx.Err(); err != nil {
+		return nil, nil, errors.Join(append(failures, err)...)
+	}
+	var all *inventory
+	from := newMirrors(s...)
+	for i, inv := range inventories {
+		switch {
+		case inv == nil:
+			from.demote(s[i])
+		case !merged:
+			return inv, newMirrors(s[i]), nil
+		case all == nil:
+			all = inv
+		default:
+			all.merge(inv)
+		}
+	}
+	if all == nil {
+		return nil, nil, errors.Join(failures...)
+	}
+	all.unanswered = errors.Join(failures...)
+	return all, from, nil
+}
+
+// inventories asks all archives at once. When one has answered, the rest have its
+// repository's patience left.
+func (s source) inventories(ctx context.Context, wantAll bool) ([]*inventory, []error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	inventories, failures := make([]*inventory, len(s)), make([]error, len(s))
+	finished := make(chan int, len(s))
+	var asking sync.WaitGroup
+	for i, a := range s {
+		asking.Go(func() {
+			inv, err := a.inventory(ctx)
+			if failures[i] = err; err == nil {
+				inventories[i] = inv
+			}
+			finished <- i
+		})
+	}
+	done, preferred := make([]bool, len(s)), 0
+	for range s {
+		i := <-finished
+		if done[i] = true; inventories[i] != nil {
+			defer time.AfterFunc(s[i].repo.patience, cancel).Stop()
+		}
+		for ; !wantAll && preferred < len(s) && done[preferred]; preferred++ {
+			if inventories[preferred] != nil {
+				cancel()
+			}
+		}
+	}
+	asking.Wait()
+	return inventories, failures
+}

@@ -1,0 +1,103 @@
+package backup
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/failoverd/failoverd/backup/internal/datadir"
+)
+
+// rangeBytes is how much of a file one worker takes at a time.
+const rangeBytes = 16 << 20
+
+type fileRange struct {
+	datadir.Entry
+	offset int64
+}
+
+// copyFiles walks and packs at the same time, so that no list of files is kept.
+func (t *taking) copyFiles(ctx context.Context) error {
+	if t.options.Progress != nil {
+		err := t.session.layout.Walk(func(entry datadir.Entry) error {
+			t.total += entry.Size
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	ranges := make(chan fileRange, 64)
+	group.Go(func() error {
+		defer close(ranges)
+		return t.session.layout.Walk(func(entry datadir.Entry) error {
+			for offset := int64(0); offset == 0 || offset < entry.Size; offset += rangeBytes {
+				select {
+				case ranges <- fileRange{entry, offset}:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			return nil
+		})
+	})
+	var workers sync.WaitGroup
+	for range workerCount(t.options.Workers) {
+		workers.Add(1)
+		group.Go(func() error {
+			defer workers.Done()
+			return t.pack(ctx, ranges)
+		})
+	}
+	copied := make(chan struct{})
+	group.Go(func() error { return t.followWAL(ctx, copied) })
+	workers.Wait()
+	close(copied)
+	return group.Wait()
+}
+
+func (t *taking) pack(ctx context.Context, ranges <-chan fileRange) error {
+	p := t.newPacker()
+	for r := range ranges {
+		var err error
+		switch {
+		case ctx.Err() != nil:
+			err = ctx.Err()
+		case r.Dir:
+			err = p.addBytes(r.Name+"/", nil)
+		default:
+			err = p.addFile(filepath.Join(t.session.layout.DataDir, r.Name), r.Name, r.offset, min(rangeBytes, r.Size-r.offset))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.flush()
+}
+
+func (t *taking) newPacker() *packer { return &packer{key: t.key, emit: t.sendPart, copied: t.count} }
+
+func (t *taking) count(bytes int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.manifest.Bytes += bytes
+	if t.options.Progress != nil {
+		t.options.Progress(t.manifest.Bytes, max(t.total, t.manifest.Bytes))
+	}
+}
+
+func (t *taking) sendPart(part sealed) error {
+	t.mu.Lock()
+	name := t.manifest.ID.partName(t.manifest.Parts)
+	data, err := part.named(name)
+	t.manifest.Parts++
+	t.manifest.StoredBytes += int64(len(data))
+	t.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return t.uploads.send(name, data)
+}
