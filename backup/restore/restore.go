@@ -1,24 +1,246 @@
 package restore
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
-// Into restores to dir, which must be empty or absent.
+// Into restores to dir, which must be empty or absent. It leaves a recovered,
+// durable and stopped data directory that `pg_ctl start` runs safely beside the
+// original: it listens only on a socket that its owner can reach, and archives,
+// replicates and preloads nothing. After a failure, dir is as it was.
 func Into(ctx context.Context, source backup.Source, dir string, options Options) (Result, error) {
-	return Result{}, errors.ErrUnsupported
+	j, err := newJob(source, dir, options)
+	if err != nil {
+		return Result{}, err
+	}
+	defer j.closeLog()
+	server, err := j.run(ctx)
+	if err == nil {
+		err = server.stop(ctx)
+	}
+	if err == nil {
+		j.result.SocketDir, err = socketAlias(j.dir)
+	}
+	if err != nil {
+		return j.result, errors.Join(err, j.undo())
+	}
+	return j.result, nil
 }
 
-// Release puts a restored directory's original configuration back.
-func Release(dir string) error { return errors.ErrUnsupported }
-
-// Verify restores to a scratch instance and checks it.
-func Verify(ctx context.Context, source backup.Source, options VerifyOptions) (Report, error) {
-	return Report{}, errors.ErrUnsupported
+// job is one restore.
+type job struct {
+	Options
+	destination
+	source  backup.Source
+	plan    backup.Plan
+	summary backup.Summary
+	result  Result
+	room    room
+	pacer   pacer
+	feed    *feed
+	log     *os.File
+	// extracted is set once every file of the backup has matched its checksum.
+	extracted bool
+	// extractErr is set if one did not.
+	extractErr error
+	// abort ends the work on the staging directory, with a cause.
+	abort context.CancelCauseFunc
+	// calls keeps the functions in Options from running at the same time.
+	calls sync.Mutex
+	// lapped is when the phase under way began.
+	lapped time.Time
 }
 
-// Sweep removes what crashed tests left.
-func Sweep(scratchDir string) error { return errors.ErrUnsupported }
+func newJob(source backup.Source, dir string, options Options) (*job, error) {
+	switch root, owner := os.Geteuid() == 0, options.Owner; {
+	case dir == "":
+		return nil, errors.New("no directory to restore into was named")
+	case root && (owner == nil || owner.UID == 0):
+		return nil, errors.New("PostgreSQL does not run as root; name the user who is to own the copy, or restore as that user")
+	case !root && owner != nil && owner.UID != os.Geteuid():
+		return nil, fmt.Errorf("only root can restore for another user (%d)", owner.UID)
+	case !root:
+		options.Owner = nil
+	}
+	dir, err := filepath.Abs(dir)
+	return &job{Options: options, destination: destination{dir: dir}, source: source, pacer: pacer{rate: options.RateLimit}}, err
+}
+
+// run restores, and returns the copy running and known to answer.
+func (j *job) run(ctx context.Context) (*postmaster, error) {
+	j.lapped = time.Now()
+	if err := j.prepare(ctx); err != nil {
+		return nil, err
+	}
+	data := filepath.Join(j.dir, stagingDir, "data")
+	if err := j.build(ctx, data); err != nil {
+		return nil, err
+	}
+	j.progress(Start, 0, 0)
+	if err := j.mark(data); err != nil {
+		return nil, err
+	}
+	if err := syncTree(ctx, data, 16); err != nil {
+		return nil, err
+	}
+	if err := j.publish(data); err != nil {
+		return nil, err
+	}
+	server, err := j.launch(j.dir, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err = server.awaitReady(ctx); err == nil {
+		err = j.firstQuery(ctx)
+	}
+	if err != nil {
+		server.kill()
+		return nil, err
+	}
+	j.result.Start = j.lap()
+	return server, nil
+}
+
+// prepare makes every check that needs nothing copied, and claims the directory.
+func (j *job) prepare(ctx context.Context) (err error) {
+	if err := requireEmpty(j.dir); err != nil {
+		return err
+	}
+	if j.plan, err = j.source.Plan(ctx, j.Target); err != nil {
+		return err
+	}
+	j.summary = j.plan.Summary()
+	j.result = Result{Summary: j.summary, Bytes: j.summary.Backup.Bytes, Port: port}
+	if size := j.summary.SegmentBytes; size < 1<<20 || size&(size-1) != 0 {
+		return fmt.Errorf("%w: backup %s gives a WAL segment size of %d", backup.ErrDamaged, j.summary.Backup.ID, size)
+	}
+	if j.result.Timeline, err = j.newTimeline(); err != nil {
+		return err
+	}
+	staging := filepath.Join(j.dir, stagingDir)
+	if j.feed, err = newFeed(j, staging); err != nil {
+		return err
+	}
+	if err := j.findPrograms(ctx); err != nil {
+		return err
+	}
+	j.result.BinDir = j.BinDir
+	// How much replay makes the database grow is not known, so space is checked
+	// again with every segment.
+	_, j.room.dir = missingDirs(j.dir)
+	spooled := int64(min(len(j.feed.segments), cap(j.feed.ahead))+4) * j.summary.SegmentBytes
+	if err := j.room.check(j.summary.Backup.Bytes + spooled); err != nil {
+		return err
+	}
+	if err := j.claim(); err != nil {
+		return err
+	}
+	if err := j.command(ctx, staging, "pg_controldata", "--version").Run(); err != nil {
+		return fmt.Errorf("the copy's owner must be able to enter %s and run the programs in %s: %w", j.dir, j.BinDir, err)
+	}
+	if j.log, err = j.create(filepath.Join(j.dir, logFile)); err != nil {
+		return err
+	}
+	j.made = append(j.made, j.log.Name())
+	if j.Planned != nil {
+		j.Planned(j.summary)
+	}
+	return nil
+}
+
+// build extracts and recovers the copy, with WAL fetched alongside.
+func (j *job) build(ctx context.Context, data string) error {
+	ctx, j.abort = context.WithCancelCause(ctx)
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer j.abort(nil)
+	background := func(work func() error) {
+		group.Go(func() {
+			if err := work(); err != nil {
+				j.abort(err)
+			}
+		})
+	}
+	background(func() error { return j.feed.run(ctx) })
+	if err := j.extract(ctx, data); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	j.result.Fetch = j.lap()
+	// The disk is idle during replay, and most pages will not change again.
+	background(func() error { return syncTree(ctx, data, 2) })
+	if err := j.replay(ctx, data); err != nil {
+		return err
+	}
+	end, err := j.settleTimeline(data)
+	if err != nil {
+		return err
+	}
+	if j.feed.unfinished() {
+		return fmt.Errorf("%w: recovery ended early, at %s: %s", backup.ErrDamaged, end.LSN, complaints(j.log.Name()))
+	}
+	group.Wait()
+	if err := cmp.Or(context.Cause(ctx), j.proveArrival(ctx, end.LSN)); err != nil {
+		return err
+	}
+	j.result.End, j.result.Reached = end, j.feed.survey.reached
+	j.result.WALBytes = int64(end.LSN - j.summary.Backup.Start.LSN)
+	j.progress(Replay, j.feed.bytes(), j.feed.bytes())
+	j.result.Replay = j.lap()
+	return nil
+}
+
+// mark records what the directory is, for people and against agents.
+func (j *job) mark(data string) error {
+	text, err := json.Marshal(struct {
+		Version    int             `json:"version"`
+		Repository string          `json:"repository"`
+		Backup     backup.ID       `json:"backup"`
+		End        backup.Position `json:"end"`
+		Reached    time.Time       `json:"reached,omitzero"`
+	}{1, j.summary.Repository, j.summary.Backup.ID, j.result.End, j.result.Reached})
+	if err != nil {
+		return err
+	}
+	return j.writeFile(filepath.Join(data, MarkerFile), string(text)+"\n")
+}
+
+func (j *job) firstQuery(ctx context.Context) error {
+	conn, err := j.connect(ctx, postgres.Database)
+	if err != nil {
+		return fmt.Errorf("connect to the copy: %w", err)
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, "select from pg_catalog.pg_class limit 1")
+	return err
+}
+
+func (j *job) lap() time.Duration {
+	began := j.lapped
+	j.lapped = time.Now()
+	return j.lapped.Sub(began)
+}
+
+func (j *job) progress(phase Phase, done, total int64) {
+	j.calls.Lock()
+	defer j.calls.Unlock()
+	if j.Progress != nil {
+		j.Progress(Progress{phase, done, total})
+	}
+}
+
+func (j *job) closeLog() {
+	if j.log != nil {
+		_ = j.log.Close()
+	}
+}

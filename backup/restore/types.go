@@ -49,6 +49,9 @@ type Options struct {
 	Planned  func(backup.Summary)
 	Progress func(Progress)
 	Warn     func(error)
+
+	// slack stands in for heartbeatSlack, so that a test's outage can be short.
+	slack time.Duration
 }
 
 // Result describes a finished restore.
@@ -73,8 +76,14 @@ type Result struct {
 	BinDir string
 }
 
-// Check is a query that returns one boolean, true to pass.
-type Check struct{ Name, Database, SQL string }
+// Check is a query that returns one boolean, true to pass. It runs as a role that
+// can read every table and change nothing.
+type Check struct {
+	// An empty Database is postgres.
+	Name, Database, SQL string
+	// Timeout is ten minutes if zero.
+	Timeout time.Duration
+}
 
 // VerifyOptions describe a restore test.
 type VerifyOptions struct {
@@ -82,7 +91,7 @@ type VerifyOptions struct {
 	// The test works in ScratchDir/failoverd-test-NAME.
 	ScratchDir, Name string
 	Checks           []Check
-	// Keep leaves the stopped copy in place, whether or not it passed.
+	// Keep leaves the stopped copy in place, whether or not its checks passed.
 	Keep bool
 	// LogDir is where a failure's logs are kept.
 	LogDir string

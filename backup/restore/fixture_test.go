@@ -1,0 +1,231 @@
+package restore
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// site is a live database with a repository.
+type site struct {
+	t          testing.TB
+	server     *pgtest.Server
+	repository string
+	key        backup.Key
+	id         backup.SystemID
+}
+
+func newSite(t testing.TB, server *pgtest.Server) *site {
+	key, err := backup.GenerateKey()
+	must(t, err)
+	server.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at", "create table orders (id int primary key)")
+	id := pgtest.Value[string](server, "select system_identifier::text from pg_control_system()")
+	return &site{t: t, server: server, repository: t.TempDir(), key: key, id: backup.SystemID(id)}
+}
+
+func (s *site) archive() *backup.Archive {
+	return backup.Open("main", dirstore.New(s.repository), s.key).Archive("orders", s.id)
+}
+
+func (s *site) source() backup.Source { return backup.NewSource(s.archive()) }
+
+func (s *site) backUp(options backup.TakeOptions) backup.Backup {
+	s.t.Helper()
+	outcomes, err := backup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect}, []*backup.Archive{s.archive()}, options)
+	must(s.t, err)
+	return outcomes[0].Backup
+}
+
+// beat commits a heartbeat, and returns a moment just after it.
+func (s *site) beat() time.Time {
+	s.server.Exec("update failoverd.heartbeat set at = clock_timestamp()")
+	return s.now()
+}
+
+func (s *site) now() time.Time { return pgtest.Value[time.Time](s.server, "select clock_timestamp()") }
+
+// order commits the order with the next number, and returns a moment just after it.
+func (s *site) order() time.Time {
+	s.server.Exec("insert into orders select count(*) + 1 from orders")
+	return s.beat()
+}
+
+func (s *site) lsn() backup.LSN {
+	lsn, err := wal.ParseLSN(pgtest.Value[string](s.server, "select pg_current_wal_insert_lsn()::text"))
+	must(s.t, err)
+	return lsn
+}
+
+func (s *site) flush() {
+	s.t.Helper()
+	archive := s.archive()
+	for _, path := range s.server.SwitchWAL() {
+		if has, _ := archive.HasWAL(s.t.Context(), filepath.Base(path)); !has {
+			must(s.t, archive.PushWAL(s.t.Context(), path))
+		}
+	}
+}
+
+func options(target backup.Target) Options {
+	uid, gid := pgtest.Owner()
+	return Options{Target: target, Owner: &backup.Owner{UID: uid, GID: gid}}
+}
+
+func newDir(t testing.TB) string { return filepath.Join(pgtest.TempDir(t), "copy") }
+
+// restored is a copy that was started with nothing but pg_ctl.
+type restored struct {
+	Result
+	t   testing.TB
+	dir string
+}
+
+func restoreAndStart(t testing.TB, source backup.Source, dir string, options Options) restored {
+	t.Helper()
+	result, err := Into(t.Context(), source, dir, options)
+	must(t, err)
+	pgtest.Run(t, "pg_ctl", "start", "-D", dir, "-l", filepath.Join(pgtest.TempDir(t), "log"))
+	t.Cleanup(func() {
+		must(t, endPostmaster(dir))
+		removeAlias(dir)
+	})
+	return restored{result, t, dir}
+}
+
+func (r restored) require(query, want string) {
+	r.t.Helper()
+	conn, err := pgx.Connect(r.t.Context(), fmt.Sprintf("host=%s port=%d user=postgres dbname=postgres", r.SocketDir, r.Port))
+	must(r.t, err)
+	defer conn.Close(r.t.Context())
+	var got string
+	must(r.t, conn.QueryRow(r.t.Context(), "select ("+query+")::text").Scan(&got))
+	if got != want {
+		r.t.Errorf("%s gave %q, want %q", query, got, want)
+	}
+}
+
+// altered is a source whose plans a test changes.
+type altered struct {
+	backup.Source
+	summary func(*backup.Summary)
+	// wal may change a file's bytes in place, fail or wait.
+	wal       func(ctx context.Context, name string, content []byte) error
+	extracted func(dir string) error
+}
+
+type alteredPlan struct {
+	backup.Plan
+	by altered
+}
+
+func (a altered) Plan(ctx context.Context, target backup.Target) (backup.Plan, error) {
+	plan, err := a.Source.Plan(ctx, target)
+	return alteredPlan{plan, a}, err
+}
+
+func (p alteredPlan) Summary() backup.Summary {
+	summary := p.Plan.Summary()
+	if p.by.summary != nil {
+		p.by.summary(&summary)
+	}
+	return summary
+}
+
+func (p alteredPlan) Extract(ctx context.Context, dir string, options backup.ExtractOptions) error {
+	if err := p.Plan.Extract(ctx, dir, options); err != nil || p.by.extracted == nil {
+		return err
+	}
+	return p.by.extracted(dir)
+}
+
+func (p alteredPlan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
+	var content bytes.Buffer
+	err := p.Plan.FetchWAL(ctx, name, &content)
+	if err == nil && p.by.wal != nil {
+		err = p.by.wal(ctx, name, content.Bytes())
+	}
+	if err == nil {
+		_, err = content.WriteTo(w)
+	}
+	return err
+}
+
+// credulous plans for the latest moment, whatever the target.
+type credulous struct{ backup.Source }
+
+func (c credulous) Plan(ctx context.Context, _ backup.Target) (backup.Plan, error) {
+	return c.Source.Plan(ctx, backup.Target{})
+}
+
+// fingerprint sums up the names and contents of everything under the directories.
+func fingerprint(t testing.TB, dirs ...string) string {
+	sum := sha256.New()
+	for _, dir := range dirs {
+		must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			content, _ := os.ReadFile(path)
+			fmt.Fprintln(sum, path, sha256.Sum256(content))
+			return err
+		}))
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func requireError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+func requireAbsent(t testing.TB, path string) {
+	t.Helper()
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%s is still there (%v)", path, err)
+	}
+}
+
+func await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+// parallel runs the cases side by side, and returns when all have finished.
+func parallel(t *testing.T, group string, cases map[string]func(*testing.T)) {
+	t.Run(group, func(t *testing.T) {
+		for name, run := range cases {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				run(t)
+			})
+		}
+	})
+}

@@ -1,0 +1,258 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+const countOrders = "select count(*) from orders"
+
+func TestRestoreArrivesAtItsTarget(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.Start(t, "max_prepared_transactions = 2", "timezone = 'America/Fortaleza'"))
+	first := s.backUp(backup.TakeOptions{})
+	s.order()
+	lsn := s.lsn()
+	s.order()
+	s.server.Exec("select pg_create_restore_point('before ''three''')", "begin; create table pending (); prepare transaction 'pending'")
+	for range 3 {
+		s.flush()
+	}
+	s.order()
+	var once sync.Once
+	var inside time.Time
+	s.backUp(backup.TakeOptions{Progress: func(_, _ int64) { once.Do(func() { inside = s.order() }) }})
+	s.order()
+	s.flush()
+	idle := s.now()
+	s.flush()
+	s.order()
+	time.Sleep(time.Second)
+	s.server.Exec("drop table orders")
+	dropped := s.now()
+	s.flush()
+
+	orders := func(t *testing.T, target backup.Target, want int) restored {
+		clone := restoreAndStart(t, s.source(), newDir(t), options(target))
+		clone.require(countOrders, fmt.Sprint(want))
+		return clone
+	}
+	parallel(t, "to", map[string]func(*testing.T){
+		"a second before a table was dropped": func(t *testing.T) {
+			// The drop committed a little before it was seen to have.
+			latest, err := Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
+			must(t, err)
+			if latest.Reached.After(dropped) || latest.Reached.Before(idle) {
+				t.Errorf("the last commit was at %s, want just before %s", latest.Reached, dropped)
+			}
+			orders(t, backup.Target{Time: latest.Reached.Add(-time.Second)}, 6).require("select current_setting('timezone')", "America/Fortaleza")
+			clone := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: latest.Reached}))
+			clone.require("to_regclass('orders') is null", "true")
+		},
+		"an idle moment in any zone": func(t *testing.T) {
+			for _, hours := range []int{-3, 0, 13} {
+				orders(t, backup.Target{Time: idle.In(time.FixedZone("", hours*3600))}, 5)
+			}
+		},
+		"a time inside a backup": func(t *testing.T) {
+			clone := orders(t, backup.Target{Time: inside}, 4)
+			clone.require("select gid from pg_prepared_xacts", "pending")
+			if clone.Summary.Backup.ID != first.ID {
+				t.Errorf("restored from %s, want the earlier backup %s", clone.Summary.Backup.ID, first.ID)
+			}
+		},
+		"an LSN": func(t *testing.T) {
+			if end := orders(t, backup.Target{LSN: lsn}, 1).End; end.Timeline != 1 || end.LSN > lsn || end.LSN < lsn-longPageHeader {
+				t.Errorf("ended at %s, want %s", end, lsn)
+			}
+		},
+		"a restore point": func(t *testing.T) { orders(t, backup.Target{Name: "before 'three'"}, 2) },
+		"nowhere that the WAL does not reach": func(t *testing.T) {
+			for _, target := range []backup.Target{{Time: dropped.Add(time.Hour)}, {LSN: 1 << 40}, {Name: "never"}} {
+				dir := newDir(t)
+				if _, err := Into(t.Context(), credulous{s.source()}, dir, options(target)); !errors.Is(err, backup.ErrUnreachable) {
+					t.Errorf("%+v gave %v", target, err)
+				}
+				requireAbsent(t, dir)
+			}
+		},
+	})
+}
+
+func TestRestoreFollowsAPromotion(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.Start(t))
+	s.backUp(backup.TakeOptions{})
+	standby := s.server.Standby()
+	before := s.order()
+	s.order()
+	standby.Await("select count(*) = 2 from orders")
+	standby.Exec("select pg_promote()")
+	// The deposed primary goes on, and archives what it wrote.
+	s.server.Exec("insert into orders values (-1)")
+	s.flush()
+	s.server = standby
+	s.order()
+	s.flush()
+
+	parallel(t, "to", map[string]func(*testing.T){
+		"the latest moment": func(t *testing.T) {
+			clone := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{}))
+			clone.require("select array_agg(id order by id) from orders", "{1,2,3}")
+			clone.require("select timeline_id from pg_control_checkpoint()", "102")
+			if clone.End.Timeline != 2 {
+				t.Errorf("ended at %s", clone.End)
+			}
+		},
+		"before it, on a given timeline, for production": func(t *testing.T) {
+			dir, o := newDir(t), options(backup.Target{Time: before})
+			o.Timeline = 7
+			result, err := Into(t.Context(), credulous{s.source()}, dir, o)
+			must(t, err)
+			lineage, err := postgres.Instance{DataDir: dir}.Lineage(7)
+			if want := (backup.Lineage{{Timeline: 1}, {Timeline: 7, LSN: result.End.LSN}}); err != nil || !slices.Equal(lineage, want) {
+				t.Errorf("its lineage is %v (%v), want %v", lineage, err, want)
+			}
+			must(t, errors.Join(Release(dir), Release(dir)))
+			requireAbsent(t, filepath.Join(dir, MarkerFile))
+			released := pgtest.At(t, dir)
+			released.Start()
+			released.Await("select current_setting('wal_keep_size') = '1GB'")
+			requireError(t, Release(dir), "stop it first")
+			follower := released.Standby()
+			released.Exec("insert into orders values (9)")
+			follower.Await("select array_agg(id order by id) = '{1,9}' from orders")
+		},
+	})
+}
+
+func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
+	t.Parallel()
+	// As Debian has it: no configuration in the data directory.
+	server, outside := pgtest.Init(t), pgtest.TempDir(t)
+	server.Configure("data_directory = '"+server.DataDir+"'", "hba_file = '"+outside+"/pg_hba.conf'", "ident_file = '"+outside+"/pg_ident.conf'",
+		"external_pid_file = '"+outside+"/pid'", "shared_preload_libraries = 'pg_prewarm'", "pg_prewarm.autoprewarm_interval = 0")
+	for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
+		must(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(outside, name)))
+	}
+	server.Start("-c config_file=" + outside + "/postgresql.conf")
+	s, early, late := newSite(t, server), pgtest.TempDir(t), pgtest.TempDir(t)
+	server.Exec("alter system set archive_mode = on", "alter system set archive_command = 'cp %p "+outside+"'",
+		"alter system set logging_collector = on", "alter system set log_directory = '"+outside+"'",
+		"create tablespace early location '"+early+"'", "create table a tablespace early as select 1 as n")
+	s.backUp(backup.TakeOptions{})
+	// Replay of the second tablespace would write to the live one.
+	server.Exec("create tablespace late location '"+late+"'", "create table b tablespace late as select 1 as n")
+	moment := s.beat()
+	server.Exec("update a set n = 2", "update b set n = 2", "checkpoint")
+	s.beat()
+	s.flush()
+	before := fingerprint(t, outside, early, late, s.repository)
+
+	for _, name := range []string{"first", "second"} {
+		_, err := Verify(t.Context(), s.source(), VerifyOptions{Options: options(backup.Target{Time: moment}), ScratchDir: pgtest.TempDir(t), Name: name})
+		must(t, err)
+	}
+	dir := filepath.Join(pgtest.TempDir(t), strings.Repeat("it's a long name, ", 7))
+	clone := restoreAndStart(t, s.source(), dir, options(backup.Target{Time: moment}))
+	clone.require("select a.n + b.n from a, b", "2")
+	clone.require(`select string_agg(setting, '/' order by name) from pg_settings where name in
+		('archive_mode', 'listen_addresses', 'max_logical_replication_workers', 'shared_preload_libraries', 'fsync')`, "off/on//0/")
+	pgtest.Run(t, "psql", "-h", clone.SocketDir, "-U", "postgres", "-c", "update a set n = 3", "-c", "update b set n = 3", "-c", "checkpoint")
+	if fingerprint(t, outside, early, late, s.repository) != before {
+		t.Error("something outside the copies has changed")
+	}
+	if original, _ := os.ReadFile(filepath.Join(dir, originalDir, "postgresql.auto.conf")); !strings.Contains(string(original), "archive_command") {
+		t.Errorf("the original configuration was not kept: %q", original)
+	}
+	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{})).require("select a.n + b.n from a, b", "4")
+}
+
+func TestFailedRestoreLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, pgtest.Start(t))
+	s.backUp(backup.TakeOptions{})
+	s.order()
+	s.flush()
+	early := s.order()
+	s.order()
+	s.flush()
+	s.order()
+	middle := pgtest.Value[string](s.server, "select pg_walfile_name(pg_current_wal_insert_lsn())")
+	s.flush()
+	s.order()
+	s.flush()
+
+	fails := func(source backup.Source, parts ...string) func(*testing.T) {
+		return func(t *testing.T) {
+			parent := pgtest.TempDir(t)
+			_, err := Into(t.Context(), source, filepath.Join(parent, "new", "copy"), options(backup.Target{}))
+			requireError(t, err, parts...)
+			requireAbsent(t, filepath.Join(parent, "new"))
+		}
+	}
+	atMiddle := func(change func(context.Context, []byte) error) backup.Source {
+		return altered{Source: s.source(), wal: func(ctx context.Context, name string, content []byte) error {
+			if name != middle {
+				return nil
+			}
+			return change(ctx, content)
+		}}
+	}
+	withSummary := func(change func(*backup.Summary)) backup.Source { return altered{Source: s.source(), summary: change} }
+	broken := atMiddle(func(context.Context, []byte) error { return errors.New("connection reset") })
+	parallel(t, "with", map[string]func(*testing.T){
+		"a failed fetch in the middle": fails(broken, middle, "connection reset"),
+		"a record that PostgreSQL rejects": fails(atMiddle(func(_ context.Context, content []byte) error {
+			content[longPageHeader+crcOffset] ^= 1
+			return nil
+		}), "recovery ended", "checksum"),
+		"a segment of zeros": fails(atMiddle(func(_ context.Context, content []byte) error { clear(content); return nil }), middle, "damaged"),
+		"too little space":   fails(withSummary(func(s *backup.Summary) { s.Backup.Bytes = 1 << 60 }), "not enough free space"),
+		"another version":    fails(withSummary(func(s *backup.Summary) { s.Backup.PostgresVersion = 99 }), "needs PostgreSQL 99"),
+		"a link that leads out": fails(altered{Source: s.source(), extracted: func(dir string) error {
+			return os.Symlink(s.repository, filepath.Join(dir, "pg_tblspc", "1"))
+		}}, "leads out"),
+		"a failed fetch beyond the target, which does not matter": func(t *testing.T) {
+			restoreAndStart(t, credulous{broken}, newDir(t), options(backup.Target{Time: early})).require(countOrders, "2")
+		},
+		"a directory that is not empty": func(t *testing.T) {
+			dir := pgtest.TempDir(t)
+			must(t, os.WriteFile(filepath.Join(dir, ".precious"), []byte("x"), 0o600))
+			before := fingerprint(t, dir)
+			_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
+			if requireError(t, err, "not empty", ".precious"); fingerprint(t, dir) != before {
+				t.Error("the directory has changed")
+			}
+		},
+		"an interruption during replay": func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			dir, o, pid := pgtest.TempDir(t), options(backup.Target{}), 0
+			data := filepath.Join(dir, stagingDir, "data")
+			o.Progress = func(p Progress) {
+				if p.Phase == Replay && pid == 0 {
+					pid, _ = postmasterOf(data)
+					cancel()
+				}
+			}
+			_, err := Into(ctx, atMiddle(func(ctx context.Context, _ []byte) error { <-ctx.Done(); return ctx.Err() }), dir, o)
+			left, readErr := os.ReadDir(dir)
+			if !errors.Is(err, context.Canceled) || pid == 0 || runsIn(pid, data) || len(left) > 0 || readErr != nil {
+				t.Errorf("got %v, with process %d and %v left (%v)", err, pid, left, readErr)
+			}
+		},
+	})
+}

@@ -1,0 +1,162 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+const (
+	// originalDir holds the configuration that the backup came with.
+	originalDir = "failoverd.original"
+	logFile     = "failoverd.restore.log"
+	header      = "# Written by a restore. The original configuration is in " + originalDir + ".\n"
+)
+
+// PostgreSQL reads no configuration but these files and those that they name.
+// Replacing them, rather than overriding what is known to be dangerous, leaves
+// nothing that leads out of the directory.
+var configurationFiles = []string{"postgresql.conf", "postgresql.auto.conf", "pg_hba.conf", "pg_ident.conf"}
+
+var isolation = map[string]string{
+	"listen_addresses":                "",
+	"port":                            strconv.Itoa(port),
+	"unix_socket_directories":         ".",
+	"unix_socket_permissions":         "0700",
+	"ssl":                             "off",
+	"archive_mode":                    "off",
+	"max_wal_senders":                 "0",
+	"max_logical_replication_workers": "0",
+	"cluster_name":                    "restored",
+}
+
+// carried matches the original's settings that give queries their meaning, or
+// size something that the WAL fills.
+var carried = regexp.MustCompile(`(?im)^[ \t]*(timezone|datestyle|intervalstyle|search_path|default_text_search_config|` +
+	`max_replication_slots|max_active_replication_origins)[ \t=]+(?:'([^'\\\n]*)'|([\w/.+-]+))[ \t\r]*(?:#.*)?$`)
+
+// controlSettings are those that the WAL depends on, by pg_controldata's names.
+var controlSettings = map[string]string{
+	"wal_level setting":              "wal_level",
+	"wal_log_hints setting":          "wal_log_hints",
+	"max_connections setting":        "max_connections",
+	"max_worker_processes setting":   "max_worker_processes",
+	"max_prepared_xacts setting":     "max_prepared_transactions",
+	"max_locks_per_xact setting":     "max_locks_per_transaction",
+	"track_commit_timestamp setting": "track_commit_timestamp",
+}
+
+// ownSettings returns all that the copy in dir is configured with.
+func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, error) {
+	settings := maps.Clone(isolation)
+	for _, name := range []string{"postgresql.conf", "failoverd.conf", "postgresql.auto.conf"} {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		for _, match := range carried.FindAllStringSubmatch(string(text), -1) {
+			settings[strings.ToLower(match[1])] = match[2] + match[3]
+		}
+	}
+	control, err := postgres.Run(ctx, j.BinDir, "pg_controldata", "-D", dir)
+	if err != nil {
+		return nil, err
+	}
+	for line := range strings.Lines(control) {
+		label, value, _ := strings.Cut(line, ":")
+		if name, ok := controlSettings[label]; ok {
+			settings[name] = strings.TrimSpace(value)
+		}
+	}
+	// These limits may have been raised after the backup. A copy that is to have
+	// standbys keeps its own: they would have to match it.
+	raise(settings, "max_replication_slots", 64)
+	if j.Timeline == 0 {
+		raise(settings, "max_prepared_transactions", 128)
+	}
+	return settings, nil
+}
+
+func raise(settings map[string]string, name string, least int) {
+	value, _ := strconv.Atoi(settings[name])
+	settings[name] = strconv.Itoa(max(value, least))
+}
+
+// isolate sets the original configuration aside and writes the copy's own.
+func (j *job) isolate(dir string, settings map[string]string) error {
+	if _, err := os.Lstat(filepath.Join(dir, originalDir)); err == nil {
+		// The backup is of a copy that was never released.
+		if err := Release(dir); err != nil {
+			return err
+		}
+	}
+	if err := j.mkdir(filepath.Join(dir, originalDir)); err != nil {
+		return err
+	}
+	own := map[string]string{
+		"postgresql.conf": postgres.FormatParameters(settings),
+		"pg_hba.conf":     "# Only the directory's owner can reach the socket.\nlocal all all trust\n",
+	}
+	for _, name := range configurationFiles {
+		path, original := filepath.Join(dir, name), filepath.Join(dir, originalDir, name)
+		err := os.Rename(path, original)
+		if errors.Is(err, fs.ErrNotExist) {
+			// Release must find something to put in place of each of ours.
+			err = j.writeFile(original, "")
+		}
+		if err != nil {
+			return err
+		}
+		if err := j.writeFile(path, header+own[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Release makes a stopped, restored directory an ordinary one: it puts the
+// original configuration back, with its addresses, paths and archiving, and
+// removes [MarkerFile]. It can be repeated after a crash.
+func Release(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(dir, "PG_VERSION")); err != nil {
+		return fmt.Errorf("%s is not a finished restore: %w", dir, err)
+	}
+	if pid, running := postmasterOf(dir); running {
+		return fmt.Errorf("PostgreSQL (process %d) runs in %s; stop it first", pid, dir)
+	}
+	for _, name := range configurationFiles {
+		if err := os.Rename(filepath.Join(dir, originalDir, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	removeAlias(dir)
+	for _, name := range []string{originalDir, logFile, MarkerFile} {
+		if err := durable.SyncDir(dir); err != nil {
+			return err
+		}
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return durable.SyncDir(dir)
+}
+
+// postmasterOf finds the PostgreSQL that runs in dir.
+func postmasterOf(dir string) (pid int, running bool) {
+	text, _ := os.ReadFile(filepath.Join(dir, "postmaster.pid"))
+	first, _, _ := strings.Cut(string(text), "\n")
+	pid, _ = strconv.Atoi(first)
+	resolved, _ := filepath.EvalSymlinks(dir)
+	return pid, pid > 1 && (runsIn(pid, dir) || runsIn(pid, resolved))
+}

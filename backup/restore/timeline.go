@@ -1,0 +1,86 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// PostgreSQL runs restore_command once for every timeline that it skips.
+const (
+	timelineLead    = 100
+	maxTimelineLead = 10_000
+)
+
+// newTimeline is the number that the copy will take.
+func (j *job) newTimeline() (backup.Timeline, error) {
+	from := j.summary.Timeline
+	switch {
+	case j.Timeline == 0:
+		return max(from, j.Target.Lineage.Current()) + timelineLead, nil
+	case j.Timeline <= from || j.Timeline-from > maxTimelineLead:
+		return 0, fmt.Errorf("a copy of timeline %d cannot take timeline %d; choose one from %d to %d", from, j.Timeline, from+1, from+maxTimelineLead)
+	}
+	return j.Timeline, nil
+}
+
+// prepareTimeline fetches the history to follow, and gives each number to skip
+// an empty history file: PostgreSQL takes the first that has none.
+func (j *job) prepareTimeline(ctx context.Context, walDir string) error {
+	for _, name := range j.summary.WAL {
+		if strings.HasSuffix(name, ".history") {
+			if err := j.fetchWAL(ctx, name, filepath.Join(walDir, name), 0); err != nil {
+				return err
+			}
+		}
+	}
+	for skipped := j.summary.Timeline + 1; skipped < j.result.Timeline; skipped++ {
+		if err := j.writeFile(filepath.Join(walDir, skipped.HistoryFile()), ""); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// settleTimeline returns where the recovered directory left the original's
+// history, and removes what recovery alone needed from pg_wal.
+func (j *job) settleTimeline(dir string) (backup.Position, error) {
+	own, walDir := j.result.Timeline, filepath.Join(dir, "pg_wal")
+	lineage, err := postgres.Instance{DataDir: dir}.Lineage(own)
+	if err != nil || len(lineage) < 2 {
+		return backup.Position{}, errors.Join(fmt.Errorf("recovery did not end on timeline %d", own), err)
+	}
+	// PostgreSQL lists every timeline that it was to follow, also those that begin
+	// after the target.
+	end := backup.Position{LSN: lineage[len(lineage)-1].LSN}
+	var history strings.Builder
+	for i := 0; end.Timeline == 0; i++ {
+		until := min(lineage[i+1].LSN, end.LSN)
+		fmt.Fprintf(&history, "%d\t%s\trestored from backup %s\n", lineage[i].Timeline, until, j.summary.Backup.ID)
+		if until == end.LSN {
+			end.Timeline = lineage[i].Timeline
+		}
+	}
+	if err := os.WriteFile(filepath.Join(walDir, own.HistoryFile()), []byte(history.String()), 0o600); err != nil {
+		return end, err
+	}
+	entries, err := os.ReadDir(walDir)
+	for _, entry := range entries {
+		name := entry.Name()
+		// The original's segments may be patched, so nobody must archive them. A
+		// standby that follows the copy asks for the skipped timelines' files.
+		original := len(name) == len(j.feed.segments[0].name) && name[:8] != own.HistoryFile()[:8]
+		skipped := strings.HasSuffix(name, ".history") && name > j.summary.Timeline.HistoryFile() && name < own.HistoryFile()
+		if original || skipped && j.Timeline == 0 {
+			err = errors.Join(err, os.Remove(filepath.Join(walDir, name)))
+		}
+	}
+	return end, err
+}

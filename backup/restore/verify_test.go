@@ -1,0 +1,235 @@
+package restore
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/pgtest"
+)
+
+func testOptions(t *testing.T, target backup.Target, checks ...Check) VerifyOptions {
+	return VerifyOptions{Options: options(target), ScratchDir: pgtest.TempDir(t), Name: "orders", Checks: checks, LogDir: t.TempDir()}
+}
+
+// verify requires that the test leaves nothing, except the logs of a failure.
+func verify(t *testing.T, source backup.Source, o VerifyOptions) (Report, error) {
+	t.Helper()
+	report, err := Verify(t.Context(), source, o)
+	requireAbsent(t, filepath.Join(o.ScratchDir, scratchPrefix+o.Name))
+	if logs, _ := os.ReadFile(report.Logs); err != nil && !strings.Contains(string(logs), err.Error()) {
+		t.Errorf("the logs in %q do not name the cause, %v", report.Logs, err)
+	}
+	return report, err
+}
+
+func TestVerify(t *testing.T) {
+	t.Parallel()
+	const slack = time.Second
+	s := newSite(t, pgtest.Start(t, "max_prepared_transactions = 1"))
+	s.server.Exec("create table untouched as select 1 as n")
+	untouched := pgtest.Value[string](s.server, "select pg_relation_filepath('untouched')")
+	s.backUp(backup.TakeOptions{})
+	s.server.Exec("begin; lock untouched; prepare transaction 'stuck'")
+	moment := s.order()
+	time.Sleep(slack + 100*time.Millisecond)
+	outage := s.now()
+	s.server.Exec("insert into orders values (0)")
+	time.Sleep(slack + 100*time.Millisecond)
+	s.server.Exec("insert into orders values (-1)", "insert into orders values (-2)")
+	s.flush()
+	at := backup.Target{Time: moment}
+
+	parallel(t, "with", map[string]func(*testing.T){
+		"sound data, a long path and a rate limit": func(t *testing.T) {
+			o := testOptions(t, at, Check{Name: "one order", SQL: "select count(*) = 1 from orders;"})
+			o.Name, o.RateLimit = strings.Repeat("long", 30), 50<<20
+			var phases []Phase
+			o.Progress = func(p Progress) { phases = slices.Compact(append(phases, p.Phase)) }
+			report, err := verify(t, s.source(), o)
+			must(t, err)
+			if len(report.Results) != 4 || report.Heartbeat.After(moment) || report.Heartbeat.IsZero() || report.Logs != "" ||
+				!slices.Equal(phases, []Phase{Fetch, Replay, Start, Checks}) {
+				t.Errorf("got %+v after %v", report, phases)
+			}
+			if least := time.Duration(report.Bytes) * time.Second / time.Duration(o.RateLimit); report.Fetch < least/2 {
+				t.Errorf("fetched %d bytes in %s", report.Bytes, report.Fetch)
+			}
+		},
+		"checks that fail": func(t *testing.T) {
+			outside := filepath.Join(pgtest.TempDir(t), "file")
+			causes := map[string]string{
+				"select count(*) > 5 from orders": "returned false",
+				"select null::boolean":            "returned null",
+				"select true where false":         "no row",
+				"values (true), (true)":           "more than one row",
+				"select 1":                        "of type boolean",
+				"select true; select true":        "multiple commands",
+				"select pg_sleep(600) is null":    "statement timeout",
+				"with gone as (delete from orders returning 1) select true": "read-only",
+				"copy orders to '" + outside + "'":                          "pg_write_server_files",
+			}
+			o := testOptions(t, at)
+			for sql := range causes {
+				o.Checks = append(o.Checks, Check{Name: sql, SQL: sql})
+				if strings.Contains(sql, "sleep") {
+					o.Checks[len(o.Checks)-1].Timeout = 50 * time.Millisecond
+				}
+			}
+			report, err := verify(t, s.source(), o)
+			for _, result := range report.Results[3:] {
+				if requireError(t, err, result.Name, result.Detail); result.Passed || !strings.Contains(result.Detail, causes[result.Name]) {
+					t.Errorf("got %+v, want %q", result, causes[result.Name])
+				}
+			}
+			requireAbsent(t, outside)
+		},
+		"an outage": func(t *testing.T) {
+			o := testOptions(t, backup.Target{Time: outage})
+			o.slack = slack
+			report, err := verify(t, s.source(), o)
+			if must(t, err); !strings.Contains(report.Results[1].Detail, "outage") {
+				t.Errorf("got %+v", report.Results[1])
+			}
+		},
+		"commits but no heartbeat": func(t *testing.T) {
+			o := testOptions(t, backup.Target{})
+			o.slack = slack
+			_, err := verify(t, s.source(), o)
+			requireError(t, err, "heartbeat", "transactions committed until")
+		},
+		"an archive that has stopped": func(t *testing.T) {
+			for _, source := range []backup.Source{s.source(), credulous{s.source()}} {
+				if _, err := verify(t, source, testOptions(t, backup.Target{Time: time.Now().Add(time.Minute)})); !errors.Is(err, backup.ErrUnreachable) {
+					t.Errorf("got %v", err)
+				}
+			}
+		},
+		"a wrong key": func(t *testing.T) {
+			other := *s
+			other.key, _ = backup.GenerateKey()
+			if _, err := verify(t, other.source(), testOptions(t, at)); !errors.Is(err, backup.ErrWrongKey) {
+				t.Errorf("got %v", err)
+			}
+		},
+		"a flipped byte": func(t *testing.T) {
+			other := *s
+			other.repository = t.TempDir()
+			must(t, os.CopyFS(other.repository, os.DirFS(s.repository)))
+			flipLargest(t, other.repository)
+			report, err := verify(t, other.source(), testOptions(t, at))
+			if !errors.Is(err, backup.ErrDamaged) || len(report.Results) != 1 || report.Results[0].Passed {
+				t.Errorf("got %v and %+v", err, report.Results)
+			}
+		},
+		"a table that was corrupt when it was backed up": func(t *testing.T) {
+			_, err := verify(t, altered{Source: s.source(), extracted: func(dir string) error {
+				return os.WriteFile(filepath.Join(dir, untouched), bytes.Repeat([]byte{7}, 8192), 0o600)
+			}}, testOptions(t, at))
+			requireError(t, err, "amcheck", "untouched")
+		},
+		"a crash": func(t *testing.T) { sweepAfterCrash(t, s, at) },
+	})
+}
+
+func flipLargest(t *testing.T, dir string) {
+	var largest string
+	var content []byte
+	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if each, _ := os.ReadFile(path); len(each) > len(content) {
+			largest, content = path, each
+		}
+		return err
+	}))
+	content[len(content)/2] ^= 1
+	must(t, os.WriteFile(largest, content, 0o600))
+}
+
+// child is what a copy of the test's process needs to work on a site.
+type child struct {
+	Repository string
+	Key        []byte
+	ID         backup.SystemID
+	Dir        string
+	// Socket is the live server's.
+	Socket string
+}
+
+const childVariable = "FAILOVERD_TEST_CHILD"
+
+func (s *site) child(dir string, args ...string) *exec.Cmd {
+	text, err := json.Marshal(child{s.repository, s.key.File(), s.id, dir, s.server.SocketDir})
+	must(s.t, err)
+	cmd := exec.Command(os.Args[0], args...)
+	cmd.Env = append(os.Environ(), childVariable+"="+string(text))
+	return cmd
+}
+
+func asChild(t testing.TB) (s *site, dir string) {
+	var c child
+	if json.Unmarshal([]byte(os.Getenv(childVariable)), &c) != nil {
+		t.Skip("runs only in a process of its own")
+	}
+	key, err := backup.ParseKey(c.Key)
+	must(t, err)
+	return &site{t: t, server: &pgtest.Server{SocketDir: c.Socket}, repository: c.Repository, key: key, id: c.ID}, c.Dir
+}
+
+func TestChildVerifiesUntilKilled(t *testing.T) {
+	s, dir := asChild(t)
+	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed", Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
+	o.Progress = func(p Progress) {
+		if p.Phase == Checks {
+			must(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))
+		}
+	}
+	_, err := Verify(t.Context(), s.source(), o)
+	t.Fatal(err)
+}
+
+func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
+	o := testOptions(t, at)
+	o.Keep = true
+	kept, err := Verify(t.Context(), s.source(), o)
+	must(t, err)
+	_, err = Verify(t.Context(), s.source(), o)
+	requireError(t, err, "was kept")
+	foreign := filepath.Join(o.ScratchDir, scratchPrefix+"notes", "file")
+	must(t, os.MkdirAll(foreign, 0o700))
+
+	process := s.child(o.ScratchDir, "-test.run=^TestChildVerifiesUntilKilled$")
+	must(t, process.Start())
+	defer func() { _, _ = process.Process.Kill(), process.Wait() }()
+	await(t, "the checks", func() bool { _, err := os.Stat(filepath.Join(o.ScratchDir, "checking")); return err == nil })
+	must(t, Sweep(o.ScratchDir))
+	data := filepath.Join(o.ScratchDir, scratchPrefix+"crashed", scratchData)
+	pid, running := postmasterOf(data)
+	if !running {
+		t.Fatal("a running test was swept")
+	}
+	_, _ = process.Process.Kill(), process.Wait()
+	if runtime.GOOS == "linux" {
+		await(t, "PostgreSQL to end with its parent", func() bool { return !runsIn(pid, data) })
+		// One that did not end is the sweep's to end.
+		pgtest.Run(t, "pg_ctl", "start", "-D", data, "-l", filepath.Join(data, "log"))
+		pid, _ = postmasterOf(data)
+	}
+	must(t, Sweep(o.ScratchDir))
+	if requireAbsent(t, filepath.Dir(data)); runsIn(pid, data) {
+		t.Error("PostgreSQL still runs")
+	}
+	for _, path := range []string{foreign, filepath.Join(kept.Kept, MarkerFile)} {
+		_, err := os.Stat(path)
+		must(t, err)
+	}
+}
