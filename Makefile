@@ -1,6 +1,7 @@
 # Tools that the machine lacks are installed into .tools/.
 WITH_POSTGRES := scripts/with-postgres
 LINTER := .tools/lint/bin/golangci-lint
+MINIO := .tools/minio/bin/minio
 
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
 E2E ?=
@@ -26,17 +27,21 @@ lint: $(LINTER)
 	$(LINTER) run
 	CGO_ENABLED=0 GOOS=darwin go build -o /dev/null ./cmd/drctl
 
-unit:
+unit: $(MINIO)
+	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test $$(scripts/race-flag) ./...
 
-e2e:
-	@scripts/install-network-tools
+e2e: $(MINIO)
+	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=3 -timeout=15m ./e2e $(E2E)
 
 bench:
-	@scripts/install-network-tools
+	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
 
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint
 	@touch $@
+
+$(MINIO):
+	scripts/install-minio $(CURDIR)/.tools/minio

@@ -20,8 +20,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/archiver"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/jobs"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
@@ -38,6 +40,7 @@ type node struct {
 	grantor     *lease.Grantor
 	guard       *guard.Client
 	assignments *assignments
+	archiver    *archiver.Archiver
 	// poke makes the supervisor look again at once.
 	poke chan struct{}
 }
@@ -74,6 +77,10 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 		dir: dir, name: dir.Identity.Name, log: log, poke: make(chan struct{}, 1),
 		guard:       guard.NewClient(filepath.Join(dir.StateDir(), "guard")),
 		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
+		archiver:    &archiver.Archiver{Dir: dir, Log: log},
+	}
+	if dir.Standalone {
+		return n.runStandalone(ctx, &loops, mux)
 	}
 	if err := n.join(ctx); err != nil || ctx.Err() != nil {
 		return err
@@ -93,12 +100,15 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	loops.Go(func() { tenure.arm(ctx) })
 	loops.Go(func() { supervisor.run(ctx) })
 	loops.Go(func() { reporter.notice(ctx) })
+	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node}
+	loops.Go(func() { n.archiver.Run(ctx) })
+	loops.Go(func() { runner.Run(ctx) })
 	for name, address := range dir.Servers {
 		server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, address, nil)
 		loops.Go(func() { n.follow(ctx, server) })
 		loops.Go(func() { reporter.push(ctx, server) })
 	}
-	return api.Serve(ctx, mux.Listener(transport.HTTP), routes(n, tenure, reporter))
+	return api.Serve(ctx, mux.Listener(transport.HTTP), routes(n, tenure, reporter, runner))
 }
 
 // join loads the agent's state, or waits to be admitted if it has none.
@@ -136,8 +146,11 @@ func (n *node) join(ctx context.Context) error {
 	}
 }
 
-func routes(n *node, tenure *tenure, reporter *reporter) http.Handler {
-	mux := http.NewServeMux()
+func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) http.Handler {
+	mux := jobRoutes(runner)
+	api.Handle(mux, api.RouteNodeFlush, func(ctx context.Context, _ api.Request[api.Empty]) (api.Empty, error) {
+		return api.Empty{}, n.archiver.Flush(ctx)
+	})
 	api.Handle(mux, api.RouteRevoke, func(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
 		return api.Empty{}, n.grantor.Revoke(ctx, r.Body)
 	})

@@ -99,6 +99,9 @@ func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error
 		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)),
 	}
 	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
+	if a.Archiving != nil {
+		settings.ArchiveTimeout = a.Archiving.Spec.Backup.ArchiveTimeout.Std()
+	}
 	if a.Holder != settings.Node {
 		settings.Upstream = new(d.upstream(a))
 	}

@@ -38,7 +38,7 @@ func (r *reporter) current() api.Report {
 	found, a, now := r.findings.Get(), r.assignments.Get(), guard.Now()
 	report := found.Report
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
-	if a.Holder != r.name {
+	if report.Archives = r.archiver.Reports(); a.Holder != r.name {
 		last := r.grantor.Last(a.Service)
 		report.Stamp = last.Stamp
 		report.Renewed = last.Epoch == a.Epoch && now.Sub(last.At) < a.Length.Std()
@@ -74,7 +74,7 @@ func (r *reporter) notice(ctx context.Context) {
 		_, changed := r.findings.Watch()
 		report := r.current()
 		report.Position.LSN, report.Replayed, report.Stamp, report.CaughtUp = wal.LSN(0), wal.LSN(0), time.Time{}, time.Time{}
-		if !reflect.DeepEqual(report, last) {
+		if report.Archives = nil; !reflect.DeepEqual(report, last) {
 			last = report
 			r.news.Set(struct{}{})
 		}

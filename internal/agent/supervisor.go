@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/guard"
@@ -111,6 +114,7 @@ func (s *supervisor) publish(p pass) {
 		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)
 	}
 	s.reporter.findings.Set(*p.found)
+	s.tellArchiver(p)
 }
 
 func (s *supervisor) step(ctx context.Context, p *pass) error {
@@ -200,6 +204,9 @@ func (s *supervisor) inspect(ctx context.Context, p pass) (control postgres.Cont
 	}
 	if p.found.Empty, err = s.database.Empty(); err != nil || p.found.Empty {
 		return control, err
+	}
+	if _, err := os.Stat(filepath.Join(s.database.DataDir, restore.MarkerFile)); err == nil {
+		return control, fmt.Errorf("%s holds a restored copy, whose history is not that of %s: %w", s.database.DataDir, p.Service, errForeign)
 	}
 	if control, err = s.database.Control(ctx); err != nil {
 		return control, err

@@ -72,6 +72,8 @@ type Assignment struct {
 	Writing bool `json:"writing"`
 	// Diverged nodes may hold commits that the holder lacks.
 	Diverged []config.MemberName `json:"diverged"`
+	// Archiving is nil for a service with no backups.
+	Archiving *Archiving `json:"archiving,omitempty"`
 }
 
 // Established reports whether the service has ever committed on its current timeline.
@@ -103,11 +105,12 @@ type Report struct {
 	Phase  Phase         `json:"phase"`
 	Detail string        `json:"detail,omitempty"`
 	// Warning is something that a person should see to.
-	Warning  string       `json:"warning,omitempty"`
-	Empty    bool         `json:"empty,omitempty"`
-	SystemID wal.SystemID `json:"system_id,omitempty"`
-	Position wal.Position `json:"position,omitzero"`
-	Replayed wal.LSN      `json:"replayed,omitempty"`
+	Warning  string          `json:"warning,omitempty"`
+	Empty    bool            `json:"empty,omitempty"`
+	SystemID wal.SystemID    `json:"system_id,omitempty"`
+	Position wal.Position    `json:"position,omitzero"`
+	Replayed wal.LSN         `json:"replayed,omitempty"`
+	Archives []ArchiveReport `json:"archives,omitempty"`
 	// Stamp is, by the holder's clock, the last moment at which this node knows
 	// that the primary was running.
 	Stamp time.Time `json:"stamp,omitzero"`

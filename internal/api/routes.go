@@ -35,6 +35,14 @@ var (
 	RouteFailover = Route{"POST", "/v1/services/{service}/failover", operators}
 	RoutePause    = Route{"POST", "/v1/pause", operators}
 	RouteApply    = Route{"POST", "/v1/topology", admins}
+
+	RouteBackups    = Route{"GET", "/v1/services/{service}/backups", readers}
+	RouteBackupPlan = Route{"GET", "/v1/services/{service}/backup-plan", readers}
+	RouteFlush      = Route{"POST", "/v1/services/{service}/flush", operators}
+	RouteStartJob   = Route{"POST", "/v1/services/{service}/jobs", operators}
+	RouteJobs       = Route{"GET", "/v1/jobs", readers}
+	RouteJob        = Route{"GET", "/v1/jobs/{id}", readers}
+	RouteCancelJob  = Route{"POST", "/v1/jobs/{id}/cancel", operators}
 )
 
 // The routes that members call on a server. None names a member: the caller's
@@ -54,6 +62,9 @@ var RouteRevoke = Route{"POST", "/v1/member/revoke", servers}
 var (
 	RouteSurrender = Route{"POST", "/v1/node/surrender", servers}
 	RouteInspect   = Route{"GET", "/v1/node/report", members}
+	RouteNodeFlush = Route{"POST", "/v1/node/flush", members}
+	RouteNodeList  = Route{"POST", "/v1/node/backups", servers}
+	RouteNodeJob   = Route{"POST", "/v1/node/job", servers}
 )
 
 // Allows reports whether a role may call the route.

@@ -66,6 +66,8 @@ type ServiceStatus struct {
 	Run     RunID          `json:"run,omitempty"`
 	Nodes   []NodeStatus   `json:"nodes"`
 	Regions []RegionStatus `json:"regions"`
+	// Backups is nil for a service that has none configured.
+	Backups *BackupStatus `json:"backups,omitempty"`
 	// Warnings are things to see to that do not change the state.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -24,28 +24,23 @@ func detachFlag(cmd *cobra.Command, detach *bool) {
 // follow shows a run until it ends, and fails unless it succeeded.
 func (a *app) follow(ctx context.Context, client *api.Client, run api.Run, detach bool) error {
 	fmt.Fprintln(a.human(), render.Title(run))
+	see := fmt.Sprintf("drctl run show %d", run.ID)
 	if detach {
-		fmt.Fprintf(a.human(), "  see: drctl run show %d\n", run.ID)
+		fmt.Fprintln(a.human(), "  see:", see)
 		return a.emit(run)
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	var progress render.Progress
 	progress.Update(a.human(), run)
-	for heard := time.Now(); run.Status == api.RunRunning; {
-		if !sleep(ctx) {
-			return fmt.Errorf("interrupted, but run %d goes on\n  see: drctl run show %d", run.ID, run.ID)
-		}
-		latest, err := client.Run(ctx, run.ID)
-		if err == nil {
-			run, heard = latest, time.Now()
-			progress.Update(a.human(), run)
-			continue
-		}
-		// During an election, the server that answers may not know of the run yet.
-		code := api.CodeOf(err)
-		if passing := code == api.CodeUnavailable || code == api.CodeNotFound; !passing || time.Since(heard) > followPatience {
-			return fmt.Errorf("lost track of run %d, which may still go on: %w\n  see: drctl run show %d", run.ID, err, run.ID)
+	if run.Status == api.RunRunning {
+		if err := track(ctx, fmt.Sprintf("run %d", run.ID), see, func(ctx context.Context) (bool, error) {
+			latest, err := client.Run(ctx, run.ID)
+			if err == nil {
+				run = latest
+				progress.Update(a.human(), run)
+			}
+			return run.Status != api.RunRunning, err
+		}); err != nil {
+			return err
 		}
 	}
 	fmt.Fprintln(a.human(), render.Outcome(run))
@@ -53,4 +48,23 @@ func (a *app) follow(ctx context.Context, client *api.Client, run api.Run, detac
 		return err
 	}
 	return errReported
+}
+
+// track polls something that goes on in the cluster until it has ended.
+func track(ctx context.Context, what, see string, poll func(context.Context) (ended bool, err error)) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	for heard := time.Now(); sleep(ctx); {
+		ended, err := poll(ctx)
+		// During an election, the server that answers may not know of it yet.
+		switch code := api.CodeOf(err); {
+		case err == nil && ended:
+			return nil
+		case err == nil:
+			heard = time.Now()
+		case (code != api.CodeUnavailable && code != api.CodeNotFound) || time.Since(heard) > followPatience:
+			return fmt.Errorf("lost track of %s, which may still go on: %w\n  see: %s", what, err, see)
+		}
+	}
+	return fmt.Errorf("interrupted, but %s goes on\n  see: %s", what, see)
 }

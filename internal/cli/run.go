@@ -50,7 +50,7 @@ func (a *app) runShowCommand() *cobra.Command {
 		Use:     "show ID",
 		Short:   "Show a run and the timeline of its steps",
 		Example: "  drctl run show 3",
-		Args:    runArg(&id),
+		Args:    numberArg(&id, "run, as drctl run list"),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			run, err := client.Run(cmd.Context(), id)
 			if err != nil {
@@ -70,7 +70,7 @@ func (a *app) runRetryCommand() *cobra.Command {
 		Short:   "Continue a failed run",
 		Long:    "Continue a failed run from the steps that failed, and follow it to its end.",
 		Example: "  drctl run retry 3",
-		Args:    runArg(&id),
+		Args:    numberArg(&id, "run, as drctl run list"),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			if err := a.confirm(fmt.Sprintf("retry run %d", id)); err != nil {
 				return err
@@ -86,15 +86,15 @@ func (a *app) runRetryCommand() *cobra.Command {
 	return cmd
 }
 
-// runArg reads the number of one run into id.
-func runArg(id *api.RunID) cobra.PositionalArgs {
+// numberArg reads the number of one run or job into id.
+func numberArg[ID ~uint64](id *ID, what string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) == 1 {
 			if n, err := strconv.ParseUint(args[0], 10, 64); err == nil && n > 0 {
-				*id = api.RunID(n)
+				*id = ID(n)
 				return nil
 			}
 		}
-		return fmt.Errorf("expected the number of one run, as drctl run list shows it, got %.80q", args)
+		return fmt.Errorf("expected the number of one %s shows it, got %.80q", what, args)
 	}
 }

@@ -61,7 +61,7 @@ func realPath(path string) (string, error) {
 }
 
 func (l *Lab) writeFiles(options Options) error {
-	for _, name := range []string{"bin", "data", "logs", "nodes", "pids", "scratch"} {
+	for _, name := range []string{"backups", "backups/main", "backups/mirror", "bin", "data", "logs", "nodes", "pids", "scratch"} {
 		if err := errors.Join(os.Mkdir(l.path(name), 0o755), os.Chmod(l.path(name), 0o755)); err != nil {
 			return err
 		}
@@ -74,8 +74,9 @@ func (l *Lab) writeFiles(options Options) error {
 		installProgram(options.Failoverd, l.failoverd()),
 		installProgram(options.Drctl, l.drctl()),
 		os.WriteFile(l.TopologyFile(), []byte(text), 0o644),
-		l.handOver(l.path("data")),
-		l.handOver(l.ScratchDir()),
+		l.HandOver(l.path("backups")),
+		l.HandOver(l.path("data")),
+		l.HandOver(l.ScratchDir()),
 	); err != nil {
 		return err
 	}
@@ -90,8 +91,8 @@ func (l *Lab) writeFiles(options Options) error {
 	for _, server := range l.Of(Server) {
 		errs = append(errs, writeHooks(filepath.Join(l.NodeDir(server.Name), "hooks"), options.Hooks))
 	}
-	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent)) {
-		errs = append(errs, l.handOver(l.NodeDir(m.Name)))
+	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent), l.Of(Lone)) {
+		errs = append(errs, l.HandOver(l.NodeDir(m.Name)))
 	}
 	return errors.Join(errs...)
 }
@@ -127,8 +128,8 @@ func writeProgram(path string, content []byte) error {
 	return errors.Join(os.WriteFile(path, content, 0o755), os.Chmod(path, 0o755))
 }
 
-// handOver gives a tree to the daemons' account.
-func (l *Lab) handOver(root string) error {
+// HandOver gives a tree to the daemons' account.
+func (l *Lab) HandOver(root string) error {
 	if l.Account == nil {
 		return nil
 	}

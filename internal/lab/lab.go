@@ -44,6 +44,11 @@ type Options struct {
 	Leader LeaderPlace
 	// SecondStandby adds db3 to the standby's region.
 	SecondStandby bool
+	// Backups backs the service up to [Repositories]. The topology file then ends
+	// with the keys of the service's backup section.
+	Backups bool
+	// Tester adds an agent with no database.
+	Tester bool
 
 	// Mode defaults to automatic, the lease to 5 s, the RPO to 30 s, and the
 	// rest to the product's own defaults.
@@ -136,7 +141,7 @@ func CheckSystem() error {
 }
 
 func describe(options Options) (d description, err error) {
-	d = description{Members: members(options.SecondStandby), Lease: config.Duration(options.Lease), Detach: options.Detach}
+	d = description{Members: members(options), Lease: config.Duration(options.Lease), Detach: options.Detach}
 	if d.Postgres, err = postgres.FindBinDir(""); err != nil {
 		return d, err
 	}

@@ -20,6 +20,9 @@ const (
 // Regions lists the regions.
 var Regions = []config.RegionName{Home, Standby, Witness}
 
+// Repositories lists the directories that a lab with backups has for them.
+var Repositories = []config.RepositoryName{"main", "mirror"}
+
 // The lab's service and its DNS records.
 const (
 	Service      config.ServiceName = "orders"
@@ -42,11 +45,12 @@ const (
 // Kind is a kind of process.
 type Kind string
 
-// The kinds of process. The lab starts the first three, and an agent the rest.
+// The kinds of process. The lab starts the first four, and an agent the rest.
 const (
 	Server   Kind = "server"
 	Agent    Kind = "agent"
 	App      Kind = "app"
+	Lone     Kind = "lone-agent"
 	Guard    Kind = "guard"
 	Postgres Kind = "postgres"
 )
@@ -59,7 +63,7 @@ type Member struct {
 	Host   uint8             `json:"host"`
 }
 
-// The members. DB3 is there only with [Options.SecondStandby].
+// The members. DB3 and Tester are there only if the options ask for them.
 var (
 	S1   = Member{"s1", Server, Home, 1}
 	S2   = Member{"s2", Server, Standby, 1}
@@ -69,12 +73,17 @@ var (
 	DB3  = Member{"db3", Agent, Standby, 4}
 	App1 = Member{"app1", App, Home, 3}
 	App2 = Member{"app2", App, Standby, 3}
+
+	Tester = Member{"tester", Lone, Standby, 5}
 )
 
-func members(secondStandby bool) []Member {
+func members(options Options) []Member {
 	all := []Member{S1, S2, S3, DB1, DB2, App1, App2}
-	if secondStandby {
+	if options.SecondStandby {
 		all = append(all, DB3)
+	}
+	if options.Tester {
+		all = append(all, Tester)
 	}
 	return all
 }
@@ -139,6 +148,11 @@ func (l *Lab) NodeDir(name config.MemberName) string { return l.path("nodes", st
 
 // DataDir is a database node's data_dir.
 func (l *Lab) DataDir(m Member) string { return l.path("data", string(m.Name)) }
+
+// RepositoryDir is the directory of one of [Repositories].
+func (l *Lab) RepositoryDir(name config.RepositoryName) string {
+	return l.path("backups", string(name))
+}
 
 // LogFile holds what a member's own process prints.
 func (l *Lab) LogFile(m Member) string { return l.path("logs", string(m.Name)+".log") }

@@ -20,7 +20,7 @@ func startUnfenced(t *testing.T, l *Lab, node Member) {
 	t.Helper()
 	data, sockets := l.DataDir(node), filepath.Join(l.NodeDir(node.Name), "run")
 	must(t, os.MkdirAll(sockets, 0o700))
-	must(t, l.handOver(sockets))
+	must(t, l.HandOver(sockets))
 	_, err := l.RunPostgresTool(t.Context(), node, "initdb", "--no-sync", "--auth=trust", "--username=postgres", data)
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), fmt.Appendf(nil, "local all all trust\nhost all tickets %s trust\n", l.Network.Sources()), 0o600))

@@ -110,6 +110,9 @@ func (l *Lab) start(m Member) error {
 	}
 	defer log.Close()
 	cmd := l.command(context.Background(), l.failoverd(), string(m.Kind), "--dir", l.NodeDir(m.Name))
+	if m.Kind == Lone {
+		cmd.Args[1] = string(Agent)
+	}
 	if m.Kind == App {
 		cmd = l.command(context.Background(), l.drctl(), "lab", "app", "--listen", l.Address(m, AppPort).String())
 		for _, server := range l.dnsServers() {
@@ -134,7 +137,8 @@ func (l *Lab) start(m Member) error {
 func (l *Lab) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = l.Dir
-	cmd.Env = append(postgres.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "FAILOVERD_FAILPOINTS="+l.ScratchDir())
+	cmd.Env = append(postgres.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "AWS_EC2_METADATA_DISABLED=true",
+		"FAILOVERD_FAILPOINTS="+l.ScratchDir())
 	cmd.SysProcAttr = l.attributes()
 	return cmd
 }

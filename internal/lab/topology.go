@@ -22,6 +22,15 @@ servers:
 zones:
   ` + Zone + `: {provider: builtin}
 
+{{- if .Options.Backups}}
+repositories:
+  main: {path: {{printf "%q" (.RepositoryDir "main")}}, region: fortaleza}
+  mirror: {path: {{printf "%q" (.RepositoryDir "mirror")}}, region: sao-paulo}
+{{end}}
+{{- range .Of "lone-agent"}}
+agents:
+  {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", bin_dir: {{printf "%q" $.Postgres}}}
+{{end}}
 services:
   ` + string(Service) + `:
     home: sao-paulo
@@ -58,6 +67,11 @@ services:
         {{- range .Of "app"}}
           {{.Region}}: {{$.IP .}}
         {{- end}}
+{{- if .Options.Backups}}
+    backup:
+      repositories: [main, mirror]
+      archive_timeout: 10s
+{{- end}}
 `))
 
 func (l *Lab) topology(options Options) (string, error) {

@@ -26,6 +26,7 @@ func (v View) Status() api.ServiceStatus {
 	} else if run, ok := v.failedRun(); ok {
 		status.Run = run.ID
 	}
+	status.Backups, status.Warnings = v.backupStatus()
 	for _, node := range v.Spec.NodeNames() {
 		status.Nodes = append(status.Nodes, v.nodeStatus(node))
 		if warning := v.Reports[node].Warning; warning != "" {

@@ -46,7 +46,7 @@ func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time
 }
 
 // KeepSlots leaves the instance with one usable slot for each of the nodes and
-// none of ours for any other. Slots that are not ours are left alone.
+// none for any other node. All other slots are left alone.
 func (s *Session) KeepSlots(ctx context.Context, nodes []config.MemberName) error {
 	wanted := []string{}
 	for _, node := range nodes {
@@ -54,7 +54,7 @@ func (s *Session) KeepSlots(ctx context.Context, nodes []config.MemberName) erro
 	}
 	if _, err := s.conn.Exec(ctx, `
 		select pg_drop_replication_slot(slot_name) from pg_replication_slots
-		where slot_type = 'physical' and slot_name like 'failoverd\_%' and not active
+		where slot_type = 'physical' and slot_name ~ '^failoverd_[^_]' and not active
 		  and (slot_name <> all ($1::text[]) or wal_status = 'lost')`, wanted); err != nil {
 		return err
 	}

@@ -39,13 +39,18 @@ func (i Instance) connConfig() (*pgx.ConnConfig, error) {
 	return settings, nil
 }
 
-// Connect opens a session.
-func (i Instance) Connect(ctx context.Context) (*Session, error) {
+// Dial opens a superuser's connection.
+func (i Instance) Dial(ctx context.Context) (*pgx.Conn, error) {
 	settings, err := i.connConfig()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := pgx.ConnectConfig(ctx, settings)
+	return pgx.ConnectConfig(ctx, settings)
+}
+
+// Connect opens a session.
+func (i Instance) Connect(ctx context.Context) (*Session, error) {
+	conn, err := i.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
@@ -87,6 +88,8 @@ type Settings struct {
 	HBA          []string
 	// Nodes may replicate, and Servers may probe.
 	Nodes, Servers []config.MemberName
+	// ArchiveTimeout is how long a segment may stay open, zero for a service with no backups.
+	ArchiveTimeout time.Duration
 	// Upstream is nil for a primary.
 	Upstream *Upstream
 }
@@ -126,6 +129,9 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 func (i Instance) parameters(s Settings) string {
 	values := maps.Clone(defaults)
 	values["listen_addresses"] = string(i.Address.Host())
+	if s.ArchiveTimeout > 0 {
+		values["archive_timeout"] = strconv.Itoa(int(max(1, s.ArchiveTimeout/time.Second)))
+	}
 	for name, value := range s.Parameters {
 		values[strings.ToLower(name)] = value
 	}

@@ -34,6 +34,14 @@ func (s *server) handler() http.Handler {
 	api.Handle(mux, api.RouteFailover, onLeader(s, forwardWrite, s.failover))
 	api.Handle(mux, api.RouteRetry, onLeader(s, forwardWrite, s.retry))
 	api.Handle(mux, api.RoutePause, onLeader(s, forwardWrite, s.pause))
+
+	api.Handle(mux, api.RouteBackups, s.backups)
+	api.Handle(mux, api.RouteBackupPlan, preferLeader(s, s.backupPlan))
+	api.Handle(mux, api.RouteJobs, preferLeader(s, s.jobs))
+	api.Handle(mux, api.RouteJob, preferLeader(s, s.job))
+	api.Handle(mux, api.RouteFlush, onLeader(s, api.FlushWait+2*time.Second, s.flush))
+	api.Handle(mux, api.RouteStartJob, onLeader(s, forwardWrite, s.startJob))
+	api.Handle(mux, api.RouteCancelJob, onLeader(s, forwardWrite, s.cancelJob))
 	return mux
 }
 

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// automatic is who starts the runs that no person did.
-	automatic = "automatic"
 	// settle is how long a state must last to be worth an event.
 	settle = time.Second
 	// runPause keeps automatic runs that fail at once from filling the history.
@@ -31,6 +29,7 @@ func (s *server) lead(ctx context.Context) {
 	defer loops.Wait()
 	defer s.leading.Store(false)
 	loops.Go(func() { s.addVoters(ctx) })
+	loops.Go(func() { s.schedule(ctx) })
 	stewards := map[config.ServiceName]bool{}
 	logged := s.state.Get().Events
 	for ctx.Err() == nil {
@@ -125,7 +124,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 	if lost := view.Lost(); lost != "" && (!active || run.Promoted) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
-			return state.StartRun{Run: newRun(view, intent, target, lost)}, automatic
+			return state.StartRun{Run: newRun(view, intent, target, lost)}, policy.Automatic
 		}
 	}
 	return w.note(view), ""
@@ -161,7 +160,7 @@ func (w *steward) rollBack(ctx context.Context, view policy.View) {
 	defer cancel()
 	_, err := w.fence(fenceCtx, w.service, view.Epoch)
 	if err == nil {
-		_, err = w.propose(ctx, automatic, state.Grant{Service: w.service, Epoch: view.Epoch, To: view.Here()})
+		_, err = w.propose(ctx, policy.Automatic, state.Grant{Service: w.service, Epoch: view.Epoch, To: view.Here()})
 	}
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {

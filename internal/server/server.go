@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,8 @@ type server struct {
 	board      board
 	routes     watch.Value[map[config.ServiceName]config.RegionName]
 	membership membership
+	// progress holds an [api.JobProgress] for each job that the leader drives.
+	progress sync.Map
 
 	// raft and grantor are nil until the server has joined.
 	raft    atomic.Pointer[cluster.Node]

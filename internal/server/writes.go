@@ -67,11 +67,11 @@ func (s *server) checkServers(next config.Topology) error {
 }
 
 func (s *server) failover(ctx context.Context, r api.Request[api.FailoverRequest]) (api.Run, error) {
-	current, name := s.state.Get(), config.ServiceName(r.HTTP.PathValue("service"))
-	if _, ok := current.Topology.Services[name]; !ok {
-		return api.Run{}, noSuchService(current, name)
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
 	}
-	view := s.view(current, name)
+	current, name := view.Cluster, view.Name
 	intent, err := view.Intent(r.Body)
 	if err := cmp.Or(err, checkReason(r.Body.Reason)); err != nil {
 		return api.Run{}, err

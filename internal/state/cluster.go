@@ -77,6 +77,7 @@ func (c SetTopology) apply(e *edit) error {
 		if spec.Database == nil && service.Epoch == 0 {
 			service.Epoch, service.Writing = 1, true
 		}
+		service.Backups = service.Backups.configured(e.Topology.Services[name].Backup, spec.Backup, e.at)
 		e.put(name, service)
 	}
 	e.Topology = c.Topology

@@ -39,6 +39,9 @@ var commands = map[string]Command{
 	"record-step":    RecordStep{},
 	"end-run":        EndRun{},
 	"retry-run":      RetryRun{},
+	"start-job":      StartJob{},
+	"end-job":        EndJob{},
+	"set-alerts":     SetAlerts{},
 }
 
 // Entry is a command with the time and the name of whoever proposed it.

@@ -44,7 +44,8 @@ type Service struct {
 	// Removed holds the nodes of a service that has left the topology.
 	Removed map[config.MemberName]config.Node `json:"removed,omitempty"`
 	// Noted is the state that the latest event of the kind "state" told of.
-	Noted string `json:"noted"`
+	Noted   string  `json:"noted"`
+	Backups Backups `json:"backups,omitzero"`
 }
 
 // IsRevoked reports whether the current epoch is revoked.

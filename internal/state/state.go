@@ -32,7 +32,8 @@ type State struct {
 	// Services outlive their place in the topology, so that an epoch is never used twice.
 	Services map[config.ServiceName]Service `json:"services"`
 	Paused   bool                           `json:"paused"`
-	// Runs and Events are the latest ones, oldest first.
+	// Runs, Jobs and Events are the latest ones, oldest first.
+	Jobs   []api.Job   `json:"jobs,omitempty"`
 	Runs   []Run       `json:"runs"`
 	Events []api.Event `json:"events"`
 }
@@ -74,8 +75,13 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	for member, server := range s.Topology.Servers {
 		servers[member] = server.Address
 	}
+	var archiving *api.Archiving
+	if backups, ok := s.Topology.BackupSpec(name); ok {
+		archiving = &api.Archiving{Spec: backups, BackedUp: service.Backups.Latest}
+	}
 	return api.Assignment{
-		Granting: s.Granting(name), Formation: s.Formation, Service: name,
+		Archiving: archiving,
+		Granting:  s.Granting(name), Formation: s.Formation, Service: name,
 		Database: *spec.Database, Failover: spec.Failover, Servers: servers,
 		Epoch: service.Epoch, Holder: service.Holder, Incarnation: service.Incarnation, Terms: service.LatestTerms(),
 		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,

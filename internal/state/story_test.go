@@ -27,7 +27,7 @@ func topology() config.Topology {
 		Services: map[config.ServiceName]config.Service{
 			"orders": {Home: "a", Failover: config.Failover{Lease: config.Duration(5 * time.Second)}, Database: &config.Database{
 				Nodes: map[config.MemberName]config.Node{"db1": {Region: "a"}, "db2": {Region: "b"}, "db3": {Region: "c"}},
-			}},
+			}, Backup: &config.Backup{Repositories: []config.RepositoryName{"main"}}},
 			"web": {Home: "a"},
 		},
 	}
@@ -70,6 +70,7 @@ func everyCommand() []Command {
 		FirstWrite{"orders", 2, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}},
 		PointDatabase{"orders", 2}, Activate{"orders", 2, "b"}, EndRun{1, api.RunSucceeded, ""},
 		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1"}, Pause{"orders", true, "repairs"},
+		startBackup("token"), EndJob{Job: 1, Outcome: backedUp}, SetAlerts{"orders", []Alert{{"late", "late: by an hour"}}},
 	)
 }
 

@@ -109,3 +109,15 @@ func (l Lineage) Branch(parent, child Timeline) Lineage {
 	}
 	return append(next, Position{Timeline: child})
 }
+
+// Segment names the file that holds an offset. The one in which a timeline
+// begins is that timeline's, since it starts with a copy of its parent's.
+func (l Lineage) Segment(at, size LSN) string {
+	timeline := l[0].Timeline
+	for _, branch := range l {
+		if branch.LSN/size <= at/size {
+			timeline = branch.Timeline
+		}
+	}
+	return fmt.Sprintf("%08X%08X%08X", uint32(timeline), uint32(at>>32), uint32(at)/uint32(size))
+}

@@ -52,3 +52,15 @@ func TestBranchDropsLaterTimelinesFromACopy(t *testing.T) {
 		t.Errorf("got %v from %v", got, lineage)
 	}
 }
+
+func TestSegmentInWhichATimelineBeginsIsThatTimelines(t *testing.T) {
+	const size = 16 << 20
+	lineage := Lineage{{Timeline: 1}, {Timeline: 3, LSN: 5*size + 100}}
+	for at, want := range map[LSN]string{
+		4 * size: "000000010000000000000004", 5 * size: "000000030000000000000005", 257 * size: "000000030000000100000001",
+	} {
+		if got := lineage.Segment(at, size); got != want {
+			t.Errorf("%s is in %s, want %s", at, got, want)
+		}
+	}
+}

@@ -17,13 +17,14 @@ func upCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a lab and leave it running",
-		Example: "  drctl lab up\n  drctl lab up --mode manual --second-standby\n  sudo drctl lab up --namespaces",
+		Example: "  drctl lab up\n  drctl lab up --mode manual --second-standby --backups\n  sudo drctl lab up --namespaces",
 		Args:    arguments(cobra.NoArgs),
 	}
 	dir := dirFlag(cmd)
 	clusterFlags(cmd, &options)
 	mode := cmd.Flags().String("mode", string(config.Automatic), "who starts a failover: automatic or manual")
 	cmd.Flags().BoolVar(&options.SecondStandby, "second-standby", false, "add the standby db3")
+	cmd.Flags().BoolVar(&options.Backups, "backups", false, "back the database up to two directories")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Dir, options.Mode = *dir, config.Mode(*mode)

@@ -68,6 +68,9 @@ func service(w io.Writer, s api.ServiceStatus) {
 	if s.Run != 0 {
 		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)
 	}
+	if s.Backups != nil {
+		backupStatus(w, *s.Backups)
+	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, "  warning:", Clean(warning))
 	}

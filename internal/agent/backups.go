@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/archiver"
+	"github.com/failoverd/failoverd/internal/jobs"
+	"github.com/failoverd/failoverd/internal/transport"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// runStandalone is an agent with no database. It takes no part in any lease, so
+// it needs no admission: it only does the jobs that the leader orders.
+func (n *node) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux *transport.Mux) error {
+	runner := &jobs.Runner{Dir: n.dir, Log: n.log}
+	loops.Go(func() { runner.Run(ctx) })
+	n.log.Info("the agent is running, with no database", "address", n.dir.Address)
+	return api.Serve(ctx, mux.Listener(transport.HTTP), jobRoutes(runner))
+}
+
+func jobRoutes(runner *jobs.Runner) *http.ServeMux {
+	mux := http.NewServeMux()
+	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[api.JobOrder]) (api.JobState, error) {
+		return runner.Order(ctx, r.Body)
+	})
+	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[api.BackupPlan]) ([]api.Listing, error) {
+		return runner.List(ctx, r.Body)
+	})
+	return mux
+}
+
+// tellArchiver passes on how far the node's log is whole.
+func (s *supervisor) tellArchiver(p pass) {
+	seen := archiver.Node{Instance: s.database.Instance, Archiving: p.Archiving, SystemID: p.SystemID, Lineage: p.Lineage}
+	switch p.found.Phase {
+	case api.PhasePrimary:
+		seen.Primary, seen.End = true, p.found.Position
+	case api.PhaseStandby:
+		// A switch is replayed before the rest of its segment has arrived, so only a
+		// record of the next segment shows that.
+		seen.End = wal.Position{Timeline: p.found.Position.Timeline, LSN: max(p.found.Replayed, 1) - 1}
+	default:
+	}
+	s.archiver.Node.Set(seen)
+}

@@ -1,0 +1,170 @@
+package api
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// JobID numbers the backups and restore tests of a cluster from 1.
+type JobID uint64
+
+// JobKind says what a job does.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobBackup JobKind = "backup"
+	JobTest   JobKind = "restore-test"
+)
+
+// JobStatus is how far a job has come.
+type JobStatus string
+
+// The statuses of a job. One that waits for its turn is running.
+const (
+	JobRunning   JobStatus = "running"
+	JobSucceeded JobStatus = "succeeded"
+	JobFailed    JobStatus = "failed"
+	JobCancelled JobStatus = "cancelled"
+)
+
+// JobRequest asks for a job.
+type JobRequest struct {
+	Kind JobKind `json:"kind"`
+	// Repositories default to all for a backup, and to the next in turn for a test.
+	Repositories []config.RepositoryName `json:"repositories,omitempty"`
+	// ToTime is a test's target, by default a random moment of the window.
+	ToTime time.Time `json:"to_time,omitzero"`
+	// Keep leaves a test's restored directory in place.
+	Keep bool `json:"keep,omitempty"`
+	// Token makes a request that is sent twice start one job.
+	Token string `json:"token,omitempty"`
+}
+
+// Job is one backup or restore test. Its JSON is a stored format.
+type Job struct {
+	ID      JobID              `json:"id"`
+	Service config.ServiceName `json:"service"`
+	JobRequest
+	Node config.MemberName `json:"node"`
+	// By is a credential, "schedule" or "automatic".
+	By      string    `json:"by"`
+	Reason  string    `json:"reason,omitempty"`
+	Status  JobStatus `json:"status"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	JobOutcome
+	// Progress is known to the leader while the job runs, and is not stored.
+	Progress *JobProgress `json:"progress,omitempty"`
+}
+
+// JobProgress is how many bytes of its present phase a job has done.
+type JobProgress struct {
+	Phase string `json:"phase"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+}
+
+// JobOutcome is what a job found. It has failed if Error is set.
+type JobOutcome struct {
+	Error    string        `json:"error,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+	Backups  []BackupTaken `json:"backups,omitempty"`
+	Test     *RestoreTest  `json:"test,omitempty"`
+}
+
+// BackupTaken is a backup that is complete in one repository.
+type BackupTaken struct {
+	Repository  config.RepositoryName `json:"repository"`
+	ID          string                `json:"id"`
+	Bytes       int64                 `json:"bytes"`
+	StoredBytes int64                 `json:"stored_bytes"`
+	// Expired counts the older backups that retention then removed.
+	Expired int `json:"expired,omitempty"`
+}
+
+// RestoreTest is what a restore test measured.
+type RestoreTest struct {
+	Backup string `json:"backup,omitempty"`
+	// Target is zero for the latest moment. Reached is the last commit replayed.
+	Target  time.Time `json:"target,omitzero"`
+	Reached time.Time `json:"reached,omitzero"`
+
+	Fetch    config.Duration `json:"fetch_seconds"`
+	Replay   config.Duration `json:"replay_seconds"`
+	Start    config.Duration `json:"start_seconds"`
+	Checking config.Duration `json:"checks_seconds"`
+	Bytes    int64           `json:"bytes"`
+	WALBytes int64           `json:"wal_bytes"`
+	// Throughput is of the backup and the log together, over the RTO.
+	Throughput int64 `json:"bytes_per_second"`
+
+	// RTO is the time to the first query, zero if there was none. RPO is the age
+	// of the newest moment that could be restored when the test began.
+	RTO        config.Duration   `json:"rto_seconds"`
+	RPO        config.Duration   `json:"rpo_seconds"`
+	Objectives config.Objectives `json:"objectives"`
+	// WorstRTO is an estimate for the slowest moment of the window, and
+	// BreaksRTO one of when growth will take that past the objective.
+	WorstRTO  config.Duration `json:"estimated_worst_rto_seconds,omitempty"`
+	BreaksRTO time.Time       `json:"estimated_rto_broken,omitzero"`
+
+	Checks []CheckResult `json:"checks,omitempty"`
+	// Logs and Kept are directories on the job's node.
+	Logs string `json:"logs,omitempty"`
+	Kept string `json:"kept,omitempty"`
+}
+
+// CheckResult is one check of a restored database.
+type CheckResult struct {
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Repeat is the command that runs a restore test again and keeps what it restores.
+func (j Job) Repeat() string {
+	command := "drctl backup verify " + string(j.Service)
+	for _, repository := range j.Repositories {
+		command += " --repository " + string(repository)
+	}
+	target := j.ToTime
+	if j.Test != nil && !j.Test.Target.IsZero() {
+		target = j.Test.Target
+	}
+	if !target.IsZero() {
+		command += " --to-time " + target.UTC().Format(time.RFC3339Nano)
+	}
+	return command + " --keep"
+}
+
+// Title names a job in a sentence.
+func (j Job) Title() string {
+	if j.Kind == JobTest {
+		return fmt.Sprintf("restore test %d", j.ID)
+	}
+	return fmt.Sprintf("backup %d", j.ID)
+}
+
+// JobOrder tells an agent to do a job, unless it is doing it or has done it.
+type JobOrder struct {
+	Job  Job        `json:"job"`
+	Plan BackupPlan `json:"plan"`
+	// Primary is whom to ask for the end of the log.
+	Primary        config.MemberName `json:"primary"`
+	PrimaryAddress config.Address    `json:"primary_address"`
+	BinDir         string            `json:"bin_dir,omitempty"`
+	// Expire lets a backup apply the retention, which a test under way forbids.
+	Expire bool `json:"expire"`
+}
+
+// JobState is an agent's answer to an order.
+type JobState struct {
+	// Attempt changes when the agent has restarted and begun the job anew.
+	Attempt  string      `json:"attempt"`
+	Progress JobProgress `json:"progress"`
+	// Outcome is set once the job has ended.
+	Outcome *JobOutcome `json:"outcome,omitempty"`
+}

@@ -1,0 +1,64 @@
+package archiver
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const (
+	// A stream is in trouble once it has failed for failingAfter, has copied
+	// nothing of what waits for stalledAfter, or is maxBacklog behind.
+	failingAfter = 3 * time.Second
+	stalledAfter = 30 * time.Second
+	maxBacklog   = 1 << 30
+)
+
+// status is what a stream last said. It is judged by whoever reads it, since the
+// stream may be the one that hangs.
+type status struct {
+	api.ArchiveReport
+	// next is the start of the first segment that is not known to be archived.
+	next wal.LSN
+	// waiting is since when there has been work and no progress.
+	waiting time.Time
+	failure error
+}
+
+func (s status) report(end wal.LSN, now time.Time) api.ArchiveReport {
+	var held wal.LSN
+	if s.next != 0 && end > s.next {
+		held = end - s.next
+	}
+	report, waited := s.ArchiveReport, now.Sub(s.waiting)
+	switch {
+	case s.failure != nil && waited > failingAfter:
+		report.Trouble = s.failure.Error()
+	case !s.waiting.IsZero() && waited > stalledAfter:
+		report.Trouble = fmt.Sprintf("it has not answered for %s", waited.Round(time.Second))
+	case held > maxBacklog:
+		report.Trouble = "WAL is written faster than it is copied"
+	default:
+		return report
+	}
+	report.Trouble += fmt.Sprintf("; %d MiB wait in pg_wal, and past max_slot_wal_keep_size the archive gets a gap", held>>20)
+	return report
+}
+
+// Whole says why a repository cannot be restored up to the end of its log, or nil.
+func Whole(catalog backup.Catalog) error {
+	windows, gaps := len(catalog.Windows), len(catalog.Gaps)
+	switch {
+	case len(catalog.Backups) == 0:
+		return errors.New("it holds no backup of this database")
+	case gaps > 0 && (windows == 0 || !catalog.Windows[windows-1].To.After(catalog.Gaps[gaps-1].After)):
+		return fmt.Errorf("the WAL segments from %s to %s are missing", catalog.Gaps[gaps-1].First, catalog.Gaps[gaps-1].Last)
+	case windows == 0:
+		return errors.New("no backup has the WAL that it needs")
+	}
+	return nil
+}

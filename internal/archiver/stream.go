@@ -1,0 +1,264 @@
+package archiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	// grace is how long a standby leaves a segment to the primary.
+	grace       = 10 * time.Second
+	copyTimeout = 5 * time.Minute
+	auditEvery  = time.Hour
+	// parallel is how many segments are copied at once.
+	parallel = 4
+)
+
+// stream copies the log to one repository.
+type stream struct {
+	*Archiver
+	status
+	name config.RepositoryName
+	spec config.BackupSpec
+
+	archive *backup.Archive
+	size    wal.LSN
+	// lineage is the node's own. Its history files are archived once histories is set.
+	lineage   wal.Lineage
+	histories bool
+	// A standby copies what ends before ripe. At ripens, that becomes ripening.
+	ripe, ripening wal.LSN
+	ripens         time.Time
+
+	audited time.Time
+	// conflict is about the last segment that the archive had with other content.
+	conflict   string
+	conflicted time.Time
+}
+
+func (s *stream) publish() {
+	s.Repository = s.name
+	s.statuses.Update(func(all *map[config.RepositoryName]status) bool {
+		next := map[config.RepositoryName]status{}
+		maps.Copy(next, *all)
+		next[s.name] = s.status
+		*all = next
+		return true
+	})
+}
+
+func (s *stream) run(ctx context.Context) {
+	for worked := false; ; {
+		node, changed := s.Node.Watch()
+		before := s.next
+		err := s.step(ctx, node)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil && s.failure == nil {
+			s.Log.Warn("cannot archive WAL", "repository", s.name, "error", err)
+		}
+		if s.failure = err; err == nil {
+			s.waiting = time.Time{}
+		} else if s.waiting.IsZero() {
+			s.waiting = time.Now()
+		}
+		s.publish()
+		if err == nil && s.next != before {
+			worked = true
+			continue
+		}
+		if worked {
+			// Compression's buffers would otherwise stay resident until the next segment.
+			worked = false
+			debug.FreeOSMemory()
+		}
+		if err != nil || !node.Primary {
+			changed = nil
+		}
+		if !watch.Sleep(ctx, time.Second, changed) {
+			return
+		}
+	}
+}
+
+func (s *stream) step(ctx context.Context, node Node) error {
+	if node.Archiving == nil || node.End.LSN == 0 {
+		return nil
+	}
+	// The slot comes first: it holds the log whatever is wrong with the repository.
+	if s.next == 0 || s.failure != nil {
+		if err := s.hold(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.open(ctx, node); err != nil {
+		return err
+	}
+	if time.Now().After(s.ripens) {
+		s.ripe, s.ripening, s.ripens = s.ripening, node.End.LSN, time.Now().Add(grace)
+	}
+	if s.next+s.size > node.End.LSN && s.histories {
+		return s.audit(ctx, node)
+	}
+	if s.waiting.IsZero() {
+		s.waiting = time.Now()
+		s.publish()
+	}
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	if err := s.copyHistories(ctx, node); err != nil {
+		return err
+	}
+	before := s.next
+	err := s.copySegments(ctx, node)
+	if s.next != before {
+		s.waiting = time.Now()
+		err = errors.Join(err, s.hold(ctx))
+	}
+	return err
+}
+
+// hold moves the slot up to what is archived, or the stream up to a new slot.
+func (s *stream) hold(ctx context.Context) error {
+	return s.query(ctx, func(ctx context.Context, session *postgres.Session) (err error) {
+		if s.size == 0 {
+			if s.size, err = session.SegmentSize(ctx); err != nil {
+				return err
+			}
+		}
+		held, fresh, err := session.HoldWAL(ctx, postgres.ArchiveSlot(s.name), s.next)
+		if err != nil {
+			return fmt.Errorf("cannot hold WAL in the slot %s: %w", postgres.ArchiveSlot(s.name), err)
+		}
+		if s.next = max(s.next, held-held%s.size); fresh {
+			s.audited = time.Time{}
+		}
+		return nil
+	})
+}
+
+func (s *stream) open(ctx context.Context, node Node) error {
+	if s.archive != nil {
+		return nil
+	}
+	key, err := s.Dir.BackupKey()
+	if err != nil {
+		return err
+	}
+	if s.lineage, err = node.Instance.Lineage(node.End.Timeline); err != nil {
+		return err
+	}
+	s.archive, err = vault.Open(s.spec, s.Dir.Path, key.Public()).Archive(ctx, s.name, node.SystemID)
+	return err
+}
+
+// copyHistories comes before any segment of a timeline, which is of no use without them.
+func (s *stream) copyHistories(ctx context.Context, node Node) error {
+	for _, branch := range s.lineage[1:] {
+		if s.histories {
+			break
+		}
+		if _, err := s.copy(ctx, node, branch.Timeline.HistoryFile(), true); err != nil && !s.passOver(err) {
+			return err
+		}
+	}
+	s.histories = true
+	return nil
+}
+
+// copySegments moves next past the segments that the archive now has.
+func (s *stream) copySegments(ctx context.Context, node Node) error {
+	type result struct {
+		archived bool
+		err      error
+	}
+	results := make([]result, min(4*parallel, (max(node.End.LSN, s.next)-s.next)/s.size))
+	slots := make(chan struct{}, min(parallel, runtime.GOMAXPROCS(0)+1))
+	var copies sync.WaitGroup
+	for i := range results {
+		start := s.next + wal.LSN(i)*s.size
+		slots <- struct{}{}
+		copies.Go(func() {
+			defer func() { <-slots }()
+			results[i].archived, results[i].err = s.copy(ctx, node, s.lineage.Segment(start, s.size), node.Primary || start+s.size <= s.ripe)
+		})
+	}
+	copies.Wait()
+	for _, r := range results {
+		if !r.archived && !s.passOver(r.err) {
+			return r.err
+		}
+		s.next += s.size
+	}
+	return nil
+}
+
+// copy reports whether the archive has a file, after pushing it if it may.
+func (s *stream) copy(ctx context.Context, node Node, name string, mayPush bool) (bool, error) {
+	if !node.Primary {
+		if has, err := s.archive.HasWAL(ctx, name); has || err != nil || !mayPush {
+			return has, err
+		}
+	}
+	err := s.archive.PushWAL(ctx, node.WALFile(name))
+	if _, statErr := os.Stat(node.WALFile(name)); err != nil && errors.Is(statErr, fs.ErrNotExist) {
+		err = errGone
+	}
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", name, err)
+	}
+	return true, nil
+}
+
+var errGone = errors.New("it is no longer in pg_wal")
+
+// passOver reports whether an error is one that no retry cures, and that must
+// not hold up the rest of the log. The audit makes it known.
+func (s *stream) passOver(err error) bool {
+	if errors.Is(err, backup.ErrConflict) {
+		s.conflict, s.conflicted = err.Error(), time.Now()
+	} else if !errors.Is(err, errGone) {
+		return false
+	}
+	s.Log.Warn("archiving goes on without a file", "repository", s.name, "error", err)
+	s.audited = time.Time{}
+	return true
+}
+
+// audit has the primary check, once it has caught up, that the repository can
+// be restored to the present.
+func (s *stream) audit(ctx context.Context, node Node) error {
+	backedUp := node.Archiving.BackedUp[s.name]
+	if !node.Primary || backedUp.IsZero() || (s.AsOf.Equal(backedUp) && time.Since(s.audited) < auditEvery) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	catalog, err := s.archive.Catalog(ctx, s.lineage)
+	if err != nil {
+		return err
+	}
+	s.audited, s.AsOf, s.Broken = time.Now(), backedUp, ""
+	if err := Whole(catalog); err != nil {
+		s.Broken = err.Error()
+	} else if s.conflicted.After(backedUp) {
+		s.Broken = s.conflict
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup",
+		Short: "Take backups, see what can be restored, and test a restore",
+		Long:  "Backups and restore tests are jobs, which the cluster also starts by their schedules.",
+		Example: `  drctl backup run orders
+  drctl backup list orders
+  drctl backup verify orders`,
+	}
+	cmd.AddCommand(a.backupRunCommand(), a.backupListCommand(), a.backupVerifyCommand(), a.historyCommand(), a.jobShowCommand(), a.jobCancelCommand())
+	return cmd
+}
+
+// startJob makes cmd start the job that request describes, once prepare has completed it.
+func (a *app) startJob(cmd *cobra.Command, request *api.JobRequest, prepare func() error) *cobra.Command {
+	var detach bool
+	var repository string
+	cmd.Flags().BoolVar(&detach, "detach", false, "start the job and return, without following it")
+	cmd.Flags().StringVar(&repository, "repository", "", "use only this repository")
+	cmd.Args = serviceArg(required)
+	cmd.RunE = a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		if err := prepare(); err != nil {
+			return err
+		}
+		if request.Token = rand.Text(); repository != "" {
+			request.Repositories = []config.RepositoryName{config.RepositoryName(repository)}
+		}
+		job, err := client.StartJob(cmd.Context(), serviceOf(args), *request)
+		if err != nil {
+			return err
+		}
+		return a.followJob(cmd.Context(), client, job, detach)
+	})
+	return cmd
+}
+
+func (a *app) backupRunCommand() *cobra.Command {
+	return a.startJob(&cobra.Command{
+		Use:   "run SERVICE",
+		Short: "Take a base backup now",
+		Long:  "Take a base backup now, from a standby if there is one, and then apply the retention.",
+		Example: `  drctl backup run orders
+  drctl backup run orders --repository main --detach`,
+	}, &api.JobRequest{Kind: api.JobBackup}, func() error { return nil })
+}
+
+func (a *app) backupVerifyCommand() *cobra.Command {
+	var toTime string
+	request := &api.JobRequest{Kind: api.JobTest}
+	cmd := &cobra.Command{
+		Use:   "verify SERVICE",
+		Short: "Test a restore now, and measure its RTO and RPO",
+		Long: `Restore to a random moment in a scratch instance on the service's verify node,
+check the data, and measure the RTO and RPO against the objectives. Tests take
+the repositories in turn.`,
+		Example: `  drctl backup verify orders
+  drctl backup verify orders --repository main --to-time "15m ago" --keep`,
+	}
+	cmd.Flags().StringVar(&toTime, "to-time", "", "the moment to restore to, with its zone (default: a random one)")
+	cmd.Flags().BoolVar(&request.Keep, "keep", false, "leave the restored directory in place, stopped")
+	return a.startJob(cmd, request, func() (err error) {
+		if cmd.Flags().Changed("to-time") {
+			request.ToTime, err = parseMoment(toTime, time.Now())
+		}
+		return err
+	})
+}
+
+func (a *app) backupListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list SERVICE",
+		Short: "Show the backups, and the window that can really be restored",
+		Long:  "Read each repository and show its backups, the windows that can be restored, and any gaps.\nIt fails if a repository cannot be read.",
+		Example: `  drctl backup list orders
+  drctl backup list orders --json`,
+		Args: serviceArg(required),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			listings, err := client.Backups(cmd.Context(), serviceOf(args))
+			if err != nil {
+				return err
+			}
+			for i := range listings {
+				l := &listings[i]
+				l.Backups, l.Windows, l.Gaps = orEmpty(l.Backups), orEmpty(l.Windows), orEmpty(l.Gaps)
+				if i > 0 {
+					fmt.Fprintln(a.human())
+				}
+				if render.Listing(a.human(), *l); l.Error != "" {
+					err = errReported
+				}
+			}
+			type result struct {
+				Service      config.ServiceName `json:"service"`
+				Repositories []api.Listing      `json:"repositories"`
+			}
+			if err := a.emit(result{serviceOf(args), listings}); err != nil {
+				return err
+			}
+			return err
+		}),
+	}
+}

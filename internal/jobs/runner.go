@@ -1,0 +1,197 @@
+// Package jobs takes backups and runs restore tests on an agent, as the leader orders.
+package jobs
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/archiver"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	// orderWait is how long an order is held for its job to end.
+	orderWait = 250 * time.Millisecond
+	// maxText bounds each message that goes into the Raft log.
+	maxText = 2000
+)
+
+// Runner does each job once, however often it is ordered.
+type Runner struct {
+	Dir nodedir.Dir
+	Log *slog.Logger
+	// Node is nil for an agent with no database.
+	Node *watch.Value[archiver.Node]
+
+	mu      sync.Mutex
+	latest  map[lane]*task
+	stopped bool
+	running sync.WaitGroup
+	scratch sync.Mutex
+}
+
+// lane holds one job at a time. A later job there means that the leader has given the earlier up.
+type lane struct {
+	service config.ServiceName
+	kind    api.JobKind
+}
+
+type task struct {
+	api.JobOrder
+	*Runner
+	cancel context.CancelFunc
+	state  watch.Value[api.JobState]
+}
+
+// Run clears away what a crashed test left, and ends every job when ctx does.
+func (r *Runner) Run(ctx context.Context) {
+	r.sweep()
+	<-ctx.Done()
+	r.mu.Lock()
+	r.stopped = true
+	for _, t := range r.latest {
+		t.cancel()
+	}
+	r.mu.Unlock()
+	r.running.Wait()
+}
+
+// Order starts, stops or merely reports on a job.
+func (r *Runner) Order(ctx context.Context, order api.JobOrder) (api.JobState, error) {
+	t, err := r.take(order)
+	if t == nil {
+		return api.JobState{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, orderWait)
+	defer cancel()
+	state, _ := t.state.Until(ctx, ended)
+	return state, nil
+}
+
+func ended(state api.JobState) bool { return state.Outcome != nil }
+
+func (r *Runner) take(order api.JobOrder) (*task, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	job, at := order.Job, lane{order.Job.Service, order.Job.Kind}
+	last := r.latest[at]
+	same := last != nil && last.Job.ID == job.ID && last.Job.Started.Equal(job.Started)
+	switch {
+	case r.stopped:
+		return nil, api.Errorf(api.CodeUnavailable, "the agent is stopping")
+	case job.Status != api.JobRunning:
+		if same {
+			last.cancel()
+		}
+		return nil, nil
+	case same:
+		return last, nil
+	case last != nil && last.Job.ID > job.ID && last.Job.Started.After(job.Started):
+		return nil, api.Errorf(api.CodeConflict, "%s has come after %s", last.Job.Title(), job.Title())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	t := &task{JobOrder: order, Runner: r, cancel: cancel}
+	t.state.Set(api.JobState{Attempt: rand.Text()})
+	if r.latest == nil {
+		r.latest = map[lane]*task{}
+	}
+	r.latest[at] = t
+	r.running.Go(func() {
+		defer cancel()
+		if last != nil {
+			last.cancel()
+			_, _ = last.state.Until(ctx, ended)
+		}
+		t.run(ctx)
+	})
+	return t, nil
+}
+
+func (t *task) run(ctx context.Context) {
+	t.Log.Info(t.Job.Title()+" begins", "service", t.Job.Service)
+	var outcome api.JobOutcome
+	key, err := t.Dir.BackupKey()
+	switch {
+	case err != nil:
+	case t.Job.Kind == api.JobBackup:
+		err = t.backUp(ctx, key.Public(), &outcome)
+	case t.Job.Kind == api.JobTest:
+		err = t.test(ctx, key, &outcome)
+	default:
+		err = fmt.Errorf("this agent does not know jobs of the kind %q; upgrade it", t.Job.Kind)
+	}
+	if err != nil {
+		outcome.Error = brief(err)
+	}
+	t.Log.Info(t.Job.Title()+" has ended", "service", t.Job.Service, "error", err)
+	t.Runner.mu.Lock()
+	defer t.Runner.mu.Unlock()
+	// A job that the agent's own end cut short has no outcome: the next agent does it again.
+	t.state.Update(func(s *api.JobState) bool {
+		if !t.stopped {
+			s.Outcome = &outcome
+		}
+		return true
+	})
+	debug.FreeOSMemory()
+}
+
+func brief(err error) string { return fmt.Sprintf("%.*s", maxText, err.Error()) }
+
+func (t *task) progress(phase string, done, total int64) {
+	t.state.Update(func(s *api.JobState) bool {
+		s.Progress = api.JobProgress{Phase: phase, Done: done, Total: total}
+		return false
+	})
+}
+
+// flush asks the primary to archive all that it has.
+func (t *task) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, api.FlushWait+5*time.Second)
+	defer cancel()
+	primary := api.NewPeer(t.Dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: t.Primary}, t.PrimaryAddress, nil)
+	defer primary.Close()
+	_, err := api.Call[api.Empty](ctx, primary, api.RouteNodeFlush, api.Empty{})
+	return err
+}
+
+// List reads every repository of a service at once.
+func (r *Runner) List(ctx context.Context, plan api.BackupPlan) ([]api.Listing, error) {
+	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
+	defer cancel()
+	key, err := r.Dir.BackupKey()
+	if err != nil {
+		return nil, err
+	}
+	names := plan.Spec.Backup.Repositories
+	if plan.Spec.Backup.Engine == config.EnginePgBackRest {
+		names = []config.RepositoryName{config.RepositoryName(config.EnginePgBackRest)}
+	}
+	store, listings := vault.Open(plan.Spec, r.Dir.Path, key), make([]api.Listing, len(names))
+	var calls sync.WaitGroup
+	for i, name := range names {
+		calls.Go(func() {
+			var catalog backup.Catalog
+			source, err := store.Source(ctx, plan.SystemID, name)
+			if err == nil {
+				catalog, err = source.Catalog(ctx, plan.Lineage)
+			}
+			if listings[i] = (api.Listing{Repository: name, Catalog: catalog}); err != nil {
+				listings[i].Error = brief(err)
+			}
+		})
+	}
+	calls.Wait()
+	return listings, nil
+}

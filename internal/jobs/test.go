@@ -1,0 +1,125 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/archiver"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/vault"
+)
+
+const catalogTimeout = 5 * time.Minute
+
+// test restores from one repository alone, since a fallback would hide its damage.
+func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome) error {
+	spec, repository := t.Plan.Spec.Backup, t.Job.Repositories[0]
+	if spec.Engine == config.EngineBuiltin && !key.CanRead() {
+		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)
+	}
+	t.progress("plan", 0, 0)
+	store := vault.Open(t.Plan.Spec, t.Dir.Path, key)
+	source, err := store.Source(ctx, t.Plan.SystemID, repository)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	listCtx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	catalog, err := source.Catalog(listCtx, t.Plan.Lineage)
+	cancel()
+	if err != nil {
+		return err
+	}
+	if len(catalog.Windows) == 0 {
+		return fmt.Errorf("nothing in %s can be restored: %w", repository, archiver.Whole(catalog))
+	}
+	newest := catalog.Windows[len(catalog.Windows)-1].To
+	test := &api.RestoreTest{Target: t.Job.ToTime, Objectives: spec.Objectives, RPO: config.Duration(max(0, began.Sub(newest)))}
+	outcome.Test = test
+	if test.Target.IsZero() {
+		test.Target = randomMoment(catalog.Windows, began.Add(-spec.Retain.Std()))
+	} else if test.Target.After(newest) {
+		_ = t.flush(ctx) // if the moment stays out of reach, the plan says so
+	}
+	report, err := t.verify(ctx, source, test.Target)
+	record(test, report)
+	if err != nil {
+		return err
+	}
+	estimate(test, catalog, began)
+	if spec.Engine == config.EngineBuiltin {
+		if err := t.markVerified(ctx, store, report.Summary.Backup.ID); err != nil {
+			outcome.Warnings = append(outcome.Warnings, "retention cannot be told to keep the tested backup: "+brief(err))
+		}
+	}
+	outcome.Warnings = append(outcome.Warnings, cautions(test, catalog, began)...)
+	return judge(test, catalog, repository)
+}
+
+func (t *task) verify(ctx context.Context, source backup.Source, target time.Time) (restore.Report, error) {
+	spec := t.Plan.Spec.Backup.Verify
+	options := restore.VerifyOptions{
+		Options: restore.Options{
+			Target: backup.Target{Time: target, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, RateLimit: spec.RateLimit,
+			Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
+		},
+		ScratchDir: cmp.Or(spec.ScratchDir, filepath.Join(t.Dir.Path, "scratch")), Name: fmt.Sprintf("%s-%d", t.Job.Service, t.Job.ID),
+		Keep: t.Job.Keep, LogDir: filepath.Join(t.Dir.StateDir(), "restore-tests"),
+	}
+	for _, check := range spec.Checks {
+		options.Checks = append(options.Checks, restore.Check{Name: check.Name, Database: check.Database, SQL: check.SQL})
+	}
+	if err := t.useScratch(options.ScratchDir); err != nil {
+		return restore.Report{}, err
+	}
+	return restore.Verify(ctx, source, options)
+}
+
+func (t *task) markVerified(ctx context.Context, store *vault.Vault, id backup.ID) error {
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	archive, err := store.Archive(ctx, t.Job.Repositories[0], t.Plan.SystemID)
+	if err != nil {
+		return err
+	}
+	return archive.MarkVerified(ctx, id)
+}
+
+func record(test *api.RestoreTest, report restore.Report) {
+	test.Backup, test.Reached, test.Logs, test.Kept = string(report.Summary.Backup.ID), report.Reached, report.Logs, report.Kept
+	test.Fetch, test.Replay = config.Duration(report.Fetch), config.Duration(report.Replay)
+	test.Start, test.Checking = config.Duration(report.Start), config.Duration(report.Checks)
+	test.Bytes, test.WALBytes = report.Bytes, report.WALBytes
+	if report.Start > 0 {
+		test.RTO = test.Fetch + test.Replay + test.Start
+		test.Throughput = int64(float64(test.Bytes+test.WALBytes) / test.RTO.Std().Seconds())
+	}
+	for _, result := range report.Results {
+		test.Checks = append(test.Checks, api.CheckResult{Name: result.Name, Passed: result.Passed, Detail: fmt.Sprintf("%.300s", result.Detail)})
+	}
+}
+
+// judge holds a restore that worked to the objectives. One moment that restores
+// says nothing of the newest, which is the one that a disaster asks for.
+func judge(test *api.RestoreTest, catalog backup.Catalog, repository config.RepositoryName) error {
+	if err := archiver.Whole(catalog); err != nil {
+		return fmt.Errorf("%s cannot be restored to the latest moment: %w", repository, err)
+	}
+	var failures []error
+	if test.RPO > test.Objectives.RPO {
+		failures = append(failures, fmt.Errorf("the WAL archive has stopped or lags: its newest moment was %s old, and the RPO is %s",
+			test.RPO.Std().Round(time.Second), test.Objectives.RPO))
+	}
+	if test.RTO > test.Objectives.RTO {
+		failures = append(failures, fmt.Errorf("too slow: the first query came after %s, and the RTO is %s",
+			test.RTO.Std().Round(time.Millisecond), test.Objectives.RTO))
+	}
+	return errors.Join(failures...)
+}

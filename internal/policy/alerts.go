@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// overdueAfter is the least time that a scheduled job gets to end.
+const overdueAfter = time.Hour
+
+// Alerts lists what is wrong with the service's backups and has no event of its own.
+func (v View) Alerts() (alerts []state.Alert) {
+	if v.Spec.Backup == nil {
+		return nil
+	}
+	add := func(key, detail string) { alerts = append(alerts, state.Alert{Key: key, Message: key + ": " + detail}) }
+	for _, archive := range v.Reports[v.Holder].Archives {
+		if archive.Trouble != "" {
+			add(fmt.Sprintf("WAL does not reach %s", archive.Repository), archive.Trouble)
+		}
+		if broken := v.broken(archive.Repository); broken != "" {
+			add(fmt.Sprintf("%s needs a new backup", archive.Repository), broken)
+		}
+	}
+	// A standby's slot holds its log just the same, and it is the next primary.
+	for _, node := range v.standbys() {
+		for _, archive := range v.Reports[node].Archives {
+			if archive.Trouble != "" {
+				add(fmt.Sprintf("%s cannot use %s", node, archive.Repository), archive.Trouble)
+			}
+		}
+	}
+	overdue := func(what string, schedule config.Schedule, last time.Time) {
+		due := schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
+		if !due.IsZero() && v.Now.Sub(due) > max(overdueAfter, 4*v.Spec.Backup.Objectives.RTO.Std()) {
+			add(what+" is overdue", "it was due at "+due.UTC().Format(time.DateTime+" UTC"))
+		}
+	}
+	for _, name := range v.repositories() {
+		overdue(fmt.Sprintf("the backup to %s", name), v.Spec.Backup.Schedule, v.Backups.Latest[name])
+	}
+	var tested time.Time
+	if test := v.lastTest(); test != nil {
+		tested = test.Started
+	}
+	overdue("the restore test", v.Spec.Backup.Verify.Schedule, tested)
+	return alerts
+}
+
+// ChangedAlerts returns the command that records alerts that have begun or ended, or nil.
+func (v View) ChangedAlerts() state.Command {
+	alerts := v.Alerts()
+	// With no word from a primary, silence does not mean that all is well.
+	if report, _ := v.Report(v.Holder); report.Phase != api.PhasePrimary && len(alerts) <= len(v.Backups.Alerts) {
+		return nil
+	}
+	if slices.EqualFunc(alerts, v.Backups.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
+		return nil
+	}
+	return state.SetAlerts{Service: v.Name, Alerts: alerts}
+}
+
+// finished lists the jobs of a kind that ran to their end, newest first.
+func (v View) finished(kind api.JobKind) []api.Job {
+	jobs := slices.DeleteFunc(v.Cluster.JobsOf(v.Name, kind), func(j api.Job) bool { return running(j) || j.Status == api.JobCancelled })
+	slices.Reverse(jobs)
+	return jobs
+}
+
+func (v View) lastTest() *api.Job {
+	if tests := v.finished(api.JobTest); len(tests) > 0 {
+		return &tests[0]
+	}
+	return nil
+}
+
+// backupStatus also returns the warnings. A failure stands until the same
+// repository has a success: one in another says nothing of it.
+func (v View) backupStatus() (*api.BackupStatus, []string) {
+	if v.Spec.Backup == nil {
+		return nil, nil
+	}
+	status := &api.BackupStatus{NextBackup: v.next(api.JobBackup), NextTest: v.next(api.JobTest), LastTest: v.lastTest()}
+	var warnings []string
+	for _, alert := range v.Alerts() {
+		warnings = append(warnings, alert.Message)
+	}
+	for _, name := range v.repositories() {
+		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
+			status.LastBackup = latest
+		}
+		for _, kind := range []api.JobKind{api.JobBackup, api.JobTest} {
+			jobs := v.finished(kind)
+			at := slices.IndexFunc(jobs, func(j api.Job) bool { return slices.Contains(j.Repositories, name) })
+			if at < 0 {
+				continue
+			}
+			job := jobs[at]
+			if job.Status == api.JobFailed && !slices.ContainsFunc(job.Backups, func(b api.BackupTaken) bool { return b.Repository == name }) {
+				warnings = append(warnings, state.Told(job))
+			}
+			for _, warning := range job.Warnings {
+				warnings = append(warnings, job.Title()+": "+warning)
+			}
+		}
+	}
+	slices.Sort(warnings)
+	return status, slices.Compact(warnings)
+}

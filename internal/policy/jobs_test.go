@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// backedUp gives the scene two repositories, which got a backup at 02:00 and are next due tomorrow.
+func backedUp(v *View) {
+	v.Spec.Backup = &config.Backup{
+		Repositories: []config.RepositoryName{"main", "vault"}, Schedule: config.Schedule{Cron: "0 2 * * *", Zone: "UTC"},
+		Verify: config.Verify{Node: "db2", Schedule: config.Schedule{Cron: "0 4 15 * *", Zone: "UTC"}},
+	}
+	v.Cluster.Topology.Services[v.Name] = v.Spec
+	fired := noon.Add(-10 * time.Hour)
+	v.Backups = state.Backups{
+		Since: noon.Add(-48 * time.Hour), Fired: map[api.JobKind]time.Time{api.JobBackup: fired},
+		Latest: map[config.RepositoryName]time.Time{"main": fired, "vault": fired},
+	}
+}
+
+func later(by time.Duration) change { return func(v *View) { v.Now = v.Now.Add(by) } }
+
+func pastJob(kind api.JobKind, status api.JobStatus, node config.MemberName, repository config.RepositoryName, ago time.Duration) change {
+	return func(v *View) {
+		v.Cluster.Jobs = append(v.Cluster.Jobs, api.Job{
+			ID: api.JobID(len(v.Cluster.Jobs) + 1), Service: v.Name, Node: node, Status: status, By: Automatic,
+			JobRequest: api.JobRequest{Kind: kind, Repositories: []config.RepositoryName{repository}},
+			Started:    noon.Add(-ago), Ended: noon.Add(-ago), JobOutcome: api.JobOutcome{Error: "no luck"},
+		})
+	}
+}
+
+func archiving(node config.MemberName, archive api.ArchiveReport) change {
+	return report(node, func(r *api.Report) { r.Archives = append(r.Archives, archive) })
+}
+
+func TestDueJobs(t *testing.T) {
+	const day = 24 * time.Hour
+	noVault := func(v *View) { delete(v.Backups.Latest, "vault") }
+	upToDate := func(v *View) {
+		v.Backups.Fired[api.JobBackup], v.Backups.Latest["main"], v.Backups.Latest["vault"] = v.Now, v.Now, v.Now
+	}
+	failed := func(ago time.Duration) change { return pastJob(api.JobBackup, api.JobFailed, "db2", "vault", ago) }
+	gap := api.ArchiveReport{Repository: "main", Broken: "a gap", AsOf: noon.Add(-10 * time.Hour)}
+	for name, test := range map[string]struct {
+		change change
+		want   string
+	}{
+		"nothing is due":               {all(), ""},
+		"one backup for days missed":   {later(3 * day), "backup on db2 of main, vault: due at 2026-01-02 02:00:00 UTC"},
+		"the standby is not streaming": {all(later(day), standbyCutOff), "backup on db1 of main, vault: due at 2026-01-02 02:00:00 UTC"},
+		"no primary":                   {all(later(day), regionLost), ""},
+		"a new repository":             {noVault, "backup on db2 of vault: vault has no backup yet"},
+		"just after a failure":         {all(noVault, failed(time.Second)), ""},
+		"a failing node gives way":     {all(noVault, failed(20*time.Second)), "backup on db1 of vault: vault has no backup yet"},
+		"the pause grows":              {all(noVault, failed(time.Hour), failed(20*time.Second)), ""},
+		"a gap":                        {archiving("db1", gap), "backup on db2 of main: a gap"},
+		"a gap that a backup has met":  {all(archiving("db1", gap), upToDate), ""},
+		"the first test":               {all(later(15*day), upToDate), "restore-test on db2 of main: due at 2026-01-15 04:00:00 UTC"},
+		"the next repository in turn": {
+			all(later(15*day), upToDate, pastJob(api.JobTest, api.JobSucceeded, "db2", "main", day)),
+			"restore-test on db2 of vault: due at 2026-01-15 04:00:00 UTC",
+		},
+	} {
+		got := ""
+		if command, _ := scene(backedUp, test.change).DueJob(); command != nil {
+			job := command.(state.StartJob).Job
+			got = fmt.Sprintf("%s on %s of %s: %s", job.Kind, job.Node, state.List(job.Repositories), job.Reason)
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestBackupWarnings(t *testing.T) {
+	down := api.ArchiveReport{Repository: "vault", Trouble: "it is down"}
+	failedTest := pastJob(api.JobTest, api.JobFailed, "db2", "main", time.Hour)
+	for name, test := range map[string]struct {
+		change change
+		want   string
+	}{
+		"all is well":         {all(), ""},
+		"the primary's WAL":   {archiving("db1", down), "WAL does not reach vault: it is down"},
+		"the standby's WAL":   {archiving("db2", down), "db2 cannot use vault: it is down"},
+		"a backup is overdue": {later(16 * time.Hour), "the backup to main is overdue: it was due at 2026-01-02 02:00:00 UTC"},
+		"a test is overdue":   {later(15 * 24 * time.Hour), "the restore test is overdue: it was due at 2026-01-15 04:00:00 UTC"},
+		"a pass elsewhere": {
+			all(failedTest, pastJob(api.JobTest, api.JobSucceeded, "db2", "vault", 0)),
+			"restore test 1 of main on db2 failed: no luck; to repeat it: drctl backup verify orders --repository main --keep",
+		},
+		"a pass in the same repository": {all(failedTest, pastJob(api.JobTest, api.JobSucceeded, "db2", "main", 0)), ""},
+	} {
+		got := strings.Join(scene(backedUp, test.change).Status().Warnings, "\n")
+		if !strings.Contains(got, test.want) || (test.want == "" && got != "") {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestBackupRemovesNothingWhileATestRuns(t *testing.T) {
+	v := scene(backedUp, pastJob(api.JobTest, api.JobRunning, "db2", "main", 0), pastJob(api.JobBackup, api.JobRunning, "db2", "main", 0),
+		pastJob(api.JobTest, api.JobRunning, "db2", "main", 0))
+	if order, ready, err := v.Order(v.Cluster.Jobs[1]); err != nil || !ready || order.Expire {
+		t.Errorf("the backup: ready %v, expires %v, %v", ready, order.Expire, err)
+	}
+	if _, ready, err := v.Order(v.Cluster.Jobs[2]); err != nil || ready {
+		t.Errorf("the later test: ready %v, %v", ready, err)
+	}
+}

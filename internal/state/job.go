@@ -1,0 +1,212 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+const (
+	// keptJobs and maxQueued count for each service and kind.
+	keptJobs  = 40
+	maxQueued = 4
+)
+
+// Backups is what the cluster remembers of a service's backups.
+type Backups struct {
+	// Since is when the schedules were last set.
+	Since time.Time `json:"since"`
+	// Fired is when each schedule last started a job.
+	Fired map[api.JobKind]time.Time `json:"fired,omitempty"`
+	// Latest is when the newest backup in each repository began.
+	Latest map[config.RepositoryName]time.Time `json:"latest,omitempty"`
+	// Alerts are the keys of those that the events have told of and that still hold.
+	Alerts []string `json:"alerts,omitempty"`
+}
+
+// Cursor is the moment after which a schedule next fires.
+func (b Backups) Cursor(kind api.JobKind) time.Time {
+	if fired := b.Fired[kind]; fired.After(b.Since) {
+		return fired
+	}
+	return b.Since
+}
+
+// configured starts a new or changed schedule from now, so that it does not
+// catch up on times at which it did not exist.
+func (b Backups) configured(old, next *config.Backup, now time.Time) Backups {
+	switch {
+	case next == nil:
+		return Backups{}
+	case old == nil:
+		return Backups{Since: now}
+	case old.Schedule != next.Schedule || old.Verify.Schedule != next.Verify.Schedule:
+		b.Since = now
+	}
+	return b
+}
+
+// with returns a copy of a map that has one more entry.
+func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
+	next := map[K]V{}
+	maps.Copy(next, old)
+	next[key] = value
+	return next
+}
+
+// Job finds a job.
+func (s *State) Job(id api.JobID) (api.Job, bool) {
+	if at := slices.IndexFunc(s.Jobs, func(j api.Job) bool { return j.ID == id }); at >= 0 {
+		return s.Jobs[at], true
+	}
+	return api.Job{}, false
+}
+
+// JobsOf lists a service's jobs of one kind, oldest first.
+func (s *State) JobsOf(service config.ServiceName, kind api.JobKind) (jobs []api.Job) {
+	for _, job := range s.Jobs {
+		if job.Service == service && job.Kind == kind {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+// BackupPlan says where a service's backups are.
+func (s *State) BackupPlan(name config.ServiceName) (api.BackupPlan, error) {
+	spec, ok := s.Topology.BackupSpec(name)
+	if !ok {
+		return api.BackupPlan{}, api.Errorf(api.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)
+	}
+	service := s.Services[name]
+	if service.SystemID == "" {
+		return api.BackupPlan{}, api.Errorf(api.CodeConflict, "%s has no database yet; see: drctl status %[1]s", name)
+	}
+	return api.BackupPlan{Spec: spec, SystemID: service.SystemID, Lineage: service.Lineage}, nil
+}
+
+// StartJob queues a job.
+type StartJob struct {
+	Job api.Job `json:"job"`
+	// Due is the scheduled time that it answers to, if any. That and every other
+	// time that has passed then count as fired, whichever leader proposes them.
+	Due time.Time `json:"due,omitzero"`
+}
+
+func (c StartJob) apply(e *edit) error {
+	job := c.Job
+	if _, err := e.BackupPlan(job.Service); err != nil {
+		return err
+	}
+	earlier := e.JobsOf(job.Service, job.Kind)
+	if job.Token != "" && slices.ContainsFunc(earlier, func(j api.Job) bool { return j.Token == job.Token }) {
+		return nil
+	}
+	ended := slices.DeleteFunc(slices.Clone(earlier), func(j api.Job) bool { return j.Status == api.JobRunning })
+	if len(earlier)-len(ended) >= maxQueued {
+		return api.Errorf(api.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s", job.Service, maxQueued)
+	}
+	if service := e.Services[job.Service]; !c.Due.IsZero() {
+		if !c.Due.After(service.Backups.Cursor(job.Kind)) {
+			return api.Errorf(api.CodeConflict, "the schedule has already fired for %s", c.Due.Format(time.RFC3339))
+		}
+		service.Backups.Fired = with(service.Backups.Fired, job.Kind, slices.MaxFunc([]time.Time{c.Due, e.at}, time.Time.Compare))
+		e.Services[job.Service] = service
+	}
+	job.ID, job.By, job.Status, job.Started = 1, e.by, api.JobRunning, e.at
+	if n := len(e.Jobs); n > 0 {
+		job.ID = e.Jobs[n-1].ID + 1
+	}
+	e.Jobs = append(slices.DeleteFunc(slices.Clone(e.Jobs), func(j api.Job) bool { return len(earlier) >= keptJobs && j.ID == ended[0].ID }), job)
+	return nil
+}
+
+// EndJob gives a job its outcome.
+type EndJob struct {
+	Job       api.JobID      `json:"job"`
+	Outcome   api.JobOutcome `json:"outcome"`
+	Cancelled bool           `json:"cancelled,omitempty"`
+}
+
+func (c EndJob) apply(e *edit) error {
+	job, ok := e.Job(c.Job)
+	switch {
+	case !ok:
+		return api.Errorf(api.CodeNotFound, "there is no job %d", c.Job)
+	case job.Status == api.JobCancelled && c.Cancelled:
+		return nil
+	case job.Status != api.JobRunning:
+		return api.Errorf(api.CodeConflict, "%s has ended: %s", job.Title(), job.Status)
+	}
+	job.Status, job.Ended, job.JobOutcome = api.JobSucceeded, e.at, c.Outcome
+	if c.Cancelled {
+		job.Status = api.JobCancelled
+	} else if job.Error != "" {
+		job.Status = api.JobFailed
+	}
+	e.Jobs = slices.Clone(e.Jobs)
+	e.Jobs[slices.IndexFunc(e.Jobs, func(j api.Job) bool { return j.ID == job.ID })] = job
+	for _, taken := range job.Backups {
+		service := e.Services[job.Service]
+		service.Backups.Latest = with(service.Backups.Latest, taken.Repository, job.Started)
+		e.put(job.Service, service)
+	}
+	e.record(string(job.Kind), job.Service, Told(job))
+	return nil
+}
+
+// Told is the outcome of a job in a sentence.
+func Told(job api.Job) string {
+	message := fmt.Sprintf("%s of %s on %s %s", job.Title(), List(job.Repositories), job.Node, job.Status)
+	switch {
+	case job.Status == api.JobFailed && job.Kind == api.JobTest:
+		return fmt.Sprintf("%s: %s; to repeat it: %s", message, job.Error, job.Repeat())
+	case job.Kind == api.JobBackup:
+		message = fmt.Sprintf("%s from %s to %s %s", job.Title(), job.Node, List(job.Repositories), job.Status)
+	case job.Test != nil:
+		return fmt.Sprintf("%s: RTO %s of %s, RPO %s of %s", message, job.Test.RTO.Std().Round(10*time.Millisecond),
+			job.Test.Objectives.RTO, job.Test.RPO.Std().Round(100*time.Millisecond), job.Test.Objectives.RPO)
+	}
+	if job.Error != "" {
+		message += ": " + job.Error
+	}
+	return message
+}
+
+// Alert is something wrong with a service's backups. Its key stays the same
+// while it lasts.
+type Alert struct {
+	Key     string `json:"key"`
+	Message string `json:"message"`
+}
+
+// SetAlerts puts the alerts that have begun or ended into the events.
+type SetAlerts struct {
+	Service config.ServiceName `json:"service"`
+	Alerts  []Alert            `json:"alerts"`
+}
+
+func (c SetAlerts) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, alert := range c.Alerts {
+		if keys = append(keys, alert.Key); !slices.Contains(service.Backups.Alerts, alert.Key) {
+			e.record("alert", c.Service, alert.Message)
+		}
+	}
+	for _, key := range service.Backups.Alerts {
+		if !slices.Contains(keys, key) {
+			e.record("alert-ended", c.Service, key)
+		}
+	}
+	service.Backups.Alerts = keys
+	e.Services[c.Service] = service
+	return nil
+}
