@@ -1,0 +1,102 @@
+package pgbackrest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+)
+
+// misplaced are the exit codes for a stanza that says nothing of where the
+// primary is, or points at an instance that is not, or is no longer, the primary.
+var misplaced = []int{37, 56, 58}
+
+// instance is a running PostgreSQL on this host.
+type instance struct {
+	system                backup.SystemID
+	dataDir, socket, user string
+	port                  int
+	bytes                 int64
+}
+
+// Take runs `pgbackrest backup` on the host of the primary, which db is. The
+// backup is of the type that the stanza's configuration sets, and is followed by
+// its expiry. If that configuration does not lead to a primary, pg1 is pointed at db.
+func (s Stanza) Take(ctx context.Context, db backup.Database, options backup.TakeOptions) (backup.Backup, error) {
+	primary, err := describe(ctx, db)
+	if err != nil {
+		return backup.Backup{}, fmt.Errorf("asking %s about itself: %w", db.Node, err)
+	}
+	before, err := s.info(ctx)
+	if err != nil {
+		return backup.Backup{}, err
+	}
+	if id, _ := before.system(before.DB[len(before.DB)-1].databaseRef); id != primary.system {
+		return backup.Backup{}, fmt.Errorf("the stanza %s is for the database with system identifier %s, but that of %s is %s; "+
+			"name the right stanza, or run `pgbackrest stanza-upgrade`", s.Name, id, db.Node, primary.system)
+	}
+	err = s.runBackup(ctx, primary, options)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && slices.Contains(misplaced, exit.ExitCode()) {
+		err = s.runBackup(ctx, primary, options, "--pg1-path="+primary.dataDir, "--pg1-socket-path="+primary.socket,
+			"--pg1-port="+strconv.Itoa(primary.port), "--pg1-user="+primary.user)
+	}
+	if err != nil {
+		return backup.Backup{}, err
+	}
+	after, err := s.info(ctx)
+	if err != nil {
+		return backup.Backup{}, err
+	}
+	for _, taken := range slices.Backward(after.backups(primary.system)) {
+		if !slices.Contains(before.backups(primary.system), taken) {
+			taken.Node = db.Node
+			return taken.Backup, nil
+		}
+	}
+	return backup.Backup{}, fmt.Errorf("pgbackrest backup succeeded, but the stanza %s lists no new backup that WAL can follow", s.Name)
+}
+
+func describe(ctx context.Context, db backup.Database) (i instance, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	conn, err := db.Connect(ctx)
+	if err != nil {
+		return i, err
+	}
+	defer conn.Close(ctx)
+	// pg_control's identifier is unsigned, and SQL shows it as signed.
+	var system int64
+	err = conn.QueryRow(ctx, `SELECT system_identifier, current_setting('data_directory'), current_setting('port')::int, session_user::text,
+		(SELECT coalesce(sum(pg_database_size(oid)), 0)::bigint FROM pg_database) FROM pg_control_system()`).Scan(&system, &i.dataDir, &i.port, &i.user, &i.bytes)
+	i.system, i.socket = backup.SystemID(strconv.FormatUint(uint64(system), 10)), conn.Config().Host
+	return i, err
+}
+
+func (s Stanza) runBackup(ctx context.Context, primary instance, options backup.TakeOptions, args ...string) error {
+	if options.Workers > 0 {
+		args = append(args, "--process-max="+strconv.Itoa(options.Workers))
+	}
+	p := s.command(ctx, "backup", append(args, "--log-level-console=detail")...)
+	// Files of root's in the repository would stop the database's own archiving.
+	if dir, err := os.Stat(primary.dataDir); err == nil && os.Geteuid() == 0 {
+		if owner, ok := dir.Sys().(*syscall.Stat_t); ok {
+			p.SysProcAttr.Credential = &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
+		}
+	}
+	return p.run(ctx, func(log io.Reader) error {
+		return followLog(log, func(share float64) error {
+			if options.Progress != nil {
+				options.Progress(int64(share*float64(primary.bytes)), primary.bytes)
+			}
+			return nil
+		})
+	})
+}
