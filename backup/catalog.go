@@ -10,7 +10,7 @@ import (
 
 // Catalog lists what can be restored along a lineage, which is that of the highest
 // timeline if it is empty. Backups and WAL of abandoned branches do not count. It
-// reads two listings and a few headers.
+// reads a few listings and headers.
 func (a *Archive) Catalog(ctx context.Context, lineage Lineage) (Catalog, error) {
 	return NewSource(a).Catalog(ctx, lineage)
 }
@@ -39,9 +39,9 @@ func (c *chain) catalog(ctx context.Context, system SystemID) (Catalog, error) {
 }
 
 func (c *chain) addWindow(ctx context.Context, catalog *Catalog, r run) error {
-	bases := slices.DeleteFunc(slices.Clone(c.bases), func(b held) bool { return !r.holds(b) })
-	if len(bases) == 0 {
-		return nil
+	bases, err := c.fromFirstWhole(ctx, slices.DeleteFunc(slices.Clone(c.bases), func(b held) bool { return !r.holds(b) }))
+	if err != nil || len(bases) == 0 {
+		return err
 	}
 	last, _, err := c.lastCommit(ctx, run{bases[0].last(), r.last})
 	if err != nil || !last.After(bases[0].Finished) {

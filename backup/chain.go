@@ -22,7 +22,9 @@ type chain struct {
 	// runs are the unbroken stretches of WAL, in order.
 	runs  []run
 	infos map[xlog.Segment]segmentInfo
-	// flaws are the damaged headers met so far.
+	// wholes remembers which backups have all their parts.
+	wholes map[ID]bool
+	// flaws are the damaged headers and missing parts met so far.
 	flaws []error
 }
 
@@ -37,7 +39,7 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	if err != nil {
 		return nil, err
 	}
-	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}}
+	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}, wholes: map[ID]bool{}}
 	for _, b := range inv.backups {
 		if lineage.Contains(b.Start) && lineage.Contains(b.Stop) {
 			c.bases = append(c.bases, b)
@@ -80,6 +82,32 @@ func (c *chain) firstMissing(n xlog.Segment) xlog.Segment {
 
 // usable reports whether the WAL that makes a backup consistent is there.
 func (c *chain) usable(b held) bool { return c.firstMissing(b.first()) > b.last() }
+
+// whole reports whether all the parts of a backup are there. It takes a listing, so
+// it is asked only of a backup on which an answer rests.
+func (c *chain) whole(ctx context.Context, b held) (bool, error) {
+	if whole, known := c.wholes[b.ID]; known {
+		return whole, nil
+	}
+	err := c.from.findParts(ctx, b.manifest)
+	if errors.Is(err, ErrNotFound) {
+		c.flaws = append(c.flaws, err)
+	} else if err != nil {
+		return false, err
+	}
+	c.wholes[b.ID] = err == nil
+	return err == nil, nil
+}
+
+// fromFirstWhole drops backups from the front of a list until one is whole.
+func (c *chain) fromFirstWhole(ctx context.Context, bases []held) ([]held, error) {
+	for i, b := range bases {
+		if whole, err := c.whole(ctx, b); whole || err != nil {
+			return bases[i:], err
+		}
+	}
+	return nil, nil
+}
 
 // end returns the last segment that is known to have been archived.
 func (c *chain) end() (last xlog.Segment) {

@@ -22,7 +22,8 @@ const abandonedAfter = 6 * time.Hour
 // Expire removes what is not needed to restore any moment of the lineage since
 // now minus retain. It keeps the newest verified backup, with the WAL that makes it
 // consistent, and backups in progress. It removes nothing unless every listing
-// succeeded, and may be interrupted at any point.
+// succeeded and the lineage reaches the archive's highest timeline. It may be
+// interrupted at any point.
 func (a *Archive) Expire(ctx context.Context, lineage Lineage, retain time.Duration, now time.Time) (Expired, error) {
 	if retain <= 0 {
 		return Expired{}, fmt.Errorf("the time to retain backups is %s, and must be positive", retain)
@@ -31,7 +32,10 @@ func (a *Archive) Expire(ctx context.Context, lineage Lineage, retain time.Durat
 	if err := e.survey(ctx, lineage); err != nil {
 		return Expired{}, err
 	}
-	err := e.run(ctx, e.chain.retention(now.Add(-retain)))
+	r, err := e.chain.retention(ctx, now.Add(-retain))
+	if err == nil {
+		err = e.run(ctx, r)
+	}
 	return e.result, err
 }
 
@@ -66,6 +70,10 @@ func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
 	if e.chain, err = newChain(ctx, inv, newMirrors(a), lineage); err != nil {
 		return err
 	}
+	// A later timeline may have forked before the backup that this lineage would keep.
+	if highest, known := inv.highest(), e.chain.lineage.Current(); highest > known {
+		return fmt.Errorf("repository %s has timeline %d and the database is known to be on %d, so nothing was removed; check that no other cluster writes there", a.repo.name, highest, known)
+	}
 	for _, folder := range folders {
 		id := ID(folder)
 		if _, complete := inv.backups[id]; id.valid() && !complete && inv.damaged[id] == nil {
@@ -84,6 +92,12 @@ func (e *expiry) surveyIncomplete(ctx context.Context, id ID) error {
 		return err
 	}
 	if !slices.ContainsFunc(objects, func(o Object) bool { return e.now.Sub(o.Modified) < abandonedAfter }) {
+		// A listing alone is too little to condemn a backup on.
+		if complete, err := e.archive.has(ctx, id.manifestName()); err != nil {
+			return err
+		} else if complete {
+			return e.archive.about(id.manifestName(), errors.New("it exists but was not listed, so nothing was removed"))
+		}
 		e.leftovers = append(e.leftovers, objects...)
 		return nil
 	}
@@ -107,15 +121,16 @@ func (e *expiry) run(ctx context.Context, r retention) error {
 		e.data = append(e.data, objects)
 	}
 	for i, id := range r.due {
-		if removed, err := e.remove(ctx, []Object{{Key: id.manifestName()}}); err != nil {
+		if removed, err := e.removeManifest(ctx, id); err != nil {
 			return err
-		} else if len(removed) == 0 {
+		} else if !removed {
 			r.keep(e.chain.backups[id])
 			continue
 		}
 		e.result.Backups = append(e.result.Backups, id)
 		e.leftovers = append(e.leftovers, e.data[i]...)
 		delete(e.chain.backups, id)
+		delete(e.chain.damaged, id)
 	}
 	if _, err := e.remove(ctx, e.leftovers); err != nil {
 		return err
@@ -128,13 +143,25 @@ func (e *expiry) run(ctx context.Context, r retention) error {
 	return err
 }
 
+// removeManifest leaves one that is locked, or whose backup has passed a test since
+// the survey.
+func (e *expiry) removeManifest(ctx context.Context, id ID) (bool, error) {
+	if !e.chain.verified[id] {
+		if passed, err := e.archive.has(ctx, id.verifiedName()); passed || err != nil {
+			return false, err
+		}
+	}
+	removed, err := e.remove(ctx, []Object{{Key: id.manifestName()}})
+	return len(removed) > 0, err
+}
+
 func (e *expiry) noteNeeded(o Object) bool {
 	if before, found := strings.CutPrefix(o.Key, expiredPrefix); found {
 		return hexLSN(before) >= e.chain.expired
 	}
 	id, isMark := strings.CutSuffix(path.Base(o.Key), verifiedSuffix)
 	_, kept := e.chain.backups[ID(id)]
-	return !isMark || kept
+	return !isMark || kept || e.chain.damaged[ID(id)] != nil
 }
 
 func (e *expiry) removeWAL(ctx context.Context, r retention) error {

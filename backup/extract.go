@@ -41,7 +41,9 @@ func (p *plan) Extract(ctx context.Context, dir string, options ExtractOptions) 
 			group.Go(func() error { return x.unpack(ctx, p.from, p.summary.Backup.ID.partName(n)) })
 		}
 	}
-	if err := group.Wait(); err != nil {
+	if err := group.Wait(); errors.Is(err, ErrDamaged) {
+		return fmt.Errorf("extracting backup %s: %w; with that object moved out of the repository, a restore starts from an older backup", p.summary.Backup.ID, err)
+	} else if err != nil {
 		return fmt.Errorf("extracting backup %s: %w", p.summary.Backup.ID, err)
 	}
 	return nil

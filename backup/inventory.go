@@ -22,6 +22,8 @@ type inventory struct {
 	backups map[ID]held
 	// damaged are the backups whose manifest cannot be read.
 	damaged map[ID]error
+	// verified are the backups, readable or not, that passed a restore test.
+	verified map[ID]bool
 	// files are the segments and history files by name, with when each arrived.
 	files map[string]time.Time
 	// expired is the offset before which WAL was removed on purpose.
@@ -44,7 +46,7 @@ func (b held) last() xlog.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 
 
 // inventory lists the backups before the WAL, so that the WAL of each is seen.
 func (a *Archive) inventory(ctx context.Context) (inv *inventory, err error) {
-	inv = &inventory{backups: map[ID]held{}, damaged: map[ID]error{}, files: map[string]time.Time{}}
+	inv = &inventory{backups: map[ID]held{}, damaged: map[ID]error{}, verified: map[ID]bool{}, files: map[string]time.Time{}}
 	if inv.notes, err = a.list(ctx, backupsFolder); err != nil {
 		return nil, err
 	}
@@ -57,18 +59,17 @@ func (a *Archive) inventory(ctx context.Context) (inv *inventory, err error) {
 		}
 	}
 	var ids []ID
-	verified := map[ID]bool{}
 	for _, o := range inv.notes {
 		name := strings.TrimPrefix(o.Key, backupsFolder)
 		if id, found := strings.CutSuffix(name, verifiedSuffix); found {
-			verified[ID(id)] = true
+			inv.verified[ID(id)] = true
 		} else if strings.HasPrefix(o.Key, expiredPrefix) {
 			inv.expired = max(inv.expired, hexLSN(o.Key[len(expiredPrefix):]))
 		} else if ID(name).valid() {
 			ids = append(ids, ID(name))
 		}
 	}
-	return inv, a.readManifests(ctx, inv, ids, verified)
+	return inv, a.readManifests(ctx, inv, ids)
 }
 
 func hexLSN(text string) LSN {
@@ -76,7 +77,7 @@ func hexLSN(text string) LSN {
 	return LSN(lsn)
 }
 
-func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID, verified map[ID]bool) error {
+func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(smallCalls)
@@ -90,7 +91,7 @@ func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID, v
 			defer mu.Unlock()
 			switch {
 			case err == nil:
-				h.Backup.Verified = verified[id]
+				h.Backup.Verified = inv.verified[id]
 				inv.backups[id] = held{h.Backup, a, h}
 			case errors.Is(err, ErrDamaged):
 				inv.damaged[id] = err
@@ -114,21 +115,29 @@ func (inv *inventory) merge(other *inventory) {
 	maps.Copy(inv.files, other.files)
 }
 
+// highest returns the latest timeline of which there is any trace, or zero.
+func (inv *inventory) highest() (highest Timeline) {
+	for file := range inv.files {
+		highest = max(highest, xlog.TimelineOf(file))
+	}
+	for _, b := range inv.backups {
+		highest = max(highest, b.Stop.Timeline)
+	}
+	return highest
+}
+
 // lineage completes the given one from the archived history files, which know
 // where each timeline began. With none given, it is that of the highest timeline.
 func (inv *inventory) lineage(ctx context.Context, from *mirrors, given Lineage) (Lineage, error) {
 	written := map[Timeline]bool{}
-	highest, lowest := Timeline(0), ^Timeline(0)
+	lowest := ^Timeline(0)
 	for file := range inv.files {
 		timeline := xlog.TimelineOf(file)
 		written[timeline] = true
-		highest, lowest = max(highest, timeline), min(lowest, timeline)
+		lowest = min(lowest, timeline)
 	}
 	if len(given) == 0 {
-		for _, b := range inv.backups {
-			highest = max(highest, b.Stop.Timeline)
-		}
-		given = Lineage{{Timeline: max(highest, 1)}}
+		given = Lineage{{Timeline: max(inv.highest(), 1)}}
 	}
 	var later Lineage
 	for i, branch := range slices.Backward(given) {

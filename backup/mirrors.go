@@ -78,6 +78,26 @@ func (m *mirrors) header(ctx context.Context, name string) (h header, err error)
 	return h, err
 }
 
+// findParts returns [ErrNotFound] unless each part of a backup is in some archive.
+func (m *mirrors) findParts(ctx context.Context, b manifest) error {
+	found := map[string]bool{}
+	return m.try(ctx, nil, func(ctx context.Context, a *Archive) error {
+		objects, err := a.list(ctx, b.ID.folder())
+		if err != nil {
+			return err
+		}
+		for _, o := range objects {
+			found[o.Key] = true
+		}
+		for n := range b.Parts {
+			if name := b.ID.partName(n); !found[name] {
+				return a.about(name, ErrNotFound)
+			}
+		}
+		return nil
+	})
+}
+
 // object returns an object and the key that opens it.
 func (m *mirrors) object(ctx context.Context, name string, warn func(error)) (o object, key Key, err error) {
 	err = m.try(ctx, warn, func(ctx context.Context, a *Archive) (err error) {

@@ -82,11 +82,16 @@ func (a *Archive) pushSegment(ctx context.Context, file *os.File, name string, s
 		return err
 	}
 	contents, err := scanner.Finish(filepath.Dir(file.Name()))
-	if err != nil {
-		// A flawed copy must never take the name, but may be kept beside its holder.
-		if taken, _ := a.HasWAL(ctx, name); taken {
+	if err != nil || len(contents.Points) > 0 {
+		// A flawed copy must never take the name, but may be kept beside its holder. And
+		// a copy that does not get the name must not announce its restore points.
+		if taken, err := a.HasWAL(ctx, name); err != nil {
+			return err
+		} else if taken {
 			return a.compareWAL(ctx, name, o)
 		}
+	}
+	if err != nil {
 		return fmt.Errorf("refusing to archive %s: %w", file.Name(), err)
 	}
 	o.Segment.LastCommit, o.Segment.LastRecord = contents.LastCommit, contents.LastRecord
@@ -181,11 +186,7 @@ func (a *Archive) HasWAL(ctx context.Context, name string) (bool, error) {
 	if err := checkWALName(name); err != nil {
 		return false, err
 	}
-	_, err := a.get(ctx, walName(name), 1)
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
+	return a.has(ctx, walName(name))
 }
 
 // FetchWAL writes a segment or history file to w, once it is verified. The errors

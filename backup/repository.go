@@ -135,6 +135,14 @@ func (a *Archive) get(ctx context.Context, name string, limit int) ([]byte, erro
 	return data, a.about(name, err)
 }
 
+func (a *Archive) has(ctx context.Context, name string) (bool, error) {
+	_, err := a.get(ctx, name, 1)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (a *Archive) header(ctx context.Context, name string) (header, error) {
 	data, err := a.get(ctx, name, headerBytes)
 	if err == nil && !bytes.Contains(data, []byte("\n")) {

@@ -1,11 +1,11 @@
 package backup
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/failoverd/failoverd/backup/internal/xlog"
 )
 
 // retention says what may go.
@@ -17,53 +17,65 @@ type retention struct {
 	spared []held
 }
 
-// retention decides what a window that begins at horizon does not need. That rests
-// on the anchor, the newest usable backup that had finished by then. With no
+// anchor returns the backup that serves the beginning of a window: of those that
+// had finished by then and can be restored, the one that stops last in the WAL.
+// The newest would not do, since one from a standby that lagged may lie before a gap.
+func (c *chain) anchor(ctx context.Context, horizon time.Time) (held, bool, error) {
+	old := slices.DeleteFunc(slices.Clone(c.bases), func(b held) bool { return b.Finished.After(horizon) || !c.usable(b) })
+	slices.SortFunc(old, func(a, b held) int { return cmp.Or(cmp.Compare(b.Stop.LSN, a.Stop.LSN), byFinish(b, a)) })
+	old, err := c.fromFirstWhole(ctx, old)
+	if err != nil || len(old) == 0 {
+		return held{}, false, err
+	}
+	return old[0], true, nil
+}
+
+// retention decides what a window that begins at horizon does not need. With no
 // anchor, everything stays.
-func (c *chain) retention(horizon time.Time) (r retention) {
-	var anchor, verifiedHere, verifiedAnywhere held
-	for _, b := range c.bases {
-		if c.usable(b) && !b.Finished.After(horizon) {
-			anchor = b
-		}
-		if b.Verified {
-			verifiedHere = b
-		}
-	}
-	if anchor.ID == "" {
-		return r
-	}
-	all := slices.SortedFunc(maps.Values(c.backups), byFinish)
-	for _, b := range all {
-		if b.Verified {
-			verifiedAnywhere = b
-		}
+func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, err error) {
+	anchor, found, err := c.anchor(ctx, horizon)
+	if !found {
+		return r, err
 	}
 	r.before = anchor.Start.LSN
+	all := slices.SortedFunc(maps.Values(c.backups), byFinish)
+	// The second differs if it lies on an abandoned branch.
+	verifiedHere, verifiedAnywhere := lastVerified(c.bases), lastVerified(all)
 	for _, b := range all {
 		switch {
-		case b.ID == anchor.ID || b.Finished.After(horizon) || b.Stop.Timeline > c.lineage.Current():
-			// A later timeline may be news that the caller has not had.
+		case b.ID == anchor.ID || b.Finished.After(horizon):
 			r.keep(b)
-		case b.ID == verifiedHere.ID || b.ID == verifiedAnywhere.ID:
+		case b.ID == verifiedHere || b.ID == verifiedAnywhere:
 			r.spared = append(r.spared, b)
 		default:
 			r.due = append(r.due, b.ID)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.damaged)) {
-		if id < anchor.ID {
+		if c.verified[id] && id > verifiedHere {
+			// Another repository may have its manifest. Which WAL it needs is unknown.
+			r.before = 0
+		} else if id < anchor.ID {
 			r.due = append(r.due, id)
 		}
 	}
-	return r
+	return r, nil
+}
+
+func lastVerified(backups []held) ID {
+	for _, b := range slices.Backward(backups) {
+		if b.Verified {
+			return b.ID
+		}
+	}
+	return ""
 }
 
 // keep holds all the WAL from a backup's start on.
 func (r *retention) keep(b held) { r.before = min(r.before, b.Start.LSN) }
 
 func (r retention) needs(c *chain, segment string) bool {
-	if r.before == 0 || xlog.TimelineOf(segment) > c.lineage.Current() {
+	if r.before == 0 {
 		return true
 	}
 	n := c.size.Number(segment)

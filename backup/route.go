@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,22 +47,40 @@ func (c *chain) route(ctx context.Context, target Target) (held, xlog.Segment, e
 		if !g.follows(b) {
 			continue
 		}
-		missing := c.firstMissing(b.first())
-		if c.usable(b) {
-			if last, found, err := g.within(run{b.last(), missing - 1}); found || err != nil {
-				return b, last, err
-			}
+		last, blocked, err := c.routeFrom(ctx, b, g)
+		if blocked == "" || err != nil {
+			return b, last, err
 		}
-		if why == "" && (missing <= c.end() || !c.usable(b)) {
-			why = obstacle(fmt.Sprintf("WAL segment %s is missing between backup %s and %s", c.name(missing), b.ID, g.text))
-		} else if why == "" {
-			why = g.tooLate
-		}
+		why = cmp.Or(why, blocked)
 	}
 	if oldest := c.bases[0]; why == "" {
 		why = obstacle(fmt.Sprintf("%s is before the end of the oldest backup, %s at %s", g.text, oldest.Stop.LSN, moment(oldest.Finished)))
 	}
 	return held{}, 0, why
+}
+
+// routeFrom returns the last segment to replay on a backup, or why it cannot serve.
+func (c *chain) routeFrom(ctx context.Context, b held, g goal) (xlog.Segment, obstacle, error) {
+	missing := c.firstMissing(b.first())
+	if c.usable(b) {
+		last, found, err := g.within(run{b.last(), missing - 1})
+		if err != nil {
+			return 0, "", err
+		}
+		if found {
+			if whole, err := c.whole(ctx, b); !whole {
+				return 0, obstacle(fmt.Sprintf("part of backup %s is missing", b.ID)), err
+			}
+			return last, "", nil
+		}
+	}
+	switch {
+	case missing < c.size.Holding(c.expired):
+		return 0, obstacle(fmt.Sprintf("the WAL between backup %s and %s has expired", b.ID, g.text)), nil
+	case missing <= c.end() || !c.usable(b):
+		return 0, obstacle(fmt.Sprintf("WAL segment %s is missing between backup %s and %s", c.name(missing), b.ID, g.text)), nil
+	}
+	return 0, g.tooLate, nil
 }
 
 func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
@@ -96,6 +115,7 @@ func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
 		text:    "the latest moment",
 		follows: func(held) bool { return true },
 		within:  func(r run) (xlog.Segment, bool, error) { return end, end == r.last, nil },
+		tooLate: obstacle(fmt.Sprintf("the WAL does not lead to segment %s", c.name(end))),
 	}, nil
 }
 

@@ -8,8 +8,6 @@ import (
 // Store holds a repository's objects under keys whose parts are separated by
 // slashes. Every method is safe for concurrent use, also from several hosts, and
 // returns when its context ends.
-//
-// Package storetest checks an implementation.
 type Store interface {
 	// Put creates an object, whole and durably or not at all. If the key is taken
 	// it changes nothing and returns [ErrExists]. The caller never changes data

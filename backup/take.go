@@ -110,7 +110,13 @@ func (t *taking) run(ctx context.Context) (err error) {
 	last := header{Name: t.manifest.ID.manifestName(), Recipient: t.key.String(), Backup: t.manifest}
 	t.uploads.each(func(u *upload) {
 		u.parts.Wait()
-		u.complete = u.do(func(ctx context.Context) error { return u.archive.note(ctx, last) })
+		u.complete = u.do(func(ctx context.Context) error {
+			// Expire takes a backup that stood still for hours for abandoned.
+			if err := newMirrors(u.archive).findParts(ctx, t.manifest); err != nil {
+				return err
+			}
+			return u.archive.note(ctx, last)
+		})
 	})
 	return nil
 }

@@ -73,6 +73,9 @@ func (l Layout) walk(dir string, ancestors []fs.FileInfo, visit func(Entry) erro
 		info, err := os.Stat(filepath.Join(l.DataDir, name))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
+			if target, err := os.Readlink(filepath.Join(l.DataDir, name)); err == nil && dir == "pg_tblspc" {
+				return fmt.Errorf("tablespace %s is at %s, which does not exist; mount it, or drop the tablespace", base, target)
+			}
 			return nil
 		case err != nil:
 			return err
