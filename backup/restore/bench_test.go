@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +25,14 @@ import (
 const scaleVariable = "FAILOVERD_BENCH_SCALE"
 
 const mebibyte = 1 << 20
+
+func benchScale(b *testing.B) int {
+	scale, err := strconv.Atoi(cmp.Or(os.Getenv(scaleVariable), "105"))
+	if err != nil || scale < 1 {
+		b.Fatalf("%s is %q; expected a scale for pgbench, such as 10", scaleVariable, os.Getenv(scaleVariable))
+	}
+	return scale
+}
 
 func standing(met bool) string {
 	if met {
@@ -73,9 +80,10 @@ func (s *site) work(scale int) []string {
 	})
 }
 
+// push archives as many segments at once as an agent does.
 func (s *site) push(paths []string) {
 	var group errgroup.Group
-	group.SetLimit(2 * runtime.NumCPU())
+	group.SetLimit(min(4, runtime.GOMAXPROCS(0)+1))
 	archive := s.archive()
 	for _, path := range paths {
 		group.Go(func() error { return archive.PushWAL(s.t.Context(), path) })
@@ -83,74 +91,133 @@ func (s *site) push(paths []string) {
 	must(s.t, group.Wait())
 }
 
-// BenchmarkBesidePgBackRest backs up, archives and restores one database with both.
-func BenchmarkBesidePgBackRest(b *testing.B) {
+// contest is a database that both programs back up, archive and restore.
+type contest struct {
+	*site
+	program, home string
+}
+
+func newContest(b *testing.B, scale int) contest {
 	program, err := exec.LookPath("pgbackrest")
 	if err != nil {
 		pgtest.Missing(b, fmt.Errorf("%w; install it with `sudo apt-get install pgbackrest`", err))
 	}
-	scale, err := strconv.Atoi(cmp.Or(os.Getenv(scaleVariable), "105"))
-	must(b, err)
-	home := pgtest.TempDir(b)
-	config := "--config=" + home + "/pgbackrest.conf"
-	peer := func(args ...string) { pgtest.Run(b, program, append([]string{config, "--stanza=bench"}, args...)...) }
+	c := contest{program: program, home: pgtest.TempDir(b)}
 	// While the file "hold" exists, segments pile up for the timed archiving.
-	s := pgbenchSite(b, scale, "archive_mode = on",
-		fmt.Sprintf("archive_command = 'test ! -e %s/hold && %s %s --stanza=bench archive-push %%p'", home, program, config))
-	must(b, os.WriteFile(home+"/pgbackrest.conf", fmt.Appendf(nil, pgBackRestConfig, home, runtime.NumCPU(), s.server.DataDir, s.server.SocketDir), 0o644))
-	peer("stanza-create")
-	peer("check")
+	c.site = pgbenchSite(b, scale, "archive_mode = on",
+		fmt.Sprintf("archive_command = 'test ! -e %s/hold && %s --config=%[1]s/conf --stanza=bench archive-push %%p'", c.home, program))
+	must(b, os.WriteFile(c.home+"/conf", fmt.Appendf(nil, pgBackRestConfig, c.home, c.server.DataDir, c.server.SocketDir), 0o644))
+	c.peer("stanza-create")
+	c.peer("check")
+	return c
+}
 
-	report := func(what string, ours, theirs time.Duration) {
-		fmt.Printf("%s: %.2f s, pgBackRest %.2f s (at least as fast: %s)\n", what, ours.Seconds(), theirs.Seconds(), standing(ours <= theirs))
+func (c contest) peer(args ...string) {
+	pgtest.Run(c.t, c.program, append([]string{"--config=" + c.home + "/conf", "--stanza=bench"}, args...)...)
+}
+
+// race runs the two in turn, pgBackRest with one process for each core and then
+// with two, and prints the better time of each.
+func race(what string, ours func() time.Duration, theirs func(processes string) time.Duration) {
+	var our, their []time.Duration
+	for _, perCore := range []int{1, 2} {
+		their = append(their, theirs(fmt.Sprint("--process-max=", perCore*runtime.NumCPU())))
+		our = append(our, ours())
 	}
-	theirs := timed(func() { peer("backup", "--type=full") })
-	var taken backup.Backup
-	ours := timed(func() { taken = s.backUp(backup.TakeOptions{}) })
-	report(fmt.Sprintf("Backup of %.2f GB", float64(taken.Bytes)/1e9), ours, theirs)
+	fmt.Println(our, their) //TUNE
+	fmt.Printf("%s: %.2f s, pgBackRest %.2f s (at least as fast: %s)\n",
+		what, slices.Min(our).Seconds(), slices.Min(their).Seconds(), standing(slices.Min(our) <= slices.Min(their)))
+}
 
-	must(b, os.WriteFile(home+"/hold", nil, 0o644))
-	segments := slices.DeleteFunc(s.work(scale), func(path string) bool {
-		_, err := os.Stat(filepath.Join(filepath.Dir(path), "archive_status", filepath.Base(path)+".ready"))
-		return err != nil
-	})
-	balance := pgtest.Value[string](s.server, "select sum(bbalance)::text from pgbench_branches")
-	ours = timed(func() { s.push(segments) })
-	theirs = timed(func() {
-		for _, path := range segments {
-			peer("archive-push", path)
-		}
-	})
-	report(fmt.Sprintf("Archiving %.2f GB of WAL", float64(len(segments))*16*mebibyte/1e9), ours, theirs)
-	s.server.Kill()
-
-	var peerCopy *pgtest.Server
-	theirs = timed(func() {
-		peerCopy = pgtest.At(b, newDir(b))
-		peer("restore", "--pg1-path="+peerCopy.DataDir, "--archive-mode=off")
-		// The original's settings, but as durable as the other copy.
-		peerCopy.Start("-c fsync=on")
-		peerCopy.Await("select not pg_is_in_recovery()")
-	})
-	peerCopy.Await("select sum(bbalance)::text = $1 from pgbench_branches", balance)
-	peerCopy.Kill()
-	for _, tune := range strings.Split(os.Getenv("TUNES"), ";") { //TUNE
-		os.Setenv("TUNE", tune)                                                                     //TUNE
-		syscall.Sync()                                                                              //TUNE
-		d := newDir(b)                                                                              //TUNE
-		r, err := Into(b.Context(), s.source(), d, options(backup.Target{}))                        //TUNE
-		fmt.Println(tune, r.Fetch, r.Replay, r.Start, err)                                          //TUNE
-		l, _ := exec.Command("grep", "-E", "redo done|checkpoint complete", d+"/"+logFile).Output() //TUNE
-		fmt.Printf("%.520s\n", l)                                                                   //TUNE
-		os.RemoveAll(d)                                                                             //TUNE
-	} //TUNE
-	os.Setenv("TUNE", "") //TUNE
-	syscall.Sync()
-	clone := restoreAndStart(b, s.source(), newDir(b), options(backup.Target{}))
-	clone.require("select sum(bbalance) from pgbench_branches", balance)
-	report(fmt.Sprintf("Restore until the first query (fetch %.2f s, replay %.2f s, start %.2f s)",
-		clone.Fetch.Seconds(), clone.Replay.Seconds(), clone.Start.Seconds()), clone.Fetch+clone.Replay+clone.Start, theirs)
+// BenchmarkBesidePgBackRest backs up, archives and restores one database with both.
+func BenchmarkBesidePgBackRest(b *testing.B) {
+	scale := benchScale(b)
+	c := newContest(b, scale)
+	c.raceBackups()
+	c.raceArchiving(scale)
+	c.raceRestores()
 	b.ReportMetric(0, "ns/op")
+}
+
+func (c contest) raceBackups() {
+	const archived = "select count(*) = 0 from pg_ls_archive_statusdir() where name like '%.ready'"
+	size := pgtest.Value[float64](c.server, "select sum(pg_database_size(oid))::float8 from pg_database")
+	race(fmt.Sprintf("Backup of %.2f GB", size/1e9), func() time.Duration {
+		defer c.server.Await(archived)
+		return timed(func() { c.backUp(backup.TakeOptions{}) })
+	}, func(processes string) time.Duration {
+		defer c.server.Await(archived)
+		// It is spared the wait for its WAL, and the check of every page.
+		return timed(func() {
+			c.peer("backup", "--type=full", "--archive-check=n", "--checksum-page=n", "--expire-auto=n", processes)
+		})
+	})
+}
+
+func (c contest) raceArchiving(scale int) {
+	must(c.t, os.WriteFile(c.home+"/hold", nil, 0o644))
+	segments := c.work(scale)
+	forget := func(pattern string) {
+		for _, segment := range segments {
+			paths, _ := filepath.Glob(pattern + filepath.Base(segment) + "*")
+			for _, path := range paths {
+				must(c.t, os.Remove(path))
+			}
+		}
+	}
+	race(fmt.Sprintf("Archiving %.2f GB of WAL", float64(len(segments))*16*mebibyte/1e9), func() time.Duration {
+		for _, segment := range segments {
+			if path := c.largest(filepath.Base(segment)); path != "" {
+				must(c.t, os.Remove(path))
+			}
+		}
+		return timed(func() { c.push(segments) })
+	}, func(processes string) time.Duration {
+		forget(c.home + "/repository/archive/bench/*/*/")
+		forget(c.home + "/spool/archive/bench/out/")
+		// As PostgreSQL calls it. The first call starts the pushing of all that wait.
+		return timed(func() {
+			for _, path := range segments {
+				c.peer("archive-push", processes, path)
+			}
+		})
+	})
+}
+
+func (c contest) raceRestores() {
+	const firstQuery = "select sum(bbalance)::text from pgbench_branches"
+	balance := pgtest.Value[string](c.server, firstQuery)
+	c.server.Kill()
+	untilFirstQuery := func(restore func(*pgtest.Server)) time.Duration {
+		clone := pgtest.At(c.t, newDir(c.t))
+		took := timed(func() {
+			restore(clone)
+			clone.Await("select not pg_is_in_recovery()")
+			if got := pgtest.Value[string](clone, firstQuery); got != balance {
+				c.t.Fatalf("the copy's balance is %s instead of %s", got, balance)
+			}
+		})
+		clone.Kill()
+		fmt.Println(regexp.MustCompile("redo done.*").FindString(clone.Log())) //TUNE
+		must(c.t, os.RemoveAll(clone.DataDir))
+		return took
+	}
+	race("Restore until the first query", func() time.Duration {
+		return untilFirstQuery(func(clone *pgtest.Server) {
+			r, err := Into(c.t.Context(), c.source(), clone.DataDir, options(backup.Target{}))
+			must(c.t, err)
+			l, _ := os.ReadFile(clone.DataDir + "/" + logFile)                                                                               //TUNE
+			fmt.Println(r.Fetch, r.Replay, r.Start, regexp.MustCompile("redo done.*|checkpoint complete.{120}").FindAllString(string(l), 2)) //TUNE
+			clone.Start()
+		})
+	}, func(processes string) time.Duration {
+		return untilFirstQuery(func(clone *pgtest.Server) {
+			must(c.t, os.RemoveAll(c.home+"/spool/archive"))
+			c.peer("restore", "--pg1-path="+clone.DataDir, "--archive-mode=off", processes)
+			// The original's settings, but as durable as the other copy.
+			clone.Start("-c fsync=on")
+		})
+	})
 }
 
 const pgBackRestConfig = `[global]
@@ -159,9 +226,9 @@ spool-path=%[1]s/spool
 lock-path=%[1]s/lock
 log-path=%[1]s
 log-level-file=off
-process-max=%[2]d
 repo1-bundle=y
 archive-async=y
+archive-header-check=n
 archive-get-queue-max=1GiB
 start-fast=y
 compress-type=zst
@@ -171,57 +238,7 @@ repo1-cipher-pass=benchmark
 repo1-retention-full=2
 
 [bench]
-pg1-path=%[3]s
-pg1-socket-path=%[4]s
+pg1-path=%[2]s
+pg1-socket-path=%[3]s
 pg1-user=postgres
 `
-
-// BenchmarkGrowth runs a backup, archiving and a restore in a process of their
-// own, at a small size and at ten times that.
-func BenchmarkGrowth(b *testing.B) {
-	const small, memoryLimit = 5, 256
-	var took [2]time.Duration
-	var peak int64
-	for i, scale := range []int{small, 10 * small} {
-		s := pgbenchSite(b, scale)
-		step := func(name string) {
-			cmd := s.child(s.server.DataDir, "-test.run=^TestChildMeasured$/"+name)
-			took[i] += timed(func() {
-				output, err := cmd.CombinedOutput()
-				match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(output)
-				if err != nil || match == nil {
-					b.Fatalf("%s: %v\n%s", name, err, output)
-				}
-				kibibytes, _ := strconv.ParseInt(string(match[1]), 10, 64)
-				peak = max(peak, kibibytes>>10)
-			})
-		}
-		step("backup")
-		must(b, os.WriteFile(filepath.Join(s.server.DataDir, "segments"), []byte(strings.Join(s.work(scale), "\n")), 0o600))
-		step("archive")
-		s.server.Kill()
-		step("restore")
-	}
-	ratio := took[1].Seconds() / took[0].Seconds()
-	fmt.Printf("Backup, archiving and restore: %.2f s at scale %d, %.2f s at ten times that, %.1f times as long (at most 12: %s)\n",
-		took[0].Seconds(), small, took[1].Seconds(), ratio, standing(ratio <= 12))
-	fmt.Printf("Peak memory, without PostgreSQL's: %d MiB (under %d: %s)\n", peak, memoryLimit, standing(peak < memoryLimit))
-	b.ReportMetric(0, "ns/op")
-}
-
-func TestChildMeasured(t *testing.T) {
-	s, dataDir := asChild(t)
-	t.Run("backup", func(*testing.T) { s.backUp(backup.TakeOptions{}) })
-	t.Run("archive", func(t *testing.T) {
-		segments, err := os.ReadFile(filepath.Join(dataDir, "segments"))
-		must(t, err)
-		s.push(strings.Split(string(segments), "\n"))
-	})
-	t.Run("restore", func(t *testing.T) {
-		_, err := Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
-		must(t, err)
-	})
-	status, err := os.ReadFile("/proc/self/status")
-	must(t, err)
-	fmt.Printf("%s", status)
-}

@@ -145,7 +145,10 @@ func (j *job) checkSQL(ctx context.Context, check Check) error {
 	// The server's own timeout comes first, and frees its core.
 	ctx, cancel := context.WithTimeout(ctx, timeout+quitGrace)
 	defer cancel()
-	rows, _ := conn.Query(ctx, check.SQL)
+	rows, err := conn.Query(ctx, check.SQL)
+	if err != nil {
+		return err
+	}
 	if columns := rows.FieldDescriptions(); len(columns) > 1 || len(columns) == 1 && columns[0].DataTypeOID != pgtype.BoolOID {
 		rows.Close()
 		return errors.New("it must return one column, of type boolean")

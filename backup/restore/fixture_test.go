@@ -72,14 +72,51 @@ func (s *site) lsn() backup.LSN {
 	return lsn
 }
 
+// segment is the one being written.
+func (s *site) segment() string {
+	return pgtest.Value[string](s.server, "select pg_walfile_name(pg_current_wal_insert_lsn())")
+}
+
 func (s *site) flush() {
 	s.t.Helper()
 	archive := s.archive()
 	for _, path := range s.server.SwitchWAL() {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			// The history file of a timeline that a restore skipped.
+			continue
+		}
 		if has, _ := archive.HasWAL(s.t.Context(), filepath.Base(path)); !has {
 			must(s.t, archive.PushWAL(s.t.Context(), path))
 		}
 	}
+}
+
+// twin is the site with a copy of its repository, to damage.
+func (s *site) twin(t testing.TB) *site {
+	twin := *s
+	twin.t, twin.repository = t, t.TempDir()
+	must(t, os.CopyFS(twin.repository, os.DirFS(s.repository)))
+	return &twin
+}
+
+// largest is the largest object with part in its path.
+func (s *site) largest(part string) (largest string) {
+	var most int64
+	must(s.t, filepath.Walk(s.repository, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && strings.Contains(path[len(s.repository):], part) && info.Size() > most {
+			largest, most = path, info.Size()
+		}
+		return err
+	}))
+	return largest
+}
+
+func flip(t testing.TB, path string) {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	must(t, err)
+	content[len(content)-1] ^= 1
+	must(t, os.WriteFile(path, content, 0o600))
 }
 
 func options(target backup.Target) Options {

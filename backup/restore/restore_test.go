@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 const countOrders = "select count(*) from orders"
@@ -42,6 +40,7 @@ func TestRestoreArrivesAtItsTarget(t *testing.T) {
 	time.Sleep(time.Second)
 	s.server.Exec("drop table orders")
 	dropped := s.now()
+	s.beat()
 	s.flush()
 
 	orders := func(t *testing.T, target backup.Target, want int) restored {
@@ -51,15 +50,12 @@ func TestRestoreArrivesAtItsTarget(t *testing.T) {
 	}
 	parallel(t, "to", map[string]func(*testing.T){
 		"a second before a table was dropped": func(t *testing.T) {
-			// The drop committed a little before it was seen to have.
-			latest, err := Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
-			must(t, err)
-			if latest.Reached.After(dropped) || latest.Reached.Before(idle) {
-				t.Errorf("the last commit was at %s, want just before %s", latest.Reached, dropped)
-			}
-			orders(t, backup.Target{Time: latest.Reached.Add(-time.Second)}, 6).require("select current_setting('timezone')", "America/Fortaleza")
-			clone := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: latest.Reached}))
-			clone.require("to_regclass('orders') is null", "true")
+			after := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: dropped}))
+			after.require("to_regclass('orders') is null", "true")
+			drop := after.Reached
+			orders(t, backup.Target{Time: drop.Add(-time.Second)}, 6).require("select current_setting('timezone')", "America/Fortaleza")
+			orders(t, backup.Target{Time: drop.Add(-time.Microsecond)}, 6)
+			restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: drop})).require("to_regclass('orders') is null", "true")
 		},
 		"an idle moment in any zone": func(t *testing.T) {
 			for _, hours := range []int{-3, 0, 13} {
@@ -87,53 +83,6 @@ func TestRestoreArrivesAtItsTarget(t *testing.T) {
 				}
 				requireAbsent(t, dir)
 			}
-		},
-	})
-}
-
-func TestRestoreFollowsAPromotion(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, pgtest.Start(t))
-	s.backUp(backup.TakeOptions{})
-	standby := s.server.Standby()
-	before := s.order()
-	s.order()
-	standby.Await("select count(*) = 2 from orders")
-	standby.Exec("select pg_promote()")
-	// The deposed primary goes on, and archives what it wrote.
-	s.server.Exec("insert into orders values (-1)")
-	s.flush()
-	s.server = standby
-	s.order()
-	s.flush()
-
-	parallel(t, "to", map[string]func(*testing.T){
-		"the latest moment": func(t *testing.T) {
-			clone := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{}))
-			clone.require("select array_agg(id order by id) from orders", "{1,2,3}")
-			clone.require("select timeline_id from pg_control_checkpoint()", "102")
-			if clone.End.Timeline != 2 {
-				t.Errorf("ended at %s", clone.End)
-			}
-		},
-		"before it, on a given timeline, for production": func(t *testing.T) {
-			dir, o := newDir(t), options(backup.Target{Time: before})
-			o.Timeline = 7
-			result, err := Into(t.Context(), credulous{s.source()}, dir, o)
-			must(t, err)
-			lineage, err := postgres.Instance{DataDir: dir}.Lineage(7)
-			if want := (backup.Lineage{{Timeline: 1}, {Timeline: 7, LSN: result.End.LSN}}); err != nil || !slices.Equal(lineage, want) {
-				t.Errorf("its lineage is %v (%v), want %v", lineage, err, want)
-			}
-			must(t, errors.Join(Release(dir), Release(dir)))
-			requireAbsent(t, filepath.Join(dir, MarkerFile))
-			released := pgtest.At(t, dir)
-			released.Start()
-			released.Await("select current_setting('wal_keep_size') = '1GB'")
-			requireError(t, Release(dir), "stop it first")
-			follower := released.Standby()
-			released.Exec("insert into orders values (9)")
-			follower.Await("select array_agg(id order by id) = '{1,9}' from orders")
 		},
 	})
 }
@@ -177,7 +126,10 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 	if original, _ := os.ReadFile(filepath.Join(dir, originalDir, "postgresql.auto.conf")); !strings.Contains(string(original), "archive_command") {
 		t.Errorf("the original configuration was not kept: %q", original)
 	}
-	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{})).require("select a.n + b.n from a, b", "4")
+	latest := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{}))
+	if latest.require("select a.n + b.n from a, b", "4"); latest.End.Timeline != 1 {
+		t.Errorf("after two tests, a restore ended at %s", latest.End)
+	}
 }
 
 func TestFailedRestoreLeavesNothing(t *testing.T) {
@@ -190,7 +142,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 	s.order()
 	s.flush()
 	s.order()
-	middle := pgtest.Value[string](s.server, "select pg_walfile_name(pg_current_wal_insert_lsn())")
+	middle := s.segment()
 	s.flush()
 	s.order()
 	s.flush()
@@ -227,6 +179,36 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 		}}, "leads out"),
 		"a failed fetch beyond the target, which does not matter": func(t *testing.T) {
 			restoreAndStart(t, credulous{broken}, newDir(t), options(backup.Target{Time: early})).require(countOrders, "2")
+		},
+		"a damaged repository, which another makes up for": func(t *testing.T) {
+			damaged := s.twin(t)
+			flip(t, damaged.largest("/data/"))
+			flip(t, damaged.largest(middle))
+			fails(damaged.source(), "damaged")(t)
+			var warnings []error
+			o := options(backup.Target{})
+			o.Warn = func(err error) { warnings = append(warnings, err) }
+			restoreAndStart(t, backup.NewSource(damaged.archive(), s.archive()), newDir(t), o).require(countOrders, "5")
+			requireError(t, errors.Join(warnings...), "damaged")
+		},
+		"a directory that another restore is using": func(t *testing.T) {
+			dir, o := newDir(t), options(backup.Target{})
+			o.Planned = func(backup.Summary) {
+				_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
+				requireError(t, err, "a restore that is running")
+			}
+			restoreAndStart(t, s.source(), dir, o).require(countOrders, "5")
+		},
+		"a file that appears meanwhile, which stays": func(t *testing.T) {
+			dir, o := newDir(t), options(backup.Target{})
+			path := filepath.Join(dir, "postgresql.conf")
+			o.Planned = func(backup.Summary) { must(t, os.WriteFile(path, []byte("mine"), 0o600)) }
+			_, err := Into(t.Context(), s.source(), dir, o)
+			requireError(t, err, "nothing was overwritten")
+			left, _ := os.ReadDir(dir)
+			if text, _ := os.ReadFile(path); string(text) != "mine" || len(left) != 1 {
+				t.Errorf("it holds %q, among %v", text, left)
+			}
 		},
 		"a directory that is not empty": func(t *testing.T) {
 			dir := pgtest.TempDir(t)

@@ -112,6 +112,9 @@ func endPostmaster(dir string) error {
 // Sweep ends and removes what crashed tests left in scratchDir. It leaves tests
 // that are running or were kept, and everything else.
 func Sweep(scratchDir string) error {
+	if scratchDir == "" {
+		return errors.New("no scratch directory to sweep was named")
+	}
 	scratchDir, err := filepath.Abs(scratchDir)
 	if err != nil {
 		return err

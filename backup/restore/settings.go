@@ -80,6 +80,10 @@ func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, e
 	raise(settings, "max_replication_slots", 64)
 	if j.Timeline == 0 {
 		raise(settings, "max_prepared_transactions", 128)
+	} else {
+		// Nothing archives the new timeline yet, and a checkpoint may already lie in
+		// its second segment.
+		settings["wal_keep_size"] = "1TB"
 	}
 	return settings, nil
 }
@@ -141,7 +145,8 @@ func Release(dir string) error {
 		}
 	}
 	removeAlias(dir)
-	for _, name := range []string{originalDir, logFile, MarkerFile} {
+	// `pg_ctl restart` would take the restore's options from postmaster.opts.
+	for _, name := range []string{originalDir, logFile, "postmaster.opts", MarkerFile} {
 		if err := durable.SyncDir(dir); err != nil {
 			return err
 		}

@@ -42,7 +42,8 @@ type Options struct {
 	// RateLimit bounds fetching, in bytes a second. Zero is no limit.
 	RateLimit int64
 	// Timeline is the number that the copy takes at the end of recovery. Zero
-	// means one far above any that the cluster uses.
+	// means one far above any that the cluster uses. With any other, the copy keeps
+	// all of that timeline's WAL in pg_wal until [Release].
 	Timeline backup.Timeline
 	// Planned is called once the target is known to be reachable, before
 	// anything is copied.

@@ -2,13 +2,9 @@ package restore
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +37,8 @@ func TestVerify(t *testing.T) {
 	untouched := pgtest.Value[string](s.server, "select pg_relation_filepath('untouched')")
 	s.backUp(backup.TakeOptions{})
 	s.server.Exec("begin; lock untouched; prepare transaction 'stuck'")
+	middle := s.segment()
+	s.flush()
 	moment := s.order()
 	time.Sleep(slack + 100*time.Millisecond)
 	outage := s.now()
@@ -48,6 +46,7 @@ func TestVerify(t *testing.T) {
 	time.Sleep(slack + 100*time.Millisecond)
 	s.server.Exec("insert into orders values (-1)", "insert into orders values (-2)")
 	s.flush()
+	unarchived := s.beat()
 	at := backup.Target{Time: moment}
 
 	parallel(t, "with", map[string]func(*testing.T){
@@ -110,7 +109,8 @@ func TestVerify(t *testing.T) {
 		},
 		"an archive that has stopped": func(t *testing.T) {
 			for _, source := range []backup.Source{s.source(), credulous{s.source()}} {
-				if _, err := verify(t, source, testOptions(t, backup.Target{Time: time.Now().Add(time.Minute)})); !errors.Is(err, backup.ErrUnreachable) {
+				_, err := verify(t, source, testOptions(t, backup.Target{Time: unarchived}))
+				if requireError(t, err, "archiv"); !errors.Is(err, backup.ErrUnreachable) {
 					t.Errorf("got %v", err)
 				}
 			}
@@ -123,13 +123,27 @@ func TestVerify(t *testing.T) {
 			}
 		},
 		"a flipped byte": func(t *testing.T) {
-			other := *s
-			other.repository = t.TempDir()
-			must(t, os.CopyFS(other.repository, os.DirFS(s.repository)))
-			flipLargest(t, other.repository)
+			other := s.twin(t)
+			flip(t, other.largest("/data/"))
 			report, err := verify(t, other.source(), testOptions(t, at))
 			if !errors.Is(err, backup.ErrDamaged) || len(report.Results) != 1 || report.Results[0].Passed {
 				t.Errorf("got %v and %+v", err, report.Results)
+			}
+		},
+		"a flipped byte in the WAL": func(t *testing.T) {
+			other := s.twin(t)
+			flip(t, other.largest(middle))
+			_, err := verify(t, other.source(), testOptions(t, at))
+			requireError(t, err, middle, "damaged")
+		},
+		"a segment missing in the middle": func(t *testing.T) {
+			other := s.twin(t)
+			must(t, os.Remove(other.largest(middle)))
+			for _, target := range []backup.Target{at, {}} {
+				o := testOptions(t, target)
+				o.Planned = func(backup.Summary) { t.Error("the restore began") }
+				_, err := verify(t, other.source(), o)
+				requireError(t, err, middle, "missing")
 			}
 		},
 		"a table that was corrupt when it was backed up": func(t *testing.T) {
@@ -140,96 +154,4 @@ func TestVerify(t *testing.T) {
 		},
 		"a crash": func(t *testing.T) { sweepAfterCrash(t, s, at) },
 	})
-}
-
-func flipLargest(t *testing.T, dir string) {
-	var largest string
-	var content []byte
-	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if each, _ := os.ReadFile(path); len(each) > len(content) {
-			largest, content = path, each
-		}
-		return err
-	}))
-	content[len(content)/2] ^= 1
-	must(t, os.WriteFile(largest, content, 0o600))
-}
-
-// child is what a copy of the test's process needs to work on a site.
-type child struct {
-	Repository string
-	Key        []byte
-	ID         backup.SystemID
-	Dir        string
-	// Socket is the live server's.
-	Socket string
-}
-
-const childVariable = "FAILOVERD_TEST_CHILD"
-
-func (s *site) child(dir string, args ...string) *exec.Cmd {
-	text, err := json.Marshal(child{s.repository, s.key.File(), s.id, dir, s.server.SocketDir})
-	must(s.t, err)
-	cmd := exec.Command(os.Args[0], args...)
-	cmd.Env = append(os.Environ(), childVariable+"="+string(text))
-	return cmd
-}
-
-func asChild(t testing.TB) (s *site, dir string) {
-	var c child
-	if json.Unmarshal([]byte(os.Getenv(childVariable)), &c) != nil {
-		t.Skip("runs only in a process of its own")
-	}
-	key, err := backup.ParseKey(c.Key)
-	must(t, err)
-	return &site{t: t, server: &pgtest.Server{SocketDir: c.Socket}, repository: c.Repository, key: key, id: c.ID}, c.Dir
-}
-
-func TestChildVerifiesUntilKilled(t *testing.T) {
-	s, dir := asChild(t)
-	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed", Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
-	o.Progress = func(p Progress) {
-		if p.Phase == Checks {
-			must(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))
-		}
-	}
-	_, err := Verify(t.Context(), s.source(), o)
-	t.Fatal(err)
-}
-
-func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
-	o := testOptions(t, at)
-	o.Keep = true
-	kept, err := Verify(t.Context(), s.source(), o)
-	must(t, err)
-	_, err = Verify(t.Context(), s.source(), o)
-	requireError(t, err, "was kept")
-	foreign := filepath.Join(o.ScratchDir, scratchPrefix+"notes", "file")
-	must(t, os.MkdirAll(foreign, 0o700))
-
-	process := s.child(o.ScratchDir, "-test.run=^TestChildVerifiesUntilKilled$")
-	must(t, process.Start())
-	defer func() { _, _ = process.Process.Kill(), process.Wait() }()
-	await(t, "the checks", func() bool { _, err := os.Stat(filepath.Join(o.ScratchDir, "checking")); return err == nil })
-	must(t, Sweep(o.ScratchDir))
-	data := filepath.Join(o.ScratchDir, scratchPrefix+"crashed", scratchData)
-	pid, running := postmasterOf(data)
-	if !running {
-		t.Fatal("a running test was swept")
-	}
-	_, _ = process.Process.Kill(), process.Wait()
-	if runtime.GOOS == "linux" {
-		await(t, "PostgreSQL to end with its parent", func() bool { return !runsIn(pid, data) })
-		// One that did not end is the sweep's to end.
-		pgtest.Run(t, "pg_ctl", "start", "-D", data, "-l", filepath.Join(data, "log"))
-		pid, _ = postmasterOf(data)
-	}
-	must(t, Sweep(o.ScratchDir))
-	if requireAbsent(t, filepath.Dir(data)); runsIn(pid, data) {
-		t.Error("PostgreSQL still runs")
-	}
-	for _, path := range []string{foreign, filepath.Join(kept.Kept, MarkerFile)} {
-		_, err := os.Stat(path)
-		must(t, err)
-	}
 }
