@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"os"
@@ -121,14 +120,9 @@ func TestFailoverScalesTheNewRegionUp(t *testing.T) {
 // serveWebhook listens outside, and returns a way to see the requests so far.
 func (c cluster) serveWebhook(address netip.AddrPort) func() []capacity.Request {
 	c.t.Helper()
-	var listener net.Listener
-	must(c.t, c.At(lab.Outside, func() (err error) {
-		listener, err = net.Listen("tcp", address.String())
-		return err
-	}))
 	var mu sync.Mutex
 	var requests []capacity.Request
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c.serve(address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request capacity.Request
 		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -137,13 +131,7 @@ func (c cluster) serveWebhook(address netip.AddrPort) func() []capacity.Request 
 		mu.Lock()
 		defer mu.Unlock()
 		requests = append(requests, request)
-	})}
-	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
-	c.t.Cleanup(func() {
-		_ = server.Close()
-		serving.Wait()
-	})
+	}))
 	return func() []capacity.Request {
 		mu.Lock()
 		defer mu.Unlock()

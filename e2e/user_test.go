@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -69,7 +71,7 @@ func (r result) expect(code int, phrases ...string) result {
 func (c cluster) runOutside(program string, args ...string) (r result) {
 	c.t.Helper()
 	must(c.t, c.At(lab.Outside, func() (err error) {
-		r, err = execute(c.t, []string{"DRCTL_DIR=" + c.NodeDir("admin")}, program, args...)
+		r, err = execute(c.t, []string{"DRCTL_DIR=" + c.NodeDir("admin"), "AWS_EC2_METADATA_DISABLED=true"}, program, args...)
 		return err
 	}))
 	return r
@@ -115,6 +117,23 @@ func (c cluster) awaitHTTP(method string, address netip.AddrPort, path string, s
 		return errors.Join(err, lab.Unless(response.StatusCode == status, response.Status+": "+body))
 	})
 	return body
+}
+
+// serve answers HTTP outside until the test ends.
+func (c cluster) serve(address netip.AddrPort, handler http.Handler) {
+	c.t.Helper()
+	var listener net.Listener
+	must(c.t, c.At(lab.Outside, func() (err error) {
+		listener, err = net.Listen("tcp", address.String())
+		return err
+	}))
+	server := &http.Server{Handler: handler}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) })
+	c.t.Cleanup(func() {
+		_ = server.Close()
+		serving.Wait()
+	})
 }
 
 // awaitLog waits for a member's log to have a phrase.
