@@ -78,6 +78,17 @@ func (s *store) absent(err error) error {
 	return err
 }
 
+// unlisted is like absent, but a link that leads nowhere is an error: what lay
+// behind it is out of reach, not gone.
+func (s *store) unlisted(name string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(name); err == nil {
+			return fmt.Errorf("%s is a link to %s, which does not exist; mount it, or remove the link", name, target)
+		}
+	}
+	return s.absent(err)
+}
+
 func (s *store) Get(ctx context.Context, key string, limit int) ([]byte, error) {
 	return call(ctx, s, key, func(name string) ([]byte, error) {
 		file, err := os.Open(name)
@@ -100,8 +111,9 @@ func (s *store) List(ctx context.Context, folder string) ([]backup.Object, error
 }
 
 func (s *store) list(ctx context.Context, folder string, objects []backup.Object) ([]backup.Object, error) {
-	entries, err := os.ReadDir(filepath.Join(s.root, folder))
-	if err := cmp.Or(s.absent(err), ctx.Err()); err != nil {
+	dir := filepath.Join(s.root, folder)
+	entries, err := os.ReadDir(dir)
+	if err := cmp.Or(s.unlisted(dir, err), ctx.Err()); err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
@@ -113,7 +125,7 @@ func (s *store) list(ctx context.Context, folder string, objects []backup.Object
 		info, err := os.Stat(filepath.Join(s.root, key))
 		switch {
 		case err != nil:
-			err = s.absent(err)
+			err = s.unlisted(filepath.Join(s.root, key), err)
 		case info.IsDir():
 			objects, err = s.list(ctx, key, objects)
 		default:
@@ -134,6 +146,6 @@ func (s *store) Folders(ctx context.Context, folder string) ([]string, error) {
 				names = append(names, entry.Name())
 			}
 		}
-		return names, s.absent(err)
+		return names, s.unlisted(dir, err)
 	})
 }

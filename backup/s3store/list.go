@@ -20,7 +20,7 @@ func (s *store) eachPage(ctx context.Context, prefix, delimiter string, visit fu
 		return s.eachPlainPage(ctx, prefix, delimiter, visit)
 	}
 	pages := s3.NewListObjectVersionsPaginator(s.client, &s3.ListObjectVersionsInput{
-		Bucket: &s.options.Bucket, Prefix: new(s.prefix + prefix), Delimiter: optional(delimiter),
+		Bucket: &s.options.Bucket, Prefix: new(s.prefix + prefix), Delimiter: optional(delimiter), MaxKeys: &s.pageSize,
 	})
 	for first := true; pages.HasMorePages(); first = false {
 		page, err := pages.NextPage(ctx)
@@ -39,7 +39,7 @@ func (s *store) eachPage(ctx context.Context, prefix, delimiter string, visit fu
 
 func (s *store) eachPlainPage(ctx context.Context, prefix, delimiter string, visit func(*s3.ListObjectVersionsOutput)) error {
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{
-		Bucket: &s.options.Bucket, Prefix: new(s.prefix + prefix), Delimiter: optional(delimiter),
+		Bucket: &s.options.Bucket, Prefix: new(s.prefix + prefix), Delimiter: optional(delimiter), MaxKeys: &s.pageSize,
 	})
 	for pages.HasMorePages() {
 		plain, err := pages.NextPage(ctx)

@@ -59,6 +59,8 @@ type store struct {
 	prefix string
 	// noVersions is set once the service has refused to list versions.
 	noVersions atomic.Bool
+	// pageSize is how many keys a listing asks for at a time.
+	pageSize int32
 }
 
 // New does no network I/O.
@@ -70,7 +72,7 @@ func New(ctx context.Context, options Options) (backup.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the credentials for bucket %s: %w", options.Bucket, err)
 	}
-	s := &store{options: options, prefix: strings.TrimPrefix(strings.Trim(options.Prefix, "/")+"/", "/")}
+	s := &store{options: options, pageSize: 1000, prefix: strings.TrimPrefix(strings.Trim(options.Prefix, "/")+"/", "/")}
 	s.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.BaseEndpoint = cmp.Or(optional(options.Endpoint), o.BaseEndpoint)
 		o.UsePathStyle = options.PathStyle
