@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -130,23 +129,13 @@ func (m *mirrors) fetchWAL(ctx context.Context, file string, w io.Writer) error 
 	return last.writeTo(w, key)
 }
 
-var pieceBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// writeTo writes nothing until all the content has passed its checksum.
+// writeTo streams the content of an object whose payload has passed its checksum.
 func (o object) writeTo(w io.Writer, key Key) error {
-	content := pieceBuffers.Get().(*bytes.Buffer)
-	defer pieceBuffers.Put(content)
-	content.Reset()
 	if o.Bytes < 0 || o.Bytes > pieceBytes {
 		return o.damaged(errors.New("it is too large for WAL"))
 	}
-	content.Grow(int(o.Bytes))
-	err := o.eachBlock(key, func(block []byte) error {
-		_, err := content.Write(block)
+	return o.eachBlock(key, func(block []byte) error {
+		_, err := w.Write(block)
 		return err
 	})
-	if err == nil {
-		_, err = content.WriteTo(w)
-	}
-	return err
 }

@@ -189,8 +189,8 @@ func (a *Archive) HasWAL(ctx context.Context, name string) (bool, error) {
 	return a.has(ctx, walName(name))
 }
 
-// FetchWAL writes a segment or history file to w, once it is verified. The errors
-// include [ErrNotFound], [ErrDamaged] and [ErrWrongKey].
+// FetchWAL writes a segment or history file to w, and verifies it. After an error,
+// such as [ErrNotFound], [ErrDamaged] or [ErrWrongKey], throw away what it wrote.
 func (a *Archive) FetchWAL(ctx context.Context, name string, w io.Writer) error {
 	return newMirrors(a).fetchWAL(ctx, name, w)
 }

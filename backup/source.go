@@ -46,8 +46,8 @@ type Plan interface {
 	// writes nowhere else: tablespaces and configuration go inside it. The caller
 	// syncs the result.
 	Extract(ctx context.Context, dir string, options ExtractOptions) error
-	// FetchWAL writes a segment or a history file, only once it is verified. It is
-	// safe for concurrent use.
+	// FetchWAL writes and verifies a segment or a history file. After an error, what
+	// it wrote must be thrown away. It is safe for concurrent use.
 	FetchWAL(ctx context.Context, name string, w io.Writer) error
 }
 
