@@ -25,7 +25,7 @@ const (
 	framePrefix = "\x50\x2A\x4D\x18\x04\x00\x00\x00"
 	prefixBytes = len(framePrefix) + 4
 	// maxWorkers bounds memory on a machine with many cores.
-	maxWorkers = 8
+	maxWorkers = 6
 )
 
 func workerCount(asked int) int {

@@ -26,7 +26,7 @@ type Database struct {
 // TakeOptions adjusts [Take].
 type TakeOptions struct {
 	// Workers is how many files are read at once; zero for one per core. At most
-	// eight are used.
+	// six are used.
 	Workers int
 	// Progress, if set, is told of the bytes read, by one goroutine at a time.
 	Progress func(done, total int64)
