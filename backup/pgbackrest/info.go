@@ -1,12 +1,15 @@
 package pgbackrest
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -23,11 +26,7 @@ type info struct {
 	Repo []struct {
 		Status struct{ Message string }
 	}
-	DB []struct {
-		databaseRef
-		SystemID json.Number `json:"system-id"`
-		Version  string
-	}
+	DB      []stanzaDatabase
 	Archive []struct {
 		ID       string
 		Database databaseRef
@@ -43,13 +42,19 @@ type databaseRef struct {
 
 func (r databaseRef) option() string { return "--repo=" + strconv.Itoa(r.Repo) }
 
+type stanzaDatabase struct {
+	databaseRef
+	SystemID json.Number `json:"system-id"`
+	Version  string
+}
+
 type backupSet struct {
-	Label     string
-	Database  databaseRef
-	Archive   struct{ Start, Stop string }
-	LSN       struct{ Start, Stop backup.LSN }
-	Timestamp struct{ Start, Stop int64 }
-	Info      struct {
+	Label, Type string
+	Database    databaseRef
+	Archive     struct{ Start, Stop string }
+	LSN         struct{ Start, Stop backup.LSN }
+	Timestamp   struct{ Start, Stop int64 }
+	Info        struct {
 		Size       int64
 		Repository struct{ Delta int64 }
 	}
@@ -62,7 +67,13 @@ func (s Stanza) info(ctx context.Context, args ...string) (info, error) {
 	defer cancel()
 	var stanzas []info
 	err := s.query(ctx, "info", append(args, "--output=json")...).run(ctx, func(output io.Reader) error {
-		return json.NewDecoder(output).Decode(&stanzas)
+		text, err := io.ReadAll(output)
+		// A message may quote, unescaped, what a wrong passphrase made of a file.
+		text = bytes.Map(func(r rune) rune { return max(r, ' ') }, text)
+		if err = cmp.Or(err, json.Unmarshal(text, &stanzas)); err != nil {
+			return fmt.Errorf("reading the output of pgbackrest info: %w", err)
+		}
+		return nil
 	})
 	switch {
 	case err != nil:
@@ -72,9 +83,11 @@ func (s Stanza) info(ctx context.Context, args ...string) (info, error) {
 	case len(stanzas[0].DB) == 0:
 		var reasons []string
 		for _, repo := range stanzas[0].Repo {
-			reasons = append(reasons, repo.Status.Message)
+			reason, _, _ := strings.Cut(repo.Status.Message, "\n")
+			reasons = append(reasons, strings.TrimSuffix(reason, ":"))
 		}
-		return info{}, fmt.Errorf("pgBackRest cannot read the stanza %s: %q; check its configuration, and that `pgbackrest stanza-create` was run", s.Name, reasons)
+		return info{}, fmt.Errorf("pgBackRest cannot read the stanza %s: %s; check its name, the repository's path, permissions and cipher-pass, "+
+			"and that `pgbackrest stanza-create` was run", s.Name, strings.Join(reasons, "; "))
 	}
 	return stanzas[0], nil
 }

@@ -28,8 +28,9 @@ type instance struct {
 }
 
 // Take runs `pgbackrest backup` on the host of the primary, which db is. The
-// backup is of the type that the stanza's configuration sets, and is followed by
-// its expiry. If that configuration does not lead to a primary, pg1 is pointed at db.
+// backup goes to the first repository, is full once a week and otherwise
+// incremental, and is followed by the stanza's expiry. If the stanza's
+// configuration does not lead to a primary, pg1 is pointed at db.
 func (s Stanza) Take(ctx context.Context, db backup.Database, options backup.TakeOptions) (backup.Backup, error) {
 	primary, err := describe(ctx, db)
 	if err != nil {
@@ -43,9 +44,10 @@ func (s Stanza) Take(ctx context.Context, db backup.Database, options backup.Tak
 		return backup.Backup{}, fmt.Errorf("the stanza %s is for the database with system identifier %s, but that of %s is %s; "+
 			"name the right stanza, or run `pgbackrest stanza-upgrade`", s.Name, id, db.Node, primary.system)
 	}
-	err = s.runBackup(ctx, primary, options)
+	kind := "--type=" + before.nextType(time.Now())
+	err = s.runBackup(ctx, primary, options, kind)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && slices.Contains(misplaced, exit.ExitCode()) {
-		err = s.runBackup(ctx, primary, options, "--pg1-path="+primary.dataDir, "--pg1-socket-path="+primary.socket,
+		err = s.runBackup(ctx, primary, options, kind, "--pg1-path="+primary.dataDir, "--pg1-socket-path="+primary.socket,
 			"--pg1-port="+strconv.Itoa(primary.port), "--pg1-user="+primary.user)
 	}
 	if err != nil {
@@ -62,6 +64,21 @@ func (s Stanza) Take(ctx context.Context, db backup.Database, options backup.Tak
 		}
 	}
 	return backup.Backup{}, fmt.Errorf("pgbackrest backup succeeded, but the stanza %s lists no new backup that WAL can follow", s.Name)
+}
+
+// fullEvery is short of a week, so that a nightly schedule keeps to one weekday.
+const fullEvery = 7*24*time.Hour - 12*time.Hour
+
+// nextType is needed because no configuration can set the type, and a stanza
+// that gets only incremental backups never expires any.
+func (i info) nextType(now time.Time) string {
+	first := slices.MinFunc(i.DB, func(a, b stanzaDatabase) int { return a.Repo - b.Repo }).Repo
+	for _, set := range i.Backup {
+		if set.Type == "full" && set.Database.Repo == first && now.Sub(time.Unix(set.Timestamp.Start, 0)) < fullEvery {
+			return "incr"
+		}
+	}
+	return "full"
 }
 
 func describe(ctx context.Context, db backup.Database) (i instance, err error) {
