@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -124,7 +123,6 @@ func race(what string, ours func() time.Duration, theirs func(processes string) 
 		their = append(their, theirs(fmt.Sprint("--process-max=", perCore*runtime.NumCPU())))
 		our = append(our, ours())
 	}
-	fmt.Println(our, their) //TUNE
 	fmt.Printf("%s: %.2f s, pgBackRest %.2f s (at least as fast: %s)\n",
 		what, slices.Min(our).Seconds(), slices.Min(their).Seconds(), standing(slices.Min(our) <= slices.Min(their)))
 }
@@ -156,7 +154,10 @@ func (c contest) raceBackups() {
 
 func (c contest) raceArchiving(scale int) {
 	must(c.t, os.WriteFile(c.home+"/hold", nil, 0o644))
-	segments := c.work(scale)
+	segments := slices.DeleteFunc(c.work(scale), func(path string) bool {
+		_, err := os.Stat(filepath.Join(filepath.Dir(path), "archive_status", filepath.Base(path)+".ready"))
+		return err != nil
+	})
 	forget := func(pattern string) {
 		for _, segment := range segments {
 			paths, _ := filepath.Glob(pattern + filepath.Base(segment) + "*")
@@ -198,16 +199,13 @@ func (c contest) raceRestores() {
 			}
 		})
 		clone.Kill()
-		fmt.Println(regexp.MustCompile("redo done.*").FindString(clone.Log())) //TUNE
 		must(c.t, os.RemoveAll(clone.DataDir))
 		return took
 	}
 	race("Restore until the first query", func() time.Duration {
 		return untilFirstQuery(func(clone *pgtest.Server) {
-			r, err := Into(c.t.Context(), c.source(), clone.DataDir, options(backup.Target{}))
+			_, err := Into(c.t.Context(), c.source(), clone.DataDir, options(backup.Target{}))
 			must(c.t, err)
-			l, _ := os.ReadFile(clone.DataDir + "/" + logFile)                                                                               //TUNE
-			fmt.Println(r.Fetch, r.Replay, r.Start, regexp.MustCompile("redo done.*|checkpoint complete.{120}").FindAllString(string(l), 2)) //TUNE
 			clone.Start()
 		})
 	}, func(processes string) time.Duration {

@@ -18,7 +18,10 @@ import (
 )
 
 const (
-	fetchers = 4
+	// Each fetcher of WAL and each extractor holds an object, and for a while they
+	// all run together. Their numbers bound memory when nothing compresses.
+	fetchers   = 3
+	extractors = 4
 	// spoolBytes of WAL are fetched ahead of replay.
 	spoolBytes = 128 << 20
 )

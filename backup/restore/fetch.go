@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	"github.com/failoverd/failoverd/backup"
@@ -42,7 +43,8 @@ func (j *job) extractOptions() backup.ExtractOptions {
 	var mutex sync.Mutex
 	var done int64
 	options := backup.ExtractOptions{
-		Owner: j.Owner,
+		Workers: min(runtime.GOMAXPROCS(0), extractors),
+		Owner:   j.Owner,
 		Progress: func(bytes int64) {
 			mutex.Lock()
 			defer mutex.Unlock()

@@ -31,7 +31,6 @@ func BenchmarkGrowth(b *testing.B) {
 			nanoseconds, _ := strconv.ParseInt(match[1], 10, 64)
 			kibibytes, _ := strconv.ParseInt(match[2], 10, 64)
 			took[i], peak = took[i]+time.Duration(nanoseconds), max(peak, kibibytes>>10)
-			fmt.Println(name, scale, time.Duration(nanoseconds), kibibytes>>10) //TUNE
 		}
 		step("backup")
 		must(b, os.WriteFile(filepath.Join(s.server.DataDir, "segments"), []byte(strings.Join(s.work(scale), "\n")), 0o600))

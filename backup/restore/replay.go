@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -52,10 +51,6 @@ func (j *job) tuning() map[string]string {
 		// The files just written are in the kernel's cache, so hints only cost.
 		settings["recovery_prefetch"] = "off"
 	}
-	for _, kv := range strings.Fields(os.Getenv("TUNE")) { //TUNE
-		k, v, _ := strings.Cut(kv, "=") //TUNE
-		settings[k] = v                 //TUNE
-	} //TUNE
 	return settings
 }
 

@@ -34,6 +34,9 @@ func TestVerify(t *testing.T) {
 	const slack = time.Second
 	s := newSite(t, pgtest.Start(t, "max_prepared_transactions = 1"))
 	s.server.Exec("create table untouched as select 1 as n")
+	s.server.Exec("create extension postgres_fdw", "create server live foreign data wrapper postgres_fdw options (host '"+s.server.SocketDir+"')",
+		"create user mapping for public server live options (user 'postgres', password_required 'false')",
+		"create foreign table remote (n int) server live options (table_name 'untouched')")
 	untouched := pgtest.Value[string](s.server, "select pg_relation_filepath('untouched')")
 	s.backUp(backup.TakeOptions{})
 	s.server.Exec("begin; lock untouched; prepare transaction 'stuck'")
@@ -72,6 +75,7 @@ func TestVerify(t *testing.T) {
 				"select null::boolean":            "returned null",
 				"select true where false":         "no row",
 				"values (true), (true)":           "more than one row",
+				"select n = 1 from remote":        "foreign table is restricted",
 				"select 1":                        "of type boolean",
 				"select true; select true":        "multiple commands",
 				"select pg_sleep(600) is null":    "statement timeout",
