@@ -13,11 +13,11 @@ import (
 	"github.com/failoverd/failoverd/backup/internal/xlog"
 )
 
-const (
-	followEvery = 5 * time.Second
-	// lastSegmentTimeout is how long a standby waits for its last segment to end.
-	lastSegmentTimeout = 10 * time.Minute
-)
+// lastSegmentTimeout is how long a standby waits for its last segment to end.
+const lastSegmentTimeout = 10 * time.Minute
+
+// followEvery is shorter in tests.
+var followEvery = 5 * time.Second
 
 // followWAL keeps a long backup from holding all its WAL on the server's disk, and
 // notices early when the server is gone or promoted. It stays one round behind, to

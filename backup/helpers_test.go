@@ -1,0 +1,138 @@
+package backup_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/internal/storetest"
+)
+
+var errDown = errors.New("the store is down")
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	storetest.WantError(t, err, nil)
+}
+
+// wantError checks an error's kind, unless that is nil, and part of its text.
+func wantError(t *testing.T, err, kind error, text string) {
+	t.Helper()
+	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got the error %v, want %v with %q", err, kind, text)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func newKey(t *testing.T) backup.Key {
+	key, err := backup.GenerateKey()
+	must(t, err)
+	return key
+}
+
+// repo is an archive in memory, with a way to reach behind it.
+type repo struct {
+	*backup.Archive
+	t      *testing.T
+	store  *storetest.Memory
+	key    backup.Key
+	system backup.SystemID
+}
+
+func newRepo(t *testing.T, name string, key backup.Key, system backup.SystemID) *repo {
+	return (&repo{t: t, store: new(storetest.Memory), system: system}).copy(name, key)
+}
+
+// copy returns another repository with the same objects, opened with key.
+func (r *repo) copy(name string, key backup.Key) *repo {
+	store := r.store.Clone()
+	return &repo{backup.Open(name, store, key).Archive("orders", r.system), r.t, store, key, r.system}
+}
+
+// hang makes every call for which from is true wait until it is given up.
+func (r *repo) hang(from func(key string) bool) {
+	r.Archive = backup.Open(r.Repository(), r.store, r.key).WithPatience(200*time.Millisecond).Archive("orders", r.system)
+	r.store.Before = func(ctx context.Context, _ storetest.Call, key string) error {
+		if from(key) {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+}
+
+func (r *repo) down() {
+	r.store.Before = func(context.Context, storetest.Call, string) error { return errDown }
+}
+
+func (r *repo) prefix() string { return "orders/" + string(r.system) + "/" }
+
+// names lists a folder of the archive, in order.
+func (r *repo) names(folder string) (names []string) {
+	objects, err := r.store.Clone().List(r.t.Context(), r.prefix()+folder)
+	must(r.t, err)
+	for _, o := range objects {
+		names = append(names, strings.TrimPrefix(o.Key, r.prefix()))
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (r *repo) read(name string) []byte {
+	r.t.Helper()
+	data, err := r.store.Get(r.t.Context(), r.prefix()+name, 1<<30)
+	must(r.t, err)
+	return data
+}
+
+func (r *repo) remove(name string) { must(r.t, r.store.Delete(r.t.Context(), r.prefix()+name)) }
+
+func (r *repo) write(name string, data []byte) {
+	r.remove(name)
+	must(r.t, r.store.Put(r.t.Context(), r.prefix()+name, data))
+}
+
+// flip changes one byte of an object. A negative offset counts from its end.
+func (r *repo) flip(name string, offset int) {
+	data := r.read(name)
+	data[(offset+len(data))%len(data)] ^= 1
+	r.write(name, data)
+}
+
+func (r *repo) catalog(lineage ...backup.Position) backup.Catalog {
+	r.t.Helper()
+	catalog, err := r.Catalog(r.t.Context(), lineage)
+	must(r.t, err)
+	return catalog
+}
+
+func (r *repo) plan(target backup.Target) (backup.Plan, error) {
+	return backup.NewSource(r.Archive).Plan(r.t.Context(), target)
+}
+
+func (r *repo) mustPlan(target backup.Target) backup.Plan {
+	r.t.Helper()
+	plan, err := r.plan(target)
+	must(r.t, err)
+	return plan
+}
+
+func walObject(file string) string {
+	if strings.HasSuffix(file, ".history") {
+		return "wal/" + file
+	}
+	return "wal/" + file[:16] + "/" + file
+}
+
+func partObject(id backup.ID, n int) string { return fmt.Sprintf("data/%s/%08d", id, n) }

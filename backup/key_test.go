@@ -1,0 +1,34 @@
+package backup_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/failoverd/failoverd/backup"
+)
+
+func TestKeyFileReadsBack(t *testing.T) {
+	private := newKey(t)
+	for _, key := range []backup.Key{private, private.Public()} {
+		parsed, err := backup.ParseKey(bytes.ReplaceAll(key.File(), []byte("\n"), []byte("\r\n")))
+		must(t, err)
+		equal(t, "the file", string(parsed.File()), string(key.File()))
+	}
+}
+
+func TestSecretIsNeverPrinted(t *testing.T) {
+	key := newKey(t)
+	file := key.File()
+	secret := string(file[bytes.Index(file, []byte("AGE-SECRET-KEY-1")):][16:40])
+	_, cutErr := backup.ParseKey(file[:len(file)-5])
+	wantError(t, cutErr, nil, "copied in full")
+	_, twiceErr := backup.ParseKey(slices.Concat(file, file))
+	wantError(t, twiceErr, nil, "found 2 lines")
+	holder := struct{ key backup.Key }{key}
+	if text := fmt.Sprintf("%v %#v %+v %#v %v %v %s", key, key, holder, holder, cutErr, twiceErr, key.Public().File()); strings.Contains(text, secret) {
+		t.Errorf("the secret shows in %s", text)
+	}
+}
