@@ -90,6 +90,8 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	d.Exec("INSERT INTO events VALUES (2)", "CHECKPOINT", "INSERT INTO events VALUES (3)")
 	caughtUp()
 	r := d.repo("main")
+	// The standby's segments must compare equal to the primary's.
+	archive(d.Server, r)
 	b := take(t, db, r, backup.TakeOptions{})
 
 	var once sync.Once
@@ -168,6 +170,7 @@ func TestTakeWithTroubles(t *testing.T) {
 		d.cutShort(stage)
 	}
 	d.losesAPart()
+	d.meetsForeignWAL()
 	good := d.survivesOtherRepositories()
 	d.survivesDamage(good)
 }
@@ -203,6 +206,19 @@ func (d *database) losesAPart() {
 	_, err := backup.Take(d.t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
 	wantError(d.t, err, backup.ErrNotFound, "/00000000")
 	equal(d.t, "manifests", r.names("backups/"), nil)
+}
+
+func (d *database) meetsForeignWAL() {
+	t, r := d.t, d.repo("main")
+	var once sync.Once
+	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{Progress: func(_, _ int64) {
+		once.Do(func() {
+			path := slices.Max(d.SwitchWAL())
+			must(t, r.push(filepath.Base(path), bytes.Replace(readFile(t, path), []byte("pgtest"), []byte("others"), 1)))
+		})
+	}})
+	wantError(t, err, backup.ErrConflict, "only one primary")
+	equal(t, "manifests", r.names("backups/"), nil)
 }
 
 func (d *database) survivesOtherRepositories() *repo {

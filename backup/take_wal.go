@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/failoverd/failoverd/backup/internal/xlog"
 )
@@ -106,17 +109,38 @@ func (t *taking) archive(names []string) error {
 	return t.uploads.err()
 }
 
+// pushIfMissing also pushes a segment that the archive has with other content, to
+// fail with [ErrConflict]: a backup could not be restored through it.
 func (a *Archive) pushIfMissing(ctx context.Context, name, path string) error {
-	if has, err := a.HasWAL(ctx, name); has || err != nil {
+	stored, err := a.header(ctx, walName(name))
+	if err == nil && (xlog.IsHistory(name) || !differs(path, stored)) {
+		return nil
+	} else if err != nil && !definite(err) {
 		return err
 	}
-	err := a.PushWAL(ctx, path)
+	err = a.PushWAL(ctx, path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// An archiver may have pushed it and let it go just now.
-	if has, _ := a.HasWAL(ctx, name); has {
+	if _, err := a.header(ctx, walName(name)); err == nil {
 		return nil
 	}
 	return fmt.Errorf("repository %s lacks %s, which the backup needs; check max_replication_slots and max_slot_wal_keep_size: %w", a.repo.name, name, err)
+}
+
+// differs reports whether a segment's file, if it is still there, is not what was stored.
+func differs(path string, stored header) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for _, want := range append(stored.Segment.Pieces, stored.Digest) {
+		hash := xxh3.New()
+		if _, err := io.Copy(hash, io.LimitReader(file, pieceBytes)); err != nil || digestOf(hash.Sum128()) != want {
+			return true
+		}
+	}
+	return false
 }
