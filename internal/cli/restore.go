@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -43,7 +42,8 @@ is left stopped, and can run beside the live database: it listens only on a
 socket, and neither archives nor replicates.
 
 This host needs PostgreSQL's server programs, a way to a repository, and
-backup.key. With --from or -f it needs no cluster.`,
+backup.key. With --from or -f it needs no cluster. For a service that pgBackRest
+backs up, it needs pgbackrest and its configuration in place of the key.`,
 		Example: `  drctl restore orders --into /srv/copy --to-time "15m ago"
   drctl restore orders --into /srv/copy --to-time "2026-03-14 15:09:26+00"
   drctl restore orders --into /srv/copy --from /srv/backups --key backup.key
@@ -51,8 +51,11 @@ backup.key. With --from or -f it needs no cluster.`,
   drctl restore orders --into /srv/copy -f failoverd.yaml --key backup.key`,
 		Args: serviceArg(required),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id"); err != nil {
+			if err := refuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id", "key", "owner"); err != nil {
 				return err
+			}
+			if cmd.Flags().Changed("timeline") && f.timeline == 0 {
+				return usageErrorf("--timeline is 0; timelines are numbered from 1")
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
@@ -164,19 +167,15 @@ func (f restoreFlags) target(now time.Time) (target backup.Target, err error) {
 
 // checkEmpty only spares the cluster a request; the restore checks again as it takes the directory.
 func checkEmpty(dir string) error {
-	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return usageErrorf("cannot restore into %s: %v", dir, errors.Unwrap(err))
 	}
-	defer file.Close()
-	switch names, err := file.Readdirnames(1); {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err != nil:
-		return usageErrorf("cannot restore into %s: %v", dir, err)
-	default:
-		return usageErrorf("%s is not empty: it holds %q; a restore overwrites nothing, so choose an empty or a new directory", dir, names[0])
+	for _, entry := range entries {
+		// A new file system has lost+found.
+		if name := entry.Name(); name != "lost+found" {
+			return usageErrorf("%s is not empty: it holds %q; a restore overwrites nothing, so choose an empty or a new directory", dir, name)
+		}
 	}
+	return nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
@@ -14,8 +15,20 @@ import (
 // account is the user to whom root gives a copy, since PostgreSQL refuses to run as root.
 type account struct {
 	backup.Owner
-	// name is "#UID", as sudo spells it, for a user who has none.
+	// name is empty for a user whom the host does not list.
 	name string
+}
+
+// become returns the words before a command that root is to run as the account.
+func (a *account) become() []string {
+	if a.name == "" {
+		return []string{"setpriv", "--reuid", strconv.Itoa(a.UID), "--regid", strconv.Itoa(a.GID), "--clear-groups"}
+	}
+	// With sudo, the command also works for somebody who ran `sudo drctl`.
+	if _, err := exec.LookPath("sudo"); err == nil {
+		return []string{"sudo", "-u", a.name}
+	}
+	return []string{"runuser", "-u", a.name, "--"}
 }
 
 // chooseOwner returns nil if the copy is for the user who runs drctl.
@@ -52,7 +65,7 @@ func defaultOwner(dir string) (*account, error) {
 			if owner, err := lookUpAccount(uid); err == nil {
 				return owner, nil
 			}
-			return &account{backup.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}, "#" + uid}, nil
+			return &account{Owner: backup.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}}, nil
 		}
 	}
 	owner, err := lookUpAccount("postgres")

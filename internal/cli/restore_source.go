@@ -57,6 +57,9 @@ func (a *app) restoreSource(ctx context.Context, service config.ServiceName, f r
 		return nil, nil, err
 	}
 	if id := backup.SystemID(f.systemID); id != "" && id != plan.SystemID {
+		if err := backups.CheckSystem(ctx, id); err != nil {
+			return nil, nil, usageErrorf("--system-id: %v", err)
+		}
 		plan.SystemID, plan.Lineage = id, nil
 	} else if client != nil {
 		if err := flushFor(ctx, client, plan.Spec, target); err != nil && ctx.Err() == nil {

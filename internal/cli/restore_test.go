@@ -1,19 +1,28 @@
 package cli
 
 import (
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/backup/s3store"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/miniotest"
+	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // shop is a live database whose backups go to a directory and to a bucket.
@@ -86,9 +95,14 @@ func (s *shop) restores(into, query, want string, args ...string) restoreReport 
 	if code != 0 || json.Unmarshal([]byte(stdout), &report) != nil {
 		s.t.Fatalf("exit code %d\n%s%s", code, stdout, stderr)
 	}
-	// The shell is the owner's already, and the host may have no sudo.
 	paste := func(command string) string {
-		return pgtest.Run(s.t, "/bin/sh", "-c", `sudo() { shift 2; "$@"; }; `+command)
+		shell := exec.Command("/bin/sh", "-c", command)
+		shell.Dir, shell.Env = "/", postgres.Environment()
+		output, err := shell.Output()
+		if err != nil {
+			s.t.Fatalf("%s: %v\n%s", command, err, output)
+		}
+		return string(output)
 	}
 	paste(report.StartCommand)
 	defer paste(report.StopCommand)
@@ -117,6 +131,7 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	const count = "select count(*) from orders"
 
 	s.restores("Ana's copy", count, "4", "--from", "main", "--to-time", before)
+	check(t, os.MkdirAll(s.path("from-s3/lost+found"), 0o700))
 	s.restores("from-s3", "select to_regclass('orders') is null", "t", "--from", "s3://"+s.bucket+"/production", "--endpoint", s.minio.Endpoint)
 
 	other, err := backup.GenerateKey()
@@ -126,9 +141,54 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	s.fails(exitFailed, "repository main has no backup of a service named odrers", "odrers", "--from", "main", "--key", "backup.key")
 	s.fails(exitFailed, "what can be restored is from", "orders", "--from", "main", "--key", "backup.key", "--to-time", "1h ago")
 
+	s.fails(exitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key", "backup.key", "--system-id", "5")
+
 	// The first repository is lost, and the topology knows of another.
 	check(t, os.RemoveAll(s.path("main")))
 	if report := s.restores("from-file", count, "3", "-f", "failoverd.yaml", "--to-name", "three"); report.Repository != "vault" {
 		t.Errorf("the copy came from %s", report.Repository)
+	}
+}
+
+// serve stands in for the cluster's servers, and returns the admin's directory.
+func (s *shop) serve(plan api.BackupPlan, flush func() error) string {
+	mux := http.NewServeMux()
+	api.Handle(mux, api.RoutePing, func(context.Context, api.Request[api.Empty]) (api.Ping, error) {
+		return api.Ping{Formed: true, Current: true}, nil
+	})
+	api.Handle(mux, api.RouteBackupPlan, func(context.Context, api.Request[api.Empty]) (api.BackupPlan, error) { return plan, nil })
+	api.Handle(mux, api.RouteFlush, func(context.Context, api.Request[api.Empty]) (api.Empty, error) { return api.Empty{}, flush() })
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(s.t, err)
+	nodes := s.t.TempDir()
+	_, err = nodedir.Init(config.Topology{Cluster: "boxoffice", Servers: map[config.MemberName]config.Server{
+		"s1": {Address: config.Address(listener.Addr().String())},
+	}}, nodes)
+	check(s.t, err)
+	dir, err := nodedir.Open(filepath.Join(nodes, "s1"))
+	check(s.t, err)
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = api.Serve(s.t.Context(), tls.NewListener(listener, dir.Credentials.ServerTLS()), mux) })
+	s.t.Cleanup(serving.Wait)
+	return filepath.Join(nodes, "admin")
+}
+
+func TestRestoreAsksTheClusterForItsNewestWALAndWarnsWithoutIt(t *testing.T) {
+	s := newShop(t)
+	plan := api.BackupPlan{SystemID: s.id, Lineage: backup.Lineage{{Timeline: 1}}, Spec: config.BackupSpec{
+		Service:      "orders",
+		Backup:       config.Backup{Engine: config.EngineBuiltin, Repositories: []config.RepositoryName{"main"}},
+		Repositories: map[config.RepositoryName]config.Repository{"main": {Path: s.path("main")}},
+	}}
+	s.Exec("create table orders as select 1 as id")
+	const query = "select to_regclass('orders') is not null"
+
+	headless := s.serve(plan, func() error { return api.Errorf(api.CodeRefused, "orders has no primary") })
+	if report := s.restores("stale", query, "f", "--dir", headless); len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "orders has no primary") {
+		t.Errorf("the warnings are %q", report.Warnings)
+	}
+	healthy := s.serve(plan, func() error { s.flush(); return nil })
+	if report := s.restores("fresh", query, "t", "--dir", healthy); len(report.Warnings) != 0 {
+		t.Errorf("the warnings are %q", report.Warnings)
 	}
 }

@@ -95,7 +95,7 @@ func (v *restoreView) finish(result restore.Result, owner *account) error {
 	command := func(program string, args ...string) string {
 		words := append([]string{filepath.Join(result.BinDir, program)}, args...)
 		if owner != nil {
-			words = append([]string{"sudo", "-u", owner.name}, words...)
+			words = append(owner.become(), words...)
 		}
 		return shellLine(words)
 	}

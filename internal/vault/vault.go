@@ -121,11 +121,28 @@ func (v *Vault) newestSystem(ctx context.Context, names []config.RepositoryName)
 		if len(systems) > 0 {
 			return systems[0], nil
 		} else if err == nil {
-			err = fmt.Errorf("repository %s has no backup of a service named %s", name, v.spec.Service)
+			err = fmt.Errorf("repository %s has no backup of a service named %s; expected a folder of that name at its top", name, v.spec.Service)
 		}
 		errs = append(errs, err)
 	}
 	return "", errors.Join(errs...)
+}
+
+// CheckSystem fails if the repositories have backups, but only of other databases.
+func (v *Vault) CheckSystem(ctx context.Context, id backup.SystemID) error {
+	var others []backup.SystemID
+	for _, name := range v.spec.Backup.Repositories {
+		systems, _ := v.systems(ctx, name) // A restore reports the repositories that are down.
+		if slices.Contains(systems, id) {
+			return nil
+		}
+		others = append(others, systems...)
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	slices.Sort(others)
+	return fmt.Errorf("found no backup of %s with the system identifier %s, only of %s", v.spec.Service, id, slices.Compact(others))
 }
 
 func (v *Vault) systems(ctx context.Context, name config.RepositoryName) ([]backup.SystemID, error) {
