@@ -39,6 +39,8 @@ pg1-socket-path=%s/run
 	c.endSegment(lab.DB1, createSeats)
 
 	c.drctl("backup", "run", "orders").expect(exitDone, "pgbackrest has")
+	// pgBackRest knows the end of a backup only to the second.
+	c.sql(lab.DB1, "select pg_sleep(1)")
 	c.verify(exitDone, "--to-time", c.now(lab.DB1))
 	c.drctl("backup", "list", "orders").expect(exitDone, "restorable from")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")

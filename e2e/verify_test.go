@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,12 +30,15 @@ const testsOnTheTester = `      verify:
 // replaced gives a file other content, or with nil removes it, until the test ends.
 func replaced(t *testing.T, path string, change func([]byte) []byte) {
 	t.Helper()
-	content, err := os.ReadFile(path)
-	must(t, err, os.Rename(path, filepath.Join(filepath.Dir(path), ".aside")))
-	t.Cleanup(func() { must(t, os.Rename(filepath.Join(filepath.Dir(path), ".aside"), path)) })
-	if change != nil {
-		must(t, os.WriteFile(path, change(content), 0o644))
+	if change == nil {
+		aside := filepath.Join(t.TempDir(), "aside")
+		must(t, os.Rename(path, aside))
+		t.Cleanup(func() { must(t, os.Rename(aside, path)) })
+		return
 	}
+	content, err := os.ReadFile(path)
+	must(t, err, os.Chmod(path, 0o600), os.WriteFile(path, change(slices.Clone(content)), 0))
+	t.Cleanup(func() { must(t, os.WriteFile(path, content, 0)) })
 }
 
 func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {

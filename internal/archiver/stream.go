@@ -46,9 +46,10 @@ type stream struct {
 	ripens         time.Time
 
 	audited time.Time
-	// conflict is about the last segment that the archive had with other content.
-	conflict   string
-	conflicted time.Time
+	// conflict is about the last file that the archive had with other content.
+	// Only a backup that starts from clean on does without it.
+	conflict string
+	clean    wal.LSN
 }
 
 func (s *stream) publish() {
@@ -232,7 +233,7 @@ var errGone = errors.New("it is no longer in pg_wal")
 // not hold up the rest of the log. The audit makes it known.
 func (s *stream) passOver(err error) bool {
 	if errors.Is(err, backup.ErrConflict) {
-		s.conflict, s.conflicted = err.Error(), time.Now()
+		s.conflict, s.clean = err.Error(), s.next+s.size
 	} else if !errors.Is(err, errGone) {
 		return false
 	}
@@ -257,7 +258,7 @@ func (s *stream) audit(ctx context.Context, node Node) error {
 	s.audited, s.AsOf, s.Broken = time.Now(), backedUp, ""
 	if err := Whole(catalog); err != nil {
 		s.Broken = err.Error()
-	} else if s.conflicted.After(backedUp) {
+	} else if catalog.Backups[len(catalog.Backups)-1].Start.LSN < s.clean {
 		s.Broken = s.conflict
 	}
 	return nil

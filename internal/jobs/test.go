@@ -31,9 +31,11 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome
 		return err
 	}
 	began := time.Now()
-	listCtx, cancel := context.WithTimeout(ctx, catalogTimeout)
-	catalog, err := source.Catalog(listCtx, t.Plan.Lineage)
-	cancel()
+	catalog, err := t.catalog(ctx, source)
+	if err == nil && len(catalog.Windows) == 0 && t.flush(ctx) == nil {
+		// A first backup has no window until a later commit is archived.
+		catalog, err = t.catalog(ctx, source)
+	}
 	if err != nil {
 		return err
 	}
@@ -61,6 +63,12 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome
 	}
 	outcome.Warnings = append(outcome.Warnings, cautions(test, catalog, began)...)
 	return judge(test, catalog, repository)
+}
+
+func (t *task) catalog(ctx context.Context, source backup.Source) (backup.Catalog, error) {
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	return source.Catalog(ctx, t.Plan.Lineage)
 }
 
 func (t *task) verify(ctx context.Context, source backup.Source, target time.Time) (restore.Report, error) {

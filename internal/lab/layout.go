@@ -74,7 +74,7 @@ var (
 	App1 = Member{"app1", App, Home, 3}
 	App2 = Member{"app2", App, Standby, 3}
 
-	Tester = Member{"tester", Lone, Standby, 5}
+	Tester = Member{"tester", Lone, Home, 4}
 )
 
 func members(options Options) []Member {

@@ -52,7 +52,7 @@ func (v View) NewJob(request api.JobRequest) (api.Job, error) {
 	})
 	switch request.Kind {
 	case api.JobBackup:
-		if job.Node = v.backupNode(); job.Node == "" {
+		if job.Node = v.backupNode(job.Repositories); job.Node == "" {
 			return job, api.Errorf(api.CodeConflict, "%s has no running primary, which a backup needs; see: drctl status %[1]s", v.Name)
 		}
 	case api.JobTest:
@@ -74,9 +74,13 @@ func (v View) inTurn(repositories []config.RepositoryName) config.RepositoryName
 
 // backupNode spares the primary where it can. A node whose backups keep failing
 // gives way to the next.
-func (v View) backupNode() config.MemberName {
+func (v View) backupNode(repositories []config.RepositoryName) config.MemberName {
 	if report, _ := v.Report(v.Holder); report.Phase != api.PhasePrimary || !v.Writing {
 		return ""
+	}
+	// A standby's backup starts at the primary's last checkpoint, which may lie before the damage.
+	if slices.ContainsFunc(repositories, func(name config.RepositoryName) bool { return v.broken(name) != "" }) {
+		return v.Holder
 	}
 	nodes := slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool {
 		report, _ := v.Report(node)

@@ -61,7 +61,7 @@ func TestDueJobs(t *testing.T) {
 		"just after a failure":         {all(noVault, failed(time.Second)), ""},
 		"a failing node gives way":     {all(noVault, failed(20*time.Second)), "backup on db1 of vault: vault has no backup yet"},
 		"the pause grows":              {all(noVault, failed(time.Hour), failed(20*time.Second)), ""},
-		"a gap":                        {archiving("db1", gap), "backup on db2 of main: a gap"},
+		"a gap":                        {archiving("db1", gap), "backup on db1 of main: a gap"},
 		"a gap that a backup has met":  {all(archiving("db1", gap), upToDate), ""},
 		"the first test":               {all(later(15*day), upToDate), "restore-test on db2 of main: due at 2026-01-15 04:00:00 UTC"},
 		"the next repository in turn": {
