@@ -63,7 +63,7 @@ func (c *chain) explain(ctx context.Context, why obstacle) error {
 	if len(windows) > 0 {
 		instead = "; what can be restored is " + strings.Join(windows, ", and ")
 	}
-	causes := []error{fmt.Errorf("%w: %s%s", ErrUnreachable, why, instead), err, c.unanswered}
+	causes := []error{fmt.Errorf("%w: %w%s", ErrUnreachable, why, instead), err, c.unanswered}
 	return errors.Join(slices.Concat(causes, c.flaws, slices.Collect(maps.Values(c.damaged)))...)
 }
 
