@@ -115,12 +115,12 @@ func (c contest) peer(args ...string) {
 	pgtest.Run(c.t, c.program, append([]string{"--config=" + c.home + "/conf", "--stanza=bench"}, args...)...)
 }
 
-// race runs the two in turn, pgBackRest with one process for each core and then
-// with two, and prints the better time of each.
-func race(what string, ours func() time.Duration, theirs func(processes string) time.Duration) {
+// race runs the two in turn, pgBackRest by turns with one and two processes for
+// each core, and prints the best time of each.
+func race(what string, rounds int, ours func() time.Duration, theirs func(processes string) time.Duration) {
 	var our, their []time.Duration
-	for _, perCore := range []int{1, 2} {
-		their = append(their, theirs(fmt.Sprint("--process-max=", perCore*runtime.NumCPU())))
+	for round := range rounds {
+		their = append(their, theirs(fmt.Sprint("--process-max=", (1+round%2)*runtime.NumCPU())))
 		our = append(our, ours())
 	}
 	fmt.Printf("%s: %.2f s, pgBackRest %.2f s (at least as fast: %s)\n",
@@ -140,7 +140,7 @@ func BenchmarkBesidePgBackRest(b *testing.B) {
 func (c contest) raceBackups() {
 	const archived = "select count(*) = 0 from pg_ls_archive_statusdir() where name like '%.ready'"
 	size := pgtest.Value[float64](c.server, "select sum(pg_database_size(oid))::float8 from pg_database")
-	race(fmt.Sprintf("Backup of %.2f GB", size/1e9), func() time.Duration {
+	race(fmt.Sprintf("Backup of %.2f GB", size/1e9), 2, func() time.Duration {
 		defer c.server.Await(archived)
 		return timed(func() { c.backUp(backup.TakeOptions{}) })
 	}, func(processes string) time.Duration {
@@ -166,7 +166,7 @@ func (c contest) raceArchiving(scale int) {
 			}
 		}
 	}
-	race(fmt.Sprintf("Archiving %.2f GB of WAL", float64(len(segments))*16*mebibyte/1e9), func() time.Duration {
+	race(fmt.Sprintf("Archiving %.2f GB of WAL", float64(len(segments))*16*mebibyte/1e9), 4, func() time.Duration {
 		for _, segment := range segments {
 			if path := c.largest(filepath.Base(segment)); path != "" {
 				must(c.t, os.Remove(path))
@@ -202,7 +202,7 @@ func (c contest) raceRestores() {
 		must(c.t, os.RemoveAll(clone.DataDir))
 		return took
 	}
-	race("Restore until the first query", func() time.Duration {
+	race("Restore until the first query", 2, func() time.Duration {
 		return untilFirstQuery(func(clone *pgtest.Server) {
 			_, err := Into(c.t.Context(), c.source(), clone.DataDir, options(backup.Target{}))
 			must(c.t, err)
