@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
+	"github.com/failoverd/failoverd/internal/lab/proc"
 )
 
 const (
@@ -198,4 +201,32 @@ func (c cluster) sql(node lab.Member, statement string) string {
 	result, err := c.SQL(c.t.Context(), node, statement)
 	must(c.t, err)
 	return result
+}
+
+// backend returns the process of a node whose pid a query gives.
+func (c cluster) backend(node lab.Member, query string) proc.Table {
+	c.t.Helper()
+	pid := c.sql(node, query)
+	processes, err := c.Processes(node.Part(lab.Postgres))
+	found := processes.Where(func(p proc.Process) bool { return strconv.Itoa(p.PID) == pid })
+	must(c.t, err, lab.Unless(len(found) == 1, fmt.Sprintf("%s has no process %q", node.Name, pid)))
+	return found
+}
+
+// awaitStreaming waits until the nodes stream and the service is protected.
+func (c cluster) awaitStreaming(nodes ...lab.Member) {
+	c.t.Helper()
+	c.awaitService(lab.Service, "protected by all its standbys", func(s api.ServiceStatus) bool {
+		return s.State == api.Protected && !slices.ContainsFunc(nodes, func(m lab.Member) bool {
+			return !slices.ContainsFunc(s.Nodes, func(n api.NodeStatus) bool { return n.Name == m.Name && strings.HasPrefix(n.Detail, "streaming") })
+		})
+	})
+}
+
+// applyEdited changes the lab's topology file for good, as [cluster.editedTopology] does, and applies it.
+func (c cluster) applyEdited(pairs ...string) result {
+	c.t.Helper()
+	content, err := os.ReadFile(c.editedTopology(pairs...))
+	must(c.t, err, os.WriteFile(c.TopologyFile(), content, 0o644))
+	return c.drctl("apply", "--yes", "-f", c.TopologyFile()).expect(exitDone)
 }

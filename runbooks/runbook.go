@@ -6,7 +6,10 @@
 // [Execute].
 package runbooks
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Kind says what a step does.
 type Kind string
@@ -29,6 +32,18 @@ const (
 	DNS Kind = "dns"
 	// Verify checks the result from outside.
 	Verify Kind = "verify"
+	// Prepare checks a planned move, and makes the primary quick to stop.
+	Prepare Kind = "prepare"
+	// Drain stops the primary, which keeps its lease, until the standby has all its log.
+	Drain Kind = "drain"
+	// ScaleDown returns the region that was left to its waiting size.
+	ScaleDown Kind = "scale-down"
+	// Restore makes a copy of an earlier moment beside the live data.
+	Restore Kind = "restore"
+	// Backup takes a base backup.
+	Backup Kind = "backup"
+	// Restart restarts every node in an order that new parameters allow.
+	Restart Kind = "restart"
 )
 
 // StepID names a step within its runbook.
@@ -54,16 +69,45 @@ type Runbook struct {
 // Capacity is scaled beside the database steps, and the records that name the
 // database do not wait for it.
 func Failover() Runbook {
-	return Runbook{Name: "failover", Steps: []Step{
-		builtin(Revoke, 30*time.Second),
+	return Runbook{Name: "failover", Steps: handOver(nil, builtin(Scale, 30*time.Minute))}
+}
+
+// Switchover returns the runbook that moves a live service with no loss. All that
+// can be done with the primary running comes first.
+func Switchover() Runbook {
+	steps := []Step{
+		builtin(Scale, 30*time.Minute),
+		builtin(Prepare, 15*time.Minute, Scale),
+		builtin(Drain, 15*time.Second, Prepare),
+	}
+	steps = append(steps, handOver([]Kind{Drain})...)
+	return Runbook{Name: "switchover", Steps: append(steps, builtin(ScaleDown, 30*time.Minute, Verify))}
+}
+
+// Replace returns the runbook that takes production back to an earlier moment.
+func Replace() Runbook {
+	const long = 7 * 24 * time.Hour
+	steps := append([]Step{builtin(Restore, long)}, handOver([]Kind{Restore}, builtin(Scale, 30*time.Minute))...)
+	return Runbook{Name: "replace", Steps: append(steps, builtin(Backup, long, FirstWrite))}
+}
+
+// RollingRestart returns the runbook that restarts a database where it is.
+func RollingRestart() Runbook {
+	return Runbook{Name: "restart", Steps: []Step{builtin(Restart, 2*time.Hour)}}
+}
+
+// handOver is the part that every move shares, with any steps that run beside it.
+func handOver(after []Kind, beside ...Step) []Step {
+	return slices.Concat([]Step{
+		builtin(Revoke, 30*time.Second, after...),
 		builtin(Fence, 15*time.Minute, Revoke),
 		builtin(Promote, 2*time.Minute, Fence),
 		builtin(FirstWrite, 10*time.Minute, Promote),
 		builtin(DatabaseDNS, 2*time.Minute, FirstWrite),
-		builtin(Scale, 30*time.Minute),
+	}, beside, []Step{
 		builtin(DNS, 2*time.Minute, FirstWrite, Scale),
 		builtin(Verify, 2*time.Minute, DNS, DatabaseDNS),
-	}}
+	})
 }
 
 func builtin(kind Kind, deadline time.Duration, needs ...Kind) Step {

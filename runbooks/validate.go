@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-var kinds = []Kind{Revoke, Fence, Promote, FirstWrite, Scale, DatabaseDNS, DNS, Verify}
+var kinds = []Kind{Revoke, Fence, Promote, FirstWrite, Scale, DatabaseDNS, DNS, Verify, Prepare, Drain, ScaleDown, Restore, Backup, Restart}
 
 // Validate reports everything that makes the runbook impossible or unsafe to
 // execute.

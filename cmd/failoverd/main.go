@@ -51,30 +51,37 @@ func command() *cobra.Command {
 	root.AddCommand(
 		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
 		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
+		recoverCommand(), promoteCommand(),
 	)
 	return root
 }
 
 func daemon(name, summary, example string, run func(context.Context, nodedir.Dir, *slog.Logger) error) *cobra.Command {
-	var path string
-	cmd := &cobra.Command{
-		Use: name + " --dir DIR", Short: summary, Example: "  failoverd " + name + " --dir " + example, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := nodedir.Open(path)
-			if err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			// A log reader that has gone must not end the daemon.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			if err := run(ctx, dir, slog.New(slog.NewTextHandler(os.Stderr, nil)).With(name, dir.Identity.Name)); err != nil {
-				return failure{err}
-			}
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&path, "dir", "", "the node's directory, made by drctl init")
+	return onDir(&cobra.Command{
+		Use: name + " --dir DIR", Short: summary, Example: "  failoverd " + name + " --dir " + example,
+	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		// A log reader that has gone must not end the daemon.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		return run(ctx, dir, slog.New(slog.NewTextHandler(os.Stderr, nil)).With(name, dir.Identity.Name))
+	})
+}
+
+// onDir makes cmd act on the node directory that --dir names.
+func onDir(cmd *cobra.Command, run func(*cobra.Command, nodedir.Dir) error) *cobra.Command {
+	path := cmd.Flags().String("dir", "", "the node's directory, made by drctl init")
 	_ = cmd.MarkFlagRequired("dir")
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir, err := nodedir.Open(*path)
+		if err != nil {
+			return err
+		}
+		if err := run(cmd, dir); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
 	return cmd
 }

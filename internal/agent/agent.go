@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -27,6 +26,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -41,8 +41,21 @@ type node struct {
 	guard       *guard.Client
 	assignments *assignments
 	archiver    *archiver.Archiver
+	checkpoints checkpoints
+	restarts    watch.Value[restart]
 	// poke makes the supervisor look again at once.
 	poke chan struct{}
+}
+
+// instance is PostgreSQL as the supervisor last located it.
+func (n *node) instance() postgres.Instance { return n.archiver.Node.Get().Instance }
+
+// inspectNode returns a fresh report of another node, or an empty one.
+func (n *node) inspectNode(ctx context.Context, a api.Assignment, name config.MemberName) api.Report {
+	peer := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, a.Database.Nodes[name].Address, nil)
+	defer peer.Close()
+	report, _ := api.Call[api.Report](ctx, peer, api.RouteInspect, api.Empty{})
+	return report
 }
 
 func (n *node) wake() {
@@ -79,6 +92,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
 		archiver:    &archiver.Archiver{Dir: dir, Log: log},
 	}
+	loops.Go(func() { n.keepCredentials(ctx) })
 	if dir.Standalone {
 		return n.runStandalone(ctx, &loops, mux)
 	}
@@ -103,11 +117,16 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node}
 	loops.Go(func() { n.archiver.Run(ctx) })
 	loops.Go(func() { runner.Run(ctx) })
-	for name, address := range dir.Servers {
-		server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, address, nil)
-		loops.Go(func() { n.follow(ctx, server) })
-		loops.Go(func() { reporter.push(ctx, server) })
-	}
+	loops.Go(func() { n.keepCheckpoints(ctx) })
+	loops.Go(func() {
+		watch.Each(ctx, &n.assignments.Value, func(a api.Assignment) []api.Endpoint { return api.Endpoints(a.Servers) }, func(ctx context.Context, at api.Endpoint) {
+			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
+			var pushing sync.WaitGroup
+			defer pushing.Wait()
+			pushing.Go(func() { reporter.push(ctx, server) })
+			n.follow(ctx, server)
+		})
+	})
 	return api.Serve(ctx, mux.Listener(transport.HTTP), routes(n, tenure, reporter, runner))
 }
 
@@ -144,25 +163,4 @@ func (n *node) join(ctx context.Context) error {
 			n.log.Info("waiting to be admitted", "because", said)
 		}
 	}
-}
-
-func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) http.Handler {
-	mux := jobRoutes(runner)
-	api.Handle(mux, api.RouteNodeFlush, func(ctx context.Context, _ api.Request[api.Empty]) (api.Empty, error) {
-		return api.Empty{}, n.archiver.Flush(ctx)
-	})
-	api.Handle(mux, api.RouteRevoke, func(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
-		return api.Empty{}, n.grantor.Revoke(ctx, r.Body)
-	})
-	api.Handle(mux, api.RouteSurrender, func(ctx context.Context, r api.Request[api.Revocation]) (api.Report, error) {
-		if r.Body.Formation != n.member.Formation || r.Body.Service != n.assignments.Get().Service {
-			return api.Report{}, api.Errorf(api.CodeForbidden, "%s is not a node of %s in this formation of the cluster", n.name, r.Body.Service)
-		}
-		err := tenure.surrender(ctx, r.Body.Epoch)
-		return reporter.current(), err
-	})
-	api.Handle(mux, api.RouteInspect, func(ctx context.Context, _ api.Request[api.Empty]) (api.Report, error) {
-		return reporter.fresh(ctx)
-	})
-	return mux
 }

@@ -47,6 +47,9 @@ func (n *node) accept(next api.Assignment) error {
 	if next.Version <= n.assignments.Get().Version {
 		return nil
 	}
+	if own := n.assignments.Get().Epoch; next.Epoch < own {
+		return api.Errorf(api.CodeConflict, "the server has %s in epoch %d, and this node is in %d", next.Service, next.Epoch, own)
+	}
 	n.grantor.Configure(next.Service, next.Granting)
 	defer n.wake()
 	return n.assignments.save(next)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -46,6 +47,8 @@ type database struct {
 	checked           map[string]string
 	rejected          []string
 	badLines, pending []string
+	slots             []api.Slot
+	followers         []config.MemberName
 }
 
 func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "postgres.log") }
@@ -81,7 +84,10 @@ func (d *database) certificates() postgres.Certificates {
 }
 
 func (d *database) upstream(a api.Assignment) postgres.Upstream {
-	return postgres.Upstream{Address: a.Database.Nodes[a.Holder].Postgres, Standby: d.dir.Identity.Name, Certificates: d.certificates()}
+	return postgres.Upstream{
+		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
+		Standby: d.dir.Identity.Name, Certificates: d.certificates(),
+	}
 }
 
 // configure writes the files that the assignment calls for, and reports whether any changed.
@@ -96,13 +102,13 @@ func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error
 	}
 	settings := postgres.Settings{
 		Node: d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(d.checked), HBA: a.Database.HBA,
-		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)),
+		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
 	}
 	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
 	if a.Archiving != nil {
 		settings.ArchiveTimeout = a.Archiving.Spec.Backup.ArchiveTimeout.Std()
 	}
-	if a.Holder != settings.Node {
+	if a.Holder != settings.Node && a.Source != settings.Node {
 		settings.Upstream = new(d.upstream(a))
 	}
 	return d.Configure(settings)
@@ -133,6 +139,14 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 	if err != nil {
 		return err
 	}
+	slots, err := d.session.ForeignSlots(ctx)
+	if err != nil {
+		return err
+	}
+	d.slots = nil
+	for _, slot := range slots {
+		d.slots = append(d.slots, api.Slot(slot))
+	}
 	d.configured, d.keptAt, d.pending, d.badLines = a.Version, guard.Now(), pending, d.RejectedHBA()
 	return nil
 }
@@ -148,7 +162,7 @@ func (d *database) warning() string {
 	}{
 		{"PostgreSQL rejects these parameters, so they are left out", d.rejected},
 		{"PostgreSQL rejects these hba lines, so they are left out", d.badLines},
-		{"these parameters take effect at PostgreSQL's next start", d.pending},
+		{"these parameters wait for drctl restart", d.pending},
 	} {
 		if len(list.items) > 0 {
 			warnings = append(warnings, list.what+": "+strings.Join(list.items, ", "))
@@ -176,9 +190,13 @@ func (d *database) complaint() string {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	d.started, d.configured = guard.Now(), 0
+	d.started, d.configured, d.pending = guard.Now(), 0, nil
+	limits, err := d.LimitArgs(ctx)
+	if err != nil {
+		return err
+	}
 	return client.Start(ctx, guard.Spec{
-		Program: d.Program(), Args: d.Args(), Env: postgres.Environment(),
+		Program: d.Program(), Args: append(d.Args(), limits...), Env: postgres.Environment(),
 		DataDir: d.DataDir, LogFile: d.logFile(), Latch: d.Latch(), Grant: grant,
 	})
 }

@@ -33,6 +33,10 @@ type primary struct {
 	waited  fencing.Instant
 	reach   reach
 	reaches bool
+	// draining is the run for which it was told to stop at drainBegan.
+	draining   api.RunID
+	drainBegan fencing.Instant
+	following  following
 }
 
 // account runs the restart budget. Only staying healthy for a whole budget
@@ -47,6 +51,10 @@ func (h *primary) account(p pass) {
 		if began.Sub(h.well) > p.Failover.RestartBudget.Std() {
 			h.troubled = 0
 		}
+		p.found.well = h.well
+	case api.PhaseStopping, api.PhaseStopped, api.PhaseUnmanaged:
+		// It was meant to stop.
+		h.well, h.troubled, h.trouble = 0, 0, ""
 	case api.PhaseStarting, api.PhaseFailed:
 		if h.troubled == 0 {
 			h.troubled = began
@@ -106,12 +114,14 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	if err := s.heartbeat(ctx, p); err != nil {
 		return fmt.Errorf("cannot write: %w", err)
 	}
+	if err := s.watchStandbys(ctx, p); err != nil {
+		return fmt.Errorf("cannot look at its standbys: %w", err)
+	}
 	_ = p.is(api.PhasePrimary, "")
 	// A failover does not wait for the upkeep.
 	s.publish(p)
-	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool {
-		return name == s.name || slices.Contains(p.Diverged, name)
-	})
+	// A diverged node has a slot too, which holds the log that it will need to rejoin.
+	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name })
 	if err := s.database.upkeep(ctx, p.Assignment, func(ctx context.Context) error {
 		if s.database.configured == 0 {
 			if err := s.database.session.Install(ctx); err != nil {

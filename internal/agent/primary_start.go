@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -24,6 +24,9 @@ var errStandbyStarting = errors.New("waiting to compare its data with a standby 
 func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 	// With no guard, the next start is under these terms.
 	p.found.Terms = p.Terms.Version
+	if err := s.takeRestored(ctx, p); err != nil {
+		return err
+	}
 	control, err := s.inspect(ctx, p)
 	s.tenure.setStopped(true)
 	if p.SystemID == "" {
@@ -44,6 +47,9 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 		return errors.New(p.found.Unfit)
 	}
 	s.tenure.setFit(p.Epoch)
+	if s.stoppedByHand(p, control) {
+		return nil
+	}
 	if err := s.database.resting(); err != nil {
 		return err
 	}
@@ -85,13 +91,17 @@ func (s *supervisor) initialize(ctx context.Context, p pass, inspectErr error) e
 // flaw says why a holder's data must not be started, or nothing.
 func (s *supervisor) flaw(ctx context.Context, p pass, control postgres.Control) (string, error) {
 	switch current := p.Lineage.Current(); {
+	case s.halfRewound():
+		return "its data is partly rewound", nil
 	case p.found.Empty:
 		return fmt.Sprintf("its data directory %s is empty", s.database.DataDir), nil
 	case control.Timeline > current || (control.Timeline < current && p.Established()) ||
 		!p.Lineage.Contains(wal.Position{Timeline: control.Timeline}):
 		return fmt.Sprintf("its data is on timeline %d, but the service is on %d", control.Timeline, current), nil
 	}
-	if starting := s.askStandbys(ctx, p); !starting {
+	if starting, epoch := s.askStandbys(ctx, p); epoch > p.Epoch {
+		return fmt.Sprintf("a standby is in epoch %d, so the servers that give it epoch %d are out of date", epoch, p.Epoch), nil
+	} else if !starting {
 		s.primary.waited = 0
 	} else if s.primary.waited = cmp.Or(s.primary.waited, p.found.began); p.found.began.Sub(s.primary.waited) < standbyPatience {
 		s.tenure.setFit(p.Epoch)
@@ -122,17 +132,13 @@ type reach struct {
 
 // askStandbys learns how far the standbys that answer have replayed. A holder
 // with less was put back from a snapshot, or has lost what its disk had confirmed.
-func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool) {
+func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool, epoch fencing.Epoch) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	reports := make([]api.Report, len(p.Terms.Standbys))
 	var calls sync.WaitGroup
 	for i, name := range p.Terms.Standbys {
-		calls.Go(func() {
-			peer := api.NewPeer(s.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, p.Database.Nodes[name].Address, nil)
-			defer peer.Close()
-			reports[i], _ = api.Call[api.Report](ctx, peer, api.RouteInspect, api.Empty{})
-		})
+		calls.Go(func() { reports[i] = s.inspectNode(ctx, p.Assignment, name) })
 	}
 	calls.Wait()
 	for _, report := range reports {
@@ -140,7 +146,7 @@ func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool) {
 		if report.Phase == api.PhaseStandby && replayed.Timeline == p.Lineage.Current() && replayed.Compare(s.primary.ahead) > 0 {
 			s.primary.ahead = replayed
 		}
-		starting = starting || report.Phase == api.PhaseStarting
+		starting, epoch = starting || report.Phase == api.PhaseStarting, max(epoch, report.Epoch)
 	}
-	return starting
+	return starting, epoch
 }

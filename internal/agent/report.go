@@ -22,6 +22,10 @@ type findings struct {
 	heard fencing.Instant
 	// troubled is when a holder that is not healthy now began to spend its restart budget.
 	troubled fencing.Instant
+	// well is when a primary's present healthy spell began.
+	well fencing.Instant
+	// byHand is set if a person has stopped PostgreSQL.
+	byHand bool
 }
 
 // reporter tells the servers what is true of the node. It adds to the findings
@@ -46,9 +50,13 @@ func (r *reporter) current() api.Report {
 		return report
 	}
 	report.Stamp = r.tenure.currentProgress().Stamp
+	report.JustStarted = found.well != 0 && now.Sub(found.well) < a.Failover.Lease.Std()
+	if a.Seized {
+		report.Seized = &a
+	}
 	budget := a.Failover.RestartBudget.Std()
 	switch {
-	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "":
+	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "" || report.Phase == api.PhaseUnmanaged:
 	case found.troubled != 0 && now.Sub(found.troubled) > budget:
 		report.Unfit = fmt.Sprintf("it has not stayed healthy within its restart budget of %s: %s", budget, report.Detail)
 	case now.Sub(found.began) > budget+heartbeatEvery && report.Phase == api.PhasePrimary:

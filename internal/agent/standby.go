@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,10 +67,15 @@ func (s *standby) reached(at time.Time, epoch fencing.Epoch) {
 
 func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	s.standby = standby{}
-	_, err := s.inspect(ctx, p)
+	if done, err := s.finishRejoin(ctx, p); !done {
+		return err
+	}
+	control, err := s.inspect(ctx, p)
 	switch {
 	case err != nil:
 		return err
+	case s.stoppedByHand(p, control):
+		return nil
 	case p.SystemID == "" && !p.found.Empty:
 		return fmt.Errorf("%s already holds a database, and a service starts only from empty directories: %w", s.database.DataDir, errForeign)
 	case p.found.Empty && !p.Writing:
@@ -97,6 +103,9 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 
 func (s *supervisor) tendStandby(ctx context.Context, p pass) error {
 	observed, err := s.database.observe(ctx)
+	if stranded, err := s.leaveIfStranded(ctx, p, observed); stranded {
+		return err
+	}
 	if err != nil {
 		// It may need the new primary's log to become consistent.
 		if s.database.configured != p.Version {
@@ -112,14 +121,43 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) error {
 	}
 	s.standby.advance(observed, s.grantor.Last(p.Service), guard.Now())
 	p.found.Streaming, p.found.CaughtUp, p.found.heard = observed.Streaming, s.standby.caughtUp, s.standby.heard
-	_ = p.is(api.PhaseStandby, "streaming from %s", p.Holder)
-	if !observed.Streaming {
-		_ = p.is(api.PhaseStandby, "not streaming from %s%s", p.Holder, s.database.complaint())
+	switch upstream := cmp.Or(p.Source, p.Holder); {
+	case upstream == s.name:
+		if p.found.Settled, err = s.database.session.Settled(ctx); err != nil {
+			return err
+		}
+		// Whatever it replayed before it settled is in the position.
+		if observed, err = s.database.observe(ctx); err != nil {
+			return err
+		}
+		p.found.Position, p.found.Replayed = observed.Position, observed.Replayed
+		_ = p.is(api.PhaseStandby, "passing the rest of the log on")
+	case observed.Streaming:
+		_ = p.is(api.PhaseStandby, "streaming from %s", upstream)
+	default:
+		_ = p.is(api.PhaseStandby, "not streaming from %s%s", upstream, s.database.complaint())
 	}
 	// A failover does not wait for the upkeep.
 	s.publish(p)
-	if err := s.database.upkeep(ctx, p.Assignment, nil); err != nil {
+	if err := s.database.upkeep(ctx, p.Assignment, func(ctx context.Context) error { return s.dropMovedSlots(ctx, p) }); err != nil {
 		p.found.Detail += "; cannot update its configuration: " + err.Error()
 	}
 	return nil
+}
+
+// dropMovedSlots removes a former primary's own copy of each logical slot that
+// the present one has taken over, since that keeps the slot from being synchronized.
+func (s *supervisor) dropMovedSlots(ctx context.Context, p pass) error {
+	if !p.found.Streaming || !slices.ContainsFunc(s.database.slots, func(slot api.Slot) bool { return slot.Failover && !slot.Synced }) {
+		return nil
+	}
+	inspectCtx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	defer cancel()
+	var moved []string
+	for _, slot := range s.inspectNode(inspectCtx, p.Assignment, p.Holder).Slots {
+		if slot.Failover {
+			moved = append(moved, slot.Name)
+		}
+	}
+	return s.database.session.DropMovedSlots(ctx, moved)
 }

@@ -29,6 +29,7 @@ const (
 // pace is how long the supervisor rests after a pass that ended in a phase.
 var pace = map[api.Phase]time.Duration{
 	api.PhasePromoting: 10 * time.Millisecond,
+	api.PhaseStopping:  time.Millisecond,
 	api.PhaseStarting:  50 * time.Millisecond,
 	api.PhasePrimary:   250 * time.Millisecond,
 	api.PhaseStandby:   250 * time.Millisecond,
@@ -47,6 +48,12 @@ type supervisor struct {
 	standby  standby
 	// silent is when the guard first failed to answer.
 	silent fencing.Instant
+	// stopping is set from when the supervisor asks PostgreSQL to stop until that has.
+	stopping bool
+	// mayStart is set if PostgreSQL is stopped by the supervisor's own doing.
+	mayStart  bool
+	rejoining rejoining
+	custody   custody
 }
 
 // pass is one look at the node.
@@ -109,7 +116,8 @@ func (s *supervisor) publish(p pass) {
 	if p.Holder == s.name {
 		s.primary.account(p)
 	}
-	p.found.Warning = s.database.warning()
+	p.found.Warning, p.found.Pending, p.found.Slots = s.database.warning(), s.database.pending, s.database.slots
+	s.noteWhoStopped(p)
 	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == api.PhaseFailed) {
 		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)
 	}
@@ -131,6 +139,10 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 	if err := s.database.locate(s.dir, p.Database.Nodes[s.name]); err != nil {
 		return err
 	}
+	if handled, err := s.tendCustody(ctx, *p); handled {
+		return err
+	}
+	s.stopping = s.stopping && p.guarded != nil
 	switch {
 	case p.Holder == s.name && !s.tenure.holds(p.Assignment):
 		if err := s.tenure.surrender(ctx, p.Epoch); err != nil {
@@ -138,10 +150,16 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 		}
 		return s.stayStopped(ctx, *p, "epoch %d is revoked", p.Epoch)
 	case slices.Contains(p.Diverged, s.name):
-		return s.stayStopped(ctx, *p, "it may hold commits that %s lacks; save what you need, then move %s away to clone it again",
-			p.Holder, s.database.DataDir)
+		return s.rejoin(ctx, *p)
 	case p.guarded != nil && p.guarded.Grant.Epoch != 0 && (p.guarded.Grant.Epoch != p.Epoch || p.Holder != s.name):
 		_ = p.is(api.PhaseStarting, "stopping what ran in epoch %d", p.guarded.Grant.Epoch)
+		return s.stopAll(ctx, p.Assignment)
+	case s.draining(*p):
+		return s.drain(ctx, *p)
+	case s.restarting(*p):
+		return s.stopGently(ctx, *p, "stopping for a restart")
+	case s.stopping:
+		_ = p.is(api.PhaseStopping, "ending a stop that is no longer wanted")
 		return s.stopAll(ctx, p.Assignment)
 	case p.guarded != nil && p.guarded.Stopping:
 		return p.is(api.PhaseStarting, "PostgreSQL is stopping")
@@ -187,7 +205,7 @@ func (s *supervisor) stayStopped(ctx context.Context, p pass, format string, arg
 	if err != nil {
 		return err
 	}
-	p.found.Position.Timeline = control.Timeline
+	p.found.Position.Timeline, p.found.Shutdown = control.Timeline, control.Shutdown
 	return p.is(api.PhaseStopped, format, args...)
 }
 

@@ -35,9 +35,12 @@ func (t *tenure) surrender(ctx context.Context, epoch fencing.Epoch) error {
 	t.standing.Update(func(s *standing) bool { s.abandoned = max(s.abandoned, epoch); return true })
 	defer t.wake()
 
-	cleanCtx, cancel := context.WithTimeout(ctx, cleanStop)
-	_ = t.guard.Stop(cleanCtx, guard.Fast)
-	cancel()
+	// After a drain, only a standby that does not answer can be keeping it up.
+	if a.Draining == 0 {
+		cleanCtx, cancel := context.WithTimeout(ctx, cleanStop)
+		_ = t.guard.Stop(cleanCtx, guard.Fast)
+		cancel()
+	}
 	if err := t.stopAll(ctx, a); err != nil {
 		return err
 	}

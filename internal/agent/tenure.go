@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -149,7 +150,7 @@ func (t *tenure) holder(a api.Assignment) lease.Holder {
 		Now: guard.Now, Progress: t.currentProgress,
 		Dial: func(ctx context.Context, name config.MemberName) (net.Conn, error) {
 			peer, address := pki.Identity{Role: pki.RoleAgent, Name: name}, a.Database.Nodes[name].Address
-			if server, ok := a.Servers[name]; ok {
+			if server := cmp.Or(t.assignments.Get().Servers[name], a.Servers[name]); server != "" {
 				peer.Role, address = pki.RoleServer, server
 			}
 			return transport.Dial(ctx, t.dir.Credentials, peer, address, transport.Lease)

@@ -151,11 +151,6 @@ func (c *Client) Apply(ctx context.Context, request ApplyRequest) (ApplyResult, 
 	return Do[ApplyResult](ctx, c, RouteApply, request)
 }
 
-// Failover starts a failover and returns its run.
-func (c *Client) Failover(ctx context.Context, service config.ServiceName, request FailoverRequest) (Run, error) {
-	return Do[Run](ctx, c, RouteFailover.With(string(service)), request)
-}
-
 // Pause stops or resumes automation.
 func (c *Client) Pause(ctx context.Context, request PauseRequest) error {
 	_, err := Do[Empty](ctx, c, RoutePause, request)

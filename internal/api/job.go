@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
 )
 
 // JobID numbers the backups and restore tests of a cluster from 1.
@@ -17,6 +18,8 @@ type JobKind string
 const (
 	JobBackup JobKind = "backup"
 	JobTest   JobKind = "restore-test"
+	// JobRestore is a step of a run, whose number it takes. It is in no history of jobs.
+	JobRestore JobKind = "restore"
 )
 
 // JobStatus is how far a job has come.
@@ -73,6 +76,8 @@ type JobOutcome struct {
 	Warnings []string      `json:"warnings,omitempty"`
 	Backups  []BackupTaken `json:"backups,omitempty"`
 	Test     *RestoreTest  `json:"test,omitempty"`
+	// Restored is the history of the copy that a restore made.
+	Restored wal.Lineage `json:"restored,omitempty"`
 }
 
 // BackupTaken is a backup that is complete in one repository.
@@ -142,10 +147,14 @@ func (j Job) Repeat() string {
 
 // Title names a job in a sentence.
 func (j Job) Title() string {
-	if j.Kind == JobTest {
+	switch j.Kind {
+	case JobTest:
 		return fmt.Sprintf("restore test %d", j.ID)
+	case JobRestore:
+		return fmt.Sprintf("the restore of run %d", j.ID)
+	default:
+		return fmt.Sprintf("backup %d", j.ID)
 	}
-	return fmt.Sprintf("backup %d", j.ID)
 }
 
 // JobOrder tells an agent to do a job, unless it is doing it or has done it.
@@ -158,6 +167,11 @@ type JobOrder struct {
 	BinDir         string            `json:"bin_dir,omitempty"`
 	// Expire lets a backup apply the retention, which a test under way forbids.
 	Expire bool `json:"expire"`
+	// A restore goes beside DataDir and onto Timeline. Key is the text of a backup
+	// key, for a node that has only the public half.
+	DataDir  string       `json:"data_dir,omitempty"`
+	Timeline wal.Timeline `json:"timeline,omitempty"`
+	Key      []byte       `json:"key,omitempty"`
 }
 
 // JobState is an agent's answer to an order.

@@ -25,6 +25,10 @@ type Formation string
 // Incarnation is the random name of one life of a member's state directory.
 type Incarnation string
 
+// Generation grows each time the servers' state is recovered by force. Servers of
+// an earlier one may still have a majority among themselves, and are not heard.
+type Generation uint64
+
 // AdmitRequest comes from a member with no state file.
 type AdmitRequest struct {
 	Incarnation Incarnation `json:"incarnation"`
@@ -34,7 +38,8 @@ type AdmitRequest struct {
 
 // Admission gives a member what it must know before it may promise.
 type Admission struct {
-	Formation Formation `json:"formation"`
+	Formation  Formation  `json:"formation"`
+	Generation Generation `json:"generation,omitempty"`
 	// Wait is how long the promises of an earlier incarnation may still run.
 	Wait   config.Duration                 `json:"wait_seconds"`
 	Grants map[config.ServiceName]Granting `json:"grants"`
@@ -74,6 +79,36 @@ type Assignment struct {
 	Diverged []config.MemberName `json:"diverged"`
 	// Archiving is nil for a service with no backups.
 	Archiving *Archiving `json:"archiving,omitempty"`
+
+	// Paused has the agent leave stopped what a person has stopped.
+	Paused bool `json:"paused,omitempty"`
+	// Draining is the run for which the holder is to stop, keeping its lease.
+	Draining RunID `json:"draining,omitempty"`
+	// Source is the standby that the others follow between a fence and a promotion.
+	Source config.MemberName `json:"source,omitempty"`
+	Sync   Sync              `json:"sync,omitzero"`
+	// Abandoned are the diverged nodes whose history a restore has replaced.
+	Abandoned []config.MemberName `json:"abandoned,omitempty"`
+	// Restored is set while the holder is to run the copy that was restored beside its data.
+	Restored bool `json:"restored,omitempty"`
+	// Seized is set in an assignment that the node gave itself, on a person's word.
+	Seized  bool    `json:"seized,omitempty"`
+	Custody Custody `json:"custody,omitzero"`
+}
+
+// Witness is what an agent knows, for a recovery of the servers' state.
+type Witness struct {
+	Incarnation Incarnation `json:"incarnation"`
+	Assignment  Assignment  `json:"assignment"`
+}
+
+// Sync names the one standby that commits wait for, if any.
+type Sync struct {
+	Node config.MemberName `json:"node,omitempty"`
+	// Version is the index at which that was decided.
+	Version uint64 `json:"version"`
+	// Lossless is set once the standby has every commit that was acknowledged.
+	Lossless bool `json:"lossless,omitempty"`
 }
 
 // Established reports whether the service has ever committed on its current timeline.
@@ -93,6 +128,9 @@ const (
 	PhaseStandby      Phase = "standby"
 	PhasePromoting    Phase = "promoting"
 	PhasePrimary      Phase = "primary"
+	PhaseStopping     Phase = "stopping"
+	PhaseRejoining    Phase = "rejoining"
+	PhaseUnmanaged    Phase = "unmanaged"
 	PhaseStopped      Phase = "stopped"
 	PhaseFailed       Phase = "failed"
 )
@@ -122,6 +160,25 @@ type Report struct {
 	// Unfit says why a holder should be left though its host is alive.
 	Unfit  string        `json:"unfit,omitempty"`
 	GaveUp fencing.Epoch `json:"gave_up,omitempty"`
+	// Shutdown is where the last record begins, if the holder has stopped cleanly.
+	Shutdown wal.LSN `json:"shutdown,omitempty"`
+	// JustStarted is set until the probes have had a lease in which to find the primary.
+	JustStarted bool       `json:"just_started,omitempty"`
+	Sync        SyncReport `json:"sync,omitzero"`
+	// Seized is the assignment that the node has given itself.
+	Seized *Assignment `json:"seized,omitempty"`
+
+	// Pending lists the parameters that wait for a restart.
+	Pending []string `json:"pending,omitempty"`
+	// Slots are the replication slots that are not failoverd's own.
+	Slots []Slot `json:"slots,omitempty"`
+
+	// Rejoined is set once a diverged node's data can follow the holder, and Loss
+	// once it has saved what only it had.
+	Rejoined bool         `json:"rejoined,omitempty"`
+	Loss     *LossSummary `json:"loss,omitempty"`
+	// Settled is set by a standby that follows nobody and has replayed all that it has.
+	Settled bool `json:"settled,omitempty"`
 
 	Streaming bool `json:"streaming,omitempty"`
 	// Hearing is set while new heartbeats reach a standby.
@@ -132,9 +189,32 @@ type Report struct {
 	CaughtUp time.Time `json:"caught_up,omitzero"`
 }
 
+// SyncReport is how the standbys keep up, as the primary sees it.
+type SyncReport struct {
+	// Version is that of the [Sync] which the rest is about.
+	Version uint64 `json:"version"`
+	// Proven is set once the standby has flushed past where commits began to wait for it.
+	Proven bool `json:"proven,omitempty"`
+	// Stalled is set once it has confirmed nothing new for too long.
+	Stalled bool `json:"stalled,omitempty"`
+	// Close lists the standbys that could be waited for.
+	Close []config.MemberName `json:"close,omitempty"`
+}
+
+// Slot is somebody else's replication slot.
+type Slot struct {
+	Name string `json:"name"`
+	// Synced is set for a standby's copy of a slot of the primary, once it is usable.
+	Logical  bool `json:"logical,omitempty"`
+	Failover bool `json:"failover,omitempty"`
+	Synced   bool `json:"synced,omitempty"`
+	Active   bool `json:"active,omitempty"`
+}
+
 // Observation is what one server tells the others.
 type Observation struct {
 	Incarnation Incarnation `json:"incarnation"`
+	Generation  Generation  `json:"generation,omitempty"`
 	// Leading is set by a leader whose state is complete, which is at Index.
 	Leading bool                        `json:"leading"`
 	Index   uint64                      `json:"index"`

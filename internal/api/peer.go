@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
@@ -47,6 +49,20 @@ func NewPeer(creds *pki.Credentials, peer pki.Identity, address config.Address, 
 		DisableCompression:  true,
 	}
 	return &Peer{Name: peer.Name, Address: address, client: &http.Client{Transport: transport}}
+}
+
+// Endpoint is a member and where it listens.
+type Endpoint struct {
+	Name    config.MemberName
+	Address config.Address
+}
+
+// Endpoints lists members in order of name.
+func Endpoints(addresses map[config.MemberName]config.Address) (all []Endpoint) {
+	for _, name := range slices.Sorted(maps.Keys(addresses)) {
+		all = append(all, Endpoint{name, addresses[name]})
+	}
+	return all
 }
 
 // Close drops the peer's idle connections.

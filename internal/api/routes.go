@@ -36,6 +36,12 @@ var (
 	RoutePause    = Route{"POST", "/v1/pause", operators}
 	RouteApply    = Route{"POST", "/v1/topology", admins}
 
+	RouteSwitchover = Route{"POST", "/v1/services/{service}/switchover", operators}
+	RouteUnschedule = Route{"DELETE", "/v1/services/{service}/switchover", operators}
+	RouteRestart    = Route{"POST", "/v1/services/{service}/restart", operators}
+	RouteReplace    = Route{"POST", "/v1/services/{service}/replace", admins}
+	RouteState      = Route{"GET", "/v1/state", admins}
+
 	RouteBackups    = Route{"GET", "/v1/services/{service}/backups", readers}
 	RouteBackupPlan = Route{"GET", "/v1/services/{service}/backup-plan", readers}
 	RouteFlush      = Route{"POST", "/v1/services/{service}/flush", operators}
@@ -60,8 +66,15 @@ var RouteRevoke = Route{"POST", "/v1/member/revoke", servers}
 
 // The routes of an agent.
 var (
-	RouteSurrender = Route{"POST", "/v1/node/surrender", servers}
-	RouteInspect   = Route{"GET", "/v1/node/report", members}
+	RouteSurrender      = Route{"POST", "/v1/node/surrender", servers}
+	RouteInspect        = Route{"GET", "/v1/node/report", members}
+	RouteNodeAssignment = Route{"GET", "/v1/node/assignment", members}
+	RouteNodeCheckpoint = Route{"POST", "/v1/node/checkpoint", servers}
+	RouteNodeRestart    = Route{"POST", "/v1/node/restart", servers}
+	RouteNodeParameters = Route{"POST", "/v1/node/parameters", servers}
+	// RouteNodeSeize is only for the node's own certificate.
+	RouteNodeSeize = Route{"POST", "/v1/node/seize", agents}
+
 	RouteNodeFlush = Route{"POST", "/v1/node/flush", members}
 	RouteNodeList  = Route{"POST", "/v1/node/backups", servers}
 	RouteNodeJob   = Route{"POST", "/v1/node/job", servers}

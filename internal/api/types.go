@@ -68,6 +68,10 @@ type ServiceStatus struct {
 	Regions []RegionStatus `json:"regions"`
 	// Backups is nil for a service that has none configured.
 	Backups *BackupStatus `json:"backups,omitempty"`
+	// Durability is empty for a service with no database.
+	Durability config.Durability `json:"durability,omitempty"`
+	// Scheduled is a switchover that has yet to start.
+	Scheduled *Scheduled `json:"scheduled,omitempty"`
 	// Warnings are things to see to that do not change the state.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -90,6 +94,8 @@ type NodeStatus struct {
 	Timeline uint32           `json:"timeline,omitempty"`
 	LSN      string           `json:"lsn,omitempty"`
 	Lag      *config.Duration `json:"lag_seconds,omitempty"`
+	// Lossless is set for the standby that has every acknowledged commit.
+	Lossless bool `json:"lossless,omitempty"`
 }
 
 // RegionStatus is the majority's verdict on a service in one region: "up",
@@ -146,6 +152,8 @@ type Run struct {
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
 	Error     string           `json:"error,omitempty"`
 	Steps     []Step           `json:"steps"`
+	// Warnings come only with a dry run.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Step is one step of a run.
@@ -192,20 +200,6 @@ type ApplyResult struct {
 	Applied  bool     `json:"applied"`
 	Changes  []string `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
-}
-
-// FailoverRequest asks for a service to leave its region.
-type FailoverRequest struct {
-	// To is a region or a node. Empty leaves the choice to the cluster.
-	To             string   `json:"to,omitempty"`
-	AcceptDataLoss bool     `json:"accept_data_loss,omitempty"`
-	Override       []string `json:"override,omitempty"`
-	Reason         string   `json:"reason,omitempty"`
-	// DryRun checks the safety rules and returns the run that would start.
-	DryRun bool `json:"dry_run,omitempty"`
-	// IfEpoch, when set, refuses the request if the service has moved since,
-	// so that a request that is sent twice fails over once.
-	IfEpoch fencing.Epoch `json:"if_epoch,omitempty"`
 }
 
 // PauseRequest stops or resumes automation for a service, or for all if none is named.

@@ -57,7 +57,7 @@ type Archiver struct {
 // Run archives until ctx ends.
 func (a *Archiver) Run(ctx context.Context) {
 	defer a.disconnect()
-	for {
+	for ctx.Err() == nil {
 		node, err := a.Node.Until(ctx, func(n Node) bool { return n.End.LSN != 0 })
 		if err != nil {
 			return

@@ -38,6 +38,8 @@ type stream struct {
 
 	archive *backup.Archive
 	size    wal.LSN
+	// fresh is set if the stream had to make its slot.
+	fresh bool
 	// lineage is the node's own. Its history files are archived once histories is set.
 	lineage   wal.Lineage
 	histories bool
@@ -148,7 +150,7 @@ func (s *stream) hold(ctx context.Context) error {
 			return fmt.Errorf("cannot hold WAL in the slot %s: %w", postgres.ArchiveSlot(s.name), err)
 		}
 		if s.next = max(s.next, held-held%s.size); fresh {
-			s.audited = time.Time{}
+			s.audited, s.fresh = time.Time{}, true
 		}
 		return nil
 	})
@@ -164,6 +166,12 @@ func (s *stream) open(ctx context.Context, node Node) error {
 	}
 	if s.lineage, err = node.Instance.Lineage(node.End.Timeline); err != nil {
 		return err
+	}
+	// A restored copy has no slot yet, and a new one holds only from the last checkpoint.
+	if began := s.lineage[len(s.lineage)-1].LSN; s.fresh && began != 0 {
+		if _, err := os.Stat(node.WALFile(s.lineage.Segment(began, s.size))); err == nil {
+			s.next = min(s.next, began-began%s.size)
+		}
 	}
 	s.archive, err = vault.Open(s.spec, s.Dir.Path, key.Public()).Archive(ctx, s.name, node.SystemID)
 	return err

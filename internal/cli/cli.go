@@ -79,8 +79,9 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 		a.initCommand(), a.validateCommand(), a.applyCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
-		a.backupCommand(), a.restoreCommand(),
+		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(),
 	)
+	root.AddCommand(slices.Concat(a.lostCommands(), a.custodyCommands(), a.credentialCommands())...)
 	return root
 }
 

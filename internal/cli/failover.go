@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"fmt"
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/cli/render"
 )
 
 func (a *app) failoverCommand() *cobra.Command {
@@ -37,36 +36,16 @@ block this command.`,
 				return err
 			}
 			request.AcceptDataLoss = request.AcceptDataLoss || slices.Contains(request.Override, "rpo")
-			service, dryRun := serviceOf(args), request.DryRun
-			request.DryRun = true
-			plan, err := client.Failover(cmd.Context(), service, request)
-			if err != nil {
-				return err
-			}
-			if dryRun {
-				fmt.Fprint(a.human(), describePlan(plan), "dry run: nothing was changed\n")
-				return a.emit(plan)
-			}
-			fmt.Fprint(a.preview(), describePlan(plan))
-			if err := a.confirm("fail over " + string(service)); err != nil {
-				return err
-			}
-			// The service may fail over by itself while a person thinks, and must not then move again.
-			request.DryRun, request.IfEpoch = false, plan.Epoch
-			run, err := client.Failover(cmd.Context(), service, request)
-			if err != nil {
-				return err
-			}
-			return a.follow(cmd.Context(), client, run, detach)
+			return a.startRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
+				return client.Failover(ctx, serviceOf(args), request)
+			})
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.To, "to", "", "the region or node to move to (default: the eligible standby with the most WAL)")
 	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
 	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
-	flags.StringVar(&request.Reason, "reason", "", "why, for the record")
-	flags.BoolVar(&request.DryRun, "dry-run", false, "check the safety rules and show the plan, and change nothing")
-	detachFlag(cmd, &detach)
+	runFlags(cmd, &request.RunRequest, &detach)
 	return cmd
 }
 
@@ -74,7 +53,7 @@ func checkOverrides(rules []string) error {
 	for _, rule := range rules {
 		switch rule {
 		case "cooldown", "rpo", "all-down":
-		case "residency", "healthy-target":
+		case "residency", "healthy-target", "healthy-primary":
 			return usageErrorf("the %s rule cannot be overridden; only cooldown, rpo and all-down can", rule)
 		case "mode", "pause":
 			return usageErrorf("the %s rule never blocks drctl failover; leave out --override %s", rule, rule)
@@ -83,12 +62,4 @@ func checkOverrides(rules []string) error {
 		}
 	}
 	return nil
-}
-
-func describePlan(plan api.Run) string {
-	text := fmt.Sprintf("failover of %s\n  from  %s\n  to    %s\n", render.Clean(string(plan.Service)), render.Place(plan.From), render.Place(plan.To))
-	if plan.LossBound != nil {
-		text += fmt.Sprintf("  loss  at most %s of writes\n", render.Duration(plan.LossBound.Std()))
-	}
-	return text
 }

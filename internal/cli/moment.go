@@ -40,6 +40,24 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 	return moment.UTC(), nil
 }
 
+// parseFuture reads a moment to come, which may also be given as "in 2h".
+func parseFuture(text string, now time.Time) (time.Time, error) {
+	text = strings.Trim(strings.Join(strings.Fields(text), " "), `'"`)
+	moment, problem := readMoment(text, now)
+	if rest, relative := strings.CutPrefix(text, "in "); relative {
+		if length, ok := readLength(rest); ok {
+			moment, problem = now.Add(length), ""
+		}
+	}
+	if problem == "" && !moment.After(now) {
+		problem = "has passed; it is now " + render.Time(now)
+	}
+	if problem != "" {
+		return time.Time{}, usageErrorf("%.80q %s\n  write a time as %s", text, problem, strings.Replace(momentExamples, "15m ago", "in 2h", 1))
+	}
+	return moment.UTC(), nil
+}
+
 const notAMoment = "is not a time"
 
 func readMoment(text string, now time.Time) (moment time.Time, problem string) {

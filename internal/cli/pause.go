@@ -14,6 +14,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause [SERVICE]",
 		Short: "Stop automatic failover, for one service or for all",
 		Long: `Stop automatic failover, for one service or for all. drctl failover still works.
+An agent leaves PostgreSQL stopped if you stop it cleanly during the pause.
 
 The write lease stays in force: a primary that reaches neither a majority of
 the servers nor all its standbys still stops.`,

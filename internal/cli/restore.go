@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -33,9 +34,11 @@ type restoreFlags struct {
 
 func (a *app) restoreCommand() *cobra.Command {
 	var f restoreFlags
+	var replace, detach bool
+	var request api.ReplaceRequest
 	cmd := &cobra.Command{
-		Use:   "restore SERVICE --into DIR",
-		Short: "Restore a copy of a database, as of any moment, into an empty directory",
+		Use:   "restore SERVICE (--into DIR | --replace --to-time TIME)",
+		Short: "Restore a database as of any moment, into an empty directory or in place",
 		Long: `Restore a copy of a service's database into an empty directory on this host, as
 of the latest moment or an earlier one. Nothing that exists is changed. The copy
 is left stopped, and can run beside the live database: it listens only on a
@@ -43,16 +46,26 @@ socket, and neither archives nor replicates.
 
 This host needs PostgreSQL's server programs, a way to a repository, and
 backup.key. With --from or -f it needs no cluster. For a service that pgBackRest
-backs up, it needs pgbackrest and its configuration in place of the key.`,
+backs up, it needs pgbackrest and its configuration in place of the key.
+
+--replace takes production itself back. The primary's host restores beside the
+live data, and only then is the primary stopped and the copy put in its place.
+The standbys are cloned again, and every old directory is kept.`,
 		Example: `  drctl restore orders --into /srv/copy --to-time "15m ago"
   drctl restore orders --into /srv/copy --to-time "2026-03-14 15:09:26+00"
   drctl restore orders --into /srv/copy --from /srv/backups --key backup.key
   drctl restore orders --into /srv/copy --from s3://bucket/prefix --key backup.key
-  drctl restore orders --into /srv/copy -f failoverd.yaml --key backup.key`,
+  drctl restore orders --into /srv/copy -f failoverd.yaml --key backup.key
+  drctl restore orders --replace --to-time "2026-03-14 15:09:26+00"`,
 		Args: serviceArg(required),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := refuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id", "key", "owner"); err != nil {
 				return err
+			}
+			if replace {
+				return a.replace(cmd, args, f, request, detach)
+			} else if request.DryRun || request.Reason != "" || detach {
+				return usageErrorf("--dry-run, --reason and --detach go with --replace")
 			}
 			if cmd.Flags().Changed("timeline") && f.timeline == 0 {
 				return usageErrorf("--timeline is 0; timelines are numbered from 1")
@@ -81,6 +94,11 @@ backs up, it needs pgbackrest and its configuration in place of the key.`,
 	flags.Uint32Var(&f.timeline, "timeline", 0, "follow the timeline of this `number` (default: the cluster's, or the highest)")
 	flags.StringVar(&f.binDir, "bin-dir", "", "the `directory` of PostgreSQL's programs (default: those of the backup's version)")
 	flags.StringVar(&f.owner, "owner", "", "as root, the `user` to own the copy (default: the owner of DIR or its parent, else postgres)")
+	flags.BoolVar(&replace, "replace", false, "take production itself back, in place of making a copy")
+	runFlags(cmd, &request.RunRequest, &detach)
+	for _, local := range []string{"into", "to-lsn", "to-name", "repository", "from", "endpoint", "s3-region", "file", "system-id", "timeline", "bin-dir", "owner"} {
+		cmd.MarkFlagsMutuallyExclusive("replace", local)
+	}
 	cmd.MarkFlagsMutuallyExclusive("to-time", "to-lsn", "to-name")
 	cmd.MarkFlagsMutuallyExclusive("from", "file")
 	cmd.MarkFlagsMutuallyExclusive("from", "repository")

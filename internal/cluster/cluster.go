@@ -7,15 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -32,45 +27,10 @@ const (
 	commitTimeout = 5 * time.Second
 )
 
-// Store is a server's Raft log and snapshots.
-type Store struct {
-	logs      *raftboltdb.BoltStore
-	snapshots raft.SnapshotStore
-	logger    hclog.Logger
-}
-
-// OpenStore opens or makes the store in a state directory.
-func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
-	dir := filepath.Join(stateDir, "raft")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	store := &Store{logger: newLogger(log)}
-	var err error
-	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
-		return nil, err
-	}
-	file := filepath.Join(dir, "raft.db")
-	if store.logs, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{Timeout: time.Second}}); err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w; if no other server uses it and the others are up, "+
-			"move %s away and this server will join them again", file, err, stateDir)
-	}
-	return store, nil
-}
-
-// HasLog reports whether the server remembers its votes. Snapshots do not hold them.
-func (s *Store) HasLog() (bool, error) {
-	return raft.HasExistingState(s.logs, s.logs, raft.NewDiscardSnapshotStore())
-}
-
-// Close releases the store.
-func (s *Store) Close() error { return s.logs.Close() }
-
 // Node is one server's part in Raft.
 type Node struct {
 	raft      *raft.Raft
 	transport *patientTransport
-	servers   map[config.MemberName]config.Address
 }
 
 // Start joins Raft and publishes each new state. With form set, the server
@@ -82,8 +42,11 @@ func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, publ
 	settings.SnapshotThreshold, settings.TrailingLogs = 1024, 1024
 	settings.ShutdownOnRemove = false
 
-	node := &Node{transport: newTransport(dir, listener, store.logger), servers: dir.Servers}
-	var err error
+	generation, err := store.Generation()
+	if err != nil {
+		return nil, err
+	}
+	node := &Node{transport: newTransport(dir, listener, generation, store.logger)}
 	if form {
 		alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: raft.ServerAddress(dir.Address)}}}
 		err = raft.BootstrapCluster(settings, store.logs, store.logs, store.snapshots, node.transport, alone)
@@ -135,8 +98,8 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context)) {
 
 // Propose commits a command and returns the state just after it. An error with
 // [api.CodeUnavailable] leaves open whether the command will be applied.
-func (n *Node) Propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
-	data, err := state.Entry{At: time.Now(), By: by, Command: command}.Encode()
+func (n *Node) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+	data, err := entry.Encode()
 	if err != nil {
 		return nil, err
 	}
@@ -154,19 +117,19 @@ func (n *Node) Propose(ctx context.Context, by string, command state.Command) (*
 }
 
 // Voters lists the servers that count in elections and commits.
-func (n *Node) Voters() []config.MemberName { return voters(n.raft) }
+func (n *Node) Voters() map[config.MemberName]config.Address { return voters(n.raft) }
 
-func voters(r *raft.Raft) []config.MemberName {
-	var names []config.MemberName
+func voters(r *raft.Raft) map[config.MemberName]config.Address {
+	addresses := map[config.MemberName]config.Address{}
 	for _, server := range r.GetConfiguration().Configuration().Servers {
-		names = append(names, config.MemberName(server.ID))
+		addresses[config.MemberName(server.ID)] = config.Address(server.Address)
 	}
-	return names
+	return addresses
 }
 
-// AddVoter makes a server of the node directory a voter.
-func (n *Node) AddVoter(ctx context.Context, name config.MemberName) error {
-	return await(ctx, n.raft.AddVoter(raft.ServerID(name), raft.ServerAddress(n.servers[name]), 0, commitTimeout))
+// AddVoter makes a server a voter, at an address.
+func (n *Node) AddVoter(ctx context.Context, name config.MemberName, address config.Address) error {
+	return await(ctx, n.raft.AddVoter(raft.ServerID(name), raft.ServerAddress(address), 0, commitTimeout))
 }
 
 // RemoveVoter takes a server out of Raft.

@@ -39,15 +39,19 @@ func (m *machine) Apply(log *raft.Log) any {
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) { return snapshot{m.published.Get()}, nil }
 
 func (m *machine) Restore(from io.ReadCloser) error {
-	data, err := io.ReadAll(from)
-	if err != nil {
-		return err
-	}
-	restored, err := state.Decode(data)
+	restored, err := readSnapshot(from)
 	if err == nil {
 		m.published.Set(restored)
 	}
 	return err
+}
+
+func readSnapshot(from io.Reader) (*state.State, error) {
+	data, err := io.ReadAll(from)
+	if err != nil {
+		return nil, err
+	}
+	return state.Decode(data)
 }
 
 type snapshot struct{ state *state.State }

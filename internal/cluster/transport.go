@@ -2,15 +2,18 @@ package cluster
 
 import (
 	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
@@ -30,13 +33,15 @@ type patientTransport struct {
 	abort context.CancelFunc
 }
 
-func newTransport(dir nodedir.Dir, listener net.Listener, logger hclog.Logger) *patientTransport {
-	ctx, abort := context.WithCancel(context.Background())
-	return &patientTransport{ctx: ctx, abort: abort, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream{listener, ctx, dir}, Logger: logger, MaxPool: 3, Timeout: transportTimeout,
+func newTransport(dir nodedir.Dir, listener net.Listener, generation api.Generation, logger hclog.Logger) *patientTransport {
+	t := new(patientTransport)
+	t.ctx, t.abort = context.WithCancel(context.Background())
+	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: stream{listener, t, dir, generation}, Logger: logger, MaxPool: 3, Timeout: transportTimeout,
 		// The pipeline can deadlock.
 		MaxRPCsInFlight: 1,
-	})}
+	})
+	return t
 }
 
 // AppendEntries repeats a request for as long as its sender leads. To the
@@ -46,30 +51,71 @@ func (t *patientTransport) AppendEntries(id raft.ServerID, target raft.ServerAdd
 		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
 		r := t.raft.Load()
 		if err == nil || r == nil || !watch.Sleep(t.ctx, 100*time.Millisecond, nil) ||
-			r.State() != raft.Leader || r.CurrentTerm() != request.Term || !slices.Contains(voters(r), config.MemberName(id)) {
+			r.State() != raft.Leader || r.CurrentTerm() != request.Term || voters(r)[config.MemberName(id)] != config.Address(target) {
 			return err
 		}
 	}
 }
 
-// stream carries Raft over the server's one port.
+// stream carries Raft over the server's one port. Each connection begins with
+// the caller's generation, since the leader of another could overwrite the log.
 type stream struct {
 	net.Listener
-	ctx context.Context
-	dir nodedir.Dir
+	owner      *patientTransport
+	dir        nodedir.Dir
+	generation api.Generation
 }
 
 func (s stream) Addr() net.Addr { return address(s.dir.Address) }
 
 func (s stream) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	ctx, cancel := context.WithTimeout(s.owner.ctx, timeout)
 	defer cancel()
-	for name, at := range s.dir.Servers {
-		if at == config.Address(target) {
-			return transport.Dial(ctx, s.dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, at, transport.Raft)
-		}
+	known := s.dir.Servers
+	if r := s.owner.raft.Load(); r != nil {
+		known = voters(r)
 	}
-	return nil, fmt.Errorf("the node directory has no server at %s", target)
+	for name, at := range known {
+		if at != config.Address(target) {
+			continue
+		}
+		conn, err := transport.Dial(ctx, s.dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, at, transport.Raft)
+		if err != nil {
+			return nil, err
+		}
+		if err := binary.Write(conn, binary.BigEndian, s.generation); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+		return conn, nil
+	}
+	return nil, fmt.Errorf("no voter is at %s", target)
+}
+
+func (s stream) Accept() (net.Conn, error) {
+	conn, err := s.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return accepted{conn, sync.OnceValue(func() error {
+		var theirs api.Generation
+		if err := binary.Read(conn, binary.BigEndian, &theirs); err != nil || theirs == s.generation {
+			return err
+		}
+		return fmt.Errorf("%s is of generation %d, and this server of %d", conn.RemoteAddr(), theirs, s.generation)
+	})}, nil
+}
+
+// accepted checks the generation at the first read, so that a silent caller holds up no other.
+type accepted struct {
+	net.Conn
+	check func() error
+}
+
+func (a accepted) Read(p []byte) (int, error) {
+	if err := a.check(); err != nil {
+		return 0, err
+	}
+	return a.Conn.Read(p)
 }
 
 // address is advertised as it was written, so that a host name stays one.

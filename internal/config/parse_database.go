@@ -11,9 +11,9 @@ func (d *decoder) database(f field, s Service) *Database {
 	o := f.object("driver", "durability", "bin_dir", "parameters", "hba", "nodes")
 	database := &Database{
 		Driver:     oneOf(o.optional("driver"), DriverPostgres),
-		Durability: oneOf(o.optional("durability"), Async),
-		Parameters: decodeParameters(o.optional("parameters")),
+		Durability: oneOf(o.optional("durability"), Async, Sync, SyncStrict),
 	}
+	database.Parameters = decodeParameters(o.optional("parameters"), database.Durability)
 	for _, item := range o.optional("hba").list() {
 		database.HBA = append(database.HBA, decodeHBALine(item))
 	}
@@ -23,6 +23,9 @@ func (d *decoder) database(f field, s Service) *Database {
 	}
 	for _, p := range nodes.pairs() {
 		put(&database.Nodes, MemberName(d.newName(p.key)), d.node(p.value, s, binDir))
+	}
+	if database.Durability == SyncStrict && len(database.Nodes) == 1 {
+		o.optional("durability").expected("async or sync, since with one node no commit would ever end")
 	}
 	return database
 }
@@ -54,7 +57,7 @@ var (
 	}, "|") + `)$`)
 )
 
-func decodeParameters(f field) map[string]string {
+func decodeParameters(f field, durability Durability) map[string]string {
 	var parameters map[string]string
 	names := claims{}
 	for _, p := range f.pairs() {
@@ -68,6 +71,9 @@ func decodeParameters(f field) map[string]string {
 		value := read(p.value, "a value on one line of UTF-8", func(text string) (string, bool) { return text, isOneLine(text) })
 		if name == "wal_level" && strings.EqualFold(strings.TrimSpace(value), "minimal") {
 			p.value.expected("replica or logical, since standbys need the WAL")
+		}
+		if name == "synchronous_commit" && durability.Waits() && !slices.Contains([]string{"on", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
+			p.value.expected("on or remote_apply, since with durability %s a commit must be on the standby's disk", durability)
 		}
 		put(&parameters, name, value)
 	}

@@ -46,7 +46,7 @@ func (d *decoder) service(f field) Service {
 }
 
 func decodeFailover(f field) Failover {
-	o := f.object("mode", "lease", "cooldown", "restart_budget", "slow_after")
+	o := f.object("mode", "lease", "cooldown", "restart_budget", "slow_after", "leave_after")
 	mode := oneOf(o.optional("mode"), Manual, Automatic)
 	// With nobody to fail over at once, a short lease would only stop writes sooner.
 	lease := 5 * time.Second
@@ -59,17 +59,22 @@ func decodeFailover(f field) Failover {
 		Cooldown:      o.optional("cooldown").duration(15*time.Minute, 0, 30*day),
 		RestartBudget: o.optional("restart_budget").duration(30*time.Second, time.Second, day),
 		SlowAfter:     o.optional("slow_after").duration(time.Second, time.Millisecond, time.Minute),
+		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, day),
 	}
 }
 
 func decodeObjectives(f field, s Service) Objectives {
 	o := f.object("rto", "rpo")
 	rpo, lease := o.optional("rpo"), s.Failover.Lease
+	leastRPO := time.Second
+	if s.Durability() == SyncStrict {
+		leastRPO = 0
+	}
 	objectives := Objectives{
 		RTO: o.optional("rto").duration(5*time.Minute, time.Second, 365*day),
-		RPO: rpo.duration(max(time.Minute, 2*lease.Std()), time.Second, 365*day),
+		RPO: rpo.duration(max(time.Minute, 2*lease.Std()), leastRPO, 365*day),
 	}
-	if s.Database != nil && objectives.RPO != 0 && objectives.RPO <= lease {
+	if s.Durability() == Async && objectives.RPO != 0 && objectives.RPO <= lease {
 		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", formatDuration(lease.Std()))
 	}
 	return objectives

@@ -55,6 +55,9 @@ type Failover struct {
 	RestartBudget Duration `json:"restart_budget_seconds"`
 	// SlowAfter is how long a probe may take before it counts as slow.
 	SlowAfter Duration `json:"slow_after_seconds"`
+	// LeaveAfter is how long a region whose database lives may be slow or without
+	// its application before the service switches over. Zero is for ever.
+	LeaveAfter Duration `json:"leave_after_seconds,omitempty"`
 }
 
 // DatabaseDriver says what kind of database a service has.
@@ -66,8 +69,12 @@ const DriverPostgres DatabaseDriver = "postgres"
 // Durability says whether a commit waits for a standby.
 type Durability string
 
-// Async commits do not wait for a standby.
-const Async Durability = "async"
+// The durabilities. Sync waits for a standby while one keeps up, and SyncStrict always.
+const (
+	Async      Durability = "async"
+	Sync       Durability = "sync"
+	SyncStrict Durability = "sync-strict"
+)
 
 // Database is a service's PostgreSQL cluster.
 type Database struct {
@@ -138,6 +145,17 @@ func (s Service) Nodes() map[MemberName]Node {
 	}
 	return s.Database.Nodes
 }
+
+// Durability is empty for a service with no database.
+func (s Service) Durability() Durability {
+	if s.Database == nil {
+		return ""
+	}
+	return s.Database.Durability
+}
+
+// Waits reports whether commits wait for a standby.
+func (d Durability) Waits() bool { return d == Sync || d == SyncStrict }
 
 // NodeNames lists the database nodes in order of name.
 func (s Service) NodeNames() []MemberName { return slices.Sorted(maps.Keys(s.Nodes())) }

@@ -82,6 +82,15 @@ func (t Topology) ZoneOf(name DomainName) (DomainName, bool) {
 // ServerNames lists the servers in order of name.
 func (t Topology) ServerNames() []MemberName { return slices.Sorted(maps.Keys(t.Servers)) }
 
+// ServerAddresses returns where each server listens.
+func (t Topology) ServerAddresses() map[MemberName]Address {
+	addresses := map[MemberName]Address{}
+	for name, server := range t.Servers {
+		addresses[name] = server.Address
+	}
+	return addresses
+}
+
 // ServiceNames lists the services in order of name.
 func (t Topology) ServiceNames() []ServiceName { return slices.Sorted(maps.Keys(t.Services)) }
 

@@ -128,6 +128,8 @@ func (t *task) run(ctx context.Context) {
 		err = t.backUp(ctx, key.Public(), &outcome)
 	case t.Job.Kind == api.JobTest:
 		err = t.test(ctx, key, &outcome)
+	case t.Job.Kind == api.JobRestore:
+		outcome.Restored, err = t.restore(ctx, key)
 	default:
 		err = fmt.Errorf("this agent does not know jobs of the kind %q; upgrade it", t.Job.Kind)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -94,7 +95,9 @@ func (l *Lab) Settle(ctx context.Context) error {
 	return l.awaitStatus(ctx, string(Service)+" to be protected", func(status api.Status) error {
 		for _, service := range status.Services {
 			if service.Name == Service {
-				return Unless(service.State == api.Protected, fmt.Sprintf("it is %s: %s", service.State, service.Reason))
+				// With two regions, only the servers' places keep it from being so.
+				asGood := len(l.In(Witness)) == 0 && strings.HasPrefix(service.Reason, "losing ") && service.Nodes[1].Lag != nil
+				return Unless(service.State == api.Protected || asGood, fmt.Sprintf("it is %s: %s", service.State, service.Reason))
 			}
 		}
 		return errors.New("the cluster has no such service")

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -119,6 +120,11 @@ func installProgram(from, to string) error {
 		return err
 	}
 	return writeProgram(to, content)
+}
+
+// ReplaceDaemon installs another failoverd, which each member runs from its next start.
+func (l *Lab) ReplaceDaemon(program []byte) error {
+	return cmp.Or(writeProgram(l.failoverd()+".new", program), os.Rename(l.failoverd()+".new", l.failoverd()))
 }
 
 func writeProgram(path string, content []byte) error {

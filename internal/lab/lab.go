@@ -44,6 +44,12 @@ type Options struct {
 	Leader LeaderPlace
 	// SecondStandby adds db3 to the standby's region.
 	SecondStandby bool
+	// TwoRegions moves s3 to the home region. The service is then degraded at best.
+	TwoRegions bool
+	// LocalStandby adds db4 to the home region.
+	LocalStandby bool
+	// Durability defaults to async.
+	Durability config.Durability
 	// Backups backs the service up to [Repositories]. The topology file then ends
 	// with the keys of the service's backup section.
 	Backups bool

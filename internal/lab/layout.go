@@ -63,7 +63,7 @@ type Member struct {
 	Host   uint8             `json:"host"`
 }
 
-// The members. DB3 and Tester are there only if the options ask for them.
+// The members. DB3, DB4 and Tester are there only if the options ask for them.
 var (
 	S1   = Member{"s1", Server, Home, 1}
 	S2   = Member{"s2", Server, Standby, 1}
@@ -71,16 +71,23 @@ var (
 	DB1  = Member{"db1", Agent, Home, 2}
 	DB2  = Member{"db2", Agent, Standby, 2}
 	DB3  = Member{"db3", Agent, Standby, 4}
+	DB4  = Member{"db4", Agent, Home, 4}
 	App1 = Member{"app1", App, Home, 3}
 	App2 = Member{"app2", App, Standby, 3}
 
-	Tester = Member{"tester", Lone, Home, 4}
+	Tester = Member{"tester", Lone, Home, 5}
 )
 
 func members(options Options) []Member {
 	all := []Member{S1, S2, S3, DB1, DB2, App1, App2}
+	if options.TwoRegions {
+		all[2] = Member{S3.Name, Server, Home, 6}
+	}
 	if options.SecondStandby {
 		all = append(all, DB3)
+	}
+	if options.LocalStandby {
+		all = append(all, DB4)
 	}
 	if options.Tester {
 		all = append(all, Tester)

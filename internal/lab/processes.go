@@ -143,6 +143,18 @@ func (l *Lab) command(ctx context.Context, program string, args ...string) *exec
 	return cmd
 }
 
+// RunDaemon runs failoverd on a member's host with some input, and returns what it printed.
+func (l *Lab) RunDaemon(ctx context.Context, m Member, input string, args ...string) (output string, err error) {
+	err = l.At(m.Region, func() error {
+		cmd := l.command(ctx, l.failoverd(), args...)
+		cmd.Stdin = strings.NewReader(input)
+		said, err := cmd.CombinedOutput()
+		output = string(said)
+		return err
+	})
+	return output, err
+}
+
 // RunPostgresTool runs one of PostgreSQL's programs on a node's host, as its
 // administrator would, and returns what it printed.
 func (l *Lab) RunPostgresTool(ctx context.Context, m Member, name string, args ...string) (string, error) {

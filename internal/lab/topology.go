@@ -46,6 +46,9 @@ services:
       restart_budget: {{.}}
       {{- end}}
     database:
+      {{- with .Options.Durability}}
+      durability: {{.}}
+      {{- end}}
       bin_dir: {{printf "%q" .Postgres}}
       # Small, and with nothing in /dev/shm for a killed instance to leave behind.
       parameters: {shared_buffers: 16MB, max_connections: 50, dynamic_shared_memory_type: mmap}

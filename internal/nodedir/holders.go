@@ -19,10 +19,6 @@ type holder struct {
 func (h holder) path(out string) string { return filepath.Join(out, string(h.Identity.Name)) }
 
 func holdersOf(topology config.Topology) []holder {
-	servers := map[config.MemberName]config.Address{}
-	for name, server := range topology.Servers {
-		servers[name] = server.Address
-	}
 	readers := map[config.MemberName]bool{config.MemberName(pki.RoleAdmin): true}
 	for _, service := range topology.Services {
 		if service.Backup != nil && service.Backup.Engine == config.EngineBuiltin {
@@ -31,7 +27,7 @@ func holdersOf(topology config.Topology) []holder {
 	}
 	newHolder := func(role pki.Role, name config.MemberName) holder {
 		return holder{
-			manifest:     manifest{Cluster: topology.Cluster, Identity: pki.Identity{Role: role, Name: name}, Servers: servers},
+			manifest:     manifest{Cluster: topology.Cluster, Identity: pki.Identity{Role: role, Name: name}, Servers: topology.ServerAddresses()},
 			readsBackups: readers[name],
 		}
 	}

@@ -13,12 +13,18 @@ import (
 // overdueAfter is the least time that a scheduled job gets to end.
 const overdueAfter = time.Hour
 
-// Alerts lists what is wrong with the service's backups and has no event of its own.
-func (v View) Alerts() (alerts []state.Alert) {
+// Alerts lists what is wrong with the service, does not change its state, and has no event of its own.
+func (v View) Alerts() []state.Alert { return append(v.backupAlerts(), v.slotAlerts()...) }
+
+func alert(key, detail string) state.Alert {
+	return state.Alert{Key: key, Message: key + ": " + detail}
+}
+
+func (v View) backupAlerts() (alerts []state.Alert) {
 	if v.Spec.Backup == nil {
 		return nil
 	}
-	add := func(key, detail string) { alerts = append(alerts, state.Alert{Key: key, Message: key + ": " + detail}) }
+	add := func(key, detail string) { alerts = append(alerts, alert(key, detail)) }
 	for _, archive := range v.Reports[v.Holder].Archives {
 		if archive.Trouble != "" {
 			add(fmt.Sprintf("WAL does not reach %s", archive.Repository), archive.Trouble)
@@ -56,10 +62,10 @@ func (v View) Alerts() (alerts []state.Alert) {
 func (v View) ChangedAlerts() state.Command {
 	alerts := v.Alerts()
 	// With no word from a primary, silence does not mean that all is well.
-	if report, _ := v.Report(v.Holder); report.Phase != api.PhasePrimary && len(alerts) <= len(v.Backups.Alerts) {
+	if report, _ := v.Report(v.Holder); report.Phase != api.PhasePrimary && len(alerts) <= len(v.Service.Alerts) {
 		return nil
 	}
-	if slices.EqualFunc(alerts, v.Backups.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
+	if slices.EqualFunc(alerts, v.Service.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
 		return nil
 	}
 	return state.SetAlerts{Service: v.Name, Alerts: alerts}
@@ -87,9 +93,6 @@ func (v View) backupStatus() (*api.BackupStatus, []string) {
 	}
 	status := &api.BackupStatus{NextBackup: v.next(api.JobBackup), NextTest: v.next(api.JobTest), LastTest: v.lastTest()}
 	var warnings []string
-	for _, alert := range v.Alerts() {
-		warnings = append(warnings, alert.Message)
-	}
 	for _, name := range v.repositories() {
 		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
 			status.LastBackup = latest

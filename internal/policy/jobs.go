@@ -110,7 +110,7 @@ func (v View) next(kind api.JobKind) time.Time {
 // DueJob returns the job that a schedule or the state of a repository calls
 // for, and who is said to start it.
 func (v View) DueJob() (command state.Command, by string) {
-	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving {
+	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Custody.Released {
 		return nil, ""
 	}
 	for _, kind := range []api.JobKind{api.JobBackup, api.JobTest} {
@@ -188,6 +188,9 @@ func (v View) Order(job api.Job) (order api.JobOrder, ready bool, err error) {
 	order.BinDir = cmp.Or(v.Spec.Nodes()[job.Node].BinDir, v.Cluster.Topology.Agents[job.Node].BinDir)
 	if order.Plan, err = v.Cluster.BackupPlan(v.Name); err != nil {
 		return order, false, err
+	}
+	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Intent.Purpose == state.Replace && !run.Promoted {
+		order.Expire = false
 	}
 	for _, earlier := range v.Cluster.Jobs {
 		if earlier.ID >= job.ID || earlier.Service != job.Service || !running(earlier) {

@@ -36,6 +36,9 @@ func (v View) protection() (reason string, protected bool) {
 	if weakness := v.weakness(target); weakness != "" {
 		return weakness, false
 	}
+	if v.Sync.Lossless {
+		return fmt.Sprintf("%s has every commit", v.Sync.Node), true
+	}
 	if v.Spec.Database == nil {
 		return fmt.Sprintf("%s is ready to take over", target.Region), true
 	}
@@ -53,6 +56,9 @@ func (v View) ailment() string {
 	if v.Spec.Database != nil {
 		if _, heard := v.Report(v.Holder); !heard {
 			return fmt.Sprintf("the agent of %s does not report", v.Holder)
+		}
+		if v.Spec.Durability() == config.SyncStrict && (v.Sync.Node == "" || v.Reports[v.Holder].Sync.Stalled) {
+			return "commits wait, since no standby confirms them; to let them go on without one, apply durability: sync"
 		}
 		switch v.Database(v.Holder) {
 		case detector.Up:
@@ -102,7 +108,7 @@ func (v View) weakness(target Target) string {
 		switch report, _ := v.Report(target.Node); {
 		case report.Phase != api.PhaseStandby || !report.Streaming:
 			return fmt.Sprintf("%s is not streaming from %s", target.Node, v.Holder)
-		case !v.Leased() || len(v.Terms) > 1:
+		case !v.Leased() || len(v.Terms) > 1 || !slices.Equal(v.LatestTerms().Servers, topology.ServerNames()):
 			return fmt.Sprintf("%s has not yet taken up the new terms of its lease", v.Holder)
 		case !report.Renewed:
 			return fmt.Sprintf("the renewals of %s do not reach %s", v.Holder, target.Node)

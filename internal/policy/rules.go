@@ -13,13 +13,14 @@ import (
 
 // The safety rules.
 const (
-	RuleMode          = "mode"
-	RulePause         = "pause"
-	RuleCooldown      = "cooldown"
-	RuleHealthyTarget = "healthy-target"
-	RuleRPO           = state.AcceptLoss
-	RuleResidency     = "residency"
-	RuleAllDown       = "all-down"
+	RuleMode           = "mode"
+	RulePause          = "pause"
+	RuleCooldown       = "cooldown"
+	RuleHealthyTarget  = "healthy-target"
+	RuleHealthyPrimary = "healthy-primary"
+	RuleRPO            = state.AcceptLoss
+	RuleResidency      = "residency"
+	RuleAllDown        = "all-down"
 )
 
 // Intent checks a person's request for a failover.
@@ -33,7 +34,7 @@ func (v View) Intent(request api.FailoverRequest) (state.Intent, error) {
 	for _, rule := range intent.Overrides {
 		switch rule {
 		case RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown:
-		case RuleHealthyTarget, RuleResidency:
+		case RuleHealthyTarget, RuleHealthyPrimary, RuleResidency:
 			return intent, api.Errorf(api.CodeInvalid, "the safety rule %s cannot be overridden", rule)
 		default:
 			return intent, api.Errorf(api.CodeInvalid, "there is no safety rule %q; those that can be overridden are %s, %s and %s",
@@ -49,10 +50,21 @@ func (v View) Intent(request api.FailoverRequest) (state.Intent, error) {
 	return intent, nil
 }
 
-// Plan puts a failover to every safety rule, and returns its target or the first refusal.
+// Plan puts a run to every safety rule, and returns its target or the first refusal.
 func (v View) Plan(intent state.Intent) (Target, *api.Refusal) {
 	if refusal := v.permission(intent); refusal != nil {
 		return Target{}, refusal
+	}
+	switch intent.Purpose {
+	case state.Replace:
+		return v.chooseRestorer()
+	case state.Restart:
+		return v.checkRestart()
+	case state.Switchover:
+		if refusal := v.checkPrimary(); refusal != nil {
+			return Target{}, refusal
+		}
+	case state.Failover:
 	}
 	return v.Choose(intent)
 }
@@ -66,6 +78,7 @@ func (v View) permission(intent state.Intent) *api.Refusal {
 		return v.refuse(RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
 	case intent.Automatic && v.paused():
 		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
+	case intent.Purpose == state.Switchover && !intent.Automatic:
 	case !v.LastMove.IsZero() && since < cooldown && !slices.Contains(intent.Overrides, RuleCooldown) &&
 		// With the lease gone, waiting would only lengthen the outage.
 		!v.lapsed() && !v.IsRevoked():

@@ -15,6 +15,7 @@ import (
 func (v View) Status() api.ServiceStatus {
 	status := api.ServiceStatus{
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.paused(), ActiveRegion: v.ActiveRegion,
+		Durability: v.Spec.Durability(), Scheduled: v.Scheduled,
 		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
 	}
 	status.State, status.Reason, status.Refusal = v.summary()
@@ -27,6 +28,9 @@ func (v View) Status() api.ServiceStatus {
 		status.Run = run.ID
 	}
 	status.Backups, status.Warnings = v.backupStatus()
+	for _, alert := range v.Alerts() {
+		status.Warnings = append(status.Warnings, alert.Message)
+	}
 	for _, node := range v.Spec.NodeNames() {
 		status.Nodes = append(status.Nodes, v.nodeStatus(node))
 		if warning := v.Reports[node].Warning; warning != "" {
@@ -43,8 +47,17 @@ func (v View) Status() api.ServiceStatus {
 
 // summary is the table of a service's states: the first row that fits.
 func (v View) summary() (api.ServiceState, string, *api.Refusal) {
-	if run, ok := v.Cluster.ActiveRun(v.Name); ok {
+	switch run, active := v.Cluster.ActiveRun(v.Name); {
+	case !active, !run.Promoted && run.GivesWay(v.Service, state.Failover) && v.Lost() != "":
+	case run.Intent.Purpose == state.Restart:
+		return api.Degraded, run.Doing(), nil
+	case run.Intent.Purpose == state.Replace:
+		return api.FailingOver, run.Doing() + ": " + run.Reason, nil
+	default:
 		return api.FailingOver, fmt.Sprintf("run %d is moving it to %s: %s", run.ID, state.Name(run.To), run.Reason), nil
+	}
+	if now, reason := v.custodySummary(); reason != "" {
+		return now, reason, nil
 	}
 	if v.Spec.Database != nil && v.Epoch <= 1 && !v.Writing {
 		return api.Starting, v.startingReason(), nil
@@ -128,7 +141,7 @@ func (v View) nodeStatus(node config.MemberName) api.NodeStatus {
 	if report.Position.Timeline != 0 {
 		status.Timeline, status.LSN = uint32(report.Position.Timeline), report.Position.LSN.String()
 	}
-	if status.Role == "standby" && !report.CaughtUp.IsZero() {
+	if status.Lossless = v.Sync.Lossless && v.Sync.Node == node; status.Role == "standby" && !report.CaughtUp.IsZero() {
 		status.Lag = new(v.lag(node))
 	}
 	return status

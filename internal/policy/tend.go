@@ -18,8 +18,16 @@ func (v View) Tend() state.Command {
 	if v.Spec.Database == nil {
 		return nil
 	}
+	if command, decided := v.tendCustody(); decided {
+		return command
+	}
 	if v.Epoch == 0 {
 		return v.bootstrap()
+	}
+	for _, node := range v.Spec.NodeNames() {
+		if seized := v.Reports[node].Seized; seized != nil && seized.Holder == node && seized.Epoch > v.Epoch {
+			return state.Yield{Seized: *seized}
+		}
 	}
 	holder, heard := v.Report(v.Holder)
 	_, running := v.Cluster.ActiveRun(v.Name)
@@ -42,10 +50,11 @@ func (v View) Tend() state.Command {
 		return nil
 	case !running && v.Named != v.Holder:
 		return state.PointDatabase{Service: v.Name, Epoch: v.Epoch}
-	case heard && len(v.Terms) < maxTerms && (wanted.Lease != latest.Lease || !slices.Equal(wanted.Standbys, latest.Standbys)):
+	case heard && len(v.Terms) < maxTerms &&
+		(wanted.Lease != latest.Lease || !slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
 		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	}
-	return nil
+	return v.tendSync(holder)
 }
 
 // bootstrap allows initdb only when no node has anything that it could replace.
@@ -61,8 +70,10 @@ func (v View) bootstrap() state.Command {
 // sortStandbys keeps the list of diverged nodes true.
 func (v View) sortStandbys() state.Command {
 	for _, node := range v.Diverged {
-		if report, _ := v.Report(node); report.Empty {
-			return state.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node}
+		if report, _ := v.Report(node); report.Loss != nil && !v.Knows(*report.Loss) {
+			return state.RecordLoss{Service: v.Name, Loss: *report.Loss}
+		} else if report.Empty || report.Rejoined {
+			return state.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node, Kept: !report.Empty}
 		}
 	}
 	for _, node := range v.standbys() {

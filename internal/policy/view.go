@@ -121,6 +121,8 @@ func (v View) Lost() string {
 	here := v.Here()
 	report, heard := v.Report(v.Holder)
 	switch {
+	case v.Custody.Released:
+		return ""
 	case v.IsRevoked():
 		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))
 	case v.Spec.Database == nil:
@@ -134,7 +136,7 @@ func (v View) Lost() string {
 		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
 	case v.lapsed():
 		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
-	case heard && report.Phase != api.PhasePrimary && report.Phase != api.PhaseWaiting:
+	case report.JustStarted, heard && report.Phase != api.PhasePrimary && report.Phase != api.PhaseWaiting:
 		return "" // its agent is restarting or promoting it, and says when that takes too long
 	case v.heardBy() != "":
 		return ""

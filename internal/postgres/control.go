@@ -20,6 +20,11 @@ type Control struct {
 	Timeline wal.Timeline
 	// Redo is where recovery would begin.
 	Redo wal.Position
+	// Stopped is set after a clean stop. Shutdown is then, for a primary, where its last record begins.
+	Stopped  bool
+	Shutdown wal.LSN
+	// limits are the values of [limitLabels] that the log was written with.
+	limits [len(limitLabels)]int
 }
 
 // Control reads the control file.
@@ -39,14 +44,23 @@ func (i Instance) Control(ctx context.Context) (Control, error) {
 	checkpointed, err1 := strconv.ParseUint(fields["Latest checkpoint's TimeLineID"], 10, 32)
 	recovered, err2 := strconv.ParseUint(fields["Min recovery ending loc's timeline"], 10, 32)
 	redo, err3 := wal.ParseLSN(fields["Latest checkpoint's REDO location"])
-	if err := errors.Join(err1, err2, err3); err != nil {
+	checkpoint, err4 := wal.ParseLSN(fields["Latest checkpoint location"])
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return Control{}, fmt.Errorf("cannot understand pg_controldata's output for %s: %w", i.DataDir, err)
 	}
-	return Control{
+	control := Control{
 		SystemID: wal.SystemID(fields["Database system identifier"]),
 		Timeline: wal.Timeline(max(checkpointed, recovered)),
 		Redo:     wal.Position{Timeline: wal.Timeline(checkpointed), LSN: redo},
-	}, nil
+		Stopped:  strings.HasPrefix(fields["Database cluster state"], "shut down"),
+	}
+	if fields["Database cluster state"] == "shut down" {
+		control.Shutdown = checkpoint
+	}
+	for at, limit := range limitLabels {
+		control.limits[at], _ = strconv.Atoi(fields[limit.label]) // A limit that is not shown binds nothing.
+	}
+	return control, nil
 }
 
 // Reaches reports whether a stopped instance's log extends to a record's end

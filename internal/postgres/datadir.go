@@ -90,7 +90,8 @@ func (i Instance) Init(ctx context.Context) error {
 // Clone copies a primary into the empty directory, through the node's slot.
 func (i Instance) Clone(ctx context.Context, from Upstream) error {
 	return i.Build(func(dir string) error {
-		_, err := Run(ctx, i.BinDir, "pg_basebackup", "-D", dir, "-d", from.Conninfo(), "--slot", from.Slot(),
+		// Under the node's own name the copy could confirm commits, and then be thrown away.
+		_, err := Run(ctx, i.BinDir, "pg_basebackup", "-D", dir, "-d", from.Conninfo()+" application_name='failoverd clone'", "--slot", from.Slot(),
 			"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password")
 		return err
 	})

@@ -94,7 +94,7 @@ func (s *Session) Reload(ctx context.Context) error {
 
 // PendingRestart lists the changed settings that only a restart applies.
 func (s *Session) PendingRestart(ctx context.Context) ([]string, error) {
-	rows, _ := s.conn.Query(ctx, `select name from pg_settings where pending_restart order by name`)
+	rows, _ := s.conn.Query(ctx, `select name from pg_settings where pending_restart or (source = 'command line' and name like 'max%') order by name`)
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 

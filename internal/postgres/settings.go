@@ -54,6 +54,8 @@ type Upstream struct {
 	Address      config.Address
 	Standby      config.MemberName
 	Certificates Certificates
+	// NoSlot is set for an upstream that is itself a standby.
+	NoSlot bool
 }
 
 // SlotName is the replication slot that a primary keeps for a node.
@@ -92,6 +94,10 @@ type Settings struct {
 	ArchiveTimeout time.Duration
 	// Upstream is nil for a primary.
 	Upstream *Upstream
+	// Synchronous is the value of synchronous_standby_names, from [Awaiting].
+	Synchronous string
+	// Followers are the standbys that logical consumers must not overtake.
+	Followers []config.MemberName
 }
 
 // Configure writes the instance's configuration and reports whether it changed.
@@ -132,8 +138,12 @@ func (i Instance) parameters(s Settings) string {
 	if s.ArchiveTimeout > 0 {
 		values["archive_timeout"] = strconv.Itoa(int(max(1, s.ArchiveTimeout/time.Second)))
 	}
+	maps.Copy(values, i.slotSettings(s))
 	for name, value := range s.Parameters {
 		values[strings.ToLower(name)] = value
+	}
+	if s.Synchronous != "" {
+		values["synchronous_standby_names"], values["synchronous_commit"] = s.Synchronous, cmp.Or(values["synchronous_commit"], "on")
 	}
 	sockets := `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`
 	if more := values["unix_socket_directories"]; more != "" {
@@ -156,6 +166,8 @@ func (i Instance) parameters(s Settings) string {
 	})
 	if s.Upstream != nil {
 		values["primary_conninfo"] = s.Upstream.Conninfo()
+	}
+	if s.Upstream != nil && !s.Upstream.NoSlot {
 		values["primary_slot_name"] = s.Upstream.Slot()
 	}
 	return header + FormatParameters(values)

@@ -1,8 +1,9 @@
 package server
 
 import (
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
@@ -76,13 +77,14 @@ func (b *board) follows(index uint64) bool {
 // view joins the board and a state, leaving out what is stale or comes from an
 // incarnation that is not admitted.
 func (s *server) view(current *state.State, name config.ServiceName) policy.View {
-	view := policy.NewView(current, name, time.Now())
+	view := policy.NewView(current, name, s.clock.now())
 	if s.current() {
 		view.Voters = s.voters()
 	}
 	s.board.mu.Lock()
 	defer s.board.mu.Unlock()
-	for server, observation := range s.board.observations {
+	for server := range current.Topology.Servers {
+		observation := s.board.observations[server]
 		vote, ok := observation.value.Votes[name]
 		if ok && observation.fresh() && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
 			view.Votes[server] = vote
@@ -98,7 +100,7 @@ func (s *server) view(current *state.State, name config.ServiceName) policy.View
 
 func (s *server) voters() []config.MemberName {
 	if raft := s.raft.Load(); raft != nil {
-		return raft.Voters()
+		return slices.Sorted(maps.Keys(raft.Voters()))
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 		return
 	}
 	err := runbooks.Execute(ctx, run.Runbook, run.Steps, e.act, func(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error {
+		progress.Started, progress.Ended = s.clock.at(progress.Started), s.clock.at(progress.Ended)
 		_, err := s.propose(ctx, "", state.RecordStep{Run: id, Step: step, Progress: progress})
 		return err
 	})
@@ -47,7 +48,7 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 	run, view := e.look()
 	if _, failed := errors.AsType[*runbooks.StepError](err); failed {
 		end.Status, end.Error = api.RunFailed, err.Error()
-		if !run.Promoted && !view.IsRevoked() {
+		if !run.Promoted && !view.IsRevoked() && run.Intent.Purpose != state.Restart {
 			end.Status = api.RunRolledBack
 		}
 	} else if err != nil {
@@ -71,6 +72,8 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 		runbooks.Revoke: e.revokeEpoch, runbooks.Fence: e.proveFence, runbooks.Promote: e.promote,
 		runbooks.FirstWrite: e.firstWrite, runbooks.Scale: e.scaleUp,
 		runbooks.DatabaseDNS: e.pointDatabase, runbooks.DNS: e.activate, runbooks.Verify: e.verify,
+		runbooks.Prepare: e.prepare, runbooks.Drain: e.drain, runbooks.ScaleDown: e.scaleDown,
+		runbooks.Restore: e.restore, runbooks.Backup: e.backUp, runbooks.Restart: e.restartNodes,
 	}[step.Kind]
 	if !ok {
 		return "", runbooks.Permanent(fmt.Errorf("this server does not know steps of the kind %q; upgrade it", step.Kind))

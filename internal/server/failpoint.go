@@ -2,4 +2,8 @@
 
 package server
 
+import "time"
+
 func failpoint(string) {}
+
+func clockStep() time.Duration { return 0 }

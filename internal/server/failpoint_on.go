@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // failpoint kills the server if a test has left a file of that name. Removing
@@ -19,4 +20,11 @@ func failpoint(name string) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	os.Exit(1)
+}
+
+// clockStep is how far a test has moved the wall clock, in the file "clock".
+func clockStep() time.Duration {
+	text, _ := os.ReadFile(filepath.Join(os.Getenv("FAILOVERD_FAILPOINTS"), "clock"))
+	step, _ := time.ParseDuration(string(text))
+	return step
 }

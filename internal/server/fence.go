@@ -72,11 +72,11 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 		})
 	}
 	for _, grantor := range service.Grantors() {
-		peer := s.peers[grantor]
+		peer := s.peer(grantor)
 		if node, ok := nodes[grantor]; ok {
 			peer = s.agents.get(grantor, node.Address)
 		} else if peer == nil && grantor != s.name {
-			continue // a standby that has left the topology
+			continue // a member that has left the topology
 		}
 		insist(func(ctx context.Context) (err error) {
 			if peer == nil {

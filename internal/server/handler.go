@@ -32,6 +32,11 @@ func (s *server) handler() http.Handler {
 
 	api.Handle(mux, api.RouteApply, onLeader(s, forwardWrite, s.apply))
 	api.Handle(mux, api.RouteFailover, onLeader(s, forwardWrite, s.failover))
+	api.Handle(mux, api.RouteSwitchover, onLeader(s, forwardWrite, s.switchover))
+	api.Handle(mux, api.RouteUnschedule, onLeader(s, forwardWrite, s.unschedule))
+	api.Handle(mux, api.RouteReplace, onLeader(s, forwardWrite, s.replace))
+	api.Handle(mux, api.RouteRestart, onLeader(s, forwardWrite, s.restart))
+	api.Handle(mux, api.RouteState, onLeader(s, forwardWrite, s.snapshot))
 	api.Handle(mux, api.RouteRetry, onLeader(s, forwardWrite, s.retry))
 	api.Handle(mux, api.RoutePause, onLeader(s, forwardWrite, s.pause))
 
@@ -42,6 +47,9 @@ func (s *server) handler() http.Handler {
 	api.Handle(mux, api.RouteFlush, onLeader(s, api.FlushWait+2*time.Second, s.flush))
 	api.Handle(mux, api.RouteStartJob, onLeader(s, forwardWrite, s.startJob))
 	api.Handle(mux, api.RouteCancelJob, onLeader(s, forwardWrite, s.cancelJob))
+	s.lostRoutes(mux)
+	s.custodyRoutes(mux)
+	s.credentialRoutes(mux)
 	return mux
 }
 
@@ -54,7 +62,7 @@ func onLeader[In, Out any](s *server, timeout time.Duration, handler handlerFunc
 			return handler(ctx, r)
 		}
 		if raft := s.raft.Load(); raft != nil && !r.Forwarded {
-			if leader := s.peers[raft.Leader()]; leader != nil {
+			if leader := s.peer(raft.Leader()); leader != nil {
 				ctx, cancel := context.WithTimeout(ctx, timeout)
 				defer cancel()
 				return api.Forward[Out](ctx, leader, r)

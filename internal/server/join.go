@@ -41,7 +41,7 @@ func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
 	}
 	if admitted && j.hasLog {
 		j.member = &member
-	} else if admitted && len(s.peers) == 0 {
+	} else if admitted && len(s.dir.Servers) == 1 {
 		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy", s.dir.StateDir())
 	}
 	s.formed.Store(admitted || j.hasLog)
@@ -77,9 +77,9 @@ func (j *joining) awaitCluster(ctx context.Context) (form bool, err error) {
 }
 
 func (j *joining) survey(ctx context.Context) (formed bool, silent []error) {
-	for _, name := range slices.Sorted(maps.Keys(j.peers)) {
+	for _, other := range j.others(j.state.Get()) {
 		callCtx, cancel := context.WithTimeout(ctx, time.Second)
-		ping, err := api.Call[api.Ping](callCtx, j.peers[name], api.RoutePing, api.Empty{})
+		ping, err := api.Call[api.Ping](callCtx, j.peer(other.Name), api.RoutePing, api.Empty{})
 		cancel()
 		if formed = formed || ping.Formed; err != nil {
 			silent = append(silent, err)
@@ -90,7 +90,7 @@ func (j *joining) survey(ctx context.Context) (formed bool, silent []error) {
 
 func (j *joining) ask(ctx context.Context) bool {
 	servers := map[config.MemberName]config.Address{}
-	for name, address := range j.dir.Servers {
+	for name, address := range j.servers(j.state.Get()) {
 		if name != j.name || j.raft.Load() != nil {
 			servers[name] = address
 		}
@@ -111,6 +111,14 @@ func (j *joining) say(reason string) {
 		j.said = reason
 		j.log.Info("waiting to join", "because", reason)
 	}
+}
+
+// settleGeneration returns the generation of the log, which for a new one is the leader's.
+func (j *joining) settleGeneration(store *cluster.Store) (api.Generation, error) {
+	if j.admission == nil {
+		return store.Generation()
+	}
+	return j.admission.Generation, store.SetGeneration(j.admission.Generation)
 }
 
 // finish returns the server's state file once it may grant leases and vote on services.

@@ -1,11 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/policy"
@@ -28,7 +31,7 @@ func (s *server) lead(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer s.leading.Store(false)
-	loops.Go(func() { s.addVoters(ctx) })
+	loops.Go(func() { s.keepVoters(ctx) })
 	loops.Go(func() { s.schedule(ctx) })
 	stewards := map[config.ServiceName]bool{}
 	logged := s.state.Get().Events
@@ -65,12 +68,15 @@ type steward struct {
 
 	seen  api.ServiceState
 	since time.Time
+	// ailing is since when the service has had a reason to leave its region in ailingIn.
+	ailing   time.Time
+	ailingIn fencing.Epoch
 }
 
 func (w *steward) run(ctx context.Context) {
 	defer w.jobs.Wait()
 	// A new leader's first look could be at a board that is still filling.
-	w.since = time.Now().Add(api.Freshness)
+	w.since, w.ailing = w.clock.now().Add(api.Freshness), time.Now()
 	for ctx.Err() == nil {
 		current, changed := w.state.Watch()
 		_, posted := w.board.changed.Watch()
@@ -120,19 +126,45 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 		}
 		return w.note(view), ""
 	}
-	justFailed := !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
-	if lost := view.Lost(); lost != "" && (!active || run.Promoted) && !justFailed {
+	justFailed := run.Intent.Purpose == state.Failover && !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
+	if lost := view.Lost(); lost != "" && (!active || run.GivesWay(view.Service, state.Failover)) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
 			return state.StartRun{Run: newRun(view, intent, target, lost)}, policy.Automatic
 		}
 	}
+	if command, by := w.planned(view, active); command != nil {
+		return command, by
+	}
 	return w.note(view), ""
 }
 
+// planned returns a switchover that is scheduled, or that leave_after calls for.
+func (w *steward) planned(view policy.View, active bool) (command state.Command, by string) {
+	if intent, target, drop := view.DueSwitchover(); target != nil {
+		run := newRun(view, intent, *target, cmp.Or(view.Scheduled.Reason, "scheduled by "+view.Scheduled.By))
+		return state.StartRun{Run: run, Scheduled: true}, view.Scheduled.By
+	} else if drop != nil {
+		return drop, policy.BySchedule
+	}
+	why, after := view.Ailing(), view.Spec.Failover.LeaveAfter
+	if why == "" || active || w.ailingIn != view.Epoch {
+		w.ailing, w.ailingIn = time.Now(), view.Epoch
+	} else if time.Since(w.ailing) >= after.Std() {
+		intent := state.Intent{Purpose: state.Switchover, Automatic: true}
+		if target, refusal := view.Plan(intent); refusal == nil {
+			return state.StartRun{Run: newRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why))}, policy.Automatic
+		}
+	}
+	return nil, ""
+}
+
 func newRun(view policy.View, intent state.Intent, target policy.Target, reason string) state.Run {
+	books := map[state.Purpose]func() runbooks.Runbook{
+		state.Failover: runbooks.Failover, state.Switchover: runbooks.Switchover, state.Replace: runbooks.Replace, state.Restart: runbooks.RollingRestart,
+	}
 	return state.Run{
-		Service: view.Name, Runbook: runbooks.Failover(), Intent: intent, Reason: reason, Epoch: view.Epoch,
+		Service: view.Name, Runbook: books[intent.Purpose](), Intent: intent, Reason: reason, Epoch: view.Epoch,
 		From: view.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound,
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // membership keeps a server from being made a voter while it is being admitted anew.
@@ -20,19 +19,19 @@ type membership struct{ sync.Mutex }
 // of every revocation that an earlier incarnation could have confirmed.
 func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (api.Admission, error) {
 	name := r.Caller.Name
-	_, isServer := s.dir.Servers[name]
+	_, isServer := s.servers(s.state.Get())[name]
 	_, _, isNode := s.state.Get().Topology.FindNode(name)
 	switch {
 	case r.Body.Incarnation == "" || len(r.Body.Incarnation) > 64:
 		return api.Admission{}, api.Errorf(api.CodeInvalid, "an incarnation has 1 to 64 characters")
 	case r.Caller.Role == pki.RoleServer && !isServer:
-		return api.Admission{}, api.Errorf(api.CodeNotFound, "%s is not one of the cluster's servers", name)
+		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no server %s yet; run drctl apply", name)
 	case r.Caller.Role == pki.RoleAgent && !isNode:
 		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
 	}
 	s.membership.Lock()
 	defer s.membership.Unlock()
-	if isServer && r.Body.NoLog && slices.Contains(s.raft.Load().Voters(), name) {
+	if isServer && r.Body.NoLog && slices.Contains(s.voters(), name) {
 		if err := s.raft.Load().RemoveVoter(ctx, name); err != nil {
 			return api.Admission{}, err
 		}
@@ -41,7 +40,7 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	if err != nil {
 		return api.Admission{}, err
 	}
-	admission := api.Admission{Formation: after.Formation, Grants: map[config.ServiceName]api.Granting{}}
+	admission := api.Admission{Formation: after.Formation, Generation: s.generation, Grants: map[config.ServiceName]api.Granting{}}
 	if assignment, ok := after.Assignment(name); ok {
 		admission.Assignment, admission.Grants[assignment.Service] = &assignment, assignment.Granting
 	} else if !isServer {
@@ -57,22 +56,6 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 		}
 	}
 	return admission, nil
-}
-
-// addVoters makes a server a voter once its admitted incarnation is heard from.
-func (s *server) addVoters(ctx context.Context) {
-	for watch.Sleep(ctx, 4*tick, nil) {
-		for name := range s.peers {
-			s.membership.Lock()
-			observation, heard := s.board.observation(name)
-			if heard && s.state.Get().Admitted(name, observation.Incarnation) && !slices.Contains(s.raft.Load().Voters(), name) {
-				if err := s.raft.Load().AddVoter(ctx, name); err == nil {
-					s.log.Info("a server became a voter", "server", name)
-				}
-			}
-			s.membership.Unlock()
-		}
-	}
 }
 
 // assignment waits for one that is newer than the agent's. Any server may
@@ -108,7 +91,15 @@ func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Empty
 }
 
 func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (api.Empty, error) {
-	s.board.putObservation(r.Caller.Name, r.Body)
+	switch {
+	case s.raft.Load() == nil:
+	case r.Body.Generation < s.generation:
+		return api.Empty{}, api.Errorf(api.CodeConflict, "%s is of an earlier generation", r.Caller.Name)
+	case r.Body.Generation > s.generation:
+		s.supersede(r.Caller.Name)
+	default:
+		s.board.putObservation(r.Caller.Name, r.Body)
+	}
 	return api.Empty{}, nil
 }
 
@@ -118,23 +109,4 @@ func (s *server) revoke(ctx context.Context, r api.Request[api.Revocation]) (api
 		return api.Empty{}, api.Errorf(api.CodeUnavailable, "%s is not admitted yet", s.name)
 	}
 	return api.Empty{}, grantor.Revoke(ctx, r.Body)
-}
-
-// agents holds a connection pool for each agent that the server has called.
-type agents struct {
-	credentials *pki.Credentials
-	mu          sync.Mutex
-	peers       map[config.MemberName]*api.Peer
-}
-
-func (a *agents) get(name config.MemberName, address config.Address) *api.Peer {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.peers == nil {
-		a.peers = map[config.MemberName]*api.Peer{}
-	}
-	if peer := a.peers[name]; peer == nil || peer.Address != address {
-		a.peers[name] = api.NewPeer(a.credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, address, nil)
-	}
-	return a.peers[name]
 }

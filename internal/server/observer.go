@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -44,7 +45,10 @@ func (o *observer) run(ctx context.Context) {
 			probed = current
 			o.probes.keep(ctx, current)
 		}
-		next := api.Observation{Incarnation: o.incarnation, Leading: o.leading.Load(), Index: current.Index, Votes: map[config.ServiceName]api.Vote{}}
+		next := api.Observation{
+			Incarnation: o.incarnation, Generation: o.generation,
+			Leading: o.leading.Load(), Index: current.Index, Votes: map[config.ServiceName]api.Vote{},
+		}
 		for name := range current.Topology.Services {
 			next.Votes[name] = o.vote(name, current.Services[name])
 		}
@@ -94,13 +98,16 @@ func differs(a, b api.Observation) bool {
 	})
 }
 
-func (o *observer) push(ctx context.Context, peer *api.Peer) {
+func (o *observer) push(ctx context.Context, to api.Endpoint) {
+	peer := api.NewPeer(o.dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: to.Name}, to.Address, nil)
 	defer peer.Close()
 	for {
 		observation, news := o.latest.Watch()
 		if observation.Incarnation != "" {
 			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
-			_, _ = api.Call[api.Empty](callCtx, peer, api.RouteObservation, observation)
+			if _, err := api.Call[api.Empty](callCtx, peer, api.RouteObservation, observation); api.CodeOf(err) == api.CodeConflict {
+				o.supersede(to.Name)
+			}
 			cancel()
 		}
 		if !watch.Sleep(ctx, api.PushEvery, news) {

@@ -3,10 +3,9 @@ package server
 import (
 	"cmp"
 	"context"
-	"maps"
+	"encoding/json"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -19,10 +18,11 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 	if !status.Stale {
 		status.Leader = s.name
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.dir.Servers)) {
+	for _, server := range api.Endpoints(s.servers(current)) {
+		name := server.Name
 		_, heard := s.board.observation(name)
 		status.Servers = append(status.Servers, api.ServerStatus{
-			Name: name, Region: current.Topology.Servers[name].Region, Address: s.dir.Servers[name],
+			Name: name, Region: current.Topology.Servers[name].Region, Address: server.Address,
 			Up: heard || name == s.name, Voter: slices.Contains(s.voters(), name),
 		})
 	}
@@ -34,6 +34,10 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 		status.Services = append(status.Services, view.Status())
 	}
 	return status, nil
+}
+
+func (s *server) snapshot(context.Context, api.Request[api.Empty]) (json.RawMessage, error) {
+	return s.state.Get().Encode()
 }
 
 // serviceFilter reads the optional name that selects runs or events. A service
@@ -56,7 +60,7 @@ func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]api.Run, e
 	runs := []api.Run{}
 	for _, run := range slices.Backward(current.Runs) {
 		if service == "" || run.Service == service {
-			runs = append(runs, run.Describe(time.Now()))
+			runs = append(runs, run.Describe(s.clock.now()))
 		}
 	}
 	return runs, err
@@ -79,7 +83,7 @@ func (s *server) run(_ context.Context, r api.Request[api.Empty]) (api.Run, erro
 	if !ok {
 		return api.Run{}, api.Errorf(api.CodeNotFound, "there is no run %d", id)
 	}
-	return run.Describe(time.Now()), nil
+	return run.Describe(s.clock.now()), nil
 }
 
 // events holds a request that waits on the server that it came to, which sees

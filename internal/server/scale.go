@@ -17,7 +17,24 @@ func standby(c config.Capacity) int { return c.Standby }
 
 func (e execution) scaleUp(ctx context.Context) (string, error) {
 	run, _ := e.look()
-	return e.scale(ctx, run, run.Planned.Region, active)
+	return e.enter(ctx, run.Planned.Region)
+}
+
+// enter scales a region up, unless the service never left it.
+func (e execution) enter(ctx context.Context, region config.RegionName) (string, error) {
+	run, view := e.look()
+	if region == run.From.Region && region == view.ActiveRegion {
+		return fmt.Sprintf("%s stays in %s", run.Service, region), nil
+	}
+	return e.scale(ctx, run, region, active)
+}
+
+func (e execution) scaleDown(ctx context.Context) (string, error) {
+	run, _ := e.look()
+	if run.To.Region == run.From.Region {
+		return fmt.Sprintf("%s stays in %s", run.Service, run.To.Region), nil
+	}
+	return e.scale(ctx, run, run.From.Region, standby)
 }
 
 // scale sets every capacity of the run's service in a region, all at once.
@@ -31,6 +48,9 @@ func (s *server) scale(ctx context.Context, run state.Run, region config.RegionN
 	for i, spec := range specs {
 		counts[i] = strconv.Itoa(count(spec))
 		request := capacity.Request{Service: run.Service, Region: region, Count: count(spec), Epoch: run.Epoch + 1, Run: uint64(run.ID), Step: "scale"}
+		if count(spec) != spec.Active {
+			request.Step = "scale-down"
+		}
 		if i > 0 {
 			request.Step += "-" + strconv.Itoa(i+1)
 		}

@@ -37,18 +37,24 @@ const tick = 50 * time.Millisecond
 
 // server is what the loops share.
 type server struct {
-	dir  nodedir.Dir
-	name config.MemberName
-	log  *slog.Logger
-	// peers are the other servers.
-	peers      map[config.MemberName]*api.Peer
-	agents     agents
+	dir        nodedir.Dir
+	name       config.MemberName
+	log        *slog.Logger
+	peers      peers
+	agents     peers
+	clock      clock
 	state      watch.Value[*state.State]
 	board      board
 	routes     watch.Value[map[config.ServiceName]config.RegionName]
 	membership membership
 	// progress holds an [api.JobProgress] for each job that the leader drives.
 	progress sync.Map
+	// keys holds, by service, the backup key that came with a request to replace its data.
+	keys sync.Map
+	// generation is set before raft is.
+	generation api.Generation
+	// stop ends the server.
+	stop context.CancelFunc
 
 	// raft and grantor are nil until the server has joined.
 	raft    atomic.Pointer[cluster.Node]
@@ -63,22 +69,22 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if dir.Identity.Role != pki.RoleServer {
 		return fmt.Errorf("%s is the directory of %s, not of a server", dir.Path, dir.Identity)
 	}
-	s := &server{dir: dir, name: dir.Identity.Name, log: log, peers: map[config.MemberName]*api.Peer{}}
-	s.agents.credentials = dir.Credentials
-	s.state.Set(new(state.State))
-	for name, address := range dir.Servers {
-		if name != s.name {
-			s.peers[name] = api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: name}, address, nil)
-		}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	loops, loopsCtx := errgroup.WithContext(ctx)
-	loops.Go(func() error { return s.start(loopsCtx, loops) })
-	if err := loops.Wait(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+	if err := checkSuperseded(dir); err != nil {
 		return err
 	}
-	return nil
+	s := &server{dir: dir, name: dir.Identity.Name, log: log}
+	s.agents.credentials, s.agents.role = dir.Credentials, pki.RoleAgent
+	s.peers.credentials, s.peers.role = dir.Credentials, pki.RoleServer
+	s.state.Set(new(state.State))
+	s.clock.set()
+	ctx, s.stop = context.WithCancel(ctx)
+	defer s.stop()
+	loops, loopsCtx := errgroup.WithContext(ctx)
+	loops.Go(func() error { return s.start(loopsCtx, loops) })
+	if err := loops.Wait(); ctx.Err() == nil || (err != nil && !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	return checkSuperseded(dir)
 }
 
 // start opens the listeners, joins the cluster, starts the loops and stops Raft after ctx ends.
@@ -125,6 +131,9 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
+	if s.generation, err = joining.settleGeneration(store); err != nil {
+		return err
+	}
 	raft, err := cluster.Start(s.dir, store, mux.Listener(transport.Raft), form, &s.state, s.log)
 	if err != nil {
 		return err
@@ -133,6 +142,8 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	s.raft.Store(raft)
 	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
 	spawn(s.keepSnapshot)
+	spawn(s.keepClock)
+	spawn(s.keepCredentials)
 
 	member, err := joining.finish(ctx)
 	if err != nil {
@@ -145,9 +156,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	spawn((&mirror{server: s, names: names}).run)
 	observer := &observer{server: s, incarnation: member.Incarnation}
 	spawn(observer.run)
-	for _, peer := range s.peers {
-		spawn(func(ctx context.Context) { observer.push(ctx, peer) })
-	}
+	spawn(func(ctx context.Context) { watch.Each(ctx, &s.state, s.others, observer.push) })
 	<-ctx.Done()
 	return nil
 }
@@ -171,5 +180,5 @@ func (s *server) keepSnapshot(ctx context.Context) {
 func (s *server) current() bool { return s.leading.Load() || s.board.follows(s.state.Get().Index) }
 
 func (s *server) propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
-	return s.raft.Load().Propose(ctx, by, command)
+	return s.raft.Load().Propose(ctx, state.Entry{At: s.clock.now(), By: by, Command: command})
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -27,7 +25,7 @@ func refused(refusal *api.Refusal) error {
 // revokeEpoch asks the safety rules again, since the run may have waited for a new leader.
 func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 	err := e.await(ctx, rulePatience, func(run state.Run, view policy.View) error {
-		if view.Revoked >= run.Epoch {
+		if view.Revoked >= run.Epoch || run.Intent.Purpose != state.Failover {
 			return nil
 		}
 		if run.Intent.Automatic && view.Lost() == "" {
@@ -46,61 +44,6 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 func (e execution) proveFence(ctx context.Context) (string, error) {
 	run, _ := e.look()
 	return e.fence(ctx, run.Service, run.Epoch)
-}
-
-// promote compares the standbys now that the old primary can add nothing more.
-func (e execution) promote(ctx context.Context) (string, error) {
-	run, _ := e.look()
-	if !run.Promoted {
-		var target policy.Target
-		err := e.await(ctx, rulePatience, func(run state.Run, view policy.View) error {
-			var refusal *api.Refusal
-			e.inspectStandbys(ctx, view)
-			target, refusal = view.Choose(run.Intent)
-			return refused(refusal)
-		})
-		if err != nil {
-			return "", err
-		}
-		if _, err := e.propose(ctx, "", state.Grant{
-			Service: run.Service, Epoch: run.Epoch, Run: e.id, To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound,
-		}); err != nil && api.CodeOf(err) != api.CodeConflict {
-			return "", err
-		} else if run, _ = e.look(); !run.Promoted {
-			return "", err
-		}
-	}
-	detail := fmt.Sprintf("%s has epoch %d", state.Name(run.To), run.Epoch+1)
-	if run.LossBound != nil {
-		detail += fmt.Sprintf("; at most %s of writes are lost", run.LossBound.Std().Round(time.Millisecond))
-	}
-	return detail, nil
-}
-
-// inspectStandbys replaces the standbys' reports in the view with ones made
-// from now on, and drops those that give none.
-func (e execution) inspectStandbys(ctx context.Context, view policy.View) {
-	ctx, cancel := context.WithTimeout(ctx, api.Freshness)
-	defer cancel()
-	var standbys []config.MemberName
-	for node, report := range view.Reports {
-		if node != view.Holder && report.Phase == api.PhaseStandby {
-			standbys = append(standbys, node)
-		}
-	}
-	reports := make([]api.Report, len(standbys))
-	var calls sync.WaitGroup
-	for i, node := range standbys {
-		calls.Go(func() {
-			reports[i], _ = api.Call[api.Report](ctx, e.agents.get(node, view.Spec.Nodes()[node].Address), api.RouteInspect, api.Empty{})
-		})
-	}
-	calls.Wait()
-	for i, node := range standbys {
-		if view.Reports[node] = reports[i]; !view.Cluster.Admitted(node, reports[i].Incarnation) {
-			delete(view.Reports, node)
-		}
-	}
 }
 
 func (e execution) firstWrite(ctx context.Context) (string, error) {
@@ -132,7 +75,7 @@ func (e execution) activate(ctx context.Context) (string, error) {
 	run, view := e.look()
 	if run.To.Region != run.Planned.Region {
 		// The standby with the most log was not in the region that was scaled beside the fence.
-		if _, err := e.scale(ctx, run, run.To.Region, active); err != nil {
+		if _, err := e.enter(ctx, run.To.Region); err != nil {
 			return "", err
 		}
 		e.unscale(ctx, run)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -39,6 +38,7 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 				"%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 		}
 	}
+	result.Warnings = append(result.Warnings, s.consequences(ctx, current, next)...)
 	if r.Body.DryRun || len(result.Changes) == 0 {
 		return result, nil
 	}
@@ -51,55 +51,19 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 	return result, nil
 }
 
-// checkServers refuses a file that describes other servers than those that formed the cluster.
+// checkServers refuses a file for another cluster, and a first file with other servers than those that formed it.
 func (s *server) checkServers(next config.Topology) error {
 	if next.Cluster != s.dir.Cluster {
 		return api.Errorf(api.CodeInvalid, "the file describes the cluster %q, but these servers are %q", next.Cluster, s.dir.Cluster)
 	}
-	if !maps.EqualFunc(next.Servers, s.dir.Servers, func(server config.Server, address config.Address) bool { return server.Address == address }) {
+	if s.state.Get().TopologyVersion == 0 && !maps.Equal(next.ServerAddresses(), s.dir.Servers) {
 		var servers []string
 		for _, name := range slices.Sorted(maps.Keys(s.dir.Servers)) {
 			servers = append(servers, fmt.Sprintf("%s at %s", name, s.dir.Servers[name]))
 		}
-		return api.Errorf(api.CodeInvalid, "the names and addresses of a cluster's servers cannot change; they are %s", state.List(servers))
+		return api.Errorf(api.CodeInvalid, "the first topology must have the servers that formed the cluster: %s", state.List(servers))
 	}
 	return nil
-}
-
-func (s *server) failover(ctx context.Context, r api.Request[api.FailoverRequest]) (api.Run, error) {
-	view, err := serviceView(s, r)
-	if err != nil {
-		return api.Run{}, err
-	}
-	current, name := view.Cluster, view.Name
-	intent, err := view.Intent(r.Body)
-	if err := cmp.Or(err, checkReason(r.Body.Reason)); err != nil {
-		return api.Run{}, err
-	}
-	last, ran := current.LatestRun(name)
-	switch {
-	case ran && last.Epoch == r.Body.IfEpoch && last.By == r.Caller.String() && last.Intent.To == intent.To &&
-		!r.Body.DryRun && (last.Status == api.RunRunning || last.Promoted):
-		return last.Describe(time.Now()), nil // the same request, sent again
-	case last.Status == api.RunRunning && !last.Promoted:
-		return api.Run{}, api.Errorf(api.CodeConflict, "run %d is already failing %s over; see: drctl run show %d", last.ID, name, last.ID)
-	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != view.Epoch:
-		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s in epoch %d", name, state.Name(view.Here()), view.Epoch)
-	}
-	target, refusal := view.Plan(intent)
-	if refusal != nil {
-		return api.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
-	}
-	run := newRun(view, intent, target, cmp.Or(r.Body.Reason, view.Lost(), "asked for by "+r.Caller.String()))
-	if r.Body.DryRun {
-		return run.Describe(time.Now()), nil
-	}
-	after, err := s.propose(ctx, r.Caller.String(), state.StartRun{Run: run})
-	if err != nil {
-		return api.Run{}, err
-	}
-	run, _ = after.LatestRun(name)
-	return run.Describe(time.Now()), nil
 }
 
 func (s *server) retry(ctx context.Context, r api.Request[api.Empty]) (api.Run, error) {
@@ -112,7 +76,7 @@ func (s *server) retry(ctx context.Context, r api.Request[api.Empty]) (api.Run, 
 		return api.Run{}, err
 	}
 	run, _ := after.Run(id)
-	return run.Describe(time.Now()), nil
+	return run.Describe(s.clock.now()), nil
 }
 
 func (s *server) pause(ctx context.Context, r api.Request[api.PauseRequest]) (api.Empty, error) {

@@ -93,12 +93,15 @@ func (c SetTopology) apply(e *edit) error {
 
 // CheckTopology says why the cluster cannot go from its topology to next.
 func (s *State) CheckTopology(next config.Topology) error {
+	if err := s.checkServers(next); err != nil {
+		return err
+	}
 	for _, name := range s.Topology.ServiceNames() {
 		spec, kept := next.Services[name]
 		if run, active := s.ActiveRun(name); active && !run.Promoted && !reflect.DeepEqual(spec, s.Topology.Services[name]) {
-			return api.Errorf(api.CodeConflict, "run %d is failing %s over; change the service once it has promoted or ended", run.ID, name)
+			return api.Errorf(api.CodeConflict, "%s; change the service once it has promoted or ended", run.Doing())
 		} else if active && !kept {
-			return api.Errorf(api.CodeConflict, "run %d is failing %s over; remove the service once it has ended", run.ID, name)
+			return api.Errorf(api.CodeConflict, "%s; remove the service once it has ended", run.Doing())
 		}
 	}
 	for _, name := range next.ServiceNames() {
@@ -117,6 +120,29 @@ func (s *State) CheckTopology(next config.Topology) error {
 		_, known := s.Topology.Services[name]
 		if known && spec.Database == nil && !slices.Contains(spec.Regions(), service.ActiveRegion) {
 			return api.Errorf(api.CodeInvalid, "%s is active in %s, which the file leaves out; fail over first", name, service.ActiveRegion)
+		}
+	}
+	return nil
+}
+
+// checkServers keeps a majority of every set of servers that a commit or a proof may need.
+func (s *State) checkServers(next config.Topology) error {
+	sets := [][]config.MemberName{s.Topology.ServerNames()}
+	for _, name := range s.Topology.ServiceNames() {
+		for _, terms := range s.Services[name].Terms {
+			if terms.Leased() {
+				sets = append(sets, terms.Servers)
+			}
+		}
+	}
+	for _, set := range sets {
+		kept := slices.DeleteFunc(slices.Clone(set), func(name config.MemberName) bool {
+			server, ok := next.Servers[name]
+			return !ok || server.Address != s.Topology.Servers[name].Address
+		})
+		if len(set) > 0 && len(kept) <= len(set)/2 {
+			return api.Errorf(api.CodeInvalid, "a majority of the servers %s must keep their names and addresses; "+
+				"change fewer at a time, and wait for each service to be protected in between", List(set))
 		}
 	}
 	return nil
@@ -159,7 +185,13 @@ func (c Pause) apply(e *edit) error {
 		kind, message = "pause", "automation paused"
 	}
 	if c.Service == "" {
+		if e.Paused == c.Paused {
+			return nil
+		}
 		e.Paused = c.Paused
+		for name := range e.Topology.Services {
+			e.put(name, e.Services[name])
+		}
 		message += " for the cluster"
 	} else {
 		service, err := e.service(c.Service, e.Services[c.Service].Epoch)
@@ -169,8 +201,11 @@ func (c Pause) apply(e *edit) error {
 		if !c.Paused && e.Paused && !service.Paused {
 			return api.Errorf(api.CodeConflict, "automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume", c.Service)
 		}
+		if service.Paused == c.Paused {
+			return nil
+		}
 		service.Paused = c.Paused
-		e.Services[c.Service] = service
+		e.put(c.Service, service)
 	}
 	if c.Reason != "" {
 		message += ": " + c.Reason

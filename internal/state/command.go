@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 )
@@ -18,7 +19,7 @@ type Command interface {
 }
 
 // commands names every command in the log. A name is for good.
-var commands = map[string]Command{
+var commands = merged(credentialCommands, custodyCommands, map[string]Command{
 	"admit":          Admit{},
 	"set-topology":   SetTopology{},
 	"pause":          Pause{},
@@ -42,6 +43,22 @@ var commands = map[string]Command{
 	"start-job":      StartJob{},
 	"end-job":        EndJob{},
 	"set-alerts":     SetAlerts{},
+	"set-sync":       SetSync{},
+	"lossless":       Lossless{},
+	"drain":          Drain{},
+	"gather":         Gather{},
+	"restored":       Restored{},
+	"schedule":       Schedule{},
+	"record-loss":    RecordLoss{},
+	"yield":          Yield{},
+})
+
+func merged(parts ...map[string]Command) map[string]Command {
+	all := map[string]Command{}
+	for _, part := range parts {
+		maps.Copy(all, part)
+	}
+	return all
 }
 
 // Entry is a command with the time and the name of whoever proposed it.

@@ -3,29 +3,30 @@ package state
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestEveryCommandRoundTrips(t *testing.T) {
-	seen := map[reflect.Type]bool{}
-	for _, command := range everyCommand() {
-		seen[reflect.TypeOf(command)] = true
-		want := entryAt(1, command)
-		data, err := want.Encode()
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := DecodeEntry(data); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%s is read as %+v, %v", data, got, err)
-		}
+// roundTrip is part of every story, so each command that a test uses must survive the log.
+func roundTrip(t *testing.T, command Command) {
+	t.Helper()
+	want := entryAt(1, command)
+	data, err := want.Encode()
+	if err != nil {
+		t.Fatal(err)
 	}
-	for kind, command := range commands {
-		if !seen[reflect.TypeOf(command)] {
-			t.Errorf("everyCommand has no %s", kind)
-		}
+	if got, err := DecodeEntry(data); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%s is read as %+v, %v", data, got, err)
+	}
+}
+
+func TestEveryCommandRoundTrips(t *testing.T) {
+	for _, command := range slices.AppendSeq(everyCommand(), maps.Values(commands)) {
+		roundTrip(t, command)
 	}
 }
 

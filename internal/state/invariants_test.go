@@ -57,7 +57,7 @@ func TestTimelinesAreNeverReused(t *testing.T) {
 	s.holds("db3", 3, 3)
 	s.refuses(FirstWrite{"orders", 3, wal.Lineage{{Timeline: 1}, {Timeline: 2}}}, "not on 3")
 	// Somebody promotes db1 by hand.
-	s.do(Rejoin{"orders", 3, "db1"}, Rejoin{"orders", 3, "db2"}, Diverge{"orders", 3, "db1", wal.Position{Timeline: 7}})
+	s.do(Rejoin{"orders", 3, "db1", false}, Rejoin{"orders", 3, "db2", false}, Diverge{"orders", 3, "db1", wal.Position{Timeline: 7}})
 	s.do(startRun(3), Revoke{3}, fence(3, "s1", "s2"), promote(3, 3, db2))
 	s.holds("db2", 4, 8)
 }

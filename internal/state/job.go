@@ -24,8 +24,6 @@ type Backups struct {
 	Fired map[api.JobKind]time.Time `json:"fired,omitempty"`
 	// Latest is when the newest backup in each repository began.
 	Latest map[config.RepositoryName]time.Time `json:"latest,omitempty"`
-	// Alerts are the keys of those that the events have told of and that still hold.
-	Alerts []string `json:"alerts,omitempty"`
 }
 
 // Cursor is the moment after which a schedule next fires.
@@ -175,38 +173,4 @@ func Told(job api.Job) string {
 		message += ": " + job.Error
 	}
 	return message
-}
-
-// Alert is something wrong with a service's backups. Its key stays the same
-// while it lasts.
-type Alert struct {
-	Key     string `json:"key"`
-	Message string `json:"message"`
-}
-
-// SetAlerts puts the alerts that have begun or ended into the events.
-type SetAlerts struct {
-	Service config.ServiceName `json:"service"`
-	Alerts  []Alert            `json:"alerts"`
-}
-
-func (c SetAlerts) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
-	if err != nil {
-		return err
-	}
-	var keys []string
-	for _, alert := range c.Alerts {
-		if keys = append(keys, alert.Key); !slices.Contains(service.Backups.Alerts, alert.Key) {
-			e.record("alert", c.Service, alert.Message)
-		}
-	}
-	for _, key := range service.Backups.Alerts {
-		if !slices.Contains(keys, key) {
-			e.record("alert-ended", c.Service, key)
-		}
-	}
-	service.Backups.Alerts = keys
-	e.Services[c.Service] = service
-	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/wal"
 )
 
 // ChangeTerms offers the holder new terms. The old ones stay in use, and so in
@@ -76,6 +75,10 @@ func (c Revoke) apply(e *edit) error {
 	if run.Intent.Automatic && (e.Paused || service.Paused) {
 		return api.Errorf(api.CodeConflict, "automation is paused for %s", run.Service)
 	}
+	// A fallback may have been committed since the run began. From here on none can be.
+	if e.mustBeLossless(*run) && !service.Sync.Lossless {
+		return api.Errorf(api.CodeConflict, "no standby of %s is known to have every commit", run.Service)
+	}
 	service.Revoked = service.Epoch
 	e.put(run.Service, service)
 	e.record("revoke", run.Service, fmt.Sprintf("epoch %d is revoked", service.Epoch))
@@ -116,89 +119,6 @@ func (s Service) Fenced() string {
 	default:
 		return fmt.Sprintf("the lease of %s has ended, as %s confirm", s.Holder, List(s.Proof.Confirmed))
 	}
-}
-
-// Grant gives the epoch after a fenced one. To the old holder it is a
-// rollback; to another node, a promotion onto a timeline that nobody has used.
-type Grant struct {
-	Service config.ServiceName `json:"service"`
-	// Epoch is the fenced one.
-	Epoch fencing.Epoch `json:"epoch"`
-	To    api.Placement `json:"to"`
-	// Run is zero for a rollback.
-	Run api.RunID `json:"run,omitempty"`
-	// Replayed is how far the promoted node had applied the log after the fence.
-	Replayed  wal.Position     `json:"replayed,omitzero"`
-	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
-}
-
-func (c Grant) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil {
-		return err
-	}
-	if service.Proof == nil {
-		return api.Errorf(api.CodeConflict, "epoch %d of %s is not fenced, so no node may have the next", c.Epoch, c.Service)
-	}
-	spec := e.Topology.Services[c.Service]
-	message := fmt.Sprintf("%s has epoch %d", Name(c.To), c.Epoch+1)
-	if c.Run == 0 {
-		err = c.rollBack(e, service)
-		message += ": the failover is rolled back"
-	} else {
-		err = c.promote(e, &service)
-	}
-	if err != nil {
-		return err
-	}
-	if spec.Database != nil {
-		// Always with a lease, so that a holder that dies at once can be fenced.
-		service.Terms = []fencing.Terms{{
-			Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames(),
-			Standbys: without(service.LatestTerms().Standbys, c.To.Node), Lease: spec.Failover.Lease.Std(),
-		}}
-	}
-	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
-	service.Proof, service.Writing = nil, spec.Database == nil
-	e.put(c.Service, service)
-	e.record("grant", c.Service, message)
-	return nil
-}
-
-func (c Grant) rollBack(e *edit, service Service) error {
-	if _, active := e.ActiveRun(c.Service); active || c.To.Node != service.Holder {
-		return api.Errorf(api.CodeConflict, "only the old holder of %s may have it back, and only with no run under way", c.Service)
-	}
-	for i, run := range e.Runs {
-		if run.Service == c.Service && run.Epoch == c.Epoch && run.Status == api.RunFailed {
-			e.Runs[i].Status = api.RunRolledBack
-		}
-	}
-	return nil
-}
-
-func (c Grant) promote(e *edit, service *Service) error {
-	run, err := e.running(c.Run)
-	if err != nil {
-		return err
-	}
-	spec := e.Topology.Services[c.Service]
-	if run.Service != c.Service || run.Epoch != c.Epoch || !slices.Contains(spec.Regions(), c.To.Region) {
-		return api.Errorf(api.CodeConflict, "run %d cannot move epoch %d of %s to %s", c.Run, c.Epoch, c.Service, c.To.Region)
-	}
-	if spec.Database != nil {
-		node, ok := spec.Nodes()[c.To.Node]
-		if !ok || node.Region != c.To.Region || c.To.Node == service.Holder ||
-			(slices.Contains(service.Diverged, c.To.Node) && !run.Intent.Revives(c.To.Node)) || !service.Lineage.Contains(c.Replayed) {
-			return api.Errorf(api.CodeConflict, "%s, at %s, is not a standby that can follow on from %s", c.To.Node, c.Replayed, service.Holder)
-		}
-		service.MaxTimeline++
-		service.Lineage = service.Lineage.Branch(c.Replayed.Timeline, service.MaxTimeline)
-		service.Diverged = append(without(service.Diverged, c.To.Node), service.Holder)
-	}
-	service.LastMove = e.at
-	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound
-	return nil
 }
 
 // List joins names for a sentence.

@@ -9,17 +9,35 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // Intent is what whoever started a run asked for and consented to.
 type Intent struct {
-	Automatic bool `json:"automatic"`
+	Purpose   Purpose `json:"purpose,omitempty"`
+	Automatic bool    `json:"automatic"`
 	// To is a region or a node, or empty for the best one.
 	To string `json:"to,omitempty"`
 	// Overrides names the safety rules that are set aside.
 	Overrides []string `json:"overrides,omitempty"`
+	// ToTime is the moment that a replacement goes back to.
+	ToTime time.Time `json:"to_time,omitzero"`
 }
+
+// Purpose says what a run is for.
+type Purpose string
+
+// The purposes. All but a failover are planned, and give way to one.
+const (
+	Failover   Purpose = ""
+	Switchover Purpose = "switchover"
+	Replace    Purpose = "replace"
+	Restart    Purpose = "restart"
+)
+
+// AcceptsLoss reports whether the run may lose acknowledged commits without limit.
+func (i Intent) AcceptsLoss() bool { return slices.Contains(i.Overrides, AcceptLoss) }
 
 // AcceptLoss is the override that consents to losing any amount of writes.
 const AcceptLoss = "rpo"
@@ -27,7 +45,7 @@ const AcceptLoss = "rpo"
 // Revives reports whether the intent is to go back to a diverged node, at the
 // cost of all that was written since: a person must name it and accept the loss.
 func (i Intent) Revives(node config.MemberName) bool {
-	return i.To == string(node) && slices.Contains(i.Overrides, AcceptLoss)
+	return i.To == string(node) && i.AcceptsLoss()
 }
 
 // Run is one execution of a runbook.
@@ -47,6 +65,9 @@ type Run struct {
 	To        api.Placement    `json:"to"`
 	Promoted  bool             `json:"promoted"`
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Timeline is allotted to a replacement, and Restored is the history of its copy.
+	Timeline wal.Timeline `json:"timeline,omitempty"`
+	Restored wal.Lineage  `json:"restored,omitempty"`
 
 	Status  api.RunStatus                         `json:"status"`
 	Started time.Time                             `json:"started"`
@@ -61,6 +82,22 @@ func (r Run) ExpectedEpoch() fencing.Epoch {
 		return r.Epoch + 1
 	}
 	return r.Epoch
+}
+
+// Doing says in words what a run under way is doing.
+func (r Run) Doing() string {
+	return fmt.Sprintf(map[Purpose]string{
+		Failover: "run %d is failing %s over", Switchover: "run %d is switching %s over",
+		Replace: "run %d is replacing the data of %s", Restart: "run %d is restarting %s",
+	}[r.Intent.Purpose], r.ID, r.Service)
+}
+
+// GivesWay reports whether a run under way lets one with a purpose take over.
+func (r Run) GivesWay(service Service, to Purpose) bool {
+	if to != Failover {
+		return false
+	}
+	return r.Promoted || (r.Intent.Purpose != Failover && !service.IsRevoked())
 }
 
 // Run finds a run.
@@ -105,14 +142,20 @@ func (e *edit) running(id api.RunID) (*Run, error) {
 	return run, err
 }
 
-// StartRun begins a run. One that is past its promotion gives way to it.
+// StartRun begins a run, in place of one that gives way to it.
 type StartRun struct {
 	Run Run `json:"run"`
+	// Scheduled says that it is the switchover that was scheduled.
+	Scheduled bool `json:"scheduled,omitempty"`
 }
 
 func (c StartRun) apply(e *edit) error {
 	run := c.Run
-	if _, err := e.service(run.Service, run.Epoch); err != nil {
+	if service, err := e.service(run.Service, run.Epoch); err != nil {
+		return err
+	} else if c.Scheduled && service.Scheduled == nil {
+		return api.Errorf(api.CodeConflict, "no switchover of %s is scheduled", run.Service)
+	} else if err := service.checkCustody(run.Service); err != nil {
 		return err
 	}
 	if err := run.Runbook.Validate(); err != nil {
@@ -124,8 +167,8 @@ func (c StartRun) apply(e *edit) error {
 		run.ID = e.Runs[n-1].ID + 1
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
-		if !active.Promoted {
-			return api.Errorf(api.CodeConflict, "run %d is already failing %s over", active.ID, run.Service)
+		if !active.GivesWay(e.Services[run.Service], run.Intent.Purpose) {
+			return api.Errorf(api.CodeConflict, "%s already", active.Doing())
 		}
 		if err := (EndRun{active.ID, api.RunSuperseded, fmt.Sprintf("run %d took over", run.ID)}).apply(e); err != nil {
 			return err
@@ -134,11 +177,24 @@ func (c StartRun) apply(e *edit) error {
 	if oldest := slices.IndexFunc(e.Runs, func(r Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns && oldest >= 0 {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
-	e.Runs = append(e.Runs, run)
 	service := e.Services[run.Service]
-	service.Noted = string(api.FailingOver)
-	e.Services[run.Service] = service
 	message := fmt.Sprintf("run %d fails over from %s to %s: %s", run.ID, Name(run.From), Name(run.To), run.Reason)
+	switch run.Intent.Purpose {
+	case Failover:
+	case Switchover:
+		message = fmt.Sprintf("run %d switches over from %s to %s: %s", run.ID, Name(run.From), Name(run.To), run.Reason)
+	case Replace:
+		service.MaxTimeline++
+		run.Timeline = service.MaxTimeline
+		message = fmt.Sprintf("run %d takes the data back to %s, on %s: %s", run.ID, run.Intent.ToTime.UTC().Format(time.RFC3339Nano), Name(run.To), run.Reason)
+	case Restart:
+		message = fmt.Sprintf("run %d restarts every node: %s", run.ID, run.Reason)
+	}
+	if c.Scheduled {
+		service.Scheduled = nil
+	}
+	service.Noted = string(api.FailingOver)
+	e.Runs, e.Services[run.Service] = append(e.Runs, run), service
 	if len(run.Intent.Overrides) > 0 {
 		message += " (overriding " + List(run.Intent.Overrides) + ")"
 	}
@@ -183,6 +239,10 @@ func (c EndRun) apply(e *edit) error {
 	}
 	e.record("run", run.Service, message)
 	run.Status, run.Ended, run.Error = c.Status, e.at, c.Error
+	if service := e.Services[run.Service]; service.Draining != 0 && !service.IsRevoked() {
+		service.Draining = 0
+		e.put(run.Service, service)
+	}
 	return nil
 }
 
@@ -210,36 +270,4 @@ func (c RetryRun) apply(e *edit) error {
 	run.Status, run.Ended, run.Error = api.RunRunning, time.Time{}, ""
 	e.record("run", run.Service, fmt.Sprintf("run %d is retried", run.ID))
 	return nil
-}
-
-// Describe returns the run as the API shows it.
-func (r Run) Describe(now time.Time) api.Run {
-	took := func(started, ended time.Time) config.Duration {
-		for _, end := range []time.Time{ended, r.Ended, now} {
-			if !started.IsZero() && !end.IsZero() {
-				return config.Duration(max(0, end.Sub(started)))
-			}
-		}
-		return 0
-	}
-	run := api.Run{
-		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
-		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
-		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Error: r.Error,
-	}
-	for _, step := range r.Runbook.Steps {
-		progress, begun := r.Steps[step.ID]
-		if !begun {
-			progress.Status = runbooks.Pending
-		}
-		described := api.Step{
-			ID: string(step.ID), Status: string(progress.Status), Started: progress.Started, Ended: progress.Ended,
-			Duration: took(progress.Started, progress.Ended), Attempts: progress.Attempts, Detail: progress.Detail,
-		}
-		for _, need := range step.Needs {
-			described.Needs = append(described.Needs, string(need))
-		}
-		run.Steps = append(run.Steps, described)
-	}
-	return run
 }

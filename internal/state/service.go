@@ -35,6 +35,19 @@ type Service struct {
 	// Diverged nodes may hold commits that the holder lacks, so they are
 	// neither started nor promoted.
 	Diverged []config.MemberName `json:"diverged"`
+	// Abandoned are those of them that nothing may bring back.
+	Abandoned []config.MemberName `json:"abandoned,omitempty"`
+	// Losses are the latest that diverged nodes have reported, oldest first.
+	Losses []api.LossSummary `json:"losses,omitempty"`
+
+	// These are as in [api.Assignment].
+	Sync     api.Sync          `json:"sync,omitzero"`
+	Draining api.RunID         `json:"draining,omitempty"`
+	Source   config.MemberName `json:"source,omitempty"`
+	Restored bool              `json:"restored,omitempty"`
+	Custody  api.Custody       `json:"custody,omitzero"`
+
+	Scheduled *api.Scheduled `json:"scheduled,omitempty"`
 
 	// Named is the node that the database's records name.
 	Named        config.MemberName `json:"named"`
@@ -44,8 +57,10 @@ type Service struct {
 	// Removed holds the nodes of a service that has left the topology.
 	Removed map[config.MemberName]config.Node `json:"removed,omitempty"`
 	// Noted is the state that the latest event of the kind "state" told of.
-	Noted   string  `json:"noted"`
-	Backups Backups `json:"backups,omitzero"`
+	Noted string `json:"noted"`
+	// Alerts are the keys of those that the events have told of and that still hold.
+	Alerts  []string `json:"alerts,omitempty"`
+	Backups Backups  `json:"backups,omitzero"`
 }
 
 // IsRevoked reports whether the current epoch is revoked.
@@ -83,8 +98,8 @@ func (s Service) Grantors() []config.MemberName {
 	return slices.Compact(members)
 }
 
-func without(members []config.MemberName, member config.MemberName) []config.MemberName {
-	return slices.DeleteFunc(slices.Clone(members), func(m config.MemberName) bool { return m == member })
+func without(members []config.MemberName, these ...config.MemberName) []config.MemberName {
+	return slices.DeleteFunc(slices.Clone(members), func(m config.MemberName) bool { return slices.Contains(these, m) })
 }
 
 // Bootstrap gives the first epoch to the node that will run initdb. It needs
@@ -148,47 +163,9 @@ func (c FirstWrite) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "%s writes on timeline %d, not on %d which it was given",
 			service.Holder, c.Lineage.Current(), service.Lineage.Current())
 	}
-	service.Writing, service.Lineage = true, c.Lineage
+	service.Writing, service.Lineage, service.Restored = true, c.Lineage, false
 	e.put(c.Service, service)
 	e.record("writing", c.Service, fmt.Sprintf("%s takes writes on timeline %d", service.Holder, c.Lineage.Current()))
-	return nil
-}
-
-// Diverge sets aside a standby whose log has left the lineage.
-type Diverge struct {
-	Service  config.ServiceName `json:"service"`
-	Epoch    fencing.Epoch      `json:"epoch"`
-	Node     config.MemberName  `json:"node"`
-	Position wal.Position       `json:"position"`
-}
-
-func (c Diverge) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || c.Node == service.Holder || slices.Contains(service.Diverged, c.Node) {
-		return err
-	}
-	service.Diverged = append(slices.Clip(service.Diverged), c.Node)
-	service.MaxTimeline = max(service.MaxTimeline, c.Position.Timeline)
-	e.put(c.Service, service)
-	e.record("diverged", c.Service, fmt.Sprintf("%s is at %s, which is not in the primary's history", c.Node, c.Position))
-	return nil
-}
-
-// Rejoin lets a diverged node whose directory is now empty be a standby again.
-type Rejoin struct {
-	Service config.ServiceName `json:"service"`
-	Epoch   fencing.Epoch      `json:"epoch"`
-	Node    config.MemberName  `json:"node"`
-}
-
-func (c Rejoin) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || !slices.Contains(service.Diverged, c.Node) {
-		return err
-	}
-	service.Diverged = without(service.Diverged, c.Node)
-	e.put(c.Service, service)
-	e.record("rejoin", c.Service, fmt.Sprintf("%s has an empty data directory and will clone %s", c.Node, service.Holder))
 	return nil
 }
 

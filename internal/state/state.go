@@ -26,6 +26,8 @@ type State struct {
 	// Index is the Raft index of the last command.
 	Index           uint64                       `json:"index"`
 	Formation       api.Formation                `json:"formation"`
+	Generation      api.Generation               `json:"generation,omitempty"`
+	Credentials     Credentials                  `json:"credentials,omitzero"`
 	Members         map[config.MemberName]Member `json:"members"`
 	TopologyVersion uint64                       `json:"topology_version"`
 	Topology        config.Topology              `json:"topology"`
@@ -71,10 +73,6 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 		return api.Assignment{}, false
 	}
 	spec, service := s.Topology.Services[name], s.Services[name]
-	servers := map[config.MemberName]config.Address{}
-	for member, server := range s.Topology.Servers {
-		servers[member] = server.Address
-	}
 	var archiving *api.Archiving
 	if backups, ok := s.Topology.BackupSpec(name); ok {
 		archiving = &api.Archiving{Spec: backups, BackedUp: service.Backups.Latest}
@@ -82,9 +80,11 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	return api.Assignment{
 		Archiving: archiving,
 		Granting:  s.Granting(name), Formation: s.Formation, Service: name,
-		Database: *spec.Database, Failover: spec.Failover, Servers: servers,
+		Database: *spec.Database, Failover: spec.Failover, Servers: s.Topology.ServerAddresses(),
 		Epoch: service.Epoch, Holder: service.Holder, Incarnation: service.Incarnation, Terms: service.LatestTerms(),
 		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
+		Paused: s.Paused || service.Paused, Draining: service.Draining, Source: service.Source, Sync: service.Sync,
+		Abandoned: service.Abandoned, Restored: service.Restored, Custody: service.Custody,
 	}, true
 }
 

@@ -38,7 +38,7 @@ func terms(version fencing.TermsVersion, standbys ...config.MemberName) fencing.
 }
 
 func startRun(epoch fencing.Epoch) StartRun {
-	return StartRun{Run{Service: "orders", Epoch: epoch, Runbook: runbooks.Failover(), Intent: Intent{Automatic: true}, From: db1, Planned: db2, Reason: "lost"}}
+	return StartRun{Run: Run{Service: "orders", Epoch: epoch, Runbook: runbooks.Failover(), Intent: Intent{Automatic: true}, From: db1, Planned: db2, Reason: "lost"}}
 }
 
 func fence(epoch fencing.Epoch, by ...config.MemberName) Fence {
@@ -69,7 +69,7 @@ func everyCommand() []Command {
 		EndRun{1, api.RunFailed, "no capacity"}, RetryRun{1},
 		FirstWrite{"orders", 2, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}},
 		PointDatabase{"orders", 2}, Activate{"orders", 2, "b"}, EndRun{1, api.RunSucceeded, ""},
-		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1"}, Pause{"orders", true, "repairs"},
+		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1", false}, Pause{"orders", true, "repairs"},
 		startBackup("token"), EndJob{Job: 1, Outcome: backedUp}, SetAlerts{"orders", []Alert{{"late", "late: by an hour"}}},
 	)
 }
@@ -102,6 +102,7 @@ func entryAt(index uint64, command Command) Entry {
 
 func (s *story) try(command Command) error {
 	s.t.Helper()
+	roundTrip(s.t, command)
 	before := encoded(s.t, *s.State)
 	next, err := s.Apply(s.Index+1, entryAt(s.Index+1, command))
 	if encoded(s.t, *s.State) != before {

@@ -4,6 +4,7 @@ package watch
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -73,4 +74,33 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	case <-wake:
 	}
 	return ctx.Err() == nil
+}
+
+// Each runs one loop for every key that keys finds in the value, for as long as
+// it finds it. It returns when ctx has ended, and the loops with it.
+func Each[T any, K comparable](ctx context.Context, v *Value[T], keys func(T) []K, loop func(context.Context, K)) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	running := map[K]context.CancelFunc{}
+	for ctx.Err() == nil {
+		value, changed := v.Watch()
+		wanted := keys(value)
+		for key, stop := range running {
+			if !slices.Contains(wanted, key) {
+				stop()
+				delete(running, key)
+			}
+		}
+		for _, key := range wanted {
+			if running[key] == nil {
+				loopCtx, stop := context.WithCancel(ctx)
+				running[key] = stop
+				loops.Go(func() { loop(loopCtx, key) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
 }

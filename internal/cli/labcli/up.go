@@ -24,6 +24,7 @@ func upCommand() *cobra.Command {
 	clusterFlags(cmd, &options)
 	mode := cmd.Flags().String("mode", string(config.Automatic), "who starts a failover: automatic or manual")
 	cmd.Flags().BoolVar(&options.SecondStandby, "second-standby", false, "add the standby db3")
+	cmd.Flags().StringVar((*string)(&options.Durability), "durability", string(config.Async), "async, sync or sync-strict")
 	cmd.Flags().BoolVar(&options.Backups, "backups", false, "back the database up to two directories")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

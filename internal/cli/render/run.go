@@ -46,6 +46,9 @@ func Run(w io.Writer, run api.Run) {
 
 // Title says what a run does.
 func Title(run api.Run) string {
+	if run.From == run.To {
+		return Clean(fmt.Sprintf("run %d: %s of %s on %s", run.ID, run.Runbook, run.Service, Place(run.To)))
+	}
 	return Clean(fmt.Sprintf("run %d: %s of %s from %s to %s", run.ID, run.Runbook, run.Service, Place(run.From), Place(run.To)))
 }
 
@@ -58,7 +61,9 @@ func Outcome(run api.Run) string {
 	switch run.Status {
 	case api.RunSucceeded:
 		text := fmt.Sprintf("run %d succeeded in %s: %s is on %s", run.ID, took, Clean(string(run.Service)), Place(run.To))
-		if run.LossBound != nil {
+		if run.LossBound != nil && *run.LossBound == 0 {
+			text += "; no acknowledged commit was lost"
+		} else if run.LossBound != nil {
 			text += "; at most " + Duration(run.LossBound.Std()) + " of writes were lost"
 		}
 		return text

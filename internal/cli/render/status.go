@@ -64,7 +64,13 @@ func service(w io.Writer, s api.ServiceStatus) {
 	if s.Paused {
 		facts += " (paused)"
 	}
+	if s.Durability.Waits() {
+		facts += ", " + string(s.Durability)
+	}
 	fmt.Fprintln(w, " ", Clean(facts))
+	if next := s.Scheduled; next != nil {
+		fmt.Fprintln(w, " ", Clean(fmt.Sprintf("switches over to %s at %s, as %s asked", cmp.Or(next.To, "another region"), Time(next.At), next.By)))
+	}
 	if s.Run != 0 {
 		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)
 	}
@@ -83,6 +89,9 @@ func service(w io.Writer, s api.ServiceStatus) {
 		}
 		if node.Lag != nil {
 			lag = Duration(node.Lag.Std())
+		}
+		if node.Lossless {
+			node.Role += ", lossless"
 		}
 		nodes = append(nodes, []string{string(node.Name), string(node.Region), node.Role, node.Phase, timeline, cmp.Or(node.LSN, "-"), lag, node.Detail})
 	}

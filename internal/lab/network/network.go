@@ -20,7 +20,7 @@ const (
 	// Sites is how many sites a network has.
 	Sites = 4
 	// Hosts is how many addresses a site has.
-	Hosts = 4
+	Hosts = 6
 )
 
 // Network is a description that any process can act on.

@@ -1,0 +1,40 @@
+//go:build linux
+
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/rescue"
+)
+
+func recoverCommand() *cobra.Command {
+	var from string
+	cmd := onDir(&cobra.Command{
+		Use:   "recover --dir DIR",
+		Short: "Go on with this server alone, when a majority of the servers is gone for good",
+		Long: `Make this stopped server the only one. It asks the agents for what it may have
+missed, and has you type that every other server, and every node that does not
+answer, is off. Run it as the owner of the directory.`,
+		Example: "  failoverd recover --dir nodes/s2\n  failoverd recover --dir nodes/s1 --from saved-state.json",
+	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
+		return rescue.Recover(cmd.Context(), dir, from, rescue.Console{In: os.Stdin, Out: os.Stdout})
+	})
+	cmd.Flags().StringVar(&from, "from", "", "a `file` from drctl state save, to use in place of the server's own state")
+	return cmd
+}
+
+func promoteCommand() *cobra.Command {
+	return onDir(&cobra.Command{
+		Use:   "promote --dir DIR",
+		Short: "Promote this standby, when the servers and the primary are all gone",
+		Long: `Make this host's standby the primary with no server and no proof. You type that
+the old primary is off. The servers accept the promotion when they are back.`,
+		Example: "  failoverd promote --dir nodes/db2",
+	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
+		return rescue.Promote(cmd.Context(), dir, rescue.Console{In: os.Stdin, Out: os.Stdout})
+	})
+}

@@ -1,0 +1,5 @@
+package agent
+
+import "context"
+
+func (n *node) keepCredentials(context.Context) {}

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// takeRestored puts the copy that was restored for this epoch in place of a
+// holder's data, which it keeps. Every step can be repeated after a crash.
+func (s *supervisor) takeRestored(ctx context.Context, p pass) error {
+	restored := s.database.RestoredDir(p.Lineage.Current())
+	if _, err := os.Stat(restored); !p.Restored || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if control, err := s.database.Control(ctx); err == nil && control.Timeline == p.Lineage.Current() {
+		return nil
+	}
+	s.mayStart = true
+	if err := cmp.Or(s.stopAll(ctx, p.Assignment), restore.Release(restored)); err != nil {
+		return err
+	}
+	if err := (postgres.Instance{DataDir: restored}).SetLatch(); err != nil {
+		return err
+	}
+	kept, err := s.database.SetAside(time.Now())
+	if err != nil {
+		return err
+	}
+	s.log.Info("the restored copy replaces the data", "kept", kept)
+	if err := os.Rename(restored, s.database.DataDir); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(restored))
+}

@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/jobs"
+)
+
+func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) http.Handler {
+	mux := jobRoutes(runner)
+	api.Handle(mux, api.RouteNodeFlush, func(ctx context.Context, _ api.Request[api.Empty]) (api.Empty, error) {
+		return api.Empty{}, n.archiver.Flush(ctx)
+	})
+	api.Handle(mux, api.RouteRevoke, func(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
+		return api.Empty{}, n.grantor.Revoke(ctx, r.Body)
+	})
+	api.Handle(mux, api.RouteSurrender, func(ctx context.Context, r api.Request[api.Revocation]) (api.Report, error) {
+		if r.Body.Formation != n.member.Formation || r.Body.Service != n.assignments.Get().Service {
+			return api.Report{}, api.Errorf(api.CodeForbidden, "%s is not a node of %s in this formation of the cluster", n.name, r.Body.Service)
+		}
+		err := tenure.surrender(ctx, r.Body.Epoch)
+		return reporter.current(), err
+	})
+	api.Handle(mux, api.RouteInspect, func(ctx context.Context, _ api.Request[api.Empty]) (api.Report, error) {
+		return reporter.fresh(ctx)
+	})
+	api.Handle(mux, api.RouteNodeAssignment, func(context.Context, api.Request[api.Empty]) (api.Witness, error) {
+		return api.Witness{Incarnation: n.member.Incarnation, Assignment: n.assignments.Get()}, nil
+	})
+	api.Handle(mux, api.RouteNodeCheckpoint, func(ctx context.Context, _ api.Request[api.Empty]) (api.Empty, error) {
+		return api.Empty{}, n.checkpoints.await(ctx)
+	})
+	api.Handle(mux, api.RouteNodeRestart, reporter.restart)
+	api.Handle(mux, api.RouteNodeParameters, func(ctx context.Context, r api.Request[[]string]) ([]string, error) {
+		return n.instance().ReadAtStart(ctx, r.Body)
+	})
+	api.Handle(mux, api.RouteNodeSeize, reporter.seize)
+	n.lostRoutes(mux)
+	reporter.custodyRoutes(mux)
+	return mux
+}

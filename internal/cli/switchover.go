@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func (a *app) switchoverCommand() *cobra.Command {
+	var request api.SwitchoverRequest
+	var at string
+	var detach, cancel bool
+	cmd := &cobra.Command{
+		Use:   "switchover SERVICE",
+		Short: "Move a running service with no loss, or bring it back home",
+		Long: `Move a running service with no loss. The target region is scaled up and checked
+first. Then the primary stops, and the standby is promoted once it has the last
+record; if it does not get that, the primary starts again. The old primary
+becomes a standby, and its region is scaled down.`,
+		Example: `  drctl switchover orders --to sao-paulo
+  drctl switchover orders --to db2 --at "2026-03-14 03:00 America/Sao_Paulo"
+  drctl switchover orders --cancel`,
+		Args: serviceArg(required),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
+			ctx, service := cmd.Context(), serviceOf(args)
+			send := func(ctx context.Context) (api.Run, error) { return client.Switchover(ctx, service, request) }
+			switch {
+			case cancel:
+				return a.unschedule(ctx, client, service)
+			case !cmd.Flags().Changed("at"):
+				return a.startRun(ctx, client, "switch "+args[0]+" over", &request.RunRequest, detach, send)
+			}
+			if request.At, err = parseFuture(at, time.Now()); err != nil {
+				return err
+			}
+			if goAhead, err := a.agree(ctx, fmt.Sprintf("switch %s over at %s", service, render.Time(request.At)), &request.RunRequest, send); !goAhead {
+				return err
+			}
+			if _, err := send(ctx); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.human(), "%s switches over at %s\n  to cancel: drctl switchover %[1]s --cancel\n", service, render.Time(request.At))
+			return a.emit(request)
+		}),
+	}
+	cmd.Flags().StringVar(&request.To, "to", "", "the region or node to move to (default: a standby in another region)")
+	cmd.Flags().StringVar(&at, "at", "", "do it at this `time`, which has a zone or is like \"in 2h\"")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "drop the switchover that is scheduled")
+	runFlags(cmd, &request.RunRequest, &detach)
+	for _, other := range []string{"to", "at", "dry-run"} {
+		cmd.MarkFlagsMutuallyExclusive("cancel", other)
+	}
+	return cmd
+}
+
+func (a *app) unschedule(ctx context.Context, client *api.Client, service config.ServiceName) error {
+	if err := a.confirm(fmt.Sprintf("cancel the scheduled switchover of %s", service)); err != nil {
+		return err
+	}
+	if err := client.Unschedule(ctx, service); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.human(), "no switchover of %s is scheduled\n", service)
+	return a.emit(api.Empty{})
+}

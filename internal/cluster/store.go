@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// Store is a server's Raft log and snapshots.
+type Store struct {
+	logs      *raftboltdb.BoltStore
+	snapshots raft.SnapshotStore
+	logger    hclog.Logger
+}
+
+// OpenStore opens or makes the store in a state directory.
+func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
+	dir := filepath.Join(stateDir, "raft")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	store := &Store{logger: newLogger(log)}
+	var err error
+	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
+		return nil, err
+	}
+	file := filepath.Join(dir, "raft.db")
+	if store.logs, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{Timeout: time.Second}}); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w; if no other server uses it and the others are up, "+
+			"move %s away and this server will join them again", file, err, stateDir)
+	}
+	return store, nil
+}
+
+// HasLog reports whether the server remembers its votes. Snapshots do not hold them.
+func (s *Store) HasLog() (bool, error) {
+	return raft.HasExistingState(s.logs, s.logs, raft.NewDiscardSnapshotStore())
+}
+
+// Close releases the store.
+func (s *Store) Close() error { return s.logs.Close() }
+
+// generationKey is absent until the state has been recovered by force.
+var generationKey = []byte("failoverd.generation")
+
+// Generation returns the one that the log belongs to.
+func (s *Store) Generation() (api.Generation, error) {
+	generation, err := s.logs.GetUint64(generationKey)
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		err = nil
+	}
+	return api.Generation(generation), err
+}
+
+// SetGeneration comes before the first entry of a log.
+func (s *Store) SetGeneration(generation api.Generation) error {
+	return s.logs.SetUint64(generationKey, uint64(generation))
+}
+
+// Replay returns the state after the last entry, whether or not that was committed.
+func (s *Store) Replay() (*state.State, error) {
+	current := new(state.State)
+	snapshots, err := s.snapshots.List()
+	if err != nil {
+		return nil, err
+	}
+	var index uint64
+	if len(snapshots) > 0 {
+		_, content, err := s.snapshots.Open(snapshots[0].ID)
+		if err != nil {
+			return nil, err
+		}
+		defer content.Close()
+		if current, err = readSnapshot(content); err != nil {
+			return nil, err
+		}
+		index = snapshots[0].Index
+	}
+	last, err := s.logs.LastIndex()
+	for index++; index <= last && err == nil; index++ {
+		var stored raft.Log
+		var entry state.Entry
+		if err = s.logs.GetLog(index, &stored); err != nil || stored.Type != raft.LogCommand {
+			continue
+		}
+		if entry, err = state.DecodeEntry(stored.Data); err == nil {
+			current, _ = current.Apply(index, entry) // A refusal is part of the history.
+		}
+	}
+	return current, err
+}
+
+// Seed fills an empty store with a state in which one server is the only voter.
+func (s *Store) Seed(from *state.State, name config.MemberName, address config.Address) error {
+	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(name), Address: raft.ServerAddress(address)}}}
+	_, encoder := raft.NewInmemTransport("")
+	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, from.Index, 1, alone, from.Index, encoder)
+	if err != nil {
+		return err
+	}
+	return errors.Join(snapshot{from}.Persist(sink), s.SetGeneration(from.Generation), s.logs.SetUint64([]byte("CurrentTerm"), 1))
+}

@@ -1,0 +1,55 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// Awaiting is the value of synchronous_standby_names by which commits wait for a
+// node. With none, they wait until there is one.
+func Awaiting(node config.MemberName) string {
+	return `"` + cmp.Or(string(node), "a standby to come") + `"`
+}
+
+// Sender is a standby's connection, as its primary sees it.
+type Sender struct {
+	Node    config.MemberName
+	Flushed wal.LSN
+	// Awaited is set if it can release commits.
+	Awaited bool
+}
+
+// Senders returns the standbys that stream, and the synchronous_standby_names in effect.
+func (s *Session) Senders(ctx context.Context) (senders []Sender, awaiting string, err error) {
+	if err := s.conn.QueryRow(ctx, `select current_setting('synchronous_standby_names')`).Scan(&awaiting); err != nil {
+		return nil, "", err
+	}
+	rows, _ := s.conn.Query(ctx, `select application_name, (flush_lsn - '0/0')::bigint, sync_priority > 0
+		from pg_stat_replication where flush_lsn is not null`)
+	senders, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Sender])
+	return senders, awaiting, err
+}
+
+// Settled reports whether a standby has no upstream, and has run out of log to replay.
+func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
+	err = s.conn.QueryRow(ctx, `
+		select current_setting('primary_conninfo') = '' and not exists (select from pg_stat_wal_receiver)
+		   and exists (select from pg_stat_activity where backend_type = 'startup' and wait_event = 'RecoveryRetrieveRetryInterval')`).Scan(&settled)
+	return settled, err
+}
+
+// Checkpoint returns when a checkpoint that began after the call has ended.
+func (i Instance) Checkpoint(ctx context.Context) error {
+	conn, err := i.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, `checkpoint`)
+	return err
+}

@@ -1,0 +1,76 @@
+package rescue
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const promoteTimeout = 30 * time.Minute
+
+// Promote makes the standby whose directory this is the primary, through its running agent.
+func Promote(ctx context.Context, dir nodedir.Dir, console Console) error {
+	if dir.Identity.Role != pki.RoleAgent || dir.Standalone {
+		return fmt.Errorf("%s is the directory of %s, not of a database node", dir.Path, dir.Identity)
+	}
+	ctx, cancel := context.WithTimeout(ctx, promoteTimeout)
+	defer cancel()
+	self := api.Endpoint{Name: dir.Identity.Name, Address: dir.Address}
+	inspect := func() (api.Report, error) {
+		return call[api.Report](ctx, dir, pki.RoleAgent, self, api.RouteInspect, api.Empty{})
+	}
+	witness, err := call[api.Witness](ctx, dir, pki.RoleAgent, self, api.RouteNodeAssignment, api.Empty{})
+	if err != nil {
+		return fmt.Errorf("the agent must be running: %w", err)
+	}
+	a := witness.Assignment
+	if a.Holder == self.Name {
+		return fmt.Errorf("%s is the primary already", self.Name)
+	}
+	if err := requireNoLeader(askAll[api.Ping](ctx, dir, pki.RoleServer, a.Servers, api.RoutePing)); err != nil {
+		return err
+	}
+	nodes := map[config.MemberName]config.Address{}
+	for name, node := range a.Database.Nodes {
+		nodes[name] = node.Address
+	}
+	reports := askAll[api.Report](ctx, dir, pki.RoleAgent, nodes, api.RouteInspect)
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		switch report := reports[name]; {
+		case report.Phase == api.PhasePrimary || report.Phase == api.PhasePromoting || report.Epoch > a.Epoch:
+			return fmt.Errorf("%s answers, and is %s in epoch %d; nothing was changed", name, report.Phase, report.Epoch)
+		case report.Phase == api.PhaseStandby:
+			fmt.Fprintf(console.Out, "%s is at %s, with every commit up to %s.\n", name, report.Position, report.CaughtUp.UTC().Format(time.DateTime+" UTC"))
+		}
+	}
+	fmt.Fprintf(console.Out, "This makes %s the primary of %s. Nothing can prove that %s has stopped:\n"+
+		"if it runs now, or starts where it cannot reach %[1]s, there are two primaries.\n", self.Name, a.Service, a.Holder)
+	if err := console.swear([]config.MemberName{a.Holder}); err != nil {
+		return err
+	}
+	if _, err := call[api.Empty](ctx, dir, pki.RoleAgent, self, api.RouteNodeSeize, a.Holder); err != nil {
+		return err
+	}
+	for {
+		report, err := inspect()
+		switch {
+		case err != nil:
+			return fmt.Errorf("the promotion goes on, but cannot be followed: %w", err)
+		case report.Unfit != "":
+			return fmt.Errorf("%s cannot take writes: %s", self.Name, report.Unfit)
+		case report.Phase == api.PhasePrimary:
+			fmt.Fprintf(console.Out, "%s takes writes at %s, with no standby. Point clients there yourself:\n"+
+				"DNS and the other standbys follow when the servers are back.\n", self.Name, a.Database.Nodes[self.Name].Postgres)
+			return nil
+		}
+		watch.Sleep(ctx, 100*time.Millisecond, nil)
+	}
+}

@@ -1,0 +1,10 @@
+package server
+
+import (
+	"context"
+	"net/http"
+)
+
+func (s *server) credentialRoutes(*http.ServeMux) {}
+
+func (s *server) keepCredentials(context.Context) {}

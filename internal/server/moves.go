@@ -1,0 +1,121 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+func (s *server) failover(ctx context.Context, r api.Request[api.FailoverRequest]) (api.Run, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
+	}
+	intent, err := view.Intent(r.Body)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return s.startRun(ctx, view, r.Caller, intent, r.Body.RunRequest)
+}
+
+func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverRequest]) (api.Run, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
+	}
+	intent, err := view.Intent(api.FailoverRequest{To: r.Body.To})
+	if err != nil {
+		return api.Run{}, err
+	}
+	intent.Purpose = state.Switchover
+	request, at := r.Body.RunRequest, r.Body.At
+	if at.IsZero() {
+		return s.startRun(ctx, view, r.Caller, intent, request)
+	} else if at.Before(view.Now) {
+		return api.Run{}, api.Errorf(api.CodeInvalid, "%s has passed; it is now %s", at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
+	}
+	request.DryRun = true
+	plan, err := s.startRun(ctx, view, r.Caller, intent, request)
+	if err == nil && !r.Body.DryRun {
+		scheduled := &api.Scheduled{At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason}
+		_, err = s.propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Switchover: scheduled})
+	}
+	return plan, err
+}
+
+func (s *server) unschedule(ctx context.Context, r api.Request[api.Empty]) (api.Empty, error) {
+	view, err := serviceView(s, r)
+	if err == nil {
+		_, err = s.propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Why: "cancelled"})
+	}
+	return api.Empty{}, err
+}
+
+func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (api.Run, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if _, err := view.Cluster.BackupPlan(view.Name); err != nil {
+		return api.Run{}, err
+	}
+	if at := r.Body.ToTime; at.IsZero() || at.After(view.Now) {
+		return api.Run{}, api.Errorf(api.CodeInvalid, "to_time is %s; expected a moment that has passed", at.UTC().Format(time.RFC3339))
+	}
+	if !r.Body.DryRun {
+		s.keys.Store(view.Name, r.Body.Key)
+	}
+	run, err := s.startRun(ctx, view, r.Caller, state.Intent{Purpose: state.Replace, ToTime: r.Body.ToTime.UTC()}, r.Body.RunRequest)
+	if err != nil {
+		s.keys.Delete(view.Name)
+	}
+	return run, err
+}
+
+func (s *server) restart(ctx context.Context, r api.Request[api.RunRequest]) (api.Run, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
+	} else if view.SystemID == "" {
+		return api.Run{}, api.Errorf(api.CodeInvalid, "%s has no database to restart", view.Name)
+	}
+	return s.startRun(ctx, view, r.Caller, state.Intent{Purpose: state.Restart}, r.Body)
+}
+
+// startRun puts a person's intent to the safety rules and starts its run.
+func (s *server) startRun(ctx context.Context, view policy.View, by pki.Identity, intent state.Intent, request api.RunRequest) (api.Run, error) {
+	if err := checkReason(request.Reason); err != nil {
+		return api.Run{}, err
+	}
+	last, ran := view.Cluster.LatestRun(view.Name)
+	switch {
+	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == api.RunRunning || last.Promoted) &&
+		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.ToTime.Equal(intent.ToTime):
+		return last.Describe(view.Now), nil // the same request, sent again
+	case last.Status == api.RunRunning && !last.GivesWay(view.Service, intent.Purpose):
+		return api.Run{}, api.Errorf(api.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
+	case request.IfEpoch != 0 && request.IfEpoch != view.Epoch:
+		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s in epoch %d", view.Name, state.Name(view.Here()), view.Epoch)
+	}
+	target, refusal := view.Plan(intent)
+	if refusal != nil {
+		return api.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+	}
+	run := newRun(view, intent, target, cmp.Or(request.Reason, view.Lost(), "asked for by "+by.String()))
+	if request.DryRun {
+		plan := run.Describe(view.Now)
+		plan.Warnings = view.Cautions(target.Node)
+		return plan, nil
+	}
+	after, err := s.propose(ctx, by.String(), state.StartRun{Run: run})
+	if err != nil {
+		return api.Run{}, err
+	}
+	run, _ = after.LatestRun(view.Name)
+	return run.Describe(s.clock.now()), nil
+}

@@ -1,0 +1,94 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// gatherPatience is how long a target may take to get the rest of the log from another standby.
+const gatherPatience = 3 * time.Second
+
+// promote chooses the target now that the old primary can add nothing more.
+func (e execution) promote(ctx context.Context) (string, error) {
+	run, _ := e.look()
+	if !run.Promoted {
+		var target policy.Target
+		began := time.Now()
+		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
+			switch {
+			case run.Intent.Purpose == state.Replace:
+				target.Placement = run.Planned
+			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
+				e.inspect(ctx, view, view.Holder, run.Planned.Node)
+				target, err = view.Drained(run.Planned.Node)
+			default:
+				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
+			}
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+		if _, err := e.propose(ctx, "", state.Grant{
+			Service: run.Service, Epoch: run.Epoch, Run: e.id,
+			To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound, Shutdown: target.Shutdown,
+		}); err != nil && api.CodeOf(err) != api.CodeConflict {
+			return "", err
+		} else if run, _ = e.look(); !run.Promoted {
+			return "", err
+		}
+	}
+	detail := fmt.Sprintf("%s has epoch %d", state.Name(run.To), run.Epoch+1)
+	if run.LossBound != nil && *run.LossBound > 0 {
+		detail += fmt.Sprintf("; at most %s of writes are lost", run.LossBound.Std().Round(time.Millisecond))
+	}
+	return detail, nil
+}
+
+// compare looks at the standbys afresh. While it is patient, a target that is
+// behind another standby is made to follow that one.
+func (e execution) compare(ctx context.Context, run state.Run, view policy.View, patient bool) (policy.Target, error) {
+	e.inspect(ctx, view, slices.DeleteFunc(view.Spec.NodeNames(), func(node config.MemberName) bool {
+		return node == view.Holder || view.Reports[node].Phase != api.PhaseStandby
+	})...)
+	if !patient {
+		target, refusal := view.ChooseNow(run.Intent)
+		return target, refused(refusal)
+	}
+	target, refusal := view.Choose(run.Intent)
+	if refusal != nil || target.Donor == "" {
+		return target, refused(refusal)
+	}
+	if view.Source != target.Donor {
+		if _, err := e.propose(ctx, "", state.Gather{Run: e.id, Source: target.Donor}); err != nil {
+			return target, err
+		}
+	}
+	return target, fmt.Errorf("%s lacks log that %s has", target.Node, target.Donor)
+}
+
+// inspect replaces nodes' reports in the view with ones made from now on, and
+// drops those that give none.
+func (e execution) inspect(ctx context.Context, view policy.View, nodes ...config.MemberName) {
+	reports := make([]api.Report, len(nodes))
+	var calls sync.WaitGroup
+	for i, node := range nodes {
+		calls.Go(func() {
+			reports[i], _ = askAgent[api.Report](ctx, e.server, node, api.RouteInspect, api.Empty{}, api.Freshness)
+		})
+	}
+	calls.Wait()
+	for i, node := range nodes {
+		if view.Reports[node] = reports[i]; !view.Cluster.Admitted(node, reports[i].Incarnation) {
+			delete(view.Reports, node)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+const (
+	// A standby is close enough once it replays within closeWithin what the primary had.
+	closeWithin, closePatience = 200 * time.Millisecond, 30 * time.Second
+	// quickCheckpoint is one that leaves the next little to write.
+	quickCheckpoint = 300 * time.Millisecond
+)
+
+// prepare is the last look before the primary is touched.
+func (e execution) prepare(ctx context.Context) (string, error) {
+	run, view := e.look()
+	if view.Draining == run.ID || view.Revoked >= run.Epoch {
+		return "it was prepared", nil
+	}
+	check := func(run state.Run, view policy.View) error {
+		if run.Intent.Automatic && view.Ailing() == "" && view.Lost() == "" {
+			return fmt.Errorf("%s is well again", run.From.Region)
+		}
+		run.Intent.To = cmp.Or(string(run.Planned.Node), string(run.Planned.Region))
+		_, refusal := view.Plan(run.Intent)
+		return refused(refusal)
+	}
+	if err := e.await(ctx, rulePatience, check); err != nil || view.Spec.Database == nil {
+		return "the safety rules allow it", err
+	}
+	// A primary that cannot take a checkpoint now only stops more slowly.
+	for range 3 {
+		began := time.Now()
+		if _, err := askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeCheckpoint, api.Empty{}, 4*time.Minute); err != nil || time.Since(began) < quickCheckpoint {
+			break
+		}
+	}
+	err := e.await(ctx, closePatience, func(run state.Run, view policy.View) error {
+		if err := check(run, view); err != nil {
+			return err
+		}
+		e.inspect(ctx, view, view.Holder)
+		end := view.Reports[view.Holder].Position.LSN
+		for began := time.Now(); time.Since(began) < closeWithin; watch.Sleep(ctx, 5*time.Millisecond, nil) {
+			if e.inspect(ctx, view, run.Planned.Node); view.Reports[run.Planned.Node].Replayed >= end {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s does not keep up with %s, so writes would stop for too long", run.Planned.Node, view.Holder)
+	})
+	return fmt.Sprintf("%s keeps up with %s", run.Planned.Node, view.Holder), err
+}
+
+// drain stops the primary and waits for the target to have all that it wrote.
+// The primary keeps its lease, so until the next step it can simply start again.
+func (e execution) drain(ctx context.Context) (string, error) {
+	run, view := e.look()
+	if view.Spec.Database == nil {
+		return "there is no database", nil
+	}
+	detail := fmt.Sprintf("%s has stopped, and %s has all its log", run.From.Node, run.Planned.Node)
+	if view.Revoked >= run.Epoch {
+		return detail, nil
+	}
+	if _, err := e.propose(ctx, "", state.Drain{Run: e.id}); err != nil {
+		return "", err
+	}
+	for cause := error(nil); ; {
+		_, view := e.look()
+		e.inspect(ctx, view, view.Holder, run.Planned.Node)
+		_, err := view.Drained(run.Planned.Node)
+		if err == nil {
+			return detail, nil
+		} else if ctx.Err() == nil || cause == nil {
+			cause = err
+		}
+		if !watch.Sleep(ctx, 2*time.Millisecond, nil) {
+			return "", runbooks.Permanent(cause)
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// Alert is something wrong with a service. Its key stays the same
+// while it lasts.
+type Alert struct {
+	Key     string `json:"key"`
+	Message string `json:"message"`
+}
+
+// SetAlerts puts the alerts that have begun or ended into the events.
+type SetAlerts struct {
+	Service config.ServiceName `json:"service"`
+	Alerts  []Alert            `json:"alerts"`
+}
+
+func (c SetAlerts) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, alert := range c.Alerts {
+		if keys = append(keys, alert.Key); !slices.Contains(service.Alerts, alert.Key) {
+			e.record("alert", c.Service, alert.Message)
+		}
+	}
+	for _, key := range service.Alerts {
+		if !slices.Contains(keys, key) {
+			e.record("alert-ended", c.Service, key)
+		}
+	}
+	service.Alerts = keys
+	e.Services[c.Service] = service
+	return nil
+}

@@ -1,0 +1,41 @@
+package state
+
+import (
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// Describe returns the run as the API shows it.
+func (r Run) Describe(now time.Time) api.Run {
+	took := func(started, ended time.Time) config.Duration {
+		for _, end := range []time.Time{ended, r.Ended, now} {
+			if !started.IsZero() && !end.IsZero() {
+				return config.Duration(max(0, end.Sub(started)))
+			}
+		}
+		return 0
+	}
+	run := api.Run{
+		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
+		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
+		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Error: r.Error,
+	}
+	for _, step := range r.Runbook.Steps {
+		progress, begun := r.Steps[step.ID]
+		if !begun {
+			progress.Status = runbooks.Pending
+		}
+		described := api.Step{
+			ID: string(step.ID), Status: string(progress.Status), Started: progress.Started, Ended: progress.Ended,
+			Duration: took(progress.Started, progress.Ended), Attempts: progress.Attempts, Detail: progress.Detail,
+		}
+		for _, need := range step.Needs {
+			described.Needs = append(described.Needs, string(need))
+		}
+		run.Steps = append(run.Steps, described)
+	}
+	return run
+}

@@ -1,0 +1,137 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// Grant gives the epoch after a fenced one. To the old holder it is a
+// rollback; to another node, a promotion onto a timeline that nobody has used.
+type Grant struct {
+	Service config.ServiceName `json:"service"`
+	// Epoch is the fenced one.
+	Epoch fencing.Epoch `json:"epoch"`
+	To    api.Placement `json:"to"`
+	// Run is zero for a rollback.
+	Run api.RunID `json:"run,omitempty"`
+	// Replayed is how far the promoted node had applied the log after the fence.
+	Replayed  wal.Position     `json:"replayed,omitzero"`
+	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Shutdown is where the old holder's last record begins, in a switchover.
+	Shutdown wal.LSN `json:"shutdown,omitempty"`
+}
+
+func (c Grant) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil {
+		return err
+	}
+	if service.Proof == nil {
+		return api.Errorf(api.CodeConflict, "epoch %d of %s is not fenced, so no node may have the next", c.Epoch, c.Service)
+	}
+	spec := e.Topology.Services[c.Service]
+	message := fmt.Sprintf("%s has epoch %d", Name(c.To), c.Epoch+1)
+	if c.Run == 0 {
+		err = c.rollBack(e, service)
+		message += ": the failover is rolled back"
+	} else {
+		err = c.promote(e, &service)
+	}
+	if err != nil {
+		return err
+	}
+	if spec.Database != nil {
+		standbys := without(service.LatestTerms().Standbys, append(slices.Clip(service.Abandoned), c.To.Node)...)
+		if c.Shutdown != 0 {
+			// The old holder has nothing that the new one lacks, and follows it at once.
+			standbys = slices.Sorted(slices.Values(append(standbys, service.Holder)))
+		}
+		// Always with a lease, so that a holder that dies at once can be fenced.
+		service.Terms = []fencing.Terms{{
+			Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames(), Standbys: standbys, Lease: spec.Failover.Lease.Std(),
+		}}
+	}
+	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
+	service.Proof, service.Writing = nil, spec.Database == nil
+	service.Draining, service.Source = 0, ""
+	e.put(c.Service, service)
+	e.record("grant", c.Service, message)
+	return nil
+}
+
+func (c Grant) rollBack(e *edit, service Service) error {
+	if _, active := e.ActiveRun(c.Service); active || c.To.Node != service.Holder {
+		return api.Errorf(api.CodeConflict, "only the old holder of %s may have it back, and only with no run under way", c.Service)
+	}
+	for i, run := range e.Runs {
+		if run.Service == c.Service && run.Epoch == c.Epoch && run.Status == api.RunFailed {
+			e.Runs[i].Status = api.RunRolledBack
+		}
+	}
+	return nil
+}
+
+func (c Grant) promote(e *edit, service *Service) error {
+	run, err := e.running(c.Run)
+	if err != nil {
+		return err
+	}
+	spec := e.Topology.Services[c.Service]
+	if run.Service != c.Service || run.Epoch != c.Epoch || !slices.Contains(spec.Regions(), c.To.Region) {
+		return api.Errorf(api.CodeConflict, "run %d cannot move epoch %d of %s to %s", c.Run, c.Epoch, c.Service, c.To.Region)
+	}
+	if spec.Database != nil {
+		if node, ok := spec.Nodes()[c.To.Node]; !ok || node.Region != c.To.Region {
+			return api.Errorf(api.CodeConflict, "%s is not a node of %s", Name(c.To), c.Service)
+		} else if run.Intent.Purpose == Replace {
+			err = c.replace(*run, spec, service)
+		} else {
+			err = c.succeed(*run, e.mustBeLossless(*run), service)
+		}
+		if err != nil {
+			return err
+		}
+		service.Sync = api.Sync{}
+	}
+	if run.Intent.Purpose == Failover || run.Intent.Automatic {
+		service.LastMove = e.at
+	}
+	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound
+	return nil
+}
+
+// succeed makes a standby the holder.
+func (c Grant) succeed(run Run, lossless bool, service *Service) error {
+	node, switchover := c.To.Node, run.Intent.Purpose == Switchover
+	switch {
+	case node == service.Holder || slices.Contains(service.Abandoned, node) ||
+		(slices.Contains(service.Diverged, node) && !run.Intent.Revives(node)) || !service.Lineage.Contains(c.Replayed):
+		return api.Errorf(api.CodeConflict, "%s, at %s, is not a standby that can follow on from %s", node, c.Replayed, service.Holder)
+	case lossless && (!service.Sync.Lossless || (service.Sync.Node != node && service.Sync.Node != service.Source)):
+		return api.Errorf(api.CodeConflict, "%s is not known to have every commit", node)
+	case switchover && (c.Shutdown == 0 || c.Replayed.Timeline != service.Lineage.Current() || c.Replayed.LSN <= c.Shutdown):
+		return api.Errorf(api.CodeConflict, "%s, at %s, lacks the end of the log of %s", node, c.Replayed, service.Holder)
+	}
+	service.MaxTimeline++
+	service.Lineage = service.Lineage.Branch(c.Replayed.Timeline, service.MaxTimeline)
+	if service.Diverged = without(service.Diverged, node); !switchover {
+		service.Diverged = append(service.Diverged, service.Holder)
+	}
+	return nil
+}
+
+// replace makes a restored copy the database, and abandons every other.
+func (c Grant) replace(run Run, spec config.Service, service *Service) error {
+	if len(run.Restored) == 0 || c.To != run.Planned {
+		return api.Errorf(api.CodeConflict, "run %d has restored nothing on %s", run.ID, c.To.Node)
+	}
+	service.Lineage, service.Restored = run.Restored, true
+	service.Diverged = without(spec.NodeNames(), c.To.Node)
+	service.Abandoned = service.Diverged
+	return nil
+}

@@ -1,0 +1,80 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const keptLosses = 20
+
+// Diverge sets aside a standby whose log has left the lineage.
+type Diverge struct {
+	Service  config.ServiceName `json:"service"`
+	Epoch    fencing.Epoch      `json:"epoch"`
+	Node     config.MemberName  `json:"node"`
+	Position wal.Position       `json:"position"`
+}
+
+func (c Diverge) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || c.Node == service.Holder || slices.Contains(service.Diverged, c.Node) {
+		return err
+	}
+	service.Diverged = append(slices.Clip(service.Diverged), c.Node)
+	service.MaxTimeline = max(service.MaxTimeline, c.Position.Timeline)
+	e.put(c.Service, service)
+	e.record("diverged", c.Service, fmt.Sprintf("%s is at %s, which is not in the primary's history", c.Node, c.Position))
+	return nil
+}
+
+// Rejoin lets a diverged node be a standby again, now that its directory is
+// empty or can follow the holder.
+type Rejoin struct {
+	Service config.ServiceName `json:"service"`
+	Epoch   fencing.Epoch      `json:"epoch"`
+	Node    config.MemberName  `json:"node"`
+	// Kept is set if it keeps its data.
+	Kept bool `json:"kept,omitempty"`
+}
+
+func (c Rejoin) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || !slices.Contains(service.Diverged, c.Node) {
+		return err
+	}
+	service.Diverged, service.Abandoned = without(service.Diverged, c.Node), without(service.Abandoned, c.Node)
+	e.put(c.Service, service)
+	message := fmt.Sprintf("%s has an empty data directory and will clone %s", c.Node, service.Holder)
+	if c.Kept {
+		message = fmt.Sprintf("%s is back in the primary's history and will follow %s", c.Node, service.Holder)
+	}
+	e.record("rejoin", c.Service, message)
+	return nil
+}
+
+// RecordLoss remembers what a diverged node has saved.
+type RecordLoss struct {
+	Service config.ServiceName `json:"service"`
+	Loss    api.LossSummary    `json:"loss"`
+}
+
+// Knows reports whether a loss is recorded.
+func (s Service) Knows(loss api.LossSummary) bool {
+	return slices.ContainsFunc(s.Losses, func(l api.LossSummary) bool { return l.Node == loss.Node && l.Fork == loss.Fork })
+}
+
+func (c RecordLoss) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	if err != nil || service.Knows(c.Loss) {
+		return err
+	}
+	service.Losses = append(slices.Clip(service.Losses[max(0, len(service.Losses)-keptLosses+1):]), c.Loss)
+	e.Services[c.Service] = service
+	e.record("lost", c.Service, fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
+	return nil
+}
