@@ -2,6 +2,7 @@
 WITH_POSTGRES := scripts/with-postgres
 LINTER := .tools/lint/bin/golangci-lint
 MINIO := .tools/minio/bin/minio
+POSTGRES_18 := .tools/postgres18/bin/postgres
 
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
 E2E ?=
@@ -31,7 +32,7 @@ unit: $(MINIO)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test $$(scripts/race-flag) ./...
 
-e2e: $(MINIO)
+e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=3 -timeout=15m ./e2e $(E2E)
 
@@ -44,4 +45,7 @@ $(LINTER): scripts/install-linter
 	@touch $@
 
 $(MINIO):
-	scripts/install-minio $(CURDIR)/.tools/minio
+	scripts/conda-install $(CURDIR)/.tools/minio minio-server
+
+$(POSTGRES_18):
+	scripts/conda-install $(CURDIR)/.tools/postgres18 postgresql=18

@@ -20,6 +20,8 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 const (
@@ -82,6 +84,18 @@ func needNamespaces(t *testing.T) {
 	} else if err != nil {
 		t.Skipf("skipped: %v", err)
 	}
+}
+
+// postgres18 returns the programs that make installs for the tests of a later version.
+func postgres18(t *testing.T) string {
+	t.Helper()
+	dir, err := postgres.FindBinDir("../.tools/postgres18/bin")
+	if err != nil {
+		pgtest.Missing(t, fmt.Errorf("make e2e installs PostgreSQL 18: %w", err))
+	}
+	dir, err = filepath.Abs(dir)
+	must(t, err)
+	return dir
 }
 
 func must(t testing.TB, errs ...error) {

@@ -35,6 +35,8 @@ const (
 type Options struct {
 	// Failoverd and Drctl are the programs to run.
 	Failoverd, Drctl string
+	// Postgres is the directory of PostgreSQL's programs. It is looked for if empty.
+	Postgres string
 	// Dir must not exist. It defaults to a new temporary directory.
 	Dir string
 	// Namespaces, which need root, make partitions possible.
@@ -148,7 +150,7 @@ func CheckSystem() error {
 
 func describe(options Options) (d description, err error) {
 	d = description{Members: members(options), Lease: config.Duration(options.Lease), Detach: options.Detach}
-	if d.Postgres, err = postgres.FindBinDir(""); err != nil {
+	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}
 	if d.Postgres, err = filepath.Abs(d.Postgres); err != nil {
