@@ -25,6 +25,8 @@ const (
 type Instance struct {
 	BinDir  string
 	DataDir string
+	// ConfigFile is postgresql.conf, if that is outside the data directory.
+	ConfigFile string
 	// SocketDir holds the Unix socket on which the agent is the superuser.
 	SocketDir string
 	Address   config.Address
@@ -41,7 +43,12 @@ func (i Instance) Program() string { return filepath.Join(i.BinDir, "postgres") 
 // undo: after a crashed backend PostgreSQL would otherwise restart by itself,
 // find the latch and come back read-only.
 func (i Instance) Args() []string {
-	return []string{"-D", i.DataDir, "-c", "restart_after_crash=off"}
+	args := []string{"-D", i.DataDir, "-c", "restart_after_crash=off"}
+	if i.ConfigFile != "" {
+		// The file's own data_directory would win over -D.
+		args = append(args, "-c", "config_file="+i.ConfigFile, "-c", "data_directory="+i.DataDir)
+	}
+	return args
 }
 
 // Latch is the file that makes any start of the directory read-only.
