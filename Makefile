@@ -39,6 +39,7 @@ e2e: $(MINIO) $(POSTGRES_18)
 bench:
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
+	$(WITH_POSTGRES) go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./backup/restore
 
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint

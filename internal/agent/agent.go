@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/transport"
+	"github.com/failoverd/failoverd/internal/vault"
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
@@ -73,6 +75,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if os.Geteuid() == 0 {
 		return errors.New("PostgreSQL does not run as root: start the agent as the owner of the data directory, such as the user postgres")
 	}
+	debug.SetMemoryLimit(vault.MemoryLimit)
 	if err := os.MkdirAll(dir.StateDir(), 0o700); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/vault"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -123,6 +125,7 @@ func interrupted(dir string) error {
 }
 
 func (a *app) restore(ctx context.Context, service config.ServiceName, f restoreFlags) error {
+	debug.SetMemoryLimit(vault.MemoryLimit)
 	target, err := f.target(time.Now())
 	if err != nil {
 		return err

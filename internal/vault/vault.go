@@ -21,6 +21,10 @@ import (
 // listTimeout is how long one repository may keep the next from being asked.
 const listTimeout = 30 * time.Second
 
+// MemoryLimit is the heap at which a process that moves backups should collect
+// garbage, so that a backup beside a busy archive stays under 256 MiB.
+const MemoryLimit = 200 << 20
+
 // Vault is one service's backups. It is safe for concurrent use.
 type Vault struct {
 	spec    config.BackupSpec

@@ -1,0 +1,73 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/lab"
+)
+
+// BenchmarkSwitchover moves one lab back and forth, and times the gap between the
+// last commit of one primary and the first of the next, for a writer that follows DNS.
+func BenchmarkSwitchover(b *testing.B) {
+	for _, load := range []struct {
+		name   string
+		heavy  bool
+		target time.Duration
+	}{{"light writer", false, 500 * time.Millisecond}, {"pgbench", true, time.Second}} {
+		b.Run(load.name, func(b *testing.B) {
+			c := create(b, lab.Options{Lease: benchLease, Edit: func(_ *lab.Lab, topology string) string {
+				return strings.Replace(topology, "shared_buffers: 16MB", "shared_buffers: 128MB", 1)
+			}})
+			must(b, c.Boot(b.Context()))
+			if load.heavy {
+				must(b, c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10"))
+			}
+			var gaps []time.Duration
+			for from, to := lab.DB1, lab.DB2; len(gaps) < benchRuns; from, to = to, from {
+				gaps = append(gaps, c.timeSwitchover(from, to, load.heavy))
+			}
+			slices.Sort(gaps)
+			median, worst := (gaps[benchRuns/2-1]+gaps[benchRuns/2])/2, gaps[benchRuns-1]
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median.Seconds(), "gap-s")
+			fmt.Printf("Switchover, %s, %d runs: median %.2f s, worst %.2f s (at most %s: %s)\n",
+				load.name, benchRuns, median.Seconds(), worst.Seconds(), load.target, standing(worst <= load.target))
+		})
+	}
+}
+
+func (c cluster) pgbench(ctx context.Context, node lab.Member, args ...string) error {
+	_, err := c.RunPostgresTool(ctx, node, "pgbench", append(args, "-h", filepath.Join(c.NodeDir(node.Name), "run"),
+		"-p", strconv.Itoa(lab.PostgresPort), "-U", "postgres", "postgres")...)
+	return err
+}
+
+func (c cluster) timeSwitchover(from, to lab.Member, heavy bool) time.Duration {
+	c.awaitState(api.Protected)
+	var load sync.WaitGroup
+	defer load.Wait()
+	if heavy {
+		// It runs flat out until the primary stops, which ends it with an error.
+		load.Go(func() { _ = c.pgbench(c.t.Context(), from, "--client=8", "--jobs=2", "--time=60", "--no-vacuum") })
+	}
+	w := c.write(c.Writer())
+	defer w.stop()
+	w.awaitCommit(from, time.Now().Add(3*time.Second+rand.N(time.Second)))
+	began := time.Now()
+	c.drctl("switchover", "orders", "--to", string(to.Name), "--yes").expect(exitDone)
+	w.requireNoLoss(from, to, began)
+	before := w.commits().On(from.Name)
+	return w.commits().On(to.Name)[0].Answered.Sub(before[len(before)-1].Answered)
+}
