@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,18 +38,22 @@ type Peer struct {
 // NewPeer returns a caller that accepts only the given identity at the
 // address. A nil dial uses the host's network.
 func NewPeer(creds *pki.Credentials, peer pki.Identity, address config.Address, dial DialFunc) *Peer {
+	return newPeer(creds.ClientTLS(peer, "http/1.1"), Endpoint{peer.Name, address}, dial)
+}
+
+func newPeer(settings *tls.Config, at Endpoint, dial DialFunc) *Peer {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: 3 * time.Second}).DialContext
 	}
 	transport := &http.Transport{
 		DialContext:         dial,
-		TLSClientConfig:     creds.ClientTLS(peer, "http/1.1"),
+		TLSClientConfig:     settings,
 		TLSHandshakeTimeout: 5 * time.Second,
 		IdleConnTimeout:     time.Minute,
 		MaxIdleConnsPerHost: 4,
 		DisableCompression:  true,
 	}
-	return &Peer{Name: peer.Name, Address: address, client: &http.Client{Transport: transport}}
+	return &Peer{Name: at.Name, Address: at.Address, client: &http.Client{Transport: transport}}
 }
 
 // Endpoint is a member and where it listens.

@@ -26,6 +26,8 @@ const CallerHeader = "Failoverd-Caller"
 type Request[In any] struct {
 	HTTP   *http.Request
 	Caller pki.Identity
+	// Key is that of the caller's certificate.
+	Key pki.KeyID
 	// Forwarded is set if another server passed the request on.
 	Forwarded bool
 	Body      In
@@ -37,37 +39,71 @@ type Request[In any] struct {
 // and turns the handler's result into JSON.
 func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
 	mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
 		request, err := accept[In](w, r, route)
 		var out Out
 		if err == nil {
 			out, err = handler(r.Context(), request)
 		}
-		if err == nil {
-			_ = json.NewEncoder(w).Encode(out)
-			return
-		}
-		failure, ok := errors.AsType[*Error](err)
-		if !ok {
-			failure = &Error{Code: CodeInternal, Message: err.Error()}
-		}
-		w.WriteHeader(httpStatus[failure.Code])
-		_ = json.NewEncoder(w).Encode(failure)
+		Reply(w, out, err)
 	})
 }
 
-func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Request[In], error) {
-	request := Request[In]{HTTP: r}
-	var err error
-	if r.TLS == nil {
-		return request, Errorf(CodeForbidden, "%s needs a client certificate", route.Path)
+// Reply writes a result, or the error if there is one.
+func Reply[Out any](w http.ResponseWriter, out Out, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if err == nil {
+		_ = json.NewEncoder(w).Encode(out)
+		return
 	}
-	if request.Caller, err = pki.PeerIdentity(*r.TLS); err != nil {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		failure = &Error{Code: CodeInternal, Message: err.Error()}
+	}
+	w.WriteHeader(httpStatus[failure.Code])
+	_ = json.NewEncoder(w).Encode(failure)
+}
+
+// Screen lets a check turn callers away from every route. It is asked at each
+// request, so it also holds for a connection that is already open.
+func Screen(next http.Handler, check func(context.Context, pki.Identity, pki.KeyID) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A caller who is not identified is refused by the route. A ping only finds a
+		// server, and its refusal would read as if none were up.
+		if request, err := identify[Empty](r); err == nil && r.URL.Path != RoutePing.Path {
+			if err := check(r.Context(), request.Caller, request.Key); err != nil {
+				Reply(w, Empty{}, err)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func identify[In any](r *http.Request) (Request[In], error) {
+	request := Request[In]{HTTP: r}
+	if r.TLS == nil {
+		return request, Errorf(CodeForbidden, "%s needs a client certificate", r.URL.Path)
+	}
+	cert, err := pki.PeerCertificate(*r.TLS)
+	if err == nil && !cert.Identity.Role.IsMember() {
+		// A member's connection outlives the certificate that opened it.
+		err = cert.CheckCurrent(time.Now())
+	}
+	if err != nil {
 		return request, Errorf(CodeForbidden, "%v", err)
 	}
+	request.Caller, request.Key = cert.Identity, cert.Key()
 	if caller := r.Header.Get(CallerHeader); caller != "" && request.Caller.Role == pki.RoleServer {
-		request.Forwarded = true
+		request.Forwarded, request.Key = true, pki.KeyID(r.Header.Get(CallerHeader+"-Key"))
 		request.Caller = pki.Identity{Role: pki.Role(r.Header.Get(CallerHeader + "-Role")), Name: config.MemberName(caller)}
+	}
+	return request, nil
+}
+
+func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Request[In], error) {
+	request, err := identify[In](r)
+	if err != nil {
+		return request, err
 	}
 	if !route.Allows(request.Caller.Role) {
 		return request, Errorf(CodeForbidden, "the %s role may not %s %s; it needs one of %v",
@@ -99,6 +135,7 @@ func Forward[Out, In any](ctx context.Context, to *Peer, request Request[In]) (O
 	header := http.Header{}
 	header.Set(CallerHeader, string(request.Caller.Name))
 	header.Set(CallerHeader+"-Role", string(request.Caller.Role))
+	header.Set(CallerHeader+"-Key", string(request.Key))
 	return exchange[Out](ctx, to, request.HTTP.Method, request.HTTP.URL.RequestURI(), header, request.Raw)
 }
 

@@ -55,6 +55,7 @@ func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
 		&RouteRetry: operate, &RouteFailover: operate, &RoutePause: operate, &RouteApply: "admin",
 		&RouteAdmit: "server agent", &RouteInspect: "server agent", &RouteAssignment: "agent", &RouteReport: "agent",
 		&RouteObservation: "server", &RouteRevoke: "server", &RouteSurrender: "server",
+		&RouteCredentials: "admin", &RouteRecordCredential: "admin", &RouteRevokeCredential: "admin",
 	}
 	var routes []Route
 	for route := range allowed {
@@ -126,5 +127,30 @@ func TestBodyIsCheckedBeforeTheHandlerRuns(t *testing.T) {
 		if mux.ServeHTTP(reply, request); reply.Code != c.want {
 			t.Errorf("%s: got %d %s", name, reply.Code, reply.Body)
 		}
+	}
+}
+
+func TestScreenSeesTheForwardedCallerAndKey(t *testing.T) {
+	authority, err := pki.NewAuthority("test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	creds, err := authority.Credentials(pki.Identity{Role: pki.RoleServer, Name: "s1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewUnstartedServer(Screen(http.NotFoundHandler(), func(_ context.Context, who pki.Identity, key pki.KeyID) error {
+		return Errorf(CodeForbidden, "%s with %s", who, key)
+	}))
+	server.TLS = creds.ServerTLS("http/1.1")
+	server.StartTLS()
+	defer server.Close()
+	peer := NewPeer(creds, creds.Identity(), config.Address(server.Listener.Addr().String()), nil)
+	defer peer.Close()
+	_, err = Forward[Empty](t.Context(), peer, Request[Empty]{
+		HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: pki.Identity{Role: pki.RoleOperator, Name: "ops"}, Key: "abc",
+	})
+	if err == nil || err.Error() != "operator:ops with abc" {
+		t.Errorf("got %v", err)
 	}
 }

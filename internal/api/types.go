@@ -37,6 +37,8 @@ type Status struct {
 	Paused   bool            `json:"paused"`
 	Servers  []ServerStatus  `json:"servers"`
 	Services []ServiceStatus `json:"services"`
+	// Warnings are about certificates that will expire unless somebody acts.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ServerStatus is one server as the answering server sees it.

@@ -10,12 +10,14 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
 )
 
 // app is what all commands share: the global flags and the standard streams.
@@ -102,18 +104,32 @@ func (a *app) prepare(cmd *cobra.Command) {
 	}
 }
 
-// connect returns a client of the cluster. It opens no connection yet.
-func (a *app) connect() (*api.Client, error) {
+// openDir opens the user's credentials.
+func (a *app) openDir() (nodedir.Dir, error) {
 	path := cmp.Or(a.dir, os.Getenv("DRCTL_DIR"))
 	if path == "" {
-		return nil, usageErrorf("no credentials: pass --dir or set DRCTL_DIR to a directory that drctl init made, such as nodes/admin")
+		return nodedir.Dir{}, usageErrorf("no credentials: pass --dir or set DRCTL_DIR to a directory that drctl init made, such as nodes/admin")
 	}
 	dir, err := nodedir.Open(path)
 	if err != nil {
-		return nil, usageErrorf("%v", err)
+		return dir, usageErrorf("%v", err)
 	}
 	if dir.Identity.Role.IsMember() {
-		return nil, usageErrorf("%s is the directory of %s; drctl needs that of admin, operator or viewer", dir.Path, dir.Identity)
+		return dir, usageErrorf("%s is the directory of %s; drctl needs that of admin, operator or viewer", dir.Path, dir.Identity)
+	}
+	return dir, nil
+}
+
+// connect returns a client of the cluster. It opens no connection yet.
+func (a *app) connect() (*api.Client, error) {
+	dir, err := a.openDir()
+	if err != nil {
+		return nil, err
+	}
+	// Also with --json, since a script's credentials are the likeliest to be forgotten.
+	if cert := dir.Credentials.Certificate(); dir.Identity.Role != pki.RoleAdmin && cert.Due(time.Now()) {
+		fmt.Fprintf(a.stderr, "warning: your credentials expire at %s; an admin renews them with: drctl credentials renew %s\n",
+			render.Time(cert.Expires()), render.Clean(dir.Path))
 	}
 	return api.NewClient(dir.Credentials, dir.Servers), nil
 }

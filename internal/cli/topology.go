@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
 )
 
 func fileFlag(cmd *cobra.Command, path *string) {
@@ -73,12 +75,13 @@ func (a *app) validateCommand() *cobra.Command {
 
 func (a *app) initCommand() *cobra.Command {
 	var path, out string
+	var lifetime time.Duration
 	cmd := &cobra.Command{
 		Use:   "init -f FILE --out DIR",
 		Short: "Make a directory with credentials for each server, node and person",
 		Long: `Make a directory for each server and agent, to be copied to its host, and one
 each for the roles admin, operator and viewer. Only admin holds the key of the
-cluster's certificate authority.
+cluster's certificate authority. Servers and agents renew their own certificates.
 
 Keep a copy of admin/backup.key away from the cluster: no backup can be restored
 without it. Besides admin, only the nodes that run restore tests get it.
@@ -87,7 +90,7 @@ Run init again after adding a member, changing an address or choosing a node for
 restore tests. It keeps the authority, every key and all state.`,
 		Example: "  drctl init -f failoverd.yaml --out nodes",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			file, err := a.readTopology(path)
 			if err != nil {
 				return err
@@ -95,7 +98,10 @@ restore tests. It keeps the authority, every key and all state.`,
 			if out == "" {
 				return usageErrorf("--out is empty; expected a directory, such as nodes")
 			}
-			result, err := nodedir.Init(file.topology, out)
+			if cmd.Flags().Changed("certificate-lifetime") && (lifetime < pki.MinLifetime || lifetime > pki.MemberLifetime) {
+				return usageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
+			}
+			result, err := nodedir.InitWithLifetime(file.topology, out, lifetime)
 			if err != nil {
 				return usageErrorf("%v", err)
 			}
@@ -115,6 +121,7 @@ restore tests. It keeps the authority, every key and all state.`,
 	}
 	fileFlag(cmd, &path)
 	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
+	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
 	return cmd
 }
 

@@ -22,6 +22,8 @@ const (
 	caKeyFile      = "ca.key"
 	certFile       = "node.crt"
 	keyFile        = "node.key"
+	issuerFile     = "issuer.crt"
+	issuerKeyFile  = "issuer.key"
 )
 
 // Dir is an opened node directory.
@@ -92,11 +94,12 @@ func Open(path string) (Dir, error) {
 		return Dir{}, fmt.Errorf("%s: %s is for %s of cluster %q, but %s is for %s of cluster %q; copy the whole directory again",
 			path, manifestFile, saved.Identity, saved.Cluster, certFile, creds.Identity(), creds.Cluster())
 	}
-	return Dir{
+	dir := Dir{
 		Path: path, Cluster: saved.Cluster, Identity: saved.Identity,
 		Address: saved.Address, DNS: saved.DNS, Health: saved.Health,
 		Servers: saved.Servers, Credentials: creds, Standalone: saved.Standalone,
-	}, nil
+	}
+	return dir, dir.outliveExpiry()
 }
 
 func checkPrivate(path string) error {
@@ -111,15 +114,24 @@ func checkPrivate(path string) error {
 }
 
 func loadCredentials(path string) (*pki.Credentials, error) {
+	cert, err := os.ReadFile(filepath.Join(path, certFile))
+	if err != nil {
+		return nil, err
+	}
+	return credentialsWith(path, cert)
+}
+
+// credentialsWith joins a certificate to a directory's key and authority.
+func credentialsWith(path string, cert []byte) (*pki.Credentials, error) {
 	authority, err := os.ReadFile(filepath.Join(path, caFile))
 	if err != nil {
 		return nil, err
 	}
-	pair, err := readPair(path, certFile, keyFile)
+	key, err := os.ReadFile(filepath.Join(path, keyFile))
 	if err != nil {
 		return nil, err
 	}
-	creds, err := pki.Load(authority, pair)
+	creds, err := pki.Load(authority, pki.KeyPair{Cert: cert, Key: key})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"time"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/config"
@@ -45,6 +46,12 @@ type Entry struct {
 // person. Run again, it keeps the authority, every key and all state, adds
 // what is missing and brings the rest up to date.
 func Init(topology config.Topology, out string) (Result, error) {
+	return InitWithLifetime(topology, out, 0)
+}
+
+// InitWithLifetime is [Init] with a lifetime for members' certificates. Zero
+// keeps the one that they have.
+func InitWithLifetime(topology config.Topology, out string, lifetime time.Duration) (Result, error) {
 	authority, isNew, err := findAuthority(topology.Cluster, out)
 	if err != nil {
 		return Result{}, err
@@ -56,7 +63,11 @@ func Init(topology config.Topology, out string) (Result, error) {
 		if existing[i], err = holder.inspect(out, authority); err != nil {
 			return Result{}, err
 		}
+		if lifetime == 0 && existing[i] != nil && holder.Identity.Role.IsMember() {
+			lifetime = existing[i].Certificate().Lifetime()
+		}
 	}
+	authority = authority.WithLifetime(lifetime)
 	backupKey, err := findBackupKey(out)
 	if err != nil {
 		return Result{}, err
@@ -100,7 +111,8 @@ func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, e
 	if authority.Cluster() != cluster {
 		return nil, false, fmt.Errorf("%s holds the directories of cluster %q, not %q; choose another directory", out, authority.Cluster(), cluster)
 	}
-	return authority, false, nil
+	authority, err = authority.Prolonged(time.Now())
+	return authority, false, err
 }
 
 func saveAuthority(out string, authority *pki.Authority) error {
@@ -143,9 +155,13 @@ func (h holder) write(out string, authority *pki.Authority, existing *pki.Creden
 	if err != nil {
 		return "", err
 	}
+	delegated, err := h.writeIssuer(dir, authority)
+	if err != nil {
+		return "", err
+	}
 	if changed, err := h.writeBackupKey(dir, backupKey); err != nil {
 		return "", err
-	} else if changed && change == Unchanged {
+	} else if (changed || delegated) && change == Unchanged {
 		change = Updated
 	}
 	// The manifest comes last: it is what makes this a node directory.
@@ -179,6 +195,21 @@ func (h holder) writeCredentials(dir Dir, authority *pki.Authority, existing *pk
 		return change, err
 	}
 	return Updated, durable.WriteFile(dir.CertFile(), cert, 0o644)
+}
+
+// writeIssuer gives a server an issuer unless it has a good one, and reports whether it did.
+func (h holder) writeIssuer(dir Dir, authority *pki.Authority) (bool, error) {
+	if h.Identity.Role != pki.RoleServer || !authority.Delegates() {
+		return false, nil
+	}
+	if held, err := readPair(dir.Path, issuerFile, issuerKeyFile); err == nil && authority.HasIssuer(held) {
+		return false, nil
+	}
+	pair, err := authority.NewIssuer(h.Identity.Name)
+	if err != nil {
+		return false, err
+	}
+	return true, writePair(dir.Path, issuerFile, issuerKeyFile, pair)
 }
 
 // makeDir makes a private directory in one that others may pass through, since

@@ -79,7 +79,7 @@ func TestInitMakesADirectoryForEveryone(t *testing.T) {
 	if s1 := must(Open(filepath.Join(out, "s1"))); s1.Address != "127.0.1.1:7400" || s1.DNS != "127.0.1.1:5353" {
 		t.Errorf("got %+v", s1)
 	}
-	leaf := must(Open(filepath.Join(out, "db1"))).Credentials.ServerTLS().Certificates[0].Leaf
+	leaf := must(must(Open(filepath.Join(out, "db1"))).Credentials.ServerTLS().GetCertificate(nil)).Leaf
 	check(t, leaf.VerifyHostname("127.0.1.2"))
 	check(t, leaf.VerifyHostname("db.dr.example.com"))
 }

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -8,7 +9,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -20,7 +20,6 @@ import (
 
 const (
 	authorityYears = 20
-	leafYears      = 10
 	// backdate lets a host whose clock is behind use a new certificate.
 	backdate = 24 * time.Hour
 )
@@ -28,11 +27,14 @@ const (
 // KeyPair is a certificate and its private key, both in PEM.
 type KeyPair struct{ Cert, Key []byte }
 
-// Authority issues the certificates of one cluster.
+// Authority issues the certificates of one cluster. It is the root, or a
+// server's issuer, whose signature counts only on a member's certificate.
 type Authority struct {
 	cluster clusterID
 	pair    KeyPair
 	signer  tls.Certificate
+	// lifetime is that of members' certificates, or zero for the default.
+	lifetime time.Duration
 }
 
 // NewAuthority makes the authority of a new cluster.
@@ -45,7 +47,7 @@ func NewAuthority(cluster string) (*Authority, error) {
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
-		MaxPathLenZero:        true,
+		MaxPathLen:            1,
 	}
 	key, keyPEM, err := newKey()
 	if err != nil {
@@ -98,24 +100,26 @@ func (a *Authority) Credentials(identity Identity, hosts ...config.Host) (*Crede
 }
 
 // Reissue returns a certificate for the same key and identity that names
-// exactly the given hosts, or nil if the present one does.
+// exactly the given hosts, or nil if the present one will do. A member's that is
+// merely old will do, since the member renews it.
 func (a *Authority) Reissue(creds *Credentials, hosts ...config.Host) ([]byte, error) {
-	have, want := creds.cert.Leaf, a.template(creds.identity, hosts)
-	if slices.Equal(have.DNSNames, want.DNSNames) && slices.EqualFunc(have.IPAddresses, want.IPAddresses, net.IP.Equal) {
+	have, want := creds.Certificate(), a.template(creds.identity, hosts)
+	keep := slices.Equal(have.leaf.DNSNames, want.DNSNames) && slices.EqualFunc(have.leaf.IPAddresses, want.IPAddresses, net.IP.Equal)
+	if creds.identity.Role.IsMember() && a.lifetime != 0 && a.lifetime != have.Lifetime() {
+		keep = false
+	}
+	if keep && (!have.Due(time.Now()) || (creds.identity.Role.IsMember() && a.Delegates())) {
 		return nil, nil
 	}
-	key, ok := have.PublicKey.(*ecdsa.PublicKey)
-	if !ok {
-		return nil, errors.New("the certificate's key is not an ECDSA key")
-	}
-	return a.sign(want, key)
+	return a.sign(want, have.leaf.PublicKey)
 }
 
 func (a *Authority) template(identity Identity, hosts []config.Host) *x509.Certificate {
+	now := time.Now()
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: identity.String()},
-		NotBefore:             time.Now().Add(-backdate),
-		NotAfter:              time.Now().AddDate(leafYears, 0, 0),
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(a.lifetimeOf(identity.Role)),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		BasicConstraintsValid: true,
@@ -137,10 +141,13 @@ func (a *Authority) template(identity Identity, hosts []config.Host) *x509.Certi
 	return template
 }
 
-func (a *Authority) sign(template *x509.Certificate, key *ecdsa.PublicKey) ([]byte, error) {
+func (a *Authority) sign(template *x509.Certificate, key crypto.PublicKey) ([]byte, error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, a.signer.Leaf, key, a.signer.PrivateKey)
 	if err != nil {
 		return nil, fmt.Errorf("sign the certificate of %s: %w", template.Subject.CommonName, err)
+	}
+	if isIssuer(a.signer.Leaf) {
+		return append(encodeCert(der), encodeCert(a.signer.Leaf.Raw)...), nil
 	}
 	return encodeCert(der), nil
 }

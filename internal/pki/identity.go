@@ -1,7 +1,8 @@
 // Package pki issues a cluster's certificates and says who holds one.
 //
 // Every cluster has one authority of its own. A certificate's common name is
-// its holder's [Identity], and nothing else in it grants anything.
+// its holder's [Identity], and nothing else in it grants anything. Each server
+// has an issuer under the authority, with which it renews members' certificates.
 package pki
 
 import (
@@ -44,10 +45,16 @@ func (i Identity) String() string { return string(i.Role) + ":" + string(i.Name)
 
 // PeerIdentity returns who is at the other end of a verified connection.
 func PeerIdentity(state tls.ConnectionState) (Identity, error) {
+	cert, err := PeerCertificate(state)
+	return cert.Identity, err
+}
+
+// PeerCertificate returns the certificate at the other end of a verified connection.
+func PeerCertificate(state tls.ConnectionState) (Certificate, error) {
 	if len(state.VerifiedChains) == 0 {
-		return Identity{}, errors.New("the peer showed no certificate of this cluster")
+		return Certificate{}, errors.New("the peer showed no certificate of this cluster")
 	}
-	return identityOf(state.VerifiedChains[0][0])
+	return certificateOf(state.VerifiedChains[0])
 }
 
 func identityOf(cert *x509.Certificate) (Identity, error) {

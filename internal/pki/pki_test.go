@@ -119,7 +119,7 @@ func TestAnotherClusterIsNamedEvenIfItsNameIsTheSame(t *testing.T) {
 func TestExpiryIsExplained(t *testing.T) {
 	creds := must(must(NewAuthority("shop")).Credentials(s1))
 	client := creds.ClientTLS(s1)
-	client.Time = func() time.Time { return time.Now().AddDate(leafYears, 0, 1) }
+	client.Time = func() time.Time { return time.Now().Add(MemberLifetime + time.Hour) }
 	err := Explain(connect(t, client, creds.ServerTLS()).clientErr)
 	if err == nil || !strings.HasPrefix(err.Error(), `the certificate of "server:s1" expired at `) {
 		t.Errorf("got %v", err)
@@ -144,7 +144,7 @@ func TestReissueOnlyWhenTheHostsChange(t *testing.T) {
 		t.Error("the same hosts got a new certificate")
 	}
 	pair.Cert = must(ca.Reissue(creds, "10.0.0.2"))
-	leaf := must(Load(ca.KeyPair().Cert, pair)).cert.Leaf
+	leaf := must(Load(ca.KeyPair().Cert, pair)).cert.Load().Leaf
 	if leaf.Subject.CommonName != "agent:db1" || leaf.VerifyHostname("10.0.0.2") != nil || leaf.VerifyHostname("10.0.0.1") == nil {
 		t.Errorf("got %s for %v", leaf.Subject, leaf.IPAddresses)
 	}

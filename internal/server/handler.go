@@ -50,7 +50,7 @@ func (s *server) handler() http.Handler {
 	s.lostRoutes(mux)
 	s.custodyRoutes(mux)
 	s.credentialRoutes(mux)
-	return mux
+	return api.Screen(mux, s.checkCaller)
 }
 
 type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)

@@ -33,6 +33,9 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 		}
 		status.Services = append(status.Services, view.Status())
 	}
+	for _, alert := range current.Credentials.Alerts {
+		status.Warnings = append(status.Warnings, alert.Message)
+	}
 	return status, nil
 }
 

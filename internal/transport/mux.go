@@ -5,6 +5,7 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -96,8 +97,9 @@ func (m *Mux) dispatch(ctx context.Context, conn *tls.Conn) {
 	m.mu.Lock()
 	l := m.listeners[protocol]
 	m.mu.Unlock()
-	peer, err := pki.PeerIdentity(conn.ConnectionState())
-	if l == nil || err != nil || !mayUse(peer.Role, protocol) {
+	// A member that asks for a renewal has no identity. It gets HTTP, where each route checks its caller.
+	peer, _ := pki.PeerIdentity(conn.ConnectionState())
+	if l == nil || !mayUse(peer.Role, protocol) {
 		_ = conn.Close()
 		return
 	}
@@ -165,4 +167,24 @@ func Dial(ctx context.Context, creds *pki.Credentials, peer pki.Identity, addres
 		return nil, pki.Explain(err)
 	}
 	return conn, nil
+}
+
+// Shown returns the certificate that a peer serves with, even if it has expired.
+func Shown(ctx context.Context, creds *pki.Credentials, peer pki.Identity, address config.Address) (pki.Certificate, error) {
+	dialer := tls.Dialer{Config: creds.ClientTLS(peer, string(HTTP))}
+	conn, err := dialer.DialContext(ctx, "tcp", string(address))
+	var chain []*x509.Certificate
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		chain = refused.UnverifiedCertificates
+	} else if err != nil {
+		return pki.Certificate{}, err
+	} else {
+		chain = conn.(*tls.Conn).ConnectionState().PeerCertificates
+		_ = conn.Close()
+	}
+	cert, err := creds.Verify(chain)
+	if err == nil && cert.Identity != peer {
+		err = fmt.Errorf("expected %q at %s but reached %q", peer, address, cert.Identity)
+	}
+	return cert, err
 }

@@ -21,6 +21,9 @@ func Status(w io.Writer, status api.Status) {
 	if status.Paused {
 		fmt.Fprintln(w, "  automation is paused for every service; to end that: drctl resume")
 	}
+	for _, warning := range status.Warnings {
+		fmt.Fprintln(w, "  warning:", Clean(warning))
+	}
 	rows := [][]string{{"SERVER", "REGION", "ADDRESS", "STATE"}}
 	for _, server := range status.Servers {
 		rows = append(rows, []string{string(server.Name), string(server.Region), string(server.Address), serverState(server)})

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/renewal"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/transport"
+)
+
+// announceExpiry has the leader keep the alerts about certificates up to date.
+func (s *server) announceExpiry(ctx context.Context) {
+	for version := uint64(0); ; {
+		waiting, cancel := context.WithTimeout(ctx, 2*renewal.Interval(s.dir.Credentials.Certificate()))
+		current, _ := s.state.Until(waiting, func(current *state.State) bool { return current.Credentials.Version > version })
+		cancel()
+		if version = current.Credentials.Version; ctx.Err() != nil {
+			return
+		}
+		if !s.leading.Load() {
+			continue
+		}
+		alerts := append(s.memberAlerts(ctx, current.Credentials.Alerts), current.Credentials.Expiring(s.dir.Credentials.AuthorityExpires(), time.Now())...)
+		slices.SortFunc(alerts, func(a, b state.Alert) int { return cmp.Compare(a.Key, b.Key) })
+		if !slices.Equal(alerts, current.Credentials.Alerts) {
+			_, _ = s.propose(ctx, "", state.CertificateAlerts{Alerts: alerts}) // The next round tries again.
+		}
+	}
+}
+
+// memberAlerts goes by the certificate that each member shows, since one that was
+// signed may never have been saved. A member that does not answer keeps its alert.
+func (s *server) memberAlerts(ctx context.Context, before []state.Alert) (alerts []state.Alert) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	members := s.members()
+	found := make(chan state.Alert, len(members))
+	for who, address := range members {
+		go func() {
+			alert := state.Alert{Key: "certificate of " + who.String()}
+			cert, err := transport.Shown(ctx, s.dir.Credentials, who, address)
+			if i := slices.IndexFunc(before, func(old state.Alert) bool { return old.Key == alert.Key }); err != nil && i >= 0 {
+				alert = before[i]
+			} else if err == nil && cert.Overdue(time.Now()) {
+				alert.Message = fmt.Sprintf("%s has not renewed its certificate, which is valid until %s; its log says why", who.Name, cert.Expires().UTC().Format(time.RFC3339))
+			}
+			found <- alert
+		}()
+	}
+	for range members {
+		if alert := <-found; alert.Message != "" {
+			alerts = append(alerts, alert)
+		}
+	}
+	return alerts
+}
