@@ -1,13 +1,227 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/adopt"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
-type custody struct{}
+const custodyFormat = 1
+
+// custody is what the supervisor remembers while its database changes hands.
+type custody struct {
+	// prepared is the version of the assignment under which PostgreSQL was made ready to stop.
+	prepared uint64
+}
+
+// custodyRecord is what only this node may know, since it can hold passwords.
+type custodyRecord struct {
+	// Adopted is the epoch of the adoption that the next three are about.
+	Adopted   fencing.Epoch     `json:"adopted,omitempty"`
+	Displaced map[string]string `json:"displaced,omitempty"`
+	Taken     bool              `json:"taken,omitempty"`
+	Failure   string            `json:"failure,omitempty"`
+	// Password is the one that a released primary gives its standbys.
+	Password string `json:"password,omitempty"`
+	// Released is the last epoch in which the node was handed back.
+	Released fencing.Epoch `json:"released,omitempty"`
+}
+
+func (n *node) custodyFile() string { return filepath.Join(n.dir.StateDir(), "custody.json") }
+
+func (n *node) loadCustody(a api.Assignment) (custodyRecord, error) {
+	record, _, err := durable.Load[custodyRecord](n.custodyFile(), custodyFormat)
+	if record.Adopted != a.Custody.Adopted {
+		record = custodyRecord{Adopted: a.Custody.Adopted}
+	}
+	return record, err
+}
+
+func (n *node) saveCustody(record custodyRecord) error {
+	return durable.Save(n.custodyFile(), custodyFormat, record)
+}
+
+func (d *database) adoptable(a api.Assignment) adopt.Node {
+	node := adopt.Node{
+		Instance: d.Instance, Settings: d.settings(a), Layout: a.Custody.Layouts[d.dir.Identity.Name],
+		Waits: a.Database.Durability.Waits(), AgentLog: d.logFile(),
+	}
+	if a.Archiving != nil {
+		for _, name := range a.Archiving.Spec.Backup.Repositories {
+			node.Slots = append(node.Slots, postgres.ArchiveSlot(name))
+		}
+	}
+	return node
+}
 
 // tendCustody handles a database that is not, or not yet, the agent's to run.
-func (s *supervisor) tendCustody(context.Context, pass) (handled bool, err error) { return false, nil }
+func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err error) {
+	d := &s.database
+	d.ConfigFile, d.User = p.Custody.Layouts[s.name].ConfigFile, ""
+	if p.Custody.Adopted != 0 {
+		d.User = postgres.AgentRole
+	}
+	_, adopted := p.Custody.Layouts[s.name]
+	switch pending := slices.Contains(p.Custody.Pending, s.name); {
+	case p.Custody.Released && pending:
+		return s.release(ctx, p)
+	case p.Custody.Released:
+		return true, s.unmanaged(p)
+	case p.guarded != nil:
+		return false, nil
+	case pending:
+		return s.take(ctx, p)
+	case p.Epoch == 0:
+		if empty, err := d.Empty(); err != nil || empty {
+			return false, nil //nolint:nilerr // The usual look at the directory reports it.
+		}
+		return true, p.is(api.PhaseUnmanaged, "%s already holds a database; to take it over: drctl adopt %s", d.DataDir, p.Service)
+	case p.Holder != s.name && !adopted && !d.Configured() && adopt.Postmaster(d.DataDir) != 0:
+		return true, p.is(api.PhaseUnmanaged, "somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
+	}
+	return false, nil
+}
 
-func (r *reporter) custodyRoutes(*http.ServeMux) {}
+// unmanaged reports no system identifier, which would have the servers give the epoch back.
+func (s *supervisor) unmanaged(p pass) error {
+	s.tenure.setFit(0)
+	d := &s.database
+	d.disconnect()
+	d.rejected, d.checked, d.badLines, d.pending, d.slots = nil, nil, nil, nil, nil
+	detail := "PostgreSQL runs"
+	if adopt.Postmaster(d.DataDir) == 0 {
+		detail = "PostgreSQL is stopped"
+	}
+	return p.is(api.PhaseUnmanaged, "%s", detail)
+}
+
+// once reports whether PostgreSQL has yet to be made ready to stop.
+func (c *custody) once(p pass) bool {
+	first := c.prepared != p.Version
+	c.prepared = p.Version
+	return first
+}
+
+// take stops the owner's server and prepares its directory. The usual start follows in the same pass.
+func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error) {
+	record, err := s.loadCustody(p.Assignment)
+	holder := p.Holder == s.name
+	switch {
+	case err != nil || s.database.missing != nil:
+		return true, cmp.Or(err, s.database.missing)
+	case record.Failure != "":
+		return true, fmt.Errorf("the adoption is undone: %s; mend that, then run drctl release and drctl adopt", record.Failure)
+	case record.Taken, holder && !s.tenure.holds(p.Assignment):
+		return false, nil
+	case !holder && !p.Writing:
+		return true, p.is(api.PhaseWaiting, "waiting for %s to be adopted", p.Holder)
+	}
+	node := s.database.adoptable(p.Assignment)
+	if control, err := node.Control(ctx); err != nil {
+		return true, err
+	} else if control.SystemID != p.SystemID {
+		return true, fmt.Errorf("%s no longer holds the database %s: %w", node.DataDir, p.SystemID, errForeign)
+	}
+	gated := func(action func() error) error { return action() }
+	if holder {
+		s.tenure.setFit(p.Epoch)
+		gated = func(action func() error) error {
+			return s.tenure.withLease(p.Assignment, func(guard.Grant) error { return action() })
+		}
+	}
+	// All that can fail or be slow comes before the stop.
+	if err := cmp.Or(gated(func() error { return nil }), s.database.check(ctx, p.Assignment)); err != nil {
+		return true, err
+	}
+	node = s.database.adoptable(p.Assignment)
+	if record.Displaced == nil {
+		if record.Displaced, err = node.Displaced(); err != nil {
+			return true, err
+		}
+		if err := s.saveCustody(record); err != nil {
+			return true, err
+		}
+	}
+	_ = p.is(api.PhaseStopping, "stopping, to be adopted")
+	if s.custody.once(p) {
+		s.publish(p)
+		shortenStop(ctx, node.AsOwner())
+	}
+	if stopped, err := node.Stop(ctx); !stopped {
+		return true, err
+	}
+
+	// The cluster's changes must not interrupt what runs in single-user mode.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTimeout)
+	defer cancel()
+	failure := gated(func() error { return node.Take(ctx, record.Displaced, holder) })
+	if errors.Is(failure, errNoLease) {
+		return true, failure
+	} else if failure != nil {
+		overridden, err := node.Restore(adopt.Release{Displaced: record.Displaced})
+		if err == nil {
+			err = gated(func() error { return node.Start(ctx, overridden) })
+		}
+		record.Failure = errors.Join(failure, err).Error()
+		return true, errors.Join(failure, err, s.saveCustody(record))
+	}
+	record.Taken, s.mayStart = true, true
+	err = s.saveCustody(record)
+	return err != nil, err
+}
+
+// shortenStop takes a checkpoint if it can, which leaves the shutdown little to write.
+func shortenStop(ctx context.Context, instance postgres.Instance) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_ = instance.Checkpoint(ctx)
+}
+
+func (r *reporter) custodyRoutes(mux *http.ServeMux) {
+	api.Handle(mux, api.RouteNodeSurvey, r.survey)
+	api.Handle(mux, api.RouteNodePassword, func(_ context.Context, request api.Request[api.Empty]) (string, error) {
+		a := r.assignments.Get()
+		if !a.Custody.Released || a.Holder != r.name || !slices.Contains(a.Nodes, request.Caller.Name) {
+			return "", api.Errorf(api.CodeForbidden, "%s is not the released primary of %s", r.name, request.Caller.Name)
+		}
+		record, err := r.loadCustody(a)
+		return record.Password, err
+	})
+}
+
+// survey looks with a database of its own, since the supervisor's is not for other goroutines.
+func (r *reporter) survey(ctx context.Context, request api.Request[uint64]) (api.Survey, error) {
+	a, err := r.assignments.Until(ctx, func(a api.Assignment) bool { return a.Version >= request.Body })
+	var d database
+	if err = cmp.Or(err, d.locate(r.dir, a.Database.Nodes[r.name])); err != nil || d.missing != nil {
+		return api.Survey{}, cmp.Or(err, d.missing)
+	}
+	if a.Epoch != 0 && !a.Custody.Released {
+		record, err := r.loadCustody(a)
+		if empty, _ := d.Empty(); err != nil || empty {
+			return api.Survey{Empty: empty}, err
+		}
+		d.ConfigFile = a.Custody.Layouts[r.name].ConfigFile
+		if err := d.check(ctx, a); err != nil {
+			return api.Survey{}, err
+		}
+		return d.adoptable(a).SurveyRelease(record.Displaced)
+	}
+	if r.guard.Running() {
+		return api.Survey{}, errors.New("PostgreSQL still runs under a guard from before")
+	}
+	a.Holder = r.name // Who follows whom is not known yet.
+	return d.adoptable(a).Survey(ctx), nil
+}

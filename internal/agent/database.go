@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
@@ -39,6 +40,8 @@ type database struct {
 	started fencing.Instant
 	// missing says why the programs cannot be found. A server that runs needs none of them.
 	missing error
+	// trouble is what went wrong as it was released.
+	trouble error
 
 	// configured is the version of the assignment that the running server has read.
 	configured uint64
@@ -84,24 +87,40 @@ func (d *database) certificates() postgres.Certificates {
 }
 
 func (d *database) upstream(a api.Assignment) postgres.Upstream {
+	layout := a.Custody.Layouts[d.dir.Identity.Name]
 	return postgres.Upstream{
 		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
 		Standby: d.dir.Identity.Name, Certificates: d.certificates(),
+		WALDir: layout.WALDir, Tablespaces: layout.Tablespaces,
 	}
+}
+
+// check learns which of the assignment's parameters PostgreSQL rejects.
+func (d *database) check(ctx context.Context, a api.Assignment) error {
+	if d.checked != nil && maps.Equal(d.checked, a.Database.Parameters) {
+		return nil
+	}
+	rejected, err := d.RejectedParameters(ctx, a.Database.Parameters)
+	if err != nil {
+		return err
+	}
+	d.checked, d.rejected = map[string]string{}, rejected
+	maps.Copy(d.checked, a.Database.Parameters)
+	return nil
 }
 
 // configure writes the files that the assignment calls for, and reports whether any changed.
 func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error) {
-	if d.checked == nil || !maps.Equal(d.checked, a.Database.Parameters) {
-		rejected, err := d.RejectedParameters(ctx, a.Database.Parameters)
-		if err != nil {
-			return false, err
-		}
-		d.checked, d.rejected = map[string]string{}, rejected
-		maps.Copy(d.checked, a.Database.Parameters)
+	if err := d.check(ctx, a); err != nil {
+		return false, err
 	}
+	return d.Configure(d.settings(a))
+}
+
+func (d *database) settings(a api.Assignment) postgres.Settings {
 	settings := postgres.Settings{
-		Node: d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(d.checked), HBA: a.Database.HBA,
+		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
+		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(a.Database.Parameters), HBA: a.Database.HBA,
 		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
 	}
 	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
@@ -111,7 +130,7 @@ func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error
 	if a.Holder != settings.Node && a.Source != settings.Node {
 		settings.Upstream = new(d.upstream(a))
 	}
-	return d.Configure(settings)
+	return settings
 }
 
 // upkeep brings a running server's configuration up to date, and now and then
@@ -122,12 +141,21 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
-	if d.configured != a.Version {
-		if _, err := d.configure(ctx, a); err != nil {
+	// The owner of an adopted database may have edited its access files.
+	if stale := d.configured != a.Version; stale || a.Custody.Adopted != 0 {
+		changed, err := d.configure(ctx, a)
+		if err == nil && (stale || changed) {
+			err = d.session.Reload(ctx)
+		}
+		if err != nil {
 			return err
 		}
-		if err := d.session.Reload(ctx); err != nil {
-			return err
+	}
+	for node, layout := range a.Custody.Layouts {
+		if layout.Slot != "" && a.Holder == d.dir.Identity.Name && !a.Custody.Released {
+			if err := d.session.DropReplacedSlot(ctx, layout.Slot, node); err != nil {
+				return err
+			}
 		}
 	}
 	if more != nil {
@@ -153,8 +181,8 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 
 func (d *database) warning() string {
 	var warnings []string
-	if d.missing != nil {
-		warnings = append(warnings, d.missing.Error())
+	if err := cmp.Or(d.missing, d.trouble); err != nil {
+		warnings = append(warnings, err.Error())
 	}
 	for _, list := range []struct {
 		what  string
@@ -190,7 +218,7 @@ func (d *database) complaint() string {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	d.started, d.configured, d.pending = guard.Now(), 0, nil
+	d.started, d.configured, d.pending, d.trouble = guard.Now(), 0, nil, nil
 	limits, err := d.LimitArgs(ctx)
 	if err != nil {
 		return err

@@ -27,6 +27,8 @@ type Instance struct {
 	DataDir string
 	// ConfigFile is postgresql.conf, if that is outside the data directory.
 	ConfigFile string
+	// User is the agent's role, if that is not [Superuser].
+	User string
 	// SocketDir holds the Unix socket on which the agent is the superuser.
 	SocketDir string
 	Address   config.Address
@@ -90,16 +92,6 @@ func (i Instance) Init(ctx context.Context) error {
 	return i.Build(func(dir string) error {
 		_, err := Run(ctx, i.BinDir, "initdb", "-D", dir, "-U", Superuser, "--auth=reject",
 			"--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums")
-		return err
-	})
-}
-
-// Clone copies a primary into the empty directory, through the node's slot.
-func (i Instance) Clone(ctx context.Context, from Upstream) error {
-	return i.Build(func(dir string) error {
-		// Under the node's own name the copy could confirm commits, and then be thrown away.
-		_, err := Run(ctx, i.BinDir, "pg_basebackup", "-D", dir, "-d", from.Conninfo()+" application_name='failoverd clone'", "--slot", from.Slot(),
-			"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password")
 		return err
 	})
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (i Instance) connConfig() (*pgx.ConnConfig, error) {
 		return nil, err
 	}
 	settings.Host, settings.Port, settings.Fallbacks = i.SocketDir, i.Address.Port(), nil
-	settings.User, settings.Database = Superuser, Database
+	settings.User, settings.Database = cmp.Or(i.User, Superuser), Database
 	// Defaults that users set for their own sessions must not reach ours, but
 	// default_transaction_read_only does: it is a way for writes to fail.
 	settings.RuntimeParams = map[string]string{

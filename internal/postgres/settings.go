@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -24,12 +23,14 @@ const (
 	ReplicatorRole = "failoverd_replicator"
 	ProbeRole      = "failoverd_probe"
 	Database       = "postgres"
+	// AgentRole is the agent's superuser in an adopted database, whose own logins stay as they are.
+	AgentRole = "failoverd_agent"
 )
 
 const (
 	settingsFile = "failoverd.conf"
 	hbaFile      = "failoverd_hba.conf"
-	includeLine  = "include_if_exists = '" + settingsFile + "'"
+	identFile    = "failoverd_ident.conf"
 	header       = "# Written by the failoverd agent, which undoes any change. Edit the topology file instead.\n"
 )
 
@@ -56,6 +57,9 @@ type Upstream struct {
 	Certificates Certificates
 	// NoSlot is set for an upstream that is itself a standby.
 	NoSlot bool
+	// WALDir and Tablespaces, by OID, are where the standby keeps these if not where a plain copy would.
+	WALDir      string
+	Tablespaces map[string]string
 }
 
 // SlotName is the replication slot that a primary keeps for a node.
@@ -98,6 +102,8 @@ type Settings struct {
 	Synchronous string
 	// Followers are the standbys that logical consumers must not overtake.
 	Followers []config.MemberName
+	// Inherited is nil for a database that failoverd made.
+	Inherited *Inherited
 }
 
 // Configure writes the instance's configuration and reports whether it changed.
@@ -106,21 +112,47 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("the agent's user has no name for PostgreSQL to know it by: %w", err)
 	}
-	main, err := os.ReadFile(i.path("postgresql.conf"))
-	if err != nil {
+	var own owners
+	var files []ownFile
+	if settings.Inherited != nil {
+		if own, err = i.inherit(*settings.Inherited); err != nil {
+			return false, err
+		}
+		ca, err := os.ReadFile(settings.Certificates.CA)
+		if err != nil {
+			return false, err
+		}
+		files = append(files, ownFile{caFile, Append(string(ca), own.ca)})
+	} else if _, err := os.Stat(i.MainFile()); err != nil {
 		return false, err
 	}
-	if !bytes.Contains(main, []byte(includeLine)) {
-		main = append(main, "\n"+includeLine+"\n"...)
+	values := i.Parameters(settings)
+	for _, name := range Replication {
+		if _, set := values[name]; !set && own.settings[name] != "" {
+			values[name] = ""
+		}
 	}
-	changed := false
-	rejected := i.RejectedHBA()
-	for _, file := range []struct{ name, content string }{
-		{hbaFile, settings.hba(rejected)},
-		{"failoverd_ident.conf", settings.ident(account.Username)},
-		{settingsFile, i.parameters(settings)},
-		{"postgresql.conf", string(main)},
-	} {
+	changed, err := i.write(append(files,
+		ownFile{hbaFile, settings.hba(cmp.Or(i.User, Superuser), own.hba, i.RejectedHBA())},
+		ownFile{identFile, settings.ident(account.Username, cmp.Or(i.User, Superuser), own.ident)},
+		ownFile{settingsFile, header + FormatParameters(values)},
+	))
+	if err != nil {
+		return changed, err
+	}
+	included, err := Edit(i.MainFile(), func(text string) string {
+		if strings.Contains(text, i.includeLine()) {
+			return text
+		}
+		return Append(WithoutInclude(text), i.includeLine())
+	})
+	return changed || included, err
+}
+
+type ownFile struct{ name, content string }
+
+func (i Instance) write(files []ownFile) (changed bool, err error) {
+	for _, file := range files {
 		if old, err := os.ReadFile(i.path(file.name)); err == nil && string(old) == file.content {
 			continue
 		}
@@ -132,11 +164,26 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 	return changed, nil
 }
 
-func (i Instance) parameters(s Settings) string {
+// HasDefault reports whether failoverd gives a setting a value of its own where nobody else does.
+func HasDefault(name string) bool { return defaults[name] != "" }
+
+// Parameters returns all that failoverd sets.
+func (i Instance) Parameters(s Settings) map[string]string {
 	values := maps.Clone(defaults)
 	values["listen_addresses"] = string(i.Address.Host())
 	if s.ArchiveTimeout > 0 {
 		values["archive_timeout"] = strconv.Itoa(int(max(1, s.ArchiveTimeout/time.Second)))
+	}
+	ca, sockets := s.Certificates.CA, `"`+strings.ReplaceAll(i.SocketDir, `"`, `""`)+`"`
+	if s.Inherited != nil {
+		maps.Copy(values, s.Inherited.Settings)
+		// Debian's programs look for the socket in the first directory.
+		if theirs := values["unix_socket_directories"]; strings.Contains(theirs, sockets) {
+			sockets = theirs
+		} else if theirs != "" {
+			sockets = theirs + "," + sockets
+		}
+		ca, values["unix_socket_directories"] = i.ClientCAFile(), ""
 	}
 	maps.Copy(values, i.slotSettings(s))
 	for name, value := range s.Parameters {
@@ -145,8 +192,7 @@ func (i Instance) parameters(s Settings) string {
 	if s.Synchronous != "" {
 		values["synchronous_standby_names"], values["synchronous_commit"] = s.Synchronous, cmp.Or(values["synchronous_commit"], "on")
 	}
-	sockets := `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`
-	if more := values["unix_socket_directories"]; more != "" {
+	if more := values["unix_socket_directories"]; more != "" && !strings.Contains(","+sockets+",", ","+more+",") {
 		sockets += "," + more
 	}
 	maps.Copy(values, map[string]string{
@@ -154,9 +200,9 @@ func (i Instance) parameters(s Settings) string {
 		"port":                    strconv.Itoa(int(i.Address.Port())),
 		"cluster_name":            string(s.Node),
 		"hba_file":                filepath.Join(i.DataDir, hbaFile),
-		"ident_file":              filepath.Join(i.DataDir, "failoverd_ident.conf"),
+		"ident_file":              filepath.Join(i.DataDir, identFile),
 		"ssl":                     "on",
-		"ssl_ca_file":             s.Certificates.CA,
+		"ssl_ca_file":             ca,
 		"ssl_cert_file":           s.Certificates.Cert,
 		"ssl_key_file":            s.Certificates.Key,
 		"hot_standby":             "on",
@@ -170,7 +216,7 @@ func (i Instance) parameters(s Settings) string {
 	if s.Upstream != nil && !s.Upstream.NoSlot {
 		values["primary_slot_name"] = s.Upstream.Slot()
 	}
-	return header + FormatParameters(values)
+	return values
 }
 
 // FormatParameters writes settings as lines of postgresql.conf.
@@ -185,14 +231,21 @@ func FormatParameters(values map[string]string) string {
 
 // hba puts failoverd's own roles first and closes every other way to them, so
 // that no line of the user's can open them or lock them out.
-func (s Settings) hba(rejected []string) string {
+func (s Settings) hba(superuser, owners string, rejected []string) string {
 	lines := []string{
-		"local all,replication " + Superuser + " peer map=failoverd",
+		"local all,replication " + superuser + " peer map=failoverd",
 		"hostssl " + Database + ",replication " + ReplicatorRole + " all cert map=failoverd",
 		"hostssl " + Database + " " + ProbeRole + " all cert map=failoverd",
 		"host all,replication " + ReplicatorRole + "," + ProbeRole + " all reject",
 	}
-	for _, line := range s.HBA {
+	if superuser != Superuser {
+		lines = append(lines, "host all,replication "+superuser+" all reject")
+	}
+	theirs := s.HBA
+	if owners != "" {
+		theirs = slices.Concat(theirs, strings.Split(strings.TrimSuffix(ownersMark+owners, "\n"), "\n"))
+	}
+	for _, line := range theirs {
 		if slices.Contains(rejected, line) {
 			line = rejectedMark + line
 		}
@@ -201,13 +254,16 @@ func (s Settings) hba(rejected []string) string {
 	return header + strings.Join(lines, "\n") + "\n"
 }
 
-func (s Settings) ident(account string) string {
-	text := header + fmt.Sprintf("failoverd \"%s\" %s\n", account, Superuser)
+func (s Settings) ident(account, superuser, owners string) string {
+	text := header + fmt.Sprintf("failoverd \"%s\" %s\n", account, superuser)
 	for _, name := range s.Nodes {
 		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleAgent, Name: name}, ReplicatorRole)
 	}
 	for _, name := range s.Servers {
 		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleServer, Name: name}, ProbeRole)
+	}
+	if owners != "" {
+		text += ownersMark + owners
 	}
 	return text
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 // Slot is a replication slot that failoverd did not make.
@@ -52,4 +54,13 @@ func (i Instance) slotSettings(s Settings) map[string]string {
 		slots[at] = SlotName(node)
 	}
 	return map[string]string{"synchronized_standby_slots": strings.Join(slots, ",")}
+}
+
+// DropReplacedSlot drops the slot that a standby used before it was adopted, once it streams through its new one.
+func (s *Session) DropReplacedSlot(ctx context.Context, slot string, standby config.MemberName) error {
+	_, err := s.conn.Exec(ctx, `select pg_drop_replication_slot(slot_name) from pg_replication_slots
+		where slot_name = $1 and slot_type = 'physical' and not active and exists (
+			select from pg_replication_slots join pg_stat_replication on pid = active_pid where slot_name = $2 and state = 'streaming')`,
+		slot, SlotName(standby))
+	return err
 }

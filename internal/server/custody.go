@@ -1,5 +1,88 @@
 package server
 
-import "net/http"
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
 
-func (s *server) custodyRoutes(*http.ServeMux) {}
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// surveyTimeout leaves a forwarded request time to be answered.
+const surveyTimeout = forwardWrite - 3*time.Second
+
+func (s *server) custodyRoutes(mux *http.ServeMux) {
+	api.Handle(mux, api.RouteAdopt, onLeader(s, forwardWrite, s.adopt))
+	api.Handle(mux, api.RouteRelease, onLeader(s, forwardWrite, s.release))
+}
+
+func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (api.CustodyPlan, error) {
+	view, err := serviceView(s, r)
+	switch {
+	case err != nil:
+		return api.CustodyPlan{}, err
+	case view.Spec.Database == nil:
+		return api.CustodyPlan{}, api.Errorf(api.CodeInvalid, "%s has no database section in the topology", view.Name)
+	case r.Body.IfEpoch != nil && view.Custody.Adopted == *r.Body.IfEpoch+1 && !view.Custody.Released:
+		return underWay(view), nil // the same request, sent again
+	case view.Custody.Released && !view.Unmanaged():
+		return api.CustodyPlan{}, api.Errorf(api.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
+	case !view.Unmanaged():
+		return api.CustodyPlan{}, api.Errorf(api.CodeConflict, "failoverd already runs the database of %s", view.Name)
+	}
+	command, plan, err := view.PlanAdoption(s.survey(ctx, view))
+	if err != nil {
+		return plan, err
+	}
+	return plan, s.changeCustody(ctx, r, view, command)
+}
+
+func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest]) (api.CustodyPlan, error) {
+	view, err := serviceView(s, r)
+	if err != nil || view.Custody.Released {
+		return underWay(view), err
+	}
+	command, plan, err := view.PlanRelease(s.survey(ctx, view))
+	if err != nil {
+		return plan, err
+	}
+	return plan, s.changeCustody(ctx, r, view, command)
+}
+
+func underWay(view policy.View) api.CustodyPlan {
+	return api.CustodyPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []api.Change{}}
+}
+
+func (s *server) changeCustody(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {
+	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
+		return api.Errorf(api.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
+	}
+	if !r.Body.DryRun {
+		_, err = s.propose(ctx, r.Caller.String(), command)
+	}
+	return err
+}
+
+func (s *server) survey(ctx context.Context, view policy.View) policy.Surveys {
+	surveys := policy.Surveys{}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for node := range view.Spec.Nodes() {
+		calls.Go(func() {
+			survey, err := askAgent[api.Survey](ctx, s, node, api.RouteNodeSurvey, view.Version, surveyTimeout)
+			if api.CodeOf(err) == api.CodeUnavailable {
+				return
+			} else if err != nil {
+				survey.Obstacles = []string{err.Error()}
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			surveys[node] = survey
+		})
+	}
+	calls.Wait()
+	return surveys
+}

@@ -33,7 +33,7 @@ func (c Admit) apply(e *edit) error {
 	for _, name := range slices.Sorted(maps.Keys(e.Services)) {
 		service := e.Services[name]
 		switch {
-		case service.Holder != c.Member:
+		case service.Holder != c.Member, service.Custody.Released:
 			continue
 		case service.SystemID == "":
 			service.Incarnation = c.Incarnation // nothing has been started yet
@@ -164,9 +164,9 @@ func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
 		}
 		node := next.Nodes()[member]
 		old.BinDir = node.BinDir
-		if existed && old != node && s.Services[name].SystemID != "" {
+		if existed && old != node && s.Services[name].SystemID != "" && !s.Services[name].Unmanaged() {
 			return api.Errorf(api.CodeInvalid, "the region, addresses and data_dir of %s cannot change while it has a database; "+
-				"add a node with a new name and remove this one", member)
+				"add a node with a new name and remove this one, or release the service first", member)
 		}
 	}
 	return nil

@@ -1,0 +1,87 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// describe lists what an adoption changes on the node.
+func (s *survey) describe(ctx context.Context) error {
+	if s.found.Primary {
+		s.change(api.ChangeRestart, "once, by a fast shutdown; writes stop meanwhile")
+	} else {
+		s.change(api.ChangeRestart, "once, by a fast shutdown, after the primary")
+		s.change(api.ChangeSetting, "primary_conninfo and primary_slot_name: follow the primary as %s, through %s", postgres.ReplicatorRole, postgres.SlotName(s.Settings.Node))
+	}
+	ours := s.Parameters(s.Settings)
+	for _, name := range postgres.Replication {
+		if _, set := ours[name]; !set && s.own[name] != "" && !strings.HasPrefix(name, "primary_") {
+			ours[name] = ""
+		}
+	}
+	if s.Waits {
+		ours["synchronous_commit"] = cmp.Or(ours["synchronous_commit"], "on")
+		delete(ours, "synchronous_standby_names")
+		s.change(api.ChangeSetting, "synchronous_standby_names: the standby that the cluster chooses, once one streams")
+	}
+	for _, name := range slices.Sorted(maps.Keys(ours)) {
+		if was, set := s.own[name]; !set {
+			s.change(api.ChangeSetting, "%s = '%s'", name, ours[name])
+		} else if was != ours[name] {
+			s.change(api.ChangeSetting, "%s = '%s' (was '%s')", name, ours[name], was)
+		}
+	}
+
+	s.change(api.ChangeFile, "add one include_if_exists line to %s", s.MainFile())
+	displaced, err := s.Displaced()
+	if len(displaced) > 0 {
+		s.change(api.ChangeFile, "take %s out of %s, until a release", strings.Join(slices.Sorted(maps.Keys(displaced)), ", "), s.AutoFile())
+	}
+	s.change(api.ChangeFile, "write failoverd.conf and failoverd_* in %s, and keep standby.signal there so that a start by hand is read-only", s.DataDir)
+	s.change(api.ChangeFile, "leave %s and %s as they are; their lines follow those for failoverd's roles and the topology's", s.Layout.HBAFile, s.Layout.IdentFile)
+	for _, slot := range s.Slots {
+		s.change(api.ChangeSlot, "create %s", slot)
+	}
+	s.notices(ctx, ours)
+	return err
+}
+
+// notices are what people and clients may be surprised by.
+func (s *survey) notices(ctx context.Context, ours map[string]string) {
+	if certificate := cmp.Or(s.own["ssl_cert_file"], "server.crt"); isOn(s.own["ssl"]) && certificate != s.Settings.Certificates.Cert {
+		s.change(api.ChangeNotice, "clients see failoverd's certificate in place of %s. Those that verify it fail until they trust %s, "+
+			"and with verify-full they must connect to %s or to a primary record", certificate, s.Settings.Certificates.CA, s.Address.Host())
+	}
+	if s.Layout.LogFile != s.AgentLog && !isOn(s.own["logging_collector"]) {
+		s.change(api.ChangeNotice, "the server's log goes to %s", s.AgentLog)
+	}
+	if s.own["archive_command"] != "" {
+		s.change(api.ChangeNotice, "archive_command runs in the agent's environment")
+	}
+	if !s.found.Primary {
+		return
+	}
+	if len(s.found.Slots) > 0 && ours["max_slot_wal_keep_size"] != s.own["max_slot_wal_keep_size"] {
+		s.change(api.ChangeNotice, "max_slot_wal_keep_size also caps your slots: %s", strings.Join(s.found.Slots, ", "))
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	conn, err := s.AsOwner().Dial(ctx)
+	if err == nil {
+		_ = conn.Close(ctx)
+	} else if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "3D000" {
+		s.refuse("it has no database %s, which holds the heartbeat; create it", postgres.Database)
+	} else {
+		s.change(api.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart", postgres.Superuser)
+	}
+}

@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/adopt"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// release hands the node back: the primary first, so that the standbys stay
+// under their agents for as long as its epoch lasts.
+func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err error) {
+	d, holder := &s.database, p.Holder == s.name
+	record, err := s.loadCustody(p.Assignment)
+	switch {
+	case err != nil:
+		return true, err
+	case p.guarded == nil && (record.Released >= p.Epoch || (!d.Configured() && adopt.Postmaster(d.DataDir) != 0)):
+		return true, s.unmanaged(p)
+	case !holder && slices.Contains(p.Custody.Pending, p.Holder):
+		if p.guarded == nil {
+			return true, p.is(api.PhaseWaiting, "waiting for %s to be released", p.Holder)
+		}
+		return false, nil
+	case d.missing != nil:
+		return true, d.missing
+	}
+	if err := cmp.Or(d.check(ctx, p.Assignment), s.learnPassword(ctx, p, &record)); err != nil {
+		return true, err
+	}
+	if p.guarded != nil {
+		if s.custody.once(p) && holder && !s.stopping {
+			// Without it, only the last moments are missing from the backups.
+			_ = s.archiver.Flush(ctx)
+			shortenStop(ctx, d.Instance)
+		}
+		return true, s.stopGently(ctx, p, "stopping, to be released")
+	}
+	s.stopping = false
+	node := d.adoptable(p.Assignment)
+	if control, err := node.Control(ctx); err != nil {
+		return true, err
+	} else if control.SystemID != p.SystemID {
+		return true, fmt.Errorf("%s no longer holds the database %s: %w", node.DataDir, p.SystemID, errForeign)
+	}
+	if stopped, err := node.Stop(ctx); !stopped {
+		return true, cmp.Or(err, p.is(api.PhaseStopping, "stopping, to be released"))
+	}
+	if holder {
+		if err := s.tenure.surrender(ctx, p.Epoch); err != nil {
+			return true, err
+		}
+	}
+	return true, s.handBack(ctx, p, node, record)
+}
+
+// handBack starts a stopped node on its owner's configuration. Once its files
+// are restored it is the owner's, even if it does not start.
+func (s *supervisor) handBack(ctx context.Context, p pass, node adopt.Node, record custodyRecord) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTimeout)
+	defer cancel()
+	release := adopt.Release{Displaced: record.Displaced, Password: record.Password, Slots: map[config.MemberName]string{}}
+	for name, layout := range p.Custody.Layouts {
+		if p.Custody.AsFound && layout.Slot != "" && slices.Contains(p.Nodes, name) {
+			release.Slots[name] = layout.Slot
+		}
+	}
+	var leftovers error
+	if p.Holder == s.name {
+		leftovers = node.Uninstall(ctx, release)
+	}
+	overridden, err := node.Restore(release)
+	if err != nil {
+		return err
+	}
+	s.database.trouble = errors.Join(leftovers, node.Start(ctx, overridden))
+	record.Released = p.Epoch
+	return cmp.Or(s.saveCustody(record), s.unmanaged(p))
+}
+
+// learnPassword has the primary choose the password for its standbys, and those ask for it.
+func (s *supervisor) learnPassword(ctx context.Context, p pass, record *custodyRecord) (err error) {
+	switch {
+	case p.Custody.AsFound || record.Password != "":
+		return nil
+	case p.Holder == s.name:
+		record.Password = rand.Text()
+	default:
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		peer := api.NewPeer(s.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: p.Holder}, p.Database.Nodes[p.Holder].Address, nil)
+		defer peer.Close()
+		if record.Password, err = api.Call[string](ctx, peer, api.RouteNodePassword, api.Empty{}); err != nil {
+			return fmt.Errorf("cannot learn from the agent of %s how to follow it: %w", p.Holder, err)
+		}
+	}
+	return s.saveCustody(*record)
+}

@@ -1,0 +1,85 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const clonePrefix = "failoverd-clone-"
+
+// Clone copies a primary into the empty directory, through the node's slot.
+func (i Instance) Clone(ctx context.Context, from Upstream) error {
+	tablespaces, err := from.tablespaces(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot list the primary's tablespaces: %w", err)
+	}
+	// Under the node's own name the copy could confirm commits, and then be thrown away.
+	args := []string{"-d", from.Conninfo() + " application_name='failoverd clone'", "--slot", from.Slot(),
+		"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password"}
+	var outside []string
+	place := func(dir string) string {
+		outside = append(outside, vacant(dir))
+		return outside[len(outside)-1]
+	}
+	if from.WALDir != "" {
+		args = append(args, "--waldir", place(from.WALDir))
+	}
+	escape := strings.NewReplacer("=", `\=`).Replace
+	for _, space := range tablespaces {
+		args = append(args, "--tablespace-mapping", escape(space.Dir)+"="+escape(place(cmp.Or(from.Tablespaces[space.OID], space.Dir))))
+	}
+	return i.Build(func(dir string) error {
+		_, err := Run(ctx, i.BinDir, "pg_basebackup", append(args, "-D", dir)...)
+		if err != nil {
+			// Each was empty, and every further try would leave another copy.
+			for _, dir := range outside {
+				_ = os.RemoveAll(dir) // A mount point is only emptied.
+			}
+		}
+		return err
+	})
+}
+
+// vacant returns dir if it holds nothing, else a new name inside it: what is
+// there may belong to a data directory that was set aside.
+func vacant(dir string) string {
+	if strings.HasPrefix(filepath.Base(dir), clonePrefix) {
+		dir = filepath.Dir(dir)
+	}
+	if entries, err := os.ReadDir(dir); errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
+		return dir
+	}
+	return filepath.Join(dir, clonePrefix+strings.ToLower(rand.Text()[:8]))
+}
+
+type tablespace struct{ OID, Dir string }
+
+func (u Upstream) tablespaces(ctx context.Context) ([]tablespace, error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	settings, err := pgx.ParseConfig(u.Conninfo())
+	if err != nil {
+		return nil, err
+	}
+	// As a sender it takes no client's connection. What only libpq knows would go to the server.
+	settings.RuntimeParams = map[string]string{"application_name": "failoverd clone", "replication": "database"}
+	settings.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	settings.RuntimeParams["client_encoding"], settings.RuntimeParams["standard_conforming_strings"] = "UTF8", "on"
+	conn, err := pgx.ConnectConfig(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	rows, _ := conn.Query(ctx, `select oid::text, dir from pg_catalog.pg_tablespace, pg_catalog.pg_tablespace_location(oid) as dir where dir like '/%'`)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[tablespace])
+}

@@ -1,0 +1,131 @@
+package postgres
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/durable"
+)
+
+const (
+	// copyPrefix names the copies of the owner's files in the data directory. A
+	// clone brings them to a node that has no such files of its own.
+	copyPrefix = "failoverd_copy_"
+	caFile     = "failoverd_ca.pem"
+	ownersMark = "# The owner's lines follow.\n"
+)
+
+// Inherited is what an adopted instance keeps of its owner's configuration.
+type Inherited struct {
+	// Settings yield to the topology's parameters.
+	Settings map[string]string
+	// The files are empty on a node that was cloned from an adopted one.
+	HBAFile, IdentFile, CAFile string
+}
+
+// Replication are the settings that say who follows whom, which only the cluster may.
+var Replication = []string{"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "synchronized_standby_slots", "promote_trigger_file"}
+
+// Places are the settings that name an instance's own files.
+var Places = []string{"data_directory", "config_file", "hba_file", "ident_file", "external_pid_file"}
+
+// owners is the present content of the owner's files.
+type owners struct {
+	settings       map[string]string
+	hba, ident, ca string
+}
+
+// AccessFiles returns the owner's pg_hba.conf and pg_ident.conf.
+func (i Instance) AccessFiles(from Inherited) (hba, ident string) {
+	return cmp.Or(from.HBAFile, i.path("pg_hba.conf")), cmp.Or(from.IdentFile, i.path("pg_ident.conf"))
+}
+
+// ClientCAFile holds the authorities of an adopted instance's clients, and the cluster's.
+func (i Instance) ClientCAFile() string { return i.path(caFile) }
+
+// inherit reads the owner's files and keeps their copies fresh. One that the
+// data directory lacks is made from its copy.
+func (i Instance) inherit(from Inherited) (o owners, err error) {
+	hba, ident := i.AccessFiles(from)
+	for name, file := range map[string]string{"postgresql.conf": i.MainFile(), "pg_hba.conf": hba, "pg_ident.conf": ident} {
+		if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) || file != i.path(name) {
+			continue
+		}
+		if text, err := os.ReadFile(i.path(copyPrefix + name)); err == nil {
+			if err := durable.WriteFile(file, text, 0o600); err != nil {
+				return o, err
+			}
+		}
+	}
+	if o.settings, err = ReadSettings(i.MainFile()); err != nil {
+		return o, err
+	}
+	hbaText, err := os.ReadFile(hba)
+	if err != nil {
+		return o, err
+	}
+	identText, _ := os.ReadFile(ident) // PostgreSQL does without it too.
+	caText, err := os.ReadFile(cmp.Or(from.CAFile, i.path(copyPrefix+"ca.pem")))
+	if err != nil && from.CAFile != "" {
+		return o, err
+	}
+	o.hba, o.ident, o.ca = anchored(hba, OwnersLines(string(hbaText))), anchored(ident, OwnersLines(string(identText))), string(caText)
+
+	portable := maps.Clone(o.settings)
+	maps.DeleteFunc(portable, func(name, _ string) bool { return slices.Contains(Places, name) || slices.Contains(Replication, name) })
+	_, err = i.write([]ownFile{
+		{copyPrefix + "postgresql.conf", FormatParameters(portable)},
+		{copyPrefix + "pg_hba.conf", o.hba}, {copyPrefix + "pg_ident.conf", o.ident}, {copyPrefix + "ca.pem", o.ca},
+	})
+	return o, err
+}
+
+// OwnersLines returns the owner's part of an access file. A restore leaves
+// failoverd's whole file in the place of the owner's.
+func OwnersLines(text string) string {
+	if _, own, found := strings.Cut(text, ownersMark); found && strings.HasPrefix(text, header) {
+		return own
+	}
+	return text
+}
+
+var reference = regexp.MustCompile(`(?m)(^[ \t]*include(?:_if_exists|_dir)?[ \t]+|(?:^|[ \t,])@)(?:"([^"\n]+)"|([^\s,"#]+))|"[^"\n]*"|#.*`)
+
+// anchored makes absolute the paths in an access file, whose lines are to be read from another.
+func anchored(file, text string) string {
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference.FindStringSubmatch(match)
+		if parts[1] == "" {
+			return match
+		}
+		return parts[1] + `"` + Beside(file, parts[2]+parts[3]) + `"`
+	})
+}
+
+// Configured reports whether the directory has failoverd's settings.
+func (i Instance) Configured() bool {
+	_, err := os.Stat(i.path(settingsFile))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Unconfigure removes failoverd's files, apart from those that the settings name.
+func (i Instance) Unconfigure(settings map[string]string) error {
+	named := slices.Collect(maps.Values(settings))
+	for _, name := range []string{
+		copyPrefix + "postgresql.conf", copyPrefix + "pg_hba.conf", copyPrefix + "pg_ident.conf", copyPrefix + "ca.pem",
+		caFile, hbaFile, identFile, settingsFile,
+	} {
+		if !slices.Contains(named, i.path(name)) {
+			if err := os.RemoveAll(i.path(name)); err != nil {
+				return err
+			}
+		}
+	}
+	return durable.SyncDir(i.DataDir)
+}
