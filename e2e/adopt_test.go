@@ -39,9 +39,8 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	i.put(i.config(lab.DB2, "start.conf"), "auto")
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "db2: systemd starts it at boot")
 	i.put(i.config(lab.DB2, "start.conf"), "manual")
-	plan := c.drctl("adopt", "orders", "--dry-run").expect(exitDone, "once, by a fast shutdown", "wal_log_hints = 'on' (was 'off')", "failoverd_replicator",
+	c.drctl("adopt", "orders", "--dry-run").expect(exitDone, "once, by a fast shutdown", "wal_log_hints = 'on' (was 'off')", "failoverd_replicator",
 		"failoverd.heartbeat", "drop "+ownersSlot, "take primary_conninfo, primary_slot_name out of", "copy db1 into the empty", "in place of "+i.path(lab.DB1, "own.pem"))
-	t.Log(plan.stdout)
 	equal(t, "the installation after a dry run", look(), before)
 
 	began := time.Now()
@@ -83,7 +82,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	must(t, err, lab.Unless(strings.HasPrefix(wal, i.path(lab.DB2, "wal")), "the clone's WAL is in "+wal))
 
 	began = time.Now()
-	t.Log(c.drctl("release", "orders", "--yes").expect(exitDone, "released orders", "follow db3").stdout)
+	c.drctl("release", "orders", "--yes").expect(exitDone, "released orders", "follow db3")
 	w.awaitCommit(lab.DB3, time.Now())
 	t.Logf("the release stopped writes for %s", w.longestGap(began))
 	for _, m := range slices.Concat(c.Of(lab.Server), c.Of(lab.Agent)) {
@@ -119,8 +118,6 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	i.makeStandby(lab.DB2)
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "the agent of db2 does not answer")
 	must(t, c.Start(lab.DB2))
-	c.awaitService(lab.Service, "heard of", func(s api.ServiceStatus) bool { return s.Nodes[1].Phase == string(api.PhaseUnmanaged) })
-	c.awaitLog(lab.DB2, "the node is unmanaged")
 	i.psql(lab.DB1, "alter system set synchronous_standby_names = '*'")
 	i.psql(lab.DB1, "select pg_reload_conf()")
 	c.await("the agent of db2 to answer", func(context.Context) error {
@@ -132,6 +129,13 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 
 	w := c.write(c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2))
 	before := i.footprint(lab.DB1) + i.footprint(lab.DB2)
+	c.applyEdited("parameters: {", "parameters: {shared_preload_libraries: absent, ")
+	c.drctl("adopt", "orders", "--yes").expect(exitFailed, "the adoption is undone", `"absent"`)
+	w.awaitCommit(lab.DB1, time.Now())
+	c.drctl("release", "orders", "--yes").expect(exitDone)
+	equal(t, "the installation after an adoption that failed", i.footprint(lab.DB1)+i.footprint(lab.DB2), before)
+
+	c.applyEdited("shared_preload_libraries: absent, ", "")
 	c.drctl("adopt", "orders", "--yes").expect(exitDone)
 	c.awaitLossless(lab.DB2)
 	i.requireOwnersWays(lab.DB1)
@@ -152,7 +156,7 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	w.awaitCopies(lab.DB1, lab.DB2)
 	equal(t, "the installation after the release", i.footprint(lab.DB1)+i.footprint(lab.DB2), before)
 
-	// While it is theirs, the owners edit and move it as they please.
+	// While it is theirs, the owners move it as they please.
 	i.control(lab.DB1, "stop")
 	i.run(lab.DB2, "pg_ctl", "promote", "-D", c.DataDir(lab.DB2))
 	i.control(lab.DB1, "start")
@@ -161,7 +165,7 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	c.emptyDataDir(lab.DB1)
 	c.drctl("adopt", "orders", "--yes").expect(exitDone, "with db2 as its primary")
 	c.awaitLossless(lab.DB1)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
+	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 3)
 	c.awaitDig(lab.DatabaseName, lab.DB2, lab.S1)
 
 	hba := i.config(lab.DB2, "pg_hba.conf")

@@ -33,6 +33,12 @@ func Postmaster(dataDir string) int {
 	return pid
 }
 
+// Demoted reports whether its owner has made the instance a standby.
+func (n Node) Demoted(control postgres.Control) bool {
+	_, err := os.Stat(n.Latch())
+	return (err == nil && Postmaster(n.DataDir) != 0) || (control.Stopped && control.Shutdown == 0)
+}
+
 // Stop asks the owner's server for a fast shutdown, and reports whether it ended within a moment.
 func (n Node) Stop(ctx context.Context) (stopped bool, err error) {
 	pid := Postmaster(n.DataDir)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -22,8 +20,11 @@ const custodyFormat = 1
 
 // custody is what the supervisor remembers while its database changes hands.
 type custody struct {
-	// prepared is the version of the assignment under which PostgreSQL was made ready to stop.
-	prepared uint64
+	// ready is closed once PostgreSQL has been made ready to stop for the change in epoch.
+	ready chan struct{}
+	epoch fencing.Epoch
+	// released tells that change's direction.
+	released bool
 }
 
 // custodyRecord is what only this node may know, since it can hold passwords.
@@ -83,6 +84,9 @@ func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err
 		return false, nil
 	case pending:
 		return s.take(ctx, p)
+	case p.Restored && p.Custody.Adopted != 0 && s.tenure.holds(p.Assignment):
+		err := s.admitToRestored(ctx, p)
+		return err != nil, err
 	case p.Epoch == 0:
 		if empty, err := d.Empty(); err != nil || empty {
 			return false, nil //nolint:nilerr // The usual look at the directory reports it.
@@ -107,86 +111,25 @@ func (s *supervisor) unmanaged(p pass) error {
 	return p.is(api.PhaseUnmanaged, "%s", detail)
 }
 
-// once reports whether PostgreSQL has yet to be made ready to stop.
-func (c *custody) once(p pass) bool {
-	first := c.prepared != p.Version
-	c.prepared = p.Version
-	return first
-}
-
-// take stops the owner's server and prepares its directory. The usual start follows in the same pass.
-func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error) {
-	record, err := s.loadCustody(p.Assignment)
-	holder := p.Holder == s.name
-	switch {
-	case err != nil || s.database.missing != nil:
-		return true, cmp.Or(err, s.database.missing)
-	case record.Failure != "":
-		return true, fmt.Errorf("the adoption is undone: %s; mend that, then run drctl release and drctl adopt", record.Failure)
-	case record.Taken, holder && !s.tenure.holds(p.Assignment):
-		return false, nil
-	case !holder && !p.Writing:
-		return true, p.is(api.PhaseWaiting, "waiting for %s to be adopted", p.Holder)
+// prepared runs, once and beside the supervisor, what makes a stop short, and
+// reports whether that has ended. A failure of it only makes the stop longer.
+func (c *custody) prepared(ctx context.Context, p pass, prepare func(context.Context)) bool {
+	if c.ready == nil || c.epoch != p.Epoch || c.released != p.Custody.Released {
+		ready := make(chan struct{})
+		*c = custody{ready, p.Epoch, p.Custody.Released}
+		go func() {
+			defer close(ready)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+			defer cancel()
+			prepare(ctx)
+		}()
 	}
-	node := s.database.adoptable(p.Assignment)
-	if control, err := node.Control(ctx); err != nil {
-		return true, err
-	} else if control.SystemID != p.SystemID {
-		return true, fmt.Errorf("%s no longer holds the database %s: %w", node.DataDir, p.SystemID, errForeign)
+	select {
+	case <-c.ready:
+		return true
+	case <-time.After(50 * time.Millisecond):
+		return false
 	}
-	gated := func(action func() error) error { return action() }
-	if holder {
-		s.tenure.setFit(p.Epoch)
-		gated = func(action func() error) error {
-			return s.tenure.withLease(p.Assignment, func(guard.Grant) error { return action() })
-		}
-	}
-	// All that can fail or be slow comes before the stop.
-	if err := cmp.Or(gated(func() error { return nil }), s.database.check(ctx, p.Assignment)); err != nil {
-		return true, err
-	}
-	node = s.database.adoptable(p.Assignment)
-	if record.Displaced == nil {
-		if record.Displaced, err = node.Displaced(); err != nil {
-			return true, err
-		}
-		if err := s.saveCustody(record); err != nil {
-			return true, err
-		}
-	}
-	_ = p.is(api.PhaseStopping, "stopping, to be adopted")
-	if s.custody.once(p) {
-		s.publish(p)
-		shortenStop(ctx, node.AsOwner())
-	}
-	if stopped, err := node.Stop(ctx); !stopped {
-		return true, err
-	}
-
-	// The cluster's changes must not interrupt what runs in single-user mode.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTimeout)
-	defer cancel()
-	failure := gated(func() error { return node.Take(ctx, record.Displaced, holder) })
-	if errors.Is(failure, errNoLease) {
-		return true, failure
-	} else if failure != nil {
-		overridden, err := node.Restore(adopt.Release{Displaced: record.Displaced})
-		if err == nil {
-			err = gated(func() error { return node.Start(ctx, overridden) })
-		}
-		record.Failure = errors.Join(failure, err).Error()
-		return true, errors.Join(failure, err, s.saveCustody(record))
-	}
-	record.Taken, s.mayStart = true, true
-	err = s.saveCustody(record)
-	return err != nil, err
-}
-
-// shortenStop takes a checkpoint if it can, which leaves the shutdown little to write.
-func shortenStop(ctx context.Context, instance postgres.Instance) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	_ = instance.Checkpoint(ctx)
 }
 
 func (r *reporter) custodyRoutes(mux *http.ServeMux) {

@@ -36,10 +36,15 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 		return true, err
 	}
 	if p.guarded != nil {
-		if s.custody.once(p) && holder && !s.stopping {
-			// Without it, only the last moments are missing from the backups.
-			_ = s.archiver.Flush(ctx)
-			shortenStop(ctx, d.Instance)
+		instance := d.Instance
+		// The archiver gets on only while the supervisor tends the primary.
+		if holder && !s.custody.prepared(ctx, p, func(ctx context.Context) {
+			_ = instance.Checkpoint(ctx)
+			if err := s.archiver.Flush(ctx); err != nil && p.Archiving != nil {
+				s.log.Warn("the backups lack the last WAL before the release", "error", err)
+			}
+		}) {
+			return false, nil
 		}
 		return true, s.stopGently(ctx, p, "stopping, to be released")
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // failurePatience is how long a node may fail before drctl stops waiting for it.
-const failurePatience = 5 * time.Second
+const failurePatience = 3 * time.Second
 
 // handover is one of the two ways in which a database changes hands.
 type handover struct {

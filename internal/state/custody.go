@@ -137,6 +137,7 @@ func (c HandOver) apply(e *edit) error {
 	}
 	if c.Released && c.Node == service.Holder {
 		service.Revoked, service.Sync = service.Epoch, api.Sync{}
+		service.Terms = []fencing.Terms{{Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames()}}
 		message += fmt.Sprintf(", and epoch %d has ended", service.Epoch)
 	}
 	e.put(c.Service, service)
