@@ -96,7 +96,8 @@ func (s *survey) identify(ctx context.Context) error {
 		return fmt.Errorf("%s is of PostgreSQL %s, and the programs in %s are not; set bin_dir, or for a standby use an empty data_dir", s.DataDir, version, s.BinDir)
 	}
 	if _, err := os.Stat(filepath.Join(s.DataDir, restore.MarkerFile)); err == nil {
-		return fmt.Errorf("%s is a restored copy that still has its isolated configuration", s.DataDir)
+		return fmt.Errorf("%s is a restored copy, which is kept isolated; stop it, move the files of failoverd.original into it, "+
+			"delete that directory and %s, and start it on the node's port", s.DataDir, restore.MarkerFile)
 	}
 	control, err := s.Control(ctx)
 	if err != nil {
