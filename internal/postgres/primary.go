@@ -13,9 +13,17 @@ import (
 
 // schema is all that failoverd creates in a database.
 const schema = `
-do $$ begin
+do $$ declare needed regprocedure; begin
 	if to_regrole('` + ReplicatorRole + `') is null then create role ` + ReplicatorRole + ` login replication; end if;
 	if to_regrole('` + ProbeRole + `') is null then create role ` + ProbeRole + ` login; end if;
+	-- What a rewind needs. The functions reach no file outside the data directory.
+	foreach needed in array array['pg_ls_dir(text, boolean, boolean)', 'pg_stat_file(text, boolean)',
+			'pg_read_binary_file(text)', 'pg_read_binary_file(text, bigint, bigint, boolean)'] loop
+		if not has_function_privilege('` + ReplicatorRole + `', needed, 'execute') then
+			execute format('grant execute on function %s to ` + ReplicatorRole + `', needed);
+		end if;
+	end loop;
+	if not pg_has_role('` + ReplicatorRole + `', 'pg_checkpoint', 'usage') then grant pg_checkpoint to ` + ReplicatorRole + `; end if;
 end $$;
 create schema if not exists failoverd;
 create table if not exists failoverd.heartbeat (

@@ -1,5 +1,92 @@
 package server
 
-import "net/http"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
 
-func (s *server) lostRoutes(*http.ServeMux) {}
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/policy"
+)
+
+// lossWait leaves time to answer when an agent does not.
+const lossWait = 3 * time.Second
+
+func (s *server) lostRoutes(mux *http.ServeMux) {
+	api.Handle(mux, api.RouteLost, s.lost)
+	api.Handle(mux, api.RouteLostTransactions, s.lostPart(api.RouteNodeLostTransactions))
+	api.Handle(mux, api.RouteLostRows, s.lostPart(api.RouteNodeLostRows))
+}
+
+// lost asks the agents for their accounts, since the state has only the sums.
+func (s *server) lost(ctx context.Context, r api.Request[api.Empty]) (api.Lost, error) {
+	if !s.current() {
+		return api.Lost{}, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+	}
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Lost{}, err
+	}
+	losses := make([]api.Loss, len(view.Losses))
+	var calls sync.WaitGroup
+	for i, summary := range view.Losses {
+		calls.Go(func() {
+			var err error
+			if losses[i], err = askAgent[api.Loss](ctx, s, summary.Node, api.RouteNodeLoss, api.LostPart{Fork: summary.Fork}, lossWait); err != nil {
+				losses[i] = api.Loss{LossSummary: summary, Unavailable: err.Error()}
+			}
+		})
+	}
+	calls.Wait()
+	return sumLosses(view, losses), nil
+}
+
+func sumLosses(view policy.View, losses []api.Loss) api.Lost {
+	lost := api.Lost{Service: view.Name, Complete: true, Unknown: []api.UnknownLoss{}, Losses: losses}
+	for i, loss := range losses {
+		// A standby that replayed past the fork has the first of its old primary's transactions.
+		for j, other := range losses {
+			sameLog := other.Fork == loss.Fork && (other.End.Timeline == loss.End.Timeline || other.Unavailable != "" || loss.Unavailable != "")
+			if sameLog && cmp.Or(other.Transactions-loss.Transactions, i-j) > 0 {
+				losses[i].Within = other.Node
+			}
+		}
+		if losses[i].Within == "" {
+			lost.Count += loss.Transactions
+		}
+		lost.Complete = lost.Complete && len(loss.Gaps) == 0 && loss.Unavailable == ""
+	}
+	for _, node := range view.Diverged {
+		report, heard := view.Report(node)
+		if slices.Contains(view.Abandoned, node) || (report.Loss != nil && view.Knows(*report.Loss)) {
+			continue
+		}
+		unknown := api.UnknownLoss{Node: node, Reason: "it is not back yet"}
+		if heard {
+			unknown.Reason = fmt.Sprintf("it is %s: %s", report.Phase, report.Detail)
+		}
+		lost.Unknown, lost.Complete = append(lost.Unknown, unknown), false
+	}
+	return lost
+}
+
+func (s *server) lostPart(route api.Route) handlerFunc[api.LostPart, []byte] {
+	return func(ctx context.Context, r api.Request[api.LostPart]) ([]byte, error) {
+		view, err := serviceView(s, r)
+		if err != nil {
+			return nil, err
+		}
+		if r.Body.Offset < 0 {
+			return nil, api.Errorf(api.CodeInvalid, "the offset is %d; expected a number of bytes", r.Body.Offset)
+		}
+		if !view.Knows(api.LossSummary{Node: r.Body.Node, Fork: r.Body.Fork}) {
+			return nil, api.Errorf(api.CodeNotFound, "%s has no loss of %.64q at %s", view.Name, r.Body.Node, r.Body.Fork)
+		}
+		data, err := askAgent[[]byte](ctx, s, r.Body.Node, route, r.Body, forwardWrite)
+		return data, final(err)
+	}
+}

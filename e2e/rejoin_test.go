@@ -1,0 +1,186 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+type lostReport struct {
+	api.Lost
+	Transactions []api.LostTransaction `json:"transactions"`
+}
+
+func (c cluster) lost() (report lostReport) {
+	c.t.Helper()
+	must(c.t, json.Unmarshal([]byte(c.drctl("lost", "orders", "--json").expect(exitDone).stdout), &report))
+	return report
+}
+
+// lostIDs are the ledger's writes among the rows that drctl lost exports.
+func (c cluster) lostIDs() ledger.Rows {
+	c.t.Helper()
+	ids := ledger.Rows{}
+	for line := range strings.Lines(c.drctl("lost", "orders", "--rows", "--dir", c.NodeDir("operator")).expect(exitDone).stdout) {
+		var row api.LostRow
+		must(c.t, json.Unmarshal([]byte(line), &row))
+		id, err := strconv.ParseInt(*row.Row["id"], 10, 64)
+		must(c.t, err)
+		ids[ledger.ID(id)] = true
+	}
+	return ids
+}
+
+func (c cluster) keptDirs(node lab.Member) int {
+	return len(postgres.Instance{DataDir: c.DataDir(node)}.KeptDirs())
+}
+
+// crashAt has a node's agent end at each step of a rejoin in turn. It calls
+// begin first, and afterwards kills the parts too and starts the agent again.
+func (c cluster) crashAt(node lab.Member, begin func(), parts []lab.Part, steps ...string) {
+	c.t.Helper()
+	for _, step := range steps {
+		must(c.t, os.WriteFile(filepath.Join(c.ScratchDir(), "rejoin-"+step), nil, 0o644))
+	}
+	begin()
+	for _, step := range steps {
+		c.await("the agent to crash at "+step, func(context.Context) error {
+			_, err := os.Stat(filepath.Join(c.ScratchDir(), "rejoin-"+step))
+			return lab.Unless(err != nil && !c.Running(node.Part(lab.Agent)), "it has not")
+		})
+		must(c.t, c.Kill(parts...), c.Start(node))
+	}
+}
+
+func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
+	needNamespaces(t)
+	c := start(t, lab.Options{})
+	c.drctl("lost", "orders").expect(exitDone, "No node of orders has reported")
+	c.drctl("lost", "nothing").expect(exitFailed, `no service "nothing"`)
+	c.sql(lab.DB1, "alter system set work_mem = '5MB'")
+	c.sql(lab.DB2, "alter system set work_mem = '6MB'")
+	w := c.writeEverywhere()
+	fault := time.Now()
+	must(t, c.Partition(lab.Home))
+	verdict := w.requireFailover(lab.DB1, lab.DB2, fault)
+	must(t, lab.Unless(len(verdict.Lost) > 0, "nothing was lost, so there is nothing to tell"))
+	c.drctl("lost", "orders").expect(exitDone, "Nothing is known yet of what committed only on db1: it is not back yet")
+	c.drctl("lost", "orders", "--rows").expect(exitFailed, "not all is known")
+
+	c.crashAt(lab.DB1, func() { must(t, c.Heal(lab.Home)) }, nil, "wal-saved", "rows-read", "rows-saved", "saved", "mending", "rewound")
+	c.awaitStreaming(lab.DB1)
+	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
+	w.stop()
+	equal(t, "directories kept after a rewind", c.keptDirs(lab.DB1), 0)
+	equal(t, "db1's own settings", c.sql(lab.DB1, "select current_setting('work_mem'), current_setting('cluster_name')"), "5MB|db1")
+
+	// A write whose answer never came may have committed too.
+	report, ids := c.lost(), c.lostIDs()
+	survivors, err := c.Rows(t.Context(), lab.DB2)
+	must(t, err)
+	equal(t, "lost commits that were not exported", len(verdict.Lost.Missing(ids)), 0)
+	unanswered := slices.DeleteFunc(w.book.Entries().On(lab.DB1.Name).Failed(), func(e ledger.Entry) bool { return !ids[e.ID] || survivors[e.ID] })
+	want := len(verdict.Lost) + len(unanswered)
+	t.Logf("the ledger lost %d commits, and %d that were not acknowledged; drctl lost counts %d", len(verdict.Lost), len(unanswered), report.Count)
+	equal(t, "the count, the list and the rows", [3]int{report.Count, len(report.Transactions), len(ids)}, [3]int{want, want, want})
+	equal(t, "complete", report.Complete, true)
+	t.Log(c.drctl("lost", "orders", "--limit", "3", "--dir", c.NodeDir("viewer")).expect(exitDone, fmt.Sprintf("tickets.ledger in postgres: %d inserted", want)).stdout)
+	c.drctl("lost", "orders", "--rows", "--dir", c.NodeDir("viewer")).expect(exitFailed, "viewer role may not")
+	c.awaitEvent(fmt.Sprintf("committed only on db1: %d", want))
+
+	// This time the host dies as the rewind ends, and at every step of keeping the data.
+	w = c.writeEverywhere()
+	w.requireFailover(lab.DB2, lab.DB1, c.killHostsWithLastWords(lab.DB2))
+	c.crashAt(lab.DB2, func() { must(t, c.Start(lab.DB2)) }, lab.Parts(lab.DB2), "rows-read", "rewind-ended", "leaving", "set-aside", "cloning")
+	c.awaitStreaming(lab.DB2)
+	c.awaitRows(lab.DB2, w.commits().On(lab.DB1.Name))
+	equal(t, "directories kept after a broken rewind", c.keptDirs(lab.DB2), 1)
+	equal(t, "db2's own settings", c.sql(lab.DB2, "select current_setting('work_mem'), current_setting('cluster_name')"), "6MB|db2")
+	c.drctl("lost", "orders").expect(exitDone, "public.last_words", c.DataDir(lab.DB2)+".kept-")
+}
+
+// killHostsWithLastWords kills a primary that has a commit which it has not sent.
+func (c cluster) killHostsWithLastWords(node lab.Member) time.Time {
+	c.t.Helper()
+	must(c.t, c.backend(node, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
+	c.sql(node, "create table last_words as select 1 as id")
+	return c.killHosts(node)
+}
+
+func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
+	c := start(t, lab.Options{Durability: config.SyncStrict, Postgres: postgres18(t)})
+	c.awaitLossless(lab.DB2)
+	must(t, c.backend(lab.DB1, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
+	conn, err := c.Connect(t.Context(), lab.DB1)
+	must(t, err)
+	defer conn.Close(t.Context())
+	answer := conn.PgConn().Exec(t.Context(), "insert into ledger values (7)")
+	c.await("the commit to wait", func(context.Context) error {
+		return lab.Unless(c.sql(lab.DB1, "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep' and query ~ 'ledger'") == "t", "it does not")
+	})
+	must(t, answer.Close())
+	c.killHosts(lab.DB1)
+	c.awaitService(lab.Service, "on db2", func(s api.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
+
+	// A pause leaves the old primary as it is.
+	c.drctl("pause", "orders", "--yes").expect(exitDone)
+	must(t, c.Start(lab.DB1))
+	c.awaitService(lab.Service, "holding db1 back", func(s api.ServiceStatus) bool {
+		return s.Nodes[0].Phase == string(api.PhaseStopped) && strings.Contains(s.Nodes[0].Detail, "paused")
+	})
+	c.drctl("resume", "orders", "--yes").expect(exitDone)
+	c.awaitLossless(lab.DB1)
+	equal(t, "lost transactions", len(c.lost().Transactions), 1)
+	equal(t, "the cancelled commit is among the rows", c.lostIDs()[7], true)
+	equal(t, "rows on db1", c.sql(lab.DB1, "select count(*) from ledger"), "0")
+	equal(t, "directories kept after a rewind", c.keptDirs(lab.DB1), 0)
+}
+
+// recycleWAL has a primary write and remove enough segments to pass the cap on its slots.
+func (c cluster) recycleWAL(node lab.Member) {
+	c.t.Helper()
+	first := c.sql(node, "select pg_walfile_name(pg_current_wal_lsn())")
+	c.await("the log to be recycled", func(context.Context) error {
+		c.sql(node, "select pg_logical_emit_message(false, 'filler', ''), pg_switch_wal(); checkpoint")
+		return lab.Unless(c.sql(node, fmt.Sprintf("select count(*) from pg_ls_waldir() where name = '%s'", first)) == "0", first+" is still there")
+	})
+}
+
+func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
+	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
+		return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 0, max_slot_wal_keep_size: 32MB, ", 1)
+	}})
+	w := c.writeEverywhere()
+	c.killHosts(lab.DB2)
+	c.recycleWAL(lab.DB1)
+	must(t, c.Start(lab.DB2))
+	c.awaitLog(lab.DB2, "db1 no longer has the log")
+	c.awaitStreaming(lab.DB2)
+	w.awaitCopies(lab.DB2)
+	equal(t, "directories that the standby keeps", c.keptDirs(lab.DB2), 1)
+
+	// The rewind itself works, but the log that follows the fork is gone.
+	w.requireFailover(lab.DB1, lab.DB2, c.killHostsWithLastWords(lab.DB1))
+	c.recycleWAL(lab.DB2)
+	must(t, c.Start(lab.DB1))
+	c.awaitStreaming(lab.DB1)
+	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
+	equal(t, "directories that the old primary keeps", c.keptDirs(lab.DB1), 1)
+	c.drctl("lost", "orders", "--rows").expect(exitDone, "public.last_words")
+}

@@ -1,0 +1,5 @@
+//go:build !failpoints
+
+package agent
+
+func rejoinFailpoint(string) {}

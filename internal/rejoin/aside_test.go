@@ -1,0 +1,61 @@
+package rejoin
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+func TestKeptDirectoryTakesItsTablespaceAndLogAlongAndStillStarts(t *testing.T) {
+	dir := pgtest.TempDir(t)
+	log, space, link := filepath.Join(dir, "log"), filepath.Join(dir, "space"), filepath.Join(dir, "link")
+	server := pgtest.Init(t, "--waldir", log)
+	must(t, os.MkdirAll(filepath.Join(space, "PG_9_another"), 0o700), os.Symlink(server.DataDir, link))
+	server.Start()
+	server.Exec(fmt.Sprintf("create tablespace space location '%s'", space), "create table seats tablespace space as select 7 as id")
+	server.Kill()
+	instance, now := postgres.Instance{DataDir: link}, time.Now()
+
+	// The first try fails after the tablespace has moved, and the second is later.
+	must(t, os.Chmod(log, 0o500))
+	if _, err := instance.SetAside(now); err == nil {
+		t.Fatal("the log moved out of a directory that cannot be written")
+	}
+	must(t, os.Chmod(log, 0o700))
+	kept, err := instance.SetAside(now.Add(time.Hour))
+	must(t, err)
+	equal(t, "the kept directory", kept, instance.KeptDir(now))
+	again, err := instance.SetAside(now)
+	must(t, err)
+	equal(t, "what a repetition keeps", again, "")
+	for dir, want := range map[string]int{link: 0, log: 0, space: 1} {
+		entries, err := os.ReadDir(dir)
+		must(t, err)
+		equal(t, "entries left in "+dir, len(entries), want)
+	}
+
+	must(t, os.Rename(kept, instance.RestoredDir(2)), instance.TakeOver(instance.RestoredDir(2)))
+	server.Start()
+	equal(t, "the row in the tablespace", pgtest.Value[int](server, "select id from seats"), 7)
+}
+
+func TestDataThatCannotBeKeptIsLeftWithAReason(t *testing.T) {
+	parent := pgtest.TempDir(t)
+	instance := postgres.Instance{DataDir: filepath.Join(parent, "data")}
+	must(t, os.MkdirAll(filepath.Join(instance.DataDir, "base"), 0o700), os.Chmod(parent, 0o500))
+	_, err := instance.SetAside(time.Now())
+	must(t, os.Chmod(parent, 0o700))
+	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "the agent may not write to "+parent), true)
+	entries, _ := os.ReadDir(instance.DataDir)
+	equal(t, "entries", len(entries), 1)
+
+	// This only looks.
+	err = postgres.Instance{DataDir: "/proc"}.CanSetAside()
+	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "/proc is a mount point"), true)
+}

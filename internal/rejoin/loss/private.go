@@ -1,0 +1,154 @@
+package loss
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const (
+	// privatePort only names a socket, by which nothing else looks for the instance.
+	privatePort = 1
+	// idlePatience is how long a server that has replayed all its log gets to open.
+	idlePatience = 5 * time.Second
+	// replayPatience bounds a recovery.
+	replayPatience = 6 * time.Hour
+)
+
+// private is a read-only start of a data directory that only this process can
+// reach, and that reaches nothing.
+type private struct {
+	socketDir string
+	cmd       *exec.Cmd
+	exited    chan struct{}
+	logFile   string
+}
+
+// privateSettings go on the command line, where they win over postgresql.auto.conf.
+func privateSettings(i postgres.Instance, dir string, timeline wal.Timeline) map[string]string {
+	slots, _ := os.ReadDir(filepath.Join(i.DataDir, "pg_replslot"))
+	settings := map[string]string{
+		"listen_addresses": "", "port": strconv.Itoa(privatePort), "ssl": "off",
+		"unix_socket_directories": `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`, "unix_socket_permissions": "0700", "unix_socket_group": "",
+		"hba_file": filepath.Join(dir, "hba"), "ident_file": filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
+
+		"archive_mode": "off", "restore_command": "", "archive_cleanup_command": "", "recovery_end_command": "",
+		"primary_conninfo": "", "primary_slot_name": "", "max_logical_replication_workers": "0",
+		"shared_preload_libraries": "", "session_preload_libraries": "", "local_preload_libraries": "",
+
+		"hot_standby": "on", "recovery_target_timeline": strconv.Itoa(int(timeline)), "recovery_target_action": "shutdown", "recovery_min_apply_delay": "0",
+		// No log is recycled, and reading changes no page behind the back of pg_rewind.
+		"wal_keep_size": "1000TB", "wal_log_hints": "on",
+		"wal_level": "logical", "max_replication_slots": strconv.Itoa(len(slots) + 256),
+
+		"shared_buffers": "64MB", "huge_pages": "off", "dynamic_shared_memory_type": "mmap", "max_parallel_workers_per_gather": "0",
+		"logging_collector": "off", "log_destination": "stderr", "log_min_messages": "warning", "lc_messages": "C",
+	}
+	text, _ := os.ReadFile(filepath.Join(i.DataDir, "PG_VERSION"))
+	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	if version < 16 {
+		settings["promote_trigger_file"] = ""
+	}
+	if version >= 17 {
+		settings["sync_replication_slots"], settings["event_triggers"], settings["summarize_wal"] = "off", "off", "off"
+	}
+	if version >= 18 {
+		settings["max_active_replication_origins"] = "256"
+	}
+	return settings
+}
+
+// startPrivate starts a stopped instance with its own few files in dir.
+func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline wal.Timeline) (*private, error) {
+	i.ConfigFile = filepath.Join(dir, "empty")
+	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
+		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+postgres.Superuser+" trust\n"), 0o600)); err != nil {
+		return nil, err
+	}
+	limits, err := i.LimitArgs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	args := append(i.Args(), limits...)
+	for name, value := range privateSettings(i, dir, timeline) {
+		args = append(args, "-c", name+"="+value)
+	}
+	p := &private{socketDir: i.SocketDir, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	log, err := os.Create(p.logFile)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	p.cmd = postgres.Command(ctx, i.BinDir, "postgres", args...)
+	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGQUIT) }
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.exited)
+		_ = p.cmd.Wait() // Its log and its control file say how it ended.
+	}()
+	return p, nil
+}
+
+// stop ends the server cleanly, which pg_rewind needs.
+func (p *private) stop() {
+	_ = p.cmd.Process.Signal(syscall.SIGINT) // It may have ended.
+	<-p.exited
+}
+
+func (p *private) connect(ctx context.Context, database string) (*pgx.Conn, error) {
+	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any connect_timeout=30")
+	if err != nil {
+		return nil, err
+	}
+	settings.Host, settings.Port, settings.Fallbacks = p.socketDir, privatePort, nil
+	settings.User, settings.Database = postgres.Superuser, database
+	settings.RuntimeParams = map[string]string{
+		"search_path": "pg_catalog", "role": "none", "statement_timeout": "0", "idle_session_timeout": "0", "default_transaction_isolation": "read committed",
+		// A transaction that the crash cut short holds its locks for good.
+		"lock_timeout": "1s", "enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_custom_plan",
+		"client_encoding": "UTF8", "DateStyle": "ISO", "IntervalStyle": "postgres", "TimeZone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
+	}
+	return pgx.ConnectConfig(ctx, settings)
+}
+
+// await returns a connection once the server has replayed up to end.
+func (p *private) await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
+	for deadline, idle := time.Now().Add(replayPatience), false; ; {
+		conn, err := p.connect(ctx, postgres.Database)
+		if err == nil {
+			var done bool
+			if err = conn.QueryRow(ctx, `select pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, end.String()).Scan(&done); done {
+				return conn, nil
+			}
+			err = errors.Join(cmp.Or(err, fmt.Errorf("it has not replayed up to %s", end)), conn.Close(ctx))
+		}
+		if log, _ := os.ReadFile(p.logFile); !idle && (bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
+			deadline, idle = time.Now().Add(idlePatience), true
+		}
+		if time.Now().After(deadline) {
+			return nil, err
+		}
+		select {
+		case <-p.exited:
+			return nil, fmt.Errorf("PostgreSQL stopped: %s", postgres.LastComplaint(p.logFile))
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
