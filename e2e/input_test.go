@@ -76,7 +76,7 @@ func refuseOversizedRequest(c cluster) {
 
 func refuseWrongFile(c cluster) {
 	file := c.editedTopology("rto: 1m", "rto: 60", "sao-paulo: {jurisdiction", "sao-paulo: {jurisdictoin")
-	c.drctl("apply", "-f", file, "--yes").expect(exitUsage, file+":4:", "jurisdictoin", file+":19:", "60")
+	c.drctl("apply", "-f", file, "--yes").expect(exitUsage, file+":4:", "jurisdictoin", file+":18:", "60")
 }
 
 func TestPortInUseIsNamed(t *testing.T) {

@@ -127,6 +127,8 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	loops.Go(func() error { return api.Serve(ctx, requests, s.handler()) })
 	s.log.Info("the server is running", "address", s.dir.Address, "cluster", s.dir.Cluster)
 
+	// A server whose certificate has expired cannot join until it has signed another.
+	spawn(s.keepCredentials)
 	form, err := joining.awaitCluster(ctx)
 	if err != nil {
 		return err
@@ -143,7 +145,6 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
 	spawn(s.keepSnapshot)
 	spawn(s.keepClock)
-	spawn(s.keepCredentials)
 
 	member, err := joining.finish(ctx)
 	if err != nil {
