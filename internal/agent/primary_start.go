@@ -61,7 +61,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 		s.primary.asked = 0
 		if control.Timeline < p.Lineage.Current() {
 			// It starts as a standby, and is promoted from there.
-			if err := s.database.ForgetTimeline(control.Timeline, p.Lineage.Current()); err != nil {
+			if err := s.database.ForgetTimeline(p.Lineage.Current()); err != nil {
 				return err
 			}
 		} else if err := s.database.ClearLatch(); err != nil {

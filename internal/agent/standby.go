@@ -95,6 +95,9 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	if _, err := s.database.configure(ctx, p.Assignment); err != nil {
 		return err
 	}
+	if err := s.database.DropReservations(); err != nil {
+		return err
+	}
 	if err := s.database.start(ctx, s.guard, guard.Grant{Deadline: fencing.Forever}); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,18 +120,33 @@ func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
 }
 
 // ForgetTimeline removes what an interrupted promotion left: the next timeline's
-// files, and the reservations, which recovery would try to follow. The instance
-// must be stopped and its control file on the current timeline, which shows
-// that nothing was ever committed on the next.
-func (i Instance) ForgetTimeline(current, next wal.Timeline) error {
+// files, and its reservations. The instance must be stopped and its control file
+// on an earlier timeline, which shows that nothing was ever committed on the next.
+func (i Instance) ForgetTimeline(next wal.Timeline) error {
 	entries, err := os.ReadDir(i.path("pg_wal"))
 	for _, entry := range entries {
-		reservation := false
-		if info, err := entry.Info(); err == nil && info.Size() == 0 {
-			reservation = strings.HasSuffix(entry.Name(), ".history") && entry.Name() > current.HistoryFile()
-		}
-		if reservation || strings.HasPrefix(entry.Name(), fmt.Sprintf("%08X", uint32(next))) {
+		if strings.HasPrefix(entry.Name(), fmt.Sprintf("%08X", uint32(next))) {
 			err = errors.Join(err, os.Remove(i.path("pg_wal", entry.Name())))
+		}
+	}
+	return errors.Join(err, i.DropReservations())
+}
+
+// DropReservations removes from a stopped instance the empty history files that
+// no timeline comes after, since recovery would try to follow the last one and
+// fail. The others stay: without them it would not find the log beyond the gap,
+// of which a standby's control file may know nothing yet.
+func (i Instance) DropReservations() error {
+	entries, err := os.ReadDir(i.path("pg_wal"))
+	for _, entry := range slices.Backward(entries) {
+		if !strings.HasSuffix(entry.Name(), ".history") {
+			continue
+		}
+		if info, err := entry.Info(); err != nil || info.Size() > 0 {
+			return err
+		}
+		if err := os.Remove(i.path("pg_wal", entry.Name())); err != nil {
+			return err
 		}
 	}
 	return err
