@@ -235,7 +235,7 @@ func (n Node) ownLineage(control postgres.Control) (wal.Lineage, error) {
 	}
 	if len(segments) > 0 {
 		number, _ := strconv.ParseUint(segments[len(segments)-1][:8], 16, 32)
-		if newest := wal.Timeline(number); newest > control.Timeline && !n.Lineage.Contains(wal.Position{Timeline: newest}) {
+		if newest := wal.Timeline(number); newest > control.Timeline && newest != n.Lineage.Current() {
 			if lineage, err := n.Instance.Lineage(newest); err == nil && lineage.Contains(control.Redo) {
 				return lineage, nil
 			}

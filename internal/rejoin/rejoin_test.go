@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -154,4 +155,25 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 			equal(t, "its own setting", pgtest.Value[string](p.old, "show work_mem"), "5MB")
 		})
 	}
+}
+
+func TestStandbyWhoseControlFileLagsATimelineHasItsLossSaved(t *testing.T) {
+	p := newPair(t, "bgwriter_lru_maxpages = 0", "wal_retrieve_retry_interval = 100ms")
+	ahead := p.old.Standby()
+	p.old.Stop()
+	p.promote()
+	ahead.Exec(fmt.Sprintf("alter system set primary_conninfo = '%s'", p.next.DSN("postgres")), "select pg_reload_conf()")
+	second := p.next
+	p.next = second.Standby()
+	p.next.Exec("select pg_promote()")
+	second.Exec("create table seats as select 1 as id")
+	ahead.Await("select to_regclass('seats') is not null")
+	ahead.Kill()
+
+	var err error
+	p.Instance.DataDir, p.Primary = ahead.DataDir, p.next.DSN("postgres")+" user="+postgres.ReplicatorRole
+	p.Lineage, err = postgres.Instance{DataDir: p.next.DataDir}.Lineage(3)
+	must(t, err)
+	_, report := p.settle()
+	equal(t, "the fork's timeline, transactions, rows", fmt.Sprint(report.Fork.Timeline, report.Transactions, report.Rows), "2 1 1")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestInterruptedPromotionKeepsWhatCameAfterAGapInTheTimelines(t *testing.T) {
-	first := pgtest.Start(t, "bgwriter_lru_maxpages = 0")
+	first := pgtest.Start(t, "bgwriter_lru_maxpages = 0", "wal_retrieve_retry_interval = 100ms")
 	second, third := first.Standby(), first.Standby()
 	first.Stop()
 	must(t, postgres.Instance{DataDir: second.DataDir}.ReserveTimeline(1, 3))
