@@ -90,6 +90,13 @@ func (n Node) Step(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	if saved && report.End.Timeline != own.Current() {
+		// The node has left the history at this very place before, and has written on another timeline since.
+		if err := n.Losses.SetAside(fork, time.Now()); err != nil {
+			return Outcome{}, err
+		}
+		saved = false
+	}
 	if !saved {
 		n.Doing("saving what it has written since " + fork.String())
 		if report, err = n.Losses.Save(ctx, loss.Diverged{

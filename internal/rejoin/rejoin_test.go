@@ -3,6 +3,7 @@ package rejoin
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/pgtest"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/rejoin/walscan"
@@ -176,4 +179,18 @@ func TestStandbyWhoseControlFileLagsATimelineHasItsLossSaved(t *testing.T) {
 	must(t, err)
 	_, report := p.settle()
 	equal(t, "the fork's timeline, transactions, rows", fmt.Sprint(report.Fork.Timeline, report.Transactions, report.Rows), "2 1 1")
+}
+
+func TestEarlierLossAtTheSameForkDoesNotStandInForALaterOne(t *testing.T) {
+	p := newPair(t)
+	p.fork()
+	p.old.Exec("create table seats as select 1 as id")
+	p.old.Kill()
+	fork := wal.Position{Timeline: 1, LSN: p.Lineage[1].LSN}
+	earlier := api.Loss{LossSummary: api.LossSummary{Fork: fork}, End: wal.Position{Timeline: 7, LSN: fork.LSN + 8}}
+	must(t, os.MkdirAll(p.Losses.Dir(fork), 0o700), durable.Save(filepath.Join(p.Losses.Dir(fork), "report.json"), 1, earlier))
+	_, report := p.settle()
+	equal(t, "transactions, rows", fmt.Sprint(report.Transactions, report.Rows), "1 1")
+	kept, _ := filepath.Glob(p.Losses.Dir(fork) + ".kept-*/report.json")
+	equal(t, "earlier reports that are kept", len(kept), 1)
 }

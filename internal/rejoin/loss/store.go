@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -51,6 +52,11 @@ func (s Store) Report(fork wal.Position) (api.Loss, bool, error) {
 
 func (s Store) put(report api.Loss) error {
 	return durable.Save(filepath.Join(s.Dir(report.Fork), reportFile), format, report)
+}
+
+// SetAside keeps a loss under another name, to make room for a new one at the same fork.
+func (s Store) SetAside(fork wal.Position, now time.Time) error {
+	return cmp.Or(os.Rename(s.Dir(fork), s.Dir(fork)+".kept-"+now.UTC().Format("20060102-150405")), durable.SyncDir(string(s)))
 }
 
 // NoteKept adds to a report where the data directory went.
