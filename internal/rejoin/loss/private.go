@@ -33,6 +33,7 @@ const (
 // reach, and that reaches nothing.
 type private struct {
 	socketDir string
+	user      string
 	cmd       *exec.Cmd
 	exited    chan struct{}
 	logFile   string
@@ -74,9 +75,9 @@ func privateSettings(i postgres.Instance, dir string, timeline wal.Timeline) map
 
 // startPrivate starts a stopped instance with its own few files in dir.
 func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline wal.Timeline) (*private, error) {
-	i.ConfigFile = filepath.Join(dir, "empty")
+	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, postgres.Superuser)
 	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
-		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+postgres.Superuser+" trust\n"), 0o600)); err != nil {
+		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+" trust\n"), 0o600)); err != nil {
 		return nil, err
 	}
 	limits, err := i.LimitArgs(ctx)
@@ -87,7 +88,7 @@ func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline
 	for name, value := range privateSettings(i, dir, timeline) {
 		args = append(args, "-c", name+"="+value)
 	}
-	p := &private{socketDir: i.SocketDir, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	p := &private{socketDir: i.SocketDir, user: i.User, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (p *private) connect(ctx context.Context, database string) (*pgx.Conn, erro
 		return nil, err
 	}
 	settings.Host, settings.Port, settings.Fallbacks = p.socketDir, privatePort, nil
-	settings.User, settings.Database = postgres.Superuser, database
+	settings.User, settings.Database = p.user, database
 	settings.RuntimeParams = map[string]string{
 		"search_path": "pg_catalog", "role": "none", "statement_timeout": "0", "idle_session_timeout": "0", "default_transaction_isolation": "read committed",
 		// A transaction that the crash cut short holds its locks for good.
