@@ -6,11 +6,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/failoverd/failoverd/backup/restore"
-	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -36,8 +34,5 @@ func (s *supervisor) takeRestored(ctx context.Context, p pass) error {
 		return err
 	}
 	s.log.Info("the restored copy replaces the data", "kept", kept)
-	if err := os.Rename(restored, s.database.DataDir); err != nil {
-		return err
-	}
-	return durable.SyncDir(filepath.Dir(restored))
+	return s.database.TakeOver(restored)
 }
