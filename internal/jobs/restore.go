@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,15 +15,22 @@ import (
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
+var errTablespaces = errors.New("a database with tablespaces cannot be replaced in place; use drctl restore --into, and adopt the copy")
+
 // restore makes, beside the node's data, the copy that is to replace it, and returns its history.
 func (t *task) restore(ctx context.Context, key backup.Key) (wal.Lineage, error) {
-	restored := postgres.Instance{DataDir: postgres.Instance{DataDir: t.DataDir}.RestoredDir(t.Timeline)}
+	live := postgres.Instance{DataDir: t.DataDir}
+	restored := postgres.Instance{DataDir: live.RestoredDir(t.Timeline)}
+	// The exchange comes after the fence, when there is no way back.
+	if err := live.CanSetAside(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	// The timeline is this run's own, so whatever is there is an earlier attempt's.
 	if _, err := os.Stat(filepath.Join(restored.DataDir, "PG_VERSION")); err == nil {
-		return restored.Lineage(t.Timeline)
+		return t.acceptCopy(restored)
 	}
-	if spaces, _ := os.ReadDir(filepath.Join(t.DataDir, "pg_tblspc")); len(spaces) > 0 {
-		return nil, errors.New("a database with tablespaces cannot be replaced in place; use drctl restore --into, and adopt the copy")
+	if hasTablespaces(live) {
+		return nil, errTablespaces
 	}
 	var err error
 	if len(t.Key) > 0 {
@@ -47,5 +55,19 @@ func (t *task) restore(ctx context.Context, key backup.Key) (wal.Lineage, error)
 	}); err != nil {
 		return nil, err
 	}
+	return t.acceptCopy(restored)
+}
+
+// acceptCopy refuses the tablespaces that the live data no longer has. A restore
+// puts them inside the data directory, where no standby would start with them.
+func (t *task) acceptCopy(restored postgres.Instance) (wal.Lineage, error) {
+	if hasTablespaces(restored) {
+		return nil, errTablespaces
+	}
 	return restored.Lineage(t.Timeline)
+}
+
+func hasTablespaces(instance postgres.Instance) bool {
+	spaces, _ := os.ReadDir(filepath.Join(instance.DataDir, "pg_tblspc"))
+	return len(spaces) > 0
 }
