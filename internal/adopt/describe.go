@@ -30,7 +30,7 @@ func (s *survey) describe(ctx context.Context) error {
 		}
 	}
 	if s.Waits {
-		ours["synchronous_commit"] = cmp.Or(ours["synchronous_commit"], "on")
+		ours["synchronous_commit"] = postgres.WaitingCommit(ours["synchronous_commit"])
 		delete(ours, "synchronous_standby_names")
 		s.change(api.ChangeSetting, "synchronous_standby_names: the standby that the cluster chooses, once one streams")
 	}

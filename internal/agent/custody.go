@@ -103,7 +103,7 @@ func (s *supervisor) unmanaged(p pass) error {
 	s.tenure.setFit(0)
 	d := &s.database
 	d.disconnect()
-	d.rejected, d.checked, d.badLines, d.pending, d.slots = nil, nil, nil, nil, nil
+	d.rejected, d.checked, d.badLines, d.pending, d.slots, d.unwaiting = nil, nil, nil, nil, nil, ""
 	detail := "PostgreSQL runs"
 	if adopt.Postmaster(d.DataDir) == 0 {
 		detail = "PostgreSQL is stopped"

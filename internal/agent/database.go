@@ -52,6 +52,8 @@ type database struct {
 	badLines, pending []string
 	slots             []api.Slot
 	followers         []config.MemberName
+	// unwaiting is a file that keeps a primary's commits from waiting for its standby.
+	unwaiting string
 }
 
 func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "postgres.log") }
@@ -184,6 +186,9 @@ func (d *database) warning() string {
 	if err := cmp.Or(d.missing, d.trouble); err != nil {
 		warnings = append(warnings, err.Error())
 	}
+	if d.unwaiting != "" {
+		warnings = append(warnings, "commits wait for no standby until synchronous_commit is taken out of "+d.unwaiting)
+	}
 	for _, list := range []struct {
 		what  string
 		items []string
@@ -218,7 +223,7 @@ func (d *database) complaint() string {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	d.started, d.configured, d.pending, d.trouble = guard.Now(), 0, nil, nil
+	d.started, d.configured, d.pending, d.trouble, d.unwaiting = guard.Now(), 0, nil, nil, ""
 	limits, err := d.LimitArgs(ctx)
 	if err != nil {
 		return err

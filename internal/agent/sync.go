@@ -52,6 +52,7 @@ type follower struct {
 func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	syncsSlots := s.database.SyncsSlots(p.Database.Parameters)
 	if !p.Database.Durability.Waits() && !syncsSlots {
+		s.database.unwaiting = ""
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -60,13 +61,16 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkCommitsWait(ctx, p); err != nil {
+		return err
+	}
 	f, now, end := &s.primary.following, guard.Now(), p.found.Position.LSN
 	if f.standbys == nil || f.version != p.Sync.Version {
 		*f = following{standbys: map[config.MemberName]follower{}, version: p.Sync.Version, since: now}
 	} else if s.primary.well == 0 {
 		f.since = now // The standbys could not connect while it was down.
 	}
-	report, inEffect := api.SyncReport{Version: p.Sync.Version}, p.Sync.Node != "" && setting == awaited(p.Assignment)
+	report, inEffect := api.SyncReport{Version: p.Sync.Version}, p.Sync.Node != "" && setting == awaited(p.Assignment) && s.database.unwaiting == ""
 	for _, sender := range senders {
 		// A sender that has not read the new setting yet could still release commits.
 		inEffect = inEffect && (sender.Node == p.Sync.Node || !sender.Awaited)
@@ -91,6 +95,23 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 		s.database.followers, s.database.configured = followers, 0
 	}
 	return nil
+}
+
+// checkCommitsWait looks for a setting, such as one by ALTER SYSTEM, that wins
+// over the agent's and has every client's commits return at once.
+func (s *supervisor) checkCommitsWait(ctx context.Context, p pass) (err error) {
+	var file string
+	if p.Sync.Node != "" {
+		file, err = s.database.session.Unwaiting(ctx)
+	}
+	if err == nil && file == "" && s.database.unwaiting != "" {
+		// The server may not have read the file since it was mended.
+		err = s.database.session.Reload(ctx)
+	}
+	if err == nil {
+		s.database.unwaiting = file
+	}
+	return err
 }
 
 // prove reports whether the synchronous standby has every acknowledged commit.

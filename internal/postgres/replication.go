@@ -3,6 +3,9 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,6 +17,27 @@ import (
 // node. With none, they wait until there is one.
 func Awaiting(node config.MemberName) string {
 	return `"` + cmp.Or(string(node), "a standby to come") + `"`
+}
+
+// WaitingCommit returns a value of synchronous_commit if it has commits wait for
+// a standby's disk, and otherwise one that does.
+func WaitingCommit(value string) string {
+	if slices.Contains([]string{"on", "true", "yes", "1", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
+		return value
+	}
+	return "on"
+}
+
+// Unwaiting names the file whose synchronous_commit keeps commits from waiting
+// for a standby, or nothing. The session's own value hides the server's.
+func (s *Session) Unwaiting(ctx context.Context) (file string, err error) {
+	var value string
+	err = s.conn.QueryRow(ctx, `select sourcefile, setting from pg_file_settings
+		where lower(name) = 'synchronous_commit' order by seqno desc limit 1`).Scan(&file, &value)
+	if errors.Is(err, pgx.ErrNoRows) || (err == nil && WaitingCommit(value) == value) {
+		return "", nil
+	}
+	return file, err
 }
 
 // Sender is a standby's connection, as its primary sees it.

@@ -190,7 +190,7 @@ func (i Instance) Parameters(s Settings) map[string]string {
 		values[strings.ToLower(name)] = value
 	}
 	if s.Synchronous != "" {
-		values["synchronous_standby_names"], values["synchronous_commit"] = s.Synchronous, cmp.Or(values["synchronous_commit"], "on")
+		values["synchronous_standby_names"], values["synchronous_commit"] = s.Synchronous, WaitingCommit(values["synchronous_commit"])
 	}
 	if more := values["unix_socket_directories"]; more != "" && !strings.Contains(","+sockets+",", ","+more+",") {
 		sockets += "," + more
