@@ -19,6 +19,7 @@ import (
 func (s *survey) describe(ctx context.Context) error {
 	if s.found.Primary {
 		s.change(api.ChangeRestart, "once, by a fast shutdown; writes stop meanwhile")
+		s.change(api.ChangeRole, "grant to %s, for pg_rewind: %s", postgres.ReplicatorRole, postgres.RewindRights)
 	} else {
 		s.change(api.ChangeRestart, "once, by a fast shutdown, after the primary")
 		s.change(api.ChangeSetting, "primary_conninfo and primary_slot_name: follow the primary as %s, through %s", postgres.ReplicatorRole, postgres.SlotName(s.Settings.Node))

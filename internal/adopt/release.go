@@ -102,6 +102,9 @@ func (n Node) SurveyRelease(displaced map[string]string) (api.Survey, error) {
 	s.checkWritable(hba)
 	s.change(api.ChangeRestart, "once, by a fast shutdown and pg_ctl start")
 	s.change(api.ChangeFile, "remove failoverd's files, and its line in %s", n.MainFile())
+	if n.primary() {
+		s.change(api.ChangeRole, "revoke from %s: %s", postgres.ReplicatorRole, postgres.RewindRights)
+	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		s.change(api.ChangeSetting, "keep %s = '%s'", name, kept[name])
 	}
@@ -123,7 +126,7 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 		roles = append(roles, postgres.ReplicatorRole)
 	} else {
 		statements = append(statements, ifRole(postgres.ReplicatorRole, "null", "create role "+postgres.ReplicatorRole+" login replication"),
-			"alter role "+postgres.ReplicatorRole+" password "+literal(r.Password))
+			"alter role "+postgres.ReplicatorRole+" password "+literal(r.Password), postgres.RevokeRewindRights)
 	}
 	have := n.list("pg_replslot")
 	for node, slot := range r.Slots {

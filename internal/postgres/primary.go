@@ -11,14 +11,24 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
+// rewindFunctions are those that a rewind needs. They reach no file outside the data directory.
+const rewindFunctions = `array['pg_ls_dir(text, boolean, boolean)', 'pg_stat_file(text, boolean)', ` +
+	`'pg_read_binary_file(text)', 'pg_read_binary_file(text, bigint, bigint, boolean)']`
+
+// RewindRights says in words what [ReplicatorRole] is granted, and RevokeRewindRights, of one line, takes it back.
+const (
+	RewindRights       = "pg_checkpoint, and execute on pg_ls_dir, pg_stat_file and both pg_read_binary_file, which read any file of the data directory"
+	RevokeRewindRights = `do $$ declare needed regprocedure; begin foreach needed in array ` + rewindFunctions + ` loop ` +
+		`execute format('revoke execute on function %s from ` + ReplicatorRole + `', needed); end loop; ` +
+		`revoke pg_checkpoint from ` + ReplicatorRole + `; end $$`
+)
+
 // schema is all that failoverd creates in a database.
 const schema = `
 do $$ declare needed regprocedure; begin
 	if to_regrole('` + ReplicatorRole + `') is null then create role ` + ReplicatorRole + ` login replication; end if;
 	if to_regrole('` + ProbeRole + `') is null then create role ` + ProbeRole + ` login; end if;
-	-- What a rewind needs. The functions reach no file outside the data directory.
-	foreach needed in array array['pg_ls_dir(text, boolean, boolean)', 'pg_stat_file(text, boolean)',
-			'pg_read_binary_file(text)', 'pg_read_binary_file(text, bigint, bigint, boolean)'] loop
+	foreach needed in array ` + rewindFunctions + ` loop
 		if not has_function_privilege('` + ReplicatorRole + `', needed, 'execute') then
 			execute format('grant execute on function %s to ` + ReplicatorRole + `', needed);
 		end if;
