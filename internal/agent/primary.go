@@ -140,6 +140,10 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 func (s *supervisor) promote(ctx context.Context, p pass, from wal.Timeline) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	// Rewound data that takes connections is whole, even if it has never streamed.
+	if err := s.rejoiner(p).Done(); err != nil {
+		return err
+	}
 	if err := s.database.ReserveTimeline(from, p.Lineage.Current()); err != nil {
 		return err
 	}
