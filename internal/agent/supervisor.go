@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/wal"
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
@@ -127,6 +128,10 @@ func (s *supervisor) publish(p pass) {
 
 func (s *supervisor) step(ctx context.Context, p *pass) error {
 	if s.primary.epoch != p.Epoch {
+		if p.Custody.Adopted > s.primary.epoch {
+			// The standbys' earlier positions may be those of another database.
+			s.primary.ahead = wal.Position{}
+		}
 		s.primary = primary{epoch: p.Epoch, ahead: s.primary.ahead}
 	}
 	if err := s.askGuard(ctx, p); err != nil {
