@@ -76,3 +76,14 @@ func TestAdoptedConfigurationKeepsTheOwnersAuthorityAndClosesTheAgentsRole(t *te
 		t.Errorf("the owner's file has lost its mode: %v, %v", info, err)
 	}
 }
+
+func TestIncludeLineThatABackupCommentedOutIsAddedAgain(t *testing.T) {
+	include := Instance{}.includeLine()
+	instance := Instance{DataDir: tree(t, map[string]string{"postgresql.conf": "# " + include}), Address: "h:1"}
+	for range 2 {
+		_, err := instance.Configure(Settings{})
+		if text, _ := os.ReadFile(instance.MainFile()); err != nil || string(text) != "# "+include+include {
+			t.Fatalf("got %q, %v", text, err)
+		}
+	}
+}

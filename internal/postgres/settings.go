@@ -141,7 +141,8 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 		return changed, err
 	}
 	included, err := Edit(i.MainFile(), func(text string) string {
-		if strings.Contains(text, i.includeLine()) {
+		// A backup has the line as a comment.
+		if strings.Contains("\n"+text, "\n"+i.includeLine()) {
 			return text
 		}
 		return Append(WithoutInclude(text), i.includeLine())
