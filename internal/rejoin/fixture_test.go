@@ -103,7 +103,7 @@ func (p *pair) promote() {
 
 // session opens one on the old primary, which may stay in a transaction.
 func (p *pair) session(database string) func(statements ...string) {
-	conn, err := pgx.Connect(p.t.Context(), p.old.DSN(database))
+	conn, err := pgx.Connect(p.t.Context(), p.old.DSN("'"+database+"'"))
 	must(p.t, err)
 	p.t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return func(statements ...string) {
