@@ -233,7 +233,7 @@ func (s *survey) inherit(ctx context.Context) error {
 	maps.DeleteFunc(kept, func(name, _ string) bool {
 		_, option := s.Layout.Options[name]
 		return slices.Contains(postgres.Replication, name) || name == "data_directory" ||
-			!(option || postgres.HasDefault(name) || slices.Contains([]string{sockets, "listen_addresses", "wal_level", "archive_timeout"}, name))
+			(!option && !postgres.HasDefault(name) && !slices.Contains([]string{sockets, "listen_addresses", "wal_level", "archive_timeout"}, name))
 	})
 	if s.Settings.ArchiveTimeout > 0 {
 		delete(kept, "archive_timeout") // The backups' RPO rests on the topology's.

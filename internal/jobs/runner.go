@@ -137,8 +137,8 @@ func (t *task) run(ctx context.Context) {
 		outcome.Error = brief(err)
 	}
 	t.Log.Info(t.Job.Title()+" has ended", "service", t.Job.Service, "error", err)
-	t.Runner.mu.Lock()
-	defer t.Runner.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	// A job that the agent's own end cut short has no outcome: the next agent does it again.
 	t.state.Update(func(s *api.JobState) bool {
 		if !t.stopped {
