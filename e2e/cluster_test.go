@@ -77,6 +77,14 @@ func (c cluster) in(t *testing.T) cluster {
 	return c
 }
 
+// long keeps a test out of make test, for make e2e-all to run.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped: make e2e-all runs this test")
+	}
+}
+
 func needNamespaces(t *testing.T) {
 	t.Helper()
 	if err := network.CheckNamespaces(); err != nil && os.Getenv("CI") == "true" {

@@ -72,7 +72,7 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	needNamespaces(t)
 	c := start(t, lab.Options{})
 	c.drctl("lost", "orders").expect(exitDone, "No node of orders has reported")
-	c.drctl("lost", "nothing").expect(exitFailed, `no service "nothing"`)
+	c.drctl("lost", "nothing").expect(exitUsage, `no service "nothing"`)
 	c.sql(lab.DB1, "alter system set work_mem = '5MB'")
 	c.sql(lab.DB2, "alter system set work_mem = '6MB'")
 	w := c.writeEverywhere()
@@ -148,7 +148,7 @@ func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
 	c.awaitLossless(lab.DB1)
 	equal(t, "lost transactions", len(c.lost().Transactions), 1)
 	equal(t, "the cancelled commit is among the rows", c.lostIDs()[7], true)
-	equal(t, "rows on db1", c.sql(lab.DB1, "select count(*) from ledger"), "0")
+	equal(t, "rows on db1", c.sql(lab.DB1, "select count(*) from tickets.ledger"), "0")
 	equal(t, "directories kept after a rewind", c.keptDirs(lab.DB1), 0)
 }
 

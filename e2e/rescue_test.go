@@ -99,6 +99,7 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	c.applyEdited()
 	must(t, c.Start(old...))
 	c.awaitVoters("s1 s2 s3")
+	c.drctl("resume", "--yes").expect(exitDone)
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 }
 

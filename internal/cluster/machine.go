@@ -36,6 +36,10 @@ func (m *machine) Apply(log *raft.Log) any {
 	return applied{next, err}
 }
 
+// StoreConfiguration has Raft count a change of the voters as applied. Until
+// then it takes no snapshot.
+func (m *machine) StoreConfiguration(uint64, raft.Configuration) {}
+
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) { return snapshot{m.published.Get()}, nil }
 
 func (m *machine) Restore(from io.ReadCloser) error {

@@ -74,6 +74,7 @@ func (l *Lab) Writer() *ledger.Writer {
 func (l *Lab) PinnedWriter(node Member) *ledger.Writer {
 	return &ledger.Writer{
 		Dial:   l.Dialer(node.Region),
+		Stays:  true,
 		Locate: func(context.Context) (ledger.Target, error) { return l.target(node), nil },
 	}
 }

@@ -60,7 +60,7 @@ func sumLosses(view policy.View, losses []api.Loss) api.Lost {
 		}
 		lost.Complete = lost.Complete && len(loss.Gaps) == 0 && loss.Unavailable == ""
 	}
-	for _, node := range view.Diverged {
+	for _, node := range view.Cluster.DivergedNodes(view.Name) {
 		report, heard := view.Report(node)
 		if slices.Contains(view.Abandoned, node) || (report.Loss != nil && view.Knows(*report.Loss)) {
 			continue

@@ -102,7 +102,7 @@ func (c Release) apply(e *edit) error {
 
 // CheckRelease says why a service cannot be released now.
 func (s *State) CheckRelease(name config.ServiceName) error {
-	service := s.Services[name]
+	service, diverged := s.Services[name], s.DivergedNodes(name)
 	switch run, active := s.ActiveRun(name); {
 	case service.SystemID == "":
 		return api.Errorf(api.CodeConflict, "failoverd runs no database for %s", name)
@@ -110,9 +110,9 @@ func (s *State) CheckRelease(name config.ServiceName) error {
 		return api.Errorf(api.CodeConflict, "%s; release it once that has ended", run.Doing())
 	case service.IsRevoked():
 		return api.Errorf(api.CodeConflict, "epoch %d of %s is revoked; release it once it has a primary", service.Epoch, name)
-	case len(service.Diverged) > 0:
+	case len(diverged) > 0:
 		return api.Errorf(api.CodeRefused, "%s cannot follow the primary of %s yet; wait for it to rejoin, or remove it from the topology",
-			List(service.Diverged), name)
+			List(diverged), name)
 	}
 	return nil
 }

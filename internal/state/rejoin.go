@@ -78,3 +78,10 @@ func (c RecordLoss) apply(e *edit) error {
 	e.record("lost", c.Service, fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
 	return nil
 }
+
+// DivergedNodes leaves out those that are no longer in the topology. They stay on
+// record, in case they are added again.
+func (s *State) DivergedNodes(name config.ServiceName) []config.MemberName {
+	nodes := s.Topology.Services[name].NodeNames()
+	return slices.DeleteFunc(nodes, func(node config.MemberName) bool { return !slices.Contains(s.Services[name].Diverged, node) })
+}

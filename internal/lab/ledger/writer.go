@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab/network"
@@ -35,6 +37,8 @@ type Writer struct {
 	// Locate says where the database is now.
 	Locate func(context.Context) (Target, error)
 	Dial   network.DialFunc
+	// Stays keeps a connection that is read-only, and so writes from the moment that it is not.
+	Stays bool
 
 	target Target
 	conn   *pgx.Conn
@@ -52,7 +56,7 @@ func (w *Writer) Start(ledger *Ledger) (stop func()) {
 			if entry.Err = w.write(ctx, &entry); entry.Err == nil || ctx.Err() == nil {
 				ledger.record(entry)
 			}
-			if entry.Err != nil {
+			if pgErr, ok := errors.AsType[*pgconn.PgError](entry.Err); entry.Err != nil && (!w.Stays || !ok || pgErr.Code != "25006") {
 				w.disconnect()
 			}
 		}

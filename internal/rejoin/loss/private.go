@@ -80,6 +80,10 @@ func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline
 		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+" trust\n"), 0o600)); err != nil {
 		return nil, err
 	}
+	if err := errors.Join(dropZombiesLock(filepath.Join(i.DataDir, "postmaster.pid")),
+		dropZombiesLock(filepath.Join(i.SocketDir, fmt.Sprintf(".s.PGSQL.%d.lock", privatePort)))); err != nil {
+		return nil, err
+	}
 	limits, err := i.LimitArgs(ctx)
 	if err != nil {
 		return nil, err
@@ -105,6 +109,17 @@ func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline
 		_ = p.cmd.Wait() // Its log and its control file say how it ended.
 	}()
 	return p, nil
+}
+
+// dropZombiesLock removes the lock of a server that ended with its agent. Until
+// init has reaped that, PostgreSQL takes it to be running.
+func dropZombiesLock(file string) error {
+	text, _ := os.ReadFile(file)
+	pid, _, _ := strings.Cut(string(text), "\n")
+	if status, _ := os.ReadFile("/proc/" + pid + "/status"); !bytes.Contains(status, []byte("\nState:\tZ")) {
+		return nil
+	}
+	return os.Remove(file)
 }
 
 // stop ends the server cleanly, which pg_rewind needs.
