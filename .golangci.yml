@@ -17,6 +17,8 @@ linters:
             - "**/fencing/*.go"
             - "**/internal/state/*.go"
             - "**/internal/policy/*.go"
+            - "**/internal/readiness/*.go"
+            - "**/internal/report/*.go"
             - "**/internal/wal/*.go"
             - "!$test"
           deny:

@@ -3,11 +3,12 @@ WITH_POSTGRES := scripts/with-postgres
 LINTER := .tools/lint/bin/golangci-lint
 MINIO := .tools/minio/bin/minio
 POSTGRES_18 := .tools/postgres18/bin/postgres
+TOXIPROXY := .tools/toxiproxy/server
 
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
 E2E ?=
 
-.PHONY: build demo test lint unit e2e bench
+.PHONY: build demo test lint unit e2e e2e-all e2e-18 bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -34,7 +35,13 @@ unit: $(MINIO)
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=3 -timeout=15m ./e2e $(E2E)
+	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=4 -timeout=15m -short ./e2e $(E2E)
+
+e2e-all: $(TOXIPROXY)
+	$(MAKE) e2e E2E="-short=false -timeout=1h $(E2E)"
+
+e2e-18: $(POSTGRES_18)
+	FAILOVERD_PG_BIN=$(CURDIR)/$(dir $(POSTGRES_18)) $(MAKE) e2e
 
 bench:
 	@scripts/install-test-tools
@@ -50,3 +57,6 @@ $(MINIO):
 
 $(POSTGRES_18):
 	scripts/conda-install $(CURDIR)/.tools/postgres18 postgresql=18
+
+$(TOXIPROXY):
+	GOBIN=$(CURDIR)/$(dir $@) go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0

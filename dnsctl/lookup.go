@@ -1,11 +1,13 @@
 package dnsctl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/miekg/dns"
 )
@@ -15,47 +17,52 @@ import (
 // lower case with no trailing dot. Any other answer, even an empty one, is an
 // error.
 func Lookup(ctx context.Context, serverAddr, name string) ([]string, error) {
-	targets, err := lookup(ctx, serverAddr, dns.CanonicalName(name))
-	if err != nil {
-		if ctx.Err() != nil {
-			err = ctx.Err()
-		}
-		return nil, fmt.Errorf("look up %s at %s: %w", name, serverAddr, err)
-	}
-	return targets, nil
+	record, err := lookup(ctx, serverAddr, name, false)
+	return record.Targets, err
 }
 
-func lookup(ctx context.Context, server, name string) ([]string, error) {
-	var addresses []string
+// Resolve is [Lookup] through a recursive resolver. The record's TTL is how much
+// longer the resolver will keep the answer.
+func Resolve(ctx context.Context, resolverAddr, name string) (Record, error) {
+	return lookup(ctx, resolverAddr, name, true)
+}
+
+func lookup(ctx context.Context, server, name string, recursive bool) (Record, error) {
+	found := Record{Name: name}
+	fail := func(err error) (Record, error) {
+		return Record{}, fmt.Errorf("look up %s at %s: %w", name, server, cmp.Or(ctx.Err(), err))
+	}
 	for _, kind := range []uint16{dns.TypeA, dns.TypeAAAA} {
-		answer, err := ask(ctx, server, name, kind)
+		answer, err := ask(ctx, server, dns.CanonicalName(name), kind, recursive)
 		if err != nil {
-			return nil, err
+			return fail(err)
 		}
 		for _, record := range answer {
-			if !strings.EqualFold(record.Header().Name, name) {
+			if !strings.EqualFold(record.Header().Name, dns.CanonicalName(name)) {
 				continue
 			}
+			found.TTL = max(found.TTL, time.Duration(record.Header().Ttl)*time.Second)
 			switch record := record.(type) {
 			case *dns.CNAME:
-				return []string{strings.TrimSuffix(strings.ToLower(record.Target), ".")}, nil
+				found.Targets = []string{strings.TrimSuffix(strings.ToLower(record.Target), ".")}
+				return found, nil
 			case *dns.A:
-				addresses = append(addresses, record.A.String())
+				found.Targets = append(found.Targets, record.A.String())
 			case *dns.AAAA:
-				addresses = append(addresses, record.AAAA.String())
+				found.Targets = append(found.Targets, record.AAAA.String())
 			}
 		}
 	}
-	if len(addresses) == 0 {
-		return nil, errors.New("the name has no address")
+	if len(found.Targets) == 0 {
+		return fail(errors.New("the name has no address"))
 	}
-	slices.Sort(addresses)
-	return addresses, nil
+	slices.Sort(found.Targets)
+	return found, nil
 }
 
-func ask(ctx context.Context, server, name string, kind uint16) ([]dns.RR, error) {
+func ask(ctx context.Context, server, name string, kind uint16, recursive bool) ([]dns.RR, error) {
 	query := new(dns.Msg).SetQuestion(name, kind)
-	query.RecursionDesired = false
+	query.RecursionDesired = recursive
 	reply, err := exchange(ctx, "udp", server, query)
 	if err == nil && reply.Truncated {
 		reply, err = exchange(ctx, "tcp", server, query)
@@ -65,7 +72,7 @@ func ask(ctx context.Context, server, name string, kind uint16) ([]dns.RR, error
 		return nil, err
 	case reply.Rcode != dns.RcodeSuccess:
 		return nil, fmt.Errorf("the server answered %s", dns.RcodeToString[reply.Rcode])
-	case !reply.Authoritative:
+	case !reply.Authoritative && !recursive:
 		return nil, errors.New("the server is not authoritative for the name")
 	}
 	return reply.Answer, nil

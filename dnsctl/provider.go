@@ -7,6 +7,8 @@ package dnsctl
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -19,6 +21,17 @@ type Record struct {
 	// Targets holds IP addresses or a single host name. It is empty while the
 	// name has nowhere to point.
 	Targets []string
+	// Weights, if set, has one above zero for each target. Every answer then names
+	// one target, in proportion, and there may be several host names.
+	Weights []int
+}
+
+// Admits reports whether an answer is one that the record may give.
+func (r Record) Admits(answer []string) bool {
+	if len(r.Weights) > 0 {
+		return len(answer) == 1 && slices.Contains(r.Targets, answer[0])
+	}
+	return slices.EqualFunc(answer, r.Targets, strings.EqualFold)
 }
 
 // Change is the whole set of a service's records as of one epoch.

@@ -72,7 +72,8 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	archives(lab.DB2)
 
 	// The clone, which never had a configuration of its own, takes over.
-	fault := c.killHosts(lab.DB2)
+	c.killHosts(lab.DB2)
+	fault := time.Now()
 	w.awaitCommit(lab.DB3, fault)
 	c.emptyDataDir(lab.DB2)
 	must(t, c.Start(lab.DB2))

@@ -18,7 +18,12 @@ func TestNextLeaderFinishesTheSameRun(t *testing.T) {
 	t.Parallel()
 	for _, step := range []string{"revoke", "fence", "promote", "first-write", "scale", "dns-database", "dns", "verify"} {
 		for _, failpoint := range []string{"before-" + step, "after-" + step} {
-			t.Run(failpoint, func(t *testing.T) { killLeaderAt(t, failpoint) })
+			t.Run(failpoint, func(t *testing.T) {
+				if !slices.Contains([]string{"after-revoke", "after-fence", "after-promote", "before-dns"}, failpoint) {
+					long(t)
+				}
+				killLeaderAt(t, failpoint)
+			})
 		}
 	}
 }

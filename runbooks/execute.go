@@ -1,6 +1,7 @@
 package runbooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"time"
 )
 
+// MaxAttempts is the most that one [Execute] makes at a step.
+const MaxAttempts = 100
+
 const (
-	maxAttempts = 100
 	baseBackoff = 50 * time.Millisecond
 	maxBackoff  = 2 * time.Second
 )
@@ -18,11 +21,11 @@ const (
 // Execute runs every step of book that past does not show as done, each as
 // soon as the steps that it needs are done.
 //
-// A step is retried with full jitter until its deadline, 100 attempts or a
+// A step is retried with full jitter until its deadline, its last attempt or a
 // [Permanent] error. One that was begun before keeps its start time and its
-// count of attempts, and gets a fresh deadline and budget. A failed step holds
-// back only the steps that need it: once the others have ended, Execute
-// returns a [*StepError] for the failed step that comes first in book.
+// count of attempts, and gets a fresh deadline and budget. What a failure does
+// is up to the step's [OnFailure]. Execute returns a [*StepError] for the first
+// step in book whose failure counts.
 //
 // Steps do not wait for journal, but Execute does before it returns. An error
 // from journal stops the run and is returned. So is ctx's error when it ends,
@@ -36,7 +39,7 @@ func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Ac
 
 	// A step journals its start and the end of each attempt, so a send on a
 	// queue of this size never blocks.
-	run := execution{act: act, queue: make(chan entry, len(book.Steps)*(maxAttempts+2))}
+	run := execution{act: act, queue: make(chan entry, len(book.Steps)*(MaxAttempts+2))}
 	var failure error
 	go func() {
 		defer close(run.queue)
@@ -63,6 +66,8 @@ func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Ac
 	}
 }
 
+var errInterrupted = errors.New("interrupted")
+
 type entry struct {
 	step     StepID
 	progress Progress
@@ -86,6 +91,8 @@ func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Prog
 	for _, step := range steps {
 		outcomes[step.ID] = &outcome{settled: make(chan struct{})}
 	}
+	ctx, abort := context.WithCancel(ctx)
+	defer abort()
 	var running sync.WaitGroup
 	for _, step := range steps {
 		own, progress := outcomes[step.ID], past[step.ID]
@@ -97,10 +104,17 @@ func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Prog
 					return
 				}
 			}
-			if progress.Status != Done {
+			if !progress.Settles(step) {
 				own.err = x.step(ctx, step, progress)
 			}
-			own.done = own.err == nil
+			switch {
+			case errors.Is(own.err, errInterrupted):
+				own.err = nil
+			case own.err == nil, step.OnFailure == Continue:
+				own.done, own.err = true, nil
+			case step.OnFailure == Abort:
+				abort()
+			}
 		})
 	}
 	running.Wait()
@@ -114,8 +128,8 @@ func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Prog
 
 // step takes one step from its start to its end.
 func (x execution) step(ctx context.Context, step Step, progress Progress) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	if ctx.Err() != nil {
+		return errInterrupted
 	}
 	if progress.Started.IsZero() {
 		progress.Started = time.Now()
@@ -126,7 +140,7 @@ func (x execution) step(ctx context.Context, step Step, progress Progress) error
 
 	detail, err := x.retry(ctx, step, &progress)
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return errInterrupted
 	}
 	progress.Status, progress.Ended, progress.Detail = Done, time.Now(), detail
 	if err != nil {
@@ -149,7 +163,9 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 		if cause == nil || !errors.Is(err, ctx.Err()) {
 			cause = err
 		}
-		if attempt == maxAttempts {
+		if step.Attempts == 1 {
+			return "", cause
+		} else if attempt == cmp.Or(step.Attempts, MaxAttempts) {
 			return "", fmt.Errorf("gave up after %d attempts: %w", attempt, cause)
 		}
 		progress.Detail = cause.Error()

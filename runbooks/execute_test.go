@@ -40,7 +40,7 @@ func takeASecond(ctx context.Context, _ Step) (string, error) {
 }
 
 func single(deadline time.Duration) Runbook {
-	return Runbook{Name: "single", Steps: []Step{builtin(Scale, deadline)}}
+	return Runbook{Name: "single", Steps: []Step{{ID: "scale", Kind: Scale, Deadline: deadline}}}
 }
 
 func TestStepsStartAsSoonAsTheyCanHoweverSlowTheJournal(t *testing.T) {
@@ -198,7 +198,7 @@ func TestJournalErrorStopsTheRun(t *testing.T) {
 
 func TestInvalidRunbookIsNotExecuted(t *testing.T) {
 	var log record
-	book := Runbook{Steps: []Step{builtin(Promote, time.Minute)}}
+	book := Runbook{Steps: []Step{builtin(Promote)}}
 	if err := Execute(t.Context(), book, nil, takeASecond, log.journal); err == nil || len(log.entries) > 0 {
 		t.Errorf("got %v and %v", err, log.entries)
 	}

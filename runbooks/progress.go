@@ -27,6 +27,11 @@ type Progress struct {
 	Detail string `json:"detail,omitempty"`
 }
 
+// Settles reports whether the steps that need a step may start.
+func (p Progress) Settles(step Step) bool {
+	return p.Status == Done || (p.Status == Failed && step.OnFailure == Continue)
+}
+
 // Action makes one attempt at a step and describes the outcome. It is called
 // for independent steps at once, may be called again for a step that it has
 // already completed, and must return when ctx ends.

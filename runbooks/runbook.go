@@ -18,7 +18,7 @@ type Kind string
 const (
 	// Revoke withdraws the old primary's epoch.
 	Revoke Kind = "revoke"
-	// Fence waits for the proof that the old primary takes no more writes.
+	// Fence revokes, unless that is done, and waits for the proof that the old primary takes no more writes.
 	Fence Kind = "fence"
 	// Promote gives the next epoch to a standby.
 	Promote Kind = "promote"
@@ -28,7 +28,7 @@ const (
 	Scale Kind = "scale"
 	// DatabaseDNS moves the records that name the primary database.
 	DatabaseDNS Kind = "dns-database"
-	// DNS moves the service's other records.
+	// DNS moves all the service's records, once the new primary writes.
 	DNS Kind = "dns"
 	// Verify checks the result from outside.
 	Verify Kind = "verify"
@@ -38,12 +38,29 @@ const (
 	Drain Kind = "drain"
 	// ScaleDown returns the region that was left to its waiting size.
 	ScaleDown Kind = "scale-down"
-	// Restore makes a copy of an earlier moment beside the live data.
+	// Restore makes, from the backups, the copy that is to be promoted, if the run needs one.
 	Restore Kind = "restore"
 	// Backup takes a base backup.
 	Backup Kind = "backup"
 	// Restart restarts every node in an order that new parameters allow.
 	Restart Kind = "restart"
+
+	// Approval waits for a person.
+	Approval Kind = "approval"
+	// Wait lets time pass.
+	Wait Kind = "wait"
+	// HTTP makes a request.
+	HTTP Kind = "http"
+	// SQL runs statements on the primary.
+	SQL Kind = "sql"
+	// Command runs a hook.
+	Command Kind = "command"
+	// Notify queues a message.
+	Notify Kind = "notify"
+	// Call moves another service by a runbook of its own.
+	Call Kind = "runbook"
+	// Drill is the part of a drill that the step's id names.
+	Drill Kind = "drill"
 )
 
 // StepID names a step within its runbook.
@@ -57,63 +74,98 @@ type Step struct {
 	Needs []StepID `json:"needs,omitempty"`
 	// Deadline bounds all the attempts of one [Execute] together.
 	Deadline time.Duration `json:"deadline_nanoseconds"`
+	// Attempts bounds their number. Zero means [MaxAttempts].
+	Attempts  int        `json:"attempts,omitempty"`
+	OnFailure OnFailure  `json:"on_failure,omitempty"`
+	With      Parameters `json:"with,omitzero"`
+	// Undo takes the step back if the run is given up. It has no id and needs nothing.
+	Undo *Step `json:"undo,omitempty"`
+}
+
+// OnFailure says what a step's failure does to its run.
+type OnFailure string
+
+// What a failure can do.
+const (
+	// Stop, the default, fails the run once the steps that do not need this one have ended.
+	Stop OnFailure = "stop"
+	// Continue lets the run go on as if the step were done.
+	Continue OnFailure = "continue"
+	// Abort fails the run at once.
+	Abort OnFailure = "abort"
+)
+
+// Parameters are what the kinds of step need to know. Each uses only its own.
+type Parameters struct {
+	// Message is for [Approval] and [Notify], and Channels for [Notify].
+	Message  string   `json:"message,omitempty"`
+	Channels []string `json:"channels,omitempty"`
+	// Duration is that of a [Wait], or the timeout of an [Approval], which then Approves or not.
+	Duration time.Duration `json:"duration_nanoseconds,omitempty"`
+	Approves bool          `json:"approves,omitempty"`
+
+	// These are for [HTTP]. URLs, in place of URL, has one for each region that the run may go to.
+	Method    string            `json:"method,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	URLs      map[string]string `json:"urls,omitempty"`
+	Body      string            `json:"body,omitempty"`
+	TokenFile string            `json:"token_file,omitempty"`
+	TokenEnv  string            `json:"token_env,omitempty"`
+	Status    int               `json:"status,omitempty"`
+
+	// These are for [SQL].
+	Database string `json:"database,omitempty"`
+	SQL      string `json:"sql,omitempty"`
+
+	// These are for [Command].
+	Run  string   `json:"run,omitempty"`
+	Args []string `json:"args,omitempty"`
+
+	// These are for [Call].
+	Service string `json:"service,omitempty"`
+	Runbook string `json:"runbook,omitempty"`
 }
 
 // Runbook is a graph of steps. Its JSON form is a stored format.
 type Runbook struct {
-	Name  string `json:"name"`
-	Steps []Step `json:"steps"`
+	Name string `json:"name"`
+	// Version counts the changes to a runbook that is not built in.
+	Version int    `json:"version,omitempty"`
+	Steps   []Step `json:"steps"`
 }
 
-// Failover returns the runbook that leaves a region which cannot cooperate.
-// Capacity is scaled beside the database steps, and the records that name the
-// database do not wait for it.
-func Failover() Runbook {
-	return Runbook{Name: "failover", Steps: handOver(nil, builtin(Scale, 30*time.Minute))}
+// Has reports whether any step is of a kind.
+func (r Runbook) Has(kind Kind) bool {
+	return slices.ContainsFunc(r.Steps, func(step Step) bool { return step.Kind == kind })
 }
 
-// Switchover returns the runbook that moves a live service with no loss. All that
-// can be done with the primary running comes first.
-func Switchover() Runbook {
-	steps := []Step{
-		builtin(Scale, 30*time.Minute),
-		builtin(Prepare, 15*time.Minute, Scale),
-		builtin(Drain, 15*time.Second, Prepare),
+// Gated returns the runbook with a gate before whatever touches the primary. All
+// that need not wait for that goes ahead, and so is ready when the gate opens.
+func (r Runbook) Gated(gate Step) Runbook {
+	r.Steps = append([]Step{gate}, r.Steps...)
+	for i, step := range r.Steps {
+		if slices.Contains([]Kind{Prepare, Drain, Revoke, Fence}, step.Kind) {
+			r.Steps[i].Needs = append(slices.Clip(step.Needs), gate.ID)
+		}
 	}
-	steps = append(steps, handOver([]Kind{Drain})...)
-	return Runbook{Name: "switchover", Steps: append(steps, builtin(ScaleDown, 30*time.Minute, Verify))}
+	return r
 }
 
-// Replace returns the runbook that takes production back to an earlier moment.
-func Replace() Runbook {
-	const long = 7 * 24 * time.Hour
-	steps := append([]Step{builtin(Restore, long)}, handOver([]Kind{Restore}, builtin(Scale, 30*time.Minute))...)
-	return Runbook{Name: "replace", Steps: append(steps, builtin(Backup, long, FirstWrite))}
-}
+// UndoPrefix, before a step's id, is the id of its undo.
+const UndoPrefix = "undo:"
 
-// RollingRestart returns the runbook that restarts a database where it is.
-func RollingRestart() Runbook {
-	return Runbook{Name: "restart", Steps: []Step{builtin(Restart, 2*time.Hour)}}
-}
-
-// handOver is the part that every move shares, with any steps that run beside it.
-func handOver(after []Kind, beside ...Step) []Step {
-	return slices.Concat([]Step{
-		builtin(Revoke, 30*time.Second, after...),
-		builtin(Fence, 15*time.Minute, Revoke),
-		builtin(Promote, 2*time.Minute, Fence),
-		builtin(FirstWrite, 10*time.Minute, Promote),
-		builtin(DatabaseDNS, 2*time.Minute, FirstWrite),
-	}, beside, []Step{
-		builtin(DNS, 2*time.Minute, FirstWrite, Scale),
-		builtin(Verify, 2*time.Minute, DNS, DatabaseDNS),
-	})
-}
-
-func builtin(kind Kind, deadline time.Duration, needs ...Kind) Step {
-	step := Step{ID: StepID(kind), Kind: kind, Deadline: deadline}
-	for _, need := range needs {
-		step.Needs = append(step.Needs, StepID(need))
+// Undoing returns the runbook that takes back, last first, each step that past
+// shows as begun. One undo's failure does not hold up the next.
+func (r Runbook) Undoing(past map[StepID]Progress) Runbook {
+	begun := slices.DeleteFunc(slices.Clone(r.Steps), func(step Step) bool { return step.Undo == nil || past[step.ID].Started.IsZero() })
+	slices.SortStableFunc(begun, func(a, b Step) int { return past[a.ID].Started.Compare(past[b.ID].Started) })
+	r.Steps = nil
+	for _, step := range slices.Backward(begun) {
+		undo := *step.Undo
+		if undo.ID, undo.OnFailure = UndoPrefix+step.ID, Continue; len(r.Steps) > 0 {
+			undo.Needs = []StepID{r.Steps[len(r.Steps)-1].ID}
+		}
+		r.Steps = append(r.Steps, undo)
 	}
-	return step
+	return r
 }

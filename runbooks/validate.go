@@ -6,30 +6,59 @@ import (
 	"slices"
 )
 
-var kinds = []Kind{Revoke, Fence, Promote, FirstWrite, Scale, DatabaseDNS, DNS, Verify, Prepare, Drain, ScaleDown, Restore, Backup, Restart}
+var kinds = []Kind{
+	Revoke, Fence, Promote, FirstWrite, Scale, DatabaseDNS, DNS, Verify, Prepare, Drain, ScaleDown, Restore, Backup, Restart,
+	Approval, Wait, HTTP, SQL, Command, Notify, Call, Drill,
+}
 
-// Validate reports everything that makes the runbook impossible or unsafe to
-// execute.
+// vital are the kinds that a run cannot go on without.
+var vital = []Kind{Revoke, Fence, Promote, Drain, Restore, Approval}
+
+// Problem is something that makes a step impossible or unsafe.
+type Problem struct {
+	// Index is the step's place in the runbook.
+	Index int
+	// Text is a sentence whose subject is the step.
+	Text string
+}
+
+// Validate reports all the runbook's [Runbook.Problems].
 func (r Runbook) Validate() error {
-	var problems []error
-	report := func(step Step, problem string) {
-		problems = append(problems, fmt.Errorf("runbook %q: step %q %s", r.Name, step.ID, problem))
+	var errs []error
+	for _, problem := range r.Problems() {
+		errs = append(errs, fmt.Errorf("runbook %q: step %q %s", r.Name, r.Steps[problem.Index].ID, problem.Text))
 	}
+	return errors.Join(errs...)
+}
+
+// Problems lists everything that makes the runbook impossible or unsafe to execute.
+func (r Runbook) Problems() (problems []Problem) {
 	steps := make(graph, len(r.Steps))
-	for _, step := range r.Steps {
+	for i, step := range r.Steps {
 		if _, taken := steps[step.ID]; taken {
-			report(step, "is defined twice")
+			problems = append(problems, Problem{i, "is defined twice"})
 			continue
 		}
 		steps[step.ID] = step
 	}
-	for _, step := range r.Steps {
-		for _, problem := range steps.problems(step) {
-			report(step, problem)
+	for i, step := range r.Steps {
+		for _, text := range steps.problems(step) {
+			problems = append(problems, Problem{i, text})
 		}
 	}
-	return errors.Join(problems...)
+	return problems
 }
+
+// Follows reports whether a step needs, directly or not, one of a kind.
+func (r Runbook) Follows(step Step, kind Kind) bool {
+	steps := make(graph, len(r.Steps))
+	for _, each := range r.Steps {
+		steps[each.ID] = each
+	}
+	return steps.follows(step, ofKind(kind))
+}
+
+func ofKind(kind Kind) func(Step) bool { return func(step Step) bool { return step.Kind == kind } }
 
 type graph map[StepID]Step
 
@@ -52,14 +81,18 @@ func (g graph) problems(step Step) []string {
 	if g.follows(step, func(earlier Step) bool { return earlier.ID == step.ID }) {
 		found = append(found, "needs itself through a cycle")
 	}
-	if step.Kind == Promote && !g.follows(step, g.fencesRevocation) {
-		found = append(found, "must come after a fence that comes after a revoke")
+	if step.Kind == Promote && !g.follows(step, ofKind(Fence)) {
+		found = append(found, "must come after a fence")
+	}
+	if step.Attempts < 0 || step.Attempts > MaxAttempts {
+		found = append(found, fmt.Sprintf("has %d attempts, and the most is %d", step.Attempts, MaxAttempts))
+	}
+	if !slices.Contains([]OnFailure{"", Stop, Continue, Abort}, step.OnFailure) {
+		found = append(found, fmt.Sprintf("has the unknown on_failure %q", step.OnFailure))
+	} else if step.OnFailure == Continue && slices.Contains(vital, step.Kind) {
+		found = append(found, fmt.Sprintf("cannot have on_failure: continue, since a run cannot go on without its %s", step.Kind))
 	}
 	return found
-}
-
-func (g graph) fencesRevocation(step Step) bool {
-	return step.Kind == Fence && g.follows(step, func(earlier Step) bool { return earlier.Kind == Revoke })
 }
 
 // follows reports whether step needs, directly or not, a step that matches.

@@ -7,8 +7,8 @@ import (
 )
 
 func TestValidate(t *testing.T) {
-	step := func(kind Kind, needs ...Kind) Step { return builtin(kind, time.Minute, needs...) }
-	const unfenced = `runbook "r": step "promote" must come after a fence that comes after a revoke`
+	step := func(kind Kind, needs ...Kind) Step { return builtin(kind, needs...) }
+	const unfenced = `runbook "r": step "promote" must come after a fence`
 	for name, test := range map[string]struct {
 		steps []Step
 		want  string
@@ -18,10 +18,14 @@ func TestValidate(t *testing.T) {
 		"unknown need":           {[]Step{step(DNS, Scale)}, `runbook "r": step "dns" needs the unknown step "scale"`},
 		"duplicate":              {[]Step{step(DNS), step(DNS)}, `runbook "r": step "dns" is defined twice`},
 		"unknown kind":           {[]Step{step("pray")}, `runbook "r": step "pray" has the unknown kind "pray"`},
-		"no deadline":            {[]Step{builtin(DNS, 0)}, `runbook "r": step "dns" has no deadline`},
+		"no deadline":            {[]Step{{ID: "dns", Kind: DNS}}, `runbook "r": step "dns" has no deadline`},
 		"no id":                  {[]Step{{Kind: DNS, Deadline: 1}}, `runbook "r": step "" has no id`},
 		"promote beside a fence": {[]Step{step(Revoke), step(Fence, Revoke), step(Promote, Revoke)}, unfenced},
-		"fence beside a revoke":  {[]Step{step(Revoke), step(Fence), step(Promote, Fence, Revoke)}, unfenced},
+		"fence alone":            {[]Step{step(Fence), step(Promote, Fence)}, ""},
+		"fence that may fail": {
+			[]Step{{ID: "fence", Kind: Fence, Deadline: 1, OnFailure: Continue}},
+			`runbook "r": step "fence" cannot have on_failure: continue, since a run cannot go on without its fence`,
+		},
 		"cycle": {
 			[]Step{step(DNS, Scale), step(Scale, DNS), step(Verify, DNS)},
 			"runbook \"r\": step \"dns\" needs itself through a cycle\nrunbook \"r\": step \"scale\" needs itself through a cycle",
@@ -40,7 +44,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestStoredFormats(t *testing.T) {
-	book, _ := json.Marshal(Runbook{Name: "r", Steps: []Step{builtin(Fence, time.Second, Revoke)}})
+	book, _ := json.Marshal(Runbook{Name: "r", Steps: []Step{{ID: "fence", Kind: Fence, Needs: []StepID{"revoke"}, Deadline: time.Second}}})
 	if want := `{"name":"r","steps":[{"id":"fence","kind":"fence","needs":["revoke"],"deadline_nanoseconds":1000000000}]}`; string(book) != want {
 		t.Errorf("got %s, want %s", book, want)
 	}

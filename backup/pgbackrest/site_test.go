@@ -133,7 +133,10 @@ func (s *site) segment(repo, name string) string {
 func flip(t *testing.T, path string) {
 	data, err := os.ReadFile(path)
 	must(t, err)
-	data[len(data)/2] ^= 0x55
+	// One byte of a compressed run of zeros can change and mean the same.
+	for i := range 64 {
+		data[len(data)/2+i] ^= 0x55
+	}
 	must(t, os.WriteFile(path, data, 0o600))
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"time"
@@ -29,6 +30,8 @@ type node struct {
 	ttl       uint32
 	addresses []netip.Addr
 	alias     string
+	// shares, if any, has each choice of a weighted record as many times as its weight.
+	shares []*node
 }
 
 func parseRecord(record dnsctl.Record) (node, error) {
@@ -40,6 +43,9 @@ func parseRecord(record dnsctl.Record) (node, error) {
 		return node{}, fmt.Errorf("%s has a TTL of %s, which is out of range", record.Name, record.TTL)
 	}
 	parsed := node{ttl: uint32(seconds), aimless: len(record.Targets) == 0}
+	if len(record.Weights) > 0 {
+		return parsed, parsed.weigh(record)
+	}
 	for _, target := range record.Targets {
 		address, err := netip.ParseAddr(target)
 		switch {
@@ -56,6 +62,21 @@ func parseRecord(record dnsctl.Record) (node, error) {
 	return parsed, nil
 }
 
+func (n *node) weigh(record dnsctl.Record) error {
+	const maxWeight = 255
+	if len(record.Weights) != len(record.Targets) || slices.Min(record.Weights) < 1 || slices.Max(record.Weights) > maxWeight {
+		return fmt.Errorf("%s has the weights %v; expected one from 1 to %d for each target", record.Name, record.Weights, maxWeight)
+	}
+	for i, target := range record.Targets {
+		choice, err := parseRecord(dnsctl.Record{Name: record.Name, TTL: record.TTL, Targets: []string{target}})
+		if err != nil {
+			return err
+		}
+		n.shares = append(n.shares, slices.Repeat([]*node{&choice}, record.Weights[i])...)
+	}
+	return nil
+}
+
 func isName(name string) bool {
 	_, valid := dns.IsDomainName(name)
 	return valid && name != "."
@@ -63,6 +84,9 @@ func isName(name string) bool {
 
 // records returns the node's records of one type, spelling its name as owner.
 func (n node) records(owner string, kind uint16) []dns.RR {
+	if len(n.shares) > 0 {
+		n = *n.shares[rand.N(len(n.shares))]
+	}
 	if n.alias != "" {
 		return []dns.RR{&dns.CNAME{Hdr: header(owner, dns.TypeCNAME, n.ttl), Target: n.alias}}
 	}

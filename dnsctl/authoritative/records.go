@@ -112,12 +112,12 @@ func newService(change dnsctl.Change) (service, error) {
 		}
 		parsed.owned, parsed.service = true, change.Service
 		made.nodes[name] = parsed
-		record.Targets = slices.Clone(record.Targets)
+		record.Targets, record.Weights = slices.Clone(record.Targets), slices.Clone(record.Weights)
 		made.records = append(made.records, record)
 	}
 	return made, nil
 }
 
 func sameRecord(a, b dnsctl.Record) bool {
-	return a.Name == b.Name && a.TTL == b.TTL && slices.Equal(a.Targets, b.Targets)
+	return a.Name == b.Name && a.TTL == b.TTL && slices.Equal(a.Targets, b.Targets) && slices.Equal(a.Weights, b.Weights)
 }

@@ -139,7 +139,7 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 			statements = append(statements, "select pg_create_physical_replication_slot("+literal(slot)+", true)")
 		}
 	}
-	statements = append(statements, "drop table if exists failoverd.heartbeat", "drop schema if exists failoverd")
+	statements = append(statements, "drop table if exists failoverd.heartbeat, failoverd.drill", "drop schema if exists failoverd")
 	for _, role := range roles {
 		statements = append(statements, ifRole(role, "not null", fmt.Sprintf("drop owned by %s; drop role %[1]s", role)))
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/archiver"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/fault"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/jobs"
 	"github.com/failoverd/failoverd/internal/lease"
@@ -45,6 +46,9 @@ type node struct {
 	archiver    *archiver.Archiver
 	checkpoints checkpoints
 	restarts    watch.Value[restart]
+	// struck is the fault that a drill has put on this host, if any.
+	struck     watch.Value[config.FaultKind]
+	restorable watch.Value[restorable]
 	// poke makes the supervisor look again at once.
 	poke chan struct{}
 }
@@ -121,6 +125,10 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	loops.Go(func() { n.archiver.Run(ctx) })
 	loops.Go(func() { runner.Run(ctx) })
 	loops.Go(func() { n.keepCheckpoints(ctx) })
+	loops.Go(func() { reporter.keepRestorable(ctx, runner) })
+	faults := fault.NewKeeper(dir, n.strike, log)
+	loops.Go(func() { faults.Run(ctx) })
+	loops.Go(func() { n.keepSuspended(ctx) })
 	loops.Go(func() {
 		watch.Each(ctx, &n.assignments.Value, func(a api.Assignment) []api.Endpoint { return api.Endpoints(a.Servers) }, func(ctx context.Context, at api.Endpoint) {
 			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
@@ -130,7 +138,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 			n.follow(ctx, server)
 		})
 	})
-	return api.Serve(ctx, mux.Listener(transport.HTTP), routes(n, tenure, reporter, runner))
+	return api.Serve(ctx, mux.Listener(transport.HTTP), n.faultRoutes(faults, routes(n, tenure, reporter, runner)))
 }
 
 // join loads the agent's state, or waits to be admitted if it has none.

@@ -68,7 +68,7 @@ func (n *node) follow(ctx context.Context, server *api.Peer) {
 		callCtx, cancel := context.WithTimeout(ctx, api.AssignmentWait+2*time.Second)
 		next, err := api.Call[*api.Assignment](callCtx, server, route, api.Empty{})
 		cancel()
-		if err == nil && next != nil {
+		if err == nil && next != nil && n.awaitLink(ctx) {
 			err = n.accept(*next)
 		}
 		if err == nil {

@@ -121,7 +121,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	// A failover does not wait for the upkeep.
 	s.publish(p)
 	// A diverged node has a slot too, which holds the log that it will need to rejoin.
-	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name })
+	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name || slices.Contains(p.Cold, name) })
 	if err := s.database.upkeep(ctx, p.Assignment, func(ctx context.Context) error {
 		if s.database.configured == 0 {
 			if err := s.database.session.Install(ctx); err != nil {

@@ -97,7 +97,7 @@ func (r *reporter) notice(ctx context.Context) {
 func (r *reporter) push(ctx context.Context, server *api.Peer) {
 	for said := false; ; {
 		_, news := r.news.Watch()
-		if report := r.current(); report.Phase != "" {
+		if report := r.current(); report.Phase != "" && r.struck.Get() == "" {
 			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
 			_, err := api.Call[api.Empty](callCtx, server, api.RouteReport, report)
 			cancel()

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -37,6 +38,15 @@ func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) ht
 		return n.instance().ReadAtStart(ctx, r.Body)
 	})
 	api.Handle(mux, api.RouteNodeSeize, reporter.seize)
+	api.Handle(mux, api.RouteNodeSQL, func(ctx context.Context, r api.Request[api.SQLOrder]) (string, error) {
+		if a := n.assignments.Get(); r.Body.Epoch != a.Epoch || !tenure.holds(a) {
+			return "", fmt.Errorf("%s is not the primary in epoch %d", n.name, r.Body.Epoch)
+		}
+		return n.instance().Execute(ctx, r.Body.Database, r.Body.SQL, r.Body.ReadOnly)
+	})
+	api.Handle(mux, api.RouteNodeFacts, func(ctx context.Context, r api.Request[api.FactsOrder]) (api.Facts, error) {
+		return reporter.facts(ctx, r.Body, runner), nil
+	})
 	n.lostRoutes(mux)
 	reporter.custodyRoutes(mux)
 	return mux

@@ -78,6 +78,8 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 		return nil
 	case p.SystemID == "" && !p.found.Empty:
 		return fmt.Errorf("%s already holds a database, and a service starts only from empty directories: %w", s.database.DataDir, errForeign)
+	case p.found.Empty && p.FromBackups && p.SystemID != "":
+		return s.stayCold(p)
 	case p.found.Empty && !p.Writing:
 		return p.is(api.PhaseWaiting, "waiting for a primary to clone")
 	case p.found.Empty:

@@ -72,7 +72,7 @@ func (p pass) is(phase api.Phase, format string, args ...any) error {
 
 func (s *supervisor) run(ctx context.Context) {
 	defer s.database.disconnect()
-	for {
+	for s.awaitLife(ctx) {
 		a := s.assignments.Get()
 		p := pass{Assignment: a, found: &findings{Report: api.Report{Epoch: a.Epoch}, began: guard.Now()}}
 		passCtx, stop := s.untilRoleChanges(ctx, a)

@@ -123,7 +123,8 @@ func (t *tenure) renew(ctx context.Context) {
 		a, assigned := t.assignments.Watch()
 		standing, stood := t.standing.Watch()
 		grant, granted := t.grant.Watch()
-		wanted := t.holds(a) && standing.fit == a.Epoch
+		struck, strikes := t.struck.Watch()
+		wanted := t.holds(a) && standing.fit == a.Epoch && struck == ""
 		for k, cancel := range running {
 			if !wanted || k.epoch != a.Epoch || (grant.Epoch == k.epoch && grant.Terms > k.terms) {
 				cancel()
@@ -139,6 +140,7 @@ func (t *tenure) renew(ctx context.Context) {
 		case <-ctx.Done():
 		case <-assigned:
 		case <-stood:
+		case <-strikes:
 		case <-granted:
 		}
 	}

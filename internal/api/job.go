@@ -20,6 +20,8 @@ const (
 	JobTest   JobKind = "restore-test"
 	// JobRestore is a step of a run, whose number it takes. It is in no history of jobs.
 	JobRestore JobKind = "restore"
+	// JobScratch promotes a copy of a standby for a rehearsal, and is numbered likewise.
+	JobScratch JobKind = "scratch"
 )
 
 // JobStatus is how far a job has come.
@@ -76,8 +78,11 @@ type JobOutcome struct {
 	Warnings []string      `json:"warnings,omitempty"`
 	Backups  []BackupTaken `json:"backups,omitempty"`
 	Test     *RestoreTest  `json:"test,omitempty"`
-	// Restored is the history of the copy that a restore made.
+	// Restored is the history of the copy that a restore made, and Reached its last commit.
 	Restored wal.Lineage `json:"restored,omitempty"`
+	Reached  time.Time   `json:"reached,omitzero"`
+	// Detail says what a rehearsal did.
+	Detail string `json:"detail,omitempty"`
 }
 
 // BackupTaken is a backup that is complete in one repository.
@@ -152,6 +157,8 @@ func (j Job) Title() string {
 		return fmt.Sprintf("restore test %d", j.ID)
 	case JobRestore:
 		return fmt.Sprintf("the restore of run %d", j.ID)
+	case JobScratch:
+		return fmt.Sprintf("the scratch copy of run %d", j.ID)
 	default:
 		return fmt.Sprintf("backup %d", j.ID)
 	}
@@ -161,7 +168,7 @@ func (j Job) Title() string {
 type JobOrder struct {
 	Job  Job        `json:"job"`
 	Plan BackupPlan `json:"plan"`
-	// Primary is whom to ask for the end of the log.
+	// Primary, if set, is whom to ask for the end of the log.
 	Primary        config.MemberName `json:"primary"`
 	PrimaryAddress config.Address    `json:"primary_address"`
 	BinDir         string            `json:"bin_dir,omitempty"`

@@ -94,6 +94,12 @@ type Assignment struct {
 	// Seized is set in an assignment that the node gave itself, on a person's word.
 	Seized  bool    `json:"seized,omitempty"`
 	Custody Custody `json:"custody,omitzero"`
+
+	// FromBackups has a node with no data stay so, and Cold lists those that do.
+	FromBackups bool                `json:"from_backups,omitempty"`
+	Cold        []config.MemberName `json:"cold,omitempty"`
+	RPO         config.Duration     `json:"rpo_seconds,omitempty"`
+	AllowFaults []config.FaultKind  `json:"allow_faults,omitempty"`
 }
 
 // Witness is what an agent knows, for a recovery of the servers' state.
@@ -126,6 +132,7 @@ const (
 	PhaseCloning      Phase = "cloning"
 	PhaseStarting     Phase = "starting"
 	PhaseStandby      Phase = "standby"
+	PhaseCold         Phase = "cold"
 	PhasePromoting    Phase = "promoting"
 	PhasePrimary      Phase = "primary"
 	PhaseStopping     Phase = "stopping"
@@ -185,7 +192,8 @@ type Report struct {
 	Hearing bool `json:"hearing,omitempty"`
 	// Renewed is set while a standby has seen a renewal within the lease.
 	Renewed bool `json:"renewed,omitempty"`
-	// CaughtUp is, by the holder's clock, the moment up to which a standby has every commit.
+	// CaughtUp is, by the holder's clock, the moment up to which a standby has
+	// every commit, or a cold node could restore every commit.
 	CaughtUp time.Time `json:"caught_up,omitzero"`
 }
 

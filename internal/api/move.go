@@ -21,6 +21,8 @@ type FailoverRequest struct {
 // RunRequest is what every request for a run has.
 type RunRequest struct {
 	Reason string `json:"reason,omitempty"`
+	// Runbook, if set, is used for a move in place of the service's own.
+	Runbook config.RunbookName `json:"runbook,omitempty"`
 	// DryRun checks the safety rules and returns the run that would start.
 	DryRun bool `json:"dry_run,omitempty"`
 	// IfEpoch, when set, refuses the request if the service has moved since,
@@ -42,6 +44,18 @@ type Scheduled struct {
 	To     string    `json:"to,omitempty"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
+}
+
+// EvacuateRequest asks for every service to leave a region.
+type EvacuateRequest struct {
+	FailoverRequest
+	// Switchover asks for moves with no loss.
+	Switchover bool `json:"switchover,omitempty"`
+}
+
+// Evacuate starts the run that moves them.
+func (c *Client) Evacuate(ctx context.Context, region config.RegionName, request EvacuateRequest) (Run, error) {
+	return Do[Run](ctx, c, RouteEvacuate.With(string(region)), request)
 }
 
 // ReplaceRequest asks for production to go back to an earlier moment.

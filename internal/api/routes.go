@@ -42,6 +42,16 @@ var (
 	RouteReplace    = Route{"POST", "/v1/services/{service}/replace", admins}
 	RouteState      = Route{"GET", "/v1/state", admins}
 
+	RouteApprove     = Route{"POST", "/v1/runs/{id}/approve", operators}
+	RouteAbort       = Route{"POST", "/v1/runs/{id}/abort", operators}
+	RouteRunbooks    = Route{"GET", "/v1/runbooks", readers}
+	RouteEvacuate    = Route{"POST", "/v1/regions/{region}/evacuate", operators}
+	RouteDrills      = Route{"GET", "/v1/drills", readers}
+	RouteStartDrill  = Route{"POST", "/v1/drills/{drill}/runs", operators}
+	RouteReadiness   = Route{"GET", "/v1/readiness", readers}
+	RouteEvidence    = Route{"GET", "/v1/report", readers}
+	RouteTestChannel = Route{"POST", "/v1/notifications/{channel}/test", operators}
+
 	RouteBackups    = Route{"GET", "/v1/services/{service}/backups", readers}
 	RouteBackupPlan = Route{"GET", "/v1/services/{service}/backup-plan", readers}
 	RouteFlush      = Route{"POST", "/v1/services/{service}/flush", operators}
@@ -59,10 +69,15 @@ var (
 	RouteAssignment  = Route{"GET", "/v1/member/assignment", agents}
 	RouteReport      = Route{"POST", "/v1/member/report", agents}
 	RouteObservation = Route{"POST", "/v1/member/observation", servers}
+	RouteWatch       = Route{"POST", "/v1/member/watch", servers}
+	RouteServerFacts = Route{"POST", "/v1/member/facts", servers}
 )
 
-// RouteRevoke is served by every grantor, server or agent.
-var RouteRevoke = Route{"POST", "/v1/member/revoke", servers}
+// The routes that both servers and agents serve.
+var (
+	RouteRevoke = Route{"POST", "/v1/member/revoke", servers}
+	RouteFault  = Route{"POST", "/v1/member/fault", servers}
+)
 
 // The routes of an agent.
 var (
@@ -72,6 +87,8 @@ var (
 	RouteNodeCheckpoint = Route{"POST", "/v1/node/checkpoint", servers}
 	RouteNodeRestart    = Route{"POST", "/v1/node/restart", servers}
 	RouteNodeParameters = Route{"POST", "/v1/node/parameters", servers}
+	RouteNodeSQL        = Route{"POST", "/v1/node/sql", servers}
+	RouteNodeFacts      = Route{"POST", "/v1/node/facts", servers}
 	// RouteNodeSeize is only for the node's own certificate.
 	RouteNodeSeize = Route{"POST", "/v1/node/seize", agents}
 

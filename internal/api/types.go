@@ -74,6 +74,10 @@ type ServiceStatus struct {
 	Durability config.Durability `json:"durability,omitempty"`
 	// Scheduled is a switchover that has yet to start.
 	Scheduled *Scheduled `json:"scheduled,omitempty"`
+	// Dropped are the regions that its weighted records leave out.
+	Dropped []config.RegionName `json:"dropped_regions,omitempty"`
+	// Drill is the run of a drill that is under way.
+	Drill RunID `json:"drill,omitempty"`
 	// Warnings are things to see to that do not change the state.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -88,7 +92,7 @@ type Placement struct {
 type NodeStatus struct {
 	Name   config.MemberName `json:"name"`
 	Region config.RegionName `json:"region"`
-	// Role is what the cluster wants: "primary", "standby" or "none".
+	// Role is what the cluster wants: "primary", "standby", "cold" or "none".
 	Role string `json:"role"`
 	// Phase is what the agent reports, or "unreachable".
 	Phase    string           `json:"phase"`
@@ -106,70 +110,6 @@ type RegionStatus struct {
 	Name        config.RegionName `json:"name"`
 	Database    string            `json:"database,omitempty"`
 	Application string            `json:"application,omitempty"`
-}
-
-// Refusal is a safety rule's answer.
-type Refusal struct {
-	Rule    string   `json:"rule"`
-	Reason  string   `json:"reason"`
-	Details []string `json:"details,omitempty"`
-	// WritesStopped says whether the primary has stopped taking writes.
-	WritesStopped bool `json:"writes_stopped"`
-	// Command goes ahead despite the rule. It is empty if nothing may.
-	Command string `json:"command,omitempty"`
-}
-
-// RunID numbers the runs of a cluster from 1.
-type RunID uint64
-
-// RunStatus is how far a run has come.
-type RunStatus string
-
-// The statuses of a run. Every one but RunRunning is an end.
-const (
-	RunRunning    RunStatus = "running"
-	RunSucceeded  RunStatus = "succeeded"
-	RunFailed     RunStatus = "failed"
-	RunRolledBack RunStatus = "rolled-back"
-	RunSuperseded RunStatus = "superseded"
-)
-
-// Run is one execution of a runbook.
-type Run struct {
-	ID      RunID              `json:"id"`
-	Service config.ServiceName `json:"service"`
-	Runbook string             `json:"runbook"`
-	Status  RunStatus          `json:"status"`
-	// By is the credential that started the run, or "automatic".
-	By     string    `json:"by"`
-	Reason string    `json:"reason"`
-	From   Placement `json:"from"`
-	To     Placement `json:"to"`
-	// Epoch is the one that the run leaves.
-	Epoch    fencing.Epoch   `json:"epoch"`
-	Started  time.Time       `json:"started"`
-	Ended    time.Time       `json:"ended,omitzero"`
-	Duration config.Duration `json:"duration_seconds"`
-	// LossBound is the most writing time that the move can have lost.
-	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
-	Error     string           `json:"error,omitempty"`
-	Steps     []Step           `json:"steps"`
-	// Warnings come only with a dry run.
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// Step is one step of a run.
-type Step struct {
-	ID    string   `json:"id"`
-	Needs []string `json:"needs,omitempty"`
-	// Status is "pending", "running", "done" or "failed".
-	Status   string          `json:"status"`
-	Started  time.Time       `json:"started,omitzero"`
-	Ended    time.Time       `json:"ended,omitzero"`
-	Duration config.Duration `json:"duration_seconds"`
-	Attempts int             `json:"attempts"`
-	// Detail is what the step did, or its last error.
-	Detail string `json:"detail,omitempty"`
 }
 
 // Event is one line of the cluster's history.
@@ -207,8 +147,10 @@ type ApplyResult struct {
 // PauseRequest stops or resumes automation for a service, or for all if none is named.
 type PauseRequest struct {
 	Service config.ServiceName `json:"service,omitempty"`
-	Paused  bool               `json:"paused"`
-	Reason  string             `json:"reason,omitempty"`
+	// Region, in a resume, only gives an evacuated region its share of weighted records again.
+	Region config.RegionName `json:"region,omitempty"`
+	Paused bool              `json:"paused"`
+	Reason string            `json:"reason,omitempty"`
 }
 
 // EventsQuery selects events, oldest first.

@@ -5,7 +5,6 @@ package capacity
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/config"
@@ -48,7 +47,7 @@ func (s scaler) Scale(ctx context.Context, request Request) error {
 	var err error
 	switch s.spec.Driver {
 	case config.DriverCommand:
-		err = runCommand(ctx, filepath.Join(s.nodeDir, "hooks"), s.spec.Run, request)
+		_, err = runHook(ctx, s.nodeDir, s.spec.Run, request)
 	case config.DriverWebhook:
 		err = callWebhook(ctx, s.spec, s.nodeDir, request)
 	default:

@@ -3,19 +3,16 @@ package capacity
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strconv"
-	"strings"
 
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/hook"
 )
 
-// maxQuoted is how many characters of a hook's output go into an error, which
-// is stored with the run.
-const maxQuoted = 200
-
-func runCommand(ctx context.Context, hooksDir, name string, request Request) error {
+func runHook(ctx context.Context, nodeDir, name string, request Request) (string, error) {
 	service, region, count := string(request.Service), string(request.Region), strconv.Itoa(request.Count)
-	output, err := hook.Run(ctx, hooksDir, name, []string{service, region, count}, []string{
+	return hook.Ask(ctx, filepath.Join(nodeDir, "hooks"), name, []string{service, region, count}, []string{
 		"FAILOVERD_SERVICE=" + service,
 		"FAILOVERD_REGION=" + region,
 		"FAILOVERD_COUNT=" + count,
@@ -23,10 +20,17 @@ func runCommand(ctx context.Context, hooksDir, name string, request Request) err
 		"FAILOVERD_RUN=" + strconv.FormatUint(request.Run, 10),
 		"FAILOVERD_STEP=" + request.Step,
 	})
-	output = strings.TrimSpace(output)
-	if err == nil || output == "" {
-		return err
+}
+
+// Headroom asks spec's hook for the most that a region could run.
+func Headroom(ctx context.Context, spec config.Capacity, nodeDir string, request Request) (int, error) {
+	said, err := runHook(ctx, nodeDir, spec.Headroom, request)
+	if err != nil {
+		return 0, err
 	}
-	lastLine := output[strings.LastIndexByte(output, '\n')+1:]
-	return fmt.Errorf("%w: %.*q", err, maxQuoted, lastLine)
+	most, err := strconv.Atoi(said)
+	if err != nil {
+		return 0, fmt.Errorf("the hook %s printed %q; expected a whole number", spec.Headroom, said)
+	}
+	return most, nil
 }

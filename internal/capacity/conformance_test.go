@@ -51,7 +51,7 @@ printf '{"service":"%s","region":"%s","count":%s,"epoch":%s,"run":%s,"step":"%s"
 }
 
 func webhookBackend(t *testing.T, nodeDir string, does behaviour) (config.Capacity, string) {
-	spec := webhook(t, func(w http.ResponseWriter, r *http.Request) {
+	spec := webhookAt(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_ = os.WriteFile(filepath.Join(nodeDir, "received"), body, 0o600)
 		switch does {
@@ -66,7 +66,7 @@ func webhookBackend(t *testing.T, nodeDir string, does behaviour) (config.Capaci
 	return spec, "webhook " + spec.URL + " answered 503 Service Unavailable"
 }
 
-func webhook(t *testing.T, handler http.HandlerFunc) config.Capacity {
+func webhookAt(t *testing.T, handler http.HandlerFunc) config.Capacity {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return config.Capacity{Driver: config.DriverWebhook, URL: server.URL + "/scale"}
@@ -112,7 +112,7 @@ func TestConformance(t *testing.T) {
 
 func TestWebhookHeaders(t *testing.T) {
 	seen := make(chan string, 1)
-	spec := webhook(t, func(_ http.ResponseWriter, r *http.Request) {
+	spec := webhookAt(t, func(_ http.ResponseWriter, r *http.Request) {
 		seen <- strings.Join([]string{r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), r.Header.Get("Authorization")}, " ")
 	})
 	dir := t.TempDir()
@@ -155,7 +155,7 @@ func TestWebhookErrorsKeepSecrets(t *testing.T) {
 		"no token":  {"", "$SCALE_TOKEN must hold the webhook's token", http.NotFound},
 	} {
 		t.Setenv("SCALE_TOKEN", test.token)
-		spec := webhook(t, test.handler)
+		spec := webhookAt(t, test.handler)
 		spec.URL, spec.TokenEnv = spec.URL+"?key=hidden", "SCALE_TOKEN"
 		err := New(spec, t.TempDir()).Scale(t.Context(), request)
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret") || strings.Contains(err.Error(), "hidden") {

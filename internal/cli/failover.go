@@ -7,13 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 func (a *app) failoverCommand() *cobra.Command {
 	var request api.FailoverRequest
 	var detach bool
+	var region config.RegionName
 	cmd := &cobra.Command{
-		Use:   "failover SERVICE",
+		Use:   "failover {SERVICE | --region REGION}",
 		Short: "Move a service out of its region",
 		Long: `Move a service out of a region that may not be able to cooperate. It checks the
 safety rules, shows the plan, asks, and follows the run to its end. No standby
@@ -29,13 +31,16 @@ The rules residency and healthy-target cannot. Manual mode and a pause never
 block this command.`,
 		Example: `  drctl failover orders
   drctl failover orders --to fortaleza --reason "fire in the data centre"
-  drctl failover orders --accept-data-loss --override cooldown --yes`,
-		Args: serviceArg(required),
+  drctl failover orders --accept-data-loss --override cooldown --yes
+  drctl failover --region sao-paulo --dry-run`,
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := checkOverrides(request.Override); err != nil {
 				return err
 			}
 			request.AcceptDataLoss = request.AcceptDataLoss || slices.Contains(request.Override, "rpo")
+			if region != "" {
+				return a.evacuate(cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
+			}
 			return a.startRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
 				return client.Failover(ctx, serviceOf(args), request)
 			})
@@ -46,6 +51,7 @@ block this command.`,
 	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
 	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
 	runFlags(cmd, &request.RunRequest, &detach)
+	moveFlags(cmd, &request.RunRequest, &region)
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -29,7 +30,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Undo a pause",
 		Long:  "Undo a pause of one service, or the pause of all. A service whose region is\ndown may fail over at once.",
 		Example: `  drctl resume orders
-  drctl resume --yes`,
+  drctl resume --yes
+  drctl resume --region sao-paulo`,
 	})
 }
 
@@ -37,9 +39,17 @@ func (a *app) switchAutomation(paused bool, cmd *cobra.Command) *cobra.Command {
 	request := api.PauseRequest{Paused: paused}
 	cmd.Args = serviceArg(optional)
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
+	if !paused {
+		cmd.Flags().StringVar((*string)(&request.Region), "region", "", "only give an evacuated `region` its share of the weighted records again")
+	}
 	cmd.RunE = a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		request.Service = serviceOf(args)
 		scope := "automation for " + cmp.Or(string(request.Service), "every service")
+		if cmd.Flags().Changed("region") {
+			if scope = "traffic to " + string(request.Region); !config.IsName(string(request.Region)) {
+				return usageErrorf("%.80q is not the name of a region", request.Region)
+			}
+		}
 		if err := a.confirm(cmd.Name() + " " + scope); err != nil {
 			return err
 		}
@@ -47,7 +57,7 @@ func (a *app) switchAutomation(paused bool, cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(a.human(), "%sd %s\n", cmd.Name(), scope)
-		if !paused {
+		if !paused && request.Region == "" {
 			// The resume has happened, whether or not the status can be had.
 			if status, err := client.Status(cmd.Context()); err == nil {
 				a.warn(remainingPauses(status, request))

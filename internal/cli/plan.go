@@ -1,19 +1,20 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 func runFlags(cmd *cobra.Command, request *api.RunRequest, detach *bool) {
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "check the safety rules and show the plan, and change nothing")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "show the steps, the safety rules' answers and the expected time, and change nothing")
 	detachFlag(cmd, detach)
 }
 
@@ -23,14 +24,18 @@ func (a *app) agree(ctx context.Context, action string, request *api.RunRequest,
 	dryRun := request.DryRun
 	request.DryRun = true
 	plan, err := send(ctx)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Refusal != nil && !dryRun {
+		refusal.Refusal.Answers = nil
+	}
 	if err != nil {
 		return false, err
 	}
 	if dryRun {
-		fmt.Fprint(a.human(), describePlan(plan), "dry run: nothing was changed\n")
+		render.Plan(a.human(), plan, true)
+		fmt.Fprintln(a.human(), "dry run: nothing was changed")
 		return false, a.emit(plan)
 	}
-	fmt.Fprint(a.preview(), describePlan(plan))
+	render.Plan(a.preview(), plan, false)
 	// The service may fail over by itself while a person thinks, and must not then move again.
 	request.DryRun, request.IfEpoch = false, plan.Epoch
 	err = a.confirm(action)
@@ -49,18 +54,24 @@ func (a *app) startRun(ctx context.Context, client *api.Client, action string, r
 	return a.follow(ctx, client, run, detach)
 }
 
-func describePlan(plan api.Run) string {
-	text := fmt.Sprintf("%s of %s\n  from  %s\n  to    %s\n", cmp.Or(plan.Runbook, "failover"), plan.Service, render.Place(plan.From), render.Place(plan.To))
-	if plan.From == plan.To {
-		text = fmt.Sprintf("%s of %s on %s\n", plan.Runbook, plan.Service, render.Place(plan.To))
+// moveFlags are those of a failover and a switchover, which move a service or all of a region's.
+func moveFlags(cmd *cobra.Command, request *api.RunRequest, region *config.RegionName) {
+	cmd.Flags().StringVar((*string)(region), "region", "", "in place of a service, move all that are in this `region`, in the order of depends_on")
+	cmd.Flags().StringVar((*string)(&request.Runbook), "runbook", "", "use this `runbook` in place of the service's own")
+	cmd.MarkFlagsMutuallyExclusive("region", "runbook")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case !cmd.Flags().Changed("region"):
+			return serviceArg(required)(cmd, args)
+		case len(args) > 0:
+			return errors.New("expected a service or --region, not both")
+		}
+		return nameArg("region")(cmd, []string{string(*region)})
 	}
-	if plan.LossBound != nil && *plan.LossBound == 0 {
-		text += "  loss  none\n"
-	} else if plan.LossBound != nil {
-		text += fmt.Sprintf("  loss  at most %s of writes\n", render.Duration(plan.LossBound.Std()))
-	}
-	for _, warning := range plan.Warnings {
-		text += "  warning: " + warning + "\n"
-	}
-	return render.CleanLines(text)
+}
+
+func (a *app) evacuate(ctx context.Context, client *api.Client, region config.RegionName, request api.EvacuateRequest, detach bool) error {
+	return a.startRun(ctx, client, "evacuate "+string(region), &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
+		return client.Evacuate(ctx, region, request)
+	})
 }

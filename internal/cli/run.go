@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 
@@ -13,12 +14,12 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "List, show and retry runs",
+		Short: "List, show, approve, abort and retry runs",
 		Long:  "A run is one execution of a runbook, such as a failover.",
 		Example: `  drctl run list
   drctl run show 3`,
 	}
-	cmd.AddCommand(a.runListCommand(), a.runShowCommand(), a.runRetryCommand())
+	cmd.AddCommand(a.runListCommand(), a.runShowCommand(), a.runApproveCommand(), a.runAbortCommand(), a.runRetryCommand())
 	return cmd
 }
 
@@ -83,6 +84,62 @@ func (a *app) runRetryCommand() *cobra.Command {
 		}),
 	}
 	detachFlag(cmd, &detach)
+	return cmd
+}
+
+func (a *app) runApproveCommand() *cobra.Command {
+	var detach bool
+	cmd := a.decide(&cobra.Command{
+		Use:     "approve ID",
+		Short:   "Let a run that waits for an approval go ahead",
+		Example: `  drctl run approve 3 --reason "the provider confirms the outage"`,
+	}, (*api.Client).Approve, func(ctx context.Context, client *api.Client, run api.Run) error {
+		return a.follow(ctx, client, run, detach)
+	})
+	detachFlag(cmd, &detach)
+	return cmd
+}
+
+func (a *app) runAbortCommand() *cobra.Command {
+	return a.decide(&cobra.Command{
+		Use:   "abort ID",
+		Short: "Give a run up",
+		Long: `Give a run up. Before its promotion, the service stays where it was and the
+steps' undos run. After it, the remaining steps stop, for drctl run retry to
+finish. A drill ends its fault and goes home; abort it again to keep it from moving.`,
+		Example: `  drctl run abort 3 --reason "false alarm"`,
+	}, (*api.Client).Abort, func(_ context.Context, _ *api.Client, run api.Run) error {
+		if run.Status == api.RunRunning {
+			fmt.Fprintf(a.human(), "run %d is cleaning up\n  see: drctl run show %[1]d\n", run.ID)
+		} else {
+			fmt.Fprintln(a.human(), render.Outcome(run))
+		}
+		return a.emit(run)
+	})
+}
+
+// decide makes cmd show a run, ask, send a decision on it, and then go on.
+func (a *app) decide(cmd *cobra.Command, send func(*api.Client, context.Context, api.RunID, api.Decision) (api.Run, error), then func(context.Context, *api.Client, api.Run) error) *cobra.Command {
+	var id api.RunID
+	var decision api.Decision
+	cmd.Args = numberArg(&id, "run, as drctl run list")
+	cmd.Flags().StringVar(&decision.Reason, "reason", "", "why, for the record")
+	cmd.RunE = a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		run, err := client.Run(cmd.Context(), id)
+		if err != nil {
+			return err
+		}
+		if !a.yes {
+			render.Run(a.preview(), run)
+		}
+		if err := a.confirm(fmt.Sprintf("%s run %d", cmd.Name(), id)); err != nil {
+			return err
+		}
+		if run, err = send(client, cmd.Context(), id, decision); err != nil {
+			return err
+		}
+		return then(cmd.Context(), client, run)
+	})
 	return cmd
 }
 

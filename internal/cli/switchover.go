@@ -15,9 +15,10 @@ import (
 func (a *app) switchoverCommand() *cobra.Command {
 	var request api.SwitchoverRequest
 	var at string
+	var region config.RegionName
 	var detach, cancel bool
 	cmd := &cobra.Command{
-		Use:   "switchover SERVICE",
+		Use:   "switchover {SERVICE | --region REGION}",
 		Short: "Move a running service with no loss, or bring it back home",
 		Long: `Move a running service with no loss. The target region is scaled up and checked
 first. Then the primary stops, and the standby is promoted once it has the last
@@ -25,12 +26,14 @@ record; if it does not get that, the primary starts again. The old primary
 becomes a standby, and its region is scaled down.`,
 		Example: `  drctl switchover orders --to sao-paulo
   drctl switchover orders --to db2 --at "2026-03-14 03:00 America/Sao_Paulo"
-  drctl switchover orders --cancel`,
-		Args: serviceArg(required),
+  drctl switchover orders --cancel
+  drctl switchover --region sao-paulo --to fortaleza`,
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
 			ctx, service := cmd.Context(), serviceOf(args)
 			send := func(ctx context.Context) (api.Run, error) { return client.Switchover(ctx, service, request) }
 			switch {
+			case region != "":
+				return a.evacuate(ctx, client, region, api.EvacuateRequest{FailoverRequest: api.FailoverRequest{To: request.To, RunRequest: request.RunRequest}, Switchover: true}, detach)
 			case cancel:
 				return a.unschedule(ctx, client, service)
 			case !cmd.Flags().Changed("at"):
@@ -53,7 +56,9 @@ becomes a standby, and its region is scaled down.`,
 	cmd.Flags().StringVar(&at, "at", "", "do it at this `time`, which has a zone or is like \"in 2h\"")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "drop the switchover that is scheduled")
 	runFlags(cmd, &request.RunRequest, &detach)
-	for _, other := range []string{"to", "at", "dry-run"} {
+	moveFlags(cmd, &request.RunRequest, &region)
+	cmd.MarkFlagsMutuallyExclusive("at", "region", "runbook")
+	for _, other := range []string{"to", "at", "dry-run", "region"} {
 		cmd.MarkFlagsMutuallyExclusive("cancel", other)
 	}
 	return cmd

@@ -130,3 +130,12 @@ func (t Topology) AgentAddress(name MemberName) (Address, bool) {
 	agent, ok := t.Agents[name]
 	return agent.Address, ok
 }
+
+// Outside leaves out the repositories of a region, unless there are no others.
+func (s BackupSpec) Outside(region RegionName) BackupSpec {
+	others := slices.DeleteFunc(slices.Clone(s.Backup.Repositories), func(name RepositoryName) bool { return s.Repositories[name].Region == region })
+	if len(others) > 0 {
+		s.Backup.Repositories = others
+	}
+	return s
+}

@@ -58,6 +58,8 @@ func readOutline(data json.RawMessage, isDuration bool) outline {
 		for key, value := range fields {
 			if short, ok := strings.CutSuffix(key, "_seconds"); ok && !bytes.ContainsAny(value, `"{[`) {
 				o.fields[short] = readOutline(value, true)
+			} else if short, ok := strings.CutSuffix(key, "_nanoseconds"); ok && !bytes.ContainsAny(value, `"{[`) {
+				o.fields[short] = readOutline(append(slices.Clip(value), "e-9"...), true)
 			} else if string(value) != "null" {
 				o.fields[key] = readOutline(value, false)
 			}

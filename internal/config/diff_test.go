@@ -75,7 +75,7 @@ func TestDiffSeesTheOrderOfHBALines(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	wantLines(t, mustParse(t, example(t)).Warnings())
 	wantLines(t, mustParse(t, example(t,
-		"s3: {region: virginia", "s3: {region: fortaleza",
+		"s3: {region: virginia", "s3: {region: fortaleza", "mode: automatic", "mode: manual",
 		"db2: {region: fortaleza", "db2: {region: sao-paulo",
 		`, dns: "127.0.1.1:5353"`, "", `, dns: "127.0.2.1:5353"`, "", `, dns: "127.0.3.1:5353"`, "")).Warnings(),
 		"losing fortaleza would leave no majority of the servers, so nothing could fail over; spread the servers over three regions",

@@ -14,9 +14,9 @@ func TestDurabilityDecidesHowLowTheRPOMayBe(t *testing.T) {
 	}{
 		{Async, 6 * time.Second, ""},
 		{Async, 5 * time.Second, "expected more than the lease of 5s"},
-		{Async, 0, "expected a duration from 1s"},
+		{Async, 0, "only durability: sync-strict"},
 		{Sync, time.Second, ""},
-		{Sync, 0, "expected a duration from 1s"},
+		{Sync, 0, "only durability: sync-strict"},
 		{SyncStrict, 0, ""},
 	} {
 		topology, err := Parse("t.yaml", []byte(durable(test.durability, "objectives: {rpo: "+test.rpo.String()+"}", "", true)))

@@ -158,3 +158,31 @@ func (o object) either(a, b string) (field, field) {
 	}
 	return first, second
 }
+
+// refuse reports each of the keys that is set, as of no use to what the object is.
+func (o object) refuse(user string, keys ...string) {
+	for _, key := range keys {
+		if extra := o.optional(key); extra.present() {
+			extra.errorf("is set, but %s does not use it", user)
+		}
+	}
+}
+
+// each reads a list.
+func each[T any](f field, value func(field) T) (values []T) {
+	for _, item := range f.list() {
+		values = append(values, value(item))
+	}
+	return values
+}
+
+// among reads the name of one of the file's things of some kind.
+func among[T ~string](f field, kind string, names []T) T {
+	if !f.present() {
+		return ""
+	} else if len(names) == 0 {
+		f.expected("one of the file's %s, but it has none", kind)
+		return ""
+	}
+	return oneOf(f, names...)
+}

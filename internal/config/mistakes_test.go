@@ -16,7 +16,7 @@ func TestOneMistakeOneError(t *testing.T) {
 		anHBA    = "expected one whole line of pg_hba.conf that starts with local, host, hostssl, hostnossl, hostgssenc or hostnogssenc"
 	)
 	for _, test := range []struct{ old, new, want string }{
-		{"cluster:", "clustre:", `4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, regions, servers, zones, repositories, agents or services`},
+		{"cluster:", "clustre:", `4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
 		{"cluster: boxoffice", "cluster:", `4: cluster is empty; ` + aName},
 		{"db1:", "../db1:", `29: a key of ` + database + `.nodes is "../db1"; ` + aName},
 		{"db1:", "admin:", `29: a key of ` + database + `.nodes is "admin"; expected another name, since admin, operator and viewer are reserved`},
@@ -32,7 +32,7 @@ func TestOneMistakeOneError(t *testing.T) {
 		{"home: sao-paulo", "home: virginia", `21: services.orders.home is "virginia"; expected a region that has one of the service's database nodes`},
 		{"[BR]", "BR", `23: services.orders.residency is "BR"; expected a list`},
 		{"db2: {region: fortaleza", "db2: {region: virginia", `30: ` + database + `.nodes.db2.region is "virginia", whose jurisdiction is US; expected a region within the service's residency: BR`},
-		{"automatic", "Automatic", `24: services.orders.failover.mode is "Automatic"; expected manual or automatic (did you mean "automatic"?)`},
+		{"automatic", "Automatic", `24: services.orders.failover.mode is "Automatic"; expected manual, automatic or approval (did you mean "automatic"?)`},
 		{"lease: 5s", "lease: 5", `24: services.orders.failover.lease is "5"; expected a duration with a unit (ms, s, m, h or d), such as 5s`},
 		{"lease: 5s", "lease: 1s", `24: services.orders.failover.lease is "1s"; expected a duration from 2s to 10m`},
 		{"rpo: 30s", "rpo: 5s", `22: services.orders.objectives.rpo is "5s"; expected more than the lease of 5s, since a primary that is cut off may take writes for that long`},
@@ -76,5 +76,5 @@ func TestAllErrorsComeAtOnceInOrderOfLine(t *testing.T) {
 		`f.yaml:17: zones.dr.example.com.provider is "other"; expected builtin`,
 		`f.yaml:22: services.orders.objectives.rto is "60"; expected a duration with a unit (ms, s, m, h or d), such as 5s`,
 		`f.yaml:24: duplicate key "cooldown"; it is already on line 24`,
-		`f.yaml:32: services.orders.records[0] has the unknown key "tll" (did you mean "ttl"?); expected name, ttl, target or targets`)
+		`f.yaml:32: services.orders.records[0] has the unknown key "tll" (did you mean "ttl"?); expected name, ttl, target, targets or weights`)
 }

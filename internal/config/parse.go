@@ -28,8 +28,11 @@ func Parse(fileName string, data []byte) (Topology, error) {
 // decoder fills a topology in, one section after another, so that each can be
 // checked against those before it whatever their order in the file.
 type decoder struct {
-	topology    Topology
-	regionNames []RegionName
+	topology     Topology
+	regionNames  []RegionName
+	serviceNames []ServiceName
+	classFields  map[string]field
+	usedClasses  map[string]bool
 	// A section is in doubt if a name in it could not be read.
 	zonesInDoubt, agentsInDoubt, repositoriesInDoubt bool
 	// faultyRepositories have an error of their own, so none is given where they are used.
@@ -40,7 +43,8 @@ type decoder struct {
 }
 
 func (d *decoder) decode(root field) {
-	o := root.object("cluster", "regions", "servers", "zones", "repositories", "agents", "services")
+	o := root.object("cluster", "regions", "servers", "zones", "repositories", "agents",
+		"notifications", "runbooks", "classes", "services", "drills")
 	d.topology.Cluster = o.required("cluster").name()
 	d.regions(o.required("regions"))
 	d.servers(o.required("servers"))
@@ -49,10 +53,22 @@ func (d *decoder) decode(root field) {
 	d.agents(o.optional("agents"))
 	d.repositoriesInDoubt = d.repositoriesInDoubt || o.excuses("repositories")
 	d.agentsInDoubt = d.agentsInDoubt || o.excuses("agents")
-	for _, p := range o.optional("services").pairs() {
+	services := o.optional("services").pairs()
+	for _, p := range services {
+		d.serviceNames = append(d.serviceNames, ServiceName(p.key.node.text))
+	}
+	d.channels(o.optional("notifications"))
+	d.runbooks(o.optional("runbooks"))
+	d.classes(o.optional("classes"))
+	for _, p := range services {
 		put(&d.topology.Services, ServiceName(p.key.name()), d.service(p.value))
 	}
 	d.checkForeignDirs()
+	d.checkUnusedClasses()
+	d.checkCycles(services)
+	for _, p := range o.optional("drills").pairs() {
+		put(&d.topology.Drills, DrillName(p.key.name()), d.drill(p.value))
+	}
 }
 
 // put makes a map only when it gets an entry, so that a topology is equal to
@@ -164,7 +180,8 @@ func (d *decoder) zones(f field) {
 	for _, p := range pairs {
 		name := p.key.domainName()
 		names.take(string(name), p.key, "each zone once")
-		zone := Zone{Provider: oneOf(p.value.object("provider").optional("provider"), ProviderBuiltin)}
+		o := p.value.object("provider", "resolvers")
+		zone := Zone{Provider: oneOf(o.optional("provider"), ProviderBuiltin), Resolvers: each(o.optional("resolvers"), field.address)}
 		if name == "" {
 			d.zonesInDoubt = true
 			continue

@@ -46,11 +46,7 @@ func (d *decoder) backup(f field, s Service) *Backup {
 		b.ConfigFile = o.optional("config_file").file()
 		unused = []string{"repositories", "retain"}
 	}
-	for _, key := range unused {
-		if extra := o.optional(key); extra.present() {
-			extra.errorf("is set, but the %s engine does not use it", b.Engine)
-		}
-	}
+	o.refuse("the "+string(b.Engine)+" engine", unused...)
 	return b
 }
 

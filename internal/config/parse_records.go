@@ -1,12 +1,13 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
 
 func (d *decoder) record(f field, s Service) Record {
-	o := f.object("name", "ttl", "target", "targets")
+	o := f.object("name", "ttl", "target", "targets", "weights")
 	name, ttl := o.required("name"), o.optional("ttl")
 	record := Record{Name: name.domainName(), TTL: ttl.duration(5*time.Second, 0, day)}
 	if record.TTL.Std()%time.Second != 0 {
@@ -44,7 +45,36 @@ func (d *decoder) record(f field, s Service) Record {
 		checkTarget(f, host)
 		return host
 	})
+	if weights := o.optional("weights"); weights.present() {
+		record.Weights = d.weights(weights, record, s)
+	}
 	return record
+}
+
+func (d *decoder) weights(f field, record Record, s Service) map[RegionName]int {
+	problems := len(f.report.problems)
+	weights := perRegion(d, f, func(f field) int { return f.count(255) })
+	families := map[int]bool{}
+	for _, host := range record.Targets {
+		families[host.ip().BitLen()] = true
+	}
+	switch regions := slices.Sorted(maps.Keys(record.Targets)); {
+	case len(f.report.problems) > problems || s.Strategy == "":
+	case s.Strategy != ActiveActive:
+		f.errorf("is set, but only a service with strategy: active-active serves from several regions at once")
+	case record.Primary:
+		f.errorf("is set, but there is only one primary; expected it only with targets")
+	case !slices.Equal(regions, slices.Sorted(maps.Keys(weights))):
+		f.errorf("has other regions than targets; expected a weight for each of them, and for no other")
+	case slices.Max(slices.Collect(maps.Values(weights))) == 0:
+		f.errorf("has only zeros; expected at least one region with a share")
+	case len(families) > 1:
+		f.errorf("is set on targets of different kinds; expected all IPv4, all IPv6 or all host names, since an answer has only one")
+	}
+	for _, p := range f.pairs() {
+		d.checkResidency(p.key, s, RegionName(p.key.node.text))
+	}
+	return weights
 }
 
 // checkRecordsCoverRegions makes sure that a name has an answer wherever the service goes.

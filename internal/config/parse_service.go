@@ -7,12 +7,19 @@ import (
 )
 
 func (d *decoder) service(f field) Service {
-	o := f.object("home", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity", "backup")
+	o := d.withClass(f).object("home", "class", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity", "backup",
+		"depends_on", "runbooks", "allow_faults", "readiness")
 	home := o.required("home")
 	s := Service{
-		Home:     d.region(home),
-		Strategy: oneOf(o.optional("strategy"), WarmStandby, PilotLight),
-		Failover: decodeFailover(o.optional("failover")),
+		Home:        d.region(home),
+		Strategy:    decodeStrategy(o.optional("strategy")),
+		Failover:    decodeFailover(o.optional("failover")),
+		DependsOn:   each(o.optional("depends_on"), d.serviceName),
+		AllowFaults: each(o.optional("allow_faults"), field.faultKind),
+		Readiness:   d.readiness(o.optional("readiness")),
+	}
+	if class := o.optional("class"); class.present() {
+		s.Class = class.node.text
 	}
 	for _, item := range o.optional("residency").list() {
 		if label := item.jurisdiction(); label != "" {
@@ -25,7 +32,7 @@ func (d *decoder) service(f field) Service {
 	} else {
 		d.checkResidency(home, s, s.Home)
 	}
-	s.Objectives = decodeObjectives(o.optional("objectives"), s)
+	s.Objectives, s.Availability = decodeObjectives(o.optional("objectives"), s)
 	for _, item := range o.optional("probes").list() {
 		s.Probes = append(s.Probes, d.probe(item))
 	}
@@ -42,15 +49,37 @@ func (d *decoder) service(f field) Service {
 	} else if backup.present() && !o.excuses("database") {
 		backup.errorf("is set, but the service has no database to back up")
 	}
+	s.Runbooks = d.serviceRunbooks(o.optional("runbooks"), s)
+	d.checkStrategy(o, s)
 	return s
 }
 
+func (d *decoder) serviceName(f field) ServiceName { return among(f, "services", d.serviceNames) }
+
+func decodeStrategy(f field) Strategy {
+	return oneOf(f, WarmStandby, PilotLight, BackupRestore, ActiveActive)
+}
+
+func (d *decoder) readiness(f field) Readiness {
+	o := f.object("every", "drill_within", "restore_test_within", "checks")
+	return Readiness{
+		Every:       o.optional("every").duration(10*time.Minute, time.Second, day),
+		DrillWithin: o.optional("drill_within").duration(100*day, time.Second, 400*day),
+		TestWithin:  o.optional("restore_test_within").duration(35*day, time.Second, 400*day),
+		Checks:      d.checks(o.optional("checks")),
+	}
+}
+
 func decodeFailover(f field) Failover {
-	o := f.object("mode", "lease", "cooldown", "restart_budget", "slow_after", "leave_after")
-	mode := oneOf(o.optional("mode"), Manual, Automatic)
+	o := f.object("mode", "lease", "cooldown", "restart_budget", "slow_after", "leave_after", "approval_timeout", "on_timeout")
+	mode := oneOf(o.optional("mode"), Manual, Automatic, Approval)
+	if mode == Manual || mode == Automatic {
+		o.refuse("the "+string(mode)+" mode", "approval_timeout", "on_timeout")
+	}
+	timeout, approves := decodeTimeout(o, "approval_timeout")
 	// With nobody to fail over at once, a short lease would only stop writes sooner.
 	lease := 5 * time.Second
-	if mode == Manual {
+	if mode == Manual || mode == Approval {
 		lease = 30 * time.Second
 	}
 	return Failover{
@@ -60,24 +89,41 @@ func decodeFailover(f field) Failover {
 		RestartBudget: o.optional("restart_budget").duration(30*time.Second, time.Second, day),
 		SlowAfter:     o.optional("slow_after").duration(time.Second, time.Millisecond, time.Minute),
 		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, day),
+
+		ApprovalTimeout: timeout, TimeoutApproves: approves,
 	}
 }
 
-func decodeObjectives(f field, s Service) Objectives {
-	o := f.object("rto", "rpo")
-	rpo, lease := o.optional("rpo"), s.Failover.Lease
-	leastRPO := time.Second
-	if s.Durability() == SyncStrict {
-		leastRPO = 0
+// decodeTimeout reads how long an approval is waited for, and what then decides.
+func decodeTimeout(o object, key string) (timeout Duration, approves bool) {
+	if then := o.optional("on_timeout"); then.present() && !o.optional(key).present() && !o.excuses(key) {
+		then.errorf("is set, but %s is not", key)
 	}
-	objectives := Objectives{
-		RTO: o.optional("rto").duration(5*time.Minute, time.Second, 365*day),
-		RPO: rpo.duration(max(time.Minute, 2*lease.Std()), leastRPO, 365*day),
+	return o.optional(key).duration(0, time.Second, 30*day), oneOf(o.optional("on_timeout"), "abort", "approve") == "approve"
+}
+
+const defaultAvailability = 99.9
+
+func decodeObjectives(f field, s Service) (objectives Objectives, availability float64) {
+	o := f.object("rto", "rpo", "availability")
+	rto, rpo, lease := o.optional("rto"), o.optional("rpo"), s.Failover.Lease.Std()
+	usualRTO, usualRPO := max(5*time.Minute, 2*lease), max(time.Minute, 2*lease)
+	if s.Strategy == BackupRestore {
+		usualRTO, usualRPO = time.Hour, time.Hour
 	}
-	if s.Durability() == Async && objectives.RPO != 0 && objectives.RPO <= lease {
-		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", formatDuration(lease.Std()))
+	problems := len(f.report.problems)
+	objectives = Objectives{RTO: rto.duration(usualRTO, time.Second, 365*day), RPO: rpo.duration(usualRPO, 0, 365*day)}
+	switch durability := s.Durability(); {
+	case len(f.report.problems) > problems:
+	case objectives.RPO == 0 && (durability == Async || durability == Sync):
+		rpo.expected("more than zero, which only durability: sync-strict can promise")
+	case durability == Async && objectives.RPO.Std() <= lease:
+		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", formatDuration(lease))
 	}
-	return objectives
+	if s.Failover.Mode == Automatic && objectives.RTO != 0 && objectives.RTO.Std() <= lease {
+		rto.expected("more than the lease of %s, since a failover waits for that long", formatDuration(lease))
+	}
+	return objectives, o.optional("availability").percentage(defaultAvailability, 50, 99.99999)
 }
 
 func (d *decoder) checkResidency(f field, s Service, name RegionName) {
@@ -128,7 +174,7 @@ var (
 const maxCapacity = 1_000_000
 
 func decodeCapacity(f field) Capacity {
-	o := f.object("driver", "run", "url", "token_file", "token_env", "active", "standby", "timeout")
+	o := f.object("driver", "run", "url", "token_file", "token_env", "active", "standby", "timeout", "headroom")
 	problems := len(f.report.problems)
 	c := Capacity{Active: o.required("active").count(maxCapacity), Standby: o.optional("standby").count(maxCapacity)}
 	if c.Standby > c.Active && len(f.report.problems) == problems && o.optional("active").present() {
@@ -141,21 +187,27 @@ func decodeCapacity(f field) Capacity {
 	var unused []string
 	switch c.Driver {
 	case DriverCommand:
-		c.Run = o.required("run").matching(hookPattern, "the name of a file in the server's hooks directory, with no path or arguments")
+		c.Run = o.required("run").hook()
 		unused = []string{"url", "token_file", "token_env"}
 	case DriverWebhook:
 		c.URL = o.required("url").url()
-		c.TokenFile = o.optional("token_file").file()
-		c.TokenEnv = o.optional("token_env").matching(envPattern, "the name of an environment variable")
-		if c.TokenFile != "" && c.TokenEnv != "" {
-			o.errorf(`has both "token_file" and "token_env"; expected at most one of them`)
-		}
+		c.TokenFile, c.TokenEnv = decodeSecret(o, "token")
 		unused = []string{"run"}
 	}
-	for _, key := range unused {
-		if extra := o.optional(key); extra.present() {
-			extra.errorf("is set, but the %s driver does not use it", c.Driver)
-		}
-	}
+	o.refuse("the "+string(c.Driver)+" driver", unused...)
+	c.Headroom = o.optional("headroom").hook()
 	return c
+}
+
+func (f field) hook() string {
+	return f.matching(hookPattern, "the name of a file in the server's hooks directory, with no path or arguments")
+}
+
+// decodeSecret reads where a secret is, from the keys NAME_file and NAME_env.
+func decodeSecret(o object, name string) (file, env string) {
+	file, env = o.optional(name+"_file").file(), o.optional(name+"_env").matching(envPattern, "the name of an environment variable")
+	if file != "" && env != "" {
+		o.errorf(`has both "%s_file" and "%[1]s_env"; expected at most one of them`, name)
+	}
+	return file, env
 }

@@ -39,15 +39,16 @@ services:
       - {driver: webhook, url: "http://h", token_env: TOKEN, active: 1, timeout: 9s}
 `)
 	const second, minute = Duration(time.Second), Duration(time.Minute)
+	readiness := Readiness{Every: 10 * minute, DrillWithin: Duration(100 * day), TestWithin: Duration(35 * day)}
 	want := Topology{
 		Cluster: "c",
 		Regions: map[RegionName]Region{"a": {"NO"}, "b": {}},
 		Servers: map[MemberName]Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
-		Zones:   map[DomainName]Zone{"dr.example.com": {ProviderBuiltin}},
+		Zones:   map[DomainName]Zone{"dr.example.com": {Provider: ProviderBuiltin}},
 		Services: map[ServiceName]Service{
 			"plain": {
 				Home: "a", Strategy: WarmStandby, Objectives: Objectives{5 * minute, minute},
-				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0},
+				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0, 0, false}, Availability: 99.9, Readiness: readiness,
 				Database: &Database{
 					Driver: DriverPostgres, Durability: Async,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
@@ -56,7 +57,7 @@ services:
 			},
 			"web": {
 				Home: "a", Strategy: PilotLight, Objectives: Objectives{36 * 60 * minute, minute},
-				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4, 0},
+				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4, 0, 0, false}, Availability: 99.9, Readiness: readiness,
 				Probes: []Probe{
 					{HTTP: map[RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
 					{TCP: map[RegionName]Address{"b": "b:80"}},
@@ -79,7 +80,7 @@ services:
 }
 
 func TestDefaultRPOGrowsWithTheLease(t *testing.T) {
-	topology := mustParse(t, example(t, ", rpo: 30s", "", "lease: 5s", "lease: 2m"))
+	topology := mustParse(t, example(t, "rto: 1m, rpo: 30s", "", "lease: 5s", "lease: 2m"))
 	if got := topology.Services["orders"].Objectives.RPO.Std(); got != 4*time.Minute {
 		t.Errorf("got %s", got)
 	}
@@ -123,7 +124,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	}
 	for _, test := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
-		{"- a", "1: the file is a list; expected a mapping with the keys cluster, regions, servers, zones, repositories, agents or services"},
+		{"- a", "1: the file is a list; expected a mapping with the keys cluster, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills"},
 		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
 		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{"a: &a [*a]", `1: the alias "*a" has no anchor; expected one that is complete before this line`},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -99,6 +100,26 @@ func (f field) duration(fallback, least, most time.Duration) Duration {
 		return Duration(d)
 	}
 	return 0
+}
+
+// percentage reads "99.9%".
+func (f field) percentage(fallback, least, most float64) float64 {
+	if !f.present() {
+		return fallback
+	}
+	return read(f, fmt.Sprintf("a percentage from %v%% to %v%%, with its sign", least, most), func(text string) (float64, bool) {
+		digits, marked := strings.CutSuffix(text, "%")
+		value, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		return value, marked && err == nil && value >= least && value <= most
+	})
+}
+
+// prose reads what a person has written for another, on any number of lines.
+func (f field) prose(most int) string {
+	return read(f, fmt.Sprintf("at most %d bytes of UTF-8 text", most), func(text string) (string, bool) {
+		text = strings.TrimSpace(text)
+		return text, text != "" && len(text) <= most && isPrintable(strings.ReplaceAll(text, "\n", " "))
+	})
 }
 
 func parseDuration(text string) (time.Duration, bool) {

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // Service is the unit that fails over.
@@ -19,6 +22,29 @@ type Service struct {
 	Capacity []Capacity `json:"capacity,omitempty"`
 	// Backup is nil for a service that is not backed up.
 	Backup *Backup `json:"backup,omitempty"`
+
+	// Class only names where the defaults came from.
+	Class string `json:"class,omitempty"`
+	// Availability is the percentage of time for which the service should be up.
+	Availability float64       `json:"availability_percent,omitempty"`
+	DependsOn    []ServiceName `json:"depends_on,omitempty"`
+	Runbooks     Runbooks      `json:"runbooks,omitzero"`
+	AllowFaults  []FaultKind   `json:"allow_faults,omitempty"`
+	Readiness    Readiness     `json:"readiness,omitzero"`
+}
+
+// ErrorBudget is the share of time for which the service may be down.
+func (s Service) ErrorBudget() float64 { return 1 - cmp.Or(s.Availability, defaultAvailability)/100 }
+
+// Readiness says how a service's readiness is judged.
+type Readiness struct {
+	// Every is how often the leader looks.
+	Every Duration `json:"every_seconds"`
+	// DrillWithin and TestWithin are how old the last drill and restore test may be.
+	DrillWithin Duration `json:"drill_within_seconds"`
+	TestWithin  Duration `json:"restore_test_within_seconds"`
+	// Checks are steps that change nothing, and must succeed.
+	Checks []runbooks.Step `json:"checks,omitempty"`
 }
 
 // Strategy says how much of a service runs in the regions that wait.
@@ -26,9 +52,14 @@ type Strategy string
 
 // The strategies.
 const (
-	WarmStandby Strategy = "warm-standby"
-	PilotLight  Strategy = "pilot-light"
+	WarmStandby   Strategy = "warm-standby"
+	PilotLight    Strategy = "pilot-light"
+	BackupRestore Strategy = "backup-restore"
+	ActiveActive  Strategy = "active-active"
 )
+
+// Dark reports whether the application in a region that waits is off until it is scaled.
+func (s Strategy) Dark() bool { return s == PilotLight || s == BackupRestore }
 
 // Objectives are the longest outage and the greatest loss that a service accepts.
 type Objectives struct {
@@ -42,6 +73,7 @@ type Mode string
 // The modes.
 const (
 	Automatic Mode = "automatic"
+	Approval  Mode = "approval"
 	Manual    Mode = "manual"
 )
 
@@ -58,6 +90,10 @@ type Failover struct {
 	// LeaveAfter is how long a region whose database lives may be slow or without
 	// its application before the service switches over. Zero is for ever.
 	LeaveAfter Duration `json:"leave_after_seconds,omitempty"`
+	// ApprovalTimeout, if set, is how long an approval is waited for. Then the run
+	// goes ahead if TimeoutApproves, and is given up otherwise.
+	ApprovalTimeout Duration `json:"approval_timeout_seconds,omitempty"`
+	TimeoutApproves bool     `json:"timeout_approves,omitempty"`
 }
 
 // DatabaseDriver says what kind of database a service has.
@@ -113,6 +149,8 @@ type Record struct {
 	TTL     Duration            `json:"ttl_seconds"`
 	Primary bool                `json:"primary,omitempty"`
 	Targets map[RegionName]Host `json:"targets,omitempty"`
+	// Weights, if set, spread the answers over all the regions that are well.
+	Weights map[RegionName]int `json:"weights,omitempty"`
 }
 
 // CapacityDriver says how a region is scaled.
@@ -136,6 +174,8 @@ type Capacity struct {
 	Active    int      `json:"active"`
 	Standby   int      `json:"standby"`
 	Timeout   Duration `json:"timeout_seconds"`
+	// Headroom names a hook that prints the most that a region could run.
+	Headroom string `json:"headroom,omitempty"`
 }
 
 // Nodes returns the service's database nodes, none if it has no database.
@@ -184,4 +224,17 @@ func (s Service) Regions() []RegionName {
 // Allows reports whether the service's residency admits a region.
 func (s Service) Allows(region Region) bool {
 	return len(s.Residency) == 0 || slices.Contains(s.Residency, region.Jurisdiction)
+}
+
+// Spreads reports whether a record sends clients to several regions at once.
+func (s Service) Spreads() bool {
+	return slices.ContainsFunc(s.Records, func(r Record) bool { return len(r.Weights) > 0 })
+}
+
+// TTL is the longest that a client may go on using an old answer.
+func (s Service) TTL() (longest Duration) {
+	for _, record := range s.Records {
+		longest = max(longest, record.TTL)
+	}
+	return longest
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // RegionName names a region.
@@ -38,6 +39,10 @@ type Topology struct {
 	Repositories map[RepositoryName]Repository `json:"repositories,omitempty"`
 	// Agents are those with no database.
 	Agents map[MemberName]Agent `json:"agents,omitempty"`
+
+	Runbooks      map[RunbookName]runbooks.Runbook `json:"runbooks,omitempty"`
+	Drills        map[DrillName]Drill              `json:"drills,omitempty"`
+	Notifications map[ChannelName]Channel          `json:"notifications,omitempty"`
 }
 
 // Region is a set of hosts that can be lost together.
@@ -66,6 +71,8 @@ const ProviderBuiltin ZoneProvider = "builtin"
 // Zone is a DNS zone that holds services' records.
 type Zone struct {
 	Provider ZoneProvider `json:"provider"`
+	// Resolvers are those through which clients see the zone.
+	Resolvers []Address `json:"resolvers,omitempty"`
 }
 
 // ZoneOf returns the longest zone that contains name.

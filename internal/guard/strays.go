@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,4 +91,21 @@ func resolve(path string, links int) (string, error) {
 		return resolve(target, links-1)
 	}
 	return path, nil
+}
+
+// Suspend stops the [Strays] of dataDir whose title has a phrase, where they are.
+func Suspend(dataDir, phrase string) error {
+	pids, err := Strays(dataDir)
+	signalAll(slices.DeleteFunc(pids, func(pid int) bool {
+		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return !strings.Contains(string(title), phrase)
+	}), unix.SIGSTOP)
+	return err
+}
+
+// Resume lets all the [Strays] of dataDir go on.
+func Resume(dataDir string) error {
+	pids, err := Strays(dataDir)
+	signalAll(pids, unix.SIGCONT)
+	return err
 }

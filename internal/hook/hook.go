@@ -35,7 +35,10 @@ func Run(ctx context.Context, hooksDir, name string, args, env []string) (output
 	}
 	var written tail
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env = append(os.Environ(), env...)
+	cmd.Env = os.Environ()
+	for _, entry := range env {
+		cmd.Env = append(cmd.Env, strings.ReplaceAll(entry, "\x00", ""))
+	}
 	cmd.Stdout, cmd.Stderr = &written, &written
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return killGroup(cmd.Process.Pid) }
@@ -51,6 +54,26 @@ func Run(ctx context.Context, hooksDir, name string, args, env []string) (output
 	default:
 		return written.String(), fmt.Errorf("hook %s: %w", path, err)
 	}
+}
+
+// maxQuoted is how many characters of a hook's output are kept, since they are stored with a run.
+const maxQuoted = 200
+
+// Ask is [Run] that returns only the last line of output, and has that in its error.
+func Ask(ctx context.Context, hooksDir, name string, args, env []string) (string, error) {
+	output, err := Run(ctx, hooksDir, name, args, env)
+	output = strings.TrimSpace(output)
+	line := fmt.Sprintf("%.*s", maxQuoted, output[strings.LastIndexByte(output, '\n')+1:])
+	if err != nil && line != "" {
+		err = fmt.Errorf("%w: %q", err, line)
+	}
+	return line, err
+}
+
+// Check says why a hook could not be run.
+func Check(hooksDir, name string) error {
+	_, err := locate(hooksDir, name)
+	return err
 }
 
 func locate(hooksDir, name string) (string, error) {

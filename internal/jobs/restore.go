@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/vault"
@@ -18,7 +19,7 @@ import (
 var errTablespaces = errors.New("a database with tablespaces cannot be replaced in place; use drctl restore --into, and adopt the copy")
 
 // restore makes, beside the node's data, the copy that is to replace it, and returns its history.
-func (t *task) restore(ctx context.Context, key backup.Key) (wal.Lineage, error) {
+func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutcome) (wal.Lineage, error) {
 	live := postgres.Instance{DataDir: t.DataDir}
 	restored := postgres.Instance{DataDir: live.RestoredDir(t.Timeline)}
 	// The exchange comes after the fence, when there is no way back.
@@ -49,12 +50,14 @@ func (t *task) restore(ctx context.Context, key backup.Key) (wal.Lineage, error)
 	if err := os.RemoveAll(restored.DataDir); err != nil {
 		return nil, err
 	}
-	if _, err := restore.Into(ctx, source, restored.DataDir, restore.Options{
+	result, err := restore.Into(ctx, source, restored.DataDir, restore.Options{
 		Target: backup.Target{Time: t.Job.ToTime, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, Timeline: t.Timeline,
 		Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
+	outcome.Reached = result.Reached
 	return t.acceptCopy(restored)
 }
 

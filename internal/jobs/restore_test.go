@@ -21,7 +21,7 @@ func TestCopyThatCouldNotTakeTheDatasPlaceIsRefused(t *testing.T) {
 	}
 	for dir, want := range map[string]string{mounted: "is a mount point", absent: "with tablespaces cannot be replaced"} {
 		job := task{JobOrder: api.JobOrder{DataDir: dir, Timeline: 2, Key: []byte("no key")}}
-		if _, err := job.restore(t.Context(), backup.Key{}); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := job.restore(t.Context(), backup.Key{}, new(api.JobOutcome)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", dir, err, want)
 		}
 	}

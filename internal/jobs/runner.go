@@ -4,6 +4,7 @@ package jobs
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -129,7 +130,9 @@ func (t *task) run(ctx context.Context) {
 	case t.Job.Kind == api.JobTest:
 		err = t.test(ctx, key, &outcome)
 	case t.Job.Kind == api.JobRestore:
-		outcome.Restored, err = t.restore(ctx, key)
+		outcome.Restored, err = t.restore(ctx, key, &outcome)
+	case t.Job.Kind == api.JobScratch:
+		outcome.Detail, err = t.rehearse(ctx)
 	default:
 		err = fmt.Errorf("this agent does not know jobs of the kind %q; upgrade it", t.Job.Kind)
 	}
@@ -160,6 +163,9 @@ func (t *task) progress(phase string, done, total int64) {
 
 // flush asks the primary to archive all that it has.
 func (t *task) flush(ctx context.Context) error {
+	if t.Primary == "" {
+		return errors.New("there is no primary to ask")
+	}
 	ctx, cancel := context.WithTimeout(ctx, api.FlushWait+5*time.Second)
 	defer cancel()
 	primary := api.NewPeer(t.Dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: t.Primary}, t.PrimaryAddress, nil)

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -32,6 +33,9 @@ func (r *Runner) sweep() {
 	dirs, _, err := durable.Load[[]string](r.scratchFile(), scratchFormat)
 	if err != nil {
 		r.Log.Warn("cannot tell where restore tests have run", "error", err)
+	}
+	if err := os.RemoveAll(r.rehearsalDir()); err != nil {
+		r.Log.Warn("cannot remove what a rehearsal left", "error", err)
 	}
 	for _, dir := range dirs {
 		if err := restore.Sweep(dir); err != nil {

@@ -62,8 +62,10 @@ func (l *Lab) Boot(ctx context.Context) error {
 	return l.awaitRunning(ctx, "every database to have the application's tables", func(ctx context.Context) error {
 		var errs []error
 		for _, node := range l.Of(Agent) {
-			_, err := l.Rows(ctx, node)
-			errs = append(errs, err)
+			if node == DB1 || l.Strategy != config.BackupRestore {
+				_, err := l.Rows(ctx, node)
+				errs = append(errs, err)
+			}
 		}
 		return errors.Join(errs...)
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -89,13 +90,25 @@ func (l *Lab) writeFiles(options Options) error {
 		return err
 	}
 	errs := []error{os.Chmod(l.path("nodes"), 0o755)}
-	for _, server := range l.Of(Server) {
-		errs = append(errs, writeHooks(filepath.Join(l.NodeDir(server.Name), "hooks"), options.Hooks))
+	hooks := map[string]string{scaleHook: "#!/bin/sh\n# The application of a region serves unless this file says 0.\necho \"$3\" > \"$HOME/instances-$2\"\n"}
+	maps.Copy(hooks, options.Hooks)
+	if options.Strategy.Dark() {
+		errs = append(errs, os.WriteFile(l.instancesFile(Standby), []byte("0\n"), 0o644), l.HandOver(l.instancesFile(Standby)))
+	}
+	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent)) {
+		errs = append(errs, writeHooks(filepath.Join(l.NodeDir(m.Name), "hooks"), hooks))
 	}
 	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent), l.Of(Lone)) {
 		errs = append(errs, l.HandOver(l.NodeDir(m.Name)))
 	}
 	return errors.Join(errs...)
+}
+
+// scaleHook turns a region's application on and off.
+const scaleHook = "scale-tickets"
+
+func (l *Lab) instancesFile(region config.RegionName) string {
+	return filepath.Join(l.ScratchDir(), "instances-"+string(region))
 }
 
 func writeHooks(dir string, hooks map[string]string) error {

@@ -50,11 +50,16 @@ type Options struct {
 	TwoRegions bool
 	// LocalStandby adds db4 to the home region.
 	LocalStandby bool
+	// Strategy defaults to warm-standby. With one that is dark, the standby's
+	// application serves only once it is scaled. Backup-restore brings Backups along.
+	Strategy config.Strategy
 	// Durability defaults to async.
 	Durability config.Durability
 	// Backups backs the service up to [Repositories]. The topology file then ends
 	// with the keys of the service's backup section.
 	Backups bool
+	// Drills adds one of each depth.
+	Drills bool
 	// Tester adds an agent with no database.
 	Tester bool
 
@@ -64,7 +69,7 @@ type Options struct {
 	Lease, RPO, Cooldown, RestartBudget time.Duration
 	// Edit changes the topology file, which ends with the keys of [Service].
 	Edit func(l *Lab, topology string) string
-	// Hooks are scripts for every server's hooks directory, by name.
+	// Hooks are scripts for every server's and node's hooks directory, by name.
 	Hooks map[string]string
 }
 
@@ -80,8 +85,9 @@ type description struct {
 	Lease    config.Duration `json:"lease_seconds"`
 	Postgres string          `json:"postgres_bin_dir"`
 	// Account runs the daemons. It is nil when that is the lab's own user.
-	Account *account `json:"account,omitempty"`
-	Detach  bool     `json:"detach"`
+	Account  *account        `json:"account,omitempty"`
+	Detach   bool            `json:"detach"`
+	Strategy config.Strategy `json:"strategy,omitempty"`
 }
 
 // Lab is a cluster on this machine.
@@ -114,6 +120,7 @@ func Create(options Options) (*Lab, error) {
 		return nil, err
 	}
 	options.Mode = cmp.Or(options.Mode, config.Automatic)
+	options.Backups = options.Backups || options.Strategy == config.BackupRestore
 	options.Lease = cmp.Or(options.Lease, 5*time.Second)
 	options.RPO = cmp.Or(options.RPO, max(30*time.Second, 2*options.Lease))
 
@@ -149,7 +156,7 @@ func CheckSystem() error {
 }
 
 func describe(options Options) (d description, err error) {
-	d = description{Members: members(options), Lease: config.Duration(options.Lease), Detach: options.Detach}
+	d = description{Members: members(options), Lease: config.Duration(options.Lease), Detach: options.Detach, Strategy: options.Strategy}
 	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}

@@ -31,11 +31,23 @@ repositories:
 agents:
   {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", bin_dir: {{printf "%q" $.Postgres}}}
 {{end}}
+{{- if .Options.Drills}}
+drills:
+  rehearsal: {service: ` + string(Service) + `, kind: rehearsal}
+  quarterly: {service: ` + string(Service) + `, kind: switchover, to: fortaleza, expect: {rto: 10s}}
+  lose-primary: {service: ` + string(Service) + `, kind: game-day, fault: {kind: kill}}
+{{end}}
 services:
   ` + string(Service) + `:
     home: sao-paulo
-    objectives: {rto: 1m, rpo: {{.Options.RPO}}}
+    {{- with .Options.Strategy}}
+    strategy: {{.}}
+    {{- end}}
+    objectives: {rto: {{if lt .Options.Lease.Seconds 60.0}}1m{{else}}1h{{end}}, rpo: {{.Options.RPO}}}
     residency: [BR]
+    {{- if .Options.Drills}}
+    allow_faults: [kill, freeze, isolate, kill-leader]
+    {{- end}}
     failover:
       mode: {{.Options.Mode}}
       lease: {{.Options.Lease}}
@@ -70,6 +82,13 @@ services:
         {{- range .Of "app"}}
           {{.Region}}: {{$.IP .}}
         {{- end}}
+        {{- if eq .Options.Strategy "active-active"}}
+        weights: {sao-paulo: 1, fortaleza: 1}
+        {{- end}}
+{{- if .Options.Strategy.Dark}}
+    capacity:
+      - {driver: command, run: ` + scaleHook + `, active: 1, standby: 0}
+{{- end}}
 {{- if .Options.Backups}}
     backup:
       repositories: [main, mirror]

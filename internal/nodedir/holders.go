@@ -23,6 +23,9 @@ func holdersOf(topology config.Topology) []holder {
 	for _, service := range topology.Services {
 		if service.Backup != nil && service.Backup.Engine == config.EngineBuiltin {
 			readers[service.Backup.Verify.Node] = true
+			for node := range service.Nodes() {
+				readers[node] = readers[node] || service.Strategy == config.BackupRestore
+			}
 		}
 	}
 	newHolder := func(role pki.Role, name config.MemberName) holder {

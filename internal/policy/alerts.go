@@ -24,7 +24,10 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 	if v.Spec.Backup == nil {
 		return nil
 	}
-	add := func(key, detail string) { alerts = append(alerts, alert(key, detail)) }
+	add := func(key, detail string) {
+		alerts = append(alerts, alert(key, detail))
+		alerts[len(alerts)-1].Topic = config.TopicBackup
+	}
 	for _, archive := range v.Reports[v.Holder].Archives {
 		if archive.Trouble != "" {
 			add(fmt.Sprintf("WAL does not reach %s", archive.Repository), archive.Trouble)

@@ -62,7 +62,7 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, api.CustodyPlan, error
 	}
 	p.add("", api.ChangeRole, "create %s, a superuser that only the agent can log in as, on its own host", postgres.AgentRole)
 	p.add("", api.ChangeRole, "create %s and %s, which log in by certificate", postgres.ReplicatorRole, postgres.ProbeRole)
-	p.add("", api.ChangeTable, "create failoverd.heartbeat and its schema, in the database %s", postgres.Database)
+	p.add("", api.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s", postgres.Database)
 	if v.SystemID != "" && v.SystemID != p.SystemID && v.Spec.Backup != nil {
 		p.add("", api.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --system-id %s", v.Name, v.SystemID)
 	}
@@ -115,7 +115,7 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, api.CustodyPlan, erro
 		}
 	}
 	p.add("", api.ChangeRole, "drop %s", state.List(roles))
-	p.add("", api.ChangeTable, "drop failoverd.heartbeat and its schema")
+	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema")
 	p.add("", api.ChangeSlot, "drop failoverd's slots that no standby needs")
 	p.add("", api.ChangeNotice, "nothing fails over or is backed up any more, and the DNS records go on naming %s", v.Holder)
 	plan, err := p.result("released")

@@ -134,7 +134,7 @@ func (v View) DueJob() (command state.Command, by string) {
 		return nil, ""
 	}
 	job, err := v.NewJob(request)
-	standbyToCome := job.Node == v.Holder && len(v.standbys()) > 0 && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
+	standbyToCome := job.Node == v.Holder && len(v.standbys()) > 0 && v.Spec.Strategy != config.BackupRestore && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
 	if err != nil || standbyToCome {
 		return nil, ""
 	}
@@ -189,7 +189,7 @@ func (v View) Order(job api.Job) (order api.JobOrder, ready bool, err error) {
 	if order.Plan, err = v.Cluster.BackupPlan(v.Name); err != nil {
 		return order, false, err
 	}
-	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Intent.Purpose == state.Replace && !run.Promoted {
+	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Restores() && !run.Promoted {
 		order.Expire = false
 	}
 	for _, earlier := range v.Cluster.Jobs {

@@ -11,7 +11,10 @@ import (
 // the moment up to which it has every commit to the latest possible end of the
 // old lease. Both are by the holder's clock, so waiting does not make it grow.
 func (v View) lossBound(node config.MemberName) *config.Duration {
-	caughtUp := v.Reports[node].CaughtUp
+	return v.lossSince(v.Reports[node].CaughtUp)
+}
+
+func (v View) lossSince(caughtUp time.Time) *config.Duration {
 	if caughtUp.IsZero() {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (v View) unready(intent state.Intent, node config.MemberName) string {
 		return "is in the same region"
 	case intent.Automatic && v.Database(node) != detector.Up:
 		return "is no better than the primary"
-	case v.Spec.Strategy == config.PilotLight || region == v.Here().Region:
+	case v.Spec.Strategy.Dark() || region == v.Here().Region:
 	case v.Application(region) == detector.Down, intent.Automatic && v.applicationAilment(region) != "":
 		return "is of no use: " + v.applicationAilment(region)
 	}
@@ -125,7 +125,7 @@ func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.C
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
 	case active:
 		why = run.Doing()
-	case v.paused():
+	case v.Halted():
 		why = "automation is paused"
 	case refusal != nil:
 		why = strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; ")

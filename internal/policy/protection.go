@@ -18,18 +18,10 @@ func (v View) protection() (reason string, protected bool) {
 	if ailment := v.ailment(); ailment != "" {
 		return ailment, false
 	}
-	// Only what is outside the region would be left.
-	after := v
-	after.Reports = maps.Clone(v.Reports)
-	for _, node := range v.standbys() {
-		if v.place(node).Region == v.Here().Region {
-			delete(after.Reports, node)
-		}
-	}
 	if v.Spec.Database != nil && len(v.elsewhere(v.Spec.NodeNames())) == 0 {
 		return fmt.Sprintf("there is no standby outside %s", v.Here().Region), false
 	}
-	target, refusal := after.Choose(state.Intent{Automatic: true})
+	target, refusal := v.Refuge()
 	if refusal != nil {
 		return strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "), false
 	}
@@ -39,10 +31,26 @@ func (v View) protection() (reason string, protected bool) {
 	if v.Sync.Lossless {
 		return fmt.Sprintf("%s has every commit", v.Sync.Node), true
 	}
+	if target.Cold {
+		return fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail), true
+	}
 	if v.Spec.Database == nil {
 		return fmt.Sprintf("%s is ready to take over", target.Region), true
 	}
 	return fmt.Sprintf("%s streams %s behind", target.Node, seconds(v.lag(target.Node).Std())), true
+}
+
+// Refuge is where the service would go if its region were lost.
+func (v View) Refuge() (Target, *api.Refusal) {
+	// Only what is outside the region would be left.
+	after := v
+	after.Reports = maps.Clone(v.Reports)
+	for _, node := range slices.Concat(v.standbys(), v.Cold) {
+		if v.place(node).Region == v.Here().Region {
+			delete(after.Reports, node)
+		}
+	}
+	return after.Choose(state.Intent{Automatic: true})
 }
 
 // ailment says what is wrong with the service where it is.
@@ -106,17 +114,17 @@ func (v View) weakness(target Target) string {
 	}
 	if v.Spec.Database != nil {
 		switch report, _ := v.Report(target.Node); {
-		case report.Phase != api.PhaseStandby || !report.Streaming:
+		case !target.Cold && (report.Phase != api.PhaseStandby || !report.Streaming):
 			return fmt.Sprintf("%s is not streaming from %s", target.Node, v.Holder)
 		case !v.Leased() || len(v.Terms) > 1 || !slices.Equal(v.LatestTerms().Servers, topology.ServerNames()):
 			return fmt.Sprintf("%s has not yet taken up the new terms of its lease", v.Holder)
 		case !report.Renewed:
 			return fmt.Sprintf("the renewals of %s do not reach %s", v.Holder, target.Node)
-		case v.Database(target.Node) != detector.Up:
+		case !target.Cold && v.Database(target.Node) != detector.Up:
 			return fmt.Sprintf("the servers' probes find %s %s", target.Node, v.Database(target.Node))
 		}
 	}
-	if v.Spec.Strategy == config.PilotLight {
+	if v.Spec.Strategy.Dark() {
 		return ""
 	}
 	return v.applicationAilment(target.Region)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	RuleRPO            = state.AcceptLoss
 	RuleResidency      = "residency"
 	RuleAllDown        = "all-down"
+	// RuleApproval is no rule that a plan is put to, but says why a run is not going on.
+	RuleApproval = "approval"
 )
 
 // Intent checks a person's request for a failover.
@@ -64,29 +67,47 @@ func (v View) Plan(intent state.Intent) (Target, *api.Refusal) {
 		if refusal := v.checkPrimary(); refusal != nil {
 			return Target{}, refusal
 		}
-	case state.Failover:
+	default:
 	}
 	return v.Choose(intent)
 }
 
-// permission holds the rules that do not depend on the target. Mode and pause
-// only say that a person must decide.
+// permission holds the rules that do not depend on the target.
 func (v View) permission(intent state.Intent) *api.Refusal {
-	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
+	return cmp.Or(v.askMode(intent), v.askPause(intent), v.askCooldown(intent))
+}
+
+// askMode, like askPause, only says that a person must decide.
+func (v View) askMode(intent state.Intent) *api.Refusal {
 	switch {
-	case intent.Automatic && v.Spec.Failover.Mode != config.Automatic:
+	case !intent.Automatic:
+	case v.Spec.Failover.Mode == config.Manual:
 		return v.refuse(RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
-	case intent.Automatic && v.paused():
-		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
-	case intent.Purpose == state.Switchover && !intent.Automatic:
-	case !v.LastMove.IsZero() && since < cooldown && !slices.Contains(intent.Overrides, RuleCooldown) &&
-		// With the lease gone, waiting would only lengthen the outage.
-		!v.lapsed() && !v.IsRevoked():
-		return v.refuse(RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
-			because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
-			goAhead(v, intent, RuleCooldown)
+	case v.Declined != 0:
+		return v.refuse(RuleMode, "run %d did not go through, so a person must start the failover of %s", v.Declined, v.Name).goAhead(v, intent, "")
 	}
 	return nil
+}
+
+func (v View) askPause(intent state.Intent) *api.Refusal {
+	if intent.Automatic && v.Halted() {
+		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
+	}
+	return nil
+}
+
+func (v View) askCooldown(intent state.Intent) *api.Refusal {
+	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
+	switch {
+	case intent.Purpose == state.Switchover && !intent.Automatic, v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, RuleCooldown):
+		return nil
+	case v.lapsed(), v.IsRevoked():
+		// With the lease gone, waiting would only lengthen the outage.
+		return nil
+	}
+	return v.refuse(RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
+		because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
+		goAhead(v, intent, RuleCooldown)
 }
 
 // refusal is an [api.Refusal] being written.

@@ -29,6 +29,8 @@ func (v View) ineligible(node config.MemberName) string {
 		return "is outside the residency"
 	case !heard:
 		return "does not report"
+	case report.Phase == api.PhaseCold:
+		return "has no data; to give it some, apply strategy: pilot-light"
 	case report.Phase != api.PhaseStandby:
 		return fmt.Sprintf("is %s: %s", report.Phase, report.Detail)
 	case report.SystemID != v.SystemID || !v.Lineage.Contains(replayed(report)):
@@ -48,11 +50,13 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *api.Ref
 		return Target{Placement: v.place(node), Replayed: replayed(v.Reports[node])}, nil
 	}
 	refusal := v.noTarget(intent, "standby")
-	var candidates, unreachable []config.MemberName
+	var candidates, unreachable, cold []config.MemberName
 	for _, node := range v.Spec.NodeNames() {
 		switch why := v.ineligible(node); {
 		case !v.named(intent, node):
 		case node == v.Holder && intent.To == "":
+		case v.canRestore(node):
+			cold = append(cold, node)
 		case v.revivable(node) && v.Lost() != "":
 			refusal.because("%s %s; to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss",
 				node, why, v.Name, node)
@@ -65,7 +69,9 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *api.Ref
 			candidates = append(candidates, node)
 		}
 	}
-	if len(candidates) == 0 {
+	if len(candidates) == 0 && len(cold) > 0 {
+		return v.chooseCold(intent, cold)
+	} else if len(candidates) == 0 {
 		answers := func(node config.MemberName) bool { return v.Database(node) != detector.Down }
 		if len(unreachable) > 0 && !answers(v.Holder) && !slices.ContainsFunc(v.standbys(), answers) {
 			return Target{}, v.allDown(intent)
@@ -81,7 +87,8 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *api.Ref
 }
 
 func (v View) named(intent state.Intent, node config.MemberName) bool {
-	return intent.To == "" || intent.To == string(node) || intent.To == string(v.place(node).Region)
+	region := v.place(node).Region
+	return region != intent.Leave && (intent.To == "" || intent.To == string(node) || intent.To == string(region))
 }
 
 // preferred keeps an automatic failover in the region, where a standby that
@@ -144,6 +151,9 @@ func (v View) checkLoss(intent state.Intent, target Target) *api.Refusal {
 	if target.LossBound != nil {
 		refusal = v.refuse(RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, seconds(target.LossBound.Std()), rpo).
 			because("%s last heard from %s at %s", target.Node, v.Holder, v.Reports[target.Node].CaughtUp.UTC().Format(time.TimeOnly+" UTC"))
+	}
+	if target.Cold {
+		refusal.Details = []string{fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail)}
 	}
 	intent.To = cmp.Or(intent.To, string(target.Region))
 	return refusal.goAhead(v, intent, RuleRPO)

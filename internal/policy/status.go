@@ -14,8 +14,8 @@ import (
 // Status describes the service.
 func (v View) Status() api.ServiceStatus {
 	status := api.ServiceStatus{
-		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.paused(), ActiveRegion: v.ActiveRegion,
-		Durability: v.Spec.Durability(), Scheduled: v.Scheduled,
+		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
+		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name),
 		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
 	}
 	status.State, status.Reason, status.Refusal = v.summary()
@@ -27,7 +27,13 @@ func (v View) Status() api.ServiceStatus {
 	} else if run, ok := v.failedRun(); ok {
 		status.Run = run.ID
 	}
+	if drill, ok := v.Cluster.ActiveDrill(); ok && drill.Service == v.Name {
+		status.Drill = drill.ID
+	}
 	status.Backups, status.Warnings = v.backupStatus()
+	if failing := v.Readiness.Failing; len(failing) > 0 && status.State == api.Protected {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed when last run: %s; see: drctl readiness %s", state.List(failing), v.Name))
+	}
 	for _, alert := range v.Alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
@@ -48,7 +54,11 @@ func (v View) Status() api.ServiceStatus {
 // summary is the table of a service's states: the first row that fits.
 func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
-	case !active, !run.Promoted && run.GivesWay(v.Service, state.Failover) && v.Lost() != "":
+	case !active, !run.Promoted && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
+	case len(run.Awaited()) > 0:
+		refusal := v.refuse(RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
+		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
+		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal.final()
 	case run.Intent.Purpose == state.Restart:
 		return api.Degraded, run.Doing(), nil
 	case run.Intent.Purpose == state.Replace:
@@ -65,7 +75,7 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	if lost := v.Lost(); lost != "" {
 		_, refusal := v.Plan(state.Intent{Automatic: true})
 		switch {
-		case v.Spec.Database != nil && len(v.standbys()) == 0:
+		case v.Spec.Database != nil && len(v.standbys())+len(v.Cold) == 0:
 			return api.Down, lost + ", and there is no standby", nil
 		case refusal != nil:
 			return api.Blocked, lost + "; " + refusal.Reason, refusal
@@ -79,11 +89,11 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	reason, protected := v.protection()
 	switch {
-	case v.paused():
+	case v.Halted():
 		return api.Paused, "automation is paused; " + reason, nil
 	case protected:
 		return api.Protected, reason, nil
-	case v.Epoch == 1 && len(v.Spec.Nodes()) > 1 && v.Terms[0].Version == 1:
+	case v.Epoch == 1 && len(v.Spec.Nodes()) > 1 && (v.Terms[0].Version == 1 || (len(v.Cold) > 0 && len(v.Cluster.JobsOf(v.Name, api.JobBackup)) <= 1 && len(v.Backups.Latest) == 0)):
 		return api.Starting, reason, nil
 	}
 	return api.Degraded, reason, nil
@@ -130,6 +140,8 @@ func (v View) nodeStatus(node config.MemberName) api.NodeStatus {
 	status := api.NodeStatus{Name: node, Region: v.place(node).Region, Role: "none", Phase: "unreachable"}
 	if node == v.Holder {
 		status.Role = "primary"
+	} else if slices.Contains(v.Cold, node) {
+		status.Role = "cold"
 	} else if v.Epoch > 0 && !slices.Contains(v.Diverged, node) {
 		status.Role = "standby"
 	}

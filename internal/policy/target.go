@@ -19,6 +19,8 @@ type Target struct {
 	LossBound *config.Duration
 	// Donor is a standby that the target should first take the rest of the log from.
 	Donor config.MemberName
+	// Cold is set if it must first restore a backup.
+	Cold bool
 	// Shutdown is where the old primary's last record begins, in a switchover.
 	Shutdown wal.LSN
 }
@@ -65,7 +67,7 @@ func (v View) noTarget(intent state.Intent, kind string) *refusal {
 func (v View) chooseRegion(intent state.Intent) (Target, *api.Refusal) {
 	regions := v.Spec.Regions()
 	// A pilot light is dark until it is scaled, so its probes say nothing.
-	blind := v.Spec.Strategy == config.PilotLight || slices.Contains(intent.Overrides, RuleAllDown)
+	blind := v.Spec.Strategy.Dark() || slices.Contains(intent.Overrides, RuleAllDown)
 	if !blind && !slices.ContainsFunc(regions, func(r config.RegionName) bool { return v.Application(r) != detector.Down }) {
 		return Target{}, v.allDown(intent)
 	}
@@ -75,7 +77,7 @@ func (v View) chooseRegion(intent state.Intent) (Target, *api.Refusal) {
 	var foreign config.RegionName
 	for _, region := range regions {
 		switch health := v.Application(region); {
-		case intent.To != "" && intent.To != string(region):
+		case intent.To != "" && intent.To != string(region), region == intent.Leave && region != v.ActiveRegion:
 		case region == v.ActiveRegion:
 			refusal.because("%s is where it is now", region)
 		case rank[health] == 0 && !blind:

@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -15,8 +17,8 @@ const maxTerms = 8
 // Tend returns the next command that keeps the state in step with what the
 // agents report, or nil. None of them moves a service.
 func (v View) Tend() state.Command {
-	if v.Spec.Database == nil {
-		return nil
+	if command := v.tendWeights(); command != nil || v.Spec.Database == nil {
+		return command
 	}
 	if command, decided := v.tendCustody(); decided {
 		return command
@@ -41,6 +43,9 @@ func (v View) Tend() state.Command {
 	}
 	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
 		return command
+	}
+	if cold := v.wantedCold(); !slices.Equal(cold, v.Cold) {
+		return state.SetCold{Service: v.Name, Epoch: v.Epoch, Nodes: cold}
 	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
 	switch {
@@ -84,13 +89,13 @@ func (v View) sortStandbys() state.Command {
 	return nil
 }
 
-// wantedTerms takes a standby in once it streams, and keeps it while it is
-// away. With no standby there is nothing to fail over to, and so no lease.
+// wantedTerms takes in a standby once it streams, and a cold node, and keeps
+// them while they are away. With no standby there is nothing to fail over to, and so no lease.
 func (v View) wantedTerms() fencing.Terms {
 	latest := v.LatestTerms()
 	terms := fencing.Terms{Version: latest.Version + 1, Servers: v.Cluster.Topology.ServerNames()}
-	for _, node := range v.standbys() {
-		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || (report.Phase == api.PhaseStandby && report.Streaming) {
+	for _, node := range slices.Sorted(slices.Values(slices.Concat(v.standbys(), v.Cold))) {
+		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || report.Phase == api.PhaseCold || (report.Phase == api.PhaseStandby && report.Streaming) {
 			terms.Standbys, terms.Lease = append(terms.Standbys, node), v.Spec.Failover.Lease.Std()
 		}
 	}
@@ -106,4 +111,22 @@ func (v View) ShouldRollBack() bool {
 	}
 	report, heard := v.Report(v.Holder)
 	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID)
+}
+
+// tendWeights keeps the regions that are down out of weighted records. With no
+// verdict on one, it stays as it is.
+func (v View) tendWeights() state.Command {
+	if v.Halted() || !v.Spec.Spreads() {
+		return nil
+	}
+	var down []config.RegionName
+	for _, region := range slices.Sorted(maps.Keys(v.Cluster.Topology.Regions)) {
+		if health := v.Application(region); health == detector.Down || (health == detector.Unknown && slices.Contains(v.Dropped, region)) {
+			down = append(down, region)
+		}
+	}
+	if slices.Equal(down, v.Dropped) {
+		return nil
+	}
+	return state.DropRegions{Service: v.Name, Regions: down}
 }

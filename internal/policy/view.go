@@ -49,7 +49,8 @@ func (v View) place(node config.MemberName) api.Placement {
 	return api.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
 }
 
-func (v View) paused() bool { return v.Paused || v.Cluster.Paused }
+// Halted reports whether automation is paused, for the service or for all.
+func (v View) Halted() bool { return v.Paused || v.Cluster.Paused }
 
 // Report returns a node's report if it has acted on the current epoch.
 func (v View) Report(node config.MemberName) (api.Report, bool) {
@@ -63,7 +64,7 @@ func (v View) Report(node config.MemberName) (api.Report, bool) {
 // standbys lists the nodes that follow the holder or should.
 func (v View) standbys() []config.MemberName {
 	return slices.DeleteFunc(v.Spec.NodeNames(), func(node config.MemberName) bool {
-		return node == v.Holder || slices.Contains(v.Diverged, node)
+		return node == v.Holder || slices.Contains(v.Diverged, node) || slices.Contains(v.Cold, node)
 	})
 }
 

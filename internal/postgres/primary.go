@@ -41,9 +41,16 @@ create table if not exists failoverd.heartbeat (
 	epoch bigint not null,
 	at timestamptz not null,
 	stamp timestamptz not null
-)`
+);
+do $$ begin
+	if to_regclass('failoverd.drill') is null then
+		create table failoverd.drill (run bigint not null, write bigint not null);
+		grant usage on schema failoverd to ` + ProbeRole + `;
+		grant select, insert, delete on failoverd.drill to ` + ProbeRole + `;
+	end if;
+end $$`
 
-// Install creates failoverd's roles and its heartbeat table if they are missing.
+// Install creates failoverd's roles and its tables if they are missing.
 func (s *Session) Install(ctx context.Context) error {
 	_, err := s.conn.Exec(ctx, schema)
 	return err

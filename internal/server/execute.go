@@ -39,26 +39,75 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 	if run.Status != api.RunRunning {
 		return
 	}
-	err := runbooks.Execute(ctx, run.Runbook, run.Steps, e.act, func(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error {
-		progress.Started, progress.Ended = s.clock.at(progress.Started), s.clock.at(progress.Ended)
-		_, err := s.propose(ctx, "", state.RecordStep{Run: id, Step: step, Progress: progress})
-		return err
-	})
+	if run.Drill != nil {
+		watcher.Go(func() { e.guardDrill(ctx) })
+	}
+	err := runbooks.Execute(ctx, run.Runbook, run.Steps, e.act, e.journal)
+
 	end := state.EndRun{Run: id, Status: api.RunSucceeded}
 	run, view := e.look()
-	if _, failed := errors.AsType[*runbooks.StepError](err); failed {
-		end.Status, end.Error = api.RunFailed, err.Error()
-		if !run.Promoted && !view.IsRevoked() && run.Intent.Purpose != state.Restart {
-			end.Status = api.RunRolledBack
+	switch _, failed := errors.AsType[*runbooks.StepError](err); {
+	case run.Status == api.RunAborted:
+		// A revoked epoch is scaled back with its rollback.
+		if !run.Conducts() && !view.IsRevoked() {
+			s.unscale(leaderCtx, run)
 		}
-	} else if err != nil {
-		// The steward starts it again, here or on the next leader.
+		return
+	case err != nil && !failed:
+		// It is started again, here or on the next leader.
 		watch.Sleep(ctx, 4*tick, nil)
 		return
+	case run.Drill != nil && run.Drill.Aborted:
+		end.Status, end.Error = api.RunAborted, run.Drill.Failure
+	case run.Drill != nil && run.Drill.Failure != "":
+		end.Status, end.Error = api.RunFailed, run.Drill.Failure
+	case !failed:
+	case run.Promoted, view.IsRevoked(), run.Conducts(), run.Intent.Purpose == state.Restart:
+		end.Status, end.Error = api.RunFailed, err.Error()
+	default:
+		end.Status, end.Error = api.RunRolledBack, err.Error()
 	}
 	if _, err := s.propose(leaderCtx, "", end); err == nil && end.Status == api.RunRolledBack {
 		s.unscale(leaderCtx, run)
 	}
+}
+
+func (e execution) journal(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error {
+	const maxDetail = 2000
+	progress.Started, progress.Ended = e.clock.at(progress.Started), e.clock.at(progress.Ended)
+	progress.Detail = fmt.Sprintf("%.*s", maxDetail, progress.Detail)
+	_, err := e.propose(ctx, "", state.RecordStep{Run: e.id, Step: step, Progress: progress})
+	return err
+}
+
+// conduct is the leader's loop for the runs that no steward has: evacuations,
+// drills, and the undoing of those that were given up.
+func (s *server) conduct(ctx context.Context) {
+	type work struct {
+		run  api.RunID
+		undo bool
+	}
+	watch.Each(ctx, &s.state, func(current *state.State) (all []work) {
+		for _, run := range current.Runs {
+			if run.Conducts() && run.Status == api.RunRunning {
+				all = append(all, work{run.ID, false})
+			} else if run.NeedsUndoing() {
+				// An undo waits for a later run, whose own steps it could otherwise undo halfway.
+				if _, moving := current.ActiveRun(run.Service); !moving {
+					all = append(all, work{run.ID, true})
+				}
+			}
+		}
+		return all
+	}, func(ctx context.Context, w work) {
+		for e := (execution{s, w.run}); ctx.Err() == nil; watch.Sleep(ctx, 4*tick, nil) {
+			if run, _ := e.look(); w.undo {
+				_ = runbooks.Execute(ctx, run.Undoing(), run.Steps, e.act, e.journal) // The next round tries again.
+			} else {
+				s.execute(ctx, w.run)
+			}
+		}
+	})
 }
 
 func (e execution) look() (state.Run, policy.View) {
@@ -68,12 +117,18 @@ func (e execution) look() (state.Run, policy.View) {
 }
 
 func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) {
+	with := func(do func(context.Context, runbooks.Step) (string, error)) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) { return do(ctx, step) }
+	}
 	action, ok := map[runbooks.Kind]func(context.Context) (string, error){
 		runbooks.Revoke: e.revokeEpoch, runbooks.Fence: e.proveFence, runbooks.Promote: e.promote,
 		runbooks.FirstWrite: e.firstWrite, runbooks.Scale: e.scaleUp,
 		runbooks.DatabaseDNS: e.pointDatabase, runbooks.DNS: e.activate, runbooks.Verify: e.verify,
 		runbooks.Prepare: e.prepare, runbooks.Drain: e.drain, runbooks.ScaleDown: e.scaleDown,
-		runbooks.Restore: e.restore, runbooks.Backup: e.backUp, runbooks.Restart: e.restartNodes,
+		runbooks.Restore: e.restore, runbooks.Backup: with(e.backUp), runbooks.Restart: e.restartNodes,
+		runbooks.Approval: with(e.awaitApproval), runbooks.Wait: with(e.wait), runbooks.Notify: with(e.notify),
+		runbooks.HTTP: with(e.reachOut), runbooks.SQL: with(e.reachOut), runbooks.Command: with(e.reachOut),
+		runbooks.Call: with(e.call), runbooks.Drill: with(e.drill),
 	}[step.Kind]
 	if !ok {
 		return "", runbooks.Permanent(fmt.Errorf("this server does not know steps of the kind %q; upgrade it", step.Kind))

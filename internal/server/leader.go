@@ -14,7 +14,6 @@ import (
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
-	"github.com/failoverd/failoverd/runbooks"
 )
 
 const (
@@ -33,6 +32,12 @@ func (s *server) lead(ctx context.Context) {
 	defer s.leading.Store(false)
 	loops.Go(func() { s.keepVoters(ctx) })
 	loops.Go(func() { s.schedule(ctx) })
+	loops.Go(func() { s.conduct(ctx) })
+	loops.Go(func() { s.scheduleDrills(ctx) })
+	loops.Go(func() { s.keepReadiness(ctx) })
+	loops.Go(func() {
+		watch.Each(ctx, &s.state, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
+	})
 	stewards := map[config.ServiceName]bool{}
 	logged := s.state.Get().Events
 	for ctx.Err() == nil {
@@ -127,10 +132,10 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 		return w.note(view), ""
 	}
 	justFailed := run.Intent.Purpose == state.Failover && !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
-	if lost := view.Lost(); lost != "" && (!active || run.GivesWay(view.Service, state.Failover)) && !justFailed {
+	if lost := view.Lost(); lost != "" && (!active || run.GivesWay(view.Service, state.Intent{Automatic: true})) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
-			return state.StartRun{Run: newRun(view, intent, target, lost)}, policy.Automatic
+			return ownRun(view, intent, target, lost), policy.Automatic
 		}
 	}
 	if command, by := w.planned(view, active); command != nil {
@@ -142,8 +147,9 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 // planned returns a switchover that is scheduled, or that leave_after calls for.
 func (w *steward) planned(view policy.View, active bool) (command state.Command, by string) {
 	if intent, target, drop := view.DueSwitchover(); target != nil {
-		run := newRun(view, intent, *target, cmp.Or(view.Scheduled.Reason, "scheduled by "+view.Scheduled.By))
-		return state.StartRun{Run: run, Scheduled: true}, view.Scheduled.By
+		start := ownRun(view, intent, *target, cmp.Or(view.Scheduled.Reason, "scheduled by "+view.Scheduled.By))
+		start.Scheduled = true
+		return start, view.Scheduled.By
 	} else if drop != nil {
 		return drop, policy.BySchedule
 	}
@@ -153,31 +159,31 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 	} else if time.Since(w.ailing) >= after.Std() {
 		intent := state.Intent{Purpose: state.Switchover, Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
-			return state.StartRun{Run: newRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why))}, policy.Automatic
+			return ownRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why)), policy.Automatic
 		}
 	}
 	return nil, ""
 }
 
-func newRun(view policy.View, intent state.Intent, target policy.Target, reason string) state.Run {
-	books := map[state.Purpose]func() runbooks.Runbook{
-		state.Failover: runbooks.Failover, state.Switchover: runbooks.Switchover, state.Replace: runbooks.Replace, state.Restart: runbooks.RollingRestart,
-	}
-	return state.Run{
-		Service: view.Name, Runbook: books[intent.Purpose](), Intent: intent, Reason: reason, Epoch: view.Epoch,
-		From: view.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound,
-	}
+// ownRun starts one of the service's own runbooks, which apply has found fit.
+func ownRun(view policy.View, intent state.Intent, target policy.Target, reason string) state.StartRun {
+	run, _ := view.NewRun(intent, target, "", reason)
+	return state.StartRun{Run: run}
 }
 
-// note returns the event for a change of state that has lasted. Runs have events of their own.
+// note returns the start or end of an outage, or the event for a change of state
+// that has lasted. Runs and their approvals have events of their own.
 func (w *steward) note(view policy.View) state.Command {
+	if command := view.ChangedOutage(); command != nil {
+		return command
+	}
 	status := view.Status()
 	if status.State != w.seen {
 		if w.seen = status.State; view.Now.After(w.since) {
 			w.since = view.Now
 		}
 	}
-	if string(status.State) == view.Noted || status.State == api.FailingOver || view.Now.Sub(w.since) < settle {
+	if run, _ := view.Cluster.ActiveRun(w.service); len(run.Awaited()) > 0 || string(status.State) == view.Noted || status.State == api.FailingOver || view.Now.Sub(w.since) < settle {
 		return nil
 	}
 	if status.Refusal != nil && status.Refusal.Command != "" {

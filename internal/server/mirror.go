@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/authoritative"
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/state"
@@ -22,6 +23,8 @@ type mirror struct {
 	// names is nil for a server that answers no DNS.
 	names    *authoritative.Server
 	topology uint64
+	// versions is the sum of the services' versions, and so grows with any of them.
+	versions uint64
 	shown    map[config.ServiceName]direction
 }
 
@@ -38,12 +41,14 @@ func (m *mirror) run(ctx context.Context) {
 		state, changed := m.state.Watch()
 		current := m.current()
 		directions := map[config.ServiceName]direction{}
+		var versions uint64
 		for name := range state.Topology.Services {
 			directions[name] = m.direct(state, name, current)
+			versions += state.Services[name].Version
 		}
-		if state.TopologyVersion != m.topology || !maps.Equal(directions, m.shown) {
-			m.show(ctx, state.Topology, directions)
-			m.topology, m.shown = state.TopologyVersion, directions
+		if state.TopologyVersion != m.topology || versions != m.versions || !maps.Equal(directions, m.shown) {
+			m.show(ctx, state, directions)
+			m.topology, m.versions, m.shown = state.TopologyVersion, versions, directions
 		}
 		if m.names != nil {
 			m.names.SetCurrent(current)
@@ -71,8 +76,8 @@ func (m *mirror) direct(state *state.State, name config.ServiceName, current boo
 	return known
 }
 
-func (m *mirror) show(ctx context.Context, topology config.Topology, directions map[config.ServiceName]direction) {
-	routes := map[config.ServiceName]config.RegionName{}
+func (m *mirror) show(ctx context.Context, current *state.State, directions map[config.ServiceName]direction) {
+	topology, routes := current.Topology, map[config.ServiceName]config.RegionName{}
 	for name, to := range directions {
 		if routes[name] = to.region; !to.trusted {
 			routes[name] = ""
@@ -88,7 +93,7 @@ func (m *mirror) show(ctx context.Context, topology config.Topology, directions 
 		}
 	}
 	for name, to := range directions {
-		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: records(topology.Services[name], to.node, to.region)})
+		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: records(current, name, api.Placement{Node: to.node, Region: to.region})})
 		m.names.SetTrusted(string(name), to.trusted && err == nil)
 	}
 	var zones []string
@@ -102,23 +107,6 @@ func (m *mirror) show(ctx context.Context, topology config.Topology, directions 
 		}
 	}
 	m.names.SetZones(zones, servers)
-}
-
-// records are a service's names for a primary and an active region.
-func records(spec config.Service, primary config.MemberName, region config.RegionName) []dnsctl.Record {
-	var all []dnsctl.Record
-	for _, record := range spec.Records {
-		host := record.Targets[region]
-		if record.Primary {
-			host = spec.Nodes()[primary].Postgres.Host()
-		}
-		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std()}
-		if host != "" {
-			next.Targets = []string{string(host)}
-		}
-		all = append(all, next)
-	}
-	return all
 }
 
 // dnsAddress is where others reach a server's DNS, which may listen on every interface.

@@ -39,6 +39,9 @@ func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverReq
 	} else if at.Before(view.Now) {
 		return api.Run{}, api.Errorf(api.CodeInvalid, "%s has passed; it is now %s", at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
 	}
+	if request.Runbook != "" {
+		return api.Run{}, api.Errorf(api.CodeInvalid, "a scheduled switchover uses the service's own runbook")
+	}
 	request.DryRun = true
 	plan, err := s.startRun(ctx, view, r.Caller, intent, request)
 	if err == nil && !r.Body.DryRun {
@@ -97,20 +100,17 @@ func (s *server) startRun(ctx context.Context, view policy.View, by pki.Identity
 	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == api.RunRunning || last.Promoted) &&
 		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.ToTime.Equal(intent.ToTime):
 		return last.Describe(view.Now), nil // the same request, sent again
-	case last.Status == api.RunRunning && !last.GivesWay(view.Service, intent.Purpose):
+	case last.Status == api.RunRunning && !last.GivesWay(view.Service, intent):
 		return api.Run{}, api.Errorf(api.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
 	case request.IfEpoch != 0 && request.IfEpoch != view.Epoch:
 		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s in epoch %d", view.Name, state.Name(view.Here()), view.Epoch)
 	}
-	target, refusal := view.Plan(intent)
-	if refusal != nil {
-		return api.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
-	}
-	run := newRun(view, intent, target, cmp.Or(request.Reason, view.Lost(), "asked for by "+by.String()))
-	if request.DryRun {
-		plan := run.Describe(view.Now)
-		plan.Warnings = view.Cautions(target.Node)
-		return plan, nil
+	request.Reason = cmp.Or(request.Reason, view.Lost(), "asked for by "+by.String())
+	run, err := plan(view, intent, request)
+	if err != nil {
+		return api.Run{}, err
+	} else if request.DryRun {
+		return view.Preview(run), nil
 	}
 	after, err := s.propose(ctx, by.String(), state.StartRun{Run: run})
 	if err != nil {
@@ -118,4 +118,17 @@ func (s *server) startRun(ctx context.Context, view policy.View, by pki.Identity
 	}
 	run, _ = after.LatestRun(view.Name)
 	return run.Describe(s.clock.now()), nil
+}
+
+// plan returns the run that the safety rules allow for an intent.
+func plan(view policy.View, intent state.Intent, request api.RunRequest) (state.Run, error) {
+	target, refusal := view.Plan(intent)
+	run, err := view.NewRun(intent, target, request.Runbook, request.Reason)
+	if err != nil || refusal == nil {
+		return run, err
+	}
+	if request.DryRun {
+		refusal.Answers = view.Answers(intent)
+	}
+	return run, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
 }

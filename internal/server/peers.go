@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -113,4 +114,15 @@ func checkSuperseded(dir nodedir.Dir) error {
 	}
 	return errors.Join(err, fmt.Errorf("the cluster was recovered on %s without this server; to add it again, move %s away, "+
 		"apply a topology that has it, and start it", by, dir.StateDir()))
+}
+
+// askServer calls a server, which may be this one.
+func askServer[Out, In any](ctx context.Context, s *server, name config.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
+	address, ok := s.servers(s.state.Get())[name]
+	if !ok {
+		return *new(Out), fmt.Errorf("%s is no longer in the topology", name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return api.Call[Out](ctx, s.peers.get(name, address), route, in)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,8 +25,10 @@ func (e execution) promote(ctx context.Context) (string, error) {
 		began := time.Now()
 		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
 			switch {
-			case run.Intent.Purpose == state.Replace:
-				target.Placement = run.Planned
+			case run.Restores():
+				var refusal *api.Refusal
+				target, refusal = view.Restored(run)
+				err = refused(refusal)
 			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
 				e.inspect(ctx, view, view.Holder, run.Planned.Node)
 				target, err = view.Drained(run.Planned.Node)
@@ -61,11 +64,11 @@ func (e execution) compare(ctx context.Context, run state.Run, view policy.View,
 	})...)
 	if !patient {
 		target, refusal := view.ChooseNow(run.Intent)
-		return target, refused(refusal)
+		return target, cmp.Or(refused(refusal), needsData(target))
 	}
 	target, refusal := view.Choose(run.Intent)
 	if refusal != nil || target.Donor == "" {
-		return target, refused(refusal)
+		return target, cmp.Or(refused(refusal), needsData(target))
 	}
 	if view.Source != target.Donor {
 		if _, err := e.propose(ctx, "", state.Gather{Run: e.id, Source: target.Donor}); err != nil {
@@ -73,6 +76,13 @@ func (e execution) compare(ctx context.Context, run state.Run, view policy.View,
 		}
 	}
 	return target, fmt.Errorf("%s lacks log that %s has", target.Node, target.Donor)
+}
+
+func needsData(target policy.Target) error {
+	if target.Cold {
+		return fmt.Errorf("only %s is left, and this run has restored nothing there", target.Node)
+	}
+	return nil
 }
 
 // inspect replaces nodes' reports in the view with ones made from now on, and

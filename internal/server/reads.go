@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/report"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, error) {
@@ -36,7 +39,49 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 	for _, alert := range current.Credentials.Alerts {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
+	status.Warnings = append(status.Warnings, s.channelTroubles(current)...)
 	return status, nil
+}
+
+func (s *server) runbooks(context.Context, api.Request[api.Empty]) (books []api.RunbookInfo, _ error) {
+	current := s.state.Get()
+	for _, name := range current.Topology.RunbookNames() {
+		info := api.RunbookInfo{Name: name, Versions: current.Runbooks[name]}
+		if book, builtin := runbooks.Builtin(string(name)); builtin {
+			info.Versions = []api.RunbookVersion{{Runbook: book}}
+		}
+		info.UsedBy = append([]config.ServiceName{}, slices.DeleteFunc(current.Topology.ServiceNames(), func(service config.ServiceName) bool {
+			spec := current.Topology.Services[service]
+			return spec.FailoverRunbook() != name && spec.SwitchoverRunbook() != name
+		})...)
+		books = append(books, info)
+	}
+	return books, nil
+}
+
+func (s *server) evidence(_ context.Context, r api.Request[api.Empty]) (api.Evidence, error) {
+	current, query, now := s.state.Get(), r.HTTP.URL.Query(), s.clock.now()
+	names, err := selectedServices(current, r)
+	if err != nil {
+		return api.Evidence{}, err
+	}
+	to, toErr := time.Parse(time.RFC3339, cmp.Or(query.Get("to"), now.Format(time.RFC3339Nano)))
+	from, fromErr := time.Parse(time.RFC3339, cmp.Or(query.Get("from"), to.AddDate(0, 0, -30).Format(time.RFC3339Nano)))
+	if toErr != nil || fromErr != nil || !from.Before(to) {
+		return api.Evidence{}, api.Errorf(api.CodeInvalid, "the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
+	}
+	return report.Build(current, names, from.UTC(), to.UTC(), now.UTC()), nil
+}
+
+// selectedServices are the one that a request's query names, or all.
+func selectedServices(current *state.State, r api.Request[api.Empty]) ([]config.ServiceName, error) {
+	name, all := config.ServiceName(r.HTTP.URL.Query().Get("service")), current.Topology.ServiceNames()
+	if name == "" {
+		return all, nil
+	} else if !slices.Contains(all, name) {
+		return nil, noSuchService(current, name)
+	}
+	return []config.ServiceName{name}, nil
 }
 
 func (s *server) snapshot(context.Context, api.Request[api.Empty]) (json.RawMessage, error) {
@@ -69,7 +114,7 @@ func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]api.Run, e
 	return runs, err
 }
 
-func runID(r api.Request[api.Empty]) (api.RunID, error) {
+func runID[In any](r api.Request[In]) (api.RunID, error) {
 	id, err := strconv.ParseUint(r.HTTP.PathValue("id"), 10, 64)
 	if err != nil {
 		return 0, api.Errorf(api.CodeInvalid, "%q is not the number of a run", r.HTTP.PathValue("id"))

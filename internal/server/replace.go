@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,16 +9,20 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/wal"
 	"github.com/failoverd/failoverd/internal/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-// restore has the planned node make its copy. Production runs on meanwhile.
+// restore has the planned node make its copy. In a replacement, production runs on meanwhile.
 func (e execution) restore(ctx context.Context) (string, error) {
 	run, view := e.look()
 	node := run.Planned.Node
+	if !run.Restores() {
+		return state.Name(run.Planned) + " needs no restore", nil
+	}
 	if len(run.Restored) == 0 {
 		order, _, err := view.Order(api.Job{
 			ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: run.Started,
@@ -27,23 +32,25 @@ func (e execution) restore(ctx context.Context) (string, error) {
 			return "", runbooks.Permanent(err)
 		}
 		order.DataDir, order.Timeline = view.Spec.Nodes()[node].DataDir, run.Timeline
-		if key, ok := e.keys.LoadAndDelete(run.Service); ok {
+		if run.Cold {
+			order.Primary, order.Plan.Spec = "", order.Plan.Spec.Outside(run.From.Region)
+		} else if key, ok := e.keys.LoadAndDelete(run.Service); ok {
 			order.Key = key.([]byte)
 		}
-		lineage, err := e.insist(ctx, order)
+		outcome, err := e.insist(ctx, order)
 		if err != nil {
 			return "", runbooks.Permanent(err)
 		}
-		if _, err := e.propose(ctx, "", state.Restored{Run: e.id, Lineage: lineage}); err != nil {
+		if _, err := e.propose(ctx, "", state.Restored{Run: e.id, Lineage: outcome.Restored, Reached: outcome.Reached}); err != nil {
 			return "", err
 		}
-		run.Restored = lineage
+		run.Restored = outcome.Restored
 	}
 	return fmt.Sprintf("%s has a copy that ends at %s", node, run.Restored[len(run.Restored)-1].LSN), nil
 }
 
 // insist repeats an order until it has an outcome, and withdraws it if the run ends first.
-func (e execution) insist(ctx context.Context, order api.JobOrder) (wal.Lineage, error) {
+func (e execution) insist(ctx context.Context, order api.JobOrder) (*api.JobOutcome, error) {
 	for heard := time.Now(); watch.Sleep(ctx, tick, nil); {
 		switch reply, err := askAgent[api.JobState](ctx, e.server, order.Job.Node, api.RouteNodeJob, order, 5*time.Second); {
 		case err != nil && time.Since(heard) > agentPatience:
@@ -54,10 +61,10 @@ func (e execution) insist(ctx context.Context, order api.JobOrder) (wal.Lineage,
 		case reply.Outcome.Error != "":
 			return nil, errors.New(reply.Outcome.Error)
 		default:
-			return reply.Outcome.Restored, nil
+			return reply.Outcome, nil
 		}
 	}
-	if run, _ := e.look(); run.Status != api.RunRunning {
+	if run, _ := e.look(); run.Status != api.RunRunning || (run.Drill != nil && run.Drill.Failure != "") {
 		order.Job.Status = api.JobCancelled
 		_, _ = askAgent[api.JobState](context.WithoutCancel(ctx), e.server, order.Job.Node, api.RouteNodeJob, order, time.Second)
 	}
@@ -65,18 +72,32 @@ func (e execution) insist(ctx context.Context, order api.JobOrder) (wal.Lineage,
 }
 
 // backUp gives the new timeline a backup of its own.
-func (e execution) backUp(ctx context.Context) (string, error) {
+func (e execution) backUp(ctx context.Context, step runbooks.Step) (string, error) {
+	return e.runJob(ctx, step, api.JobRequest{Kind: api.JobBackup}, "", "the data was replaced")
+}
+
+// runJob starts a step's job, once, and waits for its end. An empty node is the usual one.
+func (e execution) runJob(ctx context.Context, step runbooks.Step, request api.JobRequest, node config.MemberName, why string) (string, error) {
+	if err := e.await(ctx, 0, func(run state.Run, _ policy.View) error {
+		if run.Steps[step.ID].Started.IsZero() {
+			return errors.New("the step's start is not recorded")
+		}
+		return nil
+	}); err != nil {
+		return "", err
+	}
 	run, view := e.look()
-	job, err := view.NewJob(api.JobRequest{Kind: api.JobBackup, Token: fmt.Sprintf("run-%d-%d", run.ID, run.Steps[runbooks.StepID(runbooks.Backup)].Started.Unix())})
+	request.Token = fmt.Sprintf("run-%d-%d", run.ID, run.Steps[step.ID].Started.Unix())
+	job, err := view.NewJob(request)
 	if err != nil {
 		return "", errors.New(err.Error()) // The primary may not have reported yet, so this is no refusal.
 	}
-	job.Reason = fmt.Sprintf("run %d has replaced the data", run.ID)
+	job.Node, job.Reason = cmp.Or(node, job.Node), fmt.Sprintf("run %d: %s", run.ID, why)
 	if _, err := e.propose(ctx, run.By, state.StartJob{Job: job}); err != nil {
 		return "", err
 	}
 	_, err = e.state.Until(ctx, func(current *state.State) bool {
-		jobs := current.JobsOf(run.Service, api.JobBackup)
+		jobs := current.JobsOf(run.Service, job.Kind)
 		if at := slices.IndexFunc(jobs, func(j api.Job) bool { return j.Token == job.Token }); at >= 0 {
 			job = jobs[at]
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/capacity"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 func active(c config.Capacity) int  { return c.Active }
@@ -30,8 +31,10 @@ func (e execution) enter(ctx context.Context, region config.RegionName) (string,
 }
 
 func (e execution) scaleDown(ctx context.Context) (string, error) {
-	run, _ := e.look()
-	if run.To.Region == run.From.Region {
+	run, view := e.look()
+	if view.Spec.Strategy == config.ActiveActive {
+		return "every region stays at its full size", nil
+	} else if run.To.Region == run.From.Region {
 		return fmt.Sprintf("%s stays in %s", run.Service, run.To.Region), nil
 	}
 	return e.scale(ctx, run, run.From.Region, standby)
@@ -51,6 +54,9 @@ func (s *server) scale(ctx context.Context, run state.Run, region config.RegionN
 		if count(spec) != spec.Active {
 			request.Step = "scale-down"
 		}
+		if run.Drill != nil {
+			request.Epoch, request.Step = run.Epoch, "rehearsal"
+		}
 		if i > 0 {
 			request.Step += "-" + strconv.Itoa(i+1)
 		}
@@ -64,6 +70,9 @@ func (s *server) scale(ctx context.Context, run state.Run, region config.RegionN
 // Spare capacity harms nobody, so it makes one attempt.
 func (s *server) unscale(ctx context.Context, run state.Run) {
 	region := run.Planned.Region
+	if run.Conducts() || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == config.ActiveActive {
+		return
+	}
 	if region == run.From.Region || region == s.state.Get().Services[run.Service].ActiveRegion || (run.Promoted && region == run.To.Region) {
 		return
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cluster"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/fault"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
@@ -51,6 +52,10 @@ type server struct {
 	progress sync.Map
 	// keys holds, by service, the backup key that came with a request to replace its data.
 	keys sync.Map
+	// breakers holds the leader's [notify.Breaker] for each channel.
+	breakers sync.Map
+	watcher  watcher
+	faults   *fault.Keeper
 	// generation is set before raft is.
 	generation api.Generation
 	// stop ends the server.
@@ -71,6 +76,9 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	}
 	if err := checkSuperseded(dir); err != nil {
 		return err
+	}
+	if !playDead(ctx) {
+		return nil
 	}
 	s := &server{dir: dir, name: dir.Identity.Name, log: log}
 	s.agents.credentials, s.agents.role = dir.Credentials, pki.RoleAgent
@@ -119,6 +127,9 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 		return err
 	}
 	defer store.Close()
+	s.faults = fault.NewKeeper(s.dir, die, s.log)
+	spawn(s.faults.Run)
+	spawn(s.keepWatch)
 	joining, err := s.prepareToJoin(store)
 	if err != nil {
 		return err
@@ -145,6 +156,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
 	spawn(s.keepSnapshot)
 	spawn(s.keepClock)
+	spawn(s.pageWithNoLeader)
 
 	member, err := joining.finish(ctx)
 	if err != nil {

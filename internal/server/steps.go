@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // rulePatience is how long a safety rule may refuse a step before the run
@@ -35,6 +35,10 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		return refused(refusal)
 	})
 	run, view := e.look()
+	if report, _ := view.Report(view.Holder); err == nil && run.Cold && report.Phase == api.PhasePrimary {
+		// Whatever reaches the archive now is not lost.
+		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
+	}
 	if err == nil && view.Revoked < run.Epoch {
 		_, err = e.propose(ctx, "", state.Revoke{Run: e.id})
 	}
@@ -42,7 +46,12 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 }
 
 func (e execution) proveFence(ctx context.Context) (string, error) {
-	run, _ := e.look()
+	run, view := e.look()
+	if view.Revoked < run.Epoch {
+		if _, err := e.revokeEpoch(ctx); err != nil {
+			return "", err
+		}
+	}
 	return e.fence(ctx, run.Service, run.Epoch)
 }
 
@@ -66,14 +75,25 @@ func (e execution) firstWrite(ctx context.Context) (string, error) {
 }
 
 func (e execution) pointDatabase(ctx context.Context) (string, error) {
+	if _, err := e.firstWrite(ctx); err != nil {
+		return "", err
+	}
 	run, view := e.look()
+	if view.Named == view.Holder {
+		return pointed(view, true, run.To), nil
+	}
 	_, err := e.propose(ctx, "", state.PointDatabase{Service: run.Service, Epoch: run.Epoch + 1})
-	return pointed(view.Spec, true, run.To), err
+	return pointed(view, true, run.To), err
 }
 
 func (e execution) activate(ctx context.Context) (string, error) {
 	run, view := e.look()
-	if run.To.Region != run.Planned.Region {
+	if !run.Runbook.Has(runbooks.DatabaseDNS) || !view.Writing {
+		if _, err := e.pointDatabase(ctx); err != nil {
+			return "", err
+		}
+	}
+	if run.To.Region != run.Planned.Region && run.Runbook.Has(runbooks.Scale) {
 		// The standby with the most log was not in the region that was scaled beside the fence.
 		if _, err := e.enter(ctx, run.To.Region); err != nil {
 			return "", err
@@ -81,14 +101,14 @@ func (e execution) activate(ctx context.Context) (string, error) {
 		e.unscale(ctx, run)
 	}
 	_, err := e.propose(ctx, "", state.Activate{Service: run.Service, Epoch: run.Epoch + 1, Region: run.To.Region})
-	return pointed(view.Spec, false, run.To), err
+	return pointed(view, false, run.To), err
 }
 
 // pointed says where the records of one kind lead.
-func pointed(spec config.Service, primary bool, to api.Placement) string {
+func pointed(view policy.View, primary bool, to api.Placement) string {
 	var parts []string
-	for i, record := range records(spec, to.Node, to.Region) {
-		if spec.Records[i].Primary == primary {
+	for i, record := range records(view.Cluster, view.Name, to)[:len(view.Spec.Records)] {
+		if view.Spec.Records[i].Primary == primary {
 			parts = append(parts, record.Name+" is "+state.List(record.Targets))
 		}
 	}

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +33,7 @@ func (e execution) verify(ctx context.Context) (detail string, err error) {
 			}
 			found = append(found, fmt.Sprintf("%s is %s", part.name, part.health))
 		}
-		answering, err := checkNames(ctx, view, records(view.Spec, run.To.Node, run.To.Region))
+		answering, err := checkNames(ctx, view, records(view.Cluster, view.Name, run.To))
 		if len(answering) > 0 {
 			found = append(found, "DNS is right at "+state.List(answering))
 		}
@@ -58,11 +57,31 @@ func checkNames(ctx context.Context, view policy.View, wanted []dnsctl.Record) (
 			if err != nil {
 				return nil, fmt.Errorf("asking %s for %s: %w", name, record.Name, err)
 			}
-			if !slices.EqualFunc(targets, record.Targets, strings.EqualFold) {
+			if !record.Admits(targets) {
 				return nil, fmt.Errorf("%s says that %s is %s, not %s", name, record.Name, state.List(targets), state.List(record.Targets))
 			}
 		}
 		answering = append(answering, name)
 	}
 	return answering, nil
+}
+
+// checkResolvers says which of the zones' resolvers does not give the wanted answers, or keeps them for too long.
+func checkResolvers(ctx context.Context, topology config.Topology, wanted []dnsctl.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for _, record := range wanted {
+		zone, _ := topology.ZoneOf(config.DomainName(record.Name))
+		for _, resolver := range topology.Zones[zone].Resolvers {
+			switch answer, err := dnsctl.Resolve(ctx, string(resolver), record.Name); {
+			case err != nil:
+				return err
+			case !record.Admits(answer.Targets):
+				return fmt.Errorf("the resolver %s says that %s is %s, not %s", resolver, record.Name, state.List(answer.Targets), state.List(record.Targets))
+			case answer.TTL > record.TTL:
+				return fmt.Errorf("the resolver %s keeps %s for %s, though its TTL is %s", resolver, record.Name, answer.TTL, record.TTL)
+			}
+		}
+	}
+	return nil
 }

@@ -67,11 +67,24 @@ func (s *server) checkServers(next config.Topology) error {
 }
 
 func (s *server) retry(ctx context.Context, r api.Request[api.Empty]) (api.Run, error) {
+	return changeRun(ctx, s, r, "", func(id api.RunID) state.Command { return state.RetryRun{Run: id} })
+}
+
+func (s *server) approve(ctx context.Context, r api.Request[api.Decision]) (api.Run, error) {
+	return changeRun(ctx, s, r, r.Body.Reason, func(id api.RunID) state.Command { return state.Approve{Run: id, Reason: r.Body.Reason} })
+}
+
+func (s *server) abort(ctx context.Context, r api.Request[api.Decision]) (api.Run, error) {
+	return changeRun(ctx, s, r, r.Body.Reason, func(id api.RunID) state.Command { return state.AbortRun{Run: id, Reason: r.Body.Reason} })
+}
+
+// changeRun commits a command on the run that a request's path names.
+func changeRun[In any](ctx context.Context, s *server, r api.Request[In], reason string, command func(api.RunID) state.Command) (api.Run, error) {
 	id, err := runID(r)
-	if err != nil {
+	if err := cmp.Or(err, checkReason(reason)); err != nil {
 		return api.Run{}, err
 	}
-	after, err := s.propose(ctx, r.Caller.String(), state.RetryRun{Run: id})
+	after, err := s.propose(ctx, r.Caller.String(), command(id))
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -84,9 +97,15 @@ func (s *server) pause(ctx context.Context, r api.Request[api.PauseRequest]) (ap
 	if _, ok := current.Topology.Services[r.Body.Service]; r.Body.Service != "" && !ok {
 		return api.Empty{}, noSuchService(current, r.Body.Service)
 	}
+	var command state.Command = state.Pause{Service: r.Body.Service, Paused: r.Body.Paused, Reason: r.Body.Reason}
 	err := checkReason(r.Body.Reason)
+	if region := r.Body.Region; region != "" && (r.Body.Paused || r.Body.Service != "") {
+		err = api.Errorf(api.CodeInvalid, "a region can only be resumed, and for all services")
+	} else if region != "" {
+		command, err = state.ReturnRegion{Region: region}, cmp.Or(err, checkRegion(current, region))
+	}
 	if err == nil {
-		_, err = s.propose(ctx, r.Caller.String(), state.Pause{Service: r.Body.Service, Paused: r.Body.Paused, Reason: r.Body.Reason})
+		_, err = s.propose(ctx, r.Caller.String(), command)
 	}
 	return api.Empty{}, err
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/config"
@@ -11,6 +13,8 @@ import (
 type Alert struct {
 	Key     string `json:"key"`
 	Message string `json:"message"`
+	// Topic is that of its notification, by default [config.TopicAlert].
+	Topic config.Topic `json:"topic,omitempty"`
 }
 
 // SetAlerts puts the alerts that have begun or ended into the events.
@@ -28,11 +32,13 @@ func (c SetAlerts) apply(e *edit) error {
 	for _, alert := range c.Alerts {
 		if keys = append(keys, alert.Key); !slices.Contains(service.Alerts, alert.Key) {
 			e.record("alert", c.Service, alert.Message)
+			e.raise(cmp.Or(alert.Topic, config.TopicAlert), c.Service, alert.Key, fmt.Sprintf("%s: %s", c.Service, alert.Message))
 		}
 	}
 	for _, key := range service.Alerts {
 		if !slices.Contains(keys, key) {
 			e.record("alert-ended", c.Service, key)
+			e.resolve(c.Service, key, fmt.Sprintf("%s: no longer so: %s", c.Service, key))
 		}
 	}
 	service.Alerts = keys

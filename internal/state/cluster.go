@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // Admit accepts an incarnation of a member in place of any earlier one. The
@@ -77,9 +78,15 @@ func (c SetTopology) apply(e *edit) error {
 		if spec.Database == nil && service.Epoch == 0 {
 			service.Epoch, service.Writing = 1, true
 		}
+		if spec.Strategy != config.BackupRestore {
+			service.Cold = nil
+		}
 		service.Backups = service.Backups.configured(e.Topology.Services[name].Backup, spec.Backup, e.at)
 		e.put(name, service)
 	}
+	e.versionRunbooks(c.Topology)
+	e.scheduleDrills(c.Topology)
+	e.Outbox = e.Outbox.keeping(c.Topology)
 	e.Topology = c.Topology
 	e.TopologyVersion++
 	const shown = 20
@@ -91,10 +98,44 @@ func (c SetTopology) apply(e *edit) error {
 	return nil
 }
 
+const keptVersions = 10
+
+// versionRunbooks numbers each change. A runbook that is removed keeps its past,
+// so that a number never stands for two.
+func (e *edit) versionRunbooks(next config.Topology) {
+	for name, book := range next.Runbooks {
+		versions := e.Runbooks[name]
+		book.Version = 1
+		if n := len(versions); n > 0 && reflect.DeepEqual(versions[n-1].Steps, book.Steps) {
+			continue
+		} else if n > 0 {
+			book.Version = versions[n-1].Version + 1
+		}
+		e.Runbooks = with(e.Runbooks, name, appendKeeping(keptVersions, versions, api.RunbookVersion{Runbook: book, Applied: e.at, By: e.by}))
+	}
+}
+
+// Runbook finds a runbook of the topology, with its version, or a built-in one.
+func (s *State) Runbook(name config.RunbookName) (runbooks.Runbook, bool) {
+	book, ok := s.Topology.Runbook(name)
+	if versions := s.Runbooks[name]; len(versions) > 0 {
+		book.Version = versions[len(versions)-1].Version
+	}
+	return book, ok
+}
+
+// appendKeeping returns a new list of at most so many, which ends with an item.
+func appendKeeping[T any](most int, items []T, item T) []T {
+	return append(slices.Clip(items[max(0, len(items)-most+1):]), item)
+}
+
 // CheckTopology says why the cluster cannot go from its topology to next.
 func (s *State) CheckTopology(next config.Topology) error {
 	if err := s.checkServers(next); err != nil {
 		return err
+	}
+	if drill, active := s.ActiveDrill(); active && !reflect.DeepEqual(next.Services[drill.Service], s.Topology.Services[drill.Service]) {
+		return api.Errorf(api.CodeConflict, "%s; change the service once it has ended", drill.Doing())
 	}
 	for _, name := range s.Topology.ServiceNames() {
 		spec, kept := next.Services[name]
@@ -226,8 +267,22 @@ func (c Note) apply(e *edit) error {
 	if err != nil || service.Noted == c.State {
 		return err
 	}
-	service.Noted = c.State
+	now := api.ServiceState(c.State)
+	if service.Noted = c.State; now == api.Protected || now == api.Degraded {
+		service.Declined = 0
+	}
 	e.Services[c.Service] = service
 	e.record("state", c.Service, c.State+": "+c.Reason)
+	if now == api.Protected {
+		e.resolve(c.Service, failedMove, fmt.Sprintf("%s is %s: %s", c.Service, now, c.Reason))
+	}
+	for _, topic := range []config.Topic{config.TopicBlocked, config.TopicDown, config.TopicDegraded} {
+		// Between blocked and down, nothing is resolved.
+		if message := fmt.Sprintf("%s is %s: %s", c.Service, now, c.Reason); string(topic) == c.State {
+			e.raise(topic, c.Service, c.State, message)
+		} else if now != api.Blocked && now != api.Down {
+			e.resolve(c.Service, string(topic), message)
+		}
+	}
 	return nil
 }

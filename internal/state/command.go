@@ -51,6 +51,18 @@ var commands = merged(credentialCommands, custodyCommands, map[string]Command{
 	"schedule":       Schedule{},
 	"record-loss":    RecordLoss{},
 	"yield":          Yield{},
+	"approve":        Approve{},
+	"abort-run":      AbortRun{},
+	"set-cold":       SetCold{},
+	"drop-regions":   DropRegions{},
+	"return-region":  ReturnRegion{},
+	"start-drill":    StartDrill{},
+	"advance-drill":  AdvanceDrill{},
+	"skip-drill":     SkipDrill{},
+	"set-outage":     SetOutage{},
+	"set-readiness":  SetReadiness{},
+	"notify":         Notify{},
+	"delivered":      Delivered{},
 })
 
 func merged(parts ...map[string]Command) map[string]Command {

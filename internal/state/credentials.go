@@ -131,12 +131,12 @@ func (c CertificateAlerts) apply(e *edit) error {
 // Expiring returns an alert for each person, and for the authority, whose end is near.
 func (c Credentials) Expiring(authority, now time.Time) (alerts []Alert) {
 	if authority.Sub(now) < pki.AuthorityNotice {
-		alerts = append(alerts, Alert{"certificate of the authority", fmt.Sprintf("the cluster's authority is valid until %s; "+
+		alerts = append(alerts, Alert{Key: "certificate of the authority", Message: fmt.Sprintf("the cluster's authority is valid until %s; "+
 			"run drctl init again, copy the new files to every directory, and restart one member at a time", authority.UTC().Format(time.RFC3339))})
 	}
 	for _, person := range c.All() {
 		if person.Revoked.IsZero() && !person.Expires.IsZero() && person.Expires.Sub(now) < pki.PersonNotice {
-			alerts = append(alerts, Alert{"credentials of " + string(person.Name), fmt.Sprintf("the credentials of %s are valid until %s; "+
+			alerts = append(alerts, Alert{Key: "credentials of " + string(person.Name), Message: fmt.Sprintf("the credentials of %s are valid until %s; "+
 				"renew or revoke them with drctl credentials", person.Name, person.Expires.UTC().Format(time.RFC3339))})
 		}
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -22,8 +23,12 @@ func (r Run) Describe(now time.Time) api.Run {
 		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
 		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
 		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Error: r.Error,
+		RunbookVersion: r.Runbook.Version, Parent: r.Parent, Waiting: len(r.Awaited()) > 0,
 	}
-	for _, step := range r.Runbook.Steps {
+	if r.Drill != nil {
+		run.Drill = &r.Drill.DrillResult
+	}
+	for _, step := range slices.Concat(r.Runbook.Steps, r.Undoing().Steps) {
 		progress, begun := r.Steps[step.ID]
 		if !begun {
 			progress.Status = runbooks.Pending

@@ -101,12 +101,14 @@ func (s *State) Recover(name config.MemberName, server config.Server, witnesses 
 			e.Members[node] = Member{w.Incarnation, e.Index, true}
 		}
 	}
-	for _, service := range e.Topology.ServiceNames() {
-		if run, active := e.ActiveRun(service); active {
+	for _, run := range s.Runs {
+		if run.Status == api.RunRunning {
 			if err := (EndRun{run.ID, api.RunSuperseded, "the servers' state was recovered"}).apply(e); err != nil {
 				return nil, err
 			}
 		}
+	}
+	for _, service := range e.Topology.ServiceNames() {
 		e.recover(service, witnesses)
 	}
 	e.record("recover", "", fmt.Sprintf("%s goes on as the only server, and automation is paused", name))

@@ -73,7 +73,8 @@ func TestFormat1LogAndSnapshotStillOpenAndAgree(t *testing.T) {
 		t.Fatal(err)
 	}
 	(&story{t, restored}).holds("db2", 2, 2)
-	if got, want := encoded(t, *replayed), encoded(t, *restored); got != want {
+	// A later release may work out more from the same log, but nothing else.
+	if got, want := encoded(t, *replayed), encoded(t, *restored); !includes(json.RawMessage(got), json.RawMessage(want)) {
 		t.Errorf("the log gives\n%s\nand the snapshot\n%s", got, want)
 	}
 	// A renamed key would be dropped from both alike.
@@ -82,4 +83,17 @@ func TestFormat1LogAndSnapshotStillOpenAndAgree(t *testing.T) {
 	if err := strict.Decode(new(snapshot)); err != nil {
 		t.Error(err)
 	}
+}
+
+// includes reports whether a JSON value is another, but for more keys in its objects.
+func includes(whole, part json.RawMessage) bool {
+	var wholeFields, partFields map[string]json.RawMessage
+	var wholeItems, partItems []json.RawMessage
+	switch {
+	case json.Unmarshal(whole, &wholeFields) == nil && json.Unmarshal(part, &partFields) == nil:
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(partFields)), func(key string) bool { return !includes(wholeFields[key], partFields[key]) })
+	case json.Unmarshal(whole, &wholeItems) == nil && json.Unmarshal(part, &partItems) == nil:
+		return slices.EqualFunc(wholeItems, partItems, includes)
+	}
+	return bytes.Equal(whole, part)
 }

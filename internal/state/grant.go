@@ -88,7 +88,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 	if spec.Database != nil {
 		if node, ok := spec.Nodes()[c.To.Node]; !ok || node.Region != c.To.Region {
 			return api.Errorf(api.CodeConflict, "%s is not a node of %s", Name(c.To), c.Service)
-		} else if run.Intent.Purpose == Replace {
+		} else if run.Restores() {
 			err = c.replace(*run, spec, service)
 		} else {
 			err = c.succeed(*run, e.mustBeLossless(*run), service)
@@ -98,9 +98,11 @@ func (c Grant) promote(e *edit, service *Service) error {
 		}
 		service.Sync = api.Sync{}
 	}
-	if run.Intent.Purpose == Failover || run.Intent.Automatic {
+	// A drill must not leave a cooldown in the way of a real failover.
+	if parent, _ := e.Run(run.Parent); (run.Intent.Purpose == Failover || run.Intent.Automatic) && parent.Drill == nil {
 		service.LastMove = e.at
 	}
+	service.Declined = 0
 	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound
 	return nil
 }
@@ -125,13 +127,17 @@ func (c Grant) succeed(run Run, lossless bool, service *Service) error {
 	return nil
 }
 
-// replace makes a restored copy the database, and abandons every other.
+// replace makes a restored copy the database. After a failover, any other that
+// has data tells what it alone had; a replacement abandons them.
 func (c Grant) replace(run Run, spec config.Service, service *Service) error {
 	if len(run.Restored) == 0 || c.To != run.Planned {
 		return api.Errorf(api.CodeConflict, "run %d has restored nothing on %s", run.ID, c.To.Node)
 	}
 	service.Lineage, service.Restored = run.Restored, true
-	service.Diverged = without(spec.NodeNames(), c.To.Node)
-	service.Abandoned = service.Diverged
+	service.Cold = without(service.Cold, c.To.Node)
+	service.Diverged = without(spec.NodeNames(), append(slices.Clip(service.Cold), c.To.Node)...)
+	if service.Abandoned = without(service.Abandoned, c.To.Node); run.Intent.Purpose == Replace {
+		service.Abandoned = service.Diverged
+	}
 	return nil
 }

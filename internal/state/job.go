@@ -154,6 +154,16 @@ func (c EndJob) apply(e *edit) error {
 		e.put(job.Service, service)
 	}
 	e.record(string(job.Kind), job.Service, Told(job))
+	e.rememberJob(job)
+	// A success in one repository says nothing of another.
+	for _, repository := range job.Repositories {
+		subject, message := fmt.Sprintf("%s of %s", job.Kind, repository), fmt.Sprintf("%s: %s", job.Service, Told(job))
+		if job.Status == api.JobSucceeded || slices.ContainsFunc(job.Backups, func(b api.BackupTaken) bool { return b.Repository == repository }) {
+			e.resolve(job.Service, subject, message)
+		} else if job.Status == api.JobFailed {
+			e.raise(config.TopicBackup, job.Service, subject, message)
+		}
+	}
 	return nil
 }
 

@@ -56,10 +56,12 @@ func (c Gather) apply(e *edit) error {
 	return nil
 }
 
-// Restored records that a replacement's copy is complete.
+// Restored records that a run's copy is complete.
 type Restored struct {
 	Run     api.RunID   `json:"run"`
 	Lineage wal.Lineage `json:"lineage"`
+	// Reached is the time of its last commit.
+	Reached time.Time `json:"reached,omitzero"`
 }
 
 func (c Restored) apply(e *edit) error {
@@ -70,7 +72,7 @@ func (c Restored) apply(e *edit) error {
 	if run.Timeline == 0 || c.Lineage.Current() != run.Timeline {
 		return api.Errorf(api.CodeConflict, "the copy is on timeline %d, not on %d which it was given", c.Lineage.Current(), run.Timeline)
 	}
-	run.Restored = c.Lineage
+	run.Restored, run.Reached = c.Lineage, c.Reached
 	return nil
 }
 

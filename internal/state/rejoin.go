@@ -73,7 +73,7 @@ func (c RecordLoss) apply(e *edit) error {
 	if err != nil || service.Knows(c.Loss) {
 		return err
 	}
-	service.Losses = append(slices.Clip(service.Losses[max(0, len(service.Losses)-keptLosses+1):]), c.Loss)
+	service.Losses = appendKeeping(keptLosses, service.Losses, c.Loss)
 	e.Services[c.Service] = service
 	e.record("lost", c.Service, fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
 	return nil

@@ -1,8 +1,8 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -23,17 +23,22 @@ type Intent struct {
 	Overrides []string `json:"overrides,omitempty"`
 	// ToTime is the moment that a replacement goes back to.
 	ToTime time.Time `json:"to_time,omitzero"`
+	// Leave is a region that the target must be outside of.
+	Leave config.RegionName `json:"leave,omitempty"`
 }
 
 // Purpose says what a run is for.
 type Purpose string
 
-// The purposes. All but a failover are planned, and give way to one.
+// The purposes. All but a failover are planned, and give way to one. An
+// evacuation and a drill move nothing themselves, but start runs that do.
 const (
 	Failover   Purpose = ""
 	Switchover Purpose = "switchover"
 	Replace    Purpose = "replace"
 	Restart    Purpose = "restart"
+	Evacuation Purpose = "evacuation"
+	Drill      Purpose = "drill"
 )
 
 // AcceptsLoss reports whether the run may lose acknowledged commits without limit.
@@ -65,9 +70,21 @@ type Run struct {
 	To        api.Placement    `json:"to"`
 	Promoted  bool             `json:"promoted"`
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
-	// Timeline is allotted to a replacement, and Restored is the history of its copy.
+	// Cold is set for a failover whose target must first restore a backup.
+	Cold bool `json:"cold,omitempty"`
+	// Timeline is allotted to a run that restores. Restored is the history of its copy, and Reached its last commit.
 	Timeline wal.Timeline `json:"timeline,omitempty"`
 	Restored wal.Lineage  `json:"restored,omitempty"`
+	Reached  time.Time    `json:"reached,omitzero"`
+
+	// Parent is the run that this one is part of, and ParentStep the step that started it, if one did.
+	Parent     api.RunID       `json:"parent,omitempty"`
+	ParentStep runbooks.StepID `json:"parent_step,omitempty"`
+	// Moves is what an evacuation asks of each service.
+	Moves *Intent   `json:"moves,omitempty"`
+	Drill *DrillRun `json:"drill,omitempty"`
+	// Approvals say who approved each step.
+	Approvals map[runbooks.StepID]string `json:"approvals,omitempty"`
 
 	Status  api.RunStatus                         `json:"status"`
 	Started time.Time                             `json:"started"`
@@ -84,20 +101,53 @@ func (r Run) ExpectedEpoch() fencing.Epoch {
 	return r.Epoch
 }
 
+// Conducts reports whether the run only starts others.
+func (r Run) Conducts() bool { return r.Intent.Purpose == Evacuation || r.Intent.Purpose == Drill }
+
+// Restores reports whether the run promotes a copy from the backups.
+func (r Run) Restores() bool { return r.Cold || r.Intent.Purpose == Replace }
+
 // Doing says in words what a run under way is doing.
 func (r Run) Doing() string {
 	return fmt.Sprintf(map[Purpose]string{
 		Failover: "run %d is failing %s over", Switchover: "run %d is switching %s over",
 		Replace: "run %d is replacing the data of %s", Restart: "run %d is restarting %s",
-	}[r.Intent.Purpose], r.ID, r.Service)
+		Evacuation: "run %d is evacuating %s", Drill: "run %d is a drill of %s",
+	}[r.Intent.Purpose], r.ID, cmp.Or(string(r.Service), string(r.From.Region)))
 }
 
-// GivesWay reports whether a run under way lets one with a purpose take over.
-func (r Run) GivesWay(service Service, to Purpose) bool {
-	if to != Failover {
+// GivesWay reports whether a run under way lets another take over. A person who
+// starts a failover has decided what an automatic one is asking.
+func (r Run) GivesWay(service Service, to Intent) bool {
+	if to.Purpose != Failover {
 		return false
 	}
-	return r.Promoted || (r.Intent.Purpose != Failover && !service.IsRevoked())
+	asking := r.Intent.Automatic && !to.Automatic && len(r.Awaited()) > 0
+	return r.Promoted || ((r.Intent.Purpose != Failover || asking) && !service.IsRevoked())
+}
+
+// Awaited lists the approvals that a run under way waits for.
+func (r Run) Awaited() (steps []runbooks.Step) {
+	for _, step := range r.Runbook.Steps {
+		if r.Status == api.RunRunning && step.Kind == runbooks.Approval && r.Steps[step.ID].Status == runbooks.Running && r.Approvals[step.ID] == "" {
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+// Undoing returns the steps that take back a run that was given up. One that has
+// promoted can only go forward, and one that has failed may yet be retried.
+func (r Run) Undoing() runbooks.Runbook {
+	if r.Promoted || !slices.Contains([]api.RunStatus{api.RunRolledBack, api.RunAborted, api.RunSuperseded}, r.Status) {
+		return runbooks.Runbook{}
+	}
+	return r.Runbook.Undoing(r.Steps)
+}
+
+// NeedsUndoing reports whether any of [Run.Undoing] is left to do.
+func (r Run) NeedsUndoing() bool {
+	return slices.ContainsFunc(r.Undoing().Steps, func(step runbooks.Step) bool { return !r.Steps[step.ID].Settles(step) })
 }
 
 // Run finds a run.
@@ -109,10 +159,10 @@ func (s *State) Run(id api.RunID) (Run, bool) {
 	return s.Runs[at], true
 }
 
-// LatestRun returns the newest run of a service.
+// LatestRun returns the newest run that acts on a service itself.
 func (s *State) LatestRun(service config.ServiceName) (Run, bool) {
 	for _, run := range slices.Backward(s.Runs) {
-		if run.Service == service {
+		if run.Service == service && !run.Conducts() {
 			return run, true
 		}
 	}
@@ -140,134 +190,4 @@ func (e *edit) running(id api.RunID) (*Run, error) {
 		err = api.Errorf(api.CodeConflict, "run %d has ended: %s", id, run.Status)
 	}
 	return run, err
-}
-
-// StartRun begins a run, in place of one that gives way to it.
-type StartRun struct {
-	Run Run `json:"run"`
-	// Scheduled says that it is the switchover that was scheduled.
-	Scheduled bool `json:"scheduled,omitempty"`
-}
-
-func (c StartRun) apply(e *edit) error {
-	run := c.Run
-	if service, err := e.service(run.Service, run.Epoch); err != nil {
-		return err
-	} else if c.Scheduled && service.Scheduled == nil {
-		return api.Errorf(api.CodeConflict, "no switchover of %s is scheduled", run.Service)
-	} else if err := service.checkCustody(run.Service); err != nil {
-		return err
-	}
-	if err := run.Runbook.Validate(); err != nil {
-		return api.Errorf(api.CodeInvalid, "%v", err)
-	}
-	run.ID, run.By, run.To, run.Promoted = 1, e.by, run.Planned, false
-	run.Status, run.Started, run.Steps = api.RunRunning, e.at, nil
-	if n := len(e.Runs); n > 0 {
-		run.ID = e.Runs[n-1].ID + 1
-	}
-	if active, ok := e.ActiveRun(run.Service); ok {
-		if !active.GivesWay(e.Services[run.Service], run.Intent.Purpose) {
-			return api.Errorf(api.CodeConflict, "%s already", active.Doing())
-		}
-		if err := (EndRun{active.ID, api.RunSuperseded, fmt.Sprintf("run %d took over", run.ID)}).apply(e); err != nil {
-			return err
-		}
-	}
-	if oldest := slices.IndexFunc(e.Runs, func(r Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns && oldest >= 0 {
-		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
-	}
-	service := e.Services[run.Service]
-	message := fmt.Sprintf("run %d fails over from %s to %s: %s", run.ID, Name(run.From), Name(run.To), run.Reason)
-	switch run.Intent.Purpose {
-	case Failover:
-	case Switchover:
-		message = fmt.Sprintf("run %d switches over from %s to %s: %s", run.ID, Name(run.From), Name(run.To), run.Reason)
-	case Replace:
-		service.MaxTimeline++
-		run.Timeline = service.MaxTimeline
-		message = fmt.Sprintf("run %d takes the data back to %s, on %s: %s", run.ID, run.Intent.ToTime.UTC().Format(time.RFC3339Nano), Name(run.To), run.Reason)
-	case Restart:
-		message = fmt.Sprintf("run %d restarts every node: %s", run.ID, run.Reason)
-	}
-	if c.Scheduled {
-		service.Scheduled = nil
-	}
-	service.Noted = string(api.FailingOver)
-	e.Runs, e.Services[run.Service] = append(e.Runs, run), service
-	if len(run.Intent.Overrides) > 0 {
-		message += " (overriding " + List(run.Intent.Overrides) + ")"
-	}
-	e.record("run", run.Service, message)
-	return nil
-}
-
-// RecordStep records how far a step has come.
-type RecordStep struct {
-	Run      api.RunID         `json:"run"`
-	Step     runbooks.StepID   `json:"step"`
-	Progress runbooks.Progress `json:"progress"`
-}
-
-func (c RecordStep) apply(e *edit) error {
-	run, err := e.running(c.Run)
-	if err != nil {
-		return err
-	}
-	steps := map[runbooks.StepID]runbooks.Progress{}
-	maps.Copy(steps, run.Steps)
-	steps[c.Step] = c.Progress
-	run.Steps = steps
-	return nil
-}
-
-// EndRun gives a run its outcome.
-type EndRun struct {
-	Run    api.RunID     `json:"run"`
-	Status api.RunStatus `json:"status"`
-	Error  string        `json:"error,omitempty"`
-}
-
-func (c EndRun) apply(e *edit) error {
-	run, err := e.running(c.Run)
-	if err != nil {
-		return err
-	}
-	message := fmt.Sprintf("run %d %s after %s", run.ID, c.Status, e.at.Sub(run.Started).Round(time.Millisecond))
-	if c.Error != "" {
-		message += ": " + c.Error
-	}
-	e.record("run", run.Service, message)
-	run.Status, run.Ended, run.Error = c.Status, e.at, c.Error
-	if service := e.Services[run.Service]; service.Draining != 0 && !service.IsRevoked() {
-		service.Draining = 0
-		e.put(run.Service, service)
-	}
-	return nil
-}
-
-// RetryRun continues a failed run from the steps that did not finish.
-type RetryRun struct {
-	Run api.RunID `json:"run"`
-}
-
-func (c RetryRun) apply(e *edit) error {
-	run, err := e.run(c.Run)
-	if err != nil || run.Status == api.RunRunning {
-		return err
-	}
-	if run.Status != api.RunFailed {
-		return api.Errorf(api.CodeConflict, "run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
-	}
-	if latest, _ := e.LatestRun(run.Service); latest.ID != run.ID || e.Services[run.Service].Epoch != run.ExpectedEpoch() {
-		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; start a new one with: drctl failover %s", run.Service, run.ID, run.Service)
-	}
-	if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {
-		return err
-	}
-	run.Steps = maps.Clone(run.Steps)
-	maps.DeleteFunc(run.Steps, func(_ runbooks.StepID, p runbooks.Progress) bool { return p.Status != runbooks.Done })
-	run.Status, run.Ended, run.Error = api.RunRunning, time.Time{}, ""
-	e.record("run", run.Service, fmt.Sprintf("run %d is retried", run.ID))
-	return nil
 }

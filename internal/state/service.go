@@ -61,6 +61,17 @@ type Service struct {
 	// Alerts are the keys of those that the events have told of and that still hold.
 	Alerts  []string `json:"alerts,omitempty"`
 	Backups Backups  `json:"backups,omitzero"`
+
+	// Cold nodes have no data, and would restore a backup to take over.
+	Cold []config.MemberName `json:"cold,omitempty"`
+	// Dropped regions are down, and so are left out of weighted records.
+	Dropped []config.RegionName `json:"dropped,omitempty"`
+	// Canary is the last rehearsal to have changed the canary record.
+	Canary api.RunID `json:"canary,omitempty"`
+	// Declined is an automatic run that was given up. No other starts until the service is well or has moved.
+	Declined  api.RunID   `json:"declined,omitempty"`
+	Readiness Readiness   `json:"readiness,omitzero"`
+	History   api.History `json:"history,omitzero"`
 }
 
 // IsRevoked reports whether the current epoch is revoked.
@@ -200,6 +211,7 @@ func (c Activate) apply(e *edit) error {
 	}
 	service.ActiveRegion = c.Region
 	e.put(c.Service, service)
+	e.evacuate(c.Region, false)
 	e.record("dns", c.Service, fmt.Sprintf("%s is the active region", c.Region))
 	return nil
 }

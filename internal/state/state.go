@@ -38,6 +38,14 @@ type State struct {
 	Jobs   []api.Job   `json:"jobs,omitempty"`
 	Runs   []Run       `json:"runs"`
 	Events []api.Event `json:"events"`
+
+	// Runbooks has the latest versions of each of the topology's, oldest first.
+	Runbooks map[config.RunbookName][]api.RunbookVersion `json:"runbooks,omitempty"`
+	// Drilled is the moment after which each drill's schedule next fires.
+	Drilled map[config.DrillName]time.Time `json:"drilled,omitempty"`
+	// Evacuated regions get no share of weighted records.
+	Evacuated []config.RegionName `json:"evacuated,omitempty"`
+	Outbox    Outbox              `json:"outbox,omitzero"`
 }
 
 // Member is the incarnation of a server or agent that the cluster has admitted.
@@ -85,6 +93,7 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
 		Paused: s.Paused || service.Paused, Draining: service.Draining, Source: service.Source, Sync: service.Sync,
 		Abandoned: service.Abandoned, Restored: service.Restored, Custody: service.Custody,
+		FromBackups: spec.Strategy == config.BackupRestore, Cold: service.Cold, RPO: spec.Objectives.RPO, AllowFaults: spec.AllowFaults,
 	}, true
 }
 
@@ -125,12 +134,17 @@ func (e *edit) put(name config.ServiceName, service Service) {
 }
 
 func (e *edit) record(kind string, service config.ServiceName, message string) {
-	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Services[service].Epoch, By: e.by, Message: message}
+	var id api.RunID
 	if run, ok := e.ActiveRun(service); ok {
-		event.Run = run.ID
+		id = run.ID
 	}
+	e.recordOf(id, kind, service, message)
+}
+
+func (e *edit) recordOf(run api.RunID, kind string, service config.ServiceName, message string) {
+	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Services[service].Epoch, Run: run, By: e.by, Message: message}
 	if n := len(e.Events); n > 0 {
 		event.Seq = e.Events[n-1].Seq + 1
 	}
-	e.Events = append(slices.Clip(e.Events[max(0, len(e.Events)-keptEvents+1):]), event)
+	e.Events = appendKeeping(keptEvents, e.Events, event)
 }

@@ -91,10 +91,10 @@ func TestPlannedRunGivesWayToAFailoverUntilItRevokes(t *testing.T) {
 
 func TestNoNodeOfAnAbandonedHistoryIsPromoted(t *testing.T) {
 	s := newStory(t, append(setUp(), planned(Replace, runbooks.Replace(), db1))...)
-	s.refuses(Restored{1, wal.Lineage{{Timeline: 1}, {Timeline: 3, LSN: 50}}}, "not on 2 which it was given")
+	s.refuses(Restored{Run: 1, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: 3, LSN: 50}}}, "not on 2 which it was given")
 	s.do(Revoke{1}, surrender(1))
 	s.refuses(promote(1, 1, db1), "has restored nothing")
-	s.do(Restored{1, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 50}}}, promote(1, 1, db1))
+	s.do(Restored{Run: 1, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 50}}}, promote(1, 1, db1))
 	s.holds("db1", 2, 2)
 
 	back := startRun(2)

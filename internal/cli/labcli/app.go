@@ -21,6 +21,7 @@ func appCommand() *cobra.Command {
 	}
 	listen := cmd.Flags().String("listen", "", "the `address` to serve HTTP on")
 	servers := cmd.Flags().StringArray("dns", nil, "the `address` of one of the cluster's DNS servers")
+	instances := cmd.Flags().String("instances", "", "a `file` that says 0 while the region has no capacity")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *listen == "" || len(*servers) == 0 {
@@ -38,7 +39,7 @@ func appCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		app := tickets.App{Resolver: resolver, DatabaseName: lab.DatabaseName, DatabasePort: lab.PostgresPort}
+		app := tickets.App{Resolver: resolver, DatabaseName: lab.DatabaseName, DatabasePort: lab.PostgresPort, Instances: *instances}
 		return app.Serve(cmd.Context(), listener)
 	}
 	return cmd

@@ -13,7 +13,7 @@ import (
 )
 
 func upCommand() *cobra.Command {
-	options := lab.Options{Detach: true}
+	options := lab.Options{Detach: true, Drills: true}
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a lab and leave it running",
@@ -22,15 +22,16 @@ func upCommand() *cobra.Command {
 	}
 	dir := dirFlag(cmd)
 	clusterFlags(cmd, &options)
-	mode := cmd.Flags().String("mode", string(config.Automatic), "who starts a failover: automatic or manual")
+	mode := cmd.Flags().String("mode", string(config.Automatic), "who starts a failover: automatic, approval or manual")
+	cmd.Flags().StringVar((*string)(&options.Strategy), "strategy", string(config.WarmStandby), "warm-standby, pilot-light, backup-restore or active-active")
 	cmd.Flags().BoolVar(&options.SecondStandby, "second-standby", false, "add the standby db3")
 	cmd.Flags().StringVar((*string)(&options.Durability), "durability", string(config.Async), "async, sync or sync-strict")
 	cmd.Flags().BoolVar(&options.Backups, "backups", false, "back the database up to two directories")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Dir, options.Mode = *dir, config.Mode(*mode)
-		if options.Mode != config.Automatic && options.Mode != config.Manual {
-			return usagef("--mode is %q; it must be automatic or manual", *mode)
+		if options.Mode != config.Automatic && options.Mode != config.Approval && options.Mode != config.Manual {
+			return usagef("--mode is %q; it must be automatic, approval or manual", *mode)
 		}
 		if err := complete(&options); err != nil {
 			return err
@@ -87,7 +88,7 @@ func (r running) String() string {
 	if r.Lab != defaultDir() {
 		which = " --lab " + r.Lab
 	}
-	fmt.Fprintf(&text, "  export DRCTL_DIR=%s\n  drctl status\n", r.DrctlDir)
+	fmt.Fprintf(&text, "  export DRCTL_DIR=%s\n  drctl status\n  drctl readiness\n  drctl drill run quarterly\n", r.DrctlDir)
 	fmt.Fprintf(&text, "  dig +short @%s -p %d %s\n", r.lab.IP(lab.S3), lab.DNSPort, lab.DatabaseName)
 	fmt.Fprintf(&text, "  curl -X POST http://%s/tickets\n", r.lab.Address(lab.App2, lab.AppPort))
 	fmt.Fprintf(&text, "  psql -h %s -p %d -U %s %s\n", r.lab.IP(lab.DB1), lab.PostgresPort, tickets.Role, tickets.Database)

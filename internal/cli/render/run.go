@@ -16,9 +16,13 @@ import (
 func Runs(w io.Writer, runs []api.Run) {
 	rows := [][]string{{"RUN", "SERVICE", "RUNBOOK", "STATUS", "FROM", "TO", "STARTED", "TOOK", "BY"}}
 	for _, run := range runs {
+		status := string(run.Status)
+		if run.Waiting {
+			status = "waiting for approval"
+		}
 		rows = append(rows, []string{
-			fmt.Sprint(run.ID), string(run.Service), run.Runbook, string(run.Status),
-			Place(run.From), Place(run.To), Time(run.Started), Duration(run.Duration.Std()), run.By,
+			fmt.Sprint(run.ID), cmp.Or(string(run.Service), "-"), runbookOf(run), status,
+			Place(run.From), cmp.Or(Place(run.To), "-"), Time(run.Started), Duration(run.Duration.Std()), run.By,
 		})
 	}
 	Table(w, "", rows)
@@ -44,9 +48,21 @@ func Run(w io.Writer, run api.Run) {
 	fmt.Fprintf(w, "\n%s\n", Outcome(run))
 }
 
+func runbookOf(run api.Run) string {
+	switch {
+	case run.Drill != nil:
+		return fmt.Sprintf("drill %s (%s)", run.Drill.Name, run.Drill.Depth)
+	case run.RunbookVersion > 0:
+		return fmt.Sprintf("%s (version %d)", run.Runbook, run.RunbookVersion)
+	}
+	return run.Runbook
+}
+
 // Title says what a run does.
 func Title(run api.Run) string {
-	if run.From == run.To {
+	if run.Runbook = runbookOf(run); run.Service == "" {
+		return Clean(fmt.Sprintf("run %d: %s of %s", run.ID, run.Runbook, run.From.Region))
+	} else if run.From == run.To {
 		return Clean(fmt.Sprintf("run %d: %s of %s on %s", run.ID, run.Runbook, run.Service, Place(run.To)))
 	}
 	return Clean(fmt.Sprintf("run %d: %s of %s from %s to %s", run.ID, run.Runbook, run.Service, Place(run.From), Place(run.To)))
@@ -58,7 +74,17 @@ func Outcome(run api.Run) string {
 	if why != "" {
 		why = ": " + why
 	}
+	switch {
+	case run.Waiting:
+		return fmt.Sprintf("run %d waits for an approval\n  to go ahead: drctl run approve %[1]d\n  to give it up: drctl run abort %[1]d", run.ID)
+	case run.Drill != nil && run.Status != api.RunRunning:
+		return drillOutcome(run)
+	case run.Service == "" && run.Status == api.RunSucceeded:
+		return fmt.Sprintf("run %d succeeded in %s: no service is left in %s", run.ID, took, Place(run.From))
+	}
 	switch run.Status {
+	case api.RunAborted:
+		return fmt.Sprintf("run %d was given up after %s%s", run.ID, took, why)
 	case api.RunSucceeded:
 		text := fmt.Sprintf("run %d succeeded in %s: %s is on %s", run.ID, took, Clean(string(run.Service)), Place(run.To))
 		if run.LossBound != nil && *run.LossBound == 0 {
@@ -84,7 +110,8 @@ func offset(run api.Run, at time.Time) string {
 
 // Progress writes a run's steps as they change. Its zero value is ready to follow one run.
 type Progress struct {
-	shown map[string]stepState
+	shown   map[string]stepState
+	waiting bool
 }
 
 type stepState struct {
@@ -117,6 +144,10 @@ func (p *Progress) Update(w io.Writer, run api.Run) {
 		}
 		fmt.Fprintln(w, Clean(strings.TrimSuffix(line+": "+step.Detail, ": ")))
 	}
+	if run.Waiting && !p.waiting {
+		fmt.Fprintln(w, Outcome(run))
+	}
+	p.waiting = run.Waiting
 }
 
 func lastChange(step api.Step) time.Time { return cmp.Or(step.Ended, step.Started) }

@@ -77,6 +77,12 @@ func service(w io.Writer, s api.ServiceStatus) {
 	if s.Run != 0 {
 		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)
 	}
+	if s.Drill != 0 {
+		fmt.Fprintf(w, "  a drill is under way; see: drctl run show %d\n", s.Drill)
+	}
+	for _, region := range s.Dropped {
+		fmt.Fprintf(w, "  its weighted records leave out %s, which is down or evacuated\n", Clean(string(region)))
+	}
 	if s.Backups != nil {
 		backupStatus(w, *s.Backups)
 	}

@@ -80,6 +80,7 @@ func Table(w io.Writer, indent string, rows [][]string) {
 func Refusal(w io.Writer, refusal api.Refusal) {
 	fmt.Fprintln(w, "refused:", Clean(refusal.Reason))
 	refusalDetails(w, refusal)
+	answers(w, refusal.Answers)
 }
 
 func refusalDetails(w io.Writer, refusal api.Refusal) {

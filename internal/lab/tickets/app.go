@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab/resolve"
@@ -21,6 +23,8 @@ type App struct {
 	// DatabaseName and DatabasePort say where the primary is.
 	DatabaseName string
 	DatabasePort uint16
+	// Instances names a file. While that says 0, the region has no capacity.
+	Instances string
 }
 
 // Sale is the reply to POST /tickets.
@@ -38,7 +42,14 @@ func (a App) Serve(ctx context.Context, listener net.Listener) error {
 	mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ready") })
 	mux.HandleFunc("POST /tickets", a.serveSale)
 
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
+	scaled := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if count, _ := os.ReadFile(a.Instances); strings.TrimSpace(string(count)) == "0" {
+			http.Error(w, "this region is scaled to zero", http.StatusServiceUnavailable)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+	server := &http.Server{Handler: scaled, ReadHeaderTimeout: 5 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

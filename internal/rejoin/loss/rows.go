@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/rejoin/walscan"
 )
 
@@ -26,8 +27,8 @@ const whatFile = `
 	where c.oid = coalesce(owner::oid, $2)`
 
 // export names the files, and writes the rows that lost transactions left in them.
-func (s *survey) export(ctx context.Context, server *private, out *lines) error {
-	conn, err := server.await(ctx, s.end)
+func (s *survey) export(ctx context.Context, server *postgres.Private, out *lines) error {
+	conn, err := server.Await(ctx, s.end)
 	if err != nil {
 		return err
 	}
@@ -53,8 +54,8 @@ func (s *survey) export(ctx context.Context, server *private, out *lines) error 
 	return nil
 }
 
-func (s *survey) exportDatabase(ctx context.Context, server *private, database string, files []walscan.File, out *lines) error {
-	conn, err := server.connect(ctx, database)
+func (s *survey) exportDatabase(ctx context.Context, server *postgres.Private, database string, files []walscan.File, out *lines) error {
+	conn, err := server.Connect(ctx, database)
 	if err != nil {
 		return err
 	}

@@ -118,13 +118,13 @@ func (s *survey) saveFiles(ctx context.Context, d Diverged, report *api.Loss) er
 
 func (s *survey) saveRows(ctx context.Context, d Diverged, dir string, rows *lines) error {
 	dir = filepath.Join(dir, "private")
-	server, err := startPrivate(ctx, d.Instance, dir, d.Lineage.Current())
+	server, err := d.Instance.StartPrivate(ctx, dir, d.Lineage.Current())
 	if err != nil {
 		return err
 	}
 	err = s.export(ctx, server, rows)
 	d.Reached("rows-read")
-	if server.stop(); err != nil {
+	if server.Stop(); err != nil {
 		return err
 	}
 	return os.RemoveAll(dir)

@@ -13,10 +13,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -81,9 +80,8 @@ func (s Store) Part(fork wal.Position, name string, offset int64) ([]byte, error
 
 // room is how much may be written to a directory.
 func room(dir string) (int64, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(dir, &stat)
-	return int64(stat.Bavail)*int64(stat.Bsize) - spareRoom, err //nolint:unconvert // the types differ between systems
+	free, err := postgres.FreeSpace(dir)
+	return free - spareRoom, err
 }
 
 var errNoRoom = fmt.Errorf("it would leave less than %d MiB free", spareRoom>>20)

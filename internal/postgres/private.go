@@ -1,4 +1,4 @@
-package loss
+package postgres
 
 import (
 	"bytes"
@@ -16,7 +16,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -29,9 +28,9 @@ const (
 	replayPatience = 6 * time.Hour
 )
 
-// private is a read-only start of a data directory that only this process can
+// Private is a read-only start of a data directory that only this process can
 // reach, and that reaches nothing.
-type private struct {
+type Private struct {
 	socketDir string
 	user      string
 	cmd       *exec.Cmd
@@ -40,7 +39,7 @@ type private struct {
 }
 
 // privateSettings go on the command line, where they win over postgresql.auto.conf.
-func privateSettings(i postgres.Instance, dir string, timeline wal.Timeline) map[string]string {
+func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]string {
 	slots, _ := os.ReadDir(filepath.Join(i.DataDir, "pg_replslot"))
 	settings := map[string]string{
 		"listen_addresses": "", "port": strconv.Itoa(privatePort), "ssl": "off",
@@ -48,7 +47,7 @@ func privateSettings(i postgres.Instance, dir string, timeline wal.Timeline) map
 		"hba_file": filepath.Join(dir, "hba"), "ident_file": filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
 
 		"archive_mode": "off", "restore_command": "", "archive_cleanup_command": "", "recovery_end_command": "",
-		"primary_conninfo": "", "primary_slot_name": "", "max_logical_replication_workers": "0",
+		"synchronous_standby_names": "", "primary_conninfo": "", "primary_slot_name": "", "max_logical_replication_workers": "0",
 		"shared_preload_libraries": "", "session_preload_libraries": "", "local_preload_libraries": "",
 
 		"hot_standby": "on", "recovery_target_timeline": strconv.Itoa(int(timeline)), "recovery_target_action": "shutdown", "recovery_min_apply_delay": "0",
@@ -73,9 +72,9 @@ func privateSettings(i postgres.Instance, dir string, timeline wal.Timeline) map
 	return settings
 }
 
-// startPrivate starts a stopped instance with its own few files in dir.
-func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline wal.Timeline) (*private, error) {
-	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, postgres.Superuser)
+// StartPrivate starts a stopped instance with its own few files in dir.
+func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Timeline) (*Private, error) {
+	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, Superuser)
 	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
 		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+" trust\n"), 0o600)); err != nil {
 		return nil, err
@@ -92,13 +91,13 @@ func startPrivate(ctx context.Context, i postgres.Instance, dir string, timeline
 	for name, value := range privateSettings(i, dir, timeline) {
 		args = append(args, "-c", name+"="+value)
 	}
-	p := &private{socketDir: i.SocketDir, user: i.User, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	p := &Private{socketDir: i.SocketDir, user: i.User, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	p.cmd = postgres.Command(ctx, i.BinDir, "postgres", args...)
+	p.cmd = Command(ctx, i.BinDir, "postgres", args...)
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGQUIT) }
 	if err := p.cmd.Start(); err != nil {
@@ -122,13 +121,14 @@ func dropZombiesLock(file string) error {
 	return os.Remove(file)
 }
 
-// stop ends the server cleanly, which pg_rewind needs.
-func (p *private) stop() {
+// Stop ends the server cleanly, which pg_rewind needs.
+func (p *Private) Stop() {
 	_ = p.cmd.Process.Signal(syscall.SIGINT) // It may have ended.
 	<-p.exited
 }
 
-func (p *private) connect(ctx context.Context, database string) (*pgx.Conn, error) {
+// Connect opens a superuser's connection.
+func (p *Private) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
 	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any connect_timeout=30")
 	if err != nil {
 		return nil, err
@@ -144,10 +144,10 @@ func (p *private) connect(ctx context.Context, database string) (*pgx.Conn, erro
 	return pgx.ConnectConfig(ctx, settings)
 }
 
-// await returns a connection once the server has replayed up to end.
-func (p *private) await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
+// Await returns a connection once the server has replayed up to end.
+func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 	for deadline, idle := time.Now().Add(replayPatience), false; ; {
-		conn, err := p.connect(ctx, postgres.Database)
+		conn, err := p.Connect(ctx, Database)
 		if err == nil {
 			var done bool
 			if err = conn.QueryRow(ctx, `select pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, end.String()).Scan(&done); done {
@@ -163,7 +163,7 @@ func (p *private) await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 		}
 		select {
 		case <-p.exited:
-			return nil, fmt.Errorf("PostgreSQL stopped: %s", postgres.LastComplaint(p.logFile))
+			return nil, fmt.Errorf("PostgreSQL stopped: %s", LastComplaint(p.logFile))
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

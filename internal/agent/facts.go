@@ -1,0 +1,33 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/jobs"
+)
+
+// facts is what the node sees of its own readiness.
+func (r *reporter) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) api.Facts {
+	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
+	defer cancel()
+	facts := api.Facts{Asked: time.Now(), Expires: r.dir.Credentials.Certificate().Expires()}
+	found, err := r.instance().Survey(ctx, r.findings.Get().Phase != api.PhaseCold)
+	if facts.Database = new(api.DatabaseFacts(found)); err != nil {
+		facts.Error = err.Error()
+	}
+	if a := r.assignments.Get(); order.Target != "" && a.Archiving != nil {
+		listings, err := runner.List(ctx, survivingBackups(a))
+		if err != nil {
+			facts.Missing = append(facts.Missing, err.Error())
+		}
+		for _, listing := range listings {
+			if listing.Error != "" {
+				facts.Missing = append(facts.Missing, listing.Error)
+			}
+		}
+	}
+	facts.Answered = time.Now()
+	return facts
+}

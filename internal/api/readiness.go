@@ -1,0 +1,105 @@
+package api
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// FactsWait is the longest that a member gets to say what it finds.
+const FactsWait = 25 * time.Second
+
+// Level says how much a finding matters.
+type Level string
+
+// The levels. Only a failure would stop or spoil a failover.
+const (
+	LevelOK      Level = "ok"
+	LevelWarning Level = "warning"
+	LevelFailure Level = "failure"
+)
+
+// Finding is the outcome of one readiness check.
+type Finding struct {
+	Check   string `json:"check"`
+	Level   Level  `json:"level"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Readiness says whether a service's failover would work now.
+type Readiness struct {
+	Service  config.ServiceName `json:"service"`
+	Ready    bool               `json:"ready"`
+	From     Placement          `json:"from"`
+	To       Placement          `json:"to,omitzero"`
+	Findings []Finding          `json:"findings"`
+	// Predicted is an estimate, and the sum of the Parts.
+	Predicted config.Duration `json:"predicted_rto_seconds"`
+	Parts     []Part          `json:"predicted_parts"`
+	Objective config.Duration `json:"rto_objective_seconds"`
+}
+
+// Part is a share of a predicted RTO.
+type Part struct {
+	Name   string          `json:"name"`
+	Length config.Duration `json:"length_seconds"`
+	// Basis says where the figure comes from.
+	Basis string `json:"basis"`
+}
+
+// Readiness checks a service, or all if it is empty.
+func (c *Client) Readiness(ctx context.Context, service config.ServiceName) ([]Readiness, error) {
+	return do[[]Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
+}
+
+// FactsOrder asks a member for what only it can see of a service.
+type FactsOrder struct {
+	Service config.ServiceName `json:"service"`
+	// Runbook, if set, is looked at besides the service's own.
+	Runbook config.RunbookName `json:"runbook,omitempty"`
+	// Target, if set, has the member act for that region: a node tries the
+	// repositories, and a server runs the user's checks.
+	Target config.RegionName `json:"target,omitempty"`
+}
+
+// Facts is its answer.
+type Facts struct {
+	// Asked and Answered are by the member's clock.
+	Asked    time.Time `json:"asked"`
+	Answered time.Time `json:"answered"`
+	Expires  time.Time `json:"certificate_expires"`
+	// Missing are hooks, secrets and repositories that it cannot use, and Unreachable endpoints that it cannot connect to.
+	Missing     []string `json:"missing,omitempty"`
+	Unreachable []string `json:"unreachable,omitempty"`
+
+	// Checks has each of the user's, with its error if any.
+	Checks map[string]string `json:"checks,omitempty"`
+	// Headroom is the most that the target could run of each capacity, or absent.
+	Headroom map[int]Headroom `json:"headroom,omitempty"`
+
+	Database *DatabaseFacts `json:"database,omitempty"`
+	// Error says why a node could not look at PostgreSQL.
+	Error string `json:"error,omitempty"`
+}
+
+// Headroom is what a region could run.
+type Headroom struct {
+	Most  int    `json:"most"`
+	Error string `json:"error,omitempty"`
+}
+
+// DatabaseFacts are what a node sees of PostgreSQL. A cold one has only Version and Free.
+type DatabaseFacts struct {
+	Version  string            `json:"version"`
+	Settings map[string]string `json:"settings,omitempty"`
+	// Installed are the extensions of any database, and Available those that the host has files for.
+	Installed    []string `json:"installed,omitempty"`
+	Available    []string `json:"available,omitempty"`
+	ReplayPaused bool     `json:"replay_paused,omitempty"`
+	Tablespaces  bool     `json:"tablespaces,omitempty"`
+	Bytes        int64    `json:"bytes"`
+	Free         int64    `json:"free_bytes"`
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func (a *app) drillCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drill",
+		Short: "Run and list drills",
+		Long: `A drill is an experiment that the topology describes, at one of three depths:
+  rehearsal   touches no production data path
+  switchover  really moves the service, and back
+  game-day    injects a fault, and watches the cluster deal with it`,
+		Example: "  drctl drill list\n  drctl drill run quarterly",
+	}
+	cmd.AddCommand(a.drillRunCommand(), &cobra.Command{
+		Use:     "list",
+		Short:   "List the drills, each with its last result and its next time",
+		Example: "  drctl drill list",
+		Args:    cobra.NoArgs,
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+			drills, err := client.Drills(cmd.Context())
+			if err != nil {
+				return err
+			}
+			render.Drills(a.human(), drills)
+			return a.emit(drills)
+		}),
+	})
+	return cmd
+}
+
+func (a *app) drillRunCommand() *cobra.Command {
+	var request api.DrillRequest
+	var detach bool
+	cmd := &cobra.Command{
+		Use:   "run NAME",
+		Short: "Run a drill, and exit with 0 only if it passes",
+		Long: `Run a drill, and follow it to its verdict. It goes on without you, and
+drctl run abort cuts it short. A fault that could lose data needs your answer at
+the prompt or --accept-data-loss; --yes is not enough.`,
+		Example: "  drctl drill run quarterly\n  drctl drill run lose-home --yes --accept-data-loss",
+		Args:    nameArg("drill"),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			action := "run the drill " + args[0]
+			return a.startRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
+				// The plan that a person has agreed to names the risk.
+				request.AcceptDataLoss = request.AcceptDataLoss || (!request.DryRun && !a.yes)
+				return client.StartDrill(ctx, config.DrillName(args[0]), request)
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead with a fault that could lose acknowledged commits")
+	runFlags(cmd, &request.RunRequest, &detach)
+	return cmd
+}

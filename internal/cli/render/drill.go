@@ -1,0 +1,104 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// Drills writes one line for each drill.
+func Drills(w io.Writer, drills []api.DrillStatus) {
+	if len(drills) == 0 {
+		fmt.Fprintln(w, "no drills yet; add them under drills in the topology file")
+		return
+	}
+	rows := [][]string{{"DRILL", "SERVICE", "DEPTH", "NEXT", "LAST", "RESULT"}}
+	for _, drill := range drills {
+		next, last, result := "-", "never", ""
+		if !drill.Next.IsZero() {
+			next = Time(drill.Next)
+		}
+		if r := drill.Last; r != nil {
+			last, result = Time(r.Started), fmt.Sprintf("run %d %s", r.ID, verdict(api.RunStatus(r.Status)))
+			if m := r.Drill.Measured; m != nil {
+				result += fmt.Sprintf(", RTO %s, RPO %s", Duration(m.RTO.Std()), Duration(m.RPO.Std()))
+			}
+		}
+		if drill.Running != 0 {
+			result = fmt.Sprintf("run %d is under way", drill.Running)
+		}
+		rows = append(rows, []string{string(drill.Name), string(drill.Service), string(drill.Depth), next, last, result})
+	}
+	Table(w, "", rows)
+}
+
+func verdict(status api.RunStatus) string {
+	switch status {
+	case api.RunSucceeded:
+		return "passed"
+	case api.RunAborted:
+		return "failed (aborted)"
+	default:
+		return string(status)
+	}
+}
+
+func drillOutcome(run api.Run) string {
+	drill := run.Drill
+	text := Clean(fmt.Sprintf("drill %s %s after %s%s", drill.Name, verdict(run.Status), Duration(run.Duration.Std()), prefixed(": ", run.Error)))
+	m := drill.Measured
+	if drill.Depth == config.Rehearsal {
+		return text + "\n  it was a rehearsal, so it has measured no failover"
+	} else if m == nil {
+		return text
+	}
+	var table strings.Builder
+	Table(&table, "  ", [][]string{
+		{"", "MEASURED", "EXPECTED"},
+		{"RTO", Duration(m.RTO.Std()), drill.Expect.RTO.String()},
+		{"RPO", Duration(m.RPO.Std()), drill.Expect.RPO.String(), fmt.Sprintf("%d of %d writes lost", m.Lost, m.Writes)},
+		{"error rate", fmt.Sprintf("%.1f%%", m.ErrorRate()), fmt.Sprintf("%v%%", drill.Expect.ErrorRate)},
+	})
+	for _, outage := range m.Outages {
+		fmt.Fprintf(&table, "  the client failed from +%.2fs for %s\n", outage.Start.Std().Seconds(), Duration(outage.Length.Std()))
+	}
+	return text + "\n" + strings.TrimSuffix(table.String(), "\n")
+}
+
+// Readiness writes each service's findings, the worst first, and its predicted RTO.
+func Readiness(w io.Writer, services []api.Readiness) {
+	if len(services) == 0 {
+		fmt.Fprintln(w, "no services yet")
+	}
+	for i, r := range services {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		state := "is ready"
+		if !r.Ready {
+			state = "is NOT ready"
+		}
+		fmt.Fprintf(w, "%s %s to fail over from %s%s\n", Clean(string(r.Service)), state, Place(r.From), prefixed(" to ", Place(r.To)))
+		var rows [][]string
+		for _, level := range []api.Level{api.LevelFailure, api.LevelWarning, api.LevelOK} {
+			for _, finding := range r.Findings {
+				if finding.Level != level {
+					continue
+				}
+				if rows = append(rows, []string{string(level), finding.Check, finding.Message}); finding.Fix != "" {
+					rows = append(rows, []string{"", "", "to fix: " + finding.Fix})
+				}
+			}
+		}
+		section(w, rows)
+		rows = nil
+		for _, part := range r.Parts {
+			rows = append(rows, []string{part.Name, Duration(part.Length.Std()), part.Basis})
+		}
+		section(w, rows)
+		fmt.Fprintf(w, "  predicted RTO: %s, an estimate; the objective is %s\n", Duration(r.Predicted.Std()), r.Objective)
+	}
+}

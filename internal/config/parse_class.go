@@ -1,0 +1,76 @@
+package config
+
+import (
+	"maps"
+	"slices"
+)
+
+// A class is defaults for the services that name it. It is laid under a service
+// before that is read, so every rule sees the values that will hold.
+
+var classKeys = []string{"objectives", "strategy", "durability", "residency", "failover", "runbooks", "allow_faults", "readiness"}
+
+func (d *decoder) classes(f field) {
+	for _, p := range f.pairs() {
+		p.key.name()
+		put(&d.classFields, p.key.node.text, p.value.object(classKeys...).field)
+	}
+}
+
+// withClass returns a service with the defaults of its class, if it names one.
+func (d *decoder) withClass(service field) field {
+	name := among(object{field: service}.optional("class"), "classes", slices.Sorted(maps.Keys(d.classFields)))
+	class, known := d.classFields[name]
+	if !known {
+		return service
+	}
+	put(&d.usedClasses, name, true)
+	defaults := &node{kind: mapping}
+	for _, e := range class.node.entries {
+		switch {
+		case !slices.Contains(classKeys, e.key):
+		case e.key != "durability":
+			defaults.entries = append(defaults.entries, e)
+		case object{field: service}.optional("database").present():
+			defaults.entries = append(defaults.entries, entry{"database", e.line, &node{kind: mapping, line: e.line, entries: []entry{e}}})
+		}
+	}
+	service.node = overlay(defaults, service.node)
+	return service
+}
+
+// overlay fills in what a mapping lacks. Anything else stands as it is.
+func overlay(under, over *node) *node {
+	if over.kind == null {
+		return under
+	} else if under.kind != mapping || over.kind != mapping {
+		return over
+	}
+	merged := *over
+	merged.entries = slices.Clone(over.entries)
+	for _, e := range under.entries {
+		if at := slices.IndexFunc(merged.entries, func(own entry) bool { return own.key == e.key }); at >= 0 {
+			merged.entries[at].value = overlay(e.value, merged.entries[at].value)
+		} else {
+			merged.entries = append(merged.entries, e)
+		}
+	}
+	return &merged
+}
+
+// checkUnusedClasses finds a mistake before the day on which a service names the class.
+func (d *decoder) checkUnusedClasses() {
+	for name, class := range d.classFields {
+		if d.usedClasses[name] {
+			continue
+		}
+		o := object{field: class}
+		s := Service{Strategy: decodeStrategy(o.optional("strategy")), Failover: decodeFailover(o.optional("failover"))}
+		oneOf(o.optional("durability"), Async, Sync, SyncStrict)
+		decodeObjectives(o.optional("objectives"), s)
+		each(o.optional("residency"), field.jurisdiction)
+		each(o.optional("allow_faults"), field.faultKind)
+		d.readiness(o.optional("readiness"))
+		d.serviceRunbooks(o.optional("runbooks"), s)
+	}
+}

@@ -1,0 +1,169 @@
+// Package drill says what a drill does and how it is judged, and acts as the
+// client that observes one.
+package drill
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// The steps of drills.
+const (
+	Steady      runbooks.StepID = "steady"
+	Scratch     runbooks.StepID = "scratch"
+	Canary      runbooks.StepID = "canary"
+	Credentials runbooks.StepID = "credentials"
+	Move        runbooks.StepID = "move"
+	Inject      runbooks.StepID = "inject"
+	Observe     runbooks.StepID = "observe"
+	CleanUp     runbooks.StepID = "clean-up"
+	Recover     runbooks.StepID = "recover"
+	Return      runbooks.StepID = "return"
+	Verdict     runbooks.StepID = "verdict"
+)
+
+// RuleSteadyState refuses a drill of a service that is not well.
+const RuleSteadyState = "steady-state"
+
+// runbook returns a drill's steps. None stops it, since it must always clean up.
+func runbook(depth config.Depth) runbooks.Runbook {
+	stages := map[config.Depth][][]runbooks.StepID{
+		config.Rehearsal:       {{Steady}, {Scratch, Canary, Credentials}},
+		config.SwitchoverDrill: {{Steady}, {Move}, {Recover}, {Return}, {Verdict}},
+		config.GameDay:         {{Steady}, {Inject}, {Observe}, {CleanUp}, {Recover}, {Return}, {Verdict}},
+	}[depth]
+	book := runbooks.Runbook{Name: string(state.Drill)}
+	var needs []runbooks.StepID
+	for _, stage := range stages {
+		for _, id := range stage {
+			book.Steps = append(book.Steps, runbooks.Step{ID: id, Kind: runbooks.Drill, Needs: needs, Deadline: runbooks.Deadline(runbooks.Drill), OnFailure: runbooks.Continue})
+		}
+		needs = stage
+	}
+	return book
+}
+
+// Intent is the move that a drill makes or stands for.
+func Intent(spec config.Drill) state.Intent {
+	if spec.Kind == config.SwitchoverDrill {
+		return state.Intent{Purpose: state.Switchover, To: spec.To}
+	}
+	return state.Intent{To: spec.To}
+}
+
+// Plan returns the run of a drill, if its service is in a state for it. Up are
+// the servers that are, and the first of them leads.
+func Plan(view policy.View, name config.DrillName, up []config.MemberName) (state.Run, error) {
+	spec := view.Cluster.Topology.Drills[name]
+	book, err := view.Runbook(Intent(spec).Purpose, spec.Runbook)
+	if err != nil {
+		return state.Run{}, err
+	}
+	target, refusal := Unsteady(view, spec, len(up))
+	if refusal != nil {
+		return state.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+	}
+	progress := &state.DrillRun{Spec: spec, DrillResult: api.DrillResult{
+		Name: name, Depth: spec.Kind, Runbook: config.RunbookName(book.Name), RunbookVersion: book.Version, Expect: spec.Expect, Risk: spec.Risk(view.Spec),
+	}}
+	if spec.Fault != nil {
+		progress.Fault = spec.Fault.Kind
+	}
+	if spec.Kind != config.Rehearsal {
+		// The client should outlive the fault, and be near neither side.
+		progress.Observer = slices.MinFunc(up, func(a, b config.MemberName) int {
+			rank := func(server config.MemberName) (rank int) {
+				region := view.Cluster.Topology.Servers[server].Region
+				for i, worse := range []bool{region == target.Region, region == view.Here().Region, server == up[0] && progress.Fault == config.FaultKillLeader} {
+					if worse {
+						rank = i + 1
+					}
+				}
+				return rank
+			}
+			return rank(a) - rank(b)
+		})
+	}
+	return state.Run{
+		Service: view.Name, Runbook: runbook(spec.Kind), Intent: state.Intent{Purpose: state.Drill}, Epoch: view.Epoch,
+		From: view.Here(), Planned: target.Placement, To: target.Placement, Drill: progress,
+	}, nil
+}
+
+// Unsteady says why a drill must not begin, or else where it would move the service.
+func Unsteady(view policy.View, spec config.Drill, serversUp int) (policy.Target, *api.Refusal) {
+	refuse := func(why string) (policy.Target, *api.Refusal) {
+		return policy.Target{}, &api.Refusal{Rule: RuleSteadyState, Reason: fmt.Sprintf("%s is not in a steady state for a %s", view.Name, spec.Kind), Details: []string{why}}
+	}
+	switch status := view.Status(); {
+	case status.State != api.Protected && (status.State != api.Degraded || spec.Kind == config.GameDay || status.Run != 0 || !view.Serving()):
+		return refuse(fmt.Sprintf("it is %s: %s", status.State, status.Reason))
+	case spec.Kind != config.Rehearsal && serversUp < len(view.Cluster.Topology.Servers):
+		return refuse("not every server is up")
+	case spec.Kind == config.SwitchoverDrill:
+		return view.Plan(Intent(spec))
+	case spec.To != "":
+		return view.Choose(Intent(spec))
+	}
+	return view.Refuge()
+}
+
+// Burning says why the errors that a client has seen must end a drill, or nothing.
+// The outage that the hypothesis expects does not count.
+func Burning(spec config.Drill, budget float64, seen api.Measured) string {
+	excess := float64(seen.Down - spec.Expect.RTO)
+	if rate := excess / (budget * float64(max(1, seen.Observed))); rate > float64(spec.BurnRate) {
+		return fmt.Sprintf("the error budget burns %.0f times too fast, and the limit is %d: the client has failed for %s, and %s was expected",
+			math.Ceil(rate), spec.BurnRate, round(seen.Down), spec.Expect.RTO)
+	}
+	return ""
+}
+
+// Judge holds what a client saw to the hypothesis.
+func Judge(expect config.Hypothesis, seen api.Measured) (summary string, err error) {
+	var found, broken []string
+	for _, part := range []struct {
+		text  string
+		holds bool
+	}{
+		{fmt.Sprintf("RTO %s of %s", round(seen.RTO), expect.RTO), seen.RTO <= expect.RTO},
+		{fmt.Sprintf("RPO %s of %s (%d of %d writes lost)", round(seen.RPO), expect.RPO, seen.Lost, seen.Writes), seen.RPO <= expect.RPO},
+		{fmt.Sprintf("error rate %.1f%% of %v%%", seen.ErrorRate(), expect.ErrorRate), seen.ErrorRate() <= expect.ErrorRate},
+	} {
+		if found = append(found, part.text); !part.holds {
+			broken = append(broken, part.text)
+		}
+	}
+	if len(broken) > 0 {
+		err = fmt.Errorf("the hypothesis does not hold: %s", strings.Join(broken, ", "))
+	}
+	return strings.Join(found, ", "), err
+}
+
+func round(d config.Duration) time.Duration { return d.Std().Round(10 * time.Millisecond) }
+
+// Incident says what has really happened to a service during a drill, or nothing.
+func Incident(run state.Run, view policy.View) string {
+	latest, _ := view.Cluster.LatestRun(view.Name)
+	own := view.Name == run.Service
+	switch lost := view.Lost(); {
+	case own && view.Halted():
+		return "automation was paused"
+	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Intent.Purpose == state.Failover):
+		return fmt.Sprintf("run %d has started for %s: %s", latest.ID, view.Name, latest.Reason)
+	case latest.Status == api.RunRunning && (latest.Parent != 0 || latest.Intent.Purpose != state.Failover):
+	case own && !run.Drill.Injected.IsZero() && view.Epoch == run.Epoch, view.IsRevoked():
+	case lost != "":
+		return fmt.Sprintf("%s is lost: %s", view.Name, lost)
+	}
+	return ""
+}

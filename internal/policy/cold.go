@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// wantedCold lists the nodes that have no data and wait. One that is silent stays as it was.
+func (v View) wantedCold() (cold []config.MemberName) {
+	for _, node := range v.Spec.NodeNames() {
+		report, heard := v.Report(node)
+		if v.Spec.Strategy == config.BackupRestore && node != v.Holder && !slices.Contains(v.Diverged, node) &&
+			(report.Phase == api.PhaseCold || (slices.Contains(v.Cold, node) && (!heard || report.SystemID == ""))) {
+			cold = append(cold, node)
+		}
+	}
+	return cold
+}
+
+// canRestore reports whether a cold node could take over. It must be in the
+// terms, since the proof needs one that is.
+func (v View) canRestore(node config.MemberName) bool {
+	return v.Reports[node].Phase == api.PhaseCold && slices.Contains(v.Cold, node) && slices.Contains(v.LatestTerms().Standbys, node)
+}
+
+func (v View) chooseCold(intent state.Intent, nodes []config.MemberName) (Target, *api.Refusal) {
+	if away := v.elsewhere(nodes); len(away) > 0 {
+		nodes = away
+	}
+	best := slices.MaxFunc(nodes, func(a, b config.MemberName) int { return v.Reports[a].CaughtUp.Compare(v.Reports[b].CaughtUp) })
+	if report := v.Reports[best]; report.CaughtUp.IsZero() {
+		return Target{}, v.noTarget(intent, "standby").because("%s %s", best, report.Detail).final()
+	}
+	target := Target{Placement: v.place(best), Cold: true, LossBound: v.lossBound(best)}
+	return target, v.checkLoss(intent, target)
+}
+
+// Restored returns a run's target once that has its copy, and holds what the
+// copy really lacks to the RPO.
+func (v View) Restored(run state.Run) (Target, *api.Refusal) {
+	target := Target{Placement: run.Planned, Cold: run.Cold}
+	if !run.Cold {
+		return target, nil
+	}
+	target.LossBound = cmp.Or(v.lossSince(run.Reached), run.LossBound)
+	if run.LossBound != nil && *run.LossBound < *target.LossBound && !run.Reached.Before(v.Reports[run.Planned.Node].CaughtUp) {
+		// It has all that the plan counted on, and only the witnesses of the last renewal have since restarted.
+		target.LossBound = run.LossBound
+	}
+	return target, v.checkLoss(run.Intent, target)
+}

@@ -1,0 +1,71 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// Serving reports whether, as far as the servers can see, a client with a fresh DNS answer is served.
+func (v View) Serving() bool {
+	since, _ := v.outage()
+	if report, _ := v.Report(v.Holder); !since.IsZero() || (v.Spec.Database != nil && report.Phase != api.PhasePrimary) {
+		return false
+	}
+	return slices.ContainsFunc(v.serving(), func(region config.RegionName) bool {
+		return slices.Contains([]detector.Health{"", detector.Up, detector.Degraded}, v.Application(region))
+	})
+}
+
+// serving lists the regions that clients are sent to.
+func (v View) serving() []config.RegionName {
+	leftOut := v.Cluster.LeftOut(v.Name)
+	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r config.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.Spreads() && len(regions) > 0 {
+		return regions
+	}
+	return []config.RegionName{v.ActiveRegion}
+}
+
+// outage says since when the service is known not to serve, and why.
+func (v View) outage() (since time.Time, why string) {
+	// A verdict of down comes one lease after the last probe that succeeded.
+	probed := v.Now.Add(-v.Spec.Failover.Lease.Std())
+	switch report, heard := v.Report(v.Holder); {
+	case v.Custody.Released:
+		return since, ""
+	case v.Spec.Database == nil:
+	case v.lapsed():
+		return v.lastRenewal(), v.Lost()
+	case v.Lost() != "" && !v.IsRevoked() && report.Unfit == "":
+		return probed, v.Lost()
+	case v.Lost() != "":
+		return v.Now, v.Lost()
+	case v.Draining != 0, !v.Writing, v.Named != v.Holder:
+		return v.Now, "it is moving"
+	case heard && report.Phase != api.PhasePrimary:
+		return v.Now, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail)
+	case v.Spec.Durability() == config.SyncStrict && (v.Sync.Node == "" || report.Sync.Stalled):
+		return v.Now, "commits wait, since no standby confirms them"
+	}
+	if !slices.ContainsFunc(v.serving(), func(region config.RegionName) bool { return v.Application(region) != detector.Down }) {
+		return probed, v.applicationAilment(v.serving()[0])
+	}
+	return since, ""
+}
+
+// ChangedOutage returns the command that records the start or the end of an outage, or nil.
+func (v View) ChangedOutage() state.Command {
+	since, why := v.outage()
+	switch open, known := v.History.Outage != nil, !v.History.Since.IsZero(); {
+	case !since.IsZero() && known && !open:
+		return state.SetOutage{Service: v.Name, Since: since, Reason: why}
+	case (open || !known) && v.Serving():
+		return state.SetOutage{Service: v.Name}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package readiness
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+func (s subject) checkTarget() api.Finding {
+	switch status := s.Status(); {
+	case s.refusal != nil:
+		return failure("see: drctl status "+string(s.Name), "%s", strings.Join(append([]string{s.refusal.Reason}, s.refusal.Details...), "; "))
+	case status.State == api.Protected, status.State == api.Paused:
+		return ok("%s", strings.TrimPrefix(status.Reason, "automation is paused; "))
+	default:
+		return failure("see: drctl status "+string(s.Name), "it is %s: %s", status.State, status.Reason)
+	}
+}
+
+func (s subject) checkAutomation() api.Finding {
+	if s.Halted() && s.Spec.Failover.Mode != config.Manual {
+		return failure("drctl resume", "automation is paused, so nothing would start a failover")
+	}
+	return api.Finding{}
+}
+
+// pair returns what the primary and the target say of PostgreSQL, if both do.
+func (s subject) pair() (primary, target api.DatabaseFacts, known bool) {
+	from, to := s.Members[s.Holder], s.Members[s.target.Node]
+	if from.Database == nil || to.Database == nil || from.Error != "" || to.Error != "" {
+		return primary, target, false
+	}
+	return *from.Database, *to.Database, true
+}
+
+// slowReplay is how much log a standby may have received and not yet applied.
+const slowReplay = 256 << 20
+
+func (s subject) checkReplay() api.Finding {
+	node, report := s.target.Node, s.Reports[s.target.Node]
+	_, target, known := s.pair()
+	switch backlog := int64(report.Position.LSN) - int64(report.Replayed); {
+	case node == "":
+		return api.Finding{}
+	case !known:
+		var why error
+		for _, name := range []config.MemberName{s.Holder, node} {
+			if member := s.Members[name]; member.Err != nil || member.Error != "" {
+				why = fmt.Errorf("%s: %w", name, cmp.Or(member.Err, errors.New(member.Error)))
+			}
+		}
+		return failure("see the agent's log", "the nodes cannot be compared: %v", why)
+	case s.target.Cold:
+		return api.Finding{}
+	case target.ReplayPaused:
+		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node), "%s has paused its replay, and would have to catch up before it took a write", node)
+	case target.Settings["recovery_min_apply_delay"] != "0":
+		return warning("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write", node, target.Settings["recovery_min_apply_delay"])
+	case backlog > slowReplay:
+		return warning("end long queries on it, or give it faster disks", "%s has %d MiB of WAL to replay before it could take a write", node, backlog>>20)
+	default:
+		return ok("%s has %d KiB of WAL to replay", node, max(0, backlog)>>10)
+	}
+}
+
+func (s subject) checkVersions() api.Finding {
+	primary, target, known := s.pair()
+	major := func(version string) string { before, _, _ := strings.Cut(version, "."); return before }
+	fix := "install the same version on every node, and run drctl restart " + string(s.Name)
+	switch {
+	case !known:
+		return api.Finding{}
+	case major(primary.Version) != major(target.Version):
+		return failure(fix, "%s runs PostgreSQL %s, and %s has %s", s.Holder, primary.Version, s.target.Node, target.Version)
+	case primary.Version != target.Version:
+		return warning(fix, "%s runs PostgreSQL %s, and %s has %s", s.Holder, primary.Version, s.target.Node, target.Version)
+	}
+	return ok("both have PostgreSQL %s", primary.Version)
+}
+
+func (s subject) checkExtensions() api.Finding {
+	primary, target, known := s.pair()
+	if !known || s.target.Cold {
+		return api.Finding{}
+	}
+	if missing := slices.DeleteFunc(slices.Clone(primary.Installed), func(name string) bool { return slices.Contains(target.Available, name) }); len(missing) > 0 {
+		return failure("install their packages on its host", "%s lacks the files of the extensions %s", s.target.Node, state.List(missing))
+	}
+	return ok("%s has the files of every extension in use", s.target.Node)
+}
+
+func (s subject) checkSettings() api.Finding {
+	primary, target, known := s.pair()
+	switch pending := s.Reports[s.target.Node].Pending; {
+	case !known:
+		return api.Finding{}
+	case s.target.Cold && primary.Tablespaces:
+		return failure("apply strategy: pilot-light", "the database has tablespaces, which a failover cannot restore")
+	case s.target.Cold:
+		return api.Finding{}
+	case len(pending) > 0:
+		return warning("drctl restart "+string(s.Name), "on %s, these wait for a restart: %s", s.target.Node, state.List(pending))
+	}
+	var differences []string
+	for _, name := range slices.Sorted(maps.Keys(primary.Settings)) {
+		if primary.Settings[name] != target.Settings[name] && name != "recovery_min_apply_delay" {
+			differences = append(differences, fmt.Sprintf("%s is %q on %s and %q on %s", name, primary.Settings[name], s.Holder, target.Settings[name], s.target.Node))
+		}
+	}
+	if len(differences) > 0 {
+		return warning("set them in database.parameters, and not with ALTER SYSTEM", "%s", strings.Join(differences, "; "))
+	}
+	return ok("%d settings are the same on both", len(primary.Settings))
+}
+
+func (s subject) checkDisk() api.Finding {
+	// A new primary keeps WAL for the old one and for the archive.
+	const least, comfortable = 1 << 30, 10 << 30
+	primary, target, known := s.pair()
+	spare, fix := target.Free, "make room in the file system of "+s.Spec.Nodes()[s.target.Node].DataDir
+	if s.target.Cold {
+		spare -= primary.Bytes
+	}
+	switch text := fmt.Sprintf("%s has %d MiB free, and the database has %d MiB", s.target.Node, target.Free>>20, primary.Bytes>>20); {
+	case !known:
+		return api.Finding{}
+	case spare < least:
+		return failure(fix, "%s", text)
+	case spare < max(comfortable, primary.Bytes/10):
+		return warning(fix, "%s", text)
+	default:
+		return ok("%s", text)
+	}
+}
+
+// checkCopies asks for three copies of the data, one elsewhere and one that nobody can change.
+func (s subject) checkCopies() api.Finding {
+	if s.Spec.Database == nil {
+		return api.Finding{}
+	}
+	var copies []string
+	var elsewhere, immutable bool
+	for name, node := range s.Spec.Nodes() {
+		if report, _ := s.Report(name); name == s.Holder || report.Phase == api.PhaseStandby {
+			copies, elsewhere = append(copies, string(name)), elsewhere || node.Region != s.Here().Region
+		}
+	}
+	for name := range s.Backups.Latest {
+		if repository := s.Cluster.Topology.Repositories[name]; s.Spec.Backup.Engine != config.EngineBuiltin || slices.Contains(s.Spec.Backup.Repositories, name) {
+			copies, elsewhere = append(copies, string(name)), elsewhere || (repository.Region != "" && repository.Region != s.Here().Region)
+			immutable = immutable || repository.S3.ObjectLock.Mode != ""
+		}
+	}
+	slices.Sort(copies)
+	switch text := fmt.Sprintf("the data is in %s", state.List(copies)); {
+	case !elsewhere && s.refusal != nil:
+		return failure("add a node or a repository in another region", "%s, and none is outside %s", text, s.Here().Region)
+	case len(copies) < 3:
+		return warning("add a standby or a repository", "%s, which is fewer than three copies", text)
+	case !immutable:
+		return warning("add an S3 repository with object_lock", "%s, and none is known to be immutable", text)
+	default:
+		return ok("%s, with one elsewhere and one immutable", text)
+	}
+}

@@ -1,0 +1,141 @@
+package readiness
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// last finds the newest record that matches.
+func (s subject) last(matches func(api.Record) bool) (api.Record, bool) {
+	for _, record := range slices.Backward(s.History.Records) {
+		if matches(record) {
+			return record, true
+		}
+	}
+	return api.Record{}, false
+}
+
+func (s subject) checkDrill() api.Finding {
+	const fix = "add one under drills, and run it with drctl drill run"
+	last, ran := s.last(func(r api.Record) bool { return r.Drill != nil })
+	moved, measured := s.last(func(r api.Record) bool { return r.Drill != nil && r.Drill.Measured != nil && r.Succeeded() })
+	switch {
+	case !ran:
+		return warning(fix, "it has never had a drill")
+	case !last.Succeeded():
+		return warning(fmt.Sprintf("mend the cause, and: drctl drill run %s", last.Drill.Name), "the last drill, %s, ended as %s: %s", last.Drill.Name, last.Status, last.Error)
+	case !measured:
+		return warning("run a drill of the kind switchover or game-day", "it has had only rehearsals, the last %s ago", short(s.Now.Sub(last.Ended)))
+	case s.Now.Sub(moved.Ended) > s.Spec.Readiness.DrillWithin.Std():
+		return warning(fmt.Sprintf("drctl drill run %s", moved.Drill.Name), "the last %s was %s ago", moved.Drill.Depth, short(s.Now.Sub(moved.Ended)))
+	}
+	return ok("the %s %s passed %s ago", moved.Drill.Depth, moved.Drill.Name, short(s.Now.Sub(moved.Ended)))
+}
+
+// checkRunbook counts a version as rehearsed once a drill or a real move has used it.
+func (s subject) checkRunbook() (finding api.Finding) {
+	for _, name := range []config.RunbookName{s.Spec.Runbooks.Failover, s.Spec.Runbooks.Switchover} {
+		book, _ := s.Cluster.Runbook(name)
+		if book.Version == 0 {
+			continue
+		}
+		rehearsed := 0
+		for _, r := range s.History.Records {
+			if r.Succeeded() && r.Runbook == book.Name {
+				rehearsed = max(rehearsed, r.RunbookVersion)
+			} else if r.Succeeded() && r.Drill != nil && r.Drill.Depth == config.Rehearsal && r.Drill.Runbook == name {
+				rehearsed = max(rehearsed, r.Drill.RunbookVersion)
+			}
+		}
+		const fix = "run a drill that uses it"
+		if rehearsed == 0 {
+			return warning(fix, "%s has never been rehearsed", name)
+		} else if rehearsed != book.Version {
+			return warning(fix, "%s has changed since it was rehearsed: it is at version %d, not %d", name, book.Version, rehearsed)
+		}
+		finding = ok("its runbooks are as they were rehearsed")
+	}
+	return finding
+}
+
+func (s subject) checkRestoreTest() api.Finding {
+	fix := "drctl backup verify " + string(s.Name)
+	switch last, ran := s.last(func(r api.Record) bool { return r.Kind == api.RecordTest }); {
+	case s.Spec.Database == nil:
+		return api.Finding{}
+	case s.Spec.Backup == nil:
+		return warning("give it a backup section", "it has no backups")
+	case !ran:
+		return warning(fix, "no backup has been tested")
+	case !last.Succeeded() && s.target.Cold:
+		return failure("mend the cause, and: "+fix, "the last restore test failed: %s", last.Error)
+	case !last.Succeeded():
+		return warning("mend the cause, and: "+fix, "the last restore test failed: %s", last.Error)
+	case s.Now.Sub(last.Ended) > s.Spec.Readiness.TestWithin.Std():
+		return warning(fix, "the last restore test was %s ago", short(s.Now.Sub(last.Ended)))
+	default:
+		return ok("a restore test passed %s ago", short(s.Now.Sub(last.Ended)))
+	}
+}
+
+// assumedPromotion stands in until the service has moved once.
+const assumedPromotion = time.Second
+
+// predict adds up what a lost region would cost a client. The lease has run out by
+// the time that the loss is known, so the fence takes no more.
+func (s subject) predict() []api.Part {
+	failover := s.Spec.Failover
+	decide := api.Part{Name: "decide", Basis: "a person's time is not counted"}
+	if failover.Mode == config.Automatic {
+		decide.Basis = "automatic"
+	} else if failover.TimeoutApproves {
+		decide.Length, decide.Basis = failover.ApprovalTimeout, "at most the approval's timeout"
+	}
+	medians, runs := s.Past(api.RecordFailover, api.RecordSwitchover)
+	basis := fmt.Sprintf("the median of its last %d moves", runs)
+	if runs == 0 {
+		basis = "assumed, since it has never moved"
+	}
+	restore, tested := s.last(func(r api.Record) bool { return r.Kind == api.RecordTest && r.RTO != nil })
+	book, _ := s.Cluster.Topology.Runbook(s.Spec.FailoverRunbook())
+	until := func(kind runbooks.Kind, scaling bool) (end time.Duration) {
+		ends := policy.Ends(book, func(step runbooks.Step) time.Duration {
+			switch {
+			case step.Kind == runbooks.Wait:
+				return step.With.Duration
+			case step.Kind == runbooks.Restore && tested && s.target.Cold:
+				return restore.RTO.Std()
+			case step.Kind == runbooks.Fence, step.Kind == runbooks.Restore && !s.target.Cold, step.Kind == runbooks.Scale && !scaling:
+				return 0
+			case step.Kind == runbooks.Promote && runs == 0 && s.Spec.Database != nil:
+				return assumedPromotion
+			}
+			return medians[step.ID]
+		})
+		for _, step := range book.Steps {
+			if step.Kind == kind {
+				end = max(end, ends[step.ID])
+			}
+		}
+		return end
+	}
+	promote := api.Part{Name: "promote", Length: config.Duration(until(runbooks.DNS, false)), Basis: basis}
+	scale := api.Part{Name: "scale", Length: config.Duration(until(runbooks.DNS, true)) - promote.Length, Basis: "beyond the promotion, beside which it runs; " + basis}
+	if s.target.Cold && tested {
+		promote.Basis = "with the time of the last restore test"
+	} else if s.target.Cold && runs == 0 {
+		promote.Basis = "without the restore, which has never been timed"
+	}
+	if len(s.Spec.Capacity) == 0 {
+		scale.Basis = "there is no capacity to scale"
+	} else if runs == 0 {
+		scale.Basis = "not known, since it has never moved"
+	}
+	return []api.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale, {Name: "ttl", Length: s.Spec.TTL(), Basis: "the longest of its records"}}
+}

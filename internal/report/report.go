@@ -1,0 +1,101 @@
+// Package report turns services' histories into evidence: availability, and every
+// failover, drill and restore test against its objectives.
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// Build returns the report on a period, of which only the part before now has happened.
+func Build(cluster *state.State, names []config.ServiceName, from, to, now time.Time) api.Evidence {
+	evidence := api.Evidence{Cluster: cluster.Topology.Cluster, From: from, To: to, Services: []api.ServiceEvidence{}}
+	for _, name := range names {
+		spec := cluster.Topology.Services[name]
+		service := api.ServiceEvidence{
+			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives, Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
+			Budget: config.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []api.Entry{},
+		}
+		count(&service, cluster.Services[name].History, from, earlier(to, now))
+		derive(&service)
+		evidence.Services = append(evidence.Services, service)
+	}
+	return evidence
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func count(s *api.ServiceEvidence, history api.History, from, to time.Time) {
+	if !history.Since.IsZero() {
+		s.Observed = config.Duration(max(0, to.Sub(later(from, history.Since))))
+	}
+	records := slices.Clone(history.Records)
+	if history.Outage != nil {
+		records = append(records, *history.Outage)
+	}
+	outages := map[uint64]config.Duration{}
+	for _, r := range history.Records {
+		if r.Kind == api.RecordOutage {
+			outages[r.ID] += config.Duration(r.Ended.Sub(r.Started))
+		}
+	}
+	for _, r := range records {
+		within := r
+		if within.Started, within.Ended = later(r.Started, from), earlier(cmp.Or(r.Ended, to), to); within.Ended.Before(within.Started) {
+			continue
+		}
+		s.Add(within)
+		s.Entries = append(s.Entries, judge(r, outages))
+	}
+	slices.SortStableFunc(s.Entries, func(a, b api.Entry) int { return a.Started.Compare(b.Started) })
+	for _, day := range history.Days {
+		if day.Day.Before(to) && day.Day.Add(24*time.Hour).After(from) {
+			s.Summed, s.Sums = true, api.Sums{
+				Failures: s.Failures + day.Failures, Failed: s.Failed + day.Failed, Down: s.Down + day.Down,
+				Failovers: s.Failovers + day.Failovers, Switchovers: s.Switchovers + day.Switchovers, Drills: s.Drills + day.Drills,
+				Rehearsals: s.Rehearsals + day.Rehearsals, RestoreTests: s.RestoreTests + day.RestoreTests, Unsuccessful: s.Unsuccessful + day.Unsuccessful,
+			}
+		}
+	}
+}
+
+// judge holds a record to the objectives of its time. A rehearsal has measured nothing.
+func judge(r api.Record, outages map[uint64]config.Duration) api.Entry {
+	switch outage, seen := outages[r.ID]; r.Kind {
+	case api.RecordOutage, api.RecordReplace:
+		return api.Entry{Record: r}
+	case api.RecordDrill:
+		if m := r.Drill.Measured; m != nil {
+			r.RTO, r.RPO = &m.RTO, &m.RPO
+		}
+	case api.RecordFailover, api.RecordSwitchover:
+		if seen && r.From != r.To && (r.Succeeded() || r.RPO != nil) {
+			r.RTO = new(outage + r.TTL)
+		}
+	case api.RecordTest:
+	}
+	if r.RTO == nil {
+		return api.Entry{Record: r}
+	}
+	return api.Entry{Record: r, Met: new(*r.RTO <= r.Objectives.RTO && (r.RPO == nil || *r.RPO <= r.Objectives.RPO))}
+}
+
+func derive(s *api.ServiceEvidence) {
+	if s.BudgetLeft = s.Budget - s.Down; s.Observed == 0 {
+		return
+	}
+	down := min(1, float64(s.Down)/float64(s.Observed))
+	if s.Availability = new(100 * (1 - down)); down > 0 {
+		s.Nines = new(math.Abs(math.Log10(down)))
+	}
+	if n := config.Duration(s.Failures); n > 0 {
+		s.MTTR, s.MTTF = new(s.Failed/n), new(max(0, s.Observed-s.Down)/n)
+	}
+}

@@ -1,0 +1,244 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/drill"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// recoveryPatience is how long a drill waits for a service to be well again,
+// besides its RTO. The old primary may have to be cloned.
+const recoveryPatience = 30 * time.Minute
+
+// drill runs one step of a drill. After a failure, only those go on that put things back.
+func (e execution) drill(ctx context.Context, step runbooks.Step) (string, error) {
+	type part struct {
+		do func(context.Context, runbooks.Step) (string, error)
+		// despiteFailure and despiteIncident say how much it takes to skip it.
+		despiteFailure, despiteIncident bool
+	}
+	p := map[runbooks.StepID]part{
+		drill.Steady: {do: e.steady}, drill.Move: {do: e.moveAway}, drill.Inject: {do: e.inject}, drill.Observe: {do: e.observe},
+		drill.Scratch: {do: e.promoteScratch}, drill.Canary: {do: e.changeCanary}, drill.Credentials: {do: e.tryCredentials},
+		drill.Recover: {e.recover, true, false}, drill.Return: {e.returnHome, true, false},
+		drill.CleanUp: {e.cleanUp, true, true}, drill.Verdict: {e.verdict, true, true},
+	}[step.ID]
+	skipped := func(current *state.State) bool {
+		run, _ := current.Run(e.id)
+		// The parts of a rehearsal tell more if one's failure does not stop the others.
+		stopped := run.Drill.Failure != "" && (run.Drill.Depth != config.Rehearsal || run.Drill.Aborted || run.Steps[drill.Steady].Status != runbooks.Done)
+		return (stopped && !p.despiteFailure) || (run.Drill.Incident && !p.despiteIncident)
+	}
+	if skipped(e.state.Get()) {
+		return "skipped", nil
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	stepCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watcher.Go(func() {
+		_, _ = e.state.Until(stepCtx, skipped)
+		cancel()
+	})
+	detail, err := p.do(stepCtx, step)
+	if err == nil {
+		return detail, nil
+	} else if skipped(e.state.Get()) {
+		return "", runbooks.Permanent(errors.New("cut short"))
+	}
+	// The next step must know, and the journal may lag.
+	if _, unsaid := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}); unsaid != nil {
+		return "", unsaid
+	}
+	return "", runbooks.Permanent(err)
+}
+
+// observed asks the drill's client what it has seen.
+func (e execution) observed(ctx context.Context, order api.WatchOrder) (api.Measured, error) {
+	run, _ := e.look()
+	order.Run = e.id
+	timeout := api.Freshness
+	if order.Finish {
+		timeout = forwardWrite
+	}
+	return askServer[api.Measured](ctx, e.server, run.Drill.Observer, api.RouteWatch, order, timeout)
+}
+
+func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, _ := e.look()
+	spec := run.Drill.Spec
+	for _, check := range spec.Checks {
+		if _, err := e.perform(ctx, check, sceneOf(run, check), true); err != nil {
+			return "", fmt.Errorf("the check %s: %w", check.ID, err)
+		}
+	}
+	detail := fmt.Sprintf("%s serves, and %s could take over", run.Service, state.Name(run.Planned))
+	if run.Drill.Observer != "" {
+		var seen api.Measured
+		if err := e.await(ctx, spec.SteadyFor.Std()+rulePatience, func(state.Run, policy.View) (err error) {
+			if seen, err = e.observed(ctx, api.WatchOrder{Start: true}); err == nil && seen.Observed < spec.SteadyFor && seen.Down == 0 {
+				err = errors.New("the client has not tried for long enough")
+			}
+			return err
+		}); err != nil {
+			return "", err
+		} else if seen.Down > 0 {
+			return "", fmt.Errorf("a client on %s fails already: %s", run.Drill.Observer, cmp.Or(seen.Failing, "now and then"))
+		}
+		detail = fmt.Sprintf("a client on %s saw no error for %s", run.Drill.Observer, spec.SteadyFor)
+	}
+	return detail, e.await(ctx, rulePatience, func(_ state.Run, view policy.View) error {
+		_, refusal := drill.Unsteady(view, spec, len(e.serversUp(view.Cluster)))
+		return refused(refusal)
+	})
+}
+
+func (e execution) moveAway(ctx context.Context, step runbooks.Step) (string, error) {
+	run, _ := e.look()
+	return e.move(ctx, step, run.Service, towards(run.Planned), run.Drill.Spec.Runbook)
+}
+
+func towards(place api.Placement) state.Intent {
+	return state.Intent{Purpose: state.Switchover, To: cmp.Or(string(place.Node), string(place.Region))}
+}
+
+func (e execution) orderFault(ctx context.Context, end bool) error {
+	const timeout = 15 * time.Second
+	run, view := e.look()
+	order := api.FaultOrder{Run: e.id, Started: run.Started, Service: run.Service, Fault: *run.Drill.Spec.Fault, End: end}
+	ask := askAgent[api.Empty, api.FaultOrder]
+	if _, isServer := view.Cluster.Topology.Servers[run.Drill.Host]; isServer {
+		ask = askServer[api.Empty, api.FaultOrder]
+	}
+	_, err := ask(ctx, e.server, run.Drill.Host, api.RouteFault, order, timeout)
+	return err
+}
+
+func (e execution) inject(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, view := e.look()
+	fault, again := run.Drill.Spec.Fault, run.Drill.Host != ""
+	host := cmp.Or(run.Drill.Host, view.Holder, run.Drill.Observer)
+	if fault.Kind == config.FaultKillLeader {
+		if host = cmp.Or(run.Drill.Host, e.name); again {
+			return fmt.Sprintf("%s was killed, and %s leads", host, e.name), nil
+		} else if host == run.Drill.Observer {
+			return "", fmt.Errorf("%s is both the leader and the client; run the drill again", host)
+		}
+	}
+	if _, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Host: host}); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s on %s, for at most %s", fault.Kind, host, fault.Duration), e.orderFault(ctx, false)
+}
+
+// observe lets the fault last, unless the service has left it behind.
+func (e execution) observe(ctx context.Context, _ runbooks.Step) (detail string, err error) {
+	err = e.await(ctx, 0, func(run state.Run, view policy.View) error {
+		if fault := run.Drill.Spec.Fault; view.Now.Sub(run.Drill.Injected) >= fault.Duration.Std() {
+			detail = fmt.Sprintf("after %s, %s is on %s", fault.Duration, run.Service, state.Name(view.Here()))
+			return nil
+		} else if view.Here() == run.From {
+			return errors.New("the fault goes on")
+		}
+		detail = "the client is served by " + state.Name(view.Here())
+		return e.served(ctx, view)
+	})
+	return detail, err
+}
+
+// served says why the client cannot yet be counted as served where the service is.
+func (e execution) served(ctx context.Context, view policy.View) error {
+	last, _ := view.Cluster.LatestRun(view.Name)
+	regional := slices.ContainsFunc(view.Spec.Records, func(r config.Record) bool { return !r.Primary })
+	switch seen, err := e.observed(ctx, api.WatchOrder{}); {
+	case last.Status == api.RunRunning:
+		return errors.New(last.Doing())
+	case regional && view.Now.Sub(last.Ended) < min(view.Spec.TTL().Std(), 5*time.Minute):
+		return errors.New("the client may still be using the region that was left")
+	case err == nil && seen.Failing != "":
+		return errors.New("the client fails: " + seen.Failing)
+	default:
+		return err
+	}
+}
+
+func (e execution) cleanUp(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, _ := e.look()
+	if run.Drill.Host == "" {
+		return "there was no fault", nil
+	}
+	// A killed leader answers only when its time is up.
+	return "the fault has ended on " + string(run.Drill.Host), e.await(ctx, run.Drill.Spec.Fault.Duration.Std()+agentPatience,
+		func(state.Run, policy.View) error { return e.orderFault(ctx, true) })
+}
+
+// touched reports whether a drill has injected its fault or begun its move.
+func touched(run state.Run, view policy.View) bool {
+	last, _ := view.Cluster.LatestRun(run.Service)
+	return run.Drill.Host != "" || last.Parent == run.ID
+}
+
+// settle waits until the client is served and the service could move again.
+func (e execution) settle(ctx context.Context) error {
+	_, view := e.look()
+	return e.await(ctx, view.Spec.Objectives.RTO.Std()+recoveryPatience, func(run state.Run, view policy.View) error {
+		_, refusal := view.Refuge()
+		if view.Here() != run.From {
+			_, refusal = view.Plan(towards(run.From))
+		}
+		if status := view.Status(); refusal == nil && status.State != api.Protected && run.Drill.Depth == config.GameDay {
+			return fmt.Errorf("%s is %s: %s", run.Service, status.State, status.Reason)
+		}
+		return cmp.Or(refused(refusal), e.served(ctx, view))
+	})
+}
+
+func (e execution) recover(ctx context.Context, _ runbooks.Step) (string, error) {
+	if !touched(e.look()) {
+		return "nothing was touched", nil
+	}
+	err := e.settle(ctx)
+	_, view := e.look()
+	return fmt.Sprintf("%s is well on %s", view.Name, state.Name(view.Here())), err
+}
+
+func (e execution) returnHome(ctx context.Context, step runbooks.Step) (string, error) {
+	run, view := e.look()
+	if !touched(run, view) {
+		return "nothing was touched", nil
+	}
+	detail, err := e.move(ctx, step, run.Service, towards(run.From), run.Drill.Spec.Runbook)
+	if err != nil {
+		return "", err
+	}
+	return detail, e.settle(ctx)
+}
+
+func (e execution) verdict(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, view := e.look()
+	if !touched(run, view) {
+		return "nothing was measured", nil
+	}
+	var seen api.Measured
+	if err := e.await(ctx, rulePatience, func(state.Run, policy.View) (err error) {
+		seen, err = e.observed(ctx, api.WatchOrder{Finish: true})
+		return err
+	}); err != nil {
+		return "", err
+	}
+	if _, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Measured: &seen}); err != nil {
+		return "", err
+	}
+	return drill.Judge(run.Drill.Expect, seen)
+}

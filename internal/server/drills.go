@@ -1,0 +1,173 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/drill"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// drillGrace is how late a scheduled drill may start. People chose its time.
+const drillGrace = 5 * time.Minute
+
+func (s *server) drills(context.Context, api.Request[api.Empty]) ([]api.DrillStatus, error) {
+	current, all := s.state.Get(), []api.DrillStatus{}
+	for _, name := range current.Topology.DrillNames() {
+		spec := current.Topology.Drills[name]
+		status := api.DrillStatus{Name: name, Service: spec.Service, Depth: spec.Kind, Next: spec.Schedule.Next(current.Drilled[name])}
+		if run, active := current.ActiveDrill(); active && run.Drill.Name == name {
+			status.Running = run.ID
+		}
+		for _, record := range current.Services[spec.Service].History.Records {
+			if record.Drill != nil && record.Drill.Name == name {
+				status.Last = &record
+			}
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}
+
+// serversUp lists those that are heard from, and this one first.
+func (s *server) serversUp(current *state.State) []config.MemberName {
+	up := []config.MemberName{s.name}
+	for _, other := range s.others(current) {
+		if _, heard := s.board.observation(other.Name); heard {
+			up = append(up, other.Name)
+		}
+	}
+	return up
+}
+
+func (s *server) planDrill(current *state.State, name config.DrillName, reason string) (state.Run, error) {
+	spec, known := current.Topology.Drills[name]
+	if !known {
+		return state.Run{}, api.Errorf(api.CodeNotFound, "there is no drill %.80q; the drills are: %s", name, state.List(current.Topology.DrillNames()))
+	}
+	if other, active := current.ActiveDrill(); active {
+		return state.Run{}, api.Errorf(api.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
+	}
+	run, err := drill.Plan(s.view(current, spec.Service), name, s.serversUp(current))
+	if err != nil {
+		return run, err
+	}
+	if run.Reason = reason; spec.Kind == config.Rehearsal {
+		return run, nil
+	}
+	for _, service := range current.Topology.ServiceNames() {
+		run.ID = math.MaxUint64 // No run has started since.
+		if incident := drill.Incident(run, s.view(current, service)); incident != "" {
+			refusal := &api.Refusal{Rule: drill.RuleSteadyState, Reason: "there is a real incident", Details: []string{incident}}
+			return run, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+		}
+	}
+	run.ID = 0
+	return run, nil
+}
+
+func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]) (api.Run, error) {
+	current, name, by := s.state.Get(), config.DrillName(r.HTTP.PathValue("drill")), r.Caller.String()
+	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch && !r.Body.DryRun {
+		return last.Describe(s.clock.now()), nil // the same request, sent again
+	}
+	run, err := s.planDrill(current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
+	switch err := cmp.Or(err, checkReason(r.Body.Reason)); {
+	case err != nil:
+		return api.Run{}, err
+	case r.Body.DryRun:
+		return run.Describe(s.clock.now()), nil
+	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
+		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
+	case run.Drill.Risk != "" && !r.Body.AcceptDataLoss && !run.Drill.Spec.AcceptDataLoss:
+		refusal := &api.Refusal{Rule: policy.RuleRPO, Reason: run.Drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", name)}
+		return api.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+	case run.Drill.Risk != "":
+		run.Intent.Overrides = []string{state.AcceptLoss}
+	}
+	after, err := s.propose(ctx, by, state.StartDrill{Run: run})
+	if err != nil {
+		return api.Run{}, err
+	}
+	run, _ = after.ActiveDrill()
+	return run.Describe(s.clock.now()), nil
+}
+
+// scheduleDrills is the leader's loop that starts each drill when it is due.
+func (s *server) scheduleDrills(ctx context.Context) {
+	for watch.Sleep(ctx, 500*time.Millisecond, nil) {
+		for _, name := range s.state.Get().Topology.DrillNames() {
+			current, now := s.state.Get(), s.clock.now()
+			due := current.Topology.Drills[name].Schedule.Next(current.Drilled[name])
+			if due.IsZero() || due.After(now) {
+				continue
+			}
+			run, err := s.planDrill(current, name, "due at "+due.UTC().Format(time.DateTime+" UTC"))
+			var command state.Command = state.StartDrill{Run: run, Due: due}
+			if now.Sub(due) > drillGrace {
+				command = state.SkipDrill{Name: name, Due: due, Why: explain(cmp.Or(err, fmt.Errorf("it could not start within %s", drillGrace))).Error()}
+			} else if err != nil {
+				continue
+			}
+			_, _ = s.propose(ctx, policy.BySchedule, command) // The next round tries again.
+		}
+	}
+}
+
+// guardDrill aborts a drill that does more harm than it should, or that meets a real incident.
+func (e execution) guardDrill(ctx context.Context) {
+	for quiet, heard := time.Now(), time.Now(); watch.Sleep(ctx, 4*tick, nil); {
+		run, view := e.look()
+		if run.Drill.Incident {
+			return
+		}
+		incident, burning := e.incident(run), ""
+		if run.Steps[drill.Steady].Status != runbooks.Done || run.Drill.Observer == "" {
+			heard = time.Now()
+		} else if seen, err := e.observed(ctx, api.WatchOrder{}); err == nil {
+			// The way home is an outage of its own, and cutting it short would help nobody.
+			if heard = time.Now(); run.Drill.Failure == "" && run.Steps[drill.Return].Started.IsZero() {
+				burning = drill.Burning(run.Drill.Spec, view.Spec.ErrorBudget(), seen)
+			}
+		} else if time.Since(heard) > rulePatience {
+			incident = cmp.Or(incident, "its client is lost: "+err.Error())
+		}
+		// A new leader's board may still be filling.
+		switch {
+		case incident != "" && time.Since(quiet) > time.Second:
+			_, _ = e.propose(ctx, "", state.AbortRun{Run: e.id, Reason: "a real incident: " + incident, Incident: true})
+		case burning != "":
+			_, _ = e.propose(ctx, "", state.AbortRun{Run: e.id, Reason: burning})
+		case incident == "":
+			quiet = time.Now()
+		}
+	}
+}
+
+func (e execution) incident(run state.Run) string {
+	current := e.state.Get()
+	if run.Drill.Depth == config.Rehearsal {
+		return drill.Incident(run, e.view(current, run.Service))
+	}
+	up := e.serversUp(current)
+	for _, server := range current.Topology.ServerNames() {
+		if !slices.Contains(up, server) && (server != run.Drill.Host || run.Drill.Fault != config.FaultKillLeader) {
+			return fmt.Sprintf("the server %s is not heard from", server)
+		}
+	}
+	for _, name := range current.Topology.ServiceNames() {
+		if incident := drill.Incident(run, e.view(current, name)); incident != "" {
+			return incident
+		}
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/notify"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// leaderlessAfter is how long a server does without a leader before it pages. An election takes far less.
+const leaderlessAfter = 15 * time.Second
+
+// deliver is the leader's loop for one channel. It sends the queue in order, and
+// nothing waits for it.
+func (s *server) deliver(ctx context.Context, name config.ChannelName) {
+	breaker := notify.NewBreaker()
+	s.breakers.Store(name, breaker)
+	defer s.breakers.CompareAndDelete(name, breaker)
+	for said := ""; ; {
+		current, err := s.state.Until(ctx, func(current *state.State) bool { return len(current.Outbox.Queues[name]) > 0 })
+		if err != nil {
+			return
+		}
+		notice := current.Outbox.Queues[name][0]
+		done := state.Delivered{Channel: name, ID: notice.ID}
+		if err = breaker.Send(ctx, current.Topology.Notifications[name], s.dir.Path, notice); notify.Rejected(err) {
+			done.Rejected, err = err.Error(), nil
+		}
+		if err == nil {
+			_, err = s.propose(ctx, "", done)
+		} else if trouble := breaker.Trouble(); trouble != nil && trouble.Error() != said {
+			said = trouble.Error()
+			s.log.Warn("cannot deliver notifications", "channel", name, "error", trouble)
+		}
+		if err != nil && !watch.Sleep(ctx, rand.N(time.Second), nil) {
+			return
+		}
+	}
+}
+
+func (s *server) channelTroubles(current *state.State) (warnings []string) {
+	for _, name := range current.Topology.ChannelNames() {
+		if breaker, ok := s.breakers.Load(name); ok {
+			if trouble := breaker.(*notify.Breaker).Trouble(); trouble != nil {
+				warnings = append(warnings, fmt.Sprintf("notifications to %s fail, and %d wait: %v", name, len(current.Outbox.Queues[name]), trouble))
+			}
+		}
+	}
+	return warnings
+}
+
+func (s *server) testChannel(ctx context.Context, r api.Request[api.Empty]) (api.Empty, error) {
+	topology, name, now := s.state.Get().Topology, config.ChannelName(r.HTTP.PathValue("channel")), s.clock.now().UTC()
+	channel, known := topology.Notifications[name]
+	if !known {
+		return api.Empty{}, api.Errorf(api.CodeNotFound, "there is no channel %.80q; the channels are: %s", name, state.List(topology.ChannelNames()))
+	}
+	return api.Empty{}, notify.Send(ctx, channel, s.dir.Path, api.Notice{
+		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: config.TopicMessage,
+		Message: fmt.Sprintf("this is a test, sent by %s through %s", r.Caller, s.name),
+	})
+}
+
+// pageWithNoLeader is every server's loop for the one notice that no leader could queue.
+func (s *server) pageWithNoLeader(ctx context.Context) {
+	var trouble watch.Value[api.Notice]
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() {
+		watch.Each(ctx, &s.state, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() },
+			func(ctx context.Context, name config.ChannelName) { s.deliverOwn(ctx, name, &trouble) })
+	})
+	for led := time.Now(); watch.Sleep(ctx, time.Second, nil); {
+		if s.current() {
+			led = time.Now()
+		}
+		last, lost, now := trouble.Get(), time.Since(led) > leaderlessAfter, s.clock.now().UTC()
+		if raised := last.ID != "" && !last.Resolved; raised == lost {
+			continue
+		}
+		notice := api.Notice{
+			ID: fmt.Sprintf("%s-%d", s.name, now.UnixNano()), Cluster: s.dir.Cluster, Time: now, Topic: config.TopicNoLeader,
+			Subject: "no leader at " + string(s.name), Resolved: !lost, Message: fmt.Sprintf("%s has a leader again", s.name),
+		}
+		if lost {
+			notice.Message = fmt.Sprintf("%s has had no leader for %s; if the other servers have none either, nothing can fail over; see: drctl status", s.name, leaderlessAfter)
+		}
+		trouble.Set(notice)
+	}
+}
+
+// deliverOwn keeps one channel told of the latest of a server's own notices.
+func (s *server) deliverOwn(ctx context.Context, name config.ChannelName, latest *watch.Value[api.Notice]) {
+	breaker := notify.NewBreaker()
+	for sent := (api.Notice{Resolved: true}); ; {
+		notice, err := latest.Until(ctx, func(next api.Notice) bool { return next.ID != "" && next.Resolved != sent.Resolved })
+		if err != nil {
+			return
+		}
+		if channel := s.state.Get().Topology.Notifications[name]; channel.Takes(notice.Topic, "") {
+			err = breaker.Send(ctx, channel, s.dir.Path, notice)
+		}
+		if err == nil || notify.Rejected(err) {
+			sent = notice
+		} else if !watch.Sleep(ctx, time.Second, nil) {
+			return
+		}
+	}
+}

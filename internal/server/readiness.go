@@ -1,0 +1,184 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/failoverd/failoverd/internal/action"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/capacity"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/hook"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/readiness"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/webhook"
+)
+
+// maxAssessments bounds the services whose members are asked at once.
+const maxAssessments = 8
+
+func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]api.Readiness, error) {
+	names, err := selectedServices(s.state.Get(), r)
+	all := make([]api.Readiness, len(names))
+	var assessing errgroup.Group
+	assessing.SetLimit(maxAssessments)
+	for i, name := range names {
+		assessing.Go(func() error { all[i] = s.assess(ctx, name); return nil })
+	}
+	return all, cmp.Or(err, assessing.Wait())
+}
+
+// assess checks a service, and records the outcome if that has changed or is a day old.
+func (s *server) assess(ctx context.Context, name config.ServiceName) api.Readiness {
+	view := s.view(s.state.Get(), name)
+	target, _ := view.Refuge()
+	facts := s.gatherFacts(ctx, view, target.Placement, "")
+	wanted := records(view.Cluster, name, api.Placement{Node: view.Named, Region: view.ActiveRegion})[:len(view.Spec.Records)]
+	if _, facts.NameServers = checkNames(ctx, view, wanted); facts.NameServers == nil {
+		facts.Resolvers = checkResolvers(ctx, view.Cluster.Topology, wanted)
+	}
+	for _, other := range view.Cluster.Topology.Needed(name) {
+		facts.Needed = append(facts.Needed, s.view(view.Cluster, other))
+	}
+	result := readiness.Assess(view, facts)
+	failing, summary := readiness.Summary(result)
+	if last := view.Readiness; ctx.Err() == nil && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
+		_, _ = s.propose(ctx, "", state.SetReadiness{Service: name, Failing: failing, Summary: summary}) // The next look tries again.
+	}
+	return result
+}
+
+// keepReadiness is the leader's loop that checks each service in turn. It leaves
+// alone one that is moving or has only just started.
+func (s *server) keepReadiness(ctx context.Context) {
+	began, checked := time.Now(), map[config.ServiceName]time.Time{}
+	for watch.Sleep(ctx, time.Second, nil) {
+		for _, name := range s.state.Get().Topology.ServiceNames() {
+			view := s.view(s.state.Get(), name)
+			every := cmp.Or(view.Spec.Readiness.Every.Std(), 10*time.Minute)
+			// A leader that lasts less than that must still get to look.
+			due := time.Since(checked[name]) >= every && time.Since(began) >= min(every, time.Minute)
+			if !due || view.History.Since.IsZero() || view.Now.Sub(view.History.Up) < min(every, 5*time.Minute) {
+				continue
+			}
+			if status := view.Status(); status.State != api.FailingOver && status.Drill == 0 && !view.Custody.Released {
+				s.assess(ctx, name)
+				checked[name] = time.Now()
+			}
+		}
+	}
+}
+
+// gatherFacts asks every server and node at once. The target's node, and the
+// server nearest to it, also try what they would need there.
+func (s *server) gatherFacts(ctx context.Context, view policy.View, target api.Placement, book config.RunbookName) readiness.Facts {
+	topology := view.Cluster.Topology
+	facts := readiness.Facts{Members: map[config.MemberName]readiness.Member{}, Checker: s.name}
+	for _, server := range s.serversUp(view.Cluster) {
+		if topology.Servers[server].Region == target.Region {
+			facts.Checker = server
+		}
+	}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for _, name := range append(topology.ServerNames(), view.Spec.NodeNames()...) {
+		order := api.FactsOrder{Service: view.Name, Runbook: book}
+		if name == target.Node || name == facts.Checker {
+			order.Target = target.Region
+		}
+		ask, route, heard := askAgent[api.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
+		if _, isServer := topology.Servers[name]; isServer {
+			ask, route, heard = askServer[api.Facts, api.FactsOrder], api.RouteServerFacts, slices.Contains(s.serversUp(view.Cluster), name)
+		}
+		calls.Go(func() {
+			member, sent := readiness.Member{Err: errors.New("it is not heard from")}, time.Now()
+			if heard {
+				member.Facts, member.Err = ask(ctx, s, name, route, order, api.FactsWait+api.Freshness)
+			}
+			// Only so much is sure, whatever time the request and the answer spent on the way.
+			if ahead, behind := time.Until(member.Answered), sent.Sub(member.Asked); member.Err == nil {
+				member.Skew = max(ahead, 0) - max(behind, 0)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			facts.Members[name] = member
+		})
+	}
+	calls.Wait()
+	return facts
+}
+
+// facts is what this server could do for a service's failover.
+func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.Facts, error) {
+	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
+	defer cancel()
+	view := s.view(s.state.Get(), r.Body.Service)
+	facts := api.Facts{Asked: time.Now(), Expires: s.dir.Credentials.Certificate().Expires(), Checks: map[string]string{}, Headroom: map[int]api.Headroom{}}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	try := func(attempt func() error, note func(failure string)) {
+		calls.Go(func() {
+			failure := ""
+			if err := attempt(); err != nil {
+				failure = err.Error()
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			note(failure)
+		})
+	}
+	for _, need := range readiness.Needs(view, r.Body.Runbook) {
+		if err := s.open(need); err != nil {
+			facts.Missing = append(facts.Missing, fmt.Sprintf("%s: %v", need.User, err))
+		}
+		if need.URL != "" && !need.Dark {
+			try(func() error {
+				ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+				defer cancel()
+				return webhook.Reach(ctx, need.URL)
+			}, func(failure string) {
+				if failure != "" {
+					facts.Unreachable = append(facts.Unreachable, need.User+": "+failure)
+				}
+			})
+		}
+	}
+	if target := r.Body.Target; target != "" {
+		for _, check := range view.Spec.Readiness.Checks {
+			try(func() error {
+				_, err := s.perform(ctx, check, action.Scene{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: api.Placement{Region: target}}, true)
+				return err
+			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
+		}
+		for i, spec := range view.Spec.Capacity {
+			if most := 0; spec.Headroom != "" {
+				try(func() (err error) {
+					most, err = capacity.Headroom(ctx, spec, s.dir.Path, capacity.Request{Service: view.Name, Region: target, Count: spec.Active, Epoch: view.Epoch, Step: "headroom"})
+					return err
+				}, func(failure string) { facts.Headroom[i] = api.Headroom{Most: most, Error: failure} })
+			}
+		}
+	}
+	calls.Wait()
+	slices.Sort(facts.Unreachable)
+	facts.Answered = time.Now()
+	return facts, nil
+}
+
+// open says why this server could not use a hook or a secret.
+func (s *server) open(need readiness.Need) error {
+	if need.Hook != "" {
+		return hook.Check(s.dir.HooksDir(), need.Hook)
+	}
+	_, err := webhook.Secret("its secret", s.dir.Path, need.SecretFile, need.SecretEnv)
+	return err
+}

@@ -1,0 +1,95 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/readiness"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// promoteScratch has the target promote a copy of what it would in earnest: its
+// standby, or the backups.
+func (e execution) promoteScratch(ctx context.Context, step runbooks.Step) (string, error) {
+	run, view := e.look()
+	node := run.Planned.Node
+	if node == "" {
+		return "there is no database", nil
+	}
+	if slices.Contains(view.Cold, node) {
+		plan, _ := view.Cluster.BackupPlan(run.Service) // The job says so if there is none.
+		return e.runJob(ctx, step, api.JobRequest{Kind: api.JobTest, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
+	}
+	outcome, err := e.insist(ctx, api.JobOrder{
+		Job:  api.Job{ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: run.Started, JobRequest: api.JobRequest{Kind: api.JobScratch}},
+		Plan: api.BackupPlan{SystemID: view.SystemID, Lineage: view.Lineage},
+	})
+	if err != nil {
+		return "", err
+	}
+	return outcome.Detail, nil
+}
+
+// changeCanary sends a record that nothing uses the way that a failover's would go.
+func (e execution) changeCanary(ctx context.Context, _ runbooks.Step) (detail string, err error) {
+	run, view := e.look()
+	if len(view.Spec.Records) == 0 {
+		return "there is no record", nil
+	}
+	after, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Canary: true})
+	if err != nil {
+		return "", err
+	}
+	canary, _ := canaryRecord(after, run.Service)
+	err = e.await(ctx, runbooks.Deadline(runbooks.Verify)+canary.TTL, func(_ state.Run, view policy.View) error {
+		answering, err := checkNames(ctx, view, []dnsctl.Record{canary})
+		if err == nil && len(answering) == 0 {
+			err = errors.New("no server answers DNS")
+		}
+		detail = fmt.Sprintf("%s is %s at %s", canary.Name, canary.Targets[0], state.List(answering))
+		return cmp.Or(err, checkResolvers(ctx, view.Cluster.Topology, []dnsctl.Record{canary}))
+	})
+	return detail, err
+}
+
+// tryCredentials has each member that would be left open what a failover needs,
+// and sets the target region's capacity to the size that it should have anyway.
+func (e execution) tryCredentials(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, view := e.look()
+	gathered := e.gatherFacts(ctx, view, run.Planned, run.Drill.Runbook)
+	if finding := readiness.Access(view, run.Planned, gathered); finding.Level == api.LevelFailure {
+		return "", errors.New(finding.Message)
+	}
+	detail := "every hook, secret and repository can be used"
+	if len(view.Spec.Capacity) == 0 || view.Spec.Strategy == config.ActiveActive || run.Planned.Region == view.ActiveRegion {
+		return detail, nil
+	}
+	// A failover that began meanwhile must not have its region scaled down.
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	moved := func(current *state.State) bool {
+		last, _ := current.LatestRun(run.Service)
+		return last.ID > run.ID
+	}
+	if moved(e.state.Get()) {
+		return "", errors.New("the service is moving")
+	}
+	watcher.Go(func() {
+		_, _ = e.state.Until(ctx, moved)
+		cancel()
+	})
+	scaled, err := e.scale(ctx, run, run.Planned.Region, standby)
+	return detail + "; " + scaled, err
+}

@@ -1,0 +1,141 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/drill"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// watcher is this server's part as a drill's client. It is not the leader's, so
+// that it goes on through an election.
+type watcher struct {
+	sync.Mutex
+	// ctx ends with the server.
+	ctx    context.Context
+	client *drill.Client
+	stop   func()
+	final  *api.Measured
+}
+
+// keepWatch stops the client once its drill has ended, however that did.
+func (s *server) keepWatch(ctx context.Context) {
+	w := &s.watcher
+	for alive := true; alive; {
+		w.Lock()
+		w.ctx, alive = ctx, ctx.Err() == nil
+		if w.client != nil {
+			if run, _ := s.state.Get().Run(w.client.Run); run.Status != api.RunRunning || !alive {
+				w.stop()
+				w.client, w.final = nil, nil
+			}
+		}
+		w.Unlock()
+		watch.Sleep(ctx, time.Second, nil)
+	}
+}
+
+func (s *server) watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ api.Measured, err error) {
+	w := &s.watcher
+	w.Lock()
+	defer w.Unlock()
+	run, _ := s.state.Get().Run(r.Body.Run)
+	switch watching := w.client != nil && w.client.Run == r.Body.Run; {
+	case watching:
+	case !r.Body.Start:
+		return api.Measured{}, api.Errorf(api.CodeNotFound, "%s, the drill's client, has restarted", s.name)
+	case run.Drill == nil || w.ctx == nil:
+		return api.Measured{}, api.Errorf(api.CodeUnavailable, "%s does not know of run %d yet", s.name, r.Body.Run)
+	default:
+		if w.client != nil {
+			w.stop()
+		}
+		w.client, w.final = s.drillClient(run), nil
+		w.stop = w.client.Start(w.ctx)
+	}
+	if r.Body.Finish && w.final == nil {
+		w.stop()
+		final, err := w.client.Count(ctx)
+		if err != nil {
+			return final, fmt.Errorf("cannot tell which writes were lost: %w", err)
+		}
+		w.final = &final
+	}
+	if w.final != nil {
+		return *w.final, nil
+	}
+	return w.client.Measured(), nil
+}
+
+func (s *server) drillClient(run state.Run) *drill.Client {
+	current := s.state.Get()
+	probes := probes{dir: s.dir}
+	return &drill.Client{
+		Run: run.ID, Service: current.Topology.Services[run.Service],
+		Lookup: func(ctx context.Context, name config.DomainName) (config.Host, error) {
+			return lookUp(ctx, current.Topology, name)
+		},
+		Named: func() api.Placement {
+			service := s.state.Get().Services[run.Service]
+			return api.Placement{Node: service.Named, Region: service.ActiveRegion}
+		},
+		TLS: func(node config.MemberName) *tls.Config {
+			return s.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: node})
+		},
+		Probe: func(ctx context.Context, region config.RegionName) (err error) {
+			for key := range wantedProbes(current) {
+				if key.service == run.Service && key.node == "" && key.region == region {
+					err = cmp.Or(err, probes.build(key).Check(ctx))
+				}
+			}
+			return err
+		},
+	}
+}
+
+// lookUp asks all of a name's servers at once, as a resolver with no patience would.
+func lookUp(ctx context.Context, topology config.Topology, name config.DomainName) (config.Host, error) {
+	type answer struct {
+		targets []string
+		err     error
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	addresses := nameServers(topology)
+	answers := make(chan answer, len(addresses))
+	for _, address := range addresses {
+		asking.Go(func() {
+			targets, err := dnsctl.Lookup(ctx, string(address), string(name))
+			answers <- answer{targets, err}
+		})
+	}
+	err := fmt.Errorf("no server answers for %s", name)
+	for range addresses {
+		a := <-answers
+		if err = a.err; err == nil {
+			return config.Host(a.targets[0]), nil
+		}
+	}
+	return "", err
+}
+
+func nameServers(topology config.Topology) (addresses []config.Address) {
+	for _, server := range topology.Servers {
+		if address := dnsAddress(server); address != "" {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,213 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// StartRun begins a run, in place of one that gives way to it.
+type StartRun struct {
+	Run Run `json:"run"`
+	// Scheduled says that it is the switchover that was scheduled.
+	Scheduled bool `json:"scheduled,omitempty"`
+}
+
+func (c StartRun) apply(e *edit) error {
+	run := c.Run
+	if run.Intent.Purpose == Evacuation {
+		return e.startEvacuation(run)
+	}
+	if service, err := e.service(run.Service, run.Epoch); err != nil {
+		return err
+	} else if c.Scheduled && service.Scheduled == nil {
+		return api.Errorf(api.CodeConflict, "no switchover of %s is scheduled", run.Service)
+	} else if err := service.checkCustody(run.Service); err != nil {
+		return err
+	}
+	if run.Parent != 0 {
+		if _, err := e.running(run.Parent); err != nil {
+			return err
+		}
+	} else if drill, ok := e.ActiveDrill(); ok && drill.Drill.Provoked(run) && drill.Service == run.Service && drill.Epoch == run.Epoch {
+		run.Parent = drill.ID
+	}
+	if active, ok := e.ActiveRun(run.Service); ok {
+		if !active.GivesWay(e.Services[run.Service], run.Intent) {
+			return api.Errorf(api.CodeConflict, "%s already", active.Doing())
+		}
+		if err := (EndRun{active.ID, api.RunSuperseded, fmt.Sprintf("run %d took over", e.nextRun())}).apply(e); err != nil {
+			return err
+		}
+	}
+	service := e.Services[run.Service]
+	if run.Restores() {
+		service.MaxTimeline++
+		run.Timeline = service.MaxTimeline
+	}
+	if c.Scheduled {
+		service.Scheduled = nil
+	}
+	service.Noted = string(api.FailingOver)
+	e.Services[run.Service] = service
+	doing := fmt.Sprintf("fails over from %s to %s", Name(run.From), Name(run.Planned))
+	switch run.Intent.Purpose {
+	case Switchover:
+		doing = fmt.Sprintf("switches over from %s to %s", Name(run.From), Name(run.Planned))
+	case Replace:
+		doing = fmt.Sprintf("takes the data back to %s, on %s", run.Intent.ToTime.UTC().Format(time.RFC3339Nano), Name(run.Planned))
+	case Restart:
+		doing = "restarts every node"
+	default:
+	}
+	return e.addRun(run, doing)
+}
+
+func (e *edit) nextRun() api.RunID {
+	if n := len(e.Runs); n > 0 {
+		return e.Runs[n-1].ID + 1
+	}
+	return 1
+}
+
+func (e *edit) addRun(run Run, doing string) error {
+	if err := run.Runbook.Validate(); err != nil {
+		return api.Errorf(api.CodeInvalid, "%v", err)
+	}
+	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
+	run.Status, run.Started, run.Steps = api.RunRunning, e.at, nil
+	if oldest := slices.IndexFunc(e.Runs, func(r Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
+		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
+	}
+	e.Runs = append(e.Runs, run)
+	message := fmt.Sprintf("run %d %s: %s", run.ID, doing, run.Reason)
+	if overrides := cmp.Or(run.Moves, &run.Intent).Overrides; len(overrides) > 0 {
+		message += " (overriding " + List(overrides) + ")"
+	}
+	e.tell(run, message)
+	return nil
+}
+
+// tell puts news of a run into the events, and sends it to whoever wants that.
+func (e *edit) tell(run Run, message string) {
+	e.recordOf(run.ID, "run", run.Service, message)
+	topic := config.TopicRun
+	if run.Drill != nil {
+		topic = config.TopicDrill
+	}
+	e.send(api.Notice{Topic: topic, Service: run.Service, Run: run.ID, Message: fmt.Sprintf("%s: %s", cmp.Or(string(run.Service), string(run.From.Region)), message)})
+}
+
+// RecordStep records how far a step has come.
+type RecordStep struct {
+	Run      api.RunID         `json:"run"`
+	Step     runbooks.StepID   `json:"step"`
+	Progress runbooks.Progress `json:"progress"`
+}
+
+func (c RecordStep) apply(e *edit) error {
+	find, undoes := e.running, strings.HasPrefix(string(c.Step), runbooks.UndoPrefix)
+	if undoes {
+		find = e.run
+	}
+	run, err := find(c.Run)
+	if err != nil {
+		return err
+	}
+	before := *run
+	run.Steps = with(run.Steps, c.Step, c.Progress)
+	e.noteApprovals(before, *run)
+	if undoes && c.Progress.Status == runbooks.Failed {
+		e.tell(*run, fmt.Sprintf("the step %s of run %d failed: %s", c.Step, run.ID, c.Progress.Detail))
+	}
+	return nil
+}
+
+// EndRun gives a run its outcome.
+type EndRun struct {
+	Run    api.RunID     `json:"run"`
+	Status api.RunStatus `json:"status"`
+	Error  string        `json:"error,omitempty"`
+}
+
+func (c EndRun) apply(e *edit) error {
+	run, err := e.running(c.Run)
+	if err != nil {
+		return err
+	}
+	message := fmt.Sprintf("run %d %s after %s", run.ID, c.Status, e.at.Sub(run.Started).Round(time.Millisecond))
+	if c.Error != "" {
+		message += ": " + c.Error
+	}
+	before := *run
+	run.Status, run.Ended, run.Error = c.Status, e.at, c.Error
+	e.tell(*run, message)
+	e.noteApprovals(before, *run)
+	e.rememberRun(*run)
+	if !run.Conducts() {
+		e.afterRun(*run, message)
+	}
+	return nil
+}
+
+func (e *edit) afterRun(run Run, outcome string) {
+	service := e.Services[run.Service]
+	// Another try would restore all over again, and leave another copy.
+	if run.Intent.Automatic && !run.Promoted && (run.Status == api.RunAborted || (run.Cold && run.Status == api.RunFailed)) {
+		service.Declined = run.ID
+	}
+	if e.Services[run.Service] = service; service.Draining != 0 && !service.IsRevoked() {
+		service.Draining = 0
+		e.put(run.Service, service)
+	}
+	// A service whose failovers keep failing is never blocked or down for long.
+	switch _, open := e.Outbox.Open[string(run.Service)+"/"+failedMove]; {
+	case run.Status == api.RunSucceeded:
+		e.resolve(run.Service, failedMove, fmt.Sprintf("%s: %s", run.Service, outcome))
+	case !open && (run.Status == api.RunFailed || (run.Status == api.RunRolledBack && run.Intent.Purpose == Failover && service.History.Outage != nil)):
+		e.raise(config.TopicBlocked, run.Service, failedMove, fmt.Sprintf("%s: %s; see: drctl run show %d", run.Service, outcome, run.ID))
+	}
+}
+
+// failedMove is the subject of the notifications about a run that has failed.
+const failedMove = "run"
+
+// RetryRun continues a failed run from the steps that did not finish.
+type RetryRun struct {
+	Run api.RunID `json:"run"`
+}
+
+func (c RetryRun) apply(e *edit) error {
+	run, err := e.run(c.Run)
+	if err != nil || run.Status == api.RunRunning {
+		return err
+	}
+	switch latest, _ := e.LatestRun(run.Service); {
+	case run.Status != api.RunFailed:
+		return api.Errorf(api.CodeConflict, "run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
+	case run.Drill != nil:
+		return api.Errorf(api.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
+	case run.Conducts():
+	case latest.ID != run.ID || e.Services[run.Service].Epoch != run.ExpectedEpoch():
+		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; start a new one with: drctl failover %s", run.Service, run.ID, run.Service)
+	default:
+		if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {
+			return err
+		}
+	}
+	run.Steps = maps.Clone(run.Steps)
+	maps.DeleteFunc(run.Steps, func(id runbooks.StepID, p runbooks.Progress) bool {
+		at := slices.IndexFunc(run.Runbook.Steps, func(step runbooks.Step) bool { return step.ID == id })
+		return at < 0 || !p.Settles(run.Runbook.Steps[at])
+	})
+	run.Status, run.Ended, run.Error = api.RunRunning, time.Time{}, ""
+	e.tell(*run, fmt.Sprintf("run %d is retried", run.ID))
+	return nil
+}
