@@ -8,34 +8,43 @@ TOXIPROXY := .tools/toxiproxy/server
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
 E2E ?=
 
-.PHONY: build demo test lint unit e2e e2e-all e2e-18 bench
+# Only the race detector needs cgo, so everything else shares one build cache.
+GO := CGO_ENABLED=0 go
+# These libraries would make it, or the compiler, take minutes.
+UNCHECKED := $(foreach library,klauspost pierrec zeebo,'-gcflags=github.com/$(library)/...=-race=false') '-gcflags=github.com/aws/...=-race=false -N -l'
+
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 bench
 
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/failoverd ./cmd/drctl
+	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
 
 demo: build
 	@$(WITH_POSTGRES) bin/drctl lab demo
 
 # One after the other, also under -j: the labs' leases need the processor.
 test:
+	$(MAKE) -j2 tools build
 	$(MAKE) lint
 	$(MAKE) unit
 	$(MAKE) e2e
 
+tools: $(LINTER) $(MINIO) $(POSTGRES_18)
+	@scripts/install-test-tools
+
 lint: $(LINTER)
 	@unformatted=$$(gofmt -l $$(go list -tags e2e -f '{{.Dir}}' ./...) | sort -u); \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
-	go vet -tags e2e,failpoints ./...
-	$(LINTER) run
-	CGO_ENABLED=0 GOOS=darwin go build -o /dev/null ./cmd/drctl
+	$(GO) vet -tags e2e,failpoints ./...
+	CGO_ENABLED=0 $(LINTER) run
+	GOOS=darwin $(GO) build -gcflags='all=-N -l' -o /dev/null ./cmd/drctl
 
 unit: $(MINIO)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test $$(scripts/race-flag) ./...
+	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNCHECKED) -vet=off -p 4 ./...
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test -tags e2e -count=1 -parallel=4 -timeout=15m -short ./e2e $(E2E)
+	$(WITH_POSTGRES) env $(GO) test -tags e2e -count=1 -parallel=5 -timeout=15m -short ./e2e $(E2E)
 
 e2e-all: $(TOXIPROXY)
 	$(MAKE) e2e E2E="-short=false -timeout=1h $(E2E)"
@@ -45,8 +54,8 @@ e2e-18: $(POSTGRES_18)
 
 bench:
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
-	$(WITH_POSTGRES) go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./backup/restore
+	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
+	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./backup/restore
 
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint

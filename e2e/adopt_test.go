@@ -104,6 +104,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 }
 
 func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
+	long(t)
 	t.Parallel()
 	c := create(t, lab.Options{Edit: onlyOwnersHBA})
 	i := installation{cluster: c}

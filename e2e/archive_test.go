@@ -100,6 +100,7 @@ func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
 }
 
 func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
+	long(t)
 	const period = 6 * time.Second
 	c := start(t, lab.Options{Backups: true, Edit: appending(fmt.Sprintf("      schedule: \"@every %s\"\n      retain: 1s\n", period))})
 	c.awaitJobs(api.JobBackup, "a scheduled backup to be under way", func(jobs []api.Job) bool {

@@ -95,6 +95,7 @@ func (c cluster) issueAndRevoke() (revoked []string, good string) {
 }
 
 func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
+	long(t)
 	t.Parallel()
 	c := create(t, lab.Options{Tester: true})
 	c.drctl("init", "-f", c.TopologyFile(), "--out", filepath.Dir(c.NodeDir("admin")), "--certificate-lifetime", "10s").expect(exitDone, "updated")

@@ -66,6 +66,7 @@ func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
 }
 
 func TestDaemonIsUpgradedOneMemberAtATime(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Durability: config.Sync})
 	w := c.writeEverywhere()
 	started := c.sql(lab.DB1, postmasterStart) + c.sql(lab.DB2, postmasterStart)
@@ -86,6 +87,7 @@ func TestDaemonIsUpgradedOneMemberAtATime(t *testing.T) {
 }
 
 func TestStandbyAndServiceAreAddedAndRemovedLive(t *testing.T) {
+	long(t)
 	t.Parallel()
 	var standby string
 	c := create(t, lab.Options{SecondStandby: true})

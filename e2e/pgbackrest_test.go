@@ -13,6 +13,7 @@ import (
 )
 
 func TestExistingPgBackRestStanzaIsScheduledAndVerified(t *testing.T) {
+	long(t)
 	file := func(l *lab.Lab) string { return filepath.Join(l.ScratchDir(), "pgbackrest.conf") }
 	c := start(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
 		archiving := fmt.Sprintf(`parameters: {archive_mode: on, archive_command: "pgbackrest --config=%s --stanza=orders archive-push %%p", `, file(l))

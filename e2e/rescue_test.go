@@ -41,6 +41,7 @@ func (c cluster) awaitVoters(want string) {
 }
 
 func TestDeadServerIsReplacedByOneWithAnotherNameAndAddress(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.S3)

@@ -87,6 +87,7 @@ func TestPauseHoldsAFailoverBack(t *testing.T) {
 }
 
 func TestCooldownBlocksUnlessOverriddenOrTheLeaseHasLapsed(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Cooldown: time.Hour})
 	move := func(from, to lab.Member, trigger func()) {
 		w := c.writeEverywhere()
@@ -106,6 +107,7 @@ func TestCooldownBlocksUnlessOverriddenOrTheLeaseHasLapsed(t *testing.T) {
 }
 
 func TestNoHealthyTargetBlocksAndCannotBeOverridden(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.DB2)
@@ -147,6 +149,7 @@ func TestLossBeyondTheRPOBlocksUntilItIsAccepted(t *testing.T) {
 }
 
 func TestResidencyBlocksAndCannotBeOverridden(t *testing.T) {
+	long(t)
 	const name = "web." + lab.Zone
 	// The witness's health listener stands in for an application abroad.
 	c := start(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
@@ -172,6 +175,7 @@ func TestResidencyBlocksAndCannotBeOverridden(t *testing.T) {
 }
 
 func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	// The probes break on every node at once, and the database is none the worse.
@@ -196,6 +200,7 @@ func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 
 // An application's readiness often depends on the database, so it must not hold the database back.
 func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.App1, lab.App2)

@@ -15,6 +15,7 @@ func logical(_ *lab.Lab, topology string) string {
 }
 
 func TestLogicalSlotMarkedForFailoverSurvivesMovesAndOthersAreNamedBefore(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Postgres: postgres18(t), Edit: logical})
 	c.sql(lab.DB1, "create table seats (n int); create publication seats for table seats")
 	c.sql(lab.DB1, "select pg_create_logical_replication_slot('moves', 'pgoutput', failover => true), pg_create_logical_replication_slot('stays', 'pgoutput')")

@@ -86,6 +86,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 }
 
 func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.drctl("apply", "--yes", "-f", c.editedTopology(

@@ -82,6 +82,7 @@ func TestSwitchoverThatCannotFinishLeavesThePrimaryWriting(t *testing.T) {
 }
 
 func TestRegionWithNoApplicationIsLeftAfterLeaveAfter(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "mode: automatic", "mode: automatic\n      leave_after: 2s", 1)
 	}})

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPrimaryWithNoFreeConnectionIsDegradedAndCanStillBeFenced(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "max_connections: 50", "max_connections: 20", 1)
 	}})
@@ -49,6 +50,7 @@ func TestPrimaryThatReadsButCannotWriteIsLeft(t *testing.T) {
 }
 
 func TestStepOfTheWallClockChangesNoLeaseNoMeasureAndNoSchedule(t *testing.T) {
+	long(t)
 	hold := "#!/bin/sh\nprintf '5m' >\"$(dirname \"$0\")/../../../scratch/clock\"\nsleep 1\n"
 	c := start(t, lab.Options{Backups: true, Hooks: map[string]string{"scale": hold}, Edit: appending("      schedule: \"@every 4m\"\n" + scaleByCommand)})
 	c.awaitBackups(1)

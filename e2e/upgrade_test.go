@@ -15,6 +15,7 @@ import (
 )
 
 func TestMinorAndMajorUpgrades(t *testing.T) {
+	long(t)
 	newer := postgres18(t)
 	older, err := postgres.FindBinDir("/usr/lib/postgresql/15/bin")
 	if err != nil {
