@@ -108,6 +108,10 @@ func read[Out any](ctx context.Context, c *Client, route Route) (Out, error) {
 }
 
 func do[Out, In any](ctx context.Context, c *Client, route Route, in In, timeout time.Duration) (Out, error) {
+	if timeout > pingTimeout {
+		// A server that has died since the last call would use up all the patience.
+		c.chosen.Store(nil)
+	}
 	giveUp := time.Now().Add(electionPatience)
 	for {
 		peer := c.chosen.Load()
