@@ -10,8 +10,8 @@ E2E ?=
 
 # Only the race detector needs cgo, so everything else shares one build cache.
 GO := CGO_ENABLED=0 go
-# These libraries would make it, or the compiler, take minutes.
-UNCHECKED := $(foreach library,klauspost pierrec zeebo,'-gcflags=github.com/$(library)/...=-race=false') '-gcflags=github.com/aws/...=-race=false -N -l'
+# The AWS SDK takes minutes to compile with optimisation.
+UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
 
 .PHONY: build demo test tools lint unit e2e e2e-all e2e-18 bench
 
@@ -40,7 +40,7 @@ lint: $(LINTER)
 
 unit: $(MINIO)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNCHECKED) -vet=off -p 4 ./...
+	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) -vet=off -p 4 ./...
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,8 +36,14 @@ func TestRegionWithNoStandbyRestoresTheBackupsUnderTheSameFence(t *testing.T) {
 	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
 	w.replicated = time.Now()
 	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	// The first restore fails, for want of a place to make its copy.
+	parent := filepath.Dir(c.DataDir(lab.DB2))
+	must(t, os.Chmod(parent, 0o555))
 	fault := time.Now()
 	must(t, c.Partition(lab.Home))
+	c.awaitBlocked(lab.Service, "mode", true)
+	must(t, os.Chmod(parent, 0o755))
+	c.drctl("run", "retry", fmt.Sprint(c.runs()[0].ID), "--yes").expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.awaitHTTP(http.MethodPost, c.Address(lab.App2, lab.AppPort), "/tickets", http.StatusCreated)
 

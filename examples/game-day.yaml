@@ -38,7 +38,7 @@ drills:
   lose-the-leader:                   # clients should not notice
     service: orders
     kind: game-day
-    fault: {kind: kill-leader, duration: 30s}
+    fault: {kind: kill-leader}
     expect: {rto: 0s, rpo: 0s, error_rate: 0%}
 
   slow-payments:                     # something that the application calls is slow

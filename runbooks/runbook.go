@@ -139,12 +139,12 @@ func (r Runbook) Has(kind Kind) bool {
 	return slices.ContainsFunc(r.Steps, func(step Step) bool { return step.Kind == kind })
 }
 
-// Gated returns the runbook with a gate before whatever touches the primary. All
+// Gated returns the runbook with a gate before whatever touches a primary. All
 // that need not wait for that goes ahead, and so is ready when the gate opens.
 func (r Runbook) Gated(gate Step) Runbook {
 	r.Steps = append([]Step{gate}, r.Steps...)
 	for i, step := range r.Steps {
-		if slices.Contains([]Kind{Prepare, Drain, Revoke, Fence}, step.Kind) {
+		if slices.Contains([]Kind{Prepare, Drain, Revoke, Fence, SQL, Call}, step.Kind) {
 			r.Steps[i].Needs = append(slices.Clip(step.Needs), gate.ID)
 		}
 	}

@@ -70,16 +70,20 @@ func (n *node) newestMoment(ctx context.Context, a api.Assignment, runner *jobs.
 		return time.Time{}, errors.New("it has only the public backup key; run drctl init again and copy backup.key to its directory")
 	}
 	listings, err := runner.List(ctx, survivingBackups(a))
+	var newest time.Time
 	for _, listing := range listings {
 		if listing.Error != "" {
 			err = cmp.Or(err, fmt.Errorf("%s: %s", listing.Repository, listing.Error))
 		} else if broken := archiver.Whole(listing.Catalog); broken != nil {
 			err = cmp.Or(err, fmt.Errorf("%s: %w", listing.Repository, broken))
-		} else {
-			return listing.Windows[len(listing.Windows)-1].To, nil
+		} else if end := listing.Windows[len(listing.Windows)-1].To; end.After(newest) {
+			newest = end
 		}
 	}
-	return time.Time{}, err
+	if newest.IsZero() {
+		return newest, err
+	}
+	return newest, nil
 }
 
 // survivingBackups are those that would be left without the holder's region.

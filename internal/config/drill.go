@@ -156,10 +156,15 @@ var proxyPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
 func decodeFault(f field, name ServiceName, s Service) *Fault {
 	o := f.object("kind", "duration", "toxiproxy", "proxy", "latency", "run", "args")
 	kind := o.required("kind")
-	fault := &Fault{Duration: o.optional("duration").duration(time.Minute, time.Second, time.Hour)}
+	fault, usual, longest := new(Fault), time.Minute, time.Hour
 	if kind.present() {
 		fault.Kind = kind.faultKind()
 	}
+	if fault.Kind == FaultKillLeader {
+		// Nothing can reach a dead server to end it early, and meanwhile a real loss could cost the majority.
+		usual, longest = 10*time.Second, 30*time.Second
+	}
+	fault.Duration = o.optional("duration").duration(usual, time.Second, longest)
 	switch user := "the fault " + string(fault.Kind); fault.Kind {
 	case "":
 		return fault

@@ -25,9 +25,9 @@ const (
 	Move        runbooks.StepID = "move"
 	Inject      runbooks.StepID = "inject"
 	Observe     runbooks.StepID = "observe"
-	CleanUp     runbooks.StepID = "clean-up"
+	CleanUp                     = state.CleanUpStep
 	Recover     runbooks.StepID = "recover"
-	Return      runbooks.StepID = "return"
+	Return                      = state.ReturnStep
 	Verdict     runbooks.StepID = "verdict"
 )
 
@@ -161,7 +161,7 @@ func Incident(run state.Run, view policy.View) string {
 	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Intent.Purpose == state.Failover):
 		return fmt.Sprintf("run %d has started for %s: %s", latest.ID, view.Name, latest.Reason)
 	case latest.Status == api.RunRunning && (latest.Parent != 0 || latest.Intent.Purpose != state.Failover):
-	case own && !run.Drill.Injected.IsZero() && view.Epoch == run.Epoch, view.IsRevoked():
+	case run.Explains(view.Name, view.Service, view.Now), view.IsRevoked():
 	case lost != "":
 		return fmt.Sprintf("%s is lost: %s", view.Name, lost)
 	}

@@ -2,10 +2,12 @@ package jobs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
@@ -28,6 +30,10 @@ func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutc
 	}
 	// The timeline is this run's own, so whatever is there is an earlier attempt's.
 	if _, err := os.Stat(filepath.Join(restored.DataDir, "PG_VERSION")); err == nil {
+		var marker struct{ Reached time.Time }
+		text, _ := os.ReadFile(filepath.Join(restored.DataDir, restore.MarkerFile))
+		_ = json.Unmarshal(text, &marker) // With no time, the copy may lack any amount.
+		outcome.Reached = marker.Reached
 		return t.acceptCopy(restored)
 	}
 	if hasTablespaces(live) {

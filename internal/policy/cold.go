@@ -1,12 +1,12 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // wantedCold lists the nodes that have no data and wait. One that is silent stays as it was.
@@ -46,10 +46,15 @@ func (v View) Restored(run state.Run) (Target, *api.Refusal) {
 	if !run.Cold {
 		return target, nil
 	}
-	target.LossBound = cmp.Or(v.lossSince(run.Reached), run.LossBound)
-	if run.LossBound != nil && *run.LossBound < *target.LossBound && !run.Reached.Before(v.Reports[run.Planned.Node].CaughtUp) {
-		// It has all that the plan counted on, and only the witnesses of the last renewal have since restarted.
-		target.LossBound = run.LossBound
+	if !run.Reached.IsZero() {
+		// The witnesses of the last renewal may have restarted during a long restore, but nothing was written after the fence.
+		end := v.leaseEnd()
+		for _, step := range run.Runbook.Steps {
+			if fenced := run.Steps[step.ID].Ended; step.Kind == runbooks.Fence && !fenced.IsZero() && fenced.Before(end) {
+				end = fenced
+			}
+		}
+		target.LossBound = new(config.Duration(max(0, end.Sub(run.Reached))))
 	}
 	return target, v.checkLoss(run.Intent, target)
 }

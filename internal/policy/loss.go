@@ -11,18 +11,20 @@ import (
 // the moment up to which it has every commit to the latest possible end of the
 // old lease. Both are by the holder's clock, so waiting does not make it grow.
 func (v View) lossBound(node config.MemberName) *config.Duration {
-	return v.lossSince(v.Reports[node].CaughtUp)
-}
-
-func (v View) lossSince(caughtUp time.Time) *config.Duration {
+	caughtUp := v.Reports[node].CaughtUp
 	if caughtUp.IsZero() {
 		return nil
 	}
+	return new(config.Duration(max(0, v.leaseEnd().Sub(caughtUp))))
+}
+
+// leaseEnd is the latest moment at which the holder can take a write, unless it renews.
+func (v View) leaseEnd() time.Time {
 	end := v.lastRenewal().Add(v.LongestLease())
 	if holder := v.Reports[v.Holder]; holder.GaveUp >= v.Epoch && holder.Stamp.Before(end) {
-		end = holder.Stamp
+		return holder.Stamp
 	}
-	return new(config.Duration(max(0, end.Sub(caughtUp))))
+	return end
 }
 
 // lastRenewal is no earlier than the stamp of the last renewal that gave a lease.

@@ -115,7 +115,7 @@ func (v View) best(intent state.Intent, nodes []config.MemberName, patient bool)
 	best := slices.MaxFunc(nodes, v.byPosition)
 	target := Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.lossBound(best)}
 	eligible := slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool { return v.ineligible(node) != "" })
-	switch furthest := slices.MaxFunc(eligible, v.byPosition); {
+	switch furthest := slices.MaxFunc(append(eligible, nodes...), v.byPosition); {
 	case !patient:
 	case v.Sync.Lossless && slices.Contains(eligible, v.Sync.Node):
 		target.Donor, target.LossBound = v.Sync.Node, new(config.Duration)

@@ -41,11 +41,11 @@ func (v View) Tend() state.Command {
 	case !v.Writing && holder.Lineage.Current() == v.Lineage.Current():
 		return state.FirstWrite{Service: v.Name, Epoch: v.Epoch, Lineage: holder.Lineage}
 	}
-	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
-		return command
-	}
 	if cold := v.wantedCold(); !slices.Equal(cold, v.Cold) {
 		return state.SetCold{Service: v.Name, Epoch: v.Epoch, Nodes: cold}
+	}
+	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
+		return command
 	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
 	switch {

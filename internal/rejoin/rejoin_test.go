@@ -97,9 +97,13 @@ func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
 	p.fork()
 	p.old.Exec("create table seats ()")
 	p.old.Kill()
-	p.next.Exec("alter system set wal_keep_size = 0", "select pg_reload_conf()", "checkpoint", "checkpoint")
-	equal(t, "segments that the primary has from before the fork's", pgtest.Value[int](p.next,
-		"select count(*) from pg_ls_waldir() where length(name) = 24 and substr(name, 9) < substr(pg_walfile_name(pg_current_wal_lsn()), 9)"), 0)
+	p.next.Exec("alter system set wal_keep_size = 0", "select pg_reload_conf()")
+	const before = "select count(*) from pg_ls_waldir() where length(name) = 24 and substr(name, 9) < substr(pg_walfile_name(pg_current_wal_lsn()), 9)"
+	// The checkpointer reads the setting in its own time.
+	for tries := 0; tries < 100 && pgtest.Value[int](p.next, before) > 0; tries++ {
+		p.next.Exec("checkpoint")
+	}
+	equal(t, "segments that the primary has from before the fork's", pgtest.Value[int](p.next, before), 0)
 	outcome, _ := p.settle()
 	equal(t, "follows", outcome.Follows, true)
 	p.follow()

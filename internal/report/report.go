@@ -84,7 +84,9 @@ func judge(r api.Record, outages map[uint64]config.Duration) api.Entry {
 	if r.RTO == nil {
 		return api.Entry{Record: r}
 	}
-	return api.Entry{Record: r, Met: new(*r.RTO <= r.Objectives.RTO && (r.RPO == nil || *r.RPO <= r.Objectives.RPO))}
+	// A database that has moved with no bound may have lost any amount.
+	kept := (r.RPO == nil && r.To.Node == "") || (r.RPO != nil && *r.RPO <= r.Objectives.RPO)
+	return api.Entry{Record: r, Met: new(kept && *r.RTO <= r.Objectives.RTO)}
 }
 
 func derive(s *api.ServiceEvidence) {

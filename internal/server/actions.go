@@ -69,9 +69,15 @@ func (e execution) notify(ctx context.Context, step runbooks.Step) (string, erro
 }
 
 func (e execution) reachOut(ctx context.Context, step runbooks.Step) (string, error) {
-	run, view := e.look()
-	if step.Kind == runbooks.SQL && run.Promoted && !view.Writing {
-		if _, err := e.firstWrite(ctx); err != nil {
+	run, _ := e.look()
+	if step.Kind == runbooks.SQL && (run.Promoted || run.Status != api.RunRunning) {
+		// A new primary, or one that a rollback starts again, is worth waiting for.
+		if err := e.await(ctx, 0, func(_ state.Run, view policy.View) error {
+			if e.inspect(ctx, view, view.Holder); !view.Writing || view.Reports[view.Holder].Phase != api.PhasePrimary {
+				return fmt.Errorf("%s takes no writes", view.Holder)
+			}
+			return nil
+		}); err != nil {
 			return "", err
 		}
 	}

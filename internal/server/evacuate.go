@@ -123,18 +123,23 @@ func (e execution) move(ctx context.Context, step runbooks.Step, name config.Ser
 		switch own, _ := current.Run(child); {
 		case view.Spec.Home == "":
 			return "", runbooks.Permanent(noSuchService(current, name))
+		case latest.Status == api.RunRunning && descends(current, e.id, latest.ID):
+			return "", runbooks.Permanent(fmt.Errorf("run %d of %s waits for this step, so the step cannot move %[2]s", latest.ID, name))
 		case child != 0 && own.Status == api.RunSucceeded:
 			return fmt.Sprintf("run %d has moved %s to %s", child, name, state.Name(own.To)), nil
 		case child != 0 && own.Status != api.RunRunning && own.Status != api.RunSuperseded:
 			return "", runbooks.Permanent(fmt.Errorf("run %d %s: %s", child, own.Status, own.Error))
 		case latest.Status == api.RunRunning && (ours || latest.Promoted || !latest.GivesWay(view.Service, intent)):
 			refusedSince = time.Now()
-		case ours && latest.Status == api.RunFailed && latest.Promoted:
+		case latest.Status == api.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch && (ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
+			// It has moved, and only the rest of that run is missing.
 			command = state.RetryRun{Run: latest.ID}
 		case view.IsAt(intent.To) || (intent.Leave != "" && view.HasLeft(intent.Leave)):
 			return fmt.Sprintf("%s is on %s", name, state.Name(view.Here())), nil
 		case parent.Intent.Automatic && view.Halted():
 			return "", runbooks.Permanent(fmt.Errorf("automation is paused for %s", name))
+		case parent.Intent.Automatic && len(parent.Approvals) == 0 && (view.Spec.Failover.Mode != config.Automatic || view.Declined != 0):
+			return "", runbooks.Permanent(fmt.Errorf("only a person may move %s; to go on, do that and: drctl run retry %d", name, e.id))
 		default:
 			run, err := plan(view, intent, api.RunRequest{Runbook: book, Reason: fmt.Sprintf("part of run %d: %s", e.id, parent.Reason)})
 			if run.Parent, run.ParentStep = e.id, step.ID; err == nil {
@@ -156,4 +161,13 @@ func (e execution) move(ctx context.Context, step runbooks.Step, name config.Ser
 			return "", ctx.Err()
 		}
 	}
+}
+
+// descends reports whether a run is another, or part of it.
+func descends(current *state.State, id, ancestor api.RunID) bool {
+	for id > ancestor {
+		run, _ := current.Run(id)
+		id = run.Parent
+	}
+	return id == ancestor
 }

@@ -92,8 +92,8 @@ func (s *server) conduct(ctx context.Context) {
 			if run.Conducts() && run.Status == api.RunRunning {
 				all = append(all, work{run.ID, false})
 			} else if run.NeedsUndoing() {
-				// An undo waits for a later run, whose own steps it could otherwise undo halfway.
-				if _, moving := current.ActiveRun(run.Service); !moving {
+				// An undo waits for the rollback, and for a later run, whose own steps it could otherwise undo halfway.
+				if _, moving := current.ActiveRun(run.Service); !moving && !current.Services[run.Service].IsRevoked() {
 					all = append(all, work{run.ID, true})
 				}
 			}
@@ -125,7 +125,7 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 		runbooks.FirstWrite: e.firstWrite, runbooks.Scale: e.scaleUp,
 		runbooks.DatabaseDNS: e.pointDatabase, runbooks.DNS: e.activate, runbooks.Verify: e.verify,
 		runbooks.Prepare: e.prepare, runbooks.Drain: e.drain, runbooks.ScaleDown: e.scaleDown,
-		runbooks.Restore: e.restore, runbooks.Backup: with(e.backUp), runbooks.Restart: e.restartNodes,
+		runbooks.Restore: with(e.restore), runbooks.Backup: with(e.backUp), runbooks.Restart: e.restartNodes,
 		runbooks.Approval: with(e.awaitApproval), runbooks.Wait: with(e.wait), runbooks.Notify: with(e.notify),
 		runbooks.HTTP: with(e.reachOut), runbooks.SQL: with(e.reachOut), runbooks.Command: with(e.reachOut),
 		runbooks.Call: with(e.call), runbooks.Drill: with(e.drill),

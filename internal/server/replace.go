@@ -10,22 +10,25 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // restore has the planned node make its copy. In a replacement, production runs on meanwhile.
-func (e execution) restore(ctx context.Context) (string, error) {
+func (e execution) restore(ctx context.Context, step runbooks.Step) (string, error) {
 	run, view := e.look()
 	node := run.Planned.Node
 	if !run.Restores() {
 		return state.Name(run.Planned) + " needs no restore", nil
 	}
 	if len(run.Restored) == 0 {
+		started, err := e.started(ctx, step)
+		if err != nil {
+			return "", err
+		}
 		order, _, err := view.Order(api.Job{
-			ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: run.Started,
+			ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: started,
 			JobRequest: api.JobRequest{Kind: api.JobRestore, ToTime: run.Intent.ToTime},
 		})
 		if err != nil {
@@ -47,6 +50,16 @@ func (e execution) restore(ctx context.Context) (string, error) {
 		run.Restored = outcome.Restored
 	}
 	return fmt.Sprintf("%s has a copy that ends at %s", node, run.Restored[len(run.Restored)-1].LSN), nil
+}
+
+// started names one try at a step: a change of leader keeps it, and a retry of the run does not.
+func (e execution) started(ctx context.Context, step runbooks.Step) (at time.Time, err error) {
+	_, err = e.state.Until(ctx, func(current *state.State) bool {
+		run, _ := current.Run(e.id)
+		at = run.Steps[step.ID].Started
+		return !at.IsZero()
+	})
+	return at, err
 }
 
 // insist repeats an order until it has an outcome, and withdraws it if the run ends first.
@@ -78,16 +91,12 @@ func (e execution) backUp(ctx context.Context, step runbooks.Step) (string, erro
 
 // runJob starts a step's job, once, and waits for its end. An empty node is the usual one.
 func (e execution) runJob(ctx context.Context, step runbooks.Step, request api.JobRequest, node config.MemberName, why string) (string, error) {
-	if err := e.await(ctx, 0, func(run state.Run, _ policy.View) error {
-		if run.Steps[step.ID].Started.IsZero() {
-			return errors.New("the step's start is not recorded")
-		}
-		return nil
-	}); err != nil {
+	started, err := e.started(ctx, step)
+	if err != nil {
 		return "", err
 	}
 	run, view := e.look()
-	request.Token = fmt.Sprintf("run-%d-%d", run.ID, run.Steps[step.ID].Started.Unix())
+	request.Token = fmt.Sprintf("run-%d-%d", run.ID, started.Unix())
 	job, err := view.NewJob(request)
 	if err != nil {
 		return "", errors.New(err.Error()) // The primary may not have reported yet, so this is no refusal.

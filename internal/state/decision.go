@@ -84,7 +84,8 @@ func (c AbortRun) apply(e *edit) error {
 		why = c.Reason
 	}
 	for _, child := range e.Runs {
-		if child.Parent == run.ID && child.ParentStep != "" && child.Status == api.RunRunning && !child.Promoted && !e.Services[child.Service].IsRevoked() {
+		goesHome := run.Drill != nil && child.ParentStep == ReturnStep && !run.Drill.Aborted && !c.Incident
+		if child.Parent == run.ID && child.ParentStep != "" && !goesHome && child.Status == api.RunRunning && !child.Promoted && !e.Services[child.Service].IsRevoked() {
 			if err := (EndRun{child.ID, api.RunAborted, fmt.Sprintf("run %d was aborted", run.ID)}).apply(e); err != nil {
 				return err
 			}
@@ -101,4 +102,18 @@ func (c AbortRun) apply(e *edit) error {
 		return EndRun{run.ID, api.RunFailed, why}.apply(e)
 	}
 	return EndRun{run.ID, api.RunAborted, why}.apply(e)
+}
+
+// keepShared settles the undos of earlier runs that would take back the steps of one that has promoted.
+func (e *edit) keepShared(promoted Run) {
+	for i, earlier := range e.Runs {
+		if earlier.Service != promoted.Service || !earlier.NeedsUndoing() {
+			continue
+		}
+		for _, step := range promoted.Runbook.Steps {
+			if undo := runbooks.UndoPrefix + step.ID; !earlier.Steps[step.ID].Started.IsZero() && step.Undo != nil && earlier.Steps[undo].Ended.IsZero() {
+				e.Runs[i].Steps = with(e.Runs[i].Steps, undo, runbooks.Progress{Status: runbooks.Done, Detail: fmt.Sprintf("left as it is for run %d", promoted.ID)})
+			}
+		}
+	}
 }

@@ -140,3 +140,17 @@ func TestHistoryIsBoundedAndKeepsItsSumsForThirteenMonths(t *testing.T) {
 		t.Errorf("%d records and %d days have %d failures in %s", len(h.Records), len(h.Days), failures, kept)
 	}
 }
+
+func TestUndoOfAnEarlierRunSparesWhatALaterOnePromotedWith(t *testing.T) {
+	undoable := func(id runbooks.StepID) runbooks.Step {
+		return runbooks.Step{ID: id, Kind: runbooks.Command, Deadline: 1, Undo: &runbooks.Step{Kind: runbooks.Command, Deadline: 1}}
+	}
+	first, second, begun := startRun(1), startRun(1), runbooks.Progress{Status: runbooks.Done, Started: time.Unix(1, 0).UTC()}
+	first.Run.Runbook.Steps = append(first.Run.Runbook.Steps, undoable("shared"), undoable("own"))
+	second.Run.Runbook.Steps = append(second.Run.Runbook.Steps, undoable("shared"))
+	s := newStory(t, append(setUp(), first, RecordStep{1, "shared", begun}, RecordStep{1, "own", begun}, AbortRun{Run: 1},
+		second, Revoke{2}, fence(1, "s2", "s3", "db2"), promote(2, 1, db2))...)
+	if steps := s.Runs[0].Steps; steps["undo:shared"].Status != runbooks.Done || steps["undo:own"].Status != "" || !s.Runs[0].NeedsUndoing() {
+		t.Errorf("got %+v", steps)
+	}
+}

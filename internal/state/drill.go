@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // DrillRun is how far a drill has come.
@@ -25,9 +26,20 @@ type DrillRun struct {
 	Incident bool   `json:"incident,omitempty"`
 }
 
-// Provoked reports whether a run of the drill's service is the answer to its fault.
-func (d DrillRun) Provoked(run Run) bool {
-	return !d.Injected.IsZero() && (run.Intent.Purpose == Failover || run.Intent.Automatic)
+// The steps of a drill that the state has rules for.
+const (
+	CleanUpStep runbooks.StepID = "clean-up"
+	ReturnStep  runbooks.StepID = "return"
+)
+
+// Explains reports whether a drill's fault would account for the loss of its service, in an epoch, at a moment.
+func (r Run) Explains(name config.ServiceName, service Service, now time.Time) bool {
+	if r.Drill == nil || r.Drill.Injected.IsZero() || r.Drill.Fault == config.FaultKillLeader || name != r.Service || service.Epoch != r.Epoch {
+		return false
+	}
+	// What it has broken takes a while to be noticed, and to come back.
+	ended := r.Steps[CleanUpStep].Ended
+	return ended.IsZero() || now.Sub(ended) < service.LongestLease()+10*time.Second || (service.History.Outage != nil && service.History.Outage.Started.Before(ended))
 }
 
 // ActiveDrill returns the drill that is under way. There is at most one in a cluster.

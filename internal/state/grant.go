@@ -103,6 +103,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 		service.LastMove = e.at
 	}
 	service.Declined = 0
+	e.keepShared(*run)
 	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound
 	return nil
 }

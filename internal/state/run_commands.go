@@ -36,7 +36,8 @@ func (c StartRun) apply(e *edit) error {
 		if _, err := e.running(run.Parent); err != nil {
 			return err
 		}
-	} else if drill, ok := e.ActiveDrill(); ok && drill.Drill.Provoked(run) && drill.Service == run.Service && drill.Epoch == run.Epoch {
+	} else if drill, ok := e.ActiveDrill(); ok && drill.Explains(run.Service, e.Services[run.Service], e.at) &&
+		(run.Intent.Purpose == Failover || run.Intent.Automatic) {
 		run.Parent = drill.ID
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
