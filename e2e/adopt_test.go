@@ -100,7 +100,8 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	for _, node := range c.Of(lab.Agent) {
 		c.awaitRows(node, w.commits().On(lab.DB3.Name))
 	}
-	equal(t, "commits on a standby", len(w.commits().Since(fault))-len(w.commits().Since(fault).On(lab.DB3.Name)), 0)
+	since := w.commits().Since(fault)
+	equal(t, "commits on a standby", len(since)-len(since.On(lab.DB3.Name)), 0)
 }
 
 func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
