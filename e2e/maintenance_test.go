@@ -44,7 +44,9 @@ func TestParametersGoUpAndDownByRestart(t *testing.T) {
 }
 
 func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
-	c := start(t, lab.Options{RestartBudget: 2 * time.Second})
+	// The stop outlasts the budget, in which both nodes must then start.
+	const budget = 8 * time.Second
+	c := start(t, lab.Options{RestartBudget: budget})
 	w := c.writeEverywhere()
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	for _, node := range []lab.Member{lab.DB2, lab.DB1} {
@@ -55,6 +57,7 @@ func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
 	must(t, c.Terminate(lab.DB1), c.Start(lab.DB1))
 	w.requireNoCommit(lab.DB1, stopped)
 	w.requireNoCommit(lab.DB2, stopped)
+	time.Sleep(time.Until(stopped.Add(budget + time.Second)))
 	equal(t, "PostgreSQL runs", c.Running(lab.DB1.Part(lab.Postgres)) || c.Running(lab.DB2.Part(lab.Postgres)), false)
 	c.drctl("status").expect(exitDone, "stopped during the pause")
 
