@@ -10,18 +10,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go/logging"
+
+	"github.com/failoverd/failoverd/internal/awsconf"
+	"github.com/failoverd/failoverd/internal/config"
 
 	"github.com/failoverd/failoverd/backup"
 )
@@ -98,32 +96,9 @@ func (o Options) check() error {
 }
 
 func (o Options) config(ctx context.Context) (aws.Config, error) {
-	load := []func(*config.LoadOptions) error{config.WithRegion(o.Region), config.WithLogger(logging.Nop{})}
-	if o.CredentialsFile != "" {
-		// The SDK would pass over a missing file and use somebody else's credentials.
-		if _, err := os.Stat(o.CredentialsFile); err != nil {
-			return aws.Config{}, err
-		}
-		load = append(load, config.WithSharedCredentialsFiles([]string{o.CredentialsFile}))
-		o.Profile = cmp.Or(o.Profile, "default")
-	}
-	cfg, err := config.LoadDefaultConfig(ctx, append(load, config.WithSharedConfigProfile(o.Profile))...)
-	if err != nil {
-		return cfg, err
-	}
-	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
-	if o.RoleARN != "" {
-		client := sts.NewFromConfig(cfg, func(options *sts.Options) {
-			// Other services answer for STS at the same address; AWS does not.
-			if o.Endpoint != "" && !strings.Contains(o.Endpoint, ".amazonaws.com") {
-				options.BaseEndpoint = &o.Endpoint
-			}
-		})
-		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, o.RoleARN, func(role *stscreds.AssumeRoleOptions) {
-			role.RoleSessionName, role.ExternalID = "failoverd", optional(o.ExternalID)
-		}), func(cache *aws.CredentialsCacheOptions) { cache.ExpiryWindow = time.Minute })
-	}
-	return cfg, nil
+	return awsconf.Load(ctx, config.AWS{
+		Region: o.Region, Endpoint: o.Endpoint, RoleARN: o.RoleARN, ExternalID: o.ExternalID, Profile: o.Profile, CredentialsFile: o.CredentialsFile,
+	})
 }
 
 func optional(text string) *string {

@@ -92,7 +92,7 @@ func TestOneMistakeAboutBackupsOneError(t *testing.T) {
 		aCron  = `expected a cron expression of five fields, such as "0 2 * * *", or off`
 	)
 	for _, test := range []struct{ old, new, want string }{
-		{"repositories:", "repositorys:", `16: the file has the unknown key "repositorys" (did you mean "repositories"?); expected cluster, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
+		{"repositories:", "repositorys:", `16: the file has the unknown key "repositorys" (did you mean "repositories"?); expected cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
 		{"path: /srv/backups, ", "", `17: repositories.main has neither "path" nor "s3"; expected one of them`},
 		{"/srv/backups", "/srv/db2/backups", `17: repositories.main.path is "/srv/db2/backups"; expected a directory outside /srv/db2, which is the data_dir of db2`},
 		{"  vault:", "  again: {path: /srv/backups/}\n  vault:", `18: repositories.again.path is "/srv/backups/", as is repositories.main.path on line 17; expected a directory of its own`},

@@ -16,7 +16,7 @@ func TestOneMistakeOneError(t *testing.T) {
 		anHBA    = "expected one whole line of pg_hba.conf that starts with local, host, hostssl, hostnossl, hostgssenc or hostnogssenc"
 	)
 	for _, test := range []struct{ old, new, want string }{
-		{"cluster:", "clustre:", `4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
+		{"cluster:", "clustre:", `4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
 		{"cluster: boxoffice", "cluster:", `4: cluster is empty; ` + aName},
 		{"db1:", "../db1:", `29: a key of ` + database + `.nodes is "../db1"; ` + aName},
 		{"db1:", "admin:", `29: a key of ` + database + `.nodes is "admin"; expected another name, since admin, operator and viewer are reserved`},

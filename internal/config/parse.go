@@ -1,7 +1,6 @@
 package config
 
 import (
-	"maps"
 	"slices"
 )
 
@@ -30,6 +29,7 @@ func Parse(fileName string, data []byte) (Topology, error) {
 type decoder struct {
 	topology     Topology
 	regionNames  []RegionName
+	awsDefaults  AWS
 	serviceNames []ServiceName
 	classFields  map[string]field
 	usedClasses  map[string]bool
@@ -43,9 +43,10 @@ type decoder struct {
 }
 
 func (d *decoder) decode(root field) {
-	o := root.object("cluster", "regions", "servers", "zones", "repositories", "agents",
+	o := root.object("cluster", "aws", "regions", "servers", "zones", "repositories", "agents",
 		"notifications", "runbooks", "classes", "services", "drills")
 	d.topology.Cluster = o.required("cluster").name()
+	d.awsDefaults = d.aws(o.optional("aws"))
 	d.regions(o.required("regions"))
 	d.servers(o.required("servers"))
 	d.zones(o.optional("zones"))
@@ -114,7 +115,12 @@ func (d *decoder) regions(f field) {
 	}
 	for _, p := range f.pairs() {
 		name := RegionName(d.newName(p.key))
-		put(&d.topology.Regions, name, Region{Jurisdiction: p.value.object("jurisdiction").optional("jurisdiction").jurisdiction()})
+		o := p.value.object("jurisdiction", "aws")
+		region := Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
+		if aws := o.optional("aws"); aws.present() {
+			region.AWS = d.aws(aws)
+		}
+		put(&d.topology.Regions, name, region)
 		if IsName(string(name)) {
 			d.regionNames = append(d.regionNames, name)
 		}
@@ -172,22 +178,3 @@ func (d *decoder) ownListener(f field, on Host) Address {
 	}
 	return address
 }
-
-func (d *decoder) zones(f field) {
-	names := claims{}
-	pairs := f.pairs()
-	d.zonesInDoubt = f.present() && !f.empty() && len(pairs) == 0
-	for _, p := range pairs {
-		name := p.key.domainName()
-		names.take(string(name), p.key, "each zone once")
-		o := p.value.object("provider", "resolvers")
-		zone := Zone{Provider: oneOf(o.optional("provider"), ProviderBuiltin), Resolvers: each(o.optional("resolvers"), field.address)}
-		if name == "" {
-			d.zonesInDoubt = true
-			continue
-		}
-		put(&d.topology.Zones, name, zone)
-	}
-}
-
-func (d *decoder) zoneNames() []DomainName { return slices.Sorted(maps.Keys(d.topology.Zones)) }

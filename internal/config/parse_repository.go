@@ -65,20 +65,13 @@ func ParsePrefix(text string) (string, bool) {
 func decodeS3(f field, places claims) S3 {
 	o := f.object("bucket", "prefix", "endpoint", "region", "path_style", "role_arn", "external_id", "profile", "credentials_file", "object_lock")
 	problems := len(f.report.problems)
-	bucket, id, role := o.required("bucket"), o.optional("external_id"), o.optional("role_arn")
+	bucket, access := o.required("bucket"), decodeAccess(o, AWS{})
 	s3 := S3{
-		Bucket:          bucket.matching(bucketPattern, "the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
-		Prefix:          read(o.optional("prefix"), `a path of letters, digits and ._=- with no ".."`, ParsePrefix),
-		Endpoint:        o.optional("endpoint").url(),
-		Region:          o.optional("region").matching(regionPattern, "the bucket's region at its provider, such as us-east-1"),
-		PathStyle:       o.optional("path_style").flag(o.optional("endpoint").present()),
-		RoleARN:         role.matching(rolePattern, "the ARN of a role, such as arn:aws:iam::123456789012:role/backups"),
-		ExternalID:      id.matching(externalID, "2 to 1000 letters, digits and _+=,.@:/-"),
-		Profile:         o.optional("profile").matching(profilePattern, "the name of a profile"),
-		CredentialsFile: o.optional("credentials_file").file(),
-	}
-	if id.present() && !role.present() && !o.excuses("role_arn") {
-		id.errorf("is set without role_arn; expected it only with a role to assume")
+		Bucket:    bucket.matching(bucketPattern, "the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
+		Prefix:    read(o.optional("prefix"), `a path of letters, digits and ._=- with no ".."`, ParsePrefix),
+		PathStyle: o.optional("path_style").flag(o.optional("endpoint").present()),
+		Endpoint:  access.Endpoint, Region: access.Region, RoleARN: access.RoleARN, ExternalID: access.ExternalID,
+		Profile: access.Profile, CredentialsFile: access.CredentialsFile,
 	}
 	if lock := o.optional("object_lock"); lock.present() {
 		s3.ObjectLock = decodeObjectLock(lock)

@@ -156,48 +156,10 @@ func perRegion[T any](d *decoder, f field, value func(field) T) map[RegionName]T
 	return values
 }
 
-func (d *decoder) probe(f field) Probe {
-	o := f.object("http", "tcp", "ca_file")
-	http, tcp := o.either("http", "tcp")
-	caFile := o.optional("ca_file")
-	if caFile.present() && tcp.present() && !http.present() {
-		caFile.errorf("is set on a tcp probe; expected it only with http")
-	}
-	return Probe{HTTP: perRegion(d, http, field.url), TCP: perRegion(d, tcp, field.address), CAFile: caFile.file()}
-}
-
 var (
 	hookPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
 	envPattern  = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
 )
-
-const maxCapacity = 1_000_000
-
-func decodeCapacity(f field) Capacity {
-	o := f.object("driver", "run", "url", "token_file", "token_env", "active", "standby", "timeout", "headroom")
-	problems := len(f.report.problems)
-	c := Capacity{Active: o.required("active").count(maxCapacity), Standby: o.optional("standby").count(maxCapacity)}
-	if c.Standby > c.Active && len(f.report.problems) == problems && o.optional("active").present() {
-		o.optional("standby").expected("no more than active, which is %d", c.Active)
-	}
-	c.Timeout = o.optional("timeout").duration(5*time.Minute, time.Second, day)
-	if driver := o.required("driver"); driver.present() {
-		c.Driver = oneOf(driver, DriverCommand, DriverWebhook)
-	}
-	var unused []string
-	switch c.Driver {
-	case DriverCommand:
-		c.Run = o.required("run").hook()
-		unused = []string{"url", "token_file", "token_env"}
-	case DriverWebhook:
-		c.URL = o.required("url").url()
-		c.TokenFile, c.TokenEnv = decodeSecret(o, "token")
-		unused = []string{"run"}
-	}
-	o.refuse("the "+string(c.Driver)+" driver", unused...)
-	c.Headroom = o.optional("headroom").hook()
-	return c
-}
 
 func (f field) hook() string {
 	return f.matching(hookPattern, "the name of a file in the server's hooks directory, with no path or arguments")

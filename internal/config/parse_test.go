@@ -42,7 +42,7 @@ services:
 	readiness := Readiness{Every: 10 * minute, DrillWithin: Duration(100 * day), TestWithin: Duration(35 * day)}
 	want := Topology{
 		Cluster: "c",
-		Regions: map[RegionName]Region{"a": {"NO"}, "b": {}},
+		Regions: map[RegionName]Region{"a": {Jurisdiction: "NO"}, "b": {}},
 		Servers: map[MemberName]Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
 		Zones:   map[DomainName]Zone{"dr.example.com": {Provider: ProviderBuiltin}},
 		Services: map[ServiceName]Service{
@@ -124,7 +124,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	}
 	for _, test := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
-		{"- a", "1: the file is a list; expected a mapping with the keys cluster, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills"},
+		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills"},
 		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
 		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{"a: &a [*a]", `1: the alias "*a" has no anchor; expected one that is complete before this line`},

@@ -133,51 +133,6 @@ type Node struct {
 	BinDir string `json:"bin_dir,omitempty"`
 }
 
-// Probe checks a service's application in each region. Exactly one map is set.
-type Probe struct {
-	HTTP map[RegionName]string  `json:"http,omitempty"`
-	TCP  map[RegionName]Address `json:"tcp,omitempty"`
-	// CAFile names a PEM file on each server, absolute or relative to its
-	// directory, to trust for HTTPS in place of the system's roots.
-	CAFile string `json:"ca_file,omitempty"`
-}
-
-// Record is a DNS name that follows the service. It names either the primary
-// database's host or one host for each region.
-type Record struct {
-	Name    DomainName          `json:"name"`
-	TTL     Duration            `json:"ttl_seconds"`
-	Primary bool                `json:"primary,omitempty"`
-	Targets map[RegionName]Host `json:"targets,omitempty"`
-	// Weights, if set, spread the answers over all the regions that are well.
-	Weights map[RegionName]int `json:"weights,omitempty"`
-}
-
-// CapacityDriver says how a region is scaled.
-type CapacityDriver string
-
-// The capacity drivers.
-const (
-	DriverCommand CapacityDriver = "command"
-	DriverWebhook CapacityDriver = "webhook"
-)
-
-// Capacity is something that is scaled up in the region that takes over.
-type Capacity struct {
-	Driver CapacityDriver `json:"driver"`
-	// Run names an executable in each server's hooks directory.
-	Run string `json:"run,omitempty"`
-	URL string `json:"url,omitempty"`
-	// TokenFile or TokenEnv names where each server finds the webhook's bearer token.
-	TokenFile string   `json:"token_file,omitempty"`
-	TokenEnv  string   `json:"token_env,omitempty"`
-	Active    int      `json:"active"`
-	Standby   int      `json:"standby"`
-	Timeout   Duration `json:"timeout_seconds"`
-	// Headroom names a hook that prints the most that a region could run.
-	Headroom string `json:"headroom,omitempty"`
-}
-
 // Nodes returns the service's database nodes, none if it has no database.
 func (s Service) Nodes() map[MemberName]Node {
 	if s.Database == nil {

@@ -48,6 +48,8 @@ type Topology struct {
 // Region is a set of hosts that can be lost together.
 type Region struct {
 	Jurisdiction Jurisdiction `json:"jurisdiction,omitempty"`
+	// AWS is how to reach what runs there, with the file's defaults filled in.
+	AWS AWS `json:"aws,omitzero"`
 }
 
 // Server is a member of the control plane.
@@ -60,30 +62,6 @@ type Server struct {
 	// Health is the plain HTTP listener for liveness, readiness and the route
 	// check. It is off unless set.
 	Health Address `json:"health,omitempty"`
-}
-
-// ZoneProvider says who answers for a zone.
-type ZoneProvider string
-
-// ProviderBuiltin makes the servers answer for the zone themselves.
-const ProviderBuiltin ZoneProvider = "builtin"
-
-// Zone is a DNS zone that holds services' records.
-type Zone struct {
-	Provider ZoneProvider `json:"provider"`
-	// Resolvers are those through which clients see the zone.
-	Resolvers []Address `json:"resolvers,omitempty"`
-}
-
-// ZoneOf returns the longest zone that contains name.
-func (t Topology) ZoneOf(name DomainName) (DomainName, bool) {
-	var best DomainName
-	for zone := range t.Zones {
-		if name.Within(zone) && len(zone) > len(best) {
-			best = zone
-		}
-	}
-	return best, best != ""
 }
 
 // ServerNames lists the servers in order of name.

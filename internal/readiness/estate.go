@@ -1,7 +1,6 @@
 package readiness
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -30,58 +29,6 @@ func (s subject) checkQuorum() api.Finding {
 		return warning(fix, text, "any of "+state.List(fatal))
 	}
 	return ok("a majority of the servers outlives any one region")
-}
-
-func (s subject) checkCapacity() api.Finding {
-	if len(s.Spec.Capacity) == 0 || s.target.Region == "" {
-		return api.Finding{}
-	}
-	finding := ok("%s has room for all its capacity", s.target.Region)
-	for i, spec := range s.Spec.Capacity {
-		switch room, known := s.Members[s.Checker].Headroom[i]; {
-		case !known:
-			finding = warning("give it a headroom hook", "nothing says whether %s could run the %d of capacity[%d]", s.target.Region, spec.Active, i)
-		case room.Error != "":
-			return failure("mend the hook or the credentials", "the headroom of capacity[%d] cannot be read: %s", i, room.Error)
-		case room.Most < spec.Active:
-			return failure("raise the quota or the limit there", "%s could run only %d of the %d of capacity[%d]", s.target.Region, room.Most, spec.Active, i)
-		}
-	}
-	return finding
-}
-
-func (s subject) checkDNS() api.Finding {
-	topology := s.Cluster.Topology
-	survives := slices.ContainsFunc(s.answering(), func(name config.MemberName) bool {
-		return topology.Servers[name].DNS != "" && topology.Servers[name].Region != s.Here().Region
-	})
-	switch {
-	case len(s.Spec.Records) == 0:
-		return api.Finding{}
-	case !survives:
-		return failure("give a server in another region a dns address", "no server outside %s answers DNS", s.Here().Region)
-	case s.NameServers != nil:
-		return failure("see that server's log", "%v", s.NameServers)
-	case s.Resolvers != nil:
-		return failure("delegate the zone to every server, and have the resolver honour short TTLs", "%v", s.Resolvers)
-	}
-	for _, record := range s.Spec.Records {
-		if zone, _ := topology.ZoneOf(record.Name); len(topology.Zones[zone].Resolvers) == 0 {
-			return warning(fmt.Sprintf("list your clients' resolvers in zones.%s.resolvers", zone), "the name servers answer, but nothing shows that %s is delegated to them", zone)
-		}
-	}
-	return ok("the name servers and the resolvers give the right answers")
-}
-
-func (s subject) checkTTL() api.Finding {
-	switch ttl, rto := s.Spec.TTL(), s.Spec.Objectives.RTO; {
-	case len(s.Spec.Records) == 0:
-		return api.Finding{}
-	case ttl > rto/2:
-		return warning("lower the records' ttl", "a TTL of %s is more than half the RTO of %s", ttl, rto)
-	default:
-		return ok("the longest is %s", ttl)
-	}
 }
 
 func (s subject) checkCertificates() api.Finding {

@@ -6,6 +6,17 @@ import (
 	"time"
 )
 
+// Record is a DNS name that follows the service. It names either the primary
+// database's host or one host for each region.
+type Record struct {
+	Name    DomainName          `json:"name"`
+	TTL     Duration            `json:"ttl_seconds"`
+	Primary bool                `json:"primary,omitempty"`
+	Targets map[RegionName]Host `json:"targets,omitempty"`
+	// Weights, if set, spread the answers over all the regions that are well.
+	Weights map[RegionName]int `json:"weights,omitempty"`
+}
+
 func (d *decoder) record(f field, s Service) Record {
 	o := f.object("name", "ttl", "target", "targets", "weights")
 	name, ttl := o.required("name"), o.optional("ttl")
