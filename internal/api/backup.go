@@ -58,6 +58,8 @@ type BackupStatus struct {
 	// LastTest is the latest restore test that has ended.
 	LastTest *Job      `json:"last_test,omitempty"`
 	NextTest time.Time `json:"next_test,omitzero"`
+	// Managed is set if AWS takes the backups.
+	Managed bool `json:"managed,omitempty"`
 }
 
 // BackupPlan returns where a service's backups are.

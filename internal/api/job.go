@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -54,6 +55,8 @@ type Job struct {
 	Service config.ServiceName `json:"service"`
 	JobRequest
 	Node config.MemberName `json:"node"`
+	// Region takes the place of Node for a managed database.
+	Region config.RegionName `json:"region,omitempty"`
 	// By is a credential, "schedule" or "automatic".
 	By      string    `json:"by"`
 	Reason  string    `json:"reason,omitempty"`
@@ -134,7 +137,7 @@ type CheckResult struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Repeat is the command that runs a restore test again and keeps what it restores.
+// Repeat is the command that runs a restore test again and, on a node, keeps what it restores.
 func (j Job) Repeat() string {
 	command := "drctl backup verify " + string(j.Service)
 	for _, repository := range j.Repositories {
@@ -147,8 +150,14 @@ func (j Job) Repeat() string {
 	if !target.IsZero() {
 		command += " --to-time " + target.UTC().Format(time.RFC3339Nano)
 	}
+	if j.Region != "" {
+		return command
+	}
 	return command + " --keep"
 }
+
+// Place is where a job runs.
+func (j Job) Place() string { return cmp.Or(string(j.Node), string(j.Region)) }
 
 // Title names a job in a sentence.
 func (j Job) Title() string {

@@ -234,6 +234,8 @@ type Vote struct {
 	Epoch        fencing.Epoch                         `json:"epoch"`
 	Databases    map[config.MemberName]detector.Health `json:"databases,omitempty"`
 	Applications map[config.RegionName]detector.Health `json:"applications,omitempty"`
+	// Endpoints are those of a managed database.
+	Endpoints map[config.RegionName]Sight `json:"endpoints,omitempty"`
 	// Lapsed is set if the server has seen no renewal for a lease.
 	Lapsed bool `json:"lapsed,omitempty"`
 	// Stamp is no earlier than that of any renewal to which the server has promised.

@@ -74,6 +74,8 @@ type Facts struct {
 	// Missing are hooks, secrets and repositories that it cannot use, and Unreachable endpoints that it cannot connect to.
 	Missing     []string `json:"missing,omitempty"`
 	Unreachable []string `json:"unreachable,omitempty"`
+	// Unusable says what is wrong with fencers and managed databases.
+	Unusable []string `json:"unusable,omitempty"`
 
 	// Checks has each of the user's, with its error if any.
 	Checks map[string]string `json:"checks,omitempty"`

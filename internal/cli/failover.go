@@ -28,7 +28,11 @@ These safety rules can be overridden:
   all-down  every region looks down, so the probes may be at fault
 
 The rules residency and healthy-target cannot. Manual mode and a pause never
-block this command.`,
+block this command.
+
+--assume-fenced stands in for the service's fencers, and is recorded. It never
+skips the lease's proof. A managed database has no lease, so there a wrong word
+makes two primaries.`,
 		Example: `  drctl failover orders
   drctl failover orders --to fortaleza --reason "fire in the data centre"
   drctl failover orders --accept-data-loss --override cooldown --yes
@@ -49,6 +53,7 @@ block this command.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.To, "to", "", "the region or node to move to (default: the eligible standby with the most WAL)")
 	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
+	flags.BoolVar(&request.AssumeFenced, "assume-fenced", false, "give your word, in place of the fencers', that the old primary takes no more writes")
 	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
 	runFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)
@@ -61,6 +66,8 @@ func checkOverrides(rules []string) error {
 		case "cooldown", "rpo", "all-down":
 		case "residency", "healthy-target", "healthy-primary":
 			return usageErrorf("the %s rule cannot be overridden; only cooldown, rpo and all-down can", rule)
+		case "fencers":
+			return usageErrorf("only --assume-fenced stands in for the fencers")
 		case "mode", "pause":
 			return usageErrorf("the %s rule never blocks drctl failover; leave out --override %s", rule, rule)
 		default:

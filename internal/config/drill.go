@@ -130,6 +130,7 @@ func (d *decoder) drill(f field) Drill {
 	if s.Home == "" {
 		return drill
 	}
+	checkDrillCanReturn(o.optional("kind"), drill, s)
 	var places []string
 	for _, region := range s.Regions() {
 		places = append(places, string(region))
@@ -141,7 +142,9 @@ func (d *decoder) drill(f field) Drill {
 	if risk := drill.Risk(s); risk != "" && drill.Schedule != (Schedule{}) && !drill.AcceptDataLoss {
 		o.optional("schedule").errorf("is set, but %s, and nobody would be asked; expected accept_data_loss: true, or no schedule", risk)
 	}
-	if drill.Kind != Rehearsal && s.Database == nil && len(s.Probes) == 0 {
+	if drill.Kind != Rehearsal && s.Managed != nil && len(s.Probes) == 0 {
+		o.optional("service").errorf("is %s, which has no probe; expected one, since a drill's client does not write to a managed database", drill.Service)
+	} else if drill.Kind != Rehearsal && s.Database == nil && len(s.Probes) == 0 {
 		o.optional("service").errorf("is %s, which has no database and no probe; expected one that a client could observe", drill.Service)
 	}
 	return drill

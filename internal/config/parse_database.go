@@ -10,7 +10,7 @@ import (
 func (d *decoder) database(f field, s Service) *Database {
 	o := f.object("driver", "durability", "bin_dir", "parameters", "hba", "nodes")
 	database := &Database{
-		Driver:     oneOf(o.optional("driver"), DriverPostgres),
+		Driver:     oneOf(o.optional("driver"), DriverPostgres, DriverRDS, DriverAurora),
 		Durability: oneOf(o.optional("durability"), Async, Sync, SyncStrict),
 	}
 	database.Parameters = decodeParameters(o.optional("parameters"), database.Durability)

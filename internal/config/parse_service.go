@@ -8,7 +8,7 @@ import (
 
 func (d *decoder) service(f field) Service {
 	o := d.withClass(f).object("home", "class", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity", "backup",
-		"depends_on", "runbooks", "allow_faults", "readiness")
+		"depends_on", "runbooks", "allow_faults", "readiness", "fencers")
 	home := o.required("home")
 	s := Service{
 		Home:        d.region(home),
@@ -26,7 +26,11 @@ func (d *decoder) service(f field) Service {
 			s.Residency = append(s.Residency, label)
 		}
 	}
-	if database := o.optional("database"); database.present() {
+	if database := o.optional("database"); isManaged(database) {
+		if s.Managed = d.managed(database, s); !(object{field: o.optional("failover")}).optional("lease").present() {
+			s.Failover.Lease = Duration(managedPatience)
+		}
+	} else if database.present() {
 		s.Database = d.database(database, s)
 		checkHomeHasNode(home, s)
 	} else {
@@ -46,10 +50,15 @@ func (d *decoder) service(f field) Service {
 	}
 	if backup := o.optional("backup"); backup.present() && s.Database != nil {
 		s.Backup = d.backup(backup, s)
+	} else if backup.present() && s.Managed != nil {
+		s.Managed.Tests = d.managedTests(backup, s.Managed)
 	} else if backup.present() && !o.excuses("database") {
 		backup.errorf("is set, but the service has no database to back up")
 	}
 	s.Runbooks = d.serviceRunbooks(o.optional("runbooks"), s)
+	if s.Fencers = d.fencers(o.optional("fencers"), s); s.Managed != nil {
+		checkManaged(o, s)
+	}
 	d.checkStrategy(o, s)
 	return s
 }

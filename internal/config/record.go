@@ -44,7 +44,11 @@ func (d *decoder) record(f field, s Service) Record {
 	}
 	target, targets := o.either("target", "targets")
 	record.Primary = target.present() && oneOf(target, "primary") != ""
-	if record.Primary && s.Database == nil {
+	if record.Primary && s.Managed != nil {
+		for _, region := range s.Managed.Regions() {
+			checkTarget(target, s.Managed.Members[region].Endpoint.Host())
+		}
+	} else if record.Primary && s.Database == nil {
 		target.errorf(`is "primary", but the service has no database; expected targets, with a host for each region`)
 	} else if record.Primary {
 		for _, node := range s.NodeNames() {

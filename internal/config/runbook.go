@@ -61,7 +61,9 @@ func (s Service) Unfit(book runbooks.Runbook, switchover bool) string {
 		return "it has no restore step, and the strategy is backup-restore"
 	}
 	for _, step := range Actions(book) {
-		if step.Kind == runbooks.SQL && s.Database == nil {
+		if step.Kind == runbooks.SQL && s.Managed != nil {
+			return fmt.Sprintf("its step %s runs SQL, which needs an agent; use a command", step.ID)
+		} else if step.Kind == runbooks.SQL && s.Database == nil {
 			return fmt.Sprintf("its step %s runs SQL, and the service has no database", step.ID)
 		}
 		for _, region := range s.Regions() {

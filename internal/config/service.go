@@ -23,6 +23,10 @@ type Service struct {
 	// Backup is nil for a service that is not backed up.
 	Backup *Backup `json:"backup,omitempty"`
 
+	// Managed takes the place of Database and Backup for a database that AWS runs.
+	Managed *Managed `json:"managed,omitempty"`
+	Fencers []Fencer `json:"fencers,omitempty"`
+
 	// Class only names where the defaults came from.
 	Class string `json:"class,omitempty"`
 	// Availability is the percentage of time for which the service should be up.
@@ -156,9 +160,12 @@ func (d Durability) Waits() bool { return d == Sync || d == SyncStrict }
 func (s Service) NodeNames() []MemberName { return slices.Sorted(maps.Keys(s.Nodes())) }
 
 // Regions lists, in order of name, the regions in which the service can be
-// active: those of its nodes or, with no database, those that its records and
+// active: those of its database or, with none, those that its records and
 // probes name.
 func (s Service) Regions() []RegionName {
+	if s.Managed != nil {
+		return s.Managed.Regions()
+	}
 	regions := []RegionName{s.Home}
 	for _, node := range s.Nodes() {
 		regions = append(regions, node.Region)

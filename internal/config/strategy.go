@@ -30,6 +30,8 @@ func (d *decoder) checkBackupRestore(o object, s Service) {
 	strategy := o.optional("strategy")
 	switch {
 	case o.excuses("backup") || o.excuses("database"):
+	case s.Managed != nil:
+		strategy.expected("another strategy, since a managed database fails over only to a replica")
 	case s.Backup == nil:
 		strategy.errorf("is backup-restore, but the service has no backups; expected a database and a backup section")
 	case len(s.Regions()) < 2:

@@ -16,6 +16,8 @@ func (t Topology) Warnings() []string {
 	for _, name := range t.ServiceNames() {
 		service := t.Services[name]
 		switch alone := len(service.Regions()) == 1; {
+		case service.Managed != nil:
+			warnings = append(warnings, managedWarnings(name, service)...)
 		case alone && service.Database != nil:
 			warnings = append(warnings, fmt.Sprintf("%s has no standby outside %s, so it cannot survive the loss of that region", name, service.Home))
 		case alone:

@@ -49,8 +49,11 @@ type need struct {
 
 // needs has one function for each adapter.
 var needs = map[Holder][]func(config.Topology) []need{
-	Agents:  {repositories},
-	Servers: {},
+	Agents: {repositories},
+	Servers: {
+		fencers,
+		managedDatabases,
+	},
 }
 
 // Policies returns, by role, what a holder must be allowed. The empty role is

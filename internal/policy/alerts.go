@@ -14,7 +14,9 @@ import (
 const overdueAfter = time.Hour
 
 // Alerts lists what is wrong with the service, does not change its state, and has no event of its own.
-func (v View) Alerts() []state.Alert { return append(v.backupAlerts(), v.slotAlerts()...) }
+func (v View) Alerts() []state.Alert {
+	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.managedAlerts())
+}
 
 func alert(key, detail string) state.Alert {
 	return state.Alert{Key: key, Message: key + ": " + detail}
@@ -65,7 +67,7 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 func (v View) ChangedAlerts() state.Command {
 	alerts := v.Alerts()
 	// With no word from a primary, silence does not mean that all is well.
-	if report, _ := v.Report(v.Holder); report.Phase != api.PhasePrimary && len(alerts) <= len(v.Service.Alerts) {
+	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != api.PhasePrimary && len(alerts) <= len(v.Service.Alerts) {
 		return nil
 	}
 	if slices.EqualFunc(alerts, v.Service.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
@@ -91,7 +93,9 @@ func (v View) lastTest() *api.Job {
 // backupStatus also returns the warnings. A failure stands until the same
 // repository has a success: one in another says nothing of it.
 func (v View) backupStatus() (*api.BackupStatus, []string) {
-	if v.Spec.Backup == nil {
+	if v.Spec.Managed != nil {
+		return v.managedTestStatus()
+	} else if v.Spec.Backup == nil {
 		return nil, nil
 	}
 	status := &api.BackupStatus{NextBackup: v.next(api.JobBackup), NextTest: v.next(api.JobTest), LastTest: v.lastTest()}

@@ -42,5 +42,5 @@ func (v View) HasLeft(region config.RegionName) bool {
 
 // IsAt reports whether the service is at a region or a node.
 func (v View) IsAt(place string) bool {
-	return place != "" && v.Here().Region == v.ActiveRegion && (string(v.Holder) == place || string(v.ActiveRegion) == place)
+	return place != "" && !v.Managed.Promoting() && v.Here().Region == v.ActiveRegion && (string(v.Holder) == place || string(v.ActiveRegion) == place)
 }

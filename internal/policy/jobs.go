@@ -38,6 +38,9 @@ func (v View) repositories() []config.RepositoryName {
 
 // NewJob checks a request, and chooses the job's node and repositories.
 func (v View) NewJob(request api.JobRequest) (api.Job, error) {
+	if v.Spec.Managed != nil && request.Kind == api.JobTest {
+		return v.newManagedTest(request)
+	}
 	if _, err := v.Cluster.BackupPlan(v.Name); err != nil {
 		return api.Job{}, err
 	}
@@ -100,9 +103,9 @@ func (v View) backupNode(repositories []config.RepositoryName) config.MemberName
 }
 
 func (v View) next(kind api.JobKind) time.Time {
-	schedule := v.Spec.Backup.Schedule
+	schedule := v.Spec.Schedules().Schedule
 	if kind == api.JobTest {
-		schedule = v.Spec.Backup.Verify.Schedule
+		schedule = v.Spec.Schedules().Verify.Schedule
 	}
 	return schedule.Next(v.Backups.Cursor(kind))
 }
@@ -110,6 +113,9 @@ func (v View) next(kind api.JobKind) time.Time {
 // DueJob returns the job that a schedule or the state of a repository calls
 // for, and who is said to start it.
 func (v View) DueJob() (command state.Command, by string) {
+	if v.Spec.Managed != nil {
+		return v.dueManagedTest()
+	}
 	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Custody.Released {
 		return nil, ""
 	}

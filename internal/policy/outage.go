@@ -17,6 +17,9 @@ func (v View) Serving() bool {
 	if report, _ := v.Report(v.Holder); !since.IsZero() || (v.Spec.Database != nil && report.Phase != api.PhasePrimary) {
 		return false
 	}
+	if v.Spec.Managed != nil && !alive(v.Endpoint(v.Here().Region)) {
+		return false
+	}
 	return slices.ContainsFunc(v.serving(), func(region config.RegionName) bool {
 		return slices.Contains([]detector.Health{"", detector.Up, detector.Degraded}, v.Application(region))
 	})
@@ -38,6 +41,10 @@ func (v View) outage() (since time.Time, why string) {
 	switch report, heard := v.Report(v.Holder); {
 	case v.Custody.Released:
 		return since, ""
+	case v.Spec.Managed != nil:
+		if since, why = v.managedOutage(); !since.IsZero() {
+			return since, why
+		}
 	case v.Spec.Database == nil:
 	case v.lapsed():
 		return v.lastRenewal(), v.Lost()

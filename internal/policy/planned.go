@@ -20,10 +20,12 @@ const (
 )
 
 // checkPrimary refuses a switchover from a primary that cannot take part.
-func (v View) checkPrimary() *api.Refusal {
+func (v View) checkPrimary(intent state.Intent) *api.Refusal {
 	report, heard := v.Report(v.Holder)
 	why := v.Lost()
 	switch {
+	case v.Spec.Managed != nil:
+		return v.checkManagedPrimary(intent)
 	case v.Spec.Database == nil:
 		return nil
 	case why != "":

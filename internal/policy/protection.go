@@ -34,6 +34,9 @@ func (v View) protection() (reason string, protected bool) {
 	if target.Cold {
 		return fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail), true
 	}
+	if v.Spec.Managed != nil {
+		return v.managedProtection(target), true
+	}
 	if v.Spec.Database == nil {
 		return fmt.Sprintf("%s is ready to take over", target.Region), true
 	}
@@ -60,6 +63,9 @@ func (v View) ailment() string {
 	}
 	if run, failed := v.failedRun(); failed {
 		return fmt.Sprintf("run %d failed: %s; to finish it: drctl run retry %d", run.ID, run.Error, run.ID)
+	}
+	if v.Spec.Managed != nil && v.managedAilment() != "" {
+		return v.managedAilment()
 	}
 	if v.Spec.Database != nil {
 		if _, heard := v.Report(v.Holder); !heard {

@@ -44,6 +44,9 @@ func (v View) Intent(request api.FailoverRequest) (state.Intent, error) {
 				rule, RuleCooldown, RuleRPO, RuleAllDown)
 		}
 	}
+	if request.AssumeFenced {
+		intent.Overrides = append(intent.Overrides, RuleFencers)
+	}
 	_, isRegion := v.Cluster.Topology.Regions[config.RegionName(request.To)]
 	_, isNode := v.Spec.Nodes()[config.MemberName(request.To)]
 	if request.To != "" && !isRegion && !isNode {
@@ -64,16 +67,23 @@ func (v View) Plan(intent state.Intent) (Target, *api.Refusal) {
 	case state.Restart:
 		return v.checkRestart()
 	case state.Switchover:
-		if refusal := v.checkPrimary(); refusal != nil {
+		if refusal := v.checkPrimary(intent); refusal != nil {
 			return Target{}, refusal
 		}
 	default:
 	}
-	return v.Choose(intent)
+	target, refusal := v.Choose(intent)
+	if refusal = cmp.Or(refusal, v.askFencers(intent)); refusal != nil {
+		return Target{}, refusal
+	}
+	return target, nil
 }
 
 // permission holds the rules that do not depend on the target.
 func (v View) permission(intent state.Intent) *api.Refusal {
+	if refusal := v.askFencers(intent); refusal != nil && intent.Automatic {
+		return refusal // Its command is the one that works.
+	}
 	return cmp.Or(v.askMode(intent), v.askPause(intent), v.askCooldown(intent))
 }
 
@@ -135,6 +145,8 @@ func (r *refusal) goAhead(v View, intent state.Intent, override string) *api.Ref
 		case "":
 		case RuleRPO:
 			words = append(words, "--accept-data-loss")
+		case RuleFencers:
+			words = append(words, "--assume-fenced")
 		default:
 			words = append(words, "--override", rule)
 		}

@@ -20,6 +20,9 @@ const gateStep = "mode:approval"
 // named runbook, or with none the service's own.
 func (v View) NewRun(intent state.Intent, target Target, name config.RunbookName, reason string) (state.Run, error) {
 	book, err := v.Runbook(intent.Purpose, name)
+	if v.Spec.Managed != nil {
+		book = patientWithAWS(book)
+	}
 	if failover := v.Spec.Failover; intent.Automatic && failover.Mode == config.Approval {
 		book = book.Gated(runbooks.Step{
 			ID: gateStep, Kind: runbooks.Approval, Deadline: runbooks.Deadline(runbooks.Approval),
@@ -97,7 +100,7 @@ func Ends(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[r
 // and the time that past runs suggest.
 func (v View) Preview(run state.Run) api.Run {
 	plan := run.Describe(v.Now)
-	plan.Warnings, plan.Answers = v.Cautions(run.Planned.Node), v.Answers(run.Intent)
+	plan.Warnings, plan.Answers = append(v.Cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
 	medians, runs := v.Past(api.RecordKind(cmp.Or(run.Intent.Purpose, "failover")))
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {
@@ -136,19 +139,21 @@ func (v View) Answers(intent state.Intent) (answers []api.Answer) {
 	if intent.Purpose != state.Failover && intent.Purpose != state.Switchover {
 		return answers
 	}
-	if intent.Purpose == state.Switchover && v.Spec.Database != nil {
-		answer(RuleHealthyPrimary, func(state.Intent) *api.Refusal { return v.checkPrimary() }, fmt.Sprintf("%s runs", v.Holder))
+	if intent.Purpose == state.Switchover && (v.Spec.Database != nil || v.Spec.Managed != nil) {
+		answer(RuleHealthyPrimary, v.checkPrimary, cmp.Or(string(v.Holder), v.Managed.Primary.ID)+" runs")
 	}
 	target, _ := v.Choose(intent)
 	choose := func(intent state.Intent) *api.Refusal { _, refusal := v.Choose(intent); return refusal }
 	answer(RuleResidency, choose, fmt.Sprintf("%s may be in %s", v.Name, target.Region))
 	answer(RuleAllDown, choose, "not every region looks down")
 	answer(RuleHealthyTarget, choose, state.Name(target.Placement)+" can take over")
-	if loss := "nothing would be lost"; v.Spec.Database != nil {
+	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Purpose == state.Failover {
+		answer(RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
+	} else if v.Spec.Database != nil {
 		if target.LossBound != nil && *target.LossBound > 0 {
 			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
 		}
 		answer(RuleRPO, choose, loss)
 	}
-	return answers
+	return append(answers, v.fencersAnswer(intent)...)
 }

@@ -30,7 +30,12 @@ func (v View) Status() api.ServiceStatus {
 	if drill, ok := v.Cluster.ActiveDrill(); ok && drill.Service == v.Name {
 		status.Drill = drill.ID
 	}
-	status.Backups, status.Warnings = v.backupStatus()
+	if v.Spec.Managed != nil {
+		v.describeManaged(&status)
+	}
+	if status.Backups, status.Warnings = v.backupStatus(); status.State != api.Protected {
+		status.Warnings = append(status.Warnings, v.leftFenced()...)
+	}
 	if failing := v.Readiness.Failing; len(failing) > 0 && status.State == api.Protected {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed when last run: %s; see: drctl readiness %s", state.List(failing), v.Name))
 	}
@@ -59,6 +64,9 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 		refusal := v.refuse(RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
 		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
 		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal.final()
+	case v.stalledAtFencers(run) != nil:
+		refusal := v.stalledAtFencers(run)
+		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal
 	case run.Intent.Purpose == state.Restart:
 		return api.Degraded, run.Doing(), nil
 	case run.Intent.Purpose == state.Replace:
@@ -89,6 +97,8 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	reason, protected := v.protection()
 	switch {
+	case v.Managed.Promoting() && !v.Endpoint(v.Managed.Primary.Region).Writable:
+		return api.Down, reason, nil
 	case v.Halted():
 		return api.Paused, "automation is paused; " + reason, nil
 	case protected:
@@ -123,6 +133,9 @@ func (v View) failedRun() (state.Run, bool) {
 
 // databaseIn is the verdict on the holder if it is in the region, else on the best standby there.
 func (v View) databaseIn(region config.RegionName) detector.Health {
+	if v.Spec.Managed != nil {
+		return v.Endpoint(region).Health
+	}
 	if v.Holder != "" && v.Here().Region == region {
 		return v.Database(v.Holder)
 	}

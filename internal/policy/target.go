@@ -35,6 +35,9 @@ func (v View) choose(intent state.Intent, patient bool) (Target, *api.Refusal) {
 	if region, ok := v.Cluster.Topology.Regions[config.RegionName(intent.To)]; ok && !v.Spec.Allows(region) {
 		return Target{}, v.outsideResidency(config.RegionName(intent.To))
 	}
+	if v.Spec.Managed != nil {
+		return v.chooseReplica(intent)
+	}
 	if v.Spec.Database == nil {
 		return v.chooseRegion(intent)
 	}

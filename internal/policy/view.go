@@ -4,6 +4,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -37,10 +38,10 @@ func NewView(cluster *state.State, name config.ServiceName, now time.Time) View 
 	}
 }
 
-// Here is where the service is: its holder, or with no database its active region.
+// Here is where the service is: its holder or managed primary, or with no database its active region.
 func (v View) Here() api.Placement {
 	if v.Holder == "" {
-		return api.Placement{Region: v.ActiveRegion}
+		return api.Placement{Region: cmp.Or(v.Managed.Primary.Region, v.ActiveRegion)}
 	}
 	return v.place(v.Holder)
 }
@@ -126,6 +127,8 @@ func (v View) Lost() string {
 		return ""
 	case v.IsRevoked():
 		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))
+	case v.Spec.Managed != nil:
+		return v.managedLost()
 	case v.Spec.Database == nil:
 		if v.Application(here.Region) == detector.Down {
 			return fmt.Sprintf("a majority of the servers finds the application in %s down", here.Region)

@@ -59,7 +59,7 @@ func Needs(view policy.View, also config.RunbookName) (needs []Need) {
 
 // Access says whether the members that would be left have their hooks, secrets and repositories.
 func Access(view policy.View, target api.Placement, facts Facts) api.Finding {
-	var left, missing, unreachable, atHome []string
+	var left, unusable, missing, unreachable, atHome []string
 	for _, name := range slices.Sorted(maps.Keys(facts.Members)) {
 		server, isServer := view.Cluster.Topology.Servers[name]
 		member := facts.Members[name]
@@ -72,8 +72,9 @@ func Access(view policy.View, target api.Placement, facts Facts) api.Finding {
 		switch {
 		case member.Err != nil || (!isServer && name != target.Node):
 		case isServer && server.Region == view.Here().Region:
-			atHome = said(atHome, member.Missing)
+			atHome = said(said(atHome, member.Missing), member.Unusable)
 		default:
+			unusable = said(unusable, member.Unusable)
 			left, missing, unreachable = append(left, string(name)), said(missing, member.Missing), said(unreachable, member.Unreachable)
 		}
 	}
@@ -83,6 +84,8 @@ func Access(view policy.View, target api.Placement, facts Facts) api.Finding {
 		return failure(fix, "%s", strings.Join(missing, "; "))
 	case len(unreachable) > 0:
 		return failure("let every server reach it", "%s", strings.Join(unreachable, "; "))
+	case len(unusable) > 0:
+		return failure("mend that; drctl iam-policy prints what AWS must allow", "%s", strings.Join(unusable, "; "))
 	case len(atHome) > 0:
 		return warning(fix, "%s", strings.Join(atHome, "; "))
 	}

@@ -67,9 +67,11 @@ func (s subject) checkRunbook() (finding api.Finding) {
 func (s subject) checkRestoreTest() api.Finding {
 	fix := "drctl backup verify " + string(s.Name)
 	switch last, ran := s.last(func(r api.Record) bool { return r.Kind == api.RecordTest }); {
-	case s.Spec.Database == nil:
+	case s.Spec.Database == nil && s.Spec.Managed == nil:
 		return api.Finding{}
-	case s.Spec.Backup == nil:
+	case s.Spec.Managed != nil && s.Spec.Managed.Tests == nil:
+		return warning("give it a backup section", "its backups are never tested")
+	case s.Spec.Schedules() == nil:
 		return warning("give it a backup section", "it has no backups")
 	case !ran:
 		return warning(fix, "no backup has been tested")
@@ -106,7 +108,9 @@ func (s subject) predict() []api.Part {
 	book, _ := s.Cluster.Topology.Runbook(s.Spec.FailoverRunbook())
 	until := func(kind runbooks.Kind, scaling bool) (end time.Duration) {
 		ends := policy.Ends(book, func(step runbooks.Step) time.Duration {
-			switch {
+			switch outside, waits := s.outsideTime(step); {
+			case waits:
+				return outside
 			case step.Kind == runbooks.Wait:
 				return step.With.Duration
 			case step.Kind == runbooks.Restore && tested && s.target.Cold:
@@ -125,7 +129,7 @@ func (s subject) predict() []api.Part {
 		}
 		return end
 	}
-	promote := api.Part{Name: "promote", Length: config.Duration(until(runbooks.DNS, false)), Basis: basis}
+	promote := api.Part{Name: "promote", Length: config.Duration(until(runbooks.DNS, false)), Basis: s.outsideBasis(basis)}
 	scale := api.Part{Name: "scale", Length: config.Duration(until(runbooks.DNS, true)) - promote.Length, Basis: "beyond the promotion, beside which it runs; " + basis}
 	if s.target.Cold && tested {
 		promote.Basis = "with the time of the last restore test"

@@ -54,6 +54,7 @@ var checks = []struct {
 	{"extensions", subject.checkExtensions},
 	{"settings", subject.checkSettings},
 	{"disk", subject.checkDisk},
+	{"fencers", subject.checkFencers},
 	{"quorum", subject.checkQuorum},
 	{"capacity", subject.checkCapacity},
 	{"dns", subject.checkDNS},

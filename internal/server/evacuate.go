@@ -96,14 +96,14 @@ func explain(err error) error {
 }
 
 // call moves another service. In an ordinary run that goes the same way, to the
-// same region, but a consent to lose data is not passed on.
+// same region, but neither a consent to lose data nor a word on the fence is passed on.
 func (e execution) call(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.look()
 	if run.Moves != nil {
 		return e.move(ctx, step, config.ServiceName(step.With.Service), *run.Moves, "")
 	}
 	intent := state.Intent{Purpose: run.Intent.Purpose, To: string(run.To.Region), Overrides: slices.DeleteFunc(slices.Clone(run.Intent.Overrides),
-		func(rule string) bool { return rule == state.AcceptLoss })}
+		func(rule string) bool { return rule == state.AcceptLoss || rule == state.AssumeFenced })}
 	return e.move(ctx, step, config.ServiceName(step.With.Service), intent, config.RunbookName(step.With.Runbook))
 }
 

@@ -98,7 +98,7 @@ func (s *server) startRun(ctx context.Context, view policy.View, by pki.Identity
 	last, ran := view.Cluster.LatestRun(view.Name)
 	switch {
 	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == api.RunRunning || last.Promoted) &&
-		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.ToTime.Equal(intent.ToTime):
+		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.ToTime.Equal(intent.ToTime) && last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
 	case last.Status == api.RunRunning && !last.GivesWay(view.Service, intent):
 		return api.Run{}, api.Errorf(api.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)

@@ -22,6 +22,7 @@ type observer struct {
 	*server
 	incarnation api.Incarnation
 	probes      probes
+	endpoints   endpoints
 	// leasedSince is when each service's present lease was first expected.
 	leasedSince map[config.ServiceName]expectation
 	latest      watch.Value[api.Observation]
@@ -53,6 +54,7 @@ func (o *observer) run(ctx context.Context) {
 			next.Votes[name] = o.vote(name, current.Services[name])
 		}
 		o.probes.vote(next.Votes, time.Now())
+		o.endpoints.vote(current, next.Votes, time.Now())
 		news := false
 		o.latest.Update(func(last *api.Observation) bool {
 			news, *last = differs(*last, next), next

@@ -29,6 +29,10 @@ func (e execution) promote(ctx context.Context) (string, error) {
 				var refusal *api.Refusal
 				target, refusal = view.Restored(run)
 				err = refused(refusal)
+			case view.Spec.Managed != nil:
+				var refusal *api.Refusal
+				target, refusal = view.Replica(run)
+				err = refused(refusal)
 			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
 				e.inspect(ctx, view, view.Holder, run.Planned.Node)
 				target, err = view.Drained(run.Planned.Node)

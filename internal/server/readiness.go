@@ -152,6 +152,13 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 			})
 		}
 	}
+	for _, check := range s.outsideChecks(ctx, view) {
+		try(check, func(failure string) {
+			if failure != "" {
+				facts.Unusable = append(facts.Unusable, failure)
+			}
+		})
+	}
 	if target := r.Body.Target; target != "" {
 		for _, check := range view.Spec.Readiness.Checks {
 			try(func() error {
@@ -170,6 +177,7 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 	}
 	calls.Wait()
 	slices.Sort(facts.Unreachable)
+	slices.Sort(facts.Unusable)
 	facts.Answered = time.Now()
 	return facts, nil
 }

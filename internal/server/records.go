@@ -18,7 +18,9 @@ func records(current *state.State, name config.ServiceName, to api.Placement) []
 	var all []dnsctl.Record
 	for _, record := range spec.Records {
 		host := record.Targets[to.Region]
-		if record.Primary {
+		if record.Primary && spec.Managed != nil {
+			host = spec.Managed.Members[current.Services[name].Managed.Primary.Region].Endpoint.Host()
+		} else if record.Primary {
 			host = spec.Nodes()[to.Node].Postgres.Host()
 		}
 		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std()}

@@ -23,7 +23,9 @@ import (
 func (e execution) promoteScratch(ctx context.Context, step runbooks.Step) (string, error) {
 	run, view := e.look()
 	node := run.Planned.Node
-	if node == "" {
+	if view.Spec.Managed != nil {
+		return "AWS lists the target as a replica of the primary; nothing was promoted", e.checkPromotable(ctx)
+	} else if node == "" {
 		return "there is no database", nil
 	}
 	if slices.Contains(view.Cold, node) {

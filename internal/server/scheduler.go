@@ -24,6 +24,7 @@ const (
 func (s *server) schedule(ctx context.Context) {
 	var drivers sync.WaitGroup
 	defer drivers.Wait()
+	drivers.Go(func() { s.sweep(ctx) })
 	var driven api.JobID
 	for {
 		current, changed := s.state.Watch()
@@ -54,6 +55,10 @@ func (s *server) schedule(ctx context.Context) {
 // an order once, so a new leader simply goes on asking.
 func (s *server) drive(ctx context.Context, job api.Job) {
 	defer s.progress.Delete(job.ID)
+	if job.Region != "" {
+		s.driveManagedTest(ctx, job)
+		return
+	}
 	attempts := map[string]bool{}
 	for heard := time.Now(); ; {
 		current, changed := s.state.Watch()

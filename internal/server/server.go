@@ -169,6 +169,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	spawn((&mirror{server: s, names: names}).run)
 	observer := &observer{server: s, incarnation: member.Incarnation}
 	spawn(observer.run)
+	spawn(func(ctx context.Context) { watch.Each(ctx, &s.state, wantedEndpoints, observer.probeEndpoint) })
 	spawn(func(ctx context.Context) { watch.Each(ctx, &s.state, s.others, observer.push) })
 	<-ctx.Done()
 	return nil

@@ -40,6 +40,9 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
 	}
 	if err == nil && view.Revoked < run.Epoch {
+		err = e.checkPromotable(ctx)
+	}
+	if err == nil && view.Revoked < run.Epoch {
 		_, err = e.propose(ctx, "", state.Revoke{Run: e.id})
 	}
 	return fmt.Sprintf("epoch %d is revoked", run.Epoch), err
@@ -52,10 +55,13 @@ func (e execution) proveFence(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	return e.fence(ctx, run.Service, run.Epoch)
+	return e.fenceFully(ctx)
 }
 
 func (e execution) firstWrite(ctx context.Context) (string, error) {
+	if _, view := e.look(); view.Spec.Managed != nil {
+		return e.promoteManaged(ctx)
+	}
 	err := e.await(ctx, 0, func(run state.Run, view policy.View) error {
 		report, heard := view.Report(run.To.Node)
 		switch {

@@ -64,7 +64,9 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 // The primary keeps its lease, so until the next step it can simply start again.
 func (e execution) drain(ctx context.Context) (string, error) {
 	run, view := e.look()
-	if view.Spec.Database == nil {
+	if view.Spec.Managed != nil {
+		return "Aurora stops the primary itself", nil
+	} else if view.Spec.Database == nil {
 		return "there is no database", nil
 	}
 	detail := fmt.Sprintf("%s has stopped, and %s has all its log", run.From.Node, run.Planned.Node)

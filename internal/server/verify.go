@@ -24,6 +24,7 @@ func (e execution) verify(ctx context.Context) (detail string, err error) {
 			probed bool
 		}{
 			{string(run.To.Node), view.Database(run.To.Node), view.Spec.Database != nil},
+			{view.Managed.Primary.ID, view.Endpoint(run.To.Region).Health, view.Spec.Managed != nil},
 			{"the application in " + string(run.To.Region), view.Application(run.To.Region), view.Application(run.To.Region) != ""},
 		} {
 			if !part.probed {

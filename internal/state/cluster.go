@@ -81,7 +81,8 @@ func (c SetTopology) apply(e *edit) error {
 		if spec.Strategy != config.BackupRestore {
 			service.Cold = nil
 		}
-		service.Backups = service.Backups.configured(e.Topology.Services[name].Backup, spec.Backup, e.at)
+		service.configureManaged(spec)
+		service.Backups = service.Backups.configured(e.Topology.Services[name].Schedules(), spec.Schedules(), e.at)
 		e.put(name, service)
 	}
 	e.versionRunbooks(c.Topology)
@@ -147,7 +148,7 @@ func (s *State) CheckTopology(next config.Topology) error {
 	}
 	for _, name := range next.ServiceNames() {
 		service, spec := s.Services[name], next.Services[name]
-		if err := s.checkNodes(name, spec); err != nil {
+		if err := cmp.Or(s.checkNodes(name, spec), s.checkManaged(name, spec)); err != nil {
 			return err
 		}
 		if spec.Database != nil && service.Epoch > 0 && service.Holder == "" {

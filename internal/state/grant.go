@@ -57,7 +57,7 @@ func (c Grant) apply(e *edit) error {
 		}}
 	}
 	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
-	service.Proof, service.Writing = nil, spec.Database == nil
+	service.Proof, service.Writing = nil, spec.Database == nil && !service.Managed.Promoting()
 	service.Draining, service.Source = 0, ""
 	e.put(c.Service, service)
 	e.record("grant", c.Service, message)
@@ -84,6 +84,14 @@ func (c Grant) promote(e *edit, service *Service) error {
 	spec := e.Topology.Services[c.Service]
 	if run.Service != c.Service || run.Epoch != c.Epoch || !slices.Contains(spec.Regions(), c.To.Region) {
 		return api.Errorf(api.CodeConflict, "run %d cannot move epoch %d of %s to %s", c.Run, c.Epoch, c.Service, c.To.Region)
+	}
+	if err := e.checkFencers(*run, c.To); err != nil {
+		return err
+	}
+	if spec.Managed != nil {
+		if err := c.promoteManaged(*run, spec.Managed, service); err != nil {
+			return err
+		}
 	}
 	if spec.Database != nil {
 		if node, ok := spec.Nodes()[c.To.Node]; !ok || node.Region != c.To.Region {

@@ -77,7 +77,9 @@ func (s *State) JobsOf(service config.ServiceName, kind api.JobKind) (jobs []api
 // BackupPlan says where a service's backups are.
 func (s *State) BackupPlan(name config.ServiceName) (api.BackupPlan, error) {
 	spec, ok := s.Topology.BackupSpec(name)
-	if !ok {
+	if s.Topology.Services[name].Managed != nil {
+		return api.BackupPlan{}, api.Errorf(api.CodeInvalid, "RDS takes and restores the backups of %s; failoverd only tests them: drctl backup verify %[1]s", name)
+	} else if !ok {
 		return api.BackupPlan{}, api.Errorf(api.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)
 	}
 	service := s.Services[name]
@@ -97,7 +99,7 @@ type StartJob struct {
 
 func (c StartJob) apply(e *edit) error {
 	job := c.Job
-	if _, err := e.BackupPlan(job.Service); err != nil {
+	if err := e.canStart(job); err != nil {
 		return err
 	}
 	earlier := e.JobsOf(job.Service, job.Kind)
@@ -169,7 +171,7 @@ func (c EndJob) apply(e *edit) error {
 
 // Told is the outcome of a job in a sentence.
 func Told(job api.Job) string {
-	message := fmt.Sprintf("%s of %s on %s %s", job.Title(), List(job.Repositories), job.Node, job.Status)
+	message := fmt.Sprintf("%s of %s on %s %s", job.Title(), List(job.Repositories), job.Place(), job.Status)
 	switch {
 	case job.Status == api.JobFailed && job.Kind == api.JobTest:
 		return fmt.Sprintf("%s: %s; to repeat it: %s", message, job.Error, job.Repeat())

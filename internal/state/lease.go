@@ -112,6 +112,8 @@ func (s Service) Fenced() string {
 	switch {
 	case s.Proof == nil:
 		return "not fenced"
+	case s.Managed.Primary.ID != "":
+		return "a managed database has no lease to wait for"
 	case s.Holder == "":
 		return "there is no database to fence"
 	case s.Proof.Surrendered:

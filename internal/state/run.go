@@ -77,6 +77,8 @@ type Run struct {
 	Restored wal.Lineage  `json:"restored,omitempty"`
 	Reached  time.Time    `json:"reached,omitzero"`
 
+	Fencing Fencing `json:"fencing,omitzero"`
+
 	// Parent is the run that this one is part of, and ParentStep the step that started it, if one did.
 	Parent     api.RunID       `json:"parent,omitempty"`
 	ParentStep runbooks.StepID `json:"parent_step,omitempty"`
@@ -121,6 +123,9 @@ func (r Run) Doing() string {
 func (r Run) GivesWay(service Service, to Intent) bool {
 	if to.Purpose != Failover {
 		return false
+	}
+	if to.AssumesFenced() && !r.Intent.AssumesFenced() && r.atFence() {
+		return true // It may be waiting for a fencer that will never answer.
 	}
 	asking := r.Intent.Automatic && !to.Automatic && len(r.Awaited()) > 0
 	return r.Promoted || ((r.Intent.Purpose != Failover || asking) && !service.IsRevoked())

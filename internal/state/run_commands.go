@@ -83,7 +83,7 @@ func (e *edit) addRun(run Run, doing string) error {
 		return api.Errorf(api.CodeInvalid, "%v", err)
 	}
 	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
-	run.Status, run.Started, run.Steps = api.RunRunning, e.at, nil
+	run.Status, run.Started, run.Steps, run.Fencing = api.RunRunning, e.at, nil, Fencing{}
 	if oldest := slices.IndexFunc(e.Runs, func(r Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
@@ -208,6 +208,7 @@ func (c RetryRun) apply(e *edit) error {
 		at := slices.IndexFunc(run.Runbook.Steps, func(step runbooks.Step) bool { return step.ID == id })
 		return at < 0 || !p.Settles(run.Runbook.Steps[at])
 	})
+	run.fenceAgain()
 	run.Status, run.Ended, run.Error = api.RunRunning, time.Time{}, ""
 	e.tell(*run, fmt.Sprintf("run %d is retried", run.ID))
 	return nil

@@ -47,6 +47,7 @@ type Service struct {
 	Restored bool              `json:"restored,omitempty"`
 	Custody  api.Custody       `json:"custody,omitzero"`
 
+	Managed   Managed        `json:"managed,omitzero"`
 	Scheduled *api.Scheduled `json:"scheduled,omitempty"`
 
 	// Named is the node that the database's records name.

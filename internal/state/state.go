@@ -39,6 +39,8 @@ type State struct {
 	Runs   []Run       `json:"runs"`
 	Events []api.Event `json:"events"`
 
+	// Scratches are the copies that restore tests have asked AWS for.
+	Scratches []Scratch `json:"scratches,omitempty"`
 	// Runbooks has the latest versions of each of the topology's, oldest first.
 	Runbooks map[config.RunbookName][]api.RunbookVersion `json:"runbooks,omitempty"`
 	// Drilled is the moment after which each drill's schedule next fires.

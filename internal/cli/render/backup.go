@@ -46,7 +46,7 @@ func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000
 
 // JobTitle introduces a job.
 func JobTitle(job api.Job) string {
-	title := fmt.Sprintf("%s of %s on %s, repository %s, by %s", job.Title(), job.Service, job.Node, state.List(job.Repositories), job.By)
+	title := fmt.Sprintf("%s of %s on %s, repository %s, by %s", job.Title(), job.Service, job.Place(), state.List(job.Repositories), job.By)
 	if job.Reason != "" {
 		title += ": " + job.Reason
 	}
@@ -90,9 +90,9 @@ func testRows(job api.Job, t api.RestoreTest) (rows [][]string) {
 	add(true, "target", "%s", Moment(t.Target))
 	add(t.Backup != "", "backup", "%s", t.Backup)
 	add(!t.Reached.IsZero(), "last commit", "%s", Moment(t.Reached))
-	add(t.RTO > 0, "phases", "fetch %s, replay %s, start %s, checks %s",
+	add(t.RTO > 0 && job.Region == "", "phases", "fetch %s, replay %s, start %s, checks %s",
 		Duration(t.Fetch.Std()), Duration(t.Replay.Std()), Duration(t.Start.Std()), Duration(t.Checking.Std()))
-	add(t.RTO > 0, "restored", "%s and %s of WAL, at %s/s", Bytes(t.Bytes), Bytes(t.WALBytes), Bytes(t.Throughput))
+	add(t.RTO > 0 && job.Region == "", "restored", "%s and %s of WAL, at %s/s", Bytes(t.Bytes), Bytes(t.WALBytes), Bytes(t.Throughput))
 	add(t.RTO > 0, "RTO", "%s (objective %s)", Duration(t.RTO.Std()), t.Objectives.RTO)
 	add(true, "RPO", "%s (objective %s)", Duration(t.RPO.Std()), t.Objectives.RPO)
 	add(t.WorstRTO > 0, "worst RTO", "%s in the window, estimated", Duration(t.WorstRTO.Std()))
@@ -120,7 +120,7 @@ func Jobs(w io.Writer, jobs []api.Job) {
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(job.ID), string(job.Service), string(job.Kind), string(job.Status), Time(job.Started),
-			state.List(job.Repositories), string(job.Node), job.By, rto, rpo,
+			state.List(job.Repositories), job.Place(), job.By, rto, rpo,
 		})
 	}
 	Table(w, "", rows)
@@ -142,6 +142,8 @@ func backupStatus(w io.Writer, s api.BackupStatus) {
 			test += fmt.Sprintf(", RTO %s, RPO %s", Duration(job.Test.RTO.Std()), Duration(job.Test.RPO.Std()))
 		}
 	}
-	line("backup", backup, s.NextBackup)
+	if !s.Managed {
+		line("backup", backup, s.NextBackup)
+	}
 	line("restore test", test, s.NextTest)
 }

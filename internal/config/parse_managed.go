@@ -1,0 +1,122 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// managedPatience outlasts a failover between availability zones, which takes AWS up to two minutes.
+const managedPatience = 3 * time.Minute
+
+var (
+	identifierPattern    = regexp.MustCompile(`^[A-Za-z](?:-?[A-Za-z0-9]){0,62}$`)
+	instanceClassPattern = regexp.MustCompile(`^db\.[a-z0-9.-]{1,60}$`)
+)
+
+// isManaged looks ahead at a database's driver, on which its other keys depend.
+func isManaged(database field) bool {
+	driver := object{field: database}.optional("driver")
+	return driver.present() && (driver.node.text == string(DriverRDS) || driver.node.text == string(DriverAurora))
+}
+
+// identifier reads a name as RDS stores it.
+func (f field) identifier() string {
+	return strings.ToLower(f.matching(identifierPattern, "an RDS identifier: letters, digits and single hyphens, starting with a letter"))
+}
+
+func (d *decoder) managed(f field, s Service) *Managed {
+	o := f.object("driver", "durability", "global_cluster", "backup_retention", "regions", "login")
+	m := &Managed{Driver: oneOf(o.optional("driver"), DriverRDS, DriverAurora)}
+	oneOf(o.optional("durability"), Async)
+	key := "instance"
+	if m.Driver == DriverAurora {
+		key, m.GlobalCluster = "cluster", o.required("global_cluster").identifier()
+		o.refuse("the aurora-global driver", "backup_retention")
+	} else {
+		retention := o.optional("backup_retention")
+		if m.Retention = retention.duration(7*day, day, 35*day); m.Retention.Std()%day != 0 {
+			retention.expected("a whole number of days")
+		}
+		o.refuse("the rds driver", "global_cluster")
+	}
+	regions := o.required("regions")
+	m.Members = perRegion(d, regions, func(f field) ManagedMember {
+		member := f.object(key, "endpoint")
+		return ManagedMember{ID: member.required(key).identifier(), Endpoint: d.ownAddress(member.required("endpoint"))}
+	})
+	for _, p := range regions.pairs() {
+		if _, known := d.topology.Regions[RegionName(p.key.node.text)]; known {
+			d.requireAWS(p.value, RegionName(p.key.node.text))
+			d.checkResidency(p.key, s, RegionName(p.key.node.text))
+		}
+	}
+	if _, atHome := m.Members[s.Home]; !atHome && s.Home != "" && len(m.Members) > 0 {
+		regions.errorf("has nothing in %s, the service's home; expected the primary there", s.Home)
+	}
+	if login := o.required("login"); login.present() {
+		m.Login = decodeLogin(login)
+	}
+	return m
+}
+
+func decodeLogin(f field) Login {
+	o := f.object("user", "database", "password_file", "password_env", "ca_file", "tls")
+	login := Login{
+		User:     read(o.required("user"), "the name of a role, of at most 63 bytes", parseDatabaseName),
+		Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
+	}
+	login.PasswordFile, login.PasswordEnv = decodeSecret(o, "password")
+	if o.optional("tls").flag(true) {
+		login.CAFile = o.required("ca_file").file()
+	} else {
+		o.refuse("a login without TLS", "ca_file")
+	}
+	return login
+}
+
+func (d *decoder) managedTests(f field, m *Managed) *ManagedTests {
+	o := f.object("objectives", "verify")
+	objectives := o.optional("objectives").object("rto", "rpo")
+	verify := o.optional("verify").object("schedule", "time_zone", "checks", "timeout", "instance_class", "security_groups")
+	class := verify.optional("instance_class")
+	if m.Driver == DriverAurora {
+		class = verify.required("instance_class")
+	}
+	return &ManagedTests{
+		Objectives: Objectives{
+			RTO: objectives.optional("rto").duration(time.Hour, time.Millisecond, 365*day),
+			RPO: objectives.optional("rpo").duration(10*time.Minute, time.Millisecond, 365*day),
+		},
+		Schedule:       verify.optional("schedule").schedule("0 4 1 * *", verify.optional("time_zone").timeZone("UTC")),
+		Checks:         decodeChecks(verify.optional("checks")),
+		Timeout:        verify.optional("timeout").duration(6*time.Hour, time.Second, 7*day),
+		InstanceClass:  class.matching(instanceClassPattern, "an instance class, such as db.r6g.large"),
+		SecurityGroups: perRegion(d, verify.optional("security_groups"), field.securityGroup),
+	}
+}
+
+// checkManaged refuses a service whose managed database could not move as the file says.
+func checkManaged(o object, s Service) {
+	failover := object{field: o.optional("failover")}
+	if mode := s.Failover.Mode; (mode == Automatic || mode == Approval) && !s.HasProvingFencer() && !o.excuses("fencers") {
+		failover.optional("mode").expected("manual, or a fencer that shows the old primary to have stopped, since a managed database has no lease; " +
+			"a security group does so only with connection_lifetime")
+	}
+	if s.Managed.Driver == DriverRDS {
+		failover.refuse("the rds driver, which has no switchover,", "leave_after")
+	}
+}
+
+func managedWarnings(name ServiceName, s Service) (warnings []string) {
+	if len(s.Managed.Members) == 1 {
+		warnings = append(warnings, fmt.Sprintf("%s has no replica outside %s, so it cannot survive the loss of that region", name, s.Home))
+	}
+	if s.Objectives.RPO <= s.Failover.Lease {
+		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is fenced, which is after %s at the earliest",
+			name, formatDuration(s.Objectives.RPO.Std()), formatDuration(s.Failover.Lease.Std())))
+	}
+	return warnings
+}
