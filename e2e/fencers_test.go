@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -76,4 +77,18 @@ func TestAssumeFencedTakesOverFromAFencerThatCannotBeReached(t *testing.T) {
 	c.drctl("failover", "orders", "--assume-fenced", "--yes").expect(exitDone, "the lease of db1 has ended")
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.drctl("events").expect(exitDone, "gave their word, with --assume-fenced")
+}
+
+func TestRunAbortedAfterAFencerActedSaysWhatToUndoAndRollsBack(t *testing.T) {
+	c, cloud := startFenced(t)
+	cloud.With(func() { cloud.Machines["i-00000001"].Stuck = true })
+	w := c.writeEverywhere()
+	fault := c.killHosts(lab.DB1)
+	c.await("the instance to be stopping", func(context.Context) error { return lab.Unless(called(cloud, "StopInstances"), "it is not") })
+	c.drctl("run", "abort", "1", "--yes").expect(exitDone)
+	c.drctl("status").expect(exitDone, "to bring it back: start the instance i-00000001")
+	must(t, c.Start(lab.DB1))
+	w.awaitCommit(lab.DB1, time.Now())
+	w.requireNoCommit(lab.DB2, fault)
+	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
 }

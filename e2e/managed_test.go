@@ -107,11 +107,10 @@ func (m managedLab) killLeaderOnceCalled(action string) []lab.Member {
 }
 
 func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *testing.T) {
-	m := startManaged(t, config.DriverRDS, `    failover: {lease: 3s, mode: manual}
+	m := startManaged(t, config.DriverRDS, `    failover: {lease: 3s, mode: automatic}
     fencers: [{driver: security-group, groups: {sao-paulo: sg-00000001, fortaleza: sg-00000002}, connection_lifetime: 1s}]
 `)
-	// Until now the servers have been probing a database that was not there yet.
-	m.applyEdited("mode: manual}", "mode: automatic}", "\nservices:", "\ndrills: {try: {service: ledger, kind: rehearsal}}\nservices:")
+	m.applyEdited("\nservices:", "\ndrills: {try: {service: ledger, kind: rehearsal}}\nservices:")
 	m.awaitDig(ledgerName, lab.DB1, lab.S3)
 	m.drctl("readiness", "ledger").expect(exitDone, "needs the API of sao-paulo", "assumed, since it has never failed over")
 	m.drctl("drill", "run", "try", "--yes").expect(exitDone, "nothing was promoted")
@@ -144,15 +143,21 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 	m.awaitService("ledger", "warning of the old primary", func(s api.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Warnings), "one in sao-paulo would take writes")
 	})
-	t.Log(m.drctl("status", "ledger").expect(exitDone, "create a read replica of two", "tcp 5432-5432 from 10.0.0.0/8", "retired").stdout)
+	m.drctl("status", "ledger").expect(exitDone, "create a read replica of two", "tcp 5432-5432 from 10.0.0.0/8", "retired")
 	m.drctl("failover", "ledger", "--to", "sao-paulo", "--accept-data-loss", "--assume-fenced", "--override", "cooldown", "--yes").expect(exitRefused, "left behind")
-	t.Log(m.drctl("report", "ledger").expect(exitDone, "failures 1, failovers 1").stdout)
+	m.drctl("report", "ledger").expect(exitDone, "failures 1, failovers 1")
+
+	// A new replica under a new name protects it again.
+	m.expose(lab.Home, m.Address(lab.DB1, managedPort+1), m.two.Standby())
+	m.applyEdited(fmt.Sprintf(`one, endpoint: "%s"`, m.Address(lab.DB1, managedPort)), fmt.Sprintf(`three, endpoint: "%s"`, m.Address(lab.DB1, managedPort+1)))
+	must(t, m.Start(m.Of(lab.Server)...))
+	m.awaitLedger(api.Protected)
 }
 
 func TestAuroraSwitchesOverByItselfAndFailsOverOnAPersonsWord(t *testing.T) {
 	m := startManaged(t, config.DriverAurora, "    failover: {lease: 3s}\n")
 	m.one.Exec("insert into entries values (2)")
-	t.Log(m.drctl("switchover", "ledger", "--yes").expect(exitDone).stdout)
+	m.drctl("switchover", "ledger", "--yes").expect(exitDone, "no acknowledged commit was lost")
 	m.awaitDig(ledgerName, lab.DB2, lab.S3)
 	equal(t, "entries after the switchover", pgtest.Value[int](m.two, "select count(*) from entries"), 2)
 	m.awaitLedger(api.Protected)
@@ -162,9 +167,10 @@ func TestAuroraSwitchesOverByItselfAndFailsOverOnAPersonsWord(t *testing.T) {
 	equal(t, "the way on", m.awaitLedger(api.Blocked).Refusal.Command, "drctl failover ledger --assume-fenced")
 	m.drctl("failover", "ledger", "--yes").expect(exitRefused, "--assume-fenced")
 	equal(t, "a failover with no fence", called(m.cloud, "FailoverGlobalCluster"), false)
-	t.Log(m.drctl("failover", "ledger", "--assume-fenced", "--yes").expect(exitDone, "gave their word").stdout)
+	m.drctl("failover", "ledger", "--assume-fenced", "--yes").expect(exitDone, "gave their word")
 	m.awaitDig(ledgerName, lab.DB1, lab.S3)
 	m.one.Exec("insert into entries values (3)")
+	m.drctl("report", "ledger").expect(exitDone, "failures 1, failovers 1, switchovers 1")
 }
 
 func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
@@ -189,7 +195,7 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 	m.drctl("backup", "verify", "ledger", "--detach").expect(exitDone)
 	m.killLeaderOnceCalled("RestoreDBInstanceToPointInTime")
 	awaitClean(1)
-	t.Log(m.drctl("backup", "show", "1").expect(exitDone, "succeeded", "RTO", "check heartbeat", "check has-entries").stdout)
+	m.drctl("backup", "show", "1").expect(exitDone, "succeeded", "RTO", "check heartbeat", "check has-entries")
 	equal(t, "restores", strings.Count(fmt.Sprint(m.cloud.Calls()), "RestoreDBInstance"), 1)
 	m.drctl("backup", "run", "ledger").expect(exitUsage, "RDS takes and restores")
 
@@ -201,4 +207,14 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 		return lab.Unless(strings.Contains(m.drctl("events").stdout, "the copy of restore test 2, is gone"), "it is not")
 	})
 	m.drctl("backup", "history").expect(exitDone, "schedule", "failed")
+}
+
+func TestAuroraDrillGoesThereAndBack(t *testing.T) {
+	m := startManaged(t, config.DriverAurora, "    failover: {lease: 3s}\n")
+	m.applyEdited("\nservices:", "\ndrills: {try: {service: ledger, kind: switchover, expect: {rto: 30s}}}\nservices:",
+		"    failover: {lease: 3s}\n", fmt.Sprintf("    failover: {lease: 3s}\n    probes: [{tcp: {sao-paulo: \"%s\", fortaleza: \"%s\"}}]\n",
+			m.Address(lab.App1, lab.AppPort), m.Address(lab.App2, lab.AppPort)))
+	m.awaitLedger(api.Protected)
+	m.drctl("drill", "run", "try", "--yes").expect(exitDone, "has moved ledger to fortaleza", "has moved ledger to sao-paulo")
+	m.one.Exec("insert into entries values (2)")
 }

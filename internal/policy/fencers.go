@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -55,6 +56,17 @@ func (v View) stalledAtFencers(run state.Run) *api.Refusal {
 	return nil
 }
 
+// whenToUnfence says when a fence may be undone. A managed database has no latch, so its old primary would write again.
+func (v View) whenToUnfence(region config.RegionName) string {
+	switch {
+	case v.Spec.Managed == nil, v.Managed.Writes(region):
+		return "to bring it back"
+	case v.Spec.Managed.Driver == config.DriverRDS:
+		return "only once the old instance is deleted"
+	}
+	return "only once Aurora has made it a secondary"
+}
+
 // leftFenced recalls what fencers have done, in the last move or since.
 func (v View) leftFenced() (warnings []string) {
 	var said []string
@@ -72,11 +84,7 @@ func (v View) leftFenced() (warnings []string) {
 		if said = append(said, undo...); len(undo) == 0 || run.Status == api.RunRunning {
 			continue
 		}
-		when := "to bring it back"
-		if v.Spec.Managed != nil && slices.Contains(v.Managed.Retired, state.InstanceIn(v.Spec.Managed, run.From.Region)) {
-			when = "only once the old instance is deleted"
-		}
-		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), when, strings.Join(undo, "; ")))
+		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), v.whenToUnfence(run.From.Region), strings.Join(undo, "; ")))
 	}
 	return warnings
 }

@@ -38,10 +38,11 @@ func (v View) managedProtection(target Target) string {
 
 // managedOutage says since when a managed database is known not to serve, and why.
 func (v View) managedOutage() (since time.Time, why string) {
-	switch _, moving := v.Cluster.ActiveRun(v.Name); {
-	case v.Endpoint(v.Managed.Primary.Region).Health == detector.Down:
+	switch seen := v.Endpoint(v.Managed.Primary.Region); {
+	case seen.Health == detector.Down:
 		return v.Now.Add(-v.Spec.Failover.Lease.Std()), v.managedAilment()
-	case v.Managed.Promoting() && (moving || !v.Endpoint(v.Managed.Primary.Region).Writable):
+	case v.Managed.Forced, v.Managed.Promoting() && seen.Health != detector.Unknown && !seen.Writable:
+		// In a switchover the primary serves until Aurora stops it.
 		return v.Now, "it is moving"
 	}
 	return since, ""

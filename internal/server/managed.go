@@ -50,7 +50,7 @@ func (e execution) checkPromotable(ctx context.Context) error {
 
 // promoteManaged has AWS promote the member that has the epoch, and waits for its first commit.
 func (e execution) promoteManaged(ctx context.Context) (string, error) {
-	for {
+	for logged := ""; ; {
 		run, view := e.look()
 		switch {
 		case !run.Promoted || view.Epoch != run.ExpectedEpoch() || view.Spec.Managed == nil:
@@ -69,6 +69,10 @@ func (e execution) promoteManaged(ctx context.Context) (string, error) {
 				return "", err
 			}
 			continue
+		}
+		if pending != logged {
+			logged = pending
+			e.log.Info("a promotion is pending", "service", run.Service, "run", run.ID, "why", pending)
 		}
 		if !pollAgain(ctx, err) {
 			return "", errors.New(pending)
