@@ -47,6 +47,7 @@ e2e: $(MINIO) $(POSTGRES_18)
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -count=1 -parallel=5 -timeout=15m -short ./e2e $(E2E)
 
 e2e-all: $(TOXIPROXY)
+	@scripts/install-test-tools unbound haproxy pgbouncer
 	$(MAKE) e2e E2E="-short=false -timeout=1h $(E2E)"
 
 e2e-18: $(POSTGRES_18)

@@ -14,8 +14,11 @@ func Deadline(kind Kind) time.Duration {
 		return 30 * time.Second
 	case FirstWrite:
 		return 10 * time.Minute
-	case Fence, Prepare, DNS:
+	case Fence, Prepare:
 		return 15 * time.Minute
+	case DNS, DatabaseDNS:
+		// A provider's API may be down for hours, and the run is to finish when it returns.
+		return 24 * time.Hour
 	case Scale, ScaleDown:
 		return 30 * time.Minute
 	case Restart:

@@ -1,18 +1,22 @@
 package authoritative
 
-import "github.com/miekg/dns"
+import (
+	"slices"
+
+	"github.com/miekg/dns"
+)
 
 // respond answers one question. Records repeat the question's spelling, because
 // resolvers vary its letter case to detect forged replies.
 func (s *Server) respond(question dns.Question, reply *dns.Msg) int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if len(s.zones) == 0 {
+	if len(s.zones)+len(s.otherZones) == 0 {
 		return dns.RcodeServerFailure
 	}
 	name := dns.CanonicalName(question.Name)
 	zone, ours := s.index.zoneOf(name)
-	if !ours {
+	if !ours || slices.ContainsFunc(s.otherZones, func(other string) bool { return len(other) > len(zone.name) && dns.IsSubDomain(other, name) }) {
 		return dns.RcodeRefused
 	}
 	if name == zone.name && (question.Qtype == dns.TypeSOA || question.Qtype == dns.TypeNS) {

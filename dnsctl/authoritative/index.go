@@ -38,6 +38,9 @@ func parseRecord(record dnsctl.Record) (node, error) {
 	if !isName(record.Name) {
 		return node{}, fmt.Errorf("%q is not a domain name", record.Name)
 	}
+	if len(record.Aliases) > 0 || record.Fallback != nil {
+		return node{}, fmt.Errorf("%s has an alias or a fallback: %w", record.Name, dnsctl.ErrUnsupported)
+	}
 	seconds := int64(record.TTL / time.Second)
 	if record.TTL < 0 || seconds > math.MaxInt32 {
 		return node{}, fmt.Errorf("%s has a TTL of %s, which is out of range", record.Name, record.TTL)

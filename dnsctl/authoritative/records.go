@@ -25,6 +25,7 @@ type NameServer struct {
 // service is the last change applied to one service.
 type service struct {
 	epoch   fencing.Epoch
+	version uint64
 	records []dnsctl.Record
 	nodes   map[string]node
 }
@@ -44,17 +45,30 @@ func (s *Server) SetZones(zones []string, nameServers []NameServer) {
 	s.reindex()
 }
 
+// SetOtherZones names zones that somebody else answers for. The server refuses
+// their names, also where they lie within one of its own.
+func (s *Server) SetOtherZones(zones []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.otherZones = nil
+	for _, zone := range zones {
+		s.otherZones = append(s.otherZones, dns.CanonicalName(zone))
+	}
+}
+
 // Apply replaces all of a service's records at once, unless it holds a higher
-// epoch. Repeating a change costs only a comparison.
+// epoch or version. Repeating a change costs only a comparison.
 func (s *Server) Apply(_ context.Context, change dnsctl.Change) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	held := s.services[change.Service]
-	if change.Epoch < held.epoch {
+	if change.Epoch < held.epoch || (change.Epoch == held.epoch && change.Version < held.version) {
 		return fmt.Errorf("set the records of %s at epoch %d, after epoch %d: %w",
 			change.Service, change.Epoch, held.epoch, dnsctl.ErrStaleEpoch)
 	}
 	if change.Epoch == held.epoch && slices.EqualFunc(change.Records, held.records, sameRecord) {
+		held.version = change.Version
+		s.services[change.Service] = held
 		return nil
 	}
 	next, err := newService(change)
@@ -100,7 +114,7 @@ func (s *Server) SetCurrent(current bool) {
 func (s *Server) reindex() { s.index = newIndex(s.zones, s.nameServers, s.services) }
 
 func newService(change dnsctl.Change) (service, error) {
-	made := service{epoch: change.Epoch, nodes: make(map[string]node, len(change.Records))}
+	made := service{epoch: change.Epoch, version: change.Version, nodes: make(map[string]node, len(change.Records))}
 	for _, record := range change.Records {
 		name := dns.CanonicalName(record.Name)
 		if _, twice := made.nodes[name]; twice {
@@ -119,5 +133,6 @@ func newService(change dnsctl.Change) (service, error) {
 }
 
 func sameRecord(a, b dnsctl.Record) bool {
-	return a.Name == b.Name && a.TTL == b.TTL && slices.Equal(a.Targets, b.Targets) && slices.Equal(a.Weights, b.Weights)
+	return a.Name == b.Name && a.TTL == b.TTL && slices.Equal(a.Targets, b.Targets) && slices.Equal(a.Weights, b.Weights) &&
+		len(a.Aliases) == len(b.Aliases) && a.Fallback == b.Fallback
 }

@@ -26,6 +26,7 @@ type Server struct {
 
 	mu          sync.RWMutex
 	zones       []string
+	otherZones  []string
 	nameServers []NameServer
 	services    map[string]service
 	trusted     map[string]bool

@@ -73,8 +73,8 @@ func TestAllErrorsComeAtOnceInOrderOfLine(t *testing.T) {
 		t.Fatal("no error")
 	}
 	wantLines(t, strings.Split(err.Error(), "\n"),
-		`f.yaml:17: zones.dr.example.com.provider is "other"; expected builtin`,
+		`f.yaml:17: zones.dr.example.com.provider is "other"; expected builtin, route53, rfc2136 or command`,
 		`f.yaml:22: services.orders.objectives.rto is "60"; expected a duration with a unit (ms, s, m, h or d), such as 5s`,
 		`f.yaml:24: duplicate key "cooldown"; it is already on line 24`,
-		`f.yaml:32: services.orders.records[0] has the unknown key "tll" (did you mean "ttl"?); expected name, ttl, target, targets or weights`)
+		`f.yaml:32: services.orders.records[0] has the unknown key "tll" (did you mean "ttl"?); expected name, ttl, target, targets, weights, alias, health_checks or take_over`)
 }

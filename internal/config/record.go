@@ -15,12 +15,22 @@ type Record struct {
 	Targets map[RegionName]Host `json:"targets,omitempty"`
 	// Weights, if set, spread the answers over all the regions that are well.
 	Weights map[RegionName]int `json:"weights,omitempty"`
+	// Alias, if set, has the hosted zone of each target, whose addresses Route 53 then answers.
+	Alias map[RegionName]HostedZone `json:"alias,omitempty"`
+	// HealthChecks, if set, has for each of two regions where Route 53 reaches a server's health listener.
+	HealthChecks map[RegionName]Address `json:"health_checks,omitempty"`
+	// TakeOver lets failoverd replace addresses that somebody else has given the name.
+	TakeOver bool `json:"take_over,omitempty"`
 }
 
 func (d *decoder) record(f field, s Service) Record {
-	o := f.object("name", "ttl", "target", "targets", "weights")
+	o := f.object("name", "ttl", "target", "targets", "weights", "alias", "health_checks", "take_over")
 	name, ttl := o.required("name"), o.optional("ttl")
-	record := Record{Name: name.domainName(), TTL: ttl.duration(5*time.Second, 0, day)}
+	aliased, usualTTL := o.optional("alias").present(), 5*time.Second
+	if aliased {
+		usualTTL = aliasTTL
+	}
+	record := Record{Name: name.domainName(), TTL: ttl.duration(usualTTL, 0, day), TakeOver: o.optional("take_over").flag(false)}
 	if record.TTL.Std()%time.Second != 0 {
 		ttl.expected("a whole number of seconds")
 	}
@@ -36,7 +46,7 @@ func (d *decoder) record(f field, s Service) Record {
 
 	// A host name is served as a CNAME, which cannot stand beside the zone's SOA.
 	checkTarget := func(at field, host Host) {
-		if host.isName() && inZone && zone == record.Name {
+		if host.isName() && inZone && zone == record.Name && !aliased {
 			at.errorf("leads to the host name %q at the apex of the zone %s; expected an IP address, or a record below the apex", host, zone)
 		} else if host.isName() && host == Host(record.Name) {
 			at.errorf("leads to %q, which is the record itself; expected another host", host)
@@ -63,6 +73,7 @@ func (d *decoder) record(f field, s Service) Record {
 	if weights := o.optional("weights"); weights.present() {
 		record.Weights = d.weights(weights, record, s)
 	}
+	d.routing(o, &record, d.topology.Zones[zone], s)
 	return record
 }
 

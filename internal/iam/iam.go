@@ -51,6 +51,7 @@ type need struct {
 var needs = map[Holder][]func(config.Topology) []need{
 	Agents: {repositories},
 	Servers: {
+		hostedZones,
 		fencers,
 		managedDatabases,
 	},

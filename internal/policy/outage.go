@@ -41,6 +41,8 @@ func (v View) outage() (since time.Time, why string) {
 	switch report, heard := v.Report(v.Holder); {
 	case v.Custody.Released:
 		return since, ""
+	case v.Lost() == "" && v.Cluster.Misdirecting(v.Name) != "":
+		return v.Now, "the records in " + string(v.Cluster.Misdirecting(v.Name)) + " still lead to where it was"
 	case v.Spec.Managed != nil:
 		if since, why = v.managedOutage(); !since.IsZero() {
 			return since, why

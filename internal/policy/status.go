@@ -39,6 +39,7 @@ func (v View) Status() api.ServiceStatus {
 	if failing := v.Readiness.Failing; len(failing) > 0 && status.State == api.Protected {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed when last run: %s; see: drctl readiness %s", state.List(failing), v.Name))
 	}
+	status.Warnings = append(status.Warnings, v.Cluster.DNSTroubles(v.Name)...)
 	for _, alert := range v.Alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}

@@ -123,7 +123,7 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 	action, ok := map[runbooks.Kind]func(context.Context) (string, error){
 		runbooks.Revoke: e.revokeEpoch, runbooks.Fence: e.proveFence, runbooks.Promote: e.promote,
 		runbooks.FirstWrite: e.firstWrite, runbooks.Scale: e.scaleUp,
-		runbooks.DatabaseDNS: e.pointDatabase, runbooks.DNS: e.activate, runbooks.Verify: e.verify,
+		runbooks.DatabaseDNS: e.published(step, e.pointDatabase), runbooks.DNS: e.published(step, e.activate), runbooks.Verify: e.verify,
 		runbooks.Prepare: e.prepare, runbooks.Drain: e.drain, runbooks.ScaleDown: e.scaleDown,
 		runbooks.Restore: with(e.restore), runbooks.Backup: with(e.backUp), runbooks.Restart: e.restartNodes,
 		runbooks.Approval: with(e.awaitApproval), runbooks.Wait: with(e.wait), runbooks.Notify: with(e.notify),

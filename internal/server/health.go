@@ -28,14 +28,15 @@ func (s *server) healthHandler() *http.ServeMux {
 		}
 		return true, "ready"
 	})
-	check("/route/{service}/{region}", func(r *http.Request) (bool, string) {
-		switch active := s.routes.Get()[config.ServiceName(r.PathValue("service"))]; active {
-		case "":
+	check("/route/{service}/{place}", func(r *http.Request) (bool, string) {
+		// Regions and nodes share one set of names.
+		switch to, place := s.routes.Get()[config.ServiceName(r.PathValue("service"))], r.PathValue("place"); {
+		case !to.trusted || to.region == "":
 			return false, "this server knows no active region of that service"
-		case config.RegionName(r.PathValue("region")):
+		case place == string(to.region), place == string(to.node):
 			return true, "active"
 		default:
-			return false, "not the active region"
+			return false, "not the active region or its primary"
 		}
 	})
 	return mux

@@ -35,6 +35,7 @@ func (s *server) lead(ctx context.Context) {
 	loops.Go(func() { s.conduct(ctx) })
 	loops.Go(func() { s.scheduleDrills(ctx) })
 	loops.Go(func() { s.keepReadiness(ctx) })
+	loops.Go(func() { watch.Each(ctx, &s.state, remoteParts, s.reconcile) })
 	loops.Go(func() {
 		watch.Each(ctx, &s.state, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
 	})

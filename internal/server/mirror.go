@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/failoverd/failoverd/dnsctl"
@@ -77,13 +78,8 @@ func (m *mirror) direct(state *state.State, name config.ServiceName, current boo
 }
 
 func (m *mirror) show(ctx context.Context, current *state.State, directions map[config.ServiceName]direction) {
-	topology, routes := current.Topology, map[config.ServiceName]config.RegionName{}
-	for name, to := range directions {
-		if routes[name] = to.region; !to.trusted {
-			routes[name] = ""
-		}
-	}
-	m.routes.Set(routes)
+	topology := current.Topology
+	m.routes.Set(directions)
 	if m.names == nil {
 		return
 	}
@@ -93,12 +89,19 @@ func (m *mirror) show(ctx context.Context, current *state.State, directions map[
 		}
 	}
 	for name, to := range directions {
-		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: records(current, name, api.Placement{Node: to.node, Region: to.region})})
+		own := slices.DeleteFunc(records(current, name, api.Placement{Node: to.node, Region: to.region}), func(record dnsctl.Record) bool {
+			return topology.Zones[zoneOf(topology, record)].Remote()
+		})
+		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: own})
 		m.names.SetTrusted(string(name), to.trusted && err == nil)
 	}
-	var zones []string
-	for zone := range topology.Zones {
-		zones = append(zones, string(zone))
+	var zones, others []string
+	for name, zone := range topology.Zones {
+		if zone.Remote() {
+			others = append(others, string(name))
+		} else {
+			zones = append(zones, string(name))
+		}
 	}
 	var servers []authoritative.NameServer
 	for _, name := range topology.ServerNames() {
@@ -107,6 +110,7 @@ func (m *mirror) show(ctx context.Context, current *state.State, directions map[
 		}
 	}
 	m.names.SetZones(zones, servers)
+	m.names.SetOtherZones(others)
 }
 
 // dnsAddress is where others reach a server's DNS, which may listen on every interface.

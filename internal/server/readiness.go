@@ -43,9 +43,7 @@ func (s *server) assess(ctx context.Context, name config.ServiceName) api.Readin
 	target, _ := view.Refuge()
 	facts := s.gatherFacts(ctx, view, target.Placement, "")
 	wanted := records(view.Cluster, name, api.Placement{Node: view.Named, Region: view.ActiveRegion})[:len(view.Spec.Records)]
-	if _, facts.NameServers = checkNames(ctx, view, wanted); facts.NameServers == nil {
-		facts.Resolvers = checkResolvers(ctx, view.Cluster.Topology, wanted)
-	}
+	facts.NameServers, facts.Resolvers = auditAnswers(ctx, view, wanted)
 	for _, other := range view.Cluster.Topology.Needed(name) {
 		facts.Needed = append(facts.Needed, s.view(view.Cluster, other))
 	}
@@ -152,6 +150,11 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 			})
 		}
 	}
+	try(func() error { return s.reachZones(ctx, view) }, func(failure string) {
+		if failure != "" {
+			facts.Unreachable = append(facts.Unreachable, failure)
+		}
+	})
 	for _, check := range s.outsideChecks(ctx, view) {
 		try(check, func(failure string) {
 			if failure != "" {

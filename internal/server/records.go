@@ -12,7 +12,7 @@ import (
 )
 
 // records are a service's names for a primary and an active region, in the order
-// of the topology. The canary, if there is one, comes after them.
+// of the topology. The canaries, if there are any, come after them.
 func records(current *state.State, name config.ServiceName, to api.Placement) []dnsctl.Record {
 	spec := current.Topology.Services[name]
 	var all []dnsctl.Record
@@ -23,18 +23,55 @@ func records(current *state.State, name config.ServiceName, to api.Placement) []
 		} else if record.Primary {
 			host = spec.Nodes()[to.Node].Postgres.Host()
 		}
-		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std()}
+		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std(), TakeOver: record.TakeOver, Aliases: aliases(record)}
 		if len(record.Weights) > 0 {
 			next.Targets, next.Weights = shares(record, current.LeftOut(name))
 		} else if host != "" {
-			next.Targets = []string{string(host)}
+			next.Targets, next.Fallback = []string{string(host)}, fallback(name, spec, record, to)
 		}
 		all = append(all, next)
 	}
-	if canary, ok := canaryRecord(current, name); ok {
-		all = append(all, canary)
+	return append(all, canaries(current, name)...)
+}
+
+func zoneOf(topology config.Topology, record dnsctl.Record) config.DomainName {
+	zone, _ := topology.ZoneOf(config.DomainName(record.Name))
+	return zone
+}
+
+func aliases(record config.Record) map[string]string {
+	if len(record.Alias) == 0 {
+		return nil
 	}
-	return all
+	zones := map[string]string{}
+	for region, zone := range record.Alias {
+		zones[string(record.Targets[region])] = string(zone)
+	}
+	return zones
+}
+
+// fallback is the other of the two places of a record with health checks.
+func fallback(name config.ServiceName, spec config.Service, record config.Record, to api.Placement) *dnsctl.Fallback {
+	if len(record.HealthChecks) == 0 {
+		return nil
+	}
+	var found dnsctl.Fallback
+	add := func(active bool, place string, region config.RegionName, host config.Host) {
+		if check := fmt.Sprintf("http://%s/route/%s/%s", record.HealthChecks[region], name, place); active {
+			found.Check = check
+		} else {
+			found.Target, found.TargetCheck = string(host), check
+		}
+	}
+	for region, host := range record.Targets {
+		add(region == to.Region, string(region), region, host)
+	}
+	for member, node := range spec.Nodes() {
+		if record.Primary {
+			add(member == to.Node, string(member), node.Region, node.Postgres.Host())
+		}
+	}
+	return &found
 }
 
 // shares returns the hosts of the regions that are left, or else of those with a
@@ -59,15 +96,18 @@ func shares(record config.Record, leftOut []config.RegionName) (hosts []string, 
 	return shares(record, nil)
 }
 
-// canaryRecord is what the last rehearsal changed. Its address is one of those
-// that are set aside for documentation, and leads nowhere.
-func canaryRecord(current *state.State, name config.ServiceName) (dnsctl.Record, bool) {
-	spec, run := current.Topology.Services[name], current.Services[name].Canary
-	if run == 0 || len(spec.Records) == 0 {
-		return dnsctl.Record{}, false
+// canaries are what the last rehearsal changed, one in each of the service's zones.
+// Their address is one of those that are set aside for documentation, and leads nowhere.
+func canaries(current *state.State, name config.ServiceName) (all []dnsctl.Record) {
+	run := current.Services[name].Canary
+	if run == 0 {
+		return nil
 	}
-	zone, _ := current.Topology.ZoneOf(spec.Records[0].Name)
-	return dnsctl.Record{
-		Name: fmt.Sprintf("failoverd-canary-%s.%s", name, zone), TTL: spec.Records[0].TTL.Std(), Targets: []string{fmt.Sprintf("192.0.2.%d", 1+run%254)},
-	}, true
+	for _, zone := range current.Topology.ZonesOf(name) {
+		all = append(all, dnsctl.Record{
+			Name: fmt.Sprintf("failoverd-canary-%s.%s", name, zone), TTL: current.Topology.RecordsIn(zone, name)[0].TTL.Std(),
+			Targets: []string{fmt.Sprintf("192.0.2.%d", 1+run%254)},
+		})
+	}
+	return all
 }

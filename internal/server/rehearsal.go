@@ -1,14 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/policy"
@@ -52,14 +50,14 @@ func (e execution) changeCanary(ctx context.Context, _ runbooks.Step) (detail st
 	if err != nil {
 		return "", err
 	}
-	canary, _ := canaryRecord(after, run.Service)
-	err = e.await(ctx, runbooks.Deadline(runbooks.Verify)+canary.TTL, func(_ state.Run, view policy.View) error {
-		answering, err := checkNames(ctx, view, []dnsctl.Record{canary})
-		if err == nil && len(answering) == 0 {
-			err = errors.New("no server answers DNS")
+	wanted := canaries(after, run.Service)
+	err = e.await(ctx, runbooks.Deadline(runbooks.Verify)+view.Spec.TTL().Std(), func(_ state.Run, view policy.View) error {
+		if err := unpublished(view, func(at state.Aim, _ config.DomainName) bool { return at.Canary == e.id }); err != nil {
+			return err
 		}
-		detail = fmt.Sprintf("%s is %s at %s", canary.Name, canary.Targets[0], state.List(answering))
-		return cmp.Or(err, checkResolvers(ctx, view.Cluster.Topology, []dnsctl.Record{canary}))
+		found, err := checkAnswers(ctx, view, wanted, true)
+		detail = fmt.Sprintf("%s is %s; %s", wanted[0].Name, wanted[0].Targets[0], found)
+		return err
 	})
 	return detail, err
 }

@@ -46,7 +46,7 @@ type server struct {
 	clock      clock
 	state      watch.Value[*state.State]
 	board      board
-	routes     watch.Value[map[config.ServiceName]config.RegionName]
+	routes     watch.Value[map[config.ServiceName]direction]
 	membership membership
 	// progress holds an [api.JobProgress] for each job that the leader drives.
 	progress sync.Map
@@ -55,6 +55,7 @@ type server struct {
 	// breakers holds the leader's [notify.Breaker] for each channel.
 	breakers sync.Map
 	watcher  watcher
+	remotes  remotes
 	faults   *fault.Keeper
 	// generation is set before raft is.
 	generation api.Generation

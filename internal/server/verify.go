@@ -1,20 +1,21 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 )
 
 // verify checks the result as a client would meet it: the servers' probes
-// reach the new region, and every server that is up gives the new DNS answers.
+// reach the new region, and the name servers and the resolvers give the new answers.
 func (e execution) verify(ctx context.Context) (detail string, err error) {
 	err = e.await(ctx, 0, func(run state.Run, view policy.View) error {
 		var found []string
@@ -34,9 +35,9 @@ func (e execution) verify(ctx context.Context) (detail string, err error) {
 			}
 			found = append(found, fmt.Sprintf("%s is %s", part.name, part.health))
 		}
-		answering, err := checkNames(ctx, view, records(view.Cluster, view.Name, run.To))
-		if len(answering) > 0 {
-			found = append(found, "DNS is right at "+state.List(answering))
+		answers, err := checkAnswers(ctx, view, records(view.Cluster, view.Name, run.To)[:len(view.Spec.Records)], false)
+		if answers != "" {
+			found = append(found, answers)
 		}
 		detail = strings.Join(found, "; ")
 		return err
@@ -44,45 +45,55 @@ func (e execution) verify(ctx context.Context) (detail string, err error) {
 	return detail, err
 }
 
-func checkNames(ctx context.Context, view policy.View, wanted []dnsctl.Record) (answering []config.MemberName, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	topology := view.Cluster.Topology
-	for _, name := range topology.ServerNames() {
-		address := dnsAddress(topology.Servers[name])
-		if _, up := view.Votes[name]; !up || address == "" || len(wanted) == 0 {
-			continue
-		}
-		for _, record := range wanted {
-			targets, err := dnsctl.Lookup(ctx, string(address), record.Name)
-			if err != nil {
-				return nil, fmt.Errorf("asking %s for %s: %w", name, record.Name, err)
+// checkAnswers says where the records are right, or why they are not yet. Unless it is strict it does
+// without a source that is silent, which may have been lost with the region, and without a cache that outlasts ctx.
+func checkAnswers(ctx context.Context, view policy.View, wanted []dnsctl.Record, strict bool) (string, error) {
+	var right, notes []string
+	heard := map[string]bool{}
+	var silent []reply
+	// A resolver that was asked too soon would keep the old answer for another TTL.
+	for _, recursive := range []bool{false, true} {
+		for _, r := range survey(ctx, view, wanted, recursive) {
+			deadline, bounded := ctx.Deadline()
+			switch problem := r.problem(); {
+			case strict && problem == nil && r.stretched() != nil:
+				return "", r.stretched()
+			case problem == nil:
+				right, heard[r.wanted.Name] = append(right, r.label), true
+			case strict:
+				return "", problem
+			case r.silent() && r.member == "":
+				silent, notes = append(silent, r), append(notes, r.label+" does not answer")
+			case r.err == nil && recursive && bounded && r.answer.TTL > time.Until(deadline):
+				notes = append(notes, fmt.Sprintf("%s keeps the old %s for another %s", r.label, r.wanted.Name, r.answer.TTL))
+				heard[r.wanted.Name] = true
+			default:
+				return "", problem
 			}
-			if !record.Admits(targets) {
-				return nil, fmt.Errorf("%s says that %s is %s, not %s", name, record.Name, state.List(targets), state.List(record.Targets))
-			}
 		}
-		answering = append(answering, name)
 	}
-	return answering, nil
+	for _, r := range silent {
+		if !heard[r.wanted.Name] {
+			return "", r.problem()
+		}
+	}
+	if slices.Sort(notes); len(right) > 0 {
+		notes = slices.Insert(notes, 0, "DNS is right at "+state.List(slices.Compact(slices.Sorted(slices.Values(right)))))
+	}
+	return strings.Join(slices.Compact(notes), "; "), nil
 }
 
-// checkResolvers says which of the zones' resolvers does not give the wanted answers, or keeps them for too long.
-func checkResolvers(ctx context.Context, topology config.Topology, wanted []dnsctl.Record) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for _, record := range wanted {
-		zone, _ := topology.ZoneOf(config.DomainName(record.Name))
-		for _, resolver := range topology.Zones[zone].Resolvers {
-			switch answer, err := dnsctl.Resolve(ctx, string(resolver), record.Name); {
-			case err != nil:
-				return err
-			case !record.Admits(answer.Targets):
-				return fmt.Errorf("the resolver %s says that %s is %s, not %s", resolver, record.Name, state.List(answer.Targets), state.List(record.Targets))
-			case answer.TTL > record.TTL:
-				return fmt.Errorf("the resolver %s keeps %s for %s, though its TTL is %s", resolver, record.Name, answer.TTL, record.TTL)
-			}
+// auditAnswers says what is wrong with the name servers' answers, or else with the resolvers'.
+func auditAnswers(ctx context.Context, view policy.View, wanted []dnsctl.Record) (nameServers, resolvers error) {
+	for _, r := range survey(ctx, view, wanted, false) {
+		if err := r.problem(); err != nil {
+			return err, nil
 		}
 	}
-	return nil
+	for _, r := range survey(ctx, view, wanted, true) {
+		if err := cmp.Or(r.problem(), r.stretched()); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
 }

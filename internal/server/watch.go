@@ -83,7 +83,7 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 	return &drill.Client{
 		Run: run.ID, Service: current.Topology.Services[run.Service],
 		Lookup: func(ctx context.Context, name config.DomainName) (config.Host, error) {
-			return lookUp(ctx, current.Topology, name)
+			return lookUp(ctx, current, run.Service, name)
 		},
 		Named: func() api.Placement {
 			service := s.state.Get().Services[run.Service]
@@ -104,38 +104,40 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 }
 
 // lookUp asks all of a name's servers at once, as a resolver with no patience would.
-func lookUp(ctx context.Context, topology config.Topology, name config.DomainName) (config.Host, error) {
+// The client has a cache of its own, so it asks resolvers only where no server is known.
+func lookUp(ctx context.Context, current *state.State, service config.ServiceName, name config.DomainName) (config.Host, error) {
 	type answer struct {
-		targets []string
-		err     error
+		record dnsctl.Record
+		err    error
 	}
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	addresses := nameServers(topology)
-	answers := make(chan answer, len(addresses))
-	for _, address := range addresses {
+	zone, _ := current.Topology.ZoneOf(name)
+	sources := authorities(current, service, zone)
+	if len(sources) == 0 {
+		sources = resolvers(current.Topology.Zones[zone])
+	}
+	asked := dnsctl.Record{Name: string(name)}
+	for _, record := range current.Topology.Services[service].Records {
+		if record.Name == name {
+			asked.Aliases = aliases(record)
+		}
+	}
+	answers := make(chan answer, len(sources))
+	for _, source := range sources {
 		asking.Go(func() {
-			targets, err := dnsctl.Lookup(ctx, string(address), string(name))
-			answers <- answer{targets, err}
+			record, err := source.ask(ctx, current.Topology.Zones[zone], asked)
+			answers <- answer{record, err}
 		})
 	}
-	err := fmt.Errorf("no server answers for %s", name)
-	for range addresses {
+	err := fmt.Errorf("no server is known to answer for %s; set zones.%s.resolvers", name, zone)
+	for range sources {
 		a := <-answers
 		if err = a.err; err == nil {
-			return config.Host(a.targets[0]), nil
+			return config.Host(a.record.Targets[0]), nil
 		}
 	}
 	return "", err
-}
-
-func nameServers(topology config.Topology) (addresses []config.Address) {
-	for _, server := range topology.Servers {
-		if address := dnsAddress(server); address != "" {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
 }

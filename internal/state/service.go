@@ -69,6 +69,8 @@ type Service struct {
 	Dropped []config.RegionName `json:"dropped,omitempty"`
 	// Canary is the last rehearsal to have changed the canary record.
 	Canary api.RunID `json:"canary,omitempty"`
+	// Published is how far the records in each remote zone have come.
+	Published map[config.DomainName]Publication `json:"published,omitempty"`
 	// Declined is an automatic run that was given up. No other starts until the service is well or has moved.
 	Declined  api.RunID   `json:"declined,omitempty"`
 	Readiness Readiness   `json:"readiness,omitzero"`

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// aliasTTL is that of a load balancer's own name, which an alias answers with.
+const aliasTTL = time.Minute
+
+// routing reads the keys of a record that not every provider can honour.
+func (d *decoder) routing(o object, record *Record, zone Zone, s Service) {
+	switch user := "the zone's " + string(zone.Provider) + " provider"; zone.Provider {
+	case ProviderRoute53:
+	case ProviderRFC2136, ProviderCommand:
+		o.refuse(user, "weights", "alias", "health_checks")
+		return
+	case ProviderBuiltin:
+		o.refuse(user, "alias", "health_checks", "take_over")
+		return
+	default:
+		return
+	}
+	if alias := o.optional("alias"); alias.present() {
+		record.Alias = d.alias(alias, *record)
+	}
+	if checks := o.optional("health_checks"); checks.present() {
+		record.HealthChecks = d.healthChecks(checks, *record, s)
+	}
+}
+
+func (d *decoder) alias(f field, record Record) map[RegionName]HostedZone {
+	problems := len(f.report.problems)
+	zones := perRegion(d, f, field.hostedZone)
+	switch {
+	case len(f.report.problems) > problems:
+	case record.Primary:
+		f.errorf("is set, but a database's host has no hosted zone; expected it only with targets")
+	case !slices.Equal(slices.Sorted(maps.Keys(zones)), slices.Sorted(maps.Keys(record.Targets))):
+		f.errorf("has other regions than targets; expected the hosted zone of each target")
+	case slices.ContainsFunc(slices.Collect(maps.Values(record.Targets)), func(host Host) bool { return host.ip().IsValid() }):
+		f.errorf("is set, but a target is an IP address; expected host names, such as a load balancer's")
+	}
+	return zones
+}
+
+func (d *decoder) healthChecks(f field, record Record, s Service) map[RegionName]Address {
+	problems := len(f.report.problems)
+	checks := perRegion(d, f, field.address)
+	regions, families := slices.Collect(maps.Keys(record.Targets)), map[int]bool{}
+	for _, host := range record.Targets {
+		families[host.ip().BitLen()] = true
+	}
+	for _, node := range s.Nodes() {
+		if record.Primary {
+			regions, families[node.Postgres.Host().ip().BitLen()] = append(regions, node.Region), true
+		}
+	}
+	slices.Sort(regions)
+	switch {
+	case len(f.report.problems) > problems:
+	case len(record.Weights) > 0:
+		f.errorf("is set beside weights; expected at most one of them")
+	case len(regions) != 2 || regions[0] == regions[1]:
+		f.errorf("is set, but Route 53 fails over between exactly two places; expected two targets, or two nodes in different regions")
+	case !slices.Equal(regions, slices.Sorted(maps.Keys(checks))):
+		f.errorf("has other regions than the record; expected an address for each of %s and %s", regions[0], regions[1])
+	case len(families) > 1:
+		f.errorf("is set on targets of different kinds; expected all IPv4, all IPv6 or all host names")
+	case !slices.ContainsFunc(slices.Collect(maps.Values(d.topology.Servers)), func(server Server) bool { return server.Health != "" }):
+		f.errorf("is set, but no server has a health address for Route 53 to read")
+	}
+	return checks
+}

@@ -1,0 +1,127 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+var dnsCommands = map[string]Command{"publish": Publish{}}
+
+// Aim is where a service's records lead.
+type Aim struct {
+	Node   config.MemberName `json:"node,omitempty"`
+	Region config.RegionName `json:"region,omitempty"`
+	Canary api.RunID         `json:"canary,omitempty"`
+}
+
+// Aim returns where the records should lead.
+func (s Service) Aim() Aim { return Aim{s.Named, s.ActiveRegion, s.Canary} }
+
+// Publication is what the leader knows of a service's records in one remote zone.
+type Publication struct {
+	// Reached is where they were last known to lead.
+	Reached Aim `json:"reached,omitzero"`
+	// Names stay the service's own, even if the zone's record of that is deleted.
+	Names []config.DomainName `json:"names,omitempty"`
+	// NameServers are those that the provider has named, for when it cannot be asked.
+	NameServers []config.Address `json:"name_servers,omitempty"`
+	// Trouble says why they cannot be kept up.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Publish records a publication, and the changes by hand that it has undone.
+type Publish struct {
+	Service     config.ServiceName `json:"service"`
+	Zone        config.DomainName  `json:"zone"`
+	Publication Publication        `json:"publication"`
+	Repaired    []string           `json:"repaired,omitempty"`
+}
+
+func (c Publish) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	if err != nil {
+		return err
+	}
+	before, now := service.Published[c.Zone], c.Publication
+	service.Published = with(service.Published, c.Zone, now)
+	e.Services[c.Service] = service
+	for _, repair := range c.Repaired {
+		message := "a record was changed by hand, and is repaired: " + repair
+		e.record("dns-repaired", c.Service, message)
+		e.send(api.Notice{Topic: config.TopicAlert, Service: c.Service, Message: fmt.Sprintf("%s: %s", c.Service, message)})
+	}
+	if before.Reached != now.Reached {
+		e.record("dns", c.Service, fmt.Sprintf("the records in %s have changed at its provider", c.Zone))
+	}
+	switch subject := "dns " + string(c.Zone); {
+	case before.Trouble == "" && now.Trouble != "":
+		e.record("alert", c.Service, now.warning(c.Zone))
+		e.raise(config.TopicAlert, c.Service, subject, fmt.Sprintf("%s: %s", c.Service, now.warning(c.Zone)))
+	case before.Trouble != "" && now.Trouble == "":
+		e.record("alert-ended", c.Service, subject)
+		e.resolve(c.Service, subject, fmt.Sprintf("%s: the records in %s are kept up again", c.Service, c.Zone))
+	}
+	return nil
+}
+
+func (p Publication) warning(zone config.DomainName) string {
+	return fmt.Sprintf("the records in %s cannot be kept up: %s", zone, p.Trouble)
+}
+
+// RemoteZones lists the remote zones in which a service has records, or has yet to delete some.
+func (s *State) RemoteZones(name config.ServiceName) []config.DomainName {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Topology.Zones)), func(zone config.DomainName) bool {
+		left := s.Services[name].Published[zone]
+		return !s.Topology.Zones[zone].Remote() || s.Services[name].Custody.Released ||
+			(len(left.Names) == 0 && left.Trouble == "" && len(s.Topology.RecordsIn(zone, name)) == 0)
+	})
+}
+
+// DNSTroubles says which of a service's zones cannot be kept up.
+func (s *State) DNSTroubles(name config.ServiceName) (warnings []string) {
+	for _, zone := range s.RemoteZones(name) {
+		if published := s.Services[name].Published[zone]; published.Trouble != "" {
+			warnings = append(warnings, published.warning(zone))
+		}
+	}
+	return warnings
+}
+
+// Misdirecting returns a remote zone whose records lead to where the service was, if there is one.
+func (s *State) Misdirecting(name config.ServiceName) config.DomainName {
+	service := s.Services[name]
+	for _, zone := range slices.Sorted(maps.Keys(service.Published)) {
+		at := service.Published[zone].Reached
+		if s.Topology.Zones[zone].Remote() && slices.ContainsFunc(s.Topology.RecordsIn(zone, name), func(r config.Record) bool {
+			if r.Primary {
+				return at.Node != "" && at.Node != service.Named
+			}
+			return at.Region != "" && at.Region != service.ActiveRegion && len(r.Weights) == 0
+		}) {
+			return zone
+		}
+	}
+	return ""
+}
+
+// NameServers returns the authoritative servers of one of a service's remote zones.
+func (s *State) NameServers(name config.ServiceName, zone config.DomainName) []config.Address {
+	if listed := s.Topology.Zones[zone].NameServers; len(listed) > 0 {
+		return listed
+	}
+	return s.Services[name].Published[zone].NameServers
+}
+
+// HasPublished reports whether any service has a name in a zone as its own.
+func (s *State) HasPublished(zone, name config.DomainName) bool {
+	for _, service := range s.Services {
+		if slices.Contains(service.Published[zone].Names, name) {
+			return true
+		}
+	}
+	return false
+}
