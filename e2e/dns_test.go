@@ -167,3 +167,38 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	}
 	equal(t, "a record that is none of failoverd's", c.corpSays("mail."+corp), "192.0.2.25")
 }
+
+func TestHangingProviderHoldsUpNoOtherZone(t *testing.T) {
+	long(t)
+	needNamespaces(t)
+	t.Parallel()
+	example, err := os.ReadFile("../examples/hooks/dns-nsupdate")
+	must(t, err)
+	c := create(t, lab.Options{
+		Hooks: map[string]string{
+			"nsupdate": string(example),
+			"dns":      "#!/bin/sh\ncd \"$(dirname \"$0\")\" && . ../dns.env && exec ./nsupdate \"$@\"\n",
+			"hang":     "#!/bin/sh\ntouch \"$HOME/hanging\"\nexec sleep 60\n",
+		},
+		Edit: func(l *lab.Lab, topology string) string {
+			topology = withCorp(topology, fmt.Sprintf(`provider: command, run: dns, name_servers: ["%s:%d"]`, l.ClientIP(), corpPort), fmt.Sprintf("{name: %s, target: primary}", corpDatabase))
+			return strings.Replace(topology, "zones:\n", "zones:\n  example.org: {provider: command, run: hang}\n", 1) +
+				"  blog: {home: sao-paulo, records: [{name: blog.example.org, targets: {sao-paulo: 192.0.2.1, fortaleza: 192.0.2.2}}]}\n"
+		},
+	})
+	bind := dnstest.StartBIND(t, c.outside(corpPort), corp, "")
+	c.giveServers("tsig.key", c.read(bind.KeyFile))
+	c.giveServers("dns.env", fmt.Sprintf("export DNS_SERVER=%s DNS_PORT=%d DNS_KEY_FILE=../tsig.key\n", c.ClientIP(), corpPort))
+	must(t, c.Boot(t.Context()))
+	c.awaitCorp(corpDatabase, lab.DB1)
+	_, err = os.Stat(filepath.Join(c.ScratchDir(), "hanging"))
+	must(t, err)
+
+	fault := c.killRegion(lab.Home)
+	c.awaitSuccess(1)
+	equal(t, "the database's name", c.corpSays(corpDatabase), c.IP(lab.DB2).String())
+	// The hook that hangs is given 30 s.
+	if took := time.Since(fault); took > 20*time.Second {
+		t.Errorf("the failover took %s", took)
+	}
+}

@@ -123,7 +123,9 @@ func TestFrozenLeadersLateDNSWriteIsRejected(t *testing.T) {
 	<-held
 	must(t, c.Freeze(leader.Part(lab.Server)))
 	c.awaitSuccess(1)
-	c.awaitStreaming(lab.DB1)
+	c.awaitService(lab.Service, "followed by its old primary", func(s api.ServiceStatus) bool {
+		return strings.HasPrefix(s.Reason, "without "+string(leader.Name)) || s.State == api.Protected
+	})
 	c.drctl("switchover", "orders", "--to", "sao-paulo", "--yes").expect(exitDone)
 
 	close(released)

@@ -125,7 +125,7 @@ func StartBIND(t testing.TB, at Place, zone, records string) BIND {
 			options { pid-file none; session-keyfile none; listen-on port %d { %s; }; listen-on-v6 { none; };
 				recursion no; dnssec-validation no; notify no; };
 			controls { };
-			zone %q { type primary; file "zone"; update-policy { grant %s zonesub ANY; }; };`, at.Address.Port(), at.Address.Addr(), zone, KeyName),
+			zone %q { type primary; file "zone"; update-policy { grant %s zonesub A AAAA CNAME TXT; }; };`, at.Address.Port(), at.Address.Addr(), zone, KeyName),
 	}, "named", "-g", "-4", "-n", "1", "-c", "named.conf")
 	at.await(t, "the zone", func() error {
 		reply, err := dns.ExchangeContext(context.Background(), new(dns.Msg).SetQuestion(dns.Fqdn(zone), dns.TypeSOA), at.Address.String())
