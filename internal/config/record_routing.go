@@ -57,13 +57,18 @@ func (d *decoder) healthChecks(f field, record Record, s Service) map[RegionName
 			regions, families[node.Postgres.Host().ip().BitLen()] = append(regions, node.Region), true
 		}
 	}
+	if record.Primary && s.Managed != nil {
+		for region, member := range s.Managed.Members {
+			regions, families[member.Endpoint.Host().ip().BitLen()] = append(regions, region), true
+		}
+	}
 	slices.Sort(regions)
 	switch {
 	case len(f.report.problems) > problems:
 	case len(record.Weights) > 0:
 		f.errorf("is set beside weights; expected at most one of them")
 	case len(regions) != 2 || regions[0] == regions[1]:
-		f.errorf("is set, but Route 53 fails over between exactly two places; expected two targets, or two nodes in different regions")
+		f.errorf("is set, but Route 53 fails over between exactly two places; expected two targets, or a database with one member in each of two regions")
 	case !slices.Equal(regions, slices.Sorted(maps.Keys(checks))):
 		f.errorf("has other regions than the record; expected an address for each of %s and %s", regions[0], regions[1])
 	case len(families) > 1:

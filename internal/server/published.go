@@ -24,7 +24,7 @@ func (e execution) published(step runbooks.Step, change func(context.Context) (s
 			err := unpublished(view, func(at state.Aim, zone config.DomainName) bool {
 				return !slices.ContainsFunc(view.Cluster.Topology.RecordsIn(zone, view.Name), func(record config.Record) bool {
 					if record.Primary {
-						return at.Node != view.Named
+						return at.Primary != view.Aim().Primary
 					}
 					return step.Kind == runbooks.DNS && at.Region != view.ActiveRegion
 				})

@@ -89,9 +89,9 @@ func (s *server) reconcile(ctx context.Context, part remotePart) {
 }
 
 func (r *reconciler) goalIn(current *state.State) goal {
-	aim := current.Services[r.service].Aim()
-	return goal{aim, current.Topology.Zones[r.zone], slices.DeleteFunc(records(current, r.service, api.Placement{Node: aim.Node, Region: aim.Region}),
-		func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone })}
+	service := current.Services[r.service]
+	all := records(current, r.service, api.Placement{Node: service.Named, Region: service.ActiveRegion})
+	return goal{service.Aim(), current.Topology.Zones[r.zone], slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone })}
 }
 
 // look brings the provider nearer to the goal, records what came of that, and returns how long to wait.
@@ -193,8 +193,8 @@ func (r *reconciler) observe(ctx context.Context, current *state.State, reached 
 		replies = slices.DeleteFunc(replies, reply.silent)
 		return len(replies) >= len(wanted) && !slices.ContainsFunc(replies, func(r reply) bool { return r.problem() != nil })
 	}
-	if reached.Node != r.goal.aim.Node && answered(true) {
-		reached.Node = r.goal.aim.Node
+	if reached.Primary != r.goal.aim.Primary && answered(true) {
+		reached.Primary = r.goal.aim.Primary
 	}
 	if reached.Region != r.goal.aim.Region && answered(false) {
 		reached.Region = r.goal.aim.Region

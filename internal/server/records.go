@@ -27,7 +27,7 @@ func records(current *state.State, name config.ServiceName, to api.Placement) []
 		if len(record.Weights) > 0 {
 			next.Targets, next.Weights = shares(record, current.LeftOut(name))
 		} else if host != "" {
-			next.Targets, next.Fallback = []string{string(host)}, fallback(name, spec, record, to)
+			next.Targets, next.Fallback = []string{string(host)}, fallback(current, name, record, to)
 		}
 		all = append(all, next)
 	}
@@ -51,7 +51,7 @@ func aliases(record config.Record) map[string]string {
 }
 
 // fallback is the other of the two places of a record with health checks.
-func fallback(name config.ServiceName, spec config.Service, record config.Record, to api.Placement) *dnsctl.Fallback {
+func fallback(current *state.State, name config.ServiceName, record config.Record, to api.Placement) *dnsctl.Fallback {
 	if len(record.HealthChecks) == 0 {
 		return nil
 	}
@@ -66,8 +66,14 @@ func fallback(name config.ServiceName, spec config.Service, record config.Record
 	for region, host := range record.Targets {
 		add(region == to.Region, string(region), region, host)
 	}
-	for member, node := range spec.Nodes() {
-		if record.Primary {
+	switch spec := current.Topology.Services[name]; {
+	case !record.Primary:
+	case spec.Managed != nil:
+		for region, member := range spec.Managed.Members {
+			add(region == current.Services[name].Managed.Primary.Region, string(region), region, member.Endpoint.Host())
+		}
+	default:
+		for member, node := range spec.Nodes() {
 			add(member == to.Node, string(member), node.Region, node.Postgres.Host())
 		}
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,13 +14,16 @@ var dnsCommands = map[string]Command{"publish": Publish{}}
 
 // Aim is where a service's records lead.
 type Aim struct {
-	Node   config.MemberName `json:"node,omitempty"`
-	Region config.RegionName `json:"region,omitempty"`
-	Canary api.RunID         `json:"canary,omitempty"`
+	// Primary is the database's node, or the region of a managed one.
+	Primary string            `json:"primary,omitempty"`
+	Region  config.RegionName `json:"region,omitempty"`
+	Canary  api.RunID         `json:"canary,omitempty"`
 }
 
 // Aim returns where the records should lead.
-func (s Service) Aim() Aim { return Aim{s.Named, s.ActiveRegion, s.Canary} }
+func (s Service) Aim() Aim {
+	return Aim{cmp.Or(string(s.Named), string(s.Managed.Primary.Region)), s.ActiveRegion, s.Canary}
+}
 
 // Publication is what the leader knows of a service's records in one remote zone.
 type Publication struct {
@@ -98,7 +102,7 @@ func (s *State) Misdirecting(name config.ServiceName) config.DomainName {
 		at := service.Published[zone].Reached
 		if s.Topology.Zones[zone].Remote() && slices.ContainsFunc(s.Topology.RecordsIn(zone, name), func(r config.Record) bool {
 			if r.Primary {
-				return at.Node != "" && at.Node != service.Named
+				return at.Primary != "" && at.Primary != service.Aim().Primary
 			}
 			return at.Region != "" && at.Region != service.ActiveRegion && len(r.Weights) == 0
 		}) {
