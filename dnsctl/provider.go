@@ -90,6 +90,8 @@ type Outcome struct {
 	Owned []string
 	// Repaired describes each record that somebody else had changed.
 	Repaired []string
+	// Fresh is set if the service had no TXT record in the zone.
+	Fresh bool
 	// Ticket is set for a write that may still be on its way to the zone's servers.
 	Ticket string
 }

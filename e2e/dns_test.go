@@ -130,6 +130,7 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	byHand("update add " + corpDatabase + " 8 A 192.0.2.66")
 	c.awaitEvent("is repaired: db.corp.example.com was A 192.0.2.66")
 	byHand("update add " + corpDatabase + " 8 A 192.0.2.67\nupdate delete orders.boxoffice._failoverd." + corp + " TXT")
+	c.awaitEvent("the TXT record of its names in corp.example.com was missing")
 
 	secret := filepath.Join(c.NodeDir("s3"), "tsig.secret")
 	must(t, os.Remove(secret))

@@ -15,27 +15,38 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/dnstest/fakeroute53"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
-// startRoute53 boots a lab whose database's name, and an alias of its application at the apex, are in
-// an imitation of Route 53. Both records get any further keys, and front may stand before the API.
-func startRoute53(t *testing.T, keys func(*lab.Lab) string, front func(http.Handler) http.Handler) (cluster, *fakeroute53.Fake) {
+const balancers = "targets: {sao-paulo: lb-a.example.net, fortaleza: lb-b.example.net}, alias: {sao-paulo: ZA, fortaleza: ZB}"
+
+// bootRoute53 boots a lab with records in an imitation of Route 53, before whose API front may stand.
+func bootRoute53(t *testing.T, options lab.Options, front func(http.Handler) http.Handler, records func(*lab.Lab) []string) (cluster, *fakeroute53.Fake) {
 	t.Helper()
-	long(t)
-	t.Parallel()
-	c := create(t, lab.Options{Drills: true, Edit: func(l *lab.Lab, topology string) string {
-		return withCorp(quickDNS(topology),
-			fmt.Sprintf(`provider: route53, aws: {endpoint: %q, credentials_file: aws}, name_servers: ["%s:%d"], resolvers: ["%[2]s:%[3]d"], check_every: 1s`, outsideURL(l), l.ClientIP(), corpPort),
-			fmt.Sprintf("{name: %s, ttl: 1s, target: primary%s}", corpDatabase, keys(l)),
-			fmt.Sprintf("{name: %s, ttl: 1s, targets: {sao-paulo: lb-a.example.net, fortaleza: lb-b.example.net}, alias: {sao-paulo: ZA, fortaleza: ZB}%s}", corp, keys(l)))
-	}})
+	options.Edit = func(l *lab.Lab, topology string) string {
+		return withCorp(quickDNS(topology), fmt.Sprintf(
+			`provider: route53, aws: {endpoint: %q, credentials_file: aws}, name_servers: ["%s:%d"], resolvers: ["%[2]s:%[3]d"], check_every: 1s`,
+			outsideURL(l), l.ClientIP(), corpPort), records(l)...)
+	}
+	c := create(t, options)
 	fake := fakeroute53.New(corp, 500*time.Millisecond)
 	fake.Answer(t, c.outside(corpPort), map[string]string{"lb-a.example.net": c.IP(lab.App1).String(), "lb-b.example.net": c.IP(lab.App2).String()})
 	c.serve(c.outside(lab.AppPort).Address, front(fake))
 	c.giveServers("aws", "[default]\naws_access_key_id = testing\naws_secret_access_key = testing\n")
 	must(t, c.Boot(t.Context()))
+	return c, fake
+}
+
+// startRoute53 has there the database's name, and an alias of the application at the apex. Both get any further keys.
+func startRoute53(t *testing.T, keys func(*lab.Lab) string, front func(http.Handler) http.Handler) (cluster, *fakeroute53.Fake) {
+	t.Helper()
+	long(t)
+	t.Parallel()
+	c, fake := bootRoute53(t, lab.Options{Drills: true}, front, func(l *lab.Lab) []string {
+		return []string{fmt.Sprintf("{name: %s, ttl: 1s, target: primary%s}", corpDatabase, keys(l)), fmt.Sprintf("{name: %s, ttl: 1s, %s%s}", corp, balancers, keys(l))}
+	})
 	c.awaitCorp(corpDatabase, lab.DB1)
 	c.awaitCorp(corp, lab.App1)
 	return c, fake
@@ -47,6 +58,8 @@ func down(string) *fakeroute53.Error         { return fakeroute53.Unavailable }
 
 func TestRunStaysIncompleteUntilTheDNSAPIReturns(t *testing.T) {
 	c, fake := startRoute53(t, noKeys, directly)
+	c.drctl("drill", "run", "rehearsal", "--yes").expect(exitDone, "failoverd-canary-orders."+corp)
+	c.drctl("readiness").expect(exitDone)
 	w := c.writeEverywhere()
 
 	// Lists that time out change nothing.
@@ -159,4 +172,24 @@ func TestHealthChecksFailOverWhileTheDNSAPIIsDown(t *testing.T) {
 	c.killHosts(lab.S2)
 	c.awaitCorp(corpDatabase, lab.DB2)
 	equal(t, "health checks", fake.HealthChecks(), 4)
+}
+
+func TestWeightedRecordInRoute53LeavesOutALostRegion(t *testing.T) {
+	long(t)
+	t.Parallel()
+	c, _ := bootRoute53(t, lab.Options{Strategy: config.ActiveActive}, directly, func(l *lab.Lab) []string {
+		return []string{fmt.Sprintf("{name: %s, ttl: 1s, %s, weights: {sao-paulo: 1, fortaleza: 1}}", corp, balancers)}
+	})
+	c.awaitCorp(corp, lab.App1)
+	c.awaitCorp(corp, lab.App2)
+	c.killRegion(lab.Home)
+	c.awaitSuccess(1)
+	c.await("only fortaleza to be answered", func(context.Context) error {
+		for range 40 {
+			if address := c.corpSays(corp); address != c.IP(lab.App2).String() {
+				return fmt.Errorf("%s is answered too", address)
+			}
+		}
+		return nil
+	})
 }

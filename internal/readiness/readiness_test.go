@@ -97,6 +97,9 @@ func TestEachFaultGivesItsFindingAndAFix(t *testing.T) {
 		{"failure quorum", member("s3", func(m *Member) { m.Err = errors.New("gone") })},
 		{"failure capacity", member("s1", func(m *Member) { m.Headroom[0] = api.Headroom{Most: 5} })},
 		{"failure dns", func(s *subject) { s.Resolvers = errors.New("NXDOMAIN") }},
+		{"failure dns", remote(config.Zone{Provider: config.ProviderRoute53}, "Throttling")},
+		{"failure dns", remote(config.Zone{Provider: config.ProviderRFC2136, Server: "10.2.0.1:53"}, "")},
+		{"warning dns", remote(config.Zone{Provider: config.ProviderCommand}, "")},
 		{"warning ttl, failure rto", func(s *subject) { s.Spec.Records[0].TTL = config.Duration(time.Hour) }},
 		{"failure access", member("s3", func(m *Member) { m.Missing = []string{"no hook"} })},
 		{"warning access", member("s2", func(m *Member) { m.Missing = []string{"no hook"} })},
@@ -124,5 +127,13 @@ func TestEachFaultGivesItsFindingAndAFix(t *testing.T) {
 		if strings.Join(got, ", ") != test.want || result.Ready == strings.Contains(test.want, "failure") {
 			t.Errorf("got %q, want %q: %+v", got, test.want, result.Findings)
 		}
+	}
+}
+
+// remote gives the service's zone another provider, which may be in trouble.
+func remote(zone config.Zone, trouble string) func(*subject) {
+	return func(s *subject) {
+		name := s.Cluster.Topology.ZonesOf(s.Name)[0]
+		s.Cluster.Topology.Zones[name], s.Published = zone, map[config.DomainName]state.Publication{name: {Trouble: trouble}}
 	}
 }

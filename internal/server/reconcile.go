@@ -139,6 +139,9 @@ func (r *reconciler) push(ctx context.Context, current *state.State, now *state.
 		if outcome, err = provider.Publish(ctx, r.change(current)); err != nil && !errors.Is(err, dnsctl.ErrNotOwned) {
 			return false, err
 		}
+		if outcome.Fresh && len(now.Names) > 0 {
+			r.repaired = append(r.repaired, fmt.Sprintf("the TXT record of its names in %s was missing", r.zone))
+		}
 		now.Names, r.repaired, r.written = convert[config.DomainName](outcome.Owned), append(r.repaired, outcome.Repaired...), err == nil
 		if outcome.Ticket != "" {
 			r.ticket = outcome.Ticket

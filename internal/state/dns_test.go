@@ -31,3 +31,10 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 		t.Errorf("got the events %s, and %q misdirects", got, s.Misdirecting("web"))
 	}
 }
+
+func TestAimFollowsAManagedPrimary(t *testing.T) {
+	service := Service{ActiveRegion: "a", Managed: Managed{Primary: Instance{"b", "two"}}}
+	if got := service.Aim(); got != (Aim{Primary: "b", Region: "a"}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -79,7 +79,7 @@ func (z *Zone) Publish(ctx context.Context, change dnsctl.Change) (dnsctl.Outcom
 	if err := z.plan(ctx, &p, change); err != nil {
 		return dnsctl.Outcome{}, err
 	}
-	outcome := dnsctl.Outcome{Owned: slices.Sorted(maps.Keys(p.sums)), Repaired: p.repaired}
+	outcome := dnsctl.Outcome{Owned: slices.Sorted(maps.Keys(p.sums)), Repaired: p.repaired, Fresh: len(held.sets) == 0}
 	next := []Set{z.claimSet(change, p.sums)}
 	// Hosts may keep a TTL of their own choice for the claim.
 	if len(p.remove)+len(p.add) > 0 || digest(next, Set.meaning) != digest(held.sets, Set.meaning) {

@@ -22,6 +22,9 @@ import (
 // checkTimeout stands in for a health checker's intervals: each query checks afresh.
 const checkTimeout = 200 * time.Millisecond
 
+// hostTTL is that of the hosts outside the zone, and so of an alias.
+const hostTTL = 1
+
 // Answer serves the zone over UDP until the test ends. It also has the addresses
 // of some hosts outside the zone, for aliases.
 func (f *Fake) Answer(t testing.TB, at dnstest.Place, hosts map[string]string) {
@@ -64,7 +67,7 @@ func (f *Fake) answer(question dns.Question, hosts map[string]string, checker *h
 	}
 	if address, known := hosts[name[:len(name)-1]]; known {
 		if kind == "A" {
-			add(60, kind, address)
+			add(hostTTL, kind, address)
 		}
 		return answer, dns.RcodeSuccess
 	}
@@ -85,7 +88,7 @@ func (f *Fake) answer(question dns.Question, hosts map[string]string, checker *h
 	})
 	if alias := set.AliasTarget; alias != nil {
 		target := canonical(alias.DNSName)
-		add(60, set.Type, hosts[target[:len(target)-1]])
+		add(hostTTL, set.Type, hosts[target[:len(target)-1]])
 	}
 	for _, record := range set.Records {
 		add(*set.TTL, set.Type, record.Value)
