@@ -92,7 +92,7 @@ func TestRunStaysIncompleteUntilTheDNSAPIReturns(t *testing.T) {
 
 	returned, before := time.Now(), fake.Changes()
 	fake.Intercept(nil)
-	c.awaitSuccess(1)
+	equal(t, "the run", c.awaitRunEnd(id).Status, api.RunSucceeded)
 	t.Logf("the run ended %s after the API returned", time.Since(returned).Round(time.Millisecond))
 	equal(t, "the database's name", c.corpSays(corpDatabase), c.IP(lab.DB2).String())
 	equal(t, "the alias", c.corpSays(corp), c.IP(lab.App2).String())
