@@ -3,6 +3,7 @@ WITH_POSTGRES := scripts/with-postgres
 LINTER := .tools/lint/bin/golangci-lint
 MINIO := .tools/minio/bin/minio
 POSTGRES_18 := .tools/postgres18/bin/postgres
+KUBERNETES := .tools/kubernetes/bin/kube-apiserver
 TOXIPROXY := .tools/toxiproxy/server
 
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
@@ -13,7 +14,7 @@ GO := CGO_ENABLED=0 go
 # The AWS SDK takes minutes to compile with optimisation.
 UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
 
-.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 bench
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes bench
 
 build:
 	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -53,6 +54,9 @@ e2e-all: $(TOXIPROXY)
 e2e-18: $(POSTGRES_18)
 	FAILOVERD_PG_BIN=$(CURDIR)/$(dir $(POSTGRES_18)) $(MAKE) e2e
 
+test-kubernetes: $(KUBERNETES)
+	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/capacity
+
 bench:
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
@@ -67,6 +71,9 @@ $(MINIO):
 
 $(POSTGRES_18):
 	scripts/conda-install $(CURDIR)/.tools/postgres18 postgresql=18
+
+$(KUBERNETES):
+	scripts/conda-install $(CURDIR)/.tools/kubernetes kubernetes-server=1.34 etcd
 
 $(TOXIPROXY):
 	GOBIN=$(CURDIR)/$(dir $@) go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0

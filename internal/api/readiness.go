@@ -89,7 +89,9 @@ type Facts struct {
 
 // Headroom is what a region could run.
 type Headroom struct {
-	Most  int    `json:"most"`
+	Most int `json:"most"`
+	// Limit is what holds it to that, if that is known.
+	Limit string `json:"limit,omitempty"`
 	Error string `json:"error,omitempty"`
 }
 

@@ -1,5 +1,6 @@
 // Package capacity sets how many instances of a service's application run in a
-// region, through whatever the operator has configured to do that.
+// region: through a hook or a webhook, or natively in EC2 Auto Scaling, ECS and
+// Kubernetes.
 package capacity
 
 import (
@@ -26,7 +27,7 @@ type Scaler interface {
 	Scale(ctx context.Context, request Request) error
 }
 
-// New returns the scaler that spec describes, for the server whose directory
+// New returns the scaler of a hook or a webhook, for the server whose directory
 // is nodeDir. Hooks and tokens are read at each call, so they can be replaced
 // without a restart.
 func New(spec config.Capacity, nodeDir string) Scaler {
@@ -39,22 +40,32 @@ type scaler struct {
 }
 
 func (s scaler) Scale(ctx context.Context, request Request) error {
-	if timeout := s.spec.Timeout.Std(); timeout > 0 {
+	return attempt(ctx, s.spec, request, func(ctx context.Context) error {
+		switch s.spec.Driver {
+		case config.DriverCommand:
+			_, err := runHook(ctx, s.nodeDir, s.spec.Run, request)
+			return err
+		case config.DriverWebhook:
+			return callWebhook(ctx, s.spec, s.nodeDir, request)
+		default:
+			return fmt.Errorf("unknown capacity driver %q", s.spec.Driver)
+		}
+	})
+}
+
+// attempt gives one try at a request its deadline, and its error a subject.
+func attempt(ctx context.Context, spec config.Capacity, request Request, try func(context.Context) error) error {
+	if timeout := spec.Timeout.Std(); timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	var err error
-	switch s.spec.Driver {
-	case config.DriverCommand:
-		_, err = runHook(ctx, s.nodeDir, s.spec.Run, request)
-	case config.DriverWebhook:
-		err = callWebhook(ctx, s.spec, s.nodeDir, request)
-	default:
-		err = fmt.Errorf("unknown capacity driver %q", s.spec.Driver)
+	err := try(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case spec.Native():
+		return fmt.Errorf("scale the %s to %d: %w", spec.Workloads[request.Region].In(request.Region), request.Count, err)
 	}
-	if err != nil {
-		return fmt.Errorf("scale %s in %s to %d: %w", request.Service, request.Region, request.Count, err)
-	}
-	return nil
+	return fmt.Errorf("scale %s in %s to %d: %w", request.Service, request.Region, request.Count, err)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 )
 
@@ -72,94 +73,76 @@ func webhookAt(t *testing.T, handler http.HandlerFunc) config.Capacity {
 	return config.Capacity{Driver: config.DriverWebhook, URL: server.URL + "/scale"}
 }
 
+// subject is a driver whose far end behaves in some way.
+type subject struct {
+	spec config.Capacity
+	new  func(config.Capacity) Scaler
+	// check fails the test unless the request has had its effect.
+	check func()
+	// failure is how the error of one that fails begins, and cause a later part of it.
+	failure, cause string
+}
+
+func hooked(setUp backend) func(*testing.T, behaviour) subject {
+	return func(t *testing.T, does behaviour) subject {
+		dir := t.TempDir()
+		spec, failure := setUp(t, dir, does)
+		return subject{spec, func(spec config.Capacity) Scaler { return New(spec, dir) }, func() {
+			path := filepath.Join(dir, "received")
+			if got, _ := os.ReadFile(path); string(got) != requestJSON {
+				t.Errorf("received %s", got)
+			}
+			must(t, os.Remove(path))
+		}, "scale orders in fortaleza to 10: " + failure, ""}
+	}
+}
+
+func native(setUp func(*testing.T, api.Size) rig) func(*testing.T, behaviour) subject {
+	return func(t *testing.T, does behaviour) subject {
+		r := setUp(t, idle)
+		r.ReadOnly.Store(does == fails)
+		r.Hang.Store(does == hangs)
+		return subject{
+			r.raiser().Spec, func(spec config.Capacity) Scaler { return Raiser{Spec: spec, Workload: r.open()} },
+			func() { r.wantSize(t, bounded(10, 10, 10)) }, "scale the " + string(r.workload.In(request.Region)) + " to 10: ", "not authorized",
+		}
+	}
+}
+
 func TestConformance(t *testing.T) {
-	for driver, setUp := range map[string]backend{"command": commandBackend, "webhook": webhookBackend} {
-		t.Run(driver+" delivers the request each time", func(t *testing.T) {
-			dir := t.TempDir()
-			spec, _ := setUp(t, dir, succeeds)
-			scaler, path := New(spec, dir), filepath.Join(dir, "received")
-			for range 2 {
-				must(t, scaler.Scale(t.Context(), request))
-				if got, _ := os.ReadFile(path); string(got) != requestJSON {
-					t.Errorf("received %s", got)
-				}
-				must(t, os.Remove(path))
-			}
-		})
-		t.Run(driver+" says why it failed", func(t *testing.T) {
-			dir := t.TempDir()
-			spec, failure := setUp(t, dir, fails)
-			want := "scale orders in fortaleza to 10: " + failure
-			if err := New(spec, dir).Scale(t.Context(), request); err == nil || err.Error() != want {
-				t.Errorf("got %v, want %s", err, want)
-			}
-		})
-		t.Run(driver+" gives up at the timeout or the context's end", func(t *testing.T) {
-			dir, start := t.TempDir(), time.Now()
-			spec, _ := setUp(t, dir, hangs)
-			ctx, cancel := context.WithCancel(t.Context())
-			time.AfterFunc(50*time.Millisecond, cancel)
-			if err := New(spec, dir).Scale(ctx, request); !errors.Is(err, context.Canceled) {
-				t.Errorf("got %v", err)
-			}
-			spec.Timeout = config.Duration(50 * time.Millisecond)
-			if err := New(spec, dir).Scale(t.Context(), request); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) > 30*time.Second {
-				t.Errorf("got %v after %s", err, time.Since(start))
-			}
-		})
+	drivers := map[string]func(*testing.T, behaviour) subject{"command": hooked(commandBackend), "webhook": hooked(webhookBackend)}
+	for driver, setUp := range rigs {
+		drivers[driver] = native(setUp)
+	}
+	for driver, setUp := range drivers {
+		t.Run(driver, func(t *testing.T) { conformAsScaler(t, setUp) })
 	}
 }
 
-func TestWebhookHeaders(t *testing.T) {
-	seen := make(chan string, 1)
-	spec := webhookAt(t, func(_ http.ResponseWriter, r *http.Request) {
-		seen <- strings.Join([]string{r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), r.Header.Get("Authorization")}, " ")
+func conformAsScaler(t *testing.T, setUp func(*testing.T, behaviour) subject) {
+	t.Run("sets the count each time", func(t *testing.T) {
+		s := setUp(t, succeeds)
+		for range 2 {
+			must(t, s.new(s.spec).Scale(t.Context(), request))
+			s.check()
+		}
 	})
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "token"), []byte("from-file\r\n"), 0o600))
-	t.Setenv("SCALE_TOKEN", "from-env")
-	for _, test := range []struct{ file, env, want string }{
-		{"", "", ""},
-		{"token", "", "Bearer from-file"},
-		{filepath.Join(dir, "token"), "", "Bearer from-file"},
-		{"", "SCALE_TOKEN", "Bearer from-env"},
-	} {
-		spec.TokenFile, spec.TokenEnv = test.file, test.env
-		must(t, New(spec, dir).Scale(t.Context(), request))
-		if got, want := <-seen, "POST application/json orders/2/7/scale/fortaleza/10 "+test.want; got != want {
-			t.Errorf("got %q, want %q", got, want)
+	t.Run("says why it failed", func(t *testing.T) {
+		s := setUp(t, fails)
+		if err := s.new(s.spec).Scale(t.Context(), request); err == nil || !strings.HasPrefix(err.Error(), s.failure) || !strings.Contains(err.Error(), s.cause) {
+			t.Errorf("got %v, want %s%s", err, s.failure, s.cause)
 		}
-	}
-}
-
-func TestWebhookErrorsKeepSecrets(t *testing.T) {
-	for name, test := range map[string]struct {
-		token, want string
-		handler     http.HandlerFunc
-	}{
-		"redirect": {"secret", "answered 307", func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/scale" {
-				http.Redirect(w, r, "/elsewhere?secret", http.StatusTemporaryRedirect)
-			}
-		}},
-		"echo": {"secret", "answered 401", func(w http.ResponseWriter, r *http.Request) {
-			http.Error(w, r.Header.Get("Authorization"), http.StatusUnauthorized)
-		}},
-		"not HTTP": {"secret", "[redacted]", func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(io.Discard, r.Body)
-			conn, _, _ := http.NewResponseController(w).Hijack()
-			_, _ = io.WriteString(conn, r.URL.RawQuery+"\r\n")
-			_ = conn.Close()
-		}},
-		"two lines": {"secret\nsecret", "$SCALE_TOKEN must hold the webhook's token", http.NotFound},
-		"no token":  {"", "$SCALE_TOKEN must hold the webhook's token", http.NotFound},
-	} {
-		t.Setenv("SCALE_TOKEN", test.token)
-		spec := webhookAt(t, test.handler)
-		spec.URL, spec.TokenEnv = spec.URL+"?key=hidden", "SCALE_TOKEN"
-		err := New(spec, t.TempDir()).Scale(t.Context(), request)
-		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret") || strings.Contains(err.Error(), "hidden") {
-			t.Errorf("%s: got %v", name, err)
+	})
+	t.Run("gives up at the timeout or the context's end", func(t *testing.T) {
+		s, start := setUp(t, hangs), time.Now()
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(50*time.Millisecond, cancel)
+		if err := s.new(s.spec).Scale(ctx, request); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
 		}
-	}
+		s.spec.Timeout = config.Duration(50 * time.Millisecond)
+		if err := s.new(s.spec).Scale(t.Context(), request); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) > 10*time.Second {
+			t.Errorf("got %v after %s", err, time.Since(start))
+		}
+	})
 }

@@ -35,7 +35,7 @@ done through a role goes in that role's own policy, which --role prints.`,
 			policies := iam.Policies(file.topology, holders...)
 			policy, needed := policies[role]
 			if !needed {
-				return api.Errorf(api.CodeNotFound, "%s has no call to AWS for %s%s", file.name, holder, strings.TrimSuffix(" through "+role, " through "))
+				return api.Errorf(api.CodeNotFound, "%s has no call to AWS%s%s", file.name, strings.TrimSuffix(" for "+holder, " for all"), strings.TrimSuffix(" through "+role, " through "))
 			}
 			for _, other := range slices.Sorted(maps.Keys(policies)) {
 				if role == "" && other != "" {

@@ -1,14 +1,21 @@
 package config
 
-import "time"
+import (
+	"slices"
+	"strconv"
+	"time"
+)
 
 // CapacityDriver says how a region is scaled.
 type CapacityDriver string
 
 // The capacity drivers.
 const (
-	DriverCommand CapacityDriver = "command"
-	DriverWebhook CapacityDriver = "webhook"
+	DriverCommand    CapacityDriver = "command"
+	DriverWebhook    CapacityDriver = "webhook"
+	DriverASG        CapacityDriver = "asg"
+	DriverECS        CapacityDriver = "ecs"
+	DriverKubernetes CapacityDriver = "kubernetes"
 )
 
 // Capacity is something that is scaled up in the region that takes over.
@@ -25,32 +32,76 @@ type Capacity struct {
 	Timeout   Duration `json:"timeout_seconds"`
 	// Headroom names a hook that prints the most that a region could run.
 	Headroom string `json:"headroom,omitempty"`
+
+	// Workloads has one for each region of the service, if the driver is native.
+	Workloads map[RegionName]Workload `json:"regions,omitempty"`
+	// LikeHome asks for what the home region last ran, if that is more than Active.
+	LikeHome bool `json:"like_home,omitempty"`
+	// Ready is the percentage of the count at which a run goes on.
+	Ready float64 `json:"ready,omitempty"`
+	// LowersHome says that a switchover leaves the home region at Standby.
+	LowersHome bool `json:"lowers_home,omitempty"`
 }
+
+// Native reports whether failoverd reads and sets the size itself, with no hook or webhook.
+func (c Capacity) Native() bool { return len(c.Workloads) > 0 }
 
 const maxCapacity = 1_000_000
 
-func decodeCapacity(f field) Capacity {
-	o := f.object("driver", "run", "url", "token_file", "token_env", "active", "standby", "timeout", "headroom")
-	problems := len(f.report.problems)
-	c := Capacity{Active: o.required("active").count(maxCapacity), Standby: o.optional("standby").count(maxCapacity)}
-	if c.Standby > c.Active && len(f.report.problems) == problems && o.optional("active").present() {
-		o.optional("standby").expected("no more than active, which is %d", c.Active)
-	}
-	c.Timeout = o.optional("timeout").duration(5*time.Minute, time.Second, day)
+// capacityKeys are those that only some drivers use.
+var capacityKeys = map[CapacityDriver][]string{
+	DriverCommand:    {"run"},
+	DriverWebhook:    {"url", "token_file", "token_env"},
+	DriverASG:        {"at_least", "ready", "group"},
+	DriverECS:        {"at_least", "ready", "cluster", "service"},
+	DriverKubernetes: {"at_least", "ready", "deployment", "statefulset", "namespace", "kubeconfig", "context"},
+}
+
+func (d *decoder) capacity(f field, s Service) Capacity {
+	own := []string{"run", "url", "token_file", "token_env", "at_least", "ready", "group", "cluster", "service", "deployment", "statefulset", "namespace", "kubeconfig", "context"}
+	o := f.object(slices.Concat([]string{"driver", "active", "standby", "timeout", "headroom"}, own)...)
+	c := Capacity{Timeout: o.optional("timeout").duration(5*time.Minute, time.Second, day), Headroom: o.optional("headroom").hook()}
 	if driver := o.required("driver"); driver.present() {
-		c.Driver = oneOf(driver, DriverCommand, DriverWebhook)
+		c.Driver = oneOf(driver, DriverCommand, DriverWebhook, DriverASG, DriverECS, DriverKubernetes)
 	}
-	var unused []string
 	switch c.Driver {
+	case "":
+		return c
 	case DriverCommand:
 		c.Run = o.required("run").hook()
-		unused = []string{"url", "token_file", "token_env"}
 	case DriverWebhook:
 		c.URL = o.required("url").url()
 		c.TokenFile, c.TokenEnv = decodeSecret(o, "token")
-		unused = []string{"run"}
+	case DriverASG, DriverECS, DriverKubernetes:
+		c.Workloads = d.workloads(o, c.Driver, s)
+		c.Ready, c.LowersHome = o.optional("ready").percentage(100, 1, 100), o.optional("standby").present()
 	}
-	o.refuse("the "+string(c.Driver)+" driver", unused...)
-	c.Headroom = o.optional("headroom").hook()
+	o.refuse("the "+string(c.Driver)+" driver", slices.DeleteFunc(own, func(key string) bool { return slices.Contains(capacityKeys[c.Driver], key) })...)
+	c.decodeCounts(o)
 	return c
+}
+
+func (c *Capacity) decodeCounts(o object) {
+	problems, active, least := len(o.report.problems), o.required("active"), o.optional("at_least")
+	c.Standby, c.LikeHome = o.optional("standby").count(maxCapacity), active.present() && active.node.text == "home"
+	limit, hooked := "active", c.Driver == DriverCommand || c.Driver == DriverWebhook
+	switch {
+	case hooked && c.LikeHome:
+		active.expected("a whole number, since the %s driver cannot say what a region runs", c.Driver)
+	case hooked:
+		c.Active = active.count(maxCapacity)
+	case c.LikeHome && least.present():
+		limit, c.Active = "at_least", least.count(maxCapacity)
+	case c.LikeHome:
+		c.Active = max(1, c.Standby)
+	default:
+		o.refuse("an active that is a number", "at_least")
+		c.Active = read(active, "home, or a whole number from 0 to "+strconv.Itoa(maxCapacity), func(text string) (int, bool) {
+			n, err := strconv.Atoi(text)
+			return n, err == nil && n >= 0 && n <= maxCapacity
+		})
+	}
+	if c.Standby > c.Active && len(o.report.problems) == problems && active.present() {
+		o.optional("standby").expected("no more than %s, which is %d", limit, c.Active)
+	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 )
 
@@ -18,6 +19,7 @@ const (
 	ChannelSlack     ChannelDriver = "slack"
 	ChannelPagerDuty ChannelDriver = "pagerduty"
 	ChannelCommand   ChannelDriver = "command"
+	ChannelSNS       ChannelDriver = "sns"
 )
 
 // Topic says what a notification is about.
@@ -58,6 +60,9 @@ type Channel struct {
 	On         []Topic `json:"on"`
 	// Services are all if empty.
 	Services []ServiceName `json:"services,omitempty"`
+	// TopicARN is of SNS, and AWS the way to its region.
+	TopicARN string `json:"topic_arn,omitempty"`
+	AWS      AWS    `json:"aws,omitzero"`
 }
 
 // Takes reports whether the channel is for a topic of a service, or of the cluster if that is empty.
@@ -82,7 +87,7 @@ func (d *decoder) channels(f field) {
 }
 
 func (d *decoder) channel(f field) Channel {
-	o := f.object("driver", "url", "secret_file", "secret_env", "run", "on", "services")
+	o := f.object("driver", "url", "secret_file", "secret_env", "run", "topic_arn", "aws", "on", "services")
 	c := Channel{On: slices.Clone(pagingTopics), Services: each(o.optional("services"), d.serviceName)}
 	if on := o.optional("on"); on.present() {
 		c.On = append([]Topic{}, each(on, func(f field) Topic { return oneOf(f, append(slices.Clip(allTopics), "all")...) })...)
@@ -91,7 +96,10 @@ func (d *decoder) channel(f field) Channel {
 		c.On = slices.Clone(allTopics)
 	}
 	if driver := o.required("driver"); driver.present() {
-		c.Driver = oneOf(driver, ChannelWebhook, ChannelSlack, ChannelPagerDuty, ChannelCommand)
+		c.Driver = oneOf(driver, ChannelWebhook, ChannelSlack, ChannelPagerDuty, ChannelCommand, ChannelSNS)
+	}
+	if c.Driver != "" && c.Driver != ChannelSNS {
+		o.refuse("the "+string(c.Driver)+" driver", "topic_arn", "aws")
 	}
 	switch user := "the " + string(c.Driver) + " driver"; c.Driver {
 	case "":
@@ -99,6 +107,10 @@ func (d *decoder) channel(f field) Channel {
 	case ChannelCommand:
 		c.Run = o.required("run").hook()
 		o.refuse(user, "url", "secret_file", "secret_env")
+		return c
+	case ChannelSNS:
+		c.TopicARN, c.AWS = d.snsTopic(o)
+		o.refuse(user, "url", "secret_file", "secret_env", "run")
 		return c
 	case ChannelWebhook:
 		c.URL = o.required("url").url()
@@ -116,4 +128,19 @@ func (d *decoder) channel(f field) Channel {
 	}
 	c.SecretFile, c.SecretEnv = decodeSecret(o, "secret")
 	return c
+}
+
+var snsTopicPattern = regexp.MustCompile(`^arn:[a-z-]+:sns:([a-z0-9-]{1,63}):\d{12}:[\w-]{1,256}(?:\.fifo)?$`)
+
+// snsTopic reads a topic, whose ARN says which region to call.
+func (d *decoder) snsTopic(o object) (string, AWS) {
+	arn := o.required("topic_arn").matching(snsTopicPattern, "the ARN of a topic, such as arn:aws:sns:us-east-1:123456789012:pages")
+	access := d.aws(o.optional("aws"))
+	if parts := snsTopicPattern.FindStringSubmatch(arn); parts != nil {
+		if own := (object{field: o.optional("aws")}).optional("region"); own.present() && access.Region != parts[1] {
+			own.expected("%s, which is the topic's, or nothing", parts[1])
+		}
+		access.Region = parts[1]
+	}
+	return arn, access
 }

@@ -38,6 +38,8 @@ type decoder struct {
 	// faultyRepositories have an error of their own, so none is given where they are used.
 	faultyRepositories map[RepositoryName]bool
 	foreignDirs        []foreignDir
+	// scaled says which capacity has each workload.
+	scaled map[string]string
 
 	names, addresses, dataDirs, records claims
 }

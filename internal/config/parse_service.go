@@ -46,7 +46,7 @@ func (d *decoder) service(f field) Service {
 	}
 	checkRecordsCoverRegions(records, s)
 	for _, item := range o.optional("capacity").list() {
-		s.Capacity = append(s.Capacity, decodeCapacity(item))
+		s.Capacity = append(s.Capacity, d.capacity(item, s))
 	}
 	if backup := o.optional("backup"); backup.present() && s.Database != nil {
 		s.Backup = d.backup(backup, s)

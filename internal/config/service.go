@@ -175,8 +175,7 @@ func (s Service) Regions() []RegionName {
 			regions = slices.AppendSeq(regions, maps.Keys(record.Targets))
 		}
 		for _, probe := range s.Probes {
-			regions = slices.AppendSeq(regions, maps.Keys(probe.HTTP))
-			regions = slices.AppendSeq(regions, maps.Keys(probe.TCP))
+			regions = append(regions, probe.Regions()...)
 		}
 	}
 	slices.Sort(regions)

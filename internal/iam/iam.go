@@ -54,6 +54,8 @@ var needs = map[Holder][]func(config.Topology) []need{
 		hostedZones,
 		fencers,
 		managedDatabases,
+		workloads,
+		topics,
 	},
 }
 

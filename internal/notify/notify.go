@@ -1,5 +1,5 @@
 // Package notify delivers notices to people: by a signed webhook, Slack,
-// PagerDuty or a hook.
+// PagerDuty, SNS or a hook.
 package notify
 
 import (
@@ -32,6 +32,8 @@ func Send(ctx context.Context, channel config.Channel, nodeDir string, notice ap
 	defer cancel()
 	if channel.Driver == config.ChannelCommand {
 		return command(ctx, channel, nodeDir, notice)
+	} else if channel.Driver == config.ChannelSNS {
+		return publish(ctx, channel, nodeDir, notice)
 	}
 	secret, err := Secret(channel, nodeDir)
 	if err != nil {

@@ -84,7 +84,9 @@ func (v View) Database(node config.MemberName) detector.Health {
 
 // Application is the majority's verdict on a region's probes, empty if it has none.
 func (v View) Application(region config.RegionName) detector.Health {
-	if !slices.ContainsFunc(v.Spec.Probes, func(p config.Probe) bool { return p.HTTP[region] != "" || p.TCP[region] != "" }) {
+	if !slices.ContainsFunc(v.Spec.Probes, func(p config.Probe) bool {
+		return p.HTTP[region] != "" || p.TCP[region] != "" || p.Prometheus[region].URL != ""
+	}) {
 		return ""
 	}
 	return v.verdict(region, func(vote api.Vote) detector.Health { return vote.Applications[region] })

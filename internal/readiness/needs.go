@@ -22,6 +22,8 @@ type Need struct {
 	Hook                  string
 	SecretFile, SecretEnv string
 	URL                   string
+	// AWS is how it is reached, if through an API of AWS.
+	AWS config.AWS
 	// Regional is set for a URL that only a move to its own region uses, and Dark if nothing runs there until then.
 	Regional, Dark bool
 	// Optional is set if a failover can do without it.
@@ -32,6 +34,9 @@ type Need struct {
 func Needs(view policy.View, also config.RunbookName) (needs []Need) {
 	for i, spec := range view.Spec.Capacity {
 		needs = append(needs, Need{User: fmt.Sprintf("capacity[%d]", i), Hook: spec.Run, SecretFile: spec.TokenFile, SecretEnv: spec.TokenEnv, URL: spec.URL})
+		if target, _ := view.Refuge(); spec.Workloads[target.Region].OnAWS() {
+			needs[len(needs)-1].AWS = view.Cluster.Topology.Regions[target.Region].AWS
+		}
 	}
 	topology := view.Cluster.Topology
 	for _, name := range slices.Compact([]config.RunbookName{view.Spec.FailoverRunbook(), cmp.Or(also, view.Spec.FailoverRunbook())}) {
@@ -52,7 +57,7 @@ func Needs(view policy.View, also config.RunbookName) (needs []Need) {
 	}
 	for _, name := range topology.ChannelNames() {
 		channel := topology.Notifications[name]
-		needs = append(needs, Need{User: "the channel " + string(name), Hook: channel.Run, SecretFile: channel.SecretFile, SecretEnv: channel.SecretEnv, URL: channel.URL, Optional: true})
+		needs = append(needs, Need{User: "the channel " + string(name), Hook: channel.Run, SecretFile: channel.SecretFile, SecretEnv: channel.SecretEnv, URL: channel.URL, AWS: channel.AWS, Optional: true})
 	}
 	return needs
 }
@@ -97,13 +102,18 @@ func (s subject) checkIndependence() api.Finding {
 	here, hosts := s.Here().Region, s.hostsOnlyIn(s.Here().Region)
 	finding := ok("nothing that a failover uses is known to be in %s", here)
 	for _, need := range Needs(s.View, "") {
-		address, err := url.Parse(need.URL)
-		if err != nil || need.Regional || !hosts[config.Host(address.Hostname())] {
+		called := ""
+		if address, err := url.Parse(need.URL); err == nil && hosts[config.Host(address.Hostname())] {
+			called = address.Hostname()
+		} else if region := need.AWS.Region; region != "" && region == s.Cluster.Topology.Regions[here].AWS.Region {
+			called = "AWS's " + region
+		}
+		if called == "" || need.Regional {
 			continue
 		}
 		const fix, text = "move it out of that region, or give a URL for each region", "%s calls %s, which is in %s"
-		if finding = warning(fix, text, need.User, address.Hostname(), here); !need.Optional {
-			return failure(fix, text, need.User, address.Hostname(), here)
+		if finding = warning(fix, text, need.User, called, here); !need.Optional {
+			return failure(fix, text, need.User, called, here)
 		}
 	}
 	book, _ := s.Cluster.Topology.Runbook(s.Spec.FailoverRunbook())

@@ -57,6 +57,7 @@ func (s *server) handler() http.Handler {
 	api.Handle(mux, api.RouteFault, s.takeFault)
 	api.Handle(mux, api.RouteReadiness, onLeader(s, 9*api.FactsWait, s.readiness))
 	api.Handle(mux, api.RouteServerFacts, s.facts)
+	api.Handle(mux, api.RouteWorkload, s.relayWorkload)
 	api.Handle(mux, api.RouteEvidence, preferLeader(s, s.evidence))
 	api.Handle(mux, api.RouteTestChannel, onLeader(s, forwardWrite, s.testChannel))
 	s.lostRoutes(mux)

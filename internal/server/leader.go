@@ -33,6 +33,7 @@ func (s *server) lead(ctx context.Context) {
 	loops.Go(func() { s.keepVoters(ctx) })
 	loops.Go(func() { s.schedule(ctx) })
 	loops.Go(func() { s.conduct(ctx) })
+	loops.Go(func() { s.keepSizes(ctx) })
 	loops.Go(func() { s.scheduleDrills(ctx) })
 	loops.Go(func() { s.keepReadiness(ctx) })
 	loops.Go(func() { watch.Each(ctx, &s.state, remoteParts, s.reconcile) })

@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/webhook"
 )
 
 // probeKey is all that a probe depends on. When any of it changes the probe
@@ -34,6 +35,7 @@ type probeKey struct {
 	region  config.RegionName
 	address config.Address
 	url     string
+	query   config.Query
 	caFile  string
 	// epoch is set for the holder, and primary once it writes.
 	epoch          fencing.Epoch
@@ -79,6 +81,11 @@ func wantedProbes(current *state.State) map[probeKey]bool {
 			for region, url := range application.HTTP {
 				key := base
 				key.region, key.url, key.caFile = region, url, application.CAFile
+				keys[key] = true
+			}
+			for region, query := range application.Prometheus {
+				key := base
+				key.region, key.query, key.caFile = region, query, application.CAFile
 				keys[key] = true
 			}
 			for region, address := range application.TCP {
@@ -143,30 +150,51 @@ func (p *probes) build(key probeKey) detector.Probe {
 			Host: string(key.address.Host()), Port: key.address.Port(), User: postgres.ProbeRole, Database: postgres.Database,
 			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary,
 		})
+	case key.query.URL != "":
+		return detector.Prometheus(detector.PrometheusQuery{
+			URL: key.query.URL, Expression: key.query.Expression, Threshold: key.query.Threshold, Above: key.query.Above, NoData: detector.Health(key.query.NoData),
+			Credentials: func() (string, *tls.Config, error) {
+				token, tokenErr := webhook.Secret("the token for Prometheus", p.dir.Path, key.query.TokenFile, key.query.TokenEnv)
+				settings, err := probeTLS(p.dir.Path, key.caFile)
+				return token, settings, cmp.Or(tokenErr, err)
+			},
+		})
 	case key.url == "":
 		return detector.TCP(string(key.address))
 	case key.caFile == "":
 		return detector.HTTP(key.url, nil)
-	case filepath.IsAbs(key.caFile):
-		return privateHTTPS{key.url, key.caFile}
 	default:
-		return privateHTTPS{key.url, filepath.Join(p.dir.Path, key.caFile)}
+		return privateHTTPS{key.url, p.dir.Path, key.caFile}
 	}
 }
 
 // privateHTTPS reads its authorities at each call, so that they can be replaced.
-type privateHTTPS struct{ url, caFile string }
+type privateHTTPS struct{ url, nodeDir, caFile string }
 
 func (p privateHTTPS) Check(ctx context.Context) error {
-	authorities, err := os.ReadFile(p.caFile)
+	settings, err := probeTLS(p.nodeDir, p.caFile)
 	if err != nil {
 		return err
 	}
+	return detector.HTTP(p.url, settings).Check(ctx)
+}
+
+// probeTLS trusts the authorities in a file, or with none the system's.
+func probeTLS(nodeDir, caFile string) (*tls.Config, error) {
+	if caFile == "" {
+		return nil, nil
+	} else if !filepath.IsAbs(caFile) {
+		caFile = filepath.Join(nodeDir, caFile)
+	}
+	authorities, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
 	settings := &tls.Config{RootCAs: x509.NewCertPool()}
 	if !settings.RootCAs.AppendCertsFromPEM(authorities) {
-		return fmt.Errorf("%s holds no PEM certificate", p.caFile)
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 	}
-	return detector.HTTP(p.url, settings).Check(ctx)
+	return settings, nil
 }
 
 // vote fills the votes in. A region's application is as bad as its worst probe.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/failoverd/failoverd/internal/action"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/hook"
 	"github.com/failoverd/failoverd/internal/policy"
@@ -155,7 +154,7 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 			facts.Unreachable = append(facts.Unreachable, failure)
 		}
 	})
-	for _, check := range s.outsideChecks(ctx, view) {
+	for _, check := range append(s.outsideChecks(ctx, view), s.providerChecks(ctx, view)...) {
 		try(check, func(failure string) {
 			if failure != "" {
 				facts.Unusable = append(facts.Unusable, failure)
@@ -170,11 +169,8 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
 		}
 		for i, spec := range view.Spec.Capacity {
-			if most := 0; spec.Headroom != "" {
-				try(func() (err error) {
-					most, err = capacity.Headroom(ctx, spec, s.dir.Path, capacity.Request{Service: view.Name, Region: target, Count: spec.Active, Epoch: view.Epoch, Step: "headroom"})
-					return err
-				}, func(failure string) { facts.Headroom[i] = api.Headroom{Most: most, Error: failure} })
+			if room := (api.Headroom{}); spec.Native() || spec.Headroom != "" {
+				try(func() error { room = s.headroom(ctx, view, spec, target); return nil }, func(string) { facts.Headroom[i] = room })
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -63,7 +63,8 @@ func (e execution) changeCanary(ctx context.Context, _ runbooks.Step) (detail st
 }
 
 // tryCredentials has each member that would be left open what a failover needs,
-// and sets the target region's capacity to the size that it should have anyway.
+// and try the target region's workloads. Hooks and webhooks, which cannot be
+// tried, are asked for the size that the region should have anyway.
 func (e execution) tryCredentials(ctx context.Context, _ runbooks.Step) (string, error) {
 	run, view := e.look()
 	gathered := e.gatherFacts(ctx, view, run.Planned, run.Drill.Runbook)
@@ -71,25 +72,17 @@ func (e execution) tryCredentials(ctx context.Context, _ runbooks.Step) (string,
 		return "", errors.New(finding.Message)
 	}
 	detail := "every hook, secret and repository can be used"
-	if len(view.Spec.Capacity) == 0 || view.Spec.Strategy == config.ActiveActive || run.Planned.Region == view.ActiveRegion {
+	if len(view.Spec.Capacity) == 0 || run.Planned.Region == view.ActiveRegion {
 		return detail, nil
 	}
-	// A failover that began meanwhile must not have its region scaled down.
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	moved := func(current *state.State) bool {
-		last, _ := current.LatestRun(run.Service)
-		return last.ID > run.ID
+	if tried, err := e.tryWorkloads(ctx, view, run.Planned.Region); err != nil {
+		return "", err
+	} else if tried > 0 {
+		detail += fmt.Sprintf("; every workload in %s can be resized", run.Planned.Region)
 	}
-	if moved(e.state.Get()) {
-		return "", errors.New("the service is moving")
+	if view.Spec.Strategy == config.ActiveActive {
+		return detail, nil
 	}
-	watcher.Go(func() {
-		_, _ = e.state.Until(ctx, moved)
-		cancel()
-	})
-	scaled, err := e.scale(ctx, run, run.Planned.Region, standby)
-	return detail + "; " + scaled, err
+	scaled, err := e.standBy(ctx, run, run.Planned.Region)
+	return strings.TrimSuffix(detail+"; "+scaled, "; "), err
 }

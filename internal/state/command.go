@@ -19,7 +19,7 @@ type Command interface {
 }
 
 // commands names every command in the log. A name is for good.
-var commands = merged(credentialCommands, dnsCommands, fencerCommands, managedCommands, custodyCommands, map[string]Command{
+var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerCommands, managedCommands, custodyCommands, map[string]Command{
 	"admit":          Admit{},
 	"set-topology":   SetTopology{},
 	"pause":          Pause{},

@@ -62,6 +62,7 @@ type Service struct {
 	// Alerts are the keys of those that the events have told of and that still hold.
 	Alerts  []string `json:"alerts,omitempty"`
 	Backups Backups  `json:"backups,omitzero"`
+	Sizes   Sizes    `json:"sizes,omitzero"`
 
 	// Cold nodes have no data, and would restore a backup to take over.
 	Cold []config.MemberName `json:"cold,omitempty"`

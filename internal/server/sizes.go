@@ -1,0 +1,120 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/capacity"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	// sampleEvery is how often the home region's size is read, unless readiness is checked more often.
+	sampleEvery = 30 * time.Second
+	// resampleAfter is when a count that has not changed is recorded again, to show that it is fresh.
+	resampleAfter = time.Hour
+)
+
+// keepSizes is the leader's work on workloads between runs. Each has a loop of its own.
+func (s *server) keepSizes(ctx context.Context) {
+	type kept struct {
+		service  config.ServiceName
+		workload config.WorkloadID
+	}
+	watch.Each(ctx, &s.state, func(current *state.State) (all []kept) {
+		for name, spec := range current.Topology.Services {
+			sizes := current.Services[name].Sizes
+			ids := slices.AppendSeq(slices.Collect(maps.Keys(sizes.Raised)), maps.Keys(sizes.Lowered))
+			for _, each := range spec.Capacity {
+				if each.LikeHome {
+					ids = append(ids, each.Workloads[spec.Home].In(spec.Home))
+				}
+			}
+			for _, id := range ids {
+				all = append(all, kept{name, id})
+			}
+		}
+		return all
+	}, func(ctx context.Context, k kept) { s.keepSize(ctx, k.service, k.workload) })
+}
+
+// keepSize puts a workload's earlier size back once no move needs it, and samples one of the home region.
+func (s *server) keepSize(ctx context.Context, service config.ServiceName, id config.WorkloadID) {
+	var sampled time.Time
+	for pause, failing := time.Duration(0), false; watch.Sleep(ctx, pause, nil); {
+		view := s.view(s.state.Get(), service)
+		last, _ := view.Cluster.LatestRun(service)
+		var err error
+		switch spec, region, known := view.Spec.FindWorkload(id); {
+		case !known && view.Sizes.Changed(id):
+			_, err = s.propose(ctx, "", state.ReleaseCapacity{Service: service, Workload: id, Wholly: true, After: last.ID, Outcome: "has left the topology, and stays as it is"})
+		case !known:
+		case view.PutsBack(id, region):
+			err = s.unlessMoved(ctx, service, last.ID, func(ctx context.Context) error {
+				_, err := s.putBack(ctx, view, spec, region)
+				return err
+			})
+		case spec.LikeHome && region == view.Spec.Home && view.WellAtHome() && !view.Sizes.Changed(id) &&
+			time.Since(sampled) >= min(sampleEvery, view.Spec.Readiness.Every.Std()):
+			sampled, err = time.Now(), s.sample(ctx, view, spec)
+		}
+		if err == nil {
+			pause, failing = time.Second/2, false
+			continue
+		}
+		if !failing && ctx.Err() == nil {
+			s.log.Warn("cannot keep a workload's size", "service", service, "workload", id, "error", err)
+		}
+		pause, failing = min(2*pause+rand.N(time.Second), sampleEvery), true
+	}
+}
+
+// sample records what the home region runs, for a failover that may not ask it.
+func (s *server) sample(ctx context.Context, view policy.View, spec config.Capacity) error {
+	home := view.Spec.Home
+	workload, err := s.workload(view.Name, spec, home)
+	if err != nil {
+		return err
+	}
+	reading, err := workload.Read(ctx)
+	id := spec.Workloads[home].In(home)
+	known := view.Sizes.Ran[id]
+	if err != nil || (known.Count == reading.Size.Desired && view.Now.Sub(known.At) < resampleAfter) || !s.view(s.state.Get(), view.Name).WellAtHome() {
+		return err
+	}
+	last, _ := view.Cluster.LatestRun(view.Name)
+	_, err = s.propose(ctx, "", state.SampleCapacity{Service: view.Name, Workload: id, Count: reading.Size.Desired, After: last.ID})
+	return err
+}
+
+// putBack gives a workload the size that it had before it was raised. One that serves
+// gets only the bounds that it had before any change, and keeps what it runs.
+func (s *server) putBack(ctx context.Context, view policy.View, spec config.Capacity, region config.RegionName) (api.Size, error) {
+	id, serves := spec.Workloads[region].In(region), region == view.ActiveRegion
+	workload, err := s.workload(view.Name, spec, region)
+	if err != nil {
+		return api.Size{}, err
+	}
+	_, size, err := capacity.Set(ctx, workload, nil, func(now api.Reading) api.Size {
+		if serves {
+			// A size that was lowered was not zero.
+			return capacity.Released(now, cmp.Or(view.Sizes.Lowered[id], view.Sizes.Raised[id]))
+		}
+		return capacity.Earlier(now, view.Sizes.Raised[id])
+	})
+	if err != nil {
+		return size, fmt.Errorf("put back the size of the %s: %w", id, err)
+	}
+	last, _ := view.Cluster.LatestRun(view.Name)
+	_, err = s.propose(ctx, "", state.ReleaseCapacity{Service: view.Name, Workload: id, Wholly: serves, After: last.ID, Outcome: "is back at " + size.String()})
+	return size, err
+}

@@ -1,0 +1,135 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+var capacityCommands = map[string]Command{
+	"sample-capacity":  SampleCapacity{},
+	"save-capacity":    SaveCapacity{},
+	"release-capacity": ReleaseCapacity{},
+}
+
+// Sizes is what is remembered of the workloads that failoverd scales itself.
+type Sizes struct {
+	// Ran is what those of the home region were last seen to run while it was well.
+	Ran map[config.WorkloadID]Sample `json:"ran,omitempty"`
+	// Raised and Lowered have the size that each had before a run changed it that way.
+	Raised  map[config.WorkloadID]api.Size `json:"raised,omitempty"`
+	Lowered map[config.WorkloadID]api.Size `json:"lowered,omitempty"`
+}
+
+// Sample is a count, and when it was read.
+type Sample struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+// Count is how many of a capacity the region that serves must run.
+func (s Sizes) Count(spec config.Capacity, home config.RegionName) int {
+	if !spec.LikeHome {
+		return spec.Active
+	}
+	return max(spec.Active, s.Ran[spec.Workloads[home].In(home)].Count)
+}
+
+// Changed reports whether a workload's size is failoverd's doing.
+func (s Sizes) Changed(id config.WorkloadID) bool {
+	_, raised := s.Raised[id]
+	_, lowered := s.Lowered[id]
+	return raised || lowered
+}
+
+// SampleCapacity records what a workload of the home region runs.
+type SampleCapacity struct {
+	Service  config.ServiceName `json:"service"`
+	Workload config.WorkloadID  `json:"workload"`
+	Count    int                `json:"count"`
+	// After is the service's latest run when the count was read.
+	After api.RunID `json:"after"`
+}
+
+func (c SampleCapacity) apply(e *edit) error {
+	service, err := e.unmovedSince(c.Service, c.After)
+	if err != nil {
+		return err
+	}
+	service.Sizes.Ran = with(service.Sizes.Ran, c.Workload, Sample{c.Count, e.at})
+	maps.DeleteFunc(service.Sizes.Ran, func(id config.WorkloadID, _ Sample) bool {
+		_, _, known := e.Topology.Services[c.Service].FindWorkload(id)
+		return !known
+	})
+	e.Services[c.Service] = service
+	return nil
+}
+
+// SaveCapacity records a workload's size before a run changes it. The first one
+// stands, since a later reading may be of what the run has already done.
+type SaveCapacity struct {
+	Run      api.RunID         `json:"run"`
+	Workload config.WorkloadID `json:"workload"`
+	Size     api.Size          `json:"size"`
+	Lowering bool              `json:"lowering,omitempty"`
+}
+
+func (c SaveCapacity) apply(e *edit) error {
+	run, err := e.running(c.Run)
+	if err != nil {
+		return err
+	}
+	service := e.Services[run.Service]
+	saved, verb := &service.Sizes.Raised, "raised"
+	if c.Lowering {
+		saved, verb = &service.Sizes.Lowered, "lowered"
+	}
+	if _, known := (*saved)[c.Workload]; !known {
+		*saved = with(*saved, c.Workload, c.Size)
+		e.Services[run.Service] = service
+		e.record("capacity", run.Service, fmt.Sprintf("the %s is %s from %s", c.Workload, verb, c.Size))
+	}
+	return nil
+}
+
+// ReleaseCapacity forgets the size that a workload had before it was raised.
+type ReleaseCapacity struct {
+	Service  config.ServiceName `json:"service"`
+	Workload config.WorkloadID  `json:"workload"`
+	// Wholly also forgets the size before it was lowered.
+	Wholly bool `json:"wholly,omitempty"`
+	// After is the service's latest run when the size was put back. A later one may have raised it again.
+	After api.RunID `json:"after"`
+	// Outcome says what has become of it.
+	Outcome string `json:"outcome"`
+}
+
+func (c ReleaseCapacity) apply(e *edit) error {
+	service, err := e.unmovedSince(c.Service, c.After)
+	if err != nil || !service.Sizes.Changed(c.Workload) {
+		return err
+	}
+	forget := func(saved *map[config.WorkloadID]api.Size) {
+		*saved = maps.Clone(*saved)
+		if delete(*saved, c.Workload); len(*saved) == 0 {
+			*saved = nil
+		}
+	}
+	if forget(&service.Sizes.Raised); c.Wholly {
+		forget(&service.Sizes.Lowered)
+	}
+	e.Services[c.Service] = service
+	e.record("capacity", c.Service, fmt.Sprintf("the %s %s", c.Workload, c.Outcome))
+	return nil
+}
+
+// unmovedSince returns a service if no run has started after the given one.
+func (e *edit) unmovedSince(name config.ServiceName, after api.RunID) (Service, error) {
+	if latest, _ := e.LatestRun(name); latest.ID > after {
+		return Service{}, api.Errorf(api.CodeConflict, "run %d of %s has started meanwhile", latest.ID, name)
+	}
+	return e.service(name, e.Services[name].Epoch)
+}
