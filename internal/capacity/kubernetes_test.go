@@ -59,13 +59,13 @@ func (w realWorkload) reconcile() error {
 	if err != nil {
 		return err
 	}
-	desired, ready, conditions := workload.Spec.Replicas, 0, "null"
+	desired, conditions := workload.Spec.Replicas, "null"
 	w.pods.Autoscale(desired)
-	if ready = w.pods.Ready(); w.pods.Stuck() {
+	if w.pods.Stuck() {
 		conditions = fmt.Sprintf(`[{"type":"ReplicaFailure","status":"True","message":%q}]`, fake.NoRoom)
 	}
 	_, err = w.server.call(http.MethodPatch, w.path+"/status", fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":%d,"readyReplicas":%d,"conditions":%s}}`,
-		workload.Metadata.Generation, desired, ready, conditions))
+		workload.Metadata.Generation, desired, w.pods.Ready(), conditions))
 	return err
 }
 

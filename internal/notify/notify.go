@@ -30,9 +30,10 @@ const timeout = 8 * time.Second
 func Send(ctx context.Context, channel config.Channel, nodeDir string, notice api.Notice) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if channel.Driver == config.ChannelCommand {
+	switch channel.Driver {
+	case config.ChannelCommand:
 		return command(ctx, channel, nodeDir, notice)
-	} else if channel.Driver == config.ChannelSNS {
+	case config.ChannelSNS:
 		return publish(ctx, channel, nodeDir, notice)
 	}
 	secret, err := Secret(channel, nodeDir)

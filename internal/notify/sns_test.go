@@ -25,7 +25,8 @@ func topic(t *testing.T, name string) (config.Channel, chan url.Values) {
 	}
 	calls := make(chan url.Values, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		action, code := r.FormValue("Action"), ""
+		var code string
+		action := r.FormValue("Action")
 		calls <- r.Form
 		switch {
 		case name == "Throttling" || name == "NotFound":
