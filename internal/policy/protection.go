@@ -120,7 +120,7 @@ func (v View) weakness(target Target) string {
 	}
 	if v.Spec.Database != nil {
 		switch report, _ := v.Report(target.Node); {
-		case !target.Cold && (report.Phase != api.PhaseStandby || !report.Streaming):
+		case !target.Cold && (report.Phase != api.PhaseStandby || !report.Streaming || report.Position.Timeline != v.Lineage.Current()):
 			return fmt.Sprintf("%s is not streaming from %s", target.Node, v.Holder)
 		case !v.Leased() || len(v.Terms) > 1 || !slices.Equal(v.LatestTerms().Servers, topology.ServerNames()):
 			return fmt.Sprintf("%s has not yet taken up the new terms of its lease", v.Holder)

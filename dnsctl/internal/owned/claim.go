@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	claimTTL = 60
+	claimTTL    = 60
+	claimFormat = 1
 	// The values of a claim's TXT record, which are a stored format: one heading, and an entry for each name.
-	heading = "cluster=%s service=%s epoch=%d version=%d"
+	heading = "format=%d cluster=%s service=%s epoch=%d version=%d"
 	entry   = "name=%s sum=%s"
 )
 
@@ -45,7 +46,10 @@ func (z *Zone) readClaim(ctx context.Context, service string) (claim, error) {
 			var cluster, owner, name, sum string
 			var epoch fencing.Epoch
 			var version uint64
-			if _, err := fmt.Sscanf(value, heading, &cluster, &owner, &epoch, &version); err == nil && cluster == z.cluster && owner == service {
+			var format int
+			if _, err := fmt.Sscanf(value, heading, &format, &cluster, &owner, &epoch, &version); format > claimFormat {
+				return claim{}, fmt.Errorf("the TXT record %s has format %d, from a later release; upgrade this server", z.claimName(service), format)
+			} else if err == nil && cluster == z.cluster && owner == service {
 				found.epoch, found.version = epoch, version
 			} else if _, err := fmt.Sscanf(value, entry, &name, &sum); err == nil {
 				found.sums[strings.TrimPrefix(Host(name)+"."+z.name, "@.")] = sum
@@ -65,7 +69,7 @@ func (z *Zone) admit(held claim, change dnsctl.Change) error {
 }
 
 func (z *Zone) claimSet(change dnsctl.Change, sums map[string]string) Set {
-	set := Set{Name: z.claimName(change.Service), Type: TXT, TTL: claimTTL, Values: []string{fmt.Sprintf(heading, z.cluster, change.Service, change.Epoch, change.Version)}}
+	set := Set{Name: z.claimName(change.Service), Type: TXT, TTL: claimTTL, Values: []string{fmt.Sprintf(heading, claimFormat, z.cluster, change.Service, change.Epoch, change.Version)}}
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		relative := "@"
 		if name != z.name {
