@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 )
 
@@ -130,13 +129,13 @@ func (d *decoder) channel(f field) Channel {
 	return c
 }
 
-var snsTopicPattern = regexp.MustCompile(`^arn:[a-z-]+:sns:([a-z0-9-]{1,63}):\d{12}:[\w-]{1,256}(?:\.fifo)?$`)
+var snsTopicPattern = newPattern(`^arn:[a-z-]+:sns:([a-z0-9-]{1,63}):\d{12}:[\w-]{1,256}(?:\.fifo)?$`)
 
 // snsTopic reads a topic, whose ARN says which region to call.
 func (d *decoder) snsTopic(o object) (string, AWS) {
 	arn := o.required("topic_arn").matching(snsTopicPattern, "the ARN of a topic, such as arn:aws:sns:us-east-1:123456789012:pages")
 	access := d.aws(o.optional("aws"))
-	if parts := snsTopicPattern.FindStringSubmatch(arn); parts != nil {
+	if parts := snsTopicPattern().FindStringSubmatch(arn); parts != nil {
 		if own := (object{field: o.optional("aws")}).optional("region"); own.present() && access.Region != parts[1] {
 			own.expected("%s, which is the topic's, or nothing", parts[1])
 		}

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -154,7 +153,7 @@ func (f field) faultKind() FaultKind {
 	return oneOf(f, FaultKill, FaultFreeze, FaultIsolate, FaultKillLeader, FaultLatency, FaultCut, FaultCommand)
 }
 
-var proxyPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+var proxyPattern = newPattern(`^\w[\w.-]{0,99}$`)
 
 func decodeFault(f field, name ServiceName, s Service) *Fault {
 	o := f.object("kind", "duration", "toxiproxy", "proxy", "latency", "run", "args")

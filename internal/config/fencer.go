@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -62,8 +61,8 @@ func (s Service) Places() map[string]RegionName {
 const maxFencers = 8
 
 var (
-	instancePattern = regexp.MustCompile(`^i-[0-9a-f]{8,17}$`)
-	groupPattern    = regexp.MustCompile(`^sg-[0-9a-f]{8,17}$`)
+	instancePattern = newPattern(`^i-[0-9a-f]{8,17}$`)
+	groupPattern    = newPattern(`^sg-[0-9a-f]{8,17}$`)
 )
 
 func (f field) securityGroup() string {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -35,10 +34,10 @@ func (f field) expected(format string, args ...any) {
 	f.errorf("is %s; expected %s", f.node.describe(), fmt.Sprintf(format, args...))
 }
 
-var plainKey = regexp.MustCompile(`^[\w.-]{1,80}$`)
+var plainKey = newPattern(`^[\w.-]{1,80}$`)
 
 func (f field) child(key string, line int, n *node) field {
-	if !plainKey.MatchString(key) {
+	if !plainKey().MatchString(key) {
 		key = quote(key)
 	}
 	return field{f.report, strings.TrimPrefix(f.path+"."+key, "."), line, n}

@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -12,14 +11,14 @@ import (
 const maxDomainName = 253
 
 var (
-	domainPattern = regexp.MustCompile(`^(?:\w(?:[\w-]{0,61}\w)?\.)*\w(?:[\w-]{0,61}\w)?$`)
+	domainPattern = newPattern(`^(?:\w(?:[\w-]{0,61}\w)?\.)*\w(?:[\w-]{0,61}\w)?$`)
 	// A name that ends in a number is a mistyped IP address.
-	numericEnd = regexp.MustCompile(`(?:^|\.)\d+$`)
+	numericEnd = newPattern(`(?:^|\.)\d+$`)
 )
 
 func parseDomainName(text string) (DomainName, bool) {
 	text = strings.TrimSuffix(text, ".")
-	ok := len(text) <= maxDomainName && domainPattern.MatchString(text) && !numericEnd.MatchString(text)
+	ok := len(text) <= maxDomainName && domainPattern().MatchString(text) && !numericEnd().MatchString(text)
 	return DomainName(strings.ToLower(text)), ok
 }
 
@@ -94,10 +93,10 @@ func (f field) address() Address {
 	return address
 }
 
-var userInfo = regexp.MustCompile(`^[^/]*(?://)?[^/]*@`)
+var userInfo = newPattern(`^[^/]*(?://)?[^/]*@`)
 
 func (f field) url() string {
-	if f.present() && userInfo.MatchString(f.node.text) {
+	if f.present() && userInfo().MatchString(f.node.text) {
 		// The value is not repeated, since it holds a secret.
 		f.errorf("has a user name or password in it; expected a URL with neither, since this file holds no secrets")
 		return ""

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,7 @@ const (
 	maxDatabaseName = 63
 )
 
-var stanzaPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+var stanzaPattern = newPattern(`^\w[\w.-]{0,99}$`)
 
 func (d *decoder) backup(f field, s Service) *Backup {
 	o := f.object("engine", "stanza", "config_file", "repositories", "schedule", "time_zone", "retain", "archive_timeout", "objectives", "verify")
@@ -173,12 +172,12 @@ func parseSQL(text string) (string, bool) {
 
 var (
 	// A small b would be bits.
-	ratePattern = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,9})?) ?([kKMG]i?)B/s$`)
+	ratePattern = newPattern(`^(\d{1,9}(?:\.\d{1,9})?) ?([kKMG]i?)B/s$`)
 	rateUnits   = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
 )
 
 func parseRate(text string) (int64, bool) {
-	parts := ratePattern.FindStringSubmatch(text)
+	parts := ratePattern().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, false
 	}

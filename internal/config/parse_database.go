@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -48,9 +47,9 @@ func (d *decoder) node(f field, s Service, binDir string) Node {
 }
 
 var (
-	parameterPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]{0,126}$`)
+	parameterPattern = newPattern(`^[A-Za-z_][A-Za-z0-9_.]{0,126}$`)
 	// ownedParameters are those on which fencing, replication or authentication depend.
-	ownedParameters = regexp.MustCompile(`^(?:` + strings.Join([]string{
+	ownedParameters = newPattern(`^(?:` + strings.Join([]string{
 		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
 		"ssl", "ssl_.*_file", "hot_standby", "wal_log_hints", "restart_after_crash",
 		"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
@@ -64,7 +63,7 @@ func decodeParameters(f field, durability Durability) map[string]string {
 		// PostgreSQL ignores the case of a name, and its manual writes some as TimeZone.
 		name := strings.ToLower(p.key.matching(parameterPattern, "the name of a PostgreSQL setting: letters, digits, underscores and dots"))
 		names.take(name, p.key, "each setting once")
-		if ownedParameters.MatchString(name) {
+		if ownedParameters().MatchString(name) {
 			p.value.errorf("is a setting that failoverd manages itself; leave it out")
 			continue
 		}

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -12,8 +11,8 @@ import (
 const managedPatience = 3 * time.Minute
 
 var (
-	identifierPattern    = regexp.MustCompile(`^[A-Za-z](?:-?[A-Za-z0-9]){0,62}$`)
-	instanceClassPattern = regexp.MustCompile(`^db\.[a-z0-9.-]{1,60}$`)
+	identifierPattern    = newPattern(`^[A-Za-z](?:-?[A-Za-z0-9]){0,62}$`)
+	instanceClassPattern = newPattern(`^db\.[a-z0-9.-]{1,60}$`)
 )
 
 // isManaged looks ahead at a database's driver, on which its other keys depend.

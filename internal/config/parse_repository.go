@@ -2,7 +2,6 @@ package config
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -45,21 +44,21 @@ func (d *decoder) repositories(f field) {
 }
 
 var (
-	bucketPattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
-	prefixPattern  = regexp.MustCompile(`^[\w.=/-]{1,500}$`)
-	regionPattern  = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,62}$`)
-	rolePattern    = regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]{1,600}$`)
-	externalID     = regexp.MustCompile(`^[\w+=,.@:/-]{2,1000}$`)
-	profilePattern = regexp.MustCompile(`^[\w+=,.@:/-]{1,100}$`)
+	bucketPattern  = newPattern(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
+	prefixPattern  = newPattern(`^[\w.=/-]{1,500}$`)
+	regionPattern  = newPattern(`^[A-Za-z0-9][\w-]{0,62}$`)
+	rolePattern    = newPattern(`^arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]{1,600}$`)
+	externalID     = newPattern(`^[\w+=,.@:/-]{2,1000}$`)
+	profilePattern = newPattern(`^[\w+=,.@:/-]{1,100}$`)
 )
 
 // IsBucket reports whether text can name a bucket.
-func IsBucket(text string) bool { return bucketPattern.MatchString(text) }
+func IsBucket(text string) bool { return bucketPattern().MatchString(text) }
 
 // ParsePrefix reads the part of a bucket that a repository takes, which may be all of it.
 func ParsePrefix(text string) (string, bool) {
 	text = strings.Trim(text, "/")
-	return text, text == "" || prefixPattern.MatchString(text) && isCleanPath(text)
+	return text, text == "" || prefixPattern().MatchString(text) && isCleanPath(text)
 }
 
 func decodeS3(f field, places claims) S3 {

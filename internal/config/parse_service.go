@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"time"
 )
 
@@ -166,8 +165,8 @@ func perRegion[T any](d *decoder, f field, value func(field) T) map[RegionName]T
 }
 
 var (
-	hookPattern = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
-	envPattern  = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
+	hookPattern = newPattern(`^\w[\w.-]{0,99}$`)
+	envPattern  = newPattern(`^[A-Za-z_]\w{0,99}$`)
 )
 
 func (f field) hook() string {

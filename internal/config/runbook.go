@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,11 +96,11 @@ func FormatRunbook(book runbooks.Runbook) string {
 	return text
 }
 
-var plainWord = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+var plainWord = newPattern(`^[A-Za-z][\w.-]*$`)
 
 // word quotes text unless YAML would read it as it is.
 func word(text string) string {
-	if plainWord.MatchString(text) && !strings.EqualFold(text, "null") {
+	if plainWord().MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
 	}
 	return strconv.Quote(text)

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +19,13 @@ const (
 )
 
 var (
-	namePattern         = regexp.MustCompile(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(maxName-1) + `}$`)
-	jurisdictionPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
-	durationPattern     = regexp.MustCompile(`^(?:(\d{1,4}(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)$`)
+	namePattern         = newPattern(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(maxName-1) + `}$`)
+	jurisdictionPattern = newPattern(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
+	durationPattern     = newPattern(`^(?:(\d{1,4}(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)$`)
 )
 
 // IsName reports whether text can name a cluster, region, member or service.
-func IsName(text string) bool { return namePattern.MatchString(text) }
+func IsName(text string) bool { return namePattern().MatchString(text) }
 
 // read returns what parse makes of the field's text.
 func read[T any](f field, expected string, parse func(string) (T, bool)) T {
@@ -39,8 +38,8 @@ func read[T any](f field, expected string, parse func(string) (T, bool)) T {
 	return *new(T)
 }
 
-func (f field) matching(pattern *regexp.Regexp, expected string) string {
-	return read(f, expected, func(text string) (string, bool) { return text, pattern.MatchString(text) })
+func (f field) matching(want pattern, expected string) string {
+	return read(f, expected, func(text string) (string, bool) { return text, want().MatchString(text) })
 }
 
 func (f field) name() string {
@@ -123,7 +122,7 @@ func (f field) prose(most int) string {
 }
 
 func parseDuration(text string) (time.Duration, bool) {
-	parts := durationPattern.FindStringSubmatch(text)
+	parts := durationPattern().FindStringSubmatch(text)
 	if parts == nil || text == "" {
 		return 0, false
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // A host without the zone files must read a schedule like any other.
@@ -74,11 +73,11 @@ func Occurrences(wall time.Time, zone *time.Location) (first time.Time, count in
 }
 
 // Names without a slash, such as EST and CET, are left out: they look like abbreviations, and mean something else.
-var zonePattern = regexp.MustCompile(`^(?:UTC|[A-Z][A-Za-z]{1,20}(?:/[A-Z][\w+-]{0,30}){1,2})$`)
+var zonePattern = newPattern(`^(?:UTC|[A-Z][A-Za-z]{1,20}(?:/[A-Z][\w+-]{0,30}){1,2})$`)
 
 // LoadZone finds UTC, or a time zone by a name such as America/Sao_Paulo.
 func LoadZone(name string) (*time.Location, bool) {
-	if !zonePattern.MatchString(name) {
+	if !zonePattern().MatchString(name) {
 		return nil, false
 	}
 	zone, err := time.LoadLocation(name)
@@ -94,7 +93,7 @@ func parsePeriod(text string) (time.Duration, bool) {
 
 var (
 	// The library knows Sunday only as 0, and crontab as 7 too.
-	sunday, throughSunday = regexp.MustCompile(`([ ,])7((?:,\S*)?)$`), regexp.MustCompile(`-7((?:,\S*)?)$`)
+	sunday, throughSunday = newPattern(`([ ,])7((?:,\S*)?)$`), newPattern(`-7((?:,\S*)?)$`)
 
 	errPeriod = errors.New("@every takes a duration from 1s to 365d")
 )
@@ -103,7 +102,7 @@ func parseCron(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "=") {
 		return nil, errors.New("the time zone goes in time_zone")
 	}
-	schedule, err := cron.ParseStandard(throughSunday.ReplaceAllString(sunday.ReplaceAllString(text, "${1}0$2"), "-6,0$1"))
+	schedule, err := cron.ParseStandard(throughSunday().ReplaceAllString(sunday().ReplaceAllString(text, "${1}0$2"), "-6,0$1"))
 	spec, isSpec := schedule.(*cron.SpecSchedule)
 	switch {
 	case strings.HasPrefix(text, "@every"):

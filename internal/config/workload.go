@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 )
 
@@ -69,18 +68,18 @@ func (s Service) FindWorkload(id WorkloadID) (Capacity, RegionName, bool) {
 
 var (
 	// A colon is not allowed by AWS, and the wildcards would widen an IAM policy.
-	scalingGroupPattern = regexp.MustCompile(`^[^:*?\x00-\x20\x7f][^:*?\x00-\x1f\x7f]{0,254}$`)
-	ecsNamePattern      = regexp.MustCompile(`^[\w-]{1,255}$`)
-	kubeNamePattern     = regexp.MustCompile(`^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$`)
-	kubeContextPattern  = regexp.MustCompile(`^[[:graph:]]{1,255}$`)
+	scalingGroupPattern = newPattern(`^[^:*?\x00-\x20\x7f][^:*?\x00-\x1f\x7f]{0,254}$`)
+	ecsNamePattern      = newPattern(`^[\w-]{1,255}$`)
+	kubeNamePattern     = newPattern(`^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$`)
+	kubeContextPattern  = newPattern(`^[[:graph:]]{1,255}$`)
 )
 
 // workloads reads the keys that say what is scaled in each of a service's regions.
 func (d *decoder) workloads(o object, driver CapacityDriver, s Service) (all map[RegionName]Workload) {
 	problems := len(o.report.problems)
 	regions := slices.DeleteFunc(s.Regions(), func(region RegionName) bool { return region == "" })
-	named := func(f field, pattern *regexp.Regexp, what string) map[RegionName]string {
-		return d.inEveryRegion(f, regions, func(f field) string { return f.matching(pattern, "the name of "+what) })
+	named := func(f field, want pattern, what string) map[RegionName]string {
+		return d.inEveryRegion(f, regions, func(f field) string { return f.matching(want, "the name of "+what) })
 	}
 	var group, cluster, service, deployment, statefulSet, namespace, kubeconfig, context map[RegionName]string
 	switch driver {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -136,7 +135,7 @@ func decodeTSIG(f field) TSIG {
 	}
 }
 
-var hostedZonePattern = regexp.MustCompile(`^[A-Z0-9]{1,32}$`)
+var hostedZonePattern = newPattern(`^[A-Z0-9]{1,32}$`)
 
 func (f field) hostedZone() HostedZone {
 	return HostedZone(f.matching(hostedZonePattern, "the id of a hosted zone, such as Z2P70J7HTTTPLU"))
