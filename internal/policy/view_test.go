@@ -99,3 +99,10 @@ func TestTendKeepsTheStateInStepWithTheReports(t *testing.T) {
 		}
 	}
 }
+
+func TestStandbyThatStillStreamsTheOldTimelineIsNoProtection(t *testing.T) {
+	status := scene(func(v *View) { v.Lineage = append(v.Lineage, wal.Position{Timeline: 2, LSN: 200}) }).Status()
+	if status.State != api.Degraded || status.Reason != "db2 is not streaming from db1" {
+		t.Errorf("got %s: %s", status.State, status.Reason)
+	}
+}

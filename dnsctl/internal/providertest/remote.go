@@ -15,6 +15,7 @@ import (
 var remoteCases = map[string]func(scene){
 	"frozen-leader":      scene.frozenLeader,
 	"failed-read":        scene.failedRead,
+	"later-format":       scene.laterFormat,
 	"repairs":            scene.repairs,
 	"leaves-others":      scene.leavesOthers,
 	"passes-a-name-on":   scene.passesANameOn,
@@ -164,4 +165,17 @@ func (s scene) changesTakeTurns() {
 	for _, label := range labels {
 		s.answers(label, "192.0.2.1")
 	}
+}
+
+// laterFormat has a later release write the TXT record, whose epoch this one then cannot read.
+func (s scene) laterFormat() {
+	change := s.change(1, s.record("db", "192.0.2.1"))
+	later := owned.Set{Name: change.Service + "." + Cluster + "._failoverd." + Zone, Type: owned.TXT, TTL: 60, Values: []string{"format=2 epoch=9"}}
+	if _, err := s.zone().Swap(s.Context(), nil, []owned.Set{later}); err != nil {
+		s.Fatal(err)
+	}
+	if err := s.zone().Apply(s.Context(), change); err == nil || !strings.Contains(err.Error(), "from a later release") {
+		s.Errorf("the write ended with %v", err)
+	}
+	s.answers("db")
 }
