@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -63,7 +64,7 @@ func (a *app) followEvents(ctx context.Context, client *api.Client, query api.Ev
 			}
 		}
 		if len(events) == 0 {
-			sleep(ctx)
+			watch.Sleep(ctx, pollInterval, nil)
 		}
 		var err error
 		switch events, err = client.Events(ctx, query); {

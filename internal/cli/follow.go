@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // followPatience is how long a run is followed with no news of it.
@@ -54,7 +55,7 @@ func (a *app) follow(ctx context.Context, client *api.Client, run api.Run, detac
 func track(ctx context.Context, what, see string, poll func(context.Context) (ended bool, err error)) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for heard := time.Now(); sleep(ctx); {
+	for heard := time.Now(); watch.Sleep(ctx, pollInterval, nil); {
 		ended, err := poll(ctx)
 		// During an election, the server that answers may not know of it yet.
 		switch code := api.CodeOf(err); {

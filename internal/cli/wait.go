@@ -11,19 +11,10 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 const pollInterval = 100 * time.Millisecond
-
-// sleep waits until the next poll is due, and is false if ctx ends first.
-func sleep(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollInterval):
-		return true
-	}
-}
 
 func (a *app) waitCommand() *cobra.Command {
 	var state string
@@ -81,7 +72,7 @@ func waitFor(ctx context.Context, client *api.Client, name config.ServiceName, s
 		default:
 			return service, err
 		}
-		if !sleep(ctx) {
+		if !watch.Sleep(ctx, pollInterval, nil) {
 			return service, api.Errorf(api.CodeOf(last), "%s did not become %s within %s\n  %v", name, state, timeout, last)
 		}
 	}

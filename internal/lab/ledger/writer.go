@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 const (
@@ -50,7 +51,7 @@ func (w *Writer) Start(ledger *Ledger) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer w.disconnect()
-		for sleep(ctx, pause) {
+		for watch.Sleep(ctx, pause, nil) {
 			entry := Entry{ID: ledger.nextID(), Sent: time.Now()}
 			// A write that stop interrupted is not the database's failure.
 			if entry.Err = w.write(ctx, &entry); entry.Err == nil || ctx.Err() == nil {
@@ -96,7 +97,7 @@ func (w *Writer) write(ctx context.Context, entry *Entry) (err error) {
 
 // awaitMove returns when the database is no longer at the target, or ctx ends.
 func (w *Writer) awaitMove(ctx context.Context) {
-	for wait := stall; sleep(ctx, wait); wait = pause {
+	for wait := stall; watch.Sleep(ctx, wait, nil); wait = pause {
 		if target, err := w.Locate(ctx); err == nil && target != w.target {
 			return
 		}
@@ -109,14 +110,5 @@ func (w *Writer) disconnect() {
 		defer cancel()
 		_ = w.conn.Close(ctx)
 		w.conn = nil
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }
