@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
 
@@ -107,5 +108,15 @@ func (l *Lab) RestartRegion(region config.RegionName) error {
 // Partition cuts a region off from all else. It goes on working inside.
 func (l *Lab) Partition(region config.RegionName) error { return l.Network.Partition(site(region)) }
 
-// Heal ends a region's partition.
+// Cut drops what goes in a direction between a region and its peers, or all else
+// if none is given.
+func (l *Lab) Cut(region config.RegionName, direction network.Direction, peers ...config.RegionName) error {
+	var sites []network.Site
+	for _, peer := range peers {
+		sites = append(sites, site(peer))
+	}
+	return l.Network.Cut(site(region), direction, sites...)
+}
+
+// Heal ends a region's partition or cut.
 func (l *Lab) Heal(region config.RegionName) error { return l.Network.Heal(site(region)) }

@@ -164,14 +164,17 @@ func (l *Lab) HandOver(root string) error {
 func (l *Lab) LogTails(lines int) string {
 	var text strings.Builder
 	for _, m := range l.Members {
-		for _, file := range []string{l.LogFile(m), filepath.Join(l.NodeDir(m.Name), "state", "postgres.log")} {
-			content, err := os.ReadFile(file)
-			if err != nil || len(content) == 0 {
-				continue
-			}
-			all := strings.Split(strings.TrimSpace(string(content)), "\n")
-			fmt.Fprintf(&text, "%s:\n  %s\n", file, strings.Join(all[max(0, len(all)-lines):], "\n  "))
-		}
+		text.WriteString(logTail(l.LogFile(m), lines))
+		text.WriteString(logTail(filepath.Join(l.NodeDir(m.Name), "state", "postgres.log"), lines))
 	}
 	return text.String()
+}
+
+func logTail(file string, lines int) string {
+	content, err := os.ReadFile(file)
+	if err != nil || len(content) == 0 {
+		return ""
+	}
+	all := strings.Split(strings.TrimSpace(string(content)), "\n")
+	return fmt.Sprintf("%s:\n  %s\n", file, strings.Join(all[max(0, len(all)-lines):], "\n  "))
 }

@@ -41,6 +41,11 @@ type Options struct {
 	Dir string
 	// Namespaces, which need root, make partitions possible.
 	Namespaces bool
+	// RoundTrip is the time there and back between any two regions, and Loss the
+	// percentage of packets dropped each way. Either brings Namespaces along, and
+	// neither applies to [Outside].
+	RoundTrip time.Duration
+	Loss      int
 	// Detach lets the lab outlive this process.
 	Detach bool
 	Leader LeaderPlace
@@ -136,10 +141,10 @@ func Create(options Options) (*Lab, error) {
 	// The lab file comes first, so that even a half-made lab can be taken down.
 	err = durable.Save(l.path(labFile), labFormat, described)
 	if err == nil {
-		err = l.Network.Create()
+		err = l.writeFiles(options)
 	}
 	if err == nil {
-		err = l.writeFiles(options)
+		err = l.createNetwork(options.Loss)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Down())
@@ -166,8 +171,9 @@ func describe(options Options) (d description, err error) {
 	if d.Account, err = daemonAccount(); err != nil {
 		return d, err
 	}
-	if options.Namespaces {
+	if options.Namespaces || options.RoundTrip != 0 || options.Loss != 0 {
 		d.Network = network.Namespaces()
+		d.Network.RoundTrip = options.RoundTrip
 		return d, network.CheckNamespaces()
 	}
 	d.Network, err = network.Loopback(ServerPort)
@@ -201,7 +207,7 @@ func Open(dir string) (*Lab, error) {
 
 // Halt ends every process of the lab and removes its network. The files stay.
 func (l *Lab) Halt() error {
-	if err := l.Kill(l.AllParts()...); err != nil {
+	if err := l.Kill(append(l.AllParts(), Parts(relay)...)...); err != nil {
 		return err
 	}
 	l.children.Wait()

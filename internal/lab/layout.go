@@ -118,7 +118,7 @@ func site(region config.RegionName) network.Site {
 	if i := slices.Index(Regions, region); i >= 0 {
 		return network.Site(i + 1)
 	}
-	return network.Sites
+	return network.Clients
 }
 
 // IP returns a member's address.

@@ -104,11 +104,6 @@ func (l *Lab) Start(members ...Member) error {
 }
 
 func (l *Lab) start(m Member) error {
-	log, err := os.OpenFile(l.LogFile(m), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	cmd := l.command(context.Background(), l.failoverd(), string(m.Kind), "--dir", l.NodeDir(m.Name))
 	if m.Kind == Lone {
 		cmd.Args[1] = string(Agent)
@@ -119,6 +114,16 @@ func (l *Lab) start(m Member) error {
 			cmd.Args = append(cmd.Args, "--dns", server.String())
 		}
 	}
+	return l.launch(m, cmd)
+}
+
+// launch starts a member's own process, and notes which it is.
+func (l *Lab) launch(m Member, cmd *exec.Cmd) error {
+	log, err := os.OpenFile(l.LogFile(m), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := l.At(m.Region, cmd.Start); err != nil {
 		return err
@@ -139,7 +144,7 @@ func (l *Lab) command(ctx context.Context, program string, args ...string) *exec
 	cmd.Dir = l.Dir
 	cmd.Env = append(postgres.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "AWS_EC2_METADATA_DISABLED=true",
 		"FAILOVERD_FAILPOINTS="+l.ScratchDir())
-	cmd.SysProcAttr = l.attributes()
+	cmd.SysProcAttr = l.attributes(l.Account)
 	return cmd
 }
 

@@ -10,15 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// attributes make a process of the daemons' account, in a session of its own so
-// that Ctrl-C reaches only the process that cleans up.
-func (l *Lab) attributes() *syscall.SysProcAttr {
+// attributes make a process of an account, or this user's if it is nil,
+// in a session of its own so that Ctrl-C reaches only the process that cleans up.
+func (l *Lab) attributes(as *account) *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if !l.Detach {
 		attributes.Pdeathsig = syscall.SIGKILL
 	}
-	if l.Account != nil {
-		attributes.Credential = &syscall.Credential{Uid: l.Account.UID, Gid: l.Account.GID}
+	if as != nil {
+		attributes.Credential = &syscall.Credential{Uid: as.UID, Gid: as.GID}
 	}
 	return attributes
 }

@@ -7,6 +7,6 @@ import "syscall"
 // CheckSystem keeps a lab from being made or opened here, so these only let
 // drctl build.
 
-func (l *Lab) attributes() *syscall.SysProcAttr { return nil }
-func checkOwner(string) error                   { return CheckSystem() }
-func releaseSharedMemory(string)                {}
+func (l *Lab) attributes(*account) *syscall.SysProcAttr { return nil }
+func checkOwner(string) error                           { return CheckSystem() }
+func releaseSharedMemory(string)                        {}

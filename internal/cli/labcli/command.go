@@ -32,7 +32,7 @@ PostgreSQL's server programs, and failoverd beside drctl or on PATH.`,
 		Args:    arguments(cobra.NoArgs),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(demoCommand(), upCommand(), downCommand(), faultCommand(), appCommand())
+	cmd.AddCommand(demoCommand(), upCommand(), downCommand(), faultCommand(), appCommand(), relayCommand())
 	return cmd
 }
 
@@ -88,6 +88,8 @@ func defaultDir() string {
 func clusterFlags(cmd *cobra.Command, options *lab.Options) {
 	cmd.Flags().DurationVar(&options.Lease, "lease", 5*time.Second, "the length of the write lease")
 	cmd.Flags().BoolVar(&options.Namespaces, "namespaces", false, "give each region a network namespace, so that it can be partitioned (needs root)")
+	cmd.Flags().DurationVar(&options.RoundTrip, "round-trip", 0, "the time there and back between regions (implies --namespaces)")
+	cmd.Flags().IntVar(&options.Loss, "loss", 0, "the `percent` of packets dropped each way between regions (implies --namespaces)")
 }
 
 // complete checks the flags and finds the programs that a lab runs.
@@ -95,6 +97,12 @@ func complete(options *lab.Options) (err error) {
 	const shortest, longest = 2 * time.Second, time.Minute
 	if options.Lease < shortest || options.Lease > longest {
 		return usagef("--lease is %s; it must be from %s to %s", options.Lease, shortest, longest)
+	}
+	if options.RoundTrip < 0 || options.RoundTrip > time.Second {
+		return usagef("--round-trip is %s; it must be from 0s to 1s", options.RoundTrip)
+	}
+	if options.Loss < 0 || options.Loss > 99 {
+		return usagef("--loss is %d; it must be from 0 to 99", options.Loss)
 	}
 	if err := lab.CheckSystem(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/lab/network"
 )
 
 // target is what a fault hits. Region is set if that is a whole region.
@@ -32,6 +33,8 @@ var actions = map[string]action{
 	"freeze":    {done: "Froze", apply: func(l *lab.Lab, t target) error { return l.Freeze(t.parts...) }},
 	"thaw":      {done: "Thawed", apply: func(l *lab.Lab, t target) error { return l.Thaw(t.parts...) }},
 	"partition": {done: "Cut off", regionOnly: true, apply: func(l *lab.Lab, t target) error { return l.Partition(t.region) }},
+	"deafen":    {done: "Deafened", regionOnly: true, apply: func(l *lab.Lab, t target) error { return l.Cut(t.region, network.Inbound) }},
+	"mute":      {done: "Muted", regionOnly: true, apply: func(l *lab.Lab, t target) error { return l.Cut(t.region, network.Outbound) }},
 	"heal":      {done: "Reconnected", regionOnly: true, apply: func(l *lab.Lab, t target) error { return l.Heal(t.region) }},
 }
 
@@ -60,6 +63,7 @@ ACTION is one of:
   kill, restart     end the target with no warning; end it and start it again
   freeze, thaw      stop its processes where they are; let them go on
   partition, heal   cut a region off; join it again (needs lab up --namespaces)
+  deafen, mute      drop only what enters a region, or leaves it, until heal
 
 TARGET is a region (sao-paulo), a member (s1, db1, app1), or one process of a
 database node (db1/agent, db1/guard, db1/postgres).`,

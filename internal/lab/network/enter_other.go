@@ -2,6 +2,12 @@
 
 package network
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
-func enter(string, func() error) error { return errors.New("network namespaces need Linux") }
+var errNotLinux = errors.New("network namespaces need Linux")
+
+func enter(string, func() error) error    { return errNotLinux }
+func openTunnel(string) (*os.File, error) { return nil, errNotLinux }

@@ -49,8 +49,10 @@ func (n Network) Create() error {
 	if err := ip(namespaces.String()); err != nil {
 		return err
 	}
-	if err := n.At(hub, func() error { return ip(n.hubScript()) }); err != nil {
-		return err
+	if n.RoundTrip == 0 {
+		if err := n.At(hub, func() error { return ip(n.hubScript()) }); err != nil {
+			return err
+		}
 	}
 	for site := Site(1); site <= Sites; site++ {
 		if err := n.At(site, func() error { return ip(n.siteScript(site)) }); err != nil {
@@ -72,6 +74,9 @@ func (n Network) hubScript() string {
 
 func (n Network) siteScript(site Site) string {
 	var script strings.Builder
+	if n.RoundTrip != 0 {
+		fmt.Fprintf(&script, "tuntap add dev wan mode tun\nlink set dev wan mtu %d txqueuelen %d\n", mtu, inFlight)
+	}
 	for host := uint8(1); host <= Hosts; host++ {
 		fmt.Fprintf(&script, "address add %s/16 dev wan\n", n.Address(site, host))
 	}
@@ -90,29 +95,6 @@ func (n Network) Remove() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// Partition silently drops all that enters or leaves a site.
-func (n Network) Partition(site Site) error {
-	return n.filter(site, `table inet partition {
-		chain inbound { type filter hook input priority 0; iifname "wan" drop; }
-		chain outbound { type filter hook output priority 0; oifname "wan" drop; }
-	}`)
-}
-
-// Heal ends a site's partition, if it has one.
-func (n Network) Heal(site Site) error {
-	if !n.Isolated() {
-		return nil
-	}
-	return n.filter(site, "add table inet partition\ndelete table inet partition")
-}
-
-func (n Network) filter(site Site, rules string) error {
-	if !n.Isolated() {
-		return ErrLoopback
-	}
-	return n.At(site, func() error { return runTool(rules+"\n", "nft", "--file", "-") })
 }
 
 func ip(script string) error { return runTool(script, "ip", "-batch", "-") }

@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"syscall"
+	"time"
 )
 
 // Site numbers a place on the network, from 1 to [Sites].
@@ -19,6 +21,8 @@ type Site uint8
 const (
 	// Sites is how many sites a network has.
 	Sites = 4
+	// Clients is the site that is next door to every other, with no delay or loss.
+	Clients Site = Sites
 	// Hosts is how many addresses a site has.
 	Hosts = 6
 )
@@ -29,6 +33,9 @@ type Network struct {
 	Base netip.Addr `json:"base"`
 	// Namespace begins the names of the namespaces. It is empty on loopback.
 	Namespace string `json:"namespace,omitempty"`
+	// RoundTrip is the time there and back between any two sites but [Clients].
+	// It is set before [Network.Create], and needs namespaces and [Network.Relay].
+	RoundTrip time.Duration `json:"round_trip_nanoseconds,omitempty"`
 }
 
 // Loopback picks a block of loopback addresses in which port is free.
@@ -90,5 +97,21 @@ func (n Network) Dialer(site Site) DialFunc {
 	}
 }
 
-// ErrLoopback is the answer to a partition of a network that cannot have one.
-var ErrLoopback = errors.New("a partition needs network namespaces; as root, start the lab with: drctl lab up --namespaces")
+// CheckPaths fails unless every site answers [Clients] at once, if only to refuse.
+func (n Network) CheckPaths(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	defer cancel()
+	for site := Site(1); site < Clients; site++ {
+		conn, err := n.Dialer(Clients)(ctx, "tcp", netip.AddrPortFrom(n.Address(site, 1), 1).String())
+		if err == nil {
+			err = conn.Close()
+		}
+		if err != nil && !errors.Is(err, syscall.ECONNREFUSED) {
+			return err
+		}
+	}
+	return nil
+}
+
+// ErrLoopback is the answer to a partition or a loss on a network that can have neither.
+var ErrLoopback = errors.New("dropping packets needs network namespaces; as root, start the lab with: drctl lab up --namespaces")
