@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -19,8 +20,8 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
-// An election takes two to three times raftTimeout, which must fit in a lease.
 const (
+	// raftTimeout is half of the shortest lease. An election ends one [turn] later.
 	raftTimeout      = time.Second
 	transportTimeout = 2 * time.Second
 	// commitTimeout is how long a proposal may take before its outcome is called unknown.
@@ -31,17 +32,22 @@ const (
 type Node struct {
 	raft      *raft.Raft
 	transport *patientTransport
+	watcher   sync.WaitGroup
+}
+
+func newSettings(name config.MemberName, logger hclog.Logger) *raft.Config {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger = raft.ServerID(name), logger
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
+	settings.SnapshotThreshold, settings.TrailingLogs = 1024, 1024
+	settings.ShutdownOnRemove = false
+	return settings
 }
 
 // Start joins Raft and publishes each new state. With form set, the server
 // makes a new cluster of itself alone, for the others to be added to.
 func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger) (*Node, error) {
-	settings := raft.DefaultConfig()
-	settings.LocalID, settings.Logger = raft.ServerID(dir.Identity.Name), store.logger
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
-	settings.SnapshotThreshold, settings.TrailingLogs = 1024, 1024
-	settings.ShutdownOnRemove = false
-
+	settings := newSettings(dir.Identity.Name, store.logger)
 	generation, err := store.Generation()
 	if err != nil {
 		return nil, err
@@ -58,6 +64,7 @@ func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, publ
 		return nil, errors.Join(fmt.Errorf("cannot start Raft: %w", err), node.transport.Close())
 	}
 	node.transport.raft.Store(node.raft)
+	node.watcher.Go(func() { watchLeader(node.transport.ctx, node.raft, dir.Identity.Name) })
 	return node, nil
 }
 
@@ -65,6 +72,7 @@ func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, publ
 func (n *Node) Stop() error {
 	stopping := n.raft.Shutdown()
 	n.transport.abort()
+	n.watcher.Wait()
 	return stopping.Error()
 }
 
