@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync"
+	"slices"
 	"time"
 )
 
@@ -78,66 +78,64 @@ type execution struct {
 	queue chan entry
 }
 
-// outcome is how a step ended. It may be read once settled is closed.
-type outcome struct {
-	settled chan struct{}
-	done    bool
-	err     error
-}
-
-// steps runs the graph until nothing more can start.
+// steps runs the graph until nothing more can start. Steps that become ready
+// together start in the order of the book.
 func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Progress) error {
-	outcomes := make(map[StepID]*outcome, len(steps))
-	for _, step := range steps {
-		outcomes[step.ID] = &outcome{settled: make(chan struct{})}
-	}
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	var running sync.WaitGroup
-	for _, step := range steps {
-		own, progress := outcomes[step.ID], past[step.ID]
-		running.Go(func() {
-			defer close(own.settled)
-			for _, need := range step.Needs {
-				<-outcomes[need].settled
-				if !outcomes[need].done {
-					return
-				}
+	type ending struct {
+		step Step
+		err  error
+	}
+	endings := make(chan ending, len(steps))
+	begun, done, failures := map[StepID]bool{}, map[StepID]bool{}, map[StepID]error{}
+	for ended := 0; ; ended++ {
+		for _, step := range steps {
+			if begun[step.ID] || slices.ContainsFunc(step.Needs, func(need StepID) bool { return !done[need] }) {
+				continue
 			}
-			if !progress.Settles(step) {
-				own.err = x.step(ctx, step, progress)
+			switch begun[step.ID] = true; {
+			case past[step.ID].Settles(step):
+				endings <- ending{step, nil}
+			case ctx.Err() != nil:
+				endings <- ending{step, errInterrupted}
+			default:
+				progress := x.begin(step, past[step.ID])
+				go func() { endings <- ending{step, x.finish(ctx, step, progress)} }()
 			}
-			switch {
-			case errors.Is(own.err, errInterrupted):
-				own.err = nil
-			case own.err == nil, step.OnFailure == Continue:
-				own.done, own.err = true, nil
-			case step.OnFailure == Abort:
+		}
+		if ended == len(begun) {
+			break
+		}
+		switch end := <-endings; {
+		case errors.Is(end.err, errInterrupted):
+		case end.err == nil, end.step.OnFailure == Continue:
+			done[end.step.ID] = true
+		default:
+			if failures[end.step.ID] = end.err; end.step.OnFailure == Abort {
 				abort()
 			}
-		})
+		}
 	}
-	running.Wait()
 	for _, step := range steps {
-		if err := outcomes[step.ID].err; err != nil {
+		if err := failures[step.ID]; err != nil {
 			return &StepError{Step: step.ID, Err: err}
 		}
 	}
 	return nil
 }
 
-// step takes one step from its start to its end.
-func (x execution) step(ctx context.Context, step Step, progress Progress) error {
-	if ctx.Err() != nil {
-		return errInterrupted
-	}
+func (x execution) begin(step Step, progress Progress) Progress {
 	if progress.Started.IsZero() {
 		progress.Started = time.Now()
 	}
 	progress.Status, progress.Ended, progress.Detail = Running, time.Time{}, ""
 	progress.Attempts++
 	x.queue <- entry{step.ID, progress}
+	return progress
+}
 
+func (x execution) finish(ctx context.Context, step Step, progress Progress) error {
 	detail, err := x.retry(ctx, step, &progress)
 	if ctx.Err() != nil {
 		return errInterrupted
@@ -154,6 +152,8 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 	ctx, cancel := context.WithTimeout(ctx, step.Deadline)
 	defer cancel()
 	var cause error
+	// Seeded by the clock, so that a simulated one decides the jitter too.
+	jitter := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0))
 	for attempt, ceiling := 1, baseBackoff; ; attempt, ceiling = attempt+1, min(2*ceiling, maxBackoff) {
 		detail, err := x.act(ctx, step)
 		if _, permanent := errors.AsType[permanentError](err); err == nil || permanent {
@@ -170,7 +170,7 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 		}
 		progress.Detail = cause.Error()
 		x.queue <- entry{step.ID, *progress}
-		if !pause(ctx, rand.N(ceiling)) {
+		if !pause(ctx, time.Duration(jitter.Int64N(int64(ceiling)))) {
 			return "", fmt.Errorf("not done within %s: %w", step.Deadline, cause)
 		}
 		progress.Attempts++
