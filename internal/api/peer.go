@@ -53,6 +53,11 @@ func newPeer(settings *tls.Config, at Endpoint, dial DialFunc) *Peer {
 		MaxIdleConnsPerHost: 4,
 		DisableCompression:  true,
 	}
+	return NewPeerOver(transport, at)
+}
+
+// NewPeerOver returns a caller that leaves connecting and authenticating to a transport.
+func NewPeerOver(transport http.RoundTripper, at Endpoint) *Peer {
 	return &Peer{Name: at.Name, Address: at.Address, client: &http.Client{Transport: transport}}
 }
 

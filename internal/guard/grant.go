@@ -26,8 +26,8 @@ func (g Grant) checkLive(now fencing.Instant) error {
 	return nil
 }
 
-// amend returns the grant that holds once next is offered to the holder of g.
-func (g Grant) amend(next Grant, now fencing.Instant) (Grant, error) {
+// Amend returns the grant that holds once next is offered to the holder of g.
+func (g Grant) Amend(next Grant, now fencing.Instant) (Grant, error) {
 	if err := g.checkLive(now); err != nil {
 		return g, err
 	}

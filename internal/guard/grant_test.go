@@ -27,7 +27,7 @@ func TestRulesOfArming(t *testing.T) {
 		"the held deadline has passed":    {Grant{2, 5, now}, held, refused},
 		"the offered deadline has passed": {held, Grant{2, 6, now}, refused},
 	} {
-		got, err := test.held.amend(test.offered, now)
+		got, err := test.held.Amend(test.offered, now)
 		if (err != nil) != (test.want == refused) || (err == nil && got != test.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, test.want)
 		}

@@ -96,7 +96,7 @@ func (s *supervisor) arm(offered Grant) error {
 	if s.stopping {
 		return errStopping
 	}
-	grant, err := s.grant.amend(offered, Now())
+	grant, err := s.grant.Amend(offered, Now())
 	if err != nil {
 		return err
 	}

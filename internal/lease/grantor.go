@@ -100,21 +100,11 @@ func (g *Grantor) Revoke(ctx context.Context, revocation api.Revocation) error {
 	if revocation.Formation != g.member.Formation {
 		return api.Errorf(api.CodeForbidden, "this member belongs to an earlier formation of the cluster")
 	}
-	g.mu.Lock()
-	entry := g.entry(revocation.Service)
-	entry.grantor.Revoke(revocation.Epoch)
-	g.mu.Unlock()
-	g.wanted.Set(struct{}{})
 	for {
 		_, saved := g.saved.Watch()
-		g.mu.Lock()
-		at, durable := entry.grantor.ConfirmsAt(revocation.Epoch)
-		g.mu.Unlock()
-		wait := time.Second
-		if durable {
-			if wait = at.Sub(g.now()); wait <= 0 {
-				return nil
-			}
+		wait := g.TryRevoke(revocation.Service, revocation.Epoch)
+		if wait <= 0 {
+			return nil
 		}
 		if !watch.Sleep(ctx, wait, saved) {
 			return ctx.Err()
@@ -122,7 +112,24 @@ func (g *Grantor) Revoke(ctx context.Context, revocation api.Revocation) error {
 	}
 }
 
-func (g *Grantor) promise(from config.MemberName, r request) bool {
+// TryRevoke refuses an epoch from now on. It returns how long to wait before
+// trying again, which is not above zero once the revocation is confirmed.
+func (g *Grantor) TryRevoke(service config.ServiceName, epoch fencing.Epoch) time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	grantor := g.entry(service).grantor
+	if grantor.Revoked() < epoch {
+		grantor.Revoke(epoch)
+		g.wanted.Set(struct{}{})
+	}
+	if at, durable := grantor.ConfirmsAt(epoch); durable {
+		return at.Sub(g.now())
+	}
+	return time.Second
+}
+
+// Promise answers a renewal.
+func (g *Grantor) Promise(from config.MemberName, r Request) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now, entry := g.now(), g.services[r.Service]
@@ -159,9 +166,9 @@ func (g *Grantor) answer(ctx context.Context, conn *tls.Conn) {
 	peer, err := pki.PeerIdentity(conn.ConnectionState())
 	for l := newLine(conn); err == nil; {
 		_ = conn.SetDeadline(time.Now().Add(idleLimit))
-		var r request
-		if r, err = receive[request](l); err == nil {
-			err = send(l, reply{g.promise(peer.Name, r)})
+		var r Request
+		if r, err = receive[Request](l); err == nil {
+			err = send(l, reply{g.Promise(peer.Name, r)})
 		}
 	}
 }
@@ -181,25 +188,36 @@ func (g *Grantor) keepSaved(ctx context.Context) {
 }
 
 func (g *Grantor) save(force bool) error {
-	next := Member{g.member.Formation, g.member.Incarnation, map[config.ServiceName]grant{}}
-	g.mu.Lock()
-	for service, entry := range g.services {
-		memory, changed := entry.grantor.BeginSave(g.now())
-		next.Grants[service] = grant{memory, entry.version, entry.nodes}
-		force, entry.unsaved = force || changed || entry.unsaved, false
-	}
-	g.mu.Unlock()
-	if !force {
+	next, changed := g.BeginSave()
+	if !force && !changed {
 		return nil
 	}
 	if err := next.save(g.dir); err != nil {
 		return err
 	}
+	g.Saved(next)
+	return nil
+}
+
+// BeginSave returns what the state file should hold, and whether that is new. Saves must not overlap.
+func (g *Grantor) BeginSave() (next Member, news bool) {
 	g.mu.Lock()
-	for service, saved := range next.Grants {
+	defer g.mu.Unlock()
+	next = Member{g.member.Formation, g.member.Incarnation, map[config.ServiceName]grant{}}
+	for service, entry := range g.services {
+		memory, changed := entry.grantor.BeginSave(g.now())
+		next.Grants[service] = grant{memory, entry.version, entry.nodes}
+		news, entry.unsaved = news || changed || entry.unsaved, false
+	}
+	return next, news
+}
+
+// Saved records that a state file is durable.
+func (g *Grantor) Saved(member Member) {
+	g.mu.Lock()
+	for service, saved := range member.Grants {
 		g.services[service].grantor.Saved(saved.Memory)
 	}
 	g.mu.Unlock()
 	g.saved.Set(struct{}{})
-	return nil
 }

@@ -52,7 +52,7 @@ func (h Holder) Renew(ctx context.Context) {
 		mu.Lock()
 		now := h.Now()
 		renewal := holder.Begin(now)
-		r := request{h.Formation, h.Service, h.Epoch, h.Terms.Lease, max(0, holder.Deadline().Sub(now)), h.Progress()}
+		r := Request{h.Formation, h.Service, h.Epoch, h.Terms.Lease, max(0, holder.Deadline().Sub(now)), h.Progress()}
 		mu.Unlock()
 		for grantor, l := range links {
 			// The timeout bounds the calls in flight to a silent grantor.
@@ -83,7 +83,7 @@ type link struct {
 	idle chan *line
 }
 
-func (l *link) ask(ctx context.Context, r request, timeout time.Duration) bool {
+func (l *link) ask(ctx context.Context, r Request, timeout time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
@@ -107,7 +107,7 @@ func (l *link) ask(ctx context.Context, r request, timeout time.Duration) bool {
 
 // exchange keeps the connection only after a whole round trip, so that a late
 // reply is never taken for the answer to a later request.
-func (l *link) exchange(ctx context.Context, conn *line, r request) (answer reply, err error) {
+func (l *link) exchange(ctx context.Context, conn *line, r Request) (answer reply, err error) {
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	if err = send(conn, r); err == nil {
 		answer, err = receive[reply](conn)

@@ -107,13 +107,13 @@ func TestOnlyANodeOfThisFormationGetsAPromise(t *testing.T) {
 	db1 := r.credentials(pki.RoleAgent, "db1")
 	for name, c := range map[string]struct {
 		from *pki.Credentials
-		ask  request
+		ask  Request
 	}{
 		"another agent":              {r.credentials(pki.RoleAgent, "db9"), renewal(1)},
 		"an admin named like a node": {r.credentials(pki.RoleAdmin, "db1"), renewal(1)},
-		"another formation":          {db1, request{Formation: "other", Service: "orders", Epoch: 1, Lease: length}},
-		"another service":            {db1, request{Formation: "first", Service: "other", Epoch: 1, Lease: length}},
-		"a longer lease":             {db1, request{Formation: "first", Service: "orders", Epoch: 1, Lease: 2 * length}},
+		"another formation":          {db1, Request{Formation: "other", Service: "orders", Epoch: 1, Lease: length}},
+		"another service":            {db1, Request{Formation: "first", Service: "other", Epoch: 1, Lease: length}},
+		"a longer lease":             {db1, Request{Formation: "first", Service: "orders", Epoch: 1, Lease: 2 * length}},
 	} {
 		if r.promises(c.from, c.ask) {
 			t.Errorf("%s gets a promise", name)

@@ -34,12 +34,18 @@ func LoadMember(dir string) (Member, bool, error) {
 	return durable.Load[Member](filepath.Join(dir, memberFile), memberFormat)
 }
 
-// SaveAdmission makes the state file of a member that has just been admitted.
-func SaveAdmission(dir string, incarnation api.Incarnation, admission api.Admission) (Member, error) {
+// Admitted returns the state of a member that has just been admitted.
+func Admitted(incarnation api.Incarnation, admission api.Admission) Member {
 	member := Member{admission.Formation, incarnation, map[config.ServiceName]grant{}}
 	for service, granting := range admission.Grants {
 		member.Grants[service] = grant{fencing.Memory{Revoked: granting.Revoked, Length: granting.Length.Std()}, granting.Version, granting.Nodes}
 	}
+	return member
+}
+
+// SaveAdmission makes the state file of a member that has just been admitted.
+func SaveAdmission(dir string, incarnation api.Incarnation, admission api.Admission) (Member, error) {
+	member := Admitted(incarnation, admission)
 	return member, member.save(dir)
 }
 

@@ -30,7 +30,8 @@ type Progress struct {
 	FlushedAt time.Time    `json:"flushed_at"`
 }
 
-type request struct {
+// Request asks a grantor for a promise.
+type Request struct {
 	Formation api.Formation      `json:"formation"`
 	Service   config.ServiceName `json:"service"`
 	Epoch     fencing.Epoch      `json:"epoch"`
@@ -55,9 +56,9 @@ type line struct {
 
 func newLine(conn net.Conn) *line { return &line{conn, bufio.NewReaderSize(conn, maxMessage)} }
 
-func send[T request | reply](l *line, message T) error { return json.NewEncoder(l).Encode(message) }
+func send[T Request | reply](l *line, message T) error { return json.NewEncoder(l).Encode(message) }
 
-func receive[T request | reply](l *line) (message T, err error) {
+func receive[T Request | reply](l *line) (message T, err error) {
 	data, err := l.reader.ReadSlice('\n')
 	if err == nil {
 		err = json.Unmarshal(data, &message)

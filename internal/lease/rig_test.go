@@ -97,13 +97,13 @@ func (r *rig) dial(ctx context.Context, creds *pki.Credentials, to config.Member
 }
 
 // promises asks s1 once.
-func (r *rig) promises(creds *pki.Credentials, ask request) bool {
+func (r *rig) promises(creds *pki.Credentials, ask Request) bool {
 	l := link{dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, creds, "s1") }}
 	return l.ask(r.Context(), ask, 30*time.Second)
 }
 
-func renewal(epoch fencing.Epoch) request {
-	return request{Formation: "first", Service: "orders", Epoch: epoch, Lease: length}
+func renewal(epoch fencing.Epoch) Request {
+	return Request{Formation: "first", Service: "orders", Epoch: epoch, Lease: length}
 }
 
 // confirms reports whether s1 confirms the revocation without waiting.

@@ -1,14 +1,11 @@
 package server
 
 import (
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
@@ -17,6 +14,7 @@ import (
 // board holds the latest word from each server and agent. None of it is
 // replicated: everybody tells every server.
 type board struct {
+	now     func() fencing.Instant
 	changed watch.Value[struct{}]
 
 	mu           sync.Mutex
@@ -33,16 +31,16 @@ type posted[T any] struct {
 	at    fencing.Instant
 }
 
-func (p posted[T]) fresh() bool { return p.at != 0 && guard.Now().Sub(p.at) < api.Freshness }
+func (p posted[T]) fresh(now fencing.Instant) bool { return p.at != 0 && now.Sub(p.at) < api.Freshness }
 
 func (b *board) putObservation(from config.MemberName, observation api.Observation) {
 	b.mu.Lock()
 	if b.observations == nil {
 		b.observations = map[config.MemberName]posted[api.Observation]{}
 	}
-	b.observations[from] = posted[api.Observation]{observation, guard.Now()}
+	b.observations[from] = posted[api.Observation]{observation, b.now()}
 	if observation.Leading {
-		b.leader = posted[uint64]{observation.Index, guard.Now()}
+		b.leader = posted[uint64]{observation.Index, b.now()}
 	}
 	b.mu.Unlock()
 	b.changed.Set(struct{}{})
@@ -53,7 +51,7 @@ func (b *board) putReport(from config.MemberName, report api.Report) {
 	if b.reports == nil {
 		b.reports = map[config.MemberName]posted[api.Report]{}
 	}
-	b.reports[from] = posted[api.Report]{report, guard.Now()}
+	b.reports[from] = posted[api.Report]{report, b.now()}
 	b.mu.Unlock()
 	b.changed.Set(struct{}{})
 }
@@ -61,7 +59,7 @@ func (b *board) putReport(from config.MemberName, report api.Report) {
 func (b *board) observation(from config.MemberName) (api.Observation, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.observations[from].value, b.observations[from].fresh()
+	return b.observations[from].value, b.observations[from].fresh(b.now())
 }
 
 // follows reports whether a state at index has all that a leader lately had.
@@ -71,36 +69,29 @@ func (b *board) follows(index uint64) bool {
 	if index >= b.leader.value {
 		b.caughtUp.at = b.leader.at
 	}
-	return b.caughtUp.fresh()
+	return b.caughtUp.fresh(b.now())
 }
 
 // view joins the board and a state, leaving out what is stale or comes from an
 // incarnation that is not admitted.
 func (s *server) view(current *state.State, name config.ServiceName) policy.View {
-	view := policy.NewView(current, name, s.clock.now())
+	view, now := policy.NewView(current, name, s.clock.now()), s.host.Now()
 	if s.current() {
-		view.Voters = s.voters()
+		view.Voters = s.host.Voters()
 	}
 	s.board.mu.Lock()
 	defer s.board.mu.Unlock()
 	for server := range current.Topology.Servers {
 		observation := s.board.observations[server]
 		vote, ok := observation.value.Votes[name]
-		if ok && observation.fresh() && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
+		if ok && observation.fresh(now) && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
 			view.Votes[server] = vote
 		}
 	}
 	for node := range view.Spec.Nodes() {
-		if report := s.board.reports[node]; report.fresh() && current.Admitted(node, report.value.Incarnation) {
+		if report := s.board.reports[node]; report.fresh(now) && current.Admitted(node, report.value.Incarnation) {
 			view.Reports[node] = report.value
 		}
 	}
 	return view
-}
-
-func (s *server) voters() []config.MemberName {
-	if raft := s.raft.Load(); raft != nil {
-		return slices.Sorted(maps.Keys(raft.Voters()))
-	}
-	return nil
 }

@@ -133,11 +133,14 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 	if !ok {
 		return "", runbooks.Permanent(fmt.Errorf("this server does not know steps of the kind %q; upgrade it", step.Kind))
 	}
-	failpoint("before-" + string(step.Kind))
+	e.host.Reach(ctx, "before-"+string(step.Kind))
 	detail, err := action(ctx)
 	if err == nil {
-		failpoint("after-" + string(step.Kind))
-	} else if code := api.CodeOf(err); code == api.CodeConflict || code == api.CodeNotFound {
+		e.host.Reach(ctx, "after-"+string(step.Kind))
+		return detail, nil
+	}
+	e.host.Reach(ctx, "failed-"+string(step.Kind))
+	if code := api.CodeOf(err); code == api.CodeConflict || code == api.CodeNotFound {
 		// The state machine has refused.
 		err = runbooks.Permanent(err)
 	}

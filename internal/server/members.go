@@ -31,7 +31,7 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	}
 	s.membership.Lock()
 	defer s.membership.Unlock()
-	if isServer && r.Body.NoLog && slices.Contains(s.voters(), name) {
+	if isServer && r.Body.NoLog && slices.Contains(s.host.Voters(), name) {
 		if err := s.raft.Load().RemoveVoter(ctx, name); err != nil {
 			return api.Admission{}, err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -68,7 +67,7 @@ func (m *mirror) direct(state *state.State, name config.ServiceName, current boo
 	heard := grantor.Last(name)
 	known := direction{service.Epoch, service.Named, service.ActiveRegion, current || (latest && !service.Leased() && !service.IsRevoked())}
 	node, isNode := state.Topology.Services[name].Nodes()[heard.Holder]
-	switch live := isNode && heard.LiveUntil > guard.Now() && heard.Epoch >= service.Epoch; {
+	switch live := isNode && heard.LiveUntil > m.host.Now() && heard.Epoch >= service.Epoch; {
 	case live && (!current || heard.Epoch > service.Epoch):
 		return direction{heard.Epoch, heard.Holder, node.Region, true}
 	case heard.Epoch > service.Epoch:

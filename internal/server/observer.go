@@ -10,7 +10,6 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
@@ -60,8 +59,8 @@ func (o *observer) run(ctx context.Context) {
 			news, *last = differs(*last, next), next
 			return news
 		})
-		if news || guard.Now().Sub(posted) >= api.PushEvery {
-			posted = guard.Now()
+		if news || o.host.Now().Sub(posted) >= api.PushEvery {
+			posted = o.host.Now()
 			o.board.putObservation(o.name, next)
 		}
 		if !watch.Sleep(ctx, tick, changed) {
@@ -71,7 +70,7 @@ func (o *observer) run(ctx context.Context) {
 }
 
 func (o *observer) vote(name config.ServiceName, service state.Service) api.Vote {
-	last, now := o.grantor.Load().Last(name), guard.Now()
+	last, now := o.grantor.Load().Last(name), o.host.Now()
 	vote := api.Vote{
 		Epoch: service.Epoch, Stamp: last.Stamp,
 		Databases: map[config.MemberName]detector.Health{}, Applications: map[config.RegionName]detector.Health{},

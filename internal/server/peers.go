@@ -23,10 +23,10 @@ import (
 
 // peers holds a connection pool for each member of one role that the server has called.
 type peers struct {
-	credentials *pki.Credentials
-	role        pki.Role
-	mu          sync.Mutex
-	pools       map[config.MemberName]*api.Peer
+	host  Host
+	role  pki.Role
+	mu    sync.Mutex
+	pools map[config.MemberName]*api.Peer
 }
 
 func (p *peers) get(name config.MemberName, address config.Address) *api.Peer {
@@ -36,7 +36,7 @@ func (p *peers) get(name config.MemberName, address config.Address) *api.Peer {
 		p.pools = map[config.MemberName]*api.Peer{}
 	}
 	if peer := p.pools[name]; peer == nil || peer.Address != address {
-		p.pools[name] = api.NewPeer(p.credentials, pki.Identity{Role: p.role, Name: name}, address, nil)
+		p.pools[name] = p.host.Peer(pki.Identity{Role: p.role, Name: name}, address)
 	}
 	return p.pools[name]
 }

@@ -26,7 +26,7 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 		_, heard := s.board.observation(name)
 		status.Servers = append(status.Servers, api.ServerStatus{
 			Name: name, Region: current.Topology.Servers[name].Region, Address: server.Address,
-			Up: heard || name == s.name, Voter: slices.Contains(s.voters(), name),
+			Up: heard || name == s.name, Voter: slices.Contains(s.host.Voters(), name),
 		})
 	}
 	for _, name := range current.Topology.ServiceNames() {

@@ -24,7 +24,6 @@ import (
 	"github.com/failoverd/failoverd/internal/cluster"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/fault"
-	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
@@ -41,6 +40,7 @@ type server struct {
 	dir        nodedir.Dir
 	name       config.MemberName
 	log        *slog.Logger
+	host       Host
 	peers      peers
 	agents     peers
 	clock      clock
@@ -82,10 +82,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 		return nil
 	}
 	s := &server{dir: dir, name: dir.Identity.Name, log: log}
-	s.agents.credentials, s.agents.role = dir.Credentials, pki.RoleAgent
-	s.peers.credentials, s.peers.role = dir.Credentials, pki.RoleServer
-	s.state.Set(new(state.State))
-	s.clock.set()
+	s.standOn(machine{s})
 	ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
 	loops, loopsCtx := errgroup.WithContext(ctx)
@@ -163,7 +160,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	grantor := lease.NewGrantor(s.dir.StateDir(), member, guard.Now, s.log)
+	grantor := lease.NewGrantor(s.dir.StateDir(), member, s.host.Now, s.log)
 	s.grantor.Store(grantor)
 	leases := mux.Listener(transport.Lease)
 	spawn(func(ctx context.Context) { grantor.Serve(ctx, leases) })
@@ -195,5 +192,5 @@ func (s *server) keepSnapshot(ctx context.Context) {
 func (s *server) current() bool { return s.leading.Load() || s.board.follows(s.state.Get().Index) }
 
 func (s *server) propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
-	return s.raft.Load().Propose(ctx, state.Entry{At: s.clock.now(), By: by, Command: command})
+	return s.host.Propose(ctx, state.Entry{At: s.clock.now(), By: by, Command: command})
 }

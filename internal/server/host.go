@@ -1,0 +1,56 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// Host is what a server needs of the world to move a database: a real machine, or a simulated one.
+type Host interface {
+	// Now reads the clock that leases go by.
+	Now() fencing.Instant
+	// Propose and Voters are Raft's.
+	Propose(context.Context, state.Entry) (*state.State, error)
+	Voters() []config.MemberName
+	Peer(pki.Identity, config.Address) *api.Peer
+	// Reach is told as each attempt at a step begins and ends, so that a test can strike there.
+	Reach(ctx context.Context, point string)
+}
+
+func (s *server) standOn(host Host) {
+	s.host, s.board.now = host, host.Now
+	s.agents.host, s.agents.role = host, pki.RoleAgent
+	s.peers.host, s.peers.role = host, pki.RoleServer
+	s.state.Set(new(state.State))
+	s.clock.set()
+}
+
+// machine is the real [Host].
+type machine struct{ server *server }
+
+func (machine) Now() fencing.Instant { return guard.Now() }
+
+func (m machine) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+	return m.server.raft.Load().Propose(ctx, entry)
+}
+
+func (m machine) Voters() []config.MemberName {
+	if raft := m.server.raft.Load(); raft != nil {
+		return slices.Sorted(maps.Keys(raft.Voters()))
+	}
+	return nil
+}
+
+func (m machine) Peer(peer pki.Identity, address config.Address) *api.Peer {
+	return api.NewPeer(m.server.dir.Credentials, peer, address, nil)
+}
+
+func (machine) Reach(_ context.Context, point string) { failpoint(point) }
