@@ -13,8 +13,10 @@ E2E ?=
 GO := CGO_ENABLED=0 go
 # The AWS SDK takes minutes to compile with optimisation.
 UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
+# The race detector makes zstd's loops many times slower.
+UNWATCHED := -gcflags=github.com/klauspost/...=-race=false
 
-.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes bench
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes fuzz bench
 
 build:
 	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -41,7 +43,7 @@ lint: $(LINTER)
 
 unit: $(MINIO)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) -vet=off -p 4 ./...
+	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 ./...
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools
@@ -56,6 +58,15 @@ e2e-18: $(POSTGRES_18)
 
 test-kubernetes: $(KUBERNETES)
 	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/capacity
+
+# make fuzz FUZZ=Requests FUZZTIME=10m runs only the targets whose names begin so, for longer.
+FUZZ ?=
+FUZZTIME ?= 1m
+fuzz:
+	@grep -ro --include='*_test.go' --exclude-dir=.tools '^func Fuzz$(FUZZ)[A-Za-z]*' . | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; \
+		$(GO) test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x $$(dirname $$file) || exit; \
+	done
 
 bench:
 	@scripts/install-test-tools

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Problem is one thing that is wrong with a topology file.
@@ -17,7 +18,10 @@ type Problem struct {
 
 func (p Problem) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message) }
 
-// Errors is every problem of a file, in order of line.
+// These bound an error, since an alias can repeat one mistake thousands of times.
+const maxProblems, maxProblemBytes = 100, 2000
+
+// Errors is the problems of a file in order of line, and past the first 100 only their number.
 type Errors []Problem
 
 func (e Errors) Error() string {
@@ -43,7 +47,30 @@ func (r *report) err() error {
 		return nil
 	}
 	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return slices.Compact(r.problems)
+	problems := slices.Compact(r.problems)
+	if more := len(problems) - maxProblems; more > 1 {
+		problems = append(problems[:maxProblems], Problem{r.file, problems[maxProblems].Line, fmt.Sprintf("and %d more problems from here on", more)})
+	}
+	for i := range problems {
+		problems[i].Message = printable(problems[i].Message)
+	}
+	return problems
+}
+
+// printable cuts a message short and escapes its control characters, wherever they came from.
+func printable(message string) string {
+	var out strings.Builder
+	for _, c := range message {
+		text := string(c)
+		if unicode.IsControl(c) {
+			text = strings.Trim(strconv.QuoteRune(c), "'")
+		}
+		if out.Len()+len(text) > maxProblemBytes {
+			return out.String() + "..."
+		}
+		out.WriteString(text)
+	}
+	return out.String()
 }
 
 // quote makes text from the file short and safe to print.

@@ -13,11 +13,13 @@ const (
 	maxDepth   = 32
 	maxEntries = 1000
 	maxKey     = 255
+	maxRun     = 100
 )
 
 const (
-	tooManyTokens = "the file has more than %d keys, values and marks between them"
-	tooDeep       = "the file is nested more than %d levels deep"
+	tooManyTokens  = "the file has more than %d keys, values and marks between them"
+	tooManyEntries = "a mapping or list has more than %d entries"
+	tooDeep        = "the file is nested more than %d levels deep"
 )
 
 // fewEnoughMarks spares the lexer, which needs some 200 bytes for each token,
@@ -40,10 +42,35 @@ func fewEnoughMarks(r *report, text string) bool {
 	return true
 }
 
+// noLongRuns refuses the repetitions whose cost in the lexer grows with their square.
+func noLongRuns(r *report, text string) bool {
+	line, newlines, tabs, angles := 1, 0, 0, 0
+	for _, c := range []byte(text) {
+		switch c {
+		case ' ':
+		case '\t':
+			tabs++
+		case '\n':
+			line, newlines, tabs = line+1, newlines+1, 0
+		case '<':
+			newlines, tabs, angles = 0, 0, angles+1
+		default:
+			newlines, tabs, angles = 0, 0, 0
+		}
+		if max(newlines, tabs, angles) > maxRun {
+			r.add(line, "the file has %q more than %d times in a row", string(c), maxRun)
+			return false
+		}
+	}
+	return true
+}
+
 // nesting follows how deep a stream of tokens is, closely enough for a limit.
 type nesting struct {
 	blocks   []block
 	brackets int
+	// properties counts anchors and tags in a row, each of which wraps all that follows.
+	properties int
 }
 
 // block is a mapping or list that is written with indentation.
@@ -85,15 +112,20 @@ func withinLimits(r *report, tokens token.Tokens) bool {
 				entries = n.entry(previous.Position.Column)
 			}
 		}
+		if t.Type == token.AnchorType || t.Type == token.TagType {
+			n.properties++
+		} else if previous == nil || previous.Type != token.AnchorType {
+			n.properties = 0
+		}
 		previous = t
 		count++
 		switch line := t.Position.Line; {
 		case count > maxTokens:
 			r.add(line, tooManyTokens, maxTokens)
-		case n.brackets+len(n.blocks) > maxDepth:
+		case n.brackets+len(n.blocks)+n.properties > maxDepth:
 			r.add(line, tooDeep, maxDepth)
 		case entries > maxEntries:
-			r.add(line, "a mapping or list has more than %d entries", maxEntries)
+			r.add(line, tooManyEntries, maxEntries)
 		case keyLength > maxKey:
 			r.add(line, "a key is longer than %d bytes", maxKey)
 		default:

@@ -4,7 +4,7 @@ import (
 	"slices"
 )
 
-// Parse reads a topology file. Its error is an [Errors] with every problem
+// Parse reads a topology file. Its error is an [Errors] with the problems
 // that it found, labelled with fileName.
 func Parse(fileName string, data []byte) (Topology, error) {
 	r := &report{file: fileName}
@@ -33,6 +33,8 @@ type decoder struct {
 	serviceNames []ServiceName
 	classFields  map[string]field
 	usedClasses  map[string]bool
+	// inherited is the weight of all that classes have given to services.
+	inherited int
 	// A section is in doubt if a name in it could not be read.
 	zonesInDoubt, agentsInDoubt, repositoriesInDoubt bool
 	// faultyRepositories have an error of their own, so none is given where they are used.

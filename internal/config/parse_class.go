@@ -25,6 +25,12 @@ func (d *decoder) withClass(service field) field {
 		return service
 	}
 	put(&d.usedClasses, name, true)
+	// A class repeats as an alias does.
+	if d.inherited > maxWeight {
+		return service
+	} else if d.inherited += class.node.weight(); d.inherited > maxWeight {
+		service.errorf("names the class %s, with which the classes add more than %d MiB to the file", name, maxWeight>>20)
+	}
 	defaults := &node{kind: mapping}
 	for _, e := range class.node.entries {
 		switch {

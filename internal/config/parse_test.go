@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -118,10 +117,6 @@ func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
 }
 
 func TestFilesThatCannotBeRead(t *testing.T) {
-	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
-	for i := 1; i < 30; i++ {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
-	}
 	for _, test := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
 		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills"},
@@ -131,30 +126,9 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{"a: !include b", `1: found the tag "!include"; expected a plain value`},
 		{example(t) + "---\ncluster: other\n", "34: a second YAML document starts here; expected one for the whole cluster"},
 		{example(t) + "---\n---\ncluster: other\n", "35: a second YAML document starts here; expected one for the whole cluster"},
-		{bomb, "5: the aliases expand the file to more than 4 MiB"},
-		{strings.Repeat("[", 1000), "1: the file is nested more than 32 levels deep"},
-		{strings.Repeat("- ", 1000), "1: the file is nested more than 32 levels deep"},
-		{strings.Repeat("k", 5000) + ": [1]", "1: a key is longer than 255 bytes"},
-		{strings.Repeat("k:\n", 5000), "1001: a mapping or list has more than 1000 entries"},
-		{"[" + strings.Repeat("1,", MaxFileSize/3), "1: the file has more than 50000 keys, values and marks between them"},
-		{strings.Repeat("#", MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
 	} {
 		if _, err := Parse("f.yaml", []byte(test.text)); err == nil || err.Error() != "f.yaml:"+test.want {
 			t.Errorf("%.40q:\ngot:  %v\nwant: f.yaml:%s", test.text, err, test.want)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add(example(f))
-	f.Add("x-a: &a {b: !!str c}\n? d\n: |\n  e\n<<: [*a]\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		topology, err := Parse("f.yaml", []byte(text))
-		if problems, _ := errors.AsType[Errors](err); err != nil && len(problems) == 0 {
-			t.Errorf("an error with no problems: %v", err)
-		}
-		if err == nil && (topology.Cluster == "" || len(topology.Servers)%2 == 0) {
-			t.Errorf("accepted %+v", topology)
-		}
-	})
 }

@@ -24,7 +24,7 @@ func readDocument(r *report, data []byte) (ast.Node, bool) {
 		return nil, false
 	}
 	text, ok := readText(r, data)
-	if !ok || !fewEnoughMarks(r, text) {
+	if !ok || !fewEnoughMarks(r, text) || !noLongRuns(r, text) {
 		return nil, false
 	}
 	tokens := lexer.Tokenize(text)
@@ -38,7 +38,7 @@ func readDocument(r *report, data []byte) (ast.Node, bool) {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line, message = syntax.GetToken().Position.Line, syntax.GetMessage()
 		}
-		r.add(line, "this is not valid YAML: %.200s", strings.ReplaceAll(message, "\t", `\t`))
+		r.add(line, "this is not valid YAML: %.200s", message)
 		return nil, false
 	}
 	for _, document := range file.Docs {

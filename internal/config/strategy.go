@@ -51,15 +51,36 @@ func (d *decoder) checkBackupRestore(o object, s Service) {
 // checkCycles refuses services that would wait for one another.
 func (d *decoder) checkCycles(services []pair) {
 	t := d.topology
+	depending := cycles(d.serviceNames, func(name ServiceName) []ServiceName { return t.Services[name].DependsOn })
+	calling := cycles(d.serviceNames, t.called)
 	for _, p := range services {
 		name, o := ServiceName(p.key.node.text), object{field: p.value}
-		if slices.Contains(t.Dependencies(name), name) {
+		if depending[name] {
 			o.optional("depends_on").errorf("leads back to %s; expected no cycle", name)
 		}
-		if slices.Contains(reachable(name, t.called), name) {
+		if calling[name] {
 			p.value.errorf("has a runbook that leads, through its runbook steps, back to %s; expected no cycle", name)
 		}
 	}
+}
+
+// cycles finds a service on every cycle, and follows each edge once.
+func cycles(names []ServiceName, next func(ServiceName) []ServiceName) map[ServiceName]bool {
+	onPath, found := map[ServiceName]bool{}, map[ServiceName]bool{}
+	var visit func([]ServiceName)
+	visit = func(names []ServiceName) {
+		for _, name := range names {
+			if open, seen := onPath[name]; open {
+				found[name] = true
+			} else if !seen {
+				onPath[name] = true
+				visit(next(name))
+				onPath[name] = false
+			}
+		}
+	}
+	visit(names)
+	return found
 }
 
 // Dependencies lists the services that one depends on, directly or not.

@@ -79,6 +79,9 @@ func (b *treeBuilder) build(syntax ast.Node, depth int) *node {
 	case *ast.MappingKeyNode:
 		return b.build(syntax.Value, depth+1)
 	case *ast.SequenceNode:
+		if len(syntax.Values) > maxEntries {
+			return b.fail(line, tooManyEntries, maxEntries)
+		}
 		n := &node{kind: list, line: line}
 		for _, item := range syntax.Values {
 			n.items = append(n.items, b.build(item, depth+1))
@@ -154,6 +157,9 @@ func (b *treeBuilder) mapping(line int, pairs []*ast.MappingValueNode, depth int
 			n.entries = append(n.entries, e)
 		}
 	}
+	if len(n.entries) > maxEntries {
+		return b.fail(line, tooManyEntries, maxEntries)
+	}
 	return n
 }
 
@@ -170,6 +176,18 @@ func (b *treeBuilder) merge(line int, value *node) []entry {
 		entries = append(entries, source.entries...)
 	}
 	return entries
+}
+
+// weight is what the node adds to the file when it is written out.
+func (n *node) weight() int {
+	weight := nodeWeight + len(n.text)
+	for _, item := range n.items {
+		weight += item.weight()
+	}
+	for _, e := range n.entries {
+		weight += nodeWeight + len(e.key) + e.value.weight()
+	}
+	return weight
 }
 
 func (n *node) describe() string {

@@ -25,7 +25,15 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &seconds); err != nil {
 		return err
 	}
-	*d = Duration(math.Round(seconds * float64(time.Second)))
+	// Past its range, a conversion gives a number that differs between processors.
+	switch nanoseconds := math.Round(seconds * float64(time.Second)); {
+	case nanoseconds >= math.MaxInt64:
+		*d = math.MaxInt64
+	case nanoseconds <= math.MinInt64:
+		*d = math.MinInt64
+	default:
+		*d = Duration(nanoseconds)
+	}
 	return nil
 }
 
