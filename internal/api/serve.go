@@ -1,13 +1,18 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
@@ -17,6 +22,9 @@ import (
 // MaxRequest is the largest body that a route accepts. It fits the largest
 // topology file in base64.
 const MaxRequest = 2 << 20
+
+// MaxMessage bounds the message of an error, which may quote the request.
+const MaxMessage = 16 << 10
 
 // CallerHeader names the caller for whom a server forwards a request. It is
 // believed only from a server.
@@ -39,6 +47,13 @@ type Request[In any] struct {
 // and turns the handler's result into JSON.
 func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
 	mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+		// The HTTP server would recover too, but tell nobody, and the caller would try the next server.
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.Error("a request panicked", "path", route.Path, "panic", cause, "stack", string(debug.Stack()))
+				Reply(w, Empty{}, fmt.Errorf("%s %s met a bug in failoverd, whose log has the details: %v", route.Method, route.Path, cause))
+			}
+		}()
 		request, err := accept[In](w, r, route)
 		var out Out
 		if err == nil {
@@ -52,12 +67,17 @@ func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.C
 func Reply[Out any](w http.ResponseWriter, out Out, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err == nil {
-		_ = json.NewEncoder(w).Encode(out)
-		return
+		// The encoder writes nothing until it has encoded everything.
+		if err = json.NewEncoder(w).Encode(out); err == nil {
+			return
+		}
 	}
 	failure, ok := errors.AsType[*Error](err)
 	if !ok {
 		failure = &Error{Code: CodeInternal, Message: err.Error()}
+	}
+	if len(failure.Message) > MaxMessage {
+		failure = &Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal}
 	}
 	w.WriteHeader(httpStatus[failure.Code])
 	_ = json.NewEncoder(w).Encode(failure)
@@ -123,11 +143,23 @@ func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Reques
 		return request, Errorf(CodeInvalid, "cannot read the request: %v", err)
 	}
 	if len(request.Raw) > 0 {
-		if err := json.Unmarshal(request.Raw, &request.Body); err != nil {
+		if err := decode(request.Raw, request.Caller.Role, &request.Body); err != nil {
 			return request, Errorf(CodeInvalid, "the request is not the JSON that %s expects: %v", route.Path, err)
 		}
 	}
 	return request, nil
+}
+
+// decode refuses a person's unknown field: passing over a misspelt dry_run would
+// move a database. A member's may come from a later release, in an upgrade.
+func decode[In any](data []byte, from pki.Role, body *In) error {
+	// This also finds what the decoder does not: more after the first value.
+	if err := json.Unmarshal(data, body); err != nil || from.IsMember() {
+		return err
+	}
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	return strict.Decode(new(In))
 }
 
 // Forward repeats a request on another server, in the caller's name.

@@ -38,6 +38,8 @@ func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverReq
 		return s.startRun(ctx, view, r.Caller, intent, request)
 	} else if at.Before(view.Now) {
 		return api.Run{}, api.Errorf(api.CodeInvalid, "%s has passed; it is now %s", at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
+	} else if at.After(view.Now.AddDate(1, 0, 0)) {
+		return api.Run{}, api.Errorf(api.CodeInvalid, "at is %s; expected a moment within a year", at.Format(time.RFC3339))
 	}
 	if request.Runbook != "" {
 		return api.Run{}, api.Errorf(api.CodeInvalid, "a scheduled switchover uses the service's own runbook")

@@ -15,6 +15,9 @@ import (
 // maxReason bounds the text that a person can put into the history.
 const maxReason = 1000
 
+// maxFileName bounds the label that every problem of a file repeats.
+const maxFileName = 1000
+
 func checkReason(reason string) error {
 	if len(reason) > maxReason {
 		return api.Errorf(api.CodeTooLarge, "the reason has %d bytes, and the limit is %d", len(reason), maxReason)
@@ -23,6 +26,9 @@ func checkReason(reason string) error {
 }
 
 func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.ApplyResult, error) {
+	if name := r.Body.FileName; len(name) > maxFileName {
+		return api.ApplyResult{}, api.Errorf(api.CodeTooLarge, "the file's name has %d bytes, and the limit is %d", len(name), maxFileName)
+	}
 	next, err := config.Parse(r.Body.FileName, r.Body.File)
 	if err != nil {
 		return api.ApplyResult{}, api.Errorf(api.CodeInvalid, "%v", err)

@@ -1,0 +1,211 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// deskTopology has no probe, zone, hook or URL, so the only way out of the server is through its [Host].
+const deskTopology = `cluster: test
+regions: {a: , b: , c: }
+servers: {s1: {region: a, address: "127.0.0.1:1"}, s2: {region: b, address: "127.0.0.1:2"}, s3: {region: c, address: "127.0.0.1:3"}}
+repositories: {main: {path: /backups}}
+runbooks: {careful: {steps: [{kind: approval}, {kind: fence}, {kind: promote}, {kind: dns}]}}
+drills: {rehearse: {service: orders}, move: {service: orders, kind: switchover}}
+services:
+  web: {home: a, depends_on: [orders]}
+  orders:
+    home: a
+    failover: {mode: automatic}
+    backup: {repositories: [main]}
+    database:
+      nodes:
+        db1: {region: a, address: "127.0.0.1:4", postgres: "127.0.0.1:5", data_dir: /db1}
+        db2: {region: b, address: "127.0.0.1:6", postgres: "127.0.0.1:7", data_dir: /db2}
+`
+
+var (
+	deskServers, deskNodes = []config.MemberName{"s1", "s2", "s3"}, []config.MemberName{"db1", "db2"}
+
+	errAlone = errors.New("nobody else is there")
+)
+
+// desk is a leader with no loops and no sockets, and its own [Host]. Its log is applied at once.
+type desk struct {
+	*server
+	t       testing.TB
+	routes  http.Handler
+	callers map[config.MemberName]*tls.ConnectionState
+}
+
+func (*desk) Now() fencing.Instant                            { return 1 }
+func (*desk) Voters() []config.MemberName                     { return deskServers }
+func (*desk) Reach(context.Context, string)                   {}
+func (*desk) RoundTrip(*http.Request) (*http.Response, error) { return nil, errAlone }
+
+func (k *desk) Peer(peer pki.Identity, address config.Address) *api.Peer {
+	return api.NewPeerOver(k, api.Endpoint{Name: peer.Name, Address: address})
+}
+
+func (k *desk) Propose(_ context.Context, entry state.Entry) (*state.State, error) {
+	data, err := entry.Encode()
+	if err != nil {
+		return nil, err
+	}
+	if entry, err = state.DecodeEntry(data); err != nil {
+		k.t.Fatalf("every server would stop: %v", err)
+	}
+	next, err := k.state.Get().Apply(k.state.Get().Index+1, entry)
+	k.state.Set(next)
+	return next, err
+}
+
+// newDesk returns a leader whose service orders is protected, with db1 as its primary.
+func newDesk(t testing.TB) *desk {
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	topology, err := config.Parse("f.yaml", []byte(deskTopology))
+	must(err)
+	authority, err := pki.NewAuthority(topology.Cluster)
+	must(err)
+	k := &desk{server: &server{dir: nodedir.Dir{Path: t.TempDir(), Cluster: topology.Cluster}}, callers: map[config.MemberName]*tls.ConnectionState{}}
+	current := new(state.State)
+	commit := func(command state.Command) {
+		current, err = current.Apply(current.Index+1, state.Entry{At: time.Now().Round(0), Command: command})
+		must(err)
+	}
+	commit(state.SetTopology{Topology: topology})
+	for role, names := range map[pki.Role][]config.MemberName{pki.RoleServer: deskServers, pki.RoleAgent: deskNodes, pki.RoleAdmin: {"admin"}, pki.RoleViewer: {"viewer"}} {
+		for _, name := range names {
+			creds, err := authority.Credentials(pki.Identity{Role: role, Name: name})
+			must(err)
+			cert, _ := creds.ServerTLS().GetCertificate(nil)
+			root, _ := pem.Decode(authority.KeyPair().Cert)
+			ca, err := x509.ParseCertificate(root.Bytes)
+			must(err)
+			k.callers[name] = &tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{cert.Leaf, ca}}}
+			if name == "s1" {
+				k.dir.Identity, k.dir.Credentials = creds.Identity(), creds
+			}
+		}
+	}
+	for _, name := range slices.Concat(deskServers, deskNodes) {
+		commit(state.Admit{Member: name, Incarnation: "first"})
+	}
+	commit(state.Bootstrap{Service: "orders", Node: "db1"})
+	k.state.Set(current)
+	for range 3 {
+		k = k.copy(t)
+		k.decide()
+	}
+	if status := k.view(k.state.Get(), "orders").Status(); status.State != api.Protected {
+		t.Fatalf("orders is %s: %s", status.State, status.Reason)
+	}
+	return k
+}
+
+// copy returns a leader in the same state, which has just heard that every member is well.
+func (k *desk) copy(t testing.TB) *desk {
+	next := &desk{server: &server{dir: k.dir, name: "s1", log: slog.New(slog.DiscardHandler)}, t: t, callers: k.callers}
+	next.standOn(next)
+	next.state.Set(k.state.Get())
+	next.leading.Store(true)
+	next.routes = next.handler()
+	for _, name := range deskServers {
+		next.board.putObservation(name, next.wellObservation())
+	}
+	for _, name := range deskNodes {
+		next.board.putReport(name, next.wellReport(name))
+	}
+	return next
+}
+
+func (k *desk) wellObservation() api.Observation {
+	vote := api.Vote{Epoch: k.state.Get().Services["orders"].Epoch, Stamp: time.Now(), Databases: map[config.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
+	return api.Observation{Incarnation: "first", Votes: map[config.ServiceName]api.Vote{"orders": vote}}
+}
+
+func (k *desk) wellReport(node config.MemberName) api.Report {
+	service, now := k.state.Get().Services["orders"], time.Now()
+	report := api.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
+	if node == service.Holder {
+		report.Phase, report.Terms, report.Lineage = api.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
+	} else {
+		report.Phase, report.Replayed, report.CaughtUp = api.PhaseStandby, 100, now
+		report.Streaming, report.Hearing, report.Renewed = true, true, true
+	}
+	return report
+}
+
+// decide commits what the stewards would, short of executing a run.
+func (k *desk) decide() {
+	for _, name := range k.state.Get().Topology.ServiceNames() {
+		for range 4 {
+			view := k.view(k.state.Get(), name)
+			command, intent := view.Tend(), state.Intent{Automatic: true}
+			if target, refusal := view.Plan(intent); command == nil && view.Lost() != "" && refusal == nil {
+				command = ownRun(view, intent, target, view.Lost())
+			}
+			if command == nil {
+				break
+			}
+			_, _ = k.propose(k.t.Context(), "", command) // A steward only logs a refusal.
+		}
+	}
+}
+
+func (k *desk) call(who config.MemberName, route api.Route, body []byte) *httptest.ResponseRecorder {
+	request, reply := httptest.NewRequest(route.Method, route.Path, bytes.NewReader(body)), httptest.NewRecorder()
+	request.TLS = k.callers[who]
+	k.routes.ServeHTTP(reply, request)
+	return reply
+}
+
+func TestRequestsPastALimitChangeNothing(t *testing.T) {
+	k := newDesk(t)
+	before := k.state.Get()
+	long := func(n int) string { return strings.Repeat("x", n) }
+	for _, test := range []struct {
+		route      api.Route
+		body, want string
+	}{
+		{api.RoutePause, `{"paused":true,"reason":"` + long(1001) + `"}`, "the reason has 1001 bytes, and the limit is 1000"},
+		{api.RouteApply, `{"file_name":"` + long(1001) + `"}`, "the file's name has 1001 bytes, and the limit is 1000"},
+		{api.RouteStartJob.With("orders"), `{"kind":"backup","token":"` + long(65) + `"}`, "a token has at most 64 characters"},
+		{api.RouteFailover.With("orders"), `{"dryrun":true}`, `unknown field "dryrun"`},
+		{api.RouteSwitchover.With("orders"), `{"at":"9999-12-31T23:59:59-01:00"}`, "expected a moment within a year"},
+	} {
+		var failure api.Error
+		reply := k.call("admin", test.route, []byte(test.body))
+		if err := json.Unmarshal(reply.Body.Bytes(), &failure); err != nil || reply.Code/100 != 4 || !strings.Contains(failure.Message, test.want) {
+			t.Errorf("%s %.50s: got %d %.200s", test.route.Path, test.body, reply.Code, reply.Body)
+		}
+	}
+	if k.state.Get() != before {
+		t.Error("something was proposed")
+	}
+}
