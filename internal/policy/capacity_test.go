@@ -16,7 +16,7 @@ func TestSizesArePutBackAndSampledOnlyAtRest(t *testing.T) {
 	away := func(v *View) { v.Spec.Home = "b" }
 	ran := func(run state.Run) change {
 		run.Service = "orders"
-		return func(v *View) { v.Cluster.Runs = []state.Run{run} }
+		return func(v *View) { v.Cluster.Runs = []*state.Run{&run} }
 	}
 	unfit := report("db1", func(r *api.Report) { r.Unfit = "it keeps crashing" })
 	justLeft := all(ran(state.Run{Status: api.RunSucceeded, Promoted: true, From: api.Placement{Region: "b"}, Ended: noon}), func(v *View) {

@@ -41,7 +41,7 @@ func TestServiceIsLostUnlessSomethingProvesItAlive(t *testing.T) {
 
 func TestEveryStateCarriesItsReason(t *testing.T) {
 	running := func(v *View) {
-		v.Cluster.Runs = []state.Run{{ID: 4, Service: "orders", Status: api.RunRunning, To: v.place("db2"), Reason: "a drill"}}
+		v.Cluster.Runs = []*state.Run{{ID: 4, Service: "orders", Status: api.RunRunning, To: v.place("db2"), Reason: "a drill"}}
 	}
 	for want, view := range map[string]View{
 		"protected: db2 streams 0.0s behind":                                    scene(),

@@ -36,7 +36,7 @@ func (c *clock) at(t time.Time) time.Time {
 
 func (s *server) keepClock(ctx context.Context) {
 	for watch.Sleep(ctx, 4*tick, nil) {
-		if !slices.ContainsFunc(s.state.Get().Runs, func(r state.Run) bool { return r.Status == api.RunRunning }) {
+		if !slices.ContainsFunc(s.state.Get().Runs, func(r *state.Run) bool { return r.Status == api.RunRunning }) {
 			s.clock.set()
 		}
 	}

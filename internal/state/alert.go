@@ -42,6 +42,6 @@ func (c SetAlerts) apply(e *edit) error {
 		}
 	}
 	service.Alerts = keys
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	return nil
 }

@@ -64,7 +64,7 @@ func (c SampleCapacity) apply(e *edit) error {
 		_, _, known := e.Topology.Services[c.Service].FindWorkload(id)
 		return !known
 	})
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (c SaveCapacity) apply(e *edit) error {
 	}
 	if _, known := (*saved)[c.Workload]; !known {
 		*saved = with(*saved, c.Workload, c.Size)
-		e.Services[run.Service] = service
+		e.set(run.Service, service)
 		e.record("capacity", run.Service, fmt.Sprintf("the %s is %s from %s", c.Workload, verb, c.Size))
 	}
 	return nil
@@ -121,7 +121,7 @@ func (c ReleaseCapacity) apply(e *edit) error {
 	if forget(&service.Sizes.Raised); c.Wholly {
 		forget(&service.Sizes.Lowered)
 	}
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.record("capacity", c.Service, fmt.Sprintf("the %s %s", c.Workload, c.Outcome))
 	return nil
 }

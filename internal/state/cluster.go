@@ -25,7 +25,7 @@ func (c Admit) apply(e *edit) error {
 		return nil
 	}
 	e.Formation = cmp.Or(e.Formation, api.Formation(c.Incarnation))
-	e.Members[c.Member] = Member{Incarnation: c.Incarnation, Index: e.Index, Replaces: replaces}
+	e.Members = with(e.Members, c.Member, Member{Incarnation: c.Incarnation, Index: e.Index, Replaces: replaces})
 	message := fmt.Sprintf("%s joined the cluster", c.Member)
 	if replaces {
 		message = fmt.Sprintf("%s came back without its state and was admitted again", c.Member)
@@ -67,7 +67,7 @@ func (c SetTopology) apply(e *edit) error {
 	for name, spec := range e.Topology.Services {
 		service := e.Services[name]
 		service.Removed = spec.Nodes()
-		e.Services[name] = service
+		e.set(name, service)
 	}
 	for name, spec := range c.Topology.Services {
 		service := e.Services[name]
@@ -272,7 +272,7 @@ func (c Note) apply(e *edit) error {
 	if service.Noted = c.State; now == api.Protected || now == api.Degraded {
 		service.Declined = 0
 	}
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.record("state", c.Service, c.State+": "+c.Reason)
 	if now == api.Protected {
 		e.resolve(c.Service, failedMove, fmt.Sprintf("%s is %s: %s", c.Service, now, c.Reason))

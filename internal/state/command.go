@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -130,7 +131,8 @@ func (s *State) Apply(index uint64, entry Entry) (*State, error) {
 		unchanged.Index = index
 		return &unchanged, err
 	}
-	return &e.State, nil
+	// Not a pointer into the edit, which would keep every earlier state alive.
+	return new(e.State), nil
 }
 
 type snapshot struct {
@@ -150,6 +152,9 @@ func Decode(data []byte) (*State, error) {
 	}
 	if err == nil && (stored.Format < 1 || stored.State == nil) {
 		err = errors.New("it has no format or no state")
+	}
+	if err == nil && (slices.Contains(stored.State.Runs, nil) || slices.Contains(stored.State.Events, nil)) {
+		err = errors.New("a run or an event is null")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)

@@ -90,7 +90,7 @@ func (c Release) apply(e *edit) error {
 	}
 	for i, run := range e.Runs {
 		if run.Service == c.Service && run.Status == api.RunFailed && run.ExpectedEpoch() == c.Epoch {
-			e.Runs[i].Status = api.RunSuperseded
+			e.runAt(i).Status = api.RunSuperseded
 		}
 	}
 	service.Custody.Released, service.Custody.AsFound = true, c.AsFound

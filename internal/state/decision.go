@@ -112,7 +112,7 @@ func (e *edit) keepShared(promoted Run) {
 		}
 		for _, step := range promoted.Runbook.Steps {
 			if undo := runbooks.UndoPrefix + step.ID; !earlier.Steps[step.ID].Started.IsZero() && step.Undo != nil && earlier.Steps[undo].Ended.IsZero() {
-				e.Runs[i].Steps = with(e.Runs[i].Steps, undo, runbooks.Progress{Status: runbooks.Done, Detail: fmt.Sprintf("left as it is for run %d", promoted.ID)})
+				e.runAt(i).Steps = with(e.Runs[i].Steps, undo, runbooks.Progress{Status: runbooks.Done, Detail: fmt.Sprintf("left as it is for run %d", promoted.ID)})
 			}
 		}
 	}

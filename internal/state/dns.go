@@ -52,7 +52,7 @@ func (c Publish) apply(e *edit) error {
 	}
 	before, now := service.Published[c.Zone], c.Publication
 	service.Published = with(service.Published, c.Zone, now)
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	for _, repair := range c.Repaired {
 		message := "a record was changed by hand, and is repaired: " + repair
 		e.record("dns-repaired", c.Service, message)

@@ -46,7 +46,7 @@ func (r Run) Explains(name config.ServiceName, service Service, now time.Time) b
 func (s *State) ActiveDrill() (Run, bool) {
 	for _, run := range slices.Backward(s.Runs) {
 		if run.Drill != nil {
-			return run, run.Status == api.RunRunning
+			return *run, run.Status == api.RunRunning
 		}
 	}
 	return Run{}, false

@@ -50,7 +50,7 @@ func TestAPersonsWordStandsInForFencersButNotForTheLease(t *testing.T) {
 	s.do(second)
 	s.refuses(promote(2, 1, db2), "is not fenced")
 	s.do(fence(1, "s2", "s3", "db2"), promote(2, 1, db2))
-	if !slices.ContainsFunc(s.Events, func(e api.Event) bool {
+	if !slices.ContainsFunc(s.Events, func(e *api.Event) bool {
 		return e.Message == "no fencer is asked: server:s1 gave their word, with --assume-fenced, that db1 in a takes no more writes"
 	}) {
 		t.Errorf("it is not recorded: %+v", s.Events)

@@ -98,7 +98,7 @@ func (s *State) Recover(name config.MemberName, server config.Server, witnesses 
 	e.TopologyVersion++
 	for node, w := range witnesses {
 		if e.Members[node].Incarnation != w.Incarnation {
-			e.Members[node] = Member{w.Incarnation, e.Index, true}
+			e.Members = with(e.Members, node, Member{w.Incarnation, e.Index, true})
 		}
 	}
 	for _, run := range s.Runs {
@@ -112,7 +112,7 @@ func (s *State) Recover(name config.MemberName, server config.Server, witnesses 
 		e.recover(service, witnesses)
 	}
 	e.record("recover", "", fmt.Sprintf("%s goes on as the only server, and automation is paused", name))
-	return &e.State, nil
+	return new(e.State), nil
 }
 
 func (e *edit) recover(name config.ServiceName, witnesses map[config.MemberName]api.Witness) {

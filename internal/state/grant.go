@@ -70,7 +70,7 @@ func (c Grant) rollBack(e *edit, service Service) error {
 	}
 	for i, run := range e.Runs {
 		if run.Service == c.Service && run.Epoch == c.Epoch && run.Status == api.RunFailed {
-			e.Runs[i].Status = api.RunRolledBack
+			e.runAt(i).Status = api.RunRolledBack
 		}
 	}
 	return nil

@@ -48,7 +48,7 @@ func (e *edit) remember(name config.ServiceName, record api.Record) {
 			h.Records[i].Steps = nil
 		}
 	}
-	e.Services[name] = service
+	e.set(name, service)
 }
 
 func fold(days []api.Day, r api.Record) []api.Day {
@@ -124,7 +124,7 @@ func (c SetOutage) apply(e *edit) error {
 		since := slices.MaxFunc([]time.Time{h.Up, slices.MinFunc([]time.Time{c.Since, e.at}, time.Time.Compare)}, time.Time.Compare)
 		h.Outage = &api.Record{Kind: api.RecordOutage, Started: since, Reason: c.Reason, Planned: e.planned(c.Service)}
 	}
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	if ended == nil || !c.Since.IsZero() {
 		return nil
 	}

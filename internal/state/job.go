@@ -50,7 +50,7 @@ func (b Backups) configured(old, next *config.Backup, now time.Time) Backups {
 
 // with returns a copy of a map that has one more entry.
 func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
-	next := map[K]V{}
+	next := make(map[K]V, len(old)+1)
 	maps.Copy(next, old)
 	next[key] = value
 	return next
@@ -115,7 +115,7 @@ func (c StartJob) apply(e *edit) error {
 			return api.Errorf(api.CodeConflict, "the schedule has already fired for %s", c.Due.Format(time.RFC3339))
 		}
 		service.Backups.Fired = with(service.Backups.Fired, job.Kind, slices.MaxFunc([]time.Time{c.Due, e.at}, time.Time.Compare))
-		e.Services[job.Service] = service
+		e.set(job.Service, service)
 	}
 	job.ID, job.By, job.Status, job.Started = 1, e.by, api.JobRunning, e.at
 	if n := len(e.Jobs); n > 0 {

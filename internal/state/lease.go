@@ -102,7 +102,7 @@ func (c Fence) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "confirmations from %s do not prove that %s has stopped", List(c.Proof.Confirmed), service.Holder)
 	}
 	service.Proof = &c.Proof
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.record("fence", c.Service, service.Fenced())
 	return nil
 }

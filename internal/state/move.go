@@ -94,7 +94,7 @@ func (c Schedule) apply(e *edit) error {
 		message = fmt.Sprintf("a switchover to %s is scheduled for %s", cmp.Or(next.To, "another region"), next.At.UTC().Format(time.DateTime+" UTC"))
 	}
 	service.Scheduled = c.Switchover
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.record("schedule", c.Service, message)
 	return nil
 }

@@ -137,7 +137,7 @@ func (c SetReadiness) apply(e *edit) error {
 	}
 	_, open := e.Outbox.Open[string(c.Service)+"/readiness"]
 	service.Readiness = Readiness{e.at, c.Failing}
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.recordOf(0, "readiness", c.Service, c.Summary)
 	switch {
 	case len(c.Failing) > 0:

@@ -74,7 +74,7 @@ func (c RecordLoss) apply(e *edit) error {
 		return err
 	}
 	service.Losses = appendKeeping(keptLosses, service.Losses, c.Loss)
-	e.Services[c.Service] = service
+	e.set(c.Service, service)
 	e.record("lost", c.Service, fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
 	return nil
 }

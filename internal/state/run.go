@@ -157,18 +157,18 @@ func (r Run) NeedsUndoing() bool {
 
 // Run finds a run.
 func (s *State) Run(id api.RunID) (Run, bool) {
-	at := slices.IndexFunc(s.Runs, func(r Run) bool { return r.ID == id })
+	at := slices.IndexFunc(s.Runs, func(r *Run) bool { return r.ID == id })
 	if at < 0 {
 		return Run{}, false
 	}
-	return s.Runs[at], true
+	return *s.Runs[at], true
 }
 
 // LatestRun returns the newest run that acts on a service itself.
 func (s *State) LatestRun(service config.ServiceName) (Run, bool) {
 	for _, run := range slices.Backward(s.Runs) {
 		if run.Service == service && !run.Conducts() {
-			return run, true
+			return *run, true
 		}
 	}
 	return Run{}, false
@@ -182,11 +182,11 @@ func (s *State) ActiveRun(service config.ServiceName) (Run, bool) {
 }
 
 func (e *edit) run(id api.RunID) (*Run, error) {
-	at := slices.IndexFunc(e.Runs, func(r Run) bool { return r.ID == id })
+	at := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.ID == id })
 	if at < 0 {
 		return nil, api.Errorf(api.CodeNotFound, "there is no run %d", id)
 	}
-	return &e.Runs[at], nil
+	return e.runAt(at), nil
 }
 
 func (e *edit) running(id api.RunID) (*Run, error) {

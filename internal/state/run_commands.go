@@ -57,7 +57,7 @@ func (c StartRun) apply(e *edit) error {
 		service.Scheduled = nil
 	}
 	service.Noted = string(api.FailingOver)
-	e.Services[run.Service] = service
+	e.set(run.Service, service)
 	doing := fmt.Sprintf("fails over from %s to %s", Name(run.From), Name(run.Planned))
 	switch run.Intent.Purpose {
 	case Switchover:
@@ -84,10 +84,10 @@ func (e *edit) addRun(run Run, doing string) error {
 	}
 	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
 	run.Status, run.Started, run.Steps, run.Fencing = api.RunRunning, e.at, nil, Fencing{}
-	if oldest := slices.IndexFunc(e.Runs, func(r Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
+	if oldest := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
-	e.Runs = append(e.Runs, run)
+	e.Runs = append(e.Runs, &run)
 	message := fmt.Sprintf("run %d %s: %s", run.ID, doing, run.Reason)
 	if overrides := cmp.Or(run.Moves, &run.Intent).Overrides; len(overrides) > 0 {
 		message += " (overriding " + List(overrides) + ")"
@@ -164,7 +164,7 @@ func (e *edit) afterRun(run Run, outcome string) {
 	if run.Intent.Automatic && !run.Promoted && (run.Status == api.RunAborted || (run.Cold && run.Status == api.RunFailed)) {
 		service.Declined = run.ID
 	}
-	if e.Services[run.Service] = service; service.Draining != 0 && !service.IsRevoked() {
+	if e.set(run.Service, service); service.Draining != 0 && !service.IsRevoked() {
 		service.Draining = 0
 		e.put(run.Service, service)
 	}

@@ -7,7 +7,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -35,9 +34,9 @@ type State struct {
 	Services map[config.ServiceName]Service `json:"services"`
 	Paused   bool                           `json:"paused"`
 	// Runs, Jobs and Events are the latest ones, oldest first.
-	Jobs   []api.Job   `json:"jobs,omitempty"`
-	Runs   []Run       `json:"runs"`
-	Events []api.Event `json:"events"`
+	Jobs   []api.Job    `json:"jobs,omitempty"`
+	Runs   []*Run       `json:"runs"`
+	Events []*api.Event `json:"events"`
 
 	// Scratches are the copies that restore tests have asked AWS for.
 	Scratches []Scratch `json:"scratches,omitempty"`
@@ -99,20 +98,22 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	}, true
 }
 
-// edit is a state under change by one command. Its maps and its runs are
-// copies; anything deeper is shared, and is replaced instead of modified.
+// edit is a state under change by one command. Only its list of runs is a copy.
+// All else is shared with the state before, and is replaced instead of modified,
+// so that a command costs little more with many services than with one.
 type edit struct {
 	State
 	at time.Time
 	by string
+	// before is the state that the edit began from.
+	before *State
+	// ownsServices is set once that map is a copy.
+	ownsServices bool
 }
 
 func (s *State) edit(index uint64, at time.Time, by string) *edit {
-	e := &edit{State: *s, at: at, by: by}
+	e := &edit{State: *s, at: at, by: by, before: s}
 	e.Index = index
-	e.Members, e.Services = map[config.MemberName]Member{}, map[config.ServiceName]Service{}
-	maps.Copy(e.Members, s.Members)
-	maps.Copy(e.Services, s.Services)
 	e.Runs = slices.Clone(s.Runs)
 	return e
 }
@@ -129,10 +130,27 @@ func (e *edit) service(name config.ServiceName, epoch fencing.Epoch) (Service, e
 	return service, nil
 }
 
+// set stores a service whose agents need not know of the change.
+func (e *edit) set(name config.ServiceName, service Service) {
+	if e.ownsServices {
+		e.Services[name] = service
+	} else {
+		e.Services, e.ownsServices = with(e.Services, name, service), true
+	}
+}
+
+// runAt returns a run that may be modified.
+func (e *edit) runAt(i int) *Run {
+	if slices.Contains(e.before.Runs, e.Runs[i]) {
+		e.Runs[i] = new(*e.Runs[i])
+	}
+	return e.Runs[i]
+}
+
 // put stores a service with a new version, which wakes its agents.
 func (e *edit) put(name config.ServiceName, service Service) {
 	service.Version = e.Index
-	e.Services[name] = service
+	e.set(name, service)
 }
 
 func (e *edit) record(kind string, service config.ServiceName, message string) {
@@ -148,5 +166,5 @@ func (e *edit) recordOf(run api.RunID, kind string, service config.ServiceName, 
 	if n := len(e.Events); n > 0 {
 		event.Seq = e.Events[n-1].Seq + 1
 	}
-	e.Events = appendKeeping(keptEvents, e.Events, event)
+	e.Events = appendKeeping(keptEvents, e.Events, &event)
 }
