@@ -34,7 +34,7 @@ func (e execution) wait(ctx context.Context, step runbooks.Step) (string, error)
 
 func (e execution) awaitApproval(ctx context.Context, step runbooks.Step) (string, error) {
 	for needed := time.Now(); ; {
-		_, changed := e.state.Watch()
+		changed := e.changed()
 		run, view := e.look()
 		if approval := run.Approvals[step.ID]; approval != "" {
 			return approval, nil

@@ -11,11 +11,16 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
+// sweepEvery is how often observations wake every service's loop, since time alone changes a view too.
+const sweepEvery = 4 * tick
+
 // board holds the latest word from each server and agent. None of it is
 // replicated: everybody tells every server.
 type board struct {
-	now     func() fencing.Instant
-	changed watch.Value[struct{}]
+	now func() fencing.Instant
+	// bells ring for a report of a service's node, for a vote on it that has changed, and at each sweep.
+	bells
+	owners *watch.Value[map[config.MemberName]config.ServiceName]
 
 	mu           sync.Mutex
 	observations map[config.MemberName]posted[api.Observation]
@@ -24,6 +29,7 @@ type board struct {
 	// last announcement came that this server has reached.
 	leader   posted[uint64]
 	caughtUp posted[struct{}]
+	swept    fencing.Instant
 }
 
 type posted[T any] struct {
@@ -38,12 +44,21 @@ func (b *board) putObservation(from config.MemberName, observation api.Observati
 	if b.observations == nil {
 		b.observations = map[config.MemberName]posted[api.Observation]{}
 	}
-	b.observations[from] = posted[api.Observation]{observation, b.now()}
+	now, last := b.now(), b.observations[from]
+	b.observations[from] = posted[api.Observation]{observation, now}
+	sweep := !last.fresh(now) || now.Sub(b.swept) >= sweepEvery
+	if sweep {
+		b.swept = now
+	}
 	if observation.Leading {
-		b.leader = posted[uint64]{observation.Index, b.now()}
+		b.leader = posted[uint64]{observation.Index, now}
 	}
 	b.mu.Unlock()
-	b.changed.Set(struct{}{})
+	for service, vote := range observation.Votes {
+		if sweep || !sameVote(vote, last.value.Votes[service]) {
+			b.ring(service)
+		}
+	}
 }
 
 func (b *board) putReport(from config.MemberName, report api.Report) {
@@ -53,7 +68,7 @@ func (b *board) putReport(from config.MemberName, report api.Report) {
 	}
 	b.reports[from] = posted[api.Report]{report, b.now()}
 	b.mu.Unlock()
-	b.changed.Set(struct{}{})
+	b.ring(b.owners.Get()[from])
 }
 
 func (b *board) observation(from config.MemberName) (api.Observation, bool) {

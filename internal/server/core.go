@@ -31,7 +31,10 @@ func NewCore(name config.MemberName, service config.ServiceName, host Host) *Cor
 func (c *Core) Join(grantor *lease.Grantor) { c.server.grantor.Store(grantor) }
 
 // Publish gives it the next state.
-func (c *Core) Publish(next *state.State) { c.server.state.Set(next) }
+func (c *Core) Publish(next *state.State) {
+	c.server.state.Set(next)
+	c.server.changes.announce(next)
+}
 
 // Observed takes another server's word, or its own.
 func (c *Core) Observed(from config.MemberName, observation api.Observation) {

@@ -111,7 +111,7 @@ func (e execution) call(ctx context.Context, step runbooks.Step) (string, error)
 func (e execution) move(ctx context.Context, step runbooks.Step, name config.ServiceName, intent state.Intent, book config.RunbookName) (string, error) {
 	var child api.RunID
 	for refusedSince := time.Now(); ; {
-		current, changed := e.state.Watch()
+		current, changed := e.watchService(name)
 		parent, _ := current.Run(e.id)
 		view := e.view(current, name)
 		latest, _ := current.LatestRun(name)

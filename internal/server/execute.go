@@ -27,18 +27,19 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(leaderCtx)
 	defer cancel()
-	watcher.Go(func() {
-		_, _ = s.state.Until(ctx, func(current *state.State) bool {
-			run, _ := current.Run(id)
-			return run.Status != api.RunRunning
-		})
-		cancel()
-	})
 	e := execution{s, id}
 	run, _ := e.look()
 	if run.Status != api.RunRunning {
 		return
 	}
+	service := run.Service
+	watcher.Go(func() {
+		s.untilService(ctx, service, func(current *state.State) bool {
+			run, _ := current.Run(id)
+			return run.Status != api.RunRunning
+		})
+		cancel()
+	})
 	if run.Drill != nil {
 		watcher.Go(func() { e.guardDrill(ctx) })
 	}
@@ -87,7 +88,7 @@ func (s *server) conduct(ctx context.Context) {
 		run  api.RunID
 		undo bool
 	}
-	watch.Each(ctx, &s.state, func(current *state.State) (all []work) {
+	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []work) {
 		for _, run := range current.Runs {
 			if run.Conducts() && run.Status == api.RunRunning {
 				all = append(all, work{run.ID, false})
@@ -114,6 +115,12 @@ func (e execution) look() (state.Run, policy.View) {
 	current := e.state.Get()
 	run, _ := current.Run(e.id)
 	return run, e.view(current, run.Service)
+}
+
+// changed closes soon after the run or its service has.
+func (e execution) changed() <-chan struct{} {
+	run, _ := e.state.Get().Run(e.id)
+	return e.changes.of(run.Service)
 }
 
 func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) {
@@ -151,7 +158,7 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 // or when ctx ends, the last objection is the step's failure.
 func (e execution) await(ctx context.Context, patience time.Duration, check func(state.Run, policy.View) error) error {
 	for began := time.Now(); ; {
-		_, changed := e.state.Watch()
+		changed := e.changed()
 		err := check(e.look())
 		if err == nil {
 			return nil

@@ -30,6 +30,8 @@ func (s *server) standOn(host Host) {
 	s.agents.host, s.agents.role = host, pki.RoleAgent
 	s.peers.host, s.peers.role = host, pki.RoleServer
 	s.state.Set(new(state.State))
+	s.changes.paced.Set(s.state.Get())
+	s.board.owners = &s.changes.owners
 	s.clock.set()
 }
 

@@ -36,14 +36,14 @@ func (s *server) lead(ctx context.Context) {
 	loops.Go(func() { s.keepSizes(ctx) })
 	loops.Go(func() { s.scheduleDrills(ctx) })
 	loops.Go(func() { s.keepReadiness(ctx) })
-	loops.Go(func() { watch.Each(ctx, &s.state, remoteParts, s.reconcile) })
+	loops.Go(func() { watch.Each(ctx, &s.changes.paced, remoteParts, s.reconcile) })
 	loops.Go(func() {
-		watch.Each(ctx, &s.state, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
+		watch.Each(ctx, &s.changes.paced, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
 	})
 	stewards := map[config.ServiceName]bool{}
 	logged := s.state.Get().Events
 	for ctx.Err() == nil {
-		current, changed := s.state.Watch()
+		current, changed := s.watchAll()
 		for name := range current.Topology.Services {
 			if !stewards[name] {
 				stewards[name] = true
@@ -85,8 +85,8 @@ func (w *steward) run(ctx context.Context) {
 	// A new leader's first look could be at a board that is still filling.
 	w.since, w.ailing = w.clock.now().Add(api.Freshness), time.Now()
 	for ctx.Err() == nil {
-		current, changed := w.state.Watch()
-		_, posted := w.board.changed.Watch()
+		current, changed := w.watchService(w.service)
+		posted := w.board.of(w.service)
 		if _, exists := current.Topology.Services[w.service]; exists {
 			if command, by := w.decide(ctx, w.view(current, w.service)); command != nil {
 				if _, err := w.propose(ctx, by, command); err != nil && ctx.Err() == nil {

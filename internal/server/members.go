@@ -68,9 +68,11 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.AssignmentWait)
 	defer cancel()
-	current, _ := s.state.Until(ctx, func(current *state.State) bool {
-		service, _, ok := current.Topology.FindNode(r.Caller.Name)
-		return ok && current.Services[service].Version > after
+	owners, _ := s.changes.owners.Until(ctx, func(owners map[config.MemberName]config.ServiceName) bool { return owners[r.Caller.Name] != "" })
+	service := owners[r.Caller.Name]
+	current := s.untilService(ctx, service, func(current *state.State) bool {
+		_, kept := current.Topology.Services[service].Nodes()[r.Caller.Name]
+		return kept && current.Services[service].Version > after
 	})
 	if current.Formation != "" && string(current.Formation) != query.Get("formation") {
 		return nil, api.Errorf(api.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)

@@ -38,7 +38,7 @@ type direction struct {
 
 func (m *mirror) run(ctx context.Context) {
 	for {
-		state, changed := m.state.Watch()
+		state, changed := m.watchAll()
 		current := m.current()
 		directions := map[config.ServiceName]direction{}
 		var versions uint64

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"maps"
-	"reflect"
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
@@ -40,7 +39,7 @@ func (o *observer) run(ctx context.Context) {
 	var probed *state.State
 	var posted fencing.Instant
 	for {
-		current, changed := o.state.Watch()
+		current, changed := o.watchAll()
 		if current != probed {
 			probed = current
 			o.probes.keep(ctx, current)
@@ -93,10 +92,12 @@ func (o *observer) vote(name config.ServiceName, service state.Service) api.Vote
 
 // differs reports whether an observation has changed in more than its steady advance.
 func differs(a, b api.Observation) bool {
-	return a.Leading != b.Leading || !maps.EqualFunc(a.Votes, b.Votes, func(a, b api.Vote) bool {
-		a.Stamp = b.Stamp
-		return reflect.DeepEqual(a, b)
-	})
+	return a.Leading != b.Leading || !maps.EqualFunc(a.Votes, b.Votes, sameVote)
+}
+
+func sameVote(a, b api.Vote) bool {
+	return a.Epoch == b.Epoch && a.Lapsed == b.Lapsed &&
+		maps.Equal(a.Databases, b.Databases) && maps.Equal(a.Applications, b.Applications) && maps.Equal(a.Endpoints, b.Endpoints)
 }
 
 func (o *observer) push(ctx context.Context, to api.Endpoint) {

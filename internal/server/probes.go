@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,8 +120,9 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
 func (p *probes) repeat(ctx context.Context, key probeKey, running *probe) {
-	target := p.build(key)
-	for {
+	target, every := p.build(key), min(key.patience/5, 2*time.Second)
+	// The first pause is a random part of the others, so that probes that began together do not stay so.
+	for pause := rand.N(every); ; pause = every {
 		p.calls.Go(func() {
 			began := time.Now()
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
@@ -137,7 +139,7 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe) {
 				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error", err)
 			}
 		})
-		if !watch.Sleep(ctx, min(key.patience/5, 2*time.Second), nil) {
+		if !watch.Sleep(ctx, pause, nil) {
 			return
 		}
 	}

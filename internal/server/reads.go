@@ -146,7 +146,7 @@ func (s *server) events(ctx context.Context, r api.Request[api.Empty]) ([]api.Ev
 	ctx, cancel := context.WithTimeout(ctx, api.EventsWait)
 	defer cancel()
 	for {
-		_, changed := s.state.Watch()
+		_, changed := s.watchAll()
 		events, err := s.selectEvents(ctx, r)
 		if err != nil || len(events) > 0 {
 			return events, err
@@ -173,7 +173,7 @@ func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]ap
 	events := []api.Event{}
 	for _, event := range current.Events {
 		if event.Seq > after && (service == "" || event.Service == service) {
-			events = append(events, event)
+			events = append(events, *event)
 		}
 	}
 	if limit > 0 {

@@ -69,7 +69,7 @@ type reconciler struct {
 func (s *server) reconcile(ctx context.Context, part remotePart) {
 	r := reconciler{server: s, remotePart: part}
 	for due := time.Now(); ; {
-		current, changed := s.state.Watch()
+		current, changed := s.watchService(part.service)
 		if _, kept := current.Topology.Services[part.service]; kept && current.Topology.Zones[part.zone].Remote() {
 			if next := r.goalIn(current); !reflect.DeepEqual(next, r.goal) {
 				if !reflect.DeepEqual(next.spec, r.goal.spec) {

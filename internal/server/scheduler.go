@@ -27,7 +27,7 @@ func (s *server) schedule(ctx context.Context) {
 	drivers.Go(func() { s.sweep(ctx) })
 	var driven api.JobID
 	for {
-		current, changed := s.state.Watch()
+		current, changed := s.watchAll()
 		for _, job := range current.Jobs {
 			if job.ID > driven && job.Status == api.JobRunning {
 				driven = job.ID
@@ -61,7 +61,7 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 	}
 	attempts := map[string]bool{}
 	for heard := time.Now(); ; {
-		current, changed := s.state.Watch()
+		current, changed := s.watchAll()
 		if latest, ok := current.Job(job.ID); ok {
 			job = latest
 		}

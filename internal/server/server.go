@@ -45,6 +45,7 @@ type server struct {
 	agents     peers
 	clock      clock
 	state      watch.Value[*state.State]
+	changes    changes
 	board      board
 	routes     watch.Value[map[config.ServiceName]direction]
 	membership membership
@@ -127,6 +128,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	defer store.Close()
 	s.faults = fault.NewKeeper(s.dir, die, s.log)
 	spawn(s.faults.Run)
+	spawn(func(ctx context.Context) { s.changes.follow(ctx, &s.state) })
 	spawn(s.keepWatch)
 	joining, err := s.prepareToJoin(store)
 	if err != nil {
@@ -167,8 +169,8 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	spawn((&mirror{server: s, names: names}).run)
 	observer := &observer{server: s, incarnation: member.Incarnation}
 	spawn(observer.run)
-	spawn(func(ctx context.Context) { watch.Each(ctx, &s.state, wantedEndpoints, observer.probeEndpoint) })
-	spawn(func(ctx context.Context) { watch.Each(ctx, &s.state, s.others, observer.push) })
+	spawn(func(ctx context.Context) { watch.Each(ctx, &s.changes.paced, wantedEndpoints, observer.probeEndpoint) })
+	spawn(func(ctx context.Context) { watch.Each(ctx, &s.changes.paced, s.others, observer.push) })
 	<-ctx.Done()
 	return nil
 }

@@ -30,7 +30,7 @@ func (s *server) keepSizes(ctx context.Context) {
 		service  config.ServiceName
 		workload config.WorkloadID
 	}
-	watch.Each(ctx, &s.state, func(current *state.State) (all []kept) {
+	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []kept) {
 		for name, spec := range current.Topology.Services {
 			sizes := current.Services[name].Sizes
 			ids := slices.AppendSeq(slices.Collect(maps.Keys(sizes.Raised)), maps.Keys(sizes.Lowered))
