@@ -40,6 +40,8 @@ func newSettings(name config.MemberName, logger hclog.Logger) *raft.Config {
 	settings.LocalID, settings.Logger = raft.ServerID(name), logger
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
 	settings.SnapshotThreshold, settings.TrailingLogs = 1024, 1024
+	// A follower is sent one batch a round trip, and a region's loss makes some 25 entries for each service.
+	settings.MaxAppendEntries = 512
 	settings.ShutdownOnRemove = false
 	return settings
 }
