@@ -142,8 +142,8 @@ func (l *Lab) awaitStatus(ctx context.Context, what string, check func(api.Statu
 func (l *Lab) awaitRunning(ctx context.Context, what string, check func(context.Context) error) error {
 	return Await(ctx, bootTimeout, what, func(ctx context.Context) error {
 		for _, m := range l.Members {
-			if id, err := l.started(m); err != nil || !id.Alive() {
-				return hopeless{errors.Join(fmt.Errorf("%s has ended; its log is %s", m.Name, l.LogFile(m)), err)}
+			if l.Ended(m) {
+				return hopeless{fmt.Errorf("%s has ended; its log is %s", m.Name, l.LogFile(m))}
 			}
 		}
 		return check(ctx)

@@ -32,8 +32,8 @@ func (l *Lab) Connect(ctx context.Context, node Member) (*pgx.Conn, error) {
 	return tickets.Connect(ctx, l.Dialer(node.Region), l.Address(node, PostgresPort))
 }
 
-// Rows returns the ledger's writes that a node holds.
-func (l *Lab) Rows(ctx context.Context, node Member) (ledger.Rows, error) {
+// Rows returns the ledger's writes that a node holds, among the given ones if there are any.
+func (l *Lab) Rows(ctx context.Context, node Member, among ...ledger.Entry) (ledger.Rows, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	conn, err := l.Connect(ctx, node)
@@ -41,7 +41,7 @@ func (l *Lab) Rows(ctx context.Context, node Member) (ledger.Rows, error) {
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	return ledger.ReadRows(ctx, conn)
+	return ledger.ReadRows(ctx, conn, among...)
 }
 
 func (l *Lab) dnsServers() []netip.AddrPort {

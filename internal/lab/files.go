@@ -89,6 +89,9 @@ func (l *Lab) writeFiles(options Options) error {
 	if _, err := nodedir.Init(topology, l.path("nodes")); err != nil {
 		return err
 	}
+	if err := l.moveToDisks(); err != nil {
+		return err
+	}
 	errs := []error{os.Chmod(l.path("nodes"), 0o755)}
 	hooks := map[string]string{scaleHook: "#!/bin/sh\n# The application of a region serves unless this file says 0.\necho \"$3\" > \"$HOME/instances-$2\"\n"}
 	maps.Copy(hooks, options.Hooks)

@@ -46,6 +46,8 @@ type Options struct {
 	// neither applies to [Outside].
 	RoundTrip time.Duration
 	Loss      int
+	// Disks, which need root, give each server and node a small tmpfs that can be filled.
+	Disks bool
 	// Detach lets the lab outlive this process.
 	Detach bool
 	Leader LeaderPlace
@@ -91,6 +93,7 @@ type description struct {
 	Postgres string          `json:"postgres_bin_dir"`
 	// Account runs the daemons. It is nil when that is the lab's own user.
 	Account  *account        `json:"account,omitempty"`
+	Disks    bool            `json:"disks,omitempty"`
 	Detach   bool            `json:"detach"`
 	Strategy config.Strategy `json:"strategy,omitempty"`
 }
@@ -161,7 +164,7 @@ func CheckSystem() error {
 }
 
 func describe(options Options) (d description, err error) {
-	d = description{Members: members(options), Lease: config.Duration(options.Lease), Detach: options.Detach, Strategy: options.Strategy}
+	d = description{Members: members(options), Lease: config.Duration(options.Lease), Disks: options.Disks, Detach: options.Detach, Strategy: options.Strategy}
 	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}
@@ -219,6 +222,9 @@ func (l *Lab) Halt() error {
 func (l *Lab) Down() error {
 	if err := l.Halt(); err != nil {
 		return fmt.Errorf("taking down the lab in %s: %w", l.Dir, err)
+	}
+	if err := l.removeDisks(); err != nil {
+		return err
 	}
 	return os.RemoveAll(l.Dir)
 }

@@ -151,10 +151,20 @@ func (l *Lab) path(elements ...string) string {
 func (l *Lab) TopologyFile() string { return l.path("failoverd.yaml") }
 
 // NodeDir is the directory of a member, or of a role such as "admin".
-func (l *Lab) NodeDir(name config.MemberName) string { return l.path("nodes", string(name)) }
+func (l *Lab) NodeDir(name config.MemberName) string {
+	if m, ok := l.Member(name); ok && l.hasDisk(m) {
+		return filepath.Join(l.disk(m), "node")
+	}
+	return l.path("nodes", string(name))
+}
 
 // DataDir is a database node's data_dir.
-func (l *Lab) DataDir(m Member) string { return l.path("data", string(m.Name)) }
+func (l *Lab) DataDir(m Member) string {
+	if l.hasDisk(m) {
+		return filepath.Join(l.disk(m), "data")
+	}
+	return l.path("data", string(m.Name))
+}
 
 // RepositoryDir is the directory of one of [Repositories].
 func (l *Lab) RepositoryDir(name config.RepositoryName) string {

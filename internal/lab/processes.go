@@ -84,6 +84,12 @@ func (l *Lab) started(m Member) (proc.ID, error) {
 	return id, err
 }
 
+// Ended reports whether the process that was last started for a member is gone.
+func (l *Lab) Ended(m Member) bool {
+	id, err := l.started(m)
+	return err != nil || !id.Alive()
+}
+
 // Running reports whether a part has a process, frozen or not.
 func (l *Lab) Running(part Part) bool {
 	processes, _ := l.Processes(part)

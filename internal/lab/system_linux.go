@@ -56,3 +56,17 @@ func releaseSharedMemory(dataDir string) {
 		_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
 	}
 }
+
+func mountDisk(dir string, size int64) error {
+	return unix.Mount("failoverd-lab", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, fmt.Sprintf("size=%d,mode=0755", size))
+}
+
+func unmountDisk(dir string) error { return unix.Unmount(dir, unix.UMOUNT_NOFOLLOW) }
+
+// isDisk reports whether a tmpfs of just this size is mounted on the directory itself.
+func isDisk(dir string, size int64) bool {
+	var own, parent unix.Stat_t
+	var system unix.Statfs_t
+	return unix.Lstat(dir, &own) == nil && unix.Stat(filepath.Dir(dir), &parent) == nil && unix.Statfs(dir, &system) == nil &&
+		own.Dev != parent.Dev && system.Type == unix.TMPFS_MAGIC && system.Blocks*uint64(system.Bsize) == uint64(size)
+}

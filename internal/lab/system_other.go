@@ -10,3 +10,7 @@ import "syscall"
 func (l *Lab) attributes(*account) *syscall.SysProcAttr { return nil }
 func checkOwner(string) error                           { return CheckSystem() }
 func releaseSharedMemory(string)                        {}
+
+func mountDisk(string, int64) error { return CheckSystem() }
+func unmountDisk(string) error      { return CheckSystem() }
+func isDisk(string, int64) bool     { return false }

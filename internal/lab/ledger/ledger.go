@@ -18,6 +18,9 @@ import (
 // ID is the key of the row that one write inserts.
 type ID int64
 
+// Seat numbers a thing that must not be sold twice.
+type Seat int64
+
 // Entry is one attempt to write.
 type Entry struct {
 	ID ID
@@ -25,6 +28,8 @@ type Entry struct {
 	Node config.MemberName
 	// A commit happened between Sent and Answered.
 	Sent, Answered time.Time
+	// Seat is the one that a seller was told it had sold, from 1.
+	Seat Seat
 	// Err is nil if the commit was acknowledged. A write that failed may still
 	// have committed.
 	Err error
@@ -61,6 +66,14 @@ func (l *Ledger) Entries() Entries {
 	return slices.Clone(l.entries)
 }
 
+// Take returns what has been recorded so far, and forgets it.
+func (l *Ledger) Take() (taken Entries) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	taken, l.entries = l.entries, nil
+	return taken
+}
+
 // Entries are in the order of their answers.
 type Entries []Entry
 
@@ -87,9 +100,13 @@ func (e Entries) where(keep func(Entry) bool) Entries {
 // Rows is the set of writes that a database holds.
 type Rows map[ID]bool
 
-// ReadRows returns the writes that a database holds.
-func ReadRows(ctx context.Context, conn *pgx.Conn) (Rows, error) {
-	result, err := conn.Query(ctx, `select id from ledger`)
+// ReadRows returns the writes that a database holds, among the given ones if there are any.
+func ReadRows(ctx context.Context, conn *pgx.Conn, among ...Entry) (Rows, error) {
+	var ids []ID
+	for _, entry := range among {
+		ids = append(ids, entry.ID)
+	}
+	result, err := conn.Query(ctx, `select id from ledger where $1::bigint[] is null or id = any($1)`, ids)
 	if err != nil {
 		return nil, err
 	}

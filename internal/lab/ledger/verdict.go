@@ -49,3 +49,36 @@ func (e Entries) Judge(fault time.Time, rows Rows) (Verdict, error) {
 		Overlap: max(0, before[len(before)-1].Answered.Sub(earliest)),
 	}, nil
 }
+
+// Overlap is the longest that a node went on acknowledging after another can
+// first have committed, in a ledger that spans any number of moves. Doubt counts
+// against the cluster, as in a [Verdict].
+func (e Entries) Overlap() (longest time.Duration) {
+	commits := e.Acknowledged()
+	slices.SortFunc(commits, func(a, b Entry) int { return a.Sent.Compare(b.Sent) })
+	// answered is the latest answer to any write that was sent earlier.
+	answered := map[config.MemberName]time.Time{}
+	for _, commit := range commits {
+		for node, at := range answered {
+			if node != commit.Node {
+				longest = max(longest, at.Sub(commit.Sent))
+			}
+		}
+		if commit.Answered.After(answered[commit.Node]) {
+			answered[commit.Node] = commit.Answered
+		}
+	}
+	return longest
+}
+
+// Resold keeps the acknowledged sales whose seat was later sold to another buyer.
+func (e Entries) Resold() (resold Entries) {
+	sales := map[Seat]Entry{}
+	for _, sale := range e.where(func(e Entry) bool { return e.Err == nil && e.Seat != 0 }) {
+		if earlier, sold := sales[sale.Seat]; sold {
+			resold = append(resold, earlier)
+		}
+		sales[sale.Seat] = sale
+	}
+	return resold
+}

@@ -44,3 +44,24 @@ func TestJudge(t *testing.T) {
 		}
 	}
 }
+
+func TestOverlapAndResoldSeatsAcrossManyMoves(t *testing.T) {
+	sale := func(seat Seat, node config.MemberName, sent, answered int64) Entry {
+		return Entry{Seat: seat, Node: node, Sent: time.Unix(sent, 0), Answered: time.Unix(answered, 0)}
+	}
+	unanswered := sale(2, "db1", 2, 9)
+	unanswered.Err = errors.New("closed")
+	for name, test := range map[string]struct {
+		entries Entries
+		overlap time.Duration
+		resold  int
+	}{
+		"there and back":       {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 5, 6), unanswered}, 0, 0},
+		"a lost sale":          {Entries{sale(1, "db1", 1, 2), sale(1, "db2", 3, 4)}, 0, 1},
+		"a late second writer": {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 6, 7), sale(3, "db2", 5, 8)}, 2 * time.Second, 1},
+	} {
+		if overlap, resold := test.entries.Overlap(), len(test.entries.Resold()); overlap != test.overlap || resold != test.resold {
+			t.Errorf("%s: an overlap of %s and %d resold, want %s and %d", name, overlap, resold, test.overlap, test.resold)
+		}
+	}
+}

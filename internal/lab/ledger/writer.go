@@ -40,6 +40,8 @@ type Writer struct {
 	Dial   network.DialFunc
 	// Stays keeps a connection that is read-only, and so writes from the moment that it is not.
 	Stays bool
+	// Sells has each write also sell the first seat that is free.
+	Sells bool
 
 	target Target
 	conn   *pgx.Conn
@@ -91,6 +93,9 @@ func (w *Writer) write(ctx context.Context, entry *Entry) (err error) {
 		}
 	}
 	entry.Sent = time.Now()
+	if w.Sells {
+		return w.conn.QueryRow(ctx, fmt.Sprintf("select sell_seat(%d)", entry.ID), pgx.QueryExecModeSimpleProtocol).Scan(&entry.Seat)
+	}
 	_, err = w.conn.Exec(ctx, fmt.Sprintf("insert into ledger values (%d)", entry.ID))
 	return err
 }

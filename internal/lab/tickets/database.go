@@ -26,7 +26,13 @@ const Schema = `
 	create role tickets login;
 	create schema authorization tickets
 		create table sales (id bigint generated always as identity primary key, sold timestamptz not null default now())
-		create table ledger (id bigint primary key);`
+		create table ledger (id bigint primary key)
+		create table seats (seat bigint primary key, buyer bigint not null);
+	create function tickets.sell_seat(buyer bigint) returns bigint language sql as $$
+		select pg_advisory_xact_lock(1);
+		insert into tickets.ledger values (buyer);
+		insert into tickets.seats select coalesce(max(seat), 0) + 1, sell_seat.buyer from tickets.seats returning seat
+	$$;`
 
 // Connect opens a connection as the application. The connection never asks the
 // server to cancel anything, since a cancelled commit can report success: when
