@@ -24,6 +24,9 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 
 	for name, test := range map[string]func(cluster){
 		"a role does only its own work":      refuseOtherRolesWork,
+		"every route in every role":          tryEveryRouteInEveryRole,
+		"every route with no certificate":    tryEveryRouteWithNoCertificate,
+		"an agent that speaks for another":   refuseAgentThatSpeaksForAnother,
 		"a certificate from another cluster": refuseForeignCertificate,
 		"an oversized request":               refuseOversizedRequest,
 		"a wrong topology file":              refuseWrongFile,

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 
@@ -45,35 +44,6 @@ func serveEcho(t *testing.T, routes ...Route) func(pki.Role) *Peer {
 		peer := NewPeer(issue(role), creds.Identity(), config.Address(server.Listener.Addr().String()), nil)
 		t.Cleanup(peer.Close)
 		return peer
-	}
-}
-
-func TestEachRouteAdmitsOnlyItsRoles(t *testing.T) {
-	const read, operate = "viewer operator admin", "operator admin"
-	allowed := map[*Route]string{
-		&RouteStatus: read, &RouteEvents: read, &RouteRuns: read, &RouteRun: read, &RoutePing: read + " server agent",
-		&RouteRetry: operate, &RouteFailover: operate, &RoutePause: operate, &RouteApply: "admin",
-		&RouteAdmit: "server agent", &RouteInspect: "server agent", &RouteAssignment: "agent", &RouteReport: "agent",
-		&RouteObservation: "server", &RouteRevoke: "server", &RouteSurrender: "server",
-		&RouteCredentials: "admin", &RouteRecordCredential: "admin", &RouteRevokeCredential: "admin",
-	}
-	var routes []Route
-	for route := range allowed {
-		routes = append(routes, *route)
-	}
-	as := serveEcho(t, routes...)
-	for _, role := range []pki.Role{pki.RoleViewer, pki.RoleOperator, pki.RoleAdmin, pki.RoleServer, pki.RoleAgent} {
-		peer := as(role)
-		for route, roles := range allowed {
-			call := *route
-			if strings.Contains(call.Path, "{") {
-				call = call.With("1")
-			}
-			_, err := Call[echo](t.Context(), peer, call, "")
-			if want := slices.Contains(strings.Fields(roles), string(role)); (want && err != nil) || (!want && CodeOf(err) != CodeForbidden) {
-				t.Errorf("%s on %s: got %v, want allowed=%t", role, call.Path, err, want)
-			}
-		}
 	}
 }
 
@@ -118,6 +88,7 @@ func TestBodyIsCheckedBeforeTheHandlerRuns(t *testing.T) {
 		"over the limit":         {body: sized(MaxRequest + 1), want: http.StatusRequestEntityTooLarge},
 		"over it with no length": {body: io.MultiReader(sized(MaxRequest + 1)), want: http.StatusRequestEntityTooLarge},
 		"not JSON":               {body: strings.NewReader("{"), want: http.StatusBadRequest},
+		"nested too deep":        {body: strings.NewReader(strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001)), want: http.StatusBadRequest},
 		"no certificate":         {plain: true, want: http.StatusForbidden},
 	} {
 		request, reply := httptest.NewRequest(http.MethodPost, RouteRevoke.Path, c.body), httptest.NewRecorder()
