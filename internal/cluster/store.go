@@ -6,12 +6,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -20,14 +18,16 @@ import (
 
 // Store is a server's Raft log and snapshots.
 type Store struct {
-	logs      *raftboltdb.BoltStore
+	logs      checkedLog
 	snapshots raft.SnapshotStore
 	logger    hclog.Logger
 }
 
+func storeDir(stateDir string) string { return filepath.Join(stateDir, "raft") }
+
 // OpenStore opens or makes the store in a state directory.
 func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
-	dir := filepath.Join(stateDir, "raft")
+	dir := storeDir(stateDir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -36,10 +36,10 @@ func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
 	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
 		return nil, err
 	}
-	file := filepath.Join(dir, "raft.db")
-	if store.logs, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{Timeout: time.Second}}); err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w; if no other server uses it and the others are up, "+
-			"move %s away and this server will join them again", file, err, stateDir)
+	if err := store.openLog(dir); errors.Is(err, errDamaged) {
+		return nil, fmt.Errorf("cannot open %s: %w; move it away, and put back a copy or use failoverd recover --from", dir, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w; if a server is using it, stop the server first", dir, err)
 	}
 	return store, nil
 }

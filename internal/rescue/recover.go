@@ -34,7 +34,7 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	// The open store keeps the server from starting meanwhile.
 	old, err := cluster.OpenStore(dir.StateDir(), quiet)
 	if err != nil {
-		return fmt.Errorf("stop the server first: %w", err)
+		return err
 	}
 	defer old.Close()
 	known, err := knownState(old, file)

@@ -121,7 +121,11 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err := os.MkdirAll(s.dir.StateDir(), 0o700); err != nil {
 		return err
 	}
-	store, err := cluster.OpenStore(s.dir.StateDir(), s.log)
+	open := cluster.OpenOrReplaceStore
+	if len(s.dir.Servers) == 1 {
+		open = cluster.OpenStore
+	}
+	store, err := open(s.dir.StateDir(), s.log)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/failoverd/failoverd/internal/durable"
+)
+
+var errDamaged = errors.New("the Raft store is damaged")
+
+// OpenOrReplaceStore is [OpenStore] for a server that has others to learn from.
+// A damaged store is kept as raft.damaged and an empty one takes its place, so
+// the server is admitted again like any that has lost its log.
+func OpenOrReplaceStore(stateDir string, log *slog.Logger) (*Store, error) {
+	store, err := OpenStore(stateDir, log)
+	if !errors.Is(err, errDamaged) {
+		return store, err
+	}
+	kept := storeDir(stateDir) + ".damaged"
+	log.Error("setting the Raft store aside, to take the state from the other servers", "kept", kept, "error", err)
+	if err := os.RemoveAll(kept); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.Rename(storeDir(stateDir), kept), durable.SyncDir(stateDir)); err != nil {
+		return nil, err
+	}
+	return OpenStore(stateDir, log)
+}
+
+// openLog opens the log and reads the whole store, since Raft panics at what it cannot read.
+func (s *Store) openLog(dir string) (err error) {
+	// bbolt maps its file, so it meets damage as a panic or a fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, cause)
+		}
+	}()
+	options := raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: time.Second}}
+	if s.logs.BoltStore, err = raftboltdb.New(options); err != nil {
+		return blame(err)
+	}
+	if err := s.verify(dir); err != nil {
+		return errors.Join(blame(err), s.Close())
+	}
+	return nil
+}
+
+// blame tells damage from what a new store would meet too, such as a full disk or another server's lock.
+func blame(err error) error {
+	errno, system := errors.AsType[syscall.Errno](err)
+	if errors.Is(err, bolterrors.ErrTimeout) || (system && errno != syscall.EIO && errno != syscall.ENOENT) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errDamaged, err)
+}
+
+// verify requires sound entries, with none missing after the snapshot that Raft will load.
+func (s *Store) verify(dir string) error {
+	covered, err := s.snapshotIndex(dir)
+	if err != nil {
+		return err
+	}
+	first, firstErr := s.logs.FirstIndex()
+	last, lastErr := s.logs.LastIndex()
+	if err := errors.Join(firstErr, lastErr); err != nil || last == 0 {
+		return err
+	}
+	for index := min(first, covered+1); index <= last; index++ {
+		err := s.logs.GetLog(index, new(raft.Log))
+		if err != nil && (index > covered || !errors.Is(err, raft.ErrLogNotFound)) {
+			return fmt.Errorf("reading entry %d: %w", index, err)
+		}
+	}
+	return nil
+}
+
+// snapshotIndex is that of the newest snapshot that is whole, or zero if none was ever finished.
+func (s *Store) snapshotIndex(dir string) (uint64, error) {
+	snapshots, err := s.snapshots.List()
+	if err != nil {
+		return 0, err
+	}
+	var flaws []error
+	for _, snapshot := range snapshots {
+		_, content, err := s.snapshots.Open(snapshot.ID)
+		if err == nil {
+			return snapshot.Index, content.Close()
+		}
+		flaws = append(flaws, fmt.Errorf("snapshot %s: %w", snapshot.ID, err))
+	}
+	// The list leaves out a snapshot whose description cannot be read.
+	entries, err := os.ReadDir(filepath.Join(dir, "snapshots"))
+	for _, entry := range entries {
+		if len(snapshots) == 0 && entry.IsDir() && filepath.Ext(entry.Name()) != ".tmp" {
+			_, err := os.ReadFile(filepath.Join(dir, "snapshots", entry.Name(), "meta.json"))
+			flaws = append(flaws, errors.Join(fmt.Errorf("snapshot %s has no description", entry.Name()), err))
+		}
+	}
+	return 0, errors.Join(append(flaws, err)...)
+}
