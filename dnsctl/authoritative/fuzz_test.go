@@ -31,7 +31,8 @@ func serveForFuzzing(f *testing.F) *Server {
 	server.SetTrusted("orders", true)
 	server.SetCurrent(true)
 	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(f.Context()) }()
+	ctx := f.Context()
+	go func() { ended <- server.Serve(ctx) }()
 	f.Cleanup(func() { <-ended })
 	return server
 }

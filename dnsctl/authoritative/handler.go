@@ -2,7 +2,6 @@ package authoritative
 
 import (
 	"log/slog"
-	"net"
 
 	"github.com/miekg/dns"
 )
@@ -21,15 +20,20 @@ func acceptRequests(header dns.Header) dns.MsgAcceptAction {
 // methods deal with everything about a message but the question.
 type handler func(question dns.Question, reply *dns.Msg) (rcode int)
 
+// ServeDNS answers over TCP. A client that gets no reply asks again.
 func (h handler) ServeDNS(client dns.ResponseWriter, query *dns.Msg) {
+	_ = client.WriteMsg(h.reply(query, true))
+}
+
+func (h handler) reply(query *dns.Msg, stream bool) (reply *dns.Msg) {
 	// The library does not recover, and this process does more than DNS.
 	defer func() {
 		if cause := recover(); cause != nil {
-			_ = client.WriteMsg(new(dns.Msg).SetRcode(query, dns.RcodeServerFailure))
+			reply = new(dns.Msg).SetRcode(query, dns.RcodeServerFailure)
 			slog.Error("answering a DNS query panicked", "question", query.Question, "panic", cause)
 		}
 	}()
-	reply := new(dns.Msg).SetReply(query)
+	reply = new(dns.Msg).SetReply(query)
 	reply.Rcode = h.dispatch(query, reply)
 
 	size := dns.MinMsgSize
@@ -37,12 +41,11 @@ func (h handler) ServeDNS(client dns.ResponseWriter, query *dns.Msg) {
 		size = min(max(size, int(options.UDPSize())), maxUDPSize)
 		reply.SetEdns0(maxUDPSize, options.Do())
 	}
-	if _, stream := client.RemoteAddr().(*net.TCPAddr); stream {
+	if stream {
 		size = dns.MaxMsgSize
 	}
 	reply.Truncate(size)
-	// A client that gets no reply asks again.
-	_ = client.WriteMsg(reply)
+	return reply
 }
 
 func (h handler) dispatch(query, reply *dns.Msg) int {

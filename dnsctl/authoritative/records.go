@@ -3,6 +3,7 @@ package authoritative
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -76,8 +77,23 @@ func (s *Server) Apply(_ context.Context, change dnsctl.Change) error {
 		return fmt.Errorf("set the records of %s: %w", change.Service, err)
 	}
 	s.services[change.Service] = next
-	s.reindex()
+	if s.ownsJust(change.Service, held.nodes, next.nodes) {
+		maps.Copy(s.index.nodes, next.nodes)
+	} else {
+		s.reindex()
+	}
 	return nil
+}
+
+// ownsJust reports whether a service keeps its names, and has each in the index.
+// A failover then costs the same however many other services there are.
+func (s *Server) ownsJust(service string, before, after map[string]node) bool {
+	for name := range after {
+		if indexed := s.index.nodes[name]; !indexed.owned || indexed.service != service {
+			return false
+		}
+	}
+	return len(before) == len(after)
 }
 
 // Remove forgets a service: its records, its epoch and that it was trusted.

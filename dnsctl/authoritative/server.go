@@ -12,11 +12,16 @@ import (
 	"sync"
 
 	"github.com/miekg/dns"
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 )
 
-// maxUDPSize avoids IP fragmentation on practically every path.
-const maxUDPSize = 1232
+const (
+	// maxUDPSize avoids IP fragmentation on practically every path.
+	maxUDPSize = 1232
+	// maxTCPClients keeps strangers from using up the process's files. More wait in the kernel's queue.
+	maxTCPClients = 128
+)
 
 // Server answers DNS queries over UDP and TCP. It is a [dnsctl.Provider], and
 // is safe for concurrent use.
@@ -71,12 +76,11 @@ func (s *Server) Addr() string { return s.tcp.Addr().String() }
 func (s *Server) Serve(ctx context.Context) error {
 	defer func() { _, _ = s.udp.Close(), s.tcp.Close() }()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, transport := range []*dns.Server{{PacketConn: s.udp}, {Listener: s.tcp}} {
-		transport.Handler = handler(s.respond)
-		transport.MsgAcceptFunc = acceptRequests
-		transport.UDPSize = maxUDPSize
-		group.Go(func() error { return run(ctx, transport) })
-	}
+	defer context.AfterFunc(ctx, func() { _ = s.udp.Close() })()
+	group.Go(func() error { return handler(s.respond).serveUDP(s.udp.(*net.UDPConn)) })
+	group.Go(func() error {
+		return run(ctx, &dns.Server{Listener: netutil.LimitListener(s.tcp, maxTCPClients), Handler: handler(s.respond), MsgAcceptFunc: acceptRequests})
+	})
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("serve DNS on %s: %w", s.Addr(), err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -217,6 +218,41 @@ func TestPanicBecomesServerFailure(t *testing.T) {
 	handler(func(dns.Question, *dns.Msg) int { panic("on purpose") }).ServeDNS(&client, question("dr.test.", dns.TypeA))
 	if got := summarize(client.reply); got != "SERVFAIL" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestServerOnEveryAddressRepliesFromTheOneAsked(t *testing.T) {
+	server, err := Listen("0.0.0.0:0")
+	must(t, err)
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(t.Context()) }()
+	t.Cleanup(func() { must(t, <-ended) })
+	_, port, _ := net.SplitHostPort(server.Addr())
+	// The client's socket is connected, so it takes no reply from another address.
+	_, _, err = (&dns.Client{Timeout: 10 * time.Second}).Exchange(question("dr.test.", dns.TypeA), "127.0.0.2:"+port)
+	must(t, err)
+}
+
+func TestFloodStartsNoGoroutineForEachQuery(t *testing.T) {
+	server := serveRecords(t, record("db.dr.test", "127.0.0.2"))
+	expect(t, server, "db.dr.test.", dns.TypeA, "NOERROR aa | db.dr.test. 3 IN A 127.0.0.2")
+	before := runtime.NumGoroutine()
+	// No query can end meanwhile.
+	server.mu.Lock()
+	for range 3 * maxTCPClients {
+		for _, network := range []string{"udp", "tcp"} {
+			conn, err := dns.Dial(network, server.Addr())
+			must(t, err)
+			must(t, errors.Join(conn.WriteMsg(question("db.dr.test.", dns.TypeA)), conn.Close()))
+		}
+	}
+	grown := runtime.NumGoroutine() - before
+	server.mu.Unlock()
+	if grown > maxTCPClients {
+		t.Errorf("the flood holds %d goroutines", grown)
+	}
+	if reply := exchange(t, server, "tcp", question("db.dr.test.", dns.TypeA)); len(reply.Answer) != 1 {
+		t.Errorf("after the flood: %s", summarize(reply))
 	}
 }
 
