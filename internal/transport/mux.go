@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type Mux struct {
 	listener net.Listener
 	creds    *pki.Credentials
 	log      *slog.Logger
+	// turns leaves half of the cores free of the API's handshakes.
+	turns chan struct{}
 
 	mu         sync.Mutex
 	listeners  map[Protocol]*listener
@@ -46,7 +49,8 @@ func Listen(address config.Address, creds *pki.Credentials, log *slog.Logger) (*
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
 	}
-	return &Mux{listener: tcp, creds: creds, log: log, listeners: map[Protocol]*listener{}}, nil
+	turns := make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+	return &Mux{listener: tcp, creds: creds, log: log, turns: turns, listeners: map[Protocol]*listener{}}, nil
 }
 
 // Listener starts accepting a protocol, whose connections were closed until
@@ -64,7 +68,7 @@ func (m *Mux) Serve(ctx context.Context) error {
 	var handshakes sync.WaitGroup
 	defer handshakes.Wait()
 	defer context.AfterFunc(ctx, func() { _ = m.listener.Close() })()
-	settings := m.creds.ServerTLS(string(Lease), string(Raft), string(HTTP))
+	settings := inTurns(m.creds.ServerTLS(string(Lease), string(Raft), string(HTTP)))
 	for {
 		conn, err := m.listener.Accept()
 		switch {
@@ -75,15 +79,18 @@ func (m *Mux) Serve(ctx context.Context) error {
 			m.warn("cannot accept a connection", m.listener.Addr(), err)
 			time.Sleep(50 * time.Millisecond)
 		default:
-			handshakes.Go(func() { m.dispatch(ctx, tls.Server(conn, settings)) })
+			handshakes.Go(func() { m.dispatch(ctx, &queued{Conn: conn, turns: m.turns}, settings) })
 		}
 	}
 }
 
-func (m *Mux) dispatch(ctx context.Context, conn *tls.Conn) {
+func (m *Mux) dispatch(ctx context.Context, raw *queued, settings *tls.Config) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	if err := conn.HandshakeContext(ctx); err != nil {
+	conn := tls.Server(raw, settings)
+	err := conn.HandshakeContext(ctx)
+	raw.release()
+	if err != nil {
 		if _, isCertificate := errors.AsType[*tls.CertificateVerificationError](err); isCertificate {
 			m.warn("refused a connection", conn.RemoteAddr(), pki.Explain(err))
 		}

@@ -1,0 +1,60 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"slices"
+)
+
+// queued is a connection whose handshake may have to compute in turns with
+// others. Otherwise a crowd of new callers would all stand before a renewal in
+// the scheduler's queue. It has no turn once the handshake is over.
+type queued struct {
+	net.Conn
+	turns chan struct{}
+	// handshake is set while it has a turn.
+	handshake context.Context
+}
+
+// inTurns queues the handshakes of every protocol but the leases' and Raft's.
+func inTurns(settings *tls.Config) *tls.Config {
+	queuing := settings.Clone()
+	queuing.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if !slices.Contains(hello.SupportedProtos, string(Lease)) && !slices.Contains(hello.SupportedProtos, string(Raft)) {
+			if err := hello.Conn.(*queued).take(hello.Context()); err != nil {
+				return nil, err
+			}
+		}
+		return settings.GetConfigForClient(hello)
+	}
+	return queuing
+}
+
+func (q *queued) take(handshake context.Context) error {
+	select {
+	case q.turns <- struct{}{}:
+		q.handshake = handshake
+		return nil
+	case <-handshake.Done():
+		return handshake.Err()
+	}
+}
+
+func (q *queued) release() {
+	if q.handshake != nil {
+		q.handshake = nil
+		<-q.turns
+	}
+}
+
+// Read gives the turn up meanwhile, so that a slow peer holds nobody up.
+func (q *queued) Read(p []byte) (int, error) {
+	handshake := q.handshake
+	q.release()
+	n, err := q.Conn.Read(p)
+	if handshake != nil && err == nil {
+		err = q.take(handshake)
+	}
+	return n, err
+}
