@@ -96,7 +96,7 @@ func (c *Client) choose(ctx context.Context) (*Peer, error) {
 	return nil, Errorf(CodeUnavailable, "no server answers:\n  %s", strings.Join(failures, "\n  "))
 }
 
-// Do makes a call through any server, and repeats it while there is no leader.
+// Do makes a call through any server, and repeats it while there is no leader or it is busy.
 // Every call of the API is safe to repeat.
 func Do[Out, In any](ctx context.Context, c *Client, route Route, in In) (Out, error) {
 	return do[Out](ctx, c, route, in, callTimeout)
@@ -129,13 +129,13 @@ func do[Out, In any](ctx context.Context, c *Client, route Route, in In, timeout
 			return out, err
 		}
 		c.chosen.Store(nil)
-		if time.Now().After(giveUp) {
+		if time.Now().Add(RetryAfter(err)).After(giveUp) {
 			return out, err
 		}
 		select {
 		case <-ctx.Done():
 			return out, err
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(max(100*time.Millisecond, RetryAfter(err))):
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 )
 
 // Code classifies an [Error].
@@ -28,6 +29,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Refusal is set with CodeRefused.
 	Refusal *Refusal `json:"refusal,omitempty"`
+	// RetryAfter is the seconds to stay away, from a server that sheds load.
+	RetryAfter int `json:"retry_after,omitempty"`
 }
 
 // Errorf returns an error with a code and a formatted message.
@@ -43,6 +46,14 @@ func CodeOf(err error) Code {
 		return apiErr.Code
 	}
 	return CodeInternal
+}
+
+// RetryAfter is how long a server that sheds load has asked its caller to stay away, or zero.
+func RetryAfter(err error) time.Duration {
+	if apiErr, ok := errors.AsType[*Error](err); ok {
+		return time.Duration(apiErr.RetryAfter) * time.Second
+	}
+	return 0
 }
 
 var httpStatus = map[Code]int{

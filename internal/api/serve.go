@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"time"
 
@@ -77,7 +78,10 @@ func Reply[Out any](w http.ResponseWriter, out Out, err error) {
 		failure = &Error{Code: CodeInternal, Message: err.Error()}
 	}
 	if len(failure.Message) > MaxMessage {
-		failure = &Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal}
+		failure = &Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal, failure.RetryAfter}
+	}
+	if failure.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))
 	}
 	w.WriteHeader(httpStatus[failure.Code])
 	_ = json.NewEncoder(w).Encode(failure)

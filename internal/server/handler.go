@@ -63,7 +63,8 @@ func (s *server) handler() http.Handler {
 	s.lostRoutes(mux)
 	s.custodyRoutes(mux)
 	s.credentialRoutes(mux)
-	return api.Screen(mux, s.checkCaller)
+	// Screening comes first, so that a revoked caller uses up nobody's budget.
+	return api.Screen(api.Shed(mux), s.checkCaller)
 }
 
 type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)
@@ -94,7 +95,7 @@ func preferLeader[Out any](s *server, handler handlerFunc[api.Empty, Out]) handl
 	forward := onLeader(s, forwardRead, handler)
 	return func(ctx context.Context, r api.Request[api.Empty]) (Out, error) {
 		out, err := forward(ctx, r)
-		if err == nil || api.CodeOf(err) != api.CodeUnavailable || r.Forwarded {
+		if err == nil || api.CodeOf(err) != api.CodeUnavailable || api.RetryAfter(err) > 0 || r.Forwarded {
 			return out, err
 		}
 		if local, localErr := handler(ctx, r); localErr == nil {
