@@ -8,11 +8,11 @@ import (
 // that it found, labelled with fileName.
 func Parse(fileName string, data []byte) (Topology, error) {
 	r := &report{file: fileName}
-	body, ok := readDocument(r, data)
+	text, ok := readText(r, data)
 	if !ok {
 		return Topology{}, r.err()
 	}
-	root, ok := buildTree(r, body)
+	root, ok := readTree(r, text)
 	if !ok {
 		return Topology{}, r.err()
 	}

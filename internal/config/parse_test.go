@@ -123,6 +123,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
 		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{"a: &a [*a]", `1: the alias "*a" has no anchor; expected one that is complete before this line`},
+		{"# pasted\ncluster:\u00a0c\nregions: {}", "2: this is not valid YAML: the line has a no-break space (U+00A0), which is not a space in YAML; unexpected key name"},
 		{"a: !include b", `1: found the tag "!include"; expected a plain value`},
 		{example(t) + "---\ncluster: other\n", "34: a second YAML document starts here; expected one for the whole cluster"},
 		{example(t) + "---\n---\ncluster: other\n", "35: a second YAML document starts here; expected one for the whole cluster"},

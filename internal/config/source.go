@@ -17,14 +17,28 @@ import (
 // MaxFileSize is the size of the largest topology file, in bytes.
 const MaxFileSize = 1 << 20
 
-// readDocument returns the file's one YAML document, or reports why not.
-func readDocument(r *report, data []byte) (ast.Node, bool) {
-	if len(data) > MaxFileSize {
-		r.add(1, "the file is larger than the limit of %d MiB", MaxFileSize>>20)
+// BoundedYAML returns the text of another YAML file, if it keeps to the limits of a
+// topology file and so is safe to decode. Its error is an [Errors], which may quote the file.
+func BoundedYAML(fileName string, data []byte) (string, error) {
+	r := &report{file: fileName}
+	text, ok := readText(r, data)
+	if ok {
+		readTree(r, text)
+	}
+	return text, r.err()
+}
+
+func readTree(r *report, text string) (*node, bool) {
+	body, ok := readDocument(r, text)
+	if !ok {
 		return nil, false
 	}
-	text, ok := readText(r, data)
-	if !ok || !fewEnoughMarks(r, text) || !noLongRuns(r, text) {
+	return buildTree(r, body)
+}
+
+// readDocument returns the file's one YAML document, or reports why not.
+func readDocument(r *report, text string) (ast.Node, bool) {
+	if !fewEnoughMarks(r, text) || !noLongRuns(r, text) {
 		return nil, false
 	}
 	tokens := lexer.Tokenize(text)
@@ -37,6 +51,9 @@ func readDocument(r *report, data []byte) (ast.Node, bool) {
 		line, message := 1, err.Error()
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line, message = syntax.GetToken().Position.Line, syntax.GetMessage()
+		}
+		if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
+			message = "the line has a no-break space (U+00A0), which is not a space in YAML; " + message
 		}
 		r.add(line, "this is not valid YAML: %.200s", message)
 		return nil, false
@@ -73,6 +90,10 @@ func oneDocument(r *report, tokens token.Tokens) bool {
 }
 
 func readText(r *report, data []byte) (string, bool) {
+	if len(data) > MaxFileSize {
+		r.add(1, "the file is larger than the limit of %d MiB", MaxFileSize>>20)
+		return "", false
+	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		r.add(1, "the file is not text: %v", err)

@@ -17,6 +17,8 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
+
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 // ServiceAccountDir is where a pod finds its credentials.
@@ -84,9 +86,13 @@ func FromFile(ctx context.Context, path, name string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
+	// The parsers' errors quote the file, secrets and all.
+	text, err := config.BoundedYAML(path, data)
+	if problems, ok := errors.AsType[config.Errors](err); ok {
+		return nil, fmt.Errorf("%s:%d is not a valid kubeconfig; expected YAML within the limits of a topology file", path, problems[0].Line)
+	}
 	var file kubeconfig
-	if err := yaml.Unmarshal(data, &file); err != nil {
-		// The parser's error quotes the file, secrets and all.
+	if err := yaml.Unmarshal([]byte(text), &file); err != nil {
 		if mistake, ok := errors.AsType[yaml.Error](err); ok && mistake.GetToken() != nil {
 			path += fmt.Sprintf(":%d", mistake.GetToken().Position.Line)
 		}

@@ -107,6 +107,27 @@ func TestEachKindOfUserLogsInOrIsRefusedWithNoSecret(t *testing.T) {
 	}
 }
 
+func TestKubeconfigIsReadAsATopologyFileIs(t *testing.T) {
+	const file = `current-context: c
+contexts: [{name: c, context: {cluster: k, namespace: shop}}]
+clusters: [{name: k, cluster: {server: "https://127.0.0.1:1"}}]
+`
+	s := newSite(t)
+	s.write("config", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n"))
+	if client, err := FromFile(t.Context(), filepath.Join(s.dir, "config"), ""); err != nil || client.Namespace != "shop" {
+		t.Errorf("a file from Windows gave %v, %v", client, err)
+	}
+	bomb := "x0: &a0 [secret]\n"
+	for i := range 9 {
+		bomb += fmt.Sprintf("x%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
+	}
+	s.write("config", file+bomb+"users: [{user: {token: *a9}}]\n")
+	_, err := FromFile(t.Context(), filepath.Join(s.dir, "config"), "")
+	if err == nil || !strings.HasSuffix(err.Error(), "config:9 is not a valid kubeconfig; expected YAML within the limits of a topology file") {
+		t.Errorf("an alias bomb gave %v", err)
+	}
+}
+
 func TestPluginRunsAgainOnlyWhenItsTokenExpiresOrIsRefused(t *testing.T) {
 	s := newSite(t)
 	s.write("get-token", `#!/bin/sh
