@@ -104,7 +104,7 @@ func TestObjectUnderAnotherNameIsDamaged(t *testing.T) {
 	r := openFormat1(t)
 	r.write(partObject(format1Backup, 0), r.read(partObject(format1Backup, 1)))
 	err := r.mustPlan(backup.Target{}).Extract(t.Context(), t.TempDir(), backup.ExtractOptions{})
-	wantError(t, err, backup.ErrDamaged, "it holds "+partObject(format1Backup, 1))
+	wantError(t, err, backup.ErrDamaged, `it holds "`+partObject(format1Backup, 1))
 }
 
 func TestWrongKeyIsNamedBeforeAnythingIsCopied(t *testing.T) {

@@ -84,7 +84,7 @@ func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) e
 	for _, id := range ids {
 		group.Go(func() error {
 			h, err := a.header(ctx, id.manifestName())
-			if m := h.Backup; err == nil && (m.ID != id || !m.SegmentBytes.Valid() || m.Parts < 1 || m.Stop.LSN <= m.Start.LSN) {
+			if err == nil && (h.Backup.ID != id || !h.Backup.possible()) {
 				err = h.damaged(errors.New("it does not describe a backup"))
 			}
 			mu.Lock()

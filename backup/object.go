@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +23,10 @@ const (
 	maxObjectBytes = 32 << 20
 	// headerBytes is enough for nearly every header.
 	headerBytes = 4 << 10
+	// maxHeaderBytes holds a lineage of some 25,000 timelines.
+	maxHeaderBytes = 1 << 20
+	// maxPieces come before the last of PostgreSQL's largest segment.
+	maxPieces = 1<<30/pieceBytes - 1
 )
 
 // header is an object's first line, which is not encrypted.
@@ -52,8 +58,19 @@ type manifest struct {
 	Parts        int       `json:"parts"`
 }
 
+// possible reports whether a backup could have ended so.
+func (m manifest) possible() bool {
+	return m.SegmentBytes.Valid() && m.Parts > 0 && m.Bytes >= 0 && m.StoredBytes >= 0 &&
+		m.Start.LSN < m.Stop.LSN && m.Start.Timeline <= m.Stop.Timeline
+}
+
 // digest is an XXH3-128 hash in hexadecimal.
 type digest string
+
+func (d digest) valid() bool {
+	raw, err := hex.DecodeString(string(d))
+	return err == nil && len(raw) == 16
+}
 
 func digestOf(sum xxh3.Uint128) digest {
 	raw := sum.Bytes()
@@ -65,7 +82,11 @@ func (h header) line() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return frameHeader(formatVersion, text), nil
+	line := frameHeader(formatVersion, text)
+	if len(line) > maxHeaderBytes {
+		return nil, fmt.Errorf("the header of %s has %d bytes, and the limit is %d", h.Name, len(line), maxHeaderBytes)
+	}
+	return line, nil
 }
 
 // frameHeader's checksum covers the version, so that damage to it is not taken
@@ -84,6 +105,9 @@ type object struct {
 // parseObject checks the header of the object that should be called name.
 func parseObject(name string, data []byte) (object, error) {
 	line, payload, _ := bytes.Cut(data, []byte("\n"))
+	if len(line) >= maxHeaderBytes {
+		return object{}, fmt.Errorf("%w: it has no header within the limit of %d MiB", ErrDamaged, maxHeaderBytes>>20)
+	}
 	fields := bytes.SplitN(line, []byte(" "), 3)
 	const trailer = len(" 01234567")
 	if len(fields) < 3 || len(fields[2]) < trailer {
@@ -102,9 +126,31 @@ func parseObject(name string, data []byte) (object, error) {
 		return object{}, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if o.Name != name {
-		return object{}, fmt.Errorf("%w: it holds %s", ErrDamaged, o.Name)
+		return object{}, fmt.Errorf("%w: it holds %.200q", ErrDamaged, o.Name)
+	}
+	if err := o.checkLimits(); err != nil {
+		return object{}, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return o, nil
+}
+
+// checkLimits refuses what no writer makes. A checksum is no signature, and a few
+// bytes of such a header could fill a disk.
+func (h header) checkLimits() error {
+	switch {
+	case h.Bytes < 0 || h.Bytes > partBytes+blockBytes:
+		return fmt.Errorf("it claims %d bytes of content, and the limit is %d MiB", h.Bytes, (partBytes+blockBytes)>>20)
+	case len(h.Segment.Pieces) > maxPieces:
+		return fmt.Errorf("it lists %d pieces, and the limit is %d", len(h.Segment.Pieces), maxPieces)
+	case slices.ContainsFunc(h.Segment.Pieces, func(d digest) bool { return !d.valid() }):
+		return errors.New("it lists a piece by something other than a digest")
+	}
+	for i, branch := range h.Lineage {
+		if i > 0 && branch.Timeline <= h.Lineage[i-1].Timeline {
+			return fmt.Errorf("its lineage has timeline %d after %d", branch.Timeline, h.Lineage[i-1].Timeline)
+		}
+	}
+	return nil
 }
 
 func (o object) checkPayload() error {
@@ -117,7 +163,7 @@ func (o object) checkPayload() error {
 func (h header) checkKey(key Key) error {
 	switch {
 	case h.Recipient != key.String():
-		return fmt.Errorf("%w: it is encrypted for %s and the key given is %s; use the backup.key of the cluster that wrote it", ErrWrongKey, h.Recipient, key)
+		return fmt.Errorf("%w: it is encrypted for %.100s and the key given is %s; use the backup.key of the cluster that wrote it", ErrWrongKey, h.Recipient, key)
 	case !key.CanRead():
 		return fmt.Errorf("%w: the public key cannot read; use backup.key, which holds the private one", ErrWrongKey)
 	}

@@ -21,6 +21,9 @@ const (
 	extentHeaderBytes = 2 + 8 + 4
 	// minBlockRoom holds an extent's header, any path and some data.
 	minBlockRoom = 16 << 10
+	// No system opens a longer path, and no table is larger than maxOffset.
+	maxPathBytes = 4096
+	maxOffset    = 32 << 40
 )
 
 // extent is a run of a file's bytes. A name that ends in a slash is a directory.
@@ -41,6 +44,9 @@ func nextExtent(block []byte) (e extent, rest []byte, err error) {
 		return e, nil, io.ErrUnexpectedEOF
 	}
 	e = extent{string(block[extentHeaderBytes:nameEnd]), int64(binary.LittleEndian.Uint64(block[2:])), block[nameEnd:end]}
+	if len(e.name) > maxPathBytes || e.offset < 0 || e.offset > maxOffset {
+		return e, nil, fmt.Errorf("it holds a path of %d bytes at the offset %d, and the limits are %d bytes and %d TiB", len(e.name), e.offset, maxPathBytes, maxOffset>>40)
+	}
 	if name := strings.TrimSuffix(e.name, "/"); !filepath.IsLocal(name) || filepath.Clean(name) != name {
 		return e, nil, fmt.Errorf("it holds the path %q, which is not within a data directory", e.name)
 	}

@@ -1,6 +1,16 @@
 package backup
 
-import "testing"
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
 
 func TestExtentCannotLeaveTheDataDirectory(t *testing.T) {
 	for name, allowed := range map[string]bool{"base/1": true, "base/": true, "../x": false, "/x": false, "base/../../x": false, "": false} {
@@ -15,4 +25,74 @@ func TestExtentCannotLeaveTheDataDirectory(t *testing.T) {
 			t.Errorf("%q cut short gave no error", name)
 		}
 	}
+}
+
+func packed(t testing.TB, name string, offset int64) []byte {
+	p := &packer{copied: func(int64) {}}
+	if err := p.add(name, bytes.NewReader([]byte("some data")), 0, 4); err != nil {
+		t.Fatal(err)
+	}
+	binary.LittleEndian.PutUint64(p.block[2:], uint64(offset))
+	return p.block
+}
+
+func TestExtentPastALimitIsRefused(t *testing.T) {
+	for _, block := range [][]byte{packed(t, strings.Repeat("d/", 2048)+"f", 0), packed(t, "f", -1), packed(t, "f", maxOffset+1)} {
+		if _, _, err := nextExtent(block); err == nil || !strings.Contains(err.Error(), "the limits are 4096 bytes and 32 TiB") {
+			t.Errorf("%.40q gave %v", block, err)
+		}
+	}
+}
+
+// FuzzExtents unpacks what anybody who has the public key could have sealed.
+func FuzzExtents(f *testing.F) {
+	f.Add(slices.Concat(packed(f, "base/", 0), packed(f, "base/1", 8192), packed(f, "pg_tblspc/7/f", 0)))
+	f.Add(slices.Concat(packed(f, "failoverd.tablespaces/7/", 0), packed(f, "pg_tblspc/7", 0), packed(f, "../f", 0)))
+	f.Fuzz(func(t *testing.T, block []byte) {
+		outside := t.TempDir()
+		dir := filepath.Join(outside, "data")
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer root.Close()
+		x := &extraction{root: root, made: map[string]bool{".": true}}
+		for err == nil && len(block) > 0 {
+			var e extent
+			if e, block, err = nextExtent(block); err == nil {
+				err = x.write(t.Context(), e)
+			}
+		}
+		_ = filepath.WalkDir(outside, func(path string, _ fs.DirEntry, _ error) error {
+			if target, err := filepath.EvalSymlinks(path); err == nil && path != outside && !strings.Contains(target+"/", filepath.Base(outside)+"/data/") {
+				t.Errorf("%s is or leads to %s", path, target)
+			}
+			return nil
+		})
+	})
+}
+
+func FuzzObject(f *testing.F) {
+	f.Add(1, []byte(`{"name":"n","bytes":18,"segment":{"last_commit":"2020-01-01T00:00:00Z","last_record":"0/9"},"lineage":[{"timeline":1,"lsn":"0/0"}]}`))
+	f.Add(1, []byte(`{"name":"n","backup":{"id":"x","start":{"timeline":1,"lsn":"0/28"},"segment_bytes":1048576,"parts":2}}`))
+	f.Fuzz(func(t *testing.T, version int, text []byte) {
+		// As it is, and behind a checksum that is right.
+		for _, data := range [][]byte{text, frameHeader(version, text)} {
+			o, err := parseObject("n", data)
+			if err != nil {
+				if !errors.Is(err, ErrDamaged) && !strings.Contains(err.Error(), "this release reads format 1") {
+					t.Errorf("the error names no cause: %v", err)
+				}
+				continue
+			}
+			line, err := o.line()
+			again, againErr := parseObject("n", line)
+			if second, _ := again.line(); err != nil || againErr != nil || !bytes.Equal(line, second) {
+				t.Errorf("%q is written as %q, and that as %q: %v, %v", data, line, second, err, againErr)
+			}
+		}
+	})
 }

@@ -146,7 +146,7 @@ func (a *Archive) has(ctx context.Context, name string) (bool, error) {
 func (a *Archive) header(ctx context.Context, name string) (header, error) {
 	data, err := a.get(ctx, name, headerBytes)
 	if err == nil && !bytes.Contains(data, []byte("\n")) {
-		data, err = a.get(ctx, name, maxObjectBytes)
+		data, err = a.get(ctx, name, maxHeaderBytes)
 	}
 	if err != nil {
 		return header{}, err
