@@ -176,9 +176,8 @@ func TestWhatHappensDuringExpireIsKept(t *testing.T) {
 
 // restorable reports whether there is a plan for a target, and fails the test if
 // that needs an object that is not among names.
-func (s *story) restorable(target backup.Target, names []string) bool {
-	target.Lineage = s.lineage
-	plan, err := s.plan(target)
+func (s *story) restorable(planner func(backup.Target) (backup.Plan, error), target backup.Target, names []string) bool {
+	plan, err := planner(target)
 	if errors.Is(err, backup.ErrUnreachable) {
 		return false
 	}
@@ -199,13 +198,13 @@ func (s *story) restorable(target backup.Target, names []string) bool {
 // promised lists the moments since an hour that can be restored, and the objects of
 // the last verified backup.
 func (s *story) promised(since int, verified backup.Backup) (kept []string) {
-	names := s.names("")
+	names, planner := s.names(""), s.Planner(s.t.Context(), s.lineage)
 	for at := float64(since); at < float64(s.hours); at += 0.5 {
-		if s.restorable(backup.Target{Time: hour(at)}, names) {
+		if s.restorable(planner, backup.Target{Time: hour(at)}, names) {
 			kept = append(kept, fmt.Sprint("hour ", at))
 		}
 	}
-	if s.restorable(backup.Target{}, names) {
+	if s.restorable(planner, backup.Target{}, names) {
 		kept = append(kept, "latest")
 	}
 	own := walObject(segment(verified.Stop.Timeline, int(verified.Stop.LSN/segmentBytes)))
@@ -224,12 +223,16 @@ func TestExpireKeepsItsPromiseWhateverHappens(t *testing.T) {
 	}
 }
 
+// FuzzExpiry goes on from those seeds.
+func FuzzExpiry(f *testing.F) {
+	f.Fuzz(func(t *testing.T, seed uint64) { tellAtRandom(newStory(t), rand.New(rand.NewPCG(seed, 0))) })
+}
+
 // tellAtRandom returns how many backups expired.
 func tellAtRandom(s *story, random *rand.Rand) (removed int) {
 	var verified backup.Backup
 	s.wal(5)
 	for range 50 {
-		catalog := s.catalog(s.lineage...)
 		switch event := random.IntN(16); {
 		case event < 3:
 			s.wal(1 + random.IntN(3))
@@ -248,8 +251,9 @@ func tellAtRandom(s *story, random *rand.Rand) (removed int) {
 			s.lose(s.timelineOf(n), n)
 		case event == 11 && len(s.backups) > 0:
 			s.losePart(random.IntN(len(s.backups)))
-		case event == 12 && len(catalog.Backups) > 0:
-			b := catalog.Backups[random.IntN(len(catalog.Backups))]
+		case event == 12 && len(s.catalog(s.lineage...).Backups) > 0:
+			backups := s.catalog(s.lineage...).Backups
+			b := backups[random.IntN(len(backups))]
 			if s.verify(s.index(b.ID)); b.Finished.After(verified.Finished) {
 				verified = b
 			}

@@ -1,6 +1,9 @@
 package backup
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 func init() { followEvery = 50 * time.Millisecond }
 
@@ -8,4 +11,15 @@ func init() { followEvery = 50 * time.Millisecond }
 func (r *Repository) WithPatience(patience time.Duration) *Repository {
 	r.patience = patience
 	return r
+}
+
+// Planner plans any number of targets from one listing of an archive that does not change.
+func (a *Archive) Planner(ctx context.Context, lineage Lineage) func(Target) (Plan, error) {
+	c, err := source{a}.settledChain(ctx, lineage, true)
+	return func(target Target) (Plan, error) {
+		if err != nil {
+			return nil, err
+		}
+		return c.plan(ctx, target)
+	}
 }

@@ -27,6 +27,10 @@ func (s source) Plan(ctx context.Context, target Target) (Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.plan(ctx, target)
+}
+
+func (c *chain) plan(ctx context.Context, target Target) (Plan, error) {
 	base, last, err := c.route(ctx, target)
 	if why, found := errors.AsType[obstacle](err); found {
 		return nil, c.explain(ctx, why)

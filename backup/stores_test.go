@@ -15,7 +15,7 @@ import (
 func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {
 	minio := miniotest.Start(t)
 	minio.Setenv(t)
-	d := adopt(t, pgtest.Start(t))
+	d := adopt(t, pgtest.StartSmall(t))
 	inBucket := func(name string, options s3store.Options) *backup.Archive {
 		options.Endpoint, options.PathStyle = minio.Endpoint, true
 		store, err := s3store.New(t.Context(), options)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,8 +22,9 @@ import (
 
 func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 	t.Parallel()
-	d := adopt(t, pgtest.Start(t))
-	d.Exec(noise("large", 18000), "CREATE TABLE events (n int)", "CREATE TABLE doomed AS SELECT 1",
+	// The table is more than one worker takes at a time. Neither its WAL nor its hint bits need be archived too.
+	d := adopt(t, pgtest.StartSmall(t, "wal_keep_size = 0"))
+	d.Exec(noise("large", 18000), "VACUUM FREEZE large", "CREATE TABLE events (n int)", "CREATE TABLE doomed AS SELECT 1",
 		"CREATE UNLOGGED TABLE cache AS SELECT 1")
 	r := d.repo("main")
 	var once sync.Once
@@ -73,7 +75,7 @@ func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 
 func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	t.Parallel()
-	d := adopt(t, pgtest.Start(t))
+	d := adopt(t, pgtest.StartSmall(t))
 	d.Exec("CREATE TABLE events AS SELECT 1")
 	standby := d.Standby()
 	caughtUp := func() {
@@ -117,7 +119,7 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 
 func TestLongBackupArchivesItsWALAndLetsItGo(t *testing.T) {
 	t.Parallel()
-	d := adopt(t, pgtest.Start(t, "wal_keep_size = 0"))
+	d := adopt(t, pgtest.StartSmall(t, "wal_keep_size = 0"))
 	r := d.repo("main")
 	var once sync.Once
 	take(t, d.source(), r, backup.TakeOptions{Progress: func(_, _ int64) {
@@ -162,7 +164,7 @@ func TestTablespaceAndOutsideConfigurationComeIntoTheCopy(t *testing.T) {
 
 func TestTakeWithTroubles(t *testing.T) {
 	t.Parallel()
-	d := adopt(t, pgtest.Start(t))
+	d := adopt(t, pgtest.StartSmall(t))
 	d.Exec("CREATE TABLE events AS SELECT 1")
 
 	// Each is the start of a name, and a later stage of a backup.
@@ -210,13 +212,20 @@ func (d *database) losesAPart() {
 
 func (d *database) meetsForeignWAL() {
 	t, r := d.t, d.repo("main")
-	var once sync.Once
-	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{Progress: func(_, _ int64) {
-		once.Do(func() {
-			path := slices.Max(d.SwitchWAL())
-			must(t, r.push(filepath.Base(path), bytes.Replace(readFile(t, path), []byte("pgtest"), []byte("others"), 1)))
-		})
-	}})
+	// Another primary's copy of a segment arrives just before the backup looks for it.
+	var arrived atomic.Bool
+	r.store.Before = func(_ context.Context, call storetest.Call, key string) error {
+		if call != storetest.CallGet || !strings.HasPrefix(key, r.prefix()+"wal/") || arrived.Swap(true) {
+			return nil
+		}
+		content, err := os.ReadFile(filepath.Join(d.DataDir, "pg_wal", filepath.Base(key)))
+		if err != nil {
+			return err
+		}
+		content[len(content)-1] ^= 1
+		return r.push(filepath.Base(key), content)
+	}
+	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
 	wantError(t, err, backup.ErrConflict, "only one primary")
 	equal(t, "manifests", r.names("backups/"), nil)
 }

@@ -23,7 +23,7 @@ func (s *site) fillSegment(left backup.LSN) {
 
 func TestRecordsThatSpanSegments(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.Start(t))
+	s := newSite(t, pgtest.StartSmall(t))
 	s.backUp(backup.TakeOptions{})
 	live := filepath.Join(pgtest.TempDir(t), strings.Repeat(strings.Repeat("d", 200)+"/", 4))
 	pgtest.Run(t, "/bin/mkdir", "-p", live)

@@ -19,7 +19,7 @@ const countOrders = "select count(*) from orders"
 
 func TestRestoreArrivesAtItsTarget(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.Start(t, "max_prepared_transactions = 2", "timezone = 'America/Fortaleza'"))
+	s := newSite(t, pgtest.StartSmall(t, "max_prepared_transactions = 2", "timezone = 'America/Fortaleza'"))
 	first := s.backUp(backup.TakeOptions{})
 	s.order()
 	lsn := s.lsn()
@@ -134,7 +134,7 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 
 func TestFailedRestoreLeavesNothing(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.Start(t))
+	s := newSite(t, pgtest.StartSmall(t))
 	s.backUp(backup.TakeOptions{})
 	s.order()
 	s.flush()

@@ -13,7 +13,7 @@ import (
 
 func TestRestoreFollowsAPromotion(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.Start(t))
+	s := newSite(t, pgtest.StartSmall(t))
 	s.backUp(backup.TakeOptions{})
 	standby := s.server.Standby()
 	before := s.order()
@@ -59,7 +59,7 @@ func TestRestoreFollowsAPromotion(t *testing.T) {
 
 func TestNewPrimaryKeepsTheSegmentOfItsFork(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgtest.Start(t))
+	s := newSite(t, pgtest.StartSmall(t))
 	s.backUp(backup.TakeOptions{})
 	s.order()
 	// The copy's first checkpoint runs over into the next segment.

@@ -32,7 +32,7 @@ func verify(t *testing.T, source backup.Source, o VerifyOptions) (Report, error)
 func TestVerify(t *testing.T) {
 	t.Parallel()
 	const slack = time.Second
-	s := newSite(t, pgtest.Start(t, "max_prepared_transactions = 1"))
+	s := newSite(t, pgtest.StartSmall(t, "max_prepared_transactions = 1"))
 	s.server.Exec("create table untouched as select 1 as n")
 	s.server.Exec("create extension postgres_fdw", "create server live foreign data wrapper postgres_fdw options (host '"+s.server.SocketDir+"')",
 		"create user mapping for public server live options (user 'postgres', password_required 'false')",

@@ -123,6 +123,15 @@ func Start(t testing.TB, settings ...string) *Server {
 	return s
 }
 
+// StartSmall is [Start] without the two template databases, which are two thirds
+// of the files that a backup or a restore of it would copy.
+func StartSmall(t testing.TB, settings ...string) *Server {
+	t.Helper()
+	s := Start(t, settings...)
+	s.Exec("UPDATE pg_database SET datistemplate = false", "DROP DATABASE template0", "DROP DATABASE template1")
+	return s
+}
+
 // Configure appends lines to postgresql.conf.
 func (s *Server) Configure(settings ...string) {
 	s.t.Helper()
