@@ -38,8 +38,7 @@ func newTransport(dir nodedir.Dir, listener net.Listener, generation api.Generat
 	t.ctx, t.abort = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: stream{listener, t, dir, generation}, Logger: logger, MaxPool: 3, Timeout: transportTimeout,
-		// The pipeline can deadlock.
-		MaxRPCsInFlight: 1,
+		MaxRPCsInFlight: inFlight,
 	})
 	return t
 }
