@@ -31,6 +31,7 @@ func (s *server) lead(ctx context.Context) {
 	defer loops.Wait()
 	defer s.leading.Store(false)
 	loops.Go(func() { s.keepVoters(ctx) })
+	loops.Go(func() { s.warmConnections(ctx) })
 	loops.Go(func() { s.schedule(ctx) })
 	loops.Go(func() { s.conduct(ctx) })
 	loops.Go(func() { s.keepSizes(ctx) })

@@ -1,0 +1,41 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// warmConnections calls a service's grantors once its holder has been silent for half
+// a lease. A fence then finds its connections open, which saves two round trips.
+func (s *server) warmConnections(ctx context.Context) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	// warmed is the last renewal before each silence that has been acted on.
+	warmed := map[config.ServiceName]fencing.Instant{}
+	for watch.Sleep(ctx, 4*tick, nil) {
+		current, grantor, silence := s.state.Get(), s.grantor.Load(), false
+		for name, service := range current.Services {
+			if grantor == nil || !service.Leased() {
+				continue
+			}
+			last := grantor.Last(name).At
+			if last == warmed[name] || s.host.Now().Sub(last) < service.LongestLease()/2 {
+				continue
+			}
+			warmed[name], silence = last, true
+			for _, node := range service.LatestTerms().Standbys {
+				calls.Go(func() { _, _ = askAgent[api.Report](ctx, s, node, api.RouteInspect, api.Empty{}, api.Freshness) })
+			}
+		}
+		if silence {
+			for _, other := range s.others(current) {
+				calls.Go(func() { _, _ = askServer[api.Ping](ctx, s, other.Name, api.RoutePing, api.Empty{}, api.Freshness) })
+			}
+		}
+	}
+}
