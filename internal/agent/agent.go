@@ -119,6 +119,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	loops.Go(func() { n.grantor.Serve(ctx, leases) })
 	loops.Go(func() { tenure.renew(ctx) })
 	loops.Go(func() { tenure.arm(ctx) })
+	loops.Go(func() { tenure.keepSpares(ctx) })
 	loops.Go(func() { supervisor.run(ctx) })
 	loops.Go(func() { reporter.notice(ctx) })
 	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node}

@@ -33,7 +33,8 @@ type tenure struct {
 	grant    watch.Value[guard.Grant]
 	progress watch.Value[progress]
 	// gate orders what lets PostgreSQL write against a surrender.
-	gate sync.Mutex
+	gate   sync.Mutex
+	spares spares
 }
 
 type standing struct {
@@ -151,16 +152,29 @@ func (t *tenure) holder(a api.Assignment) lease.Holder {
 		Formation: t.member.Formation, Service: a.Service, Epoch: a.Epoch, Terms: a.Terms,
 		Now: guard.Now, Progress: t.currentProgress,
 		Dial: func(ctx context.Context, name config.MemberName) (net.Conn, error) {
-			peer, address := pki.Identity{Role: pki.RoleAgent, Name: name}, a.Database.Nodes[name].Address
-			if server := cmp.Or(t.assignments.Get().Servers[name], a.Servers[name]); server != "" {
-				peer.Role, address = pki.RoleServer, server
+			if conn := t.spares.take(name); conn != nil {
+				return conn, nil
 			}
-			return transport.Dial(ctx, t.dir.Credentials, peer, address, transport.Lease)
+			return t.dial(ctx, a, name)
 		},
 		Extended: func(deadline fencing.Instant) {
 			t.extend(guard.Grant{Epoch: a.Epoch, Terms: a.Terms.Version, Deadline: deadline})
 		},
 	}
+}
+
+func (t *tenure) dial(ctx context.Context, a api.Assignment, grantor config.MemberName) (net.Conn, error) {
+	peer, address := pki.Identity{Role: pki.RoleAgent, Name: grantor}, a.Database.Nodes[grantor].Address
+	if server := cmp.Or(t.assignments.Get().Servers[grantor], a.Servers[grantor]); server != "" {
+		peer.Role, address = pki.RoleServer, server
+	}
+	return transport.Dial(ctx, t.dir.Credentials, peer, address, transport.Lease)
+}
+
+func (t *tenure) keepSpares(ctx context.Context) {
+	t.spares.keep(ctx, &t.assignments.Value, func(ctx context.Context, server config.MemberName) (net.Conn, error) {
+		return t.dial(ctx, t.assignments.Get(), server)
+	})
 }
 
 func (t *tenure) extend(next guard.Grant) {
