@@ -99,6 +99,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
 		archiver:    &archiver.Archiver{Dir: dir, Log: log},
 	}
+	n.guard.Exited = n.wake
 	loops.Go(func() { n.keepCredentials(ctx) })
 	if dir.Standalone {
 		return n.runStandalone(ctx, &loops, mux)

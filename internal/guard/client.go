@@ -17,7 +17,11 @@ var ErrNotRunning = errors.New("no guard is running")
 
 // Client starts and commands the guard of one directory. It keeps no state and
 // each call has its own connection, so calls never wait for one another.
-type Client struct{ dir string }
+type Client struct {
+	dir string
+	// Exited, if set, is called when a guard that this client started has ended.
+	Exited func()
+}
 
 // NewClient returns a client for the guard that keeps its lock and socket in dir.
 func NewClient(dir string) *Client { return &Client{dir: dir} }

@@ -90,12 +90,19 @@ func TestRenewalAndNewTermsMoveBothTimers(t *testing.T) {
 
 func TestKilledPostmasterTakesItsDescendantsAlong(t *testing.T) {
 	f := newFixture(t)
+	told := make(chan struct{})
+	f.Exited = func() { close(told) }
 	status, processes := f.run(stubborn, standby)
 	if scanned := scannedChildren()(status.PostmasterPID); !slices.Equal(scanned, processes[1:]) {
 		t.Errorf("a scan finds the children %v, want %v", scanned, processes[1:])
 	}
 	must(t, signalProcess(status.PostmasterPID, unix.SIGKILL))
 	must(t, f.awaitExit(f.ctx))
+	select {
+	case <-told:
+	case <-f.ctx.Done():
+		t.Error("the client was not told")
+	}
 	if !gone(processes...) || !f.has("standby.signal") {
 		t.Errorf("gone %t, latch %t", gone(processes...), f.has("standby.signal"))
 	}

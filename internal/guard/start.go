@@ -47,7 +47,12 @@ func (c *Client) start(ctx context.Context, spec Spec) error {
 	}
 	// This goroutine belongs to the guard process, and ends with it.
 	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	go func() {
+		exited <- cmd.Wait()
+		if c.Exited != nil {
+			c.Exited()
+		}
+	}()
 
 	defer context.AfterFunc(ctx, func() { _ = answers.SetDeadline(time.Now()) })()
 	answer, err := receive[reply](answers)
