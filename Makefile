@@ -68,10 +68,13 @@ fuzz:
 		$(GO) test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x $$(dirname $$file) || exit; \
 	done
 
+# BENCH picks benchmarks: make bench BENCH=RegionLoss/far
+BENCH ?= .
+
 bench:
-	@scripts/install-test-tools
-	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench=. -benchtime=1x -timeout=30m -v ./e2e
-	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./backup/restore
+	@scripts/install-test-tools etcd patroni pg_autoctl
+	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e
+	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint

@@ -27,19 +27,17 @@ func BenchmarkSwitchover(b *testing.B) {
 		target time.Duration
 	}{{"light writer", false, 500 * time.Millisecond}, {"pgbench", true, time.Second}} {
 		b.Run(load.name, func(b *testing.B) {
-			c := create(b, lab.Options{Lease: benchLease, Edit: func(_ *lab.Lab, topology string) string {
-				return strings.Replace(topology, "shared_buffers: 16MB", "shared_buffers: 128MB", 1)
-			}})
+			c := create(b, lab.Options{Lease: benchLease, Edit: roomyBuffers})
 			must(b, c.Boot(b.Context()))
 			if load.heavy {
-				must(b, c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10"))
+				_, err := c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10")
+				must(b, err)
 			}
-			var gaps []time.Duration
+			var gaps timings
 			for from, to := lab.DB1, lab.DB2; len(gaps) < benchRuns; from, to = to, from {
 				gaps = append(gaps, c.timeSwitchover(from, to, load.heavy))
 			}
-			slices.Sort(gaps)
-			median, worst := (gaps[benchRuns/2-1]+gaps[benchRuns/2])/2, gaps[benchRuns-1]
+			median, worst := gaps.median(), slices.Max(gaps)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(median.Seconds(), "gap-s")
 			fmt.Printf("Switchover, %s, %d runs: median %.2f s, worst %.2f s (at most %s: %s)\n",
@@ -48,10 +46,13 @@ func BenchmarkSwitchover(b *testing.B) {
 	}
 }
 
-func (c cluster) pgbench(ctx context.Context, node lab.Member, args ...string) error {
-	_, err := c.RunPostgresTool(ctx, node, "pgbench", append(args, "-h", filepath.Join(c.NodeDir(node.Name), "run"),
+func roomyBuffers(_ *lab.Lab, topology string) string {
+	return strings.Replace(topology, "shared_buffers: 16MB", "shared_buffers: 128MB", 1)
+}
+
+func (c cluster) pgbench(ctx context.Context, node lab.Member, args ...string) (string, error) {
+	return c.RunPostgresTool(ctx, node, "pgbench", append(args, "-h", filepath.Join(c.NodeDir(node.Name), "run"),
 		"-p", strconv.Itoa(lab.PostgresPort), "-U", "postgres", "postgres")...)
-	return err
 }
 
 func (c cluster) timeSwitchover(from, to lab.Member, heavy bool) time.Duration {
@@ -60,7 +61,7 @@ func (c cluster) timeSwitchover(from, to lab.Member, heavy bool) time.Duration {
 	defer load.Wait()
 	if heavy {
 		// It runs flat out until the primary stops, which ends it with an error.
-		load.Go(func() { _ = c.pgbench(c.t.Context(), from, "--client=8", "--jobs=2", "--time=60", "--no-vacuum") })
+		load.Go(func() { _, _ = c.pgbench(c.t.Context(), from, "--client=8", "--jobs=2", "--time=60", "--no-vacuum") })
 	}
 	w := c.write(c.Writer())
 	defer w.stop()

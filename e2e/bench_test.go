@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
@@ -23,40 +21,6 @@ func standing(met bool) string {
 		return "met"
 	}
 	return "MISSED"
-}
-
-// BenchmarkRegionLoss times, in a new lab each time, how long it is from the
-// loss of the home region to the first commit of a writer that follows DNS.
-func BenchmarkRegionLoss(b *testing.B) {
-	for _, leader := range leaderPlaces {
-		var outages []time.Duration
-		for i := range benchRuns {
-			b.Run(fmt.Sprintf("%s/%d", leader.name, i+1), func(b *testing.B) {
-				outage := loseRegion(b, leader.place)
-				outages = append(outages, outage)
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(outage.Seconds(), "outage-s")
-			})
-		}
-		if n := len(outages); n > 0 {
-			slices.Sort(outages)
-			median, worst := (outages[(n-1)/2]+outages[n/2])/2, outages[n-1]
-			medianTarget, worstTarget := benchLease+500*time.Millisecond, benchLease+time.Second
-			fmt.Printf("Region loss, %s, lease %s, %d runs: median %.2f s (at most %s: %s), worst %.2f s (at most %s: %s)\n",
-				leader.name, benchLease, n, median.Seconds(), medianTarget, standing(median <= medianTarget),
-				worst.Seconds(), worstTarget, standing(worst <= worstTarget))
-		}
-	}
-}
-
-func loseRegion(b *testing.B, leader lab.LeaderPlace) time.Duration {
-	c := create(b, lab.Options{Lease: benchLease, Leader: leader})
-	must(b, c.Boot(b.Context()))
-	w := c.write(c.Writer())
-	// The fault lands at a random moment of every loop in the cluster.
-	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
-	time.Sleep(rand.N(2 * time.Second))
-	return w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home)).Outage
 }
 
 // BenchmarkIdleMemory reports the most that any server, and any agent with its
