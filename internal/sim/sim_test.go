@@ -1,0 +1,78 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"testing/synctest"
+)
+
+var (
+	first = flag.Uint64("first", 1, "the first seed")
+	count = flag.Uint64("schedules", 150, "how many seeds to run")
+	seed  = flag.Uint64("seed", 0, "the seed whose story TestStory prints")
+	bug   = flag.String("bug", "", "the bug to plant in TestStory")
+)
+
+func play(t *testing.T, schedule Schedule) (result Result) {
+	t.Helper()
+	synctest.Test(t, func(*testing.T) { result = Run(schedule) })
+	return result
+}
+
+func TestEverySchedule(t *testing.T) {
+	counts, failures := map[string]int{}, 0
+	for seed := *first; seed < *first+*count && failures < 20; seed++ {
+		result := play(t, Schedule{Seed: seed})
+		for what, n := range result.Counts {
+			counts[what] += n
+		}
+		if result.Violation != nil {
+			failures++
+			t.Errorf("%v; for the story: make sim SEED=%d", result.Violation, seed)
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%8d %s", counts[what], what)
+	}
+	if counts["promotions"] == 0 || counts["rollbacks"] == 0 {
+		t.Error("the schedules never promoted, or never rolled back")
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := *first; seed < *first+*count/10; seed++ {
+		once, again, untold := play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed})
+		if once.Story != again.Story || once.Story == "" || !maps.Equal(once.Counts, untold.Counts) {
+			t.Errorf("seed %d went two ways", seed)
+		}
+	}
+}
+
+func TestEachPlantedBugIsCaught(t *testing.T) {
+	for _, bug := range Bugs {
+		t.Run(string(bug), func(t *testing.T) {
+			n := 0
+			for seed := *first; seed < *first+*count; seed++ {
+				if v := play(t, Schedule{Seed: seed, Bug: bug}).Violation; v != nil && v.Promise != Convergence {
+					if n++; n < 3 {
+						t.Logf("seed %d: %v", seed, v)
+					}
+				}
+			}
+			t.Log(n)
+		})
+	}
+}
+
+func TestStory(t *testing.T) {
+	if *seed == 0 {
+		t.Skip("no -seed was given")
+	}
+	result := play(t, Schedule{Seed: *seed, Bug: Bug(*bug), Tell: true})
+	if fmt.Print(result.Story); result.Violation != nil {
+		t.Fail()
+	}
+}

@@ -1,0 +1,173 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const systemID wal.SystemID = "7001"
+
+// pass looks at the node and takes one step towards its assignment.
+func (a *agent) pass() {
+	assigned := &a.disk.assignment
+	if a.primary.epoch != assigned.Epoch {
+		a.primary = primary{epoch: assigned.Epoch}
+	}
+	a.found = api.Report{Epoch: assigned.Epoch, Empty: a.db.log == nil}
+	if !a.found.Empty {
+		a.found.SystemID = systemID
+	}
+	if a.found.Phase = a.step(assigned); assigned.Holder == a.name {
+		a.account()
+	}
+	a.push()
+	switch a.found.Phase {
+	case api.PhasePromoting, api.PhaseStopping, api.PhaseStarting:
+		a.passAfter(50 * ms)
+	default:
+		a.passAfter(250 * ms)
+	}
+}
+
+func (a *agent) step(assigned *api.Assignment) api.Phase {
+	postmaster, holder := a.db.running(), assigned.Holder == a.name
+	if postmaster != nil && postmaster.grant.Epoch == assigned.Epoch {
+		a.setFit(assigned.Epoch)
+	}
+	switch {
+	case holder && !a.holds() && a.disk.gaveUp < assigned.Epoch:
+		if a.abandoned < assigned.Epoch || postmaster == nil {
+			a.surrender(assigned.Epoch, func(error) {})
+		}
+		return api.PhaseStopping
+	case holder && !a.holds():
+		return a.stayStopped()
+	case slices.Contains(assigned.Diverged, a.name):
+		return a.rejoin(assigned)
+	case postmaster != nil && postmaster.grant.Epoch != 0 && (postmaster.grant.Epoch != assigned.Epoch || !holder):
+		a.db.stop()
+		return api.PhaseStarting
+	case holder && a.draining(assigned):
+		return a.drain(postmaster)
+	case postmaster != nil && postmaster.stopping:
+		a.db.stop()
+		return api.PhaseStopping
+	case holder && postmaster == nil:
+		return a.startPrimary(assigned)
+	case holder:
+		return a.tendPrimary(assigned, postmaster)
+	case postmaster == nil:
+		return a.startStandby(assigned)
+	default:
+		return a.tendStandby(assigned, postmaster)
+	}
+}
+
+func (a *agent) stayStopped() api.Phase {
+	if a.db.stop(); a.db.log != nil {
+		a.found.Position.Timeline, a.found.Shutdown = a.db.log.end.Timeline, a.db.shutdown
+	}
+	return api.PhaseStopped
+}
+
+// start leaves a second between two starts.
+func (a *agent) start(grant guard.Grant, timeline wal.Timeline) api.Phase {
+	if a.has(full) {
+		return api.PhaseFailed
+	}
+	if a.now-a.started >= time.Second {
+		a.started = a.now
+		a.configure(a.db.start(grant, timeline))
+	}
+	return api.PhaseStarting
+}
+
+func (a *agent) configure(postmaster *postmaster) {
+	assigned := &a.disk.assignment
+	postmaster.awaited = assigned.Sync.Node
+	postmaster.waits = postmaster.awaited != "" || assigned.Database.Durability == config.SyncStrict
+	postmaster.release()
+	upstream := a.world.host(cmp.Or(assigned.Source, assigned.Holder))
+	if upstream == a.host {
+		upstream = nil
+	}
+	if postmaster.upstream != upstream {
+		postmaster.upstream, postmaster.streamed = upstream, 0
+	}
+}
+
+// fetch takes the holder's log, by a clone or a rewind, unless something comes in between.
+func (a *agent) fetch(assigned *api.Assignment, done func()) {
+	epoch, from := assigned.Epoch, a.world.host(assigned.Holder)
+	serving := func() bool {
+		postmaster := from.db.running()
+		return postmaster != nil && postmaster.writable && a.connected(from) && !a.has(full)
+	}
+	if a.busy == epoch || !serving() {
+		return
+	}
+	a.busy = epoch
+	a.after(a.between(200*ms, time.Second), func() {
+		if a.busy == epoch {
+			a.busy = 0
+		}
+		if a.disk.assignment.Epoch == epoch && serving() && a.db.running() == nil {
+			a.checkReplacement(a.host, from)
+			a.db.log, a.db.shutdown = from.db.log, 0
+			done()
+			a.wake()
+		}
+	})
+}
+
+func (a *agent) rejoin(assigned *api.Assignment) api.Phase {
+	switch a.db.stop(); {
+	case a.db.log == nil:
+	case a.db.rewoundTo == assigned.Lineage.Current():
+		a.found.Rejoined = true
+	default:
+		if assigned.Revoked < assigned.Epoch && assigned.Source == "" && assigned.Writing && !assigned.Paused {
+			a.fetch(assigned, func() { a.db.rewoundTo = a.db.log.end.Timeline })
+		}
+		if a.busy != assigned.Epoch {
+			return a.stayStopped()
+		}
+	}
+	return api.PhaseRejoining
+}
+
+func (a *agent) startStandby(assigned *api.Assignment) api.Phase {
+	a.heartbeat, a.heard, a.db.rewoundTo = time.Time{}, 0, 0
+	switch {
+	case a.db.log != nil:
+		return a.start(guard.Grant{Deadline: fencing.Forever}, 0)
+	case !assigned.Writing:
+		return api.PhaseWaiting
+	}
+	a.fetch(assigned, func() {})
+	return api.PhaseCloning
+}
+
+func (a *agent) tendStandby(assigned *api.Assignment, postmaster *postmaster) api.Phase {
+	// The settings are read after the look, as in the real one.
+	defer a.configure(postmaster)
+	if !postmaster.ready {
+		return api.PhaseStarting
+	}
+	replayed := postmaster.replayed
+	if !replayed.heartbeat.Equal(a.heartbeat) && !a.heartbeat.IsZero() {
+		a.heard = a.now
+	}
+	a.heartbeat = replayed.heartbeat
+	a.found.Position, a.found.Replayed, a.found.CaughtUp = a.db.log.end, replayed.end.LSN, replayed.heartbeat
+	a.found.Streaming = postmaster.streams()
+	a.found.Settled = assigned.Source == a.name && postmaster.upstream == nil && replayed == a.db.log
+	return api.PhaseStandby
+}
