@@ -15,7 +15,10 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
-const service config.ServiceName = "orders"
+const (
+	service  config.ServiceName = "orders"
+	maxSteps                    = 500_000
+)
 
 // Schedule names one run.
 type Schedule struct {
@@ -56,9 +59,11 @@ func Run(schedule Schedule) Result {
 	w.makeHosts()
 	w.form()
 	w.planFaults()
-	for w.judge.violation == nil && !w.judge.converged {
+	for steps := 0; w.judge.violation == nil && !w.judge.converged; steps++ {
 		w.step()
-		w.checkWriters()
+		if w.checkWriters(); steps == maxSteps {
+			w.violate(Simulation, "it has taken %d steps", steps)
+		}
 	}
 	for _, h := range w.hosts {
 		h.endProcess()
