@@ -27,6 +27,7 @@ type Host interface {
 
 func (s *server) standOn(host Host) {
 	s.host, s.board.now = host, host.Now
+	s.membership = make(chan struct{}, 1)
 	s.agents.host, s.agents.role = host, pki.RoleAgent
 	s.peers.host, s.peers.role = host, pki.RoleServer
 	s.state.Set(new(state.State))

@@ -4,16 +4,12 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
 )
-
-// membership keeps a server from being made a voter while it is being admitted anew.
-type membership struct{ sync.Mutex }
 
 // admit answers from the state just after its own entry, so the member learns
 // of every revocation that an earlier incarnation could have confirmed.
@@ -29,8 +25,8 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	case r.Caller.Role == pki.RoleAgent && !isNode:
 		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
 	}
-	s.membership.Lock()
-	defer s.membership.Unlock()
+	s.membership <- struct{}{}
+	defer func() { <-s.membership }()
 	if isServer && r.Body.NoLog && slices.Contains(s.host.Voters(), name) {
 		if err := s.raft.Load().RemoveVoter(ctx, name); err != nil {
 			return api.Admission{}, err

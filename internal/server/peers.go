@@ -64,11 +64,11 @@ func (s *server) peer(name config.MemberName) *api.Peer {
 // keepVoters makes Raft's voters the topology's servers, one change at a time.
 func (s *server) keepVoters(ctx context.Context) {
 	for watch.Sleep(ctx, 4*tick, nil) {
-		s.membership.Lock()
+		s.membership <- struct{}{}
 		if err := s.changeVoter(ctx); err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot change the voters", "error", err)
 		}
-		s.membership.Unlock()
+		<-s.membership
 	}
 }
 

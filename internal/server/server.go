@@ -37,18 +37,19 @@ const tick = 50 * time.Millisecond
 
 // server is what the loops share.
 type server struct {
-	dir        nodedir.Dir
-	name       config.MemberName
-	log        *slog.Logger
-	host       Host
-	peers      peers
-	agents     peers
-	clock      clock
-	state      watch.Value[*state.State]
-	changes    changes
-	board      board
-	routes     watch.Value[map[config.ServiceName]direction]
-	membership membership
+	dir     nodedir.Dir
+	name    config.MemberName
+	log     *slog.Logger
+	host    Host
+	peers   peers
+	agents  peers
+	clock   clock
+	state   watch.Value[*state.State]
+	changes changes
+	board   board
+	routes  watch.Value[map[config.ServiceName]direction]
+	// membership is a lock that keeps a server from being made a voter while it is being admitted anew.
+	membership chan struct{}
 	// progress holds an [api.JobProgress] for each job that the leader drives.
 	progress sync.Map
 	// keys holds, by service, the backup key that came with a request to replace its data.

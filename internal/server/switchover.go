@@ -50,7 +50,7 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 		}
 		e.inspect(ctx, view, view.Holder)
 		end := view.Reports[view.Holder].Position.LSN
-		for began := time.Now(); time.Since(began) < closeWithin; watch.Sleep(ctx, 5*time.Millisecond, nil) {
+		for began := time.Now(); time.Since(began) < closeWithin && ctx.Err() == nil; watch.Sleep(ctx, 5*time.Millisecond, nil) {
 			if e.inspect(ctx, view, run.Planned.Node); view.Reports[run.Planned.Node].Replayed >= end {
 				return nil
 			}
