@@ -60,7 +60,8 @@ func (v View) Status() api.ServiceStatus {
 // summary is the table of a service's states: the first row that fits.
 func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
-	case !active, !run.Promoted && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
+	// A region that is still scaling up may look lost; a database that was just promoted does not.
+	case !active, (!run.Promoted || v.Spec.Database != nil) && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
 	case len(run.Awaited()) > 0:
 		refusal := v.refuse(RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
 		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
