@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"testing/synctest"
@@ -19,6 +20,8 @@ type bridge struct {
 	mu        sync.Mutex
 	questions []question
 }
+
+const maxQuestions = 10_000
 
 type question struct {
 	ctx    context.Context
@@ -45,6 +48,9 @@ func ask[T any](ctx context.Context, s *serverProcess, key string, handle func(a
 	deadline, _ := ctx.Deadline()
 	s.bridge.mu.Lock()
 	s.bridge.questions = append(s.bridge.questions, question{ctx, &s.process, key + deadline.String(), func() { handle(answer) }})
+	if len(s.bridge.questions) > maxQuestions {
+		panic(fmt.Sprintf("seed %d: a goroutine of %s spins on %s", s.Seed, s.name, key))
+	}
 	s.bridge.mu.Unlock()
 	select {
 	case r := <-answered:

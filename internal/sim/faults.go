@@ -8,115 +8,58 @@ import (
 	"github.com/failoverd/failoverd/internal/state"
 )
 
-// weather is a schedule's faults. Each schedule has only some kinds, since many
-// bugs need a few that come often, and others would hide them.
-type weather struct {
-	kinds []fault
-	// ambush is the percentage of a move's turning points that a fault follows at once, and left bounds those.
-	ambush, left int
-	// calm is when the last fault ends.
-	calm     time.Duration
-	dataLost bool
-	// shapes are those that have been proposed, by their words, and shape the committed one.
-	shapes map[string]shape
-	shape  shape
+// Fault is what befalls a host, as the story tells it.
+type Fault string
+
+// These are named where a planted bug needs them.
+const (
+	restartsWithMost Fault = "restarts, like most servers and agents"
+	losesState       Fault = "loses its state directory"
+	fades            Fault = "grows slow, and then is cut off"
+	isLeftCutOff     Fault = "sees the primary cut off, and a person fail over at once"
+	switchesOver     Fault = "sees a person switch over"
+	isInterrupted    Fault = "sees a person abort or retry the run"
+	isPaused         Fault = "sees a person pause or resume"
+)
+
+func faults() map[Fault]func(w *world, victim *host) {
+	return map[Fault]func(*world, *host){
+		"loses power":                    ail(off),
+		"is frozen":                      ail(frozen),
+		"has its server or agent killed": ail(killed),
+		"has its server or agent paused": ail(paused),
+		"is slow":                        ail(slow),
+		"loses packets":                  ail(lossy),
+		"has a full disk":                ail(full),
+		"restarts its server or agent":   func(_ *world, h *host) { h.restart() },
+		restartsWithMost:                 (*world).restartMost,
+		"has PostgreSQL crash":           func(_ *world, h *host) { h.db.stop() },
+		losesState:                       (*world).loseState,
+		"loses all its disks":            (*world).loseData,
+		"loses power with its region":    withRegion(off),
+		"is frozen with its region":      withRegion(frozen),
+		"is cut off":                     cutOff(alone),
+		"is cut off with its region":     cutOff(sameRegion),
+		"is cut off with the standbys":   cutOff(standbys),
+		"is cut off with some others":    cutOff(some),
+		"loses some links":               (*world).cutLinks,
+		fades:                            (*world).fade,
+		"sees the leader resign":         (*world).resign,
+		"sees a person fail over":        (*world).failOver,
+		isLeftCutOff:                     (*world).leaveCutOff,
+		switchesOver:                     (*world).switchOver,
+		isInterrupted:                    (*world).interfere,
+		isPaused:                         (*world).pause,
+		"sees the topology change":       func(w *world, _ *host) { w.apply(w.changed(w.weather.shape)) },
+	}
 }
 
-type fault struct {
-	name   string
-	strike func(w *world, victim *host)
-}
+func alone(victim, other *host) bool      { return other == victim }
+func sameRegion(victim, other *host) bool { return other.region == victim.region }
+func some(victim, other *host) bool       { return other == victim || victim.chance(30) }
 
-var faults = []fault{
-	{"loses power", ail(off)},
-	{"is frozen", ail(frozen)},
-	{"has its server or agent killed", ail(killed)},
-	{"has its server or agent paused", ail(paused)},
-	{"is slow", ail(slow)},
-	{"loses packets", ail(lossy)},
-	{"has a full disk", ail(full)},
-	{"restarts its server or agent", func(_ *world, h *host) { h.endProcess(); h.adjust() }},
-	{"has PostgreSQL crash", func(_ *world, h *host) { h.db.stop() }},
-	{"loses its state directory", (*world).loseState},
-	{"loses all its disks", (*world).loseData},
-	{"loses power with its region", withRegion(off)},
-	{"is frozen with its region", withRegion(frozen)},
-	{"is cut off", cutOff(func(h, other *host) bool { return other == h })},
-	{"is cut off with its region", cutOff(func(h, other *host) bool { return other.region == h.region })},
-	{"is cut off with the nodes", cutOff(func(h, other *host) bool { return other == h || !other.isServer })},
-	{"is cut off with some others", cutOff(func(h, other *host) bool { return other == h || h.chance(30) })},
-	{"loses some links", (*world).cutLinks},
-	{"sees the leader resign", func(w *world, _ *host) {
-		if w.raft.leader != nil {
-			w.raft.leader.stepDown()
-		}
-	}},
-	{"is left: a person fails over", (*world).failOver},
-	{"is left: a person switches over", (*world).switchOver},
-	{"sees a person abort or retry the run", (*world).interfere},
-	{"sees a person pause or resume", (*world).pause},
-	{"sees the topology change", func(w *world, _ *host) { w.apply(w.changed(w.weather.shape)) }},
-}
-
-func (w *world) planFaults() {
-	for len(w.weather.kinds) == 0 {
-		share := pick(w, 15, 30, 60)
-		w.weather.kinds = slices.DeleteFunc(slices.Clone(faults), func(fault) bool { return !w.chance(share) })
-	}
-	// Most clusters are protected by the first fault, and some are still forming.
-	first := pick(w, time.Second, 4*time.Second, 4*time.Second, 4*time.Second)
-	w.weather.calm = first + w.between(3, 7)*w.weather.shape.lease
-	w.weather.ambush, w.weather.left = pick(w, 0, 30, 60), 8
-	for range 2 + w.random.IntN(10) {
-		w.later(w.between(first, w.weather.calm), w.strike)
-	}
-	w.later(w.weather.calm, func() {
-		w.tell("", "the faults stop")
-		w.attend(0)
-	})
-}
-
-func (w *world) strike() {
-	if w.now >= w.weather.calm {
-		return
-	}
-	kind, victim := pick(w, w.weather.kinds...), w.victim()
-	w.tell(victim.name, "!! %s", kind.name)
-	w.counts["faults"]++
-	kind.strike(w, victim)
-}
-
-// victim favours the holder and the leader.
-func (w *world) victim() *host {
-	topology := w.committed().Topology
-	name := pick(w, slices.Concat(topology.ServerNames(), topology.Services[service].NodeNames())...)
-	if holder := w.judge.service.Holder; holder != "" && w.chance(40) {
-		name = holder
-	} else if w.raft.leader != nil && w.chance(20) {
-		name = w.raft.leader.name
-	}
-	return w.host(name)
-}
-
-// noteCommit tells the events that an entry has added, and may answer it with a fault.
-func (w *world) noteCommit(before, after *state.State, command state.Command) {
-	for _, event := range after.Events[len(before.Events):] {
-		w.tell("raft", "%s", event.Message)
-	}
-	switch command := command.(type) {
-	case state.SetTopology:
-		w.weather.shape = w.weather.shapes[command.Changes[0]]
-		w.counts["topologies"]++
-	case state.Grant:
-		w.counts[map[bool]string{true: "rollbacks", false: "promotions"}[command.Run == 0]]++
-	case state.StartRun, state.Drain, state.Revoke, state.Fence, state.Gather, state.FirstWrite, state.ChangeTerms, state.SetSync:
-	default:
-		return
-	}
-	if after.Services[service].Noted != "" && w.weather.left > 0 && w.chance(w.weather.ambush) {
-		w.weather.left--
-		w.later(w.between(0, pick(w, ms, 100*ms, w.weather.shape.lease)), w.strike)
-	}
+func standbys(victim, other *host) bool {
+	return other == victim || slices.Contains(victim.judge.service.LatestTerms().Standbys, other.name)
 }
 
 // forAWhile makes a change, and takes it back by the time that the faults stop.
@@ -160,8 +103,11 @@ func cutOff(beside func(victim, other *host) bool) func(*world, *host) {
 }
 
 func (w *world) cutLinks(victim *host) {
-	others := slices.DeleteFunc(slices.Clone(w.hosts), func(*host) bool { return w.chance(50) })
-	w.tell(victim.name, "   to %s", names(others))
+	w.cutFrom(victim, slices.DeleteFunc(slices.Clone(w.hosts), func(*host) bool { return w.chance(50) }))
+}
+
+func (w *world) cutFrom(victim *host, others []*host) {
+	w.tell(victim.name, "   from %s", names(others))
 	w.cut(victim, func(from, to *host) bool {
 		return (from == victim && slices.Contains(others, to)) || (to == victim && slices.Contains(others, from))
 	})
@@ -211,4 +157,42 @@ func (w *world) loseData(h *host) {
 	h.db.stop()
 	h.db, w.weather.dataLost = database{host: h}, w.weather.dataLost || !h.isServer
 	w.loseState(h)
+}
+
+func (h *host) restart() {
+	h.endProcess()
+	h.adjust()
+}
+
+func (w *world) restartMost(victim *host) {
+	most := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return h != victim && w.chance(30) })
+	w.tell(victim.name, "   with %s", names(most))
+	for _, h := range most {
+		h.restart()
+	}
+}
+
+func (w *world) resign(*host) {
+	if w.raft.leader != nil {
+		w.raft.leader.stepDown()
+	}
+}
+
+func (w *world) fade(h *host) {
+	ail(slow)(w, h)
+	w.soon(w.between(0, 2*time.Second), func() { cutOff(alone)(w, h) })
+}
+
+// leaveCutOff revokes a lease that still runs, with a holder that may not hear of it.
+func (w *world) leaveCutOff(*host) {
+	holder := w.host(w.judge.service.Holder)
+	if holder == nil {
+		return
+	}
+	pick(w, cutOff(alone), cutOff(sameRegion), cutOff(standbys), (*world).cutServers)(w, holder)
+	w.soon(w.between(0, 100*ms), func() { w.failOver(holder) })
+}
+
+func (w *world) cutServers(victim *host) {
+	w.cutFrom(victim, slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !h.isServer }))
 }

@@ -54,20 +54,20 @@ func (w *world) violate(promise Promise, format string, args ...any) {
 	}
 }
 
-// checkWriters comes after every step. A database that could commit counts, whether or not it does.
+// checkWriters comes after every step. A database counts from when its guard would let it commit, whether or not it does.
 func (w *world) checkWriters() {
 	var writer *host
 	for _, h := range w.hosts {
-		if h.db.postmaster == nil || !h.db.postmaster.writable || h.db.running() == nil {
+		if p := h.db.postmaster; p == nil || p.grant.Epoch == 0 || p.stopping || h.db.running() == nil {
 			continue
 		}
 		switch epoch, current := h.db.postmaster.grant.Epoch, &w.judge.service; {
 		case writer != nil:
-			w.violate(OneWriter, "%s and %s both take writes", writer.name, h.name)
+			w.violate(OneWriter, "%s and %s may both write", writer.name, h.name)
 		case h.name != current.Holder || epoch != current.Epoch:
-			w.violate(Proof, "%s takes writes in epoch %d, and %s has been given epoch %d", h.name, epoch, current.Holder, current.Epoch)
+			w.violate(Proof, "%s may write in epoch %d, and %s has been given epoch %d", h.name, epoch, current.Holder, current.Epoch)
 		case current.Proof != nil:
-			w.violate(Proof, "%s takes writes in epoch %d, which is said to be fenced", h.name, epoch)
+			w.violate(Proof, "%s may write in epoch %d, which is said to be fenced", h.name, epoch)
 		}
 		writer = h
 	}

@@ -25,6 +25,8 @@ type Schedule struct {
 	Seed uint64
 	// Bug, if set, is planted.
 	Bug Bug
+	// Only, if set, are the kinds of fault.
+	Only []Fault
 	// Tell asks for the story, and changes nothing in it.
 	Tell bool
 }

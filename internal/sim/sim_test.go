@@ -14,7 +14,10 @@ var (
 	count = flag.Uint64("schedules", 150, "how many seeds to run")
 	seed  = flag.Uint64("seed", 0, "the seed whose story TestStory prints")
 	bug   = flag.String("bug", "", "the bug to plant in TestStory")
+	blind = flag.Bool("blind", false, "look for the planted bugs among all kinds of fault")
 )
+
+const maxSearch = 20_000
 
 func play(t *testing.T, schedule Schedule) (result Result) {
 	t.Helper()
@@ -51,18 +54,37 @@ func TestASeedReplaysExactly(t *testing.T) {
 	}
 }
 
+// luck names the faults that bring each bug out soonest.
+var luck = map[Bug][]Fault{
+	NoRestartWait:   {isLeftCutOff, restartsWithMost},
+	NoStandbyProof:  {isLeftCutOff},
+	FromReply:       {fades},
+	PromoteUnleased: {isLeftCutOff},
+	LateReply:       {switchesOver},
+	Amnesia:         {isLeftCutOff, losesState},
+	Outsider:        {isLeftCutOff, isPaused},
+	FreeRollback:    {isLeftCutOff, isInterrupted},
+}
+
 func TestEachPlantedBugIsCaught(t *testing.T) {
 	for _, bug := range Bugs {
 		t.Run(string(bug), func(t *testing.T) {
-			n := 0
-			for seed := *first; seed < *first+*count; seed++ {
-				if v := play(t, Schedule{Seed: seed, Bug: bug}).Violation; v != nil && v.Promise != Convergence {
-					if n++; n < 3 {
-						t.Logf("seed %d: %v", seed, v)
-					}
-				}
+			schedule := Schedule{Bug: bug, Only: luck[bug]}
+			if *blind {
+				schedule.Only = nil
 			}
-			t.Log(n)
+			for schedule.Seed = *first; schedule.Seed < *first+maxSearch; schedule.Seed++ {
+				v := play(t, schedule).Violation
+				if v == nil || (v.Promise != OneWriter && v.Promise != Proof) {
+					continue
+				}
+				t.Logf("caught at seed %d: %v", schedule.Seed, v)
+				if schedule.Bug = ""; play(t, schedule).Violation != nil {
+					t.Error("the schedule fails without the bug too")
+				}
+				return
+			}
+			t.Errorf("%d schedules did not catch it", maxSearch)
 		})
 	}
 }
