@@ -16,7 +16,7 @@ UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
 # The race detector makes zstd's loops many times slower.
 UNWATCHED := -gcflags=github.com/klauspost/...=-race=false
 
-.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes fuzz bench
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes sim fuzz bench
 
 build:
 	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -58,6 +58,12 @@ e2e-18: $(POSTGRES_18)
 
 test-kubernetes: $(KUBERNETES)
 	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/capacity
+
+# make sim SEED=7 tells one schedule's story, and BUG=late-reply plants a bug in it.
+SCHEDULES ?= 100000
+SIM = $(if $(SEED),-run=Story -seed=$(SEED) -bug=$(BUG),-skip=Story -schedules=$(SCHEDULES) -blind)
+sim:
+	$(GO) test -count=1 -timeout=0 -v ./internal/sim $(SIM)
 
 # make fuzz FUZZ=Requests FUZZTIME=10m runs only the targets whose names begin so, for longer.
 FUZZ ?=

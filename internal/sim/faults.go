@@ -14,7 +14,7 @@ type Fault string
 // These are named where a planted bug needs them.
 const (
 	restartsWithMost Fault = "restarts, like most servers and agents"
-	losesState       Fault = "loses its state directory"
+	returnsEmpty     Fault = "loses its state directory, and is cut off from the servers"
 	fades            Fault = "grows slow, and then is cut off"
 	isLeftCutOff     Fault = "sees the primary cut off, and a person fail over at once"
 	switchesOver     Fault = "sees a person switch over"
@@ -34,7 +34,8 @@ func faults() map[Fault]func(w *world, victim *host) {
 		"restarts its server or agent":   func(_ *world, h *host) { h.restart() },
 		restartsWithMost:                 (*world).restartMost,
 		"has PostgreSQL crash":           func(_ *world, h *host) { h.db.stop() },
-		losesState:                       (*world).loseState,
+		returnsEmpty:                     func(w *world, h *host) { w.cutServers(h); w.loseState(h) },
+		"loses its state directory":      (*world).loseState,
 		"loses all its disks":            (*world).loseData,
 		"loses power with its region":    withRegion(off),
 		"is frozen with its region":      withRegion(frozen),

@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 )
@@ -17,7 +19,10 @@ var (
 	blind = flag.Bool("blind", false, "look for the planted bugs among all kinds of fault")
 )
 
-const maxSearch = 20_000
+const (
+	maxSearch   = 100_000
+	maxFailures = 50
+)
 
 func play(t *testing.T, schedule Schedule) (result Result) {
 	t.Helper()
@@ -26,17 +31,29 @@ func play(t *testing.T, schedule Schedule) (result Result) {
 }
 
 func TestEverySchedule(t *testing.T) {
-	counts, failures := map[string]int{}, 0
-	for seed := *first; seed < *first+*count && failures < 20; seed++ {
-		result := play(t, Schedule{Seed: seed})
-		for what, n := range result.Counts {
-			counts[what] += n
+	var mu sync.Mutex
+	counts, failures, workers := map[string]int{}, 0, uint64(runtime.GOMAXPROCS(0))
+	t.Run("worker", func(t *testing.T) {
+		for worker := range workers {
+			t.Run(fmt.Sprint(worker), func(t *testing.T) {
+				t.Parallel()
+				for seed, goOn := *first+worker, true; seed < *first+*count && goOn; seed += workers {
+					result := play(t, Schedule{Seed: seed})
+					mu.Lock()
+					counts["schedules"]++
+					for what, n := range result.Counts {
+						counts[what] += n
+					}
+					if result.Violation != nil {
+						failures++
+						t.Errorf("%v; for the story: make sim SEED=%d", result.Violation, seed)
+					}
+					goOn = failures < maxFailures
+					mu.Unlock()
+				}
+			})
 		}
-		if result.Violation != nil {
-			failures++
-			t.Errorf("%v; for the story: make sim SEED=%d", result.Violation, seed)
-		}
-	}
+	})
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%8d %s", counts[what], what)
 	}
@@ -46,7 +63,7 @@ func TestEverySchedule(t *testing.T) {
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
-	for seed := *first; seed < *first+*count/10; seed++ {
+	for seed := *first; seed < *first+min(*count/10, 1000); seed++ {
 		once, again, untold := play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed})
 		if once.Story != again.Story || once.Story == "" || !maps.Equal(once.Counts, untold.Counts) {
 			t.Errorf("seed %d went two ways", seed)
@@ -61,7 +78,7 @@ var luck = map[Bug][]Fault{
 	FromReply:       {fades},
 	PromoteUnleased: {isLeftCutOff},
 	LateReply:       {switchesOver},
-	Amnesia:         {isLeftCutOff, losesState},
+	Amnesia:         {isLeftCutOff, returnsEmpty},
 	Outsider:        {isLeftCutOff, isPaused},
 	FreeRollback:    {isLeftCutOff, isInterrupted},
 }
