@@ -48,7 +48,7 @@ func (v View) Restored(run state.Run) (Target, *api.Refusal) {
 	}
 	if !run.Reached.IsZero() {
 		// The witnesses of the last renewal may have restarted during a long restore, but nothing was written after the fence.
-		end := v.leaseEnd()
+		end := v.leaseEnd(run.Reached)
 		for _, step := range run.Runbook.Steps {
 			if fenced := run.Steps[step.ID].Ended; step.Kind == runbooks.Fence && !fenced.IsZero() && fenced.Before(end) {
 				end = fenced

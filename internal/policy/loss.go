@@ -15,12 +15,14 @@ func (v View) lossBound(node config.MemberName) *config.Duration {
 	if caughtUp.IsZero() {
 		return nil
 	}
-	return new(config.Duration(max(0, v.leaseEnd().Sub(caughtUp))))
+	return new(config.Duration(max(0, v.leaseEnd(caughtUp).Sub(caughtUp))))
 }
 
 // leaseEnd is the latest moment at which the holder can take a write, unless it renews.
-func (v View) leaseEnd() time.Time {
-	end := v.lastRenewal().Add(v.LongestLease())
+// A stamp holds still while PostgreSQL is stopped, so a primary that has started
+// again under that lease may be known to have been running after it.
+func (v View) leaseEnd(running time.Time) time.Time {
+	end := slices.MaxFunc([]time.Time{v.lastRenewal(), running}, time.Time.Compare).Add(v.LongestLease())
 	if holder := v.Reports[v.Holder]; holder.GaveUp >= v.Epoch && holder.Stamp.Before(end) {
 		return holder.Stamp
 	}

@@ -58,8 +58,7 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *api.Ref
 		case v.canRestore(node):
 			cold = append(cold, node)
 		case v.revivable(node) && v.Lost() != "":
-			refusal.because("%s %s; to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss",
-				node, why, v.Name, node)
+			refusal.because("%s %s; %s", node, why, v.howToRevive(node))
 		case why != "":
 			refusal.because("%s %s", node, why)
 		case v.Database(node) == detector.Down && !slices.Contains(intent.Overrides, RuleAllDown):
@@ -134,6 +133,10 @@ func (v View) revivable(node config.MemberName) bool {
 	report, _ := v.Report(node)
 	return slices.Contains(v.Diverged, node) && !slices.Contains(v.Abandoned, node) &&
 		report.Phase == api.PhaseStopped && report.SystemID == v.SystemID && v.Lineage.Contains(replayed(report))
+}
+
+func (v View) howToRevive(node config.MemberName) string {
+	return fmt.Sprintf("to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss", v.Name, node)
 }
 
 // elsewhere keeps the nodes that are outside the holder's region.

@@ -84,9 +84,11 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	if lost := v.Lost(); lost != "" {
 		_, refusal := v.Plan(state.Intent{Automatic: true})
-		switch {
+		switch witness := v.removedWitness(); {
+		case witness != "":
+			return api.Down, fmt.Sprintf("%s, and only %s can confirm that its lease has ended; add %[2]s to the topology again, on a new host if need be", lost, witness), nil
 		case v.Spec.Database != nil && len(v.standbys())+len(v.Cold) == 0:
-			return api.Down, lost + ", and there is no standby", nil
+			return api.Down, lost + ", and there is no standby" + v.wayBack(), nil
 		case refusal != nil:
 			return api.Blocked, lost + "; " + refusal.Reason, refusal
 		case len(v.Voters) == 0:
@@ -111,6 +113,25 @@ func (v View) summary() (api.ServiceState, string, *api.Refusal) {
 	return api.Degraded, reason, nil
 }
 
+// wayBack ends a sentence with how to go back to a diverged node, if one still has its data.
+func (v View) wayBack() string {
+	if at := slices.IndexFunc(v.Diverged, v.revivable); at >= 0 {
+		return fmt.Sprintf("; %s has diverged; %s", v.Diverged[at], v.howToRevive(v.Diverged[at]))
+	}
+	return ""
+}
+
+// removedWitness names a standby that a proof cannot do without, if it has left the topology.
+func (v View) removedWitness() config.MemberName {
+	listed := func(node config.MemberName) bool { return slices.Contains(v.Spec.NodeNames(), node) }
+	for _, terms := range v.Terms {
+		if v.IsRevoked() && v.Proof == nil && len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, listed) {
+			return terms.Standbys[0]
+		}
+	}
+	return ""
+}
+
 func (v View) startingReason() string {
 	nodes := v.Spec.NodeNames()
 	if v.Epoch > 0 {
@@ -129,6 +150,9 @@ func (v View) startingReason() string {
 }
 
 func (v View) failedRun() (state.Run, bool) {
+	if run, ok := v.Cluster.StrandedRun(v.Name); ok {
+		return run, true
+	}
 	run, ok := v.Cluster.LatestRun(v.Name)
 	return run, ok && run.Status == api.RunFailed && run.ExpectedEpoch() == v.Epoch
 }

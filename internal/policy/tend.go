@@ -47,6 +47,9 @@ func (v View) Tend() state.Command {
 	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
 		return command
 	}
+	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == api.RunSuperseded && v.Lost() == "" {
+		return state.RetryRun{Run: run.ID}
+	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
 	switch {
 	case holder.Terms > v.Terms[0].Version && holder.Terms <= latest.Version:
@@ -105,8 +108,7 @@ func (v View) wantedTerms() fencing.Terms {
 // ShouldRollBack reports whether a revoked epoch, which no run is using, can go
 // back to its holder.
 func (v View) ShouldRollBack() bool {
-	_, running := v.Cluster.ActiveRun(v.Name)
-	if running || !v.IsRevoked() {
+	if v.Cluster.IsLeaving(v.Name) || !v.IsRevoked() {
 		return false
 	}
 	report, heard := v.Report(v.Holder)

@@ -89,8 +89,12 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 	}
 	// Another copy of the holder may be on another host than the one with the
 	// lease, so its word counts only where there is no lease to wait out.
-	if speaker := current.Members[service.Holder].Incarnation; speaker == service.Incarnation || !service.Leased() {
+	if current.Members[service.Holder].Incarnation == service.Incarnation || !service.Leased() {
 		insist(func(ctx context.Context) error {
+			speaker := service.Incarnation
+			if !service.Leased() {
+				speaker = s.state.Get().Members[service.Holder].Incarnation
+			}
 			report, err := api.Call[api.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
 			if err == nil && report.Incarnation != speaker {
 				return fmt.Errorf("another copy of %s answered", service.Holder)

@@ -65,6 +65,8 @@ func (e execution) firstWrite(ctx context.Context) (string, error) {
 	err := e.await(ctx, 0, func(run state.Run, view policy.View) error {
 		report, heard := view.Report(run.To.Node)
 		switch {
+		case view.IsRevoked():
+			return fmt.Errorf("epoch %d of %s is revoked", view.Epoch, run.To.Node)
 		case view.Writing:
 			return nil
 		case !heard:
@@ -88,7 +90,7 @@ func (e execution) pointDatabase(ctx context.Context) (string, error) {
 	if view.Named == view.Holder {
 		return pointed(view, true, run.To), nil
 	}
-	_, err := e.propose(ctx, "", state.PointDatabase{Service: run.Service, Epoch: run.Epoch + 1})
+	_, err := e.propose(ctx, "", state.PointDatabase{Service: run.Service, Epoch: run.ExpectedEpoch()})
 	return pointed(view, true, run.To), err
 }
 
@@ -106,7 +108,8 @@ func (e execution) activate(ctx context.Context) (string, error) {
 		}
 		e.unscale(ctx, run)
 	}
-	_, err := e.propose(ctx, "", state.Activate{Service: run.Service, Epoch: run.Epoch + 1, Region: run.To.Region})
+	run, _ = e.look() // A rollback may have come meanwhile.
+	_, err := e.propose(ctx, "", state.Activate{Service: run.Service, Epoch: run.ExpectedEpoch(), Region: run.To.Region})
 	return pointed(view, false, run.To), err
 }
 

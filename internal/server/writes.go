@@ -73,7 +73,12 @@ func (s *server) checkServers(next config.Topology) error {
 }
 
 func (s *server) retry(ctx context.Context, r api.Request[api.Empty]) (api.Run, error) {
-	return changeRun(ctx, s, r, "", func(id api.RunID) state.Command { return state.RetryRun{Run: id} })
+	run, err := changeRun(ctx, s, r, "", func(id api.RunID) state.Command { return state.RetryRun{Run: id} })
+	if latest, ok := s.state.Get().LatestRun(run.Service); err == nil && ok && run.Status != api.RunRunning {
+		// A stranded run is finished under a new number.
+		run = latest.Describe(s.clock.now())
+	}
+	return run, err
 }
 
 func (s *server) approve(ctx context.Context, r api.Request[api.Decision]) (api.Run, error) {

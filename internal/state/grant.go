@@ -47,6 +47,7 @@ func (c Grant) apply(e *edit) error {
 	}
 	if spec.Database != nil {
 		standbys := without(service.LatestTerms().Standbys, append(slices.Clip(service.Abandoned), c.To.Node)...)
+		standbys = slices.DeleteFunc(standbys, func(node config.MemberName) bool { return !slices.Contains(spec.NodeNames(), node) })
 		if c.Shutdown != 0 {
 			// The old holder has nothing that the new one lacks, and follows it at once.
 			standbys = slices.Sorted(slices.Values(append(standbys, service.Holder)))
@@ -65,11 +66,15 @@ func (c Grant) apply(e *edit) error {
 }
 
 func (c Grant) rollBack(e *edit, service Service) error {
-	if _, active := e.ActiveRun(c.Service); active || c.To.Node != service.Holder {
+	if e.IsLeaving(c.Service) || c.To.Node != service.Holder {
 		return api.Errorf(api.CodeConflict, "only the old holder of %s may have it back, and only with no run under way", c.Service)
 	}
 	for i, run := range e.Runs {
-		if run.Service == c.Service && run.Epoch == c.Epoch && run.Status == api.RunFailed {
+		switch {
+		case run.Service != c.Service || run.ExpectedEpoch() != c.Epoch:
+		case run.Promoted:
+			e.runAt(i).Regranted = c.Epoch + 1
+		case run.Status == api.RunFailed:
 			e.runAt(i).Status = api.RunRolledBack
 		}
 	}

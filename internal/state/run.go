@@ -70,6 +70,8 @@ type Run struct {
 	To        api.Placement    `json:"to"`
 	Promoted  bool             `json:"promoted"`
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Regranted is the epoch that its new holder has been given since, by a rollback.
+	Regranted fencing.Epoch `json:"regranted,omitempty"`
 	// Cold is set for a failover whose target must first restore a backup.
 	Cold bool `json:"cold,omitempty"`
 	// Timeline is allotted to a run that restores. Restored is the history of its copy, and Reached its last commit.
@@ -98,7 +100,7 @@ type Run struct {
 // ExpectedEpoch is the epoch that the service is in unless something else has moved it.
 func (r Run) ExpectedEpoch() fencing.Epoch {
 	if r.Promoted {
-		return r.Epoch + 1
+		return cmp.Or(r.Regranted, r.Epoch+1)
 	}
 	return r.Epoch
 }
@@ -179,6 +181,12 @@ func (s *State) LatestRun(service config.ServiceName) (Run, bool) {
 func (s *State) ActiveRun(service config.ServiceName) (Run, bool) {
 	run, ok := s.LatestRun(service)
 	return run, ok && run.Status == api.RunRunning
+}
+
+// IsLeaving reports whether a run under way may yet give a service's next epoch to another holder.
+func (s *State) IsLeaving(service config.ServiceName) bool {
+	run, active := s.ActiveRun(service)
+	return active && !run.Promoted
 }
 
 func (e *edit) run(id api.RunID) (*Run, error) {

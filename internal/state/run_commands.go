@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -84,16 +83,20 @@ func (e *edit) addRun(run Run, doing string) error {
 	}
 	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
 	run.Status, run.Started, run.Steps, run.Fencing = api.RunRunning, e.at, nil, Fencing{}
-	if oldest := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
-		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
-	}
-	e.Runs = append(e.Runs, &run)
+	e.appendRun(&run)
 	message := fmt.Sprintf("run %d %s: %s", run.ID, doing, run.Reason)
 	if overrides := cmp.Or(run.Moves, &run.Intent).Overrides; len(overrides) > 0 {
 		message += " (overriding " + List(overrides) + ")"
 	}
 	e.tell(run, message)
 	return nil
+}
+
+func (e *edit) appendRun(run *Run) {
+	if oldest := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.Status != api.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
+		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
+	}
+	e.Runs = append(e.Runs, run)
 }
 
 // tell puts news of a run into the events, and sends it to whoever wants that.
@@ -179,37 +182,3 @@ func (e *edit) afterRun(run Run, outcome string) {
 
 // failedMove is the subject of the notifications about a run that has failed.
 const failedMove = "run"
-
-// RetryRun continues a failed run from the steps that did not finish.
-type RetryRun struct {
-	Run api.RunID `json:"run"`
-}
-
-func (c RetryRun) apply(e *edit) error {
-	run, err := e.run(c.Run)
-	if err != nil || run.Status == api.RunRunning {
-		return err
-	}
-	switch latest, _ := e.LatestRun(run.Service); {
-	case run.Status != api.RunFailed:
-		return api.Errorf(api.CodeConflict, "run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
-	case run.Drill != nil:
-		return api.Errorf(api.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
-	case run.Conducts():
-	case latest.ID != run.ID || e.Services[run.Service].Epoch != run.ExpectedEpoch():
-		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; start a new one with: drctl failover %s", run.Service, run.ID, run.Service)
-	default:
-		if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {
-			return err
-		}
-	}
-	run.Steps = maps.Clone(run.Steps)
-	maps.DeleteFunc(run.Steps, func(id runbooks.StepID, p runbooks.Progress) bool {
-		at := slices.IndexFunc(run.Runbook.Steps, func(step runbooks.Step) bool { return step.ID == id })
-		return at < 0 || !p.Settles(run.Runbook.Steps[at])
-	})
-	run.fenceAgain()
-	run.Status, run.Ended, run.Error = api.RunRunning, time.Time{}, ""
-	e.tell(*run, fmt.Sprintf("run %d is retried", run.ID))
-	return nil
-}
