@@ -43,7 +43,8 @@ lint: $(LINTER)
 
 unit: $(MINIO)
 	@scripts/install-test-tools
-	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 ./...
+	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 -skip=PlantedBug ./...
+	$(GO) test ./internal/sim -schedules=500
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools

@@ -102,7 +102,8 @@ func (p *postmaster) beginWriting(timeline wal.Timeline) {
 		p.tell(p.name, "takes writes in epoch %d, from %s", p.grant.Epoch, p.db.log.end)
 		p.checkHistory(p.host)
 		p.writable = true
-		p.write().end.Timeline = timeline
+		first := p.write()
+		first.end.Timeline, first.first = timeline, true
 	}
 }
 

@@ -101,17 +101,22 @@ func (w *world) checkHistory(h *host) {
 	last, moves := w.judge.acknowledged, w.judge.moves
 	kept := h.db.log.shared(last)
 	w.judge.acknowledged, w.judge.moves = kept, nil
+	// What is lost is measured in time for which the old primary took writes.
 	var first *record
+	var span, lost time.Duration
 	for r := last; r != kept; r = r.before {
 		if r.acknowledged {
-			first = r
+			first, lost = r, span
+		}
+		if !r.first && r.before != nil {
+			span += r.at - r.before.at
 		}
 	}
 	if first == nil {
 		return
 	}
 	w.counts["promotions that lost commits"]++
-	lost, lossless, accepted := last.at-first.at, true, false
+	lossless, accepted := true, false
 	for _, m := range moves {
 		lossless, accepted = lossless && m.lossless, accepted || m.Intent.AcceptsLoss()
 	}

@@ -18,6 +18,8 @@ type record struct {
 	// heartbeat is when the last one up to here was written.
 	heartbeat    time.Time
 	acknowledged bool
+	// first is set if PostgreSQL took no writes just before it.
+	first bool
 }
 
 // upTo returns the log without what ends past an offset.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -120,7 +121,8 @@ func (w *world) attend(waited time.Duration) {
 }
 
 var (
-	adviceToRetry = regexp.MustCompile(`drctl run retry \d+`)
+	adviceToRetry = regexp.MustCompile(`drctl run retry (\d+)`)
+	adviceToAdd   = regexp.MustCompile(`add (\w+) to the topology again`)
 	adviceToMove  = regexp.MustCompile(`drctl failover \w+(?: --to (\w+))?((?: --override [\w-]+| --accept-data-loss)*)`)
 	overrides     = regexp.MustCompile(`--override ([\w-]+)`)
 )
@@ -130,10 +132,16 @@ func (w *world) followAdvice(status api.ServiceStatus) {
 	if refusal := status.Refusal; refusal != nil {
 		text, rule = strings.Join(append([]string{refusal.Command}, refusal.Details...), "; "), refusal.Rule
 	}
-	if adviceToRetry.MatchString(text) {
+	if words := adviceToRetry.FindStringSubmatch(text); words != nil {
 		w.counts["retries by a person"]++
-		w.interfere(nil)
-	} else if words := adviceToMove.FindStringSubmatch(text); words != nil && status.State == api.Blocked {
+		id, _ := strconv.Atoi(words[1])
+		w.command("retries run "+words[1], state.RetryRun{Run: api.RunID(id)})
+	} else if words := adviceToAdd.FindStringSubmatch(text); words != nil {
+		w.counts["standbys put back by a person"]++
+		next := w.weather.shape
+		next.nodes += words[1] + " "
+		w.apply(next)
+	} else if words := adviceToMove.FindStringSubmatch(text); words != nil && (status.State == api.Blocked || status.State == api.Down) {
 		w.counts["failovers by a person, after the rule "+rule]++
 		request := api.FailoverRequest{To: words[1], AcceptDataLoss: strings.Contains(words[2], "--accept-data-loss")}
 		for _, override := range overrides.FindAllStringSubmatch(words[2], -1) {

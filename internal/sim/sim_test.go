@@ -13,7 +13,7 @@ import (
 
 var (
 	first = flag.Uint64("first", 1, "the first seed")
-	count = flag.Uint64("schedules", 150, "how many seeds to run")
+	count = flag.Uint64("schedules", 30, "how many seeds to run")
 	seed  = flag.Uint64("seed", 0, "the seed whose story TestStory prints")
 	bug   = flag.String("bug", "", "the bug to plant in TestStory")
 	blind = flag.Bool("blind", false, "look for the planted bugs among all kinds of fault")
