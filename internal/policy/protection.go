@@ -77,6 +77,9 @@ func (v View) ailment() string {
 		switch v.Database(v.Holder) {
 		case detector.Up:
 		case detector.Down:
+			if v.heardBy() == "" {
+				return fmt.Sprintf("the servers cannot reach %s, which its agent is starting or has just started", v.Holder)
+			}
 			return fmt.Sprintf("the servers cannot reach %s, but %s still hears from it", v.Holder, v.heardBy())
 		case detector.Degraded:
 			return fmt.Sprintf("%s is slow or refuses connections", v.Holder)

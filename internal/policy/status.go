@@ -18,7 +18,7 @@ func (v View) Status() api.ServiceStatus {
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name),
 		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
 	}
-	status.State, status.Reason, status.Refusal = v.summary()
+	status.State, status.Reason, status.Refusal = v.Summary()
 	if v.Holder != "" {
 		status.Primary = new(v.Here())
 	}
@@ -40,6 +40,10 @@ func (v View) Status() api.ServiceStatus {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed when last run: %s; see: drctl readiness %s", state.List(failing), v.Name))
 	}
 	status.Warnings = append(status.Warnings, v.Cluster.DNSTroubles(v.Name)...)
+	for _, member := range slices.Sorted(slices.Values(v.Strangers)) {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("the %s that runs is not the copy that was last admitted; "+
+			"if this lasts, stop any other, remove member.json from its state and start it again", member))
+	}
 	for _, alert := range v.Alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
@@ -57,8 +61,8 @@ func (v View) Status() api.ServiceStatus {
 	return status
 }
 
-// summary is the table of a service's states: the first row that fits.
-func (v View) summary() (api.ServiceState, string, *api.Refusal) {
+// Summary is the table of a service's states: the first row that fits.
+func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
 	// A region that is still scaling up may look lost; a database that was just promoted does not.
 	case !active, (!run.Promoted || v.Spec.Database != nil) && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":

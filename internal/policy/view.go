@@ -26,6 +26,8 @@ type View struct {
 	// Votes and Reports are only the fresh ones, and Votes only those on the current epoch.
 	Votes   map[config.MemberName]api.Vote
 	Reports map[config.MemberName]api.Report
+	// Strangers are the members that are heard from, but in a copy that is not the admitted one.
+	Strangers []config.MemberName
 	// Voters are the servers that Raft counts, none if there is no leader.
 	Voters []config.MemberName
 }

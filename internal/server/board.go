@@ -101,11 +101,15 @@ func (s *server) view(current *state.State, name config.ServiceName) policy.View
 		vote, ok := observation.value.Votes[name]
 		if ok && observation.fresh(now) && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
 			view.Votes[server] = vote
+		} else if observation.fresh(now) && !current.Admitted(server, observation.value.Incarnation) {
+			view.Strangers = append(view.Strangers, server)
 		}
 	}
 	for node := range view.Spec.Nodes() {
 		if report := s.board.reports[node]; report.fresh(now) && current.Admitted(node, report.value.Incarnation) {
 			view.Reports[node] = report.value
+		} else if report.fresh(now) {
+			view.Strangers = append(view.Strangers, node)
 		}
 	}
 	return view

@@ -180,7 +180,8 @@ func (w *steward) note(view policy.View) state.Command {
 	if command := view.ChangedOutage(); command != nil {
 		return command
 	}
-	status := view.Status()
+	var status api.ServiceStatus
+	status.State, status.Reason, status.Refusal = view.Summary()
 	if status.State != w.seen {
 		if w.seen = status.State; view.Now.After(w.since) {
 			w.since = view.Now

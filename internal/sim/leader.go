@@ -75,7 +75,7 @@ func serve[T any](s *serverProcess, handle func(context.Context) (T, error), rep
 					if answer(struct{}{}, nil); err == nil {
 						reply(value)
 					} else {
-						s.tell(s.name, "refuses: %v", err)
+						s.refused(err)
 					}
 				})
 			})
@@ -128,7 +128,7 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	report, err := ask(ctx, s, path+string(w.to.name), func(answer func(api.Report, error)) {
 		// A call that is lost mostly times out soon, and may hang for as long as its caller lets it.
 		lost := func() {
-			if s.chance(90) {
+			if s.chance(90) || path == api.RouteNodeCheckpoint.Path {
 				s.after(s.between(200*ms, 3*time.Second), func() { answer(api.Report{}, errUnreachable) })
 			}
 		}

@@ -3,8 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -111,42 +109,11 @@ func (w *world) attend(waited time.Duration) {
 			w.apply(next)
 		case waited > 0 && waited%patience == 0:
 			w.tell("drctl", "sees that %s", why)
-			w.followAdvice(status)
+			w.heed(status)
 		}
 	}
 	if waited >= convergeWithin {
 		w.violate(Convergence, "%s after the last fault, %s", waited, why)
 	}
 	w.later(lookEvery, func() { w.attend(waited + lookEvery) })
-}
-
-var (
-	adviceToRetry = regexp.MustCompile(`drctl run retry (\d+)`)
-	adviceToAdd   = regexp.MustCompile(`add (\w+) to the topology again`)
-	adviceToMove  = regexp.MustCompile(`drctl failover \w+(?: --to (\w+))?((?: --override [\w-]+| --accept-data-loss)*)`)
-	overrides     = regexp.MustCompile(`--override ([\w-]+)`)
-)
-
-func (w *world) followAdvice(status api.ServiceStatus) {
-	text, rule := status.Reason, "none"
-	if refusal := status.Refusal; refusal != nil {
-		text, rule = strings.Join(append([]string{refusal.Command}, refusal.Details...), "; "), refusal.Rule
-	}
-	if words := adviceToRetry.FindStringSubmatch(text); words != nil {
-		w.counts["retries by a person"]++
-		id, _ := strconv.Atoi(words[1])
-		w.command("retries run "+words[1], state.RetryRun{Run: api.RunID(id)})
-	} else if words := adviceToAdd.FindStringSubmatch(text); words != nil {
-		w.counts["standbys put back by a person"]++
-		next := w.weather.shape
-		next.nodes += words[1] + " "
-		w.apply(next)
-	} else if words := adviceToMove.FindStringSubmatch(text); words != nil && (status.State == api.Blocked || status.State == api.Down) {
-		w.counts["failovers by a person, after the rule "+rule]++
-		request := api.FailoverRequest{To: words[1], AcceptDataLoss: strings.Contains(words[2], "--accept-data-loss")}
-		for _, override := range overrides.FindAllStringSubmatch(words[2], -1) {
-			request.Override = append(request.Override, override[1])
-		}
-		w.move(state.Failover, request)
-	}
 }

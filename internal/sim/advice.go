@@ -1,0 +1,65 @@
+package sim
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+var (
+	adviceToReadmit = regexp.MustCompile(`the (\w+) that runs is not the copy`)
+	adviceToRetry   = regexp.MustCompile(`drctl run retry (\d+)`)
+	adviceToAdd     = regexp.MustCompile(`add (\w+) to the topology again`)
+	adviceToMove    = regexp.MustCompile(`drctl failover \w+(?: --to (\w+))?((?: --override [\w-]+| --accept-data-loss)*)`)
+	overrides       = regexp.MustCompile(`--override ([\w-]+)`)
+)
+
+// heed does what a status tells a person to.
+func (w *world) heed(status api.ServiceStatus) {
+	if words := adviceToReadmit.FindStringSubmatch(strings.Join(status.Warnings, "\n")); words != nil {
+		w.counts["by a person: members admitted again"]++
+		h := w.host(config.MemberName(words[1]))
+		h.endProcess()
+		h.disk.member = nil
+		h.adjust()
+	} else if words := adviceToRetry.FindStringSubmatch(status.Reason); words != nil {
+		w.counts["by a person: retries"]++
+		id, _ := strconv.Atoi(words[1])
+		w.command("retries run "+words[1], state.RetryRun{Run: api.RunID(id)})
+	} else if words := adviceToAdd.FindStringSubmatch(status.Reason); words != nil {
+		w.counts["by a person: standbys put back"]++
+		next := w.weather.shape
+		next.nodes += words[1] + " "
+		w.apply(next)
+	} else if status.State == api.Blocked {
+		w.goAhead(*status.Refusal)
+	} else if status.State == api.Down {
+		w.goAhead(api.Refusal{Rule: "healthy-target", Command: status.Reason})
+	}
+}
+
+// refused has the operator read an error, and once the faults have stopped do what it says.
+func (s *serverProcess) refused(err error) {
+	s.tell(s.name, "refuses: %v", err)
+	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Refusal != nil && s.now > s.weather.calm+patience {
+		s.goAhead(*failure.Refusal)
+	}
+}
+
+func (w *world) goAhead(refusal api.Refusal) {
+	words := adviceToMove.FindStringSubmatch(strings.Join(append([]string{refusal.Command}, refusal.Details...), "; "))
+	if words == nil {
+		return
+	}
+	w.counts["by a person: failovers past the rule "+refusal.Rule]++
+	request := api.FailoverRequest{To: words[1], AcceptDataLoss: strings.Contains(words[2], "--accept-data-loss")}
+	for _, override := range overrides.FindAllStringSubmatch(words[2], -1) {
+		request.Override = append(request.Override, override[1])
+	}
+	w.move(state.Failover, request)
+}
