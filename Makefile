@@ -64,7 +64,7 @@ test-kubernetes: $(KUBERNETES)
 SCHEDULES ?= 100000
 SIM = $(if $(SEED),-run=Story -seed=$(SEED) -bug=$(BUG),-skip=Story -schedules=$(SCHEDULES) -blind)
 sim:
-	$(GO) test -count=1 -timeout=0 -v ./internal/sim $(SIM)
+	GOGC=800 $(GO) test -count=1 -timeout=0 -v ./internal/sim $(SIM)
 
 # make fuzz FUZZ=Requests FUZZTIME=10m runs only the targets whose names begin so, for longer.
 FUZZ ?=
