@@ -117,6 +117,8 @@ type wire struct {
 	to   *host
 }
 
+const keepAlive = 30 * time.Second
+
 var errUnreachable = errors.New("no connection")
 
 func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -126,12 +128,13 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	s, ctx, path := w.from, request.Context(), request.URL.Path
 	report, err := ask(ctx, s, path+string(w.to.name), func(answer func(api.Report, error)) {
-		// A call that is lost mostly times out soon, and may hang for as long as its caller lets it.
+		// A call that is lost mostly times out soon, and may hang until TCP gives up.
 		lost := func() {
-			if s.chance(90) || path == api.RouteNodeCheckpoint.Path {
+			if s.chance(90) {
 				s.after(s.between(200*ms, 3*time.Second), func() { answer(api.Report{}, errUnreachable) })
 			}
 		}
+		s.after(keepAlive, func() { answer(api.Report{}, errUnreachable) })
 		to, forged := w.to.answerer(path)
 		switch m := to.running(); {
 		case forged:

@@ -17,7 +17,7 @@ import (
 
 const (
 	service  config.ServiceName = "orders"
-	maxSteps                    = 500_000
+	maxSteps int                = 500_000
 )
 
 // Schedule names one run.

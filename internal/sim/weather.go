@@ -29,7 +29,7 @@ func (w *world) planFaults() {
 	}
 	// Most clusters are protected by the first fault, and some are still forming.
 	first := pick(w, time.Second, 4*time.Second, 4*time.Second, 4*time.Second)
-	w.weather.calm = first + w.between(3, 7)*w.weather.shape.lease
+	w.weather.calm = first + w.between(3*w.weather.shape.lease, 7*w.weather.shape.lease)
 	w.weather.ambush, w.weather.left = pick(w, 0, 30, 60), 8
 	for range 2 + w.random.IntN(10) {
 		w.soon(w.between(first, w.weather.calm), w.strike)
