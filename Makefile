@@ -83,6 +83,14 @@ bench:
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e
 	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 
+# CHAOS and ALARMS pass flags: make chaos CHAOS='-chaos.seed 7 -chaos.only disk'
+.PHONY: chaos alarms
+chaos:
+	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -v -run '^TestChaos$$' -chaos.faults 200 $(CHAOS)
+
+alarms:
+	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -v -run '^Test(NoAlarm|AlarmLevel)' -alarm.for 15m $(ALARMS)
+
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint
 	@touch $@

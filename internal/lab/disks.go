@@ -10,8 +10,9 @@ import (
 	"syscall"
 )
 
-// diskSizes says which members have disks, in a lab with them.
-var diskSizes = map[Kind]int64{Server: 16 << 20, Agent: 768 << 20}
+// diskSizes says which members have disks, in a lab with them. A former
+// primary saves its log only if that leaves 256 MiB free.
+var diskSizes = map[Kind]int64{Server: 16 << 20, Agent: 384 << 20}
 
 func (l *Lab) hasDisk(m Member) bool { return l.Disks && diskSizes[m.Kind] != 0 }
 
