@@ -73,6 +73,8 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 	case v.stalledAtFencers(run) != nil:
 		refusal := v.stalledAtFencers(run)
 		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal
+	case v.removedWitness() != "":
+		return api.Down, fmt.Sprintf("run %d waits, since %s; but first: drctl run abort %[1]d", run.ID, v.removedWitness()), nil
 	case run.Intent.Purpose == state.Restart:
 		return api.Degraded, run.Doing(), nil
 	case run.Intent.Purpose == state.Replace:
@@ -88,9 +90,9 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	if lost := v.Lost(); lost != "" {
 		_, refusal := v.Plan(state.Intent{Automatic: true})
-		switch witness := v.removedWitness(); {
-		case witness != "":
-			return api.Down, fmt.Sprintf("%s, and only %s can confirm that its lease has ended; add %[2]s to the topology again, on a new host if need be", lost, witness), nil
+		switch {
+		case v.removedWitness() != "":
+			return api.Down, lost + ", and " + v.removedWitness(), nil
 		case v.Spec.Database != nil && len(v.standbys())+len(v.Cold) == 0:
 			return api.Down, lost + ", and there is no standby" + v.wayBack(), nil
 		case refusal != nil:
@@ -125,12 +127,12 @@ func (v View) wayBack() string {
 	return ""
 }
 
-// removedWitness names a standby that a proof cannot do without, if it has left the topology.
-func (v View) removedWitness() config.MemberName {
+// removedWitness says what to do if a standby that a proof cannot do without has left the topology.
+func (v View) removedWitness() string {
 	listed := func(node config.MemberName) bool { return slices.Contains(v.Spec.NodeNames(), node) }
 	for _, terms := range v.Terms {
 		if v.IsRevoked() && v.Proof == nil && len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, listed) {
-			return terms.Standbys[0]
+			return fmt.Sprintf("only %s can confirm that the lease of %s has ended; add %[1]s to the topology again, on a new host if need be", terms.Standbys[0], v.Holder)
 		}
 	}
 	return ""

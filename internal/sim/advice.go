@@ -31,6 +31,9 @@ func (w *world) heed(status api.ServiceStatus) {
 		w.counts["by a person: retries"]++
 		id, _ := strconv.Atoi(words[1])
 		w.command("retries run "+words[1], state.RetryRun{Run: api.RunID(id)})
+	} else if strings.Contains(status.Reason, "but first: drctl run abort") {
+		w.counts["by a person: aborts"]++
+		w.command("aborts the run", state.AbortRun{Run: status.Run})
 	} else if words := adviceToAdd.FindStringSubmatch(status.Reason); words != nil {
 		w.counts["by a person: standbys put back"]++
 		next := w.weather.shape

@@ -39,6 +39,13 @@ func (c Admit) apply(e *edit) error {
 		case service.SystemID == "":
 			service.Incarnation = c.Incarnation // nothing has been started yet
 		default:
+			if run, active := e.ActiveRun(name); active && !run.Promoted && !service.IsRevoked() && (run.Intent.Purpose == Switchover || run.Intent.Purpose == Restart) {
+				// It would wait for a primary that cannot start, and keep a failover or a rollback waiting.
+				if err := (EndRun{run.ID, api.RunRolledBack, fmt.Sprintf("%s has lost its state", c.Member)}).apply(e); err != nil {
+					return err
+				}
+				service = e.Services[name]
+			}
 			// The earlier copy may be running still, so the new one needs a proof like anybody else.
 			service.Revoked = service.Epoch
 			e.record("revoke", name, fmt.Sprintf("epoch %d is revoked, since its holder has lost its state", service.Epoch))

@@ -33,3 +33,12 @@ func TestARunThatGaveWayForNothingIsFinishedByACopy(t *testing.T) {
 	s.do(Activate{"orders", 2, "b"}, EndRun{3, api.RunSucceeded, ""})
 	s.refuses(RetryRun{1}, "only a failed run")
 }
+
+func TestASwitchoverEndsWhenItsPrimaryLosesItsState(t *testing.T) {
+	switchover := startRun(1)
+	switchover.Run.Intent = Intent{Purpose: Switchover}
+	s := newStory(t, append(setUp(), switchover, Drain{1}, Admit{"db1", "second"})...)
+	if service := s.Services["orders"]; s.IsLeaving("orders") || !service.IsRevoked() || service.Draining != 0 {
+		t.Errorf("the service is %+v", service)
+	}
+}
