@@ -70,16 +70,15 @@ func BenchmarkRegionLoss(b *testing.B) {
 		name                 string
 		roundTrip, allowance time.Duration
 		leases               []time.Duration
-		peers                []contender
 	}{
-		{"near", 0, 500 * time.Millisecond, []time.Duration{benchLease, 2 * time.Second}, peers},
-		{"far", farApart, time.Second, []time.Duration{benchLease}, []contender{tunedPatroni, tunedAutoFailover}},
+		{"near", 0, 500 * time.Millisecond, []time.Duration{benchLease, 2 * time.Second}},
+		{"far", farApart, time.Second, []time.Duration{benchLease}},
 	} {
 		b.Run(distance.name, func(b *testing.B) {
 			what, outages := fmt.Sprintf("Region loss, round trips of %s", distance.roundTrip), results{}
 			for _, lease := range distance.leases {
 				for _, leader := range leaderPlaces {
-					own := contender{fmt.Sprintf("failoverd, lease %s, %s", lease, leader.name), itself{}, lab.Options{Lease: lease, Leader: leader.place}, 2}
+					own := contender{fmt.Sprintf("failoverd, lease %s, %s", lease, leader.name), itself{}, lab.Options{Lease: lease, Leader: leader.place}}
 					if s := own.loseRegions(b, distance.roundTrip); len(s) > 0 {
 						target := lease + distance.allowance
 						fmt.Printf("%s, %s, %s (at most %s: %s)\n", what, own.name, summary(s), target, standing(slices.Max(s) <= target))
@@ -89,7 +88,7 @@ func BenchmarkRegionLoss(b *testing.B) {
 					}
 				}
 			}
-			for _, peer := range distance.peers {
+			for _, peer := range peers {
 				if outages[peer.name] = peer.loseRegions(b, distance.roundTrip); len(outages[peer.name]) > 0 {
 					fmt.Printf("%s, %s, %s\n", what, peer.name, summary(outages[peer.name]))
 				}
@@ -118,7 +117,7 @@ func (c contender) loseRegions(b *testing.B, roundTrip time.Duration) (outages t
 // BenchmarkCrashAndSwitchover times the gap in a writer's commits when the primary's
 // postmaster is killed, and then when the primary is moved on purpose.
 func BenchmarkCrashAndSwitchover(b *testing.B) {
-	own := contender{"failoverd", itself{}, lab.Options{Lease: benchLease}, 1}
+	own := contender{"failoverd", itself{}, lab.Options{Lease: benchLease}}
 	crashes, switchovers := results{}, results{}
 	var names []string
 	for _, c := range slices.Concat([]contender{own, eagerPatroni}, peers) {

@@ -39,8 +39,6 @@ type contender struct {
 	name string
 	manager
 	options lab.Options
-	// fleets is how often a benchmark starts afresh with it.
-	fleets int
 }
 
 // entrant is one lab of a contender, with a writer at work.
@@ -52,17 +50,15 @@ type entrant struct {
 // fleet is labs that wait for their timeouts side by side.
 type fleet []entrant
 
-// measure collects what take finds in each of a contender's fleets.
+// measure hands a new fleet to take.
 func (c contender) measure(b *testing.B, take func(fleet)) {
 	if err := network.CheckNamespaces(); err != nil {
 		b.Fatal(err)
 	}
-	for i := range c.fleets {
-		b.Run(fmt.Sprintf("%s/%d", c.name, i+1), func(b *testing.B) {
-			b.ReportMetric(0, "ns/op")
-			take(c.launch(b))
-		})
-	}
+	b.Run(c.name, func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		take(c.launch(b))
+	})
 }
 
 func (c contender) launch(b *testing.B) (f fleet) {

@@ -21,18 +21,18 @@ import (
 const lowestTimeouts = "ttl: 20, loop_wait: 1, retry_timeout: 3"
 
 var (
-	tunedPatroni = contender{name: "Patroni, tuned", fleets: 1, manager: patroni{lowestTimeouts}}
+	tunedPatroni = contender{name: "Patroni, tuned", manager: patroni{lowestTimeouts}}
 	// It fails over at a crash, where the others restart PostgreSQL in place.
-	eagerPatroni = contender{name: "Patroni, no restart", fleets: 1, manager: patroni{lowestTimeouts + ", primary_start_timeout: 0"}}
+	eagerPatroni = contender{name: "Patroni, no restart", manager: patroni{lowestTimeouts + ", primary_start_timeout: 0"}}
 	// A primary that is cut off must stop before the monitor has given it up and waited for it.
-	tunedAutoFailover = contender{name: "pg_auto_failover, tuned", fleets: 1, manager: autoFailover{
+	tunedAutoFailover = contender{name: "pg_auto_failover, tuned", manager: autoFailover{
 		partitionSeconds: 3,
 		monitor: []string{"health_check_period = 500", "health_check_timeout = 1000", "health_check_max_retries = 1", "health_check_retry_delay = 100",
 			"node_considered_unhealthy_timeout = 3000", "primary_demote_timeout = 3000", "startup_grace_period = 1000"},
 	}}
 	peers = []contender{
-		{name: "Patroni, default", fleets: 1, manager: patroni{}}, tunedPatroni,
-		{name: "pg_auto_failover, default", fleets: 1, manager: autoFailover{}}, tunedAutoFailover,
+		{name: "Patroni, default", manager: patroni{}}, tunedPatroni,
+		{name: "pg_auto_failover, default", manager: autoFailover{}}, tunedAutoFailover,
 	}
 )
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/lab/proc"
 )
 
 var throughputPairs = flag.Int("pairs", 6, "how many times pgbench runs with failoverd, and without")
@@ -65,7 +66,15 @@ func meanWithMargin(s sample[float64]) (mean, margin float64) {
 // postmasters alone, with the configuration that their agents wrote.
 func (c cluster) restartDatabases(managed bool) {
 	c.sql(lab.DB1, "checkpoint")
-	must(c.t, c.Kill(c.AllParts()...))
+	old, err := c.Processes(lab.DB1.Part(lab.Postgres), lab.DB2.Part(lab.Postgres))
+	must(c.t, err, c.Kill(c.AllParts()...))
+	// PostgreSQL takes a zombie for a postmaster that still runs.
+	c.await("the old processes to be reaped", func(context.Context) error {
+		return lab.Unless(!slices.ContainsFunc(old, func(p proc.Process) bool {
+			_, err := os.Stat(fmt.Sprint("/proc/", p.PID))
+			return err == nil
+		}), "some are left")
+	})
 	if managed {
 		must(c.t, c.Start(c.Members...), c.Settle(c.t.Context()))
 	} else {
