@@ -79,7 +79,7 @@ fuzz:
 BENCH ?= .
 
 bench:
-	@scripts/install-test-tools etcd patroni pg_autoctl
+	@scripts/install-test-tools etcd patroni pg_autoctl tini
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e
 	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 

@@ -80,7 +80,7 @@ func (a autoFailover) create(ctx context.Context, c cluster, m lab.Member, setti
 	if err := errors.Join(
 		appendLines(filepath.Join(c.DataDir(m), "postgresql.auto.conf"), settings...),
 		appendLines(filepath.Join(c.DataDir(m), "pg_hba.conf"), fmt.Sprintf("host all,replication all %s trust", c.Network.Sources())),
-		c.StartProgram(m, "env", command("run")...)); err != nil {
+		c.startPeer(m, append([]string{"env"}, command("run")...)...)); err != nil {
 		return err
 	}
 	return gently(ctx, string(m.Name)+" to run", func(ctx context.Context) error {

@@ -99,7 +99,7 @@ postgresql:
 		c.Address(node, lab.PostgresPort), c.DataDir(node), c.Postgres, file+".pgpass"), 0o644)); err != nil {
 		return err
 	}
-	return c.StartProgram(node, "patroni", file)
+	return c.startPeer(node, "patroni", file)
 }
 
 func (patroni) ready(ctx context.Context, c cluster, primary, standby lab.Member) error {

@@ -71,6 +71,12 @@ func askingWriter(c cluster) *ledger.Writer {
 	}}
 }
 
+// startPeer runs a peer under a reaper of orphans. A container's init can leave a dead
+// postmaster as a zombie for seconds, in which Patroni takes it for alive.
+func (c cluster) startPeer(m lab.Member, command ...string) error {
+	return c.StartProgram(m, "tini", append([]string{"-s", "--"}, command...)...)
+}
+
 // psql runs statements on a member's PostgreSQL, over TCP.
 func (c cluster) psql(ctx context.Context, m lab.Member, user, database string, statements ...string) (string, error) {
 	args := []string{"--no-psqlrc", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1",
