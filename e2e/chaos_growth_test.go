@@ -55,8 +55,8 @@ func (g *growth) sample(c cluster, fault int) {
 		note("resident MiB", 0, float64(resident)/(1<<20))
 		note("goroutines", 10, float64(c.goroutines(daemon)))
 		note("open files", 10, float64(len(files)))
-		// Raft's log takes a thousand entries to reach its full size.
-		note("MiB in state/", 2, size(filepath.Join(c.NodeDir(m.Name), "state"), "postgres.log"))
+		// Raft's log takes a thousand entries to reach its full size. A damaged store is kept, but only one.
+		note("MiB in state/", 2, size(filepath.Join(c.NodeDir(m.Name), "state"), "postgres.log", "raft.damaged"))
 		if m.Kind == lab.Agent {
 			note("MiB of WAL", 8, size(filepath.Join(c.DataDir(m), "pg_wal")))
 		}
@@ -82,6 +82,9 @@ func (c cluster) goroutines(daemon proc.ID) (count int) {
 // size adds up, in MiB, the files that stay long enough to be measured.
 func size(dir string, except ...string) (total float64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && slices.Contains(except, entry.Name()) {
+			return fs.SkipDir
+		}
 		if err == nil && !slices.Contains(except, entry.Name()) {
 			if info, err := entry.Info(); err == nil {
 				total += float64(info.Size()) / (1 << 20)
