@@ -65,7 +65,8 @@ func (u usage) since(before usage) string {
 
 func startForLoad(t *testing.T, clients int) cluster {
 	c := startForAlarms(t, lab.Options{Edit: withConnections(clients + 50)})
-	must(t, c.pgbench(t.Context(), lab.DB1, "--initialize", "--scale=20"), c.Settle(t.Context()))
+	_, err := c.pgbench(t.Context(), lab.DB1, "--initialize", "--scale=20")
+	must(t, err, c.Settle(t.Context()))
 	return c
 }
 
@@ -104,7 +105,7 @@ func (c cluster) underLoad(clients int, limit time.Duration) (what string, v vig
 				_, _ = c.SQL(ctx, lab.DB1, "checkpoint") // One that outlasts the query's timeout goes on.
 			}
 		})
-		err := c.pgbench(ctx, lab.DB1, "--no-vacuum", "--builtin=simple-update", "--jobs=2", "--client="+strconv.Itoa(clients), "--time=86400")
+		_, err := c.pgbench(ctx, lab.DB1, "--no-vacuum", "--builtin=simple-update", "--jobs=2", "--client="+strconv.Itoa(clients), "--time=86400")
 		if ctx.Err() == nil {
 			ended = fmt.Errorf("pgbench ended early: %w", err)
 		}

@@ -21,11 +21,7 @@ var (
 	alarmStep = flag.Duration("alarm.step", time.Minute, "how long they hold each level on the way to the one that is too much")
 )
 
-const (
-	defaultLease = 5 * time.Second
-	// farApart is the round trip between regions.
-	farApart = 80 * time.Millisecond
-)
+const defaultLease = 5 * time.Second
 
 // startForAlarms boots a lab with the default lease, for a test that runs alone.
 func startForAlarms(t *testing.T, options lab.Options) cluster {
