@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/miekg/dns"
 	"golang.org/x/net/netutil"
@@ -21,6 +22,8 @@ const (
 	maxUDPSize = 1232
 	// maxTCPClients keeps strangers from using up the process's files. More wait in the kernel's queue.
 	maxTCPClients = 128
+	// tcpPace spaces their queries. Busy connections would otherwise all stand before the rest of the process's work.
+	tcpPace = time.Millisecond
 )
 
 // Server answers DNS queries over UDP and TCP. It is a [dnsctl.Provider], and
@@ -78,8 +81,13 @@ func (s *Server) Serve(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { _ = s.udp.Close() })()
 	group.Go(func() error { return handler(s.respond).serveUDP(s.udp.(*net.UDPConn)) })
+	pace := time.NewTicker(tcpPace)
+	defer pace.Stop()
 	group.Go(func() error {
-		return run(ctx, &dns.Server{Listener: netutil.LimitListener(s.tcp, maxTCPClients), Handler: handler(s.respond), MsgAcceptFunc: acceptRequests})
+		return run(ctx, &dns.Server{
+			Listener: netutil.LimitListener(s.tcp, maxTCPClients), Handler: handler(s.respond),
+			MsgAcceptFunc: func(header dns.Header) dns.MsgAcceptAction { <-pace.C; return acceptRequests(header) },
+		})
 	})
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("serve DNS on %s: %w", s.Addr(), err)
