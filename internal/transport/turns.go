@@ -12,9 +12,8 @@ import (
 // the scheduler's queue. It has no turn once the handshake is over.
 type queued struct {
 	net.Conn
-	turns chan struct{}
-	// handshake is set while it has a turn.
-	handshake context.Context
+	turns   chan struct{}
+	hasTurn bool
 }
 
 // inTurns queues the handshakes of every protocol but the leases' and Raft's.
@@ -34,7 +33,7 @@ func inTurns(settings *tls.Config) *tls.Config {
 func (q *queued) take(handshake context.Context) error {
 	select {
 	case q.turns <- struct{}{}:
-		q.handshake = handshake
+		q.hasTurn = true
 		return nil
 	case <-handshake.Done():
 		return handshake.Err()
@@ -42,19 +41,15 @@ func (q *queued) take(handshake context.Context) error {
 }
 
 func (q *queued) release() {
-	if q.handshake != nil {
-		q.handshake = nil
+	if q.hasTurn {
+		q.hasTurn = false
 		<-q.turns
 	}
 }
 
-// Read gives the turn up meanwhile, so that a slow peer holds nobody up.
+// Read ends the turn, so that a slow peer holds nobody up. The rest of the
+// handshake does not queue again: behind a long queue none would ever finish.
 func (q *queued) Read(p []byte) (int, error) {
-	handshake := q.handshake
 	q.release()
-	n, err := q.Conn.Read(p)
-	if handshake != nil && err == nil {
-		err = q.take(handshake)
-	}
-	return n, err
+	return q.Conn.Read(p)
 }
