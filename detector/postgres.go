@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -21,19 +23,44 @@ type PostgresTarget struct {
 }
 
 // Postgres returns a probe that logs in and runs a query.
-func Postgres(target PostgresTarget) Probe { return postgresProbe(target) }
+func Postgres(target PostgresTarget) Probe { return &postgresProbe{PostgresTarget: target} }
 
-type postgresProbe PostgresTarget
+type postgresProbe struct {
+	PostgresTarget
+	// curve is the one that the server chose, until a login fails. To offer it
+	// alone saves a round trip, and keys that the server would turn down.
+	curve atomic.Uint32
+}
 
-func (p postgresProbe) Check(ctx context.Context) error {
-	settings, err := pgconn.ParseConfig("sslmode=disable target_session_attrs=any")
+// defaults are read once, since that takes the environment and several files.
+var defaults = sync.OnceValues(func() (*pgconn.Config, error) {
+	return pgconn.ParseConfig("sslmode=disable target_session_attrs=any")
+})
+
+func (p *postgresProbe) connect(ctx context.Context) (*pgconn.PgConn, error) {
+	settings, err := defaults()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	settings = settings.Copy()
 	settings.Host, settings.Port, settings.Fallbacks = p.Host, p.Port, nil
-	settings.User, settings.Database, settings.Password, settings.TLSConfig = p.User, p.Database, "", p.TLS
+	settings.User, settings.Database, settings.Password, settings.TLSConfig = p.User, p.Database, "", p.TLS.Clone()
 	settings.RuntimeParams = map[string]string{"application_name": "failoverd-probe"}
+	if curve := tls.CurveID(p.curve.Load()); curve != 0 {
+		settings.TLSConfig.CurvePreferences = []tls.CurveID{curve}
+	}
 	conn, err := pgconn.ConnectConfig(ctx, settings)
+	if err != nil {
+		p.curve.Store(0)
+	} else if secured, ok := conn.Conn().(*tls.Conn); ok && secured.ConnectionState().Version >= tls.VersionTLS13 {
+		// In earlier versions the list also limits the certificate's curve.
+		p.curve.Store(uint32(secured.ConnectionState().CurveID))
+	}
+	return conn, err
+}
+
+func (p *postgresProbe) Check(ctx context.Context) error {
+	conn, err := p.connect(ctx)
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "53300" {
 		return fmt.Errorf("%w: %s", ErrOverloaded, pgErr.Message)
 	} else if err != nil {
