@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
@@ -25,6 +26,10 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 	"github.com/failoverd/failoverd/internal/webhook"
 )
+
+// manyProbes is the number above which one that went well skips its next turn.
+// A login costs a server about as much as all else that it does for a node in a second.
+const manyProbes = 100
 
 // probeKey is all that a probe depends on. When any of it changes the probe
 // starts afresh, so that what was seen of a node in one role is not held
@@ -59,6 +64,7 @@ type probes struct {
 	log     *slog.Logger
 	running map[probeKey]*probe
 	calls   sync.WaitGroup
+	many    atomic.Bool
 }
 
 func (p *probes) wait() { p.calls.Wait() }
@@ -116,18 +122,26 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 			p.calls.Go(func() { p.repeat(probeCtx, key, running) })
 		}
 	}
+	p.many.Store(len(p.running) > manyProbes)
 }
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
 func (p *probes) repeat(ctx context.Context, key probeKey, running *probe) {
 	target, every := p.build(key), min(key.patience/5, 2*time.Second)
+	wentWell := new(atomic.Bool)
 	// The first pause is a random part of the others, so that probes that began together do not stay so.
 	for pause := rand.N(every); ; pause = every {
+		if wentWell.Load() && p.many.Load() && !watch.Sleep(ctx, every, nil) {
+			return
+		}
+		well := new(atomic.Bool)
+		wentWell = well
 		p.calls.Go(func() {
 			began := time.Now()
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
 			err := target.Check(callCtx)
+			well.Store(err == nil && time.Since(began) < key.slow)
 			running.mu.Lock()
 			running.history.Record(began, time.Now(), err)
 			news := (err != nil) != running.failing && ctx.Err() == nil && began.After(running.logged)
