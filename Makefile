@@ -80,7 +80,7 @@ BENCH ?= .
 
 bench:
 	@scripts/install-test-tools etcd patroni pg_autoctl tini
-	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e
+	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e $(E2E)
 	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 
 # CHAOS and ALARMS pass flags: make chaos CHAOS='-chaos.seed 7 -chaos.only disk'
