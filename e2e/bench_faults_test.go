@@ -122,10 +122,13 @@ func BenchmarkCrashAndSwitchover(b *testing.B) {
 	var names []string
 	for _, c := range slices.Concat([]contender{own, eagerPatroni}, peers) {
 		c.measure(b, func(f fleet) {
-			crashes[c.name], switchovers[c.name] = f.gaps(entrant.crash), f.gaps(entrant.move)
+			crashes[c.name] = append(crashes[c.name], f.gaps(entrant.crash)...)
+			switchovers[c.name] = append(switchovers[c.name], f.gaps(entrant.move)...)
+		})
+		if len(switchovers[c.name]) > 0 {
 			fmt.Printf("Crash, %s, %s\n", c.name, summary(crashes[c.name]))
 			fmt.Printf("Switchover, %s, %s\n", c.name, summary(switchovers[c.name]))
-		})
+		}
 		names = append(names, c.name)
 	}
 	crashes.compare("Crash", own.name, 2, names[1:]...)

@@ -18,32 +18,20 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
-// BenchmarkSwitchover moves one lab back and forth, and times the gap between the
-// last commit of one primary and the first of the next, for a writer that follows DNS.
-func BenchmarkSwitchover(b *testing.B) {
-	for _, load := range []struct {
-		name   string
-		heavy  bool
-		target time.Duration
-	}{{"light writer", false, 500 * time.Millisecond}, {"pgbench", true, time.Second}} {
-		b.Run(load.name, func(b *testing.B) {
-			c := create(b, lab.Options{Lease: benchLease, Edit: roomyBuffers})
-			must(b, c.Boot(b.Context()))
-			if load.heavy {
-				_, err := c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10")
-				must(b, err)
-			}
-			var gaps timings
-			for from, to := lab.DB1, lab.DB2; len(gaps) < benchRuns; from, to = to, from {
-				gaps = append(gaps, c.timeSwitchover(from, to, load.heavy))
-			}
-			median, worst := gaps.median(), slices.Max(gaps)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median.Seconds(), "gap-s")
-			fmt.Printf("Switchover, %s, %d runs: median %.2f s, worst %.2f s (at most %s: %s)\n",
-				load.name, benchRuns, median.Seconds(), worst.Seconds(), load.target, standing(worst <= load.target))
-		})
+// BenchmarkSwitchoverUnderLoad moves one lab back and forth under pgbench, and times the gap
+// between the last commit of one primary and the first of the next, for a writer that follows DNS.
+func BenchmarkSwitchoverUnderLoad(b *testing.B) {
+	const target = time.Second
+	c := create(b, lab.Options{Lease: benchLease, Edit: roomyBuffers})
+	must(b, c.Boot(b.Context()))
+	_, err := c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10")
+	must(b, err)
+	var gaps timings
+	for from, to := lab.DB1, lab.DB2; len(gaps) < benchRuns; from, to = to, from {
+		gaps = append(gaps, c.timeSwitchover(from, to))
 	}
+	b.ReportMetric(0, "ns/op")
+	fmt.Printf("Switchover under pgbench, %s (at most %s: %s)\n", summary(gaps), target, standing(slices.Max(gaps) <= target))
 }
 
 func roomyBuffers(_ *lab.Lab, topology string) string {
@@ -55,14 +43,12 @@ func (c cluster) pgbench(ctx context.Context, node lab.Member, args ...string) (
 		"-p", strconv.Itoa(lab.PostgresPort), "-U", "postgres", "postgres")...)
 }
 
-func (c cluster) timeSwitchover(from, to lab.Member, heavy bool) time.Duration {
+func (c cluster) timeSwitchover(from, to lab.Member) time.Duration {
 	c.awaitState(api.Protected)
 	var load sync.WaitGroup
 	defer load.Wait()
-	if heavy {
-		// It runs flat out until the primary stops, which ends it with an error.
-		load.Go(func() { _, _ = c.pgbench(c.t.Context(), from, "--client=8", "--jobs=2", "--time=60", "--no-vacuum") })
-	}
+	// It runs flat out until the primary stops, which ends it with an error.
+	load.Go(func() { _, _ = c.pgbench(c.t.Context(), from, "--client=8", "--jobs=2", "--time=60", "--no-vacuum") })
 	w := c.write(c.Writer())
 	defer w.stop()
 	w.awaitCommit(from, time.Now().Add(3*time.Second+rand.N(time.Second)))
