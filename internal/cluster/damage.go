@@ -1,11 +1,15 @@
 package cluster
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -18,13 +22,19 @@ import (
 	"github.com/failoverd/failoverd/internal/durable"
 )
 
+const logFile = "raft.db"
+
 var errDamaged = errors.New("the Raft store is damaged")
 
 // OpenOrReplaceStore is [OpenStore] for a server that has others to learn from.
 // A damaged store is kept as raft.damaged and an empty one takes its place, so
 // the server is admitted again like any that has lost its log.
 func OpenOrReplaceStore(stateDir string, log *slog.Logger) (*Store, error) {
-	store, err := OpenStore(stateDir, log)
+	var store *Store
+	err := checkHeaders(filepath.Join(storeDir(stateDir), logFile))
+	if err == nil {
+		store, err = OpenStore(stateDir, log)
+	}
 	if !errors.Is(err, errDamaged) {
 		return store, err
 	}
@@ -39,6 +49,35 @@ func OpenOrReplaceStore(stateDir string, log *slog.Logger) (*Store, error) {
 	return OpenStore(stateDir, log)
 }
 
+// checkHeaders requires both of bbolt's headers. With one, bbolt may go back a
+// transaction in silence, and so forget a vote or an entry that a majority counted on.
+func checkHeaders(path string) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); err != nil {
+		return nil //nolint:nilerr // A server is writing it, which the open will say.
+	}
+	// A header follows its page's own, has the page size at 8, and ends with a checksum.
+	const start, length = 16, 56
+	for page, offset := 0, int64(start); page < 2; page++ {
+		var header [length + 8]byte
+		if _, err := file.ReadAt(header[:], offset); err != nil {
+			return blame(fmt.Errorf("reading header %d: %w", page, err))
+		}
+		sum := fnv.New64a()
+		if sum.Write(header[:length]); sum.Sum64() != binary.NativeEndian.Uint64(header[length:]) {
+			return fmt.Errorf("%w: header %d has a wrong checksum", errDamaged, page)
+		}
+		offset += int64(binary.NativeEndian.Uint32(header[8:]))
+	}
+	return nil
+}
+
 // openLog opens the log and reads the whole store, since Raft panics at what it cannot read.
 func (s *Store) openLog(dir string) (err error) {
 	// bbolt maps its file, so it meets damage as a panic or a fault.
@@ -48,7 +87,7 @@ func (s *Store) openLog(dir string) (err error) {
 			err = fmt.Errorf("%w: %v", errDamaged, cause)
 		}
 	}()
-	options := raftboltdb.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: time.Second}}
+	options := raftboltdb.Options{Path: filepath.Join(dir, logFile), BoltOptions: &bbolt.Options{Timeout: time.Second}}
 	if s.logs.BoltStore, err = raftboltdb.New(options); err != nil {
 		return blame(err)
 	}
@@ -58,10 +97,13 @@ func (s *Store) openLog(dir string) (err error) {
 	return nil
 }
 
+// failedToGrow matches the errors from which bbolt drops the system's.
+var failedToGrow = regexp.MustCompile(`(file resize|file sync|mmap allocate) error`)
+
 // blame tells damage from what a new store would meet too, such as a full disk or another server's lock.
 func blame(err error) error {
 	errno, system := errors.AsType[syscall.Errno](err)
-	if errors.Is(err, bolterrors.ErrTimeout) || (system && errno != syscall.EIO && errno != syscall.ENOENT) {
+	if errors.Is(err, bolterrors.ErrTimeout) || failedToGrow.MatchString(err.Error()) || (system && errno != syscall.EIO && errno != syscall.ENOENT) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", errDamaged, err)
@@ -79,9 +121,15 @@ func (s *Store) verify(dir string) error {
 		return err
 	}
 	for index := min(first, covered+1); index <= last; index++ {
-		err := s.logs.GetLog(index, new(raft.Log))
-		if err != nil && (index > covered || !errors.Is(err, raft.ErrLogNotFound)) {
+		switch err := s.logs.GetLog(index, new(raft.Log)); {
+		case err == nil:
+		case index > covered:
 			return fmt.Errorf("reading entry %d: %w", index, err)
+		case !errors.Is(err, raft.ErrLogNotFound):
+			// The snapshot has its effect, and goes to any follower that lacks it.
+			if err := s.logs.DeleteRange(first, index); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

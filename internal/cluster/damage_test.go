@@ -24,6 +24,7 @@ func usedStore(t *testing.T) (stateDir string) {
 	for index := uint64(8); index < 100; index++ {
 		entries = append(entries, &raft.Log{Index: index, Term: 1, Data: []byte("orders")})
 	}
+	entries[1].Data = []byte("covered")
 	// The first is as an earlier release wrote it.
 	if err := errors.Join(store.Seed(&state.State{Index: 10}, "s1", "s1:1"),
 		store.logs.BoltStore.StoreLog(entries[0]), store.logs.StoreLogs(entries[1:]), store.Close()); err != nil {
@@ -41,6 +42,8 @@ func TestOnlyADamagedStoreIsReplaced(t *testing.T) {
 		"none":              {},
 		"a short log":       {"raft.db", func(b []byte) []byte { return b[:3*page] }},
 		"no header":         {"raft.db", func(b []byte) []byte { clear(b[:2*page]); return b }},
+		"no first header":   {"raft.db", func(b []byte) []byte { clear(b[:page]); return b }},
+		"no second header":  {"raft.db", func(b []byte) []byte { clear(b[page : 2*page]); return b }},
 		"no pages":          {"raft.db", func(b []byte) []byte { clear(b[2*page:]); return b }},
 		"a flipped bit":     {"raft.db", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("orders"), []byte("orderr")) }},
 		"a short snapshot":  {"snapshots/*/state.bin", func(b []byte) []byte { return b[:len(b)/2] }},
@@ -79,5 +82,41 @@ func TestAStoreInUseIsNotReplaced(t *testing.T) {
 	defer store.Close()
 	if _, err := OpenOrReplaceStore(dir, log); err == nil || errors.Is(err, errDamaged) {
 		t.Errorf("a second server got %v", err)
+	}
+}
+
+func TestDamageThatASnapshotCoversCostsNothing(t *testing.T) {
+	dir := usedStore(t)
+	file := filepath.Join(storeDir(dir), logFile)
+	content, err := os.ReadFile(file)
+	if err := errors.Join(err, os.WriteFile(file, bytes.ReplaceAll(content, []byte("covered"), []byte("coveret")), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	store, err := OpenStore(dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	first, _ := store.logs.FirstIndex()
+	if last, _ := store.logs.LastIndex(); first != 10 || last != 99 {
+		t.Errorf("it has the entries from %d to %d", first, last)
+	}
+}
+
+func TestTheGenerationOutlastsTheLog(t *testing.T) {
+	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
+	store, err := OpenStore(dir, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(store.SetGeneration(7), store.Close(), os.RemoveAll(storeDir(dir))); err != nil {
+		t.Fatal(err)
+	}
+	if store, err = OpenStore(dir, log); err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	if generation, err := store.LeastGeneration(); generation != 7 || err != nil {
+		t.Errorf("LeastGeneration = %d, %v", generation, err)
 	}
 }

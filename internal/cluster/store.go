@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/state"
 )
 
@@ -21,6 +22,8 @@ type Store struct {
 	logs      checkedLog
 	snapshots raft.SnapshotStore
 	logger    hclog.Logger
+	// generationFile is beside the log, so that it outlasts the loss of that.
+	generationFile string
 }
 
 func storeDir(stateDir string) string { return filepath.Join(stateDir, "raft") }
@@ -31,7 +34,7 @@ func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	store := &Store{logger: newLogger(log)}
+	store := &Store{logger: newLogger(log), generationFile: filepath.Join(stateDir, "generation.json")}
 	var err error
 	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
 		return nil, err
@@ -66,7 +69,20 @@ func (s *Store) Generation() (api.Generation, error) {
 
 // SetGeneration comes before the first entry of a log.
 func (s *Store) SetGeneration(generation api.Generation) error {
+	if generation != 0 {
+		if err := durable.Save(s.generationFile, generationFormat, generation); err != nil {
+			return err
+		}
+	}
 	return s.logs.SetUint64(generationKey, uint64(generation))
+}
+
+const generationFormat = 1
+
+// LeastGeneration returns the latest that the server has belonged to, even if its log is gone.
+func (s *Store) LeastGeneration() (api.Generation, error) {
+	generation, _, err := durable.Load[api.Generation](s.generationFile, generationFormat)
+	return generation, err
 }
 
 // Replay returns the state after the last entry, whether or not that was committed.

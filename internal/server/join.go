@@ -39,12 +39,15 @@ func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
 	if j.hasLog, err = store.HasLog(); err != nil {
 		return nil, err
 	}
+	if s.leastGeneration, err = store.LeastGeneration(); err != nil {
+		return nil, err
+	}
 	if admitted && j.hasLog {
 		j.member = &member
 	} else if admitted && len(s.dir.Servers) == 1 {
 		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy", s.dir.StateDir())
 	}
-	s.formed.Store(admitted || j.hasLog)
+	s.formed.Store(admitted || j.hasLog || s.leastGeneration != 0)
 	return j, nil
 }
 
@@ -100,6 +103,9 @@ func (j *joining) ask(ctx context.Context) bool {
 	admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, j.request)
 	if err != nil {
 		j.say(err.Error())
+		return false
+	} else if admission.Generation < j.leastGeneration {
+		j.say("the servers that answer are from before this one's recovery; stop them, and use failoverd recover --from")
 		return false
 	}
 	j.admission = &admission

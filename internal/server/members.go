@@ -89,10 +89,10 @@ func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Empty
 }
 
 func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (api.Empty, error) {
-	switch {
-	case s.raft.Load() == nil:
-	case r.Body.Generation < s.generation:
+	switch joined := s.raft.Load() != nil; {
+	case r.Body.Generation < s.leastGeneration, joined && r.Body.Generation < s.generation:
 		return api.Empty{}, api.Errorf(api.CodeConflict, "%s is of an earlier generation", r.Caller.Name)
+	case !joined:
 	case r.Body.Generation > s.generation:
 		s.supersede(r.Caller.Name)
 	default:

@@ -59,8 +59,8 @@ type server struct {
 	watcher  watcher
 	remotes  remotes
 	faults   *fault.Keeper
-	// generation is set before raft is.
-	generation api.Generation
+	// generation is set before raft is, and leastGeneration before any request is served.
+	generation, leastGeneration api.Generation
 	// stop ends the server.
 	stop context.CancelFunc
 
