@@ -47,7 +47,7 @@ func (v View) Tend() state.Command {
 	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
 		return command
 	}
-	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == api.RunSuperseded && v.Lost() == "" {
+	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == api.RunSuperseded && !v.Halted() && v.Lost() == "" {
 		return state.RetryRun{Run: run.ID}
 	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()

@@ -85,7 +85,7 @@ func (e execution) reachOut(ctx context.Context, step runbooks.Step) (string, er
 }
 
 func sceneOf(run state.Run, step runbooks.Step) action.Scene {
-	return action.Scene{Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.Epoch + 1, From: run.From, To: run.To, By: run.By, Reason: run.Reason}
+	return action.Scene{Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.HookEpoch(), From: run.From, To: run.To, By: run.By, Reason: run.Reason}
 }
 
 // perform makes one attempt at a request, a hook or SQL. A check's SQL is read-only.

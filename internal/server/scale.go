@@ -103,7 +103,7 @@ func scaleAll(specs []config.Capacity, region config.RegionName, scale func(int,
 }
 
 func scaleRequest(run state.Run, region config.RegionName, i int, spec config.Capacity, count int) capacity.Request {
-	request := capacity.Request{Service: run.Service, Region: region, Count: count, Epoch: run.Epoch + 1, Run: uint64(run.ID), Step: "scale"}
+	request := capacity.Request{Service: run.Service, Region: region, Count: count, Epoch: run.HookEpoch(), Run: uint64(run.ID), Step: "scale"}
 	if count < spec.Active {
 		request.Step = "scale-down"
 	}

@@ -39,7 +39,7 @@ func (c Admit) apply(e *edit) error {
 		case service.SystemID == "":
 			service.Incarnation = c.Incarnation // nothing has been started yet
 		default:
-			if run, active := e.ActiveRun(name); active && !run.Promoted && !service.IsRevoked() && (run.Intent.Purpose == Switchover || run.Intent.Purpose == Restart) {
+			if run, active := e.ActiveRun(name); active && !run.Promoted && !service.IsRevoked() && run.Intent.Purpose != Failover {
 				// It would wait for a primary that cannot start, and keep a failover or a rollback waiting.
 				if err := (EndRun{run.ID, api.RunRolledBack, fmt.Sprintf("%s has lost its state", c.Member)}).apply(e); err != nil {
 					return err

@@ -48,6 +48,7 @@ func (c RetryRun) apply(e *edit) error {
 		// Only a service's latest run may be under way, so a copy goes on.
 		run = &stranded
 		run.ID, run.Parent, run.ParentStep, run.Reason = e.nextRun(), 0, "", fmt.Sprintf("finishing run %d", c.Run)
+		run.Announced = latest.HookEpoch()
 		e.appendRun(run)
 		message = fmt.Sprintf("run %d finishes run %d", run.ID, c.Run)
 	case run.Status != api.RunFailed:

@@ -72,6 +72,8 @@ type Run struct {
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
 	// Regranted is the epoch that its new holder has been given since, by a rollback.
 	Regranted fencing.Epoch `json:"regranted,omitempty"`
+	// Announced is the epoch that a later run has told hooks of, in a run that finishes an earlier one.
+	Announced fencing.Epoch `json:"announced,omitempty"`
 	// Cold is set for a failover whose target must first restore a backup.
 	Cold bool `json:"cold,omitempty"`
 	// Timeline is allotted to a run that restores. Restored is the history of its copy, and Reached its last commit.
@@ -104,6 +106,9 @@ func (r Run) ExpectedEpoch() fencing.Epoch {
 	}
 	return r.Epoch
 }
+
+// HookEpoch is the one that the run tells hooks of. They may ignore any that is lower than one before.
+func (r Run) HookEpoch() fencing.Epoch { return max(r.Epoch+1, r.Announced) }
 
 // Conducts reports whether the run only starts others.
 func (r Run) Conducts() bool { return r.Intent.Purpose == Evacuation || r.Intent.Purpose == Drill }
