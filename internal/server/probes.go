@@ -119,15 +119,15 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 			probeCtx, stop := context.WithCancel(ctx)
 			running := &probe{stop: stop, history: detector.NewHistory(time.Now(), key.patience, key.slow)}
 			p.running[key] = running
-			p.calls.Go(func() { p.repeat(probeCtx, key, running) })
+			p.calls.Go(func() { p.repeat(probeCtx, key, running, p.build(key)) })
 		}
 	}
 	p.many.Store(len(p.running) > manyProbes)
 }
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
-func (p *probes) repeat(ctx context.Context, key probeKey, running *probe) {
-	target, every := p.build(key), min(key.patience/5, 2*time.Second)
+func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, target detector.Probe) {
+	every := min(key.patience/5, 2*time.Second)
 	wentWell := new(atomic.Bool)
 	// The first pause is a random part of the others, so that probes that began together do not stay so.
 	for pause := rand.N(every); ; pause = every {
