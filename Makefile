@@ -79,7 +79,7 @@ fuzz:
 BENCH ?= .
 
 bench:
-	@scripts/install-test-tools etcd patroni pg_autoctl tini
+	@scripts/install-test-tools etcd patroni pg_autoctl tini dnsperf
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e $(E2E)
 	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 

@@ -137,6 +137,9 @@ func StartBIND(t testing.TB, at Place, zone, records string) BIND {
 	return BIND{at, secret, filepath.Join(cmd.Dir, "tsig.key"), cmd.Process}
 }
 
+// PID is that of the server's process.
+func (b BIND) PID() int { return b.process.Pid }
+
 // Freeze leaves the server's sockets open and silent until thaw is called.
 func (b BIND) Freeze() (thaw func()) {
 	_ = b.process.Signal(syscall.SIGSTOP)
