@@ -31,7 +31,7 @@ func scene(changes ...change) View {
 				Database: &config.Database{Nodes: map[config.MemberName]config.Node{"db1": {Region: "a"}}},
 			}},
 		},
-		Services: map[config.ServiceName]state.Service{"orders": {
+		Services: map[config.ServiceName]*state.Service{"orders": {
 			Epoch: 1, Holder: "db1", Named: "db1", ActiveRegion: "a", Writing: true, SystemID: "7001", Lineage: wal.Lineage{{Timeline: 1}},
 			Terms: []fencing.Terms{{Version: 2, Servers: servers, Lease: 5 * time.Second}},
 		}},

@@ -35,7 +35,7 @@ type View struct {
 // NewView returns a view with no votes or reports yet.
 func NewView(cluster *state.State, name config.ServiceName, now time.Time) View {
 	return View{
-		Service: cluster.Services[name], Name: name, Spec: cluster.Topology.Services[name], Cluster: cluster, Now: now,
+		Service: cluster.Service(name), Name: name, Spec: cluster.Topology.Services[name], Cluster: cluster, Now: now,
 		Votes: map[config.MemberName]api.Vote{}, Reports: map[config.MemberName]api.Report{},
 	}
 }

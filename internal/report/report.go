@@ -22,7 +22,7 @@ func Build(cluster *state.State, names []config.ServiceName, from, to, now time.
 			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives, Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
 			Budget: config.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []api.Entry{},
 		}
-		count(&service, cluster.Services[name].History, from, earlier(to, now))
+		count(&service, cluster.Service(name).History, from, earlier(to, now))
 		derive(&service)
 		evidence.Services = append(evidence.Services, service)
 	}

@@ -18,7 +18,7 @@ func TestFiguresOfAPeriod(t *testing.T) {
 	objectives, there := config.Objectives{RTO: seconds(30), RPO: seconds(10)}, api.Placement{Region: "b"}
 	cluster := &state.State{
 		Topology: config.Topology{Services: map[config.ServiceName]config.Service{"orders": {Availability: 99.9}, "new": {}}},
-		Services: map[config.ServiceName]state.Service{"orders": {History: api.History{
+		Services: map[config.ServiceName]*state.Service{"orders": {History: api.History{
 			Since: at(-1000), Outage: &api.Record{Kind: api.RecordOutage, Started: at(99_990)},
 			Records: []api.Record{
 				{Kind: api.RecordOutage, Started: at(-500), Ended: at(-400)},

@@ -71,7 +71,7 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	}
 	fmt.Fprintf(console.Out, "Recovered, with automation paused. Next:\n  failoverd server --dir %s\n", dir.Path)
 	for _, service := range next.Topology.ServiceNames() {
-		if holder := next.Services[service].Holder; slices.Contains(silent, holder) {
+		if holder := next.Service(service).Holder; slices.Contains(silent, holder) {
 			fmt.Fprintf(console.Out, "  drctl failover %s --accept-data-loss\n", service)
 		}
 	}

@@ -92,7 +92,7 @@ func sceneOf(run state.Run, step runbooks.Step) action.Scene {
 func (s *server) perform(ctx context.Context, step runbooks.Step, scene action.Scene, check bool) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, step.Deadline)
 	defer cancel()
-	switch service := s.state.Get().Services[scene.Service]; {
+	switch service := s.state.Get().Service(scene.Service); {
 	case step.Kind == runbooks.HTTP:
 		return action.HTTP(ctx, s.dir.Path, step.With, scene)
 	case step.Kind == runbooks.Command:

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"time"
 
@@ -92,12 +91,12 @@ func (c *changes) announce(next *state.State) {
 		c.ringAll()
 		return
 	}
+	// States share the services and the runs that are the same in both.
 	for name, service := range next.Services {
-		if !reflect.DeepEqual(service, last.Services[name]) {
+		if service != last.Services[name] {
 			c.ring(name)
 		}
 	}
-	// States share the runs that are the same in both.
 	same := make(map[*state.Run]bool, len(last.Runs))
 	for _, run := range last.Runs {
 		same[run] = true

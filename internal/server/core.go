@@ -51,7 +51,7 @@ func (c *Core) View() policy.View { return c.server.view(c.server.state.Get(), c
 
 // Vote is its opinion of the lease, to which the probes' results are added.
 func (c *Core) Vote() api.Vote {
-	return c.observer.vote(c.service, c.server.state.Get().Services[c.service])
+	return c.observer.vote(c.service, c.server.state.Get().Service(c.service))
 }
 
 // Direct keeps its grantor in step with the state, and returns where its DNS sends clients, if it answers.

@@ -145,12 +145,12 @@ func (k *desk) copy(t testing.TB) *desk {
 }
 
 func (k *desk) wellObservation() api.Observation {
-	vote := api.Vote{Epoch: k.state.Get().Services["orders"].Epoch, Stamp: time.Now(), Databases: map[config.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
+	vote := api.Vote{Epoch: k.state.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[config.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
 	return api.Observation{Incarnation: "first", Votes: map[config.ServiceName]api.Vote{"orders": vote}}
 }
 
 func (k *desk) wellReport(node config.MemberName) api.Report {
-	service, now := k.state.Get().Services["orders"], time.Now()
+	service, now := k.state.Get().Service("orders"), time.Now()
 	report := api.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
 	if node == service.Holder {
 		report.Phase, report.Terms, report.Lineage = api.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}

@@ -28,7 +28,7 @@ func (s *server) drills(context.Context, api.Request[api.Empty]) ([]api.DrillSta
 		if run, active := current.ActiveDrill(); active && run.Drill.Name == name {
 			status.Running = run.ID
 		}
-		for _, record := range current.Services[spec.Service].History.Records {
+		for _, record := range current.Service(spec.Service).History.Records {
 			if record.Drill != nil && record.Drill.Name == name {
 				status.Last = &record
 			}

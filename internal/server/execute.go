@@ -94,7 +94,7 @@ func (s *server) conduct(ctx context.Context) {
 				all = append(all, work{run.ID, false})
 			} else if run.NeedsUndoing() {
 				// An undo waits for the rollback, and for a later run, whose own steps it could otherwise undo halfway.
-				if _, moving := current.ActiveRun(run.Service); !moving && !current.Services[run.Service].IsRevoked() {
+				if _, moving := current.ActiveRun(run.Service); !moving && !current.Service(run.Service).IsRevoked() {
 					all = append(all, work{run.ID, true})
 				}
 			}

@@ -23,7 +23,7 @@ const fenceCall = 15 * time.Second
 // proof is complete first.
 func (s *server) fence(ctx context.Context, name config.ServiceName, epoch fencing.Epoch) (string, error) {
 	current := s.state.Get()
-	service := current.Services[name]
+	service := current.Service(name)
 	switch {
 	case service.Epoch > epoch:
 		return fmt.Sprintf("epoch %d was fenced", epoch), nil
@@ -43,11 +43,11 @@ func (s *server) fence(ctx context.Context, name config.ServiceName, epoch fenci
 	if err != nil {
 		return "", err
 	}
-	return after.Services[name].Fenced(), nil
+	return after.Service(name).Fenced(), nil
 }
 
 func (s *server) gather(ctx context.Context, current *state.State, name config.ServiceName) (fencing.Proof, error) {
-	service, nodes := current.Services[name], current.Topology.Services[name].Nodes()
+	service, nodes := current.Service(name), current.Topology.Services[name].Nodes()
 	revocation := api.Revocation{Formation: current.Formation, Service: name, Epoch: service.Epoch}
 	var proof watch.Value[fencing.Proof]
 	proof.Set(fencing.Proof{Epoch: service.Epoch})

@@ -47,7 +47,7 @@ func wantedEndpoints(current *state.State) (keys []endpointKey) {
 			continue
 		}
 		for region, member := range spec.Managed.Members {
-			primary := current.Services[name].Managed.Writes(region)
+			primary := current.Service(name).Managed.Writes(region)
 			keys = append(keys, endpointKey{name, region, member, spec.Managed.Login, primary, spec.Failover.Lease.Std(), spec.Failover.SlowAfter.Std()})
 		}
 	}

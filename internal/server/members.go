@@ -68,7 +68,7 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 	service := owners[r.Caller.Name]
 	current := s.untilService(ctx, service, func(current *state.State) bool {
 		_, kept := current.Topology.Services[service].Nodes()[r.Caller.Name]
-		return kept && current.Services[service].Version > after
+		return kept && current.Service(service).Version > after
 	})
 	if current.Formation != "" && string(current.Formation) != query.Get("formation") {
 		return nil, api.Errorf(api.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)

@@ -44,7 +44,7 @@ func (m *mirror) run(ctx context.Context) {
 		var versions uint64
 		for name := range state.Topology.Services {
 			directions[name] = m.direct(state, name, current)
-			versions += state.Services[name].Version
+			versions += state.Service(name).Version
 		}
 		if state.TopologyVersion != m.topology || versions != m.versions || !maps.Equal(directions, m.shown) {
 			m.show(ctx, state, directions)
@@ -62,7 +62,7 @@ func (m *mirror) run(ctx context.Context) {
 // direct trusts a state that is a leader's, or that nothing could have changed
 // without the holder's consent. Failing that, it follows a holder that has a lease.
 func (m *mirror) direct(state *state.State, name config.ServiceName, current bool) direction {
-	service, grantor := state.Services[name], m.grantor.Load()
+	service, grantor := state.Service(name), m.grantor.Load()
 	latest := grantor.Configure(name, state.Granting(name))
 	heard := grantor.Last(name)
 	known := direction{service.Epoch, service.Named, service.ActiveRegion, current || (latest && !service.Leased() && !service.IsRevoked())}

@@ -49,7 +49,7 @@ func (o *observer) run(ctx context.Context) {
 			Leading: o.leading.Load(), Index: current.Index, Votes: map[config.ServiceName]api.Vote{},
 		}
 		for name := range current.Topology.Services {
-			next.Votes[name] = o.vote(name, current.Services[name])
+			next.Votes[name] = o.vote(name, current.Service(name))
 		}
 		o.probes.vote(next.Votes, time.Now())
 		o.endpoints.vote(current, next.Votes, time.Now())

@@ -72,7 +72,7 @@ func (p *probes) wait() { p.calls.Wait() }
 func wantedProbes(current *state.State) map[probeKey]bool {
 	keys := map[probeKey]bool{}
 	for name, spec := range current.Topology.Services {
-		service := current.Services[name]
+		service := current.Service(name)
 		base := probeKey{service: name, patience: spec.Failover.Lease.Std(), slow: spec.Failover.SlowAfter.Std()}
 		for member, node := range spec.Nodes() {
 			key := base

@@ -89,14 +89,14 @@ func (s *server) reconcile(ctx context.Context, part remotePart) {
 }
 
 func (r *reconciler) goalIn(current *state.State) goal {
-	service := current.Services[r.service]
+	service := current.Service(r.service)
 	all := records(current, r.service, api.Placement{Node: service.Named, Region: service.ActiveRegion})
 	return goal{service.Aim(), current.Topology.Zones[r.zone], slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone })}
 }
 
 // look brings the provider nearer to the goal, records what came of that, and returns how long to wait.
 func (r *reconciler) look(ctx context.Context, current *state.State) time.Duration {
-	before := current.Services[r.service].Published[r.zone]
+	before := current.Service(r.service).Published[r.zone]
 	now := before
 	inSync, err := r.push(ctx, current, &now)
 	checked := slices.ContainsFunc(r.goal.records, func(record dnsctl.Record) bool { return record.Fallback != nil })
@@ -169,7 +169,7 @@ func (r *reconciler) push(ctx context.Context, current *state.State, now *state.
 }
 
 func (r *reconciler) change(current *state.State) dnsctl.Change {
-	service := current.Services[r.service]
+	service := current.Service(r.service)
 	change := dnsctl.Change{Service: string(r.service), Epoch: service.Epoch, Version: service.Version}
 	for _, record := range r.goal.records {
 		record.TakeOver = record.TakeOver || current.HasPublished(r.zone, config.DomainName(record.Name))

@@ -19,7 +19,7 @@ func records(current *state.State, name config.ServiceName, to api.Placement) []
 	for _, record := range spec.Records {
 		host := record.Targets[to.Region]
 		if record.Primary && spec.Managed != nil {
-			host = spec.Managed.Members[current.Services[name].Managed.Primary.Region].Endpoint.Host()
+			host = spec.Managed.Members[current.Service(name).Managed.Primary.Region].Endpoint.Host()
 		} else if record.Primary {
 			host = spec.Nodes()[to.Node].Postgres.Host()
 		}
@@ -70,7 +70,7 @@ func fallback(current *state.State, name config.ServiceName, record config.Recor
 	case !record.Primary:
 	case spec.Managed != nil:
 		for region, member := range spec.Managed.Members {
-			add(region == current.Services[name].Managed.Primary.Region, string(region), region, member.Endpoint.Host())
+			add(region == current.Service(name).Managed.Primary.Region, string(region), region, member.Endpoint.Host())
 		}
 	default:
 		for member, node := range spec.Nodes() {
@@ -105,7 +105,7 @@ func shares(record config.Record, leftOut []config.RegionName) (hosts []string, 
 // canaries are what the last rehearsal changed, one in each of the service's zones.
 // Their address is one of those that are set aside for documentation, and leads nowhere.
 func canaries(current *state.State, name config.ServiceName) (all []dnsctl.Record) {
-	run := current.Services[name].Canary
+	run := current.Service(name).Canary
 	if run == 0 {
 		return nil
 	}

@@ -89,7 +89,7 @@ func (s *server) consequences(ctx context.Context, current *state.State, next co
 				notes = append(notes, fmt.Sprintf("%s keeps its data in %s and goes on running; stop it yourself", node, old.Nodes()[node].DataDir))
 			}
 		}
-		if old.Database == nil || spec.Database == nil || current.Services[name].SystemID == "" {
+		if old.Database == nil || spec.Database == nil || current.Service(name).SystemID == "" {
 			continue
 		}
 		changed := slices.Concat(slices.Collect(maps.Keys(old.Database.Parameters)), slices.Collect(maps.Keys(spec.Database.Parameters)))
@@ -97,7 +97,7 @@ func (s *server) consequences(ctx context.Context, current *state.State, next co
 		if len(changed) == 0 {
 			continue
 		}
-		if waiting, err := askAgent[[]string](ctx, s, current.Services[name].Holder, api.RouteNodeParameters, changed, time.Second); err != nil {
+		if waiting, err := askAgent[[]string](ctx, s, current.Service(name).Holder, api.RouteNodeParameters, changed, time.Second); err != nil {
 			notes = append(notes, fmt.Sprintf("the primary of %s does not say which parameters need a restart; drctl status will", name))
 		} else if len(waiting) > 0 {
 			notes = append(notes, fmt.Sprintf("these parameters of %s need a restart: %s; after this, run: drctl restart %[1]s", name, state.List(waiting)))

@@ -141,7 +141,7 @@ func (s *server) unscale(ctx context.Context, run state.Run) {
 	if run.Conducts() || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == config.ActiveActive {
 		return
 	}
-	if region == run.From.Region || region == s.state.Get().Services[run.Service].ActiveRegion || (run.Promoted && region == run.To.Region) {
+	if region == run.From.Region || region == s.state.Get().Service(run.Service).ActiveRegion || (run.Promoted && region == run.To.Region) {
 		return
 	}
 	if _, err := s.standBy(ctx, run, region); err != nil {

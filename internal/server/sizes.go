@@ -32,7 +32,7 @@ func (s *server) keepSizes(ctx context.Context) {
 	}
 	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []kept) {
 		for name, spec := range current.Topology.Services {
-			sizes := current.Services[name].Sizes
+			sizes := current.Service(name).Sizes
 			ids := slices.AppendSeq(slices.Collect(maps.Keys(sizes.Raised)), maps.Keys(sizes.Lowered))
 			for _, each := range spec.Capacity {
 				if each.LikeHome {

@@ -86,7 +86,7 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 			return lookUp(ctx, current, run.Service, name)
 		},
 		Named: func() api.Placement {
-			service := s.state.Get().Services[run.Service]
+			service := s.state.Get().Service(run.Service)
 			return api.Placement{Node: service.Named, Region: service.ActiveRegion}
 		},
 		TLS: func(node config.MemberName) *tls.Config {

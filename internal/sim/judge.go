@@ -74,7 +74,7 @@ func (w *world) checkWriters() {
 }
 
 func (w *world) checkCommit(before, after *state.State, command state.Command) {
-	old, next := before.Services[service], after.Services[service]
+	old, next := before.Service(service), after.Service(service)
 	switch w.judge.service = next; {
 	case next.Epoch < old.Epoch || next.Revoked < old.Revoked || next.MaxTimeline < old.MaxTimeline || (next.Epoch == old.Epoch && next.Holder != old.Holder):
 		w.violate(EpochsGrow, "%T took epoch %d of %s to epoch %d of %s", command, old.Epoch, old.Holder, next.Epoch, next.Holder)

@@ -63,7 +63,7 @@ func (s *serverProcess) follow(index int) {
 	before := s.state
 	s.disk.applied, s.state = index, s.raft.log[index]
 	s.change(func() { s.core.Publish(s.state) })
-	if s.state.Services[service].Version != before.Services[service].Version {
+	if s.state.Service(service).Version != before.Service(service).Version {
 		s.act()
 		for _, h := range s.hosts {
 			s.assign(h)
@@ -82,7 +82,7 @@ func (s *serverProcess) act() {
 
 // assign answers an agent that waits for a newer assignment.
 func (s *serverProcess) assign(to *host) {
-	if a := to.agent; a != nil && a.grantor != nil && to.reaches(s.host) && s.state.Services[service].Version > to.disk.assignment.Version {
+	if a := to.agent; a != nil && a.grantor != nil && to.reaches(s.host) && s.state.Service(service).Version > to.disk.assignment.Version {
 		if next, ok := s.state.Assignment(to.name); ok {
 			s.send(&a.process, func() { a.accept(next) })
 		}
@@ -90,7 +90,7 @@ func (s *serverProcess) assign(to *host) {
 }
 
 func (s *serverProcess) keepProbes() {
-	spec, current := s.state.Topology.Services[service], s.state.Services[service]
+	spec, current := s.state.Topology.Services[service], s.state.Service(service)
 	var kept []*probe
 	for _, node := range spec.NodeNames() {
 		key, wanted := probeKey{node: s.world.host(node), lease: spec.Failover.Lease.Std()}, slices.Contains(current.LatestTerms().Standbys, node)

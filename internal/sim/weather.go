@@ -81,7 +81,7 @@ func (w *world) noteCommit(before, after *state.State, command state.Command) {
 	default:
 		return
 	}
-	if after.Services[service].Noted != "" && w.weather.left > 0 && w.chance(w.weather.ambush) {
+	if after.Service(service).Noted != "" && w.weather.left > 0 && w.chance(w.weather.ambush) {
 		w.weather.left--
 		w.soon(w.between(0, pick(w, ms, 100*ms, w.weather.shape.lease)), w.strike)
 	}

@@ -24,7 +24,7 @@ type SetAlerts struct {
 }
 
 func (c SetAlerts) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil {
 		return err
 	}

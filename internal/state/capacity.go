@@ -82,7 +82,7 @@ func (c SaveCapacity) apply(e *edit) error {
 	if err != nil {
 		return err
 	}
-	service := e.Services[run.Service]
+	service := e.Service(run.Service)
 	saved, verb := &service.Sizes.Raised, "raised"
 	if c.Lowering {
 		saved, verb = &service.Sizes.Lowered, "lowered"
@@ -131,5 +131,5 @@ func (e *edit) unmovedSince(name config.ServiceName, after api.RunID) (Service, 
 	if latest, _ := e.LatestRun(name); latest.ID > after {
 		return Service{}, api.Errorf(api.CodeConflict, "run %d of %s has started meanwhile", latest.ID, name)
 	}
-	return e.service(name, e.Services[name].Epoch)
+	return e.service(name, e.Service(name).Epoch)
 }

@@ -15,7 +15,7 @@ func TestEarlierSizeIsSavedOnceAndOutlastsALateRelease(t *testing.T) {
 	orders.Capacity = []config.Capacity{spec}
 	next.Services["orders"] = orders
 	s := newStory(t, append(setUp(), SetTopology{IfVersion: 1, Topology: next})...)
-	sizes := func() Sizes { return s.Services["orders"].Sizes }
+	sizes := func() Sizes { return s.Service("orders").Sizes }
 	for ran, want := range map[int]int{2: 3, 8: 8} {
 		if s.do(SampleCapacity{"orders", home, ran, 0}); sizes().Count(spec, "a") != want {
 			t.Errorf("after %d the count is %d", ran, sizes().Count(spec, "a"))

@@ -32,7 +32,7 @@ func (c Admit) apply(e *edit) error {
 	}
 	e.record("member", "", message)
 	for _, name := range slices.Sorted(maps.Keys(e.Services)) {
-		service := e.Services[name]
+		service := e.Service(name)
 		switch {
 		case service.Holder != c.Member, service.Custody.Released:
 			continue
@@ -44,7 +44,7 @@ func (c Admit) apply(e *edit) error {
 				if err := (EndRun{run.ID, api.RunRolledBack, fmt.Sprintf("%s has lost its state", c.Member)}).apply(e); err != nil {
 					return err
 				}
-				service = e.Services[name]
+				service = e.Service(name)
 			}
 			// The earlier copy may be running still, so the new one needs a proof like anybody else.
 			service.Revoked = service.Epoch
@@ -72,12 +72,12 @@ func (c SetTopology) apply(e *edit) error {
 		return err
 	}
 	for name, spec := range e.Topology.Services {
-		service := e.Services[name]
+		service := e.Service(name)
 		service.Removed = spec.Nodes()
 		e.set(name, service)
 	}
 	for name, spec := range c.Topology.Services {
-		service := e.Services[name]
+		service := e.Service(name)
 		service.Removed = nil
 		if !slices.Contains(spec.Regions(), service.ActiveRegion) {
 			service.ActiveRegion = spec.Home
@@ -154,7 +154,7 @@ func (s *State) CheckTopology(next config.Topology) error {
 		}
 	}
 	for _, name := range next.ServiceNames() {
-		service, spec := s.Services[name], next.Services[name]
+		service, spec := s.Service(name), next.Services[name]
 		if err := cmp.Or(s.checkNodes(name, spec), s.checkManaged(name, spec)); err != nil {
 			return err
 		}
@@ -178,7 +178,7 @@ func (s *State) CheckTopology(next config.Topology) error {
 func (s *State) checkServers(next config.Topology) error {
 	sets := [][]config.MemberName{s.Topology.ServerNames()}
 	for _, name := range s.Topology.ServiceNames() {
-		for _, terms := range s.Services[name].Terms {
+		for _, terms := range s.Service(name).Terms {
 			if terms.Leased() {
 				sets = append(sets, terms.Servers)
 			}
@@ -199,7 +199,7 @@ func (s *State) checkServers(next config.Topology) error {
 
 // checkNodes keeps the cluster from losing track of a database that may write.
 func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
-	holder := s.Services[name].Holder
+	holder := s.Service(name).Holder
 	if holder == "" {
 		return nil
 	}
@@ -209,11 +209,11 @@ func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
 	for _, member := range next.NodeNames() {
 		old, existed := s.Topology.Services[name].Nodes()[member]
 		if !existed {
-			old, existed = s.Services[name].Removed[member]
+			old, existed = s.Service(name).Removed[member]
 		}
 		node := next.Nodes()[member]
 		old.BinDir = node.BinDir
-		if existed && old != node && s.Services[name].SystemID != "" && !s.Services[name].Unmanaged() {
+		if existed && old != node && s.Service(name).SystemID != "" && !s.Service(name).Unmanaged() {
 			return api.Errorf(api.CodeInvalid, "the region, addresses and data_dir of %s cannot change while it has a database; "+
 				"add a node with a new name and remove this one, or release the service first", member)
 		}
@@ -239,11 +239,11 @@ func (c Pause) apply(e *edit) error {
 		}
 		e.Paused = c.Paused
 		for name := range e.Topology.Services {
-			e.put(name, e.Services[name])
+			e.put(name, e.Service(name))
 		}
 		message += " for the cluster"
 	} else {
-		service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+		service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 		if err != nil {
 			return err
 		}
@@ -271,7 +271,7 @@ type Note struct {
 }
 
 func (c Note) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil || service.Noted == c.State {
 		return err
 	}

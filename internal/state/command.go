@@ -153,8 +153,9 @@ func Decode(data []byte) (*State, error) {
 	if err == nil && (stored.Format < 1 || stored.State == nil) {
 		err = errors.New("it has no format or no state")
 	}
-	if err == nil && (slices.Contains(stored.State.Runs, nil) || slices.Contains(stored.State.Events, nil)) {
-		err = errors.New("a run or an event is null")
+	if err == nil && (slices.Contains(stored.State.Runs, nil) || slices.Contains(stored.State.Events, nil) ||
+		slices.Contains(slices.Collect(maps.Values(stored.State.Services)), nil)) {
+		err = errors.New("a run, an event or a service is null")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)

@@ -102,7 +102,7 @@ func (c Release) apply(e *edit) error {
 
 // CheckRelease says why a service cannot be released now.
 func (s *State) CheckRelease(name config.ServiceName) error {
-	service, diverged := s.Services[name], s.DivergedNodes(name)
+	service, diverged := s.Service(name), s.DivergedNodes(name)
 	switch run, active := s.ActiveRun(name); {
 	case service.SystemID == "":
 		return api.Errorf(api.CodeConflict, "failoverd runs no database for %s", name)

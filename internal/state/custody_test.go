@@ -41,7 +41,7 @@ func TestAdoptionWaitsForEveryNodeToBeHandedBackAndBeginsAHigherEpoch(t *testing
 	s := newStory(t, append(setUp(), startBackup("token"), EndJob{Job: 1, Outcome: backedUp})...)
 	s.refuses(adoption(1, 1), "already runs")
 	s.do(Release{Service: "orders", Epoch: 1}, handBack("db1"), handBack("db2"), HandOver{"orders", 1, "db3", false})
-	if got := s.Services["orders"]; !got.IsRevoked() || got.Leased() {
+	if got := s.Service("orders"); !got.IsRevoked() || got.Leased() {
 		t.Errorf("the epoch has not ended: %+v", got)
 	}
 	s.refuses(adoption(1, 1), "already runs")
@@ -50,7 +50,7 @@ func TestAdoptionWaitsForEveryNodeToBeHandedBackAndBeginsAHigherEpoch(t *testing
 	s.refuses(adoption(1, 1), "the topology has changed")
 	s.do(adoption(1, 2))
 	s.holds("db2", 2, 3)
-	if got := s.Services["orders"]; got.IsRevoked() || got.MaxTimeline != 4 || len(got.Backups.Latest) > 0 {
+	if got := s.Service("orders"); got.IsRevoked() || got.MaxTimeline != 4 || len(got.Backups.Latest) > 0 {
 		t.Errorf("got %+v", got)
 	}
 	s.refuses(adoption(1, 2), "in epoch 2")

@@ -85,7 +85,7 @@ func (c AbortRun) apply(e *edit) error {
 	}
 	for _, child := range e.Runs {
 		goesHome := run.Drill != nil && child.ParentStep == ReturnStep && !run.Drill.Aborted && !c.Incident
-		if child.Parent == run.ID && child.ParentStep != "" && !goesHome && child.Status == api.RunRunning && !child.Promoted && !e.Services[child.Service].IsRevoked() {
+		if child.Parent == run.ID && child.ParentStep != "" && !goesHome && child.Status == api.RunRunning && !child.Promoted && !e.Service(child.Service).IsRevoked() {
 			if err := (EndRun{child.ID, api.RunAborted, fmt.Sprintf("run %d was aborted", run.ID)}).apply(e); err != nil {
 				return err
 			}

@@ -59,13 +59,13 @@ func TestAbortedFailoverIsNotStartedAgainButAPersonCanTakeOver(t *testing.T) {
 	(&story{t, s.State}).do(byHand)
 
 	s.do(AbortRun{Run: 1}, AbortRun{Run: 1}, Note{"orders", "blocked", "declined"}, Note{"orders", "down", "worse"})
-	if s.Services["orders"].Declined != 1 || s.Runs[0].Status != api.RunAborted {
-		t.Fatalf("got %+v", s.Services["orders"])
+	if s.Service("orders").Declined != 1 || s.Runs[0].Status != api.RunAborted {
+		t.Fatalf("got %+v", s.Service("orders"))
 	}
 	s.refuses(Revoke{1}, "has ended")
 	s.do(Note{"orders", "protected", "it is back"})
 	s.paged("approval", "approval resolved", "blocked", "down", "blocked resolved", "down resolved")
-	if s.Services["orders"].Declined != 0 {
+	if s.Service("orders").Declined != 0 {
 		t.Error("a service that is well again stays declined")
 	}
 }
@@ -75,7 +75,7 @@ func TestAbortAfterThePromotionOnlyStopsTheRun(t *testing.T) {
 	s.holds("db2", 2, 2)
 	s.do(RetryRun{1}, EndRun{Run: 1, Status: api.RunSucceeded})
 	s.paged("blocked", "blocked resolved")
-	if records := s.Services["orders"].History.Records; len(records) != 1 || !records[0].Succeeded() {
+	if records := s.Service("orders").History.Records; len(records) != 1 || !records[0].Succeeded() {
 		t.Errorf("the history is %+v", records)
 	}
 }
@@ -115,7 +115,7 @@ func TestColdNodeIsPromotedOnlyWithACopyAndAProof(t *testing.T) {
 	s.do(fence(1, "s2", "s3", "db2"))
 	s.refuses(promote(1, 1, db2), "has restored nothing")
 	s.do(restored, promote(1, 1, db2))
-	if got := s.Services["orders"]; fmt.Sprint(got.Diverged, got.Abandoned, got.Cold, got.Restored) != "[db1] [] [db3] true" {
+	if got := s.Service("orders"); fmt.Sprint(got.Diverged, got.Abandoned, got.Cold, got.Restored) != "[db1] [] [db3] true" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -130,7 +130,7 @@ func TestHistoryIsBoundedAndKeepsItsSumsForThirteenMonths(t *testing.T) {
 		apply(at, SetOutage{Service: "orders", Since: at.Add(-time.Second)})
 		apply(at.Add(time.Second), SetOutage{Service: "orders"})
 	}
-	h := s.Services["orders"].History
+	h := s.Service("orders").History
 	failures := len(h.Records)
 	for _, day := range h.Days {
 		failures += day.Failures

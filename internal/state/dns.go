@@ -46,7 +46,7 @@ type Publish struct {
 }
 
 func (c Publish) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil {
 		return err
 	}
@@ -79,8 +79,8 @@ func (p Publication) warning(zone config.DomainName) string {
 // RemoteZones lists the remote zones in which a service has records, or has yet to delete some.
 func (s *State) RemoteZones(name config.ServiceName) []config.DomainName {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Topology.Zones)), func(zone config.DomainName) bool {
-		left := s.Services[name].Published[zone]
-		return !s.Topology.Zones[zone].Remote() || s.Services[name].Custody.Released ||
+		left := s.Service(name).Published[zone]
+		return !s.Topology.Zones[zone].Remote() || s.Service(name).Custody.Released ||
 			(len(left.Names) == 0 && left.Trouble == "" && len(s.Topology.RecordsIn(zone, name)) == 0)
 	})
 }
@@ -88,7 +88,7 @@ func (s *State) RemoteZones(name config.ServiceName) []config.DomainName {
 // DNSTroubles says which of a service's zones cannot be kept up.
 func (s *State) DNSTroubles(name config.ServiceName) (warnings []string) {
 	for _, zone := range s.RemoteZones(name) {
-		if published := s.Services[name].Published[zone]; published.Trouble != "" {
+		if published := s.Service(name).Published[zone]; published.Trouble != "" {
 			warnings = append(warnings, published.warning(zone))
 		}
 	}
@@ -97,7 +97,7 @@ func (s *State) DNSTroubles(name config.ServiceName) (warnings []string) {
 
 // Misdirecting returns a remote zone whose records lead to where the service was, if there is one.
 func (s *State) Misdirecting(name config.ServiceName) config.DomainName {
-	service := s.Services[name]
+	service := s.Service(name)
 	for _, zone := range slices.Sorted(maps.Keys(service.Published)) {
 		at := service.Published[zone].Reached
 		if s.Topology.Zones[zone].Remote() && slices.ContainsFunc(s.Topology.RecordsIn(zone, name), func(r config.Record) bool {
@@ -117,7 +117,7 @@ func (s *State) NameServers(name config.ServiceName, zone config.DomainName) []c
 	if listed := s.Topology.Zones[zone].NameServers; len(listed) > 0 {
 		return listed
 	}
-	return s.Services[name].Published[zone].NameServers
+	return s.Service(name).Published[zone].NameServers
 }
 
 // HasPublished reports whether any service has a name in a zone as its own.

@@ -137,7 +137,7 @@ func (c AdvanceDrill) apply(e *edit) error {
 		drill.Host, drill.Injected = c.Host, e.at
 		e.recordOf(run.ID, "fault", run.Service, fmt.Sprintf("run %d injects the fault %s on %s, for at most %s", run.ID, drill.Spec.Fault.Kind, c.Host, drill.Spec.Fault.Duration))
 	}
-	if service := e.Services[run.Service]; c.Canary {
+	if service := e.Service(run.Service); c.Canary {
 		service.Canary = run.ID
 		e.put(run.Service, service)
 	}

@@ -36,7 +36,7 @@ type Fencing struct {
 
 // NeedsFencers reports whether a run may promote a target only with its service's fencers.
 func (s *State) NeedsFencers(run Run, to api.Placement) bool {
-	spec, service := s.Topology.Services[run.Service], s.Services[run.Service]
+	spec, service := s.Topology.Services[run.Service], s.Service(run.Service)
 	switch {
 	case len(spec.Fencers) == 0 && spec.Managed == nil:
 		return false

@@ -80,7 +80,7 @@ func managedTopology(driver config.DatabaseDriver, fencers ...config.Fencer) con
 // moving starts a run of the managed service, revokes and fences its epoch, and returns the grant.
 func (s *story) moving(intent Intent, to config.RegionName) Grant {
 	s.t.Helper()
-	service := s.Services["ledger"]
+	service := s.Service("ledger")
 	if run, active := s.ActiveRun("ledger"); active {
 		s.do(EndRun{run.ID, api.RunFailed, "given up"})
 	}
@@ -104,7 +104,7 @@ func TestRDSPromotionIsOfOneReplicaAndForGood(t *testing.T) {
 	s.do(s.moving(assumed, "b"))
 	s.refuses(s.moving(assumed, "c"), "may have been promoted already")
 	s.do(EndRun{2, api.RunFailed, ""}, Grant{Service: "ledger", Epoch: 2, To: api.Placement{Region: "a"}})
-	if got := s.Services["ledger"]; got.Writing || got.Managed.Primary.ID != "one" {
+	if got := s.Service("ledger"); got.Writing || got.Managed.Primary.ID != "one" {
 		t.Fatalf("a rollback has confirmed the promotion: %+v", got)
 	}
 	next := managedTopology(config.DriverRDS)

@@ -47,7 +47,7 @@ type Yield struct {
 
 func (c Yield) apply(e *edit) error {
 	a := c.Seized
-	service, err := e.service(a.Service, e.Services[a.Service].Epoch)
+	service, err := e.service(a.Service, e.Service(a.Service).Epoch)
 	if err != nil || a.Epoch <= service.Epoch {
 		return err
 	}
@@ -116,7 +116,7 @@ func (s *State) Recover(name config.MemberName, server config.Server, witnesses 
 }
 
 func (e *edit) recover(name config.ServiceName, witnesses map[config.MemberName]api.Witness) {
-	service, spec := e.Services[name], e.Topology.Services[name]
+	service, spec := e.Service(name), e.Topology.Services[name]
 	for _, node := range slices.Sorted(maps.Keys(witnesses)) {
 		a := witnesses[node].Assignment
 		if a.Service != name || cmp.Or(cmp.Compare(a.Epoch, service.Epoch), cmp.Compare(a.Version, service.Version)) <= 0 {

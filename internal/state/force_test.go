@@ -21,7 +21,7 @@ func TestOfTwoSeizuresOneWinsAndNoNumberIsShared(t *testing.T) {
 	}
 	s.do(startRun(1), Yield{second}, Yield{third}, Yield{second})
 	s.holds("db3", third.Epoch, third.Lineage.Current())
-	if service := s.Services["orders"]; List(service.Diverged) != "db1, db2" || service.Revoked < second.Epoch || s.Runs[0].Status != api.RunSuperseded {
+	if service := s.Service("orders"); List(service.Diverged) != "db1, db2" || service.Revoked < second.Epoch || s.Runs[0].Status != api.RunSuperseded {
 		t.Errorf("got %+v and %+v", service, s.Runs[0])
 	}
 }
@@ -36,7 +36,7 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 	if err != nil || encoded(t, *saved.State) != before {
 		t.Fatalf("got %v, or the earlier state was modified", err)
 	}
-	s, service := &story{t, recovered}, recovered.Services["orders"]
+	s, service := &story{t, recovered}, recovered.Service("orders")
 	s.holds("db2", 2+recoveredEpochs, 2)
 	if !s.Paused || !service.IsRevoked() || service.Version <= later.Index || service.MaxTimeline <= 2+seizedTimelines || service.Named != "db2" {
 		t.Errorf("got %+v", service)
@@ -49,7 +49,7 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 func TestRecoveryForgetsLosslessnessThatOnlyTheLostCouldVouchFor(t *testing.T) {
 	s := losslessOn(t, "db2")
 	recovered, err := s.Recover("s2", config.Server{}, map[config.MemberName]api.Witness{"db2": {Incarnation: "two", Assignment: assignmentOf(s, "db2")}}, time.Time{})
-	if err != nil || recovered.Services["orders"].Sync.Lossless {
-		t.Errorf("got %+v, %v", recovered.Services["orders"], err)
+	if err != nil || recovered.Service("orders").Sync.Lossless {
+		t.Errorf("got %+v, %v", recovered.Service("orders"), err)
 	}
 }

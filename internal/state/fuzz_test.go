@@ -18,7 +18,7 @@ var words = append(strings.Fields(`orders web db1 db2 db3 s1 s2 a b c main pager
 func aimed(kind string, s *State) Command {
 	command := reflect.New(reflect.TypeOf(commands[kind])).Elem()
 	for name, value := range map[string]reflect.Value{
-		"Service": reflect.ValueOf("orders"), "Node": reflect.ValueOf("db2"), "Epoch": reflect.ValueOf(s.Services["orders"].Epoch),
+		"Service": reflect.ValueOf("orders"), "Node": reflect.ValueOf("db2"), "Epoch": reflect.ValueOf(s.Service("orders").Epoch),
 		"Run": reflect.ValueOf(api.RunID(len(s.Runs))), "Job": reflect.ValueOf(api.JobID(len(s.Jobs))),
 	} {
 		if field := command.FieldByName(name); field.IsValid() && field.Kind() == value.Kind() {
@@ -89,7 +89,7 @@ func applyEverywhere(t *testing.T, s *State, data []byte) *State {
 		t.Fatalf("the refusal %q has no code, or changed the state", refusal)
 	}
 	for name, old := range s.Services {
-		now := next.Services[name]
+		now := next.Service(name)
 		if now.Epoch < old.Epoch || now.Revoked < old.Revoked || (now.Holder != old.Holder && now.Epoch == old.Epoch) {
 			t.Fatalf("%s went from\n%+v to\n%+v", name, old, now)
 		}

@@ -22,10 +22,10 @@ const (
 )
 
 func (e *edit) remember(name config.ServiceName, record api.Record) {
-	service, known := e.Services[name]
-	if !known {
+	if e.Services[name] == nil {
 		return
 	}
+	service := e.Service(name)
 	record.Reason, record.Error = fmt.Sprintf("%.*s", maxNote, record.Reason), fmt.Sprintf("%.*s", maxNote, record.Error)
 	h, oldest := &service.History, e.at.Add(-keptFor)
 	// A run that was retried ends twice.
@@ -112,7 +112,7 @@ type SetOutage struct {
 }
 
 func (c SetOutage) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil {
 		return err
 	}

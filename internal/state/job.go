@@ -82,7 +82,7 @@ func (s *State) BackupPlan(name config.ServiceName) (api.BackupPlan, error) {
 	} else if !ok {
 		return api.BackupPlan{}, api.Errorf(api.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)
 	}
-	service := s.Services[name]
+	service := s.Service(name)
 	if service.SystemID == "" {
 		return api.BackupPlan{}, api.Errorf(api.CodeConflict, "%s has no database yet; see: drctl status %[1]s", name)
 	}
@@ -110,7 +110,7 @@ func (c StartJob) apply(e *edit) error {
 	if len(earlier)-len(ended) >= maxQueued {
 		return api.Errorf(api.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s", job.Service, maxQueued)
 	}
-	if service := e.Services[job.Service]; !c.Due.IsZero() {
+	if service := e.Service(job.Service); !c.Due.IsZero() {
 		if !c.Due.After(service.Backups.Cursor(job.Kind)) {
 			return api.Errorf(api.CodeConflict, "the schedule has already fired for %s", c.Due.Format(time.RFC3339))
 		}
@@ -151,7 +151,7 @@ func (c EndJob) apply(e *edit) error {
 	e.Jobs = slices.Clone(e.Jobs)
 	e.Jobs[slices.IndexFunc(e.Jobs, func(j api.Job) bool { return j.ID == job.ID })] = job
 	for _, taken := range job.Backups {
-		service := e.Services[job.Service]
+		service := e.Service(job.Service)
 		service.Backups.Latest = with(service.Backups.Latest, taken.Repository, job.Started)
 		e.put(job.Service, service)
 	}

@@ -24,7 +24,7 @@ func dueAt(due time.Time) StartJob {
 
 func TestScheduleFiresOnceForEveryTimeThatHasPassed(t *testing.T) {
 	s := newStory(t, setUp()...)
-	since := s.Services["orders"].Backups.Since
+	since := s.Service("orders").Backups.Since
 	s.refuses(dueAt(since), "already fired")
 	s.do(dueAt(since.Add(time.Second)))
 	// A deposed leader's proposal, and a time that passed while nothing ran.
@@ -55,8 +55,8 @@ func TestHistoryOfJobsIsBoundedAndNumbersAreNotReused(t *testing.T) {
 		s.do(startBackup(""), EndJob{Job: i + 1, Outcome: backedUp})
 	}
 	last := s.Jobs[len(s.Jobs)-1]
-	if len(s.Jobs) != keptJobs || last.ID != keptJobs+5 || !s.Services["orders"].Backups.Latest["main"].Equal(last.Started) {
-		t.Errorf("got %d jobs, the last %+v, and %+v", len(s.Jobs), last, s.Services["orders"].Backups)
+	if len(s.Jobs) != keptJobs || last.ID != keptJobs+5 || !s.Service("orders").Backups.Latest["main"].Equal(last.Started) {
+		t.Errorf("got %d jobs, the last %+v, and %+v", len(s.Jobs), last, s.Service("orders").Backups)
 	}
 	s.refuses(EndJob{Job: last.ID, Cancelled: true}, "has ended: succeeded")
 }

@@ -72,7 +72,7 @@ func (s *State) checkManaged(name config.ServiceName, next config.Service) error
 	if old := s.Topology.Services[name].Managed; old != nil && (old.Driver != next.Managed.Driver || old.GlobalCluster != next.Managed.GlobalCluster) {
 		return api.Errorf(api.CodeInvalid, "the driver and the global cluster of %s cannot change; use a new name for the service", name)
 	}
-	for _, held := range []Instance{s.Services[name].Managed.Primary, s.Services[name].Managed.Pending} {
+	for _, held := range []Instance{s.Service(name).Managed.Primary, s.Service(name).Managed.Pending} {
 		if held != (Instance{}) && InstanceIn(next.Managed, held.Region) != held {
 			return api.Errorf(api.CodeInvalid, "%s is the primary of %s, or is being promoted, and cannot be removed or replaced; move the service first", held, name)
 		}

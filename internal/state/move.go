@@ -85,7 +85,7 @@ type Schedule struct {
 }
 
 func (c Schedule) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil || reflect.DeepEqual(service.Scheduled, c.Switchover) {
 		return err
 	}

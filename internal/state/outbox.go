@@ -131,7 +131,7 @@ type SetReadiness struct {
 }
 
 func (c SetReadiness) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil {
 		return err
 	}

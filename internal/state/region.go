@@ -31,7 +31,7 @@ func (e *edit) evacuate(region config.RegionName, out bool) {
 	}
 	for _, name := range e.Topology.ServiceNames() {
 		if e.Topology.Services[name].Spreads() {
-			e.put(name, e.Services[name])
+			e.put(name, e.Service(name))
 			e.record("dns", name, fmt.Sprintf(message, region))
 		}
 	}
@@ -54,7 +54,7 @@ type DropRegions struct {
 }
 
 func (c DropRegions) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil || slices.Equal(service.Dropped, c.Regions) {
 		return err
 	}
@@ -69,7 +69,7 @@ func (s *State) LeftOut(name config.ServiceName) []config.RegionName {
 	if !s.Topology.Services[name].Spreads() {
 		return nil
 	}
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Services[name].Dropped, s.Evacuated))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Service(name).Dropped, s.Evacuated))))
 }
 
 // SetCold names the nodes that have no data, and wait to restore a backup.

@@ -69,7 +69,7 @@ func (s Service) Knows(loss api.LossSummary) bool {
 }
 
 func (c RecordLoss) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Services[c.Service].Epoch)
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil || service.Knows(c.Loss) {
 		return err
 	}
@@ -83,5 +83,5 @@ func (c RecordLoss) apply(e *edit) error {
 // record, in case they are added again.
 func (s *State) DivergedNodes(name config.ServiceName) []config.MemberName {
 	nodes := s.Topology.Services[name].NodeNames()
-	return slices.DeleteFunc(nodes, func(node config.MemberName) bool { return !slices.Contains(s.Services[name].Diverged, node) })
+	return slices.DeleteFunc(nodes, func(node config.MemberName) bool { return !slices.Contains(s.Service(name).Diverged, node) })
 }

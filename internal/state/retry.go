@@ -14,7 +14,7 @@ import (
 // StrandedRun returns a run that has moved a database and not its region's
 // records, if the runs after it have all ended without moving anything.
 func (s *State) StrandedRun(name config.ServiceName) (Run, bool) {
-	service := s.Services[name]
+	service := s.Service(name)
 	latest, _ := s.LatestRun(name)
 	if latest.Promoted || latest.Status == api.RunRunning || service.Holder == "" || service.IsRevoked() || service.Custody.Released {
 		return Run{}, false
@@ -56,7 +56,7 @@ func (c RetryRun) apply(e *edit) error {
 	case run.Drill != nil:
 		return api.Errorf(api.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
 	case run.Conducts():
-	case latest.ID != run.ID || e.Services[run.Service].Epoch != run.ExpectedEpoch():
+	case latest.ID != run.ID || e.Service(run.Service).Epoch != run.ExpectedEpoch():
 		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; start a new one with: drctl failover %s", run.Service, run.ID, run.Service)
 	default:
 		if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {

@@ -38,7 +38,7 @@ func TestASwitchoverEndsWhenItsPrimaryLosesItsState(t *testing.T) {
 	switchover := startRun(1)
 	switchover.Run.Intent = Intent{Purpose: Switchover}
 	s := newStory(t, append(setUp(), switchover, Drain{1}, Admit{"db1", "second"})...)
-	if service := s.Services["orders"]; s.IsLeaving("orders") || !service.IsRevoked() || service.Draining != 0 {
+	if service := s.Service("orders"); s.IsLeaving("orders") || !service.IsRevoked() || service.Draining != 0 {
 		t.Errorf("the service is %+v", service)
 	}
 }

@@ -35,19 +35,19 @@ func (c StartRun) apply(e *edit) error {
 		if _, err := e.running(run.Parent); err != nil {
 			return err
 		}
-	} else if drill, ok := e.ActiveDrill(); ok && drill.Explains(run.Service, e.Services[run.Service], e.at) &&
+	} else if drill, ok := e.ActiveDrill(); ok && drill.Explains(run.Service, e.Service(run.Service), e.at) &&
 		(run.Intent.Purpose == Failover || run.Intent.Automatic) {
 		run.Parent = drill.ID
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
-		if !active.GivesWay(e.Services[run.Service], run.Intent) {
+		if !active.GivesWay(e.Service(run.Service), run.Intent) {
 			return api.Errorf(api.CodeConflict, "%s already", active.Doing())
 		}
 		if err := (EndRun{active.ID, api.RunSuperseded, fmt.Sprintf("run %d took over", e.nextRun())}).apply(e); err != nil {
 			return err
 		}
 	}
-	service := e.Services[run.Service]
+	service := e.Service(run.Service)
 	if run.Restores() {
 		service.MaxTimeline++
 		run.Timeline = service.MaxTimeline
@@ -162,7 +162,7 @@ func (c EndRun) apply(e *edit) error {
 }
 
 func (e *edit) afterRun(run Run, outcome string) {
-	service := e.Services[run.Service]
+	service := e.Service(run.Service)
 	// Another try would restore all over again, and leave another copy.
 	if run.Intent.Automatic && !run.Promoted && (run.Status == api.RunAborted || (run.Cold && run.Status == api.RunFailed)) {
 		service.Declined = run.ID

@@ -31,8 +31,8 @@ type State struct {
 	TopologyVersion uint64                       `json:"topology_version"`
 	Topology        config.Topology              `json:"topology"`
 	// Services outlive their place in the topology, so that an epoch is never used twice.
-	Services map[config.ServiceName]Service `json:"services"`
-	Paused   bool                           `json:"paused"`
+	Services map[config.ServiceName]*Service `json:"services"`
+	Paused   bool                            `json:"paused"`
 	// Runs, Jobs and Events are the latest ones, oldest first.
 	Jobs   []api.Job    `json:"jobs,omitempty"`
 	Runs   []*Run       `json:"runs"`
@@ -63,9 +63,17 @@ func (s *State) Admitted(name config.MemberName, incarnation api.Incarnation) bo
 	return incarnation != "" && s.Members[name].Incarnation == incarnation
 }
 
+// Service returns a copy of a service, which is zero for one that never existed.
+func (s *State) Service(name config.ServiceName) Service {
+	if service := s.Services[name]; service != nil {
+		return *service
+	}
+	return Service{}
+}
+
 // Granting returns what grantors may promise for a service.
 func (s *State) Granting(name config.ServiceName) api.Granting {
-	service := s.Services[name]
+	service := s.Service(name)
 	return api.Granting{
 		Version: service.Version,
 		Revoked: service.Revoked,
@@ -81,7 +89,7 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	if !ok {
 		return api.Assignment{}, false
 	}
-	spec, service := s.Topology.Services[name], s.Services[name]
+	spec, service := s.Topology.Services[name], s.Service(name)
 	var archiving *api.Archiving
 	if backups, ok := s.Topology.BackupSpec(name); ok {
 		archiving = &api.Archiving{Spec: backups, BackedUp: service.Backups.Latest}
@@ -123,7 +131,7 @@ func (e *edit) service(name config.ServiceName, epoch fencing.Epoch) (Service, e
 	if _, ok := e.Topology.Services[name]; !ok {
 		return Service{}, api.Errorf(api.CodeNotFound, "there is no service %q", name)
 	}
-	service := e.Services[name]
+	service := e.Service(name)
 	if service.Epoch != epoch {
 		return service, api.Errorf(api.CodeConflict, "%s is in epoch %d, not %d", name, service.Epoch, epoch)
 	}
@@ -133,9 +141,9 @@ func (e *edit) service(name config.ServiceName, epoch fencing.Epoch) (Service, e
 // set stores a service whose agents need not know of the change.
 func (e *edit) set(name config.ServiceName, service Service) {
 	if e.ownsServices {
-		e.Services[name] = service
+		e.Services[name] = &service
 	} else {
-		e.Services, e.ownsServices = with(e.Services, name, service), true
+		e.Services, e.ownsServices = with(e.Services, name, &service), true
 	}
 }
 
@@ -162,7 +170,7 @@ func (e *edit) record(kind string, service config.ServiceName, message string) {
 }
 
 func (e *edit) recordOf(run api.RunID, kind string, service config.ServiceName, message string) {
-	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Services[service].Epoch, Run: run, By: e.by, Message: message}
+	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Service(service).Epoch, Run: run, By: e.by, Message: message}
 	if n := len(e.Events); n > 0 {
 		event.Seq = e.Events[n-1].Seq + 1
 	}

@@ -135,7 +135,7 @@ func (s *story) refuses(command Command, why string) {
 
 func (s *story) holds(node config.MemberName, epoch fencing.Epoch, timeline wal.Timeline) {
 	s.t.Helper()
-	if got := s.Services["orders"]; got.Holder != node || got.Epoch != epoch || got.Lineage.Current() != timeline {
+	if got := s.Service("orders"); got.Holder != node || got.Epoch != epoch || got.Lineage.Current() != timeline {
 		s.t.Fatalf("got %+v, want %s in epoch %d on timeline %d", got, node, epoch, timeline)
 	}
 }

@@ -24,7 +24,7 @@ func losslessOn(t *testing.T, node config.MemberName) *story {
 }
 
 func (s *story) fallBack() SetSync {
-	return SetSync{Service: "orders", Epoch: 1, IfVersion: s.Services["orders"].Sync.Version}
+	return SetSync{Service: "orders", Epoch: 1, IfVersion: s.Service("orders").Sync.Version}
 }
 
 func planned(purpose Purpose, book runbooks.Runbook, to api.Placement) StartRun {
@@ -47,7 +47,7 @@ func TestFallbackAndRevocationExcludeEachOther(t *testing.T) {
 
 func TestProofOfAnEarlierChoiceMakesNoStandbyLossless(t *testing.T) {
 	s := losslessOn(t, "db2")
-	earlier := s.Services["orders"].Sync.Version
+	earlier := s.Service("orders").Sync.Version
 	s.do(s.fallBack())
 	s.do(SetSync{Service: "orders", Epoch: 1, IfVersion: s.Index, Node: "db2"})
 	s.refuses(Lossless{"orders", 1, earlier}, "changed meanwhile")
@@ -60,7 +60,7 @@ func TestOnlyTheLosslessStandbyOrOneThatItFedIsPromoted(t *testing.T) {
 	s.do(fence(1, "s2", "s3", "db2"))
 	s.refuses(promote(1, 1, db3), "not known to have every commit")
 	s.do(Gather{1, "db2"}, promote(1, 1, db3))
-	if service := s.Services["orders"]; service.Sync != (api.Sync{}) || service.Source != "" {
+	if service := s.Service("orders"); service.Sync != (api.Sync{}) || service.Source != "" {
 		t.Errorf("the new epoch begins with %+v", service)
 	}
 }
@@ -73,7 +73,7 @@ func TestSwitchoverPromotesOnlyPastTheLastRecord(t *testing.T) {
 	s.refuses(grant, "lacks the end of the log")
 	grant.Shutdown--
 	s.do(grant)
-	if service := s.Services["orders"]; len(service.Diverged) > 0 || service.Draining != 0 || List(service.Terms[0].Standbys) != "db1, db3" {
+	if service := s.Service("orders"); len(service.Diverged) > 0 || service.Draining != 0 || List(service.Terms[0].Standbys) != "db1, db3" {
 		t.Errorf("the new epoch begins with %+v", service)
 	}
 }
@@ -82,8 +82,8 @@ func TestPlannedRunGivesWayToAFailoverUntilItRevokes(t *testing.T) {
 	s := newStory(t, append(setUp(), planned(Switchover, runbooks.Switchover(), db2), Drain{1})...)
 	s.refuses(planned(Restart, runbooks.RollingRestart(), db1), "is switching orders over")
 	s.do(startRun(1))
-	if s.Runs[0].Status != api.RunSuperseded || s.Services["orders"].Draining != 0 {
-		t.Errorf("got %+v and %+v", s.Runs[0], s.Services["orders"])
+	if s.Runs[0].Status != api.RunSuperseded || s.Service("orders").Draining != 0 {
+		t.Errorf("got %+v and %+v", s.Runs[0], s.Service("orders"))
 	}
 	s = newStory(t, append(setUp(), planned(Switchover, runbooks.Switchover(), db2), Drain{1}, Revoke{1})...)
 	s.refuses(startRun(1), "is switching orders over")
