@@ -25,8 +25,10 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	case r.Caller.Role == pki.RoleAgent && !isNode:
 		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
 	}
-	s.membership <- struct{}{}
-	defer func() { <-s.membership }()
+	if isServer {
+		s.membership <- struct{}{}
+		defer func() { <-s.membership }()
+	}
 	if isServer && r.Body.NoLog && slices.Contains(s.host.Voters(), name) {
 		if err := s.raft.Load().RemoveVoter(ctx, name); err != nil {
 			return api.Admission{}, err
