@@ -66,7 +66,7 @@ func crowdTopology(l *lab.Lab, topology string, size int) string {
 	return text.String()
 }
 
-// startCrowd returns once every service is protected. The flags are the stand-ins'.
+// startCrowd starts the servers and the stand-ins. The flags are the stand-ins'.
 func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 	if err := network.CheckNamespaces(); err != nil {
 		b.Skip("skipped:", err)
@@ -85,8 +85,11 @@ func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 	for _, host := range crowdHosts {
 		c.play(host, exec.Command(program, flags...))
 	}
-	c.awaitAll("be protected", func(s api.ServiceStatus) bool { return s.State == api.Protected })
 	return c
+}
+
+func (c *crowd) settle() error {
+	return c.awaitAll("be protected", func(s api.ServiceStatus) bool { return s.State == api.Protected })
 }
 
 // play starts the stand-ins of one host, and keeps their events.
@@ -129,9 +132,8 @@ func (c *crowd) told() []standin.Event {
 }
 
 // awaitAll looks only twice a second, since a status of every service is work for the leader.
-func (c *crowd) awaitAll(what string, wanted func(api.ServiceStatus) bool) {
-	c.t.Helper()
-	must(c.t, lab.Await(c.t.Context(), patience, "every service to "+what, func(ctx context.Context) error {
+func (c *crowd) awaitAll(what string, wanted func(api.ServiceStatus) bool) error {
+	return lab.Await(c.t.Context(), patience, "every service to "+what, func(ctx context.Context) error {
 		time.Sleep(500 * time.Millisecond)
 		status, err := c.client.Status(ctx)
 		if err != nil {
@@ -141,7 +143,7 @@ func (c *crowd) awaitAll(what string, wanted func(api.ServiceStatus) bool) {
 			return fmt.Errorf("%d do not; %s is %s: %s", len(others), others[0].Name, others[0].State, others[0].Reason)
 		}
 		return lab.Unless(!status.Stale && len(status.Services) == c.size, "no leader has them all")
-	}))
+	})
 }
 
 func (c *crowd) process(server lab.Member) proc.ID {

@@ -75,6 +75,7 @@ func (c *crowd) dnsperf(server lab.Member, port uint16, length time.Duration, fl
 func BenchmarkDNS(b *testing.B) {
 	const bindPort = 5399
 	c := startCrowd(b, *floodServices)
+	must(b, c.settle())
 	var records string
 	for i := range c.size {
 		records += fmt.Sprintf("%s A %s\n", crowdService(i), c.IP(lab.DB1))
@@ -109,6 +110,7 @@ func BenchmarkDNS(b *testing.B) {
 // leader's own answer to each renewal, which a majority would otherwise hide, and an admin's status.
 func BenchmarkFlood(b *testing.B) {
 	c := startCrowd(b, *floodServices, "-time-renewals")
+	must(b, c.settle())
 	queries := func(flags ...string) func() string {
 		return func() string {
 			result := c.dnsperf(lab.S1, lab.DNSPort, floodLength, flags...)

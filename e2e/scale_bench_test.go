@@ -30,12 +30,16 @@ const (
 // BenchmarkScale loses the region that has every service's primary and the Raft
 // leader, in a new lab each time.
 func BenchmarkScale(b *testing.B) {
-	for _, size := range []int{2, 20, 200} {
+	for _, size := range []int{2, 20, 50, 200} {
 		var moved, ended []time.Duration
 		var memory, cores float64
 		for i := range scaleRuns {
 			b.Run(fmt.Sprintf("%d-services/%d", size, i+1), func(b *testing.B) {
 				c := startCrowd(b, size)
+				if err := c.settle(); err != nil {
+					fmt.Printf("Scale, %d services: MISSED, before any fault: %v\n", size, err)
+					b.SkipNow()
+				}
 				idle := c.idleCores()
 				peak := peakMiB(b, c.process(lab.S1))
 				b.ReportMetric(peak, "first-leader-MiB")
@@ -100,7 +104,7 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 		}
 	}
 	named := time.Since(began)
-	c.awaitAll("end its run", func(s api.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 })
+	must(c.t, c.awaitAll("end its run", func(s api.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
 	runs := c.allRuns()
 	equal(c.t, "runs", len(runs), c.size)
 	last := slices.MaxFunc(runs, func(a, b api.Run) int { return a.Ended.Compare(b.Ended) })

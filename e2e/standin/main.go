@@ -21,7 +21,7 @@ import (
 )
 
 // stagger spreads the nodes' timers, as those of separate hosts are.
-const stagger = 41 * time.Millisecond
+const stagger = 83 * time.Millisecond
 
 func main() {
 	timeRenewals := flag.Bool("time-renewals", false, "print how long each grantor takes over each renewal")

@@ -27,6 +27,8 @@ func listenAsPostgres(address config.Address, creds *pki.Credentials, writes fun
 	settings := creds.ServerTLS()
 	// Before version 18 this is PostgreSQL's only curve, unless it is told of another.
 	settings.CurvePreferences = []tls.CurveID{tls.CurveP256}
+	// A probe sends the same either way, and the processor is shared with the servers.
+	settings.ClientAuth = tls.RequireAnyClientCert
 	return &postgres{listener, settings, writes}, err
 }
 
