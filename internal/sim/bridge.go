@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 )
@@ -16,6 +17,8 @@ import (
 type bridge struct {
 	began time.Time
 	calls sync.WaitGroup
+	// sleeps orders the world's writes before the reads of a goroutine that only a timer wakes.
+	sleeps atomic.Uint64
 
 	mu        sync.Mutex
 	questions []question
@@ -70,6 +73,7 @@ func (w *world) waking(change func()) {
 // catchUp brings the goroutines' clock to the world's.
 func (w *world) catchUp() {
 	if behind := time.Until(w.wall()); behind > 0 {
+		w.bridge.sleeps.Add(1)
 		time.Sleep(behind)
 		w.collect()
 	}

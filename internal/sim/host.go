@@ -60,6 +60,7 @@ func (h *host) has(a ailment) bool { return h.ailing[a] > 0 }
 
 // Now reads the host's monotonic clock.
 func (h *host) Now() fencing.Instant {
+	h.bridge.sleeps.Load()
 	return fencing.Instant(h.booted + h.now + time.Duration(float64(h.now)*h.drift))
 }
 

@@ -98,7 +98,10 @@ func (s *serverProcess) Propose(ctx context.Context, entry state.Entry) (*state.
 	return after, err
 }
 
-func (s *serverProcess) Voters() []config.MemberName { return s.raft.voters }
+func (s *serverProcess) Voters() []config.MemberName {
+	s.bridge.sleeps.Load()
+	return s.raft.voters
+}
 
 // Reach makes steps that would begin or end in the same instant take turns.
 func (s *serverProcess) Reach(ctx context.Context, point string) {
