@@ -99,6 +99,7 @@ func TestEachKindOfUserLogsInOrIsRefusedWithNoSecret(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", user, got, want)
 		}
 	}
+	s.as("{token: plain}") // The loop leaves any one of its files, and one is invalid.
 	if got := s.whoIs(FromFile(t.Context(), filepath.Join(s.dir, "config"), "")); !strings.HasSuffix(got, `it has no context "elsewhere"`) {
 		t.Errorf("got %q", got)
 	}
