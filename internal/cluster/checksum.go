@@ -33,7 +33,7 @@ func (l checkedLog) StoreLogs(entries []*raft.Log) error {
 	return l.BoltStore.StoreLogs(summed)
 }
 
-// GetLog accepts an entry with no checksum, as an earlier release wrote it.
+// GetLog accepts an entry with no checksum, as a build from before checksums wrote it.
 func (l checkedLog) GetLog(index uint64, entry *raft.Log) error {
 	if err := l.BoltStore.GetLog(index, entry); err != nil {
 		return err

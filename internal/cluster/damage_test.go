@@ -25,7 +25,7 @@ func usedStore(t *testing.T) (stateDir string) {
 		entries = append(entries, &raft.Log{Index: index, Term: 1, Data: []byte("orders")})
 	}
 	entries[1].Data = []byte("covered")
-	// The first is as an earlier release wrote it.
+	// The first has no checksum.
 	if err := errors.Join(store.Seed(&state.State{Index: 10}, "s1", "s1:1"),
 		store.logs.BoltStore.StoreLog(entries[0]), store.logs.StoreLogs(entries[1:]), store.Close()); err != nil {
 		t.Fatal(err)

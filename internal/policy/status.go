@@ -90,9 +90,9 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	if lost := v.Lost(); lost != "" {
 		_, refusal := v.Plan(state.Intent{Automatic: true})
-		switch {
-		case v.removedWitness() != "":
-			return api.Down, lost + ", and " + v.removedWitness(), nil
+		switch witness := v.removedWitness(); {
+		case witness != "":
+			return api.Down, lost + ", and " + witness, nil
 		case v.Spec.Database != nil && len(v.standbys())+len(v.Cold) == 0:
 			return api.Down, lost + ", and there is no standby" + v.wayBack(), nil
 		case refusal != nil:
@@ -129,9 +129,12 @@ func (v View) wayBack() string {
 
 // removedWitness says what to do if a standby that a proof cannot do without has left the topology.
 func (v View) removedWitness() string {
-	listed := func(node config.MemberName) bool { return slices.Contains(v.Spec.NodeNames(), node) }
+	if !v.IsRevoked() || v.Proof != nil {
+		return ""
+	}
+	listed := func(node config.MemberName) bool { _, ok := v.Spec.Nodes()[node]; return ok }
 	for _, terms := range v.Terms {
-		if v.IsRevoked() && v.Proof == nil && len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, listed) {
+		if len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, listed) {
 			return fmt.Sprintf("only %s can confirm that the lease of %s has ended; add %[1]s to the topology again, on a new host if need be", terms.Standbys[0], v.Holder)
 		}
 	}

@@ -47,7 +47,7 @@ func (c Grant) apply(e *edit) error {
 	}
 	if spec.Database != nil {
 		standbys := without(service.LatestTerms().Standbys, append(slices.Clip(service.Abandoned), c.To.Node)...)
-		standbys = slices.DeleteFunc(standbys, func(node config.MemberName) bool { return !slices.Contains(spec.NodeNames(), node) })
+		standbys = slices.DeleteFunc(standbys, func(node config.MemberName) bool { _, listed := spec.Nodes()[node]; return !listed })
 		if c.Shutdown != 0 {
 			// The old holder has nothing that the new one lacks, and follows it at once.
 			standbys = slices.Sorted(slices.Values(append(standbys, service.Holder)))

@@ -15,8 +15,8 @@ import (
 // records, if the runs after it have all ended without moving anything.
 func (s *State) StrandedRun(name config.ServiceName) (Run, bool) {
 	service := s.Service(name)
-	latest, _ := s.LatestRun(name)
-	if latest.Promoted || latest.Status == api.RunRunning || service.Holder == "" || service.IsRevoked() || service.Custody.Released {
+	latest, ran := s.LatestRun(name)
+	if !ran || latest.Promoted || latest.Status == api.RunRunning || service.Holder == "" || service.IsRevoked() || service.Custody.Released {
 		return Run{}, false
 	}
 	for _, run := range slices.Backward(s.Runs) {
