@@ -36,6 +36,7 @@ func (h Holder) Renew(ctx context.Context) {
 		h.Extended(holder.Deadline())
 		return
 	}
+	interval := h.Terms.Lease / fencing.RenewalsPerLease
 	links := map[config.MemberName]*link{}
 	for _, grantor := range h.Terms.Grantors() {
 		links[grantor] = &link{
@@ -47,8 +48,14 @@ func (h Holder) Renew(ctx context.Context) {
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	interval := h.Terms.Lease / fencing.RenewalsPerLease
+	sinceDials := interval
 	for wait := firstRetry; ; wait = min(2*wait, interval) {
+		// Early retries use only open connections. With a handshake each, the new
+		// holders of a region's services would hold up their own first renewals.
+		mayDial := sinceDials >= interval/2
+		if mayDial {
+			sinceDials = 0
+		}
 		mu.Lock()
 		now := h.Now()
 		renewal := holder.Begin(now)
@@ -57,7 +64,7 @@ func (h Holder) Renew(ctx context.Context) {
 		for grantor, l := range links {
 			// The timeout bounds the calls in flight to a silent grantor.
 			calls.Go(func() {
-				if !l.ask(ctx, r, h.Terms.Lease/2) {
+				if !l.ask(ctx, r, h.Terms.Lease/2, mayDial) {
 					return
 				}
 				mu.Lock()
@@ -70,7 +77,7 @@ func (h Holder) Renew(ctx context.Context) {
 		if r.Remaining > 0 {
 			wait = interval
 		}
-		if !watch.Sleep(ctx, wait, nil) {
+		if sinceDials += wait; !watch.Sleep(ctx, wait, nil) {
 			return
 		}
 	}
@@ -83,7 +90,7 @@ type link struct {
 	idle chan *line
 }
 
-func (l *link) ask(ctx context.Context, r Request, timeout time.Duration) bool {
+func (l *link) ask(ctx context.Context, r Request, timeout time.Duration, mayDial bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
@@ -94,6 +101,9 @@ func (l *link) ask(ctx context.Context, r Request, timeout time.Duration) bool {
 				return answer.Promised
 			}
 		default:
+			if !mayDial {
+				return false
+			}
 			conn, err := l.dial(ctx)
 			if err != nil {
 				return false

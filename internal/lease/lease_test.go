@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -40,6 +41,39 @@ func keepsRenewing(r *rig, dialing func(context.Context, config.MemberName)) {
 
 func TestHolderKeepsRenewing(t *testing.T) {
 	keepsRenewing(newRig(t, "s1", "s2", "s3"), func(context.Context, config.MemberName) {})
+}
+
+func TestHolderWithNoLeaseKeepsDiallingButNotAtEveryEarlyRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		dials := make(chan time.Duration, 100)
+		ctx, cancel := context.WithTimeout(t.Context(), length)
+		defer cancel()
+		Holder{
+			Terms: fencing.Terms{Servers: []config.MemberName{"s1"}, Lease: length},
+			Now:   func() fencing.Instant { return fencing.Instant(time.Since(began)) },
+			Dial: func(context.Context, config.MemberName) (net.Conn, error) {
+				dials <- time.Since(began)
+				return nil, net.ErrClosed
+			},
+			Progress: func() Progress { return Progress{} },
+			Extended: func(fencing.Instant) { t.Error("it got a lease from nobody") },
+		}.Renew(ctx)
+		close(dials)
+		interval, last := length/fencing.RenewalsPerLease, <-dials
+		if last != 0 {
+			t.Errorf("the first dial came after %s", last)
+		}
+		for at := range dials {
+			if gap := at - last; gap < interval/2 || gap > interval {
+				t.Errorf("the dial at %s came %s after the last", at, gap)
+			}
+			last = at
+		}
+		if last < length-interval {
+			t.Errorf("it stopped dialling after %s", last)
+		}
+	})
 }
 
 func TestHungGrantorDoesNotStopRenewals(t *testing.T) {
