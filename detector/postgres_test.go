@@ -2,11 +2,15 @@ package detector
 
 import (
 	"crypto/tls"
+	"errors"
+	"io"
 	"net"
 	"net/http/httptest"
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 )
@@ -60,5 +64,50 @@ func TestPostgresProbeOffersTheLastCurveUntilItIsRefused(t *testing.T) {
 		if err := <-result; (err == nil) != want.passes || (len(offered) == 1) != want.alone {
 			t.Errorf("call %d offered %v and gave %v", i+1, offered, err)
 		}
+	}
+}
+
+func TestPostgresProbeKeepsItsSessionOnlyForTheTimeGiven(t *testing.T) {
+	lender := httptest.NewTLSServer(nil)
+	lender.Close()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	sessions := make(chan net.Conn, 10)
+	serving.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			sessions <- conn
+			serving.Go(func() { login(conn, &tls.Config{Certificates: lender.TLS.Certificates}) })
+		}
+	})
+	reuse := time.Hour
+	probe := Postgres(PostgresTarget{
+		Host: "127.0.0.1", Port: netip.MustParseAddrPort(listener.Addr().String()).Port(), User: "probe",
+		TLS: &tls.Config{InsecureSkipVerify: true}, Reuse: func() time.Duration { return reuse },
+	})
+	check := func(when string, logins int) {
+		t.Helper()
+		if err := probe.Check(t.Context()); err != nil || len(sessions) != logins {
+			t.Fatalf("%s: %d logins, want %d; error %v", when, len(sessions), logins, err)
+		}
+	}
+	check("at first", 1)
+	check("with a session", 1)
+	_ = (<-sessions).Close()
+	check("after a restart", 1)
+	reuse = 0
+	check("when the time is up", 2)
+	check("with no reuse", 3)
+	reuse = time.Hour
+	check("with reuse again", 4)
+	if err := errors.Join(probe.(io.Closer).Close(), listener.Close()); err != nil {
+		t.Fatal(err)
+	}
+	// This ends only if the probe has left no session open.
+	serving.Wait()
+	if err := probe.Check(t.Context()); err == nil {
+		t.Error("a server that is gone passed")
 	}
 }

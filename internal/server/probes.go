@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -27,9 +28,14 @@ import (
 	"github.com/failoverd/failoverd/internal/webhook"
 )
 
-// manyProbes is the number above which one that went well skips its next turn.
-// A login costs a server about as much as all else that it does for a node in a second.
-const manyProbes = 100
+const (
+	// manyProbes is the number above which one that went well skips its next turn,
+	// and one of a database keeps its session.
+	manyProbes = 100
+	// loginGap is then the mean time between two of a server's logins to healthy
+	// databases. One costs as much as all else that it does for a node in a second.
+	loginGap = 50 * time.Millisecond
+)
 
 // probeKey is all that a probe depends on. When any of it changes the probe
 // starts afresh, so that what was seen of a node in one role is not held
@@ -64,7 +70,7 @@ type probes struct {
 	log     *slog.Logger
 	running map[probeKey]*probe
 	calls   sync.WaitGroup
-	many    atomic.Bool
+	count   atomic.Int64
 }
 
 func (p *probes) wait() { p.calls.Wait() }
@@ -122,21 +128,39 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 			p.calls.Go(func() { p.repeat(probeCtx, key, running, p.build(key)) })
 		}
 	}
-	p.many.Store(len(p.running) > manyProbes)
+	p.count.Store(int64(len(p.running)))
+}
+
+func (p *probes) many() bool { return p.count.Load() > manyProbes }
+
+// reuse gives a database's probe a share of its own, so that logins that came together do not stay so.
+func (p *probes) reuse() func() time.Duration {
+	share := loginGap/2 + rand.N(loginGap)
+	return func() time.Duration {
+		if !p.many() {
+			return 0
+		}
+		return share * time.Duration(p.count.Load())
+	}
 }
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
 func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, target detector.Probe) {
 	every := min(key.patience/5, 2*time.Second)
+	if session, ok := target.(io.Closer); ok {
+		defer session.Close()
+	}
+	var calls sync.WaitGroup
+	defer calls.Wait()
 	wentWell := new(atomic.Bool)
 	// The first pause is a random part of the others, so that probes that began together do not stay so.
 	for pause := rand.N(every); ; pause = every {
-		if wentWell.Load() && p.many.Load() && !watch.Sleep(ctx, every, nil) {
+		if wentWell.Load() && p.many() && !watch.Sleep(ctx, every, nil) {
 			return
 		}
 		well := new(atomic.Bool)
 		wentWell = well
-		p.calls.Go(func() {
+		calls.Go(func() {
 			began := time.Now()
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
@@ -164,7 +188,7 @@ func (p *probes) build(key probeKey) detector.Probe {
 	case key.node != "":
 		return detector.Postgres(detector.PostgresTarget{
 			Host: string(key.address.Host()), Port: key.address.Port(), User: postgres.ProbeRole, Database: postgres.Database,
-			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary,
+			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary, Reuse: p.reuse(),
 		})
 	case key.query.URL != "":
 		return detector.Prometheus(detector.PrometheusQuery{

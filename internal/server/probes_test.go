@@ -32,7 +32,9 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := &probes{log: slog.New(slog.DiscardHandler)}
-			p.many.Store(test.many)
+			if test.many {
+				p.count.Store(manyProbes + 1)
+			}
 			var calls atomic.Int64
 			ctx, stop := context.WithCancel(t.Context())
 			running := &probe{history: detector.NewHistory(time.Now(), key.patience, key.slow)}
