@@ -52,9 +52,10 @@ func (h Holder) Renew(ctx context.Context) {
 	for wait := firstRetry; ; wait = min(2*wait, interval) {
 		// Early retries use only open connections. With a handshake each, the new
 		// holders of a region's services would hold up their own first renewals.
-		mayDial := sinceDials >= interval/2
-		if mayDial {
-			sinceDials = 0
+		dials := 0
+		if sinceDials >= interval/2 {
+			// Dial may first give a connection that was opened beforehand, and has broken since.
+			dials, sinceDials = 2, 0
 		}
 		mu.Lock()
 		now := h.Now()
@@ -64,7 +65,7 @@ func (h Holder) Renew(ctx context.Context) {
 		for grantor, l := range links {
 			// The timeout bounds the calls in flight to a silent grantor.
 			calls.Go(func() {
-				if !l.ask(ctx, r, h.Terms.Lease/2, mayDial) {
+				if !l.ask(ctx, r, h.Terms.Lease/2, dials) {
 					return
 				}
 				mu.Lock()
@@ -90,7 +91,7 @@ type link struct {
 	idle chan *line
 }
 
-func (l *link) ask(ctx context.Context, r Request, timeout time.Duration, mayDial bool) bool {
+func (l *link) ask(ctx context.Context, r Request, timeout time.Duration, dials int) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
@@ -101,15 +102,16 @@ func (l *link) ask(ctx context.Context, r Request, timeout time.Duration, mayDia
 				return answer.Promised
 			}
 		default:
-			if !mayDial {
+			if dials--; dials < 0 {
 				return false
 			}
 			conn, err := l.dial(ctx)
 			if err != nil {
 				return false
 			}
-			answer, _ := l.exchange(ctx, newLine(conn), r)
-			return answer.Promised
+			if answer, err := l.exchange(ctx, newLine(conn), r); err == nil {
+				return answer.Promised
+			}
 		}
 	}
 	return false

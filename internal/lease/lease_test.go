@@ -76,6 +76,21 @@ func TestHolderWithNoLeaseKeepsDiallingButNotAtEveryEarlyRetry(t *testing.T) {
 	})
 }
 
+func TestBrokenSpareDoesNotCostARenewal(t *testing.T) {
+	r := newRig(t, "s1")
+	spare, other := net.Pipe()
+	r.must(other.Close())
+	l := link{dial: func(ctx context.Context) (conn net.Conn, err error) {
+		if conn, spare = spare, nil; conn != nil {
+			return conn, nil
+		}
+		return r.dial(ctx, r.credentials(pki.RoleAgent, "db1"), "s1")
+	}}
+	if !l.ask(t.Context(), renewal(1), 30*time.Second, 2) {
+		t.Error("no promise came")
+	}
+}
+
 func TestHungGrantorDoesNotStopRenewals(t *testing.T) {
 	r := newRig(t, "s2", "s3")
 	mux, err := transport.Listen("127.0.0.1:0", r.credentials(pki.RoleServer, "s1"), nil)
