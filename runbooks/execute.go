@@ -39,7 +39,7 @@ func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Ac
 
 	// A step journals its start and the end of each attempt, so a send on a
 	// queue of this size never blocks.
-	run := execution{act: act, queue: make(chan entry, len(book.Steps)*(MaxAttempts+2))}
+	run := execution{act: act, queue: make(chan *entry, len(book.Steps)*(MaxAttempts+2))}
 	var failure error
 	go func() {
 		defer close(run.queue)
@@ -75,7 +75,7 @@ type entry struct {
 
 type execution struct {
 	act   Action
-	queue chan entry
+	queue chan *entry
 }
 
 // steps runs the graph until nothing more can start. Steps that become ready
@@ -131,7 +131,7 @@ func (x execution) begin(step Step, progress Progress) Progress {
 	}
 	progress.Status, progress.Ended, progress.Detail = Running, time.Time{}, ""
 	progress.Attempts++
-	x.queue <- entry{step.ID, progress}
+	x.queue <- &entry{step.ID, progress}
 	return progress
 }
 
@@ -144,7 +144,7 @@ func (x execution) finish(ctx context.Context, step Step, progress Progress) err
 	if err != nil {
 		progress.Status, progress.Detail = Failed, err.Error()
 	}
-	x.queue <- entry{step.ID, progress}
+	x.queue <- &entry{step.ID, progress}
 	return err
 }
 
@@ -169,7 +169,7 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 			return "", fmt.Errorf("gave up after %d attempts: %w", attempt, cause)
 		}
 		progress.Detail = cause.Error()
-		x.queue <- entry{step.ID, *progress}
+		x.queue <- &entry{step.ID, *progress}
 		if !pause(ctx, time.Duration(jitter.Int64N(int64(ceiling)))) {
 			return "", fmt.Errorf("not done within %s: %w", step.Deadline, cause)
 		}
