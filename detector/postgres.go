@@ -58,7 +58,11 @@ func (p *postgresProbe) connect(ctx context.Context) (*pgconn.PgConn, error) {
 	settings = settings.Copy()
 	settings.Host, settings.Port, settings.Fallbacks = p.Host, p.Port, nil
 	settings.User, settings.Database, settings.Password, settings.TLSConfig = p.User, p.Database, "", p.TLS.Clone()
-	settings.RuntimeParams = map[string]string{"application_name": "failoverd-probe"}
+	settings.RuntimeParams = map[string]string{
+		"application_name": "failoverd-probe",
+		// A session whose prober has vanished gives its slot back in a minute.
+		"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3",
+	}
 	// After a timeout pgconn would connect again to cancel the query, adding to the load that caused it.
 	dial, dialled := settings.DialFunc, new(atomic.Bool)
 	settings.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -110,6 +114,8 @@ func (p *postgresProbe) ask(ctx context.Context, s *session) error {
 	}
 	if err != nil || !p.reusable(s) || !p.kept.CompareAndSwap(nil, s) {
 		_ = s.Close(ctx)
+		// After a timeout pgconn would hold on to the socket for 15 s.
+		_ = s.Conn().Close()
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package detector
 
 import (
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -51,6 +52,11 @@ func (h *History) Record(began, ended time.Time, err error) {
 		return // a straggler from that outage
 	}
 	h.bad = append(h.bad[max(0, len(h.bad)-window+1):], err != nil || ended.Sub(began) > h.slow)
+}
+
+// Steady reports whether none of the last few calls was slow or failed.
+func (h *History) Steady() bool {
+	return !slices.Contains(h.bad[max(0, len(h.bad)-window/4):], true)
 }
 
 // Vote is what the server thinks of the target now.

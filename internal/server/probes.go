@@ -55,6 +55,8 @@ type probeKey struct {
 	patience, slow time.Duration
 }
 
+func (k probeKey) every() time.Duration { return min(k.patience/5, 2*time.Second) }
+
 type probe struct {
 	stop    context.CancelFunc
 	mu      sync.Mutex
@@ -123,9 +125,18 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 	for key, want := range wanted {
 		if want && p.running[key] == nil {
 			probeCtx, stop := context.WithCancel(ctx)
-			running := &probe{stop: stop, history: detector.NewHistory(time.Now(), key.patience, key.slow)}
+			var delay time.Duration
+			if p.many() {
+				// When a region is lost, a login to every new holder would slow their promotions.
+				delay = key.every() + rand.N(2*key.every())
+			}
+			running := &probe{stop: stop, history: detector.NewHistory(time.Now().Add(delay), key.patience, key.slow)}
 			p.running[key] = running
-			p.calls.Go(func() { p.repeat(probeCtx, key, running, p.build(key)) })
+			p.calls.Go(func() {
+				if delay == 0 || watch.Sleep(probeCtx, delay, nil) {
+					p.repeat(probeCtx, key, running, p.build(key, p.reuse(running)))
+				}
+			})
 		}
 	}
 	p.count.Store(int64(len(p.running)))
@@ -134,10 +145,13 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 func (p *probes) many() bool { return p.count.Load() > manyProbes }
 
 // reuse gives a database's probe a share of its own, so that logins that came together do not stay so.
-func (p *probes) reuse() func() time.Duration {
+// One that has lately gone badly logs in each time, or quick queries would outvote slow logins.
+func (p *probes) reuse(running *probe) func() time.Duration {
 	share := loginGap/2 + rand.N(loginGap)
 	return func() time.Duration {
-		if !p.many() {
+		running.mu.Lock()
+		defer running.mu.Unlock()
+		if !p.many() || !running.history.Steady() {
 			return 0
 		}
 		return share * time.Duration(p.count.Load())
@@ -146,7 +160,7 @@ func (p *probes) reuse() func() time.Duration {
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
 func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, target detector.Probe) {
-	every := min(key.patience/5, 2*time.Second)
+	every := key.every()
 	if session, ok := target.(io.Closer); ok {
 		defer session.Close()
 	}
@@ -183,12 +197,12 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 	}
 }
 
-func (p *probes) build(key probeKey) detector.Probe {
+func (p *probes) build(key probeKey, reuse func() time.Duration) detector.Probe {
 	switch {
 	case key.node != "":
 		return detector.Postgres(detector.PostgresTarget{
 			Host: string(key.address.Host()), Port: key.address.Port(), User: postgres.ProbeRole, Database: postgres.Database,
-			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary, Reuse: p.reuse(),
+			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary, Reuse: reuse,
 		})
 	case key.query.URL != "":
 		return detector.Prometheus(detector.PrometheusQuery{

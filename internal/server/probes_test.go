@@ -58,3 +58,20 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyASteadyProbeAmongManyKeepsItsSession(t *testing.T) {
+	p, now := new(probes), time.Now()
+	running := &probe{history: detector.NewHistory(now, 5*time.Second, time.Second)}
+	reuse := p.reuse(running)
+	if reuse() != 0 {
+		t.Error("one of few keeps its session")
+	}
+	p.count.Store(400)
+	running.history.Record(now, now.Add(2*time.Second), nil)
+	for good := range 6 {
+		if got := reuse(); (got > 0) != (good == 5) || got > 30*time.Second {
+			t.Errorf("%d good calls after a slow one, a session is kept for %s", good, got)
+		}
+		running.history.Record(now, now, nil)
+	}
+}

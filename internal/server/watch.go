@@ -95,7 +95,7 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 		Probe: func(ctx context.Context, region config.RegionName) (err error) {
 			for key := range wantedProbes(current) {
 				if key.service == run.Service && key.node == "" && key.region == region {
-					err = cmp.Or(err, probes.build(key).Check(ctx))
+					err = cmp.Or(err, probes.build(key, nil).Check(ctx))
 				}
 			}
 			return err
