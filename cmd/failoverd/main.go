@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/server"
+	"github.com/failoverd/failoverd/internal/version"
 )
 
 // failure is an error of running, as opposed to one of usage.
@@ -47,11 +48,12 @@ func command() *cobra.Command {
 	root := &cobra.Command{
 		Use: "failoverd", Short: "Fail PostgreSQL over between regions, with never two primaries",
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Version: version.Get().String(),
 	}
 	root.AddCommand(
 		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
 		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
-		recoverCommand(), promoteCommand(),
+		recoverCommand(), promoteCommand(), versionCommand(),
 	)
 	return root
 }

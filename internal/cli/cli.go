@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/version"
 )
 
 // app is what all commands share: the global flags and the standard streams.
@@ -69,16 +69,14 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
   drctl status`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = build.Main.Version
+		Version:       version.Get().String(),
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.dir, "dir", "", "the directory with your credentials, such as nodes/admin (default $DRCTL_DIR)")
 	flags.BoolVar(&a.json, "json", false, "print the result, or the error, as JSON")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing anything")
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.applyCommand(),
+		a.initCommand(), a.validateCommand(), a.applyCommand(), a.versionCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
 		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(),
