@@ -53,7 +53,7 @@ func command() *cobra.Command {
 	root.AddCommand(
 		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
 		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
-		recoverCommand(), promoteCommand(), versionCommand(),
+		recoverCommand(), promoteCommand(), stopPostgresCommand(), versionCommand(),
 	)
 	return root
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/systemd"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/vault"
 	"github.com/failoverd/failoverd/internal/watch"
@@ -71,10 +72,29 @@ func (n *node) wake() {
 	}
 }
 
-// Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard.
-func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
+func checkRole(dir nodedir.Dir) error {
 	if dir.Identity.Role != pki.RoleAgent {
 		return fmt.Errorf("%s is the directory of %s, not of a database node", dir.Path, dir.Identity)
+	}
+	return nil
+}
+
+func guardOf(dir nodedir.Dir) *guard.Client {
+	return guard.NewClient(filepath.Join(dir.StateDir(), "guard"))
+}
+
+// StopPostgres cleanly stops what an agent has left to its guard. A lease that ends first still ends it at once.
+func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
+	if err := checkRole(dir); err != nil {
+		return err
+	}
+	return guardOf(dir).Stop(ctx, guard.Fast)
+}
+
+// Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard.
+func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
+	if err := checkRole(dir); err != nil {
+		return err
 	}
 	if os.Geteuid() == 0 {
 		return errors.New("PostgreSQL does not run as root: start the agent as the owner of the data directory, such as the user postgres")
@@ -95,7 +115,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 
 	n := &node{
 		dir: dir, name: dir.Identity.Name, log: log, poke: make(chan struct{}, 1),
-		guard:       guard.NewClient(filepath.Join(dir.StateDir(), "guard")),
+		guard:       guardOf(dir),
 		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
 		archiver:    &archiver.Archiver{Dir: dir, Log: log},
 	}
@@ -114,6 +134,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	}
 	reporter := &reporter{node: n, tenure: tenure}
 	supervisor := &supervisor{node: n, tenure: tenure, reporter: reporter}
+	systemd.Ready(log)
 	log.Info("the agent is running", "address", dir.Address, "service", n.assignments.Get().Service)
 
 	leases := mux.Listener(transport.Lease)
@@ -153,6 +174,8 @@ func (n *node) join(ctx context.Context) error {
 		n.member = member
 		return err
 	}
+	// Admission needs other hosts, which may start later.
+	systemd.Ready(n.log)
 	client := api.NewClient(n.dir.Credentials, n.dir.Servers)
 	defer client.Close()
 	request := api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}

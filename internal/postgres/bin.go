@@ -64,7 +64,7 @@ func checkBinDir(dir string) error {
 // redirect PostgreSQL's programs.
 func Environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "PG") && !strings.HasPrefix(entry, "PGBACKREST")
+		return strings.HasPrefix(entry, "PG") && !strings.HasPrefix(entry, "PGBACKREST") && !strings.HasPrefix(entry, "PG_OOM_ADJUST_")
 	})
 }
 

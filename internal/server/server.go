@@ -28,6 +28,7 @@ import (
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/systemd"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -141,6 +142,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	}
 	// Not before: until now the server could not say whether it belongs to a cluster.
 	loops.Go(func() error { return api.Serve(ctx, requests, s.handler()) })
+	systemd.Ready(s.log)
 	s.log.Info("the server is running", "address", s.dir.Address, "cluster", s.dir.Cluster)
 
 	// A server whose certificate has expired cannot join until it has signed another.
