@@ -53,6 +53,8 @@ type Agent struct {
 	Region  RegionName `json:"region"`
 	Address Address    `json:"address"`
 	BinDir  string     `json:"bin_dir,omitempty"`
+	// Health is the plain HTTP listener for health checks and metrics. It is off unless set.
+	Health Address `json:"health,omitempty"`
 }
 
 // Engine says what takes and restores a service's backups.

@@ -30,7 +30,7 @@ func (d *decoder) database(f field, s Service) *Database {
 }
 
 func (d *decoder) node(f field, s Service, binDir string) Node {
-	o := f.object("region", "address", "postgres", "data_dir", "bin_dir")
+	o := f.object("region", "address", "postgres", "data_dir", "bin_dir", "health")
 	region, dataDir := o.required("region"), o.required("data_dir")
 	node := Node{
 		Region:   d.region(region),
@@ -39,6 +39,7 @@ func (d *decoder) node(f field, s Service, binDir string) Node {
 		DataDir:  dataDir.directory(),
 		BinDir:   cmp.Or(o.optional("bin_dir").directory(), binDir),
 	}
+	node.Health = d.ownListener(o.optional("health"), node.Address.Host())
 	d.checkResidency(region, s, node.Region)
 	if host := node.Address.Host(); host != "" && node.DataDir != "" {
 		d.dataDirs.take(string(host.machine())+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")

@@ -12,12 +12,14 @@ func (d *decoder) agents(f field) {
 	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
 	for _, p := range pairs {
 		name := MemberName(d.newName(p.key))
-		o := p.value.object("region", "address", "bin_dir")
-		put(&d.topology.Agents, name, Agent{
+		o := p.value.object("region", "address", "bin_dir", "health")
+		agent := Agent{
 			Region:  d.region(o.required("region")),
 			Address: d.ownAddress(o.required("address")),
 			BinDir:  o.optional("bin_dir").directory(),
-		})
+		}
+		agent.Health = d.ownListener(o.optional("health"), agent.Address.Host())
+		put(&d.topology.Agents, name, agent)
 	}
 }
 

@@ -51,7 +51,7 @@ services:
 				Database: &Database{
 					Driver: DriverPostgres, Durability: Async,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
-					Nodes:      map[MemberName]Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin"}, "y": {"b", "y:1", "y:2", "/d", "/own"}},
+					Nodes:      map[MemberName]Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin", ""}, "y": {"b", "y:1", "y:2", "/d", "/own", ""}},
 				},
 			},
 			"web": {

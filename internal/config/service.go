@@ -135,6 +135,8 @@ type Node struct {
 	// BinDir is the node's own bin_dir, else the database's, else empty for
 	// the agent to find.
 	BinDir string `json:"bin_dir,omitempty"`
+	// Health is the agent's plain HTTP listener for health checks and metrics. It is off unless set.
+	Health Address `json:"health,omitempty"`
 }
 
 // Nodes returns the service's database nodes, none if it has no database.

@@ -59,7 +59,7 @@ type Server struct {
 	Address Address `json:"address"`
 	// DNS is where the server answers for built-in zones, if anywhere.
 	DNS Address `json:"dns,omitempty"`
-	// Health is the plain HTTP listener for liveness, readiness and the route
+	// Health is the plain HTTP listener for health checks, metrics and the route
 	// check. It is off unless set.
 	Health Address `json:"health,omitempty"`
 }

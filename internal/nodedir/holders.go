@@ -46,14 +46,14 @@ func holdersOf(topology config.Topology) []holder {
 		service := topology.Services[serviceName]
 		for _, name := range service.NodeNames() {
 			node, h := service.Nodes()[name], newHolder(pki.RoleAgent, name)
-			h.Address = node.Address
+			h.Address, h.Health = node.Address, node.Health
 			h.hosts = append(primaryNames(service), node.Address.Host(), node.Postgres.Host())
 			holders = append(holders, h)
 		}
 	}
 	for _, name := range topology.AgentNames() {
 		h := newHolder(pki.RoleAgent, name)
-		h.Address, h.Standalone = topology.Agents[name].Address, true
+		h.Address, h.Health, h.Standalone = topology.Agents[name].Address, topology.Agents[name].Health, true
 		h.hosts = []config.Host{h.Address.Host()}
 		holders = append(holders, h)
 	}

@@ -212,7 +212,7 @@ func (s *State) checkNodes(name config.ServiceName, next config.Service) error {
 			old, existed = s.Service(name).Removed[member]
 		}
 		node := next.Nodes()[member]
-		old.BinDir = node.BinDir
+		old.BinDir, old.Health = node.BinDir, node.Health
 		if existed && old != node && s.Service(name).SystemID != "" && !s.Service(name).Unmanaged() {
 			return api.Errorf(api.CodeInvalid, "the region, addresses and data_dir of %s cannot change while it has a database; "+
 				"add a node with a new name and remove this one, or release the service first", member)
