@@ -10,9 +10,10 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Show which build of drctl this is",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Show which build of drctl this is",
+		Example: "  drctl version --json",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			fmt.Fprintln(a.human(), "drctl version", version.Get())
 			return a.emit(version.Get())
