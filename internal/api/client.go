@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -33,8 +34,9 @@ type Ping struct {
 
 // Client calls the cluster through whichever server answers.
 type Client struct {
-	peers  []*Peer
-	chosen atomic.Pointer[Peer]
+	peers    []*Peer
+	chosen   atomic.Pointer[Peer]
+	readOnly bool
 }
 
 // NewClient returns a client of the given servers.
@@ -50,6 +52,9 @@ func NewClientDialing(creds *pki.Credentials, servers map[config.MemberName]conf
 	}
 	return client
 }
+
+// ReadOnly returns a client on the same connections that refuses every call but a GET.
+func (c *Client) ReadOnly() *Client { return &Client{peers: c.peers, readOnly: true} }
 
 // Close drops the client's idle connections.
 func (c *Client) Close() {
@@ -108,6 +113,9 @@ func read[Out any](ctx context.Context, c *Client, route Route) (Out, error) {
 }
 
 func do[Out, In any](ctx context.Context, c *Client, route Route, in In, timeout time.Duration) (Out, error) {
+	if c.readOnly && route.Method != http.MethodGet {
+		return *new(Out), Errorf(CodeForbidden, "this client only reads, so it cannot %s %s", route.Method, route.Path)
+	}
 	if timeout > pingTimeout {
 		// A server that has died since the last call would use up all the patience.
 		c.chosen.Store(nil)

@@ -55,6 +55,11 @@ func (c *Client) Readiness(ctx context.Context, service config.ServiceName) ([]R
 	return do[[]Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
 }
 
+// PeekReadiness is [Client.Readiness] that leaves no event and notifies nobody.
+func (c *Client) PeekReadiness(ctx context.Context, service config.ServiceName) ([]Readiness, error) {
+	return do[[]Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}), Empty{}, 10*FactsWait)
+}
+
 // FactsOrder asks a member for what only it can see of a service.
 type FactsOrder struct {
 	Service config.ServiceName `json:"service"`

@@ -28,6 +28,7 @@ var (
 // The routes that people and their programs call on a server.
 var (
 	RouteStatus   = Route{"GET", "/v1/status", readers}
+	RouteOverview = Route{"GET", "/v1/overview", readers}
 	RouteEvents   = Route{"GET", "/v1/events", readers}
 	RouteRuns     = Route{"GET", "/v1/runs", readers}
 	RouteRun      = Route{"GET", "/v1/runs/{id}", readers}

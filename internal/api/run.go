@@ -84,6 +84,8 @@ type Run struct {
 	// Waiting is set while a step waits for an approval.
 	Waiting bool         `json:"waiting_for_approval,omitempty"`
 	Drill   *DrillResult `json:"drill,omitempty"`
+	// Recovery comes only when one run of a service is asked for.
+	Recovery *Recovery `json:"recovery,omitempty"`
 
 	// The rest come only with a dry run. Expected is an estimate from so many past runs.
 	Warnings []string         `json:"warnings,omitempty"`

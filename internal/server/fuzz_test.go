@@ -74,7 +74,7 @@ func attempts() []attempt {
 			Name: "ana", Role: pki.RoleViewer, Key: pki.KeyID(strings.Repeat("0", 64)), Expires: time.Unix(2_000_000_000, 0),
 		}}),
 		read(api.RouteEvents, ""), read(api.RouteRuns, ""), read(api.RouteRun, "1"), read(api.RouteJobs, ""), read(api.RouteJob, "1"),
-		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""),
+		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""), read(api.RouteOverview, ""),
 		read(api.RouteBackupPlan, "orders"), read(api.RouteLost, "orders"),
 		spoilt("s2", api.RouteServerFacts, "", func(*desk) api.FactsOrder { return api.FactsOrder{Service: "orders", Target: "b"} }),
 		spoilt("s2", api.RouteWorkload, "", func(*desk) api.WorkloadOrder { return api.WorkloadOrder{Service: "orders"} }),

@@ -26,6 +26,7 @@ func (s *server) handler() http.Handler {
 	api.Handle(mux, api.RouteRevoke, s.revoke)
 
 	api.Handle(mux, api.RouteStatus, preferLeader(s, s.status))
+	api.Handle(mux, api.RouteOverview, preferLeader(s, s.overview))
 	api.Handle(mux, api.RouteRuns, preferLeader(s, s.runs))
 	api.Handle(mux, api.RouteRun, preferLeader(s, s.run))
 	api.Handle(mux, api.RouteEvents, s.events)

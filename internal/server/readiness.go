@@ -28,16 +28,17 @@ const maxAssessments = 8
 func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]api.Readiness, error) {
 	names, err := selectedServices(s.state.Get(), r)
 	all := make([]api.Readiness, len(names))
+	record := r.HTTP.URL.Query().Get("record") != "false"
 	var assessing errgroup.Group
 	assessing.SetLimit(maxAssessments)
 	for i, name := range names {
-		assessing.Go(func() error { all[i] = s.assess(ctx, name); return nil })
+		assessing.Go(func() error { all[i] = s.assess(ctx, name, record); return nil })
 	}
 	return all, cmp.Or(err, assessing.Wait())
 }
 
-// assess checks a service, and records the outcome if that has changed or is a day old.
-func (s *server) assess(ctx context.Context, name config.ServiceName) api.Readiness {
+// assess checks a service, and may record the outcome if that has changed or is a day old.
+func (s *server) assess(ctx context.Context, name config.ServiceName, record bool) api.Readiness {
 	view := s.view(s.state.Get(), name)
 	target, _ := view.Refuge()
 	facts := s.gatherFacts(ctx, view, target.Placement, "")
@@ -48,7 +49,7 @@ func (s *server) assess(ctx context.Context, name config.ServiceName) api.Readin
 	}
 	result := readiness.Assess(view, facts)
 	failing, summary := readiness.Summary(result)
-	if last := view.Readiness; ctx.Err() == nil && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
+	if last := view.Readiness; record && ctx.Err() == nil && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
 		_, _ = s.propose(ctx, "", state.SetReadiness{Service: name, Failing: failing, Summary: summary}) // The next look tries again.
 	}
 	return result
@@ -68,7 +69,7 @@ func (s *server) keepReadiness(ctx context.Context) {
 				continue
 			}
 			if status := view.Status(); status.State != api.FailingOver && status.Drill == 0 && !view.Custody.Released {
-				s.assess(ctx, name)
+				s.assess(ctx, name, true)
 				checked[name] = time.Now()
 			}
 		}

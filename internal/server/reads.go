@@ -4,19 +4,38 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/report"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, error) {
+	return s.statusOf(s.state.Get(), policy.View.Status), nil
+}
+
+func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview, error) {
 	current := s.state.Get()
+	overview := api.Overview{
+		Time: s.clock.now(), Outlooks: map[config.ServiceName]api.Outlook{},
+		Regions: append([]config.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
+	}
+	overview.Status = s.statusOf(current, func(view policy.View) api.ServiceStatus {
+		status := view.Status()
+		overview.Outlooks[view.Name] = view.Outlook(status)
+		return status
+	})
+	return overview, nil
+}
+
+func (s *server) statusOf(current *state.State, describe func(policy.View) api.ServiceStatus) api.Status {
 	status := api.Status{Cluster: s.dir.Cluster, AnsweredBy: s.name, Stale: !s.leading.Load(), Paused: current.Paused, Services: []api.ServiceStatus{}}
 	if !status.Stale {
 		status.Leader = s.name
@@ -34,13 +53,13 @@ func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, er
 		if status.Stale {
 			view.Voters = nil
 		}
-		status.Services = append(status.Services, view.Status())
+		status.Services = append(status.Services, describe(view))
 	}
 	for _, alert := range current.Credentials.Alerts {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
 	status.Warnings = append(status.Warnings, s.channelTroubles(current)...)
-	return status, nil
+	return status
 }
 
 func (s *server) runbooks(context.Context, api.Request[api.Empty]) (books []api.RunbookInfo, _ error) {
@@ -127,11 +146,14 @@ func (s *server) run(_ context.Context, r api.Request[api.Empty]) (api.Run, erro
 	if err != nil {
 		return api.Run{}, err
 	}
-	run, ok := s.state.Get().Run(id)
+	current, now := s.state.Get(), s.clock.now()
+	run, ok := current.Run(id)
 	if !ok {
 		return api.Run{}, api.Errorf(api.CodeNotFound, "there is no run %d", id)
 	}
-	return run.Describe(s.clock.now()), nil
+	described := run.Describe(now)
+	described.Recovery = report.Recovery(current, described, now)
+	return described, nil
 }
 
 // events holds a request that waits on the server that it came to, which sees
