@@ -106,3 +106,8 @@ $(KUBERNETES):
 
 $(TOXIPROXY):
 	GOBIN=$(CURDIR)/$(dir $@) go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0
+
+# Rewrites the schema, and the generated parts of docs/. One at a time, since two packages write to one page.
+.PHONY: generate
+generate:
+	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/cli ./cmd/failoverd

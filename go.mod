@@ -35,6 +35,8 @@ require github.com/aws/aws-sdk-go-v2/service/applicationautoscaling v1.51.12
 
 require github.com/coreos/go-systemd/v22 v22.7.0
 
+require github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+
 require (
 	filippo.io/hpke v0.4.0 // indirect
 	github.com/armon/go-metrics v0.4.1 // indirect

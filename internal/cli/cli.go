@@ -39,6 +39,7 @@ func Main(args []string, extra ...*cobra.Command) int {
 	root := a.rootCommand()
 	root.AddCommand(extra...)
 	a.prepare(root)
+	a.addCompletions(root)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -76,7 +77,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 	flags.BoolVar(&a.json, "json", false, "print the result, or the error, as JSON")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing anything")
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.applyCommand(), a.versionCommand(),
+		a.initCommand(), a.validateCommand(), a.applyCommand(), a.schemaCommand(), a.versionCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
 		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(),
@@ -169,7 +170,7 @@ func (a *app) warn(warnings []string) {
 		return
 	}
 	for _, warning := range warnings {
-		fmt.Fprintln(a.stderr, "warning:", render.Clean(warning))
+		fmt.Fprintln(a.stderr, render.Paint(a.stderr, "warning")+":", render.Clean(warning))
 	}
 }
 

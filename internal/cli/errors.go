@@ -78,7 +78,7 @@ func (a *app) report(err error) int {
 	case f.Problems != nil:
 		fmt.Fprintln(a.stderr, render.CleanLines(f.Message))
 	default:
-		fmt.Fprintln(a.stderr, "error:", render.CleanLines(f.Message))
+		fmt.Fprintln(a.stderr, render.Paint(a.stderr, "error")+":", render.CleanLines(f.Message))
 	}
 	return f.ExitCode
 }

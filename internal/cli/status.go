@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,7 +14,8 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var watching bool
+	cmd := &cobra.Command{
 		Use:   "status [SERVICE]",
 		Short: "Show what is true now, and why",
 		Long: `Show the servers, and each service's state with the reason for it:
@@ -24,27 +26,42 @@ func (a *app) statusCommand() *cobra.Command {
   failing-over  a run is moving it
   blocked       it should fail over, and a safety rule refuses
   paused        automation is off
-  down          it is not serving`,
+  down          it is not serving
+
+--watch redraws a terminal twice a second. Elsewhere it prints the status again
+when more than a lag or a position has changed, with --json on one line. It says
+so while no server answers, and keeps trying.`,
 		Example: `  drctl status
+  drctl status --watch
   drctl status orders --json`,
 		Args: serviceArg(optional),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			status, err := client.Status(cmd.Context())
+			ask := func(ctx context.Context) (api.Status, error) { return statusOf(ctx, client, serviceOf(args)) }
+			if watching {
+				return a.watchStatus(cmd.Context(), ask)
+			}
+			status, err := ask(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if name := serviceOf(args); name != "" {
-				service, err := findService(status, name)
-				if err != nil {
-					return err
-				}
-				status.Services = []api.ServiceStatus{service}
-			}
-			status.Services = orEmpty(status.Services)
 			render.Status(a.human(), status)
 			return a.emit(status)
 		}),
 	}
+	cmd.Flags().BoolVarP(&watching, "watch", "w", false, "keep showing it, until interrupted")
+	return cmd
+}
+
+// statusOf leaves out the other services, if one is named.
+func statusOf(ctx context.Context, client *api.Client, name config.ServiceName) (api.Status, error) {
+	status, err := client.Status(ctx)
+	status.Services = orEmpty(status.Services)
+	if err != nil || name == "" {
+		return status, err
+	}
+	service, err := findService(status, name)
+	status.Services = []api.ServiceStatus{service}
+	return status, err
 }
 
 func findService(status api.Status, name config.ServiceName) (api.ServiceStatus, error) {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,8 +18,10 @@ import (
 	"github.com/failoverd/failoverd/internal/pki"
 )
 
+const usualFile = "failoverd.yaml"
+
 func fileFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVarP(path, "file", "f", "failoverd.yaml", `the topology file, or "-" for standard input`)
+	cmd.Flags().StringVarP(path, "file", "f", usualFile, `the topology file, or "-" for standard input`)
 }
 
 // topologyFile is a file that has been read and found good.
@@ -31,7 +35,9 @@ func (a *app) readTopology(path string) (topologyFile, error) {
 	file, source := topologyFile{name: "stdin"}, a.stdin
 	var err error
 	if path != "-" {
-		if source, err = os.Open(path); err != nil {
+		if source, err = os.Open(path); errors.Is(err, fs.ErrNotExist) && path == usualFile {
+			return file, usageErrorf("cannot read the topology: %v\n  name one with -f, or write a starter with: drctl init", err)
+		} else if err != nil {
 			return file, usageErrorf("cannot read the topology: %v", err)
 		}
 		defer source.Close()
@@ -77,20 +83,27 @@ func (a *app) initCommand() *cobra.Command {
 	var path, out string
 	var lifetime time.Duration
 	cmd := &cobra.Command{
-		Use:   "init -f FILE --out DIR",
-		Short: "Make a directory with credentials for each server, node and person",
-		Long: `Make a directory for each server and agent, to be copied to its host, and one
-each for the roles admin, operator and viewer. Only admin holds the key of the
-cluster's certificate authority. Servers and agents renew their own certificates.
+		Use:   "init [-f FILE --out DIR]",
+		Short: "Write a starter file, or make a directory for each server, node and person",
+		Long: `With no flags and no failoverd.yaml here, write a commented starter of that
+name, and its schema for editors.
+
+With a file, make a directory for each server and agent, to be copied to its
+host, and one each for the roles admin, operator and viewer. Only admin holds the
+key of the cluster's certificate authority. Servers and agents renew their own
+certificates.
 
 Keep a copy of admin/backup.key away from the cluster: no backup can be restored
 without it. Besides admin, only the nodes that run restore tests get it.
 
 Run init again after adding a member, changing an address or choosing a node for
 restore tests. It keeps the authority, every key and all state.`,
-		Example: "  drctl init -f failoverd.yaml --out nodes",
+		Example: "  drctl init\n  drctl init -f failoverd.yaml --out nodes",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if wantsStarter(cmd) {
+				return a.writeStarter()
+			}
 			file, err := a.readTopology(path)
 			if err != nil {
 				return err
@@ -113,7 +126,8 @@ restore tests. It keeps the authority, every key and all state.`,
 			render.Table(a.human(), "", rows)
 			fmt.Fprintf(a.human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
 				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
-			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, and start it there with\n"+
+			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
+				"\"drctl doctor --dir DIR -f FILE\", and start it with\n"+
 				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
 				render.Clean(filepath.Join(out, "admin")), render.Clean(path))
 			return a.emit(result)

@@ -16,7 +16,7 @@ type AWS struct {
 
 // aws reads an aws key, and fills in what it lacks from the one at the top of the file.
 func (d *decoder) aws(f field) AWS {
-	return decodeAccess(f.object("region", "endpoint", "role_arn", "external_id", "profile", "credentials_file"), d.awsDefaults)
+	return decodeAccess(f.shaped(awsShape), d.awsDefaults)
 }
 
 func decodeAccess(o object, usual AWS) AWS {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strconv"
 	"time"
 )
@@ -48,18 +47,8 @@ func (c Capacity) Native() bool { return len(c.Workloads) > 0 }
 
 const maxCapacity = 1_000_000
 
-// capacityKeys are those that only some drivers use.
-var capacityKeys = map[CapacityDriver][]string{
-	DriverCommand:    {"run"},
-	DriverWebhook:    {"url", "token_file", "token_env"},
-	DriverASG:        {"at_least", "ready", "group"},
-	DriverECS:        {"at_least", "ready", "cluster", "service"},
-	DriverKubernetes: {"at_least", "ready", "deployment", "statefulset", "namespace", "kubeconfig", "context"},
-}
-
 func (d *decoder) capacity(f field, s Service) Capacity {
-	own := []string{"run", "url", "token_file", "token_env", "at_least", "ready", "group", "cluster", "service", "deployment", "statefulset", "namespace", "kubeconfig", "context"}
-	o := f.object(slices.Concat([]string{"driver", "active", "standby", "timeout", "headroom"}, own)...)
+	o := f.shaped(capacityShape)
 	c := Capacity{Timeout: o.optional("timeout").duration(5*time.Minute, time.Second, day), Headroom: o.optional("headroom").hook()}
 	if driver := o.required("driver"); driver.present() {
 		c.Driver = oneOf(driver, DriverCommand, DriverWebhook, DriverASG, DriverECS, DriverKubernetes)
@@ -76,7 +65,7 @@ func (d *decoder) capacity(f field, s Service) Capacity {
 		c.Workloads = d.workloads(o, c.Driver, s)
 		c.Ready, c.LowersHome = o.optional("ready").percentage(100, 1, 100), o.optional("standby").present()
 	}
-	o.refuse("the "+string(c.Driver)+" driver", slices.DeleteFunc(own, func(key string) bool { return slices.Contains(capacityKeys[c.Driver], key) })...)
+	o.refuse("the "+string(c.Driver)+" driver", capacityShape.unusedBy(string(c.Driver))...)
 	c.decodeCounts(o)
 	return c
 }

@@ -86,7 +86,7 @@ func (d *decoder) channels(f field) {
 }
 
 func (d *decoder) channel(f field) Channel {
-	o := f.object("driver", "url", "secret_file", "secret_env", "run", "topic_arn", "aws", "on", "services")
+	o := f.shaped(channelShape)
 	c := Channel{On: slices.Clone(pagingTopics), Services: each(o.optional("services"), d.serviceName)}
 	if on := o.optional("on"); on.present() {
 		c.On = append([]Topic{}, each(on, func(f field) Topic { return oneOf(f, append(slices.Clip(allTopics), "all")...) })...)

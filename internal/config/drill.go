@@ -96,23 +96,23 @@ func (d Drill) Risk(s Service) string {
 func (t Topology) DrillNames() []DrillName { return slices.Sorted(maps.Keys(t.Drills)) }
 
 func (d *decoder) drill(f field) Drill {
-	o := f.object("service", "kind", "to", "runbook", "schedule", "time_zone", "steady", "expect", "fault", "abort", "accept_data_loss")
+	o := f.shaped(drillShape)
 	drill := Drill{
 		Service:        d.serviceName(o.required("service")),
 		Kind:           oneOf(o.optional("kind"), Rehearsal, SwitchoverDrill, GameDay),
 		AcceptDataLoss: o.optional("accept_data_loss").flag(false),
 		BurnRate:       10,
 	}
-	s, steady := d.topology.Services[drill.Service], o.optional("steady").object("for", "checks")
+	s, steady := d.topology.Services[drill.Service], o.optional("steady").shaped(steadyShape)
 	if zone := o.optional("time_zone").timeZone("UTC"); o.optional("schedule").present() {
 		drill.Schedule = o.optional("schedule").schedule("", zone)
 	}
 	drill.SteadyFor, drill.Checks = steady.optional("for").duration(2*time.Second, 100*time.Millisecond, time.Hour), d.checks(steady.optional("checks"))
-	expect := o.optional("expect").object("rto", "rpo", "error_rate")
+	expect := o.optional("expect").shaped(expectShape)
 	drill.Expect.RTO = expect.optional("rto").duration(s.Objectives.RTO.Std(), 0, 365*day)
 	drill.Expect.RPO = expect.optional("rpo").duration(s.Objectives.RPO.Std(), 0, 365*day)
 	drill.Expect.ErrorRate = expect.optional("error_rate").percentage(100, 0, 100)
-	if rate := o.optional("abort").object("burn_rate").optional("burn_rate"); rate.present() {
+	if rate := o.optional("abort").shaped(abortShape).optional("burn_rate"); rate.present() {
 		drill.BurnRate = rate.count(1_000_000)
 	}
 	switch drill.Kind {
@@ -156,7 +156,7 @@ func (f field) faultKind() FaultKind {
 var proxyPattern = newPattern(`^\w[\w.-]{0,99}$`)
 
 func decodeFault(f field, name ServiceName, s Service) *Fault {
-	o := f.object("kind", "duration", "toxiproxy", "proxy", "latency", "run", "args")
+	o := f.shaped(faultShape)
 	kind := o.required("kind")
 	fault, usual, longest := new(Fault), time.Minute, time.Hour
 	if kind.present() {

@@ -79,33 +79,33 @@ func (d *decoder) fencers(f field, s Service) []Fencer {
 }
 
 func (d *decoder) fencer(f field, s Service) Fencer {
-	own := []string{"instances", "groups", "connection_lifetime", "run", "args", "url", "token_file", "token_env"}
-	o := f.object(append([]string{"driver", "timeout"}, own...)...)
+	o := f.shaped(fencerShape)
 	fencer := Fencer{Timeout: o.optional("timeout").duration(2*time.Minute, time.Second, 10*time.Minute)}
 	driver := o.required("driver")
 	if driver.present() {
 		fencer.Driver = oneOf(driver, FencerEC2, FencerSecurityGroup, FencerCommand, FencerWebhook)
 	}
-	used := own
 	switch fencer.Driver {
+	case "":
+		return fencer
 	case FencerEC2:
 		if s.Managed != nil {
 			driver.expected("security-group, command or webhook, since stopping an EC2 instance does not stop a managed database")
-			break
+			return fencer
 		}
-		used, fencer.Resources = []string{"instances"}, d.resources(o.required("instances"), s, func(f field) string {
+		fencer.Resources = d.resources(o.required("instances"), s, func(f field) string {
 			return f.matching(instancePattern, "the id of an instance, such as i-0123456789abcdef0")
 		})
 	case FencerSecurityGroup:
-		used, fencer.Resources = []string{"groups", "connection_lifetime"}, d.resources(o.required("groups"), s, field.securityGroup)
+		fencer.Resources = d.resources(o.required("groups"), s, field.securityGroup)
 		fencer.ConnectionLifetime = o.optional("connection_lifetime").duration(0, time.Second, 10*time.Minute)
 	case FencerCommand:
-		used, fencer.Run, fencer.Args = []string{"run", "args"}, o.required("run").hook(), decodeArgs(o.optional("args"))
+		fencer.Run, fencer.Args = o.required("run").hook(), decodeArgs(o.optional("args"))
 	case FencerWebhook:
-		used, fencer.URL = []string{"url", "token_file", "token_env"}, o.required("url").url()
+		fencer.URL = o.required("url").url()
 		fencer.TokenFile, fencer.TokenEnv = decodeSecret(o, "token")
 	}
-	o.refuse("the "+string(fencer.Driver)+" driver", slices.DeleteFunc(slices.Clone(own), func(key string) bool { return slices.Contains(used, key) })...)
+	o.refuse("the "+string(fencer.Driver)+" driver", fencerShape.unusedBy(string(fencer.Driver))...)
 	return fencer
 }
 

@@ -125,6 +125,8 @@ func (f field) object(keys ...string) object {
 	return o
 }
 
+func (f field) shaped(s section) object { return f.object(s.names()...) }
+
 func (o object) optional(key string) field {
 	if o.present() {
 		for _, e := range o.node.entries {

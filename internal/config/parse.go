@@ -16,6 +16,10 @@ func Parse(fileName string, data []byte) (Topology, error) {
 	if !ok {
 		return Topology{}, r.err()
 	}
+	return decodeTree(r, root)
+}
+
+func decodeTree(r *report, root *node) (Topology, error) {
 	d := decoder{names: claims{}, addresses: claims{}, dataDirs: claims{}, records: claims{}}
 	d.decode(field{report: r, line: root.line, node: root})
 	if err := r.err(); err != nil {
@@ -47,8 +51,7 @@ type decoder struct {
 }
 
 func (d *decoder) decode(root field) {
-	o := root.object("cluster", "aws", "regions", "servers", "zones", "repositories", "agents",
-		"notifications", "runbooks", "classes", "services", "drills")
+	o := root.shaped(fileShape)
 	d.topology.Cluster = o.required("cluster").name()
 	d.awsDefaults = d.aws(o.optional("aws"))
 	d.regions(o.required("regions"))
@@ -119,7 +122,7 @@ func (d *decoder) regions(f field) {
 	}
 	for _, p := range f.pairs() {
 		name := RegionName(d.newName(p.key))
-		o := p.value.object("jurisdiction", "aws")
+		o := p.value.shaped(regionShape)
 		region := Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
 		if aws := o.optional("aws"); aws.present() {
 			region.AWS = d.aws(aws)
@@ -151,7 +154,7 @@ func (d *decoder) servers(f field) {
 	}
 	for _, p := range pairs {
 		name := MemberName(d.newName(p.key))
-		o := p.value.object("region", "address", "dns", "health")
+		o := p.value.shaped(serverShape)
 		server := Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
 		server.DNS = d.ownListener(o.optional("dns"), server.Address.Host())
 		server.Health = d.ownListener(o.optional("health"), server.Address.Host())

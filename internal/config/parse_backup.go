@@ -20,7 +20,7 @@ const (
 var stanzaPattern = newPattern(`^\w[\w.-]{0,99}$`)
 
 func (d *decoder) backup(f field, s Service) *Backup {
-	o := f.object("engine", "stanza", "config_file", "repositories", "schedule", "time_zone", "retain", "archive_timeout", "objectives", "verify")
+	o := f.shaped(backupShape)
 	zone := o.optional("time_zone").timeZone("UTC")
 	b := &Backup{
 		Engine:         oneOf(o.optional("engine"), EngineBuiltin, EnginePgBackRest),
@@ -28,7 +28,7 @@ func (d *decoder) backup(f field, s Service) *Backup {
 		ArchiveTimeout: o.optional("archive_timeout").duration(time.Minute, time.Second, day),
 		Verify:         d.verify(o.optional("verify"), s, zone),
 	}
-	objectives := o.optional("objectives").object("rto", "rpo")
+	objectives := o.optional("objectives").shaped(backupObjectivesShape)
 	b.Objectives = Objectives{
 		RTO: objectives.optional("rto").duration(s.Objectives.RTO.Std(), time.Millisecond, 365*day),
 		RPO: objectives.optional("rpo").duration(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std(), time.Millisecond, 365*day),
@@ -88,7 +88,7 @@ func (d *decoder) checkPlacement(f field, s Service, name RegionName) {
 }
 
 func (d *decoder) verify(f field, s Service, zone string) Verify {
-	o := f.object("schedule", "time_zone", "node", "scratch_dir", "rate_limit", "checks")
+	o := f.shaped(verifyShape)
 	scratch := o.optional("scratch_dir")
 	v := Verify{
 		Schedule:   o.optional("schedule").schedule("0 4 1 * *", o.optional("time_zone").timeZone(zone)),
@@ -145,7 +145,7 @@ func decodeChecks(f field) []Check {
 	var checks []Check
 	names := claims{}
 	for _, item := range items {
-		o := item.object("name", "database", "sql")
+		o := item.shaped(queryShape)
 		name := o.required("name")
 		check := Check{
 			Name:     name.name(),

@@ -8,12 +8,10 @@ import (
 // A class is defaults for the services that name it. It is laid under a service
 // before that is read, so every rule sees the values that will hold.
 
-var classKeys = []string{"objectives", "strategy", "durability", "residency", "failover", "runbooks", "allow_faults", "readiness"}
-
 func (d *decoder) classes(f field) {
 	for _, p := range f.pairs() {
 		p.key.name()
-		put(&d.classFields, p.key.node.text, p.value.object(classKeys...).field)
+		put(&d.classFields, p.key.node.text, p.value.shaped(classShape).field)
 	}
 }
 
@@ -34,7 +32,7 @@ func (d *decoder) withClass(service field) field {
 	defaults := &node{kind: mapping}
 	for _, e := range class.node.entries {
 		switch {
-		case !slices.Contains(classKeys, e.key):
+		case !slices.Contains(classShape.names(), e.key):
 		case e.key != "durability":
 			defaults.entries = append(defaults.entries, e)
 		case object{field: service}.optional("database").present():

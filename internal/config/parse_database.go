@@ -7,7 +7,7 @@ import (
 )
 
 func (d *decoder) database(f field, s Service) *Database {
-	o := f.object("driver", "durability", "bin_dir", "parameters", "hba", "nodes")
+	o := f.shaped(databaseShape)
 	database := &Database{
 		Driver:     oneOf(o.optional("driver"), DriverPostgres, DriverRDS, DriverAurora),
 		Durability: oneOf(o.optional("durability"), Async, Sync, SyncStrict),
@@ -30,7 +30,7 @@ func (d *decoder) database(f field, s Service) *Database {
 }
 
 func (d *decoder) node(f field, s Service, binDir string) Node {
-	o := f.object("region", "address", "postgres", "data_dir", "bin_dir", "health")
+	o := f.shaped(nodeShape)
 	region, dataDir := o.required("region"), o.required("data_dir")
 	node := Node{
 		Region:   d.region(region),

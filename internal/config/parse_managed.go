@@ -27,7 +27,7 @@ func (f field) identifier() string {
 }
 
 func (d *decoder) managed(f field, s Service) *Managed {
-	o := f.object("driver", "durability", "global_cluster", "backup_retention", "regions", "login")
+	o := f.shaped(managedShape)
 	m := &Managed{Driver: oneOf(o.optional("driver"), DriverRDS, DriverAurora)}
 	oneOf(o.optional("durability"), Async)
 	key := "instance"
@@ -62,7 +62,7 @@ func (d *decoder) managed(f field, s Service) *Managed {
 }
 
 func decodeLogin(f field) Login {
-	o := f.object("user", "database", "password_file", "password_env", "ca_file", "tls")
+	o := f.shaped(loginShape)
 	login := Login{
 		User:     read(o.required("user"), "the name of a role, of at most 63 bytes", parseDatabaseName),
 		Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
@@ -77,9 +77,9 @@ func decodeLogin(f field) Login {
 }
 
 func (d *decoder) managedTests(f field, m *Managed) *ManagedTests {
-	o := f.object("objectives", "verify")
-	objectives := o.optional("objectives").object("rto", "rpo")
-	verify := o.optional("verify").object("schedule", "time_zone", "checks", "timeout", "instance_class", "security_groups")
+	o := f.shaped(managedBackupShape)
+	objectives := o.optional("objectives").shaped(managedObjectivesShape)
+	verify := o.optional("verify").shaped(managedVerifyShape)
 	class := verify.optional("instance_class")
 	if m.Driver == DriverAurora {
 		class = verify.required("instance_class")

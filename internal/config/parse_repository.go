@@ -12,7 +12,7 @@ func (d *decoder) agents(f field) {
 	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
 	for _, p := range pairs {
 		name := MemberName(d.newName(p.key))
-		o := p.value.object("region", "address", "bin_dir", "health")
+		o := p.value.shaped(agentShape)
 		agent := Agent{
 			Region:  d.region(o.required("region")),
 			Address: d.ownAddress(o.required("address")),
@@ -30,7 +30,7 @@ func (d *decoder) repositories(f field) {
 	for _, p := range pairs {
 		p.key.name()
 		problems := len(f.report.problems)
-		o := p.value.object("region", "path", "s3")
+		o := p.value.shaped(repositoryShape)
 		dir, s3 := o.either("path", "s3")
 		repository := Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
 		places.take(repository.Path, dir, "a directory of its own")
@@ -64,7 +64,7 @@ func ParsePrefix(text string) (string, bool) {
 }
 
 func decodeS3(f field, places claims) S3 {
-	o := f.object("bucket", "prefix", "endpoint", "region", "path_style", "role_arn", "external_id", "profile", "credentials_file", "object_lock")
+	o := f.shaped(s3Shape)
 	problems := len(f.report.problems)
 	bucket, access := o.required("bucket"), decodeAccess(o, AWS{})
 	s3 := S3{
@@ -85,7 +85,7 @@ func decodeS3(f field, places claims) S3 {
 
 // decodeObjectLock has no defaults, since a lock may be beyond anybody's undoing.
 func decodeObjectLock(f field) ObjectLock {
-	o := f.object("mode", "retain")
+	o := f.shaped(objectLockShape)
 	return ObjectLock{
 		Mode:   oneOf(o.required("mode"), LockGovernance, LockCompliance),
 		Retain: o.required("retain").duration(0, time.Second, maxRetain),

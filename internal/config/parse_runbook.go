@@ -26,16 +26,7 @@ var (
 		runbooks.Fence, runbooks.Promote, runbooks.Restore, runbooks.Scale, runbooks.DNS, runbooks.Verify, runbooks.Approval, runbooks.Wait, runbooks.Call,
 	}, undoKinds, []runbooks.Kind{runbooks.Revoke, runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.Prepare, runbooks.Drain, runbooks.ScaleDown})
 
-	// kindKeys are the keys that only some kinds of step have.
-	kindKeys = map[runbooks.Kind][]string{
-		runbooks.Approval: {"message", "timeout", "on_timeout"},
-		runbooks.Wait:     {"for"},
-		runbooks.HTTP:     {"url", "method", "body", "status", "token_file", "token_env"},
-		runbooks.SQL:      {"sql", "database"},
-		runbooks.Command:  {"run", "args"},
-		runbooks.Notify:   {"message", "to"},
-		runbooks.Call:     {"service", "runbook"},
-	}
+	kindKeys = keysOfKinds()
 	// reservedRunbooks are the names of the runs that are not moves.
 	reservedRunbooks = []RunbookName{"replace", "restart", "evacuation", "drill"}
 )
@@ -52,7 +43,7 @@ func (d *decoder) runbooks(f field) {
 		}
 	}
 	for _, p := range pairs {
-		put(&d.topology.Runbooks, RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.object("steps").required("steps")))
+		put(&d.topology.Runbooks, RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.shaped(runbookShape).required("steps")))
 	}
 }
 
@@ -209,7 +200,7 @@ func (d *decoder) checks(f field) []runbooks.Step {
 const checkDeadline, maxOwnChecks = 20 * time.Second, 20
 
 func (d *decoder) serviceRunbooks(f field, s Service) Runbooks {
-	o := f.object("failover", "switchover")
+	o := f.shaped(serviceRunbooksShape)
 	return Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
 }
 

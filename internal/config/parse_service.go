@@ -6,8 +6,7 @@ import (
 )
 
 func (d *decoder) service(f field) Service {
-	o := d.withClass(f).object("home", "class", "strategy", "objectives", "residency", "failover", "database", "probes", "records", "capacity", "backup",
-		"depends_on", "runbooks", "allow_faults", "readiness", "fencers")
+	o := d.withClass(f).shaped(serviceShape)
 	home := o.required("home")
 	s := Service{
 		Home:        d.region(home),
@@ -69,7 +68,7 @@ func decodeStrategy(f field) Strategy {
 }
 
 func (d *decoder) readiness(f field) Readiness {
-	o := f.object("every", "drill_within", "restore_test_within", "checks")
+	o := f.shaped(readinessShape)
 	return Readiness{
 		Every:       o.optional("every").duration(10*time.Minute, time.Second, day),
 		DrillWithin: o.optional("drill_within").duration(100*day, time.Second, 400*day),
@@ -79,7 +78,7 @@ func (d *decoder) readiness(f field) Readiness {
 }
 
 func decodeFailover(f field) Failover {
-	o := f.object("mode", "lease", "cooldown", "restart_budget", "slow_after", "leave_after", "approval_timeout", "on_timeout")
+	o := f.shaped(failoverShape)
 	mode := oneOf(o.optional("mode"), Manual, Automatic, Approval)
 	if mode == Manual || mode == Automatic {
 		o.refuse("the "+string(mode)+" mode", "approval_timeout", "on_timeout")
@@ -113,7 +112,7 @@ func decodeTimeout(o object, key string) (timeout Duration, approves bool) {
 const defaultAvailability = 99.9
 
 func decodeObjectives(f field, s Service) (objectives Objectives, availability float64) {
-	o := f.object("rto", "rpo", "availability")
+	o := f.shaped(objectivesShape)
 	rto, rpo, lease := o.optional("rto"), o.optional("rpo"), s.Failover.Lease.Std()
 	usualRTO, usualRPO := max(5*time.Minute, 2*lease), max(time.Minute, 2*lease)
 	if s.Strategy == BackupRestore {

@@ -47,7 +47,7 @@ type Query struct {
 
 func (d *decoder) probe(f field) Probe {
 	ofQuery := []string{"query", "below", "above", "no_data", "token_file", "token_env"}
-	o := f.object(append([]string{"http", "tcp", "prometheus", "ca_file"}, ofQuery...)...)
+	o := f.shaped(probeShape)
 	caFile := o.optional("ca_file")
 	if o.optional("prometheus").present() || o.excuses("prometheus") && len(o.excused) == 1 {
 		o.refuse("a prometheus probe", "http", "tcp")

@@ -24,7 +24,7 @@ type Record struct {
 }
 
 func (d *decoder) record(f field, s Service) Record {
-	o := f.object("name", "ttl", "target", "targets", "weights", "alias", "health_checks", "take_over")
+	o := f.shaped(recordShape)
 	name, ttl := o.required("name"), o.optional("ttl")
 	aliased, usualTTL := o.optional("alias").present(), 5*time.Second
 	if aliased {

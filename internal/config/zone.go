@@ -97,7 +97,7 @@ func (d *decoder) zones(f field) {
 }
 
 func (d *decoder) zone(f field) Zone {
-	o := f.object("provider", "resolvers", "name_servers", "check_every", "zone_id", "aws", "server", "tsig", "run")
+	o := f.shaped(zoneShape)
 	zone := Zone{
 		Provider:  oneOf(o.optional("provider"), ProviderBuiltin, ProviderRoute53, ProviderRFC2136, ProviderCommand),
 		Resolvers: each(o.optional("resolvers"), field.address),
@@ -126,7 +126,7 @@ func decodeTSIG(f field) TSIG {
 	if !f.present() {
 		return TSIG{}
 	}
-	o := f.object("name", "algorithm", "secret_file", "secret_env")
+	o := f.shaped(tsigShape)
 	file, env := o.either("secret_file", "secret_env")
 	return TSIG{
 		Name:       o.required("name").domainName(),

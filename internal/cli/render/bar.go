@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/failoverd/failoverd/backup/restore"
 )
@@ -34,13 +31,8 @@ type Bar struct {
 
 // NewBar returns a bar that is drawn in place on a terminal, and as plain lines elsewhere.
 func NewBar(out io.Writer) *Bar {
-	bar := &Bar{out: out}
-	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil {
-			bar.columns = columns
-		}
-	}
-	return bar
+	columns, _ := terminalSize(out)
+	return &Bar{out: out, columns: columns}
 }
 
 // Update shows a phase's progress. A total of zero means that it is not known.

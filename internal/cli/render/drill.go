@@ -82,23 +82,28 @@ func Readiness(w io.Writer, services []api.Readiness) {
 			state = "is NOT ready"
 		}
 		fmt.Fprintf(w, "%s %s to fail over from %s%s\n", Clean(string(r.Service)), state, Place(r.From), prefixed(" to ", Place(r.To)))
+		Findings(w, r.Findings)
 		var rows [][]string
-		for _, level := range []api.Level{api.LevelFailure, api.LevelWarning, api.LevelOK} {
-			for _, finding := range r.Findings {
-				if finding.Level != level {
-					continue
-				}
-				if rows = append(rows, []string{string(level), finding.Check, finding.Message}); finding.Fix != "" {
-					rows = append(rows, []string{"", "", "to fix: " + finding.Fix})
-				}
-			}
-		}
-		section(w, rows)
-		rows = nil
 		for _, part := range r.Parts {
 			rows = append(rows, []string{part.Name, Duration(part.Length.Std()), part.Basis})
 		}
 		section(w, rows)
 		fmt.Fprintf(w, "  predicted RTO: %s, an estimate; the objective is %s\n", Duration(r.Predicted.Std()), r.Objective)
 	}
+}
+
+// Findings writes a table with the worst first, and what to do about each.
+func Findings(w io.Writer, findings []api.Finding) {
+	var rows [][]string
+	for _, level := range []api.Level{api.LevelFailure, api.LevelWarning, api.LevelOK} {
+		for _, finding := range findings {
+			if finding.Level != level {
+				continue
+			}
+			if rows = append(rows, []string{string(level), finding.Check, finding.Message}); finding.Fix != "" {
+				rows = append(rows, []string{"", "", "to fix: " + finding.Fix})
+			}
+		}
+	}
+	section(w, rows)
 }

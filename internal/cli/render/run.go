@@ -135,14 +135,14 @@ func (p *Progress) Update(w io.Writer, run api.Run) {
 	}
 	slices.SortStableFunc(changed, func(a, b api.Step) int { return lastChange(a).Compare(lastChange(b)) })
 	for _, step := range changed {
-		line := fmt.Sprintf("%9s  %-*s  %s", offset(run, lastChange(step)), width, step.ID, step.Status)
+		line := fmt.Sprintf("%9s  %-*s  %s", offset(run, lastChange(step)), width, Clean(step.ID), Paint(w, Clean(step.Status)))
 		if !step.Ended.IsZero() {
 			line += " in " + Duration(step.Duration.Std())
 		}
 		if step.Attempts > 1 {
 			line += fmt.Sprintf(" (attempt %d)", step.Attempts)
 		}
-		fmt.Fprintln(w, Clean(strings.TrimSuffix(line+": "+step.Detail, ": ")))
+		fmt.Fprintln(w, strings.TrimSuffix(line+": "+Clean(step.Detail), ": "))
 	}
 	if run.Waiting && !p.waiting {
 		fmt.Fprintln(w, Outcome(run))

@@ -14,7 +14,7 @@ func Status(w io.Writer, status api.Status) {
 	if status.Leader != "" {
 		leader = "leader " + string(status.Leader)
 	}
-	fmt.Fprintln(w, Clean(fmt.Sprintf("cluster %s: %s", status.Cluster, leader)))
+	fmt.Fprintln(w, "cluster", Clean(status.Cluster)+":", Paint(w, Clean(leader)))
 	if status.Stale {
 		fmt.Fprintf(w, "  this is what %s last knew, and it may be out of date\n", Clean(string(status.AnsweredBy)))
 	}
@@ -22,7 +22,7 @@ func Status(w io.Writer, status api.Status) {
 		fmt.Fprintln(w, "  automation is paused for every service; to end that: drctl resume")
 	}
 	for _, warning := range status.Warnings {
-		fmt.Fprintln(w, "  warning:", Clean(warning))
+		fmt.Fprintln(w, " ", Paint(w, "warning")+":", Clean(warning))
 	}
 	rows := [][]string{{"SERVER", "REGION", "ADDRESS", "STATE"}}
 	for _, server := range status.Servers {
@@ -55,7 +55,7 @@ func Summary(s api.ServiceStatus) string {
 }
 
 func service(w io.Writer, s api.ServiceStatus) {
-	fmt.Fprintln(w, Summary(s))
+	fmt.Fprintf(w, "%s is %s: %s\n", Clean(string(s.Name)), Paint(w, Clean(string(s.State))), Clean(s.Reason))
 	if s.Refusal != nil {
 		refusalDetails(w, *s.Refusal)
 	}
@@ -87,7 +87,7 @@ func service(w io.Writer, s api.ServiceStatus) {
 		backupStatus(w, *s.Backups)
 	}
 	for _, warning := range s.Warnings {
-		fmt.Fprintln(w, "  warning:", Clean(warning))
+		fmt.Fprintln(w, " ", Paint(w, "warning")+":", Clean(warning))
 	}
 
 	nodes := [][]string{{"NODE", "REGION", "ROLE", "PHASE", "TIMELINE", "LSN", "LAG", "DETAIL"}}

@@ -7,6 +7,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -71,14 +72,14 @@ func Table(w io.Writer, indent string, rows [][]string) {
 		fmt.Fprintln(columns)
 	}
 	_ = columns.Flush() // Writing to memory cannot fail.
-	for line := range strings.Lines(text.String()) {
-		fmt.Fprintln(w, indent+strings.TrimRight(line, " \n"))
+	for i, line := range slices.Collect(strings.Lines(text.String())) {
+		fmt.Fprintln(w, indent+strings.TrimRight(paintCells(w, line, rows[i]), " \n"))
 	}
 }
 
 // Refusal writes what a safety rule refused, why, and how to go ahead.
 func Refusal(w io.Writer, refusal api.Refusal) {
-	fmt.Fprintln(w, "refused:", Clean(refusal.Reason))
+	fmt.Fprintln(w, Paint(w, "refused")+":", Clean(refusal.Reason))
 	refusalDetails(w, refusal)
 	answers(w, refusal.Answers)
 }

@@ -1,0 +1,13 @@
+//go:build linux
+
+package main
+
+import (
+	"testing"
+
+	"github.com/failoverd/failoverd/internal/generated"
+)
+
+func TestGeneratedCommandReferenceIsCurrent(t *testing.T) {
+	generated.Part(t, "../../docs/commands.md", "failoverd", generated.Commands(command()))
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of the topology file, for editors",
+		Long: `Print the JSON Schema of the topology file. An editor with yaml-language-server
+finds it by this first line of the file:
+
+  # yaml-language-server: $schema=` + config.SchemaFile,
+		Example: "  drctl schema > " + config.SchemaFile,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := config.Schema()
+			if err == nil {
+				_, err = a.stdout.Write(schema)
+			}
+			return err
+		},
+	}
+}
+
+// wantsStarter reports whether init was given nothing, and has no file to read.
+func wantsStarter(cmd *cobra.Command) bool {
+	flags := cmd.Flags()
+	return !flags.Changed("file") && !flags.Changed("out") && !flags.Changed("certificate-lifetime") && !exists(usualFile)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (a *app) writeStarter() error {
+	schema, err := config.Schema()
+	if err != nil {
+		return err
+	}
+	if err := createFile(usualFile, []byte(config.Starter), 0o644); err != nil {
+		return fmt.Errorf("cannot write a starter: %w", err)
+	}
+	written := []string{usualFile}
+	fmt.Fprintf(a.human(), "wrote %s, a topology to start from\n", usualFile)
+	switch err := createFile(config.SchemaFile, schema, 0o644); {
+	case errors.Is(err, fs.ErrExist):
+		fmt.Fprintf(a.human(), "kept %s; to bring it up to date: drctl schema > %[1]s\n", config.SchemaFile)
+	case err != nil:
+		return fmt.Errorf("cannot write the schema: %w", err)
+	default:
+		written = append(written, config.SchemaFile)
+		fmt.Fprintf(a.human(), "wrote %s, with which an editor completes and checks it\n", config.SchemaFile)
+	}
+	fmt.Fprintf(a.human(), "\nPut your cluster's name, regions and hosts in it. Then:\n  drctl validate -f %s\n  drctl init -f %[1]s --out nodes\n", usualFile)
+	return a.emit(struct {
+		Written []string `json:"written"`
+	}{written})
+}
+
+// createFile never replaces a file, and leaves none if it fails.
+func createFile(path string, content []byte, perm fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package config
+
+import "slices"
+
+var fileShape = section{title: "Top level", keys: []key{
+	k("cluster", aName, needed, "The cluster's name."),
+	k("aws", awsShape, none, "How [AWS](aws.md) is reached."),
+	k("regions", byName(regionShape), needed, "Sets of hosts that can be lost together."),
+	k("servers", byName(serverShape), needed, "3 or 5, or 1 for trying things out. Spread them over three regions, so that losing any one leaves a majority."),
+	k("zones", mapForm{aDomain, zoneShape}, none, "The [DNS zones](dns.md#zones) that hold services' records."),
+	k("repositories", byName(repositoryShape), none, "Places for backups. Several services may share one."),
+	k("agents", byName(agentShape), none, "Agents with no database, which run restore tests."),
+	k("notifications", byName(channelShape), none, "Up to 32 ways to [notify people](notifications.md)."),
+	k("runbooks", byName(runbookShape), none, "[Runbooks](runbooks.md) of your own."),
+	k("classes", byName(classShape), none, "[Defaults](strategies.md#classes) for the services that name them."),
+	k("services", byName(serviceShape), none, "The units that fail over."),
+	k("drills", byName(drillShape), none, "[Drills](drills.md)."),
+}}
+
+var regionShape = keysOf(
+	k("jurisdiction", aJurisdiction, none, "A label such as `BR`, which `residency` matches exactly."),
+	k("aws", awsShape, says("the file's"), "How AWS is reached there."),
+)
+
+var aJurisdiction = textForm{"label", jurisdictionPattern}
+
+var serverShape = section{title: "A server", keys: []key{
+	k("region", aName, needed, "Where it runs."),
+	k("address", anAddress, needed, "Raft, the API and leases, under mutual TLS."),
+	k("dns", anAddress, says("off"), "Where it answers for the built-in zones, on UDP and TCP."),
+	k("health", anAddress, says("off"), "Plain HTTP for health checks, metrics and the route check."),
+}}
+
+var agentShape = section{title: "An agent", keys: []key{
+	k("region", aName, needed, "Where it runs."),
+	k("address", anAddress, needed, "Where it listens."),
+	k("bin_dir", aDirectory, says("found by the agent"), "The directory of PostgreSQL's programs."),
+	agentHealthKey,
+}}
+
+var agentHealthKey = k("health", anAddress, says("off"), "The agent's plain HTTP, for health checks and metrics.")
+
+var awsShape = section{title: "AWS", keys: slices.Concat([]key{
+	k("region", like(regionPattern), says("the host's; required in a region that is called"), "AWS's name for the region, such as `sa-east-1`."),
+	k("endpoint", aURL, says("AWS's own"), "Takes the place of every service's own."),
+}, accessKeys)}
+
+var accessKeys = []key{
+	k("role_arn", like(rolePattern), none, "A role to assume, which may be in another account."),
+	k("external_id", like(externalID), none, "What that role asks for."),
+	k("profile", like(profilePattern), says("the host's"), "A profile in the host's AWS files, or in `credentials_file`."),
+	k("credentials_file", aFile, says("the host's"), "In the format of `~/.aws/credentials`."),
+}
+
+var zoneShape = section{title: "A zone", by: "provider", keys: []key{
+	k("provider", choice(ProviderBuiltin, ProviderRoute53, ProviderRFC2136, ProviderCommand), is("builtin"), "Who answers for it. With `builtin`, the servers do."),
+	k("resolvers", listForm{anAddress}, none, "Those that clients use."),
+	k("name_servers", listForm{anAddress}, says("a public hosted zone's own; `server`"), "The authoritative servers. List secondaries here.", "route53", "rfc2136", "command"),
+	k("check_every", within("1s", "1d"), says("`10s` for `rfc2136`, else `1m`"), "How often the leader looks for changes by hand.", "route53", "rfc2136", "command"),
+	k("zone_id", like(hostedZonePattern), says("found by name"), "The hosted zone.", "route53"),
+	k("aws", awsShape, says("the file's"), "How Route 53 is reached.", "route53"),
+	k("server", anAddress, needed, "The zone's primary.", "rfc2136"),
+	k("tsig", tsigShape, needed, "The key that signs updates.", "rfc2136"),
+	k("run", aHook, needed, "What [reads and changes the zone](dns.md#a-command).", "command"),
+}}
+
+var tsigShape = section{either: []string{"secret_file", "secret_env"}, keys: append([]key{
+	k("name", aDomain, needed, "The key's name."),
+	k("algorithm", choice("hmac-sha256", "hmac-sha1", "hmac-sha224", "hmac-sha384", "hmac-sha512"), is("hmac-sha256"), "The key's algorithm."),
+}, secretKeys("secret", "Its secret, in base64.")...)}
+
+var repositoryShape = section{title: "A repository", either: []string{"path", "s3"}, keys: []key{
+	k("region", aName, none, "Where the data is kept. A service with a `residency` can use the repository only if this is set, and within it."),
+	k("path", aDirectory, none, "One that exists, outside every `data_dir`. With several hosts, it is the same shared mount on each."),
+	k("s3", s3Shape, none, "A bucket."),
+}}
+
+var s3Shape = section{keys: slices.Concat([]key{
+	k("bucket", like(bucketPattern), needed, "The bucket's name."),
+	k("prefix", aText, none, "The part of the bucket to use: letters, digits and `._=-/`."),
+	k("endpoint", aURL, says("AWS"), "Another S3 service."),
+	k("region", like(regionPattern), says("the host's"), "The bucket's region at its provider, such as `sa-east-1`."),
+	k("path_style", flagForm{}, says("`true` with an `endpoint`"), "Whether the bucket goes in the URL's path, and not in its host."),
+}, accessKeys, []key{
+	k("object_lock", objectLockShape, none, "The bucket must have Object Lock turned on."),
+})}
+
+var objectLockShape = keysOf(
+	k("mode", choice(LockGovernance, LockCompliance), needed, "With `compliance`, nobody can lift a lock."),
+	k("retain", within("1s", "3650d"), needed, "How long after it is written an object cannot be removed."),
+)
+
+var channelShape = section{title: "A channel", by: "driver", keys: slices.Concat([]key{
+	k("driver", choice(ChannelWebhook, ChannelSlack, ChannelPagerDuty, ChannelCommand, ChannelSNS), needed, "How a notification is sent."),
+	k("url", aURL, says("required for `webhook`; PagerDuty's US service"), "Where it is sent.", "webhook", "pagerduty"),
+}, secretKeys("secret", "The signing key, Slack's URL or the routing key. This or `secret_env` is required.", "webhook", "slack", "pagerduty"), []key{
+	k("run", aHook, needed, "What sends it.", "command"),
+	k("topic_arn", like(snsTopicPattern), needed, "The topic, which also gives the region.", "sns"),
+	k("aws", awsShape, says("the file's"), "How SNS is reached.", "sns"),
+	k("on", listForm{choice(append(slices.Clip(allTopics), "all")...)}, says("the first five"), "The topics that it takes."),
+	k("services", listForm{aName}, says("all"), "The services that it is for."),
+})}

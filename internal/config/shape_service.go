@@ -1,0 +1,119 @@
+package config
+
+import "slices"
+
+var serviceShape = section{title: "A service", keys: []key{
+	k("home", aName, needed, "The region in which it starts. With a database, a node must be there."),
+	k("class", aName, none, "Where its other defaults come from."),
+	k("strategy", choice(WarmStandby, PilotLight, BackupRestore, ActiveActive), is("warm-standby"), "[How much runs](strategies.md) in the regions that wait."),
+	k("objectives", objectivesShape, none, "With `backup-restore`, the RTO and the RPO are `1h` by default."),
+	k("residency", listForm{aJurisdiction}, says("anywhere"), "Jurisdictions. The home, every node, every repository and the node for restore tests must be in one of them."),
+	k("failover", failoverShape, none, "When it leaves a region."),
+	k("database", eitherForm{databaseShape, managedShape}, none, "Without one, a service is only DNS and capacity."),
+	k("probes", listForm{probeShape}, none, "Checks of its application. The database is probed without being listed."),
+	k("records", listForm{recordShape}, none, "DNS names that follow it."),
+	k("capacity", listForm{capacityShape}, none, "What to [scale up](capacity.md) in the region that takes over."),
+	k("backup", eitherForm{backupShape, managedBackupShape}, none, "Its [backups](backups.md) and restore tests."),
+	k("depends_on", listForm{aName}, none, "The services that an [evacuation](runbooks.md#evacuating-a-region) moves first."),
+	k("runbooks", serviceRunbooksShape, none, "Its own [runbooks](runbooks.md)."),
+	k("allow_faults", listForm{aFault}, none, "The [faults](drills.md#faults) that drills may inject."),
+	k("readiness", readinessShape, none, "How its [readiness](readiness.md) is judged."),
+	k("fencers", listForm{fencerShape}, none, "Up to 8 things that [stop the old primary](fencers.md) from outside."),
+}}
+
+var classShape = func() section {
+	class := section{title: "A class"}
+	for _, name := range []string{"objectives", "strategy", "durability", "residency", "failover", "runbooks", "allow_faults", "readiness"} {
+		shared, ofService := serviceShape.key(name)
+		if !ofService {
+			shared, _ = databaseShape.key(name)
+		}
+		class.keys = append(class.keys, shared)
+	}
+	return class
+}()
+
+var objectivesShape = keysOf(
+	k("rto", within("1s", "365d"), says("`5m`, or twice the lease if that is more"), "The longest outage that it accepts."),
+	k("rpo", within("0s", "365d"), says("`1m`, or twice the lease if that is more"), "The most writing time that a failover may lose. Above the lease with `async`, and `0s` only with `sync-strict`."),
+	k("availability", percent(50, 99.99999), is("99.9%"), "What the error budget of drills and reports goes by."),
+)
+
+var failoverShape = keysOf(
+	k("mode", choice(Manual, Automatic, Approval), is("manual"), "Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
+	k("lease", within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"), "How long a primary that is cut off may go on writing, and so how long a failover waits."),
+	k("cooldown", within("0s", "30d"), is("15m"), "How long after one failover the cooldown rule refuses another."),
+	k("restart_budget", within("1s", "1d"), is("30s"), "How long a primary on a healthy host may keep failing before the service leaves it."),
+	k("slow_after", within("1ms", "1m"), is("1s"), "How long a probe may take before it counts as slow."),
+	k("leave_after", within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, before an automatic service switches over to one that is well."),
+	k("approval_timeout", within("1s", "30d"), none, "In the mode `approval`, how long one is waited for."),
+	k("on_timeout", choice("abort", "approve"), is("abort"), "What happens then."),
+)
+
+var serviceRunbooksShape = keysOf(
+	k("failover", aName, says("the built-in one"), "For a failover."),
+	k("switchover", aName, says("the built-in one"), "For a switchover."),
+)
+
+var readinessShape = keysOf(
+	k("every", within("1s", "1d"), is("10m"), "How often the leader looks."),
+	k("drill_within", within("1s", "400d"), is("100d"), "How old the last drill may be."),
+	k("restore_test_within", within("1s", "400d"), is("35d"), "How old the last restore test may be."),
+	k("checks", listForm{checkShape}, none, "[Your own](readiness.md#your-own-checks), which must succeed."),
+)
+
+var probeShape = section{title: "probes", either: []string{"http", "tcp", "prometheus"}, keys: append([]key{
+	k("http", byRegion(aURL), none, "What to get."),
+	k("tcp", byRegion(anAddress), none, "What to connect to."),
+	k("prometheus", byRegion(aURL), none, "Which Prometheus to ask. The keys from `query` on are only for this."),
+	k("ca_file", aFile, says("the system's roots"), "A PEM file to trust for HTTPS."),
+	k("query", everywhere(aText), says("required"), "An instant query. Each server asks it five times a lease, or every 2 s if that is more often."),
+	k("below", numberForm{}, says("this or `above`"), "What every value must be below, or the call fails. NaN is passed over."),
+	k("above", numberForm{}, says("this or `below`"), "What every value must be above."),
+	k("no_data", choice(NoDataDegraded, NoDataDown, NoDataUp), is("degraded"), "What the region is while there is no value, also because Prometheus does not answer. With `down`, losing Prometheus can start a failover."),
+}, secretKeys("token", "A bearer token.")...)}
+
+var recordShape = section{title: "records", either: []string{"target", "targets"}, keys: []key{
+	k("name", aDomain, needed, "Within one of the zones, and used once in the cluster."),
+	k("ttl", within("0s", "1d"), says("`5s`; `1m` with `alias`"), "Whole seconds."),
+	k("target", choice("primary"), none, "The host of the primary's `postgres` address. Needs a database."),
+	k("targets", byRegion(aHost), none, "A host for every region of the service."),
+	k("weights", byRegion(countForm{255}), none, "With `targets`, each region's [share](strategies.md#active-active) of the answers."),
+	k("alias", byRegion(like(hostedZonePattern)), none, "For [Route 53](dns.md#route-53), the hosted zone of each target."),
+	k("health_checks", byRegion(anAddress), none, "For Route 53, where it reaches a server's `health` listener."),
+	k("take_over", flagForm{}, is("false"), "Replace a record that [somebody else made](dns.md#whose-records)."),
+}}
+
+var capacityShape = section{title: "capacity", by: "driver", keys: slices.Concat([]key{
+	k("driver", choice(DriverCommand, DriverWebhook, DriverASG, DriverECS, DriverKubernetes), needed, "What scales it. The last three are native."),
+	k("active", eitherForm{countForm{maxCapacity}, choice("home")}, needed, "The count for the region that serves. `home`, if native, is what the home region last ran."),
+	k("standby", countForm{maxCapacity}, says("native: as it is; else `0`"), "Native: the count at which a switchover leaves the home region. Others: that of any region after a switchover, or a run that did not use it."),
+	k("timeout", within("1s", "1d"), is("5m"), "The limit on one attempt."),
+	k("headroom", aHook, none, "Prints the most that a region could run, for readiness."),
+	k("run", aHook, needed, "What scales it.", "command"),
+	k("url", aURL, needed, "What is called.", "webhook"),
+}, secretKeys("token", "A bearer token.", "webhook"), []key{
+	k("at_least", countForm{maxCapacity}, says("`standby`, or `1`"), "With `active: home`, the least to ask for.", "asg", "ecs", "kubernetes"),
+	k("ready", percent(1, 100), is("100%"), "The share of the count, rounded up, at which the run goes on.", "asg", "ecs", "kubernetes"),
+	k("group", everywhere(like(scalingGroupPattern)), needed, "The Auto Scaling group.", "asg"),
+	k("cluster", everywhere(like(ecsNamePattern)), needed, "The ECS cluster.", "ecs"),
+	k("service", everywhere(like(ecsNamePattern)), needed, "The ECS service.", "ecs"),
+	k("deployment", everywhere(like(kubeNamePattern)), says("this or `statefulset`"), "The Deployment.", "kubernetes"),
+	k("statefulset", everywhere(like(kubeNamePattern)), says("this or `deployment`"), "The StatefulSet.", "kubernetes"),
+	k("namespace", everywhere(like(kubeNamePattern)), says("the context's, or the pod's"), "Its namespace.", "kubernetes"),
+	k("kubeconfig", everywhere(aFile), none, "Without one, a server in that region calls its cluster from inside.", "kubernetes"),
+	k("context", everywhere(aText), says("the current one"), "A context of `kubeconfig`.", "kubernetes"),
+})}
+
+var aSecurityGroup = like(groupPattern)
+
+var fencerShape = section{title: "fencers", by: "driver", keys: append([]key{
+	k("driver", choice(FencerEC2, FencerSecurityGroup, FencerCommand, FencerWebhook), needed, "[How it acts](fencers.md#drivers)."),
+	k("timeout", within("1s", "10m"), is("2m"), "The limit on one attempt."),
+	k("instances", byName(like(instancePattern)), needed, "The id of each node's instance or, with no agents, each region's.", "ec2"),
+	k("groups", byName(aSecurityGroup), needed, "The id of each node's group or, with no agents, each region's.", "security-group"),
+	k("connection_lifetime", within("1s", "10m"), none, "Your word that no connection lasts longer. Without it the fencer is no proof.", "security-group"),
+	k("run", aHook, needed, "Confirms by exiting with 0.", "command"),
+	k("args", listForm{aText}, none, "Its arguments.", "command"),
+	k("url", aURL, needed, "Confirms by answering a POST with 200.", "webhook"),
+}, secretKeys("token", "A bearer token.", "webhook")...)}
