@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -79,7 +80,7 @@ func checkHeaders(path string) error {
 }
 
 // openLog opens the log and reads the whole store, since Raft panics at what it cannot read.
-func (s *Store) openLog(dir string) (err error) {
+func (s *Store) openLog() (err error) {
 	// bbolt maps its file, so it meets damage as a panic or a fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -87,11 +88,11 @@ func (s *Store) openLog(dir string) (err error) {
 			err = fmt.Errorf("%w: %v", errDamaged, cause)
 		}
 	}()
-	options := raftboltdb.Options{Path: filepath.Join(dir, logFile), BoltOptions: &bbolt.Options{Timeout: time.Second}}
+	options := raftboltdb.Options{Path: filepath.Join(s.dir, logFile), BoltOptions: &bbolt.Options{Timeout: time.Second}}
 	if s.logs.BoltStore, err = raftboltdb.New(options); err != nil {
 		return blame(err)
 	}
-	if err := s.verify(dir); err != nil {
+	if err := s.verify(); err != nil {
 		return errors.Join(blame(err), s.Close())
 	}
 	return nil
@@ -110,8 +111,11 @@ func blame(err error) error {
 }
 
 // verify requires sound entries, with none missing after the snapshot that Raft will load.
-func (s *Store) verify(dir string) error {
-	covered, err := s.snapshotIndex(dir)
+func (s *Store) verify() error {
+	covered, content, err := s.openSnapshot()
+	if content != nil {
+		err = content.Close()
+	}
 	if err != nil {
 		return err
 	}
@@ -135,27 +139,28 @@ func (s *Store) verify(dir string) error {
 	return nil
 }
 
-// snapshotIndex is that of the newest snapshot that is whole, or zero if none was ever finished.
-func (s *Store) snapshotIndex(dir string) (uint64, error) {
+// openSnapshot opens the newest snapshot that is whole, as Raft does. There is
+// no content if none was ever finished.
+func (s *Store) openSnapshot() (index uint64, content io.ReadCloser, err error) {
 	snapshots, err := s.snapshots.List()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	var flaws []error
 	for _, snapshot := range snapshots {
 		_, content, err := s.snapshots.Open(snapshot.ID)
 		if err == nil {
-			return snapshot.Index, content.Close()
+			return snapshot.Index, content, nil
 		}
 		flaws = append(flaws, fmt.Errorf("snapshot %s: %w", snapshot.ID, err))
 	}
 	// The list leaves out a snapshot whose description cannot be read.
-	entries, err := os.ReadDir(filepath.Join(dir, "snapshots"))
+	entries, err := os.ReadDir(filepath.Join(s.dir, "snapshots"))
 	for _, entry := range entries {
 		if len(snapshots) == 0 && entry.IsDir() && filepath.Ext(entry.Name()) != ".tmp" {
-			_, err := os.ReadFile(filepath.Join(dir, "snapshots", entry.Name(), "meta.json"))
+			_, err := os.ReadFile(filepath.Join(s.dir, "snapshots", entry.Name(), "meta.json"))
 			flaws = append(flaws, errors.Join(fmt.Errorf("snapshot %s has no description", entry.Name()), err))
 		}
 	}
-	return 0, errors.Join(append(flaws, err)...)
+	return 0, nil, errors.Join(append(flaws, err)...)
 }

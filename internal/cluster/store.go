@@ -19,6 +19,7 @@ import (
 
 // Store is a server's Raft log and snapshots.
 type Store struct {
+	dir       string
 	logs      checkedLog
 	snapshots raft.SnapshotStore
 	logger    hclog.Logger
@@ -34,12 +35,12 @@ func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	store := &Store{logger: newLogger(log), generationFile: filepath.Join(stateDir, "generation.json")}
+	store := &Store{dir: dir, logger: newLogger(log), generationFile: filepath.Join(stateDir, "generation.json")}
 	var err error
 	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
 		return nil, err
 	}
-	if err := store.openLog(dir); errors.Is(err, errDamaged) {
+	if err := store.openLog(); errors.Is(err, errDamaged) {
 		return nil, fmt.Errorf("cannot open %s: %w; move it away, and put back a copy or use failoverd recover --from", dir, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w; if a server is using it, stop the server first", dir, err)
@@ -88,21 +89,15 @@ func (s *Store) LeastGeneration() (api.Generation, error) {
 // Replay returns the state after the last entry, whether or not that was committed.
 func (s *Store) Replay() (*state.State, error) {
 	current := new(state.State)
-	snapshots, err := s.snapshots.List()
+	index, content, err := s.openSnapshot()
 	if err != nil {
 		return nil, err
 	}
-	var index uint64
-	if len(snapshots) > 0 {
-		_, content, err := s.snapshots.Open(snapshots[0].ID)
-		if err != nil {
-			return nil, err
-		}
+	if content != nil {
 		defer content.Close()
 		if current, err = readSnapshot(content); err != nil {
 			return nil, err
 		}
-		index = snapshots[0].Index
 	}
 	last, err := s.logs.LastIndex()
 	for index++; index <= last && err == nil; index++ {
