@@ -91,6 +91,25 @@ chaos:
 alarms:
 	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -v -run '^Test(NoAlarm|AlarmLevel)' -alarm.for 15m $(ALARMS)
 
+# make dist VERSION=v1.2.3 names a release. The two tests need root; see docs/install.md.
+NFPM := .tools/nfpm/bin/nfpm
+VM := .tools/vm
+.PHONY: dist test-dist test-systemd
+dist: $(NFPM)
+	scripts/dist $(NFPM)
+
+test-dist: dist
+	$(WITH_POSTGRES) deploy/test/installs
+
+test-systemd: dist $(VM)/disk
+	deploy/test/systemd $(VM)
+
+$(NFPM):
+	GOBIN=$(CURDIR)/$(dir $@) $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+
+$(VM)/disk:
+	deploy/test/make-vm $(VM)
+
 $(LINTER): scripts/install-linter
 	scripts/install-linter $(CURDIR)/.tools/lint
 	@touch $@
