@@ -208,7 +208,7 @@ func (j *job) mark(data string) error {
 		Backup     backup.ID       `json:"backup"`
 		End        backup.Position `json:"end"`
 		Reached    time.Time       `json:"reached,omitzero"`
-	}{1, j.summary.Repository, j.summary.Backup.ID, j.result.End, j.result.Reached})
+	}{MarkerVersion, j.summary.Repository, j.summary.Backup.ID, j.result.End, j.result.Reached})
 	if err != nil {
 		return err
 	}

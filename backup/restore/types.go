@@ -12,6 +12,9 @@ import (
 // refuse to run a directory that has it.
 const MarkerFile = "failoverd.restored"
 
+// MarkerVersion is the format of the JSON in a [MarkerFile].
+const MarkerVersion = 1
+
 // Phase is a part of a restore.
 type Phase string
 

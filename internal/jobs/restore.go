@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,10 +31,9 @@ func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutc
 	}
 	// The timeline is this run's own, so whatever is there is an earlier attempt's.
 	if _, err := os.Stat(filepath.Join(restored.DataDir, "PG_VERSION")); err == nil {
-		var marker struct{ Reached time.Time }
-		text, _ := os.ReadFile(filepath.Join(restored.DataDir, restore.MarkerFile))
-		_ = json.Unmarshal(text, &marker) // With no time, the copy may lack any amount.
-		outcome.Reached = marker.Reached
+		if outcome.Reached, err = reachedBy(restored.DataDir); err != nil {
+			return nil, err
+		}
 		return t.acceptCopy(restored)
 	}
 	if hasTablespaces(live) {
@@ -79,4 +79,19 @@ func (t *task) acceptCopy(restored postgres.Instance) (wal.Lineage, error) {
 func hasTablespaces(instance postgres.Instance) bool {
 	spaces, _ := os.ReadDir(filepath.Join(instance.DataDir, "pg_tblspc"))
 	return len(spaces) > 0
+}
+
+// reachedBy returns the moment of a restored copy. With none, the copy may lack any amount.
+func reachedBy(dataDir string) (time.Time, error) {
+	var marker struct {
+		Version int
+		Reached time.Time
+	}
+	file := filepath.Join(dataDir, restore.MarkerFile)
+	text, _ := os.ReadFile(file)
+	_ = json.Unmarshal(text, &marker)
+	if marker.Version > restore.MarkerVersion {
+		return time.Time{}, fmt.Errorf("%s has format %d, which a later release wrote; upgrade this agent", file, marker.Version)
+	}
+	return marker.Reached, nil
 }

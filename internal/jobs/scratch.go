@@ -15,10 +15,15 @@ const scratchFormat = 1
 
 func (r *Runner) scratchFile() string { return filepath.Join(r.Dir.StateDir(), "scratch.json") }
 
+func (r *Runner) scratchDirs() ([]string, error) {
+	dirs, _, err := durable.Load[[]string](r.scratchFile(), scratchFormat)
+	return dirs, err
+}
+
 func (r *Runner) useScratch(dir string) error {
 	r.scratch.Lock()
 	defer r.scratch.Unlock()
-	dirs, _, err := durable.Load[[]string](r.scratchFile(), scratchFormat)
+	dirs, err := r.scratchDirs()
 	if err != nil {
 		return err
 	} else if slices.Contains(dirs, dir) {
@@ -30,7 +35,7 @@ func (r *Runner) useScratch(dir string) error {
 func (r *Runner) sweep() {
 	r.scratch.Lock()
 	defer r.scratch.Unlock()
-	dirs, _, err := durable.Load[[]string](r.scratchFile(), scratchFormat)
+	dirs, err := r.scratchDirs()
 	if err != nil {
 		r.Log.Warn("cannot tell where restore tests have run", "error", err)
 	}

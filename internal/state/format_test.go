@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/formattest"
 )
 
 // roundTrip is part of every story, so each command that a test uses must survive the log.
@@ -74,26 +76,11 @@ func TestFormat1LogAndSnapshotStillOpenAndAgree(t *testing.T) {
 	}
 	(&story{t, restored}).holds("db2", 2, 2)
 	// A later release may work out more from the same log, but nothing else.
-	if got, want := encoded(t, *replayed), encoded(t, *restored); !includes(json.RawMessage(got), json.RawMessage(want)) {
-		t.Errorf("the log gives\n%s\nand the snapshot\n%s", got, want)
-	}
+	formattest.Holds(t, snapshot{Format, replayed}, []byte(encoded(t, *restored)))
 	// A renamed key would be dropped from both alike.
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
 	if err := strict.Decode(new(snapshot)); err != nil {
 		t.Error(err)
 	}
-}
-
-// includes reports whether a JSON value is another, but for more keys in its objects.
-func includes(whole, part json.RawMessage) bool {
-	var wholeFields, partFields map[string]json.RawMessage
-	var wholeItems, partItems []json.RawMessage
-	switch {
-	case json.Unmarshal(whole, &wholeFields) == nil && json.Unmarshal(part, &partFields) == nil:
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(partFields)), func(key string) bool { return !includes(wholeFields[key], partFields[key]) })
-	case json.Unmarshal(whole, &wholeItems) == nil && json.Unmarshal(part, &partItems) == nil:
-		return slices.EqualFunc(wholeItems, partItems, includes)
-	}
-	return bytes.Equal(whole, part)
 }

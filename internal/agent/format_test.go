@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/formattest"
+	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/nodedir"
+)
+
+func TestAPrimaryTakesItsEpochUpFromFormat1Files(t *testing.T) {
+	n := &node{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}, name: "db2"}
+	state := n.dir.StateDir()
+	n.assignments = &assignments{file: filepath.Join(state, assignmentFile)}
+	a := formattest.Record(t, state+"/assignment.json", func() (api.Assignment, error) {
+		_, err := n.assignments.load()
+		return n.assignments.Get(), err
+	})
+	n.member = formattest.Record(t, state+"/member.json", func() (lease.Member, error) {
+		member, _, err := lease.LoadMember(state)
+		return member, err
+	})
+	var tenure *tenure
+	formattest.Record(t, state+"/gave-up.json", func() (_ fencing.Epoch, err error) {
+		tenure, err = newTenure(n)
+		return tenure.standing.Get().gaveUp, err
+	})
+	if !tenure.holds(a) || a.Epoch != 4 || a.Terms.Lease != 5*time.Second {
+		t.Errorf("db2 does not hold epoch 4 under a lease of 5s: %+v", a)
+	}
+	if a.Epoch, a.Revoked = 3, 0; tenure.holds(a) {
+		t.Error("it would take up the epoch that it gave up")
+	}
+}
+
+func TestFormat1CustodyStillOpens(t *testing.T) {
+	n := &node{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}}
+	file := n.dir.StateDir() + "/custody.json"
+	var a api.Assignment
+	load := func() (custodyRecord, error) { return n.loadCustody(a) }
+	a.Custody.Adopted = 5
+	if adopted := formattest.Record(t, file, load); !adopted.Taken {
+		t.Errorf("after an adoption: %+v", adopted)
+	}
+	if err := os.Rename(n.dir.Path+"/custody-released.json", file); err != nil {
+		t.Fatal(err)
+	}
+	a.Custody.Adopted = 0
+	if released := formattest.Record(t, file, load); released.Released != 4 {
+		t.Errorf("after a release: %+v", released)
+	}
+}
