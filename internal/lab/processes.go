@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -131,7 +132,9 @@ func (l *Lab) launch(m Member, cmd *exec.Cmd) error {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := l.At(m.Region, cmd.Start); err != nil {
+	if err := l.At(m.Region, cmd.Start); errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; if %s is mounted noexec, set TMPDIR to a directory that is not", err, filepath.Dir(l.Dir))
+	} else if err != nil {
 		return err
 	}
 	// Until it is reaped, the pid cannot be another process's.

@@ -115,5 +115,6 @@ func complete(options *lab.Options) (err error) {
 			return nil
 		}
 	}
-	return errors.New("the program failoverd is neither in " + filepath.Dir(options.Drctl) + " nor on PATH; build it with: make build")
+	return errors.New("the program failoverd is neither in " + filepath.Dir(options.Drctl) + " nor on PATH; " +
+		"install both programs: the package has them, and so do make build and go install ./cmd/...")
 }
