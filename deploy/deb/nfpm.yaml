@@ -25,6 +25,7 @@ contents:
   - {src: "${STAGE}/bash", dst: /usr/share/bash-completion/completions/drctl, expand: true}
   - {src: "${STAGE}/zsh", dst: /usr/share/zsh/vendor-completions/_drctl, expand: true}
   - {src: "${STAGE}/fish", dst: /usr/share/fish/vendor_completions.d/drctl.fish, expand: true}
+  - {src: docs/failoverd.schema.json, dst: /usr/share/failoverd/failoverd.schema.json}
   - {src: README.md, dst: /usr/share/doc/failoverd/README.md}
   - {src: docs, dst: /usr/share/doc/failoverd/docs, type: tree}
   - {src: examples, dst: /usr/share/doc/failoverd/examples, type: tree}
