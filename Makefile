@@ -129,4 +129,4 @@ $(TOXIPROXY):
 # Rewrites the schema, and the generated parts of docs/. One at a time, since two packages write to one page.
 .PHONY: generate
 generate:
-	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/cli ./cmd/failoverd
+	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/cli ./cmd/failoverd ./internal/metrics ./internal/server

@@ -7,7 +7,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -37,7 +36,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "failoverd:", err)
+	report(err)
 	if _, ok := errors.AsType[failure](err); ok {
 		os.Exit(1)
 	}
@@ -59,14 +58,15 @@ func command() *cobra.Command {
 }
 
 func daemon(name, summary, example string, run func(context.Context, nodedir.Dir, *slog.Logger) error) *cobra.Command {
-	return onDir(&cobra.Command{
+	var logging logFlags
+	return onDir(logging.addTo(&cobra.Command{
 		Use: name + " --dir DIR", Short: summary, Example: "  failoverd " + name + " --dir " + example,
-	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
+	}), func(cmd *cobra.Command, dir nodedir.Dir) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		// A log reader that has gone must not end the daemon.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		return run(ctx, dir, slog.New(slog.NewTextHandler(os.Stderr, nil)).With(name, dir.Identity.Name))
+		return run(ctx, dir, logging.start(slog.Any(name, dir.Identity.Name)))
 	})
 }
 

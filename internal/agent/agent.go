@@ -26,10 +26,10 @@ import (
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/jobs"
 	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/logs"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/systemd"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/vault"
 	"github.com/failoverd/failoverd/internal/watch"
@@ -50,6 +50,8 @@ type node struct {
 	// struck is the fault that a drill has put on this host, if any.
 	struck     watch.Value[config.FaultKind]
 	restorable watch.Value[restorable]
+	underway   underway
+	health     health
 	// poke makes the supervisor look again at once.
 	poke chan struct{}
 }
@@ -103,6 +105,13 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if err := os.MkdirAll(dir.StateDir(), 0o700); err != nil {
 		return err
 	}
+	n := &node{
+		dir: dir, name: dir.Identity.Name, poke: make(chan struct{}, 1), health: health{dir: dir},
+		guard:       guardOf(dir),
+		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
+	}
+	log = logs.About(log, n.scope)
+	n.log, n.archiver = log, &archiver.Archiver{Dir: dir, Log: log}
 	mux, err := transport.Listen(dir.Address, dir.Credentials, log)
 	if err != nil {
 		return err
@@ -112,13 +121,12 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	loops.Go(func() { _ = mux.Serve(ctx) })
-
-	n := &node{
-		dir: dir, name: dir.Identity.Name, log: log, poke: make(chan struct{}, 1),
-		guard:       guardOf(dir),
-		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
-		archiver:    &archiver.Archiver{Dir: dir, Log: log},
+	serveHealth, err := api.ListenForHealth(dir.Health, n.health.handler())
+	if err != nil {
+		return err
 	}
+	loops.Go(func() { _ = serveHealth(ctx) })
+
 	n.guard.Exited = n.wake
 	loops.Go(func() { n.keepCredentials(ctx) })
 	if dir.Standalone {
@@ -134,8 +142,9 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	}
 	reporter := &reporter{node: n, tenure: tenure}
 	supervisor := &supervisor{node: n, tenure: tenure, reporter: reporter}
-	systemd.Ready(log)
-	log.Info("the agent is running", "address", dir.Address, "service", n.assignments.Get().Service)
+	n.health.reporter.Store(reporter)
+	n.started()
+	log.Info("the agent is running", "address", dir.Address)
 
 	leases := mux.Listener(transport.Lease)
 	loops.Go(func() { n.grantor.Serve(ctx, leases) })
@@ -175,7 +184,7 @@ func (n *node) join(ctx context.Context) error {
 		return err
 	}
 	// Admission needs other hosts, which may start later.
-	systemd.Ready(n.log)
+	n.started()
 	client := api.NewClient(n.dir.Credentials, n.dir.Servers)
 	defer client.Close()
 	request := api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}

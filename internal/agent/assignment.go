@@ -66,10 +66,11 @@ func (n *node) follow(ctx context.Context, server *api.Peer) {
 			"formation": {string(n.member.Formation)},
 		})
 		callCtx, cancel := context.WithTimeout(ctx, api.AssignmentWait+2*time.Second)
-		next, err := api.Call[*api.Assignment](callCtx, server, route, api.Empty{})
+		next, err := api.Call[*api.Assigned](callCtx, server, route, api.Empty{})
 		cancel()
 		if err == nil && next != nil && n.awaitLink(ctx) {
-			err = n.accept(*next)
+			n.underway.hear(next.Underway)
+			err = n.accept(next.Assignment)
 		}
 		if err == nil {
 			said = ""

@@ -8,7 +8,6 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/archiver"
 	"github.com/failoverd/failoverd/internal/jobs"
-	"github.com/failoverd/failoverd/internal/systemd"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -18,7 +17,7 @@ import (
 func (n *node) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux *transport.Mux) error {
 	runner := &jobs.Runner{Dir: n.dir, Log: n.log}
 	loops.Go(func() { runner.Run(ctx) })
-	systemd.Ready(n.log)
+	n.started()
 	n.log.Info("the agent is running, with no database", "address", n.dir.Address)
 	return api.Serve(ctx, mux.Listener(transport.HTTP), jobRoutes(runner))
 }

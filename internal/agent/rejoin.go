@@ -26,7 +26,7 @@ func (s *supervisor) rejoiner(p pass) rejoin.Node {
 		Primary: s.database.upstream(p.Assignment).Conninfo(), SystemID: p.SystemID, Lineage: p.Lineage,
 		Reached: rejoinFailpoint,
 		Doing: func(what string) {
-			s.log.Info("rejoining", "step", what)
+			s.log.Info("rejoining", "detail", what)
 			_ = p.is(api.PhaseRejoining, "%s", what)
 			s.publish(p)
 		},

@@ -99,9 +99,11 @@ func (r *reporter) push(ctx context.Context, server *api.Peer) {
 		_, news := r.news.Watch()
 		if report := r.current(); report.Phase != "" && r.struck.Get() == "" {
 			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
-			_, err := api.Call[api.Empty](callCtx, server, api.RouteReport, report)
+			underway, err := api.Call[api.Underway](callCtx, server, api.RouteReport, report)
 			cancel()
-			if api.CodeOf(err) == api.CodeConflict && !said {
+			if err == nil {
+				r.underway.hear(underway)
+			} else if api.CodeOf(err) == api.CodeConflict && !said {
 				said = true
 				r.log.Warn("a server does not accept this agent's reports", "error", err)
 			}

@@ -48,6 +48,9 @@ type ArchiveReport struct {
 	// Broken says why the repository needs a newer backup than the one that began at AsOf.
 	Broken string    `json:"broken,omitempty"`
 	AsOf   time.Time `json:"as_of,omitzero"`
+	// Backlog is the log that the repository lacks, and Waited how long there has been work and no progress.
+	Backlog uint64          `json:"backlog_bytes,omitempty"`
+	Waited  config.Duration `json:"waited_seconds,omitempty"`
 }
 
 // BackupStatus sums up a service's backups.

@@ -7,6 +7,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 const (
@@ -100,6 +101,22 @@ type Assignment struct {
 	Cold        []config.MemberName `json:"cold,omitempty"`
 	RPO         config.Duration     `json:"rpo_seconds,omitempty"`
 	AllowFaults []config.FaultKind  `json:"allow_faults,omitempty"`
+}
+
+// Underway tells an agent which run its service is in, for its log. It comes with
+// each assignment, and as the reply to each report.
+type Underway struct {
+	// Index is that of the state which says so.
+	Index uint64 `json:"index"`
+	Run   RunID  `json:"run,omitempty"`
+	// Step is the one that began last.
+	Step runbooks.StepID `json:"step,omitempty"`
+}
+
+// Assigned is an assignment as a server sends it.
+type Assigned struct {
+	Assignment
+	Underway Underway `json:"underway"`
 }
 
 // Witness is what an agent knows, for a recovery of the servers' state.

@@ -101,6 +101,9 @@ var (
 // Allows reports whether a role may call the route.
 func (r Route) Allows(role pki.Role) bool { return slices.Contains(r.Roles, role) }
 
+// Pattern is the route as a mux takes it.
+func (r Route) Pattern() string { return r.Method + " " + r.Path }
+
 // With fills the route's wildcard in.
 func (r Route) With(value string) Route {
 	before, rest, _ := strings.Cut(r.Path, "{")

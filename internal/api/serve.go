@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"reflect"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -44,10 +45,21 @@ type Request[In any] struct {
 	Raw []byte
 }
 
+// Mux is an [http.ServeMux], or the test that lists what one is given.
+type Mux interface{ Handle(string, http.Handler) }
+
+// Operation is a route as it is served. The OpenAPI file is made from these.
+type Operation struct {
+	Route Route
+	// In and Out are the types of the bodies, and nil for a route that answers in plain text.
+	In, Out reflect.Type
+	http.HandlerFunc
+}
+
 // Handle serves a route: it checks the caller's role and the size of the body,
 // and turns the handler's result into JSON.
-func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
-	mux.HandleFunc(route.Method+" "+route.Path, func(w http.ResponseWriter, r *http.Request) {
+func Handle[In, Out any](mux Mux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
+	mux.Handle(route.Pattern(), Operation{route, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(w http.ResponseWriter, r *http.Request) {
 		// The HTTP server would recover too, but tell nobody, and the caller would try the next server.
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -61,7 +73,7 @@ func Handle[In, Out any](mux *http.ServeMux, route Route, handler func(context.C
 			out, err = handler(r.Context(), request)
 		}
 		Reply(w, out, err)
-	})
+	}})
 }
 
 // Reply writes a result, or the error if there is one.

@@ -65,7 +65,7 @@ func Shed(next http.Handler) http.Handler {
 	var s shedder
 	isReport := http.NewServeMux()
 	for _, route := range reports {
-		isReport.Handle(route.Method+" "+route.Path, next)
+		isReport.Handle(route.Pattern(), next)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request, _ := identify[Empty](r)

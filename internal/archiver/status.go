@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -35,6 +36,9 @@ func (s status) report(end wal.LSN, now time.Time) api.ArchiveReport {
 		held = end - s.next
 	}
 	report, waited := s.ArchiveReport, now.Sub(s.waiting)
+	if report.Backlog = uint64(held); !s.waiting.IsZero() {
+		report.Waited = config.Duration(waited)
+	}
 	switch {
 	case s.failure != nil && waited > failingAfter:
 		report.Trouble = s.failure.Error()

@@ -61,7 +61,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		k.mu.Lock()
 		if pause = 100 * time.Millisecond; stopping || !time.Now().Before(k.until) {
 			if err := k.end(context.WithoutCancel(ctx)); err != nil {
-				k.log.Error("cannot end a drill's fault", "run", k.last.Run, "error", err)
+				k.log.Error("cannot end a drill's fault", "service", k.last.Service, "run", k.last.Run, "error", err)
 				pause = 5 * time.Second
 			}
 		}
@@ -91,7 +91,7 @@ func (k *Keeper) Order(ctx context.Context, order api.FaultOrder) error {
 	if k.last, k.until = order, time.Now().Add(order.Fault.Duration.Std()); order.End {
 		return nil
 	}
-	k.log.Warn("a drill injects a fault", "run", order.Run, "fault", order.Fault.Kind, "for", order.Fault.Duration)
+	k.log.Warn("a drill injects a fault", "service", order.Service, "run", order.Run, "fault", order.Fault.Kind, "for", order.Fault.Duration)
 	if err := k.turn(ctx, true); err != nil {
 		return api.Errorf(api.CodeConflict, "%v", errors.Join(err, k.end(ctx)))
 	}
@@ -106,7 +106,7 @@ func (k *Keeper) end(ctx context.Context) error {
 		return err
 	}
 	k.last.End = true
-	k.log.Info("a drill's fault has ended", "run", k.last.Run)
+	k.log.Info("a drill's fault has ended", "service", k.last.Service, "run", k.last.Run)
 	return durable.Save(k.file(), format, k.last)
 }
 

@@ -120,7 +120,7 @@ func (r *Runner) take(order api.JobOrder) (*task, error) {
 }
 
 func (t *task) run(ctx context.Context) {
-	t.Log.Info(t.Job.Title()+" begins", "service", t.Job.Service)
+	t.Log.Info(t.Job.Title()+" begins", "service", t.Job.Service, "job", t.Job.ID)
 	var outcome api.JobOutcome
 	key, err := t.Dir.BackupKey()
 	switch {
@@ -139,7 +139,7 @@ func (t *task) run(ctx context.Context) {
 	if err != nil {
 		outcome.Error = brief(err)
 	}
-	t.Log.Info(t.Job.Title()+" has ended", "service", t.Job.Service, "error", err)
+	t.Log.Info(t.Job.Title()+" has ended", "service", t.Job.Service, "job", t.Job.ID, "error", err)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// A job that the agent's own end cut short has no outcome: the next agent does it again.

@@ -74,6 +74,8 @@ type Options struct {
 	// rest to the product's own defaults.
 	Mode                                config.Mode
 	Lease, RPO, Cooldown, RestartBudget time.Duration
+	// DaemonFlags are passed to every server and agent.
+	DaemonFlags []string
 	// Edit changes the topology file, which ends with the keys of [Service].
 	Edit func(l *Lab, topology string) string
 	// Hooks are scripts for every server's and node's hooks directory, by name.
@@ -102,7 +104,8 @@ type description struct {
 type Lab struct {
 	Dir string
 	description
-	leader LeaderPlace
+	leader      LeaderPlace
+	daemonFlags []string
 	// children counts the processes that this process has yet to reap.
 	children sync.WaitGroup
 }
@@ -140,7 +143,7 @@ func Create(options Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{Dir: dir, description: described, leader: options.Leader}
+	l := &Lab{Dir: dir, description: described, leader: options.Leader, daemonFlags: options.DaemonFlags}
 	// The lab file comes first, so that even a half-made lab can be taken down.
 	err = durable.Save(l.path(labFile), labFormat, described)
 	if err == nil {

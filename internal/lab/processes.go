@@ -112,6 +112,7 @@ func (l *Lab) Start(members ...Member) error {
 
 func (l *Lab) start(m Member) error {
 	cmd := l.command(context.Background(), l.failoverd(), string(m.Kind), "--dir", l.NodeDir(m.Name))
+	cmd.Args = append(cmd.Args, l.daemonFlags...)
 	if m.Kind == Lone {
 		cmd.Args[1] = string(Agent)
 	}

@@ -67,7 +67,7 @@ services:
       hba: ["host ` + tickets.Database + " " + tickets.Role + ` {{.Network.Sources}} trust"]
       nodes:
       {{- range .Of "agent"}}
-        {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", postgres: "{{$.Address . $.Ports.Postgres}}", data_dir: {{printf "%q" ($.DataDir .)}}}
+        {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", postgres: "{{$.Address . $.Ports.Postgres}}", health: "{{$.Address . $.Ports.Health}}", data_dir: {{printf "%q" ($.DataDir .)}}}
       {{- end}}
     probes:
       - http:

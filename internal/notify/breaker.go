@@ -42,6 +42,15 @@ func (b *Breaker) Send(ctx context.Context, channel config.Channel, nodeDir stri
 	return err
 }
 
+// BreakerState says whether a [Breaker] lets notifications through.
+type BreakerState string
+
+// BreakerStates lists every state.
+var BreakerStates = []BreakerState{"closed", "half-open", "open"}
+
+// State waits for no delivery.
+func (b *Breaker) State() BreakerState { return BreakerState(b.circuit.State().String()) }
+
 // Trouble is the last failure, while the breaker is not closed.
 func (b *Breaker) Trouble() error {
 	if failure := b.failure.Load(); failure != nil && b.circuit.State() != gobreaker.StateClosed {

@@ -47,12 +47,12 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 		}
 	}
 	overdue := func(what string, schedule config.Schedule, last time.Time) {
-		due := schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
+		due := v.Due(schedule, last)
 		if !due.IsZero() && v.Now.Sub(due) > max(overdueAfter, 4*v.Spec.Backup.Objectives.RTO.Std()) {
 			add(what+" is overdue", "it was due at "+due.UTC().Format(time.DateTime+" UTC"))
 		}
 	}
-	for _, name := range v.repositories() {
+	for _, name := range v.Repositories() {
 		overdue(fmt.Sprintf("the backup to %s", name), v.Spec.Backup.Schedule, v.Backups.Latest[name])
 	}
 	var tested time.Time
@@ -61,6 +61,11 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 	}
 	overdue("the restore test", v.Spec.Backup.Verify.Schedule, tested)
 	return alerts
+}
+
+// Due is when a schedule of backups or tests calls for the job after one that began at last. It is zero if the schedule is off.
+func (v View) Due(schedule config.Schedule, last time.Time) time.Time {
+	return schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
 }
 
 // ChangedAlerts returns the command that records alerts that have begun or ended, or nil.
@@ -100,7 +105,7 @@ func (v View) backupStatus() (*api.BackupStatus, []string) {
 	}
 	status := &api.BackupStatus{NextBackup: v.next(api.JobBackup), NextTest: v.next(api.JobTest), LastTest: v.lastTest()}
 	var warnings []string
-	for _, name := range v.repositories() {
+	for _, name := range v.Repositories() {
 		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
 			status.LastBackup = latest
 		}

@@ -28,8 +28,8 @@ const (
 
 func running(job api.Job) bool { return job.Status == api.JobRunning }
 
-// repositories names where the service's backups go.
-func (v View) repositories() []config.RepositoryName {
+// Repositories names where the service's backups go.
+func (v View) Repositories() []config.RepositoryName {
 	if v.Spec.Backup.Engine == config.EnginePgBackRest {
 		return []config.RepositoryName{config.RepositoryName(config.EnginePgBackRest)}
 	}
@@ -44,7 +44,7 @@ func (v View) NewJob(request api.JobRequest) (api.Job, error) {
 	if _, err := v.Cluster.BackupPlan(v.Name); err != nil {
 		return api.Job{}, err
 	}
-	job, all := api.Job{Service: v.Name, JobRequest: request}, v.repositories()
+	job, all := api.Job{Service: v.Name, JobRequest: request}, v.Repositories()
 	for _, name := range request.Repositories {
 		if !slices.Contains(all, name) {
 			return job, api.Errorf(api.CodeInvalid, "%s has no repository %.80q; it has: %s", v.Name, name, state.List(all))
@@ -131,7 +131,7 @@ func (v View) DueJob() (command state.Command, by string) {
 		}
 	}
 	request, reason := api.JobRequest{Kind: api.JobBackup}, ""
-	for _, name := range v.repositories() {
+	for _, name := range v.Repositories() {
 		if why := v.needsBackup(name); why != "" {
 			request.Repositories, reason = append(request.Repositories, name), cmp.Or(reason, why)
 		}

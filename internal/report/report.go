@@ -40,12 +40,7 @@ func count(s *api.ServiceEvidence, history api.History, from, to time.Time) {
 	if history.Outage != nil {
 		records = append(records, *history.Outage)
 	}
-	outages := map[uint64]config.Duration{}
-	for _, r := range history.Records {
-		if r.Kind == api.RecordOutage {
-			outages[r.ID] += config.Duration(r.Ended.Sub(r.Started))
-		}
-	}
+	outages := outagesByRun(history)
 	for _, r := range records {
 		within := r
 		if within.Started, within.Ended = later(r.Started, from), earlier(cmp.Or(r.Ended, to), to); within.Ended.Before(within.Started) {

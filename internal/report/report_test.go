@@ -39,6 +39,10 @@ func TestFiguresOfAPeriod(t *testing.T) {
 		"{Failures:3 Failed:1m0s Down:1m40s Failovers:1 Switchovers:0 Drills:1 Rehearsals:1 RestoreTests:0 Unsuccessful:0}"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+	history := cluster.Services["orders"].History
+	if down := Down(history, from, at(100_000)); down != s.Down.Std() {
+		t.Errorf("Down is %s, and the report has %s", down, s.Down)
+	}
 	var judged []string
 	for _, entry := range s.Entries {
 		if entry.Met != nil {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"sync"
+	"time"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
@@ -85,6 +86,13 @@ func (b *board) follows(index uint64) bool {
 		b.caughtUp.at = b.leader.at
 	}
 	return b.caughtUp.fresh(b.now())
+}
+
+// followedWithin reports whether this server has lately had a leader's state.
+func (b *board) followedWithin(d time.Duration) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.caughtUp.at != 0 && b.now().Sub(b.caughtUp.at) < d
 }
 
 // view joins the board and a state, leaving out what is stale or comes from an

@@ -20,14 +20,14 @@ import (
 // catchUp is how long a follower waits to learn of credentials that it does not know.
 const catchUp = 500 * time.Millisecond
 
-func (s *server) credentialRoutes(mux *http.ServeMux) {
+func (s *server) credentialRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteCredentials, preferLeader(s, s.listCredentials))
 	api.Handle(mux, api.RouteRecordCredential, onLeader(s, forwardWrite, s.recordCredential))
 	api.Handle(mux, api.RouteRevokeCredential, onLeader(s, forwardWrite, s.revokeCredential))
-	mux.HandleFunc(api.RouteRenew.Method+" "+api.RouteRenew.Path, func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle(api.RouteRenew.Pattern(), api.Operation{Route: api.RouteRenew, HandlerFunc: func(w http.ResponseWriter, r *http.Request) {
 		cert, err := s.renew(r.TLS.PeerCertificates)
 		api.Reply(w, api.Renewal{Certificate: string(cert)}, err)
-	})
+	}})
 }
 
 // checkCaller turns away an operator or a viewer who is revoked. The leader asks

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 // surveyTimeout leaves a forwarded request time to be answered.
 const surveyTimeout = forwardWrite - 3*time.Second
 
-func (s *server) custodyRoutes(mux *http.ServeMux) {
+func (s *server) custodyRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteAdopt, onLeader(s, forwardWrite, s.adopt))
 	api.Handle(mux, api.RouteRelease, onLeader(s, forwardWrite, s.release))
 }

@@ -78,6 +78,9 @@ func (e execution) journal(ctx context.Context, step runbooks.StepID, progress r
 	progress.Started, progress.Ended = e.clock.at(progress.Started), e.clock.at(progress.Ended)
 	progress.Detail = fmt.Sprintf("%.*s", maxDetail, progress.Detail)
 	_, err := e.propose(ctx, "", state.RecordStep{Run: e.id, Step: step, Progress: progress})
+	if err == nil {
+		e.logStep(ctx, step, progress)
+	}
 	return err
 }
 

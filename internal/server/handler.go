@@ -15,7 +15,14 @@ const (
 )
 
 func (s *server) handler() http.Handler {
-	mux := s.healthHandler()
+	mux := http.NewServeMux()
+	s.allRoutes(mux)
+	// Screening comes first, so that a revoked caller uses up nobody's budget.
+	return api.Screen(api.Shed(mux), s.checkCaller)
+}
+
+func (s *server) allRoutes(mux api.Mux) {
+	s.healthRoutes(mux)
 	api.Handle(mux, api.RoutePing, func(context.Context, api.Request[api.Empty]) (api.Ping, error) {
 		return api.Ping{Formed: s.formed.Load(), Current: s.current()}, nil
 	})
@@ -64,8 +71,6 @@ func (s *server) handler() http.Handler {
 	s.lostRoutes(mux)
 	s.custodyRoutes(mux)
 	s.credentialRoutes(mux)
-	// Screening comes first, so that a revoked caller uses up nobody's budget.
-	return api.Screen(api.Shed(mux), s.checkCaller)
 }
 
 type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)

@@ -9,6 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
 )
@@ -33,6 +34,7 @@ func (s *server) standOn(host Host) {
 	s.state.Set(new(state.State))
 	s.changes.paced.Set(s.state.Get())
 	s.board.owners = &s.changes.owners
+	s.metrics = metrics.NewPage(s.dir.Cluster, s.measure)
 	s.clock.set()
 }
 

@@ -53,7 +53,7 @@ func (s *server) lead(ctx context.Context) {
 		}
 		for _, event := range current.Events {
 			if len(logged) == 0 || event.Seq > logged[len(logged)-1].Seq {
-				s.log.Info(event.Message, "event", event.Kind, "service", event.Service, "epoch", event.Epoch, "run", event.Run)
+				s.logEvent(current, event)
 			}
 		}
 		logged = current.Events

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +15,7 @@ import (
 // lossWait leaves time to answer when an agent does not.
 const lossWait = 3 * time.Second
 
-func (s *server) lostRoutes(mux *http.ServeMux) {
+func (s *server) lostRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteLost, s.lost)
 	api.Handle(mux, api.RouteLostTransactions, s.lostPart(api.RouteNodeLostTransactions))
 	api.Handle(mux, api.RouteLostRows, s.lostPart(api.RouteNodeLostRows))

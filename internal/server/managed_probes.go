@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/rds"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
@@ -64,6 +65,8 @@ func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
 	}
 	all.running[key] = probe
 	all.mu.Unlock()
+	record, end := o.probed.Track(metrics.Target{Service: key.service, Kind: metrics.ProbeManaged, Region: key.region})
+	defer end()
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for alive := true; alive; alive = watch.Sleep(ctx, min(key.patience/5, 2*time.Second), nil) {
@@ -72,6 +75,9 @@ func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
 			reading, err := database.Probe(callCtx, key.region, key.primary)
+			if ctx.Err() == nil {
+				record(began, err)
+			}
 			all.mu.Lock()
 			defer all.mu.Unlock()
 			probe.record(began, reading, err, key.patience)

@@ -149,7 +149,8 @@ func (s *server) sweep(ctx context.Context) {
 	}, func(ctx context.Context, job api.JobID) {
 		for pause := awsPoll / 2; ctx.Err() == nil; pause = min(pause*3/2, 30*awsPoll) {
 			if err := s.sweepOnce(ctx, job); err != nil && !errors.Is(err, context.Canceled) {
-				s.log.Warn("the copy of a restore test is not deleted yet", "job", job, "error", err)
+				test, _ := s.state.Get().Job(job)
+				s.log.Warn("the copy of a restore test is not deleted yet", "service", test.Service, "job", job, "error", err)
 			}
 			watch.Sleep(ctx, pause, nil)
 		}

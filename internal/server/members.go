@@ -58,7 +58,7 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 
 // assignment waits for one that is newer than the agent's. Any server may
 // answer from any state, since every state that it has seen was committed.
-func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api.Assignment, error) {
+func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api.Assigned, error) {
 	query := r.HTTP.URL.Query()
 	after, err := strconv.ParseUint(query.Get("after"), 10, 64)
 	if err != nil {
@@ -76,18 +76,18 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 		return nil, api.Errorf(api.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
 	}
 	if assignment, ok := current.Assignment(r.Caller.Name); ok && assignment.Version > after {
-		return &assignment, nil
+		return &api.Assigned{Assignment: assignment, Underway: underway(current, assignment.Service)}, nil
 	}
 	return nil, nil
 }
 
-func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Empty, error) {
+func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Underway, error) {
 	s.board.putReport(r.Caller.Name, r.Body)
 	if s.leading.Load() && !s.state.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
-		return api.Empty{}, api.Errorf(api.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
+		return api.Underway{}, api.Errorf(api.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
 			"if this is the one to keep, stop the other, remove member.json from this one's state and start it again", r.Caller.Name)
 	}
-	return api.Empty{}, nil
+	return underway(s.state.Get(), s.changes.owners.Get()[r.Caller.Name]), nil
 }
 
 func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (api.Empty, error) {

@@ -33,7 +33,7 @@ type expectation struct {
 }
 
 func (o *observer) run(ctx context.Context) {
-	o.probes = probes{dir: o.dir, log: o.log, running: map[probeKey]*probe{}}
+	o.probes = probes{dir: o.dir, log: o.log, results: &o.probed, running: map[probeKey]*probe{}}
 	o.leasedSince = map[config.ServiceName]expectation{}
 	defer o.probes.wait()
 	var probed *state.State

@@ -83,14 +83,14 @@ func (s *server) changeVoter(ctx context.Context) error {
 	}
 	for _, other := range s.others(current) {
 		if up(other.Name) && voters[other.Name] != other.Address {
-			s.log.Info("a server becomes a voter", "server", other.Name)
+			s.log.Info("a server becomes a voter", "voter", other.Name)
 			return raft.AddVoter(ctx, other.Name, other.Address)
 		}
 	}
 	for name := range voters {
 		rest := slices.DeleteFunc(slices.Collect(maps.Keys(voters)), func(other config.MemberName) bool { return other == name })
 		if size := len(rest); wanted[name] == "" && len(slices.DeleteFunc(rest, up)) < (size+1)/2 {
-			s.log.Info("a server stops being a voter", "server", name)
+			s.log.Info("a server stops being a voter", "voter", name)
 			return raft.RemoveVoter(ctx, name)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
@@ -70,6 +71,7 @@ type probe struct {
 type probes struct {
 	dir     nodedir.Dir
 	log     *slog.Logger
+	results *metrics.Probes
 	running map[probeKey]*probe
 	calls   sync.WaitGroup
 	count   atomic.Int64
@@ -84,7 +86,7 @@ func wantedProbes(current *state.State) map[probeKey]bool {
 		base := probeKey{service: name, patience: spec.Failover.Lease.Std(), slow: spec.Failover.SlowAfter.Std()}
 		for member, node := range spec.Nodes() {
 			key := base
-			key.node, key.address = member, node.Postgres
+			key.node, key.region, key.address = member, node.Region, node.Postgres
 			if member == service.Holder {
 				key.epoch, key.primary = service.Epoch, service.Writing
 				keys[key] = service.Epoch > 1 || service.Writing
@@ -164,6 +166,8 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 	if session, ok := target.(io.Closer); ok {
 		defer session.Close()
 	}
+	record, end := p.results.Track(key.target())
+	defer end()
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	wentWell := new(atomic.Bool)
@@ -179,6 +183,9 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
 			err := target.Check(callCtx)
+			if ctx.Err() == nil {
+				record(began, err)
+			}
 			well.Store(err == nil && time.Since(began) < key.slow)
 			running.mu.Lock()
 			running.history.Record(began, time.Now(), err)
@@ -188,7 +195,9 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 			}
 			running.mu.Unlock()
 			if news {
-				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error", err)
+				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "healthy", err == nil, "error", err)
+			} else if err != nil && ctx.Err() == nil {
+				p.log.Debug("a probe has failed again", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error", err)
 			}
 		})
 		if !watch.Sleep(ctx, pause, nil) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/metrics"
 )
 
 type probeFunc func(context.Context) error
@@ -31,7 +32,7 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 		"hanging":     {many: true, takes: key.patience, err: context.DeadlineExceeded, perMinute: 60},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p := &probes{log: slog.New(slog.DiscardHandler)}
+			p := &probes{log: slog.New(slog.DiscardHandler), results: new(metrics.Probes)}
 			if test.many {
 				p.count.Store(manyProbes + 1)
 			}

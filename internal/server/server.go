@@ -11,7 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -25,6 +25,8 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/fault"
 	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/logs"
+	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/state"
@@ -60,6 +62,10 @@ type server struct {
 	watcher  watcher
 	remotes  remotes
 	faults   *fault.Keeper
+	probed   metrics.Probes
+	metrics  *metrics.Page
+	// started is set once the server has opened its listeners and its store.
+	started atomic.Bool
 	// generation is set before raft is, and leastGeneration before any request is served.
 	generation, leastGeneration api.Generation
 	// stop ends the server.
@@ -84,7 +90,8 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if !playDead(ctx) {
 		return nil
 	}
-	s := &server{dir: dir, name: dir.Identity.Name, log: log}
+	s := &server{dir: dir, name: dir.Identity.Name}
+	s.log = logs.About(log, s.scope)
 	s.standOn(machine{s})
 	ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
@@ -112,13 +119,13 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 		}
 		loops.Go(func() error { return names.Serve(ctx) })
 	}
-	if s.dir.Health != "" {
-		listener, err := net.Listen("tcp", string(s.dir.Health))
-		if err != nil {
-			return fmt.Errorf("cannot listen for health checks on %s: %w", s.dir.Health, err)
-		}
-		loops.Go(func() error { return api.Serve(ctx, listener, s.healthHandler()) })
+	plain := http.NewServeMux()
+	s.healthRoutes(plain)
+	serveHealth, err := api.ListenForHealth(s.dir.Health, plain)
+	if err != nil {
+		return err
 	}
+	loops.Go(func() error { return serveHealth(ctx) })
 
 	if err := os.MkdirAll(s.dir.StateDir(), 0o700); err != nil {
 		return err
@@ -143,6 +150,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	// Not before: until now the server could not say whether it belongs to a cluster.
 	loops.Go(func() error { return api.Serve(ctx, requests, s.handler()) })
 	systemd.Ready(s.log)
+	s.started.Store(true)
 	s.log.Info("the server is running", "address", s.dir.Address, "cluster", s.dir.Cluster)
 
 	// A server whose certificate has expired cannot join until it has signed another.

@@ -38,11 +38,8 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 		return api.ApplyResult{}, err
 	}
 	result := api.ApplyResult{Version: current.TopologyVersion, Changes: append([]string{}, config.Diff(current.Topology, next)...), Warnings: next.Warnings()}
-	for _, name := range next.ServerNames() {
-		if old, known := current.Topology.Servers[name]; known && (old.DNS != next.Servers[name].DNS || old.Health != next.Servers[name].Health) {
-			result.Warnings = append(result.Warnings, fmt.Sprintf(
-				"%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
-		}
+	for _, name := range next.ChangedListeners(current.Topology) {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
 	result.Warnings = append(result.Warnings, s.consequences(ctx, current, next)...)
 	if r.Body.DryRun || len(result.Changes) == 0 {

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/logs"
+)
+
+// underway is what the servers last said of the service's run. Only the log uses it.
+type underway struct {
+	mu    sync.Mutex
+	last  api.Underway
+	heard time.Time
+}
+
+// hear passes over a server that lags, while another speaks.
+func (u *underway) hear(next api.Underway) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if next.Index >= u.last.Index || time.Since(u.heard) > api.Freshness {
+		u.last, u.heard = next, time.Now()
+	}
+}
+
+func (u *underway) get() api.Underway {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if time.Since(u.heard) > api.Freshness {
+		return api.Underway{}
+	}
+	return u.last
+}
+
+// scope is the node's service, unless a line is about a job for another.
+func (n *node) scope(named config.ServiceName) logs.Scope {
+	a := n.assignments.Get()
+	if named != "" && named != a.Service {
+		return logs.Scope{}
+	}
+	return logs.Scope{Service: a.Service, Epoch: a.Epoch, Underway: n.underway.get()}
+}
