@@ -45,6 +45,7 @@ unit: $(MINIO)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 -skip=PlantedBug ./...
 	$(GO) test ./internal/sim -schedules=500
+	$(GO) test ./internal/config -run=TestShape
 
 e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools

@@ -19,6 +19,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/version"
 )
 
 // MaxRequest is the largest body that a route accepts. It fits the largest
@@ -189,8 +190,12 @@ func Forward[Out, In any](ctx context.Context, to *Peer, request Request[In]) (O
 
 // Serve answers HTTP on a listener until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	build := "failoverd/" + version.Get().Version
 	server := &http.Server{
-		Handler:           handler,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Server", build)
+			handler.ServeHTTP(w, r)
+		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       30 * time.Second,

@@ -78,6 +78,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing anything")
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.applyCommand(), a.schemaCommand(), a.versionCommand(),
+		a.doctorCommand(), a.supportBundleCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
 		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(),

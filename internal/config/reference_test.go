@@ -125,3 +125,21 @@ func describe(f form) string {
 	}
 	panic(fmt.Sprintf("no words for %T", f))
 }
+
+func eachSection(f form, visit func(section)) {
+	switch f := f.(type) {
+	case section:
+		visit(f)
+		for _, key := range f.keys {
+			eachSection(key.value, visit)
+		}
+	case listForm:
+		eachSection(f.item, visit)
+	case mapForm:
+		eachSection(f.value, visit)
+	case eitherForm:
+		for _, option := range f {
+			eachSection(option, visit)
+		}
+	}
+}

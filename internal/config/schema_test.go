@@ -53,7 +53,7 @@ func TestTheSchemaAndTheParserRefuseTypicalMistakes(t *testing.T) {
 		{"cluster: every-key", ""},
 		{"cluster: every-key", "cluster: Every_Key"},
 		{"drills:", "drils:"},
-		{`address: "127.0.3.1:7400"`, `adress: "127.0.3.1:7400"`},
+		{`address: "127.0.3.1:7400"`, `host: "127.0.3.1:7400"`},
 		{`address: "127.0.3.1:7400"`, `address: 127.0.3.1`},
 		{"lease: 10s", "lease: 10"},
 		{"lease: 10s", "lease: 10 seconds"},

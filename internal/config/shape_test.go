@@ -1,3 +1,6 @@
+// These tests parse a file thousands of times on one goroutine, so make unit runs them without the race detector.
+//go:build !race
+
 package config
 
 import (
@@ -95,25 +98,7 @@ func (s *specimen) with(p place, name string, value *node) (Topology, string) {
 
 func literal(text string) *node { return &node{kind: scalar, text: text} }
 
-func eachSection(f form, visit func(section)) {
-	switch f := f.(type) {
-	case section:
-		visit(f)
-		for _, key := range f.keys {
-			eachSection(key.value, visit)
-		}
-	case listForm:
-		eachSection(f.item, visit)
-	case mapForm:
-		eachSection(f.value, visit)
-	case eitherForm:
-		for _, option := range f {
-			eachSection(option, visit)
-		}
-	}
-}
-
-func TestTheParserAcceptsEveryKeyOfTheSchema(t *testing.T) {
+func TestShapeTheParserAcceptsEveryKeyOfTheSchema(t *testing.T) {
 	s := loadSpecimen(t)
 	eachSection(fileShape, func(want section) {
 		for _, key := range want.keys {
@@ -130,7 +115,7 @@ func TestTheParserAcceptsEveryKeyOfTheSchema(t *testing.T) {
 
 var offeredKeys = regexp.MustCompile(`unknown key "no-such-key"; expected (.*)`)
 
-func TestTheParserAcceptsNoKeyThatTheSchemaLacks(t *testing.T) {
+func TestShapeTheParserAcceptsNoKeyThatTheSchemaLacks(t *testing.T) {
 	s := loadSpecimen(t)
 	for _, p := range s.places {
 		_, problems := s.with(p, "no-such-key", literal("1"))
@@ -149,7 +134,7 @@ func TestTheParserAcceptsNoKeyThatTheSchemaLacks(t *testing.T) {
 	}
 }
 
-func TestRequiredKeysAndDefaultsAreTheParsers(t *testing.T) {
+func TestShapeRequiredKeysAndDefaultsAreTheParsers(t *testing.T) {
 	s := loadSpecimen(t)
 	for _, p := range s.places {
 		for _, key := range p.section.keys {
@@ -172,7 +157,7 @@ func TestRequiredKeysAndDefaultsAreTheParsers(t *testing.T) {
 	}
 }
 
-func TestFormsAndRangesAreTheParsers(t *testing.T) {
+func TestShapeFormsAndRangesAreTheParsers(t *testing.T) {
 	s := loadSpecimen(t)
 	for _, p := range s.places {
 		for _, key := range p.section.keys {

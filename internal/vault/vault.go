@@ -121,7 +121,7 @@ func joinErrors(outcomes []backup.Outcome) error {
 func (v *Vault) newestSystem(ctx context.Context, names []config.RepositoryName) (backup.SystemID, error) {
 	var errs []error
 	for _, name := range names {
-		systems, err := v.systems(ctx, name)
+		systems, err := v.Systems(ctx, name)
 		if len(systems) > 0 {
 			return systems[0], nil
 		} else if err == nil {
@@ -136,7 +136,7 @@ func (v *Vault) newestSystem(ctx context.Context, names []config.RepositoryName)
 func (v *Vault) CheckSystem(ctx context.Context, id backup.SystemID) error {
 	var others []backup.SystemID
 	for _, name := range v.spec.Backup.Repositories {
-		systems, _ := v.systems(ctx, name) // A restore reports the repositories that are down.
+		systems, _ := v.Systems(ctx, name) // A restore reports the repositories that are down.
 		if slices.Contains(systems, id) {
 			return nil
 		}
@@ -149,7 +149,8 @@ func (v *Vault) CheckSystem(ctx context.Context, id backup.SystemID) error {
 	return fmt.Errorf("found no backup of %s with the system identifier %s, only of %s", v.spec.Service, id, slices.Compact(others))
 }
 
-func (v *Vault) systems(ctx context.Context, name config.RepositoryName) ([]backup.SystemID, error) {
+// Systems lists the databases of which a repository has backups under the name of the service.
+func (v *Vault) Systems(ctx context.Context, name config.RepositoryName) ([]backup.SystemID, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	repository, err := v.repository(ctx, name)

@@ -1,0 +1,9 @@
+//go:build !linux
+
+package doctor
+
+import "context"
+
+func (e *exam) checkHost(context.Context) {
+	e.fail("system", "run this on the host of "+string(e.dir.Identity.Name), "servers and agents run only on Linux")
+}
