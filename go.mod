@@ -50,7 +50,13 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-require github.com/creack/pty v1.1.24
+require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
+	github.com/creack/pty v1.1.24
+)
+
+require github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
 
 require (
 	filippo.io/hpke v0.4.0 // indirect

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/state"
 )
@@ -23,9 +24,8 @@ func Listing(w io.Writer, l api.Listing) {
 		fmt.Fprintf(w, "%s: %s of WAL\n", name, Bytes(l.WALBytes))
 	}
 	for _, window := range l.Windows {
-		// Rounded inwards, so that both ends can be given to drctl restore as they are.
-		from, to := window.From.Add(time.Millisecond-1).Truncate(time.Millisecond), window.To.Truncate(time.Millisecond)
-		fmt.Fprintf(w, "  restorable from %s to %s\n", Moment(from), Moment(to))
+		from, to := Restorable(window)
+		fmt.Fprintf(w, "  restorable from %s to %s\n", from, to)
 	}
 	for _, gap := range l.Gaps {
 		fmt.Fprintf(w, "  gap after %s: WAL from %s to %s is missing\n", Time(gap.After), Clean(gap.First), Clean(gap.Last))
@@ -39,6 +39,11 @@ func Listing(w io.Writer, l api.Listing) {
 		rows = append(rows, []string{string(b.ID), Time(b.Finished), b.Node, fmt.Sprint(b.Stop.Timeline), Bytes(b.Bytes), Bytes(b.StoredBytes), tested})
 	}
 	section(w, rows)
+}
+
+// Restorable rounds a window inwards, so that both ends can be given to drctl restore as they are.
+func Restorable(window backup.Window) (from, to string) {
+	return Moment(window.From.Add(time.Millisecond - 1).Truncate(time.Millisecond)), Moment(window.To.Truncate(time.Millisecond))
 }
 
 // Moment is [Time] to the millisecond.

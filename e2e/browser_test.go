@@ -1,0 +1,91 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/failoverd/failoverd/internal/pgtest"
+)
+
+// browser is a tab of headless Chromium where the cluster's clients are.
+type browser struct {
+	cluster
+	ctx context.Context
+}
+
+func (c cluster) browse() browser {
+	c.t.Helper()
+	program, err := exec.LookPath("chromium")
+	if err != nil {
+		pgtest.Missing(c.t, fmt.Errorf("make e2e installs Chromium: %w", err))
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(patience))
+	if c.Network.Isolated() {
+		// chromedp starts it from a thread of its own, which At cannot put in the namespace.
+		options = append(options, chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
+			inside := exec.Command("ip", append([]string{"netns", "exec", c.ClientNamespace()}, cmd.Args...)...)
+			cmd.Path, cmd.Args, cmd.SysProcAttr = inside.Path, inside.Args, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		}))
+	}
+	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, quit := chromedp.NewContext(allocator)
+	c.t.Cleanup(func() { quit(); free() })
+	must(c.t, chromedp.Do(ctx))
+	return browser{c, ctx}
+}
+
+func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	must(b.t, chromedp.Do(ctx, steps...))
+}
+
+func (b browser) try(script string) (string, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[string]("(async () => String(await ("+script+")))()", chromedp.EvalAwaitPromise))
+}
+
+// eval gives the value of an expression as text.
+func (b browser) eval(script string) string {
+	b.t.Helper()
+	value, err := b.try(script)
+	must(b.t, err)
+	return value
+}
+
+// see waits until an element is visible with all the phrases, and returns its words.
+func (b browser) see(selector string, phrases ...string) (words string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("%s to say %q", selector, phrases), func(context.Context) error {
+		text, err := b.try(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join(' ')", selector))
+		words = strings.Join(strings.Fields(text), " ")
+		for _, phrase := range phrases {
+			if err == nil && !strings.Contains(words, phrase) {
+				err = fmt.Errorf("it says %q", words)
+			}
+		}
+		return err
+	})
+	return words
+}
+
+func (b browser) prefer(scheme string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	must(b.t, err)
+}

@@ -1,0 +1,35 @@
+package dashboard
+
+import (
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+const latestEvents = 200
+
+type auditView struct {
+	Picker picker
+	Events reading[[]api.Event]
+	// More is set if the servers may have older events.
+	More bool
+}
+
+func (v visit) auditPage() page {
+	query, every := api.EventsQuery{Service: config.ServiceName(v.request.FormValue("service")), Limit: latestEvents}, listsEvery
+	if v.request.FormValue("all") != "" {
+		query.Limit, every = 0, evidenceEvery
+	}
+	view := auditView{Picker: v.pickAny(), Events: v.newestEvents(query, every)}
+	view.More = len(view.Events.Value) == query.Limit && query.Limit > 0
+	return page{Template: "audit", Title: "Audit trail", Tab: "audit", Data: view}
+}
+
+func (v visit) newestEvents(query api.EventsQuery, every time.Duration) reading[[]api.Event] {
+	events := v.events.get(v.deadline, query, every)
+	events.Value = slices.Clone(events.Value)
+	slices.Reverse(events.Value)
+	return events
+}

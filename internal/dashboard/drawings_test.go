@@ -1,0 +1,61 @@
+package dashboard
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func TestRunIsHeldToTheRTOFromTheStartOfItsOutage(t *testing.T) {
+	run := api.Run{
+		Status: api.RunSucceeded, Started: noon, Duration: 10 * second,
+		Steps:    []api.Step{{ID: "promote", Started: noon.Add(2 * time.Second), Duration: 5 * second}, {ID: "verify"}},
+		Recovery: &api.Recovery{Objective: 15 * second, TTL: 3 * second, Outages: []api.Span{{Start: -6 * second, Length: 13 * second}}},
+	}
+	if m := measure(run); m.Total != 16*second || m.Mark.Word != "over the RTO" {
+		t.Errorf("got %+v", m)
+	}
+	drawn := layOut(run)
+	if got, want := fmt.Sprint(drawn.Lanes[0].Bar, drawn.Lanes[1].Bar, drawn.Lanes[2].Bar == nil, drawn.Limit), "&{0.00% 70.00%} &{20.00% 50.00%} true 90.00%"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestPlotHoldsEachEntryToTheObjectiveOfItsTime(t *testing.T) {
+	test := func(status api.RunStatus, took *config.Duration, objective config.Duration) api.Entry {
+		return api.Entry{Record: api.Record{Status: string(status), RTO: took, Objectives: config.Objectives{RTO: objective}}}
+	}
+	p := draw("", []api.Entry{test(api.RunSucceeded, new(50*second), 100*second), test(api.RunSucceeded, new(50*second), 30*second), test(api.RunFailed, nil, 0)}, rto)
+	var got []string
+	for _, at := range p.Points {
+		got = append(got, fmt.Sprint(at.Mark.Word, " ", at.Y, at.Limit))
+	}
+	if want := "within the objective 58.33% 16.67%; over the objective 58.33% 75.00%; failed 100.00% 75.00%"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
+func TestLengthsAreShort(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		0: "0 s", 248600 * time.Microsecond: "249 ms", 5260 * time.Millisecond: "5.3 s", time.Minute: "1 min", 90 * time.Second: "1 min 30 s", 840 * time.Hour: "35 days",
+	} {
+		if got := strings.ReplaceAll(length(d), "\u00a0", " "); got != want {
+			t.Errorf("%s: got %q, want %q", d, got, want)
+		}
+	}
+}
+
+func TestOnlyAFixThatEndsInACommandGetsOne(t *testing.T) {
+	for text, want := range map[string]string{
+		"drctl resume": "drctl resume", "mend the cause, and: drctl drill run quarterly": "drctl drill run quarterly",
+		"mend that; drctl iam-policy prints what AWS must allow": "", "be ready to run drctl failover --assume-fenced": "",
+	} {
+		if got := fix(api.Finding{Fix: text}).Line; got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

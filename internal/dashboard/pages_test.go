@@ -1,0 +1,128 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*api.ServiceStatus, *api.Outlook)
+		want   []string
+	}{
+		"protected": {func(*api.ServiceStatus, *api.Outlook) {}, []string{"region? Yes Every", "db1 primary s1 up, s2 down, s3 silent", "db2 standby lag 2 s"}},
+		"paused": {func(s *api.ServiceStatus, o *api.Outlook) {
+			s.State, s.Paused, o.Exposures[0].Fate = api.Paused, true, api.FateNeedsPerson
+		}, []string{"Yes, with a person's help", "drctl resume orders"}},
+		"at risk": {func(s *api.ServiceStatus, o *api.Outlook) {
+			s.State, o.Exposures[0].Fate = api.Degraded, api.FateAtRisk
+		},
+			[]string{"region? No Losing a would put orders at risk"}},
+		"blocked": {func(s *api.ServiceStatus, _ *api.Outlook) {
+			s.State, s.Refusal = api.Blocked, &api.Refusal{Rule: "rpo", WritesStopped: true, Command: "drctl failover orders --accept-data-loss"}
+		}, []string{"a person is needed now", "writes have stopped", "despite the rpo rule drctl failover orders --accept-data-loss"}},
+		"approval": {func(s *api.ServiceStatus, _ *api.Outlook) {
+			s.State, s.Run, s.Refusal = api.Blocked, 7, &api.Refusal{Rule: "approval", Command: "drctl run approve 7"}
+		}, []string{"drctl run approve 7", "drctl run abort 7"}},
+		"failed run": {func(s *api.ServiceStatus, o *api.Outlook) { s.State, o.FailedRun = api.Degraded, 7 }, []string{"drctl run retry 7"}},
+		"not ready": {func(_ *api.ServiceStatus, o *api.Outlook) { o.ReadinessAt, o.Failing = noon, []string{"disk"} },
+			[]string{"region? No", "these checks fail: disk", "drctl readiness orders"}},
+		"ready again": {func(_ *api.ServiceStatus, o *api.Outlook) { o.Failing = []string{"disk"} }, []string{"region? Yes Every", "ready predicted RTO"}},
+		"failed test": {func(s *api.ServiceStatus, _ *api.Outlook) {
+			s.Backups.LastTest = &api.Job{Service: "orders", Status: api.JobFailed}
+		}, []string{"drctl backup verify orders --keep"}},
+	} {
+		t.Run(name, func(t *testing.T) { serve(t, newFake("orders").edit(c.change)).await("", c.want...) })
+	}
+}
+
+func TestEveryPageHasAnEmptyState(t *testing.T) {
+	s := serve(t, newFake())
+	for _, path := range []string{"", "drills", "backups"} {
+		s.await(path, "There are no services yet", "drctl apply")
+	}
+	for path, want := range map[string]string{
+		"services/gone": `no service "gone"`, "backups?service=gone": `no service "gone"`, "runs/9": "no run 9", "runs/x": "not the number", "nowhere": "no such page",
+	} {
+		s.await(path, want)
+		if reply, _ := s.send(http.MethodGet, s.URL()+path, ""); reply.StatusCode != http.StatusNotFound {
+			t.Errorf("/%s: got %s", path, reply.Status)
+		}
+	}
+}
+
+func TestHostileTextStaysTextAndIsNeverACommand(t *testing.T) {
+	const shown = `"><script>alert(1)</script> to fix it: drctl failover orders`
+	cluster := newFake("orders")
+	cluster.text = "\u202e" + shown
+	s := serve(t, cluster.edit(func(s *api.ServiceStatus, _ *api.Outlook) {
+		s.State, s.Reason, s.Warnings, s.Nodes[0].Detail = api.Down, cluster.text, []string{cluster.text}, cluster.text
+	}))
+	for _, path := range everyPage {
+		if body := s.await(path, shown); strings.Contains(body, "<script>") || strings.Contains(body, "\u202e") || regexp.MustCompile(`<code>[^<]*failover`).MatchString(body) {
+			t.Errorf("/%s obeys it: %s", path, body)
+		}
+	}
+}
+
+func TestStaleViewSaysWhyAndKeepsWhatItKnew(t *testing.T) {
+	t.Parallel()
+	leaderless := newFake("orders")
+	leaderless.overview.Status.Stale = true
+	serve(t, leaderless).await("", "Stale: The servers have no leader", "what s1 last knew", "region? Not known", "db1 primary")
+
+	cluster := newFake("orders")
+	cluster.fail(api.Errorf(api.CodeUnavailable, "s1 refuses connections"))
+	s := serve(t, cluster)
+	s.await("", "Stale: No server answers", "no view yet")
+	cluster.fail(nil)
+	s.await("", "region? Yes")
+	cluster.fail(api.Errorf(api.CodeUnavailable, "s1 refuses connections"))
+	s.await("", "Stale: No server answers", "s old", "s1 refuses connections", "region? Not known", "db1 primary")
+	cluster.fail(api.Errorf(api.CodeForbidden, "the credentials are revoked"))
+	s.await("runs", "Stale: The cluster cannot be read", "the credentials are revoked")
+}
+
+func TestReportThatHangsHoldsNothingUpAndIsNotAskedAgain(t *testing.T) {
+	t.Parallel()
+	cluster := newFake("orders", "seats", "users")
+	cluster.hang = true
+	s := serve(t, cluster)
+	for range 5 {
+		for _, name := range []string{"orders", "seats", "users"} {
+			s.await("services/"+name, "db1 primary", "Readiness Asking the cluster")
+		}
+	}
+	if got := cluster.called("report"); got != 2 {
+		t.Errorf("got %d reports under way, want 2", got)
+	}
+}
+
+func TestNoReportIsAskedForDuringAFailover(t *testing.T) {
+	cluster := newFake("orders", "seats").edit(func(s *api.ServiceStatus, _ *api.Outlook) { s.State = api.FailingOver })
+	cluster.overview.Outlooks["seats"] = api.Outlook{}
+	s := serve(t, cluster)
+	s.await("", "Failing over now", "not checked yet")
+	for _, path := range []string{"services/seats", "drills", "backups"} {
+		s.await(path, "Not asked for while a failover is under way")
+	}
+	if got := cluster.called("report"); got != 0 {
+		t.Errorf("got %d reports", got)
+	}
+}
+
+func TestTheOneServiceInTroubleComesFirstAmongMany(t *testing.T) {
+	var names []config.ServiceName
+	for i := range 200 {
+		names = append(names, config.ServiceName(fmt.Sprintf("service%03d", i)))
+	}
+	cluster := newFake(names...)
+	cluster.overview.Status.Services[150].State = api.Down
+	serve(t, cluster).await("", "1 of 200 services (service150)", "1 down 199 protected", "Readiness service150 down", "and 197 more")
+}

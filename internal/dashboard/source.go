@@ -1,0 +1,113 @@
+package dashboard
+
+import (
+	"context"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// Cluster is all that the dashboard can ask.
+type Cluster interface {
+	Overview(context.Context) (api.Overview, error)
+	Runs(context.Context, config.ServiceName) ([]api.Run, error)
+	Run(context.Context, api.RunID) (api.Run, error)
+	Events(context.Context, api.EventsQuery) ([]api.Event, error)
+	Drills(context.Context) ([]api.DrillStatus, error)
+	PeekReadiness(context.Context, config.ServiceName) ([]api.Readiness, error)
+	Backups(context.Context, config.ServiceName) ([]api.Listing, error)
+	Evidence(ctx context.Context, service config.ServiceName, from, to time.Time) (api.Evidence, error)
+}
+
+// How old each answer may be while a page shows it.
+const (
+	listsEvery     = 2 * time.Second
+	evidenceEvery  = 15 * time.Second
+	backupsEvery   = 30 * time.Second
+	readinessEvery = time.Minute
+	// recheckEvery is for the overview, which otherwise relies on the leader's own checks.
+	recheckEvery = 5 * time.Minute
+)
+
+// historyDays is as far as the servers remember.
+const historyDays = 400
+
+// refreshEvery is longer for a larger cluster, whose overview is more work for the leader.
+func refreshEvery(status api.Status) time.Duration {
+	return max(time.Second, time.Duration(len(status.Services))*10*time.Millisecond)
+}
+
+// source is what has been read from the cluster. It asks nothing while no page is open.
+type source struct {
+	*callers
+	overviews *feed[struct{}, observed]
+	runLists  *feed[config.ServiceName, []api.Run]
+	runs      *feed[api.RunID, api.Run]
+	events    *feed[api.EventsQuery, []api.Event]
+	drills    *feed[struct{}, []api.DrillStatus]
+
+	// These are the reports, which are work for the members.
+	readiness *feed[situation, api.Readiness]
+	backups   *feed[config.ServiceName, []api.Listing]
+	evidence  *feed[config.ServiceName, api.ServiceEvidence]
+}
+
+// observed is an overview, and since when some service has been seen failing over.
+type observed struct {
+	api.Overview
+	moving time.Time
+}
+
+// situation is what a service's readiness was checked in. It says nothing of another.
+type situation struct {
+	service config.ServiceName
+	state   api.ServiceState
+	epoch   fencing.Epoch
+}
+
+func situationOf(s api.ServiceStatus) situation { return situation{s.Name, s.State, s.Epoch} }
+
+func newSource(cluster Cluster) *source {
+	const reads, reports = 4, 2
+	s := &source{callers: new(callers)}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.overviews = newFeed(s.callers, 1, func(ctx context.Context, key struct{}) (observed, error) {
+		overview, err := cluster.Overview(ctx)
+		return s.overviews.peek(key).Value.then(overview), err
+	})
+	s.runLists = newFeed(s.callers, reads, cluster.Runs)
+	s.runs = newFeed(s.callers, reads, cluster.Run)
+	s.events = newFeed(s.callers, reads, cluster.Events)
+	s.drills = newFeed(s.callers, 1, func(ctx context.Context, _ struct{}) ([]api.DrillStatus, error) { return cluster.Drills(ctx) })
+	s.backups = newFeed(s.callers, reports, cluster.Backups)
+	s.readiness = newFeed(s.callers, reports, func(ctx context.Context, of situation) (api.Readiness, error) {
+		return only(cluster.PeekReadiness(ctx, of.service))
+	})
+	s.evidence = newFeed(s.callers, reports, func(ctx context.Context, service config.ServiceName) (api.ServiceEvidence, error) {
+		evidence, err := cluster.Evidence(ctx, service, time.Now().AddDate(0, 0, -historyDays), time.Time{})
+		return only(evidence.Services, err)
+	})
+	return s
+}
+
+func (o observed) then(next api.Overview) observed {
+	for _, service := range next.Status.Services {
+		if service.State == api.FailingOver && o.moving.IsZero() {
+			return observed{next, time.Now()}
+		} else if service.State == api.FailingOver {
+			return observed{next, o.moving}
+		}
+	}
+	return observed{Overview: next}
+}
+
+func only[T any](items []T, err error) (item T, _ error) {
+	if err != nil {
+		return item, err
+	} else if len(items) != 1 {
+		return item, api.Errorf(api.CodeInternal, "the server answered for %d services; expected one", len(items))
+	}
+	return items[0], nil
+}
