@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,10 +13,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/failoverd/failoverd/internal/apitest"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
 )
 
-func TestMetricsAndLogsFollowAFailover(t *testing.T) {
+func TestMetricsLogsAndRepliesFollowAFailover(t *testing.T) {
 	c := start(t, lab.Options{Leader: lab.LeaderAtHome, DaemonFlags: []string{"--log-format=json", "--log-level=debug"}})
 	for _, m := range []lab.Member{lab.S2, lab.DB1, lab.DB2} {
 		for _, path := range []string{"/startupz", "/livez", "/readyz"} {
@@ -45,6 +49,8 @@ func TestMetricsAndLogsFollowAFailover(t *testing.T) {
 		}
 	}
 
+	c.requireReadsKeepTheContract(lab.S3)
+
 	c.killHosts(lab.S2)
 	c.awaitHTTP(http.MethodGet, c.Address(lab.S3, lab.HealthPort), "/readyz", http.StatusServiceUnavailable)
 	c.awaitHTTP(http.MethodGet, c.Address(lab.S3, lab.HealthPort), "/livez", http.StatusOK)
@@ -63,6 +69,29 @@ func (c cluster) awaitMetrics(m lab.Member, lines ...string) (page string) {
 		return lab.Unless(len(missing) == 0, fmt.Sprintf("they lack %q", missing))
 	})
 	return page
+}
+
+// requireReadsKeepTheContract makes every read of the OpenAPI file, as a program other than drctl would.
+func (c cluster) requireReadsKeepTheContract(server lab.Member) {
+	c.t.Helper()
+	contract, err := apitest.Load("../docs/openapi.yaml")
+	admin, dirErr := nodedir.Open(c.NodeDir("admin"))
+	must(c.t, err, dirErr)
+	client := http.Client{Timeout: patience, Transport: &http.Transport{
+		DialContext: c.Dialer(lab.Outside), DisableKeepAlives: true,
+		TLSClientConfig: admin.Credentials.ClientTLS(pki.Identity{Role: pki.RoleServer, Name: server.Name}),
+	}}
+	names := strings.NewReplacer("{service}", string(lab.Service), "{id}", "1", "{place}", string(lab.Standby))
+	for _, route := range contract.Routes {
+		if route.Method != http.MethodGet {
+			continue
+		}
+		reply, err := client.Get("https://" + c.Address(server, lab.ServerPort).String() + names.Replace(route.Path))
+		must(c.t, err)
+		if err := errors.Join(contract.Check(reply.Request, nil, reply), reply.Body.Close()); err != nil {
+			c.t.Errorf("%s: %v", route.Path, err)
+		}
+	}
 }
 
 type logLine struct {

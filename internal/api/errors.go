@@ -56,6 +56,9 @@ func RetryAfter(err error) time.Duration {
 	return 0
 }
 
+// Status is the HTTP status of a reply with the code.
+func (c Code) Status() int { return httpStatus[c] }
+
 var httpStatus = map[Code]int{
 	CodeInvalid:     http.StatusBadRequest,
 	CodeForbidden:   http.StatusForbidden,

@@ -96,7 +96,7 @@ func Reply[Out any](w http.ResponseWriter, out Out, err error) {
 	if failure.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))
 	}
-	w.WriteHeader(httpStatus[failure.Code])
+	w.WriteHeader(failure.Code.Status())
 	_ = json.NewEncoder(w).Encode(failure)
 }
 

@@ -9,6 +9,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -59,11 +60,7 @@ func (collector) Describe(chan<- *prometheus.Desc)       {}
 func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
 
 func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	page, err := p.current()
-	if err != nil {
-		http.Error(w, "cannot gather the metrics: "+err.Error(), http.StatusInternalServerError)
-		return
-	}
+	page := p.current()
 	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
 	w.Header().Set("Cache-Control", "no-store")
 	body := page.plain
@@ -74,14 +71,18 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
-func (p *Page) current() (rendering, error) {
+func (p *Page) current() rendering {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if began := time.Now(); !began.Before(p.expires) {
-		p.last, p.err = p.render()
+		// One bad series must not silence every alert, so the others are served.
+		said := p.err != nil
+		if p.last, p.err = p.render(); p.err != nil && !said {
+			slog.Error("some metrics are left out", "error", p.err)
+		}
 		p.expires = began.Add(min(max(freshFor, restFactor*time.Since(began)), staleAfter))
 	}
-	return p.last, p.err
+	return p.last
 }
 
 func (p *Page) render() (rendering, error) {

@@ -121,8 +121,8 @@ func serverScene(t testing.TB, services int) Server {
 func get(t testing.TB, page *Page) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	if page.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil)); reply.Code != http.StatusOK {
-		t.Fatalf("%d %s", reply.Code, reply.Body)
+	if page.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil)); page.err != nil {
+		t.Fatal(page.err)
 	}
 	return reply.Body.String()
 }

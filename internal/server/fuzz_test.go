@@ -111,6 +111,9 @@ func (k *desk) check(who config.MemberName, route api.Route, body []byte) {
 	case (refused || request.DryRun) && encode(k.t, before) != encode(k.t, k.state.Get()):
 		k.t.Fatal("a refusal or a dry run changed the state")
 	}
+	if err := k.keepsContract(route, body, reply); err != nil && reply.Header().Get("Content-Type") == "application/json" {
+		k.t.Fatal(err)
+	}
 	k.decide()
 	if status := k.call("viewer", api.RouteStatus, nil); status.Code != http.StatusOK || !json.Valid(status.Body.Bytes()) {
 		k.t.Fatalf("the status is then %d %s", status.Code, status.Body)
