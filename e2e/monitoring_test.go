@@ -30,6 +30,9 @@ func TestMetricsLogsAndRepliesFollowAFailover(t *testing.T) {
 	c.awaitMetrics(lab.S3, `service_state{service="orders",state="protected"} 1`, `lease_remaining_seconds{member="s3",service="orders"} 2.`,
 		`replication_lag_seconds{node="db2"`, `probe_success{kind="postgres",member="s3",node="db1",region="sao-paulo",service="orders"} 1`, `service_up{service="orders"} 1`)
 
+	moved := c.editedTopology(c.Address(lab.DB2, lab.HealthPort).String(), c.Address(lab.DB2, lab.HealthPort+1).String())
+	c.drctl("apply", "--dry-run", "-f", moved).expect(exitDone, "db2 takes its listeners from its directory")
+
 	c.killRegion(lab.Home)
 	c.awaitSuccess(1)
 	for _, server := range []lab.Member{lab.S2, lab.S3} {

@@ -21,17 +21,22 @@ func (f *logFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	f.format, f.level = "text", "info"
 	cmd.Flags().Var(&f.format, "log-format", "how lines are written: text or json")
 	cmd.Flags().Var(&f.level, "log-level", "the least that is logged: debug, info, warn or error")
+	cmd.PreRun = func(*cobra.Command, []string) { f.start() }
 	return cmd
 }
 
-// start also makes the logger the default one, which libraries and panicking handlers use.
-func (f *logFlags) start(member slog.Attr) *slog.Logger {
+func (f *logFlags) start() {
 	options := &slog.HandlerOptions{Level: logLevels[f.level]}
 	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
 	if f.format == "json" {
 		handler = slog.NewJSONHandler(os.Stderr, options)
 	}
-	slog.SetDefault(slog.New(handler).With(member))
+	slog.SetDefault(slog.New(handler))
+}
+
+// logAs names the member in the default logger too, which panicking handlers use.
+func logAs(member slog.Attr) *slog.Logger {
+	slog.SetDefault(slog.With(member))
 	return slog.Default()
 }
 

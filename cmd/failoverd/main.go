@@ -66,7 +66,7 @@ func daemon(name, summary, example string, run func(context.Context, nodedir.Dir
 		defer stop()
 		// A log reader that has gone must not end the daemon.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		return run(ctx, dir, logging.start(slog.Any(name, dir.Identity.Name)))
+		return run(ctx, dir, logAs(slog.Any(name, dir.Identity.Name)))
 	})
 }
 
