@@ -5,6 +5,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -104,4 +105,12 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	w.awaitCopies(lab.DB2)
 	equal(t, "shared_buffers after a restart", c.sql(lab.DB2, "show shared_buffers"), "24MB")
 	equal(t, "failed writes on the primary", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
+}
+
+func TestMistakenHBALineDoesNotStopTheFirstStart(t *testing.T) {
+	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
+		return strings.Replace(topology, `hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `, 1)
+	}})
+	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "trsut") })
+	c.writeEverywhere().awaitCopies(lab.DB2)
 }

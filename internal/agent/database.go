@@ -224,6 +224,9 @@ func (d *database) start(ctx context.Context, client *guard.Client, grant guard.
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	d.started, d.configured, d.pending, d.trouble, d.unwaiting = guard.Now(), 0, nil, nil, ""
+	if err := d.MendHBA(d.logFile()); err != nil {
+		return err
+	}
 	limits, err := d.LimitArgs(ctx)
 	if err != nil {
 		return err

@@ -5,13 +5,16 @@ package postgres
 // what PostgreSQL rejects is kept out of its files, and reported.
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"maps"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -53,7 +56,7 @@ func (i Instance) RejectedParameters(ctx context.Context, parameters map[string]
 	return rejected, nil
 }
 
-// RejectedHBA lists the topology's hba lines that [Session.Reload] has set aside.
+// RejectedHBA lists the topology's hba lines that have been set aside.
 func (i Instance) RejectedHBA() []string {
 	content, _ := os.ReadFile(i.path(hbaFile))
 	var rejected []string
@@ -73,23 +76,49 @@ func (s *Session) Reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(numbers) > 0 {
-		content, err := os.ReadFile(s.instance.path(hbaFile))
-		if err != nil {
-			return err
-		}
-		lines := strings.Split(string(content), "\n")
-		for at, line := range lines {
-			if slices.Contains(numbers, at+1) && !strings.Contains(line, "map=failoverd") {
-				lines[at] = rejectedMark + line
-			}
-		}
-		if err := durable.WriteFile(s.instance.path(hbaFile), []byte(strings.Join(lines, "\n")), 0o600); err != nil {
-			return err
-		}
+	if err := s.instance.setAsideHBA(numbers); err != nil {
+		return err
 	}
 	_, err = s.conn.Exec(ctx, `select pg_reload_conf()`)
 	return err
+}
+
+// MendHBA sets aside the hba lines over which the last start failed. Only a
+// running server can be asked about them, so they are read from its log.
+func (i Instance) MendHBA(logFile string) error {
+	rules, rulesErr := os.Stat(i.path(hbaFile))
+	log, logErr := os.Stat(logFile)
+	// The numbers in the log may be those of an earlier file.
+	if rulesErr != nil || logErr != nil || !log.ModTime().After(rules.ModTime()) {
+		return nil
+	}
+	var numbers []int
+	refused, place := false, regexp.MustCompile(`CONTEXT:  line (\d+) of configuration file ".*/`+hbaFile+`"$`)
+	for _, line := range lastStart(logFile) {
+		refused = refused || strings.Contains(line, "FATAL:  could not load") && strings.HasSuffix(line, "hba.conf")
+		if found := place.FindStringSubmatch(line); found != nil && refused {
+			number, _ := strconv.Atoi(found[1])
+			numbers = append(numbers, number)
+		}
+	}
+	return i.setAsideHBA(numbers)
+}
+
+func (i Instance) setAsideHBA(numbers []int) error {
+	if len(numbers) == 0 {
+		return nil
+	}
+	content, err := os.ReadFile(i.path(hbaFile))
+	if err != nil {
+		return err
+	}
+	lines := strings.Split(string(content), "\n")
+	for at, line := range lines {
+		if slices.Contains(numbers, at+1) && !strings.Contains(line, "map=failoverd") {
+			lines[at] = rejectedMark + line
+		}
+	}
+	return durable.WriteFile(i.path(hbaFile), []byte(strings.Join(lines, "\n")), 0o600)
 }
 
 // PendingRestart lists the changed settings that only a restart applies.
@@ -98,16 +127,23 @@ func (s *Session) PendingRestart(ctx context.Context) ([]string, error) {
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// LastComplaint returns the last fatal message near the end of a server's log.
-func LastComplaint(logFile string) string {
+// lastStart returns the last lines of a server's log, latest first, and none from before its last start.
+func lastStart(logFile string) []string {
 	file, err := os.Open(logFile)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer file.Close()
 	_, _ = file.Seek(-8<<10, io.SeekEnd) // a shorter file is read from its start
 	tail, _ := io.ReadAll(io.LimitReader(file, 8<<10))
-	for _, line := range slices.Backward(strings.Split(string(tail), "\n")) {
+	lines := strings.Split(string(tail[max(0, bytes.LastIndex(tail, []byte("starting PostgreSQL"))):]), "\n")
+	slices.Reverse(lines)
+	return lines
+}
+
+// LastComplaint returns the last fatal message near the end of a server's log.
+func LastComplaint(logFile string) string {
+	for _, line := range lastStart(logFile) {
 		if strings.Contains(line, "the database system is") || strings.Contains(line, "terminating ") {
 			continue
 		}
@@ -115,9 +151,6 @@ func LastComplaint(logFile string) string {
 			if at := strings.Index(line, mark); at >= 0 && !strings.Contains(line, "any TCP/IP sockets") {
 				return strings.Join(strings.Fields(line[at:]), " ")
 			}
-		}
-		if strings.Contains(line, "starting PostgreSQL") {
-			break
 		}
 	}
 	return ""
