@@ -32,7 +32,8 @@ const (
 var serverRoutes = map[string]string{
 	"GET /v1/ping": readerRoles + " " + memberRoles,
 
-	"GET /v1/status": readerRoles, "GET /v1/events": readerRoles, "GET /v1/runs": readerRoles, "GET /v1/runs/{id}": readerRoles,
+	"GET /v1/overview": readerRoles,
+	"GET /v1/status":   readerRoles, "GET /v1/events": readerRoles, "GET /v1/runs": readerRoles, "GET /v1/runs/{id}": readerRoles,
 	"GET /v1/runbooks": readerRoles, "GET /v1/drills": readerRoles, "GET /v1/readiness": readerRoles, "GET /v1/report": readerRoles,
 	"GET /v1/jobs": readerRoles, "GET /v1/jobs/{id}": readerRoles,
 	"GET /v1/services/{service}/backups":            readerRoles,

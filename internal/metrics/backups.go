@@ -10,7 +10,7 @@ import (
 
 var (
 	backupSuccess = family{"backup_last_success_timestamp_seconds", "When the newest backup in a repository began.", []string{"service", "repository"}}
-	backupDue     = family{"backup_due_timestamp_seconds", "When the schedule calls for the backup after that one.", []string{"service", "repository"}}
+	backupDue     = family{"backup_due_timestamp_seconds", "When the schedule calls for the backup after the newest.", []string{"service", "repository"}}
 
 	archiveHealthy = family{"archive_healthy", "1 if the primary's WAL reaches a repository, and the repository can be restored to its end.", []string{"service", "repository"}}
 	archiveBacklog = family{"archive_backlog_bytes", "The primary's WAL that a repository lacks, with the segment that is being written.", []string{"service", "repository"}}

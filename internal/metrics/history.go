@@ -19,11 +19,11 @@ var (
 	runSucceeded = family{"last_run_succeeded", "1 if the last run of a kind succeeded.", []string{"service", "kind"}}
 	stepDuration = family{"last_run_step_duration_seconds", "How long a step of the last run of a kind took.", []string{"service", "kind", "step"}}
 
-	measuredAt           = family{"measured_timestamp_seconds", "When the last run of a kind that measured a recovery ended.", []string{"service", "kind"}}
-	measuredRTO          = family{"measured_rto_seconds", "The recovery time that it measured.", []string{"service", "kind"}}
-	measuredRPO          = family{"measured_rpo_seconds", "The writing time that it lost, or for a move the bound of that.", []string{"service", "kind"}}
-	measuredRTOObjective = family{"measured_rto_objective_seconds", "The RTO that it was held to.", []string{"service", "kind"}}
-	measuredRPOObjective = family{"measured_rpo_objective_seconds", "The RPO that it was held to.", []string{"service", "kind"}}
+	measuredAt           = family{"measured_timestamp_seconds", "When the last measured recovery of a kind ended.", []string{"service", "kind"}}
+	measuredRTO          = family{"measured_rto_seconds", "How long the last measured recovery of a kind took.", []string{"service", "kind"}}
+	measuredRPO          = family{"measured_rpo_seconds", "The writing time that the last measured recovery of a kind lost; for a move, its bound.", []string{"service", "kind"}}
+	measuredRTOObjective = family{"measured_rto_objective_seconds", "The RTO that the last measured recovery of a kind was held to.", []string{"service", "kind"}}
+	measuredRPOObjective = family{"measured_rpo_objective_seconds", "The RPO that the last measured recovery of a kind was held to.", []string{"service", "kind"}}
 )
 
 // windows are those of the burn-rate alerts and the error budget. The servers work them
