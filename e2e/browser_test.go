@@ -31,13 +31,16 @@ func (c cluster) browse() browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(patience))
+	// The labs' leases need the processor more than it does.
+	wrapper := []string{"-n", "10"}
 	if c.Network.Isolated() {
 		// chromedp starts it from a thread of its own, which At cannot put in the namespace.
-		options = append(options, chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
-			inside := exec.Command("ip", append([]string{"netns", "exec", c.ClientNamespace()}, cmd.Args...)...)
-			cmd.Path, cmd.Args, cmd.SysProcAttr = inside.Path, inside.Args, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		}))
+		wrapper = append(wrapper, "ip", "netns", "exec", c.ClientNamespace())
 	}
+	options = append(options, chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
+		wrapped := exec.Command("nice", append(wrapper, cmd.Args...)...)
+		cmd.Path, cmd.Args, cmd.SysProcAttr = wrapped.Path, wrapped.Args, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	}))
 	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, quit := chromedp.NewContext(allocator)
 	c.t.Cleanup(func() { quit(); free() })

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +31,12 @@ type reading[T any] struct {
 
 // Known reports whether there has been an answer.
 func (r reading[T]) Known() bool { return !r.At.IsZero() }
+
+// Trouble is the first line of the error, since the frame has all of one that concerns every call.
+func (r reading[T]) Trouble() string {
+	line, _, _ := strings.Cut(r.Err.Error(), "\n")
+	return strings.TrimSuffix(line, ":")
+}
 
 // Age is that of the answer.
 func (r reading[T]) Age() time.Duration {

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -81,13 +82,19 @@ func (v visit) services() (services []service) {
 	return services
 }
 
-// recheck begins at most one check of readiness, and waits for none.
+// recheck begins the check of readiness that is most overdue, and does not wait for it.
 func (v visit) recheck(services []service) {
-	if v.hold() != "" {
-		return
-	}
+	services = slices.Clone(services)
+	checked := func(s service) time.Time { return v.readiness.peek(situationOf(s.ServiceStatus)).At }
+	slices.SortStableFunc(services, func(a, b service) int { return checked(a).Compare(checked(b)) })
 	for _, s := range services {
-		if s.unsure() && v.readiness.renew(situationOf(s.ServiceStatus), recheckEvery) != nil {
+		every := recheckEvery
+		if len(s.Readiness.Failing) > 0 && len(s.Failing) == 0 {
+			every = confirmEvery
+		} else if !s.unsure() {
+			continue
+		}
+		if v.hold() != "" || v.readiness.renew(situationOf(s.ServiceStatus), every) != nil {
 			return
 		}
 	}

@@ -86,7 +86,7 @@ func TestStaleViewSaysWhyAndKeepsWhatItKnew(t *testing.T) {
 	cluster.fail(api.Errorf(api.CodeUnavailable, "s1 refuses connections"))
 	s.await("", "Stale: No server answers", "s old", "s1 refuses connections", "region? Not known", "db1 primary")
 	cluster.fail(api.Errorf(api.CodeForbidden, "the credentials are revoked"))
-	s.await("runs", "Stale: The cluster cannot be read", "the credentials are revoked")
+	s.await("runs", "Stale: The cluster cannot be read", "This cannot be read: the credentials are revoked")
 }
 
 func TestReportThatHangsHoldsNothingUpAndIsNotAskedAgain(t *testing.T) {

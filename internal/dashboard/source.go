@@ -29,6 +29,8 @@ const (
 	readinessEvery = time.Minute
 	// recheckEvery is for the overview, which otherwise relies on the leader's own checks.
 	recheckEvery = 5 * time.Minute
+	// confirmEvery is for a failure that the leader has not recorded, which may have been a passing one.
+	confirmEvery = 30 * time.Second
 )
 
 // historyDays is as far as the servers remember.
@@ -54,7 +56,7 @@ type source struct {
 	evidence  *feed[config.ServiceName, api.ServiceEvidence]
 }
 
-// observed is an overview, and since when some service has been seen failing over.
+// observed is an overview, and while services fail over, when the last of them was seen to begin.
 type observed struct {
 	api.Overview
 	moving time.Time
@@ -93,14 +95,19 @@ func newSource(cluster Cluster) *source {
 }
 
 func (o observed) then(next api.Overview) observed {
+	was := map[config.ServiceName]api.ServiceState{}
+	for _, service := range o.Status.Services {
+		was[service.Name] = service.State
+	}
+	after := observed{Overview: next}
 	for _, service := range next.Status.Services {
-		if service.State == api.FailingOver && o.moving.IsZero() {
+		if service.State == api.FailingOver && was[service.Name] != api.FailingOver {
 			return observed{next, time.Now()}
 		} else if service.State == api.FailingOver {
-			return observed{next, o.moving}
+			after.moving = o.moving
 		}
 	}
-	return observed{Overview: next}
+	return after
 }
 
 func only[T any](items []T, err error) (item T, _ error) {

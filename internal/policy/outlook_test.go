@@ -16,15 +16,17 @@ func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 		view View
 		want string
 	}{
-		"healthy":             {scene(), "a fails-over"},
-		"paused":              {scene(paused), "a needs-person"},
-		"manual":              {scene(mode(config.Manual)), "a needs-person"},
-		"approval":            {scene(mode(config.Approval)), "a needs-person"},
-		"paused, no standby":  {scene(paused, silent("db2")), "a at-risk"},
-		"the witness is gone": {scene(silent("s3")), "a at-risk, b at-risk"},
-		"b is gone":           {scene(silent("s2"), silent("db2")), "a at-risk, c at-risk"},
-		"sync-strict":         {scene(strict), "a at-risk, b at-risk"},
-		"lost":                {scene(regionLost), "a at-risk, b at-risk, c at-risk"},
+		"healthy":                 {scene(), "a fails-over"},
+		"paused":                  {scene(paused), "a needs-person"},
+		"manual":                  {scene(mode(config.Manual)), "a needs-person"},
+		"approval":                {scene(mode(config.Approval)), "a needs-person"},
+		"paused, no standby":      {scene(paused, silent("db2")), "a at-risk"},
+		"the witness is gone":     {scene(silent("s3")), "a at-risk, b at-risk"},
+		"b is gone":               {scene(silent("s2"), silent("db2")), "a at-risk, c at-risk"},
+		"sync-strict":             {scene(strict), "a at-risk, b at-risk"},
+		"lost":                    {scene(regionLost), "a at-risk, b at-risk, c at-risk"},
+		"starting":                {scene(unborn), "a at-risk, b at-risk, c at-risk"},
+		"managed, with no fencer": {scene(onRDS, func(v *View) { v.Spec.Fencers = nil }), "a needs-person"},
 	} {
 		var got []string
 		for _, exposure := range c.view.Outlook(c.view.Status()).Exposures {

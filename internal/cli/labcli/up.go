@@ -88,7 +88,7 @@ func (r running) String() string {
 	if r.Lab != defaultDir() {
 		which = " --lab " + r.Lab
 	}
-	fmt.Fprintf(&text, "  export DRCTL_DIR=%s\n  drctl status\n  drctl readiness\n  drctl drill run quarterly\n", r.DrctlDir)
+	fmt.Fprintf(&text, "  export DRCTL_DIR=%s\n  drctl status\n  drctl ui\n  drctl readiness\n  drctl drill run quarterly\n", r.DrctlDir)
 	fmt.Fprintf(&text, "  dig +short @%s -p %d %s\n", r.lab.IP(lab.S3), lab.DNSPort, lab.DatabaseName)
 	fmt.Fprintf(&text, "  curl -X POST http://%s/tickets\n", r.lab.Address(lab.App2, lab.AppPort))
 	fmt.Fprintf(&text, "  psql -h %s -p %d -U %s %s\n", r.lab.IP(lab.DB1), lab.PostgresPort, tickets.Role, tickets.Database)

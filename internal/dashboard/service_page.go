@@ -1,0 +1,62 @@
+package dashboard
+
+import (
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+type serviceView struct {
+	service
+	Actions  []action
+	Servers  []api.ServerStatus
+	Cells    []cell
+	Losses   []loss
+	Checks   reading[api.Readiness]
+	Findings []finding
+	Passed   []finding
+	Runs     reading[[]api.Run]
+	Events   reading[[]api.Event]
+}
+
+type loss struct {
+	Region config.RegionName
+	Mark   mark
+	Reason string
+}
+
+type finding struct {
+	api.Finding
+	Fix command
+}
+
+func (v visit) servicePage() page {
+	const latest = 8
+	status, known := v.service(v.request.PathValue("service"))
+	if !known {
+		return noService(v.request.PathValue("service"))
+	}
+	view := serviceView{Servers: v.status().Servers}
+	view.Runs = v.runLists.get(v.deadline, status.Name, listsEvery)
+	view.Runs.Value = view.Runs.Value[:min(latest, len(view.Runs.Value))]
+	view.Events = v.newestEvents(api.EventsQuery{Service: status.Name, Limit: latest}, listsEvery)
+	view.Checks = report(v, v.readiness, situationOf(status), readinessEvery)
+	view.service = v.describe(status)
+	view.Actions = append(view.actions(v.status().Paused), clusterActions(v.status())...)
+	for _, region := range v.overview.Value.Regions {
+		if c := view.in(region, view.Servers); len(c.Parts) > 0 {
+			view.Cells = append(view.Cells, c)
+		}
+		exposure := view.exposureTo(region)
+		view.Losses = append(view.Losses, loss{region, fates[exposure.Fate], exposure.Reason})
+	}
+	for _, level := range []api.Level{api.LevelFailure, api.LevelWarning, api.LevelOK} {
+		for _, f := range view.Checks.Value.Findings {
+			if f.Level == level && level == api.LevelOK {
+				view.Passed = append(view.Passed, finding{Finding: f})
+			} else if f.Level == level {
+				view.Findings = append(view.Findings, finding{f, fix(f)})
+			}
+		}
+	}
+	return page{Template: "service", Title: string(status.Name), Tab: "overview", Data: view}
+}
