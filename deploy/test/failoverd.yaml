@@ -1,10 +1,8 @@
-# The cluster of ./guest. An emulated machine is slow, so the leases are long.
+# The cluster of ./guest. An emulated machine is slow, so there is one server, and the leases are long.
 cluster: boxoffice
 regions: {sao-paulo: {}, fortaleza: {}, virginia: {}}
 servers:
-  s1: {region: sao-paulo, address: "127.0.1.1:7400", dns: "127.0.1.1:53"}
-  s2: {region: fortaleza, address: "127.0.2.1:7400", dns: "127.0.2.1:53"}
-  s3: {region: virginia, address: "127.0.3.1:7400", dns: "127.0.3.1:53"}
+  s1: {region: virginia, address: "127.0.3.1:7400", dns: "127.0.3.1:53"}
 zones:
   dr.example.com: {provider: builtin}
 repositories:
@@ -13,7 +11,7 @@ services:
   orders:
     home: sao-paulo
     objectives: {rto: 5m, rpo: 2m}
-    failover: {mode: automatic, lease: 20s}
+    failover: {mode: automatic, lease: 30s}
     database:
       nodes:
         db1: {region: sao-paulo, address: "127.0.1.2:7401", postgres: "127.0.1.2:5433", data_dir: /srv/pg/db1}
