@@ -26,6 +26,11 @@ contents:
   - {src: "${STAGE}/zsh", dst: /usr/share/zsh/vendor-completions/_drctl, expand: true}
   - {src: "${STAGE}/fish", dst: /usr/share/fish/vendor_completions.d/drctl.fish, expand: true}
   - {src: docs/failoverd.schema.json, dst: /usr/share/failoverd/failoverd.schema.json}
+  - {src: deploy/prometheus, dst: /usr/share/failoverd/prometheus, type: tree}
+  - {src: deploy/grafana, dst: /usr/share/failoverd/grafana, type: tree}
+  # For the manual's links.
+  - {src: ../../failoverd, dst: /usr/share/doc/failoverd/deploy, type: symlink}
+  - {src: CONTRIBUTING.md, dst: /usr/share/doc/failoverd/CONTRIBUTING.md}
   - {src: README.md, dst: /usr/share/doc/failoverd/README.md}
   - {src: docs, dst: /usr/share/doc/failoverd/docs, type: tree}
   - {src: examples, dst: /usr/share/doc/failoverd/examples, type: tree}
