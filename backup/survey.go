@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // NewSource restores from archives of one database, in order of preference. Its
@@ -31,7 +33,7 @@ func (s source) settledChain(ctx context.Context, lineage Lineage, merged bool) 
 			return nil, err
 		}
 		c, err := newChain(ctx, inv, from, lineage)
-		if err != nil || wait > time.Second || !c.unsettled() || !sleep(ctx, wait) {
+		if err != nil || wait > time.Second || !c.unsettled() || !watch.Sleep(ctx, wait, nil) {
 			return c, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // lastSegmentTimeout is how long a standby waits for its last segment to end.
@@ -79,7 +80,7 @@ func (t *taking) awaitWAL(ctx context.Context, lsn LSN) (progress, error) {
 				return now, fmt.Errorf("asking the primary to end the backup's last segment: %w", err)
 			}
 		}
-		if !sleep(ctx, 20*time.Millisecond) {
+		if !watch.Sleep(ctx, 20*time.Millisecond, nil) {
 			return now, fmt.Errorf("the backup needs WAL up to %s and the server has it up to %s; check that it is streaming: %w", lsn, now.flushed, ctx.Err())
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // uploadsAtOnce is how many parts may be on their way to one archive.
@@ -73,7 +75,7 @@ func startUploads(ctx context.Context, archives []*Archive) (uploads, func()) {
 	}
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		for sleep(ctx, 100*time.Millisecond) {
+		for watch.Sleep(ctx, 100*time.Millisecond, nil) {
 			all.dropSilent()
 		}
 	})
@@ -127,14 +129,4 @@ func (all uploads) err() error {
 		return nil
 	}
 	return errNoArchive
-}
-
-// sleep is false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -49,8 +49,8 @@ func Command(ctx context.Context, hooksDir string, with runbooks.Parameters, sce
 	return cmp.Or(said, with.Run+" has run"), err
 }
 
-// URL is where a step's request goes in a run to a region.
-func URL(with runbooks.Parameters, to config.RegionName) string {
+// urlOf is where a step's request goes in a run to a region.
+func urlOf(with runbooks.Parameters, to config.RegionName) string {
 	return cmp.Or(with.URL, with.URLs[string(to)])
 }
 
@@ -60,7 +60,7 @@ func HTTP(ctx context.Context, nodeDir string, with runbooks.Parameters, scene S
 	if err != nil {
 		return "", err
 	}
-	request := webhook.Request{Method: with.Method, URL: URL(with, scene.To.Region), Body: []byte(with.Body), Token: token, Status: with.Status}
+	request := webhook.Request{Method: with.Method, URL: urlOf(with, scene.To.Region), Body: []byte(with.Body), Token: token, Status: with.Status}
 	if request.URL == "" {
 		return "", runbooks.Permanent(fmt.Errorf("it has no URL for %s", scene.To.Region))
 	}

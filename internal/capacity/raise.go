@@ -35,13 +35,13 @@ func (r Raiser) Scale(ctx context.Context, request Request) error {
 	return attempt(ctx, r.Spec, request, func(ctx context.Context) error { return r.raise(ctx, request.Count) })
 }
 
-// Enough is how many of a count must be ready for a run to go on.
-func Enough(spec config.Capacity, count int) int {
+// enoughOf is how many of a count must be ready for a run to go on.
+func enoughOf(spec config.Capacity, count int) int {
 	return int(math.Ceil(float64(count) * spec.Ready / 100))
 }
 
 func (r Raiser) raise(ctx context.Context, count int) error {
-	objection, enough := "it did not answer", Enough(r.Spec, count)
+	objection, enough := "it did not answer", enoughOf(r.Spec, count)
 	for pause := firstPause; ; pause *= 2 {
 		was, size, err := Set(ctx, r.Workload, r.Save, func(now api.Reading) api.Size { return raised(now.Size, count) })
 		// Those above the desired count are on their way out.

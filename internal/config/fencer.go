@@ -34,15 +34,15 @@ type Fencer struct {
 	Timeout Duration `json:"timeout_seconds"`
 }
 
-// Proves reports whether the fencer's confirmation shows that writes have ended.
+// proves reports whether the fencer's confirmation shows that writes have ended.
 // An emptied security group leaves open connections as they are.
-func (f Fencer) Proves() bool { return f.Driver != FencerSecurityGroup || f.ConnectionLifetime > 0 }
+func (f Fencer) proves() bool { return f.Driver != FencerSecurityGroup || f.ConnectionLifetime > 0 }
 
 // CallsAWS reports whether the fencer needs the API of the region that is left.
 func (f Fencer) CallsAWS() bool { return f.Driver == FencerEC2 || f.Driver == FencerSecurityGroup }
 
 // HasProvingFencer reports whether the fencers alone can show that writes have ended.
-func (s Service) HasProvingFencer() bool { return slices.ContainsFunc(s.Fencers, Fencer.Proves) }
+func (s Service) HasProvingFencer() bool { return slices.ContainsFunc(s.Fencers, Fencer.proves) }
 
 // Places gives the region of each place where the primary can be: a node or, with no agents, a region.
 func (s Service) Places() map[string]RegionName {

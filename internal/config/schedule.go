@@ -39,7 +39,7 @@ func (s Schedule) Next(after time.Time) time.Time {
 	}
 	// The library skips and repeats with the clocks, so it is given one that never changes.
 	spec.Location = time.UTC
-	for wall := spec.Next(WallClock(after.In(zone))); !wall.IsZero(); wall = spec.Next(wall) {
+	for wall := spec.Next(wallClock(after.In(zone))); !wall.IsZero(); wall = spec.Next(wall) {
 		if at, _ := Occurrences(wall, zone); at.After(after) {
 			return at.In(after.Location())
 		}
@@ -47,8 +47,8 @@ func (s Schedule) Next(after time.Time) time.Time {
 	return time.Time{}
 }
 
-// WallClock returns what a clock in t's zone shows, as a time in UTC.
-func WallClock(t time.Time) time.Time {
+// wallClock returns what a clock in t's zone shows, as a time in UTC.
+func wallClock(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
 }
@@ -60,7 +60,7 @@ func Occurrences(wall time.Time, zone *time.Location) (first time.Time, count in
 	_, before := wall.Add(-day).In(zone).Zone()
 	_, after := wall.Add(day).In(zone).Zone()
 	early, late := wall.Add(-time.Duration(before)*time.Second).In(zone), wall.Add(-time.Duration(after)*time.Second).In(zone)
-	switch earlyShows, lateShows := WallClock(early).Equal(wall), WallClock(late).Equal(wall); {
+	switch earlyShows, lateShows := wallClock(early).Equal(wall), wallClock(late).Equal(wall); {
 	case earlyShows && lateShows && before != after:
 		return early, 2
 	case earlyShows:

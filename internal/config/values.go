@@ -54,7 +54,7 @@ func (a Address) Port() uint16 {
 	return uint16(port)
 }
 
-// Within reports whether n is zone or a name below it.
-func (n DomainName) Within(zone DomainName) bool {
+// within reports whether n is zone or a name below it.
+func (n DomainName) within(zone DomainName) bool {
 	return n == zone || strings.HasSuffix(string(n), "."+string(zone))
 }

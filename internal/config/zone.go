@@ -73,7 +73,7 @@ func (t Topology) RecordsIn(zone DomainName, service ServiceName) []Record {
 func (t Topology) ZoneOf(name DomainName) (DomainName, bool) {
 	var best DomainName
 	for zone := range t.Zones {
-		if name.Within(zone) && len(zone) > len(best) {
+		if name.within(zone) && len(zone) > len(best) {
 			best = zone
 		}
 	}

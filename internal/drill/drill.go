@@ -52,8 +52,8 @@ func runbook(depth config.Depth) runbooks.Runbook {
 	return book
 }
 
-// Intent is the move that a drill makes or stands for.
-func Intent(spec config.Drill) state.Intent {
+// intentOf is the move that a drill makes or stands for.
+func intentOf(spec config.Drill) state.Intent {
 	if spec.Kind == config.SwitchoverDrill {
 		return state.Intent{Purpose: state.Switchover, To: spec.To}
 	}
@@ -64,7 +64,7 @@ func Intent(spec config.Drill) state.Intent {
 // the servers that are, and the first of them leads.
 func Plan(view policy.View, name config.DrillName, up []config.MemberName) (state.Run, error) {
 	spec := view.Cluster.Topology.Drills[name]
-	book, err := view.Runbook(Intent(spec).Purpose, spec.Runbook)
+	book, err := view.Runbook(intentOf(spec).Purpose, spec.Runbook)
 	if err != nil {
 		return state.Run{}, err
 	}
@@ -110,9 +110,9 @@ func Unsteady(view policy.View, spec config.Drill, serversUp int) (policy.Target
 	case spec.Kind != config.Rehearsal && serversUp < len(view.Cluster.Topology.Servers):
 		return refuse("not every server is up")
 	case spec.Kind == config.SwitchoverDrill:
-		return view.Plan(Intent(spec))
+		return view.Plan(intentOf(spec))
 	case spec.To != "":
-		return view.Choose(Intent(spec))
+		return view.Choose(intentOf(spec))
 	}
 	return view.Refuge()
 }

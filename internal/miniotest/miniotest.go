@@ -136,9 +136,9 @@ func (s Server) bucket(t testing.TB, lock bool) string {
 	return name
 }
 
-// Env returns variables, as NAME=value, that lead the AWS SDK in a child process
+// env returns variables, as NAME=value, that lead the AWS SDK in a child process
 // to this server and to no other address or credentials.
-func (s Server) Env() []string {
+func (s Server) env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL=" + s.Endpoint, "AWS_REGION=" + s.Region, "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_ACCESS_KEY_ID=" + s.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s.SecretKey, "AWS_SESSION_TOKEN=",
@@ -149,7 +149,7 @@ func (s Server) Env() []string {
 // Setenv sets [Server.Env] in this process until the test ends. The test cannot be
 // parallel.
 func (s Server) Setenv(t testing.TB) {
-	for _, variable := range s.Env() {
+	for _, variable := range s.env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}

@@ -36,7 +36,7 @@ func Send(ctx context.Context, channel config.Channel, nodeDir string, notice ap
 	case config.ChannelSNS:
 		return publish(ctx, channel, nodeDir, notice)
 	}
-	secret, err := Secret(channel, nodeDir)
+	secret, err := secretOf(channel, nodeDir)
 	if err != nil {
 		return err
 	}
@@ -59,8 +59,8 @@ func Send(ctx context.Context, channel config.Channel, nodeDir string, notice ap
 	return webhook.Call(ctx, request)
 }
 
-// Secret reads a channel's secret, which is empty for a hook.
-func Secret(channel config.Channel, nodeDir string) (string, error) {
+// secretOf reads a channel's secret, which is empty for a hook.
+func secretOf(channel config.Channel, nodeDir string) (string, error) {
 	what := map[config.ChannelDriver]string{
 		config.ChannelWebhook: "the webhook's signing key", config.ChannelSlack: "Slack's URL", config.ChannelPagerDuty: "PagerDuty's routing key",
 	}[channel.Driver]

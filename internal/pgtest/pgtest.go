@@ -63,9 +63,9 @@ func TempDir(t testing.TB) string {
 	return dir
 }
 
-// Command prepares a program to run as [Owner]. A bare name is one of
+// command prepares a program to run as [Owner]. A bare name is one of
 // PostgreSQL's programs.
-func Command(t testing.TB, program string, args ...string) *exec.Cmd {
+func command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	if !filepath.IsAbs(program) {
 		program = filepath.Join(BinDir(t), program)
@@ -81,7 +81,7 @@ func Command(t testing.TB, program string, args ...string) *exec.Cmd {
 // Run runs a [Command] and returns its output.
 func Run(t testing.TB, program string, args ...string) string {
 	t.Helper()
-	output, err := Command(t, program, args...).CombinedOutput()
+	output, err := command(t, program, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, output)
 	}
@@ -147,9 +147,9 @@ func (s *Server) Start(options ...string) {
 	s.t.Helper()
 	all := fmt.Sprintf("-c listen_addresses= -k %s -p %d %s", s.SocketDir, Port, strings.Join(options, " "))
 	s.running = true
-	if output, err := Command(s.t, "pg_ctl", "start", "-w", "-D", s.DataDir, "-l", s.logPath(), "-o", all).CombinedOutput(); err != nil {
+	if output, err := command(s.t, "pg_ctl", "start", "-w", "-D", s.DataDir, "-l", s.logPath(), "-o", all).CombinedOutput(); err != nil {
 		s.running = false
-		s.t.Fatalf("starting PostgreSQL: %v\n%s\n%s", err, output, s.Log())
+		s.t.Fatalf("starting PostgreSQL: %v\n%s\n%s", err, output, s.log())
 	}
 }
 
@@ -177,8 +177,8 @@ func (s *Server) Standby() *Server {
 
 func (s *Server) logPath() string { return filepath.Join(s.SocketDir, "log") }
 
-// Log returns what the server has logged.
-func (s *Server) Log() string {
+// log returns what the server has logged.
+func (s *Server) log() string {
 	text, _ := os.ReadFile(s.logPath())
 	return string(text)
 }
@@ -223,7 +223,7 @@ func (s *Server) Await(query string, args ...any) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !Value[bool](s, query, args...); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.t.Fatalf("still false after a minute: %s\n%s", query, s.Log())
+			s.t.Fatalf("still false after a minute: %s\n%s", query, s.log())
 		}
 	}
 }

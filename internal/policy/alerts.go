@@ -13,8 +13,8 @@ import (
 // overdueAfter is the least time that a scheduled job gets to end.
 const overdueAfter = time.Hour
 
-// Alerts lists what is wrong with the service, does not change its state, and has no event of its own.
-func (v View) Alerts() []state.Alert {
+// alerts lists what is wrong with the service, does not change its state, and has no event of its own.
+func (v View) alerts() []state.Alert {
 	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.managedAlerts())
 }
 
@@ -70,7 +70,7 @@ func (v View) Due(schedule config.Schedule, last time.Time) time.Time {
 
 // ChangedAlerts returns the command that records alerts that have begun or ended, or nil.
 func (v View) ChangedAlerts() state.Command {
-	alerts := v.Alerts()
+	alerts := v.alerts()
 	// With no word from a primary, silence does not mean that all is well.
 	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != api.PhasePrimary && len(alerts) <= len(v.Service.Alerts) {
 		return nil

@@ -100,7 +100,7 @@ func Ends(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[r
 // and the time that past runs suggest.
 func (v View) Preview(run state.Run) api.Run {
 	plan := run.Describe(v.Now)
-	plan.Warnings, plan.Answers = append(v.Cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
+	plan.Warnings, plan.Answers = append(v.cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
 	medians, runs := v.Past(api.RecordKind(cmp.Or(run.Intent.Purpose, "failover")))
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {

@@ -27,8 +27,8 @@ func (v View) slotAlerts() (alerts []state.Alert) {
 	return alerts
 }
 
-// Cautions lists what a person should know before a move to a node.
-func (v View) Cautions(to config.MemberName) (warnings []string) {
+// cautions lists what a person should know before a move to a node.
+func (v View) cautions(to config.MemberName) (warnings []string) {
 	if to == v.Holder {
 		return nil
 	}

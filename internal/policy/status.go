@@ -44,7 +44,7 @@ func (v View) Status() api.ServiceStatus {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("the %s that runs is not the copy that was last admitted; "+
 			"if this lasts, stop any other, remove member.json from its state and start it again", member))
 	}
-	for _, alert := range v.Alerts() {
+	for _, alert := range v.alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
 	for _, node := range v.Spec.NodeNames() {

@@ -38,7 +38,7 @@ func (i Instance) Clone(ctx context.Context, from Upstream) error {
 	for _, space := range tablespaces {
 		args = append(args, "--tablespace-mapping", escape(space.Dir)+"="+escape(place(cmp.Or(from.Tablespaces[space.OID], space.Dir))))
 	}
-	return i.Build(func(dir string) error {
+	return i.build(func(dir string) error {
 		_, err := Run(ctx, i.BinDir, "pg_basebackup", append(args, "-D", dir)...)
 		if err != nil {
 			// Each was empty, and every further try would leave another copy.

@@ -89,15 +89,15 @@ func (i Instance) Empty() (bool, error) {
 
 // Init makes a new database in the empty directory.
 func (i Instance) Init(ctx context.Context) error {
-	return i.Build(func(dir string) error {
+	return i.build(func(dir string) error {
 		_, err := Run(ctx, i.BinDir, "initdb", "-D", dir, "-U", Superuser, "--auth=reject",
 			"--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums")
 		return err
 	})
 }
 
-// Build fills the empty directory with what fill writes and syncs, latched.
-func (i Instance) Build(fill func(dir string) error) error {
+// build fills the empty directory with what fill writes and syncs, latched.
+func (i Instance) build(fill func(dir string) error) error {
 	if empty, err := i.Empty(); err != nil || !empty {
 		return errors.Join(err, fmt.Errorf("%s is not empty", i.DataDir))
 	}

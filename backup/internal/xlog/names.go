@@ -11,8 +11,8 @@ import (
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
-// NameLength is the length of a segment's name.
-const NameLength = 24
+// nameLength is the length of a segment's name.
+const nameLength = 24
 
 // Size is a database's wal_segment_size.
 type Size int64
@@ -49,7 +49,7 @@ func TimelineOf(name string) wal.Timeline {
 }
 
 // IsSegment reports whether name is that of a segment.
-func IsSegment(name string) bool { return len(name) == NameLength && isHex(name) }
+func IsSegment(name string) bool { return len(name) == nameLength && isHex(name) }
 
 // IsHistory reports whether name is that of a timeline's history file.
 func IsHistory(name string) bool {

@@ -24,8 +24,8 @@ const (
 
 var order = binary.NativeEndian
 
-// ErrUnfinished says that a segment's records stop before its end.
-var ErrUnfinished = errors.New("the segment is unfinished or damaged")
+// errUnfinished says that a segment's records stop before its end.
+var errUnfinished = errors.New("the segment is unfinished or damaged")
 
 // Contents lists the targets in a segment. A record belongs to the segment in
 // which it ends, since replay needs all of it.
@@ -161,7 +161,7 @@ func (s *Scanner) endRecord() error {
 }
 
 func unfinishedAt(lsn wal.LSN) error {
-	return fmt.Errorf("%w: its records stop at %s", ErrUnfinished, lsn)
+	return fmt.Errorf("%w: its records stop at %s", errUnfinished, lsn)
 }
 
 // Finish returns what the segment holds, once all of it has been fed. A record

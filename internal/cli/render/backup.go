@@ -43,11 +43,11 @@ func Listing(w io.Writer, l api.Listing) {
 
 // Restorable rounds a window inwards, so that both ends can be given to drctl restore as they are.
 func Restorable(window backup.Window) (from, to string) {
-	return Moment(window.From.Add(time.Millisecond - 1).Truncate(time.Millisecond)), Moment(window.To.Truncate(time.Millisecond))
+	return moment(window.From.Add(time.Millisecond - 1).Truncate(time.Millisecond)), moment(window.To.Truncate(time.Millisecond))
 }
 
-// Moment is [Time] to the millisecond.
-func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") }
+// moment is [Time] to the millisecond.
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000 UTC") }
 
 // JobTitle introduces a job.
 func JobTitle(job api.Job) string {
@@ -92,9 +92,9 @@ func testRows(job api.Job, t api.RestoreTest) (rows [][]string) {
 			rows = append(rows, []string{name, fmt.Sprintf(format, args...)})
 		}
 	}
-	add(true, "target", "%s", Moment(t.Target))
+	add(true, "target", "%s", moment(t.Target))
 	add(t.Backup != "", "backup", "%s", t.Backup)
-	add(!t.Reached.IsZero(), "last commit", "%s", Moment(t.Reached))
+	add(!t.Reached.IsZero(), "last commit", "%s", moment(t.Reached))
 	add(t.RTO > 0 && job.Region == "", "phases", "fetch %s, replay %s, start %s, checks %s",
 		Duration(t.Fetch.Std()), Duration(t.Replay.Std()), Duration(t.Start.Std()), Duration(t.Checking.Std()))
 	add(t.RTO > 0 && job.Region == "", "restored", "%s and %s of WAL, at %s/s", Bytes(t.Bytes), Bytes(t.WALBytes), Bytes(t.Throughput))

@@ -74,7 +74,7 @@ func (n Network) blocks(sites ...Site) string {
 
 func (n Network) filter(site Site, rules string) error {
 	if !n.Isolated() {
-		return ErrLoopback
+		return errLoopback
 	}
 	return n.At(site, func() error { return runTool(rules+"\n", "nft", "--file", "-") })
 }

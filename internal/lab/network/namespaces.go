@@ -43,7 +43,7 @@ func (n Network) Create() error {
 		return err
 	}
 	var namespaces strings.Builder
-	for site := range Site(Sites + 1) {
+	for site := range Site(sites + 1) {
 		fmt.Fprintf(&namespaces, "netns add %s\n", n.Name(site))
 	}
 	if err := ip(namespaces.String()); err != nil {
@@ -54,7 +54,7 @@ func (n Network) Create() error {
 			return err
 		}
 	}
-	for site := Site(1); site <= Sites; site++ {
+	for site := Site(1); site <= sites; site++ {
 		if err := n.At(site, func() error { return ip(n.siteScript(site)) }); err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (n Network) Create() error {
 func (n Network) hubScript() string {
 	var script strings.Builder
 	script.WriteString("link add name hub up type bridge\n")
-	for site := Site(1); site <= Sites; site++ {
+	for site := Site(1); site <= sites; site++ {
 		fmt.Fprintf(&script, "link add name site%d type veth peer name wan netns %s\n", site, n.Name(site))
 		fmt.Fprintf(&script, "link set dev site%d master hub up\n", site)
 	}
@@ -77,7 +77,7 @@ func (n Network) siteScript(site Site) string {
 	if n.RoundTrip != 0 {
 		fmt.Fprintf(&script, "tuntap add dev wan mode tun\nlink set dev wan mtu %d txqueuelen %d\n", mtu, inFlight)
 	}
-	for host := uint8(1); host <= Hosts; host++ {
+	for host := uint8(1); host <= hosts; host++ {
 		fmt.Fprintf(&script, "address add %s/16 dev wan\n", n.Address(site, host))
 	}
 	return script.String() + "link set dev lo up\nlink set dev wan up\n"
@@ -89,7 +89,7 @@ func (n Network) Remove() error {
 		return nil
 	}
 	var errs []error
-	for site := range Site(Sites + 1) {
+	for site := range Site(sites + 1) {
 		if _, err := os.Stat(namespacePath(n.Name(site))); !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, ip("netns delete "+n.Name(site)+"\n"))
 		}

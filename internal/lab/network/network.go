@@ -15,16 +15,16 @@ import (
 	"time"
 )
 
-// Site numbers a place on the network, from 1 to [Sites].
+// Site numbers a place on the network, from 1 to sites.
 type Site uint8
 
 const (
-	// Sites is how many sites a network has.
-	Sites = 4
+	// sites is how many sites a network has.
+	sites = 4
 	// Clients is the site that is next door to every other, with no delay or loss.
-	Clients Site = Sites
-	// Hosts is how many addresses a site has.
-	Hosts = 6
+	Clients Site = sites
+	// hosts is how many addresses a site has.
+	hosts = 6
 )
 
 // Network is a description that any process can act on.
@@ -63,7 +63,7 @@ func Namespaces() Network {
 // Isolated reports whether the sites are namespaces.
 func (n Network) Isolated() bool { return n.Namespace != "" }
 
-// Address returns the address of a host, from 1 to [Hosts], at a site.
+// Address returns the address of a host, from 1 to hosts, at a site.
 func (n Network) Address(site Site, host uint8) netip.Addr {
 	address := n.Base.As4()
 	address[2] += byte(site)
@@ -113,5 +113,5 @@ func (n Network) CheckPaths(ctx context.Context) error {
 	return nil
 }
 
-// ErrLoopback is the answer to a partition or a loss on a network that can have neither.
-var ErrLoopback = errors.New("dropping packets needs network namespaces; as root, start the lab with: drctl lab up --namespaces")
+// errLoopback is the answer to a partition or a loss on a network that can have neither.
+var errLoopback = errors.New("dropping packets needs network namespaces; as root, start the lab with: drctl lab up --namespaces")

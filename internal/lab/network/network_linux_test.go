@@ -129,10 +129,10 @@ func TestLoopbackCannotBePartitioned(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !n.Address(Sites, Hosts).IsLoopback() {
-		t.Errorf("%s is not a loopback address", n.Address(Sites, Hosts))
+	if !n.Address(sites, hosts).IsLoopback() {
+		t.Errorf("%s is not a loopback address", n.Address(sites, hosts))
 	}
-	if err := n.Partition(1); !errors.Is(err, ErrLoopback) {
-		t.Errorf("Partition = %v, want %v", err, ErrLoopback)
+	if err := n.Partition(1); !errors.Is(err, errLoopback) {
+		t.Errorf("Partition = %v, want %v", err, errLoopback)
 	}
 }

@@ -34,7 +34,7 @@ func (n Network) Relay(ctx context.Context) error {
 		}
 	}
 	defer closeAll()
-	for site := Site(1); site <= Sites; site++ {
+	for site := Site(1); site <= sites; site++ {
 		var device *os.File
 		if err := n.At(site, func() (err error) { device, err = openTunnel("wan"); return err }); err != nil {
 			return fmt.Errorf("relaying for %s: %w", n.Name(site), err)
