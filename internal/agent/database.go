@@ -38,6 +38,8 @@ type database struct {
 	spec    config.Node
 	session *postgres.Session
 	started fencing.Instant
+	// logged is the length of the log before that start.
+	logged int64
 	// missing says why the programs cannot be found. A server that runs needs none of them.
 	missing error
 	// trouble is what went wrong as it was released.
@@ -223,9 +225,15 @@ func (d *database) complaint() string {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	again := d.started != 0
 	d.started, d.configured, d.pending, d.trouble, d.unwaiting = guard.Now(), 0, nil, nil, ""
-	if err := d.MendHBA(d.logFile()); err != nil {
-		return err
+	if again {
+		if err := d.MendHBA(d.logFile(), d.logged); err != nil {
+			return err
+		}
+	}
+	if log, err := os.Stat(d.logFile()); err == nil {
+		d.logged = log.Size()
 	}
 	limits, err := d.LimitArgs(ctx)
 	if err != nil {

@@ -5,7 +5,6 @@ package postgres
 // what PostgreSQL rejects is kept out of its files, and reported.
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -83,25 +82,39 @@ func (s *Session) Reload(ctx context.Context) error {
 	return err
 }
 
-// MendHBA sets aside the hba lines over which the last start failed. Only a
-// running server can be asked about them, so they are read from its log.
-func (i Instance) MendHBA(logFile string) error {
+// MendHBA sets aside the hba lines over which a start has failed. Only a running server
+// can be asked about them, so they are read from the log, which had a length before that start.
+func (i Instance) MendHBA(logFile string, length int64) error {
+	file, err := os.Open(logFile)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
 	rules, rulesErr := os.Stat(i.path(hbaFile))
-	log, logErr := os.Stat(logFile)
+	log, logErr := file.Stat()
 	// The numbers in the log may be those of an earlier file.
 	if rulesErr != nil || logErr != nil || !log.ModTime().After(rules.ModTime()) {
 		return nil
 	}
-	var numbers []int
-	refused, place := false, regexp.MustCompile(`CONTEXT:  line (\d+) of configuration file ".*/`+hbaFile+`"$`)
-	for _, line := range lastStart(logFile) {
-		refused = refused || strings.Contains(line, "FATAL:  could not load") && strings.HasSuffix(line, "hba.conf")
-		if found := place.FindStringSubmatch(line); found != nil && refused {
+	said, _ := io.ReadAll(io.NewSectionReader(file, length, 64<<10))
+	return i.setAsideHBA(refusedLines(string(said)))
+}
+
+// refusedLines reads the log of one start, only as far as no client can have had a part in it.
+func refusedLines(log string) (numbers []int) {
+	place := regexp.MustCompile(`CONTEXT:  line (\d+) of configuration file ".*/` + hbaFile + `"$`)
+	for line := range strings.SplitSeq(log, "\n") {
+		switch found := place.FindStringSubmatch(line); {
+		case strings.Contains(line, "database system"), strings.HasPrefix(line, "\t"):
+			return nil
+		case found != nil:
 			number, _ := strconv.Atoi(found[1])
 			numbers = append(numbers, number)
+		case strings.Contains(line, "FATAL:  could not load") && strings.HasSuffix(line, "hba.conf"):
+			return numbers
 		}
 	}
-	return i.setAsideHBA(numbers)
+	return nil
 }
 
 func (i Instance) setAsideHBA(numbers []int) error {
@@ -127,23 +140,16 @@ func (s *Session) PendingRestart(ctx context.Context) ([]string, error) {
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// lastStart returns the last lines of a server's log, latest first, and none from before its last start.
-func lastStart(logFile string) []string {
+// LastComplaint returns the last fatal message near the end of a server's log.
+func LastComplaint(logFile string) string {
 	file, err := os.Open(logFile)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer file.Close()
 	_, _ = file.Seek(-8<<10, io.SeekEnd) // a shorter file is read from its start
 	tail, _ := io.ReadAll(io.LimitReader(file, 8<<10))
-	lines := strings.Split(string(tail[max(0, bytes.LastIndex(tail, []byte("starting PostgreSQL"))):]), "\n")
-	slices.Reverse(lines)
-	return lines
-}
-
-// LastComplaint returns the last fatal message near the end of a server's log.
-func LastComplaint(logFile string) string {
-	for _, line := range lastStart(logFile) {
+	for _, line := range slices.Backward(strings.Split(string(tail), "\n")) {
 		if strings.Contains(line, "the database system is") || strings.Contains(line, "terminating ") {
 			continue
 		}
@@ -151,6 +157,9 @@ func LastComplaint(logFile string) string {
 			if at := strings.Index(line, mark); at >= 0 && !strings.Contains(line, "any TCP/IP sockets") {
 				return strings.Join(strings.Fields(line[at:]), " ")
 			}
+		}
+		if strings.Contains(line, "starting PostgreSQL") {
+			break
 		}
 	}
 	return ""
