@@ -76,6 +76,12 @@ func (v View) without(region config.RegionName, status api.ServiceStatus) (api.F
 	if reason, protected := v.protection(); !protected {
 		return api.FateAtRisk, reason
 	}
+	target, _ := v.Refuge()
+	if v.Spec.Durability() == config.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node config.MemberName) bool {
+		return node != target.Node && !v.goneWith(region, node)
+	}) {
+		return api.FateAtRisk, strictlyAlone
+	}
 	intent := state.Intent{Automatic: true}
 	refusal := cmp.Or(v.askFencers(intent), v.askMode(intent), v.askPause(intent))
 	if !v.Leased() {
@@ -88,14 +94,22 @@ func (v View) without(region config.RegionName, status api.ServiceStatus) (api.F
 		return api.FateNeedsPerson, refusal.Reason
 	case v.Spec.Failover.Mode == config.Approval, book.Has(runbooks.Approval):
 		return api.FateNeedsPerson, "its failover waits for an approval"
+	case slices.ContainsFunc(v.Spec.Fencers, config.Fencer.CallsAWS):
+		return api.FateNeedsPerson, "a fencer needs the API of the lost region, without which a person must add --assume-fenced"
 	}
-	target, _ := v.Refuge()
 	return api.FateFailsOver, "it would move to " + state.Name(target.Placement)
+}
+
+const strictlyAlone = "with sync-strict its commits would wait, since no standby would be left"
+
+// goneWith reports whether a standby would be missing after the loss of a region.
+func (v View) goneWith(lost config.RegionName, node config.MemberName) bool {
+	return v.place(node).Region == lost || !v.Reports[node].Renewed
 }
 
 // stoppage says why the loss of another region than the primary's would stop its writes.
 func (v View) stoppage(lost config.RegionName) string {
-	gone := func(node config.MemberName) bool { return v.place(node).Region == lost || !v.Reports[node].Renewed }
+	gone := func(node config.MemberName) bool { return v.goneWith(lost, node) }
 	renewable := func(terms fencing.Terms) bool {
 		left := 0
 		for _, server := range terms.Servers {
@@ -109,7 +123,7 @@ func (v View) stoppage(lost config.RegionName) string {
 	case slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool { return !renewable(terms) }):
 		return fmt.Sprintf("%s would reach neither a majority of the servers nor all its standbys, and so would stop", v.Holder)
 	case v.Spec.Durability() == config.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node config.MemberName) bool { return !gone(node) }):
-		return "with sync-strict its commits would wait, since no standby would be left"
+		return strictlyAlone
 	}
 	return ""
 }

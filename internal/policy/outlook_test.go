@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 )
 
 func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 	mode := func(mode config.Mode) change { return func(v *View) { v.Spec.Failover.Mode = mode } }
 	strict := func(v *View) { v.Spec.Database.Durability = config.SyncStrict }
+	lossless := func(v *View) { v.Sync = api.Sync{Node: "db2", Version: 7, Lossless: true} }
 	for name, c := range map[string]struct {
 		view View
 		want string
@@ -24,6 +26,9 @@ func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 		"the witness is gone":     {scene(silent("s3")), "a at-risk, b at-risk"},
 		"b is gone":               {scene(silent("s2"), silent("db2")), "a at-risk, c at-risk"},
 		"sync-strict":             {scene(strict), "a at-risk, b at-risk"},
+		"strict, one at home":     {scene(strict, standby("db3", "a", 100), lossless), "a at-risk"},
+		"strict, two elsewhere":   {scene(strict, standby("db3", "c", 100), lossless), "a fails-over"},
+		"a fencer in the region":  {scene(func(v *View) { v.Spec.Fencers = []config.Fencer{{Driver: config.FencerEC2}} }), "a needs-person"},
 		"lost":                    {scene(regionLost), "a at-risk, b at-risk, c at-risk"},
 		"starting":                {scene(unborn), "a at-risk, b at-risk, c at-risk"},
 		"managed, with no fencer": {scene(onRDS, func(v *View) { v.Spec.Fencers = nil }), "a needs-person"},
