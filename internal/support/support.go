@@ -144,7 +144,7 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 		start(func() {
 			add(b, "topology", func() (agreed, error) { return api.Do[agreed](ctx, client, api.RouteState, api.Empty{}) })
 		})
-		start(func() { add(b, "readiness", func() ([]api.Readiness, error) { return client.Readiness(ctx, "") }) })
+		start(func() { add(b, "readiness", func() ([]api.Readiness, error) { return client.PeekReadiness(ctx, "") }) })
 		for _, service := range status.Services {
 			if service.Backups != nil && !service.Backups.Managed {
 				start(func() {
