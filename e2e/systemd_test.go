@@ -47,9 +47,14 @@ func TestUnitsAreReadyAloneAndPostgresOutlivesItsAgent(t *testing.T) {
 	c.awaitState(api.Protected)
 	equal(t, "the start of PostgreSQL", c.sql(lab.DB1, started), before)
 
-	must(t, c.Kill(lab.DB2.Part(lab.Agent)))
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
+	if said, err := c.RunDaemon(ctx, lab.DB1, "", "stop-postgres", "--dir", c.NodeDir(lab.DB1.Name)); err == nil || !strings.Contains(said, "an agent is running") {
+		t.Errorf("beside an agent, stop-postgres gave %v: %s", err, said)
+	}
+	equal(t, "the start of PostgreSQL", c.sql(lab.DB1, started), before)
+
+	must(t, c.Kill(lab.DB2.Part(lab.Agent)))
 	for range 2 {
 		said, err := c.RunDaemon(ctx, lab.DB2, "", "stop-postgres", "--dir", c.NodeDir(lab.DB2.Name))
 		must(t, err)

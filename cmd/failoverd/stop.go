@@ -13,8 +13,8 @@ func stopPostgresCommand() *cobra.Command {
 	return onDir(&cobra.Command{
 		Use:   "stop-postgres --dir DIR",
 		Short: "Stop the PostgreSQL that a stopped agent has left running",
-		Long: `Shut this node's PostgreSQL down cleanly, and wait until it has gone. Stop the
-agent first, or it starts PostgreSQL again. Under systemd, use
+		Long: `Shut this node's PostgreSQL down cleanly, and wait until it has gone. It refuses
+while the agent runs, and leaves a released database alone. Under systemd, use
 systemctl stop failoverd-postgres@NAME, which does both.`,
 		Example: "  failoverd stop-postgres --dir nodes/db1",
 	}, func(cmd *cobra.Command, dir nodedir.Dir) error { return agent.StopPostgres(cmd.Context(), dir) })

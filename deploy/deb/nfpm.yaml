@@ -34,8 +34,6 @@ contents:
   - {src: README.md, dst: /usr/share/doc/failoverd/README.md}
   - {src: docs, dst: /usr/share/doc/failoverd/docs, type: tree}
   - {src: examples, dst: /usr/share/doc/failoverd/examples, type: tree}
-  - {src: deploy/prometheus, dst: /usr/share/doc/failoverd/deploy/prometheus, type: tree}
-  - {src: deploy/grafana, dst: /usr/share/doc/failoverd/deploy/grafana, type: tree}
 
 scripts:
   postinstall: deploy/deb/postinst

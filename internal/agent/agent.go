@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -85,14 +86,6 @@ func guardOf(dir nodedir.Dir) *guard.Client {
 	return guard.NewClient(filepath.Join(dir.StateDir(), "guard"))
 }
 
-// StopPostgres cleanly stops what an agent has left to its guard. A lease that ends first still ends it at once.
-func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
-	if err := checkRole(dir); err != nil {
-		return err
-	}
-	return guardOf(dir).Stop(ctx, guard.Fast)
-}
-
 // Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard.
 func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if err := checkRole(dir); err != nil {
@@ -105,10 +98,17 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if err := os.MkdirAll(dir.StateDir(), 0o700); err != nil {
 		return err
 	}
+	present, err := os.Open(dir.StateDir())
+	if err != nil {
+		return err
+	}
+	defer present.Close()
+	// Only [StopPostgres] looks for this lock, so the agent can do without it.
+	_ = syscall.Flock(int(present.Fd()), syscall.LOCK_SH)
 	n := &node{
 		dir: dir, name: dir.Identity.Name, poke: make(chan struct{}, 1), health: health{dir: dir},
 		guard:       guardOf(dir),
-		assignments: &assignments{file: filepath.Join(dir.StateDir(), assignmentFile)},
+		assignments: &assignments{file: filepath.Join(dir.StateDir(), nodedir.AssignmentFile)},
 	}
 	log = logs.About(log, n.scope)
 	n.log, n.archiver = log, &archiver.Archiver{Dir: dir, Log: log}
@@ -208,4 +208,18 @@ func (n *node) join(ctx context.Context) error {
 			n.log.Info("waiting to be admitted", "because", said)
 		}
 	}
+}
+
+// StopPostgres cleanly stops what an agent has left to its guard. A lease that ends first still ends it at once.
+func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
+	if err := checkRole(dir); err != nil {
+		return err
+	}
+	if state, err := os.Open(dir.StateDir()); err == nil {
+		err = syscall.Flock(int(state.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if _ = state.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
+			return fmt.Errorf("an agent is running in %s, so its PostgreSQL is left alone; stop the agent first", dir.Path)
+		}
+	}
+	return guardOf(dir).Stop(ctx, guard.Fast)
 }

@@ -9,12 +9,8 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/watch"
-)
-
-const (
-	assignmentFile   = "assignment.json"
-	assignmentFormat = 1
 )
 
 // assignments holds the newest assignment. One is on disk before anything acts
@@ -26,13 +22,13 @@ type assignments struct {
 }
 
 func (a *assignments) load() (bool, error) {
-	saved, found, err := durable.Load[api.Assignment](a.file, assignmentFormat)
+	saved, found, err := durable.Load[api.Assignment](a.file, nodedir.AssignmentFormat)
 	a.Set(saved)
 	return found, err
 }
 
 func (a *assignments) save(next api.Assignment) error {
-	if err := durable.Save(a.file, assignmentFormat, next); err != nil {
+	if err := durable.Save(a.file, nodedir.AssignmentFormat, next); err != nil {
 		return err
 	}
 	a.Set(next)

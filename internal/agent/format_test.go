@@ -16,7 +16,7 @@ import (
 func TestAPrimaryTakesItsEpochUpFromFormat1Files(t *testing.T) {
 	n := &node{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}, name: "db2"}
 	state := n.dir.StateDir()
-	n.assignments = &assignments{file: filepath.Join(state, assignmentFile)}
+	n.assignments = &assignments{file: filepath.Join(state, nodedir.AssignmentFile)}
 	a := formattest.Record(t, state+"/assignment.json", func() (api.Assignment, error) {
 		_, err := n.assignments.load()
 		return n.assignments.Get(), err

@@ -182,10 +182,3 @@ func orEmpty[T any](items []T) []T {
 	}
 	return items
 }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

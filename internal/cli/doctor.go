@@ -67,7 +67,7 @@ an agent that has run remembers its own part.`,
 			if report.Running {
 				subject += ", whose daemon is running,"
 			}
-			fmt.Fprintf(a.human(), "%s has %s and %s\n", subject, plural(report.Count(api.LevelFailure), "failure"), plural(report.Count(api.LevelWarning), "warning"))
+			fmt.Fprintf(a.human(), "%s has %s and %s\n", subject, render.Count(report.Count(api.LevelFailure), "failure"), render.Count(report.Count(api.LevelWarning), "warning"))
 			render.Findings(a.human(), report.Findings)
 			if err := a.emit(report); err != nil || report.OK {
 				return err
@@ -117,7 +117,7 @@ URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,
 				return fmt.Errorf("cannot write the bundle: %w; choose another place with --out", err)
 			}
 			manifest := bundle.Manifest
-			fmt.Fprintf(a.human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n", render.Clean(out), plural(len(manifest.Files)+1, "file"))
+			fmt.Fprintf(a.human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n", render.Clean(out), render.Count(len(manifest.Files)+1, "file"))
 			for _, name := range slices.Sorted(maps.Keys(manifest.Missing)) {
 				fmt.Fprintln(a.human(), " ", render.Clean(fmt.Sprintf("without %s: %s", name, manifest.Missing[name])))
 			}

@@ -73,7 +73,7 @@ func (v *restoreView) planned(summary backup.Summary) {
 	}
 	fmt.Fprintln(v.app.human(), render.CleanLines(fmt.Sprintf("restoring %s to %s, on timeline %d\n  from %s: the backup of %s (%s) and %s of WAL",
 		v.service, goal, summary.Timeline, summary.Repository, render.Time(summary.Backup.Finished),
-		render.Bytes(summary.Backup.Bytes), plural(segments, "segment"))))
+		render.Bytes(summary.Backup.Bytes), render.Count(segments, "segment"))))
 }
 
 func (v *restoreView) progress(p restore.Progress) {

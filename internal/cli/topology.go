@@ -67,7 +67,7 @@ func (a *app) validateCommand() *cobra.Command {
 			t := file.topology
 			a.warn(t.Warnings())
 			fmt.Fprintf(a.human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.name), t.Cluster,
-				plural(len(t.Regions), "region"), plural(len(t.Servers), "server"), plural(len(t.Services), "service"))
+				render.Count(len(t.Regions), "region"), render.Count(len(t.Servers), "server"), render.Count(len(t.Services), "service"))
 			return a.emit(struct {
 				Valid    bool            `json:"valid"`
 				Warnings []string        `json:"warnings"`
@@ -175,7 +175,7 @@ func (a *app) apply(cmd *cobra.Command, client *api.Client, file topologyFile, d
 	if err != nil {
 		return plan, err
 	}
-	changes := plural(len(plan.Changes), "change")
+	changes := render.Count(len(plan.Changes), "change")
 	preview := a.preview()
 	if dryRun {
 		preview = a.human()

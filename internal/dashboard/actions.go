@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
 )
 
 // action is something that a person must do. Its commands are never taken from a
@@ -27,7 +28,7 @@ func clusterActions(status api.Status) (actions []action) {
 		actions = append(actions, action{Tone: halted, Title: "Automation is paused for every service", Commands: []command{{"Resume it", "drctl resume"}}})
 	}
 	if len(status.Warnings) > 0 {
-		actions = append(actions, action{Tone: caution, Title: "The cluster has " + count(len(status.Warnings), "warning"), Details: status.Warnings, Commands: []command{{"See them", "drctl status"}}})
+		actions = append(actions, action{Tone: caution, Title: "The cluster has " + render.Count(len(status.Warnings), "warning"), Details: status.Warnings, Commands: []command{{"See them", "drctl status"}}})
 	}
 	return actions
 }

@@ -80,7 +80,7 @@ func (b *backupsView) drawWindows(listed time.Time) {
 		case len(listing.Windows) == 0:
 			r.Mark = mark{bad, "nothing to restore"}
 		case len(listing.Gaps) > 0:
-			r.Mark = mark{caution, "has " + count(len(listing.Gaps), "gap")}
+			r.Mark = mark{caution, "has " + render.Count(len(listing.Gaps), "gap")}
 		}
 		for _, w := range listing.Windows {
 			from, to := render.Restorable(w)

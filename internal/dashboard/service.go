@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/state"
 )
 
@@ -52,7 +53,7 @@ func (v visit) sumUpReadiness(s service) readiness {
 	case own.Known() && v.now().Add(-own.Age()).After(s.ReadinessAt) && (own.Age() < recheckEvery || s.unsure()):
 		failing, note = checksAt(own.Value, api.LevelFailure), "predicted RTO "+length(own.Value.Predicted.Std())
 		if warnings := checksAt(own.Value, api.LevelWarning); len(warnings) > 0 {
-			note += ", " + strings.ReplaceAll(count(len(warnings), "warning"), " ", "\u00a0")
+			note += ", " + strings.ReplaceAll(render.Count(len(warnings), "warning"), " ", "\u00a0")
 		}
 	case s.ReadinessAt.IsZero():
 		return readiness{Mark: mark{idle, "not checked yet"}}

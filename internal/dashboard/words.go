@@ -84,13 +84,6 @@ func length(d time.Duration) string {
 	return pair(24*time.Hour, time.Hour, "days", "h")
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // some names the first few.
 func some[Name ~string](names []Name) string {
 	const few = 3
@@ -111,7 +104,7 @@ func functions(root string) template.FuncMap {
 	return template.FuncMap{
 		"root":    func() string { return root },
 		"mark":    func(word any) mark { return markOf(fmt.Sprint(word)) },
-		"runMark": runMark, "entryMark": entryMark, "runName": runName, "commandf": commandf, "count": count,
+		"runMark": runMark, "entryMark": entryMark, "runName": runName, "commandf": commandf, "count": render.Count,
 		"time": render.Time, "place": render.Place, "bytes": render.Bytes,
 		"length": func(d config.Duration) string { return length(d.Std()) },
 		"age":    func(d time.Duration) string { return length(d.Truncate(time.Second)) },

@@ -167,7 +167,7 @@ func (e *exam) checkTopology(given *config.Topology) {
 
 // savedTopology is the part of it that an agent which has run keeps on disk.
 func (e *exam) savedTopology() (config.Topology, bool) {
-	a, found, err := durable.Load[api.Assignment](filepath.Join(e.dir.StateDir(), "assignment.json"), 1)
+	a, found, err := durable.Load[api.Assignment](filepath.Join(e.dir.StateDir(), nodedir.AssignmentFile), nodedir.AssignmentFormat)
 	if err != nil {
 		e.fail("directory", "put back the right owner, release or copy of the file", "%v", err)
 	}

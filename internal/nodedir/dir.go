@@ -67,6 +67,12 @@ func (d Dir) HooksDir() string { return filepath.Join(d.Path, "hooks") }
 // absence is how a member knows that it has no history.
 func (d Dir) StateDir() string { return filepath.Join(d.Path, "state") }
 
+// The file in [Dir.StateDir] that holds an agent's assignment, and its format.
+const (
+	AssignmentFile   = "assignment.json"
+	AssignmentFormat = 1
+)
+
 // Open reads a node directory and checks that its parts belong together.
 func Open(path string) (Dir, error) {
 	path, err := filepath.Abs(path)

@@ -109,3 +109,11 @@ func Event(w io.Writer, event api.Event) {
 	}
 	fmt.Fprintf(w, "%s  %-14s  %s\n", Time(event.Time), Clean(event.Kind), Clean(line))
 }
+
+// Count is a number with its noun, in the plural unless it is one.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
