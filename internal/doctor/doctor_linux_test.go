@@ -211,6 +211,20 @@ func TestEachMistakeIsFound(t *testing.T) {
 	}
 }
 
+func TestAFaultsHookIsLookedForWhereItRuns(t *testing.T) {
+	s := newSite(t)
+	s.topology.Services["web"] = config.Service{Home: "a"}
+	s.topology.Drills = map[config.DrillName]config.Drill{
+		"of-database": {Service: "orders", Fault: &config.Fault{Kind: config.FaultCommand, Run: "fill-disk"}},
+		"of-web":      {Service: "web", Fault: &config.Fault{Kind: config.FaultCommand, Run: "stop-web"}},
+	}
+	for dir, c := range map[string]struct{ needs, not string }{"db1": {"of-database", "of-web"}, "s1": {"of-web", "of-database"}} {
+		if _, text := s.examine(dir); !strings.Contains(text, "failure hook: for drills."+c.needs+".fault.run") || strings.Contains(text, c.not) {
+			t.Errorf("%s should lack the hook of %s alone:\n%s", dir, c.needs, text)
+		}
+	}
+}
+
 func TestARoundTripIsHeldToTheLease(t *testing.T) {
 	for roundTrip, want := range map[time.Duration]api.Level{80 * time.Millisecond: api.LevelOK, 300 * time.Millisecond: api.LevelWarning, 1100 * time.Millisecond: api.LevelFailure} {
 		var found findings

@@ -26,11 +26,12 @@ func (e *exam) checkHost(ctx context.Context) {
 	if e.dir.Identity.Role == pki.RoleServer {
 		// Repositories are for the agents alone.
 		topology := e.topology
-		topology.Repositories = nil
+		topology.Repositories, topology.Drills = nil, withoutNodeFaults(topology)
 		e.checkNeeds(topology)
 	} else if e.topology.Cluster != "" {
 		e.checkPostgres(ctx)
 		e.checkBackups(ctx)
+		e.checkFaultHooks()
 	}
 }
 

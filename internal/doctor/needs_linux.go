@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +29,7 @@ func (e *exam) checkNeeds(topology config.Topology) {
 		seen[[2]string{text.Key, text.Value}] = true
 		switch text.Key {
 		case "run", "headroom":
-			e.checkHook(text)
+			e.checkHook(text, "put it on every server, since any may lead, and make it executable")
 		case "secret_file", "token_file", "password_file", "credentials_file", "kubeconfig", "ca_file":
 			e.checkFile(text)
 		case "secret_env", "token_env", "password_env":
@@ -41,8 +42,30 @@ func (e *exam) checkNeeds(topology config.Topology) {
 	})
 }
 
-func (e *exam) checkHook(name fields.Text) {
-	const check, fix = "hook", "put it on every server, since any may lead, and make it executable"
+// withoutNodeFaults returns the drills less the faults that an agent injects, whose hooks no server needs.
+func withoutNodeFaults(topology config.Topology) map[config.DrillName]config.Drill {
+	drills := maps.Clone(topology.Drills)
+	for name, drill := range drills {
+		if len(topology.Services[drill.Service].Nodes()) > 0 {
+			drill.Fault = nil
+			drills[name] = drill
+		}
+	}
+	return drills
+}
+
+func (e *exam) checkFaultHooks() {
+	for _, name := range slices.Sorted(maps.Keys(e.topology.Drills)) {
+		drill := e.topology.Drills[name]
+		if _, isNode := e.topology.Services[drill.Service].Nodes()[e.dir.Identity.Name]; isNode && drill.Fault != nil && drill.Fault.Run != "" {
+			e.checkHook(fields.Text{Value: drill.Fault.Run, Path: "drills." + string(name) + ".fault.run"},
+				"put it on every node of the service, since any may be the primary, and make it executable")
+		}
+	}
+}
+
+func (e *exam) checkHook(name fields.Text, fix string) {
+	const check = "hook"
 	path := filepath.Join(e.dir.HooksDir(), name.Value)
 	err := hook.Check(e.dir.HooksDir(), name.Value)
 	if err == nil {
