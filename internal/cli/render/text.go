@@ -69,7 +69,8 @@ func Table(w io.Writer, indent string, rows [][]string) {
 		for _, cell := range row {
 			fmt.Fprint(columns, Clean(cell), "\t")
 		}
-		fmt.Fprintln(columns)
+		// A row that ended early would end its columns, and those below it would begin anew.
+		fmt.Fprintln(columns, strings.Repeat("\t", max(0, len(rows[0])-len(row))))
 	}
 	_ = columns.Flush() // Writing to memory cannot fail.
 	for i, line := range slices.Collect(strings.Lines(text.String())) {
