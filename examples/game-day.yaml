@@ -1,5 +1,5 @@
 # The database of one-database.yaml, with a drill of each depth and faults that
-# get harder. docs/drills.md describes every key.
+# get harder. docs/drills.md explains them.
 cluster: boxoffice
 
 regions:

@@ -19,6 +19,7 @@ repositories:
   vault:
     region: fortaleza
     s3: {bucket: boxoffice-backups, region: sa-east-1, object_lock: {mode: compliance, retain: 35d}}
+  mirror: {region: sao-paulo, path: /srv/backups}   # catalog's home is fortaleza, so it needs one elsewhere
 
 notifications:
   pager: {driver: pagerduty, secret_file: pagerduty.key}
@@ -82,7 +83,7 @@ services:
       - {name: catalog-db.dr.example.com, target: primary}
       - {name: catalog.dr.example.com, targets: {sao-paulo: 10.1.2.3, fortaleza: 10.2.2.3}}
     capacity: [{driver: command, run: scale-catalog, headroom: quota-left, active: 6}]
-    backup: {repositories: [vault]}
+    backup: {repositories: [vault, mirror]}
     readiness:
       checks: [{name: image, kind: command, run: image-is-there, args: [catalog]}]
 
