@@ -45,7 +45,7 @@ func TestSwitchoverAndBackLosesNothing(t *testing.T) {
 
 	c.drctl("switchover", "orders", "--at", "in 1h", "--yes").expect(exitDone, "--cancel")
 	c.drctl("status").expect(exitDone, "switches over to another region at")
-	c.drctl("switchover", "orders", "--cancel", "--yes").expect(exitDone)
+	c.drctl("switchover", "orders", "--cancel", "--yes").expect(exitDone, "cancelled")
 	w, began = c.writeEverywhere(), time.Now()
 	c.drctl("switchover", "orders", "--to", "db1", "--at", "in 2s", "--yes").expect(exitDone)
 	w.requireNoLoss(lab.DB2, lab.DB1, began)

@@ -3,7 +3,9 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,12 +21,28 @@ func recoverCommand() *cobra.Command {
 		Long: `Make this stopped server the only one. It asks the agents for what it may have
 missed, and has you type that every other server, and every node that does not
 answer, is off. Run it as the owner of the directory.`,
-		Example: "  failoverd recover --dir nodes/s2\n  failoverd recover --dir nodes/s1 --from saved-state.json",
+		Example: "  sudo -u failoverd failoverd recover --dir /var/lib/failoverd/s2\n  failoverd recover --dir nodes/s1 --from saved-state.json",
 	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
+		if err := refuseRoot(dir.Path); err != nil {
+			return err
+		}
 		return rescue.Recover(cmd.Context(), dir, from, rescue.Console{In: os.Stdin, Out: os.Stdout})
 	})
 	cmd.Flags().StringVar(&from, "from", "", "a `file` from drctl state save, to use in place of the server's own state")
 	return cmd
+}
+
+// refuseRoot keeps root from leaving state that the directory's owner cannot read.
+func refuseRoot(dir string) error {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	if owner := info.Sys().(*syscall.Stat_t).Uid; os.Geteuid() == 0 && owner != 0 {
+		return fmt.Errorf("%s is not root's, and its server could not read what root writes; nothing was changed\n"+
+			"  run this as its owner, with: sudo -u '#%d'", dir, owner)
+	}
+	return nil
 }
 
 func promoteCommand() *cobra.Command {

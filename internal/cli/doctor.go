@@ -27,9 +27,10 @@ func (a *app) anyDir() (string, error) {
 	return path, nil
 }
 
-// optionalTopology is nil if no file was named, and the usual one is not here.
+// optionalTopology is nil if no file was named, and the usual one cannot be seen: under
+// sudo -u, the working directory is often closed to the daemon's user.
 func (a *app) optionalTopology(cmd *cobra.Command, path string) (*config.Topology, error) {
-	if !cmd.Flags().Changed("file") && !exists(path) {
+	if _, err := os.Stat(path); err != nil && !cmd.Flags().Changed("file") {
 		return nil, nil
 	}
 	file, err := a.readTopology(path)

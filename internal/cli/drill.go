@@ -46,7 +46,7 @@ func (a *app) drillRunCommand() *cobra.Command {
 		Long: `Run a drill, and follow it to its verdict. It goes on without you, and
 drctl run abort cuts it short. A fault that could lose data needs your answer at
 the prompt or --accept-data-loss; --yes is not enough.`,
-		Example: "  drctl drill run quarterly\n  drctl drill run lose-home --yes --accept-data-loss",
+		Example: "  drctl drill run quarterly\n  drctl drill run lose-primary --yes --accept-data-loss",
 		Args:    nameArg("drill"),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			action := "run the drill " + args[0]

@@ -25,7 +25,8 @@ first. Then the primary stops, and the standby is promoted once it has the last
 record; if it does not get that, the primary starts again. The old primary
 becomes a standby, and its region is scaled down.`,
 		Example: `  drctl switchover orders --to sao-paulo
-  drctl switchover orders --to db2 --at "2026-03-14 03:00 America/Sao_Paulo"
+  drctl switchover orders --to db2 --at "in 2h"
+  drctl switchover orders --to db2 --at "2030-03-14 03:00 America/Sao_Paulo"
   drctl switchover orders --cancel
   drctl switchover --region sao-paulo --to fortaleza`,
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
@@ -71,6 +72,6 @@ func (a *app) unschedule(ctx context.Context, client *api.Client, service config
 	if err := client.Unschedule(ctx, service); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.human(), "no switchover of %s is scheduled\n", service)
+	fmt.Fprintf(a.human(), "cancelled: no switchover of %s is scheduled now\n", service)
 	return a.emit(api.Empty{})
 }

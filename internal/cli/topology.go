@@ -127,7 +127,7 @@ restore tests. It keeps the authority, every key and all state.`,
 			fmt.Fprintf(a.human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
 				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
 			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
-				"\"drctl doctor --dir DIR -f FILE\", and start it with\n"+
+				"\"drctl doctor --dir DIR -f FILE\", and start its systemd unit, or\n"+
 				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
 				render.Clean(filepath.Join(out, "admin")), render.Clean(path))
 			return a.emit(result)

@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,12 +23,13 @@ func (s subject) last(matches func(api.Record) bool) (api.Record, bool) {
 }
 
 func (s subject) checkDrill() api.Finding {
-	const fix = "add one under drills, and run it with drctl drill run"
 	last, ran := s.last(func(r api.Record) bool { return r.Drill != nil })
 	moved, measured := s.last(func(r api.Record) bool { return r.Drill != nil && r.Drill.Measured != nil && r.Succeeded() })
 	switch {
+	case !ran && slices.ContainsFunc(slices.Collect(maps.Values(s.Cluster.Topology.Drills)), func(d config.Drill) bool { return d.Service == s.Name }):
+		return warning("choose one from drctl drill list, and run it with drctl drill run", "it has never had a drill")
 	case !ran:
-		return warning(fix, "it has never had a drill")
+		return warning("add one under drills, and run it with drctl drill run", "it has never had a drill")
 	case !last.Succeeded():
 		return warning(fmt.Sprintf("mend the cause, and: drctl drill run %s", last.Drill.Name), "the last drill, %s, ended as %s: %s", last.Drill.Name, last.Status, last.Error)
 	case !measured:

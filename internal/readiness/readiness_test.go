@@ -137,3 +137,13 @@ func remote(zone config.Zone, trouble string) func(*subject) {
 		s.Cluster.Topology.Zones[name], s.Published = zone, map[config.DomainName]state.Publication{name: {Trouble: trouble}}
 	}
 }
+
+func TestAServiceIsToldToAddADrillOnlyIfItHasNone(t *testing.T) {
+	for owner, want := range map[config.ServiceName]string{"catalog": "choose one", "orders": "add one"} {
+		s := well(t)
+		s.History.Records, s.Cluster.Topology.Drills = nil, map[config.DrillName]config.Drill{"quarterly": {Service: owner}}
+		if fix := s.checkDrill().Fix; !strings.HasPrefix(fix, want) {
+			t.Errorf("with a drill of %s, the fix is %q", owner, fix)
+		}
+	}
+}

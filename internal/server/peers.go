@@ -111,9 +111,11 @@ func checkSuperseded(dir nodedir.Dir) error {
 	by, err := os.ReadFile(supersededFile(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot read this server's state: %w; to see why: drctl doctor --dir %s", err, dir.Path)
 	}
-	return errors.Join(err, fmt.Errorf("the cluster was recovered on %s without this server; to add it again, move %s away, "+
-		"apply a topology that has it, and start it", by, dir.StateDir()))
+	return fmt.Errorf("the cluster was recovered on %s without this server; to add it again, move %s away, "+
+		"apply a topology that has it, and start it", by, dir.StateDir())
 }
 
 // askServer calls a server, which may be this one.

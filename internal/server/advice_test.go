@@ -1,0 +1,39 @@
+package server
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+func TestStateThatCannotBeReadIsNotCalledSuperseded(t *testing.T) {
+	dir := nodedir.Dir{Path: t.TempDir()}
+	// Not even root can read a directory as a file.
+	if err := os.MkdirAll(supersededFile(dir), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := checkSuperseded(dir); err == nil || !strings.Contains(err.Error(), "drctl doctor") || strings.Contains(err.Error(), "away") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestApplySaysWhenAnotherNodeNeedsTheBackupKey(t *testing.T) {
+	testedOn := func(node config.MemberName) config.Topology {
+		return config.Topology{Services: map[config.ServiceName]config.Service{
+			"orders": {Backup: &config.Backup{Engine: config.EngineBuiltin, Verify: config.Verify{Node: node}}},
+		}}
+	}
+	for node, want := range map[config.MemberName]string{
+		"db2": "",
+		"db3": "the restore tests of orders move to db3, which needs backup.key; run drctl init again, and copy that to its directory",
+	} {
+		notes := new(server).consequences(t.Context(), &state.State{Topology: testedOn("db2")}, testedOn(node))
+		if got := strings.Join(notes, "\n"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
