@@ -72,10 +72,10 @@ func (v View) Due(schedule config.Schedule, last time.Time) time.Time {
 func (v View) ChangedAlerts() state.Command {
 	alerts := v.alerts()
 	// With no word from a primary, silence does not mean that all is well.
-	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != api.PhasePrimary && len(alerts) <= len(v.Service.Alerts) {
+	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != api.PhasePrimary && len(alerts) <= len(v.Alerts) {
 		return nil
 	}
-	if slices.EqualFunc(alerts, v.Service.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
+	if slices.EqualFunc(alerts, v.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
 		return nil
 	}
 	return state.SetAlerts{Service: v.Name, Alerts: alerts}
