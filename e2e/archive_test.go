@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -97,6 +99,19 @@ func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
 		t.Errorf("the object that was there first has changed: %v", err)
 	}
 	equal(t, "copies kept beside it", len(c.archived("main", "*/*.conflict-*")), 1)
+}
+
+func TestFirstBackupFromThePrimaryRaisesNoAlert(t *testing.T) {
+	c := start(t, lab.Options{Strategy: config.BackupRestore})
+	c.awaitBackups(1)
+	c.await("a window", func(ctx context.Context) error {
+		listings, err := c.client.Backups(ctx, lab.Service)
+		return cmp.Or(err, lab.Unless(err == nil && len(listings[0].Windows) > 0, "there is none"))
+	})
+	c.awaitState(api.Protected)
+	if events := c.drctl("events").expect(exitDone).stdout; strings.Contains(events, "needs a new backup") {
+		t.Errorf("the events are:\n%s", events)
+	}
 }
 
 func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {

@@ -53,6 +53,8 @@ func (s status) report(end wal.LSN, now time.Time) api.ArchiveReport {
 	return report
 }
 
+var errNoWindow = errors.New("no backup has the WAL that it needs")
+
 // Whole says why a repository cannot be restored up to the end of its log, or nil.
 func Whole(catalog backup.Catalog) error {
 	windows, gaps := len(catalog.Windows), len(catalog.Gaps)
@@ -62,7 +64,7 @@ func Whole(catalog backup.Catalog) error {
 	case gaps > 0 && (windows == 0 || !catalog.Windows[windows-1].To.After(catalog.Gaps[gaps-1].After)):
 		return fmt.Errorf("the WAL segments from %s to %s are missing", catalog.Gaps[gaps-1].First, catalog.Gaps[gaps-1].Last)
 	case windows == 0:
-		return errors.New("no backup has the WAL that it needs")
+		return errNoWindow
 	}
 	return nil
 }

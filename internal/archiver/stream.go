@@ -48,6 +48,8 @@ type stream struct {
 	ripens         time.Time
 
 	audited time.Time
+	// awaited, if set, is a position after whose segment the audit is repeated.
+	awaited wal.LSN
 	// conflict is about the last file that the archive had with other content.
 	// Only a backup that starts from clean on does without it.
 	conflict string
@@ -248,26 +250,4 @@ func (s *stream) passOver(err error) bool {
 	s.Log.Warn("archiving goes on without a file", "repository", s.name, "error", err)
 	s.audited = time.Time{}
 	return true
-}
-
-// audit has the primary check, once it has caught up, that the repository can
-// be restored to the present.
-func (s *stream) audit(ctx context.Context, node Node) error {
-	backedUp := node.Archiving.BackedUp[s.name]
-	if !node.Primary || backedUp.IsZero() || (s.AsOf.Equal(backedUp) && time.Since(s.audited) < auditEvery) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	catalog, err := s.archive.Catalog(ctx, s.lineage)
-	if err != nil {
-		return err
-	}
-	s.audited, s.AsOf, s.Broken = time.Now(), backedUp, ""
-	if err := Whole(catalog); err != nil {
-		s.Broken = err.Error()
-	} else if catalog.Backups[len(catalog.Backups)-1].Start.LSN < s.clean {
-		s.Broken = s.conflict
-	}
-	return nil
 }
