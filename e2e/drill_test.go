@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -122,7 +123,10 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 	begin := func(name string) (run api.Run) {
 		c.awaitState(api.Protected)
 		must(t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--detach", "--json").expect(exitDone).stdout), &run))
-		c.awaitLog(lab.DB1, fmt.Sprintf("injects a fault\" agent=db1 run=%d", run.ID))
+		injected := regexp.MustCompile(fmt.Sprintf(`injects a fault".* run=%d `, run.ID))
+		c.await("db1 to inject the fault", func(context.Context) error {
+			return lab.Unless(injected.MatchString(c.read(c.LogFile(lab.DB1))), "it has not")
+		})
 		return run
 	}
 	aborted := func(run api.Run, why string) {
