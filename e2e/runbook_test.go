@@ -103,7 +103,7 @@ func serviceOnApps(l *lab.Lab, name, keys string) string {
 const careful = `runbooks:
   careful:
     steps:
-      - {id: banner, kind: command, run: note, args: [up, "; reboot"], undo: {kind: command, run: note, args: [down]}}
+      - {id: banner, kind: command, run: note, args: [up, "; echo ran"], undo: {kind: command, run: note, args: [down]}}
       - {id: optional, kind: command, run: note, args: [fail], retries: 0, on_failure: continue}
       - {kind: approval, message: is the sale over?}
       - {kind: wait, for: 100ms}
@@ -123,14 +123,14 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 		return topology + serviceOnApps(l, "web", "depends_on: [orders],") + serviceOnApps(l, "docs", "") + strings.Replace(careful, "URL", outsideURL(l), 1) + pagedAt(l)
 	}})
 	in, w := c.inbox(), c.writeEverywhere()
-	const reason = `"$(reboot)" <b>`
+	const reason = `"$(echo ran)" <b>`
 	move := []string{"switchover", "orders", "--runbook", "careful", "--reason", reason, "--yes", "--detach"}
 	c.drctl("failover", "orders", "--runbook", "careful", "--yes").expect(exitUsage, "needs a primary that runs")
 	c.drctl(append(move, "--dry-run")...).expect(exitDone, "banner", "healthy-target", "allows", "no such run has succeeded yet")
 
 	c.drctl(move...).expect(exitDone)
 	c.drctl("run", "abort", c.awaitApproval(), "--reason", "not yet", "--yes").expect(exitDone, "aborted by admin:admin: not yet")
-	c.awaitNote("up ; reboot fortaleza " + reason)
+	c.awaitNote("up ; echo ran fortaleza " + reason)
 	c.awaitNote("down fortaleza")
 	equal(t, "failed writes after an abort", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 

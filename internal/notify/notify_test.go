@@ -18,7 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
-var notice = api.Notice{ID: "n-1", Cluster: "boxoffice", Topic: config.TopicBlocked, Service: "orders", Subject: "orders/blocked", Message: "<!channel> & $(reboot)\r\nX: y"}
+var notice = api.Notice{ID: "n-1", Cluster: "boxoffice", Topic: config.TopicBlocked, Service: "orders", Subject: "orders/blocked", Message: "<!channel> & $(echo ran)\r\nX: y"}
 
 type received struct {
 	header http.Header
@@ -65,7 +65,7 @@ func TestSlackGetsPlainTextAndItsURLStaysSecret(t *testing.T) {
 	url, got := endpoint(t, http.StatusForbidden)
 	err := send(t, config.Channel{Driver: config.ChannelSlack}, url+"/services/SECRET", notice)
 	var message slack
-	if json.Unmarshal((<-got).body, &message) != nil || !strings.HasPrefix(message.Text, "[boxoffice] &lt;!channel&gt; &amp; $(reboot)") {
+	if json.Unmarshal((<-got).body, &message) != nil || !strings.HasPrefix(message.Text, "[boxoffice] &lt;!channel&gt; &amp; $(echo ran)") {
 		t.Errorf("got %+v", message)
 	}
 	if err == nil || strings.Contains(err.Error(), "SECRET") || Rejected(err) {
