@@ -9,13 +9,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
@@ -86,19 +84,6 @@ func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
 	return nil
 }
 
-func (d *database) certificates() postgres.Certificates {
-	return postgres.Certificates{CA: d.dir.CAFile(), Cert: d.dir.CertFile(), Key: d.dir.KeyFile()}
-}
-
-func (d *database) upstream(a api.Assignment) postgres.Upstream {
-	layout := a.Custody.Layouts[d.dir.Identity.Name]
-	return postgres.Upstream{
-		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
-		Standby: d.dir.Identity.Name, Certificates: d.certificates(),
-		WALDir: layout.WALDir, Tablespaces: layout.Tablespaces,
-	}
-}
-
 // check learns which of the assignment's parameters PostgreSQL rejects.
 func (d *database) check(ctx context.Context, a api.Assignment) error {
 	if d.checked != nil && maps.Equal(d.checked, a.Database.Parameters) {
@@ -119,22 +104,6 @@ func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error
 		return false, err
 	}
 	return d.Configure(d.settings(a))
-}
-
-func (d *database) settings(a api.Assignment) postgres.Settings {
-	settings := postgres.Settings{
-		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
-		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(a.Database.Parameters), HBA: a.Database.HBA,
-		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
-	}
-	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
-	if a.Archiving != nil {
-		settings.ArchiveTimeout = a.Archiving.Spec.Backup.ArchiveTimeout.Std()
-	}
-	if a.Holder != settings.Node && a.Source != settings.Node {
-		settings.Upstream = new(d.upstream(a))
-	}
-	return settings
 }
 
 // upkeep brings a running server's configuration up to date, and now and then

@@ -14,7 +14,6 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/pki"
 )
 
 // The roles that failoverd uses, and the database that holds its heartbeat.
@@ -45,45 +44,6 @@ var defaults = map[string]string{
 	"wal_retrieve_retry_interval": "1s",
 	"wal_receiver_timeout":        "15s",
 	"wal_sender_timeout":          "15s",
-}
-
-// Certificates are the node's files for TLS.
-type Certificates struct{ CA, Cert, Key string }
-
-// Upstream is a primary to copy from, as seen by one of its standbys.
-type Upstream struct {
-	Address      config.Address
-	Standby      config.MemberName
-	Certificates Certificates
-	// NoSlot is set for an upstream that is itself a standby.
-	NoSlot bool
-	// WALDir and Tablespaces, by OID, are where the standby keeps these if not where a plain copy would.
-	WALDir      string
-	Tablespaces map[string]string
-}
-
-// SlotName is the replication slot that a primary keeps for a node.
-func SlotName(node config.MemberName) string {
-	return "failoverd_" + strings.ReplaceAll(string(node), "-", "_")
-}
-
-// Slot is the standby's slot on the primary.
-func (u Upstream) Slot() string { return SlotName(u.Standby) }
-
-// Conninfo is the libpq connection string, which holds no secret.
-func (u Upstream) Conninfo() string {
-	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
-	var pairs []string
-	for _, pair := range [][2]string{
-		{"host", string(u.Address.Host())}, {"port", strconv.Itoa(int(u.Address.Port()))},
-		{"user", ReplicatorRole}, {"dbname", Database}, {"application_name", string(u.Standby)},
-		{"sslmode", "verify-full"}, {"sslrootcert", u.Certificates.CA},
-		{"sslcert", u.Certificates.Cert}, {"sslkey", u.Certificates.Key}, {"gssencmode", "disable"},
-		{"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"}, {"tcp_user_timeout", "15000"},
-	} {
-		pairs = append(pairs, pair[0]+"='"+escape.Replace(pair[1])+"'")
-	}
-	return strings.Join(pairs, " ")
 }
 
 // Settings is the configuration that the cluster wants for an instance.
@@ -228,43 +188,4 @@ func FormatParameters(values map[string]string) string {
 		fmt.Fprintf(&text, "%s = '%s'\n", name, escape.Replace(values[name]))
 	}
 	return text.String()
-}
-
-// hba puts failoverd's own roles first and closes every other way to them, so
-// that no line of the user's can open them or lock them out.
-func (s Settings) hba(superuser, owners string, rejected []string) string {
-	lines := []string{
-		"local all,replication " + superuser + " peer map=failoverd",
-		"hostssl " + Database + ",replication " + ReplicatorRole + " all cert map=failoverd",
-		"hostssl " + Database + " " + ProbeRole + " all cert map=failoverd",
-		"host all,replication " + ReplicatorRole + "," + ProbeRole + " all reject",
-	}
-	if superuser != Superuser {
-		lines = append(lines, "host all,replication "+superuser+" all reject")
-	}
-	theirs := s.HBA
-	if owners != "" {
-		theirs = slices.Concat(theirs, strings.Split(strings.TrimSuffix(ownersMark+owners, "\n"), "\n"))
-	}
-	for _, line := range theirs {
-		if slices.Contains(rejected, line) {
-			line = rejectedMark + line
-		}
-		lines = append(lines, line)
-	}
-	return header + strings.Join(lines, "\n") + "\n"
-}
-
-func (s Settings) ident(account, superuser, owners string) string {
-	text := header + fmt.Sprintf("failoverd \"%s\" %s\n", account, superuser)
-	for _, name := range s.Nodes {
-		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleAgent, Name: name}, ReplicatorRole)
-	}
-	for _, name := range s.Servers {
-		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleServer, Name: name}, ProbeRole)
-	}
-	if owners != "" {
-		text += ownersMark + owners
-	}
-	return text
 }
