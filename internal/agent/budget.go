@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+// primary is what the supervisor remembers of a holder in one epoch.
+type primary struct {
+	epoch fencing.Epoch
+	// asked is when the running server was told to promote.
+	asked fencing.Instant
+	// beat is when the last heartbeat began that was committed.
+	beat    fencing.Instant
+	lineage wal.Lineage
+	// troubled is when the restart budget began to run, and well when the
+	// present healthy spell did.
+	troubled, well fencing.Instant
+	trouble        string
+
+	// ahead is the furthest that a standby is known to have replayed.
+	ahead   wal.Position
+	waited  fencing.Instant
+	reach   reach
+	reaches bool
+	// draining is the run for which it was told to stop at drainBegan.
+	draining   api.RunID
+	drainBegan fencing.Instant
+	following  following
+}
+
+// account runs the restart budget. Only staying healthy for a whole budget
+// resets it, so a crash loop does not.
+func (h *primary) account(p pass) {
+	p.found.Lineage = h.lineage
+	switch began := p.found.began; p.found.Phase {
+	case api.PhasePrimary:
+		if h.well == 0 {
+			h.well = began
+		}
+		if began.Sub(h.well) > p.Failover.RestartBudget.Std() {
+			h.troubled = 0
+		}
+		p.found.well = h.well
+	case api.PhaseStopping, api.PhaseStopped, api.PhaseUnmanaged:
+		// It was meant to stop.
+		h.well, h.troubled, h.trouble = 0, 0, ""
+	case api.PhaseStarting, api.PhaseFailed:
+		if h.troubled == 0 {
+			h.troubled = began
+		}
+		if p.found.Phase == api.PhaseFailed {
+			h.trouble = p.found.Detail
+		} else if h.trouble != "" {
+			p.found.Detail = "starting again after: " + h.trouble
+		}
+		h.well, p.found.troubled = 0, h.troubled
+	default:
+		// Waiting for a lease or replaying for a promotion is no fault of the database.
+		if h.lineage == nil {
+			h.troubled = 0
+		}
+	}
+}
