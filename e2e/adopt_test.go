@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -107,7 +108,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	long(t)
 	t.Parallel()
-	c := create(t, lab.Options{Edit: onlyOwnersHBA})
+	c := create(t, lab.Options{Durability: config.Async, Edit: onlyOwnersHBA})
 	i := installation{cluster: c}
 	i.makePrimary()
 	i.initdb(lab.DB2)
@@ -128,7 +129,7 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 		return lab.Unless(!strings.Contains(r.stderr, "does not answer"), r.stderr)
 	})
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "set durability to sync")
-	c.applyEdited("    database:\n", "    database:\n      durability: sync\n")
+	c.applyEdited("      durability: async\n", "")
 
 	w := c.write(c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2))
 	before := i.footprint(lab.DB1) + i.footprint(lab.DB2)

@@ -48,7 +48,7 @@ func TestDemoShowsAFailoverAndCleansUp(t *testing.T) {
 	r, err := execute(t, ownTempDir(t), drctl, "lab", "demo", "--lease", shortLease.String())
 	must(t, err)
 	r.expect(exitDone, "sao-paulo is gone", "epoch 1 is revoked", "the writer commits again, on db2",
-		"outage", "lost commits", "db1's last commit came before db2's first")
+		"outage", "lost commits   0 of", "db1's last commit came before db2's first")
 }
 
 func TestDemoCleansUpOnCtrlC(t *testing.T) {

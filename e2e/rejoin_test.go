@@ -70,7 +70,7 @@ func (c cluster) crashAt(node lab.Member, begin func(), parts []lab.Part, steps 
 
 func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	needNamespaces(t)
-	c := start(t, lab.Options{})
+	c := start(t, lab.Options{Durability: config.Async})
 	c.drctl("lost", "orders").expect(exitDone, "No node of orders has reported")
 	c.drctl("lost", "nothing").expect(exitUsage, `no service "nothing"`)
 	c.sql(lab.DB1, "alter system set work_mem = '5MB'")
@@ -163,7 +163,7 @@ func (c cluster) recycleWAL(node lab.Member) {
 }
 
 func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
-	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Durability: config.Async, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 0, max_slot_wal_keep_size: 32MB, ", 1)
 	}})
 	w := c.writeEverywhere()

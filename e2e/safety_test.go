@@ -125,7 +125,7 @@ func TestNoHealthyTargetBlocksAndCannotBeOverridden(t *testing.T) {
 
 func TestLossBeyondTheRPOBlocksUntilItIsAccepted(t *testing.T) {
 	const rpo = shortLease + time.Second
-	c := start(t, lab.Options{RPO: rpo})
+	c := start(t, lab.Options{RPO: rpo, Durability: config.Async})
 	w := c.writeEverywhere()
 
 	processes, err := c.Processes(lab.DB1.Part(lab.Postgres))

@@ -50,7 +50,7 @@ func TestSyncLosesNoCommitUnderAnyFault(t *testing.T) {
 			if strings.HasPrefix(name, "partition") {
 				needNamespaces(t)
 			}
-			c := start(t, lab.Options{Durability: config.Sync})
+			c := start(t, lab.Options{})
 			c.writeEverywhere().requireNoLoss(lab.DB1, lab.DB2, fault(c))
 			c.awaitSuccess(1)
 		})

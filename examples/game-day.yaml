@@ -55,4 +55,4 @@ drills:
       for: 30s
       checks: [{name: quiet, kind: sql, sql: "select count(*) < 20 from pg_stat_activity where state = 'active'"}]
     fault: {kind: isolate, duration: 2m}
-    expect: {rto: 15s, rpo: 6s}
+    expect: {rto: 15s, rpo: 0s}

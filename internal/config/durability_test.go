@@ -28,6 +28,22 @@ func TestDurabilityDecidesHowLowTheRPOMayBe(t *testing.T) {
 	}
 }
 
+func TestCommitsWaitByDefaultWhereverThereCanBeAStandby(t *testing.T) {
+	unset := func(text string) string { return strings.Replace(text, "      durability: \n", "", 1) }
+	for _, standby := range []bool{true, false} {
+		if got := mustParse(t, unset(durable("", "objectives: {rpo: 1s}", "", standby))).Services["s"].Durability(); got != Sync {
+			t.Errorf("with a standby %t, the default is %s", standby, got)
+		}
+	}
+	cold := strings.Replace(unset(durable("", "strategy: backup-restore\n    backup: {repositories: [r]}", "", true)), "y: {region: a", "y: {region: b", 1)
+	cold = strings.Replace(cold, "regions: {a: }", "regions: {a: , b: }\nrepositories: {r: {path: /r, region: b}}", 1)
+	if got := mustParse(t, cold).Services["s"].Durability(); got != Async {
+		t.Errorf("with backup-restore, the default is %s", got)
+	}
+	_, err := Parse("t.yaml", []byte(unset(durable("", "", "synchronous_commit: local", true))))
+	requireRefusal(t, err, "set durability: async")
+}
+
 func TestCommitsThatWaitNeedAStandbyAndItsDisk(t *testing.T) {
 	for text, refusal := range map[string]string{
 		durable(SyncStrict, "", "", false):                     "with one node no commit would ever end",

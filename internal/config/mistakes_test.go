@@ -35,7 +35,7 @@ func TestOneMistakeOneError(t *testing.T) {
 		{"automatic", "Automatic", `24: services.orders.failover.mode is "Automatic"; expected manual, automatic or approval (did you mean "automatic"?)`},
 		{"lease: 5s", "lease: 5", `24: services.orders.failover.lease is "5"; expected a duration with a unit (ms, s, m, h or d), such as 5s`},
 		{"lease: 5s", "lease: 1s", `24: services.orders.failover.lease is "1s"; expected a duration from 2s to 10m`},
-		{"rpo: 30s", "rpo: 5s", `22: services.orders.objectives.rpo is "5s"; expected more than the lease of 5s, since a primary that is cut off may take writes for that long`},
+		{"rpo: 30s", "rpo: 0s", `22: services.orders.objectives.rpo is "0s"; expected more than zero, which only durability: sync-strict can promise`},
 		{"/srv/db1", "srv/db1", `29: ` + database + `.nodes.db1.data_dir is "srv/db1"; ` + aPath},
 		{"/srv/db1", "/srv/../etc", `29: ` + database + `.nodes.db1.data_dir is "/srv/../etc"; ` + aPath},
 		{"/srv/db2", "/srv/db1", `30: ` + database + `.nodes.db2.data_dir is "/srv/db1", as is ` + database + `.nodes.db1.data_dir on line 29; expected a directory of its own, since both nodes are on one host`},

@@ -10,7 +10,7 @@ func (d *decoder) database(f field, s Service) *Database {
 	o := f.shaped(databaseShape)
 	database := &Database{
 		Driver:     oneOf(o.optional("driver"), DriverPostgres, DriverRDS, DriverAurora),
-		Durability: oneOf(o.optional("durability"), Async, Sync, SyncStrict),
+		Durability: decodeDurability(o.optional("durability"), s.Strategy),
 	}
 	database.Parameters = decodeParameters(o.optional("parameters"), database.Durability)
 	for _, item := range o.optional("hba").list() {
@@ -27,6 +27,18 @@ func (d *decoder) database(f field, s Service) *Database {
 		o.optional("durability").expected("async or sync, since with one node no commit would ever end")
 	}
 	return database
+}
+
+// decodeDurability defaults to sync, unless the strategy has no standby that a commit could wait for.
+func decodeDurability(f field, strategy Strategy) Durability {
+	switch {
+	case f.present():
+		return oneOf(f, Async, Sync, SyncStrict)
+	case strategy == BackupRestore:
+		return Async
+	default:
+		return Sync
+	}
 }
 
 func (d *decoder) node(f field, s Service, binDir string) Node {
@@ -73,7 +85,8 @@ func decodeParameters(f field, durability Durability) map[string]string {
 			p.value.expected("replica or logical, since standbys need the WAL")
 		}
 		if name == "synchronous_commit" && durability.Waits() && !slices.Contains([]string{"on", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
-			p.value.expected("on or remote_apply, since with durability %s a commit must be on the standby's disk", durability)
+			p.value.expected("on or remote_apply, since with durability %s a commit must be on the standby's disk; "+
+				"to keep this value and let a failover lose commits, set durability: async", durability)
 		}
 		put(&parameters, name, value)
 	}

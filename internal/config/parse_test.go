@@ -49,7 +49,7 @@ services:
 				Home: "a", Strategy: WarmStandby, Objectives: Objectives{5 * minute, minute},
 				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0, 0, false}, Availability: 99.9, Readiness: readiness,
 				Database: &Database{
-					Driver: DriverPostgres, Durability: Async,
+					Driver: DriverPostgres, Durability: Sync,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
 					Nodes:      map[MemberName]Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin", ""}, "y": {"b", "y:1", "y:2", "/d", "/own", ""}},
 				},

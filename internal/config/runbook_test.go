@@ -110,7 +110,7 @@ func TestWhatCannotHoldIsRefused(t *testing.T) {
 		{ticketing, "\nclasses:\n", "\nclasses:\n  spare: {objectives: {rto: 5}}\n", "classes.spare.objectives.rto"},
 		{gameDay, "s3: {region: virginia", "s3: {region: sao-paulo", "losing sao-paulo would leave no majority"},
 		{gameDay, "kill, isolate,", "kill,", "which orders does not allow"},
-		{gameDay, "    fault: {kind: isolate", "    schedule: \"@monthly\"\n    fault: {kind: isolate", "nobody would be asked"},
+		{gameDay, "    fault: {kind: latency", "    schedule: \"@monthly\"\n    fault: {kind: latency", "nobody would be asked"},
 		{gameDay, "to: fortaleza", "to: virginia", "expected fortaleza, sao-paulo, db1 or db2"},
 		{gameDay, ", latency: 400ms", "", `lacks the required key "latency"`},
 		{gameDay, `kind: rehearsal,`, `kind: rehearsal, fault: {kind: kill},`, "a rehearsal does not use it"},

@@ -4,7 +4,7 @@ import "slices"
 
 var databaseShape = section{title: "database", keys: []key{
 	k("driver", choice(DriverPostgres), is("postgres"), "PostgreSQL, run by agents."),
-	k("durability", choice(Async, Sync, SyncStrict), is("async"), "`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. `sync-strict`: it always waits, so there must be two nodes."),
+	k("durability", choice(Async, Sync, SyncStrict), says("`sync`, or `async` with the strategy `backup-restore`"), "`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. `sync-strict`: it always waits, so there must be two nodes."),
 	k("bin_dir", aDirectory, says("found by the agent"), "The directory of `initdb`, `postgres` and the rest."),
 	k("parameters", mapForm{textForm{"name", parameterPattern}, aText}, none, "PostgreSQL settings. A name is letters, digits, `_` and `.`, in any case. A value is one line, without PostgreSQL's quotes."),
 	k("hba", listForm{aText}, none, "Lines of `pg_hba.conf`, which follow failoverd's own. Each starts with "+choices(connectionTypes)+"."),

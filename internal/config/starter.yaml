@@ -41,7 +41,8 @@ services:
       mode: manual                   # or automatic, or approval
       lease: 10s                     # how long a primary that is cut off goes on, and a failover waits
     database:
-      durability: async              # sync loses no commit, and costs each a round trip
+      # Each commit waits for the standby, so a failover loses none. With async it does not wait.
+      #> durability: async
       hba: ["host all app 127.0.0.0/8 scram-sha-256"]  # who may connect
       #> parameters: {max_connections: 200}
       # An agent runs on each node, as the owner of data_dir. Empty directories get a new

@@ -60,7 +60,7 @@ type Options struct {
 	// Strategy defaults to warm-standby. With one that is dark, the standby's
 	// application serves only once it is scaled. Backup-restore brings Backups along.
 	Strategy config.Strategy
-	// Durability defaults to async.
+	// Durability is left out of the topology file if it is empty.
 	Durability config.Durability
 	// Backups backs the service up to [Repositories]. The topology file then ends
 	// with the keys of the service's backup section.

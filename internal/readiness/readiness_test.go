@@ -39,6 +39,7 @@ func well(t *testing.T) subject {
 		Topology: topology, Runbooks: map[config.RunbookName][]api.RunbookVersion{"catalog-failover": {{Runbook: runbooks.Runbook{Version: 1}}}},
 		Services: map[config.ServiceName]*state.Service{"catalog": {
 			Epoch: 1, Holder: "cat1", Named: "cat1", ActiveRegion: "fortaleza", Writing: true, SystemID: "7", Lineage: wal.Lineage{{Timeline: 1}},
+			Sync:    api.Sync{Node: "cat2", Lossless: true},
 			Terms:   []fencing.Terms{{Version: 2, Servers: servers, Standbys: []config.MemberName{"cat2"}, Lease: 30 * time.Second}},
 			Backups: state.Backups{Since: noon, Latest: map[config.RepositoryName]time.Time{"vault": ago}}, History: api.History{Records: []api.Record{drill, move, passed(api.RecordTest)}},
 		}},

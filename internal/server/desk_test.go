@@ -40,6 +40,7 @@ services:
     failover: {mode: automatic}
     backup: {repositories: [main]}
     database:
+      durability: async
       nodes:
         db1: {region: a, address: "127.0.0.1:4", postgres: "127.0.0.1:5", data_dir: /db1}
         db2: {region: b, address: "127.0.0.1:6", postgres: "127.0.0.1:7", data_dir: /db2}

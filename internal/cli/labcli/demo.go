@@ -25,7 +25,8 @@ func demoCommand() *cobra.Command {
 		Short: "Kill a region and watch the database fail over",
 		Long: `Start a lab, kill the region that holds the primary database, and show the
 failover as it happens. The outage, lost commits and overlap at the end come from
-a writer's own ledger. The lab is removed afterwards, also on Ctrl-C.`,
+a writer's own ledger, and the demo fails if a commit is lost. The lab is removed
+afterwards, also on Ctrl-C.`,
 		Example: "  drctl lab demo\n  drctl lab demo --lease 2s --json",
 		Args:    arguments(cobra.NoArgs),
 	}
@@ -49,7 +50,9 @@ a writer's own ledger. The lab is removed afterwards, also on Ctrl-C.`,
 		fmt.Fprintf(story, "\n%s\n", regions(l))
 		result, err := demonstrate(ctx, l, story)
 		if err == nil {
-			err = errors.Join(report(cmd, result), lab.Unless(result.Overlap == 0, "two databases took writes at once"))
+			err = errors.Join(report(cmd, result),
+				lab.Unless(result.Lost == 0, "acknowledged commits were lost"),
+				lab.Unless(result.Overlap == 0, "two databases took writes at once"))
 		} else if ctx.Err() == nil {
 			err = fmt.Errorf("%w\n%s", err, l.LogTails(5))
 		}
@@ -76,7 +79,8 @@ func demonstrate(ctx context.Context, l *lab.Lab, story io.Writer) (outcome, err
 	if err := lab.Await(ctx, patience, "commits on db1", func(context.Context) error { return committed(lab.DB1) }); err != nil {
 		return outcome{}, err
 	}
-	fmt.Fprintf(story, "%s is protected. Writers are committing on db1, which %s names.\n\n", lab.Service, lab.DatabaseName)
+	fmt.Fprintf(story, "%s is protected. Writers are committing on db1, which %s names.\nEach commit waits for db2, as it does by default.\n\n",
+		lab.Service, lab.DatabaseName)
 
 	line := timeline{out: story, client: client, book: book}
 	if err := line.skipHistory(ctx); err != nil {

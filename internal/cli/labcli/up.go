@@ -25,7 +25,7 @@ func upCommand() *cobra.Command {
 	mode := cmd.Flags().String("mode", string(config.Automatic), "who starts a failover: automatic, approval or manual")
 	cmd.Flags().StringVar((*string)(&options.Strategy), "strategy", string(config.WarmStandby), "warm-standby, pilot-light, backup-restore or active-active")
 	cmd.Flags().BoolVar(&options.SecondStandby, "second-standby", false, "add the standby db3")
-	cmd.Flags().StringVar((*string)(&options.Durability), "durability", string(config.Async), "async, sync or sync-strict")
+	cmd.Flags().StringVar((*string)(&options.Durability), "durability", "", "async, sync or sync-strict (default sync, or async with backup-restore)")
 	cmd.Flags().BoolVar(&options.Backups, "backups", false, "back the database up to two directories")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
