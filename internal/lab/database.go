@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -24,12 +25,12 @@ func (l *Lab) SQL(ctx context.Context, node Member, statements string) (string, 
 	defer cancel()
 	return l.RunPostgresTool(ctx, node, "psql", "--no-psqlrc", "--no-align", "--tuples-only",
 		"--host", filepath.Join(l.NodeDir(node.Name), "run"), "--port", strconv.Itoa(PostgresPort),
-		"--username", postgres.Superuser, "--dbname", tickets.Database, "--command", statements)
+		"--username", cmp.Or(l.Superuser, postgres.Superuser), "--dbname", cmp.Or(l.Database, tickets.Database), "--command", statements)
 }
 
 // Connect connects to a node as the application, from the node's own region.
 func (l *Lab) Connect(ctx context.Context, node Member) (*pgx.Conn, error) {
-	return tickets.Connect(ctx, l.Dialer(node.Region), l.Address(node, PostgresPort))
+	return tickets.ConnectTo(ctx, l.Dialer(node.Region), l.Address(node, PostgresPort), l.Database)
 }
 
 // Rows returns the ledger's writes that a node holds, among the given ones if there are any.
@@ -80,7 +81,7 @@ func (l *Lab) PinnedWriter(node Member) *ledger.Writer {
 }
 
 func (l *Lab) target(node Member) ledger.Target {
-	return ledger.Target{Node: node.Name, Address: l.Address(node, PostgresPort)}
+	return ledger.Target{Node: node.Name, Address: l.Address(node, PostgresPort), Database: l.Database}
 }
 
 // Judge gives the verdict on the failover that a ledger spans, by the rows of

@@ -103,6 +103,9 @@ type description struct {
 // Lab is a cluster on this machine.
 type Lab struct {
 	Dir string
+	// Superuser and Database are set by a test that makes a database of its own with
+	// other names, for [Lab.SQL] and the writers.
+	Superuser, Database string
 	description
 	leader      LeaderPlace
 	daemonFlags []string

@@ -31,6 +31,8 @@ const (
 type Target struct {
 	Node    config.MemberName
 	Address netip.AddrPort
+	// Database is empty for the usual one.
+	Database string
 }
 
 // Writer commits one row after another, on one connection while that works.
@@ -88,7 +90,7 @@ func (w *Writer) write(ctx context.Context, entry *Entry) (err error) {
 	})
 
 	if w.conn == nil {
-		if w.conn, err = tickets.Connect(ctx, w.Dial, w.target.Address); err != nil {
+		if w.conn, err = tickets.ConnectTo(ctx, w.Dial, w.target.Address, w.target.Database); err != nil {
 			return err
 		}
 	}

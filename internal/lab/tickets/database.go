@@ -3,6 +3,7 @@
 package tickets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,11 +39,17 @@ const Schema = `
 // server to cancel anything, since a cancelled commit can report success: when
 // a context ends, it is closed.
 func Connect(ctx context.Context, dial network.DialFunc, address netip.AddrPort) (*pgx.Conn, error) {
+	return ConnectTo(ctx, dial, address, "")
+}
+
+// ConnectTo is [Connect] for tables that are in another database, unless its name is empty.
+func ConnectTo(ctx context.Context, dial network.DialFunc, address netip.AddrPort, database string) (*pgx.Conn, error) {
 	settings, err := pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=disable target_session_attrs=any",
 		address.Addr(), address.Port(), Role, Database))
 	if err != nil {
 		return nil, err
 	}
+	settings.Database = cmp.Or(database, Database)
 	// A request to cancel would travel on a second connection.
 	var dialled atomic.Bool
 	settings.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
