@@ -5,7 +5,6 @@ package e2e
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,7 +94,7 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 		`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitDone)
 	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool {
 		return len(s.Warnings) == 2 && !slices.ContainsFunc(s.Warnings, func(warning string) bool {
-			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "trsut") || !strings.Contains(warning, "shared_buffers")
+			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "line 1 of hba in the topology") || !strings.Contains(warning, "shared_buffers")
 		})
 	})
 	equal(t, "work_mem", c.sql(lab.DB1, "show work_mem"), "7MB")
@@ -105,12 +104,4 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	w.awaitCopies(lab.DB2)
 	equal(t, "shared_buffers after a restart", c.sql(lab.DB2, "show shared_buffers"), "24MB")
 	equal(t, "failed writes on the primary", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
-}
-
-func TestMistakenHBALineDoesNotStopTheFirstStart(t *testing.T) {
-	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
-		return strings.Replace(topology, `hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `, 1)
-	}})
-	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "trsut") })
-	c.writeEverywhere().awaitCopies(lab.DB2)
 }

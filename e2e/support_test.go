@@ -87,8 +87,8 @@ func TestDoctorAndSupportBundleOnALiveAndADeadCluster(t *testing.T) {
 	c.awaitState(api.Protected)
 	c.drctl("readiness").expect(exitFailed, "planted-query", "planted-output")
 	c.applyEdited(`hba: [`, `hba: ["host all nobody 127.0.0.1/32 no-such-method ldapbindpasswd=planted-bind", `).expect(exitDone)
-	c.awaitService(lab.Service, "the rejected hba line", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "planted-bind") })
-	has(c.bundle(), `"missing": {}`, `"runbook": "leaky"`, "exit status 1", "SQLSTATE 22P02", `"max_connections": "50"`, `"topology_version"`, "and runs failoverd/", "rejects these hba lines")
+	c.awaitService(lab.Service, "the rejected hba line", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "no-such-method") })
+	has(c.bundle(), `"missing": {}`, `"runbook": "leaky"`, "exit status 1", "SQLSTATE 22P02", `"max_connections": "50"`, `"topology_version"`, "and runs failoverd/", "rejects these access rules")
 	has(c.bundle("--dir", c.NodeDir("viewer")), `"topology.json": "`, `"topology-file.json"`, `"runs.json"`)
 	has(c.bundle("--dir", c.NodeDir("db2")), `"phase": "primary"`)
 

@@ -44,7 +44,11 @@ func Inherited(custody api.Custody, node config.MemberName) *postgres.Inherited 
 	if layout, found := custody.Layouts[node]; found {
 		return inherited(layout)
 	}
-	settings := maps.Clone(custody.Layouts[custody.Primary].Settings)
+	return cloned(custody.Layouts[custody.Primary])
+}
+
+func cloned(primary api.Layout) *postgres.Inherited {
+	settings := maps.Clone(primary.Settings)
 	maps.DeleteFunc(settings, func(name, value string) bool { return slices.Contains(hostBound, name) && value != "*" })
 	return &postgres.Inherited{Settings: settings}
 }

@@ -73,8 +73,7 @@ func (n Node) keptAccess(replicator bool) (hba, ident []string, err error) {
 	if replicator {
 		hba = append(hba, "host replication "+postgres.ReplicatorRole+" all scram-sha-256")
 	}
-	rejected := n.RejectedHBA()
-	return append(hba, slices.DeleteFunc(slices.Clone(n.Settings.HBA), func(line string) bool { return slices.Contains(rejected, line) })...), ident, nil
+	return append(hba, n.Settings.HBA...), ident, nil
 }
 
 func (n Node) accessFiles() (hba, ident string) { return n.AccessFiles(*inherited(n.Layout)) }
@@ -86,7 +85,7 @@ func lacking(text string, lines []string) []string {
 }
 
 // SurveyRelease says what a release would change on the node.
-func (n Node) SurveyRelease(displaced map[string]string) (api.Survey, error) {
+func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (api.Survey, error) {
 	kept, own, err1 := n.keptSettings(displaced)
 	lines, _, err2 := n.keptAccess(false)
 	if err := errors.Join(err1, err2); err != nil {
@@ -100,6 +99,7 @@ func (n Node) SurveyRelease(displaced map[string]string) (api.Survey, error) {
 	hba, _ := n.accessFiles()
 	s.checkWritable(n.MainFile())
 	s.checkWritable(hba)
+	s.checkAccess(ctx)
 	s.change(api.ChangeRestart, "once, by a fast shutdown and pg_ctl start")
 	s.change(api.ChangeFile, "remove failoverd's files, and its line in %s", n.MainFile())
 	if n.primary() {

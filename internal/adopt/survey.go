@@ -74,6 +74,7 @@ func (s *survey) look(ctx context.Context) (err error) {
 	if err := s.inherit(ctx); err != nil {
 		return err
 	}
+	s.checkAccess(ctx)
 	return s.describe(ctx)
 }
 
@@ -207,6 +208,13 @@ func (s *survey) checkSettings() {
 	}
 	if _, err := os.Stat(filepath.Join(s.DataDir, "recovery.signal")); err == nil {
 		s.refuse("it has recovery.signal, so it is being restored; wait for that to end")
+	}
+}
+
+// checkAccess refuses rules that PostgreSQL would not load. The server may be running on earlier ones, which a restart loses.
+func (s *survey) checkAccess(ctx context.Context) {
+	if err := s.CheckAccess(ctx, s.Settings); err != nil {
+		s.refuse("%v; correct that first", err)
 	}
 }
 

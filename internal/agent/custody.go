@@ -160,7 +160,7 @@ func (r *reporter) survey(ctx context.Context, request api.Request[uint64]) (api
 		if err := d.check(ctx, a); err != nil {
 			return api.Survey{}, err
 		}
-		return d.adoptable(a).SurveyRelease(record.Displaced)
+		return d.adoptable(a).SurveyRelease(ctx, record.Displaced)
 	}
 	if r.guard.Running() {
 		return api.Survey{}, errors.New("PostgreSQL still runs under a guard from before")

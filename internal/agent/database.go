@@ -36,8 +36,6 @@ type database struct {
 	spec    config.Node
 	session *postgres.Session
 	started fencing.Instant
-	// logged is the length of the log before that start.
-	logged int64
 	// missing says why the programs cannot be found. A server that runs needs none of them.
 	missing error
 	// trouble is what went wrong as it was released.
@@ -148,7 +146,7 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 	for _, slot := range slots {
 		d.slots = append(d.slots, api.Slot(slot))
 	}
-	d.configured, d.keptAt, d.pending, d.badLines = a.Version, guard.Now(), pending, d.RejectedHBA()
+	d.configured, d.keptAt, d.pending, d.badLines = a.Version, guard.Now(), pending, d.AccessTrouble()
 	return nil
 }
 
@@ -165,7 +163,7 @@ func (d *database) warning() string {
 		items []string
 	}{
 		{"PostgreSQL rejects these parameters, so they are left out", d.rejected},
-		{"PostgreSQL rejects these hba lines, so they are left out", d.badLines},
+		{"PostgreSQL rejects these access rules, so the last good ones stay in force", d.badLines},
 		{"these parameters wait for drctl restart", d.pending},
 	} {
 		if len(list.items) > 0 {
@@ -194,16 +192,7 @@ func (d *database) complaint() string {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	again := d.started != 0
 	d.started, d.configured, d.pending, d.trouble, d.unwaiting = guard.Now(), 0, nil, nil, ""
-	if again {
-		if err := d.MendHBA(d.logFile(), d.logged); err != nil {
-			return err
-		}
-	}
-	if log, err := os.Stat(d.logFile()); err == nil {
-		d.logged = log.Size()
-	}
 	limits, err := d.LimitArgs(ctx)
 	if err != nil {
 		return err

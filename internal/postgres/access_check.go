@@ -1,96 +1,155 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
+	"sort"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/failoverd/failoverd/internal/durable"
+	"sync"
+	"syscall"
+	"time"
 )
 
-const rejectedMark = "# PostgreSQL rejects: "
+const (
+	trialTimeout = 20 * time.Second
+	// refusalLasts is short because a line may fail only for now, as with a RADIUS server whose name does not resolve.
+	refusalLasts = time.Minute
+)
 
-// RejectedHBA lists the topology's hba lines that have been set aside.
-func (i Instance) RejectedHBA() []string {
-	content, _ := os.ReadFile(i.path(hbaFile))
-	var rejected []string
-	for line := range strings.SplitSeq(string(content), "\n") {
-		if rule, ok := strings.CutPrefix(line, rejectedMark); ok {
-			rejected = append(rejected, rule)
-		}
-	}
-	return rejected
-}
+// errUnchecked marks rules of which PostgreSQL has said neither yes nor no.
+var errUnchecked = errors.New("cannot have PostgreSQL check the access rules")
 
-// Reload sets aside the hba lines that do not parse, and makes the instance
-// read its configuration again.
-func (s *Session) Reload(ctx context.Context) error {
-	rows, _ := s.conn.Query(ctx, `select line_number from pg_hba_file_rules where type is null or error is not null`)
-	numbers, err := pgx.CollectRows(rows, pgx.RowTo[int])
+// CheckHBA says which of a topology's hba lines this node's PostgreSQL rejects, and why. The node may have no data yet.
+func (i Instance) CheckHBA(ctx context.Context, lines []string) error {
+	all, err := i.topologyRules(lines)
 	if err != nil {
 		return err
 	}
-	if err := s.instance.setAsideHBA(numbers); err != nil {
-		return err
+	return i.checkRules(ctx, hbaFile, all)
+}
+
+// verdicts saves a trial at each pass of the agent. Its keys are hashes of the programs' place and the rules.
+var verdicts sync.Map
+
+type verdict struct {
+	err error
+	at  time.Time
+}
+
+// checkRules names the first rule that PostgreSQL would reject in a file, which is hbaFile or identFile.
+func (i Instance) checkRules(ctx context.Context, file string, all rules) error {
+	all = slices.DeleteFunc(slices.Clone(all), func(line rule) bool { return len(splitRule(line.text)) == 0 })
+	if len(all) == 0 {
+		return nil
 	}
-	_, err = s.conn.Exec(ctx, `select pg_reload_conf()`)
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", i.BinDir, file, []rule(all)))
+	if found, ok := verdicts.Load(key); ok {
+		if last := found.(verdict); last.err == nil || time.Since(last.at) < refusalLasts {
+			return last.err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	complaint, err := i.firstRejected(ctx, file, all)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnchecked, err)
+	} else if complaint != "" {
+		err = errors.New(complaint)
+	}
+	verdicts.Store(key, verdict{err, time.Now()})
 	return err
 }
 
-// MendHBA sets aside the hba lines over which a start has failed. Only a running server
-// can be asked about them, so they are read from the log, which had a length before that start.
-func (i Instance) MendHBA(logFile string, length int64) error {
-	file, err := os.Open(logFile)
+func (i Instance) firstRejected(ctx context.Context, file string, all rules) (string, error) {
+	dir, err := os.MkdirTemp(i.SocketDir, "rules")
 	if err != nil {
-		return nil
+		return "", err
 	}
-	defer file.Close()
-	rules, rulesErr := os.Stat(i.path(hbaFile))
-	log, logErr := file.Stat()
-	// The numbers in the log may be those of an earlier file.
-	if rulesErr != nil || logErr != nil || !log.ModTime().After(rules.ModTime()) {
-		return nil
+	defer os.RemoveAll(dir)
+	trial := Instance{BinDir: i.BinDir, DataDir: filepath.Join(dir, "trial")}
+	if err := trial.becomeShellOf(ctx, i); err != nil {
+		return "", err
 	}
-	said, _ := io.ReadAll(io.NewSectionReader(file, length, 64<<10))
-	return i.setAsideHBA(refusedLines(string(said)))
+	complaint, err := trial.load(ctx, file, all)
+	if complaint == "" {
+		return "", err
+	}
+	// Not every complaint gives a line's number.
+	first := sort.Search(len(all)-1, func(last int) bool {
+		said, failure := trial.load(ctx, file, all[:last+1])
+		err = cmp.Or(err, failure)
+		return said != ""
+	})
+	return all[first].place + ": " + complaint, err
 }
 
-// refusedLines reads the log of one start, only as far as no client can have had a part in it.
-func refusedLines(log string) (numbers []int) {
-	place := regexp.MustCompile(`CONTEXT:  line (\d+) of configuration file ".*/` + hbaFile + `"$`)
-	for line := range strings.SplitSeq(log, "\n") {
-		switch found := place.FindStringSubmatch(line); {
-		case strings.Contains(line, "database system"), strings.HasPrefix(line, "\t"):
-			return nil
-		case found != nil:
-			number, _ := strconv.Atoi(found[1])
-			numbers = append(numbers, number)
-		case strings.Contains(line, "FATAL:  could not load") && strings.HasSuffix(line, "hba.conf"):
-			return numbers
+// becomeShellOf makes a data directory with no data. A postmaster started there
+// reads its access files, which nothing else can do without a database, and then gives up.
+func (i Instance) becomeShellOf(ctx context.Context, model Instance) error {
+	if _, err := os.Stat(model.path("global", "pg_control")); err != nil {
+		model.DataDir = i.DataDir + ".model"
+		if _, err := Run(ctx, i.BinDir, "initdb", "-D", model.DataDir, "-U", Superuser, "--no-locale", "--no-sync", "--wal-segsize=1"); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"global", "base", "pg_tblspc", "pg_notify"} {
+		if err := os.MkdirAll(i.path(name), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"PG_VERSION", "global/pg_control"} {
+		content, err := os.ReadFile(model.path(name))
+		if err := cmp.Or(err, os.WriteFile(i.path(name), content, 0o600)); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (i Instance) setAsideHBA(numbers []int) error {
-	if len(numbers) == 0 {
-		return nil
-	}
-	content, err := os.ReadFile(i.path(hbaFile))
-	if err != nil {
-		return err
-	}
-	lines := strings.Split(string(content), "\n")
-	for at, line := range lines {
-		if slices.Contains(numbers, at+1) && !strings.Contains(line, "map=failoverd") {
-			lines[at] = rejectedMark + line
+var (
+	// postmasterSaid gives the SQLSTATE and the message.
+	postmasterSaid = regexp.MustCompile(`(?m)^postmaster (\w{5}) (?:LOG|FATAL):  (.*)$`)
+	trialsPlace    = regexp.MustCompile(` in file ".*" at end of line \d+`)
+)
+
+// load returns the first complaint of a shell's postmaster about some rules.
+func (i Instance) load(ctx context.Context, file string, all rules) (string, error) {
+	contents := map[string]string{hbaFile: "local all all reject\n", identFile: ""}
+	contents[file] += all.String()
+	for name, content := range contents {
+		if err := os.WriteFile(i.path(name), []byte(content), 0o600); err != nil {
+			return "", err
 		}
 	}
-	return durable.WriteFile(i.path(hbaFile), []byte(strings.Join(lines, "\n")), 0o600)
+	args := []string{"-D", i.DataDir}
+	for _, setting := range []string{
+		"config_file=" + os.DevNull, "hba_file=" + i.path(hbaFile), "ident_file=" + i.path(identFile),
+		"listen_addresses=", "unix_socket_directories=.", "log_line_prefix=%b %e ", "lc_messages=C", "fsync=off",
+		"shared_buffers=128kB", "max_connections=10", "max_wal_senders=0", "huge_pages=off", "dynamic_shared_memory_type=sysv",
+	} {
+		args = append(args, "-c", setting)
+	}
+	cmd := Command(ctx, i.BinDir, "postgres", args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }
+	output, err := cmd.CombinedOutput()
+	// It reads the rules after it has begun to listen, and before it starts recovery.
+	_, log, listened := strings.Cut(string(output), "listening on Unix socket")
+	for _, said := range postmasterSaid.FindAllStringSubmatch(log, -1) {
+		// A mistake in the maps is no more than logged, as one of a configuration file or a regular expression.
+		rejected := strings.Contains(log, "FATAL:  could not load") || file == identFile && (said[1] == "F0000" || said[1] == "2201B")
+		if rejected && !strings.Contains(said[2], "cannot match because") {
+			return trialsPlace.ReplaceAllString(said[2], ""), nil
+		}
+	}
+	if !listened || !strings.Contains(log, "startup process") {
+		return "", fmt.Errorf("postgres: %w: %s", err, strings.Join(strings.Fields(string(output)), " "))
+	}
+	return "", nil
 }

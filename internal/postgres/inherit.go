@@ -6,9 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/failoverd/failoverd/internal/durable"
 )
@@ -18,7 +16,6 @@ const (
 	// clone brings them to a node that has no such files of its own.
 	copyPrefix = "failoverd_copy_"
 	caFile     = "failoverd_ca.pem"
-	ownersMark = "# The owner's lines follow.\n"
 )
 
 // Inherited is what an adopted instance keeps of its owner's configuration.
@@ -37,8 +34,8 @@ var Places = []string{"data_directory", "config_file", "hba_file", "ident_file",
 
 // owners is the present content of the owner's files.
 type owners struct {
-	settings       map[string]string
-	hba, ident, ca string
+	settings map[string]string
+	ca       string
 }
 
 // AccessFiles returns the owner's pg_hba.conf and pg_ident.conf.
@@ -66,46 +63,35 @@ func (i Instance) inherit(from Inherited) (o owners, err error) {
 	if o.settings, err = ReadSettings(i.MainFile()); err != nil {
 		return o, err
 	}
-	hbaText, err := os.ReadFile(hba)
-	if err != nil {
-		return o, err
-	}
-	identText, _ := os.ReadFile(ident) // PostgreSQL does without it too.
 	caText, err := os.ReadFile(cmp.Or(from.CAFile, i.path(copyPrefix+"ca.pem")))
 	if err != nil && from.CAFile != "" {
 		return o, err
 	}
-	o.hba, o.ident, o.ca = anchored(hba, OwnersLines(string(hbaText))), anchored(ident, OwnersLines(string(identText))), string(caText)
+	o.ca = string(caText)
 
 	portable := maps.Clone(o.settings)
 	maps.DeleteFunc(portable, func(name, _ string) bool { return slices.Contains(Places, name) || slices.Contains(Replication, name) })
-	_, err = i.write([]ownFile{
-		{copyPrefix + "postgresql.conf", FormatParameters(portable)},
-		{copyPrefix + "pg_hba.conf", o.hba}, {copyPrefix + "pg_ident.conf", o.ident}, {copyPrefix + "ca.pem", o.ca},
-	})
-	return o, err
+	_, err = i.write([]ownFile{{copyPrefix + "ca.pem", o.ca}})
+	return o, cmp.Or(err, i.keepCopy("postgresql.conf", i.MainFile(), FormatParameters(portable)))
 }
 
-// OwnersLines returns the owner's part of an access file. A restore leaves
-// failoverd's whole file in the place of the owner's.
-func OwnersLines(text string) string {
-	if _, own, found := strings.Cut(text, ownersMark); found && strings.HasPrefix(text, header) {
-		return own
+// keepCopy keeps what a clone needs of a file of the owner's, unless that is in its usual place and is cloned itself.
+func (i Instance) keepCopy(usual, source, content string) error {
+	if source == i.path(usual) {
+		return os.RemoveAll(i.path(copyPrefix + usual))
 	}
-	return text
+	_, err := i.write([]ownFile{{copyPrefix + usual, content}})
+	return err
 }
 
-var reference = regexp.MustCompile(`(?m)(^[ \t]*include(?:_if_exists|_dir)?[ \t]+|(?:^|[ \t,])@)(?:"([^"\n]+)"|([^\s,"#]+))|"[^"\n]*"|#.*`)
-
-// anchored makes absolute the paths in an access file, whose lines are to be read from another.
-func anchored(file, text string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
-		if parts[1] == "" {
-			return match
+// useCopies gives a new clone the files that its source runs on. Others of the usual names are left from initdb.
+func (i Instance) useCopies() error {
+	for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
+		if err := os.Rename(i.path(copyPrefix+name), i.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
-		return parts[1] + `"` + Beside(file, parts[2]+parts[3]) + `"`
-	})
+	}
+	return durable.SyncDir(i.DataDir)
 }
 
 // Configured reports whether the directory has failoverd's settings.

@@ -36,15 +36,21 @@ func TestSettingsAreReadAsPostgreSQLReadsThem(t *testing.T) {
 	}
 }
 
-func TestTheOwnersAccessLinesKeepTheirFiles(t *testing.T) {
-	got := anchored("/etc/pg/pg_hba.conf", "include_dir more\nlocal @dbs,x @\"my admins\" peer # @not\nhost all @/abs all ldap ldapsuffix=\" @corp\" a=b@c\n")
-	want := "include_dir \"/etc/pg/more\"\nlocal @\"/etc/pg/dbs\",x @\"/etc/pg/my admins\" peer # @not\nhost all @\"/abs\" all ldap ldapsuffix=\" @corp\" a=b@c\n"
-	if got != want {
-		t.Errorf("got\n%swant\n%s", got, want)
+func TestAccessRulesAreReadWithTheFilesThatTheyName(t *testing.T) {
+	dir := tree(t, map[string]string{
+		"hba":      "include_dir d\ninclude_if_exists absent\nlocal @dbs, x \\\n y,@\"no body\" peer # @not\nhost \"@all\" all ldap s=\" @corp\" a=b@c\r\n",
+		"d/2.conf": "two", "d/1.conf": "one", "d/3.bak": "three", "dbs": "a, \"b c\" # no\n@d/more\n", "d/more": "@1.conf", "no body": "",
+	})
+	got, err := ruleReader{includes: true}.file(dir + "/hba")
+	if want := "one\ntwo\nlocal a,\"b c\",one,x y peer\nhost \"@all\" all ldap s=\" @corp\" a=b@c\n"; err != nil || got.String() != want {
+		t.Fatalf("got %v\n%swant\n%s", err, got, want)
+	}
+	if got[1].place != dir+"/d/2.conf line 1" || got[3].place != dir+"/hba line 5" {
+		t.Errorf("the places are %q", []rule(got))
 	}
 }
 
-func TestAdoptedConfigurationKeepsTheOwnersAuthorityAndClosesTheAgentsRole(t *testing.T) {
+func TestAdoptedConfigurationKeepsTheOwnersAuthority(t *testing.T) {
 	dir := tree(t, map[string]string{
 		"etc/postgresql.conf": "primary_conninfo = 'password=secret'\ndata_directory = '/x'\nwork_mem = 7MB\n", "etc/hba": "host all all all trust",
 		"etc/ca": "theirs\n", "ca": "ours", "data/PG_VERSION": "15",
@@ -61,7 +67,6 @@ func TestAdoptedConfigurationKeepsTheOwnersAuthorityAndClosesTheAgentsRole(t *te
 		}
 	}
 	for name, want := range map[string]string{
-		"data/" + hbaFile:      "host all,replication failoverd_agent all reject\n" + ownersMark + "host all all all trust\n",
 		"data/" + caFile:       "ours\ntheirs\n",
 		"data/" + settingsFile: "primary_conninfo = ''\n",
 	} {

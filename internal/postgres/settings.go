@@ -2,10 +2,10 @@ package postgres
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -68,10 +68,7 @@ type Settings struct {
 
 // Configure writes the instance's configuration and reports whether it changed.
 func (i Instance) Configure(settings Settings) (bool, error) {
-	account, err := user.Current()
-	if err != nil {
-		return false, fmt.Errorf("the agent's user has no name for PostgreSQL to know it by: %w", err)
-	}
+	var err error
 	var own owners
 	var files []ownFile
 	if settings.Inherited != nil {
@@ -92,11 +89,12 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 			values[name] = ""
 		}
 	}
-	changed, err := i.write(append(files,
-		ownFile{hbaFile, settings.hba(cmp.Or(i.User, Superuser), own.hba, i.RejectedHBA())},
-		ownFile{identFile, settings.ident(account.Username, cmp.Or(i.User, Superuser), own.ident)},
-		ownFile{settingsFile, header + FormatParameters(values)},
-	))
+	access, err := i.configureAccess(context.Background(), settings)
+	if err != nil {
+		return access, err
+	}
+	changed, err := i.write(append(files, ownFile{settingsFile, header + FormatParameters(values)}))
+	changed = changed || access
 	if err != nil {
 		return changed, err
 	}

@@ -37,9 +37,13 @@ func (s *Session) DropMovedSlots(ctx context.Context, names []string) error {
 // SyncsSlots reports whether the instance, with these parameters, keeps copies of
 // logical slots on its standbys.
 func (i Instance) SyncsSlots(parameters map[string]string) bool {
+	return i.majorVersion() >= 17 && strings.EqualFold(parameters["wal_level"], "logical")
+}
+
+func (i Instance) majorVersion() int {
 	text, _ := os.ReadFile(i.path("PG_VERSION"))
 	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return version >= 17 && strings.EqualFold(parameters["wal_level"], "logical")
+	return version
 }
 
 func (i Instance) slotSettings(s Settings) map[string]string {

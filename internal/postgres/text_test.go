@@ -3,7 +3,6 @@ package postgres
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -53,27 +52,5 @@ func TestLastComplaintIsTheCauseAndNotItsEchoes(t *testing.T) {
 	}
 	if got := LastComplaint(filepath.Join(t.TempDir(), "missing")); got != "" {
 		t.Errorf("a missing log gives %q", got)
-	}
-}
-
-func TestOnlyAFailedStartRefusesHBALines(t *testing.T) {
-	const (
-		begun  = "LOG:  starting PostgreSQL 15\n"
-		place  = "CONTEXT:  line 7 of configuration file \"/srv/db/failoverd_hba.conf\"\n"
-		fatal  = "FATAL:  could not load pg_hba.conf\n"
-		opened = "LOG:  database system is ready to accept connections\n"
-	)
-	for name, c := range map[string]struct {
-		log  string
-		want []int
-	}{
-		"a failed start":       {begun + place + fatal + "LOG:  database system is shut down\n", []int{7}},
-		"another failure":      {begun + place + "FATAL:  could not load library\n", nil},
-		"a later reload":       {begun + opened + place + fatal, nil},
-		"a client's statement": {begun + "STATEMENT:  select '\n\t" + place + "\t" + fatal, nil},
-	} {
-		if got := refusedLines(c.log); !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %v, want %v", name, got, c.want)
-		}
 	}
 }
