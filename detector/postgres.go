@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/failoverd/failoverd/internal/pgsession"
 )
 
 // PostgresTarget is a PostgreSQL server and how to log in to it.
@@ -20,6 +22,8 @@ type PostgresTarget struct {
 	User, Database string
 	// TLS carries the client certificate that authenticates User.
 	TLS *tls.Config
+	// Password, if set, authenticates User in place of that, by SCRAM with channel binding.
+	Password string
 	// Primary makes a server that is in recovery fail the probe.
 	Primary bool
 	// Reuse says for how long after a login its session serves further checks.
@@ -36,6 +40,8 @@ type postgresProbe struct {
 	// curve is the one that the server chose, until a login fails. To offer it
 	// alone saves a round trip, and keys that the server would turn down.
 	curve atomic.Uint32
+	// moved is set if the last login found Database gone or closed, and used failoverd's own.
+	moved atomic.Bool
 	// kept is a session whose last check went well, and that no check is using.
 	kept atomic.Pointer[session]
 }
@@ -45,44 +51,37 @@ type session struct {
 	opened time.Time
 }
 
-// defaults are read once, since that takes the environment and several files.
-var defaults = sync.OnceValues(func() (*pgconn.Config, error) {
-	return pgconn.ParseConfig("sslmode=disable target_session_attrs=any")
-})
-
 func (p *postgresProbe) connect(ctx context.Context) (*pgconn.PgConn, error) {
-	settings, err := defaults()
-	if err != nil {
-		return nil, err
-	}
-	settings = settings.Copy()
-	settings.Host, settings.Port, settings.Fallbacks = p.Host, p.Port, nil
-	settings.User, settings.Database, settings.Password, settings.TLSConfig = p.User, p.Database, "", p.TLS.Clone()
-	settings.RuntimeParams = map[string]string{
-		"application_name": "failoverd-probe",
-		// A session whose prober has vanished gives its slot back in a minute.
-		"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3",
-	}
 	// After a timeout pgconn would connect again to cancel the query, adding to the load that caused it.
-	dial, dialled := settings.DialFunc, new(atomic.Bool)
-	settings.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if dialled.Load() {
-			return nil, errors.ErrUnsupported
-		}
-		return dial(ctx, network, address)
-	}
+	dialled := new(atomic.Bool)
 	defer dialled.Store(true)
-	if curve := tls.CurveID(p.curve.Load()); curve != 0 {
-		settings.TLSConfig.CurvePreferences = []tls.CurveID{curve}
+	target := pgsession.Target{
+		Host: p.Host, Port: p.Port, User: p.User, TLS: p.TLS.Clone(), Password: p.Password, Bound: p.Password != "", Name: "failoverd-probe",
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if dialled.Load() {
+				return nil, errors.ErrUnsupported
+			}
+			return new(net.Dialer).DialContext(ctx, network, address)
+		},
 	}
-	conn, err := pgconn.ConnectConfig(ctx, settings)
+	if curve := tls.CurveID(p.curve.Load()); curve != 0 {
+		target.TLS.CurvePreferences = []tls.CurveID{curve}
+	}
+	databases := []string{p.Database, pgsession.OwnDatabase}
+	if p.moved.Load() {
+		slices.Reverse(databases)
+	}
+	conn, err := pgsession.OpenAny(ctx, target, databases...)
 	if err != nil {
 		p.curve.Store(0)
-	} else if secured, ok := conn.Conn().(*tls.Conn); ok && secured.ConnectionState().Version >= tls.VersionTLS13 {
+		return nil, err
+	}
+	p.moved.Store(pgsession.DatabaseOf(conn) != p.Database)
+	if secured, ok := conn.PgConn().Conn().(*tls.Conn); ok && secured.ConnectionState().Version >= tls.VersionTLS13 {
 		// In earlier versions the list also limits the certificate's curve.
 		p.curve.Store(uint32(secured.ConnectionState().CurveID))
 	}
-	return conn, err
+	return conn.PgConn(), nil
 }
 
 func (p *postgresProbe) Check(ctx context.Context) error {
@@ -94,12 +93,18 @@ func (p *postgresProbe) Check(ctx context.Context) error {
 	// A kept session may have ended with a restart, so only a new one can fail the check.
 	opened := time.Now()
 	conn, err := p.connect(ctx)
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "53300" {
-		return fmt.Errorf("%w: %s", ErrOverloaded, pgErr.Message)
-	} else if err != nil {
-		return err
+	if err == nil {
+		err = p.ask(ctx, &session{conn, opened})
 	}
-	return p.ask(ctx, &session{conn, opened})
+	switch {
+	case err == nil:
+		return nil
+	case pgsession.Full(err):
+		return fmt.Errorf("%w: %s", ErrOverloaded, pgsession.Brief(err))
+	case pgsession.Rejected(err):
+		return fmt.Errorf("%w: %s", ErrRejected, pgsession.Brief(err))
+	}
+	return errors.New(pgsession.Brief(err))
 }
 
 func (p *postgresProbe) reusable(s *session) bool {
@@ -108,8 +113,9 @@ func (p *postgresProbe) reusable(s *session) bool {
 
 // ask runs the query, and then keeps the session or closes it.
 func (p *postgresProbe) ask(ctx context.Context, s *session) error {
-	results, err := s.Exec(ctx, "select where pg_catalog.pg_is_in_recovery()").ReadAll()
-	if err == nil && p.Primary && len(results) == 1 && results[0].CommandTag.RowsAffected() > 0 {
+	// It calls no function, whose right could be revoked. The server reports its role by itself.
+	_, err := s.Exec(ctx, "select").ReadAll()
+	if err == nil && p.Primary && s.ParameterStatus("in_hot_standby") == "on" {
 		err = errors.New("the primary is read-only")
 	}
 	if err != nil || !p.reusable(s) || !p.kept.CompareAndSwap(nil, s) {

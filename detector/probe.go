@@ -24,6 +24,10 @@ type Probe interface {
 // towards [Degraded] and never towards [Down].
 var ErrOverloaded = errors.New("overloaded")
 
+// ErrRejected marks the failure of a probe that a working target has turned away. That
+// is trouble with the probe's own login, so it counts as a success.
+var ErrRejected = errors.New("the probe is turned away")
+
 // TCP returns a probe that passes if the address accepts a connection.
 func TCP(address string) Probe { return tcpProbe(address) }
 

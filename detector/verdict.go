@@ -28,6 +28,8 @@ type History struct {
 	alive    time.Time
 	answered bool
 	bad      []bool
+	// failure is that of the latest call to end, if it failed.
+	failure error
 }
 
 // NewHistory returns the history of probing that began at start. The target is
@@ -39,6 +41,12 @@ func NewHistory(start time.Time, patience, slow time.Duration) *History {
 
 // Record adds a call. Calls overlap, so they may come in any order.
 func (h *History) Record(began, ended time.Time, err error) {
+	if err == nil || !began.Before(h.alive) {
+		h.failure = err
+	}
+	if errors.Is(err, ErrRejected) {
+		err = nil
+	}
 	if err == nil || errors.Is(err, ErrOverloaded) {
 		if !h.answered || began.Sub(h.alive) >= h.patience {
 			// The failures so far were an outage, which is over, and say nothing of quality.
@@ -53,6 +61,9 @@ func (h *History) Record(began, ended time.Time, err error) {
 	}
 	h.bad = append(h.bad[max(0, len(h.bad)-window+1):], err != nil || ended.Sub(began) > h.slow)
 }
+
+// Failure returns the error of the last call, or nil if that went well.
+func (h *History) Failure() error { return h.failure }
 
 // Steady reports whether none of the last few calls was slow or failed.
 func (h *History) Steady() bool {

@@ -10,7 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -24,7 +24,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	}
 	asked := s.tenure.stamp()
 	observed, err := s.database.observe(ctx)
-	if postgres.Overloaded(err) {
+	if pgsession.Full(err) {
 		s.tenure.setStopped(false)
 		return errors.Join(s.database.SetLatch(), p.is(api.PhasePrimary, "every connection is in use"))
 	} else if err != nil && s.database.Accepting(p.guarded.PostmasterPID) {

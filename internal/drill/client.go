@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -172,15 +173,11 @@ func (c *Client) connect(ctx context.Context) error {
 			return fmt.Errorf("%s leads to %s, which is none of the service's nodes", c.Service.Records[at].Name, host)
 		}
 	}
-	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any")
-	if err != nil {
-		return err
-	}
 	address := c.Service.Nodes()[name].Postgres
-	settings.Host, settings.Port, settings.Fallbacks, settings.TLSConfig = string(address.Host()), address.Port(), nil, c.TLS(name)
-	settings.User, settings.Database, settings.Password = postgres.ProbeRole, postgres.Database, ""
-	settings.RuntimeParams = map[string]string{"application_name": "failoverd-drill"}
-	c.conn, err = pgx.ConnectConfig(ctx, settings)
+	conn, err := pgsession.OpenHome(ctx, pgsession.Target{
+		Host: string(address.Host()), Port: address.Port(), TLS: c.TLS(name), User: postgres.ProbeRole, Name: "failoverd-drill",
+	})
+	c.conn = conn
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/failoverd/failoverd/internal/pgsession"
 )
 
 const clonePrefix = "failoverd-clone-"
@@ -67,19 +67,21 @@ type tablespace struct{ OID, Dir string }
 func (u Upstream) tablespaces(ctx context.Context) ([]tablespace, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	settings, err := pgx.ParseConfig(u.Conninfo())
-	if err != nil {
-		return nil, err
-	}
-	// As a sender it takes no client's connection. What only libpq knows would go to the server.
-	settings.RuntimeParams = map[string]string{"application_name": "failoverd clone", "replication": "database"}
-	settings.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
-	settings.RuntimeParams["client_encoding"], settings.RuntimeParams["standard_conforming_strings"] = "UTF8", "on"
-	conn, err := pgx.ConnectConfig(ctx, settings)
+	// As a sender it takes no client's connection, and only the simple protocol.
+	conn, err := pgsession.OpenHome(ctx, pgsession.Target{
+		Conninfo: u.Conninfo(), Name: "failoverd clone", Settings: map[string]string{"replication": "database"},
+	})
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, `select oid::text, dir from pg_catalog.pg_tablespace, pg_catalog.pg_tablespace_location(oid) as dir where dir like '/%'`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[tablespace])
+	results, err := conn.PgConn().Exec(ctx, `select oid, dir from pg_tablespace, pg_tablespace_location(oid) as dir where dir like '/%'`).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	var found []tablespace
+	for _, row := range results[0].Rows {
+		found = append(found, tablespace{string(row[0]), string(row[1])})
+	}
+	return found, nil
 }

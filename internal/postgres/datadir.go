@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
@@ -29,6 +31,8 @@ type Instance struct {
 	ConfigFile string
 	// User is the agent's role, if that is not [Superuser].
 	User string
+	// Home is the database in which failoverd's tables were last found, if any.
+	Home string
 	// SocketDir holds the Unix socket on which the agent is the superuser.
 	SocketDir string
 	Address   config.Address
@@ -36,6 +40,13 @@ type Instance struct {
 
 func (i Instance) path(parts ...string) string {
 	return filepath.Join(append([]string{i.DataDir}, parts...)...)
+}
+
+// Version is the major version of the data, or zero if there is none.
+func (i Instance) Version() int {
+	text, _ := os.ReadFile(i.path("PG_VERSION"))
+	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return version
 }
 
 // Program is the postmaster's executable.

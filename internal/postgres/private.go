@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -31,11 +32,10 @@ const (
 // Private is a read-only start of a data directory that only this process can
 // reach, and that reaches nothing.
 type Private struct {
-	socketDir string
-	user      string
-	cmd       *exec.Cmd
-	exited    chan struct{}
-	logFile   string
+	instance Instance
+	cmd      *exec.Cmd
+	exited   chan struct{}
+	logFile  string
 }
 
 // privateSettings go on the command line, where they win over postgresql.auto.conf.
@@ -58,8 +58,7 @@ func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]s
 		"shared_buffers": "64MB", "huge_pages": "off", "dynamic_shared_memory_type": "mmap", "max_parallel_workers_per_gather": "0",
 		"logging_collector": "off", "log_destination": "stderr", "log_min_messages": "warning", "lc_messages": "C",
 	}
-	text, _ := os.ReadFile(filepath.Join(i.DataDir, "PG_VERSION"))
-	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	version := i.Version()
 	if version < 16 {
 		settings["promote_trigger_file"] = ""
 	}
@@ -76,7 +75,7 @@ func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]s
 func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Timeline) (*Private, error) {
 	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, Superuser)
 	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
-		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+" trust\n"), 0o600)); err != nil {
+		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+","+AgentRole+" trust\n"), 0o600)); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(dropZombiesLock(filepath.Join(i.DataDir, "postmaster.pid")),
@@ -91,7 +90,7 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 	for name, value := range privateSettings(i, dir, timeline) {
 		args = append(args, "-c", name+"="+value)
 	}
-	p := &Private{socketDir: i.SocketDir, user: i.User, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	p := &Private{instance: i, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		return nil, err
@@ -127,27 +126,25 @@ func (p *Private) Stop() {
 	<-p.exited
 }
 
-// Connect opens a superuser's connection.
+// Connect opens a superuser's connection to a database, or with no name to the one that holds failoverd's tables.
 func (p *Private) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
-	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any connect_timeout=30")
-	if err != nil {
-		return nil, err
-	}
-	settings.Host, settings.Port, settings.Fallbacks = p.socketDir, privatePort, nil
-	settings.User, settings.Database = p.user, database
-	settings.RuntimeParams = map[string]string{
-		"search_path": "pg_catalog", "role": "none", "statement_timeout": "0", "idle_session_timeout": "0", "default_transaction_isolation": "read committed",
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	target := p.instance.target(database)
+	target.Port, target.Settings = privatePort, map[string]string{
 		// A transaction that the crash cut short holds its locks for good.
-		"lock_timeout": "1s", "enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_custom_plan",
-		"client_encoding": "UTF8", "DateStyle": "ISO", "IntervalStyle": "postgres", "TimeZone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
+		"lock_timeout": "1s", "enable_seqscan": "off", "plan_cache_mode": "force_custom_plan", "client_encoding": "UTF8", "TimeZone": "UTC",
 	}
-	return pgx.ConnectConfig(ctx, settings)
+	if database == "" {
+		return open(ctx, target, pgsession.OpenHome)
+	}
+	return open(ctx, target, pgsession.Open)
 }
 
 // Await returns a connection once the server has replayed up to end.
 func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 	for deadline, idle := time.Now().Add(replayPatience), false; ; {
-		conn, err := p.Connect(ctx, Database)
+		conn, err := p.Connect(ctx, "")
 		if err == nil {
 			var done bool
 			if err = conn.QueryRow(ctx, `select pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, end.String()).Scan(&done); done {

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -24,29 +25,36 @@ type Session struct {
 	replication *pgconn.PgConn
 }
 
-func (i Instance) connConfig() (*pgx.ConnConfig, error) {
-	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any")
-	if err != nil {
-		return nil, err
+// target is the agent's login to a database.
+func (i Instance) target(database string) pgsession.Target {
+	return pgsession.Target{
+		Host: i.SocketDir, Port: i.Address.Port(), User: cmp.Or(i.User, Superuser), Database: database,
+		Name: "failoverd", Superuser: true, Version: i.Version(),
+		// The agent's own commits wait for no standby.
+		Settings: map[string]string{"synchronous_commit": "local"},
 	}
-	settings.Host, settings.Port, settings.Fallbacks = i.SocketDir, i.Address.Port(), nil
-	settings.User, settings.Database = cmp.Or(i.User, Superuser), Database
-	// Defaults that users set for their own sessions must not reach ours, but
-	// default_transaction_read_only does: it is a way for writes to fail.
-	settings.RuntimeParams = map[string]string{
-		"application_name": "failoverd", "synchronous_commit": "local", "search_path": "pg_catalog",
-		"statement_timeout": "0", "idle_session_timeout": "0", "default_transaction_isolation": "read committed",
-	}
-	return settings, nil
 }
 
-// Dial opens a superuser's connection.
-func (i Instance) Dial(ctx context.Context) (*pgx.Conn, error) {
-	settings, err := i.connConfig()
-	if err != nil {
-		return nil, err
+// open logs in with a function of [pgsession]. If the owner has closed the superuser's login, it uses [AgentRole].
+func open(ctx context.Context, t pgsession.Target, with func(context.Context, pgsession.Target) (*pgx.Conn, error)) (*pgx.Conn, error) {
+	conn, err := with(ctx, t)
+	if pgsession.Rejected(err) && !pgsession.Barred(err) && !pgsession.Full(err) && t.User != AgentRole {
+		t.User = AgentRole
+		if conn, err := with(ctx, t); err == nil || pgsession.Barred(err) {
+			return conn, err
+		}
 	}
-	return pgx.ConnectConfig(ctx, settings)
+	return conn, err
+}
+
+// Dial opens a superuser's connection to the database that holds failoverd's tables.
+func (i Instance) Dial(ctx context.Context) (*pgx.Conn, error) {
+	return open(ctx, i.target(i.Home), pgsession.OpenHome)
+}
+
+// DialDatabase opens a superuser's connection to a database.
+func (i Instance) DialDatabase(ctx context.Context, database string) (*pgx.Conn, error) {
+	return open(ctx, i.target(database), pgsession.Open)
 }
 
 // Connect opens a session.
@@ -74,12 +82,6 @@ func (s *Session) closeReplication(ctx context.Context) {
 		_ = s.replication.Close(ctx)
 		s.replication = nil
 	}
-}
-
-// Overloaded reports whether err is a live server saying that it is full.
-func Overloaded(err error) bool {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && pgErr.Code == "53300"
 }
 
 // Observation is what a running instance says of itself.
@@ -134,14 +136,13 @@ func (s *Session) Observe(ctx context.Context) (Observation, error) {
 // and the greater of what was received on it and what was replayed.
 func (s *Session) standbyPosition(ctx context.Context) (wal.Position, error) {
 	if s.replication == nil {
-		settings, err := s.instance.connConfig()
+		target := s.instance.target("")
+		target.Settings["replication"] = "true"
+		conn, err := open(ctx, target, pgsession.Open)
 		if err != nil {
 			return wal.Position{}, err
 		}
-		settings.RuntimeParams["replication"] = "true"
-		if s.replication, err = pgconn.ConnectConfig(ctx, &settings.Config); err != nil {
-			return wal.Position{}, err
-		}
+		s.replication = conn.PgConn()
 	}
 	results, err := s.replication.Exec(ctx, "IDENTIFY_SYSTEM").ReadAll()
 	if err != nil {

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"golang.org/x/sys/unix"
 )
 
@@ -67,12 +65,7 @@ func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error
 var versionPattern = regexp.MustCompile(`\d+(\.\d+)?`)
 
 func (i Instance) extensions(ctx context.Context, database string) ([]string, error) {
-	settings, err := i.connConfig()
-	if err != nil {
-		return nil, err
-	}
-	settings.Database = database
-	conn, err := pgx.ConnectConfig(ctx, settings)
+	conn, err := i.DialDatabase(ctx, database)
 	if err != nil {
 		return nil, err
 	}
@@ -89,41 +82,4 @@ func FreeSpace(dir string) (int64, error) {
 		return FreeSpace(filepath.Dir(dir))
 	}
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
-}
-
-// Execute runs a user's statements, as one transaction unless they say otherwise.
-// They fail if the last one gives a single boolean that is not true.
-func (i Instance) Execute(ctx context.Context, database, statements string, readOnly bool) (string, error) {
-	settings, err := i.connConfig()
-	if err != nil {
-		return "", err
-	}
-	// Unlike the agent's own, these commits wait for a standby if others do.
-	settings.Database, settings.RuntimeParams = database, map[string]string{"application_name": "failoverd step", "client_connection_check_interval": "1s"}
-	if readOnly {
-		settings.RuntimeParams["default_transaction_read_only"] = "on"
-	}
-	conn, err := pgconn.ConnectConfig(ctx, &settings.Config)
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close(ctx)
-	var last pgconn.CommandTag
-	var denied bool
-	results := conn.Exec(ctx, statements)
-	for results.NextResult() {
-		rows := results.ResultReader()
-		fields := rows.FieldDescriptions()
-		isBoolean := len(fields) == 1 && fields[0].DataTypeOID == pgtype.BoolOID
-		for denied = false; rows.NextRow(); {
-			denied = denied || (isBoolean && string(rows.Values()[0]) != "t")
-		}
-		last, _ = rows.Close() // The error is the whole reader's too.
-	}
-	if err := results.Close(); err != nil {
-		return "", err
-	} else if denied {
-		return "", errors.New("the query did not give true")
-	}
-	return last.String(), nil
 }

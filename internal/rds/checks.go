@@ -53,7 +53,7 @@ func (d Database) Examine(ctx context.Context, address config.Address, target ti
 func (d Database) ask(ctx context.Context, timeout time.Duration, address config.Address, database, query string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := d.login(ctx, address, database)
+	conn, err := d.login(ctx, address, database, true)
 	if err != nil {
 		return err
 	}

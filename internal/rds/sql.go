@@ -16,6 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/webhook"
 )
 
@@ -45,7 +46,7 @@ type Reading struct {
 func (d Database) Probe(ctx context.Context, region config.RegionName, write bool) (reading Reading, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	conn, err := d.login(ctx, d.Spec.Members[region].Endpoint, d.Spec.Login.Database)
+	conn, err := d.login(ctx, d.Spec.Members[region].Endpoint, d.Spec.Login.Database, false)
 	if err != nil {
 		return reading, classify(err)
 	}
@@ -97,45 +98,42 @@ func classify(err error) error {
 	return err
 }
 
-func (d Database) login(ctx context.Context, address config.Address, database string) (*pgx.Conn, error) {
-	settings, err := d.settings(address, database)
+// login opens a session for failoverd's own statements, or for those of a user's check.
+func (d Database) login(ctx context.Context, address config.Address, database string, asClient bool) (*pgx.Conn, error) {
+	target, err := d.target(address, database)
 	if err != nil {
 		return nil, ownFault{err}
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		// The server gives up first, so that a lock is not taken for silence.
-		settings.RuntimeParams["statement_timeout"] = fmt.Sprint(max(1, time.Until(deadline).Milliseconds()/2))
+		target.Settings = map[string]string{"statement_timeout": fmt.Sprint(max(1, time.Until(deadline).Milliseconds()/2))}
 	}
-	return pgx.ConnectConfig(ctx, settings)
+	target.AsClient = asClient
+	return pgsession.Open(ctx, target)
 }
 
-func (d Database) settings(address config.Address, database string) (*pgx.ConnConfig, error) {
+func (d Database) target(address config.Address, database string) (target pgsession.Target, err error) {
 	login := d.Spec.Login
-	settings, err := pgx.ParseConfig("sslmode=disable target_session_attrs=any default_query_exec_mode=exec")
-	if err != nil {
-		return nil, err
-	}
-	settings.Host, settings.Port, settings.Fallbacks = string(address.Host()), address.Port(), nil
-	settings.User, settings.Database, settings.RuntimeParams = login.User, database, map[string]string{"application_name": "failoverd"}
-	if settings.Password, err = webhook.Secret("the database's password", d.Dir, login.PasswordFile, login.PasswordEnv); err != nil || login.CAFile == "" {
-		return settings, err
+	target = pgsession.Target{Host: string(address.Host()), Port: address.Port(), User: login.User, Database: database, Name: "failoverd", Once: true}
+	if target.Password, err = webhook.Secret("the database's password", d.Dir, login.PasswordFile, login.PasswordEnv); err != nil || login.CAFile == "" {
+		return target, err
 	}
 	if !filepath.IsAbs(login.CAFile) {
 		login.CAFile = filepath.Join(d.Dir, login.CAFile)
 	}
 	authorities, err := os.ReadFile(login.CAFile)
 	if err != nil {
-		return nil, err
+		return target, err
 	}
-	settings.TLSConfig = &tls.Config{ServerName: settings.Host, RootCAs: x509.NewCertPool()}
-	if !settings.TLSConfig.RootCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", login.CAFile)
+	target.TLS = &tls.Config{ServerName: target.Host, RootCAs: x509.NewCertPool()}
+	if !target.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+		return target, fmt.Errorf("%s holds no PEM certificate", login.CAFile)
 	}
-	return settings, nil
+	return target, nil
 }
 
 // CheckLogin says why this server lacks the password or the authorities.
 func (d Database) CheckLogin() error {
-	_, err := d.settings("", "")
+	_, err := d.target("", "")
 	return err
 }

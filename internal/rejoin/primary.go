@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -20,13 +21,9 @@ const askTimeout = 5 * time.Second
 func (n Node) ask(ctx context.Context, question func(context.Context, *pgx.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	settings, err := pgx.ParseConfig(n.Primary)
-	if err != nil {
-		return err
-	}
-	// This also drops the keywords that only libpq knows.
-	settings.RuntimeParams = map[string]string{"application_name": "failoverd rejoin", "search_path": "pg_catalog", "statement_timeout": "2s"}
-	conn, err := pgx.ConnectConfig(ctx, settings)
+	conn, err := pgsession.OpenHome(ctx, pgsession.Target{
+		Conninfo: n.Primary, Database: n.Instance.Home, Name: "failoverd rejoin", Settings: map[string]string{"statement_timeout": "2s"},
+	})
 	if err != nil {
 		return err
 	}
@@ -51,6 +48,15 @@ func (n Node) reachPrimary(ctx context.Context) (file walscan.File, err error) {
 			from pg_database d where datname = current_database()`).Scan(&file.Tablespace, &file.Database, &file.Number)
 	})
 	return file, err
+}
+
+// source is the connection string for pg_rewind, whose rights are in the database that holds failoverd's tables.
+func (n Node) source(ctx context.Context) (conninfo string, err error) {
+	err = n.ask(ctx, func(_ context.Context, conn *pgx.Conn) error {
+		conninfo = n.Primary + " application_name='failoverd rewind' dbname=" + pgsession.DatabaseOf(conn)
+		return nil
+	})
+	return conninfo, err
 }
 
 // checkpoint succeeds once the primary's control file shows its timeline. Before

@@ -30,7 +30,10 @@ var databaseEntries = strings.Fields(`PG_VERSION base global pg_commit_ts pg_dyn
 func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 	n.Doing("rewinding to " + p.Loss.Fork.String())
 	p.Timeline, p.Files = n.Lineage.Current(), filepath.Join(n.Losses.Dir(p.Loss.Fork), "files")
-	failure := n.saveOwnFiles(ctx, p.Files)
+	source, failure := n.source(ctx)
+	if failure == nil {
+		failure = n.saveOwnFiles(ctx, p.Files)
+	}
 	if failure == nil {
 		if err := n.enter(rewinding, &p); err != nil {
 			return Outcome{Loss: p.Loss}, err
@@ -38,7 +41,7 @@ func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 		var output string
 		// The latch stays: the private start has ended cleanly, so pg_rewind need start nothing.
 		output, failure = postgres.Run(ctx, n.Instance.BinDir, "pg_rewind", "--target-pgdata", n.Instance.DataDir,
-			"--source-server", n.Primary+" application_name='failoverd rewind'", "--no-ensure-shutdown", "--progress")
+			"--source-server", source, "--no-ensure-shutdown", "--progress")
 		// It says how much it will copy before it changes anything.
 		touched := strings.Contains(output, "need to copy")
 		if exit, ok := errors.AsType[*exec.ExitError](failure); ok && !exit.Exited() {
