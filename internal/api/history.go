@@ -62,6 +62,8 @@ type Record struct {
 	RPO        *config.Duration  `json:"rpo_seconds,omitempty"`
 	TTL        config.Duration   `json:"ttl_seconds,omitempty"`
 	Steps      []Span            `json:"steps,omitempty"`
+	// Unprotected is what a move can have lost even with an RPO of zero.
+	Unprotected Unprotected `json:"unprotected,omitzero"`
 }
 
 // Succeeded reports whether the run or job ended well.

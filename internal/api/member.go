@@ -196,6 +196,8 @@ type Report struct {
 	Pending []string `json:"pending,omitempty"`
 	// Slots are the replication slots that are not failoverd's own.
 	Slots []Slot `json:"slots,omitempty"`
+	// Hazards are absent until the agent has looked in this epoch.
+	Hazards *Hazards `json:"hazards,omitempty"`
 
 	// Rejoined is set once a diverged node's data can follow the holder, and Loss
 	// once it has saved what only it had.

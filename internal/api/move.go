@@ -32,9 +32,11 @@ type RunRequest struct {
 	IfEpoch fencing.Epoch `json:"if_epoch,omitempty"`
 }
 
-// SwitchoverRequest asks for a move with no loss.
+// SwitchoverRequest asks for a move that hands the whole log over.
 type SwitchoverRequest struct {
 	To string `json:"to,omitempty"`
+	// AcceptDataLoss consents to emptying the unlogged tables.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
 	// At schedules it. The reply is then the run as it would be now, with no number.
 	At time.Time `json:"at,omitzero"`
 	RunRequest
@@ -46,6 +48,8 @@ type Scheduled struct {
 	To     string    `json:"to,omitempty"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
+	// AcceptDataLoss consents to emptying the unlogged tables.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
 }
 
 // EvacuateRequest asks for every service to leave a region.

@@ -68,6 +68,8 @@ type FactsOrder struct {
 	// Target, if set, has the member act for that region: a node tries the
 	// repositories, and a server runs the user's checks.
 	Target config.RegionName `json:"target,omitempty"`
+	// OnlyHazards has a node leave out everything else.
+	OnlyHazards bool `json:"only_hazards,omitempty"`
 }
 
 // Facts is its answer.
@@ -88,6 +90,8 @@ type Facts struct {
 	Headroom map[int]Headroom `json:"headroom,omitempty"`
 
 	Database *DatabaseFacts `json:"database,omitempty"`
+	// Hazards have a primary's unlogged data as it was after the question came.
+	Hazards *Hazards `json:"hazards,omitempty"`
 	// Error says why a node could not look at PostgreSQL.
 	Error string `json:"error,omitempty"`
 }

@@ -75,8 +75,10 @@ type Run struct {
 	Duration config.Duration `json:"duration_seconds"`
 	// LossBound is the most writing time that the move can have lost.
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
-	Error     string           `json:"error,omitempty"`
-	Steps     []Step           `json:"steps"`
+	// Unprotected is what the move can lose even with a bound of zero.
+	Unprotected Unprotected `json:"unprotected,omitzero"`
+	Error       string      `json:"error,omitempty"`
+	Steps       []Step      `json:"steps"`
 	// RunbookVersion is zero for a built-in runbook.
 	RunbookVersion int `json:"runbook_version,omitempty"`
 	// Parent is the drill, evacuation or other run that this one is part of.

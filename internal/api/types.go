@@ -72,6 +72,8 @@ type ServiceStatus struct {
 	Backups *BackupStatus `json:"backups,omitempty"`
 	// Durability is empty for a service with no database.
 	Durability config.Durability `json:"durability,omitempty"`
+	// Unprotected is what a failover could lose besides what the durability allows.
+	Unprotected Unprotected `json:"unprotected,omitzero"`
 	// Scheduled is a switchover that has yet to start.
 	Scheduled *Scheduled `json:"scheduled,omitempty"`
 	// Dropped are the regions that its weighted records leave out.

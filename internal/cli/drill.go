@@ -44,20 +44,21 @@ func (a *app) drillRunCommand() *cobra.Command {
 		Use:   "run NAME",
 		Short: "Run a drill, and exit with 0 only if it passes",
 		Long: `Run a drill, and follow it to its verdict. It goes on without you, and
-drctl run abort cuts it short. A fault that could lose data needs your answer at
-the prompt or --accept-data-loss; --yes is not enough.`,
+drctl run abort cuts it short. A drill that could lose commits, or empty unlogged
+tables, needs your answer at the prompt or --accept-data-loss; --yes is not enough.`,
 		Example: "  drctl drill run quarterly\n  drctl drill run lose-primary --yes --accept-data-loss",
 		Args:    nameArg("drill"),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			action := "run the drill " + args[0]
 			return a.startRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
-				// The plan that a person has agreed to names the risk.
-				request.AcceptDataLoss = request.AcceptDataLoss || (!request.DryRun && !a.yes)
-				return client.StartDrill(ctx, config.DrillName(args[0]), request)
+				run, err := client.StartDrill(ctx, config.DrillName(args[0]), request)
+				// A person who agrees to this plan at the prompt has seen the risk.
+				request.AcceptDataLoss = request.AcceptDataLoss || (!a.yes && run.Drill != nil && run.Drill.Risk != "")
+				return run, err
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead with a fault that could lose acknowledged commits")
+	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although commits or the data of unlogged tables could be lost")
 	runFlags(cmd, &request.RunRequest, &detach)
 	return cmd
 }

@@ -23,7 +23,10 @@ func (a *app) switchoverCommand() *cobra.Command {
 		Long: `Move a running service with no loss. The target region is scaled up and checked
 first. Then the primary stops, and the standby is promoted once it has the last
 record; if it does not get that, the primary starts again. The old primary
-becomes a standby, and its region is scaled down.`,
+becomes a standby, and its region is scaled down.
+
+No standby has the data of unlogged tables, so any move empties them. If one
+holds data, the switchover is refused without --accept-data-loss.`,
 		Example: `  drctl switchover orders --to sao-paulo
   drctl switchover orders --to db2 --at "in 2h"
   drctl switchover orders --to db2 --at "2030-03-14 03:00 America/Sao_Paulo"
@@ -34,7 +37,8 @@ becomes a standby, and its region is scaled down.`,
 			send := func(ctx context.Context) (api.Run, error) { return client.Switchover(ctx, service, request) }
 			switch {
 			case region != "":
-				return a.evacuate(ctx, client, region, api.EvacuateRequest{FailoverRequest: api.FailoverRequest{To: request.To, RunRequest: request.RunRequest}, Switchover: true}, detach)
+				moves := api.FailoverRequest{To: request.To, AcceptDataLoss: request.AcceptDataLoss, RunRequest: request.RunRequest}
+				return a.evacuate(ctx, client, region, api.EvacuateRequest{FailoverRequest: moves, Switchover: true}, detach)
 			case cancel:
 				return a.unschedule(ctx, client, service)
 			case !cmd.Flags().Changed("at"):
@@ -55,6 +59,7 @@ becomes a standby, and its region is scaled down.`,
 	}
 	cmd.Flags().StringVar(&request.To, "to", "", "the region or node to move to (default: a standby in another region)")
 	cmd.Flags().StringVar(&at, "at", "", "do it at this `time`, which has a zone or is like \"in 2h\"")
+	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although unlogged tables hold data, which the move empties")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "drop the switchover that is scheduled")
 	runFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)

@@ -97,6 +97,8 @@ func decodeFailover(f field) Failover {
 		SlowAfter:     o.optional("slow_after").duration(time.Second, time.Millisecond, time.Minute),
 		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, day),
 
+		AcceptUnloggedLoss: o.optional("accept_unlogged_loss").flag(false),
+
 		ApprovalTimeout: timeout, TimeoutApproves: approves,
 	}
 }

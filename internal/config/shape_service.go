@@ -46,6 +46,7 @@ var failoverShape = keysOf(
 	k("restart_budget", within("1s", "1d"), is("30s"), "How long a primary on a healthy host may keep failing before the service leaves it."),
 	k("slow_after", within("1ms", "1m"), is("1s"), "How long a probe may take before it counts as slow."),
 	k("leave_after", within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, before an automatic service switches over to one that is well."),
+	k("accept_unlogged_loss", flagForm{}, is("false"), "Lets every switchover and drill empty the [unlogged tables](readiness.md#what-a-standby-does-not-protect)."),
 	k("approval_timeout", within("1s", "30d"), none, "In the mode `approval`, how long one is waited for."),
 	k("on_timeout", choice("abort", "approve"), is("abort"), "What happens then."),
 )

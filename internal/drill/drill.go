@@ -75,6 +75,17 @@ func Plan(view policy.View, name config.DrillName, up []config.MemberName) (stat
 	progress := &state.DrillRun{Spec: spec, DrillResult: api.DrillResult{
 		Name: name, Depth: spec.Kind, Runbook: config.RunbookName(book.Name), RunbookVersion: book.Version, Expect: spec.Expect, Risk: spec.Risk(view.Spec),
 	}}
+	var stake api.Unprotected
+	if moves(spec) {
+		stake = view.AtStake(intentOf(spec).Purpose)
+	}
+	if refusal := Unconsented(view, spec, state.Intent{}); refusal != nil {
+		progress.Risk = strings.TrimPrefix(progress.Risk+"; "+refusal.Reason, "; ")
+	}
+	if stake.RisksCommits() && spec.Risk(view.Spec) == "" {
+		commits := api.Unprotected{Asynchronous: stake.Asynchronous, Unsafe: stake.Unsafe}
+		progress.Risk = strings.TrimPrefix(progress.Risk+"; a real failover can lose "+commits.String(), "; ")
+	}
 	if spec.Fault != nil {
 		progress.Fault = spec.Fault.Kind
 	}
@@ -95,7 +106,7 @@ func Plan(view policy.View, name config.DrillName, up []config.MemberName) (stat
 	}
 	return state.Run{
 		Service: view.Name, Runbook: runbook(spec.Kind), Intent: state.Intent{Purpose: state.Drill}, Epoch: view.Epoch,
-		From: view.Here(), Planned: target.Placement, To: target.Placement, Drill: progress,
+		From: view.Here(), Planned: target.Placement, To: target.Placement, Drill: progress, Unprotected: stake,
 	}, nil
 }
 
@@ -110,7 +121,7 @@ func Unsteady(view policy.View, spec config.Drill, serversUp int) (policy.Target
 	case spec.Kind != config.Rehearsal && serversUp < len(view.Cluster.Topology.Servers):
 		return refuse("not every server is up")
 	case spec.Kind == config.SwitchoverDrill:
-		return view.Plan(intentOf(spec))
+		return view.Plan(policy.SwitchoverTo(spec.To, true)) // Consent is asked for apart, once the plan has been shown.
 	case spec.To != "":
 		return view.Choose(intentOf(spec))
 	}

@@ -18,6 +18,8 @@ var (
 	rpoObjective          = family{"service_rpo_objective_seconds", "The most writing time that a service's objectives allow to be lost.", []string{"service"}}
 	availabilityObjective = family{"service_availability_objective_ratio", "The share of the time in which a service should serve.", []string{"service"}}
 
+	serviceUnprotected = family{"service_unprotected", "How many unlogged tables with data, asynchronous writers and unsafe settings a service has.", []string{"service", "kind"}}
+
 	readinessFailing = family{"readiness_failing_checks", "The readiness checks that failed when they were last run.", []string{"service"}}
 
 	nodeInfo = family{"node_info", "Always 1. The role is what the cluster wants of a node, and the phase is what it is doing.", []string{"service", "node", "region", "role", "phase"}}
@@ -37,6 +39,11 @@ func writeService(s *sheet, view policy.View) {
 	s.span(&rtoObjective, view.Spec.Objectives.RTO.Std(), service)
 	s.span(&rpoObjective, view.Spec.Objectives.RPO.Std(), service)
 	s.set(&availabilityObjective, math.Round(1e9*(1-view.Spec.ErrorBudget()))/1e9, service)
+	if view.Spec.Database != nil {
+		s.set(&serviceUnprotected, float64(status.Unprotected.Unlogged.Count), service, "unlogged")
+		s.set(&serviceUnprotected, float64(status.Unprotected.Asynchronous.Count), service, "asynchronous")
+		s.set(&serviceUnprotected, float64(status.Unprotected.Unsafe.Count), service, "unsafe")
+	}
 	if !view.Readiness.At.IsZero() {
 		s.set(&readinessFailing, float64(len(view.Readiness.Failing)), service)
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ const overdueAfter = time.Hour
 
 // alerts lists what is wrong with the service, does not change its state, and has no event of its own.
 func (v View) alerts() []state.Alert {
-	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.managedAlerts())
+	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.durabilityAlerts(), v.managedAlerts())
 }
 
 func alert(key, detail string) state.Alert {
@@ -68,17 +69,19 @@ func (v View) Due(schedule config.Schedule, last time.Time) time.Time {
 	return schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
 }
 
-// ChangedAlerts returns the command that records alerts that have begun or ended, or nil.
+// ChangedAlerts returns the command that records alerts that have begun or ended, and what is unprotected, or nil.
 func (v View) ChangedAlerts() state.Command {
 	alerts := v.alerts()
 	// With no word from a primary, silence does not mean that all is well.
 	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != api.PhasePrimary && len(alerts) <= len(v.Alerts) {
 		return nil
 	}
-	if slices.EqualFunc(alerts, v.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) {
+	unprotected := v.Unprotected()
+	if slices.EqualFunc(alerts, v.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) &&
+		reflect.DeepEqual(unprotected, v.Service.Unprotected) {
 		return nil
 	}
-	return state.SetAlerts{Service: v.Name, Alerts: alerts}
+	return state.SetAlerts{Service: v.Name, Alerts: alerts, Unprotected: unprotected}
 }
 
 // finished lists the jobs of a kind that ran to their end, newest first.

@@ -19,6 +19,15 @@ const (
 	scheduleGrace = 5 * time.Minute
 )
 
+// SwitchoverTo is the intent of a switchover to a region or a node.
+func SwitchoverTo(place string, emptiesUnlogged bool) state.Intent {
+	intent := state.Intent{Purpose: state.Switchover, To: place}
+	if emptiesUnlogged {
+		intent.Overrides = []string{RuleUnlogged}
+	}
+	return intent
+}
+
 // checkPrimary refuses a switchover from a primary that cannot take part.
 func (v View) checkPrimary(intent state.Intent) *api.Refusal {
 	report, heard := v.Report(v.Holder)
@@ -121,7 +130,7 @@ func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.C
 	if v.Scheduled == nil || v.Now.Before(v.Scheduled.At) {
 		return intent, nil, nil
 	}
-	intent = state.Intent{Purpose: state.Switchover, To: v.Scheduled.To}
+	intent = SwitchoverTo(v.Scheduled.To, v.Scheduled.AcceptDataLoss)
 	planned, refusal := v.Plan(intent)
 	why := "the cluster had no leader"
 	switch run, active := v.Cluster.ActiveRun(v.Name); {

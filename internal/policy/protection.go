@@ -28,19 +28,25 @@ func (v View) protection() (reason string, protected bool) {
 	if weakness := v.weakness(target); weakness != "" {
 		return weakness, false
 	}
-	if v.Sync.Lossless {
-		return fmt.Sprintf("%s has every commit", v.Sync.Node), true
+	unprotected := v.Unprotected()
+	switch {
+	case v.Sync.Lossless && unprotected.IsZero():
+		reason = fmt.Sprintf("%s has every commit", v.Sync.Node)
+	case v.Sync.Lossless:
+		reason = fmt.Sprintf("%s confirms commits", v.Sync.Node)
+	case target.Cold:
+		reason = fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail)
+	case v.Spec.Managed != nil:
+		reason = v.managedProtection(target)
+	case v.Spec.Database == nil:
+		reason = fmt.Sprintf("%s is ready to take over", target.Region)
+	default:
+		reason = fmt.Sprintf("%s streams %s behind", target.Node, seconds(v.lag(target.Node).Std()))
 	}
-	if target.Cold {
-		return fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail), true
+	if !unprotected.IsZero() {
+		reason += "; a failover could lose " + unprotected.String()
 	}
-	if v.Spec.Managed != nil {
-		return v.managedProtection(target), true
-	}
-	if v.Spec.Database == nil {
-		return fmt.Sprintf("%s is ready to take over", target.Region), true
-	}
-	return fmt.Sprintf("%s streams %s behind", target.Node, seconds(v.lag(target.Node).Std())), true
+	return reason, true
 }
 
 // Refuge is where the service would go if its region were lost.
@@ -131,6 +137,8 @@ func (v View) weakness(target Target) string {
 			return fmt.Sprintf("the renewals of %s do not reach %s", v.Holder, target.Node)
 		case !target.Cold && v.Database(target.Node) != detector.Up:
 			return fmt.Sprintf("the servers' probes find %s %s", target.Node, v.Database(target.Node))
+		case v.ReplayTrouble(target.Node) != "":
+			return v.ReplayTrouble(target.Node)
 		}
 	}
 	if v.Spec.Strategy.Dark() {

@@ -73,7 +73,7 @@ func (v View) Plan(intent state.Intent) (Target, *api.Refusal) {
 	default:
 	}
 	target, refusal := v.Choose(intent)
-	if refusal = cmp.Or(refusal, v.askFencers(intent)); refusal != nil {
+	if refusal = cmp.Or(refusal, v.askFencers(intent), v.AskUnlogged(intent)); refusal != nil {
 		return Target{}, refusal
 	}
 	return target, nil

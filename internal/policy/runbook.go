@@ -32,6 +32,7 @@ func (v View) NewRun(intent state.Intent, target Target, name config.RunbookName
 	return state.Run{
 		Service: v.Name, Runbook: book, Intent: intent, Reason: reason, Epoch: v.Epoch,
 		From: v.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound, Cold: target.Cold,
+		Unprotected: v.AtStake(intent.Purpose),
 	}, err
 }
 
@@ -150,10 +151,16 @@ func (v View) Answers(intent state.Intent) (answers []api.Answer) {
 	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Purpose == state.Failover {
 		answer(RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
 	} else if v.Spec.Database != nil {
+		stake := v.AtStake(intent.Purpose)
 		if target.LossBound != nil && *target.LossBound > 0 {
 			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
+		} else if !stake.IsZero() {
+			loss = "the rule does not count " + stake.String()
 		}
 		answer(RuleRPO, choose, loss)
+		if intent.Purpose == state.Switchover && stake.Unlogged.Count > 0 {
+			answer(RuleUnlogged, v.AskUnlogged, "the topology has accept_unlogged_loss")
+		}
 	}
 	return append(answers, v.fencersAnswer(intent)...)
 }

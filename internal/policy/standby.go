@@ -109,7 +109,7 @@ func (v View) byPosition(a, b config.MemberName) int {
 func (v View) best(intent state.Intent, nodes []config.MemberName, patient bool) (Target, *api.Refusal) {
 	if whole := slices.DeleteFunc(slices.Clone(nodes), func(node config.MemberName) bool { return !v.hasEveryCommit(node) }); len(whole) > 0 {
 		best := slices.MaxFunc(whole, v.byPosition)
-		return Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: new(config.Duration)}, nil
+		return Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.synchronousBound(best)}, nil
 	}
 	best := slices.MaxFunc(nodes, v.byPosition)
 	target := Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.lossBound(best)}
@@ -117,7 +117,7 @@ func (v View) best(intent state.Intent, nodes []config.MemberName, patient bool)
 	switch furthest := slices.MaxFunc(append(eligible, nodes...), v.byPosition); {
 	case !patient:
 	case v.Sync.Lossless && slices.Contains(eligible, v.Sync.Node):
-		target.Donor, target.LossBound = v.Sync.Node, new(config.Duration)
+		target.Donor, target.LossBound = v.Sync.Node, v.synchronousBound(v.Sync.Node)
 		return target, nil
 	case v.byPosition(furthest, best) > 0:
 		target.Donor = furthest

@@ -15,7 +15,7 @@ import (
 func (v View) Status() api.ServiceStatus {
 	status := api.ServiceStatus{
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
-		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name),
+		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
 		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
 	}
 	status.State, status.Reason, status.Refusal = v.Summary()
@@ -44,6 +44,7 @@ func (v View) Status() api.ServiceStatus {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("the %s that runs is not the copy that was last admitted; "+
 			"if this lasts, stop any other, remove member.json from its state and start it again", member))
 	}
+	status.Warnings = append(status.Warnings, v.hazardWarnings()...)
 	for _, alert := range v.alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
@@ -201,7 +202,8 @@ func (v View) nodeStatus(node config.MemberName) api.NodeStatus {
 	if report.Position.Timeline != 0 {
 		status.Timeline, status.LSN = uint32(report.Position.Timeline), report.Position.LSN.String()
 	}
-	if status.Lossless = v.Sync.Lossless && v.Sync.Node == node; status.Role == "standby" && !report.CaughtUp.IsZero() {
+	status.Lossless = v.Sync.Lossless && v.Sync.Node == node && !v.Unprotected().RisksCommits()
+	if status.Role == "standby" && !report.CaughtUp.IsZero() {
 		status.Lag = new(v.lag(node))
 	}
 	return status

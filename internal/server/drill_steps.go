@@ -98,6 +98,11 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 		}
 		detail = fmt.Sprintf("a client on %s saw no error for %s", run.Drill.Observer, spec.SteadyFor)
 	}
+	if _, view := e.look(); spec.Kind == config.GameDay {
+		if refusal := drill.Unconsented(e.withFreshHazards(ctx, view, api.FactsWait), spec, run.Intent); refusal != nil {
+			return "", refused(refusal)
+		}
+	}
 	return detail, e.await(ctx, rulePatience, func(_ state.Run, view policy.View) error {
 		_, refusal := drill.Unsteady(view, spec, len(e.serversUp(view.Cluster)))
 		return refused(refusal)
@@ -106,11 +111,12 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 
 func (e execution) moveAway(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.look()
-	return e.move(ctx, step, run.Service, towards(run.Planned), run.Drill.Spec.Runbook)
+	return e.move(ctx, step, run.Service, towards(run, run.Planned), run.Drill.Spec.Runbook)
 }
 
-func towards(place api.Placement) state.Intent {
-	return state.Intent{Purpose: state.Switchover, To: cmp.Or(string(place.Node), string(place.Region))}
+// towards is a move of a drill, with the consent that the drill was given.
+func towards(run state.Run, place api.Placement) state.Intent {
+	return policy.SwitchoverTo(cmp.Or(string(place.Node), string(place.Region)), slices.Contains(run.Intent.Overrides, policy.RuleUnlogged))
 }
 
 func (e execution) orderFault(ctx context.Context, end bool) error {
@@ -195,7 +201,8 @@ func (e execution) settle(ctx context.Context) error {
 	return e.await(ctx, view.Spec.Objectives.RTO.Std()+recoveryPatience, func(run state.Run, view policy.View) error {
 		_, refusal := view.Refuge()
 		if view.Here() != run.From {
-			_, refusal = view.Plan(towards(run.From))
+			// Waiting brings no consent, so that is left for the move to refuse.
+			_, refusal = view.Plan(policy.SwitchoverTo(towards(run, run.From).To, true))
 		}
 		if status := view.Status(); refusal == nil && status.State != api.Protected && run.Drill.Depth == config.GameDay {
 			return fmt.Errorf("%s is %s: %s", run.Service, status.State, status.Reason)
@@ -218,7 +225,7 @@ func (e execution) returnHome(ctx context.Context, step runbooks.Step) (string, 
 	if !touched(run, view) {
 		return "nothing was touched", nil
 	}
-	detail, err := e.move(ctx, step, run.Service, towards(run.From), run.Drill.Spec.Runbook)
+	detail, err := e.move(ctx, step, run.Service, towards(run, run.From), run.Drill.Spec.Runbook)
 	if err != nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ func (s *server) serversUp(current *state.State) []config.MemberName {
 	return up
 }
 
-func (s *server) planDrill(current *state.State, name config.DrillName, reason string) (state.Run, error) {
+func (s *server) planDrill(ctx context.Context, current *state.State, name config.DrillName, reason string) (state.Run, error) {
 	spec, known := current.Topology.Drills[name]
 	if !known {
 		return state.Run{}, api.Errorf(api.CodeNotFound, "there is no drill %.80q; the drills are: %s", name, state.List(current.Topology.DrillNames()))
@@ -57,7 +57,7 @@ func (s *server) planDrill(current *state.State, name config.DrillName, reason s
 	if other, active := current.ActiveDrill(); active {
 		return state.Run{}, api.Errorf(api.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
 	}
-	run, err := drill.Plan(s.view(current, spec.Service), name, s.serversUp(current))
+	run, err := drill.Plan(s.withFreshHazards(ctx, s.view(current, spec.Service), planPatience), name, s.serversUp(current))
 	if err != nil {
 		return run, err
 	}
@@ -80,7 +80,7 @@ func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]
 	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch && !r.Body.DryRun {
 		return last.Describe(s.clock.now()), nil // the same request, sent again
 	}
-	run, err := s.planDrill(current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
+	run, err := s.planDrill(ctx, current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
 	switch err := cmp.Or(err, checkReason(r.Body.Reason)); {
 	case err != nil:
 		return api.Run{}, err
@@ -88,11 +88,9 @@ func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]
 		return run.Describe(s.clock.now()), nil
 	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
 		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
-	case run.Drill.Risk != "" && !r.Body.AcceptDataLoss && !run.Drill.Spec.AcceptDataLoss:
-		refusal := &api.Refusal{Rule: policy.RuleRPO, Reason: run.Drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", name)}
-		return api.Run{}, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
-	case run.Drill.Risk != "":
-		run.Intent.Overrides = []string{state.AcceptLoss}
+	}
+	if err := drill.Consent(&run, r.Body.AcceptDataLoss); err != nil {
+		return api.Run{}, err
 	}
 	after, err := s.propose(ctx, by, state.StartDrill{Run: run})
 	if err != nil {
@@ -111,7 +109,10 @@ func (s *server) scheduleDrills(ctx context.Context) {
 			if due.IsZero() || due.After(now) {
 				continue
 			}
-			run, err := s.planDrill(current, name, "due at "+due.UTC().Format(time.DateTime+" UTC"))
+			run, err := s.planDrill(ctx, current, name, "due at "+due.UTC().Format(time.DateTime+" UTC"))
+			if err == nil {
+				err = drill.Consent(&run, false)
+			}
 			var command state.Command = state.StartDrill{Run: run, Due: due}
 			if now.Sub(due) > drillGrace {
 				command = state.SkipDrill{Name: name, Due: due, Why: explain(cmp.Or(err, fmt.Errorf("it could not start within %s", drillGrace))).Error()}

@@ -37,7 +37,9 @@ func (s *server) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest
 		return api.Run{}, err
 	}
 	if moves.Leave = region; r.Body.Switchover {
-		moves.Purpose = state.Switchover
+		if moves.Purpose = state.Switchover; request.AcceptDataLoss {
+			moves.Overrides = append(slices.DeleteFunc(moves.Overrides, func(rule string) bool { return rule == policy.RuleRPO }), policy.RuleUnlogged)
+		}
 	}
 	run := state.Run{
 		Runbook: policy.Evacuation(current, region), Intent: state.Intent{Purpose: state.Evacuation}, Moves: &moves,
@@ -103,7 +105,9 @@ func (e execution) call(ctx context.Context, step runbooks.Step) (string, error)
 		return e.move(ctx, step, config.ServiceName(step.With.Service), *run.Moves, "")
 	}
 	intent := state.Intent{Purpose: run.Intent.Purpose, To: string(run.To.Region), Overrides: slices.DeleteFunc(slices.Clone(run.Intent.Overrides),
-		func(rule string) bool { return rule == state.AcceptLoss || rule == state.AssumeFenced })}
+		func(rule string) bool {
+			return rule == state.AcceptLoss || rule == state.AssumeFenced || rule == policy.RuleUnlogged
+		})}
 	return e.move(ctx, step, config.ServiceName(step.With.Service), intent, config.RunbookName(step.With.Runbook))
 }
 

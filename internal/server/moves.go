@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -20,6 +21,9 @@ func (s *server) failover(ctx context.Context, r api.Request[api.FailoverRequest
 	if err != nil {
 		return api.Run{}, err
 	}
+	if r.Body.DryRun {
+		view = s.withFreshHazards(ctx, view, time.Second)
+	}
 	return s.startRun(ctx, view, r.Caller, intent, r.Body.RunRequest)
 }
 
@@ -28,11 +32,11 @@ func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverReq
 	if err != nil {
 		return api.Run{}, err
 	}
-	intent, err := view.Intent(api.FailoverRequest{To: r.Body.To})
-	if err != nil {
+	if _, err := view.Intent(api.FailoverRequest{To: r.Body.To}); err != nil {
 		return api.Run{}, err
 	}
-	intent.Purpose = state.Switchover
+	intent := policy.SwitchoverTo(r.Body.To, r.Body.AcceptDataLoss)
+	view = s.withFreshHazards(ctx, view, planPatience)
 	request, at := r.Body.RunRequest, r.Body.At
 	if at.IsZero() {
 		return s.startRun(ctx, view, r.Caller, intent, request)
@@ -46,8 +50,10 @@ func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverReq
 	}
 	request.DryRun = true
 	plan, err := s.startRun(ctx, view, r.Caller, intent, request)
-	if err == nil && !r.Body.DryRun {
-		scheduled := &api.Scheduled{At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason}
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Refusal != nil && refusal.Refusal.Rule == policy.RuleUnlogged {
+		refusal.Refusal.Command += " --at " + at.UTC().Format(time.RFC3339)
+	} else if err == nil && !r.Body.DryRun {
+		scheduled := &api.Scheduled{At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason, AcceptDataLoss: r.Body.AcceptDataLoss}
 		_, err = s.propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Switchover: scheduled})
 	}
 	return plan, err

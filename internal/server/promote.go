@@ -22,6 +22,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 	run, _ := e.look()
 	if !run.Promoted {
 		var target policy.Target
+		var unprotected api.Unprotected
 		began := time.Now()
 		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
 			switch {
@@ -39,6 +40,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 			default:
 				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
 			}
+			unprotected = view.AtStake(run.Intent.Purpose)
 			return err
 		})
 		if err != nil {
@@ -47,6 +49,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 		if _, err := e.propose(ctx, "", state.Grant{
 			Service: run.Service, Epoch: run.Epoch, Run: e.id,
 			To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound, Shutdown: target.Shutdown,
+			Unprotected: unprotected,
 		}); err != nil && api.CodeOf(err) != api.CodeConflict {
 			return "", err
 		} else if run, _ = e.look(); !run.Promoted {
@@ -56,6 +59,9 @@ func (e execution) promote(ctx context.Context) (string, error) {
 	detail := fmt.Sprintf("%s has epoch %d", state.Name(run.To), run.Epoch+1)
 	if run.LossBound != nil && *run.LossBound > 0 {
 		detail += fmt.Sprintf("; at most %s of writes are lost", run.LossBound.Std().Round(time.Millisecond))
+	}
+	if !run.Unprotected.IsZero() {
+		detail += "; not protected: " + run.Unprotected.String()
 	}
 	return detail, nil
 }

@@ -73,6 +73,11 @@ func (e execution) drain(ctx context.Context) (string, error) {
 	if view.Revoked >= run.Epoch {
 		return detail, nil
 	}
+	if view.Draining != run.ID {
+		if err := e.checkUnlogged(ctx, run, view); err != nil {
+			return "", err
+		}
+	}
 	if _, err := e.propose(ctx, "", state.Drain{Run: e.id}); err != nil {
 		return "", err
 	}

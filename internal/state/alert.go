@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 )
 
@@ -21,6 +22,8 @@ type Alert struct {
 type SetAlerts struct {
 	Service config.ServiceName `json:"service"`
 	Alerts  []Alert            `json:"alerts"`
+	// Unprotected replaces the service's.
+	Unprotected api.Unprotected `json:"unprotected,omitzero"`
 }
 
 func (c SetAlerts) apply(e *edit) error {
@@ -41,7 +44,7 @@ func (c SetAlerts) apply(e *edit) error {
 			e.resolve(c.Service, key, fmt.Sprintf("%s: no longer so: %s", c.Service, key))
 		}
 	}
-	service.Alerts = keys
+	service.Alerts, service.Unprotected = keys, c.Unprotected
 	e.set(c.Service, service)
 	return nil
 }

@@ -22,7 +22,7 @@ func (r Run) Describe(now time.Time) api.Run {
 	run := api.Run{
 		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
 		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
-		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Error: r.Error,
+		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Unprotected: r.Unprotected, Error: r.Error,
 		RunbookVersion: r.Runbook.Version, Parent: r.Parent, Waiting: len(r.Awaited()) > 0,
 	}
 	if r.Drill != nil {

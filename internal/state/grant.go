@@ -22,6 +22,8 @@ type Grant struct {
 	// Replayed is how far the promoted node had applied the log after the fence.
 	Replayed  wal.Position     `json:"replayed,omitzero"`
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Unprotected is what the move can lose even with a bound of zero.
+	Unprotected api.Unprotected `json:"unprotected,omitzero"`
 	// Shutdown is where the old holder's last record begins, in a switchover.
 	Shutdown wal.LSN `json:"shutdown,omitempty"`
 }
@@ -109,7 +111,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 		if err != nil {
 			return err
 		}
-		service.Sync = api.Sync{}
+		service.Sync, service.Unprotected.Unlogged = api.Sync{}, api.Names{}
 	}
 	// A drill must not leave a cooldown in the way of a real failover.
 	if parent, _ := e.Run(run.Parent); (run.Intent.Purpose == Failover || run.Intent.Automatic) && parent.Drill == nil {
@@ -117,7 +119,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 	}
 	service.Declined = 0
 	e.keepShared(*run)
-	run.To, run.Promoted, run.LossBound = c.To, true, c.LossBound
+	run.To, run.Promoted, run.LossBound, run.Unprotected = c.To, true, c.LossBound, c.Unprotected
 	return nil
 }
 

@@ -75,6 +75,9 @@ func (e *edit) rememberRun(run Run) {
 	if run.Promoted {
 		record.RPO, record.TTL = run.LossBound, e.Topology.Services[run.Service].TTL()
 	}
+	if run.Promoted || (run.Drill != nil && run.Drill.Measured != nil) {
+		record.Unprotected = run.Unprotected
+	}
 	if parent, _ := e.Run(run.Parent); parent.Drill != nil {
 		record.InDrill = parent.ID
 	}

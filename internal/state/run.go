@@ -70,6 +70,8 @@ type Run struct {
 	To        api.Placement    `json:"to"`
 	Promoted  bool             `json:"promoted"`
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Unprotected is what it can lose even with a bound of zero.
+	Unprotected api.Unprotected `json:"unprotected,omitzero"`
 	// Regranted is the epoch that its new holder has been given since, by a rollback.
 	Regranted fencing.Epoch `json:"regranted,omitempty"`
 	// Announced is the epoch that a later run has told hooks of, in a run that finishes an earlier one.

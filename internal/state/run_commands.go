@@ -150,6 +150,9 @@ func (c EndRun) apply(e *edit) error {
 	if c.Error != "" {
 		message += ": " + c.Error
 	}
+	if run.Promoted && !run.Unprotected.IsZero() {
+		message += "; not protected: " + run.Unprotected.String()
+	}
 	before := *run
 	run.Status, run.Ended, run.Error = c.Status, e.at, c.Error
 	e.tell(*run, message)

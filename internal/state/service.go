@@ -64,6 +64,9 @@ type Service struct {
 	Backups Backups  `json:"backups,omitzero"`
 	Sizes   Sizes    `json:"sizes,omitzero"`
 
+	// Unprotected is as the primary last reported it, for when that is lost.
+	Unprotected api.Unprotected `json:"unprotected,omitzero"`
+
 	// Cold nodes have no data, and would restore a backup to take over.
 	Cold []config.MemberName `json:"cold,omitempty"`
 	// Dropped regions are down, and so are left out of weighted records.

@@ -45,7 +45,11 @@ func (c Lossless) apply(e *edit) error {
 	}
 	service.Sync.Lossless = true
 	e.put(c.Service, service)
-	e.record("sync", c.Service, fmt.Sprintf("%s has every acknowledged commit", service.Sync.Node))
+	message := fmt.Sprintf("%s has every acknowledged commit", service.Sync.Node)
+	if !service.Unprotected.IsZero() {
+		message = fmt.Sprintf("%s confirms commits; not protected: %s", service.Sync.Node, service.Unprotected)
+	}
+	e.record("sync", c.Service, message)
 	return nil
 }
 

@@ -78,6 +78,7 @@ func describe(e api.Entry) line {
 			l.RPO = "at most " + l.RPO
 		}
 	}
+	l.Note += prefixed("; not protected: ", e.Unprotected.String())
 	return l
 }
 

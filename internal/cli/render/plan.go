@@ -39,7 +39,7 @@ func Plan(w io.Writer, plan api.Run, full bool) {
 		fact(true, "from", "%s", Place(plan.From))
 		fact(true, "to", "%s", Place(plan.To))
 	}
-	fact(plan.LossBound != nil, "loss", "%s", lossOf(plan))
+	fact(lossOf(plan) != "" && (plan.Drill == nil || plan.Drill.Risk == ""), "loss", "%s", lossOf(plan))
 	if plan.Expected != nil {
 		fact(true, "time", "about %s, going by past runs: %d", Duration(plan.Expected.Std()), plan.PastRuns)
 	} else {
@@ -66,12 +66,12 @@ func Plan(w io.Writer, plan api.Run, full bool) {
 
 func lossOf(plan api.Run) string {
 	switch {
-	case plan.LossBound == nil:
-		return ""
-	case *plan.LossBound == 0:
+	case plan.LossBound != nil && *plan.LossBound > 0:
+		return fmt.Sprintf("at most %s of writes%s", Duration(plan.LossBound.Std()), prefixed("; not protected: ", plan.Unprotected.String()))
+	case plan.LossBound != nil && plan.Unprotected.IsZero():
 		return "none"
 	}
-	return fmt.Sprintf("at most %s of writes", Duration(plan.LossBound.Std()))
+	return plan.Unprotected.String()
 }
 
 func prefixed(prefix, text string) string {

@@ -87,12 +87,12 @@ func Outcome(run api.Run) string {
 		return fmt.Sprintf("run %d was given up after %s%s", run.ID, took, why)
 	case api.RunSucceeded:
 		text := fmt.Sprintf("run %d succeeded in %s: %s is on %s", run.ID, took, Clean(string(run.Service)), Place(run.To))
-		if run.LossBound != nil && *run.LossBound == 0 {
+		if run.LossBound != nil && *run.LossBound == 0 && run.Unprotected.IsZero() {
 			text += "; no acknowledged commit was lost"
-		} else if run.LossBound != nil {
+		} else if run.LossBound != nil && *run.LossBound > 0 {
 			text += "; at most " + Duration(run.LossBound.Std()) + " of writes were lost"
 		}
-		return text
+		return text + prefixed("\n  not protected: ", Clean(run.Unprotected.String()))
 	case api.RunFailed:
 		return fmt.Sprintf("run %d failed after %s%s\n  to go on from the failed step: drctl run retry %d", run.ID, took, why, run.ID)
 	case api.RunRolledBack:

@@ -57,7 +57,7 @@ services:
     strategy: pilot-light
     objectives: {rto: 10m, rpo: 2m, availability: 99.99%}
     residency: [BR]
-    failover: {mode: approval, lease: 10s, cooldown: 1h, restart_budget: 1m, slow_after: 2s, leave_after: 5m, approval_timeout: 5m, on_timeout: approve}
+    failover: {mode: approval, lease: 10s, cooldown: 1h, restart_budget: 1m, slow_after: 2s, leave_after: 5m, accept_unlogged_loss: true, approval_timeout: 5m, on_timeout: approve}
     database:
       driver: postgres
       durability: sync

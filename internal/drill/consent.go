@@ -1,0 +1,42 @@
+package drill
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// moves reports whether a drill can crash the primary or move the service.
+func moves(spec config.Drill) bool {
+	return spec.Kind == config.SwitchoverDrill || (spec.Fault != nil && spec.Fault.Kind != config.FaultKillLeader)
+}
+
+// Consent notes in a drill's run what it may lose, or refuses it if it has a risk that nobody has accepted.
+func Consent(run *state.Run, accepted bool) error {
+	switch drill := run.Drill; {
+	case !accepted && !drill.Spec.AcceptDataLoss && drill.Risk != "":
+		refusal := &api.Refusal{Rule: policy.RuleRPO, Reason: drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", drill.Name)}
+		if drill.Depth == config.SwitchoverDrill {
+			refusal.Rule = policy.RuleUnlogged
+		}
+		return &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+	case !moves(drill.Spec), !accepted && !drill.Spec.AcceptDataLoss:
+	case drill.Risk != "" && drill.Depth == config.GameDay:
+		run.Intent.Overrides = []string{state.AcceptLoss, policy.RuleUnlogged}
+	default:
+		run.Intent.Overrides = []string{policy.RuleUnlogged}
+	}
+	return nil
+}
+
+// Unconsented refuses a drill that would empty unlogged tables, unless the intent of its run or the topology allows that.
+func Unconsented(view policy.View, spec config.Drill, intent state.Intent) *api.Refusal {
+	if !moves(spec) {
+		return nil
+	}
+	return view.AskUnlogged(policy.SwitchoverTo("", slices.Contains(intent.Overrides, policy.RuleUnlogged)))
+}
