@@ -2014,6 +2014,9 @@ components:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:
           type: number
+        unprotected:
+          $ref: "#/components/schemas/Unprotected"
+          description: "`unprotected` is what a move can have lost even with an `rpo_seconds` of zero."
     Error:
       description: Error is the body of every reply that is not a success. The client also returns one, with CodeUnavailable, when it reaches no server.
       type: object
@@ -2423,6 +2426,18 @@ components:
           type: number
         writes:
           type: integer
+    Names:
+      description: Names are the first of a list that may be very long.
+      type: object
+      required: [count]
+      properties:
+        count:
+          description: "`count` is the length of the whole list."
+          type: integer
+        first:
+          type: array
+          items:
+            type: string
     NodeStatus:
       description: NodeStatus is one database node.
       type: object
@@ -2647,6 +2662,9 @@ components:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:
           type: number
+        unprotected:
+          $ref: "#/components/schemas/Unprotected"
+          description: "`unprotected` is what a move can have lost even with an `rpo_seconds` of zero."
     Recovery:
       description: Recovery is what a run is held to its service's RTO by.
       type: object
@@ -2844,6 +2862,9 @@ components:
             $ref: "#/components/schemas/Step"
         to:
           $ref: "#/components/schemas/Placement"
+        unprotected:
+          $ref: "#/components/schemas/Unprotected"
+          description: "`unprotected` is what the move can lose even with a bound of zero."
         waiting_for_approval:
           description: "`waiting_for_approval` is set while a step waits for an approval."
           type: boolean
@@ -2988,6 +3009,9 @@ components:
       type: object
       required: [at, by]
       properties:
+        accept_data_loss:
+          description: "`accept_data_loss` consents to emptying the unlogged tables."
+          type: boolean
         at:
           type: string
           format: date-time
@@ -3134,6 +3158,9 @@ components:
         state:
           type: string
           examples: [starting, protected, degraded, failing-over, blocked, paused, down]
+        unprotected:
+          $ref: "#/components/schemas/Unprotected"
+          description: "`unprotected` is what a failover could lose besides what the durability allows."
         warnings:
           description: "`warnings` are things to see to that do not change the state."
           type: array
@@ -3213,9 +3240,12 @@ components:
           description: "`status` is \"pending\", \"running\", \"done\" or \"failed\"."
           type: string
     SwitchoverRequest:
-      description: SwitchoverRequest asks for a move with no loss.
+      description: SwitchoverRequest asks for a move that hands the whole log over.
       type: object
       properties:
+        accept_data_loss:
+          description: "`accept_data_loss` consents to emptying the unlogged tables."
+          type: boolean
         at:
           description: "`at` schedules it. The reply is then the run as it would be now, with no number."
           type: string
@@ -3243,6 +3273,19 @@ components:
           type: string
         reason:
           type: string
+    Unprotected:
+      description: Unprotected is what a move can lose although commits wait for the standby.
+      type: object
+      properties:
+        asynchronous:
+          $ref: "#/components/schemas/Names"
+          description: "`asynchronous` are the roles, databases, subscriptions and functions whose commits do not wait for the standby."
+        unlogged:
+          $ref: "#/components/schemas/Names"
+          description: "`unlogged` are the unlogged tables and sequences that hold data. Any move empties them."
+        unsafe:
+          $ref: "#/components/schemas/Names"
+          description: "`unsafe` are the settings, such as fsync, that are off on a node, so that a crash of its host can undo commits."
     WalPosition:
       description: Position is how far a node's log reaches.
       type: object

@@ -47,7 +47,7 @@ services:
 		Services: map[ServiceName]Service{
 			"plain": {
 				Home: "a", Strategy: WarmStandby, Objectives: Objectives{5 * minute, minute},
-				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0, 0, false}, Availability: 99.9, Readiness: readiness,
+				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
 				Database: &Database{
 					Driver: DriverPostgres, Durability: Sync,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
@@ -56,7 +56,7 @@ services:
 			},
 			"web": {
 				Home: "a", Strategy: PilotLight, Objectives: Objectives{36 * 60 * minute, minute},
-				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4, 0, 0, false}, Availability: 99.9, Readiness: readiness,
+				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
 				Probes: []Probe{
 					{HTTP: map[RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
 					{TCP: map[RegionName]Address{"b": "b:80"}},

@@ -70,7 +70,7 @@ func everyCommand() []Command {
 		FirstWrite{"orders", 2, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}},
 		PointDatabase{"orders", 2}, Activate{"orders", 2, "b"}, EndRun{1, api.RunSucceeded, ""},
 		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1", false}, Pause{"orders", true, "repairs"},
-		startBackup("token"), EndJob{Job: 1, Outcome: backedUp}, SetAlerts{"orders", []Alert{{Key: "late", Message: "late: by an hour"}}},
+		startBackup("token"), EndJob{Job: 1, Outcome: backedUp}, SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: by an hour"}}},
 	)
 }
 
