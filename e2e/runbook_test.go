@@ -81,6 +81,13 @@ func (c cluster) awaitNote(line string) {
 	})
 }
 
+func (c cluster) requireNoNote(line string) {
+	c.t.Helper()
+	if notes, _ := os.ReadFile(filepath.Join(c.ScratchDir(), "notes")); strings.Contains(string(notes), line) {
+		c.t.Fatalf("the step %s has run; the notes are: %s", line, notes)
+	}
+}
+
 func (c cluster) awaitApproval() (id string) {
 	c.t.Helper()
 	c.await("a run that waits for an approval", func(context.Context) error {
@@ -103,9 +110,10 @@ func serviceOnApps(l *lab.Lab, name, keys string) string {
 const careful = `runbooks:
   careful:
     steps:
-      - {id: banner, kind: command, run: note, args: [up, "; echo ran"], undo: {kind: command, run: note, args: [down]}}
-      - {id: optional, kind: command, run: note, args: [fail], retries: 0, on_failure: continue}
-      - {kind: approval, message: is the sale over?}
+      - {id: banner, kind: command, run: note, args: [up, "; echo ran"], harmless: true, undo: {kind: command, run: note, args: [down]}}
+      - {id: optional, kind: command, run: note, args: [fail], retries: 0, on_failure: continue, harmless: true}
+      - {id: beside, kind: command, run: note, args: [beside], needs: []}
+      - {kind: approval, message: is the sale over?, needs: [optional]}
       - {kind: wait, for: 100ms}
       - {kind: drain}
       - {kind: fence}
@@ -132,6 +140,7 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	c.drctl("run", "abort", c.awaitApproval(), "--reason", "not yet", "--yes").expect(exitDone, "aborted by admin:admin: not yet")
 	c.awaitNote("up ; echo ran fortaleza " + reason)
 	c.awaitNote("down fortaleza")
+	c.requireNoNote("beside")
 	equal(t, "failed writes after an abort", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 
 	// The page waits in Raft while its endpoint is down and the leader dies.
@@ -150,6 +159,7 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	equal(t, "commits lost", len(w.requireFailover(lab.DB1, lab.DB2, fault).Lost), 0)
 	w.stop()
 	equal(t, "the node on which the SQL ran", c.sql(lab.DB2, "select node from moved"), "db2")
+	c.awaitNote("beside fortaleza")
 	in.expect("POST /warm", `"node":"db2"`)
 	in.expect("/page", "all done")
 	in.expect("/page", `"resolved":true`, "run "+id)
@@ -173,8 +183,23 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	c.awaitDig(lab.DatabaseName, lab.DB1, lab.S3)
 }
 
+const eager = `    runbooks: {failover: eager}
+runbooks:
+  eager:
+    steps:
+      - {id: look, kind: command, run: note, args: [look], harmless: true}
+      - {id: evict, kind: command, run: note, args: [evict], needs: []}
+      - {kind: scale, needs: []}
+      - {kind: fence, needs: []}
+      - {kind: promote}
+      - {kind: dns}
+`
+
 func TestApprovalModePreparesAndWaits(t *testing.T) {
-	c := start(t, lab.Options{Mode: config.Approval, Hooks: scaleHook, Edit: func(l *lab.Lab, topology string) string { return topology + scaleByCommand + pagedAt(l) }})
+	hooks := map[string]string{"scale": scaleHook["scale"], "note": noteHook["note"]}
+	c := start(t, lab.Options{Mode: config.Approval, Hooks: hooks, Edit: func(l *lab.Lab, topology string) string {
+		return topology + scaleByCommand + eager + pagedAt(l)
+	}})
 	in, w := c.inbox(), c.writeEverywhere()
 	scaled := func(want string) {
 		t.Helper()
@@ -195,8 +220,11 @@ func TestApprovalModePreparesAndWaits(t *testing.T) {
 	in.expect(`"topic":"approval"`, "drctl run approve "+id)
 	refusal := c.awaitBlocked(lab.Service, "approval", true)
 	w.requireNoCommit(lab.DB2, time.Time{})
+	c.awaitNote("look fortaleza")
+	c.requireNoNote("evict")
 	c.drctl(append(strings.Fields(refusal.Command)[1:], "--yes")...).expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
+	c.awaitNote("evict fortaleza")
 	c.drctl("events").expect(exitDone, "of run "+id+" is approved (by admin:admin)")
 }
 

@@ -78,6 +78,8 @@ type Step struct {
 	Attempts  int        `json:"attempts,omitempty"`
 	OnFailure OnFailure  `json:"on_failure,omitempty"`
 	With      Parameters `json:"with,omitzero"`
+	// Harmless lets a step of the user's run before an approval.
+	Harmless bool `json:"harmless,omitempty"`
 	// Undo takes the step back if the run is given up. It has no id and needs nothing.
 	Undo *Step `json:"undo,omitempty"`
 }
@@ -137,18 +139,6 @@ type Runbook struct {
 // Has reports whether any step is of a kind.
 func (r Runbook) Has(kind Kind) bool {
 	return slices.ContainsFunc(r.Steps, func(step Step) bool { return step.Kind == kind })
-}
-
-// Gated returns the runbook with a gate before whatever touches a primary. All
-// that need not wait for that goes ahead, and so is ready when the gate opens.
-func (r Runbook) Gated(gate Step) Runbook {
-	r.Steps = append([]Step{gate}, r.Steps...)
-	for i, step := range r.Steps {
-		if slices.Contains([]Kind{Prepare, Drain, Revoke, Fence, SQL, Call}, step.Kind) {
-			r.Steps[i].Needs = append(slices.Clip(step.Needs), gate.ID)
-		}
-	}
-	return r
 }
 
 // UndoPrefix, before a step's id, is the id of its undo.

@@ -50,12 +50,14 @@ func (r Runbook) Problems() (problems []Problem) {
 }
 
 // Follows reports whether a step needs, directly or not, one of a kind.
-func (r Runbook) Follows(step Step, kind Kind) bool {
+func (r Runbook) Follows(step Step, kind Kind) bool { return r.graph().follows(step, ofKind(kind)) }
+
+func (r Runbook) graph() graph {
 	steps := make(graph, len(r.Steps))
 	for _, each := range r.Steps {
 		steps[each.ID] = each
 	}
-	return steps.follows(step, ofKind(kind))
+	return steps
 }
 
 func ofKind(kind Kind) func(Step) bool { return func(step Step) bool { return step.Kind == kind } }

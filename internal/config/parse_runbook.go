@@ -54,7 +54,7 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 		return book
 	}
 	for i, item := range items {
-		step, o := d.action(item, stepKinds, "id", "needs", "on_failure", "undo")
+		step, o := d.action(item, stepKinds, "id", "needs", "on_failure", "undo", "harmless")
 		step.ID = runbooks.StepID(cmp.Or(o.optional("id").name(), string(step.Kind)))
 		if needs := o.optional("needs"); needs.present() {
 			step.Needs = each(needs, func(f field) runbooks.StepID { return runbooks.StepID(f.name()) })
@@ -64,6 +64,7 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 		if then := oneOf(o.optional("on_failure"), runbooks.Stop, runbooks.Continue, runbooks.Abort); then != runbooks.Stop {
 			step.OnFailure = then
 		}
+		step.Harmless = o.optional("harmless").flag(false)
 		if undo := o.optional("undo"); undo.present() {
 			action, _ := d.action(undo, undoKinds)
 			step.Undo = &action
@@ -73,7 +74,7 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 	if len(f.report.problems) > problems || len(items) == 0 {
 		return runbooks.Runbook{Name: name}
 	}
-	for _, problem := range append(book.Problems(), disorder(book)...) {
+	for _, problem := range slices.Concat(book.Problems(), disorder(book), book.Unapproved()) {
 		items[problem.Index].errorf("(%s) %s", book.Steps[problem.Index].ID, problem.Text)
 	}
 	for _, kind := range []runbooks.Kind{runbooks.Promote, runbooks.DNS} {

@@ -145,6 +145,7 @@ func formatStep(step runbooks.Step) string {
 	add(step.Kind != runbooks.Wait && step.Kind != runbooks.Approval, "deadline", formatDuration(step.Deadline))
 	add(step.Attempts > 0, "retries", strconv.Itoa(step.Attempts-1))
 	add(step.OnFailure != "", "on_failure", string(step.OnFailure))
+	add(step.Harmless, "harmless", "true")
 	if step.Undo != nil {
 		add(true, "undo", formatStep(*step.Undo))
 	}

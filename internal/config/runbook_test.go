@@ -86,6 +86,7 @@ func TestWhatCannotHoldIsRefused(t *testing.T) {
 		{ticketing, "{kind: dns}", "{kind: dns, needs: [scale]}", "(dns) must come after the promote step"},
 		{ticketing, "      - {kind: dns}\n", "", "has no dns step"},
 		{ticketing, "[refresh, scale]", "[refresh, scales]", `needs the unknown step "scales"`},
+		{ticketing, "{kind: dns}", "{kind: approval, needs: [refresh]}\n      - {kind: dns}", "(refresh) would run before the approval"},
 		{ticketing, "to: [chat]", "to: [mail]", "expected chat or pager"},
 		{ticketing, fence, fence + "      - {kind: runbook, service: catalog}\n", "back to catalog; expected no cycle"},
 		{ticketing, `{sao-paulo: "http://10.1.2.3:8080/warm", `, "{", "has no URL for sao-paulo"},

@@ -13,6 +13,7 @@ var stepShape = actionShape("A step", stepKinds,
 	k("needs", listForm{aName}, says("the step above"), "The steps that come first. `[]` starts at once."),
 	k("on_failure", choice(runbooks.Stop, runbooks.Continue, runbooks.Abort), is("stop"), "`stop`: the steps that need it do not start, and the run fails once the others have ended. `abort`: it fails at once. `continue`: it goes on."),
 	k("undo", actionShape("An undo", undoKinds, retriesKey), none, "What takes this step back."),
+	k("harmless", flagForm{}, is("false"), "Lets a step of your own, and its undo, run before an [approval](runbooks.md#approval)."),
 	retriesKey,
 )
 

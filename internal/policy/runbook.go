@@ -55,7 +55,7 @@ func (v View) Runbook(purpose state.Purpose, name config.RunbookName) (runbooks.
 	if why := v.Spec.Unfit(book, purpose == state.Switchover); why != "" {
 		return book, api.Errorf(api.CodeInvalid, "%s cannot be the %s of %s: %s", name, cmp.Or(purpose, "failover"), v.Name, why)
 	}
-	return book, nil
+	return book.Held(), nil
 }
 
 // pastRuns is how many runs an estimate goes by.

@@ -38,7 +38,7 @@ runbooks:
       - {kind: fence, deadline: 1m, retries: 3}
       - {kind: promote}
       - {kind: dns}
-      - {kind: wait, for: 1s, undo: {kind: notify, message: Undone, to: [chat], deadline: 5s, retries: 1}}
+      - {kind: wait, for: 1s, harmless: true, undo: {kind: notify, message: Undone, to: [chat], deadline: 5s, retries: 1}}
       - {kind: http, url: "http://127.0.0.1:9", method: POST, body: "{}", status: 204, token_file: t, on_failure: continue,
          undo: {kind: http, url: "http://127.0.0.1:9", method: PUT, body: "{}", status: 204, token_file: t}}
       - {id: each, kind: http, url: {a: "http://127.0.0.1:9", b: "http://127.0.0.1:9"}, token_env: T, undo: {kind: http, url: "http://127.0.0.1:9", token_env: T}}
