@@ -1513,6 +1513,12 @@ components:
       description: ApplyRequest changes the topology.
       type: object
       properties:
+        accept:
+          description: "`accept` must have the consent of each risk that a dry run lists."
+          type: [array, "null"]
+          items:
+            type: string
+            examples: [corruption-risk, backup-loss]
         dry_run:
           type: boolean
         file:
@@ -1536,6 +1542,11 @@ components:
           type: [array, "null"]
           items:
             type: string
+        risks:
+          description: "`risks` are the changes that need consent."
+          type: array
+          items:
+            $ref: "#/components/schemas/ConfigRisk"
         version:
           description: "`version` is the topology's version after the request."
           type: integer
@@ -1769,6 +1780,18 @@ components:
           type: string
         s3:
           $ref: "#/components/schemas/ConfigS3"
+    ConfigRisk:
+      description: Risk is a change that needs consent.
+      type: object
+      required: [consent, service, what]
+      properties:
+        consent:
+          type: string
+          examples: [corruption-risk, backup-loss]
+        service:
+          type: string
+        what:
+          type: string
     ConfigS3:
       description: S3 is a bucket, and how to get at it.
       type: object
@@ -2986,6 +3009,9 @@ components:
         deadline_nanoseconds:
           description: "`deadline_nanoseconds` bounds all the attempts of one Execute together."
           type: integer
+        harmless:
+          description: "`harmless` lets a step of the user's run before an approval."
+          type: boolean
         id:
           type: string
         kind:

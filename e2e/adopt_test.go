@@ -40,7 +40,8 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	i.put(i.config(lab.DB2, "start.conf"), "auto")
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "db2: systemd starts it at boot")
 	i.put(i.config(lab.DB2, "start.conf"), "manual")
-	c.drctl("adopt", "orders", "--dry-run").expect(exitDone, "once, by a fast shutdown", "wal_log_hints = 'on' (was 'off')", "failoverd_replicator",
+	c.drctl("adopt", "orders", "--dry-run").expect(exitDone, "the commits of orders will wait for db2", "measured now",
+		"once, by a fast shutdown", "wal_log_hints = 'on' (was 'off')", "failoverd_replicator",
 		"failoverd.heartbeat", "drop "+ownersSlot, "take primary_conninfo, primary_slot_name out of", "copy db1 into the empty", "in place of "+i.path(lab.DB1, "own.pem"))
 	equal(t, "the installation after a dry run", look(), before)
 

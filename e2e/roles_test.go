@@ -67,7 +67,7 @@ var serverRoutes = map[string]string{
 
 var agentRoutes = map[string]string{
 	"GET /v1/node/report": memberRoles, "GET /v1/node/assignment": memberRoles, "POST /v1/node/flush": memberRoles,
-	"POST /v1/node/seize": "agent",
+	"POST /v1/node/seize": "agent", "POST /v1/node/trial-flush": "agent", "POST /v1/node/commit-cost": "server",
 	// It is for an agent, but only while the database is released.
 	"GET /v1/node/password": "",
 

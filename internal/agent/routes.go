@@ -48,6 +48,7 @@ func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) ht
 		return reporter.facts(ctx, r.Body, runner), nil
 	})
 	n.lostRoutes(mux)
+	n.commitCostRoutes(mux)
 	reporter.custodyRoutes(mux)
 	return mux
 }

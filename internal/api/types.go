@@ -135,6 +135,8 @@ type ApplyRequest struct {
 	// IfVersion, when set, refuses the change if the topology is no longer
 	// the one that a dry run compared against.
 	IfVersion *uint64 `json:"if_version,omitempty"`
+	// Accept must have the consent of each risk that a dry run lists.
+	Accept []config.Consent `json:"accept,omitempty"`
 }
 
 // ApplyResult is the difference that a request made or would make.
@@ -144,6 +146,8 @@ type ApplyResult struct {
 	Applied  bool     `json:"applied"`
 	Changes  []string `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Risks are the changes that need consent.
+	Risks []config.Risk `json:"risks,omitempty"`
 }
 
 // PauseRequest stops or resumes automation for a service, or for all if none is named.

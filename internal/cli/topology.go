@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/nodedir"
@@ -137,68 +136,4 @@ restore tests. It keeps the authority, every key and all state.`,
 	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
 	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
 	return cmd
-}
-
-func (a *app) applyCommand() *cobra.Command {
-	var path string
-	var dryRun bool
-	cmd := &cobra.Command{
-		Use:   "apply -f FILE",
-		Short: "Change the cluster to match a topology file",
-		Long:  "Show how a topology file differs from the cluster's, ask, and commit it. If\nsomebody else changes the topology meanwhile, nothing is applied.",
-		Example: `  drctl apply -f failoverd.yaml --dry-run
-  drctl apply -f failoverd.yaml --yes`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := a.readTopology(path)
-			if err != nil {
-				return err
-			}
-			return a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-				result, err := a.apply(cmd, client, file, dryRun)
-				if err != nil {
-					return err
-				}
-				result.Changes = orEmpty(result.Changes)
-				return a.emit(result)
-			})(cmd, args)
-		},
-	}
-	fileFlag(cmd, &path)
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the difference and change nothing")
-	return cmd
-}
-
-func (a *app) apply(cmd *cobra.Command, client *api.Client, file topologyFile, dryRun bool) (api.ApplyResult, error) {
-	request := api.ApplyRequest{FileName: file.name, File: file.data, DryRun: true}
-	plan, err := client.Apply(cmd.Context(), request)
-	if err != nil {
-		return plan, err
-	}
-	changes := render.Count(len(plan.Changes), "change")
-	preview := a.preview()
-	if dryRun {
-		preview = a.human()
-	}
-	for _, change := range plan.Changes {
-		fmt.Fprintln(preview, render.Clean(change))
-	}
-	a.warn(plan.Warnings)
-	switch {
-	case len(plan.Changes) == 0:
-		fmt.Fprintf(a.human(), "no changes: the cluster already matches %s\n", render.Clean(file.name))
-		return plan, nil
-	case dryRun:
-		fmt.Fprintf(a.human(), "dry run: %s not applied\n", changes)
-		return plan, nil
-	}
-	if err := a.confirm("apply " + changes); err != nil {
-		return plan, err
-	}
-	request.DryRun, request.IfVersion = false, &plan.Version
-	result, err := client.Apply(cmd.Context(), request)
-	if err == nil {
-		fmt.Fprintf(a.human(), "applied %s; the topology is at version %d\n", changes, result.Version)
-	}
-	return result, err
 }

@@ -36,6 +36,9 @@ func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (
 	if err != nil {
 		return plan, err
 	}
+	if note := s.commitCostNote(ctx, view.Name, view.Spec, plan.Primary); note != "" {
+		plan.Changes = append(plan.Changes, api.Change{Kind: api.ChangeNotice, What: note})
+	}
 	return plan, s.changeCustody(ctx, r, view, command)
 }
 

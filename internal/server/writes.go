@@ -42,10 +42,20 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
 	result.Warnings = append(result.Warnings, s.consequences(ctx, current, next)...)
-	if r.Body.DryRun || len(result.Changes) == 0 {
+	result.Warnings = append(result.Warnings, s.durabilityNotes(ctx, current, next)...)
+	if result.Risks = config.Risks(current.Topology, next); r.Body.DryRun || len(result.Changes) == 0 {
 		return result, nil
 	}
-	change := state.SetTopology{IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, Changes: result.Changes}
+	if err := r.Body.CheckConsent(result.Risks, "drctl apply -f FILE"); err != nil {
+		return api.ApplyResult{}, err
+	}
+	// The risks are those of the change from this version, and of no later one.
+	if planned := r.Body.IfVersion; planned != nil && *planned > current.TopologyVersion {
+		return api.ApplyResult{}, api.Errorf(api.CodeConflict, "the topology is at version %d, not %d", current.TopologyVersion, *planned)
+	}
+	change := state.SetTopology{
+		IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, Changes: append(consented(result.Risks), result.Changes...),
+	}
 	after, err := s.propose(ctx, r.Caller.String(), change)
 	if err != nil {
 		return api.ApplyResult{}, err

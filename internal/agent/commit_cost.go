@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+func (n *node) commitCostRoutes(mux *http.ServeMux) {
+	api.Handle(mux, api.RouteNodeCommitCost, func(ctx context.Context, r api.Request[api.CommitCostOrder]) (api.CommitCost, error) {
+		standby := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: r.Body.Node}, r.Body.Address, nil)
+		defer standby.Close()
+		return timeCommits(ctx, standby)
+	})
+	api.Handle(mux, api.RouteNodeTrialFlush, func(context.Context, api.Request[api.Empty]) (time.Duration, error) {
+		dataDir := n.assignments.Get().Database.Nodes[n.name].DataDir
+		took, err := timeFlush(filepath.Join(dataDir, "pg_wal"))
+		if err != nil {
+			n.log.Debug("the disk cannot be timed", "error", err)
+		}
+		return took, nil
+	})
+}
+
+// timeCommits does what a synchronous commit does: it waits for a standby to flush a page.
+// That needs no PostgreSQL there, so it also works before an adoption or a first clone.
+func timeCommits(ctx context.Context, standby *api.Peer) (api.CommitCost, error) {
+	const samples, enough = 15, 500 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, api.CommitCostWait)
+	defer cancel()
+	// The first call also opens the connection.
+	if _, err := api.Call[time.Duration](ctx, standby, api.RouteNodeTrialFlush, api.Empty{}); err != nil {
+		return api.CommitCost{}, err
+	}
+	var trips, flushes []time.Duration
+	for began := time.Now(); len(trips) < samples && time.Since(began) < enough; {
+		sent := time.Now()
+		flush, err := api.Call[time.Duration](ctx, standby, api.RouteNodeTrialFlush, api.Empty{})
+		if err != nil {
+			return api.CommitCost{}, err
+		}
+		trips, flushes = append(trips, time.Since(sent)-flush), append(flushes, flush)
+	}
+	slices.Sort(trips)
+	slices.Sort(flushes)
+	return api.CommitCost{RoundTrip: trips[len(trips)/2], Flush: flushes[len(flushes)/2]}, nil
+}
+
+// timeFlush uses a file with no name, in a directory or else the nearest above it that exists.
+func timeFlush(dir string) (time.Duration, error) {
+	file, err := os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE|unix.O_DSYNC, 0o600)
+	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(dir) != dir {
+		return timeFlush(filepath.Dir(dir))
+	} else if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	// WAL goes into blocks that the file already has, so only the second write counts.
+	page := make([]byte, 8<<10)
+	if _, err := file.WriteAt(page, 0); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	_, err = file.WriteAt(page, 0)
+	return time.Since(began), err
+}

@@ -1,0 +1,115 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Consent is a kind of harm that a change of the topology must be allowed to do.
+type Consent string
+
+// The consents.
+const (
+	CorruptionRisk Consent = "corruption-risk"
+	BackupLoss     Consent = "backup-loss"
+)
+
+// Flag is how drctl apply gives the consent.
+func (c Consent) Flag() string { return "--accept-" + string(c) }
+
+// Risk is a change that needs consent.
+type Risk struct {
+	Consent Consent     `json:"consent"`
+	Service ServiceName `json:"service"`
+	What    string      `json:"what"`
+}
+
+// Risks lists what needs consent on the way from one topology to another. What
+// the first already has was agreed to when it was applied.
+func Risks(before, after Topology) (risks []Risk) {
+	for _, name := range after.ServiceNames() {
+		for _, setting := range []string{"fsync", "full_page_writes"} {
+			if isOff(after.Services[name].parameter(setting)) && !isOff(before.Services[name].parameter(setting)) {
+				what := fmt.Sprintf("%s turns %s off, so a power cut or a crash of the host can corrupt its database", name, setting)
+				risks = append(risks, Risk{CorruptionRisk, name, what})
+			}
+		}
+	}
+	for _, name := range before.ServiceNames() {
+		for _, loss := range backupLosses(before, after, name) {
+			risks = append(risks, Risk{BackupLoss, name, string(name) + " " + loss})
+		}
+	}
+	return risks
+}
+
+func (s Service) parameter(name string) string {
+	if s.Database == nil {
+		return ""
+	}
+	return s.Database.Parameters[name]
+}
+
+// isOff reads a boolean as PostgreSQL does: in any case, and cut as short as still has one meaning.
+func isOff(value string) bool {
+	value = strings.ToLower(strings.TrimSpace(value))
+	return value != "" && (strings.HasPrefix("false", value) || strings.HasPrefix("no", value) || slices.Contains([]string{"of", "off", "0"}, value))
+}
+
+// archives reports whether the parameters have PostgreSQL archive its own WAL.
+func (s Service) archives() bool {
+	return !isOff(s.parameter("archive_mode")) && cmp.Or(s.parameter("archive_command"), s.parameter("archive_library")) != ""
+}
+
+// backupLosses returns sentences whose subject is the service.
+func backupLosses(before, after Topology, name ServiceName) (losses []string) {
+	was := before.Services[name]
+	is, stays := after.Services[name]
+	dropsMode := is.parameter("archive_mode") == "" && was.parameter("archive_mode") != ""
+	if stays && was.archives() && (!is.archives() || dropsMode) {
+		losses = append(losses, "stops archiving WAL by its archive_command or archive_library")
+	}
+	switch old, next := was.Backup, is.Backup; {
+	case old == nil:
+		return losses
+	case !stays:
+		return []string{"is removed, and so is no longer backed up"}
+	case next == nil:
+		return append(losses, "is no longer backed up")
+	case old.Engine != next.Engine:
+		return append(losses, fmt.Sprintf("changes its engine to %s, which cannot restore the backups that %s took", next.Engine, old.Engine))
+	case old.Stanza != next.Stanza:
+		return append(losses, fmt.Sprintf("leaves the backups of the stanza %s", old.Stanza))
+	}
+	return append(losses, lesserBackups(before, after, name)...)
+}
+
+// lesserBackups compares two backup sections of one engine.
+func lesserBackups(before, after Topology, name ServiceName) (losses []string) {
+	old, next := before.Services[name].Backup, after.Services[name].Backup
+	for _, repository := range old.Repositories {
+		place := before.Repositories[repository].place()
+		if !slices.ContainsFunc(next.Repositories, func(kept RepositoryName) bool { return after.Repositories[kept].place() == place }) {
+			losses = append(losses, fmt.Sprintf("is no longer backed up to, or restored from, the repository %s at %s", repository, place))
+		}
+	}
+	if next.Retain < old.Retain {
+		losses = append(losses, fmt.Sprintf("keeps its backups for %s instead of %s, so older ones are deleted",
+			formatDuration(next.Retain.Std()), formatDuration(old.Retain.Std())))
+	}
+	if (next.Schedule == Schedule{} && old.Schedule != Schedule{}) {
+		losses = append(losses, "takes no more backups by schedule")
+	}
+	return losses
+}
+
+// place is where a repository's objects are, whatever it is called and however it is reached.
+func (r Repository) place() string {
+	if r.Path != "" {
+		return path.Clean(r.Path)
+	}
+	return cmp.Or(strings.TrimSuffix(r.S3.Endpoint, "/"), "s3:/") + "/" + path.Join(r.S3.Bucket, r.S3.Prefix)
+}
