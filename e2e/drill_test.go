@@ -72,8 +72,8 @@ func TestDrillsOfEachDepthBecomeEvidence(t *testing.T) {
 	moved := c.drill("quarterly", exitDone).Drill.Measured
 	equal(t, "outages and lost writes of a switchover and back", [2]int{len(moved.Outages), moved.Lost}, [2]int{2, 0})
 
-	c.drctl("drill", "run", "lose-primary", "--yes").expect(exitRefused, "can lose up to", "--accept-data-loss")
 	killed := c.drill("lose-primary", exitDone).Drill.Measured
+	equal(t, "writes lost with the primary", killed.Lost, 0)
 	equal(t, "an outage of most of a lease", killed.RTO.Std() > c.Lease.Std()/2, true)
 	w.awaitCommit(lab.DB1, time.Now())
 	equal(t, "spells of one writer", w.oneWriter(), 5)
@@ -104,8 +104,10 @@ func gameDays(drills ...string) func(*lab.Lab, string) string {
 
 func TestEveryFaultOfThePrimaryAndTheLeader(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Edit: gameDays("freeze: fault: {kind: freeze}", "isolate: fault: {kind: isolate}", "leader: fault: {kind: kill-leader, duration: 6s}, expect: {rto: 0s}")})
+	c := start(t, lab.Options{Durability: config.Async, Edit: gameDays(
+		"freeze: fault: {kind: freeze}", "isolate: fault: {kind: isolate}", "leader: fault: {kind: kill-leader, duration: 6s}, expect: {rto: 0s}")})
 	w := c.writeEverywhere()
+	c.drctl("drill", "run", "freeze", "--yes").expect(exitRefused, "can lose up to", "--accept-data-loss")
 	c.drill("freeze", exitDone)
 	equal(t, "an isolated primary loses writes", c.drill("isolate", exitDone).Drill.Measured.Lost > 0, true)
 	before, err := c.Leader(t.Context())

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -26,7 +27,8 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			needNamespaces(t)
-			c := start(t, lab.Options{})
+			// Commits that wait for the standby would never show whether the lease stops the primary.
+			c := start(t, lab.Options{Durability: config.Async})
 			w := c.writeEverywhere()
 
 			fault := time.Now()

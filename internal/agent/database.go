@@ -43,7 +43,9 @@ type database struct {
 
 	// configured is the version of the assignment that the running server has read.
 	configured uint64
-	keptAt     fencing.Instant
+	// configuredIn is its epoch. A node that promotes itself takes a new one with no new version.
+	configuredIn fencing.Epoch
+	keptAt       fencing.Instant
 	// checked are the parameters of which rejected is known.
 	checked           map[string]string
 	rejected          []string
@@ -107,13 +109,14 @@ func (d *database) configure(ctx context.Context, a api.Assignment) (bool, error
 // upkeep brings a running server's configuration up to date, and now and then
 // does what else is given.
 func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(context.Context) error) error {
-	if d.configured == a.Version && guard.Now().Sub(d.keptAt) < upkeepEvery {
+	stale := d.configured != a.Version || d.configuredIn != a.Epoch
+	if !stale && guard.Now().Sub(d.keptAt) < upkeepEvery {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
 	// The owner of an adopted database may have edited its access files.
-	if stale := d.configured != a.Version; stale || a.Custody.Adopted != 0 {
+	if stale || a.Custody.Adopted != 0 {
 		changed, err := d.configure(ctx, a)
 		if err == nil && (stale || changed) {
 			err = d.session.Reload(ctx)
@@ -146,6 +149,7 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 	for _, slot := range slots {
 		d.slots = append(d.slots, api.Slot(slot))
 	}
+	d.configuredIn = a.Epoch
 	d.configured, d.keptAt, d.pending, d.badLines = a.Version, guard.Now(), pending, d.AccessTrouble()
 	return nil
 }

@@ -66,6 +66,8 @@ func (a *Archiver) Run(ctx context.Context) {
 		if node.Archiving != nil {
 			spec = node.Archiving.Spec
 		}
+		// The last session may be with a server that has stopped, and until there are slots a checkpoint can pass the log.
+		a.disconnect()
 		err = a.query(ctx, func(ctx context.Context, s *postgres.Session) error {
 			return s.KeepArchiveSlots(ctx, spec.Backup.Repositories)
 		})
@@ -85,7 +87,6 @@ func (a *Archiver) follow(ctx context.Context, node Node, spec config.BackupSpec
 	defer streams.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	a.disconnect()
 	for _, name := range spec.Backup.Repositories {
 		s := &stream{Archiver: a, name: name, spec: spec}
 		s.publish()
