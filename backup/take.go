@@ -165,6 +165,9 @@ func (t *taking) end(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if files[SettingsFile], err = t.session.settings(ctx); err != nil {
+		return err
+	}
 	files[datadir.ControlFile], files["backup_label"] = control, []byte(label)
 	p := t.newPacker()
 	for name, content := range files {

@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"runtime"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/pgsession"
 )
 
 const (
@@ -22,10 +18,14 @@ const (
 	heartbeatSlack = 10 * time.Second
 	checkTimeout   = 10 * time.Minute
 	checkRole      = "failoverd_check"
+
+	duplicateObject pgsession.State = "42710"
 )
 
 func (j *job) checkHeartbeat(ctx context.Context, beat *time.Time) (string, error) {
-	conn, err := j.connect(ctx, postgres.Database)
+	connecting, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	conn, err := pgsession.OpenHome(connecting, j.target(""))
 	if err != nil {
 		return "", err
 	}
@@ -60,82 +60,41 @@ func (s *survey) judge(beat time.Time) (string, error) {
 	}
 }
 
-// amcheck checks every table and B-tree of every database, on half of the cores.
-func (j *job) amcheck(ctx context.Context) (string, error) {
-	if err := j.rollBackPrepared(ctx); err != nil {
-		return "", err
-	}
-	host := j.dir
-	if !fitsSocket(host) {
-		var err error
-		if host, err = ownDirectory(j.dir); err != nil {
-			return "", err
-		}
-	}
-	cmd := j.command(ctx, j.dir, "pg_amcheck", "--all", "--install-missing", "--heapallindexed", "--no-password",
-		"--jobs", strconv.Itoa(max(1, runtime.NumCPU()/2)), "--host", host, "--port", strconv.Itoa(port), "--username", postgres.Superuser)
-	options := "PGOPTIONS="
-	for name, value := range j.sessionSettings() {
-		options += " -c " + name + "=" + value
-	}
-	cmd.Env = append(cmd.Env, options)
-	var said firstBytes
-	cmd.Stdout = io.MultiWriter(j.log, &said)
-	cmd.Stderr = cmd.Stdout
-	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("pg_amcheck: %w: %s", err, strings.Join(strings.Fields(string(said)), " "))
-	}
-	return "no corruption in any database", nil
-}
-
-// rollBackPrepared frees the locks of transactions that nobody will finish, for
-// which a check would wait for ever.
-func (j *job) rollBackPrepared(ctx context.Context) error {
-	conn, err := j.connect(ctx, postgres.Database)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, "select database::text, pg_catalog.format('rollback prepared %L', gid) from pg_catalog.pg_prepared_xacts")
-	var database, statement string
-	_, err = pgx.ForEachRow(rows, []any{&database, &statement}, func() error {
-		other, err := j.connect(ctx, database)
-		if err != nil {
-			return err
-		}
-		defer other.Close(ctx)
-		_, err = other.Exec(ctx, statement)
-		return err
-	})
-	return err
-}
-
-// firstBytes keeps the beginning of what is written to it.
-type firstBytes []byte
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	const most = 600
-	*f = append(*f, p[:min(len(p), most-len(*f))]...)
-	return len(p), nil
-}
-
 // restrict leaves a session able to read every table, but not to write a file,
 // run a program or, where PostgreSQL can prevent it, read a foreign table.
 const restrict = `
-do $$ begin
-	create role ` + checkRole + ` bypassrls in role pg_read_all_data, pg_monitor;
-exception when duplicate_object then null;
-end $$;
 select pg_catalog.set_config(name, 'foreign-table', false) from pg_catalog.pg_settings where name = 'restrict_nonsystem_relation_kind';
 set session authorization ` + checkRole
 
+// connectAsClient leaves in force the owner's defaults that give a query its meaning, such as search_path.
+func (j *job) connectAsClient(ctx context.Context, database string) (*pgx.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	target := j.target(database)
+	target.AsClient, target.Settings = true, pgsession.Privileged(target.Version)
+	for _, name := range []string{
+		"statement_timeout", "lock_timeout", "idle_session_timeout", "idle_in_transaction_session_timeout",
+		"default_transaction_read_only", "role", "local_preload_libraries",
+	} {
+		target.Settings[name] = pgsession.Neutral[name]
+	}
+	if database == "" || database == pgsession.UsualDatabase {
+		return pgsession.OpenUsual(ctx, target)
+	}
+	return pgsession.Open(ctx, target)
+}
+
 func (j *job) checkSQL(ctx context.Context, check Check) error {
 	timeout := cmp.Or(check.Timeout, checkTimeout)
-	conn, err := j.connect(ctx, cmp.Or(check.Database, postgres.Database))
+	conn, err := j.connectAsClient(ctx, check.Database)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, "create role "+checkRole+" bypassrls in role pg_read_all_data, pg_monitor")
+	if err != nil && pgsession.Code(err) != duplicateObject {
+		return err
+	}
 	if _, err := conn.Exec(ctx, restrict); err != nil {
 		return err
 	}

@@ -58,14 +58,7 @@ func (j *job) extractOptions() backup.ExtractOptions {
 				j.abort(err)
 			}
 		},
-		Warn: func(err error) {
-			j.calls.Lock()
-			defer j.calls.Unlock()
-			fmt.Fprintln(j.log, "warning:", err)
-			if j.Warn != nil {
-				j.Warn(err)
-			}
-		},
+		Warn: j.warn,
 	}
 	if j.RateLimit > 0 {
 		options.Throttle = j.pacer.wait

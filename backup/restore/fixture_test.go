@@ -147,7 +147,7 @@ func restoreAndStart(t testing.TB, source backup.Source, dir string, options Opt
 
 func (r restored) require(query, want string) {
 	r.t.Helper()
-	conn, err := pgx.Connect(r.t.Context(), fmt.Sprintf("host=%s port=%d user=postgres dbname=postgres", r.SocketDir, r.Port))
+	conn, err := pgx.Connect(r.t.Context(), fmt.Sprintf("host=%s port=%d user='%s' dbname='%s'", r.SocketDir, r.Port, r.Superuser, r.Database))
 	must(r.t, err)
 	defer conn.Close(r.t.Context())
 	var got string

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // Into restores to dir, which must be empty or absent. It leaves a recovered,
 // durable and stopped data directory that `pg_ctl start` runs safely beside the
-// original: it listens only on a socket that its owner can reach, and archives,
-// replicates and preloads nothing. After a failure, dir is as it was.
+// original: it listens only on a socket that its owner can reach, and archives
+// nothing, replicates nothing and runs no extension's workers. After a failure
+// other than [ErrKept], dir is as it was.
 func Into(ctx context.Context, source backup.Source, dir string, options Options) (Result, error) {
 	j, err := newJob(source, dir, options)
 	if err != nil {
@@ -32,10 +32,13 @@ func Into(ctx context.Context, source backup.Source, dir string, options Options
 	if err == nil {
 		j.result.SocketDir, err = socketAlias(j.dir)
 	}
-	if err != nil {
-		return j.result, errors.Join(err, j.undo())
+	switch {
+	case err == nil:
+		return j.result, nil
+	case j.recovered && ctx.Err() == nil:
+		return j.result, fmt.Errorf("%w in %s, but %w", ErrKept, j.dir, err)
 	}
-	return j.result, nil
+	return j.result, errors.Join(err, j.undo())
 }
 
 // job is one restore.
@@ -54,6 +57,12 @@ type job struct {
 	extracted bool
 	// extractErr is set if one did not.
 	extractErr error
+	// unloaded are the original's libraries that this host cannot load.
+	unloaded []string
+	// recovered is set once the copy is whole, durable and in its place.
+	recovered bool
+	// databases are the names that the copy may have.
+	databases []string
 	// abort ends the work on the staging directory, with a cause.
 	abort context.CancelCauseFunc
 	// calls keeps the functions in Options from running at the same time.
@@ -97,16 +106,22 @@ func (j *job) run(ctx context.Context) (*postmaster, error) {
 	if err := j.publish(data); err != nil {
 		return nil, err
 	}
+	j.recovered = true
+	superusers, databases, err := logins(j.dir)
+	if err != nil {
+		return nil, err
+	}
+	j.databases = databases
 	server, err := j.launch(j.dir, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err = server.awaitReady(ctx); err == nil {
-		err = j.firstQuery(ctx)
-	}
-	if err != nil {
+	if err := server.awaitReady(ctx); err != nil {
 		server.kill()
 		return nil, err
+	}
+	if err := j.logIn(ctx, superusers); err != nil {
+		return nil, errors.Join(err, server.stop(ctx))
 	}
 	j.result.Start = j.lap()
 	return server, nil
@@ -180,7 +195,7 @@ func (j *job) build(ctx context.Context, data string) error {
 	// The disk is idle during replay, and most pages will not change again.
 	background(func() error { return syncTree(ctx, data, 2) })
 	if err := j.replay(ctx, data); err != nil {
-		return err
+		return j.explainReplay(err)
 	}
 	end, err := j.settleTimeline(data)
 	if err != nil {
@@ -215,14 +230,13 @@ func (j *job) mark(data string) error {
 	return j.writeFile(filepath.Join(data, MarkerFile), string(text)+"\n")
 }
 
-func (j *job) firstQuery(ctx context.Context) error {
-	conn, err := j.connect(ctx, postgres.Database)
-	if err != nil {
-		return fmt.Errorf("connect to the copy: %w", err)
+func (j *job) warn(err error) {
+	j.calls.Lock()
+	defer j.calls.Unlock()
+	fmt.Fprintln(j.log, "warning:", err)
+	if j.Warn != nil {
+		j.Warn(err)
 	}
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, "select from pg_catalog.pg_class limit 1")
-	return err
 }
 
 func (j *job) lap() time.Duration {

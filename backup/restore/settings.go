@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -40,11 +39,6 @@ var isolation = map[string]string{
 	"cluster_name":                    "restored",
 }
 
-// carried matches the original's settings that give queries their meaning, or
-// size something that the WAL fills.
-var carried = regexp.MustCompile(`(?im)^[ \t]*(timezone|datestyle|intervalstyle|search_path|default_text_search_config|` +
-	`max_replication_slots|max_active_replication_origins)[ \t=]+(?:'([^'\\\n]*)'|([\w/.+-]+))[ \t\r]*(?:#.*)?$`)
-
 // controlSettings are those that the WAL depends on, by pg_controldata's names.
 var controlSettings = map[string]string{
 	"wal_level setting":              "wal_level",
@@ -58,13 +52,8 @@ var controlSettings = map[string]string{
 
 // ownSettings returns all that the copy in dir is configured with.
 func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, error) {
-	settings := maps.Clone(isolation)
-	for _, name := range []string{"postgresql.conf", "failoverd.conf", "postgresql.auto.conf"} {
-		text, _ := os.ReadFile(filepath.Join(dir, name))
-		for _, match := range carried.FindAllStringSubmatch(string(text), -1) {
-			settings[strings.ToLower(match[1])] = match[2] + match[3]
-		}
-	}
+	settings := originalSettings(dir)
+	maps.Copy(settings, isolation)
 	control, err := postgres.Run(ctx, j.BinDir, "pg_controldata", "-D", dir)
 	if err != nil {
 		return nil, err
@@ -85,6 +74,7 @@ func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, e
 		// its second segment.
 		settings["wal_keep_size"] = "1TB"
 	}
+	j.choosePreload(ctx, dir, settings)
 	return settings, nil
 }
 

@@ -7,10 +7,11 @@ import (
 	"net"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/pgsession"
 )
 
 // A copy listens only on a socket in its own directory, so its port cannot clash.
@@ -18,6 +19,8 @@ const (
 	port       = 5432
 	socketFile = "/.s.PGSQL.5432"
 )
+
+const loginTimeout = time.Minute
 
 // fitsSocket reports whether clients can name dir as their host, on any port.
 // An address holds 103 bytes on macOS and 107 on Linux.
@@ -46,38 +49,30 @@ func removeAlias(dir string) {
 	}
 }
 
-// sessionSettings undo what ALTER DATABASE and ALTER ROLE may have set, and keep
-// the database's own triggers and libraries from running.
-func (j *job) sessionSettings() map[string]string {
-	settings := map[string]string{
-		"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "default_transaction_read_only": "off",
-		"session_preload_libraries": "", "local_preload_libraries": "", "session_replication_role": "replica",
+// target is the superuser's way into a database of the copy.
+func (j *job) target(database string) pgsession.Target {
+	return pgsession.Target{
+		Host: j.dir, Port: port, User: j.result.Superuser, Database: database, Dial: j.dial,
+		Name: "failoverd restore", Superuser: true, Version: j.summary.Backup.PostgresVersion,
 	}
-	if j.summary.Backup.PostgresVersion >= 17 {
-		settings["event_triggers"], settings["transaction_timeout"] = "off", "0"
-	}
-	return settings
 }
 
 // connect opens a superuser's session on the copy.
 func (j *job) connect(ctx context.Context, database string) (*pgx.Conn, error) {
-	config, err := pgx.ParseConfig("host=/ sslmode=disable target_session_attrs=any connect_timeout=60")
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
+	defer cancel()
+	return pgsession.Open(ctx, j.target(database))
+}
+
+func (j *job) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	dir, err := os.Open(j.dir)
 	if err != nil {
 		return nil, err
 	}
-	config.Host, config.Port, config.Fallbacks = j.dir, port, nil
-	config.User, config.Database, config.RuntimeParams = postgres.Superuser, database, j.sessionSettings()
-	config.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		dir, err := os.Open(j.dir)
-		if err != nil {
-			return nil, err
-		}
-		defer dir.Close()
-		name, err := shortName(dir)
-		if err != nil {
-			return nil, err
-		}
-		return new(net.Dialer).DialContext(ctx, "unix", name+socketFile)
+	defer dir.Close()
+	name, err := shortName(dir)
+	if err != nil {
+		return nil, err
 	}
-	return pgx.ConnectConfig(ctx, config)
+	return new(net.Dialer).DialContext(ctx, "unix", name+socketFile)
 }

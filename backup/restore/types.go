@@ -48,6 +48,9 @@ type Options struct {
 	// means one far above any that the cluster uses. With any other, the copy keeps
 	// all of that timeline's WAL in pg_wal until [Release].
 	Timeline backup.Timeline
+	// Preload names libraries to load besides those that the backup names: the WAL
+	// after it may have the records of an extension that came later.
+	Preload []string
 	// Planned is called once the target is known to be reachable, before
 	// anything is copied.
 	Planned  func(backup.Summary)
@@ -76,6 +79,8 @@ type Result struct {
 	// Port and SocketDir are where the copy listens once it is started.
 	Port      int
 	SocketDir string
+	// Superuser can log in to Database on the copy.
+	Superuser, Database string
 	// BinDir holds the programs that can run the copy.
 	BinDir string
 }

@@ -46,7 +46,7 @@ func Verify(ctx context.Context, source backup.Source, options VerifyOptions) (R
 		report.Logs, logErr = j.keepLogs(options, err)
 		err = errors.Join(err, logErr)
 	}
-	if !options.Keep || server == nil {
+	if !options.Keep || !j.recovered {
 		return report, errors.Join(err, work.remove())
 	}
 	var aliasErr error

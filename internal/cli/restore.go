@@ -32,6 +32,7 @@ type restoreFlags struct {
 	timeline                 uint32
 	key, file                string
 	from, endpoint, s3Region string
+	preload                  []string
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -96,9 +97,13 @@ The standbys are cloned again, and every old directory is kept.`,
 	flags.Uint32Var(&f.timeline, "timeline", 0, "follow the timeline of this `number` (default: the cluster's, or the highest)")
 	flags.StringVar(&f.binDir, "bin-dir", "", "the `directory` of PostgreSQL's programs (default: those of the backup's version)")
 	flags.StringVar(&f.owner, "owner", "", "as root, the `user` to own the copy (default: the owner of DIR or its parent, else postgres)")
+	flags.StringSliceVar(&f.preload, "preload", nil, "also preload this `library`, for an extension that was added after the backup")
 	flags.BoolVar(&replace, "replace", false, "take production itself back, in place of making a copy")
 	runFlags(cmd, &request.RunRequest, &detach)
-	for _, local := range []string{"into", "to-lsn", "to-name", "repository", "from", "endpoint", "s3-region", "file", "system-id", "timeline", "bin-dir", "owner"} {
+	for _, local := range []string{
+		"into", "to-lsn", "to-name", "repository", "from", "endpoint", "s3-region", "file", "system-id", "timeline",
+		"bin-dir", "owner", "preload",
+	} {
 		cmd.MarkFlagsMutuallyExclusive("replace", local)
 	}
 	cmd.MarkFlagsMutuallyExclusive("to-time", "to-lsn", "to-name")
@@ -150,7 +155,7 @@ func (a *app) restore(ctx context.Context, service config.ServiceName, f restore
 		return err
 	}
 	target.Lineage = lineage
-	options := restore.Options{Target: target, Planned: view.planned, Progress: view.progress, Warn: view.warn}
+	options := restore.Options{Target: target, Preload: f.preload, Planned: view.planned, Progress: view.progress, Warn: view.warn}
 	if owner != nil {
 		options.Owner = &owner.Owner
 	}

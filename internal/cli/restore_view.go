@@ -31,6 +31,8 @@ type restoreReport struct {
 	Total      config.Duration    `json:"total_seconds"`
 	Port       int                `json:"port"`
 	SocketDir  string             `json:"socket_dir"`
+	Superuser  string             `json:"superuser"`
+	Database   string             `json:"database"`
 	// The commands are for a shell.
 	StartCommand   string   `json:"start_command"`
 	ConnectCommand string   `json:"connect_command"`
@@ -99,14 +101,18 @@ func (v *restoreView) finish(result restore.Result, owner *account) error {
 		}
 		return shellLine(words)
 	}
+	login := []string{"-h", result.SocketDir, "-p", strconv.Itoa(result.Port), "-U", result.Superuser}
+	if result.Database != result.Superuser {
+		login = append(login, "-d", result.Database)
+	}
 	total := result.Fetch + result.Replay + result.Start
 	report := restoreReport{
 		Service: v.service, Dir: v.dir, Repository: result.Summary.Repository, Backup: result.Summary.Backup,
 		TargetTime: v.target.Time, Reached: result.Reached, End: result.End, Bytes: result.Bytes, WALBytes: result.WALBytes,
 		Fetch: config.Duration(result.Fetch), Replay: config.Duration(result.Replay), Start: config.Duration(result.Start), Total: config.Duration(total),
-		Port: result.Port, SocketDir: result.SocketDir, Warnings: orEmpty(v.warnings),
+		Port: result.Port, SocketDir: result.SocketDir, Superuser: result.Superuser, Database: result.Database, Warnings: orEmpty(v.warnings),
 		StartCommand:   command("pg_ctl", "start", "-D", v.dir, "-l", filepath.Join(v.dir, "postgres.log")),
-		ConnectCommand: command("psql", "-h", result.SocketDir, "-p", strconv.Itoa(result.Port), "-U", "postgres"),
+		ConnectCommand: command("psql", login...),
 		StopCommand:    command("pg_ctl", "stop", "-D", v.dir),
 	}
 	reached := "it ends at " + result.End.String()

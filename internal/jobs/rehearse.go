@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -60,7 +61,7 @@ func (t *task) rehearse(ctx context.Context) (_ string, err error) {
 
 // copyStandby leaves nothing in the copy that leads out of dir.
 func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postgres.Instance, error) {
-	copied := postgres.Instance{BinDir: live.BinDir, DataDir: filepath.Join(dir, "data"), User: live.User, SocketDir: live.SocketDir}
+	copied := postgres.Instance{BinDir: live.BinDir, DataDir: filepath.Join(dir, "data"), ConfigFile: live.ConfigFile, SocketDir: live.SocketDir}
 	survey, err := live.Survey(ctx, true)
 	if err != nil {
 		return copied, err
@@ -69,8 +70,16 @@ func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postg
 	if free, err := postgres.FreeSpace(dir); err != nil || free < survey.Bytes+survey.Bytes/2 {
 		return copied, cmp.Or(err, fmt.Errorf("the copy has %d MiB, and needs half as much again free in %s, which has %d MiB", survey.Bytes>>20, dir, free>>20))
 	}
+	conn, err := live.Dial(ctx)
+	if err != nil {
+		return copied, err
+	}
+	// The owner may have closed the usual login.
+	copied.User = conn.Config().User
+	_ = conn.Close(ctx)
 	args := []string{
-		"--host", live.SocketDir, "--port", fmt.Sprint(live.Address.Port()), "--username", cmp.Or(live.User, postgres.Superuser), "--no-password",
+		"--host", live.SocketDir, "--port", fmt.Sprint(live.Address.Port()), "--username", copied.User, "--no-password",
+		"--dbname", pgsession.Program("failoverd rehearsal"),
 		"--pgdata", copied.DataDir, "--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-sync",
 	}
 	spaces, _ := os.ReadDir(filepath.Join(live.DataDir, "pg_tblspc"))

@@ -57,14 +57,27 @@ func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutc
 		return nil, err
 	}
 	result, err := restore.Into(ctx, source, restored.DataDir, restore.Options{
-		Target: backup.Target{Time: t.Job.ToTime, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, Timeline: t.Timeline,
+		Target: backup.Target{Time: t.Job.ToTime, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(),
 		Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
 	})
+	if errors.Is(err, restore.ErrKept) {
+		// Where it is, another attempt would take it for finished.
+		kept := live.KeptDir(time.Now())
+		err = errors.Join(fmt.Errorf("%w; it is now in %s", err, kept), os.Rename(restored.DataDir, kept))
+	}
 	if err != nil {
 		return nil, err
 	}
 	outcome.Reached = result.Reached
 	return t.acceptCopy(restored)
+}
+
+// libraries are those that the service's database on this node preloads now, which a backup may be too old to name.
+func (t *task) libraries() postgres.Libraries {
+	if t.Node == nil || t.Node.Get().SystemID != t.Plan.SystemID {
+		return nil
+	}
+	return postgres.ParseLibraries(t.Node.Get().Instance.FileSettings()["shared_preload_libraries"])
 }
 
 // acceptCopy refuses the tablespaces that the live data no longer has. A restore

@@ -75,7 +75,7 @@ func (t *task) verify(ctx context.Context, source backup.Source, target time.Tim
 	spec := t.Plan.Spec.Backup.Verify
 	options := restore.VerifyOptions{
 		Options: restore.Options{
-			Target: backup.Target{Time: target, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, RateLimit: spec.RateLimit,
+			Target: backup.Target{Time: target, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, RateLimit: spec.RateLimit, Preload: t.libraries(),
 			Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
 		},
 		ScratchDir: cmp.Or(spec.ScratchDir, filepath.Join(t.Dir.Path, "scratch")), Name: fmt.Sprintf("%s-%d", t.Job.Service, t.Job.ID),

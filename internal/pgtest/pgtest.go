@@ -88,17 +88,19 @@ func Run(t testing.TB, program string, args ...string) string {
 	return string(output)
 }
 
-// Server is a data directory and the server on it. Its superuser is postgres.
+// Server is a data directory and the server on it.
 type Server struct {
-	DataDir, SocketDir string
-	t                  testing.TB
-	running            bool
+	// Superuser and Database are where its methods log in: postgres, unless a test changes them.
+	Superuser, Database string
+	DataDir, SocketDir  string
+	t                   testing.TB
+	running             bool
 }
 
 // At adopts a data directory, and stops its server when the test ends.
 func At(t testing.TB, dataDir string) *Server {
 	t.Helper()
-	s := &Server{DataDir: dataDir, SocketDir: TempDir(t), t: t}
+	s := &Server{Superuser: "postgres", Database: "postgres", DataDir: dataDir, SocketDir: TempDir(t), t: t}
 	t.Cleanup(s.Kill)
 	return s
 }
@@ -170,7 +172,8 @@ func (s *Server) stop(mode string) {
 func (s *Server) Standby() *Server {
 	s.t.Helper()
 	standby := At(s.t, filepath.Join(TempDir(s.t), "data"))
-	Run(s.t, "pg_basebackup", "-d", s.DSN("postgres"), "-D", standby.DataDir, "-R", "-c", "fast", "--no-sync", "--no-manifest")
+	standby.Superuser, standby.Database = s.Superuser, s.Database
+	Run(s.t, "pg_basebackup", "-d", s.DSN(s.Database), "-D", standby.DataDir, "-R", "-c", "fast", "--no-sync", "--no-manifest")
 	standby.Start()
 	return standby
 }
@@ -185,12 +188,16 @@ func (s *Server) log() string {
 
 // DSN is the superuser's connection string for a database.
 func (s *Server) DSN(database string) string {
-	return fmt.Sprintf("host=%s port=%d user=postgres dbname=%s sslmode=disable", s.SocketDir, Port, database)
+	user := s.Superuser
+	if strings.Contains(user, " ") {
+		user = "'" + user + "'"
+	}
+	return fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=disable", s.SocketDir, Port, user, database)
 }
 
-// Connect opens a superuser's session in the database postgres.
+// Connect opens a superuser's session.
 func (s *Server) Connect(ctx context.Context) (*pgx.Conn, error) {
-	return pgx.Connect(ctx, s.DSN("postgres"))
+	return pgx.Connect(ctx, s.DSN(s.Database))
 }
 
 // Exec runs each statement in a transaction of its own.

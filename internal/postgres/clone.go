@@ -24,7 +24,7 @@ func (i Instance) Clone(ctx context.Context, from Upstream) error {
 		return fmt.Errorf("cannot list the primary's tablespaces: %w", err)
 	}
 	// Under the node's own name the copy could confirm commits, and then be thrown away.
-	args := []string{"-d", from.Conninfo() + " application_name='failoverd clone'", "--slot", from.Slot(),
+	args := []string{"-d", from.Conninfo() + pgsession.Program("failoverd clone"), "--slot", from.Slot(),
 		"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password"}
 	var outside []string
 	place := func(dir string) string {

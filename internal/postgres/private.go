@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -73,6 +74,7 @@ func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]s
 
 // StartPrivate starts a stopped instance with its own few files in dir.
 func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Timeline) (*Private, error) {
+	own := i.FileSettings()
 	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, Superuser)
 	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
 		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+","+AgentRole+" trust\n"), 0o600)); err != nil {
@@ -90,6 +92,7 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 	for name, value := range privateSettings(i, dir, timeline) {
 		args = append(args, "-c", name+"="+value)
 	}
+	args = append(args, i.replayLibraries(ctx, own, args)...)
 	p := &Private{instance: i, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
@@ -107,6 +110,19 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 		_ = p.cmd.Wait() // Its log and its control file say how it ended.
 	}()
 	return p, nil
+}
+
+// replayLibraries returns the arguments that preload those of an instance's libraries
+// without which its log cannot be replayed. The others stay out, with their workers.
+func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) []string {
+	path := []string{"-c", "dynamic_library_path=" + cmp.Or(own["dynamic_library_path"], "$libdir")}
+	needed := slices.DeleteFunc(ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
+		return !Libraries{name}.Try(Command(ctx, i.BinDir, "postgres", slices.Concat(args, path)...)).WritesWAL
+	})
+	if len(needed) == 0 {
+		return nil
+	}
+	return append(path, "-c", "shared_preload_libraries="+needed.String())
 }
 
 // dropZombiesLock removes the lock of a server that ended with its agent. Until

@@ -53,7 +53,7 @@ func (n Node) reachPrimary(ctx context.Context) (file walscan.File, err error) {
 // source is the connection string for pg_rewind, whose rights are in the database that holds failoverd's tables.
 func (n Node) source(ctx context.Context) (conninfo string, err error) {
 	err = n.ask(ctx, func(_ context.Context, conn *pgx.Conn) error {
-		conninfo = n.Primary + " application_name='failoverd rewind' dbname=" + pgsession.DatabaseOf(conn)
+		conninfo = n.Primary + pgsession.Program("failoverd rewind") + " " + pgsession.Keyword("dbname", pgsession.DatabaseOf(conn))
 		return nil
 	})
 	return conninfo, err

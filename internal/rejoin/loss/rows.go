@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 
@@ -33,6 +34,10 @@ func (s *survey) export(ctx context.Context, server *postgres.Private, out *line
 		return err
 	}
 	defer conn.Close(ctx)
+	// A name is in the encoding of whoever made the database, and a login takes it as it is.
+	if _, err := conn.Exec(ctx, `set client_encoding = SQL_ASCII`); err != nil {
+		return err
+	}
 	rows, _ := conn.Query(ctx, `select oid, datname::text from pg_database order by 2`)
 	databases, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
 		OID  uint32
@@ -60,6 +65,11 @@ func (s *survey) exportDatabase(ctx context.Context, server *postgres.Private, d
 		return err
 	}
 	defer conn.Close(ctx)
+	if !utf8.ValidString(database) {
+		if err := conn.QueryRow(ctx, `select current_database()::text`).Scan(&database); err != nil {
+			return err
+		}
+	}
 	for _, file := range files {
 		r := s.files[file]
 		r.database = database

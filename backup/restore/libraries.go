@@ -1,0 +1,69 @@
+package restore
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+const preloadSetting = "shared_preload_libraries"
+
+// originalSettings returns what the copy in dir takes over from the original.
+// A backup that recorded nothing has only its files to go by.
+func originalSettings(dir string) map[string]string {
+	settings := map[string]string{}
+	for name, value := range (postgres.Instance{DataDir: dir}).FileSettings() {
+		if slices.Contains(postgres.CopiedSettings, name) {
+			settings[name] = value
+		}
+	}
+	record := filepath.Join(dir, backup.SettingsFile)
+	recorded, _ := postgres.ReadSettings(record)
+	for name, value := range recorded {
+		if slices.Contains(postgres.CopiedSettings, name) || strings.Contains(name, ".") {
+			settings[name] = value
+		}
+	}
+	_ = os.Remove(record) // It only takes room.
+	return settings
+}
+
+// choosePreload leaves in the settings those of the original's libraries that this host can load.
+func (j *job) choosePreload(ctx context.Context, dir string, settings map[string]string) {
+	var loaded postgres.Libraries
+	for _, name := range postgres.ParseLibraries(settings[preloadSetting], postgres.Libraries(j.Preload).String()) {
+		args := []string{"-D", dir, "-c", "config_file=" + os.DevNull}
+		if path, set := settings["dynamic_library_path"]; set {
+			args = append(args, "-c", "dynamic_library_path="+path)
+		}
+		// One may need those before it.
+		with := append(slices.Clone(loaded), name)
+		if result := with.Try(j.command(ctx, dir, "postgres", args...)); result.Loaded {
+			loaded = with
+		} else {
+			j.unloaded = append(j.unloaded, name)
+			j.warn(fmt.Errorf("the copy does without the library %s, which the original preloads: %s", name, result.Complaint))
+		}
+	}
+	if settings[preloadSetting] = loaded.String(); len(loaded) > 0 {
+		// A library's workers would run the original's jobs a second time.
+		settings["max_worker_processes"] = "0"
+	}
+}
+
+// explainReplay adds the cure to a failure to replay the records of an extension.
+func (j *job) explainReplay(err error) error {
+	switch {
+	case !strings.Contains(err.Error(), "resource manager with ID"):
+		return err
+	case len(j.unloaded) > 0:
+		return fmt.Errorf("%w; install the library %s on this host", err, strings.Join(j.unloaded, " or "))
+	}
+	return fmt.Errorf("%w; backup %s does not name that extension's library, so give it to drctl restore with --preload", err, j.summary.Backup.ID)
+}

@@ -1,0 +1,78 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/pgsession"
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// ErrKept is the error of a restore whose copy was recovered, but did not start
+// or let no superuser in. The copy stays in its directory.
+var ErrKept = errors.New("the recovered copy is kept")
+
+// logins returns the superusers and the databases that the stopped copy may have, the likeliest first.
+func logins(dir string) (superusers, databases []string, err error) {
+	const rolsuper, rolcanlogin = 0, 4
+	roles, err := readCatalog(dir, pgAuthID)
+	if err != nil {
+		return nil, nil, err
+	}
+	roles = slices.DeleteFunc(roles, func(r catalogRow) bool {
+		return len(r.rest) <= rolcanlogin || r.rest[rolsuper] == 0 || r.rest[rolcanlogin] == 0
+	})
+	all, err := readCatalog(dir, pgDatabase)
+	// People are shown the login, so the owner's own names come first.
+	return ranked(roles, postgres.Superuser, postgres.AgentRole), ranked(all, pgsession.UsualDatabase, pgsession.OwnDatabase, "template1", "template0"), err
+}
+
+// ranked lists names by age, apart from one that goes first and some that go last.
+func ranked(rows []catalogRow, first string, last ...string) (names []string) {
+	rank := func(row catalogRow) int {
+		if row.name == first {
+			return -2
+		}
+		return slices.Index(last, row.name)
+	}
+	slices.SortFunc(rows, func(a, b catalogRow) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.oid, b.oid)) })
+	for _, row := range rows {
+		if !slices.Contains(names, row.name) {
+			names = append(names, row.name)
+		}
+	}
+	return names
+}
+
+// logIn settles on the first superuser and database with which the copy answers a query.
+func (j *job) logIn(ctx context.Context, superusers []string) error {
+	var first error
+	for _, j.result.Superuser = range superusers {
+		for _, j.result.Database = range j.databases {
+			err := j.firstQuery(ctx)
+			if err == nil || ctx.Err() != nil {
+				return err
+			}
+			first = cmp.Or(first, err)
+			if pgsession.Code(err) == pgsession.LoginRefused {
+				break
+			}
+		}
+	}
+	j.result.Superuser, j.result.Database = "", ""
+	return fmt.Errorf("no superuser can log in (postgres --single needs none): %w", cmp.Or(first, errors.New("none has LOGIN")))
+}
+
+func (j *job) firstQuery(ctx context.Context) error {
+	conn, err := j.connect(ctx, j.result.Database)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	// Only a superuser may read it.
+	_, err = conn.Exec(ctx, "select from pg_catalog.pg_authid limit 1")
+	return err
+}
