@@ -10,6 +10,9 @@ type Proof struct {
 	// Surrendered is set if the holder itself stopped its database, saw every
 	// process gone and durably gave the epoch up.
 	Surrendered bool `json:"surrendered,omitempty"`
+	// Assumed is a person's word that the database has stopped. It counts only
+	// for suspended terms, and never in place of a lease that may be running.
+	Assumed bool `json:"assumed,omitempty"`
 }
 
 // Holds reports whether the proof is complete under every version of the terms
@@ -19,7 +22,7 @@ func (p Proof) Holds(inUse []Terms) bool {
 		return true
 	}
 	for _, terms := range inUse {
-		if !terms.deniedBy(p.Confirmed) {
+		if vouched := terms.Suspended && p.Assumed; !vouched && !terms.deniedBy(p.Confirmed) {
 			return false
 		}
 	}

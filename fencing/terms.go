@@ -43,6 +43,9 @@ type Terms struct {
 	// Lease is zero for a service with nothing to fail over to. Its holder
 	// writes without renewing, so only a surrender can fence it.
 	Lease time.Duration `json:"lease_nanoseconds"`
+	// Suspended terms have no lease either. They let a database that is running
+	// run on with nobody to renew for it, and they let none start.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 // Leased reports whether the holder needs a lease to write.

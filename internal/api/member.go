@@ -100,6 +100,7 @@ type Assignment struct {
 	FromBackups bool                `json:"from_backups,omitempty"`
 	Cold        []config.MemberName `json:"cold,omitempty"`
 	RPO         config.Duration     `json:"rpo_seconds,omitempty"`
+	RTO         config.Duration     `json:"rto_seconds,omitempty"`
 	AllowFaults []config.FaultKind  `json:"allow_faults,omitempty"`
 }
 
@@ -184,9 +185,14 @@ type Report struct {
 	// Unfit says why a holder should be left though its host is alive.
 	Unfit  string        `json:"unfit,omitempty"`
 	GaveUp fencing.Epoch `json:"gave_up,omitempty"`
+	// Effort is set beside Unfit if only the restart budget has run out.
+	Effort Effort `json:"effort,omitempty"`
+	// Departure is set if a caretaker speaks in the agent's place.
+	Departure Departure `json:"departure,omitempty"`
 	// Shutdown is where the last record begins, if the holder has stopped cleanly.
 	Shutdown wal.LSN `json:"shutdown,omitempty"`
-	// JustStarted is set until the probes have had a lease in which to find the primary.
+	// JustStarted is set until the probes have had a lease in which to find the primary,
+	// and by a standby that has been one for less than a restart budget.
 	JustStarted bool       `json:"just_started,omitempty"`
 	Sync        SyncReport `json:"sync,omitzero"`
 	// Seized is the assignment that the node has given itself.

@@ -15,7 +15,7 @@ type FailoverRequest struct {
 	To             string   `json:"to,omitempty"`
 	AcceptDataLoss bool     `json:"accept_data_loss,omitempty"`
 	Override       []string `json:"override,omitempty"`
-	// AssumeFenced is a person's word, in place of the fencers', that the old primary takes no more writes.
+	// AssumeFenced is a person's word, in place of the fencers or a suspended lease, that the old primary takes no more writes.
 	AssumeFenced bool `json:"assume_fenced,omitempty"`
 	RunRequest
 }

@@ -58,6 +58,8 @@ type ServiceStatus struct {
 	Epoch  fencing.Epoch      `json:"epoch"`
 	Mode   config.Mode        `json:"mode"`
 	Paused bool               `json:"paused"`
+	// LeaseSuspended is set while the primary may run with no timer, since its agent was stopped during a pause.
+	LeaseSuspended bool `json:"lease_suspended,omitempty"`
 	// Primary is nil for a service with no database or none yet.
 	Primary *Placement `json:"primary"`
 	// ActiveRegion is where regional records and the route check point.

@@ -13,6 +13,7 @@ var (
 	serviceEpoch    = family{"service_epoch", "The epoch of a service, which grows with each new right to write.", []string{"service"}}
 	serviceWarnings = family{"service_warnings", "The warnings that drctl status shows for a service.", []string{"service"}}
 	serviceLease    = family{"service_lease_seconds", "The length of a service's lease.", []string{"service"}}
+	leaseSuspended  = family{"service_lease_suspended", "1 while the primary may run with no lease, so that a failover needs its agent or a person.", []string{"service"}}
 
 	rtoObjective          = family{"service_rto_objective_seconds", "The longest outage that a service's objectives allow.", []string{"service"}}
 	rpoObjective          = family{"service_rpo_objective_seconds", "The most writing time that a service's objectives allow to be lost.", []string{"service"}}
@@ -36,6 +37,7 @@ func writeService(s *sheet, view policy.View) {
 	s.set(&serviceEpoch, float64(status.Epoch), service)
 	s.set(&serviceWarnings, float64(len(status.Warnings)), service)
 	s.span(&serviceLease, view.Spec.Failover.Lease.Std(), service)
+	s.flag(&leaseSuspended, status.LeaseSuspended, service)
 	s.span(&rtoObjective, view.Spec.Objectives.RTO.Std(), service)
 	s.span(&rpoObjective, view.Spec.Objectives.RPO.Std(), service)
 	s.set(&availabilityObjective, math.Round(1e9*(1-view.Spec.ErrorBudget()))/1e9, service)
@@ -51,8 +53,8 @@ func writeService(s *sheet, view policy.View) {
 		name, region := string(node.Name), string(node.Region)
 		s.set(&nodeInfo, 1, service, name, region, node.Role, node.Phase)
 		// A managed database has no agents, and those of a released one may be gone.
-		if _, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Custody.Released {
-			s.flag(&nodeUp, heard, service, name, region)
+		if report, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Custody.Released {
+			s.flag(&nodeUp, heard && report.Departure == "", service, name, region)
 		}
 		if node.Lag != nil {
 			s.span(&nodeLag, node.Lag.Std(), service, name, region)

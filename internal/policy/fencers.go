@@ -15,7 +15,9 @@ import (
 const RuleFencers = state.AssumeFenced
 
 func (v View) askFencers(intent state.Intent) *api.Refusal {
-	if v.Spec.Managed == nil || intent.Purpose != state.Failover || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
+	if v.Spec.Managed == nil {
+		return v.askSuspension(intent)
+	} else if intent.Purpose != state.Failover || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
 		return nil
 	}
 	return v.refuse(RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes", v.Name, v.Managed.Primary).
@@ -30,7 +32,7 @@ func (v View) fencersAnswer(intent state.Intent) []api.Answer {
 		names = append(names, state.FencerName(v.Spec, i))
 	}
 	switch refusal := v.askFencers(intent); {
-	case intent.Purpose != state.Failover || (len(names) == 0 && v.Spec.Managed == nil):
+	case intent.Purpose != state.Failover || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsWord()):
 		return nil
 	case refusal != nil:
 		answer.Verdict, answer.Reason = api.Refuses, refusal.Reason
@@ -44,8 +46,15 @@ func (v View) fencersAnswer(intent state.Intent) []api.Answer {
 	return []api.Answer{answer}
 }
 
-// stalledAtFencers says how to go on with a run whose fencers have failed at least once.
+// stalledAtFencers says how to go on with a run whose fencers have failed at least once, or that waits for a person's word.
 func (v View) stalledAtFencers(run state.Run) *api.Refusal {
+	if v.IsRevoked() && v.NeedsWord() && !run.Promoted {
+		if why := v.Contradiction(); why != "" && run.Intent.AssumesFenced() {
+			return v.refuse(RuleFencers, "run %d waits, since %s", run.ID, why).final()
+		} else if !run.Intent.AssumesFenced() {
+			return v.askSuspension(state.Intent{To: run.Intent.To, Overrides: run.Intent.Overrides})
+		}
+	}
 	waiting := v.Cluster.Unconfirmed(run)
 	for _, step := range run.Runbook.Steps {
 		if progress := run.Steps[step.ID]; step.Kind == runbooks.Fence && progress.Status == runbooks.Running && progress.Detail != "" && len(waiting) > 0 && v.IsRevoked() {

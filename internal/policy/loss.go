@@ -22,7 +22,7 @@ func (v View) lossBound(node config.MemberName) *config.Duration {
 // A stamp holds still while PostgreSQL is stopped, so a primary that has started
 // again under that lease may be known to have been running after it.
 func (v View) leaseEnd(running time.Time) time.Time {
-	end := slices.MaxFunc([]time.Time{v.lastRenewal(), running}, time.Time.Compare).Add(v.LongestLease())
+	end := slices.MaxFunc([]time.Time{v.lastRenewal(), running, v.Unleased}, time.Time.Compare).Add(v.LongestLease())
 	if holder := v.Reports[v.Holder]; holder.GaveUp >= v.Epoch && holder.Stamp.Before(end) {
 		return holder.Stamp
 	}

@@ -74,6 +74,9 @@ func (v View) ailment() string {
 		return v.managedAilment()
 	}
 	if v.Spec.Database != nil {
+		if why := v.unattended(); why != "" {
+			return why
+		}
 		if _, heard := v.Report(v.Holder); !heard {
 			return fmt.Sprintf("the agent of %s does not report", v.Holder)
 		}

@@ -22,6 +22,8 @@ func (v View) NewRun(intent state.Intent, target Target, name config.RunbookName
 	book, err := v.Runbook(intent.Purpose, name)
 	if v.Spec.Managed != nil {
 		book = patientWithAWS(book)
+	} else if v.NeedsWord() {
+		book = v.patientWithProbes(book)
 	}
 	if failover := v.Spec.Failover; intent.Automatic && failover.Mode == config.Approval {
 		book = book.Gated(runbooks.Step{

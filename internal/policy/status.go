@@ -16,7 +16,7 @@ func (v View) Status() api.ServiceStatus {
 	status := api.ServiceStatus{
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
-		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{},
+		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{}, LeaseSuspended: v.Suspended(),
 	}
 	status.State, status.Reason, status.Refusal = v.Summary()
 	if v.Holder != "" {
@@ -199,11 +199,14 @@ func (v View) nodeStatus(node config.MemberName) api.NodeStatus {
 		return status
 	}
 	status.Phase, status.Detail = string(report.Phase), report.Detail
+	if report.Departure != "" {
+		status.Detail = cmp.Or(status.Detail, "its agent is stopped")
+	}
 	if report.Position.Timeline != 0 {
 		status.Timeline, status.LSN = uint32(report.Position.Timeline), report.Position.LSN.String()
 	}
 	status.Lossless = v.Sync.Lossless && v.Sync.Node == node && !v.Unprotected().RisksCommits()
-	if status.Role == "standby" && !report.CaughtUp.IsZero() {
+	if status.Role == "standby" && !report.CaughtUp.IsZero() && !v.Suspended() {
 		status.Lag = new(v.lag(node))
 	}
 	return status

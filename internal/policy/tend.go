@@ -53,13 +53,13 @@ func (v View) Tend() state.Command {
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
 	switch {
 	case holder.Terms > v.Terms[0].Version && holder.Terms <= latest.Version:
-		return state.SettleTerms{Service: v.Name, Epoch: v.Epoch, Version: holder.Terms}
+		return state.SettleTerms{Service: v.Name, Epoch: v.Epoch, Version: holder.Terms, Stamp: holder.Stamp}
 	case !v.Writing:
 		return nil
 	case !running && v.Named != v.Holder:
 		return state.PointDatabase{Service: v.Name, Epoch: v.Epoch}
-	case heard && len(v.Terms) < maxTerms &&
-		(wanted.Lease != latest.Lease || !slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
+	case heard && len(v.Terms) < maxTerms && (wanted.Lease != latest.Lease || wanted.Suspended != latest.Suspended ||
+		!slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
 		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	}
 	return v.tendSync(holder)
@@ -96,11 +96,17 @@ func (v View) sortStandbys() state.Command {
 // them while they are away. With no standby there is nothing to fail over to, and so no lease.
 func (v View) wantedTerms() fencing.Terms {
 	latest := v.LatestTerms()
+	if latest.Suspended && v.wantsSuspension() {
+		return latest
+	}
 	terms := fencing.Terms{Version: latest.Version + 1, Servers: v.Cluster.Topology.ServerNames()}
 	for _, node := range slices.Sorted(slices.Values(slices.Concat(v.standbys(), v.Cold))) {
 		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || report.Phase == api.PhaseCold || (report.Phase == api.PhaseStandby && report.Streaming) {
 			terms.Standbys, terms.Lease = append(terms.Standbys, node), v.Spec.Failover.Lease.Std()
 		}
+	}
+	if terms.Leased() && v.wantsSuspension() {
+		terms.Lease, terms.Suspended = 0, true
 	}
 	return terms
 }
@@ -112,7 +118,7 @@ func (v View) ShouldRollBack() bool {
 		return false
 	}
 	report, heard := v.Report(v.Holder)
-	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID)
+	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
 }
 
 // tendWeights keeps the regions that are down out of weighted records. With no

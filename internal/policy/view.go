@@ -140,7 +140,7 @@ func (v View) Lost() string {
 		return ""
 	case v.Epoch <= 1 && !v.Writing:
 		return ""
-	case report.Unfit != "":
+	case report.Unfit != "" && !v.worthWaiting(report):
 		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
 	case v.lapsed():
 		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())

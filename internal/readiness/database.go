@@ -25,6 +25,9 @@ func (s subject) checkTarget() api.Finding {
 }
 
 func (s subject) checkAutomation() api.Finding {
+	if s.Suspended() {
+		return failure("start the agent of "+string(s.Holder), "the lease of %s is suspended, so a failover would need a person's word", s.Holder)
+	}
 	if s.Halted() && s.Spec.Failover.Mode != config.Manual {
 		return failure("drctl resume", "automation is paused, so nothing would start a failover")
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -88,11 +90,12 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 		}, func(p *fencing.Proof) { p.Confirmed = append(slices.Clip(p.Confirmed), grantor) })
 	}
 	// Another copy of the holder may be on another host than the one with the
-	// lease, so its word counts only where there is no lease to wait out.
-	if current.Members[service.Holder].Incarnation == service.Incarnation || !service.Leased() {
+	// lease, so its word counts only where nothing else could ever be a proof.
+	anyCopy := !service.Leased() && !service.Suspended()
+	if current.Members[service.Holder].Incarnation == service.Incarnation || anyCopy {
 		insist(func(ctx context.Context) error {
 			speaker := service.Incarnation
-			if !service.Leased() {
+			if anyCopy {
 				speaker = s.state.Get().Members[service.Holder].Incarnation
 			}
 			report, err := api.Call[api.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
@@ -104,10 +107,28 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 			return err
 		}, func(p *fencing.Proof) { p.Surrendered = true })
 	}
+	if _, given := current.Witness(name); given {
+		insist(func(context.Context) error {
+			if view := s.view(s.state.Get(), name); !view.NeedsWord() || view.Contradiction() != "" {
+				return errors.New("the holder answers")
+			}
+			return nil
+		}, func(p *fencing.Proof) { p.Assumed = true })
+	}
 	gathered, err := proof.Until(ctx, func(p fencing.Proof) bool { return p.Holds(service.Terms) })
 	if err != nil {
 		err = fmt.Errorf("%s has not surrendered, and of the grantors %s only these have confirmed: %s: %w",
 			service.Holder, state.List(service.Grantors()), state.List(gathered.Confirmed), err)
 	}
 	return gathered, err
+}
+
+// awaitSilence gives the probes time to miss a holder that a person says has stopped. If they do not, the person is mistaken.
+func (e execution) awaitSilence(ctx context.Context, view policy.View) error {
+	return e.await(ctx, view.Spec.Failover.Lease.Std()+rulePatience, func(_ state.Run, view policy.View) error {
+		if why := view.Contradiction(); why != "" && view.NeedsWord() {
+			return errors.New(why)
+		}
+		return nil
+	})
 }

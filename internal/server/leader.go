@@ -147,7 +147,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 	return w.note(view), ""
 }
 
-// planned returns a switchover that is scheduled, or that leave_after calls for.
+// planned returns a switchover that is scheduled, or that a stopped agent or leave_after calls for.
 func (w *steward) planned(view policy.View, active bool) (command state.Command, by string) {
 	if intent, target, drop := view.DueSwitchover(); target != nil {
 		start := ownRun(view, intent, *target, cmp.Or(view.Scheduled.Reason, "scheduled by "+view.Scheduled.By))
@@ -155,6 +155,9 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 		return start, view.Scheduled.By
 	} else if drop != nil {
 		return drop, policy.BySchedule
+	}
+	if intent, target, obstacle := view.Handover(); obstacle == "" {
+		return ownRun(view, intent, target, fmt.Sprintf("the agent of %s has been stopped", view.Holder)), policy.Automatic
 	}
 	why, after := view.Ailing(), view.Spec.Failover.LeaveAfter
 	if why == "" || active || w.ailingIn != view.Epoch {

@@ -65,7 +65,8 @@ func (m *mirror) direct(state *state.State, name config.ServiceName, current boo
 	service, grantor := state.Service(name), m.grantor.Load()
 	latest := grantor.Configure(name, state.Granting(name))
 	heard := grantor.Last(name)
-	known := direction{service.Epoch, service.Named, service.ActiveRegion, current || (latest && !service.Leased() && !service.IsRevoked())}
+	immovable := !service.Leased() && !service.Suspended() && !service.IsRevoked()
+	known := direction{service.Epoch, service.Named, service.ActiveRegion, current || (latest && immovable)}
 	node, isNode := state.Topology.Services[name].Nodes()[heard.Holder]
 	switch live := isNode && heard.LiveUntil > m.host.Now() && heard.Epoch >= service.Epoch; {
 	case live && (!current || heard.Epoch > service.Epoch):

@@ -39,6 +39,9 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		// Whatever reaches the archive now is not lost.
 		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
 	}
+	if err == nil && view.Revoked < run.Epoch && view.NeedsWord() && run.Intent.AssumesFenced() {
+		err = e.awaitSilence(ctx, view)
+	}
 	if err == nil && view.Revoked < run.Epoch {
 		err = e.checkPromotable(ctx)
 	}
@@ -52,6 +55,10 @@ func (e execution) proveFence(ctx context.Context) (string, error) {
 	run, view := e.look()
 	if view.Revoked < run.Epoch {
 		if _, err := e.revokeEpoch(ctx); err != nil {
+			return "", err
+		}
+	} else if view.NeedsWord() && run.Intent.AssumesFenced() {
+		if err := e.awaitSilence(ctx, view); err != nil {
 			return "", err
 		}
 	}

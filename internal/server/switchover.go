@@ -30,6 +30,9 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 		if run.Intent.Automatic && view.Ailing() == "" && view.Lost() == "" {
 			return fmt.Errorf("%s is well again", run.From.Region)
 		}
+		if why := view.NoHandover(); run.Intent.Handover && why != "" {
+			return fmt.Errorf("the service stays, since %s", why)
+		}
 		run.Intent.To = cmp.Or(string(run.Planned.Node), string(run.Planned.Region))
 		_, refusal := view.Plan(run.Intent)
 		return refused(refusal)

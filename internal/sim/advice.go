@@ -15,7 +15,7 @@ var (
 	adviceToReadmit = regexp.MustCompile(`the (\w+) that runs is not the copy`)
 	adviceToRetry   = regexp.MustCompile(`drctl run retry (\d+)`)
 	adviceToAdd     = regexp.MustCompile(`add (\w+) to the topology again`)
-	adviceToMove    = regexp.MustCompile(`drctl failover \w+(?: --to (\w+))?((?: --override [\w-]+| --accept-data-loss)*)`)
+	adviceToMove    = regexp.MustCompile(`drctl failover \w+(?: --to (\w+))?((?: --override [\w-]+| --accept-data-loss| --assume-fenced)*)`)
 	overrides       = regexp.MustCompile(`--override ([\w-]+)`)
 )
 
@@ -64,5 +64,9 @@ func (w *world) goAhead(refusal api.Refusal) {
 	for _, override := range overrides.FindAllStringSubmatch(words[2], -1) {
 		request.Override = append(request.Override, override[1])
 	}
-	w.move(state.Failover, request)
+	if strings.Contains(words[2], "--assume-fenced") {
+		w.vouch(request)
+	} else {
+		w.move(state.Failover, request)
+	}
 }

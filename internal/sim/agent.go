@@ -13,6 +13,8 @@ type agent struct {
 	member
 	tenure
 	primary primary
+	// caretaker is nil for an agent proper.
+	caretaker *caretaker
 	// found is what the last pass found.
 	found api.Report
 	// heard is when a standby last replayed a new heartbeat.
@@ -32,6 +34,7 @@ type agent struct {
 type news struct {
 	epoch, gaveUp                                           fencing.Epoch
 	phase                                                   api.Phase
+	departure                                               api.Departure
 	terms                                                   fencing.TermsVersion
 	unfit, streaming, renewed, proven, stalled, settled, up bool
 }
@@ -73,6 +76,7 @@ func (a *agent) passAfter(d time.Duration) {
 func (a *agent) report() api.Report {
 	report, assigned := a.found, &a.disk.assignment
 	report.Incarnation, report.GaveUp = a.incarnation, a.disk.gaveUp
+	report.Departure = a.departure()
 	if assigned.Holder != a.name {
 		last := a.grantor.Last(service)
 		report.Stamp = last.Stamp
@@ -92,7 +96,7 @@ func (a *agent) report() api.Report {
 // push tells every server, which also gives it the chance to answer with an assignment.
 func (a *agent) push() {
 	r := a.report()
-	latest := news{r.Epoch, r.GaveUp, r.Phase, r.Terms, r.Unfit != "", r.Streaming, r.Renewed, r.Sync.Proven, r.Sync.Stalled, r.Settled, r.Rejoined}
+	latest := news{r.Epoch, r.GaveUp, r.Phase, r.Departure, r.Terms, r.Unfit != "", r.Streaming, r.Renewed, r.Sync.Proven, r.Sync.Stalled, r.Settled, r.Rejoined}
 	if latest == a.said && a.now-a.saidAt < api.PushEvery {
 		return
 	}

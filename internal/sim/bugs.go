@@ -32,10 +32,19 @@ const (
 	Outsider Bug = "outsider"
 	// FreeRollback gives the old holder the next epoch with no proof.
 	FreeRollback Bug = "free-rollback"
+	// SuspendUnasked has a caretaker take the timer off before Raft has committed the suspension.
+	SuspendUnasked Bug = "suspend-unasked"
+	// ResumeUnarmed has an agent that returns say that it runs on the lease before its guard does.
+	ResumeUnarmed Bug = "resume-unarmed"
+	// StartSuspended lets a host that comes back start its database under the suspended terms that it had saved.
+	StartSuspended Bug = "start-suspended"
 )
 
 // Bugs lists them all.
-var Bugs = []Bug{NoRestartWait, NoStandbyProof, FromReply, PromoteUnleased, LateReply, Amnesia, Outsider, FreeRollback}
+var Bugs = []Bug{
+	NoRestartWait, NoStandbyProof, FromReply, PromoteUnleased, LateReply, Amnesia, Outsider, FreeRollback,
+	SuspendUnasked, ResumeUnarmed, StartSuspended,
+}
 
 func (h *host) newGrantor(resume func(lease.Clock) *lease.Grantor) *lease.Grantor {
 	var early time.Duration

@@ -20,6 +20,11 @@ const (
 	switchesOver     Fault = "sees a person switch over"
 	isInterrupted    Fault = "sees a person abort or retry the run"
 	isPaused         Fault = "sees a person pause or resume"
+	stopsAgent       Fault = "has its server or agent stopped"
+	shutsDown        Fault = "shuts down"
+	isLeftInPause    Fault = "sees a person pause, and stop the primary's agent"
+	isVouchedFor     Fault = "sees a person turn the primary off, and fail over on their word"
+	returnsCutOff    Fault = "sees the primary's agent stopped in a pause, and cut off as it returns"
 )
 
 func faults() map[Fault]func(w *world, victim *host) {
@@ -28,6 +33,11 @@ func faults() map[Fault]func(w *world, victim *host) {
 		"is frozen":                      ail(frozen),
 		"has its server or agent killed": ail(killed),
 		"has its server or agent paused": ail(paused),
+		stopsAgent:                       ail(stopped),
+		shutsDown:                        (*world).shutDown,
+		isLeftInPause:                    (*world).leaveInPause,
+		isVouchedFor:                     (*world).vouchForHolder,
+		returnsCutOff:                    (*world).returnCutOff,
 		"is slow":                        ail(slow),
 		"loses packets":                  ail(lossy),
 		"has a full disk":                ail(full),

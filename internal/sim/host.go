@@ -21,6 +21,8 @@ const (
 	// killed and paused are of the server or the agent alone.
 	killed
 	paused
+	// stopped is an agent that was asked to end. It leaves a caretaker.
+	stopped
 	slow
 	lossy
 	full
@@ -79,9 +81,14 @@ func (h *host) adjust() {
 	if h.has(off) || h.has(full) {
 		h.db.stop()
 	}
-	switch m := h.running(); {
-	case h.has(off) || h.has(killed):
+	if a := h.agent; a != nil && a.caretaker != nil && !h.has(stopped) && !h.has(killed) {
 		h.endProcess()
+	}
+	switch m := h.running(); {
+	case h.has(off) || (h.isServer && (h.has(killed) || h.has(stopped))):
+		h.endProcess()
+	case h.has(killed) || h.has(stopped):
+		h.dismissAgent()
 	case m != nil:
 		m.resume()
 	case h.isServer:

@@ -40,7 +40,8 @@ func (w *world) command(what string, command state.Command) {
 }
 
 func (w *world) move(purpose state.Purpose, request api.FailoverRequest) {
-	what := fmt.Sprintf("asks for a move to %q, overriding %v; accepts loss: %t", request.To, request.Override, request.AcceptDataLoss)
+	what := fmt.Sprintf("asks for a move to %q, overriding %v; accepts loss: %t; assumes fenced: %t",
+		request.To, request.Override, request.AcceptDataLoss, request.AssumeFenced)
 	w.request(what, func(ctx context.Context, leader *serverProcess) error {
 		return leader.core.Move(ctx, operator, purpose, request)
 	})

@@ -80,6 +80,9 @@ func (a *agent) tendPrimary(assigned *api.Assignment, postmaster *postmaster) ap
 	if postmaster.grant.Epoch == assigned.Epoch {
 		a.found.Terms = postmaster.grant.Terms
 	}
+	if a.Bug == ResumeUnarmed && postmaster.grant.Deadline == fencing.Forever && assigned.Paused {
+		a.found.Terms = assigned.Terms.Version
+	}
 	if !postmaster.ready {
 		return api.PhaseStarting
 	}

@@ -81,6 +81,9 @@ var luck = map[Bug][]Fault{
 	Amnesia:         {isLeftCutOff, returnsEmpty},
 	Outsider:        {isLeftCutOff, isPaused},
 	FreeRollback:    {isLeftCutOff, isInterrupted},
+	SuspendUnasked:  {isLeftInPause, isLeftCutOff},
+	ResumeUnarmed:   {returnsCutOff},
+	StartSuspended:  {isLeftInPause, isVouchedFor},
 }
 
 func TestEachPlantedBugIsCaught(t *testing.T) {

@@ -27,7 +27,11 @@ func (a *agent) pass() {
 	if a.found.Phase = a.step(assigned); assigned.Holder == a.name {
 		a.account()
 	}
-	a.push()
+	if a.push(); a.caretakerIsDone() {
+		a.tell(a.name, "has no caretaker any more")
+		a.endProcess()
+		return
+	}
 	switch a.found.Phase {
 	case api.PhasePromoting, api.PhaseStopping, api.PhaseStarting:
 		a.passAfter(50 * ms)
@@ -59,6 +63,9 @@ func (a *agent) step(assigned *api.Assignment) api.Phase {
 	case postmaster != nil && postmaster.stopping:
 		a.db.stop()
 		return api.PhaseStopping
+	case postmaster == nil && a.caretaker != nil && !a.caretaker.mayStart:
+		a.found.Terms, a.caretaker.idle = assigned.Terms.Version, true
+		return api.PhaseStopped
 	case holder && postmaster == nil:
 		return a.startPrimary(assigned)
 	case holder:

@@ -55,6 +55,9 @@ func (a *agent) leased() (guard.Grant, bool) {
 	if a.Bug == PromoteUnleased && !assigned.Established() && assigned.Terms.Leased() {
 		return guard.Grant{Epoch: assigned.Epoch, Terms: assigned.Terms.Version, Deadline: a.Now().Add(assigned.Terms.Lease)}, true
 	}
+	if assigned.Terms.Suspended && a.Bug != StartSuspended {
+		return a.grant, false
+	}
 	return a.grant, a.holds() && a.grant.Epoch == assigned.Epoch && a.grant.Terms == assigned.Terms.Version && a.grant.Deadline > a.Now().Add(assigned.Terms.Lease/4)
 }
 

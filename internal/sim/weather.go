@@ -77,7 +77,19 @@ func (w *world) noteCommit(before, after *state.State, command state.Command) {
 		w.counts["topologies"]++
 	case state.Grant:
 		w.counts[map[bool]string{true: "rollbacks", false: "promotions"}[command.Run == 0]]++
-	case state.StartRun, state.Drain, state.Revoke, state.Fence, state.Gather, state.FirstWrite, state.ChangeTerms, state.SetSync:
+	case state.ChangeTerms:
+		if command.Terms.Suspended {
+			w.counts["suspended leases"]++
+		}
+	case state.Fence:
+		if command.Proof.Assumed {
+			w.counts["proofs that rest on a person's word"]++
+		}
+	case state.StartRun:
+		if command.Run.Intent.Handover {
+			w.counts["handovers"]++
+		}
+	case state.Drain, state.Revoke, state.Gather, state.FirstWrite, state.SetSync:
 	default:
 		return
 	}

@@ -16,7 +16,7 @@ var fencerCommands = map[string]Command{
 	"confirm-fencer":  ConfirmFencer{},
 }
 
-// AssumeFenced is the override by which a person's word stands in for the fencers.
+// AssumeFenced is the override by which a person's word stands in for the fencers, and for a suspended lease.
 const AssumeFenced = "fencers"
 
 // AssumesFenced reports whether a person has said that the old primary takes no more writes.

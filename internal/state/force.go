@@ -141,7 +141,7 @@ func (e *edit) recover(name config.ServiceName, witnesses map[config.MemberName]
 		terms.Standbys = slices.DeleteFunc(slices.Clone(terms.Standbys), absent)
 		if absent(service.Holder) {
 			// It may have stopped waiting for its standby, with nobody here to know.
-			terms.Lease, service.Sync = max(terms.Lease, spec.Failover.Lease.Std()), api.Sync{}
+			terms.Lease, terms.Suspended, service.Sync = max(terms.Lease, spec.Failover.Lease.Std()), false, api.Sync{}
 		}
 		service.Revoked, service.Terms, service.Proof = service.Epoch, []fencing.Terms{terms}, nil
 		service.MaxTimeline += recoveredTimelines

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
@@ -62,6 +63,9 @@ func (c Grant) apply(e *edit) error {
 	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
 	service.Proof, service.Writing = nil, spec.Database == nil && !service.Managed.Promoting()
 	service.Draining, service.Source = 0, ""
+	if c.Run != 0 {
+		service.Unleased = time.Time{}
+	}
 	e.put(c.Service, service)
 	e.record("grant", c.Service, message)
 	return nil

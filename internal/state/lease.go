@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
@@ -28,6 +29,11 @@ func (c ChangeTerms) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "epoch %d of %s is revoked, so its terms cannot change", c.Epoch, c.Service)
 	case c.Terms.Version != service.LatestTerms().Version+1:
 		return api.Errorf(api.CodeConflict, "the terms of %s have changed meanwhile", c.Service)
+	case c.Terms.Suspended && (c.Terms.Leased() || (!e.Paused && !service.Paused)):
+		return api.Errorf(api.CodeConflict, "the lease of %s can be suspended only during a pause", c.Service)
+	case c.Terms.Suspended && e.IsLeaving(c.Service):
+		// A word that was given before the suspension must not stand in for it.
+		return api.Errorf(api.CodeConflict, "the lease of %s cannot be suspended while a run is under way", c.Service)
 	}
 	service.Terms = append(slices.Clip(service.Terms), c.Terms)
 	e.put(c.Service, service)
@@ -40,6 +46,8 @@ type SettleTerms struct {
 	Service config.ServiceName   `json:"service"`
 	Epoch   fencing.Epoch        `json:"epoch"`
 	Version fencing.TermsVersion `json:"version"`
+	// Stamp is that of the holder's report.
+	Stamp time.Time `json:"stamp,omitzero"`
 }
 
 func (c SettleTerms) apply(e *edit) error {
@@ -48,11 +56,16 @@ func (c SettleTerms) apply(e *edit) error {
 	if err != nil || at <= 0 {
 		return err
 	}
+	if service.Suspended() {
+		service.Unleased = c.Stamp
+	}
 	service.Terms = service.Terms[at:]
 	e.put(c.Service, service)
 	message := fmt.Sprintf("%s needs no lease: there is nothing to fail over to", service.Holder)
 	if terms := service.Terms[0]; terms.Leased() {
 		message = fmt.Sprintf("%s holds a lease of %s; standbys: %s", service.Holder, terms.Lease, List(terms.Standbys))
+	} else if terms.Suspended {
+		message = fmt.Sprintf("the lease of %s is suspended: its PostgreSQL runs on while its agent is stopped", service.Holder)
 	}
 	e.record("terms", c.Service, message)
 	return nil
@@ -101,6 +114,11 @@ func (c Fence) apply(e *edit) error {
 	case service.Holder != "" && !c.Proof.Holds(service.Terms):
 		return api.Errorf(api.CodeConflict, "confirmations from %s do not prove that %s has stopped", List(c.Proof.Confirmed), service.Holder)
 	}
+	if c.Proof.Assumed && !c.Proof.Surrendered {
+		if err := e.takeWord(c.Service, service); err != nil {
+			return err
+		}
+	}
 	service.Proof = &c.Proof
 	e.set(c.Service, service)
 	e.record("fence", c.Service, service.Fenced())
@@ -118,6 +136,8 @@ func (s Service) Fenced() string {
 		return "there is no database to fence"
 	case s.Proof.Surrendered:
 		return fmt.Sprintf("%s stopped and gave up epoch %d", s.Holder, s.Epoch)
+	case s.Proof.Assumed:
+		return fmt.Sprintf("the lease of %s is suspended, and it is taken to have stopped", s.Holder)
 	default:
 		return fmt.Sprintf("the lease of %s has ended, as %s confirm", s.Holder, List(s.Proof.Confirmed))
 	}

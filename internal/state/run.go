@@ -17,6 +17,8 @@ import (
 type Intent struct {
 	Purpose   Purpose `json:"purpose,omitempty"`
 	Automatic bool    `json:"automatic"`
+	// Handover is set for a switchover off a node whose agent has been stopped.
+	Handover bool `json:"handover,omitempty"`
 	// To is a region or a node, or empty for the best one.
 	To string `json:"to,omitempty"`
 	// Overrides names the safety rules that are set aside.

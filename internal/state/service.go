@@ -27,6 +27,8 @@ type Service struct {
 	Revoked fencing.Epoch   `json:"revoked"`
 	// Proof is set once the epoch is fenced.
 	Proof *fencing.Proof `json:"proof"`
+	// Unleased is, by the holder's clock, the latest moment at which it may have written under a suspended lease.
+	Unleased time.Time `json:"unleased,omitzero"`
 
 	SystemID wal.SystemID `json:"system_id"`
 	Lineage  wal.Lineage  `json:"lineage"`

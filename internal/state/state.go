@@ -102,7 +102,8 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
 		Paused: s.Paused || service.Paused, Draining: service.Draining, Source: service.Source, Sync: service.Sync,
 		Abandoned: service.Abandoned, Restored: service.Restored, Custody: service.Custody,
-		FromBackups: spec.Strategy == config.BackupRestore, Cold: service.Cold, RPO: spec.Objectives.RPO, AllowFaults: spec.AllowFaults,
+		FromBackups: spec.Strategy == config.BackupRestore, Cold: service.Cold, AllowFaults: spec.AllowFaults,
+		RPO: spec.Objectives.RPO, RTO: spec.Objectives.RTO,
 	}, true
 }
 

@@ -1,0 +1,20 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+)
+
+// worthWaiting reports whether a holder that has used up its restart budget should keep the service all the same,
+// because it may soon be back with commits that no standby is known to have.
+func (v View) worthWaiting(holder api.Report) bool {
+	if holder.Effort == "" || (v.Sync.Lossless && v.ineligible(v.Sync.Node) == "") {
+		return false
+	}
+	// Whatever has just let the standbys start may have mended the holder too. If commits wait, the rule rpo holds them back.
+	eligible := slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool { return v.ineligible(node) != "" })
+	settled := slices.ContainsFunc(eligible, func(node config.MemberName) bool { return !v.Reports[node].JustStarted })
+	return holder.Effort == api.Progressing || (len(eligible) > 0 && !settled && !v.Spec.Durability().Waits())
+}
