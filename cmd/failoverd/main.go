@@ -49,7 +49,10 @@ func command() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		Version: version.Get().String(),
 	}
+	caretaker := daemon("caretaker", "Keep the place of a stopped agent, which starts this itself", "nodes/db1", agent.RunCaretaker)
+	caretaker.Hidden = true
 	root.AddCommand(
+		caretaker,
 		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
 		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
 		recoverCommand(), promoteCommand(), stopPostgresCommand(), versionCommand(),

@@ -17,7 +17,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -53,6 +52,8 @@ type node struct {
 	restorable watch.Value[restorable]
 	underway   underway
 	health     health
+	// caretaker is nil in an agent proper.
+	caretaker *caretaker
 	// poke makes the supervisor look again at once.
 	poke chan struct{}
 }
@@ -86,7 +87,18 @@ func guardOf(dir nodedir.Dir) *guard.Client {
 	return guard.NewClient(filepath.Join(dir.StateDir(), "guard"))
 }
 
-// Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard.
+func newNode(dir nodedir.Dir, log *slog.Logger) *node {
+	n := &node{
+		dir: dir, name: dir.Identity.Name, poke: make(chan struct{}, 1), health: health{dir: dir},
+		guard:       guardOf(dir),
+		assignments: &assignments{file: filepath.Join(dir.StateDir(), nodedir.AssignmentFile)},
+	}
+	n.log = logs.About(log, n.scope)
+	n.archiver = &archiver.Archiver{Dir: dir, Log: n.log}
+	return n
+}
+
+// Run is the agent. It returns when ctx ends, and leaves PostgreSQL to its guard and a primary's lease to a caretaker.
 func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if err := checkRole(dir); err != nil {
 		return err
@@ -94,38 +106,47 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if os.Geteuid() == 0 {
 		return errors.New("PostgreSQL does not run as root: start the agent as the owner of the data directory, such as the user postgres")
 	}
-	debug.SetMemoryLimit(vault.MemoryLimit)
 	if err := os.MkdirAll(dir.StateDir(), 0o700); err != nil {
 		return err
 	}
-	present, err := os.Open(dir.StateDir())
+	present, err := occupy(ctx, dir, callTimeout)
 	if err != nil {
 		return err
 	}
 	defer present.Close()
-	// Only [StopPostgres] looks for this lock, so the agent can do without it.
-	_ = syscall.Flock(int(present.Fd()), syscall.LOCK_SH)
-	n := &node{
-		dir: dir, name: dir.Identity.Name, poke: make(chan struct{}, 1), health: health{dir: dir},
-		guard:       guardOf(dir),
-		assignments: &assignments{file: filepath.Join(dir.StateDir(), nodedir.AssignmentFile)},
+	if err := killCaretaker(ctx, dir); err != nil {
+		return err
 	}
-	log = logs.About(log, n.scope)
-	n.log, n.archiver = log, &archiver.Archiver{Dir: dir, Log: log}
+	n := newNode(dir, log)
+	defer n.leaveCaretaker(ctx)
+	return n.run(ctx)
+}
+
+// run is the loops of an agent or a caretaker.
+func (n *node) run(ctx context.Context) error {
+	debug.SetMemoryLimit(vault.MemoryLimit)
+	dir, log := n.dir, n.log
 	mux, err := transport.Listen(dir.Address, dir.Credentials, log)
 	if err != nil {
 		return err
 	}
-	var loops sync.WaitGroup
+	// The lease is renewed until every other loop has ended, however long they take.
+	var loops, leasing sync.WaitGroup
+	defer leasing.Wait()
+	leaseCtx, endLease := context.WithCancel(context.WithoutCancel(ctx))
+	defer endLease()
 	defer loops.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	loops.Go(func() { _ = mux.Serve(ctx) })
-	serveHealth, err := api.ListenForHealth(dir.Health, n.health.handler())
-	if err != nil {
-		return err
+	// Whoever watches the agent is to see that it has stopped.
+	if n.caretaker == nil {
+		serveHealth, err := api.ListenForHealth(dir.Health, n.health.handler())
+		if err != nil {
+			return err
+		}
+		loops.Go(func() { _ = serveHealth(ctx) })
 	}
-	loops.Go(func() { _ = serveHealth(ctx) })
 
 	n.guard.Exited = n.wake
 	loops.Go(func() { n.keepCredentials(ctx) })
@@ -144,12 +165,18 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	supervisor := &supervisor{node: n, tenure: tenure, reporter: reporter}
 	n.health.reporter.Store(reporter)
 	n.started()
-	log.Info("the agent is running", "address", dir.Address)
+	if n.caretaker == nil {
+		log.Info("the agent is running", "address", dir.Address)
+		loops.Go(func() { n.keepCaretaker(ctx) })
+	} else {
+		log.Info("the agent has gone, and a caretaker keeps its place")
+		loops.Go(func() { reporter.awaitRelief(ctx); cancel() })
+	}
 
 	leases := mux.Listener(transport.Lease)
 	loops.Go(func() { n.grantor.Serve(ctx, leases) })
-	loops.Go(func() { tenure.renew(ctx) })
-	loops.Go(func() { tenure.arm(ctx) })
+	leasing.Go(func() { tenure.renew(leaseCtx) })
+	leasing.Go(func() { tenure.arm(leaseCtx) })
 	loops.Go(func() { tenure.keepSpares(ctx) })
 	loops.Go(func() { supervisor.run(ctx) })
 	loops.Go(func() { reporter.notice(ctx) })
@@ -208,18 +235,4 @@ func (n *node) join(ctx context.Context) error {
 			n.log.Info("waiting to be admitted", "because", said)
 		}
 	}
-}
-
-// StopPostgres cleanly stops what an agent has left to its guard. A lease that ends first still ends it at once.
-func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
-	if err := checkRole(dir); err != nil {
-		return err
-	}
-	if state, err := os.Open(dir.StateDir()); err == nil {
-		err = syscall.Flock(int(state.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if _ = state.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
-			return fmt.Errorf("an agent is running in %s, so its PostgreSQL is left alone; stop the agent first", dir.Path)
-		}
-	}
-	return guardOf(dir).Stop(ctx, guard.Fast)
 }

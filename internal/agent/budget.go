@@ -3,6 +3,7 @@ package agent
 import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
@@ -18,6 +19,7 @@ type primary struct {
 	// present healthy spell did.
 	troubled, well fencing.Instant
 	trouble        string
+	headway        headway
 
 	// ahead is the furthest that a standby is known to have replayed.
 	ahead   wal.Position
@@ -34,6 +36,7 @@ type primary struct {
 // resets it, so a crash loop does not.
 func (h *primary) account(p pass) {
 	p.found.Lineage = h.lineage
+	h.watch(p)
 	switch began := p.found.began; p.found.Phase {
 	case api.PhasePrimary:
 		if h.well == 0 {
@@ -41,11 +44,12 @@ func (h *primary) account(p pass) {
 		}
 		if began.Sub(h.well) > p.Failover.RestartBudget.Std() {
 			h.troubled = 0
+			h.headway.forgive(began)
 		}
 		p.found.well = h.well
 	case api.PhaseStopping, api.PhaseStopped, api.PhaseUnmanaged:
 		// It was meant to stop.
-		h.well, h.troubled, h.trouble = 0, 0, ""
+		h.well, h.troubled, h.trouble, h.headway = 0, 0, "", headway{}
 	case api.PhaseStarting, api.PhaseFailed:
 		if h.troubled == 0 {
 			h.troubled = began
@@ -62,4 +66,17 @@ func (h *primary) account(p pass) {
 			h.troubled = 0
 		}
 	}
+}
+
+// watch finds out whether a holder that takes no connections is making progress.
+func (h *primary) watch(p pass) {
+	var postmaster int
+	var work uint64
+	if p.guarded != nil {
+		if postmaster = p.guarded.PostmasterPID; p.found.Phase == api.PhaseStarting {
+			work = guard.Work(postmaster)
+		}
+	}
+	h.headway.observe(p, postmaster, work)
+	p.found.progressing = h.headway.until
 }

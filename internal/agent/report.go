@@ -22,7 +22,9 @@ type findings struct {
 	heard fencing.Instant
 	// troubled is when a holder that is not healthy now began to spend its restart budget.
 	troubled fencing.Instant
-	// well is when a primary's present healthy spell began.
+	// progressing is until when such a holder counts as getting on with a start or a stop.
+	progressing fencing.Instant
+	// well is when the present healthy spell of a primary or a standby began.
 	well fencing.Instant
 	// byHand is set if a person has stopped PostgreSQL.
 	byHand bool
@@ -42,11 +44,14 @@ func (r *reporter) current() api.Report {
 	found, a, now := r.findings.Get(), r.assignments.Get(), guard.Now()
 	report := found.Report
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
+	report.Departure = r.caretaker.departure(a)
+	budget := a.Failover.RestartBudget.Std()
 	if report.Archives = r.archiver.Reports(); a.Holder != r.name {
 		last := r.grantor.Last(a.Service)
 		report.Stamp = last.Stamp
 		report.Renewed = last.Epoch == a.Epoch && now.Sub(last.At) < a.Length.Std()
 		report.Hearing = found.heard != 0 && now.Sub(found.heard) < max(2*heartbeatEvery, a.Length.Std()/2)
+		report.JustStarted = found.well != 0 && now.Sub(found.well) < max(budget, 3*restartPause)
 		return report
 	}
 	report.Stamp = r.tenure.currentProgress().Stamp
@@ -54,11 +59,13 @@ func (r *reporter) current() api.Report {
 	if a.Seized {
 		report.Seized = &a
 	}
-	budget := a.Failover.RestartBudget.Std()
 	switch {
 	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "" || report.Phase == api.PhaseUnmanaged:
 	case found.troubled != 0 && now.Sub(found.troubled) > budget:
 		report.Unfit = fmt.Sprintf("it has not stayed healthy within its restart budget of %s: %s", budget, report.Detail)
+		if report.Effort = api.Retrying; now < found.progressing {
+			report.Effort = api.Progressing
+		}
 	case now.Sub(found.began) > budget+heartbeatEvery && report.Phase == api.PhasePrimary:
 		report.Unfit = fmt.Sprintf("a write has hung for more than its restart budget of %s", budget)
 	case now.Sub(found.began) > max(budget, stuckAfter):

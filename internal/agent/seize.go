@@ -26,7 +26,7 @@ func (r *reporter) seize(ctx context.Context, request api.Request[config.MemberN
 		return api.Empty{}, api.Errorf(api.CodeConflict, "the primary is now %s, not %s", a.Holder, request.Body)
 	case report.Phase != api.PhaseStandby || report.Epoch != a.Epoch || !a.Lineage.Contains(wal.Position{Timeline: report.Position.Timeline, LSN: report.Replayed}):
 		return api.Empty{}, api.Errorf(api.CodeRefused, "only a standby can be promoted, and %s is %s: %s", r.name, report.Phase, report.Detail)
-	case report.Renewed || report.Hearing:
+	case report.Renewed || report.Hearing || (a.Terms.Suspended && report.Streaming):
 		return api.Empty{}, api.Errorf(api.CodeRefused, "%s is not off: %s has just heard from it", a.Holder, r.name)
 	}
 	// If the old primary is alive after all, this node at least no longer helps it to a lease.

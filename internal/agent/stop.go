@@ -100,8 +100,11 @@ func (r *reporter) restart(ctx context.Context, request api.Request[api.RestartO
 }
 
 // stoppedByHand leaves alone, during a pause, what somebody else has stopped cleanly.
+// A caretaker leaves alone whatever it has not stopped itself, since its host may be shutting down.
 func (s *supervisor) stoppedByHand(p pass, control postgres.Control) bool {
-	if p.found.byHand = p.Paused && control.Stopped && !s.mayStart; p.found.byHand {
+	if p.found.byHand = !s.mayStart && ((p.Paused && control.Stopped) || s.caretaker != nil); p.found.byHand && s.caretaker != nil {
+		_ = p.is(api.PhaseStopped, "it has stopped, and so has its agent")
+	} else if p.found.byHand {
 		_ = p.is(api.PhaseStopped, "it was stopped during the pause; drctl restart or drctl resume starts it")
 	}
 	return p.found.byHand

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,6 +117,8 @@ func (s *supervisor) untilRoleChanges(ctx context.Context, a api.Assignment) (co
 func (s *supervisor) publish(p pass) {
 	if p.Holder == s.name {
 		s.primary.account(p)
+	} else if p.found.Phase == api.PhaseStandby {
+		p.found.well = cmp.Or(s.reporter.findings.Get().well, p.found.began)
 	}
 	p.found.Warning, p.found.Pending, p.found.Slots = s.database.warning(), s.database.pending, s.database.slots
 	s.noteWhoStopped(p)

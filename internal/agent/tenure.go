@@ -104,7 +104,8 @@ func (t *tenure) withLease(a api.Assignment, action func(guard.Grant) error) err
 	t.gate.Lock()
 	defer t.gate.Unlock()
 	grant := t.grant.Get()
-	if !t.holds(a) || grant.Epoch != a.Epoch || grant.Terms != a.Terms.Version || grant.Deadline <= guard.Now().Add(a.Terms.Lease/4) {
+	// Under suspended terms a person may have vouched that PostgreSQL has stopped, and another node may be the primary.
+	if a.Terms.Suspended || !t.holds(a) || grant.Epoch != a.Epoch || grant.Terms != a.Terms.Version || grant.Deadline <= guard.Now().Add(a.Terms.Lease/4) {
 		return errNoLease
 	}
 	return action(grant)

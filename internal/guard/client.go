@@ -28,10 +28,7 @@ func NewClient(dir string) *Client { return &Client{dir: dir} }
 
 // Running reports whether a guard exists, even a frozen one. It is also true
 // if the lock cannot be read, since that does not show that there is none.
-func (c *Client) Running() bool {
-	_, held, err := lockHolder(c.dir)
-	return held || err != nil
-}
+func (c *Client) Running() bool { return lockOf(c.dir).Held() }
 
 // Status asks the guard what it holds.
 func (c *Client) Status(ctx context.Context) (Status, error) {
@@ -59,7 +56,7 @@ func (c *Client) Stop(ctx context.Context, mode StopMode) error {
 	if _, err := c.call(ctx, request{Operation: opStop, Mode: mode}); err != nil && !errors.Is(err, ErrNotRunning) {
 		return err
 	}
-	if err := c.awaitExit(ctx); err != nil {
+	if err := lockOf(c.dir).awaitFree(ctx); err != nil {
 		return err
 	}
 	// The guard may have been killed before it saw the last process go.
@@ -73,25 +70,7 @@ func (c *Client) Stop(ctx context.Context, mode StopMode) error {
 // Kill ends a guard that does not answer, and returns when its lock is free.
 // The postmaster gets SIGQUIT from the kernel, but nobody waits for it or
 // restores the latch: follow with [KillStrays].
-func (c *Client) Kill(ctx context.Context) error {
-	pid, held, err := lockHolder(c.dir)
-	if err != nil || !held {
-		return err
-	}
-	if err := signalProcess(pid, unix.SIGKILL); err != nil {
-		return fmt.Errorf("kill the guard in %s: %w", c.dir, err)
-	}
-	return c.awaitExit(ctx)
-}
-
-func (c *Client) awaitExit(ctx context.Context) error {
-	for c.Running() {
-		if err := pause(ctx, pollInterval); err != nil {
-			return fmt.Errorf("the guard in %s has not exited: %w", c.dir, err)
-		}
-	}
-	return nil
-}
+func (c *Client) Kill(ctx context.Context) error { return lockOf(c.dir).End(ctx, unix.SIGKILL) }
 
 // call asks until the guard answers or is gone: one that is starting or
 // exiting holds the lock but does not listen. Every request is idempotent.

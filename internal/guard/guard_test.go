@@ -40,7 +40,7 @@ func TestSIGTERMIsAFastShutdown(t *testing.T) {
 	f := newFixture(t)
 	status, _ := f.run(obedient, standby)
 	must(t, signalProcess(status.GuardPID, unix.SIGTERM))
-	must(t, f.awaitExit(f.ctx))
+	must(t, lockOf(f.dir).awaitFree(f.ctx))
 	if !strings.Contains(f.log(), "fast") {
 		t.Errorf("log: %q", f.log())
 	}

@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,39 +13,37 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The lock is a POSIX record lock: PostgreSQL cannot inherit it, and a client
-// can ask who holds it without taking it. The file's content is the data
-// directory, for a client that has to clean up after a killed guard.
-const lockName = "guard.lock"
+// Lock is the path of a POSIX record lock, which marks a process that outlives its parent.
+// A child cannot inherit it, and others can ask who holds it without taking it.
+type Lock string
 
-// takeLock locks dir until the process exits.
-func takeLock(dir, dataDir string) error {
-	path := filepath.Join(dir, lockName)
+// Take writes a note into the file, and holds the lock until the process exits.
+// The process must not use the other methods, since closing the file would let the lock go.
+func (l Lock) Take(note string) (taken bool, err error) {
 	// Not an os.File, which the garbage collector would close.
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	fd, err := unix.Open(string(l), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return fmt.Errorf("open %s: %w", path, err)
+		return false, fmt.Errorf("open %s: %w", l, err)
 	}
 	err = unix.FcntlFlock(uintptr(fd), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-		return fmt.Errorf("a guard already runs in %s", dir)
+		return false, nil
 	}
 	if err != nil {
-		return fmt.Errorf("lock %s: %w", path, err)
+		return false, fmt.Errorf("lock %s: %w", l, err)
 	}
-	if _, err = unix.Write(fd, []byte(dataDir)); err == nil {
-		err = unix.Ftruncate(fd, int64(len(dataDir)))
+	if _, err = unix.Write(fd, []byte(note)); err == nil {
+		err = unix.Ftruncate(fd, int64(len(note)))
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return false, fmt.Errorf("write %s: %w", l, err)
 	}
-	return nil
+	return true, nil
 }
 
-// lockHolder reports whether a guard holds dir's lock. Its pid is 0 if it is
-// in another PID namespace.
-func lockHolder(dir string) (pid int, held bool, err error) {
-	file, err := os.Open(filepath.Join(dir, lockName))
+// holder reports whether a process holds the lock. Its pid is 0 if it is in another PID namespace.
+func (l Lock) holder() (pid int, held bool, err error) {
+	file, err := os.Open(string(l))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, false, nil
 	}
@@ -59,9 +58,47 @@ func lockHolder(dir string) (pid int, held bool, err error) {
 	return int(lock.Pid), lock.Type != unix.F_UNLCK, nil
 }
 
+// Held is also true if the lock cannot be read, since that does not show that it is free.
+func (l Lock) Held() bool {
+	_, held, err := l.holder()
+	return held || err != nil
+}
+
+// End sends a signal to the process that holds the lock, if one does, and returns when the lock is free.
+func (l Lock) End(ctx context.Context, signal unix.Signal) error {
+	pid, held, err := l.holder()
+	if err != nil || !held {
+		return err
+	}
+	if err := signalProcess(pid, signal); err != nil {
+		return fmt.Errorf("end the process that holds %s: %w", l, err)
+	}
+	return l.awaitFree(ctx)
+}
+
+func (l Lock) awaitFree(ctx context.Context) error {
+	for l.Held() {
+		if err := pause(ctx, pollInterval); err != nil {
+			return fmt.Errorf("the process that holds %s has not exited: %w", l, err)
+		}
+	}
+	return nil
+}
+
+// lockOf returns a guard's lock. Its note is the data directory, for a client that has to clean up after a killed guard.
+func lockOf(dir string) Lock { return Lock(filepath.Join(dir, "guard.lock")) }
+
+func takeLock(dir, dataDir string) error {
+	taken, err := lockOf(dir).Take(dataDir)
+	if err == nil && !taken {
+		return fmt.Errorf("a guard already runs in %s", dir)
+	}
+	return err
+}
+
 // lockedDataDir returns the data directory of dir's latest guard, if known.
 func lockedDataDir(dir string) (string, error) {
-	content, err := os.ReadFile(filepath.Join(dir, lockName))
+	content, err := os.ReadFile(string(lockOf(dir)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -105,7 +105,7 @@ func newFixture(t *testing.T) fixture {
 	f := fixture{NewClient(dir), t, ctx}
 	t.Cleanup(func() {
 		defer cancel()
-		if pid, held, _ := lockHolder(dir); held {
+		if pid, held, _ := lockOf(dir).holder(); held {
 			signalAll([]int{pid}, unix.SIGCONT)
 		}
 		must(t, f.Stop(ctx, Immediate))

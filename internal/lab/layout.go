@@ -47,12 +47,13 @@ type Kind string
 
 // The kinds of process. The lab starts the first four, and an agent the rest.
 const (
-	Server   Kind = "server"
-	Agent    Kind = "agent"
-	App      Kind = "app"
-	Lone     Kind = "lone-agent"
-	Guard    Kind = "guard"
-	Postgres Kind = "postgres"
+	Server    Kind = "server"
+	Agent     Kind = "agent"
+	App       Kind = "app"
+	Lone      Kind = "lone-agent"
+	Guard     Kind = "guard"
+	Caretaker Kind = "caretaker"
+	Postgres  Kind = "postgres"
 )
 
 // Member is one simulated host: a server, a database node or an application.

@@ -31,7 +31,7 @@ func Parts(members ...Member) []Part {
 	for _, m := range members {
 		parts = append(parts, m.Part(m.Kind))
 		if m.Kind == Agent {
-			parts = append(parts, m.Part(Guard), m.Part(Postgres))
+			parts = append(parts, m.Part(Caretaker), m.Part(Guard), m.Part(Postgres))
 		}
 	}
 	return parts
@@ -57,7 +57,7 @@ func (l *Lab) Processes(parts ...Part) (proc.Table, error) {
 	return found, nil
 }
 
-// find knows a process that the lab started by its pid and start time. Guards
+// find knows a process that the lab started by its pid and start time. Guards, caretakers
 // and PostgreSQL outlive their parents, so it knows them by the paths in the
 // lab's own directory that they run from.
 func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
@@ -65,7 +65,13 @@ func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
 	isGuard := func(p proc.Process) bool {
 		return p.Program() == l.failoverd() && slices.Equal(p.Args()[1:], []string{"guard", filepath.Join(l.NodeDir(m.Name), "state", "guard")})
 	}
+	isCaretaker := func(p proc.Process) bool {
+		args := p.Args()
+		return len(args) > 0 && slices.Equal(args[1:], []string{"caretaker", "--dir", l.NodeDir(m.Name)})
+	}
 	switch part.Kind {
+	case Caretaker:
+		return table.Where(isCaretaker), nil
 	case Postgres:
 		return table.Family(table.Where(func(p proc.Process) bool {
 			return p.Dir() == l.DataDir(m) && filepath.Base(p.Program()) == "postgres"
@@ -75,7 +81,7 @@ func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
 	default:
 		id, err := l.started(m)
 		own := table.Where(func(p proc.Process) bool { return p.ID == id })
-		return table.Where(func(p proc.Process) bool { return !isGuard(p) }).Family(own), err
+		return table.Where(func(p proc.Process) bool { return !isGuard(p) && !isCaretaker(p) }).Family(own), err
 	}
 }
 

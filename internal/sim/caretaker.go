@@ -100,8 +100,16 @@ func (w *world) returnCutOff(*host) {
 	w.later(min(3*time.Second, w.weather.calm-w.now-1), func() {
 		holder.ailing[stopped]--
 		holder.adjust()
-		w.soon(w.between(0, 400*ms), func() { w.leaveCutOff(holder) })
+		w.leaveOnNewTerms(holder, w.judge.service.LatestTerms().Version)
 	})
+}
+
+func (w *world) leaveOnNewTerms(holder *host, old fencing.TermsVersion) {
+	if holder.disk.assignment.Terms.Version <= old {
+		w.soon(5*ms, func() { w.leaveOnNewTerms(holder, old) })
+		return
+	}
+	w.soon(w.between(0, 20*ms), func() { w.leaveCutOff(holder) })
 }
 
 // vouchForHolder may bring the host back where it hears nothing of what was done meanwhile.

@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// StopPostgres cleanly stops what an agent has left to its guard, once a caretaker has had
+// the chance to move the service. A lease that ends first still ends PostgreSQL at once.
+func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
+	if err := checkRole(dir); err != nil {
+		return err
+	}
+	// An agent may start while a step waits, so each looks for one again.
+	for _, step := range []func(context.Context, nodedir.Dir) error{
+		hurryCaretaker,
+		func(ctx context.Context, dir nodedir.Dir) error { return guardOf(dir).Stop(ctx, guard.Fast) },
+	} {
+		if state, err := occupy(ctx, dir, 0); errors.Is(err, errAgentRunning) {
+			return fmt.Errorf("%w, so its PostgreSQL is left alone; stop the agent first", err)
+		} else if err == nil {
+			_ = state.Close()
+		}
+		if err := step(ctx, dir); err != nil {
+			return err
+		}
+	}
+	return reportStopped(ctx, dir)
+}
+
+func hurryCaretaker(ctx context.Context, dir nodedir.Dir) error {
+	waitCtx, cancel := context.WithTimeout(ctx, handoverLimit+callTimeout)
+	defer cancel()
+	if err := caretakerOf(dir).End(waitCtx, syscall.SIGTERM); err != nil {
+		return killCaretaker(ctx, dir)
+	}
+	return nil
+}
+
+// reportStopped tells the servers that a primary whose lease may be suspended has stopped, so that they
+// bring the lease back. It runs out at once, and a failover then needs nobody's word.
+func reportStopped(ctx context.Context, dir nodedir.Dir) error {
+	state, err := occupy(ctx, dir, 0)
+	if errors.Is(err, errAgentRunning) || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer state.Close()
+	n := newNode(dir, slog.Default())
+	member, admitted, err := lease.LoadMember(dir.StateDir())
+	_, loadErr := n.assignments.load()
+	a := n.assignments.Get()
+	if err := errors.Join(err, loadErr); err != nil || !admitted || a.Holder != n.name || (!a.Paused && !a.Terms.Suspended) ||
+		a.Custody.Released || n.guard.Running() {
+		return err
+	}
+	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, guard.Now, n.log)
+	ctx, cancel := context.WithTimeout(ctx, handoverStart)
+	defer cancel()
+	var calls sync.WaitGroup
+	for _, at := range api.Endpoints(a.Servers) {
+		calls.Go(func() {
+			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
+			defer server.Close()
+			for !n.tellStopped(ctx, server) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
+			}
+		})
+	}
+	if calls.Wait(); n.assignments.Get().Terms.Suspended {
+		n.log.Warn("PostgreSQL has stopped, but no leader has heard of it: until the agent is back, a failover needs --assume-fenced")
+	}
+	return nil
+}
+
+// tellStopped is true once a server has heard that any next start is under terms with a lease.
+func (n *node) tellStopped(ctx context.Context, server *api.Peer) bool {
+	route := api.RouteAssignment.Query(url.Values{"after": {"0"}, "formation": {string(n.member.Formation)}})
+	next, err := api.Call[*api.Assigned](ctx, server, route, api.Empty{})
+	if err != nil || next == nil || n.accept(next.Assignment) != nil {
+		return false
+	}
+	a := n.assignments.Get()
+	_, err = api.Call[api.Underway](ctx, server, api.RouteReport, api.Report{
+		Incarnation: n.member.Incarnation, Epoch: a.Epoch, Terms: a.Terms.Version, Stamp: time.Now(),
+		Phase: api.PhaseStopped, Detail: "it was stopped with its agent", Departure: api.NodeStopping,
+	})
+	return err == nil && !a.Terms.Suspended
+}

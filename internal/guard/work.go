@@ -1,0 +1,35 @@
+//go:build linux
+
+package guard
+
+import (
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+// worker matches the titles of the processes that a start or a stop waits for. A cluster_name may come in between.
+var worker = regexp.MustCompile(`^postgres: (.*: )?(startup|checkpointer)\b`)
+
+// Work returns a number that changes while a postmaster gets on with a start or a stop, and stays the same while it hangs.
+// Replay and checkpoints read and write. The fsync of a data directory does neither, but opens one file after another.
+func Work(postmaster int) uint64 {
+	sum := fnv.New64a()
+	for _, pid := range descendants(postmaster) {
+		// A read fails only for what has just ended or been closed, which is a change too.
+		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if !worker.Match(title) {
+			continue
+		}
+		transferred, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+		fmt.Fprintln(sum, pid, title, transferred)
+		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, file := range files {
+			name, _ := os.Readlink(file)
+			fmt.Fprintln(sum, name)
+		}
+	}
+	return sum.Sum64()
+}
