@@ -97,7 +97,7 @@ func TestKilledPostmasterTakesItsDescendantsAlong(t *testing.T) {
 		t.Errorf("a scan finds the children %v, want %v", scanned, processes[1:])
 	}
 	must(t, signalProcess(status.PostmasterPID, unix.SIGKILL))
-	must(t, f.awaitExit(f.ctx))
+	must(t, lockOf(f.dir).awaitFree(f.ctx))
 	select {
 	case <-told:
 	case <-f.ctx.Done():

@@ -115,7 +115,7 @@ func TestOpenConnectionCommitsNothingAfterTheDeadline(t *testing.T) {
 			if late >= 100*time.Millisecond || late < -800*time.Millisecond {
 				t.Errorf("the last commit came %s after the deadline", late)
 			}
-			must(t, f.awaitExit(f.ctx))
+			must(t, lockOf(f.dir).awaitFree(f.ctx))
 			eventually(t, "every process is gone", func() bool { return gone(processes...) })
 			// An orphan may stay a zombie, which PostgreSQL takes for a live owner.
 			for _, lock := range []string{"postmaster.pid", ".s.PGSQL.5432.lock"} {
