@@ -133,7 +133,9 @@ func (t *tenure) renew(ctx context.Context) {
 				delete(running, k)
 			}
 		}
-		if k := (key{a.Epoch, a.Terms.Version}); wanted && running[k] == nil {
+		// An agent that has a lease keeps it. It may have started PostgreSQL after a person saw that stopped.
+		keeps := a.Terms.Suspended && t.caretaker == nil && grant.Epoch == a.Epoch && grant.Terms < a.Terms.Version
+		if k := (key{a.Epoch, a.Terms.Version}); wanted && !keeps && running[k] == nil {
 			holderCtx, cancel := context.WithCancel(ctx)
 			running[k] = cancel
 			holders.Go(func() { t.holder(a).Renew(holderCtx) })

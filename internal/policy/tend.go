@@ -58,7 +58,9 @@ func (v View) Tend() state.Command {
 		return nil
 	case !running && v.Named != v.Holder:
 		return state.PointDatabase{Service: v.Name, Epoch: v.Epoch}
-	case heard && len(v.Terms) < maxTerms && (wanted.Lease != latest.Lease || wanted.Suspended != latest.Suspended ||
+	case heard && len(v.Terms) < maxTerms-1 && wanted.Suspended && !latest.Suspended:
+		return state.SuspendLease{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
+	case heard && len(v.Terms) < maxTerms && !wanted.Suspended && (wanted.Lease != latest.Lease || latest.Suspended ||
 		!slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
 		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	}

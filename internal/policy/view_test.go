@@ -89,7 +89,7 @@ func TestTendKeepsTheStateInStepWithTheReports(t *testing.T) {
 		"revoked":       {scene(newcomer, revoked), nil},
 		"standby away":  {scene(silent("db2")), nil},
 		"terms offered": {scene(offered), nil},
-		"terms taken":   {scene(offered, report("db1", func(r *api.Report) { r.Terms = 3 })), state.SettleTerms{Service: "orders", Epoch: 1, Version: 3}},
+		"terms taken":   {scene(offered, report("db1", func(r *api.Report) { r.Terms = 3 })), state.SettleTerms{Service: "orders", Epoch: 1, Version: 3, Stamp: noon}},
 		"stray standby": {scene(report("db2", func(r *api.Report) { r.Position = stray })), state.Diverge{Service: "orders", Epoch: 1, Node: "db2", Position: stray}},
 		"emptied":       {scene(diverged, empty("db2")), state.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
 		"no standby":    {scene(diverged), state.ChangeTerms{Service: "orders", Epoch: 1, Terms: fencing.Terms{Version: 3, Servers: next.Servers}}},

@@ -72,7 +72,8 @@ func (a *agent) keepRenewing() {
 		}
 		return over
 	})
-	if wanted && !slices.ContainsFunc(a.renewers, func(r *renewer) bool { return r.terms.Version == assigned.Terms.Version }) {
+	keeps := assigned.Terms.Suspended && a.caretaker == nil && a.grant.Epoch == assigned.Epoch && a.grant.Terms < assigned.Terms.Version
+	if wanted && !keeps && !slices.ContainsFunc(a.renewers, func(r *renewer) bool { return r.terms.Version == assigned.Terms.Version }) {
 		r := &renewer{fencing.NewHolder(assigned.Terms), assigned.Epoch, assigned.Terms}
 		a.renewers = append(a.renewers, r)
 		a.after(0, func() { a.renew(r, 25*ms) })

@@ -77,10 +77,8 @@ func (w *world) noteCommit(before, after *state.State, command state.Command) {
 		w.counts["topologies"]++
 	case state.Grant:
 		w.counts[map[bool]string{true: "rollbacks", false: "promotions"}[command.Run == 0]]++
-	case state.ChangeTerms:
-		if command.Terms.Suspended {
-			w.counts["suspended leases"]++
-		}
+	case state.SuspendLease:
+		w.counts["suspended leases"]++
 	case state.Fence:
 		if command.Proof.Assumed {
 			w.counts["proofs that rest on a person's word"]++
@@ -89,7 +87,7 @@ func (w *world) noteCommit(before, after *state.State, command state.Command) {
 		if command.Run.Intent.Handover {
 			w.counts["handovers"]++
 		}
-	case state.Drain, state.Revoke, state.Gather, state.FirstWrite, state.SetSync:
+	case state.Drain, state.Revoke, state.Gather, state.FirstWrite, state.ChangeTerms, state.SetSync:
 	default:
 		return
 	}

@@ -28,6 +28,7 @@ var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerC
 	"bootstrap":      Bootstrap{},
 	"identify":       Identify{},
 	"change-terms":   ChangeTerms{},
+	"suspend-lease":  SuspendLease{},
 	"settle-terms":   SettleTerms{},
 	"revoke":         Revoke{},
 	"fence":          Fence{},

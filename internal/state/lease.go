@@ -29,11 +29,6 @@ func (c ChangeTerms) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "epoch %d of %s is revoked, so its terms cannot change", c.Epoch, c.Service)
 	case c.Terms.Version != service.LatestTerms().Version+1:
 		return api.Errorf(api.CodeConflict, "the terms of %s have changed meanwhile", c.Service)
-	case c.Terms.Suspended && (c.Terms.Leased() || (!e.Paused && !service.Paused)):
-		return api.Errorf(api.CodeConflict, "the lease of %s can be suspended only during a pause", c.Service)
-	case c.Terms.Suspended && e.IsLeaving(c.Service):
-		// A word that was given before the suspension must not stand in for it.
-		return api.Errorf(api.CodeConflict, "the lease of %s cannot be suspended while a run is under way", c.Service)
 	}
 	service.Terms = append(slices.Clip(service.Terms), c.Terms)
 	e.put(c.Service, service)

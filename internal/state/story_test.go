@@ -54,7 +54,7 @@ func setUp() []Command {
 	return []Command{
 		Admit{"s1", "first"}, SetTopology{0, topology(), []string{"+ orders"}},
 		Bootstrap{"orders", "db1"}, Identify{"orders", "7001"}, FirstWrite{"orders", 1, wal.Lineage{{Timeline: 1}}},
-		ChangeTerms{"orders", 1, terms(2, "db2", "db3")}, SettleTerms{"orders", 1, 2},
+		ChangeTerms{"orders", 1, terms(2, "db2", "db3")}, SettleTerms{Service: "orders", Epoch: 1, Version: 2},
 	}
 }
 

@@ -9,6 +9,23 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
+// SuspendLease offers the holder suspended terms. It has its own name in the log, so that a server of an
+// earlier release stops at it, and does not pass the terms on as ones under which PostgreSQL may start.
+type SuspendLease ChangeTerms
+
+func (c SuspendLease) apply(e *edit) error {
+	switch {
+	case !c.Terms.Suspended || c.Terms.Leased():
+		return api.Errorf(api.CodeInvalid, "these terms do not suspend the lease of %s", c.Service)
+	case !e.Paused && !e.Service(c.Service).Paused:
+		return api.Errorf(api.CodeConflict, "the lease of %s can be suspended only during a pause", c.Service)
+	case e.IsLeaving(c.Service):
+		// A word that was given before the suspension must not stand in for it.
+		return api.Errorf(api.CodeConflict, "the lease of %s cannot be suspended while a run is under way", c.Service)
+	}
+	return ChangeTerms(c).apply(e)
+}
+
 // Suspended reports whether the holder's PostgreSQL may be running with no timer, though there is a standby to fail over to.
 func (s Service) Suspended() bool {
 	return slices.ContainsFunc(s.Terms, func(t fencing.Terms) bool { return t.Suspended })
