@@ -31,8 +31,9 @@ The rules residency and healthy-target cannot. Manual mode and a pause never
 block this command.
 
 --assume-fenced stands in for the service's fencers, and is recorded. It never
-skips the lease's proof. A managed database has no lease, so there a wrong word
-makes two primaries.`,
+skips the proof that a lease has ended. A managed database has no lease, nor has
+a primary whose agent was stopped during a pause, so there a wrong word makes
+two primaries.`,
 		Example: `  drctl failover orders
   drctl failover orders --to fortaleza --reason "fire in the data centre"
   drctl failover orders --accept-data-loss --override cooldown --yes
@@ -53,7 +54,7 @@ makes two primaries.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.To, "to", "", "the region or node to move to (default: the eligible standby with the most WAL)")
 	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
-	flags.BoolVar(&request.AssumeFenced, "assume-fenced", false, "give your word, in place of the fencers', that the old primary takes no more writes")
+	flags.BoolVar(&request.AssumeFenced, "assume-fenced", false, "give your word that the old primary takes no more writes")
 	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
 	runFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)

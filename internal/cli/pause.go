@@ -18,7 +18,9 @@ func (a *app) pauseCommand() *cobra.Command {
 An agent leaves PostgreSQL stopped if you stop it cleanly during the pause.
 
 The write lease stays in force: a primary that reaches neither a majority of
-the servers nor all its standbys still stops.`,
+the servers nor all its standbys still stops. But if the primary's agent is
+stopped during the pause, PostgreSQL runs on with no lease, and until the agent
+is back a failover needs --assume-fenced.`,
 		Example: `  drctl pause orders --reason "network maintenance"
   drctl pause --yes`,
 	})

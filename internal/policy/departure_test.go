@@ -97,6 +97,8 @@ func TestPrimaryPastItsBudgetIsKeptOnlyForCommitsThatItAloneHas(t *testing.T) {
 	} {
 		if got := c.view.Lost(); (got != "") != c.lost {
 			t.Errorf("%s: got %q", name, got)
+		} else if reason := c.view.Status().Reason; !c.lost && !strings.Contains(reason, "it may have commits that no standby has") {
+			t.Errorf("%s: the reason is %q", name, reason)
 		}
 	}
 }

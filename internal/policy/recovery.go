@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -17,4 +18,16 @@ func (v View) worthWaiting(holder api.Report) bool {
 	eligible := slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool { return v.ineligible(node) != "" })
 	settled := slices.ContainsFunc(eligible, func(node config.MemberName) bool { return !v.Reports[node].JustStarted })
 	return holder.Effort == api.Progressing || (len(eligible) > 0 && !settled && !v.Spec.Durability().Waits())
+}
+
+// whyWaiting ends the reason of a service that stays with a holder past its restart budget.
+func (v View) whyWaiting(holder api.Report) string {
+	if holder.Unfit == "" || !v.worthWaiting(holder) {
+		return ""
+	}
+	why := "a standby has only just started"
+	if holder.Effort == api.Progressing {
+		why = fmt.Sprintf("it is making progress within the RTO of %s", v.Spec.Objectives.RTO)
+	}
+	return fmt.Sprintf("; it is past its restart budget, but %s, and it may have commits that no standby has", why)
 }

@@ -104,7 +104,7 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 		return api.FailingOver, lost, nil
 	}
 	if report, heard := v.Report(v.Holder); heard && report.Phase != api.PhasePrimary {
-		return api.Down, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail), nil
+		return api.Down, fmt.Sprintf("%s is %s: %s%s", v.Holder, report.Phase, report.Detail, v.whyWaiting(report)), nil
 	}
 	reason, protected := v.protection()
 	switch {
