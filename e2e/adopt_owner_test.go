@@ -14,7 +14,6 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -111,10 +110,11 @@ func (i installation) configure(node lab.Member) {
 		for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
 			must(i.t, os.RemoveAll(filepath.Join(i.DataDir(node), name)))
 		}
-		// Any certificate that is not the node's will do.
-		own, err := nodedir.Open(i.NodeDir("admin"))
-		must(i.t, err)
-		i.put(i.path(node, "own.pem"), i.read(own.CertFile()), i.read(own.KeyFile()))
+		if node == lab.DB1 {
+			i.issueCertificate()
+		} else {
+			i.put(i.path(node, "own.pem"), i.read(i.path(lab.DB1, "own.pem")))
+		}
 		i.put(i.config(node, "conf.d/archive.conf"), "archive_mode = on", fmt.Sprintf("archive_command = 'touch %s/%%f'", i.path(node)), "work_mem = 7MB")
 		i.put(i.config(node, "start.conf"), "manual")
 		must(i.t, os.Symlink(i.path(node, "log"), i.config(node, "log")))

@@ -30,7 +30,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	i, own := installation{c, true}, []lab.Member{lab.DB1, lab.DB2}
 	i.makePrimary()
 	i.makeStandby(lab.DB2)
-	w := c.write(c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2), c.PinnedWriter(lab.DB3))
+	w := c.write(i.verifyingWriter(lab.DB1), i.verifyingWriter(lab.DB2), i.verifyingWriter(lab.DB3))
 	look := func() string {
 		return i.footprint(lab.DB1) + i.footprint(lab.DB2) + i.psql(lab.DB1, postmasterStart) + i.psql(lab.DB2, postmasterStart)
 	}
@@ -42,7 +42,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	i.put(i.config(lab.DB2, "start.conf"), "manual")
 	c.drctl("adopt", "orders", "--dry-run").expect(exitDone, "the commits of orders will wait for db2", "measured now",
 		"once, by a fast shutdown", "wal_log_hints = 'on' (was 'off')", "failoverd_replicator",
-		"failoverd.heartbeat", "drop "+ownersSlot, "take primary_conninfo, primary_slot_name out of", "copy db1 into the empty", "in place of "+i.path(lab.DB1, "own.pem"))
+		"failoverd.heartbeat", "drop "+ownersSlot, "take primary_conninfo, primary_slot_name out of", "copy db1 into the empty")
 	equal(t, "the installation after a dry run", look(), before)
 
 	began := time.Now()
@@ -54,6 +54,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	equal(t, "runs", len(c.runs()), 0)
 	for _, node := range own {
 		i.requireOwnersWays(node)
+		i.requireVerifiable(node)
 		log := c.read(filepath.Join(c.NodeDir(node.Name), "state", "postgres.log"))
 		equal(t, "starts of "+string(node.Name), strings.Count(log, "starting PostgreSQL"), 1)
 		equal(t, "it stopped cleanly", strings.Contains(log, "database system was shut down"), true)
@@ -77,6 +78,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	c.killHosts(lab.DB2)
 	fault := time.Now()
 	w.awaitCommit(lab.DB3, fault)
+	i.requireVerifiable(lab.DB3)
 	c.emptyDataDir(lab.DB2)
 	must(t, c.Start(lab.DB2))
 	c.awaitStreaming(lab.DB1, lab.DB2)

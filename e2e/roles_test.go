@@ -60,14 +60,14 @@ var serverRoutes = map[string]string{
 	"POST /v1/services/{service}/release": "admin",
 
 	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles,
-	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent",
+	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
 	"POST /v1/member/observation": "server", "POST /v1/member/watch": "server", "POST /v1/member/facts": "server",
 	"POST /v1/member/workload": "server", "POST /v1/member/revoke": "server", "POST /v1/member/fault": "server",
 }
 
 var agentRoutes = map[string]string{
 	"GET /v1/node/report": memberRoles, "GET /v1/node/assignment": memberRoles, "POST /v1/node/flush": memberRoles,
-	"POST /v1/node/seize": "agent", "POST /v1/node/trial-flush": "agent", "POST /v1/node/commit-cost": "server",
+	"POST /v1/node/seize": "agent", "GET /v1/member/verifier": "agent", "POST /v1/node/trial-flush": "agent", "POST /v1/node/commit-cost": "server",
 	// It is for an agent, but only while the database is released.
 	"GET /v1/node/password": "",
 

@@ -30,10 +30,12 @@ type Node struct {
 	Slots []string
 	// AgentLog is where the server logs under the agent.
 	AgentLog string
+	// Environment is what the owner's server had in its own.
+	Environment []string
 }
 
 // hostBound are inherited settings that would not suit a clone on another host.
-var hostBound = []string{"listen_addresses", "unix_socket_directories", "external_pid_file"}
+var hostBound = []string{"listen_addresses", "unix_socket_directories", "external_pid_file", postgres.AwaitedSlots}
 
 // Inherited returns what a node keeps of its owner's configuration. One that had
 // no data at the adoption takes after the primary.
@@ -41,10 +43,19 @@ func Inherited(custody api.Custody, node config.MemberName) *postgres.Inherited 
 	if custody.Adopted == 0 {
 		return nil
 	}
-	if layout, found := custody.Layouts[node]; found {
-		return inherited(layout)
+	own := cloned(custody.Layouts[custody.Primary])
+	own.Replaced = map[string]config.MemberName{}
+	for name, layout := range custody.Layouts {
+		if layout.Slot != "" {
+			own.Replaced[layout.Slot] = name
+		}
 	}
-	return cloned(custody.Layouts[custody.Primary])
+	if layout, found := custody.Layouts[node]; found {
+		replaced := own.Replaced
+		own = inherited(layout)
+		own.Replaced = replaced
+	}
+	return own
 }
 
 func cloned(primary api.Layout) *postgres.Inherited {
@@ -147,6 +158,7 @@ func (n Node) alone(ctx context.Context, statements ...string) error {
 		args = append(args, "-c", setting)
 	}
 	cmd := postgres.Command(ctx, n.BinDir, "postgres", append(args, postgres.Database)...)
+	cmd.Env = slices.Concat(cmd.Env, n.Environment, []string{"LC_MESSAGES=C"})
 	var said strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(statements, "\n")+"\n"), &said
 	if err := cmd.Run(); err != nil {

@@ -1,7 +1,6 @@
 package adopt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -22,7 +22,8 @@ func (s *survey) describe(ctx context.Context) error {
 		s.change(api.ChangeRole, "grant to %s, for pg_rewind: %s", postgres.ReplicatorRole, postgres.RewindRights)
 	} else {
 		s.change(api.ChangeRestart, "once, by a fast shutdown, after the primary")
-		s.change(api.ChangeSetting, "primary_conninfo and primary_slot_name: follow the primary as %s, through %s", postgres.ReplicatorRole, postgres.SlotName(s.Settings.Node))
+		s.change(api.ChangeSetting, "primary_conninfo and primary_slot_name: follow the primary as %s, through %s",
+			postgres.LoginRole(pki.Identity{Role: pki.RoleAgent, Name: s.Settings.Node}), postgres.SlotName(s.Settings.Node))
 	}
 	ours := s.Parameters(s.Settings)
 	for _, name := range postgres.Replication {
@@ -36,7 +37,7 @@ func (s *survey) describe(ctx context.Context) error {
 		s.change(api.ChangeSetting, "synchronous_standby_names: the standby that the cluster chooses, once one streams")
 	}
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		if was, set := s.own[name]; !set {
+		if was, set := s.own[name]; !set && ours[name] != "" {
 			s.change(api.ChangeSetting, "%s = '%s'", name, ours[name])
 		} else if was != ours[name] {
 			s.change(api.ChangeSetting, "%s = '%s' (was '%s')", name, ours[name], was)
@@ -53,27 +54,25 @@ func (s *survey) describe(ctx context.Context) error {
 	for _, slot := range s.Slots {
 		s.change(api.ChangeSlot, "create %s", slot)
 	}
-	s.notices(ctx, ours)
+	s.notices(ctx)
 	return err
 }
 
 // notices are what people and clients may be surprised by.
-func (s *survey) notices(ctx context.Context, ours map[string]string) {
-	if certificate := cmp.Or(s.own["ssl_cert_file"], "server.crt"); isOn(s.own["ssl"]) && certificate != s.Settings.Certificates.Cert {
-		s.change(api.ChangeNotice, "clients see failoverd's certificate in place of %s. Those that verify it fail until they trust %s, "+
-			"and with verify-full they must connect to %s or to a primary record", certificate, s.Settings.Certificates.CA, s.Address.Host())
+func (s *survey) notices(ctx context.Context) {
+	if !postgres.IsOn(s.own["ssl"]) {
+		s.change(api.ChangeNotice, "TLS is turned on for failoverd's own traffic; with it or without, each client meets the rule that it meets now")
 	}
-	if s.Layout.LogFile != s.AgentLog && !isOn(s.own["logging_collector"]) {
+	if s.SyncsSlots(s.Settings) && s.found.Primary {
+		s.change(api.ChangeSetting, "%s: also the new slot of each standby that streams", postgres.AwaitedSlots)
+	} else if s.SyncsSlots(s.Settings) {
+		s.change(api.ChangeSetting, "sync_replication_slots and hot_standby_feedback = 'on', for copies of the logical slots")
+	}
+	if s.Layout.LogFile != s.AgentLog && !postgres.IsOn(s.own["logging_collector"]) {
 		s.change(api.ChangeNotice, "the server's log goes to %s", s.AgentLog)
-	}
-	if s.own["archive_command"] != "" {
-		s.change(api.ChangeNotice, "archive_command runs in the agent's environment")
 	}
 	if !s.found.Primary {
 		return
-	}
-	if len(s.found.Slots) > 0 && ours["max_slot_wal_keep_size"] != s.own["max_slot_wal_keep_size"] {
-		s.change(api.ChangeNotice, "max_slot_wal_keep_size also caps your slots: %s", strings.Join(s.found.Slots, ", "))
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -55,7 +55,7 @@ func emptySite(t *testing.T, name config.MemberName, authority *pki.Authority) *
 	pair, err := authority.Issue(pki.Identity{Role: pki.RoleAgent, Name: name}, "127.0.0.1")
 	must(t, err)
 	s.AgentLog = s.path("log")
-	s.Settings = postgres.Settings{Node: name, Nodes: []config.MemberName{"db1", "db2"}, Certificates: postgres.Certificates{
+	s.Settings = postgres.Settings{Node: name, Nodes: []config.MemberName{"db1", "db2"}, Servers: []config.MemberName{"s1"}, Certificates: postgres.Certificates{
 		CA: s.put("ca.crt", string(authority.KeyPair().Cert)), Cert: s.put("node.crt", string(pair.Cert)), Key: s.put("node.key", string(pair.Key)),
 	}}
 	t.Cleanup(func() {
@@ -131,7 +131,7 @@ func (s *site) adopt() (displaced map[string]string) {
 	if len(found.Obstacles) > 0 {
 		s.t.Fatal(found.Obstacles)
 	}
-	s.Layout, s.Settings.Inherited = found.Layout, inherited(found.Layout)
+	s.Layout, s.Settings.Inherited, s.Settings.Passwords = found.Layout, inherited(found.Layout), true
 	displaced, err := s.Displaced()
 	s.stop()
 	must(s.t, err, s.Take(s.t.Context(), displaced, true))
@@ -170,11 +170,28 @@ func (s *site) reconfigure() {
 func (s *site) clone() *site {
 	s.t.Helper()
 	c := emptySite(s.t, "db2", s.authority)
-	c.Settings.HBA, c.Settings.Inherited = s.Settings.HBA, cloned(s.Layout)
-	c.Settings.Upstream = &postgres.Upstream{Address: s.Address, Standby: "db2", Certificates: c.Settings.Certificates}
+	c.Settings.HBA, c.Settings.Inherited, c.Settings.Passwords = s.Settings.HBA, cloned(s.Layout), true
+	s.admit(db2)
+	c.Settings.Upstream = &postgres.Upstream{Address: s.Address, Standby: "db2", PasswordFile: c.put("pgpass", "*:*:*:*:"+password(db2))}
 	must(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream))
 	_, err := c.Configure(c.Settings)
 	must(s.t, err)
 	c.start()
 	return c
+}
+
+var db2, s1 = pki.Identity{Role: pki.RoleAgent, Name: "db2"}, pki.Identity{Role: pki.RoleServer, Name: "s1"}
+
+func password(member pki.Identity) string { return "secret-of-" + string(member.Name) }
+
+// admit leaves a role for each of some members.
+func (s *site) admit(members ...pki.Identity) {
+	s.t.Helper()
+	logins := postgres.Logins{}
+	for _, member := range members {
+		verifier, err := postgres.NewVerifier(password(member))
+		must(s.t, err)
+		logins[member] = verifier
+	}
+	s.session(func(session *postgres.Session) error { return session.KeepLogins(s.t.Context(), logins) })
 }

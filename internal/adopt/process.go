@@ -86,8 +86,11 @@ func (n Node) Start(ctx context.Context, overridden map[string]string) error {
 	if file, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil || file.Close() != nil {
 		log = n.AgentLog
 	}
-	if _, err := postgres.Run(ctx, n.BinDir, "pg_ctl", "start", "--silent", "-D", n.DataDir, "-l", log, "-o", strings.Join(words, " ")); err != nil {
-		return fmt.Errorf("PostgreSQL did not start: %s; see %s", cmp.Or(postgres.LastComplaint(log), err.Error()), log)
+	cmd := postgres.Command(ctx, n.BinDir, "pg_ctl", "start", "--silent", "-D", n.DataDir, "-l", log, "-o", strings.Join(words, " "))
+	cmd.Env = append(cmd.Env, n.Environment...)
+	if said, err := cmd.CombinedOutput(); err != nil {
+		why := cmp.Or(postgres.LastComplaint(log), strings.Join(strings.Fields(string(said)), " "), err.Error())
+		return fmt.Errorf("PostgreSQL did not start: %s; see %s", why, log)
 	}
 	return nil
 }

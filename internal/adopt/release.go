@@ -43,6 +43,7 @@ func (n Node) keptSettings(displaced map[string]string) (kept, own map[string]st
 		return nil, nil, err
 	}
 	maps.Copy(own, displaced)
+	maps.Copy(own, n.ParkedTLS())
 	maps.Copy(own, n.Layout.Options)
 	kept = n.Parameters(n.Settings)
 	kept["hba_file"], kept["ident_file"] = n.AccessFiles(postgres.Inherited{})
@@ -51,6 +52,8 @@ func (n Node) keptSettings(displaced map[string]string) (kept, own map[string]st
 		switch {
 		case value == own[name], name == "restart_after_crash", slices.Contains(postgres.Replication, name):
 			return true
+		case strings.HasPrefix(name, "ssl") && !topology && n.Settings.Passwords && n.Settings.Inherited != nil && !postgres.IsOn(own["ssl"]):
+			return n.Settings.Parameters["ssl_cert_file"] == ""
 		case slices.Contains(postgres.Places, name):
 			// A clone's configuration may name the files of the node that it was copied from.
 			return n.Layout.HBAFile != "" || own[name] == ""
@@ -72,6 +75,9 @@ func (n Node) keptAccess(replicator bool) (hba, ident []string, err error) {
 	}
 	if replicator {
 		hba = append(hba, "host replication "+postgres.ReplicatorRole+" all scram-sha-256")
+		if n.SyncsSlots(n.Settings) {
+			hba = append(hba, "host "+postgres.Database+" "+postgres.ReplicatorRole+" all scram-sha-256")
+		}
 	}
 	return append(hba, n.Settings.HBA...), ident, nil
 }
@@ -112,7 +118,7 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (a
 	for _, line := range lacking(string(text), lines) {
 		s.change(api.ChangeFile, "keep in %s: %s", hba, line)
 	}
-	if kept["ssl_cert_file"] != "" {
+	if kept["ssl_cert_file"] == n.Settings.Certificates.Cert {
 		s.change(api.ChangeNotice, "it goes on using the certificate and the socket directory in the node's directory")
 	}
 	return s.found, nil
@@ -120,7 +126,7 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (a
 
 // Uninstall removes from a stopped primary what failoverd made in it, and leaves its standbys a way in.
 func (n Node) Uninstall(ctx context.Context, r Release) error {
-	var statements []string
+	statements := []string{postgres.DropLogins}
 	roles := []string{postgres.ProbeRole, postgres.AgentRole}
 	if r.Password == "" {
 		roles = append(roles, postgres.ReplicatorRole)
@@ -160,6 +166,7 @@ func (n Node) Restore(r Release) (map[string]string, error) {
 	replication := n.replication(r, own)
 	auto := map[string]string{}
 	maps.Copy(auto, r.Displaced)
+	maps.Copy(auto, n.ParkedTLS())
 	maps.DeleteFunc(auto, func(name, _ string) bool {
 		_, overridden := kept[name]
 		_, setSince := present[name]
@@ -217,10 +224,13 @@ func (n Node) replication(r Release, own map[string]string) map[string]string {
 			values[name] = ""
 		}
 	}
+	if slots := n.Settings.OwnersAwaitedSlots(); len(slots) > 0 {
+		values[postgres.AwaitedSlots] = strings.Join(slots, ",")
+	}
 	if up := n.Settings.Upstream; up != nil {
 		values["primary_slot_name"] = up.Slot()
-		values["primary_conninfo"] = fmt.Sprintf("host=%s port=%d user=%s password=%s application_name=%s",
-			up.Address.Host(), up.Address.Port(), postgres.ReplicatorRole, r.Password, up.Standby)
+		values["primary_conninfo"] = fmt.Sprintf("host=%s port=%d user=%s password=%s application_name=%s dbname=%s",
+			up.Address.Host(), up.Address.Port(), postgres.ReplicatorRole, r.Password, up.Standby, postgres.Database)
 	}
 	return values
 }

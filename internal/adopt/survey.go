@@ -75,6 +75,7 @@ func (s *survey) look(ctx context.Context) (err error) {
 		return err
 	}
 	s.checkAccess(ctx)
+	s.checkTLS(ctx)
 	return s.describe(ctx)
 }
 
@@ -152,7 +153,7 @@ func (s *survey) locate(pid int) error {
 		s.ConfigFile = file
 	}
 	delete(options, "config_file")
-	s.Layout = api.Layout{ConfigFile: s.ConfigFile, Options: options, Tablespaces: map[string]string{}}
+	s.Layout = api.Layout{ConfigFile: s.ConfigFile, Options: options, KeepsTLS: true, Tablespaces: map[string]string{}}
 	if s.own, err = s.ownSettings(); err != nil {
 		return err
 	}
@@ -160,9 +161,6 @@ func (s *survey) locate(pid int) error {
 	inData := func(path string) string { return postgres.Beside(s.AutoFile(), path) }
 	s.Layout.HBAFile = inData(cmp.Or(s.own["hba_file"], filepath.Join(dir, "pg_hba.conf")))
 	s.Layout.IdentFile = inData(cmp.Or(s.own["ident_file"], filepath.Join(dir, "pg_ident.conf")))
-	if ca := s.own["ssl_ca_file"]; ca != "" && isOn(s.own["ssl"]) && inData(ca) != s.ClientCAFile() {
-		s.Layout.CAFile = inData(ca)
-	}
 	if slot := s.own["primary_slot_name"]; !strings.HasPrefix(slot, "failoverd_") {
 		s.Layout.Slot = slot
 	}
@@ -181,10 +179,6 @@ func (s *survey) locate(pid int) error {
 	return nil
 }
 
-func isOn(value string) bool {
-	return slices.Contains([]string{"on", "true", "yes", "1", "t", "y"}, strings.ToLower(value))
-}
-
 // checkSettings refuses what an adoption would silently weaken or could not work with.
 func (s *survey) checkSettings() {
 	if port := strconv.Itoa(int(s.Address.Port())); s.own["port"] != port {
@@ -195,8 +189,6 @@ func (s *survey) checkSettings() {
 		case value == "":
 		case name == "synchronous_standby_names" && s.found.Primary && !s.Waits:
 			s.refuse("its commits wait for a standby, and with durability async they would not; set durability to sync or sync-strict")
-		case strings.HasPrefix(name, "ssl_crl_") && isOn(s.own["ssl"]):
-			s.refuse("with %s set it would reject failoverd's certificates, whose authority has no such list; unset it", name)
 		case name == "recovery_target_timeline" && value == "latest", name == "recovery_target_action", name == "recovery_target_inclusive":
 		case strings.HasPrefix(name, "recovery_target"):
 			s.refuse("with %s set it could not follow a new primary; unset it", name)
@@ -243,6 +235,14 @@ func (s *survey) inherit(ctx context.Context) error {
 		return slices.Contains(postgres.Replication, name) || name == "data_directory" ||
 			(!option && !postgres.HasDefault(name) && !slices.Contains([]string{sockets, "listen_addresses", "wal_level", "archive_timeout"}, name))
 	})
+	kept["cluster_name"] = s.own["cluster_name"]
+	if slots := s.own[postgres.AwaitedSlots]; slots != "" {
+		kept[postgres.AwaitedSlots] = slots
+	}
+	// Turning TLS on takes this out of postgresql.auto.conf.
+	if auto, _ := s.autoSettings(); auto["ssl"] != "" && !postgres.IsOn(s.own["ssl"]) {
+		kept["ssl"] = "off"
+	}
 	if s.Settings.ArchiveTimeout > 0 {
 		delete(kept, "archive_timeout") // The backups' RPO rests on the topology's.
 	}
@@ -250,15 +250,15 @@ func (s *survey) inherit(ctx context.Context) error {
 		kept["wal_level"] = "replica"
 	}
 	kept["listen_addresses"] = listening(kept["listen_addresses"], string(s.Address.Host()))
-	// A clone takes two senders, and a backup one slot.
-	nodes := len(s.Settings.Nodes)
-	for name, need := range map[string]int{"max_wal_senders": 2*nodes + 2, "max_replication_slots": len(s.found.Slots) + nodes + len(s.Slots) + 1} {
+	// A clone takes two senders, and a backup one slot. The owner's consumers keep theirs.
+	nodes, theirs := len(s.Settings.Nodes), len(s.found.Slots)
+	for name, need := range map[string]int{"max_wal_senders": theirs + 2*nodes + 2, "max_replication_slots": theirs + nodes + len(s.Slots) + 1} {
 		if value, _ := strconv.Atoi(kept[name]); value < need {
 			kept[name] = strconv.Itoa(max(need, 16))
 		}
 	}
 	s.Layout.Settings = kept
-	s.Settings.Inherited = inherited(s.Layout)
+	s.Settings.Inherited, s.Settings.Passwords = inherited(s.Layout), true
 	return nil
 }
 

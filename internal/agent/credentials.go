@@ -20,6 +20,7 @@ func (n *node) keepCredentials(ctx context.Context) {
 	defer reloading.Wait()
 	if !n.dir.Standalone {
 		reloading.Go(func() { n.passCertificatesOn(ctx, &inUse) })
+		reloading.Go(func() { n.keepLogins(ctx) })
 	}
 	renewal.Keeper{
 		Dir: n.dir, Log: n.log,

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -29,21 +32,22 @@ type custody struct {
 
 // custodyRecord is what only this node may know, since it can hold passwords.
 type custodyRecord struct {
-	// Adopted is the epoch of the adoption that the next three are about.
-	Adopted   fencing.Epoch     `json:"adopted,omitempty"`
-	Displaced map[string]string `json:"displaced,omitempty"`
-	Taken     bool              `json:"taken,omitempty"`
-	Failure   string            `json:"failure,omitempty"`
+	// Adopted is the epoch of the adoption that the next four are about.
+	Adopted     fencing.Epoch     `json:"adopted,omitempty"`
+	Displaced   map[string]string `json:"displaced,omitempty"`
+	Environment []string          `json:"environment,omitempty"`
+	Taken       bool              `json:"taken,omitempty"`
+	Failure     string            `json:"failure,omitempty"`
 	// Password is the one that a released primary gives its standbys.
 	Password string `json:"password,omitempty"`
 	// Released is the last epoch in which the node was handed back.
 	Released fencing.Epoch `json:"released,omitempty"`
 }
 
-func (n *node) custodyFile() string { return filepath.Join(n.dir.StateDir(), "custody.json") }
+func custodyFile(dir nodedir.Dir) string { return filepath.Join(dir.StateDir(), "custody.json") }
 
 func (n *node) loadCustody(a api.Assignment) (custodyRecord, error) {
-	record, _, err := durable.Load[custodyRecord](n.custodyFile(), custodyFormat)
+	record, _, err := durable.Load[custodyRecord](custodyFile(n.dir), custodyFormat)
 	if record.Adopted != a.Custody.Adopted {
 		record = custodyRecord{Adopted: a.Custody.Adopted}
 	}
@@ -51,13 +55,24 @@ func (n *node) loadCustody(a api.Assignment) (custodyRecord, error) {
 }
 
 func (n *node) saveCustody(record custodyRecord) error {
-	return durable.Save(n.custodyFile(), custodyFormat, record)
+	return durable.Save(custodyFile(n.dir), custodyFormat, record)
+}
+
+// ownersEnvironment is what an adopted server had in its environment.
+func (d *database) ownersEnvironment() []string {
+	record, _, _ := durable.Load[custodyRecord](custodyFile(d.dir), custodyFormat)
+	return record.Environment
+}
+
+// environment is the postmaster's: the agent's own, under the owner's.
+func (d *database) environment() []string {
+	return (&exec.Cmd{Env: append(postgres.Environment(), d.ownersEnvironment()...)}).Environ()
 }
 
 func (d *database) adoptable(a api.Assignment) adopt.Node {
 	node := adopt.Node{
 		Instance: d.Instance, Settings: d.settings(a), Layout: a.Custody.Layouts[d.dir.Identity.Name],
-		Waits: a.Database.Durability.Waits(), AgentLog: d.logFile(),
+		Waits: a.Database.Durability.Waits(), AgentLog: d.logFile(), Environment: d.ownersEnvironment(),
 	}
 	if a.Archiving != nil {
 		for _, name := range a.Archiving.Spec.Backup.Repositories {
@@ -73,6 +88,9 @@ func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err
 	d.ConfigFile, d.User = p.Custody.Layouts[s.name].ConfigFile, ""
 	if p.Custody.Adopted != 0 {
 		d.User = postgres.AgentRole
+	}
+	if err := d.keepPasswordFile(p.Assignment); err != nil {
+		d.trouble = fmt.Errorf("it cannot log in to a primary: %w", err)
 	}
 	_, adopted := p.Custody.Layouts[s.name]
 	switch pending := slices.Contains(p.Custody.Pending, s.name); {
@@ -103,6 +121,7 @@ func (s *supervisor) unmanaged(p pass) error {
 	s.tenure.setFit(0)
 	d := &s.database
 	d.disconnect()
+	d.tls = clientTLS{}
 	d.rejected, d.checked, d.badLines, d.pending, d.slots, d.unwaiting = nil, nil, nil, nil, nil, ""
 	detail := "PostgreSQL runs"
 	if adopt.Postmaster(d.DataDir) == 0 {
@@ -134,6 +153,7 @@ func (c *custody) prepared(ctx context.Context, p pass, prepare func(context.Con
 
 func (r *reporter) custodyRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteNodeSurvey, r.survey)
+	api.Handle(mux, api.RouteVerifier, r.verifier)
 	api.Handle(mux, api.RouteNodePassword, func(_ context.Context, request api.Request[api.Empty]) (string, error) {
 		a := r.assignments.Get()
 		if !a.Custody.Released || a.Holder != r.name || !slices.Contains(a.Nodes, request.Caller.Name) {

@@ -46,6 +46,9 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 	}
 	node = s.database.adoptable(p.Assignment)
 	if record.Displaced == nil {
+		if adopt.Postmaster(node.DataDir) != 0 {
+			record.Environment = node.RunningEnvironment()
+		}
 		if record.Displaced, err = node.Displaced(); err != nil {
 			return true, err
 		}
@@ -53,6 +56,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 			return true, err
 		}
 	}
+	node.Environment = record.Environment
 	_ = p.is(api.PhaseStopping, "stopping, to be adopted")
 	if !s.custody.prepared(ctx, p, func(ctx context.Context) { _ = node.AsOwner().Checkpoint(ctx) }) {
 		return true, nil

@@ -54,6 +54,7 @@ type database struct {
 	followers         []config.MemberName
 	// unwaiting is a file that keeps a primary's commits from waiting for its standby.
 	unwaiting string
+	tls       clientTLS
 }
 
 func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "postgres.log") }
@@ -115,8 +116,8 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
-	// The owner of an adopted database may have edited its access files.
-	if stale || a.Custody.Adopted != 0 {
+	// The owner may have edited its access files, or brought its certificate.
+	if stale || a.Custody.Adopted != 0 || a.Passwords() {
 		changed, err := d.configure(ctx, a)
 		if err == nil && (stale || changed) {
 			err = d.session.Reload(ctx)
@@ -136,6 +137,9 @@ func (d *database) upkeep(ctx context.Context, a api.Assignment, more func(conte
 		if err := more(ctx); err != nil {
 			return err
 		}
+	}
+	if err := d.keepOwners(ctx, a); err != nil {
+		return err
 	}
 	pending, err := d.session.PendingRestart(ctx)
 	if err != nil {
@@ -159,6 +163,7 @@ func (d *database) warning() string {
 	if err := cmp.Or(d.missing, d.trouble); err != nil {
 		warnings = append(warnings, err.Error())
 	}
+	warnings = append(warnings, d.tls.warnings()...)
 	if d.unwaiting != "" {
 		warnings = append(warnings, "commits wait for no standby until synchronous_commit is taken out of "+d.unwaiting)
 	}
@@ -202,7 +207,7 @@ func (d *database) start(ctx context.Context, client *guard.Client, grant guard.
 		return err
 	}
 	return client.Start(ctx, guard.Spec{
-		Program: d.Program(), Args: append(d.Args(), limits...), Env: postgres.Environment(),
+		Program: d.Program(), Args: append(d.Args(), limits...), Env: d.environment(),
 		DataDir: d.DataDir, LogFile: d.logFile(), Latch: d.Latch(), Grant: grant,
 	})
 }

@@ -2,8 +2,10 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
@@ -16,11 +18,15 @@ func (d *database) certificates() postgres.Certificates {
 
 func (d *database) upstream(a api.Assignment) postgres.Upstream {
 	layout := a.Custody.Layouts[d.dir.Identity.Name]
-	return postgres.Upstream{
+	upstream := postgres.Upstream{
 		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
-		Standby: d.dir.Identity.Name, Certificates: d.certificates(),
+		Standby: d.dir.Identity.Name, Certificates: d.certificates(), Home: d.Home,
 		WALDir: layout.WALDir, Tablespaces: layout.Tablespaces,
 	}
+	if a.Passwords() {
+		upstream.PasswordFile = d.passwordFile()
+	}
+	return upstream
 }
 
 func (d *database) settings(a api.Assignment) postgres.Settings {
@@ -28,6 +34,7 @@ func (d *database) settings(a api.Assignment) postgres.Settings {
 		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
 		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(a.Database.Parameters), HBA: a.Database.HBA,
 		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
+		Passwords: a.Passwords(), Running: d.session != nil,
 	}
 	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
 	if a.Archiving != nil {
@@ -37,4 +44,30 @@ func (d *database) settings(a api.Assignment) postgres.Settings {
 		settings.Upstream = new(d.upstream(a))
 	}
 	return settings
+}
+
+// clientTLS is what a node offers to clients where TLS is its owner's.
+type clientTLS struct {
+	served  api.Served
+	trouble error
+}
+
+func (c clientTLS) warnings() (all []string) {
+	if len(c.served.Lacking) > 0 {
+		all = append(all, "clients that verify it, or log in by certificate, may fail until it has these files: "+strings.Join(c.served.Lacking, ", "))
+	}
+	if c.trouble != nil {
+		all = append(all, c.trouble.Error())
+	}
+	return all
+}
+
+// keepOwners does what follows from leaving TLS and the cap on slots to the owner.
+func (d *database) keepOwners(ctx context.Context, a api.Assignment) error {
+	served, trouble := d.Served(d.settings(a))
+	d.tls = clientTLS{api.Served(served), trouble}
+	if a.Custody.Adopted == 0 {
+		return nil
+	}
+	return d.session.LimitSlots(ctx, postgres.SlotLimit)
 }

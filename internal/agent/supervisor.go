@@ -121,6 +121,7 @@ func (s *supervisor) publish(p pass) {
 		p.found.well = cmp.Or(s.reporter.findings.Get().well, p.found.began)
 	}
 	p.found.Warning, p.found.Pending, p.found.Slots = s.database.warning(), s.database.pending, s.database.slots
+	p.found.Served = s.database.tls.served
 	s.noteWhoStopped(p)
 	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == api.PhaseFailed) {
 		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)

@@ -50,7 +50,7 @@ type follower struct {
 
 // watchStandbys reports which standbys keep up, and whether the synchronous one has every commit.
 func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
-	syncsSlots := s.database.SyncsSlots(p.Database.Parameters)
+	syncsSlots := s.database.SyncsSlots(s.database.settings(p.Assignment))
 	if !p.Database.Durability.Waits() && !syncsSlots {
 		s.database.unwaiting = ""
 		return nil

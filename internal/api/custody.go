@@ -45,6 +45,8 @@ type Layout struct {
 	IdentFile  string `json:"ident_file,omitempty"`
 	CAFile     string `json:"ca_file,omitempty"`
 	LogFile    string `json:"log_file,omitempty"`
+	// KeepsTLS is set if the adoption left TLS to the owner. If not, it replaced the certificate and added to CAFile.
+	KeepsTLS bool `json:"keeps_tls,omitempty"`
 	// Tablespaces are directories, by OID.
 	Tablespaces map[string]string `json:"tablespaces,omitempty"`
 	// Options are the settings on its command line.

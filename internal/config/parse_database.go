@@ -64,7 +64,7 @@ var (
 	// ownedParameters are those on which fencing, replication or authentication depend.
 	ownedParameters = newPattern(`^(?:` + strings.Join([]string{
 		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
-		"ssl", "ssl_.*_file", "hot_standby", "wal_log_hints", "restart_after_crash",
+		"ssl", "hot_standby", "wal_log_hints", "restart_after_crash",
 		"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
 	}, "|") + `)$`)
 )

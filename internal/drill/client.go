@@ -2,7 +2,6 @@ package drill
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
@@ -32,8 +30,8 @@ type Client struct {
 	// Lookup asks where a name points. Named says where the service is, for one with no record.
 	Lookup func(ctx context.Context, name config.DomainName) (config.Host, error)
 	Named  func() api.Placement
-	// TLS logs in to a node, and Probe checks a region's application.
-	TLS   func(config.MemberName) *tls.Config
+	// Login says how to log in to a node, and Probe checks a region's application.
+	Login func(config.MemberName) pgsession.Target
 	Probe func(context.Context, config.RegionName) error
 
 	answers map[config.DomainName]answer
@@ -174,9 +172,9 @@ func (c *Client) connect(ctx context.Context) error {
 		}
 	}
 	address := c.Service.Nodes()[name].Postgres
-	conn, err := pgsession.OpenHome(ctx, pgsession.Target{
-		Host: string(address.Host()), Port: address.Port(), TLS: c.TLS(name), User: postgres.ProbeRole, Name: "failoverd-drill",
-	})
+	target := c.Login(name)
+	target.Host, target.Port, target.Name = string(address.Host()), address.Port(), "failoverd-drill"
+	conn, err := pgsession.OpenHome(ctx, target)
 	c.conn = conn
 	return err
 }

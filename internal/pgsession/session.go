@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"maps"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -42,6 +43,9 @@ type Target struct {
 	Dial pgconn.DialFunc
 }
 
+// NoFile, in a connection string, keeps libpq from taking a certificate from the user's home directory.
+const NoFile = "/dev/null/none"
+
 // Neutral are the settings that any role may choose and by which a default of the
 // owner's could change what our statements do. Those that a client sends as it
 // logs in win over the server's, the database's and the role's.
@@ -76,7 +80,7 @@ var blank = sync.OnceValues(func() (*pgx.ConnConfig, error) {
 
 func (t Target) config() (*pgx.ConnConfig, error) {
 	if t.Conninfo != "" {
-		return pgx.ParseConfig(t.Conninfo + " target_session_attrs=any")
+		return pgx.ParseConfig("password='' sslkey='' " + strings.ReplaceAll(t.Conninfo, "'"+NoFile+"'", "''") + " target_session_attrs=any")
 	}
 	config, err := blank()
 	if err != nil {

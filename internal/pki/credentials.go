@@ -22,6 +22,8 @@ type Credentials struct {
 	cert      atomic.Pointer[tls.Certificate]
 	authority *x509.Certificate
 	roots     *x509.CertPool
+	// secret is the private key, from which passwords follow.
+	secret []byte
 }
 
 // Load checks that a key pair was issued by the authority whose certificate is
@@ -46,6 +48,9 @@ func Load(authorityCert []byte, pair KeyPair) (*Credentials, error) {
 	roots := x509.NewCertPool()
 	roots.AddCert(authority)
 	creds := &Credentials{cluster: cluster, authority: authority, roots: roots}
+	if creds.secret, err = x509.MarshalPKCS8PrivateKey(cert.PrivateKey); err != nil {
+		return nil, fmt.Errorf("cannot read the key: %w", err)
+	}
 	verified, err := creds.Inspect(pair.Cert)
 	if err != nil {
 		return nil, err

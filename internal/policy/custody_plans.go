@@ -61,7 +61,8 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, api.CustodyPlan, error
 		command.Layouts[node], command.MaxTimeline = survey.Layout, max(command.MaxTimeline, survey.MaxTimeline)
 	}
 	p.add("", api.ChangeRole, "create %s, a superuser that only the agent can log in as, on its own host", postgres.AgentRole)
-	p.add("", api.ChangeRole, "create %s and %s, which log in by certificate", postgres.ReplicatorRole, postgres.ProbeRole)
+	p.add("", api.ChangeRole, "create %s and %s, and in them a role for each node and server, with a password that only it knows",
+		postgres.ReplicatorRole, postgres.ProbeRole)
 	p.add("", api.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s", postgres.Database)
 	if v.SystemID != "" && v.SystemID != p.SystemID && v.Spec.Backup != nil {
 		p.add("", api.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --system-id %s", v.Name, v.SystemID)
@@ -115,6 +116,9 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, api.CustodyPlan, erro
 		}
 	}
 	p.add("", api.ChangeRole, "drop %s", state.List(roles))
+	if v.Custody.Passwords(*v.Spec.Database) {
+		p.add("", api.ChangeRole, "drop the role of each node and server")
+	}
 	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema")
 	p.add("", api.ChangeSlot, "drop failoverd's slots that no standby needs")
 	p.add("", api.ChangeNotice, "nothing fails over or is backed up any more, and the DNS records go on naming %s", v.Holder)

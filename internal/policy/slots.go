@@ -20,7 +20,7 @@ func (v View) slotAlerts() (alerts []state.Alert) {
 		for _, slot := range v.Reports[node].Slots {
 			if !slot.Active && !slot.Synced && !slot.Failover {
 				alerts = append(alerts, alert(fmt.Sprintf("the slot %s on the standby %s is not in use", slot.Name, node),
-					"it holds WAL there, up to max_slot_wal_keep_size; drop it if it is left from the node's time as the primary"))
+					"it holds WAL there; drop it if it is left from the node's time as the primary"))
 			}
 		}
 	}
@@ -32,10 +32,18 @@ func (v View) cautions(to config.MemberName) (warnings []string) {
 	if to == v.Holder {
 		return nil
 	}
+	for _, slot := range v.LostSlots(to) {
+		warnings = append(warnings, fmt.Sprintf("%s has no copy of the slot %s, so its consumer will have to start afresh", to, slot))
+	}
+	return append(warnings, v.TLSChanges(to)...)
+}
+
+// LostSlots names the primary's slots, other than failoverd's, that a node could not carry on.
+func (v View) LostSlots(to config.MemberName) (names []string) {
 	for _, slot := range v.Reports[v.Holder].Slots {
 		if !slices.ContainsFunc(v.Reports[to].Slots, func(s api.Slot) bool { return s.Name == slot.Name && (s.Synced || !s.Logical) }) {
-			warnings = append(warnings, fmt.Sprintf("%s has no copy of the slot %s, so its consumer will have to start afresh", to, slot.Name))
+			names = append(names, slot.Name)
 		}
 	}
-	return warnings
+	return names
 }

@@ -12,8 +12,10 @@ import (
 	"os"
 	"os/user"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/pki"
 )
 
@@ -26,20 +28,34 @@ const (
 // ownHBA comes first and closes every other way to failoverd's roles, so that no
 // line of the user's can open them or lock them out.
 func (s Settings) ownHBA(superuser string) string {
+	const databases = pgsession.UsualDatabase + "," + pgsession.OwnDatabase
+	closed := []string{ReplicatorRole, ProbeRole, AgentRole}
 	lines := []string{
-		"local all,replication " + superuser + " peer map=failoverd",
-		"hostssl " + Database + ",replication " + ReplicatorRole + " all cert map=failoverd",
-		"hostssl " + Database + " " + ProbeRole + " all cert map=failoverd",
-		"host all,replication " + ReplicatorRole + "," + ProbeRole + " all reject",
+		"local all,replication " + strings.Join(agents(superuser), ",") + " peer map=failoverd",
+		"hostssl " + databases + ",replication " + ReplicatorRole + " all cert map=failoverd",
+		"hostssl " + databases + " " + ProbeRole + " all cert map=failoverd",
 	}
-	if superuser != Superuser {
-		lines = append(lines, "host all,replication "+superuser+" all reject")
+	if s.Passwords {
+		nodes, servers := loginRoles(pki.RoleAgent, s.Nodes), loginRoles(pki.RoleServer, s.Servers)
+		lines = []string{lines[0], "hostssl " + databases + ",replication " + strings.Join(nodes, ",") + " all scram-sha-256"}
+		if len(servers) > 0 {
+			lines = append(lines, "hostssl "+databases+" "+strings.Join(servers, ",")+" all scram-sha-256")
+		}
+		closed = slices.Concat(closed, nodes, servers)
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return strings.Join(lines, "\n") + "\nhost all,replication " + strings.Join(closed, ",") + " all reject\n"
 }
 
-func (s Settings) ownIdent(account, superuser string) string {
-	text := fmt.Sprintf("failoverd \"%s\" %s\n", account, superuser)
+// agents are the roles as which the agent may log in.
+func agents(superuser string) []string { return slices.Compact([]string{superuser, AgentRole}) }
+
+func (s Settings) ownIdent(account, superuser string) (text string) {
+	for _, role := range agents(superuser) {
+		text += fmt.Sprintf("failoverd \"%s\" %s\n", account, role)
+	}
+	if s.Passwords {
+		return text
+	}
 	for _, name := range s.Nodes {
 		text += fmt.Sprintf("failoverd %s %s\n", pki.Identity{Role: pki.RoleAgent, Name: name}, ReplicatorRole)
 	}
@@ -100,7 +116,9 @@ func (i Instance) configureAccess(ctx context.Context, s Settings) (changed bool
 	for _, file := range []accessFile{hba, ident} {
 		topology, owners, trouble := i.wantedRules(ctx, file)
 		users := topology.String()
-		if len(owners) > 0 {
+		if file.name == hbaFile && i.plain(s) {
+			users += ownersMark + owners.withoutTLS().String()
+		} else if len(owners) > 0 {
 			users += ownersMark + owners.String()
 		}
 		if last := i.lastRules(file.name); errors.Is(trouble, errUnchecked) && last == users {

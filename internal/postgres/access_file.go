@@ -55,7 +55,7 @@ type ruleReader struct {
 	depth    int
 }
 
-func (i Instance) ruleReader() ruleReader { return ruleReader{includes: i.majorVersion() >= 16} }
+func (i Instance) ruleReader() ruleReader { return ruleReader{includes: i.Version() >= 16} }
 
 func (r ruleReader) file(file string) (all rules, err error) {
 	if r.depth++; r.depth > maxIncludes+1 {

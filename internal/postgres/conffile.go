@@ -49,10 +49,39 @@ func (i Instance) AutoFile() string { return i.path("postgresql.auto.conf") }
 // ReadSettings returns what a file and those that it includes set, apart from failoverd's own.
 func ReadSettings(file string) (map[string]string, error) {
 	values := map[string]string{}
-	return values, readSettings(values, file, 0)
+	return values, readSettings(values, file, 0, func() {})
 }
 
-func readSettings(values map[string]string, file string, depth int) error {
+// readAfterOurs returns what a file sets after it has included failoverd's.
+func readAfterOurs(file string) (map[string]string, error) {
+	values := map[string]string{}
+	return values, readSettings(values, file, 0, func() { clear(values) })
+}
+
+// AutoSettings returns what ALTER SYSTEM has set.
+func (i Instance) AutoSettings() (map[string]string, error) {
+	values, err := ReadSettings(i.AutoFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return values, err
+}
+
+// EditAuto takes settings out of postgresql.auto.conf and adds others.
+func (i Instance) EditAuto(remove, add map[string]string) error {
+	_, err := Edit(i.AutoFile(), func(text string) string {
+		lines := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
+			name, _ := ParseSetting(line)
+			_, removed := remove[name]
+			_, replaced := add[name]
+			return removed || replaced
+		})
+		return Append(strings.Join(lines, ""), FormatParameters(add))
+	})
+	return err
+}
+
+func readSettings(values map[string]string, file string, depth int, atOurs func()) error {
 	if depth > maxIncludes {
 		return fmt.Errorf("%s is included more than %d levels deep", file, maxIncludes)
 	}
@@ -63,19 +92,21 @@ func readSettings(values map[string]string, file string, depth int) error {
 	for line := range strings.Lines(string(text)) {
 		name, value := ParseSetting(line)
 		switch target := Beside(file, value); {
-		case name == "", isOurInclude(line):
+		case name == "":
+		case isOurInclude(line):
+			atOurs()
 		case name == "include":
-			err = readSettings(values, target, depth+1)
+			err = readSettings(values, target, depth+1, atOurs)
 		case name == "include_if_exists":
 			if _, missing := os.Stat(target); missing == nil {
-				err = readSettings(values, target, depth+1)
+				err = readSettings(values, target, depth+1, atOurs)
 			}
 		case name == "include_dir":
 			var entries []os.DirEntry
 			entries, err = os.ReadDir(target)
 			for _, entry := range entries {
 				if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".conf") && name[0] != '.' {
-					err = errors.Join(err, readSettings(values, filepath.Join(target, name), depth+1))
+					err = errors.Join(err, readSettings(values, filepath.Join(target, name), depth+1, atOurs))
 				}
 			}
 		default:

@@ -125,7 +125,7 @@ func (i Instance) build(fill func(dir string) error) error {
 	if err := fill(staged.DataDir); err != nil {
 		return errors.Join(err, os.RemoveAll(staged.DataDir))
 	}
-	if err := staged.SetLatch(); err != nil {
+	if err := errors.Join(staged.useCopies(), staged.SetLatch()); err != nil {
 		return err
 	}
 	if err := os.Rename(staged.DataDir, i.path(completeDir)); err != nil {

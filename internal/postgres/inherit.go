@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
 )
 
@@ -23,7 +24,11 @@ type Inherited struct {
 	// Settings yield to the topology's parameters.
 	Settings map[string]string
 	// The files are empty on a node that was cloned from an adopted one.
-	HBAFile, IdentFile, CAFile string
+	HBAFile, IdentFile string
+	// CAFile is trusted beside the cluster's authority, where the adoption replaced the owner's certificate.
+	CAFile string
+	// Replaced are the slots that the standbys had, for which their new ones stand in.
+	Replaced map[string]config.MemberName
 }
 
 // Replication are the settings that say who follows whom, which only the cluster may.
@@ -31,12 +36,6 @@ var Replication = []string{"primary_conninfo", "primary_slot_name", "synchronous
 
 // Places are the settings that name an instance's own files.
 var Places = []string{"data_directory", "config_file", "hba_file", "ident_file", "external_pid_file"}
-
-// owners is the present content of the owner's files.
-type owners struct {
-	settings map[string]string
-	ca       string
-}
 
 // AccessFiles returns the owner's pg_hba.conf and pg_ident.conf.
 func (i Instance) AccessFiles(from Inherited) (hba, ident string) {
@@ -48,7 +47,7 @@ func (i Instance) ClientCAFile() string { return i.path(caFile) }
 
 // inherit reads the owner's files and keeps their copies fresh. One that the
 // data directory lacks is made from its copy.
-func (i Instance) inherit(from Inherited) (o owners, err error) {
+func (i Instance) inherit(from Inherited) (settings map[string]string, err error) {
 	hba, ident := i.AccessFiles(from)
 	for name, file := range map[string]string{"postgresql.conf": i.MainFile(), "pg_hba.conf": hba, "pg_ident.conf": ident} {
 		if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) || file != i.path(name) {
@@ -56,23 +55,26 @@ func (i Instance) inherit(from Inherited) (o owners, err error) {
 		}
 		if text, err := os.ReadFile(i.path(copyPrefix + name)); err == nil {
 			if err := durable.WriteFile(file, text, 0o600); err != nil {
-				return o, err
+				return nil, err
 			}
 		}
 	}
-	if o.settings, err = ReadSettings(i.MainFile()); err != nil {
-		return o, err
+	if settings, err = ReadSettings(i.MainFile()); err != nil {
+		return nil, err
 	}
-	caText, err := os.ReadFile(cmp.Or(from.CAFile, i.path(copyPrefix+"ca.pem")))
-	if err != nil && from.CAFile != "" {
-		return o, err
-	}
-	o.ca = string(caText)
-
-	portable := maps.Clone(o.settings)
+	portable := maps.Clone(settings)
 	maps.DeleteFunc(portable, func(name, _ string) bool { return slices.Contains(Places, name) || slices.Contains(Replication, name) })
-	_, err = i.write([]ownFile{{copyPrefix + "ca.pem", o.ca}})
-	return o, cmp.Or(err, i.keepCopy("postgresql.conf", i.MainFile(), FormatParameters(portable)))
+	return settings, i.keepCopy("postgresql.conf", i.MainFile(), FormatParameters(portable))
+}
+
+// bothAuthorities returns the files by which an instance trusts its owner's authority and the cluster's.
+func (i Instance) bothAuthorities(s Settings) ([]ownFile, error) {
+	theirs, err := os.ReadFile(cmp.Or(s.Inherited.CAFile, i.path(copyPrefix+"ca.pem")))
+	if err != nil && s.Inherited.CAFile != "" {
+		return nil, err
+	}
+	ours, err := os.ReadFile(s.Certificates.CA)
+	return []ownFile{{copyPrefix + "ca.pem", string(theirs)}, {caFile, Append(string(ours), string(theirs))}}, err
 }
 
 // keepCopy keeps what a clone needs of a file of the owner's, unless that is in its usual place and is cloned itself.
@@ -105,7 +107,7 @@ func (i Instance) Unconfigure(settings map[string]string) error {
 	named := slices.Collect(maps.Values(settings))
 	for _, name := range []string{
 		copyPrefix + "postgresql.conf", copyPrefix + "pg_hba.conf", copyPrefix + "pg_ident.conf", copyPrefix + "ca.pem",
-		caFile, hbaFile, identFile, settingsFile,
+		caFile, hbaFile, identFile, parkedFile, settingsFile,
 	} {
 		if !slices.Contains(named, i.path(name)) {
 			if err := os.RemoveAll(i.path(name)); err != nil {

@@ -75,7 +75,7 @@ func (l Libraries) Try(postmaster *exec.Cmd) Preload {
 func (i Instance) FileSettings() map[string]string {
 	values := map[string]string{}
 	for _, file := range []string{i.MainFile(), i.path(settingsFile), i.AutoFile()} {
-		_ = readSettings(values, file, 0) // A copy may lack what the original included.
+		_ = readSettings(values, file, 0, func() {}) // A copy may lack what the original included.
 	}
 	return values
 }

@@ -35,16 +35,23 @@ const (
 
 // defaults yield to the topology's parameters.
 var defaults = map[string]string{
-	// A standby that is away cannot fill the primary's disk.
-	"max_slot_wal_keep_size": "8GB",
 	// Lets the other standbys catch up with a newly promoted one, which had no slots for them.
-	"wal_keep_size":               "256MB",
-	"max_wal_senders":             "16",
-	"max_replication_slots":       "16",
-	"wal_retrieve_retry_interval": "1s",
-	"wal_receiver_timeout":        "15s",
-	"wal_sender_timeout":          "15s",
+	"wal_keep_size":         "256MB",
+	"max_wal_senders":       "16",
+	"max_replication_slots": "16",
 }
+
+// receiverDefaults also govern subscriptions, so an adopted database has them only on its standbys.
+var receiverDefaults = map[string]string{"wal_retrieve_retry_interval": "1s", "wal_receiver_timeout": "15s"}
+
+// senderDefaults govern every consumer of the WAL, so an adopted database has neither.
+var senderDefaults = map[string]string{
+	// A standby that is away cannot fill the primary's disk.
+	"max_slot_wal_keep_size": strconv.Itoa(int(SlotLimit>>30)) + "GB",
+	"wal_sender_timeout":     senderTimeout,
+}
+
+const senderTimeout = "15s"
 
 // Settings is the configuration that the cluster wants for an instance.
 type Settings struct {
@@ -64,28 +71,33 @@ type Settings struct {
 	Followers []config.MemberName
 	// Inherited is nil for a database that failoverd made.
 	Inherited *Inherited
+	// Passwords is set where TLS is the owner's, and members log in with passwords.
+	Passwords bool
+	// Running is set if a server has read an earlier configuration.
+	Running bool
 }
 
 // Configure writes the instance's configuration and reports whether it changed.
 func (i Instance) Configure(settings Settings) (bool, error) {
 	var err error
-	var own owners
+	var own map[string]string
 	var files []ownFile
+	var parked bool
 	if settings.Inherited != nil {
-		if own, err = i.inherit(*settings.Inherited); err != nil {
-			return false, err
+		if own, err = i.inherit(*settings.Inherited); err == nil && !settings.Passwords {
+			files, err = i.bothAuthorities(settings)
+		} else if err == nil {
+			parked, err = i.parkTLS(settings)
 		}
-		ca, err := os.ReadFile(settings.Certificates.CA)
 		if err != nil {
 			return false, err
 		}
-		files = append(files, ownFile{caFile, Append(string(ca), own.ca)})
 	} else if _, err := os.Stat(i.MainFile()); err != nil {
 		return false, err
 	}
 	values := i.Parameters(settings)
 	for _, name := range Replication {
-		if _, set := values[name]; !set && own.settings[name] != "" {
+		if _, set := values[name]; !set && own[name] != "" {
 			values[name] = ""
 		}
 	}
@@ -94,7 +106,7 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 		return access, err
 	}
 	changed, err := i.write(append(files, ownFile{settingsFile, header + FormatParameters(values)}))
-	changed = changed || access
+	changed = changed || access || parked
 	if err != nil {
 		return changed, err
 	}
@@ -124,16 +136,22 @@ func (i Instance) write(files []ownFile) (changed bool, err error) {
 }
 
 // HasDefault reports whether failoverd gives a setting a value of its own where nobody else does.
-func HasDefault(name string) bool { return defaults[name] != "" }
+func HasDefault(name string) bool { return defaults[name] != "" || receiverDefaults[name] != "" }
 
 // Parameters returns all that failoverd sets.
 func (i Instance) Parameters(s Settings) map[string]string {
 	values := maps.Clone(defaults)
-	values["listen_addresses"] = string(i.Address.Host())
+	if s.Inherited == nil {
+		maps.Copy(values, senderDefaults)
+	}
+	if s.Inherited == nil || s.Upstream != nil {
+		maps.Copy(values, receiverDefaults)
+	}
+	values["listen_addresses"], values["cluster_name"] = string(i.Address.Host()), string(s.Node)
 	if s.ArchiveTimeout > 0 {
 		values["archive_timeout"] = strconv.Itoa(int(max(1, s.ArchiveTimeout/time.Second)))
 	}
-	ca, sockets := s.Certificates.CA, `"`+strings.ReplaceAll(i.SocketDir, `"`, `""`)+`"`
+	sockets := `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`
 	if s.Inherited != nil {
 		maps.Copy(values, s.Inherited.Settings)
 		// Debian's programs look for the socket in the first directory.
@@ -142,7 +160,7 @@ func (i Instance) Parameters(s Settings) map[string]string {
 		} else if theirs != "" {
 			sockets = theirs + "," + sockets
 		}
-		ca, values["unix_socket_directories"] = i.ClientCAFile(), ""
+		values["unix_socket_directories"] = ""
 	}
 	maps.Copy(values, i.slotSettings(s))
 	for name, value := range s.Parameters {
@@ -157,20 +175,20 @@ func (i Instance) Parameters(s Settings) map[string]string {
 	maps.Copy(values, map[string]string{
 		"unix_socket_directories": sockets,
 		"port":                    strconv.Itoa(int(i.Address.Port())),
-		"cluster_name":            string(s.Node),
 		"hba_file":                filepath.Join(i.DataDir, hbaFile),
 		"ident_file":              filepath.Join(i.DataDir, identFile),
-		"ssl":                     "on",
-		"ssl_ca_file":             ca,
-		"ssl_cert_file":           s.Certificates.Cert,
-		"ssl_key_file":            s.Certificates.Key,
 		"hot_standby":             "on",
 		"wal_log_hints":           "on",
 		"restart_after_crash":     "off",
 		"wal_level":               cmp.Or(values["wal_level"], "replica"),
 	})
+	tls, _ := i.tlsSettings(s)
+	maps.Copy(values, tls)
 	if s.Upstream != nil {
 		values["primary_conninfo"] = s.Upstream.Conninfo()
+		if s.Inherited != nil && i.ownSettings(s)["wal_sender_timeout"] == "" {
+			values["primary_conninfo"] += " options='-c wal_sender_timeout=" + senderTimeout + "'"
+		}
 	}
 	if s.Upstream != nil && !s.Upstream.NoSlot {
 		values["primary_slot_name"] = s.Upstream.Slot()

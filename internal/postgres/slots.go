@@ -1,9 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"os"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -34,30 +34,49 @@ func (s *Session) DropMovedSlots(ctx context.Context, names []string) error {
 	return err
 }
 
-// SyncsSlots reports whether the instance, with these parameters, keeps copies of
-// logical slots on its standbys.
-func (i Instance) SyncsSlots(parameters map[string]string) bool {
-	return i.majorVersion() >= 17 && strings.EqualFold(parameters["wal_level"], "logical")
+// SyncsSlots reports whether the instance keeps copies of logical slots on its standbys.
+func (i Instance) SyncsSlots(s Settings) bool {
+	level := s.Parameters["wal_level"]
+	if s.Inherited != nil {
+		level = cmp.Or(level, s.Inherited.Settings["wal_level"])
+	}
+	return strings.EqualFold(level, "logical") && i.Version() >= 17
 }
 
-func (i Instance) majorVersion() int {
-	text, _ := os.ReadFile(i.path("PG_VERSION"))
-	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return version
+// AwaitedSlots is the setting that names the slots which logical consumers must not overtake.
+const AwaitedSlots = "synchronized_standby_slots"
+
+// OwnersAwaitedSlots returns those that the owner had named, with each standby's new slot in the place of its old one.
+// They are waited for even while their standby is away, as they were before the adoption.
+func (s Settings) OwnersAwaitedSlots() (slots []string) {
+	if s.Inherited == nil {
+		return nil
+	}
+	for slot := range strings.SplitSeq(s.Inherited.Settings[AwaitedSlots], ",") {
+		slot = strings.ToLower(strings.Trim(slot, "\" \t"))
+		if node, replaced := s.Inherited.Replaced[slot]; !replaced && slot != "" {
+			slots = append(slots, slot)
+		} else if node != s.Node && slices.Contains(s.Nodes, node) {
+			slots = append(slots, SlotName(node))
+		}
+	}
+	return slots
 }
 
 func (i Instance) slotSettings(s Settings) map[string]string {
-	if !i.SyncsSlots(s.Parameters) {
+	if !i.SyncsSlots(s) {
 		return nil
 	}
+	slots, values := s.OwnersAwaitedSlots(), map[string]string{}
 	if s.Upstream != nil && !s.Upstream.NoSlot {
-		return map[string]string{"sync_replication_slots": "on", "hot_standby_feedback": "on"}
+		values["sync_replication_slots"], values["hot_standby_feedback"] = "on", "on"
+	} else {
+		for _, node := range s.Followers {
+			slots = append(slots, SlotName(node))
+		}
 	}
-	slots := make([]string, len(s.Followers))
-	for at, node := range s.Followers {
-		slots[at] = SlotName(node)
-	}
-	return map[string]string{"synchronized_standby_slots": strings.Join(slots, ",")}
+	values[AwaitedSlots] = strings.Join(slices.Compact(slices.Sorted(slices.Values(slots))), ",")
+	return values
 }
 
 // DropReplacedSlot drops the slot that a standby used before it was adopted, once it streams through its new one.

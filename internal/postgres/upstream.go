@@ -1,10 +1,14 @@
 package postgres
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pgsession"
+	"github.com/failoverd/failoverd/internal/pki"
 )
 
 // Certificates are the node's files for TLS.
@@ -15,6 +19,10 @@ type Upstream struct {
 	Address      config.Address
 	Standby      config.MemberName
 	Certificates Certificates
+	// Home is the database to log in to, if it is known.
+	Home string
+	// PasswordFile is set if the standby logs in with a password, and not with its certificate.
+	PasswordFile string
 	// NoSlot is set for an upstream that is itself a standby.
 	NoSlot bool
 	// WALDir and Tablespaces, by OID, are where the standby keeps these if not where a plain copy would.
@@ -33,14 +41,22 @@ func (u Upstream) Slot() string { return SlotName(u.Standby) }
 // Conninfo is the libpq connection string, which holds no secret.
 func (u Upstream) Conninfo() string {
 	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+	user, proof := ReplicatorRole, [][2]string{
+		{"sslmode", "verify-full"}, {"sslrootcert", u.Certificates.CA}, {"sslcert", u.Certificates.Cert}, {"sslkey", u.Certificates.Key},
+	}
+	if u.PasswordFile != "" {
+		user, proof = LoginRole(pki.Identity{Role: pki.RoleAgent, Name: u.Standby}), [][2]string{
+			{"sslmode", "require"}, {"channel_binding", "require"}, {"passfile", u.PasswordFile},
+			{"sslrootcert", pgsession.NoFile}, {"sslcert", pgsession.NoFile},
+		}
+	}
 	var pairs []string
-	for _, pair := range [][2]string{
+	for _, pair := range slices.Concat([][2]string{
 		{"host", string(u.Address.Host())}, {"port", strconv.Itoa(int(u.Address.Port()))},
-		{"user", ReplicatorRole}, {"dbname", Database}, {"application_name", string(u.Standby)},
-		{"sslmode", "verify-full"}, {"sslrootcert", u.Certificates.CA},
-		{"sslcert", u.Certificates.Cert}, {"sslkey", u.Certificates.Key}, {"gssencmode", "disable"},
-		{"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"}, {"tcp_user_timeout", "15000"},
-	} {
+		{"user", user}, {"dbname", cmp.Or(u.Home, Database)}, {"application_name", string(u.Standby)},
+	}, proof, [][2]string{
+		{"gssencmode", "disable"}, {"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"}, {"tcp_user_timeout", "15000"},
+	}) {
 		pairs = append(pairs, pair[0]+"='"+escape.Replace(pair[1])+"'")
 	}
 	return strings.Join(pairs, " ")

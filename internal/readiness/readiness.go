@@ -53,6 +53,8 @@ var checks = []struct {
 	{"versions", subject.checkVersions},
 	{"extensions", subject.checkExtensions},
 	{"settings", subject.checkSettings},
+	{"slots", subject.checkSlots},
+	{"tls", subject.checkTLS},
 	{"disk", subject.checkDisk},
 	{"fencers", subject.checkFencers},
 	{"quorum", subject.checkQuorum},

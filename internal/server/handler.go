@@ -28,6 +28,7 @@ func (s *server) allRoutes(mux api.Mux) {
 	})
 	api.Handle(mux, api.RouteAdmit, onLeader(s, forwardWrite, s.admit))
 	api.Handle(mux, api.RouteAssignment, s.assignment)
+	api.Handle(mux, api.RouteVerifier, s.verifier)
 	api.Handle(mux, api.RouteReport, s.report)
 	api.Handle(mux, api.RouteObservation, s.observed)
 	api.Handle(mux, api.RouteRevoke, s.revoke)

@@ -14,7 +14,6 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/webhook"
@@ -35,6 +34,7 @@ type probeKey struct {
 	// epoch is set for the holder, and primary once it writes.
 	epoch          fencing.Epoch
 	primary        bool
+	passwords      bool
 	patience, slow time.Duration
 }
 
@@ -48,6 +48,7 @@ func wantedProbes(current *state.State) map[probeKey]bool {
 		for member, node := range spec.Nodes() {
 			key := base
 			key.node, key.region, key.address = member, node.Region, node.Postgres
+			key.passwords = usesPasswords(current, name)
 			if member == service.Holder {
 				key.epoch, key.primary = service.Epoch, service.Writing
 				keys[key] = service.Epoch > 1 || service.Writing
@@ -79,9 +80,10 @@ func wantedProbes(current *state.State) map[probeKey]bool {
 func (p *probes) build(key probeKey, reuse func() time.Duration) detector.Probe {
 	switch {
 	case key.node != "":
+		self := login(p.dir.Credentials, key.service, key.node, key.passwords)
 		return detector.Postgres(detector.PostgresTarget{
-			Host: string(key.address.Host()), Port: key.address.Port(), User: postgres.ProbeRole, Database: postgres.Database,
-			TLS: p.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: key.node}), Primary: key.primary, Reuse: reuse,
+			Host: string(key.address.Host()), Port: key.address.Port(), Database: postgres.Database,
+			User: self.User, Password: self.Password, TLS: self.TLS, Primary: key.primary, Reuse: reuse,
 		})
 	case key.query.URL != "":
 		return detector.Prometheus(detector.PrometheusQuery{

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"sync"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/drill"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -89,8 +88,8 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 			service := s.state.Get().Service(run.Service)
 			return api.Placement{Node: service.Named, Region: service.ActiveRegion}
 		},
-		TLS: func(node config.MemberName) *tls.Config {
-			return s.dir.Credentials.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: node})
+		Login: func(node config.MemberName) pgsession.Target {
+			return login(s.dir.Credentials, run.Service, node, usesPasswords(s.state.Get(), run.Service))
 		},
 		Probe: func(ctx context.Context, region config.RegionName) (err error) {
 			for key := range wantedProbes(current) {

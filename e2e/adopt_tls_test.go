@@ -1,0 +1,67 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/pki"
+)
+
+// issueCertificate has an authority of the owner's sign one certificate for all the nodes' hosts, under a name that a member has too.
+func (i installation) issueCertificate() {
+	i.t.Helper()
+	authority, err := pki.NewAuthority("owner")
+	must(i.t, err)
+	var hosts []config.Host
+	for _, node := range i.Of(lab.Agent) {
+		hosts = append(hosts, config.Host(i.IP(node).String()))
+	}
+	pair, err := authority.Issue(pki.Identity{Role: pki.RoleAgent, Name: lab.DB1.Name}, hosts...)
+	must(i.t, err)
+	i.put(i.path(lab.DB1, "root.crt"), string(authority.KeyPair().Cert))
+	i.put(i.path(lab.DB1, "own.pem"), string(pair.Cert), string(pair.Key))
+}
+
+// verifyingWriter writes to a node only if that shows the owner's certificate for its address.
+func (i installation) verifyingWriter(node lab.Member) *ledger.Writer {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(i.read(i.path(lab.DB1, "root.crt"))))
+	writer := i.PinnedWriter(node)
+	dial := writer.Dial
+	writer.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		request, _ := new(pgproto3.SSLRequest).Encode(nil)
+		_, sent := conn.Write(request)
+		_, answered := io.ReadFull(conn, make([]byte, 1))
+		secured := tls.Client(conn, &tls.Config{RootCAs: roots, ServerName: i.IP(node).String()})
+		if err := errors.Join(sent, answered, secured.HandshakeContext(ctx)); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+		return secured, nil
+	}
+	return writer
+}
+
+// requireVerifiable logs in with libpq, which trusts the owner's authority alone.
+func (i installation) requireVerifiable(node lab.Member) {
+	i.t.Helper()
+	i.run(node, "psql", "-XAtw", "-c", "select", fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=verify-full sslrootcert=%s",
+		i.IP(node), lab.PostgresPort, tickets.Role, tickets.Database, i.path(lab.DB1, "root.crt")))
+}

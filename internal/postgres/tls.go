@@ -1,0 +1,171 @@
+package postgres
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// IsOn reads a boolean setting, of which PostgreSQL takes any clear beginning.
+func IsOn(value string) bool {
+	value = strings.ToLower(value)
+	return value == "on" || value == "1" || value != "" && (strings.HasPrefix("true", value) || strings.HasPrefix("yes", value))
+}
+
+// ownSettings returns what the instance's owner has set, in its files and in the topology.
+func (i Instance) ownSettings(s Settings) map[string]string {
+	values := map[string]string{}
+	if s.Inherited != nil {
+		// Configure reports a file that cannot be read.
+		main, _ := ReadSettings(i.MainFile())
+		auto, _ := i.AutoSettings()
+		for _, layer := range []map[string]string{main, i.ParkedTLS(), auto, s.Inherited.Settings} {
+			maps.Copy(values, layer)
+		}
+	}
+	maps.Copy(values, s.Parameters)
+	return values
+}
+
+// plain reports whether the owner's clients have no TLS but that which failoverd turns on for its own traffic.
+func (i Instance) plain(s Settings) bool {
+	return s.Passwords && s.Inherited != nil && s.Parameters["ssl_cert_file"] == "" && !IsOn(i.ownSettings(s)["ssl"])
+}
+
+// withoutTLS words the rules of a server that had no TLS so that, now that it has, each client still meets the same one.
+func (r rules) withoutTLS() rules {
+	r = slices.Clone(r)
+	for at, line := range r {
+		switch fields := splitRule(line.text); {
+		case len(fields) == 0:
+		case unquoted(fields[0][0]) == "hostssl":
+			r[at].text = "# It never matched: " + line.text
+		case unquoted(fields[0][0]) == "hostnossl":
+			r[at].text = strings.Replace(line.text, fields[0][0], "host", 1)
+		}
+	}
+	return r
+}
+
+var (
+	// clientAuthority are the settings by which clients' certificates are judged.
+	clientAuthority = []string{"ssl_ca_file", "ssl_crl_file", "ssl_crl_dir"}
+	// usualTLS are the defaults of the settings that could keep failoverd's certificate from being served.
+	usualTLS = map[string]string{
+		"ssl_ca_file": "", "ssl_crl_file": "", "ssl_crl_dir": "", "ssl_dh_params_file": "", "ssl_passphrase_command": "",
+		"ssl_ciphers": "HIGH:MEDIUM:+3DES:!aNULL", "ssl_min_protocol_version": "TLSv1.2", "ssl_max_protocol_version": "",
+	}
+)
+
+// tlsSettings returns the least that failoverd must set for its traffic to be
+// encrypted, and the owner's files that the node has to do without.
+func (i Instance) tlsSettings(s Settings) (values map[string]string, lacking []string) {
+	values = map[string]string{"ssl": "on", "ssl_cert_file": s.Certificates.Cert, "ssl_key_file": s.Certificates.Key}
+	if !s.Passwords {
+		if values["ssl_ca_file"] = s.Certificates.CA; s.Inherited != nil {
+			values["ssl_ca_file"] = i.ClientCAFile()
+		}
+		return values, nil
+	}
+	own, plain := i.ownSettings(s), i.plain(s)
+	brought := s.Parameters["ssl_cert_file"] != "" || s.Inherited != nil && !plain
+	own["ssl_cert_file"], own["ssl_key_file"] = cmp.Or(own["ssl_cert_file"], "server.crt"), cmp.Or(own["ssl_key_file"], "server.key")
+	before, _ := ReadSettings(i.path(settingsFile))
+	lacks := func(names ...string) bool {
+		had := len(lacking)
+		for _, name := range names {
+			// A server goes on with what it has read while a file is being replaced.
+			value, overridden := before[name]
+			inUse := s.Running && (!overridden || value == own[name])
+			if file := Beside(i.AutoFile(), own[name]); own[name] != "" && !inUse && !readable(file) {
+				lacking = append(lacking, file)
+			}
+		}
+		return len(lacking) > had
+	}
+	if brought && !lacks("ssl_cert_file", "ssl_key_file") {
+		clear(values)
+		if s.Inherited == nil || !IsOn(own["ssl"]) {
+			values["ssl"] = "on"
+		}
+	} else {
+		for name, usual := range usualTLS {
+			if _, set := own[name]; set && s.Parameters[name] == "" && (plain || !slices.Contains(clientAuthority, name)) {
+				values[name], own[name] = usual, usual
+			}
+		}
+		if s.Inherited != nil && IsOn(own["ssl"]) {
+			// Its place in postgresql.auto.conf stays the owner's.
+			delete(values, "ssl")
+		}
+	}
+	// An authority without its revocation lists would let revoked clients in.
+	if lacks(clientAuthority...) {
+		for _, name := range clientAuthority {
+			values[name] = ""
+		}
+	}
+	return values, lacking
+}
+
+func readable(file string) bool {
+	opened, err := os.Open(file)
+	return err == nil && opened.Close() == nil
+}
+
+// Served is the TLS that a node offers to clients.
+type Served struct {
+	Issuer string
+	// Hosts are the names and addresses that its certificate is good for.
+	Hosts []string
+	// ClientCA is set if it takes clients' certificates.
+	ClientCA bool
+	// Lacking are the owner's files that it has to do without.
+	Lacking []string
+}
+
+// Served reads the certificate of a node whose TLS is its owner's.
+func (i Instance) Served(s Settings) (served Served, err error) {
+	if !s.Passwords || i.plain(s) {
+		return served, nil
+	}
+	values, lacking := i.tlsSettings(s)
+	own := i.ownSettings(s)
+	maps.Copy(own, values)
+	served.ClientCA, served.Lacking = own["ssl_ca_file"] != "", lacking
+	file := Beside(i.AutoFile(), cmp.Or(own["ssl_cert_file"], "server.crt"))
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return served, fmt.Errorf("cannot read the server's certificate: %w", err)
+	}
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			served.Issuer, served.Hosts = cert.Issuer.String(), cert.DNSNames
+			if len(served.Hosts) == 0 {
+				served.Hosts = []string{cert.Subject.CommonName} // So libpq takes it.
+			}
+			for _, address := range cert.IPAddresses {
+				served.Hosts = append(served.Hosts, address.String())
+			}
+			if file == s.Certificates.Cert {
+				served.Issuer = "failoverd" // Any server may have signed it.
+			}
+			return served, CheckBindable(cert)
+		}
+	}
+	return served, fmt.Errorf("%s holds no certificate that failoverd can read", file)
+}
+
+// CheckBindable says why no login could be bound to a certificate.
+func CheckBindable(cert *x509.Certificate) error {
+	if cert.SignatureAlgorithm == x509.PureEd25519 || cert.SignatureAlgorithm == x509.UnknownSignatureAlgorithm {
+		return fmt.Errorf("PostgreSQL has no channel binding for the signature on the certificate %s, and failoverd's logins need it; "+
+			"use one that is signed with RSA or ECDSA", cert.Subject)
+	}
+	return nil
+}

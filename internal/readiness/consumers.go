@@ -1,0 +1,26 @@
+package readiness
+
+import (
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+func (s subject) checkSlots() api.Finding {
+	if s.target.Node == "" || len(s.Reports[s.Holder].Slots) == 0 {
+		return api.Finding{}
+	}
+	if lost := s.LostSlots(s.target.Node); len(lost) > 0 {
+		return warning("from PostgreSQL 17, make logical slots with failover; give a physical slot a twin on the standby",
+			"a failover to %s would lose these slots, whose consumers would have to start afresh: %s", s.target.Node, strings.Join(lost, ", "))
+	}
+	return ok("%s has a copy of every replication slot", s.target.Node)
+}
+
+func (s subject) checkTLS() api.Finding {
+	if changes := s.TLSChanges(s.target.Node); len(changes) > 0 {
+		return warning("give the node your certificate, key, authority and revocation lists, where its ssl_* settings name them",
+			"%s", strings.Join(changes, "; "))
+	}
+	return api.Finding{}
+}
