@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"github.com/failoverd/failoverd/internal/distance"
 )
 
 // Probe is one check of something in a region.
@@ -46,9 +48,14 @@ func (p tcpProbe) Check(ctx context.Context) error {
 // settings trusts the system's roots.
 func HTTP(target string, settings *tls.Config) Probe {
 	return httpProbe{target, &http.Client{
-		Transport:     &http.Transport{TLSClientConfig: settings, DisableKeepAlives: true},
+		Transport:     oneCall(settings),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+// oneCall returns a transport that connects anew for each request.
+func oneCall(settings *tls.Config) *http.Transport {
+	return &http.Transport{DialContext: distance.Dial, TLSClientConfig: settings, ForceAttemptHTTP2: settings == nil, DisableKeepAlives: true}
 }
 
 type httpProbe struct {

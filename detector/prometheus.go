@@ -69,9 +69,9 @@ func (n noData) Unwrap() []error { return []error{n.error, ErrOverloaded} }
 // ask returns at least one number.
 func (p prometheusProbe) ask(ctx context.Context) (values []float64, err error) {
 	var token string
-	transport := &http.Transport{DisableKeepAlives: true}
+	var settings *tls.Config
 	if p.Credentials != nil {
-		if token, transport.TLSClientConfig, err = p.Credentials(); err != nil {
+		if token, settings, err = p.Credentials(); err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +91,7 @@ func (p prometheusProbe) ask(ctx context.Context) (values []float64, err error) 
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := transport.RoundTrip(request)
+	response, err := oneCall(settings).RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", target.Host, err)
 	}

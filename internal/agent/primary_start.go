@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
@@ -133,7 +134,7 @@ type reach struct {
 // askStandbys learns how far the standbys that answer have replayed. A holder
 // with less was put back from a snapshot, or has lost what its disk had confirmed.
 func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool, epoch fencing.Epoch) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := distance.WithTimeout(ctx, time.Second)
 	defer cancel()
 	reports := make([]api.Report, len(p.Terms.Standbys))
 	var calls sync.WaitGroup

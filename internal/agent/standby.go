@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/postgres"
@@ -156,7 +157,7 @@ func (s *supervisor) dropMovedSlots(ctx context.Context, p pass) error {
 	if !p.found.Streaming || !slices.ContainsFunc(s.database.slots, func(slot api.Slot) bool { return slot.Failover && !slot.Synced }) {
 		return nil
 	}
-	inspectCtx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	inspectCtx, cancel := distance.WithTimeout(ctx, 2*distance.Farthest)
 	defer cancel()
 	var moved []string
 	for _, slot := range s.inspectNode(inspectCtx, p.Assignment, p.Holder).Slots {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/pki"
 )
 
@@ -46,7 +47,7 @@ func newPeer(settings *tls.Config, at Endpoint, dial DialFunc) *Peer {
 		dial = (&net.Dialer{Timeout: 3 * time.Second}).DialContext
 	}
 	transport := &http.Transport{
-		DialContext:         dial,
+		DialContext:         distance.Timed(dial),
 		TLSClientConfig:     settings,
 		TLSHandshakeTimeout: 5 * time.Second,
 		IdleConnTimeout:     time.Minute,

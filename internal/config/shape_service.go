@@ -44,7 +44,7 @@ var failoverShape = keysOf(
 	k("lease", within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"), "How long a primary that is cut off may go on writing, and so how long a failover waits."),
 	k("cooldown", within("0s", "30d"), is("15m"), "How long after one failover the cooldown rule refuses another."),
 	k("restart_budget", within("1s", "1d"), is("30s"), "How long a primary on a healthy host may keep failing before the service leaves it."),
-	k("slow_after", within("1ms", "1m"), is("1s"), "How long a probe may take before it counts as slow."),
+	k("slow_after", within("1ms", "1m"), is("1s"), "How long a probe may take before it counts as slow. Its round trips, of up to 400 ms each, are not counted."),
 	k("leave_after", within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, before an automatic service switches over to one that is well."),
 	k("accept_unlogged_loss", flagForm{}, is("false"), "Lets every switchover and drill empty the [unlogged tables](readiness.md#what-a-standby-does-not-protect)."),
 	k("approval_timeout", within("1s", "30d"), none, "In the mode `approval`, how long one is waited for."),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/watch"
 )
@@ -97,8 +98,17 @@ func (c *Client) Count(ctx context.Context) (api.Measured, error) {
 }
 
 func (c *Client) attempt(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, max(patience, c.Service.Failover.SlowAfter.Std()))
+	limit := max(patience, c.Service.Failover.SlowAfter.Std())
+	ctx, cancel := distance.WithTimeout(ctx, limit)
 	defer cancel()
+	err := c.use(ctx)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer within %s", limit)
+	}
+	return err
+}
+
+func (c *Client) use(ctx context.Context) error {
 	if c.Service.Database != nil {
 		if err := c.write(ctx); err != nil {
 			c.disconnect()

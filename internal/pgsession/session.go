@@ -11,6 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/failoverd/failoverd/internal/distance"
 )
 
 // Target is a server, and how to log in to it.
@@ -117,5 +119,6 @@ func Open(ctx context.Context, t Target) (*pgx.Conn, error) {
 	if t.Dial != nil {
 		config.DialFunc = t.Dial
 	}
+	config.DialFunc = distance.Timed(config.DialFunc)
 	return pgx.ConnectConfig(ctx, config)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/rds"
 	"github.com/failoverd/failoverd/internal/state"
@@ -74,12 +75,14 @@ func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
 			began := time.Now()
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
+			callCtx, meter := distance.Measure(callCtx)
 			reading, err := database.Probe(callCtx, key.region, key.primary)
 			if ctx.Err() == nil {
 				record(began, err)
 			}
 			all.mu.Lock()
 			defer all.mu.Unlock()
+			probe.history.Record(afterTravel(callCtx, began, meter), time.Now(), err)
 			probe.record(began, reading, err, key.patience)
 		})
 	}
@@ -91,7 +94,6 @@ func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
 }
 
 func (p *endpointProbe) record(began time.Time, reading rds.Reading, err error, patience time.Duration) {
-	p.history.Record(began, time.Now(), err)
 	if began.Before(p.latest) {
 		return
 	}

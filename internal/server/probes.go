@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/metrics"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/state"
@@ -117,10 +118,12 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 			began := time.Now()
 			callCtx, cancel := context.WithTimeout(ctx, key.patience)
 			defer cancel()
+			callCtx, meter := distance.Measure(callCtx)
 			err := target.Check(callCtx)
 			if ctx.Err() == nil {
 				record(began, err)
 			}
+			began = afterTravel(callCtx, began, meter)
 			well.Store(err == nil && time.Since(began) < key.slow)
 			running.mu.Lock()
 			running.history.Record(began, time.Now(), err)
@@ -139,6 +142,15 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, targe
 			return
 		}
 	}
+}
+
+// afterTravel is when a call would have begun if its target were next door, so that a distant one
+// is not taken for a slow one. A call that ran out of time is left as it was.
+func afterTravel(call context.Context, began time.Time, meter *distance.Meter) time.Time {
+	if call.Err() != nil {
+		return began
+	}
+	return began.Add(min(meter.Travel(), time.Since(began)))
 }
 
 // vote fills the votes in. A region's application is as bad as its worst probe.
