@@ -215,6 +215,7 @@ func (w *steward) rollBack(ctx context.Context, view policy.View) {
 		return
 	}
 	if run, ok := view.Cluster.LatestRun(w.service); ok {
+		w.afterRollBack(ctx, run)
 		w.unscale(ctx, run)
 	}
 }

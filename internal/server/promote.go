@@ -23,6 +23,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 	if !run.Promoted {
 		var target policy.Target
 		var unprotected api.Unprotected
+		var missed error
 		began := time.Now()
 		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
 			switch {
@@ -35,15 +36,15 @@ func (e execution) promote(ctx context.Context) (string, error) {
 				target, refusal = view.Replica(run)
 				err = refused(refusal)
 			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
-				e.inspect(ctx, view, view.Holder, run.Planned.Node)
-				target, err = view.Drained(run.Planned.Node)
+				// It has had its patience, so its failure ends the step.
+				target, view, missed = e.awaitDrained(ctx, run.Planned.Node)
 			default:
 				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
 			}
 			unprotected = view.AtStake(run.Intent.Purpose)
 			return err
 		})
-		if err != nil {
+		if err := cmp.Or(missed, err); err != nil {
 			return "", err
 		}
 		if _, err := e.propose(ctx, "", state.Grant{

@@ -10,7 +10,6 @@ import (
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/watch"
-	"github.com/failoverd/failoverd/runbooks"
 )
 
 const (
@@ -53,7 +52,9 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 		}
 		e.inspect(ctx, view, view.Holder)
 		end := view.Reports[view.Holder].Position.LSN
-		for began := time.Now(); time.Since(began) < closeWithin && ctx.Err() == nil; watch.Sleep(ctx, 5*time.Millisecond, nil) {
+		// The last question is asked when the time is up, so that a distant standby has as long as a near one.
+		for began, late := time.Now(), false; !late && ctx.Err() == nil; watch.Sleep(ctx, 5*time.Millisecond, nil) {
+			late = time.Since(began) >= closeWithin
 			if e.inspect(ctx, view, run.Planned.Node); view.Reports[run.Planned.Node].Replayed >= end {
 				return nil
 			}
@@ -61,40 +62,4 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 		return fmt.Errorf("%s does not keep up with %s, so writes would stop for too long", run.Planned.Node, view.Holder)
 	})
 	return fmt.Sprintf("%s keeps up with %s", run.Planned.Node, view.Holder), err
-}
-
-// drain stops the primary and waits for the target to have all that it wrote.
-// The primary keeps its lease, so until the next step it can simply start again.
-func (e execution) drain(ctx context.Context) (string, error) {
-	run, view := e.look()
-	if view.Spec.Managed != nil {
-		return "Aurora stops the primary itself", nil
-	} else if view.Spec.Database == nil {
-		return "there is no database", nil
-	}
-	detail := fmt.Sprintf("%s has stopped, and %s has all its log", run.From.Node, run.Planned.Node)
-	if view.Revoked >= run.Epoch {
-		return detail, nil
-	}
-	if view.Draining != run.ID {
-		if err := e.checkUnlogged(ctx, run, view); err != nil {
-			return "", err
-		}
-	}
-	if _, err := e.propose(ctx, "", state.Drain{Run: e.id}); err != nil {
-		return "", err
-	}
-	for cause := error(nil); ; {
-		_, view := e.look()
-		e.inspect(ctx, view, view.Holder, run.Planned.Node)
-		_, err := view.Drained(run.Planned.Node)
-		if err == nil {
-			return detail, nil
-		} else if ctx.Err() == nil || cause == nil {
-			cause = err
-		}
-		if !watch.Sleep(ctx, 2*time.Millisecond, nil) {
-			return "", runbooks.Permanent(cause)
-		}
-	}
 }
