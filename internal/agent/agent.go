@@ -180,6 +180,7 @@ func (n *node) run(ctx context.Context) error {
 	loops.Go(func() { tenure.keepSpares(ctx) })
 	loops.Go(func() { supervisor.run(ctx) })
 	loops.Go(func() { reporter.notice(ctx) })
+	loops.Go(func() { reporter.watchHazards(ctx) })
 	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node}
 	loops.Go(func() { n.archiver.Run(ctx) })
 	loops.Go(func() { runner.Run(ctx) })

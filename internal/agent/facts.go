@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -13,8 +15,18 @@ func (r *reporter) facts(ctx context.Context, order api.FactsOrder, runner *jobs
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
 	facts := api.Facts{Asked: time.Now(), Expires: r.dir.Credentials.Certificate().Expires()}
-	found, err := r.instance().Survey(ctx, r.findings.Get().Phase != api.PhaseCold)
-	if facts.Database = new(api.DatabaseFacts(found)); err != nil {
+	node := r.findings.Get()
+	var err error
+	if node.Phase == api.PhasePrimary {
+		err = r.findUnlogged(ctx, node.Epoch)
+	} else if order.OnlyHazards {
+		err = fmt.Errorf("%s is %s", r.name, node.Phase)
+	}
+	if facts.Hazards = r.currentHazards(node.Epoch); !order.OnlyHazards {
+		found, surveyErr := r.instance().Survey(ctx, node.Phase != api.PhaseCold)
+		facts.Database, err = new(api.DatabaseFacts(found)), cmp.Or(surveyErr, err)
+	}
+	if err != nil {
 		facts.Error = err.Error()
 	}
 	if a := r.assignments.Get(); order.Target != "" && a.Archiving != nil {

@@ -36,6 +36,7 @@ type reporter struct {
 	*node
 	tenure   *tenure
 	findings watch.Value[findings]
+	hazards  watch.Value[hazards]
 	// news changes when the report has changed in a way that cannot wait.
 	news watch.Value[struct{}]
 }
@@ -43,6 +44,7 @@ type reporter struct {
 func (r *reporter) current() api.Report {
 	found, a, now := r.findings.Get(), r.assignments.Get(), guard.Now()
 	report := found.Report
+	report.Hazards = r.currentHazards(report.Epoch)
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
 	report.Departure = r.caretaker.departure(a)
 	budget := a.Failover.RestartBudget.Std()

@@ -106,13 +106,33 @@ type Headroom struct {
 
 // DatabaseFacts are what a node sees of PostgreSQL. A cold one has only Version and Free.
 type DatabaseFacts struct {
-	Version  string            `json:"version"`
+	Version string `json:"version"`
+	// Settings are those with which a client's session begins. Digests stand for the values that may be secret.
 	Settings map[string]string `json:"settings,omitempty"`
-	// Installed are the extensions of any database, and Available those that the host has files for.
-	Installed    []string `json:"installed,omitempty"`
-	Available    []string `json:"available,omitempty"`
-	ReplayPaused bool     `json:"replay_paused,omitempty"`
-	Tablespaces  bool     `json:"tablespaces,omitempty"`
-	Bytes        int64    `json:"bytes"`
-	Free         int64    `json:"free_bytes"`
+	Digests  map[string]string `json:"digests,omitempty"`
+	// HBA are the owner's rules in order, less any option that may be secret. HBADigests stand for all the options of each.
+	HBA        []string `json:"hba,omitempty"`
+	HBADigests []string `json:"hba_digests,omitempty"`
+	Ident      []string `json:"ident,omitempty"`
+	// Installed are the extensions of any database, and Available those that the host has files for, at ExtensionVersions.
+	Installed         []string          `json:"installed,omitempty"`
+	Available         []string          `json:"available,omitempty"`
+	ExtensionVersions map[string]string `json:"extension_versions,omitempty"`
+	// Collations has the host's version of each in use. Outdated are those whose indexes were made with another.
+	Collations map[string]string `json:"collations,omitempty"`
+	Outdated   []string          `json:"outdated,omitempty"`
+	// Lacking are the locales, libraries and dictionaries that a database needs and the host does not have.
+	Lacking []string `json:"lacking,omitempty"`
+	// Unread are the databases that could not be looked at, each with the reason.
+	Unread []string `json:"unread,omitempty"`
+	// TimeZones has a sum of each zone's rules. ChosenZones are those that a role or a database sets.
+	TimeZones   map[string]string `json:"time_zones,omitempty"`
+	ChosenZones []string          `json:"chosen_zones,omitempty"`
+	// Certificates is the chain that clients are shown, and ClientAuthorities those that vouch for clients, in DER.
+	Certificates      [][]byte `json:"certificates,omitempty"`
+	ClientAuthorities [][]byte `json:"client_authorities,omitempty"`
+	ReplayPaused      bool     `json:"replay_paused,omitempty"`
+	Tablespaces       bool     `json:"tablespaces,omitempty"`
+	Bytes             int64    `json:"bytes"`
+	Free              int64    `json:"free_bytes"`
 }

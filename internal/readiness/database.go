@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -65,7 +64,9 @@ func (s subject) checkReplay() api.Finding {
 	case target.ReplayPaused:
 		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node), "%s has paused its replay, and would have to catch up before it took a write", node)
 	case target.Settings["recovery_min_apply_delay"] != "0":
-		return warning("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write", node, target.Settings["recovery_min_apply_delay"])
+		return failure("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write", node, target.Settings["recovery_min_apply_delay"])
+	case s.ReplayTrouble(node) != "":
+		return failure("see: drctl status "+string(s.Name), "%s", s.ReplayTrouble(node))
 	case backlog > slowReplay:
 		return warning("end long queries on it, or give it faster disks", "%s has %d MiB of WAL to replay before it could take a write", node, backlog>>20)
 	default:
@@ -88,39 +89,26 @@ func (s subject) checkVersions() api.Finding {
 	return ok("both have PostgreSQL %s", primary.Version)
 }
 
-func (s subject) checkExtensions() api.Finding {
-	primary, target, known := s.pair()
-	if !known || s.target.Cold {
+func (s subject) checkUnlogged() api.Finding {
+	switch names := s.Unprotected().Unlogged; {
+	case s.Spec.Database == nil:
 		return api.Finding{}
+	case names.Count == 0:
+		return ok("no unlogged table holds data")
+	case s.Spec.Failover.AcceptUnloggedLoss:
+		return ok("any move empties these unlogged tables and sequences, as the topology accepts: %s", names)
+	default:
+		return warning(fmt.Sprintf("ALTER TABLE ... SET LOGGED, or set services.%s.failover.accept_unlogged_loss: true", s.Name),
+			"any move empties these unlogged tables and sequences: %s", names)
 	}
-	if missing := slices.DeleteFunc(slices.Clone(primary.Installed), func(name string) bool { return slices.Contains(target.Available, name) }); len(missing) > 0 {
-		return failure("install their packages on its host", "%s lacks the files of the extensions %s", s.target.Node, state.List(missing))
-	}
-	return ok("%s has the files of every extension in use", s.target.Node)
 }
 
-func (s subject) checkSettings() api.Finding {
-	primary, target, known := s.pair()
-	switch pending := s.Reports[s.target.Node].Pending; {
-	case !known:
-		return api.Finding{}
-	case s.target.Cold && primary.Tablespaces:
-		return failure("apply strategy: pilot-light", "the database has tablespaces, which a failover cannot restore")
-	case s.target.Cold:
-		return api.Finding{}
-	case len(pending) > 0:
-		return warning("drctl restart "+string(s.Name), "on %s, these wait for a restart: %s", s.target.Node, state.List(pending))
+func (s subject) checkDurability() api.Finding {
+	unprotected := s.Unprotected()
+	if unprotected.Unlogged = (api.Names{}); !unprotected.IsZero() {
+		return warning("set synchronous_commit, fsync and full_page_writes to on there", "a failover could lose %s", unprotected)
 	}
-	var differences []string
-	for _, name := range slices.Sorted(maps.Keys(primary.Settings)) {
-		if primary.Settings[name] != target.Settings[name] && name != "recovery_min_apply_delay" {
-			differences = append(differences, fmt.Sprintf("%s is %q on %s and %q on %s", name, primary.Settings[name], s.Holder, target.Settings[name], s.target.Node))
-		}
-	}
-	if len(differences) > 0 {
-		return warning("set them in database.parameters, and not with ALTER SYSTEM", "%s", strings.Join(differences, "; "))
-	}
-	return ok("%d settings are the same on both", len(primary.Settings))
+	return api.Finding{}
 }
 
 func (s subject) checkDisk() api.Finding {

@@ -51,7 +51,7 @@ func well(t *testing.T) subject {
 	for _, name := range append(servers, "cat1", "cat2") {
 		facts.Members[name] = Member{Facts: api.Facts{
 			Expires: noon.AddDate(0, 2, 0), Checks: map[string]string{"image": ""}, Headroom: map[int]api.Headroom{0: {Most: 6}},
-			Database: &api.DatabaseFacts{Version: "15.4", Settings: map[string]string{"recovery_min_apply_delay": "0"}, Free: 1 << 40},
+			Database: &api.DatabaseFacts{Version: "15.4", Settings: map[string]string{"recovery_min_apply_delay": "0", "work_mem": "4MB"}, Free: 1 << 40},
 		}}
 	}
 	for _, name := range servers {

@@ -42,6 +42,10 @@ func (s *server) assess(ctx context.Context, name config.ServiceName, record boo
 	view := s.view(s.state.Get(), name)
 	target, _ := view.Refuge()
 	facts := s.gatherFacts(ctx, view, target.Placement, "")
+	if report, heard := view.Report(view.Holder); heard && facts.Members[view.Holder].Hazards != nil {
+		report.Hazards = facts.Members[view.Holder].Hazards
+		view.Reports[view.Holder] = report
+	}
 	wanted := records(view.Cluster, name, api.Placement{Node: view.Named, Region: view.ActiveRegion})[:len(view.Spec.Records)]
 	facts.NameServers, facts.Resolvers = auditAnswers(ctx, view, wanted)
 	for _, other := range view.Cluster.Topology.Needed(name) {

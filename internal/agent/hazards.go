@@ -1,0 +1,119 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	// The least pauses between two looks. A look for functions opens every database that has been written to.
+	hazardsEvery, unloggedEvery, functionsEvery = 2 * time.Second, 5 * time.Second, 10 * time.Second
+	// restFactor keeps a look at very many databases or tables to a small share of the time.
+	restFactor = 20
+)
+
+// hazards are what the looks have found in one epoch. They have loops and
+// sessions of their own, so that a slow one holds nothing up.
+type hazards struct {
+	epoch fencing.Epoch
+	api.Hazards
+	// unloggedAt is when the look for the unlogged data began.
+	unloggedAt fencing.Instant
+}
+
+// currentHazards returns nil until there has been a look in an epoch.
+func (r *reporter) currentHazards(epoch fencing.Epoch) *api.Hazards {
+	if found := r.hazards.Get(); found.epoch == epoch && epoch != 0 {
+		return &found.Hazards
+	}
+	return nil
+}
+
+func (r *reporter) noteHazards(epoch fencing.Epoch, edit func(*hazards)) {
+	r.hazards.Update(func(found *hazards) bool {
+		if found.epoch < epoch {
+			*found = hazards{epoch: epoch, Hazards: api.Hazards{Asynchronous: found.Asynchronous, Off: found.Off}}
+		}
+		if found.epoch == epoch {
+			edit(found)
+		}
+		return true
+	})
+}
+
+func (r *reporter) watchHazards(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	var replay replayWatch
+	loops.Go(func() {
+		r.keepLooking(ctx, hazardsEvery, []api.Phase{api.PhasePrimary, api.PhaseStandby}, func(epoch fencing.Epoch) error {
+			found, err := r.instance().Hazards(ctx)
+			if err == nil {
+				r.noteHazards(epoch, func(h *hazards) {
+					h.Asynchronous, h.Off, h.Replay = api.NamesOf(found.Asynchronous), found.Off, replay.observe(found, guard.Now())
+				})
+			}
+			return err
+		})
+	})
+	loops.Go(func() {
+		r.keepLooking(ctx, unloggedEvery, []api.Phase{api.PhasePrimary}, func(epoch fencing.Epoch) error { return r.findUnlogged(ctx, epoch) })
+	})
+	var search postgres.FunctionSearch
+	r.keepLooking(ctx, functionsEvery, []api.Phase{api.PhasePrimary}, func(epoch fencing.Epoch) error {
+		if !r.assignments.Get().Database.Durability.Waits() {
+			return nil
+		}
+		names, err := r.instance().AsynchronousFunctions(ctx, &search)
+		if err == nil {
+			r.noteHazards(epoch, func(h *hazards) { h.Functions = new(api.NamesOf(names)) })
+		}
+		return err
+	})
+}
+
+// keepLooking calls look while the node is in one of the phases. After a failure, the last findings stand.
+func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases []api.Phase, look func(fencing.Epoch) error) {
+	for said := ""; ; {
+		found, err := r.findings.Until(ctx, func(f findings) bool { return slices.Contains(phases, f.Phase) })
+		if err != nil {
+			return
+		}
+		began := time.Now()
+		rest := every
+		if err := look(found.Epoch); err == nil {
+			rest = min(max(every, restFactor*time.Since(began)), restFactor*every)
+		} else if ctx.Err() == nil && err.Error() != said {
+			said = err.Error()
+			r.log.Info("cannot look for what the standbys do not protect", "error", err)
+		}
+		resting, cancel := context.WithTimeout(ctx, rest)
+		_, _ = r.assignments.Until(resting, func(a api.Assignment) bool { return a.Epoch > found.Epoch })
+		cancel()
+		if !watch.Sleep(ctx, 100*time.Millisecond, nil) {
+			return
+		}
+	}
+}
+
+func (r *reporter) findUnlogged(ctx context.Context, epoch fencing.Epoch) error {
+	began := guard.Now()
+	names, err := r.instance().Unlogged(ctx)
+	// A primary that stopped meanwhile could not give the names, and its last answer is the one to keep.
+	if err == nil && r.assignments.Get().Draining == 0 {
+		r.noteHazards(epoch, func(h *hazards) {
+			if began > h.unloggedAt {
+				h.Unlogged, h.unloggedAt = new(api.NamesOf(names)), began
+			}
+		})
+	}
+	return err
+}
