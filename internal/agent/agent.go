@@ -126,7 +126,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 func (n *node) run(ctx context.Context) error {
 	debug.SetMemoryLimit(vault.MemoryLimit)
 	dir, log := n.dir, n.log
-	mux, err := transport.Listen(dir.Address, dir.Credentials, log)
+	mux, err := n.listen(ctx)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
@@ -49,6 +50,17 @@ func killCaretaker(ctx context.Context, dir nodedir.Dir) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	return caretakerOf(dir).End(ctx, syscall.SIGKILL)
+}
+
+// listen takes the node's address. A process that is ending gives up its locks before its sockets, so that may take a moment.
+func (n *node) listen(ctx context.Context) (*transport.Mux, error) {
+	const patience = 2 * time.Second
+	for began := time.Now(); ; {
+		mux, err := transport.Listen(n.dir.Address, n.dir.Credentials, n.log)
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Since(began) >= patience || !watch.Sleep(ctx, 5*time.Millisecond, nil) {
+			return mux, err
+		}
+	}
 }
 
 // needsCaretaker reports whether a primary would be stopped, or stay stopped, for want of an agent.
