@@ -121,13 +121,13 @@ func TestSwitchoversThatNobodyWatchesDoNotEmptyUnloggedTables(t *testing.T) {
 // The primary cannot finish its stop while its background writer is frozen, so each fault strikes in the drain.
 func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
 	const lease = 5 * time.Second
-	c := start(t, lab.Options{Lease: lease})
+	c, target := start(t, lab.Options{Lease: lease}), lab.Parts(lab.DB2)
 	for _, fault := range []struct {
 		name         string
 		strike, mend func() error
 	}{
-		{"frozen", func() error { return c.Freeze(lab.DB2) }, func() error { return c.Thaw(lab.DB2) }},
-		{"killed", func() error { return c.Kill(lab.DB2) }, func() error { return c.Start(lab.DB2) }},
+		{"frozen", func() error { return c.Freeze(target...) }, func() error { return c.Thaw(target...) }},
+		{"killed", func() error { return c.Kill(target...) }, func() error { return c.Start(lab.DB2) }},
 	} {
 		c.awaitLossless(lab.DB2)
 		c.awaitState(api.Protected)

@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -162,9 +163,8 @@ func TestSurveySeesWhatAClientWouldAndNoSecret(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "statement_timeout = 5000", "search_path = 'shop, public'", "geqo_threshold = 7", "app.key = 'hunter2'", "archive_command = 'x hunter2'")
 	server.Exec("alter role postgres set geqo_threshold = 9", "alter system set lock_timeout = '2min'", "create database shop")
-	if _, err := postgres.Edit(server.DataDir+"/pg_hba.conf", func(text string) string {
-		return text + "host shop clerk 127.0.0.0/8 ldap ldapserver=localhost ldapbasedn=x ldapbinddn=y ldapbindpasswd=hunter2\n"
-	}); err != nil {
+	const rules = "local all all trust\nhost shop clerk 127.0.0.0/8 ldap ldapserver=localhost ldapbasedn=x ldapbinddn=y ldapbindpasswd=hunter2\n"
+	if err := os.WriteFile(server.DataDir+"/pg_hba.conf", []byte(rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	inDatabase(t, server, "shop", "set check_function_bodies = off", "create function f() returns int language c as '$libdir/plpgsql', 'plpgsql_validator'",

@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 
 func certificate(t *testing.T, authority string, until time.Time, names ...string) [][]byte {
 	public, private, _ := ed25519.GenerateKey(nil)
-	der, err := x509.CreateCertificate(nil, &x509.Certificate{NotAfter: until, DNSNames: names},
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotAfter: until, DNSNames: names},
 		&x509.Certificate{Subject: pkix.Name{CommonName: authority}}, public, private)
 	if err != nil {
 		t.Fatal(err)
