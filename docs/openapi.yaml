@@ -2063,7 +2063,7 @@ components:
         accept_data_loss:
           type: boolean
         assume_fenced:
-          description: "`assume_fenced` is a person's word, in place of the fencers', that the old primary takes no more writes."
+          description: "`assume_fenced` is a person's word, in place of the fencers or a suspended lease, that the old primary takes no more writes."
           type: boolean
         dry_run:
           description: "`dry_run` checks the safety rules and returns the run that would start."
@@ -2148,7 +2148,7 @@ components:
         accept_data_loss:
           type: boolean
         assume_fenced:
-          description: "`assume_fenced` is a person's word, in place of the fencers', that the old primary takes no more writes."
+          description: "`assume_fenced` is a person's word, in place of the fencers or a suspended lease, that the old primary takes no more writes."
           type: boolean
         dry_run:
           description: "`dry_run` checks the safety rules and returns the run that would start."
@@ -3149,6 +3149,9 @@ components:
         epoch:
           type: integer
           minimum: 0
+        lease_suspended:
+          description: "`lease_suspended` is set while the primary may run with no timer, since its agent was stopped during a pause."
+          type: boolean
         mode:
           type: string
           examples: [automatic, approval, manual]

@@ -50,7 +50,7 @@ func (i Instance) surveyDatabases(ctx context.Context, s *Survey, databases []li
 				for name, version := range found.collations {
 					s.Collations[name] = version
 				}
-			case answer != nil && answer.Routine == "CheckMyDatabase" && answer.Code == invalidParameter:
+			case answer != nil && answer.Routine == "CheckMyDatabase" && strings.Contains(answer.Message, "locale"):
 				s.Lacking = append(s.Lacking, "the locale of the database "+database.Name)
 			case pgsession.Code(err) != pgsession.NoSuchDatabase:
 				s.Unread = append(s.Unread, fmt.Sprintf("%s (%s)", database.Name, pgsession.Brief(err)))

@@ -48,9 +48,9 @@ func TestEachDifferenceThatAnApplicationWouldMeetIsNamed(t *testing.T) {
 		{"warning extensions", "3.4 on cat1 and 3.3 on cat2", func(f *facts) { f.ExtensionVersions["postgis"] = "3.3" }},
 		{"failure time-zones", "Europe/Lisbon", func(f *facts) { delete(f.TimeZones, "Europe/Lisbon") }},
 		{"warning time-zones", "Asia/Tokyo", func(f *facts) { f.TimeZones["Asia/Tokyo"] = "3" }},
-		{"failure client-trust", "another authority", func(f *facts) { f.Certificates = certificate(t, "theirs", later, record) }},
-		{"failure client-trust", "expired", func(f *facts) { f.Certificates = certificate(t, "ours", noon.Add(-time.Hour), record) }},
-		{"failure client-trust", record, func(f *facts) { f.Certificates = certificate(t, "ours", later) }},
+		{"failure tls", "another authority", func(f *facts) { f.Certificates = certificate(t, "theirs", later, record) }},
+		{"failure tls", "expired", func(f *facts) { f.Certificates = certificate(t, "ours", noon.Add(-time.Hour), record) }},
+		{"failure tls", record, func(f *facts) { f.Certificates = certificate(t, "ours", later) }},
 	} {
 		s := well(t)
 		for _, node := range s.Spec.NodeNames() {

@@ -16,11 +16,3 @@ func (s subject) checkSlots() api.Finding {
 	}
 	return ok("%s has a copy of every replication slot", s.target.Node)
 }
-
-func (s subject) checkTLS() api.Finding {
-	if changes := s.TLSChanges(s.target.Node); len(changes) > 0 {
-		return warning("give the node your certificate, key, authority and revocation lists, where its ssl_* settings name them",
-			"%s", strings.Join(changes, "; "))
-	}
-	return api.Finding{}
-}

@@ -59,7 +59,6 @@ var checks = []struct {
 	{"collations", subject.checkCollations},
 	{"files", subject.checkFiles},
 	{"time-zones", subject.checkTimeZones},
-	{"client-trust", subject.checkClientTrust},
 	{"unlogged", subject.checkUnlogged},
 	{"durability", subject.checkDurability},
 	{"disk", subject.checkDisk},
