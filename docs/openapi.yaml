@@ -1208,6 +1208,45 @@ paths:
           $ref: "#/components/responses/internal"
         "503":
           $ref: "#/components/responses/unavailable"
+  /v1/services/{service}/remove-kept:
+    post:
+      operationId: removeKept
+      summary: Delete data directories that nodes have set aside
+      description: "Roles: admin."
+      security: [{certificate: [admin]}]
+      parameters:
+        - name: service
+          in: path
+          required: true
+          schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/RemoveKeptRequest"
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/KeptRemoval"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "413":
+          $ref: "#/components/responses/too-large"
+        "422":
+          $ref: "#/components/responses/refused"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
   /v1/services/{service}/replace:
     post:
       operationId: replace
@@ -2289,6 +2328,57 @@ components:
         token:
           description: "`token` makes a request that is sent twice start one job."
           type: string
+    KeptDir:
+      description: KeptDir is a data directory that a node has set aside.
+      type: object
+      required: [node, path, since, bytes]
+      properties:
+        bytes:
+          description: "`bytes` is the room that it takes, with its own tablespaces and WAL directory."
+          type: integer
+        counted:
+          type: boolean
+        lost_transactions:
+          description: "`lost_transactions` counts its transactions that the primary lacks. `counted` is set if there can be no others."
+          type: integer
+        node:
+          type: string
+        path:
+          type: string
+        removing:
+          description: "`removing` is set while it is being deleted, and `trouble` if that fails."
+          type: boolean
+        since:
+          type: string
+          format: date-time
+        trouble:
+          type: string
+        why:
+          type: string
+    KeptName:
+      description: KeptName names a kept directory.
+      type: object
+      properties:
+        node:
+          type: string
+        path:
+          type: string
+    KeptRemoval:
+      description: KeptRemoval is what a request removes. The nodes delete it after the reply.
+      type: object
+      required: [service, directories]
+      properties:
+        directories:
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/KeptDir"
+        risks:
+          description: "`risks` are what accept_data_loss must accept."
+          type: array
+          items:
+            type: string
+        service:
+          type: string
     Listing:
       description: Listing is what one repository really holds of a service.
       type: object
@@ -2741,6 +2831,18 @@ components:
           type: string
         name:
           type: string
+    RemoveKeptRequest:
+      description: RemoveKeptRequest asks for the removal of some kept directories. If one may not go, none does.
+      type: object
+      properties:
+        accept_data_loss:
+          type: boolean
+        directories:
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/KeptName"
+        dry_run:
+          type: boolean
     ReplaceRequest:
       description: ReplaceRequest asks for production to go back to an earlier moment.
       type: object
@@ -3149,6 +3251,11 @@ components:
         epoch:
           type: integer
           minimum: 0
+        kept:
+          description: "`kept` are the data directories that its nodes have set aside."
+          type: array
+          items:
+            $ref: "#/components/schemas/KeptDir"
         lease_suspended:
           description: "`lease_suspended` is set while the primary may run with no timer, since its agent was stopped during a pause."
           type: boolean

@@ -113,6 +113,15 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	equal(t, "directories kept after a broken rewind", c.keptDirs(lab.DB2), 1)
 	equal(t, "db2's own settings", c.sql(lab.DB2, "select current_setting('work_mem'), current_setting('cluster_name')"), "6MB|db2")
 	c.drctl("lost", "orders").expect(exitDone, "public.last_words", c.DataDir(lab.DB2)+".kept-")
+
+	c.awaitKept(1)
+	c.drctl("status").expect(exitDone, "lost commits: ", "its rewind was interrupted")
+	c.drctl("remove-kept", "orders", "--dry-run").expect(exitDone, "needs --accept-data-loss", "lost commits: ")
+	c.drctl("remove-kept", "orders", "--yes").expect(exitRefused, "--accept-data-loss")
+	equal(t, "directories kept after a refusal", c.keptDirs(lab.DB2), 1)
+	c.drctl("remove-kept", "orders", "--yes", "--accept-data-loss").expect(exitDone)
+	equal(t, "directories kept after their removal", c.keptDirs(lab.DB2), 0)
+	c.drctl("lost", "orders", "--rows").expect(exitDone, "public.last_words")
 }
 
 // killHostsWithLastWords kills a primary that has a commit which it has not sent.
@@ -183,4 +192,34 @@ func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 	equal(t, "directories that the old primary keeps", c.keptDirs(lab.DB1), 1)
 	c.drctl("lost", "orders", "--rows").expect(exitDone, "public.last_words")
+
+	behind := c.awaitKept(2)[1]
+	must(t, lab.Unless(behind.Node == lab.DB2.Name && behind.Spare() && behind.Bytes > 16<<20, fmt.Sprintf("status has %+v", behind)))
+	t.Log(c.drctl("status").expect(exitDone, behind.Path, "no lost commits", "drctl remove-kept orders").stdout)
+	c.drctl("remove-kept", "orders", c.DataDir(lab.DB2), "--yes").expect(exitUsage, "is not a kept directory")
+	c.drctl("remove-kept", "orders", "--yes", "--dir", c.NodeDir("viewer")).expect(exitFailed, "viewer role may not")
+	c.drctl("remove-kept", "orders", "--node", "db2").expect(exitUsage, "add --yes")
+	c.drctl("remove-kept", "orders", "--node", "db2", "--dry-run", "--json").expect(exitDone, behind.Path)
+	equal(t, "directories kept after a dry run", c.keptDirs(lab.DB2), 1)
+	t.Log(c.drctl("remove-kept", "orders", behind.Path, "--yes").expect(exitDone, "freed").stdout)
+	equal(t, "directories that each keeps", [2]int{c.keptDirs(lab.DB1), c.keptDirs(lab.DB2)}, [2]int{1, 0})
+	c.awaitEvent("db2 is to remove " + behind.Path)
+
+	// PostgreSQL's log is bounded too, and the server writes on at its start.
+	log := filepath.Join(c.NodeDir(lab.DB2.Name), "state", "postgres.log")
+	c.sql(lab.DB2, "do $$ begin for i in 1..33 loop raise log '%', repeat('x', 1 << 20); end loop; end $$")
+	c.await("the log to be rotated", func(context.Context) error {
+		c.sql(lab.DB2, "do $$ begin raise log 'written on'; end $$")
+		text := c.read(log)
+		return lab.Unless(len(text) < 4<<20 && strings.Contains(text, "written on"), fmt.Sprint("it has ", len(text), " bytes"))
+	})
+	equal(t, "the older log has the start", strings.Contains(c.read(log+".old.1"), "starting PostgreSQL"), true)
+	w.awaitCommit(lab.DB2, time.Now())
+}
+
+func (c cluster) awaitKept(count int) []api.KeptDir {
+	c.t.Helper()
+	return c.awaitService(lab.Service, "listing its kept directories", func(s api.ServiceStatus) bool {
+		return len(s.Kept) == count && !slices.ContainsFunc(s.Kept, func(dir api.KeptDir) bool { return dir.Why == "" })
+	}).Kept
 }

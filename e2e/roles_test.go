@@ -59,6 +59,8 @@ var serverRoutes = map[string]string{
 	"POST /v1/services/{service}/adopt":   "admin",
 	"POST /v1/services/{service}/release": "admin",
 
+	"POST /v1/services/{service}/remove-kept": "admin",
+
 	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles,
 	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
 	"POST /v1/member/observation": "server", "POST /v1/member/watch": "server", "POST /v1/member/facts": "server",
@@ -74,7 +76,8 @@ var agentRoutes = map[string]string{
 	"POST /v1/member/revoke": "server", "POST /v1/member/fault": "server", "POST /v1/node/surrender": "server",
 	"POST /v1/node/checkpoint": "server", "POST /v1/node/restart": "server", "POST /v1/node/parameters": "server",
 	"POST /v1/node/sql": "server", "POST /v1/node/facts": "server", "POST /v1/node/backups": "server", "POST /v1/node/job": "server",
-	"POST /v1/node/survey": "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
+	"POST /v1/node/remove-kept": "server",
+	"POST /v1/node/survey":      "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
 }
 
 // declaredRoutes reads the source, since nothing lists the routes of a ServeMux.

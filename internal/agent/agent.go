@@ -51,6 +51,7 @@ type node struct {
 	struck     watch.Value[config.FaultKind]
 	restorable watch.Value[restorable]
 	underway   underway
+	kept       keptDirs
 	health     health
 	// caretaker is nil in an agent proper.
 	caretaker *caretaker
@@ -185,6 +186,8 @@ func (n *node) run(ctx context.Context) error {
 	loops.Go(func() { n.archiver.Run(ctx) })
 	loops.Go(func() { runner.Run(ctx) })
 	loops.Go(func() { n.keepCheckpoints(ctx) })
+	loops.Go(func() { n.tendKept(ctx) })
+	loops.Go(func() { n.rotateLog(ctx) })
 	loops.Go(func() { reporter.keepRestorable(ctx, runner) })
 	faults := fault.NewKeeper(dir, n.strike, log)
 	loops.Go(func() { faults.Run(ctx) })

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/logs"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 // underway is what the servers last said of the service's run. Only the log uses it.
@@ -41,4 +43,16 @@ func (n *node) scope(named config.ServiceName) logs.Scope {
 		return logs.Scope{}
 	}
 	return logs.Scope{Service: a.Service, Epoch: a.Epoch, Underway: n.underway.get()}
+}
+
+// rotateLog bounds PostgreSQL's log.
+func (n *node) rotateLog(ctx context.Context) {
+	rotation := logs.Rotation{File: (&database{dir: n.dir}).logFile(), Limit: 32 << 20, Keep: 4}
+	for pause := time.Second; watch.Sleep(ctx, pause, nil); {
+		pause = time.Second
+		if err := rotation.Rotate(); err != nil {
+			n.log.Warn("cannot keep the older part of PostgreSQL's log", "error", err)
+			pause = time.Minute
+		}
+	}
 }

@@ -57,7 +57,7 @@ func (s *supervisor) rejoin(ctx context.Context, p pass) error {
 	var outcome rejoin.Outcome
 	node := s.rejoiner(p)
 	if slices.Contains(p.Abandoned, s.name) {
-		outcome, err = node.Abandon("a restore has replaced its history")
+		outcome, err = node.Abandon(api.KeptOrigin{Why: replacedHistory})
 	} else {
 		outcome, err = node.Step(ctx)
 	}

@@ -104,7 +104,8 @@ func (s *supervisor) leaveIfStranded(ctx context.Context, p pass, observed postg
 			if now := s.assignments.Get(); now.Revoked >= p.Epoch || now.Paused {
 				return true, p.is(api.PhaseStarting, "its data is needed after all")
 			}
-			if _, err := node.Abandon(fmt.Sprintf("%s no longer has the log from %s on", p.Holder, r.need.At)); err != nil {
+			why := fmt.Sprintf("%s no longer has the log from %s on", p.Holder, r.need.At)
+			if _, err := node.Abandon(api.KeptOrigin{Why: why, Counted: true}); err != nil {
 				return true, err
 			}
 			return true, p.is(api.PhaseRejoining, "it will clone %s", p.Holder)

@@ -9,8 +9,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/kept"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
+
+const replacedHistory = "a restore has replaced its history"
 
 // takeRestored puts the copy that was restored for this epoch in place of a
 // holder's data, which it keeps. Every step can be repeated after a crash.
@@ -29,10 +33,14 @@ func (s *supervisor) takeRestored(ctx context.Context, p pass) error {
 	if err := (postgres.Instance{DataDir: restored}).SetLatch(); err != nil {
 		return err
 	}
-	kept, err := s.database.SetAside(time.Now())
+	old, err := s.database.SetAside(time.Now())
 	if err != nil {
 		return err
 	}
-	s.log.Info("the restored copy replaces the data", "kept", kept)
+	if old != "" {
+		// Without the note it is only known less well.
+		_ = kept.Note(old, api.KeptOrigin{Why: replacedHistory})
+	}
+	s.log.Info("the restored copy replaces the data", "kept", old)
 	return s.database.TakeOver(restored)
 }

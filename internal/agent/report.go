@@ -47,6 +47,7 @@ func (r *reporter) current() api.Report {
 	report.Hazards = r.currentHazards(report.Epoch)
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
 	report.Departure = r.caretaker.departure(a)
+	report.Kept = r.kept.Get()
 	budget := a.Failover.RestartBudget.Std()
 	if report.Archives = r.archiver.Reports(); a.Holder != r.name {
 		last := r.grantor.Last(a.Service)

@@ -47,6 +47,7 @@ func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) ht
 	api.Handle(mux, api.RouteNodeFacts, func(ctx context.Context, r api.Request[api.FactsOrder]) (api.Facts, error) {
 		return reporter.facts(ctx, r.Body, runner), nil
 	})
+	api.Handle(mux, api.RouteNodeRemoveKept, n.removeKept)
 	n.lostRoutes(mux)
 	n.commitCostRoutes(mux)
 	reporter.custodyRoutes(mux)

@@ -202,6 +202,8 @@ type Report struct {
 	Pending []string `json:"pending,omitempty"`
 	// Slots are the replication slots that are not failoverd's own.
 	Slots []Slot `json:"slots,omitempty"`
+	// Kept are the data directories that it has set aside.
+	Kept []KeptDir `json:"kept,omitempty"`
 	// Served is set where TLS is the owner's.
 	Served Served `json:"served,omitzero"`
 	// Hazards are absent until the agent has looked in this epoch.

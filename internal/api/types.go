@@ -84,6 +84,8 @@ type ServiceStatus struct {
 	Drill RunID `json:"drill,omitempty"`
 	// Warnings are things to see to that do not change the state.
 	Warnings []string `json:"warnings,omitempty"`
+	// Kept are the data directories that its nodes have set aside.
+	Kept []KeptDir `json:"kept,omitempty"`
 }
 
 // Placement is a node and its region. Node is empty for a service with no database.

@@ -81,7 +81,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 		a.doctorCommand(), a.supportBundleCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.uiCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
-		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(),
+		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.removeKeptCommand(),
 		a.runbookCommand(), a.drillCommand(), a.readinessCommand(), a.reportCommand(), a.notifyCommand(), a.iamPolicyCommand(),
 	)
 	root.AddCommand(slices.Concat(a.lostCommands(), a.custodyCommands(), a.credentialCommands())...)

@@ -42,6 +42,12 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 	}
 }
 
+func TestServicesPageListsKeptDirectories(t *testing.T) {
+	serve(t, newFake("orders").edit(func(s *api.ServiceStatus, _ *api.Outlook) {
+		s.Kept = []api.KeptDir{{Node: "db2", Path: "/srv/db2.kept-1", Bytes: 3e9, KeptOrigin: api.KeptOrigin{Why: "its rewind failed", Lost: 4}}}
+	})).await("services/orders", "/srv/db2.kept-1", "its rewind failed", "3.0 GB", "lost commits: at least 4", "drctl remove-kept orders")
+}
+
 func TestEveryPageHasAnEmptyState(t *testing.T) {
 	s := serve(t, newFake())
 	for _, path := range []string{"", "drills", "backups"} {

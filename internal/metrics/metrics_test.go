@@ -30,6 +30,7 @@ func TestAServersValuesFollowItsState(t *testing.T) {
 		`service_availability_objective_ratio{service="svc0"} 0.999`,
 		`service_downtime_ratio{service="svc0",window="5m"} 0.05`,
 		`replication_lag_seconds{node="b0",region="b",service="svc0"} 3`,
+		`kept_directories{node="b0",region="b",service="svc0"} 2`, `kept_bytes{node="b0",region="b",service="svc0"} 700`,
 		`measured_rto_seconds{kind="failover",service="svc0"} 35`, `measured_rpo_seconds{kind="failover",service="svc0"} 6`,
 		`measured_rto_seconds{kind="drill",service="svc0"} 2`, `measured_rto_objective_seconds{kind="drill",service="svc0"} 60`,
 		`last_run_step_duration_seconds{kind="failover",service="svc0",step="promote"} 2`,

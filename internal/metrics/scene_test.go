@@ -112,7 +112,8 @@ func serverScene(t testing.TB, services int) Server {
 	server.View = func(name config.ServiceName) policy.View {
 		view := policy.NewView(server.State, name, now)
 		view.Reports[view.Holder] = api.Report{Epoch: 1, Phase: api.PhasePrimary, Archives: []api.ArchiveReport{{Repository: "main", Backlog: 1000, Waited: seconds(2)}}}
-		view.Reports[view.Spec.NodeNames()[1]] = api.Report{Epoch: 1, Phase: api.PhaseStandby, Renewed: true, Stamp: now, CaughtUp: ago(3)}
+		view.Reports[view.Spec.NodeNames()[1]] = api.Report{Epoch: 1, Phase: api.PhaseStandby, Renewed: true, Stamp: now, CaughtUp: ago(3),
+			Kept: []api.KeptDir{{Bytes: 300}, {Bytes: 400}}}
 		return view
 	}
 	return server

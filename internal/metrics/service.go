@@ -25,6 +25,8 @@ var (
 
 	nodeInfo = family{"node_info", "Always 1. The role is what the cluster wants of a node, and the phase is what it is doing.", []string{"service", "node", "region", "role", "phase"}}
 	nodeUp   = family{"node_up", "1 if a node's agent is heard from.", []string{"service", "node", "region"}}
+	keptDirs = family{"kept_directories", "The data directories that a node has set aside.", []string{"service", "node", "region"}}
+	keptSize = family{"kept_bytes", "The room that a node's kept data directories take.", []string{"service", "node", "region"}}
 	nodeLag  = family{"replication_lag_seconds", "How far a standby is behind the primary.", []string{"service", "node", "region"}}
 )
 
@@ -55,6 +57,14 @@ func writeService(s *sheet, view policy.View) {
 		// A managed database has no agents, and those of a released one may be gone.
 		if report, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Custody.Released {
 			s.flag(&nodeUp, heard && report.Departure == "", service, name, region)
+		}
+		if report, heard := view.Reports[node.Name]; heard {
+			var bytes int64
+			for _, dir := range report.Kept {
+				bytes += dir.Bytes
+			}
+			s.set(&keptDirs, float64(len(report.Kept)), service, name, region)
+			s.set(&keptSize, float64(bytes), service, name, region)
 		}
 		if node.Lag != nil {
 			s.span(&nodeLag, node.Lag.Std(), service, name, region)

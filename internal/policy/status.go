@@ -16,7 +16,7 @@ func (v View) Status() api.ServiceStatus {
 	status := api.ServiceStatus{
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
-		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{}, LeaseSuspended: v.Suspended(),
+		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{}, LeaseSuspended: v.Suspended(), Kept: v.Kept(),
 	}
 	status.State, status.Reason, status.Refusal = v.Summary()
 	if v.Holder != "" {

@@ -24,8 +24,8 @@ const (
 	asideFormat = 1
 )
 
-// realDir is the data directory behind any links, even if the last one leads nowhere.
-func (i Instance) realDir() string {
+// RealDir is the data directory behind any links, even if the last one leads nowhere.
+func (i Instance) RealDir() string {
 	const maxLinks = 8
 	dir := filepath.Clean(i.DataDir)
 	for range maxLinks {
@@ -46,17 +46,17 @@ func (i Instance) realDir() string {
 
 // RestoredDir is where a copy for a timeline is restored, beside the data directory.
 func (i Instance) RestoredDir(timeline wal.Timeline) string {
-	return fmt.Sprintf("%s.restored-%d", i.realDir(), timeline)
+	return fmt.Sprintf("%s.restored-%d", i.RealDir(), timeline)
 }
 
 // KeptDir is where [Instance.SetAside] puts the data at a moment.
 func (i Instance) KeptDir(at time.Time) string {
-	return i.realDir() + keptMark + at.UTC().Format("20060102-150405")
+	return i.RealDir() + keptMark + at.UTC().Format("20060102-150405")
 }
 
 // KeptDirs lists the data directories that have been set aside, oldest first.
 func (i Instance) KeptDirs() (kept []string) {
-	parent, name := filepath.Split(i.realDir())
+	parent, name := filepath.Split(i.RealDir())
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), name+keptMark) {
@@ -74,7 +74,7 @@ type link struct {
 }
 
 func (i Instance) links() (links []link, err error) {
-	dir := i.realDir()
+	dir := i.RealDir()
 	names, _ := fs.Glob(os.DirFS(dir), "pg_tblspc/[0-9]*")
 	for _, name := range append(names, "pg_wal") {
 		l := link{path: filepath.Join(dir, name)}
@@ -105,7 +105,7 @@ func (i Instance) LinkedEntries() (names []string, err error) {
 // CanSetAside says what would keep [Instance.SetAside] from working.
 func (i Instance) CanSetAside() error {
 	links, err := i.links()
-	err = cmp.Or(err, canMove(i.realDir()))
+	err = cmp.Or(err, canMove(i.RealDir()))
 	for _, l := range links {
 		if l.inside == "" {
 			err = cmp.Or(err, canMove(l.target))
@@ -134,7 +134,7 @@ func canMove(dir string) error {
 // tablespace and a separate log go beside their own directories, and the kept
 // links follow them. It must be repeated after a crash, and does nothing if there is no data.
 func (i Instance) SetAside(now time.Time) (kept string, err error) {
-	dir := i.realDir()
+	dir := i.RealDir()
 	if entries, err := os.ReadDir(dir); len(entries) > 0 {
 		if kept, err = i.moveAside(dir, now); err != nil {
 			return "", err
@@ -155,8 +155,8 @@ func (i Instance) SetAside(now time.Time) (kept string, err error) {
 // TakeOver makes a directory beside it the data directory, after [Instance.SetAside].
 func (i Instance) TakeOver(restored string) error {
 	// Unlike os.Rename, this replaces an empty directory.
-	if err := unix.Rename(restored, i.realDir()); err != nil {
-		return fmt.Errorf("move %s to %s: %w", restored, i.realDir(), err)
+	if err := unix.Rename(restored, i.RealDir()); err != nil {
+		return fmt.Errorf("move %s to %s: %w", restored, i.RealDir(), err)
 	}
 	return durable.SyncDir(filepath.Dir(restored))
 }

@@ -2,6 +2,7 @@ package rejoin
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,6 +39,8 @@ type progress struct {
 	Timeline wal.Timeline     `json:"timeline,omitempty"`
 	// Left names the kept directory.
 	Left time.Time `json:"left,omitzero"`
+	// Origin is what is known of it.
+	Origin api.KeptOrigin `json:"origin,omitzero"`
 	// Files is the directory that has the node's own configuration.
 	Files string `json:"files,omitempty"`
 }
@@ -75,5 +78,17 @@ func (n Node) Done() error {
 	} else if err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(n.ProgressFile))
+	return errors.Join(durable.SyncDir(filepath.Dir(n.ProgressFile)), os.RemoveAll(n.stash()))
+}
+
+// stash has the node's own configuration during a clone, so that the kept directory can make room for that.
+func (n Node) stash() string { return n.ProgressFile + ".files" }
+
+// Needs says why a kept directory must stay until the rejoin is further.
+func (n Node) Needs(kept string) error {
+	p, err := n.progress()
+	if err == nil && (p.Files == kept || p.Stage == leaving && kept == n.Instance.KeptDir(p.Left)) {
+		return fmt.Errorf("%s is needed until the node has been cloned again", kept)
+	}
+	return err
 }

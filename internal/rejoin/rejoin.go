@@ -15,6 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/kept"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/rejoin/walscan"
@@ -153,7 +154,7 @@ func (n Node) resume(ctx context.Context) (p progress, empty bool, err error) {
 }
 
 // Abandon keeps the data of a stopped node, whatever it is.
-func (n Node) Abandon(why string) (Outcome, error) {
+func (n Node) Abandon(known api.KeptOrigin) (Outcome, error) {
 	p, err := n.progress()
 	if err != nil {
 		return Outcome{}, err
@@ -164,13 +165,16 @@ func (n Node) Abandon(why string) (Outcome, error) {
 	if p.Stage == cloning {
 		p = progress{}
 	}
-	return n.leave(p, why)
+	if p.Stage != leaving {
+		p.Origin = known
+	}
+	return n.leave(p, known.Why)
 }
 
 // MayAbandon says why a standby that has fallen behind cannot be cloned again.
 func (n Node) MayAbandon() error {
-	if kept := n.Instance.KeptDirs(); len(kept) >= maxKept {
-		return fmt.Errorf("it already keeps %d old data directories; remove one that you do not need, such as %s", len(kept), kept[0])
+	if old := n.Instance.KeptDirs(); len(old) >= maxKept {
+		return fmt.Errorf("it already keeps %d old data directories; have drctl remove-kept delete one, such as %s", len(old), old[0])
 	}
 	return n.Instance.CanSetAside()
 }
@@ -182,7 +186,15 @@ func (n Node) leave(p progress, why string) (Outcome, error) {
 			return Outcome{Loss: p.Loss}, fmt.Errorf("it must be cloned again (%s), but %w", why, err)
 		}
 		n.Doing("keeping its data, to be cloned again: " + why)
-		p.Left = time.Now()
+		if p.Left, p.Origin.Why = time.Now(), why; p.Stage == rewound {
+			p.Origin.Counted = true // The rewind has undone what only it had.
+		} else if p.Loss != nil {
+			report, saved, _ := n.Losses.Report(p.Loss.Fork)
+			p.Origin.Lost, p.Origin.Counted = p.Loss.Transactions, saved && len(report.Gaps) == 0
+		}
+		if p.Files == "" {
+			p.Files = n.stashConfiguration()
+		}
 		err = n.enter(leaving, &p)
 	}
 	if err == nil {
@@ -192,17 +204,18 @@ func (n Node) leave(p progress, why string) (Outcome, error) {
 }
 
 func (n Node) setAside(p *progress) error {
-	kept, err := n.Instance.SetAside(p.Left)
+	old, err := n.Instance.SetAside(p.Left)
 	if err != nil {
 		return err
 	}
 	n.reached("set-aside")
-	if kept = cmp.Or(kept, n.Instance.KeptDir(p.Left)); p.Loss != nil {
-		if err := n.Losses.NoteKept(p.Loss.Fork, kept); err != nil {
+	if old = cmp.Or(old, n.Instance.KeptDir(p.Left)); p.Loss != nil {
+		if err := n.Losses.NoteKept(p.Loss.Fork, old); err != nil {
 			return err
 		}
 	}
-	p.Files = cmp.Or(p.Files, kept)
+	_ = kept.Note(old, p.Origin) // Without the note it is only known less well.
+	p.Files = cmp.Or(p.Files, old)
 	return n.enter(cloning, p)
 }
 

@@ -120,13 +120,26 @@ func (n Node) mend(ctx context.Context, p *progress) error {
 
 // restoreConfiguration gives a clone the configuration that the node had, unless a person has removed that.
 func (n Node) restoreConfiguration(ctx context.Context, from string) error {
+	return copyConfiguration(ctx, from, n.Instance.DataDir)
+}
+
+// stashConfiguration returns where it has put the node's configuration, or nothing if it could not.
+func (n Node) stashConfiguration() string {
+	to := n.stash()
+	if cmp.Or(os.RemoveAll(to), os.Mkdir(to, 0o700), copyConfiguration(context.Background(), n.Instance.DataDir, to)) != nil {
+		return ""
+	}
+	return to
+}
+
+func copyConfiguration(ctx context.Context, from, to string) error {
 	entries, err := os.ReadDir(from)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); err == nil && slices.Contains([]string{".conf", ".d", ".crt", ".key", ".pem"}, filepath.Ext(name)) {
-			err = loss.Copy(ctx, filepath.Join(from, name), n.path(name))
+			err = loss.Copy(ctx, filepath.Join(from, name), filepath.Join(to, name))
 		}
 	}
 	return err

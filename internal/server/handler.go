@@ -45,6 +45,7 @@ func (s *server) allRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteUnschedule, onLeader(s, forwardWrite, s.unschedule))
 	api.Handle(mux, api.RouteReplace, onLeader(s, forwardWrite, s.replace))
 	api.Handle(mux, api.RouteRestart, onLeader(s, forwardWrite, s.restart))
+	api.Handle(mux, api.RouteRemoveKept, onLeader(s, forwardWrite, s.removeKept))
 	api.Handle(mux, api.RouteState, onLeader(s, forwardWrite, s.snapshot))
 	api.Handle(mux, api.RouteRetry, onLeader(s, forwardWrite, s.retry))
 	api.Handle(mux, api.RoutePause, onLeader(s, forwardWrite, s.pause))

@@ -78,6 +78,7 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteLost, "getLost", "What failovers have left behind")
 	say(api.RouteLostTransactions, "readLostTransactions", "A part of a loss's transactions as JSON lines, empty at the end")
 	say(api.RouteLostRows, "readLostRows", "A part of a loss's rows as JSON lines, empty at the end")
+	say(api.RouteRemoveKept, "removeKept", "Delete data directories that nodes have set aside")
 	say(api.RouteCredentials, "listCredentials", "The operators and viewers")
 	say(api.RouteRecordCredential, "recordCredential", "Record a certificate that the admin has signed")
 	say(api.RouteRevokeCredential, "revokeCredential", "Revoke a person's credentials")

@@ -36,6 +36,7 @@ var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerC
 	"first-write":    FirstWrite{},
 	"diverge":        Diverge{},
 	"rejoin":         Rejoin{},
+	"remove-kept":    RemoveKept{},
 	"point-database": PointDatabase{},
 	"activate":       Activate{},
 	"start-run":      StartRun{},

@@ -105,6 +105,9 @@ func service(w io.Writer, s api.ServiceStatus) {
 		nodes = append(nodes, []string{string(node.Name), string(node.Region), node.Role, node.Phase, timeline, cmp.Or(node.LSN, "-"), lag, node.Detail})
 	}
 	section(w, nodes)
+	if Kept(w, s.Kept); len(s.Kept) > 0 {
+		fmt.Fprintln(w, "  to delete them: drctl remove-kept", Clean(string(s.Name)))
+	}
 	regions := [][]string{{"REGION", "DATABASE", "APPLICATION"}}
 	for _, region := range s.Regions {
 		regions = append(regions, []string{string(region.Name), cmp.Or(region.Database, "-"), cmp.Or(region.Application, "-")})

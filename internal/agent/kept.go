@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/kept"
+	"github.com/failoverd/failoverd/internal/rejoin"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// measureEvery is long because a kept directory changes only if a person starts it, and may have millions of files.
+const measureEvery = 10 * time.Minute
+
+// keptDirs are the data directories that the node has set aside.
+type keptDirs struct {
+	watch.Value[[]api.KeptDir]
+	// dooming makes the checks and the renames of one order a single step.
+	dooming sync.Mutex
+}
+
+// inUse are the directories that no removal may touch.
+func (n *node) inUse() []string { return []string{n.instance().DataDir, n.dir.Path} }
+
+// tendKept reports the kept directories, and deletes those that are doomed.
+func (n *node) tendKept(ctx context.Context) {
+	type measure struct {
+		bytes int64
+		at    time.Time
+	}
+	var measures map[kept.Dir]measure
+	troubles := map[string]string{}
+	for watch.Sleep(ctx, 500*time.Millisecond, nil) {
+		dirs, before := n.listKept(), measures
+		var found []api.KeptDir
+		measures = map[kept.Dir]measure{}
+		for _, dir := range dirs {
+			// Until it is old, the copy of a restore may be growing.
+			age := time.Since(before[dir].at)
+			if measures[dir] = before[dir]; age > measureEvery || dir.Restored && age > 10*time.Second && time.Since(dir.Since) < 24*time.Hour {
+				measures[dir] = measure{dir.Size(), time.Now()}
+			}
+			found = append(found, api.KeptDir{
+				Node: n.name, Path: dir.Path, Since: dir.Since, Bytes: measures[dir].bytes, KeptOrigin: dir.Origin(),
+				Removing: dir.Doomed, Trouble: troubles[dir.Path],
+			})
+		}
+		n.kept.Set(found)
+		clear(troubles)
+		for _, dir := range slices.DeleteFunc(dirs, func(dir kept.Dir) bool { return !dir.Doomed }) {
+			if err := dir.Delete(ctx, n.inUse()); err != nil {
+				troubles[dir.Path] = err.Error()
+			} else {
+				n.log.Info("removed a kept data directory", "path", dir.Path)
+			}
+		}
+		if len(troubles) > 0 && slices.ContainsFunc(found, func(dir api.KeptDir) bool { return dir.Trouble != "" }) {
+			watch.Sleep(ctx, upkeepEvery, nil)
+		}
+	}
+}
+
+// listKept leaves out a restored copy that is about to take the live one's place.
+func (n *node) listKept() []kept.Dir {
+	live, a := n.instance(), n.assignments.Get()
+	if live.DataDir == "" {
+		return nil
+	}
+	return slices.DeleteFunc(kept.List(live), func(dir kept.Dir) bool {
+		return a.Restored && !dir.Doomed && dir.Path == live.RestoredDir(a.Lineage.Current())
+	})
+}
+
+func (n *node) removeKept(_ context.Context, r api.Request[api.RemoveKeptOrder]) (api.Empty, error) {
+	n.kept.dooming.Lock()
+	defer n.kept.dooming.Unlock()
+	var chosen []kept.Dir
+	dirs := n.listKept()
+	for _, path := range r.Body.Paths {
+		at := slices.IndexFunc(dirs, func(dir kept.Dir) bool { return dir.Path == path })
+		if at < 0 {
+			return api.Empty{}, api.Errorf(api.CodeNotFound, "%s keeps no directory %.200q", n.name, path)
+		}
+		rejoining := rejoin.Node{Instance: n.instance(), ProgressFile: n.progressFile()}
+		if err := cmp.Or(dirs[at].Check(append(n.inUse(), r.Body.DataDirs...)), rejoining.Needs(path)); err != nil {
+			return api.Empty{}, api.Errorf(api.CodeConflict, "on %s, %v", n.name, err)
+		}
+		chosen = append(chosen, dirs[at])
+	}
+	for _, dir := range chosen {
+		if r.Body.DryRun {
+			break
+		} else if err := dir.Doom(); err != nil {
+			return api.Empty{}, err
+		}
+	}
+	return api.Empty{}, nil
+}

@@ -1,0 +1,51 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+// removeKept first asks every node whether it would, so that a refusal leaves all as it was.
+func (s *server) removeKept(ctx context.Context, r api.Request[api.RemoveKeptRequest]) (api.KeptRemoval, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.KeptRemoval{}, err
+	}
+	plan, err := view.PlanKeptRemoval(r.Body)
+	if err != nil || len(plan.Directories) == 0 {
+		return plan, err
+	}
+	var dataDirs []string
+	for _, service := range view.Cluster.Topology.Services {
+		for _, node := range service.Nodes() {
+			dataDirs = append(dataDirs, node.DataDir)
+		}
+	}
+	paths := map[config.MemberName][]string{}
+	for _, dir := range plan.Directories {
+		paths[dir.Node] = append(paths[dir.Node], dir.Path)
+	}
+	order := func(dryRun bool) error {
+		for node, own := range paths {
+			order := api.RemoveKeptOrder{Paths: own, DataDirs: dataDirs, DryRun: dryRun}
+			if _, err := askAgent[api.Empty](ctx, s, node, api.RouteNodeRemoveKept, order, 2*time.Second); api.CodeOf(err) == api.CodeUnavailable {
+				return fmt.Errorf("the agent of %s does not answer: %w", node, final(err))
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := order(true); err != nil || r.Body.DryRun {
+		return plan, err
+	}
+	if _, err := s.propose(ctx, r.Caller.String(), state.RemoveKept{Service: view.Name, Directories: plan.Directories}); err != nil {
+		return plan, err
+	}
+	return plan, order(false)
+}
