@@ -158,7 +158,11 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	recorder := httptest.NewRecorder()
-	api.Reply(recorder, report, nil)
+	if path == api.RouteNodeFacts.Path {
+		api.Reply(recorder, api.Facts{}, nil) // The model has no unlogged tables.
+	} else {
+		api.Reply(recorder, report, nil)
+	}
 	return recorder.Result(), nil
 }
 
@@ -171,7 +175,7 @@ func (m *member) handle(ctx context.Context, path string, revocation api.Revocat
 	case api.RouteInspect.Path:
 		a.pass()
 		reply(a.report(), nil)
-	case api.RouteNodeCheckpoint.Path:
+	case api.RouteNodeCheckpoint.Path, api.RouteNodeFacts.Path:
 		m.after(m.diskDelay(), func() { reply(api.Report{}, nil) })
 	default:
 		m.violate(Simulation, "the leader called %s, which has no model", path)
