@@ -38,15 +38,19 @@ func TestPrimaryWithNoFreeConnectionIsDegradedAndCanStillBeFenced(t *testing.T) 
 	w.requireFailover(lab.DB1, lab.DB2, began)
 }
 
-func TestPrimaryThatReadsButCannotWriteIsLeft(t *testing.T) {
+func TestPrimaryThatCannotWriteItsLogIsLeft(t *testing.T) {
 	c := start(t, lab.Options{RestartBudget: 3 * time.Second})
 	w := c.writeEverywhere()
+	c.awaitLossless(lab.DB2)
 	fault := time.Now()
-	c.sql(lab.DB1, "alter system set default_transaction_read_only = on")
-	c.sql(lab.DB1, "select pg_reload_conf()")
+	files, err := filepath.Glob(filepath.Join(c.DataDir(lab.DB1), "pg_wal", "0*"))
+	for _, file := range append(files, filepath.Dir(files[0])) {
+		must(t, err, os.Chmod(file, 0o500))
+	}
+	_, _ = c.SQL(t.Context(), lab.DB1, "select pg_switch_wal()") // It may be the first to find out.
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.awaitSuccess(1)
-	c.drctl("run", "show", "1").expect(exitDone, "cannot write")
+	c.drctl("run", "show", "1").expect(exitDone, "Permission denied")
 }
 
 func TestStepOfTheWallClockChangesNoLeaseNoMeasureAndNoSchedule(t *testing.T) {

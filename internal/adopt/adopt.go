@@ -6,15 +6,14 @@ package adopt
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -80,7 +79,7 @@ func (n Node) ownSettings() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	auto, err := n.autoSettings()
+	auto, err := n.AutoSettings()
 	values := maps.Clone(builtIn)
 	for _, layer := range []map[string]string{main, auto, n.Layout.Options} {
 		maps.Copy(values, layer)
@@ -88,17 +87,9 @@ func (n Node) ownSettings() (map[string]string, error) {
 	return values, err
 }
 
-func (n Node) autoSettings() (map[string]string, error) {
-	values, err := postgres.ReadSettings(n.AutoFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return values, err
-}
-
 // Displaced returns the settings of postgresql.auto.conf that would override failoverd's.
 func (n Node) Displaced() (map[string]string, error) {
-	values, err := n.autoSettings()
+	values, err := n.AutoSettings()
 	ours := n.Parameters(n.Settings)
 	maps.DeleteFunc(values, func(name, _ string) bool {
 		_, set := ours[name]
@@ -107,23 +98,9 @@ func (n Node) Displaced() (map[string]string, error) {
 	return values, err
 }
 
-// editAuto takes settings out of postgresql.auto.conf and adds others.
-func (n Node) editAuto(remove, add map[string]string) error {
-	_, err := postgres.Edit(n.AutoFile(), func(text string) string {
-		lines := slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
-			name, _ := postgres.ParseSetting(line)
-			_, removed := remove[name]
-			_, replaced := add[name]
-			return removed || replaced
-		})
-		return postgres.Append(strings.Join(lines, ""), postgres.FormatParameters(add))
-	})
-	return err
-}
-
 // Take puts a stopped instance on failoverd's configuration, and gives a primary the agent's role.
 func (n Node) Take(ctx context.Context, displaced map[string]string, primary bool) error {
-	if err := n.editAuto(displaced, nil); err != nil {
+	if err := n.EditAuto(displaced, nil); err != nil {
 		return err
 	}
 	if _, err := n.Configure(n.Settings); err != nil {
@@ -132,37 +109,16 @@ func (n Node) Take(ctx context.Context, displaced map[string]string, primary boo
 	if !primary {
 		return n.SetLatch()
 	}
-	return n.alone(ctx,
+	// The agent makes a home later, if it can log in anywhere. That keeps the restart short.
+	const shutOut = "no database is open"
+	said, err := n.alone(ctx, forRoles,
 		ifRole(postgres.AgentRole, "null", "create role "+postgres.AgentRole),
 		"alter role "+postgres.AgentRole+" superuser login password null",
-		ifRole(postgres.ReplicatorRole, "not null", "alter role "+postgres.ReplicatorRole+" password null"))
-}
-
-func ifRole(role, is, statements string) string {
-	return fmt.Sprintf("do $$ begin if to_regrole('%s') is %s then %s; end if; end $$", role, is, statements)
-}
-
-// alone runs statements, each of one line, on a stopped primary that no client can reach meanwhile.
-func (n Node) alone(ctx context.Context, statements ...string) error {
-	if err := n.ClearLatch(); err != nil {
-		return err
+		ifRole(postgres.ReplicatorRole, "not null", "alter role "+postgres.ReplicatorRole+" password null"),
+		fmt.Sprintf("select '%s' where not exists (select from pg_database where datallowconn and datname in ('%s', '%s', 'template1'))",
+			shutOut, pgsession.UsualDatabase, pgsession.OwnDatabase))
+	if err == nil && strings.Contains(said, shutOut) {
+		_, err = n.alone(ctx, forRoles, postgres.CreateOwnDatabase)
 	}
-	args := append([]string{"--single"}, n.Args()...)
-	for _, setting := range []string{
-		"exit_on_error=on", "synchronous_commit=local", "default_transaction_read_only=off", "search_path=pg_catalog", "statement_timeout=0",
-		"password_encryption=scram-sha-256", "log_destination=stderr", "log_statement=none", "log_min_duration_statement=-1",
-		"log_min_error_statement=panic", "log_checkpoints=off",
-		// Its checkpoint must remove nothing that a standby with no slot still needs.
-		"wal_keep_size=1TB",
-	} {
-		args = append(args, "-c", setting)
-	}
-	cmd := postgres.Command(ctx, n.BinDir, "postgres", append(args, postgres.Database)...)
-	cmd.Env = slices.Concat(cmd.Env, n.Environment, []string{"LC_MESSAGES=C"})
-	var said strings.Builder
-	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(statements, "\n")+"\n"), &said
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("postgres --single: %w: %s", err, strings.Join(strings.Fields(said.String()), " "))
-	}
-	return nil
+	return err
 }

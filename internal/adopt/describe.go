@@ -2,13 +2,10 @@ package adopt
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/pki"
@@ -76,11 +73,8 @@ func (s *survey) notices(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	conn, err := s.AsOwner().Dial(ctx)
-	if err == nil {
-		_ = conn.Close(ctx)
-	} else if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "3D000" {
-		s.refuse("it has no database %s, which holds the heartbeat; create it", postgres.Database)
+	if session, err := s.AsOwner().Connect(ctx); err == nil {
+		session.Close()
 	} else {
 		s.change(api.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart", postgres.Superuser)
 	}

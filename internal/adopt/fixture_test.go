@@ -173,7 +173,7 @@ func (s *site) clone() *site {
 	c.Settings.HBA, c.Settings.Inherited, c.Settings.Passwords = s.Settings.HBA, cloned(s.Layout), true
 	s.admit(db2)
 	c.Settings.Upstream = &postgres.Upstream{Address: s.Address, Standby: "db2", PasswordFile: c.put("pgpass", "*:*:*:*:"+password(db2))}
-	must(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream))
+	must(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream, func() {}))
 	_, err := c.Configure(c.Settings)
 	must(s.t, err)
 	c.start()

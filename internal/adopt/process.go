@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -18,30 +17,15 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
-// Postmaster returns the process that runs in the data directory, or zero.
-func Postmaster(dataDir string) int {
-	text, _ := os.ReadFile(filepath.Join(dataDir, "postmaster.pid"))
-	first, _, _ := strings.Cut(string(text), "\n")
-	pid, _ := strconv.Atoi(first)
-	// The number may be left from before a reboot.
-	works, err1 := os.Stat(fmt.Sprintf("/proc/%d/cwd", pid))
-	dir, err2 := os.Stat(dataDir)
-	program, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
-	if pid <= 1 || err1 != nil || err2 != nil || !os.SameFile(works, dir) || !strings.HasPrefix(string(program), "post") {
-		return 0
-	}
-	return pid
-}
-
 // Demoted reports whether its owner has made the instance a standby.
 func (n Node) Demoted(control postgres.Control) bool {
 	_, err := os.Stat(n.Latch())
-	return (err == nil && Postmaster(n.DataDir) != 0) || (control.Stopped && control.Shutdown == 0)
+	return (err == nil && postgres.Postmaster(n.DataDir) != 0) || (control.Stopped && control.Shutdown == 0)
 }
 
 // Stop asks the owner's server for a fast shutdown, and reports whether it ended within a moment.
 func (n Node) Stop(ctx context.Context) (stopped bool, err error) {
-	pid := Postmaster(n.DataDir)
+	pid := postgres.Postmaster(n.DataDir)
 	if pid == 0 {
 		return true, nil
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
@@ -76,7 +77,7 @@ func (n Node) keptAccess(replicator bool) (hba, ident []string, err error) {
 	if replicator {
 		hba = append(hba, "host replication "+postgres.ReplicatorRole+" all scram-sha-256")
 		if n.SyncsSlots(n.Settings) {
-			hba = append(hba, "host "+postgres.Database+" "+postgres.ReplicatorRole+" all scram-sha-256")
+			hba = append(hba, "host "+cmp.Or(n.Home, postgres.Database)+" "+postgres.ReplicatorRole+" all scram-sha-256")
 		}
 	}
 	return append(hba, n.Settings.HBA...), ident, nil
@@ -126,8 +127,20 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (a
 
 // Uninstall removes from a stopped primary what failoverd made in it, and leaves its standbys a way in.
 func (n Node) Uninstall(ctx context.Context, r Release) error {
-	statements := []string{postgres.DropLogins}
 	roles := []string{postgres.ProbeRole, postgres.AgentRole}
+	// What a runbook's SQL has made belongs to the agent's role, and stays.
+	cleanUp := []string{"drop table if exists failoverd.heartbeat, failoverd.drill", "drop schema if exists failoverd",
+		ifRole(postgres.AgentRole, "not null", "reassign owned by "+postgres.AgentRole+" to current_user"),
+		ifRole(postgres.ProbeRole, "not null", "drop owned by "+postgres.ProbeRole)}
+	statements := []string{"drop database if exists " + pgsession.OwnDatabase}
+	if r.Password != "" && n.Home == pgsession.OwnDatabase && n.SyncsSlots(n.Settings) {
+		// The standbys log in to it for their copies of the logical slots.
+		if _, err := n.alone(ctx, []string{n.Home}, append(slices.Clip(cleanUp), postgres.RevokeRewindRights)...); err != nil {
+			return err
+		}
+		statements = nil
+	}
+	statements = append(statements, postgres.DropLogins)
 	if r.Password == "" {
 		roles = append(roles, postgres.ReplicatorRole)
 	} else {
@@ -145,11 +158,14 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 			statements = append(statements, "select pg_create_physical_replication_slot("+literal(slot)+", true)")
 		}
 	}
-	statements = append(statements, "drop table if exists failoverd.heartbeat, failoverd.drill", "drop schema if exists failoverd")
+	statements = append(statements, cleanUp...)
 	for _, role := range roles {
-		statements = append(statements, ifRole(role, "not null", fmt.Sprintf("drop owned by %s; drop role %[1]s", role)))
+		// One that has something in another database is left with no power.
+		statements = append(statements, ifRole(role, "not null", fmt.Sprintf("drop owned by %s; begin drop role %[1]s; "+
+			"exception when dependent_objects_still_exist then alter role %[1]s nologin nosuperuser noreplication; end", role)))
 	}
-	return n.alone(ctx, statements...)
+	_, err := n.alone(ctx, forTables, statements...)
+	return err
 }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
@@ -159,7 +175,7 @@ func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "'
 func (n Node) Restore(r Release) (map[string]string, error) {
 	kept, own, err1 := n.keptSettings(r.Displaced)
 	hbaLines, identLines, err2 := n.keptAccess(r.Password != "")
-	present, err3 := n.autoSettings()
+	present, err3 := n.AutoSettings()
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
@@ -173,7 +189,7 @@ func (n Node) Restore(r Release) (map[string]string, error) {
 		return overridden || setSince
 	})
 	maps.Copy(auto, replication)
-	if err := n.editAuto(nil, auto); err != nil {
+	if err := n.EditAuto(nil, auto); err != nil {
 		return nil, err
 	}
 
@@ -230,7 +246,7 @@ func (n Node) replication(r Release, own map[string]string) map[string]string {
 	if up := n.Settings.Upstream; up != nil {
 		values["primary_slot_name"] = up.Slot()
 		values["primary_conninfo"] = fmt.Sprintf("host=%s port=%d user=%s password=%s application_name=%s dbname=%s",
-			up.Address.Host(), up.Address.Port(), postgres.ReplicatorRole, r.Password, up.Standby, postgres.Database)
+			up.Address.Host(), up.Address.Port(), postgres.ReplicatorRole, r.Password, up.Standby, cmp.Or(n.Home, postgres.Database))
 	}
 	return values
 }

@@ -61,7 +61,7 @@ func (s *survey) look(ctx context.Context) (err error) {
 	if err := s.identify(ctx); err != nil {
 		return err
 	}
-	pid := Postmaster(s.DataDir)
+	pid := postgres.Postmaster(s.DataDir)
 	if pid == 0 {
 		return fmt.Errorf("PostgreSQL does not run in %s as the agent's user; start it, or for a standby empty the directory to have it cloned", s.DataDir)
 	}
@@ -240,7 +240,7 @@ func (s *survey) inherit(ctx context.Context) error {
 		kept[postgres.AwaitedSlots] = slots
 	}
 	// Turning TLS on takes this out of postgresql.auto.conf.
-	if auto, _ := s.autoSettings(); auto["ssl"] != "" && !postgres.IsOn(s.own["ssl"]) {
+	if auto, _ := s.AutoSettings(); auto["ssl"] != "" && !postgres.IsOn(s.own["ssl"]) {
 		kept["ssl"] = "off"
 	}
 	if s.Settings.ArchiveTimeout > 0 {
@@ -264,16 +264,8 @@ func (s *survey) inherit(ctx context.Context) error {
 
 // listening returns listen_addresses with the node's host among them.
 func listening(addresses, host string) string {
-	covering := []string{"*", host, "0.0.0.0"}
-	if strings.Contains(host, ":") {
-		covering[2] = "::"
-	} else if host == "127.0.0.1" {
-		covering = append(covering, "localhost")
-	}
-	for address := range strings.SplitSeq(addresses, ",") {
-		if slices.Contains(covering, strings.TrimSpace(address)) {
-			return addresses
-		}
+	if postgres.Listens(addresses, host) {
+		return addresses
 	}
 	return strings.TrimPrefix(addresses+","+host, ",")
 }

@@ -15,6 +15,10 @@ type primary struct {
 	// beat is when the last heartbeat began that was committed.
 	beat    fencing.Instant
 	lineage wal.Lineage
+	// missedBeat is set if that could not use the table.
+	missedBeat bool
+	// unseen is since when the agent's own session has failed.
+	unseen fencing.Instant
 	// troubled is when the restart budget began to run, and well when the
 	// present healthy spell did.
 	troubled, well fencing.Instant
@@ -30,6 +34,7 @@ type primary struct {
 	draining   api.RunID
 	drainBegan fencing.Instant
 	following  following
+	waiter     waiter
 }
 
 // account runs the restart budget. Only staying healthy for a whole budget

@@ -110,7 +110,7 @@ func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err
 			return false, nil //nolint:nilerr // The usual look at the directory reports it.
 		}
 		return true, p.is(api.PhaseUnmanaged, "%s already holds a database; to take it over: drctl adopt %s", d.DataDir, p.Service)
-	case p.Holder != s.name && !adopted && !d.Configured() && adopt.Postmaster(d.DataDir) != 0:
+	case p.Holder != s.name && !adopted && !d.Configured() && postgres.Postmaster(d.DataDir) != 0:
 		return true, p.is(api.PhaseUnmanaged, "somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
 	}
 	return false, nil
@@ -121,10 +121,10 @@ func (s *supervisor) unmanaged(p pass) error {
 	s.tenure.setFit(0)
 	d := &s.database
 	d.disconnect()
-	d.tls = clientTLS{}
-	d.rejected, d.checked, d.badLines, d.pending, d.slots, d.unwaiting = nil, nil, nil, nil, nil, ""
+	d.configuration, d.upkept, d.unwaiting = configuration{}, upkept{}, ""
+	d.starts.forget()
 	detail := "PostgreSQL runs"
-	if adopt.Postmaster(d.DataDir) == 0 {
+	if postgres.Postmaster(d.DataDir) == 0 {
 		detail = "PostgreSQL is stopped"
 	}
 	return p.is(api.PhaseUnmanaged, "%s", detail)

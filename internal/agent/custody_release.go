@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // release hands the node back: the primary first, so that the standbys stay
@@ -22,7 +23,7 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 	switch {
 	case err != nil:
 		return true, err
-	case p.guarded == nil && (record.Released >= p.Epoch || (!d.Configured() && adopt.Postmaster(d.DataDir) != 0)):
+	case p.guarded == nil && (record.Released >= p.Epoch || (!d.Configured() && postgres.Postmaster(d.DataDir) != 0)):
 		return true, s.unmanaged(p)
 	case !holder && slices.Contains(p.Custody.Pending, p.Holder):
 		if p.guarded == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // take stops the owner's server and prepares its directory. The usual start follows in the same pass.
@@ -46,7 +47,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 	}
 	node = s.database.adoptable(p.Assignment)
 	if record.Displaced == nil {
-		if adopt.Postmaster(node.DataDir) != 0 {
+		if postgres.Postmaster(node.DataDir) != 0 {
 			record.Environment = node.RunningEnvironment()
 		}
 		if record.Displaced, err = node.Displaced(); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/formattest"
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
@@ -53,5 +54,16 @@ func TestFormat1CustodyStillOpens(t *testing.T) {
 	a.Custody.Adopted = 0
 	if released := formattest.Record(t, file, load); released.Released != 4 {
 		t.Errorf("after a release: %+v", released)
+	}
+}
+
+func TestFormat1OfTheLastGoodConfigurationStillOpens(t *testing.T) {
+	file := formattest.Copy(t, "agent") + "/state/last-started.json"
+	record := formattest.Record(t, file, func() (lastStarted, error) {
+		record, _, err := durable.Load[lastStarted](file, lastStartedFormat)
+		return record, err
+	})
+	if record.Good.Auto["work_mem"] != "5MB" || !record.Fallback.Auto {
+		t.Errorf("it is %+v", record)
 	}
 }

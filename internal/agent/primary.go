@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,21 +25,15 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	}
 	asked := s.tenure.stamp()
 	observed, err := s.database.observe(ctx)
-	if pgsession.Full(err) {
-		s.tenure.setStopped(false)
-		return errors.Join(s.database.SetLatch(), p.is(api.PhasePrimary, "every connection is in use"))
-	} else if err != nil && s.database.Accepting(p.guarded.PostmasterPID) {
-		// Clients may be writing although the agent cannot.
-		s.tenure.setStopped(false)
-		return errors.Join(fmt.Errorf("cannot query PostgreSQL: %w", err), s.database.SetLatch())
-	} else if err != nil {
-		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", s.database.complaint())
+	if err != nil {
+		return s.tendUnseen(ctx, p, armed, err)
 	}
 	p.found.Position = observed.Position
 	timeline, allotted := observed.Position.Timeline, p.Lineage.Current()
 	switch {
 	case observed.InRecovery && s.primary.asked != 0:
-		return p.is(api.PhasePromoting, "replaying the rest of the log")
+		_ = p.is(api.PhasePromoting, "replaying the rest of the log")
+		return s.clearReplay(ctx, p, observed)
 	case observed.InRecovery && timeline < allotted && !p.Established():
 		return s.promote(ctx, p, timeline)
 	case observed.InRecovery:
@@ -53,27 +48,60 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 		return err
 	}
 	if err := s.heartbeat(ctx, p); err != nil {
-		return fmt.Errorf("cannot write: %w", err)
+		return s.troubled(ctx, p, "cannot write", err)
 	}
 	if err := s.watchStandbys(ctx, p); err != nil {
-		return fmt.Errorf("cannot look at its standbys: %w", err)
+		return s.troubled(ctx, p, "cannot look at its standbys", err)
 	}
+	s.primary.unseen = 0
 	_ = p.is(api.PhasePrimary, "")
 	// A failover does not wait for the upkeep.
 	s.publish(p)
 	// A diverged node has a slot too, which holds the log that it will need to rejoin.
 	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name || slices.Contains(p.Cold, name) })
-	if err := s.database.upkeep(ctx, p.Assignment, func(ctx context.Context) error {
-		if s.database.configured == 0 {
-			if err := s.database.session.Install(ctx); err != nil {
-				return err
-			}
-		}
-		return s.database.session.KeepSlots(ctx, standbys)
-	}); err != nil {
-		p.found.Detail = "cannot update its configuration or slots: " + err.Error()
-	}
+	s.database.upkeep(ctx, p,
+		duty{"keep its standbys' slots", func(ctx context.Context) error { return s.database.session.KeepSlots(ctx, standbys) }},
+		duty{"keep failoverd's roles and tables", s.database.session.Install})
 	return nil
+}
+
+// tendUnseen looks after a holder that the agent could not query.
+func (s *supervisor) tendUnseen(ctx context.Context, p pass, armed bool, failure error) error {
+	d := &s.database
+	if !d.Accepting(p.guarded.PostmasterPID) {
+		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", d.complaint())
+	}
+	// Clients may be writing although the agent cannot.
+	s.tenure.setStopped(false)
+	if err := errors.Join(d.SetLatch(), d.repoint(ctx, p)); err != nil {
+		return err
+	}
+	if armed && (p.Writing || s.primary.lineage != nil) {
+		return s.troubled(ctx, p, "cannot query PostgreSQL", failure)
+	}
+	failure = fmt.Errorf("cannot query PostgreSQL: %w", failure)
+	if s.primary.unseen = cmp.Or(s.primary.unseen, p.found.began); !armed && p.found.began.Sub(s.primary.unseen) > callTimeout {
+		// Its promotion needs a session, and a start ends whatever has taken them all.
+		s.primary.unseen = 0
+		return errors.Join(failure, s.stopAll(ctx, p.Assignment))
+	}
+	return failure
+}
+
+// troubled judges an error of the agent's session with a primary. Only a failure of the server spends its restart budget.
+func (s *supervisor) troubled(ctx context.Context, p pass, what string, failure error) error {
+	if s.primary.lineage == nil && !p.Writing || !s.database.ownTrouble(ctx, failure) {
+		return fmt.Errorf("%s: %w", what, failure)
+	}
+	trouble := what + ": " + pgsession.Brief(failure)
+	// The probes may meet the same, and they take a lease to give up.
+	if s.primary.unseen = cmp.Or(s.primary.unseen, p.found.began); guard.Now().Sub(s.primary.unseen) > p.Failover.Lease.Std()/4 {
+		p.found.SessionTrouble = trouble
+	}
+	if pgsession.Full(failure) {
+		return p.is(api.PhasePrimary, "every connection is in use")
+	}
+	return p.is(api.PhasePrimary, "")
 }
 
 // promote makes the standby a primary on the timeline that the cluster allotted,
@@ -109,9 +137,15 @@ func (s *supervisor) heartbeat(ctx context.Context, p pass) (err error) {
 	// A slow disk is not a failure until it has used the whole budget.
 	ctx, cancel := context.WithTimeout(ctx, p.Failover.RestartBudget.Std()+callTimeout)
 	defer cancel()
-	if err := s.database.session.Heartbeat(ctx, p.Epoch, s.tenure.stamp()); err != nil {
+	trouble, err := s.database.session.Heartbeat(ctx, p.Epoch, s.tenure.stamp())
+	if err != nil {
 		return err
 	}
+	// Only what lasts for two beats is worth a warning.
+	if s.database.beatTrouble = ""; s.primary.missedBeat {
+		s.database.beatTrouble = trouble
+	}
+	s.primary.missedBeat = trouble != ""
 	s.primary.beat, s.primary.asked = now, 0
 	if s.primary.lineage == nil {
 		// The start that led here was no failure.

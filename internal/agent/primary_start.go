@@ -51,10 +51,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 	if s.stoppedByHand(p, control) {
 		return nil
 	}
-	if err := s.database.resting(); err != nil {
-		return err
-	}
-	if _, err := s.database.configure(ctx, p.Assignment); err != nil {
+	if err := s.database.prepare(ctx, p.Assignment); err != nil {
 		return err
 	}
 	_ = p.is(api.PhaseStarting, "starting as the primary")
@@ -69,7 +66,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 			return err
 		}
 		// After a failure the next pass sets the latch again, unless a guard runs after all.
-		return s.database.start(ctx, s.guard, grant)
+		return s.database.start(ctx, s.guard, grant, s.obstacles.startArgs(p)...)
 	})
 }
 

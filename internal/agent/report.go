@@ -28,6 +28,8 @@ type findings struct {
 	well fencing.Instant
 	// byHand is set if a person has stopped PostgreSQL.
 	byHand bool
+	// fellBack says why the node runs on an earlier configuration.
+	fellBack string
 }
 
 // reporter tells the servers what is true of the node. It adds to the findings

@@ -32,11 +32,10 @@ func (d *database) upstream(a api.Assignment) postgres.Upstream {
 func (d *database) settings(a api.Assignment) postgres.Settings {
 	settings := postgres.Settings{
 		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
-		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: maps.Clone(a.Database.Parameters), HBA: a.Database.HBA,
+		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: d.parameters(a), HBA: a.Database.HBA,
 		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
 		Passwords: a.Passwords(), Running: d.session != nil,
 	}
-	maps.DeleteFunc(settings.Parameters, func(name, _ string) bool { return slices.Contains(d.rejected, name) })
 	if a.Archiving != nil {
 		settings.ArchiveTimeout = a.Archiving.Spec.Backup.ArchiveTimeout.Std()
 	}

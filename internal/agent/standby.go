@@ -13,7 +13,9 @@ import (
 	"github.com/failoverd/failoverd/internal/distance"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/wal"
 )
 
 // maxMarks bounds the positions that a lagging standby remembers it must reach.
@@ -23,6 +25,7 @@ const maxMarks = 256
 type standby struct {
 	heartbeat time.Time
 	heard     fencing.Instant
+	stream    stream
 	// caughtUp is by the clock of the holder of caughtUpIn.
 	caughtUp   time.Time
 	caughtUpIn fencing.Epoch
@@ -31,15 +34,37 @@ type standby struct {
 	epoch fencing.Epoch
 }
 
+// stream is one connection to the upstream. It shows that a primary lives when its heartbeats cannot be written or replayed.
+type stream struct {
+	receiver        int
+	first, received wal.LSN
+	// fits is set once log that came by it has been replayed, so the two logs are one.
+	fits bool
+}
+
+// advance reports whether more of a log that fits has arrived.
+func (s *stream) advance(observed postgres.Observation) bool {
+	at, before := observed.Position.LSN, s.received
+	if observed.Receiver != s.receiver {
+		*s = stream{receiver: observed.Receiver, first: at}
+	}
+	s.received, s.fits = at, observed.Streaming && observed.Replayed > s.first
+	return s.fits && at > before
+}
+
 // advance works out up to when the standby has every commit. Its replayed
 // heartbeats say so, and so do the positions that come with renewals, which
 // also count what is received but not yet replayed.
 func (s *standby) advance(observed postgres.Observation, last lease.Sighting, now fencing.Instant) {
-	if !observed.Heartbeat.Equal(s.heartbeat) {
+	if stamp := observed.Heartbeat.Stamp; !stamp.IsZero() && !stamp.Equal(s.heartbeat) {
 		if !s.heartbeat.IsZero() {
 			s.heard = now
 		}
-		s.heartbeat = observed.Heartbeat
+		s.heartbeat = stamp
+		s.reached(stamp, observed.Heartbeat.Epoch)
+	}
+	if s.stream.advance(observed) {
+		s.heard = now
 	}
 	if last.Epoch != s.epoch {
 		s.epoch, s.marks = last.Epoch, nil
@@ -47,9 +72,8 @@ func (s *standby) advance(observed postgres.Observation, last lease.Sighting, no
 	if n := len(s.marks); !last.FlushedAt.IsZero() && (n == 0 || last.FlushedAt.After(s.marks[n-1].FlushedAt)) {
 		s.marks = append(s.marks[:min(n, maxMarks-1)], last.Progress)
 	}
-	s.reached(s.heartbeat, observed.HeartbeatEpoch)
 	// An offset alone proves nothing of a standby that has another log than the primary's.
-	following := s.heard != 0 && now.Sub(s.heard) < 10*heartbeatEvery
+	following := s.stream.fits || (s.heard != 0 && now.Sub(s.heard) < 10*heartbeatEvery)
 	s.marks = slices.DeleteFunc(s.marks, func(mark lease.Progress) bool {
 		has := observed.Streaming && mark.Flushed.Timeline == observed.Position.Timeline &&
 			(mark.Flushed.LSN == observed.Replayed || (following && mark.Flushed.LSN <= observed.Position.LSN))
@@ -84,18 +108,9 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	case p.found.Empty && !p.Writing:
 		return p.is(api.PhaseWaiting, "waiting for a primary to clone")
 	case p.found.Empty:
-		_ = p.is(api.PhaseCloning, "copying %s", p.Holder)
-		s.publish(p)
-		if err := s.database.Clone(ctx, s.database.upstream(p.Assignment)); err != nil {
-			return err
-		}
-		p.found.Empty = false
-		return p.is(api.PhaseStarting, "cloned %s", p.Holder)
+		return s.clone(ctx, p)
 	}
-	if err := s.database.resting(); err != nil {
-		return err
-	}
-	if _, err := s.database.configure(ctx, p.Assignment); err != nil {
+	if err := s.database.prepare(ctx, p.Assignment); err != nil {
 		return err
 	}
 	if err := s.database.DropReservations(); err != nil {
@@ -107,17 +122,17 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	return p.is(api.PhaseStarting, "starting as a standby of %s", p.Holder)
 }
 
-func (s *supervisor) tendStandby(ctx context.Context, p pass) error {
-	observed, err := s.database.observe(ctx)
+func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
+	observed, queryErr := s.database.observe(ctx)
 	if stranded, err := s.leaveIfStranded(ctx, p, observed); stranded {
 		return err
 	}
-	if err != nil {
+	if queryErr != nil {
 		// It may need the new primary's log to become consistent.
-		if s.database.configured != p.Version {
-			if err := s.database.repoint(ctx, p.Assignment, p.guarded.PostmasterPID); err != nil {
-				return err
-			}
+		if err := s.database.repoint(ctx, p); err != nil {
+			return err
+		} else if s.database.Accepting(p.guarded.PostmasterPID) {
+			return p.is(api.PhaseStarting, "the agent cannot query it: %s", pgsession.Brief(queryErr))
 		}
 		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", s.database.complaint())
 	}
@@ -145,9 +160,17 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) error {
 	}
 	// A failover does not wait for the upkeep.
 	s.publish(p)
-	if err := s.database.upkeep(ctx, p.Assignment, func(ctx context.Context) error { return s.dropMovedSlots(ctx, p) }); err != nil {
-		p.found.Detail += "; cannot update its configuration: " + err.Error()
+	if p.Revoked >= p.Epoch {
+		if err := s.clearReplay(ctx, p, observed); err != nil {
+			return err
+		}
+	} else {
+		s.raiseLimits(ctx, observed)
 	}
+	s.database.upkeep(ctx, p,
+		// They are left from when it was the primary, and would keep its log and hold back the present one's vacuum.
+		duty{"drop the slots of its former standbys", func(ctx context.Context) error { return s.database.session.KeepSlots(ctx, nil) }},
+		duty{"drop the slots that the primary has taken over", func(ctx context.Context) error { return s.dropMovedSlots(ctx, p) }})
 	return nil
 }
 

@@ -95,6 +95,10 @@ func (r *reporter) restart(ctx context.Context, request api.Request[api.RestartO
 	})
 	if err != nil {
 		err = fmt.Errorf("%s is %s: %s", r.name, found.Phase, found.Detail)
+	} else if found.fellBack != "" {
+		// The same order comes again when the run is retried.
+		r.restarts.Set(restart{})
+		err = api.Errorf(api.CodeInvalid, "%s: %s", r.name, found.fellBack)
 	}
 	return api.Empty{}, err
 }

@@ -56,6 +56,8 @@ type supervisor struct {
 	mayStart  bool
 	rejoining rejoining
 	custody   custody
+	cloning   cloning
+	obstacles obstacles
 }
 
 // pass is one look at the node.
@@ -122,6 +124,10 @@ func (s *supervisor) publish(p pass) {
 	}
 	p.found.Warning, p.found.Pending, p.found.Slots = s.database.warning(), s.database.pending, s.database.slots
 	p.found.Served = s.database.tls.served
+	p.found.Overrides, p.found.fellBack = s.database.overrides(), s.database.fellBack()
+	if p.guarded != nil {
+		p.found.Unstartable, p.found.Raised = s.database.unstartable, s.database.raised
+	}
 	s.noteWhoStopped(p)
 	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == api.PhaseFailed) {
 		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)
@@ -151,7 +157,9 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 	if handled, err := s.tendCustody(ctx, *p); handled {
 		return err
 	}
-	s.stopping = s.stopping && p.guarded != nil
+	if p.guarded == nil {
+		s.stopping, s.obstacles.raising = false, ""
+	}
 	switch {
 	case p.Holder == s.name && !s.tenure.holds(p.Assignment):
 		if err := s.tenure.surrender(ctx, p.Epoch); err != nil {
@@ -167,6 +175,8 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 		return s.drain(ctx, *p)
 	case s.restarting(*p):
 		return s.stopGently(ctx, *p, "stopping for a restart")
+	case s.obstacles.raising != "":
+		return s.stopGently(ctx, *p, "restarting with its primary's limits: "+s.obstacles.raising)
 	case s.stopping:
 		_ = p.is(api.PhaseStopping, "ending a stop that is no longer wanted")
 		return s.stopAll(ctx, p.Assignment)

@@ -48,11 +48,17 @@ type follower struct {
 	moved fencing.Instant
 }
 
+// waiter is the oldest commit that waits for a standby.
+type waiter struct {
+	xid           string
+	since, looked fencing.Instant
+}
+
 // watchStandbys reports which standbys keep up, and whether the synchronous one has every commit.
 func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	syncsSlots := s.database.SyncsSlots(s.database.settings(p.Assignment))
 	if !p.Database.Durability.Waits() && !syncsSlots {
-		s.database.unwaiting = ""
+		s.database.unwaiting, s.database.unsynced = "", false
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -87,7 +93,14 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	slices.Sort(report.Close)
 	stall := min(maxStall, p.Failover.Lease.Std())
 	report.Stalled = p.Sync.Node != "" && now.Sub(max(f.since, f.standbys[p.Sync.Node].moved)) > stall
+	if s.database.unsynced {
+		// The servers must hear of it, however soon it is over.
+		inEffect, s.database.unsynced = false, p.Sync.Lossless
+	}
 	report.Proven = s.prove(p, inEffect)
+	if report.Hanging, err = s.hanging(ctx, p, stall); err != nil {
+		return err
+	}
 	p.found.Sync = report
 
 	followers := slices.DeleteFunc(slices.Clone(p.Nodes), func(node config.MemberName) bool { return now.Sub(f.standbys[node].moved) > stall })
@@ -95,6 +108,21 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 		s.database.followers, s.database.configured = followers, 0
 	}
 	return nil
+}
+
+// hanging reports whether one commit has waited for a standby for longer than a limit, whatever the reason.
+func (s *supervisor) hanging(ctx context.Context, p pass, limit time.Duration) (bool, error) {
+	w, now := &s.primary.waiter, p.found.began
+	if now.Sub(w.looked) >= time.Second || w.xid != "" {
+		xid, err := s.database.session.OldestWaiter(ctx)
+		if err != nil {
+			return false, err
+		}
+		if w.looked = now; xid != w.xid {
+			w.xid, w.since = xid, now
+		}
+	}
+	return w.xid != "" && now.Sub(w.since) > limit, nil
 }
 
 // checkCommitsWait looks for a setting, such as one by ALTER SYSTEM, that wins

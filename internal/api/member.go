@@ -198,6 +198,14 @@ type Report struct {
 	// Seized is the assignment that the node has given itself.
 	Seized *Assignment `json:"seized,omitempty"`
 
+	// SessionTrouble is why the agent cannot use a primary that works, as far as it can tell.
+	SessionTrouble string `json:"session_trouble,omitempty"`
+	// Unstartable says why a running node's configuration would not start.
+	Unstartable string `json:"unstartable,omitempty"`
+	// Raised is set if it was started with its primary's limits, since its own were lower.
+	Raised bool `json:"raised,omitempty"`
+	// Overrides are those that the agent has lately undone.
+	Overrides []Override `json:"overrides,omitempty"`
 	// Pending lists the parameters that wait for a restart.
 	Pending []string `json:"pending,omitempty"`
 	// Slots are the replication slots that are not failoverd's own.
@@ -234,6 +242,8 @@ type SyncReport struct {
 	Proven bool `json:"proven,omitempty"`
 	// Stalled is set once it has confirmed nothing new for too long.
 	Stalled bool `json:"stalled,omitempty"`
+	// Hanging is set while a commit has waited as long.
+	Hanging bool `json:"hanging,omitempty"`
 	// Close lists the standbys that could be waited for.
 	Close []config.MemberName `json:"close,omitempty"`
 }
@@ -263,6 +273,8 @@ type Vote struct {
 	Epoch        fencing.Epoch                         `json:"epoch"`
 	Databases    map[config.MemberName]detector.Health `json:"databases,omitempty"`
 	Applications map[config.RegionName]detector.Health `json:"applications,omitempty"`
+	// Failures are the errors of the probes that are not up, by what they probe, in words.
+	Failures map[string]string `json:"failures,omitempty"`
 	// Endpoints are those of a managed database.
 	Endpoints map[config.RegionName]Sight `json:"endpoints,omitempty"`
 	// Lapsed is set if the server has seen no renewal for a lease.

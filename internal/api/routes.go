@@ -88,6 +88,7 @@ var (
 	RouteNodeCheckpoint = Route{"POST", "/v1/node/checkpoint", servers}
 	RouteNodeRestart    = Route{"POST", "/v1/node/restart", servers}
 	RouteNodeParameters = Route{"POST", "/v1/node/parameters", servers}
+	RouteNodeTrial      = Route{"POST", "/v1/node/trial", servers}
 	RouteNodeSQL        = Route{"POST", "/v1/node/sql", servers}
 	RouteNodeFacts      = Route{"POST", "/v1/node/facts", servers}
 	// RouteNodeSeize is only for the node's own certificate.

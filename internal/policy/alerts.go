@@ -16,7 +16,7 @@ const overdueAfter = time.Hour
 
 // alerts lists what is wrong with the service, does not change its state, and has no event of its own.
 func (v View) alerts() []state.Alert {
-	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.durabilityAlerts(), v.managedAlerts())
+	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.durabilityAlerts(), v.managedAlerts(), v.overrideAlerts())
 }
 
 func alert(key, detail string) state.Alert {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/internal/wal"
@@ -63,7 +64,8 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, api.CustodyPlan, error
 	p.add("", api.ChangeRole, "create %s, a superuser that only the agent can log in as, on its own host", postgres.AgentRole)
 	p.add("", api.ChangeRole, "create %s and %s, and in them a role for each node and server, with a password that only it knows",
 		postgres.ReplicatorRole, postgres.ProbeRole)
-	p.add("", api.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s", postgres.Database)
+	p.add("", api.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s; if that is missing, closed or "+
+		"published as a whole, in a new database %s", postgres.Database, pgsession.OwnDatabase)
 	if v.SystemID != "" && v.SystemID != p.SystemID && v.Spec.Backup != nil {
 		p.add("", api.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --system-id %s", v.Name, v.SystemID)
 	}
@@ -119,7 +121,7 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, api.CustodyPlan, erro
 	if v.Custody.Passwords(*v.Spec.Database) {
 		p.add("", api.ChangeRole, "drop the role of each node and server")
 	}
-	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema")
+	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if failoverd made it", pgsession.OwnDatabase)
 	p.add("", api.ChangeSlot, "drop failoverd's slots that no standby needs")
 	p.add("", api.ChangeNotice, "nothing fails over or is backed up any more, and the DNS records go on naming %s", v.Holder)
 	plan, err := p.result("released")

@@ -164,8 +164,11 @@ func (v View) chooseRestorer() (Target, *api.Refusal) {
 // limits than its primary stops replaying.
 func (v View) checkRestart() (Target, *api.Refusal) {
 	for _, node := range append(v.standbys(), v.Holder) {
-		if _, heard := v.Report(node); !heard {
+		if report, heard := v.Report(node); !heard {
 			return Target{}, v.refuse(RuleHealthyTarget, "%s cannot be restarted: the agent of %s does not report", v.Name, node).final()
+		} else if report.Unstartable != "" {
+			return Target{}, v.refuse(RuleHealthyTarget, "%s cannot be restarted: the configuration of %s would not start", v.Name, node).
+				because("%s", report.Unstartable).final()
 		}
 	}
 	if lost := v.Lost(); lost != "" {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -82,6 +83,11 @@ func (v View) ailment() string {
 		}
 		if v.Spec.Durability() == config.SyncStrict && (v.Sync.Node == "" || v.Reports[v.Holder].Sync.Stalled) {
 			return "commits wait, since no standby confirms them; to let them go on without one, apply durability: sync"
+		}
+		if report := v.Reports[v.Holder]; report.SessionTrouble != "" {
+			return fmt.Sprintf("%s runs, but its agent %s", v.Holder, report.SessionTrouble)
+		} else if report.Sync.Hanging {
+			return fmt.Sprintf("commits hang on %s, since %s does not confirm them", v.Holder, cmp.Or(string(v.Sync.Node), "a standby"))
 		}
 		switch v.Database(v.Holder) {
 		case detector.Up:

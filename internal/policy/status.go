@@ -44,7 +44,7 @@ func (v View) Status() api.ServiceStatus {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("the %s that runs is not the copy that was last admitted; "+
 			"if this lasts, stop any other, remove member.json from its state and start it again", member))
 	}
-	status.Warnings = append(status.Warnings, v.hazardWarnings()...)
+	status.Warnings = slices.Concat(status.Warnings, v.probeWarnings(), v.hazardWarnings())
 	for _, alert := range v.alerts() {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}

@@ -146,8 +146,8 @@ func (v View) Lost() string {
 		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
 	case report.JustStarted, heard && report.Phase != api.PhasePrimary && report.Phase != api.PhaseWaiting:
 		return "" // its agent is restarting or promoting it, and says when that takes too long
-	case v.heardBy() != "":
-		return ""
+	case v.heardBy() != "", report.SessionTrouble != "":
+		return "" // what keeps the agent's session out keeps the probes out, and not the clients
 	}
 	down := v.verdict(here.Region, func(vote api.Vote) detector.Health {
 		return downIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))

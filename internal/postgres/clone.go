@@ -17,12 +17,16 @@ import (
 
 const clonePrefix = "failoverd-clone-"
 
-// Clone copies a primary into the empty directory, through the node's slot.
-func (i Instance) Clone(ctx context.Context, from Upstream) error {
+// ErrNotReady marks a clone that failed before it cost the primary anything.
+var ErrNotReady = errors.New("the primary cannot be copied yet")
+
+// Clone copies a primary into the empty directory, through the node's slot. It calls begins once the primary is ready for that.
+func (i Instance) Clone(ctx context.Context, from Upstream, begins func()) error {
 	tablespaces, err := from.tablespaces(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot list the primary's tablespaces: %w", err)
+		return fmt.Errorf("%w: %s", ErrNotReady, pgsession.Brief(err))
 	}
+	begins()
 	// Under the node's own name the copy could confirm commits, and then be thrown away.
 	args := []string{"-d", from.Conninfo() + pgsession.Program("failoverd clone"), "--slot", from.Slot(),
 		"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password"}
@@ -75,9 +79,12 @@ func (u Upstream) tablespaces(ctx context.Context) ([]tablespace, error) {
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	results, err := conn.PgConn().Exec(ctx, `select oid, dir from pg_tablespace, pg_tablespace_location(oid) as dir where dir like '/%'`).ReadAll()
+	results, err := conn.PgConn().Exec(ctx, `select oid, dir from pg_tablespace, pg_tablespace_location(oid) as dir where dir like '/%';
+		select from pg_replication_slots where not active and slot_name = '`+u.Slot()+`'`).ReadAll()
 	if err != nil {
 		return nil, err
+	} else if results[1].CommandTag.RowsAffected() == 0 {
+		return nil, fmt.Errorf("its slot %s is not there, or is in use", u.Slot())
 	}
 	var found []tablespace
 	for _, row := range results[0].Rows {

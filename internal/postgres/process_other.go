@@ -2,6 +2,11 @@
 
 package postgres
 
-import "os/exec"
+import (
+	"math"
+	"os/exec"
+)
 
 func endWithParent(*exec.Cmd) {}
+
+func hostMemory() uint64 { return math.MaxUint64 }

@@ -59,6 +59,13 @@ func (s *Session) Senders(ctx context.Context) (senders []Sender, awaiting strin
 	return senders, awaiting, err
 }
 
+// OldestWaiter identifies the oldest commit that waits for a standby. It is empty if none does.
+func (s *Session) OldestWaiter(ctx context.Context) (xid string, err error) {
+	err = s.conn.QueryRow(ctx, `select coalesce((select backend_xid::text from pg_stat_activity
+		where wait_event = 'SyncRep' and backend_xid is not null order by age(backend_xid) desc limit 1), '')`).Scan(&xid)
+	return xid, err
+}
+
 // Settled reports whether a standby has no upstream, and has run out of log to replay.
 func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
 	err = s.conn.QueryRow(ctx, `
@@ -69,11 +76,11 @@ func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
 
 // Checkpoint returns when a checkpoint that began after the call has ended.
 func (i Instance) Checkpoint(ctx context.Context) error {
-	conn, err := i.Dial(ctx)
+	session, err := i.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, `checkpoint`)
+	defer session.Close()
+	_, err = session.conn.Exec(ctx, `checkpoint`)
 	return err
 }

@@ -3,17 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/wal"
 )
 
 // Session is a superuser's connection over the instance's private socket. It is
@@ -23,6 +18,9 @@ type Session struct {
 	conn     *pgx.Conn
 	// replication is open only on a standby, where SQL cannot tell the timeline.
 	replication *pgconn.PgConn
+	// beat is the last heartbeat that a standby could read. After a failure it is not read until nextBeat.
+	beat     Beat
+	nextBeat time.Time
 }
 
 // target is the agent's login to a database.
@@ -57,13 +55,49 @@ func (i Instance) DialDatabase(ctx context.Context, database string) (*pgx.Conn,
 	return open(ctx, i.target(database), pgsession.Open)
 }
 
-// Connect opens a session.
-func (i Instance) Connect(ctx context.Context) (*Session, error) {
-	conn, err := i.Dial(ctx)
+// Connect opens a session, which waits for no lock. If there is no home, it is in one of the other databases.
+func (i Instance) Connect(ctx context.Context, others ...string) (*Session, error) {
+	target := i.target(i.Home)
+	target.Settings["lock_timeout"] = "100ms"
+	conn, err := open(ctx, target, pgsession.OpenHome)
+	if pgsession.Barred(err) {
+		conn, err = open(ctx, target, func(ctx context.Context, t pgsession.Target) (*pgx.Conn, error) {
+			return pgsession.OpenAny(ctx, t, append([]string{"template1"}, others...)...)
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &Session{instance: i, conn: conn}, nil
+}
+
+// Database names the one that the session is in.
+func (s *Session) Database() string { return pgsession.DatabaseOf(s.conn) }
+
+// AtHome reports whether that is one in which failoverd keeps its tables.
+func (s *Session) AtHome() bool {
+	return s.Database() == pgsession.UsualDatabase || s.Database() == pgsession.OwnDatabase
+}
+
+// OpenDatabases names some databases that take connections.
+func (s *Session) OpenDatabases(ctx context.Context) ([]string, error) {
+	rows, _ := s.conn.Query(ctx, `select datname::text from pg_database where datallowconn order by oid limit 8`)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+func (i Instance) dialReplication(ctx context.Context) (*pgx.Conn, error) {
+	target := i.target("")
+	target.Settings["replication"] = "true"
+	return open(ctx, target, pgsession.Open)
+}
+
+// Answers reports whether the server starts a process and takes a login, into no database.
+func (i Instance) Answers(ctx context.Context) bool {
+	conn, err := i.dialReplication(ctx)
+	if err == nil {
+		_ = conn.Close(ctx)
+	}
+	return err == nil || pgsession.Rejected(err)
 }
 
 // Close ends the session.
@@ -82,83 +116,6 @@ func (s *Session) closeReplication(ctx context.Context) {
 		_ = s.replication.Close(ctx)
 		s.replication = nil
 	}
-}
-
-// Observation is what a running instance says of itself.
-type Observation struct {
-	InRecovery bool
-	// Position is the end of the flushed log, received or written.
-	Position wal.Position
-	// Replayed is how far a standby has applied it, always a record's end.
-	Replayed wal.LSN
-	// Streaming is set while a standby is connected to its upstream.
-	Streaming bool
-	// Heartbeat is the stamp in the newest heartbeat that a standby has applied.
-	Heartbeat      time.Time
-	HeartbeatEpoch fencing.Epoch
-}
-
-// Observe asks the instance where it stands.
-func (s *Session) Observe(ctx context.Context) (Observation, error) {
-	var o Observation
-	var lsn, segment string
-	var hasHeartbeat bool
-	err := s.conn.QueryRow(ctx, `
-		select standby,
-		       case when standby then coalesce(pg_last_wal_replay_lsn(), '0/0') else pg_current_wal_flush_lsn() end::text,
-		       case when standby then '' else pg_walfile_name(pg_current_wal_flush_lsn()) end,
-		       exists (select from pg_stat_wal_receiver where status = 'streaming'),
-		       to_regclass('failoverd.heartbeat') is not null
-		from pg_is_in_recovery() as standby`).Scan(&o.InRecovery, &lsn, &segment, &o.Streaming, &hasHeartbeat)
-	if err != nil {
-		return o, err
-	}
-	if o.Replayed, err = wal.ParseLSN(lsn); err != nil {
-		return o, err
-	}
-	if !o.InRecovery {
-		s.closeReplication(ctx)
-		timeline, err := strconv.ParseUint(segment[:8], 16, 32)
-		o.Position = wal.Position{Timeline: wal.Timeline(timeline), LSN: o.Replayed}
-		return o, err
-	}
-	if hasHeartbeat {
-		err := s.conn.QueryRow(ctx, `select stamp, epoch from failoverd.heartbeat`).Scan(&o.Heartbeat, &o.HeartbeatEpoch)
-		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-			return o, err
-		}
-	}
-	o.Position, err = s.standbyPosition(ctx)
-	return o, err
-}
-
-// standbyPosition uses IDENTIFY_SYSTEM, which gives the timeline being replayed
-// and the greater of what was received on it and what was replayed.
-func (s *Session) standbyPosition(ctx context.Context) (wal.Position, error) {
-	if s.replication == nil {
-		target := s.instance.target("")
-		target.Settings["replication"] = "true"
-		conn, err := open(ctx, target, pgsession.Open)
-		if err != nil {
-			return wal.Position{}, err
-		}
-		s.replication = conn.PgConn()
-	}
-	results, err := s.replication.Exec(ctx, "IDENTIFY_SYSTEM").ReadAll()
-	if err != nil {
-		s.closeReplication(ctx)
-		return wal.Position{}, err
-	}
-	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) < 3 {
-		return wal.Position{}, errors.New("IDENTIFY_SYSTEM returned no position")
-	}
-	row := results[0].Rows[0]
-	timeline, err := strconv.ParseUint(string(row[1]), 10, 32)
-	if err != nil {
-		return wal.Position{}, fmt.Errorf("IDENTIFY_SYSTEM's timeline: %w", err)
-	}
-	lsn, err := wal.ParseLSN(string(row[2]))
-	return wal.Position{Timeline: wal.Timeline(timeline), LSN: lsn}, err
 }
 
 // Promote asks a standby to finish replaying and take writes. It does not wait.

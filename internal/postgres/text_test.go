@@ -37,7 +37,7 @@ func TestLastComplaintIsTheCauseAndNotItsEchoes(t *testing.T) {
 		"the last":         {"FATAL:  one\n12:00 [7] PANIC:  disk full\nLOG:  down\n", "PANIC: disk full"},
 		"refused clients":  {"FATAL:  cause\nFATAL:  the database system is starting up\nFATAL:  terminating connection\n", "FATAL: cause"},
 		"a taken port":     {"LOG:  could not bind IPv4 address\nFATAL:  could not create any TCP/IP sockets\n", "could not bind IPv4 address"},
-		"a crash":          {"LOG:  server process (PID 7) was terminated by signal 9\n", "was terminated by signal 9"},
+		"a crash":          {"LOG:  server process (PID 7) was terminated by signal 9\n", "a process was terminated by signal 9"},
 		"an earlier start": {"FATAL:  old\nLOG:  starting PostgreSQL 17\n", ""},
 		"a long log":       {strings.Repeat("LOG:  x\n", 5000) + "FATAL:  late\n", "FATAL: late"},
 		"long ago":         {"FATAL:  early\n" + strings.Repeat("LOG:  x\n", 5000), ""},

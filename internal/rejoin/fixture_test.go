@@ -79,7 +79,8 @@ func newPair(t *testing.T, settings ...string) *pair {
 	session, err := p.Instance.Connect(t.Context())
 	must(t, err)
 	defer session.Close()
-	must(t, session.Heartbeat(t.Context(), 1, time.Now()))
+	_, err = session.Heartbeat(t.Context(), 1, time.Now())
+	must(t, err)
 	p.next = p.old.Standby()
 	p.Primary = p.next.DSN("postgres") + " user=" + postgres.ReplicatorRole
 	return p

@@ -71,7 +71,7 @@ func (o *observer) run(ctx context.Context) {
 func (o *observer) vote(name config.ServiceName, service state.Service) api.Vote {
 	last, now := o.grantor.Load().Last(name), o.host.Now()
 	vote := api.Vote{
-		Epoch: service.Epoch, Stamp: last.Stamp,
+		Epoch: service.Epoch, Stamp: last.Stamp, Failures: map[string]string{},
 		Databases: map[config.MemberName]detector.Health{}, Applications: map[config.RegionName]detector.Health{},
 	}
 	if !service.Leased() {

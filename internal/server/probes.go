@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -158,9 +159,12 @@ func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
 	order := []detector.Health{"", detector.Up, detector.Unknown, detector.Degraded, detector.Down}
 	for key, running := range p.running {
 		running.mu.Lock()
-		health := running.history.Vote(now)
+		health, failure := running.history.Vote(now), running.history.Failure()
 		running.mu.Unlock()
 		vote := votes[key.service]
+		if failure != nil && health != detector.Up {
+			vote.Failures[cmp.Or(string(key.node), "the application in "+string(key.region))] = fmt.Sprintf("%.300s", failure)
+		}
 		if key.node != "" {
 			vote.Databases[key.node] = health
 		} else if slices.Index(order, health) > slices.Index(order, vote.Applications[key.region]) {

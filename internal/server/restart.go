@@ -43,7 +43,7 @@ func (e execution) restartNodes(ctx context.Context) (string, error) {
 		}); err != nil {
 			return "", err
 		}
-		if len(report.Pending) > 0 {
+		if len(report.Pending) > 0 || report.Raised {
 			if err := e.restartNode(ctx, node, fmt.Sprintf("%d-second", run.ID)); err != nil {
 				return "", err
 			}
@@ -66,6 +66,10 @@ func (e execution) restartNode(ctx context.Context, node config.MemberName, toke
 				failure = fmt.Errorf("%s does not start: %s", node, report.Detail)
 				return nil
 			}
+		}
+		if api.CodeOf(err) == api.CodeInvalid {
+			failure = err
+			return nil
 		}
 		return err
 	})

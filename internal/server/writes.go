@@ -41,8 +41,11 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 	for _, name := range next.ChangedListeners(current.Topology) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
-	result.Warnings = append(result.Warnings, s.consequences(ctx, current, next)...)
-	result.Warnings = append(result.Warnings, s.durabilityNotes(ctx, current, next)...)
+	untried, err := s.tryOnNodes(ctx, current.Topology, next)
+	if err != nil {
+		return api.ApplyResult{}, err
+	}
+	result.Warnings = slices.Concat(result.Warnings, untried, s.consequences(ctx, current, next), s.durabilityNotes(ctx, current, next))
 	if result.Risks = config.Risks(current.Topology, next); r.Body.DryRun || len(result.Changes) == 0 {
 		return result, nil
 	}

@@ -1,0 +1,117 @@
+package postgres
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// fixed are the settings that must have failoverd's value, whenever it gives them one.
+var fixed = strings.Fields(`port hba_file ident_file hot_standby wal_log_hints restart_after_crash archive_timeout
+	ssl ssl_ca_file ssl_cert_file ssl_key_file synchronized_standby_slots sync_replication_slots`)
+
+// usurps reports whether somebody's setting would undo what failoverd relies on. Ours are all that it sets itself.
+func (i Instance) usurps(s Settings, ours map[string]string, name, value string) bool {
+	own, set := ours[name]
+	number, _ := strconv.Atoi(value)
+	switch {
+	case set && value == own:
+		return false
+	case slices.Contains(fixed, name):
+		return set && (own != "on" || !IsOn(value))
+	case slices.Contains(Replication, name):
+		return value != own
+	}
+	switch name {
+	case "synchronous_commit":
+		return s.Synchronous != "" && WaitingCommit(value) != value
+	case "wal_level":
+		return strings.EqualFold(value, "minimal")
+	case "listen_addresses":
+		return !Listens(value, string(i.Address.Host()))
+	case "unix_socket_directories":
+		return !strings.Contains(value, i.SocketDir)
+	case "max_wal_senders", "max_replication_slots":
+		least, _ := strconv.Atoi(own)
+		return number < min(least, 2*len(s.Nodes)+2)
+	case "wal_receiver_status_interval":
+		return strings.Trim(value, "0. minsh") == "" // A standby would confirm nothing.
+	case "recovery_target_timeline":
+		return value != "latest"
+	case "recovery_target", "recovery_target_lsn", "recovery_target_name", "recovery_target_time", "recovery_target_xid":
+		return value != ""
+	}
+	return false
+}
+
+// Listens reports whether a value of listen_addresses covers a host.
+func Listens(addresses, host string) bool {
+	covering := []string{"*", host, "0.0.0.0"}
+	if strings.Contains(host, ":") {
+		covering[2] = "::"
+	} else if host == "127.0.0.1" {
+		covering = append(covering, "localhost")
+	}
+	return slices.ContainsFunc(strings.Split(addresses, ","), func(address string) bool { return slices.Contains(covering, strings.TrimSpace(address)) })
+}
+
+// Override is somebody's setting that won over failoverd's.
+type Override struct{ Name, File string }
+
+// Reclaim undoes the overrides of what failoverd owns. Only two places win over its file: postgresql.auto.conf,
+// from which they are taken out, and what follows its line in the main file, so that line moves to the end.
+func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
+	ours := i.Parameters(s)
+	usurping := func(values map[string]string, file string) (found []Override) {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if i.usurps(s, ours, name, values[name]) {
+				found = append(found, Override{name, file})
+			}
+		}
+		return found
+	}
+	// A file that cannot be read is not loaded either.
+	late, _ := readAfterOurs(i.MainFile())
+	maps.DeleteFunc(late, func(name, _ string) bool { _, set := ours[name]; return !set && !slices.Contains(Replication, name) })
+	if undone = usurping(late, i.MainFile()); len(undone) > 0 {
+		if _, err := Edit(i.MainFile(), func(text string) string { return Append(WithoutInclude(text), i.includeLine()) }); err != nil {
+			return nil, fmt.Errorf("%s overrides %s: %w", i.MainFile(), undone[0].Name, err)
+		}
+	}
+	auto, _ := i.AutoSettings()
+	remove := map[string]string{}
+	for _, override := range usurping(auto, i.AutoFile()) {
+		undone, remove[override.Name] = append(undone, override), ""
+	}
+	if len(remove) == 0 {
+		return undone, nil
+	}
+	if err := i.EditAuto(remove, nil); err != nil {
+		return nil, fmt.Errorf("%s overrides %s: %w", i.AutoFile(), undone[len(undone)-1].Name, err)
+	}
+	auto, _ = i.AutoSettings()
+	if left := usurping(auto, i.AutoFile()); len(left) > 0 {
+		return nil, fmt.Errorf("a file that %s includes overrides %s; take that out", i.AutoFile(), left[0].Name)
+	}
+	return undone, nil
+}
+
+// OwnSettings returns what failoverd's file says now.
+func (i Instance) OwnSettings() (values map[string]string, file string) {
+	values, _ = ReadSettings(i.path(settingsFile))
+	return values, i.path(settingsFile)
+}
+
+// FileStamp changes whenever one of the three files that hold the settings does, and costs no reading.
+func (i Instance) FileStamp() string {
+	var stamp string
+	for _, file := range []string{i.MainFile(), i.AutoFile(), i.path(settingsFile)} {
+		if info, err := os.Stat(file); err == nil {
+			stamp += fmt.Sprint(info.ModTime().UnixNano(), " ", info.Size(), " ")
+		}
+	}
+	return stamp
+}
