@@ -16,7 +16,7 @@ UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
 # The race detector makes zstd's loops many times slower.
 UNWATCHED := -gcflags=github.com/klauspost/...=-race=false
 
-.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 test-kubernetes sim fuzz bench
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 e2e-upgrade test-kubernetes sim fuzz bench
 
 build:
 	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -57,6 +57,13 @@ e2e-all: $(TOXIPROXY)
 
 e2e-18: $(POSTGRES_18)
 	FAILOVERD_PG_BIN=$(CURDIR)/$(dir $(POSTGRES_18)) $(MAKE) e2e
+
+# The commit of the last release.
+RELEASED ?= 2ac3b14
+e2e-upgrade:
+	rm -rf .tools/released && mkdir -p .tools/released && git archive $(RELEASED) | tar -x -C .tools/released
+	cd .tools/released && $(GO) build -buildvcs=false -o bin/ ./cmd/failoverd ./cmd/drctl
+	FAILOVERD_EARLIER=$(CURDIR)/.tools/released/bin $(MAKE) e2e E2E="-run RollingUpgrade $(E2E)"
 
 test-kubernetes: $(KUBERNETES)
 	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/capacity

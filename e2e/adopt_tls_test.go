@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
@@ -64,4 +67,33 @@ func (i installation) requireVerifiable(node lab.Member) {
 	i.t.Helper()
 	i.run(node, "psql", "-XAtw", "-c", "select", fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=verify-full sslrootcert=%s",
 		i.IP(node), lab.PostgresPort, tickets.Role, tickets.Database, i.path(lab.DB1, "root.crt")))
+}
+
+func TestRunningDatabaseTakesACertificateOfTheOwners(t *testing.T) {
+	c := start(t, lab.Options{})
+	i := installation{cluster: c}
+	i.issueCertificate()
+	plain := c.write(c.PinnedWriter(lab.DB1))
+	plain.awaitCommit(lab.DB1, time.Time{})
+
+	c.applyEdited("parameters: {", fmt.Sprintf("parameters: {ssl_cert_file: %q, ssl_key_file: %[1]q, ", i.path(lab.DB1, "own.pem")))
+	w := c.write(i.verifyingWriter(lab.DB1), i.verifyingWriter(lab.DB2))
+	w.awaitCommit(lab.DB1, time.Time{})
+	c.await("the standby to log in as a role of its own", func(context.Context) error {
+		roles := c.sql(lab.DB1, "select string_agg(usename || ' ' || sync_state, ',') from pg_stat_replication")
+		return lab.Unless(roles == "failoverd_replicator_db2 sync", roles)
+	})
+	plain.awaitOutcome(time.Now().Add(c.Lease.Std()))
+	plain.stop()
+	c.awaitLossless(lab.DB2)
+	c.awaitState(api.Protected)
+	equal(t, "runs", len(c.runs()), 0)
+
+	// The old primary is rewound through the new logins too.
+	equal(t, "commits lost", len(w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1)).Lost), 0)
+	must(t, c.Start(lab.DB1))
+	c.awaitStreaming(lab.DB1)
+	equal(t, "directories kept", c.keptDirs(lab.DB1), 0)
+	i.requireVerifiable(lab.DB1)
+	i.requireVerifiable(lab.DB2)
 }

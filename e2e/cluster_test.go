@@ -40,7 +40,7 @@ type cluster struct {
 // create makes a lab, in namespaces where it can, and starts nothing.
 func create(t testing.TB, options lab.Options) cluster {
 	t.Helper()
-	options.Failoverd, options.Drctl = failoverd, drctl
+	options.Failoverd, options.Drctl = cmp.Or(options.Failoverd, failoverd), cmp.Or(options.Drctl, drctl)
 	options.Lease = cmp.Or(options.Lease, shortLease)
 	options.Namespaces = network.CheckNamespaces() == nil
 	l, err := labs.create(options)

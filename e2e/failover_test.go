@@ -37,7 +37,7 @@ func TestLostHomeRegionFailsOver(t *testing.T) {
 			c.awaitTrafficTo(lab.DB1, lab.App1, lab.S1, lab.S2, lab.S3)
 			w := c.writeEverywhere()
 
-			w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
+			equal(t, "commits that the default loses", len(w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home)).Lost), 0)
 
 			c.awaitTrafficTo(lab.DB2, lab.App2, lab.S2, lab.S3)
 			c.awaitSuccess(1)

@@ -17,6 +17,9 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
+// unwaiting is for tests of the fence. Commits that wait for the standby would never show whether that stops the primary.
+var unwaiting = lab.Options{Durability: config.Async}
+
 func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 	t.Parallel()
 	agent, guard := lab.DB1.Part(lab.Agent), lab.DB1.Part(lab.Guard)
@@ -27,8 +30,7 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			needNamespaces(t)
-			// Commits that wait for the standby would never show whether the lease stops the primary.
-			c := start(t, lab.Options{Durability: config.Async})
+			c := start(t, unwaiting)
 			w := c.writeEverywhere()
 
 			fault := time.Now()
@@ -66,7 +68,7 @@ func TestOldPrimaryTakesNoWriteWhenItComesBack(t *testing.T) {
 		"started by hand": startByHand,
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := start(t, lab.Options{})
+			c := start(t, unwaiting)
 			w := c.writeEverywhere()
 			w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
 
@@ -105,7 +107,7 @@ func startByHand(c cluster) {
 // s1 and db1 miss the revocation, and s3 forgets it. Were s3 to promise, db1
 // would have a majority for its old epoch.
 func TestMemberCopiedAfreshDoesNotPromiseARevokedEpoch(t *testing.T) {
-	c := start(t, lab.Options{})
+	c := start(t, unwaiting)
 	w := c.writeEverywhere()
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
 	c.awaitSuccess(1)

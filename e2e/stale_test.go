@@ -19,7 +19,7 @@ import (
 )
 
 func TestPrimaryPutBackFromASnapshotIsNotStarted(t *testing.T) {
-	c := start(t, lab.Options{Lease: 2 * shortLease})
+	c := start(t, lab.Options{Lease: 2 * shortLease, Durability: config.Async})
 	w := c.writeEverywhere()
 	snapshot := filepath.Join(c.ScratchDir(), "snapshot")
 	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), exec.Command("cp", "-a", c.DataDir(lab.DB1), snapshot).Run(), c.Thaw(lab.DB1.Part(lab.Postgres)))
