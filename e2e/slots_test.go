@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
 )
@@ -47,4 +48,39 @@ func TestLogicalSlotMarkedForFailoverSurvivesMovesAndOthersAreNamedBefore(t *tes
 	if got := inserts(lab.DB1); got == "0" {
 		t.Error("the consumer lost an insert in the failover")
 	}
+}
+
+func TestAdoptedDatabaseKeepsItsLogicalConsumerSafe(t *testing.T) {
+	long(t)
+	t.Parallel()
+	c := create(t, lab.Options{Postgres: postgres18(t), Edit: onlyOwnersHBA})
+	i := installation{cluster: c}
+	i.makePrimary()
+	i.psql(lab.DB1, "alter system set wal_level = logical")
+	i.control(lab.DB1, "restart")
+	i.makeStandby(lab.DB2)
+	i.psql(lab.DB1, "alter system set synchronized_standby_slots = "+ownersSlot)
+	i.psql(lab.DB1, "select pg_reload_conf(); create table seats (n int); create publication seats for table seats")
+	i.psql(lab.DB1, "select pg_create_logical_replication_slot('moves', 'pgoutput', failover => true), pg_create_logical_replication_slot('stays', 'pgoutput')")
+	inserts := func(node lab.Member) string {
+		return i.psql(node, `select count(*) from pg_logical_slot_get_binary_changes('moves', null, null, 'proto_version', '1', 'publication_names', 'seats')
+			where get_byte(data, 0) = ascii('I')`)
+	}
+	i.join()
+	c.drctl("adopt", "orders", "--yes").expect(exitDone)
+	c.awaitLossless(lab.DB2)
+	equal(t, "the cap on slots", i.psql(lab.DB1, "show max_slot_wal_keep_size"), "-1")
+	equal(t, "the slots that consumers wait for", i.psql(lab.DB1, "show synchronized_standby_slots"), "failoverd_db2")
+	c.await("readiness to list only the slot that is not for failover", func(context.Context) error {
+		i.psql(lab.DB1, "select pg_log_standby_snapshot()")
+		inserts(lab.DB1)
+		said := c.drctl("readiness", "orders").stdout
+		return lab.Unless(strings.Contains(said, "start afresh: stays"), said)
+	})
+
+	i.psql(lab.DB1, "insert into seats values (1), (2)")
+	w := c.write(c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2))
+	w.awaitCommit(lab.DB1, time.Time{})
+	w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
+	equal(t, "inserts that the consumer gets after the failover", inserts(lab.DB2), "2")
 }
