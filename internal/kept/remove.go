@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
 
 // Check says why the directory may not be removed. The others are data directories, and whatever else must stay.
 func (d Dir) Check(others []string) error {
-	if pid := adopt.Postmaster(d.place()); pid != 0 {
+	if pid := postgres.Postmaster(d.place()); pid != 0 {
 		return fmt.Errorf("PostgreSQL runs on %s, as process %d; stop it first", d.Path, pid)
 	}
 	mounts, err := mountPoints()
