@@ -58,6 +58,7 @@ func TestAdoptedDatabaseKeepsItsLogicalConsumerSafe(t *testing.T) {
 	i.makePrimary()
 	i.psql(lab.DB1, "alter system set wal_level = logical")
 	i.control(lab.DB1, "restart")
+	i.put(i.path(lab.DB2, "log"))
 	i.makeStandby(lab.DB2)
 	i.psql(lab.DB1, "alter system set synchronized_standby_slots = "+ownersSlot)
 	i.psql(lab.DB1, "select pg_reload_conf(); create table seats (n int); create publication seats for table seats")
