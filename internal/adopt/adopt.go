@@ -91,9 +91,10 @@ func (n Node) ownSettings() (map[string]string, error) {
 func (n Node) Displaced() (map[string]string, error) {
 	values, err := n.AutoSettings()
 	ours := n.Parameters(n.Settings)
-	maps.DeleteFunc(values, func(name, _ string) bool {
+	maps.DeleteFunc(values, func(name, value string) bool {
 		_, set := ours[name]
-		return !set && !slices.Contains(postgres.Replication, name) && (name != "synchronous_commit" || !n.Waits)
+		return !set && !slices.Contains(postgres.Replication, name) && (name != "synchronous_commit" || !n.Waits) &&
+			!postgres.EndsRecovery(name, value)
 	})
 	return values, err
 }

@@ -73,7 +73,7 @@ func (n Node) Start(ctx context.Context, overridden map[string]string) error {
 	cmd := postgres.Command(ctx, n.BinDir, "pg_ctl", "start", "--silent", "-D", n.DataDir, "-l", log, "-o", strings.Join(words, " "))
 	cmd.Env = append(cmd.Env, n.Environment...)
 	if said, err := cmd.CombinedOutput(); err != nil {
-		why := cmp.Or(postgres.LastComplaint(log), strings.Join(strings.Fields(string(said)), " "), err.Error())
+		why := cmp.Or(n.Complaint(log), strings.Join(strings.Fields(string(said)), " "), err.Error())
 		return fmt.Errorf("PostgreSQL did not start: %s; see %s", why, log)
 	}
 	return nil

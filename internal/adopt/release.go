@@ -33,6 +33,8 @@ type Release struct {
 
 func (n Node) primary() bool { return n.Settings.Upstream == nil }
 
+const socketsSetting = "unix_socket_directories"
+
 // needed are the settings that the standbys depend on.
 var needed = []string{"listen_addresses", "wal_level", "max_wal_senders", "max_replication_slots"}
 
@@ -55,12 +57,18 @@ func (n Node) keptSettings(displaced map[string]string) (kept, own map[string]st
 			return true
 		case strings.HasPrefix(name, "ssl") && !topology && n.Settings.Passwords && n.Settings.Inherited != nil && !postgres.IsOn(own["ssl"]):
 			return n.Settings.Parameters["ssl_cert_file"] == ""
+		case name == socketsSetting && !topology && n.Layout.HBAFile != "":
+			// A node that was cloned since has the configuration of another host.
+			return own[name] == "" || own[name] == n.Layout.Settings[name]
 		case slices.Contains(postgres.Places, name):
 			// A clone's configuration may name the files of the node that it was copied from.
 			return n.Layout.HBAFile != "" || own[name] == ""
 		}
 		return n.Layout.HBAFile != "" && !topology && !slices.Contains(needed, name)
 	})
+	if _, topology := n.Settings.Parameters[socketsSetting]; kept[socketsSetting] != "" && !topology && n.Layout.HBAFile != "" {
+		kept[socketsSetting] = n.Layout.Settings[socketsSetting]
+	}
 	return kept, own, nil
 }
 
@@ -183,10 +191,10 @@ func (n Node) Restore(r Release) (map[string]string, error) {
 	auto := map[string]string{}
 	maps.Copy(auto, r.Displaced)
 	maps.Copy(auto, n.ParkedTLS())
-	maps.DeleteFunc(auto, func(name, _ string) bool {
+	maps.DeleteFunc(auto, func(name, value string) bool {
 		_, overridden := kept[name]
 		_, setSince := present[name]
-		return overridden || setSince
+		return overridden || setSince || !n.primary() && postgres.EndsRecovery(name, value)
 	})
 	maps.Copy(auto, replication)
 	if err := n.EditAuto(nil, auto); err != nil {

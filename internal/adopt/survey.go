@@ -189,8 +189,9 @@ func (s *survey) checkSettings() {
 		case value == "":
 		case name == "synchronous_standby_names" && s.found.Primary && !s.Waits:
 			s.refuse("its commits wait for a standby, and with durability async they would not; set durability to sync or sync-strict")
-		case name == "recovery_target_timeline" && value == "latest", name == "recovery_target_action", name == "recovery_target_inclusive":
-		case strings.HasPrefix(name, "recovery_target"):
+		case name == "db_user_namespace" && postgres.IsOn(value):
+			s.refuse("with db_user_namespace on, failoverd's roles could not log in; turn it off")
+		case postgres.EndsRecovery(name, value) && !s.leftOver(name):
 			s.refuse("with %s set it could not follow a new primary; unset it", name)
 		}
 	}
@@ -201,6 +202,13 @@ func (s *survey) checkSettings() {
 	if _, err := os.Stat(filepath.Join(s.DataDir, "recovery.signal")); err == nil {
 		s.refuse("it has recovery.signal, so it is being restored; wait for that to end")
 	}
+}
+
+// leftOver reports whether a recovery's setting is only what a restore has left behind, which the adoption takes out.
+func (s *survey) leftOver(name string) bool {
+	main, _ := postgres.ReadSettings(s.MainFile())
+	value, set := main[name]
+	return s.found.Primary && s.Layout.Options[name] == "" && (!set || !postgres.EndsRecovery(name, value))
 }
 
 // checkAccess refuses rules that PostgreSQL would not load. The server may be running on earlier ones, which a restart loses.

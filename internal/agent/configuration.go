@@ -124,6 +124,14 @@ func (d *database) reconfigure(ctx context.Context, p pass) error {
 	return err
 }
 
+// reclaimEarly comes before any query, since what somebody has just set may keep the next session waiting.
+func (d *database) reclaimEarly(ctx context.Context, p pass) {
+	if d.session != nil && d.stamp != d.FileStamp() {
+		// The upkeep follows as after any change, and reports a failure.
+		_, d.version = d.reconfigure(ctx, p), 0
+	}
+}
+
 // repoint takes the place of the upkeep for a server that the agent cannot query.
 func (d *database) repoint(ctx context.Context, p pass) error {
 	if d.version == p.Version && d.stamp == d.FileStamp() {

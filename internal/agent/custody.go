@@ -125,7 +125,7 @@ func (s *supervisor) unmanaged(p pass) error {
 	d.starts.forget()
 	detail := "PostgreSQL runs"
 	if postgres.Postmaster(d.DataDir) == 0 {
-		detail = "PostgreSQL is stopped"
+		detail = api.UnmanagedStopped
 	}
 	return p.is(api.PhaseUnmanaged, "%s", detail)
 }

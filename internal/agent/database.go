@@ -34,10 +34,11 @@ type database struct {
 	configuration
 	upkept
 
-	dir     nodedir.Dir
-	spec    config.Node
-	started fencing.Instant
-	starts  starts
+	dir      nodedir.Dir
+	spec     config.Node
+	started  fencing.Instant
+	starts   starts
+	commands ownersCommands
 	// missing says why the programs cannot be found. A server that runs needs none of them.
 	missing error
 	// trouble is what went wrong as it was released.
@@ -87,7 +88,7 @@ func (d *database) resting() error {
 }
 
 func (d *database) complaint() string {
-	if said := postgres.LastComplaint(d.logFile()); said != "" {
+	if said := d.Complaint(d.logFile()); said != "" {
 		return ": " + said
 	}
 	return "; see " + d.logFile()
@@ -119,7 +120,7 @@ func (d *database) start(ctx context.Context, client *guard.Client, grant guard.
 	}
 	d.starts.attempt, d.raised = &startAttempt{layers: d.layers, touched: d.Touched()}, len(limits) > 0
 	return client.Start(ctx, guard.Spec{
-		Program: d.Program(), Args: slices.Concat(d.running().Args(), limits, more), Env: d.environment(),
+		Program: d.Program(), Args: slices.Concat(d.running().Args(), limits, d.commandArgs(), more), Env: d.environment(),
 		DataDir: d.DataDir, LogFile: d.logFile(), Latch: d.Latch(), Grant: grant,
 	})
 }

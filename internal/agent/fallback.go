@@ -108,7 +108,7 @@ func (d *database) chooseConfiguration(ctx context.Context, a api.Assignment) er
 	}
 	s := &d.starts
 	failed := s.refused != "" || (s.attempt != nil && s.attempt.touched.Equal(d.Touched()))
-	why := cmp.Or(s.refused, postgres.LastComplaint(d.logFile()), "see "+d.logFile())
+	why := cmp.Or(s.refused, d.Complaint(d.logFile()), "see "+d.logFile())
 	if s.attempt, s.refused, s.failures = nil, "", s.failures+1; !failed {
 		s.failures = 0
 	}

@@ -23,6 +23,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	if armed {
 		p.found.Terms = p.guarded.Grant.Terms
 	}
+	s.database.reclaimEarly(ctx, p)
 	asked := s.tenure.stamp()
 	observed, err := s.database.observe(ctx)
 	if err != nil {

@@ -123,9 +123,15 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 }
 
 func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
+	s.database.reclaimEarly(ctx, p)
 	observed, queryErr := s.database.observe(ctx)
 	if stranded, err := s.leaveIfStranded(ctx, p, observed); stranded {
 		return err
+	}
+	if !observed.Streaming {
+		if err := s.endHungCommand(ctx, p); err != nil {
+			return err
+		}
 	}
 	if queryErr != nil {
 		// It may need the new primary's log to become consistent.

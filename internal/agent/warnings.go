@@ -12,7 +12,7 @@ import (
 
 // warning is all that a person should see to on the instance.
 func (d *database) warning() string {
-	warnings := slices.Concat(d.tls.warnings(), d.failing)
+	warnings := slices.Concat(d.tls.warnings(), d.failing, riskySettings(d.layers))
 	for _, err := range []error{cmp.Or(d.missing, d.trouble), d.unreclaimed} {
 		if err != nil {
 			warnings = append(warnings, err.Error())
@@ -26,6 +26,9 @@ func (d *database) warning() string {
 	}
 	if value, place := d.layers.Value("default_transaction_read_only"); postgres.IsOn(value) {
 		warnings = append(warnings, fmt.Sprintf("default_transaction_read_only is on, by %s, so clients cannot write to it", place))
+	}
+	if leftOut := d.commandsLeftOut(); leftOut != "" {
+		warnings = append(warnings, leftOut)
 	}
 	if fellBack := d.fellBack(); fellBack != "" {
 		warnings = append(warnings, fellBack)

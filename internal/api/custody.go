@@ -125,3 +125,6 @@ func (c *Client) Adopt(ctx context.Context, service config.ServiceName, request 
 func (c *Client) Release(ctx context.Context, service config.ServiceName, request CustodyRequest) (CustodyPlan, error) {
 	return Do[CustodyPlan](ctx, c, RouteRelease.With(string(service)), request)
 }
+
+// UnmanagedStopped is the detail of an unmanaged node whose server does not run.
+const UnmanagedStopped = "PostgreSQL is stopped"

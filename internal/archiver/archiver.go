@@ -101,15 +101,20 @@ func (a *Archiver) follow(ctx context.Context, node Node, spec config.BackupSpec
 	})
 }
 
+// query runs a function, which must be safe to repeat, in the archiver's session.
 func (a *Archiver) query(ctx context.Context, do func(context.Context, *postgres.Session) error) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if a.session == nil || a.session.Broken() {
-		if a.session, err = a.Node.Get().Connect(ctx); err != nil {
+	if a.session != nil && !a.session.Broken() {
+		// That somebody has ended an idle session shows only now.
+		if err := do(ctx, a.session); err == nil || !a.session.Broken() || ctx.Err() != nil {
 			return err
 		}
+	}
+	if a.session, err = a.Node.Get().Connect(ctx); err != nil {
+		return err
 	}
 	return do(ctx, a.session)
 }

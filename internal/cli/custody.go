@@ -91,9 +91,20 @@ func (a *app) handoverCommand(h handover, cmd *cobra.Command) *cobra.Command {
 			fmt.Fprintln(a.human(), " ", render.Clean(strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", node.Name, node.Phase, node.Detail), ": ")))
 		}
 		a.warn(service.Warnings)
-		return a.emit(plan)
+		return cmp.Or(a.emit(plan), leftStopped(plan, service))
 	})
 	return cmd
+}
+
+// leftStopped is the error of a release after which a node did not start.
+func leftStopped(plan api.CustodyPlan, service api.ServiceStatus) error {
+	for _, node := range service.Nodes {
+		restarted := slices.ContainsFunc(plan.Changes, func(c api.Change) bool { return c.Node == node.Name && c.Kind == api.ChangeRestart })
+		if restarted && node.Detail == api.UnmanagedStopped {
+			return fmt.Errorf("PostgreSQL did not start on %s; correct its configuration, and start it with pg_ctl", node.Name)
+		}
+	}
+	return nil
 }
 
 func (h handover) await(ctx context.Context, client *api.Client, plan api.CustodyPlan) (service api.ServiceStatus, err error) {

@@ -141,10 +141,13 @@ func restoreLatch(path string) error {
 		return nil
 	}
 	dir := filepath.Dir(path)
-	if _, err := os.Stat(filepath.Join(dir, "PG_VERSION")); errors.Is(err, fs.ErrNotExist) {
+	mode := fs.FileMode(0o600)
+	if version, err := os.Stat(filepath.Join(dir, "PG_VERSION")); errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err == nil {
+		mode |= version.Mode() & 0o040 // The owner's group may take backups.
 	}
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
+	if err := os.WriteFile(path, nil, mode); err != nil {
 		return fmt.Errorf("restore the latch: %w", err)
 	}
 	return durable.SyncDir(dir)

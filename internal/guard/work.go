@@ -33,3 +33,20 @@ func Work(postmaster int) uint64 {
 	}
 	return sum.Sum64()
 }
+
+// RecoveryCommand returns the process of a command that a postmaster's recovery is waiting for, or zero.
+func RecoveryCommand(postmaster int) int {
+	if postmaster <= 1 {
+		return 0
+	}
+	for _, pid := range descendants(postmaster) {
+		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if match := worker.FindSubmatch(title); match == nil || string(match[2]) != "startup" {
+			continue
+		}
+		if commands := descendants(pid); len(commands) > 0 {
+			return commands[0]
+		}
+	}
+	return 0
+}

@@ -54,7 +54,7 @@ const NoFile = "/dev/null/none"
 var Neutral = map[string]string{
 	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	"default_transaction_read_only": "off", "default_transaction_isolation": "read committed", "default_transaction_deferrable": "off",
-	"role": "none", "search_path": "pg_catalog, pg_temp", "local_preload_libraries": "", "exit_on_error": "off",
+	"role": "none", "search_path": "pg_catalog, pg_temp", "local_preload_libraries": "", "exit_on_error": "off", "post_auth_delay": "0",
 	// No conversion: paths, and the names of databases and roles, are bytes in no one encoding.
 	"client_encoding": "SQL_ASCII", "client_min_messages": "error",
 	"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "3", "bytea_output": "hex",

@@ -1,11 +1,45 @@
 package postgres
 
 import (
+	"encoding/json"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+// logTail is how much of a log is read. Clients that are turned away can fill much of it.
+const logTail = 32 << 10
+
+// Complaint is [LastComplaint] of the file to which the instance was started, or else of its logging collector's.
+func (i Instance) Complaint(logFile string) string {
+	said := LastComplaint(logFile)
+	// Each start removes this file. Its lines are a format and a path.
+	current, _ := os.ReadFile(i.path("current_logfiles"))
+	for line := range strings.Lines(string(current)) {
+		if _, file, found := strings.Cut(strings.TrimSuffix(line, "\n"), " "); found && said == "" {
+			said = LastComplaint(Beside(i.AutoFile(), file))
+		}
+	}
+	return said
+}
+
+var csvMessage = regexp.MustCompile(`,(LOG|FATAL|PANIC),\w{5},"((?:[^"]|"")*)"`)
+
+// plainLine turns a line of csvlog or jsonlog into one of the usual log.
+func plainLine(line string) string {
+	var entry struct {
+		Severity string `json:"error_severity"`
+		Message  string `json:"message"`
+	}
+	if json.Unmarshal([]byte(line), &entry) == nil {
+		return entry.Severity + ":  " + entry.Message
+	} else if match := csvMessage.FindStringSubmatch(line); match != nil {
+		return match[1] + ":  " + strings.ReplaceAll(match[2], `""`, `"`)
+	}
+	return line
+}
 
 // LastComplaint returns the last fatal message near the end of a server's log.
 func LastComplaint(logFile string) string {
@@ -14,10 +48,11 @@ func LastComplaint(logFile string) string {
 		return ""
 	}
 	defer file.Close()
-	_, _ = file.Seek(-8<<10, io.SeekEnd) // a shorter file is read from its start
-	tail, _ := io.ReadAll(io.LimitReader(file, 8<<10))
+	_, _ = file.Seek(-logTail, io.SeekEnd) // a shorter file is read from its start
+	tail, _ := io.ReadAll(io.LimitReader(file, logTail))
 	var crash string
 	for _, line := range slices.Backward(strings.Split(string(tail), "\n")) {
+		line = plainLine(line)
 		if strings.Contains(line, "the database system is") || strings.Contains(line, "terminating ") {
 			continue
 		}
@@ -31,7 +66,7 @@ func LastComplaint(logFile string) string {
 				}
 			}
 		}
-		if strings.Contains(line, "starting PostgreSQL") {
+		if strings.Contains(line, "starting PostgreSQL") || strings.Contains(line, "redirecting log output") {
 			break
 		}
 	}

@@ -112,7 +112,7 @@ func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
 		if _, err := os.Stat(file); err == nil {
 			continue
 		}
-		if err := durable.WriteFile(file, nil, 0o600); err != nil {
+		if err := durable.WriteFile(file, nil, i.fileMode()); err != nil {
 			return err
 		}
 	}

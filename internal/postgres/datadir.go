@@ -67,12 +67,20 @@ func (i Instance) Args() []string {
 // Latch is the file that makes any start of the directory read-only.
 func (i Instance) Latch() string { return i.path("standby.signal") }
 
+// fileMode is that of PostgreSQL's own files. With group access, the owner's backups fail on one that the group cannot read.
+func (i Instance) fileMode() fs.FileMode {
+	if info, err := os.Stat(i.DataDir); err == nil && info.Mode().Perm() == 0o750 {
+		return 0o640
+	}
+	return 0o600
+}
+
 // SetLatch makes the latch if it is not there.
 func (i Instance) SetLatch() error {
 	if _, err := os.Stat(i.Latch()); err == nil {
 		return nil
 	}
-	return durable.WriteFile(i.Latch(), nil, 0o600)
+	return durable.WriteFile(i.Latch(), nil, i.fileMode())
 }
 
 // ClearLatch lets the next start take writes.
@@ -127,6 +135,12 @@ func (i Instance) build(fill func(dir string) error) error {
 	}
 	if err := errors.Join(staged.useCopies(), staged.SetLatch()); err != nil {
 		return err
+	}
+	if staged.fileMode() != 0o600 {
+		// A copy has its source's group access.
+		if err := os.Chmod(i.DataDir, 0o750); err != nil {
+			return err
+		}
 	}
 	if err := os.Rename(staged.DataDir, i.path(completeDir)); err != nil {
 		return err

@@ -54,7 +54,7 @@ func (i Instance) inherit(from Inherited) (settings map[string]string, err error
 			continue
 		}
 		if text, err := os.ReadFile(i.path(copyPrefix + name)); err == nil {
-			if err := durable.WriteFile(file, text, 0o600); err != nil {
+			if err := durable.WriteFile(file, text, i.fileMode()); err != nil {
 				return nil, err
 			}
 		}

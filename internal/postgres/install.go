@@ -93,7 +93,7 @@ const (
 // roleSettings are for what our roles cannot ask for as they log in, or do not when PostgreSQL's own programs log in for them.
 func roleSettings(version int) []string {
 	// An empty list of libraries would make the output of pg_dumpall fail to load. This one is always there.
-	settings := []string{"session_preload_libraries=plpgsql"}
+	settings := []string{"session_preload_libraries=plpgsql", "dynamic_library_path=$libdir"}
 	for _, name := range []string{
 		"statement_timeout", "lock_timeout", "idle_session_timeout", "idle_in_transaction_session_timeout", "default_transaction_isolation", "role",
 	} {

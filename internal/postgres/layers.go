@@ -103,7 +103,7 @@ func (i Instance) ReplaceAuto(settings map[string]string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := durable.WriteFile(i.RejectedAutoFile(), text, 0o600); err != nil {
+	if err := durable.WriteFile(i.RejectedAutoFile(), text, i.fileMode()); err != nil {
 		return err
 	}
 	_, err = Edit(i.AutoFile(), func(string) string { return FormatParameters(settings) })

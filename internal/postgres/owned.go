@@ -28,6 +28,10 @@ func (i Instance) usurps(s Settings, ours map[string]string, name, value string)
 	switch name {
 	case "synchronous_commit":
 		return s.Synchronous != "" && WaitingCommit(value) != value
+	case "ssl_crl_file", "ssl_crl_dir":
+		return !s.Passwords && value != ""
+	case "pre_auth_delay":
+		return value != "0" // No probe would get in, and no session can turn it off.
 	case "wal_level":
 		return strings.EqualFold(value, "minimal")
 	case "listen_addresses":
@@ -39,6 +43,13 @@ func (i Instance) usurps(s Settings, ours map[string]string, name, value string)
 		return number < min(least, 2*len(s.Nodes)+2)
 	case "wal_receiver_status_interval":
 		return strings.Trim(value, "0. minsh") == "" // A standby would confirm nothing.
+	}
+	return EndsRecovery(name, value)
+}
+
+// EndsRecovery reports whether a setting keeps a standby from following every primary to come.
+func EndsRecovery(name, value string) bool {
+	switch name {
 	case "recovery_target_timeline":
 		return value != "latest"
 	case "recovery_target", "recovery_target_lsn", "recovery_target_name", "recovery_target_time", "recovery_target_xid":

@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strings"
 )
 
 // Obstacle is what holds a standby's replay up.
@@ -19,6 +21,12 @@ const (
 
 // WithoutCommands are the arguments for a start that runs no [OwnersCommand].
 var WithoutCommands = []string{"-c", "restore_command=", "-c", "recovery_end_command="}
+
+// StartedWithoutCommands reports whether the last start had the arguments [WithoutCommands].
+func (i Instance) StartedWithoutCommands() bool {
+	options, _ := os.ReadFile(i.path("postmaster.opts"))
+	return strings.Contains(string(options), strings.Join(WithoutCommands, `" "`)+`"`)
+}
 
 // ClearReplay says what holds the replay up, and resumes one that is paused. If it is a query, it ends every client's transaction.
 // PostgreSQL does not tell which of them conflict, and reads no new max_standby_streaming_delay while it waits.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/pgsession"
 )
 
 // The roles that failoverd uses, and the database that holds its heartbeat.
@@ -127,7 +128,7 @@ func (i Instance) write(files []ownFile) (changed bool, err error) {
 		if old, err := os.ReadFile(i.path(file.name)); err == nil && string(old) == file.content {
 			continue
 		}
-		if err := durable.WriteFile(i.path(file.name), []byte(file.content), 0o600); err != nil {
+		if err := durable.WriteFile(i.path(file.name), []byte(file.content), i.fileMode()); err != nil {
 			return changed, err
 		}
 		changed = true
@@ -185,10 +186,13 @@ func (i Instance) Parameters(s Settings) map[string]string {
 	tls, _ := i.tlsSettings(s)
 	maps.Copy(values, tls)
 	if s.Upstream != nil {
-		values["primary_conninfo"] = s.Upstream.Conninfo()
-		if s.Inherited != nil && i.ownSettings(s)["wal_sender_timeout"] == "" {
-			values["primary_conninfo"] += " options='-c wal_sender_timeout=" + senderTimeout + "'"
+		// The standby asks for its sender's timeout, so that none for a role or another consumer applies.
+		timeout := values["wal_sender_timeout"]
+		if timeout == "" {
+			timeout = cmp.Or(i.ownSettings(s)["wal_sender_timeout"], senderTimeout)
 		}
+		option := "-c post_auth_delay=0 -c wal_sender_timeout=" + strings.ReplaceAll(timeout, " ", "")
+		values["primary_conninfo"] = s.Upstream.Conninfo() + " " + pgsession.Keyword("options", option)
 	}
 	if s.Upstream != nil && !s.Upstream.NoSlot {
 		values["primary_slot_name"] = s.Upstream.Slot()

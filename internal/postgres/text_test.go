@@ -39,6 +39,8 @@ func TestLastComplaintIsTheCauseAndNotItsEchoes(t *testing.T) {
 		"a taken port":     {"LOG:  could not bind IPv4 address\nFATAL:  could not create any TCP/IP sockets\n", "could not bind IPv4 address"},
 		"a crash":          {"LOG:  server process (PID 7) was terminated by signal 9\n", "a process was terminated by signal 9"},
 		"an earlier start": {"FATAL:  old\nLOG:  starting PostgreSQL 17\n", ""},
+		"csvlog":           {`12:00,,,7,,0,FATAL,XX000,"no file ""x""",,,"","startup",,0` + "\n", `FATAL: no file "x"`},
+		"jsonlog":          {`{"pid":7,"error_severity":"PANIC","message":"disk full"}` + "\n", "PANIC: disk full"},
 		"a long log":       {strings.Repeat("LOG:  x\n", 5000) + "FATAL:  late\n", "FATAL: late"},
 		"long ago":         {"FATAL:  early\n" + strings.Repeat("LOG:  x\n", 5000), ""},
 	} {

@@ -70,6 +70,8 @@ func (i Instance) tlsSettings(s Settings) (values map[string]string, lacking []s
 		if values["ssl_ca_file"] = s.Certificates.CA; s.Inherited != nil {
 			values["ssl_ca_file"] = i.ClientCAFile()
 		}
+		// With any revocation list, OpenSSL wants one from the cluster's authority, which has none.
+		values["ssl_crl_file"], values["ssl_crl_dir"] = "", ""
 		return values, nil
 	}
 	own, plain := i.ownSettings(s), i.plain(s)

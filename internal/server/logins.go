@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -30,5 +31,7 @@ func login(self *pki.Credentials, service config.ServiceName, node config.Member
 	if passwords {
 		return pgsession.Target{User: postgres.LoginRole(self.Identity()), Password: self.Password(service), Bound: true, TLS: pki.BoundTLS()}
 	}
-	return pgsession.Target{User: postgres.ProbeRole, TLS: self.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: node})}
+	secured := self.ClientTLS(pki.Identity{Role: pki.RoleAgent, Name: node})
+	secured.MinVersion = tls.VersionTLS12 // The owner may have set ssl_max_protocol_version.
+	return pgsession.Target{User: postgres.ProbeRole, TLS: secured}
 }

@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/postgres"
+)
+
+// fewConnections is about as many as the probes need at once.
+const fewConnections = 5
+
+// riskySettings names what people have set that is theirs to set, but that keeps the service from being what it should.
+func riskySettings(l postgres.Layers) (warnings []string) {
+	for _, risk := range []struct {
+		name   string
+		on     bool
+		effect string
+	}{
+		{"fsync", false, "a power cut can corrupt its data"},
+		{"full_page_writes", false, "a power cut can corrupt its data, and a standby's backups and a rewind fail"},
+		{"db_user_namespace", true, "failoverd's roles cannot log in"},
+	} {
+		if value, place := l.Value(risk.name); value != "" && postgres.IsOn(value) == risk.on {
+			warnings = append(warnings, fmt.Sprintf("%s is %s, by %s, so %s", risk.name, value, place, risk.effect))
+		}
+	}
+	if path, place := l.Value("dynamic_library_path"); place != "" && !slices.ContainsFunc(filepath.SplitList(path), hasReceiver) {
+		warnings = append(warnings, fmt.Sprintf("dynamic_library_path lacks $libdir, by %s, so as a standby it cannot stream", place))
+	}
+	number := func(name, usual string) int {
+		value, _ := l.Value(name)
+		parsed, _ := strconv.Atoi(cmp.Or(value, usual))
+		return parsed
+	}
+	most := number("max_connections", "100")
+	if left := most - number("superuser_reserved_connections", "3") - number("reserved_connections", "0"); most > 0 && left < fewConnections {
+		warnings = append(warnings, fmt.Sprintf(
+			"max_connections less superuser_reserved_connections and any reserved_connections leaves %d for clients and probes", max(left, 0)))
+	}
+	return warnings
+}
+
+// hasReceiver reports whether a directory has the library by which a standby streams.
+func hasReceiver(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "libpqwalreceiver.so"))
+	return err == nil || strings.HasPrefix(dir, "$libdir")
+}
