@@ -99,6 +99,12 @@ chaos:
 alarms:
 	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -v -run '^Test(NoAlarm|AlarmLevel)' -alarm.for 15m $(ALARMS)
 
+# make sweep ONLY='^ssl' tries only the settings whose names match, and SWEEP passes flags: SWEEP=-sweep.halve=false
+ONLY ?= .
+.PHONY: sweep
+sweep:
+	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -parallel=3 -v -run '^TestSweep$$' -sweep.only '$(value ONLY)' $(SWEEP)
+
 # make dist VERSION=v1.2.3 names a release. The two tests need root; see docs/install.md.
 NFPM := .tools/nfpm/bin/nfpm
 VM := .tools/vm
