@@ -70,8 +70,10 @@ func TestStoppedAgentHandsTheServiceOverAndARestartedOneDoesNot(t *testing.T) {
 	w.awaitCopies(lab.DB1)
 	must(t, c.Start(lab.DB1))
 	c.awaitState(api.Protected)
+	w.stop()
 
 	// This is what the units do as a host shuts down.
+	w = c.writeEverywhere()
 	began = time.Now()
 	must(t, c.Terminate(lab.DB2))
 	c.stopPostgres(lab.DB2)

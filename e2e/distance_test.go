@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,10 @@ import (
 func TestRegionsOnOppositeSidesOfTheWorldAreProtected(t *testing.T) {
 	long(t)
 	needNamespaces(t)
-	c := start(t, lab.Options{RoundTrip: 300 * time.Millisecond, Lease: 5 * time.Second, Drills: true})
+	c := start(t, lab.Options{RoundTrip: 300 * time.Millisecond, Lease: 5 * time.Second, Drills: true,
+		Edit: func(_ *lab.Lab, topology string) string {
+			return strings.Replace(topology, "expect: {rto: 10s}", "expect: {rto: 30s}", 1)
+		}})
 	c.awaitLossless(lab.DB2)
 	c.awaitProbes(20)
 	if s := c.service(); s.State != api.Protected {

@@ -104,12 +104,13 @@ func TestSwitchoversThatNobodyWatchesDoNotEmptyUnloggedTables(t *testing.T) {
 	c.drctl("run", "show", "1").expect(exitDone, "rolled back", "public.carts")
 	equal(t, "the rows", c.sql(lab.DB1, "select count(*)::text from carts"), "1")
 
-	t.Log("a scheduled switchover keeps its consent, and a drill's holds for its way back")
+	t.Log("a drill's consent holds for its way back, and a scheduled switchover keeps its own")
 	c.awaitState(api.Protected)
+	c.drctl("drill", "run", "quarterly", "--accept-data-loss", "--yes").expect(exitDone, "public.carts")
+	c.awaitState(api.Protected)
+	c.sql(lab.DB1, "insert into carts values (1)")
 	c.drctl("switchover", "orders", "--at", "in 1s", "--accept-data-loss", "--yes").expect(exitDone)
 	c.awaitService("orders", "the move", func(s api.ServiceStatus) bool { return s.State == api.Protected && s.Primary.Node == lab.DB2.Name })
-	c.sql(lab.DB2, "insert into carts values (1)")
-	c.drctl("drill", "run", "quarterly", "--accept-data-loss", "--yes").expect(exitDone, "public.carts")
 
 	t.Log("the topology consents once")
 	c.awaitState(api.Protected)

@@ -19,7 +19,7 @@ import (
 const (
 	// pace is the pause between attempts, and so the resolution of what is measured.
 	pace = 50 * time.Millisecond
-	// patience is how long an attempt may take, unless the service says that more is not yet slow.
+	// patience is how long a write or a probe may take, unless the service says that more is not yet slow.
 	patience = time.Second
 )
 
@@ -97,20 +97,21 @@ func (c *Client) Count(ctx context.Context) (api.Measured, error) {
 	return c.tally.measured(ended), nil
 }
 
-func (c *Client) attempt(ctx context.Context) error {
+// inTime gives a write or a probe its own limit, since the round trips of one say nothing of the other.
+func (c *Client) inTime(ctx context.Context, do func(context.Context) error) error {
 	limit := max(patience, c.Service.Failover.SlowAfter.Std())
 	ctx, cancel := distance.WithTimeout(ctx, limit)
 	defer cancel()
-	err := c.use(ctx)
+	err := do(ctx)
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("no answer within %s", limit)
 	}
 	return err
 }
 
-func (c *Client) use(ctx context.Context) error {
+func (c *Client) attempt(ctx context.Context) error {
 	if c.Service.Database != nil {
-		if err := c.write(ctx); err != nil {
+		if err := c.inTime(ctx, c.write); err != nil {
 			c.disconnect()
 			return err
 		}
@@ -118,6 +119,10 @@ func (c *Client) use(ctx context.Context) error {
 	if len(c.Service.Probes) == 0 {
 		return nil
 	}
+	return c.inTime(ctx, c.probe)
+}
+
+func (c *Client) probe(ctx context.Context) error {
 	region := c.Named().Region
 	if at := slices.IndexFunc(c.Service.Records, func(r config.Record) bool { return !r.Primary }); at >= 0 {
 		host, err := c.resolve(ctx, c.Service.Records[at])

@@ -86,8 +86,11 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 	detail := fmt.Sprintf("%s serves, and %s could take over", run.Service, state.Name(run.Planned))
 	if run.Drill.Observer != "" {
 		var seen api.Measured
-		if err := e.await(ctx, spec.SteadyFor.Std()+rulePatience, func(state.Run, policy.View) (err error) {
-			if seen, err = e.observed(ctx, api.WatchOrder{Start: true}); err == nil && seen.Observed < spec.SteadyFor && seen.Down == 0 {
+		if err := e.await(ctx, spec.SteadyFor.Std()+rulePatience, func(_ state.Run, view policy.View) (err error) {
+			seen, err = e.observed(ctx, api.WatchOrder{Start: true})
+			// A distant client may still be logging in.
+			unwritten := view.Spec.Database != nil && seen.Writes == 0
+			if err == nil && seen.Down == 0 && (seen.Observed < spec.SteadyFor || unwritten) {
 				err = errors.New("the client has not tried for long enough")
 			}
 			return err
