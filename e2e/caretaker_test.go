@@ -102,11 +102,12 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	must(t, c.Terminate(lab.DB1))
 	c.awaitNoCaretaker(lab.DB1)
-	c.drctl("failover", "orders", "--yes", "--assume-fenced").expect(exitFailed, "still answers")
+	c.drctl("failover", "orders", "--yes", "--assume-fenced", "--accept-data-loss").expect(exitFailed, "still answers")
 	w.requireUndisturbed(lab.DB1, began)
 
 	fault := c.killHosts(lab.DB1)
-	c.drctl("failover", "orders", "--yes", "--assume-fenced").expect(exitDone)
+	c.drctl("failover", "orders", "--yes", "--assume-fenced").expect(exitRefused, "may lack acknowledged commits")
+	c.drctl("failover", "orders", "--yes", "--assume-fenced", "--accept-data-loss").expect(exitDone)
 	w.requireNoLoss(lab.DB1, lab.DB2, fault)
 	c.awaitEvent("gave their word")
 

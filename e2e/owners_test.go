@@ -147,6 +147,28 @@ func TestALockOnACatalogOrOnTheAgentsLoginIsNoFailure(t *testing.T) {
 	c.awaitState(api.Protected)
 }
 
+func TestProbesThatAreTurnedDownAreReportedAndStillSeeALoss(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{})
+	w := c.writeEverywhere()
+	c.awaitLossless(lab.DB2)
+	// The agent cannot put the role back while this is open.
+	c.session(lab.DB1, "audit", "alter role failoverd_probe nologin", "begin", "alter role failoverd_probe nologin", "select pg_sleep(100)")
+	c.awaitWarning(`role "failoverd_probe" is not permitted to log in`)
+	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
+}
+
+func TestCommitsGoOnIfTheStandbyDiesWhileTheAgentIsLockedOut(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{})
+	c.awaitLossless(lab.DB2)
+	must(t, c.Freeze(lab.Parts(lab.DB2)...))
+	c.session(lab.DB1, "nightly", "lock pg_database in access exclusive mode; create table made ()")
+	c.awaitEvent("db2 does not confirm commits")
+	c.awaitSQL(lab.DB1, "select count(*) from made", "0")
+	equal(t, "runs", len(c.runs()), 0)
+}
+
 func TestCommitsThatHangAreNoticed(t *testing.T) {
 	long(t)
 	c := start(t, lab.Options{})

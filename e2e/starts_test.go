@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
@@ -47,7 +48,9 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 		os.Chmod(c.DataDir(lab.DB1), 0o777), c.Start(lab.DB1))
 	w.awaitCommit(lab.DB1, cut.Add(time.Second))
 	equal(t, "the other process runs", c.Running(lab.DB2.Part(lab.Agent)), true)
-	c.awaitWarning("differs in shared_preload_libraries, and what ALTER SYSTEM had written is in")
+	c.awaitWarning("differs in shared_preload_libraries")
+	c.awaitWarning("postgresql.auto.conf.rejected-")
+	c.drctl("release", "orders", "--dry-run").expect(exitRefused, "its configuration would not start")
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 
 	file := filepath.Join(c.DataDir(lab.DB2), "postgresql.conf")
@@ -64,6 +67,11 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 
 	// A standby cannot replay the log of a primary with higher limits than its own.
 	c.alterSystem(lab.DB1, "set max_connections = 80")
+	for _, node := range c.Of(lab.Agent) {
+		rejected := postgres.Instance{DataDir: c.DataDir(node)}.RejectedAutoFiles()
+		equal(t, "copies of what ALTER SYSTEM wrote", len(rejected), 1)
+		must(t, os.Remove(rejected[0]))
+	}
 	c.awaitState(api.Protected)
 	c.drctl("restart", "orders", "--yes").expect(exitDone)
 	equal(t, "the standby's limit", c.sql(lab.DB2, "show max_connections"), "80")

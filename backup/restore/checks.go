@@ -30,6 +30,9 @@ func (j *job) checkHeartbeat(ctx context.Context, beat *time.Time) (string, erro
 		return "", err
 	}
 	defer conn.Close(ctx)
+	if err := pgsession.CheckHeartbeat(ctx, conn); err != nil {
+		return "", err
+	}
 	if err := conn.QueryRow(ctx, "select at from failoverd.heartbeat").Scan(beat); err != nil {
 		return "", fmt.Errorf("read the row that the primary's agent writes: %w", err)
 	}

@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ var (
 	forRoles  = []string{"template0", "template1", pgsession.UsualDatabase}
 	forTables = []string{pgsession.UsualDatabase, "template0", "template1"}
 )
+
+var errNoDatabase = errors.New("it has none of the databases")
 
 func ifRole(role, is, statements string) string {
 	return fmt.Sprintf("do $$ begin if to_regrole('%s') is %s then %s; end if; end $$", role, is, statements)
@@ -48,5 +51,5 @@ func (n Node) alone(ctx context.Context, databases []string, statements ...strin
 			return "", fmt.Errorf("postgres --single: %w: %s", err, strings.Join(strings.Fields(said.String()), " "))
 		}
 	}
-	return "", fmt.Errorf("it has none of the databases %s", strings.Join(databases, ", "))
+	return "", fmt.Errorf("%w %s", errNoDatabase, strings.Join(databases, ", "))
 }

@@ -115,6 +115,11 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (a
 	s.checkWritable(n.MainFile())
 	s.checkWritable(hba)
 	s.checkAccess(ctx)
+	if why, err := n.WouldNotStart(ctx); err != nil {
+		return api.Survey{}, err
+	} else if why != "" {
+		s.refuse("its configuration would not start: %s; correct that first", why)
+	}
 	s.change(api.ChangeRestart, "once, by a fast shutdown and pg_ctl start")
 	s.change(api.ChangeFile, "remove failoverd's files, and its line in %s", n.MainFile())
 	if n.primary() {
@@ -136,17 +141,9 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (a
 // Uninstall removes from a stopped primary what failoverd made in it, and leaves its standbys a way in.
 func (n Node) Uninstall(ctx context.Context, r Release) error {
 	roles := []string{postgres.ProbeRole, postgres.AgentRole}
-	// What a runbook's SQL has made belongs to the agent's role, and stays.
-	cleanUp := []string{"drop table if exists failoverd.heartbeat, failoverd.drill", "drop schema if exists failoverd",
-		ifRole(postgres.AgentRole, "not null", "reassign owned by "+postgres.AgentRole+" to current_user"),
-		ifRole(postgres.ProbeRole, "not null", "drop owned by "+postgres.ProbeRole)}
-	statements := []string{"drop database if exists " + pgsession.OwnDatabase}
-	if r.Password != "" && n.Home == pgsession.OwnDatabase && n.SyncsSlots(n.Settings) {
-		// The standbys log in to it for their copies of the logical slots.
-		if _, err := n.alone(ctx, []string{n.Home}, append(slices.Clip(cleanUp), postgres.RevokeRewindRights)...); err != nil {
-			return err
-		}
-		statements = nil
+	statements, err := n.leaveOwnDatabase(ctx, r)
+	if err != nil {
+		return err
 	}
 	statements = append(statements, postgres.DropLogins)
 	if r.Password == "" {
@@ -172,8 +169,37 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 		statements = append(statements, ifRole(role, "not null", fmt.Sprintf("drop owned by %s; begin drop role %[1]s; "+
 			"exception when dependent_objects_still_exist then alter role %[1]s nologin nosuperuser noreplication; end", role)))
 	}
-	_, err := n.alone(ctx, forTables, statements...)
+	_, err = n.alone(ctx, forTables, statements...)
 	return err
+}
+
+// cleanUp runs in a database that was the home. What a runbook's SQL has made there belongs to the agent's role, and stays.
+var cleanUp = []string{
+	"do $$ begin if not " + pgsession.ForeignSchema + " then drop table if exists failoverd.heartbeat, failoverd.drill; " +
+		"begin drop schema if exists failoverd; exception when dependent_objects_still_exist then null; end; end if; end $$",
+	ifRole(postgres.AgentRole, "not null", "reassign owned by "+postgres.AgentRole+" to current_user"),
+	ifRole(postgres.ProbeRole, "not null", "drop owned by "+postgres.ProbeRole),
+}
+
+// leaveOwnDatabase cleans up in [pgsession.OwnDatabase], and returns the statement that drops it if nothing is left there.
+func (n Node) leaveOwnDatabase(ctx context.Context, r Release) (statements []string, err error) {
+	if n.Home == pgsession.UsualDatabase {
+		return nil, nil
+	}
+	const empty, firstUsersOID = "nothing is left", "16384"
+	rights := ifRole(postgres.ReplicatorRole, "not null", "drop owned by "+postgres.ReplicatorRole)
+	// The standbys log in to it for their copies of the logical slots.
+	needed := r.Password != "" && n.SyncsSlots(n.Settings)
+	if needed {
+		rights = ifRole(postgres.ReplicatorRole, "not null", postgres.RevokeRewindRights)
+	}
+	said, err := n.alone(ctx, []string{pgsession.OwnDatabase}, append(slices.Clip(cleanUp), rights,
+		"select '"+empty+"' where "+pgsession.HasOwnDatabase+" and not exists (select from pg_depend where objid >= "+firstUsersOID+") "+
+			"and not exists (select from pg_largeobject_metadata) and not exists (select from pg_replication_slots where database = current_database())")...)
+	if errors.Is(err, errNoDatabase) || err == nil && (needed || !strings.Contains(said, empty)) {
+		return nil, nil
+	}
+	return []string{"drop database " + pgsession.OwnDatabase}, err
 }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,9 @@ const (
 	// ownTries is how often the present configuration is tried first. One failure may have a cause that passes.
 	ownTries = 2
 )
+
+// hostsFault matches the failures of a start that pass by themselves, as when a host's address is not yet up.
+var hostsFault = regexp.MustCompile(`could not bind|could not create any TCP/IP|lock file|is still in use|No space left|Too many open files`)
 
 // lastStarted is a stored format. It can hold passwords.
 type lastStarted struct {
@@ -109,19 +113,23 @@ func (d *database) chooseConfiguration(ctx context.Context, a api.Assignment) er
 	s := &d.starts
 	failed := s.refused != "" || (s.attempt != nil && s.attempt.touched.Equal(d.Touched()))
 	why := cmp.Or(s.refused, d.Complaint(d.logFile()), "see "+d.logFile())
-	if s.attempt, s.refused, s.failures = nil, "", s.failures+1; !failed {
+	if s.attempt, s.refused, s.failures = nil, "", s.failures+1; !failed || hostsFault.MatchString(why) {
 		s.failures = 0
 	}
 	present, unreadable := d.ReadLayers(d.acceptable(a))
 	record, back := s.lastStarted, s.Fallback
-	sameAuto := maps.Equal(present.Auto, s.Good.Auto)
-	sameRest := unreadable == nil && maps.Equal(present.Main, s.Good.Main) && maps.Equal(present.Parameters, s.Good.Parameters)
+	if unreadable == nil {
+		record.Good = s.Good.WithAuthorityOf(present)
+	}
+	good := record.Good
+	sameAuto := maps.Equal(present.Auto, good.Auto)
+	sameRest := unreadable == nil && maps.Equal(present.Main, good.Main) && maps.Equal(present.Parameters, good.Parameters)
 	switch {
 	case back == nil && (s.failures < ownTries || s.SystemID != a.SystemID || (sameAuto && sameRest)):
 		return nil
 	case back == nil:
 		record.Fallback = &fallback{Failed: present, Why: why, Auto: sameRest}
-	case failed && !back.Auto && !sameAuto && s.SystemID == a.SystemID:
+	case s.failures > 0 && !back.Auto && !sameAuto && s.SystemID == a.SystemID:
 		record.Fallback = &fallback{Failed: back.Failed, Why: back.Why, Auto: true}
 	default:
 		if record.Fallback, s.failures = nil, 0; failed && back.Auto {
@@ -130,10 +138,10 @@ func (d *database) chooseConfiguration(ctx context.Context, a api.Assignment) er
 		}
 		return s.save(record)
 	}
-	if err := cmp.Or(d.WriteStandIn(d.standInFile(), s.Good.Main), s.save(record)); err != nil || !record.Fallback.Auto {
+	if err := cmp.Or(d.WriteStandIn(d.standInFile(), good.Main), s.save(record)); err != nil || !record.Fallback.Auto {
 		return err
 	}
-	return d.ReplaceAuto(s.Good.Auto)
+	return d.ReplaceAuto(good.Auto, time.Now())
 }
 
 // noteRunning records what a running server shows of its configuration, and tries out what it does not show.
@@ -179,15 +187,13 @@ func (d *database) fellBack() string {
 		return ""
 	}
 	names := slices.Concat(postgres.Changed(back.Failed.Main, good.Main), postgres.Changed(back.Failed.Parameters, good.Parameters))
-	var kept string
 	if back.Auto {
 		names = append(names, postgres.Changed(back.Failed.Auto, good.Auto)...)
-		kept = ", and what ALTER SYSTEM had written is in " + d.RejectedAutoFile()
 	}
 	const shown = 8
 	if slices.Sort(names); len(names) > shown {
 		names = append(names[:shown], "more")
 	}
-	return fmt.Sprintf("its configuration did not start (%s), so it runs on the last that did, which differs in %s%s; the next start tries the present one again",
-		back.Why, cmp.Or(strings.Join(slices.Compact(names), ", "), "the files that it reads"), kept)
+	return fmt.Sprintf("its configuration did not start (%s), so it runs on the last that did, which differs in %s",
+		back.Why, cmp.Or(strings.Join(slices.Compact(names), ", "), "the files that it reads"))
 }

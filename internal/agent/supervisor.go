@@ -119,6 +119,7 @@ func (s *supervisor) untilRoleChanges(ctx context.Context, a api.Assignment) (co
 func (s *supervisor) publish(p pass) {
 	if p.Holder == s.name {
 		s.primary.account(p)
+		p.found.Sync.Overridden = s.database.unsynced
 	} else if p.found.Phase == api.PhaseStandby {
 		p.found.well = cmp.Or(s.reporter.findings.Get().well, p.found.began)
 	}
@@ -142,7 +143,7 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 			// The standbys' earlier positions may be those of another database.
 			s.primary.ahead = wal.Position{}
 		}
-		s.primary = primary{epoch: p.Epoch, ahead: s.primary.ahead}
+		s.primary, s.database.unsynced = primary{epoch: p.Epoch, ahead: s.primary.ahead}, false
 	}
 	if err := s.askGuard(ctx, p); err != nil {
 		return err

@@ -36,6 +36,7 @@ type upkept struct {
 	failed, failing []string
 
 	badLines, pending []string
+	rejectedFiles     []string
 	slots             []api.Slot
 	tls               clientTLS
 	// beatTrouble is what keeps a primary's heartbeats from their table.
@@ -76,7 +77,7 @@ func (d *database) upkeep(ctx context.Context, p pass, more ...duty) {
 		}
 	}
 	d.version, d.epoch, d.badLines, d.due = a.Version, a.Epoch, d.AccessTrouble(), guard.Now().Add(upkeepEvery)
-	if changed || len(d.failed) > 0 {
+	if d.rejectedFiles = d.RejectedAutoFiles(); changed || len(d.failed) > 0 {
 		d.due = guard.Now().Add(upkeepAgain)
 	}
 }

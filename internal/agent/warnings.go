@@ -51,6 +51,7 @@ func (d *database) warning() string {
 		{"PostgreSQL rejects these parameters, so they stay as they were", rejected},
 		{"ALTER SYSTEM wins over the topology for these parameters, on this node alone", overruled},
 		{"PostgreSQL rejects these access rules, so the last good ones stay in force", d.badLines},
+		{"what ALTER SYSTEM had set did not start and was taken back; set again what you need, and remove its copy", d.rejectedFiles},
 		{"these parameters wait for drctl restart", d.pending},
 	} {
 		if len(list.items) > 0 {

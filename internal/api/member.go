@@ -242,6 +242,8 @@ type SyncReport struct {
 	Proven bool `json:"proven,omitempty"`
 	// Stalled is set once it has confirmed nothing new for too long.
 	Stalled bool `json:"stalled,omitempty"`
+	// Overridden is set, whatever the phase and the version, after somebody has changed what commits wait for.
+	Overridden bool `json:"overridden,omitempty"`
 	// Hanging is set while a commit has waited as long.
 	Hanging bool `json:"hanging,omitempty"`
 	// Close lists the standbys that could be waited for.

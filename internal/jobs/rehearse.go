@@ -52,7 +52,7 @@ func (t *task) rehearse(ctx context.Context) (_ string, err error) {
 	if _, err := conn.Exec(ctx, `select pg_promote(true, 3600)`); err != nil {
 		return "", err
 	}
-	if _, err := conn.Exec(ctx, `update failoverd.heartbeat set at = now()`); err != nil {
+	if _, err := conn.Exec(ctx, `select pg_logical_emit_message(true, 'failoverd', '')`); err != nil {
 		return "", fmt.Errorf("the promoted copy takes no write: %w", err)
 	}
 	return fmt.Sprintf("a copy of %s was made in %s, and committed %s after it was told to promote",

@@ -121,7 +121,7 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, api.CustodyPlan, erro
 	if v.Custody.Passwords(*v.Spec.Database) {
 		p.add("", api.ChangeRole, "drop the role of each node and server")
 	}
-	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if failoverd made it", pgsession.OwnDatabase)
+	p.add("", api.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if it then holds nothing", pgsession.OwnDatabase)
 	p.add("", api.ChangeSlot, "drop failoverd's slots that no standby needs")
 	p.add("", api.ChangeNotice, "nothing fails over or is backed up any more, and the DNS records go on naming %s", v.Holder)
 	plan, err := p.result("released")

@@ -21,6 +21,15 @@ func (v View) tendSync(holder api.Report) state.Command {
 	if !durability.Waits() && present != "" {
 		return set("", "commits no longer wait for %s: the durability is async", present)
 	}
+	switch standby, _ := v.Report(present); {
+	case v.Sync.Lossless && v.Suspended():
+		return set(present, "no agent watches whether commits wait for %s", present)
+	case v.Sync.Lossless && holder.Sync.Overridden:
+		return set(present, "%s must show again that commits wait for %s", v.Holder, present)
+	case holder.SessionTrouble != "" && present != "" && !standby.Streaming && durability == config.Sync:
+		// A commit that waits may hold the very lock that keeps the agent from seeing it.
+		return set("", "%s does not confirm commits, so no standby has them all", present)
+	}
 	if !durability.Waits() || holder.Phase != api.PhasePrimary || holder.Sync.Version != v.Sync.Version {
 		return nil
 	}
@@ -36,7 +45,7 @@ func (v View) tendSync(holder api.Report) state.Command {
 		return set("", "%s does not confirm commits, so no standby has them all", present)
 	case v.Sync.Lossless && !holder.Sync.Proven:
 		return set(present, "%s must show again that commits wait for %s", v.Holder, present)
-	case present != "" && holder.Sync.Proven && !v.Sync.Lossless:
+	case present != "" && holder.Sync.Proven && !v.Sync.Lossless && !v.Suspended():
 		return state.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
 	}
 	return nil

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -20,11 +21,16 @@ func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time
 	const beat = `insert into failoverd.heartbeat values (true, $1, clock_timestamp(), $2)
 		on conflict (single) do update set epoch = excluded.epoch, at = excluded.at, stamp = excluded.stamp`
 	const diskFull, diskFails = "53100", "58030"
-	_, err = s.conn.Exec(ctx, beat, int64(epoch), stamp)
-	if pgsession.Code(err) == pgsession.NoSuchTable && s.Install(ctx) == nil {
+	if !s.hasHeartbeat {
+		_ = s.Install(ctx) // The upkeep reports its errors.
+		err = pgsession.CheckHeartbeat(ctx, s.conn)
+	}
+	if err == nil {
 		_, err = s.conn.Exec(ctx, beat, int64(epoch), stamp)
 	}
 	switch code := pgsession.Code(err); {
+	case errors.Is(err, pgsession.ErrNoHeartbeat):
+		trouble = err.Error()
 	case slices.Contains([]pgsession.State{"", diskFull, diskFails}, code), s.Broken():
 		return "", err
 	case code == pgsession.LockNotAvailable:
@@ -32,7 +38,8 @@ func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time
 	default:
 		trouble = pgsession.Brief(err)
 	}
-	_, err = s.conn.Exec(ctx, `select pg_current_xact_id()`)
+	// Only a commit that has written to the log waits for the disk.
+	_, err = s.conn.Exec(ctx, `select pg_logical_emit_message(true, 'failoverd', '')`)
 	return trouble, err
 }
 

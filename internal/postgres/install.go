@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ const (
 // probeLimit bounds the probes' connections. A login that waits for a lock on a catalog keeps
 // its place after its client has given up, so they would otherwise take the application's.
 const probeLimit = "20"
+
+var errNameTaken = errors.New("the database " + pgsession.OwnDatabase + " is not a superuser's; rename it, so that failoverd can make its own")
 
 // CreateOwnDatabase, of one line, makes [pgsession.OwnDatabase]. No client can be connected to its template.
 const CreateOwnDatabase = `create database ` + pgsession.OwnDatabase + ` template template0`
@@ -82,10 +85,10 @@ const (
 		union all select format('grant %s on failoverd.drill to ` + ProbeRole + `', needed) from unnest(array['select', 'insert', 'delete']) as needed
 		          where not has_table_privilege('` + ProbeRole + `', 'failoverd.drill', needed)`
 
-	// Unsuited is true in a session of a database that cannot be the home: our roles cannot enter it, or a consumer of its
+	// Unsuited is true in a session of a database that cannot be the home: our roles cannot enter it, somebody else has our names, or a consumer of its
 	// changes would be sent the heartbeats. A consumer that comes later finds them there, unless it must have the table too.
 	Unsuited = `(select datname not in ('` + pgsession.UsualDatabase + `', '` + pgsession.OwnDatabase + `') or not datallowconn or datconnlimit = 0
-		or exists (select from pg_publication where puballtables)
+		or exists (select from pg_publication where puballtables) or ` + pgsession.ForeignSchema + `
 		or to_regclass('failoverd.heartbeat') is null and exists (select from pg_replication_slots where database = datname)
 		from pg_database where datname = current_database())`
 )
@@ -110,6 +113,10 @@ func roleSettings(version int) []string {
 func (s *Session) Install(ctx context.Context) error {
 	roles := errors.Join(s.mend(ctx, lackingRoles), s.mend(ctx, wrongRoleSettings, roleSettings(s.instance.Version())))
 	if s.Database() == pgsession.OwnDatabase {
+		var ours bool
+		if err := s.conn.QueryRow(ctx, `select `+pgsession.HasOwnDatabase).Scan(&ours); err != nil || !ours {
+			return errors.Join(roles, cmp.Or(err, errNameTaken))
+		}
 		return errors.Join(roles, s.mend(ctx, `select 'alter database `+pgsession.OwnDatabase+` allow_connections true connection limit -1'
 			from pg_database where datname = current_database() and (not datallowconn or datconnlimit <> -1)
 			union all select 'revoke all on database `+pgsession.OwnDatabase+` from public' where has_database_privilege('public', current_database(), 'connect')`),
@@ -140,8 +147,13 @@ func (s *Session) move(ctx context.Context) error {
 		from pg_database where datname = '`+pgsession.OwnDatabase+`' and not datallowconn`); err != nil {
 		return err
 	}
+	var ours bool
+	if err := s.conn.QueryRow(ctx, `select `+pgsession.HasOwnDatabase).Scan(&ours); err != nil || !ours {
+		return cmp.Or(err, errNameTaken)
+	}
 	// What cannot be dropped is only left over.
-	_ = s.mend(ctx, `select 'drop table if exists failoverd.heartbeat, failoverd.drill; drop schema failoverd' where to_regnamespace('failoverd') is not null`)
+	_ = s.mend(ctx, `select 'drop table if exists failoverd.heartbeat, failoverd.drill; drop schema failoverd' 
+		where to_regnamespace('failoverd') is not null and not `+pgsession.ForeignSchema)
 	return nil
 }
 

@@ -94,30 +94,61 @@ func (i Instance) WriteStandIn(file string, settings map[string]string) error {
 	return durable.WriteFile(file, []byte(text), 0o600)
 }
 
-// RejectedAutoFile is where postgresql.auto.conf is kept after [Instance.ReplaceAuto].
-func (i Instance) RejectedAutoFile() string { return i.AutoFile() + ".rejected" }
+// WithAuthorityOf returns the configuration with another's settings for judging clients' certificates.
+// Earlier ones could let in a client that has been revoked since.
+func (l Layers) WithAuthorityOf(present Layers) Layers {
+	l = Layers{maps.Clone(l.Main), maps.Clone(l.Parameters), maps.Clone(l.Auto)}
+	for at, layer := range l.all() {
+		for _, name := range clientAuthority {
+			if value, set := present.all()[at][name]; set && layer != nil {
+				layer[name] = value
+			} else {
+				delete(layer, name)
+			}
+		}
+	}
+	return l
+}
 
-// ReplaceAuto gives postgresql.auto.conf its settings of another time.
-func (i Instance) ReplaceAuto(settings map[string]string) error {
+const rejectedSuffix = ".rejected-"
+
+// RejectedAutoFiles lists what [Instance.ReplaceAuto] has kept, oldest first.
+func (i Instance) RejectedAutoFiles() (files []string) {
+	entries, _ := os.ReadDir(i.DataDir)
+	for _, entry := range entries {
+		if file := i.path(entry.Name()); strings.HasPrefix(file, i.AutoFile()+rejectedSuffix) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// ReplaceAuto gives postgresql.auto.conf its settings of another time, and keeps a copy of it.
+func (i Instance) ReplaceAuto(settings map[string]string, now time.Time) error {
 	text, err := os.ReadFile(i.AutoFile())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := durable.WriteFile(i.RejectedAutoFile(), text, i.fileMode()); err != nil {
+	if err := durable.WriteFile(i.AutoFile()+rejectedSuffix+now.UTC().Format("20060102-150405"), text, i.fileMode()); err != nil {
 		return err
 	}
 	_, err = Edit(i.AutoFile(), func(string) string { return FormatParameters(settings) })
 	return err
 }
 
-// PutAutoBack undoes [Instance.ReplaceAuto].
+// PutAutoBack undoes the last [Instance.ReplaceAuto].
 func (i Instance) PutAutoBack() error {
-	text, err := os.ReadFile(i.RejectedAutoFile())
+	files := i.RejectedAutoFiles()
+	if len(files) == 0 {
+		return nil
+	}
+	last := files[len(files)-1]
+	text, err := os.ReadFile(last)
 	if err == nil {
 		_, err = Edit(i.AutoFile(), func(string) string { return string(text) })
 	}
 	if err == nil {
-		err = os.Remove(i.RejectedAutoFile())
+		err = os.Remove(last)
 	}
 	return err
 }

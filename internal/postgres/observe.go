@@ -34,17 +34,16 @@ type Observation struct {
 func (s *Session) Observe(ctx context.Context) (Observation, error) {
 	var o Observation
 	var lsn, segment string
-	var hasHeartbeat bool
 	err := s.conn.QueryRow(ctx, `
 		select standby,
 		       case when standby then coalesce(pg_last_wal_replay_lsn(), '0/0') else pg_current_wal_flush_lsn() end::text,
 		       case when standby then '' else pg_walfile_name(pg_current_wal_flush_lsn()) end,
 		       coalesce((select pid from pg_stat_wal_receiver where status = 'streaming'), 0),
 		       case when standby then exists (select from pg_stat_activity where wait_event = 'RecoveryPause') else false end,
-		       to_regclass('failoverd.heartbeat') is not null,
+		       `+pgsession.HasHeartbeat+`,
 		       exists (select from pg_database where datallowconn and datname <> current_database()
-		               and (datname = '`+pgsession.OwnDatabase+`' or datname = '`+pgsession.UsualDatabase+`' and current_database() <> '`+pgsession.OwnDatabase+`'))
-		from pg_is_in_recovery() as standby`).Scan(&o.InRecovery, &lsn, &segment, &o.Receiver, &o.Paused, &hasHeartbeat, &o.Homeless)
+		               and datname = case when `+pgsession.HasOwnDatabase+` then '`+pgsession.OwnDatabase+`' else '`+pgsession.UsualDatabase+`' end)
+		from pg_is_in_recovery() as standby`).Scan(&o.InRecovery, &lsn, &segment, &o.Receiver, &o.Paused, &s.hasHeartbeat, &o.Homeless)
 	o.Streaming = o.Receiver != 0
 	if err != nil {
 		return o, err
@@ -58,7 +57,7 @@ func (s *Session) Observe(ctx context.Context) (Observation, error) {
 		o.Position = wal.Position{Timeline: wal.Timeline(timeline), LSN: o.Replayed}
 		return o, err
 	}
-	if hasHeartbeat && time.Now().After(s.nextBeat) {
+	if s.hasHeartbeat && time.Now().After(s.nextBeat) {
 		// The table may be locked, also by a primary that has died since.
 		var beat Beat
 		if err := s.conn.QueryRow(ctx, `select stamp, epoch from failoverd.heartbeat`).Scan(&beat.Stamp, &beat.Epoch); err == nil {

@@ -18,6 +18,8 @@ type Session struct {
 	conn     *pgx.Conn
 	// replication is open only on a standby, where SQL cannot tell the timeline.
 	replication *pgconn.PgConn
+	// hasHeartbeat is what the last look found.
+	hasHeartbeat bool
 	// beat is the last heartbeat that a standby could read. After a failure it is not read until nextBeat.
 	beat     Beat
 	nextBeat time.Time

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -162,7 +163,7 @@ func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
 		health, failure := running.history.Vote(now), running.history.Failure()
 		running.mu.Unlock()
 		vote := votes[key.service]
-		if failure != nil && health != detector.Up {
+		if failure != nil && (health != detector.Up || errors.Is(failure, detector.ErrRejected)) {
 			vote.Failures[cmp.Or(string(key.node), "the application in "+string(key.region))] = fmt.Sprintf("%.300s", failure)
 		}
 		if key.node != "" {
