@@ -135,14 +135,16 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	c.applyEdited("      durability: async\n", "")
 
 	w := c.write(c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2))
+	// Only a start on the real data shows that its two slots do not fit.
+	i.psql(lab.DB1, "select pg_create_physical_replication_slot('second')")
 	before := i.footprint(lab.DB1) + i.footprint(lab.DB2)
-	c.applyEdited("parameters: {", "parameters: {shared_preload_libraries: absent, ")
-	c.drctl("adopt", "orders", "--yes").expect(exitFailed, "the adoption is undone", `"absent"`)
+	c.applyEdited("parameters: {", "parameters: {max_replication_slots: 1, ")
+	c.drctl("adopt", "orders", "--yes").expect(exitFailed, "the adoption is undone", "too many replication slots")
 	w.awaitCommit(lab.DB1, time.Now())
 	c.drctl("release", "orders", "--yes").expect(exitDone)
 	equal(t, "the installation after an adoption that failed", i.footprint(lab.DB1)+i.footprint(lab.DB2), before)
 
-	c.applyEdited("shared_preload_libraries: absent, ", "")
+	c.applyEdited("max_replication_slots: 1, ", "")
 	c.drctl("adopt", "orders", "--yes").expect(exitDone)
 	c.awaitLossless(lab.DB2)
 	i.requireOwnersWays(lab.DB1)

@@ -75,7 +75,8 @@ func (n *node) keepLogins(ctx context.Context) {
 		}
 	}
 	loops.Go(func() {
-		watch.Each(ctx, &n.assignments.Value, func(a api.Assignment) []client { tell(); return n.clients(a) }, func(ctx context.Context, c client) {
+		clients := func(a api.Assignment) []client { tell(); return n.clients(a) }
+		watch.Each(ctx, &n.assignments.Value, clients, func(ctx context.Context, c client) {
 			n.askVerifier(ctx, c, func(verifier postgres.Verifier) {
 				mu.Lock()
 				defer mu.Unlock()

@@ -110,7 +110,9 @@ func TestRemovalTakesTheKeptTablespaceAndLogAndNothingElse(t *testing.T) {
 
 func TestOnlyDirectoriesWithOurNamesAreListed(t *testing.T) {
 	h, _ := newHost(t)
-	for _, name := range []string{"db.kept-for-audit/x", "db" + suffix + ".mine/x", "db2" + suffix + "/x", "db.kept-20260101-000000", "db.restored-3/x"} {
+	for _, name := range []string{
+		"db.kept-for-audit/x", "db" + suffix + ".mine/x", "db2" + suffix + "/x", "db.kept-20260101-000000", "db.restored-3/x",
+	} {
 		h.put(name, 0)
 	}
 	h.link("db.kept-20260102-000000", "db")

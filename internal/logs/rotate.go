@@ -22,7 +22,7 @@ func (r Rotation) Old(nth int) string { return fmt.Sprintf("%s.old.%d", r.File, 
 // Rotate copies and empties the file if it has reached its limit. It empties it also if there is no room for the copy.
 func (r Rotation) Rotate() error {
 	if info, err := os.Stat(r.File); err != nil || !info.Mode().IsRegular() || info.Size() < r.Limit {
-		return nil //nolint:nilerr // A log that is not there needs nothing.
+		return nil // A log that is not there needs nothing.
 	}
 	log, err := os.OpenFile(r.File, os.O_RDWR, 0)
 	if err != nil {

@@ -20,5 +20,5 @@ func (c *Credentials) Password(service config.ServiceName) string {
 // BoundTLS takes any certificate and shows none. It is only for a login with
 // channel binding, by which each side proves that the other end of this very connection is its own.
 func BoundTLS() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true} //nolint:gosec // See above.
+	return &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: true}
 }
