@@ -44,11 +44,10 @@ func liveThroughEverything(t *testing.T, programs string) {
 	a.adopt()
 	w.awaitCommit(lab.DB1, time.Now())
 	a.awaitLossless(lab.DB2)
-	equal(t, "the owner's slots", a.sql(lab.DB1,
-		"select string_agg(slot_name || ' ' || wal_status, ', ' order by slot_name) from pg_replication_slots where slot_name in ('feed', 'shipper')"),
-		"feed reserved, shipper reserved")
-	equal(t, "the feed has the sales", a.sql(lab.DB1,
-		"select count(*) > 0 from pg_logical_slot_peek_binary_changes('feed', null, null, 'proto_version', '1', 'publication_names', 'sales')"), "t")
+	equal(t, "the owner's slots", a.sql(lab.DB1, `select string_agg(slot_name || ' ' || wal_status, ', ' order by slot_name)
+		from pg_replication_slots where slot_name in ('feed', 'shipper')`), "feed reserved, shipper reserved")
+	equal(t, "the feed has the sales", a.sql(lab.DB1, `select count(*) > 0
+		from pg_logical_slot_peek_binary_changes('feed', null, null, 'proto_version', '1', 'publication_names', 'sales')`), "t")
 	a.awaitBackups(1)
 	done("adoption", lab.DB1, lab.DB2)
 
@@ -100,8 +99,8 @@ func liveThroughEverything(t *testing.T, programs string) {
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(lab.DB1, lab.DB2)
 	done("release", lab.DB1, lab.DB2)
-	equal(t, "what is left of failoverd's", a.psql(lab.DB1, awkwardDatabase,
-		"select datname from pg_database where datname ~ 'failoverd' union all select rolname from pg_roles where rolname ~ 'failoverd'"), "")
+	equal(t, "what is left of failoverd's", a.psql(lab.DB1, awkwardDatabase, `select datname from pg_database where datname ~ 'failoverd'
+		union all select rolname from pg_roles where rolname ~ 'failoverd'`), "")
 	equal(t, "the refund that was prepared all along", a.psql(lab.DB1, awkwardDatabase, "commit prepared 'refund 1'", "table refunds"), "1")
 }
 
@@ -113,8 +112,8 @@ func (a awkward) requireOwnersWays(node lab.Member) {
 	equal(a.t, "the prices"+on, a.psql(node, latinDatabase, "table \"pre\xe7os\""), "p\xe3o")
 	equal(a.t, "the settings"+on, a.psql(node, awkwardDatabase, `select current_setting('timezone'), current_setting('data_directory_mode'),
 		current_setting('pg_stat_statements.max'), current_setting('wal_level')`), "America/Fortaleza|0750|200|logical")
-	equal(a.t, "files that a backup by the owner's group cannot read"+on,
-		a.run(node, "find", a.DataDir(node), "-ignore_readdir_race", "!", "-perm", "-g=r", "!", "-name", "*.key", "!", "-name", "*.tmp*"), "")
+	equal(a.t, "files that a backup by the owner's group cannot read"+on, a.run(node, "find", a.DataDir(node),
+		"-ignore_readdir_race", "!", "-perm", "-g=r", "!", "-name", "*.key", "!", "-name", "*.tmp*"), "")
 	for _, link := range []string{"pg_wal", "pg_tblspc/*"} {
 		paths, _ := filepath.Glob(a.inData(node, link))
 		target, err := filepath.EvalSymlinks(strings.Join(paths, ""))
@@ -131,7 +130,8 @@ func (a awkward) requireRestored(w *traffic) {
 		Connect string `json:"connect_command"`
 		Stop    string `json:"stop_command"`
 	}
-	r := a.drctl("restore", "orders", "--into", filepath.Join(a.ScratchDir(), "cópia 1"), "--json", "--bin-dir", a.Postgres).expect(exitDone)
+	dir := filepath.Join(a.ScratchDir(), "cópia 1")
+	r := a.drctl("restore", "orders", "--into", dir, "--json", "--bin-dir", a.Postgres).expect(exitDone)
 	must(a.t, json.Unmarshal([]byte(r.stdout), &restored))
 	paste := func(line string) string {
 		a.t.Helper()
@@ -141,6 +141,7 @@ func (a awkward) requireRestored(w *traffic) {
 	}
 	paste(restored.Start)
 	defer paste(restored.Stop)
-	query := fmt.Sprintf("select name, gid, (select count(*) from ledger where id = %d) from venues, pg_prepared_xacts", commits[len(commits)-1].ID)
+	query := fmt.Sprintf("select name, gid, (select count(*) from ledger where id = %d) from venues, pg_prepared_xacts",
+		commits[len(commits)-1].ID)
 	equal(a.t, "the copy", paste(restored.Connect+" -XAt -c '"+query+"'"), "Estação|refund 1|1")
 }

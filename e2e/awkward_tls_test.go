@@ -34,7 +34,8 @@ func (a awkward) makeCertificates() {
 	issue := func(stem string, serial int64, name string, template x509.Certificate) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		must(a.t, err)
-		template.SerialNumber, template.Subject, template.NotBefore, template.NotAfter = big.NewInt(serial), pkix.Name{CommonName: name}, from, until
+		template.SerialNumber, template.Subject = big.NewInt(serial), pkix.Name{CommonName: name}
+		template.NotBefore, template.NotAfter = from, until
 		if template.IsCA {
 			authority, authorityKey = &template, key
 		}

@@ -33,7 +33,9 @@ var (
 	serverScope   = scope{name: "server", targets: "select 'system'"}
 	databaseScope = scope{name: "database", targets: "select 'database postgres'"}
 	allRolesScope = scope{name: "all roles", targets: "select 'role all'"}
-	ourRolesScope = scope{name: "our roles", targets: "select format('role %I', rolname) from pg_roles where rolname ~ '^(postgres|failoverd)'"}
+	ourRolesScope = scope{
+		name: "our roles", targets: "select format('role %I', rolname) from pg_roles where rolname ~ '^(postgres|failoverd)'",
+	}
 	// A setting does no less harm for being set in three places, so one lab tries them all.
 	sessionScope = scope{
 		name:    "database and roles",

@@ -41,7 +41,8 @@ func try(t testing.TB, where scope, settings []setting, named *[]setting) (prote
 	c.Superuser = sweeper
 	for _, s := range settings {
 		if s.perSession() {
-			c.sql(lab.DB1, fmt.Sprintf("alter role %s set %s from current; alter role %s set %[2]s from current", sweeper, s.name, tickets.Role))
+			c.sql(lab.DB1, fmt.Sprintf("alter role %s set %s from current; alter role %s set %[2]s from current",
+				sweeper, s.name, tickets.Role))
 		}
 	}
 	c.sql(lab.DB1, "alter role "+sweeper+" set search_path = public; alter role "+tickets.Role+" set search_path = tickets")
@@ -122,7 +123,10 @@ func (c cluster) set(where scope, settings []setting) {
 	statements = append(statements, "select pg_reload_conf()", `select pg_terminate_backend(pid) from pg_stat_activity
 		where backend_type in ('client backend', 'walsender') and pid <> pg_backend_pid()`)
 	for _, node := range nodes {
-		words := []string{"psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", c.NodeDir(node.Name) + "/run", "-p", fmt.Sprint(lab.PostgresPort), "-U", sweeper, "postgres"}
+		words := []string{
+			"psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", c.NodeDir(node.Name) + "/run", "-p", fmt.Sprint(lab.PostgresPort),
+			"-U", sweeper, "postgres",
+		}
 		for _, statement := range statements {
 			words = append(words, "-c", statement)
 		}

@@ -33,12 +33,15 @@ var batches = []batch{
 		"stats_fetch_consistency": "snapshot", "track_activities": "off", "track_counts": "off", "update_process_title": "off",
 	}},
 	{name: "odd plans", values: map[string]string{
-		"jit": "on", "jit_above_cost": "0", "plan_cache_mode": "force_generic_plan", "force_parallel_mode": "on", "debug_parallel_query": "on",
+		"jit": "on", "jit_above_cost": "0", "plan_cache_mode": "force_generic_plan",
+		"force_parallel_mode": "on", "debug_parallel_query": "on",
 		"parallel_setup_cost": "0", "parallel_tuple_cost": "0", "min_parallel_table_scan_size": "0", "min_parallel_index_scan_size": "0",
 		"max_parallel_workers_per_gather": "8", "parallel_leader_participation": "off",
 		"enable_seqscan": "off", "enable_indexscan": "off", "enable_tidscan": "off", "enable_nestloop": "off", "enable_sort": "off",
-		"default_transaction_isolation": "repeatable read", "synchronous_commit": "remote_apply", "commit_delay": "10000", "commit_siblings": "0",
-		"wal_compression": "pglz", "wal_consistency_checking": "heap", "wal_init_zero": "off", "wal_recycle": "off", "wal_skip_threshold": "0",
+		"default_transaction_isolation": "repeatable read", "synchronous_commit": "remote_apply",
+		"commit_delay": "10000", "commit_siblings": "0",
+		"wal_compression": "pglz", "wal_consistency_checking": "heap", "wal_init_zero": "off",
+		"wal_recycle": "off", "wal_skip_threshold": "0",
 		"log_min_messages": "panic", "log_min_error_statement": "panic", "log_error_verbosity": "verbose", "log_statement": "all",
 		"ignore_checksum_failure": "on", "zero_damaged_pages": "on",
 	}},
@@ -64,7 +67,8 @@ var batches = []batch{
 		"vacuum_defer_cleanup_age": "100000", "hot_standby_feedback": "on", "summarize_wal": "on", "ssl_min_protocol_version": "TLSv1.3",
 		"max_standby_streaming_delay": "-1", "max_standby_archive_delay": "-1", "recovery_init_sync_method": "syncfs",
 		"data_sync_retry": "on", "ignore_invalid_pages": "on", "ignore_system_indexes": "on", "remove_temp_files_after_crash": "off",
-		"archive_mode": "always", "archive_command": "false", "archive_timeout": "1d", "external_pid_file": absent, "allow_alter_system": "on",
+		"archive_mode": "always", "archive_command": "false", "archive_timeout": "1d",
+		"external_pid_file": absent, "allow_alter_system": "on",
 	}},
 	{name: "what failoverd sets, at a reload", values: map[string]string{
 		"primary_conninfo": "host=" + absent, "primary_slot_name": "nobodys", "synchronous_standby_names": "nobody",
@@ -87,7 +91,8 @@ var batches = []batch{
 	}},
 	{name: "slow or short of WAL", values: map[string]string{
 		"wal_receiver_status_interval": "0", "wal_receiver_timeout": "0", "wal_keep_size": "0",
-		"idle_replication_slot_timeout": "1s", "max_standby_streaming_delay": "0", "sync_replication_slots": "on", "synchronized_standby_slots": "nobodys",
+		"idle_replication_slot_timeout": "1s", "max_standby_streaming_delay": "0",
+		"sync_replication_slots": "on", "synchronized_standby_slots": "nobodys",
 	}},
 	{name: "replication", values: map[string]string{
 		"max_slot_wal_keep_size": "0", "wal_retrieve_retry_interval": "1h", "wal_receiver_timeout": "1", "max_replication_slots": "0",
@@ -99,9 +104,11 @@ var batches = []batch{
 	}},
 	{name: "TLS", values: map[string]string{
 		"ssl_ciphers": "ECDHE-ECDSA-AES256-GCM-SHA384", "ssl_tls13_ciphers": "TLS_CHACHA20_POLY1305_SHA256", "ssl_ecdh_curve": "secp384r1",
-		"ssl_groups": "secp384r1", "ssl_prefer_server_ciphers": "off", "ssl_passphrase_command": "false", "ssl_passphrase_command_supports_reload": "on",
+		"ssl_groups": "secp384r1", "ssl_prefer_server_ciphers": "off",
+		"ssl_passphrase_command": "false", "ssl_passphrase_command_supports_reload": "on",
 	}},
 	{name: "cannot start", values: map[string]string{
-		"shared_preload_libraries": absent, "huge_pages": "on", "unix_socket_group": "no such group", "ssl_dh_params_file": absent, "max_connections": "1",
+		"shared_preload_libraries": absent, "huge_pages": "on", "unix_socket_group": "no such group",
+		"ssl_dh_params_file": absent, "max_connections": "1",
 	}},
 }

@@ -39,9 +39,11 @@ func riskySettings(l postgres.Layers) (warnings []string) {
 		return parsed
 	}
 	most := number("max_connections", "100")
-	if left := most - number("superuser_reserved_connections", "3") - number("reserved_connections", "0"); most > 0 && left < fewConnections {
+	left := most - number("superuser_reserved_connections", "3") - number("reserved_connections", "0")
+	if most > 0 && left < fewConnections {
 		warnings = append(warnings, fmt.Sprintf(
-			"max_connections less superuser_reserved_connections and any reserved_connections leaves %d for clients and probes", max(left, 0)))
+			"max_connections less superuser_reserved_connections and any reserved_connections leaves %d for clients and probes",
+			max(left, 0)))
 	}
 	return warnings
 }

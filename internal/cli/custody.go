@@ -99,7 +99,9 @@ func (a *app) handoverCommand(h handover, cmd *cobra.Command) *cobra.Command {
 // leftStopped is the error of a release after which a node did not start.
 func leftStopped(plan api.CustodyPlan, service api.ServiceStatus) error {
 	for _, node := range service.Nodes {
-		restarted := slices.ContainsFunc(plan.Changes, func(c api.Change) bool { return c.Node == node.Name && c.Kind == api.ChangeRestart })
+		restarted := slices.ContainsFunc(plan.Changes, func(c api.Change) bool {
+			return c.Node == node.Name && c.Kind == api.ChangeRestart
+		})
 		if restarted && node.Detail == api.UnmanagedStopped {
 			return fmt.Errorf("PostgreSQL did not start on %s; correct its configuration, and start it with pg_ctl", node.Name)
 		}
