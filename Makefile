@@ -103,7 +103,7 @@ alarms:
 ONLY ?= .
 .PHONY: sweep
 sweep:
-	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -parallel=3 -v -run '^TestSweep$$' -sweep.only '$(value ONLY)' $(SWEEP)
+	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -parallel=2 -v -run '^TestSweep$$' -sweep.only '$(value ONLY)' $(SWEEP)
 
 # make dist VERSION=v1.2.3 names a release. The two tests need root; see docs/install.md.
 NFPM := .tools/nfpm/bin/nfpm

@@ -183,4 +183,11 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 		_, err := c.SQL(ctx, lab.DB2, "select")
 		return err
 	})
+
+	c.alterSystem(lab.DB2, "set shared_preload_libraries = absent")
+	c.drctl("release", "orders", "--yes").expect(exitRefused, "db2: its configuration would not start")
+	c.alterSystem(lab.DB2, "reset shared_preload_libraries")
+	// Only a real start finds this one.
+	c.alterSystem(lab.DB2, "set unix_socket_group = 'no such group'")
+	c.drctl("release", "orders", "--yes").expect(exitFailed, "PostgreSQL did not start on db2", "no such group")
 }

@@ -18,7 +18,8 @@ var inert = map[string]string{
 		huge_pages_status in_hot_standby integer_datetimes lc_collate lc_ctype max_function_args max_identifier_length max_index_keys
 		num_os_semaphores segment_size server_encoding server_version server_version_num shared_memory_size
 		shared_memory_size_in_huge_pages ssl_library wal_block_size wal_segment_size`,
-	"ALTER SYSTEM refuses it": `config_file data_directory transaction_deferrable transaction_isolation transaction_read_only`,
+	"ALTER SYSTEM refuses it": `allow_alter_system config_file data_directory transaction_deferrable transaction_isolation
+		transaction_read_only`,
 	"it chooses among plans that give the same rows": `constraint_exclusion cpu_index_tuple_cost cpu_operator_cost cpu_tuple_cost
 		cursor_tuple_fraction default_statistics_target effective_cache_size enable_async_append enable_bitmapscan
 		enable_distinct_reordering enable_gathermerge enable_group_by_reordering enable_hashagg enable_hashjoin enable_incremental_sort

@@ -68,7 +68,7 @@ var batches = []batch{
 		"max_standby_streaming_delay": "-1", "max_standby_archive_delay": "-1", "recovery_init_sync_method": "syncfs",
 		"data_sync_retry": "on", "ignore_invalid_pages": "on", "ignore_system_indexes": "on", "remove_temp_files_after_crash": "off",
 		"archive_mode": "always", "archive_command": "false", "archive_timeout": "1d",
-		"external_pid_file": absent, "allow_alter_system": "on",
+		"external_pid_file": absent,
 	}},
 	{name: "what failoverd sets, at a reload", values: map[string]string{
 		"primary_conninfo": "host=" + absent, "primary_slot_name": "nobodys", "synchronous_standby_names": "nobody",

@@ -186,14 +186,20 @@ func (d *database) fellBack() string {
 	if back == nil {
 		return ""
 	}
-	names := slices.Concat(postgres.Changed(back.Failed.Main, good.Main), postgres.Changed(back.Failed.Parameters, good.Parameters))
-	if back.Auto {
-		names = append(names, postgres.Changed(back.Failed.Auto, good.Auto)...)
-	}
-	const shown = 8
-	if slices.Sort(names); len(names) > shown {
-		names = append(names[:shown], "more")
+	if !back.Auto {
+		good.Auto = back.Failed.Auto
 	}
 	return fmt.Sprintf("its configuration did not start (%s), so it runs on the last that did, which differs in %s",
-		back.Why, cmp.Or(strings.Join(slices.Compact(names), ", "), "the files that it reads"))
+		back.Why, differences(good, back.Failed))
+}
+
+// differences names the first few settings in which two configurations differ.
+func differences(a, b postgres.Layers) string {
+	const shown = 8
+	names := slices.Concat(postgres.Changed(a.Main, b.Main), postgres.Changed(a.Parameters, b.Parameters), postgres.Changed(a.Auto, b.Auto))
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) > shown {
+		names = append(names[:shown], "more")
+	}
+	return cmp.Or(strings.Join(names, ", "), "the files that it reads")
 }

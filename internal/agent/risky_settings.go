@@ -3,11 +3,13 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/postgres"
 )
@@ -33,6 +35,22 @@ func riskySettings(l postgres.Layers) (warnings []string) {
 	if path, place := l.Value("dynamic_library_path"); place != "" && !slices.ContainsFunc(filepath.SplitList(path), hasReceiver) {
 		warnings = append(warnings, fmt.Sprintf("dynamic_library_path lacks $libdir, by %s, so as a standby it cannot stream", place))
 	}
+	for _, risk := range []struct {
+		name              string
+		unit, least, most time.Duration
+		effect            string
+	}{
+		{"wal_receiver_timeout", time.Millisecond, time.Second, math.MaxInt64, "as a standby it keeps losing its stream"},
+		{"wal_retrieve_retry_interval", time.Millisecond, 0, time.Minute, "as a standby it is slow to reconnect"},
+		// The server's value times a login before the session's own applies.
+		{"transaction_timeout", time.Millisecond, time.Second, math.MaxInt64, "a login can run out of time"},
+		{"idle_replication_slot_timeout", time.Second, time.Hour, math.MaxInt64, "a node or a repository that is away that long loses its WAL"},
+	} {
+		value, place := l.Value(risk.name)
+		if length := interval(value, risk.unit); length > 0 && (length < risk.least || length > risk.most) {
+			warnings = append(warnings, fmt.Sprintf("%s is %s, by %s, so %s", risk.name, value, place, risk.effect))
+		}
+	}
 	number := func(name, usual string) int {
 		value, _ := l.Value(name)
 		parsed, _ := strconv.Atoi(cmp.Or(value, usual))
@@ -46,6 +64,17 @@ func riskySettings(l postgres.Layers) (warnings []string) {
 			max(left, 0)))
 	}
 	return warnings
+}
+
+// interval reads a setting that is a length of time, with the unit of a bare number. It is zero for what is not one.
+func interval(value string, bare time.Duration) time.Duration {
+	number := strings.TrimRight(value, " adhimnsu")
+	amount, _ := strconv.ParseFloat(number, 64)
+	unit := map[string]time.Duration{
+		"us": time.Microsecond, "": bare, "ms": time.Millisecond,
+		"s": time.Second, "min": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	}[strings.TrimSpace(value[len(number):])]
+	return time.Duration(amount * float64(unit))
 }
 
 // hasReceiver reports whether a directory has the library by which a standby streams.

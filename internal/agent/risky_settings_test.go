@@ -14,6 +14,10 @@ func TestRiskySettingIsNamedOnlyWhereItWins(t *testing.T) {
 		"db_user_namespace":              {"on", "off"},
 		"dynamic_library_path":           {"/opt/lib", "/opt/lib:$libdir"},
 		"superuser_reserved_connections": {"99", "10"},
+		"wal_receiver_timeout":           {"10", "10 s"},
+		"wal_retrieve_retry_interval":    {"2min", "5000"},
+		"transaction_timeout":            {"1ms", "0"},
+		"idle_replication_slot_timeout":  {"60", "1d"},
 		"reserved_connections":           {"95", "10"},
 	} {
 		risky, safe := map[string]string{name: values.risky}, map[string]string{name: values.safe}

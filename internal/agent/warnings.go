@@ -33,7 +33,9 @@ func (d *database) warning() string {
 	if fellBack := d.fellBack(); fellBack != "" {
 		warnings = append(warnings, fellBack)
 	} else if d.unstartable != "" {
-		warnings = append(warnings, "its configuration would not start, so a restart would go back to the last that did: "+d.unstartable)
+		warnings = append(warnings, fmt.Sprintf(
+			"its configuration would not start (%s), so a restart would go back to the last that did, which differs in %s",
+			d.unstartable, differences(d.starts.Good, d.layers)))
 	}
 	var rejected, overruled []string
 	for _, rejection := range d.rejected {
