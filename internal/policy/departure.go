@@ -32,6 +32,9 @@ func (v View) NoHandover() string {
 		return "it may only be restarting"
 	case v.Halted():
 		return "automation is paused"
+	case v.Suspended():
+		// The caretaker has ended, though its last report may still be fresh.
+		return "its lease is suspended"
 	case v.Spec.Failover.Mode != config.Automatic:
 		return fmt.Sprintf("%s is in %s mode", v.Name, v.Spec.Failover.Mode)
 	}

@@ -29,6 +29,7 @@ func TestServiceIsHandedOverOnlyIfItsAgentHasStoppedAndItMayMove(t *testing.T) {
 		"the agent of db1 is back":    scene(),
 		"it may only be restarting":   scene(departed(api.AgentAway)),
 		"automation is paused":        scene(stopped, paused),
+		"its lease is suspended":      scene(stopped, suspended),
 		"orders is in manual mode":    scene(stopped, manual),
 		"db2 does not report":         scene(stopped, silent("db2")),
 		"the next try is at 12:01:00": scene(stopped, failed),

@@ -27,7 +27,7 @@ type DrainWatch struct {
 
 // Missed says why the target is given up, from a view with fresh reports in which it is not yet drained.
 func (h *DrainWatch) Missed(v View, now time.Time) error {
-	holder, _ := v.Report(v.Holder)
+	holder, holderHeard := v.Reports[v.Holder]
 	target, heard := v.Reports[h.Target]
 	why, patience := v.ineligible(h.Target), v.DrainPatience()
 	switch {
@@ -37,8 +37,8 @@ func (h *DrainWatch) Missed(v View, now time.Time) error {
 		why = "does not answer"
 	case target.Position.LSN != h.received || target.Replayed != h.replayed:
 		h.Since, h.received, h.replayed = now, target.Position.LSN, target.Replayed
-	case holder.Shutdown == 0 && target.Renewed:
-		h.Since = now // It waits for the primary's last checkpoint.
+	case !holderHeard, holder.Shutdown == 0 && target.Renewed:
+		h.Since = now // It waits for the primary's answer, or for its last checkpoint.
 	case target.Position.LSN > holder.Shutdown && holder.Shutdown != 0:
 		why = "does not replay the last of the log"
 	default:

@@ -37,7 +37,9 @@ func (e execution) promote(ctx context.Context) (string, error) {
 				err = refused(refusal)
 			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
 				// It has had its patience, so its failure ends the step.
-				target, view, missed = e.awaitDrained(ctx, run.Planned.Node)
+				waiting, cancel := context.WithTimeout(ctx, gatherPatience+rulePatience)
+				defer cancel()
+				target, view, missed = e.awaitDrained(waiting, run.Planned.Node)
 			default:
 				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
 			}
