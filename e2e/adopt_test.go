@@ -189,5 +189,5 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	c.alterSystem(lab.DB2, "reset shared_preload_libraries")
 	// Only a real start finds this one.
 	c.alterSystem(lab.DB2, "set unix_socket_group = 'no such group'")
-	c.drctl("release", "orders", "--yes").expect(exitFailed, "PostgreSQL did not start on db2", "no such group")
+	c.drctl("release", "orders", "--yes").expect(exitFailed, "PostgreSQL did not start on db2", "Unix-domain sockets")
 }
