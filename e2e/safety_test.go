@@ -14,7 +14,6 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // awaitBlocked waits for a rule to block a service, and for drctl to say why.
@@ -179,7 +178,10 @@ func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	// The probes break on every node at once, and the database is none the worse.
-	c.sql(lab.DB1, "alter role "+postgres.ProbeRole+" nologin")
+	for _, node := range c.Of(lab.Agent) {
+		c.sql(node, "alter system set ssl_min_protocol_version = 'TLSv1'")
+		c.alterSystem(node, "set ssl_max_protocol_version = 'TLSv1.1'")
+	}
 	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
 		return s.State == api.Degraded && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Database != "down" })
 	})
@@ -194,7 +196,7 @@ func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 	refusal.Command += " --detach"
 	c.obey(refusal, "--override all-down")
 	w.requireFailover(lab.DB1, lab.DB2, fault)
-	c.sql(lab.DB2, "alter role "+postgres.ProbeRole+" login")
+	c.alterSystem(lab.DB2, "reset all")
 	c.awaitSuccess(1)
 }
 
