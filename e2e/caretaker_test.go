@@ -43,7 +43,7 @@ func (c cluster) requireSwitchovers(count int) {
 	c.t.Helper()
 	c.awaitSuccess(count)
 	for _, run := range c.runs() {
-		equal(c.t, "the runbook", string(run.Runbook), "switchover")
+		equal(c.t, "the runbook", run.Runbook, "switchover")
 	}
 }
 

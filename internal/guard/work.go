@@ -24,7 +24,7 @@ func Work(postmaster int) uint64 {
 			continue
 		}
 		transferred, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
-		fmt.Fprintln(sum, pid, title, transferred)
+		fmt.Fprintf(sum, "%d %s %s\n", pid, title, transferred)
 		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		for _, file := range files {
 			name, _ := os.Readlink(file)

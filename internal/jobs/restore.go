@@ -77,7 +77,7 @@ func (t *task) libraries() postgres.Libraries {
 	if t.Node == nil || t.Node.Get().SystemID != t.Plan.SystemID {
 		return nil
 	}
-	return postgres.ParseLibraries(t.Node.Get().Instance.FileSettings()["shared_preload_libraries"])
+	return postgres.ParseLibraries(t.Node.Get().FileSettings()["shared_preload_libraries"])
 }
 
 // acceptCopy refuses the tablespaces that the live data no longer has. A restore

@@ -72,7 +72,7 @@ func (i Instance) firstRejected(ctx context.Context, file string, all rules) (st
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	trial := Instance{BinDir: i.BinDir, DataDir: filepath.Join(dir, "trial")}
 	if err := trial.becomeShellOf(ctx, i); err != nil {
 		return "", err
