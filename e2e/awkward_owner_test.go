@@ -223,6 +223,9 @@ func (a awkward) harden() {
 		}
 		statements = append(statements, fmt.Sprintf("alter role all set %s = '%s'", setting[0], setting[1]))
 	}
+	if a.major >= 18 {
+		statements = append(statements, "alter role all set extension_control_path = '/opt/approved'")
+	}
 	a.psql(lab.DB1, awkwardDatabase, append(statements,
 		`alter database "`+awkwardDatabase+`" set search_path = tickets, public`,
 		`alter database "`+latinDatabase+`" set default_tablespace = space`,

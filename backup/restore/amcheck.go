@@ -19,9 +19,12 @@ func (j *job) amcheck(ctx context.Context) (string, error) {
 	if err := cmp.Or(j.rollBackPrepared(ctx), j.disableEventTriggers(ctx)); err != nil {
 		return "", err
 	}
+	settings, err := j.amcheckSettings(ctx)
+	if err != nil {
+		return "", err
+	}
 	host := j.dir
 	if !fitsSocket(host) {
-		var err error
 		if host, err = ownDirectory(j.dir); err != nil {
 			return "", err
 		}
@@ -29,7 +32,7 @@ func (j *job) amcheck(ctx context.Context) (string, error) {
 	cmd := j.command(ctx, j.dir, "pg_amcheck", "--all", "--install-missing", "--heapallindexed", "--no-password",
 		"--jobs", strconv.Itoa(max(1, runtime.NumCPU()/2)), "--host", host, "--port", strconv.Itoa(port), "--username", j.result.Superuser)
 	cmd.Args = append(cmd.Args, "--maintenance-db", pgsession.Keyword("dbname", j.result.Database))
-	cmd.Env = append(cmd.Env, "PGOPTIONS="+pgsession.Options(pgsession.Privileged(j.summary.Backup.PostgresVersion)))
+	cmd.Env = append(cmd.Env, "PGOPTIONS="+pgsession.Options(settings))
 	var said firstBytes
 	cmd.Stdout = io.MultiWriter(j.log, &said)
 	cmd.Stderr = cmd.Stdout
@@ -37,6 +40,25 @@ func (j *job) amcheck(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("pg_amcheck: %w: %s", err, strings.Join(strings.Fields(string(said)), " "))
 	}
 	return "no corruption in any database", nil
+}
+
+// amcheckSettings let a session find PostgreSQL's own extension, and still the libraries of the owner's indexes.
+func (j *job) amcheckSettings(ctx context.Context) (map[string]string, error) {
+	conn, err := j.connect(ctx, j.result.Database)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	var path string
+	const query = "select concat_ws(':', '$libdir', nullif(current_setting('dynamic_library_path'), ''))"
+	if err := conn.QueryRow(ctx, query).Scan(&path); err != nil {
+		return nil, err
+	}
+	settings := pgsession.Privileged(j.summary.Backup.PostgresVersion)
+	if settings["dynamic_library_path"] = path; j.summary.Backup.PostgresVersion >= 18 {
+		settings["extension_control_path"] = "$system"
+	}
+	return settings, nil
 }
 
 // rollBackPrepared frees the locks of transactions that nobody will finish, for
