@@ -2844,7 +2844,7 @@ components:
         dry_run:
           type: boolean
     ReplaceRequest:
-      description: ReplaceRequest asks for production to go back to an earlier moment.
+      description: ReplaceRequest asks for production to go back to a moment. At most one target is set. With none, it is the latest moment.
       type: object
       properties:
         dry_run:
@@ -2862,6 +2862,10 @@ components:
           type: string
         runbook:
           description: "`runbook`, if set, is used for a move in place of the service's own."
+          type: string
+        to_lsn:
+          type: string
+        to_name:
           type: string
         to_time:
           type: string

@@ -188,6 +188,9 @@ type JobOrder struct {
 	DataDir  string       `json:"data_dir,omitempty"`
 	Timeline wal.Timeline `json:"timeline,omitempty"`
 	Key      []byte       `json:"key,omitempty"`
+	// ToLSN and ToName are the targets that a restore may have in place of a time.
+	ToLSN  wal.LSN `json:"to_lsn,omitempty"`
+	ToName string  `json:"to_name,omitempty"`
 }
 
 // JobState is an agent's answer to an order.

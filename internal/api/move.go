@@ -64,14 +64,6 @@ func (c *Client) Evacuate(ctx context.Context, region config.RegionName, request
 	return Do[Run](ctx, c, RouteEvacuate.With(string(region)), request)
 }
 
-// ReplaceRequest asks for production to go back to an earlier moment.
-type ReplaceRequest struct {
-	ToTime time.Time `json:"to_time"`
-	// Key is the text of the backup key. It goes to the node that restores, and is stored nowhere.
-	Key []byte `json:"key,omitempty"`
-	RunRequest
-}
-
 // RestartOrder tells an agent to restart PostgreSQL, once for each token.
 type RestartOrder struct {
 	Token string `json:"token"`
@@ -91,11 +83,6 @@ func (c *Client) Switchover(ctx context.Context, service config.ServiceName, req
 func (c *Client) Unschedule(ctx context.Context, service config.ServiceName) error {
 	_, err := Do[Empty](ctx, c, RouteUnschedule.With(string(service)), Empty{})
 	return err
-}
-
-// Replace starts a run that takes a service's data back.
-func (c *Client) Replace(ctx context.Context, service config.ServiceName, request ReplaceRequest) (Run, error) {
-	return Do[Run](ctx, c, RouteReplace.With(string(service)), request)
 }
 
 // Restart starts a run that restarts a service's nodes.

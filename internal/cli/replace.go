@@ -16,12 +16,11 @@ import (
 
 // replace is drctl restore --replace.
 func (a *app) replace(cmd *cobra.Command, args []string, f restoreFlags, request api.ReplaceRequest, detach bool) (err error) {
-	if f.toTime == "" {
-		return usageErrorf("--replace needs --to-time, as in: drctl restore %s --replace --to-time \"15m ago\"", args[0])
-	}
-	if request.ToTime, err = parseMoment(f.toTime, time.Now()); err != nil {
+	target, err := f.target(time.Now())
+	if err != nil {
 		return err
 	}
+	request.ToTime, request.ToLSN, request.ToName = target.Time, target.LSN, target.Name
 	client, err := a.connect()
 	if err != nil {
 		return err
@@ -37,7 +36,10 @@ func (a *app) replace(cmd *cobra.Command, args []string, f restoreFlags, request
 			return err
 		}
 	}
-	action := fmt.Sprintf("drop from %s all that was committed after %s", args[0], preciseTime(request.ToTime))
+	action := fmt.Sprintf("drop from %s all that was committed after %s", args[0], api.Moment(target.Time, target.LSN, target.Name))
+	if target.Time.IsZero() && target.LSN == 0 && target.Name == "" {
+		action = fmt.Sprintf("replace %s with the latest moment of its backups, and drop all that they lack", args[0])
+	}
 	return a.startRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
 		if key.CanRead() && !request.DryRun {
 			request.Key = key.File()

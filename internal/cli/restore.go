@@ -40,7 +40,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	var replace, detach bool
 	var request api.ReplaceRequest
 	cmd := &cobra.Command{
-		Use:   "restore SERVICE (--into DIR | --replace --to-time TIME)",
+		Use:   "restore SERVICE (--into DIR | --replace)",
 		Short: "Restore a database as of any moment, into an empty directory or in place",
 		Long: `Restore a copy of a service's database into an empty directory on this host, as
 of the latest moment or an earlier one. Nothing that exists is changed. The copy
@@ -51,9 +51,10 @@ This host needs PostgreSQL's server programs, a way to a repository, and
 backup.key. With --from or -f it needs no cluster. For a service that pgBackRest
 backs up, it needs pgbackrest and its configuration in place of the key.
 
---replace takes production itself back. The primary's host restores beside the
-live data, and only then is the primary stopped and the copy put in its place.
-The standbys are cloned again, and every old directory is kept.`,
+--replace takes production itself back, to any target or to the latest moment.
+The primary's host restores beside the live data, and only then is the primary
+stopped and the copy put in its place. The standbys are cloned again, and every
+old directory is kept.`,
 		Example: `  drctl restore orders --into /srv/copy --to-time "15m ago"
   drctl restore orders --into /srv/copy --to-time "2026-03-14 15:09:26+00"
   drctl restore orders --into /srv/copy --from /srv/backups --key backup.key
@@ -101,8 +102,7 @@ The standbys are cloned again, and every old directory is kept.`,
 	flags.BoolVar(&replace, "replace", false, "take production itself back, in place of making a copy")
 	runFlags(cmd, &request.RunRequest, &detach)
 	for _, local := range []string{
-		"into", "to-lsn", "to-name", "repository", "from", "endpoint", "s3-region", "file", "system-id", "timeline",
-		"bin-dir", "owner", "preload",
+		"into", "repository", "from", "endpoint", "s3-region", "file", "system-id", "timeline", "bin-dir", "owner", "preload",
 	} {
 		cmd.MarkFlagsMutuallyExclusive("replace", local)
 	}
@@ -172,9 +172,6 @@ func (a *app) restore(ctx context.Context, service config.ServiceName, f restore
 	return view.finish(result, owner)
 }
 
-// maxRestorePoint is PostgreSQL's limit on the name of a restore point.
-const maxRestorePoint = 63
-
 func (f restoreFlags) target(now time.Time) (target backup.Target, err error) {
 	switch {
 	case f.toTime != "":
@@ -183,8 +180,9 @@ func (f restoreFlags) target(now time.Time) (target backup.Target, err error) {
 		if target.LSN, err = wal.ParseLSN(f.toLSN); err != nil || target.LSN == 0 {
 			err = usageErrorf("--to-lsn is %.80q; expected an LSN such as 0/3000060", f.toLSN)
 		}
-	case len(f.toName) > maxRestorePoint || strings.ContainsFunc(f.toName, unicode.IsControl):
-		err = usageErrorf("--to-name is %.80q; expected the name of a restore point, on one line of at most %d bytes", f.toName, maxRestorePoint)
+	case len(f.toName) > api.MaxRestorePoint || strings.ContainsFunc(f.toName, unicode.IsControl):
+		err = usageErrorf("--to-name is %.80q; expected the name of a restore point, on one line of at most %d bytes",
+			f.toName, api.MaxRestorePoint)
 	default:
 		target.Name = f.toName
 	}

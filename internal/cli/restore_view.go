@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/cli/render"
 	"github.com/failoverd/failoverd/internal/config"
 )
@@ -58,15 +59,7 @@ func (a *app) newRestoreView(service config.ServiceName, dir string, target back
 func preciseTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999 UTC") }
 
 func (v *restoreView) planned(summary backup.Summary) {
-	goal := "the latest moment"
-	switch {
-	case !v.target.Time.IsZero():
-		goal = preciseTime(v.target.Time)
-	case v.target.LSN != 0:
-		goal = "LSN " + v.target.LSN.String()
-	case v.target.Name != "":
-		goal = "the restore point " + strconv.Quote(v.target.Name)
-	}
+	goal := api.Moment(v.target.Time, v.target.LSN, v.target.Name)
 	segments := 0
 	for _, name := range summary.WAL {
 		if !strings.HasSuffix(name, ".history") {

@@ -57,7 +57,8 @@ func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutc
 		return nil, err
 	}
 	result, err := restore.Into(ctx, source, restored.DataDir, restore.Options{
-		Target: backup.Target{Time: t.Job.ToTime, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(),
+		Target: backup.Target{Time: t.Job.ToTime, LSN: t.ToLSN, Name: t.ToName, Lineage: t.Plan.Lineage},
+		BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(),
 		Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
 	})
 	if errors.Is(err, restore.ErrKept) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -109,7 +108,10 @@ func (v View) askPause(intent state.Intent) *api.Refusal {
 func (v View) askCooldown(intent state.Intent) *api.Refusal {
 	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
 	switch {
-	case intent.Purpose == state.Switchover && !intent.Automatic, v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, RuleCooldown):
+	case intent.Purpose != state.Failover && !intent.Automatic:
+		// It is there to stop a service from going to and fro, which no planned run of a person's does.
+		return nil
+	case v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, RuleCooldown):
 		return nil
 	case v.lapsed(), v.IsRevoked():
 		// With the lease gone, waiting would only lengthen the outage.
@@ -133,24 +135,3 @@ func (r *refusal) because(format string, args ...any) *refusal {
 }
 
 func (r *refusal) final() *api.Refusal { return (*api.Refusal)(r) }
-
-// goAhead adds the command that repeats the intent and sets one more rule aside.
-func (r *refusal) goAhead(v View, intent state.Intent, override string) *api.Refusal {
-	words := []string{"drctl failover", string(v.Name)}
-	if intent.To != "" {
-		words = append(words, "--to", intent.To)
-	}
-	for _, rule := range append(slices.Clip(intent.Overrides), override) {
-		switch rule {
-		case "":
-		case RuleRPO:
-			words = append(words, "--accept-data-loss")
-		case RuleFencers:
-			words = append(words, "--assume-fenced")
-		default:
-			words = append(words, "--override", rule)
-		}
-	}
-	r.Command = strings.Join(words, " ")
-	return r.final()
-}

@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -98,12 +97,7 @@ func (v View) AskUnlogged(intent state.Intent) *api.Refusal {
 	refusal := v.refuse(RuleUnlogged, "moving %s would empty these unlogged tables and sequences: %s", v.Name, unlogged).
 		because("PostgreSQL gives a standby none of their data; to keep it: ALTER TABLE ... SET LOGGED").
 		because("to consent for every move, set services.%s.failover.accept_unlogged_loss: true", v.Name)
-	words := []string{"drctl switchover", string(v.Name)}
-	if intent.To != "" {
-		words = append(words, "--to", intent.To)
-	}
-	refusal.Command = strings.Join(append(words, "--accept-data-loss"), " ")
-	return refusal.final()
+	return refusal.goAhead(v, intent, RuleUnlogged)
 }
 
 func (v View) durabilityAlerts() (alerts []state.Alert) {

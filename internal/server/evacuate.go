@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -85,12 +84,8 @@ func (s *server) previewEvacuation(current *state.State, run state.Run) (api.Run
 	if slices.Contains(slices.Collect(maps.Values(stuck)), false) {
 		return preview, nil
 	}
-	if refused, ok := errors.AsType[*api.Error](first); ok && refused.Refusal != nil && refused.Refusal.Rule == policy.RuleUnlogged {
-		words := []string{"drctl switchover --region", string(run.From.Region)}
-		if run.Moves.To != "" {
-			words = append(words, "--to", run.Moves.To)
-		}
-		refused.Refusal.Command = strings.Join(append(words, "--accept-data-loss"), " ")
+	if refused, ok := errors.AsType[*api.Error](first); ok && refused.Refusal != nil && refused.Refusal.Command != "" {
+		refused.Refusal.Command = policy.Command("--region "+string(run.From.Region), *run.Moves, refused.Refusal.Rule)
 	}
 	return preview, first
 }

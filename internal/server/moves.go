@@ -67,27 +67,6 @@ func (s *server) unschedule(ctx context.Context, r api.Request[api.Empty]) (api.
 	return api.Empty{}, err
 }
 
-func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (api.Run, error) {
-	view, err := serviceView(s, r)
-	if err != nil {
-		return api.Run{}, err
-	}
-	if _, err := view.Cluster.BackupPlan(view.Name); err != nil {
-		return api.Run{}, err
-	}
-	if at := r.Body.ToTime; at.IsZero() || at.After(view.Now) {
-		return api.Run{}, api.Errorf(api.CodeInvalid, "to_time is %s; expected a moment that has passed", at.UTC().Format(time.RFC3339))
-	}
-	if !r.Body.DryRun {
-		s.keys.Store(view.Name, r.Body.Key)
-	}
-	run, err := s.startRun(ctx, view, r.Caller, state.Intent{Purpose: state.Replace, ToTime: r.Body.ToTime.UTC()}, r.Body.RunRequest)
-	if err != nil {
-		s.keys.Delete(view.Name)
-	}
-	return run, err
-}
-
 func (s *server) restart(ctx context.Context, r api.Request[api.RunRequest]) (api.Run, error) {
 	view, err := serviceView(s, r)
 	if err != nil {
@@ -106,7 +85,8 @@ func (s *server) startRun(ctx context.Context, view policy.View, by pki.Identity
 	last, ran := view.Cluster.LatestRun(view.Name)
 	switch {
 	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == api.RunRunning || last.Promoted) &&
-		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.ToTime.Equal(intent.ToTime) && last.Intent.AssumesFenced() == intent.AssumesFenced():
+		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.Moment() == intent.Moment() &&
+		last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
 	case last.Status == api.RunRunning && !last.GivesWay(view.Service, intent):
 		return api.Run{}, api.Errorf(api.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
@@ -134,6 +114,9 @@ func plan(view policy.View, intent state.Intent, request api.RunRequest) (state.
 	run, err := view.NewRun(intent, target, request.Runbook, request.Reason)
 	if err != nil || refusal == nil {
 		return run, err
+	}
+	if refusal.Command != "" && request.Runbook != "" {
+		refusal.Command += " --runbook " + string(request.Runbook)
 	}
 	if request.DryRun {
 		refusal.Answers = view.Answers(intent)

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -14,6 +16,41 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
+
+func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (api.Run, error) {
+	view, err := serviceView(s, r)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if _, err := view.Cluster.BackupPlan(view.Name); err != nil {
+		return api.Run{}, err
+	}
+	intent, err := replaceIntent(r.Body, view.Now)
+	if err != nil {
+		return api.Run{}, err
+	}
+	if !r.Body.DryRun {
+		s.keys.Store(view.Name, r.Body.Key)
+	}
+	run, err := s.startRun(ctx, view, r.Caller, intent, r.Body.RunRequest)
+	if err != nil && !r.Body.DryRun {
+		s.keys.Delete(view.Name)
+	}
+	return run, err
+}
+
+func replaceIntent(request api.ReplaceRequest, now time.Time) (intent state.Intent, err error) {
+	intent = state.Intent{Purpose: state.Replace, ToTime: request.ToTime.UTC(), ToLSN: request.ToLSN, ToName: request.ToName}
+	switch timed, named := !intent.ToTime.IsZero(), intent.ToName != ""; {
+	case timed && named, (timed || named) && intent.ToLSN != 0:
+		err = api.Errorf(api.CodeInvalid, "a restore has one target: to_time, to_lsn or to_name")
+	case intent.ToTime.After(now):
+		err = api.Errorf(api.CodeInvalid, "to_time is %s; expected a moment that has passed", intent.ToTime.Format(time.RFC3339))
+	case len(intent.ToName) > api.MaxRestorePoint || strings.ContainsFunc(intent.ToName, unicode.IsControl):
+		err = api.Errorf(api.CodeInvalid, "to_name is %.80q; expected one line of at most %d bytes", intent.ToName, api.MaxRestorePoint)
+	}
+	return intent, err
+}
 
 // restore has the planned node make its copy. In a replacement, production runs on meanwhile.
 func (e execution) restore(ctx context.Context, step runbooks.Step) (string, error) {
@@ -35,6 +72,7 @@ func (e execution) restore(ctx context.Context, step runbooks.Step) (string, err
 			return "", runbooks.Permanent(err)
 		}
 		order.DataDir, order.Timeline = view.Spec.Nodes()[node].DataDir, run.Timeline
+		order.ToLSN, order.ToName = run.Intent.ToLSN, run.Intent.ToName
 		if run.Cold {
 			order.Primary, order.Plan.Spec = "", order.Plan.Spec.Outside(run.From.Region)
 		} else if key, ok := e.keys.LoadAndDelete(run.Service); ok {

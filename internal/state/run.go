@@ -23,8 +23,10 @@ type Intent struct {
 	To string `json:"to,omitempty"`
 	// Overrides names the safety rules that are set aside.
 	Overrides []string `json:"overrides,omitempty"`
-	// ToTime is the moment that a replacement goes back to.
+	// A replacement goes back to one of ToTime, ToLSN and ToName, or with none to the latest moment.
 	ToTime time.Time `json:"to_time,omitzero"`
+	ToLSN  wal.LSN   `json:"to_lsn,omitempty"`
+	ToName string    `json:"to_name,omitempty"`
 	// Leave is a region that the target must be outside of.
 	Leave config.RegionName `json:"leave,omitempty"`
 }
@@ -42,6 +44,9 @@ const (
 	Evacuation Purpose = "evacuation"
 	Drill      Purpose = "drill"
 )
+
+// Moment says in words what a replacement goes back to.
+func (i Intent) Moment() string { return api.Moment(i.ToTime, i.ToLSN, i.ToName) }
 
 // AcceptsLoss reports whether the run may lose acknowledged commits without limit.
 func (i Intent) AcceptsLoss() bool { return slices.Contains(i.Overrides, AcceptLoss) }

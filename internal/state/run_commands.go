@@ -62,7 +62,7 @@ func (c StartRun) apply(e *edit) error {
 	case Switchover:
 		doing = fmt.Sprintf("switches over from %s to %s", Name(run.From), Name(run.Planned))
 	case Replace:
-		doing = fmt.Sprintf("takes the data back to %s, on %s", run.Intent.ToTime.UTC().Format(time.RFC3339Nano), Name(run.Planned))
+		doing = fmt.Sprintf("takes the data back to %s, on %s", run.Intent.Moment(), Name(run.Planned))
 	case Restart:
 		doing = "restarts every node"
 	default:
