@@ -43,7 +43,11 @@ var defaults = map[string]string{
 }
 
 // receiverDefaults also govern subscriptions, so an adopted database has them only on its standbys.
-var receiverDefaults = map[string]string{"wal_retrieve_retry_interval": "1s", "wal_receiver_timeout": "15s"}
+var receiverDefaults = map[string]string{
+	// After a primary restarts, its commits wait until the synchronous standby has connected again.
+	"wal_retrieve_retry_interval": "200ms",
+	"wal_receiver_timeout":        "15s",
+}
 
 // senderDefaults govern every consumer of the WAL, so an adopted database has neither.
 var senderDefaults = map[string]string{
