@@ -23,7 +23,10 @@ const awkwardChecks = `      verify:
 func TestAwkwardDatabaseLivesThroughEverything(t *testing.T) {
 	t.Parallel()
 	t.Run("usual version", func(t *testing.T) { liveThroughEverything(t, "") })
-	t.Run("PostgreSQL 18", func(t *testing.T) { liveThroughEverything(t, postgres18(t)) })
+	t.Run("PostgreSQL 18", func(t *testing.T) {
+		long(t)
+		liveThroughEverything(t, postgres18(t))
+	})
 }
 
 func liveThroughEverything(t *testing.T, programs string) {

@@ -95,7 +95,7 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 	status := c.awaitReason("a failover would need --assume-fenced; start the agent of db1")
 	equal(t, "the state", status.State, api.Degraded)
 	equal(t, "the lease is suspended", status.LeaseSuspended, true)
-	c.drctl("failover", "orders", "--yes").expect(exitRefused, "is suspended", "--assume-fenced")
+	c.drctl("failover", "orders", "--yes", "--accept-data-loss").expect(exitRefused, "is suspended", "--assume-fenced")
 	must(t, c.Start(lab.DB1))
 	equal(t, "the lease is suspended", c.awaitState(api.Protected).LeaseSuspended, false)
 

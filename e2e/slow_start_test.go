@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,19 +41,21 @@ func (c cluster) crawl(worker proc.Table, length time.Duration) {
 }
 
 func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
+	long(t)
 	const budget, fill = 3 * time.Second, "insert into bulk select generate_series(1, 1000000)"
 	c := start(t, lab.Options{Durability: config.Async, RestartBudget: budget, RPO: 5 * time.Minute})
 	c.sql(lab.DB1, "create table bulk (n int)")
 	c.killHosts(lab.DB2)
 	c.sql(lab.DB1, fill)
-	// PostgreSQL refuses to start in such a directory.
-	must(t, os.Chmod(c.DataDir(lab.DB1), 0o777), c.Kill(lab.DB1.Part(lab.Postgres)))
+	// PostgreSQL cannot start without this directory.
+	needed := filepath.Join(c.DataDir(lab.DB1), "pg_notify")
+	must(t, os.Chmod(needed, 0), c.Kill(lab.DB1.Part(lab.Postgres)))
 	c.awaitReason("restart budget")
 
 	// The standby, which lacks the rows, is mended first.
 	must(t, c.Start(lab.DB2))
 	c.awaitService(lab.Service, "with a standby", func(s api.ServiceStatus) bool { return s.Nodes[1].Phase == string(api.PhaseStandby) })
-	must(t, os.Chmod(c.DataDir(lab.DB1), 0o700))
+	must(t, os.Chmod(needed, 0o700))
 	c.crawl(c.freezeWorker(lab.DB1, "startup"), 2*budget)
 	c.awaitState(api.Protected)
 	equal(t, "runs", len(c.runs()), 0)

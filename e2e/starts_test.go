@@ -115,6 +115,7 @@ func TestAPromotionIsNotHeldUp(t *testing.T) {
 }
 
 func TestACloneThatFailsBacksOffAndSaysWhy(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	unreadable := filepath.Join(c.DataDir(lab.DB1), "notes.txt")
 	must(t, os.WriteFile(unreadable, []byte("mine"), 0))

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -86,9 +85,11 @@ func TestDoctorAndSupportBundleOnALiveAndADeadCluster(t *testing.T) {
 	c.drctl("switchover", "orders", "--to", "fortaleza", "--yes").expect(exitDone, "planted-output planted-argument", "planted-statement", "planted-path")
 	c.awaitState(api.Protected)
 	c.drctl("readiness").expect(exitFailed, "planted-query", "planted-output")
-	c.applyEdited(`hba: [`, `hba: ["host all nobody 127.0.0.1/32 no-such-method ldapbindpasswd=planted-bind", `).expect(exitDone)
-	c.awaitService(lab.Service, "the rejected hba line", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "no-such-method") })
-	has(c.bundle(), `"missing": {}`, `"runbook": "leaky"`, "exit status 1", "SQLSTATE 22P02", `"max_connections": "50"`, `"topology_version"`, "and runs failoverd/", "rejects these access rules")
+	c.applyEdited(`hba: [`, `hba: ["host all planted_user 127.0.0.1/32 reject", `).expect(exitDone)
+	c.alterSystem(lab.DB2, "set shared_preload_libraries = 'planted-library'")
+	c.awaitWarning("planted-library")
+	has(c.bundle(), `"missing": {}`, `"runbook": "leaky"`, "exit status 1", "SQLSTATE 22P02", `"max_connections": "50"`, `"topology_version"`, "and runs failoverd/",
+		"its configuration would not start")
 	has(c.bundle("--dir", c.NodeDir("viewer")), `"topology.json": "`, `"topology-file.json"`, `"runs.json"`)
 	has(c.bundle("--dir", c.NodeDir("db2")), `"phase": "primary"`)
 

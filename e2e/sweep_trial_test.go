@@ -79,6 +79,7 @@ func try(t testing.TB, where scope, settings []setting, named *[]setting) (prote
 
 // The sweep has found each of these to take a service's protection away.
 func TestSettingsThatOnceDidHarmDoNone(t *testing.T) {
+	long(t)
 	t.Parallel()
 	var settings, named []setting
 	for name, value := range map[string]string{

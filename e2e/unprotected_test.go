@@ -121,6 +121,7 @@ func TestSwitchoversThatNobodyWatchesDoNotEmptyUnloggedTables(t *testing.T) {
 
 // The primary cannot finish its stop while its background writer is frozen, so each fault strikes in the drain.
 func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
+	long(t)
 	// Most of the time is a restart of PostgreSQL, which takes several seconds on a busy host.
 	const lease = 10 * time.Second
 	c, target := start(t, lab.Options{Lease: lease}), lab.Parts(lab.DB2)

@@ -137,7 +137,7 @@ func TestDataIsKeptWhenTheAccountHasGaps(t *testing.T) {
 
 func TestRowsAreSavedFromADatabaseWithNoRoleNamedPostgres(t *testing.T) {
 	p := newPair(t)
-	p.old.Exec("create role "+postgres.AgentRole+" superuser login", "create table seats (id int)")
+	p.old.Exec("create table seats (id int)")
 	p.fork()
 	p.old.Exec("insert into seats values (1)", "update pg_authid set rolname = 'owner' where rolname = 'postgres'")
 	p.old.Kill()
