@@ -34,6 +34,9 @@ var (
 	ErrDamaged     = errors.New("damaged")
 	ErrWrongKey    = errors.New("wrong key")
 	ErrUnreachable = errors.New("the target cannot be reached")
+	// ErrBadPage and ErrInterrupted are faults of the server that is backed up. It was stopped or promoted, for the second.
+	ErrBadPage     = errors.New("the database has a damaged page")
+	ErrInterrupted = errors.New("the backup was interrupted")
 )
 
 // ID names a base backup. It is the same in every repository that holds it.
@@ -52,8 +55,10 @@ type Backup struct {
 	StoredBytes int64     `json:"stored_bytes"`
 	// PostgresVersion is the major version.
 	PostgresVersion int `json:"postgres_version"`
-	// Verified says that the backup has passed a restore test.
+	// Verified says that the backup has passed a restore test, and is not damaged.
 	Verified bool `json:"verified"`
+	// Damaged says that a part of it, or the WAL that makes it consistent, cannot be used.
+	Damaged bool `json:"damaged,omitempty"`
 }
 
 // Window is a span in which every moment, both ends included, can be restored.
@@ -72,13 +77,31 @@ type Gap struct {
 	Last  string    `json:"last"`
 }
 
+// Damage is an object that no restore can use.
+type Damage struct {
+	// Object is its name in the archive.
+	Object string `json:"object"`
+	// Backup is set if it is a backup's manifest or part.
+	Backup  ID     `json:"backup,omitempty"`
+	Problem string `json:"problem"`
+}
+
+func (d Damage) String() string { return d.Object + ": " + d.Problem }
+
 // Catalog says what can be restored along one lineage. Its lists are oldest
 // first.
 type Catalog struct {
 	SystemID SystemID `json:"system_id"`
+	// Timeline is the last of the lineage.
+	Timeline Timeline `json:"timeline,omitempty"`
 	Backups  []Backup `json:"backups"`
-	Windows  []Window `json:"windows"`
-	Gaps     []Gap    `json:"gaps"`
+	// Windows can be restored with the repository and the key alone.
+	Windows []Window `json:"windows"`
+	// GuidedWindows take their place while the history file is lost, and need the lineage to be given.
+	GuidedWindows []Window `json:"-"`
+	Gaps          []Gap    `json:"gaps"`
+	// Damage has at most 100 entries, and one for each backup. No window counts on any of it.
+	Damage []Damage `json:"damage,omitempty"`
 	// WALBytes is the room that the archived WAL takes in the repository.
 	WALBytes int64 `json:"wal_bytes"`
 	// WorstReplayBytes is the most WAL that any moment of the windows needs

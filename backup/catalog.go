@@ -16,7 +16,7 @@ func (a *Archive) Catalog(ctx context.Context, lineage Lineage) (Catalog, error)
 }
 
 func (c *chain) catalog(ctx context.Context, system SystemID) (Catalog, error) {
-	catalog := Catalog{SystemID: system, Backups: []Backup{}, Windows: []Window{}, Gaps: []Gap{}}
+	catalog := Catalog{SystemID: system, Timeline: c.lineage.Current(), Backups: []Backup{}, Windows: []Window{}, Gaps: []Gap{}}
 	for _, o := range c.walObjects {
 		catalog.WALBytes += o.Size
 	}
@@ -35,7 +35,8 @@ func (c *chain) catalog(ctx context.Context, system SystemID) (Catalog, error) {
 		}
 		catalog.Gaps = append(catalog.Gaps, Gap{after, c.name(hole.first), c.name(hole.last)})
 	}
-	return catalog, nil
+	err := c.addDamage(ctx, &catalog)
+	return catalog, err
 }
 
 func (c *chain) addWindow(ctx context.Context, catalog *Catalog, r run) error {

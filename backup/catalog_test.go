@@ -60,7 +60,10 @@ func TestCatalogFollowsTheGivenLineage(t *testing.T) {
 	equal(t, "a lineage with no offsets", s.describe(s.catalog(unreported...)), "A window 0.5-6")
 
 	s.remove("wal/00000002.history")
-	equal(t, "a lineage with offsets", s.describe(s.catalog(s.lineage...)), "A window 0.5-6")
+	guided := s.catalog(s.lineage...)
+	equal(t, "what needs the lineage is no window", fmt.Sprint(s.describe(guided), guided.Damage), "A[wal/00000002.history: missing]")
+	guided.Windows = guided.GuidedWindows
+	equal(t, "a lineage with offsets", s.describe(guided), "A window 0.5-6")
 	var history strings.Builder
 	must(t, s.mustPlan(backup.Target{Lineage: s.lineage}).FetchWAL(t.Context(), "00000002.history", &history))
 	if !strings.Contains(history.String(), "\n1\t0/200010\t") {

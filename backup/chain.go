@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -22,10 +23,18 @@ type chain struct {
 	// runs are the unbroken stretches of WAL, in order.
 	runs  []run
 	infos map[xlog.Segment]segmentInfo
-	// wholes remembers which backups have all their parts.
-	wholes map[ID]bool
+	// lastTrace is the last segment that was archived, though it may be damaged now.
+	lastTrace xlog.Segment
+	// partFlaws has an entry for each backup whose parts have been looked at.
+	partFlaws map[ID]partFlaw
 	// flaws are the damaged headers and missing parts met so far.
 	flaws []error
+}
+
+// partFlaw is the first part of a backup that cannot be used, if err is set.
+type partFlaw struct {
+	name string
+	err  error
 }
 
 type run struct{ first, last xlog.Segment }
@@ -39,7 +48,7 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	if err != nil {
 		return nil, err
 	}
-	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}, wholes: map[ID]bool{}}
+	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}, partFlaws: map[ID]partFlaw{}}
 	for _, b := range inv.backups {
 		if lineage.Contains(b.Start) && lineage.Contains(b.Stop) {
 			c.bases = append(c.bases, b)
@@ -53,13 +62,17 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	c.bases = slices.DeleteFunc(c.bases, func(b held) bool { return b.SegmentBytes != c.size })
 
 	var segments []xlog.Segment
-	for file := range inv.files {
-		if xlog.IsSegment(file) && c.name(c.size.Number(file)) == file {
+	for _, file := range inv.traces() {
+		if !xlog.IsSegment(file) || c.name(c.size.Number(file)) != file {
+			continue
+		}
+		c.lastTrace = max(c.lastTrace, c.size.Number(file))
+		if _, intact := inv.files[file]; intact {
 			segments = append(segments, c.size.Number(file))
 		}
 	}
 	slices.Sort(segments)
-	for _, n := range segments {
+	for _, n := range slices.Compact(segments) {
 		if last := len(c.runs) - 1; last >= 0 && c.runs[last].last == n-1 {
 			c.runs[last].last = n
 		} else {
@@ -83,20 +96,42 @@ func (c *chain) firstMissing(n xlog.Segment) xlog.Segment {
 // usable reports whether the WAL that makes a backup consistent is there.
 func (c *chain) usable(b held) bool { return c.firstMissing(b.first()) > b.last() }
 
-// whole reports whether all the parts of a backup are there. It takes a listing, so
-// it is asked only of a backup on which an answer rests.
+// whole reports whether each part of a backup can be used in some archive. It takes
+// a listing, so it is asked only of a backup on which an answer rests.
 func (c *chain) whole(ctx context.Context, b held) (bool, error) {
-	if whole, known := c.wholes[b.ID]; known {
-		return whole, nil
+	if flaw, known := c.partFlaws[b.ID]; known {
+		return flaw.err == nil, nil
 	}
-	err := c.from.findParts(ctx, b.manifest)
-	if errors.Is(err, ErrNotFound) {
-		c.flaws = append(c.flaws, err)
-	} else if err != nil {
+	var lacking map[string]error
+	flaw := partFlaw{name: b.ID.folder()}
+	err := c.from.try(ctx, func(ctx context.Context, a *Archive) error {
+		flaws, err := c.examinerOf(a).parts(ctx, b.manifest)
+		if err != nil {
+			return err
+		} else if lacking == nil {
+			lacking = flaws
+		}
+		if maps.DeleteFunc(lacking, func(name string, _ error) bool { return flaws[name] == nil }); len(lacking) == 0 {
+			return nil
+		}
+		flaw.name = slices.Min(slices.Collect(maps.Keys(lacking)))
+		return flaws[flaw.name]
+	})
+	if err != nil && !definite(err) {
 		return false, err
 	}
-	c.wholes[b.ID] = err == nil
+	flaw.err = err
+	c.flaws, c.partFlaws[b.ID] = append(c.flaws, err), flaw
 	return err == nil, nil
+}
+
+func (c *chain) examinerOf(a *Archive) *examiner {
+	if inv := c.from.inventories[a]; inv != nil {
+		return inv.examiner
+	} else if len(c.from.inOrder()) == 1 {
+		return c.examiner
+	}
+	return newExaminer(a, nil, false)
 }
 
 // fromFirstWhole drops backups from the front of a list until one is whole.
@@ -110,10 +145,8 @@ func (c *chain) fromFirstWhole(ctx context.Context, bases []held) ([]held, error
 }
 
 // end returns the last segment that is known to have been archived.
-func (c *chain) end() (last xlog.Segment) {
-	if len(c.runs) > 0 {
-		last = c.runs[len(c.runs)-1].last
-	}
+func (c *chain) end() xlog.Segment {
+	last := c.lastTrace
 	for _, b := range c.bases {
 		// A backup that ends just before a fork waits for the new timeline's first
 		// segment, which is not lost, only unfinished.
@@ -131,7 +164,7 @@ func (c *chain) info(ctx context.Context, n xlog.Segment) (segmentInfo, error) {
 		return info, nil
 	}
 	h, err := c.from.header(ctx, walName(c.name(n)))
-	if errors.Is(err, ErrDamaged) {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrWrongKey) {
 		c.flaws = append(c.flaws, err)
 	} else if err != nil && !errors.Is(err, ErrNotFound) {
 		return segmentInfo{}, err

@@ -28,6 +28,9 @@ func (a *Archive) Expire(ctx context.Context, lineage Lineage, retain time.Durat
 	if retain <= 0 {
 		return Expired{}, fmt.Errorf("the time to retain backups is %s, and must be positive", retain)
 	}
+	if err := a.Claim(ctx); err != nil {
+		return Expired{}, err
+	}
 	e := &expiry{archive: a, now: now}
 	if err := e.survey(ctx, lineage); err != nil {
 		return Expired{}, err
@@ -150,6 +153,13 @@ func (e *expiry) removeManifest(ctx context.Context, id ID) (bool, error) {
 		if passed, err := e.archive.has(ctx, id.verifiedName()); passed || err != nil {
 			return false, err
 		}
+	}
+	// Its copies go first: they are the newer, so the last to be unlocked.
+	copies := slices.DeleteFunc(slices.Clone(e.chain.notes), func(o Object) bool {
+		return !strings.HasPrefix(o.Key, id.manifestName()+mendedInfix)
+	})
+	if removed, err := e.remove(ctx, copies); err != nil || len(removed) < len(copies) {
+		return false, err
 	}
 	removed, err := e.remove(ctx, []Object{{Key: id.manifestName()}})
 	return len(removed) > 0, err

@@ -42,7 +42,8 @@ func (p *plan) Extract(ctx context.Context, dir string, options ExtractOptions) 
 		}
 	}
 	if err := group.Wait(); errors.Is(err, ErrDamaged) {
-		return fmt.Errorf("extracting backup %s: %w; with that object moved out of the repository, a restore starts from an older backup", p.summary.Backup.ID, err)
+		return fmt.Errorf("extracting backup %s: %w; restore again to start from an older backup, "+
+			"and first move that object away if you may not write to the repository", p.summary.Backup.ID, err)
 	} else if err != nil {
 		return fmt.Errorf("extracting backup %s: %w", p.summary.Backup.ID, err)
 	}

@@ -85,8 +85,9 @@ func TestPayloadIsPlainAgeAndZstd(t *testing.T) {
 	content, err := io.ReadAll(decoder)
 	must(t, err)
 	equal(t, "the content", string(content), history)
-	want := fmt.Sprintf(`{"name":"wal/00000003.history","recipient":"%s","bytes":18,"digest":"%x","stored":"%x","lineage":[{"timeline":1,"lsn":"0/0"},{"timeline":3,"lsn":"0/100"}]}`,
-		r.key, xxh3.Hash128(content).Bytes(), xxh3.Hash128(payload).Bytes())
+	want := fmt.Sprintf(`{"name":"wal/00000003.history","recipient":"%s","bytes":18,"digest":"%x","stored":"%x","payload_bytes":%d,`+
+		`"lineage":[{"timeline":1,"lsn":"0/0"},{"timeline":3,"lsn":"0/100"}]}`,
+		r.key, xxh3.Hash128(content).Bytes(), xxh3.Hash128(payload).Bytes(), len(payload))
 	equal(t, "the header", string(line)+"\n", string(frame(1, []byte(want))))
 }
 
@@ -103,7 +104,7 @@ func TestEveryFlippedByteIsNoticed(t *testing.T) {
 func TestObjectUnderAnotherNameIsDamaged(t *testing.T) {
 	r := openFormat1(t)
 	r.write(partObject(format1Backup, 0), r.read(partObject(format1Backup, 1)))
-	err := r.mustPlan(backup.Target{}).Extract(t.Context(), t.TempDir(), backup.ExtractOptions{})
+	_, err := r.plan(backup.Target{})
 	wantError(t, err, backup.ErrDamaged, `it holds "`+partObject(format1Backup, 1))
 }
 

@@ -1,9 +1,9 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -26,6 +26,11 @@ type inventory struct {
 	verified map[ID]bool
 	// files are the segments and history files by name, with when each arrived.
 	files map[string]time.Time
+	// unusable are those that are there but damaged or under another key. They are not among files.
+	unusable map[string]error
+	// firstSegment and lastSegment are the ends of the archive's own WAL, by name.
+	firstSegment, lastSegment string
+	examiner                  *examiner
 	// expired is the offset before which WAL was removed on purpose.
 	expired LSN
 	// walObjects and notes are the listings of walFolder and backupsFolder.
@@ -45,22 +50,30 @@ func (b held) first() xlog.Segment { return b.SegmentBytes.Holding(b.Start.LSN) 
 func (b held) last() xlog.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
 
 // inventory lists the backups before the WAL, so that the WAL of each is seen.
-func (a *Archive) inventory(ctx context.Context) (inv *inventory, err error) {
-	inv = &inventory{backups: map[ID]held{}, damaged: map[ID]error{}, verified: map[ID]bool{}, files: map[string]time.Time{}}
+func (a *Archive) inventory(ctx context.Context) (*inventory, error) {
+	return a.examinedInventory(ctx, false)
+}
+
+func (a *Archive) examinedInventory(ctx context.Context, thorough bool) (inv *inventory, err error) {
+	if a, err = a.asOwner(ctx); err != nil {
+		return nil, err
+	}
+	inv = &inventory{
+		backups: map[ID]held{}, damaged: map[ID]error{}, verified: map[ID]bool{}, files: map[string]time.Time{}, unusable: map[string]error{},
+	}
 	if inv.notes, err = a.list(ctx, backupsFolder); err != nil {
 		return nil, err
 	}
 	if inv.walObjects, err = a.list(ctx, walFolder); err != nil {
 		return nil, err
 	}
-	for _, o := range inv.walObjects {
-		if file := path.Base(o.Key); (xlog.IsSegment(file) || xlog.IsHistory(file)) && o.Key == walName(file) {
-			inv.files[file] = o.Modified
-		}
+	inv.examiner = newExaminer(a, inv.notes, thorough)
+	if err := inv.examineWAL(ctx); err != nil {
+		return nil, err
 	}
 	var ids []ID
 	for _, o := range inv.notes {
-		name := strings.TrimPrefix(o.Key, backupsFolder)
+		name := strings.TrimPrefix(originalName(o.Key), backupsFolder)
 		if id, found := strings.CutSuffix(name, verifiedSuffix); found {
 			inv.verified[ID(id)] = true
 		} else if strings.HasPrefix(o.Key, expiredPrefix) {
@@ -70,6 +83,29 @@ func (a *Archive) inventory(ctx context.Context) (inv *inventory, err error) {
 		}
 	}
 	return inv, a.readManifests(ctx, inv, ids)
+}
+
+func (inv *inventory) examineWAL(ctx context.Context) error {
+	objects := slices.DeleteFunc(slices.Clone(inv.walObjects), func(o Object) bool {
+		name, _, _ := strings.Cut(originalName(o.Key), pieceInfix)
+		return checkWALName(path.Base(name)) != nil || name != walName(path.Base(name))
+	})
+	if err := inv.examiner.examine(ctx, objects); err != nil {
+		return err
+	}
+	for _, o := range objects {
+		name := originalName(o.Key)
+		switch file, flaw := path.Base(name), inv.examiner.flaws[name]; {
+		case strings.Contains(file, pieceInfix):
+		case flaw != nil:
+			inv.unusable[file] = flaw
+		default:
+			if inv.files[file] = o.Modified; xlog.IsSegment(file) {
+				inv.firstSegment, inv.lastSegment = min(cmp.Or(inv.firstSegment, file), file), max(inv.lastSegment, file)
+			}
+		}
+	}
+	return nil
 }
 
 func hexLSN(text string) LSN {
@@ -91,9 +127,9 @@ func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) e
 			defer mu.Unlock()
 			switch {
 			case err == nil:
-				h.Backup.Verified = inv.verified[id]
+				h.Backup.Verified, h.Backup.Damaged = inv.verified[id], false
 				inv.backups[id] = held{h.Backup, a, h}
-			case errors.Is(err, ErrDamaged):
+			case errors.Is(err, ErrDamaged), errors.Is(err, ErrWrongKey):
 				inv.damaged[id] = err
 			case !errors.Is(err, ErrNotFound):
 				return err
@@ -104,8 +140,11 @@ func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) e
 	return group.Wait()
 }
 
-// merge adds what only other has.
-func (inv *inventory) merge(other *inventory) {
+// merged returns an inventory of what either has, which prefers the first.
+func merged(first, other *inventory) *inventory {
+	inv := *first
+	inv.backups, inv.damaged = maps.Clone(inv.backups), maps.Clone(inv.damaged)
+	inv.files, inv.unusable = maps.Clone(inv.files), maps.Clone(inv.unusable)
 	for id, b := range other.backups {
 		if _, have := inv.backups[id]; !have {
 			inv.backups[id] = b
@@ -113,64 +152,16 @@ func (inv *inventory) merge(other *inventory) {
 	}
 	maps.Copy(inv.damaged, other.damaged)
 	maps.Copy(inv.files, other.files)
+	maps.Copy(inv.unusable, other.unusable)
+	return &inv
 }
 
-// highest returns the latest timeline of which there is any trace, or zero.
-func (inv *inventory) highest() (highest Timeline) {
-	for file := range inv.files {
-		highest = max(highest, xlog.TimelineOf(file))
-	}
-	for _, b := range inv.backups {
-		highest = max(highest, b.Stop.Timeline)
-	}
-	return highest
-}
-
-// lineage completes the given one from the archived history files, which know
-// where each timeline began. With none given, it is that of the highest timeline.
-func (inv *inventory) lineage(ctx context.Context, from *mirrors, given Lineage) (Lineage, error) {
-	written := map[Timeline]bool{}
-	lowest := ^Timeline(0)
-	for file := range inv.files {
-		timeline := xlog.TimelineOf(file)
-		written[timeline] = true
-		lowest = min(lowest, timeline)
-	}
-	if len(given) == 0 {
-		given = Lineage{{Timeline: max(inv.highest(), 1)}}
-	}
-	var later Lineage
-	for i, branch := range slices.Backward(given) {
-		name := branch.Timeline.HistoryFile()
-		_, archived := inv.files[name]
-		switch {
-		case archived:
-			h, err := from.header(ctx, walName(name))
-			if err == nil && h.Lineage.Current() != branch.Timeline {
-				err = h.damaged(errors.New("it describes another timeline"))
-			}
-			return append(h.Lineage, later...), err
-		case branch.LSN != 0 || i == 0 && (branch.Timeline <= lowest || len(given) > 1):
-			later = slices.Insert(later, 0, branch)
-		case written[branch.Timeline] || i == 0:
-			return nil, fmt.Errorf("%w: %s is missing from the archive, so nothing says where timeline %d began", ErrUnreachable, name, branch.Timeline)
+// wrongKey is an error if the only backups are under another key.
+func (inv *inventory) wrongKey() error {
+	for _, id := range slices.Sorted(maps.Keys(inv.damaged)) {
+		if len(inv.backups) == 0 && errors.Is(inv.damaged[id], ErrWrongKey) {
+			return inv.damaged[id]
 		}
 	}
-	return later, nil
-}
-
-// timelineAt returns the timeline that wrote the byte at lsn.
-func timelineAt(lineage Lineage, lsn LSN) Timeline {
-	for _, branch := range slices.Backward(lineage[1:]) {
-		if branch.LSN <= lsn {
-			return branch.Timeline
-		}
-	}
-	return lineage[0].Timeline
-}
-
-// segmentName returns the file that recovery reads for a segment. Where a timeline
-// forks, that is the new timeline's, which repeats the old one's part.
-func segmentName(lineage Lineage, size xlog.Size, n xlog.Segment) string {
-	return size.Name(timelineAt(lineage, size.Start(n+1)-1), n)
+	return nil
 }

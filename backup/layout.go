@@ -20,6 +20,9 @@ const (
 
 	verifiedSuffix = ".verified"
 	expiredPrefix  = backupsFolder + "expired-"
+	damagedPrefix  = backupsFolder + "damaged-"
+	checkedPrefix  = backupsFolder + "checked-"
+	pieceInfix     = ".piece-"
 	startedName    = "started"
 	idTimeLayout   = "20060102-150405"
 )
@@ -51,9 +54,12 @@ func walName(file string) string {
 	return walFolder + file
 }
 
-func pieceName(file string, d digest) string    { return walName(file) + ".piece-" + string(d) }
+func pieceName(file string, d digest) string    { return walName(file) + pieceInfix + string(d) }
 func conflictName(file string, d digest) string { return walName(file) + ".conflict-" + string(d) }
 func expiredName(before LSN) string             { return fmt.Sprintf("%s%016X", expiredPrefix, uint64(before)) }
+
+// damagedName is that of the note which has readers look closely at an object.
+func damagedName(name string) string { return damagedPrefix + strings.ReplaceAll(name, "/", "+") }
 
 // pointFolder hides the name of a restore point, which a user chose.
 func pointFolder(system SystemID, point string) string {

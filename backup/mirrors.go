@@ -11,11 +11,18 @@ import (
 // mirrors reads each object from the first of several archives that has it intact.
 // An object has the same name and content in all of them.
 type mirrors struct {
+	// inventories are those of the archives that have been listed.
+	inventories map[*Archive]*inventory
+
 	mu       sync.Mutex
 	archives []*Archive
+	writes   map[*Archive]int
+	detours  []string
 }
 
-func newMirrors(archives ...*Archive) *mirrors { return &mirrors{archives: slices.Clone(archives)} }
+func newMirrors(archives ...*Archive) *mirrors {
+	return &mirrors{archives: slices.Clone(archives), inventories: map[*Archive]*inventory{}, writes: map[*Archive]int{}}
+}
 
 func (m *mirrors) inOrder() []*Archive {
 	m.mu.Lock()
@@ -37,11 +44,10 @@ func definite(err error) bool {
 
 // try calls read on each archive until it succeeds. One that does not answer soon
 // is passed over, and given a second turn with the full time after the others.
-// The failures before a success go to warn, which may be nil.
-func (m *mirrors) try(ctx context.Context, warn func(error), read func(context.Context, *Archive) error) error {
+func (m *mirrors) try(ctx context.Context, read func(context.Context, *Archive) error) error {
 	turns := slices.Clone(m.inOrder())
 	archives := len(turns)
-	var failures, final []error
+	var final []error
 	for i := 0; i < len(turns); i++ {
 		a, limit := turns[i], callTimeout
 		if i < archives && archives > 1 {
@@ -52,9 +58,6 @@ func (m *mirrors) try(ctx context.Context, warn func(error), read func(context.C
 		cancel()
 		switch {
 		case err == nil:
-			if warn != nil && len(failures) > 0 {
-				warn(errors.Join(failures...))
-			}
 			return nil
 		case ctx.Err() != nil:
 			return err
@@ -64,49 +67,16 @@ func (m *mirrors) try(ctx context.Context, warn func(error), read func(context.C
 		default:
 			final = append(final, err)
 		}
-		failures = append(failures, err)
 	}
 	return errors.Join(final...)
 }
 
 func (m *mirrors) header(ctx context.Context, name string) (h header, err error) {
-	err = m.try(ctx, nil, func(ctx context.Context, a *Archive) (err error) {
+	err = m.try(ctx, func(ctx context.Context, a *Archive) (err error) {
 		h, err = a.header(ctx, name)
 		return err
 	})
 	return h, err
-}
-
-// findParts returns [ErrNotFound] unless each part of a backup is in some archive.
-func (m *mirrors) findParts(ctx context.Context, b manifest) error {
-	found := map[string]bool{}
-	return m.try(ctx, nil, func(ctx context.Context, a *Archive) error {
-		objects, err := a.list(ctx, b.ID.folder())
-		if err != nil {
-			return err
-		}
-		for _, o := range objects {
-			found[o.Key] = true
-		}
-		for n := range b.Parts {
-			if name := b.ID.partName(n); !found[name] {
-				return a.about(name, ErrNotFound)
-			}
-		}
-		return nil
-	})
-}
-
-// object returns an object and the key that opens it.
-func (m *mirrors) object(ctx context.Context, name string, warn func(error)) (o object, key Key, err error) {
-	err = m.try(ctx, warn, func(ctx context.Context, a *Archive) (err error) {
-		if o, err = a.object(ctx, name); err != nil {
-			return err
-		}
-		key = a.repo.key
-		return a.about(name, o.checkKey(key))
-	})
-	return o, key, err
 }
 
 func (m *mirrors) fetchWAL(ctx context.Context, file string, w io.Writer) error {

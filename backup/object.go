@@ -39,6 +39,10 @@ type header struct {
 	Bytes  int64  `json:"bytes,omitempty"`
 	Digest digest `json:"digest,omitempty"`
 	Stored digest `json:"stored,omitempty"`
+	// PayloadBytes lets a listing show that an object is cut short. Older objects lack it.
+	PayloadBytes int64 `json:"payload_bytes,omitempty"`
+	// lineBytes is the length of the header as it was read.
+	lineBytes int64
 
 	Segment segmentInfo `json:"segment,omitzero"`
 	Lineage Lineage     `json:"lineage,omitempty"`
@@ -100,6 +104,8 @@ func frameHeader(version int, text []byte) []byte {
 type object struct {
 	header
 	payload []byte
+	// raw is both, as they are stored.
+	raw []byte
 }
 
 // parseObject checks the header of the object that should be called name.
@@ -121,7 +127,7 @@ func parseObject(name string, data []byte) (object, error) {
 	if version != formatVersion {
 		return object{}, fmt.Errorf("it has format %d and this release reads format %d; run the release that wrote it, or a later one", version, formatVersion)
 	}
-	o := object{payload: payload}
+	o := object{header: header{lineBytes: int64(len(line)) + 1}, payload: payload, raw: data}
 	if err := json.Unmarshal(text, &o.header); err != nil {
 		return object{}, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
@@ -154,10 +160,17 @@ func (h header) checkLimits() error {
 }
 
 func (o object) checkPayload() error {
-	if digestOf(xxh3.Hash128(o.payload)) != o.Stored {
+	if bare := o.Stored == "" && len(o.payload) == 0; !bare && digestOf(xxh3.Hash128(o.payload)) != o.Stored {
 		return fmt.Errorf("%w: it fails its checksum", ErrDamaged)
 	}
 	return nil
+}
+
+func (h header) checkRecipient(key Key) error {
+	if key.owns(h.Recipient) {
+		return nil
+	}
+	return h.checkKey(key)
 }
 
 func (h header) checkKey(key Key) error {

@@ -55,7 +55,8 @@ func nextExtent(block []byte) (e extent, rest []byte, err error) {
 
 // packer turns files into parts.
 type packer struct {
-	key Key
+	key   Key
+	pages pageLayout
 	// emit takes each finished part, and copied the count of bytes read.
 	emit   func(sealed) error
 	copied func(bytes int64)
@@ -74,7 +75,7 @@ func (p *packer) addFile(path, name string, offset, length int64) error {
 		return err
 	}
 	defer file.Close()
-	return p.add(name, file, offset, length)
+	return p.add(name, p.pages.checked(name, file), offset, length)
 }
 
 func (p *packer) addBytes(name string, data []byte) error {

@@ -58,10 +58,12 @@ type sealer struct {
 	bytes  int64
 }
 
+var errNoKey = errors.New("there is no backup key; run `drctl init` again to make one")
+
 // newSealer makes room for a payload of the expected size.
 func newSealer(key Key, expected int) (*sealer, error) {
 	if key.recipient == nil {
-		return nil, errors.New("there is no backup key; run `drctl init` again to make one")
+		return nil, errNoKey
 	}
 	s := &sealer{key: key, hash: xxh3.New()}
 	s.out.Grow(2*headerBytes + expected)
@@ -94,7 +96,7 @@ func (s *sealer) close() (sealed, error) {
 	}
 	buffer := s.out.Bytes()
 	return sealed{header{
-		Recipient: s.key.String(), Bytes: s.bytes,
+		Recipient: s.key.String(), Bytes: s.bytes, PayloadBytes: int64(len(buffer) - headerBytes),
 		Digest: digestOf(s.hash.Sum128()), Stored: digestOf(xxh3.Hash128(buffer[headerBytes:])),
 	}, buffer}, nil
 }

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,7 @@ func (c *chain) plan(ctx context.Context, target Target) (Plan, error) {
 	for n := base.first(); n <= last; n++ {
 		summary.WAL = append(summary.WAL, c.name(n))
 	}
+	c.from.addDetour(c.detours(base, target)...)
 	return &plan{summary, base.Parts, c.lineage, c.from}, nil
 }
 
@@ -73,14 +75,24 @@ func (c *chain) explain(ctx context.Context, why obstacle) error {
 
 func (p *plan) Summary() Summary {
 	summary := p.summary
-	summary.WAL = slices.Clone(summary.WAL)
+	summary.WAL, summary.Detours = slices.Clone(summary.WAL), p.from.detoursSoFar()
 	return summary
 }
 
 func (p *plan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
-	err := p.from.fetchWAL(ctx, name, w)
-	if !xlog.IsHistory(name) || !errors.Is(err, ErrNotFound) || !slices.Contains(p.summary.WAL, name) {
+	if !xlog.IsHistory(name) || !slices.Contains(p.summary.WAL, name) {
+		return p.from.fetchWAL(ctx, name, w)
+	}
+	var archived bytes.Buffer
+	err := p.from.fetchWAL(ctx, name, &archived)
+	if err == nil {
+		_, err = archived.WriteTo(w)
+	}
+	if !definite(err) {
 		return err
+	}
+	if !errors.Is(err, ErrNotFound) {
+		p.from.addDetour(fmt.Sprintf("the restore does without a history file: %v", err))
 	}
 	// The lineage says all that a history file would, and an ancestor's may be older
 	// than the archive.

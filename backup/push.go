@@ -21,7 +21,10 @@ const pieceBytes = 16 << 20
 //
 // Pushing the same bytes again does nothing. If the archive holds different bytes
 // it keeps those, stores these under another name, and returns [ErrConflict].
-func (a *Archive) PushWAL(ctx context.Context, path string) error {
+func (a *Archive) PushWAL(ctx context.Context, path string) error { return a.push(ctx, path, false) }
+
+// push stores a file as the copy of an object that is damaged, if it may mend.
+func (a *Archive) push(ctx context.Context, path string, mend bool) error {
 	name := filepath.Base(path)
 	if err := checkWALName(name); err != nil {
 		return err
@@ -39,17 +42,23 @@ func (a *Archive) PushWAL(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	p := pusher{a, mend}
 	if xlog.IsHistory(name) {
-		return a.pushHistory(ctx, file, name)
+		return p.pushHistory(ctx, file, name)
 	}
 	scanner, err := xlog.NewScanner(file, info.Size(), name, a.system)
 	if err != nil {
 		return fmt.Errorf("refusing to archive %s: %w", path, err)
 	}
-	return a.pushSegment(ctx, file, name, scanner)
+	return p.pushSegment(ctx, file, name, scanner)
 }
 
-func (a *Archive) pushHistory(ctx context.Context, file *os.File, name string) error {
+type pusher struct {
+	*Archive
+	mend bool
+}
+
+func (a pusher) pushHistory(ctx context.Context, file *os.File, name string) error {
 	text, err := io.ReadAll(io.LimitReader(file, blockBytes+1))
 	if err != nil {
 		return err
@@ -76,25 +85,31 @@ func (a *Archive) pushHistory(ctx context.Context, file *os.File, name string) e
 	return a.putWAL(ctx, name, o)
 }
 
-func (a *Archive) pushSegment(ctx context.Context, file *os.File, name string, scanner *xlog.Scanner) error {
+func (a pusher) pushSegment(ctx context.Context, file *os.File, name string, scanner *xlog.Scanner) error {
 	o, err := a.sealSegment(ctx, file, name, scanner)
 	if err != nil {
 		return err
 	}
 	contents, err := scanner.Finish(filepath.Dir(file.Name()))
+	if err != nil && a.mend {
+		return fmt.Errorf("refusing to archive %s: %w", file.Name(), err)
+	}
+	o.Segment.LastCommit, o.Segment.LastRecord = contents.LastCommit, contents.LastRecord
 	if err != nil || len(contents.Points) > 0 {
 		// A flawed copy must never take the name, but may be kept beside its holder. And
 		// a copy that does not get the name must not announce its restore points.
 		if taken, err := a.HasWAL(ctx, name); err != nil {
 			return err
 		} else if taken {
-			return a.compareWAL(ctx, name, o)
+			if err := a.compareWAL(ctx, name, o); err != nil || !a.mend {
+				return err
+			}
+			o.buffer = slices.Clone(o.buffer)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("refusing to archive %s: %w", file.Name(), err)
 	}
-	o.Segment.LastCommit, o.Segment.LastRecord = contents.LastCommit, contents.LastRecord
 	// The points go first, as nobody pushes a segment again once it is there.
 	for _, point := range contents.Points {
 		if err := a.note(ctx, header{Name: pointName(a.system, name, point)}); err != nil {
@@ -105,7 +120,7 @@ func (a *Archive) pushSegment(ctx context.Context, file *os.File, name string, s
 }
 
 // sealSegment returns the last piece of a segment, having stored any others.
-func (a *Archive) sealSegment(ctx context.Context, file io.Reader, name string, scanner *xlog.Scanner) (sealed, error) {
+func (a pusher) sealSegment(ctx context.Context, file io.Reader, name string, scanner *xlog.Scanner) (sealed, error) {
 	var pieces []digest
 	for left := int(scanner.Size); ; left -= pieceBytes {
 		o, err := a.sealPiece(file, min(left, pieceBytes), scanner)
@@ -141,15 +156,18 @@ func (a *Archive) sealPiece(file io.Reader, length int, scanner *xlog.Scanner) (
 	return sealer.close()
 }
 
-func (a *Archive) ensureSealed(ctx context.Context, name string, o sealed) error {
+func (a pusher) ensureSealed(ctx context.Context, name string, o sealed) error {
 	data, err := o.named(name)
 	if err != nil {
 		return err
 	}
+	if a.mend {
+		return a.putCopy(ctx, name, data)
+	}
 	return a.ensure(ctx, name, data)
 }
 
-func (a *Archive) putWAL(ctx context.Context, file string, o sealed) error {
+func (a pusher) putWAL(ctx context.Context, file string, o sealed) error {
 	data, err := o.named(walName(file))
 	if err != nil {
 		return err
@@ -163,11 +181,15 @@ func (a *Archive) putWAL(ctx context.Context, file string, o sealed) error {
 }
 
 // compareWAL deals with a file whose name is taken.
-func (a *Archive) compareWAL(ctx context.Context, file string, o sealed) error {
+func (a pusher) compareWAL(ctx context.Context, file string, o sealed) error {
 	stored, err := a.object(ctx, walName(file))
 	cause := "check that only one primary writes here"
 	switch {
-	case errors.Is(err, ErrDamaged):
+	case errors.Is(err, ErrDamaged), errors.Is(err, ErrWrongKey):
+		// A header that can still be read says what the content was.
+		if h, err := a.header(ctx, walName(file)); a.mend && (definite(err) || err == nil && h.identity() == o.identity()) {
+			return a.ensureSealed(ctx, walName(file), o)
+		}
 		cause = "the archived one is damaged, so take a new backup"
 	case err != nil:
 		return err

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -43,14 +43,16 @@ func Open(name string, store Store, key Key) *Repository {
 // Archive is one database's backups and WAL in one repository. It is safe for
 // concurrent use, also from several hosts.
 type Archive struct {
-	repo   *Repository
-	system SystemID
-	prefix string
+	repo    *Repository
+	service string
+	system  SystemID
+	prefix  string
+	claimed atomic.Bool
 }
 
 // Archive does no I/O. An archive comes into being with its first object.
 func (r *Repository) Archive(service string, id SystemID) *Archive {
-	return &Archive{r, id, url.PathEscape(service) + "/" + url.PathEscape(string(id)) + "/"}
+	return &Archive{repo: r, service: service, system: id, prefix: url.PathEscape(service) + "/" + url.PathEscape(string(id)) + "/"}
 }
 
 // Systems lists the databases that a service has had, the one with the newest
@@ -105,6 +107,13 @@ func (a *Archive) about(name string, err error) error {
 }
 
 func (a *Archive) put(ctx context.Context, name string, data []byte) error {
+	if err := a.Claim(ctx); err != nil {
+		return err
+	}
+	return a.store(ctx, name, data)
+}
+
+func (a *Archive) store(ctx context.Context, name string, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return a.about(name, a.repo.store.Put(ctx, a.prefix+name, data))
@@ -141,31 +150,6 @@ func (a *Archive) has(ctx context.Context, name string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-func (a *Archive) header(ctx context.Context, name string) (header, error) {
-	data, err := a.get(ctx, name, headerBytes)
-	if err == nil && !bytes.Contains(data, []byte("\n")) {
-		data, err = a.get(ctx, name, maxHeaderBytes)
-	}
-	if err != nil {
-		return header{}, err
-	}
-	o, err := parseObject(name, data)
-	return o.header, a.about(name, err)
-}
-
-// object reads a whole object and verifies it as far as is possible with no key.
-func (a *Archive) object(ctx context.Context, name string) (object, error) {
-	data, err := a.get(ctx, name, maxObjectBytes)
-	if err != nil {
-		return object{}, err
-	}
-	o, err := parseObject(name, data)
-	if err == nil {
-		err = o.checkPayload()
-	}
-	return o, a.about(name, err)
 }
 
 // list returns the objects in a folder by their names within the archive.

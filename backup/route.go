@@ -69,7 +69,7 @@ func (c *chain) routeFrom(ctx context.Context, b held, g goal) (xlog.Segment, ob
 		}
 		if found {
 			if whole, err := c.whole(ctx, b); !whole {
-				return 0, obstacle(fmt.Sprintf("part of backup %s is missing", b.ID)), err
+				return 0, obstacle(fmt.Sprintf("part of backup %s is missing or damaged", b.ID)), err
 			}
 			return last, "", nil
 		}
@@ -77,6 +77,11 @@ func (c *chain) routeFrom(ctx context.Context, b held, g goal) (xlog.Segment, ob
 	switch {
 	case missing < c.size.Holding(c.expired):
 		return 0, obstacle(fmt.Sprintf("the WAL between backup %s and %s has expired", b.ID, g.text)), nil
+	case c.unusable[c.name(missing)] != nil:
+		if flaw := c.unusable[c.name(missing)]; !slices.Contains(c.flaws, flaw) {
+			c.flaws = append(c.flaws, flaw)
+		}
+		return 0, obstacle(fmt.Sprintf("WAL segment %s cannot be used, between backup %s and %s", c.name(missing), b.ID, g.text)), nil
 	case missing <= c.end() || !c.usable(b):
 		return 0, obstacle(fmt.Sprintf("WAL segment %s is missing between backup %s and %s", c.name(missing), b.ID, g.text)), nil
 	}

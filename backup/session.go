@@ -33,6 +33,7 @@ type session struct {
 	version int
 	size    xlog.Size
 	standby bool
+	pages   pageLayout
 	// slot holds the WAL that the backup needs. It is empty if none was free.
 	slot string
 }
@@ -40,7 +41,11 @@ type session struct {
 func (s *session) row(ctx context.Context, timeout time.Duration, sql string, into ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return s.conn.QueryRow(ctx, sql).Scan(into...)
+	err := s.conn.QueryRow(ctx, sql).Scan(into...)
+	if err != nil && ctx.Err() == nil && s.conn.IsClosed() {
+		return fmt.Errorf("%w: %w", ErrInterrupted, err)
+	}
+	return err
 }
 
 func openSession(ctx context.Context, db Database) (*session, error) {
@@ -48,7 +53,7 @@ func openSession(ctx context.Context, db Database) (*session, error) {
 	defer cancel()
 	conn, err := db.Connect(connecting)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to PostgreSQL: %w", err)
+		return nil, fmt.Errorf("%w: connecting to PostgreSQL: %w", ErrInterrupted, err)
 	}
 	s := &session{conn: conn}
 	if err := s.describe(ctx); err != nil {
@@ -67,20 +72,26 @@ func (s *session) close(ctx context.Context) {
 func (s *session) describe(ctx context.Context) error {
 	var system int64
 	var catalog, timeouts int
+	var checksums bool
 	err := s.row(ctx, queryTimeout, `
 		select current_setting('data_directory'), current_setting('config_file'), current_setting('hba_file'),
 		       current_setting('ident_file'), current_setting('server_version_num')::int / 10000,
 		       system_identifier, catalog_version_no, bytes_per_wal_segment, pg_is_in_recovery(),
+		       current_setting('data_checksums') = 'on', database_block_size, blocks_per_segment,
 		       (select count(set_config(name, '0', false)) from pg_settings
 		        where name in ('statement_timeout', 'idle_session_timeout', 'transaction_timeout'))
 		from pg_control_system(), pg_control_init()`,
 		&s.layout.DataDir, &s.layout.ConfigFile, &s.layout.HBAFile, &s.layout.IdentFile, &s.version,
-		&system, &catalog, &s.size, &s.standby, &timeouts)
+		&system, &catalog, &s.size, &s.standby, &checksums, &s.pages.bytes, &s.pages.perFile, &timeouts)
 	if err != nil {
 		return fmt.Errorf("asking PostgreSQL for its directories, which takes a superuser: %w", err)
 	}
 	if s.version < 15 {
 		return fmt.Errorf("the server is PostgreSQL %d, and backups need 15 or later", s.version)
+	}
+	// Files are read in multiples of the usual page.
+	if !checksums || s.pages.bytes > 8<<10 {
+		s.pages = pageLayout{}
 	}
 	s.system = SystemID(strconv.FormatUint(uint64(system), 10))
 	s.layout.VersionDir = fmt.Sprintf("PG_%d_%d", s.version, catalog)
@@ -91,7 +102,7 @@ func (s *session) describe(ctx context.Context) error {
 func (s *session) start(ctx context.Context) (start LSN, started time.Time, err error) {
 	err = s.row(ctx, queryTimeout, `select slot_name from pg_create_physical_replication_slot('base_backup_' || pg_backend_pid(), true, true)`, &s.slot)
 	// With no slot to spare, an archiver or wal_keep_size may still provide the WAL.
-	if _, refused := errors.AsType[*pgconn.PgError](err); err != nil && !refused {
+	if _, refused := errors.AsType[*pgconn.PgError](err); err != nil && (!refused || s.conn.IsClosed()) {
 		return 0, started, fmt.Errorf("reserving WAL: %w", err)
 	}
 	var text string
@@ -109,6 +120,9 @@ var labelTimeline = regexp.MustCompile(`(?m)^START TIMELINE: (\d+)$`)
 func (s *session) stop(ctx context.Context, b *Backup) (label string, err error) {
 	var stop string
 	if err := s.row(ctx, checkpointTimeout, `select lsn::text, labelfile from pg_backup_stop(false)`, &stop, &label); err != nil {
+		if _, changed := s.progress(ctx); errors.Is(changed, ErrInterrupted) {
+			err = changed
+		}
 		return "", fmt.Errorf("pg_backup_stop: %w", err)
 	}
 	now, err := s.progress(ctx)
@@ -154,7 +168,7 @@ func (s *session) progress(ctx context.Context) (p progress, err error) {
 		return p, fmt.Errorf("asking PostgreSQL for its position: %w", err)
 	}
 	if standby != s.standby {
-		return p, errors.New("the standby was promoted during the backup; take another")
+		return p, fmt.Errorf("%w: the standby was promoted", ErrInterrupted)
 	}
 	history, err := os.ReadFile(s.walPath(timeline.HistoryFile()))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

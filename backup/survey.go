@@ -22,14 +22,21 @@ func (s source) Catalog(ctx context.Context, lineage Lineage) (Catalog, error) {
 	if err != nil {
 		return Catalog{}, err
 	}
-	return c.catalog(ctx, s[0].system)
+	catalog, err := c.catalog(ctx, s[0].system)
+	if err == nil && len(lineage) > 0 {
+		err = c.withholdWindows(ctx, &catalog)
+	}
+	return catalog, err
 }
 
 // settledChain looks again if it may have caught segments arriving out of order.
-func (s source) settledChain(ctx context.Context, lineage Lineage, merged bool) (*chain, error) {
+func (s source) settledChain(ctx context.Context, lineage Lineage, merge bool) (*chain, error) {
 	for wait := 100 * time.Millisecond; ; wait *= 3 {
-		inv, from, err := s.survey(ctx, merged)
+		inv, from, err := s.survey(ctx, merge)
 		if err != nil {
+			return nil, err
+		}
+		if err := inv.wrongKey(); err != nil {
 			return nil, err
 		}
 		c, err := newChain(ctx, inv, from, lineage)
@@ -39,28 +46,28 @@ func (s source) settledChain(ctx context.Context, lineage Lineage, merged bool) 
 	}
 }
 
-// survey returns the inventory of the first archive that answers or, if merged, of
+// survey returns the inventory of the first archive that answers or, if merge, of
 // all that do, and where to read their objects.
-func (s source) survey(ctx context.Context, merged bool) (*inventory, *mirrors, error) {
+func (s source) survey(ctx context.Context, merge bool) (*inventory, *mirrors, error) {
 	if len(s) == 0 {
 		return nil, nil, errors.New("there is no repository to read")
 	}
-	inventories, failures := s.inventories(ctx, merged)
+	inventories, failures := s.inventories(ctx, merge)
 	if err := ctx.Err(); err != nil {
 		return nil, nil, errors.Join(append(failures, err)...)
 	}
 	var all *inventory
 	from := newMirrors(s...)
 	for i, inv := range inventories {
-		switch {
+		switch from.inventories[s[i]] = inv; {
 		case inv == nil:
 			from.demote(s[i])
-		case !merged:
+		case !merge:
 			return inv, newMirrors(s[i]), nil
 		case all == nil:
 			all = inv
 		default:
-			all.merge(inv)
+			all = merged(all, inv)
 		}
 	}
 	if all == nil {

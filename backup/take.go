@@ -112,12 +112,30 @@ func (t *taking) run(ctx context.Context) (err error) {
 		u.parts.Wait()
 		u.complete = u.do(func(ctx context.Context) error {
 			// Expire takes a backup that stood still for hours for abandoned.
-			if err := newMirrors(u.archive).findParts(ctx, t.manifest); err != nil {
+			if err := u.archive.findParts(ctx, t.manifest); err != nil {
 				return err
 			}
 			return u.archive.note(ctx, last)
 		})
 	})
+	return nil
+}
+
+// findParts returns [ErrNotFound] unless the archive has each part of a backup.
+func (a *Archive) findParts(ctx context.Context, b manifest) error {
+	objects, err := a.list(ctx, b.ID.folder())
+	if err != nil {
+		return err
+	}
+	found := map[string]bool{}
+	for _, o := range objects {
+		found[o.Key] = true
+	}
+	for n := range b.Parts {
+		if name := b.ID.partName(n); !found[name] {
+			return a.about(name, ErrNotFound)
+		}
+	}
 	return nil
 }
 
@@ -129,6 +147,7 @@ func (t *taking) begin(ctx context.Context) error {
 			u.fail(fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately", a.repo.name, a.repo.key, t.key))
 		}
 	}
+	t.uploads.each(func(u *upload) { u.do(u.archive.Claim) })
 	if err := t.uploads.err(); err != nil {
 		return err
 	}

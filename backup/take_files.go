@@ -78,7 +78,9 @@ func (t *taking) pack(ctx context.Context, ranges <-chan fileRange) error {
 	return p.flush()
 }
 
-func (t *taking) newPacker() *packer { return &packer{key: t.key, emit: t.sendPart, copied: t.count} }
+func (t *taking) newPacker() *packer {
+	return &packer{key: t.key, pages: t.session.pages, emit: t.sendPart, copied: t.count}
+}
 
 func (t *taking) count(bytes int64) {
 	t.mu.Lock()

@@ -100,7 +100,7 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	_, err := backup.Take(t.Context(), db, []*backup.Archive{r.Archive}, backup.TakeOptions{Progress: func(_, _ int64) {
 		once.Do(func() { standby.Exec("SELECT pg_promote()") })
 	}})
-	wantError(t, err, nil, "promoted")
+	wantError(t, err, backup.ErrInterrupted, "promoted")
 
 	d.Exec("INSERT INTO events SELECT generate_series(100, 199)")
 	take(t, d.source(), r, backup.TakeOptions{})
@@ -254,8 +254,8 @@ func (d *database) survivesDamage(good *repo) {
 	part, file := partObject(summary.Backup.ID, 0), summary.WAL[0]
 	bad := good.copy("bad", d.key)
 	bad.flip(part, -100)
-	bad.flip(walObject(file), -100)
 	plan := bad.mustPlan(backup.Target{})
+	bad.flip(walObject(file), -100)
 	wantError(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{}), backup.ErrDamaged, part+": damaged: it fails its checksum")
 	var written bytes.Buffer
 	wantError(t, plan.FetchWAL(t.Context(), file, &written), backup.ErrDamaged, file)

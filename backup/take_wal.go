@@ -119,7 +119,7 @@ func (a *Archive) pushIfMissing(ctx context.Context, name, path string) error {
 	} else if err != nil && !definite(err) {
 		return err
 	}
-	err = a.PushWAL(ctx, path)
+	err = a.push(ctx, path, true)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

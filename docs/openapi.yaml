@@ -1601,6 +1601,9 @@ components:
       properties:
         bytes:
           type: integer
+        damaged:
+          description: "`damaged` says that a part of it, or the WAL that makes it consistent, cannot be used."
+          type: boolean
         finished:
           description: "`finished` is the earliest target time that the backup can serve."
           type: string
@@ -1622,8 +1625,21 @@ components:
         stored_bytes:
           type: integer
         verified:
-          description: "`verified` says that the backup has passed a restore test."
+          description: "`verified` says that the backup has passed a restore test, and is not damaged."
           type: boolean
+    BackupDamage:
+      description: Damage is an object that no restore can use.
+      type: object
+      required: [object, problem]
+      properties:
+        backup:
+          description: "`backup` is set if it is a backup's manifest or part."
+          type: string
+        object:
+          description: "`object` is its name in the archive."
+          type: string
+        problem:
+          type: string
     BackupGap:
       description: Gap is a run of missing segments.
       type: object
@@ -1642,6 +1658,12 @@ components:
       type: object
       required: [spec, system_id, lineage]
       properties:
+        backed_up:
+          description: "`backed_up` is when the newest backup in each repository began."
+          type: object
+          additionalProperties:
+            type: string
+            format: date-time
         lineage:
           type: [array, "null"]
           items:
@@ -1677,15 +1699,23 @@ components:
       properties:
         bytes:
           type: integer
+        damaged:
+          type: integer
         expired:
           description: "`expired` counts the older backups that retention then removed."
           type: integer
         id:
           type: string
+        mended:
+          description: "`mended` and `damaged` count the objects that the check after the backup mended, and could not."
+          type: integer
         repository:
           type: string
         stored_bytes:
           type: integer
+        untested:
+          description: "`untested` is set if no backup of this database in the repository has passed a restore test."
+          type: boolean
     BackupWindow:
       description: Window is a span in which every moment, both ends included, can be restored.
       type: object
@@ -2231,6 +2261,9 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/BackupTaken"
+        bad_page:
+          description: "`bad_page` is set if the error is a damaged page on the job's node."
+          type: boolean
         by:
           description: "`by` is a credential, \"schedule\" or \"automatic\"."
           type: string
@@ -2276,12 +2309,14 @@ components:
             $ref: "#/components/schemas/WalPosition"
         service:
           type: string
+        skipped:
+          type: boolean
         started:
           type: string
           format: date-time
         status:
           type: string
-          examples: [running, succeeded, failed, cancelled]
+          examples: [running, succeeded, failed, cancelled, skipped]
         test:
           $ref: "#/components/schemas/RestoreTest"
         to_time:
@@ -2388,6 +2423,11 @@ components:
           type: [array, "null"]
           items:
             $ref: "#/components/schemas/BackupBackup"
+        damage:
+          description: "`damage` has at most 100 entries, and one for each backup. No window counts on any of it."
+          type: array
+          items:
+            $ref: "#/components/schemas/BackupDamage"
         error:
           description: "`error` says why the repository could not be listed."
           type: string
@@ -2399,10 +2439,15 @@ components:
           type: string
         system_id:
           type: string
+        timeline:
+          description: "`timeline` is the last of the lineage."
+          type: integer
+          minimum: 0
         wal_bytes:
           description: "`wal_bytes` is the room that the archived WAL takes in the repository."
           type: integer
         windows:
+          description: "`windows` can be restored with the repository and the key alone."
           type: [array, "null"]
           items:
             $ref: "#/components/schemas/BackupWindow"

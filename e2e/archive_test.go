@@ -27,8 +27,10 @@ func TestDroppedTableComesBackAlsoWithTheClusterGone(t *testing.T) {
 	before := c.now(lab.DB1)
 	c.sql(lab.DB1, "select pg_sleep(1); drop table seats")
 
-	for _, repository := range lab.Repositories {
-		job := c.verify(exitDone)
+	first := c.awaitJobs(api.JobTest, "the tests of the first backup", func(jobs []api.Job) bool { return len(jobs) == 2 })
+	for i, repository := range lab.Repositories {
+		job := first[i]
+		equal(t, "the test", fmt.Sprint(job.By, " ", job.Status, job.Error), "automatic succeeded")
 		equal(t, "the repository in turn", job.Repositories[0], repository)
 		if test := job.Test; test.RTO <= 0 || test.RTO != test.Fetch+test.Replay+test.Start || len(test.Checks) != 3 {
 			t.Errorf("the test measured %+v", test)
@@ -49,7 +51,7 @@ func TestDroppedTableComesBackAlsoWithTheClusterGone(t *testing.T) {
 }
 
 func TestStandbyArchivesWhatALostPrimaryCouldNot(t *testing.T) {
-	c := start(t, lab.Options{Backups: true})
+	c := start(t, lab.Options{Backups: true, Edit: appending(noTests)})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, "create table seats (n int)")
 	mend := c.stall("main")
@@ -81,7 +83,7 @@ func TestStandbyArchivesWhatALostPrimaryCouldNot(t *testing.T) {
 
 func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
 	c := start(t, lab.Options{Backups: true, Edit: func(_ *lab.Lab, topology string) string {
-		return strings.Replace(topology, "archive_timeout: 10s", "archive_timeout: 1h", 1)
+		return strings.Replace(topology, "archive_timeout: 10s", "archive_timeout: 1h", 1) + noTests
 	}})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, "create table seats (n int)")

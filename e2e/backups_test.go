@@ -19,6 +19,9 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
+// noTests, at the end of a lab's topology, spares it the restore tests of its first backups.
+const noTests = "      verify: {schedule: \"off\"}\n"
+
 // appending adds keys to the last section of a lab's topology.
 func appending(keys string) func(*lab.Lab, string) string {
 	return func(_ *lab.Lab, topology string) string { return topology + keys }
@@ -38,7 +41,8 @@ func (c cluster) awaitJobs(kind api.JobKind, what string, wanted func([]api.Job)
 	return jobs
 }
 
-// awaitBackups waits until so many backups have succeeded, and returns the last of them.
+// awaitBackups waits until so many backups have succeeded, and returns the last of them. If that
+// is a repository's first, it also waits for the restore test that follows.
 func (c cluster) awaitBackups(count int) (job api.Job) {
 	c.t.Helper()
 	c.awaitJobs(api.JobBackup, fmt.Sprintf("backup %d", count), func(jobs []api.Job) bool {
@@ -48,6 +52,15 @@ func (c cluster) awaitBackups(count int) (job api.Job) {
 		}
 		return len(jobs) >= count
 	})
+	for _, taken := range job.Backups {
+		if taken.Untested && !c.service().Backups.NextTest.IsZero() {
+			c.awaitJobs(api.JobTest, "the first test of "+string(taken.Repository), func(tests []api.Job) bool {
+				return slices.ContainsFunc(tests, func(test api.Job) bool {
+					return test.ID > job.ID && test.Repositories[0] == taken.Repository && test.Status != api.JobRunning
+				})
+			})
+		}
+	}
 	return job
 }
 

@@ -62,13 +62,12 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 
 	b.do(chromedp.Navigate(address + "audit"))
 	b.keepsTheReadersPlace()
-	c.drctl("backup", "run", "orders", "--yes").expect(exitDone)
-	c.drctl("backup", "verify", "orders", "--yes").expect(exitDone)
+	c.awaitBackups(1)
 	c.drill("quarterly", exitDone)
 	c.awaitState(api.Protected)
 	b.do(chromedp.Navigate(address + "backups"))
 	b.see("#window", "main restorable Any moment from")
-	b.see("#tests .plot", "Recovery time (RTO) 1 of 1 passed")
+	b.see("#tests .plot", "Recovery time (RTO) 2 of 2 passed")
 	b.do(chromedp.Navigate(address + "drills"))
 	b.see("#drills .plot", "Recovery time (RTO) 1 of 1 passed")
 

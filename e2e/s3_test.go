@@ -23,7 +23,7 @@ func TestHangingRepositoryHoldsUpNeitherFailoverNorTheOthers(t *testing.T) {
 	c := create(t, lab.Options{Backups: true, Edit: func(l *lab.Lab, topology string) string {
 		return strings.Replace(topology, fmt.Sprintf("path: %q", l.RepositoryDir("mirror")), fmt.Sprintf(
 			`s3: {bucket: %s, endpoint: "http://%s", region: %s, credentials_file: %q, object_lock: {mode: compliance, retain: 1h}}`,
-			s3.LockedBucket(t), endpoint(l), s3.Region, s3.CredentialsFile(t)), 1)
+			s3.LockedBucket(t), endpoint(l), s3.Region, s3.CredentialsFile(t)), 1) + noTests
 	}})
 
 	// The lab reaches MinIO through a relay that can fall silent.

@@ -33,7 +33,7 @@ func (s setting) literal() string {
 // that is still protected must back up, fail over, rejoin and restore. It is false if the service is not.
 func try(t testing.TB, where scope, settings []setting, named *[]setting) (protected bool) {
 	c := create(t, lab.Options{Backups: true, Edit: func(_ *lab.Lab, topology string) string {
-		return strings.Replace(topology, "hba: [", `hba: ["local all `+sweeper+` trust", `, 1)
+		return strings.Replace(topology, "hba: [", `hba: ["local all `+sweeper+` trust", `, 1) + noTests
 	}})
 	must(t, c.Boot(t.Context()))
 	c.awaitBackups(1)

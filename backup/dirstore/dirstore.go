@@ -23,7 +23,9 @@ import (
 const maxCalls = 64
 
 type store struct {
-	root  string
+	root string
+	// used, if set, is a folder that is known to have been made.
+	used  string
 	calls chan struct{}
 
 	mu    sync.Mutex
@@ -34,6 +36,22 @@ type store struct {
 // that is not mounted gives errors instead of filling the local disk.
 func New(path string) backup.Store {
 	return &store{root: filepath.Clean(path), calls: make(chan struct{}, maxCalls)}
+}
+
+// Used is [New] for a directory in which a folder is known to have been made. Without
+// that folder every call fails: it is then a mount point with nothing mounted.
+func Used(path, folder string) backup.Store {
+	return &store{root: filepath.Clean(path), used: filepath.Join(path, folder), calls: make(chan struct{}, maxCalls)}
+}
+
+func (s *store) mounted() error {
+	if s.used == "" {
+		return nil
+	} else if _, err := os.Stat(s.used); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("%s had backups and is gone; mount the volume that holds %s, "+
+		"or if they are lost for good, start again with: mkdir -p %[1]q", s.used, s.root)
 }
 
 // call runs work on the file of a key, and stops waiting when ctx ends. A system
@@ -55,6 +73,10 @@ func call[T any](ctx context.Context, s *store, key string, work func(file strin
 			turn = nil
 			go func() {
 				defer func() { <-s.calls }()
+				if err := s.mounted(); err != nil {
+					done <- result{none, err}
+					return
+				}
 				value, err := work(filepath.Join(s.root, key))
 				done <- result{value, err}
 			}()

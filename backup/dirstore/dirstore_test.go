@@ -81,3 +81,22 @@ func TestHungCallEndsWithItsContext(t *testing.T) {
 	storetest.WantError(t, err, nil)
 	storetest.WantError(t, writer.Close(), nil)
 }
+
+func TestEmptyMountPointIsNotTakenForARepositoryThatWasUsed(t *testing.T) {
+	root := t.TempDir()
+	s := Used(root, "a")
+	_, getErr := s.Get(t.Context(), "a/b", 1)
+	_, listErr := s.List(t.Context(), "a/")
+	for i, err := range []error{getErr, listErr, s.Put(t.Context(), "a/b", nil)} {
+		if err == nil || !strings.Contains(err.Error(), "mount the volume that holds "+root) {
+			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+	if entries, err := os.ReadDir(root); err != nil || len(entries) > 0 {
+		t.Errorf("the mount point has %v: %v", entries, err)
+	}
+	storetest.WantError(t, os.Mkdir(filepath.Join(root, "a"), 0o755), nil)
+	storetest.Put(t, s, "a/b")
+	storetest.WantError(t, s.Delete(t.Context(), "a/b"), nil)
+	storetest.WantKeys(t, s, "a/")
+}

@@ -32,6 +32,7 @@ func (s *store) Put(ctx context.Context, key string, data []byte) error {
 		if err := s.inDir(temporary, func() error { return writeSynced(temporary, data) }); err != nil {
 			return struct{}{}, err
 		}
+		s.own(temporary)
 		if err := ctx.Err(); err != nil {
 			return struct{}{}, err
 		}
@@ -76,10 +77,24 @@ func (s *store) mkdir(dir string) error {
 	if err := s.mkdir(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
-		return err
+	err := os.Mkdir(dir, 0o777)
+	if err == nil {
+		s.own(dir)
+	} else if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	return nil
+	return err
+}
+
+// own gives what root makes, as in a restore that mends, to the repository's owner, whose agents must be able to use it.
+func (s *store) own(name string) {
+	if os.Geteuid() != 0 {
+		return
+	}
+	if info, err := os.Stat(s.root); err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		_ = os.Lchown(name, int(owner.Uid), int(owner.Gid)) // A share may refuse.
+	}
 }
 
 func (s *store) syncParents(name string) error {
@@ -118,7 +133,7 @@ func (s *store) Delete(ctx context.Context, key string) error {
 			return struct{}{}, s.absent(&fs.PathError{Op: "unlink", Path: name, Err: err})
 		}
 		dir := filepath.Dir(name)
-		for dir != s.root && syscall.Rmdir(dir) == nil {
+		for dir != s.root && dir != s.used && syscall.Rmdir(dir) == nil {
 			dir = filepath.Dir(dir)
 		}
 		return struct{}{}, s.absent(durable.SyncDir(dir))

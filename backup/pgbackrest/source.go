@@ -93,7 +93,10 @@ func (a *archive) lineage(ctx context.Context, given backup.Lineage) (backup.Lin
 }
 
 func (t *trail) catalog(ctx context.Context) (backup.Catalog, error) {
-	catalog := backup.Catalog{SystemID: t.system, Backups: []backup.Backup{}, Windows: []backup.Window{}, Gaps: []backup.Gap{}, WALBytes: t.bytes}
+	catalog := backup.Catalog{
+		SystemID: t.system, Timeline: t.lineage.Current(), WALBytes: t.bytes,
+		Backups: []backup.Backup{}, Windows: []backup.Window{}, Gaps: []backup.Gap{},
+	}
 	for _, b := range t.bases {
 		catalog.Backups = append(catalog.Backups, b.Backup)
 	}

@@ -93,7 +93,11 @@ func (j *job) run(ctx context.Context) (*postmaster, error) {
 		return nil, err
 	}
 	data := filepath.Join(j.dir, stagingDir, "data")
-	if err := j.build(ctx, data); err != nil {
+	err := j.build(ctx, data)
+	for _, detour := range j.plan.Summary().Detours {
+		j.warn(errors.New(detour))
+	}
+	if err != nil {
 		return nil, err
 	}
 	j.progress(Start, 0, 0)

@@ -74,6 +74,7 @@ func New(ctx context.Context, options Options) (backup.Store, error) {
 	s.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.BaseEndpoint = cmp.Or(optional(options.Endpoint), o.BaseEndpoint)
 		o.UsePathStyle = options.PathStyle
+		o.Credentials = aws.NewCredentialsCache(&rereading{options: options})
 		// Objects carry their own checksums, and are read in ranges.
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.Retryer = retry.AddWithErrorCodes(retry.NewStandard(func(o *retry.StandardOptions) {

@@ -182,7 +182,7 @@ func (n *node) run(ctx context.Context) error {
 	loops.Go(func() { supervisor.run(ctx) })
 	loops.Go(func() { reporter.notice(ctx) })
 	loops.Go(func() { reporter.watchHazards(ctx) })
-	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node}
+	runner := &jobs.Runner{Dir: dir, Log: log, Node: &n.archiver.Node, Listed: n.archiver.Listed}
 	loops.Go(func() { n.archiver.Run(ctx) })
 	loops.Go(func() { runner.Run(ctx) })
 	loops.Go(func() { n.keepCheckpoints(ctx) })

@@ -72,6 +72,10 @@ func (n *node) newestMoment(ctx context.Context, a api.Assignment, runner *jobs.
 	listings, err := runner.List(ctx, survivingBackups(a))
 	var newest time.Time
 	for _, listing := range listings {
+		if len(listing.GuidedWindows) > 0 {
+			// A failover's restore is given the lineage.
+			listing.Windows, listing.GuidedWindows = listing.GuidedWindows, nil
+		}
 		if listing.Error != "" {
 			err = cmp.Or(err, fmt.Errorf("%s: %s", listing.Repository, listing.Error))
 		} else if broken := archiver.Whole(listing.Catalog); broken != nil {

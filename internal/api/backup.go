@@ -23,6 +23,8 @@ type BackupPlan struct {
 	Spec     config.BackupSpec `json:"spec"`
 	SystemID wal.SystemID      `json:"system_id"`
 	Lineage  wal.Lineage       `json:"lineage"`
+	// BackedUp is when the newest backup in each repository began.
+	BackedUp map[config.RepositoryName]time.Time `json:"backed_up,omitempty"`
 }
 
 // Listing is what one repository really holds of a service.
@@ -38,6 +40,8 @@ type Archiving struct {
 	Spec config.BackupSpec `json:"spec"`
 	// BackedUp is when the newest backup in each repository began.
 	BackedUp map[config.RepositoryName]time.Time `json:"backed_up,omitempty"`
+	// Doubted is when a restore test last failed, after which the repositories are checked.
+	Doubted time.Time `json:"doubted,omitzero"`
 }
 
 // ArchiveReport is how a node's archiving to one repository is going.
@@ -48,6 +52,8 @@ type ArchiveReport struct {
 	// Broken says why the repository needs a newer backup than the one that began at AsOf.
 	Broken string    `json:"broken,omitempty"`
 	AsOf   time.Time `json:"as_of,omitzero"`
+	// Damage names what could not be mended in the repository.
+	Damage string `json:"damage,omitempty"`
 	// Backlog is the log that the repository lacks, and Waited how long there has been work and no progress.
 	Backlog uint64          `json:"backlog_bytes,omitempty"`
 	Waited  config.Duration `json:"waited_seconds,omitempty"`

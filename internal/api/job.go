@@ -34,6 +34,8 @@ const (
 	JobSucceeded JobStatus = "succeeded"
 	JobFailed    JobStatus = "failed"
 	JobCancelled JobStatus = "cancelled"
+	// JobSkipped is a restore test that could not be run, and so says nothing of the backups.
+	JobSkipped JobStatus = "skipped"
 )
 
 // JobRequest asks for a job.
@@ -75,9 +77,12 @@ type JobProgress struct {
 	Total int64  `json:"total"`
 }
 
-// JobOutcome is what a job found. It has failed if Error is set.
+// JobOutcome is what a job found. It has failed if Error is set, unless it was skipped.
 type JobOutcome struct {
-	Error    string        `json:"error,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Skipped bool   `json:"skipped,omitempty"`
+	// BadPage is set if the error is a damaged page on the job's node.
+	BadPage  bool          `json:"bad_page,omitempty"`
 	Warnings []string      `json:"warnings,omitempty"`
 	Backups  []BackupTaken `json:"backups,omitempty"`
 	Test     *RestoreTest  `json:"test,omitempty"`
@@ -96,6 +101,11 @@ type BackupTaken struct {
 	StoredBytes int64                 `json:"stored_bytes"`
 	// Expired counts the older backups that retention then removed.
 	Expired int `json:"expired,omitempty"`
+	// Mended and Damaged count the objects that the check after the backup mended, and could not.
+	Mended  int `json:"mended,omitempty"`
+	Damaged int `json:"damaged,omitempty"`
+	// Untested is set if no backup of this database in the repository has passed a restore test.
+	Untested bool `json:"untested,omitempty"`
 }
 
 // RestoreTest is what a restore test measured.

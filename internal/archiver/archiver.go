@@ -49,6 +49,8 @@ type Archiver struct {
 	Node watch.Value[Node]
 
 	statuses watch.Value[map[config.RepositoryName]status]
+	// listed has the flaws that the last listing of each repository showed.
+	listed sync.Map
 	// One session serves every repository, since connections may be scarce.
 	mu      sync.Mutex
 	session *postgres.Session

@@ -53,7 +53,8 @@ func (s status) report(end wal.LSN, now time.Time) api.ArchiveReport {
 	return report
 }
 
-var errNoWindow = errors.New("no backup has the WAL that it needs")
+// ErrNoWindow is the state of a repository until a commit is archived after its first backup.
+var ErrNoWindow = errors.New("no backup has the WAL that it needs")
 
 // Whole says why a repository cannot be restored up to the end of its log, or nil.
 func Whole(catalog backup.Catalog) error {
@@ -61,10 +62,14 @@ func Whole(catalog backup.Catalog) error {
 	switch {
 	case len(catalog.Backups) == 0:
 		return errors.New("it holds no backup of this database")
+	case len(catalog.GuidedWindows) > 0:
+		return fmt.Errorf("it cannot be restored without the cluster: %s", catalog.Damage[0])
 	case gaps > 0 && (windows == 0 || !catalog.Windows[windows-1].To.After(catalog.Gaps[gaps-1].After)):
-		return fmt.Errorf("the WAL segments from %s to %s are missing", catalog.Gaps[gaps-1].First, catalog.Gaps[gaps-1].Last)
+		return fmt.Errorf("the WAL segments from %s to %s are missing or damaged", catalog.Gaps[gaps-1].First, catalog.Gaps[gaps-1].Last)
+	case windows == 0 && catalog.Backups[len(catalog.Backups)-1].Damaged && len(catalog.Damage) > 0:
+		return fmt.Errorf("its backups are damaged: %s", catalog.Damage[len(catalog.Damage)-1])
 	case windows == 0:
-		return errNoWindow
+		return ErrNoWindow
 	}
 	return nil
 }

@@ -24,7 +24,6 @@ const (
 	// grace is how long a standby leaves a segment to the primary.
 	grace       = 10 * time.Second
 	copyTimeout = 5 * time.Minute
-	auditEvery  = time.Hour
 	// parallel is how many segments are copied at once.
 	parallel = 4
 )
@@ -37,7 +36,9 @@ type stream struct {
 	spec config.BackupSpec
 
 	archive *backup.Archive
-	size    wal.LSN
+	// used is set if the archive was opened as one that holds a backup.
+	used bool
+	size wal.LSN
 	// fresh is set if the stream had to make its slot.
 	fresh bool
 	// lineage is the node's own. Its history files are archived once histories is set.
@@ -47,7 +48,8 @@ type stream struct {
 	ripe, ripening wal.LSN
 	ripens         time.Time
 
-	audited time.Time
+	audit  audit
+	audits sync.WaitGroup
 	// awaited, if set, is a position after whose segment the audit is repeated.
 	awaited wal.LSN
 	// conflict is about the last file that the archive had with other content.
@@ -68,6 +70,7 @@ func (s *stream) publish() {
 }
 
 func (s *stream) run(ctx context.Context) {
+	defer s.audits.Wait()
 	for worked := false; ; {
 		node, changed := s.Node.Watch()
 		before := s.next
@@ -77,6 +80,10 @@ func (s *stream) run(ctx context.Context) {
 		}
 		if err != nil && s.failure == nil {
 			s.Log.Warn("cannot archive WAL", "repository", s.name, "error", err)
+		}
+		if err == nil && s.failure != nil {
+			// It may have come back with less than it had.
+			s.audit.began = time.Time{}
 		}
 		if s.failure = err; err == nil {
 			s.waiting = time.Time{}
@@ -119,12 +126,9 @@ func (s *stream) step(ctx context.Context, node Node) error {
 		s.ripe, s.ripening, s.ripens = s.ripening, node.End.LSN, time.Now().Add(grace)
 	}
 	if s.next+s.size > node.End.LSN && s.histories {
-		return s.audit(ctx, node)
+		return s.keepAudited(ctx, node)
 	}
-	if s.waiting.IsZero() {
-		s.waiting = time.Now()
-		s.publish()
-	}
+	s.beginWaiting()
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
 	if err := s.copyHistories(ctx, node); err != nil {
@@ -137,6 +141,14 @@ func (s *stream) step(ctx context.Context, node Node) error {
 		err = errors.Join(err, s.hold(ctx))
 	}
 	return err
+}
+
+// beginWaiting comes before a call that may hang.
+func (s *stream) beginWaiting() {
+	if s.waiting.IsZero() {
+		s.waiting = time.Now()
+		s.publish()
+	}
 }
 
 // hold moves the slot up to what is archived, or the stream up to a new slot.
@@ -152,17 +164,19 @@ func (s *stream) hold(ctx context.Context) error {
 			return fmt.Errorf("cannot hold WAL in the slot %s: %w", postgres.ArchiveSlot(s.name), err)
 		}
 		if s.next = max(s.next, held-held%s.size); fresh {
-			s.audited, s.fresh = time.Time{}, true
+			s.audit.began, s.fresh = time.Time{}, true
 		}
 		return nil
 	})
 }
 
 func (s *stream) open(ctx context.Context, node Node) error {
-	if s.archive != nil {
+	used := !node.Archiving.BackedUp[s.name].IsZero()
+	// The cure of a wrong key is another file.
+	if s.archive != nil && s.used == used && !errors.Is(s.failure, backup.ErrWrongKey) {
 		return nil
 	}
-	key, err := s.Dir.BackupKey()
+	repositories, err := s.repositories(node)
 	if err != nil {
 		return err
 	}
@@ -170,13 +184,27 @@ func (s *stream) open(ctx context.Context, node Node) error {
 		return err
 	}
 	// A restored copy has no slot yet, and a new one holds only from the last checkpoint.
-	if began := s.lineage[len(s.lineage)-1].LSN; s.fresh && began != 0 {
+	if began := s.lineage[len(s.lineage)-1].LSN; s.archive == nil && s.fresh && began != 0 {
 		if _, err := os.Stat(node.WALFile(s.lineage.Segment(began, s.size))); err == nil {
 			s.next = min(s.next, began-began%s.size)
 		}
 	}
-	s.archive, err = vault.Open(s.spec, s.Dir.Path, key.Public()).Archive(ctx, s.name, node.SystemID)
-	return err
+	archive, err := repositories.Archive(ctx, s.name, node.SystemID)
+	if err != nil {
+		return err
+	}
+	s.beginWaiting()
+	// A standby must not let go of a segment because another key's has its name.
+	if err := archive.Claim(ctx); err != nil {
+		return err
+	}
+	s.archive, s.used = archive, used
+	return nil
+}
+
+func (s *stream) repositories(node Node) (*vault.Vault, error) {
+	key, err := s.Dir.BackupKey()
+	return vault.Open(s.spec, s.Dir.Path, key.Public()).Expecting(node.Archiving.BackedUp), err
 }
 
 // copyHistories comes before any segment of a timeline, which is of no use without them.
@@ -248,6 +276,6 @@ func (s *stream) passOver(err error) bool {
 		return false
 	}
 	s.Log.Warn("archiving goes on without a file", "repository", s.name, "error", err)
-	s.audited = time.Time{}
+	s.audit.began = time.Time{}
 	return true
 }

@@ -84,7 +84,8 @@ func (a *app) backupListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "list SERVICE",
 		Short: "Show the backups, and the window that can really be restored",
-		Long:  "Read each repository and show its backups, the windows that can be restored, and any gaps.\nIt fails if a repository cannot be read.",
+		Long: "Read each repository and show its backups, the windows that can be restored, and any gaps or damage.\n" +
+			"It fails if a repository cannot be read.",
 		Example: `  drctl backup list orders
   drctl backup list orders --json`,
 		Args: serviceArg(required),

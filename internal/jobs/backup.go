@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -11,48 +12,54 @@ import (
 	"github.com/failoverd/failoverd/internal/archiver"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/watch"
 )
 
 const (
 	// startPatience lets an agent that has just restarted find its database.
 	startPatience = 15 * time.Second
-	expireTimeout = time.Hour
+	// movePatience is how long a backup waits for a switchover or a restart, after which it starts again.
+	movePatience      = time.Minute
+	maxBackupAttempts = 4
+	expireTimeout     = time.Hour
 )
 
 func (t *task) backUp(ctx context.Context, key backup.Key, outcome *api.JobOutcome) error {
 	if t.Node == nil {
 		return errors.New("this agent has no database")
 	}
-	waitCtx, cancel := context.WithTimeout(ctx, startPatience)
-	node, err := t.Node.Until(waitCtx, func(n archiver.Node) bool { return n.End.LSN != 0 && n.SystemID == t.Plan.SystemID })
-	cancel()
-	if err != nil {
-		return fmt.Errorf("PostgreSQL is not running on %s", t.Job.Node)
+	results, err := t.takeBackup(ctx, key, startPatience)
+	for attempt := 1; errors.Is(err, backup.ErrInterrupted) && attempt < maxBackupAttempts; attempt++ {
+		t.Log.Warn(t.Job.Title()+" starts again", "service", t.Job.Service, "error", err)
+		t.progress("wait", 0, 0)
+		if !watch.Sleep(ctx, time.Duration(attempt)*time.Second, nil) {
+			return err
+		}
+		results, err = t.takeBackup(ctx, key, movePatience)
 	}
-	spec := t.Plan.Spec
-	if spec.Backup.Engine == config.EngineBuiltin {
-		spec.Backup.Repositories = t.Job.Repositories
-	}
-	store := vault.Open(spec, t.Dir.Path, key)
-	results, err := store.Take(ctx, t.Plan.SystemID,
-		backup.Database{Node: string(t.Job.Node), Connect: node.Dial, SwitchWAL: t.switchWAL},
-		backup.TakeOptions{Progress: func(done, total int64) { t.progress("copy", done, total) }})
 	if err != nil {
 		return err
 	}
+	store := vault.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
 	var failures []error
 	for _, result := range results {
 		if result.Err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", result.Repository, result.Err))
 			continue
 		}
+		name := config.RepositoryName(result.Repository)
 		taken := api.BackupTaken{
-			Repository: config.RepositoryName(result.Repository), ID: string(result.Backup.ID),
-			Bytes: result.Backup.Bytes, StoredBytes: result.Backup.StoredBytes,
+			Repository: name, ID: string(result.Backup.ID), Bytes: result.Backup.Bytes, StoredBytes: result.Backup.StoredBytes,
+			Untested: t.Plan.BackedUp[name].IsZero(),
 		}
-		if t.Expire && spec.Backup.Engine == config.EngineBuiltin {
-			if taken.Expired, err = t.expire(ctx, store, taken.Repository); err != nil {
-				outcome.Warnings = append(outcome.Warnings, "old backups were not removed: "+brief(err))
+		if t.Plan.Spec.Backup.Engine == config.EngineBuiltin {
+			if err := t.check(ctx, store, &taken); err != nil {
+				outcome.Warnings = append(outcome.Warnings, "the repository was not checked: "+brief(err))
+			}
+			if t.Expire {
+				if taken.Expired, err = t.expire(ctx, store, name); err != nil {
+					outcome.Warnings = append(outcome.Warnings, "old backups were not removed: "+brief(err))
+				}
 			}
 		}
 		outcome.Backups = append(outcome.Backups, taken)
@@ -60,13 +67,46 @@ func (t *task) backUp(ctx context.Context, key backup.Key, outcome *api.JobOutco
 	return errors.Join(failures...)
 }
 
-// switchWAL needs the primary only to end its segment. If it then cannot archive
-// that, the backup copies it from the standby.
-func (t *task) switchWAL(ctx context.Context) error {
-	if err := t.flush(ctx); api.CodeOf(err) != api.CodeRefused {
-		return err
+// takeBackup waits for the node to run, as a primary or as a standby, and reads it.
+func (t *task) takeBackup(ctx context.Context, key backup.Key, patience time.Duration) ([]backup.Outcome, error) {
+	waitCtx, cancel := context.WithTimeout(ctx, patience)
+	node, err := t.Node.Until(waitCtx, func(n archiver.Node) bool { return n.End.LSN != 0 && n.SystemID == t.Plan.SystemID })
+	cancel()
+	if err != nil {
+		return nil, fmt.Errorf("PostgreSQL is not running on %s", t.Job.Node)
 	}
-	return nil
+	spec := t.Plan.Spec
+	if spec.Backup.Engine == config.EngineBuiltin {
+		spec.Backup.Repositories = t.Job.Repositories
+	}
+	return vault.Open(spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp).Take(ctx, t.Plan.SystemID,
+		backup.Database{Node: string(t.Job.Node), Connect: node.Dial, SwitchWAL: t.switchWAL},
+		backup.TakeOptions{Progress: func(done, total int64) { t.progress("copy", done, total) }})
+}
+
+// switchWAL needs the primary only to end its segment. If it then cannot archive
+// that, the backup copies it from the standby. During a move, it waits for the next primary.
+func (t *task) switchWAL(ctx context.Context) error {
+	for began := time.Now(); ; {
+		err := t.flush(ctx)
+		if err == nil || api.CodeOf(err) == api.CodeRefused {
+			return nil
+		} else if time.Since(began) > movePatience || !watch.Sleep(ctx, 250*time.Millisecond, nil) {
+			return err
+		}
+	}
+}
+
+func (t *task) check(ctx context.Context, store *vault.Vault, taken *api.BackupTaken) error {
+	ctx, cancel := context.WithTimeout(ctx, expireTimeout)
+	defer cancel()
+	t.progress("check", 0, 0)
+	node := t.Node.Get()
+	checked, err := store.Check(ctx, taken.Repository, t.Plan.SystemID, node.Lineage, node.WALFile(""))
+	if taken.Mended, taken.Damaged = len(checked.Mended), len(checked.Damage); err == nil {
+		taken.Untested = !slices.ContainsFunc(checked.Backups, func(b backup.Backup) bool { return b.Verified })
+	}
+	return err
 }
 
 func (t *task) expire(ctx context.Context, store *vault.Vault, name config.RepositoryName) (int, error) {

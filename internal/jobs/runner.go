@@ -34,6 +34,8 @@ type Runner struct {
 	Log *slog.Logger
 	// Node is nil for an agent with no database.
 	Node *watch.Value[archiver.Node]
+	// Listed, if set, is told what a listing found.
+	Listed func(config.RepositoryName, backup.Catalog)
 
 	mu      sync.Mutex
 	latest  map[lane]*task
@@ -53,6 +55,8 @@ type task struct {
 	*Runner
 	cancel context.CancelFunc
 	state  watch.Value[api.JobState]
+	// order is the leader's latest. It follows a primary that moves during the job.
+	order watch.Value[api.JobOrder]
 }
 
 // Run clears away what a crashed test left, and ends every job when ctx does.
@@ -97,12 +101,14 @@ func (r *Runner) take(order api.JobOrder) (*task, error) {
 		}
 		return nil, nil
 	case same:
+		last.order.Set(order)
 		return last, nil
 	case last != nil && last.Job.ID > job.ID && last.Job.Started.After(job.Started):
 		return nil, api.Errorf(api.CodeConflict, "%s has come after %s", last.Job.Title(), job.Title())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	t := &task{JobOrder: order, Runner: r, cancel: cancel}
+	t.order.Set(order)
 	t.state.Set(api.JobState{Attempt: rand.Text()})
 	if r.latest == nil {
 		r.latest = map[lane]*task{}
@@ -137,7 +143,8 @@ func (t *task) run(ctx context.Context) {
 		err = fmt.Errorf("this agent does not know jobs of the kind %q; upgrade it", t.Job.Kind)
 	}
 	if err != nil {
-		outcome.Error = brief(err)
+		outcome.Error, outcome.BadPage = brief(err), errors.Is(err, backup.ErrBadPage)
+		_, outcome.Skipped = errors.AsType[skipError](err)
 	}
 	t.Log.Info(t.Job.Title()+" has ended", "service", t.Job.Service, "job", t.Job.ID, "error", err)
 	t.mu.Lock()
@@ -163,12 +170,13 @@ func (t *task) progress(phase string, done, total int64) {
 
 // flush asks the primary to archive all that it has.
 func (t *task) flush(ctx context.Context) error {
-	if t.Primary == "" {
+	order := t.order.Get()
+	if order.Primary == "" {
 		return errors.New("there is no primary to ask")
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.FlushWait+5*time.Second)
 	defer cancel()
-	primary := api.NewPeer(t.Dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: t.Primary}, t.PrimaryAddress, nil)
+	primary := api.NewPeer(t.Dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: order.Primary}, order.PrimaryAddress, nil)
 	defer primary.Close()
 	_, err := api.Call[api.Empty](ctx, primary, api.RouteNodeFlush, api.Empty{})
 	return err
@@ -186,7 +194,7 @@ func (r *Runner) List(ctx context.Context, plan api.BackupPlan) ([]api.Listing, 
 	if plan.Spec.Backup.Engine == config.EnginePgBackRest {
 		names = []config.RepositoryName{config.RepositoryName(config.EnginePgBackRest)}
 	}
-	store, listings := vault.Open(plan.Spec, r.Dir.Path, key), make([]api.Listing, len(names))
+	store, listings := vault.Open(plan.Spec, r.Dir.Path, key).Expecting(plan.BackedUp), make([]api.Listing, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
 		calls.Go(func() {
@@ -197,6 +205,8 @@ func (r *Runner) List(ctx context.Context, plan api.BackupPlan) ([]api.Listing, 
 			}
 			if listings[i] = (api.Listing{Repository: name, Catalog: catalog}); err != nil {
 				listings[i].Error = brief(err)
+			} else if r.Listed != nil {
+				r.Listed(name, catalog)
 			}
 		})
 	}

@@ -16,26 +16,24 @@ import (
 	"github.com/failoverd/failoverd/internal/vault"
 )
 
-const catalogTimeout = 5 * time.Minute
+// maxWarnings bounds what a restore has to say in the Raft log.
+const maxWarnings = 5
 
-// test restores from one repository alone, since a fallback would hide its damage.
+// test restores from one repository alone, since a fallback would hide its damage. It restores as
+// after a disaster, and uses what the cluster knows only to judge where that has led.
 func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome) error {
 	spec, repository := t.Plan.Spec.Backup, t.Job.Repositories[0]
 	if spec.Engine == config.EngineBuiltin && !key.CanRead() {
 		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)
 	}
 	t.progress("plan", 0, 0)
-	store := vault.Open(t.Plan.Spec, t.Dir.Path, key)
-	source, err := store.Source(ctx, t.Plan.SystemID, repository)
+	store := vault.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
+	source, err := store.Source(ctx, "", repository)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	catalog, err := t.catalog(ctx, source)
-	if err == nil && len(catalog.Windows) == 0 && t.flush(ctx) == nil {
-		// A first backup has no window until a later commit is archived.
-		catalog, err = t.catalog(ctx, source)
-	}
+	catalog, err := t.currentCatalog(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -44,16 +42,19 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome
 	}
 	newest := catalog.Windows[len(catalog.Windows)-1].To
 	test := &api.RestoreTest{Target: t.Job.ToTime, Objectives: spec.Objectives, RPO: config.Duration(max(0, began.Sub(newest)))}
-	outcome.Test = test
 	if test.Target.IsZero() {
 		test.Target = randomMoment(catalog.Windows, began.Add(-spec.Retain.Std()))
-	} else if test.Target.After(newest) {
-		_ = t.flush(ctx) // if the moment stays out of reach, the plan says so
+	} else if err := t.checkMoment(ctx, source, catalog, test.Target); err != nil {
+		return err
 	}
-	report, err := t.verify(ctx, source, test.Target)
+	outcome.Test = test
+	report, err := t.verify(ctx, source, test.Target, outcome)
 	record(test, report)
 	if err != nil {
 		return err
+	}
+	if !t.Plan.Lineage.Contains(report.End) && report.Summary.Timeline <= t.Plan.Lineage.Current() {
+		return fmt.Errorf("a restore from %s alone ended at %s, which is not in the live database's history", repository, report.End)
 	}
 	estimate(test, catalog, began)
 	if spec.Engine == config.EngineBuiltin {
@@ -65,17 +66,16 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *api.JobOutcome
 	return judge(test, catalog, repository)
 }
 
-func (t *task) catalog(ctx context.Context, source backup.Source) (backup.Catalog, error) {
-	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
-	defer cancel()
-	return source.Catalog(ctx, t.Plan.Lineage)
-}
-
-func (t *task) verify(ctx context.Context, source backup.Source, target time.Time) (restore.Report, error) {
+func (t *task) verify(ctx context.Context, source backup.Source, target time.Time, outcome *api.JobOutcome) (restore.Report, error) {
 	spec := t.Plan.Spec.Backup.Verify
 	options := restore.VerifyOptions{
 		Options: restore.Options{
-			Target: backup.Target{Time: target, Lineage: t.Plan.Lineage}, BinDir: t.BinDir, RateLimit: spec.RateLimit, Preload: t.libraries(),
+			Target: backup.Target{Time: target}, BinDir: t.BinDir, RateLimit: spec.RateLimit,
+			Warn: func(err error) {
+				if len(outcome.Warnings) < maxWarnings {
+					outcome.Warnings = append(outcome.Warnings, brief(err))
+				}
+			},
 			Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
 		},
 		ScratchDir: cmp.Or(spec.ScratchDir, filepath.Join(t.Dir.Path, "scratch")), Name: fmt.Sprintf("%s-%d", t.Job.Service, t.Job.ID),

@@ -12,7 +12,10 @@ var (
 	backupSuccess = family{"backup_last_success_timestamp_seconds", "When the newest backup in a repository began.", []string{"service", "repository"}}
 	backupDue     = family{"backup_due_timestamp_seconds", "When the schedule calls for the backup after the newest.", []string{"service", "repository"}}
 
-	archiveHealthy = family{"archive_healthy", "1 if the primary's WAL reaches a repository, and the repository can be restored to its end.", []string{"service", "repository"}}
+	archiveHealthy = family{
+		"archive_healthy", "1 if the primary's WAL reaches a repository, which has no damage and can be restored to its end.",
+		[]string{"service", "repository"},
+	}
 	archiveBacklog = family{"archive_backlog_bytes", "The primary's WAL that a repository lacks, with the segment that is being written.", []string{"service", "repository"}}
 	archiveLag     = family{"archive_lag_seconds", "How long the primary has had WAL for a repository and copied none.", []string{"service", "repository"}}
 
@@ -45,7 +48,8 @@ func writeBackups(s *sheet, view policy.View) {
 			continue
 		}
 		archive := archives[at]
-		s.flag(&archiveHealthy, archive.Trouble == "" && (archive.Broken == "" || !archive.AsOf.Equal(taken)), service, repository)
+		whole := archive.Damage == "" && (archive.Broken == "" || !archive.AsOf.Equal(taken))
+		s.flag(&archiveHealthy, archive.Trouble == "" && whole, service, repository)
 		if spec.Engine == config.EngineBuiltin {
 			s.set(&archiveBacklog, float64(archive.Backlog), service, repository)
 			s.span(&archiveLag, archive.Waited.Std(), service, repository)

@@ -38,6 +38,10 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 		if broken := v.broken(archive.Repository); broken != "" {
 			add(fmt.Sprintf("%s needs a new backup", archive.Repository), broken)
 		}
+		if archive.Damage != "" {
+			add(fmt.Sprintf("%s has damage that cannot be mended", archive.Repository),
+				fmt.Sprintf("%s; for what can still be restored, see: drctl backup list %s", archive.Damage, v.Name))
+		}
 	}
 	// A standby's slot holds its log just the same, and it is the next primary.
 	for _, node := range v.standbys() {
@@ -86,7 +90,9 @@ func (v View) ChangedAlerts() state.Command {
 
 // finished lists the jobs of a kind that ran to their end, newest first.
 func (v View) finished(kind api.JobKind) []api.Job {
-	jobs := slices.DeleteFunc(v.Cluster.JobsOf(v.Name, kind), func(j api.Job) bool { return running(j) || j.Status == api.JobCancelled })
+	jobs := slices.DeleteFunc(v.Cluster.JobsOf(v.Name, kind), func(j api.Job) bool {
+		return j.Status != api.JobSucceeded && j.Status != api.JobFailed
+	})
 	slices.Reverse(jobs)
 	return jobs
 }
@@ -109,6 +115,9 @@ func (v View) backupStatus() (*api.BackupStatus, []string) {
 	status := &api.BackupStatus{NextBackup: v.next(api.JobBackup), NextTest: v.next(api.JobTest), LastTest: v.lastTest()}
 	var warnings []string
 	for _, name := range v.Repositories() {
+		if test := v.corruptTest(name); test != nil {
+			warnings = append(warnings, state.Told(*test))
+		}
 		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
 			status.LastBackup = latest
 		}

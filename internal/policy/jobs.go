@@ -70,7 +70,9 @@ func (v View) NewJob(request api.JobRequest) (api.Job, error) {
 func (v View) inTurn(repositories []config.RepositoryName) config.RepositoryName {
 	tested := map[config.RepositoryName]api.JobID{}
 	for _, job := range v.Cluster.JobsOf(v.Name, api.JobTest) {
-		tested[job.Repositories[0]] = job.ID
+		if job.Status != api.JobSkipped {
+			tested[job.Repositories[0]] = job.ID
+		}
 	}
 	return slices.MinFunc(repositories, func(a, b config.RepositoryName) int { return cmp.Compare(tested[a], tested[b]) })
 }
@@ -85,12 +87,6 @@ func (v View) backupNode(repositories []config.RepositoryName) config.MemberName
 	if slices.ContainsFunc(repositories, func(name config.RepositoryName) bool { return v.broken(name) != "" }) {
 		return v.Holder
 	}
-	nodes := slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool {
-		report, _ := v.Report(node)
-		return v.Spec.Backup.Engine == config.EnginePgBackRest || !report.Streaming ||
-			report.Position.Timeline != v.Lineage.Current() || v.lag(node).Std() > maxBackupLag
-	})
-	nodes = append(nodes, v.Holder)
 	failures := map[config.MemberName]int{}
 	for _, job := range slices.Backward(v.Cluster.JobsOf(v.Name, api.JobBackup)) {
 		if len(job.Backups) > 0 {
@@ -99,7 +95,16 @@ func (v View) backupNode(repositories []config.RepositoryName) config.MemberName
 			failures[job.Node]++
 		}
 	}
-	return slices.MinFunc(nodes, func(a, b config.MemberName) int { return cmp.Compare(failures[a], failures[b]) })
+	return slices.MinFunc(v.BackupNodes(), func(a, b config.MemberName) int { return cmp.Compare(failures[a], failures[b]) })
+}
+
+// BackupNodes lists the nodes that a backup may come from, the primary last.
+func (v View) BackupNodes() []config.MemberName {
+	return append(slices.DeleteFunc(v.standbys(), func(node config.MemberName) bool {
+		report, _ := v.Report(node)
+		return v.Spec.Backup.Engine == config.EnginePgBackRest || !report.Streaming ||
+			report.Position.Timeline != v.Lineage.Current() || v.lag(node).Std() > maxBackupLag
+	}), v.Holder)
 }
 
 func (v View) next(kind api.JobKind) time.Time {
@@ -137,7 +142,7 @@ func (v View) DueJob() (command state.Command, by string) {
 		}
 	}
 	if reason == "" || v.resting() {
-		return nil, ""
+		return v.owedTest(), Automatic
 	}
 	job, err := v.NewJob(request)
 	standbyToCome := job.Node == v.Holder && len(v.standbys()) > 0 && v.Spec.Strategy != config.BackupRestore && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait

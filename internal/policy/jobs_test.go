@@ -48,6 +48,10 @@ func TestDueJobs(t *testing.T) {
 		v.Backups.Fired[api.JobBackup], v.Backups.Latest["main"], v.Backups.Latest["vault"] = v.Now, v.Now, v.Now
 	}
 	failed := func(ago time.Duration) change { return pastJob(api.JobBackup, api.JobFailed, "db2", "vault", ago) }
+	first := all(pastJob(api.JobBackup, api.JobSucceeded, "db2", "vault", time.Minute), func(v *View) {
+		v.Cluster.Jobs[0].Backups = []api.BackupTaken{{Repository: "vault", Untested: true}}
+	})
+	skipped := func(ago time.Duration) change { return pastJob(api.JobTest, api.JobSkipped, "db2", "main", ago) }
 	gap := api.ArchiveReport{Repository: "main", Broken: "a gap", AsOf: noon.Add(-10 * time.Hour)}
 	for name, test := range map[string]struct {
 		change change
@@ -64,6 +68,11 @@ func TestDueJobs(t *testing.T) {
 		"a gap":                        {archiving("db1", gap), "backup on db1 of main: a gap"},
 		"a gap that a backup has met":  {all(archiving("db1", gap), upToDate), ""},
 		"the first test":               {all(later(15*day), upToDate), "restore-test on db2 of main: due at 2026-01-15 04:00:00 UTC"},
+		"a first backup":               {first, "restore-test on db2 of vault: no backup of this database in vault has passed a test"},
+		"which is tested once":         {all(first, pastJob(api.JobTest, api.JobFailed, "db2", "vault", 0)), ""},
+		"unless tests are off":         {all(first, func(v *View) { v.Spec.Backup.Verify.Schedule.Cron = "off" }), ""},
+		"a test that was skipped":      {skipped(time.Minute), "restore-test on db2 of main: restore test 1 could not start"},
+		"again and again":              {all(skipped(time.Hour), skipped(20*time.Second)), ""},
 		"the next repository in turn": {
 			all(later(15*day), upToDate, pastJob(api.JobTest, api.JobSucceeded, "db2", "main", day)),
 			"restore-test on db2 of vault: due at 2026-01-15 04:00:00 UTC",
@@ -83,10 +92,19 @@ func TestDueJobs(t *testing.T) {
 func TestBackupWarnings(t *testing.T) {
 	down := api.ArchiveReport{Repository: "vault", Trouble: "it is down"}
 	failedTest := pastJob(api.JobTest, api.JobFailed, "db2", "main", time.Hour)
+	tested := func(status api.JobStatus, backup string) change {
+		return all(pastJob(api.JobTest, status, "db2", "main", 0), func(v *View) {
+			checks := []api.CheckResult{{Name: "amcheck", Passed: status == api.JobSucceeded}}
+			v.Cluster.Jobs[len(v.Cluster.Jobs)-1].Test = &api.RestoreTest{Backup: backup, Checks: checks}
+		})
+	}
 	for name, test := range map[string]struct {
 		change change
 		want   string
 	}{
+		"corrupt data, and a pass of an older backup": {all(tested(api.JobFailed, "B"), tested(api.JobSucceeded, "A")), "restore test 1 of main"},
+		"corrupt data, and a pass of a later backup":  {all(tested(api.JobFailed, "B"), tested(api.JobSucceeded, "C")), ""},
+
 		"all is well":         {all(), ""},
 		"the primary's WAL":   {archiving("db1", down), "WAL does not reach vault: it is down"},
 		"the standby's WAL":   {archiving("db2", down), "db2 cannot use vault: it is down"},
@@ -96,6 +114,8 @@ func TestBackupWarnings(t *testing.T) {
 			all(failedTest, pastJob(api.JobTest, api.JobSucceeded, "db2", "vault", 0)),
 			"restore test 1 of main on db2 failed: no luck; to repeat it: drctl backup verify orders --repository main --keep",
 		},
+		"a test that was skipped":       {pastJob(api.JobTest, api.JobSkipped, "db2", "main", 0), ""},
+		"damage":                        {archiving("db1", api.ArchiveReport{Repository: "main", Damage: "x"}), "main has damage"},
 		"a pass in the same repository": {all(failedTest, pastJob(api.JobTest, api.JobSucceeded, "db2", "main", 0)), ""},
 	} {
 		got := strings.Join(scene(backedUp, test.change).Status().Warnings, "\n")

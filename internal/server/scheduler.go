@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,12 +62,16 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 		return
 	}
 	attempts := map[string]bool{}
+	// A backup goes on to another node when one has a damaged page.
+	node, badPages := job.Node, map[config.MemberName]string{}
 	for heard := time.Now(); ; {
 		current, changed := s.watchAll()
 		if latest, ok := current.Job(job.ID); ok {
 			job = latest
 		}
-		order, ready, err := s.view(current, job.Service).Order(job)
+		job.Node = node
+		view := s.view(current, job.Service)
+		order, ready, err := view.Order(job)
 		var reply api.JobState
 		switch {
 		case job.Status != api.JobRunning:
@@ -82,13 +88,26 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 				s.progress.Store(job.ID, reply.Progress)
 			} else if time.Since(heard) > agentPatience {
 				reply.Outcome = &api.JobOutcome{Error: fmt.Sprintf("its agent has not answered for %s: %v", agentPatience, err)}
+				reply.Outcome.Skipped = job.Kind == api.JobTest
 			}
 			if len(attempts) > maxAttempts && reply.Outcome == nil {
 				reply.Outcome = &api.JobOutcome{Error: fmt.Sprintf("the agent of %s restarted %d times during it", job.Node, maxAttempts)}
 			}
 		}
-		if reply.Outcome != nil {
-			_, _ = s.propose(ctx, "", state.EndJob{Job: job.ID, Outcome: *reply.Outcome}) // the next round tries again
+		if reply.Outcome != nil && reply.Outcome.BadPage {
+			badPages[node] = reply.Outcome.Error
+			if others := slices.DeleteFunc(view.BackupNodes(), func(n config.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
+				node, attempts = others[0], map[string]bool{}
+				continue
+			}
+		}
+		if outcome := reply.Outcome; outcome != nil {
+			for _, damaged := range slices.Sorted(maps.Keys(badPages)) {
+				if damaged != node {
+					outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("%s; the backup went on to %s", badPages[damaged], node))
+				}
+			}
+			_, _ = s.propose(ctx, "", state.EndJob{Job: job.ID, Outcome: *outcome, Node: node}) // the next round tries again
 		}
 		if !watch.Sleep(ctx, 2*tick, changed) {
 			return

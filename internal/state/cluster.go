@@ -90,6 +90,7 @@ func (c SetTopology) apply(e *edit) error {
 		}
 		service.configureManaged(spec)
 		service.Backups = service.Backups.configured(e.Topology.Services[name].Schedules(), spec.Schedules(), e.at)
+		service.Backups = service.Backups.moved(e.Topology.Repositories, c.Topology.Repositories)
 		e.put(name, service)
 	}
 	e.versionRunbooks(c.Topology)

@@ -90,7 +90,7 @@ func (e *edit) rememberRun(run Run) {
 }
 
 func (e *edit) rememberJob(job api.Job) {
-	if job.Kind != api.JobTest || job.Status == api.JobCancelled {
+	if job.Kind != api.JobTest || job.Status == api.JobCancelled || job.Status == api.JobSkipped {
 		return
 	}
 	record := api.Record{Kind: api.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status), By: job.By, Reason: job.Reason, Error: job.Error}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,8 @@ type Backups struct {
 	Fired map[api.JobKind]time.Time `json:"fired,omitempty"`
 	// Latest is when the newest backup in each repository began.
 	Latest map[config.RepositoryName]time.Time `json:"latest,omitempty"`
+	// Doubted is when a restore test last failed.
+	Doubted time.Time `json:"doubted,omitzero"`
 }
 
 // Cursor is the moment after which a schedule next fires.
@@ -45,6 +48,14 @@ func (b Backups) configured(old, next *config.Backup, now time.Time) Backups {
 	case old.Schedule != next.Schedule || old.Verify.Schedule != next.Verify.Schedule:
 		b.Since = now
 	}
+	return b
+}
+
+// moved forgets the backups of each repository whose name no longer stands for the same place.
+func (b Backups) moved(old, next map[config.RepositoryName]config.Repository) Backups {
+	place := func(r config.Repository) [4]string { return [4]string{r.Path, r.S3.Endpoint, r.S3.Bucket, r.S3.Prefix} }
+	b.Latest = maps.Clone(b.Latest)
+	maps.DeleteFunc(b.Latest, func(name config.RepositoryName, _ time.Time) bool { return place(old[name]) != place(next[name]) })
 	return b
 }
 
@@ -86,7 +97,7 @@ func (s *State) BackupPlan(name config.ServiceName) (api.BackupPlan, error) {
 	if service.SystemID == "" {
 		return api.BackupPlan{}, api.Errorf(api.CodeConflict, "%s has no database yet; see: drctl status %[1]s", name)
 	}
-	return api.BackupPlan{Spec: spec, SystemID: service.SystemID, Lineage: service.Lineage}, nil
+	return api.BackupPlan{Spec: spec, SystemID: service.SystemID, Lineage: service.Lineage, BackedUp: service.Backups.Latest}, nil
 }
 
 // StartJob queues a job.
@@ -130,6 +141,8 @@ type EndJob struct {
 	Job       api.JobID      `json:"job"`
 	Outcome   api.JobOutcome `json:"outcome"`
 	Cancelled bool           `json:"cancelled,omitempty"`
+	// Node is set if another node took the job over.
+	Node config.MemberName `json:"node,omitempty"`
 }
 
 func (c EndJob) apply(e *edit) error {
@@ -143,10 +156,18 @@ func (c EndJob) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "%s has ended: %s", job.Title(), job.Status)
 	}
 	job.Status, job.Ended, job.JobOutcome = api.JobSucceeded, e.at, c.Outcome
-	if c.Cancelled {
+	switch job.Node = cmp.Or(c.Node, job.Node); {
+	case c.Cancelled:
 		job.Status = api.JobCancelled
-	} else if job.Error != "" {
+	case job.Skipped:
+		job.Status = api.JobSkipped
+	case job.Error != "":
 		job.Status = api.JobFailed
+	}
+	if job.Status == api.JobFailed && job.Kind == api.JobTest {
+		service := e.Service(job.Service)
+		service.Backups.Doubted = e.at
+		e.put(job.Service, service)
 	}
 	e.Jobs = slices.Clone(e.Jobs)
 	e.Jobs[slices.IndexFunc(e.Jobs, func(j api.Job) bool { return j.ID == job.ID })] = job

@@ -92,7 +92,7 @@ func (s *State) Assignment(node config.MemberName) (api.Assignment, bool) {
 	spec, service := s.Topology.Services[name], s.Service(name)
 	var archiving *api.Archiving
 	if backups, ok := s.Topology.BackupSpec(name); ok {
-		archiving = &api.Archiving{Spec: backups, BackedUp: service.Backups.Latest}
+		archiving = &api.Archiving{Spec: backups, BackedUp: service.Backups.Latest, Doubted: service.Backups.Doubted}
 	}
 	return api.Assignment{
 		Archiving: archiving,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -30,6 +31,8 @@ type Vault struct {
 	spec    config.BackupSpec
 	baseDir string
 	key     backup.Key
+	// backedUp has a time for each repository that is known to hold a backup.
+	backedUp map[config.RepositoryName]time.Time
 
 	mu     sync.Mutex
 	opened map[config.RepositoryName]*backup.Repository
@@ -38,6 +41,13 @@ type Vault struct {
 // Open does no I/O. Files that spec names by a relative path are looked for in baseDir.
 func Open(spec config.BackupSpec, baseDir string, key backup.Key) *Vault {
 	return &Vault{spec: spec, baseDir: baseDir, key: key, opened: map[config.RepositoryName]*backup.Repository{}}
+}
+
+// Expecting says which repositories hold a backup, so that an empty directory is not taken for one of them.
+// It must be called before any other method.
+func (v *Vault) Expecting(backedUp map[config.RepositoryName]time.Time) *Vault {
+	v.backedUp = backedUp
+	return v
 }
 
 // Repositories lists the names that [Vault.Source] accepts.
@@ -168,7 +178,7 @@ func (v *Vault) repository(ctx context.Context, name config.RepositoryName) (*ba
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.opened[name] == nil {
-		store, err := v.store(ctx, v.spec.Repositories[name])
+		store, err := v.store(ctx, name)
 		if err != nil {
 			return nil, fmt.Errorf("repository %s: %w", name, err)
 		}
@@ -177,8 +187,11 @@ func (v *Vault) repository(ctx context.Context, name config.RepositoryName) (*ba
 	return v.opened[name], nil
 }
 
-func (v *Vault) store(ctx context.Context, repository config.Repository) (backup.Store, error) {
-	if repository.Path != "" {
+func (v *Vault) store(ctx context.Context, name config.RepositoryName) (backup.Store, error) {
+	repository := v.spec.Repositories[name]
+	if repository.Path != "" && !v.backedUp[name].IsZero() {
+		return dirstore.Used(repository.Path, url.PathEscape(string(v.spec.Service))), nil
+	} else if repository.Path != "" {
 		return dirstore.New(repository.Path), nil
 	}
 	s3 := repository.S3

@@ -30,10 +30,15 @@ func Listing(w io.Writer, l api.Listing) {
 	for _, gap := range l.Gaps {
 		fmt.Fprintf(w, "  gap after %s: WAL from %s to %s is missing\n", Time(gap.After), Clean(gap.First), Clean(gap.Last))
 	}
+	for _, damage := range l.Damage {
+		fmt.Fprintf(w, "  damage in %s\n", Clean(damage.String()))
+	}
 	rows := [][]string{{"BACKUP", "FINISHED", "NODE", "TIMELINE", "SIZE", "STORED", "TESTED"}}
 	for _, b := range l.Backups {
 		tested := "-"
-		if b.Verified {
+		if b.Damaged {
+			tested = "DAMAGED"
+		} else if b.Verified {
 			tested = "passed"
 		}
 		rows = append(rows, []string{string(b.ID), Time(b.Finished), b.Node, fmt.Sprint(b.Stop.Timeline), Bytes(b.Bytes), Bytes(b.StoredBytes), tested})
@@ -65,6 +70,12 @@ func Job(w io.Writer, job api.Job) {
 		if b.Expired > 0 {
 			line += fmt.Sprintf("; older backups removed: %d", b.Expired)
 		}
+		if b.Mended > 0 {
+			line += fmt.Sprintf("; damaged or missing objects mended: %d", b.Mended)
+		}
+		if b.Damaged > 0 {
+			line += fmt.Sprintf("; damage that cannot be mended: %s; see: drctl backup list %s", Count(b.Damaged, "object"), job.Service)
+		}
 		fmt.Fprintln(w, " ", Clean(line))
 	}
 	if job.Test != nil {
@@ -76,6 +87,8 @@ func Job(w io.Writer, job api.Job) {
 	switch job.Status {
 	case api.JobRunning:
 		fmt.Fprintf(w, "%s has been under way since %s\n", job.Title(), Time(job.Started))
+	case api.JobSkipped:
+		fmt.Fprintf(w, "%s was skipped: %s\n", job.Title(), Clean(job.Error))
 	case api.JobFailed:
 		fmt.Fprintf(w, "%s failed: %s\n", job.Title(), strings.ReplaceAll(CleanLines(job.Error), "\n", "\n  "))
 		if job.Kind == api.JobTest {

@@ -1,0 +1,109 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// keyName is the object, in a service's folder, that names the key of all its archives.
+const keyName = "key-1"
+
+// Claim makes the service's part of the repository this key's, or fails with
+// [ErrWrongKey] if it is another's. Whatever writes or removes an object does so first.
+func (a *Archive) Claim(ctx context.Context) error {
+	if a.claimed.Load() || a.service == "" {
+		return nil
+	}
+	r := a.repo
+	if r.key.recipient == nil {
+		return errNoKey
+	}
+	owner, recorded, err := r.owner(ctx, a.service)
+	if err == nil && !recorded && r.key.owns(owner) {
+		if err = r.recordKey(ctx, a.service); errors.Is(err, ErrExists) {
+			owner, _, err = r.owner(ctx, a.service)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if !r.key.owns(owner) {
+		return fmt.Errorf("repository %s: %w: its backups of %s are encrypted for %.100s, and this node's key is %s, "+
+			"so nothing is written there; give the cluster that backup.key with drctl init --backup-key, or give %[3]s an empty repository",
+			r.name, ErrWrongKey, a.service, owner, r.key)
+	}
+	a.claimed.Store(true)
+	return nil
+}
+
+// owns reports whether an object with that recipient belongs to the key. With no key, all do.
+func (k Key) owns(recipient string) bool {
+	return k.recipient == nil || recipient == "" || recipient == k.String()
+}
+
+func (r *Repository) serviceFolder(service string) *Archive {
+	return &Archive{repo: r, service: service, prefix: url.PathEscape(service) + "/"}
+}
+
+func (r *Repository) recordKey(ctx context.Context, service string) error {
+	line, err := header{Name: keyName, Recipient: r.key.String()}.line()
+	if err != nil {
+		return err
+	}
+	return r.serviceFolder(service).store(ctx, keyName, line)
+}
+
+// owner returns the public key of a service's backups, which is empty if there are
+// none. Where none is recorded, it is that of the newest backup, or else of the newest WAL.
+func (r *Repository) owner(ctx context.Context, service string) (recipient string, recorded bool, err error) {
+	if h, err := r.serviceFolder(service).headerAt(ctx, keyName, keyName); !definite(err) {
+		return h.Recipient, true, err
+	}
+	systems, err := r.Systems(ctx, service)
+	if err != nil {
+		return "", false, err
+	}
+	for _, folder := range []string{backupsFolder, walFolder} {
+		for _, system := range systems {
+			if recipient, err := r.Archive(service, system).newestRecipient(ctx, folder); recipient != "" || err != nil {
+				return recipient, false, err
+			}
+		}
+	}
+	return "", false, nil
+}
+
+func (a *Archive) newestRecipient(ctx context.Context, folder string) (string, error) {
+	objects, err := a.list(ctx, folder)
+	if err != nil {
+		return "", err
+	}
+	slices.SortFunc(objects, func(x, y Object) int { return cmp.Compare(y.Key, x.Key) })
+	for _, o := range objects {
+		if folder == backupsFolder && !ID(strings.TrimPrefix(o.Key, folder)).valid() {
+			continue
+		}
+		if h, err := a.headerAt(ctx, o.Key, o.Key); err == nil && h.Recipient != "" || err != nil && !definite(err) {
+			return h.Recipient, err
+		}
+	}
+	return "", nil
+}
+
+// asOwner lets somebody who has no key see what the archive's own key could restore.
+func (a *Archive) asOwner(ctx context.Context) (*Archive, error) {
+	if a.repo.key.recipient != nil {
+		return a, nil
+	}
+	owner, _, err := a.repo.owner(ctx, a.service)
+	key, unknown := ParseKey([]byte(owner))
+	if err != nil || unknown != nil {
+		return a, err
+	}
+	return Open(a.repo.name, a.repo.store, key).Archive(a.service, a.system), nil
+}

@@ -1,0 +1,136 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+// An object is never changed, and may be locked, so a damaged one is mended by a
+// copy beside it. A reader takes the first that is intact and under its key.
+const (
+	mendedInfix = ".mended-"
+	maxCopies   = 9
+)
+
+func copyName(name string, n int) string {
+	if n == 0 {
+		return name
+	}
+	return fmt.Sprint(name, mendedInfix, n)
+}
+
+// originalName is the inverse of copyName.
+func originalName(stored string) string {
+	name, _, _ := strings.Cut(stored, mendedInfix)
+	return name
+}
+
+// firstIntact calls read on an object and then on its copies. If none will do, the error is the object's own.
+func firstIntact(name string, read func(stored string) error) error {
+	first := read(name)
+	for n := 1; definite(first) && n <= maxCopies; n++ {
+		if err := read(copyName(name, n)); errors.Is(err, ErrNotFound) {
+			break
+		} else if !definite(err) {
+			return err
+		}
+	}
+	return first
+}
+
+func (a *Archive) header(ctx context.Context, name string) (h header, err error) {
+	err = firstIntact(name, func(stored string) (err error) {
+		if h, err = a.headerAt(ctx, stored, name); err != nil {
+			return err
+		}
+		return a.about(stored, h.checkRecipient(a.repo.key))
+	})
+	return h, err
+}
+
+// headerAt reads the header of one copy of an object, whoever it is encrypted for.
+func (a *Archive) headerAt(ctx context.Context, stored, name string) (header, error) {
+	data, err := a.get(ctx, stored, headerBytes)
+	if err == nil && len(data) == headerBytes && !bytes.Contains(data, []byte("\n")) {
+		data, err = a.get(ctx, stored, maxHeaderBytes)
+	}
+	if err != nil {
+		return header{}, err
+	}
+	o, err := parseObject(name, data)
+	return o.header, a.about(stored, err)
+}
+
+// object reads a whole object and verifies it as far as is possible with no private key.
+func (a *Archive) object(ctx context.Context, name string) (o object, err error) {
+	err = firstIntact(name, func(stored string) (err error) {
+		o, err = a.objectAt(ctx, stored, name)
+		return err
+	})
+	return o, err
+}
+
+func (a *Archive) objectAt(ctx context.Context, stored, name string) (object, error) {
+	data, err := a.get(ctx, stored, maxObjectBytes)
+	if err != nil {
+		return object{}, err
+	}
+	o, err := parseObject(name, data)
+	if err == nil {
+		err = o.checkPayload()
+	}
+	if err == nil {
+		err = o.checkRecipient(a.repo.key)
+	}
+	return o, a.about(stored, err)
+}
+
+// putCopy stores an object under the first of its names that is free, unless one before that is intact.
+func (a *Archive) putCopy(ctx context.Context, name string, data []byte) error {
+	for n := range maxCopies + 1 {
+		if _, err := a.objectAt(ctx, copyName(name, n), name); errors.Is(err, ErrNotFound) {
+			return a.ensure(ctx, copyName(name, n), data)
+		} else if !definite(err) {
+			return err
+		}
+	}
+	return a.about(name, fmt.Errorf("%w, and so are %d copies of it; replace the storage", ErrDamaged, maxCopies))
+}
+
+// mendFrom gives the archive an object as another has it, with all that belongs to it.
+func (a *Archive) mendFrom(ctx context.Context, other *Archive, o object) error {
+	if own, err := a.header(ctx, o.Name); err == nil && own.identity() != o.identity() {
+		return a.about(o.Name, fmt.Errorf("%w in repository %s", ErrConflict, other.repo.name))
+	}
+	if file := path.Base(o.Name); xlog.IsSegment(file) {
+		for _, d := range o.Segment.Pieces {
+			piece, err := other.object(ctx, pieceName(file, d))
+			if err == nil {
+				err = a.putCopy(ctx, piece.Name, piece.raw)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := a.copyPoints(ctx, other, file); err != nil {
+			return err
+		}
+	}
+	return a.putCopy(ctx, o.Name, o.raw)
+}
+
+func (a *Archive) copyPoints(ctx context.Context, other *Archive, segment string) error {
+	points, err := other.list(ctx, pointsFolder)
+	for _, point := range points {
+		if err == nil && strings.HasPrefix(path.Base(point.Key), segment+".") {
+			err = a.note(ctx, header{Name: point.Key})
+		}
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/backup/internal/xlog"
+)
+
+const (
+	// maxDamage bounds the list in a catalog.
+	maxDamage = 100
+	// listedParts bounds what a catalog lists of backups on which no window rests and that nobody has found damaged.
+	listedParts = 10_000
+)
+
+func damageOf(name string, id ID, flaw error) Damage {
+	problem := flaw.Error()
+	if _, after, found := strings.Cut(problem, name+": "); found {
+		problem = after
+	}
+	if problem == ErrNotFound.Error() {
+		problem = "missing"
+	}
+	return Damage{Object: name, Backup: id, Problem: fmt.Sprintf("%.300s", problem)}
+}
+
+// addDamage lists what a restore along the lineage might want and could not use: WAL, then backups, each oldest first.
+func (c *chain) addDamage(ctx context.Context, catalog *Catalog) error {
+	damage := c.walDamage()
+	walEntries := len(damage)
+	for id, flaw := range c.damaged {
+		damage = append(damage, damageOf(id.manifestName(), id, flaw))
+	}
+	parts := 0
+	for i, b := range slices.Backward(c.bases) {
+		if parts += b.Parts; parts <= listedParts || c.hasNote(b.ID) {
+			if _, err := c.whole(ctx, b); err != nil {
+				return err
+			}
+		}
+		if flaw := c.partFlaws[b.ID]; flaw.err != nil {
+			damage = append(damage, damageOf(flaw.name, b.ID, flaw.err))
+		} else if c.usable(b) || b.last() > c.end() {
+			continue
+		}
+		catalog.Backups[i].Damaged, catalog.Backups[i].Verified = true, false
+	}
+	slices.SortFunc(damage[walEntries:], func(a, b Damage) int { return strings.Compare(string(a.Backup), string(b.Backup)) })
+	catalog.Damage = damage[max(0, len(damage)-maxDamage):]
+	return nil
+}
+
+func (c *chain) hasNote(id ID) bool {
+	return slices.ContainsFunc(c.notes, func(o Object) bool { return strings.HasPrefix(o.Key, damagedName(id.folder())) })
+}
+
+func (c *chain) walDamage() (damage []Damage) {
+	written := c.written()
+	for i, branch := range c.lineage {
+		// An ancestor's history file may be older than the archive.
+		file := branch.Timeline.HistoryFile()
+		if _, archived := c.files[file]; !archived && (c.unusable[file] != nil || i > 0 && written[branch.Timeline]) {
+			damage = append(damage, c.historyDamage(branch.Timeline))
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(c.unusable)) {
+		if !xlog.IsSegment(file) || len(c.bases) == 0 {
+			continue
+		}
+		n := c.size.Number(file)
+		if c.name(n) == file && slices.ContainsFunc(c.bases, func(b held) bool { return b.first() <= n }) {
+			damage = append(damage, damageOf(walName(file), "", c.unusable[file]))
+		}
+	}
+	return damage
+}
+
+func (c *chain) historyDamage(timeline Timeline) Damage {
+	file := timeline.HistoryFile()
+	if flaw := c.unusable[file]; flaw != nil {
+		return damageOf(walName(file), "", flaw)
+	}
+	return damageOf(walName(file), "", ErrNotFound)
+}
+
+// withholdWindows takes the windows out of a catalog that only somebody who knows the lineage could restore.
+func (c *chain) withholdWindows(ctx context.Context, catalog *Catalog) error {
+	_, err := c.inventory.lineage(ctx, c.from, nil)
+	if !errors.Is(err, ErrUnreachable) && !definite(err) {
+		return err
+	}
+	catalog.Windows, catalog.GuidedWindows = []Window{}, catalog.Windows
+	if missing := c.historyDamage(c.highest()); !slices.Contains(catalog.Damage, missing) {
+		catalog.Damage = slices.Insert(catalog.Damage, 0, missing)
+	}
+	return nil
+}
+
+// detours are the flaws that made a plan start from an older backup than it might have.
+func (c *chain) detours(base held, target Target) (detours []string) {
+	add := func(id ID, flaw error) {
+		detours = append(detours, fmt.Sprintf("the restore starts from backup %s, as the later %s cannot be used: %v", base.ID, id, flaw))
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.damaged)) {
+		_, elsewhere := c.backups[id]
+		if elsewhere && id == base.ID {
+			detours = append(detours, fmt.Sprintf("another repository made up for this: %v", c.damaged[id]))
+		} else if !elsewhere && id > base.ID && (target.Time.IsZero() || string(id) < target.Time.UTC().Format(idTimeLayout)) {
+			add(id, c.damaged[id])
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.partFlaws)) {
+		if flaw := c.partFlaws[id].err; flaw != nil {
+			add(id, flaw)
+		}
+	}
+	return detours
+}
+
+// lacks reports whether an object that is not in the archive should be.
+func (inv *inventory) lacks(name string) bool {
+	if folder, isPart := strings.CutPrefix(path.Dir(name), dataFolder); isPart {
+		_, complete := inv.backups[ID(folder)]
+		return complete
+	}
+	file := path.Base(name)
+	if xlog.IsHistory(file) {
+		return inv.written()[xlog.TimelineOf(file)]
+	}
+	return inv.firstSegment < file && file < inv.lastSegment
+}
