@@ -38,6 +38,7 @@ func routes(n *node, tenure *tenure, reporter *reporter, runner *jobs.Runner) ht
 		return n.instance().ReadAtStart(ctx, r.Body)
 	})
 	api.Handle(mux, api.RouteNodeTrial, n.try)
+	api.Handle(mux, api.RouteNodeWAL, n.lendWAL)
 	api.Handle(mux, api.RouteNodeSeize, reporter.seize)
 	api.Handle(mux, api.RouteNodeSQL, func(ctx context.Context, r api.Request[api.SQLOrder]) (string, error) {
 		if a := n.assignments.Get(); r.Body.Epoch != a.Epoch || !tenure.holds(a) {

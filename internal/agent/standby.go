@@ -26,6 +26,7 @@ type standby struct {
 	heartbeat time.Time
 	heard     fencing.Instant
 	stream    stream
+	catchUp   catchUp
 	// caughtUp is by the clock of the holder of caughtUpIn.
 	caughtUp   time.Time
 	caughtUpIn fencing.Epoch
@@ -91,6 +92,7 @@ func (s *standby) reached(at time.Time, epoch fencing.Epoch) {
 }
 
 func (s *supervisor) startStandby(ctx context.Context, p pass) error {
+	s.standby.catchUp.end()
 	s.standby = standby{}
 	if done, err := s.finishRejoin(ctx, p); !done {
 		return err
@@ -148,6 +150,7 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
 	}
 	s.standby.advance(observed, s.grantor.Last(p.Service), guard.Now())
 	p.found.Streaming, p.found.CaughtUp, p.found.heard = observed.Streaming, s.standby.caughtUp, s.standby.heard
+	p.found.CatchUp = s.catchUp(ctx, p, observed)
 	switch upstream := cmp.Or(p.Source, p.Holder); {
 	case upstream == s.name:
 		if p.found.Settled, err = s.database.session.Settled(ctx); err != nil {

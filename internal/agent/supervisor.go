@@ -143,6 +143,7 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 			// The standbys' earlier positions may be those of another database.
 			s.primary.ahead = wal.Position{}
 		}
+		s.standby.catchUp.end()
 		s.primary, s.database.unsynced = primary{epoch: p.Epoch, ahead: s.primary.ahead}, false
 	}
 	if err := s.askGuard(ctx, p); err != nil {

@@ -224,7 +224,8 @@ type Report struct {
 	// Settled is set by a standby that follows nobody and has replayed all that it has.
 	Settled bool `json:"settled,omitempty"`
 
-	Streaming bool `json:"streaming,omitempty"`
+	Streaming bool    `json:"streaming,omitempty"`
+	CatchUp   CatchUp `json:"catch_up,omitzero"`
 	// Hearing is set while new heartbeats reach a standby.
 	Hearing bool `json:"hearing,omitempty"`
 	// Renewed is set while a standby has seen a renewal within the lease.

@@ -89,6 +89,7 @@ var (
 	RouteNodeRestart    = Route{"POST", "/v1/node/restart", servers}
 	RouteNodeParameters = Route{"POST", "/v1/node/parameters", servers}
 	RouteNodeTrial      = Route{"POST", "/v1/node/trial", servers}
+	RouteNodeWAL        = Route{"POST", "/v1/node/wal", agents}
 	RouteNodeSQL        = Route{"POST", "/v1/node/sql", servers}
 	RouteNodeFacts      = Route{"POST", "/v1/node/facts", servers}
 	// RouteNodeSeize is only for the node's own certificate.

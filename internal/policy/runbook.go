@@ -104,6 +104,9 @@ func Ends(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[r
 func (v View) Preview(run state.Run) api.Run {
 	plan := run.Describe(v.Now)
 	plan.Warnings, plan.Answers = append(v.cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
+	if lead := v.archiveLead(run.Planned.Node); lead != "" && run.Intent.Purpose == "" && v.Spec.Database != nil {
+		plan.Warnings = append(plan.Warnings, lead)
+	}
 	medians, runs := v.Past(api.RecordKind(cmp.Or(run.Intent.Purpose, "failover")))
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {

@@ -157,6 +157,8 @@ func (v View) checkLoss(intent state.Intent, target Target) *api.Refusal {
 	}
 	if target.Cold {
 		refusal.Details = []string{fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail)}
+	} else if lead := v.archiveLead(target.Node); lead != "" {
+		refusal.because("%s", lead)
 	}
 	intent.To = cmp.Or(intent.To, string(target.Region))
 	return refusal.goAhead(v, intent, RuleRPO)

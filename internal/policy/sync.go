@@ -71,6 +71,9 @@ func (v View) mayLackCommits(intent state.Intent, target Target) *api.Refusal {
 	default:
 		refusal.because("commits wait for no standby")
 	}
+	if lead := v.archiveLead(target.Node); lead != "" {
+		refusal.because("%s", lead)
+	}
 	if target.LossBound != nil {
 		refusal.because("at most %s of writes would be lost", seconds(target.LossBound.Std()))
 	}

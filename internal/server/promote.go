@@ -24,6 +24,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 		var target policy.Target
 		var unprotected api.Unprotected
 		var missed error
+		e.awaitCatchUp(ctx)
 		began := time.Now()
 		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
 			switch {

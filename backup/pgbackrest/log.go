@@ -1,0 +1,33 @@
+package pgbackrest
+
+import (
+	"context"
+	"io"
+
+	"github.com/failoverd/failoverd/backup"
+)
+
+// Log is the WAL that a stanza had when it was listed.
+type Log struct{ archive *archive }
+
+// Log lists a database's WAL.
+func (s Stanza) Log(ctx context.Context, id backup.SystemID) (Log, error) {
+	stanza, err := s.info(ctx)
+	if err != nil {
+		return Log{}, err
+	}
+	listed, err := s.list(ctx, stanza, id)
+	return Log{listed}, err
+}
+
+// HasWAL reports whether a segment or history file was listed.
+func (l Log) HasWAL(_ context.Context, name string) (bool, error) { return l.archive.has(name), nil }
+
+// FetchWAL writes the first copy of a file that is whole.
+func (l Log) FetchWAL(ctx context.Context, name string, w io.Writer) error {
+	data, err := l.archive.fetch(ctx, name)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package agent
+
+// A standby that was away, or lags, may lack commits that its lost primary had archived. So while it hears from
+// no primary, it takes the segments that follow its own from the archive.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/wal"
+)
+
+const (
+	// fetchTimeout bounds the read of one file.
+	fetchTimeout = 10 * time.Second
+	// replayPatience is longer than PostgreSQL waits between two looks into pg_wal.
+	replayPatience = 1500 * time.Millisecond
+	// fetchAhead bounds the segments that wait to be replayed.
+	fetchAhead = 16
+)
+
+// catchUp is one spell without a primary.
+type catchUp struct {
+	api.CatchUp
+	store *vault.Vault
+	size  wal.LSN
+	fetch *fetch
+	// placed is the end of the last segment that was taken. moved is when that or the replay last advanced.
+	placed, replayed wal.LSN
+	moved, again     fencing.Instant
+}
+
+// fetch runs beside the supervisor, which never waits for it: a repository may hang.
+type fetch struct {
+	name string
+	// from is where the standby's log ends, and zero for a history file.
+	from    wal.LSN
+	began   fencing.Instant
+	cancel  context.CancelFunc
+	found   atomic.Bool
+	done    chan struct{}
+	content []byte
+	err     error
+}
+
+func (c *catchUp) end() {
+	if c.fetch != nil {
+		c.fetch.cancel()
+	}
+	*c = catchUp{}
+}
+
+// catchUp takes one step, and reports how far it has come.
+func (s *supervisor) catchUp(ctx context.Context, p pass, observed postgres.Observation) api.CatchUp {
+	c, now, patience := &s.standby.catchUp, guard.Now(), max(heartbeatEvery*5/4, p.Length.Std()/2)
+	// Heartbeats also come from the archive.
+	silent := now.Sub(s.grantor.Last(p.Service).At) > patience && (!observed.Streaming || now.Sub(s.standby.heard) > patience)
+	if p.Archiving == nil || !p.Writing || p.Draining != 0 || (!silent && p.Revoked < p.Epoch) {
+		c.end()
+		return api.CatchUp{}
+	}
+	if observed.Replayed != c.replayed {
+		c.replayed, c.moved = observed.Replayed, now
+	}
+	if err := s.takeArchived(ctx, p, observed); err != nil {
+		c.Trouble, c.again = fmt.Sprintf("%.300s", err), now.Add(time.Second)
+	}
+	reading := c.fetch != nil && c.fetch.found.Load()
+	replaying := c.replayed < c.placed && now.Sub(c.moved) < replayPatience
+	// Another segment is likely to follow one that was there.
+	expecting := c.fetch != nil && c.again == 0 && now.Sub(c.fetch.began) < patience
+	report := c.CatchUp
+	report.Awaited, report.Ahead = reading || replaying || expecting, c.Ahead || reading || replaying
+	report.Level = c.Level && !report.Ahead
+	return report
+}
+
+func (s *supervisor) takeArchived(ctx context.Context, p pass, observed postgres.Observation) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	c, d := &s.standby.catchUp, &s.database
+	if c.size == 0 {
+		if c.size, err = d.session.SegmentSize(ctx); err != nil {
+			return err
+		}
+	}
+	if f := c.fetch; f != nil && isClosed(f.done) {
+		c.fetch, c.Ahead, c.Level, c.Trouble = nil, f.found.Load(), f.err == nil && f.content == nil, ""
+		if f.err != nil {
+			return f.err
+		} else if c.Level {
+			c.again = guard.Now().Add(max(time.Second, 4*guard.Now().Sub(f.began)))
+			return nil
+		}
+		if err := d.PlaceWAL(f.name, f.content, int(f.from%c.size)); err != nil {
+			return err
+		}
+		if c.again, c.Ahead, c.moved = 0, false, guard.Now(); f.from != 0 {
+			c.placed, c.Segments = f.from-f.from%c.size+c.size, c.Segments+1
+		}
+		_ = d.session.EndReceiver(ctx) // Otherwise it ends at its own timeout, or at the promotion.
+	}
+	from := max(observed.Position.LSN, c.placed)
+	if c.fetch == nil && guard.Now() >= c.again && from < observed.Replayed+fetchAhead*c.size {
+		return s.startFetch(ctx, p, observed.Position.Timeline, from)
+	}
+	return nil
+}
+
+// startFetch asks for the history of a later timeline if the standby lacks one, and else for the segment with an offset.
+func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, from wal.LSN) error {
+	c := &s.standby.catchUp
+	key, err := s.dir.BackupKey()
+	if err != nil {
+		return err
+	} else if c.store == nil {
+		c.store = vault.Open(p.Archiving.Spec, s.dir.Path, key)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
+	f := &fetch{name: p.Lineage.Segment(from, c.size), from: from, began: guard.Now(), cancel: cancel, done: make(chan struct{})}
+	if current := p.Lineage.Current(); current > on {
+		if _, err := os.Stat(s.database.WALFile(current.HistoryFile())); errors.Is(err, fs.ErrNotExist) {
+			f.name, f.from = current.HistoryFile(), 0
+		}
+	}
+	c.fetch = f
+	go func(store *vault.Vault, a api.Assignment) {
+		defer s.wake()
+		defer close(f.done)
+		defer cancel()
+		f.content, f.err = store.ReadWAL(ctx, a.SystemID, f.name, func() { f.found.Store(true) })
+		if f.err != nil && f.found.Load() && !key.CanRead() && a.Archiving.Spec.Backup.Engine == config.EngineBuiltin {
+			f.content, f.err = s.borrowWAL(ctx, a, f.name)
+		}
+	}(c.store, p.Assignment)
+	return nil
+}
+
+// borrowWAL has the node that runs the restore tests, and so has the key, read a file.
+func (n *node) borrowWAL(ctx context.Context, a api.Assignment, name string) (content []byte, err error) {
+	reader := a.Archiving.Spec.Backup.Verify.Node
+	if at, isNode := a.Database.Nodes[reader]; isNode && reader != n.name {
+		peer := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: reader}, at.Address, nil)
+		defer peer.Close()
+		if content, err = api.Call[[]byte](ctx, peer, api.RouteNodeWAL, name); err == nil {
+			return content, nil
+		}
+	}
+	return nil, fmt.Errorf("only %s has the key, and it does not pass the WAL on; copy backup.key to %s", reader, n.dir.Path)
+}
+
+// lendWAL gives another node of the service what it could also have streamed.
+func (n *node) lendWAL(ctx context.Context, request api.Request[string]) ([]byte, error) {
+	a := n.assignments.Get()
+	if _, isNode := a.Database.Nodes[request.Caller.Name]; !isNode || a.Archiving == nil {
+		return nil, api.Errorf(api.CodeForbidden, "%s is not a node of a service whose backups %s reads", request.Caller.Name, n.name)
+	}
+	key, err := n.dir.BackupKey()
+	if err != nil {
+		return nil, err
+	}
+	content, err := vault.Open(a.Archiving.Spec, n.dir.Path, key).ReadWAL(ctx, a.SystemID, request.Body, func() {})
+	if err == nil && content == nil {
+		err = api.Errorf(api.CodeNotFound, "no repository has %s", request.Body)
+	}
+	return content, err
+}
