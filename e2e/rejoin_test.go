@@ -43,6 +43,9 @@ func (c cluster) lostIDs() ledger.Rows {
 		id, err := strconv.ParseInt(*row.Row["id"], 10, 64)
 		must(c.t, err)
 		ids[ledger.ID(id)] = true
+		if row.Operation != api.RowInserted || row.KeyReused == nil || *row.KeyReused {
+			c.t.Fatalf("want an insert whose key the primary is known to lack, got %s", line)
+		}
 	}
 	return ids
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/rejoin"
 	"github.com/failoverd/failoverd/internal/rejoin/loss"
 )
@@ -124,4 +125,11 @@ func (n *node) lostRoutes(mux *http.ServeMux) {
 	}
 	serve(api.RouteNodeLostTransactions, loss.TransactionsFile)
 	serve(api.RouteNodeLostRows, loss.RowsFile)
+	api.Handle(mux, api.RouteNodeKeys, func(ctx context.Context, r api.Request[api.KeysOrder]) ([][]bool, error) {
+		var tables []postgres.Keys
+		for _, keys := range r.Body.Tables {
+			tables = append(tables, postgres.Keys(keys))
+		}
+		return n.instance().FindKeys(ctx, r.Body.Database, tables)
+	})
 }

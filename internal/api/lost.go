@@ -24,9 +24,11 @@ var (
 	RouteLost             = Route{"GET", "/v1/services/{service}/lost", readers}
 	RouteLostTransactions = Route{"POST", "/v1/services/{service}/lost/transactions", readers}
 	RouteLostRows         = Route{"POST", "/v1/services/{service}/lost/rows", operators}
+	RouteLostCheckedRows  = Route{"POST", "/v1/services/{service}/lost/checked-rows", operators}
 
 	RouteNodeLoss             = Route{"POST", "/v1/node/lost", servers}
 	RouteNodeLostTransactions = Route{"POST", "/v1/node/lost/transactions", servers}
+	RouteNodeKeys             = Route{"POST", "/v1/node/keys", servers}
 	RouteNodeLostRows         = Route{"POST", "/v1/node/lost/rows", servers}
 )
 
@@ -38,7 +40,7 @@ type Loss struct {
 	// First and Last are the times of commits, by the old primary's clock.
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`
-	// Tables are the sums for those that changed most.
+	// Tables are the sums, largest first.
 	Tables []LostChange `json:"tables,omitempty"`
 	Rows   int          `json:"rows"`
 	// Slots are other people's replication slots, which a rewind does not keep.
@@ -84,8 +86,44 @@ type LostRow struct {
 	Committed time.Time `json:"committed"`
 	Database  string    `json:"database"`
 	Table     string    `json:"table"`
+	// Operation is what would put the row back. It is absent from a loss that an earlier release saved.
+	Operation RowOperation `json:"operation,omitempty"`
+	// Key names the columns of the table's primary key.
+	Key []string `json:"key,omitempty"`
+	// KeyReused is not stored. For an insert it says whether the primary has a row with that key now, if it could tell.
+	KeyReused *bool `json:"key_reused,omitempty"`
 	// Row has each column as PostgreSQL prints it, or null.
 	Row map[string]*string `json:"row"`
+}
+
+// RowOperation is what lost transactions did to a row, taken together.
+type RowOperation string
+
+// The operations.
+const (
+	RowInserted RowOperation = "insert"
+	RowUpdated  RowOperation = "update"
+	RowUnknown  RowOperation = "unknown"
+)
+
+// LostRows is some of a loss's rows, and none at the end.
+type LostRows struct {
+	Rows []LostRow `json:"rows"`
+	// Next is the offset of those that follow.
+	Next int64 `json:"next"`
+}
+
+// KeysOrder asks a primary which keys its tables have.
+type KeysOrder struct {
+	Database string `json:"database"`
+	Tables   []Keys `json:"tables"`
+}
+
+// Keys are values of one table's primary key, in a list for each column.
+type Keys struct {
+	Table   string     `json:"table"`
+	Columns []string   `json:"columns"`
+	Values  [][]string `json:"values"`
 }
 
 // Lost is what a service's failovers have left behind.

@@ -92,10 +92,11 @@ func loseEveryKind(t *testing.T) {
 		if len(note) > 100 {
 			note = strconv.Itoa(len(note))
 		}
-		got = append(got, *row.Row["id"]+" "+note)
+		got = append(got, fmt.Sprint(*row.Row["id"], " ", note, " ", row.Operation, row.Key))
 	}
 	slices.Sort(got)
-	equal(t, "rows", strings.Join(got, ", "), "1 changed, 10 straddles, 11 sub, 13 prepared, 14 96000, 15 null, 20 null, 21 null, 3 upsert, 40 null")
+	equal(t, "rows", strings.Join(got, ", "), "1 changed update[id], 10 straddles insert[id], 11 sub insert[id], 13 prepared insert[id], "+
+		"14 96000 insert[id], 15 null insert[id], 20 null insert[], 21 null insert[], 3 upsert update[id], 40 null insert[]")
 	equal(t, "slots", fmt.Sprint(report.Slots), "[theirs]")
 	dump := pgtest.Run(t, "pg_waldump", "-p", filepath.Join(report.Dir, loss.WALDir), "-s", report.Fork.LSN.String(), "-e", report.End.LSN.String())
 	equal(t, "the saved log has the prepared commit", strings.Contains(dump, "COMMIT_PREPARED"), true)
@@ -144,4 +145,28 @@ func TestRowsAreSavedFromADatabaseWithNoRoleNamedPostgres(t *testing.T) {
 	p.Instance.User = postgres.AgentRole
 	_, report := p.settle()
 	equal(t, "rows, gaps", fmt.Sprint(report.Rows, report.Gaps), "1 []")
+}
+
+func TestEveryTableIsListedAndARowThatWasInsertedAndThenUpdatedIsAnInsert(t *testing.T) {
+	const tables = 250
+	p := newPair(t)
+	each := func(statement string) string {
+		return fmt.Sprintf("do $$ begin for n in 1..%d loop execute format('%s', n); end loop; end $$", tables, statement)
+	}
+	p.old.Exec(each("create table t%s (id int, note text)"), "insert into t1 select n, repeat('x', 500) from generate_series(1, 60) n")
+	p.fork()
+	// The blocks are full, so the new versions go to others.
+	p.old.Exec(each("insert into t%s values (0)"), "insert into t1 select n, repeat('x', 500) from generate_series(61, 120) n", "update t1 set note = note || 'y'")
+	p.old.Kill()
+
+	_, report := p.settle()
+	equal(t, "tables", len(report.Tables), tables)
+	counts := map[api.RowOperation]int{}
+	for _, row := range readLines[api.LostRow](t, report, loss.RowsFile) {
+		id, err := strconv.Atoi(*row.Row["id"])
+		must(t, err)
+		equal(t, fmt.Sprint("row ", id, " is an update"), row.Operation == api.RowUpdated, id >= 1 && id <= 60)
+		counts[row.Operation]++
+	}
+	equal(t, "rows", fmt.Sprint(counts), fmt.Sprintf("map[insert:%d update:60]", tables+60))
 }

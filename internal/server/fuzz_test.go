@@ -68,6 +68,7 @@ func attempts() []attempt {
 		asked(api.RouteStartDrill, "rehearse", api.DrillRequest{}), asked(api.RouteStartDrill, "move", api.DrillRequest{}),
 		asked(api.RouteStartJob, "orders", api.JobRequest{Kind: api.JobBackup}), asked(api.RouteCancelJob, "1", api.Empty{}),
 		asked(api.RouteAdopt, "orders", api.CustodyRequest{}), asked(api.RouteRelease, "orders", api.CustodyRequest{}),
+		asked(api.RouteLostCheckedRows, "orders", api.LostPart{Node: "db1"}),
 		asked(api.RouteLostRows, "orders", api.LostPart{Node: "db1"}), asked(api.RouteTestChannel, "pager", api.Empty{}),
 		asked(api.RouteRevokeCredential, "operator", api.Empty{}),
 		asked(api.RouteRecordCredential, "", api.CredentialRequest{Credential: api.Credential{

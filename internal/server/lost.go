@@ -18,6 +18,7 @@ const lossWait = 3 * time.Second
 func (s *server) lostRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteLost, s.lost)
 	api.Handle(mux, api.RouteLostTransactions, s.lostPart(api.RouteNodeLostTransactions))
+	api.Handle(mux, api.RouteLostCheckedRows, s.checkedRows)
 	api.Handle(mux, api.RouteLostRows, s.lostPart(api.RouteNodeLostRows))
 }
 

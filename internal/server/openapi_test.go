@@ -77,6 +77,7 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteCancelJob, "cancelJob", "Stop a backup or a restore test")
 	say(api.RouteLost, "getLost", "What failovers have left behind")
 	say(api.RouteLostTransactions, "readLostTransactions", "A part of a loss's transactions as JSON lines, empty at the end")
+	say(api.RouteLostCheckedRows, "readCheckedLostRows", "Some of a loss's rows, with the keys marked that the primary has used again")
 	say(api.RouteLostRows, "readLostRows", "A part of a loss's rows as JSON lines, empty at the end")
 	say(api.RouteRemoveKept, "removeKept", "Delete data directories that nodes have set aside")
 	say(api.RouteCredentials, "listCredentials", "The operators and viewers")

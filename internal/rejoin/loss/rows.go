@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/postgres"
@@ -114,9 +115,14 @@ func (s *survey) exportTable(ctx context.Context, conn *pgx.Conn, r *relation, o
 			xids = append(xids, uint32(xid))
 		}
 	}
+	var key []string
+	if err := conn.QueryRow(ctx, `select array(select attname::text from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any (conkey)
+		where conrelid = $1::text::regclass and contype = 'p' order by attnum)`, r.table).Scan(&key); err != nil {
+		return err
+	}
 	rows, _ := conn.Query(ctx, `
 		select found.* from unnest($1::text[]::tid[], $2::text[]::tid[]) as span (low, high), lateral (
-			select t.xmin, t.* from only `+r.table+` t where t.ctid >= span.low and t.ctid <= span.high and t.xmin = any ($3::xid[]) offset 0
+			select t.xmin, t.ctid, t.* from only `+r.table+` t where t.ctid >= span.low and t.ctid <= span.high and t.xmin = any ($3::xid[]) offset 0
 		) as found`, pgx.QueryResultFormats{pgx.TextFormatCode}, from, to, xids)
 	defer rows.Close()
 	for rows.Next() {
@@ -126,10 +132,17 @@ func (s *survey) exportTable(ctx context.Context, conn *pgx.Conn, r *relation, o
 			return err
 		}
 		owner := s.owners[walscan.XID(xid)]
-		row := api.LostRow{XID: uint32(owner.XID), Committed: owner.Time, Database: r.database, Table: r.table, Row: map[string]*string{}}
-		for at, field := range rows.FieldDescriptions()[1:] {
-			if row.Row[field.Name] = nil; values[at+1] != nil {
-				row.Row[field.Name] = new(string(values[at+1]))
+		var place pgtype.TID
+		if err := place.Scan(string(values[1])); err != nil {
+			return err
+		}
+		row := api.LostRow{
+			XID: uint32(owner.XID), Committed: owner.Time, Database: r.database, Table: r.table,
+			Operation: r.operation(place.BlockNumber, int(place.OffsetNumber)), Key: key, Row: map[string]*string{},
+		}
+		for at, field := range rows.FieldDescriptions()[2:] {
+			if row.Row[field.Name] = nil; values[at+2] != nil {
+				row.Row[field.Name] = new(string(values[at+2]))
 			}
 		}
 		if err := out.write(row); err != nil {

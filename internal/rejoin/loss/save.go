@@ -22,9 +22,6 @@ import (
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
-// maxTables bounds the sums in a report.
-const maxTables = 200
-
 // Diverged is a stopped node whose log may go on past a fork.
 type Diverged struct {
 	Node     config.MemberName
@@ -161,6 +158,5 @@ func (s *survey) saveTransactions(report *api.Loss) error {
 	slices.SortFunc(report.Tables, func(a, b api.LostChange) int {
 		return cmp.Or(size(b)-size(a), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
 	})
-	report.Tables = report.Tables[:min(len(report.Tables), maxTables)]
 	return out.close()
 }

@@ -42,7 +42,7 @@ type transaction struct {
 // relation is a file that lost transactions wrote to.
 type relation struct {
 	// blocks hold their rows, unless the whole file must be searched.
-	blocks map[uint32]bool
+	blocks map[uint32]*origins
 	whole  bool
 	xids   []uint32
 
@@ -152,7 +152,7 @@ func (s *survey) noteChange(record walscan.Record) {
 	s.needed = min(s.needed, record.Start)
 	r := s.files[change.File]
 	if r == nil {
-		r = &relation{blocks: map[uint32]bool{}}
+		r = &relation{blocks: map[uint32]*origins{}}
 		s.files[change.File] = r
 	}
 	if xid := uint32(record.XID()); len(r.xids) == 0 || r.xids[len(r.xids)-1] != xid {
@@ -163,10 +163,12 @@ func (s *survey) noteChange(record walscan.Record) {
 		}
 		r.xids = append(r.xids, xid)
 	}
-	if r.whole = r.whole || change.Created || s.blocks >= maxBlocks; !r.whole && change.Deleted == 0 && !r.blocks[change.Block] {
-		r.blocks[change.Block] = true
+	r.whole = r.whole || change.Created || s.blocks >= maxBlocks
+	if s.blocks < maxBlocks && change.Inserted+change.Updated > 0 && r.blocks[change.Block] == nil {
+		r.blocks[change.Block] = new(origins)
 		s.blocks++
 	}
+	r.noteOrigins(change, record.Lines())
 	at := slices.IndexFunc(t.changes, func(c walscan.Change) bool { return c.File == change.File })
 	if at < 0 {
 		t.changes = append(t.changes, change)

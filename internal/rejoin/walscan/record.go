@@ -60,6 +60,12 @@ func (c *cursor) file() File  { return File{c.u32(), c.u32(), c.u32()} }
 
 // parts returns the first block that the record names, and its main data.
 func (r Record) parts() (file File, block uint32, data cursor) {
+	file, blocks, data := r.blocks()
+	return file, blocks[0], data
+}
+
+// blocks also returns the second block, or the first again if there is no other.
+func (r Record) blocks() (file File, block [2]uint32, data cursor) {
 	const shortData, longData, origin, topTransaction = 255, 254, 253, 252
 	const hasImage, sameFile, hasHole, compressed = 0x10, 0x80, 0x01, 0x1C
 	c, payload := cursor(r.bytes[recordHeader:]), 0
@@ -85,9 +91,14 @@ func (r Record) parts() (file File, block uint32, data cursor) {
 				}
 			}
 			if id == 0 {
-				file, block = c.file(), c.u32()
-			} else if c.skip(4); flags&sameFile == 0 {
+				file, block[0] = c.file(), c.u32()
+				block[1] = block[0]
+				continue
+			} else if flags&sameFile == 0 {
 				c.skip(12)
+			}
+			if number := c.u32(); id == 1 {
+				block[1] = number
 			}
 		}
 	}
@@ -208,4 +219,35 @@ func (r Record) Change() (change Change, ok bool) {
 		change.Deleted = 1
 	}
 	return change, true
+}
+
+// Lines are where a [Change] has put rows in its block, and where an updated one was before.
+type Lines struct {
+	New      []int
+	OldBlock uint32
+	Old      int
+}
+
+// Lines decodes an insert or an update, and is empty for any other record.
+func (r Record) Lines() (lines Lines) {
+	const insert, update, hotUpdate, multiInsert, newPage = 0x00, 0x20, 0x40, 0x50, 0x80
+	switch _, blocks, c := r.blocks(); {
+	case r.is(heapManager, 0x70, insert):
+		lines.New = []int{c.u16()}
+	case r.is(heapManager, 0x70, update, hotUpdate):
+		c.skip(4)
+		lines.OldBlock, lines.Old = blocks[1], c.u16()
+		c.skip(6)
+		lines.New = []int{c.u16()}
+	case r.is(heap2Manager, 0x70, multiInsert):
+		c.skip(2)
+		for line := range c.u16() {
+			if r.bytes[16]&newPage != 0 {
+				lines.New = append(lines.New, line+1)
+			} else {
+				lines.New = append(lines.New, c.u16())
+			}
+		}
+	}
+	return lines
 }
