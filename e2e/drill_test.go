@@ -192,3 +192,16 @@ func TestScheduledDrillDelaysAndCutsThroughARealToxiproxy(t *testing.T) {
 	equal(t, "the cause", strings.Contains(cut.Error, "error rate") && cut.Drill.Measured.RTO.Std() > 3*time.Second, true)
 	equal(t, "toxics left", strings.TrimSpace(c.awaitHTTP(http.MethodGet, c.Address(lab.App1, apiPort), "/proxies/app/toxics", http.StatusOK)), "[]")
 }
+
+func TestAGameDayEndsItsFaultWhenTheOnlyStandbyReallyDies(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{Mode: config.Manual, Edit: gameDays("frozen: fault: {kind: freeze, duration: 10m}, expect: {rto: 10m}")})
+	w := c.writeEverywhere()
+	c.awaitState(api.Protected)
+	c.drctl("drill", "run", "frozen", "--yes", "--accept-data-loss", "--detach").expect(exitDone)
+	c.awaitLog(lab.DB1, "injects a fault")
+	w.awaitCommit(lab.DB1, c.killHosts(lab.DB2).Add(time.Second))
+	if run := c.awaitRunEnd(1); !strings.Contains(run.Error, "a real incident: orders has no standby left") {
+		t.Errorf("the drill is %s: %s", run.Status, run.Error)
+	}
+}

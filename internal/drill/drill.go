@@ -169,6 +169,9 @@ func Incident(run state.Run, view policy.View) string {
 	switch lost := view.Lost(); {
 	case own && view.Halted():
 		return "automation was paused"
+	case own && run.Drill.Host != "" && view.Here() == run.From && view.Spec.Database != nil && !view.HasStandby():
+		// The drill's own fault would otherwise keep the only copy down.
+		return fmt.Sprintf("%s has no standby left", view.Name)
 	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Intent.Purpose == state.Failover):
 		return fmt.Sprintf("run %d has started for %s: %s", latest.ID, view.Name, latest.Reason)
 	case latest.Status == api.RunRunning && (latest.Parent != 0 || latest.Intent.Purpose != state.Failover):

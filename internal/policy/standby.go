@@ -163,3 +163,11 @@ func (v View) checkLoss(intent state.Intent, target Target) *api.Refusal {
 	intent.To = cmp.Or(intent.To, string(target.Region))
 	return refusal.goAhead(v, intent, RuleRPO)
 }
+
+// HasStandby reports whether some node other than the holder is there to take over, whatever the rules say of it.
+func (v View) HasStandby() bool {
+	return slices.ContainsFunc(v.Spec.NodeNames(), func(node config.MemberName) bool {
+		phase := v.Reports[node].Phase
+		return node != v.Holder && (phase == api.PhaseStandby || phase == api.PhaseCold)
+	})
+}
