@@ -414,6 +414,36 @@ paths:
           $ref: "#/components/responses/internal"
         "503":
           $ref: "#/components/responses/unavailable"
+  /v1/logs/{member}:
+    get:
+      operationId: getLogs
+      summary: The end of this server's or an agent's logs, with no secret or row
+      description: "Roles: operator, admin."
+      security: [{certificate: [operator]}, {certificate: [admin]}]
+      parameters:
+        - name: member
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Logs"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
   /v1/notifications/{channel}/test:
     post:
       operationId: testChannel
@@ -1085,6 +1115,45 @@ paths:
           $ref: "#/components/responses/not-found"
         "409":
           $ref: "#/components/responses/conflict"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
+  /v1/services/{service}/lost/checked-rows:
+    post:
+      operationId: readCheckedLostRows
+      summary: Some of a loss's rows, with the keys marked that the primary has used again
+      description: "Roles: operator, admin."
+      security: [{certificate: [operator]}, {certificate: [admin]}]
+      parameters:
+        - name: service
+          in: path
+          required: true
+          schema: {type: string}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/LostPart"
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/LostRows"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "413":
+          $ref: "#/components/responses/too-large"
+        "422":
+          $ref: "#/components/responses/refused"
         "500":
           $ref: "#/components/responses/internal"
         "503":
@@ -2454,6 +2523,15 @@ components:
         worst_replay_bytes:
           description: "`worst_replay_bytes` is the most WAL that any moment of the windows needs replayed."
           type: integer
+    Logs:
+      description: Logs are the last lines of a member's logs, less all that is not failoverd's or PostgreSQL's own words.
+      type: object
+      required: [daemon]
+      properties:
+        daemon:
+          type: string
+        postgres:
+          type: string
     Loss:
       description: Loss is a node's own account of what only it had.
       type: object
@@ -2493,7 +2571,7 @@ components:
           items:
             type: string
         tables:
-          description: "`tables` are the sums for those that changed most."
+          description: "`tables` are the sums, largest first."
           type: array
           items:
             $ref: "#/components/schemas/LostChange"
@@ -2556,6 +2634,50 @@ components:
           type: string
         offset:
           type: integer
+    LostRow:
+      description: LostRow is a row as a lost transaction left it.
+      type: object
+      required: [xid, committed, database, table, row]
+      properties:
+        committed:
+          type: string
+          format: date-time
+        database:
+          type: string
+        key:
+          description: "`key` names the columns of the table's primary key."
+          type: array
+          items:
+            type: string
+        key_reused:
+          description: "`key_reused` is not stored. For an insert it says whether the primary has a row with that key now, if it could tell."
+          type: boolean
+        operation:
+          description: "`operation` is what would put the row back. It is absent from a loss that an earlier release saved."
+          type: string
+          examples: [insert, update, unknown]
+        row:
+          description: "`row` has each column as PostgreSQL prints it, or null."
+          type: [object, "null"]
+          additionalProperties:
+            type: [string, "null"]
+        table:
+          type: string
+        xid:
+          type: integer
+          minimum: 0
+    LostRows:
+      description: LostRows is some of a loss's rows, and none at the end.
+      type: object
+      required: [rows, next]
+      properties:
+        next:
+          description: "`next` is the offset of those that follow."
+          type: integer
+        rows:
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/LostRow"
     Measured:
       description: Measured is what a drill's client saw.
       type: object
@@ -2709,6 +2831,9 @@ components:
           type: boolean
         formed:
           description: "`formed` is false for a server that belongs to no cluster yet."
+          type: boolean
+        no_log:
+          description: "`no_log` is set while one that has lost its Raft log waits for a leader."
           type: boolean
     Placement:
       description: Placement is a node and its region. Node is empty for a service with no database.
@@ -3375,6 +3500,9 @@ components:
           type: string
         leader:
           description: "`leader` is empty while there is none."
+          type: string
+        needs_recovery:
+          description: "`needs_recovery` says why there will be no leader until somebody acts, and what to do."
           type: string
         paused:
           type: boolean

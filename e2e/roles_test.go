@@ -61,6 +61,8 @@ var serverRoutes = map[string]string{
 
 	"POST /v1/services/{service}/remove-kept": "admin",
 
+	"POST /v1/services/{service}/lost/checked-rows": operatorRoles, "GET /v1/logs/{member}": operatorRoles,
+
 	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles,
 	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
 	"POST /v1/member/observation": "server", "POST /v1/member/watch": "server", "POST /v1/member/facts": "server",
@@ -70,6 +72,7 @@ var serverRoutes = map[string]string{
 var agentRoutes = map[string]string{
 	"GET /v1/node/report": memberRoles, "GET /v1/node/assignment": memberRoles, "POST /v1/node/flush": memberRoles,
 	"POST /v1/node/seize": "agent", "GET /v1/member/verifier": "agent", "POST /v1/node/trial-flush": "agent", "POST /v1/node/commit-cost": "server",
+	"POST /v1/node/wal": "agent", "POST /v1/node/keys": "server", "GET /v1/node/logs": "server",
 	// It is for an agent, but only while the database is released.
 	"GET /v1/node/password": "",
 

@@ -89,7 +89,7 @@ func TestDoctorAndSupportBundleOnALiveAndADeadCluster(t *testing.T) {
 	c.alterSystem(lab.DB2, "set shared_preload_libraries = 'planted-library'")
 	c.awaitWarning("planted-library")
 	has(c.bundle(), `"missing": {}`, `"runbook": "leaky"`, "exit status 1", "SQLSTATE 22P02", `"max_connections": "50"`, `"topology_version"`, "and runs failoverd/",
-		"its configuration would not start")
+		"its configuration would not start", `the node is primary service="orders" epoch="2"`, "LOG: selected new timeline ID: 2")
 	has(c.bundle("--dir", c.NodeDir("viewer")), `"topology.json": "`, `"topology-file.json"`, `"runs.json"`)
 	has(c.bundle("--dir", c.NodeDir("db2")), `"phase": "primary"`)
 

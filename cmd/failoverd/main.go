@@ -10,12 +10,14 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/agent"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/logs"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/server"
 	"github.com/failoverd/failoverd/internal/version"
@@ -69,7 +71,19 @@ func daemon(name, summary, example string, run func(context.Context, nodedir.Dir
 		defer stop()
 		// A log reader that has gone must not end the daemon.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		return run(ctx, dir, logAs(slog.Any(name, dir.Identity.Name)))
+		recent, keep := logs.NewRecent(dir.StateDir())
+		var keeping sync.WaitGroup
+		defer keeping.Wait()
+		keepCtx, endKeeping := context.WithCancel(context.WithoutCancel(ctx))
+		defer endKeeping()
+		keeping.Go(func() { keep(keepCtx) })
+		member := slog.Any(name, dir.Identity.Name)
+		log := slog.New(slog.NewMultiHandler(logAs(member).Handler(), recent))
+		err := run(ctx, dir, log)
+		if err != nil {
+			slog.New(recent).Error("failoverd stops", "error", err)
+		}
+		return err
 	})
 }
 

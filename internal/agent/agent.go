@@ -206,6 +206,9 @@ func (n *node) run(ctx context.Context) error {
 
 // join loads the agent's state, or waits to be admitted if it has none.
 func (n *node) join(ctx context.Context) error {
+	if err := n.dir.SetDamagedStateAside(n.log); err != nil {
+		return err
+	}
 	member, admitted, err := lease.LoadMember(n.dir.StateDir())
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/archiver"
 	"github.com/failoverd/failoverd/internal/jobs"
+	"github.com/failoverd/failoverd/internal/logs"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/wal"
 )
@@ -24,6 +25,9 @@ func (n *node) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux *tr
 
 func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	mux := http.NewServeMux()
+	api.Handle(mux, api.RouteNodeLogs, func(context.Context, api.Request[api.Empty]) (api.Logs, error) {
+		return logs.Read(runner.Dir.StateDir()), nil
+	})
 	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[api.JobOrder]) (api.JobState, error) {
 		return runner.Order(ctx, r.Body)
 	})

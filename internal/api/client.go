@@ -30,6 +30,8 @@ type Ping struct {
 	Formed bool `json:"formed"`
 	// Current is set while the server has an up-to-date state from a leader.
 	Current bool `json:"current"`
+	// NoLog is set while one that has lost its Raft log waits for a leader.
+	NoLog bool `json:"no_log,omitempty"`
 }
 
 // Client calls the cluster through whichever server answers.
@@ -82,6 +84,7 @@ func (c *Client) choose(ctx context.Context) (*Peer, error) {
 		go ask(peer)
 	}
 	var fallback *Peer
+	var logless bool
 	var failures []string
 	for range c.peers {
 		switch a := <-answers; {
@@ -90,8 +93,10 @@ func (c *Client) choose(ctx context.Context) (*Peer, error) {
 		case a.ping.Current:
 			return a.peer, nil
 		case fallback == nil:
-			fallback = a.peer
+			fallback, logless = a.peer, a.ping.NoLog
 			defer time.AfterFunc(300*time.Millisecond, cancel).Stop()
+		case !a.ping.NoLog && logless:
+			fallback, logless = a.peer, false
 		}
 	}
 	if fallback != nil {

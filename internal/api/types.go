@@ -37,6 +37,8 @@ type Status struct {
 	Paused   bool            `json:"paused"`
 	Servers  []ServerStatus  `json:"servers"`
 	Services []ServiceStatus `json:"services"`
+	// NeedsRecovery says why there will be no leader until somebody acts, and what to do.
+	NeedsRecovery string `json:"needs_recovery,omitempty"`
 	// Warnings are about certificates that will expire unless somebody acts.
 	Warnings []string `json:"warnings,omitempty"`
 }

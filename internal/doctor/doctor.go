@@ -61,6 +61,9 @@ func Examine(ctx context.Context, path string, topology *config.Topology) Report
 	} else {
 		e.checkCertificate()
 		if e.dir.Identity.Role.IsMember() {
+			for _, file := range e.dir.DamagedState() {
+				e.fail("state", "start the daemon, which sets it aside and has the servers admit it again", "%s is damaged", file)
+			}
 			e.checkTopology(topology)
 			e.checkHost(ctx)
 		}
@@ -168,7 +171,7 @@ func (e *exam) checkTopology(given *config.Topology) {
 // savedTopology is the part of it that an agent which has run keeps on disk.
 func (e *exam) savedTopology() (config.Topology, bool) {
 	a, found, err := durable.Load[api.Assignment](filepath.Join(e.dir.StateDir(), nodedir.AssignmentFile), nodedir.AssignmentFormat)
-	if err != nil {
+	if err != nil && len(e.dir.DamagedState()) == 0 {
 		e.fail("directory", "put back the right owner, release or copy of the file", "%v", err)
 	}
 	service := config.Service{Database: &a.Database, Failover: a.Failover}

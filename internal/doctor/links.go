@@ -102,6 +102,8 @@ func (e *exam) checkLinks(ctx context.Context) {
 	switch status, err := client.Status(ctx); {
 	case err != nil:
 		e.fail("access", "ask an admin, who sees more with: drctl credentials list", "%v", err)
+	case status.NeedsRecovery != "":
+		e.fail("access", "follow the manual's steps for a majority of the servers that is gone", "%s", status.NeedsRecovery)
 	case status.Stale:
 		e.warn("access", "start a majority of the servers; all of them, the first time", "the cluster accepts these credentials, but has no leader")
 	default:

@@ -76,7 +76,7 @@ func attempts() []attempt {
 		}}),
 		read(api.RouteEvents, ""), read(api.RouteRuns, ""), read(api.RouteRun, "1"), read(api.RouteJobs, ""), read(api.RouteJob, "1"),
 		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""), read(api.RouteOverview, ""),
-		read(api.RouteBackupPlan, "orders"), read(api.RouteLost, "orders"),
+		read(api.RouteBackupPlan, "orders"), read(api.RouteLogs, "s1"), read(api.RouteLost, "orders"),
 		spoilt("s2", api.RouteServerFacts, "", func(*desk) api.FactsOrder { return api.FactsOrder{Service: "orders", Target: "b"} }),
 		spoilt("s2", api.RouteWorkload, "", func(*desk) api.WorkloadOrder { return api.WorkloadOrder{Service: "orders"} }),
 		spoilt("s2", api.RouteWatch, "", func(*desk) api.WatchOrder { return api.WatchOrder{Run: 1, Start: true} }),

@@ -24,7 +24,7 @@ func (s *server) handler() http.Handler {
 func (s *server) allRoutes(mux api.Mux) {
 	s.healthRoutes(mux)
 	api.Handle(mux, api.RoutePing, func(context.Context, api.Request[api.Empty]) (api.Ping, error) {
-		return api.Ping{Formed: s.formed.Load(), Current: s.current()}, nil
+		return api.Ping{Formed: s.formed.Load(), Current: s.current(), NoLog: s.logless.Load()}, nil
 	})
 	api.Handle(mux, api.RouteAdmit, onLeader(s, forwardWrite, s.admit))
 	api.Handle(mux, api.RouteAssignment, s.assignment)
@@ -34,6 +34,7 @@ func (s *server) allRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteRevoke, s.revoke)
 
 	api.Handle(mux, api.RouteStatus, preferLeader(s, s.status))
+	api.Handle(mux, api.RouteLogs, s.memberLogs)
 	api.Handle(mux, api.RouteOverview, preferLeader(s, s.overview))
 	api.Handle(mux, api.RouteRuns, preferLeader(s, s.runs))
 	api.Handle(mux, api.RouteRun, preferLeader(s, s.run))
@@ -106,8 +107,8 @@ func preferLeader[Out any](s *server, handler handlerFunc[api.Empty, Out]) handl
 		if err == nil || api.CodeOf(err) != api.CodeUnavailable || api.RetryAfter(err) > 0 || r.Forwarded {
 			return out, err
 		}
-		if local, localErr := handler(ctx, r); localErr == nil {
-			return local, nil
+		if local, localErr := handler(ctx, r); localErr == nil || api.CodeOf(localErr) == api.CodeUnavailable {
+			return local, localErr
 		}
 		return out, err
 	}

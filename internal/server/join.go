@@ -32,6 +32,9 @@ type joining struct {
 
 func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
 	j := &joining{server: s, request: api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}}
+	if err := s.dir.SetDamagedStateAside(s.log); err != nil {
+		return nil, err
+	}
 	member, admitted, err := lease.LoadMember(s.dir.StateDir())
 	if err != nil {
 		return nil, err
@@ -47,6 +50,7 @@ func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
 	} else if admitted && len(s.dir.Servers) == 1 {
 		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy", s.dir.StateDir())
 	}
+	s.logless.Store(admitted && !j.hasLog)
 	s.formed.Store(admitted || j.hasLog || s.leastGeneration != 0)
 	return j, nil
 }
@@ -109,6 +113,7 @@ func (j *joining) ask(ctx context.Context) bool {
 		return false
 	}
 	j.admission = &admission
+	j.logless.Store(false)
 	return true
 }
 

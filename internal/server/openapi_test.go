@@ -39,6 +39,7 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteMetrics, "getMetrics", "The metrics")
 	say(api.RoutePing, "ping", "Whether this server is in a cluster and current")
 	say(api.RouteStatus, "getStatus", "Every server and service, and the reason for its state")
+	say(api.RouteLogs, "getLogs", "The end of this server's or an agent's logs, with no secret or row")
 	say(api.RouteOverview, "getOverview", "The status, what each server sees, and what the loss of each region would do")
 	say(api.RouteEvents, "listEvents", "The history, oldest first", service,
 		query[uint64]("after", "Only events whose seq is higher."),

@@ -17,8 +17,15 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-func (s *server) status(context.Context, api.Request[api.Empty]) (api.Status, error) {
-	return s.statusOf(s.state.Get(), policy.View.Status), nil
+func (s *server) status(ctx context.Context, _ api.Request[api.Empty]) (api.Status, error) {
+	status := s.statusOf(s.state.Get(), policy.View.Status)
+	if !status.Stale {
+		return status, nil
+	}
+	if status.NeedsRecovery = s.lostLogs(ctx); s.logless.Load() {
+		return status, api.Errorf(api.CodeUnavailable, "%s", cmp.Or(status.NeedsRecovery, string(s.name)+" has lost its Raft log, and waits for a leader to send it"))
+	}
+	return status, nil
 }
 
 func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview, error) {

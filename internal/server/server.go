@@ -75,6 +75,8 @@ type server struct {
 	raft    atomic.Pointer[cluster.Node]
 	grantor atomic.Pointer[lease.Grantor]
 	formed  atomic.Bool
+	// logless is set while a server that has lost its Raft log waits for a leader.
+	logless atomic.Bool
 	// leading is set while this server leads and has applied the whole log.
 	leading atomic.Bool
 }

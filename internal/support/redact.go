@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/fields"
+	"github.com/failoverd/failoverd/internal/logs"
 )
 
 const removed = "[removed]"
@@ -36,11 +37,11 @@ func redact[T any](value T) T {
 		case text.Key == "message" && strings.Contains(text.Path, ".with."):
 			return removed
 		case text.Key == "detail" && strings.Contains(text.Path, ".checks["):
-			return onlyCauses(text.Value)
+			return logs.OnlyCauses(text.Value)
 		case slices.Contains(plainKeys, text.Key):
 			return text.Value
 		case slices.Contains(proseKeys, text.Key):
-			return ownWords(text.Value)
+			return logs.OwnWords(text.Value)
 		case slices.Contains(urlKeys, text.Key):
 			return origin(text.Value)
 		}
@@ -54,38 +55,14 @@ func withoutOutput(runs []api.Run) []api.Run {
 	for _, run := range runs {
 		for i, step := range run.Steps {
 			if step.Detail != "" && (run.RunbookVersion > 0 || run.Drill != nil) {
-				run.Steps[i].Detail = onlyCauses(step.Detail)
+				run.Steps[i].Detail = logs.OnlyCauses(step.Detail)
 			}
 		}
 	}
 	return runs
 }
 
-var (
-	// Whatever comes from a hook, a database, another server or the topology follows a colon or a quote.
-	// The colon of a time or a port is none, and neither is that after a service's state, or before a node's warning.
-	ownStart = regexp.MustCompile(`^(?:(?:starting|protected|degraded|failing-over|blocked|paused|down|see): )?(?:[a-z0-9-]+: (?:PostgreSQL rejects|these parameters|its configuration) )?(?:\d:\d|\w'\w|[^:"'=\n` + "`" + `])*`)
-	// The list is closed, so that what it finds says nothing but which of these it was.
-	cause = regexp.MustCompile(`connection refused|connection reset|no route to host|no such host|i/o timeout|handshake timeout|deadline exceeded|` +
-		`[Pp]ermission denied|[Nn]o space left on device|no such file|does not exist|no server answers|no leader|exit status \d{1,3}\b|signal: killed|` +
-		`SQLSTATE [0-9A-Z]{5}\b|answered [1-5]\d\d\b|AccessDenied|NoSuchBucket`)
-	plainSetting = regexp.MustCompile(`^(?i:-?[\d.]{1,12} ?(?:[kmgt]?b|us|ms|s|min|h|d)?|on|off|true|false|always|replica|logical|local|remote_apply|remote_write)$`)
-)
-
-// ownWords cuts a sentence where it begins to quote.
-func ownWords(text string) string {
-	own := ownStart.FindString(text)
-	if own == text {
-		return text
-	}
-	return strings.TrimSpace(strings.TrimSpace(own) + " " + onlyCauses(text[len(own):]))
-}
-
-func onlyCauses(text string) string {
-	causes := cause.FindAllString(text, -1)
-	slices.Sort(causes)
-	return "[" + strings.ReplaceAll(strings.Join(append([]string{"removed"}, slices.Compact(causes)...), "; "), ":", "") + "]"
-}
+var plainSetting = regexp.MustCompile(`^(?i:-?[\d.]{1,12} ?(?:[kmgt]?b|us|ms|s|min|h|d)?|on|off|true|false|always|replica|logical|local|remote_apply|remote_write)$`)
 
 // parameter keeps the numbers and switches among PostgreSQL's own settings. A name with a dot is an extension's or a user's.
 func parameter(name, value string) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/fields"
+	"github.com/failoverd/failoverd/internal/logs"
 )
 
 func TestSentencesEndWhereTheyQuote(t *testing.T) {
@@ -22,7 +23,7 @@ func TestSentencesEndWhereTheyQuote(t *testing.T) {
 		"it gave 's3cret'":  "it gave [removed]",
 		"two lines\ns3cret": "two lines [removed]",
 	} {
-		if got := ownWords(text); got != want || ownWords(got) != got {
+		if got := logs.OwnWords(text); got != want || logs.OwnWords(got) != got {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
 	}

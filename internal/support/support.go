@@ -1,6 +1,6 @@
 // Package support gathers what somebody else needs to understand a cluster's trouble, and nothing secret.
 //
-// It copies no file. All that it writes has been decoded into this release's types, and has passed [redact].
+// All that it writes has been decoded into this release's types and has passed [redact], or is a log that [logs.Read] has cut down.
 package support
 
 import (
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/doctor"
+	"github.com/failoverd/failoverd/internal/logs"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/version"
@@ -42,7 +44,7 @@ type Manifest struct {
 	Missing map[string]string `json:"missing"`
 }
 
-// Bundle is a set of JSON files.
+// Bundle is a set of files.
 type Bundle struct {
 	Manifest Manifest
 
@@ -64,6 +66,7 @@ func Gather(ctx context.Context, dirPath string, file *config.Topology) *Bundle 
 		b.miss("status", errors.New("the directory cannot be opened, as doctor.json explains"))
 	case dir.Identity.Role.IsMember():
 		b.miss("status", errors.New("only a person's directory can read the cluster"))
+		b.putLogs(dir.Identity.Name, logs.Read(dir.StateDir()), nil)
 		b.askMembers(ctx, dir)
 	default:
 		calls.Go(func() { b.askMembers(ctx, dir) })
@@ -73,7 +76,7 @@ func Gather(ctx context.Context, dirPath string, file *config.Topology) *Bundle 
 	// Its findings are about this host, and only a repository's quote somebody else.
 	for i, finding := range examined.Findings {
 		if finding.Check == "repository" {
-			examined.Findings[i].Message = ownWords(finding.Message)
+			examined.Findings[i].Message = logs.OwnWords(finding.Message)
 		}
 	}
 	put(b, "doctor", examined)
@@ -99,6 +102,8 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 				add(b, "servers/"+string(name), func() (api.Ping, error) { return api.Call[api.Ping](ctx, peer, api.RoutePing, api.Empty{}) })
 			} else {
 				add(b, "servers/"+string(name), func() (api.Overview, error) { return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{}) })
+				found, err := api.Call[api.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
+				b.putLogs(name, found, err)
 			}
 		})
 	}
@@ -137,6 +142,14 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 			return client.Evidence(ctx, "", time.Now().Add(-reportPeriod), time.Time{})
 		})
 	})
+	for _, service := range status.Services {
+		for _, node := range service.Nodes {
+			start(func() {
+				found, err := api.Do[api.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
+				b.putLogs(node.Name, found, err)
+			})
+		}
+	}
 	if status.Stale {
 		b.miss("topology", errors.New("the cluster has no leader"))
 		b.miss("readiness", errors.New("the cluster has no leader"))
@@ -167,7 +180,20 @@ func add[T any](b *Bundle, name string, ask func() (T, error)) {
 func (b *Bundle) miss(name string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.Manifest.Missing[name+".json"] = ownWords(err.Error())
+	b.Manifest.Missing[name+".json"] = logs.OwnWords(err.Error())
+}
+
+func (b *Bundle) putLogs(member config.MemberName, found api.Logs, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	name := "logs/" + url.PathEscape(string(member))
+	if err != nil {
+		b.Manifest.Missing[name+".log"] = logs.OwnWords(err.Error())
+		return
+	}
+	if b.files[name+".log"] = []byte(found.Daemon); found.Postgres != "" {
+		b.files[name+"-postgres.log"] = []byte(found.Postgres)
+	}
 }
 
 func put[T any](b *Bundle, name string, value T) {

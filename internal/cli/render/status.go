@@ -18,6 +18,9 @@ func Status(w io.Writer, status api.Status) {
 	if status.Stale {
 		fmt.Fprintf(w, "  this is what %s last knew, and it may be out of date\n", Clean(string(status.AnsweredBy)))
 	}
+	if status.NeedsRecovery != "" {
+		fmt.Fprintln(w, " ", Clean(status.NeedsRecovery))
+	}
 	if status.Paused {
 		fmt.Fprintln(w, "  automation is paused for every service; to end that: drctl resume")
 	}

@@ -1,0 +1,114 @@
+package logs
+
+// A daemon's log goes wherever its host sends it, and may quote a hook, a query or a row. So the daemon keeps
+// a short copy with nothing but its own words, which can be sent to a stranger.
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+const (
+	recentFile, postgresFile = "recent.log", "postgres.log"
+	// tailBytes is how much of a log's end is read.
+	tailBytes = 512 << 10
+)
+
+// plainKeys hold names and numbers. Any other value is cut where it begins to quote.
+var plainKeys = strings.Fields("address agent cluster epoch healthy job of repository run server service step")
+
+// Recent is a handler that keeps the copy.
+type Recent struct {
+	lines chan string
+	attrs []slog.Attr
+}
+
+// NewRecent returns a handler, and the loop that writes its lines to a state directory until ctx ends.
+func NewRecent(stateDir string) (Recent, func(context.Context)) {
+	r := Recent{lines: make(chan string, 1000)}
+	rotation := Rotation{File: filepath.Join(stateDir, recentFile), Limit: tailBytes, Keep: 1}
+	write := func(line string) {
+		// A full disk must not stop the daemon, and its real log has the line.
+		if file, err := os.OpenFile(rotation.File, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
+			_, _ = io.WriteString(file, line)
+			_, _ = file.Close(), rotation.Rotate()
+		}
+	}
+	return r, func(ctx context.Context) {
+		for ctx.Err() == nil || len(r.lines) > 0 {
+			select {
+			case line := <-r.lines:
+				write(line)
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// Enabled leaves out what is logged for debugging.
+func (r Recent) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+
+// WithAttrs implements [slog.Handler].
+func (r Recent) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return Recent{r.lines, slices.Concat(r.attrs, attrs)}
+}
+
+// WithGroup implements [slog.Handler].
+func (r Recent) WithGroup(string) slog.Handler { return r }
+
+// Handle never waits for the disk: it drops the line instead.
+func (r Recent) Handle(_ context.Context, record slog.Record) error {
+	line := fmt.Sprintf("%s %s %s", record.Time.UTC().Format(time.RFC3339Nano), record.Level, OwnWords(record.Message))
+	for _, attr := range slices.AppendSeq(slices.Clip(r.attrs), record.Attrs) {
+		value := attr.Value.String()
+		switch {
+		case attr.Key == "error", attr.Key == "because":
+			value = OwnWords(value)
+		case attr.Key == "detail" && strings.HasPrefix(record.Message, "the node is "):
+			value = OwnWords(value)
+		case attr.Value.Kind() != slog.KindString && attr.Value.Kind() != slog.KindAny && attr.Value.Kind() != slog.KindGroup:
+		case !slices.Contains(plainKeys, attr.Key):
+			value = OnlyCauses(value)
+		}
+		line += fmt.Sprintf(" %s=%.300q", attr.Key, value)
+	}
+	select {
+	case r.lines <- line + "\n":
+	default:
+	}
+	return nil
+}
+
+// Read returns the end of a member's logs, with no secret or row in them.
+func Read(stateDir string) api.Logs {
+	rotation := Rotation{File: filepath.Join(stateDir, recentFile)}
+	return api.Logs{
+		Daemon:   tail(rotation.Old(1)) + tail(rotation.File),
+		Postgres: postgresEvents(tail(filepath.Join(stateDir, postgresFile))),
+	}
+}
+
+// tail returns a file's last whole lines, and nothing of one that cannot be read.
+func tail(name string) string {
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, short := file.Seek(-tailBytes, io.SeekEnd)
+	text, _ := io.ReadAll(io.LimitReader(file, tailBytes))
+	if short != nil {
+		return string(text)
+	}
+	_, whole, _ := strings.Cut(string(text), "\n")
+	return whole
+}
