@@ -27,7 +27,8 @@ func (p *plan) Extract(ctx context.Context, dir string, options ExtractOptions) 
 	}
 	defer root.Close()
 	x := &extraction{ExtractOptions: options, root: root, made: map[string]bool{".": true}}
-	if err := x.own("."); err != nil {
+	defer x.closeElsewhere()
+	if err := errors.Join(x.own("."), x.openElsewhere()); err != nil {
 		return err
 	}
 	workers := workerCount(options.Workers)
@@ -54,6 +55,8 @@ func (p *plan) Extract(ctx context.Context, dir string, options ExtractOptions) 
 type extraction struct {
 	ExtractOptions
 	root *os.Root
+	// elsewhere are those of [ExtractOptions.Tablespaces].
+	elsewhere map[string]*extraction
 
 	mu   sync.Mutex
 	made map[string]bool
@@ -84,6 +87,9 @@ func (x *extraction) unpack(ctx context.Context, from *mirrors, name string) err
 
 func (x *extraction) write(ctx context.Context, e extent) error {
 	if inside, found := strings.CutPrefix(e.name, "pg_tblspc/"); found && strings.Contains(inside, "/") {
+		if oid, name, _ := strings.Cut(inside, "/"); x.elsewhere[oid] != nil {
+			return x.writeElsewhere(ctx, oid, name, e)
+		}
 		e.name = tablespacesDir + "/" + inside
 	}
 	x.mu.Lock()

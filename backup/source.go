@@ -62,6 +62,8 @@ type ExtractOptions struct {
 	Throttle func(ctx context.Context, bytes int) error
 	// Progress is told of each increment.
 	Progress func(bytes int64)
+	// Tablespaces are empty directories, by OID, that a plan may put those in instead.
+	Tablespaces map[string]string
 	// Owner is given everything that is made.
 	Owner *Owner
 	// Warn is told of an object that had to come from another repository.

@@ -3013,6 +3013,36 @@ components:
             $ref: "#/components/schemas/KeptName"
         dry_run:
           type: boolean
+    ReplacePlan:
+      description: ReplacePlan is what a replacement would do, as the node that restores has found.
+      type: object
+      required: [target, repository, backup, finished, bytes, segments, timeline, drops]
+      properties:
+        backup:
+          description: "`backup`, which ended at `finished`, and so many `segments` of WAL would be replayed along `timeline`."
+          type: string
+        bytes:
+          type: integer
+        drops:
+          description: "`drops` says which commits would be gone."
+          type: string
+        finished:
+          type: string
+          format: date-time
+        repository:
+          type: string
+        segments:
+          type: integer
+        target:
+          type: string
+        timeline:
+          type: integer
+          minimum: 0
+        warnings:
+          description: "`warnings` are moved to those of the run."
+          type: array
+          items:
+            type: string
     ReplaceRequest:
       description: ReplaceRequest asks for production to go back to a moment. At most one target is set. With none, it is the latest moment.
       type: object
@@ -3138,6 +3168,8 @@ components:
         recovery:
           $ref: "#/components/schemas/Recovery"
           description: "`recovery` comes only when one run of a service is asked for."
+        replace:
+          $ref: "#/components/schemas/ReplacePlan"
         rules:
           type: array
           items:

@@ -15,8 +15,10 @@ func TestProductionIsRewoundTwice(t *testing.T) {
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)
 	first := c.now(lab.DB1)
+	c.sql(lab.DB1, "delete from seats where n > 7")
+	dropped := c.now(lab.DB1)
 	c.sql(lab.DB1, "delete from seats")
-	c.drctl("restore", "orders", "--replace", "--to-time", "3 days ago", "--yes").expect(exitFailed, "rolled back", "cannot be reached")
+	c.drctl("restore", "orders", "--replace", "--to-time", "3 days ago", "--yes").expect(exitFailed, "cannot be reached")
 	c.drctl("restore", "orders", "--replace", "--to-time", first, "--yes", "--dir", c.NodeDir("operator"),
 		"--key", filepath.Join(c.NodeDir("admin"), "backup.key")).expect(exitFailed, "operator role may not")
 
@@ -45,7 +47,13 @@ func TestProductionIsRewoundTwice(t *testing.T) {
 	}
 	equal(t, "seats in a restore of the present", c.queryRestored("select count(*) from seats"), "500")
 	equal(t, "seats in a restore across both rewinds", c.queryRestored("select count(*) from seats", "--to-time", first), "1000")
+	equal(t, "seats at a moment that the first rewind dropped", c.queryRestored("select count(*) from seats", "--to-time", dropped), "7")
 
 	c.writeEverywhere().requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
 	equal(t, "seats on the standby that took over", c.sql(lab.DB2, "select count(*) from seats"), "500")
+
+	// The failover's cooldown is no obstacle, and nor is a target of another kind.
+	c.sql(lab.DB2, "select pg_create_restore_point('before the end')")
+	c.sql(lab.DB2, "drop table seats")
+	c.drctl("restore", "orders", "--replace", "--to-name", "before the end", "--dry-run").expect(exitDone, "restore point")
 }

@@ -79,7 +79,8 @@ var agentRoutes = map[string]string{
 	"POST /v1/member/revoke": "server", "POST /v1/member/fault": "server", "POST /v1/node/surrender": "server",
 	"POST /v1/node/checkpoint": "server", "POST /v1/node/restart": "server", "POST /v1/node/parameters": "server",
 	"POST /v1/node/sql": "server", "POST /v1/node/facts": "server", "POST /v1/node/backups": "server", "POST /v1/node/job": "server",
-	"POST /v1/node/remove-kept": "server", "POST /v1/node/trial": "server",
+	"POST /v1/node/restore-check": "server",
+	"POST /v1/node/remove-kept":   "server", "POST /v1/node/trial": "server",
 	"POST /v1/node/survey": "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
 }
 

@@ -151,6 +151,9 @@ func (j *job) confine(data string) error {
 			return err
 		}
 		name := path[len(data)+1:]
+		if direct, _ := os.Readlink(path); direct == j.Tablespaces[strings.TrimPrefix(name, "pg_tblspc/")].Dir {
+			return nil
+		}
 		target, err := filepath.EvalSymlinks(path)
 		if err == nil && strings.HasPrefix(target, data+"/") {
 			relative, _ := filepath.Rel(filepath.Dir(path), target)

@@ -44,7 +44,7 @@ func (j *job) extractOptions() backup.ExtractOptions {
 	var done int64
 	options := backup.ExtractOptions{
 		Workers: min(runtime.GOMAXPROCS(0), extractors),
-		Owner:   j.Owner,
+		Owner:   j.Owner, Tablespaces: j.tablespaceDirs(),
 		Progress: func(bytes int64) {
 			mutex.Lock()
 			defer mutex.Unlock()

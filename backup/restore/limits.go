@@ -14,10 +14,17 @@ type room struct {
 	dir string
 	// shared leaves enough for a live database on the same file system.
 	shared bool
+	// others are directories on other file systems, which need only their reserve.
+	others []string
 }
 
 // check fails unless more bytes can be written with a reserve left.
 func (r room) check(more int64) error {
+	for _, dir := range r.others {
+		if err := (room{dir: dir}).check(0); err != nil {
+			return err
+		}
+	}
 	var stat unix.Statfs_t
 	if err := unix.Statfs(r.dir, &stat); err != nil {
 		return fmt.Errorf("read the free space of %s: %w", r.dir, err)

@@ -27,7 +27,10 @@ func Into(ctx context.Context, source backup.Source, dir string, options Options
 	defer j.closeLog()
 	server, err := j.run(ctx)
 	if err == nil {
-		err = server.stop(ctx)
+		if j.Timeline == 0 {
+			err = j.disableSubscriptions(ctx)
+		}
+		err = errors.Join(err, server.stop(ctx))
 	}
 	if err == nil {
 		j.result.SocketDir, err = socketAlias(j.dir)
@@ -41,6 +44,16 @@ func Into(ctx context.Context, source backup.Source, dir string, options Options
 	return j.result, errors.Join(err, j.undo())
 }
 
+// DryRun makes every check of [Into] that needs nothing copied, and changes nothing. Its result says what would be read.
+func DryRun(ctx context.Context, source backup.Source, dir string, options Options) (Result, error) {
+	j, err := newJob(source, dir, options)
+	if err != nil {
+		return Result{}, err
+	}
+	err = j.check(ctx)
+	return j.result, err
+}
+
 // job is one restore.
 type job struct {
 	Options
@@ -48,6 +61,8 @@ type job struct {
 	source  backup.Source
 	plan    backup.Plan
 	summary backup.Summary
+	// present is the timeline that the database is on, which the plan need not follow.
+	present backup.Timeline
 	result  Result
 	room    room
 	pacer   pacer
@@ -104,7 +119,7 @@ func (j *job) run(ctx context.Context) (*postmaster, error) {
 	if err := j.mark(data); err != nil {
 		return nil, err
 	}
-	if err := syncTree(ctx, data, 16); err != nil {
+	if err := errors.Join(syncTree(ctx, data, 16), j.settleTablespaces(ctx, data)); err != nil {
 		return nil, err
 	}
 	if err := j.publish(data); err != nil {
@@ -131,24 +146,23 @@ func (j *job) run(ctx context.Context) (*postmaster, error) {
 	return server, nil
 }
 
-// prepare makes every check that needs nothing copied, and claims the directory.
-func (j *job) prepare(ctx context.Context) (err error) {
+// check makes every check that needs nothing copied.
+func (j *job) check(ctx context.Context) (err error) {
 	if err := requireEmpty(j.dir); err != nil {
 		return err
 	}
-	if j.plan, err = j.source.Plan(ctx, j.Target); err != nil {
+	if err := j.choosePlan(ctx); err != nil {
 		return err
 	}
 	j.summary = j.plan.Summary()
-	j.result = Result{Summary: j.summary, Bytes: j.summary.Backup.Bytes, Port: port}
+	j.result.Summary, j.result.Bytes, j.result.Port = j.summary, j.summary.Backup.Bytes, port
 	if size := j.summary.SegmentBytes; size < 1<<20 || size&(size-1) != 0 {
 		return fmt.Errorf("%w: backup %s gives a WAL segment size of %d", backup.ErrDamaged, j.summary.Backup.ID, size)
 	}
 	if j.result.Timeline, err = j.newTimeline(); err != nil {
 		return err
 	}
-	staging := filepath.Join(j.dir, stagingDir)
-	if j.feed, err = newFeed(j, staging); err != nil {
+	if j.feed, err = newFeed(j, filepath.Join(j.dir, stagingDir)); err != nil {
 		return err
 	}
 	if err := j.findPrograms(ctx); err != nil {
@@ -159,10 +173,19 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	// again with every segment.
 	_, j.room.dir = missingDirs(j.dir)
 	spooled := int64(min(len(j.feed.segments), cap(j.feed.ahead))+4) * j.summary.SegmentBytes
-	if err := j.room.check(j.summary.Backup.Bytes + spooled); err != nil {
+	return j.room.check(j.bytesInside() + spooled)
+}
+
+// prepare checks, and claims the directory.
+func (j *job) prepare(ctx context.Context) (err error) {
+	if err := j.check(ctx); err != nil {
 		return err
 	}
+	staging := filepath.Join(j.dir, stagingDir)
 	if err := j.claim(); err != nil {
+		return err
+	}
+	if err := j.claimTablespaces(); err != nil {
 		return err
 	}
 	if err := j.command(ctx, staging, "pg_controldata", "--version").Run(); err != nil {
@@ -174,6 +197,9 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	j.made = append(j.made, j.log.Name())
 	if j.Planned != nil {
 		j.Planned(j.summary)
+	}
+	if j.result.Left {
+		j.warn(OtherTimeline(j.summary.Timeline))
 	}
 	return nil
 }

@@ -123,7 +123,8 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 	if fingerprint(t, outside, early, late, s.repository) != before {
 		t.Error("something outside the copies has changed")
 	}
-	if original, _ := os.ReadFile(filepath.Join(dir, originalDir, "postgresql.auto.conf")); !strings.Contains(string(original), "archive_command") {
+	original, _ := os.ReadFile(filepath.Join(dir, OriginalDir, "postgresql.auto.conf"))
+	if !strings.Contains(string(original), "archive_command") {
 		t.Errorf("the original configuration was not kept: %q", original)
 	}
 	latest := restoreAndStart(t, s.source(), newDir(t), options(backup.Target{}))

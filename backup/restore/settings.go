@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// originalDir holds the configuration that the backup came with.
-	originalDir = "failoverd.original"
+	// OriginalDir holds the configuration that the backup came with.
+	OriginalDir = "failoverd.original"
 	logFile     = "failoverd.restore.log"
-	header      = "# Written by a restore. The original configuration is in " + originalDir + ".\n"
+	header      = "# Written by a restore. The original configuration is in " + OriginalDir + ".\n"
 )
 
 // PostgreSQL reads no configuration but these files and those that they name.
@@ -67,12 +67,10 @@ func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, e
 	// These limits may have been raised after the backup. A copy that is to have
 	// standbys keeps its own: they would have to match it.
 	raise(settings, "max_replication_slots", 64)
+	// Nothing archives the new timeline yet, and a checkpoint may already lie in its second segment.
+	settings["wal_keep_size"] = "1GB"
 	if j.Timeline == 0 {
 		raise(settings, "max_prepared_transactions", 128)
-	} else {
-		// Nothing archives the new timeline yet, and a checkpoint may already lie in
-		// its second segment.
-		settings["wal_keep_size"] = "1TB"
 	}
 	j.choosePreload(ctx, dir, settings)
 	return settings, nil
@@ -85,13 +83,13 @@ func raise(settings map[string]string, name string, least int) {
 
 // isolate sets the original configuration aside and writes the copy's own.
 func (j *job) isolate(dir string, settings map[string]string) error {
-	if _, err := os.Lstat(filepath.Join(dir, originalDir)); err == nil {
+	if _, err := os.Lstat(filepath.Join(dir, OriginalDir)); err == nil {
 		// The backup is of a copy that was never released.
 		if err := Release(dir); err != nil {
 			return err
 		}
 	}
-	if err := j.mkdir(filepath.Join(dir, originalDir)); err != nil {
+	if err := j.mkdir(filepath.Join(dir, OriginalDir)); err != nil {
 		return err
 	}
 	own := map[string]string{
@@ -99,7 +97,7 @@ func (j *job) isolate(dir string, settings map[string]string) error {
 		"pg_hba.conf":     "# Only the directory's owner can reach the socket.\nlocal all all trust\n",
 	}
 	for _, name := range configurationFiles {
-		path, original := filepath.Join(dir, name), filepath.Join(dir, originalDir, name)
+		path, original := filepath.Join(dir, name), filepath.Join(dir, OriginalDir, name)
 		err := os.Rename(path, original)
 		if errors.Is(err, fs.ErrNotExist) {
 			// Release must find something to put in place of each of ours.
@@ -130,13 +128,13 @@ func Release(dir string) error {
 		return fmt.Errorf("PostgreSQL (process %d) runs in %s; stop it first", pid, dir)
 	}
 	for _, name := range configurationFiles {
-		if err := os.Rename(filepath.Join(dir, originalDir, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(filepath.Join(dir, OriginalDir, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	removeAlias(dir)
 	// `pg_ctl restart` would take the restore's options from postmaster.opts.
-	for _, name := range []string{originalDir, logFile, "postmaster.opts", MarkerFile} {
+	for _, name := range []string{OriginalDir, logFile, "postmaster.opts", MarkerFile} {
 		if err := durable.SyncDir(dir); err != nil {
 			return err
 		}

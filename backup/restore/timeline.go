@@ -24,7 +24,7 @@ func (j *job) newTimeline() (backup.Timeline, error) {
 	from := j.summary.Timeline
 	switch {
 	case j.Timeline == 0:
-		return max(from, j.Target.Lineage.Current()) + timelineLead, nil
+		return max(from, j.present) + timelineLead, nil
 	case j.Timeline <= from || j.Timeline-from > maxTimelineLead:
 		return 0, fmt.Errorf("a copy of timeline %d cannot take timeline %d; choose one from %d to %d", from, j.Timeline, from+1, from+maxTimelineLead)
 	}
@@ -45,8 +45,24 @@ func (j *job) prepareTimeline(ctx context.Context, walDir string) error {
 		if err := j.writeFile(filepath.Join(walDir, skipped.HistoryFile()), ""); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
+		if skipped > j.present {
+			continue
+		}
+		// The owner's archive has the real file of this timeline, which the empty one must not replace.
+		status := filepath.Join(walDir, "archive_status")
+		done := filepath.Join(status, skipped.HistoryFile()+".done")
+		if err := errors.Join(unlessThere(j.mkdir(status)), j.writeFile(done, "")); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func unlessThere(err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 // settleTimeline returns where the recovered directory left the original's
@@ -63,10 +79,11 @@ func (j *job) settleTimeline(dir string) (backup.Position, error) {
 	var history strings.Builder
 	for i := 0; end.Timeline == 0; i++ {
 		until := min(lineage[i+1].LSN, end.LSN)
-		fmt.Fprintf(&history, "%d\t%s\trestored from backup %s\n", lineage[i].Timeline, until, j.summary.Backup.ID)
+		var note string
 		if until == end.LSN {
-			end.Timeline = lineage[i].Timeline
+			end.Timeline, note = lineage[i].Timeline, j.forkNote()
 		}
+		fmt.Fprintf(&history, "%d\t%s\trestored from backup %s%s\n", lineage[i].Timeline, until, j.summary.Backup.ID, note)
 	}
 	if err := os.WriteFile(filepath.Join(walDir, own.HistoryFile()), []byte(history.String()), 0o600); err != nil {
 		return end, err
@@ -74,11 +91,9 @@ func (j *job) settleTimeline(dir string) (backup.Position, error) {
 	entries, err := os.ReadDir(walDir)
 	for _, entry := range entries {
 		name := entry.Name()
-		// The original's segments may be patched, so nobody must archive them. A
-		// standby that follows the copy asks for the skipped timelines' files.
-		original := len(name) == len(j.feed.segments[0].name) && name[:8] != own.HistoryFile()[:8]
-		skipped := strings.HasSuffix(name, ".history") && name > j.summary.Timeline.HistoryFile() && name < own.HistoryFile()
-		if original || skipped && j.Timeline == 0 {
+		// The original's segments may be patched, so nobody must archive them. The skipped timelines' files
+		// stay, since a standby that follows the copy asks for them, and so does a restore by plain PostgreSQL.
+		if len(name) == len(j.feed.segments[0].name) && name[:8] != own.HistoryFile()[:8] {
 			err = errors.Join(err, os.Remove(filepath.Join(walDir, name)))
 		}
 	}

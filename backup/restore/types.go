@@ -45,9 +45,14 @@ type Options struct {
 	// RateLimit bounds fetching, in bytes a second. Zero is no limit.
 	RateLimit int64
 	// Timeline is the number that the copy takes at the end of recovery. Zero
-	// means one far above any that the cluster uses. With any other, the copy keeps
-	// all of that timeline's WAL in pg_wal until [Release].
+	// means one far above any that the cluster uses. With any other, the copy is to
+	// take the original's place, and its subscriptions stay enabled.
 	Timeline backup.Timeline
+	// AnyTimeline lets the restore leave the target's lineage for a timeline that has the target, as for a
+	// moment that an earlier restore in place dropped. It then warns.
+	AnyTimeline bool
+	// Tablespaces, by OID, go to directories of their own and not into the copy.
+	Tablespaces map[string]Tablespace
 	// Preload names libraries to load besides those that the backup names: the WAL
 	// after it may have the records of an extension that came later.
 	Preload []string
@@ -71,6 +76,8 @@ type Result struct {
 	End backup.Position
 	// Timeline is the copy's own, which begins at End.
 	Timeline backup.Timeline
+	// Left is set if the restore has left the lineage that it was given.
+	Left bool
 	// Fetch, Replay and Start do not overlap: their sum is the time to the first
 	// query on a durable copy.
 	Fetch, Replay, Start time.Duration

@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/postgres"
 	"github.com/failoverd/failoverd/internal/wal"
@@ -27,6 +26,8 @@ type survey struct {
 	found api.Survey
 	// own is all that its owner has set.
 	own map[string]string
+	// copied is set for a restored copy, which need not run.
+	copied bool
 }
 
 func (s *survey) refuse(format string, args ...any) {
@@ -40,6 +41,9 @@ func (s *survey) change(kind api.ChangeKind, format string, args ...any) {
 // Survey says what adopting the instance would change, and what is in the way.
 func (n Node) Survey(ctx context.Context) api.Survey {
 	n.ConfigFile, n.Layout = "", api.Layout{}
+	if n.IsCopy() {
+		return n.surveyCopy(ctx)
+	}
 	s := &survey{Node: n}
 	if err := s.look(ctx); err != nil {
 		s.refuse("%v", err)
@@ -96,10 +100,6 @@ func (s *survey) identify(ctx context.Context) error {
 		return fmt.Errorf("%s is of PostgreSQL %s, and failoverd needs 15 or later", s.DataDir, version)
 	} else if !strings.Contains(programs, ") "+version) {
 		return fmt.Errorf("%s is of PostgreSQL %s, and the programs in %s are not; set bin_dir, or for a standby use an empty data_dir", s.DataDir, version, s.BinDir)
-	}
-	if _, err := os.Stat(filepath.Join(s.DataDir, restore.MarkerFile)); err == nil {
-		return fmt.Errorf("%s is a restored copy, which is kept isolated; stop it, move the files of failoverd.original into it, "+
-			"delete that directory and %s, and start it on the node's port", s.DataDir, restore.MarkerFile)
 	}
 	control, err := s.Control(ctx)
 	if err != nil {

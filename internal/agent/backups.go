@@ -31,6 +31,9 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[api.JobOrder]) (api.JobState, error) {
 		return runner.Order(ctx, r.Body)
 	})
+	api.Handle(mux, api.RouteNodeRestoreCheck, func(ctx context.Context, r api.Request[api.JobOrder]) (api.ReplacePlan, error) {
+		return runner.CheckRestore(ctx, r.Body)
+	})
 	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[api.BackupPlan]) ([]api.Listing, error) {
 		return runner.List(ctx, r.Body)
 	})

@@ -46,6 +46,16 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 		return true, err
 	}
 	node = s.database.adoptable(p.Assignment)
+	if holder && node.IsCopy() {
+		_ = p.is(api.PhaseStopping, "readying the restored copy")
+		if stopped, err := node.Stop(ctx); !stopped {
+			return true, err
+		}
+		s.publish(p)
+		if err := node.Open(context.WithoutCancel(ctx)); err != nil {
+			return true, err
+		}
+	}
 	if record.Displaced == nil {
 		if postgres.Postmaster(node.DataDir) != 0 {
 			record.Environment = node.RunningEnvironment()

@@ -62,7 +62,10 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name || slices.Contains(p.Cold, name) })
 	s.database.upkeep(ctx, p,
 		duty{"keep its standbys' slots", func(ctx context.Context) error { return s.database.session.KeepSlots(ctx, standbys) }},
-		duty{"keep failoverd's roles and tables", s.database.session.Install})
+		duty{"keep failoverd's roles and tables", s.database.session.Install},
+		duty{"have its history files archived", func(ctx context.Context) error {
+			return s.database.OfferHistories(ctx, s.database.session, p.Lineage)
+		}})
 	return nil
 }
 

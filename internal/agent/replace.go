@@ -30,7 +30,8 @@ func (s *supervisor) takeRestored(ctx context.Context, p pass) error {
 	if err := cmp.Or(s.stopAll(ctx, p.Assignment), restore.Release(restored)); err != nil {
 		return err
 	}
-	if err := (postgres.Instance{DataDir: restored}).SetLatch(); err != nil {
+	copied := postgres.Instance{DataDir: restored}
+	if err := cmp.Or(s.database.CarryConfiguration(ctx, copied), copied.SetLatch()); err != nil {
 		return err
 	}
 	old, err := s.database.SetAside(time.Now())

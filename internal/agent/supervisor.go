@@ -241,9 +241,14 @@ func (s *supervisor) inspect(ctx context.Context, p pass) (control postgres.Cont
 	if s.database.missing != nil {
 		return control, s.database.missing
 	}
-	if p.found.Empty, err = s.database.Empty(); err != nil || p.found.Empty {
+	if empty, err := s.database.Empty(); err != nil {
+		return control, cmp.Or(s.database.checkVolumes(), err)
+	} else if empty {
+		err = s.database.checkVolumes()
+		p.found.Empty = err == nil
 		return control, err
 	}
+	p.found.Empty = false
 	if _, err := os.Stat(filepath.Join(s.database.DataDir, restore.MarkerFile)); err == nil {
 		return control, fmt.Errorf("%s holds a restored copy, whose history is not that of %s: %w", s.database.DataDir, p.Service, errForeign)
 	}

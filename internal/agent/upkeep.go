@@ -63,6 +63,7 @@ func (d *database) upkeep(ctx context.Context, p pass, more ...duty) {
 	}, more, []duty{
 		{"drop the slots that its standbys used before the adoption", func(ctx context.Context) error { return d.dropReplacedSlots(ctx, a) }},
 		{"limit its slots", func(ctx context.Context) error { return d.keepOwners(ctx, a) }},
+		{"record its volumes", func(context.Context) error { return d.noteVolumes() }},
 		{"look at its settings and slots", d.lookAround},
 		{"record the configuration that it runs on", func(ctx context.Context) error { return d.noteRunning(ctx, a) }},
 	}) {

@@ -198,6 +198,8 @@ type JobOrder struct {
 	DataDir  string       `json:"data_dir,omitempty"`
 	Timeline wal.Timeline `json:"timeline,omitempty"`
 	Key      []byte       `json:"key,omitempty"`
+	// Layout is as the node's adoption found it.
+	Layout Layout `json:"layout,omitzero"`
 	// ToLSN and ToName are the targets that a restore may have in place of a time.
 	ToLSN  wal.LSN `json:"to_lsn,omitempty"`
 	ToName string  `json:"to_name,omitempty"`

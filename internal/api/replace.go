@@ -19,6 +19,25 @@ type ReplaceRequest struct {
 	RunRequest
 }
 
+// ReplaceWait is the longest that a node spends on the checks of a replacement.
+const ReplaceWait = FlushWait + 2*ListingWait
+
+// ReplacePlan is what a replacement would do, as the node that restores has found.
+type ReplacePlan struct {
+	Target     string `json:"target"`
+	Repository string `json:"repository"`
+	// Backup, which ended at Finished, and so many Segments of WAL would be replayed along Timeline.
+	Backup   string       `json:"backup"`
+	Finished time.Time    `json:"finished"`
+	Bytes    int64        `json:"bytes"`
+	Segments int          `json:"segments"`
+	Timeline wal.Timeline `json:"timeline"`
+	// Drops says which commits would be gone.
+	Drops string `json:"drops"`
+	// Warnings are moved to those of the run.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
 // MaxRestorePoint is PostgreSQL's limit on the name of a restore point.
 const MaxRestorePoint = 63
 
@@ -37,5 +56,9 @@ func Moment(at time.Time, lsn wal.LSN, name string) string {
 
 // Replace starts a run that takes a service's data back.
 func (c *Client) Replace(ctx context.Context, service config.ServiceName, request ReplaceRequest) (Run, error) {
-	return Do[Run](ctx, c, RouteReplace.With(string(service)), request)
+	timeout := callTimeout
+	if request.DryRun {
+		timeout += ReplaceWait
+	}
+	return do[Run](ctx, c, RouteReplace.With(string(service)), request, timeout)
 }

@@ -97,7 +97,9 @@ var (
 
 	RouteNodeFlush = Route{"POST", "/v1/node/flush", members}
 	RouteNodeList  = Route{"POST", "/v1/node/backups", servers}
-	RouteNodeJob   = Route{"POST", "/v1/node/job", servers}
+	// RouteNodeRestoreCheck is the dry run of a restore in place.
+	RouteNodeRestoreCheck = Route{"POST", "/v1/node/restore-check", servers}
+	RouteNodeJob          = Route{"POST", "/v1/node/job", servers}
 )
 
 // Allows reports whether a role may call the route.

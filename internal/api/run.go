@@ -94,6 +94,7 @@ type Run struct {
 	Answers  []Answer         `json:"rules,omitempty"`
 	Expected *config.Duration `json:"expected_seconds,omitempty"`
 	PastRuns int              `json:"past_runs,omitempty"`
+	Replace  *ReplacePlan     `json:"replace,omitempty"`
 	// Moves are the plans of an evacuation's services. One that is refused has an Error.
 	Moves []Run `json:"moves,omitempty"`
 }

@@ -217,8 +217,9 @@ func (s *stream) copyHistories(ctx context.Context, node Node) error {
 			return err
 		}
 	}
-	s.histories = true
-	return nil
+	err := s.copyFork(ctx, node)
+	s.histories = err == nil
+	return err
 }
 
 // copySegments moves next past the segments that the archive now has.

@@ -41,7 +41,7 @@ func (a *app) replace(cmd *cobra.Command, args []string, f restoreFlags, request
 		action = fmt.Sprintf("replace %s with the latest moment of its backups, and drop all that they lack", args[0])
 	}
 	return a.startRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (api.Run, error) {
-		if key.CanRead() && !request.DryRun {
+		if key.CanRead() {
 			request.Key = key.File()
 		}
 		return client.Replace(ctx, serviceOf(args), request)

@@ -155,7 +155,10 @@ func (a *app) restore(ctx context.Context, service config.ServiceName, f restore
 		return err
 	}
 	target.Lineage = lineage
-	options := restore.Options{Target: target, Preload: f.preload, Planned: view.planned, Progress: view.progress, Warn: view.warn}
+	options := restore.Options{
+		Target: target, AnyTimeline: f.timeline == 0, Preload: f.preload,
+		Planned: view.planned, Progress: view.progress, Warn: view.warn,
+	}
 	if owner != nil {
 		options.Owner = &owner.Owner
 	}

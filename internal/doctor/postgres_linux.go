@@ -84,7 +84,9 @@ func (e *exam) checkDataDir(node config.Node, major int) {
 		e.fail(check, "make it a directory that "+name+" can reach", "%v", err)
 		return
 	}
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "lost+found" })
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return entry.Name() == "lost+found" || entry.Name() == "failoverd.copies"
+	})
 	text, err := os.ReadFile(filepath.Join(dir, "PG_VERSION"))
 	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	switch {

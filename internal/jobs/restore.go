@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/postgres"
@@ -19,27 +21,38 @@ import (
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
-var errTablespaces = errors.New("a database with tablespaces cannot be replaced in place; use drctl restore --into, and adopt the copy")
-
 // restore makes, beside the node's data, the copy that is to replace it, and returns its history.
 func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutcome) (wal.Lineage, error) {
 	live := postgres.Instance{DataDir: t.DataDir}
 	restored := postgres.Instance{DataDir: live.RestoredDir(t.Timeline)}
-	// The exchange comes after the fence, when there is no way back.
-	if err := live.CanSetAside(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := canReplace(live); err != nil {
 		return nil, err
 	}
 	// The timeline is this run's own, so whatever is there is an earlier attempt's.
-	if _, err := os.Stat(filepath.Join(restored.DataDir, "PG_VERSION")); err == nil {
-		if outcome.Reached, err = reachedBy(restored.DataDir); err != nil {
+	if restored.Version() == 0 {
+		if err := t.makeCopy(ctx, key, live, outcome); err != nil {
 			return nil, err
 		}
-		return t.acceptCopy(restored)
-	}
-	if hasTablespaces(live) {
-		return nil, errTablespaces
 	}
 	var err error
+	if outcome.Reached, err = reachedBy(restored.DataDir); err != nil {
+		return nil, err
+	}
+	if err := t.fit(ctx, live, restored); err != nil {
+		return nil, err
+	}
+	return restored.Lineage(t.Timeline)
+}
+
+// canReplace looks ahead at the exchange, which comes after the fence, when there is no way back.
+func canReplace(live postgres.Instance) error {
+	if err := live.CanSetAside(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (t *task) restoreSource(ctx context.Context, key backup.Key) (_ backup.Source, err error) {
 	if len(t.Key) > 0 {
 		if key, err = backup.ParseKey(t.Key); err != nil {
 			return nil, err
@@ -48,29 +61,92 @@ func (t *task) restore(ctx context.Context, key backup.Key, outcome *api.JobOutc
 	if t.Plan.Spec.Backup.Engine == config.EngineBuiltin && !key.CanRead() {
 		return nil, errors.New("the backup key did not reach the node; run the command again")
 	}
-	_ = t.flush(ctx) // if the moment stays out of reach, the plan says so
-	source, err := vault.Open(t.Plan.Spec, t.Dir.Path, key).Source(ctx, t.Plan.SystemID, "")
-	if err != nil {
-		return nil, err
+	return vault.Open(t.Plan.Spec, t.Dir.Path, key).Source(ctx, t.Plan.SystemID, "")
+}
+
+func (t *task) restoreOptions(live postgres.Instance) restore.Options {
+	spaces := map[string]restore.Tablespace{}
+	// What pgBackRest restores is moved to its volume afterwards.
+	if t.Plan.Spec.Backup.Engine == config.EngineBuiltin {
+		homes := live.Homes()
+		for entry, bytes := range live.OtherVolumes() {
+			if home := homes[entry]; home != "" {
+				spaces[path.Base(entry)] = restore.Tablespace{Dir: postgres.Staging(home, t.Timeline), Bytes: bytes}
+			}
+		}
 	}
-	if err := os.RemoveAll(restored.DataDir); err != nil {
-		return nil, err
-	}
-	result, err := restore.Into(ctx, source, restored.DataDir, restore.Options{
-		Target: backup.Target{Time: t.Job.ToTime, LSN: t.ToLSN, Name: t.ToName, Lineage: t.Plan.Lineage},
-		BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(),
+	return restore.Options{
+		Target: backup.Target{Time: t.Job.ToTime, LSN: t.ToLSN, Name: t.ToName, Lineage: t.Plan.Lineage}, AnyTimeline: true,
+		BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(), Tablespaces: spaces,
 		Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
-	})
+	}
+}
+
+func (t *task) makeCopy(ctx context.Context, key backup.Key, live postgres.Instance, outcome *api.JobOutcome) error {
+	source, err := t.restoreSource(ctx, key)
+	if err != nil {
+		return err
+	}
+	_ = t.flush(ctx) // if the moment stays out of reach, the plan says so
+	dir, options := live.RestoredDir(t.Timeline), t.restoreOptions(live)
+	options.Warn = func(err error) {
+		const most = 3
+		if len(outcome.Warnings) < most {
+			outcome.Warnings = append(outcome.Warnings, brief(err))
+		}
+	}
+	for _, space := range options.Tablespaces {
+		err = errors.Join(err, os.RemoveAll(space.Dir))
+	}
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		return err
+	}
+	_, err = restore.Into(ctx, source, dir, options)
 	if errors.Is(err, restore.ErrKept) {
 		// Where it is, another attempt would take it for finished.
 		kept := live.KeptDir(time.Now())
-		err = errors.Join(fmt.Errorf("%w; it is now in %s", err, kept), os.Rename(restored.DataDir, kept))
+		err = errors.Join(fmt.Errorf("%w; it is now in %s", err, kept), os.Rename(dir, kept))
 	}
+	return err
+}
+
+// fit gives the copy the node's layout, and the slots that hold its log for the repositories. It can be repeated.
+func (t *task) fit(ctx context.Context, live, restored postgres.Instance) (err error) {
+	if restored.BinDir, err = postgres.FindBinDir(t.BinDir); err != nil {
+		return err
+	}
+	if err := restored.ShareLike(live); err != nil {
+		return err
+	}
+	err = restored.MoveOut(ctx, func(entry string) (string, error) {
+		home := t.home(live, entry)
+		if home == "" {
+			return "", nil
+		}
+		staging := postgres.Staging(home, t.Timeline)
+		return staging, os.RemoveAll(staging)
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	outcome.Reached = result.Reached
-	return t.acceptCopy(restored)
+	node := adopt.Node{Instance: restored}
+	for _, name := range t.Plan.Spec.Backup.Repositories {
+		node.Slots = append(node.Slots, postgres.ArchiveSlot(name))
+	}
+	return node.HoldWAL(ctx)
+}
+
+// home is where the node keeps its log or a tablespace. It is empty for a log that stays in the data directory.
+func (t *task) home(live postgres.Instance, entry string) string {
+	switch home := live.Homes()[entry]; {
+	case home != "":
+		return home
+	case entry != postgres.LogEntry:
+		return live.NewHome(entry, t.Layout.Tablespaces[path.Base(entry)])
+	case live.Version() == 0:
+		return live.NewHome(entry, t.Layout.WALDir)
+	}
+	return ""
 }
 
 // libraries are those that the service's database on this node preloads now, which a backup may be too old to name.
@@ -79,20 +155,6 @@ func (t *task) libraries() postgres.Libraries {
 		return nil
 	}
 	return postgres.ParseLibraries(t.Node.Get().FileSettings()["shared_preload_libraries"])
-}
-
-// acceptCopy refuses the tablespaces that the live data no longer has. A restore
-// puts them inside the data directory, where no standby would start with them.
-func (t *task) acceptCopy(restored postgres.Instance) (wal.Lineage, error) {
-	if hasTablespaces(restored) {
-		return nil, errTablespaces
-	}
-	return restored.Lineage(t.Timeline)
-}
-
-func hasTablespaces(instance postgres.Instance) bool {
-	spaces, _ := os.ReadDir(filepath.Join(instance.DataDir, "pg_tblspc"))
-	return len(spaces) > 0
 }
 
 // reachedBy returns the moment of a restored copy. With none, the copy may lack any amount.

@@ -36,7 +36,7 @@ func Note(path string, known api.KeptOrigin) error {
 	return durable.Save(filepath.Join(path, originFile), originFormat, origin{filepath.Base(path), known})
 }
 
-// Dir is a directory beside the live one.
+// Dir is a directory beside the live one, or inside it.
 type Dir struct {
 	// Path is where it was set aside, also once it is Doomed.
 	Path   string
@@ -49,7 +49,14 @@ type Dir struct {
 
 // List returns an instance's kept directories. It leaves out links, and whatever has a name that failoverd does not give.
 func List(live postgres.Instance) (dirs []Dir) {
-	parent, name := filepath.Split(live.RealDir())
+	for _, stem := range live.Stems() {
+		dirs = append(dirs, listFrom(stem)...)
+	}
+	return dirs
+}
+
+func listFrom(stem string) (dirs []Dir) {
+	parent, name := filepath.Split(stem)
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		rest, beside := strings.CutPrefix(entry.Name(), name)
@@ -103,7 +110,7 @@ func links(dataDir string) []string {
 func (d Dir) trees() (trees []string) {
 	for _, link := range links(d.place()) {
 		target, _ := os.Readlink(link)
-		if d.Restored || !filepath.IsAbs(target) || !strings.HasSuffix(target, d.suffix) || resolved(target) != target {
+		if !filepath.IsAbs(target) || !strings.HasSuffix(target, d.suffix) || resolved(target) != target {
 			continue
 		}
 		// Another node of the host may have set its data aside in the same second.

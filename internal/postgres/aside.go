@@ -14,81 +14,49 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/wal"
 )
 
 const (
-	keptMark = ".kept-"
 	// asideFile holds the suffix of a move that has begun.
 	asideFile   = "failoverd.aside"
 	asideFormat = 1
 )
 
-// RealDir is the data directory behind any links, even if the last one leads nowhere.
-func (i Instance) RealDir() string {
-	const maxLinks = 8
-	dir := filepath.Clean(i.DataDir)
-	for range maxLinks {
-		if parent, err := filepath.EvalSymlinks(filepath.Dir(dir)); err == nil {
-			dir = filepath.Join(parent, filepath.Base(dir))
-		}
-		target, err := os.Readlink(dir)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(dir), target)
-		}
-		dir = filepath.Clean(target)
-	}
-	return dir
-}
-
-// RestoredDir is where a copy for a timeline is restored, beside the data directory.
-func (i Instance) RestoredDir(timeline wal.Timeline) string {
-	return fmt.Sprintf("%s.restored-%d", i.RealDir(), timeline)
-}
-
-// KeptDir is where [Instance.SetAside] puts the data at a moment.
-func (i Instance) KeptDir(at time.Time) string {
-	return i.RealDir() + keptMark + at.UTC().Format("20060102-150405")
-}
-
-// KeptDirs lists the data directories that have been set aside, oldest first.
-func (i Instance) KeptDirs() (kept []string) {
-	parent, name := filepath.Split(i.RealDir())
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), name+keptMark) {
-			kept = append(kept, filepath.Join(parent, entry.Name()))
-		}
-	}
-	return kept
-}
-
 // link leads from the data directory to its log or to a tablespace.
 type link struct {
-	path, target string
+	// name is the entry, from the data directory.
+	name, path, target string
 	// inside is the target's path from the data directory, if it is in there.
 	inside string
 }
 
+// movableEntries are those that may lead out of the data directory.
+func (i Instance) movableEntries() []string {
+	names, _ := fs.Glob(os.DirFS(i.RealDir()), TablespaceEntry+"[0-9]*")
+	return append(names, LogEntry)
+}
+
 func (i Instance) links() (links []link, err error) {
 	dir := i.RealDir()
-	names, _ := fs.Glob(os.DirFS(dir), "pg_tblspc/[0-9]*")
-	for _, name := range append(names, "pg_wal") {
-		l := link{path: filepath.Join(dir, name)}
+	for _, name := range i.movableEntries() {
+		l := link{name: name, path: filepath.Join(dir, name)}
 		if l.target, err = filepath.EvalSymlinks(l.path); errors.Is(err, fs.ErrNotExist) || l.target == l.path {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		if inside, ok := strings.CutPrefix(l.target, dir+"/"); ok {
-			l.inside = inside
-		}
+		l.inside = insidePath(dir, l.target)
 		links = append(links, l)
 	}
 	return links, nil
+}
+
+// insidePath returns the way from a data directory to a path that moves with its data, or nothing.
+func insidePath(dir, path string) string {
+	if inside, ok := strings.CutPrefix(path, dir+"/"); ok && !strings.HasPrefix(inside, copiesDir+"/") {
+		return inside
+	}
+	return ""
 }
 
 // LinkedEntries names the entries of the data directory in which a tablespace or the log lies.
@@ -104,37 +72,43 @@ func (i Instance) LinkedEntries() (names []string, err error) {
 
 // CanSetAside says what would keep [Instance.SetAside] from working.
 func (i Instance) CanSetAside() error {
+	dir := i.RealDir()
 	links, err := i.links()
-	err = cmp.Or(err, canMove(i.RealDir()))
+	err = cmp.Or(err, canKeep(dir))
 	for _, l := range links {
 		if l.inside == "" {
-			err = cmp.Or(err, canMove(l.target))
+			err = cmp.Or(err, canKeep(l.target))
+		}
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); err == nil && entry.IsDir() && isMountPoint(path) {
+			err = fmt.Errorf("%s is a mount point inside data_dir, and cannot be moved; mount it elsewhere, and put a link there", path)
 		}
 	}
 	return err
 }
 
-func canMove(dir string) error {
-	var own, parent unix.Stat_t
-	if err := cmp.Or(unix.Stat(dir, &own), unix.Stat(filepath.Dir(dir), &parent)); err != nil {
-		return fmt.Errorf("cannot look at %s: %w", dir, err)
-	}
-	if own.Dev != parent.Dev {
-		return fmt.Errorf("%s is a mount point, so its data cannot be kept beside it; move the data away by hand, and use a directory below the mount point from then on", dir)
-	}
-	if err := unix.Access(filepath.Dir(dir), unix.W_OK); err != nil {
-		return fmt.Errorf("the data in %s cannot be kept beside it, since the agent may not write to %s (%w); allow that, or move the data away by hand",
-			dir, filepath.Dir(dir), err)
+func canKeep(dir string) error {
+	if _, err := os.Stat(dir); err != nil {
+		return err
+	} else if err := unix.Access(dir, unix.W_OK); err != nil && staysPut(dir) {
+		return fmt.Errorf("the data in %s cannot be kept, since the agent may not write there (%w); allow that", dir, err)
 	}
 	return nil
 }
 
-// SetAside moves a stopped instance's data to a new directory beside it, which it
-// returns, and leaves the data directory absent, or empty if it is a link. Each
-// tablespace and a separate log go beside their own directories, and the kept
-// links follow them. It must be repeated after a crash, and does nothing if there is no data.
+// SetAside moves a stopped instance's data to a new directory, which it returns. That lies beside the data directory, or
+// in it if that cannot be renamed. It leaves the data directory absent or empty. Each tablespace and a separate log are
+// kept likewise, and the kept links follow them. It must be repeated after a crash, and does nothing if there is no data.
 func (i Instance) SetAside(now time.Time) (kept string, err error) {
 	dir := i.RealDir()
+	if staysPut(dir) {
+		if empty, err := i.Empty(); err != nil || empty {
+			return "", err
+		}
+		return i.moveAside(dir, now)
+	}
 	if entries, err := os.ReadDir(dir); len(entries) > 0 {
 		if kept, err = i.moveAside(dir, now); err != nil {
 			return "", err
@@ -147,18 +121,9 @@ func (i Instance) SetAside(now time.Time) (kept string, err error) {
 		return kept, cmp.Or(err, durable.SyncDir(filepath.Dir(dir)))
 	}
 	if err := unix.Rmdir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", cmp.Or(canMove(dir), err)
+		return "", fmt.Errorf("cannot remove the empty %s: %w", dir, err)
 	}
 	return kept, nil
-}
-
-// TakeOver makes a directory beside it the data directory, after [Instance.SetAside].
-func (i Instance) TakeOver(restored string) error {
-	// Unlike os.Rename, this replaces an empty directory.
-	if err := unix.Rename(restored, i.RealDir()); err != nil {
-		return fmt.Errorf("move %s to %s: %w", restored, i.RealDir(), err)
-	}
-	return durable.SyncDir(filepath.Dir(restored))
 }
 
 func (i Instance) moveAside(dir string, now time.Time) (string, error) {
@@ -170,7 +135,7 @@ func (i Instance) moveAside(dir string, now time.Time) (string, error) {
 		for slices.Contains(i.KeptDirs(), i.KeptDir(now)) {
 			now = now.Add(time.Second)
 		}
-		suffix = strings.TrimPrefix(i.KeptDir(now), dir)
+		suffix = keptSuffix(now)
 		if err := durable.Save(filepath.Join(dir, asideFile), asideFormat, suffix); err != nil {
 			return "", err
 		}
@@ -185,38 +150,82 @@ func (i Instance) moveAside(dir string, now time.Time) (string, error) {
 			return "", err
 		}
 	}
-	if err := os.Rename(dir, dir+suffix); err != nil {
+	kept := stem(dir) + suffix
+	if staysPut(dir) {
+		if err := cmp.Or(os.MkdirAll(kept, 0o700), durable.SyncDir(filepath.Dir(kept)), durable.SyncDir(dir)); err != nil {
+			return "", err
+		}
+		return kept, i.finishAside()
+	}
+	if err := os.Rename(dir, kept); err != nil {
 		return "", fmt.Errorf("cannot keep the data beside its directory; move it away by hand: %w", err)
 	}
 	if err := durable.SyncDir(filepath.Dir(dir)); err != nil {
 		return "", err
 	}
-	return dir + suffix, os.Remove(filepath.Join(dir+suffix, asideFile))
+	return kept, os.Remove(filepath.Join(kept, asideFile))
+}
+
+// finishAside moves the data, entry by entry, into a kept directory that has been made for it inside the data directory.
+func (i Instance) finishAside() error {
+	if !isThere(i.path(asideFile)) {
+		return nil
+	}
+	suffix, _, err := durable.Load[string](i.path(asideFile), asideFormat)
+	kept := i.path(insideStem) + suffix
+	if err != nil || !isThere(kept) {
+		return err
+	}
+	// PostgreSQL does not start without PG_VERSION, so that goes first.
+	for _, moves := range []func(string) bool{
+		func(name string) bool { return name == "PG_VERSION" }, func(name string) bool { return name != asideFile },
+	} {
+		if err := moveEntries(i.DataDir, kept, moves); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(os.Remove(i.path(asideFile)), durable.SyncDir(i.DataDir))
+}
+
+// moveEntries leaves what belongs to the volume, and the other copies on it.
+func moveEntries(from, to string, moves func(name string) bool) error {
+	entries, err := os.ReadDir(from)
+	for _, entry := range entries {
+		if name := entry.Name(); err == nil && name != copiesDir && name != "lost+found" && moves(name) {
+			err = os.Rename(filepath.Join(from, name), filepath.Join(to, name))
+		}
+	}
+	return cmp.Or(err, durable.SyncDir(to), durable.SyncDir(from))
 }
 
 // keep moves what is the instance's from a link's target, and then points the link there.
 func (l link) keep(suffix, version string) error {
-	isLog, kept := filepath.Base(l.path) == "pg_wal", l.target+suffix
 	switch {
-	case l.inside != "" && isLog:
+	case l.inside != "" && l.name == LogEntry:
 		return l.point(l.inside)
 	case l.inside != "":
 		return l.point(filepath.Join("..", l.inside))
 	case strings.HasSuffix(l.target, suffix):
 		return nil
 	}
-	entries, err := os.ReadDir(l.target)
-	err = cmp.Or(err, os.MkdirAll(kept, 0o700), durable.SyncDir(filepath.Dir(kept)))
-	for _, entry := range entries {
-		// Another version of PostgreSQL may share a tablespace's directory.
-		if name := entry.Name(); err == nil && (isLog || strings.HasPrefix(name, "PG_"+version+"_")) {
-			err = os.Rename(filepath.Join(l.target, name), filepath.Join(kept, name))
-		}
-	}
-	if err := cmp.Or(err, durable.SyncDir(kept), durable.SyncDir(l.target)); err != nil {
+	// Another version of PostgreSQL may share a tablespace's directory.
+	return l.moveTo(stem(l.target)+suffix, func(name string) bool {
+		return l.name == LogEntry || strings.HasPrefix(name, "PG_"+version+"_")
+	})
+}
+
+func (l link) moveTo(dir string, moves func(name string) bool) error {
+	info, err := os.Stat(l.target)
+	if err != nil {
 		return err
 	}
-	return l.point(kept)
+	if err := cmp.Or(os.MkdirAll(dir, info.Mode().Perm()&0o750|0o700), durable.SyncDir(filepath.Dir(dir))); err != nil {
+		return err
+	}
+	if err := moveEntries(l.target, dir, moves); err != nil {
+		return err
+	}
+	return l.point(dir)
 }
 
 func (l link) point(target string) error {

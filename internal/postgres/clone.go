@@ -31,16 +31,19 @@ func (i Instance) Clone(ctx context.Context, from Upstream, begins func()) error
 	args := []string{"-d", from.Conninfo() + pgsession.Program("failoverd clone"), "--slot", from.Slot(),
 		"--wal-method=stream", "--checkpoint=fast", "--no-manifest", "--no-password"}
 	var outside []string
-	place := func(dir string) string {
-		outside = append(outside, vacant(dir))
-		return outside[len(outside)-1]
-	}
-	if from.WALDir != "" {
-		args = append(args, "--waldir", place(from.WALDir))
+	if dir := i.NewHome(LogEntry, from.WALDir); dir != "" {
+		args, outside = append(args, "--waldir", dir), append(outside, dir)
 	}
 	escape := strings.NewReplacer("=", `\=`).Replace
 	for _, space := range tablespaces {
-		args = append(args, "--tablespace-mapping", escape(space.Dir)+"="+escape(place(cmp.Or(from.Tablespaces[space.OID], space.Dir))))
+		entry := TablespaceEntry + space.OID
+		wished := cmp.Or(from.Tablespaces[space.OID], i.formerHomes()[entry])
+		// One that lies beside the primary's data directory, for want of a better place, goes beside this node's.
+		if wished == "" && !strings.Contains(space.Dir, tablespaceMark+space.OID) {
+			wished = space.Dir
+		}
+		dir := i.NewHome(entry, wished)
+		args, outside = append(args, "--tablespace-mapping", escape(space.Dir)+"="+escape(dir)), append(outside, dir)
 	}
 	return i.build(func(dir string) error {
 		_, err := Run(ctx, i.BinDir, "pg_basebackup", append(args, "-D", dir)...)

@@ -92,8 +92,11 @@ func (i Instance) ClearLatch() error {
 }
 
 // Empty reports whether the directory holds nothing of anybody's. It first
-// finishes moving a complete copy into place, if a crash interrupted that.
+// finishes moving data aside, or a complete copy into place, if a crash interrupted that.
 func (i Instance) Empty() (bool, error) {
+	if err := i.finishAside(); err != nil {
+		return false, err
+	}
 	if err := i.moveIntoPlace(); err != nil {
 		return false, err
 	}
@@ -102,7 +105,7 @@ func (i Instance) Empty() (bool, error) {
 		return false, err
 	}
 	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return !slices.Contains([]string{partialDir, "lost+found"}, entry.Name())
+		return !slices.Contains([]string{partialDir, copiesDir, "lost+found"}, entry.Name())
 	}), nil
 }
 
@@ -133,7 +136,7 @@ func (i Instance) build(fill func(dir string) error) error {
 	if err := fill(staged.DataDir); err != nil {
 		return errors.Join(err, os.RemoveAll(staged.DataDir))
 	}
-	if err := errors.Join(staged.useCopies(), staged.SetLatch()); err != nil {
+	if err := errors.Join(os.RemoveAll(staged.path(copiesDir)), staged.useCopies(), staged.SetLatch()); err != nil {
 		return err
 	}
 	if staged.fileMode() != 0o600 {

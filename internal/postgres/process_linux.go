@@ -4,6 +4,8 @@ import (
 	"math"
 	"os/exec"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // endWithParent keeps a program and its children from outliving the agent, and
@@ -25,4 +27,10 @@ func hostMemory() uint64 {
 		return math.MaxUint64
 	}
 	return (info.Totalram + info.Totalswap) * uint64(info.Unit)
+}
+
+// isMountPoint also knows a directory that is bound from the same device.
+func isMountPoint(dir string) bool {
+	var stat unix.Statx_t
+	return BeginsVolume(dir) || unix.Statx(unix.AT_FDCWD, dir, 0, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

@@ -10,3 +10,5 @@ import (
 func endWithParent(*exec.Cmd) {}
 
 func hostMemory() uint64 { return math.MaxUint64 }
+
+func isMountPoint(dir string) bool { return BeginsVolume(dir) }

@@ -48,14 +48,35 @@ func TestKeptDirectoryTakesItsTablespaceAndLogAlongAndStillStarts(t *testing.T) 
 func TestDataThatCannotBeKeptIsLeftWithAReason(t *testing.T) {
 	parent := pgtest.TempDir(t)
 	instance := postgres.Instance{DataDir: filepath.Join(parent, "data")}
-	must(t, os.MkdirAll(filepath.Join(instance.DataDir, "base"), 0o700), os.Chmod(parent, 0o500))
+	must(t, os.MkdirAll(filepath.Join(instance.DataDir, "base"), 0o700), os.Chmod(instance.DataDir, 0o500), os.Chmod(parent, 0o500))
 	_, err := instance.SetAside(time.Now())
-	must(t, os.Chmod(parent, 0o700))
-	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "the agent may not write to "+parent), true)
+	must(t, os.Chmod(parent, 0o700), os.Chmod(instance.DataDir, 0o700))
+	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "the agent may not write there"), true)
 	entries, _ := os.ReadDir(instance.DataDir)
 	equal(t, "entries", len(entries), 1)
+}
 
-	// This only looks.
-	err = postgres.Instance{DataDir: "/proc"}.CanSetAside()
-	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "/proc is a mount point"), true)
+func TestDataIsKeptInsideADirectoryThatCannotBeRenamed(t *testing.T) {
+	server := pgtest.Start(t)
+	server.Exec("create table seats as select 7 as id")
+	server.Stop()
+	instance, parent := postgres.Instance{DataDir: server.DataDir}, filepath.Dir(server.DataDir)
+	must(t, os.Chmod(parent, 0o500))
+	defer func() { must(t, os.Chmod(parent, 0o700)) }()
+
+	// The first try stops halfway, at a directory that cannot be moved.
+	must(t, os.Chmod(filepath.Join(server.DataDir, "pg_notify"), 0o500))
+	if _, err := instance.SetAside(time.Now()); err == nil || instance.Version() != 0 {
+		t.Fatalf("half of the data has moved, and it would still start: %v", err)
+	}
+	must(t, os.Chmod(filepath.Join(server.DataDir, "pg_notify"), 0o700))
+	empty, err := instance.Empty()
+	must(t, err)
+	equal(t, "empty", empty, true)
+	equal(t, "where it is kept", filepath.Dir(instance.KeptDirs()[0]), instance.HoldsCopies())
+
+	restored := instance.RestoredDir(2)
+	must(t, os.Rename(instance.KeptDirs()[0], restored), instance.TakeOver(restored), os.Chmod(parent, 0o700))
+	server.Start()
+	equal(t, "the row", pgtest.Value[int](server, "select id from seats"), 7)
 }

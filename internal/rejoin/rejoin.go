@@ -115,6 +115,8 @@ func (n Node) Step(ctx context.Context) (Outcome, error) {
 		return n.leave(p, report.Gaps[0])
 	case own.Current() == n.Lineage.Current():
 		return n.leave(p, "its timeline has the same number as the primary's, which pg_rewind cannot tell apart")
+	case n.Instance.HoldsCopies() != "":
+		return n.leave(p, "pg_rewind would delete the data that is kept in "+n.Instance.HoldsCopies())
 	}
 	if err := n.checkpoint(ctx); err != nil {
 		return Outcome{Loss: p.Loss, Waiting: "waiting for the primary's first checkpoint: " + err.Error()}, nil

@@ -19,13 +19,6 @@ import (
 
 const labelFile = "backup_label"
 
-// databaseEntries are what belongs to the database in a data directory. The
-// rest belongs to the node, and pg_rewind would replace or remove it.
-var databaseEntries = strings.Fields(`PG_VERSION base global pg_commit_ts pg_dynshmem pg_logical pg_multixact pg_notify
-	pg_replslot pg_serial pg_snapshots pg_stat pg_stat_tmp pg_subtrans pg_tblspc pg_twophase pg_wal pg_xact
-	postmaster.pid postmaster.opts current_logfiles backup_label backup_label.old backup_manifest tablespace_map tablespace_map.old
-	standby.signal recovery.signal promote lost+found`)
-
 // rewind runs pg_rewind on a node whose loss is saved.
 func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 	n.Doing("rewinding to " + p.Loss.Fork.String())
@@ -73,6 +66,7 @@ func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 	return n.leave(p, failure.Error())
 }
 
+// saveOwnFiles copies what belongs to the node, which pg_rewind would replace or remove.
 func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 	entries, err := os.ReadDir(n.Instance.DataDir)
 	if err != nil {
@@ -83,7 +77,7 @@ func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains(databaseEntries, name) && !slices.Contains(inside, name) {
+		if name := entry.Name(); !slices.Contains(postgres.DatabaseEntries, name) && !slices.Contains(inside, name) {
 			if err := loss.Copy(ctx, n.path(name), filepath.Join(to, name)); err != nil {
 				return err
 			}

@@ -35,6 +35,8 @@ func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest])
 	run, err := s.startRun(ctx, view, r.Caller, intent, r.Body.RunRequest)
 	if err != nil && !r.Body.DryRun {
 		s.keys.Delete(view.Name)
+	} else if err == nil && r.Body.DryRun {
+		err = s.checkReplace(ctx, view, intent, r.Body.Key, &run)
 	}
 	return run, err
 }
@@ -59,20 +61,17 @@ func (e execution) restore(ctx context.Context, step runbooks.Step) (string, err
 	if !run.Restores() {
 		return state.Name(run.Planned) + " needs no restore", nil
 	}
+	var warnings []string
 	if len(run.Restored) == 0 {
 		started, err := e.started(ctx, step)
 		if err != nil {
 			return "", err
 		}
-		order, _, err := view.Order(api.Job{
-			ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: started,
-			JobRequest: api.JobRequest{Kind: api.JobRestore, ToTime: run.Intent.ToTime},
-		})
+		order, err := restoreOrder(view, run.Intent, node)
 		if err != nil {
 			return "", runbooks.Permanent(err)
 		}
-		order.DataDir, order.Timeline = view.Spec.Nodes()[node].DataDir, run.Timeline
-		order.ToLSN, order.ToName = run.Intent.ToLSN, run.Intent.ToName
+		order.Job.ID, order.Job.Started, order.Timeline = api.JobID(run.ID), started, run.Timeline
 		if run.Cold {
 			order.Primary, order.Plan.Spec = "", order.Plan.Spec.Outside(run.From.Region)
 		} else if key, ok := e.keys.LoadAndDelete(run.Service); ok {
@@ -85,9 +84,10 @@ func (e execution) restore(ctx context.Context, step runbooks.Step) (string, err
 		if _, err := e.propose(ctx, "", state.Restored{Run: e.id, Lineage: outcome.Restored, Reached: outcome.Reached}); err != nil {
 			return "", err
 		}
-		run.Restored = outcome.Restored
+		run.Restored, warnings = outcome.Restored, outcome.Warnings
 	}
-	return fmt.Sprintf("%s has a copy that ends at %s", node, run.Restored[len(run.Restored)-1].LSN), nil
+	done := fmt.Sprintf("%s has a copy that ends at %s", node, run.Restored[len(run.Restored)-1].LSN)
+	return strings.Join(append([]string{done}, warnings...), "; "), nil
 }
 
 // started names one try at a step: a change of leader keeps it, and a retry of the run does not.

@@ -35,8 +35,8 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		return refused(refusal)
 	})
 	run, view := e.look()
-	if report, _ := view.Report(view.Holder); err == nil && run.Cold && report.Phase == api.PhasePrimary {
-		// Whatever reaches the archive now is not lost.
+	if report, _ := view.Report(view.Holder); err == nil && run.Restores() && report.Phase == api.PhasePrimary {
+		// Whatever reaches the archive now is not lost, or can be restored later.
 		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
 	}
 	if err == nil && view.Revoked < run.Epoch && view.NeedsWord() && run.Intent.AssumesFenced() {

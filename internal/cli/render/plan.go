@@ -39,6 +39,12 @@ func Plan(w io.Writer, plan api.Run, full bool) {
 		fact(true, "from", "%s", Place(plan.From))
 		fact(true, "to", "%s", Place(plan.To))
 	}
+	if r := plan.Replace; r != nil {
+		fact(true, "target", "%s, on timeline %d", r.Target, r.Timeline)
+		fact(true, "backup", "%s of %s in %s (%s), and %s of WAL",
+			r.Backup, Time(r.Finished), r.Repository, Bytes(r.Bytes), Count(r.Segments, "segment"))
+		fact(true, "drops", "%s", r.Drops)
+	}
 	fact(lossOf(plan) != "" && (plan.Drill == nil || plan.Drill.Risk == ""), "loss", "%s", lossOf(plan))
 	if plan.Expected != nil {
 		fact(true, "time", "about %s, going by past runs: %d", Duration(plan.Expected.Std()), plan.PastRuns)
