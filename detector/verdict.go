@@ -65,6 +65,13 @@ func (h *History) Record(began, ended time.Time, err error) {
 // Failure returns the error of the last call, or nil if that went well.
 func (h *History) Failure() error { return h.failure }
 
+// Silent reports whether the target has stopped answering, which is known long before it counts as down:
+// its last call failed with no answer, or none has been answered for half of the patience.
+func (h *History) Silent(now time.Time) bool {
+	unanswered := h.failure != nil && !errors.Is(h.failure, ErrRejected) && !errors.Is(h.failure, ErrOverloaded)
+	return unanswered || now.Sub(h.alive) >= h.patience/2
+}
+
 // Steady reports whether none of the last few calls was slow or failed.
 func (h *History) Steady() bool {
 	return !slices.Contains(h.bad[max(0, len(h.bad)-window/4):], true)

@@ -53,6 +53,7 @@ groups:
         expr: |
           min by (cluster, channel) (failoverd_notification_breaker_state{state="closed"}) == 0
           or min by (cluster, channel) (min_over_time(failoverd_notifications_queued[2m])) > 0
+          or min by (cluster, channel) (failoverd_notification_channel_failed) == 1
         for: 5m
         labels: {severity: warning}
         annotations:

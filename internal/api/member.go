@@ -276,6 +276,8 @@ type Vote struct {
 	Epoch        fencing.Epoch                         `json:"epoch"`
 	Databases    map[config.MemberName]detector.Health `json:"databases,omitempty"`
 	Applications map[config.RegionName]detector.Health `json:"applications,omitempty"`
+	// Silent are the databases that have stopped answering. That is only told, and nothing moves for it.
+	Silent map[config.MemberName]bool `json:"silent,omitempty"`
 	// Failures are the errors of the probes that are not up, by what they probe, in words.
 	Failures map[string]string `json:"failures,omitempty"`
 	// Endpoints are those of a managed database.

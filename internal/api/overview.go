@@ -15,6 +15,8 @@ type Overview struct {
 	Time     time.Time                      `json:"time"`
 	Regions  []config.RegionName            `json:"regions"`
 	Outlooks map[config.ServiceName]Outlook `json:"outlooks"`
+	// TopologyVersion grows with each change of the topology.
+	TopologyVersion uint64 `json:"topology_version,omitempty"`
 }
 
 // Outlook is one service's part of an overview.
@@ -27,7 +29,7 @@ type Outlook struct {
 	Probes    []ProbeStatus `json:"probes,omitempty"`
 	// Exposures leave out the regions without which it would go on serving where it is.
 	Exposures []Exposure `json:"exposures,omitempty"`
-	// ReadinessAt is when the leader last recorded its readiness, and Failing are the checks that failed then.
+	// ReadinessAt and Failing repeat the readiness in its status.
 	ReadinessAt time.Time `json:"readiness_at,omitzero"`
 	Failing     []string  `json:"failing_checks,omitempty"`
 }

@@ -40,6 +40,30 @@ type Readiness struct {
 	Predicted config.Duration `json:"predicted_rto_seconds"`
 	Parts     []Part          `json:"predicted_parts"`
 	Objective config.Duration `json:"rto_objective_seconds"`
+	// State, Reason and Refusal are those of the service's status.
+	State   ServiceState `json:"state,omitempty"`
+	Reason  string       `json:"reason,omitempty"`
+	Refusal *Refusal     `json:"refusal,omitempty"`
+}
+
+// Checks names those whose findings have a level.
+func (r Readiness) Checks(level Level) (names []string) {
+	for _, finding := range r.Findings {
+		if finding.Level == level {
+			names = append(names, finding.Check)
+		}
+	}
+	return names
+}
+
+// ReadinessCheck is the outcome of the readiness checks in short.
+type ReadinessCheck struct {
+	At  time.Time       `json:"at"`
+	Age config.Duration `json:"age_seconds"`
+	// Failing and Warning name checks. A new leader knows only Failing until it has checked.
+	Failing   []string        `json:"failing_checks,omitempty"`
+	Warning   []string        `json:"warning_checks,omitempty"`
+	Predicted config.Duration `json:"predicted_rto_seconds,omitempty"`
 }
 
 // Part is a share of a predicted RTO.

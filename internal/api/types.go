@@ -39,7 +39,7 @@ type Status struct {
 	Services []ServiceStatus `json:"services"`
 	// NeedsRecovery says why there will be no leader until somebody acts, and what to do.
 	NeedsRecovery string `json:"needs_recovery,omitempty"`
-	// Warnings are about certificates that will expire unless somebody acts.
+	// Warnings are about certificates that will expire unless somebody acts, and channels that fail.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -88,6 +88,10 @@ type ServiceStatus struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Kept are the data directories that its nodes have set aside.
 	Kept []KeptDir `json:"kept,omitempty"`
+	// Readiness is the latest check of a protected service. It is absent from a change that matters until the next.
+	Readiness *ReadinessCheck `json:"readiness,omitempty"`
+	// Age is that of the oldest word from a member that the state rests on.
+	Age config.Duration `json:"age_seconds,omitempty"`
 }
 
 // Placement is a node and its region. Node is empty for a service with no database.

@@ -21,7 +21,9 @@ func (a *app) readinessCommand() *cobra.Command {
 		Use:   "readiness [SERVICE]",
 		Short: "Check whether a failover would work now",
 		Long: `Check whether a failover would work now, say how to fix each finding, and
-predict the RTO. It exits with 1 if a check fails; warnings do not count.`,
+predict the RTO. It exits with 1 if a check fails; warnings do not count. Of a
+service that is down or blocked, it says what drctl status says, and whether a
+person could fail it over.`,
 		Example: "  drctl readiness\n  drctl readiness orders --json",
 		Args:    serviceArg(optional),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {

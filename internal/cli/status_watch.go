@@ -74,7 +74,8 @@ func redraw(screen *render.Screen, last sighting) error {
 // appendChanges returns a function that prints a sighting if it is news.
 func (a *app) appendChanges() func(sighting) error {
 	// Positions and lengths of time move at every look.
-	drifting := regexp.MustCompile(`\b[0-9A-F]+/[0-9A-F]+\b|\b(?:[\d.]+ ?(?:h|m|s|ms|µs))+\b|"lag_seconds":[^,}]+|"answered_by":"[^"]*"`)
+	drifting := regexp.MustCompile(`\b[0-9A-F]+/[0-9A-F]+\b|\b(?:[\d.]+ ?(?:h|m|s|ms|µs))+\b|` +
+		`"(?:lag|age)_seconds":[^,}]+|"answered_by":"[^"]*"|"readiness":\{"at":"[^"]*"`)
 	var shown string
 	return func(last sighting) error {
 		line, err := json.Marshal(last.status)

@@ -14,7 +14,11 @@ import (
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
-const pollInterval = 100 * time.Millisecond
+const (
+	pollInterval = 100 * time.Millisecond
+	// newsDelay allows for a member to notice a change, and for its word to travel.
+	newsDelay = 300 * time.Millisecond
+)
 
 func (a *app) waitCommand() *cobra.Command {
 	var state string
@@ -23,7 +27,8 @@ func (a *app) waitCommand() *cobra.Command {
 		Use:   "wait SERVICE --for STATE",
 		Short: "Wait until a service is in a state",
 		Long: `Wait until a service is in a state. It keeps trying while the cluster is
-unreachable or still forming, and believes only a server that has a leader.`,
+unreachable or still forming, and believes only a server that has a leader, and
+only what the members have said since the wait began.`,
 		Example: "  drctl wait orders --for protected --timeout 2m",
 		Args:    serviceArg(required),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
@@ -52,7 +57,8 @@ func waitFor(ctx context.Context, client *api.Client, name config.ServiceName, s
 	deadline, _ := ctx.Deadline()
 	// last is why the wait is not over yet.
 	var last error
-	for {
+	for began := time.Now(); ; {
+		waited := time.Since(began)
 		status, err := client.Status(ctx)
 		var service api.ServiceStatus
 		if err == nil && status.Stale {
@@ -61,8 +67,10 @@ func waitFor(ctx context.Context, client *api.Client, name config.ServiceName, s
 			service, err = findService(status, name)
 		}
 		switch code := api.CodeOf(err); {
-		case err == nil && service.State == state:
+		case err == nil && service.State == state && (service.Age == 0 || waited >= service.Age.Std()+newsDelay):
 			return service, nil
+		case err == nil && service.State == state:
+			last = api.Errorf(codeTimeout, "%s was %s, but not every member has been heard from since the wait began", name, state)
 		case err == nil:
 			last = api.Errorf(codeTimeout, "%s", render.Summary(service))
 		case last != nil && !time.Now().Before(deadline):

@@ -48,10 +48,11 @@ func newFake(names ...config.ServiceName) *fake {
 		primary := api.Placement{Node: "db1", Region: "a"}
 		f.overview.Status.Services = append(f.overview.Status.Services, api.ServiceStatus{
 			Name: name, State: api.Protected, Primary: &primary, ActiveRegion: "a", Backups: &api.BackupStatus{},
-			Nodes: []api.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"}, {Name: "db2", Region: "b", Role: "standby", Phase: "standby", Lag: new(2 * second)}},
+			Readiness: &api.ReadinessCheck{At: noon.Add(-time.Minute), Age: 60 * second, Predicted: 40 * second},
+			Nodes:     []api.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"}, {Name: "db2", Region: "b", Role: "standby", Phase: "standby", Lag: new(2 * second)}},
 		})
 		f.overview.Outlooks[name] = api.Outlook{
-			Objectives: objectives, ReadinessAt: noon.Add(-time.Hour), Exposures: []api.Exposure{{Region: "a", Fate: api.FateFailsOver}},
+			Objectives: objectives, Exposures: []api.Exposure{{Region: "a", Fate: api.FateFailsOver}},
 			Probes: []api.ProbeStatus{{Placement: primary, Verdict: detector.Up, Votes: map[config.MemberName]detector.Health{"s1": detector.Up, "s2": detector.Down}}},
 		}
 	}

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -41,7 +40,6 @@ func (v visit) overviewPage() page {
 	status := v.status()
 	view := overviewView{Leader: status.Leader, Events: v.newestEvents(api.EventsQuery{Limit: lastEvents}, listsEvery)}
 	services := v.services()
-	v.recheck(services)
 	var actions []action
 	for _, s := range services {
 		if last := len(view.Tally) - 1; last >= 0 && view.Tally[last].Mark == markOf(s.State) {
@@ -80,22 +78,4 @@ func (v visit) services() (services []service) {
 		return cmp.Or(cmp.Compare(markOf(b.State).Tone, markOf(a.State).Tone), cmp.Compare(len(b.Readiness.Failing), len(a.Readiness.Failing)))
 	})
 	return services
-}
-
-// recheck begins the check of readiness that is most overdue, and does not wait for it.
-func (v visit) recheck(services []service) {
-	services = slices.Clone(services)
-	checked := func(s service) time.Time { return v.readiness.peek(situationOf(s.ServiceStatus)).At }
-	slices.SortStableFunc(services, func(a, b service) int { return checked(a).Compare(checked(b)) })
-	for _, s := range services {
-		every := recheckEvery
-		if len(s.Readiness.Failing) > 0 && len(s.Failing) == 0 {
-			every = confirmEvery
-		} else if !s.unsure() {
-			continue
-		}
-		if v.hold() != "" || v.readiness.renew(situationOf(s.ServiceStatus), every) != nil {
-			return
-		}
-	}
 }

@@ -31,9 +31,10 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 			s.State, s.Run, s.Refusal = api.Blocked, 7, &api.Refusal{Rule: "approval", Command: "drctl run approve 7"}
 		}, []string{"drctl run approve 7", "drctl run abort 7"}},
 		"failed run": {func(s *api.ServiceStatus, o *api.Outlook) { s.State, o.FailedRun = api.Degraded, 7 }, []string{"drctl run retry 7"}},
-		"not ready": {func(_ *api.ServiceStatus, o *api.Outlook) { o.ReadinessAt, o.Failing = noon, []string{"disk"} },
-			[]string{"region? No", "these checks fail: disk", "drctl readiness orders"}},
-		"ready again": {func(_ *api.ServiceStatus, o *api.Outlook) { o.Failing = []string{"disk"} }, []string{"region? Yes Every", "ready predicted RTO"}},
+		"not ready": {func(s *api.ServiceStatus, _ *api.Outlook) { s.Readiness.Failing = []string{"disk"} },
+			[]string{"region? No", "these checks fail: disk checked 1 min ago", "drctl readiness orders"}},
+		"ready":   {func(*api.ServiceStatus, *api.Outlook) {}, []string{"Readiness was checked 1 min ago", "ready predicted RTO 40 s"}},
+		"changed": {func(s *api.ServiceStatus, _ *api.Outlook) { s.Readiness = nil }, []string{"region? Checking", "being checked"}},
 		"failed test": {func(s *api.ServiceStatus, _ *api.Outlook) {
 			s.Backups.LastTest = &api.Job{Service: "orders", Status: api.JobFailed}
 		}, []string{"drctl backup verify orders --keep"}},
@@ -112,9 +113,8 @@ func TestReportThatHangsHoldsNothingUpAndIsNotAskedAgain(t *testing.T) {
 
 func TestNoReportIsAskedForDuringAFailover(t *testing.T) {
 	cluster := newFake("orders", "seats").edit(func(s *api.ServiceStatus, _ *api.Outlook) { s.State = api.FailingOver })
-	cluster.overview.Outlooks["seats"] = api.Outlook{}
 	s := serve(t, cluster)
-	s.await("", "Failing over now", "not checked yet")
+	s.await("", "Failing over now")
 	for _, path := range []string{"services/seats", "drills", "backups"} {
 		s.await(path, "Not asked for while a failover is under way")
 	}

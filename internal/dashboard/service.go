@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -25,11 +24,13 @@ type readiness struct {
 	Mark    mark
 	Note    string
 	Failing []string
+	// Checked gives its age.
+	Checked string
 }
 
 func (v visit) describe(status api.ServiceStatus) service {
 	s := service{ServiceStatus: status, Outlook: v.overview.Value.Outlooks[status.Name]}
-	if s.Readiness = v.sumUpReadiness(s); !s.DownSince.IsZero() {
+	if s.Readiness = sumUpReadiness(status); !s.DownSince.IsZero() {
 		s.DownFor = v.now().Sub(s.DownSince)
 	}
 	if len(s.Readiness.Failing) > 0 {
@@ -43,37 +44,25 @@ func (v visit) describe(status api.ServiceStatus) service {
 	return s
 }
 
-// sumUpReadiness prefers the dashboard's own check to the leader's record, unless it is older or has aged.
-func (v visit) sumUpReadiness(s service) readiness {
-	if s.State != api.Protected {
+// sumUpReadiness only words what the status says.
+func sumUpReadiness(s api.ServiceStatus) readiness {
+	check := s.Readiness
+	switch {
+	case s.State == api.Down || s.State == api.Blocked || s.State == api.FailingOver:
+		return readiness{Mark: markOf(s.State)}
+	case s.State != api.Protected:
 		return readiness{Mark: mark{caution, "not ready"}, Note: "it is " + markOf(s.State).Word}
+	case check == nil:
+		return readiness{Mark: mark{idle, "being checked"}}
 	}
-	failing, note := s.Failing, ""
-	switch own := v.readiness.peek(situationOf(s.ServiceStatus)); {
-	case own.Known() && v.now().Add(-own.Age()).After(s.ReadinessAt) && (own.Age() < recheckEvery || s.unsure()):
-		failing, note = checksAt(own.Value, api.LevelFailure), "predicted RTO "+length(own.Value.Predicted.Std())
-		if warnings := checksAt(own.Value, api.LevelWarning); len(warnings) > 0 {
-			note += ", " + strings.ReplaceAll(render.Count(len(warnings), "warning"), " ", "\u00a0")
-		}
-	case s.ReadinessAt.IsZero():
-		return readiness{Mark: mark{idle, "not checked yet"}}
-	}
-	if len(failing) > 0 {
-		return readiness{mark{bad, "not ready"}, "these checks fail: " + state.List(failing), failing}
-	}
-	return readiness{Mark: mark{good, "ready"}, Note: cmp.Or(note, "at the leader's last check")}
-}
-
-// unsure reports whether the leader's record is missing, or may be of a trouble that has passed.
-func (s service) unsure() bool {
-	return s.State == api.Protected && (s.ReadinessAt.IsZero() || len(s.Failing) > 0)
-}
-
-func checksAt(r api.Readiness, level api.Level) (names []string) {
-	for _, finding := range r.Findings {
-		if finding.Level == level {
-			names = append(names, finding.Check)
+	r := readiness{Mark: mark{good, "ready"}, Failing: check.Failing, Checked: "checked " + length(check.Age.Std()) + " ago"}
+	if len(check.Failing) > 0 {
+		r.Mark, r.Note = mark{bad, "not ready"}, "these checks fail: "+state.List(check.Failing)
+	} else if check.Predicted > 0 {
+		r.Note = "predicted RTO " + length(check.Predicted.Std())
+		if len(check.Warning) > 0 {
+			r.Note += ", " + strings.ReplaceAll(render.Count(len(check.Warning), "warning"), " ", "\u00a0")
 		}
 	}
-	return names
+	return r
 }

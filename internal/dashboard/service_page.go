@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"slices"
+
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 )
@@ -29,6 +31,16 @@ type finding struct {
 	Fix command
 }
 
+// findings are asked for again at once if the status has a later check with another outcome.
+func (v visit) findings(status api.ServiceStatus) reading[api.Readiness] {
+	of, every := v.situationOf(status), readinessEvery
+	if known := v.readiness.peek(of); known.Known() && status.Readiness != nil && status.Readiness.Age.Std() < known.Age() &&
+		!slices.Equal(known.Value.Checks(api.LevelFailure), status.Readiness.Failing) {
+		every = listsEvery
+	}
+	return report(v, v.readiness, of, every)
+}
+
 func (v visit) servicePage() page {
 	const latest = 8
 	status, known := v.service(v.request.PathValue("service"))
@@ -39,8 +51,8 @@ func (v visit) servicePage() page {
 	view.Runs = v.runLists.get(v.deadline, status.Name, listsEvery)
 	view.Runs.Value = view.Runs.Value[:min(latest, len(view.Runs.Value))]
 	view.Events = v.newestEvents(api.EventsQuery{Service: status.Name, Limit: latest}, listsEvery)
-	view.Checks = report(v, v.readiness, situationOf(status), readinessEvery)
 	view.service = v.describe(status)
+	view.Checks = v.findings(status)
 	view.Actions = append(view.actions(v.status().Paused), clusterActions(v.status())...)
 	for _, region := range v.overview.Value.Regions {
 		if c := view.in(region, view.Servers); len(c.Parts) > 0 {

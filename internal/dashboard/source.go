@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -27,10 +28,6 @@ const (
 	evidenceEvery  = 15 * time.Second
 	backupsEvery   = 30 * time.Second
 	readinessEvery = time.Minute
-	// recheckEvery is for the overview, which otherwise relies on the leader's own checks.
-	recheckEvery = 5 * time.Minute
-	// confirmEvery is for a failure that the leader has not recorded, which may have been a passing one.
-	confirmEvery = 30 * time.Second
 )
 
 // historyDays is as far as the servers remember.
@@ -67,9 +64,18 @@ type situation struct {
 	service config.ServiceName
 	state   api.ServiceState
 	epoch   fencing.Epoch
+	// topology is a version, and failing the checks that the status names.
+	topology uint64
+	failing  string
 }
 
-func situationOf(s api.ServiceStatus) situation { return situation{s.Name, s.State, s.Epoch} }
+func (v visit) situationOf(s api.ServiceStatus) situation {
+	of := situation{service: s.Name, state: s.State, epoch: s.Epoch, topology: v.overview.Value.TopologyVersion}
+	if s.Readiness != nil {
+		of.failing = strings.Join(s.Readiness.Failing, " ")
+	}
+	return of
+}
 
 func newSource(cluster Cluster) *source {
 	const reads, reports = 4, 2

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -109,6 +110,7 @@ func judge(services []service, regions []region, stale bool) verdict {
 		}
 	}
 	stopped, moving, atRisk, attended := in(api.Down, api.Blocked), in(api.FailingOver), facing(api.FateAtRisk), facing(api.FateNeedsPerson)
+	unchecked, age := where(func(s service) bool { return s.Readiness.Mark.Tone == idle }), oldestCheck(services)
 	switch {
 	case stale:
 		return verdict{idle, "Not known", "The view is stale, so what follows may no longer be true."}
@@ -119,15 +121,27 @@ func judge(services []service, regions []region, stale bool) verdict {
 	case len(moving) > 0:
 		return verdict{busy, "Failing over now", "Moving: " + share(moving) + "."}
 	case len(atRisk) > 0:
-		return verdict{bad, "No", fmt.Sprintf("Losing %s would put %s at risk.", either(fatal), share(atRisk))}
+		return verdict{bad, "No", fmt.Sprintf("Losing %s would put %s at risk.", either(fatal), share(atRisk)) + age}
+	case len(unchecked) > 0:
+		return verdict{idle, "Checking", "The readiness of " + share(unchecked) + " has yet to be checked as things are now."}
 	case len(attended) > 0:
-		return verdict{caution, "Yes, with a person's help", "Somebody would have to start or approve the failover of " + share(attended) + "."}
+		return verdict{caution, "Yes, with a person's help", "Somebody would have to start or approve the failover of " + share(attended) + "." + age}
 	}
-	detail := "Every service would fail over by itself or keep serving, whichever region were lost."
-	if unchecked := where(func(s service) bool { return s.Readiness.Mark.Tone == idle }); len(unchecked) > 0 {
-		detail += " Readiness is yet to be checked for " + share(unchecked) + "."
+	return verdict{good, "Yes", "Every service would fail over by itself or keep serving, whichever region were lost." + age}
+}
+
+// oldestCheck is a sentence on the age of the services' readiness, if any has been checked.
+func oldestCheck(services []service) string {
+	oldest := time.Duration(-1)
+	for _, s := range services {
+		if check := s.ServiceStatus.Readiness; check != nil {
+			oldest = max(oldest, check.Age.Std())
+		}
 	}
-	return verdict{good, "Yes", detail}
+	if oldest < 0 {
+		return ""
+	}
+	return " Readiness was checked " + length(oldest) + " ago."
 }
 
 func either(regions []config.RegionName) string {

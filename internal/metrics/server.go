@@ -19,6 +19,7 @@ var (
 
 	serverUp = family{"server_up", "1 if a server of the topology is heard from.", []string{"server", "region"}}
 	queued   = family{"notifications_queued", "The notifications that wait for a channel.", []string{"channel"}}
+	failed   = family{"notification_channel_failed", "1 from when a channel fails or refuses a notification until it takes one.", []string{"channel"}}
 )
 
 // Server is what a server knows at one moment.
@@ -59,6 +60,7 @@ func (v Server) write(s *sheet) {
 	}
 	for channel := range v.State.Topology.Notifications {
 		s.set(&queued, float64(len(v.State.Outbox.Queues[channel])), string(channel))
+		s.flag(&failed, v.State.Outbox.Failed[channel] != "", string(channel))
 	}
 	for name := range v.State.Topology.Services {
 		view := v.View(name)

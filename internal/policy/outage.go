@@ -54,6 +54,8 @@ func (v View) outage() (since time.Time, why string) {
 		return probed, v.Lost()
 	case v.Lost() != "":
 		return v.Now, v.Lost()
+	case v.silence() != "":
+		return v.lastRenewal(), v.silence()
 	case v.Draining != 0, !v.Writing, v.Named != v.Holder:
 		return v.Now, "it is moving"
 	case heard && report.Phase != api.PhasePrimary:
@@ -65,6 +67,20 @@ func (v View) outage() (since time.Time, why string) {
 		return probed, v.applicationAilment(v.serving()[0])
 	}
 	return since, ""
+}
+
+// silence says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.
+func (v View) silence() string {
+	_, reports := v.Reports[v.Holder]
+	followed := slices.ContainsFunc(v.standbys(), func(node config.MemberName) bool {
+		return v.Reports[node].Streaming && v.Reports[node].Hearing
+	})
+	probes := v.verdict(v.Here().Region, func(vote api.Vote) detector.Health { return downIf(vote.Silent[v.Holder]) })
+	if v.Holder == "" || reports || followed || probes != detector.Down {
+		return ""
+	}
+	return fmt.Sprintf("neither %s nor its agent answers; it counts as lost once that has lasted for its lease of %s",
+		state.Name(v.Here()), v.Spec.Failover.Lease)
 }
 
 // ChangedOutage returns the command that records the start or the end of an outage, or nil.

@@ -16,7 +16,10 @@ import (
 
 // Outlook adds to the service's status what each server sees, and what the loss of each region would do.
 func (v View) Outlook(status api.ServiceStatus) api.Outlook {
-	outlook := api.Outlook{Objectives: v.Spec.Objectives, Probes: v.probes(), ReadinessAt: v.Readiness.At, Failing: v.Readiness.Failing}
+	outlook := api.Outlook{Objectives: v.Spec.Objectives, Probes: v.probes()}
+	if check := status.Readiness; check != nil {
+		outlook.ReadinessAt, outlook.Failing = check.At, check.Failing
+	}
 	if outage := v.History.Outage; outage != nil {
 		outlook.DownSince = outage.Started
 	}

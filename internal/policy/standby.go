@@ -23,6 +23,10 @@ func (v View) ineligible(node config.MemberName) string {
 	switch {
 	case node == v.Holder:
 		return "is the primary"
+	case slices.Contains(v.Diverged, node) && !heard:
+		return "does not report, and must rejoin when it is back"
+	case slices.Contains(v.Diverged, node) && (report.Loss == nil || report.Loss.Transactions == 0):
+		return "has yet to rejoin"
 	case slices.Contains(v.Diverged, node):
 		return "has diverged from the primary"
 	case !v.Spec.Allows(v.Cluster.Topology.Regions[v.place(node).Region]):

@@ -17,6 +17,7 @@ func (v View) Status() api.ServiceStatus {
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
 		Nodes: []api.NodeStatus{}, Regions: []api.RegionStatus{}, LeaseSuspended: v.Suspended(), Kept: v.Kept(),
+		Age: config.Duration(v.Age),
 	}
 	status.State, status.Reason, status.Refusal = v.Summary()
 	if v.Holder != "" {
@@ -36,8 +37,9 @@ func (v View) Status() api.ServiceStatus {
 	if status.Backups, status.Warnings = v.backupStatus(); status.State != api.Protected {
 		status.Warnings = append(status.Warnings, v.leftFenced()...)
 	}
-	if failing := v.Readiness.Failing; len(failing) > 0 && status.State == api.Protected {
-		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed when last run: %s; see: drctl readiness %s", state.List(failing), v.Name))
+	if status.Readiness = v.lastCheck(status.State); status.Readiness != nil && len(status.Readiness.Failing) > 0 {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed %s ago: %s; see: drctl readiness %s",
+			status.Readiness.Age, state.List(status.Readiness.Failing), v.Name))
 	}
 	status.Warnings = append(status.Warnings, v.Cluster.DNSTroubles(v.Name)...)
 	for _, member := range slices.Sorted(slices.Values(v.Strangers)) {
@@ -105,6 +107,9 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 	}
 	if report, heard := v.Report(v.Holder); heard && report.Phase != api.PhasePrimary {
 		return api.Down, fmt.Sprintf("%s is %s: %s%s", v.Holder, report.Phase, report.Detail, v.whyWaiting(report)), nil
+	}
+	if silence := v.silence(); silence != "" {
+		return api.Down, silence, nil
 	}
 	reason, protected := v.protection()
 	switch {

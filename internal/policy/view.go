@@ -30,6 +30,10 @@ type View struct {
 	Strangers []config.MemberName
 	// Voters are the servers that Raft counts, none if there is no leader.
 	Voters []config.MemberName
+	// Age is that of the oldest of the votes and reports.
+	Age time.Duration
+	// Checked is zero but on a leader that has run the readiness checks.
+	Checked Checked
 }
 
 // NewView returns a view with no votes or reports yet.

@@ -13,9 +13,11 @@ import (
 )
 
 func (s subject) checkTarget() api.Finding {
-	switch status := s.Status(); {
+	switch status := s.status; {
 	case s.refusal != nil:
 		return failure("see: drctl status "+string(s.Name), "%s", strings.Join(append([]string{s.refusal.Reason}, s.refusal.Details...), "; "))
+	case stopped(status.State):
+		return ok("%s can take over", state.Name(s.target.Placement))
 	case status.State == api.Protected, status.State == api.Paused:
 		return ok("%s", strings.TrimPrefix(status.Reason, "automation is paused; "))
 	default:
@@ -27,8 +29,13 @@ func (s subject) checkAutomation() api.Finding {
 	if s.Suspended() {
 		return failure("start the agent of "+string(s.Holder), "the lease of %s is suspended, so a failover would need a person's word", s.Holder)
 	}
-	if s.Halted() && s.Spec.Failover.Mode != config.Manual {
-		return failure("drctl resume", "automation is paused, so nothing would start a failover")
+	const paused = "automation is paused, so nothing would start a failover"
+	switch {
+	case s.Spec.Failover.Mode == config.Manual:
+	case s.Cluster.Paused:
+		return failure("drctl resume", paused)
+	case s.Paused:
+		return failure("drctl resume "+string(s.Name), paused)
 	}
 	return api.Finding{}
 }
@@ -49,7 +56,7 @@ func (s subject) checkReplay() api.Finding {
 	node, report := s.target.Node, s.Reports[s.target.Node]
 	_, target, known := s.pair()
 	switch backlog := int64(report.Position.LSN) - int64(report.Replayed); {
-	case node == "":
+	case node == "", stopped(s.status.State) && !known:
 		return api.Finding{}
 	case !known:
 		var why error

@@ -74,6 +74,9 @@ func (s subject) checkClocks() api.Finding {
 func (s subject) checkNotifications() api.Finding {
 	topology := s.Cluster.Topology
 	for _, name := range topology.ChannelNames() {
+		if failure := s.Cluster.Outbox.Failed[name]; failure != "" {
+			return warning("mend the cause, and: drctl notify test "+string(name), "notifications to %s fail: %s", name, failure)
+		}
 		if queue := s.Cluster.Outbox.Queues[name]; len(queue) > 0 && s.Now.Sub(queue[0].Time) > time.Minute {
 			return warning("drctl notify test "+string(name), "notifications to %s have waited for %s", name, short(s.Now.Sub(queue[0].Time)))
 		}

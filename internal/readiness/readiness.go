@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -40,6 +41,21 @@ type subject struct {
 	Facts
 	target  policy.Target
 	refusal *api.Refusal
+	status  api.ServiceStatus
+}
+
+// stopped reports whether a state is that of a service which needs a failover now, or will.
+func stopped(now api.ServiceState) bool { return now == api.Down || now == api.Blocked }
+
+// Target is where the service would go if its region were lost. Once it has stopped, it is where a person could send it.
+func Target(view policy.View) (policy.Target, *api.Refusal) {
+	switch now, _, refusal := view.Summary(); {
+	case !stopped(now):
+		return view.Refuge()
+	case refusal != nil && refusal.Rule == policy.RuleFencers:
+		return policy.Target{}, refusal
+	}
+	return view.Plan(state.Intent{})
 }
 
 // A check gives no finding if it has nothing to look at, and a zero one is left out.
@@ -80,9 +96,12 @@ var checks = []struct {
 
 // Assess puts a service to every check.
 func Assess(view policy.View, facts Facts) api.Readiness {
-	s := subject{View: view, Facts: facts}
-	s.target, s.refusal = view.Refuge()
-	result := api.Readiness{Service: view.Name, From: view.Here(), To: s.target.Placement, Parts: s.predict(), Objective: view.Spec.Objectives.RTO}
+	s := subject{View: view, Facts: facts, status: view.Status()}
+	s.target, s.refusal = Target(view)
+	result := api.Readiness{
+		Service: view.Name, From: view.Here(), To: s.target.Placement, Parts: s.predict(), Objective: view.Spec.Objectives.RTO,
+		State: s.status.State, Reason: s.status.Reason, Refusal: s.status.Refusal,
+	}
 	add := func(name string, finding api.Finding) {
 		if finding.Check = name; finding.Level != "" {
 			result.Findings = append(result.Findings, finding)
@@ -100,7 +119,13 @@ func Assess(view policy.View, facts Facts) api.Readiness {
 	if result.Predicted > result.Objective {
 		add("rto", failure("shorten the longest part, or raise objectives.rto", "the predicted RTO of %s is above the objective of %s", short(result.Predicted.Std()), result.Objective))
 	}
-	result.Ready = !slices.ContainsFunc(result.Findings, func(f api.Finding) bool { return f.Level == api.LevelFailure })
+	for i, finding := range result.Findings {
+		// Only the safety rules hold up a failover that is needed now, so nothing else may advise against it.
+		if stopped(result.State) && finding.Level == api.LevelFailure && finding.Check != "target" {
+			result.Findings[i].Level = api.LevelWarning
+		}
+	}
+	result.Ready = len(result.Checks(api.LevelFailure)) == 0
 	return result
 }
 

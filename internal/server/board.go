@@ -102,20 +102,21 @@ func (s *server) view(current *state.State, name config.ServiceName) policy.View
 	if s.current() {
 		view.Voters = s.host.Voters()
 	}
+	view.Checked = s.checks.of(name)
 	s.board.mu.Lock()
 	defer s.board.mu.Unlock()
 	for server := range current.Topology.Servers {
 		observation := s.board.observations[server]
 		vote, ok := observation.value.Votes[name]
 		if ok && observation.fresh(now) && vote.Epoch == view.Epoch && current.Admitted(server, observation.value.Incarnation) {
-			view.Votes[server] = vote
+			view.Votes[server], view.Age = vote, max(view.Age, now.Sub(observation.at))
 		} else if observation.fresh(now) && !current.Admitted(server, observation.value.Incarnation) {
 			view.Strangers = append(view.Strangers, server)
 		}
 	}
 	for node := range view.Spec.Nodes() {
 		if report := s.board.reports[node]; report.fresh(now) && current.Admitted(node, report.value.Incarnation) {
-			view.Reports[node] = report.value
+			view.Reports[node], view.Age = report.value, max(view.Age, now.Sub(report.at))
 		} else if report.fresh(now) {
 			view.Strangers = append(view.Strangers, node)
 		}

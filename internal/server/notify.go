@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -39,18 +40,20 @@ func (s *server) deliver(ctx context.Context, name config.ChannelName) {
 			said = trouble.Error()
 			s.log.Warn("cannot deliver notifications", "channel", name, "error", trouble)
 		}
+		if trouble := breaker.Trouble(); trouble != nil && current.Outbox.Failed[name] == "" {
+			_, _ = s.propose(ctx, "", state.Delivered{Channel: name, Failed: trouble.Error()}) // The next attempt tries again.
+		}
 		if err != nil && !watch.Sleep(ctx, rand.N(time.Second), nil) {
 			return
 		}
 	}
 }
 
-func (s *server) channelTroubles(current *state.State) (warnings []string) {
+func channelTroubles(current *state.State) (warnings []string) {
 	for _, name := range current.Topology.ChannelNames() {
-		if breaker, ok := s.breakers.Load(name); ok {
-			if trouble := breaker.(*notify.Breaker).Trouble(); trouble != nil {
-				warnings = append(warnings, fmt.Sprintf("notifications to %s fail, and %d wait: %v", name, len(current.Outbox.Queues[name]), trouble))
-			}
+		if failure := current.Outbox.Failed[name]; failure != "" {
+			warnings = append(warnings, fmt.Sprintf("notifications to %s fail, and %d wait: %s; mend that, and then: drctl notify test %[1]s",
+				name, len(current.Outbox.Queues[name]), failure))
 		}
 	}
 	return warnings
@@ -62,10 +65,19 @@ func (s *server) testChannel(ctx context.Context, r api.Request[api.Empty]) (api
 	if !known {
 		return api.Empty{}, api.Errorf(api.CodeNotFound, "there is no channel %.80q; the channels are: %s", name, state.List(topology.ChannelNames()))
 	}
-	return api.Empty{}, notify.Send(ctx, channel, s.dir.Path, api.Notice{
+	err := notify.Send(ctx, channel, s.dir.Path, api.Notice{
 		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: config.TopicMessage,
 		Message: fmt.Sprintf("this is a test, sent by %s through %s", r.Caller, s.name),
 	})
+	tested := state.Delivered{Channel: name}
+	if err != nil {
+		tested.Failed = err.Error()
+	}
+	if tested.Failed != s.state.Get().Outbox.Failed[name] {
+		_, notRecorded := s.propose(ctx, r.Caller.String(), tested)
+		err = cmp.Or(err, notRecorded)
+	}
+	return api.Empty{}, err
 }
 
 // pageWithNoLeader is every server's loop for the one notice that no leader could queue.

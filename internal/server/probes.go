@@ -160,11 +160,18 @@ func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
 	order := []detector.Health{"", detector.Up, detector.Unknown, detector.Degraded, detector.Down}
 	for key, running := range p.running {
 		running.mu.Lock()
-		health, failure := running.history.Vote(now), running.history.Failure()
+		health, failure, silent := running.history.Vote(now), running.history.Failure(), running.history.Silent(now)
 		running.mu.Unlock()
 		vote := votes[key.service]
 		if failure != nil && (health != detector.Up || errors.Is(failure, detector.ErrRejected)) {
 			vote.Failures[cmp.Or(string(key.node), "the application in "+string(key.region))] = fmt.Sprintf("%.300s", failure)
+		}
+		if key.node != "" && silent {
+			if vote.Silent == nil {
+				vote.Silent = map[config.MemberName]bool{}
+			}
+			vote.Silent[key.node] = true
+			votes[key.service] = vote
 		}
 		if key.node != "" {
 			vote.Databases[key.node] = health

@@ -18,7 +18,6 @@ import (
 	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/readiness"
 	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
 	"github.com/failoverd/failoverd/internal/webhook"
 )
 
@@ -38,9 +37,10 @@ func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]api
 }
 
 // assess checks a service, and may record the outcome if that has changed or is a day old.
+// Of a service that does not serve, its state is all that people are told.
 func (s *server) assess(ctx context.Context, name config.ServiceName, record bool) api.Readiness {
 	view := s.view(s.state.Get(), name)
-	target, _ := view.Refuge()
+	target, _ := readiness.Target(view)
 	facts := s.gatherFacts(ctx, view, target.Placement, "")
 	if report, heard := view.Report(view.Holder); heard && facts.Members[view.Holder].Hazards != nil {
 		report.Hazards = facts.Members[view.Holder].Hazards
@@ -52,32 +52,24 @@ func (s *server) assess(ctx context.Context, name config.ServiceName, record boo
 		facts.Needed = append(facts.Needed, s.view(view.Cluster, other))
 	}
 	result := readiness.Assess(view, facts)
+	after := s.view(s.state.Get(), name)
+	now, _, _ := after.Summary()
+	// What changed while the members were asked may have spoilt their answers.
+	if ctx.Err() != nil || !serves(now) || after.Situation(now) != view.Situation(result.State) {
+		return result
+	}
 	failing, summary := readiness.Summary(result)
-	if last := view.Readiness; record && ctx.Err() == nil && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
+	s.checks.put(name, policy.Checked{Situation: view.Situation(now), ReadinessCheck: api.ReadinessCheck{
+		At: view.Now, Failing: failing, Warning: result.Checks(api.LevelWarning), Predicted: result.Predicted,
+	}})
+	if last := after.Readiness; record && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
 		_, _ = s.propose(ctx, "", state.SetReadiness{Service: name, Failing: failing, Summary: summary}) // The next look tries again.
 	}
 	return result
 }
 
-// keepReadiness is the leader's loop that checks each service in turn. It leaves
-// alone one that is moving or has only just started.
-func (s *server) keepReadiness(ctx context.Context) {
-	began, checked := time.Now(), map[config.ServiceName]time.Time{}
-	for watch.Sleep(ctx, time.Second, nil) {
-		for _, name := range s.state.Get().Topology.ServiceNames() {
-			view := s.view(s.state.Get(), name)
-			every := cmp.Or(view.Spec.Readiness.Every.Std(), 10*time.Minute)
-			// A leader that lasts less than that must still get to look.
-			due := time.Since(checked[name]) >= every && time.Since(began) >= min(every, time.Minute)
-			if !due || view.History.Since.IsZero() || view.Now.Sub(view.History.Up) < min(every, 5*time.Minute) {
-				continue
-			}
-			if status := view.Status(); status.State != api.FailingOver && status.Drill == 0 && !view.Custody.Released {
-				s.assess(ctx, name, true)
-				checked[name] = time.Now()
-			}
-		}
-	}
+func serves(now api.ServiceState) bool {
+	return now == api.Protected || now == api.Degraded || now == api.Paused
 }
 
 // gatherFacts asks every server and node at once. The target's node, and the

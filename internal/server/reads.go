@@ -30,8 +30,9 @@ func (s *server) status(ctx context.Context, _ api.Request[api.Empty]) (api.Stat
 
 func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview, error) {
 	current := s.state.Get()
+	s.checks.watch()
 	overview := api.Overview{
-		Time: s.clock.now(), Outlooks: map[config.ServiceName]api.Outlook{},
+		Time: s.clock.now(), TopologyVersion: current.TopologyVersion, Outlooks: map[config.ServiceName]api.Outlook{},
 		Regions: append([]config.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
 	}
 	overview.Status = s.statusOf(current, func(view policy.View) api.ServiceStatus {
@@ -65,7 +66,7 @@ func (s *server) statusOf(current *state.State, describe func(policy.View) api.S
 	for _, alert := range current.Credentials.Alerts {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
-	status.Warnings = append(status.Warnings, s.channelTroubles(current)...)
+	status.Warnings = append(status.Warnings, channelTroubles(current)...)
 	return status
 }
 

@@ -59,6 +59,7 @@ type server struct {
 	keys sync.Map
 	// breakers holds the leader's [notify.Breaker] for each channel.
 	breakers sync.Map
+	checks   checks
 	watcher  watcher
 	remotes  remotes
 	faults   *fault.Keeper

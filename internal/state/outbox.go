@@ -25,6 +25,8 @@ type Outbox struct {
 	Queues map[config.ChannelName][]api.Notice `json:"queues,omitempty"`
 	// Open has the topic of each subject that was raised and is not yet resolved.
 	Open map[string]config.Topic `json:"open,omitempty"`
+	// Failed has the last error of each channel that has failed, until a delivery succeeds.
+	Failed map[config.ChannelName]string `json:"failed,omitempty"`
 	// Sent counts the notices so far.
 	Sent uint64 `json:"sent,omitempty"`
 }
@@ -32,6 +34,8 @@ type Outbox struct {
 func (o Outbox) keeping(next config.Topology) Outbox {
 	o.Queues = maps.Clone(o.Queues)
 	maps.DeleteFunc(o.Queues, func(name config.ChannelName, _ []api.Notice) bool { return next.Notifications[name].Driver == "" })
+	o.Failed = maps.Clone(o.Failed)
+	maps.DeleteFunc(o.Failed, func(name config.ChannelName, _ string) bool { return next.Notifications[name].Driver == "" })
 	return o
 }
 
@@ -95,17 +99,22 @@ func (c Notify) apply(e *edit) error {
 	return nil
 }
 
-// Delivered takes a notice off a channel's queue.
+// Delivered takes a notice off a channel's queue. With no ID, it only says how a test or an attempt went.
 type Delivered struct {
 	Channel config.ChannelName `json:"channel"`
 	ID      string             `json:"id"`
 	// Rejected is set if the other end will never take it.
 	Rejected string `json:"rejected,omitempty"`
+	// Failed is the error of a test, or of attempts that go on.
+	Failed string `json:"failed,omitempty"`
 }
 
 func (c Delivered) apply(e *edit) error {
 	queue := e.Outbox.Queues[c.Channel]
 	at := slices.IndexFunc(queue, func(n api.Notice) bool { return n.ID == c.ID })
+	if _, known := e.Topology.Notifications[c.Channel]; known && (at >= 0 || c.ID == "") {
+		e.noteChannel(c.Channel, cmp.Or(c.Rejected, c.Failed))
+	}
 	if at < 0 {
 		return nil
 	}
@@ -116,7 +125,31 @@ func (c Delivered) apply(e *edit) error {
 	return nil
 }
 
-// Readiness is what the leader last found of a service's readiness.
+// noteChannel records that a channel has failed, and tells the others, or with no failure that it works.
+func (e *edit) noteChannel(name config.ChannelName, failure string) {
+	_, failed := e.Outbox.Failed[name]
+	key := fmt.Sprintf("notifications to %s fail", name)
+	if failure == "" {
+		if failed {
+			e.Outbox.Failed = maps.Clone(e.Outbox.Failed)
+			delete(e.Outbox.Failed, name)
+			e.recordOf(0, "alert-ended", "", key)
+		}
+		return
+	}
+	if e.Outbox.Failed = with(e.Outbox.Failed, name, fmt.Sprintf("%.*s", maxNote, failure)); failed {
+		return
+	}
+	message := key + ": " + e.Outbox.Failed[name]
+	e.recordOf(0, "alert", "", message)
+	if others := slices.DeleteFunc(e.Topology.ChannelNames(), func(other config.ChannelName) bool {
+		return e.Outbox.Failed[other] != "" || !e.Topology.Notifications[other].Takes(config.TopicAlert, "")
+	}); len(others) > 0 {
+		e.send(api.Notice{Topic: config.TopicAlert, Message: message}, others...)
+	}
+}
+
+// Readiness is what the leader last recorded of a service's readiness.
 type Readiness struct {
 	At time.Time `json:"at"`
 	// Failing are the checks that would stop a failover.

@@ -77,6 +77,9 @@ func Readiness(w io.Writer, services []api.Readiness) {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
+		if r.State == api.Down || r.State == api.Blocked || r.State == api.FailingOver {
+			headline(w, api.ServiceStatus{Name: r.Service, State: r.State, Reason: r.Reason, Refusal: r.Refusal})
+		}
 		state := "is ready"
 		if !r.Ready {
 			state = "is NOT ready"

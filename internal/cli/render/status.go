@@ -57,11 +57,15 @@ func Summary(s api.ServiceStatus) string {
 	return Clean(fmt.Sprintf("%s is %s: %s", s.Name, s.State, s.Reason))
 }
 
-func service(w io.Writer, s api.ServiceStatus) {
+func headline(w io.Writer, s api.ServiceStatus) {
 	fmt.Fprintf(w, "%s is %s: %s\n", Clean(string(s.Name)), Paint(w, Clean(string(s.State))), Clean(s.Reason))
 	if s.Refusal != nil {
 		refusalDetails(w, *s.Refusal)
 	}
+}
+
+func service(w io.Writer, s api.ServiceStatus) {
+	headline(w, s)
 	where := "active in " + cmp.Or(string(s.ActiveRegion), "no region")
 	if s.Primary != nil {
 		where = "primary " + Place(*s.Primary)
@@ -85,6 +89,9 @@ func service(w io.Writer, s api.ServiceStatus) {
 	}
 	for _, region := range s.Dropped {
 		fmt.Fprintf(w, "  its weighted records leave out %s, which is down or evacuated\n", Clean(string(region)))
+	}
+	if check := s.Readiness; check != nil && len(check.Failing) == 0 {
+		fmt.Fprintf(w, "  its readiness checks passed %s ago\n", check.Age)
 	}
 	if s.Backups != nil {
 		backupStatus(w, *s.Backups)

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+)
+
+func TestPrimaryThatNobodyHearsIsDownBeforeItIsLost(t *testing.T) {
+	unanswered := votes(func(vote *api.Vote) { vote.Silent = map[config.MemberName]bool{"db1": true} })
+	dropped := report("db2", func(r *api.Report) { r.Streaming = false })
+	for name, c := range map[string]struct {
+		view View
+		want api.ServiceState
+	}{
+		"its host is gone":          {scene(unanswered, silent("db1"), dropped), api.Down},
+		"also while paused":         {scene(unanswered, silent("db1"), dropped, paused), api.Down},
+		"only its agent is gone":    {scene(silent("db1")), api.Degraded},
+		"a standby still hears it":  {scene(unanswered, silent("db1")), api.Degraded},
+		"its agent says it is well": {scene(unanswered, dropped), api.Degraded},
+		"one server says so":        {scene(unanswered, silent("db1"), dropped, silent("s1"), silent("s2")), api.Degraded},
+	} {
+		got, reason, _ := c.view.Summary()
+		if since, _ := c.view.outage(); got != c.want || since.IsZero() == (got == api.Down) || c.view.Lost() != "" {
+			t.Errorf("%s: it is %s (%s), down since %s, and lost: %q", name, got, reason, since, c.view.Lost())
+		}
+	}
+}
+
+func TestReadinessIsShownWithItsAgeAndOnlyForItsSituation(t *testing.T) {
+	failed := func(v *View) {
+		v.Checked = Checked{api.ReadinessCheck{At: noon.Add(-time.Minute), Failing: []string{"disk"}}, v.Situation(api.Protected)}
+	}
+	recorded := func(v *View) { v.Readiness = state.Readiness{At: noon.Add(-time.Hour), Failing: []string{"target"}} }
+	for name, c := range map[string]struct {
+		view View
+		want string
+	}{
+		"checked":          {scene(recorded, failed), "these readiness checks failed 1m0s ago: disk; see: drctl readiness orders"},
+		"by an old leader": {scene(recorded), "these readiness checks failed 1h0m0s ago: target; see: drctl readiness orders"},
+		"another topology": {scene(recorded, failed, func(v *View) { v.Cluster.TopologyVersion++ }), ""},
+		"another node":     {scene(recorded, failed, standby("db3", "b", 100)), ""},
+		"another state":    {scene(recorded, failed, paused), ""},
+	} {
+		status := c.view.Status()
+		if got := strings.Join(status.Warnings, "\n"); got != c.want || (status.Readiness == nil) != (got == "") {
+			t.Errorf("%s: got %q and %+v, want %q", name, got, status.Readiness, c.want)
+		}
+	}
+}
+
+func TestFormerPrimaryIsCalledDivergedOnlyOnceThatIsSeen(t *testing.T) {
+	former := func(v *View) { v.Diverged = []config.MemberName{"db2"} }
+	counted := report("db2", func(r *api.Report) { r.Loss = &api.LossSummary{Transactions: 3} })
+	for want, view := range map[string]View{
+		"db2 does not report, and must rejoin": scene(former, silent("db2")),
+		"db2 has yet to rejoin":                scene(former),
+		"db2 has diverged":                     scene(former, counted),
+	} {
+		if got := view.Status().Reason; !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

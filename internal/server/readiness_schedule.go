@@ -1,0 +1,130 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+const (
+	// A check that fails is run again after as long as the situation has lasted, within these bounds.
+	soonestRecheck = 5 * time.Second
+	latestRecheck  = 30 * time.Second
+	// watchedFor is how long after an overview somebody is taken to look at the dashboard.
+	watchedFor = 10 * time.Second
+)
+
+// checks holds the latest readiness of each service, whoever asked for it. Only a leader has any.
+type checks struct {
+	mu      sync.Mutex
+	latest  map[config.ServiceName]policy.Checked
+	watched time.Time
+}
+
+func (c *checks) of(name config.ServiceName) policy.Checked {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.latest[name]
+}
+
+func (c *checks) put(name config.ServiceName, checked policy.Checked) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.latest == nil {
+		c.latest = map[config.ServiceName]policy.Checked{}
+	}
+	c.latest[name] = checked
+}
+
+// outdate keeps a check of another situation from counting again if that situation returns.
+func (c *checks) outdate(name config.ServiceName, now policy.Situation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if checked, known := c.latest[name]; known && checked.Situation != now {
+		checked.Situation = ""
+		c.latest[name] = checked
+	}
+}
+
+func (c *checks) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.latest = nil
+}
+
+func (c *checks) watch() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watched = time.Now()
+}
+
+func (c *checks) isWatched() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.watched) < watchedFor
+}
+
+// checkTimes is what the leader's loop remembers of one service.
+type checkTimes struct {
+	situation policy.Situation
+	// since is when the situation began, and tried when the loop last ran the checks.
+	since, tried time.Time
+	// changed is set if this leader has seen another situation before.
+	changed bool
+}
+
+// keepReadiness is the leader's loop that checks each service in turn.
+func (s *server) keepReadiness(ctx context.Context) {
+	defer s.checks.forget()
+	began, times := time.Now(), map[config.ServiceName]checkTimes{}
+	for watch.Sleep(ctx, time.Second, nil) {
+		for _, name := range s.state.Get().Topology.ServiceNames() {
+			view, t := s.view(s.state.Get(), name), times[name]
+			now, _, _ := view.Summary()
+			if situation := view.Situation(now); situation != t.situation {
+				t.situation, t.since, t.changed = situation, time.Now(), t.situation != ""
+			}
+			s.checks.outdate(name, t.situation)
+			drill, drilling := view.Cluster.ActiveDrill()
+			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Custody.Released && time.Since(t.since) >= settle
+			if undisturbed && (t.scheduled(view, began) || (now == api.Protected && t.wanted(view, s.checks.isWatched()))) {
+				s.assess(ctx, name, true)
+				t.tried = time.Now()
+			}
+			times[name] = t
+		}
+	}
+}
+
+// scheduled reports whether readiness.every has passed. It leaves alone a service that has only just started.
+func (t checkTimes) scheduled(view policy.View, leading time.Time) bool {
+	every := cmp.Or(view.Spec.Readiness.Every.Std(), 10*time.Minute)
+	// A leader that lasts less than that must still get to look.
+	due := time.Since(t.tried) >= every && time.Since(leading) >= min(every, time.Minute)
+	return due && !view.History.Since.IsZero() && view.Now.Sub(view.History.Up) >= min(every, 5*time.Minute)
+}
+
+// wanted reports whether the verdict that people are shown is missing, outdated, or of a trouble that may have passed.
+func (t checkTimes) wanted(view policy.View, watched bool) bool {
+	checked, recorded := view.Checked, view.Readiness
+	switch {
+	case checked.At.IsZero():
+		return watched || len(recorded.Failing) > 0 || (t.changed && !recorded.At.IsZero())
+	case checked.Situation != t.situation:
+		return true
+	case len(checked.Failing) > 0 || len(recorded.Failing) > 0:
+		pause := min(max(time.Since(t.since), soonestRecheck), latestRecheck)
+		if !slices.Equal(checked.Failing, recorded.Failing) {
+			pause = soonestRecheck
+		}
+		return time.Since(t.tried) >= pause
+	}
+	return false
+}
