@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/pgtest"
 )
 
@@ -83,6 +85,15 @@ func (b browser) see(selector string, phrases ...string) (words string) {
 		return err
 	})
 	return words
+}
+
+// seeOnly waits until an element has one phrase and none of the others.
+func (b browser) seeOnly(selector, phrase string, others ...string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("%s not to say %q", selector, others), func(context.Context) error {
+		words := b.see(selector, phrase)
+		return lab.Unless(!slices.ContainsFunc(others, func(other string) bool { return strings.Contains(words, other) }), words)
+	})
 }
 
 func (b browser) prefer(scheme string) {

@@ -118,6 +118,7 @@ func (b browser) keepsTheReadersPlace() {
 	const place = "[document.activeElement.id, document.activeElement.value, getSelection().containsNode(row, true) && getSelection().toString(), Math.round(row.getBoundingClientRect().top / 4)]"
 	b.see(".events", "topology")
 	b.do(chromedp.SendKeys("#filter", "UTC"))
+	b.see(`body:has(#filter[value="UTC"]) .events`, "topology")
 	b.eval("(window.row = document.querySelector('tbody tr:nth-child(3) .text'), row.scrollIntoView({block: 'start'}), getSelection().selectAllChildren(row))")
 	before := b.eval(place)
 	b.drctl("pause", "orders", "--reason", hostile, "--yes").expect(exitDone)
@@ -127,7 +128,7 @@ func (b browser) keepsTheReadersPlace() {
 	equal(b.t, "images among the events", b.eval("document.querySelectorAll('main img').length"), "0")
 	b.eval("document.getElementById('filter').select()")
 	b.do(chromedp.SendKeys("#filter", "hostile"))
-	equal(b.t, "the filter hides the rest", strings.Contains(b.see(".events", hostile), "topology"), false)
+	b.seeOnly(".events", hostile, "topology")
 }
 
 func (b browser) copyFirstCommand() string {

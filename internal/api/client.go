@@ -195,6 +195,7 @@ func (c *Client) Events(ctx context.Context, query EventsQuery) ([]Event, error)
 		"service": {string(query.Service)},
 		"after":   {strconv.FormatUint(query.After, 10)},
 		"limit":   {strconv.Itoa(query.Limit)},
+		"search":  {query.Search},
 		"wait":    {strconv.FormatBool(query.Wait)},
 	})
 	return read[[]Event](ctx, c, route)

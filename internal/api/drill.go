@@ -28,6 +28,15 @@ type DrillResult struct {
 	Measured *Measured `json:"measured,omitempty"`
 }
 
+// Found is what a drill that ended in a status has measured of a failover. It is nil if the drill
+// ended badly before its client had met any outage.
+func (d DrillResult) Found(status RunStatus) *Measured {
+	if m := d.Measured; m != nil && (status == RunSucceeded || m.Down > 0 || m.RTO > 0 || m.Lost > 0) {
+		return m
+	}
+	return nil
+}
+
 // Measured is what a drill's client saw. Its JSON is a stored format.
 type Measured struct {
 	// Observed is for how long it tried, and Down for how much of that in vain.

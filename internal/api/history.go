@@ -18,6 +18,16 @@ type History struct {
 	// Records are in order of their ends. Days sum up those for which there was no more room.
 	Records []Record `json:"records,omitempty"`
 	Days    []Day    `json:"days,omitempty"`
+	// Gaps are the latest, oldest first.
+	Gaps []BackupGap `json:"gaps,omitempty"`
+}
+
+// BackupGap is a spell in which something was wrong with a service's archive or backups.
+type BackupGap struct {
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	What    string    `json:"what"`
+	Detail  string    `json:"detail"`
 }
 
 // RecordKind says what a [Record] is of.
@@ -55,7 +65,7 @@ type Record struct {
 	// InDrill is the drill that a move was part of.
 	InDrill RunID `json:"in_drill,omitempty"`
 
-	// Objectives are as they were then. A move's RPO is a bound, and its RTO is
+	// Objectives are as they were then, and in a report a drill has its own. A move's RPO is a bound, and its RTO is
 	// the outage that the servers saw with the TTL added.
 	Objectives config.Objectives `json:"objectives,omitzero"`
 	RTO        *config.Duration  `json:"rto_seconds,omitempty"`
@@ -64,6 +74,11 @@ type Record struct {
 	Steps      []Span            `json:"steps,omitempty"`
 	// Unprotected is what a move can have lost even with an RPO of zero.
 	Unprotected Unprotected `json:"unprotected,omitzero"`
+	// Lost is as in [Run].
+	Lost int `json:"lost_transactions,omitempty"`
+	// Target is the moment that a restore or its test went back to, and Repositories are those of a test.
+	Target       time.Time               `json:"target,omitzero"`
+	Repositories []config.RepositoryName `json:"repositories,omitempty"`
 }
 
 // Succeeded reports whether the run or job ended well.
@@ -131,6 +146,8 @@ type Evidence struct {
 	From     time.Time         `json:"from"`
 	To       time.Time         `json:"to"`
 	Services []ServiceEvidence `json:"services"`
+	// Changes are the events of the topology.
+	Changes []Event `json:"topology_changes,omitempty"`
 }
 
 // ServiceEvidence is one service's part of it. A figure is absent if nothing was measured for it.
@@ -153,6 +170,8 @@ type ServiceEvidence struct {
 	// Summed is set if some of what the sums count is too old to be among the entries.
 	Summed  bool    `json:"summed,omitempty"`
 	Entries []Entry `json:"entries"`
+	// Gaps are those that overlap the period.
+	Gaps []BackupGap `json:"backup_gaps,omitempty"`
 }
 
 // Entry is a record that has been held to its objectives.

@@ -73,8 +73,10 @@ type Run struct {
 	Started  time.Time       `json:"started"`
 	Ended    time.Time       `json:"ended,omitzero"`
 	Duration config.Duration `json:"duration_seconds"`
-	// LossBound is the most writing time that the move can have lost.
+	// LossBound is the most writing time that the move can have lost. A run that ended with no promotion has none.
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
+	// Lost counts the transactions that the move left behind, once a node that had them has told.
+	Lost int `json:"lost_transactions,omitempty"`
 	// Unprotected is what the move can lose even with a bound of zero.
 	Unprotected Unprotected `json:"unprotected,omitzero"`
 	Error       string      `json:"error,omitempty"`

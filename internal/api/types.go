@@ -176,6 +176,8 @@ type EventsQuery struct {
 	After uint64
 	// Limit keeps only the latest so many. Zero keeps all.
 	Limit int
+	// Search keeps only the events that have all its words. "run 3" stands for that run alone.
+	Search string
 	// Wait holds the request for some seconds until there is an event to return.
 	Wait bool
 }

@@ -18,18 +18,20 @@ import (
 func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
 	var limit int
+	var search string
 	cmd := &cobra.Command{
 		Use:   "events [SERVICE]",
 		Short: "Show what has happened, oldest first",
 		Long:  "Show the cluster's history, oldest first. With --json it is a list, or with\n--follow one object on each line.",
 		Example: `  drctl events
-  drctl events orders --limit 10 --follow`,
+  drctl events orders --limit 10 --follow
+  drctl events --search "run 3"`,
 		Args: serviceArg(optional),
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if limit < 0 {
 				return usageErrorf("--limit is %d; expected a number of events, or 0 for all", limit)
 			}
-			query := api.EventsQuery{Service: serviceOf(args), Limit: limit}
+			query := api.EventsQuery{Service: serviceOf(args), Limit: limit, Search: search}
 			events, err := client.Events(cmd.Context(), query)
 			if err != nil {
 				return err
@@ -45,6 +47,7 @@ func (a *app) eventsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing events as they happen, until interrupted")
 	cmd.Flags().IntVar(&limit, "limit", 50, "start with only the latest so many; 0 for all")
+	cmd.Flags().StringVar(&search, "search", "", "only the events that have all these `words`, among all that are kept")
 	return cmd
 }
 

@@ -12,6 +12,7 @@ const latestEvents = 200
 
 type auditView struct {
 	Picker picker
+	Search string
 	Events reading[[]api.Event]
 	// More is set if the servers may have older events.
 	More bool
@@ -19,10 +20,11 @@ type auditView struct {
 
 func (v visit) auditPage() page {
 	query, every := api.EventsQuery{Service: config.ServiceName(v.request.FormValue("service")), Limit: latestEvents}, listsEvery
+	query.Search = v.request.FormValue("search")
 	if v.request.FormValue("all") != "" {
 		query.Limit, every = 0, evidenceEvery
 	}
-	view := auditView{Picker: v.pickAny(), Events: v.newestEvents(query, every)}
+	view := auditView{Picker: v.pickAny(), Search: query.Search, Events: v.newestEvents(query, every)}
 	view.More = len(view.Events.Value) == query.Limit && query.Limit > 0
 	return page{Template: "audit", Title: "Audit trail", Tab: "audit", Data: view}
 }

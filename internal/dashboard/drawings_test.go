@@ -20,8 +20,21 @@ func TestRunIsHeldToTheRTOFromTheStartOfItsOutage(t *testing.T) {
 		t.Errorf("got %+v", m)
 	}
 	drawn := layOut(run)
-	if got, want := fmt.Sprint(drawn.Lanes[0].Bar, drawn.Lanes[1].Bar, drawn.Lanes[2].Bar == nil, drawn.Limit), "&{0.00% 70.00%} &{20.00% 50.00%} true 90.00%"; got != want {
+	if got, want := fmt.Sprint(drawn.Lanes[0].Bar, drawn.Lanes[1].Bar, drawn.Lanes[2].Bar == nil, drawn.Limit), "&{0.00% 70.00%} &{20.00% 50.00%} true 60.00%"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestOnlyARunThatSucceededIsWithinTheRTO(t *testing.T) {
+	recovery := &api.Recovery{Objective: 15 * second}
+	aborted := api.Run{Status: api.RunAborted, Recovery: recovery, Drill: &api.DrillResult{Depth: config.GameDay}}
+	for _, measured := range []*api.Measured{nil, {Writes: 3}} {
+		if aborted.Drill.Measured = measured; measure(aborted) != nil {
+			t.Errorf("a drill that met no outage has %+v", measure(aborted))
+		}
+	}
+	if aborted.Drill.Measured.RTO = second; measure(aborted).Mark != (mark{idle, "aborted"}) {
+		t.Errorf("a drill that was cut short has %+v", measure(aborted))
 	}
 }
 

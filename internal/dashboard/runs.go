@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/cli/render"
 )
 
 type runsView struct {
@@ -21,10 +22,41 @@ func (v visit) runsPage() page {
 type runView struct {
 	reading[api.Run]
 	Actions  []action
+	Loss     *fact
 	Meter    *meter
 	Timeline timeline
 	// Moves are the runs that are part of a drill or an evacuation.
 	Moves []api.Run
+}
+
+type fact struct {
+	Name, Value, Note string
+	Command           command
+}
+
+// lossOf is what a run has lost: the count once that is known, and until then the bound.
+func lossOf(run api.Run) *fact {
+	f, bound := fact{Name: "Writes lost"}, run.LossBound
+	if run.Status == api.RunRunning {
+		f.Name = "Writes at stake"
+	}
+	if bound != nil && *bound > 0 {
+		f.Value = "at most " + length(bound.Std())
+	}
+	switch {
+	case run.Drill != nil && run.Drill.Measured != nil:
+		f.Value = fmt.Sprintf("%d of %d", run.Drill.Measured.Lost, run.Drill.Measured.Writes)
+	case run.Lost > 0:
+		f.Value, f.Note, f.Command = render.LostCount(run.Lost, bound), f.Value, commandf("List what was lost", "drctl lost %s", run.Service)
+	case bound != nil && *bound == 0 && run.Unprotected.IsZero():
+		f.Value = "none"
+	case run.Drill == nil && run.Service != "" && (run.Status == api.RunRolledBack || run.Status == api.RunAborted):
+		f.Value, f.Note = "none", "nothing was promoted"
+	}
+	if f.Value == "" {
+		return nil
+	}
+	return &f
 }
 
 func (v visit) runPage() page {
@@ -38,7 +70,7 @@ func (v visit) runPage() page {
 	}
 	if run := view.Value; view.Known() {
 		view.Actions = runActions(run, v.overview.Value.Outlooks[run.Service].FailedRun)
-		view.Meter, view.Timeline = measure(run), layOut(run)
+		view.Loss, view.Meter, view.Timeline = lossOf(run), measure(run), layOut(run)
 		if run.Drill != nil || run.Service == "" {
 			for _, other := range v.runLists.get(v.deadline, run.Service, max(listsEvery, 2*v.live())).Value {
 				if other.Parent == run.ID {

@@ -26,10 +26,12 @@ func measure(run api.Run) *meter {
 	}
 	m := meter{Objective: run.Recovery.Objective}
 	switch outages := run.Recovery.Outages; {
-	case run.Drill != nil && run.Drill.Measured != nil:
-		m.Down, m.Objective, m.Client = run.Drill.Measured.RTO, run.Drill.Expect.RTO, true
+	case run.Drill != nil && run.Drill.Found(run.Status) != nil:
+		m.Down, m.Client = run.Drill.Measured.RTO, true
+	case run.Drill != nil && run.Status != api.RunRunning:
+		return nil
 	case run.Drill != nil:
-		m.Down, m.Objective = longest(outages).Length, run.Drill.Expect.RTO
+		m.Down = longest(outages).Length
 	case len(outages) > 0:
 		for _, outage := range outages {
 			m.Down += outage.Length
@@ -45,6 +47,8 @@ func measure(run api.Run) *meter {
 		m.Mark = mark{busy, "within the RTO so far"}
 	case run.Recovery.Down:
 		m.Mark = mark{bad, "still down"}
+	case run.Status != api.RunSucceeded:
+		m.Mark = mark{idle, markOf(run.Status).Word}
 	default:
 		m.Mark = mark{good, "within the RTO"}
 	}
@@ -76,6 +80,23 @@ type lane struct {
 	Attempts     int
 	// Bar is nil for a step that has not begun.
 	Bar *stretch
+}
+
+// deadline is when the outage must end for the meter to stay within the RTO.
+func deadline(run api.Run, m meter) (end time.Duration, words string) {
+	outages := run.Recovery.Outages
+	last := outages[len(outages)-1]
+	end = (last.Start + m.Objective - m.TTL - (m.Down - last.Length)).Std()
+	if run.Drill != nil {
+		end = (longest(outages).Start + m.Objective).Std()
+	}
+	if words = "to meet the RTO"; m.TTL > 0 {
+		words += " and leave " + length(m.TTL.Std()) + " for DNS caches"
+	}
+	if end <= 0 {
+		return end, words + ", the outage had to end before the run began"
+	}
+	return end, words + ", the outage must end " + length(end) + " after the start of the run"
 }
 
 func layOut(run api.Run) (t timeline) {
@@ -111,10 +132,8 @@ func layOut(run api.Run) (t timeline) {
 		}
 	}
 	if m := measure(run); m != nil && len(recovery.Outages) > 0 {
-		end := (longest(recovery.Outages).Start + m.Objective).Std()
-		if t.Deadline = "the RTO ends " + length(end) + " after the start of the run"; end <= 0 {
-			t.Deadline = "the RTO had ended before the run began"
-		} else if end < s.to {
+		var end time.Duration
+		if end, t.Deadline = deadline(run, *m); end > 0 && end < s.to {
 			t.Limit = s.at(end)
 		}
 	}

@@ -105,7 +105,7 @@ func functions(root string) template.FuncMap {
 		"root":    func() string { return root },
 		"mark":    func(word any) mark { return markOf(fmt.Sprint(word)) },
 		"runMark": runMark, "entryMark": entryMark, "runName": runName, "commandf": commandf, "count": render.Count,
-		"time": render.Time, "place": render.Place, "bytes": render.Bytes, "keptDetail": render.KeptDetail,
+		"time": render.Time, "place": render.Place, "bytes": render.Bytes, "keptDetail": render.KeptDetail, "note": render.Note,
 		"length": func(d config.Duration) string { return length(d.Std()) },
 		"age":    func(d time.Duration) string { return length(d.Truncate(time.Second)) },
 	}

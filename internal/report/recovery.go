@@ -34,5 +34,8 @@ func Recovery(cluster *state.State, run api.Run, now time.Time) *api.Recovery {
 			recovery.Objective, recovery.TTL = r.Objectives.RTO, r.TTL
 		}
 	}
+	if run.Drill != nil {
+		recovery.Objective, recovery.TTL = run.Drill.Expect.RTO, 0
+	}
 	return recovery
 }

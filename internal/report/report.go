@@ -1,5 +1,5 @@
 // Package report turns services' histories into evidence: availability, and every
-// failover, drill and restore test against its objectives.
+// failover, drill and restore test against its objectives. It also searches the events.
 package report
 
 import (
@@ -26,6 +26,11 @@ func Build(cluster *state.State, names []config.ServiceName, from, to, now time.
 		derive(&service)
 		evidence.Services = append(evidence.Services, service)
 	}
+	for event := range cluster.AllEvents() {
+		if event.Kind == "topology" && !event.Time.Before(from) && event.Time.Before(to) {
+			evidence.Changes = append(evidence.Changes, *event)
+		}
+	}
 	return evidence
 }
 
@@ -50,6 +55,11 @@ func count(s *api.ServiceEvidence, history api.History, from, to time.Time) {
 		s.Entries = append(s.Entries, judge(r, outages))
 	}
 	slices.SortStableFunc(s.Entries, func(a, b api.Entry) int { return a.Started.Compare(b.Started) })
+	for _, gap := range history.Gaps {
+		if gap.Started.Before(to) && cmp.Or(gap.Ended, to).After(from) {
+			s.Gaps = append(s.Gaps, gap)
+		}
+	}
 	for _, day := range history.Days {
 		if day.Day.Before(to) && day.Day.Add(24*time.Hour).After(from) {
 			s.Summed, s.Sums = true, api.Sums{
@@ -67,9 +77,7 @@ func judge(r api.Record, outages map[uint64]config.Duration) api.Entry {
 	case api.RecordOutage, api.RecordReplace:
 		return api.Entry{Record: r}
 	case api.RecordDrill:
-		if m := r.Drill.Measured; m != nil {
-			r.RTO, r.RPO = &m.RTO, &m.RPO
-		}
+		return judgeDrill(r)
 	case api.RecordFailover, api.RecordSwitchover:
 		if seen && r.From != r.To && (r.Succeeded() || r.RPO != nil) {
 			r.RTO = new(outage + r.TTL)
@@ -82,6 +90,21 @@ func judge(r api.Record, outages map[uint64]config.Duration) api.Entry {
 	// A database that has moved with no bound may have lost any amount.
 	kept := (r.RPO == nil && r.To.Node == "") || (r.RPO != nil && *r.RPO <= r.Objectives.RPO)
 	return api.Entry{Record: r, Met: new(kept && *r.RTO <= r.Objectives.RTO)}
+}
+
+// judgeDrill holds a drill to what it expected, as its run did. One that did not pass has met nothing.
+func judgeDrill(r api.Record) api.Entry {
+	r.Objectives = config.Objectives{RTO: r.Drill.Expect.RTO, RPO: r.Drill.Expect.RPO}
+	m := r.Drill.Found(api.RunStatus(r.Status))
+	if m == nil {
+		return api.Entry{Record: r}
+	}
+	r.RTO, r.RPO = &m.RTO, &m.RPO
+	within := m.RTO <= r.Objectives.RTO && m.RPO <= r.Objectives.RPO
+	if within && !r.Succeeded() {
+		return api.Entry{Record: r}
+	}
+	return api.Entry{Record: r, Met: &within}
 }
 
 func derive(s *api.ServiceEvidence) {

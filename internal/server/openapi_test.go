@@ -43,6 +43,7 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteOverview, "getOverview", "The status, what each server sees, and what the loss of each region would do")
 	say(api.RouteEvents, "listEvents", "The history, oldest first", service,
 		query[uint64]("after", "Only events whose seq is higher."),
+		query[string]("search", "Only events that have all of these words. With `run 3`, only those of that run."),
 		query[uint]("limit", "Only the newest so many. 0 is all."),
 		query[bool]("wait", "With no event to return, hold the request until there is one, for at most "+api.EventsWait.String()+"."))
 	say(api.RouteApply, "applyTopology", "Compare a topology file with the cluster's, and commit it")

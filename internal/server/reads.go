@@ -200,9 +200,17 @@ func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]ap
 	if afterErr != nil || limitErr != nil {
 		return nil, api.Errorf(api.CodeInvalid, "after and limit must be whole numbers, not %q and %q", query.Get("after"), query.Get("limit"))
 	}
-	events := []api.Event{}
-	for _, event := range current.Events {
-		if event.Seq > after && (service == "" || event.Service == service) {
+	search, err := report.NewSearch(query.Get("search"))
+	if err != nil {
+		return nil, err
+	}
+	// The older events have holes, which a reader who goes on from a number could not tell from the start.
+	events, kept := []api.Event{}, slices.Values(current.Events)
+	if after == 0 {
+		kept = current.AllEvents()
+	}
+	for event := range kept {
+		if event.Seq > after && (service == "" || event.Service == service) && search.Finds(*event) {
 			events = append(events, *event)
 		}
 	}

@@ -34,12 +34,16 @@ func (c SetAlerts) apply(e *edit) error {
 	var keys []string
 	for _, alert := range c.Alerts {
 		if keys = append(keys, alert.Key); !slices.Contains(service.Alerts, alert.Key) {
+			if alert.Topic == config.TopicBackup {
+				beginGap(&service.History, alert, e.at)
+			}
 			e.record("alert", c.Service, alert.Message)
 			e.raise(cmp.Or(alert.Topic, config.TopicAlert), c.Service, alert.Key, fmt.Sprintf("%s: %s", c.Service, alert.Message))
 		}
 	}
 	for _, key := range service.Alerts {
 		if !slices.Contains(keys, key) {
+			endGap(&service.History, key, e.at)
 			e.record("alert-ended", c.Service, key)
 			e.resolve(c.Service, key, fmt.Sprintf("%s: no longer so: %s", c.Service, key))
 		}

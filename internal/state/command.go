@@ -156,7 +156,7 @@ func Decode(data []byte) (*State, error) {
 		err = errors.New("it has no format or no state")
 	}
 	if err == nil && (slices.Contains(stored.State.Runs, nil) || slices.Contains(stored.State.Events, nil) ||
-		slices.Contains(slices.Collect(maps.Values(stored.State.Services)), nil)) {
+		slices.Contains(stored.State.OlderEvents, nil) || slices.Contains(slices.Collect(maps.Values(stored.State.Services)), nil)) {
 		err = errors.New("a run, an event or a service is null")
 	}
 	if err != nil {

@@ -23,10 +23,13 @@ func (r Run) Describe(now time.Time) api.Run {
 		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
 		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
 		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Unprotected: r.Unprotected, Error: r.Error,
-		RunbookVersion: r.Runbook.Version, Parent: r.Parent, Waiting: len(r.Awaited()) > 0,
+		RunbookVersion: r.Runbook.Version, Parent: r.Parent, Waiting: len(r.Awaited()) > 0, Lost: r.Lost,
 	}
 	if r.Drill != nil {
 		run.Drill = &r.Drill.DrillResult
+	} else if !r.Ended.IsZero() && !r.Promoted {
+		// What its plan could have lost, it has not.
+		run.LossBound, run.Unprotected = nil, api.Unprotected{}
 	}
 	for _, step := range slices.Concat(r.Runbook.Steps, r.Undoing().Steps) {
 		progress, begun := r.Steps[step.ID]

@@ -40,7 +40,7 @@ func (c Grant) apply(e *edit) error {
 	spec := e.Topology.Services[c.Service]
 	message := fmt.Sprintf("%s has epoch %d", Name(c.To), c.Epoch+1)
 	if c.Run == 0 {
-		err = c.rollBack(e, service)
+		err = c.rollBack(e, &service)
 		message += ": the failover is rolled back"
 	} else {
 		err = c.promote(e, &service)
@@ -71,7 +71,7 @@ func (c Grant) apply(e *edit) error {
 	return nil
 }
 
-func (c Grant) rollBack(e *edit, service Service) error {
+func (c Grant) rollBack(e *edit, service *Service) error {
 	if e.IsLeaving(c.Service) || c.To.Node != service.Holder {
 		return api.Errorf(api.CodeConflict, "only the old holder of %s may have it back, and only with no run under way", c.Service)
 	}
@@ -82,6 +82,7 @@ func (c Grant) rollBack(e *edit, service Service) error {
 			e.runAt(i).Regranted = c.Epoch + 1
 		case run.Status == api.RunFailed:
 			e.runAt(i).Status = api.RunRolledBack
+			amend(&service.History, *run, func(r *api.Record) { r.Status = string(api.RunRolledBack) })
 		}
 	}
 	return nil
@@ -116,6 +117,9 @@ func (c Grant) promote(e *edit, service *Service) error {
 			return err
 		}
 		service.Sync, service.Unprotected.Unlogged = api.Sync{}, api.Names{}
+		if n := len(service.Lineage); n > 1 {
+			run.Forked = service.Lineage[n-2].Timeline
+		}
 	}
 	// A drill must not leave a cooldown in the way of a real failover.
 	if parent, _ := e.Run(run.Parent); (run.Intent.Purpose == Failover || run.Intent.Automatic) && parent.Drill == nil {

@@ -51,6 +51,29 @@ func (e *edit) remember(name config.ServiceName, record api.Record) {
 	e.set(name, service)
 }
 
+// amend changes the record of a run that has ended.
+func amend(h *api.History, run Run, change func(*api.Record)) {
+	h.Records = slices.Clone(h.Records)
+	for i, r := range h.Records {
+		if r.Kind != api.RecordOutage && r.Kind != api.RecordTest && r.ID == uint64(run.ID) && r.Started.Equal(run.Started) {
+			change(&h.Records[i])
+		}
+	}
+}
+
+// beginGap and endGap follow the alerts of a service's backups.
+func beginGap(h *api.History, alert Alert, at time.Time) {
+	gap := api.BackupGap{Started: at, What: alert.Key, Detail: fmt.Sprintf("%.*s", maxNote, alert.Message)}
+	h.Gaps = appendKeeping(keptRecords, h.Gaps, gap)
+}
+
+func endGap(h *api.History, key string, at time.Time) {
+	if i := slices.IndexFunc(h.Gaps, func(gap api.BackupGap) bool { return gap.What == key && gap.Ended.IsZero() }); i >= 0 {
+		h.Gaps = slices.Clone(h.Gaps)
+		h.Gaps[i].Ended = at
+	}
+}
+
 func fold(days []api.Day, r api.Record) []api.Day {
 	day := r.Started.UTC().Truncate(24 * time.Hour)
 	at, found := slices.BinarySearchFunc(days, day, func(d api.Day, day time.Time) int { return d.Day.Compare(day) })
@@ -70,7 +93,7 @@ func (e *edit) rememberRun(run Run) {
 	record := api.Record{
 		Kind: kind, ID: uint64(run.ID), Started: run.Started, Ended: run.Ended, Status: string(run.Status), By: run.By, Reason: run.Reason, Error: run.Error,
 		From: run.From, To: run.To, Runbook: run.Runbook.Name, RunbookVersion: run.Runbook.Version,
-		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill,
+		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill, Lost: run.Lost, Target: run.Intent.ToTime,
 	}
 	if run.Promoted {
 		record.RPO, record.TTL = run.LossBound, e.Topology.Services[run.Service].TTL()
@@ -94,7 +117,9 @@ func (e *edit) rememberJob(job api.Job) {
 		return
 	}
 	record := api.Record{Kind: api.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status), By: job.By, Reason: job.Reason, Error: job.Error}
+	record.Target, record.Repositories = job.ToTime, job.Repositories
 	if test := job.Test; test != nil {
+		record.Target = cmp.Or(test.Target, job.ToTime)
 		if record.Objectives, record.RPO = test.Objectives, &test.RPO; test.RTO > 0 {
 			record.RTO = &test.RTO
 		}

@@ -74,8 +74,26 @@ func (c RecordLoss) apply(e *edit) error {
 		return err
 	}
 	service.Losses = appendKeeping(keptLosses, service.Losses, c.Loss)
+	var id api.RunID
+	if run := e.runThatLeft(c.Service, c.Loss); run != nil {
+		// A standby that replayed past the fork has some of the same transactions.
+		id, run.Lost = run.ID, max(run.Lost, c.Loss.Transactions)
+		amend(&service.History, *run, func(r *api.Record) { r.Lost = run.Lost })
+	}
 	e.set(c.Service, service)
-	e.record("lost", c.Service, fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
+	e.recordOf(id, "lost", c.Service,
+		fmt.Sprintf("transactions that committed only on %s: %d; see: drctl lost %s", c.Loss.Node, c.Loss.Transactions, c.Service))
+	return nil
+}
+
+// runThatLeft finds the failover that left a loss behind. One from an earlier release does not say where it branched.
+func (e *edit) runThatLeft(name config.ServiceName, loss api.LossSummary) *Run {
+	for i, run := range slices.Backward(e.Runs) {
+		branched := run.Forked == loss.Fork.Timeline || (run.Forked == 0 && run.From.Node == loss.Node)
+		if run.Service == name && run.Promoted && run.Intent.Purpose == Failover && branched {
+			return e.runAt(i)
+		}
+	}
 	return nil
 }
 

@@ -79,6 +79,9 @@ type Run struct {
 	LossBound *config.Duration `json:"loss_bound_seconds,omitempty"`
 	// Unprotected is what it can lose even with a bound of zero.
 	Unprotected api.Unprotected `json:"unprotected,omitzero"`
+	// Forked is the timeline from which its promotion branched, and Lost the transactions that are known to be left there.
+	Forked wal.Timeline `json:"forked,omitempty"`
+	Lost   int          `json:"lost,omitempty"`
 	// Regranted is the epoch that its new holder has been given since, by a rollback.
 	Regranted fencing.Epoch `json:"regranted,omitempty"`
 	// Announced is the epoch that a later run has told hooks of, in a run that finishes an earlier one.

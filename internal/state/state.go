@@ -15,10 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
-const (
-	keptEvents = 2000
-	keptRuns   = 200
-)
+const keptRuns = 200
 
 // State is everything that the servers agree on.
 type State struct {
@@ -37,6 +34,8 @@ type State struct {
 	Jobs   []api.Job    `json:"jobs,omitempty"`
 	Runs   []*Run       `json:"runs"`
 	Events []*api.Event `json:"events"`
+	// OlderEvents are those before Events that tell of runs, losses and what people did.
+	OlderEvents []*api.Event `json:"older_events,omitempty"`
 
 	// Scratches are the copies that restore tests have asked AWS for.
 	Scratches []Scratch `json:"scratches,omitempty"`
@@ -160,20 +159,4 @@ func (e *edit) runAt(i int) *Run {
 func (e *edit) put(name config.ServiceName, service Service) {
 	service.Version = e.Index
 	e.set(name, service)
-}
-
-func (e *edit) record(kind string, service config.ServiceName, message string) {
-	var id api.RunID
-	if run, ok := e.ActiveRun(service); ok {
-		id = run.ID
-	}
-	e.recordOf(id, kind, service, message)
-}
-
-func (e *edit) recordOf(run api.RunID, kind string, service config.ServiceName, message string) {
-	event := api.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Service(service).Epoch, Run: run, By: e.by, Message: message}
-	if n := len(e.Events); n > 0 {
-		event.Seq = e.Events[n-1].Seq + 1
-	}
-	e.Events = appendKeeping(keptEvents, e.Events, &event)
 }

@@ -15,22 +15,22 @@ func Drills(w io.Writer, drills []api.DrillStatus) {
 		fmt.Fprintln(w, "no drills yet; add them under drills in the topology file")
 		return
 	}
-	rows := [][]string{{"DRILL", "SERVICE", "DEPTH", "NEXT", "LAST", "RESULT"}}
+	rows := [][]string{{"DRILL", "SERVICE", "DEPTH", "NEXT", "LAST", "RESULT", "BY"}}
 	for _, drill := range drills {
-		next, last, result := "-", "never", ""
+		next, last, result, by := "-", "never", "", ""
 		if !drill.Next.IsZero() {
 			next = Time(drill.Next)
 		}
 		if r := drill.Last; r != nil {
-			last, result = Time(r.Started), fmt.Sprintf("run %d %s", r.ID, verdict(api.RunStatus(r.Status)))
-			if m := r.Drill.Measured; m != nil {
+			last, result, by = Time(r.Started), fmt.Sprintf("run %d %s", r.ID, verdict(api.RunStatus(r.Status))), r.By
+			if m := r.Drill.Found(api.RunStatus(r.Status)); m != nil {
 				result += fmt.Sprintf(", RTO %s, RPO %s", Duration(m.RTO.Std()), Duration(m.RPO.Std()))
 			}
 		}
 		if drill.Running != 0 {
-			result = fmt.Sprintf("run %d is under way", drill.Running)
+			result, by = fmt.Sprintf("run %d is under way", drill.Running), ""
 		}
-		rows = append(rows, []string{string(drill.Name), string(drill.Service), string(drill.Depth), next, last, result})
+		rows = append(rows, []string{string(drill.Name), string(drill.Service), string(drill.Depth), next, last, result, by})
 	}
 	Table(w, "", rows)
 }
@@ -49,11 +49,11 @@ func verdict(status api.RunStatus) string {
 func drillOutcome(run api.Run) string {
 	drill := run.Drill
 	text := Clean(fmt.Sprintf("drill %s %s after %s%s", drill.Name, verdict(run.Status), Duration(run.Duration.Std()), prefixed(": ", run.Error)))
-	m := drill.Measured
+	m := drill.Found(run.Status)
 	if drill.Depth == config.Rehearsal {
 		return text + "\n  it was a rehearsal, so it has measured no failover"
 	} else if m == nil {
-		return text
+		return text + "\n  it has measured no failover"
 	}
 	var table strings.Builder
 	Table(&table, "  ", [][]string{

@@ -7,10 +7,12 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
 )
 
 // figure is one line of a service's summary.
@@ -49,7 +51,7 @@ func heading(s api.ServiceEvidence) string {
 type line struct{ When, What, Result, RTO, RPO, Objectives, Note string }
 
 func describe(e api.Entry) line {
-	l := line{When: Time(e.Started), What: fmt.Sprintf("%s %d", e.Kind, e.ID), Result: e.Status, RTO: "-", RPO: "-", Objectives: "not measured", Note: cmp.Or(e.Error, e.Reason)}
+	l := line{When: Time(e.Started), What: fmt.Sprintf("%s %d", e.Kind, e.ID), Result: e.Status, RTO: "-", RPO: "-", Objectives: "not measured", Note: Note(e)}
 	if e.RTO != nil {
 		l.RTO = fmt.Sprintf("%s of %s", optional(e.RTO), e.Objectives.RTO)
 	}
@@ -61,25 +63,58 @@ func describe(e api.Entry) line {
 	}
 	switch {
 	case e.Kind == api.RecordOutage:
-		l.What, l.Result, l.Objectives = "outage", "goes on", "-"
-		if !e.Ended.IsZero() {
-			l.Result = "lasted " + Duration(e.Ended.Sub(e.Started))
-		}
+		l.What, l.Result, l.Objectives = "outage", lasted(e.Started, e.Ended), "-"
 		if e.Planned {
 			l.What = "planned outage"
 		}
 	case e.Drill != nil:
 		l.What, l.Result = fmt.Sprintf("drill %d: %s (%s)", e.ID, e.Drill.Name, e.Drill.Depth), verdict(api.RunStatus(e.Status))
+		if e.RTO != nil && e.Met == nil {
+			l.Objectives = "-"
+		}
 	case e.Kind != api.RecordTest:
-		if l.Note = fmt.Sprintf("to %s, by %s: %s", Place(e.To), e.By, l.Note); e.InDrill != 0 {
+		if e.InDrill != 0 {
 			l.What += fmt.Sprintf(", in drill %d", e.InDrill)
 		}
 		if e.RPO != nil && *e.RPO > 0 {
 			l.RPO = "at most " + l.RPO
 		}
 	}
-	l.Note += prefixed("; not protected: ", e.Unprotected.String())
 	return l
+}
+
+// Note says who started an entry and why, where it went, and what it lost.
+func Note(e api.Entry) string {
+	var facts []string
+	add := func(when bool, fact string) {
+		if when {
+			facts = append(facts, fact)
+		}
+	}
+	moves := e.Drill == nil && e.To.Region != ""
+	moved := e.Succeeded() || e.RPO != nil
+	add(moves && moved, "to "+Place(e.To))
+	add(moves && !moved, "towards "+Place(e.To))
+	add(!e.Target.IsZero(), "back to "+moment(e.Target))
+	add(len(e.Repositories) > 0, "from "+state.List(e.Repositories))
+	add(e.By != "", "by "+e.By)
+	note, why := strings.Join(facts, ", "), cmp.Or(e.Error, e.Reason)
+	if note == "" {
+		note = why
+	} else if why != "asked for by "+e.By {
+		note += prefixed(": ", why)
+	}
+	if e.Drill != nil && e.Drill.Measured != nil && e.Drill.Measured.Lost > 0 {
+		note += fmt.Sprintf("; lost: %d of its client's %d writes", e.Drill.Measured.Lost, e.Drill.Measured.Writes)
+	}
+	return note + prefixed("; lost: ", LostCount(e.Lost, e.RPO)) + prefixed("; not protected: ", e.Unprotected.String())
+}
+
+func lasted(from, to time.Time) string {
+	if to.IsZero() {
+		return "goes on"
+	}
+	return "lasted " + Duration(to.Sub(from))
 }
 
 // Evidence writes a report as text.
@@ -98,6 +133,19 @@ func Evidence(w io.Writer, evidence api.Evidence) {
 			rows = append(rows, []string{l.When, l.What, l.Result, l.RTO, l.RPO, l.Objectives, l.Note})
 		}
 		section(w, rows)
+		rows = [][]string{{"WHEN", "HOW LONG", "GAP IN THE ARCHIVE OR BACKUPS"}}
+		for _, gap := range s.Gaps {
+			rows = append(rows, []string{Time(gap.Started), lasted(gap.Started, gap.Ended), gap.Detail})
+		}
+		section(w, rows)
+	}
+	if len(evidence.Changes) > 0 {
+		fmt.Fprintln(w, "\nchanges of the topology")
+		var rows [][]string
+		for _, change := range evidence.Changes {
+			rows = append(rows, []string{Time(change.Time), change.By, change.Message})
+		}
+		Table(w, "  ", rows)
 	}
 }
 
@@ -145,7 +193,7 @@ var evidenceHTML string
 // EvidencePage writes a report as one HTML page that needs nothing else.
 func EvidencePage(w io.Writer, evidence api.Evidence) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"time": Time, "heading": heading, "figures": figures, "describe": describe, "timeline": timeline, "outages": outages,
+		"time": Time, "heading": heading, "figures": figures, "describe": describe, "timeline": timeline, "outages": outages, "lasted": lasted,
 	}).Parse(evidenceHTML)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 )
 
 // Runs writes one line for each run.
@@ -19,6 +20,8 @@ func Runs(w io.Writer, runs []api.Run) {
 		status := string(run.Status)
 		if run.Waiting {
 			status = "waiting for approval"
+		} else if run.Lost > 0 {
+			status += ", " + Count(run.Lost, "transaction") + " lost"
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(run.ID), cmp.Or(string(run.Service), "-"), runbookOf(run), status,
@@ -68,8 +71,26 @@ func Title(run api.Run) string {
 	return Clean(fmt.Sprintf("run %d: %s of %s from %s to %s", run.ID, run.Runbook, run.Service, Place(run.From), Place(run.To)))
 }
 
+// LostCount says how many transactions a move with a bound has left behind. With a bound of zero, no client was told that they had committed.
+func LostCount(count int, bound *config.Duration) string {
+	switch {
+	case count == 0:
+		return ""
+	case bound != nil && *bound == 0:
+		return Count(count, "transaction") + " that had not been acknowledged"
+	}
+	return Count(count, "transaction")
+}
+
 // Outcome says how a run ended, and what to do if that is not well.
 func Outcome(run api.Run) string {
+	if run.Lost > 0 {
+		return fmt.Sprintf("%s\n  lost: %s; see: drctl lost %s", ending(run), LostCount(run.Lost, run.LossBound), Clean(string(run.Service)))
+	}
+	return ending(run)
+}
+
+func ending(run api.Run) string {
 	took, why := Duration(run.Duration.Std()), Clean(run.Error)
 	if why != "" {
 		why = ": " + why

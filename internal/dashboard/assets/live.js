@@ -50,11 +50,27 @@ function arrange(parent, children) {
 }
 
 function filter() {
-  if (!byId("filter")) return;
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
+  if (!byId("filter")?.matches(":not([data-search])")) return;
+  const typed = byId("filter").value.toLowerCase(), run = typed.match(/\brun +#?(\d+)\b/);
+  const words = typed.replace(run?.[0] ?? "", "").split(/\s+/);
   const rows = [...byId("filter").closest("section, main").querySelectorAll("[data-filter]")];
-  for (const row of rows) row.hidden = !words.every((word) => !word || row.textContent.toLowerCase().includes(word));
+  for (const row of rows) {
+    row.hidden = (run && row.dataset.key !== run[1]) || !words.every((word) => row.textContent.toLowerCase().includes(word));
+  }
   if (byId("no-match")) byId("no-match").hidden = rows.some((row) => !row.hidden);
+}
+
+// A page holds only the latest events, so the servers search them. The words go into the address, once the typing pauses.
+let typing;
+
+function search(words) {
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    const address = new URL(location.href);
+    address.searchParams.set("search", words);
+    history.replaceState(null, "", address);
+    refresh();
+  }, 200);
 }
 
 function inWords(milliseconds) {
@@ -67,9 +83,10 @@ let answered = Date.now();
 
 async function refresh() {
   try {
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(5000) });
+    const asked = location.href, reply = await fetch(asked, { signal: AbortSignal.timeout(5000) });
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (fresh.body.dataset.instance !== document.body.dataset.instance) throw new Error("another program has the port");
+    if (asked !== location.href) return;
     document.title = fresh.title;
     patch(document.body, fresh.body);
     filter();
@@ -112,6 +129,6 @@ async function copy(button) {
   setTimeout(() => delete button.dataset.done, 2000);
 }
 
-document.addEventListener("input", filter);
+document.addEventListener("input", ({ target }) => (target.matches("[data-search]") ? search(target.value) : filter()));
 document.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));
 keepCurrent();
