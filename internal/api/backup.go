@@ -69,6 +69,11 @@ type BackupStatus struct {
 	NextTest time.Time `json:"next_test,omitzero"`
 	// Managed is set if AWS takes the backups.
 	Managed bool `json:"managed,omitempty"`
+	// Troubles are those of the service's warnings that tell of a failed backup, or of an archive that is stalled, broken or overdue.
+	Troubles []string `json:"troubles,omitempty"`
+	// Failed are the repositories whose last backup failed, and Stalled those that WAL does not reach.
+	Failed  []config.RepositoryName `json:"failed_repositories,omitempty"`
+	Stalled []config.RepositoryName `json:"stalled_repositories,omitempty"`
 }
 
 // BackupPlan returns where a service's backups are.

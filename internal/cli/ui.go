@@ -42,7 +42,11 @@ can reach the port sees what you see.`,
 				return fmt.Errorf("%w\n  choose another --port, or leave it out for any that is free", err)
 			}
 			defer listener.Close()
-			board := dashboard.New(client.ReadOnly(), listener)
+			shell, err := a.newShell()
+			if err != nil {
+				return err
+			}
+			board := dashboard.New(client.ReadOnly(), listener, shell)
 			fmt.Fprintf(a.human(), "The dashboard is at this address, which is a secret, until Ctrl-C:\n\n  %s\n\n", board.URL())
 			if err := a.emit(map[string]string{"url": board.URL()}); err != nil {
 				return err
@@ -60,6 +64,20 @@ can reach the port sees what you see.`,
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` on 127.0.0.1 (default: any that is free)")
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "only print the address")
 	return cmd
+}
+
+// newShell says how a new shell reaches this drctl and its credentials. Only the system's directories are sure to be in its PATH.
+func (a *app) newShell() (dashboard.Shell, error) {
+	dir, err := a.openDir()
+	if err != nil {
+		return dashboard.Shell{}, err
+	}
+	shell := dashboard.Shell{Role: dir.Identity.Role}
+	if program, err := os.Executable(); err == nil && program != "/usr/bin/drctl" && program != "/usr/local/bin/drctl" {
+		shell.Program = program
+	}
+	shell.Dir, err = filepath.Abs(dir.Path)
+	return shell, err
 }
 
 // openBrowser hands the browser a private file that leads to the address, since

@@ -62,17 +62,25 @@ func (s service) actions(allPaused bool) (actions []action) {
 	if len(s.Readiness.Failing) > 0 {
 		add(caution, "is not ready to fail over", []string{s.Readiness.Note, s.Readiness.Checked}, commandf("See each finding and its fix", "drctl readiness %s", s.Name))
 	}
-	if job := s.lastTest(); job != nil && job.Status == api.JobFailed {
-		add(caution, "failed its last restore test", []string{job.Error}, command{"Repeat it", job.Repeat()})
-	}
-	return actions
+	return append(actions, backupActions(s.ServiceStatus)...)
 }
 
-func (s service) lastTest() *api.Job {
+func backupActions(s api.ServiceStatus) (actions []action) {
 	if s.Backups == nil {
 		return nil
 	}
-	return s.Backups.LastTest
+	if troubles := s.Backups.Troubles; len(troubles) > 0 {
+		again := commandf("Mend the cause, then back up", "drctl backup run %s", s.Name)
+		if s.Backups.Managed {
+			again = commandf("See them", "drctl status %s", s.Name)
+		}
+		actions = append(actions, action{bad, fmt.Sprintf("%s has trouble with its backups", s.Name), troubles, []command{again}})
+	}
+	if job := s.Backups.LastTest; job != nil && job.Status == api.JobFailed {
+		title := fmt.Sprintf("%s failed its last restore test", s.Name)
+		actions = append(actions, action{caution, title, []string{job.Error}, []command{{"Repeat it", job.Repeat()}}})
+	}
+	return actions
 }
 
 func decisions(id api.RunID) []command {

@@ -14,6 +14,7 @@ type backupsView struct {
 	Picker picker
 	// Status is nil if the service has no backups.
 	Status       *api.BackupStatus
+	Actions      []action
 	Commands     []command
 	Listings     reading[[]api.Listing]
 	Repositories []repository
@@ -52,7 +53,7 @@ func (v visit) backupsPage() page {
 	}
 	if view.Status = status.Backups; view.Status != nil {
 		view.Commands = []command{commandf("Test a restore now", "drctl backup verify %s", name)}
-		view.Evidence = v.history(name)
+		view.Actions, view.Evidence = backupActions(status), v.history(name)
 		view.Tests = historyOf(view.Evidence.Value, func(e api.Entry) bool { return e.Kind == api.RecordTest })
 	}
 	if view.Status != nil && !view.Status.Managed {
@@ -79,6 +80,10 @@ func (b *backupsView) drawWindows(listed time.Time) {
 			r.Mark = mark{bad, "cannot be read"}
 		case len(listing.Windows) == 0:
 			r.Mark = mark{bad, "nothing to restore"}
+		case slices.Contains(b.Status.Stalled, listing.Repository):
+			r.Mark = mark{bad, "takes no new WAL"}
+		case slices.Contains(b.Status.Failed, listing.Repository):
+			r.Mark = mark{bad, "its last backup failed"}
 		case len(listing.Gaps) > 0:
 			r.Mark = mark{caution, "has " + render.Count(len(listing.Gaps), "gap")}
 		}

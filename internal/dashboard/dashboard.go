@@ -32,9 +32,9 @@ type Dashboard struct {
 }
 
 // New returns a dashboard of a cluster for a listener on loopback.
-func New(cluster Cluster, listener net.Listener) *Dashboard {
+func New(cluster Cluster, listener net.Listener, shell Shell) *Dashboard {
 	d := &Dashboard{listener: listener, root: "/" + rand.Text() + "/", instance: rand.Text(), source: newSource(cluster)}
-	d.templates = template.Must(template.New("").Funcs(functions(d.root)).ParseFS(files, "templates/*.html"))
+	d.templates = template.Must(template.New("").Funcs(functions(d.root, shell)).ParseFS(files, "templates/*.html"))
 	return d
 }
 

@@ -140,7 +140,7 @@ func serve(t *testing.T, cluster Cluster) site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, served := New(cluster, listener), make(chan error)
+	d, served := New(cluster, listener, Shell{}), make(chan error)
 	go func() { served <- d.Serve(t.Context()) }()
 	t.Cleanup(func() {
 		if err := <-served; err != nil {

@@ -100,9 +100,10 @@ func runName(run api.Run) string {
 	return cmp.Or(run.Runbook, "run")
 }
 
-func functions(root string) template.FuncMap {
+func functions(root string, shell Shell) template.FuncMap {
 	return template.FuncMap{
 		"root":    func() string { return root },
+		"paste":   shell.paste,
 		"mark":    func(word any) mark { return markOf(fmt.Sprint(word)) },
 		"runMark": runMark, "entryMark": entryMark, "runName": runName, "commandf": commandf, "count": render.Count,
 		"time": render.Time, "place": render.Place, "bytes": render.Bytes, "keptDetail": render.KeptDetail, "note": render.Note,

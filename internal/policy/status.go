@@ -37,6 +37,9 @@ func (v View) Status() api.ServiceStatus {
 	if status.Backups, status.Warnings = v.backupStatus(); status.State != api.Protected {
 		status.Warnings = append(status.Warnings, v.leftFenced()...)
 	}
+	if status.Backups != nil {
+		v.addBackupTroubles(status.Backups)
+	}
 	if status.Readiness = v.lastCheck(status.State); status.Readiness != nil && len(status.Readiness.Failing) > 0 {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed %s ago: %s; see: drctl readiness %s",
 			status.Readiness.Age, state.List(status.Readiness.Failing), v.Name))

@@ -34,7 +34,7 @@ func (c SetAlerts) apply(e *edit) error {
 	var keys []string
 	for _, alert := range c.Alerts {
 		if keys = append(keys, alert.Key); !slices.Contains(service.Alerts, alert.Key) {
-			if alert.Topic == config.TopicBackup {
+			if alert.Topic == config.TopicBackup && e.Topology.Services[c.Service].Backup != nil {
 				beginGap(&service.History, alert, e.at)
 			}
 			e.record("alert", c.Service, alert.Message)
