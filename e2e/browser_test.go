@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -94,6 +95,56 @@ func (b browser) seeOnly(selector, phrase string, others ...string) {
 		words := b.see(selector, phrase)
 		return lab.Unless(!slices.ContainsFunc(others, func(other string) bool { return strings.Contains(words, other) }), words)
 	})
+}
+
+// brokenWords finds those that a line ends in the middle of, although they would fit on one. Only prose may break at a hyphen.
+const brokenWords = `(() => {
+	const broken = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
+	for (let text; (text = texts.nextNode()); ) {
+		if (text.parentElement.closest("code, svg, .unseen")) continue;
+		const words = text.data.replace(/\S{40,}/g, path => " ".repeat(path.length));
+		for (const word of words.matchAll(text.parentElement.closest("p, small, li, h3, .text, .purpose") ? /[^\s-]+/g : /\S+/g)) {
+			range.setStart(text, word.index);
+			range.setEnd(text, word.index + word[0].length);
+			const tops = new Set([...range.getClientRects()].map(r => Math.round(r.top)));
+			if (word[0].length < 24 && /^[\w().,:-]+$/.test(word[0]) && tops.size > 1) broken.push(word[0]);
+		}
+	}
+	return broken;
+})()`
+
+// fits requires that at no width the page scrolls sideways or breaks a name. With SCREENSHOTS set to a directory, it saves each there.
+func (b browser) fits(name string) {
+	b.t.Helper()
+	b.eval("document.querySelectorAll('details').forEach(d => d.open = true)")
+	for _, width := range []int64{320, 900, 1280} {
+		b.do(chromedp.EmulateViewport(width, 700))
+		where := fmt.Sprintf("%s at %d px", name, width)
+		equal(b.t, "what scrolls sideways in "+where,
+			b.eval("[...document.querySelectorAll('html, .card')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML.slice(0, 80))"), "")
+		equal(b.t, "the broken words in "+where, b.eval(brokenWords), "")
+		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
+			image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			must(b.t, err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", strings.ReplaceAll(name, "/", "-"), width)), image, 0o644))
+		}
+	}
+}
+
+// dashboard opens a page of the admin's dashboard, and returns the address of the first.
+func (c cluster) dashboard(path string) (browser, string) {
+	c.t.Helper()
+	b := c.browse()
+	_, address, _ := c.ui("admin")
+	b.do(chromedp.EmulateViewport(1280, 700), chromedp.Navigate(address+path))
+	return b, address
+}
+
+// paste runs the command that the page offers with a phrase, in a shell that has no variables and is somewhere else.
+func (b browser) paste(phrase string) result {
+	b.t.Helper()
+	b.see("code", phrase)
+	line := b.eval(fmt.Sprintf("[...document.querySelectorAll('.line code')].map(e => e.textContent).find(line => line.includes(%q))", phrase))
+	return b.runOutside("env", "-i", "-C", b.ScratchDir(), "AWS_EC2_METADATA_DISABLED=true", "/bin/sh", "-c", line+" --yes")
 }
 
 func (b browser) prefer(scheme string) {

@@ -21,12 +21,12 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
-// ui starts drctl ui as the viewer, and returns its address and the file that it gave to the browser.
-func (c cluster) ui() (cmd *exec.Cmd, address, file string) {
+// ui starts drctl ui with somebody's credentials, and returns its address and the file that it gave to the browser.
+func (c cluster) ui(as config.MemberName) (cmd *exec.Cmd, address, file string) {
 	c.t.Helper()
 	opener := filepath.Join(c.t.TempDir(), "browser")
 	must(c.t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$*\" >\"$0.part\" && mv \"$0.part\" \"$0.args\"\n"), 0o755))
-	cmd = exec.CommandContext(c.t.Context(), drctl, "ui", "--json", "--dir", c.NodeDir("viewer"))
+	cmd = exec.CommandContext(c.t.Context(), drctl, "ui", "--json", "--dir", c.NodeDir(as))
 	cmd.Env, cmd.Stderr = append(os.Environ(), "BROWSER="+opener, "TMPDIR="+c.t.TempDir()), os.Stderr
 	output, err := cmd.StdoutPipe()
 	must(c.t, err)
@@ -47,7 +47,7 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 		return strings.Replace(quickDNS(topology), "expect: {rto: 10s}", "steady: {for: 500ms}", 1)
 	}})
 	b := c.browse()
-	ui, address, file := c.ui()
+	ui, address, file := c.ui("viewer")
 	info, err := os.Stat(file)
 	must(t, err)
 	equal(t, "who may read the browser's one argument", info.Mode(), 0o600)
@@ -76,6 +76,7 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 	b.see("#actions", "orders awaits an approval")
 	b.see("#regions", "Server s1 unreachable")
 	b.see("#services", "s2 down, s3 down", "down for")
+	b.see("#actions", "Add --dir with those of an operator")
 	approve := b.copyFirstCommand()
 	b.do(chromedp.Click("#services .follow a"))
 	b.see("#steps", "outage goes on", "promote pending")
@@ -141,13 +142,10 @@ func (b browser) copyFirstCommand() string {
 
 // fitsAPhoneInLightAndDark takes each page with a phrase that shows it to be whole.
 func (b browser) fitsAPhoneInLightAndDark(address string, pages map[string]string) {
-	const width = 320
-	b.do(chromedp.EmulateViewport(width, 700))
 	for path, phrase := range pages {
 		b.do(chromedp.Navigate(address + path))
 		b.see("main", phrase)
-		b.eval("document.querySelectorAll('details').forEach(d => d.open = true)")
-		equal(b.t, "what scrolls sideways in /"+path, b.eval("[...document.querySelectorAll('html, .card')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML.slice(0, 80))"), "")
+		b.fits("page-" + path)
 		equal(b.t, "what /"+path+" fetched from elsewhere", b.eval(fmt.Sprintf("performance.getEntriesByType('resource').map(e => e.name).filter(name => !name.startsWith(%q))", address)), "")
 	}
 	const isDark = "getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128"

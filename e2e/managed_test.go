@@ -198,6 +198,10 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 	m.drctl("backup", "show", "1").expect(exitDone, "succeeded", "RTO", "check heartbeat", "check has-entries")
 	equal(t, "restores", strings.Count(fmt.Sprint(m.cloud.Calls()), "RestoreDBInstance"), 1)
 	m.drctl("backup", "run", "ledger").expect(exitUsage, "RDS takes and restores")
+	b, _ := m.dashboard("backups")
+	b.see("main", "Backups of ledger", "AWS takes and keeps the backups", "1 of 1 passed")
+	b.seeOnly("#commands", "backup verify ledger", "backup run", "--into")
+	b.fits("managed")
 
 	// A scheduled test whose check fails is cleaned up too.
 	restored.Exec("delete from entries")

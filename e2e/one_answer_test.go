@@ -60,8 +60,8 @@ func (c cluster) awaitSaid(phrase string, args ...string) (r result) {
 // follow runs the command that a result prints after a phrase.
 func (c cluster) follow(r result, phrase string) result {
 	c.t.Helper()
-	_, rest, found := strings.Cut(r.stdout, phrase+": drctl ")
-	must(c.t, lab.Unless(found, fmt.Sprintf("no command follows %q in:\n%s", phrase, r.stdout)))
+	_, rest, found := strings.Cut(r.stdout+r.stderr, phrase+": drctl ")
+	must(c.t, lab.Unless(found, fmt.Sprintf("no command follows %q in:\n%s", phrase, r.stdout+r.stderr)))
 	command, _, _ := strings.Cut(rest, "\n")
 	return c.drctl(append(strings.Fields(command), "--yes")...)
 }

@@ -45,4 +45,10 @@ pg1-socket-path=%s/run
 	c.verify(exitDone, "--to-time", c.now(lab.DB1))
 	c.drctl("backup", "list", "orders").expect(exitDone, "restorable from")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")
+
+	b, _ := c.dashboard("backups")
+	b.see("#window", "pgbackrest restorable Any moment from")
+	b.see("#tests", "from pgbackrest", "back to")
+	b.fits("pgbackrest")
+	b.paste("backup run orders").expect(exitDone)
 }

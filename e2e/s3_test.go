@@ -56,4 +56,12 @@ func TestHangingRepositoryHoldsUpNeitherFailoverNorTheOthers(t *testing.T) {
 	close(mended)
 	c.verify(exitDone, "--repository", "mirror", "--to-time", c.now(lab.DB2))
 	equal(t, "seats in a copy from S3", c.queryRestored("select count(*) from seats", "--repository", "mirror"), "800")
+
+	if !testing.Short() {
+		b, _ := c.dashboard("backups")
+		b.see("#window", "mirror restorable Any moment from")
+		b.see("#tests", "from mirror", "back to")
+		b.fits("s3")
+		b.paste("backup verify orders").expect(exitDone)
+	}
 }

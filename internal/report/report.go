@@ -94,7 +94,7 @@ func judge(r api.Record, outages map[uint64]config.Duration) api.Entry {
 
 // judgeDrill holds a drill to what it expected, as its run did. One that did not pass has met nothing.
 func judgeDrill(r api.Record) api.Entry {
-	r.Objectives = config.Objectives{RTO: r.Drill.Expect.RTO, RPO: r.Drill.Expect.RPO}
+	r.Objectives = r.Drill.Expect.Objectives
 	m := r.Drill.Found(api.RunStatus(r.Status))
 	if m == nil {
 		return api.Entry{Record: r}

@@ -44,7 +44,7 @@ func TestDrillIsHeldToWhatItExpectedAndMeetsItOnlyByPassing(t *testing.T) {
 	} {
 		entry := judge(api.Record{
 			Kind: api.RecordDrill, Status: string(c.status), Objectives: config.Objectives{RTO: 60 * second},
-			Drill: &api.DrillResult{Expect: config.Hypothesis{RTO: 10 * second}, Measured: &api.Measured{RTO: c.rto}},
+			Drill: &api.DrillResult{Expect: config.Hypothesis{Objectives: config.Objectives{RTO: 10 * second}}, Measured: &api.Measured{RTO: c.rto}},
 		}, nil)
 		var met any
 		if entry.Met != nil {
