@@ -47,25 +47,6 @@ func (p *pager) pages() string {
 	return p.taken.String()
 }
 
-// awaitSaid repeats a command until it says a phrase.
-func (c cluster) awaitSaid(phrase string, args ...string) (r result) {
-	c.t.Helper()
-	c.await(fmt.Sprintf("drctl %s to say %q", args[0], phrase), func(context.Context) error {
-		r = c.drctl(args...)
-		return lab.Unless(strings.Contains(r.stdout, phrase), r.stdout+r.stderr)
-	})
-	return r
-}
-
-// follow runs the command that a result prints after a phrase.
-func (c cluster) follow(r result, phrase string) result {
-	c.t.Helper()
-	_, rest, found := strings.Cut(r.stdout+r.stderr, phrase+": drctl ")
-	must(c.t, lab.Unless(found, fmt.Sprintf("no command follows %q in:\n%s", phrase, r.stdout+r.stderr)))
-	command, _, _ := strings.Cut(rest, "\n")
-	return c.drctl(append(strings.Fields(command), "--yes")...)
-}
-
 func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	// Long enough to look at the time between a primary's silence and its loss.
 	const lease = 10 * time.Second

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
@@ -56,6 +57,8 @@ func (v View) Status() api.ServiceStatus {
 	for _, node := range v.Spec.NodeNames() {
 		status.Nodes = append(status.Nodes, v.nodeStatus(node))
 		if warning := v.Reports[node].Warning; warning != "" {
+			// The part of an agent that words a warning does not know its service's name.
+			warning = strings.ReplaceAll(warning, "drctl restart", "drctl restart "+string(v.Name))
 			status.Warnings = append(status.Warnings, fmt.Sprintf("%s: %s", node, warning))
 		}
 	}
