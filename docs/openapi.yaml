@@ -289,6 +289,10 @@ paths:
           in: query
           description: Only events whose seq is higher.
           schema: {type: integer, minimum: 0}
+        - name: search
+          in: query
+          description: Only events that have all of these words. With `run 3`, only those of that run.
+          schema: {type: string}
         - name: limit
           in: query
           description: Only the newest so many. 0 is all.
@@ -1663,6 +1667,21 @@ components:
           type: array
           items:
             type: string
+    ArchiveGap:
+      description: ArchiveGap is a spell in which something was wrong with a service's archive or backups.
+      type: object
+      required: [started, what, detail]
+      properties:
+        detail:
+          type: string
+        ended:
+          type: string
+          format: date-time
+        started:
+          type: string
+          format: date-time
+        what:
+          type: string
     BackupBackup:
       description: Backup describes a complete base backup.
       type: object
@@ -1745,6 +1764,11 @@ components:
       description: BackupStatus sums up a service's backups.
       type: object
       properties:
+        failed_repositories:
+          description: "`failed_repositories` are the repositories whose last backup failed, and `stalled_repositories` those that WAL does not reach."
+          type: array
+          items:
+            type: string
         last_backup:
           description: "`last_backup` is when the newest backup that succeeded began."
           type: string
@@ -1761,6 +1785,15 @@ components:
         next_test:
           type: string
           format: date-time
+        stalled_repositories:
+          type: array
+          items:
+            type: string
+        troubles:
+          description: "`troubles` are those of the service's warnings that tell of a failed backup, or of an archive that is stalled, broken or overdue."
+          type: array
+          items:
+            type: string
     BackupTaken:
       description: BackupTaken is a backup that is complete in one repository.
       type: object
@@ -2143,17 +2176,24 @@ components:
         kind:
           type: string
           examples: [outage, failover, switchover, replace, drill, restore-test]
+        lost_transactions:
+          description: "`lost_transactions` is as in Run."
+          type: integer
         met_objectives:
           description: "`met_objectives` is absent where nothing was measured, as in a rehearsal."
           type: boolean
         objectives:
           $ref: "#/components/schemas/ConfigObjectives"
-          description: "`objectives` are as they were then. A move's `rpo_seconds` is a bound, and its `rto_seconds` is the outage that the servers saw with the `ttl_seconds` added."
+          description: "`objectives` are as they were then, and in a report a drill has its own. A move's `rpo_seconds` is a bound, and its `rto_seconds` is the outage that the servers saw with the `ttl_seconds` added."
         planned:
           description: "`planned` is set for an outage that a drill or a planned run caused."
           type: boolean
         reason:
           type: string
+        repositories:
+          type: array
+          items:
+            type: string
         rpo_seconds:
           type: number
         rto_seconds:
@@ -2171,6 +2211,10 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/Span"
+        target:
+          description: "`target` is the moment that a restore or its test went back to, and `repositories` are those of a test."
+          type: string
+          format: date-time
         to:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:
@@ -2267,6 +2311,11 @@ components:
         to:
           type: string
           format: date-time
+        topology_changes:
+          description: "`topology_changes` are the events of the topology."
+          type: array
+          items:
+            $ref: "#/components/schemas/Event"
     Exposure:
       description: Exposure is what the loss of a region would do to a service.
       type: object
@@ -2774,7 +2823,7 @@ components:
           items:
             $ref: "#/components/schemas/ProbeStatus"
         readiness_at:
-          description: "`readiness_at` is when the leader last recorded its readiness, and `failing_checks` are the checks that failed then."
+          description: "`readiness_at` and `failing_checks` repeat the readiness in its status."
           type: string
           format: date-time
     Overview:
@@ -2796,6 +2845,10 @@ components:
           description: "`time` is by the cluster's clock."
           type: string
           format: date-time
+        topology_version:
+          description: "`topology_version` grows with each change of the topology."
+          type: integer
+          minimum: 0
     Part:
       description: Part is a share of a predicted RTO.
       type: object
@@ -2883,12 +2936,41 @@ components:
           type: number
         ready:
           type: boolean
+        reason:
+          type: string
+        refusal:
+          $ref: "#/components/schemas/Refusal"
         rto_objective_seconds:
           type: number
         service:
           type: string
+        state:
+          description: "`state`, `reason` and `refusal` are those of the service's status."
+          type: string
+          examples: [starting, protected, degraded, failing-over, blocked, paused, down]
         to:
           $ref: "#/components/schemas/Placement"
+    ReadinessCheck:
+      description: ReadinessCheck is the outcome of the readiness checks in short.
+      type: object
+      required: [at, age_seconds]
+      properties:
+        age_seconds:
+          type: number
+        at:
+          type: string
+          format: date-time
+        failing_checks:
+          description: "`failing_checks` and `warning_checks` name checks. A new leader knows only `failing_checks` until it has checked."
+          type: array
+          items:
+            type: string
+        predicted_rto_seconds:
+          type: number
+        warning_checks:
+          type: array
+          items:
+            type: string
     Record:
       description: Record is one thing that has happened.
       type: object
@@ -2916,14 +2998,21 @@ components:
         kind:
           type: string
           examples: [outage, failover, switchover, replace, drill, restore-test]
+        lost_transactions:
+          description: "`lost_transactions` is as in Run."
+          type: integer
         objectives:
           $ref: "#/components/schemas/ConfigObjectives"
-          description: "`objectives` are as they were then. A move's `rpo_seconds` is a bound, and its `rto_seconds` is the outage that the servers saw with the `ttl_seconds` added."
+          description: "`objectives` are as they were then, and in a report a drill has its own. A move's `rpo_seconds` is a bound, and its `rto_seconds` is the outage that the servers saw with the `ttl_seconds` added."
         planned:
           description: "`planned` is set for an outage that a drill or a planned run caused."
           type: boolean
         reason:
           type: string
+        repositories:
+          type: array
+          items:
+            type: string
         rpo_seconds:
           type: number
         rto_seconds:
@@ -2941,6 +3030,10 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/Span"
+        target:
+          description: "`target` is the moment that a restore or its test went back to, and `repositories` are those of a test."
+          type: string
+          format: date-time
         to:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:
@@ -3150,8 +3243,11 @@ components:
           type: integer
           minimum: 0
         loss_bound_seconds:
-          description: "`loss_bound_seconds` is the most writing time that the move can have lost."
+          description: "`loss_bound_seconds` is the most writing time that the move can have lost. A run that ended with no promotion has none."
           type: number
+        lost_transactions:
+          description: "`lost_transactions` counts the transactions that the move left behind, once a node that had them has told."
+          type: integer
         moves:
           description: "`moves` are the plans of an evacuation's services. One that is refused has an `error`."
           type: array
@@ -3375,6 +3471,11 @@ components:
       type: object
       required: [name, strategy, objectives, availability_objective_percent, observed_seconds, error_budget_seconds, error_budget_left_seconds, failures, failed_seconds, down_seconds, failovers, switchovers, drills, rehearsals, restore_tests, unsuccessful, entries]
       properties:
+        archive_gaps:
+          description: "`archive_gaps` are those that overlap the period."
+          type: array
+          items:
+            $ref: "#/components/schemas/ArchiveGap"
         availability_objective_percent:
           type: number
         availability_percent:
@@ -3438,6 +3539,9 @@ components:
         active_region:
           description: "`active_region` is where regional records and the route check point."
           type: string
+        age_seconds:
+          description: "`age_seconds` is that of the oldest word from a member that the state rests on."
+          type: number
         backups:
           $ref: "#/components/schemas/BackupStatus"
           description: "`backups` is null or absent for a service that has none configured."
@@ -3481,6 +3585,9 @@ components:
           oneOf:
             - $ref: "#/components/schemas/Placement"
             - type: "null"
+        readiness:
+          $ref: "#/components/schemas/ReadinessCheck"
+          description: "`readiness` is the latest check of a protected service. It is absent from a change that matters until the next."
         reason:
           type: string
         refusal:
@@ -3550,7 +3657,7 @@ components:
           description: "`stale` is set when a server with no leader answered from what it last knew."
           type: boolean
         warnings:
-          description: "`warnings` are about certificates that will expire unless somebody acts."
+          description: "`warnings` are about certificates that will expire unless somebody acts, and channels that fail."
           type: array
           items:
             type: string

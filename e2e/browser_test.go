@@ -97,6 +97,9 @@ func (b browser) seeOnly(selector, phrase string, others ...string) {
 	})
 }
 
+const tooWide = `[...document.querySelectorAll("html, .card")]
+	.filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML.slice(0, 80))`
+
 // brokenWords finds those that a line ends in the middle of, although they would fit on one. Only prose may break at a hyphen.
 const brokenWords = `(() => {
 	const broken = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
@@ -120,8 +123,7 @@ func (b browser) fits(name string) {
 	for _, width := range []int64{320, 900, 1280} {
 		b.do(chromedp.EmulateViewport(width, 700))
 		where := fmt.Sprintf("%s at %d px", name, width)
-		equal(b.t, "what scrolls sideways in "+where,
-			b.eval("[...document.querySelectorAll('html, .card')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML.slice(0, 80))"), "")
+		equal(b.t, "what scrolls sideways in "+where, b.eval(tooWide), "")
 		equal(b.t, "the broken words in "+where, b.eval(brokenWords), "")
 		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
 			image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))

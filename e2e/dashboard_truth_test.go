@@ -36,6 +36,7 @@ func (b browser) search(words string) {
 }
 
 func TestDashboardChecksAChangeAtOnceAndShowsFailingBackups(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Backups: true})
 	c.awaitBackups(1)
 	b, address := c.dashboard("")

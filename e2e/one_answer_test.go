@@ -51,7 +51,8 @@ func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	// Long enough to look at the time between a primary's silence and its loss.
 	const lease = 10 * time.Second
 	c := start(t, lab.Options{Mode: config.Manual, Lease: lease, Edit: func(l *lab.Lab, topology string) string {
-		return quickDNS(topology) + fmt.Sprintf("notifications:\n  pager: {driver: pagerduty, url: %q, secret_env: HOME, on: [all]}\n", outsideURL(l))
+		return quickDNS(topology) +
+			fmt.Sprintf("notifications:\n  pager: {driver: pagerduty, url: %q, secret_env: HOME, on: [all]}\n", outsideURL(l))
 	}})
 	p := new(pager)
 	c.serve(netip.AddrPortFrom(c.ClientIP(), lab.AppPort), p)
@@ -69,7 +70,7 @@ func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	c.awaitWarning("ago: rto")
 	status := c.awaitSaid("notifications to pager fail", "status")
 	c.drctl("readiness").expect(exitFailed, "notifications to pager fail", "400").without("would be paged")
-	c.awaitMetrics(lab.S3, `notification_channel_failed{channel="pager"} 1`)
+	c.awaitMetrics(lab.S3, `notification_channel_failed{channel="pager",cluster="boxoffice"} 1`)
 	c.follow(status, "mend that, and then").expect(exitFailed, "400")
 	p.refuse(false)
 	c.follow(status, "mend that, and then").expect(exitDone)

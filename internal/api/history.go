@@ -19,11 +19,11 @@ type History struct {
 	Records []Record `json:"records,omitempty"`
 	Days    []Day    `json:"days,omitempty"`
 	// Gaps are the latest, oldest first.
-	Gaps []BackupGap `json:"gaps,omitempty"`
+	Gaps []ArchiveGap `json:"gaps,omitempty"`
 }
 
-// BackupGap is a spell in which something was wrong with a service's archive or backups.
-type BackupGap struct {
+// ArchiveGap is a spell in which something was wrong with a service's archive or backups.
+type ArchiveGap struct {
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
 	What    string    `json:"what"`
@@ -171,7 +171,7 @@ type ServiceEvidence struct {
 	Summed  bool    `json:"summed,omitempty"`
 	Entries []Entry `json:"entries"`
 	// Gaps are those that overlap the period.
-	Gaps []BackupGap `json:"backup_gaps,omitempty"`
+	Gaps []ArchiveGap `json:"archive_gaps,omitempty"`
 }
 
 // Entry is a record that has been held to its objectives.

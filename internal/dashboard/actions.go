@@ -60,7 +60,8 @@ func (s service) actions(allPaused bool) (actions []action) {
 		add(halted, "is paused", nil, commandf("Resume its automation", "drctl resume %s", s.Name))
 	}
 	if len(s.Readiness.Failing) > 0 {
-		add(caution, "is not ready to fail over", []string{s.Readiness.Note, s.Readiness.Checked}, commandf("See each finding and its fix", "drctl readiness %s", s.Name))
+		add(caution, "is not ready to fail over", []string{s.Readiness.Note, s.Readiness.Checked},
+			commandf("See each finding and its fix", "drctl readiness %s", s.Name))
 	}
 	return append(actions, backupActions(s.ServiceStatus)...)
 }

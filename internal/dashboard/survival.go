@@ -125,7 +125,8 @@ func judge(services []service, regions []region, stale bool) verdict {
 	case len(unchecked) > 0:
 		return verdict{idle, "Checking", "The readiness of " + share(unchecked) + " has yet to be checked as things are now."}
 	case len(attended) > 0:
-		return verdict{caution, "Yes, with a person's help", "Somebody would have to start or approve the failover of " + share(attended) + "." + age}
+		detail := "Somebody would have to start or approve the failover of " + share(attended) + "."
+		return verdict{caution, "Yes, with a person's help", detail + age}
 	}
 	return verdict{good, "Yes", "Every service would fail over by itself or keep serving, whichever region were lost." + age}
 }

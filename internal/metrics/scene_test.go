@@ -65,6 +65,7 @@ func agentScene(t testing.TB) Agent {
 // eventfulHistory has a failover that ended an outage of 30 s, and a drill and a restore test that each passed and then failed.
 func eventfulHistory() api.History {
 	objectives, drill := config.Objectives{RTO: seconds(60), RPO: seconds(30)}, api.DrillResult{Name: "quarterly", Depth: "switchover"}
+	drill.Expect.Objectives = objectives
 	measured := drill
 	measured.Measured = &api.Measured{RTO: seconds(2)}
 	var steps []api.Span

@@ -19,7 +19,8 @@ var (
 
 	serverUp = family{"server_up", "1 if a server of the topology is heard from.", []string{"server", "region"}}
 	queued   = family{"notifications_queued", "The notifications that wait for a channel.", []string{"channel"}}
-	failed   = family{"notification_channel_failed", "1 from when a channel fails or refuses a notification until it takes one.", []string{"channel"}}
+	failed   = family{"notification_channel_failed", "1 from when a channel fails or refuses a notification until it takes one.",
+		[]string{"channel"}}
 )
 
 // Server is what a server knows at one moment.

@@ -27,7 +27,9 @@ func TestFiguresOfAPeriod(t *testing.T) {
 				{Kind: api.RecordFailover, ID: 1, Started: at(105), Ended: at(141), Status: "succeeded", To: there, Objectives: objectives, TTL: seconds(5), RPO: new(seconds(5))},
 				{Kind: api.RecordDrill, ID: 2, Started: at(200), Ended: at(300), Status: "succeeded", Objectives: objectives, Drill: &api.DrillResult{Depth: config.Rehearsal}},
 				{Kind: api.RecordOutage, ID: 4, Started: at(400), Ended: at(440), Planned: true},
-				{Kind: api.RecordDrill, ID: 3, Started: at(401), Ended: at(500), Status: "succeeded", Objectives: objectives, Drill: &api.DrillResult{Depth: config.GameDay, Expect: config.Hypothesis{Objectives: config.Objectives{RTO: seconds(10)}}, Measured: &api.Measured{RTO: seconds(7)}}},
+				{Kind: api.RecordDrill, ID: 3, Started: at(401), Ended: at(500), Status: "succeeded", Objectives: objectives, Drill: &api.DrillResult{
+					Depth: config.GameDay, Expect: config.Hypothesis{Objectives: objectives}, Measured: &api.Measured{RTO: seconds(7)},
+				}},
 				{Kind: api.RecordFailover, ID: 4, InDrill: 3, Started: at(405), Ended: at(441), Status: "failed"},
 			},
 		}}},

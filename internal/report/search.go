@@ -46,7 +46,6 @@ func (s Search) Finds(event api.Event) bool {
 	if slices.ContainsFunc(s.words, func(word string) bool { return !strings.Contains(text, word) }) {
 		return false
 	}
-	return len(s.runs) == 0 || slices.ContainsFunc(append(runsIn(strings.ToLower(event.Message)), fmt.Sprint(event.Run)), func(id string) bool {
-		return slices.Contains(s.runs, id)
-	})
+	named := append(runsIn(strings.ToLower(event.Message)), fmt.Sprint(event.Run))
+	return len(s.runs) == 0 || slices.ContainsFunc(named, func(id string) bool { return slices.Contains(s.runs, id) })
 }

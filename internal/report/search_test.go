@@ -17,7 +17,9 @@ func TestSearchTakesARunsNumberWhole(t *testing.T) {
 		{Seq: 3, Time: at, Kind: "grant", Run: 3, Message: "db2 has epoch 2"},
 		{Seq: 4, Time: at, Kind: "run", Run: 30, Message: "run 30 succeeded"},
 	}
-	for text, want := range map[string]string{"": "1234", "Run 3": "23", "run 3 epoch": "3", "quarterly ana": "1", "2026-03-03": "1234", ".*": ""} {
+	for text, want := range map[string]string{
+		"": "1234", "Run 3": "23", "run 3 epoch": "3", "quarterly ana": "1", "2026-03-03": "1234", ".*": "",
+	} {
 		search, err := NewSearch(text)
 		got := ""
 		for _, event := range events {

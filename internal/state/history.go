@@ -63,12 +63,12 @@ func amend(h *api.History, run Run, change func(*api.Record)) {
 
 // beginGap and endGap follow the alerts of a service's backups.
 func beginGap(h *api.History, alert Alert, at time.Time) {
-	gap := api.BackupGap{Started: at, What: alert.Key, Detail: fmt.Sprintf("%.*s", maxNote, alert.Message)}
+	gap := api.ArchiveGap{Started: at, What: alert.Key, Detail: fmt.Sprintf("%.*s", maxNote, alert.Message)}
 	h.Gaps = appendKeeping(keptRecords, h.Gaps, gap)
 }
 
 func endGap(h *api.History, key string, at time.Time) {
-	if i := slices.IndexFunc(h.Gaps, func(gap api.BackupGap) bool { return gap.What == key && gap.Ended.IsZero() }); i >= 0 {
+	if i := slices.IndexFunc(h.Gaps, func(gap api.ArchiveGap) bool { return gap.What == key && gap.Ended.IsZero() }); i >= 0 {
 		h.Gaps = slices.Clone(h.Gaps)
 		h.Gaps[i].Ended = at
 	}

@@ -51,7 +51,10 @@ func heading(s api.ServiceEvidence) string {
 type line struct{ When, What, Result, RTO, RPO, Objectives, Note string }
 
 func describe(e api.Entry) line {
-	l := line{When: Time(e.Started), What: fmt.Sprintf("%s %d", e.Kind, e.ID), Result: e.Status, RTO: "-", RPO: "-", Objectives: "not measured", Note: Note(e)}
+	l := line{
+		When: Time(e.Started), What: fmt.Sprintf("%s %d", e.Kind, e.ID), Result: e.Status,
+		RTO: "-", RPO: "-", Objectives: "not measured", Note: Note(e),
+	}
 	if e.RTO != nil {
 		l.RTO = fmt.Sprintf("%s of %s", optional(e.RTO), e.Objectives.RTO)
 	}

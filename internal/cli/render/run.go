@@ -71,7 +71,8 @@ func Title(run api.Run) string {
 	return Clean(fmt.Sprintf("run %d: %s of %s from %s to %s", run.ID, run.Runbook, run.Service, Place(run.From), Place(run.To)))
 }
 
-// LostCount says how many transactions a move with a bound has left behind. With a bound of zero, no client was told that they had committed.
+// LostCount says how many transactions a move with a bound has left behind.
+// With a bound of zero, no client was told that they had committed.
 func LostCount(count int, bound *config.Duration) string {
 	switch {
 	case count == 0:
