@@ -76,8 +76,8 @@ type Record struct {
 	Unprotected Unprotected `json:"unprotected,omitzero"`
 	// Lost is as in [Run].
 	Lost int `json:"lost_transactions,omitempty"`
-	// Target is the moment that a restore or its test went back to, and Repositories are those of a test.
-	Target       time.Time               `json:"target,omitzero"`
+	// Target says what a restore or its test went back to, and Repositories are those of a test.
+	Target       string                  `json:"target,omitempty"`
 	Repositories []config.RepositoryName `json:"repositories,omitempty"`
 }
 

@@ -93,7 +93,10 @@ func (e *edit) rememberRun(run Run) {
 	record := api.Record{
 		Kind: kind, ID: uint64(run.ID), Started: run.Started, Ended: run.Ended, Status: string(run.Status), By: run.By, Reason: run.Reason, Error: run.Error,
 		From: run.From, To: run.To, Runbook: run.Runbook.Name, RunbookVersion: run.Runbook.Version,
-		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill, Lost: run.Lost, Target: run.Intent.ToTime,
+		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill, Lost: run.Lost,
+	}
+	if kind == api.RecordReplace {
+		record.Target = run.Intent.Moment()
 	}
 	if run.Promoted {
 		record.RPO, record.TTL = run.LossBound, e.Topology.Services[run.Service].TTL()
@@ -117,9 +120,9 @@ func (e *edit) rememberJob(job api.Job) {
 		return
 	}
 	record := api.Record{Kind: api.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status), By: job.By, Reason: job.Reason, Error: job.Error}
-	record.Target, record.Repositories = job.ToTime, job.Repositories
+	record.Repositories = job.Repositories
 	if test := job.Test; test != nil {
-		record.Target = cmp.Or(test.Target, job.ToTime)
+		record.Target = api.Moment(cmp.Or(test.Target, job.ToTime), 0, "")
 		if record.Objectives, record.RPO = test.Objectives, &test.RPO; test.RTO > 0 {
 			record.RTO = &test.RTO
 		}

@@ -98,7 +98,7 @@ func Note(e api.Entry) string {
 	moved := e.Succeeded() || e.RPO != nil
 	add(moves && moved, "to "+Place(e.To))
 	add(moves && !moved, "towards "+Place(e.To))
-	add(!e.Target.IsZero(), "back to "+moment(e.Target))
+	add(e.Target != "", "back to "+e.Target)
 	add(len(e.Repositories) > 0, "from "+state.List(e.Repositories))
 	add(e.By != "", "by "+e.By)
 	note, why := strings.Join(facts, ", "), cmp.Or(e.Error, e.Reason)
