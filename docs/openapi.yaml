@@ -2212,9 +2212,8 @@ components:
           items:
             $ref: "#/components/schemas/Span"
         target:
-          description: "`target` is the moment that a restore or its test went back to, and `repositories` are those of a test."
+          description: "`target` says what a restore or its test went back to, and `repositories` are those of a test."
           type: string
-          format: date-time
         to:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:
@@ -3031,9 +3030,8 @@ components:
           items:
             $ref: "#/components/schemas/Span"
         target:
-          description: "`target` is the moment that a restore or its test went back to, and `repositories` are those of a test."
+          description: "`target` says what a restore or its test went back to, and `repositories` are those of a test."
           type: string
-          format: date-time
         to:
           $ref: "#/components/schemas/Placement"
         ttl_seconds:

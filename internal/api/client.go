@@ -191,12 +191,14 @@ func (c *Client) Retry(ctx context.Context, id RunID) (Run, error) {
 
 // Events returns the selected events.
 func (c *Client) Events(ctx context.Context, query EventsQuery) ([]Event, error) {
-	route := RouteEvents.Query(url.Values{
+	values := url.Values{
 		"service": {string(query.Service)},
 		"after":   {strconv.FormatUint(query.After, 10)},
 		"limit":   {strconv.Itoa(query.Limit)},
-		"search":  {query.Search},
 		"wait":    {strconv.FormatBool(query.Wait)},
-	})
-	return read[[]Event](ctx, c, route)
+	}
+	if query.Search != "" {
+		values.Set("search", query.Search)
+	}
+	return read[[]Event](ctx, c, RouteEvents.Query(values))
 }

@@ -72,7 +72,7 @@ func TestHostileTextStaysTextAndIsNeverACommand(t *testing.T) {
 		s.State, s.Reason, s.Warnings, s.Nodes[0].Detail = api.Down, cluster.text, []string{cluster.text}, cluster.text
 	}))
 	for _, path := range everyPage {
-		if body := s.await(path, shown); strings.Contains(body, "<script>") || strings.Contains(body, "\u202e") || regexp.MustCompile(`<code>[^<]*failover`).MatchString(body) {
+		if body := s.await(path, shown); strings.Contains(body, "<script>") || strings.Contains(body, "\u202e") || regexp.MustCompile(`<code>.*failover.*</code>`).MatchString(body) {
 			t.Errorf("/%s obeys it: %s", path, body)
 		}
 	}

@@ -19,6 +19,9 @@ type Shell struct {
 // pasted is a command as it is to be pasted. Needs is set if the reader's credentials will not do, and so are left out.
 type pasted struct{ Line, Needs string }
 
+// Words are drawn one by one, so that a line does not break at a hyphen of a name.
+func (p pasted) Words() []string { return strings.Split(p.Line, " ") }
+
 func (s Shell) paste(line string) pasted {
 	args := strings.TrimPrefix(line, "drctl ")
 	verb, _, _ := strings.Cut(args, " ")
