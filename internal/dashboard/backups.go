@@ -84,6 +84,8 @@ func (b *backupsView) drawWindows(listed time.Time) {
 			r.Mark = mark{bad, "takes no new WAL"}
 		case slices.Contains(b.Status.Failed, listing.Repository):
 			r.Mark = mark{bad, "its last backup failed"}
+		case len(listing.Damage) > 0:
+			r.Mark = mark{bad, "has damage"}
 		case len(listing.Gaps) > 0:
 			r.Mark = mark{caution, "has " + render.Count(len(listing.Gaps), "gap")}
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
@@ -120,7 +121,11 @@ func (f *fake) PeekReadiness(ctx context.Context, _ config.ServiceName) ([]api.R
 }
 
 func (f *fake) Backups(ctx context.Context, _ config.ServiceName) ([]api.Listing, error) {
-	return []api.Listing{{Repository: "main", Error: f.text}}, f.call(ctx, "report")
+	damaged := backup.Catalog{
+		Backups: []backup.Backup{{ID: "first", Finished: noon.Add(-time.Hour), Damaged: true}},
+		Windows: []backup.Window{{From: noon.Add(-time.Minute), To: noon}}, Damage: []backup.Damage{{Problem: "is cut short"}},
+	}
+	return []api.Listing{{Repository: "main", Error: f.text}, {Repository: "mirror", Catalog: damaged}}, f.call(ctx, "report")
 }
 
 func (f *fake) Evidence(ctx context.Context, _ config.ServiceName, _, _ time.Time) (api.Evidence, error) {

@@ -49,6 +49,13 @@ func TestServicesPageListsKeptDirectories(t *testing.T) {
 	})).await("services/orders", "/srv/db2.kept-1", "its rewind failed", "3.0 GB", "lost commits: at least 4", "drctl remove-kept orders")
 }
 
+func TestBackupsPageShowsDamageAndWhatStallsTheArchive(t *testing.T) {
+	serve(t, newFake("orders")).await("backups", "mirror has damage", "is cut short", "damaged")
+	serve(t, newFake("orders").edit(func(s *api.ServiceStatus, _ *api.Outlook) {
+		s.Backups.Troubles, s.Backups.Stalled = []string{"WAL does not reach mirror"}, []config.RepositoryName{"mirror"}
+	})).await("backups", "Needs a person", "WAL does not reach mirror", "mirror takes no new WAL")
+}
+
 func TestEveryPageHasAnEmptyState(t *testing.T) {
 	s := serve(t, newFake())
 	for _, path := range []string{"", "drills", "backups"} {
