@@ -16,6 +16,8 @@ import (
 	"github.com/failoverd/failoverd/internal/lease"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/wal"
 	"github.com/failoverd/failoverd/internal/watch"
 )
 
@@ -72,12 +74,16 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, guard.Now, n.log)
 	ctx, cancel := context.WithTimeout(ctx, handoverStart)
 	defer cancel()
+	// Without a clean stop on record, a failover needs consent to a loss.
+	instance := postgres.Instance{DataDir: a.Database.Nodes[n.name].DataDir}
+	instance.BinDir, _ = postgres.FindBinDir(a.Database.Nodes[n.name].BinDir)
+	control, _ := instance.Control(ctx)
 	var calls sync.WaitGroup
 	for _, at := range api.Endpoints(a.Servers) {
 		calls.Go(func() {
 			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
 			defer server.Close()
-			for !n.tellStopped(ctx, server) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
+			for !n.tellStopped(ctx, server, control.Shutdown) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
 			}
 		})
 	}
@@ -87,8 +93,9 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 	return nil
 }
 
-// tellStopped is true once a server has heard that any next start is under terms with a lease.
-func (n *node) tellStopped(ctx context.Context, server *api.Peer) bool {
+// tellStopped is true once a server has heard that any next start is under terms with a lease,
+// and after a clean stop that the synchronous standby has everything.
+func (n *node) tellStopped(ctx context.Context, server *api.Peer, shutdown wal.LSN) bool {
 	route := api.RouteAssignment.Query(url.Values{"after": {"0"}, "formation": {string(n.member.Formation)}})
 	next, err := api.Call[*api.Assigned](ctx, server, route, api.Empty{})
 	if err != nil || next == nil || n.accept(next.Assignment) != nil {
@@ -97,7 +104,7 @@ func (n *node) tellStopped(ctx context.Context, server *api.Peer) bool {
 	a := n.assignments.Get()
 	_, err = api.Call[api.Underway](ctx, server, api.RouteReport, api.Report{
 		Incarnation: n.member.Incarnation, Epoch: a.Epoch, Terms: a.Terms.Version, Stamp: time.Now(),
-		Phase: api.PhaseStopped, Detail: "it was stopped with its agent", Departure: api.NodeStopping,
+		Phase: api.PhaseStopped, Detail: "it was stopped with its agent", Departure: api.NodeStopping, Shutdown: shutdown,
 	})
-	return err == nil && !a.Terms.Suspended
+	return err == nil && !a.Terms.Suspended && (shutdown == 0 || a.Sync.Node == "" || a.Sync.Lossless)
 }

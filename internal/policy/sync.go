@@ -26,6 +26,11 @@ func (v View) tendSync(holder api.Report) state.Command {
 		return set(present, "no agent watches whether commits wait for %s", present)
 	case v.Sync.Lossless && holder.Sync.Overridden:
 		return set(present, "%s must show again that commits wait for %s", v.Holder, present)
+	case !v.Sync.Lossless && !v.Suspended() && holder.Departure == api.NodeStopping && holder.Phase == api.PhaseStopped && present != "":
+		// A standby that has replayed the last record has everything, whatever commits waited for.
+		if _, lacking := v.Drained(present); lacking == nil {
+			return state.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
+		}
 	case holder.SessionTrouble != "" && present != "" && !standby.Streaming && durability == config.Sync:
 		// A commit that waits may hold the very lock that keeps the agent from seeing it.
 		return set("", "%s does not confirm commits, so no standby has them all", present)
