@@ -87,14 +87,16 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 
 func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{})
+	// No node can try the first topology out, and a mistake that is already there holds no later change up.
+	c := start(t, lab.Options{Edit: func(_ *lab.Lab, topology string) string {
+		return strings.Replace(topology, "shared_buffers: 16MB", "shared_buffers: 16MB, shared_bufers: 1GB", 1)
+	}})
 	w := c.writeEverywhere()
-	c.drctl("apply", "--yes", "-f", c.editedTopology(
-		"shared_buffers: 16MB", "shared_buffers: 24MB, work_mem: 7MB, shared_bufers: 1GB",
-		`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitDone)
+	c.drctl("apply", "--yes", "-f", c.editedTopology(`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitUsage, "line 1 of hba")
+	c.applyEdited("shared_buffers: 16MB", "shared_buffers: 24MB, work_mem: 7MB")
 	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool {
 		return len(s.Warnings) == 2 && !slices.ContainsFunc(s.Warnings, func(warning string) bool {
-			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "line 1 of hba in the topology") || !strings.Contains(warning, "shared_buffers")
+			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "shared_buffers")
 		})
 	})
 	equal(t, "work_mem", c.sql(lab.DB1, "show work_mem"), "7MB")
