@@ -34,7 +34,8 @@ func (a *Archive) Claim(ctx context.Context) error {
 	}
 	if !r.key.owns(owner) {
 		return fmt.Errorf("repository %s: %w: its backups of %s are encrypted for %.100s, and this node's key is %s, "+
-			"so nothing is written there; give the cluster that backup.key with drctl init --backup-key, or give %[3]s an empty repository",
+			"so nothing is written there; give %[3]s an empty repository, "+
+			"or make the cluster again in a new directory, with the old key in drctl init --backup-key",
 			r.name, ErrWrongKey, a.service, owner, r.key)
 	}
 	a.claimed.Store(true)
