@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/nodedir"
 )
 
 func (c cluster) awaitNoWarning(phrase string) {
@@ -124,4 +125,23 @@ func (c cluster) switchOverDuringABackup() {
 	jobs := c.awaitJobs(api.JobBackup, "the backup to end", func(jobs []api.Job) bool { return jobs[2].Status != api.JobRunning })
 	equal(t, "the backup", fmt.Sprint(jobs[2].Status, jobs[2].Error), "succeeded")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")
+}
+
+func TestRestoreTestGoesWhereTheRepositoryLeadsAndIsSkippedWithoutItsNode(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{Backups: true, Tester: true, Edit: appending("      verify: {node: tester, schedule: \"off\"}\n")})
+	c.awaitBackups(1)
+	c.verify(exitDone, "--repository", "main")
+
+	key, err := nodedir.ReadBackupKey(filepath.Join(c.NodeDir("admin"), "backup.key"))
+	stray := filepath.Join(t.TempDir(), "00000009.history")
+	must(t, err, os.WriteFile(stray, []byte("1\tFF/0\ta copy that somebody promoted\n"), 0o600))
+	system := backup.SystemID(c.sql(lab.DB1, "select system_identifier from pg_control_system()"))
+	must(t, backup.Open("mirror", dirstore.New(c.RepositoryDir("mirror")), key).Archive("orders", system).PushWAL(t.Context(), stray))
+	c.drctl("backup", "verify", "orders", "--repository", "mirror").
+		expect(exitFailed, "alone would follow timeline 9, and the live database is on timeline 1")
+
+	c.killHosts(lab.Tester)
+	equal(t, "a test with its node down", c.verify(exitFailed, "--repository", "main").Status, api.JobSkipped)
+	equal(t, "a warning about main", strings.Contains(fmt.Sprint(c.service().Warnings), "of main"), false)
 }
