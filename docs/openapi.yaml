@@ -1054,6 +1054,40 @@ paths:
           $ref: "#/components/responses/internal"
         "503":
           $ref: "#/components/responses/unavailable"
+  /v1/services/{service}/initdb:
+    post:
+      operationId: initDB
+      summary: Make an empty database, whatever the repositories hold
+      description: "Roles: admin."
+      security: [{certificate: [admin]}]
+      parameters:
+        - name: service
+          in: path
+          required: true
+          schema: {type: string}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Placement"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "413":
+          $ref: "#/components/responses/too-large"
+        "422":
+          $ref: "#/components/responses/refused"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
   /v1/services/{service}/jobs:
     post:
       operationId: startJob
@@ -1521,6 +1555,30 @@ paths:
         "503":
           $ref: "#/components/responses/unavailable"
   /v1/topology:
+    get:
+      operationId: getTopology
+      summary: The topology file that was last applied
+      description: "Roles: admin."
+      security: [{certificate: [admin]}]
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/TopologyFile"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
     post:
       operationId: applyTopology
       summary: Compare a topology file with the cluster's, and commit it
@@ -2107,7 +2165,7 @@ components:
       properties:
         depth:
           type: string
-          examples: [rehearsal, switchover, game-day]
+          examples: [rehearsal, switchover, game-day, rebuild]
         expect:
           $ref: "#/components/schemas/ConfigHypothesis"
         fault:
@@ -2118,6 +2176,8 @@ components:
           description: "`measured` is null or absent for a rehearsal, and until the end."
         name:
           type: string
+        rebuilt:
+          $ref: "#/components/schemas/Rebuilt"
         risk:
           description: "`risk` says how it could lose data."
           type: string
@@ -2133,7 +2193,7 @@ components:
       properties:
         depth:
           type: string
-          examples: [rehearsal, switchover, game-day]
+          examples: [rehearsal, switchover, game-day, rebuild]
         last:
           $ref: "#/components/schemas/Record"
         name:
@@ -2400,7 +2460,7 @@ components:
           type: boolean
         kind:
           type: string
-          examples: [backup, restore-test, restore, scratch]
+          examples: [backup, restore-test, restore, scratch, rebuild]
         node:
           type: string
         progress:
@@ -2467,7 +2527,7 @@ components:
           type: boolean
         kind:
           type: string
-          examples: [backup, restore-test, restore, scratch]
+          examples: [backup, restore-test, restore, scratch, rebuild]
         repositories:
           description: "`repositories` default to all for a backup, and to the next in turn for a test."
           type: [array, "null"]
@@ -2970,6 +3030,24 @@ components:
           type: array
           items:
             type: string
+    Rebuilt:
+      description: Rebuilt is what the rehearsal of a rebuild found.
+      type: object
+      required: [repository, reached, rpo_seconds, preparation_seconds, rto_seconds]
+      properties:
+        preparation_seconds:
+          description: "`preparation_seconds` is the time before the restore. `rto_seconds` adds that to the first query, and is zero until then."
+          type: number
+        reached:
+          description: "`reached` is the newest moment in it, and `rpo_seconds` the age of that."
+          type: string
+          format: date-time
+        repository:
+          type: string
+        rpo_seconds:
+          type: number
+        rto_seconds:
+          type: number
     Record:
       description: Record is one thing that has happened.
       type: object
@@ -3714,6 +3792,17 @@ components:
           type: string
         to:
           type: string
+    TopologyFile:
+      description: TopologyFile is the file that was last applied, with its comments.
+      type: object
+      required: [version, file]
+      properties:
+        file:
+          type: [string, "null"]
+          contentEncoding: base64
+        version:
+          type: integer
+          minimum: 0
     UnknownLoss:
       description: UnknownLoss is a node that may hold commits which the primary lacks.
       type: object

@@ -62,6 +62,7 @@ var serverRoutes = map[string]string{
 	"POST /v1/services/{service}/remove-kept": "admin",
 
 	"POST /v1/services/{service}/lost/checked-rows": operatorRoles, "GET /v1/logs/{member}": operatorRoles,
+	"GET /v1/topology": "admin", "POST /v1/services/{service}/initdb": "admin",
 
 	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles,
 	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
@@ -81,6 +82,7 @@ var agentRoutes = map[string]string{
 	"POST /v1/node/sql": "server", "POST /v1/node/facts": "server", "POST /v1/node/backups": "server", "POST /v1/node/job": "server",
 	"POST /v1/node/restore-check": "server",
 	"POST /v1/node/remove-kept":   "server", "POST /v1/node/trial": "server",
+	"POST /v1/node/documents": "server", "POST /v1/node/record": "server",
 	"POST /v1/node/survey": "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
 }
 

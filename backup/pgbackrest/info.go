@@ -86,10 +86,20 @@ func (s Stanza) info(ctx context.Context, args ...string) (info, error) {
 			reason, _, _ := strings.Cut(repo.Status.Message, "\n")
 			reasons = append(reasons, strings.TrimSuffix(reason, ":"))
 		}
-		return info{}, fmt.Errorf("pgBackRest cannot read the stanza %s: %s; check its name, the repository's path, permissions and cipher-pass, "+
-			"and that `pgbackrest stanza-create` was run", s.Name, strings.Join(reasons, "; "))
+		return stanzas[0], fmt.Errorf("pgBackRest cannot read the stanza %s: %s; check its name, the repository's path, "+
+			"permissions and cipher-pass, and that `pgbackrest stanza-create` was run", s.Name, strings.Join(reasons, "; "))
 	}
 	return stanzas[0], nil
+}
+
+// HasBackups is false also for a stanza that has yet to be made, and an error for one that cannot be read.
+func (s Stanza) HasBackups(ctx context.Context) (bool, error) {
+	const missingPath, missingData = 1, 3
+	stanza, err := s.info(ctx)
+	if code := stanza.Status.Code; code == missingPath || code == missingData {
+		return false, nil
+	}
+	return len(stanza.Backup) > 0, err
 }
 
 // system returns the identifier and the major version of a database.

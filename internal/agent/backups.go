@@ -37,6 +37,12 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[api.BackupPlan]) ([]api.Listing, error) {
 		return runner.List(ctx, r.Body)
 	})
+	api.Handle(mux, api.RouteNodeDocuments, func(ctx context.Context, r api.Request[api.DocumentsOrder]) (api.Empty, error) {
+		return api.Empty{}, runner.KeepDocuments(ctx, r.Body)
+	})
+	api.Handle(mux, api.RouteNodeRecord, func(ctx context.Context, r api.Request[api.RecordOrder]) (api.ServiceRecord, error) {
+		return runner.Record(ctx, r.Body)
+	})
 	return mux
 }
 

@@ -39,6 +39,7 @@ type reporter struct {
 	tenure   *tenure
 	findings watch.Value[findings]
 	hazards  watch.Value[hazards]
+	holdings watch.Value[holdings]
 	// news changes when the report has changed in a way that cannot wait.
 	news watch.Value[struct{}]
 }
@@ -49,7 +50,7 @@ func (r *reporter) current() api.Report {
 	report.Hazards = r.currentHazards(report.Epoch)
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
 	report.Departure = r.caretaker.departure(a)
-	report.Kept = r.kept.Get()
+	report.Kept, report.Holdings = r.kept.Get(), r.currentHoldings(a)
 	budget := a.Failover.RestartBudget.Std()
 	if report.Archives = r.archiver.Reports(); a.Holder != r.name {
 		last := r.grantor.Last(a.Service)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
@@ -26,6 +27,27 @@ type DrillResult struct {
 	Risk string `json:"risk,omitempty"`
 	// Measured is nil for a rehearsal, and until the end.
 	Measured *Measured `json:"measured,omitempty"`
+	Rebuilt  *Rebuilt  `json:"rebuilt,omitempty"`
+}
+
+// Rebuilt is what the rehearsal of a rebuild found. Its JSON is a stored format.
+type Rebuilt struct {
+	Repository config.RepositoryName `json:"repository"`
+	// Reached is the newest moment in it, and RPO the age of that.
+	Reached time.Time       `json:"reached"`
+	RPO     config.Duration `json:"rpo_seconds"`
+	// Preparation is the time before the restore. RTO adds that to the first query, and is zero until then.
+	Preparation config.Duration `json:"preparation_seconds"`
+	RTO         config.Duration `json:"rto_seconds"`
+}
+
+// Result says in words what a rebuild has measured, or nothing.
+func (r *Rebuilt) Result() string {
+	if r == nil || r.RTO == 0 {
+		return ""
+	}
+	return fmt.Sprintf("a rebuild from %s on a scratch copy took %s, and would lose %s",
+		r.Repository, r.RTO.Std().Round(10*time.Millisecond), r.RPO.Std().Round(100*time.Millisecond))
 }
 
 // Found is what a drill that ended in a status has measured of a failover. It is nil if the drill

@@ -130,7 +130,7 @@ func (s *Sums) Add(r Record) {
 		s.Switchovers++
 	case r.Kind == RecordTest:
 		s.RestoreTests++
-	case r.Drill != nil && r.Drill.Depth == config.Rehearsal:
+	case r.Drill != nil && r.Drill.Depth.OnScratch():
 		s.Rehearsals++
 	case r.Drill != nil:
 		s.Drills++

@@ -23,6 +23,8 @@ const (
 	JobRestore JobKind = "restore"
 	// JobScratch promotes a copy of a standby for a rehearsal, and is numbered likewise.
 	JobScratch JobKind = "scratch"
+	// JobRebuild is the part of a rebuild drill before its restore, and is numbered likewise.
+	JobRebuild JobKind = "rebuild"
 )
 
 // JobStatus is how far a job has come.
@@ -176,7 +178,7 @@ func (j Job) Title() string {
 		return fmt.Sprintf("restore test %d", j.ID)
 	case JobRestore:
 		return fmt.Sprintf("the restore of run %d", j.ID)
-	case JobScratch:
+	case JobScratch, JobRebuild:
 		return fmt.Sprintf("the scratch copy of run %d", j.ID)
 	default:
 		return fmt.Sprintf("backup %d", j.ID)
@@ -203,6 +205,8 @@ type JobOrder struct {
 	// ToLSN and ToName are the targets that a restore may have in place of a time.
 	ToLSN  wal.LSN `json:"to_lsn,omitempty"`
 	ToName string  `json:"to_name,omitempty"`
+	// Topology is the live file, which a rebuild must find in the repository.
+	Topology []byte `json:"topology,omitempty"`
 }
 
 // JobState is an agent's answer to an order.

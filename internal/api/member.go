@@ -174,6 +174,8 @@ type Report struct {
 	Position wal.Position    `json:"position,omitzero"`
 	Replayed wal.LSN         `json:"replayed,omitempty"`
 	Archives []ArchiveReport `json:"archives,omitempty"`
+	// Holdings are set while the service has backups but no database yet.
+	Holdings []Holding `json:"holdings,omitempty"`
 	// Stamp is, by the holder's clock, the last moment at which this node knows
 	// that the primary was running.
 	Stamp time.Time `json:"stamp,omitzero"`

@@ -81,14 +81,19 @@ the repositories in turn.`,
 }
 
 func (a *app) backupListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "list SERVICE",
+	var f restoreFlags
+	cmd := &cobra.Command{
+		Use:   "list {SERVICE | [SERVICE] --from REPOSITORY}",
 		Short: "Show the backups, and the window that can really be restored",
 		Long: "Read each repository and show its backups, the windows that can be restored, and any gaps or damage.\n" +
-			"It fails if a repository cannot be read.",
+			"It fails if a repository cannot be read.\n\n" +
+			"With --from it needs no cluster and no key, and with no service it lists them all.",
 		Example: `  drctl backup list orders
-  drctl backup list orders --json`,
-		Args: serviceArg(required),
+  drctl backup list orders --json
+  drctl backup list --from /srv/backups`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return serviceArg(need(!cmd.Flags().Changed("from")))(cmd, args)
+		},
 		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			listings, err := client.Backups(cmd.Context(), serviceOf(args))
 			if err != nil {
@@ -104,14 +109,19 @@ func (a *app) backupListCommand() *cobra.Command {
 					err = errReported
 				}
 			}
-			type result struct {
-				Service      config.ServiceName `json:"service"`
-				Repositories []api.Listing      `json:"repositories"`
-			}
-			if err := a.emit(result{serviceOf(args), listings}); err != nil {
+			if err := a.emit(serviceListing{serviceOf(args), listings}); err != nil {
 				return err
 			}
 			return err
 		}),
 	}
+	askCluster := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.from != "" {
+			return a.listRepository(cmd.Context(), f, serviceOf(args))
+		}
+		return askCluster(cmd, args)
+	}
+	repositoryFlags(cmd, &f)
+	return cmd
 }

@@ -77,12 +77,13 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 	flags.BoolVar(&a.json, "json", false, "print the result, or the error, as JSON")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before changing anything")
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.applyCommand(), a.schemaCommand(), a.versionCommand(),
+		a.initCommand(), a.validateCommand(), a.applyCommand(), a.topologyCommand(), a.schemaCommand(), a.versionCommand(),
 		a.doctorCommand(), a.supportBundleCommand(),
 		a.statusCommand(), a.waitCommand(), a.eventsCommand(), a.uiCommand(),
 		a.failoverCommand(), a.pauseCommand(), a.resumeCommand(), a.runCommand(),
 		a.switchoverCommand(), a.restartCommand(), a.backupCommand(), a.restoreCommand(), a.stateCommand(), a.removeKeptCommand(),
 		a.runbookCommand(), a.drillCommand(), a.readinessCommand(), a.reportCommand(), a.notifyCommand(), a.iamPolicyCommand(),
+		a.initDBCommand(),
 	)
 	root.AddCommand(slices.Concat(a.lostCommands(), a.custodyCommands(), a.credentialCommands())...)
 	return root

@@ -14,10 +14,11 @@ func (a *app) drillCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "Run and list drills",
-		Long: `A drill is an experiment that the topology describes, at one of three depths:
+		Long: `A drill is an experiment that the topology describes, of one of these kinds:
   rehearsal   touches no production data path
   switchover  really moves the service, and back
-  game-day    injects a fault, and watches the cluster deal with it`,
+  game-day    injects a fault, and watches the cluster deal with it
+  rebuild     rehearses a rebuild from the backups, on a scratch copy`,
 		Example: "  drctl drill list\n  drctl drill run quarterly",
 	}
 	cmd.AddCommand(a.drillRunCommand(), &cobra.Command{

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +35,7 @@ finds it by this first line of the file:
 // wantsStarter reports whether init was given nothing, and has no file to read.
 func wantsStarter(cmd *cobra.Command) bool {
 	flags := cmd.Flags()
-	return !flags.Changed("file") && !flags.Changed("out") && !flags.Changed("certificate-lifetime") && !exists(usualFile)
+	return !slices.ContainsFunc([]string{"file", "out", "certificate-lifetime", "backup-key"}, flags.Changed) && !exists(usualFile)
 }
 
 func exists(path string) bool {

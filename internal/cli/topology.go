@@ -79,7 +79,7 @@ func (a *app) validateCommand() *cobra.Command {
 }
 
 func (a *app) initCommand() *cobra.Command {
-	var path, out string
+	var path, out, keyFile string
 	var lifetime time.Duration
 	cmd := &cobra.Command{
 		Use:   "init [-f FILE --out DIR]",
@@ -96,9 +96,13 @@ Keep a copy of admin/backup.key away from the cluster: no backup can be restored
 without it. Besides admin, only the nodes that run restore tests get it.
 
 Run init again after adding a member, changing an address or choosing a node for
-restore tests. It keeps the authority, every key and all state.`,
-		Example: "  drctl init\n  drctl init -f failoverd.yaml --out nodes",
-		Args:    cobra.NoArgs,
+restore tests. It keeps the authority, every key and all state.
+
+To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
+		Example: `  drctl init
+  drctl init -f failoverd.yaml --out nodes
+  drctl init -f failoverd.yaml --out nodes --backup-key backup.key`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if wantsStarter(cmd) {
 				return a.writeStarter()
@@ -113,7 +117,17 @@ restore tests. It keeps the authority, every key and all state.`,
 			if cmd.Flags().Changed("certificate-lifetime") && (lifetime < pki.MinLifetime || lifetime > pki.MemberLifetime) {
 				return usageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
 			}
-			result, err := nodedir.InitWithLifetime(file.topology, out, lifetime)
+			options := nodedir.Options{Lifetime: lifetime}
+			if err := refuseEmptyFlags(cmd, "backup-key"); err != nil {
+				return err
+			} else if keyFile != "" {
+				if options.BackupKey, err = nodedir.ReadBackupKey(keyFile); err != nil {
+					return usageErrorf("cannot read --backup-key: %v", err)
+				} else if !options.BackupKey.CanRead() {
+					return usageErrorf("%s is only a public key; expected the backup.key of the lost cluster's admin", keyFile)
+				}
+			}
+			result, err := nodedir.InitWith(file.topology, out, options)
 			if err != nil {
 				return usageErrorf("%v", err)
 			}
@@ -134,6 +148,7 @@ restore tests. It keeps the authority, every key and all state.`,
 	}
 	fileFlag(cmd, &path)
 	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
+	cmd.Flags().StringVar(&keyFile, "backup-key", "", "go on with the repositories that were written under the key in this `file`")
 	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
 	return cmd
 }

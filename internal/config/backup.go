@@ -1,6 +1,9 @@
 package config
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -140,4 +143,13 @@ func (s BackupSpec) Outside(region RegionName) BackupSpec {
 		s.Backup.Repositories = others
 	}
 	return s
+}
+
+// Places is a digest of where the backups are. It is empty for a service with none.
+func (s BackupSpec) Places() string {
+	if len(s.Repositories) == 0 && s.Backup.Stanza == "" {
+		return ""
+	}
+	text, _ := json.Marshal([]any{s.Repositories, s.Backup.Stanza, s.Backup.ConfigFile}) // None of these can fail.
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }

@@ -20,7 +20,11 @@ const (
 	Rehearsal       Depth = "rehearsal"
 	SwitchoverDrill Depth = "switchover"
 	GameDay         Depth = "game-day"
+	RebuildDrill    Depth = "rebuild"
 )
+
+// OnScratch reports whether a drill works on a scratch copy, and so has no client and moves nothing.
+func (d Depth) OnScratch() bool { return d == Rehearsal || d == RebuildDrill }
 
 // Drill is an experiment on one service.
 type Drill struct {
@@ -99,7 +103,7 @@ func (d *decoder) drill(f field) Drill {
 	o := f.shaped(drillShape)
 	drill := Drill{
 		Service:        d.serviceName(o.required("service")),
-		Kind:           oneOf(o.optional("kind"), Rehearsal, SwitchoverDrill, GameDay),
+		Kind:           oneOf(o.optional("kind"), Rehearsal, SwitchoverDrill, GameDay, RebuildDrill),
 		AcceptDataLoss: o.optional("accept_data_loss").flag(false),
 		BurnRate:       10,
 	}
@@ -109,8 +113,12 @@ func (d *decoder) drill(f field) Drill {
 	}
 	drill.SteadyFor, drill.Checks = steady.optional("for").duration(2*time.Second, 100*time.Millisecond, time.Hour), d.checks(steady.optional("checks"))
 	expect := o.optional("expect").shaped(expectShape)
-	drill.Expect.RTO = expect.optional("rto").duration(s.Objectives.RTO.Std(), 0, 365*day)
-	drill.Expect.RPO = expect.optional("rpo").duration(s.Objectives.RPO.Std(), 0, 365*day)
+	usual := s.Objectives
+	if drill.Kind == RebuildDrill && s.Backup != nil {
+		usual = s.Backup.Objectives
+	}
+	drill.Expect.RTO = expect.optional("rto").duration(usual.RTO.Std(), 0, 365*day)
+	drill.Expect.RPO = expect.optional("rpo").duration(usual.RPO.Std(), 0, 365*day)
 	drill.Expect.ErrorRate = expect.optional("error_rate").percentage(100, 0, 100)
 	if rate := o.optional("abort").shaped(abortShape).optional("burn_rate"); rate.present() {
 		drill.BurnRate = rate.count(1_000_000)
@@ -118,6 +126,11 @@ func (d *decoder) drill(f field) Drill {
 	switch drill.Kind {
 	case Rehearsal:
 		o.refuse("a rehearsal", "fault", "expect", "abort", "accept_data_loss")
+	case RebuildDrill:
+		o.refuse("a rebuild", "to", "runbook", "fault", "abort", "accept_data_loss")
+		if s.Home != "" && (s.Backup == nil || s.Backup.Engine != EngineBuiltin) {
+			o.optional("kind").errorf("is rebuild, but %s has no backups by the built-in engine", drill.Service)
+		}
 	case SwitchoverDrill:
 		o.refuse("a switchover", "fault", "accept_data_loss")
 	case GameDay:
@@ -141,9 +154,9 @@ func (d *decoder) drill(f field) Drill {
 	if risk := drill.Risk(s); risk != "" && drill.Schedule != (Schedule{}) && !drill.AcceptDataLoss {
 		o.optional("schedule").errorf("is set, but %s, and nobody would be asked; expected accept_data_loss: true, or no schedule", risk)
 	}
-	if drill.Kind != Rehearsal && s.Managed != nil && len(s.Probes) == 0 {
+	if !drill.Kind.OnScratch() && s.Managed != nil && len(s.Probes) == 0 {
 		o.optional("service").errorf("is %s, which has no probe; expected one, since a drill's client does not write to a managed database", drill.Service)
-	} else if drill.Kind != Rehearsal && s.Database == nil && len(s.Probes) == 0 {
+	} else if !drill.Kind.OnScratch() && s.Database == nil && len(s.Probes) == 0 {
 		o.optional("service").errorf("is %s, which has no database and no probe; expected one that a client could observe", drill.Service)
 	}
 	return drill

@@ -134,7 +134,7 @@ func (d *decoder) resources(f field, s Service, id func(field) string) (resource
 // checkDrillCanReturn refuses a drill that would leave a service where only a person can mend it.
 func checkDrillCanReturn(kind field, drill Drill, s Service) {
 	switch moves := drill.Fault != nil && drill.Fault.Kind != FaultKillLeader; {
-	case drill.Kind == Rehearsal || drill.Kind == "":
+	case drill.Kind.OnScratch() || drill.Kind == "":
 	case s.Managed != nil && s.Managed.Driver == DriverRDS:
 		kind.expected("rehearsal, since the promotion of an RDS replica cannot be undone")
 	case s.Managed != nil && moves:

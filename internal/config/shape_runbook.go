@@ -68,13 +68,13 @@ func keysOfKinds() map[runbooks.Kind][]string {
 
 var drillShape = section{title: "A drill", by: "kind", keys: []key{
 	k("service", aName, needed, "The service that it tries."),
-	k("kind", choice(Rehearsal, SwitchoverDrill, GameDay), is("rehearsal"), "Its depth."),
+	k("kind", choice(Rehearsal, SwitchoverDrill, GameDay, RebuildDrill), is("rehearsal"), "Its depth."),
 	k("to", aName, says("as the service would choose"), "A region or a node.", "rehearsal", "switchover"),
 	k("runbook", aName, says("the service's own"), "The runbook to try.", "rehearsal", "switchover"),
 	k("schedule", aSchedule, none, "When it runs. One that cannot start within five minutes is skipped, with an event."),
 	k("time_zone", aTimeZone, is("UTC"), "The zone of that schedule."),
 	k("steady", steadyShape, none, "What must hold before anything is touched."),
-	k("expect", expectShape, none, "The worst that a client should see.", "switchover", "game-day"),
+	k("expect", expectShape, none, "The worst that a client should see.", "switchover", "game-day", "rebuild"),
 	k("fault", faultShape, needed, "[What it breaks](drills.md#faults).", "game-day"),
 	k("abort", abortShape, none, "[When it gives up](drills.md#aborting).", "switchover", "game-day"),
 	k("accept_data_loss", flagForm{}, is("false"), "Consents in advance, which a schedule needs.", "game-day"),
@@ -86,8 +86,8 @@ var steadyShape = keysOf(
 )
 
 var expectShape = keysOf(
-	k("rto", within("0s", "365d"), says("the service's"), "The longest outage."),
-	k("rpo", within("0s", "365d"), says("the service's"), "The span of the lost writes."),
+	k("rto", within("0s", "365d"), says("the service's; for a rebuild, its backups'"), "The longest outage."),
+	k("rpo", within("0s", "365d"), says("the service's; for a rebuild, its backups'"), "The span of the lost writes."),
 	k("error_rate", percent(0, 100), is("100%"), "The share of the drill's time in which the client may fail."),
 )
 

@@ -52,7 +52,7 @@ func historyOf(evidence api.ServiceEvidence, wanted func(api.Entry) bool) (h his
 		if !wanted(e) {
 			continue
 		}
-		if h.Entries = append(h.Entries, e); e.RTO != nil || (!e.Succeeded() && (e.Drill == nil || e.Drill.Depth != config.Rehearsal)) {
+		if h.Entries = append(h.Entries, e); e.RTO != nil || (!e.Succeeded() && (e.Drill == nil || !e.Drill.Depth.OnScratch())) {
 			measured = append(measured, e)
 		}
 	}

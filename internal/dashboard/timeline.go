@@ -21,7 +21,7 @@ type meter struct {
 }
 
 func measure(run api.Run) *meter {
-	if run.Recovery == nil || run.Recovery.Objective == 0 || (run.Drill != nil && run.Drill.Depth == config.Rehearsal) {
+	if run.Recovery == nil || run.Recovery.Objective == 0 || (run.Drill != nil && run.Drill.Depth.OnScratch()) {
 		return nil
 	}
 	m := meter{Objective: run.Recovery.Objective}

@@ -22,6 +22,8 @@ const (
 	Scratch     runbooks.StepID = "scratch"
 	Canary      runbooks.StepID = "canary"
 	Credentials runbooks.StepID = "credentials"
+	Topology    runbooks.StepID = "topology"
+	Restore     runbooks.StepID = "restore"
 	Move        runbooks.StepID = "move"
 	Inject      runbooks.StepID = "inject"
 	Observe     runbooks.StepID = "observe"
@@ -38,6 +40,7 @@ const RuleSteadyState = "steady-state"
 func runbook(depth config.Depth) runbooks.Runbook {
 	stages := map[config.Depth][][]runbooks.StepID{
 		config.Rehearsal:       {{Steady}, {Scratch, Canary, Credentials}},
+		config.RebuildDrill:    {{Steady}, {Topology}, {Restore}},
 		config.SwitchoverDrill: {{Steady}, {Move}, {Recover}, {Return}, {Verdict}},
 		config.GameDay:         {{Steady}, {Inject}, {Observe}, {CleanUp}, {Recover}, {Return}, {Verdict}},
 	}[depth]
@@ -89,7 +92,7 @@ func Plan(view policy.View, name config.DrillName, up []config.MemberName) (stat
 	if spec.Fault != nil {
 		progress.Fault = spec.Fault.Kind
 	}
-	if spec.Kind != config.Rehearsal {
+	if !spec.Kind.OnScratch() {
 		// The client should outlive the fault, and be near neither side.
 		progress.Observer = slices.MinFunc(up, func(a, b config.MemberName) int {
 			rank := func(server config.MemberName) (rank int) {
@@ -118,6 +121,8 @@ func Unsteady(view policy.View, spec config.Drill, serversUp int) (policy.Target
 	switch status := view.Status(); {
 	case status.State != api.Protected && (status.State != api.Degraded || spec.Kind == config.GameDay || status.Run != 0 || !view.Serving()):
 		return refuse(fmt.Sprintf("it is %s: %s", status.State, status.Reason))
+	case spec.Kind == config.RebuildDrill:
+		return rebuilder(view), nil
 	case spec.Kind != config.Rehearsal && serversUp < len(view.Cluster.Topology.Servers):
 		return refuse("not every server is up")
 	case spec.Kind == config.SwitchoverDrill:

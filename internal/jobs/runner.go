@@ -137,6 +137,8 @@ func (t *task) run(ctx context.Context) {
 		err = t.test(ctx, key, &outcome)
 	case t.Job.Kind == api.JobRestore:
 		outcome.Restored, err = t.restore(ctx, key, &outcome)
+	case t.Job.Kind == api.JobRebuild:
+		err = t.rehearseRebuild(ctx, key, &outcome)
 	case t.Job.Kind == api.JobScratch:
 		outcome.Detail, err = t.rehearse(ctx)
 	default:

@@ -60,15 +60,19 @@ func adminDir(out string) Dir { return Dir{Path: filepath.Join(out, string(pki.R
 
 // findBackupKey makes a key only if no directory shows that there was one,
 // since a new key would leave every backup so far unreadable.
-func findBackupKey(out string) (backup.Key, error) {
+func findBackupKey(out string, given backup.Key) (backup.Key, error) {
 	path := adminDir(out).BackupKeyFile()
 	key, err := ReadBackupKey(path)
 	lost := errors.Is(err, fs.ErrNotExist)
 	switch {
+	case lost && given.CanRead():
+		key, lost = given, false
 	case err != nil && !lost:
 		return key, fmt.Errorf("%w; put back the copy that you kept", err)
 	case !lost && !key.CanRead():
 		return key, fmt.Errorf("%s holds only a public key; put back the copy that you kept", path)
+	case given.CanRead() && given.String() != key.String():
+		return key, fmt.Errorf("%s has the key %s, not %s; a cluster keeps its key, so choose a new directory", path, key, given)
 	}
 	for _, name := range []string{backupKeyFile, backupPublicFile} {
 		for _, other := range filesNamed(out, name) {

@@ -85,3 +85,15 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestANewClusterTakesTheKeyOfALostOne(t *testing.T) {
+	out, key := filepath.Join(t.TempDir(), "nodes"), must(backup.GenerateKey())
+	for range 2 {
+		must(InitWith(backedUp(), out, Options{BackupKey: key}))
+	}
+	_, err := InitWith(backedUp(), out, Options{BackupKey: must(backup.GenerateKey())})
+	wantError(t, err, "a cluster keeps its key")
+	if got := wantReaders(t, out, "admin", "tester"); got != key.String() {
+		t.Errorf("the cluster has the key %s, want %s", got, key)
+	}
+}

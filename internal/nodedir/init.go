@@ -46,12 +46,20 @@ type Entry struct {
 // person. Run again, it keeps the authority, every key and all state, adds
 // what is missing and brings the rest up to date.
 func Init(topology config.Topology, out string) (Result, error) {
-	return InitWithLifetime(topology, out, 0)
+	return InitWith(topology, out, Options{})
 }
 
-// InitWithLifetime is [Init] with a lifetime for members' certificates. Zero
-// keeps the one that they have.
-func InitWithLifetime(topology config.Topology, out string, lifetime time.Duration) (Result, error) {
+// Options adjust [InitWith].
+type Options struct {
+	// Lifetime is that of members' certificates. Zero keeps the one that they have.
+	Lifetime time.Duration
+	// BackupKey, if it is set, is used in place of a new one.
+	BackupKey backup.Key
+}
+
+// InitWith is [Init] with options.
+func InitWith(topology config.Topology, out string, options Options) (Result, error) {
+	lifetime := options.Lifetime
 	authority, isNew, err := findAuthority(topology.Cluster, out)
 	if err != nil {
 		return Result{}, err
@@ -68,7 +76,7 @@ func InitWithLifetime(topology config.Topology, out string, lifetime time.Durati
 		}
 	}
 	authority = authority.WithLifetime(lifetime)
-	backupKey, err := findBackupKey(out)
+	backupKey, err := findBackupKey(out, options.BackupKey)
 	if err != nil {
 		return Result{}, err
 	}

@@ -14,7 +14,7 @@ import (
 func TestInitKeepsALifetimeUntilAnotherIsGiven(t *testing.T) {
 	topology := example()
 	out := initialised(t, topology)
-	must(InitWithLifetime(topology, out, time.Hour))
+	must(InitWith(topology, out, Options{Lifetime: time.Hour}))
 	topology.Services["orders"].Nodes()["db3"] = config.Node{Address: "127.0.2.3:7401", Postgres: "127.0.2.3:5432"}
 	must(Init(topology, out))
 	for name, want := range map[string]time.Duration{"s1": time.Hour, "db3": time.Hour, "viewer": 365 * 24 * time.Hour} {

@@ -50,7 +50,7 @@ func (v View) custodySummary() (api.ServiceState, string) {
 			return api.Starting, fmt.Sprintf("%s already holds a database; to see what taking it over would change: drctl adopt %s --dry-run", node, v.Name)
 		}
 	}
-	return "", ""
+	return v.rebuildSummary()
 }
 
 // Surveys are those of the nodes that answered.

@@ -151,6 +151,9 @@ func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.C
 
 // chooseRestorer keeps a replacement on the holder, so that nothing else need move.
 func (v View) chooseRestorer() (Target, *api.Refusal) {
+	if v.Epoch == 0 {
+		return v.chooseRebuilder()
+	}
 	for _, node := range append([]config.MemberName{v.Holder}, v.standbys()...) {
 		if _, heard := v.Report(node); heard && (node == v.Holder || v.Leased()) {
 			return Target{Placement: v.place(node)}, nil

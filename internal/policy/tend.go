@@ -67,16 +67,6 @@ func (v View) Tend() state.Command {
 	return v.tendSync(holder)
 }
 
-// bootstrap allows initdb only when no node has anything that it could replace.
-func (v View) bootstrap() state.Command {
-	nodes := v.Spec.NodeNames()
-	first := slices.IndexFunc(nodes, func(node config.MemberName) bool { return v.place(node).Region == v.Spec.Home })
-	if first < 0 || slices.ContainsFunc(nodes, func(node config.MemberName) bool { return !v.Reports[node].Empty }) {
-		return nil
-	}
-	return state.Bootstrap{Service: v.Name, Node: nodes[first]}
-}
-
 // sortStandbys keeps the list of diverged nodes true.
 func (v View) sortStandbys() state.Command {
 	for _, node := range v.Diverged {

@@ -31,6 +31,7 @@ func (e execution) drill(ctx context.Context, step runbooks.Step) (string, error
 	p := map[runbooks.StepID]part{
 		drill.Steady: {do: e.steady}, drill.Move: {do: e.moveAway}, drill.Inject: {do: e.inject}, drill.Observe: {do: e.observe},
 		drill.Scratch: {do: e.promoteScratch}, drill.Canary: {do: e.changeCanary}, drill.Credentials: {do: e.tryCredentials},
+		drill.Topology: {do: e.readRepository}, drill.Restore: {do: e.restoreLatest},
 		drill.Recover: {e.recover, true, false}, drill.Return: {e.returnHome, true, false},
 		drill.CleanUp: {e.cleanUp, true, true}, drill.Verdict: {e.verdict, true, true},
 	}[step.ID]
@@ -84,6 +85,9 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 		}
 	}
 	detail := fmt.Sprintf("%s serves, and %s could take over", run.Service, state.Name(run.Planned))
+	if spec.Kind == config.RebuildDrill {
+		detail = fmt.Sprintf("%s serves", run.Service)
+	}
 	if run.Drill.Observer != "" {
 		var seen api.Measured
 		if err := e.await(ctx, spec.SteadyFor.Std()+rulePatience, func(_ state.Run, view policy.View) (err error) {

@@ -61,7 +61,7 @@ func (s *server) planDrill(ctx context.Context, current *state.State, name confi
 	if err != nil {
 		return run, err
 	}
-	if run.Reason = reason; spec.Kind == config.Rehearsal {
+	if run.Reason = reason; spec.Kind.OnScratch() {
 		return run, nil
 	}
 	for _, service := range current.Topology.ServiceNames() {
@@ -156,7 +156,7 @@ func (e execution) guardDrill(ctx context.Context) {
 
 func (e execution) incident(run state.Run) string {
 	current := e.state.Get()
-	if run.Drill.Depth == config.Rehearsal {
+	if run.Drill.Depth.OnScratch() {
 		return drill.Incident(run, e.view(current, run.Service))
 	}
 	up := e.serversUp(current)

@@ -38,6 +38,7 @@ func (s *server) lead(ctx context.Context) {
 	loops.Go(func() { s.scheduleDrills(ctx) })
 	loops.Go(func() { s.keepReadiness(ctx) })
 	loops.Go(func() { watch.Each(ctx, &s.changes.paced, remoteParts, s.reconcile) })
+	loops.Go(func() { watch.Each(ctx, &s.changes.paced, repositoryNames, s.keepDocuments) })
 	loops.Go(func() {
 		watch.Each(ctx, &s.changes.paced, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
 	})

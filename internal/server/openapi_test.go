@@ -47,6 +47,7 @@ func routeWords() map[string]apitest.Words {
 		query[uint]("limit", "Only the newest so many. 0 is all."),
 		query[bool]("wait", "With no event to return, hold the request until there is one, for at most "+api.EventsWait.String()+"."))
 	say(api.RouteApply, "applyTopology", "Compare a topology file with the cluster's, and commit it")
+	say(api.RouteTopology, "getTopology", "The topology file that was last applied")
 	say(api.RouteState, "getState", "All that the servers agree on, as a stored format")
 	say(api.RoutePause, "pause", "Pause or resume automation")
 	say(api.RouteFailover, "failOver", "Start a failover")
@@ -55,6 +56,7 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteEvacuate, "evacuate", "Move every service out of a region")
 	say(api.RouteRestart, "restart", "Restart a service's nodes in a safe order")
 	say(api.RouteReplace, "replace", "Take production back to a moment")
+	say(api.RouteInitDB, "initDB", "Make an empty database, whatever the repositories hold")
 	say(api.RouteAdopt, "adopt", "Take over an existing database")
 	say(api.RouteRelease, "release", "Hand a database back")
 	say(api.RouteRuns, "listRuns", "The latest runs, newest first", service)

@@ -38,6 +38,9 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 		return api.ApplyResult{}, err
 	}
 	result := api.ApplyResult{Version: current.TopologyVersion, Changes: append([]string{}, config.Diff(current.Topology, next)...), Warnings: next.Warnings()}
+	if len(result.Changes) == 0 && len(current.TopologyFile) == 0 {
+		result.Changes = []string{"+ the text of the file, to keep with the backups"}
+	}
 	for _, name := range next.ChangedListeners(current.Topology) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
@@ -57,7 +60,8 @@ func (s *server) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (ap
 		return api.ApplyResult{}, api.Errorf(api.CodeConflict, "the topology is at version %d, not %d", current.TopologyVersion, *planned)
 	}
 	change := state.SetTopology{
-		IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, Changes: append(consented(result.Risks), result.Changes...),
+		IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, File: r.Body.File,
+		Changes: append(consented(result.Risks), result.Changes...),
 	}
 	after, err := s.propose(ctx, r.Caller.String(), change)
 	if err != nil {

@@ -59,6 +59,7 @@ func (c Admit) apply(e *edit) error {
 type SetTopology struct {
 	IfVersion uint64          `json:"if_version"`
 	Topology  config.Topology `json:"topology"`
+	File      []byte          `json:"file,omitempty"`
 	// Changes is the difference in words.
 	Changes []string `json:"changes"`
 }
@@ -88,6 +89,9 @@ func (c SetTopology) apply(e *edit) error {
 		if spec.Strategy != config.BackupRestore {
 			service.Cold = nil
 		}
+		if !sameBackupPlaces(e.Topology, c.Topology, name) {
+			service.Found = api.Holding{}
+		}
 		service.configureManaged(spec)
 		service.Backups = service.Backups.configured(e.Topology.Services[name].Schedules(), spec.Schedules(), e.at)
 		service.Backups = service.Backups.moved(e.Topology.Repositories, c.Topology.Repositories)
@@ -96,7 +100,7 @@ func (c SetTopology) apply(e *edit) error {
 	e.versionRunbooks(c.Topology)
 	e.scheduleDrills(c.Topology)
 	e.Outbox = e.Outbox.keeping(c.Topology)
-	e.Topology = c.Topology
+	e.Topology, e.TopologyFile = c.Topology, c.File
 	e.TopologyVersion++
 	const shown = 20
 	message := fmt.Sprintf("topology version %d: %s", e.TopologyVersion, List(c.Changes[:min(shown, len(c.Changes))]))

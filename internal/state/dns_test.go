@@ -12,7 +12,7 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 	with := topology()
 	with.Zones = map[config.DomainName]config.Zone{zone: {Provider: config.ProviderRoute53}}
 	with.Services["web"] = config.Service{Home: "a", Records: []config.Record{{Name: "www." + zone, Targets: map[config.RegionName]config.Host{"a": "192.0.2.1", "b": "192.0.2.2"}}}}
-	s := newStory(t, SetTopology{0, with, nil})
+	s := newStory(t, SetTopology{Topology: with})
 	publish := func(region config.RegionName, trouble string, repaired ...string) Publish {
 		return Publish{"web", zone, Publication{Reached: Aim{Region: region}, Trouble: trouble}, repaired}
 	}

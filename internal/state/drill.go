@@ -122,6 +122,7 @@ type AdvanceDrill struct {
 	Canary   bool              `json:"canary,omitempty"`
 	Failure  string            `json:"failure,omitempty"`
 	Measured *api.Measured     `json:"measured,omitempty"`
+	Rebuilt  *api.Rebuilt      `json:"rebuilt,omitempty"`
 }
 
 func (c AdvanceDrill) apply(e *edit) error {
@@ -142,6 +143,7 @@ func (c AdvanceDrill) apply(e *edit) error {
 		e.put(run.Service, service)
 	}
 	drill.Failure, drill.Measured = cmp.Or(drill.Failure, c.Failure), cmp.Or(c.Measured, drill.Measured)
+	drill.Rebuilt = cmp.Or(c.Rebuilt, drill.Rebuilt)
 	run.Drill = &drill
 	return nil
 }

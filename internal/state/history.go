@@ -173,5 +173,5 @@ func (c SetOutage) apply(e *edit) error {
 func (e *edit) planned(name config.ServiceName) bool {
 	drill, drilling := e.ActiveDrill()
 	run, running := e.ActiveRun(name)
-	return (drilling && drill.Service == name && drill.Drill.Depth != config.Rehearsal) || (running && run.Intent.Purpose != Failover)
+	return (drilling && drill.Service == name && !drill.Drill.Depth.OnScratch()) || (running && run.Intent.Purpose != Failover)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/wal"
 )
 
 const (
@@ -94,7 +95,9 @@ func (s *State) BackupPlan(name config.ServiceName) (api.BackupPlan, error) {
 		return api.BackupPlan{}, api.Errorf(api.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)
 	}
 	service := s.Service(name)
-	if service.SystemID == "" {
+	if service.Epoch == 0 && service.Found.SystemID != "" {
+		return api.BackupPlan{Spec: spec, SystemID: service.Found.SystemID, Lineage: wal.Lineage{{Timeline: service.Found.Timeline}}}, nil
+	} else if service.SystemID == "" {
 		return api.BackupPlan{}, api.Errorf(api.CodeConflict, "%s has no database yet; see: drctl status %[1]s", name)
 	}
 	return api.BackupPlan{Spec: spec, SystemID: service.SystemID, Lineage: service.Lineage, BackedUp: service.Backups.Latest}, nil

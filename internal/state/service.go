@@ -32,6 +32,8 @@ type Service struct {
 
 	SystemID wal.SystemID `json:"system_id"`
 	Lineage  wal.Lineage  `json:"lineage"`
+	// Found is what the repositories hold of a service that has no database yet.
+	Found api.Holding `json:"found,omitzero"`
 	// MaxTimeline is the highest that any node may have used.
 	MaxTimeline wal.Timeline `json:"max_timeline"`
 	// Diverged nodes may hold commits that the holder lacks, so they are

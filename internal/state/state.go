@@ -27,6 +27,8 @@ type State struct {
 	Members         map[config.MemberName]Member `json:"members"`
 	TopologyVersion uint64                       `json:"topology_version"`
 	Topology        config.Topology              `json:"topology"`
+	// TopologyFile is the text that the topology came from.
+	TopologyFile []byte `json:"topology_file,omitempty"`
 	// Services outlive their place in the topology, so that an epoch is never used twice.
 	Services map[config.ServiceName]*Service `json:"services"`
 	Paused   bool                            `json:"paused"`

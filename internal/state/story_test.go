@@ -52,7 +52,7 @@ func promote(run api.RunID, epoch fencing.Epoch, to api.Placement) Grant {
 // setUp leaves db1 writing in epoch 1, with db2 and db3 in its terms.
 func setUp() []Command {
 	return []Command{
-		Admit{"s1", "first"}, SetTopology{0, topology(), []string{"+ orders"}},
+		Admit{"s1", "first"}, SetTopology{Topology: topology(), Changes: []string{"+ orders"}},
 		Bootstrap{"orders", "db1"}, Identify{"orders", "7001"}, FirstWrite{"orders", 1, wal.Lineage{{Timeline: 1}}},
 		ChangeTerms{"orders", 1, terms(2, "db2", "db3")}, SettleTerms{Service: "orders", Epoch: 1, Version: 2},
 	}

@@ -13,7 +13,7 @@ import (
 func withDurability(durability config.Durability) Command {
 	next := topology()
 	next.Services["orders"].Database.Durability = durability
-	return SetTopology{1, next, nil}
+	return SetTopology{IfVersion: 1, Topology: next}
 }
 
 // losslessOn leaves a node of a sync service recorded as lossless.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -26,6 +27,7 @@ func Drills(w io.Writer, drills []api.DrillStatus) {
 			if m := r.Drill.Found(api.RunStatus(r.Status)); m != nil {
 				result += fmt.Sprintf(", RTO %s, RPO %s", Duration(m.RTO.Std()), Duration(m.RPO.Std()))
 			}
+			result += prefixed(": ", r.Drill.Rebuilt.Result())
 		}
 		if drill.Running != 0 {
 			result, by = fmt.Sprintf("run %d is under way", drill.Running), ""
@@ -53,7 +55,7 @@ func drillOutcome(run api.Run) string {
 	if drill.Depth == config.Rehearsal {
 		return text + "\n  it was a rehearsal, so it has measured no failover"
 	} else if m == nil {
-		return text + "\n  it has measured no failover"
+		return text + "\n  " + cmp.Or(Clean(drill.Rebuilt.Result()), "it has measured no failover")
 	}
 	var table strings.Builder
 	Table(&table, "  ", [][]string{

@@ -22,6 +22,10 @@ func Plan(w io.Writer, plan api.Run, full bool) {
 	case drill != nil:
 		fmt.Fprintln(w, Clean(fmt.Sprintf("drill %s of %s (%s)", drill.Name, plan.Service, drill.Depth)))
 		fact(drill.Fault != "", "fault", "%s", drill.Fault)
+		if drill.Depth == config.RebuildDrill {
+			fact(true, "expect", "RTO %s and RPO %s, for a scratch copy on %s", drill.Expect.RTO, drill.Expect.RPO, Place(plan.To))
+			break
+		}
 		fact(true, "runbook", "%s, from %s to %s", drill.Runbook, Place(plan.From), Place(plan.To))
 		fact(drill.Depth != config.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%", drill.Expect.RTO, drill.Expect.RPO, drill.Expect.ErrorRate)
 		fact(drill.Risk != "", "DATA LOSS", "%s", drill.Risk)

@@ -1,0 +1,73 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// holdings are what a node found in the repositories of one spec.
+type holdings struct {
+	spec  config.BackupSpec
+	found []api.Holding
+}
+
+// keepHoldings has an empty node of a service with no database look for backups of an earlier one.
+func (r *reporter) keepHoldings(ctx context.Context) {
+	for {
+		a, err := r.assignments.Until(ctx, func(a api.Assignment) bool { return a.Epoch > 0 || a.Archiving != nil })
+		if err != nil || a.Epoch > 0 {
+			return
+		}
+		pause := 50 * time.Millisecond
+		if began := time.Now(); r.findings.Get().Empty {
+			r.holdings.Set(holdings{a.Archiving.Spec, r.readHoldings(ctx, a.Archiving.Spec)})
+			// A large archive takes long to list.
+			pause = max(time.Second, time.Since(began))
+		}
+		if !watch.Sleep(ctx, pause, nil) {
+			return
+		}
+	}
+}
+
+func (n *node) readHoldings(ctx context.Context, spec config.BackupSpec) []api.Holding {
+	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
+	defer cancel()
+	key, keyErr := n.dir.BackupKey()
+	store, names := vault.Open(spec, n.dir.Path, key.Public()), vault.Repositories(spec)
+	found := make([]api.Holding, len(names))
+	var calls sync.WaitGroup
+	for i, name := range names {
+		calls.Go(func() {
+			holding, err := store.Holding(ctx, name)
+			holding.OtherKey = holding.OtherKey && keyErr == nil
+			if found[i] = (api.Holding{Repository: name, Holding: holding, Places: spec.Places()}); err != nil {
+				found[i].Error = fmt.Sprintf("%.500v", err)
+			}
+		})
+	}
+	calls.Wait()
+	return found
+}
+
+// currentHoldings never lets a repository pass for empty before it has been read.
+func (r *reporter) currentHoldings(a api.Assignment) (unread []api.Holding) {
+	if a.Epoch > 0 || a.Archiving == nil {
+		return nil
+	}
+	if last := r.holdings.Get(); reflect.DeepEqual(last.spec, a.Archiving.Spec) {
+		return last.found
+	}
+	for _, name := range vault.Repositories(a.Archiving.Spec) {
+		unread = append(unread, api.Holding{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
+	}
+	return unread
+}

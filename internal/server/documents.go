@@ -1,0 +1,82 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/watch"
+)
+
+// documentsRetry is the pause after a repository has not taken its documents.
+const documentsRetry = 5 * time.Second
+
+func (s *server) topologyFile(context.Context, api.Request[api.Empty]) (api.TopologyFile, error) {
+	current := s.state.Get()
+	if len(current.TopologyFile) == 0 {
+		return api.TopologyFile{}, api.Errorf(api.CodeNotFound, "the cluster has no topology file yet; see: drctl apply -f FILE")
+	}
+	return api.TopologyFile{Version: current.TopologyVersion, File: current.TopologyFile}, nil
+}
+
+func repositoryNames(current *state.State) []config.RepositoryName {
+	return slices.Collect(maps.Keys(current.Topology.Repositories))
+}
+
+// documentsMark changes whenever a service's documents should be stored again. Each
+// backup changes it too, so that one that was damaged or removed comes back.
+type documentsMark struct {
+	topology uint64
+	epoch    fencing.Epoch
+	backedUp time.Time
+}
+
+// keepDocuments is the leader's loop that keeps the topology, and a record of each
+// service, in one repository. Only a backup that has succeeded there shows that the
+// repository is this cluster's to write to.
+func (s *server) keepDocuments(ctx context.Context, repository config.RepositoryName) {
+	kept, said := map[config.ServiceName]documentsMark{}, ""
+	for {
+		current, changed := s.watchAll()
+		topology := &api.TopologyFile{Version: current.TopologyVersion, File: current.TopologyFile}
+		if len(topology.File) == 0 {
+			topology = nil
+		}
+		for name, spec := range current.Topology.Services {
+			service := current.Service(name)
+			mark := documentsMark{current.TopologyVersion, service.Epoch, service.Backups.Latest[repository]}
+			if mark == kept[name] || mark.backedUp.IsZero() || !service.Writing || service.Custody.Released ||
+				spec.Backup == nil || !slices.Contains(spec.Backup.Repositories, repository) {
+				continue
+			}
+			err := s.storeDocuments(ctx, current, name, api.DocumentsOrder{Repository: repository, Topology: topology})
+			if err == nil {
+				kept[name], topology = mark, nil
+				continue
+			}
+			if changed = nil; ctx.Err() == nil && err.Error() != said {
+				said = err.Error()
+				s.log.Warn("cannot keep the topology with the backups", "service", name, "repository", repository, "error", err)
+			}
+		}
+		if !watch.Sleep(ctx, documentsRetry, changed) {
+			return
+		}
+	}
+}
+
+func (s *server) storeDocuments(ctx context.Context, current *state.State, name config.ServiceName, order api.DocumentsOrder) (err error) {
+	if order.Plan, err = current.BackupPlan(name); err != nil {
+		return err
+	}
+	service := current.Service(name)
+	order.Record = api.ServiceRecord{Epoch: service.Epoch, Custody: service.Custody}
+	order.Record.Custody.Pending = nil
+	_, err = askAgent[api.Empty](ctx, s, service.Holder, api.RouteNodeDocuments, order, api.DocumentsWait)
+	return err
+}

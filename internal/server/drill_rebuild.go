@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/drill"
+	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// readRepository has the node that runs restore tests begin a rebuild, from a repository that would outlast the primary's region.
+func (e execution) readRepository(ctx context.Context, _ runbooks.Step) (string, error) {
+	run, view := e.look()
+	plan, err := view.Cluster.BackupPlan(run.Service)
+	if err != nil {
+		return "", err
+	} else if len(view.Cluster.TopologyFile) == 0 {
+		return "", errors.New("the cluster has no topology file to keep with the backups; give it one with: drctl apply -f FILE")
+	}
+	request := api.JobRequest{Kind: api.JobRebuild, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
+	began := e.clock.now()
+	outcome, err := e.insist(ctx, api.JobOrder{Plan: plan, Topology: view.Cluster.TopologyFile, Job: api.Job{
+		ID: api.JobID(run.ID), Service: run.Service, Node: run.Planned.Node, Status: api.JobRunning,
+		Started: run.Started, JobRequest: request,
+	}})
+	if err != nil {
+		return "", err
+	}
+	_, err = e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Rebuilt: &api.Rebuilt{
+		Repository: request.Repositories[0], Reached: outcome.Reached,
+		Preparation: config.Duration(e.clock.now().Sub(began)), RPO: config.Duration(max(0, began.Sub(outcome.Reached))),
+	}})
+	return outcome.Detail, err
+}
+
+// restoreLatest ends the rebuild with a restore test of the newest moment, and judges the whole.
+func (e execution) restoreLatest(ctx context.Context, step runbooks.Step) (string, error) {
+	run, _ := e.look()
+	rebuilt := *run.Drill.Rebuilt
+	request := api.JobRequest{Kind: api.JobTest, Repositories: []config.RepositoryName{rebuilt.Repository}, ToTime: rebuilt.Reached}
+	if _, err := e.runJob(ctx, step, request, run.Planned.Node, "for a rebuild drill"); err != nil {
+		return "", err
+	}
+	for _, job := range slices.Backward(e.state.Get().JobsOf(run.Service, api.JobTest)) {
+		if job.ToTime.Equal(rebuilt.Reached) && job.Status == api.JobSucceeded {
+			rebuilt.RTO = rebuilt.Preparation + job.Test.RTO
+			break
+		}
+	}
+	if _, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Rebuilt: &rebuilt}); err != nil {
+		return "", err
+	}
+	return drill.JudgeRebuild(run.Drill.Expect, rebuilt)
+}
