@@ -99,6 +99,13 @@ chaos:
 alarms:
 	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=2h -v -run '^Test(NoAlarm|AlarmLevel)' -alarm.for 15m $(ALARMS)
 
+# make histories HISTORIES=1 FIRST=7 repeats the history with the seed 7.
+HISTORIES ?= 100
+FIRST ?= 1
+.PHONY: histories
+histories:
+	cd e2e && ../$(WITH_POSTGRES) env $(GO) test -tags e2e -timeout=4h -parallel=2 -v -run '^TestHistories$$' -histories $(HISTORIES) -histories.seed $(FIRST)
+
 # make sweep ONLY='^ssl' tries only the settings whose names match, and SWEEP passes flags: SWEEP=-sweep.halve=false
 ONLY ?= .
 .PHONY: sweep
