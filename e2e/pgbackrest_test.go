@@ -15,13 +15,12 @@ import (
 func TestExistingPgBackRestStanzaIsScheduledAndVerified(t *testing.T) {
 	long(t)
 	file := func(l *lab.Lab) string { return filepath.Join(l.ScratchDir(), "pgbackrest.conf") }
-	c := start(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
+	t.Parallel()
+	c := create(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
 		archiving := fmt.Sprintf(`parameters: {archive_mode: on, archive_command: "pgbackrest --config=%s --stanza=orders archive-push %%p", `, file(l))
 		return strings.Replace(topology, "parameters: {", archiving, 1) +
 			fmt.Sprintf("    backup: {engine: pgbackrest, stanza: orders, config_file: %q, archive_timeout: 10s}\n", file(l))
 	}})
-	c.awaitWarning("archive_command fails")
-
 	must(t, os.WriteFile(file(c.Lab), fmt.Appendf(nil, `[global]
 repo1-path=%s
 repo1-bundle=y
@@ -36,6 +35,8 @@ pg1-port=%d
 pg1-user=postgres
 pg1-socket-path=%s/run
 `, c.RepositoryDir("main"), c.ScratchDir(), c.DataDir(lab.DB1), lab.PostgresPort, c.NodeDir(lab.DB1.Name)), 0o644))
+	must(t, c.Boot(t.Context()))
+	c.awaitWarning("archive_command fails")
 	c.sql(lab.DB1, fmt.Sprintf("copy (select where false) to program 'pgbackrest --config=%s --stanza=orders stanza-create'", file(c.Lab)))
 	c.endSegment(lab.DB1, createSeats)
 
