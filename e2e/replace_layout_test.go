@@ -54,7 +54,7 @@ func TestAwkwardDatabaseIsReplacedOnItsVolumes(t *testing.T) {
 }
 
 func replaceOnVolumes(t *testing.T, programs string) {
-	a := newAwkward(t, lab.Options{Postgres: programs, Backups: true})
+	a := newAwkward(t, lab.Options{Postgres: programs, Backups: true, Edit: appending(noTests)})
 	for _, node := range []lab.Member{lab.DB2, lab.DB1} {
 		a.control(node, "stop")
 		for _, dir := range []string{a.DataDir(node), a.path(node, "espaço=1"), a.path(node, "write ahead")} {
@@ -85,6 +85,10 @@ func replaceOnVolumes(t *testing.T, programs string) {
 	equal(t, "its log", log, a.path(lab.DB1, "write ahead"))
 	equal(t, "pg_hba.conf is the live one", strings.Contains(a.read(a.inData(lab.DB1, "pg_hba.conf")), "since the backup"), true)
 	a.requireNoGap()
+	a.await("the owner's archive_command to have the history file", func(context.Context) error {
+		_, err := os.Stat(a.inData(lab.DB1, "pg_wal/archive_status/00000002.history.done"))
+		return err
+	})
 
 	if testing.Short() {
 		return
@@ -109,7 +113,7 @@ func replaceOnVolumes(t *testing.T, programs string) {
 func TestRestoredCopyIsAdoptedAsItIs(t *testing.T) {
 	long(t)
 	t.Parallel()
-	a := newAwkward(t, lab.Options{Backups: true})
+	a := newAwkward(t, lab.Options{Backups: true, Edit: appending(noTests)})
 	a.psql(lab.DB1, awkwardDatabase, "alter event trigger no_ddl disable",
 		"create subscription prices connection 'host=/nowhere' publication prices with (connect = false)",
 		"alter subscription prices enable")
@@ -158,4 +162,35 @@ func TestStandbyIsNotClonedOntoTheRootDisk(t *testing.T) {
 
 	c.mountOn(c.DataDir(lab.DB2))
 	c.awaitStreaming(lab.DB2)
+}
+
+func TestRunningCopyOfOurOwnDatabaseIsAdoptedAndReplaced(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{Backups: true, Edit: appending(noTests)})
+	c.awaitBackups(1)
+	c.sql(lab.DB1, createSeats)
+	copied := filepath.Join(c.ScratchDir(), "copy")
+	c.drctl("restore", "orders", "--into", copied, "--bin-dir", c.Postgres).expect(exitDone)
+	c.drctl("release", "orders", "--yes").expect(exitDone)
+	for _, node := range c.Of(lab.Agent) {
+		c.run(node, "pg_ctl", "stop", "-D", c.DataDir(node))
+		must(t, os.RemoveAll(c.DataDir(node)))
+	}
+	must(t, os.Rename(copied, c.DataDir(lab.DB1)))
+	c.run(lab.DB1, "pg_ctl", "start", "-D", c.DataDir(lab.DB1), "-l", copied+".log")
+	c.drctl("adopt", "orders", "--yes").expect(exitDone, "adopted orders")
+	c.awaitBackups(2)
+	c.awaitLossless(lab.DB2)
+
+	// Neither waits for the cooldown of a failover.
+	c.writeEverywhere().requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
+	must(t, c.Start(lab.DB1))
+	c.awaitState(api.Protected)
+	lsn := c.sql(lab.DB2, "select pg_current_wal_insert_lsn()")
+	c.sql(lab.DB2, "drop table seats")
+	c.drctl("restore", "orders", "--replace", "--to-lsn", lsn, "--yes").expect(exitDone)
+	c.awaitState(api.Protected)
+	c.drctl("restart", "orders", "--yes").expect(exitDone)
+	equal(t, "seats on the standby", c.sql(lab.DB1, "select count(*) from seats"), "1000")
+	c.requireNoGap()
 }

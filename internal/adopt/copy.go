@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/postgres"
@@ -31,7 +33,7 @@ func (n Node) surveyCopy(ctx context.Context) api.Survey {
 		return api.Survey{Obstacles: []string{err.Error()}}
 	}
 	defer os.RemoveAll(view)
-	s := &survey{Node: n, copied: true}
+	s := &survey{Node: n}
 	s.DataDir = view
 	if err = n.linkInto(view); err == nil {
 		err = s.lookAtCopy(ctx)
@@ -83,11 +85,14 @@ func (s *survey) lookAtCopy(ctx context.Context) (err error) {
 	if err := s.identify(ctx); err != nil {
 		return err
 	}
-	s.found.Primary = true
+	s.found.Primary, s.found.Copy = true, true
 	if s.found.Lineage, err = s.Lineage(s.found.Redo.Timeline); err != nil {
 		return err
 	}
 	if s.own, err = s.ownSettings(); err != nil {
+		return err
+	}
+	if err := s.defaultSockets(ctx); err != nil {
 		return err
 	}
 	// The backup has the addresses of the node that it was taken on.
@@ -120,12 +125,9 @@ func (s *survey) hostSettings() map[string]string {
 	if len(everywhere) > 0 {
 		settings["listen_addresses"] = strings.Join(everywhere, ",")
 	}
-	if dirs, set := s.own[socketsSetting]; set {
-		settings[socketsSetting] = strings.Join(slices.DeleteFunc(strings.Split(dirs, ","), func(dir string) bool {
-			_, absent := os.Stat(strings.Trim(dir, ` "`))
-			return absent != nil
-		}), ",")
-	}
+	settings[socketsSetting] = strings.Join(slices.DeleteFunc(strings.Split(s.own[socketsSetting], ","), func(dir string) bool {
+		return unix.Access(strings.Trim(dir, ` "`), unix.W_OK) != nil
+	}), ",")
 	return settings
 }
 

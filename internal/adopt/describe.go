@@ -68,7 +68,7 @@ func (s *survey) notices(ctx context.Context) {
 	if s.Layout.LogFile != s.AgentLog && !postgres.IsOn(s.own["logging_collector"]) {
 		s.change(api.ChangeNotice, "the server's log goes to %s", s.AgentLog)
 	}
-	if !s.found.Primary || s.copied {
+	if !s.found.Primary || s.found.Copy {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)

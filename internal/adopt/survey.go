@@ -26,8 +26,6 @@ type survey struct {
 	found api.Survey
 	// own is all that its owner has set.
 	own map[string]string
-	// copied is set for a restored copy, which need not run.
-	copied bool
 }
 
 func (s *survey) refuse(format string, args ...any) {
@@ -228,14 +226,9 @@ func (s *survey) checkWritable(file string) {
 
 // inherit chooses the owner's settings that failoverd's file must repeat.
 func (s *survey) inherit(ctx context.Context) error {
-	const sockets = "unix_socket_directories"
-	if _, set := s.own[sockets]; !set {
-		// The default depends on the build.
-		output, err := postgres.Command(ctx, s.BinDir, "postgres", "-C", sockets, "-D", s.DataDir, "-c", "config_file="+os.DevNull).Output()
-		if err != nil {
-			return fmt.Errorf("cannot ask postgres for its %s: %w", sockets, err)
-		}
-		s.own[sockets] = strings.TrimSpace(string(output))
+	const sockets = socketsSetting
+	if err := s.defaultSockets(ctx); err != nil {
+		return err
 	}
 	kept := maps.Clone(s.own)
 	maps.DeleteFunc(kept, func(name, _ string) bool {
@@ -267,6 +260,19 @@ func (s *survey) inherit(ctx context.Context) error {
 	}
 	s.Layout.Settings = kept
 	s.Settings.Inherited, s.Settings.Passwords = inherited(s.Layout), true
+	return nil
+}
+
+// defaultSockets fills in the socket directories of an owner who has set none. The default depends on the build.
+func (s *survey) defaultSockets(ctx context.Context) error {
+	if _, set := s.own[socketsSetting]; set {
+		return nil
+	}
+	output, err := postgres.Command(ctx, s.BinDir, "postgres", "-C", socketsSetting, "-D", s.DataDir, "-c", "config_file="+os.DevNull).Output()
+	if err != nil {
+		return fmt.Errorf("cannot ask postgres for its %s: %w", socketsSetting, err)
+	}
+	s.own[socketsSetting] = strings.TrimSpace(string(output))
 	return nil
 }
 

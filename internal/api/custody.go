@@ -82,6 +82,8 @@ const (
 
 // Survey is what an agent finds on its node before the database changes hands.
 type Survey struct {
+	// Copy is set for a restored copy, which need not run.
+	Copy      bool     `json:"copy,omitempty"`
 	Changes   []Change `json:"changes,omitempty"`
 	Obstacles []string `json:"obstacles,omitempty"`
 	// Follows is set, before a release, if a standby's own primary_conninfo can be put back.

@@ -104,8 +104,8 @@ func (t *task) makeCopy(ctx context.Context, key backup.Key, live postgres.Insta
 	_, err = restore.Into(ctx, source, dir, options)
 	if errors.Is(err, restore.ErrKept) {
 		// Where it is, another attempt would take it for finished.
-		kept := live.KeptDir(time.Now())
-		err = errors.Join(fmt.Errorf("%w; it is now in %s", err, kept), os.Rename(dir, kept))
+		kept, failure := live.KeepCopy(dir, time.Now())
+		err = errors.Join(fmt.Errorf("%w; it is now in %s", err, kept), failure)
 	}
 	return err
 }

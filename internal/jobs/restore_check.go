@@ -17,6 +17,7 @@ func (r *Runner) CheckRestore(ctx context.Context, order api.JobOrder) (plan api
 	ctx, cancel := context.WithTimeout(ctx, api.ReplaceWait)
 	defer cancel()
 	t, live := &task{JobOrder: order, Runner: r}, postgres.Instance{DataDir: order.DataDir}
+	t.order.Set(order)
 	if err := canReplace(live); err != nil {
 		return plan, err
 	}
@@ -36,8 +37,12 @@ func (r *Runner) CheckRestore(ctx context.Context, order api.JobOrder) (plan api
 		return plan, err
 	}
 	result, err := restore.DryRun(ctx, source, live.RestoredDir(0), t.restoreOptions(live))
-	if errors.Is(err, backup.ErrUnreachable) && t.flush(ctx) == nil {
-		result, err = restore.DryRun(ctx, source, live.RestoredDir(0), t.restoreOptions(live))
+	if errors.Is(err, backup.ErrUnreachable) && t.Primary != "" {
+		// The target may be in the segment that is still being written.
+		unflushed := t.flush(ctx)
+		if result, err = restore.DryRun(ctx, source, live.RestoredDir(0), t.restoreOptions(live)); err != nil && unflushed != nil {
+			err = fmt.Errorf("%w; and the primary's newest WAL may not be archived: %w", err, unflushed)
+		}
 	}
 	if err != nil && ctx.Err() != nil {
 		// A slow repository must not keep anybody from restoring.

@@ -38,6 +38,12 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, api.CustodyPlan, error
 
 	primary := surveys[primaries[0]]
 	p.Primary, p.SystemID = primaries[0], primary.SystemID
+	// Two copies of one database take the same number, and an archive can hold only one history for it.
+	retried := slices.Equal(primary.Lineage, v.Lineage) && !v.Writing
+	if primary.Copy && p.SystemID == v.SystemID && primary.Lineage.Current() <= v.Lineage.Current() && !retried {
+		p.refuse("the copy on %s is on timeline %d, and %s has reached %d since it was restored; restore it again",
+			p.Primary, primary.Lineage.Current(), v.Name, v.Lineage.Current())
+	}
 	command := state.Adopt{
 		Service: v.Name, Epoch: v.Epoch, Topology: v.Cluster.TopologyVersion, Primary: p.Primary,
 		SystemID: p.SystemID, Lineage: primary.Lineage, Layouts: map[config.MemberName]api.Layout{},

@@ -35,6 +35,17 @@ func TestAdoptionNeedsOneDatabaseWithOnePrimary(t *testing.T) {
 	}
 }
 
+func TestCopyIsNotAdoptedOnATimelineThatAnotherHasUsed(t *testing.T) {
+	v := scene(func(v *View) { v.Lineage = wal.Lineage{{Timeline: 1}, {Timeline: 101, LSN: 100}} })
+	for timeline, refused := range map[wal.Timeline]bool{101: true, 201: false} {
+		copied := api.Survey{Primary: true, Copy: true, SystemID: v.SystemID, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: timeline, LSN: 50}}}
+		_, _, err := v.PlanAdoption(Surveys{"db1": copied, "db2": {Empty: true}})
+		if (err != nil) != refused || strings.Contains(fmt.Sprint(err), "restore it again") != refused {
+			t.Errorf("timeline %d gives %v", timeline, err)
+		}
+	}
+}
+
 func TestStandbysGetTheirOwnSettingsBackOnlyIfThePrimaryIsTheSame(t *testing.T) {
 	for _, test := range []struct {
 		adopted          config.MemberName

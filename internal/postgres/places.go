@@ -155,6 +155,9 @@ func (i Instance) formerHomes() map[string]string {
 // NewHome chooses the directory for an entry that the instance does not have: the wished one, else the one that
 // it had before. Failing that, a tablespace goes beside the data directory, and the log has none.
 func (i Instance) NewHome(entry, wished string) string {
+	if insidePath(i.RealDir(), Instance{DataDir: wished}.RealDir()) != "" {
+		wished = "" // It would be set aside with the data.
+	}
 	if home := cmp.Or(wished, i.formerHomes()[entry]); home != "" {
 		return vacant(home)
 	} else if oid, found := strings.CutPrefix(entry, TablespaceEntry); found {

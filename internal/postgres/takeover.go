@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -83,17 +84,8 @@ func (i Instance) finishMoves() error {
 // TakeOver makes a restored copy the instance's data, after [Instance.SetAside]. Its log and tablespaces move from where
 // they were staged to their homes. After a crash it is repeated if the copy is still there; else [Instance.Empty] finishes it.
 func (i Instance) TakeOver(restored string) error {
-	links, err := Instance{DataDir: restored}.links()
-	if err != nil {
+	if err := (Instance{DataDir: restored}).unstage(func(home string) string { return home }); err != nil {
 		return err
-	}
-	for _, l := range links {
-		if home, staged := unstem(l.target, restoredMark); staged && l.inside == "" {
-			if err := l.moveTo(home, func(string) bool { return true }); err != nil {
-				return err
-			}
-			_ = os.Remove(l.target) // It is empty.
-		}
 	}
 	to := i.RealDir()
 	if staysPut(to) {
@@ -115,6 +107,31 @@ func (i Instance) TakeOver(restored string) error {
 		return err
 	}
 	return i.moveIntoPlace()
+}
+
+// KeepCopy makes a restored copy, with its tablespaces, one of the instance's kept directories, and returns that.
+func (i Instance) KeepCopy(restored string, now time.Time) (string, error) {
+	kept := i.KeptDir(now)
+	err := Instance{DataDir: restored}.unstage(func(home string) string { return stem(home) + keptSuffix(now) })
+	return kept, errors.Join(err, os.Rename(restored, kept))
+}
+
+// unstage moves a restored copy's log and tablespaces from where they were staged, each to a place that follows from its home.
+func (i Instance) unstage(place func(home string) string) error {
+	links, err := i.links()
+	for _, entry := range i.movableEntries() {
+		if _, lost := os.Stat(i.path(entry)); lost != nil && isThere(i.path(entry)) {
+			err = errors.Join(err, fmt.Errorf("a part of the restored copy is gone: %w", lost))
+		}
+	}
+	for _, l := range links {
+		if home, staged := unstem(l.target, restoredMark); err == nil && staged && l.inside == "" {
+			if err = l.moveTo(place(home), func(string) bool { return true }); err == nil {
+				_ = os.Remove(l.target) // It is empty.
+			}
+		}
+	}
+	return err
 }
 
 // ShareLike lets the group read a stopped copy, if it can read the live data.

@@ -45,6 +45,25 @@ func TestKeptDirectoryTakesItsTablespaceAndLogAlongAndStillStarts(t *testing.T) 
 	equal(t, "the row in the tablespace", pgtest.Value[int](server, "select id from seats"), 7)
 }
 
+func TestTablespaceThatWasInsideTheDataIsRestoredOutsideIt(t *testing.T) {
+	live := postgres.Instance{DataDir: filepath.Join(pgtest.TempDir(t), "data")}
+	inside, restored := filepath.Join(live.DataDir, "space"), postgres.Instance{DataDir: live.RestoredDir(2)}
+	const table = "pg_tblspc/7/PG_15_1/table"
+	must(t, os.MkdirAll(inside, 0o700), os.MkdirAll(filepath.Join(restored.DataDir, table), 0o700))
+	must(t, os.Mkdir(filepath.Join(restored.DataDir, "pg_wal"), 0o700))
+	must(t, restored.MoveOut(t.Context(), func(entry string) (string, error) {
+		if entry == postgres.LogEntry {
+			return "", nil
+		}
+		return postgres.Staging(live.NewHome(entry, inside), 2), nil
+	}))
+	_, err := live.SetAside(time.Now())
+	must(t, err, live.TakeOver(restored.DataDir))
+	_, err = os.Stat(filepath.Join(live.DataDir, table))
+	must(t, err)
+	equal(t, "its home", live.Homes()["pg_tblspc/7"], live.RealDir()+".tablespace-7")
+}
+
 func TestDataThatCannotBeKeptIsLeftWithAReason(t *testing.T) {
 	parent := pgtest.TempDir(t)
 	instance := postgres.Instance{DataDir: filepath.Join(parent, "data")}
