@@ -109,7 +109,7 @@ func (s *supervisor) stoppedByHand(p pass, control postgres.Control) bool {
 	if p.found.byHand = !s.mayStart && ((p.Paused && control.Stopped) || s.caretaker != nil); p.found.byHand && s.caretaker != nil {
 		_ = p.is(api.PhaseStopped, "it has stopped, and so has its agent")
 	} else if p.found.byHand {
-		_ = p.is(api.PhaseStopped, "it was stopped during the pause; to start it before that ends: drctl restart "+string(p.Service))
+		_ = p.is(api.PhaseStopped, "it was stopped during the pause; to start it before that ends: drctl restart %s", p.Service)
 	}
 	return p.found.byHand
 }

@@ -170,11 +170,11 @@ func round(d config.Duration) time.Duration { return d.Std().Round(10 * time.Mil
 // Incident says what has really happened to a service during a drill, or nothing.
 func Incident(run state.Run, view policy.View) string {
 	latest, _ := view.Cluster.LatestRun(view.Name)
-	own := view.Name == run.Service
+	own, faulty := view.Name == run.Service, run.Drill.Host != "" && run.Steps[CleanUp].Started.IsZero()
 	switch lost := view.Lost(); {
 	case own && view.Halted():
 		return "automation was paused"
-	case own && run.Drill.Host != "" && view.Here() == run.From && view.Spec.Database != nil && !view.HasStandby():
+	case own && faulty && view.Here() == run.From && view.Spec.Database != nil && !view.HasStandby():
 		// The drill's own fault would otherwise keep the only copy down.
 		return fmt.Sprintf("%s has no standby left", view.Name)
 	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Intent.Purpose == state.Failover):
