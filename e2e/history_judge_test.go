@@ -72,11 +72,14 @@ func (h *history) windows(name config.RepositoryName) []backup.Window {
 	if err := json.Unmarshal([]byte(r.stdout), &listed); err != nil || len(listed.Repositories) == 0 {
 		return nil
 	}
-	return listed.Repositories[0].Windows
+	return slices.DeleteFunc(listed.Repositories[0].Windows, func(w backup.Window) bool { return w.To.Before(h.began) })
 }
 
 // momentIn favours the two ends of a window, where the mistakes are.
 func (h *history) momentIn(window backup.Window) time.Time {
+	if window.From.Before(h.began) {
+		window.From = h.began.Truncate(time.Microsecond)
+	}
 	share := min(1, max(0, 1.4*h.random.Float64()-0.2))
 	return window.From.Add(time.Duration(share * float64(window.To.Sub(window.From))).Truncate(time.Microsecond)).UTC()
 }

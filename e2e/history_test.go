@@ -34,6 +34,8 @@ type history struct {
 	// victim is the one repository that is damaged, so that a rebuild always has the other.
 	victim  config.RepositoryName
 	rewinds []rewind
+	// began is when the database had the client's tables.
+	began time.Time
 }
 
 var historyEvents = []struct {
@@ -78,7 +80,7 @@ func liveHistory(t *testing.T, seed uint64, steps int) {
 		c = create(t, options)
 		must(t, c.Boot(t.Context()))
 	}
-	h := &history{traffic: c.write(c.Writer()), random: rand.New(rand.NewPCG(seed, 0))}
+	h := &history{traffic: c.write(c.Writer()), random: rand.New(rand.NewPCG(seed, 0)), began: time.Now()}
 	h.victim = lab.Repositories[h.random.IntN(len(lab.Repositories))]
 	h.settle()
 	for step := range uint64(steps) {
