@@ -47,9 +47,10 @@ var historyEvents = []struct {
 	{"expiry", (*history).expire}, {"damage", (*history).damage},
 }
 
+// TestShortHistoryRestores has a release and adoption, and then a rebuild by the manual's page.
 func TestShortHistoryRestores(t *testing.T) {
 	t.Parallel()
-	liveHistory(t, 2, 3)
+	liveHistory(t, 3, 2)
 }
 
 func TestHistories(t *testing.T) {

@@ -113,6 +113,7 @@ func TestRebuildDrillMeasuresAndFindsWhatWouldStopARebuild(t *testing.T) {
 }
 
 func TestClusterIsRebuiltAsThePageSays(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Backups: true, Edit: appending(noTests + rebuildDrills)})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)
