@@ -37,7 +37,7 @@ func runsIn(text string) (ids []string) {
 	return ids
 }
 
-// Finds reports whether an event has every word, and is of one of the runs or names it.
+// Finds reports whether an event has every word, and is of one of the runs if any is named.
 func (s Search) Finds(event api.Event) bool {
 	if len(s.words)+len(s.runs) == 0 {
 		return true
@@ -46,6 +46,5 @@ func (s Search) Finds(event api.Event) bool {
 	if slices.ContainsFunc(s.words, func(word string) bool { return !strings.Contains(text, word) }) {
 		return false
 	}
-	named := append(runsIn(strings.ToLower(event.Message)), fmt.Sprint(event.Run))
-	return len(s.runs) == 0 || slices.ContainsFunc(named, func(id string) bool { return slices.Contains(s.runs, id) })
+	return len(s.runs) == 0 || slices.Contains(s.runs, fmt.Sprint(event.Run))
 }

@@ -18,7 +18,7 @@ func TestSearchTakesARunsNumberWhole(t *testing.T) {
 		{Seq: 4, Time: at, Kind: "run", Run: 30, Message: "run 30 succeeded"},
 	}
 	for text, want := range map[string]string{
-		"": "1234", "Run 3": "23", "run 3 epoch": "3", "quarterly ana": "1", "2026-03-03": "1234", ".*": "",
+		"": "1234", "Run 3": "3", "run 3 epoch": "3", "quarterly ana": "1", "2026-03-03": "1234", ".*": "",
 	} {
 		search, err := NewSearch(text)
 		got := ""
