@@ -32,7 +32,7 @@ func (h *history) differences(rows ledger.Rows, moment time.Time) (missing, extr
 		surely, possibly := write.Err == nil && write.Answered.Before(moment), write.Sent.Before(moment)
 		for _, r := range h.rewinds {
 			if r.at.Before(moment) && write.Answered.After(r.to) && write.Sent.Before(r.at) {
-				surely, possibly = false, possibly && !(r.spans(write.Sent) && r.spans(write.Answered))
+				surely, possibly = false, possibly && (!r.spans(write.Sent) || !r.spans(write.Answered))
 			}
 		}
 		if surely && !rows[write.ID] {

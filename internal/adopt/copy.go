@@ -32,7 +32,7 @@ func (n Node) surveyCopy(ctx context.Context) api.Survey {
 	if err != nil {
 		return api.Survey{Obstacles: []string{err.Error()}}
 	}
-	defer os.RemoveAll(view)
+	defer func() { _ = os.RemoveAll(view) }()
 	s := &survey{Node: n}
 	s.DataDir = view
 	if err = n.linkInto(view); err == nil {
