@@ -67,3 +67,14 @@ func TestFormat1OfTheLastGoodConfigurationStillOpens(t *testing.T) {
 		t.Errorf("it is %+v", record)
 	}
 }
+
+func TestFormat1OfTheVolumesStillOpens(t *testing.T) {
+	d := database{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}}
+	record := formattest.Record(t, d.volumesFile(), func() (volumes, error) {
+		record, _, err := durable.Load[volumes](d.volumesFile(), volumesFormat)
+		return record, err
+	})
+	if record.DataDir != "/srv/pg/db2" || len(record.Mounted) != 2 {
+		t.Errorf("it is %+v", record)
+	}
+}
