@@ -61,7 +61,7 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *api.Ref
 		case node == v.Holder && intent.To == "":
 		case v.canRestore(node):
 			cold = append(cold, node)
-		case v.revivable(node) && v.Lost() != "":
+		case v.revivable(node) && (v.Lost() != "" || v.Reports[v.Holder].Phase == ""):
 			refusal.because("%s %s; %s", node, why, v.howToRevive(node))
 		case why != "":
 			refusal.because("%s %s", node, why)
