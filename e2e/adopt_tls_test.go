@@ -70,6 +70,7 @@ func (i installation) requireVerifiable(node lab.Member) {
 }
 
 func TestRunningDatabaseTakesACertificateOfTheOwners(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{})
 	i := installation{cluster: c}
 	i.issueCertificate()

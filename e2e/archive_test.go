@@ -82,6 +82,7 @@ func TestStandbyArchivesWhatALostPrimaryCouldNot(t *testing.T) {
 }
 
 func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Backups: true, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "archive_timeout: 10s", "archive_timeout: 1h", 1) + noTests
 	}})

@@ -18,6 +18,7 @@ import (
 
 // TestClientsPageFollowsAFailover gives psql the settings and statements of docs/clients.md.
 func TestClientsPageFollowsAFailover(t *testing.T) {
+	long(t)
 	needNamespaces(t)
 	page, err := os.ReadFile("../docs/clients.md")
 	must(t, err)

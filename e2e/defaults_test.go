@@ -24,6 +24,7 @@ func measuredCost(t *testing.T, plan string) time.Duration {
 }
 
 func TestApplySaysWhatWaitingCostsAndAsksForConsent(t *testing.T) {
+	long(t)
 	needNamespaces(t)
 	const roundTrip = 40 * time.Millisecond
 	c := start(t, lab.Options{Durability: config.Async, RoundTrip: roundTrip, Backups: true})

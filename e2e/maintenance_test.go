@@ -44,6 +44,7 @@ func TestParametersGoUpAndDownByRestart(t *testing.T) {
 }
 
 func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
+	long(t)
 	// The stop outlasts the budget, in which both nodes must then start.
 	const budget = 8 * time.Second
 	c := start(t, lab.Options{RestartBudget: budget})

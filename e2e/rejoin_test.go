@@ -175,6 +175,7 @@ func (c cluster) recycleWAL(node lab.Member) {
 }
 
 func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Durability: config.Async, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 0, max_slot_wal_keep_size: 32MB, ", 1)
 	}})

@@ -11,6 +11,7 @@ import (
 )
 
 func TestProductionIsRewoundTwice(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Backups: true})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)

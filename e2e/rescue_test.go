@@ -65,6 +65,7 @@ func TestDeadServerIsReplacedByOneWithAnotherNameAndAddress(t *testing.T) {
 }
 
 func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{TwoRegions: true, Mode: config.Manual, Hooks: scaleHook, Edit: appending(scaleByCommand)})
 	w := c.writeEverywhere()
 	c.killRegion(lab.Standby)

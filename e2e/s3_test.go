@@ -17,6 +17,7 @@ import (
 )
 
 func TestHangingRepositoryHoldsUpNeitherFailoverNorTheOthers(t *testing.T) {
+	long(t)
 	t.Parallel()
 	s3 := miniotest.Start(t)
 	endpoint := func(l *lab.Lab) netip.AddrPort { return netip.AddrPortFrom(l.ClientIP(), lab.AppPort) }

@@ -22,6 +22,7 @@ import (
 )
 
 func TestRegionWithNoStandbyRestoresTheBackupsUnderTheSameFence(t *testing.T) {
+	long(t)
 	needNamespaces(t)
 	c := start(t, lab.Options{Strategy: config.BackupRestore, Drills: true})
 	entries, _ := os.ReadDir(c.DataDir(lab.DB2))
@@ -78,6 +79,7 @@ func (c cluster) awaitOnly(apps ...lab.Member) {
 }
 
 func TestActiveActiveSpreadsByWeightAndDropsAFailedRegion(t *testing.T) {
+	long(t)
 	c := start(t, lab.Options{Strategy: config.ActiveActive, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "{sao-paulo: 1,", "{sao-paulo: 3,", 1)
 	}})
