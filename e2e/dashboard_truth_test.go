@@ -73,7 +73,7 @@ func TestDashboardChecksAChangeAtOnceAndShowsFailingBackups(t *testing.T) {
 	setMode(0o755)
 	b.paste("backup run orders").expect(exitDone)
 	b.see("#window", "main restorable", "mirror restorable")
-	b.seeOnly("main", "Last backup", "Needs a person", "failed")
+	b.seeOnly("main", "Last backup", "Needs a person", "WAL does not reach")
 
 	c.drctl("report").expect(exitDone, "WAL does not reach main", "changes of the topology", "admin:admin")
 	b.openReport()
