@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/failoverd/failoverd/internal/adopt"
 	"github.com/failoverd/failoverd/internal/api"
@@ -86,7 +87,15 @@ func (s *supervisor) handBack(ctx context.Context, p pass, node adopt.Node, reco
 	if err != nil {
 		return err
 	}
-	s.database.trouble = errors.Join(leftovers, node.Start(ctx, overridden))
+	err = node.Start(ctx, overridden)
+	if err != nil && p.Holder != s.name && strings.Contains(err.Error(), "could not restore file") {
+		// A clone has its primary's restore_command, which that never ran. The agent had been starting it without.
+		if err = node.EditAuto(nil, map[string]string{"restore_command": ""}); err == nil {
+			leftovers = fmt.Errorf("its restore_command cannot be run, so it is turned off in %s", node.AutoFile())
+			err = node.Start(ctx, overridden)
+		}
+	}
+	s.database.trouble = errors.Join(leftovers, err)
 	record.Released = p.Epoch
 	return cmp.Or(s.saveCustody(record), s.unmanaged(p))
 }
