@@ -37,6 +37,9 @@ type primary struct {
 	waiter     waiter
 }
 
+// hasWritten reports whether the holder has committed in this epoch, as the servers or this agent have seen.
+func (h *primary) hasWritten(p pass) bool { return p.Writing || h.lineage != nil }
+
 // account runs the restart budget. Only staying healthy for a whole budget
 // resets it, so a crash loop does not.
 func (h *primary) account(p pass) {

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/logs"
 	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
@@ -49,7 +50,7 @@ type database struct {
 	unwaiting string
 }
 
-func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), "postgres.log") }
+func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), logs.PostgresFile) }
 
 // locate finds the programs and directories of a node.
 func (d *database) locate(dir nodedir.Dir, spec config.Node) error {

@@ -80,7 +80,7 @@ func (s *supervisor) tendUnseen(ctx context.Context, p pass, armed bool, failure
 	if err := errors.Join(d.SetLatch(), d.repoint(ctx, p)); err != nil {
 		return err
 	}
-	if armed && (p.Writing || s.primary.lineage != nil) {
+	if armed && s.primary.hasWritten(p) {
 		return s.troubled(ctx, p, "cannot query PostgreSQL", failure)
 	}
 	failure = fmt.Errorf("cannot query PostgreSQL: %w", failure)
@@ -94,7 +94,7 @@ func (s *supervisor) tendUnseen(ctx context.Context, p pass, armed bool, failure
 
 // troubled judges an error of the agent's session with a primary. Only a failure of the server spends its restart budget.
 func (s *supervisor) troubled(ctx context.Context, p pass, what string, failure error) error {
-	if s.primary.lineage == nil && !p.Writing || !s.database.ownTrouble(ctx, failure) {
+	if !s.primary.hasWritten(p) || !s.database.ownTrouble(ctx, failure) {
 		return fmt.Errorf("%s: %w", what, failure)
 	}
 	trouble := what + ": " + pgsession.Brief(failure)

@@ -69,9 +69,7 @@ func (r *rejoining) stranded(ctx context.Context, node rejoin.Node, replayed wal
 		}
 		return false
 	}
-	select {
-	case <-r.look.done:
-	default:
+	if !isClosed(r.look.done) {
 		return false
 	}
 	l := r.look

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/durable"
 	"github.com/failoverd/failoverd/internal/guard"
 	"github.com/failoverd/failoverd/internal/lease"
+	"github.com/failoverd/failoverd/internal/nodedir"
 	"github.com/failoverd/failoverd/internal/pki"
 	"github.com/failoverd/failoverd/internal/transport"
 	"github.com/failoverd/failoverd/internal/wal"
@@ -58,7 +59,7 @@ func newTenure(n *node) (*tenure, error) {
 	return t, err
 }
 
-func (t *tenure) gaveUpFile() string { return filepath.Join(t.dir.StateDir(), "gave-up.json") }
+func (t *tenure) gaveUpFile() string { return filepath.Join(t.dir.StateDir(), nodedir.GaveUpFile) }
 
 func (t *tenure) stamp() time.Time { return t.began.Round(0).Add(time.Since(t.began)) }
 

@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	recentFile, postgresFile = "recent.log", "postgres.log"
+	recentFile = "recent.log"
+	// PostgresFile is where, in the state directory, the agent has PostgreSQL log.
+	PostgresFile = "postgres.log"
 	// tailBytes is how much of a log's end is read.
 	tailBytes = 512 << 10
 )
@@ -93,7 +95,7 @@ func Read(stateDir string) api.Logs {
 	rotation := Rotation{File: filepath.Join(stateDir, recentFile)}
 	return api.Logs{
 		Daemon:   tail(rotation.Old(1)) + tail(rotation.File),
-		Postgres: postgresEvents(tail(filepath.Join(stateDir, postgresFile))),
+		Postgres: postgresEvents(tail(filepath.Join(stateDir, PostgresFile))),
 	}
 }
 

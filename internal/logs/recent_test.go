@@ -18,7 +18,7 @@ func TestTheCopyOfTheLogsHasEventsAndNothingOfTheUsers(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	keep(ended)
-	if err := os.WriteFile(filepath.Join(dir, postgresFile), []byte(`2026-03-14 15:09:26.123 UTC [7] planted@planted LOG:  redo done at 0/30000F8 system usage
+	if err := os.WriteFile(filepath.Join(dir, PostgresFile), []byte(`2026-03-14 15:09:26.123 UTC [7] planted@planted LOG:  redo done at 0/30000F8 system usage
 2026-03-14 15:09:27.000 UTC [8] LOG:  statement: select 'planted
 	FATAL:  planted
 2026-03-14 15:09:28.000 UTC [8] ERROR:  invalid input syntax for type integer: "planted"

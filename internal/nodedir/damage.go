@@ -11,8 +11,11 @@ import (
 	"github.com/failoverd/failoverd/internal/durable"
 )
 
+// GaveUpFile, in the state directory, has the last epoch that an agent gave up.
+const GaveUpFile = "gave-up.json"
+
 // admissionFiles are what a member has promised and been told since it was admitted. The first is the admission itself.
-var admissionFiles = []string{"member.json", AssignmentFile, "gave-up.json"}
+var admissionFiles = []string{"member.json", AssignmentFile, GaveUpFile}
 
 // DamagedState lists the files of a member's admission that cannot be read.
 func (d Dir) DamagedState() (files []string) {

@@ -27,7 +27,7 @@ func (i Instance) PlaceWAL(name string, content []byte, own int) error {
 		return err
 	}
 	// As for a segment that it has streamed: after a promotion, the owner's archive_command is not to be given it again.
-	return os.WriteFile(i.path("pg_wal", "archive_status", name+".done"), nil, i.fileMode())
+	return os.WriteFile(i.statusFile(name+".done"), nil, i.fileMode())
 }
 
 // EndReceiver ends a standby's wait for its upstream, in which it does not look into pg_wal. It connects again by itself.
