@@ -1,6 +1,8 @@
 # Tools that the machine lacks are installed into .tools/.
 WITH_POSTGRES := scripts/with-postgres
 LINTER := .tools/lint/bin/golangci-lint
+# The linter's cache names files by their full path, and misjudges those of another checkout that has gone.
+LINT_CACHE := $(HOME)/.cache/golangci-lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 MINIO := .tools/minio/bin/minio
 POSTGRES_18 := .tools/postgres18/bin/postgres
 KUBERNETES := .tools/kubernetes/bin/kube-apiserver
@@ -38,7 +40,7 @@ lint: $(LINTER)
 	@unformatted=$$(gofmt -l $$(go list -tags e2e -f '{{.Dir}}' ./...) | sort -u); \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; fi
 	$(GO) vet -tags e2e,failpoints ./...
-	CGO_ENABLED=0 $(LINTER) run
+	CGO_ENABLED=0 GOLANGCI_LINT_CACHE=$(LINT_CACHE) $(LINTER) run
 	GOOS=darwin $(GO) build -gcflags='all=-N -l' -o /dev/null ./cmd/drctl
 
 unit: $(MINIO)
