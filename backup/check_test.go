@@ -80,6 +80,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 	}{
 		{"empty segment", middle, empty}, {"half a segment", middle, (*repo).halve}, {"no segment", middle, (*repo).remove},
 		{"empty last segment", last, empty}, {"no history file", history, (*repo).remove}, {"half a history file", history, (*repo).halve},
+		{"no manifest", manifest, (*repo).remove},
 		{"half a manifest", manifest, (*repo).halve}, {"half a part", part, (*repo).halve}, {"no part", part, (*repo).remove},
 	} {
 		t.Run(c.what, func(t *testing.T) {

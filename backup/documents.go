@@ -35,15 +35,19 @@ type documentVersion struct {
 }
 
 // versions lists those of a document, newest first.
-func (a *Archive) versions(ctx context.Context, subject string) (all []documentVersion, err error) {
+func (a *Archive) versions(ctx context.Context, subject string) ([]documentVersion, error) {
 	objects, err := a.list(ctx, subject+"/")
+	return versionsIn(objects, subject), err
+}
+
+func versionsIn(objects []Object, subject string) (all []documentVersion) {
 	for _, o := range objects {
 		if written, err := time.Parse(documentTimeLayout, path.Base(o.Key)); err == nil && path.Dir(o.Key) == subject {
 			all = append(all, documentVersion{o.Key, written})
 		}
 	}
 	slices.SortFunc(all, func(a, b documentVersion) int { return b.written.Compare(a.written) })
-	return all, err
+	return all
 }
 
 // PutDocument makes content the newest version of a document, unless it is that

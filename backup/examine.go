@@ -166,7 +166,7 @@ func (e *examiner) parts(ctx context.Context, b manifest) (map[string]error, err
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.DeleteFunc(objects, func(o Object) bool { return path.Base(o.Key) == startedName })
+	objects = slices.DeleteFunc(objects, func(o Object) bool { return path.Base(o.Key) == startedName || o.Key == b.ID.receiptName() })
 	if err := e.examine(ctx, objects); err != nil {
 		return nil, err
 	}

@@ -60,11 +60,9 @@ func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
 	a := e.archive
 	// The folders are listed first: a backup that completes meanwhile is then seen
 	// either way.
-	listing, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	folders, err := a.repo.store.Folders(listing, a.prefix+dataFolder)
+	folders, err := a.dataFolders(ctx)
 	if err != nil {
-		return a.about(dataFolder, err)
+		return err
 	}
 	inv, err := a.inventory(ctx)
 	if err != nil {
@@ -77,9 +75,8 @@ func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
 	if highest, known := inv.highest(), e.chain.lineage.Current(); highest > known {
 		return fmt.Errorf("repository %s has timeline %d and the database is known to be on %d, so nothing was removed; check that no other cluster writes there", a.repo.name, highest, known)
 	}
-	for _, folder := range folders {
-		id := ID(folder)
-		if _, complete := inv.backups[id]; id.valid() && !complete && inv.damaged[id] == nil {
+	for _, id := range folders {
+		if _, complete := inv.backups[id]; !complete && inv.damaged[id] == nil {
 			if err := e.surveyIncomplete(ctx, id); err != nil {
 				return err
 			}
@@ -154,15 +151,16 @@ func (e *expiry) removeManifest(ctx context.Context, id ID) (bool, error) {
 			return false, err
 		}
 	}
-	// Its copies go first: they are the newer, so the last to be unlocked.
+	// The receipt and the copies go first: they are the newer, so the last to be unlocked.
 	copies := slices.DeleteFunc(slices.Clone(e.chain.notes), func(o Object) bool {
 		return !strings.HasPrefix(o.Key, id.manifestName()+mendedInfix)
 	})
-	if removed, err := e.remove(ctx, copies); err != nil || len(removed) < len(copies) {
-		return false, err
+	for _, objects := range [][]Object{{{Key: id.receiptName()}}, copies, {{Key: id.manifestName()}}} {
+		if removed, err := e.remove(ctx, objects); err != nil || len(removed) < len(objects) {
+			return false, err
+		}
 	}
-	removed, err := e.remove(ctx, []Object{{Key: id.manifestName()}})
-	return len(removed) > 0, err
+	return true, nil
 }
 
 func (e *expiry) noteNeeded(o Object) bool {

@@ -20,7 +20,7 @@ import (
 // inventory is what one archive holds, or several together.
 type inventory struct {
 	backups map[ID]held
-	// damaged are the backups whose manifest cannot be read.
+	// damaged are the backups whose manifest is lost or cannot be read.
 	damaged map[ID]error
 	// verified are the backups, readable or not, that passed a restore test.
 	verified map[ID]bool
@@ -71,16 +71,21 @@ func (a *Archive) examinedInventory(ctx context.Context, thorough bool) (inv *in
 	if err := inv.examineWAL(ctx); err != nil {
 		return nil, err
 	}
-	var ids []ID
 	for _, o := range inv.notes {
 		name := strings.TrimPrefix(originalName(o.Key), backupsFolder)
 		if id, found := strings.CutSuffix(name, verifiedSuffix); found {
 			inv.verified[ID(id)] = true
 		} else if strings.HasPrefix(o.Key, expiredPrefix) {
 			inv.expired = max(inv.expired, hexLSN(o.Key[len(expiredPrefix):]))
-		} else if ID(name).valid() {
-			ids = append(ids, ID(name))
 		}
+	}
+	ids := manifestIDs(inv.notes)
+	lost, err := a.lostManifests(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range lost {
+		inv.damaged[id] = a.about(id.manifestName(), ErrNotFound)
 	}
 	return inv, a.readManifests(ctx, inv, ids)
 }

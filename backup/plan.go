@@ -53,6 +53,7 @@ func (c *chain) plan(ctx context.Context, target Target) (Plan, error) {
 	for n := base.first(); n <= last; n++ {
 		summary.WAL = append(summary.WAL, c.name(n))
 	}
+	summary.Settings = c.from.settingsSince(ctx, base.Started)
 	c.from.addDetour(c.detours(base, target)...)
 	return &plan{summary, base.Parts, c.lineage, c.from}, nil
 }

@@ -67,10 +67,22 @@ func (r *Repository) Systems(ctx context.Context, service string) ([]SystemID, e
 	var systems []SystemID
 	newest := map[SystemID]string{}
 	for _, folder := range folders {
+		if strings.Trim(folder, "0123456789") != "" {
+			continue
+		}
 		system := SystemID(folder)
-		objects, err := r.Archive(service, system).list(ctx, backupsFolder)
+		archive := r.Archive(service, system)
+		objects, err := archive.list(ctx, backupsFolder)
 		if err != nil {
 			return nil, err
+		}
+		// An earlier database must not pass for the newest because a manifest is lost.
+		lost, err := archive.lostManifests(ctx, manifestIDs(objects))
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range lost {
+			objects = append(objects, Object{Key: id.manifestName(), Modified: time.Unix(0, 0)})
 		}
 		for _, o := range objects {
 			if id := ID(strings.TrimPrefix(o.Key, backupsFolder)); id.valid() {

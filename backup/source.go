@@ -37,6 +37,8 @@ type Summary struct {
 	SegmentBytes int64
 	// End is the time of the last commit that those segments hold.
 	End time.Time
+	// Settings are what the database's nodes have run with since the backup, as far as that is recorded.
+	Settings []Settings
 	// Detours say what damage the plan has gone round so far, besides what [ExtractOptions] is warned of.
 	Detours []string
 }

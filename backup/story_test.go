@@ -107,6 +107,7 @@ func (s *story) finish(b backup.Backup, n int) *story {
 		SegmentBytes int `json:"segment_bytes"`
 		Parts        int `json:"parts"`
 	}{b, segmentBytes, 2}})
+	s.note("data/"+string(b.ID)+"/complete", fields{})
 	return s
 }
 

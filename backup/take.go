@@ -115,7 +115,11 @@ func (t *taking) run(ctx context.Context) (err error) {
 			if err := u.archive.findParts(ctx, t.manifest); err != nil {
 				return err
 			}
-			return u.archive.note(ctx, last)
+			if err := u.archive.note(ctx, last); err != nil {
+				return err
+			}
+			_ = u.archive.note(ctx, header{Name: t.manifest.ID.receiptName()}) // The backup is whole without it.
+			return nil
 		})
 	})
 	return nil

@@ -25,6 +25,15 @@ func (c cluster) missCommits(standbys ...lab.Member) {
 	must(c.t, c.Start(standbys...))
 }
 
+// failOverToTheArchive loses the primary, starts the standby that was away, and promotes it.
+func (c cluster) failOverToTheArchive() {
+	c.t.Helper()
+	c.killHosts(lab.DB1)
+	must(c.t, c.Start(lab.DB2))
+	c.awaitBlocked(lab.Service, "rpo", true)
+	c.drctl("failover", "orders", "--accept-data-loss", "--yes").expect(exitDone)
+}
+
 func TestAFailoverTakesFromTheArchiveWhatTheStandbyLacks(t *testing.T) {
 	c := start(t, lab.Options{Backups: true})
 	c.missCommits(lab.DB2)

@@ -9,15 +9,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
-func TestExistingPgBackRestStanzaIsScheduledAndVerified(t *testing.T) {
-	long(t)
+// startWithPgBackRest starts a lab whose stanza has a backup of the table seats.
+func startWithPgBackRest(t *testing.T) cluster {
 	file := func(l *lab.Lab) string { return filepath.Join(l.ScratchDir(), "pgbackrest.conf") }
-	t.Parallel()
 	c := create(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
-		archiving := fmt.Sprintf(`parameters: {archive_mode: on, archive_command: "pgbackrest --config=%s --stanza=orders archive-push %%p", `, file(l))
+		archiving := fmt.Sprintf(`parameters: {archive_mode: on, archive_command: "pgbackrest --config=%s --stanza=orders --pg1-path=$PWD archive-push %%p", `,
+			file(l))
 		return strings.Replace(topology, "parameters: {", archiving, 1) +
 			fmt.Sprintf("    backup: {engine: pgbackrest, stanza: orders, config_file: %q, archive_timeout: 10s}\n", file(l))
 	}})
@@ -43,6 +44,52 @@ pg1-socket-path=%s/run
 	c.drctl("backup", "run", "orders").expect(exitDone, "pgbackrest has")
 	// pgBackRest knows the end of a backup only to the second.
 	c.sql(lab.DB1, "select pg_sleep(1)")
+	return c
+}
+
+func TestPgBackRestServesAFailoverARestoreInPlaceAndARebuild(t *testing.T) {
+	long(t)
+	t.Parallel()
+	c := startWithPgBackRest(t)
+	before := c.now(lab.DB1)
+	c.killHosts(lab.DB2)
+	for _, left := range []string{"900", "800", "700"} {
+		c.sql(lab.DB1, "delete from seats where n > "+left)
+		must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	}
+	c.failOverToTheArchive()
+	equal(t, "seats after the failover", c.sql(lab.DB2, "select count(*) from seats"), "700")
+	must(t, c.Start(lab.DB1))
+	c.awaitState(api.Protected)
+
+	c.drctl("restore", "orders", "--replace", "--yes", "--to-time", before).expect(exitDone)
+	c.awaitState(api.Protected)
+	equal(t, "seats after the restore", c.sql(lab.DB2, "select count(*) from seats"), "1000")
+	c.sql(lab.DB2, "delete from seats where n > 500")
+	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "500")
+
+	topology := c.read(c.TopologyFile())
+	desk := c.loseEverything()
+	file := filepath.Join(desk, "failoverd.yaml")
+	must(t, os.WriteFile(file, []byte(topology), 0o644))
+	key := filepath.Join(desk, "backup.key")
+	for _, command := range [][]string{{"backup", "list"}, {"topology", "--key", key}, {"restore", "orders", "--into", file + ".copy", "--key", key}} {
+		c.drctl(append(command, "--from", c.RepositoryDir("main"))...).expect(exitFailed, "is a repository of pgBackRest's")
+	}
+	c.drctl("init", "-f", file, "--out", filepath.Join(desk, "nodes")).expect(exitDone)
+	c = c.startFrom(desk)
+	must(t, c.Apply(t.Context()))
+	c.awaitReason("has backups of it; to bring it back")
+	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
+	c.awaitState(api.Protected)
+	equal(t, "seats after the rebuild", c.sql(lab.DB1, "select count(*) from seats"), "500")
+	c.awaitBackups(1)
+}
+
+func TestExistingPgBackRestStanzaIsScheduledAndVerified(t *testing.T) {
+	long(t)
+	t.Parallel()
+	c := startWithPgBackRest(t)
 	c.verify(exitDone, "--to-time", c.now(lab.DB1))
 	c.drctl("backup", "list", "orders").expect(exitDone, "restorable from")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")

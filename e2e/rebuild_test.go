@@ -65,8 +65,17 @@ func (c cluster) startFrom(desk string) cluster {
 // followRebuildPage runs every command of the page as it is written, but for the repository's path.
 func (c cluster) followRebuildPage(desk string) cluster {
 	c.t.Helper()
+	return c.followRebuildPageFrom(desk, fmt.Sprintf("%q", c.RepositoryDir("main")))
+}
+
+// followRebuildPageFrom takes the repository in a shell's words.
+func (c cluster) followRebuildPageFrom(desk, repository string, environment ...string) cluster {
+	c.t.Helper()
 	page := c.read("../docs/rebuild.md")
 	script, commands := fmt.Sprintf("set -e; unset DRCTL_DIR; PATH=%q:$PATH; cd %q\n", filepath.Dir(drctl), desk), 0
+	for _, variable := range environment {
+		script += fmt.Sprintf("export %q\n", variable)
+	}
 	for _, block := range regexp.MustCompile("(?s)```(sh|text)\n(.*?)\n```").FindAllStringSubmatch(page, -1) {
 		if block[1] == "text" {
 			c.await("the status on the page", func(context.Context) error {
@@ -80,7 +89,7 @@ func (c cluster) followRebuildPage(desk string) cluster {
 				script += line
 				continue
 			}
-			line = strings.ReplaceAll(line, "/srv/backups", fmt.Sprintf("%q", c.RepositoryDir("main")))
+			line = strings.ReplaceAll(line, "/srv/backups", repository)
 			c.runOutside("sh", "-c", script+line).expect(exitDone)
 			if commands++; strings.HasPrefix(line, "drctl init ") {
 				c = c.startFrom(desk)

@@ -12,35 +12,75 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/miniotest"
 )
 
+// bucket says how drctl reaches a repository in S3 with no cluster.
+type bucket struct {
+	// from is the value of --from and the flags that go with it, and credentials is a file.
+	from, credentials string
+}
+
+// createWithS3 makes a lab of which one repository is a bucket with Object Lock. The lab reaches MinIO through a relay, which calls before.
+func createWithS3(t *testing.T, repository config.RepositoryName, before func()) (cluster, bucket) {
+	s3 := miniotest.Start(t)
+	name, credentials := s3.LockedBucket(t), s3.CredentialsFile(t)
+	endpoint := func(l *lab.Lab) netip.AddrPort { return netip.AddrPortFrom(l.ClientIP(), lab.AppPort) }
+	c := create(t, lab.Options{Backups: true, Edit: func(l *lab.Lab, topology string) string {
+		return strings.Replace(topology, fmt.Sprintf("path: %q", l.RepositoryDir(repository)), fmt.Sprintf(
+			`s3: {bucket: %s, prefix: dr, endpoint: "http://%s", region: %s, credentials_file: %q, object_lock: {mode: compliance, retain: 1h}}`,
+			name, endpoint(l), s3.Region, credentials), 1) + noTests
+	}})
+	target, err := url.Parse(s3.Endpoint)
+	must(t, err)
+	relay := httputil.NewSingleHostReverseProxy(target)
+	c.serve(endpoint(c.Lab), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		before()
+		relay.ServeHTTP(w, r)
+	}))
+	return c, bucket{fmt.Sprintf("s3://%s/dr --endpoint http://%s --s3-region %s", name, endpoint(c.Lab), s3.Region), credentials}
+}
+
+func TestS3AloneServesAFailoverAndARebuild(t *testing.T) {
+	long(t)
+	t.Parallel()
+	c, s3 := createWithS3(t, "main", func() {})
+	must(t, c.Boot(t.Context()))
+	c.drctl("apply", "--yes", "--accept-backup-loss", "-f", c.editedTopology("[main, mirror]", "[main]")).expect(exitDone)
+	c.awaitBackups(1)
+	c.killHosts(lab.DB2)
+	c.sql(lab.DB1, createSeats)
+	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	before := c.now(lab.DB1)
+	c.sql(lab.DB1, "delete from seats where n > 700")
+	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	c.failOverToTheArchive()
+	equal(t, "seats after the failover", c.sql(lab.DB2, "select count(*) from seats"), "700")
+
+	c.sql(lab.DB2, "delete from seats where n > 500")
+	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	c = c.followRebuildPageFrom(c.loseEverything(), s3.from, "AWS_SHARED_CREDENTIALS_FILE="+s3.credentials)
+	equal(t, "seats after the rebuild", c.sql(lab.DB1, "select count(*) from seats"), "500")
+	c.awaitBackups(1)
+	c.drctl("restore", "orders", "--replace", "--yes", "--to-time", before).expect(exitDone)
+	equal(t, "seats from before the loss", c.sql(lab.DB1, "select count(*) from seats"), "1000")
+}
+
 func TestHangingRepositoryHoldsUpNeitherFailoverNorTheOthers(t *testing.T) {
 	long(t)
 	t.Parallel()
-	s3 := miniotest.Start(t)
-	endpoint := func(l *lab.Lab) netip.AddrPort { return netip.AddrPortFrom(l.ClientIP(), lab.AppPort) }
-	c := create(t, lab.Options{Backups: true, Edit: func(l *lab.Lab, topology string) string {
-		return strings.Replace(topology, fmt.Sprintf("path: %q", l.RepositoryDir("mirror")), fmt.Sprintf(
-			`s3: {bucket: %s, endpoint: "http://%s", region: %s, credentials_file: %q, object_lock: {mode: compliance, retain: 1h}}`,
-			s3.LockedBucket(t), endpoint(l), s3.Region, s3.CredentialsFile(t)), 1) + noTests
-	}})
-
-	// The lab reaches MinIO through a relay that can fall silent.
 	var hangs atomic.Bool
-	target, err := url.Parse(s3.Endpoint)
-	must(t, err)
-	relay, mended := httputil.NewSingleHostReverseProxy(target), make(chan struct{})
-	c.serve(endpoint(c.Lab), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mended := make(chan struct{})
+	c, _ := createWithS3(t, "mirror", func() {
 		if hangs.Load() {
 			select {
 			case <-mended:
 			case <-t.Context().Done():
 			}
 		}
-		relay.ServeHTTP(w, r)
-	}))
+	})
 	must(t, c.Boot(t.Context()))
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)

@@ -25,33 +25,35 @@ const maxCalls = 64
 type store struct {
 	root string
 	// used, if set, is a folder that is known to have been made.
-	used  string
-	calls chan struct{}
+	used     string
+	declared *declarations
+	calls    chan struct{}
 
 	mu    sync.Mutex
 	swept time.Time
 }
 
 // New does no I/O. The store never creates the directory itself, so that a share
-// that is not mounted gives errors instead of filling the local disk.
+// that is not mounted gives errors instead of filling the local disk. So does
+// a volume that /etc/fstab or a mount unit declares.
 func New(path string) backup.Store {
-	return &store{root: filepath.Clean(path), calls: make(chan struct{}, maxCalls)}
+	return &store{root: filepath.Clean(path), declared: host, calls: make(chan struct{}, maxCalls)}
 }
 
 // Used is [New] for a directory in which a folder is known to have been made. Without
 // that folder every call fails: it is then a mount point with nothing mounted.
 func Used(path, folder string) backup.Store {
-	return &store{root: filepath.Clean(path), used: filepath.Join(path, folder), calls: make(chan struct{}, maxCalls)}
+	return &store{root: filepath.Clean(path), used: filepath.Join(path, folder), declared: host, calls: make(chan struct{}, maxCalls)}
 }
 
 func (s *store) mounted() error {
-	if s.used == "" {
-		return nil
+	if err := s.declared.check(s.root); err != nil || s.used == "" {
+		return err
 	} else if _, err := os.Stat(s.used); !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return fmt.Errorf("%s had backups and is gone; mount the volume that holds %s, "+
-		"or if they are lost for good, start again with: mkdir -p %[1]q", s.used, s.root)
+	return fmt.Errorf("%s was written to and is gone; mount the volume that holds %s, "+
+		"or if the backups are lost for good, start again with: mkdir -p %[1]q", s.used, s.root)
 }
 
 // call runs work on the file of a key, and stops waiting when ctx ends. A system

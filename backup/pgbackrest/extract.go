@@ -64,18 +64,11 @@ func (p *plan) Extract(ctx context.Context, dir string, options backup.ExtractOp
 
 // tablespaces lists the OIDs of the backup's.
 func (p *plan) tablespaces(ctx context.Context) (oids []string, err error) {
-	stanza, err := p.stanza.info(ctx, "--set="+string(p.base.ID), p.base.database.option())
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(stanza.Backup, func(set backupSet) bool { return set.Label == string(p.base.ID) })
-	if i < 0 {
-		return nil, fmt.Errorf("backup %s in the stanza %s: %w", p.base.ID, p.stanza.Name, backup.ErrNotFound)
-	}
-	for _, tablespace := range stanza.Backup[i].Tablespace {
+	set, err := p.stanza.set(ctx, p.base)
+	for _, tablespace := range set.Tablespace {
 		oids = append(oids, fmt.Sprint(tablespace.OID))
 	}
-	return oids, nil
+	return oids, err
 }
 
 func (p *plan) runRestore(ctx context.Context, dir string, tablespaces []string, options backup.ExtractOptions) error {

@@ -58,7 +58,8 @@ type backupSet struct {
 		Size       int64
 		Repository struct{ Delta int64 }
 	}
-	// Tablespace is given only with --set.
+	// Annotation and Tablespace are given only with --set.
+	Annotation map[string]string
 	Tablespace []struct{ OID uint32 }
 }
 
@@ -90,6 +91,19 @@ func (s Stanza) info(ctx context.Context, args ...string) (info, error) {
 			"permissions and cipher-pass, and that `pgbackrest stanza-create` was run", s.Name, strings.Join(reasons, "; "))
 	}
 	return stanzas[0], nil
+}
+
+// set returns all that is known of one backup.
+func (s Stanza) set(ctx context.Context, b baseBackup) (backupSet, error) {
+	stanza, err := s.info(ctx, "--set="+string(b.ID), b.database.option())
+	if err != nil {
+		return backupSet{}, err
+	}
+	i := slices.IndexFunc(stanza.Backup, func(set backupSet) bool { return set.Label == string(b.ID) })
+	if i < 0 {
+		return backupSet{}, fmt.Errorf("backup %s in the stanza %s: %w", b.ID, s.Name, backup.ErrNotFound)
+	}
+	return stanza.Backup[i], nil
 }
 
 // HasBackups is false also for a stanza that has yet to be made, and an error for one that cannot be read.

@@ -48,6 +48,9 @@ func (s source) Plan(ctx context.Context, target backup.Target) (backup.Plan, er
 	if summary.End, _, err = t.lastCommit(ctx, needed); err != nil {
 		return nil, err
 	}
+	if summary.Settings, err = t.settingsSince(ctx, base); err != nil {
+		summary.Detours = []string{fmt.Sprintf("the restore does without a record of the database's settings: %v", err)}
+	}
 	return &plan{t.archive, t.lineage, base, summary}, nil
 }
 

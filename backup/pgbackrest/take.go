@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // misplaced are the exit codes for a stanza that says nothing of where the
@@ -25,6 +26,7 @@ type instance struct {
 	dataDir, socket, user string
 	port                  int
 	bytes                 int64
+	settings              backup.Settings
 }
 
 // Take runs `pgbackrest backup` on the host of the primary, which db is. The
@@ -60,6 +62,7 @@ func (s Stanza) Take(ctx context.Context, db backup.Database, options backup.Tak
 	for _, taken := range slices.Backward(after.backups(primary.system)) {
 		if !slices.Contains(before.backups(primary.system), taken) {
 			taken.Node = db.Node
+			_ = s.RecordSettings(ctx, primary.system, primary.dataDir, primary.settings) // The archiver tries again, and says why it cannot.
 			return taken.Backup, nil
 		}
 	}
@@ -94,6 +97,9 @@ func describe(ctx context.Context, db backup.Database) (i instance, err error) {
 	err = conn.QueryRow(ctx, `SELECT system_identifier, current_setting('data_directory'), current_setting('port')::int, session_user::text,
 		(SELECT coalesce(sum(pg_database_size(oid)), 0)::bigint FROM pg_database) FROM pg_control_system()`).Scan(&system, &i.dataDir, &i.port, &i.user, &i.bytes)
 	i.system, i.socket = backup.SystemID(strconv.FormatUint(uint64(system), 10)), conn.Config().Host
+	if err == nil {
+		i.settings, err = postgres.NeededSettings(ctx, conn)
+	}
 	return i, err
 }
 
@@ -102,12 +108,7 @@ func (s Stanza) runBackup(ctx context.Context, primary instance, options backup.
 		args = append(args, "--process-max="+strconv.Itoa(options.Workers))
 	}
 	p := s.command(ctx, "backup", append(args, "--log-level-console=detail")...)
-	// Files of root's in the repository would stop the database's own archiving.
-	if dir, err := os.Stat(primary.dataDir); err == nil && os.Geteuid() == 0 {
-		if owner, ok := dir.Sys().(*syscall.Stat_t); ok {
-			p.SysProcAttr.Credential = &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
-		}
-	}
+	p.asOwnerOf(primary.dataDir)
 	return p.run(ctx, func(log io.Reader) error {
 		return followLog(log, func(share float64) error {
 			if options.Progress != nil {
@@ -116,4 +117,13 @@ func (s Stanza) runBackup(ctx context.Context, primary instance, options backup.
 			return nil
 		})
 	})
+}
+
+// asOwnerOf keeps root from making files in the repository, which would stop the database's own archiving.
+func (p process) asOwnerOf(dataDir string) {
+	if dir, err := os.Stat(dataDir); err == nil && os.Geteuid() == 0 {
+		if owner, ok := dir.Sys().(*syscall.Stat_t); ok {
+			p.SysProcAttr.Credential = &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
+		}
+	}
 }

@@ -1,18 +1,23 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/postgres"
 )
 
-const preloadSetting = "shared_preload_libraries"
+const (
+	preloadSetting     = "shared_preload_libraries"
+	libraryPathSetting = "dynamic_library_path"
+)
 
 // originalSettings returns what the copy in dir takes over from the original.
 // A backup that recorded nothing has only its files to go by.
@@ -34,13 +39,36 @@ func originalSettings(dir string) map[string]string {
 	return settings
 }
 
+// addLater adds what the WAL may need of the settings that the database has had since its backup.
+func addLater(settings map[string]string, later []backup.Settings) {
+	for _, recorded := range later {
+		for name, value := range recorded {
+			switch own, set := settings[name]; {
+			case slices.Contains(postgres.ReplayLimits, name):
+				limit, _ := strconv.Atoi(value)
+				raise(settings, name, limit)
+			case name == libraryPathSetting:
+				dirs := filepath.SplitList(cmp.Or(own, "$libdir"))
+				more := slices.DeleteFunc(filepath.SplitList(value), func(dir string) bool { return slices.Contains(dirs, dir) })
+				settings[name] = strings.Join(append(dirs, more...), ":")
+			case strings.Contains(name, ".") && !set:
+				settings[name] = value
+			}
+		}
+	}
+}
+
 // choosePreload leaves in the settings those of the original's libraries that this host can load.
 func (j *job) choosePreload(ctx context.Context, dir string, settings map[string]string) {
 	var loaded postgres.Libraries
-	for _, name := range postgres.ParseLibraries(settings[preloadSetting], postgres.Libraries(j.Preload).String()) {
+	lists := []string{settings[preloadSetting], postgres.Libraries(j.Preload).String()}
+	for _, recorded := range j.summary.Settings {
+		lists = append(lists, recorded[preloadSetting])
+	}
+	for _, name := range postgres.ParseLibraries(lists...) {
 		args := []string{"-D", dir, "-c", "config_file=" + os.DevNull}
-		if path, set := settings["dynamic_library_path"]; set {
-			args = append(args, "-c", "dynamic_library_path="+path)
+		if path, set := settings[libraryPathSetting]; set {
+			args = append(args, "-c", libraryPathSetting+"="+path)
 		}
 		// One may need those before it.
 		with := append(slices.Clone(loaded), name)
@@ -65,5 +93,5 @@ func (j *job) explainReplay(err error) error {
 	case len(j.unloaded) > 0:
 		return fmt.Errorf("%w; install the library %s on this host", err, strings.Join(j.unloaded, " or "))
 	}
-	return fmt.Errorf("%w; backup %s does not name that extension's library, so give it to drctl restore with --preload", err, j.summary.Backup.ID)
+	return fmt.Errorf("%w; backup %s has no record of that extension's library, so give it to drctl restore with --preload", err, j.summary.Backup.ID)
 }

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/pgsession"
 	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 // unrecorded is a source whose backups are as releases wrote them before they recorded any settings.
@@ -104,7 +106,50 @@ func TestRestoreReplaysTheRecordsOfAnExtension(t *testing.T) {
 	restoreAndStart(t, s.source(), newDir(t), o).require(countOrders, "1")
 	requireError(t, errors.Join(warnings...), "does without the library absent")
 
+	s.recordSettings()
+	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: early})).require(countOrders, "1")
+
 	must(t, os.Remove(library))
 	_, err = Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
 	requireError(t, err, "install the library "+library)
+}
+
+// recordSettings does what an archiver does before it copies WAL.
+func (s *site) recordSettings() {
+	s.t.Helper()
+	conn, err := s.server.Connect(s.t.Context())
+	must(s.t, err)
+	defer conn.Close(s.t.Context())
+	settings, err := postgres.NeededSettings(s.t.Context(), conn)
+	must(s.t, err)
+	must(s.t, s.archive().RecordSettings(s.t.Context(), "db1", settings))
+}
+
+func TestRestoreUsesSettingsThatCameAndWentAfterTheBackup(t *testing.T) {
+	t.Parallel()
+	library, createFunction := pgtest.WALLibrary(t, pgtest.BinDir(t))
+	server := pgtest.StartSmall(t)
+	s := newSite(t, server)
+	s.backUp(backup.TakeOptions{})
+	server.Stop()
+	const prepared = 130
+	server.Start("-c shared_preload_libraries="+filepath.Base(library), "-c dynamic_library_path="+filepath.Dir(library),
+		fmt.Sprint("-c max_prepared_transactions=", prepared))
+	s.recordSettings()
+	server.Exec(createFunction, "select write_own_record()")
+	for _, statement := range []string{"begin; prepare transaction '%d'", "commit prepared '%d'"} {
+		for n := range prepared {
+			server.Exec(fmt.Sprintf(statement, n))
+		}
+	}
+	server.Stop()
+	server.Start()
+	s.recordSettings()
+	s.order()
+	s.flush()
+
+	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{})).require(countOrders, "1")
+	inPlace := options(backup.Target{})
+	inPlace.Timeline = 2
+	restoreAndStart(t, s.source(), newDir(t), inPlace).require(countOrders, "1")
 }

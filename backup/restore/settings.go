@@ -72,6 +72,7 @@ func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, e
 	if j.Timeline == 0 {
 		raise(settings, "max_prepared_transactions", 128)
 	}
+	addLater(settings, j.summary.Settings)
 	j.choosePreload(ctx, dir, settings)
 	return settings, nil
 }

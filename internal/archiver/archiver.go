@@ -7,6 +7,7 @@
 package archiver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Archiver struct {
 	statuses watch.Value[map[config.RepositoryName]status]
 	// listed has the flaws that the last listing of each repository showed.
 	listed sync.Map
+	// settings belongs to Run, and each entry to the repository's stream.
+	settings map[config.RepositoryName]*settingsLog
 	// One session serves every repository, since connections may be scarce.
 	mu      sync.Mutex
 	session *postgres.Session
@@ -59,6 +62,7 @@ type Archiver struct {
 // Run archives until ctx ends.
 func (a *Archiver) Run(ctx context.Context) {
 	defer a.disconnect()
+	a.settings = map[config.RepositoryName]*settingsLog{}
 	for ctx.Err() == nil {
 		node, err := a.Node.Until(ctx, func(n Node) bool { return n.End.LSN != 0 })
 		if err != nil {
@@ -90,12 +94,15 @@ func (a *Archiver) follow(ctx context.Context, node Node, spec config.BackupSpec
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, name := range spec.Backup.Repositories {
-		s := &stream{Archiver: a, name: name, spec: spec}
+		a.settings[name] = cmp.Or(a.settings[name], &settingsLog{})
+		s := &stream{Archiver: a, name: name, spec: spec, settings: a.settings[name]}
+		s.settings.renew()
 		s.publish()
 		streams.Go(func() { s.run(ctx) })
 	}
 	if spec.Backup.Engine == config.EnginePgBackRest && node.Primary {
 		streams.Go(func() { a.watchCommand(ctx) })
+		streams.Go(func() { a.keepAnnotated(ctx, node, spec) })
 	}
 	_, _ = a.Node.Until(ctx, func(next Node) bool {
 		return next.End.Timeline != node.End.Timeline || next.Primary != node.Primary || next.Instance != node.Instance ||

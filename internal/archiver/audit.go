@@ -75,6 +75,7 @@ func (s *stream) keepAudited(ctx context.Context, node Node) error {
 		due = age > auditRetry
 	}
 	if due {
+		s.settings.renew()
 		verdicts := make(chan verdict, 2)
 		s.audit = audit{
 			began: time.Now(), backedUp: backedUp, doubted: doubted, end: node.End.LSN, verdicts: verdicts,

@@ -35,10 +35,9 @@ type stream struct {
 	name config.RepositoryName
 	spec config.BackupSpec
 
-	archive *backup.Archive
-	// used is set if the archive was opened as one that holds a backup.
-	used bool
-	size wal.LSN
+	archive  *backup.Archive
+	settings *settingsLog
+	size     wal.LSN
 	// fresh is set if the stream had to make its slot.
 	fresh bool
 	// lineage is the node's own. Its history files are archived once histories is set.
@@ -84,6 +83,7 @@ func (s *stream) run(ctx context.Context) {
 		if err == nil && s.failure != nil {
 			// It may have come back with less than it had.
 			s.audit.began = time.Time{}
+			s.settings.renew()
 		}
 		if s.failure = err; err == nil {
 			s.waiting = time.Time{}
@@ -119,18 +119,27 @@ func (s *stream) step(ctx context.Context, node Node) error {
 			return err
 		}
 	}
+	idle := s.next+s.size > node.End.LSN && s.histories && s.failure == nil && s.settings.last != nil
+	if !idle {
+		if err := s.noteSettings(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.open(ctx, node); err != nil {
 		return err
 	}
 	if time.Now().After(s.ripens) {
 		s.ripe, s.ripening, s.ripens = s.ripening, node.End.LSN, time.Now().Add(grace)
 	}
-	if s.next+s.size > node.End.LSN && s.histories {
+	if s.next+s.size > node.End.LSN && s.histories && len(s.settings.unrecorded) == 0 {
 		return s.keepAudited(ctx, node)
 	}
 	s.beginWaiting()
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
+	if err := s.recordSettings(ctx); err != nil {
+		return err
+	}
 	if err := s.copyHistories(ctx, node); err != nil {
 		return err
 	}
@@ -171,9 +180,8 @@ func (s *stream) hold(ctx context.Context) error {
 }
 
 func (s *stream) open(ctx context.Context, node Node) error {
-	used := !node.Archiving.BackedUp[s.name].IsZero()
 	// The cure of a wrong key is another file.
-	if s.archive != nil && s.used == used && !errors.Is(s.failure, backup.ErrWrongKey) {
+	if s.archive != nil && !errors.Is(s.failure, backup.ErrWrongKey) {
 		return nil
 	}
 	repositories, err := s.repositories(node)
@@ -189,16 +197,13 @@ func (s *stream) open(ctx context.Context, node Node) error {
 			s.next = min(s.next, began-began%s.size)
 		}
 	}
-	archive, err := repositories.Archive(ctx, s.name, node.SystemID)
+	s.beginWaiting()
+	// A standby must not let go of a segment because another key's has its name.
+	archive, err := repositories.Claim(ctx, s.name, node.SystemID)
 	if err != nil {
 		return err
 	}
-	s.beginWaiting()
-	// A standby must not let go of a segment because another key's has its name.
-	if err := archive.Claim(ctx); err != nil {
-		return err
-	}
-	s.archive, s.used = archive, used
+	s.archive = archive
 	return nil
 }
 

@@ -76,7 +76,8 @@ func (a *app) keptTopology(ctx context.Context, f restoreFlags) error {
 	}
 	kept, err := store.Topology(ctx, name)
 	if errors.Is(err, backup.ErrNotFound) {
-		return fmt.Errorf("%s holds no topology; use your own copy of failoverd.yaml, or write one with the same services", f.from)
+		return cmp.Or(store.CheckEngine(ctx, name),
+			fmt.Errorf("%s holds no topology; use your own copy of failoverd.yaml, or write one with the same services", f.from))
 	} else if err != nil {
 		return err
 	}
@@ -139,8 +140,8 @@ func (a *app) listRepository(ctx context.Context, f restoreFlags, only config.Se
 	}
 	switch {
 	case len(all) == 0:
-		return fmt.Errorf("%s holds no backup of %s; expected a repository with a folder for each service at its top",
-			f.from, cmp.Or(only, "any service"))
+		return cmp.Or(store.CheckEngine(ctx, name), fmt.Errorf(
+			"%s holds no backup of %s; expected a repository with a folder for each service at its top", f.from, cmp.Or(only, "any service")))
 	case only != "":
 		return cmp.Or(a.emit(all[0]), unread)
 	}

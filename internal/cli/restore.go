@@ -98,7 +98,7 @@ old directory is kept.`,
 	flags.Uint32Var(&f.timeline, "timeline", 0, "follow the timeline of this `number` (default: the cluster's, or the highest)")
 	flags.StringVar(&f.binDir, "bin-dir", "", "the `directory` of PostgreSQL's programs (default: those of the backup's version)")
 	flags.StringVar(&f.owner, "owner", "", "as root, the `user` to own the copy (default: the owner of DIR or its parent, else postgres)")
-	flags.StringSliceVar(&f.preload, "preload", nil, "also preload this `library`, for an extension that was added after the backup")
+	flags.StringSliceVar(&f.preload, "preload", nil, "also preload this `library`, for an extension of which the repository has no record")
 	flags.BoolVar(&replace, "replace", false, "take production itself back, in place of making a copy")
 	runFlags(cmd, &request.RunRequest, &detach)
 	for _, local := range []string{

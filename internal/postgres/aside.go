@@ -82,7 +82,7 @@ func (i Instance) CanSetAside() error {
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); err == nil && entry.IsDir() && isMountPoint(path) {
+		if path := filepath.Join(dir, entry.Name()); err == nil && entry.IsDir() && IsMountPoint(path) {
 			err = fmt.Errorf("%s is a mount point inside data_dir, and cannot be moved; mount it elsewhere, and put a link there", path)
 		}
 	}

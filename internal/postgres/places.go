@@ -63,7 +63,7 @@ func holdsCopies(dir string) bool {
 
 // staysPut reports whether a directory cannot be renamed, nor have another made beside it on its volume.
 func staysPut(dir string) bool {
-	return isThere(dir) && (holdsCopies(dir) || isMountPoint(dir) || unix.Access(filepath.Dir(dir), unix.W_OK) != nil)
+	return isThere(dir) && (holdsCopies(dir) || IsMountPoint(dir) || unix.Access(filepath.Dir(dir), unix.W_OK) != nil)
 }
 
 // stem begins the path of each other copy of a directory, which is always on the same volume.

@@ -29,8 +29,8 @@ func hostMemory() uint64 {
 	return (info.Totalram + info.Totalswap) * uint64(info.Unit)
 }
 
-// isMountPoint also knows a directory that is bound from the same device.
-func isMountPoint(dir string) bool {
+// IsMountPoint reports whether anything is mounted on a directory, even if it is bound from the same device.
+func IsMountPoint(dir string) bool {
 	var stat unix.Statx_t
 	return BeginsVolume(dir) || unix.Statx(unix.AT_FDCWD, dir, 0, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

@@ -11,4 +11,5 @@ func endWithParent(*exec.Cmd) {}
 
 func hostMemory() uint64 { return math.MaxUint64 }
 
-func isMountPoint(dir string) bool { return BeginsVolume(dir) }
+// IsMountPoint reports whether a volume is mounted on a directory.
+func IsMountPoint(dir string) bool { return BeginsVolume(dir) }

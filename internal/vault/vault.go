@@ -3,6 +3,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,7 +136,8 @@ func (v *Vault) newestSystem(ctx context.Context, names []config.RepositoryName)
 		if len(systems) > 0 {
 			return systems[0], nil
 		} else if err == nil {
-			err = fmt.Errorf("repository %s has no backup of a service named %s; expected a folder of that name at its top", name, v.spec.Service)
+			err = cmp.Or(v.CheckEngine(ctx, name),
+				fmt.Errorf("repository %s has no backup of a service named %s; expected a folder of that name at its top", name, v.spec.Service))
 		}
 		errs = append(errs, err)
 	}
@@ -189,7 +191,7 @@ func (v *Vault) repository(ctx context.Context, name config.RepositoryName) (*ba
 
 func (v *Vault) store(ctx context.Context, name config.RepositoryName) (backup.Store, error) {
 	repository := v.spec.Repositories[name]
-	if repository.Path != "" && !v.backedUp[name].IsZero() {
+	if repository.Path != "" && (!v.backedUp[name].IsZero() || v.claimed(name)) {
 		return dirstore.Used(repository.Path, url.PathEscape(string(v.spec.Service))), nil
 	} else if repository.Path != "" {
 		return dirstore.New(repository.Path), nil

@@ -1,0 +1,71 @@
+package backup_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/internal/storetest"
+)
+
+func TestLostManifestIsDamageUntilItExpires(t *testing.T) {
+	s := three(newStory(t))
+	s.remove(s.manifest(1))
+	want := "[" + s.manifest(1) + ": missing]"
+	equal(t, "damage", fmt.Sprint(s.check(backup.CheckOptions{}).Damage), want)
+	_, err := s.wal(9).expire(12)
+	must(t, err)
+	equal(t, "damage inside the window", fmt.Sprint(s.catalog().Damage), want)
+	equal(t, "its parts, which another repository's manifest would make whole", s.left()[:3], "ABC")
+	_, err = s.expire(1)
+	must(t, err)
+	equal(t, "after its time", fmt.Sprint(s.left()[:2], s.catalog().Damage), "C []")
+}
+
+func TestRepositoryWithNoManifestLeftStillKnowsItsDatabase(t *testing.T) {
+	s := newStory(t).backup()
+	s.remove(s.manifest(0))
+	earlier := &story{repo: &repo{s.Archive, t, s.store, s.key, "2"}, lineage: s.lineage, next: 1, hours: -5}
+	earlier.backup()
+	holding, err := backup.Open("main", s.store, s.key).Holding(t.Context(), "orders")
+	must(t, err)
+	equal(t, "the database", holding.SystemID, s.system)
+}
+
+func TestInterruptedExpiryIsNoDamage(t *testing.T) {
+	for deletions := int64(0); ; deletions++ {
+		s := three(newStory(t))
+		var done atomic.Int64
+		s.store.Before = func(_ context.Context, call storetest.Call, _ string) error {
+			if call == storetest.CallDelete && done.Add(1) > deletions {
+				return errDown
+			}
+			return nil
+		}
+		_, err := s.expire(1)
+		equal(t, fmt.Sprint("damage after ", deletions, " deletions"), len(s.catalog().Damage), 0)
+		if err == nil {
+			return
+		}
+		wantError(t, err, errDown, "")
+	}
+}
+
+func TestBackupThatEndsOrExpiresDuringAListingIsNoDamage(t *testing.T) {
+	s := three(newStory(t))
+	b := s.begin(s.next)
+	s.during("data/", func() { s.finish(b, s.next) })
+	equal(t, "damage as one ends", len(s.catalog().Damage), 0)
+
+	// The listing lacks the manifest, and the receipt goes just after it is first seen.
+	s.remove(s.manifest(0))
+	s.store.Before = func(_ context.Context, call storetest.Call, key string) error {
+		if call == storetest.CallGet && key == s.prefix()+s.manifest(0) {
+			s.remove("data/" + string(s.backups[0].ID) + "/complete")
+		}
+		return nil
+	}
+	equal(t, "damage as one expires", len(s.catalog().Damage), 0)
+}
