@@ -130,6 +130,28 @@ tests:
         exp_samples:
           - {labels: '{alertname="FailoverdNotificationsFailing", severity="warning", channel="pager"}', value: 1}
 
+  - name: a channel that refused its last notification has failed, with nothing queued and its breaker closed
+    interval: 1m
+    input_series:
+      - {series: 'failoverd_notification_breaker_state{cluster="c", instance="s1", channel="pager", member="s1", state="closed"}', values: 1x9}
+      - {series: 'failoverd_notifications_queued{cluster="c", instance="s1", channel="pager"}', values: 0x9}
+      - {series: 'failoverd_notification_channel_failed{cluster="c", instance="s1", channel="pager"}', values: 1x6 0x2}
+      - {series: 'failoverd_notification_channel_failed{cluster="c", instance="s2", channel="pager"}', values: 1x6 0x2}
+      # One server that lags still has this channel as failed.
+      - {series: 'failoverd_notification_channel_failed{cluster="c", instance="s1", channel="chat"}', values: 0x9}
+      - {series: 'failoverd_notification_channel_failed{cluster="c", instance="s2", channel="chat"}', values: 1x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="FailoverdNotificationsFailing", severity="warning", channel="pager"}', value: 1}
+      - expr: *firing
+        eval_time: 8m
+        exp_samples: []
+
   - name: a state counts when half of the servers see it
     interval: 1m
     input_series:
