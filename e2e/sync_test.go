@@ -119,7 +119,9 @@ func TestStrictWaitsForAStandbyAndNeverFallsBack(t *testing.T) {
 
 	c.killHosts(follower)
 	alone := time.Now()
-	c.awaitService(lab.Service, "waiting", func(s api.ServiceStatus) bool { return strings.Contains(s.Reason, "commits wait") })
+	c.awaitService(lab.Service, "down", func(s api.ServiceStatus) bool {
+		return s.State == api.Down && strings.Contains(s.Reason, "commits wait")
+	})
 	w.requireNoCommit(promoted, alone)
 	c.applyEdited("durability: sync-strict", "durability: sync")
 	w.awaitCommit(promoted, time.Now())

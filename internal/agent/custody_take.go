@@ -20,7 +20,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 	case err != nil || s.database.missing != nil:
 		return true, cmp.Or(err, s.database.missing)
 	case record.Failure != "":
-		return true, fmt.Errorf("the adoption is undone: %s; mend that, then run drctl release and drctl adopt", record.Failure)
+		return true, fmt.Errorf("the adoption is undone: %s; mend that, then: drctl release %s; and: drctl adopt %[2]s", record.Failure, p.Service)
 	case record.Taken, holder && !s.tenure.holds(p.Assignment):
 		return false, nil
 	case !holder && !p.Writing:

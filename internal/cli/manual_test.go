@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/failoverd/failoverd/internal/cli/labcli"
 )
 
 // manual returns each page's text by its path.
@@ -46,23 +44,12 @@ func TestManualsLinksLeadSomewhere(t *testing.T) {
 }
 
 func TestManualsCommandsAndFlagsExist(t *testing.T) {
-	root := new(app).rootCommand()
-	root.AddCommand(labcli.Command())
-	root.InitDefaultCompletionCmd()
+	root := wholeTree()
 	use := regexp.MustCompile("(?m)`drctl ([a-z][^`|]*)|^(?:sudo .*|\\$ | +)drctl ([a-z][^#|\n]*)|^drctl ([a-z][^#|,\n]*)$")
-	flag := regexp.MustCompile(`[ \[]--([a-z-]+)`)
 	for path, text := range manual(t) {
 		for _, found := range use.FindAllStringSubmatch(text, -1) {
-			line := strings.Join(found[1:], "")
-			cmd, rest, err := root.Find(strings.Fields(line))
-			if err != nil || (cmd.HasSubCommands() && len(rest) > 0 && rest[0] == strings.ToLower(rest[0])) {
-				t.Errorf("%s: there is no drctl %s", path, line)
-				continue
-			}
-			for _, name := range flag.FindAllStringSubmatch(line, -1) {
-				if name[1] != "help" && cmd.Flag(name[1]) == nil {
-					t.Errorf("%s: %s has no --%s", path, cmd.CommandPath(), name[1])
-				}
+			if _, err := findCommand(root, strings.Join(found[1:], "")); err != nil {
+				t.Errorf("%s: %v", path, err)
 			}
 		}
 	}

@@ -17,6 +17,20 @@ func (r *refusal) goAhead(v View, intent state.Intent, override string) *api.Ref
 	return r.final()
 }
 
+// SameRunbook has a refusal's command use the runbook that a person chose for a run.
+func (v View) SameRunbook(run state.Run, refusal *api.Refusal) *api.Refusal {
+	own, _ := v.Runbook(run.Intent.Purpose, "")
+	if refusal != nil && refusal.Command != "" && !run.Intent.Automatic && run.Runbook.Name != own.Name {
+		refusal.Command += " --runbook " + run.Runbook.Name
+	}
+	return refusal
+}
+
+// failoverInstead is the command that fails over to where a switchover cannot go.
+func (v View) failoverInstead(intent state.Intent) string {
+	return Command(string(v.Name), state.Intent{To: intent.To}, "")
+}
+
 // Command is how a person asks for an intent with one more rule set aside, or empty if nobody can.
 // The subject is a service, or --region and its name.
 func Command(subject string, intent state.Intent, override string) string {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // typed is the intent of a command, as drctl and a server read it.
@@ -77,6 +79,31 @@ func TestNoRuleAdvisesAnotherKindOfRun(t *testing.T) {
 			if command != "" && !strings.HasPrefix(command, "drctl "+string(purpose)+" ") {
 				t.Errorf("for a %s, %s advises %q", purpose, rule, command)
 			}
+		}
+	}
+}
+
+func TestFailoverThatIsOfferedForASwitchoverGoesToTheSamePlace(t *testing.T) {
+	_, refusal := scene(regionLost).Plan(SwitchoverTo("db2", false))
+	if want := "to leave it all the same: drctl failover orders --to db2"; refusal == nil || !slices.Contains(refusal.Details, want) {
+		t.Errorf("got %+v, want %q", refusal, want)
+	}
+}
+
+func TestAdviceToARunAtItsFencersKeepsItsRunbook(t *testing.T) {
+	for name, want := range map[string]string{"failover": "", "careful": " --runbook careful"} {
+		book := runbooks.Failover()
+		book.Name = name
+		v := scene(regionLost, revoked, func(v *View) {
+			v.Spec.Fencers = []config.Fencer{{Driver: config.FencerCommand}}
+			v.Cluster.Topology.Services[v.Name] = v.Spec
+			v.Cluster.Runs = []*state.Run{{
+				ID: 1, Service: v.Name, Epoch: v.Epoch, From: v.Here(), Runbook: book, Status: api.RunRunning,
+				Steps: map[runbooks.StepID]runbooks.Progress{"fence": {Status: runbooks.Running, Detail: "no answer"}},
+			}}
+		})
+		if _, reason, refusal := v.Summary(); refusal == nil || refusal.Command != "drctl failover orders --assume-fenced"+want {
+			t.Errorf("with the runbook %s, got %q and %+v", name, reason, refusal)
 		}
 	}
 }

@@ -31,6 +31,33 @@ func TestPrimaryThatNobodyHearsIsDownBeforeItIsLost(t *testing.T) {
 	}
 }
 
+func TestStrictPrimaryWhoseCommitsWaitIsDownInStatusAndInTheReport(t *testing.T) {
+	strict, stalled := durable(config.SyncStrict, "db2", true), seen(func(r *api.SyncReport) { r.Stalled = true })
+	known := func(v *View) { v.History.Since, v.Named = noon.Add(-time.Hour), v.Holder }
+	for name, c := range map[string]struct {
+		view View
+		want api.ServiceState
+	}{
+		"its standby confirms":         {scene(known, strict), api.Protected},
+		"its standby has stalled":      {scene(known, strict, stalled), api.Down},
+		"its standby is gone":          {scene(known, strict, stalled, silent("db2")), api.Down},
+		"also while paused":            {scene(known, strict, stalled, paused), api.Down},
+		"no standby is named":          {scene(known, durable(config.SyncStrict, "", false)), api.Down},
+		"sync goes on with no standby": {scene(known, durable(config.Sync, "", false), silent("db2")), api.Degraded},
+	} {
+		got, reason, _ := c.view.Summary()
+		outage, down := c.view.ChangedOutage().(state.SetOutage)
+		if got != c.want || down != (got == api.Down) || down == c.view.Serving() || !strings.HasPrefix(reason, outage.Reason) {
+			t.Errorf("%s: it is %s (%s), and the report is told %+v", name, got, reason, outage)
+		}
+	}
+	fresh := scene(durable(config.SyncStrict, "", false), func(v *View) { v.Epoch, v.Terms[0].Version = 1, 1 },
+		report("db1", func(r *api.Report) { r.Epoch = 1 }))
+	if got, reason, _ := fresh.Summary(); got != api.Starting || fresh.ChangedOutage() != nil {
+		t.Errorf("before its first standby it is %s (%s), and the report is told %+v", got, reason, fresh.ChangedOutage())
+	}
+}
+
 func TestReadinessIsShownWithItsAgeAndOnlyForItsSituation(t *testing.T) {
 	failed := func(v *View) {
 		v.Checked = Checked{api.ReadinessCheck{At: noon.Add(-time.Minute), Failing: []string{"disk"}}, v.Situation(api.Protected)}

@@ -73,7 +73,8 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, api.CustodyPlan, error
 	p.add("", api.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s; if that is missing, closed or "+
 		"published as a whole, in a new database %s", postgres.Database, pgsession.OwnDatabase)
 	if v.SystemID != "" && v.SystemID != p.SystemID && v.Spec.Backup != nil {
-		p.add("", api.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --system-id %s", v.Name, v.SystemID)
+		p.add("", api.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --into older --system-id %s",
+			v.Name, v.SystemID)
 	}
 	plan, err := p.result("adopted")
 	return command, plan, err

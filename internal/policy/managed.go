@@ -73,12 +73,13 @@ func (v View) checkManagedPrimary(intent state.Intent) *api.Refusal {
 	switch primary := v.Managed.Primary; {
 	case v.Spec.Managed.Driver == config.DriverRDS:
 		return v.refuse(RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
-			because("to do that: drctl failover %s", v.Name).final()
+			because("to do that: %s", v.failoverInstead(intent)).final()
 	case v.Endpoint(config.RegionName(intent.To)).Writable:
 		return nil // Aurora has its primary there already, and the run only catches up with that.
 	case !alive(v.Endpoint(primary.Region)):
 		return v.refuse(RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).
-			because("the servers find %s %s", primary, v.Endpoint(primary.Region).Health).because("to leave it all the same: drctl failover %s", v.Name).final()
+			because("the servers find %s %s", primary, v.Endpoint(primary.Region).Health).
+			because("to leave it all the same: %s", v.failoverInstead(intent)).final()
 	}
 	return nil
 }

@@ -60,13 +60,22 @@ func (v View) outage() (since time.Time, why string) {
 		return v.Now, "it is moving"
 	case heard && report.Phase != api.PhasePrimary:
 		return v.Now, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail)
-	case v.Spec.Durability() == config.SyncStrict && (v.Sync.Node == "" || report.Sync.Stalled):
-		return v.Now, "commits wait, since no standby confirms them"
+	case v.stall() != "":
+		return v.Now, v.stall()
 	}
 	if !slices.ContainsFunc(v.serving(), func(region config.RegionName) bool { return v.Application(region) != detector.Down }) {
 		return probed, v.applicationAilment(v.serving()[0])
 	}
 	return since, ""
+}
+
+// stall says that no commit can end. The primary still answers reads, but its clients are not served.
+func (v View) stall() string {
+	report, _ := v.Report(v.Holder)
+	if v.Spec.Database == nil || v.Spec.Durability() != config.SyncStrict || (v.Sync.Node != "" && !report.Sync.Stalled) {
+		return ""
+	}
+	return "commits wait, since no standby confirms them"
 }
 
 // silence says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.

@@ -25,7 +25,7 @@ func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 		"paused, no standby":      {scene(paused, silent("db2")), "a at-risk"},
 		"the witness is gone":     {scene(silent("s3")), "a at-risk, b at-risk"},
 		"b is gone":               {scene(silent("s2"), silent("db2")), "a at-risk, c at-risk"},
-		"sync-strict":             {scene(strict), "a at-risk, b at-risk"},
+		"sync-strict":             {scene(strict, lossless), "a at-risk, b at-risk"},
 		"strict, one at home":     {scene(strict, standby("db3", "a", 100), lossless), "a at-risk"},
 		"strict, two elsewhere":   {scene(strict, standby("db3", "c", 100), lossless), "a fails-over"},
 		"a fencer in the region":  {scene(func(v *View) { v.Spec.Fencers = []config.Fencer{{Driver: config.FencerEC2}} }), "a needs-person"},

@@ -46,7 +46,7 @@ func (v View) checkPrimary(intent state.Intent) *api.Refusal {
 		return nil
 	}
 	return v.refuse(RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).because("%s", why).
-		because("to leave it all the same: drctl failover %s", v.Name).final()
+		because("to leave it all the same: %s", v.failoverInstead(intent)).final()
 }
 
 // unready says why a standby cannot take over from a live primary, or nothing.

@@ -81,9 +81,6 @@ func (v View) ailment() string {
 		if _, heard := v.Report(v.Holder); !heard {
 			return fmt.Sprintf("the agent of %s does not report", v.Holder)
 		}
-		if v.Spec.Durability() == config.SyncStrict && (v.Sync.Node == "" || v.Reports[v.Holder].Sync.Stalled) {
-			return "commits wait, since no standby confirms them; to let them go on without one, apply durability: sync"
-		}
 		if report := v.Reports[v.Holder]; report.SessionTrouble != "" {
 			return fmt.Sprintf("%s runs, but its agent %s", v.Holder, report.SessionTrouble)
 		} else if report.Sync.Hanging {

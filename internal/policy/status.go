@@ -58,7 +58,7 @@ func (v View) Status() api.ServiceStatus {
 		status.Nodes = append(status.Nodes, v.nodeStatus(node))
 		if warning := v.Reports[node].Warning; warning != "" {
 			// The part of an agent that words a warning does not know its service's name.
-			warning = strings.ReplaceAll(warning, "drctl restart", "drctl restart "+string(v.Name))
+			warning = strings.ReplaceAll(warning, " drctl restart", " drctl restart "+string(v.Name))
 			status.Warnings = append(status.Warnings, fmt.Sprintf("%s: %s", node, warning))
 		}
 	}
@@ -80,7 +80,7 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
 		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal.final()
 	case v.stalledAtFencers(run) != nil:
-		refusal := v.stalledAtFencers(run)
+		refusal := v.SameRunbook(run, v.stalledAtFencers(run))
 		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal
 	case v.removedWitness() != "":
 		return api.Down, fmt.Sprintf("run %d waits, since %s; but first: drctl run abort %[1]d", run.ID, v.removedWitness()), nil
@@ -118,17 +118,32 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 		return api.Down, silence, nil
 	}
 	reason, protected := v.protection()
+	stall := v.stall()
+	if stall != "" {
+		if stall += "; to let them go on without one, apply durability: sync"; !protected {
+			stall += "; " + reason
+		}
+		reason, protected = stall, false
+	}
 	switch {
+	case stall != "" && !v.awaitsFirstStandby():
+		return api.Down, reason, nil
 	case v.Managed.Promoting() && !v.Endpoint(v.Managed.Primary.Region).Writable:
 		return api.Down, reason, nil
 	case v.Halted():
 		return api.Paused, "automation is paused; " + reason, nil
 	case protected:
 		return api.Protected, reason, nil
-	case v.Epoch == 1 && len(v.Spec.Nodes()) > 1 && (v.Terms[0].Version == 1 || (len(v.Cold) > 0 && len(v.Cluster.JobsOf(v.Name, api.JobBackup)) <= 1 && len(v.Backups.Latest) == 0)):
+	case v.awaitsFirstStandby():
 		return api.Starting, reason, nil
 	}
 	return api.Degraded, reason, nil
+}
+
+// awaitsFirstStandby reports whether a new database has yet to get a standby, or the backup that a cold node needs.
+func (v View) awaitsFirstStandby() bool {
+	return v.Epoch == 1 && len(v.Spec.Nodes()) > 1 && (v.Terms[0].Version == 1 ||
+		(len(v.Cold) > 0 && len(v.Cluster.JobsOf(v.Name, api.JobBackup)) <= 1 && len(v.Backups.Latest) == 0))
 }
 
 // wayBack ends a sentence with how to go back to a diverged node, if one still has its data.

@@ -47,7 +47,7 @@ func (e execution) checkUnlogged(ctx context.Context, run state.Run, view policy
 		return fmt.Errorf("the agent of %s does not report", view.Holder)
 	} else if err := e.askHazards(ctx, view, api.FactsWait); err != nil {
 		return fmt.Errorf("cannot tell whether %s has unlogged data, which the move would empty: %w", view.Holder, err)
-	} else if refusal := view.AskUnlogged(run.Intent); refusal != nil {
+	} else if refusal := view.SameRunbook(run, view.AskUnlogged(run.Intent)); refusal != nil {
 		return runbooks.Permanent(fmt.Errorf("%w; to go ahead: %s", refused(refusal), refusal.Command))
 	}
 	return nil

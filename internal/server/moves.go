@@ -115,11 +115,8 @@ func plan(view policy.View, intent state.Intent, request api.RunRequest) (state.
 	if err != nil || refusal == nil {
 		return run, err
 	}
-	if refusal.Command != "" && request.Runbook != "" {
-		refusal.Command += " --runbook " + string(request.Runbook)
-	}
 	if request.DryRun {
 		refusal.Answers = view.Answers(intent)
 	}
-	return run, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+	return run, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: view.SameRunbook(run, refusal)}
 }

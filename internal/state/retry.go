@@ -57,7 +57,7 @@ func (c RetryRun) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
 	case run.Conducts():
 	case latest.ID != run.ID || e.Service(run.Service).Epoch != run.ExpectedEpoch():
-		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; start a new one with: drctl failover %s", run.Service, run.ID, run.Service)
+		return api.Errorf(api.CodeConflict, "%s has moved on since run %d; see: drctl status %[1]s", run.Service, run.ID)
 	default:
 		if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {
 			return err

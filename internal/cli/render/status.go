@@ -116,7 +116,7 @@ func service(w io.Writer, s api.ServiceStatus) {
 	}
 	section(w, nodes)
 	if Kept(w, s.Kept); len(s.Kept) > 0 {
-		fmt.Fprintln(w, "  to delete them: drctl remove-kept", Clean(string(s.Name)))
+		fmt.Fprintf(w, "  to delete them: drctl remove-kept %s\n", Clean(string(s.Name)))
 	}
 	regions := [][]string{{"REGION", "DATABASE", "APPLICATION"}}
 	for _, region := range s.Regions {
