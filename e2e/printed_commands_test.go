@@ -24,15 +24,27 @@ func (c cluster) awaitSaid(phrase string, args ...string) (r result) {
 	return r
 }
 
-var printedCommand = regexp.MustCompile(`drctl((?: [\w./-]+)+)`)
+var printedCommand = regexp.MustCompile(`drctl((?: [\w./-]+(?::\w+)*)+)`)
+
+// printed returns the arguments of the first command that a result prints after a phrase, and --yes.
+func (r result) printed(phrase string) []string {
+	r.t.Helper()
+	_, rest, _ := strings.Cut(r.stdout+r.stderr, phrase)
+	command := printedCommand.FindStringSubmatch(rest)
+	must(r.t, lab.Unless(command != nil, fmt.Sprintf("no command follows %q in:\n%s%s", phrase, r.stdout, r.stderr)))
+	return append(strings.Fields(command[1]), "--yes")
+}
 
 // follow runs the first command that a result prints after a phrase.
 func (c cluster) follow(r result, phrase string) result {
 	c.t.Helper()
-	_, rest, _ := strings.Cut(r.stdout+r.stderr, phrase)
-	command := printedCommand.FindStringSubmatch(rest)
-	must(c.t, lab.Unless(command != nil, fmt.Sprintf("no command follows %q in:\n%s%s", phrase, r.stdout, r.stderr)))
-	return c.drctl(append(strings.Fields(command[1]), "--yes")...)
+	return c.drctl(r.printed(phrase)...)
+}
+
+// goAhead wants a command to be refused, and runs the one that the refusal offers.
+func (c cluster) goAhead(args ...string) result {
+	c.t.Helper()
+	return c.follow(c.drctl(append(args, "--yes")...).expect(exitRefused), "to go ahead")
 }
 
 // cures runs the command that follows a complaint, and waits for the complaint to end.

@@ -195,3 +195,60 @@ func TestNewClusterStartsEmptyOnlyWhenToldTo(t *testing.T) {
 	c.drctl("backup", "list", "--from", c.RepositoryDir("main")).expect(exitDone, old+", an earlier one")
 	equal(t, "seats in the old one", c.queryRestored("select count(*) from seats", "--system-id", old), "1000")
 }
+
+func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{Backups: true, Edit: appending(noTests)})
+	c.awaitBackups(1)
+	c.sql(lab.DB1, createSeats)
+	topology := c.read(c.TopologyFile())
+	// failRebuild loses the cluster, and returns the status of a new one whose restore has failed.
+	failRebuild := func() result {
+		t.Helper()
+		must(t, c.client.FlushWAL(t.Context(), lab.Service))
+		desk := c.loseEverything()
+		must(t, os.WriteFile(filepath.Join(desk, "failoverd.yaml"), []byte(topology), 0o644))
+		atDesk := func(args ...string) result {
+			return c.runOutside("env", append([]string{"-C", desk, drctl}, args...)...)
+		}
+		atDesk("init", "-f", "failoverd.yaml", "--out", "nodes", "--backup-key", "backup.key").expect(exitDone)
+		c = c.startFrom(desk)
+		atDesk(c.awaitSaid("no services yet", "status").printed("no services yet")...).expect(exitDone)
+		c.awaitReason("has backups of it; to bring it back")
+		t.Run("while every backup is damaged", func(t *testing.T) {
+			for _, name := range lab.Repositories {
+				parts, err := filepath.Glob(filepath.Join(c.RepositoryDir(name), "orders", "*", "data", "*", "00000000"))
+				must(t, err)
+				for _, part := range parts {
+					replaced(t, part, func(content []byte) []byte { content[len(content)/2] ^= 1; return content })
+				}
+			}
+			c.in(t).drctl("restore", "orders", "--replace", "--yes").expect(exitFailed, "run 1 was rolled back", "damaged")
+		})
+		return c.awaitSaid("to start with an empty database", "status")
+	}
+
+	t.Log("another restore")
+	c.follow(failRebuild(), "to bring it back").expect(exitDone)
+	c.awaitState(api.Protected)
+	equal(t, "seats", c.sql(lab.DB1, "select count(*) from seats"), "1000")
+
+	t.Log("a copy that is put in place by hand")
+	status := failRebuild()
+	copied := filepath.Join(c.ScratchDir(), "copy")
+	c.drctl("restore", "orders", "--into", copied, "--bin-dir", c.Postgres).expect(exitDone)
+	must(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(copied, c.DataDir(lab.DB1)))
+	c.follow(c.awaitSaid("what taking it over would change", "status"), "would change").expect(exitDone, "dry run")
+	c.follow(status, "to start with an empty database").expect(exitFailed, "not known to be empty")
+	c.follow(c.follow(status, "to bring it back").expect(exitRefused), "to use it").expect(exitDone, "adopted orders")
+	c.awaitState(api.Protected)
+	c.awaitBackups(1)
+	equal(t, "seats", c.sql(lab.DB1, "select count(*) from seats"), "1000")
+
+	t.Log("an empty database, which nobody but a person makes")
+	status = failRebuild()
+	equal(t, "the epoch", c.service().Epoch, 0)
+	c.follow(status, "to start with an empty database").expect(exitDone)
+	c.awaitState(api.Protected)
+	equal(t, "tables", c.sql(lab.DB1, "select count(*) from pg_tables where tablename = 'seats'"), "0")
+}

@@ -12,6 +12,9 @@ import (
 // bootstrap allows initdb only when no node has anything that it could replace,
 // and every repository is known to have no backup of the service.
 func (v View) bootstrap() state.Command {
+	if v.Cluster.CheckIdle(v.Name) != nil {
+		return nil
+	}
 	if found := v.newestHolding(); found != v.Found {
 		return state.FindBackups{Service: v.Name, Found: found}
 	}

@@ -32,6 +32,9 @@ func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (
 	case !view.Unmanaged():
 		return api.CustodyPlan{}, api.Errorf(api.CodeConflict, "failoverd already runs the database of %s", view.Name)
 	}
+	if err := view.Cluster.CheckIdle(view.Name); err != nil {
+		return api.CustodyPlan{}, err
+	}
 	command, plan, err := view.PlanAdoption(s.survey(ctx, view))
 	if err != nil {
 		return plan, err

@@ -45,7 +45,7 @@ func (s *server) allRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteFailover, onLeader(s, forwardWrite, s.failover))
 	api.Handle(mux, api.RouteSwitchover, onLeader(s, forwardWrite, s.switchover))
 	api.Handle(mux, api.RouteUnschedule, onLeader(s, forwardWrite, s.unschedule))
-	api.Handle(mux, api.RouteReplace, onLeader(s, forwardWrite+api.ReplaceWait, s.rebuildOrReplace))
+	api.Handle(mux, api.RouteReplace, onLeader(s, forwardWrite+api.ReplaceWait, s.replace))
 	api.Handle(mux, api.RouteInitDB, onLeader(s, forwardWrite, s.initDB))
 	api.Handle(mux, api.RouteRestart, onLeader(s, forwardWrite, s.restart))
 	api.Handle(mux, api.RouteRemoveKept, onLeader(s, forwardWrite, s.removeKept))

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/policy"
 	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
 )
 
 func (s *server) initDB(ctx context.Context, r api.Request[api.Empty]) (api.Placement, error) {
@@ -20,35 +20,15 @@ func (s *server) initDB(ctx context.Context, r api.Request[api.Empty]) (api.Plac
 	return api.Placement{Node: command.Node, Region: view.Spec.Home}, err
 }
 
-// rebuildOrReplace first gives a service with no database the one in its backups, if the replacement would then start.
-func (s *server) rebuildOrReplace(ctx context.Context, r api.Request[api.ReplaceRequest]) (api.Run, error) {
-	view, err := serviceView(s, r)
-	if err != nil || view.Epoch > 0 || r.Body.DryRun {
-		return s.replace(ctx, r)
+// lostRecord reads what the repositories say of the cluster whose service a replacement would rebuild.
+func (s *server) lostRecord(ctx context.Context, view policy.View, intent state.Intent, order api.RecordOrder) (api.ServiceRecord, error) {
+	target, refusal := view.Plan(intent)
+	if refusal != nil || view.Epoch > 0 || view.Cluster.IsLeaving(view.Name) {
+		return api.ServiceRecord{}, nil // No rebuild will start.
 	}
-	trial := r
-	trial.Body.DryRun = true
-	planned, err := s.replace(ctx, trial)
+	record, err := askAgent[api.ServiceRecord](ctx, s, target.Node, api.RouteNodeRecord, order, surveyTimeout)
 	if err != nil {
-		return planned, err
+		return record, final(err)
 	}
-	order := api.RecordOrder{Key: r.Body.Key}
-	if order.Plan, err = view.Cluster.BackupPlan(view.Name); err != nil {
-		return api.Run{}, err
-	}
-	command := state.Rebuild{Service: view.Name, Node: planned.To.Node, SystemID: order.Plan.SystemID}
-	if command.Record, err = askAgent[api.ServiceRecord](ctx, s, command.Node, api.RouteNodeRecord, order, surveyTimeout); err != nil {
-		return api.Run{}, final(err)
-	}
-	after, err := s.propose(ctx, r.Caller.String(), command)
-	if err != nil {
-		return api.Run{}, err
-	}
-	// The rules go by what the node reports in its new epoch. If that takes long, they say so.
-	waiting, cancel := context.WithTimeout(ctx, api.Freshness)
-	defer cancel()
-	for heard := false; !heard && watch.Sleep(waiting, tick, nil); {
-		_, heard = s.view(after, view.Name).Report(command.Node)
-	}
-	return s.replace(ctx, r)
+	return record, nil
 }

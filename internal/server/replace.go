@@ -22,7 +22,8 @@ func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest])
 	if err != nil {
 		return api.Run{}, err
 	}
-	if _, err := view.Cluster.BackupPlan(view.Name); err != nil {
+	backups, err := view.Cluster.BackupPlan(view.Name)
+	if err != nil {
 		return api.Run{}, err
 	}
 	intent, err := replaceIntent(r.Body, view.Now)
@@ -30,6 +31,9 @@ func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest])
 		return api.Run{}, err
 	}
 	if !r.Body.DryRun {
+		if intent.Record, err = s.lostRecord(ctx, view, intent, api.RecordOrder{Plan: backups, Key: r.Body.Key}); err != nil {
+			return api.Run{}, err
+		}
 		s.keys.Store(view.Name, r.Body.Key)
 	}
 	run, err := s.startRun(ctx, view, r.Caller, intent, r.Body.RunRequest)

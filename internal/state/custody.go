@@ -52,6 +52,8 @@ func (c Adopt) apply(e *edit) error {
 		return err
 	case !service.Unmanaged():
 		return api.Errorf(api.CodeConflict, "failoverd already runs the database of %s", c.Service)
+	case e.CheckIdle(c.Service) != nil:
+		return e.CheckIdle(c.Service)
 	case c.Topology != e.TopologyVersion || !known:
 		return api.Errorf(api.CodeConflict, "the topology has changed meanwhile; adopt %s again", c.Service)
 	}

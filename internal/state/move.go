@@ -65,7 +65,7 @@ type Restored struct {
 }
 
 func (c Restored) apply(e *edit) error {
-	run, _, err := e.runService(c.Run)
+	run, service, err := e.runService(c.Run)
 	if err != nil {
 		return err
 	}
@@ -73,6 +73,9 @@ func (c Restored) apply(e *edit) error {
 		return api.Errorf(api.CodeConflict, "the copy is on timeline %d, not on %d which it was given", c.Lineage.Current(), run.Timeline)
 	}
 	run.Restored, run.Reached = c.Lineage, c.Reached
+	if run.Epoch == 0 {
+		return e.rebuild(run, service)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -9,7 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/wal"
 )
 
-var rebuildCommands = map[string]Command{"find-backups": FindBackups{}, "rebuild": Rebuild{}}
+var rebuildCommands = map[string]Command{"find-backups": FindBackups{}}
 
 // A rebuild leaves room for what the lost cluster did after it last wrote to a repository that answers.
 const (
@@ -26,7 +27,7 @@ type FindBackups struct {
 
 func (c FindBackups) apply(e *edit) error {
 	service, err := e.service(c.Service, 0)
-	if err != nil {
+	if err = cmp.Or(err, e.CheckIdle(c.Service)); err != nil {
 		return err
 	}
 	if spec, _ := e.Topology.BackupSpec(c.Service); c.Found.Places != spec.Places() {
@@ -41,34 +42,38 @@ func (c FindBackups) apply(e *edit) error {
 	return nil
 }
 
-// Rebuild makes the database that was found the service's own. Its holder has no
-// data and so cannot start: the service is then as any that has lost every copy,
-// and a replacement brings it back.
-type Rebuild struct {
-	Service  config.ServiceName `json:"service"`
-	Node     config.MemberName  `json:"node"`
-	SystemID wal.SystemID       `json:"system_id"`
-	// Record is zero if the repositories have none.
-	Record api.ServiceRecord `json:"record"`
+// rebuiltEpoch is above all that the lost cluster gave, since DNS zones and hooks ignore one that is lower than they have seen.
+func rebuiltEpoch(lost api.ServiceRecord) fencing.Epoch { return lost.Epoch + rebuildEpochLead + 1 }
+
+// beginRebuild readies a replacement for a service with no database. That stays without one until
+// the copy is whole, so a restore that fails leaves a person every choice that there was before it.
+func (r *Run) beginRebuild(service *Service) {
+	service.MaxTimeline = max(service.MaxTimeline, service.Found.Timeline+rebuildTimelineLead)
+	r.From, r.Announced = r.Planned, rebuiltEpoch(r.Intent.Record)+1
 }
 
-func (c Rebuild) apply(e *edit) error {
-	service, err := e.service(c.Service, 0)
-	if err != nil {
-		return err
+// rebuild makes the database that a run has restored the service's own. Its holder has no data in place
+// and so cannot start: the service is then as any that has lost every copy, and the run goes on as any replacement.
+func (e *edit) rebuild(run *Run, service Service) error {
+	node, found := run.Planned.Node, service.Found
+	if _, known := e.Topology.Services[run.Service].Nodes()[node]; !known || found.SystemID == "" {
+		return api.Errorf(api.CodeConflict, "the nodes or the backups of %s have changed meanwhile; run the command again", run.Service)
 	}
-	if _, known := e.Topology.Services[c.Service].Nodes()[c.Node]; !known || c.SystemID == "" || c.SystemID != service.Found.SystemID {
-		return api.Errorf(api.CodeConflict, "the nodes or the backups of %s have changed meanwhile; run the command again", c.Service)
+	run.Epoch = rebuiltEpoch(run.Intent.Record)
+	service.Revoked, service.Epoch, service.Holder, service.Incarnation = run.Epoch-1, run.Epoch, node, e.Members[node].Incarnation
+	service.Named, service.Terms = node, []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
+	service.SystemID, service.Lineage = found.SystemID, wal.Lineage{{Timeline: found.Timeline}}
+	service.Custody, service.Found = onNewHosts(run.Intent.Record.Custody, service.Epoch), api.Holding{}
+	e.put(run.Service, service)
+	e.record("bootstrap", run.Service, fmt.Sprintf("the database %s is rebuilt from its backups, on %s", found.SystemID, node))
+	return nil
+}
+
+// CheckIdle refuses to choose a service's database while a run is restoring one for it.
+func (s *State) CheckIdle(name config.ServiceName) error {
+	if run, active := s.ActiveRun(name); active {
+		return api.Errorf(api.CodeConflict, "%s; wait for it, or: drctl run abort %d", run.Doing(), run.ID)
 	}
-	// DNS zones and hooks ignore an epoch that is lower than one that they have seen.
-	service.Revoked = c.Record.Epoch + rebuildEpochLead
-	service.Epoch, service.Holder, service.Incarnation = service.Revoked+1, c.Node, e.Members[c.Node].Incarnation
-	service.Named, service.Terms = c.Node, []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
-	service.SystemID, service.Lineage = c.SystemID, wal.Lineage{{Timeline: service.Found.Timeline}}
-	service.MaxTimeline = service.Found.Timeline + rebuildTimelineLead
-	service.Custody, service.Found = onNewHosts(c.Record.Custody, service.Epoch), api.Holding{}
-	e.put(c.Service, service)
-	e.record("bootstrap", c.Service, fmt.Sprintf("the database %s is to be rebuilt from its backups, on %s", c.SystemID, c.Node))
 	return nil
 }
 

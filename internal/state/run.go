@@ -27,6 +27,8 @@ type Intent struct {
 	ToTime time.Time `json:"to_time,omitzero"`
 	ToLSN  wal.LSN   `json:"to_lsn,omitempty"`
 	ToName string    `json:"to_name,omitempty"`
+	// Record is what the repositories say of a lost cluster, in a replacement that rebuilds its service.
+	Record api.ServiceRecord `json:"record,omitzero"`
 	// Leave is a region that the target must be outside of.
 	Leave config.RegionName `json:"leave,omitempty"`
 }
@@ -85,6 +87,7 @@ type Run struct {
 	// Regranted is the epoch that its new holder has been given since, by a rollback.
 	Regranted fencing.Epoch `json:"regranted,omitempty"`
 	// Announced is the epoch that a later run has told hooks of, in a run that finishes an earlier one.
+	// In a rebuild, it is the epoch that the run will give.
 	Announced fencing.Epoch `json:"announced,omitempty"`
 	// Cold is set for a failover whose target must first restore a backup.
 	Cold bool `json:"cold,omitempty"`

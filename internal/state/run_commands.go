@@ -49,6 +49,9 @@ func (c StartRun) apply(e *edit) error {
 	}
 	service := e.Service(run.Service)
 	if run.Restores() {
+		if run.Epoch == 0 {
+			run.beginRebuild(&service)
+		}
 		service.MaxTimeline++
 		run.Timeline = service.MaxTimeline
 	}

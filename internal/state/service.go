@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -133,7 +134,7 @@ type Bootstrap struct {
 
 func (c Bootstrap) apply(e *edit) error {
 	service, err := e.service(c.Service, 0)
-	if err != nil {
+	if err = cmp.Or(err, e.CheckIdle(c.Service)); err != nil {
 		return err
 	}
 	node, ok := e.Topology.Services[c.Service].Nodes()[c.Node]
