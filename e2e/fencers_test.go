@@ -73,8 +73,7 @@ func TestAssumeFencedTakesOverFromAFencerThatCannotBeReached(t *testing.T) {
 	cloud.With(func() { cloud.Down = []string{homeAWS} })
 	w := c.writeEverywhere()
 	fault := c.killRegion(lab.Home)
-	c.awaitState(api.Blocked)
-	c.drctl("failover", "orders", "--assume-fenced", "--yes").expect(exitDone, "the lease of db1 has ended")
+	c.follow(c.awaitSaid("--assume-fenced", "status"), "to go ahead").expect(exitDone, "the lease of db1 has ended")
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.drctl("events").expect(exitDone, "gave their word, with --assume-fenced")
 }
