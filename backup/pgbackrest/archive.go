@@ -18,6 +18,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/internal/xlog"
 )
 
 // maxSegment is the largest segment that PostgreSQL can have.
@@ -42,13 +43,20 @@ type object struct {
 // A segment's object has the SHA-1 of its content in its name.
 var walObject = regexp.MustCompile(`(?:^|/)(?:([0-9A-F]{8}\.history)|([0-9A-F]{24})-([0-9a-f]{40})(\.[a-z0-9]+)?)$`)
 
-// list fails only if no repository answers.
-func (s Stanza) list(ctx context.Context, stanza info, id backup.SystemID) (*archive, error) {
+// list fails only if no repository answers. Given a file, it lists only the folder for that.
+func (s Stanza) list(ctx context.Context, stanza info, id backup.SystemID, file string) (*archive, error) {
 	a := &archive{stanza: s, files: map[string][]object{}}
+	var folder string
+	var options []string
+	if file == "" {
+		options = []string{"--recurse"}
+	} else if xlog.IsSegment(file) {
+		folder = file[:16]
+	}
 	var errs []error
 	for _, part := range stanza.Archive {
 		if system, _ := stanza.system(part.Database); system == id {
-			errs = append(errs, a.add(ctx, part.Database, path.Join("archive", s.Name, part.ID)))
+			errs = append(errs, a.add(ctx, part.Database, path.Join("archive", s.Name, part.ID, folder), options))
 		}
 	}
 	if len(a.files) == 0 {
@@ -57,10 +65,11 @@ func (s Stanza) list(ctx context.Context, stanza info, id backup.SystemID) (*arc
 	return a, ctx.Err()
 }
 
-func (a *archive) add(ctx context.Context, database databaseRef, dir string) error {
+func (a *archive) add(ctx context.Context, database databaseRef, dir string, options []string) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return a.stanza.query(ctx, "repo-ls", database.option(), "--recurse", "--output=json", dir).run(ctx, func(output io.Reader) error {
+	options = append([]string{database.option(), "--output=json", dir}, options...)
+	return a.stanza.query(ctx, "repo-ls", options...).run(ctx, func(output io.Reader) error {
 		// The listing is one object with a key for each file, and is read a key at a time.
 		listing := json.NewDecoder(output)
 		if _, err := listing.Token(); err != nil {

@@ -10,13 +10,13 @@ import (
 // Log is the WAL that a stanza had when it was listed.
 type Log struct{ archive *archive }
 
-// Log lists a database's WAL.
-func (s Stanza) Log(ctx context.Context, id backup.SystemID) (Log, error) {
+// Log lists a database's WAL around one file, since a failover cannot wait for a listing of it all.
+func (s Stanza) Log(ctx context.Context, id backup.SystemID, file string) (Log, error) {
 	stanza, err := s.info(ctx)
 	if err != nil {
 		return Log{}, err
 	}
-	listed, err := s.list(ctx, stanza, id)
+	listed, err := s.list(ctx, stanza, id, file)
 	return Log{listed}, err
 }
 

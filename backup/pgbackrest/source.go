@@ -43,7 +43,7 @@ func (s source) survey(ctx context.Context, lineage backup.Lineage) (*trail, err
 		return nil, fmt.Errorf("the stanza %s is for the database with system identifier %s, and has nothing of %s; name the right stanza",
 			s.stanza.Name, stanza.newestSystem(), id)
 	}
-	archive, err := s.stanza.list(ctx, stanza, id)
+	archive, err := s.stanza.list(ctx, stanza, id, "")
 	if err != nil {
 		return nil, err
 	}

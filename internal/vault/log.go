@@ -16,9 +16,9 @@ type log interface {
 	FetchWAL(ctx context.Context, name string, w io.Writer) error
 }
 
-func (v *Vault) log(ctx context.Context, repository config.RepositoryName, id backup.SystemID) (log, error) {
+func (v *Vault) log(ctx context.Context, repository config.RepositoryName, id backup.SystemID, file string) (log, error) {
 	if v.spec.Backup.Engine == config.EnginePgBackRest {
-		return v.stanza().Log(ctx, id)
+		return v.stanza().Log(ctx, id, file)
 	}
 	return v.Archive(ctx, repository, id)
 }
@@ -38,7 +38,7 @@ func (v *Vault) ReadWAL(ctx context.Context, id backup.SystemID, name string, fo
 	for _, repository := range repositories {
 		go func() {
 			var a answer
-			if a.log, a.err = v.log(ctx, repository, id); a.err == nil {
+			if a.log, a.err = v.log(ctx, repository, id, name); a.err == nil {
 				a.has, a.err = a.log.HasWAL(ctx, name)
 			}
 			answers <- a
