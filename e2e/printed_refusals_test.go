@@ -67,6 +67,31 @@ func TestCommandsThatRefusalsPrintCompleteWhatWasAskedFor(t *testing.T) {
 	c.goAhead("drill", "run", "quarterly").expect(exitDone)
 	c.awaitMoved(lab.DB1)
 
+	t.Log("a table that fills while a switchover by a runbook waits for its approval")
+	c.drctl("switchover", "orders", "--runbook", "asking", "--yes", "--detach").expect(exitDone)
+	waiting := c.drctl("run", "show", c.awaitApproval()).expect(exitDone)
+	fill(lab.DB1)
+	again := c.follow(waiting, "to go ahead").expect(exitFailed, "rolled back", "public.carts").printed("to go ahead")
+	c.drctl(append(again, "--detach")...).expect(exitDone)
+	c.awaitApproval()
+	c.follow(c.drctl("status"), "to go ahead").expect(exitDone)
+	equal(t, "the runbook", c.awaitMoved(lab.DB2).Runbook, "asking")
+	c.drctl("switchover", "orders", "--yes").expect(exitDone)
+	c.awaitMoved(lab.DB1)
+
+	t.Log("a pause within a pause, and credentials that are issued twice")
+	c.drctl("pause", "--yes").expect(exitDone)
+	c.follow(c.drctl("resume", "orders", "--yes").expect(exitFailed), "to resume it").expect(exitDone)
+	c.drctl("pause", "orders", "--yes").expect(exitDone)
+	c.follow(c.drctl("resume", "--yes"), "has a pause of its own").expect(exitDone)
+	c.awaitMoved(lab.DB1)
+	issue := func() result {
+		return c.drctl("credentials", "issue", "on-call", "--role", "viewer", "--out", filepath.Join(t.TempDir(), "on-call"), "--yes")
+	}
+	issue().expect(exitDone)
+	c.follow(issue().expect(exitFailed), "to replace them").expect(exitDone)
+	issue().expect(exitDone)
+
 	t.Log("failovers within the cooldown")
 	c.drctl("failover", "orders", "--yes").expect(exitDone)
 	c.awaitMoved(lab.DB2)

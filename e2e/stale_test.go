@@ -79,7 +79,8 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 	must(t, c.Start(lab.DB2))
 	c.awaitService(lab.Service, "without data", func(s api.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
 	back := time.Now()
-	c.drctl(goBack...).expect(exitDone)
+	const advice = "lose all that was written since"
+	c.goAhead(c.awaitSaid(advice, "status").printed(advice)...).expect(exitDone)
 	w.awaitCommit(lab.DB1, back)
 	c.awaitRows(lab.DB1, before)
 	equal(t, "the timeline of db1", c.sql(lab.DB1, "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"), "00000003")

@@ -72,8 +72,8 @@ func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
 
 	c.awaitService(lab.Service, "blocked for what it may lack", func(s api.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
 	w.requireNoCommit(other, time.Time{})
-	c.drctl("failover", "orders", "--yes").expect(exitRefused, "may lack acknowledged commits", "--accept-data-loss")
-	c.drctl("failover", "orders", "--yes", "--accept-data-loss").expect(exitDone)
+	refused := c.drctl("failover", "orders", "--yes").expect(exitRefused, "may lack acknowledged commits", "--accept-data-loss")
+	c.follow(refused, "to go ahead").expect(exitDone)
 	if verdict := w.requireFailover(lab.DB1, other, fault); len(verdict.Lost) == 0 {
 		t.Error("nothing was lost, so the refusal was not put to the test")
 	}
