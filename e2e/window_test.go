@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/pgtest"
 )
@@ -39,4 +40,22 @@ func TestWindowOutlastsALaterLibraryAndALostManifest(t *testing.T) {
 	c.drctl("backup", "list", "orders").expect(exitDone, "nothing can be restored")
 	c.awaitWarning("has damage that cannot be mended: backups/" + first)
 	c.awaitBackups(2)
+}
+
+func TestRestoreInPlaceReplaysWhatALimitOnceAllowed(t *testing.T) {
+	long(t)
+	c := start(t, lab.Options{Backups: true, Edit: appending(noTests)})
+	c.awaitBackups(1)
+	limit := func(old, next string) {
+		c.applyEdited("parameters: {"+old, "parameters: {"+next)
+		c.drctl("restart", "orders", "--yes").expect(exitDone)
+		c.awaitState(api.Protected)
+	}
+	limit("", "max_prepared_transactions: 5, ")
+	c.sql(lab.DB1, "begin; "+createSeats+"; prepare transaction 'seats'")
+	c.sql(lab.DB1, "commit prepared 'seats'")
+	limit("max_prepared_transactions: 5, ", "max_prepared_transactions: 0, ")
+	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
+	c.awaitState(api.Protected)
+	c.awaitSQL(lab.DB2, "select count(*) from seats", "1000")
 }
