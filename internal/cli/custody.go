@@ -15,8 +15,9 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 )
 
-// failurePatience is how long a node may fail before drctl stops waiting for it.
-const failurePatience = 3 * time.Second
+// failurePatience is how long a node may fail before drctl stops waiting for it. A node shows its last failure
+// until its next try has ended, so this is longer than a start may take on a busy host.
+const failurePatience = 15 * time.Second
 
 // handover is one of the two ways in which a database changes hands.
 type handover struct {
