@@ -98,7 +98,7 @@ func parseCommand(line string) error {
 func TestCommandsThatTheProductNamesExistAndThoseThatItOffersAreWhole(t *testing.T) {
 	// A command is offered if it is all of a string, or follows a colon.
 	mention := regexp.MustCompile(`(\A|: |")?\bdrctl ([a-z][\w-]*(?: [\w./-]*\w)*)`)
-	number, name := regexp.MustCompile(`%(\[\d\])?d`), regexp.MustCompile(`\B%(\[\d\])?[sv]|\{\{ \$labels\.\w+ \}\}`)
+	number, name := regexp.MustCompile(`%(\[\d\])?d`), regexp.MustCompile(`\B%(\[\d\])?[sv]|\bSERVICE\b|\{\{ \$labels\.\w+ \}\}`)
 	// After these, drctl is only a word in a sentence.
 	prose := regexp.MustCompile(`^(cannot|needs|or|sets|this|ui does)\b`)
 	root, offered := wholeTree(), 0
