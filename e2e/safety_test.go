@@ -207,7 +207,7 @@ func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
 	w := c.writeEverywhere()
 	c.killHosts(lab.App1, lab.App2)
 	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
-		return s.State == api.Degraded && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Application != "down" })
+		return s.State == api.Down && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Application != "down" })
 	})
 
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))

@@ -20,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show what is true now, and why",
 		Long: `Show the servers, and each service's state with the reason for it:
 
-  starting      its database is being set up
+  starting      its database is being set up, or restarted
   protected     a failover would work now
   degraded      it is serving, but a failover would not work
   failing-over  a run is moving it

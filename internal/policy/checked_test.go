@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/state"
@@ -31,13 +32,24 @@ func TestPrimaryThatNobodyHearsIsDownBeforeItIsLost(t *testing.T) {
 	}
 }
 
-func TestStrictPrimaryWhoseCommitsWaitIsDownInStatusAndInTheReport(t *testing.T) {
+func TestServiceIsDownInStatusWheneverTheReportCountsAnOutage(t *testing.T) {
 	strict, stalled := durable(config.SyncStrict, "db2", true), seen(func(r *api.SyncReport) { r.Stalled = true })
 	known := func(v *View) { v.History.Since, v.Named = noon.Add(-time.Hour), v.Holder }
+	application := func(health detector.Health) change {
+		return func(v *View) {
+			v.Spec.Probes = []config.Probe{{TCP: map[config.RegionName]config.Address{v.ActiveRegion: "127.0.0.1:80"}}}
+			votes(func(vote *api.Vote) {
+				vote.Applications = map[config.RegionName]detector.Health{v.ActiveRegion: health}
+			})(v)
+		}
+	}
 	for name, c := range map[string]struct {
 		view View
 		want api.ServiceState
 	}{
+		"its application is down":      {scene(known, application(detector.Down)), api.Down},
+		"its application is slow":      {scene(known, application(detector.Degraded)), api.Degraded},
+		"its name leads elsewhere":     {scene(known, func(v *View) { v.Named = "db2" }), api.Down},
 		"its standby confirms":         {scene(known, strict), api.Protected},
 		"its standby has stalled":      {scene(known, strict, stalled), api.Down},
 		"its standby is gone":          {scene(known, strict, stalled, silent("db2")), api.Down},

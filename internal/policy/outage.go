@@ -69,6 +69,12 @@ func (v View) outage() (since time.Time, why string) {
 	return since, ""
 }
 
+// downtime says why the report counts this moment as an outage, if it does. No state that means serving is shown then.
+func (v View) downtime() string {
+	_, why := v.outage()
+	return why
+}
+
 // stall says that no commit can end. The primary still answers reads, but its clients are not served.
 func (v View) stall() string {
 	report, _ := v.Report(v.Holder)

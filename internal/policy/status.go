@@ -84,6 +84,8 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 		return api.Blocked, run.Reason + "; " + refusal.Reason, refusal
 	case v.removedWitness() != "":
 		return api.Down, fmt.Sprintf("run %d waits, since %s; but first: drctl run abort %[1]d", run.ID, v.removedWitness()), nil
+	case run.Intent.Purpose == state.Restart && v.downtime() != "":
+		return api.Starting, run.Doing(), nil
 	case run.Intent.Purpose == state.Restart:
 		return api.Degraded, run.Doing(), nil
 	case run.Intent.Purpose == state.Replace:
@@ -125,9 +127,14 @@ func (v View) Summary() (api.ServiceState, string, *api.Refusal) {
 		}
 		reason, protected = stall, false
 	}
-	switch {
+	switch downtime := v.downtime(); {
 	case stall != "" && !v.awaitsFirstStandby():
 		return api.Down, reason, nil
+	case stall == "" && downtime != "" && !v.History.Since.IsZero():
+		if !protected && reason != downtime {
+			downtime += "; " + reason
+		}
+		return api.Down, downtime, nil
 	case v.Managed.Promoting() && !v.Endpoint(v.Managed.Primary.Region).Writable:
 		return api.Down, reason, nil
 	case v.Halted():
