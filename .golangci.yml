@@ -15,11 +15,11 @@ linters:
         pure:
           files:
             - "**/fencing/*.go"
-            - "**/internal/state/*.go"
-            - "**/internal/policy/*.go"
-            - "**/internal/readiness/*.go"
-            - "**/internal/report/*.go"
-            - "**/internal/wal/*.go"
+            - "**/internal/core/state/*.go"
+            - "**/internal/core/policy/*.go"
+            - "**/internal/core/readiness/*.go"
+            - "**/internal/core/evidence/*.go"
+            - "**/internal/core/wal/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/hashicorp/raft, desc: pure code knows nothing of Raft}
@@ -38,7 +38,7 @@ linters:
           deny:
             - {pkg: github.com/failoverd/failoverd/internal/server, desc: public packages do not import their users}
             - {pkg: github.com/failoverd/failoverd/internal/agent, desc: public packages do not import their users}
-            - {pkg: github.com/failoverd/failoverd/internal/cli, desc: public packages do not import their users}
+            - {pkg: github.com/failoverd/failoverd/internal/ui/cli, desc: public packages do not import their users}
   exclusions:
     rules:
       - linters: [errcheck]

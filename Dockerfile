@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath \
-	-ldflags "-s -w -X $(go list -m)/internal/version.release=$VERSION" -o /out/ ./cmd/failoverd ./cmd/drctl
+	-ldflags "-s -w -X $(go list -m)/internal/platform/version.release=$VERSION" -o /out/ ./cmd/failoverd ./cmd/drctl
 
 FROM debian:12-slim
 # The user comes first so that its id, which owns the volumes, never changes.

@@ -46,7 +46,7 @@ lint: $(LINTER)
 unit: $(MINIO)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 -skip=PlantedBug ./...
-	$(GO) test ./internal/sim -schedules=500
+	$(GO) test ./internal/testkit/sim -schedules=500
 	$(GO) test ./internal/config -run=TestShape
 
 e2e: $(MINIO) $(POSTGRES_18)
@@ -68,13 +68,13 @@ e2e-upgrade:
 	FAILOVERD_EARLIER=$(CURDIR)/.tools/released/bin $(MAKE) e2e E2E="-run RollingUpgrade $(E2E)"
 
 test-kubernetes: $(KUBERNETES)
-	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/capacity
+	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/provider/capacity
 
 # make sim SEED=7 tells one schedule's story, and BUG=late-reply plants a bug in it.
 SCHEDULES ?= 100000
 SIM = $(if $(SEED),-run=Story -seed=$(SEED) -bug=$(BUG),-skip=Story -schedules=$(SCHEDULES) -blind)
 sim:
-	GOGC=800 $(GO) test -count=1 -timeout=0 -v ./internal/sim $(SIM)
+	GOGC=800 $(GO) test -count=1 -timeout=0 -v ./internal/testkit/sim $(SIM)
 
 # make fuzz FUZZ=Requests FUZZTIME=10m runs only the targets whose names begin so, for longer.
 FUZZ ?=
@@ -152,4 +152,4 @@ $(TOXIPROXY):
 # Rewrites the schema, and the generated parts of docs/. One at a time, since two packages write to one page.
 .PHONY: generate
 generate:
-	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/cli ./cmd/failoverd ./internal/metrics ./internal/server
+	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/ui/cli ./cmd/failoverd ./internal/platform/metrics ./internal/server

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 type (

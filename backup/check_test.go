@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func (r *repo) check(options backup.CheckOptions) backup.Checked {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func TestDocumentIsStoredOnceForEachChange(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func (s *story) expire(hours int) (backup.Expired, error) {

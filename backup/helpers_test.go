@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 var errDown = errors.New("the store is down")

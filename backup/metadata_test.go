@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/fuzztest"
+	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
 func TestHeaderPastALimitIsDamage(t *testing.T) {

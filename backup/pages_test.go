@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestBackupNamesAPageThatFailsItsChecksum(t *testing.T) {

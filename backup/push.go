@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/backup/internal/xlog"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // pieceBytes is the most of a segment that one object holds.

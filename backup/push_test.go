@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func readFile(t *testing.T, path string) []byte {

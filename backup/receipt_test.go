@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func TestLostManifestIsDamageUntilItExpires(t *testing.T) {

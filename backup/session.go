@@ -16,7 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup/internal/datadir"
 	"github.com/failoverd/failoverd/backup/internal/xlog"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // SettingsFile is in the data of a backup. It has the settings that the server ran

@@ -8,8 +8,8 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/backup/s3store"
-	"github.com/failoverd/failoverd/internal/miniotest"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {

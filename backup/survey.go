@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // NewSource restores from archives of one database, in order of preference. Its

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {

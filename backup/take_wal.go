@@ -9,12 +9,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/failoverd/failoverd/backup/internal/xlog"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // lastSegmentTimeout is how long a standby waits for its last segment to end.

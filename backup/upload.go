@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // uploadsAtOnce is how many parts may be on their way to one archive.

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 const (
@@ -193,8 +193,8 @@ func (i installation) requireOwnersWays(node lab.Member) {
 func (i installation) join() {
 	i.t.Helper()
 	must(i.t, i.Start(i.Members...), i.Apply(i.t.Context()))
-	i.awaitService(lab.Service, "waiting to be adopted", func(s api.ServiceStatus) bool {
-		return strings.Contains(s.Reason, "drctl adopt orders") && !slices.ContainsFunc(s.Nodes, func(n api.NodeStatus) bool { return n.Phase == "unreachable" })
+	i.awaitService(lab.Service, "waiting to be adopted", func(s model.ServiceStatus) bool {
+		return strings.Contains(s.Reason, "drctl adopt orders") && !slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Phase == "unreachable" })
 	})
 }
 

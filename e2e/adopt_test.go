@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -111,7 +110,7 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	long(t)
 	t.Parallel()
-	c := create(t, lab.Options{Durability: config.Async, Edit: onlyOwnersHBA})
+	c := create(t, lab.Options{Durability: model.Async, Edit: onlyOwnersHBA})
 	i := installation{cluster: c}
 	i.makePrimary()
 	i.initdb(lab.DB2)
@@ -174,7 +173,7 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	c.emptyDataDir(lab.DB1)
 	c.drctl("adopt", "orders", "--yes").expect(exitDone, "with db2 as its primary")
 	c.awaitLossless(lab.DB1)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 3)
+	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, 3)
 	c.awaitDig(lab.DatabaseName, lab.DB2, lab.S1)
 
 	hba := i.config(lab.DB2, "pg_hba.conf")

@@ -15,12 +15,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/pki"
 )
 
 // issueCertificate has an authority of the owner's sign one certificate for all the nodes' hosts, under a name that a member has too.
@@ -28,11 +27,11 @@ func (i installation) issueCertificate() {
 	i.t.Helper()
 	authority, err := pki.NewAuthority("owner")
 	must(i.t, err)
-	var hosts []config.Host
+	var hosts []model.Host
 	for _, node := range i.Of(lab.Agent) {
-		hosts = append(hosts, config.Host(i.IP(node).String()))
+		hosts = append(hosts, model.Host(i.IP(node).String()))
 	}
-	pair, err := authority.Issue(pki.Identity{Role: pki.RoleAgent, Name: lab.DB1.Name}, hosts...)
+	pair, err := authority.Issue(model.Identity{Role: model.RoleAgent, Name: lab.DB1.Name}, hosts...)
 	must(i.t, err)
 	i.put(i.path(lab.DB1, "root.crt"), string(authority.KeyPair().Cert))
 	i.put(i.path(lab.DB1, "own.pem"), string(pair.Cert), string(pair.Key))
@@ -87,7 +86,7 @@ func TestRunningDatabaseTakesACertificateOfTheOwners(t *testing.T) {
 	plain.awaitOutcome(time.Now().Add(c.Lease.Std()))
 	plain.stop()
 	c.awaitLossless(lab.DB2)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "runs", len(c.runs()), 0)
 
 	// The old primary is rewound through the new logins too.

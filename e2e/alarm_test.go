@@ -11,9 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 var (
@@ -83,7 +84,7 @@ func (c cluster) keepVigil(primary lab.Member, limit time.Duration, hardship fun
 		if err != nil || status.Stopping || status.PostmasterPID != first.PostmasterPID {
 			v.alarm = "the primary stopped itself"
 		} else {
-			v.margin = min(v.margin, max(0, status.Grant.Deadline.Sub(guard.Now())))
+			v.margin = min(v.margin, max(0, status.Grant.Deadline.Sub(monotonic.Now())))
 		}
 	}
 	v.lasted = time.Since(began)

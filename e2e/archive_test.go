@@ -13,8 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -27,7 +26,7 @@ func TestDroppedTableComesBackAlsoWithTheClusterGone(t *testing.T) {
 	before := c.now(lab.DB1)
 	c.sql(lab.DB1, "select pg_sleep(1); drop table seats")
 
-	first := c.awaitJobs(api.JobTest, "the tests of the first backup", func(jobs []api.Job) bool { return len(jobs) == 2 })
+	first := c.awaitJobs(model.JobTest, "the tests of the first backup", func(jobs []model.Job) bool { return len(jobs) == 2 })
 	for i, repository := range lab.Repositories {
 		job := first[i]
 		equal(t, "the test", fmt.Sprint(job.By, " ", job.Status, job.Error), "automatic succeeded")
@@ -43,7 +42,7 @@ func TestDroppedTableComesBackAlsoWithTheClusterGone(t *testing.T) {
 
 	equal(t, "seats in the copy", c.queryRestored("select count(*) from seats", "--to-time", before), "1000")
 	equal(t, "the table in production", c.sql(lab.DB1, "select to_regclass('seats') is null"), "t")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	c.killHosts(c.Members...)
 	equal(t, "seats in a copy made with no cluster", c.queryRestored("select count(*) from seats", "--to-time", before,
@@ -105,13 +104,13 @@ func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
 }
 
 func TestFirstBackupFromThePrimaryRaisesNoAlert(t *testing.T) {
-	c := start(t, lab.Options{Strategy: config.BackupRestore})
+	c := start(t, lab.Options{Strategy: model.BackupRestore})
 	c.awaitBackups(1)
 	c.await("a window", func(ctx context.Context) error {
 		listings, err := c.client.Backups(ctx, lab.Service)
 		return cmp.Or(err, lab.Unless(err == nil && len(listings[0].Windows) > 0, "there is none"))
 	})
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	if events := c.drctl("events").expect(exitDone).stdout; strings.Contains(events, "needs a new backup") {
 		t.Errorf("the events are:\n%s", events)
 	}
@@ -121,22 +120,22 @@ func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
 	long(t)
 	const period = 6 * time.Second
 	c := start(t, lab.Options{Backups: true, Edit: appending(fmt.Sprintf("      schedule: \"@every %s\"\n      retain: 1s\n", period))})
-	c.awaitJobs(api.JobBackup, "a scheduled backup to be under way", func(jobs []api.Job) bool {
-		return len(jobs) > 0 && jobs[len(jobs)-1].By == "schedule" && jobs[len(jobs)-1].Status == api.JobRunning
+	c.awaitJobs(model.JobBackup, "a scheduled backup to be under way", func(jobs []model.Job) bool {
+		return len(jobs) > 0 && jobs[len(jobs)-1].By == "schedule" && jobs[len(jobs)-1].Status == model.JobRunning
 	})
 	leader, err := c.Leader(t.Context())
 	must(t, err)
 	c.killHosts(leader)
-	count := len(c.awaitJobs(api.JobBackup, "the next leader to finish it", func(jobs []api.Job) bool {
-		return jobs[len(jobs)-1].Status == api.JobSucceeded
+	count := len(c.awaitJobs(model.JobBackup, "the next leader to finish it", func(jobs []model.Job) bool {
+		return jobs[len(jobs)-1].Status == model.JobSucceeded
 	}))
 
 	down := c.killHosts(c.Of(lab.Server)...)
 	c.await("two scheduled times to pass", func(context.Context) error { return lab.Unless(time.Since(down) > 2*period, "they have not") })
 	back := time.Now()
 	must(t, c.Start(c.Of(lab.Server)...))
-	jobs := c.awaitJobs(api.JobBackup, "the schedule to go on", func(jobs []api.Job) bool {
-		return len(jobs) > count+2 && jobs[len(jobs)-2].Status == api.JobSucceeded
+	jobs := c.awaitJobs(model.JobBackup, "the schedule to go on", func(jobs []model.Job) bool {
+		return len(jobs) > count+2 && jobs[len(jobs)-2].Status == model.JobSucceeded
 	})
 
 	fired, caughtUp, expired := map[string]bool{}, 0, 0

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -89,7 +89,7 @@ func liveThroughEverything(t *testing.T, programs string) {
 	a.requireRestored(w)
 	a.drctl("backup", "run", "orders").expect(exitDone)
 	a.sql(lab.DB1, "select write_own_record()")
-	equal(t, "the restore test", a.verify(exitDone, "--to-time", a.sql(lab.DB1, "select to_json(now()) #>> '{}'")).Status, api.JobSucceeded)
+	equal(t, "the restore test", a.verify(exitDone, "--to-time", a.sql(lab.DB1, "select to_json(now()) #>> '{}'")).Status, model.JobSucceeded)
 	done("backup, restore and restore test")
 
 	a.drctl("release", "orders", "--yes").expect(exitDone, "released orders")

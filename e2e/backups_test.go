@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -28,13 +28,13 @@ func appending(keys string) func(*lab.Lab, string) string {
 }
 
 // awaitJobs waits until the jobs of a kind, oldest first, are as wanted.
-func (c cluster) awaitJobs(kind api.JobKind, what string, wanted func([]api.Job) bool) (jobs []api.Job) {
+func (c cluster) awaitJobs(kind model.JobKind, what string, wanted func([]model.Job) bool) (jobs []model.Job) {
 	c.t.Helper()
 	c.await(what, func(ctx context.Context) (err error) {
 		if jobs, err = c.client.Jobs(ctx, lab.Service); err != nil {
 			return err
 		}
-		jobs = slices.DeleteFunc(jobs, func(j api.Job) bool { return j.Kind != kind })
+		jobs = slices.DeleteFunc(jobs, func(j model.Job) bool { return j.Kind != kind })
 		slices.Reverse(jobs)
 		return lab.Unless(wanted(jobs), fmt.Sprintf("the jobs are %+v", jobs))
 	})
@@ -43,10 +43,10 @@ func (c cluster) awaitJobs(kind api.JobKind, what string, wanted func([]api.Job)
 
 // awaitBackups waits until so many backups have succeeded, and returns the last of them. If that
 // is a repository's first, it also waits for the restore test that follows.
-func (c cluster) awaitBackups(count int) (job api.Job) {
+func (c cluster) awaitBackups(count int) (job model.Job) {
 	c.t.Helper()
-	c.awaitJobs(api.JobBackup, fmt.Sprintf("backup %d", count), func(jobs []api.Job) bool {
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j api.Job) bool { return j.Status != api.JobSucceeded })
+	c.awaitJobs(model.JobBackup, fmt.Sprintf("backup %d", count), func(jobs []model.Job) bool {
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j model.Job) bool { return j.Status != model.JobSucceeded })
 		if len(jobs) >= count {
 			job = jobs[count-1]
 		}
@@ -54,9 +54,9 @@ func (c cluster) awaitBackups(count int) (job api.Job) {
 	})
 	for _, taken := range job.Backups {
 		if taken.Untested && !c.service().Backups.NextTest.IsZero() {
-			c.awaitJobs(api.JobTest, "the first test of "+string(taken.Repository), func(tests []api.Job) bool {
-				return slices.ContainsFunc(tests, func(test api.Job) bool {
-					return test.ID > job.ID && test.Repositories[0] == taken.Repository && test.Status != api.JobRunning
+			c.awaitJobs(model.JobTest, "the first test of "+string(taken.Repository), func(tests []model.Job) bool {
+				return slices.ContainsFunc(tests, func(test model.Job) bool {
+					return test.ID > job.ID && test.Repositories[0] == taken.Repository && test.Status != model.JobRunning
 				})
 			})
 		}
@@ -76,7 +76,7 @@ func (c cluster) awaitEvent(phrase string) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("an event that says %q", phrase), func(ctx context.Context) error {
 		events, err := c.client.Events(ctx, api.EventsQuery{})
-		found := slices.ContainsFunc(events, func(e api.Event) bool { return strings.Contains(e.Message, phrase) })
+		found := slices.ContainsFunc(events, func(e model.Event) bool { return strings.Contains(e.Message, phrase) })
 		return errors.Join(err, lab.Unless(found, fmt.Sprintf("the events are %+v", events)))
 	})
 }
@@ -92,14 +92,14 @@ func (c cluster) endSegment(node lab.Member, statement string) string {
 }
 
 // archived lists a repository's objects of WAL that match a pattern.
-func (c cluster) archived(repository config.RepositoryName, pattern string) []string {
+func (c cluster) archived(repository model.RepositoryName, pattern string) []string {
 	c.t.Helper()
 	paths, err := filepath.Glob(filepath.Join(c.RepositoryDir(repository), string(lab.Service), "*", "wal", pattern))
 	must(c.t, err)
 	return paths
 }
 
-func (c cluster) awaitArchived(repository config.RepositoryName, pattern string) {
+func (c cluster) awaitArchived(repository model.RepositoryName, pattern string) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("%s to have %s", repository, pattern), func(context.Context) error {
 		return lab.Unless(len(c.archived(repository, pattern)) > 0, "it has not")
@@ -107,7 +107,7 @@ func (c cluster) awaitArchived(repository config.RepositoryName, pattern string)
 }
 
 // stall makes a repository unusable until the returned function is called.
-func (c cluster) stall(repository config.RepositoryName) (mend func()) {
+func (c cluster) stall(repository model.RepositoryName) (mend func()) {
 	c.t.Helper()
 	must(c.t, os.Chmod(c.RepositoryDir(repository), 0))
 	mend = func() { must(c.t, os.Chmod(c.RepositoryDir(repository), 0o755)) }
@@ -136,7 +136,7 @@ func (c cluster) queryRestored(query string, flags ...string) string {
 }
 
 // verify runs a restore test, which must end with an exit code.
-func (c cluster) verify(code int, flags ...string) (job api.Job) {
+func (c cluster) verify(code int, flags ...string) (job model.Job) {
 	c.t.Helper()
 	r := c.drctl(append([]string{"backup", "verify", string(lab.Service), "--json"}, flags...)...).expect(code)
 	must(c.t, json.Unmarshal([]byte(r.stdout), &job))

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -44,7 +44,7 @@ func (c cluster) pgbench(ctx context.Context, node lab.Member, args ...string) (
 }
 
 func (c cluster) timeSwitchover(from, to lab.Member) time.Duration {
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	var load sync.WaitGroup
 	defer load.Wait()
 	// It runs flat out until the primary stops, which ends it with an error.

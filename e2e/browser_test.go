@@ -16,7 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 // browser is a tab of headless Chromium where the cluster's clients are.

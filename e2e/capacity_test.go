@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity/capacitytest"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/capacitytest"
 )
 
-func within(desired, least, most int) api.Size {
-	return api.Size{Desired: desired, Bounded: true, Min: least, Max: most}
+func within(desired, least, most int) model.Size {
+	return model.Size{Desired: desired, Bounded: true, Min: least, Max: most}
 }
 
 // outsideAt is an address of the test's own that the lab can reach.
@@ -47,7 +47,7 @@ func withGroups(t *testing.T, options lab.Options, capacity string) (c cluster, 
 	return c, home, standby
 }
 
-func (c cluster) awaitSize(fleet *capacitytest.Fleet, want api.Size) {
+func (c cluster) awaitSize(fleet *capacitytest.Fleet, want model.Size) {
 	c.t.Helper()
 	c.await("a size of "+want.String(), func(context.Context) error { return lab.Unless(fleet.Size() == want, "it is "+fleet.Size().String()) })
 }
@@ -85,7 +85,7 @@ func TestGroupTakesOverWhatHomeRanAndIsPutBack(t *testing.T) {
 	home.Hang.Store(true)
 	standby.Throttle.Store(3)
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
-	equal(t, "the failover", c.awaitRunEnd(3).Status, api.RunSucceeded)
+	equal(t, "the failover", c.awaitRunEnd(3).Status, model.RunSucceeded)
 	w.stop()
 	equal(t, "instances ready at its end", standby.Ready(), 9)
 	standby.Autoscale(1)
@@ -141,7 +141,7 @@ func TestPrometheusQueryJudgesARegionButItsLossDoesNot(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	must(t, c.Boot(t.Context()))
-	health := func(s api.ServiceStatus) string {
+	health := func(s model.ServiceStatus) string {
 		for _, region := range s.Regions {
 			if region.Name == lab.Home {
 				return region.Application
@@ -150,12 +150,12 @@ func TestPrometheusQueryJudgesARegionButItsLossDoesNot(t *testing.T) {
 		return ""
 	}
 	value.Store(nil)
-	c.awaitService(lab.Service, "degraded with no data", func(s api.ServiceStatus) bool {
+	c.awaitService(lab.Service, "degraded with no data", func(s model.ServiceStatus) bool {
 		if health(s) == "down" {
 			t.Fatal("a Prometheus that hangs makes the region down")
 		}
 		return health(s) == "degraded"
 	})
 	value.Store(new("0.5"))
-	c.awaitService(lab.Service, "down by its query", func(s api.ServiceStatus) bool { return health(s) == "down" })
+	c.awaitService(lab.Service, "down by its query", func(s model.ServiceStatus) bool { return health(s) == "down" })
 }

@@ -8,14 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
-func (c cluster) awaitReason(phrase string) api.ServiceStatus {
+func (c cluster) awaitReason(phrase string) model.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "said to be: "+phrase, func(s api.ServiceStatus) bool { return strings.Contains(s.Reason, phrase) })
+	return c.awaitService(lab.Service, "said to be: "+phrase, func(s model.ServiceStatus) bool { return strings.Contains(s.Reason, phrase) })
 }
 
 func (c cluster) awaitNoCaretaker(node lab.Member) {
@@ -54,9 +53,9 @@ func TestStoppedAgentHandsTheServiceOverAndARestartedOneDoesNot(t *testing.T) {
 	// The restart takes longer than the lease.
 	must(t, c.Terminate(lab.DB1))
 	w.requireUndisturbed(lab.DB1, began)
-	equal(t, "the state", c.awaitReason("the agent of db1 is stopped").State, api.Degraded)
+	equal(t, "the state", c.awaitReason("the agent of db1 is stopped").State, model.Degraded)
 	must(t, c.Start(lab.DB1))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.awaitNoCaretaker(lab.DB1)
 	w.requireUndisturbed(lab.DB1, began)
 	equal(t, "runs", len(c.runs()), 0)
@@ -69,7 +68,7 @@ func TestStoppedAgentHandsTheServiceOverAndARestartedOneDoesNot(t *testing.T) {
 	c.awaitNoCaretaker(lab.DB1)
 	w.awaitCopies(lab.DB1)
 	must(t, c.Start(lab.DB1))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.stop()
 
 	// This is what the units do as a host shuts down.
@@ -93,11 +92,11 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 	status := c.awaitReason("a failover would need --assume-fenced; start the agent of db1")
-	equal(t, "the state", status.State, api.Degraded)
+	equal(t, "the state", status.State, model.Degraded)
 	equal(t, "the lease is suspended", status.LeaseSuspended, true)
 	c.drctl("failover", "orders", "--yes", "--accept-data-loss").expect(exitRefused, "is suspended", "--assume-fenced")
 	must(t, c.Start(lab.DB1))
-	equal(t, "the lease is suspended", c.awaitState(api.Protected).LeaseSuspended, false)
+	equal(t, "the lease is suspended", c.awaitState(model.Protected).LeaseSuspended, false)
 
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	must(t, c.Terminate(lab.DB1))
@@ -141,7 +140,7 @@ func TestReturnedAgentArmsTheTimerAgain(t *testing.T) {
 	c.awaitNoCaretaker(lab.DB1)
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 	must(t, c.Start(lab.DB1))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	fault := time.Now()
 	must(t, c.Kill(lab.DB1.Part(lab.Agent)))
 	w.requireNoLoss(lab.DB1, lab.DB2, fault)
@@ -150,7 +149,7 @@ func TestReturnedAgentArmsTheTimerAgain(t *testing.T) {
 
 func TestCaretakerKeepsAPrimaryThatCannotMove(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Manual})
+	c := start(t, lab.Options{Mode: model.Manual})
 	w, began := c.writeEverywhere(), time.Now()
 	must(t, c.Terminate(lab.DB1))
 	c.awaitReason("the service stays, since orders is in manual mode")
@@ -174,7 +173,7 @@ func TestCaretakerKeepsAPrimaryThatCannotMove(t *testing.T) {
 
 func TestHandoverUnderSyncStrictLeavesAStandbyToWaitFor(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Durability: config.SyncStrict})
+	c := start(t, lab.Options{Durability: model.SyncStrict})
 	w, began := c.writeEverywhere(), time.Now()
 	must(t, c.Terminate(lab.DB1))
 	w.requireNoLoss(lab.DB1, lab.DB2, began)

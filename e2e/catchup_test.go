@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -45,7 +45,7 @@ func TestAFailoverTakesFromTheArchiveWhatTheStandbyLacks(t *testing.T) {
 
 func TestAStandbyWithoutTheKeyHasAnotherNodeReadTheArchive(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Backups: true, SecondStandby: true, Durability: config.Async, Mode: config.Manual})
+	c := start(t, lab.Options{Backups: true, SecondStandby: true, Durability: model.Async, Mode: model.Manual})
 	c.missCommits(lab.DB2, lab.DB3)
 	c.awaitSQL(lab.DB3, "select count(*) from missed", "500")
 	c.drctl("failover", "orders", "--to", "db3", "--yes").expect(exitDone)
@@ -53,7 +53,7 @@ func TestAStandbyWithoutTheKeyHasAnotherNodeReadTheArchive(t *testing.T) {
 
 func TestARepositoryThatHangsDoesNotHoldAFailoverUp(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Backups: true, Durability: config.Async})
+	c := start(t, lab.Options{Backups: true, Durability: model.Async})
 	c.awaitBackups(1)
 	w := c.writeEverywhere()
 	segment := c.endSegment(lab.DB1, "select")

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 )
@@ -61,7 +61,7 @@ func (a *audit) awaitService(when string) {
 }
 
 // check holds what was acknowledged since the last check to the promises.
-func (a *audit) check(primary lab.Member, durability config.Durability) string {
+func (a *audit) check(primary lab.Member, durability model.Durability) string {
 	pinned := a.pinned.book.Take().Acknowledged()
 	if overlap := slices.Concat(a.latest, pinned).Overlap(); overlap > 0 {
 		a.t.Fatalf("two nodes took writes for %s", overlap)

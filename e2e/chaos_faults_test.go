@@ -11,11 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // mend takes a fault away, and starts what it ended.
@@ -26,7 +25,7 @@ type fault struct {
 	strike func(*chaos) mend
 	// survivable is set if clients must be served again even while it lasts.
 	survivable bool
-	durability config.Durability
+	durability model.Durability
 }
 
 func (x *chaos) standby() lab.Member {
@@ -48,11 +47,11 @@ func faultKinds() (kinds []fault) {
 	}
 	for _, region := range []struct {
 		name string
-		of   func(*chaos) config.RegionName
+		of   func(*chaos) model.RegionName
 	}{
-		{"the primary's region", func(x *chaos) config.RegionName { return x.primary.Region }},
-		{"the standby's region", func(x *chaos) config.RegionName { return x.standby().Region }},
-		{"the witness region", func(*chaos) config.RegionName { return lab.Witness }},
+		{"the primary's region", func(x *chaos) model.RegionName { return x.primary.Region }},
+		{"the standby's region", func(x *chaos) model.RegionName { return x.standby().Region }},
+		{"the witness region", func(*chaos) model.RegionName { return lab.Witness }},
 	} {
 		survivable("kill "+region.name, func(x *chaos) mend { return x.loseRegion(region.of(x)) })
 		survivable("freeze "+region.name, func(x *chaos) mend { return x.freeze(lab.Parts(x.In(region.of(x))...)...) })
@@ -92,7 +91,7 @@ func faultKinds() (kinds []fault) {
 }
 
 // loseRegion cuts the power behind a partition, so that no connection is reset.
-func (x *chaos) loseRegion(region config.RegionName) mend {
+func (x *chaos) loseRegion(region model.RegionName) mend {
 	must(x.t, x.Freeze(lab.Parts(x.In(region)...)...), x.Partition(region), x.Kill(lab.Parts(x.In(region)...)...))
 	return func() error { return x.RestartRegion(region) }
 }
@@ -108,13 +107,13 @@ func (x *chaos) freeze(parts ...lab.Part) mend {
 	return func() error { return x.Thaw(parts...) }
 }
 
-func (x *chaos) cut(region config.RegionName, direction network.Direction, peers ...config.RegionName) mend {
+func (x *chaos) cut(region model.RegionName, direction network.Direction, peers ...model.RegionName) mend {
 	must(x.t, x.Cut(region, direction, peers...))
 	return func() error { return x.Heal(region) }
 }
 
 // flap cuts a region off three times, for up to a little more than a lease, and only briefly lets it back.
-func (x *chaos) flap(region config.RegionName) mend {
+func (x *chaos) flap(region model.RegionName) mend {
 	for range 2 {
 		heal := x.cut(region, network.BothWays)
 		time.Sleep(x.between(x.Lease.Std()/10, 6*x.Lease.Std()/5))
@@ -169,7 +168,7 @@ func (x *chaos) fill(m lab.Member) mend {
 // duringFailover cuts the primary's power, and strikes again at a random moment of the run.
 func (x *chaos) duringFailover(second func(leader lab.Member) mend) mend {
 	leader, delay := x.leader(), x.between(0, time.Second)
-	var before api.RunID
+	var before model.RunID
 	if runs := x.runs(); len(runs) > 0 {
 		before = runs[0].ID
 	}

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 var (
@@ -33,7 +33,7 @@ const chaosLease = 2 * time.Second
 // chaos is one long-lived cluster and its clients.
 type chaos struct {
 	cluster
-	durability config.Durability
+	durability model.Durability
 	seed       uint64
 	// random is new for each fault, so that its choices depend on no earlier one.
 	random *rand.Rand
@@ -57,13 +57,13 @@ func TestChaos(t *testing.T) {
 		seed = rand.Uint64N(1e6) + 1
 	}
 	c := start(t, lab.Options{
-		Postgres: withSmallSegments(t), RoundTrip: farApart, Disks: true, Durability: config.Sync,
+		Postgres: withSmallSegments(t), RoundTrip: farApart, Disks: true, Durability: model.Sync,
 		Lease: chaosLease, Cooldown: time.Second, RestartBudget: shortLease,
 		Edit: func(_ *lab.Lab, topology string) string {
 			return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 2MB, min_wal_size: 2MB, max_wal_size: 8MB, ", 1)
 		},
 	})
-	x := &chaos{cluster: c, durability: config.Sync, seed: seed, audit: c.startAudit()}
+	x := &chaos{cluster: c, durability: model.Sync, seed: seed, audit: c.startAudit()}
 	x.say("seed %d", seed)
 	x.run(t)
 }
@@ -102,7 +102,7 @@ func (x *chaos) deal() (faults []fault) {
 	for round := 0; len(faults) < *chaosFaults; round++ {
 		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		for _, f := range deck {
-			f.durability = []config.Durability{config.Sync, config.Async}[round%2]
+			f.durability = []model.Durability{model.Sync, model.Async}[round%2]
 			faults = append(faults, f)
 		}
 	}
@@ -178,7 +178,7 @@ func (x *chaos) between(shortest, longest time.Duration) time.Duration {
 
 // awaitProtection returns once every server calls the service protected and
 // clients are served. Meanwhile it starts what has ended, as a service manager would.
-func (x *chaos) awaitProtection() (service api.ServiceStatus) {
+func (x *chaos) awaitProtection() (service model.ServiceStatus) {
 	var clients []*api.Client
 	for _, server := range x.Of(lab.Server) {
 		client, err := x.Client(server)
@@ -202,8 +202,8 @@ func (x *chaos) awaitProtection() (service api.ServiceStatus) {
 		}
 		service = status.Services[0]
 		whole := !status.Stale && !slices.ContainsFunc(status.Servers, func(s api.ServerStatus) bool { return !s.Up || !s.Voter })
-		lossless := slices.ContainsFunc(service.Nodes, func(n api.NodeStatus) bool { return n.Lossless })
-		if !whole || service.State != api.Protected || lossless != x.durability.Waits() {
+		lossless := slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Lossless })
+		if !whole || service.State != model.Protected || lossless != x.durability.Waits() {
 			return fmt.Errorf("it is %s: %s; nodes %+v; servers %+v", service.State, service.Reason, service.Nodes, status.Servers)
 		}
 		x.primary, _ = x.Member(service.Primary.Node)

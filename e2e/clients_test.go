@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 )
@@ -25,7 +25,7 @@ func TestClientsPageFollowsAFailover(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```\\w*\n(.*?)\n```").FindAllStringSubmatch(string(page), -1)
 	settings, table, sale := blocks[0][1], blocks[1][1], blocks[2][1]
 
-	c := start(t, lab.Options{Namespaces: true, Durability: config.Sync})
+	c := start(t, lab.Options{Namespaces: true, Durability: model.Sync})
 	saleFile := filepath.Join(c.ScratchDir(), "sale.sql")
 	must(t, os.WriteFile(saleFile, []byte(sale), 0o644))
 	psql := func(ctx context.Context, args ...string) (string, error) {

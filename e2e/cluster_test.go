@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 const (
@@ -126,14 +126,14 @@ func (c cluster) await(what string, check func(context.Context) error) {
 }
 
 // awaitService waits for a current status of a service that is as wanted.
-func (c cluster) awaitService(name config.ServiceName, what string, wanted func(api.ServiceStatus) bool) (service api.ServiceStatus) {
+func (c cluster) awaitService(name model.ServiceName, what string, wanted func(model.ServiceStatus) bool) (service model.ServiceStatus) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("%s to be %s", name, what), func(ctx context.Context) error {
 		status, err := c.client.Status(ctx)
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(status.Services, func(s api.ServiceStatus) bool { return s.Name == name })
+		i := slices.IndexFunc(status.Services, func(s model.ServiceStatus) bool { return s.Name == name })
 		if status.Stale || i < 0 {
 			return errors.New("there is no current status of it")
 		}
@@ -144,18 +144,18 @@ func (c cluster) awaitService(name config.ServiceName, what string, wanted func(
 	return service
 }
 
-func (c cluster) awaitState(state api.ServiceState) api.ServiceStatus {
+func (c cluster) awaitState(state model.ServiceState) model.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, string(state), func(s api.ServiceStatus) bool { return s.State == state })
+	return c.awaitService(lab.Service, string(state), func(s model.ServiceStatus) bool { return s.State == state })
 }
 
-func (c cluster) service() api.ServiceStatus {
+func (c cluster) service() model.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "known", func(api.ServiceStatus) bool { return true })
+	return c.awaitService(lab.Service, "known", func(model.ServiceStatus) bool { return true })
 }
 
 // runs lists every run, newest first.
-func (c cluster) runs() (runs []api.Run) {
+func (c cluster) runs() (runs []model.Run) {
 	c.t.Helper()
 	c.await("the list of runs", func(ctx context.Context) (err error) {
 		runs, err = c.client.Runs(ctx, "")
@@ -167,19 +167,19 @@ func (c cluster) runs() (runs []api.Run) {
 // awaitSuccess waits until there have been so many runs, and all have succeeded.
 func (c cluster) awaitSuccess(count int) {
 	c.t.Helper()
-	var runs []api.Run
+	var runs []model.Run
 	c.await("the run to end", func(ctx context.Context) (err error) {
 		if runs, err = c.client.Runs(ctx, ""); err != nil {
 			return err
 		}
-		return lab.Unless(len(runs) >= count && runs[0].Status != api.RunRunning, fmt.Sprintf("the runs are %+v", runs))
+		return lab.Unless(len(runs) >= count && runs[0].Status != model.RunRunning, fmt.Sprintf("the runs are %+v", runs))
 	})
-	if len(runs) != count || slices.ContainsFunc(runs, func(r api.Run) bool { return r.Status != api.RunSucceeded }) {
+	if len(runs) != count || slices.ContainsFunc(runs, func(r model.Run) bool { return r.Status != model.RunSucceeded }) {
 		c.t.Fatalf("want %d runs that succeeded, got %+v", count, runs)
 	}
 }
 
-func (c cluster) killRegion(region config.RegionName) time.Time {
+func (c cluster) killRegion(region model.RegionName) time.Time {
 	c.t.Helper()
 	fault, err := c.KillRegion(region)
 	must(c.t, err)
@@ -238,9 +238,9 @@ func (c cluster) backend(node lab.Member, query string) proc.Table {
 // awaitStreaming waits until the nodes stream and the service is protected.
 func (c cluster) awaitStreaming(nodes ...lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, "protected by all its standbys", func(s api.ServiceStatus) bool {
-		return s.State == api.Protected && !slices.ContainsFunc(nodes, func(m lab.Member) bool {
-			return !slices.ContainsFunc(s.Nodes, func(n api.NodeStatus) bool { return n.Name == m.Name && strings.HasPrefix(n.Detail, "streaming") })
+	c.awaitService(lab.Service, "protected by all its standbys", func(s model.ServiceStatus) bool {
+		return s.State == model.Protected && !slices.ContainsFunc(nodes, func(m lab.Member) bool {
+			return !slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Name == m.Name && strings.HasPrefix(n.Detail, "streaming") })
 		})
 	})
 }

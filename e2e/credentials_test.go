@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/nodedir"
 )
 
 // certificate returns the one that a member has saved.
@@ -49,7 +49,7 @@ func (c cluster) clientOf(path string, server lab.Member) *api.Client {
 	c.t.Helper()
 	dir, err := nodedir.Open(path)
 	must(c.t, err)
-	client := api.NewClientDialing(dir.Credentials, map[config.MemberName]config.Address{server.Name: dir.Servers[server.Name]}, c.Dialer(lab.Outside))
+	client := api.NewClientDialing(dir.Credentials, map[model.MemberName]model.Address{server.Name: dir.Servers[server.Name]}, c.Dialer(lab.Outside))
 	c.t.Cleanup(client.Close)
 	return client
 }
@@ -58,7 +58,7 @@ func (c cluster) awaitRevoked(client *api.Client) {
 	c.t.Helper()
 	c.await("the credentials to be refused", func(ctx context.Context) error {
 		_, err := client.Status(ctx)
-		return lab.Unless(api.CodeOf(err) == api.CodeForbidden && strings.Contains(err.Error(), "revoked"), fmt.Sprint("the answer is ", err))
+		return lab.Unless(model.CodeOf(err) == model.CodeForbidden && strings.Contains(err.Error(), "revoked"), fmt.Sprint("the answer is ", err))
 	})
 }
 
@@ -83,7 +83,7 @@ func (c cluster) issueAndRevoke() (revoked []string, good string) {
 	c.drctl("credentials", "revoke", "on-call", "--yes").expect(exitDone)
 	c.drctl("credentials", "revoke", "operator", "--yes").expect(exitDone)
 	for _, client := range open {
-		equal(t, "a change just after the revocation", api.CodeOf(client.Pause(t.Context(), api.PauseRequest{Paused: true})), api.CodeForbidden)
+		equal(t, "a change just after the revocation", model.CodeOf(client.Pause(t.Context(), api.PauseRequest{Paused: true})), model.CodeForbidden)
 	}
 	c.drctl("credentials", "renew", first, "--yes").expect(exitFailed, "were revoked at")
 	c.drctl("credentials", "issue", "on-call", "--role", "operator", "--out", second, "--yes").expect(exitDone)
@@ -125,7 +125,7 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	})
 	equal(t, "failed writes", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 	equal(t, "the primary's start", c.sql(lab.DB1, started), primarySince)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, epoch)
+	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, epoch)
 	equal(t, "the host names", fmt.Sprint(c.certificate(lab.DB1).DNSNames), fmt.Sprint(before.DNSNames))
 
 	topology, err := os.ReadFile(c.TopologyFile())
@@ -157,6 +157,6 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	must(t, c.Start(lab.S2))
 	c.awaitRenewed(lab.S2, lab.DB2)
 	c.awaitRevoked(c.clientOf(revoked[0], lab.S2))
-	c.awaitService(lab.Service, "in a new epoch", func(s api.ServiceStatus) bool { return s.Epoch > 1000 && s.Nodes[1].Phase == "primary" })
+	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.Nodes[1].Phase == "primary" })
 	w.awaitCommit(lab.DB2, time.Now())
 }

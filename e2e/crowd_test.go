@@ -18,12 +18,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
-	"github.com/failoverd/failoverd/internal/standin"
+	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
 const crowdLease = 5 * time.Second
@@ -34,7 +33,7 @@ type crowd struct {
 	cluster
 	size int
 	// standIns has the process that plays each region's nodes.
-	standIns map[config.RegionName]proc.ID
+	standIns map[model.RegionName]proc.ID
 
 	mu     sync.Mutex
 	events []standin.Event
@@ -43,13 +42,13 @@ type crowd struct {
 // crowdHosts are the hosts of all the primaries and of all the standbys.
 var crowdHosts = []lab.Member{lab.DB1, lab.DB2}
 
-func crowdService(i int) config.ServiceName { return config.ServiceName(fmt.Sprintf("service%d", i)) }
+func crowdService(i int) model.ServiceName { return model.ServiceName(fmt.Sprintf("service%d", i)) }
 
-func crowdNode(i int, host lab.Member) config.MemberName {
-	return config.MemberName(fmt.Sprintf("%s-%s", crowdService(i), host.Name))
+func crowdNode(i int, host lab.Member) model.MemberName {
+	return model.MemberName(fmt.Sprintf("%s-%s", crowdService(i), host.Name))
 }
 
-func crowdRecord(service config.ServiceName) string { return string(service) + "." + lab.Zone }
+func crowdRecord(service model.ServiceName) string { return string(service) + "." + lab.Zone }
 
 func crowdTopology(l *lab.Lab, topology string, size int) string {
 	const agentPorts, postgresPorts = 20000, 22000
@@ -77,7 +76,7 @@ func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 			b.Fatalf("building the stand-ins: %v\n%s", err, output)
 		}
 	}
-	c := &crowd{size: size, standIns: map[config.RegionName]proc.ID{}}
+	c := &crowd{size: size, standIns: map[model.RegionName]proc.ID{}}
 	c.cluster = create(b, lab.Options{Lease: crowdLease, Edit: func(l *lab.Lab, topology string) string { return crowdTopology(l, topology, size) }})
 	c.Members = c.Of(lab.Server)
 	must(b, c.Start(c.Members...))
@@ -89,7 +88,7 @@ func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 }
 
 func (c *crowd) settle() error {
-	return c.awaitAll("be protected", func(s api.ServiceStatus) bool { return s.State == api.Protected })
+	return c.awaitAll("be protected", func(s model.ServiceStatus) bool { return s.State == model.Protected })
 }
 
 // play starts the stand-ins of one host, and keeps their events.
@@ -132,7 +131,7 @@ func (c *crowd) told() []standin.Event {
 }
 
 // awaitAll looks only twice a second, since a status of every service is work for the leader.
-func (c *crowd) awaitAll(what string, wanted func(api.ServiceStatus) bool) error {
+func (c *crowd) awaitAll(what string, wanted func(model.ServiceStatus) bool) error {
 	return lab.Await(c.t.Context(), patience, "every service to "+what, func(ctx context.Context) error {
 		time.Sleep(500 * time.Millisecond)
 		status, err := c.client.Status(ctx)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/nodedir"
 )
 
 func (c cluster) awaitNoWarning(phrase string) {
@@ -39,8 +39,8 @@ func TestRepositoryThatIsDamagedOrNotOursSaysSo(t *testing.T) {
 
 	t.Run("a moment outside the window is no failed test", func(t *testing.T) {
 		c := c.in(t)
-		equal(t, "the test", c.verify(exitFailed, "--to-time", "3 days ago").Status, api.JobSkipped)
-		equal(t, "the last test", c.service().Backups.LastTest.Status, api.JobSucceeded)
+		equal(t, "the test", c.verify(exitFailed, "--to-time", "3 days ago").Status, model.JobSkipped)
+		equal(t, "the last test", c.service().Backups.LastTest.Status, model.JobSucceeded)
 	})
 	t.Run("damage stays known until it is mended", func(t *testing.T) {
 		c := c.in(t)
@@ -116,13 +116,13 @@ func (c cluster) switchOverDuringABackup() {
 	ballast := filepath.Join(c.DataDir(lab.DB2), "ballast")
 	must(t, os.WriteFile(ballast, nil, 0o644), os.Truncate(ballast, 1<<40))
 	c.drctl("backup", "run", "orders", "--detach").expect(exitDone)
-	c.awaitJobs(api.JobBackup, "the backup to be copying", func(jobs []api.Job) bool {
+	c.awaitJobs(model.JobBackup, "the backup to be copying", func(jobs []model.Job) bool {
 		job, err := c.client.Job(t.Context(), jobs[len(jobs)-1].ID)
 		return err == nil && job.Progress != nil && job.Progress.Done > 100<<20
 	})
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
 	must(t, os.Remove(ballast))
-	jobs := c.awaitJobs(api.JobBackup, "the backup to end", func(jobs []api.Job) bool { return jobs[2].Status != api.JobRunning })
+	jobs := c.awaitJobs(model.JobBackup, "the backup to end", func(jobs []model.Job) bool { return jobs[2].Status != model.JobRunning })
 	equal(t, "the backup", fmt.Sprint(jobs[2].Status, jobs[2].Error), "succeeded")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")
 }
@@ -142,6 +142,6 @@ func TestRestoreTestGoesWhereTheRepositoryLeadsAndIsSkippedWithoutItsNode(t *tes
 		expect(exitFailed, "alone would follow timeline 9, and the live database is on timeline 1")
 
 	c.killHosts(lab.Tester)
-	equal(t, "a test with its node down", c.verify(exitFailed, "--repository", "main").Status, api.JobSkipped)
+	equal(t, "a test with its node down", c.verify(exitFailed, "--repository", "main").Status, model.JobSkipped)
 	equal(t, "a warning about main", strings.Contains(fmt.Sprint(c.service().Warnings), "of main"), false)
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -27,7 +27,7 @@ func TestDamagedStateHealsOrItsCureIsNamed(t *testing.T) {
 	c.drctl("doctor", "--dir", c.NodeDir(lab.DB2.Name)).expect(exitFailed, "assignment.json is damaged", "start the daemon")
 	must(t, c.Start(lab.S3, lab.DB2), c.Settle(t.Context()))
 	w.awaitCommit(lab.DB1, time.Now())
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	truncate(lab.S1, "raft/raft.db")
 	truncate(lab.S2, "raft/raft.db")

@@ -16,13 +16,12 @@ import (
 	chrome "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
 // ui starts drctl ui with somebody's credentials, and returns its address and the file that it gave to the browser.
-func (c cluster) ui(as config.MemberName) (cmd *exec.Cmd, address, file string) {
+func (c cluster) ui(as model.MemberName) (cmd *exec.Cmd, address, file string) {
 	c.t.Helper()
 	opener := filepath.Join(c.t.TempDir(), "browser")
 	must(c.t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$*\" >\"$0.part\" && mv \"$0.part\" \"$0.args\"\n"), 0o755))
@@ -43,7 +42,7 @@ func (c cluster) ui(as config.MemberName) (cmd *exec.Cmd, address, file string) 
 }
 
 func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
-	c := start(t, lab.Options{Mode: config.Approval, Leader: lab.LeaderAtHome, Backups: true, Drills: true, Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Approval, Leader: lab.LeaderAtHome, Backups: true, Drills: true, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(quickDNS(topology), "expect: {rto: 10s}", "steady: {for: 500ms}", 1)
 	}})
 	b := c.browse()
@@ -64,7 +63,7 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 	b.keepsTheReadersPlace()
 	c.awaitBackups(1)
 	c.drill("quarterly", exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	b.do(chromedp.Navigate(address + "backups"))
 	b.see("#window", "main restorable Any moment from")
 	b.see("#tests .plot", "Recovery time (RTO) 2 of 2 passed")

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -84,7 +84,7 @@ func TestDashboardShowsWhatAPartitionLost(t *testing.T) {
 	long(t)
 	needNamespaces(t)
 	// With so little WAL kept, the old primary cannot catch up after its rewind, and so sets its data aside.
-	c := start(t, lab.Options{Durability: config.Async, Leader: lab.LeaderAtHome, Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Durability: model.Async, Leader: lab.LeaderAtHome, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(quickDNS(topology), "parameters: {", "parameters: {wal_keep_size: 0, max_slot_wal_keep_size: 32MB, ", 1)
 	}})
 	b, address := c.dashboard("")
@@ -106,7 +106,7 @@ func TestDashboardShowsWhatAPartitionLost(t *testing.T) {
 	c.recycleWAL(lab.DB2)
 
 	must(t, c.Heal(lab.Home))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	b.see(".verdict", "Yes Every")
 	c.drctl("status").expect(exitDone).without("checks failed")
 
@@ -138,7 +138,7 @@ func TestDashboardShowsWhatAPartitionLost(t *testing.T) {
 
 func TestDashboardTellsWhatRunsDidAndFindsThemLater(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Approval, Durability: config.Async, Drills: true, Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Approval, Durability: model.Async, Drills: true, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(quickDNS(topology), "expect: {rto: 10s}", "expect: {rto: 25s}, steady: {for: 2s}", 1)
 	}})
 	b, address := c.dashboard("")
@@ -153,14 +153,14 @@ func TestDashboardTellsWhatRunsDidAndFindsThemLater(t *testing.T) {
 	b.seeOnly("main", "Run 1", "at most", "within the RTO")
 
 	t.Log("a drill that is aborted at once, and one with an objective of its own")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("drill", "run", "quarterly", "--yes", "--detach", "--reason", "for the auditor").expect(exitDone)
 	c.drctl("run", "abort", "2", "--yes", "--reason", "wrong day")
-	equal(t, "the drill", c.awaitRunEnd(2).Status, api.RunAborted)
+	equal(t, "the drill", c.awaitRunEnd(2).Status, model.RunAborted)
 	b.do(chromedp.Navigate(address + "runs/2"))
 	b.seeOnly("main", "aborted", "within the RTO")
 	b.do(chromedp.Navigate(address + "drills"))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	b.paste("drill run quarterly").expect(exitDone)
 	b.see(`#drills tr[data-key="3"]`, "met", "of 25 s", "by admin:admin")
 	b.seeOnly(`#drills tr[data-key="2"]`, "measured no failover, by admin:admin", "0 s of")

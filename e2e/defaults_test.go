@@ -8,8 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -27,7 +26,7 @@ func TestApplySaysWhatWaitingCostsAndAsksForConsent(t *testing.T) {
 	long(t)
 	needNamespaces(t)
 	const roundTrip = 40 * time.Millisecond
-	c := start(t, lab.Options{Durability: config.Async, RoundTrip: roundTrip, Backups: true})
+	c := start(t, lab.Options{Durability: model.Async, RoundTrip: roundTrip, Backups: true})
 
 	plan := c.drctl("apply", "--dry-run", "-f", c.editedTopology("      durability: async\n", "")).
 		expect(exitDone, "durability: async -> sync", "the commits of orders will wait for db2 in fortaleza")
@@ -37,7 +36,7 @@ func TestApplySaysWhatWaitingCostsAndAsksForConsent(t *testing.T) {
 	}
 	equal(t, "the standby that commits wait for after a dry run", c.sql(lab.DB1, "show synchronous_standby_names"), "")
 	c.applyEdited("      durability: async\n", "")
-	c.awaitService(lab.Service, "lossless", func(s api.ServiceStatus) bool { return s.Nodes[1].Lossless })
+	c.awaitService(lab.Service, "lossless", func(s model.ServiceStatus) bool { return s.Nodes[1].Lossless })
 
 	risky := c.editedTopology("parameters: {", "parameters: {FSYNC: n, ", "[main, mirror]", "[main]")
 	c.drctl("apply", "--dry-run", "-f", risky).expect(exitDone, "needs --accept-corruption-risk", "needs --accept-backup-loss")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -25,7 +25,7 @@ func TestRegionsOnOppositeSidesOfTheWorldAreProtected(t *testing.T) {
 		}})
 	c.awaitLossless(lab.DB2)
 	c.awaitProbes(20)
-	if s := c.service(); s.State != api.Protected {
+	if s := c.service(); s.State != model.Protected {
 		t.Fatalf("it is %s: %s", s.State, s.Reason)
 	}
 	c.drctl("readiness", "orders").expect(exitDone)
@@ -34,7 +34,7 @@ func TestRegionsOnOppositeSidesOfTheWorldAreProtected(t *testing.T) {
 	w.awaitCommit(lab.DB1, time.Time{})
 	c.drctl("drill", "run", "quarterly", "--yes").expect(exitDone)
 	c.awaitLossless(lab.DB2)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.awaitCommit(lab.DB2, c.killRegion(lab.Home))
 	w.stop()
 	w.awaitCopies(lab.DB2)

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/dnstest"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 )
 
 const (
@@ -73,8 +73,8 @@ func (c cluster) awaitCorp(name string, want lab.Member) {
 	})
 }
 
-func stepOf(run api.Run, id string) api.Step {
-	return run.Steps[slices.IndexFunc(run.Steps, func(step api.Step) bool { return step.ID == id })]
+func stepOf(run model.Run, id string) model.Step {
+	return run.Steps[slices.IndexFunc(run.Steps, func(step model.Step) bool { return step.ID == id })]
 }
 
 // reportedRTO is that of the one failover in the report.
@@ -86,7 +86,7 @@ func (c cluster) reportedRTO() (rto time.Duration) {
 			return err
 		}
 		for _, entry := range evidence.Services[0].Entries {
-			if entry.Kind == api.RecordFailover && entry.RTO != nil {
+			if entry.Kind == model.RecordFailover && entry.RTO != nil {
 				rto = entry.RTO.Std()
 			}
 		}
@@ -158,7 +158,7 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	fault := c.killRegion(lab.Home)
 	verdict := w.requireFailover(lab.DB1, lab.DB2, fault)
 	run := c.awaitRunEnd(c.runs()[0].ID)
-	equal(t, "the run", run.Status, api.RunSucceeded)
+	equal(t, "the run", run.Status, model.RunSucceeded)
 	if verify := stepOf(run, "verify"); !strings.Contains(verify.Detail, "the resolver "+resolver.Address.String()) || verify.Ended.Sub(fault) < 7*time.Second {
 		t.Errorf("verify did not wait for the cache: %+v", verify)
 	}

@@ -16,25 +16,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
 // drill runs one to its end.
-func (c cluster) drill(name string, code int) (run api.Run) {
+func (c cluster) drill(name string, code int) (run model.Run) {
 	c.t.Helper()
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	must(c.t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--json").expect(code).stdout), &run))
 	c.t.Logf("%s %s: %s %+v", name, run.Status, run.Error, run.Drill.Measured)
 	return run
 }
 
-func (c cluster) awaitRunEnd(id api.RunID) (run api.Run) {
+func (c cluster) awaitRunEnd(id model.RunID) (run model.Run) {
 	c.t.Helper()
 	c.await("the run to end", func(ctx context.Context) (err error) {
 		run, err = c.client.Run(ctx, id)
-		return cmp.Or(err, lab.Unless(run.Status != api.RunRunning, fmt.Sprintf("it is %+v", run)))
+		return cmp.Or(err, lab.Unless(run.Status != model.RunRunning, fmt.Sprintf("it is %+v", run)))
 	})
 	return run
 }
@@ -80,12 +79,12 @@ func TestDrillsOfEachDepthBecomeEvidence(t *testing.T) {
 
 	c.drctl("drill", "list").expect(exitDone, "game-day", "passed, RTO")
 	t.Log(c.drctl("readiness").expect(exitDone, "the game-day lose-primary passed", "the median of its last 4 moves").stdout)
-	var evidence api.Evidence
+	var evidence model.Evidence
 	must(t, json.Unmarshal([]byte(c.drctl("report", "--json").expect(exitDone).stdout), &evidence))
 	sums := evidence.Services[0].Sums
 	equal(t, "downtime", sums.Down.Std() > c.Lease.Std()/2 && sums.Down.Std() < 2*(killed.Down+moved.Down).Std(), true)
 	sums.Down = 0
-	equal(t, "the report's counts", sums, api.Sums{Drills: 2, Rehearsals: 2, Unsuccessful: 1})
+	equal(t, "the report's counts", sums, model.Sums{Drills: 2, Rehearsals: 2, Unsuccessful: 1})
 	t.Log(c.drctl("report", "orders").expect(exitDone, "(rehearsal)", "not measured", "planned outage", "nines").stdout)
 	c.drctl("report", "--html", "-").expect(exitDone, "<!doctype html>", "client failing")
 }
@@ -104,7 +103,7 @@ func gameDays(drills ...string) func(*lab.Lab, string) string {
 
 func TestEveryFaultOfThePrimaryAndTheLeader(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Durability: config.Async, Edit: gameDays(
+	c := start(t, lab.Options{Durability: model.Async, Edit: gameDays(
 		"freeze: fault: {kind: freeze}", "isolate: fault: {kind: isolate}", "leader: fault: {kind: kill-leader, duration: 6s}, expect: {rto: 0s}")})
 	w := c.writeEverywhere()
 	c.drctl("drill", "run", "freeze", "--yes").expect(exitRefused, "can lose up to", "--accept-data-loss")
@@ -119,11 +118,11 @@ func TestEveryFaultOfThePrimaryAndTheLeader(t *testing.T) {
 
 func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Manual, Hooks: noteHook, Edit: gameDays(
+	c := start(t, lab.Options{Mode: model.Manual, Hooks: noteHook, Edit: gameDays(
 		"burn: fault: {kind: kill, duration: 10m}, expect: {rto: 2s}", "hook: fault: {kind: command, run: note, args: [x], duration: 10m}", "alone: fault: {kind: freeze, duration: 8s}")})
 	w := c.writeEverywhere()
-	begin := func(name string) (run api.Run) {
-		c.awaitState(api.Protected)
+	begin := func(name string) (run model.Run) {
+		c.awaitState(model.Protected)
 		must(t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--detach", "--json").expect(exitDone).stdout), &run))
 		injected := regexp.MustCompile(fmt.Sprintf(`injects a fault".* run=%d `, run.ID))
 		c.await("db1 to inject the fault", func(context.Context) error {
@@ -131,9 +130,9 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 		})
 		return run
 	}
-	aborted := func(run api.Run, why string) {
+	aborted := func(run model.Run, why string) {
 		t.Helper()
-		if run.Status != api.RunAborted || !strings.Contains(run.Error, why) {
+		if run.Status != model.RunAborted || !strings.Contains(run.Error, why) {
 			t.Fatalf("got %+v, want it aborted: %s", run, why)
 		}
 		w.awaitCommit(lab.DB1, time.Now())
@@ -165,7 +164,7 @@ func TestScheduledDrillDelaysAndCutsThroughARealToxiproxy(t *testing.T) {
 	must(t, err)
 	t.Parallel()
 	const apiPort, proxyPort = 18474, 18475
-	c := create(t, lab.Options{Mode: config.Manual, Edit: func(l *lab.Lab, topology string) string {
+	c := create(t, lab.Options{Mode: model.Manual, Edit: func(l *lab.Lab, topology string) string {
 		fault := fmt.Sprintf("toxiproxy: \"http://%s\", proxy: app, duration: 4s", l.Address(lab.App1, apiPort))
 		return strings.Replace(gameDays("slow: expect: {rto: 0s}, fault: {kind: latency, latency: 300ms, "+fault+"}",
 			"cut: accept_data_loss: true, expect: {rto: 30s, error_rate: 1%}, fault: {kind: cut, "+fault+"}")(l, topology),
@@ -195,9 +194,9 @@ func TestScheduledDrillDelaysAndCutsThroughARealToxiproxy(t *testing.T) {
 
 func TestAGameDayEndsItsFaultWhenTheOnlyStandbyReallyDies(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Manual, Edit: gameDays("frozen: fault: {kind: freeze, duration: 10m}, expect: {rto: 10m}")})
+	c := start(t, lab.Options{Mode: model.Manual, Edit: gameDays("frozen: fault: {kind: freeze, duration: 10m}, expect: {rto: 10m}")})
 	w := c.writeEverywhere()
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("drill", "run", "frozen", "--yes", "--accept-data-loss", "--detach").expect(exitDone)
 	c.awaitLog(lab.DB1, "injects a fault")
 	w.awaitCommit(lab.DB1, c.killHosts(lab.DB2).Add(time.Second))

@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/provider/capacity"
 )
 
 var leaderPlaces = []struct {
@@ -44,7 +44,7 @@ func TestLostHomeRegionFailsOver(t *testing.T) {
 			var status api.Status
 			must(t, json.Unmarshal([]byte(c.drctl("status", "--json").expect(exitDone).stdout), &status))
 			equal(t, "the epoch", status.Services[0].Epoch, 2)
-			equal(t, "the primary", *status.Services[0].Primary, api.Placement{Node: lab.DB2.Name, Region: lab.Standby})
+			equal(t, "the primary", *status.Services[0].Primary, model.Placement{Node: lab.DB2.Name, Region: lab.Standby})
 			c.drctl("wait", "orders", "--for", "degraded", "--timeout", "30s").expect(exitDone)
 			c.drctl("run", "show", "1").expect(exitDone, "fence", "promote", "verify")
 			c.drctl("events").expect(exitDone, "epoch 1 is revoked")
@@ -61,7 +61,7 @@ func (c cluster) awaitTrafficTo(database, app lab.Member, servers ...lab.Member)
 	for _, server := range servers {
 		health := c.Address(server, lab.HealthPort)
 		c.awaitHTTP(http.MethodGet, health, "/readyz", http.StatusOK)
-		for _, region := range []config.RegionName{lab.Home, lab.Standby} {
+		for _, region := range []model.RegionName{lab.Home, lab.Standby} {
 			want := http.StatusServiceUnavailable
 			if region == app.Region {
 				want = http.StatusOK

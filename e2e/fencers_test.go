@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/cloudtest"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
 )
 
 // The AWS regions of the lab's home and standby.
@@ -50,14 +50,14 @@ func TestFencerIsSkippedAfterASurrenderAndOtherwiseRequired(t *testing.T) {
 	c, cloud := startFenced(t)
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
 	equal(t, "a switchover stops an instance", called(cloud, "StopInstances"), false)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("readiness").expect(exitDone, "needs the API of fortaleza")
 
 	w := c.writeEverywhere()
 	w.awaitCommit(lab.DB2, time.Now())
 	cloud.With(func() { cloud.Down = []string{standbyAWS} })
 	fault := c.killHosts(lab.DB2)
-	equal(t, "the way on", c.awaitState(api.Blocked).Refusal.Command, "drctl failover orders --assume-fenced")
+	equal(t, "the way on", c.awaitState(model.Blocked).Refusal.Command, "drctl failover orders --assume-fenced")
 	equal(t, "db1 is in recovery", c.sql(lab.DB1, "select pg_is_in_recovery()"), "t")
 
 	cloud.With(func() { cloud.Down = nil })
@@ -89,5 +89,5 @@ func TestRunAbortedAfterAFencerActedSaysWhatToUndoAndRollsBack(t *testing.T) {
 	must(t, c.Start(lab.DB1))
 	w.awaitCommit(lab.DB1, time.Now())
 	w.requireNoCommit(lab.DB2, fault)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
+	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, 2)
 }

@@ -12,13 +12,12 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
 // unwaiting is for tests of the fence. Commits that wait for the standby would never show whether that stops the primary.
-var unwaiting = lab.Options{Durability: config.Async}
+var unwaiting = lab.Options{Durability: model.Async}
 
 func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 	t.Parallel()
@@ -53,8 +52,8 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 // awaitAgent waits for the cluster to hear from a node's agent.
 func (c cluster) awaitAgent(node lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, "in touch with "+string(node.Name), func(s api.ServiceStatus) bool {
-		return slices.ContainsFunc(s.Nodes, func(n api.NodeStatus) bool { return n.Name == node.Name && n.Phase != "unreachable" })
+	c.awaitService(lab.Service, "in touch with "+string(node.Name), func(s model.ServiceStatus) bool {
+		return slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Name == node.Name && n.Phase != "unreachable" })
 	})
 }
 

@@ -21,14 +21,13 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/dnstest"
-	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/standin"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
 const (
@@ -131,9 +130,9 @@ func BenchmarkFlood(b *testing.B) {
 		ctx, stop := context.WithCancel(b.Context())
 		admin := make(chan time.Duration, 1)
 		go func() { admin <- c.slowestStatus(ctx) }()
-		began := guard.Now()
+		began := monotonic.Now()
 		outcome := flood.run()
-		ended := guard.Now()
+		ended := monotonic.Now()
 		stop()
 		// A renewal that hangs is told of when it is given up.
 		time.Sleep(crowdLease / 2)
@@ -158,7 +157,7 @@ func (c *crowd) floodAPI(route api.Route, reconnect bool) string {
 	must(c.t, err)
 	client := http.Client{Transport: &http.Transport{
 		DialContext: c.Dialer(lab.Outside), DisableKeepAlives: reconnect, MaxIdleConnsPerHost: floodCallers,
-		TLSClientConfig: viewer.Credentials.ClientTLS(pki.Identity{Role: pki.RoleServer, Name: lab.S1.Name}),
+		TLSClientConfig: viewer.Credentials.ClientTLS(model.Identity{Role: model.RoleServer, Name: lab.S1.Name}),
 	}}
 	defer client.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(c.t.Context(), floodLength)
@@ -210,7 +209,7 @@ func (c *crowd) slowestStatus(ctx context.Context) (slowest time.Duration) {
 // and the least that was left of any lease when it was extended.
 func (c *crowd) renewals(from, to fencing.Instant) (took []time.Duration, left time.Duration) {
 	left = crowdLease
-	deadlines := map[config.ServiceName]fencing.Instant{}
+	deadlines := map[model.ServiceName]fencing.Instant{}
 	for _, event := range c.told() {
 		during := event.At >= from && event.At.Add(-event.Took) <= to
 		if event.Kind == standin.Answered && event.Grantor == lab.S1.Name && during {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
@@ -66,7 +66,7 @@ func (h *history) requirePrimary() {
 }
 
 // windows asks the repository and no cluster. One that cannot be listed calls nothing restorable.
-func (h *history) windows(name config.RepositoryName) []backup.Window {
+func (h *history) windows(name model.RepositoryName) []backup.Window {
 	var listed struct{ Repositories []api.Listing }
 	r := h.drctl("backup", "list", "orders", "--from", h.RepositoryDir(name), "--json")
 	if err := json.Unmarshal([]byte(r.stdout), &listed); err != nil || len(listed.Repositories) == 0 {

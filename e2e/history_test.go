@@ -16,8 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -32,7 +31,7 @@ type history struct {
 	*traffic
 	random *rand.Rand
 	// victim is the one repository that is damaged, so that a rebuild always has the other.
-	victim  config.RepositoryName
+	victim  model.RepositoryName
 	rewinds []rewind
 	// began is when the database had the client's tables.
 	began time.Time
@@ -100,7 +99,7 @@ func liveHistory(t *testing.T, seed uint64, steps int) {
 // settle waits until the service is protected, and the whole repository has a commit from now on.
 func (h *history) settle() {
 	h.t.Helper()
-	h.awaitState(api.Protected)
+	h.awaitState(model.Protected)
 	since := time.Now()
 	h.awaitAnyCommit(since)
 	whole := lab.Repositories[1-slices.Index(lab.Repositories, h.victim)]

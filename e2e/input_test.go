@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -40,7 +40,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	c.requireNoChange(c.TopologyFile())
 	w.awaitOutcome(time.Now())
 	equal(t, "runs", len(c.runs()), 0)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 }
 
 func (c cluster) requireNoChange(file string) {
@@ -51,7 +51,7 @@ func (c cluster) requireNoChange(file string) {
 }
 
 func refuseOtherRolesWork(c cluster) {
-	as := func(role config.MemberName, args ...string) result {
+	as := func(role model.MemberName, args ...string) result {
 		return c.drctl(append(args, "--dir", c.NodeDir(role))...)
 	}
 	change := c.editedTopology("rto: 1m", "rto: 2m")
@@ -72,7 +72,7 @@ func refuseForeignCertificate(c cluster) {
 
 func refuseOversizedRequest(c cluster) {
 	_, err := c.client.Apply(c.t.Context(), api.ApplyRequest{FileName: "large.yaml", File: bytes.Repeat([]byte("#"), api.MaxRequest)})
-	if api.CodeOf(err) != api.CodeTooLarge || !strings.Contains(err.Error(), "2 MiB") {
+	if model.CodeOf(err) != model.CodeTooLarge || !strings.Contains(err.Error(), "2 MiB") {
 		c.t.Errorf("got %v, want a refusal that states the limit", err)
 	}
 }
@@ -116,5 +116,5 @@ func TestMissingBinDirIsNamed(t *testing.T) {
 		return lab.Unless(strings.Contains(status.stdout, missing(c.Lab)), status.stdout+status.stderr)
 	})
 	c.drctl("apply", "--yes", "-f", c.editedTopology(missing(c.Lab), c.Postgres)).expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 }

@@ -12,15 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
 const postmasterStart = "select pg_postmaster_start_time()"
 
 func TestParametersGoUpAndDownByRestart(t *testing.T) {
-	c := start(t, lab.Options{Durability: config.Sync})
+	c := start(t, lab.Options{Durability: model.Sync})
 	w := c.writeEverywhere()
 	c.applyEdited("max_connections: 50", "max_connections: 40, max_locks_per_transaction: 200, work_mem: 5MB").
 		expect(exitDone, "need a restart: max_connections, max_locks_per_transaction; after this, run: drctl restart orders")
@@ -30,7 +29,7 @@ func TestParametersGoUpAndDownByRestart(t *testing.T) {
 		equal(t, "the settings of "+string(node.Name), c.sql(node,
 			"select current_setting('max_connections'), current_setting('max_locks_per_transaction'), current_setting('work_mem')"), "40|200|5MB")
 	}
-	c.awaitService(lab.Service, "protected with no warning", func(s api.ServiceStatus) bool { return s.State == api.Protected && len(s.Warnings) == 0 })
+	c.awaitService(lab.Service, "protected with no warning", func(s model.ServiceStatus) bool { return s.State == model.Protected && len(s.Warnings) == 0 })
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(lab.DB1, lab.DB2)
 
@@ -64,14 +63,14 @@ func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
 
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 	w.awaitCommit(lab.DB1, time.Now().Add(c.Lease.Std()))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.awaitCopies(lab.DB1, lab.DB2)
 	equal(t, "runs", len(c.runs()), 0)
 }
 
 func TestDaemonIsUpgradedOneMemberAtATime(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Durability: config.Sync})
+	c := start(t, lab.Options{Durability: model.Sync})
 	w := c.writeEverywhere()
 	started := c.sql(lab.DB1, postmasterStart) + c.sql(lab.DB2, postmasterStart)
 	// As a package does: a new file takes the name, and the guards go on running the old one.
@@ -111,7 +110,7 @@ func TestStandbyAndServiceAreAddedAndRemovedLive(t *testing.T) {
 	c.applyEdited("      nodes:\n", "      nodes:\n"+standby, "services:\n", service)
 	must(t, c.Start(lab.DB3))
 	c.awaitEvent("standbys: db2, db3")
-	c.awaitService("web", "there", func(s api.ServiceStatus) bool { return s.ActiveRegion == lab.Standby })
+	c.awaitService("web", "there", func(s model.ServiceStatus) bool { return s.ActiveRegion == lab.Standby })
 
 	c.applyEdited("        db2: {", "        #db2: {", service, "services:\n").expect(exitDone, "db2 keeps its data")
 	c.awaitEvent("standbys: db3")

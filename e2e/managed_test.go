@@ -13,11 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/cloudtest"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 const (
@@ -34,9 +33,9 @@ type managedLab struct {
 	home     *cloudtest.Endpoint
 }
 
-func startManaged(t *testing.T, driver config.DatabaseDriver, keys string) managedLab {
+func startManaged(t *testing.T, driver model.DatabaseDriver, keys string) managedLab {
 	long(t)
-	aurora, kind, global := driver == config.DriverAurora, "instance", ""
+	aurora, kind, global := driver == model.DriverAurora, "instance", ""
 	if aurora {
 		kind, global = "cluster", "global_cluster: all"
 	}
@@ -67,7 +66,7 @@ func startManaged(t *testing.T, driver config.DatabaseDriver, keys string) manag
 		"sg-00000001": {Region: homeAWS, Inbound: []string{"10.0.0.0/8"}, OnEmpty: func() { m.home.Closed.Store(true) }},
 	}}
 	m.serve(cloudAddress(m.Lab), m.cloud)
-	m.awaitLedger(api.Protected)
+	m.awaitLedger(model.Protected)
 	return m
 }
 
@@ -82,7 +81,7 @@ func demotion(t *testing.T, server, next *pgtest.Server) func() {
 	}
 }
 
-func (m managedLab) expose(region config.RegionName, address netip.AddrPort, server *pgtest.Server) *cloudtest.Endpoint {
+func (m managedLab) expose(region model.RegionName, address netip.AddrPort, server *pgtest.Server) *cloudtest.Endpoint {
 	var listener net.Listener
 	must(m.t, m.At(region, func() (err error) {
 		listener, err = net.Listen("tcp", address.String())
@@ -91,9 +90,9 @@ func (m managedLab) expose(region config.RegionName, address netip.AddrPort, ser
 	return cloudtest.Serve(m.t, listener, server)
 }
 
-func (m managedLab) awaitLedger(state api.ServiceState) api.ServiceStatus {
+func (m managedLab) awaitLedger(state model.ServiceState) model.ServiceStatus {
 	m.t.Helper()
-	return m.awaitService("ledger", string(state), func(s api.ServiceStatus) bool { return s.State == state })
+	return m.awaitService("ledger", string(state), func(s model.ServiceStatus) bool { return s.State == state })
 }
 
 // killLeaderOnceCalled returns the servers that are left.
@@ -107,7 +106,7 @@ func (m managedLab) killLeaderOnceCalled(action string) []lab.Member {
 }
 
 func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *testing.T) {
-	m := startManaged(t, config.DriverRDS, `    failover: {lease: 3s, mode: automatic}
+	m := startManaged(t, model.DriverRDS, `    failover: {lease: 3s, mode: automatic}
     fencers: [{driver: security-group, groups: {sao-paulo: sg-00000001, fortaleza: sg-00000002}, connection_lifetime: 1s}]
 `)
 	m.applyEdited("\nservices:", "\ndrills: {try: {service: ledger, kind: rehearsal}}\nservices:")
@@ -140,7 +139,7 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 	// The old instance is no target, even when it is back.
 	m.home.Closed.Store(false)
 	m.one.Start()
-	m.awaitService("ledger", "warning of the old primary", func(s api.ServiceStatus) bool {
+	m.awaitService("ledger", "warning of the old primary", func(s model.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Warnings), "one in sao-paulo would take writes")
 	})
 	m.drctl("status", "ledger").expect(exitDone, "create a read replica of two", "tcp 5432-5432 from 10.0.0.0/8", "retired")
@@ -151,20 +150,20 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 	m.expose(lab.Home, m.Address(lab.DB1, managedPort+1), m.two.Standby())
 	m.applyEdited(fmt.Sprintf(`one, endpoint: "%s"`, m.Address(lab.DB1, managedPort)), fmt.Sprintf(`three, endpoint: "%s"`, m.Address(lab.DB1, managedPort+1)))
 	must(t, m.Start(m.Of(lab.Server)...))
-	m.awaitLedger(api.Protected)
+	m.awaitLedger(model.Protected)
 }
 
 func TestAuroraSwitchesOverByItselfAndFailsOverOnAPersonsWord(t *testing.T) {
-	m := startManaged(t, config.DriverAurora, "    failover: {lease: 3s}\n")
+	m := startManaged(t, model.DriverAurora, "    failover: {lease: 3s}\n")
 	m.one.Exec("insert into entries values (2)")
 	m.drctl("switchover", "ledger", "--yes").expect(exitDone, "no acknowledged commit was lost")
 	m.awaitDig(ledgerName, lab.DB2, lab.S3)
 	equal(t, "entries after the switchover", pgtest.Value[int](m.two, "select count(*) from entries"), 2)
-	m.awaitLedger(api.Protected)
+	m.awaitLedger(model.Protected)
 
 	m.cloud.With(func() { m.cloud.Down = []string{standbyAWS} })
 	m.two.Kill()
-	equal(t, "the way on", m.awaitLedger(api.Blocked).Refusal.Command, "drctl failover ledger --assume-fenced")
+	equal(t, "the way on", m.awaitLedger(model.Blocked).Refusal.Command, "drctl failover ledger --assume-fenced")
 	m.drctl("failover", "ledger", "--yes").expect(exitRefused, "--assume-fenced")
 	equal(t, "a failover with no fence", called(m.cloud, "FailoverGlobalCluster"), false)
 	m.drctl("failover", "ledger", "--assume-fenced", "--yes").expect(exitDone, "gave their word")
@@ -174,7 +173,7 @@ func TestAuroraSwitchesOverByItselfAndFailsOverOnAPersonsWord(t *testing.T) {
 }
 
 func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
-	m := startManaged(t, config.DriverRDS, `    failover: {lease: 3s}
+	m := startManaged(t, model.DriverRDS, `    failover: {lease: 3s}
     backup: {verify: {schedule: "0 4 1 1 *", checks: [{name: has-entries, sql: "select count(*) = 1 from entries"}]}}
 `)
 	restored, address := m.one.Standby(), m.Address(lab.DB1, managedPort+1)
@@ -206,7 +205,9 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 	// A scheduled test whose check fails is cleaned up too.
 	restored.Exec("delete from entries")
 	m.applyEdited(`"0 4 1 1 *"`, `"@every 5s"`)
-	m.awaitService("ledger", "warning of its test", func(s api.ServiceStatus) bool { return strings.Contains(fmt.Sprint(s.Warnings), "has-entries failed") })
+	m.awaitService("ledger", "warning of its test", func(s model.ServiceStatus) bool {
+		return strings.Contains(fmt.Sprint(s.Warnings), "has-entries failed")
+	})
 	m.await("the second copy to be deleted", func(context.Context) error {
 		return lab.Unless(strings.Contains(m.drctl("events").stdout, "the copy of restore test 2, is gone"), "it is not")
 	})
@@ -214,11 +215,11 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 }
 
 func TestAuroraDrillGoesThereAndBack(t *testing.T) {
-	m := startManaged(t, config.DriverAurora, "    failover: {lease: 3s}\n")
+	m := startManaged(t, model.DriverAurora, "    failover: {lease: 3s}\n")
 	m.applyEdited("\nservices:", "\ndrills: {try: {service: ledger, kind: switchover, expect: {rto: 30s}}}\nservices:",
 		"    failover: {lease: 3s}\n", fmt.Sprintf("    failover: {lease: 3s}\n    probes: [{tcp: {sao-paulo: \"%s\", fortaleza: \"%s\"}}]\n",
 			m.Address(lab.App1, lab.AppPort), m.Address(lab.App2, lab.AppPort)))
-	m.awaitLedger(api.Protected)
+	m.awaitLedger(model.Protected)
 	m.drctl("drill", "run", "try", "--yes").expect(exitDone, "has moved ledger to fortaleza", "has moved ledger to sao-paulo")
 	m.one.Exec("insert into entries values (2)")
 }

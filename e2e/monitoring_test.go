@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/apitest"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/testkit/apitest"
 )
 
 func TestMetricsLogsAndRepliesFollowAFailover(t *testing.T) {
@@ -82,7 +82,7 @@ func (c cluster) requireReadsKeepTheContract(server lab.Member) {
 	must(c.t, err, dirErr)
 	client := http.Client{Timeout: patience, Transport: &http.Transport{
 		DialContext: c.Dialer(lab.Outside), DisableKeepAlives: true,
-		TLSClientConfig: admin.Credentials.ClientTLS(pki.Identity{Role: pki.RoleServer, Name: server.Name}),
+		TLSClientConfig: admin.Credentials.ClientTLS(model.Identity{Role: model.RoleServer, Name: server.Name}),
 	}}
 	names := strings.NewReplacer("{service}", string(lab.Service), "{id}", "1", "{place}", string(lab.Standby))
 	for _, route := range contract.Routes {

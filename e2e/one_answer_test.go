@@ -13,8 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -50,7 +49,7 @@ func (p *pager) pages() string {
 func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	// Long enough to look at the time between a primary's silence and its loss.
 	const lease = 10 * time.Second
-	c := start(t, lab.Options{Mode: config.Manual, Lease: lease, Edit: func(l *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Manual, Lease: lease, Edit: func(l *lab.Lab, topology string) string {
 		return quickDNS(topology) +
 			fmt.Sprintf("notifications:\n  pager: {driver: pagerduty, url: %q, secret_env: HOME, on: [all]}\n", outsideURL(l))
 	}})
@@ -82,7 +81,7 @@ func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	c.drctl("wait", "orders", "--for", "protected", "--timeout", "30s").expect(exitDone)
 	c.killHosts(lab.DB1)
 	c.drctl("wait", "orders", "--for", "protected", "--timeout", "1s").expect(exitFailed)
-	c.awaitService(lab.Service, "down", func(s api.ServiceStatus) bool { return s.State == api.Down })
+	c.awaitService(lab.Service, "down", func(s model.ServiceStatus) bool { return s.State == model.Down })
 	c.drctl("readiness").expect(exitDone, "orders is down", "orders is ready to fail over")
 	awaitPage("orders is down")
 	refusal := c.awaitBlocked(lab.Service, "mode", true)

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -77,7 +77,7 @@ func TestWhatADBADoesToAHealthyPrimaryMovesNothingAndLeavesItProtected(t *testin
 		c.awaitWarning("holds it (pg_dump")
 		c.awaitWarning("waits for it (nightly, VACUUM FULL)")
 		w.outlast(budget)
-		c.awaitState(api.Protected)
+		c.awaitState(model.Protected)
 		c.sql(lab.DB1, "select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'pg_dump'")
 	})
 
@@ -140,11 +140,11 @@ func TestALockOnACatalogOrOnTheAgentsLoginIsNoFailure(t *testing.T) {
 	c := start(t, lab.Options{RestartBudget: budget})
 	c.session(lab.DB1, "nightly", "begin", "lock pg_class in access exclusive mode",
 		"select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'failoverd'", "select pg_sleep(12)")()
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	c.sql(lab.DB1, "alter role postgres nologin; select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'failoverd'")
 	c.write(c.PinnedWriter(lab.DB1)).outlast(budget)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 }
 
 func TestProbesThatAreTurnedDownAreReportedAndStillSeeALoss(t *testing.T) {
@@ -175,9 +175,9 @@ func TestCommitsThatHangAreNoticed(t *testing.T) {
 	c.awaitLossless(lab.DB2)
 	c.sql(lab.DB2, "select pg_wal_replay_pause()")
 	c.session(lab.DB1, "app", "set synchronous_commit = remote_apply", "create table hangs ()")
-	c.awaitService(lab.Service, "known to hang", func(s api.ServiceStatus) bool {
-		return s.State == api.Degraded && s.Reason == "commits hang on db1, since db2 does not confirm them"
+	c.awaitService(lab.Service, "known to hang", func(s model.ServiceStatus) bool {
+		return s.State == model.Degraded && s.Reason == "commits hang on db1, since db2 does not confirm them"
 	})
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -60,10 +60,10 @@ func TestPgBackRestServesAFailoverARestoreInPlaceAndARebuild(t *testing.T) {
 	c.failOverToTheArchive()
 	equal(t, "seats after the failover", c.sql(lab.DB2, "select count(*) from seats"), "700")
 	must(t, c.Start(lab.DB1))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	c.drctl("restore", "orders", "--replace", "--yes", "--to-time", before).expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "seats after the restore", c.sql(lab.DB2, "select count(*) from seats"), "1000")
 	c.sql(lab.DB2, "delete from seats where n > 500")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "500")
@@ -81,7 +81,7 @@ func TestPgBackRestServesAFailoverARestoreInPlaceAndARebuild(t *testing.T) {
 	must(t, c.Apply(t.Context()))
 	c.awaitReason("has backups of it; to bring it back")
 	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "seats after the rebuild", c.sql(lab.DB1, "select count(*) from seats"), "500")
 	c.awaitBackups(1)
 }

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -73,27 +72,27 @@ func TestCommandsThatStatusAndReadinessPrintCureWhatTheyName(t *testing.T) {
 	c.cures("no backup has been tested", "readiness")
 	c.follow(c.drctl("readiness"), "it has never had a drill").expect(exitDone, "quarterly")
 
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("drill", "run", "quarterly", "--yes", "--detach").expect(exitDone)
 	c.follow(c.awaitSaid("a drill is under way", "status"), "a drill is under way").expect(exitDone, "drill quarterly")
 	c.drctl("run", "abort", "1", "--yes")
 	c.awaitRunEnd(1)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.cures("ended as aborted", "readiness")
 
 	c.applyEdited("max_connections: 50", "max_connections: 60")
 	c.awaitWarning("db2: these parameters wait for")
 	c.cures("db1: these parameters wait for", "status")
 
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	_, err := c.RunPostgresTool(t.Context(), lab.DB1, "pg_ctl", "stop", "-D", c.DataDir(lab.DB1))
 	must(t, err)
 	c.cures("stopped during the pause", "status")
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 
-	c.applyEdited("mode: "+string(config.Automatic), "mode: "+string(config.Manual))
-	c.awaitState(api.Protected)
+	c.applyEdited("mode: "+string(model.Automatic), "mode: "+string(model.Manual))
+	c.awaitState(model.Protected)
 	must(t, c.Terminate(lab.DB1))
 	c.follow(c.awaitSaid("start the agent, or run", "status"), "start the agent, or run").expect(exitDone)
 	equal(t, "the primary", c.service().Primary.Node, lab.DB2.Name)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -33,10 +33,10 @@ func startWithOwnRunbooks(t *testing.T, options lab.Options) (c cluster, mend fu
 }
 
 // awaitMoved waits until the service is protected on a node, and returns the latest run.
-func (c cluster) awaitMoved(node lab.Member) api.Run {
+func (c cluster) awaitMoved(node lab.Member) model.Run {
 	c.t.Helper()
-	c.awaitService(lab.Service, "protected on "+string(node.Name), func(s api.ServiceStatus) bool {
-		return s.State == api.Protected && s.Primary.Node == node.Name
+	c.awaitService(lab.Service, "protected on "+string(node.Name), func(s model.ServiceStatus) bool {
+		return s.State == model.Protected && s.Primary.Node == node.Name
 	})
 	return c.runs()[0]
 }
@@ -131,21 +131,21 @@ func TestCommandsThatTheDashboardOffersWorkWhenPasted(t *testing.T) {
 		c.drctl(append([]string{"pause", "--yes"}, which...)...).expect(exitDone)
 		b.see("#actions", map[bool]string{true: "paused for every service", false: "orders is paused"}[which == nil])
 		b.paste(" resume").expect(exitDone)
-		c.awaitState(api.Protected)
+		c.awaitState(model.Protected)
 	}
 
-	decide := func(verb string) api.Run {
+	decide := func(verb string) model.Run {
 		c.drctl("switchover", "orders", "--runbook", "asking", "--yes", "--detach").expect(exitDone)
 		b.paste(fmt.Sprintf("run %s %s", verb, c.awaitApproval())).expect(exitDone)
 		return c.awaitRunEnd(c.runs()[0].ID)
 	}
-	equal(t, "the run that is given up", decide("abort").Status, api.RunAborted)
+	equal(t, "the run that is given up", decide("abort").Status, model.RunAborted)
 	c.awaitMoved(lab.DB1)
-	equal(t, "the run that is approved", decide("approve").Status, api.RunSucceeded)
+	equal(t, "the run that is approved", decide("approve").Status, model.RunSucceeded)
 	c.awaitMoved(lab.DB2)
 
 	c.drctl("switchover", "orders", "--runbook", "gentle", "--yes").expect(exitFailed)
 	mend()
 	b.paste("run retry 3").expect(exitDone)
-	equal(t, "the run that is retried", c.awaitMoved(lab.DB1).Status, api.RunSucceeded)
+	equal(t, "the run that is retried", c.awaitMoved(lab.DB1).Status, model.RunSucceeded)
 }

@@ -17,11 +17,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/dnstest"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 )
 
 // recipe returns an example with the lab's addresses, and any other replacements.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -165,7 +165,7 @@ func TestServiceThatLostEveryCopyIsRestored(t *testing.T) {
 	must(t, c.Start(lab.DB1, lab.DB2))
 	c.awaitReason("drctl restore orders --replace")
 	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "seats", c.sql(lab.DB1, "select count(*) from seats"), "1000")
 }
 
@@ -230,7 +230,7 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 
 	t.Log("another restore")
 	c.follow(failRebuild(), "to bring it back").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "seats", c.sql(lab.DB1, "select count(*) from seats"), "1000")
 
 	t.Log("a copy that is put in place by hand")
@@ -241,7 +241,7 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 	c.follow(c.awaitSaid("what taking it over would change", "status"), "would change").expect(exitDone, "dry run")
 	c.follow(status, "to start with an empty database").expect(exitFailed, "not known to be empty")
 	c.follow(c.follow(status, "to bring it back").expect(exitRefused), "to use it").expect(exitDone, "adopted orders")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.awaitBackups(1)
 	equal(t, "seats", c.sql(lab.DB1, "select count(*) from seats"), "1000")
 
@@ -249,6 +249,6 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 	status = failRebuild()
 	equal(t, "the epoch", c.service().Epoch, 0)
 	c.follow(status, "to start with an empty database").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "tables", c.sql(lab.DB1, "select count(*) from pg_tables where tablename = 'seats'"), "0")
 }

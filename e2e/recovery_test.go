@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
@@ -36,7 +36,7 @@ func TestEmptiedHomeNodeNeverBecomesAnEmptyPrimary(t *testing.T) {
 			c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 			equal(t, "the database on db1", c.sql(lab.DB1, identify), identifier)
 			w.requireNoCommit(lab.DB1, back)
-			c.awaitState(api.Protected)
+			c.awaitState(model.Protected)
 		})
 	}
 }
@@ -59,7 +59,7 @@ func TestCrashedBackendLeavesThePrimaryWritable(t *testing.T) {
 	})
 	w.awaitCommit(lab.DB1, time.Now().Add(c.Lease.Std()))
 	w.awaitCopies(lab.DB1, lab.DB2)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "runs", len(c.runs()), 0)
 }
 

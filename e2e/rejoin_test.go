@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 type lostReport struct {
@@ -73,7 +73,7 @@ func (c cluster) crashAt(node lab.Member, begin func(), parts []lab.Part, steps 
 
 func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	needNamespaces(t)
-	c := start(t, lab.Options{Durability: config.Async})
+	c := start(t, lab.Options{Durability: model.Async})
 	c.drctl("lost", "orders").expect(exitDone, "No node of orders has reported")
 	c.drctl("lost", "nothing").expect(exitUsage, `no service "nothing"`)
 	c.sql(lab.DB1, "alter system set work_mem = '5MB'")
@@ -136,7 +136,7 @@ func (c cluster) killHostsWithLastWords(node lab.Member) time.Time {
 }
 
 func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
-	c := start(t, lab.Options{Durability: config.SyncStrict, Postgres: postgres18(t)})
+	c := start(t, lab.Options{Durability: model.SyncStrict, Postgres: postgres18(t)})
 	c.awaitLossless(lab.DB2)
 	must(t, c.backend(lab.DB1, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
 	conn, err := c.Connect(t.Context(), lab.DB1)
@@ -148,13 +148,13 @@ func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
 	})
 	must(t, answer.Close())
 	c.killHosts(lab.DB1)
-	c.awaitService(lab.Service, "on db2", func(s api.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
+	c.awaitService(lab.Service, "on db2", func(s model.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
 
 	// A pause leaves the old primary as it is.
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	must(t, c.Start(lab.DB1))
-	c.awaitService(lab.Service, "holding db1 back", func(s api.ServiceStatus) bool {
-		return s.Nodes[0].Phase == string(api.PhaseStopped) && strings.Contains(s.Nodes[0].Detail, "paused")
+	c.awaitService(lab.Service, "holding db1 back", func(s model.ServiceStatus) bool {
+		return s.Nodes[0].Phase == string(model.PhaseStopped) && strings.Contains(s.Nodes[0].Detail, "paused")
 	})
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 	c.awaitLossless(lab.DB1)
@@ -176,7 +176,7 @@ func (c cluster) recycleWAL(node lab.Member) {
 
 func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Durability: config.Async, Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Durability: model.Async, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 0, max_slot_wal_keep_size: 32MB, ", 1)
 	}})
 	w := c.writeEverywhere()
@@ -221,9 +221,9 @@ func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 	w.awaitCommit(lab.DB2, time.Now())
 }
 
-func (c cluster) awaitKept(count int) []api.KeptDir {
+func (c cluster) awaitKept(count int) []model.KeptDir {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "listing its kept directories", func(s api.ServiceStatus) bool {
-		return len(s.Kept) == count && !slices.ContainsFunc(s.Kept, func(dir api.KeptDir) bool { return dir.Why == "" })
+	return c.awaitService(lab.Service, "listing its kept directories", func(s model.ServiceStatus) bool {
+		return len(s.Kept) == count && !slices.ContainsFunc(s.Kept, func(dir model.KeptDir) bool { return dir.Why == "" })
 	}).Kept
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -103,7 +103,7 @@ func replaceOnVolumes(t *testing.T, programs string) {
 	must(t, a.backend(lab.DB2, "select pid from pg_stat_replication where application_name = 'db1'").Signal(syscall.SIGSTOP))
 	a.psql(lab.DB2, awkwardDatabase, "set synchronous_commit = local", "insert into refunds values (2)")
 	a.killHosts(lab.DB2)
-	a.awaitService(lab.Service, "on db1", func(s api.ServiceStatus) bool { return s.State == api.Degraded && s.Primary.Node == "db1" })
+	a.awaitService(lab.Service, "on db1", func(s model.ServiceStatus) bool { return s.State == model.Degraded && s.Primary.Node == "db1" })
 	must(t, a.Start(lab.DB2))
 	a.awaitStreaming(lab.DB2)
 	copies, _ := filepath.Glob(a.inData(lab.DB2, "failoverd.copies/*/PG_VERSION"))
@@ -132,7 +132,7 @@ func TestRestoredCopyIsAdoptedAsItIs(t *testing.T) {
 	a.drctl("adopt", "orders", "--yes").expect(exitDone, "adopted orders")
 	a.awaitStreaming(lab.DB2)
 	a.awaitBackups(2)
-	a.awaitState(api.Protected)
+	a.awaitState(model.Protected)
 	equal(t, "the standby's", a.sql(lab.DB2, "select count(*) || ' ' || bool_or(subenabled) from public.venues, pg_subscription"), "1 false")
 	equal(t, "the primary's address", a.sql(lab.DB1, "show listen_addresses"), a.IP(lab.DB1).String())
 	a.requireNoGap()
@@ -153,7 +153,7 @@ func TestStandbyIsNotClonedOntoTheRootDisk(t *testing.T) {
 	unmount()
 	must(t, c.HandOver(c.DataDir(lab.DB2)), c.Start(lab.DB2))
 	c.awaitLog(lab.DB2, "nothing is mounted on "+c.DataDir(lab.DB2))
-	c.awaitService(lab.Service, "told of the volume", func(s api.ServiceStatus) bool {
+	c.awaitService(lab.Service, "told of the volume", func(s model.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Reason, s.Nodes), "nothing is mounted")
 	})
 	entries, err := os.ReadDir(c.DataDir(lab.DB2))
@@ -185,11 +185,11 @@ func TestRunningCopyOfOurOwnDatabaseIsAdoptedAndReplaced(t *testing.T) {
 	// Neither waits for the cooldown of a failover.
 	c.writeEverywhere().requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
 	must(t, c.Start(lab.DB1))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	lsn := c.sql(lab.DB2, "select pg_current_wal_insert_lsn()")
 	c.sql(lab.DB2, "drop table seats")
 	c.drctl("restore", "orders", "--replace", "--to-lsn", lsn, "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("restart", "orders", "--yes").expect(exitDone)
 	equal(t, "seats on the standby", c.sql(lab.DB1, "select count(*) from seats"), "1000")
 	c.requireNoGap()

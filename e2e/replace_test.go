@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -34,13 +34,13 @@ func TestProductionIsRewoundTwice(t *testing.T) {
 	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
 	c.drctl("failover", "orders", "--to", "db2", "--accept-data-loss", "--yes").expect(exitRefused, "db2")
 	must(t, c.Thaw(lab.DB1.Part(lab.Postgres)))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	c.sql(lab.DB1, "delete from seats where n > 500")
 	second := c.now(lab.DB1)
 	c.sql(lab.DB1, "drop table seats")
 	rewind(second, "500")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	for _, node := range c.Of(lab.Agent) {
 		kept, err := filepath.Glob(c.DataDir(node) + ".kept-*/PG_VERSION")
 		must(t, err)

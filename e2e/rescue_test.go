@@ -12,8 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -66,7 +65,7 @@ func TestDeadServerIsReplacedByOneWithAnotherNameAndAddress(t *testing.T) {
 
 func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{TwoRegions: true, Mode: config.Manual, Hooks: scaleHook, Edit: appending(scaleByCommand)})
+	c := start(t, lab.Options{TwoRegions: true, Mode: model.Manual, Hooks: scaleHook, Edit: appending(scaleByCommand)})
 	w := c.writeEverywhere()
 	c.killRegion(lab.Standby)
 	w.awaitCommit(lab.DB1, time.Now().Add(2*c.Lease.Std()))
@@ -81,7 +80,7 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	c.onHost(lab.S2, "yes", false, "nothing was changed", "recover")
 	c.onHost(lab.S2, "s1, s3, db1 are off", true, "drctl failover orders --accept-data-loss", "recover")
 	must(t, c.Start(lab.S2))
-	c.awaitService(lab.Service, "waiting for a person", func(s api.ServiceStatus) bool { return s.State == api.Blocked && s.Nodes[1].Phase == "standby" })
+	c.awaitService(lab.Service, "waiting for a person", func(s model.ServiceStatus) bool { return s.State == model.Blocked && s.Nodes[1].Phase == "standby" })
 	c.drctl("failover", "orders", "--accept-data-loss", "--yes").expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.awaitTrafficTo(lab.DB2, lab.App2, lab.S2)
@@ -112,7 +111,7 @@ func TestEveryServerIsLostAndAnOldSavedStateIsEnough(t *testing.T) {
 	must(t, c.HandOver(saved))
 	// The file does not know of this.
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w := c.writeEverywhere()
 
 	c.killHosts(c.Of(lab.Server)...)
@@ -122,7 +121,7 @@ func TestEveryServerIsLostAndAnOldSavedStateIsEnough(t *testing.T) {
 	c.onHost(lab.S1, "", false, "pass --from", "recover")
 	c.onHost(lab.S1, "s2, s3 are off", true, "Agents that answer: db1, db2", "recover", "--from", saved)
 	must(t, c.Start(lab.S1))
-	c.awaitService(lab.Service, "in a new epoch", func(s api.ServiceStatus) bool { return s.Epoch > 1000 && s.State == api.Paused })
+	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.State == model.Paused })
 	c.applyEdited()
 	must(t, c.Start(lab.S2, lab.S3))
 	c.drctl("resume", "--yes").expect(exitDone)
@@ -153,6 +152,6 @@ func TestStandbyIsPromotedFromItsOwnHostAndTheClusterAcceptsIt(t *testing.T) {
 	c.awaitTrafficTo(lab.DB2, lab.App2, lab.S1, lab.S2, lab.S3)
 	w.requireNoCommit(lab.DB1, back)
 	equal(t, "writes that failed on db2", len(w.book.Entries().On(lab.DB2.Name).Since(back).Failed()), 0)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 }

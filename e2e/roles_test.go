@@ -15,10 +15,9 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
 )
 
 const (
@@ -89,6 +88,8 @@ var agentRoutes = map[string]string{
 // declaredRoutes reads the source, since nothing lists the routes of a ServeMux.
 func declaredRoutes(t testing.TB) (routes []string) {
 	files, _ := filepath.Glob("../internal/*/*.go")
+	deeper, _ := filepath.Glob("../internal/[a-s]*/*/*.go")
+	files = append(files, deeper...)
 	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
 		source, err := os.ReadFile(file)
 		must(t, err)
@@ -125,14 +126,14 @@ type routeCaller struct {
 }
 
 // calling returns a caller of a member with the certificate of a directory, or with none.
-func (c cluster) calling(to lab.Member, as config.MemberName) routeCaller {
+func (c cluster) calling(to lab.Member, as model.MemberName) routeCaller {
 	dir, err := nodedir.Open(c.NodeDir(cmp.Or(as, "viewer")))
 	must(c.t, err)
-	role, port := pki.RoleServer, uint16(lab.ServerPort)
+	role, port := model.RoleServer, uint16(lab.ServerPort)
 	if to.Kind == lab.Agent {
-		role, port = pki.RoleAgent, lab.AgentPort
+		role, port = model.RoleAgent, lab.AgentPort
 	}
-	settings := dir.Credentials.ClientTLS(pki.Identity{Role: role, Name: to.Name})
+	settings := dir.Credentials.ClientTLS(model.Identity{Role: role, Name: to.Name})
 	if as == "" {
 		settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(tls.Certificate), nil }
 	}
@@ -161,7 +162,7 @@ func (c routeCaller) try(route string) (int, string) {
 const unrouted = "404 page not found\n"
 
 func tryEveryRouteInEveryRole(c cluster) {
-	callers := map[string]config.MemberName{"viewer": "viewer", "operator": "operator", "admin": "admin", "server": lab.S2.Name, "agent": lab.DB2.Name}
+	callers := map[string]model.MemberName{"viewer": "viewer", "operator": "operator", "admin": "admin", "server": lab.S2.Name, "agent": lab.DB2.Name}
 	for member, table := range map[lab.Member]map[string]string{lab.S1: serverRoutes, lab.DB1: agentRoutes} {
 		for role, name := range callers {
 			caller := c.calling(member, name)
@@ -204,23 +205,23 @@ func tryEveryRouteWithNoCertificate(c cluster) {
 func refuseAgentThatSpeaksForAnother(c cluster) {
 	dir, err := nodedir.Open(c.NodeDir(lab.DB2.Name))
 	must(c.t, err)
-	peer := func(role pki.Role, m lab.Member, port uint16) *api.Peer {
-		peer := api.NewPeer(dir.Credentials, pki.Identity{Role: role, Name: m.Name}, config.Address(c.Address(m, port).String()), c.Dialer(lab.Outside))
+	peer := func(role model.Role, m lab.Member, port uint16) *api.Peer {
+		peer := api.NewPeer(dir.Credentials, model.Identity{Role: role, Name: m.Name}, model.Address(c.Address(m, port).String()), c.Dialer(lab.Outside))
 		c.t.Cleanup(peer.Close)
 		return peer
 	}
-	ctx, primary := c.t.Context(), peer(pki.RoleAgent, lab.DB1, lab.AgentPort)
+	ctx, primary := c.t.Context(), peer(model.RoleAgent, lab.DB1, lab.AgentPort)
 	_, err = api.Call[api.Empty](ctx, primary, api.RouteNodeSeize, lab.DB1.Name)
-	equal(c.t, "db2 promoting db1", api.CodeOf(err), api.CodeForbidden)
+	equal(c.t, "db2 promoting db1", model.CodeOf(err), model.CodeForbidden)
 
 	// db2 passes on db1's own report, changed to say that it is unfit, which would start a failover.
-	report, err := api.Call[api.Report](ctx, primary, api.RouteInspect, api.Empty{})
+	report, err := api.Call[model.Report](ctx, primary, api.RouteInspect, api.Empty{})
 	must(c.t, err)
 	report.Unfit = "db2 says so"
 	leader, err := c.Leader(ctx)
 	must(c.t, err)
-	_, err = api.Call[api.Empty](ctx, peer(pki.RoleServer, leader, lab.ServerPort), api.RouteReport, report)
-	if api.CodeOf(err) != api.CodeConflict || !strings.Contains(err.Error(), "the directory of db2") {
+	_, err = api.Call[api.Empty](ctx, peer(model.RoleServer, leader, lab.ServerPort), api.RouteReport, report)
+	if model.CodeOf(err) != model.CodeConflict || !strings.Contains(err.Error(), "the directory of db2") {
 		c.t.Errorf("got %v, want the report taken for db2's own and refused", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -36,8 +37,8 @@ func (w *traffic) upgrade() {
 		must(w.t, w.Terminate(m), w.Start(m))
 		w.awaitOutcome(time.Now().Add(api.Freshness))
 		must(w.t, w.Settle(w.t.Context()))
-		w.awaitService(lab.Service, "up for the probes", func(s api.ServiceStatus) bool {
-			return !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Database != "up" && r.Database != "" })
+		w.awaitService(lab.Service, "up for the probes", func(s model.ServiceStatus) bool {
+			return !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Database != "up" && r.Database != "" })
 		})
 		w.awaitCopies(lab.DB2)
 	}
@@ -63,14 +64,14 @@ func TestRollingUpgradeOfAnAdoptedDatabaseAndItsWayBackToItsOwnTLS(t *testing.T)
 	i.makeStandby(lab.DB2)
 	i.join()
 	c.drctl("adopt", "orders", "--yes").expect(exitDone, "in place of "+i.path(lab.DB1, "own.pem"))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	pinned := c.write(c.PinnedWriter(lab.DB1))
 	pinned.upgrade()
 	pinned.stop()
 
 	c.drctl("release", "orders", "--yes").expect(exitDone)
 	c.drctl("adopt", "orders", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w := c.write(i.verifyingWriter(lab.DB1), i.verifyingWriter(lab.DB2))
 	w.awaitCommit(lab.DB1, time.Time{})
 	w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))

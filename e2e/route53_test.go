@@ -14,10 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/dnstest/fakeroute53"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/fakeroute53"
 )
 
 const balancers = "targets: {sao-paulo: lb-a.example.net, fortaleza: lb-b.example.net}, alias: {sao-paulo: ZA, fortaleza: ZB}"
@@ -85,14 +84,14 @@ func TestRunStaysIncompleteUntilTheDNSAPIReturns(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return lab.Unless(run.Status == api.RunRunning && strings.Contains(stepOf(run, "dns").Detail, "ServiceUnavailable"), fmt.Sprintf("it is %+v", run))
+		return lab.Unless(run.Status == model.RunRunning && strings.Contains(stepOf(run, "dns").Detail, "ServiceUnavailable"), fmt.Sprintf("it is %+v", run))
 	})
 	c.drctl("status").expect(exitDone, "failing-over", "the records in corp.example.com cannot be kept up")
 	equal(t, "the database's name", c.corpSays(corpDatabase), c.IP(lab.DB1).String())
 
 	returned, before := time.Now(), fake.Changes()
 	fake.Intercept(nil)
-	equal(t, "the run", c.awaitRunEnd(id).Status, api.RunSucceeded)
+	equal(t, "the run", c.awaitRunEnd(id).Status, model.RunSucceeded)
 	t.Logf("the run ended %s after the API returned", time.Since(returned).Round(time.Millisecond))
 	equal(t, "the database's name", c.corpSays(corpDatabase), c.IP(lab.DB2).String())
 	equal(t, "the alias", c.corpSays(corp), c.IP(lab.App2).String())
@@ -136,8 +135,8 @@ func TestFrozenLeadersLateDNSWriteIsRejected(t *testing.T) {
 	<-held
 	must(t, c.Freeze(leader.Part(lab.Server)))
 	c.awaitSuccess(1)
-	c.awaitService(lab.Service, "followed by its old primary", func(s api.ServiceStatus) bool {
-		return strings.HasPrefix(s.Reason, "without "+string(leader.Name)) || s.State == api.Protected
+	c.awaitService(lab.Service, "followed by its old primary", func(s model.ServiceStatus) bool {
+		return strings.HasPrefix(s.Reason, "without "+string(leader.Name)) || s.State == model.Protected
 	})
 	c.drctl("switchover", "orders", "--to", "sao-paulo", "--yes").expect(exitDone)
 
@@ -157,12 +156,12 @@ func TestHealthChecksFailOverWhileTheDNSAPIIsDown(t *testing.T) {
 	if measured := c.drill("quarterly", exitDone).Drill.Measured; measured == nil || measured.Down == 0 {
 		t.Errorf("the drill's client saw no move: %+v", measured)
 	}
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	fake.Intercept(down)
 	c.killRegion(lab.Home)
 	c.awaitCorp(corpDatabase, lab.DB2)
-	equal(t, "the run", c.awaitRunEnd(c.runs()[0].ID).Status, api.RunSucceeded)
+	equal(t, "the run", c.awaitRunEnd(c.runs()[0].ID).Status, model.RunSucceeded)
 	equal(t, "the alias", c.corpSays(corp), c.IP(lab.App2).String())
 
 	// Once the API is back, the new region is the one that is answered when no check passes.
@@ -177,7 +176,7 @@ func TestHealthChecksFailOverWhileTheDNSAPIIsDown(t *testing.T) {
 func TestWeightedRecordInRoute53LeavesOutALostRegion(t *testing.T) {
 	long(t)
 	t.Parallel()
-	c, _ := bootRoute53(t, lab.Options{Strategy: config.ActiveActive}, directly, func(l *lab.Lab) []string {
+	c, _ := bootRoute53(t, lab.Options{Strategy: model.ActiveActive}, directly, func(l *lab.Lab) []string {
 		return []string{fmt.Sprintf("{name: %s, ttl: 1s, %s, weights: {sao-paulo: 1, fortaleza: 1}}", corp, balancers)}
 	})
 	c.awaitCorp(corp, lab.App1)

@@ -17,8 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -170,10 +169,10 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	c.drctl("run", "show", id).expect(exitDone, "careful (version 1)")
 
 	c.drctl("switchover", "docs", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("switchover", "--region", "fortaleza", "--dry-run").expect(exitDone, "switchover of web", "going by past runs")
 	c.drctl("switchover", "--region", "fortaleza", "--yes").expect(exitDone, "no service is left in fortaleza")
-	moved := map[config.ServiceName]api.Run{}
+	moved := map[model.ServiceName]model.Run{}
 	for _, run := range c.runs()[:3] {
 		moved[run.Service] = run
 	}
@@ -197,7 +196,7 @@ runbooks:
 
 func TestApprovalModePreparesAndWaits(t *testing.T) {
 	hooks := map[string]string{"scale": scaleHook["scale"], "note": noteHook["note"]}
-	c := start(t, lab.Options{Mode: config.Approval, Hooks: hooks, Edit: func(l *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Approval, Hooks: hooks, Edit: func(l *lab.Lab, topology string) string {
 		return topology + scaleByCommand + eager + pagedAt(l)
 	}})
 	in, w := c.inbox(), c.writeEverywhere()
@@ -213,7 +212,7 @@ func TestApprovalModePreparesAndWaits(t *testing.T) {
 	must(t, c.Start(lab.DB1))
 	c.awaitEvent("is well again")
 	scaled("orders fortaleza 2\n")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	fault := c.killRegion(lab.Home)
 	id := c.awaitApproval()
@@ -230,7 +229,7 @@ func TestApprovalModePreparesAndWaits(t *testing.T) {
 
 func TestTimeoutDecidesAndAServerWithNoLeaderPages(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Approval, Edit: func(l *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Approval, Edit: func(l *lab.Lab, topology string) string {
 		return strings.Replace(topology, "mode: approval", "mode: approval\n      approval_timeout: 2s\n      on_timeout: abort", 1) + pagedAt(l)
 	}})
 	in, w := c.inbox(), c.writeEverywhere()
@@ -242,7 +241,7 @@ func TestTimeoutDecidesAndAServerWithNoLeaderPages(t *testing.T) {
 	equal(t, "runs", len(c.runs()), 1)
 	must(t, c.Start(lab.DB1))
 	in.expect(`"topic":"blocked"`, `"resolved":true`)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	c.applyEdited("on_timeout: abort", "on_timeout: approve")
 	w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
@@ -256,7 +255,7 @@ func TestTimeoutDecidesAndAServerWithNoLeaderPages(t *testing.T) {
 
 func TestLostRegionIsEvacuatedByHand(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Mode: config.Manual, Edit: func(l *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Mode: model.Manual, Edit: func(l *lab.Lab, topology string) string {
 		return topology + serviceOnApps(l, "web", "depends_on: [orders], failover: {lease: 3s},") + "  stuck: {home: sao-paulo}\n  after: {home: sao-paulo, depends_on: [stuck]}\n"
 	}})
 	w := c.writeEverywhere()

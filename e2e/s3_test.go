@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/miniotest"
 )
 
 // bucket says how drctl reaches a repository in S3 with no cluster.
@@ -24,7 +24,7 @@ type bucket struct {
 }
 
 // createWithS3 makes a lab of which one repository is a bucket with Object Lock. The lab reaches MinIO through a relay, which calls before.
-func createWithS3(t *testing.T, repository config.RepositoryName, before func()) (cluster, bucket) {
+func createWithS3(t *testing.T, repository model.RepositoryName, before func()) (cluster, bucket) {
 	s3 := miniotest.Start(t)
 	name, credentials := s3.LockedBucket(t), s3.CredentialsFile(t)
 	endpoint := func(l *lab.Lab) netip.AddrPort { return netip.AddrPortFrom(l.ClientIP(), lab.AppPort) }

@@ -10,17 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
 
 // awaitBlocked waits for a rule to block a service, and for drctl to say why.
-func (c cluster) awaitBlocked(name config.ServiceName, rule string, writesStopped bool) api.Refusal {
+func (c cluster) awaitBlocked(name model.ServiceName, rule string, writesStopped bool) model.Refusal {
 	c.t.Helper()
-	refusal := *c.awaitService(name, "blocked by "+rule, func(s api.ServiceStatus) bool {
-		return s.State == api.Blocked && s.Refusal != nil && s.Refusal.Rule == rule && (s.Refusal.WritesStopped || !writesStopped)
+	refusal := *c.awaitService(name, "blocked by "+rule, func(s model.ServiceStatus) bool {
+		return s.State == model.Blocked && s.Refusal != nil && s.Refusal.Rule == rule && (s.Refusal.WritesStopped || !writesStopped)
 	}).Refusal
 	if refusal.Reason == "" {
 		c.t.Errorf("the rule %s gives no reason", rule)
@@ -30,7 +29,7 @@ func (c cluster) awaitBlocked(name config.ServiceName, rule string, writesStoppe
 }
 
 // obey runs the command that a refusal offers, which must have the phrase.
-func (c cluster) obey(refusal api.Refusal, phrase string) {
+func (c cluster) obey(refusal model.Refusal, phrase string) {
 	c.t.Helper()
 	args, ok := strings.CutPrefix(refusal.Command, "drctl ")
 	if !ok || !strings.Contains(args, phrase) {
@@ -46,7 +45,7 @@ func (c cluster) requireRefused(rule string, args ...string) {
 }
 
 // requireNoOverride wants no flag to get a service past a rule.
-func (c cluster) requireNoOverride(service config.ServiceName, refusal api.Refusal) {
+func (c cluster) requireNoOverride(service model.ServiceName, refusal model.Refusal) {
 	c.t.Helper()
 	equal(c.t, "the command that overrides "+refusal.Rule, refusal.Command, "")
 	c.requireRefused(refusal.Rule, string(service), "--accept-data-loss", "--override", "cooldown", "--override", "all-down")
@@ -57,7 +56,7 @@ func (c cluster) requireNoOverride(service config.ServiceName, refusal api.Refus
 }
 
 func TestManualModeWaitsForAPerson(t *testing.T) {
-	c := start(t, lab.Options{Mode: config.Manual})
+	c := start(t, lab.Options{Mode: model.Manual})
 	w := c.writeEverywhere()
 	fault := c.killRegion(lab.Home)
 
@@ -74,7 +73,7 @@ func TestPauseHoldsAFailoverBack(t *testing.T) {
 			c := start(t, lab.Options{})
 			w := c.writeEverywhere()
 			c.drctl("pause", "orders", "--yes").expect(exitDone)
-			c.awaitState(api.Paused)
+			c.awaitState(model.Paused)
 			fault := c.killRegion(lab.Home)
 
 			c.awaitBlocked(lab.Service, "pause", true)
@@ -110,7 +109,7 @@ func TestNoHealthyTargetBlocksAndCannotBeOverridden(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.DB2)
-	c.awaitState(api.Degraded)
+	c.awaitState(model.Degraded)
 	c.killHosts(lab.DB1)
 
 	c.requireNoOverride(lab.Service, c.awaitBlocked(lab.Service, "healthy-target", false))
@@ -124,7 +123,7 @@ func TestNoHealthyTargetBlocksAndCannotBeOverridden(t *testing.T) {
 
 func TestLossBeyondTheRPOBlocksUntilItIsAccepted(t *testing.T) {
 	const rpo = shortLease + time.Second
-	c := start(t, lab.Options{RPO: rpo, Durability: config.Async})
+	c := start(t, lab.Options{RPO: rpo, Durability: model.Async})
 	w := c.writeEverywhere()
 
 	processes, err := c.Processes(lab.DB1.Part(lab.Postgres))
@@ -182,8 +181,8 @@ func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 		c.sql(node, "alter system set ssl_min_protocol_version = 'TLSv1'")
 		c.alterSystem(node, "set ssl_max_protocol_version = 'TLSv1.1'")
 	}
-	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
-		return s.State == api.Degraded && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Database != "down" })
+	c.awaitService(lab.Service, "down in every region", func(s model.ServiceStatus) bool {
+		return s.State == model.Degraded && !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Database != "down" })
 	})
 	w.awaitCommit(lab.DB1, time.Now().Add(shortLease))
 	fault := c.killRegion(lab.Home)
@@ -206,8 +205,8 @@ func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.App1, lab.App2)
-	c.awaitService(lab.Service, "down in every region", func(s api.ServiceStatus) bool {
-		return s.State == api.Down && !slices.ContainsFunc(s.Regions, func(r api.RegionStatus) bool { return r.Application != "down" })
+	c.awaitService(lab.Service, "down in every region", func(s model.ServiceStatus) bool {
+		return s.State == model.Down && !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Application != "down" })
 	})
 
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))

@@ -14,11 +14,10 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/standin"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
 const (
@@ -104,23 +103,23 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 		}
 	}
 	named := time.Since(began)
-	must(c.t, c.awaitAll("end its run", func(s api.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
+	must(c.t, c.awaitAll("end its run", func(s model.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
 	runs := c.allRuns()
 	equal(c.t, "runs", len(runs), c.size)
-	last := slices.MaxFunc(runs, func(a, b api.Run) int { return a.Ended.Compare(b.Ended) })
+	last := slices.MaxFunc(runs, func(a, b model.Run) int { return a.Ended.Compare(b.Ended) })
 	var steps []string
 	for _, step := range last.Steps {
 		steps = append(steps, fmt.Sprintf("%s %.2f+%.2f", step.ID, step.Started.Sub(began).Seconds(), step.Duration.Std().Seconds()))
 	}
 	c.t.Logf("the last run began %.2f s after the fault: %s", last.Started.Sub(began).Seconds(), strings.Join(steps, ", "))
 	for _, run := range runs {
-		equal(c.t, "the run of "+string(run.Service), run.Status, api.RunSucceeded)
+		equal(c.t, "the run of "+string(run.Service), run.Status, model.RunSucceeded)
 		ended = max(ended, run.Ended.Sub(began))
 	}
-	return max(named, time.Since(began)-guard.Now().Sub(c.lastFirstWrite())), ended
+	return max(named, time.Since(began)-monotonic.Now().Sub(c.lastFirstWrite())), ended
 }
 
-func (c *crowd) allRuns() []api.Run {
+func (c *crowd) allRuns() []model.Run {
 	runs, err := c.client.Runs(c.t.Context(), "")
 	must(c.t, err)
 	return runs
@@ -129,7 +128,7 @@ func (c *crowd) allRuns() []api.Run {
 // lastFirstWrite is when the last new primary began to write. Each must have
 // waited for the end of the old one's lease.
 func (c *crowd) lastFirstWrite() (last fencing.Instant) {
-	leaseEnd, firstWrite := map[config.ServiceName]fencing.Instant{}, map[config.ServiceName]fencing.Instant{}
+	leaseEnd, firstWrite := map[model.ServiceName]fencing.Instant{}, map[model.ServiceName]fencing.Instant{}
 	for _, event := range c.told() {
 		if event.Kind == standin.Extended && event.Epoch == 1 {
 			leaseEnd[event.Service] = event.Deadline

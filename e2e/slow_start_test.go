@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
@@ -43,7 +42,7 @@ func (c cluster) crawl(worker proc.Table, length time.Duration) {
 func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
 	long(t)
 	const budget, fill = 3 * time.Second, "insert into bulk select generate_series(1, 1000000)"
-	c := start(t, lab.Options{Durability: config.Async, RestartBudget: budget, RPO: 5 * time.Minute})
+	c := start(t, lab.Options{Durability: model.Async, RestartBudget: budget, RPO: 5 * time.Minute})
 	c.sql(lab.DB1, "create table bulk (n int)")
 	c.killHosts(lab.DB2)
 	c.sql(lab.DB1, fill)
@@ -54,10 +53,10 @@ func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
 
 	// The standby, which lacks the rows, is mended first.
 	must(t, c.Start(lab.DB2))
-	c.awaitService(lab.Service, "with a standby", func(s api.ServiceStatus) bool { return s.Nodes[1].Phase == string(api.PhaseStandby) })
+	c.awaitService(lab.Service, "with a standby", func(s model.ServiceStatus) bool { return s.Nodes[1].Phase == string(model.PhaseStandby) })
 	must(t, os.Chmod(needed, 0o700))
 	c.crawl(c.freezeWorker(lab.DB1, "startup"), 2*budget)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "runs", len(c.runs()), 0)
 	equal(t, "the rows", c.sql(lab.DB1, "select count(*) from bulk"), "1000000")
 

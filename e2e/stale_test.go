@@ -14,12 +14,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
 func TestPrimaryPutBackFromASnapshotIsNotStarted(t *testing.T) {
-	c := start(t, lab.Options{Lease: 2 * shortLease, Durability: config.Async})
+	c := start(t, lab.Options{Lease: 2 * shortLease, Durability: model.Async})
 	w := c.writeEverywhere()
 	snapshot := filepath.Join(c.ScratchDir(), "snapshot")
 	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), exec.Command("cp", "-a", c.DataDir(lab.DB1), snapshot).Run(), c.Thaw(lab.DB1.Part(lab.Postgres)))
@@ -38,7 +38,7 @@ func TestPrimaryPutBackFromASnapshotIsNotStarted(t *testing.T) {
 }
 
 func TestPrimaryThatLostOnlyItsStateGetsANewEpoch(t *testing.T) {
-	c := start(t, lab.Options{Mode: config.Manual})
+	c := start(t, lab.Options{Mode: model.Manual})
 	w := c.writeEverywhere()
 	c.killHosts(lab.DB1)
 	c.copyAfresh(lab.DB1)
@@ -47,12 +47,12 @@ func TestPrimaryThatLostOnlyItsStateGetsANewEpoch(t *testing.T) {
 
 	w.awaitCommit(lab.DB1, back)
 	w.awaitCopies(lab.DB1, lab.DB2)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
+	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, 2)
 	equal(t, "runs", len(c.runs()), 0)
 }
 
 func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
-	c := start(t, lab.Options{Mode: config.Manual})
+	c := start(t, lab.Options{Mode: model.Manual})
 	w := c.writeEverywhere()
 	fault := c.killHosts(lab.DB1)
 	c.awaitBlocked(lab.Service, "mode", true)
@@ -63,13 +63,13 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 	c.awaitSuccess(1)
 	c.await("db2 to give up its lease", func(ctx context.Context) error {
 		events, err := c.client.Events(ctx, api.EventsQuery{})
-		return cmp.Or(err, lab.Unless(slices.ContainsFunc(events, func(e api.Event) bool { return strings.Contains(e.Message, "db2 needs no lease") }), "it has one"))
+		return cmp.Or(err, lab.Unless(slices.ContainsFunc(events, func(e model.Event) bool { return strings.Contains(e.Message, "db2 needs no lease") }), "it has one"))
 	})
 	c.killHosts(lab.DB2)
 	must(t, c.Start(lab.DB1))
 
-	c.awaitService(lab.Service, "down, with db1 stopped", func(s api.ServiceStatus) bool {
-		return s.State == api.Down && s.Nodes[0].Phase == string(api.PhaseStopped) && s.Nodes[1].Phase == "unreachable"
+	c.awaitService(lab.Service, "down, with db1 stopped", func(s model.ServiceStatus) bool {
+		return s.State == model.Down && s.Nodes[0].Phase == string(model.PhaseStopped) && s.Nodes[1].Phase == "unreachable"
 	})
 	c.drctl("failover", "orders", "--yes", "--to", "db1", "--override", "cooldown").expect(exitRefused, "--to db1 --accept-data-loss")
 	goBack := []string{"failover", "orders", "--yes", "--to", "db1", "--accept-data-loss", "--override", "cooldown"}
@@ -77,7 +77,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 
 	c.emptyDataDir(lab.DB2)
 	must(t, c.Start(lab.DB2))
-	c.awaitService(lab.Service, "without data", func(s api.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
+	c.awaitService(lab.Service, "without data", func(s model.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
 	back := time.Now()
 	const advice = "lose all that was written since"
 	c.goAhead(c.awaitSaid(advice, "status").printed(advice)...).expect(exitDone)
@@ -95,7 +95,7 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	w := c.writeEverywhere()
 	c.drctl("apply", "--yes", "-f", c.editedTopology(`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitUsage, "line 1 of hba")
 	c.applyEdited("shared_buffers: 16MB", "shared_buffers: 24MB, work_mem: 7MB")
-	c.awaitService(lab.Service, "warned of", func(s api.ServiceStatus) bool {
+	c.awaitService(lab.Service, "warned of", func(s model.ServiceStatus) bool {
 		return len(s.Warnings) == 2 && !slices.ContainsFunc(s.Warnings, func(warning string) bool {
 			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "shared_buffers")
 		})

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
@@ -72,13 +72,13 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 		equal(t, "copies of what ALTER SYSTEM wrote", len(rejected), 1)
 		must(t, os.Remove(rejected[0]))
 	}
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("restart", "orders", "--yes").expect(exitDone)
 	equal(t, "the standby's limit", c.sql(lab.DB2, "show max_connections"), "80")
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(lab.DB1, lab.DB2)
-	c.awaitService(lab.Service, "protected, and on its own configuration", func(s api.ServiceStatus) bool {
-		return s.State == api.Protected && len(s.Warnings) == 1 && strings.HasSuffix(s.Warnings[0], "on this node alone: max_connections")
+	c.awaitService(lab.Service, "protected, and on its own configuration", func(s model.ServiceStatus) bool {
+		return s.State == model.Protected && len(s.Warnings) == 1 && strings.HasSuffix(s.Warnings[0], "on this node alone: max_connections")
 	})
 
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
@@ -123,7 +123,7 @@ func TestACloneThatFailsBacksOffAndSaysWhy(t *testing.T) {
 	c.emptyDataDir(lab.DB2)
 	must(t, c.Start(lab.DB2))
 	const checkpoint = "select checkpoint_lsn from pg_control_checkpoint()"
-	saysWhy := func(s api.ServiceStatus) bool {
+	saysWhy := func(s model.ServiceStatus) bool {
 		return strings.Contains(s.Nodes[1].Detail, "notes.txt") && strings.Contains(s.Nodes[1].Detail, "Permission denied")
 	}
 	c.awaitService(lab.Service, "given the clone's error", saysWhy)

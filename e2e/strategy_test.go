@@ -15,8 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/resolve"
 )
@@ -24,7 +23,7 @@ import (
 func TestRegionWithNoStandbyRestoresTheBackupsUnderTheSameFence(t *testing.T) {
 	long(t)
 	needNamespaces(t)
-	c := start(t, lab.Options{Strategy: config.BackupRestore, Drills: true})
+	c := start(t, lab.Options{Strategy: model.BackupRestore, Drills: true})
 	entries, _ := os.ReadDir(c.DataDir(lab.DB2))
 	equal(t, "files on the cold node", len(entries), 0)
 	c.awaitHTTP(http.MethodGet, c.Address(lab.App2, lab.AppPort), "/ready", http.StatusServiceUnavailable)
@@ -80,7 +79,7 @@ func (c cluster) awaitOnly(apps ...lab.Member) {
 
 func TestActiveActiveSpreadsByWeightAndDropsAFailedRegion(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Strategy: config.ActiveActive, Edit: func(_ *lab.Lab, topology string) string {
+	c := start(t, lab.Options{Strategy: model.ActiveActive, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "{sao-paulo: 1,", "{sao-paulo: 3,", 1)
 	}})
 	// Seven standard deviations each way.
@@ -98,7 +97,7 @@ func TestActiveActiveSpreadsByWeightAndDropsAFailedRegion(t *testing.T) {
 	c.drctl("resume", "--region", "fortaleza", "--yes").expect(exitDone)
 	c.awaitOnly(lab.App1, lab.App2)
 
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.writeEverywhere().requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
 	c.awaitOnly(lab.App2)
 	c.awaitSuccess(2)
@@ -109,7 +108,7 @@ func TestActiveActiveSpreadsByWeightAndDropsAFailedRegion(t *testing.T) {
 // first ticket that is sold through DNS, and the RPO spans the commits that were lost.
 func BenchmarkStrategies(b *testing.B) {
 	const runs = 3
-	for _, strategy := range []config.Strategy{config.BackupRestore, config.PilotLight, config.WarmStandby, config.ActiveActive} {
+	for _, strategy := range []model.Strategy{model.BackupRestore, model.PilotLight, model.WarmStandby, model.ActiveActive} {
 		var rtos, rpos []time.Duration
 		for i := range runs {
 			b.Run(fmt.Sprintf("%s/%d", strategy, i+1), func(b *testing.B) {
@@ -125,13 +124,13 @@ func BenchmarkStrategies(b *testing.B) {
 	}
 }
 
-func loseHomeUnder(b *testing.B, strategy config.Strategy) (rto, rpo time.Duration) {
+func loseHomeUnder(b *testing.B, strategy model.Strategy) (rto, rpo time.Duration) {
 	c := create(b, lab.Options{Lease: benchLease, Strategy: strategy})
 	must(b, c.Boot(b.Context()))
 	w := c.write(c.Writer())
 	// The fault lands at a random moment, also of the archive's cycle of 10 s.
 	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
-	if time.Sleep(rand.N(2 * time.Second)); strategy == config.BackupRestore {
+	if time.Sleep(rand.N(2 * time.Second)); strategy == model.BackupRestore {
 		time.Sleep(10*time.Second + rand.N(8*time.Second))
 	}
 	fault := c.killRegion(lab.Home)

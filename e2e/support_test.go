@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -83,7 +83,7 @@ func TestDoctorAndSupportBundleOnALiveAndADeadCluster(t *testing.T) {
 	c.drctl("backup", "run", "orders", "--yes").expect(exitDone)
 	c.drctl("backup", "verify", "orders", "--yes").expect(exitFailed, "planted-check")
 	c.drctl("switchover", "orders", "--to", "fortaleza", "--yes").expect(exitDone, "planted-output planted-argument", "planted-statement", "planted-path")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("readiness").expect(exitFailed, "planted-query", "planted-output")
 	c.applyEdited(`hba: [`, `hba: ["host all planted_user 127.0.0.1/32 reject", `).expect(exitDone)
 	c.alterSystem(lab.DB2, "set shared_preload_libraries = 'planted-library'")

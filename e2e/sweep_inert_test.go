@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 // inert has the settings that cannot matter to failoverd, by the reason.

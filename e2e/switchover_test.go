@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 )
@@ -40,7 +39,7 @@ func TestSwitchoverAndBackLosesNothing(t *testing.T) {
 	w.requireNoLoss(lab.DB1, lab.DB2, began)
 	c.awaitTrafficTo(lab.DB2, lab.App2, lab.S1, lab.S2, lab.S3)
 	equal(t, "the scaling", c.scaled(), "orders fortaleza 10\norders sao-paulo 2\n")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.stop()
 
 	c.drctl("switchover", "orders", "--at", "in 1h", "--yes").expect(exitDone, "--cancel")
@@ -53,7 +52,7 @@ func TestSwitchoverAndBackLosesNothing(t *testing.T) {
 	if started := c.runs()[0].Started; started.Sub(began) < 2*time.Second {
 		t.Errorf("it started %s after it was scheduled", started.Sub(began))
 	}
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	w.awaitCopies(lab.DB1, lab.DB2)
 }
 
@@ -74,7 +73,7 @@ func TestSwitchoverThatCannotFinishLeavesThePrimaryWriting(t *testing.T) {
 	c.await("the leader to die", func(context.Context) error { return lab.Unless(!c.Running(leader.Part(lab.Server)), "it runs") })
 	c.killHosts(lab.DB2)
 	w.awaitCommit(lab.DB1, time.Now())
-	equal(t, "the run", c.runs()[0].Status, api.RunRolledBack)
+	equal(t, "the run", c.runs()[0].Status, model.RunRolledBack)
 
 	must(t, c.Start(leader, lab.DB2), c.Settle(t.Context()))
 	w.awaitCopies(lab.DB1, lab.DB2)
@@ -96,7 +95,7 @@ func TestRegionWithNoApplicationIsLeftAfterLeaveAfter(t *testing.T) {
 
 func TestLostHostIsReplacedWithinItsRegion(t *testing.T) {
 	t.Parallel()
-	for _, durability := range []config.Durability{config.Async, config.Sync} {
+	for _, durability := range []model.Durability{model.Async, model.Sync} {
 		t.Run(string(durability), func(t *testing.T) {
 			c := start(t, lab.Options{LocalStandby: true, Durability: durability, Hooks: scaleHook, Edit: appending(scaleByCommand)})
 			c.awaitStreaming(lab.DB2, lab.DB4)
@@ -108,13 +107,13 @@ func TestLostHostIsReplacedWithinItsRegion(t *testing.T) {
 			w.replicated = time.Now()
 			w.awaitCopies(lab.DB2)
 			verdict := w.requireFailover(lab.DB1, lab.DB4, c.killHosts(lab.DB1))
-			if durability == config.Sync {
+			if durability == model.Sync {
 				equal(t, "commits lost", len(verdict.Lost), 0)
 			}
 			c.awaitSuccess(1)
 			c.awaitTrafficTo(lab.DB4, lab.App1, lab.S3)
 			equal(t, "the scaling", c.scaled(), "")
-			c.awaitState(api.Protected)
+			c.awaitState(model.Protected)
 		})
 	}
 }

@@ -9,8 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
@@ -18,8 +17,8 @@ import (
 // awaitLossless waits for a standby to be the lossless one, or with none for there to be none.
 func (c cluster) awaitLossless(node lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, fmt.Sprintf("lossless on %q", node.Name), func(s api.ServiceStatus) bool {
-		var lossless config.MemberName
+	c.awaitService(lab.Service, fmt.Sprintf("lossless on %q", node.Name), func(s model.ServiceStatus) bool {
+		var lossless model.MemberName
 		for _, n := range s.Nodes {
 			if n.Lossless {
 				lossless = n.Name
@@ -58,7 +57,7 @@ func TestSyncLosesNoCommitUnderAnyFault(t *testing.T) {
 }
 
 func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
-	c := start(t, lab.Options{Durability: config.Sync, SecondStandby: true})
+	c := start(t, lab.Options{Durability: model.Sync, SecondStandby: true})
 	c.awaitStreaming(lab.DB2, lab.DB3)
 	lossless, other := lab.DB2, lab.DB3
 	if c.service().Nodes[2].Lossless {
@@ -70,7 +69,7 @@ func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
 	fault := c.killHosts(lab.DB1, lossless)
 	must(t, c.Start(other))
 
-	c.awaitService(lab.Service, "blocked for what it may lack", func(s api.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
+	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
 	w.requireNoCommit(other, time.Time{})
 	refused := c.drctl("failover", "orders", "--yes").expect(exitRefused, "may lack acknowledged commits", "--accept-data-loss")
 	c.follow(refused, "to go ahead").expect(exitDone)
@@ -80,7 +79,7 @@ func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
 }
 
 func TestStandbyThatIsCatchingUpAfterAFallbackIsNotLossless(t *testing.T) {
-	c := start(t, lab.Options{Durability: config.Sync})
+	c := start(t, lab.Options{Durability: model.Sync})
 	w := c.writeEverywhere()
 	sender := func() proc.Table { return c.backend(lab.DB1, "select pid from pg_stat_replication") }
 	must(t, sender().Signal(syscall.SIGSTOP))
@@ -95,7 +94,7 @@ func TestStandbyThatIsCatchingUpAfterAFallbackIsNotLossless(t *testing.T) {
 	c.sql(lab.DB1, "create table filler as select generate_series(1, 500000)")
 	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
 	c.killHosts(lab.DB1)
-	c.awaitService(lab.Service, "blocked for what it may lack", func(s api.ServiceStatus) bool {
+	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool {
 		return s.Refusal != nil && strings.Contains(s.Refusal.Reason, "may lack acknowledged commits")
 	})
 	w.requireNoCommit(lab.DB2, time.Time{})
@@ -106,7 +105,7 @@ func TestStandbyThatIsCatchingUpAfterAFallbackIsNotLossless(t *testing.T) {
 }
 
 func TestStrictWaitsForAStandbyAndNeverFallsBack(t *testing.T) {
-	c := start(t, lab.Options{Durability: config.SyncStrict, SecondStandby: true})
+	c := start(t, lab.Options{Durability: model.SyncStrict, SecondStandby: true})
 	c.awaitStreaming(lab.DB2, lab.DB3)
 	w := c.writeEverywhere()
 	fault := c.killRegion(lab.Home)
@@ -119,8 +118,8 @@ func TestStrictWaitsForAStandbyAndNeverFallsBack(t *testing.T) {
 
 	c.killHosts(follower)
 	alone := time.Now()
-	c.awaitService(lab.Service, "down", func(s api.ServiceStatus) bool {
-		return s.State == api.Down && strings.Contains(s.Reason, "commits wait")
+	c.awaitService(lab.Service, "down", func(s model.ServiceStatus) bool {
+		return s.State == model.Down && strings.Contains(s.Reason, "commits wait")
 	})
 	w.requireNoCommit(promoted, alone)
 	c.applyEdited("durability: sync-strict", "durability: sync")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -44,7 +44,7 @@ func TestUnitsAreReadyAloneAndPostgresOutlivesItsAgent(t *testing.T) {
 	before := c.sql(lab.DB1, started)
 	must(t, c.Kill(lab.DB1.Part(lab.Agent)))
 	c.startAsUnit(lab.DB1)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	equal(t, "the start of PostgreSQL", c.sql(lab.DB1, started), before)
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

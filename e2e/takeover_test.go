@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -51,5 +52,5 @@ func killLeaderAt(t *testing.T, failpoint string) {
 	equal(t, "the epoch", c.service().Epoch, 2)
 	events, err := c.client.Events(t.Context(), api.EventsQuery{Service: lab.Service})
 	must(t, err)
-	equal(t, "grants of an epoch", len(slices.DeleteFunc(events, func(e api.Event) bool { return e.Kind != "grant" })), 1)
+	equal(t, "grants of an epoch", len(slices.DeleteFunc(events, func(e model.Event) bool { return e.Kind != "grant" })), 1)
 }

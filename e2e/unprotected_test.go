@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -50,9 +50,11 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 
 	t.Log("a paused replay")
 	c.sql(lab.DB2, "select pg_wal_replay_pause()")
-	c.awaitService("orders", "degraded", func(s api.ServiceStatus) bool { return s.State == api.Degraded && strings.Contains(s.Reason, "paused") })
+	c.awaitService("orders", "degraded", func(s model.ServiceStatus) bool {
+		return s.State == model.Degraded && strings.Contains(s.Reason, "paused")
+	})
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	t.Log("an unlogged table")
 	c.sql(lab.DB1, "create unlogged table carts as select generate_series(1, 1000)")
@@ -66,13 +68,13 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 	equal(t, "the rows", c.sql(lab.DB1, "select count(*)::text from carts"), "1000")
 	c.drctl("switchover", "orders", "--accept-data-loss", "--yes").expect(exitDone, "public.carts").without("loss  none", "no acknowledged commit was lost")
 	c.awaitLossless(lab.DB1)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 
 	t.Log("neither that nor commits which do not wait hold up a failover")
 	c.sql(lab.DB2, "insert into carts values (1)")
 	c.sql(lab.DB2, "create role batch")
 	c.sql(lab.DB2, "alter role batch set synchronous_commit = off")
-	c.awaitService("orders", "both to be named", func(s api.ServiceStatus) bool {
+	c.awaitService("orders", "both to be named", func(s model.ServiceStatus) bool {
 		return strings.Contains(s.Reason, "the role batch") && strings.Contains(s.Reason, "public.carts")
 	})
 	c.awaitMetrics(lab.S3, `service_unprotected{kind="asynchronous",service="orders"} 1`, `service_unprotected{kind="unlogged",service="orders"} 1`)
@@ -85,7 +87,7 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 	c.drctl("run", "show", "2").expect(exitDone, "at most", "the role batch", "public.carts").without("no acknowledged commit was lost")
 	c.drctl("report").expect(exitDone, "the role batch", "public.carts")
 	must(t, c.Start(lab.DB2))
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.requireAlike()
 }
 
@@ -100,20 +102,20 @@ func TestSwitchoversThatNobodyWatchesDoNotEmptyUnloggedTables(t *testing.T) {
 	c.drctl("switchover", "orders", "--yes", "--detach").expect(exitDone)
 	c.sql(lab.DB1, "insert into carts values (1)")
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")
-	c.await("the run to end", func(context.Context) error { return lab.Unless(c.runs()[0].Status != api.RunRunning, "it runs") })
+	c.await("the run to end", func(context.Context) error { return lab.Unless(c.runs()[0].Status != model.RunRunning, "it runs") })
 	c.drctl("run", "show", "1").expect(exitDone, "rolled back", "public.carts")
 	equal(t, "the rows", c.sql(lab.DB1, "select count(*)::text from carts"), "1")
 
 	t.Log("a drill's consent holds for its way back, and a scheduled switchover keeps its own")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.drctl("drill", "run", "quarterly", "--accept-data-loss", "--yes").expect(exitDone, "public.carts")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.sql(lab.DB1, "insert into carts values (1)")
 	c.drctl("switchover", "orders", "--at", "in 1s", "--accept-data-loss", "--yes").expect(exitDone)
-	c.awaitService("orders", "the move", func(s api.ServiceStatus) bool { return s.State == api.Protected && s.Primary.Node == lab.DB2.Name })
+	c.awaitService("orders", "the move", func(s model.ServiceStatus) bool { return s.State == model.Protected && s.Primary.Node == lab.DB2.Name })
 
 	t.Log("the topology consents once")
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.sql(lab.DB2, "insert into carts values (1)")
 	c.applyEdited("mode: automatic", "mode: automatic\n      accept_unlogged_loss: true").expect(exitDone)
 	c.drctl("switchover", "orders", "--yes").expect(exitDone, "public.carts")
@@ -133,7 +135,7 @@ func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
 		{"killed", func() error { return c.Kill(target...) }, func() error { return c.Start(lab.DB2) }},
 	} {
 		c.awaitLossless(lab.DB2)
-		c.awaitState(api.Protected)
+		c.awaitState(model.Protected)
 		w := c.write(c.PinnedWriter(lab.DB1))
 		w.awaitCommit(lab.DB1, time.Time{})
 		holder := c.backend(lab.DB1, "select pid from pg_stat_activity where backend_type = 'background writer'")
@@ -150,7 +152,7 @@ func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
 		if stopped >= lease {
 			t.Errorf("%s: that is no sooner than a failover, with a lease of %s", fault.name, lease)
 		}
-		equal(t, "the run", c.runs()[0].Status, api.RunRolledBack)
+		equal(t, "the run", c.runs()[0].Status, model.RunRolledBack)
 		must(t, fault.mend())
 		w.awaitCopies(lab.DB1, lab.DB2)
 	}

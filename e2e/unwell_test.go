@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 )
@@ -28,7 +28,7 @@ func TestPrimaryWithNoFreeConnectionIsDegradedAndCanStillBeFenced(t *testing.T) 
 			t.Cleanup(func() { _ = conn.Close(context.Background()) })
 		}
 		service := c.service()
-		return lab.Unless(service.State == api.Degraded && strings.Contains(service.Reason, "refuses connections"), service.Reason)
+		return lab.Unless(service.State == model.Degraded && strings.Contains(service.Reason, "refuses connections"), service.Reason)
 	})
 	w.awaitCommit(lab.DB1, time.Now().Add(c.Lease.Std()))
 	equal(t, "runs", len(c.runs()), 0)
@@ -65,15 +65,15 @@ func TestStepOfTheWallClockChangesNoLeaseNoMeasureAndNoSchedule(t *testing.T) {
 		w.awaitCommit(lab.DB1, time.Now().Add(1500*time.Millisecond))
 	}
 	step("5m")
-	c.awaitJobs(api.JobBackup, "the schedule to fire", func(jobs []api.Job) bool {
+	c.awaitJobs(model.JobBackup, "the schedule to fire", func(jobs []model.Job) bool {
 		last := jobs[len(jobs)-1]
-		return last.By == "schedule" && last.Status == api.JobSucceeded && time.Until(last.Started) > time.Minute
+		return last.By == "schedule" && last.Status == model.JobSucceeded && time.Until(last.Started) > time.Minute
 	})
-	fired := len(c.awaitJobs(api.JobBackup, "the jobs", func([]api.Job) bool { return true }))
+	fired := len(c.awaitJobs(model.JobBackup, "the jobs", func([]model.Job) bool { return true }))
 	for _, by := range []string{"0s", "-5m", "4m30s", "0s"} {
 		step(by)
 	}
-	equal(t, "backups after the clock went back and forth", len(c.awaitJobs(api.JobBackup, "the jobs", func([]api.Job) bool { return true })), fired)
+	equal(t, "backups after the clock went back and forth", len(c.awaitJobs(model.JobBackup, "the jobs", func([]model.Job) bool { return true })), fired)
 	equal(t, "failed writes", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 
 	// The hook steps the clock in the middle of the run.

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestMinorAndMajorUpgrades(t *testing.T) {
@@ -45,7 +45,7 @@ func TestMinorAndMajorUpgrades(t *testing.T) {
 		equal(t, "the program of "+string(node.Name), c.sql(node, "select split_part(pg_read_file('/proc/self/maps'), e'\\n', 1) like '%"+minor+"/postgres'"), "t")
 	}
 	w.awaitCommit(lab.DB1, time.Now())
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.awaitSuccess(1)
 
 	const identifier = "select system_identifier from pg_control_system()"
@@ -69,7 +69,7 @@ func TestMinorAndMajorUpgrades(t *testing.T) {
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "is of PostgreSQL 18, and the programs in "+minor+" are not")
 	c.applyEdited(minor, newer)
 	c.drctl("adopt", "orders", "--yes").expect(exitDone, "copy db1 into the empty", "--system-id "+oldSystem)
-	equal(t, "the epoch", c.awaitState(api.Protected).Epoch, 2)
+	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, 2)
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(nodes...)
 	equal(t, "the standby's version", c.sql(lab.DB2, "select current_setting('server_version_num')::int / 10000"), "18")

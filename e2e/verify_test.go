@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
@@ -51,7 +51,7 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 	equal(t, "the node of the test", c.verify(exitDone, "--to-time", good).Node, lab.Tester.Name)
 	scratch := filepath.Join(c.NodeDir(lab.Tester.Name), "scratch")
 
-	fails := func(t *testing.T, moment string, phrases ...string) api.Job {
+	fails := func(t *testing.T, moment string, phrases ...string) model.Job {
 		t.Helper()
 		job := c.in(t).verify(exitFailed, "--repository", "main", "--to-time", moment)
 		c.in(t).drctl("backup", "show", fmt.Sprint(job.ID)).expect(exitDone, append(phrases, "--repository main --to-time", "--keep")...)
@@ -89,7 +89,7 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 		c := c.in(t)
 		c.sql(lab.DB1, "create table hang ()")
 		job := c.verify(exitDone, "--to-time", c.now(lab.DB1), "--detach")
-		c.awaitJobs(api.JobTest, "the checks to begin", func([]api.Job) bool {
+		c.awaitJobs(model.JobTest, "the checks to begin", func([]model.Job) bool {
 			job, err := c.client.Job(t.Context(), job.ID)
 			return err == nil && job.Progress != nil && job.Progress.Phase == "checks"
 		})

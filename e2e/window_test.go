@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestWindowOutlastsALaterLibraryAndALostManifest(t *testing.T) {
@@ -49,13 +49,13 @@ func TestRestoreInPlaceReplaysWhatALimitOnceAllowed(t *testing.T) {
 	limit := func(old, next string) {
 		c.applyEdited("parameters: {"+old, "parameters: {"+next)
 		c.drctl("restart", "orders", "--yes").expect(exitDone)
-		c.awaitState(api.Protected)
+		c.awaitState(model.Protected)
 	}
 	limit("", "max_prepared_transactions: 5, ")
 	c.sql(lab.DB1, "begin; "+createSeats+"; prepare transaction 'seats'")
 	c.sql(lab.DB1, "commit prepared 'seats'")
 	limit("max_prepared_transactions: 5, ", "max_prepared_transactions: 0, ")
 	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
-	c.awaitState(api.Protected)
+	c.awaitState(model.Protected)
 	c.awaitSQL(lab.DB2, "select count(*) from seats", "1000")
 }

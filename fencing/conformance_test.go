@@ -20,7 +20,7 @@ import (
 	"github.com/failoverd/failoverd/fencing/command"
 	"github.com/failoverd/failoverd/fencing/ec2"
 	"github.com/failoverd/failoverd/fencing/webhook"
-	"github.com/failoverd/failoverd/internal/cloudtest"
+	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
 )
 
 // A mood is how the world behind a fencer behaves.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/failoverd/failoverd/internal/fuzztest"
+	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
 // FuzzExecute requires that a runbook is refused before its first step, or runs to an

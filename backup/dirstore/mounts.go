@@ -11,7 +11,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/unit"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // declarations are the mount points that a host is configured with.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/internal/xlog"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // Source restores a database from the stanza's repositories. An empty id stands

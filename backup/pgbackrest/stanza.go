@@ -19,7 +19,7 @@ import (
 	"syscall"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // Repository is what stands for a repository's name in summaries and outcomes.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/pgsession"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // amcheck checks every table and B-tree of every database, on half of the cores.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 // scaleVariable replaces pgbench's scale of 105, which makes 1.6 GB of data. The

@@ -10,7 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/failoverd/failoverd/internal/pgsession"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 const (
@@ -81,7 +82,7 @@ func (j *job) connectAsClient(ctx context.Context, database string) (*pgx.Conn, 
 	} {
 		target.Settings[name] = pgsession.Neutral[name]
 	}
-	if database == "" || database == pgsession.UsualDatabase {
+	if database == "" || database == model.UsualDatabase {
 		return pgsession.OpenUsual(ctx, target)
 	}
 	return pgsession.Open(ctx, target)

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // A copy is built in this subdirectory of its destination and moved up once it is

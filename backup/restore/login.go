@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // ErrKept is the error of a restore whose copy was recovered, but did not start
@@ -27,7 +28,7 @@ func logins(dir string) (superusers, databases []string, err error) {
 	})
 	all, err := readCatalog(dir, pgDatabase)
 	// People are shown the login, so the owner's own names come first.
-	return ranked(roles, postgres.Superuser, postgres.AgentRole), ranked(all, pgsession.UsualDatabase, pgsession.OwnDatabase, "template1", "template0"), err
+	return ranked(roles, postgres.Superuser, model.AgentRole), ranked(all, model.UsualDatabase, model.OwnDatabase, "template1", "template0"), err
 }
 
 // ranked lists names by age, apart from one that goes first and some that go last.

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 // unrecorded is a source whose backups are as releases wrote them before they recorded any settings.
@@ -28,8 +28,8 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 	server := pgtest.Init(t, "-U", "shop owner", "-E", "LATIN1")
 	server.Superuser = "shop owner"
 	server.Start()
-	server.Exec("create database "+pgsession.OwnDatabase, "create database \"a\xe7\xf5es\"", "create role postgres login")
-	server.Database = pgsession.OwnDatabase
+	server.Exec("create database "+model.OwnDatabase, "create database \"a\xe7\xf5es\"", "create role postgres login")
+	server.Database = model.OwnDatabase
 	server.Exec("drop database postgres", "update pg_database set datistemplate = false", "drop database template0", "drop database template1")
 	s := newSite(t, server)
 	s.backUp(backup.TakeOptions{})
@@ -56,7 +56,7 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 		},
 		"a superuser that came after the backup": func(t *testing.T) {
 			report, err := verify(t, s.source(), testOptions(t, backup.Target{Time: renamed},
-				Check{Name: "orders", Database: pgsession.OwnDatabase, SQL: "select count(*) = 2 from orders"}))
+				Check{Name: "orders", Database: model.OwnDatabase, SQL: "select count(*) = 2 from orders"}))
 			if must(t, err); report.Superuser != "heir" {
 				t.Errorf("logged in as %q", report.Superuser)
 			}
@@ -68,7 +68,7 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			kept := pgtest.At(t, dir)
-			kept.Database = pgsession.OwnDatabase
+			kept.Database = model.OwnDatabase
 			kept.Start()
 			if rows := pgtest.Value[int](kept, "select count(*) from pg_class where relname = 'orders'"); rows != 1 {
 				t.Error("the copy lacks its table")

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // A test's directory holds its copy, and a tag which says that the directory may

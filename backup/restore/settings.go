@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/pgsession"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // A copy listens only on a socket in its own directory, so its port cannot clash.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // Tablespace is a place outside the copy, for a tablespace that has a volume of its own.

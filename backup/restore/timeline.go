@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // PostgreSQL runs restore_command once for every timeline that it skips.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgtest"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestRestoreFollowsAPromotion(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/pgtest"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func testOptions(t *testing.T, target backup.Target, checks ...Check) VerifyOptions {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/internal/storetest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 func TestRotatedKeysAreFollowed(t *testing.T) {

@@ -18,10 +18,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/config"
-
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
 // LockMode is a mode of Object Lock. The empty one sets no lock.
@@ -97,7 +96,7 @@ func (o Options) check() error {
 }
 
 func (o Options) config(ctx context.Context) (aws.Config, error) {
-	return awsconf.Load(ctx, config.AWS{
+	return awsconf.Load(ctx, model.AWS{
 		Region: o.Region, Endpoint: o.Endpoint, RoleARN: o.RoleARN, ExternalID: o.ExternalID, Profile: o.Profile, CredentialsFile: o.CredentialsFile,
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/storetest"
-	"github.com/failoverd/failoverd/internal/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 type minio struct{ miniotest.Server }

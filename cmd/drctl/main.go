@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/failoverd/failoverd/internal/cli"
-	"github.com/failoverd/failoverd/internal/cli/labcli"
+	"github.com/failoverd/failoverd/internal/ui/cli"
+	"github.com/failoverd/failoverd/internal/ui/cli/labcli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:], labcli.Command())) }

@@ -11,7 +11,7 @@ import (
 	"runtime/pprof"
 	"syscall"
 
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // On SIGUSR1, a build for tests lists its goroutines in the file "goroutines-PID".

@@ -16,11 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/agent"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/logs"
+	"github.com/failoverd/failoverd/internal/platform/version"
 	"github.com/failoverd/failoverd/internal/server"
-	"github.com/failoverd/failoverd/internal/version"
 )
 
 // failure is an error of running, as opposed to one of usage.

@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/generated"
+	"github.com/failoverd/failoverd/internal/testkit/generated"
 )
 
 func TestGeneratedCommandReferenceIsCurrent(t *testing.T) {

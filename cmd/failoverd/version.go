@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/failoverd/failoverd/internal/version"
+	"github.com/failoverd/failoverd/internal/platform/version"
 )
 
 func versionCommand() *cobra.Command {

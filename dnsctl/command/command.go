@@ -19,7 +19,7 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/internal/owned"
-	"github.com/failoverd/failoverd/internal/hook"
+	"github.com/failoverd/failoverd/internal/provider/hook"
 )
 
 const (

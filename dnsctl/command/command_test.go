@@ -9,7 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
-	"github.com/failoverd/failoverd/internal/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 )
 
 func provider(dir, run string) dnsctl.Remote {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
-	"github.com/failoverd/failoverd/internal/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 )
 
 const zone = providertest.Zone

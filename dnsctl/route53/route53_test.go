@@ -15,10 +15,10 @@ import (
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/dnstest"
-	"github.com/failoverd/failoverd/internal/dnstest/fakeroute53"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/fakeroute53"
 )
 
 const zone = providertest.Zone
@@ -40,7 +40,7 @@ func newRig(t *testing.T) rig {
 	api := httptest.NewServer(fake)
 	t.Cleanup(api.Close)
 	options := Options{Zone: zone, Cluster: providertest.Cluster, Config: func(ctx context.Context) (aws.Config, error) {
-		return awsconf.Once(ctx, config.AWS{Endpoint: api.URL}, "")
+		return awsconf.Once(ctx, model.AWS{Endpoint: api.URL}, "")
 	}}
 	return rig{t, fake, options, New(options), place.Address.String()}
 }

@@ -16,8 +16,8 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/standin"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
 // stagger spreads the nodes' timers, as those of separate hosts are.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/hook"
+	"github.com/failoverd/failoverd/internal/provider/hook"
 )
 
 // New returns a fencer that runs dir/name with no shell. The executable must exit

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
 // SecurityGroup returns a fencer that revokes every inbound rule of a group.

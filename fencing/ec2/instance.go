@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/awsconf"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
 // Instance returns a fencer that cuts an instance's power, and confirms once EC2

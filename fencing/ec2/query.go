@@ -23,8 +23,8 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go"
 
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"net/http"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/webhook"
+	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
 // New returns a fencer that posts the order as JSON, with a bearer token unless that

@@ -19,26 +19,26 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/archiver"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/archiver"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/fault"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/jobs"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/transport"
-	"github.com/failoverd/failoverd/internal/vault"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/logs"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/fault"
+	"github.com/failoverd/failoverd/internal/provider/vault"
 )
 
 // node is what the agent's loops share.
 type node struct {
 	dir         nodedir.Dir
-	name        config.MemberName
+	name        model.MemberName
 	log         *slog.Logger
 	member      lease.Member
 	grantor     *lease.Grantor
@@ -48,7 +48,7 @@ type node struct {
 	checkpoints checkpoints
 	restarts    watch.Value[restart]
 	// struck is the fault that a drill has put on this host, if any.
-	struck     watch.Value[config.FaultKind]
+	struck     watch.Value[model.FaultKind]
 	restorable watch.Value[restorable]
 	underway   underway
 	kept       keptDirs
@@ -63,10 +63,10 @@ type node struct {
 func (n *node) instance() postgres.Instance { return n.archiver.Node.Get().Instance }
 
 // inspectNode returns a fresh report of another node, or an empty one.
-func (n *node) inspectNode(ctx context.Context, a api.Assignment, name config.MemberName) api.Report {
-	peer := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: name}, a.Database.Nodes[name].Address, nil)
+func (n *node) inspectNode(ctx context.Context, a model.Assignment, name model.MemberName) model.Report {
+	peer := api.NewPeer(n.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: name}, a.Database.Nodes[name].Address, nil)
 	defer peer.Close()
-	report, _ := api.Call[api.Report](ctx, peer, api.RouteInspect, api.Empty{})
+	report, _ := api.Call[model.Report](ctx, peer, api.RouteInspect, api.Empty{})
 	return report
 }
 
@@ -78,7 +78,7 @@ func (n *node) wake() {
 }
 
 func checkRole(dir nodedir.Dir) error {
-	if dir.Identity.Role != pki.RoleAgent {
+	if dir.Identity.Role != model.RoleAgent {
 		return fmt.Errorf("%s is the directory of %s, not of a database node", dir.Path, dir.Identity)
 	}
 	return nil
@@ -157,7 +157,7 @@ func (n *node) run(ctx context.Context) error {
 	if err := n.join(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	n.grantor = lease.NewGrantor(dir.StateDir(), n.member, guard.Now, log)
+	n.grantor = lease.NewGrantor(dir.StateDir(), n.member, monotonic.Now, log)
 	tenure, err := newTenure(n)
 	if err != nil {
 		return err
@@ -194,8 +194,8 @@ func (n *node) run(ctx context.Context) error {
 	loops.Go(func() { faults.Run(ctx) })
 	loops.Go(func() { n.keepSuspended(ctx) })
 	loops.Go(func() {
-		watch.Each(ctx, &n.assignments.Value, func(a api.Assignment) []api.Endpoint { return api.Endpoints(a.Servers) }, func(ctx context.Context, at api.Endpoint) {
-			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
+		watch.Each(ctx, &n.assignments.Value, func(a model.Assignment) []api.Endpoint { return api.Endpoints(a.Servers) }, func(ctx context.Context, at api.Endpoint) {
+			server := api.NewPeer(dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
 			var pushing sync.WaitGroup
 			defer pushing.Wait()
 			pushing.Go(func() { reporter.push(ctx, server) })
@@ -222,7 +222,7 @@ func (n *node) join(ctx context.Context) error {
 	n.started()
 	client := api.NewClient(n.dir.Credentials, n.dir.Servers)
 	defer client.Close()
-	request := api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}
+	request := api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}
 	for said := ""; ; {
 		admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
 		if err == nil {

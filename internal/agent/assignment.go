@@ -8,26 +8,27 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // assignments holds the newest assignment. One is on disk before anything acts
 // on it, so a restart never goes back to terms that the agent has left.
 type assignments struct {
-	watch.Value[api.Assignment]
+	watch.Value[model.Assignment]
 	file   string
 	saving sync.Mutex
 }
 
 func (a *assignments) load() (bool, error) {
-	saved, found, err := durable.Load[api.Assignment](a.file, nodedir.AssignmentFormat)
+	saved, found, err := durable.Load[model.Assignment](a.file, nodedir.AssignmentFormat)
 	a.Set(saved)
 	return found, err
 }
 
-func (a *assignments) save(next api.Assignment) error {
+func (a *assignments) save(next model.Assignment) error {
 	if err := durable.Save(a.file, nodedir.AssignmentFormat, next); err != nil {
 		return err
 	}
@@ -37,14 +38,14 @@ func (a *assignments) save(next api.Assignment) error {
 
 // accept takes an assignment unless a newer one has come: a server that lags,
 // or that is replaying its log, may offer an old one.
-func (n *node) accept(next api.Assignment) error {
+func (n *node) accept(next model.Assignment) error {
 	n.assignments.saving.Lock()
 	defer n.assignments.saving.Unlock()
 	if next.Version <= n.assignments.Get().Version {
 		return nil
 	}
 	if own := n.assignments.Get().Epoch; next.Epoch < own {
-		return api.Errorf(api.CodeConflict, "the server has %s in epoch %d, and this node is in %d", next.Service, next.Epoch, own)
+		return model.Errorf(model.CodeConflict, "the server has %s in epoch %d, and this node is in %d", next.Service, next.Epoch, own)
 	}
 	n.grantor.Configure(next.Service, next.Granting)
 	defer n.wake()
@@ -75,7 +76,7 @@ func (n *node) follow(ctx context.Context, server *api.Peer) {
 		if !watch.Sleep(ctx, 250*time.Millisecond, nil) {
 			return
 		}
-		if code := string(api.CodeOf(err)); code != said {
+		if code := string(model.CodeOf(err)); code != said {
 			said = code
 			n.log.Warn("cannot take assignments from a server", "error", err)
 		}

@@ -5,12 +5,13 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/failoverd/failoverd/internal/agent/archiver"
+	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/archiver"
-	"github.com/failoverd/failoverd/internal/jobs"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/transport"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/logs"
 )
 
 // runStandalone is an agent with no database. It takes no part in any lease, so
@@ -28,19 +29,19 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	api.Handle(mux, api.RouteNodeLogs, func(context.Context, api.Request[api.Empty]) (api.Logs, error) {
 		return logs.Read(runner.Dir.StateDir()), nil
 	})
-	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[api.JobOrder]) (api.JobState, error) {
+	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[model.JobOrder]) (api.JobState, error) {
 		return runner.Order(ctx, r.Body)
 	})
-	api.Handle(mux, api.RouteNodeRestoreCheck, func(ctx context.Context, r api.Request[api.JobOrder]) (api.ReplacePlan, error) {
+	api.Handle(mux, api.RouteNodeRestoreCheck, func(ctx context.Context, r api.Request[model.JobOrder]) (model.ReplacePlan, error) {
 		return runner.CheckRestore(ctx, r.Body)
 	})
-	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[api.BackupPlan]) ([]api.Listing, error) {
+	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[model.BackupPlan]) ([]api.Listing, error) {
 		return runner.List(ctx, r.Body)
 	})
 	api.Handle(mux, api.RouteNodeDocuments, func(ctx context.Context, r api.Request[api.DocumentsOrder]) (api.Empty, error) {
 		return api.Empty{}, runner.KeepDocuments(ctx, r.Body)
 	})
-	api.Handle(mux, api.RouteNodeRecord, func(ctx context.Context, r api.Request[api.RecordOrder]) (api.ServiceRecord, error) {
+	api.Handle(mux, api.RouteNodeRecord, func(ctx context.Context, r api.Request[api.RecordOrder]) (model.ServiceRecord, error) {
 		return runner.Record(ctx, r.Body)
 	})
 	return mux
@@ -50,9 +51,9 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 func (s *supervisor) tellArchiver(p pass) {
 	seen := archiver.Node{Instance: s.database.Instance, Archiving: p.Archiving, SystemID: p.SystemID, Lineage: p.Lineage}
 	switch p.found.Phase {
-	case api.PhasePrimary:
+	case model.PhasePrimary:
 		seen.Primary, seen.End = true, p.found.Position
-	case api.PhaseStandby:
+	case model.PhaseStandby:
 		// A switch is replayed before the rest of its segment has arrived, so only a
 		// record of the next segment shows that.
 		seen.End = wal.Position{Timeline: p.found.Position.Timeline, LSN: max(p.found.Replayed, 1) - 1}

@@ -2,9 +2,9 @@ package agent
 
 import (
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // primary is what the supervisor remembers of a holder in one epoch.
@@ -31,7 +31,7 @@ type primary struct {
 	reach   reach
 	reaches bool
 	// draining is the run for which it was told to stop at drainBegan.
-	draining   api.RunID
+	draining   model.RunID
 	drainBegan fencing.Instant
 	following  following
 	waiter     waiter
@@ -46,7 +46,7 @@ func (h *primary) account(p pass) {
 	p.found.Lineage = h.lineage
 	h.watch(p)
 	switch began := p.found.began; p.found.Phase {
-	case api.PhasePrimary:
+	case model.PhasePrimary:
 		if h.well == 0 {
 			h.well = began
 		}
@@ -55,14 +55,14 @@ func (h *primary) account(p pass) {
 			h.headway.forgive(began)
 		}
 		p.found.well = h.well
-	case api.PhaseStopping, api.PhaseStopped, api.PhaseUnmanaged:
+	case model.PhaseStopping, model.PhaseStopped, model.PhaseUnmanaged:
 		// It was meant to stop.
 		h.well, h.troubled, h.trouble, h.headway = 0, 0, "", headway{}
-	case api.PhaseStarting, api.PhaseFailed:
+	case model.PhaseStarting, model.PhaseFailed:
 		if h.troubled == 0 {
 			h.troubled = began
 		}
-		if p.found.Phase == api.PhaseFailed {
+		if p.found.Phase == model.PhaseFailed {
 			h.trouble = p.found.Detail
 		} else if h.trouble != "" {
 			p.found.Detail = "starting again after: " + h.trouble
@@ -81,7 +81,7 @@ func (h *primary) watch(p pass) {
 	var postmaster int
 	var work uint64
 	if p.guarded != nil {
-		if postmaster = p.guarded.PostmasterPID; p.found.Phase == api.PhaseStarting {
+		if postmaster = p.guarded.PostmasterPID; p.found.Phase == model.PhaseStarting {
 			work = guard.Work(postmaster)
 		}
 	}

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -53,19 +52,19 @@ func RunCaretaker(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error 
 }
 
 // departure is nothing for an agent, whose caretaker is nil.
-func (c *caretaker) departure(a api.Assignment) api.Departure {
+func (c *caretaker) departure(a model.Assignment) model.Departure {
 	if c == nil {
 		return ""
 	}
 	select {
 	case <-c.hurry:
-		return api.NodeStopping
+		return model.NodeStopping
 	default:
 	}
 	if time.Since(c.began) < a.CaretakerGrace() {
-		return api.AgentAway
+		return model.AgentAway
 	}
-	return api.AgentStopped
+	return model.AgentStopped
 }
 
 // awaitRelief returns when the caretaker has nothing left to do.
@@ -80,7 +79,7 @@ func (r *reporter) awaitRelief(ctx context.Context) {
 
 func (r *reporter) relief(ctx context.Context) string {
 	c, a, found := r.caretaker, r.assignments.Get(), r.findings.Get()
-	hurried, moved, running := c.departure(a) == api.NodeStopping, a.Holder != r.name, r.underway.get().Run != 0
+	hurried, moved, running := c.departure(a) == model.NodeStopping, a.Holder != r.name, r.underway.get().Run != 0
 	if !hurried {
 		c.hurried = time.Now()
 	} else if c.hurried.IsZero() {
@@ -89,16 +88,16 @@ func (r *reporter) relief(ctx context.Context) string {
 	if !moved || c.replaced.IsZero() {
 		c.replaced = time.Now()
 	}
-	mayMove := !a.Paused && a.Failover.Mode == config.Automatic
+	mayMove := !a.Paused && a.Failover.Mode == model.Automatic
 	switch waited := time.Since(c.hurried); {
 	case hurried && !moved && (waited > handoverLimit || (!running && (!mayMove || waited > handoverStart))):
 		return "PostgreSQL is to stop, and the service has not moved"
 	case moved && (hurried || time.Since(c.replaced) > followLimit):
 		return "the service has moved"
 	case found.Epoch != a.Epoch:
-	case moved && (found.Phase == api.PhaseStandby || slices.Contains(a.Diverged, r.name)):
+	case moved && (found.Phase == model.PhaseStandby || slices.Contains(a.Diverged, r.name)):
 		return "the service has moved"
-	case found.byHand, a.Custody.Released, found.Phase == api.PhaseFailed && !r.guard.Running():
+	case found.byHand, a.Custody.Released, found.Phase == model.PhaseFailed && !r.guard.Running():
 		return "there is no PostgreSQL to look after"
 	case !running && a.Length == 0 && r.tenure.holds(a) && r.untimed(ctx, a):
 		c.untimed = true

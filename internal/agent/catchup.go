@@ -14,12 +14,11 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/vault"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/provider/vault"
 )
 
 const (
@@ -33,7 +32,7 @@ const (
 
 // catchUp is one spell without a primary.
 type catchUp struct {
-	api.CatchUp
+	model.CatchUp
 	store *vault.Vault
 	size  wal.LSN
 	fetch *fetch
@@ -63,13 +62,13 @@ func (c *catchUp) end() {
 }
 
 // catchUp takes one step, and reports how far it has come.
-func (s *supervisor) catchUp(ctx context.Context, p pass, observed postgres.Observation) api.CatchUp {
-	c, now, patience := &s.standby.catchUp, guard.Now(), max(heartbeatEvery*5/4, p.Length.Std()/2)
+func (s *supervisor) catchUp(ctx context.Context, p pass, observed postgres.Observation) model.CatchUp {
+	c, now, patience := &s.standby.catchUp, monotonic.Now(), max(heartbeatEvery*5/4, p.Length.Std()/2)
 	// Heartbeats also come from the archive.
 	silent := now.Sub(s.grantor.Last(p.Service).At) > patience && (!observed.Streaming || now.Sub(s.standby.heard) > patience)
 	if p.Archiving == nil || !p.Writing || p.Draining != 0 || (!silent && p.Revoked < p.Epoch) {
 		c.end()
-		return api.CatchUp{}
+		return model.CatchUp{}
 	}
 	if observed.Replayed != c.replayed {
 		c.replayed, c.moved = observed.Replayed, now
@@ -101,19 +100,19 @@ func (s *supervisor) takeArchived(ctx context.Context, p pass, observed postgres
 		if f.err != nil {
 			return f.err
 		} else if c.Level {
-			c.again = guard.Now().Add(max(time.Second, 4*guard.Now().Sub(f.began)))
+			c.again = monotonic.Now().Add(max(time.Second, 4*monotonic.Now().Sub(f.began)))
 			return nil
 		}
 		if err := d.PlaceWAL(f.name, f.content, int(f.from%c.size)); err != nil {
 			return err
 		}
-		if c.again, c.Ahead, c.moved = 0, false, guard.Now(); f.from != 0 {
+		if c.again, c.Ahead, c.moved = 0, false, monotonic.Now(); f.from != 0 {
 			c.placed, c.Segments = f.from-f.from%c.size+c.size, c.Segments+1
 		}
 		_ = d.session.EndReceiver(ctx) // Otherwise it ends at its own timeout, or at the promotion.
 	}
 	from := max(observed.Position.LSN, c.placed)
-	if c.fetch == nil && guard.Now() >= c.again && from < observed.Replayed+fetchAhead*c.size {
+	if c.fetch == nil && monotonic.Now() >= c.again && from < observed.Replayed+fetchAhead*c.size {
 		return s.startFetch(ctx, p, observed.Position.Timeline, from)
 	}
 	return nil
@@ -129,19 +128,19 @@ func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, fr
 		c.store = vault.Open(p.Archiving.Spec, s.dir.Path, key)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
-	f := &fetch{name: p.Lineage.Segment(from, c.size), from: from, began: guard.Now(), cancel: cancel, done: make(chan struct{})}
+	f := &fetch{name: p.Lineage.Segment(from, c.size), from: from, began: monotonic.Now(), cancel: cancel, done: make(chan struct{})}
 	if current := p.Lineage.Current(); current > on {
 		if _, err := os.Stat(s.database.WALFile(current.HistoryFile())); errors.Is(err, fs.ErrNotExist) {
 			f.name, f.from = current.HistoryFile(), 0
 		}
 	}
 	c.fetch = f
-	go func(store *vault.Vault, a api.Assignment) {
+	go func(store *vault.Vault, a model.Assignment) {
 		defer s.wake()
 		defer close(f.done)
 		defer cancel()
 		f.content, f.err = store.ReadWAL(ctx, a.SystemID, f.name, func() { f.found.Store(true) })
-		if f.err != nil && f.found.Load() && !key.CanRead() && a.Archiving.Spec.Backup.Engine == config.EngineBuiltin {
+		if f.err != nil && f.found.Load() && !key.CanRead() && a.Archiving.Spec.Backup.Engine == model.EngineBuiltin {
 			f.content, f.err = s.borrowWAL(ctx, a, f.name)
 		}
 	}(c.store, p.Assignment)
@@ -149,10 +148,10 @@ func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, fr
 }
 
 // borrowWAL has the node that runs the restore tests, and so has the key, read a file.
-func (n *node) borrowWAL(ctx context.Context, a api.Assignment, name string) (content []byte, err error) {
+func (n *node) borrowWAL(ctx context.Context, a model.Assignment, name string) (content []byte, err error) {
 	reader := a.Archiving.Spec.Backup.Verify.Node
 	if at, isNode := a.Database.Nodes[reader]; isNode && reader != n.name {
-		peer := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: reader}, at.Address, nil)
+		peer := api.NewPeer(n.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: reader}, at.Address, nil)
 		defer peer.Close()
 		if content, err = api.Call[[]byte](ctx, peer, api.RouteNodeWAL, name); err == nil {
 			return content, nil
@@ -165,7 +164,7 @@ func (n *node) borrowWAL(ctx context.Context, a api.Assignment, name string) (co
 func (n *node) lendWAL(ctx context.Context, request api.Request[string]) ([]byte, error) {
 	a := n.assignments.Get()
 	if _, isNode := a.Database.Nodes[request.Caller.Name]; !isNode || a.Archiving == nil {
-		return nil, api.Errorf(api.CodeForbidden, "%s is not a node of a service whose backups %s reads", request.Caller.Name, n.name)
+		return nil, model.Errorf(model.CodeForbidden, "%s is not a node of a service whose backups %s reads", request.Caller.Name, n.name)
 	}
 	key, err := n.dir.BackupKey()
 	if err != nil {
@@ -173,7 +172,7 @@ func (n *node) lendWAL(ctx context.Context, request api.Request[string]) ([]byte
 	}
 	content, err := vault.Open(a.Archiving.Spec, n.dir.Path, key).ReadWAL(ctx, a.SystemID, request.Body, func() {})
 	if err == nil && content == nil {
-		err = api.Errorf(api.CodeNotFound, "no repository has %s", request.Body)
+		err = model.Errorf(model.CodeNotFound, "no repository has %s", request.Body)
 	}
 	return content, err
 }

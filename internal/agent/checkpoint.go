@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const checkpointTimeout = time.Hour
@@ -25,7 +25,7 @@ type checkpoint struct {
 
 // ask returns a moment at or after which a checkpoint will begin.
 func (c *checkpoints) ask() fencing.Instant {
-	now := guard.Now()
+	now := monotonic.Now()
 	c.asked.Update(func(asked *fencing.Instant) bool { *asked = max(*asked, now); return true })
 	return now
 }
@@ -43,9 +43,9 @@ func (n *node) keepCheckpoints(ctx context.Context) {
 			return
 		}
 		callCtx, cancel := context.WithTimeout(ctx, checkpointTimeout)
-		began := guard.Now()
+		began := monotonic.Now()
 		err := n.instance().Checkpoint(callCtx)
 		cancel()
-		c.done.Set(checkpoint{began, guard.Now(), err})
+		c.done.Set(checkpoint{began, monotonic.Now(), err})
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 // Each clone costs the primary a checkpoint and a read of its data. So the pause after a failure doubles, from the first of these to the second.
@@ -29,20 +29,20 @@ func (s *supervisor) clone(ctx context.Context, p pass) error {
 	if c.epoch != p.Epoch {
 		*c = cloning{epoch: p.Epoch}
 	}
-	if guard.Now() < c.next {
+	if monotonic.Now() < c.next {
 		return fmt.Errorf("it cannot copy %s, and tries again after %s, or when its agent restarts: %w", p.Holder, c.pause, c.failure)
 	}
-	if _ = p.is(api.PhaseCloning, "copying %s", p.Holder); c.failure != nil {
+	if _ = p.is(model.PhaseCloning, "copying %s", p.Holder); c.failure != nil {
 		p.found.Detail += fmt.Sprintf(" again, after: %v", c.failure)
 	}
 	switch err := s.database.Clone(ctx, s.database.upstream(p.Assignment), func() { s.publish(p) }); {
 	case errors.Is(err, postgres.ErrNotReady):
-		return p.is(api.PhaseWaiting, "%v", err)
+		return p.is(model.PhaseWaiting, "%v", err)
 	case err != nil:
 		c.failure, c.pause = err, min(max(2*c.pause, firstClonePause), lastClonePause)
-		c.next = guard.Now().Add(c.pause)
+		c.next = monotonic.Now().Add(c.pause)
 		return err
 	}
 	*c, p.found.Empty = cloning{}, false
-	return p.is(api.PhaseStarting, "cloned %s", p.Holder)
+	return p.is(model.PhaseStarting, "cloned %s", p.Holder)
 }

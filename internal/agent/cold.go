@@ -8,12 +8,11 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/archiver"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/jobs"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/agent/archiver"
+	"github.com/failoverd/failoverd/internal/agent/jobs"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // restorable is the newest moment that a cold node could restore, or why there is none.
@@ -28,12 +27,12 @@ func (s *supervisor) stayCold(p pass) error {
 	case s.database.missing != nil:
 		return s.database.missing
 	case found.err != nil:
-		return p.is(api.PhaseCold, "can restore nothing: %v", found.err)
+		return p.is(model.PhaseCold, "can restore nothing: %v", found.err)
 	case found.upTo.IsZero():
-		return p.is(api.PhaseCold, "has yet to look at the backups")
+		return p.is(model.PhaseCold, "has yet to look at the backups")
 	default:
 		p.found.CaughtUp = found.upTo
-		return p.is(api.PhaseCold, "can restore up to %s", found.upTo.UTC().Format(time.DateTime+" UTC"))
+		return p.is(model.PhaseCold, "can restore up to %s", found.upTo.UTC().Format(time.DateTime+" UTC"))
 	}
 }
 
@@ -41,16 +40,16 @@ func (s *supervisor) stayCold(p pass) error {
 // them is not cheap, so it does so seldom while the primary lives.
 func (r *reporter) keepRestorable(ctx context.Context, runner *jobs.Runner) {
 	var looked time.Time
-	var known *api.Archiving
+	var known *model.Archiving
 	for watch.Sleep(ctx, 250*time.Millisecond, nil) {
 		a, found := r.assignments.Get(), r.restorable.Get()
-		if r.findings.Get().Phase != api.PhaseCold || a.Archiving == nil {
+		if r.findings.Get().Phase != model.PhaseCold || a.Archiving == nil {
 			looked = time.Time{}
 			r.restorable.Set(restorable{})
 			continue
 		}
 		every := min(max(a.RPO.Std()/16, time.Second), 10*time.Minute)
-		if silent := guard.Now().Sub(r.grantor.Last(a.Service).At); found.upTo.IsZero() || silent > a.Length.Std()/2 {
+		if silent := monotonic.Now().Sub(r.grantor.Last(a.Service).At); found.upTo.IsZero() || silent > a.Length.Std()/2 {
 			every = min(every, max(time.Second, a.Length.Std()/2))
 		}
 		if time.Since(looked) < every && reflect.DeepEqual(known, a.Archiving) {
@@ -63,10 +62,10 @@ func (r *reporter) keepRestorable(ctx context.Context, runner *jobs.Runner) {
 	}
 }
 
-func (n *node) newestMoment(ctx context.Context, a api.Assignment, runner *jobs.Runner) (time.Time, error) {
+func (n *node) newestMoment(ctx context.Context, a model.Assignment, runner *jobs.Runner) (time.Time, error) {
 	if key, err := n.dir.BackupKey(); err != nil {
 		return time.Time{}, err
-	} else if a.Archiving.Spec.Backup.Engine == config.EngineBuiltin && !key.CanRead() {
+	} else if a.Archiving.Spec.Backup.Engine == model.EngineBuiltin && !key.CanRead() {
 		return time.Time{}, errors.New("it has only the public backup key; run drctl init again and copy backup.key to its directory")
 	}
 	listings, err := runner.List(ctx, survivingBackups(a))
@@ -91,6 +90,6 @@ func (n *node) newestMoment(ctx context.Context, a api.Assignment, runner *jobs.
 }
 
 // survivingBackups are those that would be left without the holder's region.
-func survivingBackups(a api.Assignment) api.BackupPlan {
-	return api.BackupPlan{Spec: a.Archiving.Spec.Outside(a.Database.Nodes[a.Holder].Region), SystemID: a.SystemID, Lineage: a.Lineage}
+func survivingBackups(a model.Assignment) model.BackupPlan {
+	return model.BackupPlan{Spec: a.Archiving.Spec.Outside(a.Database.Nodes[a.Holder].Region), SystemID: a.SystemID, Lineage: a.Lineage}
 }

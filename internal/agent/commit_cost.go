@@ -13,12 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func (n *node) commitCostRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteNodeCommitCost, func(ctx context.Context, r api.Request[api.CommitCostOrder]) (api.CommitCost, error) {
-		standby := api.NewPeer(n.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: r.Body.Node}, r.Body.Address, nil)
+		standby := api.NewPeer(n.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: r.Body.Node}, r.Body.Address, nil)
 		defer standby.Close()
 		return timeCommits(ctx, standby)
 	})

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 // overrideShown is how long status names an override after it was undone.
@@ -40,7 +40,7 @@ type configuration struct {
 }
 
 // check learns which of the assignment's parameters PostgreSQL rejects.
-func (d *database) check(ctx context.Context, a api.Assignment) error {
+func (d *database) check(ctx context.Context, a model.Assignment) error {
 	if d.checked != nil && maps.Equal(d.checked, a.Database.Parameters) {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (d *database) check(ctx context.Context, a api.Assignment) error {
 }
 
 // acceptable returns the assignment's parameters. One that PostgreSQL rejects keeps the value that it had.
-func (d *database) acceptable(a api.Assignment) map[string]string {
+func (d *database) acceptable(a model.Assignment) map[string]string {
 	parameters := maps.Clone(a.Database.Parameters)
 	for _, rejection := range d.rejected {
 		name := rejection.Name
@@ -68,7 +68,7 @@ func (d *database) acceptable(a api.Assignment) map[string]string {
 }
 
 // configure writes the files that the assignment calls for, undoes what overrides them, and reports whether any changed.
-func (d *database) configure(ctx context.Context, a api.Assignment) (changed bool, err error) {
+func (d *database) configure(ctx context.Context, a model.Assignment) (changed bool, err error) {
 	if err := d.check(ctx, a); err != nil {
 		return false, err
 	}
@@ -96,17 +96,17 @@ func (c *configuration) noteUndone(override postgres.Override) {
 	if c.undone == nil {
 		c.undone = map[postgres.Override]fencing.Instant{}
 	}
-	c.undone[override] = guard.Now()
+	c.undone[override] = monotonic.Now()
 	c.unsynced = c.unsynced || strings.HasPrefix(override.Name, "synchronous_")
 }
 
 // overrides lists those that were undone lately.
-func (c *configuration) overrides() (recent []api.Override) {
-	maps.DeleteFunc(c.undone, func(_ postgres.Override, at fencing.Instant) bool { return guard.Now().Sub(at) > overrideShown })
+func (c *configuration) overrides() (recent []model.Override) {
+	maps.DeleteFunc(c.undone, func(_ postgres.Override, at fencing.Instant) bool { return monotonic.Now().Sub(at) > overrideShown })
 	for override := range c.undone {
-		recent = append(recent, api.Override{Setting: override.Name, File: override.File})
+		recent = append(recent, model.Override{Setting: override.Name, File: override.File})
 	}
-	slices.SortFunc(recent, func(a, b api.Override) int { return strings.Compare(a.Setting+" "+a.File, b.Setting+" "+b.File) })
+	slices.SortFunc(recent, func(a, b model.Override) int { return strings.Compare(a.Setting+" "+a.File, b.Setting+" "+b.File) })
 	return recent
 }
 

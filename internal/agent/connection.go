@@ -8,9 +8,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 const (
@@ -47,8 +47,8 @@ func (d *database) observe(ctx context.Context) (observed postgres.Observation, 
 	if d.session != nil {
 		observed, err = d.session.Observe(ctx)
 		switch {
-		case err == nil && observed.Homeless && (d.moved == 0 || guard.Now().Sub(d.moved) > upkeepEvery):
-			d.moved, d.due = guard.Now(), 0
+		case err == nil && observed.Homeless && (d.moved == 0 || monotonic.Now().Sub(d.moved) > upkeepEvery):
+			d.moved, d.due = monotonic.Now(), 0
 		case err == nil, !d.session.Broken(), ctx.Err() != nil:
 			return observed, err
 		}

@@ -7,11 +7,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/renewal"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/peer/renewal"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 func (n *node) keepCredentials(ctx context.Context) {
@@ -24,7 +24,7 @@ func (n *node) keepCredentials(ctx context.Context) {
 	}
 	renewal.Keeper{
 		Dir: n.dir, Log: n.log,
-		Servers: func() map[config.MemberName]config.Address { return n.assignments.Get().Servers },
+		Servers: func() map[model.MemberName]model.Address { return n.assignments.Get().Servers },
 		After: func(error) {
 			if cert, last := n.dir.Credentials.Certificate(), inUse.Get(); last == nil || !last.Equal(cert) {
 				inUse.Set(&cert)

@@ -12,11 +12,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/adopt"
+	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 const custodyFormat = 1
@@ -46,7 +47,7 @@ type custodyRecord struct {
 
 func custodyFile(dir nodedir.Dir) string { return filepath.Join(dir.StateDir(), "custody.json") }
 
-func (n *node) loadCustody(a api.Assignment) (custodyRecord, error) {
+func (n *node) loadCustody(a model.Assignment) (custodyRecord, error) {
 	record, _, err := durable.Load[custodyRecord](custodyFile(n.dir), custodyFormat)
 	if record.Adopted != a.Custody.Adopted {
 		record = custodyRecord{Adopted: a.Custody.Adopted}
@@ -69,7 +70,7 @@ func (d *database) environment() []string {
 	return (&exec.Cmd{Env: append(postgres.Environment(), d.ownersEnvironment()...)}).Environ()
 }
 
-func (d *database) adoptable(a api.Assignment) adopt.Node {
+func (d *database) adoptable(a model.Assignment) adopt.Node {
 	node := adopt.Node{
 		Instance: d.Instance, Settings: d.settings(a), Layout: a.Custody.Layouts[d.dir.Identity.Name],
 		Waits: a.Database.Durability.Waits(), AgentLog: d.logFile(), Environment: d.ownersEnvironment(),
@@ -87,7 +88,7 @@ func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err
 	d := &s.database
 	d.ConfigFile, d.User = p.Custody.Layouts[s.name].ConfigFile, ""
 	if p.Custody.Adopted != 0 {
-		d.User = postgres.AgentRole
+		d.User = model.AgentRole
 	}
 	if err := d.keepPasswordFile(p.Assignment); err != nil {
 		d.trouble = fmt.Errorf("it cannot log in to a primary: %w", err)
@@ -109,9 +110,9 @@ func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err
 		if empty, err := d.Empty(); err != nil || empty {
 			return false, nil //nolint:nilerr // The usual look at the directory reports it.
 		}
-		return true, p.is(api.PhaseUnmanaged, "%s already holds a database; to take it over: drctl adopt %s", d.DataDir, p.Service)
+		return true, p.is(model.PhaseUnmanaged, "%s already holds a database; to take it over: drctl adopt %s", d.DataDir, p.Service)
 	case p.Holder != s.name && !adopted && !d.Configured() && postgres.Postmaster(d.DataDir) != 0:
-		return true, p.is(api.PhaseUnmanaged, "somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
+		return true, p.is(model.PhaseUnmanaged, "somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
 	}
 	return false, nil
 }
@@ -125,9 +126,9 @@ func (s *supervisor) unmanaged(p pass) error {
 	d.starts.forget()
 	detail := "PostgreSQL runs"
 	if postgres.Postmaster(d.DataDir) == 0 {
-		detail = api.UnmanagedStopped
+		detail = model.UnmanagedStopped
 	}
-	return p.is(api.PhaseUnmanaged, "%s", detail)
+	return p.is(model.PhaseUnmanaged, "%s", detail)
 }
 
 // prepared runs, once and beside the supervisor, what makes a stop short, and
@@ -157,7 +158,7 @@ func (r *reporter) custodyRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteNodePassword, func(_ context.Context, request api.Request[api.Empty]) (string, error) {
 		a := r.assignments.Get()
 		if !a.Custody.Released || a.Holder != r.name || !slices.Contains(a.Nodes, request.Caller.Name) {
-			return "", api.Errorf(api.CodeForbidden, "%s is not the released primary of %s", r.name, request.Caller.Name)
+			return "", model.Errorf(model.CodeForbidden, "%s is not the released primary of %s", r.name, request.Caller.Name)
 		}
 		record, err := r.loadCustody(a)
 		return record.Password, err
@@ -165,25 +166,25 @@ func (r *reporter) custodyRoutes(mux *http.ServeMux) {
 }
 
 // survey looks with a database of its own, since the supervisor's is not for other goroutines.
-func (r *reporter) survey(ctx context.Context, request api.Request[uint64]) (api.Survey, error) {
-	a, err := r.assignments.Until(ctx, func(a api.Assignment) bool { return a.Version >= request.Body })
+func (r *reporter) survey(ctx context.Context, request api.Request[uint64]) (model.Survey, error) {
+	a, err := r.assignments.Until(ctx, func(a model.Assignment) bool { return a.Version >= request.Body })
 	var d database
 	if err = cmp.Or(err, d.locate(r.dir, a.Database.Nodes[r.name])); err != nil || d.missing != nil {
-		return api.Survey{}, cmp.Or(err, d.missing)
+		return model.Survey{}, cmp.Or(err, d.missing)
 	}
 	if a.Epoch != 0 && !a.Custody.Released {
 		record, err := r.loadCustody(a)
 		if empty, _ := d.Empty(); err != nil || empty {
-			return api.Survey{Empty: empty}, err
+			return model.Survey{Empty: empty}, err
 		}
 		d.ConfigFile = a.Custody.Layouts[r.name].ConfigFile
 		if err := d.check(ctx, a); err != nil {
-			return api.Survey{}, err
+			return model.Survey{}, err
 		}
 		return d.adoptable(a).SurveyRelease(ctx, record.Displaced)
 	}
 	if r.guard.Running() {
-		return api.Survey{}, errors.New("PostgreSQL still runs under a guard from before")
+		return model.Survey{}, errors.New("PostgreSQL still runs under a guard from before")
 	}
 	a.Holder = r.name // Who follows whom is not known yet.
 	return d.adoptable(a).Survey(ctx), nil

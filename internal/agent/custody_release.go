@@ -9,11 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/adopt"
+	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // release hands the node back: the primary first, so that the standbys stay
@@ -28,7 +27,7 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 		return true, s.unmanaged(p)
 	case !holder && slices.Contains(p.Custody.Pending, p.Holder):
 		if p.guarded == nil {
-			return true, p.is(api.PhaseWaiting, "waiting for %s to be released", p.Holder)
+			return true, p.is(model.PhaseWaiting, "waiting for %s to be released", p.Holder)
 		}
 		return false, nil
 	case d.missing != nil:
@@ -58,7 +57,7 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 		return true, fmt.Errorf("%s no longer holds the database %s: %w", node.DataDir, p.SystemID, errForeign)
 	}
 	if stopped, err := node.Stop(ctx); !stopped {
-		return true, cmp.Or(err, p.is(api.PhaseStopping, "stopping, to be released"))
+		return true, cmp.Or(err, p.is(model.PhaseStopping, "stopping, to be released"))
 	}
 	if holder {
 		if err := s.tenure.surrender(ctx, p.Epoch); err != nil {
@@ -73,7 +72,7 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 func (s *supervisor) handBack(ctx context.Context, p pass, node adopt.Node, record custodyRecord) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTimeout)
 	defer cancel()
-	release := adopt.Release{Displaced: record.Displaced, Password: record.Password, Slots: map[config.MemberName]string{}}
+	release := adopt.Release{Displaced: record.Displaced, Password: record.Password, Slots: map[model.MemberName]string{}}
 	for name, layout := range p.Custody.Layouts {
 		if p.Custody.AsFound && layout.Slot != "" && slices.Contains(p.Nodes, name) {
 			release.Slots[name] = layout.Slot
@@ -110,7 +109,7 @@ func (s *supervisor) learnPassword(ctx context.Context, p pass, record *custodyR
 	default:
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		peer := api.NewPeer(s.dir.Credentials, pki.Identity{Role: pki.RoleAgent, Name: p.Holder}, p.Database.Nodes[p.Holder].Address, nil)
+		peer := api.NewPeer(s.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: p.Holder}, p.Database.Nodes[p.Holder].Address, nil)
 		defer peer.Close()
 		if record.Password, err = api.Call[string](ctx, peer, api.RouteNodePassword, api.Empty{}); err != nil {
 			return fmt.Errorf("cannot learn from the agent of %s how to follow it: %w", p.Holder, err)

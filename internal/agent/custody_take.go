@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/failoverd/failoverd/internal/adopt"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/agent/adopt"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // take stops the owner's server and prepares its directory. The usual start follows in the same pass.
@@ -24,7 +24,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 	case record.Taken, holder && !s.tenure.holds(p.Assignment):
 		return false, nil
 	case !holder && !p.Writing:
-		return true, p.is(api.PhaseWaiting, "waiting for %s to be adopted", p.Holder)
+		return true, p.is(model.PhaseWaiting, "waiting for %s to be adopted", p.Holder)
 	}
 	node := s.database.adoptable(p.Assignment)
 	if control, err := node.Control(ctx); err != nil {
@@ -47,7 +47,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 	}
 	node = s.database.adoptable(p.Assignment)
 	if holder && node.IsCopy() {
-		_ = p.is(api.PhaseStopping, "readying the restored copy")
+		_ = p.is(model.PhaseStopping, "readying the restored copy")
 		if stopped, err := node.Stop(ctx); !stopped {
 			return true, err
 		}
@@ -68,7 +68,7 @@ func (s *supervisor) take(ctx context.Context, p pass) (handled bool, err error)
 		}
 	}
 	node.Environment = record.Environment
-	_ = p.is(api.PhaseStopping, "stopping, to be adopted")
+	_ = p.is(model.PhaseStopping, "stopping, to be adopted")
 	if !s.custody.prepared(ctx, p, func(ctx context.Context) { _ = node.AsOwner().Checkpoint(ctx) }) {
 		return true, nil
 	}

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/logs"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 const (
@@ -36,7 +36,7 @@ type database struct {
 	upkept
 
 	dir      nodedir.Dir
-	spec     config.Node
+	spec     model.Node
 	started  fencing.Instant
 	starts   starts
 	commands ownersCommands
@@ -45,7 +45,7 @@ type database struct {
 	// trouble is what went wrong as it was released.
 	trouble error
 
-	followers []config.MemberName
+	followers []model.MemberName
 	// unwaiting is a file that keeps a primary's commits from waiting for its standby.
 	unwaiting string
 }
@@ -53,7 +53,7 @@ type database struct {
 func (d *database) logFile() string { return filepath.Join(d.dir.StateDir(), logs.PostgresFile) }
 
 // locate finds the programs and directories of a node.
-func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
+func (d *database) locate(dir nodedir.Dir, spec model.Node) error {
 	if d.spec == spec && d.missing == nil {
 		return nil
 	}
@@ -82,7 +82,7 @@ func (d *database) locate(dir nodedir.Dir, spec config.Node) error {
 // resting returns an error that says why PostgreSQL stopped, if it was started
 // too lately to try again.
 func (d *database) resting() error {
-	if d.started == 0 || guard.Now().Sub(d.started) >= restartPause {
+	if d.started == 0 || monotonic.Now().Sub(d.started) >= restartPause {
 		return nil
 	}
 	return errors.New("PostgreSQL stopped" + d.complaint())
@@ -96,7 +96,7 @@ func (d *database) complaint() string {
 }
 
 // prepare readies a stopped instance for a start. Nothing of it may run.
-func (d *database) prepare(ctx context.Context, a api.Assignment) error {
+func (d *database) prepare(ctx context.Context, a model.Assignment) error {
 	if err := d.resting(); err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (d *database) prepare(ctx context.Context, a api.Assignment) error {
 func (d *database) start(ctx context.Context, client *guard.Client, grant guard.Grant, more ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	d.started, d.configured, d.upkept, d.trouble, d.unwaiting = guard.Now(), 0, upkept{}, nil, ""
+	d.started, d.configured, d.upkept, d.trouble, d.unwaiting = monotonic.Now(), 0, upkept{}, nil, ""
 	limits, err := d.running().LimitArgs(ctx)
 	if err != nil {
 		return err

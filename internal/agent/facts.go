@@ -6,25 +6,26 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/jobs"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // facts is what the node sees of its own readiness.
-func (r *reporter) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) api.Facts {
+func (r *reporter) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) model.Facts {
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
-	facts := api.Facts{Asked: time.Now(), Expires: r.dir.Credentials.Certificate().Expires()}
+	facts := model.Facts{Asked: time.Now(), Expires: r.dir.Credentials.Certificate().Expires()}
 	node := r.findings.Get()
 	var err error
-	if node.Phase == api.PhasePrimary {
+	if node.Phase == model.PhasePrimary {
 		err = r.findUnlogged(ctx, node.Epoch)
 	} else if order.OnlyHazards {
 		err = fmt.Errorf("%s is %s", r.name, node.Phase)
 	}
 	if facts.Hazards = r.currentHazards(node.Epoch); !order.OnlyHazards {
-		found, surveyErr := r.instance().Survey(ctx, node.Phase != api.PhaseCold)
-		facts.Database, err = new(api.DatabaseFacts(found)), cmp.Or(surveyErr, err)
+		found, surveyErr := r.instance().Survey(ctx, node.Phase != model.PhaseCold)
+		facts.Database, err = new(model.DatabaseFacts(found)), cmp.Or(surveyErr, err)
 	}
 	if err != nil {
 		facts.Error = err.Error()

@@ -16,11 +16,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 const (
@@ -96,7 +96,7 @@ func (d *database) running() postgres.Instance {
 }
 
 // parameters are those that the server is given. New ones from the topology take effect even after a fallback.
-func (d *database) parameters(a api.Assignment) map[string]string {
+func (d *database) parameters(a model.Assignment) map[string]string {
 	present := d.acceptable(a)
 	if back := d.starts.Fallback; back != nil && maps.Equal(present, back.Failed.Parameters) {
 		return d.starts.Good.Parameters
@@ -106,7 +106,7 @@ func (d *database) parameters(a api.Assignment) map[string]string {
 
 // chooseConfiguration comes before a start. While starts fail before they reach the data, it goes round:
 // the present configuration, the last good one but for postgresql.auto.conf, and all of the last good one.
-func (d *database) chooseConfiguration(ctx context.Context, a api.Assignment) error {
+func (d *database) chooseConfiguration(ctx context.Context, a model.Assignment) error {
 	if err := d.check(ctx, a); err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (d *database) chooseConfiguration(ctx context.Context, a api.Assignment) er
 }
 
 // noteRunning records what a running server shows of its configuration, and tries out what it does not show.
-func (d *database) noteRunning(ctx context.Context, a api.Assignment) (err error) {
+func (d *database) noteRunning(ctx context.Context, a model.Assignment) (err error) {
 	s := &d.starts
 	attempt, record := s.attempt, s.lastStarted
 	if s.attempt, s.failures = nil, 0; s.Fallback != nil {

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/fault"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/fault"
 )
 
 // A drill's fault makes the agent act as if its host were dead, frozen or cut
@@ -24,13 +23,13 @@ func (n *node) faultRoutes(faults *fault.Keeper, others http.Handler) http.Handl
 	mux := http.NewServeMux()
 	api.Handle(mux, api.RouteFault, func(ctx context.Context, r api.Request[api.FaultOrder]) (api.Empty, error) {
 		if a := n.assignments.Get(); !r.Body.End && (a.Service != r.Body.Service || !slices.Contains(a.AllowFaults, r.Body.Fault.Kind)) {
-			return api.Empty{}, api.Errorf(api.CodeConflict, "%s does not allow the fault %s", a.Service, r.Body.Fault.Kind)
+			return api.Empty{}, model.Errorf(model.CodeConflict, "%s does not allow the fault %s", a.Service, r.Body.Fault.Kind)
 		}
 		return api.Empty{}, faults.Order(ctx, r.Body)
 	})
-	mux.Handle("/", api.Screen(others, func(context.Context, pki.Identity, pki.KeyID) error {
+	mux.Handle("/", api.Screen(others, func(context.Context, model.Identity, model.KeyID) error {
 		if kind := n.struck.Get(); kind != "" {
-			return api.Errorf(api.CodeUnavailable, "%s is under a drill's fault: %s", n.name, kind)
+			return model.Errorf(model.CodeUnavailable, "%s is under a drill's fault: %s", n.name, kind)
 		}
 		return nil
 	}))
@@ -39,7 +38,7 @@ func (n *node) faultRoutes(faults *fault.Keeper, others http.Handler) http.Handl
 
 func (n *node) dataDir() string { return n.assignments.Get().Database.Nodes[n.name].DataDir }
 
-func (n *node) strike(ctx context.Context, f config.Fault, on bool) error {
+func (n *node) strike(ctx context.Context, f model.Fault, on bool) error {
 	switch {
 	case !on:
 		// Once this has returned, keepSuspended stops nothing more.
@@ -49,7 +48,7 @@ func (n *node) strike(ctx context.Context, f config.Fault, on bool) error {
 	case !f.Kind.OnPrimary():
 		return fmt.Errorf("an agent cannot inject the fault %s", f.Kind)
 	}
-	if n.struck.Set(f.Kind); f.Kind == config.FaultKill {
+	if n.struck.Set(f.Kind); f.Kind == model.FaultKill {
 		return n.stopAll(ctx, n.assignments.Get())
 	}
 	return nil
@@ -58,13 +57,13 @@ func (n *node) strike(ctx context.Context, f config.Fault, on bool) error {
 // keepSuspended stops every process of a frozen host, and the senders of an
 // isolated one, also those that start meanwhile.
 func (n *node) keepSuspended(ctx context.Context) {
-	suspends := func(kind config.FaultKind) bool { return kind == config.FaultFreeze || kind == config.FaultIsolate }
+	suspends := func(kind model.FaultKind) bool { return kind == model.FaultFreeze || kind == model.FaultIsolate }
 	for {
 		if _, err := n.struck.Until(ctx, suspends); err != nil {
 			return
 		}
-		n.struck.Update(func(kind *config.FaultKind) bool {
-			if phrase := map[config.FaultKind]string{config.FaultIsolate: "walsender"}[*kind]; suspends(*kind) && ctx.Err() == nil {
+		n.struck.Update(func(kind *model.FaultKind) bool {
+			if phrase := map[model.FaultKind]string{model.FaultIsolate: "walsender"}[*kind]; suspends(*kind) && ctx.Err() == nil {
 				_ = guard.Suspend(n.dataDir(), phrase) // The next round tries again.
 			}
 			return false
@@ -77,12 +76,12 @@ func (n *node) keepSuspended(ctx context.Context) {
 
 // awaitLink returns once the host is not cut off, and is false if ctx ends first.
 func (n *node) awaitLink(ctx context.Context) bool {
-	_, err := n.struck.Until(ctx, func(kind config.FaultKind) bool { return kind == "" })
+	_, err := n.struck.Until(ctx, func(kind model.FaultKind) bool { return kind == "" })
 	return err == nil
 }
 
 // awaitLife returns once the host runs, cut off or not.
 func (n *node) awaitLife(ctx context.Context) bool {
-	_, err := n.struck.Until(ctx, func(kind config.FaultKind) bool { return kind == "" || kind == config.FaultIsolate })
+	_, err := n.struck.Until(ctx, func(kind model.FaultKind) bool { return kind == "" || kind == model.FaultIsolate })
 	return err == nil
 }

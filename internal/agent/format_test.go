@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/formattest"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/testkit/formattest"
 )
 
 func TestAPrimaryTakesItsEpochUpFromFormat1Files(t *testing.T) {
 	n := &node{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}, name: "db2"}
 	state := n.dir.StateDir()
 	n.assignments = &assignments{file: filepath.Join(state, nodedir.AssignmentFile)}
-	a := formattest.Record(t, state+"/assignment.json", func() (api.Assignment, error) {
+	a := formattest.Record(t, state+"/assignment.json", func() (model.Assignment, error) {
 		_, err := n.assignments.load()
 		return n.assignments.Get(), err
 	})
@@ -42,7 +42,7 @@ func TestAPrimaryTakesItsEpochUpFromFormat1Files(t *testing.T) {
 func TestFormat1CustodyStillOpens(t *testing.T) {
 	n := &node{dir: nodedir.Dir{Path: formattest.Copy(t, "agent")}}
 	file := n.dir.StateDir() + "/custody.json"
-	var a api.Assignment
+	var a model.Assignment
 	load := func() (custodyRecord, error) { return n.loadCustody(a) }
 	a.Custody.Adopted = 5
 	if adopted := formattest.Record(t, file, load); !adopted.Taken {

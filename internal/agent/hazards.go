@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -24,13 +24,13 @@ const (
 // sessions of their own, so that a slow one holds nothing up.
 type hazards struct {
 	epoch fencing.Epoch
-	api.Hazards
+	model.Hazards
 	// unloggedAt is when the look for the unlogged data began.
 	unloggedAt fencing.Instant
 }
 
 // currentHazards returns nil until there has been a look in an epoch.
-func (r *reporter) currentHazards(epoch fencing.Epoch) *api.Hazards {
+func (r *reporter) currentHazards(epoch fencing.Epoch) *model.Hazards {
 	if found := r.hazards.Get(); found.epoch == epoch && epoch != 0 {
 		return &found.Hazards
 	}
@@ -40,7 +40,7 @@ func (r *reporter) currentHazards(epoch fencing.Epoch) *api.Hazards {
 func (r *reporter) noteHazards(epoch fencing.Epoch, edit func(*hazards)) {
 	r.hazards.Update(func(found *hazards) bool {
 		if found.epoch < epoch {
-			*found = hazards{epoch: epoch, Hazards: api.Hazards{Asynchronous: found.Asynchronous, Off: found.Off}}
+			*found = hazards{epoch: epoch, Hazards: model.Hazards{Asynchronous: found.Asynchronous, Off: found.Off}}
 		}
 		if found.epoch == epoch {
 			edit(found)
@@ -54,34 +54,34 @@ func (r *reporter) watchHazards(ctx context.Context) {
 	defer loops.Wait()
 	var replay replayWatch
 	loops.Go(func() {
-		r.keepLooking(ctx, hazardsEvery, []api.Phase{api.PhasePrimary, api.PhaseStandby}, func(epoch fencing.Epoch) error {
+		r.keepLooking(ctx, hazardsEvery, []model.Phase{model.PhasePrimary, model.PhaseStandby}, func(epoch fencing.Epoch) error {
 			found, err := r.instance().Hazards(ctx)
 			if err == nil {
 				r.noteHazards(epoch, func(h *hazards) {
-					h.Asynchronous, h.Off, h.Replay = api.NamesOf(found.Asynchronous), found.Off, replay.observe(found, guard.Now())
+					h.Asynchronous, h.Off, h.Replay = model.NamesOf(found.Asynchronous), found.Off, replay.observe(found, monotonic.Now())
 				})
 			}
 			return err
 		})
 	})
 	loops.Go(func() {
-		r.keepLooking(ctx, unloggedEvery, []api.Phase{api.PhasePrimary}, func(epoch fencing.Epoch) error { return r.findUnlogged(ctx, epoch) })
+		r.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error { return r.findUnlogged(ctx, epoch) })
 	})
 	var search postgres.FunctionSearch
-	r.keepLooking(ctx, functionsEvery, []api.Phase{api.PhasePrimary}, func(epoch fencing.Epoch) error {
+	r.keepLooking(ctx, functionsEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {
 		if !r.assignments.Get().Database.Durability.Waits() {
 			return nil
 		}
 		names, err := r.instance().AsynchronousFunctions(ctx, &search)
 		if err == nil {
-			r.noteHazards(epoch, func(h *hazards) { h.Functions = new(api.NamesOf(names)) })
+			r.noteHazards(epoch, func(h *hazards) { h.Functions = new(model.NamesOf(names)) })
 		}
 		return err
 	})
 }
 
 // keepLooking calls look while the node is in one of the phases. After a failure, the last findings stand.
-func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases []api.Phase, look func(fencing.Epoch) error) {
+func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases []model.Phase, look func(fencing.Epoch) error) {
 	for said := ""; ; {
 		found, err := r.findings.Until(ctx, func(f findings) bool { return slices.Contains(phases, f.Phase) })
 		if err != nil {
@@ -96,7 +96,7 @@ func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases 
 			r.log.Info("cannot look for what the standbys do not protect", "error", err)
 		}
 		resting, cancel := context.WithTimeout(ctx, rest)
-		_, _ = r.assignments.Until(resting, func(a api.Assignment) bool { return a.Epoch > found.Epoch })
+		_, _ = r.assignments.Until(resting, func(a model.Assignment) bool { return a.Epoch > found.Epoch })
 		cancel()
 		if !watch.Sleep(ctx, 100*time.Millisecond, nil) {
 			return
@@ -105,13 +105,13 @@ func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases 
 }
 
 func (r *reporter) findUnlogged(ctx context.Context, epoch fencing.Epoch) error {
-	began := guard.Now()
+	began := monotonic.Now()
 	names, err := r.instance().Unlogged(ctx)
 	// A primary that stopped meanwhile could not give the names, and its last answer is the one to keep.
 	if err == nil && r.assignments.Get().Draining == 0 {
 		r.noteHazards(epoch, func(h *hazards) {
 			if began > h.unloggedAt {
-				h.Unlogged, h.unloggedAt = new(api.NamesOf(names)), began
+				h.Unlogged, h.unloggedAt = new(model.NamesOf(names)), began
 			}
 		})
 	}

@@ -5,10 +5,11 @@ import (
 	"sync/atomic"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/metrics"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/systemd"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/systemd"
 )
 
 // health answers on the agent's health address. It reads only what the loops have left in memory.
@@ -45,7 +46,7 @@ func (h *health) ready() (bool, string) {
 	case report.Phase == "":
 		return false, "this agent has yet to look at its node"
 	default:
-		return report.Phase == api.PhasePrimary || report.Phase == api.PhaseStandby || report.Phase == api.PhaseCold, "the node is " + string(report.Phase)
+		return report.Phase == model.PhasePrimary || report.Phase == model.PhaseStandby || report.Phase == model.PhaseCold, "the node is " + string(report.Phase)
 	}
 }
 
@@ -56,7 +57,7 @@ func (h *health) measure() metrics.Agent {
 		a, report := r.assignments.Get(), r.current()
 		found.Service, found.Phase, found.Epoch = a.Service, report.Phase, report.Epoch
 		if r.tenure.holds(a) && a.Terms.Leased() {
-			found.Lease = new(r.tenure.grant.Get().Deadline.Sub(guard.Now()))
+			found.Lease = new(r.tenure.grant.Get().Deadline.Sub(monotonic.Now()))
 		}
 	}
 	return found

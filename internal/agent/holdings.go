@@ -8,21 +8,21 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/vault"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/vault"
 )
 
 // holdings are what a node found in the repositories of one spec.
 type holdings struct {
-	spec  config.BackupSpec
-	found []api.Holding
+	spec  model.BackupSpec
+	found []model.Holding
 }
 
 // keepHoldings has an empty node of a service with no database look for backups of an earlier one.
 func (r *reporter) keepHoldings(ctx context.Context) {
 	for {
-		a, err := r.assignments.Until(ctx, func(a api.Assignment) bool { return a.Epoch > 0 || a.Archiving != nil })
+		a, err := r.assignments.Until(ctx, func(a model.Assignment) bool { return a.Epoch > 0 || a.Archiving != nil })
 		if err != nil || a.Epoch > 0 {
 			return
 		}
@@ -38,18 +38,18 @@ func (r *reporter) keepHoldings(ctx context.Context) {
 	}
 }
 
-func (n *node) readHoldings(ctx context.Context, spec config.BackupSpec) []api.Holding {
+func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.Holding {
 	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
 	defer cancel()
 	key, keyErr := n.dir.BackupKey()
 	store, names := vault.Open(spec, n.dir.Path, key.Public()), vault.Repositories(spec)
-	found := make([]api.Holding, len(names))
+	found := make([]model.Holding, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
 		calls.Go(func() {
 			holding, err := store.Holding(ctx, name)
 			holding.OtherKey = holding.OtherKey && keyErr == nil
-			if found[i] = (api.Holding{Repository: name, Holding: holding, Places: spec.Places()}); err != nil {
+			if found[i] = (model.Holding{Repository: name, NewestBackup: holding, Places: spec.Places()}); err != nil {
 				found[i].Error = fmt.Sprintf("%.500v", err)
 			}
 		})
@@ -59,7 +59,7 @@ func (n *node) readHoldings(ctx context.Context, spec config.BackupSpec) []api.H
 }
 
 // currentHoldings never lets a repository pass for empty before it has been read.
-func (r *reporter) currentHoldings(a api.Assignment) (unread []api.Holding) {
+func (r *reporter) currentHoldings(a model.Assignment) (unread []model.Holding) {
 	if a.Epoch > 0 || a.Archiving == nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (r *reporter) currentHoldings(a api.Assignment) (unread []api.Holding) {
 		return last.found
 	}
 	for _, name := range vault.Repositories(a.Archiving.Spec) {
-		unread = append(unread, api.Holding{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
+		unread = append(unread, model.Holding{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
 	}
 	return unread
 }

@@ -7,10 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/kept"
+	"github.com/failoverd/failoverd/internal/agent/rejoin"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/kept"
-	"github.com/failoverd/failoverd/internal/rejoin"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // measureEvery is long because a kept directory changes only if a person starts it, and may have millions of files.
@@ -18,7 +19,7 @@ const measureEvery = 10 * time.Minute
 
 // keptDirs are the data directories that the node has set aside.
 type keptDirs struct {
-	watch.Value[[]api.KeptDir]
+	watch.Value[[]model.KeptDir]
 	// dooming makes the checks and the renames of one order a single step.
 	dooming sync.Mutex
 }
@@ -36,7 +37,7 @@ func (n *node) tendKept(ctx context.Context) {
 	troubles := map[string]string{}
 	for watch.Sleep(ctx, 500*time.Millisecond, nil) {
 		dirs, before := n.listKept(), measures
-		var found []api.KeptDir
+		var found []model.KeptDir
 		measures = map[kept.Dir]measure{}
 		for _, dir := range dirs {
 			// Until it is old, the copy of a restore may be growing.
@@ -44,7 +45,7 @@ func (n *node) tendKept(ctx context.Context) {
 			if measures[dir] = before[dir]; age > measureEvery || dir.Restored && age > 10*time.Second && time.Since(dir.Since) < 24*time.Hour {
 				measures[dir] = measure{dir.Size(), time.Now()}
 			}
-			found = append(found, api.KeptDir{
+			found = append(found, model.KeptDir{
 				Node: n.name, Path: dir.Path, Since: dir.Since, Bytes: measures[dir].bytes, KeptOrigin: dir.Origin(),
 				Removing: dir.Doomed, Trouble: troubles[dir.Path],
 			})
@@ -58,7 +59,7 @@ func (n *node) tendKept(ctx context.Context) {
 				n.log.Info("removed a kept data directory", "path", dir.Path)
 			}
 		}
-		if len(troubles) > 0 && slices.ContainsFunc(found, func(dir api.KeptDir) bool { return dir.Trouble != "" }) {
+		if len(troubles) > 0 && slices.ContainsFunc(found, func(dir model.KeptDir) bool { return dir.Trouble != "" }) {
 			watch.Sleep(ctx, upkeepEvery, nil)
 		}
 	}
@@ -83,11 +84,11 @@ func (n *node) removeKept(_ context.Context, r api.Request[api.RemoveKeptOrder])
 	for _, path := range r.Body.Paths {
 		at := slices.IndexFunc(dirs, func(dir kept.Dir) bool { return dir.Path == path })
 		if at < 0 {
-			return api.Empty{}, api.Errorf(api.CodeNotFound, "%s keeps no directory %.200q", n.name, path)
+			return api.Empty{}, model.Errorf(model.CodeNotFound, "%s keeps no directory %.200q", n.name, path)
 		}
 		rejoining := rejoin.Node{Instance: n.instance(), ProgressFile: n.progressFile()}
 		if err := cmp.Or(dirs[at].Check(append(n.inUse(), r.Body.DataDirs...)), rejoining.Needs(path)); err != nil {
-			return api.Empty{}, api.Errorf(api.CodeConflict, "on %s, %v", n.name, err)
+			return api.Empty{}, model.Errorf(model.CodeConflict, "on %s, %v", n.name, err)
 		}
 		chosen = append(chosen, dirs[at])
 	}

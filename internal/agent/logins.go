@@ -9,10 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // firstRetry doubles up to upkeepEvery. It is short because standbys and probes wait for their roles.
@@ -21,7 +20,7 @@ const firstRetry = 25 * time.Millisecond
 // passwordFile is outside the data directory, so that no clone or backup has it.
 func (d *database) passwordFile() string { return filepath.Join(d.dir.StateDir(), "pgpass") }
 
-func (d *database) keepPasswordFile(a api.Assignment) error {
+func (d *database) keepPasswordFile(a model.Assignment) error {
 	if !a.Passwords() || a.Holder == d.dir.Identity.Name {
 		return nil
 	}
@@ -34,27 +33,27 @@ func (d *database) keepPasswordFile(a api.Assignment) error {
 func (n *node) verifier(_ context.Context, request api.Request[api.Empty]) (postgres.Verifier, error) {
 	a := n.assignments.Get()
 	if !slices.Contains(a.Nodes, request.Caller.Name) {
-		return "", api.Errorf(api.CodeForbidden, "%s is not a node of the service of %s", request.Caller.Name, n.name)
+		return "", model.Errorf(model.CodeForbidden, "%s is not a node of the service of %s", request.Caller.Name, n.name)
 	}
 	return postgres.NewVerifier(n.dir.Credentials.Password(a.Service))
 }
 
 // client is a member that logs in to the database, and where it listens.
 type client struct {
-	pki.Identity
-	address config.Address
+	model.Identity
+	address model.Address
 }
 
 // clients returns those that need a role with a password from this node.
-func (n *node) clients(a api.Assignment) (all []client) {
+func (n *node) clients(a model.Assignment) (all []client) {
 	if !a.Passwords() || a.Holder != n.name || a.Custody.Released {
 		return nil
 	}
 	for name, address := range a.Servers {
-		all = append(all, client{pki.Identity{Role: pki.RoleServer, Name: name}, address})
+		all = append(all, client{model.Identity{Role: model.RoleServer, Name: name}, address})
 	}
 	for name, node := range a.Database.Nodes {
-		all = append(all, client{pki.Identity{Role: pki.RoleAgent, Name: name}, node.Address})
+		all = append(all, client{model.Identity{Role: model.RoleAgent, Name: name}, node.Address})
 	}
 	return all
 }
@@ -75,7 +74,7 @@ func (n *node) keepLogins(ctx context.Context) {
 		}
 	}
 	loops.Go(func() {
-		clients := func(a api.Assignment) []client { tell(); return n.clients(a) }
+		clients := func(a model.Assignment) []client { tell(); return n.clients(a) }
 		watch.Each(ctx, &n.assignments.Value, clients, func(ctx context.Context, c client) {
 			n.askVerifier(ctx, c, func(verifier postgres.Verifier) {
 				mu.Lock()
@@ -94,7 +93,7 @@ func (n *node) keepLogins(ctx context.Context) {
 		for _, c := range n.clients(a) {
 			wanted[c.Identity] = verifiers[c.Identity]
 		}
-		maps.DeleteFunc(verifiers, func(member pki.Identity, _ postgres.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
+		maps.DeleteFunc(verifiers, func(member model.Identity, _ postgres.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
 		mu.Unlock()
 		if len(wanted) == 0 && (cleared || a.Holder != n.name || !a.Writing || a.Custody.Released) {
 			pause = upkeepEvery

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/logs"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // underway is what the servers last said of the service's run. Only the log uses it.
@@ -37,7 +37,7 @@ func (u *underway) get() api.Underway {
 }
 
 // scope is the node's service, unless a line is about a job for another.
-func (n *node) scope(named config.ServiceName) logs.Scope {
+func (n *node) scope(named model.ServiceName) logs.Scope {
 	a := n.assignments.Get()
 	if named != "" && named != a.Service {
 		return logs.Scope{}

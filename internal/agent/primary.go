@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 // tendPrimary looks after a holder whose guard runs.
@@ -33,7 +33,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 	timeline, allotted := observed.Position.Timeline, p.Lineage.Current()
 	switch {
 	case observed.InRecovery && s.primary.asked != 0:
-		_ = p.is(api.PhasePromoting, "replaying the rest of the log")
+		_ = p.is(model.PhasePromoting, "replaying the rest of the log")
 		return s.clearReplay(ctx, p, observed)
 	case observed.InRecovery && timeline < allotted && !p.Established():
 		return s.promote(ctx, p, timeline)
@@ -55,11 +55,11 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 		return s.troubled(ctx, p, "cannot look at its standbys", err)
 	}
 	s.primary.unseen = 0
-	_ = p.is(api.PhasePrimary, "")
+	_ = p.is(model.PhasePrimary, "")
 	// A failover does not wait for the upkeep.
 	s.publish(p)
 	// A diverged node has a slot too, which holds the log that it will need to rejoin.
-	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name config.MemberName) bool { return name == s.name || slices.Contains(p.Cold, name) })
+	standbys := slices.DeleteFunc(slices.Clone(p.Nodes), func(name model.MemberName) bool { return name == s.name || slices.Contains(p.Cold, name) })
 	s.database.upkeep(ctx, p,
 		duty{"keep its standbys' slots", func(ctx context.Context) error { return s.database.session.KeepSlots(ctx, standbys) }},
 		duty{"keep failoverd's roles and tables", s.database.session.Install},
@@ -73,7 +73,7 @@ func (s *supervisor) tendPrimary(ctx context.Context, p pass) error {
 func (s *supervisor) tendUnseen(ctx context.Context, p pass, armed bool, failure error) error {
 	d := &s.database
 	if !d.Accepting(p.guarded.PostmasterPID) {
-		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", d.complaint())
+		return p.is(model.PhaseStarting, "PostgreSQL takes no connections yet%s", d.complaint())
 	}
 	// Clients may be writing although the agent cannot.
 	s.tenure.setStopped(false)
@@ -99,13 +99,13 @@ func (s *supervisor) troubled(ctx context.Context, p pass, what string, failure 
 	}
 	trouble := what + ": " + pgsession.Brief(failure)
 	// The probes may meet the same, and they take a lease to give up.
-	if s.primary.unseen = cmp.Or(s.primary.unseen, p.found.began); guard.Now().Sub(s.primary.unseen) > p.Failover.Lease.Std()/4 {
+	if s.primary.unseen = cmp.Or(s.primary.unseen, p.found.began); monotonic.Now().Sub(s.primary.unseen) > p.Failover.Lease.Std()/4 {
 		p.found.SessionTrouble = trouble
 	}
 	if pgsession.Full(failure) {
-		return p.is(api.PhasePrimary, "every connection is in use")
+		return p.is(model.PhasePrimary, "every connection is in use")
 	}
-	return p.is(api.PhasePrimary, "")
+	return p.is(model.PhasePrimary, "")
 }
 
 // promote makes the standby a primary on the timeline that the cluster allotted,
@@ -120,7 +120,7 @@ func (s *supervisor) promote(ctx context.Context, p pass, from wal.Timeline) err
 	if err := s.database.ReserveTimeline(from, p.Lineage.Current()); err != nil {
 		return err
 	}
-	_ = p.is(api.PhasePromoting, "replaying the rest of the log")
+	_ = p.is(model.PhasePromoting, "replaying the rest of the log")
 	return s.tenure.withLease(p.Assignment, func(grant guard.Grant) error {
 		if err := s.guard.Arm(ctx, grant); err != nil {
 			return err
@@ -128,13 +128,13 @@ func (s *supervisor) promote(ctx context.Context, p pass, from wal.Timeline) err
 		if err := s.database.session.Promote(ctx); err != nil {
 			return err
 		}
-		s.primary.asked = guard.Now()
+		s.primary.asked = monotonic.Now()
 		return nil
 	})
 }
 
 func (s *supervisor) heartbeat(ctx context.Context, p pass) (err error) {
-	now := guard.Now()
+	now := monotonic.Now()
 	if s.primary.beat != 0 && s.primary.well != 0 && now.Sub(s.primary.beat) < heartbeatEvery-100*time.Millisecond {
 		return nil
 	}

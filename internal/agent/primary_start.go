@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/distance"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/distance"
 )
 
 // standbyPatience is how long a holder waits to compare its data with a standby that is starting.
@@ -38,7 +38,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 	} else if err != nil {
 		p.found.Unfit = err.Error()
 	} else if p.found.Unfit, err = s.flaw(ctx, p, control); errors.Is(err, errStandbyStarting) {
-		return p.is(api.PhaseStarting, "%v", err)
+		return p.is(model.PhaseStarting, "%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (s *supervisor) startPrimary(ctx context.Context, p pass) error {
 	if err := s.database.prepare(ctx, p.Assignment); err != nil {
 		return err
 	}
-	_ = p.is(api.PhaseStarting, "starting as the primary")
+	_ = p.is(model.PhaseStarting, "starting as the primary")
 	return s.tenure.withLease(p.Assignment, func(grant guard.Grant) error {
 		s.primary.asked = 0
 		if control.Timeline < p.Lineage.Current() {
@@ -75,9 +75,9 @@ func (s *supervisor) initialize(ctx context.Context, p pass, inspectErr error) e
 	case inspectErr != nil:
 		return inspectErr
 	case !p.found.Empty:
-		return p.is(api.PhaseWaiting, "waiting for the cluster to record the new database")
+		return p.is(model.PhaseWaiting, "waiting for the cluster to record the new database")
 	}
-	_ = p.is(api.PhaseInitializing, "running initdb")
+	_ = p.is(model.PhaseInitializing, "running initdb")
 	s.publish(p)
 	if err := s.database.Init(ctx); err != nil {
 		return err
@@ -133,7 +133,7 @@ type reach struct {
 func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool, epoch fencing.Epoch) {
 	ctx, cancel := distance.WithTimeout(ctx, time.Second)
 	defer cancel()
-	reports := make([]api.Report, len(p.Terms.Standbys))
+	reports := make([]model.Report, len(p.Terms.Standbys))
 	var calls sync.WaitGroup
 	for i, name := range p.Terms.Standbys {
 		calls.Go(func() { reports[i] = s.inspectNode(ctx, p.Assignment, name) })
@@ -141,10 +141,10 @@ func (s *supervisor) askStandbys(ctx context.Context, p pass) (starting bool, ep
 	calls.Wait()
 	for _, report := range reports {
 		replayed := wal.Position{Timeline: report.Position.Timeline, LSN: report.Replayed}
-		if report.Phase == api.PhaseStandby && replayed.Timeline == p.Lineage.Current() && replayed.Compare(s.primary.ahead) > 0 {
+		if report.Phase == model.PhaseStandby && replayed.Timeline == p.Lineage.Current() && replayed.Compare(s.primary.ahead) > 0 {
 			s.primary.ahead = replayed
 		}
-		starting, epoch = starting || report.Phase == api.PhaseStarting, max(epoch, report.Epoch)
+		starting, epoch = starting || report.Phase == model.PhaseStarting, max(epoch, report.Epoch)
 	}
 	return starting, epoch
 }

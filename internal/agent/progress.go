@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // attempt is one postmaster's spell of taking no connections, and the service that followed it.
@@ -32,7 +32,7 @@ type headway struct {
 // observe takes in a pass that found a postmaster, or with 0 none, and how much work that had done.
 func (h *headway) observe(p pass, postmaster int, work uint64) {
 	now, last := p.found.began, h.attempt
-	serving, starting := p.found.Phase == api.PhasePrimary, p.found.Phase == api.PhaseStarting
+	serving, starting := p.found.Phase == model.PhasePrimary, p.found.Phase == model.PhaseStarting
 	if postmaster != last.postmaster || (last.served && starting) {
 		if last.postmaster != 0 && (last.served || !last.afterService) {
 			h.longest, h.until = max(h.longest, last.seen.Sub(last.began)), 0
@@ -47,7 +47,7 @@ func (h *headway) observe(p pass, postmaster int, work uint64) {
 		a.work, a.moved = work, now
 	}
 	switch {
-	case p.found.Phase == api.PhaseFailed:
+	case p.found.Phase == model.PhaseFailed:
 		h.until = 0
 	case starting && postmaster != 0 && now.Sub(a.began) >= h.longest+h.longest/4:
 		// The failover that follows needs time too.

@@ -10,10 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/agent/rejoin"
+	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/rejoin"
-	"github.com/failoverd/failoverd/internal/rejoin/loss"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func (n *node) losses() loss.Store { return loss.Store(filepath.Join(n.dir.Path, "lost")) }
@@ -28,7 +29,7 @@ func (s *supervisor) rejoiner(p pass) rejoin.Node {
 		Reached: rejoinFailpoint,
 		Doing: func(what string) {
 			s.log.Info("rejoining", "detail", what)
-			_ = p.is(api.PhaseRejoining, "%s", what)
+			_ = p.is(model.PhaseRejoining, "%s", what)
 			s.publish(p)
 		},
 	}
@@ -58,7 +59,7 @@ func (s *supervisor) rejoin(ctx context.Context, p pass) error {
 	var outcome rejoin.Outcome
 	node := s.rejoiner(p)
 	if slices.Contains(p.Abandoned, s.name) {
-		outcome, err = node.Abandon(api.KeptOrigin{Why: replacedHistory})
+		outcome, err = node.Abandon(model.KeptOrigin{Why: replacedHistory})
 	} else {
 		outcome, err = node.Step(ctx)
 	}
@@ -68,14 +69,14 @@ func (s *supervisor) rejoin(ctx context.Context, p pass) error {
 	switch p.found.Empty, p.found.Rejoined = outcome.Empty, outcome.Follows; {
 	case outcome.Empty:
 		p.found.SystemID = ""
-		return p.is(api.PhaseRejoining, "it will clone %s", p.Holder)
+		return p.is(model.PhaseRejoining, "it will clone %s", p.Holder)
 	case outcome.Follows:
-		return p.is(api.PhaseRejoining, "it can follow %s", p.Holder)
+		return p.is(model.PhaseRejoining, "it can follow %s", p.Holder)
 	case outcome.Waiting == "":
 		s.wake()
-		return p.is(api.PhaseRejoining, "it has saved what %s lacks", p.Holder)
+		return p.is(model.PhaseRejoining, "it has saved what %s lacks", p.Holder)
 	case node.Touched():
-		return p.is(api.PhaseRejoining, "its data is partly rewound; %s", outcome.Waiting)
+		return p.is(model.PhaseRejoining, "its data is partly rewound; %s", outcome.Waiting)
 	}
 	return s.stayStopped(ctx, p, "it may hold commits that %s lacks, and will rejoin later: %s", p.Holder, outcome.Waiting)
 }
@@ -91,7 +92,7 @@ func (s *supervisor) finishRejoin(ctx context.Context, p pass) (done bool, err e
 	}
 	waiting, err := s.rejoiner(p).Finish(ctx)
 	if waiting != "" {
-		_ = p.is(api.PhaseRejoining, "its data is partly rewound; %s", waiting)
+		_ = p.is(model.PhaseRejoining, "its data is partly rewound; %s", waiting)
 	}
 	return waiting == "" && err == nil, err
 }
@@ -110,7 +111,7 @@ func (n *node) lostRoutes(mux *http.ServeMux) {
 	report := func(_ context.Context, r api.Request[api.LostPart]) (api.Loss, error) {
 		saved, found, err := n.losses().Report(r.Body.Fork)
 		if err == nil && !found {
-			err = api.Errorf(api.CodeNotFound, "%s no longer has %s", n.name, n.losses().Dir(r.Body.Fork))
+			err = model.Errorf(model.CodeNotFound, "%s no longer has %s", n.name, n.losses().Dir(r.Body.Fork))
 		}
 		return saved, err
 	}

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/rejoin"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/rejoin"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 const (
@@ -54,7 +54,7 @@ func (r *rejoining) forget() {
 // stranded reports whether the primary has just said again, as it has for a
 // while, that it lacks the log which the standby needs next.
 func (r *rejoining) stranded(ctx context.Context, node rejoin.Node, replayed wal.LSN) bool {
-	now := guard.Now()
+	now := monotonic.Now()
 	if r.looked = cmp.Or(r.looked, now); r.look == nil {
 		if now.Sub(r.looked) >= lookEvery {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookTimeout)
@@ -64,7 +64,7 @@ func (r *rejoining) stranded(ctx context.Context, node rejoin.Node, replayed wal
 				defer close(l.done)
 				defer cancel()
 				l.need, l.err = node.Need(ctx, from)
-				l.ended = guard.Now()
+				l.ended = monotonic.Now()
 			}()
 		}
 		return false
@@ -100,13 +100,13 @@ func (s *supervisor) leaveIfStranded(ctx context.Context, p pass, observed postg
 				return true, err
 			}
 			if now := s.assignments.Get(); now.Revoked >= p.Epoch || now.Paused {
-				return true, p.is(api.PhaseStarting, "its data is needed after all")
+				return true, p.is(model.PhaseStarting, "its data is needed after all")
 			}
 			why := fmt.Sprintf("%s no longer has the log from %s on", p.Holder, r.need.At)
-			if _, err := node.Abandon(api.KeptOrigin{Why: why, Counted: true}); err != nil {
+			if _, err := node.Abandon(model.KeptOrigin{Why: why, Counted: true}); err != nil {
 				return true, err
 			}
-			return true, p.is(api.PhaseRejoining, "it will clone %s", p.Holder)
+			return true, p.is(model.PhaseRejoining, "it will clone %s", p.Holder)
 		}
 	}
 	if r.stuck != nil {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup/restore"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/kept"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/agent/kept"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 const replacedHistory = "a restore has replaced its history"
@@ -40,7 +40,7 @@ func (s *supervisor) takeRestored(ctx context.Context, p pass) error {
 	}
 	if old != "" {
 		// Without the note it is only known less well.
-		_ = kept.Note(old, api.KeptOrigin{Why: replacedHistory})
+		_ = kept.Note(old, model.KeptOrigin{Why: replacedHistory})
 	}
 	s.log.Info("the restored copy replaces the data", "kept", old)
 	return s.database.TakeOver(restored)

@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 func TestRestoredCopyReplacesDataThatIsBehindALink(t *testing.T) {
@@ -21,8 +20,8 @@ func TestRestoredCopyReplacesDataThatIsBehindALink(t *testing.T) {
 	for data, text := range map[string]string{filepath.Join(dir, "data"): "old", s.database.RestoredDir(2): "restored"} {
 		err = errors.Join(err, os.Mkdir(data, 0o700), os.WriteFile(filepath.Join(data, "PG_VERSION"), []byte(text), 0o600))
 	}
-	a := api.Assignment{Restored: true, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}}
-	a.Database.Nodes = map[config.MemberName]config.Node{s.name: {DataDir: s.database.DataDir}}
+	a := model.Assignment{Restored: true, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}}
+	a.Database.Nodes = map[model.MemberName]model.Node{s.name: {DataDir: s.database.DataDir}}
 	if err := errors.Join(err, s.takeRestored(t.Context(), pass{Assignment: a})); err != nil {
 		t.Fatal(err)
 	}

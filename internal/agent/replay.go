@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 const (
@@ -32,8 +31,8 @@ type arrival struct {
 	at  fencing.Instant
 }
 
-func (w *replayWatch) observe(found postgres.Hazards, now fencing.Instant) api.Replay {
-	replay := api.Replay{Paused: found.Paused, Delay: config.Duration(found.Delay)}
+func (w *replayWatch) observe(found postgres.Hazards, now fencing.Instant) model.Replay {
+	replay := model.Replay{Paused: found.Paused, Delay: model.Duration(found.Delay)}
 	if n := len(w.arrivals); n == 0 || (n < maxArrivals && found.Received > w.arrivals[n-1].end) {
 		w.arrivals = append(w.arrivals, arrival{found.Received, now})
 	}
@@ -44,7 +43,7 @@ func (w *replayWatch) observe(found postgres.Hazards, now fencing.Instant) api.R
 		w.replayed, w.moved = found.Replayed, now
 	}
 	if len(w.arrivals) >= 2 {
-		replay.Behind = config.Duration(now.Sub(w.arrivals[0].at).Truncate(time.Second))
+		replay.Behind = model.Duration(now.Sub(w.arrivals[0].at).Truncate(time.Second))
 	}
 	replay.Stuck = now.Sub(w.moved) > stuckReplayAfter
 	return replay

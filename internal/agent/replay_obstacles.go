@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // commandPatience is how long a promotion waits for a command of the owner's that brings no log.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func TestReplayIsStuckOnlyIfLogArrivesAndNothingExplainsIt(t *testing.T) {

@@ -8,14 +8,15 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/wal"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // findings are what the supervisor last found.
 type findings struct {
-	api.Report
+	model.Report
 	// began is when it began to look.
 	began fencing.Instant
 	// heard is when a standby last saw a new heartbeat.
@@ -44,8 +45,8 @@ type reporter struct {
 	news watch.Value[struct{}]
 }
 
-func (r *reporter) current() api.Report {
-	found, a, now := r.findings.Get(), r.assignments.Get(), guard.Now()
+func (r *reporter) current() model.Report {
+	found, a, now := r.findings.Get(), r.assignments.Get(), monotonic.Now()
 	report := found.Report
 	report.Hazards = r.currentHazards(report.Epoch)
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
@@ -66,13 +67,13 @@ func (r *reporter) current() api.Report {
 		report.Seized = &a
 	}
 	switch {
-	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "" || report.Phase == api.PhaseUnmanaged:
+	case report.Unfit != "" || report.Epoch != a.Epoch || a.SystemID == "" || report.Phase == model.PhaseUnmanaged:
 	case found.troubled != 0 && now.Sub(found.troubled) > budget:
 		report.Unfit = fmt.Sprintf("it has not stayed healthy within its restart budget of %s: %s", budget, report.Detail)
-		if report.Effort = api.Retrying; now < found.progressing {
-			report.Effort = api.Progressing
+		if report.Effort = model.Retrying; now < found.progressing {
+			report.Effort = model.Progressing
 		}
-	case now.Sub(found.began) > budget+heartbeatEvery && report.Phase == api.PhasePrimary:
+	case now.Sub(found.began) > budget+heartbeatEvery && report.Phase == model.PhasePrimary:
 		report.Unfit = fmt.Sprintf("a write has hung for more than its restart budget of %s", budget)
 	case now.Sub(found.began) > max(budget, stuckAfter):
 		report.Unfit = "its agent is stuck, perhaps on the disk"
@@ -81,8 +82,8 @@ func (r *reporter) current() api.Report {
 }
 
 // fresh returns a report on what is true after the call began.
-func (r *reporter) fresh(ctx context.Context) (api.Report, error) {
-	asked := guard.Now()
+func (r *reporter) fresh(ctx context.Context) (model.Report, error) {
+	asked := monotonic.Now()
 	r.wake()
 	_, err := r.findings.Until(ctx, func(f findings) bool { return f.began >= asked })
 	return r.current(), err
@@ -90,7 +91,7 @@ func (r *reporter) fresh(ctx context.Context) (api.Report, error) {
 
 // notice turns changes of the report, other than its steady advance, into news.
 func (r *reporter) notice(ctx context.Context) {
-	var last api.Report
+	var last model.Report
 	for {
 		_, changed := r.findings.Watch()
 		report := r.current()
@@ -116,7 +117,7 @@ func (r *reporter) push(ctx context.Context, server *api.Peer) {
 			cancel()
 			if err == nil {
 				r.underway.hear(underway)
-			} else if api.CodeOf(err) == api.CodeConflict && !said {
+			} else if model.CodeOf(err) == model.CodeConflict && !said {
 				said = true
 				r.log.Warn("a server does not accept this agent's reports", "error", err)
 			}

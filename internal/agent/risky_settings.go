@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // fewConnections is about as many as the probes need at once.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func TestRiskySettingIsNamedOnlyWhereItWins(t *testing.T) {

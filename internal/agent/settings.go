@@ -7,16 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/adopt"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/agent/adopt"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func (d *database) certificates() postgres.Certificates {
 	return postgres.Certificates{CA: d.dir.CAFile(), Cert: d.dir.CertFile(), Key: d.dir.KeyFile()}
 }
 
-func (d *database) upstream(a api.Assignment) postgres.Upstream {
+func (d *database) upstream(a model.Assignment) postgres.Upstream {
 	layout := a.Custody.Layouts[d.dir.Identity.Name]
 	upstream := postgres.Upstream{
 		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
@@ -29,7 +29,7 @@ func (d *database) upstream(a api.Assignment) postgres.Upstream {
 	return upstream
 }
 
-func (d *database) settings(a api.Assignment) postgres.Settings {
+func (d *database) settings(a model.Assignment) postgres.Settings {
 	settings := postgres.Settings{
 		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
 		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: d.parameters(a), HBA: a.Database.HBA,
@@ -47,7 +47,7 @@ func (d *database) settings(a api.Assignment) postgres.Settings {
 
 // clientTLS is what a node offers to clients where TLS is its owner's.
 type clientTLS struct {
-	served  api.Served
+	served  model.Served
 	trouble error
 }
 
@@ -62,9 +62,9 @@ func (c clientTLS) warnings() (all []string) {
 }
 
 // keepOwners does what follows from leaving TLS and the cap on slots to the owner.
-func (d *database) keepOwners(ctx context.Context, a api.Assignment) error {
+func (d *database) keepOwners(ctx context.Context, a model.Assignment) error {
 	served, trouble := d.Served(d.settings(a))
-	d.tls = clientTLS{api.Served(served), trouble}
+	d.tls = clientTLS{model.Served(served), trouble}
 	if a.Custody.Adopted == 0 {
 		return nil
 	}

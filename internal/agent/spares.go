@@ -6,23 +6,23 @@ import (
 	"sync"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
-type dialFunc func(context.Context, config.MemberName) (net.Conn, error)
+type dialFunc func(context.Context, model.MemberName) (net.Conn, error)
 
 // spares are connections that a node opens to the servers while an epoch ends. If it
 // gets the next one, its first renewal takes one round trip instead of three.
 // Nothing is sent on a spare, and one that has broken costs a retry.
 type spares struct {
 	mu   sync.Mutex
-	idle map[config.MemberName]net.Conn
+	idle map[model.MemberName]net.Conn
 }
 
 // keep holds one for each server, from the revocation until the next holder writes.
-func (s *spares) keep(ctx context.Context, assignments *watch.Value[api.Assignment], dial dialFunc) {
-	watch.Each(ctx, assignments, func(a api.Assignment) []api.Endpoint {
+func (s *spares) keep(ctx context.Context, assignments *watch.Value[model.Assignment], dial dialFunc) {
+	watch.Each(ctx, assignments, func(a model.Assignment) []api.Endpoint {
 		if a.Epoch > 0 && (a.Revoked >= a.Epoch || !a.Writing) {
 			return api.Endpoints(a.Servers)
 		}
@@ -37,20 +37,20 @@ func (s *spares) keep(ctx context.Context, assignments *watch.Value[api.Assignme
 }
 
 // put closes the spare whose place it takes.
-func (s *spares) put(server config.MemberName, conn net.Conn) {
+func (s *spares) put(server model.MemberName, conn net.Conn) {
 	if old := s.swap(server, conn); old != nil {
 		_ = old.Close()
 	}
 }
 
 // take returns nil if there is none.
-func (s *spares) take(server config.MemberName) net.Conn { return s.swap(server, nil) }
+func (s *spares) take(server model.MemberName) net.Conn { return s.swap(server, nil) }
 
-func (s *spares) swap(server config.MemberName, conn net.Conn) net.Conn {
+func (s *spares) swap(server model.MemberName, conn net.Conn) net.Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.idle == nil {
-		s.idle = map[config.MemberName]net.Conn{}
+		s.idle = map[model.MemberName]net.Conn{}
 	}
 	conn, s.idle[server] = s.idle[server], conn
 	return conn

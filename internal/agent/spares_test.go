@@ -8,22 +8,21 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 func TestSparesLastFromARevocationUntilTheNextHolderWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var held spares
-		var assignments watch.Value[api.Assignment]
-		farEnds := map[config.MemberName]chan net.Conn{"s1": make(chan net.Conn, 9), "s2": make(chan net.Conn, 9)}
-		go held.keep(t.Context(), &assignments, func(_ context.Context, server config.MemberName) (net.Conn, error) {
+		var assignments watch.Value[model.Assignment]
+		farEnds := map[model.MemberName]chan net.Conn{"s1": make(chan net.Conn, 9), "s2": make(chan net.Conn, 9)}
+		go held.keep(t.Context(), &assignments, func(_ context.Context, server model.MemberName) (net.Conn, error) {
 			near, far := net.Pipe()
 			farEnds[server] <- far
 			return near, nil
 		})
-		a := api.Assignment{Servers: map[config.MemberName]config.Address{"s1": "s1:1", "s2": "s2:1"}}
+		a := model.Assignment{Servers: map[model.MemberName]model.Address{"s1": "s1:1", "s2": "s2:1"}}
 		assign := func() { assignments.Set(a); synctest.Wait() }
 
 		a.Epoch, a.Writing = 1, true

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/distance"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/platform/distance"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 // maxMarks bounds the positions that a lagging standby remembers it must reach.
@@ -108,7 +109,7 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	case p.found.Empty && p.FromBackups && p.SystemID != "":
 		return s.stayCold(p)
 	case p.found.Empty && !p.Writing:
-		return p.is(api.PhaseWaiting, "waiting for a primary to clone")
+		return p.is(model.PhaseWaiting, "waiting for a primary to clone")
 	case p.found.Empty:
 		return s.clone(ctx, p)
 	}
@@ -121,7 +122,7 @@ func (s *supervisor) startStandby(ctx context.Context, p pass) error {
 	if err := s.database.start(ctx, s.guard, guard.Grant{Deadline: fencing.Forever}); err != nil {
 		return err
 	}
-	return p.is(api.PhaseStarting, "starting as a standby of %s", p.Holder)
+	return p.is(model.PhaseStarting, "starting as a standby of %s", p.Holder)
 }
 
 func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
@@ -140,15 +141,15 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
 		if err := s.database.repoint(ctx, p); err != nil {
 			return err
 		} else if s.database.Accepting(p.guarded.PostmasterPID) {
-			return p.is(api.PhaseStarting, "the agent cannot query it: %s", pgsession.Brief(queryErr))
+			return p.is(model.PhaseStarting, "the agent cannot query it: %s", pgsession.Brief(queryErr))
 		}
-		return p.is(api.PhaseStarting, "PostgreSQL takes no connections yet%s", s.database.complaint())
+		return p.is(model.PhaseStarting, "PostgreSQL takes no connections yet%s", s.database.complaint())
 	}
 	p.found.SystemID, p.found.Position, p.found.Replayed = p.SystemID, observed.Position, observed.Replayed
 	if !observed.InRecovery {
 		return errors.Join(errors.New("somebody promoted this standby, so the agent stopped it"), s.stopAll(ctx, p.Assignment))
 	}
-	s.standby.advance(observed, s.grantor.Last(p.Service), guard.Now())
+	s.standby.advance(observed, s.grantor.Last(p.Service), monotonic.Now())
 	p.found.Streaming, p.found.CaughtUp, p.found.heard = observed.Streaming, s.standby.caughtUp, s.standby.heard
 	p.found.CatchUp = s.catchUp(ctx, p, observed)
 	switch upstream := cmp.Or(p.Source, p.Holder); {
@@ -161,11 +162,11 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
 			return err
 		}
 		p.found.Position, p.found.Replayed = observed.Position, observed.Replayed
-		_ = p.is(api.PhaseStandby, "passing the rest of the log on")
+		_ = p.is(model.PhaseStandby, "passing the rest of the log on")
 	case observed.Streaming:
-		_ = p.is(api.PhaseStandby, "streaming from %s", upstream)
+		_ = p.is(model.PhaseStandby, "streaming from %s", upstream)
 	default:
-		_ = p.is(api.PhaseStandby, "not streaming from %s%s", upstream, s.database.complaint())
+		_ = p.is(model.PhaseStandby, "not streaming from %s%s", upstream, s.database.complaint())
 	}
 	// A failover does not wait for the upkeep.
 	s.publish(p)
@@ -186,7 +187,7 @@ func (s *supervisor) tendStandby(ctx context.Context, p pass) (err error) {
 // dropMovedSlots removes a former primary's own copy of each logical slot that
 // the present one has taken over, since that keeps the slot from being synchronized.
 func (s *supervisor) dropMovedSlots(ctx context.Context, p pass) error {
-	if !p.found.Streaming || !slices.ContainsFunc(s.database.slots, func(slot api.Slot) bool { return slot.Failover && !slot.Synced }) {
+	if !p.found.Streaming || !slices.ContainsFunc(s.database.slots, func(slot model.Slot) bool { return slot.Failover && !slot.Synced }) {
 		return nil
 	}
 	inspectCtx, cancel := distance.WithTimeout(ctx, 2*distance.Farthest)

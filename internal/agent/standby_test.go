@@ -3,8 +3,8 @@ package agent
 import (
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func TestLogThatArrivesShowsAPrimaryAliveOnlyIfItFits(t *testing.T) {

@@ -9,8 +9,9 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // drainLimit is how long a primary stays stopped for a switchover of which it
@@ -29,7 +30,7 @@ func (s *supervisor) stopGently(ctx context.Context, p pass, why string) error {
 	for began := time.Now(); s.guard.Running() && time.Since(began) < 100*time.Millisecond; {
 		watch.Sleep(ctx, time.Millisecond, nil)
 	}
-	return p.is(api.PhaseStopping, "%s", why)
+	return p.is(model.PhaseStopping, "%s", why)
 }
 
 func (s *supervisor) draining(p pass) bool {
@@ -47,7 +48,7 @@ func (s *supervisor) draining(p pass) bool {
 func (s *supervisor) drain(ctx context.Context, p pass) error {
 	s.tenure.setFit(p.Epoch)
 	p.found.SystemID = p.SystemID
-	_ = p.is(api.PhaseStopped, "stopped for a switchover")
+	_ = p.is(model.PhaseStopped, "stopped for a switchover")
 	if p.guarded != nil {
 		if err := s.stopGently(ctx, p, "stopping for a switchover"); err != nil {
 			return err
@@ -91,14 +92,14 @@ func (r *reporter) restart(ctx context.Context, request api.Request[api.RestartO
 	defer cancel()
 	found, err := r.findings.Until(ctx, func(f findings) bool {
 		stopped := r.restarts.Get().stopped
-		return stopped != 0 && f.began > stopped && (f.Phase == api.PhasePrimary || f.Phase == api.PhaseStandby)
+		return stopped != 0 && f.began > stopped && (f.Phase == model.PhasePrimary || f.Phase == model.PhaseStandby)
 	})
 	if err != nil {
 		err = fmt.Errorf("%s is %s: %s", r.name, found.Phase, found.Detail)
 	} else if found.fellBack != "" {
 		// The same order comes again when the run is retried.
 		r.restarts.Set(restart{})
-		err = api.Errorf(api.CodeInvalid, "%s: %s", r.name, found.fellBack)
+		err = model.Errorf(model.CodeInvalid, "%s: %s", r.name, found.fellBack)
 	}
 	return api.Empty{}, err
 }
@@ -107,18 +108,18 @@ func (r *reporter) restart(ctx context.Context, request api.Request[api.RestartO
 // A caretaker leaves alone whatever it has not stopped itself, since its host may be shutting down.
 func (s *supervisor) stoppedByHand(p pass, control postgres.Control) bool {
 	if p.found.byHand = !s.mayStart && ((p.Paused && control.Stopped) || s.caretaker != nil); p.found.byHand && s.caretaker != nil {
-		_ = p.is(api.PhaseStopped, "it has stopped, and so has its agent")
+		_ = p.is(model.PhaseStopped, "it has stopped, and so has its agent")
 	} else if p.found.byHand {
-		_ = p.is(api.PhaseStopped, "it was stopped during the pause; to start it before that ends: drctl restart %s", p.Service)
+		_ = p.is(model.PhaseStopped, "it was stopped during the pause; to start it before that ends: drctl restart %s", p.Service)
 	}
 	return p.found.byHand
 }
 
 func (s *supervisor) noteWhoStopped(p pass) {
 	switch p.found.Phase {
-	case api.PhasePrimary, api.PhaseStandby:
+	case model.PhasePrimary, model.PhaseStandby:
 		s.mayStart = false
-	case api.PhaseStarting, api.PhaseFailed, api.PhaseWaiting, api.PhasePromoting:
+	case model.PhaseStarting, model.PhaseFailed, model.PhaseWaiting, model.PhasePromoting:
 	default:
 		s.mayStart = !p.found.byHand
 	}

@@ -11,14 +11,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // StopPostgres cleanly stops what an agent has left to its guard, once a caretaker has had
@@ -71,7 +72,7 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 		a.Custody.Released || n.guard.Running() {
 		return err
 	}
-	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, guard.Now, n.log)
+	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, monotonic.Now, n.log)
 	ctx, cancel := context.WithTimeout(ctx, handoverStart)
 	defer cancel()
 	// Without a clean stop on record, a failover needs consent to a loss.
@@ -81,7 +82,7 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 	var calls sync.WaitGroup
 	for _, at := range api.Endpoints(a.Servers) {
 		calls.Go(func() {
-			server := api.NewPeer(dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: at.Name}, at.Address, nil)
+			server := api.NewPeer(dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
 			defer server.Close()
 			for !n.tellStopped(ctx, server, control.Shutdown) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
 			}
@@ -102,9 +103,9 @@ func (n *node) tellStopped(ctx context.Context, server *api.Peer, shutdown wal.L
 		return false
 	}
 	a := n.assignments.Get()
-	_, err = api.Call[api.Underway](ctx, server, api.RouteReport, api.Report{
+	_, err = api.Call[api.Underway](ctx, server, api.RouteReport, model.Report{
 		Incarnation: n.member.Incarnation, Epoch: a.Epoch, Terms: a.Terms.Version, Stamp: time.Now(),
-		Phase: api.PhaseStopped, Detail: "it was stopped with its agent", Departure: api.NodeStopping, Shutdown: shutdown,
+		Phase: model.PhaseStopped, Detail: "it was stopped with its agent", Departure: model.NodeStopping, Shutdown: shutdown,
 	})
 	return err == nil && !a.Terms.Suspended && (shutdown == 0 || a.Sync.Node == "" || a.Sync.Lossless)
 }

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/transport"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // An agent that is asked to end cannot tell a stop from a restart, and whoever asked may be waiting
@@ -70,7 +70,7 @@ func (n *node) needsCaretaker(ctx context.Context) bool {
 }
 
 // untimed reports whether PostgreSQL runs with no timer, under terms that call for none.
-func (n *node) untimed(ctx context.Context, a api.Assignment) bool {
+func (n *node) untimed(ctx context.Context, a model.Assignment) bool {
 	if a.Terms.Leased() {
 		return false
 	}

@@ -13,11 +13,12 @@ import (
 
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -29,12 +30,12 @@ const (
 )
 
 // pace is how long the supervisor rests after a pass that ended in a phase.
-var pace = map[api.Phase]time.Duration{
-	api.PhasePromoting: 10 * time.Millisecond,
-	api.PhaseStopping:  time.Millisecond,
-	api.PhaseStarting:  50 * time.Millisecond,
-	api.PhasePrimary:   250 * time.Millisecond,
-	api.PhaseStandby:   250 * time.Millisecond,
+var pace = map[model.Phase]time.Duration{
+	model.PhasePromoting: 10 * time.Millisecond,
+	model.PhaseStopping:  time.Millisecond,
+	model.PhaseStarting:  50 * time.Millisecond,
+	model.PhasePrimary:   250 * time.Millisecond,
+	model.PhaseStandby:   250 * time.Millisecond,
 }
 
 // supervisor is the only loop that starts PostgreSQL or talks to it. Each pass
@@ -62,13 +63,13 @@ type supervisor struct {
 
 // pass is one look at the node.
 type pass struct {
-	api.Assignment
+	model.Assignment
 	found *findings
 	// guarded is nil while no guard runs.
 	guarded *guard.Status
 }
 
-func (p pass) is(phase api.Phase, format string, args ...any) error {
+func (p pass) is(phase model.Phase, format string, args ...any) error {
 	p.found.Phase, p.found.Detail = phase, fmt.Sprintf(format, args...)
 	return nil
 }
@@ -77,7 +78,7 @@ func (s *supervisor) run(ctx context.Context) {
 	defer s.database.disconnect()
 	for s.awaitLife(ctx) {
 		a := s.assignments.Get()
-		p := pass{Assignment: a, found: &findings{Report: api.Report{Epoch: a.Epoch}, began: guard.Now()}}
+		p := pass{Assignment: a, found: &findings{Report: model.Report{Epoch: a.Epoch}, began: monotonic.Now()}}
 		passCtx, stop := s.untilRoleChanges(ctx, a)
 		err := s.step(passCtx, &p)
 		interrupted := passCtx.Err() != nil
@@ -88,9 +89,9 @@ func (s *supervisor) run(ctx context.Context) {
 			continue
 		}
 		if errors.Is(err, errNoLease) {
-			_ = p.is(api.PhaseWaiting, "%v", err)
+			_ = p.is(model.PhaseWaiting, "%v", err)
 		} else if err != nil {
-			_ = p.is(api.PhaseFailed, "%v", err)
+			_ = p.is(model.PhaseFailed, "%v", err)
 		}
 		s.publish(p)
 		rest, busy := pace[p.found.Phase]
@@ -104,11 +105,11 @@ func (s *supervisor) run(ctx context.Context) {
 }
 
 // untilRoleChanges interrupts a clone or a hung query that has become pointless.
-func (s *supervisor) untilRoleChanges(ctx context.Context, a api.Assignment) (context.Context, func()) {
+func (s *supervisor) untilRoleChanges(ctx context.Context, a model.Assignment) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		_, _ = s.assignments.Until(ctx, func(next api.Assignment) bool {
+		_, _ = s.assignments.Until(ctx, func(next model.Assignment) bool {
 			return next.Epoch != a.Epoch || (a.Holder == s.name && next.Revoked != a.Revoked)
 		})
 		cancel()
@@ -120,7 +121,7 @@ func (s *supervisor) publish(p pass) {
 	if p.Holder == s.name {
 		s.primary.account(p)
 		p.found.Sync.Overridden = s.database.unsynced
-	} else if p.found.Phase == api.PhaseStandby {
+	} else if p.found.Phase == model.PhaseStandby {
 		p.found.well = cmp.Or(s.reporter.findings.Get().well, p.found.began)
 	}
 	p.found.Warning, p.found.Pending, p.found.Slots = s.database.warning(), s.database.pending, s.database.slots
@@ -130,7 +131,7 @@ func (s *supervisor) publish(p pass) {
 		p.found.Unstartable, p.found.Raised = s.database.unstartable, s.database.raised
 	}
 	s.noteWhoStopped(p)
-	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == api.PhaseFailed) {
+	if last := s.reporter.findings.Get(); last.Phase != p.found.Phase || (last.Detail != p.found.Detail && last.Phase == model.PhaseFailed) {
 		s.log.Info("the node is "+string(p.found.Phase), "epoch", p.Epoch, "detail", p.found.Detail)
 	}
 	s.reporter.findings.Set(*p.found)
@@ -171,7 +172,7 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 	case slices.Contains(p.Diverged, s.name):
 		return s.rejoin(ctx, *p)
 	case p.guarded != nil && p.guarded.Grant.Epoch != 0 && (p.guarded.Grant.Epoch != p.Epoch || p.Holder != s.name):
-		_ = p.is(api.PhaseStarting, "stopping what ran in epoch %d", p.guarded.Grant.Epoch)
+		_ = p.is(model.PhaseStarting, "stopping what ran in epoch %d", p.guarded.Grant.Epoch)
 		return s.stopAll(ctx, p.Assignment)
 	case s.draining(*p):
 		return s.drain(ctx, *p)
@@ -180,10 +181,10 @@ func (s *supervisor) step(ctx context.Context, p *pass) error {
 	case s.obstacles.raising != "":
 		return s.stopGently(ctx, *p, "restarting with its primary's limits: "+s.obstacles.raising)
 	case s.stopping:
-		_ = p.is(api.PhaseStopping, "ending a stop that is no longer wanted")
+		_ = p.is(model.PhaseStopping, "ending a stop that is no longer wanted")
 		return s.stopAll(ctx, p.Assignment)
 	case p.guarded != nil && p.guarded.Stopping:
-		return p.is(api.PhaseStarting, "PostgreSQL is stopping")
+		return p.is(model.PhaseStarting, "PostgreSQL is stopping")
 	case p.Holder == s.name && p.guarded == nil:
 		return s.startPrimary(ctx, *p)
 	case p.Holder == s.name:
@@ -207,7 +208,7 @@ func (s *supervisor) askGuard(ctx context.Context, p *pass) error {
 	case s.silent == 0:
 		s.silent = p.found.began
 		fallthrough
-	case guard.Now().Sub(s.silent) < 2*callTimeout:
+	case monotonic.Now().Sub(s.silent) < 2*callTimeout:
 		return fmt.Errorf("the guard does not answer: %w", err)
 	default:
 		return errors.Join(errors.New("the guard did not answer and was ended"), s.stopAll(ctx, p.Assignment))
@@ -227,7 +228,7 @@ func (s *supervisor) stayStopped(ctx context.Context, p pass, format string, arg
 		return err
 	}
 	p.found.Position.Timeline, p.found.Shutdown = control.Timeline, control.Shutdown
-	return p.is(api.PhaseStopped, format, args...)
+	return p.is(model.PhaseStopped, format, args...)
 }
 
 // errForeign marks a data directory that holds some other database.

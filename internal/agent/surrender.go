@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 const (
@@ -30,7 +30,7 @@ func (t *tenure) surrender(ctx context.Context, epoch fencing.Epoch) error {
 		return nil
 	}
 	if a.Epoch > epoch {
-		return api.Errorf(api.CodeConflict, "%s is in epoch %d, past %d", a.Service, a.Epoch, epoch)
+		return model.Errorf(model.CodeConflict, "%s is in epoch %d, past %d", a.Service, a.Epoch, epoch)
 	}
 	t.standing.Update(func(s *standing) bool { s.abandoned = max(s.abandoned, epoch); return true })
 	defer t.wake()
@@ -55,7 +55,7 @@ func (t *tenure) surrender(ctx context.Context, epoch fencing.Epoch) error {
 
 // stopAll ends at once every process of the service's database on this node,
 // guarded or not, and leaves its directory latched. It touches no other database.
-func (n *node) stopAll(ctx context.Context, a api.Assignment) error {
+func (n *node) stopAll(ctx context.Context, a model.Assignment) error {
 	stopCtx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	err := n.guard.Stop(stopCtx, guard.Immediate)
 	cancel()

@@ -6,11 +6,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 const (
@@ -22,8 +21,8 @@ const (
 
 // awaited is the node's synchronous_standby_names. A strict standby has it too,
 // so that its first commit after a promotion already waits.
-func awaited(a api.Assignment) string {
-	if a.Sync.Node == "" && a.Database.Durability != config.SyncStrict {
+func awaited(a model.Assignment) string {
+	if a.Sync.Node == "" && a.Database.Durability != model.SyncStrict {
 		return ""
 	}
 	return postgres.Awaiting(a.Sync.Node)
@@ -31,7 +30,7 @@ func awaited(a api.Assignment) string {
 
 // following is what a primary remembers of its standbys.
 type following struct {
-	standbys map[config.MemberName]follower
+	standbys map[model.MemberName]follower
 	// version is that of the choice of a synchronous standby, which has been waited on since.
 	version uint64
 	since   fencing.Instant
@@ -70,13 +69,13 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	if err := s.checkCommitsWait(ctx, p); err != nil {
 		return err
 	}
-	f, now, end := &s.primary.following, guard.Now(), p.found.Position.LSN
+	f, now, end := &s.primary.following, monotonic.Now(), p.found.Position.LSN
 	if f.standbys == nil || f.version != p.Sync.Version {
-		*f = following{standbys: map[config.MemberName]follower{}, version: p.Sync.Version, since: now}
+		*f = following{standbys: map[model.MemberName]follower{}, version: p.Sync.Version, since: now}
 	} else if s.primary.well == 0 {
 		f.since = now // The standbys could not connect while it was down.
 	}
-	report, inEffect := api.SyncReport{Version: p.Sync.Version}, p.Sync.Node != "" && setting == awaited(p.Assignment) && s.database.unwaiting == ""
+	report, inEffect := model.SyncReport{Version: p.Sync.Version}, p.Sync.Node != "" && setting == awaited(p.Assignment) && s.database.unwaiting == ""
 	for _, sender := range senders {
 		// A sender that has not read the new setting yet could still release commits.
 		inEffect = inEffect && (sender.Node == p.Sync.Node || !sender.Awaited)
@@ -103,7 +102,7 @@ func (s *supervisor) watchStandbys(ctx context.Context, p pass) error {
 	}
 	p.found.Sync = report
 
-	followers := slices.DeleteFunc(slices.Clone(p.Nodes), func(node config.MemberName) bool { return now.Sub(f.standbys[node].moved) > stall })
+	followers := slices.DeleteFunc(slices.Clone(p.Nodes), func(node model.MemberName) bool { return now.Sub(f.standbys[node].moved) > stall })
 	if syncsSlots && f.since != now && !slices.Equal(followers, s.database.followers) {
 		s.database.followers, s.database.configured = followers, 0
 	}

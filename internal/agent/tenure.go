@@ -10,16 +10,15 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/transport"
-	"github.com/failoverd/failoverd/internal/wal"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // errNoLease means that the node may not write just now.
@@ -95,18 +94,18 @@ func (t *tenure) setFit(epoch fencing.Epoch) {
 }
 
 // holds reports whether the assignment's epoch is this node's to use.
-func (t *tenure) holds(a api.Assignment) bool {
+func (t *tenure) holds(a model.Assignment) bool {
 	return a.Holder == t.name && a.Incarnation == t.member.Incarnation && a.Epoch > max(a.Revoked, t.standing.Get().abandoned)
 }
 
 // withLease runs an action that lets PostgreSQL write. No surrender can finish
 // between its check of the lease and the action's end.
-func (t *tenure) withLease(a api.Assignment, action func(guard.Grant) error) error {
+func (t *tenure) withLease(a model.Assignment, action func(guard.Grant) error) error {
 	t.gate.Lock()
 	defer t.gate.Unlock()
 	grant := t.grant.Get()
 	// Under suspended terms a person may have vouched that PostgreSQL has stopped, and another node may be the primary.
-	if a.Terms.Suspended || !t.holds(a) || grant.Epoch != a.Epoch || grant.Terms != a.Terms.Version || grant.Deadline <= guard.Now().Add(a.Terms.Lease/4) {
+	if a.Terms.Suspended || !t.holds(a) || grant.Epoch != a.Epoch || grant.Terms != a.Terms.Version || grant.Deadline <= monotonic.Now().Add(a.Terms.Lease/4) {
 		return errNoLease
 	}
 	return action(grant)
@@ -151,11 +150,11 @@ func (t *tenure) renew(ctx context.Context) {
 	}
 }
 
-func (t *tenure) holder(a api.Assignment) lease.Holder {
+func (t *tenure) holder(a model.Assignment) lease.Holder {
 	return lease.Holder{
 		Formation: t.member.Formation, Service: a.Service, Epoch: a.Epoch, Terms: a.Terms,
-		Now: guard.Now, Progress: t.currentProgress,
-		Dial: func(ctx context.Context, name config.MemberName) (net.Conn, error) {
+		Now: monotonic.Now, Progress: t.currentProgress,
+		Dial: func(ctx context.Context, name model.MemberName) (net.Conn, error) {
 			if conn := t.spares.take(name); conn != nil {
 				return conn, nil
 			}
@@ -167,16 +166,16 @@ func (t *tenure) holder(a api.Assignment) lease.Holder {
 	}
 }
 
-func (t *tenure) dial(ctx context.Context, a api.Assignment, grantor config.MemberName) (net.Conn, error) {
-	peer, address := pki.Identity{Role: pki.RoleAgent, Name: grantor}, a.Database.Nodes[grantor].Address
+func (t *tenure) dial(ctx context.Context, a model.Assignment, grantor model.MemberName) (net.Conn, error) {
+	peer, address := model.Identity{Role: model.RoleAgent, Name: grantor}, a.Database.Nodes[grantor].Address
 	if server := cmp.Or(t.assignments.Get().Servers[grantor], a.Servers[grantor]); server != "" {
-		peer.Role, address = pki.RoleServer, server
+		peer.Role, address = model.RoleServer, server
 	}
 	return transport.Dial(ctx, t.dir.Credentials, peer, address, transport.Lease)
 }
 
 func (t *tenure) keepSpares(ctx context.Context) {
-	t.spares.keep(ctx, &t.assignments.Value, func(ctx context.Context, server config.MemberName) (net.Conn, error) {
+	t.spares.keep(ctx, &t.assignments.Value, func(ctx context.Context, server model.MemberName) (net.Conn, error) {
 		return t.dial(ctx, t.assignments.Get(), server)
 	})
 }
@@ -191,7 +190,7 @@ func (t *tenure) extend(next guard.Grant) {
 		*grant = next
 		return true
 	})
-	if next.Terms > old.Terms || old.Deadline < guard.Now() {
+	if next.Terms > old.Terms || old.Deadline < monotonic.Now() {
 		t.wake()
 	}
 }

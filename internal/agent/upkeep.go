@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/guard"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/monotonic"
 )
 
 const (
@@ -37,7 +37,7 @@ type upkept struct {
 
 	badLines, pending []string
 	rejectedFiles     []string
-	slots             []api.Slot
+	slots             []model.Slot
 	tls               clientTLS
 	// beatTrouble is what keeps a primary's heartbeats from their table.
 	beatTrouble string
@@ -53,7 +53,7 @@ func (d *database) upkeep(ctx context.Context, p pass, more ...duty) {
 	a := p.Assignment
 	// A configuration that failed to be written is tried again with the rest.
 	changed := d.version != a.Version || d.epoch != a.Epoch || d.stamp != d.FileStamp() || (d.configured == 0 && len(d.failed) == 0)
-	if !changed && guard.Now() < d.due {
+	if !changed && monotonic.Now() < d.due {
 		return
 	}
 	before := d.failed
@@ -77,13 +77,13 @@ func (d *database) upkeep(ctx context.Context, p pass, more ...duty) {
 			d.failing = append(d.failing, fmt.Sprintf("it cannot %s: %s", next.what, strings.ReplaceAll(err.Error(), "\n", "; ")))
 		}
 	}
-	d.version, d.epoch, d.badLines, d.due = a.Version, a.Epoch, d.AccessTrouble(), guard.Now().Add(upkeepEvery)
+	d.version, d.epoch, d.badLines, d.due = a.Version, a.Epoch, d.AccessTrouble(), monotonic.Now().Add(upkeepEvery)
 	if d.rejectedFiles = d.RejectedAutoFiles(); changed || len(d.failed) > 0 {
-		d.due = guard.Now().Add(upkeepAgain)
+		d.due = monotonic.Now().Add(upkeepAgain)
 	}
 }
 
-func (d *database) dropReplacedSlots(ctx context.Context, a api.Assignment) error {
+func (d *database) dropReplacedSlots(ctx context.Context, a model.Assignment) error {
 	for node, layout := range a.Custody.Layouts {
 		if layout.Slot != "" && a.Holder == d.dir.Identity.Name && !a.Custody.Released {
 			if err := d.session.DropReplacedSlot(ctx, layout.Slot, node); err != nil {
@@ -101,7 +101,7 @@ func (d *database) lookAround(ctx context.Context) error {
 	}
 	d.slots = nil
 	for _, slot := range slots {
-		d.slots = append(d.slots, api.Slot(slot))
+		d.slots = append(d.slots, model.Slot(slot))
 	}
 	if d.pending, err = d.session.PendingRestart(ctx); err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 )
 
 func TestFormat1RecordOfVolumesStillOpens(t *testing.T) {

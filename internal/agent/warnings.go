@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // warning is all that a person should see to on the instance.

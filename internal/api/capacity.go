@@ -1,34 +1,14 @@
 package api
 
-import (
-	"fmt"
-
-	"github.com/failoverd/failoverd/internal/config"
-)
+import "github.com/failoverd/failoverd/internal/core/model"
 
 // RouteWorkload has a server call a workload with its own credentials.
 var RouteWorkload = Route{"POST", "/v1/member/workload", servers}
 
-// Size is what a workload is set to. It is stored.
-type Size struct {
-	Desired int `json:"desired"`
-	// Bounded is set if an autoscaler may move Desired, from Min to Max.
-	Bounded bool `json:"bounded,omitempty"`
-	Min     int  `json:"min,omitempty"`
-	Max     int  `json:"max,omitempty"`
-}
-
-func (s Size) String() string {
-	if s.Bounded {
-		return fmt.Sprintf("%d (%d to %d)", s.Desired, s.Min, s.Max)
-	}
-	return fmt.Sprint(s.Desired)
-}
-
 // Reading is how a workload is.
 type Reading struct {
-	Size  Size `json:"size"`
-	Ready int  `json:"ready"`
+	Size  model.Size `json:"size"`
+	Ready int        `json:"ready"`
 	// LowestMin is the least that its autoscaler takes as Min.
 	LowestMin int `json:"lowest_min,omitempty"`
 	// Trouble is the provider's own word on why more are not ready.
@@ -37,8 +17,8 @@ type Reading struct {
 
 // WorkloadOrder asks for a reading, unless it asks for something else.
 type WorkloadOrder struct {
-	Service  config.ServiceName `json:"service"`
-	Workload config.WorkloadID  `json:"workload"`
+	Service  model.ServiceName `json:"service"`
+	Workload model.WorkloadID  `json:"workload"`
 	// Try and Resize are the methods of those names.
 	Try    bool    `json:"try,omitempty"`
 	Resize *Resize `json:"resize,omitempty"`
@@ -46,8 +26,8 @@ type WorkloadOrder struct {
 
 // Resize is a change of a workload's size from the one that was last read.
 type Resize struct {
-	From Size `json:"from"`
-	To   Size `json:"to"`
+	From model.Size `json:"from"`
+	To   model.Size `json:"to"`
 }
 
 // Grows reports whether the change asks for more.

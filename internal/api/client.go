@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 const (
@@ -42,15 +42,15 @@ type Client struct {
 }
 
 // NewClient returns a client of the given servers.
-func NewClient(creds *pki.Credentials, servers map[config.MemberName]config.Address) *Client {
+func NewClient(creds *pki.Credentials, servers map[model.MemberName]model.Address) *Client {
 	return NewClientDialing(creds, servers, nil)
 }
 
 // NewClientDialing is [NewClient] with a way of its own to open connections.
-func NewClientDialing(creds *pki.Credentials, servers map[config.MemberName]config.Address, dial DialFunc) *Client {
+func NewClientDialing(creds *pki.Credentials, servers map[model.MemberName]model.Address, dial DialFunc) *Client {
 	client := new(Client)
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		client.peers = append(client.peers, NewPeer(creds, pki.Identity{Role: pki.RoleServer, Name: name}, servers[name], dial))
+		client.peers = append(client.peers, NewPeer(creds, model.Identity{Role: model.RoleServer, Name: name}, servers[name], dial))
 	}
 	return client
 }
@@ -103,7 +103,7 @@ func (c *Client) choose(ctx context.Context) (*Peer, error) {
 		return fallback, nil
 	}
 	slices.Sort(failures)
-	return nil, Errorf(CodeUnavailable, "no server answers:\n  %s", strings.Join(failures, "\n  "))
+	return nil, model.Errorf(model.CodeUnavailable, "no server answers:\n  %s", strings.Join(failures, "\n  "))
 }
 
 // Do makes a call through any server, and repeats it while there is no leader or it is busy.
@@ -119,7 +119,7 @@ func read[Out any](ctx context.Context, c *Client, route Route) (Out, error) {
 
 func do[Out, In any](ctx context.Context, c *Client, route Route, in In, timeout time.Duration) (Out, error) {
 	if c.readOnly && route.Method != http.MethodGet {
-		return *new(Out), Errorf(CodeForbidden, "this client only reads, so it cannot %s %s", route.Method, route.Path)
+		return *new(Out), model.Errorf(model.CodeForbidden, "this client only reads, so it cannot %s %s", route.Method, route.Path)
 	}
 	if timeout > pingTimeout {
 		// A server that has died since the last call would use up all the patience.
@@ -138,17 +138,17 @@ func do[Out, In any](ctx context.Context, c *Client, route Route, in In, timeout
 		callCtx, cancel := context.WithTimeout(ctx, timeout)
 		out, err := Call[Out](callCtx, peer, route, in)
 		cancel()
-		if err == nil || CodeOf(err) != CodeUnavailable {
+		if err == nil || model.CodeOf(err) != model.CodeUnavailable {
 			return out, err
 		}
 		c.chosen.Store(nil)
-		if time.Now().Add(RetryAfter(err)).After(giveUp) {
+		if time.Now().Add(model.RetryAfter(err)).After(giveUp) {
 			return out, err
 		}
 		select {
 		case <-ctx.Done():
 			return out, err
-		case <-time.After(max(100*time.Millisecond, RetryAfter(err))):
+		case <-time.After(max(100*time.Millisecond, model.RetryAfter(err))):
 		}
 	}
 }
@@ -175,22 +175,22 @@ func (c *Client) Pause(ctx context.Context, request PauseRequest) error {
 }
 
 // Runs lists the runs of a service, or of all if it is empty, newest first.
-func (c *Client) Runs(ctx context.Context, service config.ServiceName) ([]Run, error) {
-	return read[[]Run](ctx, c, RouteRuns.Query(url.Values{"service": {string(service)}}))
+func (c *Client) Runs(ctx context.Context, service model.ServiceName) ([]model.Run, error) {
+	return read[[]model.Run](ctx, c, RouteRuns.Query(url.Values{"service": {string(service)}}))
 }
 
 // Run returns one run.
-func (c *Client) Run(ctx context.Context, id RunID) (Run, error) {
-	return read[Run](ctx, c, RouteRun.With(strconv.FormatUint(uint64(id), 10)))
+func (c *Client) Run(ctx context.Context, id model.RunID) (model.Run, error) {
+	return read[model.Run](ctx, c, RouteRun.With(strconv.FormatUint(uint64(id), 10)))
 }
 
 // Retry continues a failed run.
-func (c *Client) Retry(ctx context.Context, id RunID) (Run, error) {
-	return Do[Run](ctx, c, RouteRetry.With(strconv.FormatUint(uint64(id), 10)), Empty{})
+func (c *Client) Retry(ctx context.Context, id model.RunID) (model.Run, error) {
+	return Do[model.Run](ctx, c, RouteRetry.With(strconv.FormatUint(uint64(id), 10)), Empty{})
 }
 
 // Events returns the selected events.
-func (c *Client) Events(ctx context.Context, query EventsQuery) ([]Event, error) {
+func (c *Client) Events(ctx context.Context, query EventsQuery) ([]model.Event, error) {
 	values := url.Values{
 		"service": {string(query.Service)},
 		"after":   {strconv.FormatUint(query.After, 10)},
@@ -200,5 +200,5 @@ func (c *Client) Events(ctx context.Context, query EventsQuery) ([]Event, error)
 	if query.Search != "" {
 		values.Set("search", query.Search)
 	}
-	return read[[]Event](ctx, c, RouteEvents.Query(values))
+	return read[[]model.Event](ctx, c, RouteEvents.Query(values))
 }

@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // The routes by which the cost of a synchronous commit is measured.
@@ -26,6 +26,6 @@ type CommitCost struct {
 
 // CommitCostOrder names the standby.
 type CommitCostOrder struct {
-	Node    config.MemberName `json:"node"`
-	Address config.Address    `json:"address"`
+	Node    model.MemberName `json:"node"`
+	Address model.Address    `json:"address"`
 }

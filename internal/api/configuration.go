@@ -13,9 +13,3 @@ type TrialOrder struct {
 	// HBA is empty unless it has changed.
 	HBA []string `json:"hba,omitempty"`
 }
-
-// Override is somebody's change to a setting that failoverd owns.
-type Override struct {
-	Setting string `json:"setting"`
-	File    string `json:"file"`
-}

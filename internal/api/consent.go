@@ -5,14 +5,12 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
-
-// RuleConsent refuses a change of the topology whose risks have not been accepted.
-const RuleConsent = "consent"
 
 // CheckConsent refuses the request unless it accepts every risk. The command is the one to which the flags would be added.
 func (r ApplyRequest) CheckConsent(risks []config.Risk, command string) error {
-	refusal := &Refusal{Rule: RuleConsent, Reason: "these changes need consent, so nothing was applied"}
+	refusal := &model.Refusal{Rule: model.RuleConsent, Reason: "these changes need consent, so nothing was applied"}
 	var flags []string
 	for _, risk := range risks {
 		if flags = append(flags, risk.Consent.Flag()); !slices.Contains(r.Accept, risk.Consent) {
@@ -23,5 +21,5 @@ func (r ApplyRequest) CheckConsent(risks []config.Risk, command string) error {
 		return nil
 	}
 	refusal.Command = command + " " + strings.Join(slices.Compact(flags), " ")
-	return &Error{Code: CodeRefused, Message: refusal.Reason + ": " + strings.Join(refusal.Details, "; "), Refusal: refusal}
+	return &model.Error{Code: model.CodeRefused, Message: refusal.Reason + ": " + strings.Join(refusal.Details, "; "), Refusal: refusal}
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // The routes of what a cluster keeps beside its backups.
@@ -24,18 +23,12 @@ type TopologyFile struct {
 	File    []byte `json:"file"`
 }
 
-// ServiceRecord is what only the servers know of a database, and a rebuild needs. Its JSON is a stored format.
-type ServiceRecord struct {
-	Epoch   fencing.Epoch `json:"epoch"`
-	Custody Custody       `json:"custody,omitzero"`
-}
-
 // DocumentsOrder tells an agent what to store in a repository.
 type DocumentsOrder struct {
-	Plan       BackupPlan            `json:"plan"`
-	Repository config.RepositoryName `json:"repository"`
-	Record     ServiceRecord         `json:"record"`
-	Topology   *TopologyFile         `json:"topology,omitempty"`
+	Plan       model.BackupPlan     `json:"plan"`
+	Repository model.RepositoryName `json:"repository"`
+	Record     model.ServiceRecord  `json:"record"`
+	Topology   *TopologyFile        `json:"topology,omitempty"`
 }
 
 // Topology returns the file that was last applied.

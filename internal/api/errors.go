@@ -1,71 +1,21 @@
 package api
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
-	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// Code classifies an [Error].
-type Code string
+// HTTPStatus is the HTTP status of a reply with the code.
+func HTTPStatus(c model.Code) int { return httpStatus[c] }
 
-// The codes of errors.
-const (
-	CodeInvalid     Code = "invalid"
-	CodeForbidden   Code = "forbidden"
-	CodeNotFound    Code = "not-found"
-	CodeConflict    Code = "conflict"
-	CodeRefused     Code = "refused"
-	CodeTooLarge    Code = "too-large"
-	CodeUnavailable Code = "unavailable"
-	CodeInternal    Code = "internal"
-)
-
-// Error is the body of every reply that is not a success. The client also
-// returns one, with CodeUnavailable, when it reaches no server.
-type Error struct {
-	Code    Code   `json:"code"`
-	Message string `json:"message"`
-	// Refusal is set with CodeRefused.
-	Refusal *Refusal `json:"refusal,omitempty"`
-	// RetryAfter is the seconds to stay away, from a server that sheds load.
-	RetryAfter int `json:"retry_after,omitempty"`
-}
-
-// Errorf returns an error with a code and a formatted message.
-func Errorf(code Code, format string, args ...any) *Error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// CodeOf returns the code of the [Error] in err's chain, or CodeInternal.
-func CodeOf(err error) Code {
-	if apiErr, ok := errors.AsType[*Error](err); ok {
-		return apiErr.Code
-	}
-	return CodeInternal
-}
-
-// RetryAfter is how long a server that sheds load has asked its caller to stay away, or zero.
-func RetryAfter(err error) time.Duration {
-	if apiErr, ok := errors.AsType[*Error](err); ok {
-		return time.Duration(apiErr.RetryAfter) * time.Second
-	}
-	return 0
-}
-
-// Status is the HTTP status of a reply with the code.
-func (c Code) Status() int { return httpStatus[c] }
-
-var httpStatus = map[Code]int{
-	CodeInvalid:     http.StatusBadRequest,
-	CodeForbidden:   http.StatusForbidden,
-	CodeNotFound:    http.StatusNotFound,
-	CodeConflict:    http.StatusConflict,
-	CodeRefused:     http.StatusUnprocessableEntity,
-	CodeTooLarge:    http.StatusRequestEntityTooLarge,
-	CodeUnavailable: http.StatusServiceUnavailable,
-	CodeInternal:    http.StatusInternalServerError,
+var httpStatus = map[model.Code]int{
+	model.CodeInvalid:     http.StatusBadRequest,
+	model.CodeForbidden:   http.StatusForbidden,
+	model.CodeNotFound:    http.StatusNotFound,
+	model.CodeConflict:    http.StatusConflict,
+	model.CodeRefused:     http.StatusUnprocessableEntity,
+	model.CodeTooLarge:    http.StatusRequestEntityTooLarge,
+	model.CodeUnavailable: http.StatusServiceUnavailable,
+	model.CodeInternal:    http.StatusInternalServerError,
 }

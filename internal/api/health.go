@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // The routes that answer in plain text. On a member's health address they need no certificate.
@@ -66,11 +66,11 @@ func mayScrape(w http.ResponseWriter, r *http.Request) error {
 	if ip := from.Addr().Unmap(); ip.IsLoopback() || ip.IsPrivate() || ip.IsLinkLocalUnicast() || netip.MustParsePrefix("100.64.0.0/10").Contains(ip) {
 		return nil
 	}
-	return Errorf(CodeForbidden, "%s is not a private address; scrape from one, or scrape a server's own address with a viewer's certificate", from.Addr())
+	return model.Errorf(model.CodeForbidden, "%s is not a private address; scrape from one, or scrape a server's own address with a viewer's certificate", from.Addr())
 }
 
 // ListenForHealth opens a member's health address, and returns the loop that serves it. With no address that does nothing.
-func ListenForHealth(address config.Address, handler http.Handler) (serve func(context.Context) error, _ error) {
+func ListenForHealth(address model.Address, handler http.Handler) (serve func(context.Context) error, _ error) {
 	if address == "" {
 		return func(context.Context) error { return nil }, nil
 	}

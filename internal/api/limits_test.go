@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 func TestOnlyAMemberMaySendAnUnknownField(t *testing.T) {
-	for role, want := range map[pki.Role]bool{pki.RoleAdmin: false, pki.RoleOperator: false, pki.RoleServer: true, pki.RoleAgent: true} {
-		if err := decode([]byte(`{"dry-run":true}`), role, new(FailoverRequest)); (err == nil) != want {
+	for role, want := range map[model.Role]bool{model.RoleAdmin: false, model.RoleOperator: false, model.RoleServer: true, model.RoleAgent: true} {
+		if err := decode([]byte(`{"dry-run":true}`), role, new(model.FailoverRequest)); (err == nil) != want {
 			t.Errorf("%s: got %v", role, err)
 		}
 	}
@@ -27,7 +27,7 @@ func TestTroubleInARequestIsAnErrorOfBoundedSize(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	creds, err := authority.Credentials(pki.Identity{Role: pki.RoleServer, Name: "s1"})
+	creds, err := authority.Credentials(model.Identity{Role: model.RoleServer, Name: "s1"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,17 +43,17 @@ func TestTroubleInARequestIsAnErrorOfBoundedSize(t *testing.T) {
 		case "NaN":
 			return math.NaN(), nil
 		}
-		return 0, Errorf(CodeNotFound, "there is no %s", r.Body)
+		return 0, model.Errorf(model.CodeNotFound, "there is no %s", r.Body)
 	})
 	go func() { ended <- Serve(t.Context(), tls.NewListener(listener, creds.ServerTLS()), mux) }()
 	t.Cleanup(func() { <-ended })
-	peer := NewPeer(creds, creds.Identity(), config.Address(listener.Addr().String()), nil)
+	peer := NewPeer(creds, creds.Identity(), model.Address(listener.Addr().String()), nil)
 	defer peer.Close()
 	for body, want := range map[string]string{
 		"panic": "met a bug in failoverd, whose log has the details: on purpose", "NaN": "unsupported value", strings.Repeat("x", 1<<20): "xxx...",
 	} {
 		_, err := Call[float64](t.Context(), peer, RouteRevoke, body)
-		if err == nil || CodeOf(err) == CodeUnavailable || !strings.Contains(err.Error(), want) || len(err.Error()) > MaxMessage+len("...") {
+		if err == nil || model.CodeOf(err) == model.CodeUnavailable || !strings.Contains(err.Error(), want) || len(err.Error()) > MaxMessage+len("...") {
 			t.Errorf("%.10s: got %.200v", body, err)
 		}
 	}
@@ -71,15 +71,15 @@ func FuzzBody(f *testing.F) {
 	f.Add([]byte(`{"file_name":"f","file":"YTogYg==","if_version":1}`))
 	f.Add([]byte(`{"position":{"timeline":1,"lsn":"0/1"},"lineage":[{"lsn":"F/0"}],"seized":{"length_seconds":5.5},"votes":{"a":{"databases":{"n":"up"}}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		survives[FailoverRequest](t, pki.RoleOperator, data)
-		survives[SwitchoverRequest](t, pki.RoleOperator, data)
-		survives[ApplyRequest](t, pki.RoleAdmin, data)
-		survives[Report](t, pki.RoleAgent, data)
-		survives[Observation](t, pki.RoleServer, data)
+		survives[model.FailoverRequest](t, model.RoleOperator, data)
+		survives[SwitchoverRequest](t, model.RoleOperator, data)
+		survives[ApplyRequest](t, model.RoleAdmin, data)
+		survives[model.Report](t, model.RoleAgent, data)
+		survives[Observation](t, model.RoleServer, data)
 	})
 }
 
-func survives[In any](t *testing.T, from pki.Role, data []byte) {
+func survives[In any](t *testing.T, from model.Role, data []byte) {
 	var first, second In
 	if decode(data, from, &first) != nil {
 		return

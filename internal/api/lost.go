@@ -5,19 +5,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
-
-// LossSummary says what a diverged node had that the primary lacks. Its JSON is a stored format.
-type LossSummary struct {
-	Node config.MemberName `json:"node"`
-	// Fork is where the node's log left the primary's history. With Node it names the loss.
-	Fork         wal.Position `json:"fork"`
-	Transactions int          `json:"transactions"`
-	// Dir is where the node keeps the log and the rows.
-	Dir string `json:"directory"`
-}
 
 // The routes that tell what failovers left behind.
 var (
@@ -34,7 +24,7 @@ var (
 
 // Loss is a node's own account of what only it had. Its JSON is a stored format.
 type Loss struct {
-	LossSummary
+	model.LossSummary
 	// End is where the node's log ended.
 	End wal.Position `json:"end,omitzero"`
 	// First and Last are the times of commits, by the old primary's clock.
@@ -53,7 +43,7 @@ type Loss struct {
 	// Unavailable says why a server has only the summary.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Within is another node whose loss includes all of this one.
-	Within config.MemberName `json:"within,omitempty"`
+	Within model.MemberName `json:"within,omitempty"`
 }
 
 // LostChange is what was done to one table.
@@ -69,10 +59,10 @@ type LostChange struct {
 
 // LostTransaction is one that committed outside the primary's history. Its JSON is a stored format.
 type LostTransaction struct {
-	Node      config.MemberName `json:"node"`
-	XID       uint32            `json:"xid"`
-	LSN       wal.LSN           `json:"lsn"`
-	Committed time.Time         `json:"committed"`
+	Node      model.MemberName `json:"node"`
+	XID       uint32           `json:"xid"`
+	LSN       wal.LSN          `json:"lsn"`
+	Committed time.Time        `json:"committed"`
 	// Prepared is set for the second half of a two-phase commit.
 	Prepared bool `json:"prepared,omitempty"`
 	// Schema is set if it changed the catalogs.
@@ -128,7 +118,7 @@ type Keys struct {
 
 // Lost is what a service's failovers have left behind.
 type Lost struct {
-	Service config.ServiceName `json:"service"`
+	Service model.ServiceName `json:"service"`
 	// Count is of the transactions that are known to be lost.
 	Count int `json:"count"`
 	// Complete is set if there can be no others.
@@ -141,24 +131,24 @@ type Lost struct {
 
 // UnknownLoss is a node that may hold commits which the primary lacks.
 type UnknownLoss struct {
-	Node   config.MemberName `json:"node"`
-	Reason string            `json:"reason"`
+	Node   model.MemberName `json:"node"`
+	Reason string           `json:"reason"`
 }
 
 // LostPart asks for a loss's transactions or rows, from a byte on.
 type LostPart struct {
-	Node   config.MemberName `json:"node"`
-	Fork   wal.Position      `json:"fork"`
-	Offset int64             `json:"offset"`
+	Node   model.MemberName `json:"node"`
+	Fork   wal.Position     `json:"fork"`
+	Offset int64            `json:"offset"`
 }
 
 // Lost returns what a service's failovers have left behind.
-func (c *Client) Lost(ctx context.Context, service config.ServiceName) (Lost, error) {
+func (c *Client) Lost(ctx context.Context, service model.ServiceName) (Lost, error) {
 	return Do[Lost](ctx, c, RouteLost.With(string(service)), Empty{})
 }
 
 // CopyLost writes the JSON lines that [RouteLostTransactions] or [RouteLostRows] has for a loss.
-func (c *Client) CopyLost(ctx context.Context, w io.Writer, route Route, service config.ServiceName, loss LossSummary) error {
+func (c *Client) CopyLost(ctx context.Context, w io.Writer, route Route, service model.ServiceName, loss model.LossSummary) error {
 	for part := (LostPart{Node: loss.Node, Fork: loss.Fork}); ; {
 		data, err := Do[[]byte](ctx, c, route.With(string(service)), part)
 		if err != nil || len(data) == 0 {

@@ -4,61 +4,19 @@ import (
 	"context"
 	"time"
 
-	"github.com/failoverd/failoverd/detector"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Overview is a status with what each server sees, and what the loss of each region would do.
 type Overview struct {
 	Status Status `json:"status"`
 	// Time is by the cluster's clock.
-	Time     time.Time                      `json:"time"`
-	Regions  []config.RegionName            `json:"regions"`
-	Outlooks map[config.ServiceName]Outlook `json:"outlooks"`
+	Time     time.Time                           `json:"time"`
+	Regions  []model.RegionName                  `json:"regions"`
+	Outlooks map[model.ServiceName]model.Outlook `json:"outlooks"`
 	// TopologyVersion grows with each change of the topology.
 	TopologyVersion uint64 `json:"topology_version,omitempty"`
 }
-
-// Outlook is one service's part of an overview.
-type Outlook struct {
-	Objectives config.Objectives `json:"objectives"`
-	// DownSince is set during an outage.
-	DownSince time.Time `json:"down_since,omitzero"`
-	// FailedRun is a run that somebody must retry.
-	FailedRun RunID         `json:"failed_run,omitempty"`
-	Probes    []ProbeStatus `json:"probes,omitempty"`
-	// Exposures leave out the regions without which it would go on serving where it is.
-	Exposures []Exposure `json:"exposures,omitempty"`
-	// ReadinessAt and Failing repeat the readiness in its status.
-	ReadinessAt time.Time `json:"readiness_at,omitzero"`
-	Failing     []string  `json:"failing_checks,omitempty"`
-}
-
-// ProbeStatus is what each server sees of a database, or with no node of a region's application.
-type ProbeStatus struct {
-	Placement
-	// Verdict is the majority's.
-	Verdict detector.Health `json:"verdict"`
-	// Votes leave out a server that is not heard from, or has no opinion yet.
-	Votes map[config.MemberName]detector.Health `json:"votes"`
-}
-
-// Exposure is what the loss of a region would do to a service.
-type Exposure struct {
-	Region config.RegionName `json:"region"`
-	Fate   Fate              `json:"fate"`
-	Reason string            `json:"reason"`
-}
-
-// Fate is an [Exposure] in one word.
-type Fate string
-
-// The fates.
-const (
-	FateFailsOver   Fate = "fails-over"
-	FateNeedsPerson Fate = "needs-person"
-	FateAtRisk      Fate = "at-risk"
-)
 
 // Overview returns what is true now, in more detail than [Client.Status].
 func (c *Client) Overview(ctx context.Context) (Overview, error) {
@@ -68,15 +26,4 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 		c.chosen.Store(nil)
 	}
 	return overview, err
-}
-
-// Recovery is what a run is held to its service's RTO by.
-type Recovery struct {
-	Objective config.Duration `json:"rto_objective_seconds"`
-	// TTL is for how long after a move clients may keep the old address.
-	TTL config.Duration `json:"ttl_seconds"`
-	// Outages are those that overlap the run, from its start. One that caused it starts before zero.
-	Outages []Span `json:"outages,omitempty"`
-	// Down is set while the last of them goes on.
-	Down bool `json:"down,omitempty"`
 }

@@ -15,9 +15,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/distance"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/platform/distance"
 )
 
 // maxReply bounds what a peer can make its caller hold in memory.
@@ -31,14 +31,14 @@ type Empty struct{}
 
 // Peer calls one server or agent.
 type Peer struct {
-	Name    config.MemberName
-	Address config.Address
+	Name    model.MemberName
+	Address model.Address
 	client  *http.Client
 }
 
 // NewPeer returns a caller that accepts only the given identity at the
 // address. A nil dial uses the host's network.
-func NewPeer(creds *pki.Credentials, peer pki.Identity, address config.Address, dial DialFunc) *Peer {
+func NewPeer(creds *pki.Credentials, peer model.Identity, address model.Address, dial DialFunc) *Peer {
 	return newPeer(creds.ClientTLS(peer, "http/1.1"), Endpoint{peer.Name, address}, dial)
 }
 
@@ -64,12 +64,12 @@ func NewPeerOver(transport http.RoundTripper, at Endpoint) *Peer {
 
 // Endpoint is a member and where it listens.
 type Endpoint struct {
-	Name    config.MemberName
-	Address config.Address
+	Name    model.MemberName
+	Address model.Address
 }
 
 // Endpoints lists members in order of name.
-func Endpoints(addresses map[config.MemberName]config.Address) (all []Endpoint) {
+func Endpoints(addresses map[model.MemberName]model.Address) (all []Endpoint) {
 	for _, name := range slices.Sorted(maps.Keys(addresses)) {
 		all = append(all, Endpoint{name, addresses[name]})
 	}
@@ -99,7 +99,7 @@ func (p *Peer) send(ctx context.Context, method, path string, header http.Header
 }
 
 func (p *Peer) unreachable(err error) error {
-	return Errorf(CodeUnavailable, "%s at %s: %v", p.Name, p.Address, err)
+	return model.Errorf(model.CodeUnavailable, "%s at %s: %v", p.Name, p.Address, err)
 }
 
 // Call sends in to a route of the peer and decodes its reply.
@@ -126,14 +126,14 @@ func exchange[Out any](ctx context.Context, p *Peer, method, path string, header
 		return out, p.unreachable(err)
 	}
 	if response.StatusCode != http.StatusOK {
-		failure := new(Error)
+		failure := new(model.Error)
 		if json.Unmarshal(reply, failure) != nil || failure.Code == "" {
-			failure = Errorf(CodeInternal, "%s answered %s %s with %s", p.Name, method, path, response.Status)
+			failure = model.Errorf(model.CodeInternal, "%s answered %s %s with %s", p.Name, method, path, response.Status)
 		}
 		return out, failure
 	}
 	if err := json.Unmarshal(reply, &out); err != nil {
-		return out, Errorf(CodeInternal, "%s sent a reply that cannot be read: %v", p.Name, err)
+		return out, model.Errorf(model.CodeInternal, "%s sent a reply that cannot be read: %v", p.Name, err)
 	}
 	return out, nil
 }

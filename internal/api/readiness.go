@@ -5,158 +5,30 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // FactsWait is the longest that a member gets to say what it finds.
 const FactsWait = 25 * time.Second
 
-// Level says how much a finding matters.
-type Level string
-
-// The levels. Only a failure would stop or spoil a failover.
-const (
-	LevelOK      Level = "ok"
-	LevelWarning Level = "warning"
-	LevelFailure Level = "failure"
-)
-
-// Finding is the outcome of one readiness check.
-type Finding struct {
-	Check   string `json:"check"`
-	Level   Level  `json:"level"`
-	Message string `json:"message"`
-	Fix     string `json:"fix,omitempty"`
-}
-
-// Readiness says whether a service's failover would work now.
-type Readiness struct {
-	Service  config.ServiceName `json:"service"`
-	Ready    bool               `json:"ready"`
-	From     Placement          `json:"from"`
-	To       Placement          `json:"to,omitzero"`
-	Findings []Finding          `json:"findings"`
-	// Predicted is an estimate, and the sum of the Parts.
-	Predicted config.Duration `json:"predicted_rto_seconds"`
-	Parts     []Part          `json:"predicted_parts"`
-	Objective config.Duration `json:"rto_objective_seconds"`
-	// State, Reason and Refusal are those of the service's status.
-	State   ServiceState `json:"state,omitempty"`
-	Reason  string       `json:"reason,omitempty"`
-	Refusal *Refusal     `json:"refusal,omitempty"`
-}
-
-// Checks names those whose findings have a level.
-func (r Readiness) Checks(level Level) (names []string) {
-	for _, finding := range r.Findings {
-		if finding.Level == level {
-			names = append(names, finding.Check)
-		}
-	}
-	return names
-}
-
-// ReadinessCheck is the outcome of the readiness checks in short.
-type ReadinessCheck struct {
-	At  time.Time       `json:"at"`
-	Age config.Duration `json:"age_seconds"`
-	// Failing and Warning name checks. A new leader knows only Failing until it has checked.
-	Failing   []string        `json:"failing_checks,omitempty"`
-	Warning   []string        `json:"warning_checks,omitempty"`
-	Predicted config.Duration `json:"predicted_rto_seconds,omitempty"`
-}
-
-// Part is a share of a predicted RTO.
-type Part struct {
-	Name   string          `json:"name"`
-	Length config.Duration `json:"length_seconds"`
-	// Basis says where the figure comes from.
-	Basis string `json:"basis"`
-}
-
 // Readiness checks a service, or all if it is empty.
-func (c *Client) Readiness(ctx context.Context, service config.ServiceName) ([]Readiness, error) {
-	return do[[]Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
+func (c *Client) Readiness(ctx context.Context, service model.ServiceName) ([]model.Readiness, error) {
+	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
 }
 
 // PeekReadiness is [Client.Readiness] that leaves no event and notifies nobody.
-func (c *Client) PeekReadiness(ctx context.Context, service config.ServiceName) ([]Readiness, error) {
-	return do[[]Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}), Empty{}, 10*FactsWait)
+func (c *Client) PeekReadiness(ctx context.Context, service model.ServiceName) ([]model.Readiness, error) {
+	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}), Empty{}, 10*FactsWait)
 }
 
 // FactsOrder asks a member for what only it can see of a service.
 type FactsOrder struct {
-	Service config.ServiceName `json:"service"`
+	Service model.ServiceName `json:"service"`
 	// Runbook, if set, is looked at besides the service's own.
-	Runbook config.RunbookName `json:"runbook,omitempty"`
+	Runbook model.RunbookName `json:"runbook,omitempty"`
 	// Target, if set, has the member act for that region: a node tries the
 	// repositories, and a server runs the user's checks.
-	Target config.RegionName `json:"target,omitempty"`
+	Target model.RegionName `json:"target,omitempty"`
 	// OnlyHazards has a node leave out everything else.
 	OnlyHazards bool `json:"only_hazards,omitempty"`
-}
-
-// Facts is its answer.
-type Facts struct {
-	// Asked and Answered are by the member's clock.
-	Asked    time.Time `json:"asked"`
-	Answered time.Time `json:"answered"`
-	Expires  time.Time `json:"certificate_expires"`
-	// Missing are hooks, secrets and repositories that it cannot use, and Unreachable endpoints that it cannot connect to.
-	Missing     []string `json:"missing,omitempty"`
-	Unreachable []string `json:"unreachable,omitempty"`
-	// Unusable says what is wrong with fencers and managed databases.
-	Unusable []string `json:"unusable,omitempty"`
-
-	// Checks has each of the user's, with its error if any.
-	Checks map[string]string `json:"checks,omitempty"`
-	// Headroom is the most that the target could run of each capacity, or absent.
-	Headroom map[int]Headroom `json:"headroom,omitempty"`
-
-	Database *DatabaseFacts `json:"database,omitempty"`
-	// Hazards have a primary's unlogged data as it was after the question came.
-	Hazards *Hazards `json:"hazards,omitempty"`
-	// Error says why a node could not look at PostgreSQL.
-	Error string `json:"error,omitempty"`
-}
-
-// Headroom is what a region could run.
-type Headroom struct {
-	Most int `json:"most"`
-	// Limit is what holds it to that, if that is known.
-	Limit string `json:"limit,omitempty"`
-	Error string `json:"error,omitempty"`
-}
-
-// DatabaseFacts are what a node sees of PostgreSQL. A cold one has only Version and Free.
-type DatabaseFacts struct {
-	Version string `json:"version"`
-	// Settings are those with which a client's session begins. Digests stand for the values that may be secret.
-	Settings map[string]string `json:"settings,omitempty"`
-	Digests  map[string]string `json:"digests,omitempty"`
-	// HBA are the owner's rules in order, less any option that may be secret. HBADigests stand for all the options of each.
-	HBA        []string `json:"hba,omitempty"`
-	HBADigests []string `json:"hba_digests,omitempty"`
-	Ident      []string `json:"ident,omitempty"`
-	// Installed are the extensions of any database, and Available those that the host has files for, at ExtensionVersions.
-	Installed         []string          `json:"installed,omitempty"`
-	Available         []string          `json:"available,omitempty"`
-	ExtensionVersions map[string]string `json:"extension_versions,omitempty"`
-	// Collations has the host's version of each in use. Outdated are those whose indexes were made with another.
-	Collations map[string]string `json:"collations,omitempty"`
-	Outdated   []string          `json:"outdated,omitempty"`
-	// Lacking are the locales, libraries and dictionaries that a database needs and the host does not have.
-	Lacking []string `json:"lacking,omitempty"`
-	// Unread are the databases that could not be looked at, each with the reason.
-	Unread []string `json:"unread,omitempty"`
-	// TimeZones has a sum of each zone's rules. ChosenZones are those that a role or a database sets.
-	TimeZones   map[string]string `json:"time_zones,omitempty"`
-	ChosenZones []string          `json:"chosen_zones,omitempty"`
-	// Certificates is the chain that clients are shown, and ClientAuthorities those that vouch for clients, in DER.
-	Certificates      [][]byte `json:"certificates,omitempty"`
-	ClientAuthorities [][]byte `json:"client_authorities,omitempty"`
-	ReplayPaused      bool     `json:"replay_paused,omitempty"`
-	Tablespaces       bool     `json:"tablespaces,omitempty"`
-	Bytes             int64    `json:"bytes"`
-	Free              int64    `json:"free_bytes"`
 }

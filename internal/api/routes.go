@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Route is one call of the API and who may make it.
@@ -13,16 +13,16 @@ type Route struct {
 	Method string
 	// Path is a pattern of net/http, with at most one wildcard.
 	Path  string
-	Roles []pki.Role
+	Roles []model.Role
 }
 
 var (
-	readers   = []pki.Role{pki.RoleViewer, pki.RoleOperator, pki.RoleAdmin}
-	operators = []pki.Role{pki.RoleOperator, pki.RoleAdmin}
-	admins    = []pki.Role{pki.RoleAdmin}
-	servers   = []pki.Role{pki.RoleServer}
-	agents    = []pki.Role{pki.RoleAgent}
-	members   = []pki.Role{pki.RoleServer, pki.RoleAgent}
+	readers   = []model.Role{model.RoleViewer, model.RoleOperator, model.RoleAdmin}
+	operators = []model.Role{model.RoleOperator, model.RoleAdmin}
+	admins    = []model.Role{model.RoleAdmin}
+	servers   = []model.Role{model.RoleServer}
+	agents    = []model.Role{model.RoleAgent}
+	members   = []model.Role{model.RoleServer, model.RoleAgent}
 )
 
 // The routes that people and their programs call on a server.
@@ -103,7 +103,7 @@ var (
 )
 
 // Allows reports whether a role may call the route.
-func (r Route) Allows(role pki.Role) bool { return slices.Contains(r.Roles, role) }
+func (r Route) Allows(role model.Role) bool { return slices.Contains(r.Roles, role) }
 
 // Pattern is the route as a mux takes it.
 func (r Route) Pattern() string { return r.Method + " " + r.Path }

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/version"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/platform/version"
 )
 
 // MaxRequest is the largest body that a route accepts. It fits the largest
@@ -36,9 +36,9 @@ const CallerHeader = "Failoverd-Caller"
 // Request is a call whose caller is known to be allowed.
 type Request[In any] struct {
 	HTTP   *http.Request
-	Caller pki.Identity
+	Caller model.Identity
 	// Key is that of the caller's certificate.
-	Key pki.KeyID
+	Key model.KeyID
 	// Forwarded is set if another server passed the request on.
 	Forwarded bool
 	Body      In
@@ -86,23 +86,23 @@ func Reply[Out any](w http.ResponseWriter, out Out, err error) {
 			return
 		}
 	}
-	failure, ok := errors.AsType[*Error](err)
+	failure, ok := errors.AsType[*model.Error](err)
 	if !ok {
-		failure = &Error{Code: CodeInternal, Message: err.Error()}
+		failure = &model.Error{Code: model.CodeInternal, Message: err.Error()}
 	}
 	if len(failure.Message) > MaxMessage {
-		failure = &Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal, failure.RetryAfter}
+		failure = &model.Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal, failure.RetryAfter}
 	}
 	if failure.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))
 	}
-	w.WriteHeader(failure.Code.Status())
+	w.WriteHeader(HTTPStatus(failure.Code))
 	_ = json.NewEncoder(w).Encode(failure)
 }
 
 // Screen lets a check turn callers away from every route. It is asked at each
 // request, so it also holds for a connection that is already open.
-func Screen(next http.Handler, check func(context.Context, pki.Identity, pki.KeyID) error) http.Handler {
+func Screen(next http.Handler, check func(context.Context, model.Identity, model.KeyID) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A caller who is not identified is refused by the route. A ping only finds a
 		// server, and its refusal would read as if none were up.
@@ -119,7 +119,7 @@ func Screen(next http.Handler, check func(context.Context, pki.Identity, pki.Key
 func identify[In any](r *http.Request) (Request[In], error) {
 	request := Request[In]{HTTP: r}
 	if r.TLS == nil {
-		return request, Errorf(CodeForbidden, "%s needs a client certificate", r.URL.Path)
+		return request, model.Errorf(model.CodeForbidden, "%s needs a client certificate", r.URL.Path)
 	}
 	cert, err := pki.PeerCertificate(*r.TLS)
 	if err == nil && !cert.Identity.Role.IsMember() {
@@ -127,12 +127,12 @@ func identify[In any](r *http.Request) (Request[In], error) {
 		err = cert.CheckCurrent(time.Now())
 	}
 	if err != nil {
-		return request, Errorf(CodeForbidden, "%v", err)
+		return request, model.Errorf(model.CodeForbidden, "%v", err)
 	}
 	request.Caller, request.Key = cert.Identity, cert.Key()
-	if caller := r.Header.Get(CallerHeader); caller != "" && request.Caller.Role == pki.RoleServer {
-		request.Forwarded, request.Key = true, pki.KeyID(r.Header.Get(CallerHeader+"-Key"))
-		request.Caller = pki.Identity{Role: pki.Role(r.Header.Get(CallerHeader + "-Role")), Name: config.MemberName(caller)}
+	if caller := r.Header.Get(CallerHeader); caller != "" && request.Caller.Role == model.RoleServer {
+		request.Forwarded, request.Key = true, model.KeyID(r.Header.Get(CallerHeader+"-Key"))
+		request.Caller = model.Identity{Role: model.Role(r.Header.Get(CallerHeader + "-Role")), Name: model.MemberName(caller)}
 	}
 	return request, nil
 }
@@ -143,13 +143,13 @@ func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Reques
 		return request, err
 	}
 	if !route.Allows(request.Caller.Role) {
-		return request, Errorf(CodeForbidden, "the %s role may not %s %s; it needs one of %v",
+		return request, model.Errorf(model.CodeForbidden, "the %s role may not %s %s; it needs one of %v",
 			request.Caller.Role, route.Method, r.URL.Path, route.Roles)
 	}
 	if route.Method == http.MethodGet {
 		return request, nil
 	}
-	tooLarge := Errorf(CodeTooLarge, "the request is larger than the limit of %d MiB", MaxRequest>>20)
+	tooLarge := model.Errorf(model.CodeTooLarge, "the request is larger than the limit of %d MiB", MaxRequest>>20)
 	if r.ContentLength > MaxRequest {
 		return request, tooLarge
 	}
@@ -157,11 +157,11 @@ func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Reques
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			return request, tooLarge
 		}
-		return request, Errorf(CodeInvalid, "cannot read the request: %v", err)
+		return request, model.Errorf(model.CodeInvalid, "cannot read the request: %v", err)
 	}
 	if len(request.Raw) > 0 {
 		if err := decode(request.Raw, request.Caller.Role, &request.Body); err != nil {
-			return request, Errorf(CodeInvalid, "the request is not the JSON that %s expects: %v", route.Path, err)
+			return request, model.Errorf(model.CodeInvalid, "the request is not the JSON that %s expects: %v", route.Path, err)
 		}
 	}
 	return request, nil
@@ -169,7 +169,7 @@ func accept[In any](w http.ResponseWriter, r *http.Request, route Route) (Reques
 
 // decode refuses a person's unknown field: passing over a misspelt dry_run would
 // move a database. A member's may come from a later release, in an upgrade.
-func decode[In any](data []byte, from pki.Role, body *In) error {
+func decode[In any](data []byte, from model.Role, body *In) error {
 	// This also finds what the decoder does not: more after the first value.
 	if err := json.Unmarshal(data, body); err != nil || from.IsMember() {
 		return err

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 type echo struct {
@@ -18,13 +18,13 @@ type echo struct {
 }
 
 // serveEcho serves the routes under mutual TLS, and returns a way to call them in any role.
-func serveEcho(t *testing.T, routes ...Route) func(pki.Role) *Peer {
+func serveEcho(t *testing.T, routes ...Route) func(model.Role) *Peer {
 	authority, err := pki.NewAuthority("test")
 	if err != nil {
 		t.Fatal(err)
 	}
-	issue := func(role pki.Role) *pki.Credentials {
-		creds, err := authority.Credentials(pki.Identity{Role: role, Name: "x"})
+	issue := func(role model.Role) *pki.Credentials {
+		creds, err := authority.Credentials(model.Identity{Role: role, Name: "x"})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -36,12 +36,12 @@ func serveEcho(t *testing.T, routes ...Route) func(pki.Role) *Peer {
 			return echo{r.Caller.String(), r.Body, r.Forwarded}, nil
 		})
 	}
-	server, creds := httptest.NewUnstartedServer(mux), issue(pki.RoleServer)
+	server, creds := httptest.NewUnstartedServer(mux), issue(model.RoleServer)
 	server.TLS = creds.ServerTLS("http/1.1")
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return func(role pki.Role) *Peer {
-		peer := NewPeer(issue(role), creds.Identity(), config.Address(server.Listener.Addr().String()), nil)
+	return func(role model.Role) *Peer {
+		peer := NewPeer(issue(role), creds.Identity(), model.Address(server.Listener.Addr().String()), nil)
 		t.Cleanup(peer.Close)
 		return peer
 	}
@@ -50,19 +50,19 @@ func serveEcho(t *testing.T, routes ...Route) func(pki.Role) *Peer {
 func TestForwardedCallerIsBelievedOnlyFromAServer(t *testing.T) {
 	as := serveEcho(t, RoutePause)
 	for _, c := range []struct {
-		sender, claimed pki.Role
+		sender, claimed model.Role
 		want            echo
 	}{
-		{pki.RoleServer, pki.RoleAdmin, echo{"admin:ana", "hello", true}},
-		{pki.RoleServer, pki.RoleViewer, echo{}},
-		{pki.RoleAgent, pki.RoleAdmin, echo{}},
-		{pki.RoleViewer, pki.RoleAdmin, echo{}},
-		{pki.RoleOperator, pki.RoleAdmin, echo{"operator:x", "hello", false}},
+		{model.RoleServer, model.RoleAdmin, echo{"admin:ana", "hello", true}},
+		{model.RoleServer, model.RoleViewer, echo{}},
+		{model.RoleAgent, model.RoleAdmin, echo{}},
+		{model.RoleViewer, model.RoleAdmin, echo{}},
+		{model.RoleOperator, model.RoleAdmin, echo{"operator:x", "hello", false}},
 	} {
 		got, err := Forward[echo](t.Context(), as(c.sender), Request[string]{
-			HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: pki.Identity{Role: c.claimed, Name: "ana"}, Raw: []byte(`"hello"`),
+			HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: c.claimed, Name: "ana"}, Raw: []byte(`"hello"`),
 		})
-		if got != c.want || (c.want == echo{} && CodeOf(err) != CodeForbidden) {
+		if got != c.want || (c.want == echo{} && model.CodeOf(err) != model.CodeForbidden) {
 			t.Errorf("%s for %s: got %+v, %v", c.sender, c.claimed, got, err)
 		}
 	}
@@ -70,7 +70,7 @@ func TestForwardedCallerIsBelievedOnlyFromAServer(t *testing.T) {
 
 func TestBodyIsCheckedBeforeTheHandlerRuns(t *testing.T) {
 	// The handler is called directly: on a socket, an early refusal races with the rest of the upload.
-	peer := serveEcho(t, RouteStatus)(pki.RoleViewer)
+	peer := serveEcho(t, RouteStatus)(model.RoleViewer)
 	response, err := peer.send(t.Context(), http.MethodGet, RouteStatus.Path, nil, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -106,20 +106,20 @@ func TestScreenSeesTheForwardedCallerAndKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	creds, err := authority.Credentials(pki.Identity{Role: pki.RoleServer, Name: "s1"})
+	creds, err := authority.Credentials(model.Identity{Role: model.RoleServer, Name: "s1"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := httptest.NewUnstartedServer(Screen(http.NotFoundHandler(), func(_ context.Context, who pki.Identity, key pki.KeyID) error {
-		return Errorf(CodeForbidden, "%s with %s", who, key)
+	server := httptest.NewUnstartedServer(Screen(http.NotFoundHandler(), func(_ context.Context, who model.Identity, key model.KeyID) error {
+		return model.Errorf(model.CodeForbidden, "%s with %s", who, key)
 	}))
 	server.TLS = creds.ServerTLS("http/1.1")
 	server.StartTLS()
 	defer server.Close()
-	peer := NewPeer(creds, creds.Identity(), config.Address(server.Listener.Addr().String()), nil)
+	peer := NewPeer(creds, creds.Identity(), model.Address(server.Listener.Addr().String()), nil)
 	defer peer.Close()
 	_, err = Forward[Empty](t.Context(), peer, Request[Empty]{
-		HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: pki.Identity{Role: pki.RoleOperator, Name: "ops"}, Key: "abc",
+		HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: model.RoleOperator, Name: "ops"}, Key: "abc",
 	})
 	if err == nil || err.Error() != "operator:ops with abc" {
 		t.Errorf("got %v", err)

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // priority ranks people's requests, least important first.
@@ -86,7 +86,7 @@ func Shed(next http.Handler) http.Handler {
 	})
 }
 
-func priorityOf(role pki.Role, method string, report bool) priority {
+func priorityOf(role model.Role, method string, report bool) priority {
 	switch {
 	case report:
 		return reporting
@@ -94,7 +94,7 @@ func priorityOf(role pki.Role, method string, report bool) priority {
 		return viewing
 	case method == http.MethodGet:
 		return operating
-	case role == pki.RoleAdmin:
+	case role == model.RoleAdmin:
 		return administering
 	default:
 		return acting
@@ -108,7 +108,7 @@ func refuse(w http.ResponseWriter, r *http.Request, p priority, wait time.Durati
 		next.ServeHTTP(w, r)
 		return
 	}
-	busy := Errorf(CodeUnavailable, "the server is too busy for %s; try again", classes[p].name)
+	busy := model.Errorf(model.CodeUnavailable, "the server is too busy for %s; try again", classes[p].name)
 	busy.RetryAfter = int(math.Ceil(wait.Seconds()))
 	Reply(w, Empty{}, busy)
 }

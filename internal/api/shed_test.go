@@ -14,13 +14,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 // shedding is a handler behind [Shed]. It replies with ?size bytes after ?wait.
 type shedding struct {
 	http.Handler
-	callers map[pki.Role]*tls.ConnectionState
+	callers map[model.Role]*tls.ConnectionState
 }
 
 func newShedding(t *testing.T) shedding {
@@ -33,9 +34,9 @@ func newShedding(t *testing.T) shedding {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := shedding{callers: map[pki.Role]*tls.ConnectionState{}}
-	for _, role := range []pki.Role{pki.RoleViewer, pki.RoleOperator, pki.RoleAdmin, pki.RoleServer, pki.RoleAgent} {
-		creds, err := authority.Credentials(pki.Identity{Role: role, Name: "x"})
+	s := shedding{callers: map[model.Role]*tls.ConnectionState{}}
+	for _, role := range []model.Role{model.RoleViewer, model.RoleOperator, model.RoleAdmin, model.RoleServer, model.RoleAgent} {
+		creds, err := authority.Credentials(model.Identity{Role: role, Name: "x"})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -52,21 +53,21 @@ func newShedding(t *testing.T) shedding {
 }
 
 type shedCall struct {
-	role  pki.Role
+	role  model.Role
 	route Route
 }
 
 var shedCalls = map[string]shedCall{
-	"report":  {pki.RoleOperator, RouteEvidence},
-	"view":    {pki.RoleViewer, RouteStatus},
-	"read":    {pki.RoleOperator, RouteStatus},
-	"command": {pki.RoleOperator, RouteFailover.With("orders")},
-	"admin":   {pki.RoleAdmin, RouteApply},
-	"ping":    {pki.RoleViewer, RoutePing},
-	"agent":   {pki.RoleAgent, RouteReport},
-	"server":  {pki.RoleServer, RouteRevoke},
+	"report":  {model.RoleOperator, RouteEvidence},
+	"view":    {model.RoleViewer, RouteStatus},
+	"read":    {model.RoleOperator, RouteStatus},
+	"command": {model.RoleOperator, RouteFailover.With("orders")},
+	"admin":   {model.RoleAdmin, RouteApply},
+	"ping":    {model.RoleViewer, RoutePing},
+	"agent":   {model.RoleAgent, RouteReport},
+	"server":  {model.RoleServer, RouteRevoke},
 	// A viewer's commands are forbidden, and must not use up the operators' budget.
-	"forbidden": {pki.RoleViewer, RouteFailover.With("orders")},
+	"forbidden": {model.RoleViewer, RouteFailover.With("orders")},
 }
 
 func (s shedding) call(kind, query string) *httptest.ResponseRecorder {
@@ -152,7 +153,7 @@ func TestRequestsUnderWayAreBounded(t *testing.T) {
 // RoundTrip calls the handler as a viewer.
 func (s shedding) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, r := httptest.NewRecorder(), r.Clone(r.Context())
-	r.TLS = s.callers[pki.RoleViewer]
+	r.TLS = s.callers[model.RoleViewer]
 	s.ServeHTTP(reply, r)
 	return reply.Result(), nil
 }
@@ -164,7 +165,7 @@ func TestClientWaitsAsLongAsItIsTold(t *testing.T) {
 		Handle(mux, RoutePing, func(context.Context, Request[Empty]) (Ping, error) { return Ping{Current: true}, nil })
 		Handle(mux, RouteStatus, func(context.Context, Request[Empty]) (Status, error) {
 			if calls++; calls == 1 {
-				return Status{}, &Error{Code: CodeUnavailable, RetryAfter: 3}
+				return Status{}, &model.Error{Code: model.CodeUnavailable, RetryAfter: 3}
 			}
 			return Status{}, nil
 		})

@@ -1,30 +1,22 @@
 package config
 
-import "cmp"
+import (
+	"cmp"
 
-// AWS says where and as whom to call AWS. What is empty comes from the host's own settings.
-type AWS struct {
-	Region string `json:"region,omitempty"`
-	// Endpoint, if set, takes the place of every service's own.
-	Endpoint   string `json:"endpoint,omitempty"`
-	RoleARN    string `json:"role_arn,omitempty"`
-	ExternalID string `json:"external_id,omitempty"`
-	Profile    string `json:"profile,omitempty"`
-	// CredentialsFile is absolute, or relative to the directory of whoever reads it.
-	CredentialsFile string `json:"credentials_file,omitempty"`
-}
+	"github.com/failoverd/failoverd/internal/core/model"
+)
 
 // aws reads an aws key, and fills in what it lacks from the one at the top of the file.
-func (d *decoder) aws(f field) AWS {
+func (d *decoder) aws(f field) model.AWS {
 	return decodeAccess(f.shaped(awsShape), d.awsDefaults)
 }
 
-func decodeAccess(o object, usual AWS) AWS {
+func decodeAccess(o object, usual model.AWS) model.AWS {
 	id, role := o.optional("external_id"), o.optional("role_arn")
 	if id.present() && !role.present() && usual.RoleARN == "" && !o.excuses("role_arn") {
 		id.errorf("is set without role_arn; expected it only with a role to assume")
 	}
-	return AWS{
+	return model.AWS{
 		Endpoint:        cmp.Or(o.optional("endpoint").url(), usual.Endpoint),
 		Region:          cmp.Or(o.optional("region").matching(regionPattern, "a region at the provider, such as us-east-1"), usual.Region),
 		RoleARN:         cmp.Or(role.matching(rolePattern, "the ARN of a role, such as arn:aws:iam::123456789012:role/backups"), usual.RoleARN),
@@ -35,7 +27,7 @@ func decodeAccess(o object, usual AWS) AWS {
 }
 
 // requireAWS reports a field that has AWS called in a region which does not say where that is.
-func (d *decoder) requireAWS(f field, name RegionName) {
+func (d *decoder) requireAWS(f field, name model.RegionName) {
 	if region, known := d.topology.Regions[name]; known && region.AWS.Region == "" {
 		f.errorf("is in %s, which has no AWS region; expected regions.%[1]s.aws.region, such as sa-east-1", name)
 	}

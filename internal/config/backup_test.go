@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func backupExample(t testing.TB, replacements ...string) string {
@@ -20,46 +22,46 @@ func withBackup(t testing.TB, section string, replacements ...string) string {
 	return text + "    backup: " + section + "\n"
 }
 
-func wantSpec(t *testing.T, text string, want BackupSpec) {
+func wantSpec(t *testing.T, text string, want model.BackupSpec) {
 	t.Helper()
 	topology := mustParse(t, text)
 	if got, _ := topology.BackupSpec("orders"); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
-	wantLines(t, topology.Warnings())
+	wantLines(t, Warnings(topology))
 	data, err := json.Marshal(topology)
-	var stored Topology
+	var stored model.Topology
 	if err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
 		t.Errorf("changed on its way through JSON: %s, %v", data, err)
 	}
 }
 
-const aMinute, aDay = Duration(time.Minute), Duration(day)
+const aMinute, aDay = model.Duration(time.Minute), model.Duration(model.OneDay)
 
 func TestEveryBackupKeyIsRead(t *testing.T) {
 	text := backupExample(t, "prefix: production", "prefix: /a/b/\n      profile: p\n      role_arn: arn:aws:iam::123456789012:role/r\n      external_id: id",
 		"node: tester", "node: tester\n        time_zone: Asia/Kolkata", "retain: 35d\n      obj", "retain: 7d\n      archive_timeout: 2m\n      obj",
 		`sql: "select`, `database: Shop, sql: "\n-- any\nselect`)
-	wantSpec(t, text, BackupSpec{
+	wantSpec(t, text, model.BackupSpec{
 		Service: "orders",
-		Backup: Backup{
-			Engine: EngineBuiltin, Repositories: []RepositoryName{"main", "vault"}, Retain: 7 * aDay, ArchiveTimeout: 2 * aMinute,
-			Schedule: Schedule{"30 2 * * *", "America/Sao_Paulo"}, Objectives: Objectives{30 * aMinute, 5 * aMinute},
-			Verify: Verify{
-				Schedule: Schedule{"0 4 1 * *", "Asia/Kolkata"}, Node: "tester", ScratchDir: "/srv/scratch", RateLimit: 50e6,
-				Checks: []Check{{"has-orders", "Shop", "-- any\nselect count(*) > 0 from orders"}},
+		Backup: model.Backup{
+			Engine: model.EngineBuiltin, Repositories: []model.RepositoryName{"main", "vault"}, Retain: 7 * aDay, ArchiveTimeout: 2 * aMinute,
+			Schedule: model.Schedule{"30 2 * * *", "America/Sao_Paulo"}, Objectives: model.Objectives{30 * aMinute, 5 * aMinute},
+			Verify: model.Verify{
+				Schedule: model.Schedule{"0 4 1 * *", "Asia/Kolkata"}, Node: "tester", ScratchDir: "/srv/scratch", RateLimit: 50e6,
+				Checks: []model.Check{{"has-orders", "Shop", "-- any\nselect count(*) > 0 from orders"}},
 			},
 		},
-		Repositories: map[RepositoryName]Repository{
+		Repositories: map[model.RepositoryName]model.Repository{
 			"main": {Region: "fortaleza", Path: "/srv/backups"},
-			"vault": {Region: "sao-paulo", S3: S3{
+			"vault": {Region: "sao-paulo", S3: model.S3{
 				Bucket: "boxoffice-backups", Prefix: "a/b", Endpoint: "http://127.0.0.1:9000", Region: "sa-east-1", PathStyle: true,
 				RoleARN: "arn:aws:iam::123456789012:role/r", ExternalID: "id", Profile: "p", CredentialsFile: "vault.credentials",
-				ObjectLock: ObjectLock{LockGovernance, 35 * aDay},
+				ObjectLock: model.ObjectLock{model.LockGovernance, 35 * aDay},
 			}},
 		},
 	})
-	for name, want := range map[MemberName]Address{"tester": "127.0.2.4:7401", "db1": "127.0.1.2:7401", "s1": ""} {
+	for name, want := range map[model.MemberName]model.Address{"tester": "127.0.2.4:7401", "db1": "127.0.1.2:7401", "s1": ""} {
 		if got, ok := mustParse(t, text).AgentAddress(name); got != want || ok != (want != "") {
 			t.Errorf("%s is at %q, want %q", name, got, want)
 		}
@@ -67,16 +69,16 @@ func TestEveryBackupKeyIsRead(t *testing.T) {
 }
 
 func TestBackupDefaults(t *testing.T) {
-	want := BackupSpec{Service: "orders", Backup: Backup{
-		Engine: EnginePgBackRest, Stanza: "orders", Schedule: Schedule{"0 2 * * *", "UTC"}, ArchiveTimeout: aMinute,
-		Objectives: Objectives{aMinute, 2 * aMinute}, Verify: Verify{Schedule: Schedule{"0 4 1 * *", "UTC"}, Node: "db2"},
+	want := model.BackupSpec{Service: "orders", Backup: model.Backup{
+		Engine: model.EnginePgBackRest, Stanza: "orders", Schedule: model.Schedule{"0 2 * * *", "UTC"}, ArchiveTimeout: aMinute,
+		Objectives: model.Objectives{aMinute, 2 * aMinute}, Verify: model.Verify{Schedule: model.Schedule{"0 4 1 * *", "UTC"}, Node: "db2"},
 	}}
 	wantSpec(t, withBackup(t, "{engine: pgbackrest, stanza: orders}",
 		"database:", "database:\n      parameters: {archive_mode: on, archive_command: pgbackrest --stanza=orders archive-push %p}"), want)
 
-	want.Backup.Engine, want.Backup.Stanza = EngineBuiltin, ""
-	want.Backup.Repositories, want.Backup.Retain = []RepositoryName{"main"}, 35*aDay
-	want.Repositories = map[RepositoryName]Repository{"main": {Region: "fortaleza", Path: "/srv/backups"}}
+	want.Backup.Engine, want.Backup.Stanza = model.EngineBuiltin, ""
+	want.Backup.Repositories, want.Backup.Retain = []model.RepositoryName{"main"}, 35*aDay
+	want.Repositories = map[model.RepositoryName]model.Repository{"main": {Region: "fortaleza", Path: "/srv/backups"}}
 	wantSpec(t, withBackup(t, "{repositories: [main]}"), want)
 
 	moved := mustParse(t, withBackup(t, "{repositories: [main]}", "home: sao-paulo", "home: fortaleza"))
@@ -132,13 +134,13 @@ func TestOneMistakeAboutBackupsOneError(t *testing.T) {
 }
 
 func TestBackupWarnings(t *testing.T) {
-	wantLines(t, mustParse(t, withBackup(t, "{repositories: [vault], schedule: off, retain: 6m, objectives: {rpo: 1m}, verify: {schedule: off}}")).Warnings(),
+	wantLines(t, Warnings(mustParse(t, withBackup(t, "{repositories: [vault], schedule: off, retain: 6m, objectives: {rpo: 1m}, verify: {schedule: off}}"))),
 		"orders has no schedule for backups, so each restore replays all the WAL since the last one taken by hand",
 		"orders has no schedule for restore tests, so nothing shows that its backups work",
 		"orders has no repository outside sao-paulo, so its backups would be lost with that region",
 		"orders keeps its backups for only 6m",
 		"orders may archive only every 1m, so its backups cannot be sure to meet their RPO of 1m")
-	wantLines(t, mustParse(t, withBackup(t, "{engine: pgbackrest, stanza: orders}")).Warnings(),
+	wantLines(t, Warnings(mustParse(t, withBackup(t, "{engine: pgbackrest, stanza: orders}"))),
 		"orders uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters")
 }
 

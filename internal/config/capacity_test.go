@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // estate is the example with AWS in two regions, and with more for its service and at the top.
@@ -16,12 +18,12 @@ func TestNativeCapacityHasAWorkloadForEachRegion(t *testing.T) {
 	got := mustParse(t, estate(t, `capacity:
       - {driver: asg, group: {sao-paulo: web-sp, fortaleza: web-fo}, active: home, at_least: 4, ready: 80%}
       - {driver: kubernetes, statefulset: cache, kubeconfig: kube.yaml, context: {sao-paulo: sp, fortaleza: fo}, active: 3, standby: 0}`, "")).Services["orders"]
-	cache := func(context string) Workload {
-		return Workload{StatefulSet: "cache", Kubeconfig: "kube.yaml", Context: context}
+	cache := func(context string) model.Workload {
+		return model.Workload{StatefulSet: "cache", Kubeconfig: "kube.yaml", Context: context}
 	}
-	want := []Capacity{
-		{Driver: DriverASG, Active: 4, LikeHome: true, Ready: 80, Timeout: 300e9, Workloads: map[RegionName]Workload{"sao-paulo": {Group: "web-sp"}, "fortaleza": {Group: "web-fo"}}},
-		{Driver: DriverKubernetes, Active: 3, Ready: 100, LowersHome: true, Timeout: 300e9, Workloads: map[RegionName]Workload{"sao-paulo": cache("sp"), "fortaleza": cache("fo")}},
+	want := []model.Capacity{
+		{Driver: model.DriverASG, Active: 4, LikeHome: true, Ready: 80, Timeout: 300e9, Workloads: map[model.RegionName]model.Workload{"sao-paulo": {Group: "web-sp"}, "fortaleza": {Group: "web-fo"}}},
+		{Driver: model.DriverKubernetes, Active: 3, Ready: 100, LowersHome: true, Timeout: 300e9, Workloads: map[model.RegionName]model.Workload{"sao-paulo": cache("sp"), "fortaleza": cache("fo")}},
 	}
 	if !reflect.DeepEqual(got.Capacity, want) {
 		t.Errorf("got %+v", got.Capacity)
@@ -35,10 +37,10 @@ func TestQueriesAndTopicsAreRead(t *testing.T) {
 	topology := mustParse(t, estate(t, `probes: [{prometheus: {sao-paulo: "http://p", fortaleza: "http://p"}, query: {sao-paulo: a, fortaleza: b}, above: 0.5}]`,
 		`aws: {profile: dr}
 notifications: {pager: {driver: sns, topic_arn: "arn:aws:sns:us-west-2:123456789012:pages"}}`))
-	if got := topology.Services["orders"].Probes[0].Prometheus["fortaleza"]; got != (Query{URL: "http://p", Expression: "b", Threshold: 0.5, Above: true, NoData: NoDataDegraded}) {
+	if got := topology.Services["orders"].Probes[0].Prometheus["fortaleza"]; got != (model.Query{URL: "http://p", Expression: "b", Threshold: 0.5, Above: true, NoData: model.NoDataDegraded}) {
 		t.Errorf("got %+v", got)
 	}
-	if got := topology.Notifications["pager"].AWS; got != (AWS{Region: "us-west-2", Profile: "dr"}) {
+	if got := topology.Notifications["pager"].AWS; got != (model.AWS{Region: "us-west-2", Profile: "dr"}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Diff lists what differs between two topologies, as lines that start with
 // "+" (added), "-" (removed) or "~" (changed). The first may be the zero Topology.
-func Diff(before, after Topology) []string { return diff("", outlineOf(before), outlineOf(after)) }
+func Diff(before, after model.Topology) []string {
+	return diff("", outlineOf(before), outlineOf(after))
+}
 
 // outline is a topology's JSON form in the words of the file. Working from it
 // means that no field that is stored can be left out of a difference.
@@ -22,7 +26,7 @@ type outline struct {
 	fields map[string]outline
 }
 
-func outlineOf(t Topology) outline {
+func outlineOf(t model.Topology) outline {
 	data, _ := json.Marshal(t) // Strings, numbers, and maps and lists of them always encode.
 	o := readOutline(data, false)
 	if t.Cluster == "" {
@@ -36,9 +40,9 @@ func readOutline(data json.RawMessage, isDuration bool) outline {
 	o := outline{kind: scalar, text: string(data)}
 	switch {
 	case isDuration:
-		var d Duration
+		var d model.Duration
 		_ = json.Unmarshal(data, &d)
-		o.text = formatDuration(d.Std())
+		o.text = model.FormatDuration(d.Std())
 	case bytes.HasPrefix(data, []byte(`"`)):
 		_ = json.Unmarshal(data, &o.text)
 		if o.text == "" || strings.ContainsAny(o.text, " \t\n,\"") {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // example returns the example file with each pair of strings replaced.
@@ -29,7 +31,7 @@ func edited(t testing.TB, name string, replacements ...string) string {
 	return text
 }
 
-func mustParse(t testing.TB, text string) Topology {
+func mustParse(t testing.TB, text string) model.Topology {
 	t.Helper()
 	topology, err := Parse("f.yaml", []byte(text))
 	if err != nil {
@@ -46,7 +48,7 @@ func wantLines(t *testing.T, got []string, want ...string) {
 }
 
 func TestDiffFromNothingListsEverything(t *testing.T) {
-	wantLines(t, Diff(Topology{}, mustParse(t, "cluster: c\nregions: {a: }\nservers: {s: {region: a, address: 'h:1'}}")),
+	wantLines(t, Diff(model.Topology{}, mustParse(t, "cluster: c\nregions: {a: }\nservers: {s: {region: a, address: 'h:1'}}")),
 		"+ cluster: c", "+ regions.a: {}", "+ servers.s: {address: h:1, region: a}")
 }
 
@@ -73,11 +75,11 @@ func TestDiffSeesTheOrderOfHBALines(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	wantLines(t, mustParse(t, example(t)).Warnings())
-	wantLines(t, mustParse(t, example(t,
+	wantLines(t, Warnings(mustParse(t, example(t))))
+	wantLines(t, Warnings(mustParse(t, example(t,
 		"s3: {region: virginia", "s3: {region: fortaleza", "mode: automatic", "mode: manual",
 		"db2: {region: fortaleza", "db2: {region: sao-paulo",
-		`, dns: "127.0.1.1:5353"`, "", `, dns: "127.0.2.1:5353"`, "", `, dns: "127.0.3.1:5353"`, "")).Warnings(),
+		`, dns: "127.0.1.1:5353"`, "", `, dns: "127.0.2.1:5353"`, "", `, dns: "127.0.3.1:5353"`, ""))),
 		"losing fortaleza would leave no majority of the servers, so nothing could fail over; spread the servers over three regions",
 		"orders has no standby outside sao-paulo, so it cannot survive the loss of that region",
 		"no server has a dns address, so nothing answers for the zone dr.example.com")

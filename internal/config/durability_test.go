@@ -4,20 +4,22 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func TestDurabilityDecidesHowLowTheRPOMayBe(t *testing.T) {
 	for _, test := range []struct {
-		durability Durability
+		durability model.Durability
 		rpo        time.Duration
 		refusal    string
 	}{
-		{Async, 6 * time.Second, ""},
-		{Async, 5 * time.Second, "expected more than the lease of 5s"},
-		{Async, 0, "only durability: sync-strict"},
-		{Sync, time.Second, ""},
-		{Sync, 0, "only durability: sync-strict"},
-		{SyncStrict, 0, ""},
+		{model.Async, 6 * time.Second, ""},
+		{model.Async, 5 * time.Second, "expected more than the lease of 5s"},
+		{model.Async, 0, "only durability: sync-strict"},
+		{model.Sync, time.Second, ""},
+		{model.Sync, 0, "only durability: sync-strict"},
+		{model.SyncStrict, 0, ""},
 	} {
 		topology, err := Parse("t.yaml", []byte(durable(test.durability, "objectives: {rpo: "+test.rpo.String()+"}", "", true)))
 		if got := topology.Services["s"]; test.refusal != "" {
@@ -31,13 +33,13 @@ func TestDurabilityDecidesHowLowTheRPOMayBe(t *testing.T) {
 func TestCommitsWaitByDefaultWhereverThereCanBeAStandby(t *testing.T) {
 	unset := func(text string) string { return strings.Replace(text, "      durability: \n", "", 1) }
 	for _, standby := range []bool{true, false} {
-		if got := mustParse(t, unset(durable("", "objectives: {rpo: 1s}", "", standby))).Services["s"].Durability(); got != Sync {
+		if got := mustParse(t, unset(durable("", "objectives: {rpo: 1s}", "", standby))).Services["s"].Durability(); got != model.Sync {
 			t.Errorf("with a standby %t, the default is %s", standby, got)
 		}
 	}
 	cold := strings.Replace(unset(durable("", "strategy: backup-restore\n    backup: {repositories: [r]}", "", true)), "y: {region: a", "y: {region: b", 1)
 	cold = strings.Replace(cold, "regions: {a: }", "regions: {a: , b: }\nrepositories: {r: {path: /r, region: b}}", 1)
-	if got := mustParse(t, cold).Services["s"].Durability(); got != Async {
+	if got := mustParse(t, cold).Services["s"].Durability(); got != model.Async {
 		t.Errorf("with backup-restore, the default is %s", got)
 	}
 	_, err := Parse("t.yaml", []byte(unset(durable("", "", "synchronous_commit: local", true))))
@@ -46,16 +48,16 @@ func TestCommitsWaitByDefaultWhereverThereCanBeAStandby(t *testing.T) {
 
 func TestCommitsThatWaitNeedAStandbyAndItsDisk(t *testing.T) {
 	for text, refusal := range map[string]string{
-		durable(SyncStrict, "", "", false):                     "with one node no commit would ever end",
-		durable(Sync, "", "synchronous_commit: off", true):     "expected on or remote_apply",
-		durable("synchronous", "", "", true):                   "expected async, sync or sync-strict",
-		durable(Sync, "failover: {leave_after: 0s}", "", true): "expected a duration from 1s to 1d",
+		durable(model.SyncStrict, "", "", false):                     "with one node no commit would ever end",
+		durable(model.Sync, "", "synchronous_commit: off", true):     "expected on or remote_apply",
+		durable("synchronous", "", "", true):                         "expected async, sync or sync-strict",
+		durable(model.Sync, "failover: {leave_after: 0s}", "", true): "expected a duration from 1s to 1d",
 	} {
 		_, err := Parse("t.yaml", []byte(text))
 		requireRefusal(t, err, refusal)
 	}
-	mustParse(t, durable(Sync, "", "synchronous_commit: remote_apply", false))
-	mustParse(t, durable(Async, "", "synchronous_commit: off", true))
+	mustParse(t, durable(model.Sync, "", "synchronous_commit: remote_apply", false))
+	mustParse(t, durable(model.Async, "", "synchronous_commit: off", true))
 }
 
 func TestARegionIsNeverLeftUnlessLeaveAfterIsSet(t *testing.T) {
@@ -68,7 +70,7 @@ func TestARegionIsNeverLeftUnlessLeaveAfterIsSet(t *testing.T) {
 }
 
 // durable is a topology with a lease of 5s, unless the key is failover.
-func durable(durability Durability, key, parameter string, standby bool) string {
+func durable(durability model.Durability, key, parameter string, standby bool) string {
 	text := `
 cluster: c
 regions: {a: }

@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/fuzztest"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
 // checkFile holds for any bytes: they are refused with lines and reasons, or give a
@@ -41,15 +42,15 @@ func checkFile(t *testing.T, text string) {
 	}
 }
 
-func checkAccepted(t *testing.T, topology Topology) {
+func checkAccepted(t *testing.T, topology model.Topology) {
 	if !IsName(topology.Cluster) || len(topology.Servers)%2 == 0 {
 		t.Errorf("accepted the cluster %q with %d servers", topology.Cluster, len(topology.Servers))
 	}
-	var stored Topology
+	var stored model.Topology
 	if data, err := json.Marshal(topology); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
 		t.Errorf("it changes on its way through JSON: %v, %q", err, Diff(topology, stored))
 	}
-	if slices.Contains(slices.Concat(topology.Warnings(), Diff(Topology{}, topology)), "") {
+	if slices.Contains(slices.Concat(Warnings(topology), Diff(model.Topology{}, topology)), "") {
 		t.Error("a warning or a change is empty")
 	}
 	for name, s := range topology.Services {
@@ -58,7 +59,7 @@ func checkAccepted(t *testing.T, topology Topology) {
 				t.Errorf("%s is in the unknown region %q", name, region)
 			}
 		}
-		for _, book := range []RunbookName{s.FailoverRunbook(), s.SwitchoverRunbook()} {
+		for _, book := range []model.RunbookName{s.FailoverRunbook(), s.SwitchoverRunbook()} {
 			if _, known := topology.Runbook(book); !known {
 				t.Errorf("%s has the unknown runbook %q", name, book)
 			}
@@ -75,10 +76,10 @@ func checkAccepted(t *testing.T, topology Topology) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for name, drill := range topology.Drills {
 		service, known := topology.Services[drill.Service]
-		if !known || (drill.Kind == GameDay) != (drill.Fault != nil) || drill.Fault != nil && !slices.Contains(service.AllowFaults, drill.Fault.Kind) {
+		if !known || (drill.Kind == model.GameDay) != (drill.Fault != nil) || drill.Fault != nil && !slices.Contains(service.AllowFaults, drill.Fault.Kind) {
 			t.Errorf("accepted the drill %s: %+v", name, drill)
 		}
-		if next := drill.Schedule.Next(now); drill.Schedule != (Schedule{}) && !next.After(now) {
+		if next := drill.Schedule.Next(now); drill.Schedule != (model.Schedule{}) && !next.After(now) {
 			t.Errorf("the drill %s is next due at %s", name, next)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/fuzztest"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
 const smallest = "cluster: c\nregions: {a: }\nservers: {s: {region: a, address: 'h:1'}}\n"
@@ -65,9 +66,9 @@ func TestManyCyclesAreFoundQuicklyAndGiveAShortError(t *testing.T) {
 }
 
 func TestLongestDurationStaysLongThroughJSON(t *testing.T) {
-	longest, _ := json.Marshal(Duration(math.MaxInt64))
+	longest, _ := json.Marshal(model.Duration(math.MaxInt64))
 	for _, text := range []string{string(longest), "1e300"} {
-		var d Duration
+		var d model.Duration
 		if err := json.Unmarshal([]byte(text), &d); err != nil || d != math.MaxInt64 {
 			t.Errorf("%s seconds are read as %s, %v", text, d, err)
 		}

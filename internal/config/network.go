@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const maxDomainName = 253
@@ -16,18 +18,18 @@ var (
 	numericEnd = newPattern(`(?:^|\.)\d+$`)
 )
 
-func parseDomainName(text string) (DomainName, bool) {
+func parseDomainName(text string) (model.DomainName, bool) {
 	text = strings.TrimSuffix(text, ".")
 	ok := len(text) <= maxDomainName && domainPattern().MatchString(text) && !numericEnd().MatchString(text)
-	return DomainName(strings.ToLower(text)), ok
+	return model.DomainName(strings.ToLower(text)), ok
 }
 
-func parseHost(text string) (Host, bool) {
+func parseHost(text string) (model.Host, bool) {
 	if ip, err := netip.ParseAddr(text); err == nil {
-		return Host(ip.Unmap().String()), ip.Zone() == ""
+		return model.Host(ip.Unmap().String()), ip.Zone() == ""
 	}
 	name, ok := parseDomainName(text)
-	return Host(name), ok
+	return model.Host(name), ok
 }
 
 func parsePort(text string) (uint64, bool) {
@@ -35,58 +37,58 @@ func parsePort(text string) (uint64, bool) {
 	return port, err == nil && port != 0
 }
 
-func parseAddress(text string) (Address, bool) {
+func parseAddress(text string) (model.Address, bool) {
 	hostText, portText, err := net.SplitHostPort(text)
 	if hostText == "" {
 		hostText = "0.0.0.0"
 	}
 	host, hostOK := parseHost(hostText)
 	port, portOK := parsePort(portText)
-	return host.withPort(port), err == nil && hostOK && portOK
+	return withPort(host, port), err == nil && hostOK && portOK
 }
 
-func (h Host) withPort(port uint64) Address {
-	return Address(net.JoinHostPort(string(h), strconv.FormatUint(port, 10)))
+func withPort(h model.Host, port uint64) model.Address {
+	return model.Address(net.JoinHostPort(string(h), strconv.FormatUint(port, 10)))
 }
 
 // ip is not valid if the host is a name.
-func (h Host) ip() netip.Addr {
+func ip(h model.Host) netip.Addr {
 	ip, _ := netip.ParseAddr(string(h))
 	return ip
 }
 
-func (h Host) isName() bool     { return h != "" && !h.ip().IsValid() }
-func (h Host) isWildcard() bool { return h.ip().IsUnspecified() }
-func (h Host) isLoopback() bool { return h == "localhost" || h.ip().IsLoopback() }
+func isName(h model.Host) bool     { return h != "" && !ip(h).IsValid() }
+func isWildcard(h model.Host) bool { return ip(h).IsUnspecified() }
+func isLoopback(h model.Host) bool { return h == "localhost" || ip(h).IsLoopback() }
 
 // machine is the same for all loopback addresses.
-func (h Host) machine() Host {
-	if h.isLoopback() {
+func machine(h model.Host) model.Host {
+	if isLoopback(h) {
 		return "localhost"
 	}
 	return h
 }
 
-func (f field) domainName() DomainName {
+func (f field) domainName() model.DomainName {
 	return read(f, "a DNS name such as dr.example.com", parseDomainName)
 }
 
-func (f field) host() Host {
-	return read(f, "an IP address or a host name, with no port", func(text string) (Host, bool) {
+func (f field) host() model.Host {
+	return read(f, "an IP address or a host name, with no port", func(text string) (model.Host, bool) {
 		host, ok := parseHost(text)
-		return host, ok && !host.isWildcard()
+		return host, ok && !isWildcard(host)
 	})
 }
 
 // listener reads an address that is only listened on, so it may be a wildcard.
-func (f field) listener() Address {
+func (f field) listener() model.Address {
 	return read(f, `host:port with a port from 1 to 65535, such as "10.0.1.5:7400" or "[fd00::5]:7400"`, parseAddress)
 }
 
 // address reads an address that others connect to.
-func (f field) address() Address {
+func (f field) address() model.Address {
 	address := f.listener()
-	if address.Host().isWildcard() {
+	if isWildcard(address.Host()) {
 		f.expected("a host that others can connect to, not a wildcard")
 		return ""
 	}

@@ -1,29 +1,32 @@
+// Package config reads a topology file into a [model.Topology], and says where it is wrong.
 package config
 
 import (
 	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Parse reads a topology file. Its error is an [Errors] with the problems
 // that it found, labelled with fileName.
-func Parse(fileName string, data []byte) (Topology, error) {
+func Parse(fileName string, data []byte) (model.Topology, error) {
 	r := &report{file: fileName}
 	text, ok := readText(r, data)
 	if !ok {
-		return Topology{}, r.err()
+		return model.Topology{}, r.err()
 	}
 	root, ok := readTree(r, text)
 	if !ok {
-		return Topology{}, r.err()
+		return model.Topology{}, r.err()
 	}
 	return decodeTree(r, root)
 }
 
-func decodeTree(r *report, root *node) (Topology, error) {
+func decodeTree(r *report, root *node) (model.Topology, error) {
 	d := decoder{names: claims{}, addresses: claims{}, dataDirs: claims{}, records: claims{}}
 	d.decode(field{report: r, line: root.line, node: root})
 	if err := r.err(); err != nil {
-		return Topology{}, err
+		return model.Topology{}, err
 	}
 	return d.topology, nil
 }
@@ -31,10 +34,10 @@ func decodeTree(r *report, root *node) (Topology, error) {
 // decoder fills a topology in, one section after another, so that each can be
 // checked against those before it whatever their order in the file.
 type decoder struct {
-	topology     Topology
-	regionNames  []RegionName
-	awsDefaults  AWS
-	serviceNames []ServiceName
+	topology     model.Topology
+	regionNames  []model.RegionName
+	awsDefaults  model.AWS
+	serviceNames []model.ServiceName
 	classFields  map[string]field
 	usedClasses  map[string]bool
 	// inherited is the weight of all that classes have given to services.
@@ -42,7 +45,7 @@ type decoder struct {
 	// A section is in doubt if a name in it could not be read.
 	zonesInDoubt, agentsInDoubt, repositoriesInDoubt bool
 	// faultyRepositories have an error of their own, so none is given where they are used.
-	faultyRepositories map[RepositoryName]bool
+	faultyRepositories map[model.RepositoryName]bool
 	foreignDirs        []foreignDir
 	// scaled says which capacity has each workload.
 	scaled map[string]string
@@ -63,19 +66,19 @@ func (d *decoder) decode(root field) {
 	d.agentsInDoubt = d.agentsInDoubt || o.excuses("agents")
 	services := o.optional("services").pairs()
 	for _, p := range services {
-		d.serviceNames = append(d.serviceNames, ServiceName(p.key.node.text))
+		d.serviceNames = append(d.serviceNames, model.ServiceName(p.key.node.text))
 	}
 	d.channels(o.optional("notifications"))
 	d.runbooks(o.optional("runbooks"))
 	d.classes(o.optional("classes"))
 	for _, p := range services {
-		put(&d.topology.Services, ServiceName(p.key.name()), d.service(p.value))
+		put(&d.topology.Services, model.ServiceName(p.key.name()), d.service(p.value))
 	}
 	d.checkForeignDirs()
 	d.checkUnusedClasses()
 	d.checkCycles(services)
 	for _, p := range o.optional("drills").pairs() {
-		put(&d.topology.Drills, DrillName(p.key.name()), d.drill(p.value))
+		put(&d.topology.Drills, model.DrillName(p.key.name()), d.drill(p.value))
 	}
 }
 
@@ -121,9 +124,9 @@ func (d *decoder) regions(f field) {
 		f.errorf("is empty; expected at least one region")
 	}
 	for _, p := range f.pairs() {
-		name := RegionName(d.newName(p.key))
+		name := model.RegionName(d.newName(p.key))
 		o := p.value.shaped(regionShape)
-		region := Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
+		region := model.Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
 		if aws := o.optional("aws"); aws.present() {
 			region.AWS = d.aws(aws)
 		}
@@ -136,10 +139,10 @@ func (d *decoder) regions(f field) {
 }
 
 // region reads a reference to a region.
-func (d *decoder) region(f field) RegionName {
+func (d *decoder) region(f field) model.RegionName {
 	text, ok := f.text("the name of a region")
-	if _, known := d.topology.Regions[RegionName(text)]; ok && known {
-		return RegionName(text)
+	if _, known := d.topology.Regions[model.RegionName(text)]; ok && known {
+		return model.RegionName(text)
 	}
 	if ok && len(d.regionNames) > 0 {
 		f.expected("one of the regions: %s%s", choices(d.regionNames), suggestion(text, d.regionNames))
@@ -153,9 +156,9 @@ func (d *decoder) servers(f field) {
 		f.errorf("has %d servers; expected 3 or 5, or 1 for trying things out", n)
 	}
 	for _, p := range pairs {
-		name := MemberName(d.newName(p.key))
+		name := model.MemberName(d.newName(p.key))
 		o := p.value.shaped(serverShape)
-		server := Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
+		server := model.Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
 		server.DNS = d.ownListener(o.optional("dns"), server.Address.Host())
 		server.Health = d.ownListener(o.optional("health"), server.Address.Host())
 		put(&d.topology.Servers, name, server)
@@ -164,7 +167,7 @@ func (d *decoder) servers(f field) {
 
 const ownAddress = "an address of its own"
 
-func (d *decoder) ownAddress(f field) Address {
+func (d *decoder) ownAddress(f field) model.Address {
 	address := f.address()
 	d.addresses.take(string(address), f, ownAddress)
 	return address
@@ -172,13 +175,13 @@ func (d *decoder) ownAddress(f field) Address {
 
 // ownListener lets servers on different hosts each have the same wildcard or
 // loopback address.
-func (d *decoder) ownListener(f field, on Host) Address {
+func (d *decoder) ownListener(f field, on model.Host) model.Address {
 	address := f.listener()
 	switch host := address.Host(); {
 	case on == "":
-	case host.isWildcard():
-		d.addresses.take(string(on.withPort(uint64(address.Port()))), f, "a port of its own")
-	case host.isLoopback() && !on.isLoopback():
+	case isWildcard(host):
+		d.addresses.take(string(withPort(on, uint64(address.Port()))), f, "a port of its own")
+	case isLoopback(host) && !isLoopback(on):
 		d.addresses.take(string(address)+" on "+string(on), f, ownAddress)
 	default:
 		d.addresses.take(string(address), f, ownAddress)

@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
-	maxRetain       = 3650 * day
+	maxRetain       = 3650 * model.OneDay
 	maxRepositories = 8
 	maxChecks       = 100
 	maxSQL          = 16 << 10
@@ -19,28 +21,28 @@ const (
 
 var stanzaPattern = newPattern(`^\w[\w.-]{0,99}$`)
 
-func (d *decoder) backup(f field, s Service) *Backup {
+func (d *decoder) backup(f field, s model.Service) *model.Backup {
 	o := f.shaped(backupShape)
 	zone := o.optional("time_zone").timeZone("UTC")
-	b := &Backup{
-		Engine:         oneOf(o.optional("engine"), EngineBuiltin, EnginePgBackRest),
+	b := &model.Backup{
+		Engine:         oneOf(o.optional("engine"), model.EngineBuiltin, model.EnginePgBackRest),
 		Schedule:       o.optional("schedule").schedule("0 2 * * *", zone),
-		ArchiveTimeout: o.optional("archive_timeout").duration(time.Minute, time.Second, day),
+		ArchiveTimeout: o.optional("archive_timeout").duration(time.Minute, time.Second, model.OneDay),
 		Verify:         d.verify(o.optional("verify"), s, zone),
 	}
 	objectives := o.optional("objectives").shaped(backupObjectivesShape)
-	b.Objectives = Objectives{
-		RTO: objectives.optional("rto").duration(s.Objectives.RTO.Std(), time.Millisecond, 365*day),
-		RPO: objectives.optional("rpo").duration(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std(), time.Millisecond, 365*day),
+	b.Objectives = model.Objectives{
+		RTO: objectives.optional("rto").duration(s.Objectives.RTO.Std(), time.Millisecond, 365*model.OneDay),
+		RPO: objectives.optional("rpo").duration(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std(), time.Millisecond, 365*model.OneDay),
 	}
 	var unused []string
 	switch {
-	case b.Engine == EngineBuiltin && o.excuses("engine"):
-	case b.Engine == EngineBuiltin:
+	case b.Engine == model.EngineBuiltin && o.excuses("engine"):
+	case b.Engine == model.EngineBuiltin:
 		b.Repositories = d.repositoryNames(o.required("repositories"), s)
-		b.Retain = o.optional("retain").duration(35*day, time.Second, maxRetain)
+		b.Retain = o.optional("retain").duration(35*model.OneDay, time.Second, maxRetain)
 		unused = []string{"stanza", "config_file"}
-	case b.Engine == EnginePgBackRest:
+	case b.Engine == model.EnginePgBackRest:
 		b.Stanza = o.required("stanza").matching(stanzaPattern, "the name of a stanza: letters, digits, underscores, dots and hyphens")
 		b.ConfigFile = o.optional("config_file").file()
 		unused = []string{"repositories", "retain"}
@@ -49,17 +51,17 @@ func (d *decoder) backup(f field, s Service) *Backup {
 	return b
 }
 
-func (d *decoder) repositoryNames(f field, s Service) []RepositoryName {
+func (d *decoder) repositoryNames(f field, s model.Service) []model.RepositoryName {
 	items := f.list()
 	if f.empty() || len(items) > maxRepositories {
 		f.errorf("has %d repositories; expected 1 to %d", len(items), maxRepositories)
 		return nil
 	}
-	var names []RepositoryName
+	var names []model.RepositoryName
 	listed := claims{}
 	for _, item := range items {
 		text, ok := item.text("the name of a repository")
-		name := RepositoryName(text)
+		name := model.RepositoryName(text)
 		repository, known := d.topology.Repositories[name]
 		switch {
 		case !ok, d.repositoriesInDoubt, d.faultyRepositories[name]:
@@ -80,17 +82,17 @@ func (d *decoder) repositoryNames(f field, s Service) []RepositoryName {
 }
 
 // checkPlacement is for a field that names something in a region.
-func (d *decoder) checkPlacement(f field, s Service, name RegionName) {
+func (d *decoder) checkPlacement(f field, s model.Service, name model.RegionName) {
 	if region := d.topology.Regions[name]; name != "" && !s.Allows(region) {
 		f.errorf("is %s in %s, whose jurisdiction is %s; expected one within the service's residency: %s",
 			f.node.describe(), name, cmp.Or(region.Jurisdiction, "not set"), choices(s.Residency))
 	}
 }
 
-func (d *decoder) verify(f field, s Service, zone string) Verify {
+func (d *decoder) verify(f field, s model.Service, zone string) model.Verify {
 	o := f.shaped(verifyShape)
 	scratch := o.optional("scratch_dir")
-	v := Verify{
+	v := model.Verify{
 		Schedule:   o.optional("schedule").schedule("0 4 1 * *", o.optional("time_zone").timeZone(zone)),
 		Node:       d.verifyNode(o.optional("node"), s),
 		ScratchDir: scratch.directory(),
@@ -103,12 +105,12 @@ func (d *decoder) verify(f field, s Service, zone string) Verify {
 	return v
 }
 
-func (d *decoder) verifyNode(f field, s Service) MemberName {
+func (d *decoder) verifyNode(f field, s model.Service) model.MemberName {
 	if !f.present() {
 		return defaultVerifyNode(s)
 	}
 	text, ok := f.text("the name of a node or an agent")
-	name := MemberName(text)
+	name := model.MemberName(text)
 	if _, isNode := s.Nodes()[name]; isNode {
 		return name
 	}
@@ -123,8 +125,8 @@ func (d *decoder) verifyNode(f field, s Service) MemberName {
 }
 
 // defaultVerifyNode is the node least likely to be the primary.
-func defaultVerifyNode(s Service) MemberName {
-	var last, lastAway MemberName
+func defaultVerifyNode(s model.Service) model.MemberName {
+	var last, lastAway model.MemberName
 	for _, name := range s.NodeNames() {
 		if last = name; s.Nodes()[name].Region != s.Home {
 			lastAway = name
@@ -136,18 +138,18 @@ func defaultVerifyNode(s Service) MemberName {
 // builtinChecks are those that every restore test runs.
 var builtinChecks = []string{"manifest", "heartbeat", "amcheck"}
 
-func decodeChecks(f field) []Check {
+func decodeChecks(f field) []model.Check {
 	items := f.list()
 	if len(items) > maxChecks {
 		f.errorf("has %d checks; expected at most %d", len(items), maxChecks)
 		return nil
 	}
-	var checks []Check
+	var checks []model.Check
 	names := claims{}
 	for _, item := range items {
 		o := item.shaped(queryShape)
 		name := o.required("name")
-		check := Check{
+		check := model.Check{
 			Name:     name.name(),
 			Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
 			SQL:      read(o.required("sql"), "a query of at most 16 KiB of UTF-8 that gives true or false", parseSQL),

@@ -3,6 +3,8 @@ package config
 import (
 	"maps"
 	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // A class is defaults for the services that name it. It is laid under a service
@@ -69,8 +71,8 @@ func (d *decoder) checkUnusedClasses() {
 			continue
 		}
 		o := object{field: class}
-		s := Service{Strategy: decodeStrategy(o.optional("strategy")), Failover: decodeFailover(o.optional("failover"))}
-		oneOf(o.optional("durability"), Async, Sync, SyncStrict)
+		s := model.Service{Strategy: decodeStrategy(o.optional("strategy")), Failover: decodeFailover(o.optional("failover"))}
+		oneOf(o.optional("durability"), model.Async, model.Sync, model.SyncStrict)
 		decodeObjectives(o.optional("objectives"), s)
 		each(o.optional("residency"), field.jurisdiction)
 		each(o.optional("allow_faults"), field.faultKind)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-func (d *decoder) database(f field, s Service) *Database {
+func (d *decoder) database(f field, s model.Service) *model.Database {
 	o := f.shaped(databaseShape)
-	database := &Database{
-		Driver:     oneOf(o.optional("driver"), DriverPostgres, DriverRDS, DriverAurora),
+	database := &model.Database{
+		Driver:     oneOf(o.optional("driver"), model.DriverPostgres, model.DriverRDS, model.DriverAurora),
 		Durability: decodeDurability(o.optional("durability"), s.Strategy),
 	}
 	database.Parameters = decodeParameters(o.optional("parameters"), database.Durability)
@@ -21,30 +23,30 @@ func (d *decoder) database(f field, s Service) *Database {
 		nodes.errorf("is empty; expected at least one node")
 	}
 	for _, p := range nodes.pairs() {
-		put(&database.Nodes, MemberName(d.newName(p.key)), d.node(p.value, s, binDir))
+		put(&database.Nodes, model.MemberName(d.newName(p.key)), d.node(p.value, s, binDir))
 	}
-	if database.Durability == SyncStrict && len(database.Nodes) == 1 {
+	if database.Durability == model.SyncStrict && len(database.Nodes) == 1 {
 		o.optional("durability").expected("async or sync, since with one node no commit would ever end")
 	}
 	return database
 }
 
 // decodeDurability defaults to sync, unless the strategy has no standby that a commit could wait for.
-func decodeDurability(f field, strategy Strategy) Durability {
+func decodeDurability(f field, strategy model.Strategy) model.Durability {
 	switch {
 	case f.present():
-		return oneOf(f, Async, Sync, SyncStrict)
-	case strategy == BackupRestore:
-		return Async
+		return oneOf(f, model.Async, model.Sync, model.SyncStrict)
+	case strategy == model.BackupRestore:
+		return model.Async
 	default:
-		return Sync
+		return model.Sync
 	}
 }
 
-func (d *decoder) node(f field, s Service, binDir string) Node {
+func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
 	o := f.shaped(nodeShape)
 	region, dataDir := o.required("region"), o.required("data_dir")
-	node := Node{
+	node := model.Node{
 		Region:   d.region(region),
 		Address:  d.ownAddress(o.required("address")),
 		Postgres: d.ownAddress(o.required("postgres")),
@@ -54,7 +56,7 @@ func (d *decoder) node(f field, s Service, binDir string) Node {
 	node.Health = d.ownListener(o.optional("health"), node.Address.Host())
 	d.checkResidency(region, s, node.Region)
 	if host := node.Address.Host(); host != "" && node.DataDir != "" {
-		d.dataDirs.take(string(host.machine())+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")
+		d.dataDirs.take(string(machine(host))+node.DataDir, dataDir, "a directory of its own, since both nodes are on one host")
 	}
 	return node
 }
@@ -69,7 +71,7 @@ var (
 	}, "|") + `)$`)
 )
 
-func decodeParameters(f field, durability Durability) map[string]string {
+func decodeParameters(f field, durability model.Durability) map[string]string {
 	var parameters map[string]string
 	names := claims{}
 	for _, p := range f.pairs() {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // managedPatience outlasts a failover between availability zones, which takes AWS up to two minutes.
@@ -18,7 +20,7 @@ var (
 // isManaged looks ahead at a database's driver, on which its other keys depend.
 func isManaged(database field) bool {
 	driver := object{field: database}.optional("driver")
-	return driver.present() && (driver.node.text == string(DriverRDS) || driver.node.text == string(DriverAurora))
+	return driver.present() && (driver.node.text == string(model.DriverRDS) || driver.node.text == string(model.DriverAurora))
 }
 
 // identifier reads a name as RDS stores it.
@@ -26,30 +28,30 @@ func (f field) identifier() string {
 	return strings.ToLower(f.matching(identifierPattern, "an RDS identifier: letters, digits and single hyphens, starting with a letter"))
 }
 
-func (d *decoder) managed(f field, s Service) *Managed {
+func (d *decoder) managed(f field, s model.Service) *model.Managed {
 	o := f.shaped(managedShape)
-	m := &Managed{Driver: oneOf(o.optional("driver"), DriverRDS, DriverAurora)}
-	oneOf(o.optional("durability"), Async)
+	m := &model.Managed{Driver: oneOf(o.optional("driver"), model.DriverRDS, model.DriverAurora)}
+	oneOf(o.optional("durability"), model.Async)
 	key := "instance"
-	if m.Driver == DriverAurora {
+	if m.Driver == model.DriverAurora {
 		key, m.GlobalCluster = "cluster", o.required("global_cluster").identifier()
 		o.refuse("the aurora-global driver", "backup_retention")
 	} else {
 		retention := o.optional("backup_retention")
-		if m.Retention = retention.duration(7*day, day, 35*day); m.Retention.Std()%day != 0 {
+		if m.Retention = retention.duration(7*model.OneDay, model.OneDay, 35*model.OneDay); m.Retention.Std()%model.OneDay != 0 {
 			retention.expected("a whole number of days")
 		}
 		o.refuse("the rds driver", "global_cluster")
 	}
 	regions := o.required("regions")
-	m.Members = perRegion(d, regions, func(f field) ManagedMember {
+	m.Members = perRegion(d, regions, func(f field) model.ManagedMember {
 		member := f.object(key, "endpoint")
-		return ManagedMember{ID: member.required(key).identifier(), Endpoint: d.ownAddress(member.required("endpoint"))}
+		return model.ManagedMember{ID: member.required(key).identifier(), Endpoint: d.ownAddress(member.required("endpoint"))}
 	})
 	for _, p := range regions.pairs() {
-		if _, known := d.topology.Regions[RegionName(p.key.node.text)]; known {
-			d.requireAWS(p.value, RegionName(p.key.node.text))
-			d.checkResidency(p.key, s, RegionName(p.key.node.text))
+		if _, known := d.topology.Regions[model.RegionName(p.key.node.text)]; known {
+			d.requireAWS(p.value, model.RegionName(p.key.node.text))
+			d.checkResidency(p.key, s, model.RegionName(p.key.node.text))
 		}
 	}
 	if _, atHome := m.Members[s.Home]; !atHome && s.Home != "" && len(m.Members) > 0 {
@@ -61,9 +63,9 @@ func (d *decoder) managed(f field, s Service) *Managed {
 	return m
 }
 
-func decodeLogin(f field) Login {
+func decodeLogin(f field) model.Login {
 	o := f.shaped(loginShape)
-	login := Login{
+	login := model.Login{
 		User:     read(o.required("user"), "the name of a role, of at most 63 bytes", parseDatabaseName),
 		Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
 	}
@@ -76,46 +78,46 @@ func decodeLogin(f field) Login {
 	return login
 }
 
-func (d *decoder) managedTests(f field, m *Managed) *ManagedTests {
+func (d *decoder) managedTests(f field, m *model.Managed) *model.ManagedTests {
 	o := f.shaped(managedBackupShape)
 	objectives := o.optional("objectives").shaped(managedObjectivesShape)
 	verify := o.optional("verify").shaped(managedVerifyShape)
 	class := verify.optional("instance_class")
-	if m.Driver == DriverAurora {
+	if m.Driver == model.DriverAurora {
 		class = verify.required("instance_class")
 	}
-	return &ManagedTests{
-		Objectives: Objectives{
-			RTO: objectives.optional("rto").duration(time.Hour, time.Millisecond, 365*day),
-			RPO: objectives.optional("rpo").duration(10*time.Minute, time.Millisecond, 365*day),
+	return &model.ManagedTests{
+		Objectives: model.Objectives{
+			RTO: objectives.optional("rto").duration(time.Hour, time.Millisecond, 365*model.OneDay),
+			RPO: objectives.optional("rpo").duration(10*time.Minute, time.Millisecond, 365*model.OneDay),
 		},
 		Schedule:       verify.optional("schedule").schedule("0 4 1 * *", verify.optional("time_zone").timeZone("UTC")),
 		Checks:         decodeChecks(verify.optional("checks")),
-		Timeout:        verify.optional("timeout").duration(6*time.Hour, time.Second, 7*day),
+		Timeout:        verify.optional("timeout").duration(6*time.Hour, time.Second, 7*model.OneDay),
 		InstanceClass:  class.matching(instanceClassPattern, "an instance class, such as db.r6g.large"),
 		SecurityGroups: perRegion(d, verify.optional("security_groups"), field.securityGroup),
 	}
 }
 
 // checkManaged refuses a service whose managed database could not move as the file says.
-func checkManaged(o object, s Service) {
+func checkManaged(o object, s model.Service) {
 	failover := object{field: o.optional("failover")}
-	if mode := s.Failover.Mode; (mode == Automatic || mode == Approval) && !s.HasProvingFencer() && !o.excuses("fencers") {
+	if mode := s.Failover.Mode; (mode == model.Automatic || mode == model.Approval) && !s.HasProvingFencer() && !o.excuses("fencers") {
 		failover.optional("mode").expected("manual, or a fencer that shows the old primary to have stopped, since a managed database has no lease; " +
 			"a security group does so only with connection_lifetime")
 	}
-	if s.Managed.Driver == DriverRDS {
+	if s.Managed.Driver == model.DriverRDS {
 		failover.refuse("the rds driver, which has no switchover,", "leave_after")
 	}
 }
 
-func managedWarnings(name ServiceName, s Service) (warnings []string) {
+func managedWarnings(name model.ServiceName, s model.Service) (warnings []string) {
 	if len(s.Managed.Members) == 1 {
 		warnings = append(warnings, fmt.Sprintf("%s has no replica outside %s, so it cannot survive the loss of that region", name, s.Home))
 	}
 	if s.Objectives.RPO <= s.Failover.Lease {
 		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is fenced, which is after %s at the earliest",
-			name, formatDuration(s.Objectives.RPO.Std()), formatDuration(s.Failover.Lease.Std())))
+			name, model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration(s.Failover.Lease.Std())))
 	}
 	return warnings
 }

@@ -5,15 +5,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func (d *decoder) agents(f field) {
 	pairs := f.pairs()
 	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
 	for _, p := range pairs {
-		name := MemberName(d.newName(p.key))
+		name := model.MemberName(d.newName(p.key))
 		o := p.value.shaped(agentShape)
-		agent := Agent{
+		agent := model.Agent{
 			Region:  d.region(o.required("region")),
 			Address: d.ownAddress(o.required("address")),
 			BinDir:  o.optional("bin_dir").directory(),
@@ -32,14 +34,14 @@ func (d *decoder) repositories(f field) {
 		problems := len(f.report.problems)
 		o := p.value.shaped(repositoryShape)
 		dir, s3 := o.either("path", "s3")
-		repository := Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
+		repository := model.Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
 		places.take(repository.Path, dir, "a directory of its own")
 		d.keepOutOfDataDirs(dir, repository.Path, "")
 		if s3.present() {
 			repository.S3 = decodeS3(s3, places)
 		}
 		// A wrong name is kept, so that what refers to it is not reported as well.
-		name := RepositoryName(p.key.node.text)
+		name := model.RepositoryName(p.key.node.text)
 		put(&d.topology.Repositories, name, repository)
 		put(&d.faultyRepositories, name, len(f.report.problems) > problems)
 	}
@@ -63,11 +65,11 @@ func ParsePrefix(text string) (string, bool) {
 	return text, text == "" || prefixPattern().MatchString(text) && isCleanPath(text)
 }
 
-func decodeS3(f field, places claims) S3 {
+func decodeS3(f field, places claims) model.S3 {
 	o := f.shaped(s3Shape)
 	problems := len(f.report.problems)
-	bucket, access := o.required("bucket"), decodeAccess(o, AWS{})
-	s3 := S3{
+	bucket, access := o.required("bucket"), decodeAccess(o, model.AWS{})
+	s3 := model.S3{
 		Bucket:    bucket.matching(bucketPattern, "the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
 		Prefix:    read(o.optional("prefix"), `a path of letters, digits and ._=- with no ".."`, ParsePrefix),
 		PathStyle: o.optional("path_style").flag(o.optional("endpoint").present()),
@@ -84,10 +86,10 @@ func decodeS3(f field, places claims) S3 {
 }
 
 // decodeObjectLock has no defaults, since a lock may be beyond anybody's undoing.
-func decodeObjectLock(f field) ObjectLock {
+func decodeObjectLock(f field) model.ObjectLock {
 	o := f.shaped(objectLockShape)
-	return ObjectLock{
-		Mode:   oneOf(o.required("mode"), LockGovernance, LockCompliance),
+	return model.ObjectLock{
+		Mode:   oneOf(o.required("mode"), model.LockGovernance, model.LockCompliance),
 		Retain: o.required("retain").duration(0, time.Second, maxRetain),
 	}
 }
@@ -98,10 +100,10 @@ type foreignDir struct {
 	field field
 	path  string
 	// node is whose host it is on, and empty for every host.
-	node MemberName
+	node model.MemberName
 }
 
-func (d *decoder) keepOutOfDataDirs(f field, path string, node MemberName) {
+func (d *decoder) keepOutOfDataDirs(f field, path string, node model.MemberName) {
 	if path != "" {
 		d.foreignDirs = append(d.foreignDirs, foreignDir{f, path, node})
 	}
@@ -109,8 +111,8 @@ func (d *decoder) keepOutOfDataDirs(f field, path string, node MemberName) {
 
 // checkForeignDirs comes last, when every data directory is known.
 func (d *decoder) checkForeignDirs() {
-	owners := map[string][]MemberName{}
-	addresses := map[MemberName]Address{}
+	owners := map[string][]model.MemberName{}
+	addresses := map[model.MemberName]model.Address{}
 	for name, agent := range d.topology.Agents {
 		addresses[name] = agent.Address
 	}
@@ -122,8 +124,8 @@ func (d *decoder) checkForeignDirs() {
 		}
 	}
 	for _, dir := range d.foreignDirs {
-		onHost := func(owner MemberName) bool {
-			return dir.node == "" || addresses[owner].Host().machine() == addresses[dir.node].Host().machine()
+		onHost := func(owner model.MemberName) bool {
+			return dir.node == "" || machine(addresses[owner].Host()) == machine(addresses[dir.node].Host())
 		}
 		for parent := dir.path; parent != "/"; parent = path.Dir(parent) {
 			if i := slices.IndexFunc(owners[parent], onHost); i >= 0 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -28,7 +29,7 @@ var (
 
 	kindKeys = keysOfKinds()
 	// reservedRunbooks are the names of the runs that are not moves.
-	reservedRunbooks = []RunbookName{"replace", "restart", "evacuation", "drill"}
+	reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
 )
 
 func (d *decoder) runbooks(f field) {
@@ -36,14 +37,14 @@ func (d *decoder) runbooks(f field) {
 	taken := append(d.topology.RunbookNames(), reservedRunbooks...)
 	// A step may name a runbook that comes later.
 	for _, p := range pairs {
-		if name := RunbookName(p.key.name()); slices.Contains(taken, name) {
+		if name := model.RunbookName(p.key.name()); slices.Contains(taken, name) {
 			p.key.expected("another name, since that is of a built-in runbook")
 		} else {
 			put(&d.topology.Runbooks, name, runbooks.Runbook{})
 		}
 	}
 	for _, p := range pairs {
-		put(&d.topology.Runbooks, RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.shaped(runbookShape).required("steps")))
+		put(&d.topology.Runbooks, model.RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.shaped(runbookShape).required("steps")))
 	}
 }
 
@@ -123,7 +124,7 @@ func (d *decoder) action(f field, kinds []runbooks.Kind, otherKeys ...string) (r
 	}
 	o := f.object(keys...)
 	o.required("kind")
-	step.Deadline = o.optional("deadline").duration(runbooks.Deadline(step.Kind), time.Second, 7*day).Std()
+	step.Deadline = o.optional("deadline").duration(runbooks.Deadline(step.Kind), time.Second, 7*model.OneDay).Std()
 	if retries := o.optional("retries"); retries.present() {
 		step.Attempts = 1 + retries.count(runbooks.MaxAttempts-1)
 	} else if slices.Contains(checkKinds, step.Kind) {
@@ -139,7 +140,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 		timeout, approves := decodeTimeout(o, "timeout")
 		with.Message, with.Duration, with.Approves = o.optional("message").prose(maxMessage), timeout.Std(), approves
 	case runbooks.Wait:
-		with.Duration = o.required("for").duration(0, time.Millisecond, 30*day).Std()
+		with.Duration = o.required("for").duration(0, time.Millisecond, 30*model.OneDay).Std()
 	case runbooks.HTTP:
 		if url := o.required("url"); url.present() && url.node.kind == mapping {
 			for region, each := range perRegion(d, url, field.url) {
@@ -200,12 +201,12 @@ func (d *decoder) checks(f field) []runbooks.Step {
 
 const checkDeadline, maxOwnChecks = 20 * time.Second, 20
 
-func (d *decoder) serviceRunbooks(f field, s Service) Runbooks {
+func (d *decoder) serviceRunbooks(f field, s model.Service) model.Runbooks {
 	o := f.shaped(serviceRunbooksShape)
-	return Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
+	return model.Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
 }
 
-func (d *decoder) runbookFor(f field, s Service, switchover bool) RunbookName {
+func (d *decoder) runbookFor(f field, s model.Service, switchover bool) model.RunbookName {
 	name := among(f, "runbooks", d.topology.RunbookNames())
 	// With no steps it has an error of its own, and with no home there is no service yet.
 	if book, _ := d.topology.Runbook(name); len(book.Steps) > 0 && s.Home != "" {

@@ -3,12 +3,14 @@ package config
 import (
 	"cmp"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-func (d *decoder) service(f field) Service {
+func (d *decoder) service(f field) model.Service {
 	o := d.withClass(f).shaped(serviceShape)
 	home := o.required("home")
-	s := Service{
+	s := model.Service{
 		Home:        d.region(home),
 		Strategy:    decodeStrategy(o.optional("strategy")),
 		Failover:    decodeFailover(o.optional("failover")),
@@ -26,7 +28,7 @@ func (d *decoder) service(f field) Service {
 	}
 	if database := o.optional("database"); isManaged(database) {
 		if s.Managed = d.managed(database, s); !(object{field: o.optional("failover")}).optional("lease").present() {
-			s.Failover.Lease = Duration(managedPatience)
+			s.Failover.Lease = model.Duration(managedPatience)
 		}
 	} else if database.present() {
 		s.Database = d.database(database, s)
@@ -61,41 +63,41 @@ func (d *decoder) service(f field) Service {
 	return s
 }
 
-func (d *decoder) serviceName(f field) ServiceName { return among(f, "services", d.serviceNames) }
+func (d *decoder) serviceName(f field) model.ServiceName { return among(f, "services", d.serviceNames) }
 
-func decodeStrategy(f field) Strategy {
-	return oneOf(f, WarmStandby, PilotLight, BackupRestore, ActiveActive)
+func decodeStrategy(f field) model.Strategy {
+	return oneOf(f, model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive)
 }
 
-func (d *decoder) readiness(f field) Readiness {
+func (d *decoder) readiness(f field) model.ReadinessSettings {
 	o := f.shaped(readinessShape)
-	return Readiness{
-		Every:       o.optional("every").duration(10*time.Minute, time.Second, day),
-		DrillWithin: o.optional("drill_within").duration(100*day, time.Second, 400*day),
-		TestWithin:  o.optional("restore_test_within").duration(35*day, time.Second, 400*day),
+	return model.ReadinessSettings{
+		Every:       o.optional("every").duration(10*time.Minute, time.Second, model.OneDay),
+		DrillWithin: o.optional("drill_within").duration(100*model.OneDay, time.Second, 400*model.OneDay),
+		TestWithin:  o.optional("restore_test_within").duration(35*model.OneDay, time.Second, 400*model.OneDay),
 		Checks:      d.checks(o.optional("checks")),
 	}
 }
 
-func decodeFailover(f field) Failover {
+func decodeFailover(f field) model.Failover {
 	o := f.shaped(failoverShape)
-	mode := oneOf(o.optional("mode"), Manual, Automatic, Approval)
-	if mode == Manual || mode == Automatic {
+	mode := oneOf(o.optional("mode"), model.Manual, model.Automatic, model.Approval)
+	if mode == model.Manual || mode == model.Automatic {
 		o.refuse("the "+string(mode)+" mode", "approval_timeout", "on_timeout")
 	}
 	timeout, approves := decodeTimeout(o, "approval_timeout")
 	// With nobody to fail over at once, a short lease would only stop writes sooner.
 	lease := 5 * time.Second
-	if mode == Manual || mode == Approval {
+	if mode == model.Manual || mode == model.Approval {
 		lease = 30 * time.Second
 	}
-	return Failover{
+	return model.Failover{
 		Mode:          mode,
 		Lease:         o.optional("lease").duration(lease, 2*time.Second, 10*time.Minute),
-		Cooldown:      o.optional("cooldown").duration(15*time.Minute, 0, 30*day),
-		RestartBudget: o.optional("restart_budget").duration(30*time.Second, time.Second, day),
+		Cooldown:      o.optional("cooldown").duration(15*time.Minute, 0, 30*model.OneDay),
+		RestartBudget: o.optional("restart_budget").duration(30*time.Second, time.Second, model.OneDay),
 		SlowAfter:     o.optional("slow_after").duration(time.Second, time.Millisecond, time.Minute),
-		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, day),
+		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, model.OneDay),
 
 		AcceptUnloggedLoss: o.optional("accept_unlogged_loss").flag(false),
 
@@ -104,45 +106,43 @@ func decodeFailover(f field) Failover {
 }
 
 // decodeTimeout reads how long an approval is waited for, and what then decides.
-func decodeTimeout(o object, key string) (timeout Duration, approves bool) {
+func decodeTimeout(o object, key string) (timeout model.Duration, approves bool) {
 	if then := o.optional("on_timeout"); then.present() && !o.optional(key).present() && !o.excuses(key) {
 		then.errorf("is set, but %s is not", key)
 	}
-	return o.optional(key).duration(0, time.Second, 30*day), oneOf(o.optional("on_timeout"), "abort", "approve") == "approve"
+	return o.optional(key).duration(0, time.Second, 30*model.OneDay), oneOf(o.optional("on_timeout"), "abort", "approve") == "approve"
 }
 
-const defaultAvailability = 99.9
-
-func decodeObjectives(f field, s Service) (objectives Objectives, availability float64) {
+func decodeObjectives(f field, s model.Service) (objectives model.Objectives, availability float64) {
 	o := f.shaped(objectivesShape)
 	rto, rpo, lease := o.optional("rto"), o.optional("rpo"), s.Failover.Lease.Std()
 	usualRTO, usualRPO := max(5*time.Minute, 2*lease), max(time.Minute, 2*lease)
-	if s.Strategy == BackupRestore {
+	if s.Strategy == model.BackupRestore {
 		usualRTO, usualRPO = time.Hour, time.Hour
 	}
 	problems := len(f.report.problems)
-	objectives = Objectives{RTO: rto.duration(usualRTO, time.Second, 365*day), RPO: rpo.duration(usualRPO, 0, 365*day)}
+	objectives = model.Objectives{RTO: rto.duration(usualRTO, time.Second, 365*model.OneDay), RPO: rpo.duration(usualRPO, 0, 365*model.OneDay)}
 	switch durability := s.Durability(); {
 	case len(f.report.problems) > problems:
-	case objectives.RPO == 0 && (durability == Async || durability == Sync):
+	case objectives.RPO == 0 && (durability == model.Async || durability == model.Sync):
 		rpo.expected("more than zero, which only durability: sync-strict can promise")
-	case durability == Async && objectives.RPO.Std() <= lease:
-		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", formatDuration(lease))
+	case durability == model.Async && objectives.RPO.Std() <= lease:
+		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", model.FormatDuration(lease))
 	}
-	if s.Failover.Mode == Automatic && objectives.RTO != 0 && objectives.RTO.Std() <= lease {
-		rto.expected("more than the lease of %s, since a failover waits for that long", formatDuration(lease))
+	if s.Failover.Mode == model.Automatic && objectives.RTO != 0 && objectives.RTO.Std() <= lease {
+		rto.expected("more than the lease of %s, since a failover waits for that long", model.FormatDuration(lease))
 	}
-	return objectives, o.optional("availability").percentage(defaultAvailability, 50, 99.99999)
+	return objectives, o.optional("availability").percentage(model.DefaultAvailability, 50, 99.99999)
 }
 
-func (d *decoder) checkResidency(f field, s Service, name RegionName) {
+func (d *decoder) checkResidency(f field, s model.Service, name model.RegionName) {
 	if region := d.topology.Regions[name]; name != "" && !s.Allows(region) {
 		f.errorf("is %s, whose jurisdiction is %s; expected a region within the service's residency: %s",
 			f.node.describe(), cmp.Or(region.Jurisdiction, "not set"), choices(s.Residency))
 	}
 }
 
-func checkHomeHasNode(home field, s Service) {
+func checkHomeHasNode(home field, s model.Service) {
 	for _, node := range s.Nodes() {
 		if node.Region == s.Home || node.Region == "" {
 			return
@@ -154,11 +154,11 @@ func checkHomeHasNode(home field, s Service) {
 }
 
 // perRegion reads a mapping from regions to values.
-func perRegion[T any](d *decoder, f field, value func(field) T) map[RegionName]T {
+func perRegion[T any](d *decoder, f field, value func(field) T) map[model.RegionName]T {
 	if f.empty() {
 		f.errorf("is empty; expected a value for at least one region")
 	}
-	var values map[RegionName]T
+	var values map[model.RegionName]T
 	for _, p := range f.pairs() {
 		put(&values, d.region(p.key), value(p.value))
 	}

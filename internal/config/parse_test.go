@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func TestEveryKeyIsReadAndTheRestHaveDefaults(t *testing.T) {
@@ -37,34 +39,34 @@ services:
       - {driver: command, run: scale.sh, active: 10, standby: 2}
       - {driver: webhook, url: "http://h", token_env: TOKEN, active: 1, timeout: 9s}
 `)
-	const second, minute = Duration(time.Second), Duration(time.Minute)
-	readiness := Readiness{Every: 10 * minute, DrillWithin: Duration(100 * day), TestWithin: Duration(35 * day)}
-	want := Topology{
+	const second, minute = model.Duration(time.Second), model.Duration(time.Minute)
+	readiness := model.ReadinessSettings{Every: 10 * minute, DrillWithin: model.Duration(100 * model.OneDay), TestWithin: model.Duration(35 * model.OneDay)}
+	want := model.Topology{
 		Cluster: "c",
-		Regions: map[RegionName]Region{"a": {Jurisdiction: "NO"}, "b": {}},
-		Servers: map[MemberName]Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
-		Zones:   map[DomainName]Zone{"dr.example.com": {Provider: ProviderBuiltin}},
-		Services: map[ServiceName]Service{
+		Regions: map[model.RegionName]model.Region{"a": {Jurisdiction: "NO"}, "b": {}},
+		Servers: map[model.MemberName]model.Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
+		Zones:   map[model.DomainName]model.Zone{"dr.example.com": {Provider: model.ProviderBuiltin}},
+		Services: map[model.ServiceName]model.Service{
 			"plain": {
-				Home: "a", Strategy: WarmStandby, Objectives: Objectives{5 * minute, minute},
-				Failover: Failover{Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
-				Database: &Database{
-					Driver: DriverPostgres, Durability: Sync,
+				Home: "a", Strategy: model.WarmStandby, Objectives: model.Objectives{5 * minute, minute},
+				Failover: model.Failover{model.Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
+				Database: &model.Database{
+					Driver: model.DriverPostgres, Durability: model.Sync,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
-					Nodes:      map[MemberName]Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin", ""}, "y": {"b", "y:1", "y:2", "/d", "/own", ""}},
+					Nodes:      map[model.MemberName]model.Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin", ""}, "y": {"b", "y:1", "y:2", "/d", "/own", ""}},
 				},
 			},
 			"web": {
-				Home: "a", Strategy: PilotLight, Objectives: Objectives{36 * 60 * minute, minute},
-				Failover: Failover{Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
-				Probes: []Probe{
-					{HTTP: map[RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
-					{TCP: map[RegionName]Address{"b": "b:80"}},
+				Home: "a", Strategy: model.PilotLight, Objectives: model.Objectives{36 * 60 * minute, minute},
+				Failover: model.Failover{model.Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
+				Probes: []model.Probe{
+					{HTTP: map[model.RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
+					{TCP: map[model.RegionName]model.Address{"b": "b:80"}},
 				},
-				Records: []Record{{Name: "dr.example.com", TTL: 5 * second, Targets: map[RegionName]Host{"a": "10.0.0.1", "b": "fd00::1"}}},
-				Capacity: []Capacity{
-					{Driver: DriverCommand, Run: "scale.sh", Active: 10, Standby: 2, Timeout: 5 * minute},
-					{Driver: DriverWebhook, URL: "http://h", TokenEnv: "TOKEN", Active: 1, Timeout: 9 * second},
+				Records: []model.DNSRecord{{Name: "dr.example.com", TTL: 5 * second, Targets: map[model.RegionName]model.Host{"a": "10.0.0.1", "b": "fd00::1"}}},
+				Capacity: []model.Capacity{
+					{Driver: model.DriverCommand, Run: "scale.sh", Active: 10, Standby: 2, Timeout: 5 * minute},
+					{Driver: model.DriverWebhook, URL: "http://h", TokenEnv: "TOKEN", Active: 1, Timeout: 9 * second},
 				},
 			},
 		},
@@ -72,7 +74,7 @@ services:
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("differs by:\n%s", strings.Join(Diff(want, got), "\n"))
 	}
-	var stored Topology
+	var stored model.Topology
 	if data, err := json.Marshal(got); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, got) {
 		t.Errorf("a trip through JSON gave %+v", stored)
 	}

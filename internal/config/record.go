@@ -4,33 +4,18 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// Record is a DNS name that follows the service. It names either the primary
-// database's host or one host for each region.
-type Record struct {
-	Name    DomainName          `json:"name"`
-	TTL     Duration            `json:"ttl_seconds"`
-	Primary bool                `json:"primary,omitempty"`
-	Targets map[RegionName]Host `json:"targets,omitempty"`
-	// Weights, if set, spread the answers over all the regions that are well.
-	Weights map[RegionName]int `json:"weights,omitempty"`
-	// Alias, if set, has the hosted zone of each target, whose addresses Route 53 then answers.
-	Alias map[RegionName]HostedZone `json:"alias,omitempty"`
-	// HealthChecks, if set, has for each of two regions where Route 53 reaches a server's health listener.
-	HealthChecks map[RegionName]Address `json:"health_checks,omitempty"`
-	// TakeOver lets failoverd replace addresses that somebody else has given the name.
-	TakeOver bool `json:"take_over,omitempty"`
-}
-
-func (d *decoder) record(f field, s Service) Record {
+func (d *decoder) record(f field, s model.Service) model.DNSRecord {
 	o := f.shaped(recordShape)
 	name, ttl := o.required("name"), o.optional("ttl")
 	aliased, usualTTL := o.optional("alias").present(), 5*time.Second
 	if aliased {
 		usualTTL = aliasTTL
 	}
-	record := Record{Name: name.domainName(), TTL: ttl.duration(usualTTL, 0, day), TakeOver: o.optional("take_over").flag(false)}
+	record := model.DNSRecord{Name: name.domainName(), TTL: ttl.duration(usualTTL, 0, model.OneDay), TakeOver: o.optional("take_over").flag(false)}
 	if record.TTL.Std()%time.Second != 0 {
 		ttl.expected("a whole number of seconds")
 	}
@@ -45,10 +30,10 @@ func (d *decoder) record(f field, s Service) Record {
 	}
 
 	// A host name is served as a CNAME, which cannot stand beside the zone's SOA.
-	checkTarget := func(at field, host Host) {
-		if host.isName() && inZone && zone == record.Name && !aliased {
+	checkTarget := func(at field, host model.Host) {
+		if isName(host) && inZone && zone == record.Name && !aliased {
 			at.errorf("leads to the host name %q at the apex of the zone %s; expected an IP address, or a record below the apex", host, zone)
-		} else if host.isName() && host == Host(record.Name) {
+		} else if isName(host) && host == model.Host(record.Name) {
 			at.errorf("leads to %q, which is the record itself; expected another host", host)
 		}
 	}
@@ -65,7 +50,7 @@ func (d *decoder) record(f field, s Service) Record {
 			checkTarget(target, s.Nodes()[node].Postgres.Host())
 		}
 	}
-	record.Targets = perRegion(d, targets, func(f field) Host {
+	record.Targets = perRegion(d, targets, func(f field) model.Host {
 		host := f.host()
 		checkTarget(f, host)
 		return host
@@ -77,16 +62,16 @@ func (d *decoder) record(f field, s Service) Record {
 	return record
 }
 
-func (d *decoder) weights(f field, record Record, s Service) map[RegionName]int {
+func (d *decoder) weights(f field, record model.DNSRecord, s model.Service) map[model.RegionName]int {
 	problems := len(f.report.problems)
 	weights := perRegion(d, f, func(f field) int { return f.count(255) })
 	families := map[int]bool{}
 	for _, host := range record.Targets {
-		families[host.ip().BitLen()] = true
+		families[ip(host).BitLen()] = true
 	}
 	switch regions := slices.Sorted(maps.Keys(record.Targets)); {
 	case len(f.report.problems) > problems || s.Strategy == "":
-	case s.Strategy != ActiveActive:
+	case s.Strategy != model.ActiveActive:
 		f.errorf("is set, but only a service with strategy: active-active serves from several regions at once")
 	case record.Primary:
 		f.errorf("is set, but there is only one primary; expected it only with targets")
@@ -98,19 +83,19 @@ func (d *decoder) weights(f field, record Record, s Service) map[RegionName]int 
 		f.errorf("is set on targets of different kinds; expected all IPv4, all IPv6 or all host names, since an answer has only one")
 	}
 	for _, p := range f.pairs() {
-		d.checkResidency(p.key, s, RegionName(p.key.node.text))
+		d.checkResidency(p.key, s, model.RegionName(p.key.node.text))
 	}
 	return weights
 }
 
 // checkRecordsCoverRegions makes sure that a name has an answer wherever the service goes.
-func checkRecordsCoverRegions(fields []field, s Service) {
+func checkRecordsCoverRegions(fields []field, s model.Service) {
 	regions := s.Regions()
 	for i, record := range s.Records {
 		if _, misnamed := record.Targets[""]; misnamed || len(record.Targets) == 0 {
 			continue
 		}
-		missing := slices.DeleteFunc(slices.Clone(regions), func(region RegionName) bool {
+		missing := slices.DeleteFunc(slices.Clone(regions), func(region model.RegionName) bool {
 			_, covered := record.Targets[region]
 			return covered || !IsName(string(region))
 		})

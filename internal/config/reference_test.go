@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/generated"
+	"github.com/failoverd/failoverd/internal/testkit/generated"
 )
 
 func TestGeneratedSchemaIsCurrent(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Consent is a kind of harm that a change of the topology must be allowed to do.
@@ -22,17 +24,17 @@ func (c Consent) Flag() string { return "--accept-" + string(c) }
 
 // Risk is a change that needs consent.
 type Risk struct {
-	Consent Consent     `json:"consent"`
-	Service ServiceName `json:"service"`
-	What    string      `json:"what"`
+	Consent Consent           `json:"consent"`
+	Service model.ServiceName `json:"service"`
+	What    string            `json:"what"`
 }
 
 // Risks lists what needs consent on the way from one topology to another. What
 // the first already has was agreed to when it was applied.
-func Risks(before, after Topology) (risks []Risk) {
+func Risks(before, after model.Topology) (risks []Risk) {
 	for _, name := range after.ServiceNames() {
 		for _, setting := range []string{"fsync", "full_page_writes"} {
-			if isOff(after.Services[name].parameter(setting)) && !isOff(before.Services[name].parameter(setting)) {
+			if isOff(parameter(after.Services[name], setting)) && !isOff(parameter(before.Services[name], setting)) {
 				what := fmt.Sprintf("%s turns %s off, so a power cut or a crash of the host can corrupt its database", name, setting)
 				risks = append(risks, Risk{CorruptionRisk, name, what})
 			}
@@ -46,7 +48,7 @@ func Risks(before, after Topology) (risks []Risk) {
 	return risks
 }
 
-func (s Service) parameter(name string) string {
+func parameter(s model.Service, name string) string {
 	if s.Database == nil {
 		return ""
 	}
@@ -60,16 +62,16 @@ func isOff(value string) bool {
 }
 
 // archives reports whether the parameters have PostgreSQL archive its own WAL.
-func (s Service) archives() bool {
-	return !isOff(s.parameter("archive_mode")) && cmp.Or(s.parameter("archive_command"), s.parameter("archive_library")) != ""
+func archives(s model.Service) bool {
+	return !isOff(parameter(s, "archive_mode")) && cmp.Or(parameter(s, "archive_command"), parameter(s, "archive_library")) != ""
 }
 
 // backupLosses returns sentences whose subject is the service.
-func backupLosses(before, after Topology, name ServiceName) (losses []string) {
+func backupLosses(before, after model.Topology, name model.ServiceName) (losses []string) {
 	was := before.Services[name]
 	is, stays := after.Services[name]
-	dropsMode := is.parameter("archive_mode") == "" && was.parameter("archive_mode") != ""
-	if stays && was.archives() && (!is.archives() || dropsMode) {
+	dropsMode := parameter(is, "archive_mode") == "" && parameter(was, "archive_mode") != ""
+	if stays && archives(was) && (!archives(is) || dropsMode) {
 		losses = append(losses, "stops archiving WAL by its archive_command or archive_library")
 	}
 	switch old, next := was.Backup, is.Backup; {
@@ -88,26 +90,26 @@ func backupLosses(before, after Topology, name ServiceName) (losses []string) {
 }
 
 // lesserBackups compares two backup sections of one engine.
-func lesserBackups(before, after Topology, name ServiceName) (losses []string) {
+func lesserBackups(before, after model.Topology, name model.ServiceName) (losses []string) {
 	old, next := before.Services[name].Backup, after.Services[name].Backup
 	for _, repository := range old.Repositories {
-		place := before.Repositories[repository].place()
-		if !slices.ContainsFunc(next.Repositories, func(kept RepositoryName) bool { return after.Repositories[kept].place() == place }) {
+		place := placeRepository(before.Repositories[repository])
+		if !slices.ContainsFunc(next.Repositories, func(kept model.RepositoryName) bool { return placeRepository(after.Repositories[kept]) == place }) {
 			losses = append(losses, fmt.Sprintf("is no longer backed up to, or restored from, the repository %s at %s", repository, place))
 		}
 	}
 	if next.Retain < old.Retain {
 		losses = append(losses, fmt.Sprintf("keeps its backups for %s instead of %s, so older ones are deleted",
-			formatDuration(next.Retain.Std()), formatDuration(old.Retain.Std())))
+			model.FormatDuration(next.Retain.Std()), model.FormatDuration(old.Retain.Std())))
 	}
-	if (next.Schedule == Schedule{} && old.Schedule != Schedule{}) {
+	if (next.Schedule == model.Schedule{} && old.Schedule != model.Schedule{}) {
 		losses = append(losses, "takes no more backups by schedule")
 	}
 	return losses
 }
 
-// place is where a repository's objects are, whatever it is called and however it is reached.
-func (r Repository) place() string {
+// placeRepository is where a repository's objects are, whatever it is called and however it is reached.
+func placeRepository(r model.Repository) string {
 	if r.Path != "" {
 		return path.Clean(r.Path)
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const backedUp = `cluster: c
@@ -15,7 +17,7 @@ services:
     parameters: {work_mem: 1MB, archive_mode: on, archive_command: ship}, nodes: {x: {region: a, address: "x:1", postgres: "x:2", data_dir: /d}}}}
 `
 
-func risksInWords(before, after Topology) string {
+func risksInWords(before, after model.Topology) string {
 	var lines []string
 	for _, risk := range Risks(before, after) {
 		lines = append(lines, risk.Consent.Flag()+" "+risk.What)
@@ -24,14 +26,14 @@ func risksInWords(before, after Topology) string {
 }
 
 func TestTurningCrashSafetyOffNeedsConsentOnceInEverySpelling(t *testing.T) {
-	with := func(parameter string) Topology {
+	with := func(parameter string) model.Topology {
 		return mustParse(t, strings.Replace(backedUp, "work_mem: 1MB", parameter, 1))
 	}
 	safe := mustParse(t, backedUp)
 	for _, name := range []string{"fsync", "FSync", "full_page_writes"} {
 		for _, value := range []string{"off", "OFF", "of", "false", "Fal", "f", "no", "N", "0", `"off"`} {
 			off := with(name + ": " + value)
-			for _, before := range []Topology{{}, safe, with(name + ": on")} {
+			for _, before := range []model.Topology{{}, safe, with(name + ": on")} {
 				if got := risksInWords(before, off); !strings.HasPrefix(got, "--accept-corruption-risk s turns "+strings.ToLower(name)+" off") {
 					t.Errorf("%s: %s gives %q", name, value, got)
 				}

@@ -1,91 +1,14 @@
 package config
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/runbooks"
 )
-
-// RunbookName names a runbook, built in or of the file.
-type RunbookName string
-
-// Runbooks are those of the file that a service uses in place of the built-in ones.
-type Runbooks struct {
-	Failover   RunbookName `json:"failover,omitempty"`
-	Switchover RunbookName `json:"switchover,omitempty"`
-}
-
-// Runbook finds one of the file's runbooks, or a built-in one.
-func (t Topology) Runbook(name RunbookName) (runbooks.Runbook, bool) {
-	if book, ok := t.Runbooks[name]; ok {
-		return book, true
-	}
-	return runbooks.Builtin(string(name))
-}
-
-// RunbookNames lists the built-in runbooks, and then the file's in order of name.
-func (t Topology) RunbookNames() (names []RunbookName) {
-	for _, book := range runbooks.Builtins() {
-		names = append(names, RunbookName(book.Name))
-	}
-	return append(names, slices.Sorted(maps.Keys(t.Runbooks))...)
-}
-
-// FailoverRunbook names the runbook by which the service fails over.
-func (s Service) FailoverRunbook() RunbookName {
-	if s.Strategy == BackupRestore {
-		return cmp.Or(s.Runbooks.Failover, RunbookName(runbooks.FailoverFromBackups().Name))
-	}
-	return cmp.Or(s.Runbooks.Failover, RunbookName(runbooks.Failover().Name))
-}
-
-// SwitchoverRunbook names the runbook by which the service switches over.
-func (s Service) SwitchoverRunbook() RunbookName {
-	return cmp.Or(s.Runbooks.Switchover, RunbookName(runbooks.Switchover().Name))
-}
-
-// Unfit says why a runbook cannot be the service's failover or switchover, or nothing.
-func (s Service) Unfit(book runbooks.Runbook, switchover bool) string {
-	switch {
-	case switchover && s.Database != nil && !book.Has(runbooks.Drain):
-		return "it has no drain step, by which a switchover loses nothing"
-	case !switchover && (book.Has(runbooks.Drain) || book.Has(runbooks.Prepare)):
-		return "it has a prepare or drain step, which needs a primary that runs"
-	case !switchover && s.Strategy == BackupRestore && !book.Has(runbooks.Restore):
-		return "it has no restore step, and the strategy is backup-restore"
-	}
-	for _, step := range Actions(book) {
-		if step.Kind == runbooks.SQL && s.Managed != nil {
-			return fmt.Sprintf("its step %s runs SQL, which needs an agent; use a command", step.ID)
-		} else if step.Kind == runbooks.SQL && s.Database == nil {
-			return fmt.Sprintf("its step %s runs SQL, and the service has no database", step.ID)
-		}
-		for _, region := range s.Regions() {
-			if len(step.With.URLs) > 0 && step.With.URLs[string(region)] == "" {
-				return fmt.Sprintf("its step %s has no URL for %s", step.ID, region)
-			}
-		}
-	}
-	return ""
-}
-
-// Actions lists a runbook's steps and their undos.
-func Actions(book runbooks.Runbook) []runbooks.Step {
-	steps := slices.Clone(book.Steps)
-	for _, step := range book.Steps {
-		if step.Undo != nil {
-			undo := *step.Undo
-			undo.ID = runbooks.UndoPrefix + step.ID
-			steps = append(steps, undo)
-		}
-	}
-	return steps
-}
 
 // FormatRunbook writes a runbook as it would stand under the key runbooks.
 func FormatRunbook(book runbooks.Runbook) string {
@@ -139,10 +62,10 @@ func formatStep(step runbooks.Step) string {
 	add(with.Status != 0, "status", strconv.Itoa(with.Status))
 	add(len(with.Args) > 0, "args", words(with.Args))
 	add(len(with.Channels) > 0, "to", words(with.Channels))
-	add(step.Kind == runbooks.Wait, "for", formatDuration(with.Duration))
-	add(step.Kind == runbooks.Approval && with.Duration > 0, "timeout", formatDuration(with.Duration))
+	add(step.Kind == runbooks.Wait, "for", model.FormatDuration(with.Duration))
+	add(step.Kind == runbooks.Approval && with.Duration > 0, "timeout", model.FormatDuration(with.Duration))
 	add(with.Approves, "on_timeout", "approve")
-	add(step.Kind != runbooks.Wait && step.Kind != runbooks.Approval, "deadline", formatDuration(step.Deadline))
+	add(step.Kind != runbooks.Wait && step.Kind != runbooks.Approval, "deadline", model.FormatDuration(step.Deadline))
 	add(step.Attempts > 0, "retries", strconv.Itoa(step.Attempts-1))
 	add(step.OnFailure != "", "on_failure", string(step.OnFailure))
 	add(step.Harmless, "harmless", "true")

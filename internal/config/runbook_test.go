@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func TestEveryExampleIsValidAndSurvivesBeingStored(t *testing.T) {
@@ -18,7 +20,7 @@ func TestEveryExampleIsValidAndSurvivesBeingStored(t *testing.T) {
 	}
 	for _, file := range files {
 		topology := parseExample(t, filepath.Base(file))
-		var stored Topology
+		var stored model.Topology
 		if data, err := json.Marshal(topology); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
 			t.Errorf("%s changes on its way through JSON: %v, %q", file, err, Diff(topology, stored))
 		}
@@ -34,7 +36,7 @@ func editedExample(t *testing.T, name string, pairs ...string) []byte {
 	return []byte(strings.NewReplacer(pairs...).Replace(string(data)))
 }
 
-func parseExample(t *testing.T, name string, pairs ...string) Topology {
+func parseExample(t *testing.T, name string, pairs ...string) model.Topology {
 	t.Helper()
 	topology, err := Parse(name, editedExample(t, name, pairs...))
 	if err != nil {

@@ -9,19 +9,19 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
 	maxName = 40
 	maxLine = 4096
 	maxPath = 1000
-	day     = 24 * time.Hour
 )
 
 var (
 	namePattern         = newPattern(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(maxName-1) + `}$`)
 	jurisdictionPattern = newPattern(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
-	durationPattern     = newPattern(`^(?:(\d{1,4}(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)$`)
 )
 
 // IsName reports whether text can name a cluster, region, member or service.
@@ -46,8 +46,8 @@ func (f field) name() string {
 	return f.matching(namePattern, "a name of at most "+strconv.Itoa(maxName)+" lower-case letters, digits and hyphens that starts with a letter")
 }
 
-func (f field) jurisdiction() Jurisdiction {
-	return Jurisdiction(f.matching(jurisdictionPattern, "a label of letters, digits and hyphens, such as BR"))
+func (f field) jurisdiction() model.Jurisdiction {
+	return model.Jurisdiction(f.matching(jurisdictionPattern, "a label of letters, digits and hyphens, such as BR"))
 }
 
 // oneOf reads one of the options. The first is the default.
@@ -80,23 +80,23 @@ func (f field) count(most int) int {
 	})
 }
 
-func (f field) duration(fallback, least, most time.Duration) Duration {
+func (f field) duration(fallback, least, most time.Duration) model.Duration {
 	const expected = "a duration with a unit (ms, s, m, h or d), such as 5s"
 	if !f.present() {
-		return Duration(fallback)
+		return model.Duration(fallback)
 	}
 	text, ok := f.text(expected)
 	if !ok {
 		return 0
 	}
-	d, ok := parseDuration(text)
+	d, ok := model.ParseDuration(text)
 	switch {
 	case !ok:
 		f.expected(expected)
 	case d < least || d > most:
-		f.expected("a duration from %s to %s", formatDuration(least), formatDuration(most))
+		f.expected("a duration from %s to %s", model.FormatDuration(least), model.FormatDuration(most))
 	default:
-		return Duration(d)
+		return model.Duration(d)
 	}
 	return 0
 }
@@ -119,31 +119,6 @@ func (f field) prose(most int) string {
 		text = strings.TrimSpace(text)
 		return text, text != "" && len(text) <= most && isPrintable(strings.ReplaceAll(text, "\n", " "))
 	})
-}
-
-func parseDuration(text string) (time.Duration, bool) {
-	parts := durationPattern().FindStringSubmatch(text)
-	if parts == nil || text == "" {
-		return 0, false
-	}
-	days, _ := strconv.ParseFloat(parts[1], 64) // Zero if there are none.
-	rest, err := time.ParseDuration("0s" + parts[2])
-	return time.Duration(days*float64(day)) + rest, err == nil
-}
-
-// formatDuration writes a duration as a person would in the file.
-func formatDuration(d time.Duration) string {
-	if d >= day && d%day == 0 {
-		return strconv.Itoa(int(d/day)) + "d"
-	}
-	text := d.String()
-	if d >= time.Minute && d%time.Minute == 0 {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if d >= time.Hour && d%time.Hour == 0 {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }
 
 func isOneLine(text string) bool { return len(text) <= maxLine && isPrintable(text) }

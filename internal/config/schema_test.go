@@ -88,8 +88,8 @@ func TestTheSchemaAndTheParserRefuseTypicalMistakes(t *testing.T) {
 func TestTheStarterIsValidAlsoWithItsExamplesTurnedOn(t *testing.T) {
 	for _, file := range []string{Starter, strings.ReplaceAll(Starter, "#> ", "")} {
 		topology, err := Parse("starter", []byte(file))
-		if err != nil || len(topology.Warnings()) > 0 {
-			t.Errorf("got %v, and the warnings %q", err, topology.Warnings())
+		if err != nil || len(Warnings(topology)) > 0 {
+			t.Errorf("got %v, and the warnings %q", err, Warnings(topology))
 		}
 		if err := validator(t)([]byte(file)); err != nil {
 			t.Error(err)

@@ -2,7 +2,10 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // The shape of the file is described once, by the sections in shape_*.go. The parser takes
@@ -106,7 +109,7 @@ func choice[T ~string](options ...T) (all choiceForm) {
 }
 
 func within(least, most string) textForm {
-	return textForm{least + " to " + most, durationPattern}
+	return textForm{least + " to " + most, func() *regexp.Regexp { return model.DurationPattern }}
 }
 
 func percent(least, most float64) textForm {

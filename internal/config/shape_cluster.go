@@ -1,6 +1,10 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
 
 var fileShape = section{title: "Top level", keys: []key{
 	k("cluster", aName, needed, "The cluster's name."),
@@ -53,7 +57,7 @@ var accessKeys = []key{
 }
 
 var zoneShape = section{title: "A zone", by: "provider", keys: []key{
-	k("provider", choice(ProviderBuiltin, ProviderRoute53, ProviderRFC2136, ProviderCommand), is("builtin"), "Who answers for it. With `builtin`, the servers do."),
+	k("provider", choice(model.ProviderBuiltin, model.ProviderRoute53, model.ProviderRFC2136, model.ProviderCommand), is("builtin"), "Who answers for it. With `builtin`, the servers do."),
 	k("resolvers", listForm{anAddress}, none, "Those that clients use."),
 	k("name_servers", listForm{anAddress}, says("a public hosted zone's own; `server`"), "The authoritative servers. List secondaries here.", "route53", "rfc2136", "command"),
 	k("check_every", within("1s", "1d"), says("`10s` for `rfc2136`, else `1m`"), "How often the leader looks for changes by hand.", "route53", "rfc2136", "command"),
@@ -86,17 +90,17 @@ var s3Shape = section{keys: slices.Concat([]key{
 })}
 
 var objectLockShape = keysOf(
-	k("mode", choice(LockGovernance, LockCompliance), needed, "With `compliance`, nobody can lift a lock."),
+	k("mode", choice(model.LockGovernance, model.LockCompliance), needed, "With `compliance`, nobody can lift a lock."),
 	k("retain", within("1s", "3650d"), needed, "How long after it is written an object cannot be removed."),
 )
 
 var channelShape = section{title: "A channel", by: "driver", keys: slices.Concat([]key{
-	k("driver", choice(ChannelWebhook, ChannelSlack, ChannelPagerDuty, ChannelCommand, ChannelSNS), needed, "How a notification is sent."),
+	k("driver", choice(model.ChannelWebhook, model.ChannelSlack, model.ChannelPagerDuty, model.ChannelCommand, model.ChannelSNS), needed, "How a notification is sent."),
 	k("url", aURL, says("required for `webhook`; PagerDuty's US service"), "Where it is sent.", "webhook", "pagerduty"),
 }, secretKeys("secret", "The signing key, Slack's URL or the routing key. This or `secret_env` is required.", "webhook", "slack", "pagerduty"), []key{
 	k("run", aHook, needed, "What sends it.", "command"),
 	k("topic_arn", like(snsTopicPattern), needed, "The topic, which also gives the region.", "sns"),
 	k("aws", awsShape, says("the file's"), "How SNS is reached.", "sns"),
-	k("on", listForm{choice(append(slices.Clip(allTopics), "all")...)}, says("the first five"), "The topics that it takes."),
+	k("on", listForm{choice(append(slices.Clip(model.AllTopics), "all")...)}, says("the first five"), "The topics that it takes."),
 	k("services", listForm{aName}, says("all"), "The services that it is for."),
 })}

@@ -1,10 +1,14 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
 
 var databaseShape = section{title: "database", keys: []key{
-	k("driver", choice(DriverPostgres), is("postgres"), "PostgreSQL, run by agents."),
-	k("durability", choice(Async, Sync, SyncStrict), says("`sync`, or `async` with the strategy `backup-restore`"), "`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. `sync-strict`: it always waits, so there must be two nodes."),
+	k("driver", choice(model.DriverPostgres), is("postgres"), "PostgreSQL, run by agents."),
+	k("durability", choice(model.Async, model.Sync, model.SyncStrict), says("`sync`, or `async` with the strategy `backup-restore`"), "`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. `sync-strict`: it always waits, so there must be two nodes."),
 	k("bin_dir", aDirectory, says("found by the agent"), "The directory of `initdb`, `postgres` and the rest."),
 	k("parameters", mapForm{textForm{"name", parameterPattern}, aText}, none, "PostgreSQL settings. A name is letters, digits, `_` and `.`, in any case. A value is one line, without PostgreSQL's quotes."),
 	k("hba", listForm{aText}, none, "Lines of `pg_hba.conf`, which follow failoverd's own. Each starts with "+choices(connectionTypes)+"."),
@@ -21,7 +25,7 @@ var nodeShape = keysOf(
 )
 
 var backupShape = section{title: "backup", by: "engine", keys: []key{
-	k("engine", choice(EngineBuiltin, EnginePgBackRest), is("builtin"), "What takes the backups."),
+	k("engine", choice(model.EngineBuiltin, model.EnginePgBackRest), is("builtin"), "What takes the backups."),
 	k("stanza", like(stanzaPattern), needed, "The stanza's name.", "pgbackrest"),
 	k("config_file", aFile, says("pgBackRest's own"), "The file to pass as `--config`.", "pgbackrest"),
 	k("repositories", listForm{aName}, needed, "1 to 8. Each gets every backup and all WAL. A restore tries them in this order.", "builtin"),
@@ -58,8 +62,8 @@ var queryShape = keysOf(
 var anIdentifier = like(identifierPattern)
 
 var managedShape = section{title: "A managed database", by: "driver", keys: []key{
-	k("driver", choice(DriverRDS, DriverAurora), needed, "What AWS runs."),
-	k("durability", choice(Async), is("async"), "A commit waits for no other region."),
+	k("driver", choice(model.DriverRDS, model.DriverAurora), needed, "What AWS runs."),
+	k("durability", choice(model.Async), is("async"), "A commit waits for no other region."),
 	k("global_cluster", anIdentifier, needed, "Its identifier.", "aurora-global"),
 	k("backup_retention", within("1d", "35d"), is("7d"), "How many whole days a promoted replica keeps its backups.", "rds"),
 	k("regions", byRegion(managedMemberShape), needed, "The one at `home` is the first primary."),

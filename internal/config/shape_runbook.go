@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -68,7 +69,7 @@ func keysOfKinds() map[runbooks.Kind][]string {
 
 var drillShape = section{title: "A drill", by: "kind", keys: []key{
 	k("service", aName, needed, "The service that it tries."),
-	k("kind", choice(Rehearsal, SwitchoverDrill, GameDay, RebuildDrill), is("rehearsal"), "Its depth."),
+	k("kind", choice(model.Rehearsal, model.SwitchoverDrill, model.GameDay, model.RebuildDrill), is("rehearsal"), "Its depth."),
 	k("to", aName, says("as the service would choose"), "A region or a node.", "rehearsal", "switchover"),
 	k("runbook", aName, says("the service's own"), "The runbook to try.", "rehearsal", "switchover"),
 	k("schedule", aSchedule, none, "When it runs. One that cannot start within five minutes is skipped, with an event."),
@@ -93,7 +94,7 @@ var expectShape = keysOf(
 
 var abortShape = keysOf(k("burn_rate", countForm{1_000_000}, is("10"), "How many times faster than the objective allows the error budget may burn."))
 
-var aFault = choice(FaultKill, FaultFreeze, FaultIsolate, FaultKillLeader, FaultLatency, FaultCut, FaultCommand)
+var aFault = choice(model.FaultKill, model.FaultFreeze, model.FaultIsolate, model.FaultKillLeader, model.FaultLatency, model.FaultCut, model.FaultCommand)
 
 var faultShape = section{by: "kind", keys: []key{
 	k("kind", aFault, needed, "One that is in the service's `allow_faults`."),

@@ -1,11 +1,15 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
 
 var serviceShape = section{title: "A service", keys: []key{
 	k("home", aName, needed, "The region in which it starts. With a database, a node must be there."),
 	k("class", aName, none, "Where its other defaults come from."),
-	k("strategy", choice(WarmStandby, PilotLight, BackupRestore, ActiveActive), is("warm-standby"), "[How much runs](strategies.md) in the regions that wait."),
+	k("strategy", choice(model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive), is("warm-standby"), "[How much runs](strategies.md) in the regions that wait."),
 	k("objectives", objectivesShape, none, "With `backup-restore`, the RTO and the RPO are `1h` by default."),
 	k("residency", listForm{aJurisdiction}, says("anywhere"), "Jurisdictions. The home, every node, every repository and the node for restore tests must be in one of them."),
 	k("failover", failoverShape, none, "When it leaves a region."),
@@ -40,7 +44,7 @@ var objectivesShape = keysOf(
 )
 
 var failoverShape = keysOf(
-	k("mode", choice(Manual, Automatic, Approval), is("manual"), "Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
+	k("mode", choice(model.Manual, model.Automatic, model.Approval), is("manual"), "Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
 	k("lease", within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"), "How long a primary that is cut off may go on writing, and so how long a failover waits."),
 	k("cooldown", within("0s", "30d"), is("15m"), "How long after one failover the cooldown rule refuses another."),
 	k("restart_budget", within("1s", "1d"), is("30s"), "How long a primary on a healthy host may keep failing before the service leaves it."),
@@ -71,7 +75,7 @@ var probeShape = section{title: "probes", either: []string{"http", "tcp", "prome
 	k("query", everywhere(aText), says("required"), "An instant query. Each server asks it five times a lease, or every 2 s if that is more often."),
 	k("below", numberForm{}, says("this or `above`"), "What every value must be below, or the call fails. NaN is passed over."),
 	k("above", numberForm{}, says("this or `below`"), "What every value must be above."),
-	k("no_data", choice(NoDataDegraded, NoDataDown, NoDataUp), is("degraded"), "What the region is while there is no value, also because Prometheus does not answer. With `down`, losing Prometheus can start a failover."),
+	k("no_data", choice(model.NoDataDegraded, model.NoDataDown, model.NoDataUp), is("degraded"), "What the region is while there is no value, also because Prometheus does not answer. With `down`, losing Prometheus can start a failover."),
 }, secretKeys("token", "A bearer token.")...)}
 
 var recordShape = section{title: "records", either: []string{"target", "targets"}, keys: []key{
@@ -86,7 +90,7 @@ var recordShape = section{title: "records", either: []string{"target", "targets"
 }}
 
 var capacityShape = section{title: "capacity", by: "driver", keys: slices.Concat([]key{
-	k("driver", choice(DriverCommand, DriverWebhook, DriverASG, DriverECS, DriverKubernetes), needed, "What scales it. The last three are native."),
+	k("driver", choice(model.DriverCommand, model.DriverWebhook, model.DriverASG, model.DriverECS, model.DriverKubernetes), needed, "What scales it. The last three are native."),
 	k("active", eitherForm{countForm{maxCapacity}, choice("home")}, needed, "The count for the region that serves. `home`, if native, is what the home region last ran."),
 	k("standby", countForm{maxCapacity}, says("native: as it is; else `0`"), "Native: the count at which a switchover leaves the home region. Others: that of any region after a switchover, or a run that did not use it."),
 	k("timeout", within("1s", "1d"), is("5m"), "The limit on one attempt."),
@@ -109,7 +113,7 @@ var capacityShape = section{title: "capacity", by: "driver", keys: slices.Concat
 var aSecurityGroup = like(groupPattern)
 
 var fencerShape = section{title: "fencers", by: "driver", keys: append([]key{
-	k("driver", choice(FencerEC2, FencerSecurityGroup, FencerCommand, FencerWebhook), needed, "[How it acts](fencers.md#drivers)."),
+	k("driver", choice(model.FencerEC2, model.FencerSecurityGroup, model.FencerCommand, model.FencerWebhook), needed, "[How it acts](fencers.md#drivers)."),
 	k("timeout", within("1s", "10m"), is("2m"), "The limit on one attempt."),
 	k("instances", byName(like(instancePattern)), needed, "The id of each node's instance or, with no agents, each region's.", "ec2"),
 	k("groups", byName(aSecurityGroup), needed, "The id of each node's group or, with no agents, each region's.", "security-group"),

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // specimen is a file with every key. The tests change one thing in it at a time, and ask the parser.
@@ -82,7 +84,7 @@ func (p place) variant() string {
 }
 
 // with parses the specimen with one key set to a value, or with nil left out.
-func (s *specimen) with(p place, name string, value *node) (Topology, string) {
+func (s *specimen) with(p place, name string, value *node) (model.Topology, string) {
 	saved := p.node.entries
 	defer func(k kind) { p.node.entries, p.node.kind = saved, k }(p.node.kind)
 	p.node.kind, p.node.entries = mapping, slices.DeleteFunc(slices.Clone(saved), func(e entry) bool { return e.key == name })
@@ -189,7 +191,7 @@ func misfit(f form) (*node, string) {
 		return literal("-1"), fmt.Sprintf("a whole number from 0 to %d$", f.most)
 	case textForm:
 		switch {
-		case f.pattern != nil && f.pattern() == durationPattern():
+		case f.pattern != nil && f.pattern() == model.DurationPattern:
 			return literal("9999d"), "a duration from " + f.label + "$"
 		case f.pattern != nil && f.pattern() == percentPattern():
 			return literal("101%"), "a percentage from " + f.label

@@ -3,30 +3,30 @@ package config
 import (
 	"slices"
 
-	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // checkStrategy refuses a service that could not do what it says.
-func (d *decoder) checkStrategy(o object, s Service) {
-	if region, ok := d.topology.MajorityRegion(); ok && IsName(string(region)) && len(d.topology.Servers)%2 == 1 && len(d.topology.Servers) > 1 && s.Failover.Mode == Automatic {
+func (d *decoder) checkStrategy(o object, s model.Service) {
+	if region, ok := d.topology.MajorityRegion(); ok && IsName(string(region)) && len(d.topology.Servers)%2 == 1 && len(d.topology.Servers) > 1 && s.Failover.Mode == model.Automatic {
 		object{field: o.optional("failover")}.optional("mode").expected(
 			"manual or approval, or servers in three regions, since losing %s would leave no majority of them to fail over", region)
 	}
 	strategy := o.optional("strategy")
 	switch s.Strategy {
-	case BackupRestore:
+	case model.BackupRestore:
 		d.checkBackupRestore(o, s)
-	case ActiveActive:
+	case model.ActiveActive:
 		if !s.Spreads() && !o.excuses("records") {
 			strategy.errorf("is active-active, but no record has weights; expected one that spreads over the regions")
 		} else if len(s.Probes) == 0 && !o.excuses("probes") {
 			strategy.errorf("is active-active, but the service has no probes; expected some, to tell which regions are well")
 		}
-	case WarmStandby, PilotLight:
+	case model.WarmStandby, model.PilotLight:
 	}
 }
 
-func (d *decoder) checkBackupRestore(o object, s Service) {
+func (d *decoder) checkBackupRestore(o object, s model.Service) {
 	strategy := o.optional("strategy")
 	switch {
 	case o.excuses("backup") || o.excuses("database"):
@@ -38,23 +38,23 @@ func (d *decoder) checkBackupRestore(o object, s Service) {
 		strategy.errorf("is backup-restore, but there is no node outside %s; expected one to restore on, whose data_dir stays empty until then", s.Home)
 	case s.Durability().Waits():
 		strategy.errorf("is backup-restore, which has no standby for commits to wait for; expected durability: async")
-	case s.Backup.Engine == EngineBuiltin && !slices.ContainsFunc(s.Backup.Repositories, func(name RepositoryName) bool {
+	case s.Backup.Engine == model.EngineBuiltin && !slices.ContainsFunc(s.Backup.Repositories, func(name model.RepositoryName) bool {
 		return d.topology.Repositories[name].Region != s.Home
 	}):
 		strategy.errorf("is backup-restore, but every repository is in %s; expected one that would survive the loss of that region", s.Home)
 	case s.Objectives.RPO != 0 && s.Objectives.RPO <= s.Backup.ArchiveTimeout+s.Failover.Lease:
 		o.optional("objectives").errorf("has an RPO of %s; expected more than archive_timeout and the lease together, %s, since only archived WAL is restored",
-			formatDuration(s.Objectives.RPO.Std()), formatDuration((s.Backup.ArchiveTimeout + s.Failover.Lease).Std()))
+			model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration((s.Backup.ArchiveTimeout + s.Failover.Lease).Std()))
 	}
 }
 
 // checkCycles refuses services that would wait for one another.
 func (d *decoder) checkCycles(services []pair) {
 	t := d.topology
-	depending := cycles(d.serviceNames, func(name ServiceName) []ServiceName { return t.Services[name].DependsOn })
-	calling := cycles(d.serviceNames, t.called)
+	depending := cycles(d.serviceNames, func(name model.ServiceName) []model.ServiceName { return t.Services[name].DependsOn })
+	calling := cycles(d.serviceNames, t.Called)
 	for _, p := range services {
-		name, o := ServiceName(p.key.node.text), object{field: p.value}
+		name, o := model.ServiceName(p.key.node.text), object{field: p.value}
 		if depending[name] {
 			o.optional("depends_on").errorf("leads back to %s; expected no cycle", name)
 		}
@@ -65,10 +65,10 @@ func (d *decoder) checkCycles(services []pair) {
 }
 
 // cycles finds a service on every cycle, and follows each edge once.
-func cycles(names []ServiceName, next func(ServiceName) []ServiceName) map[ServiceName]bool {
-	onPath, found := map[ServiceName]bool{}, map[ServiceName]bool{}
-	var visit func([]ServiceName)
-	visit = func(names []ServiceName) {
+func cycles(names []model.ServiceName, next func(model.ServiceName) []model.ServiceName) map[model.ServiceName]bool {
+	onPath, found := map[model.ServiceName]bool{}, map[model.ServiceName]bool{}
+	var visit func([]model.ServiceName)
+	visit = func(names []model.ServiceName) {
 		for _, name := range names {
 			if open, seen := onPath[name]; open {
 				found[name] = true
@@ -80,43 +80,5 @@ func cycles(names []ServiceName, next func(ServiceName) []ServiceName) map[Servi
 		}
 	}
 	visit(names)
-	return found
-}
-
-// Dependencies lists the services that one depends on, directly or not.
-func (t Topology) Dependencies(name ServiceName) []ServiceName {
-	return reachable(name, func(name ServiceName) []ServiceName { return t.Services[name].DependsOn })
-}
-
-// Needed lists the other services that one cannot move or serve without.
-func (t Topology) Needed(name ServiceName) []ServiceName {
-	return slices.Compact(slices.Sorted(slices.Values(append(t.Dependencies(name), t.called(name)...))))
-}
-
-// called lists the services that a service's own runbooks move.
-func (t Topology) called(name ServiceName) (services []ServiceName) {
-	own := t.Services[name].Runbooks
-	books := func(book RunbookName) (called []RunbookName) {
-		for _, step := range t.Runbooks[book].Steps {
-			if step.Kind == runbooks.Call {
-				services, called = append(services, ServiceName(step.With.Service)), append(called, RunbookName(step.With.Runbook))
-			}
-		}
-		return called
-	}
-	reachable(own.Failover, books)
-	reachable(own.Switchover, books)
-	return services
-}
-
-// reachable lists what can be reached from a start in one step or more.
-func reachable[T comparable](start T, next func(T) []T) (found []T) {
-	seen := map[T]bool{}
-	for queue := slices.Clone(next(start)); len(queue) > 0; queue = queue[1:] {
-		if !seen[queue[0]] {
-			seen[queue[0]], found = true, append(found, queue[0])
-			queue = append(queue, next(queue[0])...)
-		}
-	}
 	return found
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Warnings lists what is allowed in the topology but weakens it.
-func (t Topology) Warnings() []string {
+func Warnings(t model.Topology) []string {
 	var warnings []string
 	if region, ok := t.MajorityRegion(); ok {
 		warnings = append(warnings, fmt.Sprintf(
@@ -22,38 +24,38 @@ func (t Topology) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("%s has no standby outside %s, so it cannot survive the loss of that region", name, service.Home))
 		case alone:
 			warnings = append(warnings, fmt.Sprintf("%s has no record or probe outside %s, so it has nowhere to fail over to", name, service.Home))
-		case service.Database == nil && service.Failover.Mode == Automatic && len(service.Probes) == 0:
+		case service.Database == nil && service.Failover.Mode == model.Automatic && len(service.Probes) == 0:
 			warnings = append(warnings, fmt.Sprintf("%s is automatic but has no database and no probe, so nothing would notice a failure", name))
 		}
 		if service.Backup != nil {
-			warnings = append(warnings, t.backupWarnings(name, service)...)
+			warnings = append(warnings, backupWarnings(t, name, service)...)
 		}
 	}
-	answersDNS := slices.ContainsFunc(t.ServerNames(), func(name MemberName) bool { return t.Servers[name].DNS != "" })
+	answersDNS := slices.ContainsFunc(t.ServerNames(), func(name model.MemberName) bool { return t.Servers[name].DNS != "" })
 	for _, zone := range slices.Sorted(maps.Keys(t.Zones)) {
-		if t.Zones[zone].Provider == ProviderBuiltin && !answersDNS {
+		if t.Zones[zone].Provider == model.ProviderBuiltin && !answersDNS {
 			warnings = append(warnings, fmt.Sprintf("no server has a dns address, so nothing answers for the zone %s", zone))
 		}
 	}
 	return warnings
 }
 
-func (t Topology) backupWarnings(name ServiceName, service Service) []string {
+func backupWarnings(t model.Topology, name model.ServiceName, service model.Service) []string {
 	b, parameters := service.Backup, service.Database.Parameters
-	builtin := b.Engine == EngineBuiltin
-	awayFromHome := func(repository RepositoryName) bool { return t.Repositories[repository].Region != service.Home }
+	builtin := b.Engine == model.EngineBuiltin
+	awayFromHome := func(repository model.RepositoryName) bool { return t.Repositories[repository].Region != service.Home }
 	var warnings []string
 	for _, rule := range []struct {
 		applies bool
 		text    string
 	}{
-		{b.Schedule == Schedule{}, "has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
-		{b.Verify.Schedule == Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
+		{b.Schedule == model.Schedule{}, "has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
+		{b.Verify.Schedule == model.Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
 		{builtin && !slices.ContainsFunc(b.Repositories, awayFromHome),
 			fmt.Sprintf("has no repository outside %s, so its backups would be lost with that region", service.Home)},
-		{builtin && b.Retain.Std() < day, fmt.Sprintf("keeps its backups for only %s", formatDuration(b.Retain.Std()))},
+		{builtin && b.Retain.Std() < model.OneDay, fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
 		{b.Objectives.RPO <= b.ArchiveTimeout, fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
-			formatDuration(b.ArchiveTimeout.Std()), formatDuration(b.Objectives.RPO.Std()))},
+			model.FormatDuration(b.ArchiveTimeout.Std()), model.FormatDuration(b.Objectives.RPO.Std()))},
 		{!builtin && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
 			"uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters"},
 	} {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/nodedir"
 )
 
 const (
@@ -30,7 +30,7 @@ func (l *Lab) Client(servers ...Member) (*api.Client, error) {
 	}
 	addresses := dir.Servers
 	if len(servers) > 0 {
-		addresses = map[config.MemberName]config.Address{}
+		addresses = map[model.MemberName]model.Address{}
 		for _, server := range servers {
 			addresses[server.Name] = dir.Servers[server.Name]
 		}
@@ -62,7 +62,7 @@ func (l *Lab) Boot(ctx context.Context) error {
 	return l.awaitRunning(ctx, "every database to have the application's tables", func(ctx context.Context) error {
 		var errs []error
 		for _, node := range l.Of(Agent) {
-			if node == DB1 || l.Strategy != config.BackupRestore {
+			if node == DB1 || l.Strategy != model.BackupRestore {
 				_, err := l.Rows(ctx, node)
 				errs = append(errs, err)
 			}
@@ -84,7 +84,7 @@ func (l *Lab) Apply(ctx context.Context) error {
 	defer client.Close()
 	return l.awaitRunning(ctx, "the cluster to take the topology", func(ctx context.Context) error {
 		_, err := client.Apply(ctx, api.ApplyRequest{FileName: l.TopologyFile(), File: file})
-		if err != nil && api.CodeOf(err) != api.CodeUnavailable {
+		if err != nil && model.CodeOf(err) != model.CodeUnavailable {
 			return hopeless{err}
 		}
 		return err
@@ -99,7 +99,7 @@ func (l *Lab) Settle(ctx context.Context) error {
 			if service.Name == Service {
 				// With two regions, only the servers' places keep it from being so.
 				asGood := len(l.In(Witness)) == 0 && strings.HasPrefix(service.Reason, "losing ") && service.Nodes[1].Lag != nil
-				return Unless(service.State == api.Protected || asGood, fmt.Sprintf("it is %s: %s", service.State, service.Reason))
+				return Unless(service.State == model.Protected || asGood, fmt.Sprintf("it is %s: %s", service.State, service.Reason))
 			}
 		}
 		return errors.New("the cluster has no such service")

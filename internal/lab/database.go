@@ -11,10 +11,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/resolve"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/postgres"
 )
 
 const queryTimeout = 15 * time.Second

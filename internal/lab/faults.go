@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 )
@@ -84,7 +84,7 @@ func awaitEnd(processes proc.Table) error {
 // The kernel resets the connections of a killed process, which a dead region
 // could not do and which would tell the others early. So the processes are
 // killed only behind a partition. On loopback they stay frozen.
-func (l *Lab) KillRegion(region config.RegionName) (time.Time, error) {
+func (l *Lab) KillRegion(region model.RegionName) (time.Time, error) {
 	parts := Parts(l.In(region)...)
 	processes, err := l.Processes(parts...)
 	began := time.Now()
@@ -98,7 +98,7 @@ func (l *Lab) KillRegion(region config.RegionName) (time.Time, error) {
 }
 
 // RestartRegion reboots a region's hosts and joins it to the network again.
-func (l *Lab) RestartRegion(region config.RegionName) error {
+func (l *Lab) RestartRegion(region model.RegionName) error {
 	if err := errors.Join(l.Kill(Parts(l.In(region)...)...), l.Heal(region)); err != nil {
 		return err
 	}
@@ -106,11 +106,11 @@ func (l *Lab) RestartRegion(region config.RegionName) error {
 }
 
 // Partition cuts a region off from all else. It goes on working inside.
-func (l *Lab) Partition(region config.RegionName) error { return l.Network.Partition(site(region)) }
+func (l *Lab) Partition(region model.RegionName) error { return l.Network.Partition(site(region)) }
 
 // Cut drops what goes in a direction between a region and its peers, or all else
 // if none is given.
-func (l *Lab) Cut(region config.RegionName, direction network.Direction, peers ...config.RegionName) error {
+func (l *Lab) Cut(region model.RegionName, direction network.Direction, peers ...model.RegionName) error {
 	var sites []network.Site
 	for _, peer := range peers {
 		sites = append(sites, site(peer))
@@ -119,4 +119,4 @@ func (l *Lab) Cut(region config.RegionName, direction network.Direction, peers .
 }
 
 // Heal ends a region's partition or cut.
-func (l *Lab) Heal(region config.RegionName) error { return l.Network.Heal(site(region)) }
+func (l *Lab) Heal(region model.RegionName) error { return l.Network.Heal(site(region)) }

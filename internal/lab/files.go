@@ -15,7 +15,8 @@ import (
 	"syscall"
 
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/nodedir"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 )
 
 // account is an unprivileged user.
@@ -110,7 +111,7 @@ func (l *Lab) writeFiles(options Options) error {
 // scaleHook turns a region's application on and off.
 const scaleHook = "scale-tickets"
 
-func (l *Lab) instancesFile(region config.RegionName) string {
+func (l *Lab) instancesFile(region model.RegionName) string {
 	return filepath.Join(l.ScratchDir(), "instances-"+string(region))
 }
 

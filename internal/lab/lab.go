@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab/network"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // LeaderPlace says where the Raft leader is when a lab has booted.
@@ -59,9 +59,9 @@ type Options struct {
 	LocalStandby bool
 	// Strategy defaults to warm-standby. With one that is dark, the standby's
 	// application serves only once it is scaled. Backup-restore brings Backups along.
-	Strategy config.Strategy
+	Strategy model.Strategy
 	// Durability is left out of the topology file if it is empty.
-	Durability config.Durability
+	Durability model.Durability
 	// Backups backs the service up to [Repositories]. The topology file then ends
 	// with the keys of the service's backup section.
 	Backups bool
@@ -72,7 +72,7 @@ type Options struct {
 
 	// Mode defaults to automatic, the lease to 5 s, the RPO to 30 s, and the
 	// rest to the product's own defaults.
-	Mode                                config.Mode
+	Mode                                model.FailoverMode
 	Lease, RPO, Cooldown, RestartBudget time.Duration
 	// DaemonFlags are passed to every server and agent.
 	DaemonFlags []string
@@ -91,13 +91,13 @@ const (
 type description struct {
 	Network  network.Network `json:"network"`
 	Members  []Member        `json:"members"`
-	Lease    config.Duration `json:"lease_seconds"`
+	Lease    model.Duration  `json:"lease_seconds"`
 	Postgres string          `json:"postgres_bin_dir"`
 	// Account runs the daemons. It is nil when that is the lab's own user.
-	Account  *account        `json:"account,omitempty"`
-	Disks    bool            `json:"disks,omitempty"`
-	Detach   bool            `json:"detach"`
-	Strategy config.Strategy `json:"strategy,omitempty"`
+	Account  *account       `json:"account,omitempty"`
+	Disks    bool           `json:"disks,omitempty"`
+	Detach   bool           `json:"detach"`
+	Strategy model.Strategy `json:"strategy,omitempty"`
 }
 
 // Lab is a cluster on this machine.
@@ -133,8 +133,8 @@ func Create(options Options) (*Lab, error) {
 	if err := CheckSystem(); err != nil {
 		return nil, err
 	}
-	options.Mode = cmp.Or(options.Mode, config.Automatic)
-	options.Backups = options.Backups || options.Strategy == config.BackupRestore
+	options.Mode = cmp.Or(options.Mode, model.Automatic)
+	options.Backups = options.Backups || options.Strategy == model.BackupRestore
 	options.Lease = cmp.Or(options.Lease, 5*time.Second)
 	options.RPO = cmp.Or(options.RPO, max(30*time.Second, 2*options.Lease))
 
@@ -170,7 +170,7 @@ func CheckSystem() error {
 }
 
 func describe(options Options) (d description, err error) {
-	d = description{Members: members(options), Lease: config.Duration(options.Lease), Disks: options.Disks, Detach: options.Detach, Strategy: options.Strategy}
+	d = description{Members: members(options), Lease: model.Duration(options.Lease), Disks: options.Disks, Detach: options.Detach, Strategy: options.Strategy}
 	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}

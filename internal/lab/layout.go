@@ -5,30 +5,30 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab/network"
 )
 
 // The regions, and the place outside them all where clients are.
 const (
-	Home    config.RegionName = "sao-paulo"
-	Standby config.RegionName = "fortaleza"
-	Witness config.RegionName = "virginia"
-	Outside config.RegionName = "outside"
+	Home    model.RegionName = "sao-paulo"
+	Standby model.RegionName = "fortaleza"
+	Witness model.RegionName = "virginia"
+	Outside model.RegionName = "outside"
 )
 
 // Regions lists the regions.
-var Regions = []config.RegionName{Home, Standby, Witness}
+var Regions = []model.RegionName{Home, Standby, Witness}
 
 // Repositories lists the directories that a lab with backups has for them.
-var Repositories = []config.RepositoryName{"main", "mirror"}
+var Repositories = []model.RepositoryName{"main", "mirror"}
 
 // The lab's service and its DNS records.
 const (
-	Service      config.ServiceName = "orders"
-	Zone                            = "dr.example.com"
-	DatabaseName                    = "db." + Zone
-	AppName                         = "app." + Zone
+	Service      model.ServiceName = "orders"
+	Zone                           = "dr.example.com"
+	DatabaseName                   = "db." + Zone
+	AppName                        = "app." + Zone
 )
 
 // The ports are unusual, so that nothing that listens on all of the machine's
@@ -58,10 +58,10 @@ const (
 
 // Member is one simulated host: a server, a database node or an application.
 type Member struct {
-	Name   config.MemberName `json:"name"`
-	Kind   Kind              `json:"kind"`
-	Region config.RegionName `json:"region"`
-	Host   uint8             `json:"host"`
+	Name   model.MemberName `json:"name"`
+	Kind   Kind             `json:"kind"`
+	Region model.RegionName `json:"region"`
+	Host   uint8            `json:"host"`
 }
 
 // The members. DB3, DB4 and Tester are there only if the options ask for them.
@@ -97,7 +97,7 @@ func members(options Options) []Member {
 }
 
 // Member finds a member by name.
-func (l *Lab) Member(name config.MemberName) (Member, bool) {
+func (l *Lab) Member(name model.MemberName) (Member, bool) {
 	i := slices.IndexFunc(l.Members, func(m Member) bool { return m.Name == name })
 	if i < 0 {
 		return Member{}, false
@@ -111,11 +111,11 @@ func (l *Lab) Of(kind Kind) []Member {
 }
 
 // In lists the members of a region.
-func (l *Lab) In(region config.RegionName) []Member {
+func (l *Lab) In(region model.RegionName) []Member {
 	return slices.DeleteFunc(slices.Clone(l.Members), func(m Member) bool { return m.Region != region })
 }
 
-func site(region config.RegionName) network.Site {
+func site(region model.RegionName) network.Site {
 	if i := slices.Index(Regions, region); i >= 0 {
 		return network.Site(i + 1)
 	}
@@ -135,12 +135,12 @@ func (l *Lab) ClientIP() netip.Addr { return l.Network.Address(site(Outside), 1)
 func (l *Lab) ClientNamespace() string { return l.Network.Name(site(Outside)) }
 
 // At calls do in a region, or [Outside], as [network.Network.At] does.
-func (l *Lab) At(region config.RegionName, do func() error) error {
+func (l *Lab) At(region model.RegionName, do func() error) error {
 	return l.Network.At(site(region), do)
 }
 
 // Dialer opens connections from a region, or from [Outside].
-func (l *Lab) Dialer(region config.RegionName) network.DialFunc {
+func (l *Lab) Dialer(region model.RegionName) network.DialFunc {
 	return l.Network.Dialer(site(region))
 }
 
@@ -152,7 +152,7 @@ func (l *Lab) path(elements ...string) string {
 func (l *Lab) TopologyFile() string { return l.path("failoverd.yaml") }
 
 // NodeDir is the directory of a member, or of a role such as "admin".
-func (l *Lab) NodeDir(name config.MemberName) string {
+func (l *Lab) NodeDir(name model.MemberName) string {
 	if m, ok := l.Member(name); ok && l.hasDisk(m) {
 		return filepath.Join(l.disk(m), "node")
 	}
@@ -168,7 +168,7 @@ func (l *Lab) DataDir(m Member) string {
 }
 
 // RepositoryDir is the directory of one of [Repositories].
-func (l *Lab) RepositoryDir(name config.RepositoryName) string {
+func (l *Lab) RepositoryDir(name model.RepositoryName) string {
 	return l.path("backups", string(name))
 }
 

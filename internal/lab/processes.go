@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/durable"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab/proc"
-	"github.com/failoverd/failoverd/internal/postgres"
+	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // Part is a member's processes of one kind.

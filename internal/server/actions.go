@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/action"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/action"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -62,7 +62,7 @@ func (e execution) notify(ctx context.Context, step runbooks.Step) (string, erro
 	run, _ := e.look()
 	command := state.Notify{Run: e.id, Step: step.ID, Message: fmt.Sprintf("%s, run %d to %s: %s", run.Service, run.ID, state.Name(run.To), step.With.Message)}
 	for _, name := range step.With.Channels {
-		command.Channels = append(command.Channels, config.ChannelName(name))
+		command.Channels = append(command.Channels, model.ChannelName(name))
 	}
 	_, err := e.propose(ctx, "", command)
 	return "the message is queued", err
@@ -70,10 +70,10 @@ func (e execution) notify(ctx context.Context, step runbooks.Step) (string, erro
 
 func (e execution) reachOut(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.look()
-	if step.Kind == runbooks.SQL && (run.Promoted || run.Status != api.RunRunning) {
+	if step.Kind == runbooks.SQL && (run.Promoted || run.Status != model.RunRunning) {
 		// A new primary, or one that a rollback starts again, is worth waiting for.
 		if err := e.await(ctx, 0, func(_ state.Run, view policy.View) error {
-			if e.inspect(ctx, view, view.Holder); !view.Writing || view.Reports[view.Holder].Phase != api.PhasePrimary {
+			if e.inspect(ctx, view, view.Holder); !view.Writing || view.Reports[view.Holder].Phase != model.PhasePrimary {
 				return fmt.Errorf("%s takes no writes", view.Holder)
 			}
 			return nil

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 )
 
 func TestStateThatCannotBeReadIsNotCalledSuperseded(t *testing.T) {
@@ -22,12 +22,12 @@ func TestStateThatCannotBeReadIsNotCalledSuperseded(t *testing.T) {
 }
 
 func TestApplySaysWhenAnotherNodeNeedsTheBackupKey(t *testing.T) {
-	testedOn := func(node config.MemberName) config.Topology {
-		return config.Topology{Services: map[config.ServiceName]config.Service{
-			"orders": {Backup: &config.Backup{Engine: config.EngineBuiltin, Verify: config.Verify{Node: node}}},
+	testedOn := func(node model.MemberName) model.Topology {
+		return model.Topology{Services: map[model.ServiceName]model.Service{
+			"orders": {Backup: &model.Backup{Engine: model.EngineBuiltin, Verify: model.Verify{Node: node}}},
 		}}
 	}
-	for node, want := range map[config.MemberName]string{
+	for node, want := range map[model.MemberName]string{
 		"db2": "",
 		"db3": "the restore tests of orders move to db3, which needs backup.key; run drctl init again, and copy that to its directory",
 	} {

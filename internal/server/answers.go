@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 const answerTimeout = 2 * time.Second
@@ -21,14 +21,14 @@ const answerTimeout = 2 * time.Second
 // source is a name server or a resolver.
 type source struct {
 	label     string
-	address   config.Address
+	address   model.Address
 	recursive bool
 	// member is set for one of the cluster's own servers.
-	member config.MemberName
+	member model.MemberName
 }
 
 // authorities are the name servers of one of a service's zones.
-func authorities(current *state.State, service config.ServiceName, zone config.DomainName) (sources []source) {
+func authorities(current *state.State, service model.ServiceName, zone model.DomainName) (sources []source) {
 	topology := current.Topology
 	if topology.Zones[zone].Remote() {
 		for _, address := range current.NameServers(service, zone) {
@@ -44,7 +44,7 @@ func authorities(current *state.State, service config.ServiceName, zone config.D
 	return sources
 }
 
-func resolvers(zone config.Zone) (sources []source) {
+func resolvers(zone model.Zone) (sources []source) {
 	for _, address := range zone.Resolvers {
 		sources = append(sources, source{label: "the resolver " + string(address), address: address, recursive: true})
 	}
@@ -52,7 +52,7 @@ func resolvers(zone config.Zone) (sources []source) {
 }
 
 // ask returns where a record's name points. The addresses of an alias come back as the host whose they are.
-func (s source) ask(ctx context.Context, zone config.Zone, record dnsctl.Record) (answer dnsctl.Record, err error) {
+func (s source) ask(ctx context.Context, zone model.Zone, record dnsctl.Record) (answer dnsctl.Record, err error) {
 	if s.recursive {
 		answer, err = dnsctl.Resolve(ctx, string(s.address), record.Name)
 	} else {
@@ -76,7 +76,7 @@ func (s source) ask(ctx context.Context, zone config.Zone, record dnsctl.Record)
 }
 
 // addressesOf asks the zone's resolvers all at once, or with none the host's own.
-func addressesOf(ctx context.Context, zone config.Zone, host string) (addresses []string, err error) {
+func addressesOf(ctx context.Context, zone model.Zone, host string) (addresses []string, err error) {
 	if len(zone.Resolvers) == 0 {
 		return net.DefaultResolver.LookupHost(ctx, host+".")
 	}

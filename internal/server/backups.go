@@ -10,24 +10,24 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // serviceView is the view of the service that a request's path names.
 func serviceView[In any](s *server, r api.Request[In]) (policy.View, error) {
-	current, name := s.state.Get(), config.ServiceName(r.HTTP.PathValue("service"))
+	current, name := s.state.Get(), model.ServiceName(r.HTTP.PathValue("service"))
 	if _, ok := current.Topology.Services[name]; !ok {
 		return policy.View{}, noSuchService(current, name)
 	}
 	return s.view(current, name), nil
 }
 
-func (s *server) backupPlan(_ context.Context, r api.Request[api.Empty]) (api.BackupPlan, error) {
+func (s *server) backupPlan(_ context.Context, r api.Request[api.Empty]) (model.BackupPlan, error) {
 	view, err := serviceView(s, r)
 	if err != nil {
-		return api.BackupPlan{}, err
+		return model.BackupPlan{}, err
 	}
 	return view.Cluster.BackupPlan(view.Name)
 }
@@ -35,14 +35,14 @@ func (s *server) backupPlan(_ context.Context, r api.Request[api.Empty]) (api.Ba
 // backups asks an agent, since servers have no access to repositories.
 func (s *server) backups(ctx context.Context, r api.Request[api.Empty]) ([]api.Listing, error) {
 	if !s.current() {
-		return nil, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+		return nil, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", s.name)
 	}
 	plan, err := s.backupPlan(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	view := s.view(s.state.Get(), plan.Spec.Service)
-	nodes := slices.DeleteFunc(append([]config.MemberName{view.Holder}, view.Spec.NodeNames()...), func(node config.MemberName) bool {
+	nodes := slices.DeleteFunc(append([]model.MemberName{view.Holder}, view.Spec.NodeNames()...), func(node model.MemberName) bool {
 		_, heard := view.Reports[node]
 		return !heard
 	})
@@ -52,7 +52,7 @@ func (s *server) backups(ctx context.Context, r api.Request[api.Empty]) ([]api.L
 
 // final keeps a client from taking an agent's silence for a server's, and asking again.
 func final(err error) error {
-	if api.CodeOf(err) == api.CodeUnavailable {
+	if model.CodeOf(err) == model.CodeUnavailable {
 		return errors.New(err.Error())
 	}
 	return err
@@ -63,37 +63,37 @@ func (s *server) flush(ctx context.Context, r api.Request[api.Empty]) (api.Empty
 	if err != nil {
 		return api.Empty{}, err
 	}
-	if report, _ := view.Report(view.Holder); report.Phase != api.PhasePrimary {
-		return api.Empty{}, api.Errorf(api.CodeConflict, "%s has no running primary", view.Name)
+	if report, _ := view.Report(view.Holder); report.Phase != model.PhasePrimary {
+		return api.Empty{}, model.Errorf(model.CodeConflict, "%s has no running primary", view.Name)
 	}
 	_, err = askAgent[api.Empty](ctx, s, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait+time.Second)
 	return api.Empty{}, final(err)
 }
 
-func (s *server) startJob(ctx context.Context, r api.Request[api.JobRequest]) (api.Job, error) {
+func (s *server) startJob(ctx context.Context, r api.Request[model.JobRequest]) (model.Job, error) {
 	view, err := serviceView(s, r)
 	if err != nil {
-		return api.Job{}, err
+		return model.Job{}, err
 	}
 	if r.Body.Token = cmp.Or(r.Body.Token, rand.Text()); len(r.Body.Token) > 64 {
-		return api.Job{}, api.Errorf(api.CodeInvalid, "a token has at most 64 characters")
+		return model.Job{}, model.Errorf(model.CodeInvalid, "a token has at most 64 characters")
 	}
 	job, err := view.NewJob(r.Body)
 	if err != nil {
-		return api.Job{}, err
+		return model.Job{}, err
 	}
 	after, err := s.propose(ctx, r.Caller.String(), state.StartJob{Job: job})
 	if err != nil {
-		return api.Job{}, err
+		return model.Job{}, err
 	}
 	jobs := after.JobsOf(job.Service, job.Kind)
-	return jobs[slices.IndexFunc(jobs, func(j api.Job) bool { return j.Token == job.Token })], nil
+	return jobs[slices.IndexFunc(jobs, func(j model.Job) bool { return j.Token == job.Token })], nil
 }
 
-func (s *server) jobs(_ context.Context, r api.Request[api.Empty]) ([]api.Job, error) {
+func (s *server) jobs(_ context.Context, r api.Request[api.Empty]) ([]model.Job, error) {
 	current := s.state.Get()
 	service, err := serviceFilter(current, r)
-	jobs := []api.Job{}
+	jobs := []model.Job{}
 	for _, job := range slices.Backward(current.Jobs) {
 		if service == "" || job.Service == service {
 			jobs = append(jobs, job)
@@ -102,19 +102,19 @@ func (s *server) jobs(_ context.Context, r api.Request[api.Empty]) ([]api.Job, e
 	return jobs, err
 }
 
-func (s *server) job(_ context.Context, r api.Request[api.Empty]) (api.Job, error) {
+func (s *server) job(_ context.Context, r api.Request[api.Empty]) (model.Job, error) {
 	id, _ := strconv.ParseUint(r.HTTP.PathValue("id"), 10, 64)
-	job, ok := s.state.Get().Job(api.JobID(id))
+	job, ok := s.state.Get().Job(model.JobID(id))
 	if !ok {
-		return job, api.Errorf(api.CodeNotFound, "there is no job %.30q", r.HTTP.PathValue("id"))
+		return job, model.Errorf(model.CodeNotFound, "there is no job %.30q", r.HTTP.PathValue("id"))
 	}
-	if progress, ok := s.progress.Load(job.ID); ok && job.Status == api.JobRunning {
-		job.Progress = new(progress.(api.JobProgress))
+	if progress, ok := s.progress.Load(job.ID); ok && job.Status == model.JobRunning {
+		job.Progress = new(progress.(model.JobProgress))
 	}
 	return job, nil
 }
 
-func (s *server) cancelJob(ctx context.Context, r api.Request[api.Empty]) (api.Job, error) {
+func (s *server) cancelJob(ctx context.Context, r api.Request[api.Empty]) (model.Job, error) {
 	job, err := s.job(ctx, r)
 	if err != nil {
 		return job, err

@@ -6,10 +6,10 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // sweepEvery is how often observations wake every service's loop, since time alone changes a view too.
@@ -21,11 +21,11 @@ type board struct {
 	now func() fencing.Instant
 	// bells ring for a report of a service's node, for a vote on it that has changed, and at each sweep.
 	bells
-	owners *watch.Value[map[config.MemberName]config.ServiceName]
+	owners *watch.Value[map[model.MemberName]model.ServiceName]
 
 	mu           sync.Mutex
-	observations map[config.MemberName]posted[api.Observation]
-	reports      map[config.MemberName]posted[api.Report]
+	observations map[model.MemberName]posted[api.Observation]
+	reports      map[model.MemberName]posted[model.Report]
 	// leader is the index that a leader last announced, and caughtUp when the
 	// last announcement came that this server has reached.
 	leader   posted[uint64]
@@ -40,10 +40,10 @@ type posted[T any] struct {
 
 func (p posted[T]) fresh(now fencing.Instant) bool { return p.at != 0 && now.Sub(p.at) < api.Freshness }
 
-func (b *board) putObservation(from config.MemberName, observation api.Observation) {
+func (b *board) putObservation(from model.MemberName, observation api.Observation) {
 	b.mu.Lock()
 	if b.observations == nil {
-		b.observations = map[config.MemberName]posted[api.Observation]{}
+		b.observations = map[model.MemberName]posted[api.Observation]{}
 	}
 	now, last := b.now(), b.observations[from]
 	b.observations[from] = posted[api.Observation]{observation, now}
@@ -62,17 +62,17 @@ func (b *board) putObservation(from config.MemberName, observation api.Observati
 	}
 }
 
-func (b *board) putReport(from config.MemberName, report api.Report) {
+func (b *board) putReport(from model.MemberName, report model.Report) {
 	b.mu.Lock()
 	if b.reports == nil {
-		b.reports = map[config.MemberName]posted[api.Report]{}
+		b.reports = map[model.MemberName]posted[model.Report]{}
 	}
-	b.reports[from] = posted[api.Report]{report, b.now()}
+	b.reports[from] = posted[model.Report]{report, b.now()}
 	b.mu.Unlock()
 	b.ring(b.owners.Get()[from])
 }
 
-func (b *board) observation(from config.MemberName) (api.Observation, bool) {
+func (b *board) observation(from model.MemberName) (api.Observation, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.observations[from].value, b.observations[from].fresh(b.now())
@@ -97,7 +97,7 @@ func (b *board) followedWithin(d time.Duration) bool {
 
 // view joins the board and a state, leaving out what is stale or comes from an
 // incarnation that is not admitted.
-func (s *server) view(current *state.State, name config.ServiceName) policy.View {
+func (s *server) view(current *state.State, name model.ServiceName) policy.View {
 	view, now := policy.NewView(current, name, s.clock.now()), s.host.Now()
 	if s.current() {
 		view.Voters = s.host.Voters()

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // awaitCatchUp lets a failover's target take what the archive has, for as long as it gets on, and at most for half of the RTO.

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // restPerService spaces the announcements of changes. It grows with the work
@@ -17,16 +17,16 @@ const restPerService = 200 * time.Microsecond
 // bells wake the loops of one service and no others. The zero value is ready.
 type bells struct {
 	mu      sync.Mutex
-	waiting map[config.ServiceName]chan struct{}
+	waiting map[model.ServiceName]chan struct{}
 }
 
 // of returns a channel that closes when a service's bell is next rung. Take it
 // before reading what the bell tells of.
-func (b *bells) of(service config.ServiceName) <-chan struct{} {
+func (b *bells) of(service model.ServiceName) <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.waiting == nil {
-		b.waiting = map[config.ServiceName]chan struct{}{}
+		b.waiting = map[model.ServiceName]chan struct{}{}
 	}
 	if b.waiting[service] == nil {
 		b.waiting[service] = make(chan struct{})
@@ -34,7 +34,7 @@ func (b *bells) of(service config.ServiceName) <-chan struct{} {
 	return b.waiting[service]
 }
 
-func (b *bells) ring(service config.ServiceName) {
+func (b *bells) ring(service model.ServiceName) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if bell := b.waiting[service]; bell != nil {
@@ -60,7 +60,7 @@ type changes struct {
 	// bells ring for a change of a service or of its runs, and all of them for one of the topology or the pause.
 	bells
 	// owners has the service of each node.
-	owners watch.Value[map[config.MemberName]config.ServiceName]
+	owners watch.Value[map[model.MemberName]model.ServiceName]
 }
 
 func (c *changes) follow(ctx context.Context, states *watch.Value[*state.State]) {
@@ -81,7 +81,7 @@ func (c *changes) announce(next *state.State) {
 	last := c.paced.Get()
 	defer c.paced.Set(next)
 	if next.TopologyVersion != last.TopologyVersion || next.Paused != last.Paused {
-		owners := map[config.MemberName]config.ServiceName{}
+		owners := map[model.MemberName]model.ServiceName{}
 		for name, spec := range next.Topology.Services {
 			for node := range spec.Nodes() {
 				owners[node] = name
@@ -109,7 +109,7 @@ func (c *changes) announce(next *state.State) {
 }
 
 // watchService returns the state, and a channel that closes soon after a service has changed in it.
-func (s *server) watchService(name config.ServiceName) (*state.State, <-chan struct{}) {
+func (s *server) watchService(name model.ServiceName) (*state.State, <-chan struct{}) {
 	changed := s.changes.of(name)
 	return s.state.Get(), changed
 }
@@ -121,7 +121,7 @@ func (s *server) watchAll() (*state.State, <-chan struct{}) {
 }
 
 // untilService is [watch.Value.Until] for a condition on one service or its runs.
-func (s *server) untilService(ctx context.Context, name config.ServiceName, satisfied func(*state.State) bool) *state.State {
+func (s *server) untilService(ctx context.Context, name model.ServiceName, satisfied func(*state.State) bool) *state.State {
 	for {
 		current, changed := s.watchService(name)
 		if satisfied(current) {

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // clock is the wall clock, except that it takes no step while a run is under way,
@@ -36,7 +36,7 @@ func (c *clock) at(t time.Time) time.Time {
 
 func (s *server) keepClock(ctx context.Context) {
 	for watch.Sleep(ctx, 4*tick, nil) {
-		if !slices.ContainsFunc(s.state.Get().Runs, func(r *state.Run) bool { return r.Status == api.RunRunning }) {
+		if !slices.ContainsFunc(s.state.Get().Runs, func(r *state.Run) bool { return r.Status == model.RunRunning }) {
 			s.clock.set()
 		}
 	}

@@ -10,11 +10,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/renewal"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/peer/renewal"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // catchUp is how long a follower waits to learn of credentials that it does not know.
@@ -32,8 +31,8 @@ func (s *server) credentialRoutes(mux api.Mux) {
 
 // checkCaller turns away an operator or a viewer who is revoked. The leader asks
 // again of a forwarded request, so a server that lags lets no change through.
-func (s *server) checkCaller(ctx context.Context, who pki.Identity, key pki.KeyID) error {
-	if who.Role != pki.RoleOperator && who.Role != pki.RoleViewer {
+func (s *server) checkCaller(ctx context.Context, who model.Identity, key model.KeyID) error {
+	if who.Role != model.RoleOperator && who.Role != model.RoleViewer {
 		return nil
 	}
 	check := func(current *state.State) error { return current.Credentials.Check(who, key) }
@@ -44,38 +43,38 @@ func (s *server) checkCaller(ctx context.Context, who pki.Identity, key pki.KeyI
 	defer cancel()
 	current, _ := s.state.Until(ctx, func(current *state.State) bool { return check(current) == nil })
 	if _, known := current.Credentials.Person(who.Name); !known && !s.current() {
-		return api.Errorf(api.CodeUnavailable, "%s does not know %s, and has no current state from a leader", s.name, who.Name)
+		return model.Errorf(model.CodeUnavailable, "%s does not know %s, and has no current state from a leader", s.name, who.Name)
 	}
 	return check(current)
 }
 
-func (s *server) listCredentials(context.Context, api.Request[api.Empty]) ([]api.Credential, error) {
+func (s *server) listCredentials(context.Context, api.Request[api.Empty]) ([]model.Credential, error) {
 	return s.state.Get().Credentials.All(), nil
 }
 
-func (s *server) recordCredential(ctx context.Context, r api.Request[api.CredentialRequest]) (api.Credential, error) {
+func (s *server) recordCredential(ctx context.Context, r api.Request[model.CredentialRequest]) (model.Credential, error) {
 	person := r.Body.Credential
 	if err := api.CheckPerson(person.Name, person.Role); err != nil {
-		return api.Credential{}, err
+		return model.Credential{}, err
 	}
 	if len(person.Key) != 2*sha256.Size || person.Expires.IsZero() {
-		return api.Credential{}, api.Errorf(api.CodeInvalid, "a credential needs the SHA-256 of its key and the time at which it expires")
+		return model.Credential{}, model.Errorf(model.CodeInvalid, "a credential needs the SHA-256 of its key and the time at which it expires")
 	}
 	return s.changePerson(ctx, r.Caller, person.Name, state.RecordCredential(r.Body))
 }
 
-func (s *server) revokeCredential(ctx context.Context, r api.Request[api.Empty]) (api.Credential, error) {
-	name := config.MemberName(r.HTTP.PathValue("name"))
+func (s *server) revokeCredential(ctx context.Context, r api.Request[api.Empty]) (model.Credential, error) {
+	name := model.MemberName(r.HTTP.PathValue("name"))
 	if err := api.CheckPersonName(name); err != nil {
-		return api.Credential{}, err
+		return model.Credential{}, err
 	}
 	return s.changePerson(ctx, r.Caller, name, state.RevokeCredential{Name: name})
 }
 
-func (s *server) changePerson(ctx context.Context, by pki.Identity, name config.MemberName, change state.Command) (api.Credential, error) {
+func (s *server) changePerson(ctx context.Context, by model.Identity, name model.MemberName, change state.Command) (model.Credential, error) {
 	after, err := s.propose(ctx, by.String(), change)
 	if err != nil {
-		return api.Credential{}, err
+		return model.Credential{}, err
 	}
 	return after.Credentials.People[name], nil
 }
@@ -85,13 +84,13 @@ func (s *server) renew(shown []*x509.Certificate) ([]byte, error) {
 	cert, err := s.dir.Credentials.Verify(shown)
 	switch who := cert.Identity; {
 	case err != nil:
-		return nil, api.Errorf(api.CodeForbidden, "%v", err)
+		return nil, model.Errorf(model.CodeForbidden, "%v", err)
 	case !api.RouteRenew.Allows(who.Role):
-		return nil, api.Errorf(api.CodeForbidden, "only an admin can renew the credentials of %s, with drctl credentials renew", who.Name)
+		return nil, model.Errorf(model.CodeForbidden, "only an admin can renew the credentials of %s, with drctl credentials renew", who.Name)
 	case !s.current():
-		return nil, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+		return nil, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", s.name)
 	case s.members()[who] == "":
-		return nil, api.Errorf(api.CodeNotFound, "the topology has no %s %s", who.Role, who.Name)
+		return nil, model.Errorf(model.CodeNotFound, "the topology has no %s %s", who.Role, who.Name)
 	}
 	issuer, err := s.dir.Signer()
 	if err != nil {
@@ -101,17 +100,17 @@ func (s *server) renew(shown []*x509.Certificate) ([]byte, error) {
 }
 
 // members returns every server and agent of the topology, and its address.
-func (s *server) members() map[pki.Identity]config.Address {
-	current, all := s.state.Get(), map[pki.Identity]config.Address{}
+func (s *server) members() map[model.Identity]model.Address {
+	current, all := s.state.Get(), map[model.Identity]model.Address{}
 	for name, address := range s.servers(current) {
-		all[pki.Identity{Role: pki.RoleServer, Name: name}] = address
+		all[model.Identity{Role: model.RoleServer, Name: name}] = address
 	}
 	for name, agent := range current.Topology.Agents {
-		all[pki.Identity{Role: pki.RoleAgent, Name: name}] = agent.Address
+		all[model.Identity{Role: model.RoleAgent, Name: name}] = agent.Address
 	}
 	for _, service := range current.Topology.Services {
 		for name, node := range service.Nodes() {
-			all[pki.Identity{Role: pki.RoleAgent, Name: name}] = node.Address
+			all[model.Identity{Role: model.RoleAgent, Name: name}] = node.Address
 		}
 	}
 	return all
@@ -125,9 +124,9 @@ func (s *server) keepCredentials(ctx context.Context) {
 	removed := false
 	renewal.Keeper{
 		Dir: s.dir, Log: s.log,
-		Servers: func() map[config.MemberName]config.Address { return s.servers(s.state.Get()) },
+		Servers: func() map[model.MemberName]model.Address { return s.servers(s.state.Get()) },
 		After: func(err error) {
-			removed = err != nil && (removed || api.CodeOf(err) == api.CodeNotFound)
+			removed = err != nil && (removed || model.CodeOf(err) == model.CodeNotFound)
 			// With no leader nobody renews, and with no certificates nobody could lead again.
 			cert := s.dir.Credentials.Certificate()
 			if err != nil && !removed && s.members()[s.dir.Identity] != "" && time.Until(cert.Expires()) < cert.Lifetime()/6 {

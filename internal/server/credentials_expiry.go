@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/renewal"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/transport"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/peer/renewal"
+	"github.com/failoverd/failoverd/internal/peer/transport"
 )
 
 // announceExpiry has the leader keep the alerts about certificates up to date.

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // surveyTimeout leaves a forwarded request time to be answered.
@@ -18,34 +19,34 @@ func (s *server) custodyRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteRelease, onLeader(s, forwardWrite, s.release))
 }
 
-func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (api.CustodyPlan, error) {
+func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (model.CustodyPlan, error) {
 	view, err := serviceView(s, r)
 	switch {
 	case err != nil:
-		return api.CustodyPlan{}, err
+		return model.CustodyPlan{}, err
 	case view.Spec.Database == nil:
-		return api.CustodyPlan{}, api.Errorf(api.CodeInvalid, "%s has no database section in the topology", view.Name)
+		return model.CustodyPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
 	case r.Body.IfEpoch != nil && view.Custody.Adopted == *r.Body.IfEpoch+1 && !view.Custody.Released:
 		return underWay(view), nil // the same request, sent again
 	case view.Custody.Released && !view.Unmanaged():
-		return api.CustodyPlan{}, api.Errorf(api.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
+		return model.CustodyPlan{}, model.Errorf(model.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
 	case !view.Unmanaged():
-		return api.CustodyPlan{}, api.Errorf(api.CodeConflict, "failoverd already runs the database of %s", view.Name)
+		return model.CustodyPlan{}, model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", view.Name)
 	}
 	if err := view.Cluster.CheckIdle(view.Name); err != nil {
-		return api.CustodyPlan{}, err
+		return model.CustodyPlan{}, err
 	}
 	command, plan, err := view.PlanAdoption(s.survey(ctx, view))
 	if err != nil {
 		return plan, err
 	}
 	if note := s.commitCostNote(ctx, view.Name, view.Spec, plan.Primary); note != "" {
-		plan.Changes = append(plan.Changes, api.Change{Kind: api.ChangeNotice, What: note})
+		plan.Changes = append(plan.Changes, model.Change{Kind: model.ChangeNotice, What: note})
 	}
 	return plan, s.changeCustody(ctx, r, view, command)
 }
 
-func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest]) (api.CustodyPlan, error) {
+func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest]) (model.CustodyPlan, error) {
 	view, err := serviceView(s, r)
 	if err != nil || view.Custody.Released {
 		return underWay(view), err
@@ -57,13 +58,13 @@ func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest])
 	return plan, s.changeCustody(ctx, r, view, command)
 }
 
-func underWay(view policy.View) api.CustodyPlan {
-	return api.CustodyPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []api.Change{}}
+func underWay(view policy.View) model.CustodyPlan {
+	return model.CustodyPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{}}
 }
 
 func (s *server) changeCustody(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {
 	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
-		return api.Errorf(api.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
+		return model.Errorf(model.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
 	}
 	if !r.Body.DryRun {
 		_, err = s.propose(ctx, r.Caller.String(), command)
@@ -77,8 +78,8 @@ func (s *server) survey(ctx context.Context, view policy.View) policy.Surveys {
 	var calls sync.WaitGroup
 	for node := range view.Spec.Nodes() {
 		calls.Go(func() {
-			survey, err := askAgent[api.Survey](ctx, s, node, api.RouteNodeSurvey, view.Version, surveyTimeout)
-			if api.CodeOf(err) == api.CodeUnavailable {
+			survey, err := askAgent[model.Survey](ctx, s, node, api.RouteNodeSurvey, view.Version, surveyTimeout)
+			if model.CodeOf(err) == model.CodeUnavailable {
 				return
 			} else if err != nil {
 				survey.Obstacles = []string{err.Error()}

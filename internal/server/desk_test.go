@@ -20,10 +20,11 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 // deskTopology has no probe, zone, hook or URL, so the only way out of the server is through its [Host].
@@ -47,7 +48,7 @@ services:
 `
 
 var (
-	deskServers, deskNodes = []config.MemberName{"s1", "s2", "s3"}, []config.MemberName{"db1", "db2"}
+	deskServers, deskNodes = []model.MemberName{"s1", "s2", "s3"}, []model.MemberName{"db1", "db2"}
 
 	errAlone = errors.New("nobody else is there")
 )
@@ -57,15 +58,15 @@ type desk struct {
 	*server
 	t       testing.TB
 	routes  http.Handler
-	callers map[config.MemberName]*tls.ConnectionState
+	callers map[model.MemberName]*tls.ConnectionState
 }
 
 func (*desk) Now() fencing.Instant                            { return 1 }
-func (*desk) Voters() []config.MemberName                     { return deskServers }
+func (*desk) Voters() []model.MemberName                      { return deskServers }
 func (*desk) Reach(context.Context, string)                   {}
 func (*desk) RoundTrip(*http.Request) (*http.Response, error) { return nil, errAlone }
 
-func (k *desk) Peer(peer pki.Identity, address config.Address) *api.Peer {
+func (k *desk) Peer(peer model.Identity, address model.Address) *api.Peer {
 	return api.NewPeerOver(k, api.Endpoint{Name: peer.Name, Address: address})
 }
 
@@ -93,16 +94,16 @@ func newDesk(t testing.TB) *desk {
 	must(err)
 	authority, err := pki.NewAuthority(topology.Cluster)
 	must(err)
-	k := &desk{server: &server{dir: nodedir.Dir{Path: t.TempDir(), Cluster: topology.Cluster}}, callers: map[config.MemberName]*tls.ConnectionState{}}
+	k := &desk{server: &server{dir: nodedir.Dir{Path: t.TempDir(), Cluster: topology.Cluster}}, callers: map[model.MemberName]*tls.ConnectionState{}}
 	current := new(state.State)
 	commit := func(command state.Command) {
 		current, err = current.Apply(current.Index+1, state.Entry{At: time.Now().Round(0), Command: command})
 		must(err)
 	}
 	commit(state.SetTopology{Topology: topology})
-	for role, names := range map[pki.Role][]config.MemberName{pki.RoleServer: deskServers, pki.RoleAgent: deskNodes, pki.RoleAdmin: {"admin"}, pki.RoleViewer: {"viewer"}} {
+	for role, names := range map[model.Role][]model.MemberName{model.RoleServer: deskServers, model.RoleAgent: deskNodes, model.RoleAdmin: {"admin"}, model.RoleViewer: {"viewer"}} {
 		for _, name := range names {
-			creds, err := authority.Credentials(pki.Identity{Role: role, Name: name})
+			creds, err := authority.Credentials(model.Identity{Role: role, Name: name})
 			must(err)
 			cert, _ := creds.ServerTLS().GetCertificate(nil)
 			root, _ := pem.Decode(authority.KeyPair().Cert)
@@ -123,7 +124,7 @@ func newDesk(t testing.TB) *desk {
 		k = k.copy(t)
 		k.decide()
 	}
-	if status := k.view(k.state.Get(), "orders").Status(); status.State != api.Protected {
+	if status := k.view(k.state.Get(), "orders").Status(); status.State != model.Protected {
 		t.Fatalf("orders is %s: %s", status.State, status.Reason)
 	}
 	return k
@@ -146,17 +147,17 @@ func (k *desk) copy(t testing.TB) *desk {
 }
 
 func (k *desk) wellObservation() api.Observation {
-	vote := api.Vote{Epoch: k.state.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[config.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
-	return api.Observation{Incarnation: "first", Votes: map[config.ServiceName]api.Vote{"orders": vote}}
+	vote := model.Vote{Epoch: k.state.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[model.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
+	return api.Observation{Incarnation: "first", Votes: map[model.ServiceName]model.Vote{"orders": vote}}
 }
 
-func (k *desk) wellReport(node config.MemberName) api.Report {
+func (k *desk) wellReport(node model.MemberName) model.Report {
 	service, now := k.state.Get().Service("orders"), time.Now()
-	report := api.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
+	report := model.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
 	if node == service.Holder {
-		report.Phase, report.Terms, report.Lineage = api.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
+		report.Phase, report.Terms, report.Lineage = model.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
 	} else {
-		report.Phase, report.Replayed, report.CaughtUp = api.PhaseStandby, 100, now
+		report.Phase, report.Replayed, report.CaughtUp = model.PhaseStandby, 100, now
 		report.Streaming, report.Hearing, report.Renewed = true, true, true
 	}
 	return report
@@ -179,7 +180,7 @@ func (k *desk) decide() {
 	}
 }
 
-func (k *desk) call(who config.MemberName, route api.Route, body []byte) *httptest.ResponseRecorder {
+func (k *desk) call(who model.MemberName, route api.Route, body []byte) *httptest.ResponseRecorder {
 	request, reply := httptest.NewRequest(route.Method, route.Path, bytes.NewReader(body)), httptest.NewRecorder()
 	request.TLS = k.callers[who]
 	k.routes.ServeHTTP(reply, request)
@@ -200,7 +201,7 @@ func TestRequestsPastALimitChangeNothing(t *testing.T) {
 		{api.RouteFailover.With("orders"), `{"dryrun":true}`, `unknown field "dryrun"`},
 		{api.RouteSwitchover.With("orders"), `{"at":"9999-12-31T23:59:59-01:00"}`, "expected a moment within a year"},
 	} {
-		var failure api.Error
+		var failure model.Error
 		reply := k.call("admin", test.route, []byte(test.body))
 		if err := json.Unmarshal(reply.Body.Bytes(), &failure); err != nil || reply.Code/100 != 4 || !strings.Contains(failure.Message, test.want) {
 			t.Errorf("%s %.50s: got %d %.200s", test.route.Path, test.body, reply.Code, reply.Body)

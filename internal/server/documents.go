@@ -8,9 +8,9 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // documentsRetry is the pause after a repository has not taken its documents.
@@ -19,12 +19,12 @@ const documentsRetry = 5 * time.Second
 func (s *server) topologyFile(context.Context, api.Request[api.Empty]) (api.TopologyFile, error) {
 	current := s.state.Get()
 	if len(current.TopologyFile) == 0 {
-		return api.TopologyFile{}, api.Errorf(api.CodeNotFound, "the cluster has no topology file yet; see: drctl apply -f FILE")
+		return api.TopologyFile{}, model.Errorf(model.CodeNotFound, "the cluster has no topology file yet; see: drctl apply -f FILE")
 	}
 	return api.TopologyFile{Version: current.TopologyVersion, File: current.TopologyFile}, nil
 }
 
-func repositoryNames(current *state.State) []config.RepositoryName {
+func repositoryNames(current *state.State) []model.RepositoryName {
 	return slices.Collect(maps.Keys(current.Topology.Repositories))
 }
 
@@ -39,8 +39,8 @@ type documentsMark struct {
 // keepDocuments is the leader's loop that keeps the topology, and a record of each
 // service, in one repository. Only a backup that has succeeded there shows that the
 // repository is this cluster's to write to.
-func (s *server) keepDocuments(ctx context.Context, repository config.RepositoryName) {
-	kept, said := map[config.ServiceName]documentsMark{}, ""
+func (s *server) keepDocuments(ctx context.Context, repository model.RepositoryName) {
+	kept, said := map[model.ServiceName]documentsMark{}, ""
 	for {
 		current, changed := s.watchAll()
 		topology := &api.TopologyFile{Version: current.TopologyVersion, File: current.TopologyFile}
@@ -70,12 +70,12 @@ func (s *server) keepDocuments(ctx context.Context, repository config.Repository
 	}
 }
 
-func (s *server) storeDocuments(ctx context.Context, current *state.State, name config.ServiceName, order api.DocumentsOrder) (err error) {
+func (s *server) storeDocuments(ctx context.Context, current *state.State, name model.ServiceName, order api.DocumentsOrder) (err error) {
 	if order.Plan, err = current.BackupPlan(name); err != nil {
 		return err
 	}
 	service := current.Service(name)
-	order.Record = api.ServiceRecord{Epoch: service.Epoch, Custody: service.Custody}
+	order.Record = model.ServiceRecord{Epoch: service.Epoch, Custody: service.Custody}
 	order.Record.Custody.Pending = nil
 	_, err = askAgent[api.Empty](ctx, s, service.Holder, api.RouteNodeDocuments, order, api.DocumentsWait)
 	return err

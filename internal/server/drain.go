@@ -6,11 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -47,7 +46,7 @@ func (e execution) drain(ctx context.Context) (string, error) {
 
 // awaitDrained waits for a switchover's target to replay the stopped primary's last record, and returns its last view.
 // Writes have stopped, so it gives up as soon as the target is missed.
-func (e execution) awaitDrained(ctx context.Context, node config.MemberName) (policy.Target, policy.View, error) {
+func (e execution) awaitDrained(ctx context.Context, node model.MemberName) (policy.Target, policy.View, error) {
 	progress := policy.DrainWatch{Target: node, Since: time.Now()}
 	for cause := error(nil); ; {
 		_, view := e.look()
@@ -70,7 +69,7 @@ func (e execution) awaitDrained(ctx context.Context, node config.MemberName) (po
 }
 
 // stopAwaiting spares a primary that starts again from waiting for a target that is gone.
-func (s *server) stopAwaiting(ctx context.Context, view policy.View, node config.MemberName) {
+func (s *server) stopAwaiting(ctx context.Context, view policy.View, node model.MemberName) {
 	if command := view.WithoutSynchronous(node); command != nil {
 		_, _ = s.propose(ctx, "", command) // Otherwise the primary notices by itself, a lease later.
 	}
@@ -85,7 +84,7 @@ func (s *server) afterRollBack(ctx context.Context, run state.Run) {
 	asking, cancel := context.WithTimeout(ctx, view.DrainPatience())
 	defer cancel()
 	execution{s, run.ID}.inspect(asking, view, run.Planned.Node)
-	if view.Reports[run.Planned.Node].Phase != api.PhaseStandby {
+	if view.Reports[run.Planned.Node].Phase != model.PhaseStandby {
 		s.stopAwaiting(ctx, view, run.Planned.Node)
 	}
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/drill"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/server/drill"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -22,18 +21,18 @@ func (e execution) readRepository(ctx context.Context, _ runbooks.Step) (string,
 	} else if len(view.Cluster.TopologyFile) == 0 {
 		return "", errors.New("the cluster has no topology file to keep with the backups; give it one with: drctl apply -f FILE")
 	}
-	request := api.JobRequest{Kind: api.JobRebuild, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
+	request := model.JobRequest{Kind: model.JobRebuild, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
 	began := e.clock.now()
-	outcome, err := e.insist(ctx, api.JobOrder{Plan: plan, Topology: view.Cluster.TopologyFile, Job: api.Job{
-		ID: api.JobID(run.ID), Service: run.Service, Node: run.Planned.Node, Status: api.JobRunning,
+	outcome, err := e.insist(ctx, model.JobOrder{Plan: plan, Topology: view.Cluster.TopologyFile, Job: model.Job{
+		ID: model.JobID(run.ID), Service: run.Service, Node: run.Planned.Node, Status: model.JobRunning,
 		Started: run.Started, JobRequest: request,
 	}})
 	if err != nil {
 		return "", err
 	}
-	_, err = e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Rebuilt: &api.Rebuilt{
+	_, err = e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Rebuilt: &model.Rebuilt{
 		Repository: request.Repositories[0], Reached: outcome.Reached,
-		Preparation: config.Duration(e.clock.now().Sub(began)), RPO: config.Duration(max(0, began.Sub(outcome.Reached))),
+		Preparation: model.Duration(e.clock.now().Sub(began)), RPO: model.Duration(max(0, began.Sub(outcome.Reached))),
 	}})
 	return outcome.Detail, err
 }
@@ -42,12 +41,12 @@ func (e execution) readRepository(ctx context.Context, _ runbooks.Step) (string,
 func (e execution) restoreLatest(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.look()
 	rebuilt := *run.Drill.Rebuilt
-	request := api.JobRequest{Kind: api.JobTest, Repositories: []config.RepositoryName{rebuilt.Repository}, ToTime: rebuilt.Reached}
+	request := model.JobRequest{Kind: model.JobTest, Repositories: []model.RepositoryName{rebuilt.Repository}, ToTime: rebuilt.Reached}
 	if _, err := e.runJob(ctx, step, request, run.Planned.Node, "for a rebuild drill"); err != nil {
 		return "", err
 	}
-	for _, job := range slices.Backward(e.state.Get().JobsOf(run.Service, api.JobTest)) {
-		if job.ToTime.Equal(rebuilt.Reached) && job.Status == api.JobSucceeded {
+	for _, job := range slices.Backward(e.state.Get().JobsOf(run.Service, model.JobTest)) {
+		if job.ToTime.Equal(rebuilt.Reached) && job.Status == model.JobSucceeded {
 			rebuilt.RTO = rebuilt.Preparation + job.Test.RTO
 			break
 		}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/drill"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/server/drill"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -38,7 +38,7 @@ func (e execution) drill(ctx context.Context, step runbooks.Step) (string, error
 	skipped := func(current *state.State) bool {
 		run, _ := current.Run(e.id)
 		// The parts of a rehearsal tell more if one's failure does not stop the others.
-		stopped := run.Drill.Failure != "" && (run.Drill.Depth != config.Rehearsal || run.Drill.Aborted || run.Steps[drill.Steady].Status != runbooks.Done)
+		stopped := run.Drill.Failure != "" && (run.Drill.Depth != model.Rehearsal || run.Drill.Aborted || run.Steps[drill.Steady].Status != runbooks.Done)
 		return (stopped && !p.despiteFailure) || (run.Drill.Incident && !p.despiteIncident)
 	}
 	if skipped(e.state.Get()) {
@@ -66,14 +66,14 @@ func (e execution) drill(ctx context.Context, step runbooks.Step) (string, error
 }
 
 // observed asks the drill's client what it has seen.
-func (e execution) observed(ctx context.Context, order api.WatchOrder) (api.Measured, error) {
+func (e execution) observed(ctx context.Context, order api.WatchOrder) (model.Measured, error) {
 	run, _ := e.look()
 	order.Run = e.id
 	timeout := api.Freshness
 	if order.Finish {
 		timeout = forwardWrite
 	}
-	return askServer[api.Measured](ctx, e.server, run.Drill.Observer, api.RouteWatch, order, timeout)
+	return askServer[model.Measured](ctx, e.server, run.Drill.Observer, api.RouteWatch, order, timeout)
 }
 
 func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) {
@@ -85,11 +85,11 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 		}
 	}
 	detail := fmt.Sprintf("%s serves, and %s could take over", run.Service, state.Name(run.Planned))
-	if spec.Kind == config.RebuildDrill {
+	if spec.Kind == model.RebuildDrill {
 		detail = fmt.Sprintf("%s serves", run.Service)
 	}
 	if run.Drill.Observer != "" {
-		var seen api.Measured
+		var seen model.Measured
 		if err := e.await(ctx, spec.SteadyFor.Std()+rulePatience, func(_ state.Run, view policy.View) (err error) {
 			seen, err = e.observed(ctx, api.WatchOrder{Start: true})
 			// A distant client may still be logging in.
@@ -105,7 +105,7 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 		}
 		detail = fmt.Sprintf("a client on %s saw no error for %s", run.Drill.Observer, spec.SteadyFor)
 	}
-	if _, view := e.look(); spec.Kind == config.GameDay {
+	if _, view := e.look(); spec.Kind == model.GameDay {
 		if refusal := drill.Unconsented(e.withFreshHazards(ctx, view, api.FactsWait), spec, run.Intent); refusal != nil {
 			return "", refused(refusal)
 		}
@@ -122,7 +122,7 @@ func (e execution) moveAway(ctx context.Context, step runbooks.Step) (string, er
 }
 
 // towards is a move of a drill, with the consent that the drill was given.
-func towards(run state.Run, place api.Placement) state.Intent {
+func towards(run state.Run, place model.Placement) state.Intent {
 	return policy.SwitchoverTo(cmp.Or(string(place.Node), string(place.Region)), slices.Contains(run.Intent.Overrides, policy.RuleUnlogged))
 }
 
@@ -142,7 +142,7 @@ func (e execution) inject(ctx context.Context, _ runbooks.Step) (string, error) 
 	run, view := e.look()
 	fault, again := run.Drill.Spec.Fault, run.Drill.Host != ""
 	host := cmp.Or(run.Drill.Host, view.Holder, run.Drill.Observer)
-	if fault.Kind == config.FaultKillLeader {
+	if fault.Kind == model.FaultKillLeader {
 		if host = cmp.Or(run.Drill.Host, e.name); again {
 			return fmt.Sprintf("%s was killed, and %s leads", host, e.name), nil
 		} else if host == run.Drill.Observer {
@@ -173,9 +173,9 @@ func (e execution) observe(ctx context.Context, _ runbooks.Step) (detail string,
 // served says why the client cannot yet be counted as served where the service is.
 func (e execution) served(ctx context.Context, view policy.View) error {
 	last, _ := view.Cluster.LatestRun(view.Name)
-	regional := slices.ContainsFunc(view.Spec.Records, func(r config.Record) bool { return !r.Primary })
+	regional := slices.ContainsFunc(view.Spec.Records, func(r model.DNSRecord) bool { return !r.Primary })
 	switch seen, err := e.observed(ctx, api.WatchOrder{}); {
-	case last.Status == api.RunRunning:
+	case last.Status == model.RunRunning:
 		return errors.New(last.Doing())
 	case regional && view.Now.Sub(last.Ended) < min(view.Spec.TTL().Std(), 5*time.Minute):
 		return errors.New("the client may still be using the region that was left")
@@ -211,7 +211,7 @@ func (e execution) settle(ctx context.Context) error {
 			// Waiting brings no consent, so that is left for the move to refuse.
 			_, refusal = view.Plan(policy.SwitchoverTo(towards(run, run.From).To, true))
 		}
-		if status := view.Status(); refusal == nil && status.State != api.Protected && run.Drill.Depth == config.GameDay {
+		if status := view.Status(); refusal == nil && status.State != model.Protected && run.Drill.Depth == model.GameDay {
 			return fmt.Errorf("%s is %s: %s", run.Service, status.State, status.Reason)
 		}
 		return cmp.Or(refused(refusal), e.served(ctx, view))
@@ -244,7 +244,7 @@ func (e execution) verdict(ctx context.Context, _ runbooks.Step) (string, error)
 	if !touched(run, view) {
 		return "nothing was measured", nil
 	}
-	var seen api.Measured
+	var seen model.Measured
 	if err := e.await(ctx, rulePatience, func(state.Run, policy.View) (err error) {
 		seen, err = e.observed(ctx, api.WatchOrder{Finish: true})
 		return err

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/drill"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/server/drill"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -39,8 +39,8 @@ func (s *server) drills(context.Context, api.Request[api.Empty]) ([]api.DrillSta
 }
 
 // serversUp lists those that are heard from, and this one first.
-func (s *server) serversUp(current *state.State) []config.MemberName {
-	up := []config.MemberName{s.name}
+func (s *server) serversUp(current *state.State) []model.MemberName {
+	up := []model.MemberName{s.name}
 	for _, other := range s.others(current) {
 		if _, heard := s.board.observation(other.Name); heard {
 			up = append(up, other.Name)
@@ -49,13 +49,13 @@ func (s *server) serversUp(current *state.State) []config.MemberName {
 	return up
 }
 
-func (s *server) planDrill(ctx context.Context, current *state.State, name config.DrillName, reason string) (state.Run, error) {
+func (s *server) planDrill(ctx context.Context, current *state.State, name model.DrillName, reason string) (state.Run, error) {
 	spec, known := current.Topology.Drills[name]
 	if !known {
-		return state.Run{}, api.Errorf(api.CodeNotFound, "there is no drill %.80q; the drills are: %s", name, state.List(current.Topology.DrillNames()))
+		return state.Run{}, model.Errorf(model.CodeNotFound, "there is no drill %.80q; the drills are: %s", name, state.List(current.Topology.DrillNames()))
 	}
 	if other, active := current.ActiveDrill(); active {
-		return state.Run{}, api.Errorf(api.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
+		return state.Run{}, model.Errorf(model.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
 	}
 	run, err := drill.Plan(s.withFreshHazards(ctx, s.view(current, spec.Service), planPatience), name, s.serversUp(current))
 	if err != nil {
@@ -67,34 +67,34 @@ func (s *server) planDrill(ctx context.Context, current *state.State, name confi
 	for _, service := range current.Topology.ServiceNames() {
 		run.ID = math.MaxUint64 // No run has started since.
 		if incident := drill.Incident(run, s.view(current, service)); incident != "" {
-			refusal := &api.Refusal{Rule: drill.RuleSteadyState, Reason: "there is a real incident", Details: []string{incident}}
-			return run, &api.Error{Code: api.CodeRefused, Message: refusal.Reason, Refusal: refusal}
+			refusal := &model.Refusal{Rule: drill.RuleSteadyState, Reason: "there is a real incident", Details: []string{incident}}
+			return run, &model.Error{Code: model.CodeRefused, Message: refusal.Reason, Refusal: refusal}
 		}
 	}
 	run.ID = 0
 	return run, nil
 }
 
-func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]) (api.Run, error) {
-	current, name, by := s.state.Get(), config.DrillName(r.HTTP.PathValue("drill")), r.Caller.String()
+func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]) (model.Run, error) {
+	current, name, by := s.state.Get(), model.DrillName(r.HTTP.PathValue("drill")), r.Caller.String()
 	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch && !r.Body.DryRun {
 		return last.Describe(s.clock.now()), nil // the same request, sent again
 	}
 	run, err := s.planDrill(ctx, current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
 	switch err := cmp.Or(err, checkReason(r.Body.Reason)); {
 	case err != nil:
-		return api.Run{}, err
+		return model.Run{}, err
 	case r.Body.DryRun:
 		return run.Describe(s.clock.now()), nil
 	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
-		return api.Run{}, api.Errorf(api.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
+		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
 	}
 	if err := drill.Consent(&run, r.Body.AcceptDataLoss); err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	after, err := s.propose(ctx, by, state.StartDrill{Run: run})
 	if err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	run, _ = after.ActiveDrill()
 	return run.Describe(s.clock.now()), nil
@@ -161,7 +161,7 @@ func (e execution) incident(run state.Run) string {
 	}
 	up := e.serversUp(current)
 	for _, server := range current.Topology.ServerNames() {
-		if !slices.Contains(up, server) && (server != run.Drill.Host || run.Drill.Fault != config.FaultKillLeader) {
+		if !slices.Contains(up, server) && (server != run.Drill.Host || run.Drill.Fault != model.FaultKillLeader) {
 			return fmt.Sprintf("the server %s is not heard from", server)
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // durabilityNotes tells of each running database whose commits a topology would make wait, or stop waiting.
-func (s *server) durabilityNotes(ctx context.Context, current *state.State, next config.Topology) []string {
-	waits := func(spec config.Service) bool { return spec.Durability().Waits() && len(spec.Nodes()) > 1 }
+func (s *server) durabilityNotes(ctx context.Context, current *state.State, next model.Topology) []string {
+	waits := func(spec model.Service) bool { return spec.Durability().Waits() && len(spec.Nodes()) > 1 }
 	names := current.Topology.ServiceNames()
 	notes := make([]string, len(names))
 	var calls sync.WaitGroup
@@ -33,14 +33,14 @@ func (s *server) durabilityNotes(ctx context.Context, current *state.State, next
 }
 
 // commitCostNote says what it costs a primary to wait for its standby, as measured now. It is empty if commits will not wait.
-func (s *server) commitCostNote(ctx context.Context, name config.ServiceName, spec config.Service, primary config.MemberName) string {
+func (s *server) commitCostNote(ctx context.Context, name model.ServiceName, spec model.Service, primary model.MemberName) string {
 	nodes := spec.Nodes()
-	standbys := slices.DeleteFunc(spec.NodeNames(), func(node config.MemberName) bool { return node == primary })
+	standbys := slices.DeleteFunc(spec.NodeNames(), func(node model.MemberName) bool { return node == primary })
 	if !spec.Durability().Waits() || len(standbys) == 0 {
 		return ""
 	}
 	// The synchronous standby is the first in another region, if there is one.
-	standby := standbys[max(0, slices.IndexFunc(standbys, func(node config.MemberName) bool { return nodes[node].Region != nodes[primary].Region }))]
+	standby := standbys[max(0, slices.IndexFunc(standbys, func(node model.MemberName) bool { return nodes[node].Region != nodes[primary].Region }))]
 	order := api.CommitCostOrder{Node: standby, Address: nodes[standby].Address}
 	cost, err := askAgent[api.CommitCost](ctx, s, primary, api.RouteNodeCommitCost, order, api.CommitCostWait)
 	var price string

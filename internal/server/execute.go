@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -18,25 +18,25 @@ import (
 // state for what an earlier leader has already done.
 type execution struct {
 	*server
-	id api.RunID
+	id model.RunID
 }
 
 // execute carries a run on until it ends, is superseded or the leadership is lost.
-func (s *server) execute(leaderCtx context.Context, id api.RunID) {
+func (s *server) execute(leaderCtx context.Context, id model.RunID) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(leaderCtx)
 	defer cancel()
 	e := execution{s, id}
 	run, _ := e.look()
-	if run.Status != api.RunRunning {
+	if run.Status != model.RunRunning {
 		return
 	}
 	service := run.Service
 	watcher.Go(func() {
 		s.untilService(ctx, service, func(current *state.State) bool {
 			run, _ := current.Run(id)
-			return run.Status != api.RunRunning
+			return run.Status != model.RunRunning
 		})
 		cancel()
 	})
@@ -45,10 +45,10 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 	}
 	err := runbooks.Execute(ctx, run.Runbook, run.Steps, e.act, e.journal)
 
-	end := state.EndRun{Run: id, Status: api.RunSucceeded}
+	end := state.EndRun{Run: id, Status: model.RunSucceeded}
 	run, view := e.look()
 	switch _, failed := errors.AsType[*runbooks.StepError](err); {
-	case run.Status == api.RunAborted:
+	case run.Status == model.RunAborted:
 		// A revoked epoch is scaled back with its rollback.
 		if !run.Conducts() && !view.IsRevoked() {
 			s.unscale(leaderCtx, run)
@@ -59,16 +59,16 @@ func (s *server) execute(leaderCtx context.Context, id api.RunID) {
 		watch.Sleep(ctx, 4*tick, nil)
 		return
 	case run.Drill != nil && run.Drill.Aborted:
-		end.Status, end.Error = api.RunAborted, run.Drill.Failure
+		end.Status, end.Error = model.RunAborted, run.Drill.Failure
 	case run.Drill != nil && run.Drill.Failure != "":
-		end.Status, end.Error = api.RunFailed, run.Drill.Failure
+		end.Status, end.Error = model.RunFailed, run.Drill.Failure
 	case !failed:
 	case run.Promoted, view.IsRevoked(), run.Conducts(), run.Intent.Purpose == state.Restart:
-		end.Status, end.Error = api.RunFailed, err.Error()
+		end.Status, end.Error = model.RunFailed, err.Error()
 	default:
-		end.Status, end.Error = api.RunRolledBack, err.Error()
+		end.Status, end.Error = model.RunRolledBack, err.Error()
 	}
-	if _, err := s.propose(leaderCtx, "", end); err == nil && end.Status == api.RunRolledBack {
+	if _, err := s.propose(leaderCtx, "", end); err == nil && end.Status == model.RunRolledBack {
 		s.unscale(leaderCtx, run)
 	}
 }
@@ -88,12 +88,12 @@ func (e execution) journal(ctx context.Context, step runbooks.StepID, progress r
 // drills, and the undoing of those that were given up.
 func (s *server) conduct(ctx context.Context) {
 	type work struct {
-		run  api.RunID
+		run  model.RunID
 		undo bool
 	}
 	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []work) {
 		for _, run := range current.Runs {
-			if run.Conducts() && run.Status == api.RunRunning {
+			if run.Conducts() && run.Status == model.RunRunning {
 				all = append(all, work{run.ID, false})
 			} else if run.NeedsUndoing() {
 				// An undo waits for the rollback, and for a later run, whose own steps it could otherwise undo halfway.
@@ -150,7 +150,7 @@ func (e execution) act(ctx context.Context, step runbooks.Step) (string, error) 
 		return detail, nil
 	}
 	e.host.Reach(ctx, "failed-"+string(step.Kind))
-	if code := api.CodeOf(err); code == api.CodeConflict || code == api.CodeNotFound {
+	if code := model.CodeOf(err); code == model.CodeConflict || code == model.CodeNotFound {
 		// The state machine has refused.
 		err = runbooks.Permanent(err)
 	}

@@ -10,10 +10,10 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // fenceCall bounds one request, so that one that is lost is made again on a
@@ -23,7 +23,7 @@ const fenceCall = 15 * time.Second
 // fence gathers and commits the proof that a revoked epoch's holder has
 // stopped. It asks the grantors and the holder at once and takes whichever
 // proof is complete first.
-func (s *server) fence(ctx context.Context, name config.ServiceName, epoch fencing.Epoch) (string, error) {
+func (s *server) fence(ctx context.Context, name model.ServiceName, epoch fencing.Epoch) (string, error) {
 	current := s.state.Get()
 	service := current.Service(name)
 	switch {
@@ -48,7 +48,7 @@ func (s *server) fence(ctx context.Context, name config.ServiceName, epoch fenci
 	return after.Service(name).Fenced(), nil
 }
 
-func (s *server) gather(ctx context.Context, current *state.State, name config.ServiceName) (fencing.Proof, error) {
+func (s *server) gather(ctx context.Context, current *state.State, name model.ServiceName) (fencing.Proof, error) {
 	service, nodes := current.Service(name), current.Topology.Services[name].Nodes()
 	revocation := api.Revocation{Formation: current.Formation, Service: name, Epoch: service.Epoch}
 	var proof watch.Value[fencing.Proof]
@@ -98,7 +98,7 @@ func (s *server) gather(ctx context.Context, current *state.State, name config.S
 			if anyCopy {
 				speaker = s.state.Get().Members[service.Holder].Incarnation
 			}
-			report, err := api.Call[api.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
+			report, err := api.Call[model.Report](ctx, s.agents.get(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
 			if err == nil && report.Incarnation != speaker {
 				return fmt.Errorf("another copy of %s answered", service.Holder)
 			} else if err == nil {

@@ -16,17 +16,16 @@ import (
 	"github.com/failoverd/failoverd/fencing/command"
 	"github.com/failoverd/failoverd/fencing/ec2"
 	webhookfencer "github.com/failoverd/failoverd/fencing/webhook"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
-	"github.com/failoverd/failoverd/internal/webhook"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
+	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
 // fencer returns one of a service's fencers, for a primary in a place.
-func (s *server) fencer(view policy.View, spec config.Fencer, at api.Placement) (fencing.Fencer, error) {
+func (s *server) fencer(view policy.View, spec model.Fencer, at model.Placement) (fencing.Fencer, error) {
 	resource := spec.Resources[cmp.Or(string(at.Node), string(at.Region))]
 	access := func(ctx context.Context) (aws.Config, error) {
 		return awsconf.Once(ctx, view.Cluster.Topology.Regions[at.Region].AWS, s.dir.Path)
@@ -34,13 +33,13 @@ func (s *server) fencer(view policy.View, spec config.Fencer, at api.Placement) 
 	switch {
 	case spec.CallsAWS() && resource == "":
 		return nil, fmt.Errorf("it has no id for %s", state.Name(at))
-	case spec.Driver == config.FencerEC2:
+	case spec.Driver == model.FencerEC2:
 		return ec2.Instance(access, resource), nil
-	case spec.Driver == config.FencerSecurityGroup:
+	case spec.Driver == model.FencerSecurityGroup:
 		return ec2.SecurityGroup(access, resource, spec.ConnectionLifetime.Std()), nil
-	case spec.Driver == config.FencerCommand:
+	case spec.Driver == model.FencerCommand:
 		return command.New(s.dir.HooksDir(), spec.Run, spec.Args...), nil
-	case spec.Driver == config.FencerWebhook:
+	case spec.Driver == model.FencerWebhook:
 		return webhookfencer.New(spec.URL, func() (string, error) {
 			return webhook.Secret("the fencer's token", s.dir.Path, spec.TokenFile, spec.TokenEnv)
 		}), nil

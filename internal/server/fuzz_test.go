@@ -9,10 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/fuzztest"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
 var words = append(strings.Fields(`orders web db1 db2 db3 s1 s2 a b c main careful switchover failover rehearse move 0 1 2 -1 18446744073709551616
@@ -22,7 +21,7 @@ var words = append(strings.Fields(`orders web db1 db2 db3 s1 s2 a b c main caref
 // attempt sends a request that is right, or was until the dice spoilt it.
 type attempt func(*desk, *fuzztest.Dice)
 
-func spoilt[In any](who config.MemberName, route api.Route, name string, body func(*desk) In) attempt {
+func spoilt[In any](who model.MemberName, route api.Route, name string, body func(*desk) In) attempt {
 	return func(k *desk, d *fuzztest.Dice) {
 		route := filled(route, fuzztest.Pick(d, name, name, name, fuzztest.Pick(d, words...)))
 		data, err := json.Marshal(fuzztest.Spoil(d, body(k), words))
@@ -53,10 +52,10 @@ func filled(route api.Route, name string) api.Route {
 }
 
 func attempts() []attempt {
-	why := api.RunRequest{Reason: "why"}
+	why := model.RunRequest{Reason: "why"}
 	all := []attempt{
-		asked(api.RouteFailover, "orders", api.FailoverRequest{To: "b", AcceptDataLoss: true, Override: []string{"cooldown"}, RunRequest: why}),
-		asked(api.RouteFailover, "web", api.FailoverRequest{}),
+		asked(api.RouteFailover, "orders", model.FailoverRequest{To: "b", AcceptDataLoss: true, Override: []string{"cooldown"}, RunRequest: why}),
+		asked(api.RouteFailover, "web", model.FailoverRequest{}),
 		asked(api.RouteSwitchover, "orders", api.SwitchoverRequest{To: "db2"}),
 		asked(api.RouteUnschedule, "orders", api.Empty{}),
 		asked(api.RouteRestart, "orders", why),
@@ -66,13 +65,13 @@ func attempts() []attempt {
 		asked(api.RouteApply, "", api.ApplyRequest{FileName: "f.yaml", File: []byte(strings.Replace(deskTopology, "  web:", "  #", 1))}),
 		asked(api.RouteApprove, "1", api.Decision{}), asked(api.RouteAbort, "1", api.Decision{}), asked(api.RouteRetry, "1", api.Empty{}),
 		asked(api.RouteStartDrill, "rehearse", api.DrillRequest{}), asked(api.RouteStartDrill, "move", api.DrillRequest{}),
-		asked(api.RouteStartJob, "orders", api.JobRequest{Kind: api.JobBackup}), asked(api.RouteCancelJob, "1", api.Empty{}),
+		asked(api.RouteStartJob, "orders", model.JobRequest{Kind: model.JobBackup}), asked(api.RouteCancelJob, "1", api.Empty{}),
 		asked(api.RouteAdopt, "orders", api.CustodyRequest{}), asked(api.RouteRelease, "orders", api.CustodyRequest{}),
 		asked(api.RouteLostCheckedRows, "orders", api.LostPart{Node: "db1"}),
 		asked(api.RouteLostRows, "orders", api.LostPart{Node: "db1"}), asked(api.RouteTestChannel, "pager", api.Empty{}),
 		asked(api.RouteRevokeCredential, "operator", api.Empty{}),
-		asked(api.RouteRecordCredential, "", api.CredentialRequest{Credential: api.Credential{
-			Name: "ana", Role: pki.RoleViewer, Key: pki.KeyID(strings.Repeat("0", 64)), Expires: time.Unix(2_000_000_000, 0),
+		asked(api.RouteRecordCredential, "", model.CredentialRequest{Credential: model.Credential{
+			Name: "ana", Role: model.RoleViewer, Key: model.KeyID(strings.Repeat("0", 64)), Expires: time.Unix(2_000_000_000, 0),
 		}}),
 		read(api.RouteEvents, ""), read(api.RouteRuns, ""), read(api.RouteRun, "1"), read(api.RouteJobs, ""), read(api.RouteJob, "1"),
 		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""), read(api.RouteOverview, ""),
@@ -85,7 +84,7 @@ func attempts() []attempt {
 	// What members say feeds the leader's own loops, where a panic ends the process.
 	for range 4 {
 		for _, node := range deskNodes {
-			all = append(all, spoilt(node, api.RouteReport, "", func(k *desk) api.Report { return k.wellReport(node) }))
+			all = append(all, spoilt(node, api.RouteReport, "", func(k *desk) model.Report { return k.wellReport(node) }))
 		}
 		all = append(all, spoilt(deskServers[len(all)%len(deskServers)], api.RouteObservation, "", (*desk).wellObservation))
 	}
@@ -93,12 +92,12 @@ func attempts() []attempt {
 }
 
 // check holds for any request.
-func (k *desk) check(who config.MemberName, route api.Route, body []byte) {
+func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
 	before := k.state.Get()
 	reply := k.call(who, route, body)
 	k.t.Logf("%s: %s %.100s %.1000s: %d %.300s", who, route.Method, route.Path, body, reply.Code, reply.Body)
-	var failure api.Error
-	var request api.RunRequest
+	var failure model.Error
+	var request model.RunRequest
 	_ = json.Unmarshal(body, &request) // Only for dry_run, which not every body has.
 	switch refused := reply.Code != http.StatusOK; {
 	case reply.Header().Get("Content-Type") != "application/json":
@@ -107,7 +106,7 @@ func (k *desk) check(who config.MemberName, route api.Route, body []byte) {
 		k.t.Fatal("the reply is not JSON")
 	case refused && (json.Unmarshal(reply.Body.Bytes(), &failure) != nil || failure.Message == "" || len(failure.Message) > api.MaxMessage+len("...")):
 		k.t.Fatal("the error has no message, or a long one")
-	case failure.Code == api.CodeInternal && !strings.Contains(failure.Message, errAlone.Error()) && route.Path != api.RouteWorkload.Path:
+	case failure.Code == model.CodeInternal && !strings.Contains(failure.Message, errAlone.Error()) && route.Path != api.RouteWorkload.Path:
 		k.t.Fatal("bad input is reported as a fault of the server")
 	case (refused || request.DryRun) && encode(k.t, before) != encode(k.t, k.state.Get()):
 		k.t.Fatal("a refusal or a dry run changed the state")

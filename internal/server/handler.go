@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
@@ -94,9 +95,9 @@ func onLeader[In, Out any](s *server, timeout time.Duration, handler handlerFunc
 			}
 		}
 		if !s.formed.Load() {
-			return *new(Out), api.Errorf(api.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up", s.name)
+			return *new(Out), model.Errorf(model.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up", s.name)
 		}
-		return *new(Out), api.Errorf(api.CodeUnavailable, "%s knows no leader; a majority of the servers must be up and reach one another", s.name)
+		return *new(Out), model.Errorf(model.CodeUnavailable, "%s knows no leader; a majority of the servers must be up and reach one another", s.name)
 	}
 }
 
@@ -106,10 +107,10 @@ func preferLeader[Out any](s *server, handler handlerFunc[api.Empty, Out]) handl
 	forward := onLeader(s, forwardRead, handler)
 	return func(ctx context.Context, r api.Request[api.Empty]) (Out, error) {
 		out, err := forward(ctx, r)
-		if err == nil || api.CodeOf(err) != api.CodeUnavailable || api.RetryAfter(err) > 0 || r.Forwarded {
+		if err == nil || model.CodeOf(err) != model.CodeUnavailable || model.RetryAfter(err) > 0 || r.Forwarded {
 			return out, err
 		}
-		if local, localErr := handler(ctx, r); localErr == nil || api.CodeOf(localErr) == api.CodeUnavailable {
+		if local, localErr := handler(ctx, r); localErr == nil || model.CodeOf(localErr) == model.CodeUnavailable {
 			return local, localErr
 		}
 		return out, err

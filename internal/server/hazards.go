@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -18,7 +19,7 @@ const planPatience = 3 * time.Second
 // askHazards has the primary look for unlogged data now, and puts the answer in the view.
 func (s *server) askHazards(ctx context.Context, view policy.View, patience time.Duration) error {
 	order := api.FactsOrder{Service: view.Name, OnlyHazards: true}
-	facts, err := askAgent[api.Facts](ctx, s, view.Holder, api.RouteNodeFacts, order, patience)
+	facts, err := askAgent[model.Facts](ctx, s, view.Holder, api.RouteNodeFacts, order, patience)
 	if report, heard := view.Report(view.Holder); heard && facts.Hazards != nil {
 		report.Hazards = facts.Hazards
 		view.Reports[view.Holder] = report
@@ -31,7 +32,7 @@ func (s *server) askHazards(ctx context.Context, view policy.View, patience time
 
 // withFreshHazards returns the view with what a primary that is well finds now, if it answers in time.
 func (s *server) withFreshHazards(ctx context.Context, view policy.View, patience time.Duration) policy.View {
-	if report, _ := view.Report(view.Holder); report.Phase == api.PhasePrimary && view.Lost() == "" {
+	if report, _ := view.Report(view.Holder); report.Phase == model.PhasePrimary && view.Lost() == "" {
 		_ = s.askHazards(ctx, view, patience) // A switchover asks again, and insists, before it stops the primary.
 	}
 	return view

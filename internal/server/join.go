@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/cluster"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/server/cluster"
 )
 
 const joinRetry = 100 * time.Millisecond
@@ -31,7 +31,7 @@ type joining struct {
 }
 
 func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
-	j := &joining{server: s, request: api.AdmitRequest{Incarnation: api.Incarnation(rand.Text())}}
+	j := &joining{server: s, request: api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}}
 	if err := s.dir.SetDamagedStateAside(s.log); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (j *joining) survey(ctx context.Context) (formed bool, silent []error) {
 }
 
 func (j *joining) ask(ctx context.Context) bool {
-	servers := map[config.MemberName]config.Address{}
+	servers := map[model.MemberName]model.Address{}
 	for name, address := range j.servers(j.state.Get()) {
 		if name != j.name || j.raft.Load() != nil {
 			servers[name] = address
@@ -125,7 +125,7 @@ func (j *joining) say(reason string) {
 }
 
 // settleGeneration returns the generation of the log, which for a new one is the leader's.
-func (j *joining) settleGeneration(store *cluster.Store) (api.Generation, error) {
+func (j *joining) settleGeneration(store *cluster.Store) (model.Generation, error) {
 	if j.admission == nil {
 		return store.Generation()
 	}

@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // removeKept first asks every node whether it would, so that a refusal leaves all as it was.
-func (s *server) removeKept(ctx context.Context, r api.Request[api.RemoveKeptRequest]) (api.KeptRemoval, error) {
+func (s *server) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequest]) (model.KeptRemoval, error) {
 	view, err := serviceView(s, r)
 	if err != nil {
-		return api.KeptRemoval{}, err
+		return model.KeptRemoval{}, err
 	}
 	plan, err := view.PlanKeptRemoval(r.Body)
 	if err != nil || len(plan.Directories) == 0 {
@@ -26,14 +26,14 @@ func (s *server) removeKept(ctx context.Context, r api.Request[api.RemoveKeptReq
 			dataDirs = append(dataDirs, node.DataDir)
 		}
 	}
-	paths := map[config.MemberName][]string{}
+	paths := map[model.MemberName][]string{}
 	for _, dir := range plan.Directories {
 		paths[dir.Node] = append(paths[dir.Node], dir.Path)
 	}
 	order := func(dryRun bool) error {
 		for node, own := range paths {
 			order := api.RemoveKeptOrder{Paths: own, DataDirs: dataDirs, DryRun: dryRun}
-			if _, err := askAgent[api.Empty](ctx, s, node, api.RouteNodeRemoveKept, order, 2*time.Second); api.CodeOf(err) == api.CodeUnavailable {
+			if _, err := askAgent[api.Empty](ctx, s, node, api.RouteNodeRemoveKept, order, 2*time.Second); model.CodeOf(err) == model.CodeUnavailable {
 				return fmt.Errorf("the agent of %s does not answer: %w", node, final(err))
 			} else if err != nil {
 				return err

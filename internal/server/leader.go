@@ -10,10 +10,10 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -40,9 +40,9 @@ func (s *server) lead(ctx context.Context) {
 	loops.Go(func() { watch.Each(ctx, &s.changes.paced, remoteParts, s.reconcile) })
 	loops.Go(func() { watch.Each(ctx, &s.changes.paced, repositoryNames, s.keepDocuments) })
 	loops.Go(func() {
-		watch.Each(ctx, &s.changes.paced, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
+		watch.Each(ctx, &s.changes.paced, func(current *state.State) []model.ChannelName { return current.Topology.ChannelNames() }, s.deliver)
 	})
-	stewards := map[config.ServiceName]bool{}
+	stewards := map[model.ServiceName]bool{}
 	logged := s.state.Get().Events
 	for ctx.Err() == nil {
 		current, changed := s.watchAll()
@@ -68,14 +68,14 @@ func (s *server) lead(ctx context.Context) {
 // steward is the leader's loop for one service.
 type steward struct {
 	*server
-	service config.ServiceName
+	service model.ServiceName
 	// jobs are the run and the rollback in progress, which end with their context.
 	jobs       sync.WaitGroup
-	running    api.RunID
+	running    model.RunID
 	runEnded   <-chan struct{}
 	rollingEnd <-chan struct{}
 
-	seen  api.ServiceState
+	seen  model.ServiceState
 	since time.Time
 	// ailing is since when the service has had a reason to leave its region in ailingIn.
 	ailing   time.Time
@@ -184,14 +184,14 @@ func (w *steward) note(view policy.View) state.Command {
 	if command := view.ChangedOutage(); command != nil {
 		return command
 	}
-	var status api.ServiceStatus
+	var status model.ServiceStatus
 	status.State, status.Reason, status.Refusal = view.Summary()
 	if status.State != w.seen {
 		if w.seen = status.State; view.Now.After(w.since) {
 			w.since = view.Now
 		}
 	}
-	if run, _ := view.Cluster.ActiveRun(w.service); len(run.Awaited()) > 0 || string(status.State) == view.Noted || status.State == api.FailingOver || view.Now.Sub(w.since) < settle {
+	if run, _ := view.Cluster.ActiveRun(w.service); len(run.Awaited()) > 0 || string(status.State) == view.Noted || status.State == model.FailingOver || view.Now.Sub(w.since) < settle {
 		return nil
 	}
 	if status.Refusal != nil && status.Refusal.Command != "" {

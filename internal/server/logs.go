@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-func (s *server) scope(service config.ServiceName) logs.Scope {
+func (s *server) scope(service model.ServiceName) logs.Scope {
 	if service == "" {
 		return logs.Scope{}
 	}
@@ -22,7 +22,7 @@ func (s *server) scope(service config.ServiceName) logs.Scope {
 }
 
 // underway is the service's run, or with none its drill.
-func underway(current *state.State, service config.ServiceName) api.Underway {
+func underway(current *state.State, service model.ServiceName) api.Underway {
 	run, active := current.ActiveRun(service)
 	if !active {
 		run, active = current.ActiveDrill()
@@ -43,7 +43,7 @@ func lastBegun(run state.Run, by time.Time) (last runbooks.StepID) {
 	return last
 }
 
-func (s *server) logEvent(current *state.State, event *api.Event) {
+func (s *server) logEvent(current *state.State, event *model.Event) {
 	var step runbooks.StepID
 	if run, ok := current.Run(event.Run); ok && (run.Ended.IsZero() || event.Time.Before(run.Ended)) {
 		step = lastBegun(run, event.Time)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 )
 
 // lossWait leaves time to answer when an agent does not.
@@ -25,7 +26,7 @@ func (s *server) lostRoutes(mux api.Mux) {
 // lost asks the agents for their accounts, since the state has only the sums.
 func (s *server) lost(ctx context.Context, r api.Request[api.Empty]) (api.Lost, error) {
 	if !s.current() {
-		return api.Lost{}, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+		return api.Lost{}, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", s.name)
 	}
 	view, err := serviceView(s, r)
 	if err != nil {
@@ -81,10 +82,10 @@ func (s *server) lostPart(route api.Route) handlerFunc[api.LostPart, []byte] {
 			return nil, err
 		}
 		if r.Body.Offset < 0 {
-			return nil, api.Errorf(api.CodeInvalid, "the offset is %d; expected a number of bytes", r.Body.Offset)
+			return nil, model.Errorf(model.CodeInvalid, "the offset is %d; expected a number of bytes", r.Body.Offset)
 		}
-		if !view.Knows(api.LossSummary{Node: r.Body.Node, Fork: r.Body.Fork}) {
-			return nil, api.Errorf(api.CodeNotFound, "%s has no loss of %.64q at %s", view.Name, r.Body.Node, r.Body.Fork)
+		if !view.Knows(model.LossSummary{Node: r.Body.Node, Fork: r.Body.Fork}) {
+			return nil, model.Errorf(model.CodeNotFound, "%s has no loss of %.64q at %s", view.Name, r.Body.Node, r.Body.Fork)
 		}
 		data, err := askAgent[[]byte](ctx, s, r.Body.Node, route, r.Body, forwardWrite)
 		return data, final(err)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // checkedRows returns the whole rows in a part of a loss, with those marked whose key the primary has used since.
@@ -28,7 +28,7 @@ func (s *server) checkedRows(ctx context.Context, r api.Request[api.LostPart]) (
 	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
 		var row api.LostRow
 		if err := json.Unmarshal(line, &row); err != nil {
-			return part, api.Errorf(api.CodeInvalid, "no row begins at byte %d", part.Next)
+			return part, model.Errorf(model.CodeInvalid, "no row begins at byte %d", part.Next)
 		}
 		part.Rows, part.Next = append(part.Rows, row), part.Next+int64(len(line))
 	}
@@ -37,7 +37,7 @@ func (s *server) checkedRows(ctx context.Context, r api.Request[api.LostPart]) (
 }
 
 // markReusedKeys leaves unmarked the rows of which the primary can say nothing.
-func (s *server) markReusedKeys(ctx context.Context, primary config.MemberName, rows []api.LostRow) {
+func (s *server) markReusedKeys(ctx context.Context, primary model.MemberName, rows []api.LostRow) {
 	ctx, cancel := context.WithTimeout(ctx, forwardWrite/2)
 	defer cancel()
 	byTable := map[string]map[string][]*api.LostRow{}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // lostLogs says so if too many servers have lost their Raft log for there ever to be a leader, and what to do.
@@ -25,7 +25,7 @@ func (s *server) lostLogs(ctx context.Context) string {
 		}
 	}
 	calls.Wait()
-	var lost, others []config.MemberName
+	var lost, others []model.MemberName
 	for at, server := range servers {
 		if pings[at].NoLog {
 			lost = append(lost, server.Name)

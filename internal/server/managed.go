@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/rds"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/engine/rds"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -35,7 +35,7 @@ func (s *server) managed(view policy.View) rds.Database {
 	return rds.Database{Spec: *view.Spec.Managed, Regions: view.Cluster.Topology.Regions, Dir: s.dir.Path}
 }
 
-func managedMove(view policy.View, to config.RegionName, purpose state.Purpose) rds.Move {
+func managedMove(view policy.View, to model.RegionName, purpose state.Purpose) rds.Move {
 	return rds.Move{From: view.Managed.Primary.Region, To: to, Switchover: purpose == state.Switchover, Begun: view.Managed.Promoting() || view.Endpoint(to).Writable}
 }
 
@@ -101,7 +101,7 @@ func checkGroups(ctx context.Context, view policy.View, database rds.Database) e
 	here := view.Here().Region
 	var fenced []string
 	for _, spec := range view.Spec.Fencers {
-		if spec.Driver != config.FencerSecurityGroup {
+		if spec.Driver != model.FencerSecurityGroup {
 			return nil
 		}
 		fenced = append(fenced, spec.Resources[string(here)])

@@ -8,29 +8,28 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/distance"
-	"github.com/failoverd/failoverd/internal/metrics"
-	"github.com/failoverd/failoverd/internal/rds"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/engine/rds"
+	"github.com/failoverd/failoverd/internal/platform/distance"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // endpointKey is all that a probe of a managed database depends on. It leaves out the
 // epoch, so that the last heartbeat of a lost primary is remembered through a rollback.
 type endpointKey struct {
-	service        config.ServiceName
-	region         config.RegionName
-	member         config.ManagedMember
-	login          config.Login
+	service        model.ServiceName
+	region         model.RegionName
+	member         model.ManagedMember
+	login          model.Login
 	primary        bool
 	patience, slow time.Duration
 }
 
 type endpointProbe struct {
 	history *detector.History
-	sight   api.Sight
+	sight   model.Sight
 	// latest is when the call that sight tells of began.
 	latest time.Time
 	// beaten is when the last heartbeat was committed or read.
@@ -58,8 +57,8 @@ func wantedEndpoints(current *state.State) (keys []endpointKey) {
 
 // probeEndpoint begins a call five times in a lease, whether or not the last has ended.
 func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
-	database := rds.Database{Dir: o.dir.Path, Spec: config.Managed{Login: key.login, Members: map[config.RegionName]config.ManagedMember{key.region: key.member}}}
-	all, probe := &o.endpoints, &endpointProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow), sight: api.Sight{Primary: key.primary}}
+	database := rds.Database{Dir: o.dir.Path, Spec: model.Managed{Login: key.login, Members: map[model.RegionName]model.ManagedMember{key.region: key.member}}}
+	all, probe := &o.endpoints, &endpointProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow), sight: model.Sight{Primary: key.primary}}
 	all.mu.Lock()
 	if all.running == nil {
 		all.running = map[endpointKey]*endpointProbe{}
@@ -110,7 +109,7 @@ func (p *endpointProbe) record(began time.Time, reading rds.Reading, err error, 
 }
 
 // vote fills in the votes with the probes that a state calls for.
-func (e *endpoints) vote(current *state.State, votes map[config.ServiceName]api.Vote, now time.Time) {
+func (e *endpoints) vote(current *state.State, votes map[model.ServiceName]model.Vote, now time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, key := range wantedEndpoints(current) {
@@ -118,7 +117,7 @@ func (e *endpoints) vote(current *state.State, votes map[config.ServiceName]api.
 		if probe == nil {
 			continue
 		} else if vote.Endpoints == nil {
-			vote.Endpoints = map[config.RegionName]api.Sight{}
+			vote.Endpoints = map[model.RegionName]model.Sight{}
 		}
 		probe.sight.Health = probe.history.Vote(now)
 		vote.Endpoints[key.region], votes[key.service] = probe.sight, vote

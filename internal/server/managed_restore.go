@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/rds"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/engine/rds"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -27,16 +26,16 @@ const (
 // leader needs is in the state and at AWS.
 type managedTest struct {
 	*server
-	job api.Job
+	job model.Job
 	// began is when this leader found it to be the job's turn, and available when it found the copy so.
 	began, available time.Time
 }
 
-func (s *server) driveManagedTest(ctx context.Context, job api.Job) {
+func (s *server) driveManagedTest(ctx context.Context, job model.Job) {
 	t := managedTest{server: s, job: job}
 	for {
 		view := s.view(s.state.Get(), job.Service)
-		if latest, _ := view.Cluster.Job(job.ID); latest.Status != api.JobRunning {
+		if latest, _ := view.Cluster.Job(job.ID); latest.Status != model.JobRunning {
 			return
 		}
 		outcome, err := t.advance(ctx, view)
@@ -50,9 +49,9 @@ func (s *server) driveManagedTest(ctx context.Context, job api.Job) {
 }
 
 // advance returns the outcome once there is one. Its error is one that may pass.
-func (t *managedTest) advance(ctx context.Context, view policy.View) (*api.JobOutcome, error) {
+func (t *managedTest) advance(ctx context.Context, view policy.View) (*model.JobOutcome, error) {
 	if view.Spec.Managed == nil || view.Spec.Managed.Tests == nil {
-		return &api.JobOutcome{Error: "the service no longer has restore tests"}, nil
+		return &model.JobOutcome{Error: "the service no longer has restore tests"}, nil
 	} else if !view.HasTurn(t.job) {
 		return nil, nil
 	}
@@ -62,13 +61,13 @@ func (t *managedTest) advance(ctx context.Context, view policy.View) (*api.JobOu
 	} else if t.began.IsZero() {
 		t.began = view.Now
 	}
-	var address config.Address
+	var address model.Address
 	var err error
 	pending, database, timeout := "planning", t.managed(view), view.Spec.Managed.Tests.Timeout
 	if planned {
 		address, pending, err = database.Restore(ctx, scratch)
 	} else if refusal, failure := t.plan(ctx, view); refusal != "" {
-		return &api.JobOutcome{Error: refusal}, nil
+		return &model.JobOutcome{Error: refusal}, nil
 	} else {
 		err = failure
 	}
@@ -79,17 +78,17 @@ func (t *managedTest) advance(ctx context.Context, view policy.View) (*api.JobOu
 		if err = database.Answers(ctx, address); err == nil {
 			return t.examine(ctx, database, scratch, address), nil
 		} else if time.Since(t.available) > loginPatience {
-			return &api.JobOutcome{Error: fmt.Sprintf("the copy is available, but %s cannot log in: %v", t.name, err)}, nil
+			return &model.JobOutcome{Error: fmt.Sprintf("the copy is available, but %s cannot log in: %v", t.name, err)}, nil
 		}
 	}
 	if err != nil {
 		pending = err.Error()
 	}
-	t.progress.Store(t.job.ID, api.JobProgress{Phase: fmt.Sprintf("%.60s", pending)})
+	t.progress.Store(t.job.ID, model.JobProgress{Phase: fmt.Sprintf("%.60s", pending)})
 	if rds.Hopeless(err) {
-		return &api.JobOutcome{Error: pending}, nil
+		return &model.JobOutcome{Error: pending}, nil
 	} else if view.Now.Sub(t.began) > timeout.Std() {
-		return &api.JobOutcome{Error: fmt.Sprintf("not restored within %s: %s", timeout, pending)}, nil
+		return &model.JobOutcome{Error: fmt.Sprintf("not restored within %s: %s", timeout, pending)}, nil
 	}
 	return nil, err
 }
@@ -112,16 +111,16 @@ func (t *managedTest) plan(ctx context.Context, view policy.View) (refusal strin
 	}
 	_, err = t.propose(ctx, "", state.PlanScratch{Scratch: state.Scratch{
 		Job: t.job.ID, Service: t.job.Service, Driver: view.Spec.Managed.Driver, AWS: view.Cluster.Topology.Regions[source.Region].AWS, Source: source,
-		Token: strings.ToLower(rand.Text()), Target: target.UTC(), RPO: config.Duration(max(0, t.clock.now().Sub(described.Restorable))),
+		Token: strings.ToLower(rand.Text()), Target: target.UTC(), RPO: model.Duration(max(0, t.clock.now().Sub(described.Restorable))),
 	}})
 	return "", err
 }
 
-func (t *managedTest) examine(ctx context.Context, database rds.Database, scratch state.Scratch, address config.Address) *api.JobOutcome {
+func (t *managedTest) examine(ctx context.Context, database rds.Database, scratch state.Scratch, address model.Address) *model.JobOutcome {
 	began := time.Now()
-	test := &api.RestoreTest{Target: scratch.Target, RTO: config.Duration(t.clock.now().Sub(scratch.Planned)), RPO: scratch.RPO, Objectives: database.Spec.Tests.Objectives}
+	test := &model.RestoreTest{Target: scratch.Target, RTO: model.Duration(t.clock.now().Sub(scratch.Planned)), RPO: scratch.RPO, Objectives: database.Spec.Tests.Objectives}
 	test.Reached, test.Checks = database.Examine(ctx, address, scratch.Target)
-	test.Checking = config.Duration(time.Since(began))
+	test.Checking = model.Duration(time.Since(began))
 	var failures []string
 	for _, check := range test.Checks {
 		if !check.Passed {
@@ -134,19 +133,19 @@ func (t *managedTest) examine(ctx context.Context, database rds.Database, scratc
 	if test.RTO > test.Objectives.RTO {
 		failures = append(failures, fmt.Sprintf("too slow: the first query came after %s, and the RTO is %s", test.RTO.Std().Round(time.Millisecond), test.Objectives.RTO))
 	}
-	return &api.JobOutcome{Test: test, Error: strings.Join(failures, "\n")}
+	return &model.JobOutcome{Test: test, Error: strings.Join(failures, "\n")}
 }
 
 // sweep is the leader's loop that deletes the copy of each test that has ended, however and under whichever leader.
 func (s *server) sweep(ctx context.Context) {
-	watch.Each(ctx, &s.state, func(current *state.State) (ended []api.JobID) {
+	watch.Each(ctx, &s.state, func(current *state.State) (ended []model.JobID) {
 		for _, scratch := range current.Scratches {
-			if job, _ := current.Job(scratch.Job); job.Status != api.JobRunning {
+			if job, _ := current.Job(scratch.Job); job.Status != model.JobRunning {
 				ended = append(ended, scratch.Job)
 			}
 		}
 		return ended
-	}, func(ctx context.Context, job api.JobID) {
+	}, func(ctx context.Context, job model.JobID) {
 		for pause := awsPoll / 2; ctx.Err() == nil; pause = min(pause*3/2, 30*awsPoll) {
 			if err := s.sweepOnce(ctx, job); err != nil && !errors.Is(err, context.Canceled) {
 				test, _ := s.state.Get().Job(job)
@@ -157,7 +156,7 @@ func (s *server) sweep(ctx context.Context) {
 	})
 }
 
-func (s *server) sweepOnce(ctx context.Context, job api.JobID) error {
+func (s *server) sweepOnce(ctx context.Context, job model.JobID) error {
 	scratch, known := s.state.Get().Scratch(job)
 	if !known {
 		return nil

@@ -6,9 +6,8 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // admit answers from the state just after its own entry, so the member learns
@@ -19,11 +18,11 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	_, _, isNode := s.state.Get().Topology.FindNode(name)
 	switch {
 	case r.Body.Incarnation == "" || len(r.Body.Incarnation) > 64:
-		return api.Admission{}, api.Errorf(api.CodeInvalid, "an incarnation has 1 to 64 characters")
-	case r.Caller.Role == pki.RoleServer && !isServer:
-		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no server %s yet; run drctl apply", name)
-	case r.Caller.Role == pki.RoleAgent && !isNode:
-		return api.Admission{}, api.Errorf(api.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
+		return api.Admission{}, model.Errorf(model.CodeInvalid, "an incarnation has 1 to 64 characters")
+	case r.Caller.Role == model.RoleServer && !isServer:
+		return api.Admission{}, model.Errorf(model.CodeNotFound, "the topology has no server %s yet; run drctl apply", name)
+	case r.Caller.Role == model.RoleAgent && !isNode:
+		return api.Admission{}, model.Errorf(model.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
 	}
 	if isServer {
 		s.membership <- struct{}{}
@@ -38,11 +37,11 @@ func (s *server) admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 	if err != nil {
 		return api.Admission{}, err
 	}
-	admission := api.Admission{Formation: after.Formation, Generation: s.generation, Grants: map[config.ServiceName]api.Granting{}}
+	admission := api.Admission{Formation: after.Formation, Generation: s.generation, Grants: map[model.ServiceName]model.Granting{}}
 	if assignment, ok := after.Assignment(name); ok {
 		admission.Assignment, admission.Grants[assignment.Service] = &assignment, assignment.Granting
 	} else if !isServer {
-		return admission, api.Errorf(api.CodeNotFound, "the topology no longer has a node %s", name)
+		return admission, model.Errorf(model.CodeNotFound, "the topology no longer has a node %s", name)
 	} else {
 		for service := range after.Services {
 			admission.Grants[service] = after.Granting(service)
@@ -62,18 +61,18 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 	query := r.HTTP.URL.Query()
 	after, err := strconv.ParseUint(query.Get("after"), 10, 64)
 	if err != nil {
-		return nil, api.Errorf(api.CodeInvalid, "after must be a version, not %q", query.Get("after"))
+		return nil, model.Errorf(model.CodeInvalid, "after must be a version, not %q", query.Get("after"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.AssignmentWait)
 	defer cancel()
-	owners, _ := s.changes.owners.Until(ctx, func(owners map[config.MemberName]config.ServiceName) bool { return owners[r.Caller.Name] != "" })
+	owners, _ := s.changes.owners.Until(ctx, func(owners map[model.MemberName]model.ServiceName) bool { return owners[r.Caller.Name] != "" })
 	service := owners[r.Caller.Name]
 	current := s.untilService(ctx, service, func(current *state.State) bool {
 		_, kept := current.Topology.Services[service].Nodes()[r.Caller.Name]
 		return kept && current.Service(service).Version > after
 	})
 	if current.Formation != "" && string(current.Formation) != query.Get("formation") {
-		return nil, api.Errorf(api.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
+		return nil, model.Errorf(model.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
 	}
 	if assignment, ok := current.Assignment(r.Caller.Name); ok && assignment.Version > after {
 		return &api.Assigned{Assignment: assignment, Underway: underway(current, assignment.Service)}, nil
@@ -81,10 +80,10 @@ func (s *server) assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 	return nil, nil
 }
 
-func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Underway, error) {
+func (s *server) report(_ context.Context, r api.Request[model.Report]) (api.Underway, error) {
 	s.board.putReport(r.Caller.Name, r.Body)
 	if s.leading.Load() && !s.state.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
-		return api.Underway{}, api.Errorf(api.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
+		return api.Underway{}, model.Errorf(model.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
 			"if this is the one to keep, stop the other, remove member.json from this one's state and start it again", r.Caller.Name)
 	}
 	return underway(s.state.Get(), s.changes.owners.Get()[r.Caller.Name]), nil
@@ -93,7 +92,7 @@ func (s *server) report(_ context.Context, r api.Request[api.Report]) (api.Under
 func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (api.Empty, error) {
 	switch joined := s.raft.Load() != nil; {
 	case r.Body.Generation < s.leastGeneration, joined && r.Body.Generation < s.generation:
-		return api.Empty{}, api.Errorf(api.CodeConflict, "%s is of an earlier generation", r.Caller.Name)
+		return api.Empty{}, model.Errorf(model.CodeConflict, "%s is of an earlier generation", r.Caller.Name)
 	case !joined:
 	case r.Body.Generation > s.generation:
 		s.supersede(r.Caller.Name)
@@ -106,7 +105,7 @@ func (s *server) observed(_ context.Context, r api.Request[api.Observation]) (ap
 func (s *server) revoke(ctx context.Context, r api.Request[api.Revocation]) (api.Empty, error) {
 	grantor := s.grantor.Load()
 	if grantor == nil {
-		return api.Empty{}, api.Errorf(api.CodeUnavailable, "%s is not admitted yet", s.name)
+		return api.Empty{}, model.Errorf(model.CodeUnavailable, "%s is not admitted yet", s.name)
 	}
 	return api.Empty{}, grantor.Revoke(ctx, r.Body)
 }

@@ -3,10 +3,10 @@ package server
 import (
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/metrics"
-	"github.com/failoverd/failoverd/internal/notify"
-	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/provider/notify"
 )
 
 // measure takes what a scrape needs. It asks no other member and nothing of Raft's
@@ -17,8 +17,8 @@ func (s *server) measure() metrics.Server {
 	found := metrics.Server{
 		Member:  metrics.Member{Dir: s.dir, Ready: ready},
 		Leading: s.leading.Load(), Stale: !s.current(), State: current, Probes: &s.probed,
-		Leases: map[config.ServiceName]time.Duration{}, Breakers: map[config.ChannelName]notify.BreakerState{},
-		Up: s.serversUp(current), View: func(name config.ServiceName) policy.View { return s.view(current, name) },
+		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]notify.BreakerState{},
+		Up: s.serversUp(current), View: func(name model.ServiceName) policy.View { return s.view(current, name) },
 	}
 	// A server that was current a moment ago and hears a majority is only waiting for an
 	// election. Were it silent, each election would end every alert and start its clock again.

@@ -8,20 +8,20 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func TestAServerVouchesThroughAnElectionButNotAlone(t *testing.T) {
 	for _, test := range []struct {
 		name       string
 		leaderless time.Duration
-		hears      []config.MemberName
+		hears      []model.MemberName
 		want       bool
 	}{
 		{"a follower", 0, nil, true},
-		{"in an election", 2 * api.Freshness, []config.MemberName{"s3"}, true},
+		{"in an election", 2 * api.Freshness, []model.MemberName{"s3"}, true},
 		{"cut off", 2 * api.Freshness, nil, false},
-		{"in an election that does not end", 2 * leaderlessAfter, []config.MemberName{"s3"}, false},
+		{"in an election that does not end", 2 * leaderlessAfter, []model.MemberName{"s3"}, false},
 	} {
 		k, now := newDesk(t), fencing.Instant(1)
 		k.board.now = func() fencing.Instant { return now }
@@ -48,7 +48,7 @@ func TestMetricsNeedAPrivateAddressOrAPersonsCertificate(t *testing.T) {
 			t.Errorf("from %s: got %d, want %d", from, reply.Code, want)
 		}
 	}
-	for who, want := range map[config.MemberName]int{"viewer": 200, "db1": 403} {
+	for who, want := range map[model.MemberName]int{"viewer": 200, "db1": 403} {
 		if reply := k.call(who, api.RouteMetrics, nil); reply.Code != want {
 			t.Errorf("as %s: got %d, want %d", who, reply.Code, want)
 		}

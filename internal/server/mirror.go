@@ -11,10 +11,9 @@ import (
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/authoritative"
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // mirror keeps the server's grantor, DNS answers and route checks in step with the state.
@@ -25,14 +24,14 @@ type mirror struct {
 	topology uint64
 	// versions is the sum of the services' versions, and so grows with any of them.
 	versions uint64
-	shown    map[config.ServiceName]direction
+	shown    map[model.ServiceName]direction
 }
 
 // direction is where a server sends a service's clients.
 type direction struct {
 	epoch   fencing.Epoch
-	node    config.MemberName
-	region  config.RegionName
+	node    model.MemberName
+	region  model.RegionName
 	trusted bool
 }
 
@@ -40,7 +39,7 @@ func (m *mirror) run(ctx context.Context) {
 	for {
 		state, changed := m.watchAll()
 		current := m.current()
-		directions := map[config.ServiceName]direction{}
+		directions := map[model.ServiceName]direction{}
 		var versions uint64
 		for name := range state.Topology.Services {
 			directions[name] = m.direct(state, name, current)
@@ -61,7 +60,7 @@ func (m *mirror) run(ctx context.Context) {
 
 // direct trusts a state that is a leader's, or that nothing could have changed
 // without the holder's consent. Failing that, it follows a holder that has a lease.
-func (m *mirror) direct(state *state.State, name config.ServiceName, current bool) direction {
+func (m *mirror) direct(state *state.State, name model.ServiceName, current bool) direction {
 	service, grantor := state.Service(name), m.grantor.Load()
 	latest := grantor.Configure(name, state.Granting(name))
 	heard := grantor.Last(name)
@@ -77,7 +76,7 @@ func (m *mirror) direct(state *state.State, name config.ServiceName, current boo
 	return known
 }
 
-func (m *mirror) show(ctx context.Context, current *state.State, directions map[config.ServiceName]direction) {
+func (m *mirror) show(ctx context.Context, current *state.State, directions map[model.ServiceName]direction) {
 	topology := current.Topology
 	m.routes.Set(directions)
 	if m.names == nil {
@@ -89,7 +88,7 @@ func (m *mirror) show(ctx context.Context, current *state.State, directions map[
 		}
 	}
 	for name, to := range directions {
-		own := slices.DeleteFunc(records(current, name, api.Placement{Node: to.node, Region: to.region}), func(record dnsctl.Record) bool {
+		own := slices.DeleteFunc(records(current, name, model.Placement{Node: to.node, Region: to.region}), func(record dnsctl.Record) bool {
 			return topology.Zones[zoneOf(topology, record)].Remote()
 		})
 		err := m.names.Apply(ctx, dnsctl.Change{Service: string(name), Epoch: to.epoch, Records: own})
@@ -114,9 +113,9 @@ func (m *mirror) show(ctx context.Context, current *state.State, directions map[
 }
 
 // dnsAddress is where others reach a server's DNS, which may listen on every interface.
-func dnsAddress(server config.Server) config.Address {
+func dnsAddress(server model.Server) model.Address {
 	if ip, err := netip.ParseAddr(string(server.DNS.Host())); server.DNS != "" && (server.DNS.Host() == "" || (err == nil && ip.IsUnspecified())) {
-		return config.Address(net.JoinHostPort(string(server.Address.Host()), strconv.Itoa(int(server.DNS.Port()))))
+		return model.Address(net.JoinHostPort(string(server.Address.Host()), strconv.Itoa(int(server.DNS.Port()))))
 	}
 	return server.DNS
 }

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/notify"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/notify"
 )
 
 // leaderlessAfter is how long a server does without a leader before it pages. An election takes far less.
@@ -20,7 +20,7 @@ const leaderlessAfter = 15 * time.Second
 
 // deliver is the leader's loop for one channel. It sends the queue in order, and
 // nothing waits for it.
-func (s *server) deliver(ctx context.Context, name config.ChannelName) {
+func (s *server) deliver(ctx context.Context, name model.ChannelName) {
 	breaker := notify.NewBreaker()
 	s.breakers.Store(name, breaker)
 	defer s.breakers.CompareAndDelete(name, breaker)
@@ -60,13 +60,13 @@ func channelTroubles(current *state.State) (warnings []string) {
 }
 
 func (s *server) testChannel(ctx context.Context, r api.Request[api.Empty]) (api.Empty, error) {
-	topology, name, now := s.state.Get().Topology, config.ChannelName(r.HTTP.PathValue("channel")), s.clock.now().UTC()
+	topology, name, now := s.state.Get().Topology, model.ChannelName(r.HTTP.PathValue("channel")), s.clock.now().UTC()
 	channel, known := topology.Notifications[name]
 	if !known {
-		return api.Empty{}, api.Errorf(api.CodeNotFound, "there is no channel %.80q; the channels are: %s", name, state.List(topology.ChannelNames()))
+		return api.Empty{}, model.Errorf(model.CodeNotFound, "there is no channel %.80q; the channels are: %s", name, state.List(topology.ChannelNames()))
 	}
-	err := notify.Send(ctx, channel, s.dir.Path, api.Notice{
-		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: config.TopicMessage,
+	err := notify.Send(ctx, channel, s.dir.Path, model.Notice{
+		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: model.TopicMessage,
 		Message: fmt.Sprintf("this is a test, sent by %s through %s", r.Caller, s.name),
 	})
 	tested := state.Delivered{Channel: name}
@@ -82,12 +82,12 @@ func (s *server) testChannel(ctx context.Context, r api.Request[api.Empty]) (api
 
 // pageWithNoLeader is every server's loop for the one notice that no leader could queue.
 func (s *server) pageWithNoLeader(ctx context.Context) {
-	var trouble watch.Value[api.Notice]
+	var trouble watch.Value[model.Notice]
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() {
-		watch.Each(ctx, &s.state, func(current *state.State) []config.ChannelName { return current.Topology.ChannelNames() },
-			func(ctx context.Context, name config.ChannelName) { s.deliverOwn(ctx, name, &trouble) })
+		watch.Each(ctx, &s.state, func(current *state.State) []model.ChannelName { return current.Topology.ChannelNames() },
+			func(ctx context.Context, name model.ChannelName) { s.deliverOwn(ctx, name, &trouble) })
 	})
 	for led := time.Now(); watch.Sleep(ctx, time.Second, nil); {
 		if s.current() {
@@ -97,8 +97,8 @@ func (s *server) pageWithNoLeader(ctx context.Context) {
 		if raised := last.ID != "" && !last.Resolved; raised == lost {
 			continue
 		}
-		notice := api.Notice{
-			ID: fmt.Sprintf("%s-%d", s.name, now.UnixNano()), Cluster: s.dir.Cluster, Time: now, Topic: config.TopicNoLeader,
+		notice := model.Notice{
+			ID: fmt.Sprintf("%s-%d", s.name, now.UnixNano()), Cluster: s.dir.Cluster, Time: now, Topic: model.TopicNoLeader,
 			Subject: "no leader at " + string(s.name), Resolved: !lost, Message: fmt.Sprintf("%s has a leader again", s.name),
 		}
 		if lost {
@@ -109,10 +109,10 @@ func (s *server) pageWithNoLeader(ctx context.Context) {
 }
 
 // deliverOwn keeps one channel told of the latest of a server's own notices.
-func (s *server) deliverOwn(ctx context.Context, name config.ChannelName, latest *watch.Value[api.Notice]) {
+func (s *server) deliverOwn(ctx context.Context, name model.ChannelName, latest *watch.Value[model.Notice]) {
 	breaker := notify.NewBreaker()
-	for sent := (api.Notice{Resolved: true}); ; {
-		notice, err := latest.Until(ctx, func(next api.Notice) bool { return next.ID != "" && next.Resolved != sent.Resolved })
+	for sent := (model.Notice{Resolved: true}); ; {
+		notice, err := latest.Until(ctx, func(next model.Notice) bool { return next.ID != "" && next.Resolved != sent.Resolved })
 		if err != nil {
 			return
 		}

@@ -8,21 +8,20 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // observer turns this server's probes and the renewals that it sees into votes,
 // and tells every server as soon as one changes.
 type observer struct {
 	*server
-	incarnation api.Incarnation
+	incarnation model.Incarnation
 	probes      probes
 	endpoints   endpoints
 	// leasedSince is when each service's present lease was first expected.
-	leasedSince map[config.ServiceName]expectation
+	leasedSince map[model.ServiceName]expectation
 	latest      watch.Value[api.Observation]
 }
 
@@ -33,8 +32,8 @@ type expectation struct {
 }
 
 func (o *observer) run(ctx context.Context) {
-	o.probes = probes{dir: o.dir, log: o.log, results: &o.probed, running: map[probeKey]*probe{}}
-	o.leasedSince = map[config.ServiceName]expectation{}
+	o.probes = probes{dir: o.dir, log: o.log, results: &o.probed, running: map[probeKey]*runningProbe{}}
+	o.leasedSince = map[model.ServiceName]expectation{}
 	defer o.probes.wait()
 	var probed *state.State
 	var posted fencing.Instant
@@ -46,7 +45,7 @@ func (o *observer) run(ctx context.Context) {
 		}
 		next := api.Observation{
 			Incarnation: o.incarnation, Generation: o.generation,
-			Leading: o.leading.Load(), Index: current.Index, Votes: map[config.ServiceName]api.Vote{},
+			Leading: o.leading.Load(), Index: current.Index, Votes: map[model.ServiceName]model.Vote{},
 		}
 		for name := range current.Topology.Services {
 			next.Votes[name] = o.vote(name, current.Service(name))
@@ -68,11 +67,11 @@ func (o *observer) run(ctx context.Context) {
 	}
 }
 
-func (o *observer) vote(name config.ServiceName, service state.Service) api.Vote {
+func (o *observer) vote(name model.ServiceName, service state.Service) model.Vote {
 	last, now := o.grantor.Load().Last(name), o.host.Now()
-	vote := api.Vote{
+	vote := model.Vote{
 		Epoch: service.Epoch, Stamp: last.Stamp, Failures: map[string]string{},
-		Databases: map[config.MemberName]detector.Health{}, Applications: map[config.RegionName]detector.Health{},
+		Databases: map[model.MemberName]detector.Health{}, Applications: map[model.RegionName]detector.Health{},
 	}
 	if !service.Leased() {
 		delete(o.leasedSince, name)
@@ -95,19 +94,19 @@ func differs(a, b api.Observation) bool {
 	return a.Leading != b.Leading || !maps.EqualFunc(a.Votes, b.Votes, sameVote)
 }
 
-func sameVote(a, b api.Vote) bool {
+func sameVote(a, b model.Vote) bool {
 	return a.Epoch == b.Epoch && a.Lapsed == b.Lapsed &&
 		maps.Equal(a.Databases, b.Databases) && maps.Equal(a.Applications, b.Applications) && maps.Equal(a.Endpoints, b.Endpoints)
 }
 
 func (o *observer) push(ctx context.Context, to api.Endpoint) {
-	peer := api.NewPeer(o.dir.Credentials, pki.Identity{Role: pki.RoleServer, Name: to.Name}, to.Address, nil)
+	peer := api.NewPeer(o.dir.Credentials, model.Identity{Role: model.RoleServer, Name: to.Name}, to.Address, nil)
 	defer peer.Close()
 	for {
 		observation, news := o.latest.Watch()
 		if observation.Incarnation != "" {
 			callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
-			if _, err := api.Call[api.Empty](callCtx, peer, api.RouteObservation, observation); api.CodeOf(err) == api.CodeConflict {
+			if _, err := api.Call[api.Empty](callCtx, peer, api.RouteObservation, observation); model.CodeOf(err) == model.CodeConflict {
 				o.supersede(to.Name)
 			}
 			cancel()

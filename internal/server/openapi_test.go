@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/apitest"
-	"github.com/failoverd/failoverd/internal/generated"
-	"github.com/failoverd/failoverd/internal/pki"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/apitest"
+	"github.com/failoverd/failoverd/internal/testkit/generated"
 )
 
 const openAPIFile = "../../docs/openapi.yaml"
@@ -94,7 +94,7 @@ func routeWords() map[string]apitest.Words {
 type peoplesRoutes []api.Operation
 
 func (p *peoplesRoutes) Handle(_ string, handler http.Handler) {
-	if o := handler.(api.Operation); o.Route.Roles == nil || o.Route.Allows(pki.RoleAdmin) {
+	if o := handler.(api.Operation); o.Route.Roles == nil || o.Route.Allows(model.RoleAdmin) {
 		*p = append(*p, o)
 	}
 }

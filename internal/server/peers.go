@@ -13,36 +13,35 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/durable"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // peers holds a connection pool for each member of one role that the server has called.
 type peers struct {
 	host  Host
-	role  pki.Role
+	role  model.Role
 	mu    sync.Mutex
-	pools map[config.MemberName]*api.Peer
+	pools map[model.MemberName]*api.Peer
 }
 
-func (p *peers) get(name config.MemberName, address config.Address) *api.Peer {
+func (p *peers) get(name model.MemberName, address model.Address) *api.Peer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.pools == nil {
-		p.pools = map[config.MemberName]*api.Peer{}
+		p.pools = map[model.MemberName]*api.Peer{}
 	}
 	if peer := p.pools[name]; peer == nil || peer.Address != address {
-		p.pools[name] = p.host.Peer(pki.Identity{Role: p.role, Name: name}, address)
+		p.pools[name] = p.host.Peer(model.Identity{Role: p.role, Name: name}, address)
 	}
 	return p.pools[name]
 }
 
 // servers are those of the topology, or until there is one those of the directory.
-func (s *server) servers(current *state.State) map[config.MemberName]config.Address {
+func (s *server) servers(current *state.State) map[model.MemberName]model.Address {
 	if current.TopologyVersion == 0 {
 		return s.dir.Servers
 	}
@@ -54,7 +53,7 @@ func (s *server) others(current *state.State) []api.Endpoint {
 }
 
 // peer returns another server, or nil.
-func (s *server) peer(name config.MemberName) *api.Peer {
+func (s *server) peer(name model.MemberName) *api.Peer {
 	if address, ok := s.servers(s.state.Get())[name]; ok && name != s.name {
 		return s.peers.get(name, address)
 	}
@@ -77,7 +76,7 @@ func (s *server) keepVoters(ctx context.Context) {
 func (s *server) changeVoter(ctx context.Context) error {
 	current, raft := s.state.Get(), s.raft.Load()
 	wanted, voters := s.servers(current), raft.Voters()
-	up := func(name config.MemberName) bool {
+	up := func(name model.MemberName) bool {
 		observation, heard := s.board.observation(name)
 		return name == s.name || (heard && current.Admitted(name, observation.Incarnation))
 	}
@@ -88,7 +87,7 @@ func (s *server) changeVoter(ctx context.Context) error {
 		}
 	}
 	for name := range voters {
-		rest := slices.DeleteFunc(slices.Collect(maps.Keys(voters)), func(other config.MemberName) bool { return other == name })
+		rest := slices.DeleteFunc(slices.Collect(maps.Keys(voters)), func(other model.MemberName) bool { return other == name })
 		if size := len(rest); wanted[name] == "" && len(slices.DeleteFunc(rest, up)) < (size+1)/2 {
 			s.log.Info("a server stops being a voter", "voter", name)
 			return raft.RemoveVoter(ctx, name)
@@ -100,7 +99,7 @@ func (s *server) changeVoter(ctx context.Context) error {
 func supersededFile(dir nodedir.Dir) string { return filepath.Join(dir.StateDir(), "superseded") }
 
 // supersede stops for good a server that was declared off, and has come back.
-func (s *server) supersede(by config.MemberName) {
+func (s *server) supersede(by model.MemberName) {
 	if err := durable.WriteFile(supersededFile(s.dir), []byte(by), 0o600); err != nil {
 		s.log.Error("cannot record that this server is superseded", "error", err)
 	}
@@ -119,7 +118,7 @@ func checkSuperseded(dir nodedir.Dir) error {
 }
 
 // askServer calls a server, which may be this one.
-func askServer[Out, In any](ctx context.Context, s *server, name config.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
+func askServer[Out, In any](ctx context.Context, s *server, name model.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
 	address, ok := s.servers(s.state.Get())[name]
 	if !ok {
 		return *new(Out), fmt.Errorf("%s is no longer in the topology", name)

@@ -12,24 +12,24 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/detector/probe"
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/postgres"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/webhook"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
 // probeKey is all that a probe depends on. When any of it changes the probe
 // starts afresh, so that what was seen of a node in one role is not held
 // against it in the next.
 type probeKey struct {
-	service config.ServiceName
+	service model.ServiceName
 	// node is empty for a probe of the application in region.
-	node    config.MemberName
-	region  config.RegionName
-	address config.Address
+	node    model.MemberName
+	region  model.RegionName
+	address model.Address
 	url     string
-	query   config.Query
+	query   model.Query
 	caFile  string
 	// epoch is set for the holder, and primary once it writes.
 	epoch          fencing.Epoch
@@ -81,12 +81,12 @@ func (p *probes) build(key probeKey, reuse func() time.Duration) detector.Probe 
 	switch {
 	case key.node != "":
 		self := login(p.dir.Credentials, key.service, key.node, key.passwords)
-		return detector.Postgres(detector.PostgresTarget{
-			Host: string(key.address.Host()), Port: key.address.Port(), Database: postgres.Database,
+		return probe.Postgres(probe.PostgresTarget{
+			Host: string(key.address.Host()), Port: key.address.Port(), Database: model.UsualDatabase,
 			User: self.User, Password: self.Password, TLS: self.TLS, Primary: key.primary, Reuse: reuse,
 		})
 	case key.query.URL != "":
-		return detector.Prometheus(detector.PrometheusQuery{
+		return probe.Prometheus(probe.PrometheusQuery{
 			URL: key.query.URL, Expression: key.query.Expression, Threshold: key.query.Threshold, Above: key.query.Above, NoData: detector.Health(key.query.NoData),
 			Credentials: func() (string, *tls.Config, error) {
 				token, tokenErr := webhook.Secret("the token for Prometheus", p.dir.Path, key.query.TokenFile, key.query.TokenEnv)
@@ -95,9 +95,9 @@ func (p *probes) build(key probeKey, reuse func() time.Duration) detector.Probe 
 			},
 		})
 	case key.url == "":
-		return detector.TCP(string(key.address))
+		return probe.TCP(string(key.address))
 	case key.caFile == "":
-		return detector.HTTP(key.url, nil)
+		return probe.HTTP(key.url, nil)
 	default:
 		return privateHTTPS{key.url, p.dir.Path, key.caFile}
 	}
@@ -111,7 +111,7 @@ func (p privateHTTPS) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return detector.HTTP(p.url, settings).Check(ctx)
+	return probe.HTTP(p.url, settings).Check(ctx)
 }
 
 // probeTLS trusts the authorities in a file, or with none the system's.

@@ -14,13 +14,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/distance"
-	"github.com/failoverd/failoverd/internal/metrics"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/distance"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -32,7 +31,7 @@ const (
 	loginGap = 50 * time.Millisecond
 )
 
-type probe struct {
+type runningProbe struct {
 	stop    context.CancelFunc
 	mu      sync.Mutex
 	history *detector.History
@@ -46,7 +45,7 @@ type probes struct {
 	dir     nodedir.Dir
 	log     *slog.Logger
 	results *metrics.Probes
-	running map[probeKey]*probe
+	running map[probeKey]*runningProbe
 	calls   sync.WaitGroup
 	count   atomic.Int64
 }
@@ -70,7 +69,7 @@ func (p *probes) keep(ctx context.Context, current *state.State) {
 				// When a region is lost, a login to every new holder would slow their promotions.
 				delay = key.every() + rand.N(2*key.every())
 			}
-			running := &probe{stop: stop, history: detector.NewHistory(time.Now().Add(delay), key.patience, key.slow)}
+			running := &runningProbe{stop: stop, history: detector.NewHistory(time.Now().Add(delay), key.patience, key.slow)}
 			p.running[key] = running
 			p.calls.Go(func() {
 				if delay == 0 || watch.Sleep(probeCtx, delay, nil) {
@@ -86,7 +85,7 @@ func (p *probes) many() bool { return p.count.Load() > manyProbes }
 
 // reuse gives a database's probe a share of its own, so that logins that came together do not stay so.
 // One that has lately gone badly logs in each time, or quick queries would outvote slow logins.
-func (p *probes) reuse(running *probe) func() time.Duration {
+func (p *probes) reuse(running *runningProbe) func() time.Duration {
 	share := loginGap/2 + rand.N(loginGap)
 	return func() time.Duration {
 		running.mu.Lock()
@@ -99,7 +98,7 @@ func (p *probes) reuse(running *probe) func() time.Duration {
 }
 
 // repeat begins a call five times in a lease, whether or not the last has ended.
-func (p *probes) repeat(ctx context.Context, key probeKey, running *probe, target detector.Probe) {
+func (p *probes) repeat(ctx context.Context, key probeKey, running *runningProbe, target detector.Probe) {
 	every := key.every()
 	if session, ok := target.(io.Closer); ok {
 		defer session.Close()
@@ -156,7 +155,7 @@ func afterTravel(call context.Context, began time.Time, meter *distance.Meter) t
 }
 
 // vote fills the votes in. A region's application is as bad as its worst probe.
-func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
+func (p *probes) vote(votes map[model.ServiceName]model.Vote, now time.Time) {
 	order := []detector.Health{"", detector.Up, detector.Unknown, detector.Degraded, detector.Down}
 	for key, running := range p.running {
 		running.mu.Lock()
@@ -168,7 +167,7 @@ func (p *probes) vote(votes map[config.ServiceName]api.Vote, now time.Time) {
 		}
 		if key.node != "" && silent {
 			if vote.Silent == nil {
-				vote.Silent = map[config.MemberName]bool{}
+				vote.Silent = map[model.MemberName]bool{}
 			}
 			vote.Silent[key.node] = true
 			votes[key.service] = vote

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
-	"github.com/failoverd/failoverd/internal/metrics"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
 )
 
 type probeFunc func(context.Context) error
@@ -38,7 +38,7 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 			}
 			var calls atomic.Int64
 			ctx, stop := context.WithCancel(t.Context())
-			running := &probe{history: detector.NewHistory(time.Now(), key.patience, key.slow)}
+			running := &runningProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow)}
 			p.calls.Go(func() {
 				p.repeat(ctx, key, running, probeFunc(func(context.Context) error {
 					calls.Add(1)
@@ -62,7 +62,7 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 
 func TestOnlyASteadyProbeAmongManyKeepsItsSession(t *testing.T) {
 	p, now := new(probes), time.Now()
-	running := &probe{history: detector.NewHistory(now, 5*time.Second, time.Second)}
+	running := &runningProbe{history: detector.NewHistory(now, 5*time.Second, time.Second)}
 	reuse := p.reuse(running)
 	if reuse() != 0 {
 		t.Error("one of few keeps its session")

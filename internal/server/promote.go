@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // gatherPatience is how long a target may take to get the rest of the log from another standby.
@@ -22,18 +22,18 @@ func (e execution) promote(ctx context.Context) (string, error) {
 	run, _ := e.look()
 	if !run.Promoted {
 		var target policy.Target
-		var unprotected api.Unprotected
+		var unprotected model.Unprotected
 		var missed error
 		e.awaitCatchUp(ctx)
 		began := time.Now()
 		err := e.await(ctx, gatherPatience+rulePatience, func(run state.Run, view policy.View) (err error) {
 			switch {
 			case run.Restores():
-				var refusal *api.Refusal
+				var refusal *model.Refusal
 				target, refusal = view.Restored(run)
 				err = refused(refusal)
 			case view.Spec.Managed != nil:
-				var refusal *api.Refusal
+				var refusal *model.Refusal
 				target, refusal = view.Replica(run)
 				err = refused(refusal)
 			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
@@ -54,7 +54,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 			Service: run.Service, Epoch: run.Epoch, Run: e.id,
 			To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound, Shutdown: target.Shutdown,
 			Unprotected: unprotected,
-		}); err != nil && api.CodeOf(err) != api.CodeConflict {
+		}); err != nil && model.CodeOf(err) != model.CodeConflict {
 			return "", err
 		} else if run, _ = e.look(); !run.Promoted {
 			return "", err
@@ -73,8 +73,8 @@ func (e execution) promote(ctx context.Context) (string, error) {
 // compare looks at the standbys afresh. While it is patient, a target that is
 // behind another standby is made to follow that one.
 func (e execution) compare(ctx context.Context, run state.Run, view policy.View, patient bool) (policy.Target, error) {
-	e.inspect(ctx, view, slices.DeleteFunc(view.Spec.NodeNames(), func(node config.MemberName) bool {
-		return node == view.Holder || view.Reports[node].Phase != api.PhaseStandby
+	e.inspect(ctx, view, slices.DeleteFunc(view.Spec.NodeNames(), func(node model.MemberName) bool {
+		return node == view.Holder || view.Reports[node].Phase != model.PhaseStandby
 	})...)
 	if !patient {
 		target, refusal := view.ChooseNow(run.Intent)
@@ -101,12 +101,12 @@ func needsData(target policy.Target) error {
 
 // inspect replaces nodes' reports in the view with ones made from now on, and
 // drops those that give none.
-func (e execution) inspect(ctx context.Context, view policy.View, nodes ...config.MemberName) {
-	reports := make([]api.Report, len(nodes))
+func (e execution) inspect(ctx context.Context, view policy.View, nodes ...model.MemberName) {
+	reports := make([]model.Report, len(nodes))
 	var calls sync.WaitGroup
 	for i, node := range nodes {
 		calls.Go(func() {
-			reports[i], _ = askAgent[api.Report](ctx, e.server, node, api.RouteInspect, api.Empty{}, api.Freshness)
+			reports[i], _ = askAgent[model.Report](ctx, e.server, node, api.RouteInspect, api.Empty{}, api.Freshness)
 		})
 	}
 	calls.Wait()

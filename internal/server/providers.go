@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/notify"
-	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/provider/capacity"
+	"github.com/failoverd/failoverd/internal/provider/notify"
 )
 
 // providerChecks are the calls, none of which writes, by which this server shows that it
@@ -34,7 +33,7 @@ func (s *server) providerChecks(ctx context.Context, view policy.View) (checks [
 		}
 	}
 	for name, channel := range topology.Notifications {
-		if channel.Driver == config.ChannelSNS && channel.Takes(config.TopicMessage, view.Name) {
+		if channel.Driver == model.ChannelSNS && channel.Takes(model.TopicMessage, view.Name) {
 			add("the channel "+string(name), func() error { return notify.CheckTopic(ctx, channel, s.dir.Path) })
 		}
 	}
@@ -42,23 +41,23 @@ func (s *server) providerChecks(ctx context.Context, view policy.View) (checks [
 }
 
 // headroom is the most that a region could run, by its provider and by the capacity's hook.
-func (s *server) headroom(ctx context.Context, view policy.View, spec config.Capacity, region config.RegionName) api.Headroom {
-	var rooms []api.Headroom
+func (s *server) headroom(ctx context.Context, view policy.View, spec model.Capacity, region model.RegionName) model.Headroom {
+	var rooms []model.Headroom
 	if spec.Native() {
 		if !reaches(view.Cluster.Topology, s.name, spec, region) {
-			return api.Headroom{Error: fmt.Sprintf("it has no kubeconfig, and no server in %s is up to call it", region)}
+			return model.Headroom{Error: fmt.Sprintf("it has no kubeconfig, and no server in %s is up to call it", region)}
 		}
 		room, err := s.driver(spec, region).Headroom(ctx)
 		if rooms = append(rooms, room); err != nil {
-			return api.Headroom{Error: err.Error()}
+			return model.Headroom{Error: err.Error()}
 		}
 	}
 	if spec.Headroom != "" {
 		request := capacity.Request{Service: view.Name, Region: region, Count: view.Sizes.Count(spec, view.Spec.Home), Epoch: view.Epoch, Step: "headroom"}
 		most, err := capacity.Headroom(ctx, spec, s.dir.Path, request)
-		if rooms = append(rooms, api.Headroom{Most: most}); err != nil {
-			return api.Headroom{Error: err.Error()}
+		if rooms = append(rooms, model.Headroom{Most: most}); err != nil {
+			return model.Headroom{Error: err.Error()}
 		}
 	}
-	return slices.MinFunc(rooms, func(a, b api.Headroom) int { return a.Most - b.Most })
+	return slices.MinFunc(rooms, func(a, b model.Headroom) int { return a.Most - b.Most })
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -21,8 +21,8 @@ func (e execution) published(step runbooks.Step, change func(context.Context) (s
 			return "", err
 		}
 		return detail, e.await(ctx, 0, func(run state.Run, view policy.View) error {
-			err := unpublished(view, func(at state.Aim, zone config.DomainName) bool {
-				return !slices.ContainsFunc(view.Cluster.Topology.RecordsIn(zone, view.Name), func(record config.Record) bool {
+			err := unpublished(view, func(at state.Aim, zone model.DomainName) bool {
+				return !slices.ContainsFunc(view.Cluster.Topology.RecordsIn(zone, view.Name), func(record model.DNSRecord) bool {
 					if record.Primary {
 						return at.Primary != view.Aim().Primary
 					}
@@ -39,7 +39,7 @@ func (e execution) published(step runbooks.Step, change func(context.Context) (s
 }
 
 // unpublished names the first of a service's remote zones whose records have not come far enough.
-func unpublished(view policy.View, enough func(at state.Aim, zone config.DomainName) bool) error {
+func unpublished(view policy.View, enough func(at state.Aim, zone model.DomainName) bool) error {
 	for _, zone := range view.Cluster.RemoteZones(view.Name) {
 		if published := view.Published[zone]; !enough(published.Reached, zone) {
 			return fmt.Errorf("the records in %s have not changed yet: %s", zone, cmp.Or(published.Trouble, "the change is on its way"))

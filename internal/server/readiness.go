@@ -11,22 +11,22 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/internal/action"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/hook"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/readiness"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/webhook"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/readiness"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/action"
+	"github.com/failoverd/failoverd/internal/provider/hook"
+	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
 // maxAssessments bounds the services whose members are asked at once.
 const maxAssessments = 8
 
-func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]api.Readiness, error) {
+func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]model.Readiness, error) {
 	names, err := selectedServices(s.state.Get(), r)
-	all := make([]api.Readiness, len(names))
+	all := make([]model.Readiness, len(names))
 	record := r.HTTP.URL.Query().Get("record") != "false"
 	var assessing errgroup.Group
 	assessing.SetLimit(maxAssessments)
@@ -38,7 +38,7 @@ func (s *server) readiness(ctx context.Context, r api.Request[api.Empty]) ([]api
 
 // assess checks a service, and may record the outcome if that has changed or is a day old.
 // Of a service that does not serve, its state is all that people are told.
-func (s *server) assess(ctx context.Context, name config.ServiceName, record bool) api.Readiness {
+func (s *server) assess(ctx context.Context, name model.ServiceName, record bool) model.Readiness {
 	view := s.view(s.state.Get(), name)
 	target, _ := readiness.Target(view)
 	facts := s.gatherFacts(ctx, view, target.Placement, "")
@@ -46,7 +46,7 @@ func (s *server) assess(ctx context.Context, name config.ServiceName, record boo
 		report.Hazards = facts.Members[view.Holder].Hazards
 		view.Reports[view.Holder] = report
 	}
-	wanted := records(view.Cluster, name, api.Placement{Node: view.Named, Region: view.ActiveRegion})[:len(view.Spec.Records)]
+	wanted := records(view.Cluster, name, model.Placement{Node: view.Named, Region: view.ActiveRegion})[:len(view.Spec.Records)]
 	facts.NameServers, facts.Resolvers = auditAnswers(ctx, view, wanted)
 	for _, other := range view.Cluster.Topology.Needed(name) {
 		facts.Needed = append(facts.Needed, s.view(view.Cluster, other))
@@ -59,8 +59,8 @@ func (s *server) assess(ctx context.Context, name config.ServiceName, record boo
 		return result
 	}
 	failing, summary := readiness.Summary(result)
-	s.checks.put(name, policy.Checked{Situation: view.Situation(now), ReadinessCheck: api.ReadinessCheck{
-		At: view.Now, Failing: failing, Warning: result.Checks(api.LevelWarning), Predicted: result.Predicted,
+	s.checks.put(name, policy.Checked{Situation: view.Situation(now), ReadinessCheck: model.ReadinessCheck{
+		At: view.Now, Failing: failing, Warning: result.Checks(model.LevelWarning), Predicted: result.Predicted,
 	}})
 	if last := after.Readiness; record && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
 		_, _ = s.propose(ctx, "", state.SetReadiness{Service: name, Failing: failing, Summary: summary}) // The next look tries again.
@@ -68,15 +68,15 @@ func (s *server) assess(ctx context.Context, name config.ServiceName, record boo
 	return result
 }
 
-func serves(now api.ServiceState) bool {
-	return now == api.Protected || now == api.Degraded || now == api.Paused
+func serves(now model.ServiceState) bool {
+	return now == model.Protected || now == model.Degraded || now == model.Paused
 }
 
 // gatherFacts asks every server and node at once. The target's node, and the
 // server nearest to it, also try what they would need there.
-func (s *server) gatherFacts(ctx context.Context, view policy.View, target api.Placement, book config.RunbookName) readiness.Facts {
+func (s *server) gatherFacts(ctx context.Context, view policy.View, target model.Placement, book model.RunbookName) readiness.Facts {
 	topology := view.Cluster.Topology
-	facts := readiness.Facts{Members: map[config.MemberName]readiness.Member{}, Checker: s.name}
+	facts := readiness.Facts{Members: map[model.MemberName]readiness.Member{}, Checker: s.name}
 	for _, server := range s.serversUp(view.Cluster) {
 		if topology.Servers[server].Region == target.Region {
 			facts.Checker = server
@@ -89,9 +89,9 @@ func (s *server) gatherFacts(ctx context.Context, view policy.View, target api.P
 		if name == target.Node || name == facts.Checker {
 			order.Target = target.Region
 		}
-		ask, route, heard := askAgent[api.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
+		ask, route, heard := askAgent[model.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
 		if _, isServer := topology.Servers[name]; isServer {
-			ask, route, heard = askServer[api.Facts, api.FactsOrder], api.RouteServerFacts, slices.Contains(s.serversUp(view.Cluster), name)
+			ask, route, heard = askServer[model.Facts, api.FactsOrder], api.RouteServerFacts, slices.Contains(s.serversUp(view.Cluster), name)
 		}
 		calls.Go(func() {
 			member, sent := readiness.Member{Err: errors.New("it is not heard from")}, time.Now()
@@ -112,11 +112,11 @@ func (s *server) gatherFacts(ctx context.Context, view policy.View, target api.P
 }
 
 // facts is what this server could do for a service's failover.
-func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.Facts, error) {
+func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (model.Facts, error) {
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
 	view := s.view(s.state.Get(), r.Body.Service)
-	facts := api.Facts{Asked: time.Now(), Expires: s.dir.Credentials.Certificate().Expires(), Checks: map[string]string{}, Headroom: map[int]api.Headroom{}}
+	facts := model.Facts{Asked: time.Now(), Expires: s.dir.Credentials.Certificate().Expires(), Checks: map[string]string{}, Headroom: map[int]model.Headroom{}}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	try := func(attempt func() error, note func(failure string)) {
@@ -161,12 +161,12 @@ func (s *server) facts(ctx context.Context, r api.Request[api.FactsOrder]) (api.
 	if target := r.Body.Target; target != "" {
 		for _, check := range view.Spec.Readiness.Checks {
 			try(func() error {
-				_, err := s.perform(ctx, check, action.Scene{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: api.Placement{Region: target}}, true)
+				_, err := s.perform(ctx, check, action.Scene{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: model.Placement{Region: target}}, true)
 				return err
 			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
 		}
 		for i, spec := range view.Spec.Capacity {
-			if room := (api.Headroom{}); spec.Native() || spec.Headroom != "" {
+			if room := (model.Headroom{}); spec.Native() || spec.Headroom != "" {
 				try(func() error { room = s.headroom(ctx, view, spec, target); return nil }, func(string) { facts.Headroom[i] = room })
 			}
 		}

@@ -7,10 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -24,27 +23,27 @@ const (
 // checks holds the latest readiness of each service, whoever asked for it. Only a leader has any.
 type checks struct {
 	mu      sync.Mutex
-	latest  map[config.ServiceName]policy.Checked
+	latest  map[model.ServiceName]policy.Checked
 	watched time.Time
 }
 
-func (c *checks) of(name config.ServiceName) policy.Checked {
+func (c *checks) of(name model.ServiceName) policy.Checked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.latest[name]
 }
 
-func (c *checks) put(name config.ServiceName, checked policy.Checked) {
+func (c *checks) put(name model.ServiceName, checked policy.Checked) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.latest == nil {
-		c.latest = map[config.ServiceName]policy.Checked{}
+		c.latest = map[model.ServiceName]policy.Checked{}
 	}
 	c.latest[name] = checked
 }
 
 // outdate keeps a check of another situation from counting again if that situation returns.
-func (c *checks) outdate(name config.ServiceName, now policy.Situation) {
+func (c *checks) outdate(name model.ServiceName, now policy.Situation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if checked, known := c.latest[name]; known && checked.Situation != now {
@@ -83,7 +82,7 @@ type checkTimes struct {
 // keepReadiness is the leader's loop that checks each service in turn.
 func (s *server) keepReadiness(ctx context.Context) {
 	defer s.checks.forget()
-	began, times := time.Now(), map[config.ServiceName]checkTimes{}
+	began, times := time.Now(), map[model.ServiceName]checkTimes{}
 	for watch.Sleep(ctx, time.Second, nil) {
 		for _, name := range s.state.Get().Topology.ServiceNames() {
 			view, t := s.view(s.state.Get(), name), times[name]
@@ -94,7 +93,7 @@ func (s *server) keepReadiness(ctx context.Context) {
 			s.checks.outdate(name, t.situation)
 			drill, drilling := view.Cluster.ActiveDrill()
 			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Custody.Released && time.Since(t.since) >= settle
-			if undisturbed && (t.scheduled(view, began) || (now == api.Protected && t.wanted(view, s.checks.isWatched()))) {
+			if undisturbed && (t.scheduled(view, began) || (now == model.Protected && t.wanted(view, s.checks.isWatched()))) {
 				s.assess(ctx, name, true)
 				t.tried = time.Now()
 			}

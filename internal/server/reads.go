@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/report"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/evidence"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -23,7 +23,7 @@ func (s *server) status(ctx context.Context, _ api.Request[api.Empty]) (api.Stat
 		return status, nil
 	}
 	if status.NeedsRecovery = s.lostLogs(ctx); s.logless.Load() {
-		return status, api.Errorf(api.CodeUnavailable, "%s", cmp.Or(status.NeedsRecovery, string(s.name)+" has lost its Raft log, and waits for a leader to send it"))
+		return status, model.Errorf(model.CodeUnavailable, "%s", cmp.Or(status.NeedsRecovery, string(s.name)+" has lost its Raft log, and waits for a leader to send it"))
 	}
 	return status, nil
 }
@@ -32,10 +32,10 @@ func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview
 	current := s.state.Get()
 	s.checks.watch()
 	overview := api.Overview{
-		Time: s.clock.now(), TopologyVersion: current.TopologyVersion, Outlooks: map[config.ServiceName]api.Outlook{},
-		Regions: append([]config.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
+		Time: s.clock.now(), TopologyVersion: current.TopologyVersion, Outlooks: map[model.ServiceName]model.Outlook{},
+		Regions: append([]model.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
 	}
-	overview.Status = s.statusOf(current, func(view policy.View) api.ServiceStatus {
+	overview.Status = s.statusOf(current, func(view policy.View) model.ServiceStatus {
 		status := view.Status()
 		overview.Outlooks[view.Name] = view.Outlook(status)
 		return status
@@ -43,8 +43,8 @@ func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview
 	return overview, nil
 }
 
-func (s *server) statusOf(current *state.State, describe func(policy.View) api.ServiceStatus) api.Status {
-	status := api.Status{Cluster: s.dir.Cluster, AnsweredBy: s.name, Stale: !s.leading.Load(), Paused: current.Paused, Services: []api.ServiceStatus{}}
+func (s *server) statusOf(current *state.State, describe func(policy.View) model.ServiceStatus) api.Status {
+	status := api.Status{Cluster: s.dir.Cluster, AnsweredBy: s.name, Stale: !s.leading.Load(), Paused: current.Paused, Services: []model.ServiceStatus{}}
 	if !status.Stale {
 		status.Leader = s.name
 	}
@@ -75,9 +75,9 @@ func (s *server) runbooks(context.Context, api.Request[api.Empty]) (books []api.
 	for _, name := range current.Topology.RunbookNames() {
 		info := api.RunbookInfo{Name: name, Versions: current.Runbooks[name]}
 		if book, builtin := runbooks.Builtin(string(name)); builtin {
-			info.Versions = []api.RunbookVersion{{Runbook: book}}
+			info.Versions = []model.RunbookVersion{{Runbook: book}}
 		}
-		info.UsedBy = append([]config.ServiceName{}, slices.DeleteFunc(current.Topology.ServiceNames(), func(service config.ServiceName) bool {
+		info.UsedBy = append([]model.ServiceName{}, slices.DeleteFunc(current.Topology.ServiceNames(), func(service model.ServiceName) bool {
 			spec := current.Topology.Services[service]
 			return spec.FailoverRunbook() != name && spec.SwitchoverRunbook() != name
 		})...)
@@ -86,29 +86,29 @@ func (s *server) runbooks(context.Context, api.Request[api.Empty]) (books []api.
 	return books, nil
 }
 
-func (s *server) evidence(_ context.Context, r api.Request[api.Empty]) (api.Evidence, error) {
+func (s *server) evidence(_ context.Context, r api.Request[api.Empty]) (model.Evidence, error) {
 	current, query, now := s.state.Get(), r.HTTP.URL.Query(), s.clock.now()
 	names, err := selectedServices(current, r)
 	if err != nil {
-		return api.Evidence{}, err
+		return model.Evidence{}, err
 	}
 	to, toErr := time.Parse(time.RFC3339, cmp.Or(query.Get("to"), now.Format(time.RFC3339Nano)))
 	from, fromErr := time.Parse(time.RFC3339, cmp.Or(query.Get("from"), to.AddDate(0, 0, -30).Format(time.RFC3339Nano)))
 	if toErr != nil || fromErr != nil || !from.Before(to) {
-		return api.Evidence{}, api.Errorf(api.CodeInvalid, "the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
+		return model.Evidence{}, model.Errorf(model.CodeInvalid, "the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
 	}
-	return report.Build(current, names, from.UTC(), to.UTC(), now.UTC()), nil
+	return evidence.Build(current, names, from.UTC(), to.UTC(), now.UTC()), nil
 }
 
 // selectedServices are the one that a request's query names, or all.
-func selectedServices(current *state.State, r api.Request[api.Empty]) ([]config.ServiceName, error) {
-	name, all := config.ServiceName(r.HTTP.URL.Query().Get("service")), current.Topology.ServiceNames()
+func selectedServices(current *state.State, r api.Request[api.Empty]) ([]model.ServiceName, error) {
+	name, all := model.ServiceName(r.HTTP.URL.Query().Get("service")), current.Topology.ServiceNames()
 	if name == "" {
 		return all, nil
 	} else if !slices.Contains(all, name) {
 		return nil, noSuchService(current, name)
 	}
-	return []config.ServiceName{name}, nil
+	return []model.ServiceName{name}, nil
 }
 
 func (s *server) snapshot(context.Context, api.Request[api.Empty]) (json.RawMessage, error) {
@@ -117,22 +117,22 @@ func (s *server) snapshot(context.Context, api.Request[api.Empty]) (json.RawMess
 
 // serviceFilter reads the optional name that selects runs or events. A service
 // that has been removed still has a history.
-func serviceFilter(current *state.State, r api.Request[api.Empty]) (config.ServiceName, error) {
-	name := config.ServiceName(r.HTTP.URL.Query().Get("service"))
+func serviceFilter(current *state.State, r api.Request[api.Empty]) (model.ServiceName, error) {
+	name := model.ServiceName(r.HTTP.URL.Query().Get("service"))
 	if _, known := current.Services[name]; name != "" && !known {
 		return "", noSuchService(current, name)
 	}
 	return name, nil
 }
 
-func noSuchService(current *state.State, name config.ServiceName) error {
-	return api.Errorf(api.CodeNotFound, "there is no service %q; the services are: %s", name, state.List(current.Topology.ServiceNames()))
+func noSuchService(current *state.State, name model.ServiceName) error {
+	return model.Errorf(model.CodeNotFound, "there is no service %q; the services are: %s", name, state.List(current.Topology.ServiceNames()))
 }
 
-func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]api.Run, error) {
+func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]model.Run, error) {
 	current := s.state.Get()
 	service, err := serviceFilter(current, r)
-	runs := []api.Run{}
+	runs := []model.Run{}
 	for _, run := range slices.Backward(current.Runs) {
 		if service == "" || run.Service == service {
 			runs = append(runs, run.Describe(s.clock.now()))
@@ -141,37 +141,37 @@ func (s *server) runs(_ context.Context, r api.Request[api.Empty]) ([]api.Run, e
 	return runs, err
 }
 
-func runID[In any](r api.Request[In]) (api.RunID, error) {
+func runID[In any](r api.Request[In]) (model.RunID, error) {
 	id, err := strconv.ParseUint(r.HTTP.PathValue("id"), 10, 64)
 	if err != nil {
-		return 0, api.Errorf(api.CodeInvalid, "%q is not the number of a run", r.HTTP.PathValue("id"))
+		return 0, model.Errorf(model.CodeInvalid, "%q is not the number of a run", r.HTTP.PathValue("id"))
 	}
-	return api.RunID(id), nil
+	return model.RunID(id), nil
 }
 
-func (s *server) run(_ context.Context, r api.Request[api.Empty]) (api.Run, error) {
+func (s *server) run(_ context.Context, r api.Request[api.Empty]) (model.Run, error) {
 	id, err := runID(r)
 	if err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	current, now := s.state.Get(), s.clock.now()
 	run, ok := current.Run(id)
 	if !ok {
-		return api.Run{}, api.Errorf(api.CodeNotFound, "there is no run %d", id)
+		return model.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
 	}
 	described := run.Describe(now)
-	described.Recovery = report.Recovery(current, described, now)
+	described.Recovery = evidence.Recovery(current, described, now)
 	return described, nil
 }
 
 // events holds a request that waits on the server that it came to, which sees
 // each event a moment after the leader.
-func (s *server) events(ctx context.Context, r api.Request[api.Empty]) ([]api.Event, error) {
+func (s *server) events(ctx context.Context, r api.Request[api.Empty]) ([]model.Event, error) {
 	if r.HTTP.URL.Query().Get("wait") != "true" {
 		return preferLeader(s, s.selectEvents)(ctx, r)
 	}
 	if !s.current() {
-		return nil, api.Errorf(api.CodeUnavailable, "%s has no current state from a leader", s.name)
+		return nil, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", s.name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.EventsWait)
 	defer cancel()
@@ -189,7 +189,7 @@ func (s *server) events(ctx context.Context, r api.Request[api.Empty]) ([]api.Ev
 	}
 }
 
-func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]api.Event, error) {
+func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]model.Event, error) {
 	current, query := s.state.Get(), r.HTTP.URL.Query()
 	service, err := serviceFilter(current, r)
 	if err != nil {
@@ -198,14 +198,14 @@ func (s *server) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]ap
 	after, afterErr := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(query.Get("limit"), "0"), 10, 31)
 	if afterErr != nil || limitErr != nil {
-		return nil, api.Errorf(api.CodeInvalid, "after and limit must be whole numbers, not %q and %q", query.Get("after"), query.Get("limit"))
+		return nil, model.Errorf(model.CodeInvalid, "after and limit must be whole numbers, not %q and %q", query.Get("after"), query.Get("limit"))
 	}
-	search, err := report.NewSearch(query.Get("search"))
+	search, err := evidence.NewSearch(query.Get("search"))
 	if err != nil {
 		return nil, err
 	}
 	// The older events have holes, which a reader who goes on from a number could not tell from the start.
-	events, kept := []api.Event{}, slices.Values(current.Events)
+	events, kept := []model.Event{}, slices.Values(current.Events)
 	if after == 0 {
 		kept = current.AllEvents()
 	}

@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -29,8 +28,8 @@ const (
 
 // remotePart is one service's records in one remote zone. Each has a loop, so that none waits for another's provider.
 type remotePart struct {
-	service config.ServiceName
-	zone    config.DomainName
+	service model.ServiceName
+	zone    model.DomainName
 }
 
 func remoteParts(current *state.State) (parts []remotePart) {
@@ -45,7 +44,7 @@ func remoteParts(current *state.State) (parts []remotePart) {
 // goal is all that calls for a write as soon as it changes.
 type goal struct {
 	aim     state.Aim
-	spec    config.Zone
+	spec    model.Zone
 	records []dnsctl.Record
 }
 
@@ -90,7 +89,7 @@ func (s *server) reconcile(ctx context.Context, part remotePart) {
 
 func (r *reconciler) goalIn(current *state.State) goal {
 	service := current.Service(r.service)
-	all := records(current, r.service, api.Placement{Node: service.Named, Region: service.ActiveRegion})
+	all := records(current, r.service, model.Placement{Node: service.Named, Region: service.ActiveRegion})
 	return goal{service.Aim(), current.Topology.Zones[r.zone], slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone })}
 }
 
@@ -142,7 +141,7 @@ func (r *reconciler) push(ctx context.Context, current *state.State, now *state.
 		if outcome.Fresh && len(now.Names) > 0 {
 			r.repaired = append(r.repaired, fmt.Sprintf("the TXT record of its names in %s was missing", r.zone))
 		}
-		now.Names, r.repaired, r.written = convert[config.DomainName](outcome.Owned), append(r.repaired, outcome.Repaired...), err == nil
+		now.Names, r.repaired, r.written = convert[model.DomainName](outcome.Owned), append(r.repaired, outcome.Repaired...), err == nil
 		if outcome.Ticket != "" {
 			r.ticket = outcome.Ticket
 		}
@@ -153,7 +152,7 @@ func (r *reconciler) push(ctx context.Context, current *state.State, now *state.
 	if !r.named && len(r.goal.spec.NameServers) == 0 {
 		servers, unnamed := provider.NameServers(ctx)
 		if r.named = unnamed == nil; r.named {
-			now.NameServers = convert[config.Address](servers)
+			now.NameServers = convert[model.Address](servers)
 		} else if err == nil {
 			err = fmt.Errorf("find the zone's name servers: %w", unnamed)
 		}
@@ -172,7 +171,7 @@ func (r *reconciler) change(current *state.State) dnsctl.Change {
 	service := current.Service(r.service)
 	change := dnsctl.Change{Service: string(r.service), Epoch: service.Epoch, Version: service.Version}
 	for _, record := range r.goal.records {
-		record.TakeOver = record.TakeOver || current.HasPublished(r.zone, config.DomainName(record.Name))
+		record.TakeOver = record.TakeOver || current.HasPublished(r.zone, model.DomainName(record.Name))
 		change.Records = append(change.Records, record)
 	}
 	for other := range current.Topology.Services {

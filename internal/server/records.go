@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // records are a service's names for a primary and an active region, in the order
 // of the topology. The canaries, if there are any, come after them.
-func records(current *state.State, name config.ServiceName, to api.Placement) []dnsctl.Record {
+func records(current *state.State, name model.ServiceName, to model.Placement) []dnsctl.Record {
 	spec := current.Topology.Services[name]
 	var all []dnsctl.Record
 	for _, record := range spec.Records {
@@ -34,12 +33,12 @@ func records(current *state.State, name config.ServiceName, to api.Placement) []
 	return append(all, canaries(current, name)...)
 }
 
-func zoneOf(topology config.Topology, record dnsctl.Record) config.DomainName {
-	zone, _ := topology.ZoneOf(config.DomainName(record.Name))
+func zoneOf(topology model.Topology, record dnsctl.Record) model.DomainName {
+	zone, _ := topology.ZoneOf(model.DomainName(record.Name))
 	return zone
 }
 
-func aliases(record config.Record) map[string]string {
+func aliases(record model.DNSRecord) map[string]string {
 	if len(record.Alias) == 0 {
 		return nil
 	}
@@ -51,12 +50,12 @@ func aliases(record config.Record) map[string]string {
 }
 
 // fallback is the other of the two places of a record with health checks.
-func fallback(current *state.State, name config.ServiceName, record config.Record, to api.Placement) *dnsctl.Fallback {
+func fallback(current *state.State, name model.ServiceName, record model.DNSRecord, to model.Placement) *dnsctl.Fallback {
 	if len(record.HealthChecks) == 0 {
 		return nil
 	}
 	var found dnsctl.Fallback
-	add := func(active bool, place string, region config.RegionName, host config.Host) {
+	add := func(active bool, place string, region model.RegionName, host model.Host) {
 		if check := fmt.Sprintf("http://%s/route/%s/%s", record.HealthChecks[region], name, place); active {
 			found.Check = check
 		} else {
@@ -82,7 +81,7 @@ func fallback(current *state.State, name config.ServiceName, record config.Recor
 
 // shares returns the hosts of the regions that are left, or else of those with a
 // weight of zero. With none left the probes may be at fault, so it leaves none out.
-func shares(record config.Record, leftOut []config.RegionName) (hosts []string, weights []int) {
+func shares(record model.DNSRecord, leftOut []model.RegionName) (hosts []string, weights []int) {
 	var reserve []string
 	for _, region := range slices.Sorted(maps.Keys(record.Weights)) {
 		switch host, weight := string(record.Targets[region]), record.Weights[region]; {
@@ -104,7 +103,7 @@ func shares(record config.Record, leftOut []config.RegionName) (hosts []string, 
 
 // canaries are what the last rehearsal changed, one in each of the service's zones.
 // Their address is one of those that are set aside for documentation, and leads nowhere.
-func canaries(current *state.State, name config.ServiceName) (all []dnsctl.Record) {
+func canaries(current *state.State, name model.ServiceName) (all []dnsctl.Record) {
 	run := current.Service(name).Canary
 	if run == 0 {
 		return nil

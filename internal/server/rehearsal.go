@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/readiness"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/vault"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/readiness"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/vault"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -28,11 +27,11 @@ func (e execution) promoteScratch(ctx context.Context, step runbooks.Step) (stri
 	}
 	if slices.Contains(view.Cold, node) {
 		plan, _ := view.Cluster.BackupPlan(run.Service) // The job says so if there is none.
-		return e.runJob(ctx, step, api.JobRequest{Kind: api.JobTest, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
+		return e.runJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
 	}
-	outcome, err := e.insist(ctx, api.JobOrder{
-		Job:  api.Job{ID: api.JobID(run.ID), Service: run.Service, Node: node, Status: api.JobRunning, Started: run.Started, JobRequest: api.JobRequest{Kind: api.JobScratch}},
-		Plan: api.BackupPlan{SystemID: view.SystemID, Lineage: view.Lineage},
+	outcome, err := e.insist(ctx, model.JobOrder{
+		Job:  model.Job{ID: model.JobID(run.ID), Service: run.Service, Node: node, Status: model.JobRunning, Started: run.Started, JobRequest: model.JobRequest{Kind: model.JobScratch}},
+		Plan: model.BackupPlan{SystemID: view.SystemID, Lineage: view.Lineage},
 	})
 	if err != nil {
 		return "", err
@@ -52,7 +51,7 @@ func (e execution) changeCanary(ctx context.Context, _ runbooks.Step) (detail st
 	}
 	wanted := canaries(after, run.Service)
 	err = e.await(ctx, runbooks.Deadline(runbooks.Verify)+view.Spec.TTL().Std(), func(_ state.Run, view policy.View) error {
-		if err := unpublished(view, func(at state.Aim, _ config.DomainName) bool { return at.Canary == e.id }); err != nil {
+		if err := unpublished(view, func(at state.Aim, _ model.DomainName) bool { return at.Canary == e.id }); err != nil {
 			return err
 		}
 		found, err := checkAnswers(ctx, view, wanted, true)
@@ -68,7 +67,7 @@ func (e execution) changeCanary(ctx context.Context, _ runbooks.Step) (detail st
 func (e execution) tryCredentials(ctx context.Context, _ runbooks.Step) (string, error) {
 	run, view := e.look()
 	gathered := e.gatherFacts(ctx, view, run.Planned, run.Drill.Runbook)
-	if finding := readiness.Access(view, run.Planned, gathered); finding.Level == api.LevelFailure {
+	if finding := readiness.Access(view, run.Planned, gathered); finding.Level == model.LevelFailure {
 		return "", errors.New(finding.Message)
 	}
 	detail := "every hook, secret and repository can be used"
@@ -80,7 +79,7 @@ func (e execution) tryCredentials(ctx context.Context, _ runbooks.Step) (string,
 	} else if tried > 0 {
 		detail += fmt.Sprintf("; every workload in %s can be resized", run.Planned.Region)
 	}
-	if view.Spec.Strategy == config.ActiveActive {
+	if view.Spec.Strategy == model.ActiveActive {
 		return detail, nil
 	}
 	scaled, err := e.standBy(ctx, run, run.Planned.Region)

@@ -16,28 +16,28 @@ import (
 	"github.com/failoverd/failoverd/dnsctl/command"
 	"github.com/failoverd/failoverd/dnsctl/rfc2136"
 	"github.com/failoverd/failoverd/dnsctl/route53"
-	"github.com/failoverd/failoverd/internal/awsconf"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
 // remotes holds one provider for each remote zone, so that its services' writes take turns.
 type remotes struct {
 	sync.Mutex
-	byZone map[config.DomainName]remote
+	byZone map[model.DomainName]remote
 }
 
 type remote struct {
 	dnsctl.Remote
-	spec config.Zone
+	spec model.Zone
 }
 
-func (s *server) remote(name config.DomainName, spec config.Zone) dnsctl.Remote {
+func (s *server) remote(name model.DomainName, spec model.Zone) dnsctl.Remote {
 	r := &s.remotes
 	r.Lock()
 	defer r.Unlock()
 	if r.byZone == nil {
-		r.byZone = map[config.DomainName]remote{}
+		r.byZone = map[model.DomainName]remote{}
 	}
 	if !reflect.DeepEqual(r.byZone[name].spec, spec) {
 		r.byZone[name] = remote{s.openRemote(string(name), spec), spec}
@@ -45,13 +45,13 @@ func (s *server) remote(name config.DomainName, spec config.Zone) dnsctl.Remote 
 	return r.byZone[name].Remote
 }
 
-func (s *server) openRemote(zone string, spec config.Zone) dnsctl.Remote {
+func (s *server) openRemote(zone string, spec model.Zone) dnsctl.Remote {
 	switch spec.Provider {
-	case config.ProviderRoute53:
+	case model.ProviderRoute53:
 		return route53.New(route53.Options{Zone: zone, Cluster: s.dir.Cluster, ZoneID: string(spec.ZoneID), Config: func(ctx context.Context) (aws.Config, error) {
 			return awsconf.Once(ctx, spec.AWS, s.dir.Path)
 		}})
-	case config.ProviderRFC2136:
+	case model.ProviderRFC2136:
 		return rfc2136.New(rfc2136.Options{Zone: zone, Cluster: s.dir.Cluster, Server: string(spec.Server), Key: func() (rfc2136.Key, error) {
 			return readKey(spec.TSIG, s.dir.Path)
 		}})
@@ -60,7 +60,7 @@ func (s *server) openRemote(zone string, spec config.Zone) dnsctl.Remote {
 	}
 }
 
-func readKey(spec config.TSIG, nodeDir string) (rfc2136.Key, error) {
+func readKey(spec model.TSIG, nodeDir string) (rfc2136.Key, error) {
 	source, text := "$"+spec.SecretEnv, os.Getenv(spec.SecretEnv)
 	if spec.SecretFile != "" {
 		if source = spec.SecretFile; !filepath.IsAbs(source) {

@@ -11,28 +11,28 @@ import (
 	"unicode"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (api.Run, error) {
+func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (model.Run, error) {
 	view, err := serviceView(s, r)
 	if err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	backups, err := view.Cluster.BackupPlan(view.Name)
 	if err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	intent, err := replaceIntent(r.Body, view.Now)
 	if err != nil {
-		return api.Run{}, err
+		return model.Run{}, err
 	}
 	if !r.Body.DryRun {
 		if intent.Record, err = s.lostRecord(ctx, view, intent, api.RecordOrder{Plan: backups, Key: r.Body.Key}); err != nil {
-			return api.Run{}, err
+			return model.Run{}, err
 		}
 		s.keys.Store(view.Name, r.Body.Key)
 	}
@@ -49,11 +49,11 @@ func replaceIntent(request api.ReplaceRequest, now time.Time) (intent state.Inte
 	intent = state.Intent{Purpose: state.Replace, ToTime: request.ToTime.UTC(), ToLSN: request.ToLSN, ToName: request.ToName}
 	switch timed, named := !intent.ToTime.IsZero(), intent.ToName != ""; {
 	case timed && named, (timed || named) && intent.ToLSN != 0:
-		err = api.Errorf(api.CodeInvalid, "a restore has one target: to_time, to_lsn or to_name")
+		err = model.Errorf(model.CodeInvalid, "a restore has one target: to_time, to_lsn or to_name")
 	case intent.ToTime.After(now):
-		err = api.Errorf(api.CodeInvalid, "to_time is %s; expected a moment that has passed", intent.ToTime.Format(time.RFC3339))
+		err = model.Errorf(model.CodeInvalid, "to_time is %s; expected a moment that has passed", intent.ToTime.Format(time.RFC3339))
 	case len(intent.ToName) > api.MaxRestorePoint || strings.ContainsFunc(intent.ToName, unicode.IsControl):
-		err = api.Errorf(api.CodeInvalid, "to_name is %.80q; expected one line of at most %d bytes", intent.ToName, api.MaxRestorePoint)
+		err = model.Errorf(model.CodeInvalid, "to_name is %.80q; expected one line of at most %d bytes", intent.ToName, api.MaxRestorePoint)
 	}
 	return intent, err
 }
@@ -75,7 +75,7 @@ func (e execution) restore(ctx context.Context, step runbooks.Step) (string, err
 		if err != nil {
 			return "", runbooks.Permanent(err)
 		}
-		order.Job.ID, order.Job.Started, order.Timeline = api.JobID(run.ID), started, run.Timeline
+		order.Job.ID, order.Job.Started, order.Timeline = model.JobID(run.ID), started, run.Timeline
 		if run.Cold {
 			order.Primary, order.Plan.Spec = "", order.Plan.Spec.Outside(run.From.Region)
 		} else if key, ok := e.keys.LoadAndDelete(run.Service); ok {
@@ -105,7 +105,7 @@ func (e execution) started(ctx context.Context, step runbooks.Step) (at time.Tim
 }
 
 // insist repeats an order until it has an outcome, and withdraws it if the run ends first.
-func (e execution) insist(ctx context.Context, order api.JobOrder) (*api.JobOutcome, error) {
+func (e execution) insist(ctx context.Context, order model.JobOrder) (*model.JobOutcome, error) {
 	for heard := time.Now(); watch.Sleep(ctx, tick, nil); {
 		switch reply, err := askAgent[api.JobState](ctx, e.server, order.Job.Node, api.RouteNodeJob, order, 5*time.Second); {
 		case err != nil && time.Since(heard) > agentPatience:
@@ -119,8 +119,8 @@ func (e execution) insist(ctx context.Context, order api.JobOrder) (*api.JobOutc
 			return reply.Outcome, nil
 		}
 	}
-	if run, _ := e.look(); run.Status != api.RunRunning || (run.Drill != nil && run.Drill.Failure != "") {
-		order.Job.Status = api.JobCancelled
+	if run, _ := e.look(); run.Status != model.RunRunning || (run.Drill != nil && run.Drill.Failure != "") {
+		order.Job.Status = model.JobCancelled
 		_, _ = askAgent[api.JobState](context.WithoutCancel(ctx), e.server, order.Job.Node, api.RouteNodeJob, order, time.Second)
 	}
 	return nil, ctx.Err()
@@ -128,11 +128,11 @@ func (e execution) insist(ctx context.Context, order api.JobOrder) (*api.JobOutc
 
 // backUp gives the new timeline a backup of its own.
 func (e execution) backUp(ctx context.Context, step runbooks.Step) (string, error) {
-	return e.runJob(ctx, step, api.JobRequest{Kind: api.JobBackup}, "", "the data was replaced")
+	return e.runJob(ctx, step, model.JobRequest{Kind: model.JobBackup}, "", "the data was replaced")
 }
 
 // runJob starts a step's job, once, and waits for its end. An empty node is the usual one.
-func (e execution) runJob(ctx context.Context, step runbooks.Step, request api.JobRequest, node config.MemberName, why string) (string, error) {
+func (e execution) runJob(ctx context.Context, step runbooks.Step, request model.JobRequest, node model.MemberName, why string) (string, error) {
 	started, err := e.started(ctx, step)
 	if err != nil {
 		return "", err
@@ -149,12 +149,12 @@ func (e execution) runJob(ctx context.Context, step runbooks.Step, request api.J
 	}
 	_, err = e.state.Until(ctx, func(current *state.State) bool {
 		jobs := current.JobsOf(run.Service, job.Kind)
-		if at := slices.IndexFunc(jobs, func(j api.Job) bool { return j.Token == job.Token }); at >= 0 {
+		if at := slices.IndexFunc(jobs, func(j model.Job) bool { return j.Token == job.Token }); at >= 0 {
 			job = jobs[at]
 		}
-		return job.Status != api.JobRunning
+		return job.Status != model.JobRunning
 	})
-	if err == nil && job.Status != api.JobSucceeded {
+	if err == nil && job.Status != model.JobSucceeded {
 		err = runbooks.Permanent(errors.New(state.Told(job)))
 	}
 	return state.Told(job), err

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // restoreOrder has a node restore to an intent's target, beside its data.
-func restoreOrder(view policy.View, intent state.Intent, node config.MemberName) (api.JobOrder, error) {
-	order, _, err := view.Order(api.Job{
-		Service: view.Name, Node: node, Status: api.JobRunning, JobRequest: api.JobRequest{Kind: api.JobRestore, ToTime: intent.ToTime},
+func restoreOrder(view policy.View, intent state.Intent, node model.MemberName) (model.JobOrder, error) {
+	order, _, err := view.Order(model.Job{
+		Service: view.Name, Node: node, Status: model.JobRunning, JobRequest: model.JobRequest{Kind: model.JobRestore, ToTime: intent.ToTime},
 	})
 	order.DataDir, order.Layout = view.Spec.Nodes()[node].DataDir, view.Custody.Layouts[node]
 	order.ToLSN, order.ToName = intent.ToLSN, intent.ToName
@@ -23,23 +23,23 @@ func restoreOrder(view policy.View, intent state.Intent, node config.MemberName)
 }
 
 // checkReplace has the nodes make every check of a replacement, and adds what they find to its plan.
-func (s *server) checkReplace(ctx context.Context, view policy.View, intent state.Intent, key []byte, plan *api.Run) error {
+func (s *server) checkReplace(ctx context.Context, view policy.View, intent state.Intent, key []byte, plan *model.Run) error {
 	restorer, nodes := plan.To.Node, view.Spec.NodeNames()
 	order, err := restoreOrder(view, intent, restorer)
 	if err != nil {
 		return err
 	}
 	order.Key = key
-	found, failures := make([]api.ReplacePlan, len(nodes)), make([]error, len(nodes))
+	found, failures := make([]model.ReplacePlan, len(nodes)), make([]error, len(nodes))
 	var calls sync.WaitGroup
 	for i, node := range nodes {
 		own, patience := order, api.ReplaceWait
 		if node != restorer {
 			// It only has to keep its data, and is told nothing of the backups.
-			own, patience = api.JobOrder{DataDir: view.Spec.Nodes()[node].DataDir}, planPatience
+			own, patience = model.JobOrder{DataDir: view.Spec.Nodes()[node].DataDir}, planPatience
 		}
 		calls.Go(func() {
-			found[i], failures[i] = askAgent[api.ReplacePlan](ctx, s, node, api.RouteNodeRestoreCheck, own, patience+time.Second)
+			found[i], failures[i] = askAgent[model.ReplacePlan](ctx, s, node, api.RouteNodeRestoreCheck, own, patience+time.Second)
 		})
 	}
 	calls.Wait()
@@ -47,7 +47,7 @@ func (s *server) checkReplace(ctx context.Context, view policy.View, intent stat
 		plan.Warnings, found[i].Warnings = append(plan.Warnings, found[i].Warnings...), nil
 		switch err := failures[i]; {
 		case node == restorer && err != nil:
-			return api.Errorf(api.CodeConflict, "%s cannot restore %s to %s: %v", node, view.Name, intent.Moment(), err)
+			return model.Errorf(model.CodeConflict, "%s cannot restore %s to %s: %v", node, view.Name, intent.Moment(), err)
 		case node == restorer && found[i].Backup != "":
 			plan.Replace = &found[i]
 			plan.Replace.Target, plan.Replace.Drops = intent.Moment(), drops(view, intent)

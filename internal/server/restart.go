@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -33,7 +33,7 @@ func (e execution) restartNodes(ctx context.Context) (string, error) {
 	e.inspect(ctx, view, view.Holder)
 	end := view.Reports[view.Holder].Position.LSN
 	for _, node := range order[:len(order)-1] {
-		var report api.Report
+		var report model.Report
 		if err := e.await(ctx, restartPatience, func(_ state.Run, view policy.View) error {
 			if e.inspect(ctx, view, node); view.Reports[node].Replayed < end {
 				return fmt.Errorf("%s has not caught up with %s", node, view.Holder)
@@ -53,7 +53,7 @@ func (e execution) restartNodes(ctx context.Context) (string, error) {
 	return "restarted " + state.List(done), nil
 }
 
-func (e execution) restartNode(ctx context.Context, node config.MemberName, token string) error {
+func (e execution) restartNode(ctx context.Context, node model.MemberName, token string) error {
 	// With a checkpoint just before, it stops sooner.
 	_, _ = askAgent[api.Empty](ctx, e.server, node, api.RouteNodeCheckpoint, api.Empty{}, restartPatience)
 	var failing time.Time
@@ -61,13 +61,13 @@ func (e execution) restartNode(ctx context.Context, node config.MemberName, toke
 	err := e.await(ctx, restartPatience, func(_ state.Run, view policy.View) error {
 		_, err := askAgent[api.Empty](ctx, e.server, node, api.RouteNodeRestart, api.RestartOrder{Token: token}, 5*time.Second)
 		// A node that cannot start must end the run before the next is touched, and not after the whole patience.
-		if report := view.Reports[node]; err != nil && report.Phase == api.PhaseFailed {
+		if report := view.Reports[node]; err != nil && report.Phase == model.PhaseFailed {
 			if failing = cmp.Or(failing, time.Now()); time.Since(failing) > 2*rulePatience {
 				failure = fmt.Errorf("%s does not start: %s", node, report.Detail)
 				return nil
 			}
 		}
-		if api.CodeOf(err) == api.CodeInvalid {
+		if model.CodeOf(err) == model.CodeInvalid {
 			failure = err
 			return nil
 		}
@@ -80,7 +80,7 @@ func (e execution) restartNode(ctx context.Context, node config.MemberName, toke
 }
 
 // consequences says what a change of the topology leaves for a person to do.
-func (s *server) consequences(ctx context.Context, current *state.State, next config.Topology) (notes []string) {
+func (s *server) consequences(ctx context.Context, current *state.State, next model.Topology) (notes []string) {
 	for _, name := range current.Topology.ServerNames() {
 		if _, kept := next.Servers[name]; !kept {
 			notes = append(notes, fmt.Sprintf("stop %s once every service is protected again", name))
@@ -93,7 +93,7 @@ func (s *server) consequences(ctx context.Context, current *state.State, next co
 				notes = append(notes, fmt.Sprintf("%s keeps its data in %s and goes on running; stop it yourself", node, old.Nodes()[node].DataDir))
 			}
 		}
-		if old.Backup != nil && spec.Backup != nil && spec.Backup.Engine == config.EngineBuiltin && old.Backup.Verify.Node != spec.Backup.Verify.Node {
+		if old.Backup != nil && spec.Backup != nil && spec.Backup.Engine == model.EngineBuiltin && old.Backup.Verify.Node != spec.Backup.Verify.Node {
 			notes = append(notes, fmt.Sprintf("the restore tests of %s move to %s, which needs backup.key; run drctl init again, and copy that to its directory", name, spec.Backup.Verify.Node))
 		}
 		if old.Database == nil || spec.Database == nil || current.Service(name).SystemID == "" {

@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/capacity"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -20,12 +20,12 @@ func (e execution) scaleUp(ctx context.Context) (string, error) {
 }
 
 // enter scales a region up, unless the service never left it.
-func (e execution) enter(ctx context.Context, region config.RegionName) (string, error) {
+func (e execution) enter(ctx context.Context, region model.RegionName) (string, error) {
 	run, view := e.look()
 	if region == run.From.Region && region == view.ActiveRegion {
 		return fmt.Sprintf("%s stays in %s", run.Service, region), nil
 	}
-	return scaleAll(view.Spec.Capacity, region, func(i int, spec config.Capacity) (string, error) {
+	return scaleAll(view.Spec.Capacity, region, func(i int, spec model.Capacity) (string, error) {
 		count := view.Sizes.Count(spec, view.Spec.Home)
 		request := scaleRequest(run, region, i, spec, count)
 		if !spec.Native() {
@@ -40,8 +40,8 @@ func (e execution) enter(ctx context.Context, region config.RegionName) (string,
 }
 
 // saver commits a workload's size before this run changes it.
-func (e execution) saver(spec config.Capacity, region config.RegionName, lowering bool) capacity.Save {
-	return func(ctx context.Context, size api.Size) error {
+func (e execution) saver(spec model.Capacity, region model.RegionName, lowering bool) capacity.Save {
+	return func(ctx context.Context, size model.Size) error {
 		_, err := e.propose(ctx, "", state.SaveCapacity{Run: e.id, Workload: spec.Workloads[region].In(region), Size: size, Lowering: lowering})
 		return err
 	}
@@ -50,7 +50,7 @@ func (e execution) saver(spec config.Capacity, region config.RegionName, lowerin
 func (e execution) scaleDown(ctx context.Context) (string, error) {
 	run, view := e.look()
 	switch {
-	case view.Spec.Strategy == config.ActiveActive:
+	case view.Spec.Strategy == model.ActiveActive:
 		return "every region stays at its full size", nil
 	case run.To.Region == run.From.Region:
 		return fmt.Sprintf("%s stays in %s", run.Service, run.To.Region), nil
@@ -58,7 +58,7 @@ func (e execution) scaleDown(ctx context.Context) (string, error) {
 		return "a failover scales nothing down", nil
 	}
 	region := run.From.Region
-	return scaleAll(view.Spec.Capacity, region, func(i int, spec config.Capacity) (string, error) {
+	return scaleAll(view.Spec.Capacity, region, func(i int, spec model.Capacity) (string, error) {
 		if !spec.Native() {
 			return strconv.Itoa(spec.Standby), capacity.New(spec, e.dir.Path).Scale(ctx, scaleRequest(run, region, i, spec, spec.Standby))
 		}
@@ -77,12 +77,12 @@ func (e execution) scaleDown(ctx context.Context) (string, error) {
 }
 
 // lower leaves a workload at its standby size.
-func (e execution) lower(ctx context.Context, service config.ServiceName, spec config.Capacity, region config.RegionName) (string, error) {
+func (e execution) lower(ctx context.Context, service model.ServiceName, spec model.Capacity, region model.RegionName) (string, error) {
 	workload, err := e.workload(service, spec, region)
 	if err != nil {
 		return "", err
 	}
-	_, size, err := capacity.Set(ctx, workload, e.saver(spec, region, true), func(now api.Reading) api.Size { return capacity.Lowered(now, spec.Standby) })
+	_, size, err := capacity.Set(ctx, workload, e.saver(spec, region, true), func(now api.Reading) model.Size { return capacity.Lowered(now, spec.Standby) })
 	if err != nil {
 		return "", fmt.Errorf("scale the %s to %d: %w", spec.Workloads[region].In(region), spec.Standby, err)
 	}
@@ -90,9 +90,9 @@ func (e execution) lower(ctx context.Context, service config.ServiceName, spec c
 }
 
 // scaleAll sets every capacity in a region, all at once, and says to what.
-func scaleAll(specs []config.Capacity, region config.RegionName, scale func(int, config.Capacity) (string, error)) (string, error) {
+func scaleAll(specs []model.Capacity, region model.RegionName, scale func(int, model.Capacity) (string, error)) (string, error) {
 	counts := make([]string, len(specs))
-	err := errors.Join(eachCapacity(specs, func(i int, spec config.Capacity) (err error) {
+	err := errors.Join(eachCapacity(specs, func(i int, spec model.Capacity) (err error) {
 		counts[i], err = scale(i, spec)
 		return err
 	})...)
@@ -102,7 +102,7 @@ func scaleAll(specs []config.Capacity, region config.RegionName, scale func(int,
 	return fmt.Sprintf("%s is scaled to %s", region, state.List(counts)), err
 }
 
-func scaleRequest(run state.Run, region config.RegionName, i int, spec config.Capacity, count int) capacity.Request {
+func scaleRequest(run state.Run, region model.RegionName, i int, spec model.Capacity, count int) capacity.Request {
 	request := capacity.Request{Service: run.Service, Region: region, Count: count, Epoch: run.HookEpoch(), Run: uint64(run.ID), Step: "scale"}
 	if count < spec.Active {
 		request.Step = "scale-down"
@@ -117,13 +117,13 @@ func scaleRequest(run state.Run, region config.RegionName, i int, spec config.Ca
 }
 
 // standBy has every hook and webhook set a region to its standby size, unless another run starts.
-func (s *server) standBy(ctx context.Context, run state.Run, region config.RegionName) (said string, err error) {
+func (s *server) standBy(ctx context.Context, run state.Run, region model.RegionName) (said string, err error) {
 	specs := s.state.Get().Topology.Services[run.Service].Capacity
-	if !slices.ContainsFunc(specs, func(spec config.Capacity) bool { return !spec.Native() }) {
+	if !slices.ContainsFunc(specs, func(spec model.Capacity) bool { return !spec.Native() }) {
 		return "", nil
 	}
 	err = s.unlessMoved(ctx, run.Service, run.ID, func(ctx context.Context) (err error) {
-		said, err = scaleAll(specs, region, func(i int, spec config.Capacity) (string, error) {
+		said, err = scaleAll(specs, region, func(i int, spec model.Capacity) (string, error) {
 			if spec.Native() {
 				return "", nil
 			}
@@ -138,7 +138,7 @@ func (s *server) standBy(ctx context.Context, run state.Run, region config.Regio
 // capacity harms nobody, so it makes one attempt. Workloads are left to [server.keepSize].
 func (s *server) unscale(ctx context.Context, run state.Run) {
 	region := run.Planned.Region
-	if run.Conducts() || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == config.ActiveActive {
+	if run.Conducts() || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == model.ActiveActive {
 		return
 	}
 	if region == run.From.Region || region == s.state.Get().Service(run.Service).ActiveRegion || (run.Promoted && region == run.To.Region) {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -27,11 +27,11 @@ func (s *server) schedule(ctx context.Context) {
 	var drivers sync.WaitGroup
 	defer drivers.Wait()
 	drivers.Go(func() { s.sweep(ctx) })
-	var driven api.JobID
+	var driven model.JobID
 	for {
 		current, changed := s.watchAll()
 		for _, job := range current.Jobs {
-			if job.ID > driven && job.Status == api.JobRunning {
+			if job.ID > driven && job.Status == model.JobRunning {
 				driven = job.ID
 				drivers.Go(func() { s.drive(ctx, job) })
 			}
@@ -55,7 +55,7 @@ func (s *server) schedule(ctx context.Context) {
 
 // drive repeats a job's order until its agent gives the outcome. The agent does
 // an order once, so a new leader simply goes on asking.
-func (s *server) drive(ctx context.Context, job api.Job) {
+func (s *server) drive(ctx context.Context, job model.Job) {
 	defer s.progress.Delete(job.ID)
 	if job.Region != "" {
 		s.driveManagedTest(ctx, job)
@@ -63,7 +63,7 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 	}
 	attempts := map[string]bool{}
 	// A backup goes on to another node when one has a damaged page.
-	node, badPages := job.Node, map[config.MemberName]string{}
+	node, badPages := job.Node, map[model.MemberName]string{}
 	for heard := time.Now(); ; {
 		current, changed := s.watchAll()
 		if latest, ok := current.Job(job.ID); ok {
@@ -74,12 +74,12 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 		order, ready, err := view.Order(job)
 		var reply api.JobState
 		switch {
-		case job.Status != api.JobRunning:
+		case job.Status != model.JobRunning:
 			// The agent stops a job whose order says that it has ended.
 			_, _ = askAgent[api.JobState](ctx, s, job.Node, api.RouteNodeJob, order, agentPatience)
 			return
 		case err != nil:
-			reply.Outcome = &api.JobOutcome{Error: err.Error()}
+			reply.Outcome = &model.JobOutcome{Error: err.Error()}
 		case !ready:
 			heard = time.Now()
 		default:
@@ -87,16 +87,16 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 				heard, attempts[reply.Attempt] = time.Now(), true
 				s.progress.Store(job.ID, reply.Progress)
 			} else if time.Since(heard) > agentPatience {
-				reply.Outcome = &api.JobOutcome{Error: fmt.Sprintf("its agent has not answered for %s: %v", agentPatience, err)}
-				reply.Outcome.Skipped = job.Kind == api.JobTest
+				reply.Outcome = &model.JobOutcome{Error: fmt.Sprintf("its agent has not answered for %s: %v", agentPatience, err)}
+				reply.Outcome.Skipped = job.Kind == model.JobTest
 			}
 			if len(attempts) > maxAttempts && reply.Outcome == nil {
-				reply.Outcome = &api.JobOutcome{Error: fmt.Sprintf("the agent of %s restarted %d times during it", job.Node, maxAttempts)}
+				reply.Outcome = &model.JobOutcome{Error: fmt.Sprintf("the agent of %s restarted %d times during it", job.Node, maxAttempts)}
 			}
 		}
 		if reply.Outcome != nil && reply.Outcome.BadPage {
 			badPages[node] = reply.Outcome.Error
-			if others := slices.DeleteFunc(view.BackupNodes(), func(n config.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
+			if others := slices.DeleteFunc(view.BackupNodes(), func(n model.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
 				node, attempts = others[0], map[string]bool{}
 				continue
 			}
@@ -116,7 +116,7 @@ func (s *server) drive(ctx context.Context, job api.Job) {
 }
 
 // askAgent calls a node's agent, or one with no database.
-func askAgent[Out, In any](ctx context.Context, s *server, name config.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
+func askAgent[Out, In any](ctx context.Context, s *server, name model.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
 	address, ok := s.state.Get().Topology.AgentAddress(name)
 	if !ok {
 		return *new(Out), fmt.Errorf("%s is no longer in the topology", name)

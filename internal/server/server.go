@@ -21,18 +21,17 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl/authoritative"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/cluster"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/fault"
-	"github.com/failoverd/failoverd/internal/lease"
-	"github.com/failoverd/failoverd/internal/logs"
-	"github.com/failoverd/failoverd/internal/metrics"
-	"github.com/failoverd/failoverd/internal/nodedir"
-	"github.com/failoverd/failoverd/internal/pki"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/systemd"
-	"github.com/failoverd/failoverd/internal/transport"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/logs"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/platform/systemd"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/fault"
+	"github.com/failoverd/failoverd/internal/server/cluster"
 )
 
 // tick is how often a loop looks at what changes with time alone.
@@ -41,7 +40,7 @@ const tick = 50 * time.Millisecond
 // server is what the loops share.
 type server struct {
 	dir     nodedir.Dir
-	name    config.MemberName
+	name    model.MemberName
 	log     *slog.Logger
 	host    Host
 	peers   peers
@@ -50,10 +49,10 @@ type server struct {
 	state   watch.Value[*state.State]
 	changes changes
 	board   board
-	routes  watch.Value[map[config.ServiceName]direction]
+	routes  watch.Value[map[model.ServiceName]direction]
 	// membership is a lock that keeps a server from being made a voter while it is being admitted anew.
 	membership chan struct{}
-	// progress holds an [api.JobProgress] for each job that the leader drives.
+	// progress holds an [model.JobProgress] for each job that the leader drives.
 	progress sync.Map
 	// keys holds, by service, the backup key that came with a request to replace its data.
 	keys sync.Map
@@ -68,7 +67,7 @@ type server struct {
 	// started is set once the server has opened its listeners and its store.
 	started atomic.Bool
 	// generation is set before raft is, and leastGeneration before any request is served.
-	generation, leastGeneration api.Generation
+	generation, leastGeneration model.Generation
 	// stop ends the server.
 	stop context.CancelFunc
 
@@ -84,7 +83,7 @@ type server struct {
 
 // Run is the server. It returns when ctx ends.
 func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
-	if dir.Identity.Role != pki.RoleServer {
+	if dir.Identity.Role != model.RoleServer {
 		return fmt.Errorf("%s is the directory of %s, not of a server", dir.Path, dir.Identity)
 	}
 	if err := checkSuperseded(dir); err != nil {

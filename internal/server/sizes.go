@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/capacity"
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 // keepSizes is the leader's work on workloads between runs. Each has a loop of its own.
 func (s *server) keepSizes(ctx context.Context) {
 	type kept struct {
-		service  config.ServiceName
-		workload config.WorkloadID
+		service  model.ServiceName
+		workload model.WorkloadID
 	}
 	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []kept) {
 		for name, spec := range current.Topology.Services {
@@ -48,7 +48,7 @@ func (s *server) keepSizes(ctx context.Context) {
 }
 
 // keepSize puts a workload's earlier size back once no move needs it, and samples one of the home region.
-func (s *server) keepSize(ctx context.Context, service config.ServiceName, id config.WorkloadID) {
+func (s *server) keepSize(ctx context.Context, service model.ServiceName, id model.WorkloadID) {
 	var sampled time.Time
 	for pause, failing := time.Duration(0), false; watch.Sleep(ctx, pause, nil); {
 		view := s.view(s.state.Get(), service)
@@ -79,7 +79,7 @@ func (s *server) keepSize(ctx context.Context, service config.ServiceName, id co
 }
 
 // sample records what the home region runs, for a failover that may not ask it.
-func (s *server) sample(ctx context.Context, view policy.View, spec config.Capacity) error {
+func (s *server) sample(ctx context.Context, view policy.View, spec model.Capacity) error {
 	home := view.Spec.Home
 	workload, err := s.workload(view.Name, spec, home)
 	if err != nil {
@@ -98,13 +98,13 @@ func (s *server) sample(ctx context.Context, view policy.View, spec config.Capac
 
 // putBack gives a workload the size that it had before it was raised. One that serves
 // gets only the bounds that it had before any change, and keeps what it runs.
-func (s *server) putBack(ctx context.Context, view policy.View, spec config.Capacity, region config.RegionName) (api.Size, error) {
+func (s *server) putBack(ctx context.Context, view policy.View, spec model.Capacity, region model.RegionName) (model.Size, error) {
 	id, serves := spec.Workloads[region].In(region), region == view.ActiveRegion
 	workload, err := s.workload(view.Name, spec, region)
 	if err != nil {
-		return api.Size{}, err
+		return model.Size{}, err
 	}
-	_, size, err := capacity.Set(ctx, workload, nil, func(now api.Reading) api.Size {
+	_, size, err := capacity.Set(ctx, workload, nil, func(now api.Reading) model.Size {
 		if serves {
 			// A size that was lowered was not zero.
 			return capacity.Released(now, cmp.Or(view.Sizes.Lowered[id], view.Sizes.Raised[id]))

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -15,7 +16,7 @@ import (
 // fails. It outlasts a gap in the reports.
 const rulePatience = 2 * api.Freshness
 
-func refused(refusal *api.Refusal) error {
+func refused(refusal *model.Refusal) error {
 	if refusal == nil {
 		return nil
 	}
@@ -35,7 +36,7 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		return refused(refusal)
 	})
 	run, view := e.look()
-	if report, _ := view.Report(view.Holder); err == nil && run.Restores() && report.Phase == api.PhasePrimary {
+	if report, _ := view.Report(view.Holder); err == nil && run.Restores() && report.Phase == model.PhasePrimary {
 		// Whatever reaches the archive now is not lost, or can be restored later.
 		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
 	}
@@ -121,7 +122,7 @@ func (e execution) activate(ctx context.Context) (string, error) {
 }
 
 // pointed says where the records of one kind lead.
-func pointed(view policy.View, primary bool, to api.Placement) string {
+func pointed(view policy.View, primary bool, to model.Placement) string {
 	var parts []string
 	for i, record := range records(view.Cluster, view.Name, to)[:len(view.Spec.Records)] {
 		if view.Spec.Records[i].Primary == primary {

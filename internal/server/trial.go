@@ -9,16 +9,16 @@ import (
 	"sync"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // tryOnNodes refuses a topology with a new parameter or access rule that a node's PostgreSQL rejects.
 // A node that does not answer gets a note, since a topology must be able to change while a region is lost.
-func (s *server) tryOnNodes(ctx context.Context, current, next config.Topology) (notes []string, err error) {
+func (s *server) tryOnNodes(ctx context.Context, current, next model.Topology) (notes []string, err error) {
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	objectors := map[string][]config.MemberName{}
+	objectors := map[string][]model.MemberName{}
 	for name, spec := range next.Services {
 		old := current.Services[name]
 		if old.Database == nil || spec.Database == nil {
@@ -50,10 +50,10 @@ func (s *server) tryOnNodes(ctx context.Context, current, next config.Topology) 
 	for _, objection := range slices.Sorted(maps.Keys(objectors)) {
 		lines = append(lines, fmt.Sprintf("PostgreSQL on %s rejects %s", state.List(slices.Sorted(slices.Values(objectors[objection]))), objection))
 	}
-	return nil, api.Errorf(api.CodeInvalid, "%s", strings.Join(lines, "\n"))
+	return nil, model.Errorf(model.CodeInvalid, "%s", strings.Join(lines, "\n"))
 }
 
-func trialOrder(old, next config.Database) api.TrialOrder {
+func trialOrder(old, next model.Database) api.TrialOrder {
 	order := api.TrialOrder{Parameters: next.Parameters}
 	for name, value := range next.Parameters {
 		if was, had := old.Parameters[name]; !had || was != value {

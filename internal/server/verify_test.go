@@ -8,10 +8,10 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/dnsctl/authoritative"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/dnstest"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 )
 
 func database(address string, ttl time.Duration) []dnsctl.Record {
@@ -19,7 +19,7 @@ func database(address string, ttl time.Duration) []dnsctl.Record {
 }
 
 // answering stands in for a name server or a resolver.
-func answering(t *testing.T, records []dnsctl.Record) config.Address {
+func answering(t *testing.T, records []dnsctl.Record) model.Address {
 	server, err := authoritative.Listen("127.0.0.1:0")
 	if err == nil {
 		err = server.Apply(t.Context(), dnsctl.Change{Service: "orders", Records: records})
@@ -32,14 +32,14 @@ func answering(t *testing.T, records []dnsctl.Record) config.Address {
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(t.Context()) }()
 	t.Cleanup(func() { <-ended })
-	return config.Address(server.Addr())
+	return model.Address(server.Addr())
 }
 
 func TestVerifyDoesWithoutWhatIsLostButNotWithWhatIsWrong(t *testing.T) {
 	wanted := database("192.0.2.2", 5*time.Second)
 	right, old := answering(t, wanted), answering(t, database("192.0.2.1", 5*time.Second))
-	lasting, lost := answering(t, database("192.0.2.1", time.Hour)), config.Address(dnstest.Loopback(t).Address.String())
-	type sources = []config.Address
+	lasting, lost := answering(t, database("192.0.2.1", time.Hour)), model.Address(dnstest.Loopback(t).Address.String())
+	type sources = []model.Address
 	for _, test := range []struct {
 		servers, resolvers sources
 		strict, passes     bool
@@ -53,8 +53,8 @@ func TestVerifyDoesWithoutWhatIsLostButNotWithWhatIsWrong(t *testing.T) {
 		{sources{right}, sources{lost}, true, false, "asking the resolver"},
 		{sources{right}, sources{lasting}, false, true, "keeps the old db.example.com for another 1h"},
 	} {
-		view := policy.View{Name: "orders", Cluster: &state.State{Topology: config.Topology{Zones: map[config.DomainName]config.Zone{
-			"example.com": {Provider: config.ProviderCommand, NameServers: test.servers, Resolvers: test.resolvers},
+		view := policy.View{Name: "orders", Cluster: &state.State{Topology: model.Topology{Zones: map[model.DomainName]model.Zone{
+			"example.com": {Provider: model.ProviderCommand, NameServers: test.servers, Resolvers: test.resolvers},
 		}}}}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		said, err := checkAnswers(ctx, view, wanted, test.strict)

@@ -6,8 +6,8 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // warmConnections calls a service's grantors once its holder has been silent for half
@@ -16,7 +16,7 @@ func (s *server) warmConnections(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	// warmed is the last renewal before each silence that has been acted on.
-	warmed := map[config.ServiceName]fencing.Instant{}
+	warmed := map[model.ServiceName]fencing.Instant{}
 	for watch.Sleep(ctx, 4*tick, nil) {
 		current, grantor, silence := s.state.Get(), s.grantor.Load(), false
 		for name, service := range current.Services {
@@ -29,7 +29,7 @@ func (s *server) warmConnections(ctx context.Context) {
 			}
 			warmed[name], silence = last, true
 			for _, node := range service.LatestTerms().Standbys {
-				calls.Go(func() { _, _ = askAgent[api.Report](ctx, s, node, api.RouteInspect, api.Empty{}, api.Freshness) })
+				calls.Go(func() { _, _ = askAgent[model.Report](ctx, s, node, api.RouteInspect, api.Empty{}, api.Freshness) })
 			}
 		}
 		if silence {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/drill"
-	"github.com/failoverd/failoverd/internal/pgsession"
-	"github.com/failoverd/failoverd/internal/state"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/server/drill"
 )
 
 // watcher is this server's part as a drill's client. It is not the leader's, so
@@ -24,7 +24,7 @@ type watcher struct {
 	ctx    context.Context
 	client *drill.Client
 	stop   func()
-	final  *api.Measured
+	final  *model.Measured
 }
 
 // keepWatch stops the client once its drill has ended, however that did.
@@ -34,7 +34,7 @@ func (s *server) keepWatch(ctx context.Context) {
 		w.Lock()
 		w.ctx, alive = ctx, ctx.Err() == nil
 		if w.client != nil {
-			if run, _ := s.state.Get().Run(w.client.Run); run.Status != api.RunRunning || !alive {
+			if run, _ := s.state.Get().Run(w.client.Run); run.Status != model.RunRunning || !alive {
 				w.stop()
 				w.client, w.final = nil, nil
 			}
@@ -44,7 +44,7 @@ func (s *server) keepWatch(ctx context.Context) {
 	}
 }
 
-func (s *server) watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ api.Measured, err error) {
+func (s *server) watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ model.Measured, err error) {
 	w := &s.watcher
 	w.Lock()
 	defer w.Unlock()
@@ -52,9 +52,9 @@ func (s *server) watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ ap
 	switch watching := w.client != nil && w.client.Run == r.Body.Run; {
 	case watching:
 	case !r.Body.Start:
-		return api.Measured{}, api.Errorf(api.CodeNotFound, "%s, the drill's client, has restarted", s.name)
+		return model.Measured{}, model.Errorf(model.CodeNotFound, "%s, the drill's client, has restarted", s.name)
 	case run.Drill == nil || w.ctx == nil:
-		return api.Measured{}, api.Errorf(api.CodeUnavailable, "%s does not know of run %d yet", s.name, r.Body.Run)
+		return model.Measured{}, model.Errorf(model.CodeUnavailable, "%s does not know of run %d yet", s.name, r.Body.Run)
 	default:
 		if w.client != nil {
 			w.stop()
@@ -81,17 +81,17 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 	probes := probes{dir: s.dir}
 	return &drill.Client{
 		Run: run.ID, Service: current.Topology.Services[run.Service],
-		Lookup: func(ctx context.Context, name config.DomainName) (config.Host, error) {
+		Lookup: func(ctx context.Context, name model.DomainName) (model.Host, error) {
 			return lookUp(ctx, current, run.Service, name)
 		},
-		Named: func() api.Placement {
+		Named: func() model.Placement {
 			service := s.state.Get().Service(run.Service)
-			return api.Placement{Node: service.Named, Region: service.ActiveRegion}
+			return model.Placement{Node: service.Named, Region: service.ActiveRegion}
 		},
-		Login: func(node config.MemberName) pgsession.Target {
+		Login: func(node model.MemberName) pgsession.Target {
 			return login(s.dir.Credentials, run.Service, node, usesPasswords(s.state.Get(), run.Service))
 		},
-		Probe: func(ctx context.Context, region config.RegionName) (err error) {
+		Probe: func(ctx context.Context, region model.RegionName) (err error) {
 			for key := range wantedProbes(current) {
 				if key.service == run.Service && key.node == "" && key.region == region {
 					err = cmp.Or(err, probes.build(key, nil).Check(ctx))
@@ -104,7 +104,7 @@ func (s *server) drillClient(run state.Run) *drill.Client {
 
 // lookUp asks all of a name's servers at once, as a resolver with no patience would.
 // The client has a cache of its own, so it asks resolvers only where no server is known.
-func lookUp(ctx context.Context, current *state.State, service config.ServiceName, name config.DomainName) (config.Host, error) {
+func lookUp(ctx context.Context, current *state.State, service model.ServiceName, name model.DomainName) (model.Host, error) {
 	type answer struct {
 		record dnsctl.Record
 		err    error
@@ -135,7 +135,7 @@ func lookUp(ctx context.Context, current *state.State, service config.ServiceNam
 	for range sources {
 		a := <-answers
 		if err = a.err; err == nil {
-			return config.Host(a.record.Targets[0]), nil
+			return model.Host(a.record.Targets[0]), nil
 		}
 	}
 	return "", err

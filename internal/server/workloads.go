@@ -8,27 +8,27 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/capacity"
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/policy"
-	"github.com/failoverd/failoverd/internal/state"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/provider/capacity"
 )
 
 // workloadWait bounds a call to a workload through another server.
 const workloadWait = time.Minute
 
 // driver calls a capacity's workload in a region with this server's own credentials.
-func (s *server) driver(spec config.Capacity, region config.RegionName) capacity.Driver {
+func (s *server) driver(spec model.Capacity, region model.RegionName) capacity.Driver {
 	return capacity.Open(spec.Workloads[region], s.state.Get().Topology.Regions[region].AWS, s.dir.Path)
 }
 
 // reaches reports whether a server could call a workload. Inside Kubernetes, each sees only its own cluster.
-func reaches(topology config.Topology, server config.MemberName, spec config.Capacity, region config.RegionName) bool {
+func reaches(topology model.Topology, server model.MemberName, spec model.Capacity, region model.RegionName) bool {
 	return !spec.Workloads[region].InCluster() || topology.Servers[server].Region == region
 }
 
 // workload returns a way to a capacity's workload in a region, from whichever server leads.
-func (s *server) workload(service config.ServiceName, spec config.Capacity, region config.RegionName) (capacity.Workload, error) {
+func (s *server) workload(service model.ServiceName, spec model.Capacity, region model.RegionName) (capacity.Workload, error) {
 	current, id := s.state.Get(), spec.Workloads[region].In(region)
 	if _, known := spec.Workloads[region]; !known {
 		return nil, fmt.Errorf("%s is not a region of %s", region, service)
@@ -41,7 +41,7 @@ func (s *server) workload(service config.ServiceName, spec config.Capacity, regi
 	return nil, fmt.Errorf("the %s has no kubeconfig, and no server in %s is up to call it", id, region)
 }
 
-func (s *server) workloadThrough(name config.MemberName, service config.ServiceName, spec config.Capacity, region config.RegionName) capacity.Workload {
+func (s *server) workloadThrough(name model.MemberName, service model.ServiceName, spec model.Capacity, region model.RegionName) capacity.Workload {
 	if name == s.name {
 		return s.driver(spec, region)
 	}
@@ -51,7 +51,7 @@ func (s *server) workloadThrough(name config.MemberName, service config.ServiceN
 // relayed is a workload that another server calls.
 type relayed struct {
 	from    *server
-	through config.MemberName
+	through model.MemberName
 	order   api.WorkloadOrder
 }
 
@@ -94,7 +94,7 @@ func (s *server) relayWorkload(ctx context.Context, r api.Request[api.WorkloadOr
 
 // tryWorkloads has each server that would be left show that it may resize the
 // workloads of a region. They take turns, since AWS refuses two updates at once.
-func (s *server) tryWorkloads(ctx context.Context, view policy.View, region config.RegionName) (tried int, err error) {
+func (s *server) tryWorkloads(ctx context.Context, view policy.View, region model.RegionName) (tried int, err error) {
 	topology := view.Cluster.Topology
 	for _, spec := range view.Spec.Capacity {
 		if !spec.Native() {
@@ -117,7 +117,7 @@ func (s *server) tryWorkloads(ctx context.Context, view policy.View, region conf
 }
 
 // eachCapacity does something for all of a service's capacities at once, so that a slow one holds up no other.
-func eachCapacity(specs []config.Capacity, do func(int, config.Capacity) error) []error {
+func eachCapacity(specs []model.Capacity, do func(int, model.Capacity) error) []error {
 	failures := make([]error, len(specs))
 	var calls sync.WaitGroup
 	for i, spec := range specs {
@@ -129,7 +129,7 @@ func eachCapacity(specs []config.Capacity, do func(int, config.Capacity) error) 
 
 // unlessMoved does something that must not outlast the start of another run of a service: a
 // failover may need the very capacity that it takes away.
-func (s *server) unlessMoved(ctx context.Context, service config.ServiceName, after api.RunID, do func(context.Context) error) error {
+func (s *server) unlessMoved(ctx context.Context, service model.ServiceName, after model.RunID, do func(context.Context) error) error {
 	moved := func(current *state.State) bool {
 		last, _ := current.LatestRun(service)
 		return last.ID > after

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // nameLength is the length of a segment's name.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // A record's header has its operation at offset 16 and its resource manager at 17.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/wal"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // ID is the key of the row that one write inserts.
@@ -25,7 +25,7 @@ type Seat int64
 type Entry struct {
 	ID ID
 	// Node is empty if the writer found no database to try.
-	Node config.MemberName
+	Node model.MemberName
 	// A commit happened between Sent and Answered.
 	Sent, Answered time.Time
 	// Seat is the one that a seller was told it had sold, from 1.
@@ -84,7 +84,7 @@ func (e Entries) Acknowledged() Entries { return e.where(func(e Entry) bool { re
 func (e Entries) Failed() Entries { return e.where(func(e Entry) bool { return e.Err != nil }) }
 
 // On keeps the writes that were sent to a node.
-func (e Entries) On(node config.MemberName) Entries {
+func (e Entries) On(node model.MemberName) Entries {
 	return e.where(func(e Entry) bool { return e.Node == node })
 }
 

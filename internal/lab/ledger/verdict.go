@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Verdict is what one failover cost the writers.
 type Verdict struct {
-	From, To config.MemberName
+	From, To model.MemberName
 	// Commits counts the acknowledged writes.
 	Commits int
 	// Outage runs from the fault to the new primary's first acknowledgement.
@@ -57,7 +57,7 @@ func (e Entries) Overlap() (longest time.Duration) {
 	commits := e.Acknowledged()
 	slices.SortFunc(commits, func(a, b Entry) int { return a.Sent.Compare(b.Sent) })
 	// answered is the latest answer to any write that was sent earlier.
-	answered := map[config.MemberName]time.Time{}
+	answered := map[model.MemberName]time.Time{}
 	for _, commit := range commits {
 		for node, at := range answered {
 			if node != commit.Node {

@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func TestJudge(t *testing.T) {
 	at := func(second int) time.Time { return time.Unix(int64(second), 0) }
-	commit := func(id ID, node config.MemberName, sent, answered int) Entry {
+	commit := func(id ID, node model.MemberName, sent, answered int) Entry {
 		return Entry{ID: id, Node: node, Sent: at(sent), Answered: at(answered)}
 	}
 	failure := Entry{ID: 9, Node: "db1", Sent: at(10), Answered: at(20), Err: errors.New("closed")}
@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 }
 
 func TestOverlapAndResoldSeatsAcrossManyMoves(t *testing.T) {
-	sale := func(seat Seat, node config.MemberName, sent, answered int64) Entry {
+	sale := func(seat Seat, node model.MemberName, sent, answered int64) Entry {
 		return Entry{Seat: seat, Node: node, Sent: time.Unix(sent, 0), Answered: time.Unix(answered, 0)}
 	}
 	unanswered := sale(2, "db1", 2, 9)

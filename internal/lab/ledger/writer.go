@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
-	"github.com/failoverd/failoverd/internal/watch"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // Target is a database to write to.
 type Target struct {
-	Node    config.MemberName
+	Node    model.MemberName
 	Address netip.AddrPort
 	// Database is empty for the usual one.
 	Database string

@@ -1,0 +1,123 @@
+// Package adopt moves one PostgreSQL instance between its owner and failoverd.
+//
+// It needs no login: it reads the instance's files and its process, and runs its
+// SQL in single-user mode during the one restart.
+package adopt
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+)
+
+// Node is an instance and what the cluster wants of it.
+type Node struct {
+	postgres.Instance
+	Settings postgres.Settings
+	// Layout is as the survey found it, and empty for a node that failoverd made or cloned.
+	Layout model.Layout
+	// Waits is set if commits are to wait for a standby.
+	Waits bool
+	// Slots are the names of those that the agent keeps for repositories.
+	Slots []string
+	// AgentLog is where the server logs under the agent.
+	AgentLog string
+	// Environment is what the owner's server had in its own.
+	Environment []string
+}
+
+// hostBound are inherited settings that would not suit a clone on another host.
+var hostBound = []string{"listen_addresses", "unix_socket_directories", "external_pid_file", postgres.AwaitedSlots}
+
+// Inherited returns what a node keeps of its owner's configuration. One that had
+// no data at the adoption takes after the primary.
+func Inherited(custody model.Custody, node model.MemberName) *postgres.Inherited {
+	if custody.Adopted == 0 {
+		return nil
+	}
+	own := cloned(custody.Layouts[custody.Primary])
+	own.Replaced = map[string]model.MemberName{}
+	for name, layout := range custody.Layouts {
+		if layout.Slot != "" {
+			own.Replaced[layout.Slot] = name
+		}
+	}
+	if layout, found := custody.Layouts[node]; found {
+		replaced := own.Replaced
+		own = inherited(layout)
+		own.Replaced = replaced
+	}
+	return own
+}
+
+func cloned(primary model.Layout) *postgres.Inherited {
+	settings := maps.Clone(primary.Settings)
+	maps.DeleteFunc(settings, func(name, value string) bool { return slices.Contains(hostBound, name) && value != "*" })
+	return &postgres.Inherited{Settings: settings}
+}
+
+func inherited(layout model.Layout) *postgres.Inherited {
+	return &postgres.Inherited{Settings: layout.Settings, HBAFile: layout.HBAFile, IdentFile: layout.IdentFile, CAFile: layout.CAFile}
+}
+
+// builtIn are PostgreSQL's own defaults of the settings that are compared.
+var builtIn = map[string]string{
+	"port": "5432", "listen_addresses": "localhost", "wal_level": "replica", "max_wal_senders": "10", "max_replication_slots": "10",
+	"hot_standby": "on", "wal_log_hints": "off", "restart_after_crash": "on", "ssl": "off",
+}
+
+// ownSettings returns what the instance would run with if failoverd set nothing.
+func (n Node) ownSettings() (map[string]string, error) {
+	main, err := postgres.ReadSettings(n.MainFile())
+	if err != nil {
+		return nil, err
+	}
+	auto, err := n.AutoSettings()
+	values := maps.Clone(builtIn)
+	for _, layer := range []map[string]string{main, auto, n.Layout.Options} {
+		maps.Copy(values, layer)
+	}
+	return values, err
+}
+
+// Displaced returns the settings of postgresql.auto.conf that would override failoverd's.
+func (n Node) Displaced() (map[string]string, error) {
+	values, err := n.AutoSettings()
+	ours := n.Parameters(n.Settings)
+	maps.DeleteFunc(values, func(name, value string) bool {
+		_, set := ours[name]
+		return !set && !slices.Contains(postgres.Replication, name) && (name != "synchronous_commit" || !n.Waits) &&
+			!postgres.EndsRecovery(name, value)
+	})
+	return values, err
+}
+
+// Take puts a stopped instance on failoverd's configuration, and gives a primary the agent's role.
+func (n Node) Take(ctx context.Context, displaced map[string]string, primary bool) error {
+	if err := n.EditAuto(displaced, nil); err != nil {
+		return err
+	}
+	if _, err := n.Configure(n.Settings); err != nil {
+		return err
+	}
+	if !primary {
+		return n.SetLatch()
+	}
+	// The agent makes a home later, if it can log in anywhere. That keeps the restart short.
+	const shutOut = "no database is open"
+	said, err := n.alone(ctx, forRoles,
+		ifRole(model.AgentRole, "null", "create role "+model.AgentRole),
+		"alter role "+model.AgentRole+" superuser login password null",
+		ifRole(model.ReplicatorRole, "not null", "alter role "+model.ReplicatorRole+" password null"),
+		fmt.Sprintf("select '%s' where not exists (select from pg_database where datallowconn and datname in ('%s', '%s', 'template1'))",
+			shutOut, model.UsualDatabase, model.OwnDatabase))
+	if err == nil && strings.Contains(said, shutOut) {
+		_, err = n.alone(ctx, forRoles, postgres.CreateOwnDatabase)
+	}
+	return err
+}

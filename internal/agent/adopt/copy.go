@@ -1,0 +1,171 @@
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+)
+
+const hostMark = "# Added by drctl adopt, for the host of this restored copy.\n"
+
+// IsCopy reports whether the directory is a restored copy, which is still isolated.
+func (n Node) IsCopy() bool {
+	_, err := os.Stat(filepath.Join(n.DataDir, restore.MarkerFile))
+	return err == nil
+}
+
+// surveyCopy looks at a restored copy as it will be with its configuration back. For that it
+// makes a directory of links to the copy's entries, in which the configuration has its usual names.
+func (n Node) surveyCopy(ctx context.Context) model.Survey {
+	view, err := os.MkdirTemp(n.SocketDir, "copy-")
+	if err != nil {
+		return model.Survey{Obstacles: []string{err.Error()}}
+	}
+	defer func() { _ = os.RemoveAll(view) }()
+	s := &survey{Node: n}
+	s.DataDir = view
+	if err = n.linkInto(view); err == nil {
+		err = s.lookAtCopy(ctx)
+	}
+	if err != nil {
+		s.refuse("%v", err)
+	}
+	actual := strings.NewReplacer(view, n.DataDir).Replace
+	for i := range s.found.Obstacles {
+		s.found.Obstacles[i] = actual(s.found.Obstacles[i])
+	}
+	for i := range s.found.Changes {
+		s.found.Changes[i].What = actual(s.found.Changes[i].What)
+	}
+	s.found.Layout = s.Layout
+	s.found.Layout.HBAFile, s.found.Layout.IdentFile = n.AccessFiles(postgres.Inherited{})
+	return s.found
+}
+
+func (n Node) linkInto(view string) error {
+	for _, dir := range []string{restore.OriginalDir, "."} {
+		for _, name := range n.list(dir) {
+			from, to := filepath.Join(n.DataDir, dir, name), filepath.Join(view, name)
+			var err error
+			if _, absent := os.Lstat(to); absent == nil || name == "postmaster.pid" {
+				continue
+			} else if name == "postgresql.conf" {
+				err = copyFile(from, to)
+			} else {
+				err = os.Symlink(from, to)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func copyFile(from, to string) error {
+	text, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, text, 0o600)
+}
+
+func (s *survey) lookAtCopy(ctx context.Context) (err error) {
+	if err := s.identify(ctx); err != nil {
+		return err
+	}
+	s.found.Primary, s.found.Copy = true, true
+	if s.found.Lineage, err = s.Lineage(s.found.Redo.Timeline); err != nil {
+		return err
+	}
+	if s.own, err = s.ownSettings(); err != nil {
+		return err
+	}
+	if err := s.defaultSockets(ctx); err != nil {
+		return err
+	}
+	// The backup has the addresses of the node that it was taken on.
+	s.Layout = model.Layout{KeepsTLS: true, Options: s.hostSettings()}
+	s.Layout.HBAFile, s.Layout.IdentFile = s.AccessFiles(postgres.Inherited{})
+	if s.own, err = s.ownSettings(); err != nil {
+		return err
+	}
+	s.change(model.ChangeFile, "give the restored copy the configuration that it was backed up with, but for this node's address")
+	for _, oid := range s.list("pg_tblspc") {
+		s.change(model.ChangeFile, "move the tablespace with the OID %s out of the copy, to a directory beside it", oid)
+	}
+	s.checkSettings()
+	if err := s.inherit(ctx); err != nil {
+		return err
+	}
+	s.checkAccess(ctx)
+	s.checkTLS(ctx)
+	return s.describe(ctx)
+}
+
+// hostSettings returns the addresses that a copy has on this node.
+func (s *survey) hostSettings() map[string]string {
+	port := strconv.Itoa(int(s.Address.Port()))
+	settings := map[string]string{"port": port, "listen_addresses": string(s.Address.Host()), "cluster_name": string(s.Settings.Node)}
+	theirs := strings.Split(strings.ReplaceAll(s.own["listen_addresses"], " ", ""), ",")
+	everywhere := slices.DeleteFunc(theirs, func(address string) bool {
+		return !slices.Contains([]string{"*", "0.0.0.0", "::"}, address)
+	})
+	if len(everywhere) > 0 {
+		settings["listen_addresses"] = strings.Join(everywhere, ",")
+	}
+	settings[socketsSetting] = strings.Join(slices.DeleteFunc(strings.Split(s.own[socketsSetting], ","), func(dir string) bool {
+		return unix.Access(strings.Trim(dir, ` "`), unix.W_OK) != nil
+	}), ",")
+	return settings
+}
+
+// HoldWAL gives a stopped copy the slots of its repositories, so that they get every segment of its timeline.
+func (n Node) HoldWAL(ctx context.Context) error {
+	if len(n.Slots) == 0 {
+		return nil
+	}
+	// The names are of letters, digits and underscores.
+	_, err := n.alone(ctx, forRoles, fmt.Sprintf("select pg_create_physical_replication_slot(name, true) "+
+		"from unnest('{%s}'::name[]) as name where name not in (select slot_name from pg_replication_slots)", strings.Join(n.Slots, ",")))
+	if err != nil {
+		return err
+	}
+	return n.KeepFork(ctx, n.Slots)
+}
+
+// Open makes a stopped, restored copy an ordinary database of this node. It can be repeated after a crash.
+func (n Node) Open(ctx context.Context) error {
+	original := filepath.Join(n.DataDir, restore.OriginalDir, "postgresql.conf")
+	if _, err := os.Stat(original); err == nil {
+		if err := n.MoveOut(ctx, func(entry string) (string, error) {
+			if entry == postgres.LogEntry {
+				return "", nil
+			}
+			return n.NewHome(entry, ""), nil
+		}); err != nil {
+			return err
+		}
+		if err := n.HoldWAL(ctx); err != nil {
+			return err
+		}
+		own := hostMark + postgres.FormatParameters(n.Layout.Options)
+		_, err := postgres.Edit(original, func(text string) string { return postgres.Append(strings.TrimSuffix(text, own), own) })
+		auto := postgres.Instance{DataDir: filepath.Dir(original)}
+		if err := errors.Join(err, auto.EditAuto(n.Layout.Options, nil)); err != nil {
+			return err
+		}
+	}
+	return restore.Release(n.DataDir)
+}

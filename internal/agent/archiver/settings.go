@@ -1,0 +1,69 @@
+package archiver
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/provider/vault"
+)
+
+// settingsLog is what the node has run with, as far as one repository is still to be told. It outlives a
+// stream, since a library may come and go while the repository is down.
+type settingsLog struct {
+	last       backup.Settings
+	unrecorded []backup.Settings
+}
+
+// noteSettings must come after the look at the log's end, so that it covers all that is then copied.
+func (s *stream) noteSettings(ctx context.Context) error {
+	return s.query(ctx, func(ctx context.Context, session *postgres.Session) error {
+		now, err := session.NeededSettings(ctx)
+		if log := s.settings; err == nil && !maps.Equal(now, log.last) {
+			log.last, log.unrecorded = now, append(log.unrecorded, now)
+		}
+		return err
+	})
+}
+
+func (s *stream) recordSettings(ctx context.Context) error {
+	for log := s.settings; len(log.unrecorded) > 0; log.unrecorded = log.unrecorded[1:] {
+		if err := s.archive.RecordSettings(ctx, string(s.Dir.Identity.Name), log.unrecorded[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renew has the present settings recorded again, if the repository has lost them or is another one.
+func (l *settingsLog) renew() {
+	if len(l.unrecorded) == 0 {
+		l.last = nil
+	}
+}
+
+// keepAnnotated keeps the primary's settings with pgBackRest's newest backup, whoever took that.
+func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.BackupSpec) {
+	store := vault.Open(spec, a.Dir.Path, backup.Key{})
+	for said := ""; ; {
+		var settings backup.Settings
+		err := a.query(ctx, func(ctx context.Context, session *postgres.Session) (err error) {
+			settings, err = session.NeededSettings(ctx)
+			return err
+		})
+		if err == nil {
+			err = store.AnnotateStanza(ctx, node.SystemID, node.DataDir, settings)
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != said {
+			said = err.Error()
+			a.Log.Warn("cannot record the preloaded libraries with pgBackRest's newest backup", "error", err)
+		}
+		if !watch.Sleep(ctx, time.Minute, nil) {
+			return
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package loss
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+// format is that of a loss's whole directory.
+const format = 1
+
+// The files of a loss. The report is written last.
+const (
+	TransactionsFile = "transactions.jsonl"
+	RowsFile         = "rows.jsonl"
+	WALDir           = "wal"
+	reportFile       = "report.json"
+)
+
+const (
+	// spareRoom is left free for the agent's own state.
+	spareRoom = 256 << 20
+	partSize  = 1 << 20
+)
+
+// Store is the directory in which a node keeps its losses.
+type Store string
+
+// Dir is the directory of one.
+func (s Store) Dir(fork wal.Position) string {
+	return filepath.Join(string(s), fmt.Sprintf("%08X-%016X", uint32(fork.Timeline), uint64(fork.LSN)))
+}
+
+// Report returns the account of a loss, if that has been saved to the end.
+func (s Store) Report(fork wal.Position) (api.Loss, bool, error) {
+	return durable.Load[api.Loss](filepath.Join(s.Dir(fork), reportFile), format)
+}
+
+func (s Store) put(report api.Loss) error {
+	return durable.Save(filepath.Join(s.Dir(report.Fork), reportFile), format, report)
+}
+
+// SetAside keeps a loss under another name, to make room for a new one at the same fork.
+func (s Store) SetAside(fork wal.Position, now time.Time) error {
+	return cmp.Or(os.Rename(s.Dir(fork), s.Dir(fork)+".kept-"+now.UTC().Format("20060102-150405")), durable.SyncDir(string(s)))
+}
+
+// NoteKept adds to a report where the data directory went.
+func (s Store) NoteKept(fork wal.Position, kept string) error {
+	report, found, err := s.Report(fork)
+	if !found {
+		return err
+	}
+	report.Kept = kept
+	return s.put(report)
+}
+
+// Part returns some of a file from an offset on, and nothing at its end.
+func (s Store) Part(fork wal.Position, name string, offset int64) ([]byte, error) {
+	file, err := os.Open(filepath.Join(s.Dir(fork), name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, offset, partSize))
+}
+
+// room is how much may be written to a directory.
+func room(dir string) (int64, error) {
+	free, err := postgres.FreeSpace(dir)
+	return free - spareRoom, err
+}
+
+var errNoRoom = fmt.Errorf("it would leave less than %d MiB free", spareRoom>>20)
+
+// lines is a new file of JSON lines.
+type lines struct {
+	file   *os.File
+	buffer *bufio.Writer
+	room   int64
+	count  int
+}
+
+func createLines(path string) (*lines, error) {
+	free, err := room(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return &lines{file: file, buffer: bufio.NewWriter(file), room: free}, err
+}
+
+func (l *lines) write(value any) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if l.room -= int64(len(line)) + 1; l.room < 0 {
+		return errNoRoom
+	}
+	l.count++
+	_, err = l.buffer.Write(append(line, '\n'))
+	return err
+}
+
+func (l *lines) close() error { return errors.Join(l.buffer.Flush(), l.file.Sync(), l.file.Close()) }
+
+// Copy durably puts a copy of a file, a link or a directory in place of another.
+// A file appears whole or not at all, and a directory keeps what else it holds.
+func Copy(ctx context.Context, from, to string) error {
+	info, err := os.Lstat(from)
+	if err != nil || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	}
+	if info.IsDir() {
+		entries, err := os.ReadDir(from)
+		err = cmp.Or(err, os.MkdirAll(to, info.Mode().Perm()|0o700))
+		for _, entry := range entries {
+			if err == nil {
+				err = Copy(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()))
+			}
+		}
+		return cmp.Or(err, durable.SyncDir(filepath.Dir(to)))
+	}
+	partial := filepath.Join(filepath.Dir(to), ".failoverd.copy")
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	if target, notLink := os.Readlink(from); notLink == nil {
+		err = os.Symlink(target, partial)
+	} else if !info.Mode().IsRegular() {
+		return nil
+	} else if err = copyFile(from, partial, info); err != nil {
+		err = errors.Join(fmt.Errorf("copy %s to %s: %w", from, to, err), os.RemoveAll(partial))
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(os.Rename(partial, to), durable.SyncDir(filepath.Dir(to)))
+}
+
+func copyFile(from, to string, info fs.FileInfo) error {
+	if free, err := room(filepath.Dir(to)); err != nil || (info.Size() >= partSize && free < info.Size()) {
+		return cmp.Or(err, errNoRoom)
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Sync(), copied.Close())
+}

@@ -1,0 +1,120 @@
+// Package evidence turns services' histories into evidence: availability, and every
+// failover, drill and restore test against its objectives. It also searches the events.
+package evidence
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+)
+
+// Build returns the report on a period, of which only the part before now has happened.
+func Build(cluster *state.State, names []model.ServiceName, from, to, now time.Time) model.Evidence {
+	evidence := model.Evidence{Cluster: cluster.Topology.Cluster, From: from, To: to, Services: []model.ServiceEvidence{}}
+	for _, name := range names {
+		spec := cluster.Topology.Services[name]
+		service := model.ServiceEvidence{
+			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives, Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
+			Budget: model.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []model.Entry{},
+		}
+		count(&service, cluster.Service(name).History, from, earlier(to, now))
+		derive(&service)
+		evidence.Services = append(evidence.Services, service)
+	}
+	for event := range cluster.AllEvents() {
+		if event.Kind == "topology" && !event.Time.Before(from) && event.Time.Before(to) {
+			evidence.Changes = append(evidence.Changes, *event)
+		}
+	}
+	return evidence
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func count(s *model.ServiceEvidence, history model.History, from, to time.Time) {
+	if !history.Since.IsZero() {
+		s.Observed = model.Duration(max(0, to.Sub(later(from, history.Since))))
+	}
+	records := slices.Clone(history.Records)
+	if history.Outage != nil {
+		records = append(records, *history.Outage)
+	}
+	outages := outagesByRun(history)
+	for _, r := range records {
+		within := r
+		if within.Started, within.Ended = later(r.Started, from), earlier(cmp.Or(r.Ended, to), to); within.Ended.Before(within.Started) {
+			continue
+		}
+		s.Add(within)
+		s.Entries = append(s.Entries, judge(r, outages))
+	}
+	slices.SortStableFunc(s.Entries, func(a, b model.Entry) int { return a.Started.Compare(b.Started) })
+	for _, gap := range history.Gaps {
+		if gap.Started.Before(to) && cmp.Or(gap.Ended, to).After(from) {
+			s.Gaps = append(s.Gaps, gap)
+		}
+	}
+	for _, day := range history.Days {
+		if day.Day.Before(to) && day.Day.Add(24*time.Hour).After(from) {
+			s.Summed, s.Sums = true, model.Sums{
+				Failures: s.Failures + day.Failures, Failed: s.Failed + day.Failed, Down: s.Down + day.Down,
+				Failovers: s.Failovers + day.Failovers, Switchovers: s.Switchovers + day.Switchovers, Drills: s.Drills + day.Drills,
+				Rehearsals: s.Rehearsals + day.Rehearsals, RestoreTests: s.RestoreTests + day.RestoreTests, Unsuccessful: s.Unsuccessful + day.Unsuccessful,
+			}
+		}
+	}
+}
+
+// judge holds a record to the objectives of its time. A rehearsal has measured nothing.
+func judge(r model.Record, outages map[uint64]model.Duration) model.Entry {
+	switch outage, seen := outages[r.ID]; r.Kind {
+	case model.RecordOutage, model.RecordReplace:
+		return model.Entry{Record: r}
+	case model.RecordDrill:
+		return judgeDrill(r)
+	case model.RecordFailover, model.RecordSwitchover:
+		if seen && r.From != r.To && (r.Succeeded() || r.RPO != nil) {
+			r.RTO = new(outage + r.TTL)
+		}
+	case model.RecordTest:
+	}
+	if r.RTO == nil {
+		return model.Entry{Record: r}
+	}
+	// A database that has moved with no bound may have lost any amount.
+	kept := (r.RPO == nil && r.To.Node == "") || (r.RPO != nil && *r.RPO <= r.Objectives.RPO)
+	return model.Entry{Record: r, Met: new(kept && *r.RTO <= r.Objectives.RTO)}
+}
+
+// judgeDrill holds a drill to what it expected, as its run did. One that did not pass has met nothing.
+func judgeDrill(r model.Record) model.Entry {
+	r.Objectives = r.Drill.Expect.Objectives
+	m := r.Drill.Found(model.RunStatus(r.Status))
+	if m == nil {
+		return model.Entry{Record: r}
+	}
+	r.RTO, r.RPO = &m.RTO, &m.RPO
+	within := m.RTO <= r.Objectives.RTO && m.RPO <= r.Objectives.RPO
+	if within && !r.Succeeded() {
+		return model.Entry{Record: r}
+	}
+	return model.Entry{Record: r, Met: &within}
+}
+
+func derive(s *model.ServiceEvidence) {
+	if s.BudgetLeft = s.Budget - s.Down; s.Observed == 0 {
+		return
+	}
+	down := min(1, float64(s.Down)/float64(s.Observed))
+	if s.Availability = new(100 * (1 - down)); down > 0 {
+		s.Nines = new(math.Abs(math.Log10(down)))
+	}
+	if n := model.Duration(s.Failures); n > 0 {
+		s.MTTR, s.MTTF = new(s.Failed/n), new(max(0, s.Observed-s.Down)/n)
+	}
+}

@@ -1,0 +1,35 @@
+package model
+
+import (
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/wal"
+)
+
+// NewestBackup is the database of which a repository has a service's newest backup.
+type NewestBackup struct {
+	// SystemID is empty if it has no backup of the service.
+	SystemID wal.SystemID `json:"system_id,omitempty"`
+	// Timeline is the highest of which there is any trace.
+	Timeline wal.Timeline `json:"timeline,omitempty"`
+	BackedUp time.Time    `json:"backed_up,omitzero"`
+	// OtherKey is set if that backup was written under another key than the repository was opened with.
+	OtherKey bool `json:"other_key,omitempty"`
+}
+
+// ServiceRecord is what only the servers know of a database, and a rebuild needs. Its JSON is a stored format.
+type ServiceRecord struct {
+	Epoch   fencing.Epoch `json:"epoch"`
+	Custody Custody       `json:"custody,omitzero"`
+}
+
+// Holding is what a node has found of its service in one repository. Its JSON is a stored format.
+type Holding struct {
+	Repository RepositoryName `json:"repository"`
+	NewestBackup
+	// Places are those of the topology that the node went by.
+	Places string `json:"places"`
+	// Error says why that is not known.
+	Error string `json:"error,omitempty"`
+}

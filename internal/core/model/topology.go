@@ -1,0 +1,124 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// RegionName names a region.
+type RegionName string
+
+// MemberName names a server, a database node or an agent.
+type MemberName = fencing.Member
+
+// ServiceName names a service.
+type ServiceName string
+
+// Jurisdiction is a label such as "BR" that residency rules match.
+type Jurisdiction string
+
+// DomainName is a lower-case DNS name with no trailing dot.
+type DomainName string
+
+// Topology is a whole cluster as its operator describes it.
+type Topology struct {
+	Cluster  string                  `json:"cluster"`
+	Regions  map[RegionName]Region   `json:"regions"`
+	Servers  map[MemberName]Server   `json:"servers"`
+	Zones    map[DomainName]Zone     `json:"zones,omitempty"`
+	Services map[ServiceName]Service `json:"services,omitempty"`
+
+	Repositories map[RepositoryName]Repository `json:"repositories,omitempty"`
+	// Agents are those with no database.
+	Agents map[MemberName]Agent `json:"agents,omitempty"`
+
+	Runbooks      map[RunbookName]runbooks.Runbook `json:"runbooks,omitempty"`
+	Drills        map[DrillName]Drill              `json:"drills,omitempty"`
+	Notifications map[ChannelName]Channel          `json:"notifications,omitempty"`
+}
+
+// Region is a set of hosts that can be lost together.
+type Region struct {
+	Jurisdiction Jurisdiction `json:"jurisdiction,omitempty"`
+	// AWS is how to reach what runs there, with the file's defaults filled in.
+	AWS AWS `json:"aws,omitzero"`
+}
+
+// Server is a member of the control plane.
+type Server struct {
+	Region RegionName `json:"region"`
+	// Address carries Raft, the API and leases, all under mutual TLS.
+	Address Address `json:"address"`
+	// DNS is where the server answers for built-in zones, if anywhere.
+	DNS Address `json:"dns,omitempty"`
+	// Health is the plain HTTP listener for health checks, metrics and the route
+	// check. It is off unless set.
+	Health Address `json:"health,omitempty"`
+}
+
+// ServerNames lists the servers in order of name.
+func (t Topology) ServerNames() []MemberName { return slices.Sorted(maps.Keys(t.Servers)) }
+
+// ServerAddresses returns where each server listens.
+func (t Topology) ServerAddresses() map[MemberName]Address {
+	addresses := map[MemberName]Address{}
+	for name, server := range t.Servers {
+		addresses[name] = server.Address
+	}
+	return addresses
+}
+
+// ServiceNames lists the services in order of name.
+func (t Topology) ServiceNames() []ServiceName { return slices.Sorted(maps.Keys(t.Services)) }
+
+// FindNode returns a database node and the service that it belongs to.
+func (t Topology) FindNode(name MemberName) (ServiceName, Node, bool) {
+	for serviceName, service := range t.Services {
+		if node, ok := service.Nodes()[name]; ok {
+			return serviceName, node, true
+		}
+	}
+	return "", Node{}, false
+}
+
+// ChangedListeners lists the members of both topologies whose dns or health address differs.
+func (t Topology) ChangedListeners(before Topology) []MemberName {
+	old, next := before.listeners(), t.listeners()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name MemberName) bool {
+		was, known := old[name]
+		return !known || was == next[name]
+	})
+}
+
+func (t Topology) listeners() map[MemberName][2]Address {
+	all := map[MemberName][2]Address{}
+	for name, server := range t.Servers {
+		all[name] = [2]Address{server.Health, server.DNS}
+	}
+	for name, agent := range t.Agents {
+		all[name] = [2]Address{agent.Health}
+	}
+	for _, service := range t.Services {
+		for name, node := range service.Nodes() {
+			all[name] = [2]Address{node.Health}
+		}
+	}
+	return all
+}
+
+// MajorityRegion returns the region whose loss would leave no majority of the
+// servers, if there is one.
+func (t Topology) MajorityRegion() (RegionName, bool) {
+	hosted := map[RegionName]int{}
+	for _, name := range t.ServerNames() {
+		region := t.Servers[name].Region
+		hosted[region]++
+		if len(t.Servers)-hosted[region] <= len(t.Servers)/2 {
+			return region, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// These are the waits before a handover that did not go through is tried again. One that came as far
+// as its drain has cost the clients their connections.
+const handoverPause, drainedHandoverPause = time.Minute, 15 * time.Minute
+
+// Departure is what the holder's caretaker says, or nothing if its agent speaks or nobody does.
+func (v View) Departure() model.Departure {
+	report, _ := v.Report(v.Holder)
+	return report.Departure
+}
+
+// NoHandover says why the service is not to be moved off a node whose agent has stopped, whatever its standbys are doing.
+func (v View) NoHandover() string {
+	switch departure := v.Departure(); {
+	case departure == "":
+		return fmt.Sprintf("the agent of %s is back", v.Holder)
+	case departure == model.AgentAway:
+		return "it may only be restarting"
+	case v.Halted():
+		return "automation is paused"
+	case v.Suspended():
+		// The caretaker has ended, though its last report may still be fresh.
+		return "its lease is suspended"
+	case v.Spec.Failover.Mode != model.Automatic:
+		return fmt.Sprintf("%s is in %s mode", v.Name, v.Spec.Failover.Mode)
+	}
+	return ""
+}
+
+// Handover returns the switchover that takes the service off a node whose agent has stopped, or why there is none.
+func (v View) Handover() (intent state.Intent, target Target, obstacle string) {
+	if why := v.NoHandover(); why != "" {
+		return intent, target, why
+	}
+	if last, ran := v.Cluster.LatestRun(v.Name); ran && last.Status == model.RunRunning {
+		return intent, target, last.Doing()
+	} else if ran && last.Intent.Handover && !last.Promoted {
+		pause := handoverPause
+		if last.Status == model.RunAborted || slices.ContainsFunc(last.Runbook.Steps, func(step runbooks.Step) bool {
+			return step.Kind == runbooks.Drain && !last.Steps[step.ID].Started.IsZero()
+		}) {
+			pause = drainedHandoverPause
+		}
+		if next := last.Ended.Add(pause); v.Now.Before(next) {
+			return intent, target, fmt.Sprintf("run %d did not go through, and the next try is at %s", last.ID, next.UTC().Format(time.TimeOnly+" UTC"))
+		}
+	}
+	// Only a host is being left, so a standby in the same region comes first.
+	intent = state.Intent{Purpose: state.Switchover, Handover: true, To: string(v.Here().Region)}
+	target, refusal := v.Plan(intent)
+	if refusal != nil {
+		intent.To = ""
+		target, refusal = v.Plan(intent)
+	}
+	if refusal != nil {
+		obstacle = strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; ")
+	}
+	return intent, target, obstacle
+}
+
+// wantsSuspension reports whether the holder's PostgreSQL should run on with no lease. Once it does, only the
+// return of its agent, or word that PostgreSQL has stopped, brings the lease back.
+func (v View) wantsSuspension() bool {
+	report, _ := v.Report(v.Holder)
+	if v.LatestTerms().Suspended {
+		return report.Departure == model.AgentStopped
+	}
+	_, moving := v.Cluster.ActiveRun(v.Name)
+	return report.Departure == model.AgentStopped && report.Phase == model.PhasePrimary && v.Halted() && v.Leased() && !moving
+}
+
+// NeedsWord reports whether only a person can say that the holder has stopped: its lease is suspended, and its agent is away.
+func (v View) NeedsWord() bool {
+	report, heard := v.Report(v.Holder)
+	return v.Suspended() && v.Proof == nil && (!heard || report.Departure != "" || !v.Cluster.Admitted(v.Holder, v.Incarnation))
+}
+
+// askSuspension refuses a failover that could not end its fence.
+func (v View) askSuspension(intent state.Intent) *model.Refusal {
+	if !v.NeedsWord() || intent.Purpose != state.Failover || intent.AssumesFenced() {
+		return nil
+	}
+	return v.refuse(RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes", v.Holder).
+		because("start its agent; or go ahead, but only if its PostgreSQL is stopped or its host is off").goAhead(v, intent, RuleFencers)
+}
+
+// Contradiction says why a person's word that the holder has stopped cannot be true, or nothing.
+func (v View) Contradiction() string {
+	if health := v.Database(v.Holder); health != detector.Up && health != detector.Degraded {
+		return ""
+	}
+	return fmt.Sprintf("PostgreSQL on %s still answers the servers; start its agent, or on its host run: failoverd stop-postgres", v.Holder)
+}
+
+// unattended says what follows from the absence of the holder's agent, and the way out, or nothing.
+func (v View) unattended() string {
+	switch _, _, obstacle := v.Handover(); {
+	case v.NeedsWord():
+		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s", v.Holder)
+	case v.Suspended():
+		return fmt.Sprintf("%s has not yet taken up its lease again", v.Holder)
+	case v.Departure() == "":
+		return ""
+	case obstacle == "":
+		return fmt.Sprintf("the agent of %s is stopped, so the service is about to move", v.Holder)
+	default:
+		return fmt.Sprintf("the agent of %s is stopped, and a caretaker keeps its lease; the service stays, since %s; "+
+			"start the agent, or run: drctl switchover %s", v.Holder, obstacle, v.Name)
+	}
+}
+
+// patientWithProbes adds the lease that the probes need to miss a holder to the steps that wait for that.
+func (v View) patientWithProbes(book runbooks.Runbook) runbooks.Runbook {
+	book.Steps = slices.Clone(book.Steps)
+	for i, step := range book.Steps {
+		if step.Kind == runbooks.Revoke || step.Kind == runbooks.Fence {
+			book.Steps[i].Deadline += v.Spec.Failover.Lease.Std()
+		}
+	}
+	return book
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// RuleFencers refuses a promotion that neither a fencer nor a person would vouch for.
+const RuleFencers = state.AssumeFenced
+
+func (v View) askFencers(intent state.Intent) *model.Refusal {
+	if v.Spec.Managed == nil {
+		return v.askSuspension(intent)
+	} else if intent.Purpose != state.Failover || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
+		return nil
+	}
+	return v.refuse(RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes", v.Name, v.Managed.Primary).
+		because("if it still does, a promotion makes two primaries; stop it yourself first").goAhead(v, intent, RuleFencers)
+}
+
+// fencersAnswer is the rule's part in a dry run.
+func (v View) fencersAnswer(intent state.Intent) []model.Answer {
+	answer := model.Answer{Rule: RuleFencers, Verdict: model.Allows}
+	var names []string
+	for i := range v.Spec.Fencers {
+		names = append(names, state.FencerName(v.Spec, i))
+	}
+	switch refusal := v.askFencers(intent); {
+	case intent.Purpose != state.Failover || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsWord()):
+		return nil
+	case refusal != nil:
+		answer.Verdict, answer.Reason = model.Refuses, refusal.Reason
+	case intent.AssumesFenced():
+		answer.Verdict, answer.Reason = model.Overridden, fmt.Sprintf("your word is taken that %s takes no more writes", state.Name(v.Here()))
+	case v.Holder != "":
+		answer.Reason = fmt.Sprintf("%s must confirm, unless %s surrenders", state.List(names), v.Holder)
+	default:
+		answer.Reason = state.List(names) + " must confirm"
+	}
+	return []model.Answer{answer}
+}
+
+// stalledAtFencers says how to go on with a run whose fencers have failed at least once, or that waits for a person's word.
+func (v View) stalledAtFencers(run state.Run) *model.Refusal {
+	if v.IsRevoked() && v.NeedsWord() && !run.Promoted {
+		if why := v.Contradiction(); why != "" && run.Intent.AssumesFenced() {
+			return v.refuse(RuleFencers, "run %d waits, since %s", run.ID, why).final()
+		} else if !run.Intent.AssumesFenced() {
+			return v.askSuspension(state.Intent{To: run.Intent.To, Overrides: run.Intent.Overrides})
+		}
+	}
+	waiting := v.Cluster.Unconfirmed(run)
+	for _, step := range run.Runbook.Steps {
+		if progress := run.Steps[step.ID]; step.Kind == runbooks.Fence && progress.Status == runbooks.Running && progress.Detail != "" && len(waiting) > 0 && v.IsRevoked() {
+			return v.refuse(RuleFencers, "run %d waits for %s to confirm that %s is fenced", run.ID, state.FencerName(v.Spec, waiting[0]), state.Name(run.From)).
+				because("%s", progress.Detail).because("go ahead only if you know that it takes no more writes").goAhead(v, run.Intent, RuleFencers)
+		}
+	}
+	return nil
+}
+
+// whenToUnfence says when a fence may be undone. A managed database has no latch, so its old primary would write again.
+func (v View) whenToUnfence(region model.RegionName) string {
+	switch {
+	case v.Spec.Managed == nil, v.Managed.Writes(region):
+		return "to bring it back"
+	case v.Spec.Managed.Driver == model.DriverRDS:
+		return "only once the old instance is deleted"
+	}
+	return "only once Aurora has made it a secondary"
+}
+
+// leftFenced recalls what fencers have done, in the last move or since.
+func (v View) leftFenced() (warnings []string) {
+	var said []string
+	promotions := 0
+	for _, run := range slices.Backward(v.Cluster.Runs) {
+		if run.Service != v.Name || run.Conducts() {
+			continue
+		} else if run.Promoted {
+			promotions++
+		}
+		if promotions > 1 {
+			break
+		}
+		undo := slices.DeleteFunc(slices.Clone(run.Fencing.Undo), func(text string) bool { return slices.Contains(said, text) })
+		if said = append(said, undo...); len(undo) == 0 || run.Status == model.RunRunning {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), v.whenToUnfence(run.From.Region), strings.Join(undo, "; ")))
+	}
+	return warnings
+}

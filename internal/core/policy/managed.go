@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// This file decides whether and where a managed database moves.
+
+// promotionDeadline is for the steps that wait for AWS to promote, which takes minutes.
+const promotionDeadline = time.Hour
+
+// Endpoint is what the servers together see of a managed database in a region.
+func (v View) Endpoint(region model.RegionName) model.Sight {
+	// What was seen of it in one role is not held against it in the next.
+	current := func(vote model.Vote) (sight model.Sight) {
+		if vote.Endpoints[region].Primary == v.Managed.Writes(region) {
+			return vote.Endpoints[region]
+		}
+		return sight
+	}
+	seen := model.Sight{Health: v.verdict(region, func(vote model.Vote) detector.Health { return current(vote).Health })}
+	for _, server := range v.Cluster.Topology.ServerNames() {
+		sight := current(v.Votes[server])
+		if sight.Beat.After(seen.Beat) {
+			seen.Beat = sight.Beat
+		}
+		seen.Writable, seen.Recovering = seen.Writable || sight.Writable, seen.Recovering || sight.Recovering
+		seen.Trouble = cmp.Or(seen.Trouble, sight.Trouble)
+	}
+	return seen
+}
+
+func alive(sight model.Sight) bool {
+	return sight.Health == detector.Up || sight.Health == detector.Degraded
+}
+
+// replicaLag runs from the last heartbeat on a replica to the last that a server
+// committed. The servers remember both, so it needs nothing from a lost primary.
+func (v View) replicaLag(region model.RegionName) *model.Duration {
+	wrote, has := v.Endpoint(v.Managed.Primary.Region).Beat, v.Endpoint(region).Beat
+	if wrote.IsZero() || has.IsZero() {
+		return nil
+	}
+	return new(model.Duration(max(0, wrote.Sub(has))))
+}
+
+// managedLost is [View.Lost]. A promotion is never given up for another by itself.
+func (v View) managedLost() string {
+	primary := v.Managed.Primary
+	if v.Managed.Promoting() || v.Endpoint(primary.Region).Health != detector.Down {
+		return ""
+	}
+	for _, region := range v.Spec.Managed.Regions() {
+		// Some server still commits, and the replica gets it.
+		if seen := v.Endpoint(region); region != primary.Region && !seen.Writable && v.Now.Sub(seen.Beat) < v.Spec.Failover.Lease.Std()/2 {
+			return ""
+		}
+	}
+	return fmt.Sprintf("a majority of the servers has not committed on %s for %s", primary, v.Spec.Failover.Lease)
+}
+
+// checkManagedPrimary refuses a switchover that AWS could not make.
+func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
+	switch primary := v.Managed.Primary; {
+	case v.Spec.Managed.Driver == model.DriverRDS:
+		return v.refuse(RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
+			because("to do that: %s", v.failoverInstead(intent)).final()
+	case v.Endpoint(model.RegionName(intent.To)).Writable:
+		return nil // Aurora has its primary there already, and the run only catches up with that.
+	case !alive(v.Endpoint(primary.Region)):
+		return v.refuse(RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).
+			because("the servers find %s %s", primary, v.Endpoint(primary.Region).Health).
+			because("to leave it all the same: %s", v.failoverInstead(intent)).final()
+	}
+	return nil
+}
+
+// unfitReplica says why a region's member cannot take over, or nothing.
+func (v View) unfitReplica(intent state.Intent, region model.RegionName) string {
+	member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
+	named, switchover, lag := intent.To == string(region), intent.Purpose == state.Switchover, v.replicaLag(region)
+	switch {
+	case slices.Contains(v.Managed.Retired, member):
+		return fmt.Sprintf("was left behind by a promotion, and can never follow %s; to be protected again, create a read replica of %s "+
+			"under a new name, put it in its place under database.regions, and apply", v.Managed.Primary.ID, v.Managed.Primary.ID)
+	case !v.Managed.Admits(member, switchover):
+		return fmt.Sprintf("must wait, since %s may have been promoted", v.Managed.Pending)
+	case switchover && named && seen.Writable && (v.Managed.Promoting() || (member != v.Managed.Primary && v.Endpoint(v.Managed.Primary.Region).Recovering)):
+		return ""
+	case member == v.Managed.Primary:
+		return "is the primary"
+	case !alive(seen):
+		return fmt.Sprintf("is %s: %s", seen.Health, cmp.Or(seen.Trouble, "no majority of the servers has reached it yet"))
+	case seen.Writable && (switchover || !named || !intent.AcceptsLoss()):
+		return "takes writes, so it is no replica"
+	case !switchover:
+	case lag == nil || lag.Std() > maxSwitchoverLag:
+		return fmt.Sprintf("is not known to be within %s of the primary", maxSwitchoverLag)
+	case v.Spec.Strategy.Dark():
+	case v.Application(region) == detector.Down, intent.Automatic && v.applicationAilment(region) != "":
+		return "is of no use: " + v.applicationAilment(region)
+	}
+	return ""
+}
+
+// chooseReplica picks the replica that has the newest heartbeat.
+func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
+	refusal := v.noTarget(intent, "replica")
+	var candidates []model.RegionName
+	for _, region := range v.Spec.Managed.Regions() {
+		switch why := v.unfitReplica(intent, region); {
+		case intent.To != "" && intent.To != string(region), region == intent.Leave, intent.To == "" && region == v.Managed.Primary.Region:
+		case why != "":
+			refusal.because("%s %s", state.InstanceIn(v.Spec.Managed, region), why)
+		default:
+			candidates = append(candidates, region)
+		}
+	}
+	if len(candidates) == 0 {
+		return Target{}, refusal.final()
+	}
+	best := slices.MaxFunc(candidates, func(a, b model.RegionName) int { return v.Endpoint(a).Beat.Compare(v.Endpoint(b).Beat) })
+	target, lag, rpo := Target{Placement: model.Placement{Region: best}}, v.replicaLag(best), v.Spec.Objectives.RPO
+	switch {
+	case intent.Purpose == state.Switchover && !v.Endpoint(best).Writable:
+		target.LossBound = new(model.Duration)
+		return target, nil
+	case intent.Purpose == state.Switchover, intent.AcceptsLoss(), lag != nil && *lag <= rpo:
+		return target, nil
+	case lag == nil:
+		refusal = v.refuse(RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, best, rpo).
+			because("the servers know of no heartbeat on both it and %s: %s", v.Managed.Primary, cmp.Or(v.Endpoint(best).Trouble, v.Endpoint(v.Managed.Primary.Region).Trouble, "none has arrived yet"))
+	default:
+		refusal = v.refuse(RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, seconds(lag.Std()), rpo).
+			because("its last heartbeat is of %s", v.Endpoint(best).Beat.UTC().Format(time.TimeOnly+" UTC"))
+	}
+	intent.To = string(best)
+	return Target{}, refusal.goAhead(v, intent, RuleRPO)
+}
+
+// Replica asks the rules again about a fenced run's target. With no lease, the old
+// primary may have taken writes until it was fenced, so the loss bound runs to then.
+func (v View) Replica(run state.Run) (Target, *model.Refusal) {
+	run.Intent.To = string(run.Planned.Region)
+	target, refusal := v.Choose(run.Intent)
+	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Intent.Purpose == state.Failover && !beat.IsZero() && !v.Endpoint(target.Region).Writable {
+		target.LossBound = new(model.Duration(max(0, cmp.Or(run.Fencing.At, run.Started).Sub(beat))))
+	}
+	return target, refusal
+}
+
+// patientWithAWS lengthens the deadlines that a runbook leaves at their defaults.
+func patientWithAWS(book runbooks.Runbook) runbooks.Runbook {
+	book.Steps = slices.Clone(book.Steps)
+	for i, step := range book.Steps {
+		if slices.Contains([]runbooks.Kind{runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.DNS}, step.Kind) && step.Deadline == runbooks.Deadline(step.Kind) {
+			book.Steps[i].Deadline = promotionDeadline
+		}
+	}
+	return book
+}

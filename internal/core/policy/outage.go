@@ -1,0 +1,110 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+)
+
+// Serving reports whether, as far as the servers can see, a client with a fresh DNS answer is served.
+func (v View) Serving() bool {
+	since, _ := v.outage()
+	if report, _ := v.Report(v.Holder); !since.IsZero() || (v.Spec.Database != nil && report.Phase != model.PhasePrimary) {
+		return false
+	}
+	if v.Spec.Managed != nil && !alive(v.Endpoint(v.Here().Region)) {
+		return false
+	}
+	return slices.ContainsFunc(v.serving(), func(region model.RegionName) bool {
+		return slices.Contains([]detector.Health{"", detector.Up, detector.Degraded}, v.Application(region))
+	})
+}
+
+// serving lists the regions that clients are sent to.
+func (v View) serving() []model.RegionName {
+	leftOut := v.Cluster.LeftOut(v.Name)
+	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.Spreads() && len(regions) > 0 {
+		return regions
+	}
+	return []model.RegionName{v.ActiveRegion}
+}
+
+// outage says since when the service is known not to serve, and why.
+func (v View) outage() (since time.Time, why string) {
+	// A verdict of down comes one lease after the last probe that succeeded.
+	probed := v.Now.Add(-v.Spec.Failover.Lease.Std())
+	switch report, heard := v.Report(v.Holder); {
+	case v.Custody.Released:
+		return since, ""
+	case v.Lost() == "" && v.Cluster.Misdirecting(v.Name) != "":
+		return v.Now, "the records in " + string(v.Cluster.Misdirecting(v.Name)) + " still lead to where it was"
+	case v.Spec.Managed != nil:
+		if since, why = v.managedOutage(); !since.IsZero() {
+			return since, why
+		}
+	case v.Spec.Database == nil:
+	case v.lapsed():
+		return v.lastRenewal(), v.Lost()
+	case v.Lost() != "" && !v.IsRevoked() && report.Unfit == "":
+		return probed, v.Lost()
+	case v.Lost() != "":
+		return v.Now, v.Lost()
+	case v.silence() != "":
+		return v.lastRenewal(), v.silence()
+	case v.Draining != 0, !v.Writing, v.Named != v.Holder:
+		return v.Now, "it is moving"
+	case heard && report.Phase != model.PhasePrimary:
+		return v.Now, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail)
+	case v.stall() != "":
+		return v.Now, v.stall()
+	}
+	if !slices.ContainsFunc(v.serving(), func(region model.RegionName) bool { return v.Application(region) != detector.Down }) {
+		return probed, v.applicationAilment(v.serving()[0])
+	}
+	return since, ""
+}
+
+// downtime says why the report counts this moment as an outage, if it does. No state that means serving is shown then.
+func (v View) downtime() string {
+	_, why := v.outage()
+	return why
+}
+
+// stall says that no commit can end. The primary still answers reads, but its clients are not served.
+func (v View) stall() string {
+	report, _ := v.Report(v.Holder)
+	if v.Spec.Database == nil || v.Spec.Durability() != model.SyncStrict || (v.Sync.Node != "" && !report.Sync.Stalled) {
+		return ""
+	}
+	return "commits wait, since no standby confirms them"
+}
+
+// silence says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.
+func (v View) silence() string {
+	_, reports := v.Reports[v.Holder]
+	followed := slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool {
+		return v.Reports[node].Streaming && v.Reports[node].Hearing
+	})
+	probes := v.verdict(v.Here().Region, func(vote model.Vote) detector.Health { return downIf(vote.Silent[v.Holder]) })
+	if v.Holder == "" || reports || followed || probes != detector.Down {
+		return ""
+	}
+	return fmt.Sprintf("neither %s nor its agent answers; it counts as lost once that has lasted for its lease of %s",
+		state.Name(v.Here()), v.Spec.Failover.Lease)
+}
+
+// ChangedOutage returns the command that records the start or the end of an outage, or nil.
+func (v View) ChangedOutage() state.Command {
+	since, why := v.outage()
+	switch open, known := v.History.Outage != nil, !v.History.Since.IsZero(); {
+	case !since.IsZero() && known && !open:
+		return state.SetOutage{Service: v.Name, Since: since, Reason: why}
+	case (open || !known) && v.Serving():
+		return state.SetOutage{Service: v.Name}
+	}
+	return nil
+}

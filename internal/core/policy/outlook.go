@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/runbooks"
+)
+
+// Outlook adds to the service's status what each server sees, and what the loss of each region would do.
+func (v View) Outlook(status model.ServiceStatus) model.Outlook {
+	outlook := model.Outlook{Objectives: v.Spec.Objectives, Probes: v.probes()}
+	if check := status.Readiness; check != nil {
+		outlook.ReadinessAt, outlook.Failing = check.At, check.Failing
+	}
+	if outage := v.History.Outage; outage != nil {
+		outlook.DownSince = outage.Started
+	}
+	if run, failed := v.failedRun(); failed && run.ID == status.Run {
+		outlook.FailedRun = run.ID
+	}
+	for _, region := range slices.Sorted(maps.Keys(v.Cluster.Topology.Regions)) {
+		if fate, reason := v.without(region, status); fate != "" {
+			outlook.Exposures = append(outlook.Exposures, model.Exposure{Region: region, Fate: fate, Reason: reason})
+		}
+	}
+	return outlook
+}
+
+func (v View) probes() (probes []model.ProbeStatus) {
+	add := func(at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) {
+		probe := model.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
+		for server, vote := range v.Votes {
+			if health := opinion(vote); health != "" {
+				probe.Votes[server] = health
+			}
+		}
+		probes = append(probes, probe)
+	}
+	for _, node := range v.Spec.NodeNames() {
+		if node == v.Holder || slices.Contains(v.LatestTerms().Standbys, node) {
+			add(v.place(node), v.Database(node), func(vote model.Vote) detector.Health { return vote.Databases[node] })
+		}
+	}
+	if v.Spec.Managed != nil {
+		for _, region := range v.Spec.Managed.Regions() {
+			at := model.Placement{Node: model.MemberName(state.InstanceIn(v.Spec.Managed, region).ID), Region: region}
+			add(at, v.Endpoint(region).Health, func(vote model.Vote) detector.Health { return vote.Endpoints[region].Health })
+		}
+	}
+	for _, region := range v.Spec.Regions() {
+		if verdict := v.Application(region); verdict != "" {
+			add(model.Placement{Region: region}, verdict, func(vote model.Vote) detector.Health { return vote.Applications[region] })
+		}
+	}
+	return probes
+}
+
+// without says what the loss of a region would do, or nothing if the service would go on where it is.
+func (v View) without(region model.RegionName, status model.ServiceStatus) (model.Fate, string) {
+	switch {
+	case !slices.Contains([]model.ServiceState{model.Protected, model.Degraded, model.Paused}, status.State):
+		return model.FateAtRisk, "it is " + string(status.State)
+	case region != v.Here().Region:
+		if reason := v.stoppage(region); reason != "" {
+			return model.FateAtRisk, reason
+		}
+		return "", ""
+	case v.Custody.Released, status.State == model.Degraded:
+		return model.FateAtRisk, status.Reason
+	}
+	if reason, protected := v.protection(); !protected {
+		return model.FateAtRisk, reason
+	}
+	target, _ := v.Refuge()
+	if v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool {
+		return node != target.Node && !v.goneWith(region, node)
+	}) {
+		return model.FateAtRisk, strictlyAlone
+	}
+	intent := state.Intent{Automatic: true}
+	refusal := cmp.Or(v.askFencers(intent), v.askMode(intent), v.askPause(intent))
+	if !v.Leased() {
+		// The cooldown does not hold once a lease has lapsed.
+		refusal = cmp.Or(refusal, v.askCooldown(intent))
+	}
+	book, _ := v.Cluster.Topology.Runbook(v.Spec.FailoverRunbook())
+	switch {
+	case refusal != nil:
+		return model.FateNeedsPerson, refusal.Reason
+	case v.Spec.Failover.Mode == model.Approval, book.Has(runbooks.Approval):
+		return model.FateNeedsPerson, "its failover waits for an approval"
+	case slices.ContainsFunc(v.Spec.Fencers, model.Fencer.CallsAWS):
+		return model.FateNeedsPerson, "a fencer needs the API of the lost region, without which a person must add --assume-fenced"
+	}
+	return model.FateFailsOver, "it would move to " + state.Name(target.Placement)
+}
+
+const strictlyAlone = "with sync-strict its commits would wait, since no standby would be left"
+
+// goneWith reports whether a standby would be missing after the loss of a region.
+func (v View) goneWith(lost model.RegionName, node model.MemberName) bool {
+	return v.place(node).Region == lost || !v.Reports[node].Renewed
+}
+
+// stoppage says why the loss of another region than the primary's would stop its writes.
+func (v View) stoppage(lost model.RegionName) string {
+	gone := func(node model.MemberName) bool { return v.goneWith(lost, node) }
+	renewable := func(terms fencing.Terms) bool {
+		left := 0
+		for _, server := range terms.Servers {
+			if vote, heard := v.Votes[server]; heard && !vote.Lapsed && v.Cluster.Topology.Servers[server].Region != lost {
+				left++
+			}
+		}
+		return len(terms.Standbys) == 0 || left > len(terms.Servers)/2 || !slices.ContainsFunc(terms.Standbys, gone)
+	}
+	switch {
+	case slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool { return !renewable(terms) }):
+		return fmt.Sprintf("%s would reach neither a majority of the servers nor all its standbys, and so would stop", v.Holder)
+	case v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool { return !gone(node) }):
+		return strictlyAlone
+	}
+	return ""
+}

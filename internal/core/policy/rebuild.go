@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+)
+
+// bootstrap allows initdb only when no node has anything that it could replace,
+// and every repository is known to have no backup of the service.
+func (v View) bootstrap() state.Command {
+	if v.Cluster.CheckIdle(v.Name) != nil {
+		return nil
+	}
+	if found := v.newestHolding(); found != v.Found {
+		return state.FindBackups{Service: v.Name, Found: found}
+	}
+	command, err := v.InitDB()
+	if _, unread := v.unread(command.Node); err != nil || unread || v.Found.SystemID != "" {
+		return nil
+	}
+	return command
+}
+
+// InitDB returns the command that makes an empty database, whatever the repositories hold.
+func (v View) InitDB() (state.Bootstrap, error) {
+	nodes := v.Spec.NodeNames()
+	first := slices.IndexFunc(nodes, func(node model.MemberName) bool { return v.place(node).Region == v.Spec.Home })
+	switch {
+	case first < 0:
+		return state.Bootstrap{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", v.Name)
+	case v.Epoch > 0:
+		return state.Bootstrap{}, model.Errorf(model.CodeConflict, "%s already has a database; see: drctl status %[1]s", v.Name)
+	}
+	for _, node := range nodes {
+		if !v.Reports[node].Empty {
+			return state.Bootstrap{}, model.Errorf(model.CodeConflict, "the data_dir of %s is not known to be empty; see: drctl status", node)
+		}
+	}
+	return state.Bootstrap{Service: v.Name, Node: nodes[first]}, nil
+}
+
+// newestHolding returns the database with the newest backup that any node has seen, on its highest timeline.
+func (v View) newestHolding() model.Holding {
+	best := v.Found
+	for _, node := range v.Spec.NodeNames() {
+		for _, h := range v.holdings(node) {
+			switch {
+			case h.SystemID == "":
+			case h.SystemID == best.SystemID:
+				if best.Timeline = max(best.Timeline, h.Timeline); h.BackedUp.After(best.BackedUp) {
+					best.BackedUp, best.OtherKey = h.BackedUp, h.OtherKey
+				}
+			case best.SystemID == "" || h.BackedUp.After(best.BackedUp):
+				best = h
+			}
+		}
+	}
+	return best
+}
+
+// holdings counts as unread what a node found under an earlier topology.
+func (v View) holdings(node model.MemberName) []model.Holding {
+	spec, _ := v.Cluster.Topology.BackupSpec(v.Name)
+	holdings := slices.Clone(v.Reports[node].Holdings)
+	for i, h := range holdings {
+		if h.Places != spec.Places() {
+			holdings[i] = model.Holding{Repository: h.Repository, Error: "the topology has just changed"}
+		}
+	}
+	return holdings
+}
+
+// unread returns a repository that a node has not been able to read.
+func (v View) unread(node model.MemberName) (model.Holding, bool) {
+	for _, h := range v.holdings(node) {
+		if h.Error != "" {
+			return h, true
+		}
+	}
+	return model.Holding{}, false
+}
+
+// chooseRebuilder picks the node on which a service with no database is restored. It does not wait for every host to be back.
+func (v View) chooseRebuilder() (Target, *model.Refusal) {
+	var candidates []model.MemberName
+	for _, node := range v.Spec.NodeNames() {
+		switch report := v.Reports[node]; {
+		case report.Phase == model.PhaseUnmanaged:
+			return Target{}, v.refuse(RuleHealthyTarget, "%s already holds a database, which may be newer than the backups", node).
+				because("to use it: drctl adopt %s", v.Name).because("to restore all the same, move its data_dir away").final()
+		case report.Empty && slices.ContainsFunc(v.holdings(node), func(h model.Holding) bool { return h.SystemID == v.Found.SystemID }):
+			candidates = append(candidates, node)
+		}
+	}
+	if len(candidates) == 0 {
+		return Target{}, v.refuse(RuleHealthyTarget, "%s has no node to restore on", v.Name).
+			because("start an agent that has an empty data_dir and can read the repository %s", v.Found.Repository).final()
+	}
+	atHome := slices.IndexFunc(candidates, func(node model.MemberName) bool { return v.place(node).Region == v.Spec.Home })
+	return Target{Placement: v.place(candidates[max(0, atHome)])}, nil
+}
+
+// rebuildSummary is the state of a service whose data is only in its backups, or may be. The reason is empty for any other.
+func (v View) rebuildSummary() (model.ServiceState, string) {
+	restore := fmt.Sprintf("drctl restore %s --replace", v.Name)
+	empty := fmt.Sprintf("to start with an empty database: drctl initdb %s", v.Name)
+	if v.Epoch > 0 {
+		if run, active := v.Cluster.ActiveRun(v.Name); !v.lostEveryCopy() {
+			return "", ""
+		} else if active {
+			return model.FailingOver, run.Doing() + ": " + run.Reason
+		}
+		return model.Down, "no node has the data; to bring it back from the backups: " + restore
+	}
+	command, err := v.InitDB()
+	switch unread, waiting := v.unread(command.Node); {
+	case v.Found.OtherKey:
+		return model.Starting, fmt.Sprintf("%s has backups of it under another key; to bring it back, make the cluster again with "+
+			"drctl init --backup-key; for a new database, give it an empty repository", v.Found.Repository)
+	case v.Found.SystemID != "":
+		return model.Starting, fmt.Sprintf("%s has backups of it; to bring it back: %s; %s", v.Found.Repository, restore, empty)
+	case err == nil && waiting:
+		return model.Starting, fmt.Sprintf("%s waits to see whether %s has backups of it: %s; %s",
+			command.Node, unread.Repository, unread.Error, empty)
+	}
+	return "", ""
+}
+
+// lostEveryCopy reports whether only a person's restore can bring the service back.
+func (v View) lostEveryCopy() bool {
+	holder, _ := v.Report(v.Holder)
+	if !holder.Empty || v.SystemID == "" || v.Spec.Backup == nil || slices.ContainsFunc(v.Cold, v.canRestore) {
+		return false
+	}
+	return !slices.ContainsFunc(v.Spec.NodeNames(), func(node model.MemberName) bool {
+		report, heard := v.Reports[node]
+		// A silent standby may still have the data.
+		return heard && !report.Empty || !heard && (slices.Contains(v.LatestTerms().Standbys, node) || slices.Contains(v.Diverged, node))
+	})
+}

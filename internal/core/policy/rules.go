@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+)
+
+// The safety rules.
+const (
+	RuleMode           = "mode"
+	RulePause          = "pause"
+	RuleCooldown       = "cooldown"
+	RuleHealthyTarget  = "healthy-target"
+	RuleHealthyPrimary = "healthy-primary"
+	RuleRPO            = state.AcceptLoss
+	RuleResidency      = "residency"
+	RuleAllDown        = "all-down"
+	// RuleApproval is no rule that a plan is put to, but says why a run is not going on.
+	RuleApproval = "approval"
+)
+
+// Intent checks a person's request for a failover.
+func (v View) Intent(request model.FailoverRequest) (state.Intent, error) {
+	intent := state.Intent{To: request.To, Overrides: slices.Clone(request.Override)}
+	if request.AcceptDataLoss {
+		intent.Overrides = append(intent.Overrides, RuleRPO)
+	}
+	slices.Sort(intent.Overrides)
+	intent.Overrides = slices.Compact(intent.Overrides)
+	for _, rule := range intent.Overrides {
+		switch rule {
+		case RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown:
+		case RuleHealthyTarget, RuleHealthyPrimary, RuleResidency:
+			return intent, model.Errorf(model.CodeInvalid, "the safety rule %s cannot be overridden", rule)
+		default:
+			return intent, model.Errorf(model.CodeInvalid, "there is no safety rule %q; those that can be overridden are %s, %s and %s",
+				rule, RuleCooldown, RuleRPO, RuleAllDown)
+		}
+	}
+	if request.AssumeFenced {
+		intent.Overrides = append(intent.Overrides, RuleFencers)
+	}
+	_, isRegion := v.Cluster.Topology.Regions[model.RegionName(request.To)]
+	_, isNode := v.Spec.Nodes()[model.MemberName(request.To)]
+	if request.To != "" && !isRegion && !isNode {
+		return intent, model.Errorf(model.CodeInvalid, "%q is neither a region nor a node of %s; its regions are %s",
+			request.To, v.Name, state.List(v.Spec.Regions()))
+	}
+	return intent, nil
+}
+
+// Plan puts a run to every safety rule, and returns its target or the first refusal.
+func (v View) Plan(intent state.Intent) (Target, *model.Refusal) {
+	if refusal := v.permission(intent); refusal != nil {
+		return Target{}, refusal
+	}
+	switch intent.Purpose {
+	case state.Replace:
+		return v.chooseRestorer()
+	case state.Restart:
+		return v.checkRestart()
+	case state.Switchover:
+		if refusal := v.checkPrimary(intent); refusal != nil {
+			return Target{}, refusal
+		}
+	default:
+	}
+	target, refusal := v.Choose(intent)
+	if refusal = cmp.Or(refusal, v.askFencers(intent), v.AskUnlogged(intent)); refusal != nil {
+		return Target{}, refusal
+	}
+	return target, nil
+}
+
+// permission holds the rules that do not depend on the target.
+func (v View) permission(intent state.Intent) *model.Refusal {
+	if refusal := v.askFencers(intent); refusal != nil && intent.Automatic {
+		return refusal // Its command is the one that works.
+	}
+	return cmp.Or(v.askMode(intent), v.askPause(intent), v.askCooldown(intent))
+}
+
+// askMode, like askPause, only says that a person must decide.
+func (v View) askMode(intent state.Intent) *model.Refusal {
+	switch {
+	case !intent.Automatic:
+	case v.Spec.Failover.Mode == model.Manual:
+		return v.refuse(RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
+	case v.Declined != 0:
+		return v.refuse(RuleMode, "run %d did not go through, so a person must start the failover of %s", v.Declined, v.Name).goAhead(v, intent, "")
+	}
+	return nil
+}
+
+func (v View) askPause(intent state.Intent) *model.Refusal {
+	if intent.Automatic && v.Halted() {
+		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
+	}
+	return nil
+}
+
+func (v View) askCooldown(intent state.Intent) *model.Refusal {
+	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
+	switch {
+	case intent.Purpose != state.Failover && !intent.Automatic:
+		// It is there to stop a service from going to and fro, which no planned run of a person's does.
+		return nil
+	case v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, RuleCooldown):
+		return nil
+	case v.lapsed(), v.IsRevoked():
+		// With the lease gone, waiting would only lengthen the outage.
+		return nil
+	}
+	return v.refuse(RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
+		because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
+		goAhead(v, intent, RuleCooldown)
+}
+
+// refusal is an [model.Refusal] being written.
+type refusal model.Refusal
+
+func (v View) refuse(rule, format string, args ...any) *refusal {
+	return &refusal{Rule: rule, Reason: fmt.Sprintf(format, args...), WritesStopped: v.writesStopped()}
+}
+
+func (r *refusal) because(format string, args ...any) *refusal {
+	r.Details = append(r.Details, fmt.Sprintf(format, args...))
+	return r
+}
+
+func (r *refusal) final() *model.Refusal { return (*model.Refusal)(r) }

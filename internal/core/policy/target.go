@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/wal"
+)
+
+// Target is where a failover would go.
+type Target struct {
+	model.Placement
+	Replayed wal.Position
+	// LossBound is nil with no database, or if the standby cannot say how far it has come.
+	LossBound *model.Duration
+	// Donor is a standby that the target should first take the rest of the log from.
+	Donor model.MemberName
+	// Cold is set if it must first restore a backup.
+	Cold bool
+	// Shutdown is where the old primary's last record begins, in a switchover.
+	Shutdown wal.LSN
+}
+
+// Choose picks the best target that the intent and the safety rules allow.
+func (v View) Choose(intent state.Intent) (Target, *model.Refusal) { return v.choose(intent, true) }
+
+// ChooseNow is [View.Choose] with no time left to wait for a donor.
+func (v View) ChooseNow(intent state.Intent) (Target, *model.Refusal) { return v.choose(intent, false) }
+
+func (v View) choose(intent state.Intent, patient bool) (Target, *model.Refusal) {
+	if region, ok := v.Cluster.Topology.Regions[model.RegionName(intent.To)]; ok && !v.Spec.Allows(region) {
+		return Target{}, v.outsideResidency(model.RegionName(intent.To))
+	}
+	if v.Spec.Managed != nil {
+		return v.chooseReplica(intent)
+	}
+	if v.Spec.Database == nil {
+		return v.chooseRegion(intent)
+	}
+	if intent.Purpose == state.Switchover {
+		return v.chooseSuccessor(intent)
+	}
+	return v.chooseStandby(intent, patient)
+}
+
+func (v View) outsideResidency(region model.RegionName) *model.Refusal {
+	return v.refuse(RuleResidency, "%s is outside the residency of %s, which is %s", region, v.Name, state.List(v.Spec.Residency)).
+		because("only a change of the topology allows it").final()
+}
+
+func (v View) allDown(intent state.Intent) *model.Refusal {
+	return v.refuse(RuleAllDown, "every region of %s looks down, so the fault may be in the probes", v.Name).goAhead(v, intent, RuleAllDown)
+}
+
+func (v View) noTarget(intent state.Intent, kind string) *refusal {
+	verb := "fail"
+	if intent.Purpose == state.Switchover {
+		verb = "switch"
+	}
+	if intent.To != "" {
+		return v.refuse(RuleHealthyTarget, "%s cannot %s over to %s: there is no healthy %s", v.Name, verb, intent.To, kind)
+	}
+	return v.refuse(RuleHealthyTarget, "%s has no healthy %s to %s over to", v.Name, kind, verb)
+}
+
+func (v View) chooseRegion(intent state.Intent) (Target, *model.Refusal) {
+	regions := v.Spec.Regions()
+	// A pilot light is dark until it is scaled, so its probes say nothing.
+	blind := v.Spec.Strategy.Dark() || slices.Contains(intent.Overrides, RuleAllDown)
+	if !blind && !slices.ContainsFunc(regions, func(r model.RegionName) bool { return v.Application(r) != detector.Down }) {
+		return Target{}, v.allDown(intent)
+	}
+	rank := map[detector.Health]int{detector.Up: 3, "": 2, detector.Degraded: 1}
+	slices.SortStableFunc(regions, func(a, b model.RegionName) int { return rank[v.Application(b)] - rank[v.Application(a)] })
+	refusal := v.noTarget(intent, "region")
+	var foreign model.RegionName
+	for _, region := range regions {
+		switch health := v.Application(region); {
+		case intent.To != "" && intent.To != string(region), region == intent.Leave && region != v.ActiveRegion:
+		case region == v.ActiveRegion:
+			refusal.because("%s is where it is now", region)
+		case rank[health] == 0 && !blind:
+			refusal.because("the application in %s is %s", region, health)
+		case !v.Spec.Allows(v.Cluster.Topology.Regions[region]):
+			foreign = cmp.Or(foreign, region)
+		default:
+			return Target{Placement: model.Placement{Region: region}}, nil
+		}
+	}
+	if foreign != "" {
+		return Target{}, v.outsideResidency(foreign)
+	}
+	return Target{}, refusal.final()
+}

@@ -1,0 +1,181 @@
+// Package policy decides: from the state, the servers' votes and the agents'
+// reports, whether a service is lost, whether it may move and where to, and how
+// to describe it. It is pure, and every decision carries its reason in words.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+)
+
+// View is all that is known of one service at one moment.
+type View struct {
+	state.Service
+	Name    model.ServiceName
+	Spec    model.Service
+	Cluster *state.State
+	Now     time.Time
+	// Votes and Reports are only the fresh ones, and Votes only those on the current epoch.
+	Votes   map[model.MemberName]model.Vote
+	Reports map[model.MemberName]model.Report
+	// Strangers are the members that are heard from, but in a copy that is not the admitted one.
+	Strangers []model.MemberName
+	// Voters are the servers that Raft counts, none if there is no leader.
+	Voters []model.MemberName
+	// Age is that of the oldest of the votes and reports.
+	Age time.Duration
+	// Checked is zero but on a leader that has run the readiness checks.
+	Checked Checked
+}
+
+// NewView returns a view with no votes or reports yet.
+func NewView(cluster *state.State, name model.ServiceName, now time.Time) View {
+	return View{
+		Service: cluster.Service(name), Name: name, Spec: cluster.Topology.Services[name], Cluster: cluster, Now: now,
+		Votes: map[model.MemberName]model.Vote{}, Reports: map[model.MemberName]model.Report{},
+	}
+}
+
+// Here is where the service is: its holder or managed primary, or with no database its active region.
+func (v View) Here() model.Placement {
+	if v.Holder == "" {
+		return model.Placement{Region: cmp.Or(v.Managed.Primary.Region, v.ActiveRegion)}
+	}
+	return v.place(v.Holder)
+}
+
+func (v View) place(node model.MemberName) model.Placement {
+	return model.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
+}
+
+// Halted reports whether automation is paused, for the service or for all.
+func (v View) Halted() bool { return v.Paused || v.Cluster.Paused }
+
+// Report returns a node's report if it has acted on the current epoch.
+func (v View) Report(node model.MemberName) (model.Report, bool) {
+	report, ok := v.Reports[node]
+	if !ok || report.Epoch != v.Epoch {
+		return model.Report{}, false
+	}
+	return report, true
+}
+
+// standbys lists the nodes that follow the holder or should.
+func (v View) standbys() []model.MemberName {
+	return slices.DeleteFunc(v.Spec.NodeNames(), func(node model.MemberName) bool {
+		return node == v.Holder || slices.Contains(v.Diverged, node) || slices.Contains(v.Cold, node)
+	})
+}
+
+func (v View) verdict(region model.RegionName, opinion func(model.Vote) detector.Health) detector.Health {
+	var votes []detector.Vote
+	for server, vote := range v.Votes {
+		votes = append(votes, detector.Vote{Health: opinion(vote), Outside: v.Cluster.Topology.Servers[server].Region != region})
+	}
+	return detector.Verdict(votes, len(v.Cluster.Topology.Servers))
+}
+
+// Database is the majority's verdict on a node's PostgreSQL.
+func (v View) Database(node model.MemberName) detector.Health {
+	return v.verdict(v.place(node).Region, func(vote model.Vote) detector.Health { return vote.Databases[node] })
+}
+
+// Application is the majority's verdict on a region's probes, empty if it has none.
+func (v View) Application(region model.RegionName) detector.Health {
+	if !slices.ContainsFunc(v.Spec.Probes, func(p model.Probe) bool {
+		return p.HTTP[region] != "" || p.TCP[region] != "" || p.Prometheus[region].URL != ""
+	}) {
+		return ""
+	}
+	return v.verdict(region, func(vote model.Vote) detector.Health { return vote.Applications[region] })
+}
+
+// lapsedAt reports whether a vote shows the lease to have lapsed. It does not
+// while the holder renews through all its standbys.
+func (v View) lapsedAt(vote model.Vote) bool {
+	if !v.Leased() || !vote.Lapsed {
+		return false
+	}
+	return !slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool {
+		return len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, func(node model.MemberName) bool { return !v.Reports[node].Renewed })
+	})
+}
+
+func downIf(down bool) detector.Health {
+	if down {
+		return detector.Down
+	}
+	return detector.Up
+}
+
+// lapsed reports whether the holder has, by majority, no lease left.
+func (v View) lapsed() bool {
+	return v.verdict(v.Here().Region, func(vote model.Vote) detector.Health { return downIf(v.lapsedAt(vote)) }) == detector.Down
+}
+
+func (v View) writesStopped() bool {
+	report, heard := v.Report(v.Holder)
+	return v.Spec.Database != nil && (v.Proof != nil || v.lapsed() || (heard && (report.Phase != model.PhasePrimary || report.Unfit != "")))
+}
+
+// Lost says why the service should leave where it is, or nothing.
+func (v View) Lost() string {
+	here := v.Here()
+	report, heard := v.Report(v.Holder)
+	switch {
+	case v.Custody.Released:
+		return ""
+	case v.IsRevoked():
+		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))
+	case v.Spec.Managed != nil:
+		return v.managedLost()
+	case v.Spec.Database == nil:
+		if v.Application(here.Region) == detector.Down {
+			return fmt.Sprintf("a majority of the servers finds the application in %s down", here.Region)
+		}
+		return ""
+	case v.Epoch <= 1 && !v.Writing:
+		return ""
+	case report.Unfit != "" && !v.worthWaiting(report):
+		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
+	case v.lapsed():
+		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
+	case report.JustStarted, heard && report.Phase != model.PhasePrimary && report.Phase != model.PhaseWaiting:
+		return "" // its agent is restarting or promoting it, and says when that takes too long
+	case v.heardBy() != "", report.SessionTrouble != "":
+		return "" // what keeps the agent's session out keeps the probes out, and not the clients
+	}
+	down := v.verdict(here.Region, func(vote model.Vote) detector.Health {
+		return downIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))
+	})
+	if down == detector.Down {
+		return fmt.Sprintf("a majority of the servers has not reached %s for %s", state.Name(here), v.Spec.Failover.Lease)
+	}
+	return ""
+}
+
+// heardBy names a standby that proves the primary alive. Heartbeats alone do
+// not: a standby that lags replays them long after they were made.
+func (v View) heardBy() model.MemberName {
+	for _, node := range v.standbys() {
+		if report, _ := v.Report(node); report.Hearing && report.Renewed {
+			return node
+		}
+	}
+	return ""
+}
+
+// seconds writes a measured time as people say it.
+func seconds(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}

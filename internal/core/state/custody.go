@@ -1,0 +1,147 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+)
+
+var custodyCommands = map[string]Command{"adopt": Adopt{}, "release": Release{}, "hand-over": HandOver{}}
+
+// checkCustody refuses a database that failoverd does not run.
+func (s Service) checkCustody(name model.ServiceName) error {
+	switch {
+	case s.Custody.Released:
+		return model.Errorf(model.CodeConflict, "%s is released; to manage it again: drctl adopt %[1]s", name)
+	case slices.Contains(s.Custody.Pending, s.Holder):
+		return model.Errorf(model.CodeConflict, "%s is being adopted; see: drctl status %[1]s", name)
+	}
+	return nil
+}
+
+// Unmanaged reports whether no agent runs any of the service's database.
+func (s Service) Unmanaged() bool {
+	return s.Epoch == 0 || (s.Custody.Released && len(s.Custody.Pending) == 0)
+}
+
+// Adopt gives the next epoch to the one primary among the service's nodes. It
+// needs no proof, since no earlier epoch has a holder any more, and no lease
+// until a standby streams.
+type Adopt struct {
+	Service model.ServiceName `json:"service"`
+	Epoch   fencing.Epoch     `json:"epoch"`
+	// Topology is the version under which the nodes were surveyed.
+	Topology    uint64                            `json:"topology"`
+	Primary     model.MemberName                  `json:"primary"`
+	SystemID    wal.SystemID                      `json:"system_id"`
+	Lineage     wal.Lineage                       `json:"lineage"`
+	MaxTimeline wal.Timeline                      `json:"max_timeline"`
+	Layouts     map[model.MemberName]model.Layout `json:"layouts"`
+}
+
+func (c Adopt) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	node, known := e.Topology.Services[c.Service].Nodes()[c.Primary]
+	switch {
+	case err != nil:
+		return err
+	case !service.Unmanaged():
+		return model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", c.Service)
+	case e.CheckIdle(c.Service) != nil:
+		return e.CheckIdle(c.Service)
+	case c.Topology != e.TopologyVersion || !known:
+		return model.Errorf(model.CodeConflict, "the topology has changed meanwhile; adopt %s again", c.Service)
+	}
+	service.Revoked, service.Epoch, service.Proof, service.Writing = c.Epoch, c.Epoch+1, nil, false
+	service.Holder, service.Incarnation = c.Primary, e.Members[c.Primary].Incarnation
+	service.Named, service.ActiveRegion = c.Primary, node.Region
+	service.Terms = []fencing.Terms{{Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames()}}
+	service.SystemID, service.Lineage = c.SystemID, c.Lineage
+	service.MaxTimeline = max(service.MaxTimeline, c.MaxTimeline, c.Lineage.Current())
+	service.Diverged, service.Abandoned, service.Sync, service.Restored = nil, nil, model.SyncState{}, false
+	service.Custody = model.Custody{Adopted: service.Epoch, Primary: c.Primary, Layouts: c.Layouts, Pending: slices.Sorted(maps.Keys(c.Layouts))}
+	if e.Topology.Services[c.Service].Backup != nil {
+		// Even for the same database, nothing was archived meanwhile.
+		service.Backups = Backups{Since: e.at}
+	}
+	e.put(c.Service, service)
+	e.record("adopt", c.Service, fmt.Sprintf("the database %s is adopted, with %s as its primary", c.SystemID, c.Primary))
+	return nil
+}
+
+// Release has the agents hand the database back. No run can begin or go on from
+// here, so nothing is promoted beside a primary that has no lease.
+type Release struct {
+	Service model.ServiceName `json:"service"`
+	Epoch   fencing.Epoch     `json:"epoch"`
+	AsFound bool              `json:"as_found,omitempty"`
+}
+
+func (c Release) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || service.Custody.Released {
+		return err
+	}
+	if err := e.CheckRelease(c.Service); err != nil {
+		return err
+	}
+	for i, run := range e.Runs {
+		if run.Service == c.Service && run.Status == model.RunFailed && run.ExpectedEpoch() == c.Epoch {
+			e.runAt(i).Status = model.RunSuperseded
+		}
+	}
+	service.Custody.Released, service.Custody.AsFound = true, c.AsFound
+	service.Custody.Pending, service.Scheduled = e.Topology.Services[c.Service].NodeNames(), nil
+	e.put(c.Service, service)
+	e.record("release", c.Service, fmt.Sprintf("the database %s is released, with %s as its primary", service.SystemID, service.Holder))
+	return nil
+}
+
+// CheckRelease says why a service cannot be released now.
+func (s *State) CheckRelease(name model.ServiceName) error {
+	service, diverged := s.Service(name), s.DivergedNodes(name)
+	switch run, active := s.ActiveRun(name); {
+	case service.SystemID == "":
+		return model.Errorf(model.CodeConflict, "failoverd runs no database for %s", name)
+	case active:
+		return model.Errorf(model.CodeConflict, "%s; release it once that has ended", run.Doing())
+	case service.IsRevoked():
+		return model.Errorf(model.CodeConflict, "epoch %d of %s is revoked; release it once it has a primary", service.Epoch, name)
+	case len(diverged) > 0:
+		return model.Errorf(model.CodeRefused, "%s cannot follow the primary of %s yet; wait for it to rejoin, or remove it from the topology",
+			List(diverged), name)
+	}
+	return nil
+}
+
+// HandOver records that a node has changed hands. A released holder's epoch ends with it.
+type HandOver struct {
+	Service  model.ServiceName `json:"service"`
+	Epoch    fencing.Epoch     `json:"epoch"`
+	Node     model.MemberName  `json:"node"`
+	Released bool              `json:"released,omitempty"`
+}
+
+func (c HandOver) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	if err != nil || c.Released != service.Custody.Released || !slices.Contains(service.Custody.Pending, c.Node) {
+		return err
+	}
+	service.Custody.Pending = without(service.Custody.Pending, c.Node)
+	kind, message := "adopt", fmt.Sprintf("%s runs under its agent", c.Node)
+	if c.Released {
+		kind, message = "release", fmt.Sprintf("%s is handed back", c.Node)
+	}
+	if c.Released && c.Node == service.Holder {
+		service.Revoked, service.Sync = service.Epoch, model.SyncState{}
+		service.Terms = []fencing.Terms{{Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames()}}
+		message += fmt.Sprintf(", and epoch %d has ended", service.Epoch)
+	}
+	e.put(c.Service, service)
+	e.record(kind, c.Service, message)
+	return nil
+}

@@ -1,0 +1,130 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+var dnsCommands = map[string]Command{"publish": Publish{}}
+
+// Aim is where a service's records lead.
+type Aim struct {
+	// Primary is the database's node, or the region of a managed one.
+	Primary string           `json:"primary,omitempty"`
+	Region  model.RegionName `json:"region,omitempty"`
+	Canary  model.RunID      `json:"canary,omitempty"`
+}
+
+// Aim returns where the records should lead.
+func (s Service) Aim() Aim {
+	return Aim{cmp.Or(string(s.Named), string(s.Managed.Primary.Region)), s.ActiveRegion, s.Canary}
+}
+
+// Publication is what the leader knows of a service's records in one remote zone.
+type Publication struct {
+	// Reached is where they were last known to lead.
+	Reached Aim `json:"reached,omitzero"`
+	// Names stay the service's own, even if the zone's record of that is deleted.
+	Names []model.DomainName `json:"names,omitempty"`
+	// NameServers are those that the provider has named, for when it cannot be asked.
+	NameServers []model.Address `json:"name_servers,omitempty"`
+	// Trouble says why they cannot be kept up.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Publish records a publication, and the changes by hand that it has undone.
+type Publish struct {
+	Service     model.ServiceName `json:"service"`
+	Zone        model.DomainName  `json:"zone"`
+	Publication Publication       `json:"publication"`
+	Repaired    []string          `json:"repaired,omitempty"`
+}
+
+func (c Publish) apply(e *edit) error {
+	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	if err != nil {
+		return err
+	}
+	before, now := service.Published[c.Zone], c.Publication
+	service.Published = with(service.Published, c.Zone, now)
+	e.set(c.Service, service)
+	for _, repair := range c.Repaired {
+		message := "a record was changed by hand, and is repaired: " + repair
+		e.record("dns-repaired", c.Service, message)
+		e.send(model.Notice{Topic: model.TopicAlert, Service: c.Service, Message: fmt.Sprintf("%s: %s", c.Service, message)})
+	}
+	if before.Reached != now.Reached {
+		e.record("dns", c.Service, fmt.Sprintf("the records in %s have changed at its provider", c.Zone))
+	}
+	switch subject := "dns " + string(c.Zone); {
+	case before.Trouble == "" && now.Trouble != "":
+		e.record("alert", c.Service, now.warning(c.Zone))
+		e.raise(model.TopicAlert, c.Service, subject, fmt.Sprintf("%s: %s", c.Service, now.warning(c.Zone)))
+	case before.Trouble != "" && now.Trouble == "":
+		e.record("alert-ended", c.Service, subject)
+		e.resolve(c.Service, subject, fmt.Sprintf("%s: the records in %s are kept up again", c.Service, c.Zone))
+	}
+	return nil
+}
+
+func (p Publication) warning(zone model.DomainName) string {
+	return fmt.Sprintf("the records in %s cannot be kept up: %s", zone, p.Trouble)
+}
+
+// RemoteZones lists the remote zones in which a service has records, or has yet to delete some.
+func (s *State) RemoteZones(name model.ServiceName) []model.DomainName {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Topology.Zones)), func(zone model.DomainName) bool {
+		left := s.Service(name).Published[zone]
+		return !s.Topology.Zones[zone].Remote() || s.Service(name).Custody.Released ||
+			(len(left.Names) == 0 && left.Trouble == "" && len(s.Topology.RecordsIn(zone, name)) == 0)
+	})
+}
+
+// DNSTroubles says which of a service's zones cannot be kept up.
+func (s *State) DNSTroubles(name model.ServiceName) (warnings []string) {
+	for _, zone := range s.RemoteZones(name) {
+		if published := s.Service(name).Published[zone]; published.Trouble != "" {
+			warnings = append(warnings, published.warning(zone))
+		}
+	}
+	return warnings
+}
+
+// Misdirecting returns a remote zone whose records lead to where the service was, if there is one.
+func (s *State) Misdirecting(name model.ServiceName) model.DomainName {
+	service := s.Service(name)
+	for _, zone := range slices.Sorted(maps.Keys(service.Published)) {
+		at := service.Published[zone].Reached
+		if s.Topology.Zones[zone].Remote() && slices.ContainsFunc(s.Topology.RecordsIn(zone, name), func(r model.DNSRecord) bool {
+			if r.Primary {
+				return at.Primary != "" && at.Primary != service.Aim().Primary
+			}
+			return at.Region != "" && at.Region != service.ActiveRegion && len(r.Weights) == 0
+		}) {
+			return zone
+		}
+	}
+	return ""
+}
+
+// NameServers returns the authoritative servers of one of a service's remote zones.
+func (s *State) NameServers(name model.ServiceName, zone model.DomainName) []model.Address {
+	if listed := s.Topology.Zones[zone].NameServers; len(listed) > 0 {
+		return listed
+	}
+	return s.Service(name).Published[zone].NameServers
+}
+
+// HasPublished reports whether any service has a name in a zone as its own.
+func (s *State) HasPublished(zone, name model.DomainName) bool {
+	for _, service := range s.Services {
+		if slices.Contains(service.Published[zone].Names, name) {
+			return true
+		}
+	}
+	return false
+}

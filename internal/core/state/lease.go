@@ -1,0 +1,158 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+// ChangeTerms offers the holder new terms. The old ones stay in use, and so in
+// any proof, until [SettleTerms].
+type ChangeTerms struct {
+	Service model.ServiceName `json:"service"`
+	Epoch   fencing.Epoch     `json:"epoch"`
+	Terms   fencing.Terms     `json:"terms"`
+}
+
+func (c ChangeTerms) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	switch {
+	case err != nil:
+		return err
+	case service.IsRevoked():
+		// The holder could learn terms that the proof does not cover.
+		return model.Errorf(model.CodeConflict, "epoch %d of %s is revoked, so its terms cannot change", c.Epoch, c.Service)
+	case c.Terms.Version != service.LatestTerms().Version+1:
+		return model.Errorf(model.CodeConflict, "the terms of %s have changed meanwhile", c.Service)
+	}
+	service.Terms = append(slices.Clip(service.Terms), c.Terms)
+	e.put(c.Service, service)
+	return nil
+}
+
+// SettleTerms drops the terms before Version. The holder has saved that
+// version, and its guard no longer runs on a lease from an earlier one.
+type SettleTerms struct {
+	Service model.ServiceName    `json:"service"`
+	Epoch   fencing.Epoch        `json:"epoch"`
+	Version fencing.TermsVersion `json:"version"`
+	// Stamp is that of the holder's report.
+	Stamp time.Time `json:"stamp,omitzero"`
+}
+
+func (c SettleTerms) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Epoch)
+	at := slices.IndexFunc(service.Terms, func(t fencing.Terms) bool { return t.Version == c.Version })
+	if err != nil || at <= 0 {
+		return err
+	}
+	if service.Suspended() {
+		service.Unleased = c.Stamp
+	}
+	service.Terms = service.Terms[at:]
+	e.put(c.Service, service)
+	message := fmt.Sprintf("%s needs no lease: there is nothing to fail over to", service.Holder)
+	if terms := service.Terms[0]; terms.Leased() {
+		message = fmt.Sprintf("%s holds a lease of %s; standbys: %s", service.Holder, terms.Lease, List(terms.Standbys))
+	} else if terms.Suspended {
+		message = fmt.Sprintf("the lease of %s is suspended: its PostgreSQL runs on while its agent is stopped", service.Holder)
+	}
+	e.record("terms", c.Service, message)
+	return nil
+}
+
+// Revoke ends the epoch that a run leaves. From here on, grantors may be told.
+type Revoke struct {
+	Run model.RunID `json:"run"`
+}
+
+func (c Revoke) apply(e *edit) error {
+	run, err := e.running(c.Run)
+	if err != nil {
+		return err
+	}
+	service, err := e.service(run.Service, run.Epoch)
+	if err != nil || service.IsRevoked() {
+		return err
+	}
+	if run.Intent.Automatic && (e.Paused || service.Paused) {
+		return model.Errorf(model.CodeConflict, "automation is paused for %s", run.Service)
+	}
+	// A fallback may have been committed since the run began. From here on none can be.
+	if e.mustBeLossless(*run) && !service.Sync.Lossless {
+		return model.Errorf(model.CodeConflict, "no standby of %s is known to have every commit", run.Service)
+	}
+	service.Revoked = service.Epoch
+	e.put(run.Service, service)
+	e.record("revoke", run.Service, fmt.Sprintf("epoch %d is revoked", service.Epoch))
+	return nil
+}
+
+// Fence records the proof that a revoked epoch's holder takes no more writes.
+type Fence struct {
+	Service model.ServiceName `json:"service"`
+	Proof   fencing.Proof     `json:"proof"`
+}
+
+func (c Fence) apply(e *edit) error {
+	service, err := e.service(c.Service, c.Proof.Epoch)
+	switch {
+	case err != nil || service.Proof != nil:
+		return err
+	case !service.IsRevoked():
+		return model.Errorf(model.CodeConflict, "epoch %d of %s is not revoked", service.Epoch, c.Service)
+	case service.Holder != "" && !c.Proof.Holds(service.Terms):
+		return model.Errorf(model.CodeConflict, "confirmations from %s do not prove that %s has stopped", List(c.Proof.Confirmed), service.Holder)
+	}
+	if c.Proof.Assumed && !c.Proof.Surrendered {
+		if err := e.takeWord(c.Service, service); err != nil {
+			return err
+		}
+	}
+	service.Proof = &c.Proof
+	e.set(c.Service, service)
+	e.record("fence", c.Service, service.Fenced())
+	return nil
+}
+
+// Fenced says in words what the service's proof rests on.
+func (s Service) Fenced() string {
+	switch {
+	case s.Proof == nil:
+		return "not fenced"
+	case s.Managed.Primary.ID != "":
+		return "a managed database has no lease to wait for"
+	case s.Holder == "":
+		return "there is no database to fence"
+	case s.Proof.Surrendered:
+		return fmt.Sprintf("%s stopped and gave up epoch %d", s.Holder, s.Epoch)
+	case s.Proof.Assumed:
+		return fmt.Sprintf("the lease of %s is suspended, and it is taken to have stopped", s.Holder)
+	default:
+		return fmt.Sprintf("the lease of %s has ended, as %s confirm", s.Holder, List(s.Proof.Confirmed))
+	}
+}
+
+// List joins names for a sentence.
+func List[Name ~string](names []Name) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	words := make([]string, len(names))
+	for i, name := range names {
+		words[i] = string(name)
+	}
+	return strings.Join(words, ", ")
+}
+
+// Name is a placement in words.
+func Name(p model.Placement) string {
+	if p.Node == "" {
+		return string(p.Region)
+	}
+	return fmt.Sprintf("%s in %s", p.Node, p.Region)
+}

@@ -1,0 +1,163 @@
+// Package state is the replicated state of a cluster and the commands that
+// change it. It is pure, and it is where the invariants are enforced: whatever
+// a leader proposes, a command that would break one is refused as it is applied.
+//
+// A State is never modified once published. Its JSON, and that of every
+// command, is a stored format.
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+const keptRuns = 200
+
+// State is everything that the servers agree on.
+type State struct {
+	// Index is the Raft index of the last command.
+	Index           uint64                      `json:"index"`
+	Formation       model.Formation             `json:"formation"`
+	Generation      model.Generation            `json:"generation,omitempty"`
+	Credentials     Credentials                 `json:"credentials,omitzero"`
+	Members         map[model.MemberName]Member `json:"members"`
+	TopologyVersion uint64                      `json:"topology_version"`
+	Topology        model.Topology              `json:"topology"`
+	// TopologyFile is the text that the topology came from.
+	TopologyFile []byte `json:"topology_file,omitempty"`
+	// Services outlive their place in the topology, so that an epoch is never used twice.
+	Services map[model.ServiceName]*Service `json:"services"`
+	Paused   bool                           `json:"paused"`
+	// Runs, Jobs and Events are the latest ones, oldest first.
+	Jobs   []model.Job    `json:"jobs,omitempty"`
+	Runs   []*Run         `json:"runs"`
+	Events []*model.Event `json:"events"`
+	// OlderEvents are those before Events that tell of runs, losses and what people did.
+	OlderEvents []*model.Event `json:"older_events,omitempty"`
+
+	// Scratches are the copies that restore tests have asked AWS for.
+	Scratches []Scratch `json:"scratches,omitempty"`
+	// Runbooks has the latest versions of each of the topology's, oldest first.
+	Runbooks map[model.RunbookName][]model.RunbookVersion `json:"runbooks,omitempty"`
+	// Drilled is the moment after which each drill's schedule next fires.
+	Drilled map[model.DrillName]time.Time `json:"drilled,omitempty"`
+	// Evacuated regions get no share of weighted records.
+	Evacuated []model.RegionName `json:"evacuated,omitempty"`
+	Outbox    Outbox             `json:"outbox,omitzero"`
+}
+
+// Member is the incarnation of a server or agent that the cluster has admitted.
+type Member struct {
+	Incarnation model.Incarnation `json:"incarnation"`
+	// Index is where it was admitted.
+	Index uint64 `json:"index"`
+	// Replaces is set if an earlier incarnation existed.
+	Replaces bool `json:"replaces"`
+}
+
+// Admitted reports whether a member's incarnation is the one that counts.
+func (s *State) Admitted(name model.MemberName, incarnation model.Incarnation) bool {
+	return incarnation != "" && s.Members[name].Incarnation == incarnation
+}
+
+// Service returns a copy of a service, which is zero for one that never existed.
+func (s *State) Service(name model.ServiceName) Service {
+	if service := s.Services[name]; service != nil {
+		return *service
+	}
+	return Service{}
+}
+
+// Granting returns what grantors may promise for a service.
+func (s *State) Granting(name model.ServiceName) model.Granting {
+	service := s.Service(name)
+	return model.Granting{
+		Version: service.Version,
+		Revoked: service.Revoked,
+		Length:  model.Duration(service.LongestLease()),
+		Nodes:   s.Topology.Services[name].NodeNames(),
+	}
+}
+
+// Assignment returns what a node's agent should do. A node that has left the
+// topology has none.
+func (s *State) Assignment(node model.MemberName) (model.Assignment, bool) {
+	name, _, ok := s.Topology.FindNode(node)
+	if !ok {
+		return model.Assignment{}, false
+	}
+	spec, service := s.Topology.Services[name], s.Service(name)
+	var archiving *model.Archiving
+	if backups, ok := s.Topology.BackupSpec(name); ok {
+		archiving = &model.Archiving{Spec: backups, BackedUp: service.Backups.Latest, Doubted: service.Backups.Doubted}
+	}
+	return model.Assignment{
+		Archiving: archiving,
+		Granting:  s.Granting(name), Formation: s.Formation, Service: name,
+		Database: *spec.Database, Failover: spec.Failover, Servers: s.Topology.ServerAddresses(),
+		Epoch: service.Epoch, Holder: service.Holder, Incarnation: service.Incarnation, Terms: service.LatestTerms(),
+		SystemID: service.SystemID, Lineage: service.Lineage, Writing: service.Writing, Diverged: service.Diverged,
+		Paused: s.Paused || service.Paused, Draining: service.Draining, Source: service.Source, Sync: service.Sync,
+		Abandoned: service.Abandoned, Restored: service.Restored, Custody: service.Custody,
+		FromBackups: spec.Strategy == model.BackupRestore, Cold: service.Cold, AllowFaults: spec.AllowFaults,
+		RPO: spec.Objectives.RPO, RTO: spec.Objectives.RTO,
+	}, true
+}
+
+// edit is a state under change by one command. Only its list of runs is a copy.
+// All else is shared with the state before, and is replaced instead of modified,
+// so that a command costs little more with many services than with one.
+type edit struct {
+	State
+	at time.Time
+	by string
+	// before is the state that the edit began from.
+	before *State
+	// ownsServices is set once that map is a copy.
+	ownsServices bool
+}
+
+func (s *State) edit(index uint64, at time.Time, by string) *edit {
+	e := &edit{State: *s, at: at, by: by, before: s}
+	e.Index = index
+	e.Runs = slices.Clone(s.Runs)
+	return e
+}
+
+// service returns a service of the topology if it is still in the given epoch.
+func (e *edit) service(name model.ServiceName, epoch fencing.Epoch) (Service, error) {
+	if _, ok := e.Topology.Services[name]; !ok {
+		return Service{}, model.Errorf(model.CodeNotFound, "there is no service %q", name)
+	}
+	service := e.Service(name)
+	if service.Epoch != epoch {
+		return service, model.Errorf(model.CodeConflict, "%s is in epoch %d, not %d", name, service.Epoch, epoch)
+	}
+	return service, nil
+}
+
+// set stores a service whose agents need not know of the change.
+func (e *edit) set(name model.ServiceName, service Service) {
+	if e.ownsServices {
+		e.Services[name] = &service
+	} else {
+		e.Services, e.ownsServices = with(e.Services, name, &service), true
+	}
+}
+
+// runAt returns a run that may be modified.
+func (e *edit) runAt(i int) *Run {
+	if slices.Contains(e.before.Runs, e.Runs[i]) {
+		e.Runs[i] = new(*e.Runs[i])
+	}
+	return e.Runs[i]
+}
+
+// put stores a service with a new version, which wakes its agents.
+func (e *edit) put(name model.ServiceName, service Service) {
+	service.Version = e.Index
+	e.set(name, service)
+}

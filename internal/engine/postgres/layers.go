@@ -1,0 +1,162 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+// Layers are the three places in which people set things, each winning over the one before.
+// An agent stores them, so their JSON is a stored format.
+type Layers struct {
+	// Main is postgresql.conf with all that it includes, and Auto postgresql.auto.conf.
+	Main       map[string]string `json:"main"`
+	Parameters map[string]string `json:"parameters"`
+	Auto       map[string]string `json:"auto"`
+}
+
+func (l Layers) all() []map[string]string { return []map[string]string{l.Main, l.Parameters, l.Auto} }
+
+// ReadLayers reads the instance's files. The parameters are the topology's.
+func (i Instance) ReadLayers(parameters map[string]string) (Layers, error) {
+	main, mainErr := ReadSettings(i.MainFile())
+	auto, autoErr := i.AutoSettings()
+	l := Layers{Main: main, Parameters: map[string]string{}, Auto: auto}
+	maps.Copy(l.Parameters, parameters)
+	return l, errors.Join(mainErr, autoErr)
+}
+
+// Equal reports whether two configurations say the same.
+func (l Layers) Equal(other Layers) bool { return slices.EqualFunc(l.all(), other.all(), maps.Equal) }
+
+// Value returns what a setting comes to, and where people change it.
+func (l Layers) Value(name string) (value, place string) {
+	places := []string{"postgresql.conf", "the topology's parameters", "ALTER SYSTEM"}
+	for at, layer := range l.all() {
+		for key, set := range layer {
+			if strings.EqualFold(key, name) {
+				value, place = set, places[at]
+			}
+		}
+	}
+	return value, place
+}
+
+// Changed names the settings that differ between two layers.
+func Changed(a, b map[string]string) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		_, inA := a[name]
+		_, inB := b[name]
+		return inA == inB && a[name] == b[name]
+	})
+}
+
+// Proven returns as much of the present configuration as is known to start. A running server shows that only for what
+// a reload applies, so the rest is as it was at the last start, if that is known. It is false if the files have a mistake.
+func (s *Session) Proven(ctx context.Context, present Layers, started *Layers) (proven Layers, ok bool, err error) {
+	// A certificate that cannot be loaded fails only a start.
+	rows, _ := s.conn.Query(ctx, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
+	atStart, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	rows, _ = s.conn.Query(ctx, `select coalesce(lower(name), '') from pg_file_settings where error is not null`)
+	wrong, wrongErr := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err := cmp.Or(err, wrongErr); err != nil || started == nil {
+		return present, err == nil && len(wrong) == 0, err
+	}
+	isAtStart := func(name, _ string) bool { return slices.Contains(atStart, strings.ToLower(name)) }
+	proven = Layers{maps.Clone(present.Main), maps.Clone(present.Parameters), maps.Clone(present.Auto)}
+	for at, layer := range proven.all() {
+		maps.DeleteFunc(layer, isAtStart)
+		for name, value := range started.all()[at] {
+			if isAtStart(name, value) {
+				layer[name] = value
+			}
+		}
+	}
+	return proven, !slices.ContainsFunc(wrong, func(name string) bool { return !isAtStart(name, "") }), nil
+}
+
+// WriteStandIn writes a file that can take the main one's place, with its settings of another time.
+func (i Instance) WriteStandIn(file string, settings map[string]string) error {
+	i.ConfigFile = file
+	text := "# Written by the failoverd agent: postgresql.conf as it last started.\n" + FormatParameters(settings) + i.includeLine()
+	return durable.WriteFile(file, []byte(text), 0o600)
+}
+
+// WithAuthorityOf returns the configuration with another's settings for judging clients' certificates.
+// Earlier ones could let in a client that has been revoked since.
+func (l Layers) WithAuthorityOf(present Layers) Layers {
+	l = Layers{maps.Clone(l.Main), maps.Clone(l.Parameters), maps.Clone(l.Auto)}
+	for at, layer := range l.all() {
+		for _, name := range clientAuthority {
+			if value, set := present.all()[at][name]; set && layer != nil {
+				layer[name] = value
+			} else {
+				delete(layer, name)
+			}
+		}
+	}
+	return l
+}
+
+const rejectedSuffix = ".rejected-"
+
+// RejectedAutoFiles lists what [Instance.ReplaceAuto] has kept, oldest first.
+func (i Instance) RejectedAutoFiles() (files []string) {
+	entries, _ := os.ReadDir(i.DataDir)
+	for _, entry := range entries {
+		if file := i.path(entry.Name()); strings.HasPrefix(file, i.AutoFile()+rejectedSuffix) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// ReplaceAuto gives postgresql.auto.conf its settings of another time, and keeps a copy of it.
+func (i Instance) ReplaceAuto(settings map[string]string, now time.Time) error {
+	text, err := os.ReadFile(i.AutoFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := durable.WriteFile(i.AutoFile()+rejectedSuffix+now.UTC().Format("20060102-150405"), text, i.fileMode()); err != nil {
+		return err
+	}
+	_, err = Edit(i.AutoFile(), func(string) string { return FormatParameters(settings) })
+	return err
+}
+
+// PutAutoBack undoes the last [Instance.ReplaceAuto].
+func (i Instance) PutAutoBack() error {
+	files := i.RejectedAutoFiles()
+	if len(files) == 0 {
+		return nil
+	}
+	last := files[len(files)-1]
+	text, err := os.ReadFile(last)
+	if err == nil {
+		_, err = Edit(i.AutoFile(), func(string) string { return string(text) })
+	}
+	if err == nil {
+		err = os.Remove(last)
+	}
+	return err
+}
+
+// Touched is when a server last wrote the control file, which it does soon after it has accepted its configuration.
+func (i Instance) Touched() time.Time {
+	if info, err := os.Stat(i.path("global", "pg_control")); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}

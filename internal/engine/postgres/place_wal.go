@@ -1,0 +1,42 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+// PlaceWAL gives a standby a whole segment or history file, which it replays when it has no upstream and before a promotion.
+// Of a file of that name, the first bytes are the standby's own log. If they differ, the new one is of another history.
+func (i Instance) PlaceWAL(name string, content []byte, own int) error {
+	if own > 0 {
+		present, err := os.ReadFile(i.WALFile(name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		} else if err == nil && (own > min(len(present), len(content)) || !bytes.Equal(present[:own], content[:own])) {
+			return fmt.Errorf("the archived %s does not begin as the standby's does", name)
+		}
+	}
+	if err := durable.WriteFile(i.WALFile(name), content, i.fileMode()); err != nil {
+		return err
+	}
+	// As for a segment that it has streamed: after a promotion, the owner's archive_command is not to be given it again.
+	return os.WriteFile(i.statusFile(name+".done"), nil, i.fileMode())
+}
+
+// EndReceiver ends a standby's wait for its upstream, in which it does not look into pg_wal. It connects again by itself.
+func (s *Session) EndReceiver(ctx context.Context) error {
+	var pid int
+	err := s.conn.QueryRow(ctx, `select coalesce(max(pid), 0) from pg_stat_activity where backend_type = 'walreceiver'`).Scan(&pid)
+	if err != nil || pid <= 1 {
+		return err
+	}
+	// pg_terminate_backend does not reach this kind of process.
+	return syscall.Kill(pid, syscall.SIGTERM)
+}

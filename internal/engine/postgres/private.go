@@ -1,0 +1,184 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+)
+
+const (
+	// privatePort only names a socket, by which nothing else looks for the instance.
+	privatePort = 1
+	// idlePatience is how long a server that has replayed all its log gets to open.
+	idlePatience = 5 * time.Second
+	// replayPatience bounds a recovery.
+	replayPatience = 6 * time.Hour
+)
+
+// Private is a read-only start of a data directory that only this process can
+// reach, and that reaches nothing.
+type Private struct {
+	instance Instance
+	cmd      *exec.Cmd
+	exited   chan struct{}
+	logFile  string
+}
+
+// privateSettings go on the command line, where they win over postgresql.auto.conf.
+func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]string {
+	slots, _ := os.ReadDir(filepath.Join(i.DataDir, "pg_replslot"))
+	settings := map[string]string{
+		"listen_addresses": "", "port": strconv.Itoa(privatePort), "ssl": "off",
+		"unix_socket_directories": `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`, "unix_socket_permissions": "0700", "unix_socket_group": "",
+		"hba_file": filepath.Join(dir, "hba"), "ident_file": filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
+
+		"archive_mode": "off", "restore_command": "", "archive_cleanup_command": "", "recovery_end_command": "",
+		"synchronous_standby_names": "", "primary_conninfo": "", "primary_slot_name": "", "max_logical_replication_workers": "0",
+		"shared_preload_libraries": "", "session_preload_libraries": "", "local_preload_libraries": "",
+
+		"hot_standby": "on", "recovery_target_timeline": strconv.Itoa(int(timeline)), "recovery_target_action": "shutdown", "recovery_min_apply_delay": "0",
+		// No log is recycled, and reading changes no page behind the back of pg_rewind.
+		"wal_keep_size": "1000TB", "wal_log_hints": "on",
+		"wal_level": "logical", "max_replication_slots": strconv.Itoa(len(slots) + 256),
+
+		"shared_buffers": "64MB", "huge_pages": "off", "dynamic_shared_memory_type": "mmap", "max_parallel_workers_per_gather": "0",
+		"logging_collector": "off", "log_destination": "stderr", "log_min_messages": "warning", "lc_messages": "C",
+	}
+	version := i.Version()
+	if version < 16 {
+		settings["promote_trigger_file"] = ""
+	}
+	if version >= 17 {
+		settings["sync_replication_slots"], settings["event_triggers"], settings["summarize_wal"] = "off", "off", "off"
+	}
+	if version >= 18 {
+		settings["max_active_replication_origins"] = "256"
+	}
+	return settings
+}
+
+// StartPrivate starts a stopped instance with its own few files in dir.
+func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Timeline) (*Private, error) {
+	own := i.FileSettings()
+	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, Superuser)
+	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
+		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+","+model.AgentRole+" trust\n"), 0o600)); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(dropZombiesLock(filepath.Join(i.DataDir, "postmaster.pid")),
+		dropZombiesLock(filepath.Join(i.SocketDir, fmt.Sprintf(".s.PGSQL.%d.lock", privatePort)))); err != nil {
+		return nil, err
+	}
+	limits, err := i.LimitArgs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	args := append(i.Args(), limits...)
+	for name, value := range privateSettings(i, dir, timeline) {
+		args = append(args, "-c", name+"="+value)
+	}
+	args = append(args, i.replayLibraries(ctx, own, args)...)
+	p := &Private{instance: i, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	log, err := os.Create(p.logFile)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	p.cmd = Command(ctx, i.BinDir, "postgres", args...)
+	p.cmd.Stdout, p.cmd.Stderr = log, log
+	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGQUIT) }
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.exited)
+		_ = p.cmd.Wait() // Its log and its control file say how it ended.
+	}()
+	return p, nil
+}
+
+// replayLibraries returns the arguments that preload those of an instance's libraries
+// without which its log cannot be replayed. The others stay out, with their workers.
+func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) []string {
+	path := []string{"-c", "dynamic_library_path=" + cmp.Or(own["dynamic_library_path"], "$libdir")}
+	needed := slices.DeleteFunc(ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
+		return !Libraries{name}.Try(Command(ctx, i.BinDir, "postgres", slices.Concat(args, path)...)).WritesWAL
+	})
+	if len(needed) == 0 {
+		return nil
+	}
+	return append(path, "-c", "shared_preload_libraries="+needed.String())
+}
+
+// dropZombiesLock removes the lock of a server that ended with its agent. Until
+// init has reaped that, PostgreSQL takes it to be running.
+func dropZombiesLock(file string) error {
+	text, _ := os.ReadFile(file)
+	pid, _, _ := strings.Cut(string(text), "\n")
+	if status, _ := os.ReadFile("/proc/" + pid + "/status"); !bytes.Contains(status, []byte("\nState:\tZ")) {
+		return nil
+	}
+	return os.Remove(file)
+}
+
+// Stop ends the server cleanly, which pg_rewind needs.
+func (p *Private) Stop() {
+	_ = p.cmd.Process.Signal(syscall.SIGINT) // It may have ended.
+	<-p.exited
+}
+
+// Connect opens a superuser's connection to a database, or with no name to the one that holds failoverd's tables.
+func (p *Private) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	target := p.instance.target(database)
+	target.Port, target.Settings = privatePort, map[string]string{
+		// A transaction that the crash cut short holds its locks for good.
+		"lock_timeout": "1s", "enable_seqscan": "off", "plan_cache_mode": "force_custom_plan", "client_encoding": "UTF8", "TimeZone": "UTC",
+	}
+	if database == "" {
+		return open(ctx, target, pgsession.OpenHome)
+	}
+	return open(ctx, target, pgsession.Open)
+}
+
+// Await returns a connection once the server has replayed up to end.
+func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
+	for deadline, idle := time.Now().Add(replayPatience), false; ; {
+		conn, err := p.Connect(ctx, "")
+		if err == nil {
+			var done bool
+			if err = conn.QueryRow(ctx, `select pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, end.String()).Scan(&done); done {
+				return conn, nil
+			}
+			err = errors.Join(cmp.Or(err, fmt.Errorf("it has not replayed up to %s", end)), conn.Close(ctx))
+		}
+		if log, _ := os.ReadFile(p.logFile); !idle && (bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
+			deadline, idle = time.Now().Add(idlePatience), true
+		}
+		if time.Now().After(deadline) {
+			return nil, err
+		}
+		select {
+		case <-p.exited:
+			return nil, fmt.Errorf("PostgreSQL stopped: %s", LastComplaint(p.logFile))
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
+)
+
+// Awaiting is the value of synchronous_standby_names by which commits wait for a
+// node. With none, they wait until there is one.
+func Awaiting(node model.MemberName) string {
+	return `"` + cmp.Or(string(node), "a standby to come") + `"`
+}
+
+// WaitingCommit returns a value of synchronous_commit if it has commits wait for
+// a standby's disk, and otherwise one that does.
+func WaitingCommit(value string) string {
+	if slices.Contains([]string{"on", "true", "yes", "1", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
+		return value
+	}
+	return "on"
+}
+
+// Unwaiting names the file whose synchronous_commit keeps commits from waiting
+// for a standby, or nothing. The session's own value hides the server's.
+func (s *Session) Unwaiting(ctx context.Context) (file string, err error) {
+	var value string
+	err = s.conn.QueryRow(ctx, `select sourcefile, setting from pg_file_settings
+		where lower(name) = 'synchronous_commit' order by seqno desc limit 1`).Scan(&file, &value)
+	if errors.Is(err, pgx.ErrNoRows) || (err == nil && WaitingCommit(value) == value) {
+		return "", nil
+	}
+	return file, err
+}
+
+// Sender is a standby's connection, as its primary sees it.
+type Sender struct {
+	Node    model.MemberName
+	Flushed wal.LSN
+	// Awaited is set if it can release commits.
+	Awaited bool
+}
+
+// Senders returns the standbys that stream, and the synchronous_standby_names in effect.
+func (s *Session) Senders(ctx context.Context) (senders []Sender, awaiting string, err error) {
+	if err := s.conn.QueryRow(ctx, `select current_setting('synchronous_standby_names')`).Scan(&awaiting); err != nil {
+		return nil, "", err
+	}
+	rows, _ := s.conn.Query(ctx, `select application_name, (flush_lsn - '0/0')::bigint, sync_priority > 0
+		from pg_stat_replication where flush_lsn is not null`)
+	senders, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Sender])
+	return senders, awaiting, err
+}
+
+// OldestWaiter identifies the oldest commit that waits for a standby. It is empty if none does.
+func (s *Session) OldestWaiter(ctx context.Context) (xid string, err error) {
+	err = s.conn.QueryRow(ctx, `select coalesce((select backend_xid::text from pg_stat_activity
+		where wait_event = 'SyncRep' and backend_xid is not null order by age(backend_xid) desc limit 1), '')`).Scan(&xid)
+	return xid, err
+}
+
+// Settled reports whether a standby has no upstream, and has run out of log to replay.
+func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
+	err = s.conn.QueryRow(ctx, `
+		select current_setting('primary_conninfo') = '' and not exists (select from pg_stat_wal_receiver)
+		   and exists (select from pg_stat_activity where backend_type = 'startup' and wait_event = 'RecoveryRetrieveRetryInterval')`).Scan(&settled)
+	return settled, err
+}
+
+// Checkpoint returns when a checkpoint that began after the call has ended.
+func (i Instance) Checkpoint(ctx context.Context) error {
+	session, err := i.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	_, err = session.conn.Exec(ctx, `checkpoint`)
+	return err
+}

@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+// Slot is a replication slot that failoverd did not make.
+type Slot struct {
+	Name                              string
+	Logical, Failover, Synced, Active bool
+}
+
+// ForeignSlots lists them. The columns that came with PostgreSQL 17 are read through JSON.
+func (s *Session) ForeignSlots(ctx context.Context) ([]Slot, error) {
+	rows, _ := s.conn.Query(ctx, `
+		select slot_name::text, slot_type = 'logical', row @> '{"failover": true}',
+		       row @> '{"synced": true, "invalidation_reason": null}', active
+		from pg_replication_slots s, to_jsonb(s) as row
+		where not starts_with(slot_name, 'failoverd_') and not temporary order by 1 limit 100`)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Slot])
+}
+
+// DropMovedSlots drops, on a standby, those of the named failover slots that are not copies.
+func (s *Session) DropMovedSlots(ctx context.Context, names []string) error {
+	_, err := s.conn.Exec(ctx, `select pg_drop_replication_slot(slot_name) from pg_replication_slots
+		where pg_is_in_recovery() and failover and not synced and not active and slot_name = any ($1::text[])`, names)
+	return err
+}
+
+// SyncsSlots reports whether the instance keeps copies of logical slots on its standbys.
+func (i Instance) SyncsSlots(s Settings) bool {
+	level := s.Parameters["wal_level"]
+	if s.Inherited != nil {
+		level = cmp.Or(level, s.Inherited.Settings["wal_level"])
+	}
+	return strings.EqualFold(level, "logical") && i.Version() >= 17
+}
+
+// AwaitedSlots is the setting that names the slots which logical consumers must not overtake.
+const AwaitedSlots = "synchronized_standby_slots"
+
+// OwnersAwaitedSlots returns those that the owner had named, with each standby's new slot in the place of its old one.
+// They are waited for even while their standby is away, as they were before the adoption.
+func (s Settings) OwnersAwaitedSlots() (slots []string) {
+	if s.Inherited == nil {
+		return nil
+	}
+	for slot := range strings.SplitSeq(s.Inherited.Settings[AwaitedSlots], ",") {
+		slot = strings.ToLower(strings.Trim(slot, "\" \t"))
+		if node, replaced := s.Inherited.Replaced[slot]; !replaced && slot != "" {
+			slots = append(slots, slot)
+		} else if node != s.Node && slices.Contains(s.Nodes, node) {
+			slots = append(slots, model.SlotName(node))
+		}
+	}
+	return slots
+}
+
+func (i Instance) slotSettings(s Settings) map[string]string {
+	if !i.SyncsSlots(s) {
+		return nil
+	}
+	slots, values := s.OwnersAwaitedSlots(), map[string]string{}
+	if s.Upstream != nil && !s.Upstream.NoSlot {
+		values["sync_replication_slots"], values["hot_standby_feedback"] = "on", "on"
+	} else {
+		for _, node := range s.Followers {
+			slots = append(slots, model.SlotName(node))
+		}
+	}
+	values[AwaitedSlots] = strings.Join(slices.Compact(slices.Sorted(slices.Values(slots))), ",")
+	return values
+}
+
+// DropReplacedSlot drops the slot that a standby used before it was adopted, once it streams through its new one.
+func (s *Session) DropReplacedSlot(ctx context.Context, slot string, standby model.MemberName) error {
+	_, err := s.conn.Exec(ctx, `select pg_drop_replication_slot(slot_name) from pg_replication_slots
+		where slot_name = $1 and slot_type = 'physical' and not active and exists (
+			select from pg_replication_slots join pg_stat_replication on pid = active_pid where slot_name = $2 and state = 'streaming')`,
+		slot, model.SlotName(standby))
+	return err
+}

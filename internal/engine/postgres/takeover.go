@@ -1,0 +1,216 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+const (
+	// tablespacesDir is where a restore leaves the tablespaces of a copy.
+	tablespacesDir = "failoverd.tablespaces"
+	// movedPrefix names a link to a whole copy of the log or a tablespace, which has yet to take the place of its entry.
+	movedPrefix = "failoverd.moved-"
+)
+
+// MoveOut moves the log and the tablespaces that lie inside a stopped copy to the directories that place gives for their
+// entries. With none, an entry stays. No standby could be cloned with a tablespace inside. It can be repeated after a crash.
+func (i Instance) MoveOut(ctx context.Context, place func(entry string) (string, error)) error {
+	dir := i.RealDir()
+	if err := i.finishMoves(); err != nil {
+		return err
+	}
+	for _, name := range i.movableEntries() {
+		source, err := filepath.EvalSymlinks(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		} else if insidePath(dir, source) == "" {
+			continue
+		}
+		to, err := place(name)
+		if err != nil {
+			return err
+		} else if to == "" {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+			return err
+		}
+		if err := copyTree(ctx, source, to, 0); err != nil {
+			return errors.Join(fmt.Errorf("cannot move %s to %s: %w", name, to, err), os.RemoveAll(to))
+		}
+		moved := i.path(movedPrefix + filepath.Base(name))
+		if err := cmp.Or(durable.SyncDir(filepath.Dir(to)), os.Symlink(to, moved), durable.SyncDir(dir)); err != nil {
+			return err
+		}
+		if err := i.finishMoves(); err != nil {
+			return err
+		}
+	}
+	_ = os.Remove(i.path(tablespacesDir)) // Only if it is empty.
+	return nil
+}
+
+func (i Instance) finishMoves() error {
+	moved, _ := fs.Glob(os.DirFS(i.DataDir), movedPrefix+"*")
+	for _, name := range moved {
+		base := strings.TrimPrefix(name, movedPrefix)
+		entry := i.path(TablespaceEntry, base)
+		if base == LogEntry {
+			entry = i.path(LogEntry)
+		}
+		if err := cmp.Or(os.RemoveAll(entry), os.RemoveAll(i.path(tablespacesDir, base))); err != nil {
+			return err
+		}
+		if err := cmp.Or(os.Rename(i.path(name), entry), durable.SyncDir(filepath.Dir(entry)), durable.SyncDir(i.DataDir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// TakeOver makes a restored copy the instance's data, after [Instance.SetAside]. Its log and tablespaces move from where
+// they were staged to their homes. After a crash it is repeated if the copy is still there; else [Instance.Empty] finishes it.
+func (i Instance) TakeOver(restored string) error {
+	if err := (Instance{DataDir: restored}).unstage(func(home string) string { return home }); err != nil {
+		return err
+	}
+	to := i.RealDir()
+	if staysPut(to) {
+		info, err := os.Stat(restored)
+		if err != nil {
+			return err
+		}
+		// PostgreSQL refuses the mode that a new volume has.
+		if err := os.Chmod(to, info.Mode().Perm()); err != nil {
+			return err
+		}
+		to = filepath.Join(to, completeDir)
+	}
+	// Unlike os.Rename, this replaces an empty directory.
+	if err := unix.Rename(restored, to); err != nil {
+		return fmt.Errorf("move %s to %s: %w", restored, to, err)
+	}
+	if err := cmp.Or(durable.SyncDir(filepath.Dir(to)), durable.SyncDir(filepath.Dir(restored))); err != nil {
+		return err
+	}
+	return i.moveIntoPlace()
+}
+
+// KeepCopy makes a restored copy, with its tablespaces, one of the instance's kept directories, and returns that.
+func (i Instance) KeepCopy(restored string, now time.Time) (string, error) {
+	kept := i.KeptDir(now)
+	err := Instance{DataDir: restored}.unstage(func(home string) string { return stem(home) + keptSuffix(now) })
+	return kept, errors.Join(err, os.Rename(restored, kept))
+}
+
+// unstage moves a restored copy's log and tablespaces from where they were staged, each to a place that follows from its home.
+func (i Instance) unstage(place func(home string) string) error {
+	links, err := i.links()
+	for _, entry := range i.movableEntries() {
+		if _, lost := os.Stat(i.path(entry)); lost != nil && isThere(i.path(entry)) {
+			err = errors.Join(err, fmt.Errorf("a part of the restored copy is gone: %w", lost))
+		}
+	}
+	for _, l := range links {
+		if home, staged := unstem(l.target, restoredMark); err == nil && staged && l.inside == "" {
+			if err = l.moveTo(place(home), func(string) bool { return true }); err == nil {
+				_ = os.Remove(l.target) // It is empty.
+			}
+		}
+	}
+	return err
+}
+
+// ShareLike lets the group read a stopped copy, if it can read the live data.
+func (i Instance) ShareLike(live Instance) error {
+	if live.fileMode() == 0o600 {
+		return nil
+	}
+	roots := []string{i.RealDir()}
+	for _, home := range i.Homes() {
+		roots = append(roots, home)
+	}
+	for _, root := range roots {
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir():
+				return os.Chmod(path, 0o750)
+			case entry.Type().IsRegular() && !isKey(path):
+				return os.Chmod(path, 0o640)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isKey knows a private key, which PostgreSQL refuses if its own group can read it.
+func isKey(path string) bool { return filepath.Ext(path) == ".key" || filepath.Ext(path) == ".pem" }
+
+// copyTree makes a durable copy of a file, a link or a directory. Files of linkFrom bytes or more are linked, where that can be done.
+func copyTree(ctx context.Context, from, to string, linkFrom int64) error {
+	info, err := os.Lstat(from)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return copyEntry(from, to, info, linkFrom)
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(to, info.Mode().Perm()|0o700); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := copyTree(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), linkFrom); err != nil {
+			return err
+		}
+	}
+	return durable.SyncDir(to)
+}
+
+func copyEntry(from, to string, info fs.FileInfo, linkFrom int64) error {
+	if err := os.Remove(to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if target, err := os.Readlink(from); err == nil {
+		return os.Symlink(target, to)
+	} else if !info.Mode().IsRegular() || info.Size() >= linkFrom && os.Link(from, to) == nil {
+		return nil
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	mode := info.Mode().Perm()
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() && isKey(from) {
+		mode = 0o600 // Only root's key may be read by the group.
+	}
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, source)
+	return errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
+}

@@ -1,0 +1,81 @@
+package nodedir
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+// Signer returns what the directory can sign with: admin's authority or a server's issuer.
+func (d Dir) Signer() (*pki.Authority, error) {
+	cert, key, remedy := caFile, caKeyFile, "only the admin directory that drctl init made can sign credentials"
+	if d.Identity.Role == model.RoleServer {
+		cert, key, remedy = issuerFile, issuerKeyFile, "run drctl init again, and copy "+issuerFile+" and "+issuerKeyFile+" to the server"
+	}
+	pair, err := readPair(d.Path, cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, remedy)
+	}
+	if err := checkPrivate(filepath.Join(d.Path, key)); err != nil {
+		return nil, err
+	}
+	return pki.LoadAuthority(pair)
+}
+
+// outliveExpiry lets whoever can go on with an expired certificate do so.
+func (d Dir) outliveExpiry() error {
+	expired := d.Credentials.Certificate().CheckCurrent(time.Now())
+	switch {
+	case expired == nil || d.Identity.Role == model.RoleAgent: // An agent asks the servers.
+		return nil
+	case d.Identity.Role == model.RoleServer || d.Identity.Role == model.RoleAdmin:
+		if err := d.Stopgap(); err != nil {
+			return errors.Join(expired, err)
+		}
+		return nil
+	default:
+		return fmt.Errorf("%w\n  an admin renews it with: drctl credentials renew %s", expired, d.Path)
+	}
+}
+
+// Stopgap has the holder sign a certificate for itself, which is kept only in
+// memory. Without it, servers that were all off for long could never meet again.
+func (d Dir) Stopgap() error {
+	signer, err := d.Signer()
+	if err != nil {
+		return err
+	}
+	cert, err := signer.Renew(d.Credentials.Certificate())
+	if err != nil {
+		return err
+	}
+	next, err := credentialsWith(d.Path, cert)
+	if err != nil {
+		return err
+	}
+	return d.Credentials.Adopt(next)
+}
+
+// Saved returns the credentials that are on disk now.
+func (d Dir) Saved() (*pki.Credentials, error) { return loadCredentials(d.Path) }
+
+// Install checks a renewed certificate, saves it and puts it to use. The key
+// stays, so one rename is the whole change and a crash leaves a matching pair.
+func (d Dir) Install(cert []byte) error {
+	next, err := credentialsWith(d.Path, cert)
+	if err != nil {
+		return err
+	}
+	if err := d.Credentials.CheckSuccessor(next); err != nil {
+		return err
+	}
+	if err := durable.WriteFile(d.CertFile(), cert, 0o644); err != nil {
+		return err
+	}
+	return d.Credentials.Adopt(next)
+}

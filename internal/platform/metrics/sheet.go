@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/version"
+)
+
+const namespace = "failoverd_"
+
+// family is a gauge. It is plain data, so that a guard pays nothing for it at its start.
+type family struct {
+	name, help string
+	labels     []string
+}
+
+// sheet takes the samples of one scrape.
+type sheet struct {
+	cluster string
+	out     chan<- prometheus.Metric
+	descs   map[*family]*prometheus.Desc
+}
+
+func (s *sheet) describe(f *family) *prometheus.Desc {
+	if s.descs[f] == nil {
+		s.descs[f] = prometheus.NewDesc(namespace+f.name, f.help, f.labels, prometheus.Labels{"cluster": s.cluster})
+	}
+	return s.descs[f]
+}
+
+func (s *sheet) set(f *family, value float64, labels ...string) {
+	// A label may be another member's word, and one that is not UTF-8 must not end this process.
+	if metric, err := prometheus.NewConstMetric(s.describe(f), prometheus.GaugeValue, value, labels...); err == nil {
+		s.out <- metric
+	}
+}
+
+func (s *sheet) flag(f *family, is bool, labels ...string) {
+	value := 0.0
+	if is {
+		value = 1
+	}
+	s.set(f, value, labels...)
+}
+
+func (s *sheet) span(f *family, d time.Duration, labels ...string) { s.set(f, d.Seconds(), labels...) }
+
+// moment leaves out what has never happened, so that no age is counted from 1970.
+func (s *sheet) moment(f *family, t time.Time, labels ...string) {
+	if !t.IsZero() {
+		s.set(f, float64(t.UnixMilli())/1000, labels...)
+	}
+}
+
+var (
+	buildInfo = family{"build_info", "Always 1. The labels say which build a member runs.", []string{"member", "role", "version", "revision", "goversion"}}
+	ready     = family{"ready", "1 if the member passes its readiness check.", []string{"member"}}
+
+	certificateExpiry = family{"certificate_expiry_timestamp_seconds", "When the member's certificate expires.", []string{"member"}}
+	certificateLife   = family{"certificate_lifetime_seconds", "How long the member's certificate is valid for in all.", []string{"member"}}
+	authorityExpiry   = family{"authority_expiry_timestamp_seconds", "When the member's copy of the cluster's authority expires.", []string{"member"}}
+)
+
+// Member is what servers and agents both tell of themselves.
+type Member struct {
+	Dir   nodedir.Dir
+	Ready bool
+}
+
+func (m Member) name() string { return string(m.Dir.Identity.Name) }
+
+func (m Member) write(s *sheet) {
+	build, certificate := version.Get(), m.Dir.Credentials.Certificate()
+	s.set(&buildInfo, 1, m.name(), string(m.Dir.Identity.Role), build.Version, build.Commit, build.Go)
+	s.flag(&ready, m.Ready, m.name())
+	s.moment(&certificateExpiry, certificate.Expires(), m.name())
+	s.span(&certificateLife, certificate.Lifetime(), m.name())
+	s.moment(&authorityExpiry, m.Dir.Credentials.AuthorityExpires(), m.name())
+}

@@ -1,0 +1,22 @@
+package vault
+
+import (
+	"context"
+	"slices"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+// Check examines one repository of the built-in engine, and mends it from a node's pg_wal and from the others.
+func (v *Vault) Check(
+	ctx context.Context, name model.RepositoryName, id backup.SystemID, lineage backup.Lineage, walDir string,
+) (backup.Checked, error) {
+	archive, err := v.Archive(ctx, name, id)
+	if err != nil {
+		return backup.Checked{}, err
+	}
+	names := slices.DeleteFunc(slices.Clone(v.spec.Backup.Repositories), func(other model.RepositoryName) bool { return other == name })
+	others, _ := v.archives(ctx, names, id) // Each reports its own trouble.
+	return archive.Check(ctx, backup.CheckOptions{Lineage: lineage, WALDir: walDir, Others: others})
+}

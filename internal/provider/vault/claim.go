@@ -1,0 +1,57 @@
+package vault
+
+import (
+	"context"
+	"net/url"
+	"path/filepath"
+
+	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/durable"
+)
+
+const claimFormat = 1
+
+// claim is a node's note that a directory has had the service's folder.
+type claim struct {
+	Path    string            `json:"path"`
+	Service model.ServiceName `json:"service"`
+}
+
+func (v *Vault) claimOf(name model.RepositoryName) (file string, c claim) {
+	file = filepath.Join(nodedir.Dir{Path: v.baseDir}.StateDir(), "repository-"+url.PathEscape(string(name))+".json")
+	return file, claim{v.spec.Repositories[name].Path, v.spec.Service}
+}
+
+// claimed reports whether baseDir is that of a node which has claimed a directory.
+func (v *Vault) claimed(name model.RepositoryName) bool {
+	if v.baseDir == "" {
+		return false
+	}
+	file, want := v.claimOf(name)
+	noted, _, _ := durable.Load[claim](file, claimFormat) // A note that cannot be read must not stop a restore. Claim writes it again.
+	return noted == want
+}
+
+// Claim returns an archive that this key may write to. The vault's baseDir must be a node's, which from then
+// on takes that directory for a volume that is not mounted whenever it lacks the service's folder.
+func (v *Vault) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
+	archive, err := v.Archive(ctx, name, id)
+	if err != nil {
+		return nil, err
+	}
+	file, c := v.claimOf(name)
+	if err := archive.Claim(ctx); err != nil || c.Path == "" {
+		return archive, err
+	}
+	if !v.claimed(name) {
+		if err := durable.Save(file, claimFormat, c); err != nil {
+			return nil, err
+		}
+	}
+	v.mu.Lock()
+	delete(v.opened, name)
+	v.mu.Unlock()
+	return v.Archive(ctx, name, id)
+}

@@ -1,0 +1,47 @@
+package pgtest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+)
+
+// postgres18Variable carries a path past the change of user and directory.
+const postgres18Variable = "PGTEST_POSTGRES_18"
+
+// RunAsOwner is the TestMain of a package under internal whose own code runs
+// PostgreSQL's programs, which refuse root.
+func RunAsOwner(m *testing.M) {
+	if dir, err := filepath.Abs("../../../.tools/postgres18/bin"); err == nil && os.Getenv(postgres18Variable) == "" {
+		_ = os.Setenv(postgres18Variable, dir)
+	}
+	if os.Geteuid() != 0 {
+		m.Run()
+		return
+	}
+	args := slices.DeleteFunc(os.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
+	cmd := exec.Command("/proc/self/exe", args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = "/", os.Stdout, os.Stderr, append(os.Environ(), "HOME=/nonexistent")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if err := cmd.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// Use18 has a test under [RunAsOwner] use the programs of PostgreSQL 18.
+func Use18(t *testing.T) {
+	t.Helper()
+	dir, err := postgres.FindBinDir(os.Getenv(postgres18Variable))
+	if err != nil {
+		Missing(t, err)
+	}
+	t.Setenv(postgres.BinDirVariable, dir)
+}

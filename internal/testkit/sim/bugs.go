@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/peer/lease"
+)
+
+// Bug takes one rule out of the lease, to show that the simulation can fail. Each
+// is planted in the models, so that the product has no switch for it.
+type Bug string
+
+// The bugs.
+const (
+	// NoRestartWait has a restarted grantor forget its promise.
+	NoRestartWait Bug = "no-restart-wait"
+	// NoStandbyProof makes a proof of a majority of the servers alone.
+	NoStandbyProof Bug = "no-standby-proof"
+	// FromReply counts a lease from the reply, and not from the request.
+	FromReply Bug = "from-reply"
+	// PromoteUnleased has a node promote before it has a lease on its epoch.
+	PromoteUnleased Bug = "promote-unleased"
+	// LateReply lets a renewal in flight count after a surrender.
+	LateReply Bug = "late-reply"
+	// Amnesia lets a member that has lost its revocations carry on under its name.
+	Amnesia Bug = "amnesia"
+	// Outsider takes the confirmation of a node that is not in the holder's terms for a standby's.
+	Outsider Bug = "outsider"
+	// FreeRollback gives the old holder the next epoch with no proof.
+	FreeRollback Bug = "free-rollback"
+	// SuspendUnasked has a caretaker take the timer off before Raft has committed the suspension.
+	SuspendUnasked Bug = "suspend-unasked"
+	// ResumeUnarmed has an agent that returns say that it runs on the lease before its guard does.
+	ResumeUnarmed Bug = "resume-unarmed"
+	// StartSuspended lets a host that comes back start its database under the suspended terms that it had saved.
+	StartSuspended Bug = "start-suspended"
+)
+
+// Bugs lists them all.
+var Bugs = []Bug{
+	NoRestartWait, NoStandbyProof, FromReply, PromoteUnleased, LateReply, Amnesia, Outsider, FreeRollback,
+	SuspendUnasked, ResumeUnarmed, StartSuspended,
+}
+
+func (h *host) newGrantor(resume func(lease.Clock) *lease.Grantor) *lease.Grantor {
+	var early time.Duration
+	if h.Bug == NoRestartWait {
+		early = time.Hour
+	}
+	defer func() { early = 0 }()
+	return resume(func() fencing.Instant { return h.Now().Add(-early) })
+}
+
+// answerer returns who answers the leader's call to a host, or that the answer is made up.
+func (h *host) answerer(path string) (_ *host, forged bool) {
+	current, asksStandby := &h.judge.service, path == api.RouteRevoke.Path && !h.isServer
+	switch {
+	case h.Bug == NoStandbyProof && asksStandby:
+		return h, true
+	case h.Bug == Outsider && asksStandby:
+		for _, other := range h.hosts {
+			if other.agent != nil && other.agent.grantor != nil && other.name != current.Holder && !slices.Contains(current.Grantors(), other.name) {
+				return other, false
+			}
+		}
+	case h.Bug == FreeRollback && path == api.RouteSurrender.Path:
+		_, active := h.committed().ActiveRun(service)
+		return h, !active
+	}
+	return h, false
+}
+
+// emptied returns what is left of a state directory that is lost.
+func (h *host) emptied() disk {
+	if h.Bug != Amnesia || h.disk.member == nil {
+		return disk{}
+	}
+	kept := api.Admission{Formation: h.disk.member.Formation, Grants: map[model.ServiceName]model.Granting{}}
+	for name, grant := range h.disk.member.Grants {
+		kept.Grants[name] = model.Granting{Version: 1, Length: model.Duration(grant.Memory.Length), Nodes: grant.Nodes}
+	}
+	return disk{member: new(lease.Admitted(h.disk.member.Incarnation, kept)), hasLog: h.isServer, assignment: model.Assignment{Servers: h.disk.assignment.Servers}}
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/ui/render"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var path string
+	var dryRun, corruption, backups bool
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE",
+		Short: "Change the cluster to match a topology file",
+		Long: `Show how a topology file differs from the cluster's, ask, and commit it. If
+somebody else changes the topology meanwhile, nothing is applied.
+
+A change that could corrupt a database, or that takes backups away, also needs its
+own flag. --yes does not stand in for that, and --dry-run says which is needed.`,
+		Example: `  drctl apply -f failoverd.yaml --dry-run
+  drctl apply -f failoverd.yaml --yes`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			request := api.ApplyRequest{FileName: file.name, File: file.data, DryRun: dryRun}
+			if corruption {
+				request.Accept = append(request.Accept, config.CorruptionRisk)
+			}
+			if backups {
+				request.Accept = append(request.Accept, config.BackupLoss)
+			}
+			return a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+				result, err := a.apply(cmd, client, request, path)
+				if err != nil {
+					return err
+				}
+				result.Changes = orEmpty(result.Changes)
+				return a.emit(result)
+			})(cmd, args)
+		},
+	}
+	fileFlag(cmd, &path)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the difference and change nothing")
+	cmd.Flags().BoolVar(&corruption, "accept-corruption-risk", false, "allow fsync or full_page_writes to be turned off")
+	cmd.Flags().BoolVar(&backups, "accept-backup-loss", false, "allow a service's backups to be stopped, left behind or kept for less long")
+	return cmd
+}
+
+func (a *app) apply(cmd *cobra.Command, client *api.Client, request api.ApplyRequest, path string) (api.ApplyResult, error) {
+	dryRun := request.DryRun
+	request.DryRun = true
+	plan, err := client.Apply(cmd.Context(), request)
+	if err != nil {
+		return plan, err
+	}
+	changes := render.Count(len(plan.Changes), "change")
+	preview := a.preview()
+	if dryRun {
+		preview = a.human()
+	}
+	for _, change := range plan.Changes {
+		fmt.Fprintln(preview, render.Clean(change))
+	}
+	for _, risk := range plan.Risks {
+		fmt.Fprintln(preview, render.Clean(fmt.Sprintf("! %s; this needs %s", risk.What, risk.Consent.Flag())))
+	}
+	a.warn(plan.Warnings)
+	switch {
+	case len(plan.Changes) == 0:
+		fmt.Fprintf(a.human(), "no changes: the cluster already matches %s\n", render.Clean(request.FileName))
+		return plan, nil
+	case dryRun:
+		fmt.Fprintf(a.human(), "dry run: %s not applied\n", changes)
+		return plan, nil
+	}
+	if err := request.CheckConsent(plan.Risks, shellLine([]string{"drctl", "apply", "-f", path})); err != nil {
+		return plan, err
+	}
+	if err := a.confirm("apply " + changes); err != nil {
+		return plan, err
+	}
+	request.DryRun, request.IfVersion = false, &plan.Version
+	result, err := client.Apply(cmd.Context(), request)
+	if err == nil {
+		fmt.Fprintf(a.human(), "applied %s; the topology is at version %d\n", changes, result.Version)
+	}
+	return result, err
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/render"
+)
+
+func (a *app) readinessCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "readiness [SERVICE]",
+		Short: "Check whether a failover would work now",
+		Long: `Check whether a failover would work now, say how to fix each finding, and
+predict the RTO. It exits with 1 if a check fails; warnings do not count. Of a
+service that is down or blocked, it says what drctl status says, and whether a
+person could fail it over.`,
+		Example: "  drctl readiness\n  drctl readiness orders --json",
+		Args:    serviceArg(optional),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			services, err := client.Readiness(cmd.Context(), serviceOf(args))
+			if err != nil {
+				return err
+			}
+			render.Readiness(a.human(), services)
+			ready := !slices.ContainsFunc(services, func(r model.Readiness) bool { return !r.Ready })
+			if err := a.emit(struct {
+				Ready    bool              `json:"ready"`
+				Services []model.Readiness `json:"services"`
+			}{ready, services}); err != nil || ready {
+				return err
+			}
+			return errReported
+		}),
+	}
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	var fromText, toText, page string
+	cmd := &cobra.Command{
+		Use:   "report [SERVICE]",
+		Short: "Show availability, and every failover, drill and restore test",
+		Long: `Show, for a period, each service's availability and error budget, its mean times
+to failure and to repair, and every failover, drill and restore test against its
+objectives. The history goes back 400 days.`,
+		Example: `  drctl report
+  drctl report orders --from "90d ago" --json
+  drctl report --from 2026-01-01 --to 2026-04-01 --html q1.html`,
+		Args: serviceArg(optional),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
+			var from, to time.Time
+			if toText != "" {
+				to, err = parseBound(toText)
+			}
+			if from = cmp.Or(to, time.Now()).AddDate(0, 0, -30); err == nil && fromText != "" {
+				from, err = parseBound(fromText)
+			}
+			if err != nil {
+				return err
+			}
+			evidence, err := client.Evidence(cmd.Context(), serviceOf(args), from, to)
+			switch {
+			case err != nil:
+				return err
+			case page == "-":
+				return render.EvidencePage(a.stdout, evidence)
+			case page == "":
+				render.Evidence(a.human(), evidence)
+			default:
+				var html bytes.Buffer
+				if err := render.EvidencePage(&html, evidence); err != nil {
+					return err
+				}
+				if err := os.WriteFile(page, html.Bytes(), 0o644); err != nil {
+					return err
+				}
+				fmt.Fprintln(a.human(), "wrote", render.Clean(page))
+			}
+			return a.emit(evidence)
+		}),
+	}
+	cmd.Flags().StringVar(&fromText, "from", "", "the period's start: a `time`, or a date in UTC (default: 30 days before its end)")
+	cmd.Flags().StringVar(&toText, "to", "", "its end, which is not part of it, as a `time` or a date (default: now)")
+	cmd.Flags().StringVar(&page, "html", "", "write one self-contained page to a `file`, or with - to standard output")
+	return cmd
+}
+
+// parseBound reads an end of a period. A date may be to come, as that of this quarter's end is.
+func parseBound(text string) (time.Time, error) {
+	if date, err := time.Parse(time.DateOnly, strings.TrimSpace(text)); err == nil {
+		return date, nil
+	}
+	return parseMoment(text, time.Now())
+}
+
+func (a *app) notifyCommand() *cobra.Command {
+	const example = "  drctl notify test pager"
+	cmd := &cobra.Command{Use: "notify", Short: "Try the channels of notifications", Example: example}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "test CHANNEL",
+		Short:   "Have the leader send a message now",
+		Example: example,
+		Args:    nameArg("channel"),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if err := client.TestChannel(cmd.Context(), model.ChannelName(args[0])); err != nil {
+				return err
+			}
+			fmt.Fprintln(a.human(), args[0], "has taken the message")
+			return a.emit(api.Empty{})
+		}),
+	})
+	return cmd
+}

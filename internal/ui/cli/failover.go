@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+func (a *app) failoverCommand() *cobra.Command {
+	var request model.FailoverRequest
+	var detach bool
+	var region model.RegionName
+	cmd := &cobra.Command{
+		Use:   "failover {SERVICE | --region REGION}",
+		Short: "Move a service out of its region",
+		Long: `Move a service out of a region that may not be able to cooperate. It checks the
+safety rules, shows the plan, asks, and follows the run to its end. No standby
+is promoted until the old primary provably takes no more writes.
+
+These safety rules can be overridden:
+
+  cooldown  the service failed over a short while ago
+  rpo       more writes could be lost than the RPO allows
+  all-down  every region looks down, so the probes may be at fault
+
+The rules residency and healthy-target cannot. Manual mode and a pause never
+block this command.
+
+--assume-fenced stands in for the service's fencers, and is recorded. It never
+skips the proof that a lease has ended. A managed database has no lease, nor has
+a primary whose agent was stopped during a pause, so there a wrong word makes
+two primaries.`,
+		Example: `  drctl failover orders
+  drctl failover orders --to fortaleza --reason "fire in the data centre"
+  drctl failover orders --accept-data-loss --override cooldown --yes
+  drctl failover --region sao-paulo --dry-run`,
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if err := checkOverrides(request.Override); err != nil {
+				return err
+			}
+			request.AcceptDataLoss = request.AcceptDataLoss || slices.Contains(request.Override, "rpo")
+			if region != "" {
+				return a.evacuate(cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
+			}
+			return a.startRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+				return client.Failover(ctx, serviceOf(args), request)
+			})
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.To, "to", "", "the region or node to move to (default: the eligible standby with the most WAL)")
+	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
+	flags.BoolVar(&request.AssumeFenced, "assume-fenced", false, "give your word that the old primary takes no more writes")
+	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
+	runFlags(cmd, &request.RunRequest, &detach)
+	moveFlags(cmd, &request.RunRequest, &region)
+	return cmd
+}
+
+func checkOverrides(rules []string) error {
+	for _, rule := range rules {
+		switch rule {
+		case "cooldown", "rpo", "all-down":
+		case "residency", "healthy-target", "healthy-primary":
+			return usageErrorf("the %s rule cannot be overridden; only cooldown, rpo and all-down can", rule)
+		case "fencers":
+			return usageErrorf("only --assume-fenced stands in for the fencers")
+		case "mode", "pause":
+			return usageErrorf("the %s rule never blocks drctl failover; leave out --override %s", rule, rule)
+		default:
+			return usageErrorf("--override is %q; expected cooldown, rpo or all-down", rule)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/ui/render"
+)
+
+// shownTransactions is how many a person sees unless they ask for more.
+const shownTransactions = 20
+
+var errEnough = errors.New("enough transactions")
+
+func (a *app) lostCommands() []*cobra.Command {
+	var rows bool
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "lost SERVICE",
+		Short: "Show the transactions that failovers left behind",
+		Long: `Show the transactions that committed on an old primary and are not on the
+present one: how many, when, and in which tables. They are known once the old
+primary's agent is back. With --rows, print instead the rows that they inserted
+or updated, one JSON object on each line, with the inserts marked whose key the
+primary has used again; that needs the operator or admin role.`,
+		Example: `  drctl lost orders
+  drctl lost orders --rows > lost.jsonl`,
+		Args: serviceArg(required),
+		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if limit < 0 {
+				return usageErrorf("--limit is %d; expected a number of transactions, or 0 for all", limit)
+			}
+			lost, err := client.Lost(cmd.Context(), serviceOf(args))
+			if err != nil {
+				return err
+			}
+			if rows {
+				return a.lostRows(cmd.Context(), client, lost)
+			}
+			if a.json && !cmd.Flags().Changed("limit") {
+				limit = 0
+			}
+			if a.json {
+				return a.lostJSON(cmd.Context(), client, lost, limit)
+			}
+			var shown []api.LostTransaction
+			if err := eachLost(cmd.Context(), client, lost, limit, func(line []byte) error {
+				shown = append(shown, api.LostTransaction{})
+				return json.Unmarshal(line, &shown[len(shown)-1])
+			}); err != nil {
+				return err
+			}
+			render.Lost(a.human(), lost, shown)
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&rows, "rows", false, "print the rows that they left, as JSON lines")
+	cmd.Flags().IntVar(&limit, "limit", shownTransactions, "list only the first so many; 0 for all, which is the default with --json")
+	cmd.MarkFlagsMutuallyExclusive("rows", "limit")
+	return []*cobra.Command{cmd}
+}
+
+// lostJSON prints one object, and holds no more than a part of its transactions at a time.
+func (a *app) lostJSON(ctx context.Context, client *api.Client, lost api.Lost, limit int) error {
+	head, err := json.MarshalIndent(lost, "", "  ")
+	if err != nil {
+		return err
+	}
+	out, separator := bufio.NewWriter(a.stdout), ""
+	fmt.Fprintf(out, "%s,\n  \"transactions\": [", bytes.TrimSuffix(head, []byte("\n}")))
+	if err := eachLost(ctx, client, lost, limit, func(line []byte) error {
+		_, err := fmt.Fprintf(out, "%s\n    %s", separator, line)
+		separator = ","
+		return err
+	}); err != nil {
+		// The object is left open, so that no reader takes it for whole, and the error must not land in it.
+		a.json = false
+		return err
+	}
+	fmt.Fprint(out, "\n  ]\n}\n")
+	return out.Flush()
+}
+
+// eachLost passes on the JSON of each lost transaction, up to a limit unless that is zero.
+func eachLost(ctx context.Context, client *api.Client, lost api.Lost, limit int, use func(line []byte) error) error {
+	list := lineWriter{left: cmp.Or(limit, math.MaxInt), use: use}
+	for _, loss := range lost.Losses {
+		if loss.Within != "" || loss.Unavailable != "" || loss.Transactions == 0 {
+			continue
+		}
+		if err := client.CopyLost(ctx, &list, api.RouteLostTransactions, lost.Service, loss.LossSummary); errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lostRows prints the rows that can be had, and fails if there may be others.
+func (a *app) lostRows(ctx context.Context, client *api.Client, lost api.Lost) error {
+	// An error must not land among the rows.
+	a.json = false
+	out, unchecked := json.NewEncoder(a.stdout), 0
+	for _, loss := range lost.Losses {
+		for at := (api.LostPart{Node: loss.Node, Fork: loss.Fork}); loss.Within == "" && loss.Unavailable == ""; {
+			part, err := api.Do[api.LostRows](ctx, client, api.RouteLostCheckedRows.With(string(lost.Service)), at)
+			if at.Offset = part.Next; err != nil {
+				return err
+			} else if len(part.Rows) == 0 {
+				break
+			}
+			for _, row := range part.Rows {
+				if row.Operation == api.RowInserted && len(row.Key) > 0 && row.KeyReused == nil {
+					unchecked++
+				}
+				if err := out.Encode(row); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if unchecked > 0 {
+		a.warn([]string{fmt.Sprintf("the primary could not tell whether it has the keys of %d inserted rows, so they lack key_reused", unchecked)})
+	}
+	if !lost.Complete {
+		return fmt.Errorf("there may be more rows than these, since not all is known; see: drctl lost %s", lost.Service)
+	}
+	return nil
+}
+
+// lineWriter passes on the JSON lines that are written to it, up to a limit.
+type lineWriter struct {
+	left int
+	rest []byte
+	use  func(line []byte) error
+}
+
+func (l *lineWriter) Write(data []byte) (int, error) {
+	for l.rest = append(l.rest, data...); l.left > 0; l.left-- {
+		line, rest, whole := bytes.Cut(l.rest, []byte("\n"))
+		if !whole {
+			return len(data), nil
+		} else if !json.Valid(line) {
+			return 0, errors.New("the list of transactions is damaged")
+		}
+		if err := l.use(line); err != nil {
+			return 0, err
+		}
+		l.rest = rest
+	}
+	return 0, errEnough
+}

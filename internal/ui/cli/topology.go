@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/ui/render"
+)
+
+const usualFile = "failoverd.yaml"
+
+func fileFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVarP(path, "file", "f", usualFile, `the topology file, or "-" for standard input`)
+}
+
+// topologyFile is a file that has been read and found good.
+type topologyFile struct {
+	name     string
+	data     []byte
+	topology model.Topology
+}
+
+func (a *app) readTopology(path string) (topologyFile, error) {
+	file, source := topologyFile{name: "stdin"}, a.stdin
+	var err error
+	if path != "-" {
+		if source, err = os.Open(path); errors.Is(err, fs.ErrNotExist) && path == usualFile {
+			return file, usageErrorf("cannot read the topology: %v\n  name one with -f, or write a starter with: drctl init", err)
+		} else if err != nil {
+			return file, usageErrorf("cannot read the topology: %v", err)
+		}
+		defer source.Close()
+		file.name = path
+	}
+	if file.data, err = io.ReadAll(io.LimitReader(source, config.MaxFileSize+1)); err != nil {
+		return file, usageErrorf("cannot read the topology: %v", err)
+	}
+	file.topology, err = config.Parse(file.name, file.data)
+	return file, err
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "validate -f FILE",
+		Short: "Check a topology file without a cluster",
+		Long:  "Check a topology file. Every error is shown with its line, and what is allowed\nbut weak is shown as a warning.",
+		Example: `  drctl validate -f failoverd.yaml
+  drctl validate -f failoverd.yaml --json    # with every default filled in`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			t := file.topology
+			a.warn(config.Warnings(t))
+			fmt.Fprintf(a.human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.name), t.Cluster,
+				render.Count(len(t.Regions), "region"), render.Count(len(t.Servers), "server"), render.Count(len(t.Services), "service"))
+			return a.emit(struct {
+				Valid    bool           `json:"valid"`
+				Warnings []string       `json:"warnings"`
+				Topology model.Topology `json:"topology"`
+			}{true, orEmpty(config.Warnings(t)), t})
+		},
+	}
+	fileFlag(cmd, &path)
+	return cmd
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var path, out, keyFile string
+	var lifetime time.Duration
+	cmd := &cobra.Command{
+		Use:   "init [-f FILE --out DIR]",
+		Short: "Write a starter file, or make a directory for each server, node and person",
+		Long: `With no flags and no failoverd.yaml here, write a commented starter of that
+name, and its schema for editors.
+
+With a file, make a directory for each server and agent, to be copied to its
+host, and one each for the roles admin, operator and viewer. Only admin holds the
+key of the cluster's certificate authority. Servers and agents renew their own
+certificates.
+
+Keep a copy of admin/backup.key away from the cluster: no backup can be restored
+without it. Besides admin, only the nodes that run restore tests get it.
+
+Run init again after adding a member, changing an address or choosing a node for
+restore tests. It keeps the authority, every key and all state.
+
+To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
+		Example: `  drctl init
+  drctl init -f failoverd.yaml --out nodes
+  drctl init -f failoverd.yaml --out nodes --backup-key backup.key`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if wantsStarter(cmd) {
+				return a.writeStarter()
+			}
+			file, err := a.readTopology(path)
+			if err != nil {
+				return err
+			}
+			if out == "" {
+				return usageErrorf("--out is empty; expected a directory, such as nodes")
+			}
+			if cmd.Flags().Changed("certificate-lifetime") && (lifetime < pki.MinLifetime || lifetime > pki.MemberLifetime) {
+				return usageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
+			}
+			options := nodedir.Options{Lifetime: lifetime}
+			if err := refuseEmptyFlags(cmd, "backup-key"); err != nil {
+				return err
+			} else if keyFile != "" {
+				if options.BackupKey, err = nodedir.ReadBackupKey(keyFile); err != nil {
+					return usageErrorf("cannot read --backup-key: %v", err)
+				} else if !options.BackupKey.CanRead() {
+					return usageErrorf("%s is only a public key; expected the backup.key of the lost cluster's admin", keyFile)
+				}
+			}
+			result, err := nodedir.InitWith(file.topology, out, options)
+			if err != nil {
+				return usageErrorf("%v", err)
+			}
+			a.warn(config.Warnings(file.topology))
+			rows := [][]string{{"DIRECTORY", "ROLE", "CHANGE"}}
+			for _, entry := range result.Dirs {
+				rows = append(rows, []string{entry.Path, string(entry.Role), string(entry.Change)})
+			}
+			render.Table(a.human(), "", rows)
+			fmt.Fprintf(a.human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
+				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
+			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
+				"\"drctl doctor --dir DIR -f FILE\", and start its systemd unit, or\n"+
+				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
+				render.Clean(filepath.Join(out, "admin")), render.Clean(path))
+			return a.emit(result)
+		},
+	}
+	fileFlag(cmd, &path)
+	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
+	cmd.Flags().StringVar(&keyFile, "backup-key", "", "go on with the repositories that were written under the key in this `file`")
+	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
+	return cmd
+}

@@ -1,0 +1,34 @@
+package dashboard
+
+import (
+	"slices"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+type drillsView struct {
+	Picker       picker
+	Planned      reading[[]api.DrillStatus]
+	Evidence     reading[model.ServiceEvidence]
+	Drills, Real history
+}
+
+func (v visit) drillsPage() page {
+	view := drillsView{Planned: v.drills.get(v.deadline, struct{}{}, listsEvery)}
+	view.Picker = v.pickOne(func(s model.ServiceStatus) bool {
+		return slices.ContainsFunc(view.Planned.Value, func(d api.DrillStatus) bool { return d.Service == s.Name })
+	})
+	if name := view.Picker.Chosen; name != "" {
+		if _, known := v.service(string(name)); !known {
+			return noService(string(name))
+		}
+		view.Planned.Value = slices.DeleteFunc(slices.Clone(view.Planned.Value), func(d api.DrillStatus) bool { return d.Service != name })
+		view.Evidence = v.history(name)
+		view.Drills = historyOf(view.Evidence.Value, func(e model.Entry) bool { return e.Kind == model.RecordDrill })
+		view.Real = historyOf(view.Evidence.Value, func(e model.Entry) bool {
+			return (e.Kind == model.RecordFailover || e.Kind == model.RecordSwitchover) && e.InDrill == 0
+		})
+	}
+	return page{Template: "drills", Title: "Drills", Tab: "drills", Data: view}
+}

@@ -1,0 +1,68 @@
+package dashboard
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/ui/render"
+)
+
+// service is all that the overview knows of one.
+type service struct {
+	model.ServiceStatus
+	model.Outlook
+	Readiness readiness
+	// DownFor is zero while it serves.
+	DownFor time.Duration
+}
+
+// readiness sums up the latest check.
+type readiness struct {
+	Mark    mark
+	Note    string
+	Failing []string
+	// Checked gives its age.
+	Checked string
+}
+
+func (v visit) describe(status model.ServiceStatus) service {
+	s := service{ServiceStatus: status, Outlook: v.overview.Value.Outlooks[status.Name]}
+	if s.Readiness = sumUpReadiness(status); !s.DownSince.IsZero() {
+		s.DownFor = v.now().Sub(s.DownSince)
+	}
+	if len(s.Readiness.Failing) > 0 {
+		s.Exposures = slices.Clone(s.Exposures)
+		for i, exposure := range s.Exposures {
+			if exposure.Fate != model.FateAtRisk {
+				s.Exposures[i].Fate, s.Exposures[i].Reason = model.FateAtRisk, s.Readiness.Note
+			}
+		}
+	}
+	return s
+}
+
+// sumUpReadiness only words what the status says.
+func sumUpReadiness(s model.ServiceStatus) readiness {
+	check := s.Readiness
+	switch {
+	case s.State == model.Down || s.State == model.Blocked || s.State == model.FailingOver:
+		return readiness{Mark: markOf(s.State)}
+	case s.State != model.Protected:
+		return readiness{Mark: mark{caution, "not ready"}, Note: "it is " + markOf(s.State).Word}
+	case check == nil:
+		return readiness{Mark: mark{idle, "being checked"}}
+	}
+	r := readiness{Mark: mark{good, "ready"}, Failing: check.Failing, Checked: "checked " + length(check.Age.Std()) + " ago"}
+	if len(check.Failing) > 0 {
+		r.Mark, r.Note = mark{bad, "not ready"}, "these checks fail: "+state.List(check.Failing)
+	} else if check.Predicted > 0 {
+		r.Note = "predicted RTO " + length(check.Predicted.Std())
+		if len(check.Warning) > 0 {
+			r.Note += ", " + strings.ReplaceAll(render.Count(len(check.Warning), "warning"), " ", "\u00a0")
+		}
+	}
+	return r
+}
