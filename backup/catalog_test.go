@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestCatalogShowsWhatCanBeRestored(t *testing.T) {
@@ -65,7 +66,7 @@ func TestCatalogFollowsTheGivenLineage(t *testing.T) {
 	guided.Windows = guided.GuidedWindows
 	equal(t, "a lineage with offsets", s.describe(guided), "A window 0.5-6")
 	var history strings.Builder
-	must(t, s.mustPlan(backup.Target{Lineage: s.lineage}).FetchWAL(t.Context(), "00000002.history", &history))
+	must.Do(t, s.mustPlan(backup.Target{Lineage: s.lineage}).FetchWAL(t.Context(), "00000002.history", &history))
 	if !strings.Contains(history.String(), "\n1\t0/200010\t") {
 		t.Errorf("the history written from the lineage is %q", &history)
 	}
@@ -129,7 +130,7 @@ func planDrawsOnEveryRepository(t *testing.T) {
 	hung.hang(func(string) bool { return true })
 
 	plan, err := backup.NewSource(down.Archive, hung.Archive, s.Archive, other.Archive).Plan(t.Context(), backup.Target{})
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the WAL", shortAll(plan.Summary().WAL), "1:1 1:2 1:3 1:4")
 	_, err = backup.NewSource(down.Archive, s.Archive).Plan(t.Context(), backup.Target{})
 	wantError(t, err, backup.ErrUnreachable, "repository down: orders/1/backups/: the store is down")
@@ -143,6 +144,6 @@ func TestSystemWithTheNewestBackupComesFirst(t *testing.T) {
 	s.system = "4"
 	s.wal(1)
 	systems, err := backup.Open("main", s.store, s.key).Systems(t.Context(), "orders")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "systems", systems, []backup.SystemID{"1", "3", "2", "4"})
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
@@ -21,7 +22,7 @@ import (
 func (r *repo) check(options backup.CheckOptions) backup.Checked {
 	r.t.Helper()
 	checked, err := r.Check(r.t.Context(), options)
-	must(r.t, err)
+	must.Do(r.t, err)
 	return checked
 }
 
@@ -66,7 +67,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 	standby.Await("SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", flushed)
 	standby.Exec("SELECT pg_promote()", "INSERT INTO events VALUES (2)")
 	archive(standby, good)
-	must(t, good.MarkVerified(t.Context(), b.ID))
+	must.Do(t, good.MarkVerified(t.Context(), b.ID))
 	live := backup.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 1}}
 	whole := good.check(backup.CheckOptions{}).Catalog
 	equal(t, "windows, gaps and damage", []int{len(whole.Windows), len(whole.Gaps), len(whole.Damage)}, []int{1, 0, 0})
@@ -105,7 +106,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 				checked.WALBytes = whole.WALBytes
 				equal(t, "the catalog", checked.Catalog, whole)
 				said, err := restoreFrom(t, r.Archive)
-				must(t, err)
+				must.Do(t, err)
 				equal(t, "what the restore said", said, "")
 			}
 		})
@@ -133,7 +134,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 		r.remove(r.names("points/")[0])
 		r.lock()
 		said, err := restoreFrom(t, r.Archive, good.Archive)
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "mentions in "+said, strings.Count(said, "taken from repository good, and is now mended"), 2)
 		equal(t, "windows", r.catalog().Windows, whole.Windows)
 		equal(t, "points", r.names("points/"), good.names("points/"))
@@ -145,17 +146,17 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 		archive(standby, r)
 		r.halve(partObject(newer.ID, 0))
 		said, err := restoreFrom(t, r.Archive)
-		must(t, err)
+		must.Do(t, err)
 		wantError(t, errors.New(said), nil, fmt.Sprintf("starts from backup %s, as the later %s cannot be used", b.ID, newer.ID))
 	})
 	t.Run("an object of the first release, which does not give its size", func(t *testing.T) {
 		r := good.copy("bad", d.key)
 		line, payload, _ := bytes.Cut(r.read(middle), []byte("\n"))
 		var h fields
-		must(t, json.NewDecoder(bytes.NewReader(line[bytes.IndexByte(line, '{'):])).Decode(&h))
+		must.Do(t, json.NewDecoder(bytes.NewReader(line[bytes.IndexByte(line, '{'):])).Decode(&h))
 		delete(h, "payload_bytes")
 		text, err := json.Marshal(h)
-		must(t, err)
+		must.Do(t, err)
 		r.write(middle, append(frame(1, text), payload[:len(payload)-1]...))
 		r.check(backup.CheckOptions{})
 		equal(t, "damage", fmt.Sprint(r.catalog().Damage), "["+middle+": damaged: it fails its checksum]")
@@ -180,6 +181,6 @@ func TestExpiryRemovesMendedCopiesToo(t *testing.T) {
 	s.damage(0).write(walObject(segment(1, 2)), nil)
 	equal(t, "mended", len(s.check(backup.CheckOptions{Others: []*backup.Archive{good.Archive}}).Mended), 2)
 	_, err := s.expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "left", s.left()+s.describe(s.catalog()), "C 1:5 1:6 | C window 4.5-6")
 }

@@ -9,16 +9,17 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestRepositoryOfAnotherKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	history := filepath.Join(t.TempDir(), "00000009.history")
-	must(t, os.WriteFile(history, []byte("1\t0/100\tno reason\n"), 0o600))
+	must.Do(t, os.WriteFile(history, []byte("1\t0/100\tno reason\n"), 0o600))
 	for name, prepare := range map[string]func(*repo){
 		"as the first release left it": func(*repo) {},
 		"with only WAL":                func(r *repo) { r.remove("backups/" + string(format1Backup)) },
-		"with its key recorded":        func(r *repo) { must(t, r.Claim(t.Context())) },
-		"with that record damaged":     func(r *repo) { must(t, r.store.Put(t.Context(), "orders/key-1", []byte("fail"))) },
+		"with its key recorded":        func(r *repo) { must.Do(t, r.Claim(t.Context())) },
+		"with that record damaged":     func(r *repo) { must.Do(t, r.store.Put(t.Context(), "orders/key-1", []byte("fail"))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := openFormat1(t)
@@ -26,7 +27,7 @@ func TestRepositoryOfAnotherKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 			other := old.copy("old", newKey(t).Public())
 			count := func() int {
 				objects, err := other.store.List(t.Context(), "")
-				must(t, err)
+				must.Do(t, err)
 				return len(objects)
 			}
 			before := count()
@@ -39,8 +40,8 @@ func TestRepositoryOfAnotherKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 				}
 			}
 			equal(t, "objects", count(), before)
-			must(t, backup.Open("old", other.store, other.key).Archive("billing", "1").PushWAL(t.Context(), history))
-			must(t, old.PushWAL(t.Context(), history))
+			must.Do(t, backup.Open("old", other.store, other.key).Archive("billing", "1").PushWAL(t.Context(), history))
+			must.Do(t, old.PushWAL(t.Context(), history))
 		})
 	}
 }
@@ -55,7 +56,7 @@ func TestWindowCountsNothingUnderAnotherKey(t *testing.T) {
 	equal(t, "the second key's catalog", s.describe(s.catalog()), "B window 3.5-5")
 	equal(t, "the first key's", s.describe(s.copy("main", first).catalog()), "A window 0.5-2")
 	equal(t, "with no key", s.describe(s.copy("main", backup.Key{}).catalog()), "B window 3.5-5")
-	must(t, s.Claim(t.Context()))
+	must.Do(t, s.Claim(t.Context()))
 
 	own := s.key
 	s.key = first

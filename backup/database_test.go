@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -33,7 +34,7 @@ func (d *database) source() backup.Database { return backup.Database{Node: "db1"
 func take(t *testing.T, db backup.Database, r *repo, options backup.TakeOptions) backup.Backup {
 	t.Helper()
 	outcomes, err := backup.Take(t.Context(), db, []*backup.Archive{r.Archive}, options)
-	must(t, err)
+	must.Do(t, err)
 	return outcomes[0].Backup
 }
 
@@ -41,7 +42,7 @@ func take(t *testing.T, db backup.Database, r *repo, options backup.TakeOptions)
 func archive(server *pgtest.Server, r *repo) {
 	r.t.Helper()
 	for _, path := range server.SwitchWAL() {
-		must(r.t, r.PushWAL(r.t.Context(), path))
+		must.Do(r.t, r.PushWAL(r.t.Context(), path))
 	}
 }
 
@@ -52,16 +53,16 @@ func boot(t *testing.T, plan backup.Plan, options ...string) *pgtest.Server {
 	server := pgtest.At(t, filepath.Join(home, "data"))
 	uid, gid := pgtest.Owner()
 	var extracted atomic.Int64
-	must(t, plan.Extract(t.Context(), server.DataDir, backup.ExtractOptions{
+	must.Do(t, plan.Extract(t.Context(), server.DataDir, backup.ExtractOptions{
 		Owner: &backup.Owner{UID: uid, GID: gid}, Progress: func(bytes int64) { extracted.Add(bytes) },
 	}))
 	equal(t, "bytes extracted", extracted.Load(), plan.Summary().Backup.Bytes)
 	for _, name := range plan.Summary().WAL {
 		var content bytes.Buffer
-		must(t, plan.FetchWAL(t.Context(), name, &content))
-		must(t, os.WriteFile(filepath.Join(home, name), content.Bytes(), 0o644))
+		must.Do(t, plan.FetchWAL(t.Context(), name, &content))
+		must.Do(t, os.WriteFile(filepath.Join(home, name), content.Bytes(), 0o644))
 	}
-	must(t, os.WriteFile(filepath.Join(server.DataDir, "recovery.signal"), nil, 0o644))
+	must.Do(t, os.WriteFile(filepath.Join(server.DataDir, "recovery.signal"), nil, 0o644))
 	server.Configure(append(options, "recovery_target_action = promote", "restore_command = 'cp "+home+"/%f %p'",
 		fmt.Sprintf("recovery_target_timeline = %d", plan.Summary().Timeline))...)
 	server.Start()

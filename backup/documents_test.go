@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
@@ -19,17 +20,17 @@ func TestDocumentIsStoredOnceForEachChange(t *testing.T) {
 
 	large := strings.Repeat("cluster: secret\n", 1<<17)
 	for _, content := range []string{"cluster: secret", "cluster: secret", large, "cluster: secret"} {
-		must(t, writer.PutDocument(t.Context(), "topology", []byte(content)))
+		must.Do(t, writer.PutDocument(t.Context(), "topology", []byte(content)))
 		document, err := reader.Document(t.Context(), "topology")
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "the newest version is the last", string(document.Content) == content, true)
 	}
 	objects, err := store.List(t.Context(), "_cluster/")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "versions", len(objects), 3)
 	for _, o := range objects {
 		data, err := store.Get(t.Context(), o.Key, 1<<20)
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "it can be read with no key", bytes.Contains(data, []byte("secret")), false)
 	}
 	_, err = writer.Document(t.Context(), "topology")
@@ -41,16 +42,16 @@ func TestClustersThatShareARepositoryReadTheirOwnDocuments(t *testing.T) {
 	clusters := map[string]*backup.Repository{"ours": backup.Open("main", store, newKey(t)), "theirs": backup.Open("main", store, newKey(t))}
 	for range 2 {
 		for name, repository := range clusters {
-			must(t, repository.PutDocument(t.Context(), "topology", []byte(name)))
+			must.Do(t, repository.PutDocument(t.Context(), "topology", []byte(name)))
 		}
 	}
 	for name, repository := range clusters {
 		document, err := repository.Document(t.Context(), "topology")
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "the topology", string(document.Content), name)
 	}
 	objects, err := store.List(t.Context(), "_cluster/")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "versions", len(objects), 2)
 	_, err = backup.Open("main", store, newKey(t)).Document(t.Context(), "topology")
 	wantError(t, err, backup.ErrWrongKey, "encrypted for")
@@ -59,20 +60,20 @@ func TestClustersThatShareARepositoryReadTheirOwnDocuments(t *testing.T) {
 func TestDamagedDocumentIsNamedAndWrittenAgain(t *testing.T) {
 	dir := t.TempDir()
 	repository := backup.Open("main", dirstore.New(dir), newKey(t))
-	must(t, repository.PutDocument(t.Context(), "topology", []byte("old")))
-	must(t, repository.PutDocument(t.Context(), "topology", []byte("new")))
+	must.Do(t, repository.PutDocument(t.Context(), "topology", []byte("old")))
+	must.Do(t, repository.PutDocument(t.Context(), "topology", []byte("new")))
 	versions, err := os.ReadDir(dir + "/_cluster/topology")
-	must(t, err)
-	must(t, os.Truncate(dir+"/_cluster/topology/"+versions[1].Name(), 300))
+	must.Do(t, err)
+	must.Do(t, os.Truncate(dir+"/_cluster/topology/"+versions[1].Name(), 300))
 
 	document, err := repository.Document(t.Context(), "topology")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "what is left", string(document.Content), "old")
 	wantError(t, document.Skipped, backup.ErrDamaged, versions[1].Name())
 
-	must(t, repository.PutDocument(t.Context(), "topology", []byte("new")))
+	must.Do(t, repository.PutDocument(t.Context(), "topology", []byte("new")))
 	document, err = repository.Document(t.Context(), "topology")
-	must(t, err)
-	must(t, document.Skipped)
+	must.Do(t, err)
+	must.Do(t, document.Skipped)
 	equal(t, "the mended one", string(document.Content), "new")
 }

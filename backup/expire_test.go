@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
@@ -76,7 +77,7 @@ func TestExpireKeepsWhatTheWindowNeeds(t *testing.T) {
 			c.tell(s)
 			for range 2 {
 				_, err := s.expire(c.retain)
-				must(t, err)
+				must.Do(t, err)
 				equal(t, "left", s.left(), c.want)
 			}
 		})
@@ -86,14 +87,14 @@ func TestExpireKeepsWhatTheWindowNeeds(t *testing.T) {
 func TestExpiredWALIsNoGap(t *testing.T) {
 	s := three(newStory(t)).verify(0)
 	expired, err := s.expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "expired", expired, backup.Expired{Backups: []backup.ID{s.backups[1].ID}, Segments: 3})
 	equal(t, "the catalog", s.describe(s.catalog()), "A C window 0.5-1 window 4.5-6")
 	_, err = s.plan(backup.Target{Time: hour(3)})
 	wantError(t, err, backup.ErrUnreachable, "has expired")
 
 	_, err = s.backup().wal(1).verify(3).expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "backups/", s.names("backups/"), []string{s.manifest(3), s.manifest(3) + ".verified", "backups/expired-0000000000700028"})
 }
 
@@ -101,11 +102,11 @@ func TestLockedObjectsGoLater(t *testing.T) {
 	s := three(newStory(t))
 	s.fail(storetest.CallDelete, "/wal/", backup.ErrLocked)
 	expired, err := s.expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "locked", expired.Locked, 4)
 	s.store.Before = nil
 	expired, err = s.expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "expired", expired, backup.Expired{Segments: 4})
 }
 
@@ -167,7 +168,7 @@ func TestWhatHappensDuringExpireIsKept(t *testing.T) {
 		b := s.begin(2)
 		s.during(folder, func() { s.finish(b, 6).verify(0) })
 		_, err := s.expire(1)
-		must(t, err)
+		must.Do(t, err)
 		if left := s.left(); !strings.HasPrefix(left, "ACD 1:1 1:2 1:3 1:4 1:5 1:6") {
 			t.Errorf("with a backup and a test ending before %s is listed, what is left is %s", folder, left)
 		}
@@ -181,7 +182,7 @@ func (s *story) restorable(planner func(backup.Target) (backup.Plan, error), tar
 	if errors.Is(err, backup.ErrUnreachable) {
 		return false
 	}
-	must(s.t, err)
+	must.Do(s.t, err)
 	id := plan.Summary().Backup.ID
 	needed := []string{partObject(id, 0), partObject(id, 1)}
 	for _, file := range plan.Summary().WAL {
@@ -280,7 +281,7 @@ func (s *story) expireBadly(random *rand.Rand, verified backup.Backup) int {
 	}
 	expired, err := s.expire(retain)
 	if !errors.Is(err, errDown) {
-		must(s.t, err)
+		must.Do(s.t, err)
 	}
 	s.store.Before = nil
 	equal(s.t, fmt.Sprintf("what is promised for %d hours at hour %d", retain, s.hours), s.promised(s.hours-retain, verified), before)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // Every release must read testdata/format1, so it is never written again. It has
@@ -28,16 +29,16 @@ const (
 
 func openFormat1(t *testing.T) *repo {
 	key, err := backup.ParseKey(readFile(t, format1+"key.txt"))
-	must(t, err)
+	must.Do(t, err)
 	store := dirstore.New(format1 + "repository")
 	systems, err := backup.Open("old", store, key).Systems(t.Context(), "orders")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "systems", systems, []backup.SystemID{"7723508039267852976"})
 	r := newRepo(t, "old", key, systems[0])
 	objects, err := store.List(t.Context(), "orders/")
-	must(t, err)
+	must.Do(t, err)
 	for _, o := range objects {
-		must(t, r.store.Put(t.Context(), o.Key, readFile(t, format1+"repository/"+o.Key)))
+		must.Do(t, r.store.Put(t.Context(), o.Key, readFile(t, format1+"repository/"+o.Key)))
 	}
 	return r
 }
@@ -54,13 +55,13 @@ func TestFormat1StillRestores(t *testing.T) {
 	var sums []string
 	for _, name := range plan.Summary().WAL {
 		sum := crc32.NewIEEE()
-		must(t, plan.FetchWAL(t.Context(), name, sum))
+		must.Do(t, plan.FetchWAL(t.Context(), name, sum))
 		sums = append(sums, fmt.Sprintf("%s %08x", short(name), sum.Sum32()))
 	}
 	equal(t, "the WAL", sums, []string{"00000002.history d539bf07", "1:2 17ce039d", "1:3 73779aa0", "1:4 c5770e3f", "2:5 248d7186"})
 
 	dir := t.TempDir()
-	must(t, plan.Extract(t.Context(), dir, backup.ExtractOptions{}))
+	must.Do(t, plan.Extract(t.Context(), dir, backup.ExtractOptions{}))
 	for name, want := range map[string]string{
 		"PG_VERSION": "15\n", "base/5/empty": "", "base/5/large": strings.Repeat("0123456789abcdef", 200000),
 		"pg_tblspc/16384/PG_15_202209061/5/16385": "in a tablespace\n",
@@ -73,17 +74,17 @@ func TestFormat1StillRestores(t *testing.T) {
 func TestPayloadIsPlainAgeAndZstd(t *testing.T) {
 	r := openFormat1(t)
 	const history = "1\t0/100\tno reason\n"
-	must(t, r.push("00000003.history", []byte(history)))
+	must.Do(t, r.push("00000003.history", []byte(history)))
 	line, payload, _ := bytes.Cut(r.read("wal/00000003.history"), []byte("\n"))
 	identities, err := age.ParseIdentities(bytes.NewReader(r.key.File()))
-	must(t, err)
+	must.Do(t, err)
 	compressed, err := age.Decrypt(bytes.NewReader(payload), identities...)
-	must(t, err)
+	must.Do(t, err)
 	decoder, err := zstd.NewReader(compressed)
-	must(t, err)
+	must.Do(t, err)
 	defer decoder.Close()
 	content, err := io.ReadAll(decoder)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the content", string(content), history)
 	want := fmt.Sprintf(`{"name":"wal/00000003.history","recipient":"%s","bytes":18,"digest":"%x","stored":"%x","payload_bytes":%d,`+
 		`"lineage":[{"timeline":1,"lsn":"0/0"},{"timeline":3,"lsn":"0/100"}]}`,

@@ -11,15 +11,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 var errDown = errors.New("the store is down")
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	storetest.WantError(t, err, nil)
-}
 
 // wantError checks an error's kind, unless that is nil, and part of its text.
 func wantError(t *testing.T, err, kind error, text string) {
@@ -38,7 +34,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func newKey(t *testing.T) backup.Key {
 	key, err := backup.GenerateKey()
-	must(t, err)
+	must.Do(t, err)
 	return key
 }
 
@@ -81,7 +77,7 @@ func (r *repo) prefix() string { return "orders/" + string(r.system) + "/" }
 // names lists a folder of the archive, in order.
 func (r *repo) names(folder string) (names []string) {
 	objects, err := r.store.Clone().List(r.t.Context(), r.prefix()+folder)
-	must(r.t, err)
+	must.Do(r.t, err)
 	for _, o := range objects {
 		names = append(names, strings.TrimPrefix(o.Key, r.prefix()))
 	}
@@ -92,15 +88,15 @@ func (r *repo) names(folder string) (names []string) {
 func (r *repo) read(name string) []byte {
 	r.t.Helper()
 	data, err := r.store.Get(r.t.Context(), r.prefix()+name, 1<<30)
-	must(r.t, err)
+	must.Do(r.t, err)
 	return data
 }
 
-func (r *repo) remove(name string) { must(r.t, r.store.Delete(r.t.Context(), r.prefix()+name)) }
+func (r *repo) remove(name string) { must.Do(r.t, r.store.Delete(r.t.Context(), r.prefix()+name)) }
 
 func (r *repo) write(name string, data []byte) {
 	r.remove(name)
-	must(r.t, r.store.Put(r.t.Context(), r.prefix()+name, data))
+	must.Do(r.t, r.store.Put(r.t.Context(), r.prefix()+name, data))
 }
 
 // flip changes one byte of an object. A negative offset counts from its end.
@@ -113,7 +109,7 @@ func (r *repo) flip(name string, offset int) {
 func (r *repo) catalog(lineage ...backup.Position) backup.Catalog {
 	r.t.Helper()
 	catalog, err := r.Catalog(r.t.Context(), lineage)
-	must(r.t, err)
+	must.Do(r.t, err)
 	return catalog
 }
 
@@ -124,7 +120,7 @@ func (r *repo) plan(target backup.Target) (backup.Plan, error) {
 func (r *repo) mustPlan(target backup.Target) backup.Plan {
 	r.t.Helper()
 	plan, err := r.plan(target)
-	must(r.t, err)
+	must.Do(r.t, err)
 	return plan
 }
 

@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestKeyFileReadsBack(t *testing.T) {
 	private := newKey(t)
 	for _, key := range []backup.Key{private, private.Public()} {
 		parsed, err := backup.ParseKey(bytes.ReplaceAll(key.File(), []byte("\n"), []byte("\r\n")))
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "the file", string(parsed.File()), string(key.File()))
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestHeaderPastALimitIsDamage(t *testing.T) {
@@ -60,7 +61,7 @@ func (s *story) spoil(d *fuzztest.Dice) {
 	name := fuzztest.Pick(d, fuzztest.Pick(d, manifests, manifests, history, s.names("wal/"), s.names("data/"))...)
 	_, text, _ := bytes.Cut(s.read(name), []byte(" 1 "))
 	var h header
-	must(s.t, json.NewDecoder(bytes.NewReader(text)).Decode(&h))
+	must.Do(s.t, json.NewDecoder(bytes.NewReader(text)).Decode(&h))
 	if d.Roll(4) == 0 {
 		name = fuzztest.Pick(d, strays...)
 		h.Name = name
@@ -75,7 +76,7 @@ func (s *story) spoil(d *fuzztest.Dice) {
 		h = fuzztest.Spoil(d, h, words)
 	}
 	text, err := json.Marshal(h)
-	must(s.t, err)
+	must.Do(s.t, err)
 	s.t.Logf("%s: %s", name, text)
 	s.write(name, frame(1, text))
 }
@@ -96,7 +97,7 @@ func FuzzMetadata(f *testing.F) {
 		if catalog, err := s.Catalog(t.Context(), lineage); !named(err) {
 			// An agent sends it to a server, and drctl prints it.
 			_, err := json.Marshal(catalog)
-			must(t, err)
+			must.Do(t, err)
 		}
 		for _, target := range []backup.Target{{}, {Time: hour(2.5)}, {LSN: offset(4, 0)}} {
 			target.Lineage = lineage

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -20,9 +21,9 @@ func TestBackupNamesAPageThatFailsItsChecksum(t *testing.T) {
 	intact := readFile(t, path)
 	write := func(at int64, data []byte) {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		must(t, err)
+		must.Do(t, err)
 		_, err = file.WriteAt(data, at)
-		must(t, errors.Join(err, file.Close()))
+		must.Do(t, errors.Join(err, file.Close()))
 	}
 	// The second gives the page an LSN that is later than the backup, and the third makes it look new.
 	for at, data := range map[int64][]byte{5000: []byte("fourteen bytes"), 0: []byte("fourteen bytes"), 14: {0, 0}} {

@@ -10,26 +10,27 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func readFile(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Do(t, err)
 	return data
 }
 
 func (r *repo) push(name string, content []byte) error {
 	path := filepath.Join(r.t.TempDir(), name)
-	must(r.t, os.WriteFile(path, content, 0o600))
+	must.Do(r.t, os.WriteFile(path, content, 0o600))
 	return r.PushWAL(r.t.Context(), path)
 }
 
 func (r *repo) wantWAL(name string, want []byte) {
 	r.t.Helper()
 	var got bytes.Buffer
-	must(r.t, r.FetchWAL(r.t.Context(), name, &got))
+	must.Do(r.t, r.FetchWAL(r.t.Context(), name, &got))
 	if !bytes.Equal(got.Bytes(), want) {
 		r.t.Fatalf("%s came back different, with %d bytes for %d", name, got.Len(), len(want))
 	}
@@ -45,34 +46,34 @@ func TestPushWAL(t *testing.T) {
 
 	t.Run("SameBytesTwiceChangeNothing", func(t *testing.T) {
 		r := newRepo(t, "main", d.key, d.system)
-		must(t, r.push(name, content))
+		must.Do(t, r.push(name, content))
 		names, stored := r.names(""), r.read(walObject(name))
-		must(t, r.push(name, content))
+		must.Do(t, r.push(name, content))
 		equal(t, "objects", r.names(""), names)
 		equal(t, "unchanged", bytes.Equal(r.read(walObject(name)), stored), true)
 	})
 	t.Run("DifferentBytesAreKeptAside", func(t *testing.T) {
 		r := newRepo(t, "main", d.key, d.system)
-		must(t, r.push(name, content))
+		must.Do(t, r.push(name, content))
 		for range 2 {
 			wantError(t, r.push(name, bytes.Replace(content, []byte("first\x00"), []byte("other\x00"), 1)), backup.ErrConflict, name+".conflict-")
 		}
 		r.wantWAL(name, content)
 		equal(t, "WAL objects and points", []int{len(r.names("wal/")), len(r.names("points/"))}, []int{2, 1})
-		must(t, r.PushWAL(t.Context(), paths[0]))
+		must.Do(t, r.PushWAL(t.Context(), paths[0]))
 
-		must(t, r.push("00000002.history", []byte("1\t0/100\tone\n")))
+		must.Do(t, r.push("00000002.history", []byte("1\t0/100\tone\n")))
 		wantError(t, r.push("00000002.history", []byte("1\t0/200\tanother\n")), backup.ErrConflict, "only one primary")
 	})
 	t.Run("DamagedCopyIsNotTakenForTheSame", func(t *testing.T) {
 		r := newRepo(t, "main", d.key, d.system)
-		must(t, r.push(name, content))
+		must.Do(t, r.push(name, content))
 		r.flip(walObject(name), -1)
 		wantError(t, r.push(name, content), backup.ErrConflict, "the archived one is damaged")
 	})
 	t.Run("PublicKeyWritesButCannotRead", func(t *testing.T) {
 		r := newRepo(t, "main", d.key.Public(), d.system)
-		must(t, r.push(name, content))
+		must.Do(t, r.push(name, content))
 		wantError(t, r.FetchWAL(t.Context(), name, io.Discard), backup.ErrWrongKey, "the public key cannot read")
 		r.copy("main", d.key).wantWAL(name, content)
 	})
@@ -98,7 +99,7 @@ func TestPushWAL(t *testing.T) {
 		END LOOP; PERFORM pg_switch_wal(); END $$`)
 	r := d.repo("main")
 	for _, path := range d.SwitchWAL() {
-		must(t, r.PushWAL(t.Context(), path))
+		must.Do(t, r.PushWAL(t.Context(), path))
 		r.wantWAL(filepath.Base(path), readFile(t, path))
 	}
 }
@@ -110,7 +111,7 @@ func TestSegmentLargerThanAnObjectComesBackWhole(t *testing.T) {
 	server.Start()
 	r := adopt(t, server).repo("main")
 	path := server.SwitchWAL()[0]
-	must(t, errors.Join(r.PushWAL(t.Context(), path), r.PushWAL(t.Context(), path)))
+	must.Do(t, errors.Join(r.PushWAL(t.Context(), path), r.PushWAL(t.Context(), path)))
 	r.wantWAL(filepath.Base(path), readFile(t, path))
 	r.remove(r.names("wal/")[1])
 	wantError(t, r.FetchWAL(t.Context(), filepath.Base(path), io.Discard), backup.ErrNotFound, ".piece-")

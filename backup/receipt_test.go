@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
@@ -16,11 +17,11 @@ func TestLostManifestIsDamageUntilItExpires(t *testing.T) {
 	want := "[" + s.manifest(1) + ": missing]"
 	equal(t, "damage", fmt.Sprint(s.check(backup.CheckOptions{}).Damage), want)
 	_, err := s.wal(9).expire(12)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "damage inside the window", fmt.Sprint(s.catalog().Damage), want)
 	equal(t, "its parts, which another repository's manifest would make whole", s.left()[:3], "ABC")
 	_, err = s.expire(1)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "after its time", fmt.Sprint(s.left()[:2], s.catalog().Damage), "C []")
 }
 
@@ -30,7 +31,7 @@ func TestRepositoryWithNoManifestLeftStillKnowsItsDatabase(t *testing.T) {
 	earlier := &story{repo: &repo{s.Archive, t, s.store, s.key, "2"}, lineage: s.lineage, next: 1, hours: -5}
 	earlier.backup()
 	holding, err := backup.Open("main", s.store, s.key).Holding(t.Context(), "orders")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the database", holding.SystemID, s.system)
 }
 

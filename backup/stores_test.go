@@ -9,6 +9,7 @@ import (
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/backup/s3store"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -19,7 +20,7 @@ func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {
 	inBucket := func(name string, options s3store.Options) *backup.Archive {
 		options.Endpoint, options.PathStyle = minio.Endpoint, true
 		store, err := s3store.New(t.Context(), options)
-		must(t, err)
+		must.Do(t, err)
 		return backup.Open(name, store, d.key).Archive("orders", d.system)
 	}
 	locked := inBucket("locked", s3store.Options{Bucket: minio.LockedBucket(t), LockMode: s3store.LockCompliance, LockFor: time.Hour})
@@ -31,19 +32,19 @@ func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {
 	for _, statement := range []string{"CREATE TABLE events AS SELECT 1", "INSERT INTO events VALUES (2)"} {
 		d.Exec(statement)
 		outcomes, err := backup.Take(t.Context(), d.source(), archives, backup.TakeOptions{})
-		must(t, errors.Join(err, outcomes[0].Err, outcomes[1].Err, outcomes[2].Err))
+		must.Do(t, errors.Join(err, outcomes[0].Err, outcomes[1].Err, outcomes[2].Err))
 		ids = append(ids, outcomes[0].Backup.ID)
 	}
 	for _, a := range archives {
 		expired, err := a.Expire(t.Context(), nil, time.Minute, time.Now().Add(time.Hour))
-		must(t, err)
+		must.Do(t, err)
 		want := backup.Expired{Backups: ids[:1], Segments: max(expired.Segments, 1)}
 		if a == locked {
 			want = backup.Expired{Locked: 1}
 		}
 		equal(t, "expired in "+a.Repository(), expired, want)
 		plan, err := backup.NewSource(a).Plan(t.Context(), backup.Target{})
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "events from "+a.Repository(), count(boot(t, plan), "events"), 2)
 	}
 }

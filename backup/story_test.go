@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const segmentBytes = 1 << 20
@@ -51,7 +52,7 @@ type fields map[string]any
 func (s *story) note(name string, header fields) {
 	header["name"], header["recipient"] = name, s.key.String()
 	text, err := json.Marshal(header)
-	must(s.t, err)
+	must.Do(s.t, err)
 	s.store.Now = s.now()
 	s.write(name, frame(1, text))
 }
@@ -119,7 +120,7 @@ func (s *story) index(id backup.ID) int {
 }
 
 func (s *story) verify(i int) *story {
-	must(s.t, s.MarkVerified(s.t.Context(), s.backups[i].ID))
+	must.Do(s.t, s.MarkVerified(s.t.Context(), s.backups[i].ID))
 	return s
 }
 

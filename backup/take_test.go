@@ -16,6 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
@@ -52,7 +53,7 @@ func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 	moment := pgtest.Value[time.Time](d.Server, "SELECT clock_timestamp()")
 	d.Exec("INSERT INTO events VALUES (3)", "SELECT pg_create_restore_point('before the fourth')", "INSERT INTO events VALUES (4)")
 	lsn, err := wal.ParseLSN(pgtest.Value[string](d.Server, "SELECT pg_current_wal_insert_lsn()::text"))
-	must(t, err)
+	must.Do(t, err)
 	d.Exec("INSERT INTO events VALUES (5)")
 	archive(d.Server, r)
 	for _, c := range []struct {
@@ -140,10 +141,10 @@ func TestTablespaceAndOutsideConfigurationComeIntoTheCopy(t *testing.T) {
 	server, etc, space := pgtest.Init(t), pgtest.TempDir(t), pgtest.TempDir(t)
 	server.Configure("data_directory = '"+server.DataDir+"'", "hba_file = '"+etc+"/pg_hba.conf'", "include_dir 'conf.d'")
 	for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
-		must(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(etc, name)))
+		must.Do(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(etc, name)))
 	}
-	must(t, os.Mkdir(filepath.Join(etc, "conf.d"), 0o755))
-	must(t, os.WriteFile(filepath.Join(etc, "conf.d", "memory.conf"), []byte("work_mem = 7MB"), 0o644))
+	must.Do(t, os.Mkdir(filepath.Join(etc, "conf.d"), 0o755))
+	must.Do(t, os.WriteFile(filepath.Join(etc, "conf.d", "memory.conf"), []byte("work_mem = 7MB"), 0o644))
 	server.Start("-c config_file=" + etc + "/postgresql.conf")
 	d := adopt(t, server)
 	d.Exec("CREATE TABLESPACE space LOCATION '"+space+"'", "CREATE TABLE events TABLESPACE space AS SELECT generate_series(1, 1000)")
@@ -151,12 +152,12 @@ func TestTablespaceAndOutsideConfigurationComeIntoTheCopy(t *testing.T) {
 	take(t, d.source(), r, backup.TakeOptions{})
 
 	d.Exec("CHECKPOINT")
-	must(t, os.RemoveAll(space))
+	must.Do(t, os.RemoveAll(space))
 	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
 	wantError(t, err, nil, "is at "+space+", which does not exist")
 
 	d.Kill()
-	must(t, errors.Join(os.RemoveAll(etc), os.RemoveAll(d.DataDir)))
+	must.Do(t, errors.Join(os.RemoveAll(etc), os.RemoveAll(d.DataDir)))
 	restored := boot(t, r.mustPlan(backup.Target{}))
 	equal(t, "events", count(restored, "events"), 1000)
 	equal(t, "work_mem", pgtest.Value[string](restored, "SHOW work_mem"), "7MB")
@@ -193,7 +194,7 @@ func (d *database) cutShort(stage string) {
 	equal(t, "backups after a cut at "+stage, len(r.catalog().Backups), 0)
 	d.Await("SELECT count(*) = 0 FROM pg_replication_slots")
 	_, err = r.Expire(t.Context(), nil, time.Hour, time.Now().Add(7*time.Hour))
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "data left", r.names("data/"), nil)
 }
 
@@ -239,11 +240,11 @@ func (d *database) survivesOtherRepositories() *repo {
 	late.hang(func(key string) bool { return strings.Contains(key, "/wal/") })
 	outcomes, err := backup.Take(t.Context(), d.source(),
 		[]*backup.Archive{down.Archive, hung.Archive, late.Archive, foreign.Archive, rekeyed.Archive, good.Archive}, backup.TakeOptions{})
-	must(t, err)
+	must.Do(t, err)
 	for i, want := range []string{"the store is down", "hung did not answer", "late did not answer", "is for system 1", "back it up separately"} {
 		wantError(t, outcomes[i].Err, nil, want)
 	}
-	must(t, outcomes[5].Err)
+	must.Do(t, outcomes[5].Err)
 	equal(t, "manifests where it failed", slices.Concat(hung.names("backups/"), late.names("backups/")), nil)
 	return good
 }
@@ -262,9 +263,9 @@ func (d *database) survivesDamage(good *repo) {
 	equal(t, "bytes written of a damaged segment", written.Len(), 0)
 
 	plan, err := backup.NewSource(bad.Archive, good.Archive).Plan(t.Context(), backup.Target{})
-	must(t, err)
+	must.Do(t, err)
 	var warning error
-	must(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{Workers: 1, Warn: func(err error) { warning = err }}))
+	must.Do(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{Workers: 1, Warn: func(err error) { warning = err }}))
 	wantError(t, warning, backup.ErrDamaged, "repository bad")
 	equal(t, "events", count(boot(t, plan), "events"), 1)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -47,26 +48,26 @@ func (i installation) config(node lab.Member, name string) string {
 func (c cluster) read(file string) string {
 	c.t.Helper()
 	text, err := os.ReadFile(file)
-	must(c.t, err)
+	must.Do(c.t, err)
 	return string(text)
 }
 
 func (c cluster) put(file string, lines ...string) {
 	c.t.Helper()
-	must(c.t, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600), c.HandOver(filepath.Dir(file)))
+	must.Do(c.t, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600), c.HandOver(filepath.Dir(file)))
 }
 
 // shell runs a program on a node's host as its owner. A bare name is one of PostgreSQL's.
 func (c cluster) shell(node lab.Member, words ...string) (string, error) {
 	env, err := filepath.Rel(c.Postgres, "/usr/bin/env")
-	must(c.t, err)
+	must.Do(c.t, err)
 	return c.RunPostgresTool(context.Background(), node, env, append([]string{"PATH=" + c.Postgres + ":/usr/bin:/bin"}, words...)...)
 }
 
 func (c cluster) run(node lab.Member, words ...string) string {
 	c.t.Helper()
 	output, err := c.shell(node, words...)
-	must(c.t, err)
+	must.Do(c.t, err)
 	return output
 }
 
@@ -108,7 +109,7 @@ func (i installation) configure(node lab.Member) {
 	}
 	if i.debian {
 		for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
-			must(i.t, os.RemoveAll(filepath.Join(i.DataDir(node), name)))
+			must.Do(i.t, os.RemoveAll(filepath.Join(i.DataDir(node), name)))
 		}
 		if node == lab.DB1 {
 			i.issueCertificate()
@@ -117,7 +118,7 @@ func (i installation) configure(node lab.Member) {
 		}
 		i.put(i.config(node, "conf.d/archive.conf"), "archive_mode = on", fmt.Sprintf("archive_command = 'touch %s/%%f'", i.path(node)), "work_mem = 7MB")
 		i.put(i.config(node, "start.conf"), "manual")
-		must(i.t, os.Symlink(i.path(node, "log"), i.config(node, "log")))
+		must.Do(i.t, os.Symlink(i.path(node, "log"), i.config(node, "log")))
 		settings = append(settings, fmt.Sprintf("port = %d", lab.PostgresPort), "include_dir = 'conf.d'", "ssl = on", strings.TrimSpace(postgres.FormatParameters(map[string]string{
 			"data_directory": i.DataDir(node), "hba_file": i.config(node, "pg_hba.conf"), "ident_file": i.config(node, "pg_ident.conf"),
 			"external_pid_file": i.path(node, "pid"), "ssl_cert_file": i.path(node, "own.pem"), "ssl_key_file": i.path(node, "own.pem"),
@@ -127,7 +128,7 @@ func (i installation) configure(node lab.Member) {
 	i.put(i.config(node, "pg_hba.conf"), "local all postgres scram-sha-256", "local all reporter peer map=staff",
 		"host replication copier all scram-sha-256", fmt.Sprintf("host %s %s all trust", tickets.Database, tickets.Role))
 	i.put(i.config(node, "pg_ident.conf"), "staff "+account+" reporter")
-	must(i.t, i.HandOver(i.ScratchDir()))
+	must.Do(i.t, i.HandOver(i.ScratchDir()))
 }
 
 func (i installation) initdb(node lab.Member) {
@@ -171,7 +172,7 @@ func (i installation) footprint(node lab.Member) string {
 	i.t.Helper()
 	ours, err := filepath.Glob(filepath.Join(i.DataDir(node), "failoverd*"))
 	latch, _ := filepath.Glob(filepath.Join(i.DataDir(node), "*.signal"))
-	must(i.t, err)
+	must.Do(i.t, err)
 	return strings.Join(append(append(ours, latch...),
 		i.read(i.config(node, "postgresql.conf")), i.read(i.config(node, "pg_hba.conf")), i.read(i.config(node, "pg_ident.conf")),
 		i.psql(node, `select name, setting from pg_settings where source in ('configuration file', 'command line') order by 1`),
@@ -192,7 +193,7 @@ func (i installation) requireOwnersWays(node lab.Member) {
 // join starts the cluster beside the installation.
 func (i installation) join() {
 	i.t.Helper()
-	must(i.t, i.Start(i.Members...), i.Apply(i.t.Context()))
+	must.Do(i.t, i.Start(i.Members...), i.Apply(i.t.Context()))
 	i.awaitService(lab.Service, "waiting to be adopted", func(s model.ServiceStatus) bool {
 		return strings.Contains(s.Reason, "drctl adopt orders") && !slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Phase == "unreachable" })
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // longestGap is the longest time between two commits since a moment.
@@ -79,18 +80,18 @@ func TestDebianInstallationIsAdoptedMovedAndReleased(t *testing.T) {
 	w.awaitCommit(lab.DB3, fault)
 	i.requireVerifiable(lab.DB3)
 	c.emptyDataDir(lab.DB2)
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.awaitStreaming(lab.DB1, lab.DB2)
 	equal(t, "the table in the tablespace", i.psql(lab.DB2, "table spaced"), "42")
 	wal, err := os.Readlink(filepath.Join(c.DataDir(lab.DB2), "pg_wal"))
-	must(t, err, lab.Unless(strings.HasPrefix(wal, i.path(lab.DB2, "wal")), "the clone's WAL is in "+wal))
+	must.Do(t, err, lab.Unless(strings.HasPrefix(wal, i.path(lab.DB2, "wal")), "the clone's WAL is in "+wal))
 
 	began = time.Now()
 	c.drctl("release", "orders", "--yes").expect(exitDone, "released orders", "follow db3")
 	w.awaitCommit(lab.DB3, time.Now())
 	t.Logf("the release stopped writes for %s", w.longestGap(began))
 	for _, m := range slices.Concat(c.Of(lab.Server), c.Of(lab.Agent)) {
-		must(t, c.Terminate(m))
+		must.Do(t, c.Terminate(m))
 		equal(t, "a guard runs", m.Kind == lab.Agent && c.Running(m.Part(lab.Guard)), false)
 	}
 	c.run(lab.DB3, "pg_ctl", "restart", "-D", c.DataDir(lab.DB3), "-l", filepath.Join(c.ScratchDir(), "db3.log"))
@@ -119,11 +120,11 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	c.drctl("release", "orders", "--yes").expect(exitFailed, "runs no database")
 	i.control(lab.DB2, "stop")
 	// With no agent to find it empty.
-	must(t, c.Terminate(lab.DB2))
+	must.Do(t, c.Terminate(lab.DB2))
 	c.emptyDataDir(lab.DB2)
 	i.makeStandby(lab.DB2)
 	c.drctl("adopt", "orders", "--yes").expect(exitRefused, "the agent of db2 does not answer")
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	i.psql(lab.DB1, "alter system set synchronous_standby_names = '*'")
 	i.psql(lab.DB1, "select pg_reload_conf()")
 	c.await("the agent of db2 to answer", func(context.Context) error {
@@ -149,9 +150,9 @@ func TestReleaseLeavesAnInstallationAsItWasFound(t *testing.T) {
 	i.requireOwnersWays(lab.DB1)
 	c.drctl("adopt", "orders", "--yes").expect(exitFailed, "already runs")
 
-	must(t, c.Terminate(lab.DB2))
+	must.Do(t, c.Terminate(lab.DB2))
 	c.drctl("release", "orders", "--yes").expect(exitRefused, "the agent of db2 does not answer")
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.await("a release to be possible", func(context.Context) error {
 		r := c.drctl("release", "orders", "--dry-run")
 		return lab.Unless(r.code == exitDone, r.stderr)

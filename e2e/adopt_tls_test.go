@@ -20,19 +20,20 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // issueCertificate has an authority of the owner's sign one certificate for all the nodes' hosts, under a name that a member has too.
 func (i installation) issueCertificate() {
 	i.t.Helper()
 	authority, err := pki.NewAuthority("owner")
-	must(i.t, err)
+	must.Do(i.t, err)
 	var hosts []model.Host
 	for _, node := range i.Of(lab.Agent) {
 		hosts = append(hosts, model.Host(i.IP(node).String()))
 	}
 	pair, err := authority.Issue(model.Identity{Role: model.RoleAgent, Name: lab.DB1.Name}, hosts...)
-	must(i.t, err)
+	must.Do(i.t, err)
 	i.put(i.path(lab.DB1, "root.crt"), string(authority.KeyPair().Cert))
 	i.put(i.path(lab.DB1, "own.pem"), string(pair.Cert), string(pair.Key))
 }
@@ -91,7 +92,7 @@ func TestRunningDatabaseTakesACertificateOfTheOwners(t *testing.T) {
 
 	// The old primary is rewound through the new logins too.
 	equal(t, "commits lost", len(w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1)).Lost), 0)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitStreaming(lab.DB1)
 	equal(t, "directories kept", c.keptDirs(lab.DB1), 0)
 	i.requireVerifiable(lab.DB1)

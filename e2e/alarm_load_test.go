@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // usage is the kernel's running count of the processors' and one disk's time.
@@ -30,7 +31,7 @@ type usage struct {
 
 func readCounters(t testing.TB, file string) (counters []float64) {
 	content, err := os.ReadFile(file)
-	must(t, err)
+	must.Do(t, err)
 	line, _, _ := strings.Cut(string(content), "\n")
 	for field := range strings.FieldsSeq(line) {
 		if counter, err := strconv.ParseFloat(field, 64); err == nil {
@@ -43,7 +44,7 @@ func readCounters(t testing.TB, file string) (counters []float64) {
 func (c cluster) usage() usage {
 	const idle, waiting, states, sectorsWritten, busyMillis, queuedMillis = 3, 4, 8, 6, 9, 10
 	var dir unix.Stat_t
-	must(c.t, unix.Stat(c.Dir, &dir))
+	must.Do(c.t, unix.Stat(c.Dir, &dir))
 	if unix.Major(dir.Dev) == 0 {
 		c.t.Fatalf("%s is on no disk; set TMPDIR to a directory that is", c.Dir)
 	}
@@ -66,7 +67,7 @@ func (u usage) since(before usage) string {
 func startForLoad(t *testing.T, clients int) cluster {
 	c := startForAlarms(t, lab.Options{Edit: withConnections(clients + 50)})
 	_, err := c.pgbench(t.Context(), lab.DB1, "--initialize", "--scale=20")
-	must(t, err, c.Settle(t.Context()))
+	must.Do(t, err, c.Settle(t.Context()))
 	return c
 }
 
@@ -111,7 +112,7 @@ func (c cluster) underLoad(clients int, limit time.Duration) (what string, v vig
 		}
 	})
 	if v.alarm == "" {
-		must(c.t, ended)
+		must.Do(c.t, ended)
 	}
 	return fmt.Sprintf("pgbench with %d clients (%s)", clients, c.usage().since(before)), v
 }
@@ -133,6 +134,6 @@ func TestAlarmLevelOfLoad(t *testing.T) {
 			break
 		}
 	}
-	must(t, c.Settle(t.Context()))
+	must.Do(t, c.Settle(t.Context()))
 	equal(t, "the time in which two nodes took writes", w.book.Entries().Overlap(), 0)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var (
@@ -33,7 +34,7 @@ func startForAlarms(t *testing.T, options lab.Options) cluster {
 	needNamespaces(t)
 	options.Lease = defaultLease
 	c := create(t, options)
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	return c
 }
 
@@ -69,7 +70,7 @@ func (c cluster) keepVigil(primary lab.Member, limit time.Duration, hardship fun
 	runs := len(c.runs())
 	guardOf := guard.NewClient(filepath.Join(c.NodeDir(primary.Name), "state", "guard"))
 	first, err := guardOf.Status(c.t.Context())
-	must(c.t, err)
+	must.Do(c.t, err)
 	w := c.write(c.PinnedWriter(primary))
 	w.awaitCommit(primary, time.Time{})
 
@@ -131,6 +132,6 @@ func TestAlarmLevelOfPacketLoss(t *testing.T) {
 			break
 		}
 	}
-	must(t, c.Settle(t.Context()))
+	must.Do(t, c.Settle(t.Context()))
 	equal(t, "the time in which two nodes took writes", w.book.Entries().Overlap(), 0)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const createSeats = "create table seats (n int primary key); insert into seats select generate_series(1, 1000)"
@@ -72,7 +73,7 @@ func TestStandbyArchivesWhatALostPrimaryCouldNot(t *testing.T) {
 
 	equal(t, "seats from both timelines", c.queryRestored("select sum(n) from seats", "--repository", "main"), "7")
 	listings, err := c.client.Backups(t.Context(), lab.Service)
-	must(t, err)
+	must.Do(t, err)
 	for _, listing := range listings {
 		if len(listing.Windows) != 1 || len(listing.Gaps) > 0 || len(listing.Backups) != 1 {
 			t.Errorf("want one backup and one window, got %+v", listing)
@@ -90,7 +91,7 @@ func TestSegmentWhoseNameIsTakenOverwritesNothingAndJamsNothing(t *testing.T) {
 	other := c.archived("main", "*/*")[0]
 	content, err := os.ReadFile(other)
 	planted := filepath.Join(filepath.Dir(other), c.sql(lab.DB1, "select pg_walfile_name(pg_current_wal_lsn())"))
-	must(t, err, os.WriteFile(planted, content, 0o644))
+	must.Do(t, err, os.WriteFile(planted, content, 0o644))
 
 	c.endSegment(lab.DB1, "insert into seats values (1)")
 	c.awaitEvent("main needs a new backup")
@@ -124,7 +125,7 @@ func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
 		return len(jobs) > 0 && jobs[len(jobs)-1].By == "schedule" && jobs[len(jobs)-1].Status == model.JobRunning
 	})
 	leader, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	c.killHosts(leader)
 	count := len(c.awaitJobs(model.JobBackup, "the next leader to finish it", func(jobs []model.Job) bool {
 		return jobs[len(jobs)-1].Status == model.JobSucceeded
@@ -133,7 +134,7 @@ func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
 	down := c.killHosts(c.Of(lab.Server)...)
 	c.await("two scheduled times to pass", func(context.Context) error { return lab.Unless(time.Since(down) > 2*period, "they have not") })
 	back := time.Now()
-	must(t, c.Start(c.Of(lab.Server)...))
+	must.Do(t, c.Start(c.Of(lab.Server)...))
 	jobs := c.awaitJobs(model.JobBackup, "the schedule to go on", func(jobs []model.Job) bool {
 		return len(jobs) > count+2 && jobs[len(jobs)-2].Status == model.JobSucceeded
 	})

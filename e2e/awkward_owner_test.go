@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -34,7 +35,7 @@ type awkward struct {
 func newAwkward(t *testing.T, options lab.Options) awkward {
 	t.Helper()
 	parent, err := os.MkdirTemp("", "failoverd-")
-	must(t, err, os.Chmod(parent, 0o755))
+	must.Do(t, err, os.Chmod(parent, 0o755))
 	t.Cleanup(func() { _ = os.Remove(parent) }) // It stays with a lab that is kept.
 	options.Dir = filepath.Join(parent, "São Paulo")
 	edit := options.Edit
@@ -48,7 +49,7 @@ func newAwkward(t *testing.T, options lab.Options) awkward {
 	a := awkward{cluster: create(t, options)}
 	a.Superuser, a.Database = awkwardSuperuser, awkwardDatabase
 	_, err = fmt.Sscanf(a.run(lab.DB1, "postgres", "--version"), "postgres (PostgreSQL) %d", &a.major)
-	must(t, err)
+	must.Do(t, err)
 
 	library, createFunction := pgtest.WALLibrary(t, a.Postgres)
 	a.initdb(library)
@@ -88,7 +89,7 @@ func (a awkward) psql(node lab.Member, database string, statements ...string) st
 func (a awkward) initdb(library string) {
 	a.t.Helper()
 	a.put(a.path(lab.DB1, "password"), superuserPassword)
-	must(a.t, a.HandOver(a.ScratchDir()))
+	must.Do(a.t, a.HandOver(a.ScratchDir()))
 	args := []string{
 		"initdb", "-D", a.DataDir(lab.DB1), "--username", awkwardSuperuser, "--pwfile", a.path(lab.DB1, "password"),
 		"--auth-local=scram-sha-256", "--auth-host=reject", "--encoding=LATIN1",
@@ -122,7 +123,7 @@ func (a awkward) initdb(library string) {
 		"ssl_min_protocol_version": "TLSv1.3",
 	}))
 	a.append(a.inData(lab.DB1, "conf d/this host.conf"), a.hostSettings(lab.DB1))
-	must(a.t, os.WriteFile(a.inData(lab.DB1, "pg_hba.conf"), fmt.Appendf(nil, `local all %[1]q peer map=staff
+	must.Do(a.t, os.WriteFile(a.inData(lab.DB1, "pg_hba.conf"), fmt.Appendf(nil, `local all %[1]q peer map=staff
 hostssl replication copier all scram-sha-256
 hostssl %[2]q auditor all cert
 host %[2]q %[3]s all trust
@@ -142,7 +143,7 @@ func (a awkward) hostSettings(node lab.Member) string {
 func (a awkward) append(file, text string) {
 	a.t.Helper()
 	old, _ := os.ReadFile(file)
-	must(a.t, os.WriteFile(file, append(old, text...), 0o640), a.HandOver(file))
+	must.Do(a.t, os.WriteFile(file, append(old, text...), 0o640), a.HandOver(file))
 }
 
 func (a awkward) fill(createFunction string) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const awkwardChecks = `      verify:
@@ -56,12 +57,12 @@ func liveThroughEverything(t *testing.T, programs string) {
 
 	// The last commit waits for nobody and reaches no standby, so there is something to rewind.
 	a.sql(lab.DB1, "select write_own_record()")
-	must(t, a.backend(lab.DB1, "select pid from pg_stat_replication where application_name = 'db2'").Signal(syscall.SIGSTOP))
+	must.Do(t, a.backend(lab.DB1, "select pid from pg_stat_replication where application_name = 'db2'").Signal(syscall.SIGSTOP))
 	a.psql(lab.DB1, latinDatabase, "set synchronous_commit = local", "insert into \"pre\xe7os\" values ('ma\xe7\xe3')")
 	w.requireNoLoss(lab.DB1, lab.DB2, a.killHosts(lab.DB1))
 	done("failover", lab.DB2)
 
-	must(t, a.Start(lab.DB1))
+	must.Do(t, a.Start(lab.DB1))
 	a.awaitStreaming(lab.DB1)
 	equal(t, "directories kept after a rewind", a.keptDirs(lab.DB1), 0)
 	a.drctl("lost", "orders", "--rows").expect(exitDone, `"ações"`, `preços`, `"maçã"`)
@@ -69,7 +70,7 @@ func liveThroughEverything(t *testing.T, programs string) {
 
 	a.killHosts(lab.DB1)
 	a.emptyDataDir(lab.DB1)
-	must(t, a.Start(lab.DB1))
+	must.Do(t, a.Start(lab.DB1))
 	a.awaitRows(lab.DB1, w.commits())
 	a.awaitStreaming(lab.DB1)
 	done("clone", lab.DB1)
@@ -94,7 +95,7 @@ func liveThroughEverything(t *testing.T, programs string) {
 
 	a.drctl("release", "orders", "--yes").expect(exitDone, "released orders")
 	for _, m := range append(a.Of(lab.Server), a.Of(lab.Agent)...) {
-		must(t, a.Terminate(m))
+		must.Do(t, a.Terminate(m))
 	}
 	for _, node := range a.Of(lab.Agent) {
 		a.control(node, "restart")
@@ -120,7 +121,7 @@ func (a awkward) requireOwnersWays(node lab.Member) {
 	for _, link := range []string{"pg_wal", "pg_tblspc/*"} {
 		paths, _ := filepath.Glob(a.inData(node, link))
 		target, err := filepath.EvalSymlinks(strings.Join(paths, ""))
-		must(a.t, err, lab.Unless(strings.HasPrefix(target, a.path(node)), link+on+" leads to "+target))
+		must.Do(a.t, err, lab.Unless(strings.HasPrefix(target, a.path(node)), link+on+" leads to "+target))
 	}
 }
 
@@ -135,11 +136,11 @@ func (a awkward) requireRestored(w *traffic) {
 	}
 	dir := filepath.Join(a.ScratchDir(), "cópia 1")
 	r := a.drctl("restore", "orders", "--into", dir, "--json", "--bin-dir", a.Postgres).expect(exitDone)
-	must(a.t, json.Unmarshal([]byte(r.stdout), &restored))
+	must.Do(a.t, json.Unmarshal([]byte(r.stdout), &restored))
 	paste := func(line string) string {
 		a.t.Helper()
 		r, err := execute(a.t, []string{"PGCLIENTENCODING=UTF8"}, "sh", "-c", "cd / && "+line)
-		must(a.t, err)
+		must.Do(a.t, err)
 		return strings.TrimSpace(r.expect(exitDone).stdout)
 	}
 	paste(restored.Start)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // makeCertificates gives db1 the owner's own authority, with a certificate for all
@@ -26,14 +27,14 @@ func (a awkward) makeCertificates() {
 	dir, from, until := a.inData(lab.DB1, "tls"), time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	a.run(lab.DB1, "mkdir", "-m", "750", dir)
 	write := func(file, kind string, der []byte, err error) {
-		must(a.t, err)
+		must.Do(a.t, err)
 		a.append(file, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	var authority *x509.Certificate
 	var authorityKey *ecdsa.PrivateKey
 	issue := func(stem string, serial int64, name string, template x509.Certificate) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		must(a.t, err)
+		must.Do(a.t, err)
 		template.SerialNumber, template.Subject = big.NewInt(serial), pkix.Name{CommonName: name}
 		template.NotBefore, template.NotAfter = from, until
 		if template.IsCA {
@@ -44,7 +45,7 @@ func (a awkward) makeCertificates() {
 		if !template.IsCA {
 			der, err = x509.MarshalPKCS8PrivateKey(key)
 			write(stem+".key", "PRIVATE KEY", der, err)
-			must(a.t, os.Chmod(stem+".key", 0o600))
+			must.Do(a.t, os.Chmod(stem+".key", 0o600))
 		}
 	}
 	issue(filepath.Join(dir, "ca"), 1, "The owner's authority", x509.Certificate{
@@ -76,7 +77,7 @@ func (a awkward) audit(node lab.Member, certificate string) (string, error) {
 func (a awkward) requireOwnersTLS(node lab.Member) {
 	a.t.Helper()
 	rows, err := a.audit(node, "auditor")
-	must(a.t, err)
+	must.Do(a.t, err)
 	equal(a.t, "what the auditor reads on "+string(node.Name), rows, "Estação|São Paulo")
 	if said, err := a.audit(node, "revoked"); err == nil || !strings.Contains(said, "revoked") {
 		a.t.Errorf("a revoked certificate on %s got: %s", node.Name, said)

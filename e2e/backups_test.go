@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // noTests, at the end of a lab's topology, spares it the restore tests of its first backups.
@@ -95,7 +96,7 @@ func (c cluster) endSegment(node lab.Member, statement string) string {
 func (c cluster) archived(repository model.RepositoryName, pattern string) []string {
 	c.t.Helper()
 	paths, err := filepath.Glob(filepath.Join(c.RepositoryDir(repository), string(lab.Service), "*", "wal", pattern))
-	must(c.t, err)
+	must.Do(c.t, err)
 	return paths
 }
 
@@ -109,8 +110,8 @@ func (c cluster) awaitArchived(repository model.RepositoryName, pattern string) 
 // stall makes a repository unusable until the returned function is called.
 func (c cluster) stall(repository model.RepositoryName) (mend func()) {
 	c.t.Helper()
-	must(c.t, os.Chmod(c.RepositoryDir(repository), 0))
-	mend = func() { must(c.t, os.Chmod(c.RepositoryDir(repository), 0o755)) }
+	must.Do(c.t, os.Chmod(c.RepositoryDir(repository), 0))
+	mend = func() { must.Do(c.t, os.Chmod(c.RepositoryDir(repository), 0o755)) }
 	c.t.Cleanup(mend)
 	return mend
 }
@@ -124,10 +125,10 @@ func (c cluster) queryRestored(query string, flags ...string) string {
 		SocketDir string `json:"socket_dir"`
 	}
 	r := c.drctl(append([]string{"restore", string(lab.Service), "--into", dir, "--json", "--bin-dir", c.Postgres}, flags...)...).expect(exitDone)
-	must(c.t, json.Unmarshal([]byte(r.stdout), &restored))
+	must.Do(c.t, json.Unmarshal([]byte(r.stdout), &restored))
 	run := func(program string, args ...string) string {
 		output, err := c.RunPostgresTool(context.Background(), lab.DB2, program, args...)
-		must(c.t, err)
+		must.Do(c.t, err)
 		return output
 	}
 	run("pg_ctl", "start", "-D", dir, "-l", dir+".log")
@@ -139,6 +140,6 @@ func (c cluster) queryRestored(query string, flags ...string) string {
 func (c cluster) verify(code int, flags ...string) (job model.Job) {
 	c.t.Helper()
 	r := c.drctl(append([]string{"backup", "verify", string(lab.Service), "--json"}, flags...)...).expect(code)
-	must(c.t, json.Unmarshal([]byte(r.stdout), &job))
+	must.Do(c.t, json.Unmarshal([]byte(r.stdout), &job))
 	return job
 }

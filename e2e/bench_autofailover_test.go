@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // autoFailover runs pg_auto_failover's monitor in the witness region, where no
@@ -29,7 +30,7 @@ func (autoFailover) writer(c cluster) *ledger.Writer { return askingWriter(c) }
 
 func (a autoFailover) boot(ctx context.Context, c cluster) error {
 	// The lab does not expect a database on a server's host, and would leave its shared memory behind.
-	c.t.Cleanup(func() { must(c.t, c.Kill(lab.S3.Part(lab.Server), lab.S3.Part(lab.Postgres))) })
+	c.t.Cleanup(func() { must.Do(c.t, c.Kill(lab.S3.Part(lab.Server), lab.S3.Part(lab.Postgres))) })
 	var settings []string
 	for _, setting := range a.monitor {
 		settings = append(settings, "pgautofailover."+setting)

@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const farApart = 80 * time.Millisecond
@@ -105,7 +106,7 @@ func (c contender) loseRegions(b *testing.B, roundTrip time.Duration) (outages t
 		faults := f.strike(func(e entrant, _, _ lab.Member) (time.Time, error) { return e.KillRegion(lab.Home) })
 		for i, e := range f {
 			verdict, err := e.Judge(e.t.Context(), e.book.Entries(), faults[i])
-			must(e.t, err)
+			must.Do(e.t, err)
 			equal(e.t, "the time in which both took writes", verdict.Overlap, 0)
 			outages = append(outages, verdict.Outage)
 			e.explain(faults[i], verdict.Outage)

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/network"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var benchLabs = flag.Int("labs", 5, "how many labs a benchmark runs side by side")
@@ -70,7 +71,7 @@ func (c contender) launch(b *testing.B) (f fleet) {
 	for _, each := range clusters {
 		booting.Go(func() error { return c.boot(b.Context(), each) })
 	}
-	must(b, booting.Wait())
+	must.Do(b, booting.Wait())
 	for _, each := range clusters {
 		f = append(f, entrant{each.write(c.writer(each)), c.manager})
 	}
@@ -98,7 +99,7 @@ func (f fleet) strike(blow func(e entrant, primary, standby lab.Member) (time.Ti
 			return err
 		})
 	}
-	must(f[0].t, blows.Wait())
+	must.Do(f[0].t, blows.Wait())
 	for i, e := range f {
 		// A backend can outlive its postmaster for a moment.
 		e.awaitWrites(moments[i].Add(time.Second))
@@ -108,7 +109,7 @@ func (f fleet) strike(blow func(e entrant, primary, standby lab.Member) (time.Ti
 
 func (e entrant) wait(what string, check func(context.Context) error) {
 	e.t.Helper()
-	must(e.t, lab.Await(e.t.Context(), benchPatience, what, check))
+	must.Do(e.t, lab.Await(e.t.Context(), benchPatience, what, check))
 }
 
 func (e entrant) awaitWrites(since time.Time) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // BenchmarkSwitchoverUnderLoad moves one lab back and forth under pgbench, and times the gap
@@ -23,9 +24,9 @@ import (
 func BenchmarkSwitchoverUnderLoad(b *testing.B) {
 	const target = time.Second
 	c := create(b, lab.Options{Lease: benchLease, Edit: roomyBuffers})
-	must(b, c.Boot(b.Context()))
+	must.Do(b, c.Boot(b.Context()))
 	_, err := c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10")
-	must(b, err)
+	must.Do(b, err)
 	var gaps timings
 	for from, to := lab.DB1, lab.DB2; len(gaps) < benchRuns; from, to = to, from {
 		gaps = append(gaps, c.timeSwitchover(from, to))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -27,7 +28,7 @@ func standing(met bool) string {
 // guard, has resident during half a minute with no clients.
 func BenchmarkIdleMemory(b *testing.B) {
 	c := create(b, lab.Options{Lease: benchLease})
-	must(b, c.Boot(b.Context()))
+	must.Do(b, c.Boot(b.Context()))
 	var server, node float64
 	for range 30 {
 		time.Sleep(time.Second)
@@ -48,8 +49,8 @@ func BenchmarkIdleMemory(b *testing.B) {
 func (c cluster) residentMiB(part lab.Part) float64 {
 	c.t.Helper()
 	processes, err := c.Processes(part)
-	must(c.t, err, lab.Unless(len(processes) > 0, fmt.Sprintf("%s has no %s", part.Member.Name, part.Kind)))
+	must.Do(c.t, err, lab.Unless(len(processes) > 0, fmt.Sprintf("%s has no %s", part.Member.Name, part.Kind)))
 	resident, err := processes[0].Resident()
-	must(c.t, err)
+	must.Do(c.t, err)
 	return float64(resident) / mebibyte
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var throughputPairs = flag.Int("pairs", 6, "how many times pgbench runs with failoverd, and without")
@@ -24,9 +25,9 @@ var throughputPairs = flag.Int("pairs", 6, "how many times pgbench runs with fai
 // failoverd and with nothing but PostgreSQL running.
 func BenchmarkThroughput(b *testing.B) {
 	c := create(b, lab.Options{Lease: benchLease, Edit: roomyBuffers})
-	must(b, c.Boot(b.Context()))
+	must.Do(b, c.Boot(b.Context()))
 	_, err := c.pgbench(b.Context(), lab.DB1, "--initialize", "--scale=10")
-	must(b, err)
+	must.Do(b, err)
 	tps := map[bool]sample[float64]{}
 	for i := range 2 * *throughputPairs {
 		// With, without, without, with: a steady drift favours neither.
@@ -67,7 +68,7 @@ func meanWithMargin(s sample[float64]) (mean, margin float64) {
 func (c cluster) restartDatabases(managed bool) {
 	c.sql(lab.DB1, "checkpoint")
 	old, err := c.Processes(lab.DB1.Part(lab.Postgres), lab.DB2.Part(lab.Postgres))
-	must(c.t, err, c.Kill(c.AllParts()...))
+	must.Do(c.t, err, c.Kill(c.AllParts()...))
 	// PostgreSQL takes a zombie for a postmaster that still runs.
 	c.await("the old processes to be reaped", func(context.Context) error {
 		return lab.Unless(!slices.ContainsFunc(old, func(p proc.Process) bool {
@@ -76,11 +77,11 @@ func (c cluster) restartDatabases(managed bool) {
 		}), "some are left")
 	})
 	if managed {
-		must(c.t, c.Start(c.Members...), c.Settle(c.t.Context()))
+		must.Do(c.t, c.Start(c.Members...), c.Settle(c.t.Context()))
 	} else {
-		must(c.t, os.Remove(filepath.Join(c.DataDir(lab.DB1), "standby.signal")))
+		must.Do(c.t, os.Remove(filepath.Join(c.DataDir(lab.DB1), "standby.signal")))
 		for _, node := range c.Of(lab.Agent) {
-			must(c.t, c.StartProgram(node, filepath.Join(c.Postgres, "postgres"), "-D", c.DataDir(node)))
+			must.Do(c.t, c.StartProgram(node, filepath.Join(c.Postgres, "postgres"), "-D", c.DataDir(node)))
 		}
 	}
 	c.await("the standby to stream", func(ctx context.Context) error {
@@ -93,9 +94,9 @@ func (c cluster) transactionsPerSecond() (tps float64) {
 	for _, length := range []string{"--time=2", "--time=8"} {
 		said, err := c.pgbench(c.t.Context(), lab.DB1, "--client=8", "--jobs=2", length)
 		found := regexp.MustCompile(`tps = ([\d.]+)`).FindStringSubmatch(said)
-		must(c.t, err, lab.Unless(found != nil, said))
+		must.Do(c.t, err, lab.Unless(found != nil, said))
 		tps, err = strconv.ParseFloat(found[1], 64)
-		must(c.t, err)
+		must.Do(c.t, err)
 	}
 	return tps
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -47,7 +48,7 @@ func (c cluster) browse() browser {
 	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, quit := chromedp.NewContext(allocator)
 	c.t.Cleanup(func() { quit(); free() })
-	must(c.t, chromedp.Do(ctx))
+	must.Do(c.t, chromedp.Do(ctx))
 	return browser{c, ctx}
 }
 
@@ -55,7 +56,7 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	must(b.t, chromedp.Do(ctx, steps...))
+	must.Do(b.t, chromedp.Do(ctx, steps...))
 }
 
 func (b browser) try(script string) (string, error) {
@@ -68,7 +69,7 @@ func (b browser) try(script string) (string, error) {
 func (b browser) eval(script string) string {
 	b.t.Helper()
 	value, err := b.try(script)
-	must(b.t, err)
+	must.Do(b.t, err)
 	return value
 }
 
@@ -127,7 +128,7 @@ func (b browser) fits(name string) {
 		equal(b.t, "the broken words in "+where, b.eval(brokenWords), "")
 		if dir := os.Getenv("SCREENSHOTS"); dir != "" {
 			image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			must(b.t, err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", strings.ReplaceAll(name, "/", "-"), width)), image, 0o644))
+			must.Do(b.t, err, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", strings.ReplaceAll(name, "/", "-"), width)), image, 0o644))
 		}
 	}
 }
@@ -154,5 +155,5 @@ func (b browser) prefer(scheme string) {
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
-	must(b.t, err)
+	must.Do(b.t, err)
 }

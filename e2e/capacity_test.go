@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/capacitytest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func within(desired, least, most int) model.Size {
@@ -39,11 +40,11 @@ func withGroups(t *testing.T, options lab.Options, capacity string) (c cluster, 
 		).Replace(topology) + "    readiness: {every: 2s}\n    capacity: [" + capacity + "]\n"
 	}
 	c = create(t, options)
-	must(t, os.WriteFile(filepath.Join(c.ScratchDir(), "aws"), []byte("[default]\naws_access_key_id=testing\naws_secret_access_key=testing\n"), 0o644))
+	must.Do(t, os.WriteFile(filepath.Join(c.ScratchDir(), "aws"), []byte("[default]\naws_access_key_id=testing\naws_secret_access_key=testing\n"), 0o644))
 	home, standby = capacitytest.NewFleet(within(6, 3, 12), time.Second), capacitytest.NewFleet(within(2, 1, 4), 2*time.Second)
 	c.serve(outsideAt(c.Lab, 8101), home.ASG())
 	c.serve(outsideAt(c.Lab, 8102), standby.ASG())
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	return c, home, standby
 }
 
@@ -93,7 +94,7 @@ func TestGroupTakesOverWhatHomeRanAndIsPutBack(t *testing.T) {
 
 	home.Autoscale(3)
 	home.Hang.Store(false)
-	must(t, c.RestartRegion(lab.Home))
+	must.Do(t, c.RestartRegion(lab.Home))
 	c.awaitStreaming(lab.DB1)
 	c.drctl("switchover", "orders", "--to", "sao-paulo", "--yes").expect(exitDone)
 	equal(t, "the standby's size after the failback", standby.Size(), within(2, 1, 4))
@@ -116,10 +117,10 @@ func TestNextLeaderPutsBackWhatAnAbortedRunRaised(t *testing.T) {
 	c.awaitSize(standby, within(8, 8, 8))
 
 	leader, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	c.killHosts(leader)
 	_, err = c.Leader(t.Context(), c.ServersBut(leader)...)
-	must(t, err)
+	must.Do(t, err)
 	c.drctl("run", "abort", "1", "--yes").expect(exitDone)
 	c.awaitSize(standby, within(2, 1, 4))
 	equal(t, "calls to the region that it would have left", home.Calls.Load(), 0)
@@ -140,7 +141,7 @@ func TestPrometheusQueryJudgesARegionButItsLossDoesNot(t *testing.T) {
 		}
 		<-r.Context().Done()
 	}))
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	health := func(s model.ServiceStatus) string {
 		for _, region := range s.Regions {
 			if region.Name == lab.Home {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func (c cluster) awaitReason(phrase string) model.ServiceStatus {
@@ -25,7 +26,7 @@ func (c cluster) awaitNoCaretaker(node lab.Member) {
 func (c cluster) stopPostgres(node lab.Member) {
 	c.t.Helper()
 	said, err := c.RunDaemon(c.t.Context(), node, "", "stop-postgres", "--dir", c.NodeDir(node.Name))
-	must(c.t, err, lab.Unless(said == "", said))
+	must.Do(c.t, err, lab.Unless(said == "", said))
 	equal(c.t, "PostgreSQL runs", c.Running(node.Part(lab.Postgres)), false)
 }
 
@@ -51,30 +52,30 @@ func TestStoppedAgentHandsTheServiceOverAndARestartedOneDoesNot(t *testing.T) {
 	w, began := c.writeEverywhere(), time.Now()
 
 	// The restart takes longer than the lease.
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	w.requireUndisturbed(lab.DB1, began)
 	equal(t, "the state", c.awaitReason("the agent of db1 is stopped").State, model.Degraded)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitState(model.Protected)
 	c.awaitNoCaretaker(lab.DB1)
 	w.requireUndisturbed(lab.DB1, began)
 	equal(t, "runs", len(c.runs()), 0)
 
 	began = time.Now()
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	w.requireNoLoss(lab.DB1, lab.DB2, began)
 	t.Logf("a stop of the agent stopped writes for %s", w.longestGap(began))
 	c.requireSwitchovers(1)
 	c.awaitNoCaretaker(lab.DB1)
 	w.awaitCopies(lab.DB1)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitState(model.Protected)
 	w.stop()
 
 	// This is what the units do as a host shuts down.
 	w = c.writeEverywhere()
 	began = time.Now()
-	must(t, c.Terminate(lab.DB2))
+	must.Do(t, c.Terminate(lab.DB2))
 	c.stopPostgres(lab.DB2)
 	w.requireNoLoss(lab.DB2, lab.DB1, began)
 	t.Logf("a shutdown stopped writes for %s", w.longestGap(began))
@@ -86,7 +87,7 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 	w, began := c.writeEverywhere(), time.Now()
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	c.await("a caretaker to stand by", func(context.Context) error { return lab.Unless(c.Running(lab.DB1.Part(lab.Caretaker)), "none does") })
-	must(t, c.Kill(lab.DB1.Part(lab.Agent)))
+	must.Do(t, c.Kill(lab.DB1.Part(lab.Agent)))
 	c.awaitNoCaretaker(lab.DB1)
 	w.requireUndisturbed(lab.DB1, began)
 
@@ -95,11 +96,11 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 	equal(t, "the state", status.State, model.Degraded)
 	equal(t, "the lease is suspended", status.LeaseSuspended, true)
 	c.drctl("failover", "orders", "--yes", "--accept-data-loss").expect(exitRefused, "is suspended", "--assume-fenced")
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	equal(t, "the lease is suspended", c.awaitState(model.Protected).LeaseSuspended, false)
 
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	c.awaitNoCaretaker(lab.DB1)
 	c.drctl("failover", "orders", "--yes", "--assume-fenced", "--accept-data-loss").expect(exitFailed, "still answers")
 	w.requireUndisturbed(lab.DB1, began)
@@ -112,7 +113,7 @@ func TestDuringAPauseThePrimaryOutlivesItsAgent(t *testing.T) {
 
 	// The host comes back with the suspended terms on its disk, and nobody to tell it more.
 	c.killHosts(lab.S1, lab.S2, lab.S3, lab.DB2)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitLog(lab.DB1, "waiting for the lease")
 	equal(t, "the old primary runs", c.Running(lab.DB1.Part(lab.Postgres)), false)
 }
@@ -122,7 +123,7 @@ func TestShutdownDuringAPauseLeavesAFailoverPossible(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	c.awaitNoCaretaker(lab.DB1)
 	equal(t, "the lease is suspended", c.service().LeaseSuspended, true)
 	fault := time.Now()
@@ -136,13 +137,13 @@ func TestReturnedAgentArmsTheTimerAgain(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	c.awaitNoCaretaker(lab.DB1)
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitState(model.Protected)
 	fault := time.Now()
-	must(t, c.Kill(lab.DB1.Part(lab.Agent)))
+	must.Do(t, c.Kill(lab.DB1.Part(lab.Agent)))
 	w.requireNoLoss(lab.DB1, lab.DB2, fault)
 	equal(t, "the old primary runs", c.Running(lab.DB1.Part(lab.Postgres)), false)
 }
@@ -151,13 +152,13 @@ func TestCaretakerKeepsAPrimaryThatCannotMove(t *testing.T) {
 	long(t)
 	c := start(t, lab.Options{Mode: model.Manual})
 	w, began := c.writeEverywhere(), time.Now()
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	c.awaitReason("the service stays, since orders is in manual mode")
 	w.requireUndisturbed(lab.DB1, began)
 
 	c.killHosts(lab.S1, lab.S2, lab.S3)
 	w.requireUndisturbed(lab.DB1, began)
-	must(t, c.Start(lab.S1, lab.S2, lab.S3))
+	must.Do(t, c.Start(lab.S1, lab.S2, lab.S3))
 
 	c.killHosts(lab.DB2)
 	c.awaitLossless(lab.Member{})
@@ -166,7 +167,7 @@ func TestCaretakerKeepsAPrimaryThatCannotMove(t *testing.T) {
 	w.requireUndisturbed(lab.DB1, began)
 
 	began = time.Now()
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	w.requireNoLoss(lab.DB1, lab.DB2, began)
 	c.requireSwitchovers(1)
 }
@@ -175,7 +176,7 @@ func TestHandoverUnderSyncStrictLeavesAStandbyToWaitFor(t *testing.T) {
 	long(t)
 	c := start(t, lab.Options{Durability: model.SyncStrict})
 	w, began := c.writeEverywhere(), time.Now()
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	w.requireNoLoss(lab.DB1, lab.DB2, began)
 	c.awaitNoCaretaker(lab.DB1)
 	w.requireUndisturbed(lab.DB2, time.Now())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // missCommits has the primary archive 500 rows that its standbys lack, and then loses it.
@@ -22,14 +23,14 @@ func (c cluster) missCommits(standbys ...lab.Member) {
 		c.awaitArchived("main", "*/"+c.endSegment(lab.DB1, "insert into missed select generate_series(1, 100)"))
 	}
 	c.killHosts(lab.DB1)
-	must(c.t, c.Start(standbys...))
+	must.Do(c.t, c.Start(standbys...))
 }
 
 // failOverToTheArchive loses the primary, starts the standby that was away, and promotes it.
 func (c cluster) failOverToTheArchive() {
 	c.t.Helper()
 	c.killHosts(lab.DB1)
-	must(c.t, c.Start(lab.DB2))
+	must.Do(c.t, c.Start(lab.DB2))
 	c.awaitBlocked(lab.Service, "rpo", true)
 	c.drctl("failover", "orders", "--accept-data-loss", "--yes").expect(exitDone)
 }
@@ -62,7 +63,7 @@ func TestARepositoryThatHangsDoesNotHoldAFailoverUp(t *testing.T) {
 	for _, repository := range lab.Repositories {
 		c.awaitArchived(repository, "*/"+segment)
 		folders, err := filepath.Glob(filepath.Join(c.RepositoryDir(repository), "*", "*", "wal", next[:16]))
-		must(t, err, syscall.Mkfifo(filepath.Join(folders[0], next), 0o666), os.Chmod(filepath.Join(folders[0], next), 0o666))
+		must.Do(t, err, syscall.Mkfifo(filepath.Join(folders[0], next), 0o666), os.Chmod(filepath.Join(folders[0], next), 0o666))
 	}
 	w.requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
 }

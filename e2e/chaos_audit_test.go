@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // audit is the load on a cluster, and the judge of what its clients were told.
@@ -97,10 +98,10 @@ func (a *audit) savedRows() string {
 	var rows strings.Builder
 	for _, node := range a.Of(lab.Agent) {
 		files, err := filepath.Glob(filepath.Join(a.NodeDir(node.Name), "lost", "*", "rows.jsonl"))
-		must(a.t, err)
+		must.Do(a.t, err)
 		for _, file := range files {
 			content, err := os.ReadFile(file)
-			must(a.t, err)
+			must.Do(a.t, err)
 			rows.Write(content)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // mend takes a fault away, and starts what it ended.
@@ -34,7 +35,7 @@ func (x *chaos) standby() lab.Member {
 
 func (x *chaos) leader() lab.Member {
 	leader, err := x.Leader(x.t.Context())
-	must(x.t, err)
+	must.Do(x.t, err)
 	return leader
 }
 
@@ -69,7 +70,7 @@ func faultKinds() (kinds []fault) {
 	}
 	survivable("freeze the leader", func(x *chaos) mend { return x.freeze(x.leader().Part(lab.Server)) })
 	survivable("kill one process of the primary", func(x *chaos) mend {
-		must(x.t, x.Kill(pick(x, lab.Parts(x.primary)...)))
+		must.Do(x.t, x.Kill(pick(x, lab.Parts(x.primary)...)))
 		return func() error { return x.Start(x.primary) }
 	})
 	survivable("fill the primary's disk", func(x *chaos) mend { return x.fill(x.primary) })
@@ -92,7 +93,7 @@ func faultKinds() (kinds []fault) {
 
 // loseRegion cuts the power behind a partition, so that no connection is reset.
 func (x *chaos) loseRegion(region model.RegionName) mend {
-	must(x.t, x.Freeze(lab.Parts(x.In(region)...)...), x.Partition(region), x.Kill(lab.Parts(x.In(region)...)...))
+	must.Do(x.t, x.Freeze(lab.Parts(x.In(region)...)...), x.Partition(region), x.Kill(lab.Parts(x.In(region)...)...))
 	return func() error { return x.RestartRegion(region) }
 }
 
@@ -103,12 +104,12 @@ func (x *chaos) cutPower(members ...lab.Member) mend {
 }
 
 func (x *chaos) freeze(parts ...lab.Part) mend {
-	must(x.t, x.Freeze(parts...))
+	must.Do(x.t, x.Freeze(parts...))
 	return func() error { return x.Thaw(parts...) }
 }
 
 func (x *chaos) cut(region model.RegionName, direction network.Direction, peers ...model.RegionName) mend {
-	must(x.t, x.Cut(region, direction, peers...))
+	must.Do(x.t, x.Cut(region, direction, peers...))
 	return func() error { return x.Heal(region) }
 }
 
@@ -117,7 +118,7 @@ func (x *chaos) flap(region model.RegionName) mend {
 	for range 2 {
 		heal := x.cut(region, network.BothWays)
 		time.Sleep(x.between(x.Lease.Std()/10, 6*x.Lease.Std()/5))
-		must(x.t, heal())
+		must.Do(x.t, heal())
 		time.Sleep(x.between(farApart, x.Lease.Std()/3))
 	}
 	return x.cut(region, network.BothWays)
@@ -126,7 +127,7 @@ func (x *chaos) flap(region model.RegionName) mend {
 // fill keeps a disk full, and sees to it that its owner needs room: PostgreSQL
 // for new segments of WAL, and a server for entries of Raft.
 func (x *chaos) fill(m lab.Member) mend {
-	must(x.t, x.FillDisk(m))
+	must.Do(x.t, x.FillDisk(m))
 	ctx, cancel := context.WithCancel(x.t.Context())
 	var filling sync.WaitGroup
 	var err error
@@ -142,9 +143,9 @@ func (x *chaos) fill(m lab.Member) mend {
 	}
 	switch {
 	case m == x.primary:
-		must(x.t, lab.Unless(switchWAL(64) != nil, "the primary found room for its WAL"))
+		must.Do(x.t, lab.Unless(switchWAL(64) != nil, "the primary found room for its WAL"))
 	case m.Kind == lab.Agent:
-		must(x.t, switchWAL(12))
+		must.Do(x.t, switchWAL(12))
 	default:
 		// These may fail, which is the point.
 		x.drctl("pause", "orders", "--yes", "--reason", strings.Repeat("x", 200))

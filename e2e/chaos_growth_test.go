@@ -15,6 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // gauge is something that must not grow with the number of faults, beyond a
@@ -43,7 +44,7 @@ func (g *growth) sample(c cluster, fault int) {
 			highest[gauge{m.Kind, name, slack}] = max(highest[gauge{m.Kind, name, slack}], reading)
 		}
 		processes, err := c.Processes(m.Part(m.Kind))
-		must(c.t, err, lab.Unless(len(processes) > 0, string(m.Name)+" has ended"))
+		must.Do(c.t, err, lab.Unless(len(processes) > 0, string(m.Name)+" has ended"))
 		daemon := processes[0].ID
 		if _, seen := g.born[daemon]; !seen {
 			g.born[daemon] = fault
@@ -51,7 +52,7 @@ func (g *growth) sample(c cluster, fault int) {
 		g.oldest[m.Kind] = max(g.oldest[m.Kind], fault-g.born[daemon])
 		resident, residentErr := daemon.Resident()
 		files, filesErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", daemon.PID))
-		must(c.t, residentErr, filesErr)
+		must.Do(c.t, residentErr, filesErr)
 		note("resident MiB", 0, float64(resident)/(1<<20))
 		note("goroutines", 10, float64(c.goroutines(daemon)))
 		note("open files", 10, float64(len(files)))
@@ -68,7 +69,7 @@ func (g *growth) sample(c cluster, fault int) {
 
 func (c cluster) goroutines(daemon proc.ID) (count int) {
 	file := filepath.Join(c.ScratchDir(), fmt.Sprint("goroutines-", daemon.PID))
-	must(c.t, os.RemoveAll(file), daemon.Signal(syscall.SIGUSR1))
+	must.Do(c.t, os.RemoveAll(file), daemon.Signal(syscall.SIGUSR1))
 	c.await("a list of goroutines", func(context.Context) error {
 		list, err := os.ReadFile(file)
 		if err == nil {
@@ -116,11 +117,11 @@ func (x *chaos) tidy() {
 	for _, node := range x.Of(lab.Agent) {
 		kept, keptErr := filepath.Glob(x.DataDir(node) + ".kept-*")
 		losses, lossesErr := filepath.Glob(filepath.Join(x.NodeDir(node.Name), "lost", "*"))
-		must(x.t, keptErr, lossesErr, os.Truncate(filepath.Join(x.NodeDir(node.Name), "state", "postgres.log"), 0))
+		must.Do(x.t, keptErr, lossesErr, os.Truncate(filepath.Join(x.NodeDir(node.Name), "state", "postgres.log"), 0))
 		x.keptDirs += len(kept)
 		for _, dir := range slices.Concat(kept, losses) {
 			x.removed += size(dir)
-			must(x.t, os.RemoveAll(dir))
+			must.Do(x.t, os.RemoveAll(dir))
 		}
 	}
 }

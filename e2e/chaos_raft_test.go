@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 type damage struct {
@@ -30,10 +31,10 @@ var raftDamages = []damage{
 
 func (c cluster) damage(server lab.Member, d damage) {
 	files, err := filepath.Glob(filepath.Join(c.NodeDir(server.Name), "state", "raft", d.files))
-	must(c.t, err)
+	must.Do(c.t, err)
 	for _, file := range files {
 		content, err := os.ReadFile(file)
-		must(c.t, err, os.WriteFile(file, d.do(content), 0o600))
+		must.Do(c.t, err, os.WriteFile(file, d.do(content), 0o600))
 	}
 }
 
@@ -42,6 +43,6 @@ func (x *chaos) damageRaft(server lab.Member) mend {
 	x.say("    on %s, %s", server.Name, d.what)
 	x.killHosts(server)
 	x.damage(server, d)
-	must(x.t, x.Start(server))
+	must.Do(x.t, x.Start(server))
 	return func() error { return nil }
 }

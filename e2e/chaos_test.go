@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var (
@@ -72,16 +73,16 @@ func TestChaos(t *testing.T) {
 // segments of 1 MiB. Copying those of 16 MiB across the relay would be most of a run.
 func withSmallSegments(t *testing.T) string {
 	installed, err := postgres.FindBinDir("")
-	must(t, err)
+	must.Do(t, err)
 	dir, err := os.MkdirTemp("", "failoverd-postgres-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must.Do(t, err)
+	t.Cleanup(func() { must.Do(t, os.RemoveAll(dir)) })
 	script := fmt.Sprintf("#!/bin/sh\nexec %q --wal-segsize=1 \"$@\"\n", filepath.Join(installed, "initdb"))
 	programs, err := os.ReadDir(installed)
-	must(t, err, os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "initdb"), []byte(script), 0o755))
+	must.Do(t, err, os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "initdb"), []byte(script), 0o755))
 	for _, program := range programs {
 		if name := program.Name(); name != "initdb" {
-			must(t, os.Symlink(filepath.Join(installed, name), filepath.Join(dir, name)))
+			must.Do(t, os.Symlink(filepath.Join(installed, name), filepath.Join(dir, name)))
 		}
 	}
 	return dir
@@ -95,9 +96,9 @@ func (x *chaos) say(format string, args ...any) {
 // chance. The rounds take turns with each durability.
 func (x *chaos) deal() (faults []fault) {
 	only, err := regexp.Compile(*chaosOnly)
-	must(x.t, err)
+	must.Do(x.t, err)
 	deck := slices.DeleteFunc(faultKinds(), func(f fault) bool { return !only.MatchString(f.name) })
-	must(x.t, lab.Unless(len(deck) > 0, "-chaos.only matches no fault"))
+	must.Do(x.t, lab.Unless(len(deck) > 0, "-chaos.only matches no fault"))
 	random := rand.New(rand.NewPCG(x.seed, 0))
 	for round := 0; len(faults) < *chaosFaults; round++ {
 		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -135,7 +136,7 @@ func (x *chaos) run(t *testing.T) {
 			x.rebootAll()
 		}
 	}
-	must(t, lab.Unless(len(recoveries) > 0, "the cluster recovered from no fault"))
+	must.Do(t, lab.Unless(len(recoveries) > 0, "the cluster recovered from no fault"))
 	slices.Sort(recoveries)
 	x.say("%d faults in %s, %d failed, %d new epochs; protected again after a median of %.1f s and at worst %.1f s; %d daemons ended by themselves",
 		*chaosFaults-*chaosFrom+1, time.Since(started).Round(time.Second), failed, x.service().Epoch-epoch,
@@ -153,7 +154,7 @@ func (x *chaos) endure(f fault) time.Duration {
 	if outlast && f.survivable {
 		x.audit.awaitService("while the fault lasts")
 	}
-	must(x.t, mend())
+	must.Do(x.t, mend())
 	mended := time.Now()
 	service := x.awaitProtection()
 	recovery := time.Since(mended)
@@ -166,9 +167,9 @@ func (x *chaos) endure(f fault) time.Duration {
 func (x *chaos) rebootAll() {
 	x.killHosts(x.Members...)
 	for _, m := range x.Members {
-		must(x.t, x.FreeDisk(m), x.Heal(m.Region))
+		must.Do(x.t, x.FreeDisk(m), x.Heal(m.Region))
 	}
-	must(x.t, x.Start(x.Members...))
+	must.Do(x.t, x.Start(x.Members...))
 	x.awaitProtection()
 }
 
@@ -182,12 +183,12 @@ func (x *chaos) awaitProtection() (service model.ServiceStatus) {
 	var clients []*api.Client
 	for _, server := range x.Of(lab.Server) {
 		client, err := x.Client(server)
-		must(x.t, err)
+		must.Do(x.t, err)
 		defer client.Close()
 		clients = append(clients, client)
 	}
 	x.audit.forgetService()
-	must(x.t, lab.Await(x.t.Context(), patience, "protection", func(ctx context.Context) error {
+	must.Do(x.t, lab.Await(x.t.Context(), patience, "protection", func(ctx context.Context) error {
 		time.Sleep(farApart)
 		x.restartEnded()
 		for _, client := range clients {
@@ -217,7 +218,7 @@ func (x *chaos) restartEnded() {
 		if x.Ended(m) {
 			x.restarts++
 			x.say("    %s has ended by itself", m.Name)
-			must(x.t, x.Start(m))
+			must.Do(x.t, x.Start(m))
 			time.Sleep(time.Second) // as a service manager would
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // TestClientsPageFollowsAFailover gives psql the settings and statements of docs/clients.md.
@@ -21,13 +22,13 @@ func TestClientsPageFollowsAFailover(t *testing.T) {
 	long(t)
 	needNamespaces(t)
 	page, err := os.ReadFile("../docs/clients.md")
-	must(t, err)
+	must.Do(t, err)
 	blocks := regexp.MustCompile("(?s)```\\w*\n(.*?)\n```").FindAllStringSubmatch(string(page), -1)
 	settings, table, sale := blocks[0][1], blocks[1][1], blocks[2][1]
 
 	c := start(t, lab.Options{Namespaces: true, Durability: model.Sync})
 	saleFile := filepath.Join(c.ScratchDir(), "sale.sql")
-	must(t, os.WriteFile(saleFile, []byte(sale), 0o644))
+	must.Do(t, os.WriteFile(saleFile, []byte(sale), 0o644))
 	psql := func(ctx context.Context, args ...string) (string, error) {
 		database := fmt.Sprintf("host=%s,%s port=%d user=%s dbname=%s %s",
 			c.IP(lab.DB1), c.IP(lab.DB2), lab.PostgresPort, tickets.Role, tickets.Database, settings)
@@ -42,7 +43,7 @@ func TestClientsPageFollowsAFailover(t *testing.T) {
 		return id
 	}
 	_, err = psql(t.Context(), "-c", table)
-	must(t, err)
+	must.Do(t, err)
 	c.awaitLossless(lab.DB2)
 	first := sell()
 
@@ -61,6 +62,6 @@ func TestClientsPageFollowsAFailover(t *testing.T) {
 	}
 	equal(t, "the sale when it is repeated", sell(), first)
 	sales, err := psql(t.Context(), "-c", "select current_setting('cluster_name'), count(*) from sale")
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the primary and its sales", sales, "db2|1")
 }

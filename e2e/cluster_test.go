@@ -21,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -44,20 +45,20 @@ func create(t testing.TB, options lab.Options) cluster {
 	options.Lease = cmp.Or(options.Lease, shortLease)
 	options.Namespaces = network.CheckNamespaces() == nil
 	l, err := labs.create(options)
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("\n" + l.LogTails(30))
 		}
 		if t.Failed() && os.Getenv("KEEP_LAB") != "" {
 			t.Log("the lab's files are kept in", l.Dir)
-			must(t, l.Halt())
+			must.Do(t, l.Halt())
 			return
 		}
-		must(t, l.Down())
+		must.Do(t, l.Down())
 	})
 	client, err := l.Client()
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(client.Close)
 	return cluster{l, t, client}
 }
@@ -67,7 +68,7 @@ func start(t *testing.T, options lab.Options) cluster {
 	t.Helper()
 	t.Parallel()
 	c := create(t, options)
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	return c
 }
 
@@ -102,15 +103,8 @@ func postgres18(t *testing.T) string {
 		pgtest.Missing(t, fmt.Errorf("make e2e installs PostgreSQL 18: %w", err))
 	}
 	dir, err = filepath.Abs(dir)
-	must(t, err)
+	must.Do(t, err)
 	return dir
-}
-
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
@@ -122,7 +116,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func (c cluster) await(what string, check func(context.Context) error) {
 	c.t.Helper()
-	must(c.t, lab.Await(c.t.Context(), patience, what, check))
+	must.Do(c.t, lab.Await(c.t.Context(), patience, what, check))
 }
 
 // awaitService waits for a current status of a service that is as wanted.
@@ -182,7 +176,7 @@ func (c cluster) awaitSuccess(count int) {
 func (c cluster) killRegion(region model.RegionName) time.Time {
 	c.t.Helper()
 	fault, err := c.KillRegion(region)
-	must(c.t, err)
+	must.Do(c.t, err)
 	return fault
 }
 
@@ -190,7 +184,7 @@ func (c cluster) killRegion(region model.RegionName) time.Time {
 func (c cluster) killHosts(members ...lab.Member) time.Time {
 	c.t.Helper()
 	fault := time.Now()
-	must(c.t, c.Kill(lab.Parts(members...)...))
+	must.Do(c.t, c.Kill(lab.Parts(members...)...))
 	return fault
 }
 
@@ -198,16 +192,16 @@ func (c cluster) killHosts(members ...lab.Member) time.Time {
 func (c cluster) emptyDataDir(node lab.Member) {
 	c.t.Helper()
 	entries, err := os.ReadDir(c.DataDir(node))
-	must(c.t, err)
+	must.Do(c.t, err)
 	for _, entry := range entries {
-		must(c.t, os.RemoveAll(filepath.Join(c.DataDir(node), entry.Name())))
+		must.Do(c.t, os.RemoveAll(filepath.Join(c.DataDir(node), entry.Name())))
 	}
 }
 
 // copyAfresh leaves a dead member's directory as drctl init made it.
 func (c cluster) copyAfresh(m lab.Member) {
 	c.t.Helper()
-	must(c.t, os.RemoveAll(filepath.Join(c.NodeDir(m.Name), "state")))
+	must.Do(c.t, os.RemoveAll(filepath.Join(c.NodeDir(m.Name), "state")))
 }
 
 // reclone makes a former primary a standby again, and waits for protection.
@@ -215,13 +209,13 @@ func (c cluster) reclone(node lab.Member) {
 	c.t.Helper()
 	c.killHosts(node)
 	c.emptyDataDir(node)
-	must(c.t, c.Start(node), c.Settle(c.t.Context()))
+	must.Do(c.t, c.Start(node), c.Settle(c.t.Context()))
 }
 
 func (c cluster) sql(node lab.Member, statement string) string {
 	c.t.Helper()
 	result, err := c.SQL(c.t.Context(), node, statement)
-	must(c.t, err)
+	must.Do(c.t, err)
 	return result
 }
 
@@ -231,7 +225,7 @@ func (c cluster) backend(node lab.Member, query string) proc.Table {
 	pid := c.sql(node, query)
 	processes, err := c.Processes(node.Part(lab.Postgres))
 	found := processes.Where(func(p proc.Process) bool { return strconv.Itoa(p.PID) == pid })
-	must(c.t, err, lab.Unless(len(found) == 1, fmt.Sprintf("%s has no process %q", node.Name, pid)))
+	must.Do(c.t, err, lab.Unless(len(found) == 1, fmt.Sprintf("%s has no process %q", node.Name, pid)))
 	return found
 }
 
@@ -249,6 +243,6 @@ func (c cluster) awaitStreaming(nodes ...lab.Member) {
 func (c cluster) applyEdited(pairs ...string) result {
 	c.t.Helper()
 	content, err := os.ReadFile(c.editedTopology(pairs...))
-	must(c.t, err, os.WriteFile(c.TopologyFile(), content, 0o644))
+	must.Do(c.t, err, os.WriteFile(c.TopologyFile(), content, 0o644))
 	return c.drctl("apply", "--yes", "-f", c.TopologyFile()).expect(exitDone)
 }

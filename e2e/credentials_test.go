@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // certificate returns the one that a member has saved.
@@ -26,7 +27,7 @@ func (c cluster) certificate(m lab.Member) *x509.Certificate {
 	c.t.Helper()
 	dir := nodedir.Dir{Path: c.NodeDir(m.Name)}
 	pair, err := tls.LoadX509KeyPair(dir.CertFile(), dir.KeyFile())
-	must(c.t, err)
+	must.Do(c.t, err)
 	return pair.Leaf
 }
 
@@ -48,7 +49,7 @@ func (c cluster) awaitRenewed(members ...lab.Member) {
 func (c cluster) clientOf(path string, server lab.Member) *api.Client {
 	c.t.Helper()
 	dir, err := nodedir.Open(path)
-	must(c.t, err)
+	must.Do(c.t, err)
 	client := api.NewClientDialing(dir.Credentials, map[model.MemberName]model.Address{server.Name: dir.Servers[server.Name]}, c.Dialer(lab.Outside))
 	c.t.Cleanup(client.Close)
 	return client
@@ -74,7 +75,7 @@ func (c cluster) issueAndRevoke() (revoked []string, good string) {
 	for _, server := range c.Of(lab.Server) {
 		for _, path := range []string{first, operator} {
 			client := c.clientOf(path, server)
-			must(t, client.Pause(t.Context(), api.PauseRequest{Paused: path == first}))
+			must.Do(t, client.Pause(t.Context(), api.PauseRequest{Paused: path == first}))
 			open = append(open, client)
 		}
 	}
@@ -99,20 +100,20 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	t.Parallel()
 	c := create(t, lab.Options{Tester: true})
 	c.drctl("init", "-f", c.TopologyFile(), "--out", filepath.Dir(c.NodeDir("admin")), "--certificate-lifetime", "10s").expect(exitDone, "updated")
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	w := c.writeEverywhere()
 	const started = "select pg_postmaster_start_time()::text"
 	before, primarySince, epoch := c.certificate(lab.DB1), c.sql(lab.DB1, started), c.service().Epoch
 
 	// Every certificate expires under a writer, and the standby logs in afresh after that.
-	must(t, os.Chmod(c.NodeDir(lab.Tester.Name), 0o500))
+	must.Do(t, os.Chmod(c.NodeDir(lab.Tester.Name), 0o500))
 	revoked, good := c.issueAndRevoke()
 	c.await("a member that cannot save its certificate to be announced", func(context.Context) error {
 		said := c.drctl("status").stdout
 		return lab.Unless(strings.Contains(said, "warning: tester has not renewed its certificate"), said)
 	})
 	c.awaitExpiry(c.certificate(lab.Tester))
-	must(t, os.Chmod(c.NodeDir(lab.Tester.Name), 0o700))
+	must.Do(t, os.Chmod(c.NodeDir(lab.Tester.Name), 0o700))
 	c.awaitRenewed(lab.Tester)
 	c.awaitExpiry(before)
 	c.sql(lab.DB1, "select count(pg_terminate_backend(pid))::text from pg_stat_replication")
@@ -129,7 +130,7 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	equal(t, "the host names", fmt.Sprint(c.certificate(lab.DB1).DNSNames), fmt.Sprint(before.DNSNames))
 
 	topology, err := os.ReadFile(c.TopologyFile())
-	must(t, err)
+	must.Do(t, err)
 	c.applyEdited(regexp.MustCompile(`(?m)^agents:.*\n( .*\n)*`).FindString(string(topology)), "")
 	c.awaitLog(lab.Tester, "the topology has no agent tester")
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
@@ -140,7 +141,7 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	for _, m := range []lab.Member{lab.S2, lab.S3, lab.DB2} {
 		c.awaitExpiry(c.certificate(m))
 	}
-	must(t, c.Start(lab.S3))
+	must.Do(t, c.Start(lab.S3))
 	alone := c.clientOf(good, lab.S3)
 	c.await("s3 to answer", func(ctx context.Context) error {
 		_, err := alone.Status(ctx)
@@ -154,7 +155,7 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	c.onHost(lab.S2, "", false, "stop every other server first", "recover")
 	c.killHosts(lab.S3)
 	c.onHost(lab.S2, "s1, s3, db1, db2 are off", true, "Recovered", "recover")
-	must(t, c.Start(lab.S2))
+	must.Do(t, c.Start(lab.S2))
 	c.awaitRenewed(lab.S2, lab.DB2)
 	c.awaitRevoked(c.clientOf(revoked[0], lab.S2))
 	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.Nodes[1].Phase == "primary" })

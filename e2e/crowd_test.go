@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
@@ -79,8 +80,8 @@ func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 	c := &crowd{size: size, standIns: map[model.RegionName]proc.ID{}}
 	c.cluster = create(b, lab.Options{Lease: crowdLease, Edit: func(l *lab.Lab, topology string) string { return crowdTopology(l, topology, size) }})
 	c.Members = c.Of(lab.Server)
-	must(b, c.Start(c.Members...))
-	must(b, c.Apply(b.Context()))
+	must.Do(b, c.Start(c.Members...))
+	must.Do(b, c.Apply(b.Context()))
 	for _, host := range crowdHosts {
 		c.play(host, exec.Command(program, flags...))
 	}
@@ -100,8 +101,8 @@ func (c *crowd) play(host lab.Member, cmd *exec.Cmd) {
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setsid: true}
 	_, inErr := cmd.StdinPipe()
 	output, outErr := cmd.StdoutPipe()
-	must(c.t, inErr, outErr)
-	must(c.t, c.At(host.Region, cmd.Start))
+	must.Do(c.t, inErr, outErr)
+	must.Do(c.t, c.At(host.Region, cmd.Start))
 	process, _ := proc.Find(cmd.Process.Pid)
 	c.standIns[host.Region] = process.ID
 	var reading sync.WaitGroup
@@ -147,7 +148,7 @@ func (c *crowd) awaitAll(what string, wanted func(model.ServiceStatus) bool) err
 
 func (c *crowd) process(server lab.Member) proc.ID {
 	processes, err := c.Processes(server.Part(lab.Server))
-	must(c.t, err, lab.Unless(len(processes) > 0, string(server.Name)+" has ended"))
+	must.Do(c.t, err, lab.Unless(len(processes) > 0, string(server.Name)+" has ended"))
 	return processes[0].ID
 }
 
@@ -155,22 +156,22 @@ func (c *crowd) process(server lab.Member) proc.ID {
 func processorTime(t testing.TB, process proc.ID) time.Duration {
 	const user, system, tick = 11, 12, 10 * time.Millisecond
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.PID))
-	must(t, err)
+	must.Do(t, err)
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	var own, kernel int
 	_, err = fmt.Sscan(fields[user]+" "+fields[system], &own, &kernel)
-	must(t, err)
+	must.Do(t, err)
 	return time.Duration(own+kernel) * tick
 }
 
 // peakMiB is the most that a process has ever had resident.
 func peakMiB(t testing.TB, process proc.ID) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID))
-	must(t, err)
+	must.Do(t, err)
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes float64
 	_, err = fmt.Sscan(peak, &kibibytes)
-	must(t, err)
+	must.Do(t, err)
 	return kibibytes / 1024
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func (c cluster) awaitNoWarning(phrase string) {
@@ -32,7 +33,7 @@ func TestRepositoryThatIsDamagedOrNotOursSaysSo(t *testing.T) {
 	c.sql(lab.DB1, createSeats)
 	part := func(repository string) string {
 		paths, err := filepath.Glob(filepath.Join(repository, "orders", "*", "data", first, "00000000"))
-		must(t, err)
+		must.Do(t, err)
 		return paths[0]
 	}
 	main, mirror := c.RepositoryDir("main"), c.RepositoryDir("mirror")
@@ -45,7 +46,7 @@ func TestRepositoryThatIsDamagedOrNotOursSaysSo(t *testing.T) {
 	t.Run("damage stays known until it is mended", func(t *testing.T) {
 		c := c.in(t)
 		intact, err := os.ReadFile(part(mirror))
-		must(t, err, os.Truncate(part(main), 5000), os.Truncate(part(mirror), 0))
+		must.Do(t, err, os.Truncate(part(main), 5000), os.Truncate(part(mirror), 0))
 		list := c.drctl("backup", "list", "orders").expect(exitDone, "damage in data/"+first, "DAMAGED", "nothing can be restored")
 		equal(t, "a backup has passed", strings.Contains(list.stdout, "passed"), false)
 		c.awaitWarning("main has damage that cannot be mended: data/" + first)
@@ -53,35 +54,35 @@ func TestRepositoryThatIsDamagedOrNotOursSaysSo(t *testing.T) {
 		c.awaitNoWarning("needs a new backup")
 		c.awaitWarning("main has damage")
 
-		must(t, os.WriteFile(part(mirror), intact, 0))
+		must.Do(t, os.WriteFile(part(mirror), intact, 0))
 		c.drctl("backup", "run", "orders", "--repository", "main").expect(exitDone)
 		c.awaitNoWarning("main has damage")
 		_, err = os.Stat(part(main) + ".mended-1")
-		must(t, err)
+		must.Do(t, err)
 	})
 	t.Run("a volume that is not mounted", func(t *testing.T) {
 		c := c.in(t)
 		folder := filepath.Join(mirror, "orders")
-		must(t, os.Rename(folder, folder+".away"))
+		must.Do(t, os.Rename(folder, folder+".away"))
 		c.endSegment(lab.DB1, "insert into seats values (0)")
 		c.awaitWarning("mount the volume that holds " + mirror)
 		c.drctl("backup", "run", "orders", "--repository", "mirror").expect(exitFailed, "mount the volume")
 		_, err := os.Stat(folder)
 		equal(t, "the mount point is left alone", os.IsNotExist(err), true)
-		must(t, os.Rename(folder+".away", folder))
+		must.Do(t, os.Rename(folder+".away", folder))
 		c.awaitNoWarning("WAL does not reach mirror")
 	})
 	t.Run("a repository of another key", func(t *testing.T) {
 		c := c.in(t)
 		key, err := backup.GenerateKey()
 		theirs := filepath.Join(c.ScratchDir(), "theirs")
-		must(t, err, os.Mkdir(theirs, 0o755), c.HandOver(theirs))
-		must(t, backup.Open("theirs", dirstore.New(theirs), key).Archive("orders", "1").Claim(t.Context()))
+		must.Do(t, err, os.Mkdir(theirs, 0o755), c.HandOver(theirs))
+		must.Do(t, backup.Open("theirs", dirstore.New(theirs), key).Archive("orders", "1").Claim(t.Context()))
 		c.drctl("apply", "--yes", "--accept-backup-loss", "-f", c.editedTopology(mirror, theirs)).expect(exitDone)
 		c.awaitWarning("are encrypted for " + key.String())
 		c.drctl("backup", "run", "orders").expect(exitFailed, "main has", "drctl init --backup-key")
 		entries, err := os.ReadDir(filepath.Join(theirs, "orders"))
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "what is in it", len(entries), 1)
 	})
 }
@@ -114,14 +115,14 @@ func (c cluster) switchOverDuringABackup() {
 	t := c.t
 	// A huge file with nothing in it keeps the backup going.
 	ballast := filepath.Join(c.DataDir(lab.DB2), "ballast")
-	must(t, os.WriteFile(ballast, nil, 0o644), os.Truncate(ballast, 1<<40))
+	must.Do(t, os.WriteFile(ballast, nil, 0o644), os.Truncate(ballast, 1<<40))
 	c.drctl("backup", "run", "orders", "--detach").expect(exitDone)
 	c.awaitJobs(model.JobBackup, "the backup to be copying", func(jobs []model.Job) bool {
 		job, err := c.client.Job(t.Context(), jobs[len(jobs)-1].ID)
 		return err == nil && job.Progress != nil && job.Progress.Done > 100<<20
 	})
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
-	must(t, os.Remove(ballast))
+	must.Do(t, os.Remove(ballast))
 	jobs := c.awaitJobs(model.JobBackup, "the backup to end", func(jobs []model.Job) bool { return jobs[2].Status != model.JobRunning })
 	equal(t, "the backup", fmt.Sprint(jobs[2].Status, jobs[2].Error), "succeeded")
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats"), "1000")
@@ -135,9 +136,9 @@ func TestRestoreTestGoesWhereTheRepositoryLeadsAndIsSkippedWithoutItsNode(t *tes
 
 	key, err := nodedir.ReadBackupKey(filepath.Join(c.NodeDir("admin"), "backup.key"))
 	stray := filepath.Join(t.TempDir(), "00000009.history")
-	must(t, err, os.WriteFile(stray, []byte("1\tFF/0\ta copy that somebody promoted\n"), 0o600))
+	must.Do(t, err, os.WriteFile(stray, []byte("1\tFF/0\ta copy that somebody promoted\n"), 0o600))
 	system := backup.SystemID(c.sql(lab.DB1, "select system_identifier from pg_control_system()"))
-	must(t, backup.Open("mirror", dirstore.New(c.RepositoryDir("mirror")), key).Archive("orders", system).PushWAL(t.Context(), stray))
+	must.Do(t, backup.Open("mirror", dirstore.New(c.RepositoryDir("mirror")), key).Archive("orders", system).PushWAL(t.Context(), stray))
 	c.drctl("backup", "verify", "orders", "--repository", "mirror").
 		expect(exitFailed, "alone would follow timeline 9, and the live database is on timeline 1")
 

@@ -18,21 +18,22 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // ui starts drctl ui with somebody's credentials, and returns its address and the file that it gave to the browser.
 func (c cluster) ui(as model.MemberName) (cmd *exec.Cmd, address, file string) {
 	c.t.Helper()
 	opener := filepath.Join(c.t.TempDir(), "browser")
-	must(c.t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$*\" >\"$0.part\" && mv \"$0.part\" \"$0.args\"\n"), 0o755))
+	must.Do(c.t, os.WriteFile(opener, []byte("#!/bin/sh\necho \"$*\" >\"$0.part\" && mv \"$0.part\" \"$0.args\"\n"), 0o755))
 	cmd = exec.CommandContext(c.t.Context(), drctl, "ui", "--json", "--dir", c.NodeDir(as))
 	cmd.Env, cmd.Stderr = append(os.Environ(), "BROWSER="+opener, "TMPDIR="+c.t.TempDir()), os.Stderr
 	output, err := cmd.StdoutPipe()
-	must(c.t, err)
-	must(c.t, c.At(lab.Outside, cmd.Start))
+	must.Do(c.t, err)
+	must.Do(c.t, c.At(lab.Outside, cmd.Start))
 	c.t.Cleanup(func() { _ = cmd.Wait() })
 	var said struct{ URL string }
-	must(c.t, json.NewDecoder(output).Decode(&said))
+	must.Do(c.t, json.NewDecoder(output).Decode(&said))
 	c.await("the browser to be opened", func(context.Context) error {
 		args, err := os.ReadFile(opener + ".args")
 		file = strings.TrimSpace(string(args))
@@ -48,10 +49,10 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 	b := c.browse()
 	ui, address, file := c.ui("viewer")
 	info, err := os.Stat(file)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "who may read the browser's one argument", info.Mode(), 0o600)
 	parsed, err := url.Parse(address)
-	must(t, err)
+	must.Do(t, err)
 	c.drctl("ui", "--no-open", "--port", parsed.Port()).expect(exitFailed, "choose another --port")
 
 	b.do(chromedp.EmulateViewport(1280, 400), chromedp.Navigate("file://"+file))
@@ -101,10 +102,10 @@ func TestDashboardFollowsAFailoverAndSaysWhenItIsStale(t *testing.T) {
 	c.killHosts(lab.S2)
 	b.see("#notice", "No server answers", "s old")
 	b.see("#services", "db2 primary")
-	must(t, c.Start(lab.S2, lab.S3))
+	must.Do(t, c.Start(lab.S2, lab.S3))
 	b.see(".pulse", "Live")
 
-	must(t, ui.Process.Signal(os.Interrupt), ui.Wait())
+	must.Do(t, ui.Process.Signal(os.Interrupt), ui.Wait())
 	b.see("#gone", "drctl ui does not answer", "s old")
 	b.see("#answer", "Not known")
 	b.see("#services", "db2 primary")
@@ -133,7 +134,7 @@ func (b browser) keepsTheReadersPlace() {
 
 func (b browser) copyFirstCommand() string {
 	_, err := chromedp.CallBrowser(b.ctx, chrome.SetPermission, chrome.SetPermissionParams{Permission: &chrome.PermissionDescriptor{Name: "clipboard-read"}, Setting: "granted"})
-	must(b.t, err)
+	must.Do(b.t, err)
 	b.do(chromedp.Click("#actions .copy"))
 	b.see("#said", "Copied")
 	return b.eval("navigator.clipboard.readText()")

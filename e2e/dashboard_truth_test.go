@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // openReport shows the auditor's report.
@@ -53,7 +54,7 @@ func TestDashboardChecksAChangeAtOnceAndShowsFailingBackups(t *testing.T) {
 	t.Log("no repository takes anything")
 	setMode := func(mode os.FileMode) {
 		for _, name := range lab.Repositories {
-			must(t, filepath.WalkDir(c.RepositoryDir(name), func(path string, entry os.DirEntry, err error) error {
+			must.Do(t, filepath.WalkDir(c.RepositoryDir(name), func(path string, entry os.DirEntry, err error) error {
 				if err == nil && entry.IsDir() {
 					_ = os.Chmod(path, mode) // The archiver may have removed it.
 				}
@@ -94,7 +95,7 @@ func TestDashboardShowsWhatAPartitionLost(t *testing.T) {
 
 	w := c.writeEverywhere()
 	fault := time.Now()
-	must(t, c.Partition(lab.Home))
+	must.Do(t, c.Partition(lab.Home))
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	w.stop()
 	c.awaitSuccess(1)
@@ -105,7 +106,7 @@ func TestDashboardShowsWhatAPartitionLost(t *testing.T) {
 	c.drctl("readiness").expect(exitFailed, "NOT ready")
 	c.recycleWAL(lab.DB2)
 
-	must(t, c.Heal(lab.Home))
+	must.Do(t, c.Heal(lab.Home))
 	c.awaitState(model.Protected)
 	b.see(".verdict", "Yes Every")
 	c.drctl("status").expect(exitDone).without("checks failed")
@@ -146,7 +147,7 @@ func TestDashboardTellsWhatRunsDidAndFindsThemLater(t *testing.T) {
 	t.Log("a failover that is rolled back")
 	c.killHosts(lab.DB1)
 	c.awaitApproval()
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitRunEnd(1)
 	b.do(chromedp.Navigate(address + "runs/1"))
 	b.see("#loss", "none nothing was promoted")

@@ -10,15 +10,16 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // measuredCost reads, from a plan, what waiting for the standby adds to a commit.
 func measuredCost(t *testing.T, plan string) time.Duration {
 	t.Helper()
 	found := regexp.MustCompile(`measured now, that adds ([\d.]+) ms to each`).FindStringSubmatch(plan)
-	must(t, lab.Unless(found != nil, "the plan has no measured cost:\n"+plan))
+	must.Do(t, lab.Unless(found != nil, "the plan has no measured cost:\n"+plan))
 	milliseconds, err := strconv.ParseFloat(found[1], 64)
-	must(t, err)
+	must.Do(t, err)
 	return time.Duration(milliseconds * float64(time.Millisecond))
 }
 

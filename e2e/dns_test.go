@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -44,7 +45,7 @@ func (c cluster) giveServers(name, content string) {
 	c.t.Helper()
 	for _, server := range c.Of(lab.Server) {
 		path := filepath.Join(c.NodeDir(server.Name), name)
-		must(c.t, os.WriteFile(path, []byte(content), 0o600), c.HandOver(path))
+		must.Do(c.t, os.WriteFile(path, []byte(content), 0o600), c.HandOver(path))
 	}
 }
 
@@ -61,7 +62,7 @@ func (c cluster) resolve(ctx context.Context, server netip.AddrPort, name string
 func (c cluster) corpSays(name string) string {
 	c.t.Helper()
 	address, err := c.resolve(c.t.Context(), c.outside(corpPort).Address, name)
-	must(c.t, err)
+	must.Do(c.t, err)
 	return address
 }
 
@@ -108,7 +109,7 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	bind, resolver := dnstest.StartBIND(t, c.outside(corpPort), corp, "www A 192.0.2.80\nmail A 192.0.2.25"), c.outside(resolverPort)
 	dnstest.StartUnbound(t, resolver, corp, bind.Address)
 	c.giveServers("tsig.secret", bind.Secret)
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 
 	c.awaitCorp(corpDatabase, lab.DB1)
 	c.awaitWarning("www.corp.example.com is A 192.0.2.80")
@@ -123,7 +124,7 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	// Even with the proof of ownership gone too, a change by hand is undone.
 	script := filepath.Join(t.TempDir(), "update")
 	byHand := func(updates string) {
-		must(t, os.WriteFile(script, fmt.Appendf(nil, "server %s %d\nzone %s\nupdate delete %s A\n%s\nsend\n", c.ClientIP(), corpPort, corp, corpDatabase, updates), 0o600))
+		must.Do(t, os.WriteFile(script, fmt.Appendf(nil, "server %s %d\nzone %s\nupdate delete %s A\n%s\nsend\n", c.ClientIP(), corpPort, corp, corpDatabase, updates), 0o600))
 		c.runOutside("nsupdate", "-k", bind.KeyFile, script).expect(0)
 		c.awaitCorp(corpDatabase, lab.DB1)
 	}
@@ -133,7 +134,7 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	c.awaitEvent("the TXT record of its names in corp.example.com was missing")
 
 	secret := filepath.Join(c.NodeDir("s3"), "tsig.secret")
-	must(t, os.Remove(secret))
+	must.Do(t, os.Remove(secret))
 	c.drctl("readiness").expect(exitFailed, "on s3, the zone corp.example.com")
 	c.giveServers("tsig.secret", c.read(bind.KeyFile))
 	c.drctl("drill", "run", "rehearsal", "--yes").expect(exitDone, "failoverd-canary-orders.corp.example.com")
@@ -174,7 +175,7 @@ func TestHangingProviderHoldsUpNoOtherZone(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()
 	example, err := os.ReadFile("../examples/hooks/dns-nsupdate")
-	must(t, err)
+	must.Do(t, err)
 	c := create(t, lab.Options{
 		Hooks: map[string]string{
 			"nsupdate": string(example),
@@ -190,10 +191,10 @@ func TestHangingProviderHoldsUpNoOtherZone(t *testing.T) {
 	bind := dnstest.StartBIND(t, c.outside(corpPort), corp, "")
 	c.giveServers("tsig.key", c.read(bind.KeyFile))
 	c.giveServers("dns.env", fmt.Sprintf("export DNS_SERVER=%s DNS_PORT=%d DNS_KEY_FILE=../tsig.key\n", c.ClientIP(), corpPort))
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.awaitCorp(corpDatabase, lab.DB1)
 	_, err = os.Stat(filepath.Join(c.ScratchDir(), "hanging"))
-	must(t, err)
+	must.Do(t, err)
 
 	fault := c.killRegion(lab.Home)
 	c.awaitSuccess(1)

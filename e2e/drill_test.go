@@ -18,13 +18,14 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // drill runs one to its end.
 func (c cluster) drill(name string, code int) (run model.Run) {
 	c.t.Helper()
 	c.awaitState(model.Protected)
-	must(c.t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--json").expect(code).stdout), &run))
+	must.Do(c.t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--json").expect(code).stdout), &run))
 	c.t.Logf("%s %s: %s %+v", name, run.Status, run.Error, run.Drill.Measured)
 	return run
 }
@@ -60,10 +61,10 @@ func TestDrillsOfEachDepthBecomeEvidence(t *testing.T) {
 	c.drctl("readiness").expect(exitDone, "orders is ready", "it has never had a drill", "to fix:", "check:seats", "predicted RTO")
 
 	hook := filepath.Join(c.NodeDir("s3"), "hooks", "scale")
-	must(t, os.Rename(hook, hook+".gone"))
+	must.Do(t, os.Rename(hook, hook+".gone"))
 	c.drctl("readiness", "orders").expect(exitFailed, "NOT ready", "on s3, capacity[0]")
 	c.drctl("drill", "run", "rehearsal", "--yes").expect(exitFailed, "drill rehearsal failed", "on s3, capacity[0]", "a copy of db2")
-	must(t, os.Rename(hook+".gone", hook))
+	must.Do(t, os.Rename(hook+".gone", hook))
 	c.drctl("drill", "run", "rehearsal", "--yes").expect(exitDone, "a copy of db2", "failoverd-canary-orders", "fortaleza is scaled to 2", "measured no failover")
 	equal(t, "failed writes in a rehearsal", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 	equal(t, "the epoch after a rehearsal", c.service().Epoch, 1)
@@ -80,7 +81,7 @@ func TestDrillsOfEachDepthBecomeEvidence(t *testing.T) {
 	c.drctl("drill", "list").expect(exitDone, "game-day", "passed, RTO")
 	t.Log(c.drctl("readiness").expect(exitDone, "the game-day lose-primary passed", "the median of its last 4 moves").stdout)
 	var evidence model.Evidence
-	must(t, json.Unmarshal([]byte(c.drctl("report", "--json").expect(exitDone).stdout), &evidence))
+	must.Do(t, json.Unmarshal([]byte(c.drctl("report", "--json").expect(exitDone).stdout), &evidence))
 	sums := evidence.Services[0].Sums
 	equal(t, "downtime", sums.Down.Std() > c.Lease.Std()/2 && sums.Down.Std() < 2*(killed.Down+moved.Down).Std(), true)
 	sums.Down = 0
@@ -110,7 +111,7 @@ func TestEveryFaultOfThePrimaryAndTheLeader(t *testing.T) {
 	c.drill("freeze", exitDone)
 	equal(t, "an isolated primary loses writes", c.drill("isolate", exitDone).Drill.Measured.Lost > 0, true)
 	before, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "downtime with no leader", c.drill("leader", exitDone).Drill.Measured.Down, 0)
 	c.awaitEvent("injects the fault kill-leader on " + string(before.Name))
 	equal(t, "spells of one writer", w.oneWriter(), 5)
@@ -123,7 +124,7 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 	w := c.writeEverywhere()
 	begin := func(name string) (run model.Run) {
 		c.awaitState(model.Protected)
-		must(t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--detach", "--json").expect(exitDone).stdout), &run))
+		must.Do(t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--detach", "--json").expect(exitDone).stdout), &run))
 		injected := regexp.MustCompile(fmt.Sprintf(`injects a fault".* run=%d `, run.ID))
 		c.await("db1 to inject the fault", func(context.Context) error {
 			return lab.Unless(injected.MatchString(c.read(c.LogFile(lab.DB1))), "it has not")
@@ -151,7 +152,7 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 	c.killHosts(lab.S2)
 	aborted(c.awaitRunEnd(run.ID), "a real incident: the server s2")
 	c.drctl("drill", "run", "hook", "--yes").expect(exitRefused, "not in a steady state")
-	must(t, c.Start(lab.S2), c.Settle(t.Context()))
+	must.Do(t, c.Start(lab.S2), c.Settle(t.Context()))
 
 	begin("alone")
 	c.killHosts(c.Of(lab.Server)...)
@@ -161,7 +162,7 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 func TestScheduledDrillDelaysAndCutsThroughARealToxiproxy(t *testing.T) {
 	long(t)
 	program, err := filepath.Abs("../.tools/toxiproxy/server")
-	must(t, err)
+	must.Do(t, err)
 	t.Parallel()
 	const apiPort, proxyPort = 18474, 18475
 	c := create(t, lab.Options{Mode: model.Manual, Edit: func(l *lab.Lab, topology string) string {
@@ -171,12 +172,12 @@ func TestScheduledDrillDelaysAndCutsThroughARealToxiproxy(t *testing.T) {
 			l.Address(lab.App1, lab.AppPort).String(), l.Address(lab.App1, proxyPort).String(), 1)
 	}})
 	proxies := filepath.Join(t.TempDir(), "proxies.json")
-	must(t, os.WriteFile(proxies, fmt.Appendf(nil, `[{"name": "app", "listen": "%s", "upstream": "%s", "enabled": true}]`,
+	must.Do(t, os.WriteFile(proxies, fmt.Appendf(nil, `[{"name": "app", "listen": "%s", "upstream": "%s", "enabled": true}]`,
 		c.Address(lab.App1, proxyPort), c.Address(lab.App1, lab.AppPort)), 0o600))
 	proxy := exec.CommandContext(t.Context(), program, "-host", c.IP(lab.App1).String(), "-port", fmt.Sprint(apiPort), "-config", proxies)
-	must(t, c.At(lab.Home, proxy.Start))
+	must.Do(t, c.At(lab.Home, proxy.Start))
 	t.Cleanup(func() { _ = proxy.Wait() })
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 
 	// Each attempt is a write and a request, so the delay shows in how few there are.
 	slow := c.drill("slow", exitDone).Drill.Measured

@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 	"github.com/failoverd/failoverd/internal/provider/capacity"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var leaderPlaces = []struct {
@@ -42,7 +43,7 @@ func TestLostHomeRegionFailsOver(t *testing.T) {
 			c.awaitTrafficTo(lab.DB2, lab.App2, lab.S2, lab.S3)
 			c.awaitSuccess(1)
 			var status api.Status
-			must(t, json.Unmarshal([]byte(c.drctl("status", "--json").expect(exitDone).stdout), &status))
+			must.Do(t, json.Unmarshal([]byte(c.drctl("status", "--json").expect(exitDone).stdout), &status))
 			equal(t, "the epoch", status.Services[0].Epoch, 2)
 			equal(t, "the primary", *status.Services[0].Primary, model.Placement{Node: lab.DB2.Name, Region: lab.Standby})
 			c.drctl("wait", "orders", "--for", "degraded", "--timeout", "30s").expect(exitDone)
@@ -70,7 +71,7 @@ func (c cluster) awaitTrafficTo(database, app lab.Member, servers ...lab.Member)
 		}
 	}
 	var sale tickets.Sale
-	must(c.t, json.Unmarshal([]byte(c.awaitHTTP(http.MethodPost, c.Address(app, lab.AppPort), "/tickets", http.StatusCreated)), &sale))
+	must.Do(c.t, json.Unmarshal([]byte(c.awaitHTTP(http.MethodPost, c.Address(app, lab.AppPort), "/tickets", http.StatusCreated)), &sale))
 	equal(c.t, "the node that sold the ticket", sale.Node, string(database.Name))
 }
 

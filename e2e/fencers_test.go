@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // The AWS regions of the lab's home and standby.
@@ -86,7 +87,7 @@ func TestRunAbortedAfterAFencerActedSaysWhatToUndoAndRollsBack(t *testing.T) {
 	c.await("the instance to be stopping", func(context.Context) error { return lab.Unless(called(cloud, "StopInstances"), "it is not") })
 	c.drctl("run", "abort", "1", "--yes").expect(exitDone)
 	c.drctl("status").expect(exitDone, "to bring it back: start the instance i-00000001")
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	w.awaitCommit(lab.DB1, time.Now())
 	w.requireNoCommit(lab.DB2, fault)
 	equal(t, "the epoch", c.awaitState(model.Protected).Epoch, 2)

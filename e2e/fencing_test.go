@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // unwaiting is for tests of the fence. Commits that wait for the standby would never show whether that stops the primary.
@@ -33,7 +34,7 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 			w := c.writeEverywhere()
 
 			fault := time.Now()
-			must(t, c.Freeze(frozen...), c.Partition(lab.Home))
+			must.Do(t, c.Freeze(frozen...), c.Partition(lab.Home))
 			cut := time.Now()
 			w.requireFailover(lab.DB1, lab.DB2, fault)
 			if len(w.commits().On(lab.DB1.Name).Since(cut)) == 0 {
@@ -41,7 +42,7 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 			}
 
 			mended := time.Now()
-			must(t, c.Thaw(frozen...), c.Heal(lab.Home))
+			must.Do(t, c.Thaw(frozen...), c.Heal(lab.Home))
 			c.awaitAgent(lab.DB1)
 			w.requireNoCommit(lab.DB1, mended)
 			c.awaitDig(lab.DatabaseName, lab.DB2, lab.S1, lab.S2, lab.S3)
@@ -61,7 +62,7 @@ func TestOldPrimaryTakesNoWriteWhenItComesBack(t *testing.T) {
 	t.Parallel()
 	for name, bringBack := range map[string]func(cluster){
 		"started by its agent": func(c cluster) {
-			must(c.t, c.RestartRegion(lab.Home))
+			must.Do(c.t, c.RestartRegion(lab.Home))
 			c.awaitAgent(lab.DB1)
 		},
 		"started by hand": startByHand,
@@ -85,7 +86,7 @@ func startByHand(c cluster) {
 	c.killHosts(c.In(lab.Home)...)
 	_, err := c.RunPostgresTool(c.t.Context(), lab.DB1, "pg_ctl", "start",
 		"--pgdata", c.DataDir(lab.DB1), "--log", filepath.Join(c.ScratchDir(), "by-hand.log"))
-	must(c.t, err, c.Heal(lab.Home))
+	must.Do(c.t, err, c.Heal(lab.Home))
 	c.await("db1 to say that it is read-only", func(ctx context.Context) error {
 		conn, err := c.Connect(ctx, lab.DB1)
 		if err != nil {
@@ -113,14 +114,14 @@ func TestMemberCopiedAfreshDoesNotPromiseARevokedEpoch(t *testing.T) {
 
 	dark := c.killHosts(lab.S2, lab.S3, lab.DB2)
 	c.copyAfresh(lab.S3)
-	must(t, c.Start(lab.S3), c.RestartRegion(lab.Home))
+	must.Do(t, c.Start(lab.S3), c.RestartRegion(lab.Home))
 	// A new member waits one lease, so watch for longer than that.
 	for range 3 {
 		w.requireNoCommit(lab.DB1, dark)
 	}
 
 	back := time.Now()
-	must(t, c.Start(lab.S2, lab.DB2))
+	must.Do(t, c.Start(lab.S2, lab.DB2))
 	w.awaitCommit(lab.DB2, back)
 	c.awaitDig(lab.DatabaseName, lab.DB2, lab.S1, lab.S2, lab.S3)
 	w.requireNoCommit(lab.DB1, dark)

@@ -27,6 +27,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
@@ -49,12 +50,12 @@ func (c *crowd) dnsperf(server lab.Member, port uint16, length time.Duration, fl
 		names += crowdRecord(crowdService(i)) + " A\n"
 	}
 	file := filepath.Join(c.t.TempDir(), "names")
-	must(c.t, os.WriteFile(file, []byte(names), 0o600))
+	must.Do(c.t, os.WriteFile(file, []byte(names), 0o600))
 	cmd := exec.Command("dnsperf", append(flags, "-s", c.IP(server).String(), "-p", strconv.Itoa(int(port)), "-d", file, "-t", "1", "-l", fmt.Sprint(length.Seconds()))...)
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
-	must(c.t, c.At(lab.Outside, cmd.Start))
-	must(c.t, cmd.Wait())
+	must.Do(c.t, c.At(lab.Outside, cmd.Start))
+	must.Do(c.t, cmd.Wait())
 	_, summary, _ := strings.Cut(output.String(), "Statistics:")
 	var successes float64
 	for label, figure := range map[string]*float64{
@@ -74,7 +75,7 @@ func (c *crowd) dnsperf(server lab.Member, port uint16, length time.Duration, fl
 func BenchmarkDNS(b *testing.B) {
 	const bindPort = 5399
 	c := startCrowd(b, *floodServices)
-	must(b, c.settle())
+	must.Do(b, c.settle())
 	var records string
 	for i := range c.size {
 		records += fmt.Sprintf("%s A %s\n", crowdService(i), c.IP(lab.DB1))
@@ -109,7 +110,7 @@ func BenchmarkDNS(b *testing.B) {
 // leader's own answer to each renewal, which a majority would otherwise hide, and an admin's status.
 func BenchmarkFlood(b *testing.B) {
 	c := startCrowd(b, *floodServices, "-time-renewals")
-	must(b, c.settle())
+	must.Do(b, c.settle())
 	queries := func(flags ...string) func() string {
 		return func() string {
 			result := c.dnsperf(lab.S1, lab.DNSPort, floodLength, flags...)
@@ -146,7 +147,7 @@ func BenchmarkFlood(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	leader, err := c.Leader(b.Context())
-	must(b, err)
+	must.Do(b, err)
 	equal(b, "the leader", leader.Name, lab.S1.Name)
 	equal(b, "runs", len(c.allRuns()), 0)
 }
@@ -154,7 +155,7 @@ func BenchmarkFlood(b *testing.B) {
 // floodAPI calls a route as a viewer, from callers that ignore Retry-After.
 func (c *crowd) floodAPI(route api.Route, reconnect bool) string {
 	viewer, err := nodedir.Open(c.NodeDir("viewer"))
-	must(c.t, err)
+	must.Do(c.t, err)
 	client := http.Client{Transport: &http.Transport{
 		DialContext: c.Dialer(lab.Outside), DisableKeepAlives: reconnect, MaxIdleConnsPerHost: floodCallers,
 		TLSClientConfig: viewer.Credentials.ClientTLS(model.Identity{Role: model.RoleServer, Name: lab.S1.Name}),
@@ -163,7 +164,7 @@ func (c *crowd) floodAPI(route api.Route, reconnect bool) string {
 	ctx, cancel := context.WithTimeout(c.t.Context(), floodLength)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, route.Method, "https://"+string(viewer.Servers[lab.S1.Name])+route.Path, nil)
-	must(c.t, err)
+	must.Do(c.t, err)
 	var served, shed, failed atomic.Int64
 	var callers sync.WaitGroup
 	for range floodCallers {
@@ -221,7 +222,7 @@ func (c *crowd) renewals(from, to fencing.Instant) (took []time.Duration, left t
 			deadlines[event.Service] = event.Deadline
 		}
 	}
-	must(c.t, lab.Unless(len(took) > 0, "no renewal reached the leader"))
+	must.Do(c.t, lab.Unless(len(took) > 0, "no renewal reached the leader"))
 	slices.Sort(took)
 	return took, left
 }

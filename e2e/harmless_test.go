@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // harmless are faults that must not touch the primary. Each stays until the
@@ -18,24 +19,24 @@ var harmless = []struct {
 }{
 	{"the leader dies", func(t *testing.T, c cluster) {
 		leader, err := c.Leader(t.Context())
-		must(t, err)
+		must.Do(t, err)
 		c.killHosts(leader)
 	}},
 	{"all servers die", func(_ *testing.T, c cluster) { c.killHosts(c.Of(lab.Server)...) }},
 	{"the standby's region dies", func(_ *testing.T, c cluster) { c.killRegion(lab.Standby) }},
 	{"the witness dies", func(_ *testing.T, c cluster) { c.killRegion(lab.Witness) }},
 	{"the agents restart", func(t *testing.T, c cluster) {
-		must(t, c.Terminate(lab.DB1), c.Start(lab.DB1), c.Terminate(lab.DB2), c.Start(lab.DB2))
+		must.Do(t, c.Terminate(lab.DB1), c.Start(lab.DB1), c.Terminate(lab.DB2), c.Start(lab.DB2))
 	}},
 	{"the primary's agent crashes and restarts", func(t *testing.T, c cluster) {
-		must(t, c.Kill(lab.DB1.Part(lab.Agent)), c.Start(lab.DB1))
+		must.Do(t, c.Kill(lab.DB1.Part(lab.Agent)), c.Start(lab.DB1))
 	}},
 	{"the primary is cut off for half a lease", func(t *testing.T, c cluster) {
 		needNamespaces(t)
 		half := time.After(c.Lease.Std() / 2)
-		must(t, c.Partition(lab.Home))
+		must.Do(t, c.Partition(lab.Home))
 		<-half
-		must(t, c.Heal(lab.Home))
+		must.Do(t, c.Heal(lab.Home))
 	}},
 }
 
@@ -85,10 +86,10 @@ func (c cluster) mend() {
 	c.t.Helper()
 	for _, region := range lab.Regions {
 		processes, err := c.Processes(lab.Parts(c.In(region)...)...)
-		must(c.t, err)
+		must.Do(c.t, err)
 		if len(processes) == 0 || processes[0].Stopped {
-			must(c.t, c.RestartRegion(region))
+			must.Do(c.t, c.RestartRegion(region))
 		}
 	}
-	must(c.t, c.Start(c.Members...), c.Settle(c.t.Context()))
+	must.Do(c.t, c.Start(c.Members...), c.Settle(c.t.Context()))
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // rewind is a restore in place or a rebuild: at one moment, the database went back to an earlier one.
@@ -61,7 +62,7 @@ func (h *history) requireRows(what string, rows ledger.Rows, moment time.Time) {
 func (h *history) requirePrimary() {
 	h.stop()
 	rows, err := h.Rows(h.t.Context(), h.primary())
-	must(h.t, err)
+	must.Do(h.t, err)
 	h.requireRows("the primary", rows, time.Now())
 }
 
@@ -115,17 +116,17 @@ func (h *history) restoredRows(flags ...string) ledger.Rows {
 	}
 	dir := filepath.Join(h.ScratchDir(), "copy")
 	r := h.drctl(append([]string{"restore", "orders", "--into", dir, "--json", "--bin-dir", h.Postgres}, flags...)...).expect(exitDone)
-	must(h.t, json.Unmarshal([]byte(r.stdout), &restored))
+	must.Do(h.t, json.Unmarshal([]byte(r.stdout), &restored))
 	paste := func(line string) string { return h.runOutside("sh", "-c", "cd / && "+line).expect(exitDone).stdout }
 	paste(restored.Start)
 	defer func() {
 		paste(restored.Stop + " -m immediate")
-		must(h.t, os.RemoveAll(dir))
+		must.Do(h.t, os.RemoveAll(dir))
 	}()
 	rows, query := ledger.Rows{}, fmt.Sprintf(" -d %q -XAt -c 'table tickets.ledger'", cmp.Or(h.Database, tickets.Database))
 	for text := range strings.FieldsSeq(paste(restored.Connect + query)) {
 		id, err := strconv.ParseInt(text, 10, 64)
-		must(h.t, err)
+		must.Do(h.t, err)
 		rows[ledger.ID(id)] = true
 	}
 	return rows

@@ -18,6 +18,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var (
@@ -78,7 +79,7 @@ func liveHistory(t *testing.T, seed uint64, steps int) {
 	} else {
 		options.Postgres = withSmallSegments(t)
 		c = create(t, options)
-		must(t, c.Boot(t.Context()))
+		must.Do(t, c.Boot(t.Context()))
 	}
 	h := &history{traffic: c.write(c.Writer()), random: rand.New(rand.NewPCG(seed, 0)), began: time.Now()}
 	h.victim = lab.Repositories[h.random.IntN(len(lab.Repositories))]
@@ -122,13 +123,13 @@ func (h *history) failOver() {
 	old := h.primary()
 	h.killHosts(old)
 	h.awaitAnyCommit(time.Now())
-	must(h.t, h.Start(old))
+	must.Do(h.t, h.Start(old))
 	h.awaitStreaming(old)
 }
 
 func (h *history) replace() {
 	listings, err := h.client.Backups(h.t.Context(), lab.Service)
-	must(h.t, err)
+	must.Do(h.t, err)
 	windows := listings[1-slices.Index(lab.Repositories, h.victim)].Windows
 	// The newest backup is never expired, so its window outlasts the command.
 	last := windows[len(windows)-1]
@@ -160,7 +161,7 @@ func (h *history) rebuild() {
 
 func (h *history) noteRewind(to time.Time) {
 	micros, err := strconv.ParseInt(h.sql(h.primary(), "select (extract(epoch from pg_postmaster_start_time()) * 1e6)::bigint"), 10, 64)
-	must(h.t, err)
+	must.Do(h.t, err)
 	h.rewinds = append(h.rewinds, rewind{to: to, at: time.UnixMicro(micros)})
 }
 
@@ -180,7 +181,7 @@ func (h *history) damage() {
 	for len(objects) == 0 {
 		var err error
 		objects, err = fs.Glob(os.DirFS(h.RepositoryDir(h.victim)), "orders/*/"+patterns[h.random.IntN(len(patterns))])
-		must(h.t, err)
+		must.Do(h.t, err)
 	}
 	how, object := h.random.IntN(3), objects[h.random.IntN(len(objects))]
 	h.t.Log([]string{"emptying", "halving", "removing"}[how], object, "in", h.victim)
@@ -188,8 +189,8 @@ func (h *history) damage() {
 	if info, err := os.Stat(path); err != nil {
 		h.t.Log("it has just expired")
 	} else if how == 2 {
-		must(h.t, os.Remove(path))
+		must.Do(h.t, os.Remove(path))
 	} else {
-		must(h.t, os.Truncate(path, int64(how)*info.Size()/2))
+		must.Do(h.t, os.Truncate(path, int64(how)*info.Size()/2))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestBadRequestsChangeNothing(t *testing.T) {
@@ -46,7 +47,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 func (c cluster) requireNoChange(file string) {
 	c.t.Helper()
 	var result api.ApplyResult
-	must(c.t, json.Unmarshal([]byte(c.drctl("apply", "-f", file, "--dry-run", "--json").expect(exitDone).stdout), &result))
+	must.Do(c.t, json.Unmarshal([]byte(c.drctl("apply", "-f", file, "--dry-run", "--json").expect(exitDone).stdout), &result))
 	equal(c.t, "the changes", strings.Join(result.Changes, "; "), "")
 }
 
@@ -88,13 +89,13 @@ func TestPortInUseIsNamed(t *testing.T) {
 	for m, port := range map[lab.Member]uint16{lab.S1: lab.ServerPort, lab.S2: lab.DNSPort, lab.S3: lab.HealthPort, lab.DB1: lab.AgentPort} {
 		address := c.Address(m, port).String()
 		var listener net.Listener
-		must(t, c.At(m.Region, func() (err error) {
+		must.Do(t, c.At(m.Region, func() (err error) {
 			listener, err = net.Listen("tcp", address)
 			return err
 		}))
 		t.Cleanup(func() { _ = listener.Close() })
 
-		must(t, c.Start(m))
+		must.Do(t, c.Start(m))
 		c.await(string(m.Name)+" to give up", func(context.Context) error {
 			return lab.Unless(!c.Running(m.Part(m.Kind)), "it still runs")
 		})
@@ -109,7 +110,7 @@ func TestMissingBinDirIsNamed(t *testing.T) {
 	c := create(t, lab.Options{Edit: func(l *lab.Lab, topology string) string {
 		return strings.Replace(topology, l.Postgres, missing(l), 1)
 	}})
-	must(t, c.Start(c.Members...), c.Apply(t.Context()))
+	must.Do(t, c.Start(c.Members...), c.Apply(t.Context()))
 
 	c.await("drctl status to name the directory", func(context.Context) error {
 		status := c.drctl("status", "orders")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // ownTempDir returns the environment for a drctl whose lab must be gone, files
@@ -20,25 +21,25 @@ import (
 func ownTempDir(t *testing.T) []string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "failoverd-")
-	must(t, err, os.Chmod(dir, 0o755))
+	must.Do(t, err, os.Chmod(dir, 0o755))
 	t.Cleanup(func() {
 		table, err := proc.Snapshot()
-		must(t, err)
+		must.Do(t, err)
 		for _, p := range table.Where(func(p proc.Process) bool {
 			return strings.HasPrefix(p.Program(), dir+"/") || strings.HasPrefix(p.Dir(), dir+"/")
 		}) {
 			t.Errorf("process %d is left: %v", p.PID, p.Args())
 		}
 		entries, err := os.ReadDir(dir)
-		must(t, err)
+		must.Do(t, err)
 		for _, entry := range entries {
 			t.Errorf("%s is left", entry.Name())
 			if l, err := lab.Open(filepath.Join(dir, entry.Name())); err == nil {
 				t.Log("\n" + l.LogTails(30))
-				must(t, l.Down())
+				must.Do(t, l.Down())
 			}
 		}
-		must(t, os.RemoveAll(dir))
+		must.Do(t, os.RemoveAll(dir))
 	})
 	return []string{"TMPDIR=" + dir}
 }
@@ -46,7 +47,7 @@ func ownTempDir(t *testing.T) []string {
 func TestDemoShowsAFailoverAndCleansUp(t *testing.T) {
 	t.Parallel()
 	r, err := execute(t, ownTempDir(t), drctl, "lab", "demo", "--lease", shortLease.String())
-	must(t, err)
+	must.Do(t, err)
 	r.expect(exitDone, "sao-paulo is gone", "epoch 1 is revoked", "the writer commits again, on db2",
 		"outage", "lost commits   0 of", "db1's last commit came before db2's first")
 }
@@ -56,7 +57,7 @@ func TestDemoCleansUpOnCtrlC(t *testing.T) {
 	demo := exec.Command(drctl, "lab", "demo")
 	demo.Env = append(os.Environ(), ownTempDir(t)...)
 	output, err := demo.StdoutPipe()
-	must(t, err, demo.Start())
+	must.Do(t, err, demo.Start())
 
 	// The worst moment: the home region's processes are frozen.
 	interrupted := false
@@ -75,13 +76,13 @@ func TestLabOutlivesUpAndTakesFaultsUntilDown(t *testing.T) {
 	env := ownTempDir(t)
 	run := func(args ...string) result {
 		r, err := execute(t, env, drctl, args...)
-		must(t, err)
+		must.Do(t, err)
 		return r
 	}
 	var up struct {
 		DrctlDir string `json:"drctl_dir"`
 	}
-	must(t, json.Unmarshal([]byte(run("lab", "up", "--lease", shortLease.String(), "--json").expect(exitDone).stdout), &up))
+	must.Do(t, json.Unmarshal([]byte(run("lab", "up", "--lease", shortLease.String(), "--json").expect(exitDone).stdout), &up))
 	env = append(env, "DRCTL_DIR="+up.DrctlDir)
 
 	run("status").expect(exitDone, "protected")

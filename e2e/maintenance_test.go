@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const postmasterStart = "select pg_postmaster_start_time()"
@@ -51,10 +52,10 @@ func TestDuringAPauseADBACanStopPostgreSQL(t *testing.T) {
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	for _, node := range []lab.Member{lab.DB2, lab.DB1} {
 		_, err := c.RunPostgresTool(t.Context(), node, "pg_ctl", "stop", "-D", c.DataDir(node))
-		must(t, err)
+		must.Do(t, err)
 	}
 	stopped := time.Now()
-	must(t, c.Terminate(lab.DB1), c.Start(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1), c.Start(lab.DB1))
 	w.requireNoCommit(lab.DB1, stopped)
 	w.requireNoCommit(lab.DB2, stopped)
 	time.Sleep(time.Until(stopped.Add(budget + time.Second)))
@@ -75,9 +76,9 @@ func TestDaemonIsUpgradedOneMemberAtATime(t *testing.T) {
 	started := c.sql(lab.DB1, postmasterStart) + c.sql(lab.DB2, postmasterStart)
 	// As a package does: a new file takes the name, and the guards go on running the old one.
 	program, err := os.ReadFile(failoverd)
-	must(t, err, c.ReplaceDaemon(append(program, "another build"...)))
+	must.Do(t, err, c.ReplaceDaemon(append(program, "another build"...)))
 	for _, m := range slices.Concat(c.Of(lab.Server), c.Of(lab.Agent)) {
-		must(t, c.Terminate(m), c.Start(m), c.Settle(t.Context()))
+		must.Do(t, c.Terminate(m), c.Start(m), c.Settle(t.Context()))
 	}
 	w.awaitCommit(lab.DB1, time.Now().Add(c.Lease.Std()))
 	equal(t, "failed writes", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
@@ -102,13 +103,13 @@ func TestStandbyAndServiceAreAddedAndRemovedLive(t *testing.T) {
 	}
 	all := c.Members
 	c.Members = slices.DeleteFunc(slices.Clone(all), func(m lab.Member) bool { return m == lab.DB3 })
-	must(t, err, os.WriteFile(c.TopologyFile(), bytes.Replace(content, []byte(standby), nil, 1), 0o644), c.Boot(t.Context()))
+	must.Do(t, err, os.WriteFile(c.TopologyFile(), bytes.Replace(content, []byte(standby), nil, 1), 0o644), c.Boot(t.Context()))
 	w := c.writeEverywhere()
 
 	const service = "services:\n  web: {home: fortaleza}\n"
 	c.Members = all
 	c.applyEdited("      nodes:\n", "      nodes:\n"+standby, "services:\n", service)
-	must(t, c.Start(lab.DB3))
+	must.Do(t, c.Start(lab.DB3))
 	c.awaitEvent("standbys: db2, db3")
 	c.awaitService("web", "there", func(s model.ServiceStatus) bool { return s.ActiveRegion == lab.Standby })
 
@@ -116,7 +117,7 @@ func TestStandbyAndServiceAreAddedAndRemovedLive(t *testing.T) {
 	c.awaitEvent("standbys: db3")
 	c.killHosts(lab.DB2)
 	_, err = os.Stat(filepath.Join(c.DataDir(lab.DB2), "PG_VERSION"))
-	must(t, err)
+	must.Do(t, err)
 	c.await("the slot of db2 to go", func(context.Context) error {
 		slots := c.sql(lab.DB1, "select slot_name from pg_replication_slots")
 		return lab.Unless(slots == "failoverd_db3", "the slots are "+slots)

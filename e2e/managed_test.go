@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -76,14 +77,14 @@ func demotion(t *testing.T, server, next *pgtest.Server) func() {
 	return func() {
 		server.Stop()
 		server.Configure(fmt.Sprintf("primary_conninfo = '%s'", next.DSN("postgres")))
-		must(t, os.WriteFile(filepath.Join(server.DataDir, "standby.signal"), nil, 0o644))
+		must.Do(t, os.WriteFile(filepath.Join(server.DataDir, "standby.signal"), nil, 0o644))
 		server.Start()
 	}
 }
 
 func (m managedLab) expose(region model.RegionName, address netip.AddrPort, server *pgtest.Server) *cloudtest.Endpoint {
 	var listener net.Listener
-	must(m.t, m.At(region, func() (err error) {
+	must.Do(m.t, m.At(region, func() (err error) {
 		listener, err = net.Listen("tcp", address.String())
 		return err
 	}))
@@ -99,7 +100,7 @@ func (m managedLab) awaitLedger(state model.ServiceState) model.ServiceStatus {
 func (m managedLab) killLeaderOnceCalled(action string) []lab.Member {
 	m.t.Helper()
 	leader, err := m.Leader(m.t.Context())
-	must(m.t, err)
+	must.Do(m.t, err)
 	m.await(action+" to be called", func(context.Context) error { return lab.Unless(called(m.cloud, action), "it has not been") })
 	m.killHosts(leader)
 	return m.ServersBut(leader)
@@ -149,7 +150,7 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 	// A new replica under a new name protects it again.
 	m.expose(lab.Home, m.Address(lab.DB1, managedPort+1), m.two.Standby())
 	m.applyEdited(fmt.Sprintf(`one, endpoint: "%s"`, m.Address(lab.DB1, managedPort)), fmt.Sprintf(`three, endpoint: "%s"`, m.Address(lab.DB1, managedPort+1)))
-	must(t, m.Start(m.Of(lab.Server)...))
+	must.Do(t, m.Start(m.Of(lab.Server)...))
 	m.awaitLedger(model.Protected)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/apitest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestMetricsLogsAndRepliesFollowAFailover(t *testing.T) {
@@ -79,7 +80,7 @@ func (c cluster) requireReadsKeepTheContract(server lab.Member) {
 	c.t.Helper()
 	contract, err := apitest.Load("../docs/openapi.yaml")
 	admin, dirErr := nodedir.Open(c.NodeDir("admin"))
-	must(c.t, err, dirErr)
+	must.Do(c.t, err, dirErr)
 	client := http.Client{Timeout: patience, Transport: &http.Transport{
 		DialContext: c.Dialer(lab.Outside), DisableKeepAlives: true,
 		TLSClientConfig: admin.Credentials.ClientTLS(model.Identity{Role: model.RoleServer, Name: server.Name}),
@@ -90,7 +91,7 @@ func (c cluster) requireReadsKeepTheContract(server lab.Member) {
 			continue
 		}
 		reply, err := client.Get("https://" + c.Address(server, lab.ServerPort).String() + names.Replace(route.Path))
-		must(c.t, err)
+		must.Do(c.t, err)
 		if err := errors.Join(contract.Check(reply.Request, nil, reply), reply.Body.Close()); err != nil {
 			c.t.Errorf("%s: %v", route.Path, err)
 		}
@@ -106,7 +107,7 @@ type logLine struct {
 func (c cluster) logLines(m lab.Member) (lines []logLine) {
 	c.t.Helper()
 	log, err := os.ReadFile(c.LogFile(m))
-	must(c.t, err)
+	must.Do(c.t, err)
 	for text := range strings.Lines(string(log)) {
 		var line logLine
 		if strings.HasSuffix(text, "\n") && (json.Unmarshal([]byte(text), &line) != nil || strings.Contains(text, `":""`) || strings.Contains(text, `":null`)) {

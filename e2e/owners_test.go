@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // session runs statements in a superuser's psql, which goes on until they or the test end. The function returned waits for that.
@@ -51,7 +52,7 @@ func (c cluster) appendTo(node lab.Member, file, text string) {
 	c.t.Helper()
 	file = filepath.Join(c.DataDir(node), file)
 	old, err := os.ReadFile(file)
-	must(c.t, err, os.WriteFile(file, append(old, text...), 0o600))
+	must.Do(c.t, err, os.WriteFile(file, append(old, text...), 0o600))
 }
 
 // outlast keeps writing for longer than it takes to give a primary up, and fails the test if a write fails or a run begins.
@@ -118,13 +119,13 @@ func TestWhatADBADoesToAHealthyPrimaryMovesNothingAndLeavesItProtected(t *testin
 			create function refuse() returns event_trigger language plpgsql as $$ begin raise 'no DDL'; end $$;
 			create event trigger refuse on ddl_command_start execute function refuse()`)
 		c.sql(lab.DB1, "alter event trigger refuse enable always")
-		must(t, c.Kill(lab.DB1.Part(lab.Postgres)))
+		must.Do(t, c.Kill(lab.DB1.Part(lab.Postgres)))
 		w.awaitCommit(lab.DB1, time.Now())
 		c.killHosts(lab.DB2)
 		c.awaitWarning("the probes of db2 fail from s1, s2, s3: ")
 		c.awaitWarning("connection refused")
 		c.awaitSQL(lab.DB1, "select count(pg_drop_replication_slot(slot_name)) from pg_replication_slots where slot_name = 'failoverd_db2' and not active", "1")
-		must(t, c.Start(lab.DB2))
+		must.Do(t, c.Start(lab.DB2))
 		c.awaitStreaming(lab.DB2)
 		c.awaitLossless(lab.DB2)
 		equal(t, "runs", len(c.runs()), 0)
@@ -162,7 +163,7 @@ func TestCommitsGoOnIfTheStandbyDiesWhileTheAgentIsLockedOut(t *testing.T) {
 	long(t)
 	c := start(t, lab.Options{})
 	c.awaitLossless(lab.DB2)
-	must(t, c.Freeze(lab.Parts(lab.DB2)...))
+	must.Do(t, c.Freeze(lab.Parts(lab.DB2)...))
 	c.session(lab.DB1, "nightly", "lock pg_database in access exclusive mode; create table made ()")
 	c.awaitEvent("db2 does not confirm commits")
 	c.awaitSQL(lab.DB1, "select count(*) from made", "0")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // startWithPgBackRest starts a lab whose stanza has a backup of the table seats.
@@ -22,7 +23,7 @@ func startWithPgBackRest(t *testing.T) cluster {
 		return strings.Replace(topology, "parameters: {", archiving, 1) +
 			fmt.Sprintf("    backup: {engine: pgbackrest, stanza: orders, config_file: %q, archive_timeout: 10s}\n", file(l))
 	}})
-	must(t, os.WriteFile(file(c.Lab), fmt.Appendf(nil, `[global]
+	must.Do(t, os.WriteFile(file(c.Lab), fmt.Appendf(nil, `[global]
 repo1-path=%s
 repo1-bundle=y
 repo1-retention-full=2
@@ -36,7 +37,7 @@ pg1-port=%d
 pg1-user=postgres
 pg1-socket-path=%s/run
 `, c.RepositoryDir("main"), c.ScratchDir(), c.DataDir(lab.DB1), lab.PostgresPort, c.NodeDir(lab.DB1.Name)), 0o644))
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.awaitWarning("archive_command fails")
 	c.sql(lab.DB1, fmt.Sprintf("copy (select where false) to program 'pgbackrest --config=%s --stanza=orders stanza-create'", file(c.Lab)))
 	c.endSegment(lab.DB1, createSeats)
@@ -55,11 +56,11 @@ func TestPgBackRestServesAFailoverARestoreInPlaceAndARebuild(t *testing.T) {
 	c.killHosts(lab.DB2)
 	for _, left := range []string{"900", "800", "700"} {
 		c.sql(lab.DB1, "delete from seats where n > "+left)
-		must(t, c.client.FlushWAL(t.Context(), lab.Service))
+		must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	}
 	c.failOverToTheArchive()
 	equal(t, "seats after the failover", c.sql(lab.DB2, "select count(*) from seats"), "700")
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitState(model.Protected)
 
 	c.drctl("restore", "orders", "--replace", "--yes", "--to-time", before).expect(exitDone)
@@ -71,14 +72,14 @@ func TestPgBackRestServesAFailoverARestoreInPlaceAndARebuild(t *testing.T) {
 	topology := c.read(c.TopologyFile())
 	desk := c.loseEverything()
 	file := filepath.Join(desk, "failoverd.yaml")
-	must(t, os.WriteFile(file, []byte(topology), 0o644))
+	must.Do(t, os.WriteFile(file, []byte(topology), 0o644))
 	key := filepath.Join(desk, "backup.key")
 	for _, command := range [][]string{{"backup", "list"}, {"topology", "--key", key}, {"restore", "orders", "--into", file + ".copy", "--key", key}} {
 		c.drctl(append(command, "--from", c.RepositoryDir("main"))...).expect(exitFailed, "is a repository of pgBackRest's")
 	}
 	c.drctl("init", "-f", file, "--out", filepath.Join(desk, "nodes")).expect(exitDone)
 	c = c.startFrom(desk)
-	must(t, c.Apply(t.Context()))
+	must.Do(t, c.Apply(t.Context()))
 	c.awaitReason("has backups of it; to bring it back")
 	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
 	c.awaitState(model.Protected)

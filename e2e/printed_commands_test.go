@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // awaitSaid repeats a command until it says a phrase.
@@ -30,7 +31,7 @@ func (r result) printed(phrase string) []string {
 	r.t.Helper()
 	_, rest, _ := strings.Cut(r.stdout+r.stderr, phrase)
 	command := printedCommand.FindStringSubmatch(rest)
-	must(r.t, lab.Unless(command != nil, fmt.Sprintf("no command follows %q in:\n%s%s", phrase, r.stdout, r.stderr)))
+	must.Do(r.t, lab.Unless(command != nil, fmt.Sprintf("no command follows %q in:\n%s%s", phrase, r.stdout, r.stderr)))
 	return append(strings.Fields(command[1]), "--yes")
 }
 
@@ -87,13 +88,13 @@ func TestCommandsThatStatusAndReadinessPrintCureWhatTheyName(t *testing.T) {
 	c.awaitState(model.Protected)
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	_, err := c.RunPostgresTool(t.Context(), lab.DB1, "pg_ctl", "stop", "-D", c.DataDir(lab.DB1))
-	must(t, err)
+	must.Do(t, err)
 	c.cures("stopped during the pause", "status")
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
 
 	c.applyEdited("mode: "+string(model.Automatic), "mode: "+string(model.Manual))
 	c.awaitState(model.Protected)
-	must(t, c.Terminate(lab.DB1))
+	must.Do(t, c.Terminate(lab.DB1))
 	c.follow(c.awaitSaid("start the agent, or run", "status"), "start the agent, or run").expect(exitDone)
 	equal(t, "the primary", c.service().Primary.Node, lab.DB2.Name)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // ownRunbooks have a step that passes only once its file has been made, or an approval.
@@ -29,7 +30,7 @@ func startWithOwnRunbooks(t *testing.T, options lab.Options) (c cluster, mend fu
 	options.Hooks = map[string]string{"mended": "#!/bin/sh\nrm \"$HOME/mended\"\n"}
 	options.Edit = func(_ *lab.Lab, topology string) string { return quickDNS(topology) + ownRunbooks }
 	c = start(t, options)
-	return c, func() { must(t, os.WriteFile(filepath.Join(c.ScratchDir(), "mended"), nil, 0o644)) }
+	return c, func() { must.Do(t, os.WriteFile(filepath.Join(c.ScratchDir(), "mended"), nil, 0o644)) }
 }
 
 // awaitMoved waits until the service is protected on a node, and returns the latest run.
@@ -124,7 +125,7 @@ func TestCommandsThatTheDashboardOffersWorkWhenPasted(t *testing.T) {
 	b, address := c.dashboard("backups")
 	b.paste("restore orders --into restored").expect(exitDone, "pg_ctl")
 	_, err := os.Stat(filepath.Join(c.ScratchDir(), "restored", "PG_VERSION"))
-	must(t, err)
+	must.Do(t, err)
 
 	b.do(chromedp.Navigate(address))
 	for _, which := range [][]string{{"orders"}, nil} {

@@ -22,13 +22,14 @@ import (
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // recipe returns an example with the lab's addresses, and any other replacements.
 func (c cluster) recipe(name string, pairs ...string) string {
 	c.t.Helper()
 	text, err := os.ReadFile("../examples/proxies/" + name)
-	must(c.t, err)
+	must.Do(c.t, err)
 	pairs = append(pairs, "5432", strconv.Itoa(lab.PostgresPort), "7480", strconv.Itoa(lab.HealthPort), "10.9.0.1", c.ClientIP().String())
 	for address, member := range map[string]lab.Member{"10.1.0.1": lab.S1, "10.2.0.1": lab.S2, "10.3.0.1": lab.S3, "10.1.0.2": lab.DB1, "10.2.0.2": lab.DB2} {
 		pairs = append(pairs, address, c.IP(member).String())
@@ -98,7 +99,7 @@ func (c cluster) measureThrough(proxy netip.AddrPort, bound time.Duration) {
 	fault := c.killRegion(lab.Home)
 	entries, last := p.awaitAll(c, lab.DB2)
 	verdict, err := c.Judge(ctx, entries, fault)
-	must(c.t, err)
+	must.Do(c.t, err)
 	c.t.Logf("with a lease of %s, the first commit came after %s, and the last client's after %s", c.Lease, verdict.Outage.Round(time.Millisecond), last.Sub(fault).Round(time.Millisecond))
 	// A write may have waited in the proxy since before the fault, so it is the answers that must not interleave.
 	commits := entries.Acknowledged()

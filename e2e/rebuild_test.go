@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // awaitKeptTopology waits until a repository has the lab's topology file as it is now.
@@ -34,13 +35,13 @@ func (c cluster) loseEverything() (desk string) {
 	desk = c.t.TempDir()
 	c.killHosts(c.Members...)
 	key := c.read(filepath.Join(c.NodeDir("admin"), "backup.key"))
-	must(c.t, os.WriteFile(filepath.Join(desk, "backup.key"), []byte(key), 0o600))
+	must.Do(c.t, os.WriteFile(filepath.Join(desk, "backup.key"), []byte(key), 0o600))
 	// The awkward database has a directory for each host.
 	for _, pattern := range []string{"nodes/*", "data/*", "scratch/host *", "failoverd.yaml"} {
 		paths, err := filepath.Glob(filepath.Join(c.Dir, pattern))
-		must(c.t, err)
+		must.Do(c.t, err)
 		for _, path := range paths {
-			must(c.t, os.RemoveAll(path))
+			must.Do(c.t, os.RemoveAll(path))
 		}
 	}
 	return desk
@@ -51,14 +52,14 @@ func (c cluster) startFrom(desk string) cluster {
 	c.t.Helper()
 	c.runOutside("cp", "-a", filepath.Join(desk, "nodes"), filepath.Join(desk, "failoverd.yaml"), c.Dir).expect(exitDone)
 	for _, m := range slices.Concat(c.Of(lab.Server), c.Of(lab.Agent)) {
-		must(c.t, c.HandOver(c.NodeDir(m.Name)))
+		must.Do(c.t, c.HandOver(c.NodeDir(m.Name)))
 	}
 	client, err := c.Client()
-	must(c.t, err, c.Start(c.Members...))
+	must.Do(c.t, err, c.Start(c.Members...))
 	c.t.Cleanup(client.Close)
 	c.client = client
 	_, err = c.Leader(c.t.Context())
-	must(c.t, err)
+	must.Do(c.t, err)
 	return c
 }
 
@@ -110,9 +111,9 @@ func TestRebuildDrillMeasuresAndFindsWhatWouldStopARebuild(t *testing.T) {
 	c := start(t, lab.Options{Backups: true, Edit: appending(rebuildDrills)})
 	c.awaitBackups(1)
 	c.awaitKeptTopology()
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	c.drctl("drill", "run", "at-once", "--yes").expect(exitFailed, "does not hold: RTO")
-	must(t, os.RemoveAll(filepath.Join(c.RepositoryDir("main"), "_cluster", "topology")))
+	must.Do(t, os.RemoveAll(filepath.Join(c.RepositoryDir("main"), "_cluster", "topology")))
 	c.drctl("drill", "run", "from-nothing", "--yes").expect(exitFailed, "drctl backup run orders")
 	c.drctl("backup", "run", "orders").expect(exitDone)
 	c.awaitKeptTopology()
@@ -133,7 +134,7 @@ func TestClusterIsRebuiltAsThePageSays(t *testing.T) {
 	topology, epoch := c.read(c.TopologyFile()), c.service().Epoch
 	equal(t, "the live topology", c.drctl("topology").expect(exitDone).stdout, topology)
 	c.awaitKeptTopology()
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	c.drctl("drill", "run", "from-nothing", "--yes").expect(exitDone, "a rebuild from mirror on a scratch copy took")
 
 	desk := c.loseEverything()
@@ -156,13 +157,13 @@ func TestServiceThatLostEveryCopyIsRestored(t *testing.T) {
 	c := start(t, lab.Options{Backups: true})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	c.killHosts(lab.DB1, lab.DB2)
 	for _, node := range c.Of(lab.Agent) {
 		c.emptyDataDir(node)
 		c.copyAfresh(node)
 	}
-	must(t, c.Start(lab.DB1, lab.DB2))
+	must.Do(t, c.Start(lab.DB1, lab.DB2))
 	c.awaitReason("drctl restore orders --replace")
 	c.drctl("restore", "orders", "--replace", "--yes").expect(exitDone)
 	c.awaitState(model.Protected)
@@ -174,17 +175,17 @@ func TestNewClusterStartsEmptyOnlyWhenToldTo(t *testing.T) {
 	c := start(t, lab.Options{Backups: true})
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	old := c.sql(lab.DB1, "select system_identifier from pg_control_system()")
 	topology := c.read(c.TopologyFile())
 	desk := c.loseEverything()
 	file, key := filepath.Join(desk, "failoverd.yaml"), filepath.Join(desk, "backup.key")
-	must(t, os.WriteFile(file, []byte(topology), 0o644))
+	must.Do(t, os.WriteFile(file, []byte(topology), 0o644))
 	c.drctl("init", "-f", file, "--out", filepath.Join(desk, "nodes"), "--backup-key", key).expect(exitDone)
 
 	mendMain, mendMirror := c.stall("main"), c.stall("mirror")
 	c = c.startFrom(desk)
-	must(t, c.Apply(t.Context()))
+	must.Do(t, c.Apply(t.Context()))
 	c.awaitReason("permission denied")
 	mendMain()
 	mendMirror()
@@ -205,9 +206,9 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 	// failRebuild loses the cluster, and returns the status of a new one whose restore has failed.
 	failRebuild := func() result {
 		t.Helper()
-		must(t, c.client.FlushWAL(t.Context(), lab.Service))
+		must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 		desk := c.loseEverything()
-		must(t, os.WriteFile(filepath.Join(desk, "failoverd.yaml"), []byte(topology), 0o644))
+		must.Do(t, os.WriteFile(filepath.Join(desk, "failoverd.yaml"), []byte(topology), 0o644))
 		atDesk := func(args ...string) result {
 			return c.runOutside("env", append([]string{"-C", desk, drctl}, args...)...)
 		}
@@ -218,7 +219,7 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 		t.Run("while every backup is damaged", func(t *testing.T) {
 			for _, name := range lab.Repositories {
 				parts, err := filepath.Glob(filepath.Join(c.RepositoryDir(name), "orders", "*", "data", "*", "00000000"))
-				must(t, err)
+				must.Do(t, err)
 				for _, part := range parts {
 					replaced(t, part, func(content []byte) []byte { content[len(content)/2] ^= 1; return content })
 				}
@@ -237,7 +238,7 @@ func TestRebuildThatFailsLeavesEveryWayOut(t *testing.T) {
 	status := failRebuild()
 	copied := filepath.Join(c.ScratchDir(), "copy")
 	c.drctl("restore", "orders", "--into", copied, "--bin-dir", c.Postgres).expect(exitDone)
-	must(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(copied, c.DataDir(lab.DB1)))
+	must.Do(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(copied, c.DataDir(lab.DB1)))
 	c.follow(c.awaitSaid("what taking it over would change", "status"), "would change").expect(exitDone, "dry run")
 	c.follow(status, "to start with an empty database").expect(exitFailed, "not known to be empty")
 	c.follow(c.follow(status, "to bring it back").expect(exitRefused), "to use it").expect(exitDone, "adopted orders")

@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestEmptiedHomeNodeNeverBecomesAnEmptyPrimary(t *testing.T) {
@@ -30,7 +31,7 @@ func TestEmptiedHomeNodeNeverBecomesAnEmptyPrimary(t *testing.T) {
 				c.copyAfresh(lab.DB1)
 			}
 			back := time.Now()
-			must(t, c.Start(lab.DB1))
+			must.Do(t, c.Start(lab.DB1))
 
 			w.requireFailover(lab.DB1, lab.DB2, fault)
 			c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
@@ -46,13 +47,13 @@ func TestCrashedBackendLeavesThePrimaryWritable(t *testing.T) {
 	w := c.writeEverywhere()
 
 	conn, err := c.Connect(t.Context(), lab.DB1)
-	must(t, err)
+	must.Do(t, err)
 	defer conn.Close(t.Context())
 	processes, err := c.Processes(lab.DB1.Part(lab.Postgres))
-	must(t, err)
+	must.Do(t, err)
 	backend := processes.Where(func(p proc.Process) bool { return p.PID == int(conn.PgConn().PID()) })
 	equal(t, "backends to crash", len(backend), 1)
-	must(t, backend.Signal(syscall.SIGKILL))
+	must.Do(t, backend.Signal(syscall.SIGKILL))
 
 	c.await("PostgreSQL to stop", func(context.Context) error {
 		return lab.Unless(len(processes.Where(proc.Process.Alive)) == 0, "it is still there")
@@ -95,7 +96,7 @@ func TestWholeClusterRestartKeepsItsState(t *testing.T) {
 
 	c.killHosts(c.Members...)
 	back := time.Now()
-	must(t, c.Start(c.Members...))
+	must.Do(t, c.Start(c.Members...))
 
 	w.awaitCommit(lab.DB2, back)
 	c.awaitRows(lab.DB2, w.commits().On(lab.DB2.Name))

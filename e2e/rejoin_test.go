@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 type lostReport struct {
@@ -29,7 +30,7 @@ type lostReport struct {
 
 func (c cluster) lost() (report lostReport) {
 	c.t.Helper()
-	must(c.t, json.Unmarshal([]byte(c.drctl("lost", "orders", "--json").expect(exitDone).stdout), &report))
+	must.Do(c.t, json.Unmarshal([]byte(c.drctl("lost", "orders", "--json").expect(exitDone).stdout), &report))
 	return report
 }
 
@@ -39,9 +40,9 @@ func (c cluster) lostIDs() ledger.Rows {
 	ids := ledger.Rows{}
 	for line := range strings.Lines(c.drctl("lost", "orders", "--rows", "--dir", c.NodeDir("operator")).expect(exitDone).stdout) {
 		var row api.LostRow
-		must(c.t, json.Unmarshal([]byte(line), &row))
+		must.Do(c.t, json.Unmarshal([]byte(line), &row))
 		id, err := strconv.ParseInt(*row.Row["id"], 10, 64)
-		must(c.t, err)
+		must.Do(c.t, err)
 		ids[ledger.ID(id)] = true
 		if row.Operation != api.RowInserted || row.KeyReused == nil || *row.KeyReused {
 			c.t.Fatalf("want an insert whose key the primary is known to lack, got %s", line)
@@ -59,7 +60,7 @@ func (c cluster) keptDirs(node lab.Member) int {
 func (c cluster) crashAt(node lab.Member, begin func(), parts []lab.Part, steps ...string) {
 	c.t.Helper()
 	for _, step := range steps {
-		must(c.t, os.WriteFile(filepath.Join(c.ScratchDir(), "rejoin-"+step), nil, 0o644))
+		must.Do(c.t, os.WriteFile(filepath.Join(c.ScratchDir(), "rejoin-"+step), nil, 0o644))
 	}
 	begin()
 	for _, step := range steps {
@@ -67,7 +68,7 @@ func (c cluster) crashAt(node lab.Member, begin func(), parts []lab.Part, steps 
 			_, err := os.Stat(filepath.Join(c.ScratchDir(), "rejoin-"+step))
 			return lab.Unless(err != nil && !c.Running(node.Part(lab.Agent)), "it has not")
 		})
-		must(c.t, c.Kill(parts...), c.Start(node))
+		must.Do(c.t, c.Kill(parts...), c.Start(node))
 	}
 }
 
@@ -80,13 +81,13 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	c.sql(lab.DB2, "alter system set work_mem = '6MB'")
 	w := c.writeEverywhere()
 	fault := time.Now()
-	must(t, c.Partition(lab.Home))
+	must.Do(t, c.Partition(lab.Home))
 	verdict := w.requireFailover(lab.DB1, lab.DB2, fault)
-	must(t, lab.Unless(len(verdict.Lost) > 0, "nothing was lost, so there is nothing to tell"))
+	must.Do(t, lab.Unless(len(verdict.Lost) > 0, "nothing was lost, so there is nothing to tell"))
 	c.drctl("lost", "orders").expect(exitDone, "Nothing is known yet of what committed only on db1: it is not back yet")
 	c.drctl("lost", "orders", "--rows").expect(exitFailed, "not all is known")
 
-	c.crashAt(lab.DB1, func() { must(t, c.Heal(lab.Home)) }, nil, "wal-saved", "rows-read", "rows-saved", "saved", "mending", "rewound")
+	c.crashAt(lab.DB1, func() { must.Do(t, c.Heal(lab.Home)) }, nil, "wal-saved", "rows-read", "rows-saved", "saved", "mending", "rewound")
 	c.awaitStreaming(lab.DB1)
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 	w.stop()
@@ -96,7 +97,7 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	// A write whose answer never came may have committed too.
 	report, ids := c.lost(), c.lostIDs()
 	survivors, err := c.Rows(t.Context(), lab.DB2)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "lost commits that were not exported", len(verdict.Lost.Missing(ids)), 0)
 	unanswered := slices.DeleteFunc(w.book.Entries().On(lab.DB1.Name).Failed(), func(e ledger.Entry) bool { return !ids[e.ID] || survivors[e.ID] })
 	want := len(verdict.Lost) + len(unanswered)
@@ -110,7 +111,7 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 	// This time the host dies as the rewind ends, and at every step of keeping the data.
 	w = c.writeEverywhere()
 	w.requireFailover(lab.DB2, lab.DB1, c.killHostsWithLastWords(lab.DB2))
-	c.crashAt(lab.DB2, func() { must(t, c.Start(lab.DB2)) }, lab.Parts(lab.DB2), "rows-read", "rewind-ended", "leaving", "set-aside", "cloning")
+	c.crashAt(lab.DB2, func() { must.Do(t, c.Start(lab.DB2)) }, lab.Parts(lab.DB2), "rows-read", "rewind-ended", "leaving", "set-aside", "cloning")
 	c.awaitStreaming(lab.DB2)
 	c.awaitRows(lab.DB2, w.commits().On(lab.DB1.Name))
 	equal(t, "directories kept after a broken rewind", c.keptDirs(lab.DB2), 1)
@@ -130,7 +131,7 @@ func TestOldPrimaryRejoinsThroughCrashesAndTellsWhatWasLost(t *testing.T) {
 // killHostsWithLastWords kills a primary that has a commit which it has not sent.
 func (c cluster) killHostsWithLastWords(node lab.Member) time.Time {
 	c.t.Helper()
-	must(c.t, c.backend(node, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
+	must.Do(c.t, c.backend(node, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
 	c.sql(node, "create table last_words as select 1 as id")
 	return c.killHosts(node)
 }
@@ -138,21 +139,21 @@ func (c cluster) killHostsWithLastWords(node lab.Member) time.Time {
 func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
 	c := start(t, lab.Options{Durability: model.SyncStrict, Postgres: postgres18(t)})
 	c.awaitLossless(lab.DB2)
-	must(t, c.backend(lab.DB1, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
+	must.Do(t, c.backend(lab.DB1, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
 	conn, err := c.Connect(t.Context(), lab.DB1)
-	must(t, err)
+	must.Do(t, err)
 	defer conn.Close(t.Context())
 	answer := conn.PgConn().Exec(t.Context(), "insert into ledger values (7)")
 	c.await("the commit to wait", func(context.Context) error {
 		return lab.Unless(c.sql(lab.DB1, "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep' and query ~ 'ledger'") == "t", "it does not")
 	})
-	must(t, answer.Close())
+	must.Do(t, answer.Close())
 	c.killHosts(lab.DB1)
 	c.awaitService(lab.Service, "on db2", func(s model.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
 
 	// A pause leaves the old primary as it is.
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitService(lab.Service, "holding db1 back", func(s model.ServiceStatus) bool {
 		return s.Nodes[0].Phase == string(model.PhaseStopped) && strings.Contains(s.Nodes[0].Detail, "paused")
 	})
@@ -182,7 +183,7 @@ func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 	w := c.writeEverywhere()
 	c.killHosts(lab.DB2)
 	c.recycleWAL(lab.DB1)
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.awaitLog(lab.DB2, "db1 no longer has the log")
 	c.awaitStreaming(lab.DB2)
 	w.awaitCopies(lab.DB2)
@@ -191,14 +192,14 @@ func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 	// The rewind itself works, but the log that follows the fork is gone.
 	w.requireFailover(lab.DB1, lab.DB2, c.killHostsWithLastWords(lab.DB1))
 	c.recycleWAL(lab.DB2)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitStreaming(lab.DB1)
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 	equal(t, "directories that the old primary keeps", c.keptDirs(lab.DB1), 1)
 	c.drctl("lost", "orders", "--rows").expect(exitDone, "public.last_words")
 
 	behind := c.awaitKept(2)[1]
-	must(t, lab.Unless(behind.Node == lab.DB2.Name && behind.Spare() && behind.Bytes > 16<<20, fmt.Sprintf("status has %+v", behind)))
+	must.Do(t, lab.Unless(behind.Node == lab.DB2.Name && behind.Spare() && behind.Bytes > 16<<20, fmt.Sprintf("status has %+v", behind)))
 	t.Log(c.drctl("status").expect(exitDone, behind.Path, "no lost commits", "drctl remove-kept orders").stdout)
 	c.drctl("remove-kept", "orders", c.DataDir(lab.DB2), "--yes").expect(exitUsage, "is not a kept directory")
 	c.drctl("remove-kept", "orders", "--yes", "--dir", c.NodeDir("viewer")).expect(exitFailed, "viewer role may not")

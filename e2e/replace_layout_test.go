@@ -13,12 +13,13 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // mountOn puts a new, empty volume on a directory of the lab's, until the test ends or calls unmount.
 func (c cluster) mountOn(dir string) (unmount func()) {
 	c.t.Helper()
-	must(c.t, os.MkdirAll(dir, 0o700), syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1g,mode=0700"), c.HandOver(dir))
+	must.Do(c.t, os.MkdirAll(dir, 0o700), syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1g,mode=0700"), c.HandOver(dir))
 	unmount = func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) }
 	c.t.Cleanup(unmount)
 	return unmount
@@ -27,20 +28,20 @@ func (c cluster) mountOn(dir string) (unmount func()) {
 // moveToVolume makes a directory a mount point, with the content that it had.
 func (c cluster) moveToVolume(node lab.Member, dir string) (unmount func()) {
 	c.t.Helper()
-	must(c.t, os.Rename(dir, dir+".was"))
+	must.Do(c.t, os.Rename(dir, dir+".was"))
 	unmount = c.mountOn(dir)
 	c.run(node, "cp", "-a", dir+".was/.", dir)
-	must(c.t, os.RemoveAll(dir+".was"))
+	must.Do(c.t, os.RemoveAll(dir+".was"))
 	return unmount
 }
 
 func (c cluster) requireNoGap() {
 	c.t.Helper()
 	client, err := c.Client()
-	must(c.t, err)
+	must.Do(c.t, err)
 	defer client.Close()
 	listings, err := client.Backups(c.t.Context(), lab.Service)
-	must(c.t, err)
+	must.Do(c.t, err)
 	for _, listing := range listings {
 		equal(c.t, "the gaps in "+string(listing.Repository), fmt.Sprint(listing.Error, listing.Gaps), "[]")
 	}
@@ -100,11 +101,11 @@ func replaceOnVolumes(t *testing.T, programs string) {
 	a.awaitStreaming(lab.DB1)
 	a.awaitLossless(lab.DB1)
 	a.sql(lab.DB2, "checkpoint")
-	must(t, a.backend(lab.DB2, "select pid from pg_stat_replication where application_name = 'db1'").Signal(syscall.SIGSTOP))
+	must.Do(t, a.backend(lab.DB2, "select pid from pg_stat_replication where application_name = 'db1'").Signal(syscall.SIGSTOP))
 	a.psql(lab.DB2, awkwardDatabase, "set synchronous_commit = local", "insert into refunds values (2)")
 	a.killHosts(lab.DB2)
 	a.awaitService(lab.Service, "on db1", func(s model.ServiceStatus) bool { return s.State == model.Degraded && s.Primary.Node == "db1" })
-	must(t, a.Start(lab.DB2))
+	must.Do(t, a.Start(lab.DB2))
 	a.awaitStreaming(lab.DB2)
 	copies, _ := filepath.Glob(a.inData(lab.DB2, "failoverd.copies/*/PG_VERSION"))
 	equal(t, "kept directories that the rewind has left on db2", len(copies), 0)
@@ -125,9 +126,9 @@ func TestRestoredCopyIsAdoptedAsItIs(t *testing.T) {
 	a.drctl("release", "orders", "--yes").expect(exitDone)
 	for _, node := range a.Of(lab.Agent) {
 		a.control(node, "stop")
-		must(t, os.RemoveAll(a.DataDir(node)))
+		must.Do(t, os.RemoveAll(a.DataDir(node)))
 	}
-	must(t, os.Rename(copied, a.DataDir(lab.DB1)))
+	must.Do(t, os.Rename(copied, a.DataDir(lab.DB1)))
 
 	a.drctl("adopt", "orders", "--yes").expect(exitDone, "adopted orders")
 	a.awaitStreaming(lab.DB2)
@@ -144,20 +145,20 @@ func TestStandbyIsNotClonedOntoTheRootDisk(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.killHosts(lab.DB2)
 	unmount := c.moveToVolume(lab.DB2, c.DataDir(lab.DB2))
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.await("the volume to be known", func(context.Context) error {
 		noted := c.read(filepath.Join(c.NodeDir(lab.DB2.Name), "state", "volumes.json"))
 		return lab.Unless(strings.Count(noted, c.DataDir(lab.DB2)) == 2, noted)
 	})
 	c.killHosts(lab.DB2)
 	unmount()
-	must(t, c.HandOver(c.DataDir(lab.DB2)), c.Start(lab.DB2))
+	must.Do(t, c.HandOver(c.DataDir(lab.DB2)), c.Start(lab.DB2))
 	c.awaitLog(lab.DB2, "nothing is mounted on "+c.DataDir(lab.DB2))
 	c.awaitService(lab.Service, "told of the volume", func(s model.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Reason, s.Nodes), "nothing is mounted")
 	})
 	entries, err := os.ReadDir(c.DataDir(lab.DB2))
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "entries under the mount point", len(entries), 0)
 
 	c.mountOn(c.DataDir(lab.DB2))
@@ -174,9 +175,9 @@ func TestRunningCopyOfOurOwnDatabaseIsAdoptedAndReplaced(t *testing.T) {
 	c.drctl("release", "orders", "--yes").expect(exitDone)
 	for _, node := range c.Of(lab.Agent) {
 		c.run(node, "pg_ctl", "stop", "-D", c.DataDir(node))
-		must(t, os.RemoveAll(c.DataDir(node)))
+		must.Do(t, os.RemoveAll(c.DataDir(node)))
 	}
-	must(t, os.Rename(copied, c.DataDir(lab.DB1)))
+	must.Do(t, os.Rename(copied, c.DataDir(lab.DB1)))
 	c.run(lab.DB1, "pg_ctl", "start", "-D", c.DataDir(lab.DB1), "-l", copied+".log")
 	c.drctl("adopt", "orders", "--yes").expect(exitDone, "adopted orders")
 	c.awaitBackups(2)
@@ -184,7 +185,7 @@ func TestRunningCopyOfOurOwnDatabaseIsAdoptedAndReplaced(t *testing.T) {
 
 	// Neither waits for the cooldown of a failover.
 	c.writeEverywhere().requireFailover(lab.DB1, lab.DB2, c.killHosts(lab.DB1))
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitState(model.Protected)
 	lsn := c.sql(lab.DB2, "select pg_current_wal_insert_lsn()")
 	c.sql(lab.DB2, "drop table seats")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestProductionIsRewoundTwice(t *testing.T) {
@@ -31,9 +32,9 @@ func TestProductionIsRewoundTwice(t *testing.T) {
 	// The standby is away, and comes back with the history that was abandoned.
 	c.killHosts(lab.DB2)
 	rewind(first, "1000")
-	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
+	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
 	c.drctl("failover", "orders", "--to", "db2", "--accept-data-loss", "--yes").expect(exitRefused, "db2")
-	must(t, c.Thaw(lab.DB1.Part(lab.Postgres)))
+	must.Do(t, c.Thaw(lab.DB1.Part(lab.Postgres)))
 	c.awaitState(model.Protected)
 
 	c.sql(lab.DB1, "delete from seats where n > 500")
@@ -43,7 +44,7 @@ func TestProductionIsRewoundTwice(t *testing.T) {
 	c.awaitState(model.Protected)
 	for _, node := range c.Of(lab.Agent) {
 		kept, err := filepath.Glob(c.DataDir(node) + ".kept-*/PG_VERSION")
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "old directories of "+string(node.Name), len(kept), 2)
 	}
 	equal(t, "seats in a restore of the present", c.queryRestored("select count(*) from seats"), "500")

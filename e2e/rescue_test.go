@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // onHost runs failoverd on a member's host with some input, and expects it to say the phrases.
@@ -52,9 +53,9 @@ func TestDeadServerIsReplacedByOneWithAnotherNameAndAddress(t *testing.T) {
 	c.drctl("init", "-f", c.TopologyFile(), "--out", filepath.Dir(c.NodeDir("s4"))).expect(exitDone, "s4")
 	c.Members[slices.Index(c.Members, lab.S3)] = s4
 	for _, m := range slices.Concat(c.Of(lab.Server), c.Of(lab.Agent)) {
-		must(t, c.HandOver(c.NodeDir(m.Name)))
+		must.Do(t, c.HandOver(c.NodeDir(m.Name)))
 	}
-	must(t, c.Start(s4), c.Settle(t.Context()))
+	must.Do(t, c.Start(s4), c.Settle(t.Context()))
 	c.awaitVoters("s1 s2 s4")
 	equal(t, "failed writes", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 
@@ -70,16 +71,16 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	c.killRegion(lab.Standby)
 	w.awaitCommit(lab.DB1, time.Now().Add(2*c.Lease.Std()))
 	equal(t, "failed writes with the standby's region gone", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
-	must(t, c.RestartRegion(lab.Standby), c.Settle(t.Context()))
+	must.Do(t, c.RestartRegion(lab.Standby), c.Settle(t.Context()))
 	w.replicated = time.Now()
 	w.awaitCopies(lab.DB2)
 
 	fault := c.killRegion(lab.Home)
 	c.onHost(lab.S2, "", false, "stop the server first", "recover")
-	must(t, c.Terminate(lab.S2))
+	must.Do(t, c.Terminate(lab.S2))
 	c.onHost(lab.S2, "yes", false, "nothing was changed", "recover")
 	c.onHost(lab.S2, "s1, s3, db1 are off", true, "drctl failover orders --accept-data-loss", "recover")
-	must(t, c.Start(lab.S2))
+	must.Do(t, c.Start(lab.S2))
 	c.awaitService(lab.Service, "waiting for a person", func(s model.ServiceStatus) bool { return s.State == model.Blocked && s.Nodes[1].Phase == "standby" })
 	c.drctl("failover", "orders", "--accept-data-loss", "--yes").expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
@@ -87,7 +88,7 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	equal(t, "the scaling", c.scaled(), "orders fortaleza 10\n")
 
 	// Home returns with a majority of the old servers, and its old primary.
-	must(t, c.RestartRegion(lab.Home))
+	must.Do(t, c.RestartRegion(lab.Home))
 	old := c.ServersBut(lab.S2)
 	for _, server := range old {
 		c.awaitLog(server, "the cluster was recovered on s2")
@@ -98,7 +99,7 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 		c.copyAfresh(server)
 	}
 	c.applyEdited()
-	must(t, c.Start(old...))
+	must.Do(t, c.Start(old...))
 	c.awaitVoters("s1 s2 s3")
 	c.drctl("resume", "--yes").expect(exitDone)
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
@@ -108,7 +109,7 @@ func TestEveryServerIsLostAndAnOldSavedStateIsEnough(t *testing.T) {
 	c := start(t, lab.Options{})
 	saved := filepath.Join(c.ScratchDir(), "state.json")
 	c.drctl("state", "save", saved).expect(exitDone)
-	must(t, c.HandOver(saved))
+	must.Do(t, c.HandOver(saved))
 	// The file does not know of this.
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
 	c.awaitState(model.Protected)
@@ -120,12 +121,12 @@ func TestEveryServerIsLostAndAnOldSavedStateIsEnough(t *testing.T) {
 	}
 	c.onHost(lab.S1, "", false, "pass --from", "recover")
 	c.onHost(lab.S1, "s2, s3 are off", true, "Agents that answer: db1, db2", "recover", "--from", saved)
-	must(t, c.Start(lab.S1))
+	must.Do(t, c.Start(lab.S1))
 	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.State == model.Paused })
 	c.applyEdited()
-	must(t, c.Start(lab.S2, lab.S3))
+	must.Do(t, c.Start(lab.S2, lab.S3))
 	c.drctl("resume", "--yes").expect(exitDone)
-	must(t, c.Settle(t.Context()))
+	must.Do(t, c.Settle(t.Context()))
 	w.awaitCommit(lab.DB2, time.Now())
 	w.requireNoCommit(lab.DB1, time.Time{})
 	w.awaitCopies(lab.DB1, lab.DB2)
@@ -147,7 +148,7 @@ func TestStandbyIsPromotedFromItsOwnHostAndTheClusterAcceptsIt(t *testing.T) {
 
 	// Everything comes back at once, believing that db1 is the primary.
 	back := time.Now()
-	must(t, c.Start(c.Members...))
+	must.Do(t, c.Start(c.Members...))
 	c.awaitEvent("db2 was promoted on its own host")
 	c.awaitTrafficTo(lab.DB2, lab.App2, lab.S1, lab.S2, lab.S3)
 	w.requireNoCommit(lab.DB1, back)

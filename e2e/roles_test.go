@@ -18,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -92,7 +93,7 @@ func declaredRoutes(t testing.TB) (routes []string) {
 	files = append(files, deeper...)
 	for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
 		source, err := os.ReadFile(file)
-		must(t, err)
+		must.Do(t, err)
 		for _, match := range regexp.MustCompile(`(?:\bRoute\{(?:Method: )?(\S+), (?:Path: )?|\.Handle(?:Func)?\()"([^"]*/v\d[^"]*)"`).FindAllStringSubmatch(string(source), -1) {
 			routes = append(routes, strings.TrimSpace(strings.Trim(match[1], `"`)+" "+match[2]))
 		}
@@ -128,7 +129,7 @@ type routeCaller struct {
 // calling returns a caller of a member with the certificate of a directory, or with none.
 func (c cluster) calling(to lab.Member, as model.MemberName) routeCaller {
 	dir, err := nodedir.Open(c.NodeDir(cmp.Or(as, "viewer")))
-	must(c.t, err)
+	must.Do(c.t, err)
 	role, port := model.RoleServer, uint16(lab.ServerPort)
 	if to.Kind == lab.Agent {
 		role, port = model.RoleAgent, lab.AgentPort
@@ -147,7 +148,7 @@ func (c routeCaller) try(route string) (int, string) {
 	method, path, _ := strings.Cut(route, " ")
 	path = regexp.MustCompile(`\{\w+\}`).ReplaceAllString(strings.Replace(path, "{service}", string(lab.Service), 1), "1")
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.origin+path, strings.NewReader("{"))
-	must(c.t, err)
+	must.Do(c.t, err)
 	request.Header = c.header
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -204,7 +205,7 @@ func tryEveryRouteWithNoCertificate(c cluster) {
 
 func refuseAgentThatSpeaksForAnother(c cluster) {
 	dir, err := nodedir.Open(c.NodeDir(lab.DB2.Name))
-	must(c.t, err)
+	must.Do(c.t, err)
 	peer := func(role model.Role, m lab.Member, port uint16) *api.Peer {
 		peer := api.NewPeer(dir.Credentials, model.Identity{Role: role, Name: m.Name}, model.Address(c.Address(m, port).String()), c.Dialer(lab.Outside))
 		c.t.Cleanup(peer.Close)
@@ -216,10 +217,10 @@ func refuseAgentThatSpeaksForAnother(c cluster) {
 
 	// db2 passes on db1's own report, changed to say that it is unfit, which would start a failover.
 	report, err := api.Call[model.Report](ctx, primary, api.RouteInspect, api.Empty{})
-	must(c.t, err)
+	must.Do(c.t, err)
 	report.Unfit = "db2 says so"
 	leader, err := c.Leader(ctx)
-	must(c.t, err)
+	must.Do(c.t, err)
 	_, err = api.Call[api.Empty](ctx, peer(model.RoleServer, leader, lab.ServerPort), api.RouteReport, report)
 	if model.CodeOf(err) != model.CodeConflict || !strings.Contains(err.Error(), "the directory of db2") {
 		c.t.Errorf("got %v, want the report taken for db2's own and refused", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // earlier is a lab of the programs in FAILOVERD_EARLIER, which make e2e-upgrade builds.
@@ -31,12 +32,12 @@ func (w *traffic) upgrade() {
 	w.t.Helper()
 	for _, program := range []string{failoverd, drctl} {
 		installed := filepath.Join(w.Dir, "bin", filepath.Base(program))
-		must(w.t, os.Remove(installed), os.WriteFile(installed, []byte(w.read(program)), 0o755))
+		must.Do(w.t, os.Remove(installed), os.WriteFile(installed, []byte(w.read(program)), 0o755))
 	}
 	for _, m := range append(w.Of(lab.Server), lab.DB2, lab.DB1) {
-		must(w.t, w.Terminate(m), w.Start(m))
+		must.Do(w.t, w.Terminate(m), w.Start(m))
 		w.awaitOutcome(time.Now().Add(api.Freshness))
-		must(w.t, w.Settle(w.t.Context()))
+		must.Do(w.t, w.Settle(w.t.Context()))
 		w.awaitService(lab.Service, "up for the probes", func(s model.ServiceStatus) bool {
 			return !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Database != "up" && r.Database != "" })
 		})
@@ -47,7 +48,7 @@ func (w *traffic) upgrade() {
 
 func TestRollingUpgradeFromTheLastRelease(t *testing.T) {
 	c := earlier(t, lab.Options{})
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	pinned := c.write(c.PinnedWriter(lab.DB1))
 	pinned.upgrade()
 	equal(t, "the standby that commits wait for before an apply", c.sql(lab.DB1, "show synchronous_standby_names"), "")

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/fakeroute53"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const balancers = "targets: {sao-paulo: lb-a.example.net, fortaleza: lb-b.example.net}, alias: {sao-paulo: ZA, fortaleza: ZB}"
@@ -34,7 +35,7 @@ func bootRoute53(t *testing.T, options lab.Options, front func(http.Handler) htt
 	fake.Answer(t, c.outside(corpPort), map[string]string{"lb-a.example.net": c.IP(lab.App1).String(), "lb-b.example.net": c.IP(lab.App2).String()})
 	c.serve(c.outside(lab.AppPort).Address, front(fake))
 	c.giveServers("aws", "[default]\naws_access_key_id = testing\naws_secret_access_key = testing\n")
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	return c, fake
 }
 
@@ -128,12 +129,12 @@ func TestFrozenLeadersLateDNSWriteIsRejected(t *testing.T) {
 		})
 	})
 	leader, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	armed.Store(true)
 	c.drctl("switchover", "orders", "--to", "fortaleza", "--yes", "--detach").expect(exitDone)
 	c.await("the leader's write", func(context.Context) error { return lab.Unless(!armed.Load(), "none has come") })
 	<-held
-	must(t, c.Freeze(leader.Part(lab.Server)))
+	must.Do(t, c.Freeze(leader.Part(lab.Server)))
 	c.awaitSuccess(1)
 	c.awaitService(lab.Service, "followed by its old primary", func(s model.ServiceStatus) bool {
 		return strings.HasPrefix(s.Reason, "without "+string(leader.Name)) || s.State == model.Protected
@@ -141,11 +142,11 @@ func TestFrozenLeadersLateDNSWriteIsRejected(t *testing.T) {
 	c.drctl("switchover", "orders", "--to", "sao-paulo", "--yes").expect(exitDone)
 
 	close(released)
-	must(t, c.Thaw(leader.Part(lab.Server)))
+	must.Do(t, c.Thaw(leader.Part(lab.Server)))
 	if reply := <-outcome; !strings.Contains(reply, "InvalidChangeBatch") || !strings.Contains(reply, "_failoverd") {
 		t.Errorf("the late write got %s", reply)
 	}
-	must(t, c.Settle(t.Context()))
+	must.Do(t, c.Settle(t.Context()))
 	equal(t, "the database's name", c.corpSays(corpDatabase), c.IP(lab.DB1).String())
 }
 

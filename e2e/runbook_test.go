@@ -19,6 +19,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // quickDNS keeps a test from waiting for long TTLs.
@@ -147,11 +148,11 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	c.drctl(move...).expect(exitDone)
 	id := c.awaitApproval()
 	leader, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	c.killHosts(leader)
 	in.refusing.Store(false)
 	in.expect("/page", "is the sale over?", "drctl run approve "+id)
-	must(t, c.Start(leader))
+	must.Do(t, c.Start(leader))
 	c.drctl("run", "approve", id, "--yes", "--dir", c.NodeDir("viewer")).expect(exitFailed, "viewer role may not")
 	fault := time.Now()
 	c.drctl("run", "approve", id, "--reason", "it is", "--yes", "--dir", c.NodeDir("operator")).expect(exitDone, "approved by operator:operator: it is", "has moved web")
@@ -209,7 +210,7 @@ func TestApprovalModePreparesAndWaits(t *testing.T) {
 	c.killHosts(lab.DB1)
 	c.awaitApproval()
 	scaled("orders fortaleza 10\n")
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitEvent("is well again")
 	scaled("orders fortaleza 2\n")
 	c.awaitState(model.Protected)
@@ -239,7 +240,7 @@ func TestTimeoutDecidesAndAServerWithNoLeaderPages(t *testing.T) {
 	in.expect(`"topic":"blocked"`, "did not go through")
 	w.requireNoCommit(lab.DB2, time.Time{})
 	equal(t, "runs", len(c.runs()), 1)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	in.expect(`"topic":"blocked"`, `"resolved":true`)
 	c.awaitState(model.Protected)
 
@@ -249,7 +250,7 @@ func TestTimeoutDecidesAndAServerWithNoLeaderPages(t *testing.T) {
 
 	c.killHosts(lab.S1, lab.S2)
 	in.expect(`"topic":"no-leader"`, "s3 has had no leader")
-	must(t, c.Start(lab.S1))
+	must.Do(t, c.Start(lab.S1))
 	in.expect("s3 has a leader again")
 }
 

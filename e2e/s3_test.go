@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // bucket says how drctl reaches a repository in S3 with no cluster.
@@ -34,7 +35,7 @@ func createWithS3(t *testing.T, repository model.RepositoryName, before func()) 
 			name, endpoint(l), s3.Region, credentials), 1) + noTests
 	}})
 	target, err := url.Parse(s3.Endpoint)
-	must(t, err)
+	must.Do(t, err)
 	relay := httputil.NewSingleHostReverseProxy(target)
 	c.serve(endpoint(c.Lab), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		before()
@@ -47,20 +48,20 @@ func TestS3AloneServesAFailoverAndARebuild(t *testing.T) {
 	long(t)
 	t.Parallel()
 	c, s3 := createWithS3(t, "main", func() {})
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.drctl("apply", "--yes", "--accept-backup-loss", "-f", c.editedTopology("[main, mirror]", "[main]")).expect(exitDone)
 	c.awaitBackups(1)
 	c.killHosts(lab.DB2)
 	c.sql(lab.DB1, createSeats)
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	before := c.now(lab.DB1)
 	c.sql(lab.DB1, "delete from seats where n > 700")
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	c.failOverToTheArchive()
 	equal(t, "seats after the failover", c.sql(lab.DB2, "select count(*) from seats"), "700")
 
 	c.sql(lab.DB2, "delete from seats where n > 500")
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	c = c.followRebuildPageFrom(c.loseEverything(), s3.from, "AWS_SHARED_CREDENTIALS_FILE="+s3.credentials)
 	equal(t, "seats after the rebuild", c.sql(lab.DB1, "select count(*) from seats"), "500")
 	c.awaitBackups(1)
@@ -81,7 +82,7 @@ func TestHangingRepositoryHoldsUpNeitherFailoverNorTheOthers(t *testing.T) {
 			}
 		}
 	})
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.awaitBackups(1)
 	c.sql(lab.DB1, createSeats)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // awaitBlocked waits for a rule to block a service, and for drctl to say why.
@@ -116,7 +117,7 @@ func TestNoHealthyTargetBlocksAndCannotBeOverridden(t *testing.T) {
 
 	// Nothing was revoked, so the primary simply carries on.
 	back := time.Now()
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	w.awaitCommit(lab.DB1, back)
 	w.awaitCopies(lab.DB1)
 }
@@ -127,9 +128,9 @@ func TestLossBeyondTheRPOBlocksUntilItIsAccepted(t *testing.T) {
 	w := c.writeEverywhere()
 
 	processes, err := c.Processes(lab.DB1.Part(lab.Postgres))
-	must(t, err)
+	must.Do(t, err)
 	senders := processes.Where(func(p proc.Process) bool { return strings.Contains(strings.Join(p.Args(), " "), "walsender") })
-	must(t, lab.Unless(len(senders) > 0, "db1 has no WAL sender"), senders.Signal(syscall.SIGSTOP))
+	must.Do(t, lab.Unless(len(senders) > 0, "db1 has no WAL sender"), senders.Signal(syscall.SIGSTOP))
 	w.awaitCommit(lab.DB1, time.Now().Add(rpo+time.Second))
 	fault := c.killRegion(lab.Home)
 
@@ -139,7 +140,7 @@ func TestLossBeyondTheRPOBlocksUntilItIsAccepted(t *testing.T) {
 	c.obey(refusal, "--accept-data-loss")
 
 	lost := w.requireFailover(lab.DB1, lab.DB2, fault).Lost
-	must(t, lab.Unless(len(lost) > 0, "nothing was lost, so the rule was not put to the test"))
+	must.Do(t, lab.Unless(len(lost) > 0, "nothing was lost, so the rule was not put to the test"))
 	span := lost[len(lost)-1].Sent.Sub(lost[0].Answered)
 	if bound := c.runs()[0].LossBound; bound == nil || bound.Std() < span {
 		t.Errorf("the run bounds the loss by %v, but %s of writes are gone", bound, span)
@@ -210,6 +211,6 @@ func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
 	})
 
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))
-	must(t, c.Start(lab.App2))
+	must.Do(t, c.Start(lab.App2))
 	c.awaitSuccess(1)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/standin"
 )
 
@@ -84,10 +85,10 @@ func (c *crowd) idleCores() float64 {
 // both servers named, and until the last run had ended.
 func (c *crowd) loseHome() (moved, ended time.Duration) {
 	leader, err := c.Leader(c.t.Context())
-	must(c.t, err, lab.Unless(leader.Region == lab.Home, "the leader has left the server that formed the cluster"))
+	must.Do(c.t, err, lab.Unless(leader.Region == lab.Home, "the leader has left the server that formed the cluster"))
 	equal(c.t, "runs before the fault", len(c.allRuns()), 0)
 	began := time.Now()
-	must(c.t, c.standIns[lab.Home].Signal(syscall.SIGSTOP))
+	must.Do(c.t, c.standIns[lab.Home].Signal(syscall.SIGSTOP))
 	c.killRegion(lab.Home)
 
 	// Nothing can have moved yet, and looking would take the processor from the servers.
@@ -103,7 +104,7 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 		}
 	}
 	named := time.Since(began)
-	must(c.t, c.awaitAll("end its run", func(s model.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
+	must.Do(c.t, c.awaitAll("end its run", func(s model.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
 	runs := c.allRuns()
 	equal(c.t, "runs", len(runs), c.size)
 	last := slices.MaxFunc(runs, func(a, b model.Run) int { return a.Ended.Compare(b.Ended) })
@@ -121,7 +122,7 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 
 func (c *crowd) allRuns() []model.Run {
 	runs, err := c.client.Runs(c.t.Context(), "")
-	must(c.t, err)
+	must.Do(c.t, err)
 	return runs
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // freezeWorker stops the process of a node that has a phrase in its title, as soon as there is one.
@@ -21,10 +22,10 @@ func (c cluster) freezeWorker(node lab.Member, title string) (found proc.Table) 
 	c.t.Helper()
 	for deadline := time.Now().Add(patience); len(found) == 0; {
 		all, err := c.Processes(node.Part(lab.Postgres))
-		must(c.t, err, lab.Unless(time.Now().Before(deadline), "no process is called "+title))
+		must.Do(c.t, err, lab.Unless(time.Now().Before(deadline), "no process is called "+title))
 		found = all.Where(func(p proc.Process) bool { return strings.Contains(p.Args()[0], title) })
 	}
-	must(c.t, found.Signal(syscall.SIGSTOP))
+	must.Do(c.t, found.Signal(syscall.SIGSTOP))
 	return found
 }
 
@@ -32,11 +33,11 @@ func (c cluster) freezeWorker(node lab.Member, title string) (found proc.Table) 
 func (c cluster) crawl(worker proc.Table, length time.Duration) {
 	c.t.Helper()
 	for began := time.Now(); time.Since(began) < length; time.Sleep(200 * time.Millisecond) {
-		must(c.t, lab.Unless(worker[0].Alive(), "the process has ended"), worker.Signal(syscall.SIGCONT))
+		must.Do(c.t, lab.Unless(worker[0].Alive(), "the process has ended"), worker.Signal(syscall.SIGCONT))
 		time.Sleep(2 * time.Millisecond)
-		must(c.t, worker.Signal(syscall.SIGSTOP))
+		must.Do(c.t, worker.Signal(syscall.SIGSTOP))
 	}
-	must(c.t, worker.Signal(syscall.SIGCONT))
+	must.Do(c.t, worker.Signal(syscall.SIGCONT))
 }
 
 func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
@@ -48,13 +49,13 @@ func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
 	c.sql(lab.DB1, fill)
 	// PostgreSQL cannot start without this directory.
 	needed := filepath.Join(c.DataDir(lab.DB1), "pg_notify")
-	must(t, os.Chmod(needed, 0), c.Kill(lab.DB1.Part(lab.Postgres)))
+	must.Do(t, os.Chmod(needed, 0), c.Kill(lab.DB1.Part(lab.Postgres)))
 	c.awaitReason("restart budget")
 
 	// The standby, which lacks the rows, is mended first.
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.awaitService(lab.Service, "with a standby", func(s model.ServiceStatus) bool { return s.Nodes[1].Phase == string(model.PhaseStandby) })
-	must(t, os.Chmod(needed, 0o700))
+	must.Do(t, os.Chmod(needed, 0o700))
 	c.crawl(c.freezeWorker(lab.DB1, "startup"), 2*budget)
 	c.awaitState(model.Protected)
 	equal(t, "runs", len(c.runs()), 0)
@@ -65,7 +66,7 @@ func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
 	c.await("the standby to have the rows", func(context.Context) error {
 		return lab.Unless(c.sql(lab.DB2, "select count(*) from bulk") == "2000000", "it has not")
 	})
-	must(t, c.Kill(lab.DB1.Part(lab.Postgres)))
+	must.Do(t, c.Kill(lab.DB1.Part(lab.Postgres)))
 	c.freezeWorker(lab.DB1, "startup")
 	c.awaitSuccess(1)
 	equal(t, "the rows", c.sql(lab.DB2, "select count(*) from bulk"), "2000000")

@@ -16,21 +16,22 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestPrimaryPutBackFromASnapshotIsNotStarted(t *testing.T) {
 	c := start(t, lab.Options{Lease: 2 * shortLease, Durability: model.Async})
 	w := c.writeEverywhere()
 	snapshot := filepath.Join(c.ScratchDir(), "snapshot")
-	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), exec.Command("cp", "-a", c.DataDir(lab.DB1), snapshot).Run(), c.Thaw(lab.DB1.Part(lab.Postgres)))
+	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)), exec.Command("cp", "-a", c.DataDir(lab.DB1), snapshot).Run(), c.Thaw(lab.DB1.Part(lab.Postgres)))
 	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
 	w.replicated = time.Now()
 	w.awaitCopies(lab.DB2)
 
 	fault := c.killHosts(lab.DB1)
-	must(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(snapshot, c.DataDir(lab.DB1)))
+	must.Do(t, os.RemoveAll(c.DataDir(lab.DB1)), os.Rename(snapshot, c.DataDir(lab.DB1)))
 	back := time.Now()
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	w.requireNoCommit(lab.DB1, back)
@@ -43,7 +44,7 @@ func TestPrimaryThatLostOnlyItsStateGetsANewEpoch(t *testing.T) {
 	c.killHosts(lab.DB1)
 	c.copyAfresh(lab.DB1)
 	back := time.Now()
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 
 	w.awaitCommit(lab.DB1, back)
 	w.awaitCopies(lab.DB1, lab.DB2)
@@ -66,7 +67,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 		return cmp.Or(err, lab.Unless(slices.ContainsFunc(events, func(e model.Event) bool { return strings.Contains(e.Message, "db2 needs no lease") }), "it has one"))
 	})
 	c.killHosts(lab.DB2)
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 
 	c.awaitService(lab.Service, "down, with db1 stopped", func(s model.ServiceStatus) bool {
 		return s.State == model.Down && s.Nodes[0].Phase == string(model.PhaseStopped) && s.Nodes[1].Phase == "unreachable"
@@ -76,7 +77,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 	c.drctl(goBack...).expect(exitRefused, "nothing can prove that db2 has stopped")
 
 	c.emptyDataDir(lab.DB2)
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.awaitService(lab.Service, "without data", func(s model.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
 	back := time.Now()
 	const advice = "lose all that was written since"
@@ -103,7 +104,7 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	equal(t, "work_mem", c.sql(lab.DB1, "show work_mem"), "7MB")
 
 	c.killHosts(lab.DB2)
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	w.awaitCopies(lab.DB2)
 	equal(t, "shared_buffers after a restart", c.sql(lab.DB2, "show shared_buffers"), "24MB")
 	equal(t, "failed writes on the primary", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)

@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
@@ -33,17 +34,17 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 	c.awaitWarning("db1: its configuration would not start")
 	c.awaitWarning("db2: its configuration would not start")
 	c.drctl("restart", "orders", "--yes").expect(exitRefused, "the configuration of db2 would not start", "work_men")
-	must(t, c.Kill(lab.DB2.Part(lab.Postgres)))
+	must.Do(t, c.Kill(lab.DB2.Part(lab.Postgres)))
 	c.awaitWarning("so it runs on the last that did, which differs in work_men")
 	c.awaitStreaming(lab.DB2)
 	equal(t, "writes that failed", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 
 	// A power cut leaves lock files too. This one names a process of PostgreSQL's user.
 	other, err := c.Processes(lab.DB2.Part(lab.Agent))
-	must(t, err)
+	must.Do(t, err)
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	cut := c.killHosts(lab.DB1)
-	must(t, os.WriteFile(filepath.Join(c.DataDir(lab.DB1), "postmaster.pid"), fmt.Appendf(nil, "%d\n%s\n", other[0].PID, c.DataDir(lab.DB1)), 0o600),
+	must.Do(t, os.WriteFile(filepath.Join(c.DataDir(lab.DB1), "postmaster.pid"), fmt.Appendf(nil, "%d\n%s\n", other[0].PID, c.DataDir(lab.DB1)), 0o600),
 		os.Truncate(filepath.Join(c.NodeDir(lab.DB1.Name), "run", fmt.Sprintf(".s.PGSQL.%d.lock", lab.PostgresPort)), 0),
 		os.Chmod(c.DataDir(lab.DB1), 0o777), c.Start(lab.DB1))
 	w.awaitCommit(lab.DB1, cut.Add(time.Second))
@@ -55,7 +56,7 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 
 	file := filepath.Join(c.DataDir(lab.DB2), "postgresql.conf")
 	text, err := os.ReadFile(file)
-	must(t, err, os.WriteFile(file, []byte(strings.ReplaceAll(string(text), "work_men", "work_mem")), 0o600))
+	must.Do(t, err, os.WriteFile(file, []byte(strings.ReplaceAll(string(text), "work_men", "work_mem")), 0o600))
 	// No trial shows this mistake. The run ends at the first node, and can be tried again.
 	c.alterSystem(lab.DB2, "set huge_pages = on")
 	c.alterSystem(lab.DB2, "set huge_page_size = '1GB'")
@@ -70,7 +71,7 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 	for _, node := range c.Of(lab.Agent) {
 		rejected := postgres.Instance{DataDir: c.DataDir(node)}.RejectedAutoFiles()
 		equal(t, "copies of what ALTER SYSTEM wrote", len(rejected), 1)
-		must(t, os.Remove(rejected[0]))
+		must.Do(t, os.Remove(rejected[0]))
 	}
 	c.awaitState(model.Protected)
 	c.drctl("restart", "orders", "--yes").expect(exitDone)
@@ -118,10 +119,10 @@ func TestACloneThatFailsBacksOffAndSaysWhy(t *testing.T) {
 	long(t)
 	c := start(t, lab.Options{})
 	unreadable := filepath.Join(c.DataDir(lab.DB1), "notes.txt")
-	must(t, os.WriteFile(unreadable, []byte("mine"), 0))
+	must.Do(t, os.WriteFile(unreadable, []byte("mine"), 0))
 	c.killHosts(lab.DB2)
 	c.emptyDataDir(lab.DB2)
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	const checkpoint = "select checkpoint_lsn from pg_control_checkpoint()"
 	saysWhy := func(s model.ServiceStatus) bool {
 		return strings.Contains(s.Nodes[1].Detail, "notes.txt") && strings.Contains(s.Nodes[1].Detail, "Permission denied")
@@ -137,6 +138,6 @@ func TestACloneThatFailsBacksOffAndSaysWhy(t *testing.T) {
 	if len(checkpoints) > 2 {
 		t.Errorf("the primary made %d checkpoints in %s", len(checkpoints)-1, time.Since(began))
 	}
-	must(t, os.Remove(unreadable), c.Terminate(lab.DB2), c.Start(lab.DB2))
+	must.Do(t, os.Remove(unreadable), c.Terminate(lab.DB2), c.Start(lab.DB2))
 	c.awaitStreaming(lab.DB2)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/resolve"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestRegionWithNoStandbyRestoresTheBackupsUnderTheSameFence(t *testing.T) {
@@ -35,20 +36,20 @@ func TestRegionWithNoStandbyRestoresTheBackupsUnderTheSameFence(t *testing.T) {
 	w := c.write(c.Writer(), c.PinnedWriter(lab.DB1), c.PinnedWriter(lab.DB2))
 	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))
 	w.replicated = time.Now()
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	// The first restore fails, for want of a place to make its copy.
 	parent := filepath.Dir(c.DataDir(lab.DB2))
-	must(t, os.Chmod(parent, 0o555))
+	must.Do(t, os.Chmod(parent, 0o555))
 	fault := time.Now()
-	must(t, c.Partition(lab.Home))
+	must.Do(t, c.Partition(lab.Home))
 	c.awaitBlocked(lab.Service, "mode", true)
-	must(t, os.Chmod(parent, 0o755))
+	must.Do(t, os.Chmod(parent, 0o755))
 	c.drctl("run", "retry", fmt.Sprint(c.runs()[0].ID), "--yes").expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.awaitHTTP(http.MethodPost, c.Address(lab.App2, lab.AppPort), "/tickets", http.StatusCreated)
 
 	// The old primary has data, so it comes back as a standby, and is the way home.
-	must(t, c.Heal(lab.Home))
+	must.Do(t, c.Heal(lab.Home))
 	c.awaitStreaming(lab.DB1)
 	c.drctl("lost", "orders").expect(exitDone, "db1, after")
 	c.drctl("switchover", "orders", "--yes").expect(exitDone)
@@ -89,7 +90,7 @@ func TestActiveActiveSpreadsByWeightAndDropsAFailedRegion(t *testing.T) {
 	c.killHosts(lab.App2)
 	c.awaitOnly(lab.App1)
 	c.drctl("status").expect(exitDone, "leave out fortaleza")
-	must(t, c.Start(lab.App2))
+	must.Do(t, c.Start(lab.App2))
 	c.awaitOnly(lab.App1, lab.App2)
 
 	c.drctl("switchover", "--region", "fortaleza", "--yes").expect(exitDone)
@@ -126,7 +127,7 @@ func BenchmarkStrategies(b *testing.B) {
 
 func loseHomeUnder(b *testing.B, strategy model.Strategy) (rto, rpo time.Duration) {
 	c := create(b, lab.Options{Lease: benchLease, Strategy: strategy})
-	must(b, c.Boot(b.Context()))
+	must.Do(b, c.Boot(b.Context()))
 	w := c.write(c.Writer())
 	// The fault lands at a random moment, also of the archive's cycle of 10 s.
 	w.awaitCommit(lab.DB1, time.Now().Add(time.Second))

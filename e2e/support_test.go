@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // Every secret here has "planted" in it.
@@ -71,7 +72,7 @@ func TestDoctorAndSupportBundleOnALiveAndADeadCluster(t *testing.T) {
 
 	c.drctl("doctor").expect(exitDone, "the cluster accepts these credentials")
 	doctor := func(m lab.Member, args ...string) (r result) {
-		must(t, c.At(m.Region, func() (err error) {
+		must.Do(t, c.At(m.Region, func() (err error) {
 			r, err = execute(t, nil, drctl, append([]string{"doctor", "--dir", c.NodeDir(m.Name)}, args...)...)
 			return err
 		}))

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var (
@@ -59,7 +61,7 @@ func TestSweep(t *testing.T) {
 		t.Skip("skipped: make sweep runs this test")
 	}
 	only, err := regexp.Compile(*sweepOnly)
-	must(t, err)
+	must.Do(t, err)
 	contexts := settingContexts(t)
 	requireSorted(t, contexts)
 	for _, b := range batches {

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // sweeper is the test's own superuser. It and the application's role keep their usual settings.
@@ -35,7 +36,7 @@ func try(t testing.TB, where scope, settings []setting, named *[]setting) (prote
 	c := create(t, lab.Options{Backups: true, Edit: func(_ *lab.Lab, topology string) string {
 		return strings.Replace(topology, "hba: [", `hba: ["local all `+sweeper+` trust", `, 1) + noTests
 	}})
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.awaitBackups(1)
 	c.sql(lab.DB1, "create role "+sweeper+" superuser login; create access method sweep type table handler heap_tableam_handler")
 	c.Superuser = sweeper
@@ -64,7 +65,7 @@ func try(t testing.TB, where scope, settings []setting, named *[]setting) (prote
 	c.awaitLossless(lab.DB2)
 
 	w.requireNoLoss(lab.DB1, lab.DB2, c.dieWithLastWords(lab.DB1))
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitRows(lab.DB1, w.commits().On(lab.DB2.Name))
 	c.awaitStreaming(lab.DB1)
 	equal(t, "directories kept in place of a rewind", c.keptDirs(lab.DB1), 0)
@@ -97,12 +98,12 @@ func TestSettingsThatOnceDidHarmDoNone(t *testing.T) {
 func (c cluster) dieWithLastWords(node lab.Member) time.Time {
 	c.t.Helper()
 	conn, err := c.Connect(c.t.Context(), node)
-	must(c.t, err)
+	must.Do(c.t, err)
 	defer conn.Close(c.t.Context())
 	// From here on it must be quick, or the standby stops being lossless.
-	must(c.t, c.backend(node, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
+	must.Do(c.t, c.backend(node, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
 	_, err = conn.Exec(c.t.Context(), "set synchronous_commit = local; create table last_words as select 1 as id")
-	must(c.t, err)
+	must.Do(c.t, err)
 	return c.killHosts(node)
 }
 
@@ -150,7 +151,7 @@ func (w *traffic) hold(settings []setting) (named []setting, protected bool) {
 			w.t.Fatalf("a needless failover: %+v", w.runs())
 		}
 		said, err := json.Marshal(service)
-		must(w.t, err)
+		must.Do(w.t, err)
 		protected = service.State == model.Protected && slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Lossless })
 		blamed := awaitsRestart.ReplaceAll(said, nil)
 		named = slices.DeleteFunc(slices.Clone(settings), func(s setting) bool {

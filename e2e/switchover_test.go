@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // requireNoLoss is [traffic.requireFailover] for a move that may lose nothing.
@@ -66,16 +67,16 @@ func TestSwitchoverThatCannotFinishLeavesThePrimaryWriting(t *testing.T) {
 	equal(t, "failed writes while the standby is behind", len(w.book.Entries().On(lab.DB1.Name).Failed()), 0)
 
 	// The leader dies with the primary stopped, and the standby before the next goes on.
-	must(t, os.WriteFile(filepath.Join(c.ScratchDir(), "after-drain"), nil, 0o644))
+	must.Do(t, os.WriteFile(filepath.Join(c.ScratchDir(), "after-drain"), nil, 0o644))
 	leader, err := c.Leader(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")
 	c.await("the leader to die", func(context.Context) error { return lab.Unless(!c.Running(leader.Part(lab.Server)), "it runs") })
 	c.killHosts(lab.DB2)
 	w.awaitCommit(lab.DB1, time.Now())
 	equal(t, "the run", c.runs()[0].Status, model.RunRolledBack)
 
-	must(t, c.Start(leader, lab.DB2), c.Settle(t.Context()))
+	must.Do(t, c.Start(leader, lab.DB2), c.Settle(t.Context()))
 	w.awaitCopies(lab.DB1, lab.DB2)
 	w.requireNoCommit(lab.DB2, time.Time{})
 }
@@ -102,7 +103,7 @@ func TestLostHostIsReplacedWithinItsRegion(t *testing.T) {
 			w := c.writeEverywhere()
 			// The local standby falls behind the remote one, and must get the rest from there.
 			receiver := c.backend(lab.DB1, "select pid from pg_stat_replication where application_name = 'db4'")
-			must(t, receiver.Signal(syscall.SIGSTOP))
+			must.Do(t, receiver.Signal(syscall.SIGSTOP))
 			w.awaitCommit(lab.DB1, time.Now().Add(300*time.Millisecond))
 			w.replicated = time.Now()
 			w.awaitCopies(lab.DB2)

@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // awaitLossless waits for a standby to be the lossless one, or with none for there to be none.
@@ -34,9 +35,9 @@ func TestSyncLosesNoCommitUnderAnyFault(t *testing.T) {
 		return func(c cluster) time.Time {
 			fault := time.Now()
 			for _, kind := range frozen {
-				must(c.t, c.Freeze(lab.DB1.Part(kind)))
+				must.Do(c.t, c.Freeze(lab.DB1.Part(kind)))
 			}
-			must(c.t, c.Partition(lab.Home))
+			must.Do(c.t, c.Partition(lab.Home))
 			return fault
 		}
 	}
@@ -67,7 +68,7 @@ func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
 	c.killHosts(other)
 	w.awaitCommit(lab.DB1, time.Now())
 	fault := c.killHosts(lab.DB1, lossless)
-	must(t, c.Start(other))
+	must.Do(t, c.Start(other))
 
 	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
 	w.requireNoCommit(other, time.Time{})
@@ -82,24 +83,24 @@ func TestStandbyThatIsCatchingUpAfterAFallbackIsNotLossless(t *testing.T) {
 	c := start(t, lab.Options{Durability: model.Sync})
 	w := c.writeEverywhere()
 	sender := func() proc.Table { return c.backend(lab.DB1, "select pid from pg_stat_replication") }
-	must(t, sender().Signal(syscall.SIGSTOP))
+	must.Do(t, sender().Signal(syscall.SIGSTOP))
 	w.awaitCommit(lab.DB1, time.Now())
 	c.awaitLossless(lab.Member{})
-	must(t, sender().Signal(syscall.SIGCONT))
+	must.Do(t, sender().Signal(syscall.SIGCONT))
 	c.awaitLossless(lab.DB2)
 
 	// This time it is connected again, but behind, when the primary dies.
 	c.killHosts(lab.DB2)
 	w.awaitCommit(lab.DB1, time.Now())
 	c.sql(lab.DB1, "create table filler as select generate_series(1, 500000)")
-	must(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
+	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
 	c.killHosts(lab.DB1)
 	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool {
 		return s.Refusal != nil && strings.Contains(s.Refusal.Reason, "may lack acknowledged commits")
 	})
 	w.requireNoCommit(lab.DB2, time.Time{})
 
-	must(t, c.Start(lab.DB1))
+	must.Do(t, c.Start(lab.DB1))
 	c.awaitLossless(lab.DB2)
 	w.awaitCopies(lab.DB1, lab.DB2)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // startAsUnit starts a member as a unit of Type=notify would, and returns once it is ready.
@@ -20,13 +21,13 @@ func (c cluster) startAsUnit(m lab.Member) {
 	c.t.Helper()
 	socket := filepath.Join(c.Dir, "notify")
 	manager, err := net.ListenPacket("unixgram", socket)
-	must(c.t, err)
-	defer func() { must(c.t, manager.Close(), os.Remove(socket)) }()
-	must(c.t, c.HandOver(socket), manager.SetDeadline(time.Now().Add(patience)),
+	must.Do(c.t, err)
+	defer func() { must.Do(c.t, manager.Close(), os.Remove(socket)) }()
+	must.Do(c.t, c.HandOver(socket), manager.SetDeadline(time.Now().Add(patience)),
 		c.StartProgram(m, "env", "NOTIFY_SOCKET="+socket, filepath.Join(c.Dir, "bin", "failoverd"), string(m.Kind), "--dir", c.NodeDir(m.Name)))
 	message := make([]byte, 100)
 	length, _, err := manager.ReadFrom(message)
-	must(c.t, err)
+	must.Do(c.t, err)
 	equal(c.t, "what "+string(m.Name)+" tells systemd", string(message[:length]), "READY=1")
 }
 
@@ -36,13 +37,13 @@ func TestUnitsAreReadyAloneAndPostgresOutlivesItsAgent(t *testing.T) {
 	c := create(t, lab.Options{Lease: 30 * time.Second})
 	c.startAsUnit(lab.DB1)
 	c.startAsUnit(lab.S1)
-	must(t, c.Boot(t.Context()))
+	must.Do(t, c.Boot(t.Context()))
 	c.sql(lab.DB1, "create table inherited (socket text); copy inherited from program 'echo ${NOTIFY_SOCKET:-none}'")
 	equal(t, "the socket that PostgreSQL has", c.sql(lab.DB1, "select socket from inherited"), "none")
 
 	const started = "select pg_postmaster_start_time()"
 	before := c.sql(lab.DB1, started)
-	must(t, c.Kill(lab.DB1.Part(lab.Agent)))
+	must.Do(t, c.Kill(lab.DB1.Part(lab.Agent)))
 	c.startAsUnit(lab.DB1)
 	c.awaitState(model.Protected)
 	equal(t, "the start of PostgreSQL", c.sql(lab.DB1, started), before)
@@ -54,14 +55,14 @@ func TestUnitsAreReadyAloneAndPostgresOutlivesItsAgent(t *testing.T) {
 	}
 	equal(t, "the start of PostgreSQL", c.sql(lab.DB1, started), before)
 
-	must(t, c.Kill(lab.DB2.Part(lab.Agent)))
+	must.Do(t, c.Kill(lab.DB2.Part(lab.Agent)))
 	for range 2 {
 		said, err := c.RunDaemon(ctx, lab.DB2, "", "stop-postgres", "--dir", c.NodeDir(lab.DB2.Name))
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "what stop-postgres says", said, "")
 	}
 	equal(t, "PostgreSQL runs", c.Running(lab.DB2.Part(lab.Postgres)), false)
 	control, err := c.RunPostgresTool(ctx, lab.DB2, "pg_controldata", c.DataDir(lab.DB2))
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "it stopped cleanly", strings.Contains(control, "shut down in recovery"), true)
 }

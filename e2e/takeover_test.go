@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestNextLeaderFinishesTheSameRun(t *testing.T) {
@@ -32,11 +33,11 @@ func TestNextLeaderFinishesTheSameRun(t *testing.T) {
 func killLeaderAt(t *testing.T, failpoint string) {
 	c := start(t, lab.Options{Hooks: scaleHook, Edit: func(_ *lab.Lab, topology string) string { return topology + scaleByCommand }})
 	w := c.writeEverywhere()
-	must(t, os.WriteFile(filepath.Join(c.ScratchDir(), failpoint), nil, 0o644))
+	must.Do(t, os.WriteFile(filepath.Join(c.ScratchDir(), failpoint), nil, 0o644))
 
 	// Only the primary's host is lost, so that a majority outlives the leader.
 	fault := time.Now()
-	must(t, c.Freeze(lab.Parts(lab.DB1)...))
+	must.Do(t, c.Freeze(lab.Parts(lab.DB1)...))
 	var survivors []lab.Member
 	c.await("the leader to die "+failpoint, func(context.Context) error {
 		survivors = slices.DeleteFunc(c.Of(lab.Server), func(m lab.Member) bool { return !c.Running(m.Part(lab.Server)) })
@@ -51,6 +52,6 @@ func killLeaderAt(t *testing.T, failpoint string) {
 	equal(t, "the timeline of db2", c.sql(lab.DB2, "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"), "00000002")
 	equal(t, "the epoch", c.service().Epoch, 2)
 	events, err := c.client.Events(t.Context(), api.EventsQuery{Service: lab.Service})
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "grants of an epoch", len(slices.DeleteFunc(events, func(e model.Event) bool { return e.Kind != "grant" })), 1)
 }

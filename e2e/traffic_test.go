@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // traffic is writers at work on a cluster.
@@ -128,7 +129,7 @@ func (w *traffic) requireFailover(from, to lab.Member, fault time.Time) ledger.V
 	w.awaitCommit(to, time.Now().Add(time.Second))
 
 	verdict, err := w.Judge(w.t.Context(), w.book.Entries(), fault)
-	must(w.t, err)
+	must.Do(w.t, err)
 	w.t.Logf("%s to %s: outage %s, %d of %d commits lost, overlap %s",
 		verdict.From, verdict.To, verdict.Outage.Round(time.Millisecond), len(verdict.Lost), verdict.Commits, verdict.Overlap)
 	equal(w.t, "the old primary", verdict.From, from.Name)

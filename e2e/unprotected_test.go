@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func (r result) without(phrases ...string) {
@@ -86,7 +87,7 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 	c.awaitSuccess(2)
 	c.drctl("run", "show", "2").expect(exitDone, "at most", "the role batch", "public.carts").without("no acknowledged commit was lost")
 	c.drctl("report").expect(exitDone, "the role batch", "public.carts")
-	must(t, c.Start(lab.DB2))
+	must.Do(t, c.Start(lab.DB2))
 	c.awaitState(model.Protected)
 	c.requireAlike()
 }
@@ -139,11 +140,11 @@ func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
 		w := c.write(c.PinnedWriter(lab.DB1))
 		w.awaitCommit(lab.DB1, time.Time{})
 		holder := c.backend(lab.DB1, "select pid from pg_stat_activity where backend_type = 'background writer'")
-		must(t, holder.Signal(syscall.SIGSTOP))
+		must.Do(t, holder.Signal(syscall.SIGSTOP))
 		c.drctl("switchover", "orders", "--yes", "--detach").expect(exitDone)
 		c.await("writes to stop", func(context.Context) error { return lab.Unless(len(w.book.Entries().Failed()) > 0, "they go on") })
 		struck := time.Now()
-		must(t, fault.strike(), holder.Signal(syscall.SIGCONT))
+		must.Do(t, fault.strike(), holder.Signal(syscall.SIGCONT))
 		w.awaitCommit(lab.DB1, time.Now())
 		w.stop()
 
@@ -153,7 +154,7 @@ func TestTargetThatIsLostInADrainStopsWritesForLessThanAFailover(t *testing.T) {
 			t.Errorf("%s: that is no sooner than a failover, with a lease of %s", fault.name, lease)
 		}
 		equal(t, "the run", c.runs()[0].Status, model.RunRolledBack)
-		must(t, fault.mend())
+		must.Do(t, fault.mend())
 		w.awaitCopies(lab.DB1, lab.DB2)
 	}
 }

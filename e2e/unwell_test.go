@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestPrimaryWithNoFreeConnectionIsDegradedAndCanStillBeFenced(t *testing.T) {
@@ -45,7 +46,7 @@ func TestPrimaryThatCannotWriteItsLogIsLeft(t *testing.T) {
 	fault := time.Now()
 	files, err := filepath.Glob(filepath.Join(c.DataDir(lab.DB1), "pg_wal", "0*"))
 	for _, file := range append(files, filepath.Dir(files[0])) {
-		must(t, err, os.Chmod(file, 0o500))
+		must.Do(t, err, os.Chmod(file, 0o500))
 	}
 	_, _ = c.SQL(t.Context(), lab.DB1, "select pg_switch_wal()") // It may be the first to find out.
 	w.requireFailover(lab.DB1, lab.DB2, fault)
@@ -61,7 +62,7 @@ func TestStepOfTheWallClockChangesNoLeaseNoMeasureAndNoSchedule(t *testing.T) {
 	w := c.writeEverywhere()
 	step := func(by string) {
 		clock := filepath.Join(c.ScratchDir(), "clock")
-		must(t, os.WriteFile(clock, []byte(by), 0o666), c.HandOver(clock))
+		must.Do(t, os.WriteFile(clock, []byte(by), 0o666), c.HandOver(clock))
 		w.awaitCommit(lab.DB1, time.Now().Add(1500*time.Millisecond))
 	}
 	step("5m")

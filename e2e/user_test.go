@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // drctl's exit codes.
@@ -70,7 +71,7 @@ func (r result) expect(code int, phrases ...string) result {
 // runOutside runs a program where the cluster's clients are.
 func (c cluster) runOutside(program string, args ...string) (r result) {
 	c.t.Helper()
-	must(c.t, c.At(lab.Outside, func() (err error) {
+	must.Do(c.t, c.At(lab.Outside, func() (err error) {
 		r, err = execute(c.t, []string{"DRCTL_DIR=" + c.NodeDir("admin"), "AWS_EC2_METADATA_DISABLED=true"}, program, args...)
 		return err
 	}))
@@ -123,7 +124,7 @@ func (c cluster) awaitHTTP(method string, address netip.AddrPort, path string, s
 func (c cluster) serve(address netip.AddrPort, handler http.Handler) {
 	c.t.Helper()
 	var listener net.Listener
-	must(c.t, c.At(lab.Outside, func() (err error) {
+	must.Do(c.t, c.At(lab.Outside, func() (err error) {
 		listener, err = net.Listen("tcp", address.String())
 		return err
 	}))
@@ -150,8 +151,8 @@ func (c cluster) awaitLog(m lab.Member, phrase string) {
 func (c cluster) editedTopology(pairs ...string) string {
 	c.t.Helper()
 	content, err := os.ReadFile(c.TopologyFile())
-	must(c.t, err)
+	must.Do(c.t, err)
 	file := c.t.TempDir() + "/edited.yaml"
-	must(c.t, os.WriteFile(file, []byte(strings.NewReplacer(pairs...).Replace(string(content))), 0o600))
+	must.Do(c.t, os.WriteFile(file, []byte(strings.NewReplacer(pairs...).Replace(string(content))), 0o600))
 	return file
 }

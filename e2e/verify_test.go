@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // The second check hangs for as long as the copy has the table "hang".
@@ -32,13 +33,13 @@ func replaced(t *testing.T, path string, change func([]byte) []byte) {
 	t.Helper()
 	if change == nil {
 		aside := filepath.Join(t.TempDir(), "aside")
-		must(t, os.Rename(path, aside))
-		t.Cleanup(func() { must(t, os.Rename(aside, path)) })
+		must.Do(t, os.Rename(path, aside))
+		t.Cleanup(func() { must.Do(t, os.Rename(aside, path)) })
 		return
 	}
 	content, err := os.ReadFile(path)
-	must(t, err, os.Chmod(path, 0o600), os.WriteFile(path, change(slices.Clone(content)), 0))
-	t.Cleanup(func() { must(t, os.WriteFile(path, content, 0)) })
+	must.Do(t, err, os.Chmod(path, 0o600), os.WriteFile(path, change(slices.Clone(content)), 0))
+	t.Cleanup(func() { must.Do(t, os.WriteFile(path, content, 0)) })
 }
 
 func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
@@ -62,15 +63,15 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 	t.Run("a failing check", func(t *testing.T) {
 		job := fails(t, early, "has-seats", "FAILED")
 		_, err := os.Stat(job.Test.Logs)
-		must(t, err)
+		must.Do(t, err)
 		again := c.in(t).verify(exitFailed, strings.Fields(job.Repeat())[4:]...)
 		_, err = os.Stat(filepath.Join(again.Test.Kept, "PG_VERSION"))
-		must(t, err, os.RemoveAll(filepath.Dir(again.Test.Kept)))
+		must.Do(t, err, os.RemoveAll(filepath.Dir(again.Test.Kept)))
 		equal(t, "the moment of the repeated test", again.Test.Target, job.Test.Target)
 	})
 	t.Run("a flipped byte", func(t *testing.T) {
 		parts, err := filepath.Glob(filepath.Join(c.RepositoryDir("main"), "*", "*", "data", "*", "0*"))
-		must(t, err)
+		must.Do(t, err)
 		replaced(t, parts[0], func(content []byte) []byte { content[len(content)/2] ^= 1; return content })
 		fails(t, good, "damaged", filepath.Base(parts[0]))
 		equal(t, "seats in a real restore, which falls back", c.in(t).queryRestored("select count(*) from seats"), "1000")
@@ -81,7 +82,7 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 	})
 	t.Run("a wrong key", func(t *testing.T) {
 		key, err := backup.GenerateKey()
-		must(t, err)
+		must.Do(t, err)
 		replaced(t, filepath.Join(c.NodeDir(lab.Tester.Name), "backup.key"), func([]byte) []byte { return key.File() })
 		fails(t, good, "wrong key")
 	})
@@ -94,7 +95,7 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 			return err == nil && job.Progress != nil && job.Progress.Phase == "checks"
 		})
 		agent, err := c.Processes(lab.Tester.Part(lab.Lone))
-		must(t, err, agent[:1].Signal(syscall.SIGKILL))
+		must.Do(t, err, agent[:1].Signal(syscall.SIGKILL))
 		c.drctl("backup", "cancel", fmt.Sprint(job.ID), "--yes").expect(exitDone)
 		c.await("the scratch instance to be gone", func(context.Context) error {
 			entries, err := os.ReadDir(scratch)

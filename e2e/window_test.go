@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -23,20 +24,20 @@ func TestWindowOutlastsALaterLibraryAndALostManifest(t *testing.T) {
 	for _, statement := range []string{createFunction, "select write_own_record()", createSeats} {
 		c.sql(lab.DB1, statement)
 	}
-	must(t, c.client.FlushWAL(t.Context(), lab.Service))
+	must.Do(t, c.client.FlushWAL(t.Context(), lab.Service))
 	alone := []string{"--from", c.RepositoryDir("main")}
 	equal(t, "seats in a copy", c.queryRestored("select count(*) from seats", alone...), "1000")
 
 	manifests, err := filepath.Glob(filepath.Join(filepath.Dir(c.RepositoryDir("main")), "*", "orders", "*", "backups", first))
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "manifests", len(manifests), 2)
-	must(t, os.Remove(manifests[0]))
+	must.Do(t, os.Remove(manifests[0]))
 	c.drctl("backup", "list", "orders").expect(exitDone, "damage in backups/"+first+": missing")
 	c.await("the manifest to be mended", func(context.Context) error {
 		_, err := os.Stat(manifests[0])
 		return err
 	})
-	must(t, os.Remove(manifests[0]), os.Remove(manifests[1]))
+	must.Do(t, os.Remove(manifests[0]), os.Remove(manifests[1]))
 	c.drctl("backup", "list", "orders").expect(exitDone, "nothing can be restored")
 	c.awaitWarning("has damage that cannot be mended: backups/" + first)
 	c.awaitBackups(2)

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -31,7 +32,7 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 	s.flush()
 	s.order()
 	lsn, err := wal.ParseLSN(pgtest.Value[string](s.Server, "select pg_current_wal_insert_lsn()::text"))
-	must(t, err)
+	must.Do(t, err)
 	last := s.order()
 	s.flush()
 
@@ -52,7 +53,7 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 	}
 	for _, edge := range []time.Time{window.From, window.To} {
 		_, err := s.Source(catalog.SystemID).Plan(t.Context(), backup.Target{Time: edge})
-		must(t, err)
+		must.Do(t, err)
 	}
 	s.refuses(backup.Target{Time: window.From.Add(-time.Microsecond)}, "is before the end of the oldest backup")
 	s.refuses(backup.Target{Time: window.To.Add(time.Microsecond)}, "in the future or archiving has stopped; what can be restored is from "+stamp(window.From))
@@ -61,9 +62,9 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 	s.refuses(backup.Target{Name: "twice"}, `2 restore points are named "twice"`)
 
 	text, err := os.ReadFile(s.ConfigFile)
-	must(t, err)
+	must.Do(t, err)
 	wrong := Stanza{s.Name, filepath.Join(s.dir, "wrong.conf")}
-	must(t, os.WriteFile(wrong.ConfigFile, bytes.ReplaceAll(text, []byte("sesame"), []byte("barley")), 0o600))
+	must.Do(t, os.WriteFile(wrong.ConfigFile, bytes.ReplaceAll(text, []byte("sesame"), []byte("barley")), 0o600))
 	_, err = wrong.Source("").Plan(t.Context(), backup.Target{})
 	requireError(t, err, nil, "cipher-pass")
 	t.Log(err)
@@ -119,11 +120,11 @@ func TestDamageFailsLoudlyUnlessAnotherRepositoryHasTheSegment(t *testing.T) {
 
 	flip(t, s.segment("repo1", middle))
 	s.restores(options(backup.Target{}), 4)
-	must(t, os.Remove(s.segment("repo2", middle)))
+	must.Do(t, os.Remove(s.segment("repo2", middle)))
 	_, err := s.verify(backup.Target{})
 	requireError(t, err, backup.ErrDamaged, middle+" in repo1")
 
-	must(t, os.Remove(s.segment("repo1", middle)))
+	must.Do(t, os.Remove(s.segment("repo1", middle)))
 	s.refuses(backup.Target{}, "WAL segment "+middle+" is missing between backup "+string(taken.ID)+" and the latest moment")
 	catalog := s.catalog()
 	if len(catalog.Gaps) != 1 || catalog.Gaps[0].First != middle || catalog.Gaps[0].Last != middle ||
@@ -145,8 +146,8 @@ func TestRestoreStaysInsideItsDirectoryWhateverTheStanzaSays(t *testing.T) {
 	space, walDir := pgtest.TempDir(t), filepath.Join(s.dir, "wal")
 	s.Exec("create tablespace fast location '"+space+"'", "alter table orders set tablespace fast")
 	s.Stop()
-	must(t, os.Rename(filepath.Join(s.DataDir, "pg_wal"), walDir))
-	must(t, os.Symlink(walDir, filepath.Join(s.DataDir, "pg_wal")))
+	must.Do(t, os.Rename(filepath.Join(s.DataDir, "pg_wal"), walDir))
+	must.Do(t, os.Symlink(walDir, filepath.Join(s.DataDir, "pg_wal")))
 	s.Start()
 	s.order()
 	s.backUp()
@@ -154,12 +155,12 @@ func TestRestoreStaysInsideItsDirectoryWhateverTheStanzaSays(t *testing.T) {
 	s.flush()
 	s.Stop()
 	spool := filepath.Join(s.dir, "spool/archive/orders/out")
-	must(t, os.MkdirAll(spool, 0o777))
-	must(t, os.WriteFile(filepath.Join(spool, "global.error"), nil, 0o666))
+	must.Do(t, os.MkdirAll(spool, 0o777))
+	must.Do(t, os.WriteFile(filepath.Join(spool, "global.error"), nil, 0o666))
 
 	list := func() (files []string) {
 		for _, dir := range []string{s.dir, s.DataDir, space} {
-			must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+			must.Do(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 				files = append(files, fmt.Sprint(path, info.Size(), info.ModTime()))
 				return err
 			}))
@@ -179,7 +180,7 @@ func TestRestoreStaysInsideItsDirectoryWhateverTheStanzaSays(t *testing.T) {
 	}
 
 	plan, err := s.Source("").Plan(t.Context(), backup.Target{})
-	must(t, err)
+	must.Do(t, err)
 	enough := errors.New("enough")
 	err = plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{Throttle: func(context.Context, int) error { return enough }})
 	requireError(t, err, enough, "")
@@ -200,7 +201,7 @@ func TestRetentionGetsWeeklyFullBackupsAndLeavesNoGap(t *testing.T) {
 	}
 
 	stanza, err := s.info(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	for days, want := range map[int]string{6: "incr", 7: "full"} {
 		if got := stanza.nextType(time.Now().AddDate(0, 0, days)); got != want {
 			t.Errorf("%d days after a full backup, the next is %s, want %s", days, got, want)

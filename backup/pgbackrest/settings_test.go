@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -14,7 +15,7 @@ func TestLibrariesThatNoFileNamesAreRestored(t *testing.T) {
 	s.backUp()
 	s.Stop()
 	s.Start("-c shared_preload_libraries=" + library)
-	must(t, s.RecordSettings(t.Context(), s.catalog().SystemID, s.DataDir, backup.Settings{"shared_preload_libraries": library}))
+	must.Do(t, s.RecordSettings(t.Context(), s.catalog().SystemID, s.DataDir, backup.Settings{"shared_preload_libraries": library}))
 	s.Exec(createFunction, "select write_own_record()")
 	s.order()
 	s.flush()

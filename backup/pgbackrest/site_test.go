@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -37,7 +38,7 @@ func newSite(t *testing.T, global ...string) *site {
 		"[orders]", "pg1-path=" + s.DataDir, "pg1-socket-path=" + s.SocketDir, "pg1-user=postgres",
 		"[global]", "repo1-path=DIR/repo1", "lock-path=DIR/lock", "spool-path=DIR/spool", "log-path=DIR", "start-fast=y", "job-retry=0",
 	}, global...), "\n")
-	must(t, os.WriteFile(s.ConfigFile, []byte(strings.ReplaceAll(text, "DIR", dir)+"\n"), 0o644))
+	must.Do(t, os.WriteFile(s.ConfigFile, []byte(strings.ReplaceAll(text, "DIR", dir)+"\n"), 0o644))
 	s.run("stanza-create")
 	s.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at", "create table orders (id int primary key)",
 		// Every file costs time in a backup and a restore.
@@ -57,7 +58,7 @@ func (s *site) backUp() backup.Backup {
 	s.t.Helper()
 	var done, total int64
 	taken, err := s.Take(s.t.Context(), s.database(), backup.TakeOptions{Progress: func(d, t int64) { done, total = d, t }})
-	must(s.t, err)
+	must.Do(s.t, err)
 	if done == 0 || done != total {
 		s.t.Errorf("progress ended at %d of %d", done, total)
 	}
@@ -82,7 +83,7 @@ func (s *site) flush() string {
 func (s *site) catalog(lineage ...backup.Position) backup.Catalog {
 	s.t.Helper()
 	catalog, err := s.Source("").Catalog(s.t.Context(), lineage)
-	must(s.t, err)
+	must.Do(s.t, err)
 	return catalog
 }
 
@@ -102,7 +103,7 @@ func (s *site) restores(options restore.Options, orders int) *pgtest.Server {
 	s.t.Helper()
 	dir := filepath.Join(pgtest.TempDir(s.t), "a copy")
 	_, err := restore.Into(s.t.Context(), s.Source(""), dir, options)
-	must(s.t, err)
+	must.Do(s.t, err)
 	restored := pgtest.At(s.t, dir)
 	restored.Start()
 	if got := pgtest.Value[int](restored, "select count(*) from orders"); got != orders {
@@ -132,19 +133,12 @@ func (s *site) segment(repo, name string) string {
 // flip changes a byte in the middle of a file, or changes it back.
 func flip(t *testing.T, path string) {
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Do(t, err)
 	// One byte of a compressed run of zeros can change and mean the same.
 	for i := range 64 {
 		data[len(data)/2+i] ^= 0x55
 	}
-	must(t, os.WriteFile(path, data, 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must.Do(t, os.WriteFile(path, data, 0o600))
 }
 
 // requireError takes a nil kind for any.

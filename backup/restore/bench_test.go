@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -87,7 +88,7 @@ func (s *site) push(paths []string) {
 	for _, path := range paths {
 		group.Go(func() error { return archive.PushWAL(s.t.Context(), path) })
 	}
-	must(s.t, group.Wait())
+	must.Do(s.t, group.Wait())
 }
 
 // contest is a database that both programs back up, archive and restore.
@@ -105,7 +106,7 @@ func newContest(b *testing.B, scale int) contest {
 	// While the file "hold" exists, segments pile up for the timed archiving.
 	c.site = pgbenchSite(b, scale, "archive_mode = on",
 		fmt.Sprintf("archive_command = 'test ! -e %s/hold && %s --config=%[1]s/conf --stanza=bench archive-push %%p'", c.home, program))
-	must(b, os.WriteFile(c.home+"/conf", fmt.Appendf(nil, pgBackRestConfig, c.home, c.server.DataDir, c.server.SocketDir), 0o644))
+	must.Do(b, os.WriteFile(c.home+"/conf", fmt.Appendf(nil, pgBackRestConfig, c.home, c.server.DataDir, c.server.SocketDir), 0o644))
 	c.peer("stanza-create")
 	c.peer("check")
 	return c
@@ -153,7 +154,7 @@ func (c contest) raceBackups() {
 }
 
 func (c contest) raceArchiving(scale int) {
-	must(c.t, os.WriteFile(c.home+"/hold", nil, 0o644))
+	must.Do(c.t, os.WriteFile(c.home+"/hold", nil, 0o644))
 	segments := slices.DeleteFunc(c.work(scale), func(path string) bool {
 		_, err := os.Stat(filepath.Join(filepath.Dir(path), "archive_status", filepath.Base(path)+".ready"))
 		return err != nil
@@ -162,14 +163,14 @@ func (c contest) raceArchiving(scale int) {
 		for _, segment := range segments {
 			paths, _ := filepath.Glob(pattern + filepath.Base(segment) + "*")
 			for _, path := range paths {
-				must(c.t, os.Remove(path))
+				must.Do(c.t, os.Remove(path))
 			}
 		}
 	}
 	race(fmt.Sprintf("Archiving %.2f GB of WAL", float64(len(segments))*16*mebibyte/1e9), 4, func() time.Duration {
 		for _, segment := range segments {
 			if path := c.largest(filepath.Base(segment)); path != "" {
-				must(c.t, os.Remove(path))
+				must.Do(c.t, os.Remove(path))
 			}
 		}
 		return timed(func() { c.push(segments) })
@@ -199,18 +200,18 @@ func (c contest) raceRestores() {
 			}
 		})
 		clone.Kill()
-		must(c.t, os.RemoveAll(clone.DataDir))
+		must.Do(c.t, os.RemoveAll(clone.DataDir))
 		return took
 	}
 	race("Restore until the first query", 2, func() time.Duration {
 		return untilFirstQuery(func(clone *pgtest.Server) {
 			_, err := Into(c.t.Context(), c.source(), clone.DataDir, options(backup.Target{}))
-			must(c.t, err)
+			must.Do(c.t, err)
 			clone.Start()
 		})
 	}, func(processes string) time.Duration {
 		return untilFirstQuery(func(clone *pgtest.Server) {
-			must(c.t, os.RemoveAll(c.home+"/spool/archive"))
+			must.Do(c.t, os.RemoveAll(c.home+"/spool/archive"))
 			c.peer("restore", "--pg1-path="+clone.DataDir, "--archive-mode=off", processes)
 			// The original's settings, but as durable as the other copy.
 			clone.Start("-c fsync=on")

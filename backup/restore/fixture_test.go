@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -33,7 +34,7 @@ type site struct {
 
 func newSite(t testing.TB, server *pgtest.Server) *site {
 	key, err := backup.GenerateKey()
-	must(t, err)
+	must.Do(t, err)
 	server.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at", "create table orders (id int primary key)")
 	id := pgtest.Value[string](server, "select system_identifier::text from pg_control_system()")
 	return &site{t: t, server: server, repository: t.TempDir(), key: key, id: backup.SystemID(id)}
@@ -48,7 +49,7 @@ func (s *site) source() backup.Source { return backup.NewSource(s.archive()) }
 func (s *site) backUp(options backup.TakeOptions) backup.Backup {
 	s.t.Helper()
 	outcomes, err := backup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect}, []*backup.Archive{s.archive()}, options)
-	must(s.t, err)
+	must.Do(s.t, err)
 	return outcomes[0].Backup
 }
 
@@ -68,7 +69,7 @@ func (s *site) order() time.Time {
 
 func (s *site) lsn() backup.LSN {
 	lsn, err := wal.ParseLSN(pgtest.Value[string](s.server, "select pg_current_wal_insert_lsn()::text"))
-	must(s.t, err)
+	must.Do(s.t, err)
 	return lsn
 }
 
@@ -86,7 +87,7 @@ func (s *site) flush() {
 			continue
 		}
 		if has, _ := archive.HasWAL(s.t.Context(), filepath.Base(path)); !has {
-			must(s.t, archive.PushWAL(s.t.Context(), path))
+			must.Do(s.t, archive.PushWAL(s.t.Context(), path))
 		}
 	}
 }
@@ -95,14 +96,14 @@ func (s *site) flush() {
 func (s *site) twin(t testing.TB) *site {
 	twin := *s
 	twin.t, twin.repository = t, t.TempDir()
-	must(t, os.CopyFS(twin.repository, os.DirFS(s.repository)))
+	must.Do(t, os.CopyFS(twin.repository, os.DirFS(s.repository)))
 	return &twin
 }
 
 // largest is the largest object with part in its path.
 func (s *site) largest(part string) (largest string) {
 	var most int64
-	must(s.t, filepath.Walk(s.repository, func(path string, info fs.FileInfo, err error) error {
+	must.Do(s.t, filepath.Walk(s.repository, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() && strings.Contains(path[len(s.repository):], part) && info.Size() > most {
 			largest, most = path, info.Size()
 		}
@@ -114,9 +115,9 @@ func (s *site) largest(part string) (largest string) {
 func flip(t testing.TB, path string) {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	must.Do(t, err)
 	content[len(content)-1] ^= 1
-	must(t, os.WriteFile(path, content, 0o600))
+	must.Do(t, os.WriteFile(path, content, 0o600))
 }
 
 func options(target backup.Target) Options {
@@ -136,10 +137,10 @@ type restored struct {
 func restoreAndStart(t testing.TB, source backup.Source, dir string, options Options) restored {
 	t.Helper()
 	result, err := Into(t.Context(), source, dir, options)
-	must(t, err)
+	must.Do(t, err)
 	pgtest.Run(t, "pg_ctl", "start", "-D", dir, "-l", filepath.Join(pgtest.TempDir(t), "log"))
 	t.Cleanup(func() {
-		must(t, endPostmaster(dir))
+		must.Do(t, endPostmaster(dir))
 		removeAlias(dir)
 	})
 	return restored{result, t, dir}
@@ -148,10 +149,10 @@ func restoreAndStart(t testing.TB, source backup.Source, dir string, options Opt
 func (r restored) require(query, want string) {
 	r.t.Helper()
 	conn, err := pgx.Connect(r.t.Context(), fmt.Sprintf("host=%s port=%d user='%s' dbname='%s'", r.SocketDir, r.Port, r.Superuser, r.Database))
-	must(r.t, err)
+	must.Do(r.t, err)
 	defer conn.Close(r.t.Context())
 	var got string
-	must(r.t, conn.QueryRow(r.t.Context(), "select ("+query+")::text").Scan(&got))
+	must.Do(r.t, conn.QueryRow(r.t.Context(), "select ("+query+")::text").Scan(&got))
 	if got != want {
 		r.t.Errorf("%s gave %q, want %q", query, got, want)
 	}
@@ -214,20 +215,13 @@ func (c credulous) Plan(ctx context.Context, _ backup.Target) (backup.Plan, erro
 func fingerprint(t testing.TB, dirs ...string) string {
 	sum := sha256.New()
 	for _, dir := range dirs {
-		must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		must.Do(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			content, _ := os.ReadFile(path)
 			fmt.Fprintln(sum, path, sha256.Sum256(content))
 			return err
 		}))
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func requireError(t testing.TB, err error, parts ...string) {

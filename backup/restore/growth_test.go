@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // BenchmarkGrowth runs a backup, archiving and a restore, each in a process of
@@ -33,7 +34,7 @@ func BenchmarkGrowth(b *testing.B) {
 			took[i], peak = took[i]+time.Duration(nanoseconds), max(peak, kibibytes>>10)
 		}
 		step("backup")
-		must(b, os.WriteFile(filepath.Join(s.server.DataDir, "segments"), []byte(strings.Join(s.work(scale), "\n")), 0o600))
+		must.Do(b, os.WriteFile(filepath.Join(s.server.DataDir, "segments"), []byte(strings.Join(s.work(scale), "\n")), 0o600))
 		step("archive")
 		s.server.Kill()
 		step("restore")
@@ -50,19 +51,19 @@ func TestChildMeasured(t *testing.T) {
 	measure := func(work func()) {
 		took := timed(work)
 		status, err := os.ReadFile("/proc/self/status")
-		must(t, err)
+		must.Do(t, err)
 		fmt.Printf("took %d\n%s", took, status)
 	}
 	t.Run("backup", func(*testing.T) { measure(func() { s.backUp(backup.TakeOptions{}) }) })
 	t.Run("archive", func(t *testing.T) {
 		segments, err := os.ReadFile(filepath.Join(dataDir, "segments"))
-		must(t, err)
+		must.Do(t, err)
 		measure(func() { s.push(strings.Split(string(segments), "\n")) })
 	})
 	t.Run("restore", func(t *testing.T) {
 		measure(func() {
 			_, err := Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
-			must(t, err)
+			must.Do(t, err)
 		})
 	})
 }

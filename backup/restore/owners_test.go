@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -41,13 +42,13 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 	renamed := s.order()
 	s.flush()
 	conn, err := server.Connect(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), "alter role heir nologin")
-	must(t, err)
+	must.Do(t, err)
 	var last string
-	must(t, conn.QueryRow(t.Context(), "select pg_walfile_name(pg_switch_wal() - 1)").Scan(&last))
-	must(t, s.archive().PushWAL(t.Context(), filepath.Join(server.DataDir, "pg_wal", last)))
+	must.Do(t, conn.QueryRow(t.Context(), "select pg_walfile_name(pg_switch_wal() - 1)").Scan(&last))
+	must.Do(t, s.archive().PushWAL(t.Context(), filepath.Join(server.DataDir, "pg_wal", last)))
 
 	parallel(t, "with", map[string]func(*testing.T){
 		"a backup that recorded nothing": func(t *testing.T) {
@@ -57,7 +58,7 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 		"a superuser that came after the backup": func(t *testing.T) {
 			report, err := verify(t, s.source(), testOptions(t, backup.Target{Time: renamed},
 				Check{Name: "orders", Database: model.OwnDatabase, SQL: "select count(*) = 2 from orders"}))
-			if must(t, err); report.Superuser != "heir" {
+			if must.Do(t, err); report.Superuser != "heir" {
 				t.Errorf("logged in as %q", report.Superuser)
 			}
 		},
@@ -109,7 +110,7 @@ func TestRestoreReplaysTheRecordsOfAnExtension(t *testing.T) {
 	s.recordSettings()
 	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: early})).require(countOrders, "1")
 
-	must(t, os.Remove(library))
+	must.Do(t, os.Remove(library))
 	_, err = Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
 	requireError(t, err, "install the library "+library)
 }
@@ -118,11 +119,11 @@ func TestRestoreReplaysTheRecordsOfAnExtension(t *testing.T) {
 func (s *site) recordSettings() {
 	s.t.Helper()
 	conn, err := s.server.Connect(s.t.Context())
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer conn.Close(s.t.Context())
 	settings, err := postgres.NeededSettings(s.t.Context(), conn)
-	must(s.t, err)
-	must(s.t, s.archive().RecordSettings(s.t.Context(), "db1", settings))
+	must.Do(s.t, err)
+	must.Do(s.t, s.archive().RecordSettings(s.t.Context(), "db1", settings))
 }
 
 func TestRestoreUsesSettingsThatCameAndWentAfterTheBackup(t *testing.T) {

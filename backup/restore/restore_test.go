@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -94,7 +95,7 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 	server.Configure("data_directory = '"+server.DataDir+"'", "hba_file = '"+outside+"/pg_hba.conf'", "ident_file = '"+outside+"/pg_ident.conf'",
 		"external_pid_file = '"+outside+"/pid'", "shared_preload_libraries = 'pg_prewarm'", "pg_prewarm.autoprewarm_interval = 0")
 	for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
-		must(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(outside, name)))
+		must.Do(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(outside, name)))
 	}
 	server.Start("-c config_file=" + outside + "/postgresql.conf")
 	s, early, late := newSite(t, server), pgtest.TempDir(t), pgtest.TempDir(t)
@@ -112,7 +113,7 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 
 	for _, name := range []string{"first", "second"} {
 		_, err := Verify(t.Context(), s.source(), VerifyOptions{Options: options(backup.Target{Time: moment}), ScratchDir: pgtest.TempDir(t), Name: name})
-		must(t, err)
+		must.Do(t, err)
 	}
 	dir := filepath.Join(pgtest.TempDir(t), strings.Repeat("it's a long name, ", 7))
 	clone := restoreAndStart(t, s.source(), dir, options(backup.Target{Time: moment}))
@@ -203,7 +204,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 		"a file that appears meanwhile, which stays": func(t *testing.T) {
 			dir, o := newDir(t), options(backup.Target{})
 			path := filepath.Join(dir, "postgresql.conf")
-			o.Planned = func(backup.Summary) { must(t, os.WriteFile(path, []byte("mine"), 0o600)) }
+			o.Planned = func(backup.Summary) { must.Do(t, os.WriteFile(path, []byte("mine"), 0o600)) }
 			_, err := Into(t.Context(), s.source(), dir, o)
 			requireError(t, err, "nothing was overwritten")
 			left, _ := os.ReadDir(dir)
@@ -213,7 +214,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 		},
 		"a directory that is not empty": func(t *testing.T) {
 			dir := pgtest.TempDir(t)
-			must(t, os.WriteFile(filepath.Join(dir, ".precious"), []byte("x"), 0o600))
+			must.Do(t, os.WriteFile(filepath.Join(dir, ".precious"), []byte("x"), 0o600))
 			before := fingerprint(t, dir)
 			_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
 			if requireError(t, err, "not empty", ".precious"); fingerprint(t, dir) != before {

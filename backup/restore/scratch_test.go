@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -28,7 +29,7 @@ const childVariable = "FAILOVERD_TEST_CHILD"
 
 func (s *site) child(dir string, args ...string) *exec.Cmd {
 	text, err := json.Marshal(child{s.repository, s.key.File(), s.id, dir, s.server.SocketDir})
-	must(s.t, err)
+	must.Do(s.t, err)
 	cmd := exec.Command(os.Args[0], args...)
 	cmd.Env = append(os.Environ(), childVariable+"="+string(text))
 	return cmd
@@ -40,7 +41,7 @@ func asChild(t testing.TB) (s *site, dir string) {
 		t.Skip("runs only in a process of its own")
 	}
 	key, err := backup.ParseKey(c.Key)
-	must(t, err)
+	must.Do(t, err)
 	return &site{t: t, server: &pgtest.Server{SocketDir: c.Socket}, repository: c.Repository, key: key, id: c.ID}, c.Dir
 }
 
@@ -49,7 +50,7 @@ func TestChildVerifiesUntilKilled(t *testing.T) {
 	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed", Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
 	o.Progress = func(p Progress) {
 		if p.Phase == Checks {
-			must(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))
+			must.Do(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))
 		}
 	}
 	_, err := Verify(t.Context(), s.source(), o)
@@ -60,17 +61,17 @@ func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
 	o := testOptions(t, at)
 	o.Keep = true
 	kept, err := Verify(t.Context(), s.source(), o)
-	must(t, err)
+	must.Do(t, err)
 	_, err = Verify(t.Context(), s.source(), o)
 	requireError(t, err, "was kept")
 	foreign := filepath.Join(o.ScratchDir, scratchPrefix+"notes", "file")
-	must(t, os.MkdirAll(foreign, 0o700))
+	must.Do(t, os.MkdirAll(foreign, 0o700))
 
 	process := s.child(o.ScratchDir, "-test.run=^TestChildVerifiesUntilKilled$")
-	must(t, process.Start())
+	must.Do(t, process.Start())
 	defer func() { _, _ = process.Process.Kill(), process.Wait() }()
 	await(t, "the checks", func() bool { _, err := os.Stat(filepath.Join(o.ScratchDir, "checking")); return err == nil })
-	must(t, Sweep(o.ScratchDir))
+	must.Do(t, Sweep(o.ScratchDir))
 	data := filepath.Join(o.ScratchDir, scratchPrefix+"crashed", scratchData)
 	pid, running := postmasterOf(data)
 	if !running {
@@ -83,13 +84,13 @@ func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
 		pgtest.Run(t, "pg_ctl", "start", "-D", data, "-l", filepath.Join(data, "log"))
 		pid, _ = postmasterOf(data)
 	}
-	must(t, Sweep(o.ScratchDir))
+	must.Do(t, Sweep(o.ScratchDir))
 	if requireAbsent(t, filepath.Dir(data)); runsIn(pid, data) {
 		t.Error("PostgreSQL still runs")
 	}
 	for _, path := range []string{foreign, filepath.Join(kept.Kept, MarkerFile)} {
 		_, err := os.Stat(path)
-		must(t, err)
+		must.Do(t, err)
 	}
 }
 
@@ -98,11 +99,11 @@ func TestSweepRemovesOnlyAbandonedTests(t *testing.T) {
 	scratchDir, outside := t.TempDir(), t.TempDir()
 	touch := func(parts ...string) string {
 		path := filepath.Join(parts...)
-		must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)))
+		must.Do(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)))
 		return path
 	}
 	running, err := newScratch(scratchDir, "running")
-	must(t, err)
+	must.Do(t, err)
 	defer running.lock.Close()
 	spared := []string{
 		touch(outside, scratchTag), touch(outside, scratchData, "PG_VERSION"),
@@ -113,15 +114,15 @@ func TestSweepRemovesOnlyAbandonedTests(t *testing.T) {
 	}
 	abandoned := filepath.Dir(touch(scratchDir, scratchPrefix+"abandoned", scratchTag))
 	// A process that is not a postmaster has the number that the file gives.
-	must(t, os.WriteFile(touch(abandoned, scratchData, "postmaster.pid"), fmt.Appendln(nil, os.Getpid()), 0o600))
-	must(t, os.Symlink(outside, filepath.Join(abandoned, scratchData, "link")))
-	must(t, os.Symlink(outside, filepath.Join(scratchDir, scratchPrefix+"link")))
+	must.Do(t, os.WriteFile(touch(abandoned, scratchData, "postmaster.pid"), fmt.Appendln(nil, os.Getpid()), 0o600))
+	must.Do(t, os.Symlink(outside, filepath.Join(abandoned, scratchData, "link")))
+	must.Do(t, os.Symlink(outside, filepath.Join(scratchDir, scratchPrefix+"link")))
 
-	must(t, errors.Join(Sweep(scratchDir), Sweep(filepath.Join(scratchDir, "absent"))))
+	must.Do(t, errors.Join(Sweep(scratchDir), Sweep(filepath.Join(scratchDir, "absent"))))
 	requireAbsent(t, abandoned)
 	for _, path := range spared {
 		_, err := os.Stat(path)
-		must(t, err)
+		must.Do(t, err)
 	}
 	for _, name := range []string{"", "../up"} {
 		_, err := newScratch(scratchDir, name)

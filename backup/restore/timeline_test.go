@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -79,13 +80,13 @@ func (s *site) replacePrimary(target backup.Target, want string) {
 	t, dir, o := s.t, newDir(s.t), options(target)
 	o.Timeline = timeline
 	result, err := Into(t.Context(), s.source(), dir, o)
-	must(t, err)
+	must.Do(t, err)
 	lineage, err := postgres.Instance{DataDir: dir}.Lineage(timeline)
-	must(t, err)
+	must.Do(t, err)
 	if n := len(lineage); lineage[n-1].LSN != result.End.LSN || lineage[n-2].Timeline != result.End.Timeline || result.Timeline != timeline {
 		t.Errorf("it ended at %s on timeline %d, but its lineage is %v", result.End, result.Timeline, lineage)
 	}
-	must(t, errors.Join(Release(dir), Release(dir)))
+	must.Do(t, errors.Join(Release(dir), Release(dir)))
 	requireAbsent(t, filepath.Join(dir, MarkerFile))
 
 	s.server = pgtest.At(t, dir)

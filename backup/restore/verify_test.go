@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -59,7 +60,7 @@ func TestVerify(t *testing.T) {
 			var phases []Phase
 			o.Progress = func(p Progress) { phases = slices.Compact(append(phases, p.Phase)) }
 			report, err := verify(t, s.source(), o)
-			must(t, err)
+			must.Do(t, err)
 			if len(report.Results) != 4 || report.Heartbeat.After(moment) || report.Heartbeat.IsZero() || report.Logs != "" ||
 				!slices.Equal(phases, []Phase{Fetch, Replay, Start, Checks}) {
 				t.Errorf("got %+v after %v", report, phases)
@@ -101,7 +102,7 @@ func TestVerify(t *testing.T) {
 			o := testOptions(t, backup.Target{Time: outage})
 			o.slack = slack
 			report, err := verify(t, s.source(), o)
-			if must(t, err); !strings.Contains(report.Results[1].Detail, "outage") {
+			if must.Do(t, err); !strings.Contains(report.Results[1].Detail, "outage") {
 				t.Errorf("got %+v", report.Results[1])
 			}
 		},
@@ -142,7 +143,7 @@ func TestVerify(t *testing.T) {
 		},
 		"a segment missing in the middle": func(t *testing.T) {
 			other := s.twin(t)
-			must(t, os.Remove(other.largest(middle)))
+			must.Do(t, os.Remove(other.largest(middle)))
 			for _, target := range []backup.Target{at, {}} {
 				o := testOptions(t, target)
 				o.Planned = func(backup.Summary) { t.Error("the restore began") }

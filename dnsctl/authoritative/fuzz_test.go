@@ -11,6 +11,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // serveForFuzzing vouches for every name, so SERVFAIL can only be a panic that was recovered.
@@ -58,17 +59,17 @@ func FuzzQuery(f *testing.F) {
 	server := serveForFuzzing(f)
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		conn, err := net.Dial("udp", server.Addr())
-		must(t, err)
+		must.Do(t, err)
 		defer conn.Close()
 		packet = packet[:min(len(packet), maxUDPSize)]
 		_, err = conn.Write(packet)
-		must(t, err)
+		must.Do(t, err)
 		// What has a whole header and is no response gets a reply.
 		if len(packet) >= 12 && packet[2]&0x80 == 0 {
 			reply := make([]byte, dns.MaxMsgSize)
-			must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+			must.Do(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 			n, err := conn.Read(reply)
-			must(t, err)
+			must.Do(t, err)
 			checkReply(t, packet, reply[:n])
 		}
 		if got := exchange(t, server, "udp", question("db.dr.test.", dns.TypeA)); len(got.Answer) != 1 {
@@ -79,7 +80,7 @@ func FuzzQuery(f *testing.F) {
 
 func checkReply(t *testing.T, packet, data []byte) {
 	var query, reply dns.Msg
-	must(t, reply.Unpack(data))
+	must.Do(t, reply.Unpack(data))
 	readable, limit := query.Unpack(packet) == nil, dns.MinMsgSize
 	if options := query.IsEdns0(); readable && options != nil {
 		limit = min(max(limit, int(options.UDPSize())), maxUDPSize)

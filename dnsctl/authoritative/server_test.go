@@ -14,22 +14,16 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func serve(t *testing.T) *Server {
 	t.Helper()
 	server, err := Listen("127.0.0.1:0")
-	must(t, err)
+	must.Do(t, err)
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(t.Context()) }()
-	t.Cleanup(func() { must(t, <-ended) })
+	t.Cleanup(func() { must.Do(t, <-ended) })
 	return server
 }
 
@@ -46,7 +40,7 @@ func serveRecords(t *testing.T, records ...dnsctl.Record) *Server {
 	t.Helper()
 	server := serve(t)
 	server.SetZones([]string{"dr.test"}, []NameServer{{"s1", "127.0.1.1"}, {"s2", "ns.other.test"}, {"s3", "0.0.0.0"}})
-	must(t, server.Apply(t.Context(), change(2, records...)))
+	must.Do(t, server.Apply(t.Context(), change(2, records...)))
 	server.SetTrusted("orders", true)
 	server.SetCurrent(true)
 	return server
@@ -55,7 +49,7 @@ func serveRecords(t *testing.T, records ...dnsctl.Record) *Server {
 func exchange(t *testing.T, server *Server, network string, query *dns.Msg) *dns.Msg {
 	t.Helper()
 	reply, _, err := (&dns.Client{Net: network, Timeout: 10 * time.Second}).Exchange(query, server.Addr())
-	must(t, err)
+	must.Do(t, err)
 	return reply
 }
 
@@ -123,7 +117,7 @@ func TestServerInDoubtDeniesNothing(t *testing.T) {
 	server := serve(t)
 	expect(t, server, "db.dr.test.", dns.TypeA, "SERVFAIL")
 	server.SetZones([]string{"dr.test"}, []NameServer{{"s1", "127.0.1.1"}})
-	must(t, server.Apply(t.Context(), change(1, record("db.dr.test", "127.0.0.2"))))
+	must.Do(t, server.Apply(t.Context(), change(1, record("db.dr.test", "127.0.0.2"))))
 	expect(t, server, "db.dr.test.", dns.TypeA, "SERVFAIL")
 	expect(t, server, "db.dr.test.", dns.TypeAAAA, "SERVFAIL")
 	server.SetTrusted("orders", true)
@@ -152,14 +146,14 @@ func TestApplyIsAtomicAndOrderedByEpoch(t *testing.T) {
 	expect(t, server, "db.dr.test.", dns.TypeA, "NOERROR aa | db.dr.test. 3 IN A 127.0.0.2")
 
 	same := change(2, moved)
-	must(t, server.Apply(t.Context(), same))
+	must.Do(t, server.Apply(t.Context(), same))
 	expect(t, server, "db.dr.test.", dns.TypeA, "NOERROR aa | db.dr.test. 3 IN A 127.0.0.3")
 	expect(t, server, "old.dr.test.", dns.TypeA, "NXDOMAIN aa | authority dr.test. 5 "+soa)
 	if allocations := testing.AllocsPerRun(100, func() { _ = server.Apply(t.Context(), same) }); allocations > 0 {
 		t.Errorf("repeating a change makes %v allocations", allocations)
 	}
 	moved.Targets[0] = "127.0.0.4"
-	must(t, server.Apply(t.Context(), same))
+	must.Do(t, server.Apply(t.Context(), same))
 	expect(t, server, "db.dr.test.", dns.TypeA, "NOERROR aa | db.dr.test. 3 IN A 127.0.0.4")
 }
 
@@ -188,11 +182,11 @@ func TestLargeAnswerNeedsEDNSOrTCP(t *testing.T) {
 func TestOddMessagesAreSurvived(t *testing.T) {
 	server := serveRecords(t, record("db.dr.test", "127.0.0.2"))
 	conn, err := net.Dial("udp", server.Addr())
-	must(t, err)
+	must.Do(t, err)
 	defer conn.Close()
 	for _, packet := range []string{"x", "\x00\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00", "a packet that is not DNS"} {
 		_, err := conn.Write([]byte(packet))
-		must(t, err)
+		must.Do(t, err)
 	}
 	if got := summarize(exchange(t, server, "udp", new(dns.Msg))); got != "FORMERR" {
 		t.Errorf("no question: %s", got)
@@ -223,14 +217,14 @@ func TestPanicBecomesServerFailure(t *testing.T) {
 
 func TestServerOnEveryAddressRepliesFromTheOneAsked(t *testing.T) {
 	server, err := Listen("0.0.0.0:0")
-	must(t, err)
+	must.Do(t, err)
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(t.Context()) }()
-	t.Cleanup(func() { must(t, <-ended) })
+	t.Cleanup(func() { must.Do(t, <-ended) })
 	_, port, _ := net.SplitHostPort(server.Addr())
 	// The client's socket is connected, so it takes no reply from another address.
 	_, _, err = (&dns.Client{Timeout: 10 * time.Second}).Exchange(question("dr.test.", dns.TypeA), "127.0.0.2:"+port)
-	must(t, err)
+	must.Do(t, err)
 }
 
 func TestFloodStartsNoGoroutineForEachQuery(t *testing.T) {
@@ -242,8 +236,8 @@ func TestFloodStartsNoGoroutineForEachQuery(t *testing.T) {
 	for range 3 * maxTCPClients {
 		for _, network := range []string{"udp", "tcp"} {
 			conn, err := dns.Dial(network, server.Addr())
-			must(t, err)
-			must(t, errors.Join(conn.WriteMsg(question("db.dr.test.", dns.TypeA)), conn.Close()))
+			must.Do(t, err)
+			must.Do(t, errors.Join(conn.WriteMsg(question("db.dr.test.", dns.TypeA)), conn.Close()))
 		}
 	}
 	grown := runtime.NumGoroutine() - before
@@ -258,14 +252,14 @@ func TestFloodStartsNoGoroutineForEachQuery(t *testing.T) {
 
 func TestAddressIsHeldUntilServeReturns(t *testing.T) {
 	server, err := Listen("127.0.0.1:0")
-	must(t, err)
+	must.Do(t, err)
 	if _, err := Listen(server.Addr()); err == nil || !strings.HasPrefix(err.Error(), "listen for DNS on "+server.Addr()) {
 		t.Errorf("got %v", err)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	must(t, server.Serve(ended))
+	must.Do(t, server.Serve(ended))
 	again, err := Listen(server.Addr())
-	must(t, err)
-	must(t, again.Serve(ended))
+	must.Do(t, err)
+	must.Do(t, again.Serve(ended))
 }

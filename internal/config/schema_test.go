@@ -9,22 +9,17 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/failoverd/failoverd/internal/testkit/must"
+)
 
 // validator checks a file as an editor would.
 func validator(t *testing.T) func(file []byte) error {
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("schema.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(must(Schema()))))); err != nil {
+	if err := compiler.AddResource("schema.json", must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(must.Get(Schema()))))); err != nil {
 		t.Fatal(err)
 	}
-	schema := must(compiler.Compile("schema.json"))
+	schema := must.Get(compiler.Compile("schema.json"))
 	return func(file []byte) error {
 		var value any
 		if err := yaml.Unmarshal(file, &value); err != nil {
@@ -36,19 +31,19 @@ func validator(t *testing.T) func(file []byte) error {
 
 func TestTheSchemaAcceptsGoodFiles(t *testing.T) {
 	validate := validator(t)
-	files := append(must(filepath.Glob("../../examples/*.yaml")), "testdata/every-key.yaml", "starter.yaml")
+	files := append(must.Get(filepath.Glob("../../examples/*.yaml")), "testdata/every-key.yaml", "starter.yaml")
 	if len(files) < 7 {
 		t.Fatalf("found only %v", files)
 	}
 	for _, file := range files {
-		if err := validate(must(os.ReadFile(file))); err != nil {
+		if err := validate(must.Get(os.ReadFile(file))); err != nil {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
 }
 
 func TestTheSchemaAndTheParserRefuseTypicalMistakes(t *testing.T) {
-	validate, good := validator(t), string(must(os.ReadFile("testdata/every-key.yaml")))
+	validate, good := validator(t), string(must.Get(os.ReadFile("testdata/every-key.yaml")))
 	for _, mistake := range [][2]string{
 		{"cluster: every-key", ""},
 		{"cluster: every-key", "cluster: Every_Key"},

@@ -11,24 +11,25 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab/proc"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // idleLab starts a lab whose members are shells with one sleeping child each.
 func idleLab(t *testing.T) *Lab {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "idle")
-	must(t, writeProgram(program, []byte("#!/bin/sh\nsleep 120 &\nwait\n")))
+	must.Do(t, writeProgram(program, []byte("#!/bin/sh\nsleep 120 &\nwait\n")))
 	l, err := Create(Options{Failoverd: program, Drctl: program, SecondStandby: true, Cooldown: time.Hour, RestartBudget: time.Minute})
-	must(t, err)
-	t.Cleanup(func() { must(t, l.Down()) })
-	must(t, l.Start(l.Members...))
+	must.Do(t, err)
+	t.Cleanup(func() { must.Do(t, l.Down()) })
+	must.Do(t, l.Start(l.Members...))
 	awaitProcesses(t, l, l.AllParts(), 2*len(l.Members), false)
 	return l
 }
 
 func awaitProcesses(t *testing.T, l *Lab, parts []Part, want int, stopped bool) (processes proc.Table) {
 	t.Helper()
-	must(t, Await(t.Context(), 10*time.Second, "processes", func(context.Context) (err error) {
+	must.Do(t, Await(t.Context(), 10*time.Second, "processes", func(context.Context) (err error) {
 		processes, err = l.Processes(parts...)
 		matching := processes.Where(func(p proc.Process) bool { return p.Stopped == stopped })
 		return errors.Join(err, Unless(len(processes) == want && len(matching) == want, "they are not as expected"))
@@ -36,22 +37,15 @@ func awaitProcesses(t *testing.T, l *Lab, parts []Part, want int, stopped bool) 
 	return processes
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestKilledRegionStaysFrozenOnLoopbackUntilItRestarts(t *testing.T) {
 	l := idleLab(t)
 	home := Parts(l.In(Home)...)
 	_, err := l.KillRegion(Home)
-	must(t, err)
+	must.Do(t, err)
 	frozen := awaitProcesses(t, l, home, 6, true)
 	awaitProcesses(t, l, Parts(l.In(Witness)...), 2, false)
 
-	must(t, l.RestartRegion(Home))
+	must.Do(t, l.RestartRegion(Home))
 	awaitProcesses(t, l, home, 6, false)
 	if left := frozen.Where(proc.Process.Alive); len(left) > 0 {
 		t.Errorf("%v outlived the restart", left)
@@ -61,11 +55,11 @@ func TestKilledRegionStaysFrozenOnLoopbackUntilItRestarts(t *testing.T) {
 func TestDownThroughTheLabFileEndsThatLabOnly(t *testing.T) {
 	l, other := idleLab(t), idleLab(t)
 	processes := awaitProcesses(t, l, l.AllParts(), 2*len(l.Members), false)
-	must(t, l.Freeze(S1.Part(Server)))
+	must.Do(t, l.Freeze(S1.Part(Server)))
 
 	opened, err := Open(l.Dir)
-	must(t, err)
-	must(t, opened.Down())
+	must.Do(t, err)
+	must.Do(t, opened.Down())
 	if left := processes.Where(proc.Process.Alive); len(left) > 0 {
 		t.Errorf("%v outlived the lab", left)
 	}
@@ -84,5 +78,5 @@ func TestLabLeavesAnExistingDirectoryAlone(t *testing.T) {
 		t.Errorf("Open = %v, want a refusal", err)
 	}
 	_, err := os.Stat(dir)
-	must(t, err)
+	must.Do(t, err)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -40,8 +41,8 @@ func TestLastGoodAccessRulesStayInForce(t *testing.T) {
 	for trouble, mistake := range map[string]func(){
 		s.path("hba") + ` line 3: invalid authentication method "rejetc"`: func() { s.allow("# no guests", mistyped, letIn) },
 		s.path("hba") + " line 2: open " + s.path("guests"):               func() { s.allow("host all @guests all reject", letIn) },
-		s.path("hba") + ": no such file":                                  func() { must(t, os.Remove(s.path("hba"))) },
-		s.path("hba") + ": permission denied":                             func() { must(t, os.Chmod(s.path("hba"), 0)) },
+		s.path("hba") + ": no such file":                                  func() { must.Do(t, os.Remove(s.path("hba"))) },
+		s.path("hba") + ": permission denied":                             func() { must.Do(t, os.Chmod(s.path("hba"), 0)) },
 		"line 2 of hba in the topology":                                   func() { s.allow(letIn); s.Settings.HBA = []string{"local all x reject", mistyped} },
 		"pg_ident.conf line 2: invalid regular expression":                func() { s.put("data/pg_ident.conf", "a b c", "a /( c") },
 	} {
@@ -49,7 +50,7 @@ func TestLastGoodAccessRulesStayInForce(t *testing.T) {
 		s.reconfigure()
 		s.expect("with "+trouble, onlyApp)
 		s.expectTrouble(trouble)
-		must(t, os.RemoveAll(s.path("hba")))
+		must.Do(t, os.RemoveAll(s.path("hba")))
 		s.allow(keepOut, letIn)
 		s.put("data/pg_ident.conf")
 		s.Settings.HBA = nil
@@ -67,9 +68,9 @@ func TestLastGoodAccessRulesStayInForce(t *testing.T) {
 	s.clone().expect("on a clone", onlyApp)
 
 	s.stop()
-	must(t, os.Remove(s.path("data/failoverd_hba.conf")))
+	must.Do(t, os.Remove(s.path("data/failoverd_hba.conf")))
 	_, err := s.Configure(s.Settings)
-	must(t, err)
+	must.Do(t, err)
 	s.start()
 	s.expect("with no good rules", map[string]bool{"user=app": false, "user=guest": false})
 
@@ -91,7 +92,7 @@ func TestMistakeInAnIncludedFileIsNamedAndOpensNothing(t *testing.T) {
 	s.expect("at first", onlyApp)
 
 	s.put("rules/1.conf", "", "", mistyped)
-	must(t, os.Remove(s.path("rules/guests")))
+	must.Do(t, os.Remove(s.path("rules/guests")))
 	s.reconfigure()
 	s.expectTrouble(s.path("rules/1.conf") + " line 3")
 	s.stop()
@@ -101,9 +102,9 @@ func TestMistakeInAnIncludedFileIsNamedAndOpensNothing(t *testing.T) {
 
 func TestTopologysHBAIsCheckedOnANodeWithNoData(t *testing.T) {
 	authority, err := pki.NewAuthority("test")
-	must(t, err)
+	must.Do(t, err)
 	s := emptySite(t, "db1", authority)
-	must(t, s.CheckHBA(t.Context(), []string{"hostssl all all all cert", keepOut}))
+	must.Do(t, s.CheckHBA(t.Context(), []string{"hostssl all all all cert", keepOut}))
 	if err := s.CheckHBA(t.Context(), []string{keepOut, "host all all 10.0.0.0/88 reject"}); err == nil || !strings.Contains(err.Error(), "line 2") {
 		t.Errorf("got %v", err)
 	}

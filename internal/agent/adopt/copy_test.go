@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -19,7 +20,7 @@ func TestEverySegmentOfACopysTimelineOutlastsItsCheckpoints(t *testing.T) {
 	server.Stop()
 	node := Node{Instance: postgres.Instance{BinDir: pgtest.BinDir(t), DataDir: server.DataDir}}
 	node.Slots = []string{"failoverd__a", "failoverd__b"}
-	must(t, err, node.HoldWAL(t.Context()), node.HoldWAL(t.Context()))
+	must.Do(t, err, node.HoldWAL(t.Context()), node.HoldWAL(t.Context()))
 
 	server.Start("-c wal_keep_size=0")
 	next := pgtest.Value[string](server, "select pg_walfile_name(pg_current_wal_insert_lsn())")
@@ -28,7 +29,7 @@ func TestEverySegmentOfACopysTimelineOutlastsItsCheckpoints(t *testing.T) {
 		server.Exec("checkpoint")
 	}
 	_, err = os.Stat(node.WALFile(next))
-	must(t, err)
+	must.Do(t, err)
 	for _, slot := range node.Slots {
 		if got, err := os.ReadFile(filepath.Join(node.ForkDir(slot), filepath.Base(fork))); !bytes.Equal(got, want) {
 			t.Errorf("%s lacks the segment of the fork: %v", slot, err)

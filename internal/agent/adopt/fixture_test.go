@@ -14,17 +14,11 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.RunAsOwner(m) }
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := cmp.Or(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -46,14 +40,14 @@ type site struct {
 func emptySite(t *testing.T, name model.MemberName, authority *pki.Authority) *site {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	must.Do(t, err)
+	must.Do(t, listener.Close())
 	s := &site{t: t, dir: pgtest.TempDir(t), authority: authority}
 	s.Instance = postgres.Instance{
 		BinDir: pgtest.BinDir(t), DataDir: s.path("data"), SocketDir: s.dir, User: model.AgentRole, Address: model.Address(listener.Addr().String()),
 	}
 	pair, err := authority.Issue(model.Identity{Role: model.RoleAgent, Name: name}, "127.0.0.1")
-	must(t, err)
+	must.Do(t, err)
 	s.AgentLog = s.path("log")
 	s.Settings = postgres.Settings{Node: name, Nodes: []model.MemberName{"db1", "db2"}, Servers: []model.MemberName{"s1"}, Certificates: postgres.Certificates{
 		CA: s.put("ca.crt", string(authority.KeyPair().Cert)), Cert: s.put("node.crt", string(pair.Cert)), Key: s.put("node.key", string(pair.Key)),
@@ -68,7 +62,7 @@ func emptySite(t *testing.T, name model.MemberName, authority *pki.Authority) *s
 func ownedSite(t *testing.T, settings ...string) *site {
 	t.Helper()
 	authority, err := pki.NewAuthority("test")
-	must(t, err)
+	must.Do(t, err)
 	s := emptySite(t, "db1", authority)
 	s.run("initdb", "-D", s.DataDir, "-U", "postgres", "-A", "trust", "--no-sync", "--no-locale", "--wal-segsize=1")
 	s.put("data/postgresql.conf", append(settings, fmt.Sprintf("port = %d", s.Address.Port()), "listen_addresses = '127.0.0.1'", "fsync = off",
@@ -81,7 +75,7 @@ func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) put(name string, lines ...string) string {
 	s.t.Helper()
-	must(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o700), os.WriteFile(s.path(name), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+	must.Do(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o700), os.WriteFile(s.path(name), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 	return s.path(name)
 }
 
@@ -134,7 +128,7 @@ func (s *site) adopt() (displaced map[string]string) {
 	s.Layout, s.Settings.Inherited, s.Settings.Passwords = found.Layout, inherited(found.Layout), true
 	displaced, err := s.Displaced()
 	s.stop()
-	must(s.t, err, s.Take(s.t.Context(), displaced, true))
+	must.Do(s.t, err, s.Take(s.t.Context(), displaced, true))
 	s.start()
 	s.session(func(session *postgres.Session) error {
 		return cmp.Or(session.Install(s.t.Context()), session.KeepSlots(s.t.Context(), []model.MemberName{"db2"}))
@@ -145,20 +139,20 @@ func (s *site) adopt() (displaced map[string]string) {
 func (s *site) session(use func(*postgres.Session) error) {
 	s.t.Helper()
 	session, err := s.Connect(s.t.Context())
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer session.Close()
-	must(s.t, use(session))
+	must.Do(s.t, use(session))
 }
 
 // reconfigure returns once the server has read what the agent would write now.
 func (s *site) reconfigure() {
 	s.t.Helper()
 	_, err := s.Configure(s.Settings)
-	must(s.t, err)
+	must.Do(s.t, err)
 	loaded := func() (at time.Time) {
 		conn, err := s.Dial(s.t.Context())
-		must(s.t, err)
-		must(s.t, conn.QueryRow(s.t.Context(), "select pg_conf_load_time()").Scan(&at), conn.Close(s.t.Context()))
+		must.Do(s.t, err)
+		must.Do(s.t, conn.QueryRow(s.t.Context(), "select pg_conf_load_time()").Scan(&at), conn.Close(s.t.Context()))
 		return at
 	}
 	before := loaded()
@@ -173,9 +167,9 @@ func (s *site) clone() *site {
 	c.Settings.HBA, c.Settings.Inherited, c.Settings.Passwords = s.Settings.HBA, cloned(s.Layout), true
 	s.admit(db2)
 	c.Settings.Upstream = &postgres.Upstream{Address: s.Address, Standby: "db2", PasswordFile: c.put("pgpass", "*:*:*:*:"+password(db2))}
-	must(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream, func() {}))
+	must.Do(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream, func() {}))
 	_, err := c.Configure(c.Settings)
-	must(s.t, err)
+	must.Do(s.t, err)
 	c.start()
 	return c
 }
@@ -190,7 +184,7 @@ func (s *site) admit(members ...model.Identity) {
 	logins := postgres.Logins{}
 	for _, member := range members {
 		verifier, err := postgres.NewVerifier(password(member))
-		must(s.t, err)
+		must.Do(s.t, err)
 		logins[member] = verifier
 	}
 	s.session(func(session *postgres.Session) error { return session.KeepLogins(s.t.Context(), logins) })

@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestAReleaseDropsOurDatabaseOnlyIfItHoldsNothingElse(t *testing.T) {
@@ -15,9 +16,9 @@ func TestAReleaseDropsOurDatabaseOnlyIfItHoldsNothingElse(t *testing.T) {
 		s.adopt()
 		s.session(func(session *postgres.Session) error { return session.Install(t.Context()) })
 		_, err := s.Execute(t.Context(), model.OwnDatabase, made, false)
-		must(t, err)
+		must.Do(t, err)
 		s.stop()
-		must(t, s.Uninstall(t.Context(), Release{}))
+		must.Do(t, s.Uninstall(t.Context(), Release{}))
 		s.start()
 		if got := s.sql("select count(*) from pg_database where datname = '" + model.OwnDatabase + "'"); got != left {
 			t.Errorf("after %q, %s such databases are left", made, got)

@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // ownersAuthority writes its files into a site.
@@ -37,7 +38,7 @@ func encoded(kind string, der []byte) string {
 
 func (s *site) newKey() crypto.Signer {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(s.t, err)
+	must.Do(s.t, err)
 	return key
 }
 
@@ -55,10 +56,10 @@ func (a ownersAuthority) sign(file string, key crypto.Signer, template *x509.Cer
 		a.cert = template
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
-	must(a.t, err)
+	must.Do(a.t, err)
 	a.put(file, encoded("CERTIFICATE", der))
 	cert, err := x509.ParseCertificate(der)
-	must(a.t, err)
+	must.Do(a.t, err)
 	return cert
 }
 
@@ -71,7 +72,7 @@ func (a ownersAuthority) issue(name, subject, passphrase string) (*x509.Certific
 	if passphrase != "" {
 		block, err = x509.EncryptPEMBlock(rand.Reader, block.Type, der, []byte(passphrase), x509.PEMCipherAES256) //nolint:staticcheck // Owners have such keys.
 	}
-	must(a.t, err)
+	must.Do(a.t, err)
 	return cert, fmt.Sprintf(" sslcert=%s sslkey=%s", a.path(name+".crt"), a.put(name+".key", string(pem.EncodeToMemory(block))))
 }
 
@@ -80,7 +81,7 @@ func (a ownersAuthority) revoke(file string, cert *x509.Certificate) {
 		Number: big.NewInt(1), ThisUpdate: cert.NotBefore, NextUpdate: cert.NotAfter,
 		RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: cert.SerialNumber, RevocationTime: cert.NotBefore}},
 	}, a.cert, a.key)
-	must(a.t, err)
+	must.Do(a.t, err)
 	a.put(file, encoded("X509 CRL", der))
 }
 
@@ -131,7 +132,7 @@ func TestOwnersTLSIsLeftAlone(t *testing.T) {
 	if after := s.sql(clientsView); after != before {
 		t.Errorf("the settings were\n%s\nand are\n%s", before, after)
 	}
-	must(t, s.probe(password(s1)))
+	must.Do(t, s.probe(password(s1)))
 	if s.probe(password(db2)) == nil || s.admits("sslmode=disable user=failoverd_probe_s1 password="+password(s1)) {
 		t.Error("a probe gets in with another's password, or without TLS")
 	}
@@ -141,27 +142,27 @@ func TestOwnersTLSIsLeftAlone(t *testing.T) {
 
 	// The clone has none of the owner's files, and then all of them.
 	served, err := standby.Served(standby.Settings)
-	if must(t, err); served.Issuer != "failoverd" || served.ClientCA || !slices.Contains(served.Lacking, standby.path("owner/server.crt")) {
+	if must.Do(t, err); served.Issuer != "failoverd" || served.ClientCA || !slices.Contains(served.Lacking, standby.path("owner/server.crt")) {
 		t.Errorf("the clone serves %+v", served)
 	}
 	eventually(t, "the clone can be probed", func() bool { return standby.probe(password(s1)) == nil })
-	must(t, os.CopyFS(standby.path("owner"), os.DirFS(s.path("owner"))), os.Chmod(standby.path("owner/server.key"), 0o600))
+	must.Do(t, os.CopyFS(standby.path("owner"), os.DirFS(s.path("owner"))), os.Chmod(standby.path("owner/server.key"), 0o600))
 	standby.stop()
 	_, err = standby.Configure(standby.Settings)
-	must(t, err)
+	must.Do(t, err)
 	standby.start()
 	standby.expect("on a clone that was given the files", logins)
 
 	// A file that is being replaced changes nothing.
-	must(t, os.Rename(s.path("owner/server.crt"), s.path("away")))
+	must.Do(t, os.Rename(s.path("owner/server.crt"), s.path("away")))
 	s.Settings.Running = true
 	s.reconfigure()
 	s.expect("with the certificate away", logins)
-	must(t, os.Rename(s.path("away"), s.path("owner/server.crt")))
+	must.Do(t, os.Rename(s.path("away"), s.path("owner/server.crt")))
 
 	s.sql("alter role failoverd_probe_s1 nologin password 'other' valid until '2000-01-01' connection limit 0")
 	s.admit(s1)
-	must(t, s.probe(password(s1)))
+	must.Do(t, s.probe(password(s1)))
 	if limit := s.sql("select rolconnlimit from pg_roles where rolname = 'failoverd_probe_s1'"); limit != "8" {
 		t.Errorf("a server may open %s connections", limit)
 	}
@@ -169,9 +170,9 @@ func TestOwnersTLSIsLeftAlone(t *testing.T) {
 
 	s.stop()
 	release := Release{Displaced: displaced}
-	must(t, s.Uninstall(t.Context(), release))
+	must.Do(t, s.Uninstall(t.Context(), release))
 	_, err = s.Restore(release)
-	must(t, err)
+	must.Do(t, err)
 	s.start()
 	s.expect("after a release", logins)
 	if roles := s.sql("select rolname from pg_roles where rolname ~ 'failoverd'"); roles != "" || s.sql(clientsView) != before {
@@ -200,7 +201,7 @@ func TestClientsOfAServerWithoutTLSMeetTheSameRules(t *testing.T) {
 func TestTLSOverWhichNoLoginCouldBeBoundIsAnObstacle(t *testing.T) {
 	s := ownedSite(t, "ssl = on")
 	_, edwards, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	must.Do(t, err)
 	s.newAuthority(edwards).issue("data/server", "db", "")
 	s.start()
 	if got := s.Survey(t.Context()).Obstacles; len(got) != 1 || !strings.Contains(got[0], "no channel binding") {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // A guard outlives upgrades, so its messages last as a stored format does.
@@ -16,15 +17,15 @@ func TestVersion1MessagesStillMeanTheSame(t *testing.T) {
 	f := newFixture(t)
 	f.run(obedient, standby)
 	exchanges, err := os.ReadFile(formattest.Copy(t, "guard") + "/exchanges.jsonl")
-	must(t, err)
+	must.Do(t, err)
 	for line := range bytes.Lines(exchanges) {
 		var stored struct{ Request, Reply json.RawMessage }
-		must(t, json.Unmarshal(line, &stored))
+		must.Do(t, json.Unmarshal(line, &stored))
 		asked, err := receive[request](bytes.NewReader(stored.Request))
-		must(t, err)
+		must.Do(t, err)
 		formattest.Holds(t, asked, stored.Request)
 		answer, err := f.exchange(f.ctx, asked)
-		must(t, err)
+		must.Do(t, err)
 		answer.Status.GuardPID, answer.Status.PostmasterPID = 701, 702
 		formattest.Holds(t, answer, stored.Reply)
 	}

@@ -17,13 +17,14 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestStopEndsEverythingAndRestoresTheLatch(t *testing.T) {
 	for _, mode := range []StopMode{Fast, Immediate} {
 		f := newFixture(t)
 		status, processes := f.run(obedient, standby)
-		must(t, f.Stop(f.ctx, mode))
+		must.Do(t, f.Stop(f.ctx, mode))
 		if !gone(processes...) || f.Running() || !f.has("standby.signal") || !strings.Contains(f.log(), string(mode)) {
 			t.Errorf("%s: running %t, latch %t, log %q", mode, f.Running(), f.has("standby.signal"), f.log())
 		}
@@ -40,8 +41,8 @@ func TestStopEndsEverythingAndRestoresTheLatch(t *testing.T) {
 func TestSIGTERMIsAFastShutdown(t *testing.T) {
 	f := newFixture(t)
 	status, _ := f.run(obedient, standby)
-	must(t, signalProcess(status.GuardPID, unix.SIGTERM))
-	must(t, lockOf(f.dir).awaitFree(f.ctx))
+	must.Do(t, signalProcess(status.GuardPID, unix.SIGTERM))
+	must.Do(t, lockOf(f.dir).awaitFree(f.ctx))
 	if !strings.Contains(f.log(), "fast") {
 		t.Errorf("log: %q", f.log())
 	}
@@ -54,8 +55,8 @@ func TestImmediateOvertakesAFastStopThatHangs(t *testing.T) {
 	go func() { fast <- f.Stop(f.ctx, Fast) }()
 	eventually(t, "the guard is stopping", func() bool { return f.status().Stopping })
 	wantError(t, f.Arm(f.ctx, leased(time.Hour)), "PostgreSQL is stopping")
-	must(t, f.Stop(f.ctx, Immediate))
-	must(t, <-fast)
+	must.Do(t, f.Stop(f.ctx, Immediate))
+	must.Do(t, <-fast)
 	if len(processes) != 2 || !gone(processes...) {
 		t.Errorf("of %v, some are left", processes)
 	}
@@ -65,8 +66,8 @@ func TestDeadlineCutsAFastStopShort(t *testing.T) {
 	f := newFixture(t)
 	_, processes := f.run(stubborn, standby)
 	grant := leased(time.Second)
-	must(t, f.Arm(f.ctx, grant))
-	must(t, f.Stop(f.ctx, Fast))
+	must.Do(t, f.Arm(f.ctx, grant))
+	must.Do(t, f.Stop(f.ctx, Fast))
 	if early := grant.Deadline.Sub(monotonic.Now()); early > quitLead {
 		t.Errorf("stopped %s early", early)
 	}
@@ -80,7 +81,7 @@ func TestRenewalAndNewTermsMoveBothTimers(t *testing.T) {
 			f := newFixture(t)
 			first := leased(2 * time.Second)
 			f.run(obedient, first)
-			must(t, f.Arm(f.ctx, next))
+			must.Do(t, f.Arm(f.ctx, next))
 			eventually(t, "the first deadline is past", func() bool { return monotonic.Now() > first.Deadline.Add(200*time.Millisecond) })
 			if status := f.status(); status.Grant != next || status.Stopping {
 				t.Errorf("status: %+v", status)
@@ -97,8 +98,8 @@ func TestKilledPostmasterTakesItsDescendantsAlong(t *testing.T) {
 	if scanned := scannedChildren()(status.PostmasterPID); !slices.Equal(scanned, processes[1:]) {
 		t.Errorf("a scan finds the children %v, want %v", scanned, processes[1:])
 	}
-	must(t, signalProcess(status.PostmasterPID, unix.SIGKILL))
-	must(t, lockOf(f.dir).awaitFree(f.ctx))
+	must.Do(t, signalProcess(status.PostmasterPID, unix.SIGKILL))
+	must.Do(t, lockOf(f.dir).awaitFree(f.ctx))
 	select {
 	case <-told:
 	case <-f.ctx.Done():
@@ -112,8 +113,8 @@ func TestKilledPostmasterTakesItsDescendantsAlong(t *testing.T) {
 func TestEmptiedDataDirectoryGetsNoLatch(t *testing.T) {
 	f := newFixture(t)
 	f.run(obedient, standby)
-	must(t, os.Remove(filepath.Join(f.dir, "PG_VERSION")))
-	must(t, f.Stop(f.ctx, Fast))
+	must.Do(t, os.Remove(filepath.Join(f.dir, "PG_VERSION")))
+	must.Do(t, f.Stop(f.ctx, Fast))
 	if f.has("standby.signal") {
 		t.Error("the latch was made")
 	}
@@ -144,7 +145,7 @@ func TestGuardOutlivesItsAgent(t *testing.T) {
 	if output, err := exec.Command("/proc/self/exe", "agent", f.dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	must(t, f.Arm(f.ctx, leased(time.Hour)))
+	must.Do(t, f.Arm(f.ctx, leased(time.Hour)))
 	status := f.status()
 	if session, _ := unix.Getsid(status.GuardPID); session != status.GuardPID || gone(status.PostmasterPID) {
 		t.Errorf("status %+v in session %d", status, session)
@@ -165,7 +166,7 @@ func TestFrozenGuardHangsNoCallAndCanBeKilled(t *testing.T) {
 		}
 		cancel()
 	}
-	must(t, f.Kill(f.ctx))
+	must.Do(t, f.Kill(f.ctx))
 	if f.Running() {
 		t.Error("still running")
 	}
@@ -176,7 +177,7 @@ func TestUnknownRequestsAreRefused(t *testing.T) {
 	f := newFixture(t)
 	before, _ := f.run(obedient, standby)
 	answer, err := f.exchange(f.ctx, request{Version: protocolVersion + 1, Operation: opStop, Mode: Fast})
-	must(t, err)
+	must.Do(t, err)
 	wantError(t, answer.err(), "it speaks version 1 of the protocol, not 2")
 	wantError(t, f.Stop(f.ctx, "smart"), `stop mode "smart"`)
 	if f.status() != before {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const patience = 30 * time.Second
@@ -102,8 +103,8 @@ func newFixture(t *testing.T) fixture {
 	t.Helper()
 	// Longer than a socket address.
 	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 120))
-	must(t, os.Mkdir(dir, 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, "PG_VERSION"), nil, 0o600))
+	must.Do(t, os.Mkdir(dir, 0o700))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "PG_VERSION"), nil, 0o600))
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	f := fixture{NewClient(dir), t, ctx}
 	t.Cleanup(func() {
@@ -111,7 +112,7 @@ func newFixture(t *testing.T) fixture {
 		if pid, held, _ := lockOf(dir).holder(); held {
 			signalAll([]int{pid}, unix.SIGCONT)
 		}
-		must(t, f.Stop(ctx, Immediate))
+		must.Do(t, f.Stop(ctx, Immediate))
 	})
 	return f
 }
@@ -119,7 +120,7 @@ func newFixture(t *testing.T) fixture {
 // run starts a stand-in and returns the guard's status and its descendants.
 func (f fixture) run(text string, grant Grant) (Status, []int) {
 	f.t.Helper()
-	must(f.t, f.Start(f.ctx, script(f.dir, text, grant)))
+	must.Do(f.t, f.Start(f.ctx, script(f.dir, text, grant)))
 	eventually(f.t, "the script is ready", func() bool { return f.has("ready") })
 	status := f.status()
 	return status, descendants(status.GuardPID)
@@ -128,7 +129,7 @@ func (f fixture) run(text string, grant Grant) (Status, []int) {
 func (f fixture) status() Status {
 	f.t.Helper()
 	status, err := f.Status(f.ctx)
-	must(f.t, err)
+	must.Do(f.t, err)
 	return status
 }
 
@@ -140,13 +141,6 @@ func (f fixture) has(name string) bool {
 func (f fixture) log() string {
 	content, _ := os.ReadFile(filepath.Join(f.dir, "log"))
 	return string(content)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -176,7 +170,7 @@ func gone(pids ...int) bool {
 
 func freeze(t *testing.T, pid int) {
 	t.Helper()
-	must(t, signalProcess(pid, unix.SIGSTOP))
+	must.Do(t, signalProcess(pid, unix.SIGSTOP))
 	eventually(t, "the process is frozen", func() bool {
 		found, _ := readProcess(pid)
 		return found.state == "T"

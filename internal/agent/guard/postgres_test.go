@@ -18,6 +18,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func postgresProgram(t *testing.T, name string) string {
@@ -38,10 +39,10 @@ func initdb(t *testing.T) Spec {
 	t.Helper()
 	// Not t.TempDir, whose name is too long for PostgreSQL's socket.
 	dir, err := os.MkdirTemp("", "pg")
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() {
-		must(t, KillStrays(context.Background(), dir))
-		must(t, os.RemoveAll(dir))
+		must.Do(t, KillStrays(context.Background(), dir))
+		must.Do(t, os.RemoveAll(dir))
 	})
 	output, err := exec.Command(postgresProgram(t, "initdb"), "-D", dir, "-U", "test", "-A", "trust", "--no-sync", "--no-locale").CombinedOutput()
 	if err != nil {
@@ -56,8 +57,8 @@ func initdb(t *testing.T) Spec {
 
 func (f fixture) startPostgres(spec Spec) *pgx.Conn {
 	f.t.Helper()
-	must(f.t, os.RemoveAll(spec.Latch))
-	must(f.t, f.Start(f.ctx, spec))
+	must.Do(f.t, os.RemoveAll(spec.Latch))
+	must.Do(f.t, f.Start(f.ctx, spec))
 	var conn *pgx.Conn
 	eventually(f.t, "PostgreSQL takes connections", func() bool {
 		var err error
@@ -95,12 +96,12 @@ func TestOpenConnectionCommitsNothingAfterTheDeadline(t *testing.T) {
 			f := newFixture(t)
 			conn := f.startPostgres(spec)
 			_, err := conn.Exec(f.ctx, "create table if not exists ledger (id serial)")
-			must(t, err)
+			must.Do(t, err)
 			status := f.status()
 			processes := descendants(status.GuardPID)
 
 			grant := leased(time.Second)
-			must(t, f.Arm(f.ctx, grant))
+			must.Do(t, f.Arm(f.ctx, grant))
 			if test.freezePostmaster {
 				freeze(t, status.PostmasterPID)
 			}
@@ -116,11 +117,11 @@ func TestOpenConnectionCommitsNothingAfterTheDeadline(t *testing.T) {
 			if late >= 100*time.Millisecond || late < -800*time.Millisecond {
 				t.Errorf("the last commit came %s after the deadline", late)
 			}
-			must(t, lockOf(f.dir).awaitFree(f.ctx))
+			must.Do(t, lockOf(f.dir).awaitFree(f.ctx))
 			eventually(t, "every process is gone", func() bool { return gone(processes...) })
 			// An orphan may stay a zombie, which PostgreSQL takes for a live owner.
 			for _, lock := range []string{"postmaster.pid", ".s.PGSQL.5432.lock"} {
-				must(t, os.RemoveAll(filepath.Join(spec.DataDir, lock)))
+				must.Do(t, os.RemoveAll(filepath.Join(spec.DataDir, lock)))
 			}
 		})
 	}
@@ -132,17 +133,17 @@ func TestStraysAreFoundAndKilled(t *testing.T) {
 	conn := f.startPostgres(spec)
 	postmaster, backend := f.status().PostmasterPID, int(conn.PgConn().PID())
 	link := filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(spec.DataDir, link))
+	must.Do(t, os.Symlink(spec.DataDir, link))
 
 	bystander := exec.Command("sleep", "300")
 	bystander.Dir = spec.DataDir
-	must(t, bystander.Start())
+	must.Do(t, bystander.Start())
 	defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
 
 	check := func(dir string, want bool) {
 		t.Helper()
 		strays, err := Strays(dir)
-		must(t, err)
+		must.Do(t, err)
 		if slices.Contains(strays, postmaster) != want || slices.Contains(strays, backend) != want {
 			t.Errorf("strays of %s: %v, with postmaster %d and backend %d", dir, strays, postmaster, backend)
 		}
@@ -150,10 +151,10 @@ func TestStraysAreFoundAndKilled(t *testing.T) {
 	check(link, true)
 	check(f.dir, false)
 	freeze(t, postmaster)
-	must(t, os.RemoveAll(spec.DataDir))
+	must.Do(t, os.RemoveAll(spec.DataDir))
 	check(link, true)
 
-	must(t, KillStrays(f.ctx, link))
+	must.Do(t, KillStrays(f.ctx, link))
 	check(link, false)
 	eventually(t, "the strays are gone", func() bool { return gone(postmaster, backend) })
 	if gone(bystander.Process.Pid) {

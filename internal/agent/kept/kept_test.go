@@ -2,7 +2,6 @@ package kept
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,15 +12,9 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // host is a directory with the data in db, its log in wal and a tablespace in space.
 type host struct {
@@ -33,11 +26,11 @@ type host struct {
 func (h host) path(name string) string { return filepath.Join(h.root, name) }
 
 func (h host) put(name string, size int) {
-	must(h.t, os.MkdirAll(filepath.Dir(h.path(name)), 0o700), os.WriteFile(h.path(name), []byte("15"+strings.Repeat("\n", size)), 0o600))
+	must.Do(h.t, os.MkdirAll(filepath.Dir(h.path(name)), 0o700), os.WriteFile(h.path(name), []byte("15"+strings.Repeat("\n", size)), 0o600))
 }
 
 func (h host) link(name, target string) {
-	must(h.t, os.RemoveAll(h.path(name)), os.MkdirAll(filepath.Dir(h.path(name)), 0o700), os.Symlink(h.path(target), h.path(name)))
+	must.Do(h.t, os.RemoveAll(h.path(name)), os.MkdirAll(filepath.Dir(h.path(name)), 0o700), os.Symlink(h.path(target), h.path(name)))
 }
 
 func (h host) fill() {
@@ -49,7 +42,7 @@ func (h host) fill() {
 }
 
 func (h host) files() (names []string) {
-	must(h.t, fs.WalkDir(os.DirFS(h.root), ".", func(name string, _ fs.DirEntry, err error) error {
+	must.Do(h.t, fs.WalkDir(os.DirFS(h.root), ".", func(name string, _ fs.DirEntry, err error) error {
 		names = append(names, name)
 		return err
 	}))
@@ -64,7 +57,7 @@ func newHost(t *testing.T) (host, Dir) {
 	h.live.DataDir = h.path("db")
 	h.fill()
 	_, err := h.live.SetAside(time.Date(2026, 3, 14, 15, 9, 26, 0, time.UTC))
-	must(t, err)
+	must.Do(t, err)
 	h.fill()
 	return h, List(h.live)[0]
 }
@@ -72,13 +65,13 @@ func newHost(t *testing.T) (host, Dir) {
 func (h host) remove(dir Dir) {
 	h.t.Helper()
 	others := []string{h.live.DataDir}
-	must(h.t, dir.Check(others), dir.Doom())
+	must.Do(h.t, dir.Check(others), dir.Doom())
 	stopped, stop := context.WithCancel(h.t.Context())
 	stop()
 	if doomed := List(h.live)[0]; doomed.Path != dir.Path || doomed.Delete(stopped, others) == nil {
 		h.t.Errorf("%+v is not the doomed one, or a stopped agent deletes it", doomed)
 	}
-	must(h.t, List(h.live)[0].Delete(h.t.Context(), others))
+	must.Do(h.t, List(h.live)[0].Delete(h.t.Context(), others))
 }
 
 func TestRemovalTakesTheKeptTablespaceAndLogAndNothingElse(t *testing.T) {
@@ -141,7 +134,7 @@ func TestDirectoryWithAMountPointIsNotRemoved(t *testing.T) {
 	h, dir := newHost(t)
 	defer func(table string) { mountTable = table }(mountTable)
 	mountTable = h.path("mountinfo")
-	must(t, os.WriteFile(mountTable, []byte("36 35 98:0 /db "+dir.Path+`/my\040disk rw - ext4 /dev/sda rw`+"\n"), 0o600))
+	must.Do(t, os.WriteFile(mountTable, []byte("36 35 98:0 /db "+dir.Path+`/my\040disk rw - ext4 /dev/sda rw`+"\n"), 0o600))
 	if err := dir.Check(nil); err == nil || !strings.Contains(err.Error(), "my disk is a mount point") {
 		t.Errorf("for a mount point: %v", err)
 	}
@@ -160,15 +153,15 @@ func TestNoteCountsOnlyForTheDirectoryThatItWasWrittenIn(t *testing.T) {
 		t.Error("a directory with no note is taken to hold nothing")
 	}
 	const format1 = `{"format":1,"content":{"name":"db` + suffix + `","why":"behind","lost_transactions":2,"counted":true}}`
-	must(t, os.WriteFile(filepath.Join(dir.Path, originFile), []byte(format1), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(dir.Path, originFile), []byte(format1), 0o600))
 	if got := dir.Origin(); got != (model.KeptOrigin{Why: "behind", Lost: 2, Counted: true}) {
 		t.Errorf("a note of format 1 reads %+v", got)
 	}
-	must(t, Note(dir.Path, model.KeptOrigin{Counted: true}))
+	must.Do(t, Note(dir.Path, model.KeptOrigin{Counted: true}))
 	if !dir.Origin().Spare() {
 		t.Error("its note is not read")
 	}
-	must(t, os.Rename(dir.Path, h.path("db.kept-20270101-000000")))
+	must.Do(t, os.Rename(dir.Path, h.path("db.kept-20270101-000000")))
 	if List(h.live)[0].Origin().Spare() {
 		t.Error("it was used and set aside again, and the old note still counts")
 	}

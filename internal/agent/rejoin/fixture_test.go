@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -44,13 +44,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	m.Run()
-}
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
@@ -78,10 +71,10 @@ func newPair(t *testing.T, settings ...string) *pair {
 		Doing:    func(what string) { t.Log(what) },
 	}
 	session, err := p.Instance.Connect(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	defer session.Close()
 	_, err = session.Heartbeat(t.Context(), 1, time.Now())
-	must(t, err)
+	must.Do(t, err)
 	p.next = p.old.Standby()
 	p.Primary = p.next.DSN("postgres") + " user=" + model.ReplicatorRole
 	return p
@@ -100,19 +93,19 @@ func (p *pair) promote() {
 	p.next.Exec("select pg_promote()", "create table since_the_fork as select 1")
 	var err error
 	p.Lineage, err = postgres.Instance{DataDir: p.next.DataDir}.Lineage(2)
-	must(p.t, err)
+	must.Do(p.t, err)
 }
 
 // session opens one on the old primary, which may stay in a transaction.
 func (p *pair) session(database string) func(statements ...string) {
 	conn, err := pgx.Connect(p.t.Context(), p.old.DSN("'"+database+"'"))
-	must(p.t, err)
+	must.Do(p.t, err)
 	p.t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return func(statements ...string) {
 		p.t.Helper()
 		for _, statement := range statements {
 			_, err := conn.Exec(p.t.Context(), statement)
-			must(p.t, err)
+			must.Do(p.t, err)
 		}
 	}
 }
@@ -122,13 +115,13 @@ func (p *pair) settle() (Outcome, api.Loss) {
 	p.t.Helper()
 	for range 3 {
 		outcome, err := p.Step(p.t.Context())
-		must(p.t, err)
+		must.Do(p.t, err)
 		if outcome.Loss == nil {
 			return outcome, api.Loss{}
 		}
 		if outcome.Follows || outcome.Empty || outcome.Waiting != "" {
 			report, _, err := p.Losses.Report(outcome.Loss.Fork)
-			must(p.t, err)
+			must.Do(p.t, err)
 			return outcome, report
 		}
 	}
@@ -140,7 +133,7 @@ func (p *pair) settle() (Outcome, api.Loss) {
 func (p *pair) follow() {
 	p.t.Helper()
 	waiting, err := p.Finish(p.t.Context())
-	must(p.t, err, p.Instance.SetLatch())
+	must.Do(p.t, err, p.Instance.SetLatch())
 	equal(p.t, "what it waits for", waiting, "")
 	p.old.Configure(fmt.Sprintf("primary_conninfo = '%s'", p.Primary))
 	p.old.Start()
@@ -151,10 +144,10 @@ func (p *pair) follow() {
 func readLines[T any](t *testing.T, report api.Loss, name string) (all []T) {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(report.Dir, name))
-	must(t, err)
+	must.Do(t, err)
 	for line := range bytes.Lines(content) {
 		var value T
-		must(t, json.Unmarshal(line, &value))
+		must.Do(t, json.Unmarshal(line, &value))
 		all = append(all, value)
 	}
 	return all

@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestFormat1RejoinAndItsLossStillOpen(t *testing.T) {
@@ -23,17 +24,17 @@ func TestFormat1RejoinAndItsLossStillOpen(t *testing.T) {
 	equal(t, "the summary", report.LossSummary, *saved.Loss)
 
 	transactions, err := store.Part(fork, loss.TransactionsFile, 0)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the last transaction", storedLines[api.LostTransaction](t, transactions)[1].XID, 752)
 	rows, err := store.Part(fork, loss.RowsFile, 0)
-	must(t, err)
+	must.Do(t, err)
 	equal(t, "the first seat", *storedLines[api.LostRow](t, rows)[0].Row["seat"], "14")
 }
 
 func storedLines[T any](t *testing.T, text []byte) (all []T) {
 	for line := range bytes.Lines(text) {
 		var value T
-		must(t, json.Unmarshal(line, &value))
+		must.Do(t, json.Unmarshal(line, &value))
 		formattest.Holds(t, value, line)
 		all = append(all, value)
 	}

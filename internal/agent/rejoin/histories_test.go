@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -20,18 +21,18 @@ func TestPlainPostgreSQLRestoresAcrossSkippedTimelines(t *testing.T) {
 	first.Stop()
 	// A promotion that came to nothing has left a file which the command will not overwrite.
 	const taken = "1\t0/FF000000\tno recovery target specified\n"
-	must(t, os.WriteFile(filepath.Join(archive, "00000003.history"), []byte(taken), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(archive, "00000003.history"), []byte(taken), 0o600))
 	instance := postgres.Instance{DataDir: second.DataDir, SocketDir: second.SocketDir, Address: "127.0.0.1:5432"}
-	must(t, instance.ReserveTimeline(1, 6))
+	must.Do(t, instance.ReserveTimeline(1, 6))
 	second.Exec("select pg_promote()", "insert into seats select generate_series(2, 100)")
 
 	session, err := instance.Connect(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	defer session.Close()
 	lineage, err := instance.Lineage(6)
-	must(t, err)
+	must.Do(t, err)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		must(t, instance.OfferHistories(t.Context(), session, lineage))
+		must.Do(t, instance.OfferHistories(t.Context(), session, lineage))
 		second.SwitchWAL()
 		done, _ := filepath.Glob(instance.WALFile("archive_status/*.history.done"))
 		if len(done) == 5 {
@@ -43,7 +44,7 @@ func TestPlainPostgreSQLRestoresAcrossSkippedTimelines(t *testing.T) {
 	segments := second.SwitchWAL()
 	second.Await("select last_archived_wal >= $1 from pg_stat_archiver", filepath.Base(segments[len(segments)-1]))
 	kept, err := os.ReadFile(filepath.Join(archive, "00000003.history"))
-	must(t, err, os.Rename(filepath.Join(plain.DataDir, "standby.signal"), filepath.Join(plain.DataDir, "recovery.signal")))
+	must.Do(t, err, os.Rename(filepath.Join(plain.DataDir, "standby.signal"), filepath.Join(plain.DataDir, "recovery.signal")))
 	equal(t, "the file that was there", string(kept), taken)
 	plain.Configure(fmt.Sprintf("restore_command = 'cp %s/%%f %%p'", archive), "archive_mode = off")
 	plain.Start()

@@ -18,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -61,7 +62,7 @@ func loseEveryKind(t *testing.T) {
 	p.old.Exec("alter system set work_mem = '5MB'", "alter system set listen_addresses = 'nowhere.invalid'",
 		"alter system set archive_mode = always", "alter system set archive_command = 'touch archived'")
 	p.old.Kill()
-	must(t, os.MkdirAll(p.path("log"), 0o700), os.WriteFile(p.path("log/mine"), []byte("mine"), 0o600))
+	must.Do(t, os.MkdirAll(p.path("log"), 0o700), os.WriteFile(p.path("log/mine"), []byte("mine"), 0o600))
 
 	outcome, report := p.settle()
 	if !outcome.Follows {
@@ -130,7 +131,7 @@ func TestDataIsKeptWhenTheAccountHasGaps(t *testing.T) {
 				t.Fatalf("%+v %+v", outcome, report)
 			}
 			kept := pgtest.At(t, report.Kept)
-			must(t, postgres.Instance{DataDir: report.Kept}.ClearLatch())
+			must.Do(t, postgres.Instance{DataDir: report.Kept}.ClearLatch())
 			kept.Start()
 			equal(t, "seats in the kept directory", pgtest.Value[int](kept, "select count(*) from seats"), 1)
 		})
@@ -165,7 +166,7 @@ func TestEveryTableIsListedAndARowThatWasInsertedAndThenUpdatedIsAnInsert(t *tes
 	counts := map[api.RowOperation]int{}
 	for _, row := range readLines[api.LostRow](t, report, loss.RowsFile) {
 		id, err := strconv.Atoi(*row.Row["id"])
-		must(t, err)
+		must.Do(t, err)
 		equal(t, fmt.Sprint("row ", id, " is an update"), row.Operation == api.RowUpdated, id >= 1 && id <= 60)
 		counts[row.Operation]++
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -60,14 +61,14 @@ func TestStandbyThatReplayedPastTheForkIsRewound(t *testing.T) {
 	p.old, p.Instance.DataDir = ahead, ahead.DataDir
 	outcome, report := p.settle()
 	equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
-	must(t, os.WriteFile(p.path("postgresql.auto.conf"), nil, 0o600))
+	must.Do(t, os.WriteFile(p.path("postgresql.auto.conf"), nil, 0o600))
 	p.follow()
 }
 
 func TestRewindWaitsForThePrimaryAndItsFirstCheckpoint(t *testing.T) {
 	p := newPair(t)
 	checkpointer, err := os.FindProcess(pgtest.Value[int](p.next, "select pid from pg_stat_activity where backend_type = 'checkpointer'"))
-	must(t, err, checkpointer.Signal(syscall.SIGSTOP))
+	must.Do(t, err, checkpointer.Signal(syscall.SIGSTOP))
 	defer func() { _ = checkpointer.Signal(syscall.SIGCONT) }()
 	p.fork()
 	p.old.Exec("create table seats ()")
@@ -82,7 +83,7 @@ func TestRewindWaitsForThePrimaryAndItsFirstCheckpoint(t *testing.T) {
 	equal(t, "it waits for the checkpoint", strings.Contains(outcome.Waiting, "first checkpoint"), true)
 	equal(t, "touched, transactions", fmt.Sprint(p.Touched(), report.Transactions), "false 1")
 
-	must(t, checkpointer.Signal(syscall.SIGCONT))
+	must.Do(t, checkpointer.Signal(syscall.SIGCONT))
 	p.next.Await("select timeline_id = 2 from pg_control_checkpoint()")
 	outcome, _ = p.settle()
 	equal(t, "follows", outcome.Follows, true)
@@ -111,15 +112,15 @@ func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
 
 	// As a standby it is stranded only once the primary has recycled what comes next.
 	p.old.Stop()
-	must(t, p.Done())
+	must.Do(t, p.Done())
 	for _, want := range []bool{false, true} {
 		need, err := p.Need(t.Context(), 0)
-		must(t, err)
+		must.Do(t, err)
 		equal(t, "the log is gone", need.Gone, want)
 		recycle(p.next)
 	}
 	for kept := range maxKept {
-		must(t, p.MayAbandon(), os.Mkdir(p.Instance.KeptDir(time.Unix(int64(kept), 0)), 0o700))
+		must.Do(t, p.MayAbandon(), os.Mkdir(p.Instance.KeptDir(time.Unix(int64(kept), 0)), 0o700))
 	}
 	equal(t, "it stops at too many kept directories", strings.Contains(fmt.Sprint(p.MayAbandon()), "already keeps 3"), true)
 }
@@ -143,9 +144,9 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 		"its last shared checkpoint is recycled": func(p *pair) {
 			_, err := p.Step(p.t.Context())
 			segments, _ := walscan.Segments(p.Instance.WALFile(""))
-			must(p.t, err)
+			must.Do(p.t, err)
 			for _, name := range segments[:slices.Index(segments, wal.Lineage{{Timeline: 1}}.Segment(p.Lineage[1].LSN, 1<<20))] {
-				must(p.t, os.Remove(p.Instance.WALFile(name)))
+				must.Do(p.t, os.Remove(p.Instance.WALFile(name)))
 			}
 		},
 	} {
@@ -181,7 +182,7 @@ func TestStandbyWhoseControlFileLagsATimelineHasItsLossSaved(t *testing.T) {
 	var err error
 	p.Instance.DataDir, p.Primary = ahead.DataDir, p.next.DSN("postgres")+" user="+model.ReplicatorRole
 	p.Lineage, err = postgres.Instance{DataDir: p.next.DataDir}.Lineage(3)
-	must(t, err)
+	must.Do(t, err)
 	_, report := p.settle()
 	equal(t, "the fork's timeline, transactions, rows", fmt.Sprint(report.Fork.Timeline, report.Transactions, report.Rows), "2 1 1")
 }
@@ -193,7 +194,7 @@ func TestEarlierLossAtTheSameForkDoesNotStandInForALaterOne(t *testing.T) {
 	p.old.Kill()
 	fork := wal.Position{Timeline: 1, LSN: p.Lineage[1].LSN}
 	earlier := api.Loss{LossSummary: model.LossSummary{Fork: fork}, End: wal.Position{Timeline: 7, LSN: fork.LSN + 8}}
-	must(t, os.MkdirAll(p.Losses.Dir(fork), 0o700), durable.Save(filepath.Join(p.Losses.Dir(fork), "report.json"), 1, earlier))
+	must.Do(t, os.MkdirAll(p.Losses.Dir(fork), 0o700), durable.Save(filepath.Join(p.Losses.Dir(fork), "report.json"), 1, earlier))
 	_, report := p.settle()
 	equal(t, "transactions, rows", fmt.Sprint(report.Transactions, report.Rows), "1 1")
 	kept, _ := filepath.Glob(p.Losses.Dir(fork) + ".kept-*/report.json")

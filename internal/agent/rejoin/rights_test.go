@@ -6,6 +6,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -16,12 +17,12 @@ func TestReleaseTakesBackTheRightsThatARewindNeeds(t *testing.T) {
 		server := pgtest.Start(t)
 		instance := postgres.Instance{BinDir: pgtest.BinDir(t), DataDir: server.DataDir, SocketDir: server.SocketDir, Address: "127.0.0.1:5432"}
 		session, err := instance.Connect(t.Context())
-		must(t, err)
-		must(t, session.Install(t.Context()))
+		must.Do(t, err)
+		must.Do(t, session.Install(t.Context()))
 		session.Close()
 		equal(t, name+": rights before", pgtest.Value[int](server, rights, model.ReplicatorRole), 5)
 		server.Stop()
-		must(t, adopt.Node{Instance: instance}.Uninstall(t.Context(), adopt.Release{Password: password}))
+		must.Do(t, adopt.Node{Instance: instance}.Uninstall(t.Context(), adopt.Release{Password: password}))
 		server.Start()
 		equal(t, name+": rights after", pgtest.Value[int](server, rights, model.ReplicatorRole), 0)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func backedUp() model.Topology {
-	return must(config.Parse("example", must(os.ReadFile("../../../examples/backups.yaml"))))
+	return must.Get(config.Parse("example", must.Get(os.ReadFile("../../../examples/backups.yaml"))))
 }
 
 // wantReaders checks who has the private key, and that every agent has the same public one.
@@ -21,16 +22,16 @@ func wantReaders(t *testing.T, out string, want ...string) string {
 	t.Helper()
 	var readers []string
 	for _, path := range filesNamed(out, backupKeyFile) {
-		check(t, checkPrivate(path))
+		must.Do(t, checkPrivate(path))
 		readers = append(readers, filepath.Base(filepath.Dir(path)))
 	}
 	if !slices.Equal(readers, want) {
 		t.Errorf("%v have the private key, want %v", readers, want)
 	}
-	public := must(adminDir(out).BackupKey()).String()
+	public := must.Get(adminDir(out).BackupKey()).String()
 	for _, name := range []string{"db1", "db2", "tester"} {
-		dir := must(Open(filepath.Join(out, name)))
-		if key := must(dir.BackupKey()); key.String() != public || key.CanRead() != slices.Contains(want, name) || dir.Standalone != (name == "tester") {
+		dir := must.Get(Open(filepath.Join(out, name)))
+		if key := must.Get(dir.BackupKey()); key.String() != public || key.CanRead() != slices.Contains(want, name) || dir.Standalone != (name == "tester") {
 			t.Errorf("%s has the key %s, can read: %t, standalone: %t", name, key, key.CanRead(), dir.Standalone)
 		}
 	}
@@ -43,7 +44,7 @@ func TestThePrivateBackupKeyFollowsTheRestoreTests(t *testing.T) {
 	before := wantReaders(t, out, "admin", "tester")
 
 	topology.Services["orders"].Backup.Verify.Node = "db2"
-	for _, entry := range must(Init(topology, out)).Dirs {
+	for _, entry := range must.Get(Init(topology, out)).Dirs {
 		if (entry.Change == Updated) != (entry.Name == "db2" || entry.Name == "tester") {
 			t.Errorf("%s was %s", entry.Name, entry.Change)
 		}
@@ -56,11 +57,11 @@ func TestThePrivateBackupKeyFollowsTheRestoreTests(t *testing.T) {
 func TestDirectoriesWithNoBackupKeyGetOne(t *testing.T) {
 	out := initialised(t, backedUp())
 	for _, path := range append(filesNamed(out, backupKeyFile), filesNamed(out, backupPublicFile)...) {
-		check(t, os.Remove(path))
+		must.Do(t, os.Remove(path))
 	}
-	_, err := must(Open(filepath.Join(out, "db1"))).BackupKey()
+	_, err := must.Get(Open(filepath.Join(out, "db1"))).BackupKey()
 	wantError(t, err, "run drctl init again")
-	must(Init(backedUp(), out))
+	must.Get(Init(backedUp(), out))
 	wantReaders(t, out, "admin", "tester")
 }
 
@@ -68,16 +69,16 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 	for want, spoil := range map[string]func(admin, tester string) error{
 		"tester/backup.key is a copy of it": func(admin, _ string) error { return os.Remove(admin) },
 		"admin/backup.pub shows that it existed": func(admin, tester string) error {
-			check(t, os.Remove(tester))
+			must.Do(t, os.Remove(tester))
 			return os.Remove(admin)
 		},
 		"put back the copy that you kept": func(admin, _ string) error { return os.Truncate(admin, 0) },
 		"tester/backup.key has the key": func(admin, _ string) error {
-			return os.WriteFile(admin, must(backup.GenerateKey()).File(), 0o600)
+			return os.WriteFile(admin, must.Get(backup.GenerateKey()).File(), 0o600)
 		},
 	} {
 		out := initialised(t, backedUp())
-		check(t, spoil(adminDir(out).BackupKeyFile(), filepath.Join(out, "tester", backupKeyFile)))
+		must.Do(t, spoil(adminDir(out).BackupKeyFile(), filepath.Join(out, "tester", backupKeyFile)))
 		before := contents(t, out)
 		_, err := Init(backedUp(), out)
 		wantError(t, err, want)
@@ -88,11 +89,11 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 }
 
 func TestANewClusterTakesTheKeyOfALostOne(t *testing.T) {
-	out, key := filepath.Join(t.TempDir(), "nodes"), must(backup.GenerateKey())
+	out, key := filepath.Join(t.TempDir(), "nodes"), must.Get(backup.GenerateKey())
 	for range 2 {
-		must(InitWith(backedUp(), out, Options{BackupKey: key}))
+		must.Get(InitWith(backedUp(), out, Options{BackupKey: key}))
 	}
-	_, err := InitWith(backedUp(), out, Options{BackupKey: must(backup.GenerateKey())})
+	_, err := InitWith(backedUp(), out, Options{BackupKey: must.Get(backup.GenerateKey())})
 	wantError(t, err, "a cluster keeps its key")
 	if got := wantReaders(t, out, "admin", "tester"); got != key.String() {
 		t.Errorf("the cluster has the key %s, want %s", got, key)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // The fixtures' keys belong to a lab that is gone. The bubble's clock keeps their certificates current.
@@ -26,15 +27,15 @@ func TestFormat1DirectoriesStillOpenAndTrustEachOther(t *testing.T) {
 			}
 		}
 		for _, dir := range dirs {
-			must(dirs["s2"].Credentials.Inspect(must(os.ReadFile(dir.CertFile()))))
+			must.Get(dirs["s2"].Credentials.Inspect(must.Get(os.ReadFile(dir.CertFile()))))
 		}
-		if !must(dirs["db2"].BackupKey()).CanRead() {
+		if !must.Get(dirs["db2"].BackupKey()).CanRead() {
 			t.Error("the node for restore tests cannot read backups")
 		}
 
 		time.Sleep(2 * 365 * 24 * time.Hour)
 		for _, name := range []string{"admin", "s2"} {
-			check(t, must(Open(filepath.Join(out, name))).Credentials.Certificate().CheckCurrent(time.Now()))
+			must.Do(t, must.Get(Open(filepath.Join(out, name))).Credentials.Certificate().CheckCurrent(time.Now()))
 		}
 	})
 }

@@ -11,21 +11,8 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -37,20 +24,20 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func example() model.Topology {
-	return must(config.Parse("example", must(os.ReadFile("../../../examples/one-database.yaml"))))
+	return must.Get(config.Parse("example", must.Get(os.ReadFile("../../../examples/one-database.yaml"))))
 }
 
 func initialised(t *testing.T, topology model.Topology) string {
 	out := filepath.Join(t.TempDir(), "nodes")
-	must(Init(topology, out))
+	must.Get(Init(topology, out))
 	return out
 }
 
 func contents(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Do(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			files[path] = string(must(os.ReadFile(filepath.Join(dir, path))))
+			files[path] = string(must.Get(os.ReadFile(filepath.Join(dir, path))))
 		}
 		return err
 	}))
@@ -63,7 +50,7 @@ func TestInitMakesADirectoryForEveryone(t *testing.T) {
 		"s1": model.RoleServer, "s3": model.RoleServer, "db2": model.RoleAgent,
 		"admin": model.RoleAdmin, "operator": model.RoleOperator, "viewer": model.RoleViewer,
 	} {
-		dir := must(Open(filepath.Join(out, string(name))))
+		dir := must.Get(Open(filepath.Join(out, string(name))))
 		if dir.Identity != (model.Identity{Role: role, Name: name}) || dir.Cluster != "boxoffice" || dir.Servers["s2"] != "127.0.2.1:7400" {
 			t.Errorf("%s: got %+v", name, dir)
 		}
@@ -75,20 +62,20 @@ func TestInitMakesADirectoryForEveryone(t *testing.T) {
 			}
 		}
 	}
-	check(t, checkPrivate(filepath.Join(out, "admin", caKeyFile)))
-	if s1 := must(Open(filepath.Join(out, "s1"))); s1.Address != "127.0.1.1:7400" || s1.DNS != "127.0.1.1:5353" {
+	must.Do(t, checkPrivate(filepath.Join(out, "admin", caKeyFile)))
+	if s1 := must.Get(Open(filepath.Join(out, "s1"))); s1.Address != "127.0.1.1:7400" || s1.DNS != "127.0.1.1:5353" {
 		t.Errorf("got %+v", s1)
 	}
-	leaf := must(must(Open(filepath.Join(out, "db1"))).Credentials.ServerTLS().GetCertificate(nil)).Leaf
-	check(t, leaf.VerifyHostname("127.0.1.2"))
-	check(t, leaf.VerifyHostname("db.dr.example.com"))
+	leaf := must.Get(must.Get(Open(filepath.Join(out, "db1"))).Credentials.ServerTLS().GetCertificate(nil)).Leaf
+	must.Do(t, leaf.VerifyHostname("127.0.1.2"))
+	must.Do(t, leaf.VerifyHostname("db.dr.example.com"))
 }
 
 func TestInitAgainChangesOnlyWhatItMust(t *testing.T) {
 	topology := example()
 	out := initialised(t, topology)
-	check(t, os.Mkdir(filepath.Join(out, "s1", "state"), 0o700))
-	check(t, os.WriteFile(filepath.Join(out, "s1", "state", "raft.db"), []byte("history"), 0o600))
+	must.Do(t, os.Mkdir(filepath.Join(out, "s1", "state"), 0o700))
+	must.Do(t, os.WriteFile(filepath.Join(out, "s1", "state", "raft.db"), []byte("history"), 0o600))
 	before := contents(t, out)
 
 	nodes := topology.Services["orders"].Nodes()
@@ -98,10 +85,10 @@ func TestInitAgainChangesOnlyWhatItMust(t *testing.T) {
 	s3.Health = "127.0.3.1:8080"
 	topology.Servers["s3"] = s3
 	changes := map[model.MemberName]Change{}
-	for _, entry := range must(Init(topology, out)).Dirs {
+	for _, entry := range must.Get(Init(topology, out)).Dirs {
 		if entry.Change != Unchanged {
 			changes[entry.Name] = entry.Change
-			must(Open(entry.Path))
+			must.Get(Open(entry.Path))
 		}
 	}
 	if want := (map[model.MemberName]Change{"db2": Updated, "db3": Created, "s3": Updated}); !maps.Equal(changes, want) {
@@ -118,7 +105,7 @@ func TestInitRefusesAndChangesNothing(t *testing.T) {
 	for want, spoil := range map[string]func(*model.Topology, string){
 		`holds the directories of cluster "boxoffice", not "bank"`: func(topology *model.Topology, _ string) { topology.Cluster = "bank" },
 		"the authority that issued it is gone": func(_ *model.Topology, out string) {
-			check(t, os.RemoveAll(filepath.Join(out, "admin")))
+			must.Do(t, os.RemoveAll(filepath.Join(out, "admin")))
 		},
 		"belongs to agent:db1, not server:db1": func(topology *model.Topology, _ string) {
 			topology.Services, topology.Servers["db1"] = nil, model.Server{Address: "127.0.0.1:1"}
@@ -145,15 +132,15 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 	wantError(t, err, out+" is not a node directory")
 
 	key := filepath.Join(out, "s1", keyFile)
-	check(t, os.Chmod(key, 0o644))
+	must.Do(t, os.Chmod(key, 0o644))
 	_, err = Open(filepath.Join(out, "s1"))
 	wantError(t, err, "(mode 0644); run: chmod 600 "+key)
 
-	check(t, os.Rename(filepath.Join(other, "s2", caFile), filepath.Join(out, "s2", caFile)))
+	must.Do(t, os.Rename(filepath.Join(other, "s2", caFile), filepath.Join(out, "s2", caFile)))
 	_, err = Open(filepath.Join(out, "s2"))
 	wantError(t, err, `from another cluster, "boxoffice"`, `not from cluster "bank"`)
 
-	check(t, os.Rename(filepath.Join(out, "db1", manifestFile), filepath.Join(out, "db2", manifestFile)))
+	must.Do(t, os.Rename(filepath.Join(out, "db1", manifestFile), filepath.Join(out, "db2", manifestFile)))
 	_, err = Open(filepath.Join(out, "db2"))
 	wantError(t, err, "node.json is for agent:db1", "node.crt is for agent:db2")
 }

@@ -9,16 +9,17 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestInitKeepsALifetimeUntilAnotherIsGiven(t *testing.T) {
 	topology := example()
 	out := initialised(t, topology)
-	must(InitWith(topology, out, Options{Lifetime: time.Hour}))
+	must.Get(InitWith(topology, out, Options{Lifetime: time.Hour}))
 	topology.Services["orders"].Nodes()["db3"] = model.Node{Address: "127.0.2.3:7401", Postgres: "127.0.2.3:5432"}
-	must(Init(topology, out))
+	must.Get(Init(topology, out))
 	for name, want := range map[string]time.Duration{"s1": time.Hour, "db3": time.Hour, "viewer": 365 * 24 * time.Hour} {
-		if got := must(Open(filepath.Join(out, name))).Credentials.Certificate().Lifetime(); got != want {
+		if got := must.Get(Open(filepath.Join(out, name))).Credentials.Certificate().Lifetime(); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
@@ -26,12 +27,12 @@ func TestInitKeepsALifetimeUntilAnotherIsGiven(t *testing.T) {
 
 func TestInitLeavesARenewedCertificateAlone(t *testing.T) {
 	out := initialised(t, example())
-	s1, db1 := must(Open(filepath.Join(out, "s1"))), must(Open(filepath.Join(out, "db1")))
-	issuer := must(s1.Signer())
-	check(t, db1.Install(must(issuer.Renew(db1.Credentials.Certificate()))))
+	s1, db1 := must.Get(Open(filepath.Join(out, "s1"))), must.Get(Open(filepath.Join(out, "db1")))
+	issuer := must.Get(s1.Signer())
+	must.Do(t, db1.Install(must.Get(issuer.Renew(db1.Credentials.Certificate()))))
 	before := contents(t, out)
-	wantError(t, db1.Install(must(issuer.Renew(s1.Credentials.Certificate()))), "does not match")
-	must(Init(example(), out))
+	wantError(t, db1.Install(must.Get(issuer.Renew(s1.Credentials.Certificate()))), "does not match")
+	must.Get(Init(example(), out))
 	if !maps.Equal(before, contents(t, out)) {
 		t.Error("files changed")
 	}
@@ -42,20 +43,20 @@ func TestWhoCanGoOnAfterExpiry(t *testing.T) {
 		out := initialised(t, example())
 		time.Sleep(2 * 365 * 24 * time.Hour)
 		for name, current := range map[string]bool{"s1": true, "admin": true, "db1": false} {
-			if err := must(Open(filepath.Join(out, name))).Credentials.Certificate().CheckCurrent(time.Now()); (err == nil) != current {
+			if err := must.Get(Open(filepath.Join(out, name))).Credentials.Certificate().CheckCurrent(time.Now()); (err == nil) != current {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}
-		viewer, admin := filepath.Join(out, "viewer"), must(Open(filepath.Join(out, "admin")))
+		viewer, admin := filepath.Join(out, "viewer"), must.Get(Open(filepath.Join(out, "admin")))
 		_, err := Open(viewer)
 		wantError(t, err, "expired at", "drctl credentials renew "+viewer)
-		check(t, admin.Renew(must(admin.Inspect(viewer)), viewer, func(pki.Certificate) error { return nil }))
-		must(Open(viewer))
+		must.Do(t, admin.Renew(must.Get(admin.Inspect(viewer)), viewer, func(pki.Certificate) error { return nil }))
+		must.Get(Open(viewer))
 
 		time.Sleep(17*365*24*time.Hour + 180*24*time.Hour)
-		must(Init(example(), out))
+		must.Get(Init(example(), out))
 		time.Sleep(300 * 24 * time.Hour)
-		must(Open(filepath.Join(out, "s1")))
-		must(Open(filepath.Join(out, "operator")))
+		must.Get(Open(filepath.Join(out, "s1")))
+		must.Get(Open(filepath.Join(out, "operator")))
 	})
 }

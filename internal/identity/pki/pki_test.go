@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var (
@@ -19,13 +20,6 @@ var (
 	viewer = model.Identity{model.RoleViewer, "viewer"}
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 type outcome struct {
 	caller               model.Identity
 	clientErr, serverErr error
@@ -33,11 +27,11 @@ type outcome struct {
 
 func connect(t *testing.T, client, server *tls.Config) outcome {
 	t.Helper()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	served := make(chan outcome)
 	go func() {
-		conn := tls.Server(must(listener.Accept()), server)
+		conn := tls.Server(must.Get(listener.Accept()), server)
 		var o outcome
 		if o.serverErr = conn.Handshake(); o.serverErr == nil {
 			o.caller, o.serverErr = PeerIdentity(conn.ConnectionState())
@@ -66,9 +60,9 @@ func wantExplanation(t *testing.T, err error, want string) {
 }
 
 func TestServerLearnsWhoCalls(t *testing.T) {
-	ca := must(NewAuthority("shop"))
+	ca := must.Get(NewAuthority("shop"))
 	for _, caller := range []model.Identity{db1, viewer, {model.RoleServer, "ends-in-"}} {
-		got := connect(t, must(ca.Credentials(caller)).ClientTLS(s1), must(ca.Credentials(s1)).ServerTLS())
+		got := connect(t, must.Get(ca.Credentials(caller)).ClientTLS(s1), must.Get(ca.Credentials(s1)).ServerTLS())
 		if got != (outcome{caller: caller}) {
 			t.Errorf("%s: got %+v", caller, got)
 		}
@@ -76,24 +70,24 @@ func TestServerLearnsWhoCalls(t *testing.T) {
 }
 
 func TestClientAcceptsOnlyTheMemberItAskedFor(t *testing.T) {
-	ca := must(NewAuthority("shop"))
-	client := must(ca.Credentials(viewer)).ClientTLS(s1)
+	ca := must.Get(NewAuthority("shop"))
+	client := must.Get(ca.Credentials(viewer)).ClientTLS(s1)
 	for _, hosts := range [][]model.Host{nil, {model.Host(serverName(ca.cluster, s1))}} {
-		got := connect(t, client, must(ca.Credentials(db1, hosts...)).ServerTLS())
+		got := connect(t, client, must.Get(ca.Credentials(db1, hosts...)).ServerTLS())
 		wantExplanation(t, got.clientErr,
 			`expected "server:s1" but reached "agent:db1"; check the address, and which directory that process was started with`)
 	}
 }
 
 func TestPersonCannotServe(t *testing.T) {
-	creds := must(must(NewAuthority("shop")).Credentials(viewer, "127.0.0.1"))
+	creds := must.Get(must.Get(NewAuthority("shop")).Credentials(viewer, "127.0.0.1"))
 	if got := connect(t, creds.ClientTLS(viewer), creds.ServerTLS()); got.clientErr == nil {
 		t.Error("a viewer's certificate was accepted from a server")
 	}
 }
 
 func TestServerRequiresACertificate(t *testing.T) {
-	creds := must(must(NewAuthority("shop")).Credentials(s1))
+	creds := must.Get(must.Get(NewAuthority("shop")).Credentials(s1))
 	client := creds.ClientTLS(s1)
 	client.GetClientCertificate = nil
 	if got := connect(t, client, creds.ServerTLS()); got.serverErr == nil {
@@ -104,8 +98,8 @@ func TestServerRequiresACertificate(t *testing.T) {
 func TestAnotherClusterIsNamedEvenIfItsNameIsTheSame(t *testing.T) {
 	const format = "the certificate of %q is from another cluster, %s, not from %s; use directories made by the same drctl init"
 	for _, name := range []string{"bank", "shop"} {
-		ours, theirs := must(NewAuthority("shop")), must(NewAuthority(name))
-		server, client := must(theirs.Credentials(s1)), must(ours.Credentials(db1))
+		ours, theirs := must.Get(NewAuthority("shop")), must.Get(NewAuthority(name))
+		server, client := must.Get(theirs.Credentials(s1)), must.Get(ours.Credentials(db1))
 		got := connect(t, client.ClientTLS(s1), server.ServerTLS())
 		wantExplanation(t, got.clientErr, fmt.Sprintf(format, s1, theirs.cluster, "cluster "+ours.cluster.String()))
 
@@ -117,7 +111,7 @@ func TestAnotherClusterIsNamedEvenIfItsNameIsTheSame(t *testing.T) {
 }
 
 func TestExpiryIsExplained(t *testing.T) {
-	creds := must(must(NewAuthority("shop")).Credentials(s1))
+	creds := must.Get(must.Get(NewAuthority("shop")).Credentials(s1))
 	client := creds.ClientTLS(s1)
 	client.Time = func() time.Time { return time.Now().Add(MemberLifetime + time.Hour) }
 	err := Explain(connect(t, client, creds.ServerTLS()).clientErr)
@@ -137,14 +131,14 @@ func TestExplainLeavesOtherErrorsAlone(t *testing.T) {
 }
 
 func TestReissueOnlyWhenTheHostsChange(t *testing.T) {
-	ca := must(NewAuthority("shop"))
-	pair := must(ca.Issue(db1, "10.0.0.1", "db.example.com", "fd00::1"))
-	creds := must(Load(ca.KeyPair().Cert, pair))
-	if must(ca.Reissue(creds, "fd00::1", "db.example.com", "10.0.0.1", "10.0.0.1")) != nil {
+	ca := must.Get(NewAuthority("shop"))
+	pair := must.Get(ca.Issue(db1, "10.0.0.1", "db.example.com", "fd00::1"))
+	creds := must.Get(Load(ca.KeyPair().Cert, pair))
+	if must.Get(ca.Reissue(creds, "fd00::1", "db.example.com", "10.0.0.1", "10.0.0.1")) != nil {
 		t.Error("the same hosts got a new certificate")
 	}
-	pair.Cert = must(ca.Reissue(creds, "10.0.0.2"))
-	leaf := must(Load(ca.KeyPair().Cert, pair)).cert.Load().Leaf
+	pair.Cert = must.Get(ca.Reissue(creds, "10.0.0.2"))
+	leaf := must.Get(Load(ca.KeyPair().Cert, pair)).cert.Load().Leaf
 	if leaf.Subject.CommonName != "agent:db1" || leaf.VerifyHostname("10.0.0.2") != nil || leaf.VerifyHostname("10.0.0.1") == nil {
 		t.Errorf("got %s for %v", leaf.Subject, leaf.IPAddresses)
 	}

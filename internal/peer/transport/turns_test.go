@@ -10,14 +10,8 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // stalled stops at the server's first reply, until the test ends.
 type stalled struct {
@@ -35,15 +29,15 @@ func (s stalled) Read(p []byte) (int, error) {
 
 func TestOnlyTheAPIsHandshakesWaitForATurn(t *testing.T) {
 	authority, err := pki.NewAuthority("test")
-	must(t, err)
+	must.Do(t, err)
 	creds, err := authority.Credentials(model.Identity{Role: model.RoleServer, Name: "s1"})
-	must(t, err)
+	must.Do(t, err)
 	mux, err := Listen("127.0.0.1:0", creds, slog.New(slog.DiscardHandler))
-	must(t, err)
+	must.Do(t, err)
 	mux.turns = make(chan struct{}, 1)
 	ended := make(chan error, 1)
 	go func() { ended <- mux.Serve(t.Context()) }()
-	t.Cleanup(func() { must(t, <-ended) })
+	t.Cleanup(func() { must.Do(t, <-ended) })
 	address := mux.listener.Addr().String()
 	dial := func(protocol Protocol, patience time.Duration) error {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -56,7 +50,7 @@ func TestOnlyTheAPIsHandshakesWaitForATurn(t *testing.T) {
 	}
 
 	slow, err := net.Dial("tcp", address)
-	must(t, err)
+	must.Do(t, err)
 	defer slow.Close()
 	replied := make(chan struct{})
 	go func() {
@@ -69,11 +63,11 @@ func TestOnlyTheAPIsHandshakesWaitForATurn(t *testing.T) {
 		t.Fatal("a peer that is silent keeps its turn")
 	}
 
-	must(t, dial(Lease, time.Minute))
-	must(t, dial(Raft, time.Minute))
+	must.Do(t, dial(Lease, time.Minute))
+	must.Do(t, dial(Raft, time.Minute))
 	if dial(HTTP, 100*time.Millisecond) == nil {
 		t.Error("a handshake for the API went ahead of its turn")
 	}
 	<-mux.turns
-	must(t, dial(HTTP, time.Minute))
+	must.Do(t, dial(HTTP, time.Minute))
 }

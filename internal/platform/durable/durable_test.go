@@ -5,28 +5,23 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/failoverd/failoverd/internal/testkit/must"
+)
 
 func TestWriteReplacesTheFileInsteadOfChangingIt(t *testing.T) {
 	dir := t.TempDir()
 	path, link := filepath.Join(dir, "file"), filepath.Join(dir, "link")
-	must(t, WriteFile(path, []byte("old and long"), 0o600))
-	must(t, os.Link(path, link))
-	must(t, WriteFile(path, []byte("new"), 0o640))
+	must.Do(t, WriteFile(path, []byte("old and long"), 0o600))
+	must.Do(t, os.Link(path, link))
+	must.Do(t, WriteFile(path, []byte("new"), 0o640))
 	for name, want := range map[string]string{path: "new", link: "old and long"} {
 		if got, err := os.ReadFile(name); string(got) != want {
 			t.Errorf("%s holds %q, %v", name, got, err)
 		}
 	}
 	info, err := os.Stat(path)
-	must(t, err)
+	must.Do(t, err)
 	if info.Mode() != 0o640 {
 		t.Errorf("the mode is %s", info.Mode())
 	}
@@ -35,7 +30,7 @@ func TestWriteReplacesTheFileInsteadOfChangingIt(t *testing.T) {
 func TestFailedWriteLeavesNothingBehind(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "taken")
-	must(t, os.Mkdir(path, 0o700))
+	must.Do(t, os.Mkdir(path, 0o700))
 	if WriteFile(path, nil, 0o600) == nil {
 		t.Error("a directory was replaced")
 	}
@@ -49,7 +44,7 @@ func TestRecordIsReadOnlyInItsOwnFormat(t *testing.T) {
 	if _, found, err := Load[int](path, 2); found || err != nil {
 		t.Errorf("a missing file gives %t, %v", found, err)
 	}
-	must(t, Save(path, 2, 42))
+	must.Do(t, Save(path, 2, 42))
 	if got, found, err := Load[int](path, 2); got != 42 || !found || err != nil {
 		t.Errorf("got %d, %t, %v", got, found, err)
 	}
@@ -62,7 +57,7 @@ func TestRecordIsReadOnlyInItsOwnFormat(t *testing.T) {
 func TestDamagedRecordIsNotTakenForAMissingOne(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "record.json")
 	for _, content := range []string{"", `{"format":1,"con`, `{"format":1}`, `{"format":1,"content":"text"}`} {
-		must(t, os.WriteFile(path, []byte(content), 0o600))
+		must.Do(t, os.WriteFile(path, []byte(content), 0o600))
 		if _, _, err := Load[int](path, 1); err == nil || !strings.HasPrefix(err.Error(), path+" is damaged: ") {
 			t.Errorf("%q: got %v", content, err)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/failoverd/failoverd/internal/testkit/generated"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -31,7 +32,7 @@ const (
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	must.Do(t, err)
 	return content
 }
 
@@ -50,7 +51,7 @@ func promtool(t *testing.T, input string, args ...string) {
 func parse(t *testing.T, page string) map[string]*dto.MetricFamily {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(page))
-	must(t, err)
+	must.Do(t, err)
 	return families
 }
 
@@ -68,7 +69,7 @@ type rule struct {
 
 func alerts(t *testing.T) (all []rule) {
 	var file struct{ Groups []struct{ Rules []rule } }
-	must(t, yaml.Unmarshal(read(t, rulesFile), &file))
+	must.Do(t, yaml.Unmarshal(read(t, rulesFile), &file))
 	for _, group := range file.Groups {
 		all = append(all, group.Rules...)
 	}
@@ -79,7 +80,7 @@ func panelQueries(t *testing.T) (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	must(t, json.Unmarshal(read(t, dashboardFile), &dashboard))
+	must.Do(t, json.Unmarshal(read(t, dashboardFile), &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
@@ -113,7 +114,7 @@ func TestTheDashboardsQueriesParse(t *testing.T) {
 		asRules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, query)
 	}
 	file := filepath.Join(t.TempDir(), "panels.yml")
-	must(t, os.WriteFile(file, []byte(asRules), 0o600))
+	must.Do(t, os.WriteFile(file, []byte(asRules), 0o600))
 	promtool(t, "", "check", "rules", file)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func wantLines(t *testing.T, page string, lines ...string) {
@@ -122,7 +123,7 @@ func BenchmarkScrapeOf200Services(b *testing.B) {
 	for b.Loop() {
 		var err error
 		last, err = page.render()
-		must(b, err)
+		must.Do(b, err)
 	}
 	b.ReportMetric(float64(strings.Count(string(last.plain), "\n"+namespace)), "series")
 	b.ReportMetric(float64(len(last.zipped)), "gzipped-B")

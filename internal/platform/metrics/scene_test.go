@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/provider/notify"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -43,18 +44,11 @@ var now = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
 func ago(seconds int) time.Time    { return now.Add(-time.Duration(seconds) * time.Second) }
 func seconds(n int) model.Duration { return model.Duration(time.Duration(n) * time.Second) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func member(t testing.TB, role model.Role, name model.MemberName) Member {
 	authority, err := pki.NewAuthority("test")
-	must(t, err)
+	must.Do(t, err)
 	credentials, err := authority.Credentials(model.Identity{Role: role, Name: name})
-	must(t, err)
+	must.Do(t, err)
 	return Member{Dir: nodedir.Dir{Identity: credentials.Identity(), Credentials: credentials}, Ready: true}
 }
 
@@ -89,14 +83,14 @@ func serverScene(t testing.TB, services int) Server {
 		file += fmt.Sprintf(sceneService, i)
 	}
 	topology, err := config.Parse("f.yaml", []byte(file))
-	must(t, err)
+	must.Do(t, err)
 	server := Server{
 		Member: member(t, model.RoleServer, "s1"), Leading: true, Vouches: true, State: new(state.State), Probes: new(Probes), Up: []model.MemberName{"s1", "s2"},
 		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]notify.BreakerState{"pager": notify.NewBreaker().State()},
 	}
 	commit := func(command state.Command) {
 		server.State, err = server.State.Apply(server.State.Index+1, state.Entry{At: ago(100_000), Command: command})
-		must(t, err)
+		must.Do(t, err)
 	}
 	commit(state.SetTopology{Topology: topology})
 	for name, spec := range topology.Services {

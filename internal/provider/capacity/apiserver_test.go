@@ -17,6 +17,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // The tokens of the test, and of failoverd, which has only the documented role.
@@ -30,7 +32,7 @@ type apiServer struct {
 
 func freeAddress(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Do(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -43,16 +45,16 @@ func startAPIServer(t *testing.T) apiServer {
 	s := apiServer{address: freeAddress(t), dir: t.TempDir()}
 	run := func(program string, args ...string) {
 		log, err := os.Create(filepath.Join(s.dir, program+".log"))
-		must(t, err)
+		must.Do(t, err)
 		cmd := exec.Command(filepath.Join(bin, program), args...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
-		must(t, cmd.Start())
+		must.Do(t, cmd.Start())
 		t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), log.Close() })
 	}
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(s.dir, "sa.key"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
-	must(t, os.WriteFile(filepath.Join(s.dir, "tokens.csv"), []byte(adminToken+",admin,1,system:masters\n"+ownToken+",failoverd,2\n"), 0o600))
+	must.Do(t, err)
+	must.Do(t, os.WriteFile(filepath.Join(s.dir, "sa.key"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(s.dir, "tokens.csv"), []byte(adminToken+",admin,1,system:masters\n"+ownToken+",failoverd,2\n"), 0o600))
 	client, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
 	run("etcd", "--data-dir=etcd", "--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
@@ -77,7 +79,7 @@ func eventually(t *testing.T, check func() error) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		if err := check(); err == nil || time.Now().After(deadline) {
-			must(t, err)
+			must.Do(t, err)
 			return
 		}
 	}
@@ -109,7 +111,7 @@ func (s apiServer) call(method, path, body string) ([]byte, error) {
 func (s apiServer) do(t *testing.T, method, path, format string, args ...any) {
 	t.Helper()
 	_, err := s.call(method, path, fmt.Sprintf(format, args...))
-	must(t, err)
+	must.Do(t, err)
 }
 
 func fetch[T any](s apiServer, path string) (value T, err error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var request = Request{Service: "orders", Region: "fortaleza", Count: 10, Epoch: 2, Run: 7, Step: "scale"}
@@ -27,13 +28,6 @@ const (
 	hangs    behaviour = "hangs"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A backend sets up the far end of a driver, which writes the request that it
 // gets, as JSON, to nodeDir/received. The text is what a failure must report.
 type backend func(t *testing.T, nodeDir string, does behaviour) (spec model.Capacity, failure string)
@@ -45,8 +39,8 @@ printf '{"service":"%s","region":"%s","count":%s,"epoch":%s,"run":%s,"step":"%s"
 	"$@" "$FAILOVERD_EPOCH" "$FAILOVERD_RUN" "$FAILOVERD_STEP" >"${0%/*}/../received"
 ` + map[behaviour]string{fails: "echo trying; echo no quota >&2; exit 1", hangs: "sleep 60"}[does]
 	path := filepath.Join(nodeDir, "hooks", "scale-web")
-	must(t, os.Mkdir(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(script), 0o700))
+	must.Do(t, os.Mkdir(filepath.Dir(path), 0o700))
+	must.Do(t, os.WriteFile(path, []byte(script), 0o700))
 	return model.Capacity{Driver: model.DriverCommand, Run: "scale-web"}, "hook " + path + `: exit status 1: "no quota"`
 }
 
@@ -91,7 +85,7 @@ func hooked(setUp backend) func(*testing.T, behaviour) subject {
 			if got, _ := os.ReadFile(path); string(got) != requestJSON {
 				t.Errorf("received %s", got)
 			}
-			must(t, os.Remove(path))
+			must.Do(t, os.Remove(path))
 		}, "scale orders in fortaleza to 10: " + failure, ""}
 	}
 }
@@ -122,7 +116,7 @@ func conformAsScaler(t *testing.T, setUp func(*testing.T, behaviour) subject) {
 	t.Run("sets the count each time", func(t *testing.T) {
 		s := setUp(t, succeeds)
 		for range 2 {
-			must(t, s.new(s.spec).Scale(t.Context(), request))
+			must.Do(t, s.new(s.spec).Scale(t.Context(), request))
 			s.check()
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
 	fake "github.com/failoverd/failoverd/internal/testkit/capacitytest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -39,7 +40,7 @@ func (w realWorkload) Limit(most int) { w.pods.Limit(most) }
 
 func (w realWorkload) Size() model.Size {
 	workload, err := fetch[kubeWorkload](w.server, w.path)
-	must(w.t, err)
+	must.Do(w.t, err)
 	hpa, err := fetch[kubeAutoscaler](w.server, realAutoscalers+"/"+fake.Name)
 	return model.Size{Desired: workload.Spec.Replicas, Bounded: err == nil, Min: hpa.Spec.MinReplicas, Max: hpa.Spec.MaxReplicas}
 }
@@ -101,7 +102,7 @@ func (s apiServer) autoscale(t *testing.T, name, kind string, size model.Size) {
 func TestRealKubernetes(t *testing.T) {
 	s := startAPIServer(t)
 	manual, err := os.ReadFile("../../../docs/capacity.md")
-	must(t, err)
+	must.Do(t, err)
 	s.do(t, http.MethodPost, "/api/v1/namespaces", "metadata: {name: %s}", fake.Cluster)
 	s.do(t, http.MethodPost, realRBAC+"/roles", "%s", regexp.MustCompile("apiVersion: rbac[^`]+").Find(manual))
 	s.do(t, http.MethodPost, realRBAC+"/rolebindings", "{metadata: {name: failoverd}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: User, name: failoverd}]}")
@@ -130,13 +131,13 @@ func TestRealKubernetes(t *testing.T) {
 		s.do(t, http.MethodPost, realCore+"/serviceaccounts", "metadata: {name: failoverd}")
 		s.do(t, http.MethodPost, realRBAC+"/rolebindings", "{metadata: {name: pod}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: ServiceAccount, name: failoverd, namespace: shop}]}")
 		issued, err := s.call(http.MethodPost, realCore+"/serviceaccounts/failoverd/token", "spec: {}")
-		must(t, err)
+		must.Do(t, err)
 		dir := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(dir, "token"), regexp.MustCompile(`eyJ[\w.-]+`).Find(issued), 0o600))
-		must(t, os.WriteFile(filepath.Join(dir, "namespace"), []byte(fake.Cluster), 0o600))
-		must(t, os.Symlink(filepath.Join(s.dir, "certs", "apiserver.crt"), filepath.Join(dir, "ca.crt")))
+		must.Do(t, os.WriteFile(filepath.Join(dir, "token"), regexp.MustCompile(`eyJ[\w.-]+`).Find(issued), 0o600))
+		must.Do(t, os.WriteFile(filepath.Join(dir, "namespace"), []byte(fake.Cluster), 0o600))
+		must.Do(t, os.Symlink(filepath.Join(s.dir, "certs", "apiserver.crt"), filepath.Join(dir, "ca.crt")))
 		client, err := kube.InCluster(dir)
-		must(t, err)
+		must.Do(t, err)
 		eventually(t, func() error {
 			all, err := kube.List[kubeAutoscaler](t.Context(), client, realAutoscalers)
 			if err == nil && (len(all) != 201 || client.Namespace != fake.Cluster) {

@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	fake "github.com/failoverd/failoverd/internal/testkit/capacitytest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // startDelay is how long an instance takes to be ready.
@@ -72,7 +73,7 @@ func fakeKubeRig(kind string) func(*testing.T, model.Size) rig {
 func kubeRig(t *testing.T, p provider, faults *fake.Faults, handler http.Handler, kind, token string) rig {
 	server, dir := httptest.NewTLSServer(handler), t.TempDir()
 	t.Cleanup(server.Close)
-	must(t, os.WriteFile(filepath.Join(dir, "kubeconfig"), fake.Kubeconfig(server.URL, server.Certificate().Raw, token), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "kubeconfig"), fake.Kubeconfig(server.URL, server.Certificate().Raw, token), 0o600))
 	workload := model.Workload{Kubeconfig: "kubeconfig", Deployment: fake.Name}
 	if kind == "StatefulSet" {
 		workload.Deployment, workload.StatefulSet = "", fake.Name
@@ -100,7 +101,7 @@ func (r rig) wantSize(t *testing.T, want model.Size) {
 func (r rig) set(t *testing.T, choose func(api.Reading) model.Size) {
 	t.Helper()
 	_, _, err := Set(t.Context(), r.open(), nil, choose)
-	must(t, err)
+	must.Do(t, err)
 }
 
 func bounded(desired, least, most int) model.Size {

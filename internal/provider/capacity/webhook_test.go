@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 func TestWebhookHeaders(t *testing.T) {
@@ -15,7 +17,7 @@ func TestWebhookHeaders(t *testing.T) {
 		seen <- strings.Join([]string{r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), r.Header.Get("Authorization")}, " ")
 	})
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "token"), []byte("from-file\r\n"), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "token"), []byte("from-file\r\n"), 0o600))
 	t.Setenv("SCALE_TOKEN", "from-env")
 	for _, test := range []struct{ file, env, want string }{
 		{"", "", ""},
@@ -24,7 +26,7 @@ func TestWebhookHeaders(t *testing.T) {
 		{"", "SCALE_TOKEN", "Bearer from-env"},
 	} {
 		spec.TokenFile, spec.TokenEnv = test.file, test.env
-		must(t, New(spec, dir).Scale(t.Context(), request))
+		must.Do(t, New(spec, dir).Scale(t.Context(), request))
 		if got, want := <-seen, "POST application/json orders/2/7/scale/fortaleza/10 "+test.want; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

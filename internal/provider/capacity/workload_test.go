@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	fake "github.com/failoverd/failoverd/internal/testkit/capacitytest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 var idle = bounded(2, 1, 4)
@@ -24,7 +25,7 @@ var workloadCases = map[string]func(*testing.T, rig){
 			saved = append(saved, size)
 			return nil
 		}
-		must(t, raiser.Scale(t.Context(), request))
+		must.Do(t, raiser.Scale(t.Context(), request))
 		if r.Ready() != 10 || len(saved) != 1 || saved[0] != idle {
 			t.Fatalf("%d are ready, and it saved %v", r.Ready(), saved)
 		}
@@ -44,20 +45,20 @@ var workloadCases = map[string]func(*testing.T, rig){
 	"keeps what an autoscaler adds between its reading and its write": func(t *testing.T, r rig) {
 		raiser, three := r.raiser(), request
 		three.Count, raiser.Save = 3, func(context.Context, model.Size) error { r.Autoscale(4); return nil }
-		must(t, raiser.Scale(t.Context(), three))
+		must.Do(t, raiser.Scale(t.Context(), three))
 		r.wantSize(t, bounded(4, 3, 4))
 	},
 	"never scales down": func(t *testing.T, r rig) {
 		one := request
 		one.Count = 1
-		must(t, r.raiser().Scale(t.Context(), one))
+		must.Do(t, r.raiser().Scale(t.Context(), one))
 		r.wantSize(t, idle)
 	},
 	"goes on at a fraction, and says why the rest are not ready": func(t *testing.T, r rig) {
 		r.Limit(8)
 		raiser := r.raiser()
 		raiser.Spec.Ready = 75
-		must(t, raiser.Scale(t.Context(), request))
+		must.Do(t, raiser.Scale(t.Context(), request))
 		if room, err := r.open().Headroom(t.Context()); err != nil || room.Most != 8 || !strings.Contains(room.Limit, fake.NoRoom) {
 			t.Errorf("the headroom is %+v, %v", room, err)
 		}
@@ -72,19 +73,19 @@ var workloadCases = map[string]func(*testing.T, rig){
 		if _, err := r.open().Read(t.Context()); !throttled(err) || r.Calls.Load() != 1 {
 			t.Errorf("%d calls gave %v", r.Calls.Load(), err)
 		}
-		must(t, r.raiser().Scale(t.Context(), request))
+		must.Do(t, r.raiser().Scale(t.Context(), request))
 		r.wantSize(t, bounded(10, 10, 10))
 	},
 	"counts beyond a page": func(t *testing.T, r rig) {
 		many := request
 		many.Count = 150
-		must(t, r.raiser().Scale(t.Context(), many))
+		must.Do(t, r.raiser().Scale(t.Context(), many))
 		if r.Ready() != 150 {
 			t.Errorf("%d are ready", r.Ready())
 		}
 	},
 	"tries its permissions with no change": func(t *testing.T, r rig) {
-		must(t, r.open().Try(t.Context()))
+		must.Do(t, r.open().Try(t.Context()))
 		r.wantSize(t, idle)
 		r.ReadOnly.Store(true)
 		if room, err := r.open().Headroom(t.Context()); err != nil || room != unlimited {
@@ -99,7 +100,7 @@ var workloadCases = map[string]func(*testing.T, rig){
 		if got := r.Size(); got.Desired != 0 {
 			t.Errorf("the size is %s", got)
 		}
-		must(t, r.raiser().Scale(t.Context(), request))
+		must.Do(t, r.raiser().Scale(t.Context(), request))
 		r.set(t, func(now api.Reading) model.Size { return Released(now, idle) })
 		r.wantSize(t, bounded(4, 1, 4))
 	},
@@ -143,7 +144,7 @@ func conform(t *testing.T, setUp func(*testing.T, model.Size) rig) {
 		if r.driver == model.DriverASG {
 			t.Skip("a group always has bounds")
 		}
-		must(t, r.open().Try(t.Context()))
+		must.Do(t, r.open().Try(t.Context()))
 		raiser, reads := r.raiser(), 0
 		raiser.Workload = afterRead{raiser.Workload, func() {
 			if reads++; reads == 2 {
@@ -157,7 +158,7 @@ func conform(t *testing.T, setUp func(*testing.T, model.Size) rig) {
 			}
 			return nil
 		}
-		must(t, raiser.Scale(t.Context(), request))
+		must.Do(t, raiser.Scale(t.Context(), request))
 		r.wantSize(t, model.Size{Desired: 10})
 		r.set(t, func(now api.Reading) model.Size { return Earlier(now, size) })
 		r.wantSize(t, size)
@@ -175,7 +176,7 @@ func TestEarlierSizeRespectsAnAutoscalerThatHasComeOrGone(t *testing.T) {
 
 func TestQuotasBoundTheHeadroom(t *testing.T) {
 	var workload kubeWorkload
-	must(t, json.Unmarshal([]byte(`{"status":{"replicas":2},"spec":{"template":{"spec":{"containers":[
+	must.Do(t, json.Unmarshal([]byte(`{"status":{"replicas":2},"spec":{"template":{"spec":{"containers":[
 		{"resources":{"requests":{"cpu":"50m"},"limits":{"cpu":"1","memory":"512Mi"}}},{"resources":{"requests":{"cpu":"50m"}}}]}}}}`), &workload))
 	for quota, want := range map[string]int{
 		`"status":{"hard":{"pods":"10"},"used":{"pods":"5"}}`:                                  7,
@@ -187,7 +188,7 @@ func TestQuotasBoundTheHeadroom(t *testing.T) {
 		`"spec":{"scopes":["BestEffort"]},"status":{"hard":{"pods":"0"}}`:                      unlimited.Most,
 	} {
 		var quotas []resourceQuota
-		must(t, json.Unmarshal([]byte("[{"+quota+"}]"), &quotas))
+		must.Do(t, json.Unmarshal([]byte("[{"+quota+"}]"), &quotas))
 		if got := workload.roomWithin(quotas); got.Most != want {
 			t.Errorf("%s: got %+v, want %d", quota, got, want)
 		}

@@ -12,20 +12,15 @@ import (
 	"syscall"
 	"testing"
 	"time"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/failoverd/failoverd/internal/testkit/must"
+)
 
 // install returns a hooks directory that holds the script as "hook".
 func install(t *testing.T, script string) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "hook"), []byte("#!/bin/sh\n"+script), 0o700))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "hook"), []byte("#!/bin/sh\n"+script), 0o700))
 	return dir
 }
 
@@ -49,8 +44,8 @@ func TestFailureComesWithTheEndOfTheOutput(t *testing.T) {
 
 func TestUnusableHookIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "bare"), []byte("true\n"), 0o700))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(dir, "bare"), []byte("true\n"), 0o700))
 	for name, want := range map[string]string{
 		"absent":  "hook " + dir + "/absent: file does not exist",
 		"plain":   "hook " + dir + "/plain is not an executable file: its mode is -rw-------",
@@ -67,7 +62,7 @@ func TestUnusableHookIsNamed(t *testing.T) {
 func TestEndOfContextKillsTheHooksChildren(t *testing.T) {
 	dir := install(t, `sleep 60 >"$1" & wait`)
 	fifo := filepath.Join(dir, "fifo")
-	must(t, syscall.Mkfifo(fifo, 0o600))
+	must.Do(t, syscall.Mkfifo(fifo, 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	ended := make(chan error, 1)
@@ -77,12 +72,12 @@ func TestEndOfContextKillsTheHooksChildren(t *testing.T) {
 	}()
 	// The pipe opens when the child has started, and ends when it has died.
 	child, err := os.Open(fifo)
-	must(t, err)
+	must.Do(t, err)
 	defer child.Close()
 	cancelled := time.Now()
 	cancel()
 	_, err = io.ReadAll(child)
-	must(t, err)
+	must.Do(t, err)
 	if err := <-ended; !errors.Is(err, context.Canceled) || time.Since(cancelled) > 30*time.Second {
 		t.Errorf("got %v after %s", err, time.Since(cancelled))
 	}

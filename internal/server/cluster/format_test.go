@@ -15,30 +15,24 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // format1 is the state directory of the follower s2 after a failover, a game day, a
 // switchover and a pause. It has the whole log, and snapshots at the entries 103 and 139.
 func format1(t *testing.T) (stateDir string) {
 	stateDir = formattest.Copy(t, "cluster")
 	archive, err := zip.OpenReader(filepath.Join(stateDir, "raft.zip"))
-	must(t, err)
+	must.Do(t, err)
 	defer archive.Close()
-	must(t, os.CopyFS(stateDir, archive))
+	must.Do(t, os.CopyFS(stateDir, archive))
 	return stateDir
 }
 
 func open(t *testing.T, stateDir string) *Store {
 	store, err := OpenOrReplaceStore(stateDir, slog.New(slog.DiscardHandler))
-	must(t, err)
-	t.Cleanup(func() { must(t, store.Close()) })
+	must.Do(t, err)
+	t.Cleanup(func() { must.Do(t, store.Close()) })
 	return store
 }
 
@@ -46,9 +40,9 @@ func open(t *testing.T, stateDir string) *Store {
 func isAsSaved(t *testing.T, got *state.State) {
 	t.Helper()
 	text, err := os.ReadFile(formattest.Copy(t, "cluster") + "/saved-state.json")
-	must(t, err)
+	must.Do(t, err)
 	var saved struct{ State json.RawMessage }
-	must(t, json.Unmarshal(text, &saved))
+	must.Do(t, json.Unmarshal(text, &saved))
 	formattest.Holds(t, got, saved.State)
 	orders := got.Service("orders")
 	if is := fmt.Sprintf("%d %s %d %d", got.Index, orders.Holder, orders.Epoch, len(got.Runs)); is != "146 db2 4 4" {
@@ -58,9 +52,9 @@ func isAsSaved(t *testing.T, got *state.State) {
 
 func TestFormat1SavedStateStillOpens(t *testing.T) {
 	text, err := os.ReadFile(formattest.Copy(t, "cluster") + "/saved-state.json")
-	must(t, err)
+	must.Do(t, err)
 	saved, err := state.Decode(text)
-	must(t, err)
+	must.Do(t, err)
 	isAsSaved(t, saved)
 }
 
@@ -72,9 +66,9 @@ func TestFormat1StoreReplaysFromAnyWholeSnapshotOrFromNone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := format1(t)
-			must(t, harm(filepath.Join(storeDir(dir), "snapshots")))
+			must.Do(t, harm(filepath.Join(storeDir(dir), "snapshots")))
 			replayed, err := open(t, dir).Replay()
-			must(t, err)
+			must.Do(t, err)
 			isAsSaved(t, replayed)
 		})
 	}
@@ -85,8 +79,8 @@ func TestRaftStartsOnAFormat1Store(t *testing.T) {
 	var published watch.Value[*state.State]
 	_, transport := raft.NewInmemTransport("")
 	node, err := raft.NewRaft(newSettings("s2", store.logger), &machine{published: &published}, store.logs, store.logs, store.snapshots, transport)
-	must(t, err)
-	defer func() { must(t, node.Shutdown().Error()) }()
+	must.Do(t, err)
+	defer func() { must.Do(t, node.Shutdown().Error()) }()
 	if is := fmt.Sprint(published.Get().Index, node.LastIndex(), node.CurrentTerm(), len(voters(node))); is != "139 146 3 3" {
 		t.Errorf("the snapshot's index, the last index, the term and the count of voters are %s", is)
 	}
@@ -94,7 +88,7 @@ func TestRaftStartsOnAFormat1Store(t *testing.T) {
 
 func TestAnEntryFromALaterReleaseStopsAReplay(t *testing.T) {
 	store := open(t, format1(t))
-	must(t, store.logs.StoreLog(&raft.Log{Index: 147, Term: 3, Data: []byte(`{"format":99,"kind":"pause","body":{}}`)}))
+	must.Do(t, store.logs.StoreLog(&raft.Log{Index: 147, Term: 3, Data: []byte(`{"format":99,"kind":"pause","body":{}}`)}))
 	if _, err := store.Replay(); err == nil || !strings.Contains(err.Error(), "upgrade this server") {
 		t.Errorf("got %v", err)
 	}

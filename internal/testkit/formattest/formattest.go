@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // Embedded, since some tests run as a user who cannot read the checkout.
@@ -26,11 +28,11 @@ var fixtures embed.FS
 func Copy(t *testing.T, reader string) (dir string) {
 	t.Helper()
 	files, err := fs.Sub(fixtures, "testdata/format1/"+reader)
-	must(t, err)
+	must.Do(t, err)
 	dir = t.TempDir()
-	must(t, os.CopyFS(dir, files))
-	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		must(t, err)
+	must.Do(t, os.CopyFS(dir, files))
+	must.Do(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		must.Do(t, err)
 		return os.Chmod(path, 0o700)
 	}))
 	return dir
@@ -41,17 +43,17 @@ func Copy(t *testing.T, reader string) (dir string) {
 func Record[T any](t *testing.T, file string, load func() (T, error)) T {
 	t.Helper()
 	text, err := os.ReadFile(file)
-	must(t, err)
+	must.Do(t, err)
 	later := bytes.Replace(text, []byte(`"format": 1`), []byte(`"format": 99`), 1)
-	must(t, os.WriteFile(file, later, 0o600))
+	must.Do(t, os.WriteFile(file, later, 0o600))
 	if _, err := load(); err == nil || !strings.Contains(err.Error(), filepath.Base(file)+" has format 99") {
 		t.Errorf("%s in a later format gives: %v", file, err)
 	}
-	must(t, os.WriteFile(file, text, 0o600))
+	must.Do(t, os.WriteFile(file, text, 0o600))
 	loaded, err := load()
-	must(t, err)
+	must.Do(t, err)
 	var stored struct{ Content json.RawMessage }
-	must(t, json.Unmarshal(text, &stored))
+	must.Do(t, json.Unmarshal(text, &stored))
 	Holds(t, loaded, stored.Content)
 	return loaded
 }
@@ -60,7 +62,7 @@ func Record[T any](t *testing.T, file string, load func() (T, error)) T {
 func Holds[T any](t *testing.T, value T, stored []byte) {
 	t.Helper()
 	got, err := json.Marshal(value)
-	must(t, err)
+	must.Do(t, err)
 	if !includes(got, bytes.TrimSpace(stored)) {
 		t.Errorf("this release has\n%s\nwhere the fixture has\n%s", got, stored)
 	}
@@ -77,11 +79,4 @@ func includes(whole, part json.RawMessage) bool {
 		return slices.EqualFunc(wholeItems, partItems, includes)
 	}
 	return bytes.Equal(whole, part)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 //go:embed testdata/own_wal.c
@@ -25,16 +26,16 @@ func WALLibrary(t testing.TB, binDir string) (path, createFunction string) {
 		Missing(t, err)
 	}
 	said, err := postgres.Run(t.Context(), binDir, "postgres", "--version")
-	must(t, err)
+	must.Do(t, err)
 	var major int
 	_, err = fmt.Sscanf(said, "postgres (PostgreSQL) %d", &major)
-	must(t, err)
+	must.Do(t, err)
 	path = filepath.Join(TempDir(t), "own_wal.so")
 	build := exec.Command(compiler, "-shared", "-fPIC", fmt.Sprint("-DMAJOR=", major), "-o", path, "-x", "c", "-")
 	build.Stdin = strings.NewReader(ownWAL)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building a library: %v\n%s", err, output)
 	}
-	must(t, os.Chmod(path, 0o755))
+	must.Do(t, os.Chmod(path, 0o755))
 	return path, fmt.Sprintf("create function public.write_own_record() returns pg_lsn language c as '%s'", path)
 }

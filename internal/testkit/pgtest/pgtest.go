@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 const (
@@ -56,10 +57,10 @@ func BinDir(t testing.TB) string {
 func TempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "pg")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must.Do(t, err)
+	t.Cleanup(func() { must.Do(t, os.RemoveAll(dir)) })
 	uid, gid := Owner()
-	must(t, os.Chown(dir, uid, gid))
+	must.Do(t, os.Chown(dir, uid, gid))
 	return dir
 }
 
@@ -138,10 +139,10 @@ func StartSmall(t testing.TB, settings ...string) *Server {
 func (s *Server) Configure(settings ...string) {
 	s.t.Helper()
 	file, err := os.OpenFile(filepath.Join(s.DataDir, "postgresql.conf"), os.O_APPEND|os.O_WRONLY, 0)
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer file.Close()
 	_, err = fmt.Fprintln(file, strings.Join(settings, "\n"))
-	must(s.t, err)
+	must.Do(s.t, err)
 }
 
 // Start returns once the server accepts connections. The options are postgres's.
@@ -204,7 +205,7 @@ func (s *Server) Connect(ctx context.Context) (*pgx.Conn, error) {
 func (s *Server) Exec(statements ...string) {
 	s.t.Helper()
 	conn, err := s.Connect(s.t.Context())
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer conn.Close(s.t.Context())
 	for _, statement := range statements {
 		if _, err := conn.Exec(s.t.Context(), statement); err != nil {
@@ -217,7 +218,7 @@ func (s *Server) Exec(statements ...string) {
 func Value[T any](s *Server, query string, args ...any) (value T) {
 	s.t.Helper()
 	conn, err := s.Connect(s.t.Context())
-	must(s.t, err)
+	must.Do(s.t, err)
 	defer conn.Close(s.t.Context())
 	if err := conn.QueryRow(s.t.Context(), query, args...).Scan(&value); err != nil {
 		s.t.Fatalf("%s: %v", query, err)
@@ -243,7 +244,7 @@ func (s *Server) SwitchWAL() []string {
 	s.Exec("SELECT pg_logical_emit_message(false, 'pgtest', '')")
 	last := Value[string](s, "SELECT pg_walfile_name(pg_switch_wal() - 1)")
 	entries, err := os.ReadDir(filepath.Join(s.DataDir, "pg_wal"))
-	must(s.t, err)
+	must.Do(s.t, err)
 	var paths []string
 	for _, entry := range entries {
 		name := entry.Name()
@@ -252,11 +253,4 @@ func (s *Server) SwitchWAL() []string {
 		}
 	}
 	return paths
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

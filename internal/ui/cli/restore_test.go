@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -36,33 +37,26 @@ type shop struct {
 	dir, bucket string
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newShop(t *testing.T) *shop {
 	s := &shop{Server: pgtest.Start(t), t: t, minio: miniotest.Start(t), dir: pgtest.TempDir(t)}
 	s.minio.Setenv(t)
 	s.bucket = s.minio.Bucket(t)
 	s.id = backup.SystemID(pgtest.Value[string](s.Server, "select system_identifier::text from pg_control_system()"))
 	key, err := backup.GenerateKey()
-	check(t, err)
+	must.Do(t, err)
 	example, err := os.ReadFile("../../../examples/backups.yaml")
-	check(t, err)
+	must.Do(t, err)
 	topology := strings.NewReplacer("/srv/backups", s.path("main"), "boxoffice-backups", s.bucket, "http://127.0.0.1:9000", s.minio.Endpoint,
 		"sa-east-1", s.minio.Region, "vault.credentials", s.minio.CredentialsFile(t), "object_lock:", "#").Replace(string(example))
-	check(t, errors.Join(os.Mkdir(s.path("main"), 0o700),
+	must.Do(t, errors.Join(os.Mkdir(s.path("main"), 0o700),
 		os.WriteFile(s.path("backup.key"), key.File(), 0o600), os.WriteFile(s.path("failoverd.yaml"), []byte(topology), 0o600)))
 	bucket, err := s3store.New(t.Context(), s3store.Options{Bucket: s.bucket, Prefix: "production", Endpoint: s.minio.Endpoint, Region: s.minio.Region, PathStyle: true})
-	check(t, err)
+	must.Do(t, err)
 	for _, store := range []backup.Store{dirstore.New(s.path("main")), bucket} {
 		s.archives = append(s.archives, backup.Open("any", store, key).Archive("orders", s.id))
 	}
 	_, err = backup.Take(t.Context(), backup.Database{Node: "db1", Connect: s.Connect}, s.archives, backup.TakeOptions{})
-	check(t, err)
+	must.Do(t, err)
 	return s
 }
 
@@ -71,7 +65,7 @@ func (s *shop) path(name string) string { return filepath.Join(s.dir, name) }
 func (s *shop) flush() {
 	for _, path := range s.SwitchWAL() {
 		for _, archive := range s.archives {
-			check(s.t, archive.PushWAL(s.t.Context(), path))
+			must.Do(s.t, archive.PushWAL(s.t.Context(), path))
 		}
 	}
 }
@@ -131,12 +125,12 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	const count = "select count(*) from orders"
 
 	s.restores("Ana's copy", count, "4", "--from", "main", "--to-time", before)
-	check(t, os.MkdirAll(s.path("from-s3/lost+found"), 0o700))
+	must.Do(t, os.MkdirAll(s.path("from-s3/lost+found"), 0o700))
 	s.restores("from-s3", "select to_regclass('orders') is null", "t", "--from", "s3://"+s.bucket+"/production", "--endpoint", s.minio.Endpoint)
 
 	other, err := backup.GenerateKey()
-	check(t, err)
-	check(t, os.WriteFile(s.path("other.key"), other.File(), 0o600))
+	must.Do(t, err)
+	must.Do(t, os.WriteFile(s.path("other.key"), other.File(), 0o600))
 	s.fails(exitFailed, "wrong key", "orders", "--from", "main", "--key", "other.key")
 	s.fails(exitFailed, "repository main has no backup of a service named odrers", "odrers", "--from", "main", "--key", "backup.key")
 	s.fails(exitFailed, "what can be restored is from", "orders", "--from", "main", "--key", "backup.key", "--to-time", "1h ago")
@@ -144,7 +138,7 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	s.fails(exitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key", "backup.key", "--system-id", "5")
 
 	// The first repository is lost, and the topology knows of another.
-	check(t, os.RemoveAll(s.path("main")))
+	must.Do(t, os.RemoveAll(s.path("main")))
 	if report := s.restores("from-file", count, "3", "-f", "failoverd.yaml", "--to-name", "three"); report.Repository != "vault" {
 		t.Errorf("the copy came from %s", report.Repository)
 	}
@@ -159,14 +153,14 @@ func (s *shop) serve(plan model.BackupPlan, flush func() error) string {
 	api.Handle(mux, api.RouteBackupPlan, func(context.Context, api.Request[api.Empty]) (model.BackupPlan, error) { return plan, nil })
 	api.Handle(mux, api.RouteFlush, func(context.Context, api.Request[api.Empty]) (api.Empty, error) { return api.Empty{}, flush() })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(s.t, err)
+	must.Do(s.t, err)
 	nodes := s.t.TempDir()
 	_, err = nodedir.Init(model.Topology{Cluster: "boxoffice", Servers: map[model.MemberName]model.Server{
 		"s1": {Address: model.Address(listener.Addr().String())},
 	}}, nodes)
-	check(s.t, err)
+	must.Do(s.t, err)
 	dir, err := nodedir.Open(filepath.Join(nodes, "s1"))
-	check(s.t, err)
+	must.Do(s.t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = api.Serve(s.t.Context(), tls.NewListener(listener, dir.Credentials.ServerTLS()), mux) })
 	s.t.Cleanup(serving.Wait)

@@ -21,12 +21,8 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
 
 func check(err error) {
 	if err != nil {
@@ -66,15 +62,15 @@ func newSite(t *testing.T) *site {
 	s := &site{T: t, root: t.TempDir(), sockets: map[string]int{}}
 	file := strings.ReplaceAll(siteFile, "ROOT", s.root)
 	for _, name := range []string{"s1", "s2", "s3", "db1", "pg"} {
-		fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+		fd := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
 		t.Cleanup(func() { _ = unix.Close(fd) })
 		check(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 		check(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
 		s.sockets[name] = fd
 		file = strings.Replace(file, "@"+name, s.address(name), 1)
 	}
-	s.topology = must(config.Parse("site", []byte(file)))
-	must(nodedir.Init(s.topology, s.root))
+	s.topology = must.Get(config.Parse("site", []byte(file)))
+	must.Get(nodedir.Init(s.topology, s.root))
 	for _, program := range []string{"postgres", "initdb", "pg_basebackup", "pg_controldata", "pg_waldump"} {
 		s.write("bin/"+program, "#!/bin/sh\necho 'postgres (PostgreSQL) 16.4'\n")
 	}
@@ -93,7 +89,7 @@ func newSite(t *testing.T) *site {
 func (s *site) path(name string) string { return filepath.Join(s.root, name) }
 
 func (s *site) address(name string) string {
-	return fmt.Sprint("127.0.0.1:", must(unix.Getsockname(s.sockets[name])).(*unix.SockaddrInet4).Port)
+	return fmt.Sprint("127.0.0.1:", must.Get(unix.Getsockname(s.sockets[name])).(*unix.SockaddrInet4).Port)
 }
 
 func (s *site) write(name, content string) {
@@ -103,7 +99,7 @@ func (s *site) write(name, content string) {
 
 // serve answers at an address with a directory's certificate, and a clock that is ahead.
 func (s *site) serve(at, dir string, ahead time.Duration) {
-	listener := tls.NewListener(must(net.Listen("tcp", s.address(at))), must(nodedir.Open(dir)).Credentials.ServerTLS("http/1.1"))
+	listener := tls.NewListener(must.Get(net.Listen("tcp", s.address(at))), must.Get(nodedir.Open(dir)).Credentials.ServerTLS("http/1.1"))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() {
@@ -117,7 +113,7 @@ func (s *site) serve(at, dir string, ahead time.Duration) {
 // filter has the kernel drop every attempt to connect, by filling the queue of a listener that never accepts.
 func (s *site) filter(name string) {
 	check(unix.Listen(s.sockets[name], 0))
-	conn := must(net.Dial("tcp", s.address(name)))
+	conn := must.Get(net.Dial("tcp", s.address(name)))
 	s.Cleanup(func() { _ = conn.Close() })
 }
 
@@ -134,7 +130,7 @@ func (s *site) examine(name string) (Report, string) {
 
 func (s *site) listing() (all []string) {
 	check(filepath.WalkDir(s.root, func(path string, entry fs.DirEntry, err error) error {
-		all = append(all, fmt.Sprint(path, must(entry.Info()).ModTime(), must(entry.Info()).Mode()))
+		all = append(all, fmt.Sprint(path, must.Get(entry.Info()).ModTime(), must.Get(entry.Info()).Mode()))
 		return err
 	}))
 	return all
@@ -174,7 +170,7 @@ func TestEachMistakeIsFound(t *testing.T) {
 			server := s.topology.Servers["s1"]
 			server.DNS = "203.0.113.77:5353"
 			s.topology.Servers["s1"] = server
-			must(nodedir.Init(s.topology, s.root))
+			must.Get(nodedir.Init(s.topology, s.root))
 		}},
 		{"s1", "failure", "file does not exist", func(s *site) { check(os.Remove(s.path("s1/hooks/scale"))) }},
 		{"s1", "failure", "not an executable file", func(s *site) { check(os.Chmod(s.path("s1/hooks/scale"), 0o600)) }},
@@ -247,5 +243,5 @@ func TestASlowAnswerIsNoClockOffset(t *testing.T) {
 func TestTryingAnAddressLeavesItFree(t *testing.T) {
 	address := newSite(t).address("s1")
 	check(tryBind(netip.MustParseAddrPort(address), unix.SOCK_STREAM))
-	check(must(net.Listen("tcp", address)).Close())
+	check(must.Get(net.Listen("tcp", address)).Close())
 }
