@@ -32,7 +32,7 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/fault"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // node is what the agent's loops share.
@@ -125,7 +125,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 
 // run is the loops of an agent or a caretaker.
 func (n *node) run(ctx context.Context) error {
-	debug.SetMemoryLimit(vault.MemoryLimit)
+	debug.SetMemoryLimit(repositories.MemoryLimit)
 	dir, log := n.dir, n.log
 	mux, err := n.listen(ctx)
 	if err != nil {

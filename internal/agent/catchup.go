@@ -18,7 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 // catchUp is one spell without a primary.
 type catchUp struct {
 	model.CatchUp
-	store *vault.Vault
+	store *repositories.Set
 	size  wal.LSN
 	fetch *fetch
 	// placed is the end of the last segment that was taken. moved is when that or the replay last advanced.
@@ -125,7 +125,7 @@ func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, fr
 	if err != nil {
 		return err
 	} else if c.store == nil {
-		c.store = vault.Open(p.Archiving.Spec, s.dir.Path, key)
+		c.store = repositories.Open(p.Archiving.Spec, s.dir.Path, key)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 	f := &fetch{name: p.Lineage.Segment(from, c.size), from: from, began: monotonic.Now(), cancel: cancel, done: make(chan struct{})}
@@ -135,7 +135,7 @@ func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, fr
 		}
 	}
 	c.fetch = f
-	go func(store *vault.Vault, a model.Assignment) {
+	go func(store *repositories.Set, a model.Assignment) {
 		defer s.wake()
 		defer close(f.done)
 		defer cancel()
@@ -170,7 +170,7 @@ func (n *node) lendWAL(ctx context.Context, request api.Request[string]) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	content, err := vault.Open(a.Archiving.Spec, n.dir.Path, key).ReadWAL(ctx, a.SystemID, request.Body, func() {})
+	content, err := repositories.Open(a.Archiving.Spec, n.dir.Path, key).ReadWAL(ctx, a.SystemID, request.Body, func() {})
 	if err == nil && content == nil {
 		err = model.Errorf(model.CodeNotFound, "no repository has %s", request.Body)
 	}

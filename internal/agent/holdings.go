@@ -10,7 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // holdings are what a node found in the repositories of one spec.
@@ -42,7 +42,7 @@ func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.
 	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
 	defer cancel()
 	key, keyErr := n.dir.BackupKey()
-	store, names := vault.Open(spec, n.dir.Path, key.Public()), vault.Repositories(spec)
+	store, names := repositories.Open(spec, n.dir.Path, key.Public()), repositories.Repositories(spec)
 	found := make([]model.Holding, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
@@ -66,7 +66,7 @@ func (r *reporter) currentHoldings(a model.Assignment) (unread []model.Holding) 
 	if last := r.holdings.Get(); reflect.DeepEqual(last.spec, a.Archiving.Spec) {
 		return last.found
 	}
-	for _, name := range vault.Repositories(a.Archiving.Spec) {
+	for _, name := range repositories.Repositories(a.Archiving.Spec) {
 		unread = append(unread, model.Holding{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
 	}
 	return unread

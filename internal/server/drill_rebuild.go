@@ -7,7 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/internal/server/drill"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -21,7 +21,7 @@ func (e execution) readRepository(ctx context.Context, _ runbooks.Step) (string,
 	} else if len(view.Cluster.TopologyFile) == 0 {
 		return "", errors.New("the cluster has no topology file to keep with the backups; give it one with: drctl apply -f FILE")
 	}
-	request := model.JobRequest{Kind: model.JobRebuild, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
+	request := model.JobRequest{Kind: model.JobRebuild, Repositories: repositories.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
 	began := e.clock.now()
 	outcome, err := e.insist(ctx, model.JobOrder{Plan: plan, Topology: view.Cluster.TopologyFile, Job: model.Job{
 		ID: model.JobID(run.ID), Service: run.Service, Node: run.Planned.Node, Status: model.JobRunning,

@@ -11,7 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/readiness"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -27,7 +27,7 @@ func (e execution) promoteScratch(ctx context.Context, step runbooks.Step) (stri
 	}
 	if slices.Contains(view.Cold, node) {
 		plan, _ := view.Cluster.BackupPlan(run.Service) // The job says so if there is none.
-		return e.runJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: vault.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
+		return e.runJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: repositories.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
 	}
 	outcome, err := e.insist(ctx, model.JobOrder{
 		Job:  model.Job{ID: model.JobID(run.ID), Service: run.Service, Node: node, Status: model.JobRunning, Started: run.Started, JobRequest: model.JobRequest{Kind: model.JobScratch}},

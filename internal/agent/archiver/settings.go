@@ -9,7 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // settingsLog is what the node has run with, as far as one repository is still to be told. It outlives a
@@ -48,7 +48,7 @@ func (l *settingsLog) renew() {
 
 // keepAnnotated keeps the primary's settings with pgBackRest's newest backup, whoever took that.
 func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.BackupSpec) {
-	store := vault.Open(spec, a.Dir.Path, backup.Key{})
+	store := repositories.Open(spec, a.Dir.Path, backup.Key{})
 	for said := ""; ; {
 		var settings backup.Settings
 		err := a.query(ctx, func(ctx context.Context, session *postgres.Session) (err error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 const (
@@ -207,9 +207,9 @@ func (s *stream) open(ctx context.Context, node Node) error {
 	return nil
 }
 
-func (s *stream) repositories(node Node) (*vault.Vault, error) {
+func (s *stream) repositories(node Node) (*repositories.Set, error) {
 	key, err := s.Dir.BackupKey()
-	return vault.Open(s.spec, s.Dir.Path, key.Public()).Expecting(node.Archiving.BackedUp), err
+	return repositories.Open(s.spec, s.Dir.Path, key.Public()).Expecting(node.Archiving.BackedUp), err
 }
 
 // copyHistories comes before any segment of a timeline, which is of no use without them.

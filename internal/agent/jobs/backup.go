@@ -11,7 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 const (
@@ -39,7 +39,7 @@ func (t *task) backUp(ctx context.Context, key backup.Key, outcome *model.JobOut
 	if err != nil {
 		return err
 	}
-	store := vault.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
+	store := repositories.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
 	var failures []error
 	for _, result := range results {
 		if result.Err != nil {
@@ -78,7 +78,7 @@ func (t *task) takeBackup(ctx context.Context, key backup.Key, patience time.Dur
 	if spec.Backup.Engine == model.EngineBuiltin {
 		spec.Backup.Repositories = t.Job.Repositories
 	}
-	return vault.Open(spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp).Take(ctx, t.Plan.SystemID,
+	return repositories.Open(spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp).Take(ctx, t.Plan.SystemID,
 		backup.Database{Node: string(t.Job.Node), Connect: node.Dial, SwitchWAL: t.switchWAL},
 		backup.TakeOptions{Progress: func(done, total int64) { t.progress("copy", done, total) }})
 }
@@ -96,7 +96,7 @@ func (t *task) switchWAL(ctx context.Context) error {
 	}
 }
 
-func (t *task) check(ctx context.Context, store *vault.Vault, taken *model.BackupTaken) error {
+func (t *task) check(ctx context.Context, store *repositories.Set, taken *model.BackupTaken) error {
 	ctx, cancel := context.WithTimeout(ctx, expireTimeout)
 	defer cancel()
 	t.progress("check", 0, 0)
@@ -108,7 +108,7 @@ func (t *task) check(ctx context.Context, store *vault.Vault, taken *model.Backu
 	return err
 }
 
-func (t *task) expire(ctx context.Context, store *vault.Vault, name model.RepositoryName) (int, error) {
+func (t *task) expire(ctx context.Context, store *repositories.Set, name model.RepositoryName) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, expireTimeout)
 	defer cancel()
 	t.progress("expire", 0, 0)

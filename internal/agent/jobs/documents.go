@@ -10,7 +10,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // KeepDocuments stores what a rebuild needs beside the backups.
@@ -21,7 +21,7 @@ func (r *Runner) KeepDocuments(ctx context.Context, order api.DocumentsOrder) er
 	if err != nil {
 		return err
 	}
-	store := vault.Open(order.Plan.Spec, r.Dir.Path, key.Public())
+	store := repositories.Open(order.Plan.Spec, r.Dir.Path, key.Public())
 	if err := store.KeepRecord(ctx, order.Repository, order.Plan.SystemID, order.Record); err != nil || order.Topology == nil {
 		return err
 	}
@@ -42,15 +42,15 @@ func (r *Runner) Record(ctx context.Context, order api.RecordOrder) (model.Servi
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordPatience)
 	defer cancel()
-	store, names := vault.Open(order.Plan.Spec, r.Dir.Path, key), order.Plan.Spec.Backup.Repositories
-	records, failures := make([]vault.Kept[model.ServiceRecord], len(names)), make([]error, len(names))
+	store, names := repositories.Open(order.Plan.Spec, r.Dir.Path, key), order.Plan.Spec.Backup.Repositories
+	records, failures := make([]repositories.Kept[model.ServiceRecord], len(names)), make([]error, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
 		calls.Go(func() { records[i], failures[i] = store.Record(ctx, name, order.Plan.SystemID) })
 	}
 	calls.Wait()
 	if slices.Contains(failures, nil) {
-		return slices.MaxFunc(records, func(a, b vault.Kept[model.ServiceRecord]) int { return a.Written.Compare(b.Written) }).Value, nil
+		return slices.MaxFunc(records, func(a, b repositories.Kept[model.ServiceRecord]) int { return a.Written.Compare(b.Written) }).Value, nil
 	}
 	// The data matters more than its record.
 	failure := errors.Join(failures...)

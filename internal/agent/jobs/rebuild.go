@@ -14,7 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // rehearseRebuild does, with one repository and the key, all of a rebuild that comes
@@ -25,7 +25,7 @@ func (t *task) rehearseRebuild(ctx context.Context, key backup.Key, outcome *mod
 	}
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	store, repository := vault.Open(t.Plan.Spec, t.Dir.Path, key), t.Job.Repositories[0]
+	store, repository := repositories.Open(t.Plan.Spec, t.Dir.Path, key), t.Job.Repositories[0]
 	kept, err := store.Topology(ctx, repository)
 	if err != nil || !bytes.Equal(kept.Value.File, t.Topology) {
 		lacks := fmt.Errorf("%s lacks the cluster's topology; to store it again: drctl backup run %s", repository, t.Job.Service)

@@ -17,7 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // restore makes, beside the node's data, the copy that is to replace it, and returns its history.
@@ -60,7 +60,7 @@ func (t *task) restoreSource(ctx context.Context, key backup.Key) (_ backup.Sour
 	if t.Plan.Spec.Backup.Engine == model.EngineBuiltin && !key.CanRead() {
 		return nil, errors.New("the backup key did not reach the node; run the command again")
 	}
-	return vault.Open(t.Plan.Spec, t.Dir.Path, key).Source(ctx, t.Plan.SystemID, "")
+	return repositories.Open(t.Plan.Spec, t.Dir.Path, key).Source(ctx, t.Plan.SystemID, "")
 }
 
 func (t *task) restoreOptions(live postgres.Instance) restore.Options {

@@ -17,7 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 const (
@@ -195,7 +195,7 @@ func (r *Runner) List(ctx context.Context, plan model.BackupPlan) ([]api.Listing
 	if plan.Spec.Backup.Engine == model.EnginePgBackRest {
 		names = []model.RepositoryName{model.RepositoryName(model.EnginePgBackRest)}
 	}
-	store, listings := vault.Open(plan.Spec, r.Dir.Path, key).Expecting(plan.BackedUp), make([]api.Listing, len(names))
+	store, listings := repositories.Open(plan.Spec, r.Dir.Path, key).Expecting(plan.BackedUp), make([]api.Listing, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
 		calls.Go(func() {

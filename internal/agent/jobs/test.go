@@ -12,7 +12,7 @@ import (
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // maxWarnings bounds what a restore has to say in the Raft log.
@@ -26,7 +26,7 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *model.JobOutco
 		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)
 	}
 	t.progress("plan", 0, 0)
-	store := vault.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
+	store := repositories.Open(t.Plan.Spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp)
 	source, err := store.Source(ctx, "", repository)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func (t *task) verify(ctx context.Context, source backup.Source, target time.Tim
 	return restore.Verify(ctx, source, options)
 }
 
-func (t *task) markVerified(ctx context.Context, store *vault.Vault, id backup.ID) error {
+func (t *task) markVerified(ctx context.Context, store *repositories.Set, id backup.ID) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
 	archive, err := store.Archive(ctx, t.Job.Repositories[0], t.Plan.SystemID)

@@ -15,7 +15,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -30,9 +30,9 @@ func repositoryFlags(cmd *cobra.Command, f *restoreFlags) {
 	}
 }
 
-func (f restoreFlags) openRepository(service model.ServiceName, key backup.Key) (*vault.Vault, model.RepositoryName, error) {
+func (f restoreFlags) openRepository(service model.ServiceName, key backup.Key) (*repositories.Set, model.RepositoryName, error) {
 	spec, err := f.loneRepository(service)
-	return vault.Open(spec, "", key), model.RepositoryName(f.from), err
+	return repositories.Open(spec, "", key), model.RepositoryName(f.from), err
 }
 
 func (a *app) topologyCommand() *cobra.Command {

@@ -21,7 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 // restoreFlags are the arguments of drctl restore, as typed.
@@ -130,7 +130,7 @@ func interrupted(dir string) error {
 }
 
 func (a *app) restore(ctx context.Context, service model.ServiceName, f restoreFlags) error {
-	debug.SetMemoryLimit(vault.MemoryLimit)
+	debug.SetMemoryLimit(repositories.MemoryLimit)
 	target, err := f.target(time.Now())
 	if err != nil {
 		return err

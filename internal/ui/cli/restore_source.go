@@ -18,7 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
 const (
@@ -129,8 +129,8 @@ func (f restoreFlags) loneRepository(service model.ServiceName) (model.BackupSpe
 	}, nil
 }
 
-func (a *app) openVault(spec model.BackupSpec, f restoreFlags) (*vault.Vault, error) {
-	names := vault.Repositories(spec)
+func (a *app) openVault(spec model.BackupSpec, f restoreFlags) (*repositories.Set, error) {
+	names := repositories.Repositories(spec)
 	if f.repository != "" && !slices.Contains(names, model.RepositoryName(f.repository)) {
 		return nil, usageErrorf("--repository is %.80q; expected one of those of %s: %q", f.repository, spec.Service, names)
 	}
@@ -145,7 +145,7 @@ func (a *app) openVault(spec model.BackupSpec, f restoreFlags) (*vault.Vault, er
 			return nil, err
 		}
 	}
-	return vault.Open(spec, baseDir, key), nil
+	return repositories.Open(spec, baseDir, key), nil
 }
 
 func readingKey(path, credentials string) (backup.Key, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/fields"
 	"github.com/failoverd/failoverd/internal/provider/hook"
-	"github.com/failoverd/failoverd/internal/provider/vault"
+	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
@@ -139,7 +139,7 @@ func (e *exam) checkBackups(ctx context.Context) {
 		}
 		for _, name := range spec.Backup.Repositories {
 			ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
-			_, err := vault.Open(spec, e.dir.Path, key).Systems(ctx, name)
+			_, err := repositories.Open(spec, e.dir.Path, key).Systems(ctx, name)
 			cancel()
 			switch path := spec.Repositories[name].Path; {
 			case path != "" && !mayWrite(path, e.daemonUser()):

@@ -1,6 +1,6 @@
-// Package vault reaches a service's backups as its topology describes them,
+// Package repositories reaches a service's backups as its topology describes them,
 // whichever the engine and the kind of repository.
-package vault
+package repositories
 
 import (
 	"cmp"
@@ -27,8 +27,8 @@ const listTimeout = 30 * time.Second
 // garbage, so that a backup beside a busy archive stays under 256 MiB.
 const MemoryLimit = 200 << 20
 
-// Vault is one service's backups. It is safe for concurrent use.
-type Vault struct {
+// Set is one service's backups. It is safe for concurrent use.
+type Set struct {
 	spec    model.BackupSpec
 	baseDir string
 	key     backup.Key
@@ -40,13 +40,13 @@ type Vault struct {
 }
 
 // Open does no I/O. Files that spec names by a relative path are looked for in baseDir.
-func Open(spec model.BackupSpec, baseDir string, key backup.Key) *Vault {
-	return &Vault{spec: spec, baseDir: baseDir, key: key, opened: map[model.RepositoryName]*backup.Repository{}}
+func Open(spec model.BackupSpec, baseDir string, key backup.Key) *Set {
+	return &Set{spec: spec, baseDir: baseDir, key: key, opened: map[model.RepositoryName]*backup.Repository{}}
 }
 
 // Expecting says which repositories hold a backup, so that an empty directory is not taken for one of them.
 // It must be called before any other method.
-func (v *Vault) Expecting(backedUp map[model.RepositoryName]time.Time) *Vault {
+func (v *Set) Expecting(backedUp map[model.RepositoryName]time.Time) *Set {
 	v.backedUp = backedUp
 	return v
 }
@@ -60,7 +60,7 @@ func Repositories(spec model.BackupSpec) []model.RepositoryName {
 }
 
 // Archive returns what one repository of the built-in engine holds of a database.
-func (v *Vault) Archive(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
+func (v *Set) Archive(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
 	repository, err := v.repository(ctx, name)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (v *Vault) Archive(ctx context.Context, name model.RepositoryName, id backu
 
 // Source returns somewhere to restore from. An empty id stands for the database
 // with the newest backup, and an empty name for each repository in turn.
-func (v *Vault) Source(ctx context.Context, id backup.SystemID, only model.RepositoryName) (backup.Source, error) {
+func (v *Set) Source(ctx context.Context, id backup.SystemID, only model.RepositoryName) (backup.Source, error) {
 	names := v.spec.Backup.Repositories
 	if v.spec.Backup.Engine == model.EnginePgBackRest {
 		if only != "" && only != pgbackrest.Repository {
@@ -95,7 +95,7 @@ func (v *Vault) Source(ctx context.Context, id backup.SystemID, only model.Repos
 }
 
 // Take backs the database up to every repository, and fails only if none got the backup.
-func (v *Vault) Take(ctx context.Context, id backup.SystemID, db backup.Database, options backup.TakeOptions) ([]backup.Outcome, error) {
+func (v *Set) Take(ctx context.Context, id backup.SystemID, db backup.Database, options backup.TakeOptions) ([]backup.Outcome, error) {
 	if v.spec.Backup.Engine == model.EnginePgBackRest {
 		taken, err := v.stanza().Take(ctx, db, options)
 		return []backup.Outcome{{Repository: pgbackrest.Repository, Backup: taken, Err: err}}, err
@@ -109,7 +109,7 @@ func (v *Vault) Take(ctx context.Context, id backup.SystemID, db backup.Database
 }
 
 // archives opens what it can, so that one repository's bad credentials do not stop the others.
-func (v *Vault) archives(ctx context.Context, names []model.RepositoryName, id backup.SystemID) (archives []*backup.Archive, failed []backup.Outcome) {
+func (v *Set) archives(ctx context.Context, names []model.RepositoryName, id backup.SystemID) (archives []*backup.Archive, failed []backup.Outcome) {
 	for _, name := range names {
 		if archive, err := v.Archive(ctx, name, id); err != nil {
 			failed = append(failed, backup.Outcome{Repository: string(name), Err: err})
@@ -129,7 +129,7 @@ func joinErrors(outcomes []backup.Outcome) error {
 }
 
 // newestSystem believes the first repository that has any backup of the service.
-func (v *Vault) newestSystem(ctx context.Context, names []model.RepositoryName) (backup.SystemID, error) {
+func (v *Set) newestSystem(ctx context.Context, names []model.RepositoryName) (backup.SystemID, error) {
 	var errs []error
 	for _, name := range names {
 		systems, err := v.Systems(ctx, name)
@@ -145,7 +145,7 @@ func (v *Vault) newestSystem(ctx context.Context, names []model.RepositoryName) 
 }
 
 // CheckSystem fails if the repositories have backups, but only of other databases.
-func (v *Vault) CheckSystem(ctx context.Context, id backup.SystemID) error {
+func (v *Set) CheckSystem(ctx context.Context, id backup.SystemID) error {
 	var others []backup.SystemID
 	for _, name := range v.spec.Backup.Repositories {
 		systems, _ := v.Systems(ctx, name) // A restore reports the repositories that are down.
@@ -162,7 +162,7 @@ func (v *Vault) CheckSystem(ctx context.Context, id backup.SystemID) error {
 }
 
 // Systems lists the databases of which a repository has backups under the name of the service.
-func (v *Vault) Systems(ctx context.Context, name model.RepositoryName) ([]backup.SystemID, error) {
+func (v *Set) Systems(ctx context.Context, name model.RepositoryName) ([]backup.SystemID, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	repository, err := v.repository(ctx, name)
@@ -173,7 +173,7 @@ func (v *Vault) Systems(ctx context.Context, name model.RepositoryName) ([]backu
 }
 
 // repository remembers no failure, so a credentials file may come later.
-func (v *Vault) repository(ctx context.Context, name model.RepositoryName) (*backup.Repository, error) {
+func (v *Set) repository(ctx context.Context, name model.RepositoryName) (*backup.Repository, error) {
 	if !slices.Contains(v.spec.Backup.Repositories, name) {
 		return nil, fmt.Errorf("%s has no repository %q; it has %q", v.spec.Service, name, v.spec.Backup.Repositories)
 	}
@@ -189,7 +189,7 @@ func (v *Vault) repository(ctx context.Context, name model.RepositoryName) (*bac
 	return v.opened[name], nil
 }
 
-func (v *Vault) store(ctx context.Context, name model.RepositoryName) (backup.Store, error) {
+func (v *Set) store(ctx context.Context, name model.RepositoryName) (backup.Store, error) {
 	repository := v.spec.Repositories[name]
 	if repository.Path != "" && (!v.backedUp[name].IsZero() || v.claimed(name)) {
 		return dirstore.Used(repository.Path, url.PathEscape(string(v.spec.Service))), nil
@@ -204,11 +204,11 @@ func (v *Vault) store(ctx context.Context, name model.RepositoryName) (backup.St
 	})
 }
 
-func (v *Vault) stanza() pgbackrest.Stanza {
+func (v *Set) stanza() pgbackrest.Stanza {
 	return pgbackrest.Stanza{Name: v.spec.Backup.Stanza, ConfigFile: v.file(v.spec.Backup.ConfigFile)}
 }
 
-func (v *Vault) file(path string) string {
+func (v *Set) file(path string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"context"
@@ -19,13 +19,13 @@ type claim struct {
 	Service model.ServiceName `json:"service"`
 }
 
-func (v *Vault) claimOf(name model.RepositoryName) (file string, c claim) {
+func (v *Set) claimOf(name model.RepositoryName) (file string, c claim) {
 	file = filepath.Join(nodedir.Dir{Path: v.baseDir}.StateDir(), "repository-"+url.PathEscape(string(name))+".json")
 	return file, claim{v.spec.Repositories[name].Path, v.spec.Service}
 }
 
 // claimed reports whether baseDir is that of a node which has claimed a directory.
-func (v *Vault) claimed(name model.RepositoryName) bool {
+func (v *Set) claimed(name model.RepositoryName) bool {
 	if v.baseDir == "" {
 		return false
 	}
@@ -36,7 +36,7 @@ func (v *Vault) claimed(name model.RepositoryName) bool {
 
 // Claim returns an archive that this key may write to. The vault's baseDir must be a node's, which from then
 // on takes that directory for a volume that is not mounted whenever it lacks the service's folder.
-func (v *Vault) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
+func (v *Set) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
 	archive, err := v.Archive(ctx, name, id)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 )
 
 // Check examines one repository of the built-in engine, and mends it from a node's pg_wal and from the others.
-func (v *Vault) Check(
+func (v *Set) Check(
 	ctx context.Context, name model.RepositoryName, id backup.SystemID, lineage backup.Lineage, walDir string,
 ) (backup.Checked, error) {
 	archive, err := v.Archive(ctx, name, id)

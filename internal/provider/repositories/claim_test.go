@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"errors"
@@ -19,7 +19,7 @@ func TestDirectoryIsRememberedFromItsFirstWrite(t *testing.T) {
 	if err := errors.Join(err, os.Mkdir(node.StateDir(), 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	open := func(path string) *Vault {
+	open := func(path string) *Set {
 		return Open(model.BackupSpec{
 			Service: "orders", Backup: model.Backup{Repositories: []model.RepositoryName{"main"}},
 			Repositories: map[model.RepositoryName]model.Repository{"main": {Path: path}},

@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 )
 
 // CheckEngine fails if a repository in which nothing was found is pgBackRest's.
-func (v *Vault) CheckEngine(ctx context.Context, name model.RepositoryName) error {
+func (v *Set) CheckEngine(ctx context.Context, name model.RepositoryName) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	store, err := v.store(ctx, name)
@@ -27,6 +27,6 @@ func (v *Vault) CheckEngine(ctx context.Context, name model.RepositoryName) erro
 }
 
 // AnnotateStanza records a primary's settings with pgBackRest's newest backup.
-func (v *Vault) AnnotateStanza(ctx context.Context, id backup.SystemID, dataDir string, settings backup.Settings) error {
+func (v *Set) AnnotateStanza(ctx context.Context, id backup.SystemID, dataDir string, settings backup.Settings) error {
 	return v.stanza().RecordSettings(ctx, id, dataDir, settings)
 }

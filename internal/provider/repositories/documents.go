@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"context"
@@ -31,32 +31,32 @@ type Kept[T any] struct {
 	Skipped error
 }
 
-func (v *Vault) serviceSubject(id backup.SystemID) string {
+func (v *Set) serviceSubject(id backup.SystemID) string {
 	return fmt.Sprintf("services/%s/%s", v.spec.Service, id)
 }
 
 // KeepTopology stores a topology file beside the backups.
-func (v *Vault) KeepTopology(ctx context.Context, name model.RepositoryName, file api.TopologyFile) error {
+func (v *Set) KeepTopology(ctx context.Context, name model.RepositoryName, file api.TopologyFile) error {
 	return put(ctx, v, name, topologySubject, file)
 }
 
 // Topology returns the newest one that the key can read.
-func (v *Vault) Topology(ctx context.Context, name model.RepositoryName) (Kept[api.TopologyFile], error) {
+func (v *Set) Topology(ctx context.Context, name model.RepositoryName) (Kept[api.TopologyFile], error) {
 	return get[api.TopologyFile](ctx, v, name, topologySubject)
 }
 
 // KeepRecord stores what a new cluster must know of a database to go on with it.
-func (v *Vault) KeepRecord(ctx context.Context, name model.RepositoryName, id backup.SystemID, record model.ServiceRecord) error {
+func (v *Set) KeepRecord(ctx context.Context, name model.RepositoryName, id backup.SystemID, record model.ServiceRecord) error {
 	return put(ctx, v, name, v.serviceSubject(id), record)
 }
 
 // Record returns the newest one that the key can read.
-func (v *Vault) Record(ctx context.Context, name model.RepositoryName, id backup.SystemID) (Kept[model.ServiceRecord], error) {
+func (v *Set) Record(ctx context.Context, name model.RepositoryName, id backup.SystemID) (Kept[model.ServiceRecord], error) {
 	return get[model.ServiceRecord](ctx, v, name, v.serviceSubject(id))
 }
 
 // Services lists those that a repository may have backups of, whichever service the vault is for.
-func (v *Vault) Services(ctx context.Context, name model.RepositoryName) (services []model.ServiceName, err error) {
+func (v *Set) Services(ctx context.Context, name model.RepositoryName) (services []model.ServiceName, err error) {
 	repository, err := v.repository(ctx, name)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (v *Vault) Services(ctx context.Context, name model.RepositoryName) (servic
 	return services, err
 }
 
-func put[T any](ctx context.Context, v *Vault, name model.RepositoryName, subject string, value T) error {
+func put[T any](ctx context.Context, v *Set, name model.RepositoryName, subject string, value T) error {
 	repository, err := v.repository(ctx, name)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func put[T any](ctx context.Context, v *Vault, name model.RepositoryName, subjec
 	return repository.PutDocument(ctx, subject, content)
 }
 
-func get[T any](ctx context.Context, v *Vault, name model.RepositoryName, subject string) (Kept[T], error) {
+func get[T any](ctx context.Context, v *Set, name model.RepositoryName, subject string) (Kept[T], error) {
 	repository, err := v.repository(ctx, name)
 	if err != nil {
 		return Kept[T]{}, err

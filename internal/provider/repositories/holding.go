@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 )
 
 // Holding says which database a repository has the service's newest backup of, if any.
-func (v *Vault) Holding(ctx context.Context, name model.RepositoryName) (model.NewestBackup, error) {
+func (v *Set) Holding(ctx context.Context, name model.RepositoryName) (model.NewestBackup, error) {
 	if v.spec.Backup.Engine == model.EnginePgBackRest {
 		return v.stanzaHolding(ctx)
 	}
@@ -19,7 +19,7 @@ func (v *Vault) Holding(ctx context.Context, name model.RepositoryName) (model.N
 	return repository.Holding(ctx, string(v.spec.Service))
 }
 
-func (v *Vault) stanzaHolding(ctx context.Context) (model.NewestBackup, error) {
+func (v *Set) stanzaHolding(ctx context.Context) (model.NewestBackup, error) {
 	if has, err := v.stanza().HasBackups(ctx); !has {
 		return model.NewestBackup{}, err
 	}

@@ -1,4 +1,4 @@
-package vault
+package repositories
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ type log interface {
 	FetchWAL(ctx context.Context, name string, w io.Writer) error
 }
 
-func (v *Vault) log(ctx context.Context, repository model.RepositoryName, id backup.SystemID, file string) (log, error) {
+func (v *Set) log(ctx context.Context, repository model.RepositoryName, id backup.SystemID, file string) (log, error) {
 	if v.spec.Backup.Engine == model.EnginePgBackRest {
 		return v.stanza().Log(ctx, id, file)
 	}
@@ -25,7 +25,7 @@ func (v *Vault) log(ctx context.Context, repository model.RepositoryName, id bac
 
 // ReadWAL returns a segment or history file from whichever repository first says that it has it, so that one which hangs delays nothing.
 // It calls found before it reads. With no error and no content, no repository has the file.
-func (v *Vault) ReadWAL(ctx context.Context, id backup.SystemID, name string, found func()) (content []byte, failure error) {
+func (v *Set) ReadWAL(ctx context.Context, id backup.SystemID, name string, found func()) (content []byte, failure error) {
 	type answer struct {
 		log log
 		has bool
