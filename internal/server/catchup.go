@@ -4,14 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // awaitCatchUp lets a failover's target take what the archive has, for as long as it gets on, and at most for half of the RTO.
 func (e execution) awaitCatchUp(ctx context.Context) {
 	run, view := e.look()
-	if view.Spec.Backup == nil || view.Spec.Database == nil || run.Restores() || run.Intent.Purpose == state.Switchover || view.HasLossless() {
+	if view.Spec.Backup == nil || view.Spec.Database == nil || run.Restores() || run.Traits().Drains || view.HasLossless() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, view.Spec.Objectives.RTO.Std()/2)

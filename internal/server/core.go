@@ -72,10 +72,10 @@ func (c *Core) Admit(ctx context.Context, member model.Identity, incarnation mod
 }
 
 // Move answers a person's request for a failover or a switchover.
-func (c *Core) Move(ctx context.Context, by model.Identity, purpose state.Purpose, request model.FailoverRequest) error {
+func (c *Core) Move(ctx context.Context, by model.Identity, purpose state.RunKind, request model.FailoverRequest) error {
 	view := c.View()
 	intent, err := view.Intent(request)
-	if intent.Purpose = purpose; err == nil {
+	if intent.Kind = purpose; err == nil {
 		_, err = c.server.startRun(ctx, view, by, intent, request.RunRequest)
 	}
 	return err

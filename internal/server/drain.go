@@ -78,7 +78,7 @@ func (s *server) stopAwaiting(ctx context.Context, view policy.View, node model.
 // afterRollBack is [server.stopAwaiting] for a switchover that had revoked the epoch, in which nothing could change.
 func (s *server) afterRollBack(ctx context.Context, run state.Run) {
 	view := s.view(s.state.Get(), run.Service)
-	if run.Intent.Purpose != state.Switchover || run.Promoted || !slices.Contains(view.Spec.NodeNames(), run.Planned.Node) {
+	if !run.Traits().Drains || run.Promoted || !slices.Contains(view.Spec.NodeNames(), run.Planned.Node) {
 		return
 	}
 	asking, cancel := context.WithTimeout(ctx, view.DrainPatience())

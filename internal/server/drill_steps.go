@@ -123,7 +123,7 @@ func (e execution) moveAway(ctx context.Context, step runbooks.Step) (string, er
 
 // towards is a move of a drill, with the consent that the drill was given.
 func towards(run state.Run, place model.Placement) state.Intent {
-	return policy.SwitchoverTo(cmp.Or(string(place.Node), string(place.Region)), slices.Contains(run.Intent.Overrides, policy.RuleUnlogged))
+	return policy.SwitchoverTo(cmp.Or(string(place.Node), string(place.Region)), slices.Contains(run.Intent.Overrides, model.RuleUnlogged))
 }
 
 func (e execution) orderFault(ctx context.Context, end bool) error {

@@ -37,12 +37,12 @@ func (s *server) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest
 		return model.Run{}, err
 	}
 	if moves.Leave = region; r.Body.Switchover {
-		if moves.Purpose = state.Switchover; request.AcceptDataLoss {
-			moves.Overrides = append(slices.DeleteFunc(moves.Overrides, func(rule string) bool { return rule == policy.RuleRPO }), policy.RuleUnlogged)
+		if moves.Kind = state.Switchover; request.AcceptDataLoss {
+			moves.Overrides = append(slices.DeleteFunc(moves.Overrides, func(rule string) bool { return rule == model.RuleRPO }), model.RuleUnlogged)
 		}
 	}
 	run := state.Run{
-		Runbook: policy.Evacuation(current, region), Intent: state.Intent{Purpose: state.Evacuation}, Moves: &moves,
+		Runbook: policy.Evacuation(current, region), Intent: state.Intent{Kind: state.Evacuation}, Moves: &moves,
 		From: model.Placement{Region: region}, Planned: model.Placement{Region: to}, To: model.Placement{Region: to},
 		Reason: cmp.Or(request.Reason, "asked for by "+r.Caller.String()),
 	}
@@ -107,9 +107,9 @@ func (e execution) call(ctx context.Context, step runbooks.Step) (string, error)
 	if run.Moves != nil {
 		return e.move(ctx, step, model.ServiceName(step.With.Service), *run.Moves, "")
 	}
-	intent := state.Intent{Purpose: run.Intent.Purpose, To: string(run.To.Region), Overrides: slices.DeleteFunc(slices.Clone(run.Intent.Overrides),
+	intent := state.Intent{Kind: run.Intent.Kind, To: string(run.To.Region), Overrides: slices.DeleteFunc(slices.Clone(run.Intent.Overrides),
 		func(rule string) bool {
-			return rule == state.AcceptLoss || rule == state.AssumeFenced || rule == policy.RuleUnlogged
+			return rule == model.RuleRPO || rule == model.RuleFencers || rule == model.RuleUnlogged
 		})}
 	return e.move(ctx, step, model.ServiceName(step.With.Service), intent, model.RunbookName(step.With.Runbook))
 }

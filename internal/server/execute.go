@@ -50,7 +50,7 @@ func (s *server) execute(leaderCtx context.Context, id model.RunID) {
 	switch _, failed := errors.AsType[*runbooks.StepError](err); {
 	case run.Status == model.RunAborted:
 		// A revoked epoch is scaled back with its rollback.
-		if !run.Conducts() && !view.IsRevoked() {
+		if !run.Traits().Delegates && !view.IsRevoked() {
 			s.unscale(leaderCtx, run)
 		}
 		return
@@ -63,7 +63,7 @@ func (s *server) execute(leaderCtx context.Context, id model.RunID) {
 	case run.Drill != nil && run.Drill.Failure != "":
 		end.Status, end.Error = model.RunFailed, run.Drill.Failure
 	case !failed:
-	case run.Promoted, view.IsRevoked(), run.Conducts(), run.Intent.Purpose == state.Restart:
+	case run.Promoted, view.IsRevoked(), run.Traits().Delegates, run.Traits().KeepsEpoch:
 		end.Status, end.Error = model.RunFailed, err.Error()
 	default:
 		end.Status, end.Error = model.RunRolledBack, err.Error()
@@ -93,7 +93,7 @@ func (s *server) conduct(ctx context.Context) {
 	}
 	watch.Each(ctx, &s.changes.paced, func(current *state.State) (all []work) {
 		for _, run := range current.Runs {
-			if run.Conducts() && run.Status == model.RunRunning {
+			if run.Traits().Delegates && run.Status == model.RunRunning {
 				all = append(all, work{run.ID, false})
 			} else if run.NeedsUndoing() {
 				// An undo waits for the rollback, and for a later run, whose own steps it could otherwise undo halfway.

@@ -135,7 +135,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 		}
 		return w.note(view), ""
 	}
-	justFailed := run.Intent.Purpose == state.Failover && !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
+	justFailed := run.Traits().Unplanned && !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
 	if lost := view.Lost(); lost != "" && (!active || run.GivesWay(view.Service, state.Intent{Automatic: true})) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
@@ -164,7 +164,7 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 	if why == "" || active || w.ailingIn != view.Epoch {
 		w.ailing, w.ailingIn = time.Now(), view.Epoch
 	} else if time.Since(w.ailing) >= after.Std() {
-		intent := state.Intent{Purpose: state.Switchover, Automatic: true}
+		intent := state.Intent{Kind: state.Switchover, Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
 			return ownRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why)), policy.Automatic
 		}

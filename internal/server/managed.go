@@ -35,8 +35,8 @@ func (s *server) managed(view policy.View) rds.Database {
 	return rds.Database{Spec: *view.Spec.Managed, Regions: view.Cluster.Topology.Regions, Dir: s.dir.Path}
 }
 
-func managedMove(view policy.View, to model.RegionName, purpose state.Purpose) rds.Move {
-	return rds.Move{From: view.Managed.Primary.Region, To: to, Switchover: purpose == state.Switchover, Begun: view.Managed.Promoting() || view.Endpoint(to).Writable}
+func managedMove(view policy.View, to model.RegionName, intent state.Intent) rds.Move {
+	return rds.Move{From: view.Managed.Primary.Region, To: to, Switchover: intent.Traits().Drains, Begun: view.Managed.Promoting() || view.Endpoint(to).Writable}
 }
 
 // checkPromotable comes before the fence, so that no primary is cut off for a target that AWS would not promote.
@@ -45,7 +45,7 @@ func (e execution) checkPromotable(ctx context.Context) error {
 	if view.Spec.Managed == nil {
 		return nil
 	}
-	return e.managed(view).Check(ctx, managedMove(view, run.Planned.Region, run.Intent.Purpose))
+	return e.managed(view).Check(ctx, managedMove(view, run.Planned.Region, run.Intent))
 }
 
 // promoteManaged has AWS promote the member that has the epoch, and waits for its first commit.
@@ -58,7 +58,7 @@ func (e execution) promoteManaged(ctx context.Context) (string, error) {
 		case !view.Managed.Promoting():
 			return fmt.Sprintf("AWS has promoted %s, and it has committed", view.Managed.Primary), nil
 		}
-		pending, err := e.managed(view).Promote(ctx, managedMove(view, view.Managed.Pending.Region, run.Intent.Purpose))
+		pending, err := e.managed(view).Promote(ctx, managedMove(view, view.Managed.Pending.Region, run.Intent))
 		switch {
 		case awsconf.Throttled(err):
 			pending = err.Error()
@@ -91,7 +91,9 @@ func (s *server) outsideChecks(ctx context.Context, view policy.View) (checks []
 	database := s.managed(view)
 	checks = append(checks, database.CheckLogin, func() error { return checkGroups(ctx, view, database) })
 	if target, refusal := view.Refuge(); refusal == nil {
-		checks = append(checks, func() error { return database.Check(ctx, managedMove(view, target.Region, state.Failover)) })
+		checks = append(checks, func() error {
+			return database.Check(ctx, managedMove(view, target.Region, state.Intent{Kind: state.Failover}))
+		})
 	}
 	return checks
 }

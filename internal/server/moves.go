@@ -50,7 +50,7 @@ func (s *server) switchover(ctx context.Context, r api.Request[api.SwitchoverReq
 	}
 	request.DryRun = true
 	plan, err := s.startRun(ctx, view, r.Caller, intent, request)
-	if refusal, ok := errors.AsType[*model.Error](err); ok && refusal.Refusal != nil && refusal.Refusal.Rule == policy.RuleUnlogged {
+	if refusal, ok := errors.AsType[*model.Error](err); ok && refusal.Refusal != nil && refusal.Refusal.Rule == model.RuleUnlogged {
 		refusal.Refusal.Command += " --at " + at.UTC().Format(time.RFC3339)
 	} else if err == nil && !r.Body.DryRun {
 		scheduled := &model.Scheduled{At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason, AcceptDataLoss: r.Body.AcceptDataLoss}
@@ -74,7 +74,7 @@ func (s *server) restart(ctx context.Context, r api.Request[model.RunRequest]) (
 	} else if view.SystemID == "" {
 		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has no database to restart", view.Name)
 	}
-	return s.startRun(ctx, view, r.Caller, state.Intent{Purpose: state.Restart}, r.Body)
+	return s.startRun(ctx, view, r.Caller, state.Intent{Kind: state.Restart}, r.Body)
 }
 
 // startRun puts a person's intent to the safety rules and starts its run.
@@ -85,7 +85,7 @@ func (s *server) startRun(ctx context.Context, view policy.View, by model.Identi
 	last, ran := view.Cluster.LatestRun(view.Name)
 	switch {
 	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == model.RunRunning || last.Promoted) &&
-		last.Intent.Purpose == intent.Purpose && last.Intent.To == intent.To && last.Intent.Moment() == intent.Moment() &&
+		last.Intent.Kind == intent.Kind && last.Intent.To == intent.To && last.Intent.Moment() == intent.Moment() &&
 		last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
 	case last.Status == model.RunRunning && !last.GivesWay(view.Service, intent):

@@ -36,7 +36,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 				var refusal *model.Refusal
 				target, refusal = view.Replica(run)
 				err = refused(refusal)
-			case run.Intent.Purpose == state.Switchover && view.Spec.Database != nil:
+			case run.Traits().Drains && view.Spec.Database != nil:
 				// It has had its patience, so its failure ends the step.
 				waiting, cancel := context.WithTimeout(ctx, gatherPatience+rulePatience)
 				defer cancel()
@@ -44,7 +44,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 			default:
 				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
 			}
-			unprotected = view.AtStake(run.Intent.Purpose)
+			unprotected = view.AtStake(run.Intent)
 			return err
 		})
 		if err := cmp.Or(missed, err); err != nil {

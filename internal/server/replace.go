@@ -46,7 +46,7 @@ func (s *server) replace(ctx context.Context, r api.Request[api.ReplaceRequest])
 }
 
 func replaceIntent(request api.ReplaceRequest, now time.Time) (intent state.Intent, err error) {
-	intent = state.Intent{Purpose: state.Replace, ToTime: request.ToTime.UTC(), ToLSN: request.ToLSN, ToName: request.ToName}
+	intent = state.Intent{Kind: state.Replace, ToTime: request.ToTime.UTC(), ToLSN: request.ToLSN, ToName: request.ToName}
 	switch timed, named := !intent.ToTime.IsZero(), intent.ToName != ""; {
 	case timed && named, (timed || named) && intent.ToLSN != 0:
 		err = model.Errorf(model.CodeInvalid, "a restore has one target: to_time, to_lsn or to_name")

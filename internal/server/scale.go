@@ -54,7 +54,7 @@ func (e execution) scaleDown(ctx context.Context) (string, error) {
 		return "every region stays at its full size", nil
 	case run.To.Region == run.From.Region:
 		return fmt.Sprintf("%s stays in %s", run.Service, run.To.Region), nil
-	case run.Intent.Purpose == state.Failover:
+	case run.Traits().Unplanned:
 		return "a failover scales nothing down", nil
 	}
 	region := run.From.Region
@@ -138,7 +138,7 @@ func (s *server) standBy(ctx context.Context, run state.Run, region model.Region
 // capacity harms nobody, so it makes one attempt. Workloads are left to [server.keepSize].
 func (s *server) unscale(ctx context.Context, run state.Run) {
 	region := run.Planned.Region
-	if run.Conducts() || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == model.ActiveActive {
+	if run.Traits().Delegates || !run.Runbook.Has(runbooks.Scale) || s.state.Get().Topology.Services[run.Service].Strategy == model.ActiveActive {
 		return
 	}
 	if region == run.From.Region || region == s.state.Get().Service(run.Service).ActiveRegion || (run.Promoted && region == run.To.Region) {

@@ -26,7 +26,7 @@ func refused(refusal *model.Refusal) error {
 // revokeEpoch asks the safety rules again, since the run may have waited for a new leader.
 func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 	err := e.await(ctx, rulePatience, func(run state.Run, view policy.View) error {
-		if view.Revoked >= run.Epoch || run.Intent.Purpose != state.Failover {
+		if view.Revoked >= run.Epoch || !run.Traits().Unplanned {
 			return nil
 		}
 		if run.Intent.Automatic && view.Lost() == "" {

@@ -7,8 +7,27 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-// RuleConsent refuses a change of the topology whose risks have not been accepted.
-const RuleConsent = "consent"
+// The safety rules. An intent stores the names of those that it overrides.
+const (
+	RuleMode           = "mode"
+	RulePause          = "pause"
+	RuleCooldown       = "cooldown"
+	RuleHealthyTarget  = "healthy-target"
+	RuleHealthyPrimary = "healthy-primary"
+	RuleResidency      = "residency"
+	RuleAllDown        = "all-down"
+	// RuleRPO refuses a loss beyond the objective. To override it consents to losing any amount of writes.
+	RuleRPO = "rpo"
+	// RuleFencers refuses a promotion that no fencer vouches for.
+	// To override it is to give one's word for the fencers, and for a suspended lease.
+	RuleFencers = "fencers"
+	// RuleUnlogged refuses a planned move that would empty unlogged tables.
+	RuleUnlogged = "unlogged"
+	// RuleApproval is no rule that a plan is put to, but says why a run is not going on.
+	RuleApproval = "approval"
+	// RuleConsent refuses a change whose risks have not been accepted.
+	RuleConsent = "consent"
+)
 
 // Refusal is a safety rule's answer.
 type Refusal struct {

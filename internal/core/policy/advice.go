@@ -19,7 +19,7 @@ func (r *refusal) goAhead(v View, intent state.Intent, override string) *model.R
 
 // SameRunbook has a refusal's command use the runbook that a person chose for a run.
 func (v View) SameRunbook(run state.Run, refusal *model.Refusal) *model.Refusal {
-	own, _ := v.Runbook(run.Intent.Purpose, "")
+	own, _ := v.Runbook(run.Intent, "")
 	if refusal != nil && refusal.Command != "" && !run.Intent.Automatic && run.Runbook.Name != own.Name {
 		refusal.Command += " --runbook " + run.Runbook.Name
 	}
@@ -34,24 +34,15 @@ func (v View) failoverInstead(intent state.Intent) string {
 // Command is how a person asks for an intent with one more rule set aside, or empty if nobody can.
 // The subject is a service, or --region and its name.
 func Command(subject string, intent state.Intent, override string) string {
-	var verb string
-	var flags map[string]string
-	switch intent.Purpose {
-	case state.Failover:
-		verb, flags = "failover", map[string]string{
-			RuleRPO: "--accept-data-loss", RuleFencers: "--assume-fenced",
-			RuleCooldown: "--override " + RuleCooldown, RuleAllDown: "--override " + RuleAllDown,
-		}
-	case state.Switchover:
-		// The cooldown does not hold for a person's switchover.
-		verb, flags = "switchover", map[string]string{RuleUnlogged: "--accept-data-loss", RuleCooldown: ""}
-	default:
+	kind := intent.Traits()
+	if !kind.Moves {
 		return ""
 	}
-	if _, can := flags[override]; !can && !slices.Contains([]string{"", RuleMode, RulePause}, override) {
+	flags := kind.OverrideFlags
+	if _, can := flags[override]; !can && !slices.Contains([]string{"", model.RuleMode, model.RulePause}, override) {
 		return ""
 	}
-	words := []string{"drctl", verb, subject}
+	words := []string{"drctl", kind.Name, subject}
 	if intent.To != "" {
 		words = append(words, "--to", intent.To)
 	}

@@ -43,8 +43,8 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 		report("db1", func(r *model.Report) { r.Hazards = &model.Hazards{Unlogged: &model.Names{Count: 1}} }),
 	}
 	intents := []state.Intent{
-		{}, {To: "b"}, automatic, {Purpose: state.Switchover}, {Purpose: state.Switchover, To: "db2"},
-		{Purpose: state.Switchover, Automatic: true}, {Purpose: state.Replace}, {Purpose: state.Restart},
+		{}, {To: "b"}, automatic, {Kind: state.Switchover}, {Kind: state.Switchover, To: "db2"},
+		{Kind: state.Switchover, Automatic: true}, {Kind: state.Replace}, {Kind: state.Restart},
 	}
 	advised := map[string]bool{}
 	for _, first := range troubles {
@@ -54,7 +54,7 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 				var passed []string
 				for _, refusal := v.Plan(asked); refusal != nil && refusal.Command != ""; {
 					next := typed(t, v, refusal.Command)
-					if next.Purpose != asked.Purpose || (asked.To != "" && next.To != asked.To) || slices.Contains(passed, refusal.Rule) {
+					if next.Kind != asked.Kind || (asked.To != "" && next.To != asked.To) || slices.Contains(passed, refusal.Rule) {
 						t.Fatalf("%+v is refused by %s after %q, with the advice %q", asked, refusal.Rule, passed, refusal.Command)
 					}
 					passed, advised[refusal.Rule] = append(passed, refusal.Rule), true
@@ -63,7 +63,7 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 			}
 		}
 	}
-	for _, rule := range []string{RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown, RuleUnlogged} {
+	for _, rule := range []string{model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown, model.RuleUnlogged} {
 		if !advised[rule] {
 			t.Errorf("no scene was refused by %s", rule)
 		}
@@ -71,10 +71,10 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 }
 
 func TestNoRuleAdvisesAnotherKindOfRun(t *testing.T) {
-	for _, purpose := range []state.Purpose{state.Switchover, state.Replace, state.Restart, state.Drill, state.Evacuation} {
-		for _, rule := range []string{RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown, RuleFencers, RuleUnlogged} {
+	for _, purpose := range []state.RunKind{state.Switchover, state.Replace, state.Restart, state.Drill, state.Evacuation} {
+		for _, rule := range []string{model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown, model.RuleFencers, model.RuleUnlogged} {
 			v := scene()
-			command := v.refuse(rule, "no").goAhead(v, state.Intent{Purpose: purpose}, rule).Command
+			command := v.refuse(rule, "no").goAhead(v, state.Intent{Kind: purpose}, rule).Command
 			if command != "" && !strings.HasPrefix(command, "drctl "+string(purpose)+" ") {
 				t.Errorf("for a %s, %s advises %q", purpose, rule, command)
 			}
@@ -108,8 +108,8 @@ func TestAdviceToARunAtItsFencersKeepsItsRunbook(t *testing.T) {
 }
 
 func TestCooldownHoldsBackNoPlannedRunOfAPerson(t *testing.T) {
-	for _, purpose := range []state.Purpose{state.Switchover, state.Replace, state.Restart} {
-		if _, refusal := scene(justMoved).Plan(state.Intent{Purpose: purpose}); refusal != nil {
+	for _, purpose := range []state.RunKind{state.Switchover, state.Replace, state.Restart} {
+		if _, refusal := scene(justMoved).Plan(state.Intent{Kind: purpose}); refusal != nil {
 			t.Errorf("a %s is refused: %+v", purpose, refusal)
 		}
 	}

@@ -59,7 +59,7 @@ func (v View) Handover() (intent state.Intent, target Target, obstacle string) {
 		}
 	}
 	// Only a host is being left, so a standby in the same region comes first.
-	intent = state.Intent{Purpose: state.Switchover, Handover: true, To: string(v.Here().Region)}
+	intent = state.Intent{Kind: state.Switchover, Handover: true, To: string(v.Here().Region)}
 	target, refusal := v.Plan(intent)
 	if refusal != nil {
 		intent.To = ""
@@ -90,11 +90,11 @@ func (v View) NeedsWord() bool {
 
 // askSuspension refuses a failover that could not end its fence.
 func (v View) askSuspension(intent state.Intent) *model.Refusal {
-	if !v.NeedsWord() || intent.Purpose != state.Failover || intent.AssumesFenced() {
+	if !v.NeedsWord() || !intent.Traits().Unplanned || intent.AssumesFenced() {
 		return nil
 	}
-	return v.refuse(RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes", v.Holder).
-		because("start its agent; or go ahead, but only if its PostgreSQL is stopped or its host is off").goAhead(v, intent, RuleFencers)
+	return v.refuse(model.RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes", v.Holder).
+		because("start its agent; or go ahead, but only if its PostgreSQL is stopped or its host is off").goAhead(v, intent, model.RuleFencers)
 }
 
 // Contradiction says why a person's word that the holder has stopped cannot be true, or nothing.

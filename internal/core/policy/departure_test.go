@@ -70,7 +70,7 @@ func TestSuspendedLeaseBlocksAFailoverUntilAPersonVouches(t *testing.T) {
 	if status := view.Status(); status.State != model.Blocked || status.Refusal.Command != "drctl failover orders --assume-fenced" {
 		t.Errorf("got %s: %+v", status.State, status.Refusal)
 	}
-	if _, refusal := view.Plan(state.Intent{Overrides: []string{RuleFencers}}); refusal != nil {
+	if _, refusal := view.Plan(state.Intent{Overrides: []string{model.RuleFencers}}); refusal != nil {
 		t.Errorf("refused despite the word: %+v", refusal)
 	}
 }

@@ -10,28 +10,25 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-// RuleFencers refuses a promotion that neither a fencer nor a person would vouch for.
-const RuleFencers = state.AssumeFenced
-
 func (v View) askFencers(intent state.Intent) *model.Refusal {
 	if v.Spec.Managed == nil {
 		return v.askSuspension(intent)
-	} else if intent.Purpose != state.Failover || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
+	} else if !intent.Traits().Unplanned || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
 		return nil
 	}
-	return v.refuse(RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes", v.Name, v.Managed.Primary).
-		because("if it still does, a promotion makes two primaries; stop it yourself first").goAhead(v, intent, RuleFencers)
+	return v.refuse(model.RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes", v.Name, v.Managed.Primary).
+		because("if it still does, a promotion makes two primaries; stop it yourself first").goAhead(v, intent, model.RuleFencers)
 }
 
 // fencersAnswer is the rule's part in a dry run.
 func (v View) fencersAnswer(intent state.Intent) []model.Answer {
-	answer := model.Answer{Rule: RuleFencers, Verdict: model.Allows}
+	answer := model.Answer{Rule: model.RuleFencers, Verdict: model.Allows}
 	var names []string
 	for i := range v.Spec.Fencers {
 		names = append(names, state.FencerName(v.Spec, i))
 	}
 	switch refusal := v.askFencers(intent); {
-	case intent.Purpose != state.Failover || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsWord()):
+	case !intent.Traits().Unplanned || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsWord()):
 		return nil
 	case refusal != nil:
 		answer.Verdict, answer.Reason = model.Refuses, refusal.Reason
@@ -49,7 +46,7 @@ func (v View) fencersAnswer(intent state.Intent) []model.Answer {
 func (v View) stalledAtFencers(run state.Run) *model.Refusal {
 	if v.IsRevoked() && v.NeedsWord() && !run.Promoted {
 		if why := v.Contradiction(); why != "" && run.Intent.AssumesFenced() {
-			return v.refuse(RuleFencers, "run %d waits, since %s", run.ID, why).final()
+			return v.refuse(model.RuleFencers, "run %d waits, since %s", run.ID, why).final()
 		} else if !run.Intent.AssumesFenced() {
 			return v.askSuspension(state.Intent{To: run.Intent.To, Overrides: run.Intent.Overrides})
 		}
@@ -57,8 +54,8 @@ func (v View) stalledAtFencers(run state.Run) *model.Refusal {
 	waiting := v.Cluster.Unconfirmed(run)
 	for _, step := range run.Runbook.Steps {
 		if progress := run.Steps[step.ID]; step.Kind == runbooks.Fence && progress.Status == runbooks.Running && progress.Detail != "" && len(waiting) > 0 && v.IsRevoked() {
-			return v.refuse(RuleFencers, "run %d waits for %s to confirm that %s is fenced", run.ID, state.FencerName(v.Spec, waiting[0]), state.Name(run.From)).
-				because("%s", progress.Detail).because("go ahead only if you know that it takes no more writes").goAhead(v, run.Intent, RuleFencers)
+			return v.refuse(model.RuleFencers, "run %d waits for %s to confirm that %s is fenced", run.ID, state.FencerName(v.Spec, waiting[0]), state.Name(run.From)).
+				because("%s", progress.Detail).because("go ahead only if you know that it takes no more writes").goAhead(v, run.Intent, model.RuleFencers)
 		}
 	}
 	return nil
@@ -80,7 +77,7 @@ func (v View) leftFenced() (warnings []string) {
 	var said []string
 	promotions := 0
 	for _, run := range slices.Backward(v.Cluster.Runs) {
-		if run.Service != v.Name || run.Conducts() {
+		if run.Service != v.Name || run.Traits().Delegates {
 			continue
 		} else if run.Promoted {
 			promotions++

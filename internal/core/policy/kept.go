@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // Kept lists the data directories that the service's nodes have set aside.
@@ -38,7 +37,7 @@ func (v View) PlanKeptRemoval(request model.RemoveKeptRequest) (model.KeptRemova
 	if len(plan.Directories) == 0 {
 		return plan, nil
 	}
-	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Intent.Purpose == state.Replace {
+	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Traits().ReplacesData {
 		return plan, model.Errorf(model.CodeConflict, "run %d is replacing the data of %s; wait for it, or: drctl run abort %[1]d", run.ID, v.Name)
 	}
 	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary {

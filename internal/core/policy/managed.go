@@ -71,12 +71,12 @@ func (v View) managedLost() string {
 func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
 	switch primary := v.Managed.Primary; {
 	case v.Spec.Managed.Driver == model.DriverRDS:
-		return v.refuse(RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
+		return v.refuse(model.RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
 			because("to do that: %s", v.failoverInstead(intent)).final()
 	case v.Endpoint(model.RegionName(intent.To)).Writable:
 		return nil // Aurora has its primary there already, and the run only catches up with that.
 	case !alive(v.Endpoint(primary.Region)):
-		return v.refuse(RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).
+		return v.refuse(model.RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).
 			because("the servers find %s %s", primary, v.Endpoint(primary.Region).Health).
 			because("to leave it all the same: %s", v.failoverInstead(intent)).final()
 	}
@@ -86,7 +86,7 @@ func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
 // unfitReplica says why a region's member cannot take over, or nothing.
 func (v View) unfitReplica(intent state.Intent, region model.RegionName) string {
 	member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
-	named, switchover, lag := intent.To == string(region), intent.Purpose == state.Switchover, v.replicaLag(region)
+	named, switchover, lag := intent.To == string(region), intent.Traits().Drains, v.replicaLag(region)
 	switch {
 	case slices.Contains(v.Managed.Retired, member):
 		return fmt.Sprintf("was left behind by a promotion, and can never follow %s; to be protected again, create a read replica of %s "+
@@ -130,20 +130,20 @@ func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
 	best := slices.MaxFunc(candidates, func(a, b model.RegionName) int { return v.Endpoint(a).Beat.Compare(v.Endpoint(b).Beat) })
 	target, lag, rpo := Target{Placement: model.Placement{Region: best}}, v.replicaLag(best), v.Spec.Objectives.RPO
 	switch {
-	case intent.Purpose == state.Switchover && !v.Endpoint(best).Writable:
+	case intent.Traits().Drains && !v.Endpoint(best).Writable:
 		target.LossBound = new(model.Duration)
 		return target, nil
-	case intent.Purpose == state.Switchover, intent.AcceptsLoss(), lag != nil && *lag <= rpo:
+	case intent.Traits().Drains, intent.AcceptsLoss(), lag != nil && *lag <= rpo:
 		return target, nil
 	case lag == nil:
-		refusal = v.refuse(RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, best, rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, best, rpo).
 			because("the servers know of no heartbeat on both it and %s: %s", v.Managed.Primary, cmp.Or(v.Endpoint(best).Trouble, v.Endpoint(v.Managed.Primary.Region).Trouble, "none has arrived yet"))
 	default:
-		refusal = v.refuse(RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, seconds(lag.Std()), rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, seconds(lag.Std()), rpo).
 			because("its last heartbeat is of %s", v.Endpoint(best).Beat.UTC().Format(time.TimeOnly+" UTC"))
 	}
 	intent.To = string(best)
-	return Target{}, refusal.goAhead(v, intent, RuleRPO)
+	return Target{}, refusal.goAhead(v, intent, model.RuleRPO)
 }
 
 // Replica asks the rules again about a fenced run's target. With no lease, the old
@@ -151,7 +151,7 @@ func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
 func (v View) Replica(run state.Run) (Target, *model.Refusal) {
 	run.Intent.To = string(run.Planned.Region)
 	target, refusal := v.Choose(run.Intent)
-	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Intent.Purpose == state.Failover && !beat.IsZero() && !v.Endpoint(target.Region).Writable {
+	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Traits().Unplanned && !beat.IsZero() && !v.Endpoint(target.Region).Writable {
 		target.LossBound = new(model.Duration(max(0, cmp.Or(run.Fencing.At, run.Started).Sub(beat))))
 	}
 	return target, refusal

@@ -82,7 +82,7 @@ func (v View) managedAlerts() (alerts []state.Alert) {
 
 // managedCautions lists what a person should know before a managed database fails over.
 func (v View) managedCautions(run state.Run) (warnings []string) {
-	if v.Spec.Managed == nil || run.Intent.Purpose != state.Failover {
+	if v.Spec.Managed == nil || !run.Traits().Unplanned {
 		return nil
 	}
 	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too", v.lagInWords(run.Planned.Region), v.Managed.Primary)}

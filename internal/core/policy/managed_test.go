@@ -80,13 +80,13 @@ func TestAuroraSwitchoverNeedsAPrimaryAndNoFencer(t *testing.T) {
 		change change
 		rule   string
 	}{
-		"rds":                           {all(), RuleHealthyPrimary},
+		"rds":                           {all(), model.RuleHealthyPrimary},
 		"aurora":                        {aurora, ""},
-		"lost":                          {all(aurora, down), RuleHealthyPrimary},
+		"lost":                          {all(aurora, down), model.RuleHealthyPrimary},
 		"switched by hand":              {all(aurora, down, promoted, sighted("a", func(s *model.Sight) { s.Recovering = true })), ""},
-		"failed over by hand, unfenced": {all(aurora, down, promoted), RuleHealthyTarget},
+		"failed over by hand, unfenced": {all(aurora, down, promoted), model.RuleHealthyTarget},
 	} {
-		_, refusal := scene(onRDS, c.change).Plan(state.Intent{Purpose: state.Switchover, To: "b"})
+		_, refusal := scene(onRDS, c.change).Plan(state.Intent{Kind: state.Switchover, To: "b"})
 		if (refusal == nil) != (c.rule == "") || (refusal != nil && refusal.Rule != c.rule) {
 			t.Errorf("%s: got %+v", name, refusal)
 		}

@@ -20,9 +20,9 @@ const (
 
 // SwitchoverTo is the intent of a switchover to a region or a node.
 func SwitchoverTo(place string, emptiesUnlogged bool) state.Intent {
-	intent := state.Intent{Purpose: state.Switchover, To: place}
+	intent := state.Intent{Kind: state.Switchover, To: place}
 	if emptiesUnlogged {
-		intent.Overrides = []string{RuleUnlogged}
+		intent.Overrides = []string{model.RuleUnlogged}
 	}
 	return intent
 }
@@ -44,7 +44,7 @@ func (v View) checkPrimary(intent state.Intent) *model.Refusal {
 	default:
 		return nil
 	}
-	return v.refuse(RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).because("%s", why).
+	return v.refuse(model.RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).because("%s", why).
 		because("to leave it all the same: %s", v.failoverInstead(intent)).final()
 }
 
@@ -158,7 +158,7 @@ func (v View) chooseRestorer() (Target, *model.Refusal) {
 			return Target{Placement: v.place(node)}, nil
 		}
 	}
-	return Target{}, v.refuse(RuleHealthyTarget, "%s has no node to restore on", v.Name).
+	return Target{}, v.refuse(model.RuleHealthyTarget, "%s has no node to restore on", v.Name).
 		because("start the agent of %s, on a new host with an empty data directory if need be", v.Holder).final()
 }
 
@@ -167,14 +167,14 @@ func (v View) chooseRestorer() (Target, *model.Refusal) {
 func (v View) checkRestart() (Target, *model.Refusal) {
 	for _, node := range append(v.standbys(), v.Holder) {
 		if report, heard := v.Report(node); !heard {
-			return Target{}, v.refuse(RuleHealthyTarget, "%s cannot be restarted: the agent of %s does not report", v.Name, node).final()
+			return Target{}, v.refuse(model.RuleHealthyTarget, "%s cannot be restarted: the agent of %s does not report", v.Name, node).final()
 		} else if report.Unstartable != "" {
-			return Target{}, v.refuse(RuleHealthyTarget, "%s cannot be restarted: the configuration of %s would not start", v.Name, node).
+			return Target{}, v.refuse(model.RuleHealthyTarget, "%s cannot be restarted: the configuration of %s would not start", v.Name, node).
 				because("%s", report.Unstartable).final()
 		}
 	}
 	if lost := v.Lost(); lost != "" {
-		return Target{}, v.refuse(RuleHealthyPrimary, "%s cannot be restarted: %s", v.Name, lost).final()
+		return Target{}, v.refuse(model.RuleHealthyPrimary, "%s cannot be restarted: %s", v.Name, lost).final()
 	}
 	return Target{Placement: v.Here()}, nil
 }

@@ -89,14 +89,14 @@ func (v View) chooseRebuilder() (Target, *model.Refusal) {
 	for _, node := range v.Spec.NodeNames() {
 		switch report := v.Reports[node]; {
 		case report.Phase == model.PhaseUnmanaged:
-			return Target{}, v.refuse(RuleHealthyTarget, "%s already holds a database, which may be newer than the backups", node).
+			return Target{}, v.refuse(model.RuleHealthyTarget, "%s already holds a database, which may be newer than the backups", node).
 				because("to use it: drctl adopt %s", v.Name).because("to restore all the same, move its data_dir away").final()
 		case report.Empty && slices.ContainsFunc(v.holdings(node), func(h model.Holding) bool { return h.SystemID == v.Found.SystemID }):
 			candidates = append(candidates, node)
 		}
 	}
 	if len(candidates) == 0 {
-		return Target{}, v.refuse(RuleHealthyTarget, "%s has no node to restore on", v.Name).
+		return Target{}, v.refuse(model.RuleHealthyTarget, "%s has no node to restore on", v.Name).
 			because("start an agent that has an empty data_dir and can read the repository %s", v.Found.Repository).final()
 	}
 	atHome := slices.IndexFunc(candidates, func(node model.MemberName) bool { return v.place(node).Region == v.Spec.Home })

@@ -48,7 +48,7 @@ func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 		}
 	}
 
-	replace := state.Intent{Purpose: state.Replace}
+	replace := state.Intent{Kind: state.Replace}
 	if target, refusal := scene(newCluster(known), found, silent("db1")).Plan(replace); refusal != nil || target.Node != "db2" {
 		t.Errorf("with only db2 back, the rebuild is on %q: %+v", target.Node, refusal)
 	}

@@ -10,40 +10,26 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
-// The safety rules.
-const (
-	RuleMode           = "mode"
-	RulePause          = "pause"
-	RuleCooldown       = "cooldown"
-	RuleHealthyTarget  = "healthy-target"
-	RuleHealthyPrimary = "healthy-primary"
-	RuleRPO            = state.AcceptLoss
-	RuleResidency      = "residency"
-	RuleAllDown        = "all-down"
-	// RuleApproval is no rule that a plan is put to, but says why a run is not going on.
-	RuleApproval = "approval"
-)
-
 // Intent checks a person's request for a failover.
 func (v View) Intent(request model.FailoverRequest) (state.Intent, error) {
 	intent := state.Intent{To: request.To, Overrides: slices.Clone(request.Override)}
 	if request.AcceptDataLoss {
-		intent.Overrides = append(intent.Overrides, RuleRPO)
+		intent.Overrides = append(intent.Overrides, model.RuleRPO)
 	}
 	slices.Sort(intent.Overrides)
 	intent.Overrides = slices.Compact(intent.Overrides)
 	for _, rule := range intent.Overrides {
 		switch rule {
-		case RuleMode, RulePause, RuleCooldown, RuleRPO, RuleAllDown:
-		case RuleHealthyTarget, RuleHealthyPrimary, RuleResidency:
+		case model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown:
+		case model.RuleHealthyTarget, model.RuleHealthyPrimary, model.RuleResidency:
 			return intent, model.Errorf(model.CodeInvalid, "the safety rule %s cannot be overridden", rule)
 		default:
 			return intent, model.Errorf(model.CodeInvalid, "there is no safety rule %q; those that can be overridden are %s, %s and %s",
-				rule, RuleCooldown, RuleRPO, RuleAllDown)
+				rule, model.RuleCooldown, model.RuleRPO, model.RuleAllDown)
 		}
 	}
 	if request.AssumeFenced {
-		intent.Overrides = append(intent.Overrides, RuleFencers)
+		intent.Overrides = append(intent.Overrides, model.RuleFencers)
 	}
 	_, isRegion := v.Cluster.Topology.Regions[model.RegionName(request.To)]
 	_, isNode := v.Spec.Nodes()[model.MemberName(request.To)]
@@ -59,16 +45,15 @@ func (v View) Plan(intent state.Intent) (Target, *model.Refusal) {
 	if refusal := v.permission(intent); refusal != nil {
 		return Target{}, refusal
 	}
-	switch intent.Purpose {
-	case state.Replace:
+	switch kind := intent.Traits(); {
+	case kind.ReplacesData:
 		return v.chooseRestorer()
-	case state.Restart:
+	case kind.KeepsEpoch:
 		return v.checkRestart()
-	case state.Switchover:
+	case kind.Drains:
 		if refusal := v.checkPrimary(intent); refusal != nil {
 			return Target{}, refusal
 		}
-	default:
 	}
 	target, refusal := v.Choose(intent)
 	if refusal = cmp.Or(refusal, v.askFencers(intent), v.AskUnlogged(intent)); refusal != nil {
@@ -90,16 +75,16 @@ func (v View) askMode(intent state.Intent) *model.Refusal {
 	switch {
 	case !intent.Automatic:
 	case v.Spec.Failover.Mode == model.Manual:
-		return v.refuse(RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
+		return v.refuse(model.RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
 	case v.Declined != 0:
-		return v.refuse(RuleMode, "run %d did not go through, so a person must start the failover of %s", v.Declined, v.Name).goAhead(v, intent, "")
+		return v.refuse(model.RuleMode, "run %d did not go through, so a person must start the failover of %s", v.Declined, v.Name).goAhead(v, intent, "")
 	}
 	return nil
 }
 
 func (v View) askPause(intent state.Intent) *model.Refusal {
 	if intent.Automatic && v.Halted() {
-		return v.refuse(RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
+		return v.refuse(model.RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
 	}
 	return nil
 }
@@ -107,18 +92,18 @@ func (v View) askPause(intent state.Intent) *model.Refusal {
 func (v View) askCooldown(intent state.Intent) *model.Refusal {
 	since, cooldown := v.Now.Sub(v.LastMove), v.Spec.Failover.Cooldown.Std()
 	switch {
-	case intent.Purpose != state.Failover && !intent.Automatic:
+	case !intent.Traits().Unplanned && !intent.Automatic:
 		// It is there to stop a service from going to and fro, which no planned run of a person's does.
 		return nil
-	case v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, RuleCooldown):
+	case v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, model.RuleCooldown):
 		return nil
 	case v.lapsed(), v.IsRevoked():
 		// With the lease gone, waiting would only lengthen the outage.
 		return nil
 	}
-	return v.refuse(RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
+	return v.refuse(model.RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
 		because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
-		goAhead(v, intent, RuleCooldown)
+		goAhead(v, intent, model.RuleCooldown)
 }
 
 // refusal is an [model.Refusal] being written.

@@ -24,7 +24,7 @@ func TestEachSafetyRuleExplainsItself(t *testing.T) {
 		"pause": {scene(paused), automatic, model.Refusal{
 			Rule: "pause", Reason: "automation is paused for orders", Command: "drctl failover orders",
 		}},
-		"cooldown": {scene(justMoved), state.Intent{To: "b", Overrides: []string{RuleRPO}}, model.Refusal{
+		"cooldown": {scene(justMoved), state.Intent{To: "b", Overrides: []string{model.RuleRPO}}, model.Refusal{
 			Rule: "cooldown", Reason: "orders last failed over 1m0s ago; its cooldown is 10m0s", Details: []string{"the cooldown ends at 12:09:00 UTC"},
 			Command: "drctl failover orders --to b --accept-data-loss --override cooldown",
 		}},

@@ -18,7 +18,7 @@ const gateStep = "mode:approval"
 // NewRun returns the run for an intent that the rules allow. A move uses the
 // named runbook, or with none the service's own.
 func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName, reason string) (state.Run, error) {
-	book, err := v.Runbook(intent.Purpose, name)
+	book, err := v.Runbook(intent, name)
 	if v.Spec.Managed != nil {
 		book = patientWithAWS(book)
 	} else if v.NeedsWord() {
@@ -33,18 +33,17 @@ func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName,
 	return state.Run{
 		Service: v.Name, Runbook: book, Intent: intent, Reason: reason, Epoch: v.Epoch,
 		From: v.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound, Cold: target.Cold,
-		Unprotected: v.AtStake(intent.Purpose),
+		Unprotected: v.AtStake(intent),
 	}, err
 }
 
-// Runbook returns the named runbook if it suits a purpose, or with none the service's own.
-func (v View) Runbook(purpose state.Purpose, name model.RunbookName) (runbooks.Runbook, error) {
-	switch purpose {
-	case state.Replace:
-		return runbooks.Replace(), nil
-	case state.Restart:
-		return runbooks.RollingRestart(), nil
-	case state.Switchover:
+// Runbook returns the named runbook if it suits an intent, or with none the service's own.
+func (v View) Runbook(intent state.Intent, name model.RunbookName) (runbooks.Runbook, error) {
+	kind := intent.Traits()
+	switch {
+	case kind.Runbook != nil:
+		return kind.Runbook(), nil
+	case kind.Drains:
 		name = cmp.Or(name, v.Spec.SwitchoverRunbook())
 	default:
 		name = cmp.Or(name, v.Spec.FailoverRunbook())
@@ -53,8 +52,8 @@ func (v View) Runbook(purpose state.Purpose, name model.RunbookName) (runbooks.R
 	if !ok {
 		return book, model.Errorf(model.CodeNotFound, "there is no runbook %.80q; the runbooks are: %s", name, state.List(v.Cluster.Topology.RunbookNames()))
 	}
-	if why := v.Spec.Unfit(book, purpose == state.Switchover); why != "" {
-		return book, model.Errorf(model.CodeInvalid, "%s cannot be the %s of %s: %s", name, cmp.Or(purpose, "failover"), v.Name, why)
+	if why := v.Spec.Unfit(book, kind.Drains); why != "" {
+		return book, model.Errorf(model.CodeInvalid, "%s cannot be the %s of %s: %s", name, kind.Name, v.Name, why)
 	}
 	return book.Held(), nil
 }
@@ -103,10 +102,10 @@ func Ends(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[r
 func (v View) Preview(run state.Run) model.Run {
 	plan := run.Describe(v.Now)
 	plan.Warnings, plan.Answers = append(v.cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
-	if lead := v.archiveLead(run.Planned.Node); lead != "" && run.Intent.Purpose == "" && v.Spec.Database != nil {
+	if lead := v.archiveLead(run.Planned.Node); lead != "" && run.Traits().Unplanned && v.Spec.Database != nil {
 		plan.Warnings = append(plan.Warnings, lead)
 	}
-	medians, runs := v.Past(model.RecordKind(cmp.Or(run.Intent.Purpose, "failover")))
+	medians, runs := v.Past(run.Traits().Record)
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {
 			medians[step.ID] = step.With.Duration
@@ -130,7 +129,7 @@ func (v View) Answers(intent state.Intent) (answers []model.Answer) {
 		switch refusal, unless := ask(intent), ask(plain); {
 		case refusal != nil && refusal.Rule == rule:
 			answers = append(answers, model.Answer{Rule: rule, Verdict: model.Refuses, Reason: refusal.Reason})
-		case refusal != nil && (refusal.Rule != RuleRPO || rule == RuleRPO):
+		case refusal != nil && (refusal.Rule != model.RuleRPO || rule == model.RuleRPO):
 			answers = append(answers, model.Answer{Rule: rule, Verdict: model.NotAsked})
 		case unless != nil && unless.Rule == rule:
 			answers = append(answers, model.Answer{Rule: rule, Verdict: model.Overridden, Reason: unless.Reason})
@@ -138,32 +137,32 @@ func (v View) Answers(intent state.Intent) (answers []model.Answer) {
 			answers = append(answers, model.Answer{Rule: rule, Verdict: model.Allows, Reason: allowed})
 		}
 	}
-	answer(RuleMode, v.askMode, "a person asks")
-	answer(RulePause, v.askPause, "a person asks")
-	answer(RuleCooldown, v.askCooldown, "no recent failover is in the way")
-	if intent.Purpose != state.Failover && intent.Purpose != state.Switchover {
+	answer(model.RuleMode, v.askMode, "a person asks")
+	answer(model.RulePause, v.askPause, "a person asks")
+	answer(model.RuleCooldown, v.askCooldown, "no recent failover is in the way")
+	if !intent.Traits().Moves {
 		return answers
 	}
-	if intent.Purpose == state.Switchover && (v.Spec.Database != nil || v.Spec.Managed != nil) {
-		answer(RuleHealthyPrimary, v.checkPrimary, cmp.Or(string(v.Holder), v.Managed.Primary.ID)+" runs")
+	if intent.Traits().Drains && (v.Spec.Database != nil || v.Spec.Managed != nil) {
+		answer(model.RuleHealthyPrimary, v.checkPrimary, cmp.Or(string(v.Holder), v.Managed.Primary.ID)+" runs")
 	}
 	target, _ := v.Choose(intent)
 	choose := func(intent state.Intent) *model.Refusal { _, refusal := v.Choose(intent); return refusal }
-	answer(RuleResidency, choose, fmt.Sprintf("%s may be in %s", v.Name, target.Region))
-	answer(RuleAllDown, choose, "not every region looks down")
-	answer(RuleHealthyTarget, choose, state.Name(target.Placement)+" can take over")
-	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Purpose == state.Failover {
-		answer(RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
+	answer(model.RuleResidency, choose, fmt.Sprintf("%s may be in %s", v.Name, target.Region))
+	answer(model.RuleAllDown, choose, "not every region looks down")
+	answer(model.RuleHealthyTarget, choose, state.Name(target.Placement)+" can take over")
+	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Traits().Unplanned {
+		answer(model.RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
 	} else if v.Spec.Database != nil {
-		stake := v.AtStake(intent.Purpose)
+		stake := v.AtStake(intent)
 		if target.LossBound != nil && *target.LossBound > 0 {
 			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
 		} else if !stake.IsZero() {
 			loss = "the rule does not count " + stake.String()
 		}
-		answer(RuleRPO, choose, loss)
-		if intent.Purpose == state.Switchover && stake.Unlogged.Count > 0 {
-			answer(RuleUnlogged, v.AskUnlogged, "the topology has accept_unlogged_loss")
+		answer(model.RuleRPO, choose, loss)
+		if intent.Traits().Drains && stake.Unlogged.Count > 0 {
+			answer(model.RuleUnlogged, v.AskUnlogged, "the topology has accept_unlogged_loss")
 		}
 	}
 	return append(answers, v.fencersAnswer(intent)...)

@@ -47,7 +47,7 @@ func (v View) ineligible(node model.MemberName) string {
 func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.Refusal) {
 	if node := model.MemberName(intent.To); intent.Revives(node) && v.revivable(node) {
 		if _, heard := v.Reports[v.Holder]; !heard && !v.Leased() && v.Proof == nil {
-			return Target{}, v.refuse(RuleHealthyTarget, "nothing can prove that %s has stopped: with no standby it holds no lease", v.Holder).
+			return Target{}, v.refuse(model.RuleHealthyTarget, "nothing can prove that %s has stopped: with no standby it holds no lease", v.Holder).
 				because("start the agent of %s, on a new host with an empty data directory if need be", v.Holder).final()
 		}
 		return Target{Placement: v.place(node), Replayed: replayed(v.Reports[node])}, nil
@@ -64,7 +64,7 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.R
 			refusal.because("%s %s; %s", node, why, v.howToRevive(node))
 		case why != "":
 			refusal.because("%s %s", node, why)
-		case v.Database(node) == detector.Down && !slices.Contains(intent.Overrides, RuleAllDown):
+		case v.Database(node) == detector.Down && !slices.Contains(intent.Overrides, model.RuleAllDown):
 			refusal.because("a majority of the servers cannot reach %s", node)
 			unreachable = append(unreachable, node)
 		default:
@@ -152,10 +152,10 @@ func (v View) checkLoss(intent state.Intent, target Target) *model.Refusal {
 	if intent.AcceptsLoss() || (target.LossBound != nil && *target.LossBound <= rpo) {
 		return nil
 	}
-	refusal := v.refuse(RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, target.Region, rpo).
+	refusal := v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, target.Region, rpo).
 		because("%s has no heartbeat from %s", target.Node, v.Holder)
 	if target.LossBound != nil {
-		refusal = v.refuse(RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, seconds(target.LossBound.Std()), rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, seconds(target.LossBound.Std()), rpo).
 			because("%s last heard from %s at %s", target.Node, v.Holder, v.Reports[target.Node].CaughtUp.UTC().Format(time.TimeOnly+" UTC"))
 	}
 	if target.Cold {
@@ -164,7 +164,7 @@ func (v View) checkLoss(intent state.Intent, target Target) *model.Refusal {
 		refusal.because("%s", lead)
 	}
 	intent.To = cmp.Or(intent.To, string(target.Region))
-	return refusal.goAhead(v, intent, RuleRPO)
+	return refusal.goAhead(v, intent, model.RuleRPO)
 }
 
 // HasStandby reports whether some node other than the holder is there to take over, whatever the rules say of it.

@@ -75,7 +75,7 @@ func (v View) Summary() (model.ServiceState, string, *model.Refusal) {
 	// A region that is still scaling up may look lost; a database that was just promoted does not.
 	case !active, (!run.Promoted || v.Spec.Database != nil) && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
 	case len(run.Awaited()) > 0:
-		refusal := v.refuse(RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
+		refusal := v.refuse(model.RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
 		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
 		return model.Blocked, run.Reason + "; " + refusal.Reason, refusal.final()
 	case v.stalledAtFencers(run) != nil:
@@ -83,11 +83,11 @@ func (v View) Summary() (model.ServiceState, string, *model.Refusal) {
 		return model.Blocked, run.Reason + "; " + refusal.Reason, refusal
 	case v.removedWitness() != "":
 		return model.Down, fmt.Sprintf("run %d waits, since %s; but first: drctl run abort %[1]d", run.ID, v.removedWitness()), nil
-	case run.Intent.Purpose == state.Restart && v.downtime() != "":
+	case run.Traits().KeepsEpoch && v.downtime() != "":
 		return model.Starting, run.Doing(), nil
-	case run.Intent.Purpose == state.Restart:
+	case run.Traits().KeepsEpoch:
 		return model.Degraded, run.Doing(), nil
-	case run.Intent.Purpose == state.Replace:
+	case run.Traits().ReplacesData:
 		return model.FailingOver, run.Doing() + ": " + run.Reason, nil
 	default:
 		return model.FailingOver, fmt.Sprintf("run %d is moving it to %s: %s", run.ID, state.Name(run.To), run.Reason), nil

@@ -40,36 +40,33 @@ func (v View) choose(intent state.Intent, patient bool) (Target, *model.Refusal)
 	if v.Spec.Database == nil {
 		return v.chooseRegion(intent)
 	}
-	if intent.Purpose == state.Switchover {
+	if intent.Traits().Drains {
 		return v.chooseSuccessor(intent)
 	}
 	return v.chooseStandby(intent, patient)
 }
 
 func (v View) outsideResidency(region model.RegionName) *model.Refusal {
-	return v.refuse(RuleResidency, "%s is outside the residency of %s, which is %s", region, v.Name, state.List(v.Spec.Residency)).
+	return v.refuse(model.RuleResidency, "%s is outside the residency of %s, which is %s", region, v.Name, state.List(v.Spec.Residency)).
 		because("only a change of the topology allows it").final()
 }
 
 func (v View) allDown(intent state.Intent) *model.Refusal {
-	return v.refuse(RuleAllDown, "every region of %s looks down, so the fault may be in the probes", v.Name).goAhead(v, intent, RuleAllDown)
+	return v.refuse(model.RuleAllDown, "every region of %s looks down, so the fault may be in the probes", v.Name).goAhead(v, intent, model.RuleAllDown)
 }
 
 func (v View) noTarget(intent state.Intent, kind string) *refusal {
-	verb := "fail"
-	if intent.Purpose == state.Switchover {
-		verb = "switch"
-	}
+	verb := intent.Traits().Verb
 	if intent.To != "" {
-		return v.refuse(RuleHealthyTarget, "%s cannot %s over to %s: there is no healthy %s", v.Name, verb, intent.To, kind)
+		return v.refuse(model.RuleHealthyTarget, "%s cannot %s over to %s: there is no healthy %s", v.Name, verb, intent.To, kind)
 	}
-	return v.refuse(RuleHealthyTarget, "%s has no healthy %s to %s over to", v.Name, kind, verb)
+	return v.refuse(model.RuleHealthyTarget, "%s has no healthy %s to %s over to", v.Name, kind, verb)
 }
 
 func (v View) chooseRegion(intent state.Intent) (Target, *model.Refusal) {
 	regions := v.Spec.Regions()
 	// A pilot light is dark until it is scaled, so its probes say nothing.
-	blind := v.Spec.Strategy.Dark() || slices.Contains(intent.Overrides, RuleAllDown)
+	blind := v.Spec.Strategy.Dark() || slices.Contains(intent.Overrides, model.RuleAllDown)
 	if !blind && !slices.ContainsFunc(regions, func(r model.RegionName) bool { return v.Application(r) != detector.Down }) {
 		return Target{}, v.allDown(intent)
 	}

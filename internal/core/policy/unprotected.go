@@ -9,9 +9,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
-// RuleUnlogged refuses a planned move that would empty unlogged tables.
-const RuleUnlogged = "unlogged"
-
 // unflushedFor is how long a commit that waits for nothing can stay in memory: the next heartbeat flushes it.
 const unflushedFor = model.Duration(time.Second)
 
@@ -60,11 +57,11 @@ func (v View) unsafeSettings() model.Names {
 }
 
 // AtStake is the part of [View.Unprotected] that a run puts at risk. A switchover hands the whole log over.
-func (v View) AtStake(purpose state.Purpose) model.Unprotected {
-	switch purpose {
-	case state.Failover:
+func (v View) AtStake(intent state.Intent) model.Unprotected {
+	switch kind := intent.Traits(); {
+	case kind.Unplanned:
 		return v.Unprotected()
-	case state.Switchover:
+	case kind.Drains:
 		return model.Unprotected{Unlogged: v.Unprotected().Unlogged}
 	default:
 		return model.Unprotected{}
@@ -84,19 +81,19 @@ func (v View) synchronousBound(node model.MemberName) *model.Duration {
 
 // MayEmptyUnlogged reports whether the intent or the topology consents to that.
 func (v View) MayEmptyUnlogged(intent state.Intent) bool {
-	return v.Spec.Failover.AcceptUnloggedLoss || slices.Contains(intent.Overrides, RuleUnlogged)
+	return v.Spec.Failover.AcceptUnloggedLoss || slices.Contains(intent.Overrides, model.RuleUnlogged)
 }
 
 // AskUnlogged refuses a switchover that would empty unlogged tables, unless somebody has consented.
 func (v View) AskUnlogged(intent state.Intent) *model.Refusal {
 	unlogged := v.Unprotected().Unlogged
-	if intent.Purpose != state.Switchover || unlogged.Count == 0 || v.MayEmptyUnlogged(intent) {
+	if !intent.Traits().Drains || unlogged.Count == 0 || v.MayEmptyUnlogged(intent) {
 		return nil
 	}
-	refusal := v.refuse(RuleUnlogged, "moving %s would empty these unlogged tables and sequences: %s", v.Name, unlogged).
+	refusal := v.refuse(model.RuleUnlogged, "moving %s would empty these unlogged tables and sequences: %s", v.Name, unlogged).
 		because("PostgreSQL gives a standby none of their data; to keep it: ALTER TABLE ... SET LOGGED").
 		because("to consent for every move, set services.%s.failover.accept_unlogged_loss: true", v.Name)
-	return refusal.goAhead(v, intent, RuleUnlogged)
+	return refusal.goAhead(v, intent, model.RuleUnlogged)
 }
 
 func (v View) durabilityAlerts() (alerts []state.Alert) {

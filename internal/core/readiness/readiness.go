@@ -51,7 +51,7 @@ func Target(view policy.View) (policy.Target, *model.Refusal) {
 	switch now, _, refusal := view.Summary(); {
 	case !stopped(now):
 		return view.Refuge()
-	case refusal != nil && refusal.Rule == policy.RuleFencers:
+	case refusal != nil && refusal.Rule == model.RuleFencers:
 		return policy.Target{}, refusal
 	}
 	return view.Plan(state.Intent{})

@@ -38,7 +38,7 @@ func (c Admit) apply(e *edit) error {
 		case service.SystemID == "":
 			service.Incarnation = c.Incarnation // nothing has been started yet
 		default:
-			if run, active := e.ActiveRun(name); active && !run.Promoted && !service.IsRevoked() && run.Intent.Purpose != Failover {
+			if run, active := e.ActiveRun(name); active && !run.Promoted && !service.IsRevoked() && !run.Traits().Unplanned {
 				// It would wait for a primary that cannot start, and keep a failover or a rollback waiting.
 				if err := (EndRun{run.ID, model.RunRolledBack, fmt.Sprintf("%s has lost its state", c.Member)}).apply(e); err != nil {
 					return err

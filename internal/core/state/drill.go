@@ -68,7 +68,7 @@ func (c StartDrill) apply(e *edit) error {
 	if err := e.fire(c.Run.Drill.Name, c.Due); err != nil {
 		return err
 	}
-	return e.addRun(c.Run, fmt.Sprintf("is the drill %s (%s)", c.Run.Drill.Name, c.Run.Drill.Depth))
+	return e.addRun(c.Run)
 }
 
 // fire counts a scheduled time as past, with every other up to now.

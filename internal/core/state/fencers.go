@@ -15,12 +15,9 @@ var fencerCommands = map[string]Command{
 	"confirm-fencer":  ConfirmFencer{},
 }
 
-// AssumeFenced is the override by which a person's word stands in for the fencers, and for a suspended lease.
-const AssumeFenced = "fencers"
-
 // AssumesFenced reports whether a person has said that the old primary takes no more writes.
 func (i Intent) AssumesFenced() bool {
-	return !i.Automatic && slices.Contains(i.Overrides, AssumeFenced)
+	return !i.Automatic && slices.Contains(i.Overrides, model.RuleFencers)
 }
 
 // Fencing is what a run's fencers have done. It counts for no other run, since
@@ -41,7 +38,7 @@ func (s *State) NeedsFencers(run Run, to model.Placement) bool {
 		return false
 	case spec.Database == nil:
 		// Aurora stops the old primary itself before a switchover promotes.
-		return run.Intent.Purpose != Switchover
+		return !run.Traits().Drains
 	}
 	// A holder that takes over from itself leaves no other host to fence.
 	return to.Node != service.Holder && (service.Proof == nil || !service.Proof.Surrendered)

@@ -19,7 +19,7 @@ func withFencers(t *testing.T, intent Intent) *story {
 	return newStory(t, append(setUp(), SetTopology{IfVersion: 1, Topology: next}, start)...)
 }
 
-var assumed = Intent{Overrides: []string{AssumeFenced}}
+var assumed = Intent{Overrides: []string{model.RuleFencers}}
 
 func TestPromotionNeedsTheLeaseAndEveryFencer(t *testing.T) {
 	s := withFencers(t, Intent{Automatic: true})
@@ -27,7 +27,7 @@ func TestPromotionNeedsTheLeaseAndEveryFencer(t *testing.T) {
 	s.do(Revoke{1}, AnnounceFencer{1, 0, "start it"}, ConfirmFencer{1, 0, "off"}, ConfirmFencer{1, 1, "off"})
 	s.refuses(promote(1, 1, db2), "is not fenced")
 
-	s = withFencers(t, Intent{Automatic: true, Overrides: []string{AssumeFenced}})
+	s = withFencers(t, Intent{Automatic: true, Overrides: []string{model.RuleFencers}})
 	s.do(Revoke{1}, fence(1, "s2", "s3", "db2"), ConfirmFencer{1, 0, "off"})
 	s.refuses(promote(1, 1, db2), "fencers[1] (command) has not confirmed")
 	s.do(ConfirmFencer{1, 1, "off"}, promote(1, 1, db2))
@@ -94,7 +94,7 @@ func TestManagedDatabaseNeedsAFencerThatProves(t *testing.T) {
 	grant := s.moving(Intent{}, "b")
 	s.do(ConfirmFencer{1, 0, "empty"})
 	s.refuses(grant, "no fencer of ledger can show")
-	s.refuses(s.moving(Intent{Purpose: Switchover}, "b"), "RDS has no switchover")
+	s.refuses(s.moving(Intent{Kind: Switchover}, "b"), "RDS has no switchover")
 	s.do(s.moving(assumed, "b"))
 }
 
@@ -120,7 +120,7 @@ func TestRDSPromotionIsOfOneReplicaAndForGood(t *testing.T) {
 }
 
 func TestOnlyAnAuroraSwitchoverCanGoBack(t *testing.T) {
-	switchover := Intent{Purpose: Switchover}
+	switchover := Intent{Kind: Switchover}
 	s := newStory(t, SetTopology{Topology: managedTopology(model.DriverAurora)})
 	s.do(s.moving(switchover, "b"))
 	s.do(s.moving(switchover, "a"), ManagedWrite{"ledger", 3})

@@ -121,7 +121,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 		}
 	}
 	// A drill must not leave a cooldown in the way of a real failover.
-	if parent, _ := e.Run(run.Parent); (run.Intent.Purpose == Failover || run.Intent.Automatic) && parent.Drill == nil {
+	if parent, _ := e.Run(run.Parent); (run.Traits().Unplanned || run.Intent.Automatic) && parent.Drill == nil {
 		service.LastMove = e.at
 	}
 	service.Declined = 0
@@ -132,7 +132,7 @@ func (c Grant) promote(e *edit, service *Service) error {
 
 // succeed makes a standby the holder.
 func (c Grant) succeed(run Run, lossless bool, service *Service) error {
-	node, switchover := c.To.Node, run.Intent.Purpose == Switchover
+	node, switchover := c.To.Node, run.Traits().Drains
 	switch {
 	case node == service.Holder || slices.Contains(service.Abandoned, node) ||
 		(slices.Contains(service.Diverged, node) && !run.Intent.Revives(node)) || !service.Lineage.Contains(c.Replayed):
@@ -159,7 +159,7 @@ func (c Grant) replace(run Run, spec model.Service, service *Service) error {
 	service.Lineage, service.Restored = run.Restored, true
 	service.Cold = without(service.Cold, c.To.Node)
 	service.Diverged = without(spec.NodeNames(), append(slices.Clip(service.Cold), c.To.Node)...)
-	if service.Abandoned = without(service.Abandoned, c.To.Node); run.Intent.Purpose == Replace {
+	if service.Abandoned = without(service.Abandoned, c.To.Node); run.Traits().ReplacesData {
 		service.Abandoned = service.Diverged
 	}
 	return nil

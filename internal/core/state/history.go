@@ -84,8 +84,8 @@ func fold(days []model.Day, r model.Record) []model.Day {
 }
 
 func (e *edit) rememberRun(run Run) {
-	kind, known := map[Purpose]model.RecordKind{Failover: model.RecordFailover, Switchover: model.RecordSwitchover, Replace: model.RecordReplace, Drill: model.RecordDrill}[run.Intent.Purpose]
-	if !known {
+	kind := run.Traits().Record
+	if kind == "" {
 		return
 	}
 	described := run.Describe(e.at)
@@ -94,7 +94,7 @@ func (e *edit) rememberRun(run Run) {
 		From: run.From, To: run.To, Runbook: run.Runbook.Name, RunbookVersion: run.Runbook.Version,
 		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill, Lost: run.Lost,
 	}
-	if kind == model.RecordReplace {
+	if run.Traits().ReplacesData {
 		record.Target = run.Intent.Moment()
 	}
 	if run.Promoted {
@@ -162,7 +162,7 @@ func (c SetOutage) apply(e *edit) error {
 	outage.Ended = slices.MaxFunc([]time.Time{outage.Started, e.at}, time.Time.Compare)
 	if run, ok := e.LatestRun(c.Service); ok && (run.Status == model.RunRunning || run.Ended.After(outage.Started)) {
 		outage.ID = uint64(run.ID)
-		outage.Planned = outage.Planned && (run.Intent.Purpose != Failover || !run.Intent.Automatic || run.Parent != 0)
+		outage.Planned = outage.Planned && (!run.Traits().Unplanned || !run.Intent.Automatic || run.Parent != 0)
 	}
 	e.remember(c.Service, outage)
 	return nil
@@ -172,5 +172,5 @@ func (c SetOutage) apply(e *edit) error {
 func (e *edit) planned(name model.ServiceName) bool {
 	drill, drilling := e.ActiveDrill()
 	run, running := e.ActiveRun(name)
-	return (drilling && drill.Service == name && !drill.Drill.Depth.OnScratch()) || (running && run.Intent.Purpose != Failover)
+	return (drilling && drill.Service == name && !drill.Drill.Depth.OnScratch()) || (running && !run.Traits().Unplanned)
 }

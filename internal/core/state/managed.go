@@ -82,7 +82,7 @@ func (s *State) checkManaged(name model.ServiceName, next model.Service) error {
 // promoteManaged is the point of no return: only after it is AWS asked to promote.
 func (c Grant) promoteManaged(run Run, spec *model.Managed, service *Service) error {
 	m, to := &service.Managed, InstanceIn(spec, c.To.Region)
-	switch switchover := run.Intent.Purpose == Switchover; {
+	switch switchover := run.Traits().Drains; {
 	case to.ID == "" || slices.Contains(m.Retired, to):
 		return model.Errorf(model.CodeConflict, "%s has no replica in %s that can follow on from %s", c.Service, c.To.Region, m.Primary)
 	case switchover && spec.Driver != model.DriverAurora:
@@ -92,7 +92,7 @@ func (c Grant) promoteManaged(run Run, spec *model.Managed, service *Service) er
 	case !m.Admits(to, switchover):
 		return model.Errorf(model.CodeConflict, "%s may have been promoted already, so %s cannot be", m.Pending, to)
 	}
-	m.Pending, m.Forced = to, m.Forced || run.Intent.Purpose != Switchover
+	m.Pending, m.Forced = to, m.Forced || !run.Traits().Drains
 	return nil
 }
 

@@ -12,7 +12,7 @@ func TestRebuildGivesTheServiceADatabaseOnlyOnceThatIsRestored(t *testing.T) {
 	spec, _ := topology().BackupSpec("orders")
 	find := FindBackups{"orders", model.Holding{Repository: "main", Places: spec.Places(), NewestBackup: model.NewestBackup{SystemID: "7001", Timeline: 3}}}
 	start := StartRun{Run: Run{
-		Service: "orders", Runbook: runbooks.Replace(), Planned: db2, Intent: Intent{Purpose: Replace, Record: model.ServiceRecord{Epoch: 7}},
+		Service: "orders", Runbook: runbooks.Replace(), Planned: db2, Intent: Intent{Kind: Replace, Record: model.ServiceRecord{Epoch: 7}},
 	}}
 	after := func(s *State, commands ...Command) *State {
 		t.Helper()

@@ -10,12 +10,12 @@ import (
 
 func (e *edit) startEvacuation(run Run) error {
 	for _, other := range e.Runs {
-		if other.Status == model.RunRunning && other.Intent.Purpose == Evacuation && other.From == run.From {
+		if other.Status == model.RunRunning && other.Traits().Regional && other.From == run.From {
 			return model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", other.Doing(), other.ID)
 		}
 	}
 	e.evacuate(run.From.Region, true)
-	return e.addRun(run, "evacuates "+string(run.From.Region))
+	return e.addRun(run)
 }
 
 // evacuate takes a region out of every weighted record, or puts it back.

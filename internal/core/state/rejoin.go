@@ -89,7 +89,7 @@ func (c RecordLoss) apply(e *edit) error {
 func (e *edit) runThatLeft(name model.ServiceName, loss model.LossSummary) *Run {
 	for i, run := range slices.Backward(e.Runs) {
 		branched := run.Forked == loss.Fork.Timeline || (run.Forked == 0 && run.From.Node == loss.Node)
-		if run.Service == name && run.Promoted && run.Intent.Purpose == Failover && branched {
+		if run.Service == name && run.Promoted && run.Traits().Unplanned && branched {
 			return e.runAt(i)
 		}
 	}

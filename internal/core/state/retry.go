@@ -54,7 +54,7 @@ func (c RetryRun) apply(e *edit) error {
 		return model.Errorf(model.CodeConflict, "run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
 	case run.Drill != nil:
 		return model.Errorf(model.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
-	case run.Conducts():
+	case run.Traits().Delegates:
 	case latest.ID != run.ID || e.Service(run.Service).Epoch != run.ExpectedEpoch():
 		return model.Errorf(model.CodeConflict, "%s has moved on since run %d; see: drctl status %[1]s", run.Service, run.ID)
 	default:

@@ -36,7 +36,7 @@ func TestARunThatGaveWayForNothingIsFinishedByACopy(t *testing.T) {
 
 func TestASwitchoverEndsWhenItsPrimaryLosesItsState(t *testing.T) {
 	switchover := startRun(1)
-	switchover.Run.Intent = Intent{Purpose: Switchover}
+	switchover.Run.Intent = Intent{Kind: Switchover}
 	s := newStory(t, append(setUp(), switchover, Drain{1}, Admit{"db1", "second"})...)
 	if service := s.Service("orders"); s.IsLeaving("orders") || !service.IsRevoked() || service.Draining != 0 {
 		t.Errorf("the service is %+v", service)

@@ -14,7 +14,7 @@ import (
 
 // Intent is what whoever started a run asked for and consented to.
 type Intent struct {
-	Purpose   Purpose `json:"purpose,omitempty"`
+	Kind      RunKind `json:"purpose,omitempty"`
 	Automatic bool    `json:"automatic"`
 	// Handover is set for a switchover off a node whose agent has been stopped.
 	Handover bool `json:"handover,omitempty"`
@@ -32,28 +32,11 @@ type Intent struct {
 	Leave model.RegionName `json:"leave,omitempty"`
 }
 
-// Purpose says what a run is for.
-type Purpose string
-
-// The purposes. All but a failover are planned, and give way to one. An
-// evacuation and a drill move nothing themselves, but start runs that do.
-const (
-	Failover   Purpose = ""
-	Switchover Purpose = "switchover"
-	Replace    Purpose = "replace"
-	Restart    Purpose = "restart"
-	Evacuation Purpose = "evacuation"
-	Drill      Purpose = "drill"
-)
-
 // Moment says in words what a replacement goes back to.
 func (i Intent) Moment() string { return model.Moment(i.ToTime, i.ToLSN, i.ToName) }
 
 // AcceptsLoss reports whether the run may lose acknowledged commits without limit.
-func (i Intent) AcceptsLoss() bool { return slices.Contains(i.Overrides, AcceptLoss) }
-
-// AcceptLoss is the override that consents to losing any amount of writes.
-const AcceptLoss = "rpo"
+func (i Intent) AcceptsLoss() bool { return slices.Contains(i.Overrides, model.RuleRPO) }
 
 // Revives reports whether the intent is to go back to a diverged node, at the
 // cost of all that was written since: a person must name it and accept the loss.
@@ -124,32 +107,25 @@ func (r Run) ExpectedEpoch() fencing.Epoch {
 // HookEpoch is the one that the run tells hooks of. They may ignore any that is lower than one before.
 func (r Run) HookEpoch() fencing.Epoch { return max(r.Epoch+1, r.Announced) }
 
-// Conducts reports whether the run only starts others.
-func (r Run) Conducts() bool { return r.Intent.Purpose == Evacuation || r.Intent.Purpose == Drill }
-
 // Restores reports whether the run promotes a copy from the backups.
-func (r Run) Restores() bool { return r.Cold || r.Intent.Purpose == Replace }
+func (r Run) Restores() bool { return r.Cold || r.Traits().ReplacesData }
 
 // Doing says in words what a run under way is doing.
 func (r Run) Doing() string {
-	return fmt.Sprintf(map[Purpose]string{
-		Failover: "run %d is failing %s over", Switchover: "run %d is switching %s over",
-		Replace: "run %d is replacing the data of %s", Restart: "run %d is restarting %s",
-		Evacuation: "run %d is evacuating %s", Drill: "run %d is a drill of %s",
-	}[r.Intent.Purpose], r.ID, cmp.Or(string(r.Service), string(r.From.Region)))
+	return fmt.Sprintf("run %d is "+r.Traits().doing, r.ID, cmp.Or(string(r.Service), string(r.From.Region)))
 }
 
 // GivesWay reports whether a run under way lets another take over. A person who
 // starts a failover has decided what an automatic one is asking.
 func (r Run) GivesWay(service Service, to Intent) bool {
-	if to.Purpose != Failover {
+	if !to.Traits().Unplanned {
 		return false
 	}
 	if to.AssumesFenced() && !r.Intent.AssumesFenced() && r.atFence() {
 		return true // It may be waiting for a fencer that will never answer.
 	}
 	asking := r.Intent.Automatic && !to.Automatic && len(r.Awaited()) > 0
-	return r.Promoted || ((r.Intent.Purpose != Failover || asking) && !service.IsRevoked())
+	return r.Promoted || ((!r.Traits().Unplanned || asking) && !service.IsRevoked())
 }
 
 // Awaited lists the approvals that a run under way waits for.
@@ -188,7 +164,7 @@ func (s *State) Run(id model.RunID) (Run, bool) {
 // LatestRun returns the newest run that acts on a service itself.
 func (s *State) LatestRun(service model.ServiceName) (Run, bool) {
 	for _, run := range slices.Backward(s.Runs) {
-		if run.Service == service && !run.Conducts() {
+		if run.Service == service && !run.Traits().Delegates {
 			return *run, true
 		}
 	}

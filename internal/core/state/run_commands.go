@@ -20,7 +20,7 @@ type StartRun struct {
 
 func (c StartRun) apply(e *edit) error {
 	run := c.Run
-	if run.Intent.Purpose == Evacuation {
+	if run.Traits().Regional {
 		return e.startEvacuation(run)
 	}
 	if service, err := e.service(run.Service, run.Epoch); err != nil {
@@ -35,7 +35,7 @@ func (c StartRun) apply(e *edit) error {
 			return err
 		}
 	} else if drill, ok := e.ActiveDrill(); ok && drill.Explains(run.Service, e.Service(run.Service), e.at) &&
-		(run.Intent.Purpose == Failover || run.Intent.Automatic) {
+		(run.Traits().Unplanned || run.Intent.Automatic) {
 		run.Parent = drill.ID
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
@@ -59,17 +59,7 @@ func (c StartRun) apply(e *edit) error {
 	}
 	service.Noted = string(model.FailingOver)
 	e.set(run.Service, service)
-	doing := fmt.Sprintf("fails over from %s to %s", Name(run.From), Name(run.Planned))
-	switch run.Intent.Purpose {
-	case Switchover:
-		doing = fmt.Sprintf("switches over from %s to %s", Name(run.From), Name(run.Planned))
-	case Replace:
-		doing = fmt.Sprintf("takes the data back to %s, on %s", run.Intent.Moment(), Name(run.Planned))
-	case Restart:
-		doing = "restarts every node"
-	default:
-	}
-	return e.addRun(run, doing)
+	return e.addRun(run)
 }
 
 func (e *edit) nextRun() model.RunID {
@@ -79,14 +69,18 @@ func (e *edit) nextRun() model.RunID {
 	return 1
 }
 
-func (e *edit) addRun(run Run, doing string) error {
+func (e *edit) addRun(run Run) error {
+	starts := run.Traits().starts
+	if starts == nil || (run.Intent.Kind == Drill && run.Drill == nil) {
+		return model.Errorf(model.CodeInvalid, "this is no run of the kind %q", run.Intent.Kind)
+	}
 	if err := run.Runbook.Validate(); err != nil {
 		return model.Errorf(model.CodeInvalid, "%v", err)
 	}
 	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
 	run.Status, run.Started, run.Steps, run.Fencing = model.RunRunning, e.at, nil, Fencing{}
 	e.appendRun(&run)
-	message := fmt.Sprintf("run %d %s: %s", run.ID, doing, run.Reason)
+	message := fmt.Sprintf("run %d %s: %s", run.ID, starts(run), run.Reason)
 	if overrides := cmp.Or(run.Moves, &run.Intent).Overrides; len(overrides) > 0 {
 		message += " (overriding " + List(overrides) + ")"
 	}
@@ -160,7 +154,7 @@ func (c EndRun) apply(e *edit) error {
 	e.tell(*run, message)
 	e.noteApprovals(before, *run)
 	e.rememberRun(*run)
-	if !run.Conducts() {
+	if !run.Traits().Delegates {
 		e.afterRun(*run, message)
 	}
 	return nil
@@ -180,7 +174,7 @@ func (e *edit) afterRun(run Run, outcome string) {
 	switch _, open := e.Outbox.Open[string(run.Service)+"/"+failedMove]; {
 	case run.Status == model.RunSucceeded:
 		e.resolve(run.Service, failedMove, fmt.Sprintf("%s: %s", run.Service, outcome))
-	case !open && (run.Status == model.RunFailed || (run.Status == model.RunRolledBack && run.Intent.Purpose == Failover && service.History.Outage != nil)):
+	case !open && (run.Status == model.RunFailed || (run.Status == model.RunRolledBack && run.Traits().Unplanned && service.History.Outage != nil)):
 		e.raise(model.TopicBlocked, run.Service, failedMove, fmt.Sprintf("%s: %s; see: drctl run show %d", run.Service, outcome, run.ID))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func suspend() SuspendLease {
@@ -25,7 +26,7 @@ func onAWord(confirmed ...fencing.Member) Fence {
 func TestLeaseIsSuspendedOnlyInAPauseWithNoRun(t *testing.T) {
 	s := newStory(t, setUp()...)
 	s.refuses(suspend(), "only during a pause")
-	s.do(Pause{Paused: true}, failOverByHand(AssumeFenced))
+	s.do(Pause{Paused: true}, failOverByHand(model.RuleFencers))
 	s.refuses(suspend(), "while a run is under way")
 }
 
@@ -35,18 +36,18 @@ func TestSuspendedLeaseNeedsAWordThatSomebodyGave(t *testing.T) {
 	s.refuses(fence(1, "s1", "s2", "s3", "db2", "db3"), "do not prove")
 	s.refuses(onAWord(), "nobody has given their word")
 
-	s = newStory(t, append(suspended, failOverByHand(AssumeFenced), Revoke{1}, onAWord(), promote(1, 1, db2))...)
+	s = newStory(t, append(suspended, failOverByHand(model.RuleFencers), Revoke{1}, onAWord(), promote(1, 1, db2))...)
 	if service := s.Service("orders"); service.Suspended() || !service.Leased() {
 		t.Errorf("the new holder has the terms %+v", service.Terms)
 	}
 }
 
 func TestWordNeverStandsInForALeaseThatMayRun(t *testing.T) {
-	s := newStory(t, append(setUp(), failOverByHand(AssumeFenced), Revoke{1})...)
+	s := newStory(t, append(setUp(), failOverByHand(model.RuleFencers), Revoke{1})...)
 	s.refuses(onAWord(), "do not prove")
 
 	// The holder may not have heard of the suspension.
-	s = newStory(t, append(setUp(), Pause{Paused: true}, suspend(), failOverByHand(AssumeFenced), Revoke{1})...)
+	s = newStory(t, append(setUp(), Pause{Paused: true}, suspend(), failOverByHand(model.RuleFencers), Revoke{1})...)
 	s.refuses(onAWord(), "do not prove")
 	s.do(onAWord("s2", "s3", "db2"))
 }

@@ -67,5 +67,5 @@ func (e *edit) syncing(name model.ServiceName, epoch fencing.Epoch, version uint
 
 // mustBeLossless reports whether a run may promote only what has all that the synchronous standby has.
 func (s *State) mustBeLossless(run Run) bool {
-	return s.Topology.Services[run.Service].Durability().Waits() && run.Intent.Purpose == Failover && !run.Intent.AcceptsLoss()
+	return s.Topology.Services[run.Service].Durability().Waits() && run.Traits().Unplanned && !run.Intent.AcceptsLoss()
 }

@@ -26,8 +26,8 @@ func (s *story) fallBack() SetSync {
 	return SetSync{Service: "orders", Epoch: 1, IfVersion: s.Service("orders").Sync.Version}
 }
 
-func planned(purpose Purpose, book runbooks.Runbook, to model.Placement) StartRun {
-	return StartRun{Run: Run{Service: "orders", Epoch: 1, Runbook: book, Intent: Intent{Purpose: purpose}, From: db1, Planned: to}}
+func planned(purpose RunKind, book runbooks.Runbook, to model.Placement) StartRun {
+	return StartRun{Run: Run{Service: "orders", Epoch: 1, Runbook: book, Intent: Intent{Kind: purpose}, From: db1, Planned: to}}
 }
 
 func surrender(epoch fencing.Epoch) Fence {
@@ -97,7 +97,7 @@ func TestNoNodeOfAnAbandonedHistoryIsPromoted(t *testing.T) {
 	s.holds("db1", 2, 2)
 
 	back := startRun(2)
-	back.Run.Intent = Intent{To: "db2", Overrides: []string{AcceptLoss}}
+	back.Run.Intent = Intent{To: "db2", Overrides: []string{model.RuleRPO}}
 	s.do(back, Revoke{2}, surrender(2))
 	grant := promote(2, 2, db2)
 	grant.Replayed.LSN = 0

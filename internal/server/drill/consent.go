@@ -18,16 +18,16 @@ func moves(spec model.Drill) bool {
 func Consent(run *state.Run, accepted bool) error {
 	switch drill := run.Drill; {
 	case !accepted && !drill.Spec.AcceptDataLoss && drill.Risk != "":
-		refusal := &model.Refusal{Rule: policy.RuleRPO, Reason: drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", drill.Name)}
+		refusal := &model.Refusal{Rule: model.RuleRPO, Reason: drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", drill.Name)}
 		if drill.Depth == model.SwitchoverDrill {
-			refusal.Rule = policy.RuleUnlogged
+			refusal.Rule = model.RuleUnlogged
 		}
 		return &model.Error{Code: model.CodeRefused, Message: refusal.Reason, Refusal: refusal}
 	case !moves(drill.Spec), !accepted && !drill.Spec.AcceptDataLoss:
 	case drill.Risk != "" && drill.Depth == model.GameDay:
-		run.Intent.Overrides = []string{state.AcceptLoss, policy.RuleUnlogged}
+		run.Intent.Overrides = []string{model.RuleRPO, model.RuleUnlogged}
 	default:
-		run.Intent.Overrides = []string{policy.RuleUnlogged}
+		run.Intent.Overrides = []string{model.RuleUnlogged}
 	}
 	return nil
 }
@@ -37,5 +37,5 @@ func Unconsented(view policy.View, spec model.Drill, intent state.Intent) *model
 	if !moves(spec) {
 		return nil
 	}
-	return view.AskUnlogged(policy.SwitchoverTo("", slices.Contains(intent.Overrides, policy.RuleUnlogged)))
+	return view.AskUnlogged(policy.SwitchoverTo("", slices.Contains(intent.Overrides, model.RuleUnlogged)))
 }

@@ -57,7 +57,7 @@ func runbook(depth model.Depth) runbooks.Runbook {
 // intentOf is the move that a drill makes or stands for.
 func intentOf(spec model.Drill) state.Intent {
 	if spec.Kind == model.SwitchoverDrill {
-		return state.Intent{Purpose: state.Switchover, To: spec.To}
+		return state.Intent{Kind: state.Switchover, To: spec.To}
 	}
 	return state.Intent{To: spec.To}
 }
@@ -66,7 +66,7 @@ func intentOf(spec model.Drill) state.Intent {
 // the servers that are, and the first of them leads.
 func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.Run, error) {
 	spec := view.Cluster.Topology.Drills[name]
-	book, err := view.Runbook(intentOf(spec).Purpose, spec.Runbook)
+	book, err := view.Runbook(intentOf(spec), spec.Runbook)
 	if err != nil {
 		return state.Run{}, err
 	}
@@ -79,7 +79,7 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 	}}
 	var stake model.Unprotected
 	if moves(spec) {
-		stake = view.AtStake(intentOf(spec).Purpose)
+		stake = view.AtStake(intentOf(spec))
 	}
 	if refusal := Unconsented(view, spec, state.Intent{}); refusal != nil {
 		progress.Risk = strings.TrimPrefix(progress.Risk+"; "+refusal.Reason, "; ")
@@ -107,7 +107,7 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 		})
 	}
 	return state.Run{
-		Service: view.Name, Runbook: runbook(spec.Kind), Intent: state.Intent{Purpose: state.Drill}, Epoch: view.Epoch,
+		Service: view.Name, Runbook: runbook(spec.Kind), Intent: state.Intent{Kind: state.Drill}, Epoch: view.Epoch,
 		From: view.Here(), Planned: target.Placement, To: target.Placement, Drill: progress, Unprotected: stake,
 	}, nil
 }
@@ -176,9 +176,9 @@ func Incident(run state.Run, view policy.View) string {
 	case own && faulty && view.Here() == run.From && view.Spec.Database != nil && !view.HasStandby():
 		// The drill's own fault would otherwise keep the only copy down.
 		return fmt.Sprintf("%s has no standby left", view.Name)
-	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Intent.Purpose == state.Failover):
+	case latest.ID > run.ID && latest.Parent == 0 && (own || latest.Traits().Unplanned):
 		return fmt.Sprintf("run %d has started for %s: %s", latest.ID, view.Name, latest.Reason)
-	case latest.Status == model.RunRunning && (latest.Parent != 0 || latest.Intent.Purpose != state.Failover):
+	case latest.Status == model.RunRunning && (latest.Parent != 0 || !latest.Traits().Unplanned):
 	case run.Explains(view.Name, view.Service, view.Now), view.IsRevoked():
 	case lost != "":
 		return fmt.Sprintf("%s is lost: %s", view.Name, lost)

@@ -84,7 +84,7 @@ func (w *world) checkCommit(before, after *state.State, command state.Command) {
 	if grant, ok := command.(state.Grant); ok && grant.Run != 0 {
 		run, _ := after.Run(grant.Run)
 		waits := after.Topology.Services[service].Durability().Waits()
-		w.judge.moves = append(w.judge.moves, move{run, run.Intent.Purpose == state.Switchover || (waits && !run.Intent.AcceptsLoss())})
+		w.judge.moves = append(w.judge.moves, move{run, run.Intent.Kind == state.Switchover || (waits && !run.Intent.AcceptsLoss())})
 	}
 }
 

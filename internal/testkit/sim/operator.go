@@ -38,7 +38,7 @@ func (w *world) command(what string, command state.Command) {
 	})
 }
 
-func (w *world) move(purpose state.Purpose, request model.FailoverRequest) {
+func (w *world) move(purpose state.RunKind, request model.FailoverRequest) {
 	what := fmt.Sprintf("asks for a move to %q, overriding %v; accepts loss: %t; assumes fenced: %t",
 		request.To, request.Override, request.AcceptDataLoss, request.AssumeFenced)
 	w.request(what, func(ctx context.Context, leader *serverProcess) error {
