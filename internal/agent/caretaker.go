@@ -97,7 +97,7 @@ func (r *reporter) relief(ctx context.Context) string {
 	case found.Epoch != a.Epoch:
 	case moved && (found.Phase == model.PhaseStandby || slices.Contains(a.Diverged, r.name)):
 		return "the service has moved"
-	case found.byHand, a.Custody.Released, found.Phase == model.PhaseFailed && !r.guard.Running():
+	case found.byHand, a.Ownership.Released, found.Phase == model.PhaseFailed && !r.guard.Running():
 		return "there is no PostgreSQL to look after"
 	case !running && a.Length == 0 && r.tenure.holds(a) && r.untimed(ctx, a):
 		c.untimed = true

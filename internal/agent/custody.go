@@ -49,8 +49,8 @@ func custodyFile(dir nodedir.Dir) string { return filepath.Join(dir.StateDir(), 
 
 func (n *node) loadCustody(a model.Assignment) (custodyRecord, error) {
 	record, _, err := durable.Load[custodyRecord](custodyFile(n.dir), custodyFormat)
-	if record.Adopted != a.Custody.Adopted {
-		record = custodyRecord{Adopted: a.Custody.Adopted}
+	if record.Adopted != a.Ownership.Adopted {
+		record = custodyRecord{Adopted: a.Ownership.Adopted}
 	}
 	return record, err
 }
@@ -72,7 +72,7 @@ func (d *database) environment() []string {
 
 func (d *database) adoptable(a model.Assignment) adopt.Node {
 	node := adopt.Node{
-		Instance: d.Instance, Settings: d.settings(a), Layout: a.Custody.Layouts[d.dir.Identity.Name],
+		Instance: d.Instance, Settings: d.settings(a), Layout: a.Ownership.Layouts[d.dir.Identity.Name],
 		Waits: a.Database.Durability.Waits(), AgentLog: d.logFile(), Environment: d.ownersEnvironment(),
 	}
 	if a.Archiving != nil {
@@ -86,24 +86,24 @@ func (d *database) adoptable(a model.Assignment) adopt.Node {
 // tendCustody handles a database that is not, or not yet, the agent's to run.
 func (s *supervisor) tendCustody(ctx context.Context, p pass) (handled bool, err error) {
 	d := &s.database
-	d.ConfigFile, d.User = p.Custody.Layouts[s.name].ConfigFile, ""
-	if p.Custody.Adopted != 0 {
+	d.ConfigFile, d.User = p.Ownership.Layouts[s.name].ConfigFile, ""
+	if p.Ownership.Adopted != 0 {
 		d.User = model.AgentRole
 	}
 	if err := d.keepPasswordFile(p.Assignment); err != nil {
 		d.trouble = fmt.Errorf("it cannot log in to a primary: %w", err)
 	}
-	_, adopted := p.Custody.Layouts[s.name]
-	switch pending := slices.Contains(p.Custody.Pending, s.name); {
-	case p.Custody.Released && pending:
+	_, adopted := p.Ownership.Layouts[s.name]
+	switch pending := slices.Contains(p.Ownership.Pending, s.name); {
+	case p.Ownership.Released && pending:
 		return s.release(ctx, p)
-	case p.Custody.Released:
+	case p.Ownership.Released:
 		return true, s.unmanaged(p)
 	case p.guarded != nil:
 		return false, nil
 	case pending:
 		return s.take(ctx, p)
-	case p.Restored && p.Custody.Adopted != 0 && s.tenure.holds(p.Assignment):
+	case p.Restored && p.Ownership.Adopted != 0 && s.tenure.holds(p.Assignment):
 		err := s.admitToRestored(ctx, p)
 		return err != nil, err
 	case p.Epoch == 0:
@@ -134,9 +134,9 @@ func (s *supervisor) unmanaged(p pass) error {
 // prepared runs, once and beside the supervisor, what makes a stop short, and
 // reports whether that has ended. A failure of it only makes the stop longer.
 func (c *custody) prepared(ctx context.Context, p pass, prepare func(context.Context)) bool {
-	if c.ready == nil || c.epoch != p.Epoch || c.released != p.Custody.Released {
+	if c.ready == nil || c.epoch != p.Epoch || c.released != p.Ownership.Released {
 		ready := make(chan struct{})
-		*c = custody{ready, p.Epoch, p.Custody.Released}
+		*c = custody{ready, p.Epoch, p.Ownership.Released}
 		go func() {
 			defer close(ready)
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
@@ -157,7 +157,7 @@ func (r *reporter) custodyRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteVerifier, r.verifier)
 	api.Handle(mux, api.RouteNodePassword, func(_ context.Context, request api.Request[api.Empty]) (string, error) {
 		a := r.assignments.Get()
-		if !a.Custody.Released || a.Holder != r.name || !slices.Contains(a.Nodes, request.Caller.Name) {
+		if !a.Ownership.Released || a.Holder != r.name || !slices.Contains(a.Nodes, request.Caller.Name) {
 			return "", model.Errorf(model.CodeForbidden, "%s is not the released primary of %s", r.name, request.Caller.Name)
 		}
 		record, err := r.loadCustody(a)
@@ -172,12 +172,12 @@ func (r *reporter) survey(ctx context.Context, request api.Request[uint64]) (mod
 	if err = cmp.Or(err, d.locate(r.dir, a.Database.Nodes[r.name])); err != nil || d.missing != nil {
 		return model.Survey{}, cmp.Or(err, d.missing)
 	}
-	if a.Epoch != 0 && !a.Custody.Released {
+	if a.Epoch != 0 && !a.Ownership.Released {
 		record, err := r.loadCustody(a)
 		if empty, _ := d.Empty(); err != nil || empty {
 			return model.Survey{Empty: empty}, err
 		}
-		d.ConfigFile = a.Custody.Layouts[r.name].ConfigFile
+		d.ConfigFile = a.Ownership.Layouts[r.name].ConfigFile
 		if err := d.check(ctx, a); err != nil {
 			return model.Survey{}, err
 		}

@@ -25,7 +25,7 @@ func (s *supervisor) release(ctx context.Context, p pass) (handled bool, err err
 		return true, err
 	case p.guarded == nil && (record.Released >= p.Epoch || (!d.Configured() && postgres.Postmaster(d.DataDir) != 0)):
 		return true, s.unmanaged(p)
-	case !holder && slices.Contains(p.Custody.Pending, p.Holder):
+	case !holder && slices.Contains(p.Ownership.Pending, p.Holder):
 		if p.guarded == nil {
 			return true, p.is(model.PhaseWaiting, "waiting for %s to be released", p.Holder)
 		}
@@ -73,8 +73,8 @@ func (s *supervisor) handBack(ctx context.Context, p pass, node adopt.Node, reco
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTimeout)
 	defer cancel()
 	release := adopt.Release{Displaced: record.Displaced, Password: record.Password, Slots: map[model.MemberName]string{}}
-	for name, layout := range p.Custody.Layouts {
-		if p.Custody.AsFound && layout.Slot != "" && slices.Contains(p.Nodes, name) {
+	for name, layout := range p.Ownership.Layouts {
+		if p.Ownership.AsFound && layout.Slot != "" && slices.Contains(p.Nodes, name) {
 			release.Slots[name] = layout.Slot
 		}
 	}
@@ -102,7 +102,7 @@ func (s *supervisor) handBack(ctx context.Context, p pass, node adopt.Node, reco
 // learnPassword has the primary choose the password for its standbys, and those ask for it.
 func (s *supervisor) learnPassword(ctx context.Context, p pass, record *custodyRecord) (err error) {
 	switch {
-	case p.Custody.AsFound || record.Password != "":
+	case p.Ownership.AsFound || record.Password != "":
 		return nil
 	case p.Holder == s.name:
 		record.Password = rand.Text()

@@ -44,14 +44,14 @@ func TestFormat1CustodyStillOpens(t *testing.T) {
 	file := n.dir.StateDir() + "/custody.json"
 	var a model.Assignment
 	load := func() (custodyRecord, error) { return n.loadCustody(a) }
-	a.Custody.Adopted = 5
+	a.Ownership.Adopted = 5
 	if adopted := formattest.Record(t, file, load); !adopted.Taken {
 		t.Errorf("after an adoption: %+v", adopted)
 	}
 	if err := os.Rename(n.dir.Path+"/custody-released.json", file); err != nil {
 		t.Fatal(err)
 	}
-	a.Custody.Adopted = 0
+	a.Ownership.Adopted = 0
 	if released := formattest.Record(t, file, load); released.Released != 4 {
 		t.Errorf("after a release: %+v", released)
 	}

@@ -16,7 +16,7 @@ import (
 // holdings are what a node found in the repositories of one spec.
 type holdings struct {
 	spec  model.BackupSpec
-	found []model.Holding
+	found []model.FoundBackups
 }
 
 // keepHoldings has an empty node of a service with no database look for backups of an earlier one.
@@ -38,18 +38,18 @@ func (r *reporter) keepHoldings(ctx context.Context) {
 	}
 }
 
-func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.Holding {
+func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.FoundBackups {
 	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
 	defer cancel()
 	key, keyErr := n.dir.BackupKey()
 	store, names := repositories.Open(spec, n.dir.Path, key.Public()), repositories.Repositories(spec)
-	found := make([]model.Holding, len(names))
+	found := make([]model.FoundBackups, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
 		calls.Go(func() {
 			holding, err := store.Holding(ctx, name)
 			holding.OtherKey = holding.OtherKey && keyErr == nil
-			if found[i] = (model.Holding{Repository: name, NewestBackup: holding, Places: spec.Places()}); err != nil {
+			if found[i] = (model.FoundBackups{Repository: name, NewestBackup: holding, Places: spec.Places()}); err != nil {
 				found[i].Error = fmt.Sprintf("%.500v", err)
 			}
 		})
@@ -59,7 +59,7 @@ func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.
 }
 
 // currentHoldings never lets a repository pass for empty before it has been read.
-func (r *reporter) currentHoldings(a model.Assignment) (unread []model.Holding) {
+func (r *reporter) currentHoldings(a model.Assignment) (unread []model.FoundBackups) {
 	if a.Epoch > 0 || a.Archiving == nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (r *reporter) currentHoldings(a model.Assignment) (unread []model.Holding) 
 		return last.found
 	}
 	for _, name := range repositories.Repositories(a.Archiving.Spec) {
-		unread = append(unread, model.Holding{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
+		unread = append(unread, model.FoundBackups{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
 	}
 	return unread
 }

@@ -46,7 +46,7 @@ type client struct {
 
 // clients returns those that need a role with a password from this node.
 func (n *node) clients(a model.Assignment) (all []client) {
-	if !a.Passwords() || a.Holder != n.name || a.Custody.Released {
+	if !a.Passwords() || a.Holder != n.name || a.Ownership.Released {
 		return nil
 	}
 	for name, address := range a.Servers {
@@ -95,7 +95,7 @@ func (n *node) keepLogins(ctx context.Context) {
 		}
 		maps.DeleteFunc(verifiers, func(member model.Identity, _ postgres.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
 		mu.Unlock()
-		if len(wanted) == 0 && (cleared || a.Holder != n.name || !a.Writing || a.Custody.Released) {
+		if len(wanted) == 0 && (cleared || a.Holder != n.name || !a.Writing || a.Ownership.Released) {
 			pause = upkeepEvery
 		} else if err := n.admit(ctx, wanted); err == nil {
 			cleared, pause = len(wanted) == 0, upkeepEvery

@@ -51,7 +51,7 @@ func (r *reporter) current() model.Report {
 	report.Hazards = r.currentHazards(report.Epoch)
 	report.Incarnation, report.GaveUp = r.member.Incarnation, r.tenure.standing.Get().gaveUp
 	report.Departure = r.caretaker.departure(a)
-	report.Kept, report.Holdings = r.kept.Get(), r.currentHoldings(a)
+	report.Kept, report.FoundBackups = r.kept.Get(), r.currentHoldings(a)
 	budget := a.Failover.RestartBudget.Std()
 	if report.Archives = r.archiver.Reports(); a.Holder != r.name {
 		last := r.grantor.Last(a.Service)

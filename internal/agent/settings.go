@@ -17,7 +17,7 @@ func (d *database) certificates() postgres.Certificates {
 }
 
 func (d *database) upstream(a model.Assignment) postgres.Upstream {
-	layout := a.Custody.Layouts[d.dir.Identity.Name]
+	layout := a.Ownership.Layouts[d.dir.Identity.Name]
 	upstream := postgres.Upstream{
 		Address: a.Database.Nodes[cmp.Or(a.Source, a.Holder)].Postgres, NoSlot: a.Source != "",
 		Standby: d.dir.Identity.Name, Certificates: d.certificates(), Home: d.Home,
@@ -31,7 +31,7 @@ func (d *database) upstream(a model.Assignment) postgres.Upstream {
 
 func (d *database) settings(a model.Assignment) postgres.Settings {
 	settings := postgres.Settings{
-		Inherited: adopt.Inherited(a.Custody, d.dir.Identity.Name),
+		Inherited: adopt.Inherited(a.Ownership, d.dir.Identity.Name),
 		Node:      d.dir.Identity.Name, Certificates: d.certificates(), Parameters: d.parameters(a), HBA: a.Database.HBA,
 		Nodes: a.Nodes, Servers: slices.Sorted(maps.Keys(a.Servers)), Synchronous: awaited(a), Followers: d.followers,
 		Passwords: a.Passwords(), Running: d.session != nil,
@@ -47,7 +47,7 @@ func (d *database) settings(a model.Assignment) postgres.Settings {
 
 // clientTLS is what a node offers to clients where TLS is its owner's.
 type clientTLS struct {
-	served  model.Served
+	served  model.ServedTLS
 	trouble error
 }
 
@@ -64,8 +64,8 @@ func (c clientTLS) warnings() (all []string) {
 // keepOwners does what follows from leaving TLS and the cap on slots to the owner.
 func (d *database) keepOwners(ctx context.Context, a model.Assignment) error {
 	served, trouble := d.Served(d.settings(a))
-	d.tls = clientTLS{model.Served(served), trouble}
-	if a.Custody.Adopted == 0 {
+	d.tls = clientTLS{model.ServedTLS(served), trouble}
+	if a.Ownership.Adopted == 0 {
 		return nil
 	}
 	return d.session.LimitSlots(ctx, postgres.SlotLimit)

@@ -69,7 +69,7 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 	_, loadErr := n.assignments.load()
 	a := n.assignments.Get()
 	if err := errors.Join(err, loadErr); err != nil || !admitted || a.Holder != n.name || (!a.Paused && !a.Terms.Suspended) ||
-		a.Custody.Released || n.guard.Running() {
+		a.Ownership.Released || n.guard.Running() {
 		return err
 	}
 	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, monotonic.Now, n.log)

@@ -66,7 +66,7 @@ func (n *node) listen(ctx context.Context) (*transport.Mux, error) {
 // needsCaretaker reports whether a primary would be stopped, or stay stopped, for want of an agent.
 func (n *node) needsCaretaker(ctx context.Context) bool {
 	a := n.assignments.Get()
-	return a.Holder == n.name && !a.Custody.Released && (a.Draining != 0 || (n.guard.Running() && !n.untimed(ctx, a)))
+	return a.Holder == n.name && !a.Ownership.Released && (a.Draining != 0 || (n.guard.Running() && !n.untimed(ctx, a)))
 }
 
 // untimed reports whether PostgreSQL runs with no timer, under terms that call for none.
@@ -85,7 +85,7 @@ func (n *node) untimed(ctx context.Context, a model.Assignment) bool {
 func (n *node) keepCaretaker(ctx context.Context) {
 	for said := false; ctx.Err() == nil; {
 		a, assigned := n.assignments.Watch()
-		err := n.setCaretaker(ctx, a.Paused && a.Holder == n.name && !a.Custody.Released)
+		err := n.setCaretaker(ctx, a.Paused && a.Holder == n.name && !a.Ownership.Released)
 		if err != nil && !said {
 			n.log.Error("there is no caretaker, so PostgreSQL ends with its lease if the agent is killed", "error", err)
 		}

@@ -140,7 +140,7 @@ func (s *supervisor) publish(p pass) {
 
 func (s *supervisor) step(ctx context.Context, p *pass) error {
 	if s.primary.epoch != p.Epoch {
-		if p.Custody.Adopted > s.primary.epoch {
+		if p.Ownership.Adopted > s.primary.epoch {
 			// The standbys' earlier positions may be those of another database.
 			s.primary.ahead = wal.Position{}
 		}

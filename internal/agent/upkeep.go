@@ -84,8 +84,8 @@ func (d *database) upkeep(ctx context.Context, p pass, more ...duty) {
 }
 
 func (d *database) dropReplacedSlots(ctx context.Context, a model.Assignment) error {
-	for node, layout := range a.Custody.Layouts {
-		if layout.Slot != "" && a.Holder == d.dir.Identity.Name && !a.Custody.Released {
+	for node, layout := range a.Ownership.Layouts {
+		if layout.Slot != "" && a.Holder == d.dir.Identity.Name && !a.Ownership.Released {
 			if err := d.session.DropReplacedSlot(ctx, layout.Slot, node); err != nil {
 				return err
 			}

@@ -26,11 +26,11 @@ type CustodyRequest struct {
 }
 
 // Adopt begins to take over a service's running database.
-func (c *Client) Adopt(ctx context.Context, service model.ServiceName, request CustodyRequest) (model.CustodyPlan, error) {
-	return Do[model.CustodyPlan](ctx, c, RouteAdopt.With(string(service)), request)
+func (c *Client) Adopt(ctx context.Context, service model.ServiceName, request CustodyRequest) (model.OwnershipPlan, error) {
+	return Do[model.OwnershipPlan](ctx, c, RouteAdopt.With(string(service)), request)
 }
 
 // Release begins to hand a service's database back.
-func (c *Client) Release(ctx context.Context, service model.ServiceName, request CustodyRequest) (model.CustodyPlan, error) {
-	return Do[model.CustodyPlan](ctx, c, RouteRelease.With(string(service)), request)
+func (c *Client) Release(ctx context.Context, service model.ServiceName, request CustodyRequest) (model.OwnershipPlan, error) {
+	return Do[model.OwnershipPlan](ctx, c, RouteRelease.With(string(service)), request)
 }

@@ -210,7 +210,7 @@ func (d *decoder) runbookFor(f field, s model.Service, switchover bool) model.Ru
 	name := among(f, "runbooks", d.topology.RunbookNames())
 	// With no steps it has an error of its own, and with no home there is no service yet.
 	if book, _ := d.topology.Runbook(name); len(book.Steps) > 0 && s.Home != "" {
-		if why := s.Unfit(book, switchover); why != "" {
+		if why := s.RunbookProblem(book, switchover); why != "" {
 			f.errorf("is %s, but %s", f.node.describe(), why)
 		}
 	}

@@ -17,7 +17,7 @@ func (d *decoder) checkStrategy(o object, s model.Service) {
 	case model.BackupRestore:
 		d.checkBackupRestore(o, s)
 	case model.ActiveActive:
-		if !s.Spreads() && !o.excuses("records") {
+		if !s.HasWeightedRecords() && !o.excuses("records") {
 			strategy.errorf("is active-active, but no record has weights; expected one that spreads over the regions")
 		} else if len(s.Probes) == 0 && !o.excuses("probes") {
 			strategy.errorf("is active-active, but the service has no probes; expected some, to tell which regions are well")

@@ -96,7 +96,7 @@ func (l *Lab) writeFiles(options Options) error {
 	errs := []error{os.Chmod(l.path("nodes"), 0o755)}
 	hooks := map[string]string{scaleHook: "#!/bin/sh\n# The application of a region serves unless this file says 0.\necho \"$3\" > \"$HOME/instances-$2\"\n"}
 	maps.Copy(hooks, options.Hooks)
-	if options.Strategy.Dark() {
+	if options.Strategy.ScalesFromZero() {
 		errs = append(errs, os.WriteFile(l.instancesFile(Standby), []byte("0\n"), 0o644), l.HandOver(l.instancesFile(Standby)))
 	}
 	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent)) {

@@ -39,7 +39,7 @@ func (e execution) awaitApproval(ctx context.Context, step runbooks.Step) (strin
 		if approval := run.Approvals[step.ID]; approval != "" {
 			return approval, nil
 		}
-		if !run.Intent.Automatic || run.Promoted || !view.Serving() || view.Ailing() != "" || view.Lost() != "" {
+		if !run.Intent.Automatic || run.Promoted || !view.Serving() || view.ReasonToLeave() != "" || view.Lost() != "" {
 			needed = time.Now()
 		} else if time.Since(needed) > api.Freshness {
 			return "", runbooks.Permanent(fmt.Errorf("%s is well again", state.Name(run.From)))

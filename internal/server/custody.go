@@ -19,22 +19,22 @@ func (s *server) custodyRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteRelease, onLeader(s, forwardWrite, s.release))
 }
 
-func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (model.CustodyPlan, error) {
+func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (model.OwnershipPlan, error) {
 	view, err := serviceView(s, r)
 	switch {
 	case err != nil:
-		return model.CustodyPlan{}, err
+		return model.OwnershipPlan{}, err
 	case view.Spec.Database == nil:
-		return model.CustodyPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
-	case r.Body.IfEpoch != nil && view.Custody.Adopted == *r.Body.IfEpoch+1 && !view.Custody.Released:
+		return model.OwnershipPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
+	case r.Body.IfEpoch != nil && view.Ownership.Adopted == *r.Body.IfEpoch+1 && !view.Ownership.Released:
 		return underWay(view), nil // the same request, sent again
-	case view.Custody.Released && !view.Unmanaged():
-		return model.CustodyPlan{}, model.Errorf(model.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
+	case view.Ownership.Released && !view.Unmanaged():
+		return model.OwnershipPlan{}, model.Errorf(model.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
 	case !view.Unmanaged():
-		return model.CustodyPlan{}, model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", view.Name)
+		return model.OwnershipPlan{}, model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", view.Name)
 	}
 	if err := view.Cluster.CheckIdle(view.Name); err != nil {
-		return model.CustodyPlan{}, err
+		return model.OwnershipPlan{}, err
 	}
 	command, plan, err := view.PlanAdoption(s.survey(ctx, view))
 	if err != nil {
@@ -46,9 +46,9 @@ func (s *server) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (
 	return plan, s.changeCustody(ctx, r, view, command)
 }
 
-func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest]) (model.CustodyPlan, error) {
+func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest]) (model.OwnershipPlan, error) {
 	view, err := serviceView(s, r)
-	if err != nil || view.Custody.Released {
+	if err != nil || view.Ownership.Released {
 		return underWay(view), err
 	}
 	command, plan, err := view.PlanRelease(s.survey(ctx, view))
@@ -58,8 +58,8 @@ func (s *server) release(ctx context.Context, r api.Request[api.CustodyRequest])
 	return plan, s.changeCustody(ctx, r, view, command)
 }
 
-func underWay(view policy.View) model.CustodyPlan {
-	return model.CustodyPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{}}
+func underWay(view policy.View) model.OwnershipPlan {
+	return model.OwnershipPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{}}
 }
 
 func (s *server) changeCustody(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {

@@ -168,7 +168,7 @@ func (k *desk) decide() {
 	for _, name := range k.state.Get().Topology.ServiceNames() {
 		for range 4 {
 			view := k.view(k.state.Get(), name)
-			command, intent := view.Tend(), state.Intent{Automatic: true}
+			command, intent := view.Reconcile(), state.Intent{Automatic: true}
 			if target, refusal := view.Plan(intent); command == nil && view.Lost() != "" && refusal == nil {
 				command = ownRun(view, intent, target, view.Lost())
 			}

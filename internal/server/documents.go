@@ -50,7 +50,7 @@ func (s *server) keepDocuments(ctx context.Context, repository model.RepositoryN
 		for name, spec := range current.Topology.Services {
 			service := current.Service(name)
 			mark := documentsMark{current.TopologyVersion, service.Epoch, service.Backups.Latest[repository]}
-			if mark == kept[name] || mark.backedUp.IsZero() || !service.Writing || service.Custody.Released ||
+			if mark == kept[name] || mark.backedUp.IsZero() || !service.Writing || service.Ownership.Released ||
 				spec.Backup == nil || !slices.Contains(spec.Backup.Repositories, repository) {
 				continue
 			}
@@ -75,8 +75,8 @@ func (s *server) storeDocuments(ctx context.Context, current *state.State, name 
 		return err
 	}
 	service := current.Service(name)
-	order.Record = model.ServiceRecord{Epoch: service.Epoch, Custody: service.Custody}
-	order.Record.Custody.Pending = nil
+	order.Record = model.ServiceRecord{Epoch: service.Epoch, Ownership: service.Ownership}
+	order.Record.Ownership.Pending = nil
 	_, err = askAgent[api.Empty](ctx, s, service.Holder, api.RouteNodeDocuments, order, api.DocumentsWait)
 	return err
 }

@@ -27,7 +27,7 @@ func (e execution) drain(ctx context.Context) (string, error) {
 		return detail, nil
 	}
 	if view.Draining != run.ID {
-		if why := view.NoHandover(); run.Intent.Handover && why != "" {
+		if why := view.HandoverObstacle(); run.Intent.Handover && why != "" {
 			return "", runbooks.Permanent(fmt.Errorf("the service stays, since %s", why))
 		}
 		if err := e.checkUnlogged(ctx, run, view); err != nil {

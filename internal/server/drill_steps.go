@@ -206,7 +206,7 @@ func touched(run state.Run, view policy.View) bool {
 func (e execution) settle(ctx context.Context) error {
 	_, view := e.look()
 	return e.await(ctx, view.Spec.Objectives.RTO.Std()+recoveryPatience, func(run state.Run, view policy.View) error {
-		_, refusal := view.Refuge()
+		_, refusal := view.FailoverTarget()
 		if view.Here() != run.From {
 			// Waiting brings no consent, so that is left for the move to refuse.
 			_, refusal = view.Plan(policy.SwitchoverTo(towards(run, run.From).To, true))

@@ -21,7 +21,7 @@ func (s *server) durabilityNotes(ctx context.Context, current *state.State, next
 	for i, name := range names {
 		old, spec, service := current.Topology.Services[name], next.Services[name], current.Service(name)
 		switch {
-		case service.SystemID == "" || service.Custody.Released || spec.Database == nil:
+		case service.SystemID == "" || service.Ownership.Released || spec.Database == nil:
 		case waits(old) && !spec.Durability().Waits():
 			notes[i] = fmt.Sprintf("the commits of %s will wait for no standby, so a failover can lose up to %s of them", name, spec.Objectives.RPO)
 		case !waits(old) && waits(spec):

@@ -78,7 +78,7 @@ func (s *server) previewEvacuation(current *state.State, run state.Run) (model.R
 		preview.Moves = append(preview.Moves, described)
 	}
 	if len(expected) > 0 && len(expected) == len(stuck) {
-		ends := policy.Ends(run.Runbook, func(step runbooks.Step) time.Duration { return expected[step.ID] })
+		ends := policy.StepEnds(run.Runbook, func(step runbooks.Step) time.Duration { return expected[step.ID] })
 		preview.Expected = new(model.Duration(slices.Max(slices.Collect(maps.Values(ends)))))
 	}
 	if slices.Contains(slices.Collect(maps.Values(stuck)), false) {
@@ -136,14 +136,14 @@ func (e execution) move(ctx context.Context, step runbooks.Step, name model.Serv
 			return fmt.Sprintf("run %d has moved %s to %s", child, name, state.Name(own.To)), nil
 		case child != 0 && own.Status != model.RunRunning && own.Status != model.RunSuperseded:
 			return "", runbooks.Permanent(fmt.Errorf("run %d %s: %s", child, own.Status, own.Error))
-		case latest.Status == model.RunRunning && (ours || latest.Promoted || !latest.GivesWay(view.Service, intent)):
+		case latest.Status == model.RunRunning && (ours || latest.Promoted || !latest.YieldsTo(view.Service, intent)):
 			refusedSince = time.Now()
 		case latest.Status == model.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch && (ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
 			// It has moved, and only the rest of that run is missing.
 			command = state.RetryRun{Run: latest.ID}
 		case view.IsAt(intent.To) || (intent.Leave != "" && view.HasLeft(intent.Leave)):
 			return fmt.Sprintf("%s is on %s", name, state.Name(view.Here())), nil
-		case parent.Intent.Automatic && view.Halted():
+		case parent.Intent.Automatic && view.AutomationPaused():
 			return "", runbooks.Permanent(fmt.Errorf("automation is paused for %s", name))
 		case parent.Intent.Automatic && len(parent.Approvals) == 0 && (view.Spec.Failover.Mode != model.Automatic || view.Declined != 0):
 			return "", runbooks.Permanent(fmt.Errorf("only a person may move %s; to go on, do that and: drctl run retry %d", name, e.id))

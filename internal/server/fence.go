@@ -107,9 +107,9 @@ func (s *server) gather(ctx context.Context, current *state.State, name model.Se
 			return err
 		}, func(p *fencing.Proof) { p.Surrendered = true })
 	}
-	if _, given := current.Witness(name); given {
+	if _, given := current.VouchingRun(name); given {
 		insist(func(context.Context) error {
-			if view := s.view(s.state.Get(), name); !view.NeedsWord() || view.Contradiction() != "" {
+			if view := s.view(s.state.Get(), name); !view.NeedsAssumeFenced() || view.HolderStillAnswers() != "" {
 				return errors.New("the holder answers")
 			}
 			return nil
@@ -126,7 +126,7 @@ func (s *server) gather(ctx context.Context, current *state.State, name model.Se
 // awaitSilence gives the probes time to miss a holder that a person says has stopped. If they do not, the person is mistaken.
 func (e execution) awaitSilence(ctx context.Context, view policy.View) error {
 	return e.await(ctx, view.Spec.Failover.Lease.Std()+rulePatience, func(_ state.Run, view policy.View) error {
-		if why := view.Contradiction(); why != "" && view.NeedsWord() {
+		if why := view.HolderStillAnswers(); why != "" && view.NeedsAssumeFenced() {
 			return errors.New(why)
 		}
 		return nil

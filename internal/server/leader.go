@@ -126,7 +126,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 	if active && (run.ID != w.running || !busy(w.runEnded)) {
 		w.running, w.runEnded = run.ID, w.spawn(func() { w.execute(ctx, run.ID) })
 	}
-	if command := view.Tend(); command != nil {
+	if command := view.Reconcile(); command != nil {
 		return command, ""
 	}
 	if view.ShouldRollBack() {
@@ -136,7 +136,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 		return w.note(view), ""
 	}
 	justFailed := run.Traits().Unplanned && !run.Promoted && !run.Ended.IsZero() && view.Now.Sub(run.Ended).Abs() < runPause
-	if lost := view.Lost(); lost != "" && (!active || run.GivesWay(view.Service, state.Intent{Automatic: true})) && !justFailed {
+	if lost := view.Lost(); lost != "" && (!active || run.YieldsTo(view.Service, state.Intent{Automatic: true})) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
 			return ownRun(view, intent, target, lost), policy.Automatic
@@ -160,7 +160,7 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 	if intent, target, obstacle := view.Handover(); obstacle == "" {
 		return ownRun(view, intent, target, fmt.Sprintf("the agent of %s has been stopped", view.Holder)), policy.Automatic
 	}
-	why, after := view.Ailing(), view.Spec.Failover.LeaveAfter
+	why, after := view.ReasonToLeave(), view.Spec.Failover.LeaveAfter
 	if why == "" || active || w.ailingIn != view.Epoch {
 		w.ailing, w.ailingIn = time.Now(), view.Epoch
 	} else if time.Since(w.ailing) >= after.Std() {
@@ -197,7 +197,7 @@ func (w *steward) note(view policy.View) state.Command {
 	if status.Refusal != nil && status.Refusal.Command != "" {
 		status.Reason += "; to go ahead: " + status.Refusal.Command
 	}
-	return state.Note{Service: w.service, State: string(status.State), Reason: status.Reason}
+	return state.NoteState{Service: w.service, State: string(status.State), Reason: status.Reason}
 }
 
 // rollBack gives a revoked epoch's holder the next one, under the same proof as a promotion.

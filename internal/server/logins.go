@@ -23,7 +23,7 @@ func (s *server) verifier(_ context.Context, r api.Request[api.Empty]) (postgres
 
 func usesPasswords(current *state.State, service model.ServiceName) bool {
 	database := current.Topology.Services[service].Database
-	return database != nil && current.Service(service).Custody.Passwords(*database)
+	return database != nil && current.Service(service).Ownership.Passwords(*database)
 }
 
 // login is how a server proves itself to a node's PostgreSQL.

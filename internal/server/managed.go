@@ -90,7 +90,7 @@ func (s *server) outsideChecks(ctx context.Context, view policy.View) (checks []
 	}
 	database := s.managed(view)
 	checks = append(checks, database.CheckLogin, func() error { return checkGroups(ctx, view, database) })
-	if target, refusal := view.Refuge(); refusal == nil {
+	if target, refusal := view.FailoverTarget(); refusal == nil {
 		checks = append(checks, func() error {
 			return database.Check(ctx, managedMove(view, target.Region, state.Intent{Kind: state.Failover}))
 		})

@@ -29,7 +29,7 @@ type endpointKey struct {
 
 type endpointProbe struct {
 	history *detector.History
-	sight   model.Sight
+	sight   model.EndpointHealth
 	// latest is when the call that sight tells of began.
 	latest time.Time
 	// beaten is when the last heartbeat was committed or read.
@@ -58,7 +58,7 @@ func wantedEndpoints(current *state.State) (keys []endpointKey) {
 // probeEndpoint begins a call five times in a lease, whether or not the last has ended.
 func (o *observer) probeEndpoint(ctx context.Context, key endpointKey) {
 	database := rds.Database{Dir: o.dir.Path, Spec: model.Managed{Login: key.login, Members: map[model.RegionName]model.ManagedMember{key.region: key.member}}}
-	all, probe := &o.endpoints, &endpointProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow), sight: model.Sight{Primary: key.primary}}
+	all, probe := &o.endpoints, &endpointProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow), sight: model.EndpointHealth{Primary: key.primary}}
 	all.mu.Lock()
 	if all.running == nil {
 		all.running = map[endpointKey]*endpointProbe{}
@@ -117,7 +117,7 @@ func (e *endpoints) vote(current *state.State, votes map[model.ServiceName]model
 		if probe == nil {
 			continue
 		} else if vote.Endpoints == nil {
-			vote.Endpoints = map[model.RegionName]model.Sight{}
+			vote.Endpoints = map[model.RegionName]model.EndpointHealth{}
 		}
 		probe.sight.Health = probe.history.Vote(now)
 		vote.Endpoints[key.region], votes[key.service] = probe.sight, vote

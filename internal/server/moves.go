@@ -88,7 +88,7 @@ func (s *server) startRun(ctx context.Context, view policy.View, by model.Identi
 		last.Intent.Kind == intent.Kind && last.Intent.To == intent.To && last.Intent.Moment() == intent.Moment() &&
 		last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
-	case last.Status == model.RunRunning && !last.GivesWay(view.Service, intent):
+	case last.Status == model.RunRunning && !last.YieldsTo(view.Service, intent):
 		return model.Run{}, model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
 	case request.IfEpoch != 0 && request.IfEpoch != view.Epoch:
 		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s in epoch %d", view.Name, state.Name(view.Here()), view.Epoch)

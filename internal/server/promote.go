@@ -34,7 +34,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 				err = refused(refusal)
 			case view.Spec.Managed != nil:
 				var refusal *model.Refusal
-				target, refusal = view.Replica(run)
+				target, refusal = view.RecheckReplica(run)
 				err = refused(refusal)
 			case run.Traits().Drains && view.Spec.Database != nil:
 				// It has had its patience, so its failure ends the step.
@@ -44,7 +44,7 @@ func (e execution) promote(ctx context.Context) (string, error) {
 			default:
 				target, err = e.compare(ctx, run, view, time.Since(began) < gatherPatience)
 			}
-			unprotected = view.AtStake(run.Intent)
+			unprotected = view.AtRisk(run.Intent)
 			return err
 		})
 		if err := cmp.Or(missed, err); err != nil {
@@ -85,7 +85,7 @@ func (e execution) compare(ctx context.Context, run state.Run, view policy.View,
 		return target, cmp.Or(refused(refusal), needsData(target))
 	}
 	if view.Source != target.Donor {
-		if _, err := e.propose(ctx, "", state.Gather{Run: e.id, Source: target.Donor}); err != nil {
+		if _, err := e.propose(ctx, "", state.FollowDonor{Run: e.id, Source: target.Donor}); err != nil {
 			return target, err
 		}
 	}

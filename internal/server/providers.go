@@ -23,7 +23,7 @@ func (s *server) providerChecks(ctx context.Context, view policy.View) (checks [
 		})
 	}
 	topology := view.Cluster.Topology
-	target, _ := view.Refuge()
+	target, _ := view.FailoverTarget()
 	for _, spec := range view.Spec.Capacity {
 		if workload, there := spec.Workloads[target.Region]; there && reaches(topology, s.name, spec, target.Region) {
 			add("the "+string(workload.In(target.Region)), func() error {

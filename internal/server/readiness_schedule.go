@@ -92,7 +92,7 @@ func (s *server) keepReadiness(ctx context.Context) {
 			}
 			s.checks.outdate(name, t.situation)
 			drill, drilling := view.Cluster.ActiveDrill()
-			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Custody.Released && time.Since(t.since) >= settle
+			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Ownership.Released && time.Since(t.since) >= settle
 			if undisturbed && (t.scheduled(view, began) || (now == model.Protected && t.wanted(view, s.checks.isWatched()))) {
 				s.assess(ctx, name, true)
 				t.tried = time.Now()

@@ -155,7 +155,7 @@ func (e execution) runJob(ctx context.Context, step runbooks.Step, request model
 		return job.Status != model.JobRunning
 	})
 	if err == nil && job.Status != model.JobSucceeded {
-		err = runbooks.Permanent(errors.New(state.Told(job)))
+		err = runbooks.Permanent(errors.New(state.JobSummary(job)))
 	}
-	return state.Told(job), err
+	return state.JobSummary(job), err
 }

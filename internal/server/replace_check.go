@@ -17,7 +17,7 @@ func restoreOrder(view policy.View, intent state.Intent, node model.MemberName) 
 	order, _, err := view.Order(model.Job{
 		Service: view.Name, Node: node, Status: model.JobRunning, JobRequest: model.JobRequest{Kind: model.JobRestore, ToTime: intent.ToTime},
 	})
-	order.DataDir, order.Layout = view.Spec.Nodes()[node].DataDir, view.Custody.Layouts[node]
+	order.DataDir, order.Layout = view.Spec.Nodes()[node].DataDir, view.Ownership.Layouts[node]
 	order.ToLSN, order.ToName = intent.ToLSN, intent.ToName
 	return order, err
 }

@@ -58,12 +58,12 @@ func (s *server) keepSize(ctx context.Context, service model.ServiceName, id mod
 		case !known && view.Sizes.Changed(id):
 			_, err = s.propose(ctx, "", state.ReleaseCapacity{Service: service, Workload: id, Wholly: true, After: last.ID, Outcome: "has left the topology, and stays as it is"})
 		case !known:
-		case view.PutsBack(id, region):
+		case view.ShouldRestoreSize(id, region):
 			err = s.unlessMoved(ctx, service, last.ID, func(ctx context.Context) error {
 				_, err := s.putBack(ctx, view, spec, region)
 				return err
 			})
-		case spec.LikeHome && region == view.Spec.Home && view.WellAtHome() && !view.Sizes.Changed(id) &&
+		case spec.LikeHome && region == view.Spec.Home && view.HealthyAtHome() && !view.Sizes.Changed(id) &&
 			time.Since(sampled) >= min(sampleEvery, view.Spec.Readiness.Every.Std()):
 			sampled, err = time.Now(), s.sample(ctx, view, spec)
 		}
@@ -88,7 +88,7 @@ func (s *server) sample(ctx context.Context, view policy.View, spec model.Capaci
 	reading, err := workload.Read(ctx)
 	id := spec.Workloads[home].In(home)
 	known := view.Sizes.Ran[id]
-	if err != nil || (known.Count == reading.Size.Desired && view.Now.Sub(known.At) < resampleAfter) || !s.view(s.state.Get(), view.Name).WellAtHome() {
+	if err != nil || (known.Count == reading.Size.Desired && view.Now.Sub(known.At) < resampleAfter) || !s.view(s.state.Get(), view.Name).HealthyAtHome() {
 		return err
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)

@@ -40,7 +40,7 @@ func (e execution) revokeEpoch(ctx context.Context) (string, error) {
 		// Whatever reaches the archive now is not lost, or can be restored later.
 		_, _ = askAgent[api.Empty](ctx, e.server, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait)
 	}
-	if err == nil && view.Revoked < run.Epoch && view.NeedsWord() && run.Intent.AssumesFenced() {
+	if err == nil && view.Revoked < run.Epoch && view.NeedsAssumeFenced() && run.Intent.AssumesFenced() {
 		err = e.awaitSilence(ctx, view)
 	}
 	if err == nil && view.Revoked < run.Epoch {
@@ -58,7 +58,7 @@ func (e execution) proveFence(ctx context.Context) (string, error) {
 		if _, err := e.revokeEpoch(ctx); err != nil {
 			return "", err
 		}
-	} else if view.NeedsWord() && run.Intent.AssumesFenced() {
+	} else if view.NeedsAssumeFenced() && run.Intent.AssumesFenced() {
 		if err := e.awaitSilence(ctx, view); err != nil {
 			return "", err
 		}

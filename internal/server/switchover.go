@@ -26,10 +26,10 @@ func (e execution) prepare(ctx context.Context) (string, error) {
 		return "it was prepared", nil
 	}
 	check := func(run state.Run, view policy.View) error {
-		if run.Intent.Automatic && view.Ailing() == "" && view.Lost() == "" {
+		if run.Intent.Automatic && view.ReasonToLeave() == "" && view.Lost() == "" {
 			return fmt.Errorf("%s is well again", run.From.Region)
 		}
-		if why := view.NoHandover(); run.Intent.Handover && why != "" {
+		if why := view.HandoverObstacle(); run.Intent.Handover && why != "" {
 			return fmt.Errorf("the service stays, since %s", why)
 		}
 		run.Intent.To = cmp.Or(string(run.Planned.Node), string(run.Planned.Region))

@@ -36,7 +36,7 @@ var hostBound = []string{"listen_addresses", "unix_socket_directories", "externa
 
 // Inherited returns what a node keeps of its owner's configuration. One that had
 // no data at the adoption takes after the primary.
-func Inherited(custody model.Custody, node model.MemberName) *postgres.Inherited {
+func Inherited(custody model.Ownership, node model.MemberName) *postgres.Inherited {
 	if custody.Adopted == 0 {
 		return nil
 	}

@@ -26,8 +26,8 @@ type Override struct {
 	File    string `json:"file"`
 }
 
-// Sight is what one server sees at one endpoint of a managed database.
-type Sight struct {
+// EndpointHealth is what one server sees at one endpoint of a managed database.
+type EndpointHealth struct {
 	Health detector.Health `json:"health"`
 	// Primary is set if the probe commits there, and does not only read.
 	Primary bool `json:"primary,omitempty"`
@@ -96,8 +96,8 @@ type Assignment struct {
 	// Restored is set while the holder is to run the copy that was restored beside its data.
 	Restored bool `json:"restored,omitempty"`
 	// Seized is set in an assignment that the node gave itself, on a person's word.
-	Seized  bool    `json:"seized,omitempty"`
-	Custody Custody `json:"custody,omitzero"`
+	Seized    bool      `json:"seized,omitempty"`
+	Ownership Ownership `json:"custody,omitzero"`
 
 	// FromBackups has a node with no data stay so, and Cold lists those that do.
 	FromBackups bool         `json:"from_backups,omitempty"`
@@ -161,8 +161,8 @@ type Report struct {
 	Position wal.Position    `json:"position,omitzero"`
 	Replayed wal.LSN         `json:"replayed,omitempty"`
 	Archives []ArchiveReport `json:"archives,omitempty"`
-	// Holdings are set while the service has backups but no database yet.
-	Holdings []Holding `json:"holdings,omitempty"`
+	// FoundBackups are set while the service has backups but no database yet.
+	FoundBackups []FoundBackups `json:"holdings,omitempty"`
 	// Stamp is, by the holder's clock, the last moment at which this node knows
 	// that the primary was running.
 	Stamp time.Time `json:"stamp,omitzero"`
@@ -202,7 +202,7 @@ type Report struct {
 	// Kept are the data directories that it has set aside.
 	Kept []KeptDir `json:"kept,omitempty"`
 	// Served is set where TLS is the owner's.
-	Served Served `json:"served,omitzero"`
+	Served ServedTLS `json:"served,omitzero"`
 	// Hazards are absent until the agent has looked in this epoch.
 	Hazards *Hazards `json:"hazards,omitempty"`
 
@@ -260,7 +260,7 @@ type Vote struct {
 	// Failures are the errors of the probes that are not up, by what they probe, in words.
 	Failures map[string]string `json:"failures,omitempty"`
 	// Endpoints are those of a managed database.
-	Endpoints map[RegionName]Sight `json:"endpoints,omitempty"`
+	Endpoints map[RegionName]EndpointHealth `json:"endpoints,omitempty"`
 	// Lapsed is set if the server has seen no renewal for a lease.
 	Lapsed bool `json:"lapsed,omitempty"`
 	// Stamp is no earlier than that of any renewal to which the server has promised.

@@ -20,12 +20,12 @@ type NewestBackup struct {
 
 // ServiceRecord is what only the servers know of a database, and a rebuild needs. Its JSON is a stored format.
 type ServiceRecord struct {
-	Epoch   fencing.Epoch `json:"epoch"`
-	Custody Custody       `json:"custody,omitzero"`
+	Epoch     fencing.Epoch `json:"epoch"`
+	Ownership Ownership     `json:"custody,omitzero"`
 }
 
-// Holding is what a node has found of its service in one repository. Its JSON is a stored format.
-type Holding struct {
+// FoundBackups is what a node has found of its service in one repository. Its JSON is a stored format.
+type FoundBackups struct {
 	Repository RepositoryName `json:"repository"`
 	NewestBackup
 	// Places are those of the topology that the node went by.

@@ -47,8 +47,8 @@ func (s Service) SwitchoverRunbook() RunbookName {
 	return cmp.Or(s.Runbooks.Switchover, RunbookName(runbooks.Switchover().Name))
 }
 
-// Unfit says why a runbook cannot be the service's failover or switchover, or nothing.
-func (s Service) Unfit(book runbooks.Runbook, switchover bool) string {
+// RunbookProblem says why a runbook cannot be the service's failover or switchover, or nothing.
+func (s Service) RunbookProblem(book runbooks.Runbook, switchover bool) string {
 	switch {
 	case switchover && s.Database != nil && !book.Has(runbooks.Drain):
 		return "it has no drain step, by which a switchover loses nothing"

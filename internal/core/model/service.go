@@ -64,8 +64,8 @@ const (
 	ActiveActive  Strategy = "active-active"
 )
 
-// Dark reports whether the application in a region that waits is off until it is scaled.
-func (s Strategy) Dark() bool { return s == PilotLight || s == BackupRestore }
+// ScalesFromZero reports whether the application in a region that waits is off until it is scaled.
+func (s Strategy) ScalesFromZero() bool { return s == PilotLight || s == BackupRestore }
 
 // Objectives are the longest outage and the greatest loss that a service accepts.
 type Objectives struct {
@@ -193,8 +193,8 @@ func (s Service) Allows(region Region) bool {
 	return len(s.Residency) == 0 || slices.Contains(s.Residency, region.Jurisdiction)
 }
 
-// Spreads reports whether a record sends clients to several regions at once.
-func (s Service) Spreads() bool {
+// HasWeightedRecords reports whether a record sends clients to several regions at once.
+func (s Service) HasWeightedRecords() bool {
 	return slices.ContainsFunc(s.Records, func(r DNSRecord) bool { return len(r.Weights) > 0 })
 }
 

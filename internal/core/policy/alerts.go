@@ -115,7 +115,7 @@ func (v View) backupStatus() (*model.BackupStatus, []string) {
 	var warnings []string
 	for _, name := range v.Repositories() {
 		if test := v.corruptTest(name); test != nil {
-			warnings = append(warnings, state.Told(*test))
+			warnings = append(warnings, state.JobSummary(*test))
 		}
 		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
 			status.LastBackup = latest
@@ -128,7 +128,7 @@ func (v View) backupStatus() (*model.BackupStatus, []string) {
 			}
 			job := jobs[at]
 			if job.Status == model.JobFailed && !slices.ContainsFunc(job.Backups, func(b model.BackupTaken) bool { return b.Repository == name }) {
-				warnings = append(warnings, state.Told(job))
+				warnings = append(warnings, state.JobSummary(job))
 			}
 			for _, warning := range job.Warnings {
 				warnings = append(warnings, job.Title()+": "+warning)

@@ -29,8 +29,8 @@ func (v View) addBackupTroubles(status *model.BackupStatus) {
 		if at < 0 || jobs[at].Status != model.JobFailed || slices.ContainsFunc(jobs[at].Backups, took) {
 			continue
 		}
-		if status.Failed = append(status.Failed, name); !slices.Contains(status.Troubles, state.Told(jobs[at])) {
-			status.Troubles = append(status.Troubles, state.Told(jobs[at]))
+		if status.Failed = append(status.Failed, name); !slices.Contains(status.Troubles, state.JobSummary(jobs[at])) {
+			status.Troubles = append(status.Troubles, state.JobSummary(jobs[at]))
 		}
 	}
 }

@@ -14,17 +14,17 @@ func (v View) atRest() bool {
 	return run.Status != model.RunRunning && !halfDone && !v.IsRevoked() && v.Here().Region == v.ActiveRegion && (v.Lost() == "" || v.Declined != 0)
 }
 
-// WellAtHome reports whether what the home region runs now is what the service needs.
+// HealthyAtHome reports whether what the home region runs now is what the service needs.
 // In a region that is failing, an autoscaler follows the traffic down.
-func (v View) WellAtHome() bool {
+func (v View) HealthyAtHome() bool {
 	return v.atRest() && v.ActiveRegion == v.Spec.Home && v.Lost() == "" &&
 		slices.Contains([]detector.Health{"", detector.Up}, v.Application(v.Spec.Home)) &&
 		(v.Holder == "" || v.Database(v.Holder) != detector.Down)
 }
 
-// PutsBack reports whether a workload in a region should now get back the size that a run took from it.
-func (v View) PutsBack(id model.WorkloadID, region model.RegionName) bool {
-	if !v.Sizes.Changed(id) || !v.atRest() || v.Halted() {
+// ShouldRestoreSize reports whether a workload in a region should now get back the size that a run took from it.
+func (v View) ShouldRestoreSize(id model.WorkloadID, region model.RegionName) bool {
+	if !v.Sizes.Changed(id) || !v.atRest() || v.AutomationPaused() {
 		return false
 	}
 	_, raised := v.Sizes.Raised[id]

@@ -41,8 +41,8 @@ func TestSizesArePutBackAndSampledOnlyAtRest(t *testing.T) {
 		"within the TTL":                {all(raised, justLeft), "b", false, true},
 		"active-active away from home":  {all(raised, away, func(v *View) { v.Spec.Strategy = model.ActiveActive }), "b", false, false},
 	} {
-		if v := scene(test.change); v.PutsBack("web", test.region) != test.putsBack || v.WellAtHome() != test.samples {
-			t.Errorf("%s: it puts back: %v; it samples: %v", name, v.PutsBack("web", test.region), v.WellAtHome())
+		if v := scene(test.change); v.ShouldRestoreSize("web", test.region) != test.putsBack || v.HealthyAtHome() != test.samples {
+			t.Errorf("%s: it puts back: %v; it samples: %v", name, v.ShouldRestoreSize("web", test.region), v.HealthyAtHome())
 		}
 	}
 }

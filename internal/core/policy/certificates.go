@@ -36,8 +36,8 @@ func (v View) TLSChanges(to model.MemberName) (changes []string) {
 }
 
 // uncovered returns the names by which clients can verify the primary, and could not verify a node in its place.
-func (v View) uncovered(to model.MemberName, from, next model.Served) (hosts []string) {
-	covers := func(served model.Served, host string) bool {
+func (v View) uncovered(to model.MemberName, from, next model.ServedTLS) (hosts []string) {
+	covers := func(served model.ServedTLS, host string) bool {
 		return slices.Contains(served.Hosts, host) || (&x509.Certificate{DNSNames: served.Hosts}).VerifyHostname(host) == nil
 	}
 	for _, record := range v.Spec.Records {

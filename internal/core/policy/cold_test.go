@@ -44,7 +44,7 @@ func TestColdNodeThatSomebodyHasSeededIsAStandby(t *testing.T) {
 	if target, refusal := v.Plan(state.Intent{Automatic: true}); refusal != nil || target.Cold {
 		t.Errorf("got %+v, %+v", target, refusal)
 	}
-	if command, ok := v.Tend().(state.SetCold); !ok || len(command.Nodes) > 0 {
-		t.Errorf("got %+v", v.Tend())
+	if command, ok := v.Reconcile().(state.SetCold); !ok || len(command.Nodes) > 0 {
+		t.Errorf("got %+v", v.Reconcile())
 	}
 }

@@ -22,14 +22,14 @@ func (v View) Departure() model.Departure {
 	return report.Departure
 }
 
-// NoHandover says why the service is not to be moved off a node whose agent has stopped, whatever its standbys are doing.
-func (v View) NoHandover() string {
+// HandoverObstacle says why the service is not to be moved off a node whose agent has stopped, whatever its standbys are doing.
+func (v View) HandoverObstacle() string {
 	switch departure := v.Departure(); {
 	case departure == "":
 		return fmt.Sprintf("the agent of %s is back", v.Holder)
 	case departure == model.AgentAway:
 		return "it may only be restarting"
-	case v.Halted():
+	case v.AutomationPaused():
 		return "automation is paused"
 	case v.Suspended():
 		// The caretaker has ended, though its last report may still be fresh.
@@ -42,7 +42,7 @@ func (v View) NoHandover() string {
 
 // Handover returns the switchover that takes the service off a node whose agent has stopped, or why there is none.
 func (v View) Handover() (intent state.Intent, target Target, obstacle string) {
-	if why := v.NoHandover(); why != "" {
+	if why := v.HandoverObstacle(); why != "" {
 		return intent, target, why
 	}
 	if last, ran := v.Cluster.LatestRun(v.Name); ran && last.Status == model.RunRunning {
@@ -79,26 +79,26 @@ func (v View) wantsSuspension() bool {
 		return report.Departure == model.AgentStopped
 	}
 	_, moving := v.Cluster.ActiveRun(v.Name)
-	return report.Departure == model.AgentStopped && report.Phase == model.PhasePrimary && v.Halted() && v.Leased() && !moving
+	return report.Departure == model.AgentStopped && report.Phase == model.PhasePrimary && v.AutomationPaused() && v.Leased() && !moving
 }
 
-// NeedsWord reports whether only a person can say that the holder has stopped: its lease is suspended, and its agent is away.
-func (v View) NeedsWord() bool {
+// NeedsAssumeFenced reports whether only a person can say that the holder has stopped: its lease is suspended, and its agent is away.
+func (v View) NeedsAssumeFenced() bool {
 	report, heard := v.Report(v.Holder)
 	return v.Suspended() && v.Proof == nil && (!heard || report.Departure != "" || !v.Cluster.Admitted(v.Holder, v.Incarnation))
 }
 
 // askSuspension refuses a failover that could not end its fence.
 func (v View) askSuspension(intent state.Intent) *model.Refusal {
-	if !v.NeedsWord() || !intent.Traits().Unplanned || intent.AssumesFenced() {
+	if !v.NeedsAssumeFenced() || !intent.Traits().Unplanned || intent.AssumesFenced() {
 		return nil
 	}
 	return v.refuse(model.RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes", v.Holder).
 		because("start its agent; or go ahead, but only if its PostgreSQL is stopped or its host is off").goAhead(v, intent, model.RuleFencers)
 }
 
-// Contradiction says why a person's word that the holder has stopped cannot be true, or nothing.
-func (v View) Contradiction() string {
+// HolderStillAnswers says why a person's word that the holder has stopped cannot be true, or nothing.
+func (v View) HolderStillAnswers() string {
 	if health := v.Database(v.Holder); health != detector.Up && health != detector.Degraded {
 		return ""
 	}
@@ -108,7 +108,7 @@ func (v View) Contradiction() string {
 // unattended says what follows from the absence of the holder's agent, and the way out, or nothing.
 func (v View) unattended() string {
 	switch _, _, obstacle := v.Handover(); {
-	case v.NeedsWord():
+	case v.NeedsAssumeFenced():
 		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s", v.Holder)
 	case v.Suspended():
 		return fmt.Sprintf("%s has not yet taken up its lease again", v.Holder)

@@ -59,7 +59,7 @@ func TestLeaseIsSuspendedFromAStopInAPauseUntilTheAgentIsBack(t *testing.T) {
 		"the agent is back":  {scene(paused, suspended), resume},
 		"PostgreSQL stops":   {scene(paused, suspended, departed(model.NodeStopping)), resume},
 	} {
-		if got := c.view.Tend(); !reflect.DeepEqual(got, c.want) {
+		if got := c.view.Reconcile(); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %#v, want %#v", name, got, c.want)
 		}
 	}

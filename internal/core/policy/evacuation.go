@@ -14,7 +14,7 @@ import (
 func Evacuation(cluster *state.State, region model.RegionName) runbooks.Runbook {
 	names := slices.DeleteFunc(cluster.Topology.ServiceNames(), func(name model.ServiceName) bool {
 		view := NewView(cluster, name, time.Time{})
-		return view.Epoch == 0 || view.Custody.Released || view.HasLeft(region)
+		return view.Epoch == 0 || view.Ownership.Released || view.HasLeft(region)
 	})
 	dependencies := map[model.ServiceName][]model.ServiceName{}
 	for _, name := range names {

@@ -28,7 +28,7 @@ func (v View) fencersAnswer(intent state.Intent) []model.Answer {
 		names = append(names, state.FencerName(v.Spec, i))
 	}
 	switch refusal := v.askFencers(intent); {
-	case !intent.Traits().Unplanned || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsWord()):
+	case !intent.Traits().Unplanned || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsAssumeFenced()):
 		return nil
 	case refusal != nil:
 		answer.Verdict, answer.Reason = model.Refuses, refusal.Reason
@@ -44,8 +44,8 @@ func (v View) fencersAnswer(intent state.Intent) []model.Answer {
 
 // stalledAtFencers says how to go on with a run whose fencers have failed at least once, or that waits for a person's word.
 func (v View) stalledAtFencers(run state.Run) *model.Refusal {
-	if v.IsRevoked() && v.NeedsWord() && !run.Promoted {
-		if why := v.Contradiction(); why != "" && run.Intent.AssumesFenced() {
+	if v.IsRevoked() && v.NeedsAssumeFenced() && !run.Promoted {
+		if why := v.HolderStillAnswers(); why != "" && run.Intent.AssumesFenced() {
 			return v.refuse(model.RuleFencers, "run %d waits, since %s", run.ID, why).final()
 		} else if !run.Intent.AssumesFenced() {
 			return v.askSuspension(state.Intent{To: run.Intent.To, Overrides: run.Intent.Overrides})

@@ -120,7 +120,7 @@ func (v View) DueJob() (command state.Command, by string) {
 	if v.Spec.Managed != nil {
 		return v.dueManagedTest()
 	}
-	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Custody.Released {
+	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Ownership.Released {
 		return nil, ""
 	}
 	for _, kind := range []model.JobKind{model.JobBackup, model.JobTest} {

@@ -18,15 +18,15 @@ import (
 const promotionDeadline = time.Hour
 
 // Endpoint is what the servers together see of a managed database in a region.
-func (v View) Endpoint(region model.RegionName) model.Sight {
+func (v View) Endpoint(region model.RegionName) model.EndpointHealth {
 	// What was seen of it in one role is not held against it in the next.
-	current := func(vote model.Vote) (sight model.Sight) {
+	current := func(vote model.Vote) (sight model.EndpointHealth) {
 		if vote.Endpoints[region].Primary == v.Managed.Writes(region) {
 			return vote.Endpoints[region]
 		}
 		return sight
 	}
-	seen := model.Sight{Health: v.verdict(region, func(vote model.Vote) detector.Health { return current(vote).Health })}
+	seen := model.EndpointHealth{Health: v.verdict(region, func(vote model.Vote) detector.Health { return current(vote).Health })}
 	for _, server := range v.Cluster.Topology.ServerNames() {
 		sight := current(v.Votes[server])
 		if sight.Beat.After(seen.Beat) {
@@ -38,7 +38,7 @@ func (v View) Endpoint(region model.RegionName) model.Sight {
 	return seen
 }
 
-func alive(sight model.Sight) bool {
+func alive(sight model.EndpointHealth) bool {
 	return sight.Health == detector.Up || sight.Health == detector.Degraded
 }
 
@@ -104,9 +104,9 @@ func (v View) unfitReplica(intent state.Intent, region model.RegionName) string 
 	case !switchover:
 	case lag == nil || lag.Std() > maxSwitchoverLag:
 		return fmt.Sprintf("is not known to be within %s of the primary", maxSwitchoverLag)
-	case v.Spec.Strategy.Dark():
-	case v.Application(region) == detector.Down, intent.Automatic && v.applicationAilment(region) != "":
-		return "is of no use: " + v.applicationAilment(region)
+	case v.Spec.Strategy.ScalesFromZero():
+	case v.Application(region) == detector.Down, intent.Automatic && v.applicationProblem(region) != "":
+		return "is of no use: " + v.applicationProblem(region)
 	}
 	return ""
 }
@@ -146,9 +146,9 @@ func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
 	return Target{}, refusal.goAhead(v, intent, model.RuleRPO)
 }
 
-// Replica asks the rules again about a fenced run's target. With no lease, the old
+// RecheckReplica asks the rules again about a fenced run's target. With no lease, the old
 // primary may have taken writes until it was fenced, so the loss bound runs to then.
-func (v View) Replica(run state.Run) (Target, *model.Refusal) {
+func (v View) RecheckReplica(run state.Run) (Target, *model.Refusal) {
 	run.Intent.To = string(run.Planned.Region)
 	target, refusal := v.Choose(run.Intent)
 	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Traits().Unplanned && !beat.IsZero() && !v.Endpoint(target.Region).Writable {

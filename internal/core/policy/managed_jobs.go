@@ -51,7 +51,7 @@ func (v View) managedTestStatus() (status *model.BackupStatus, warnings []string
 	}
 	status = &model.BackupStatus{NextTest: v.next(model.JobTest), LastTest: v.lastTest(), Managed: true}
 	if last := status.LastTest; last != nil && last.Status == model.JobFailed {
-		warnings = append(warnings, state.Told(*last))
+		warnings = append(warnings, state.JobSummary(*last))
 	}
 	return status, warnings
 }

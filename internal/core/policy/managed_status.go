@@ -11,8 +11,8 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
-// managedAilment says what is wrong with a managed database where it is.
-func (v View) managedAilment() string {
+// managedProblem says what is wrong with a managed database where it is.
+func (v View) managedProblem() string {
 	primary := v.Managed.Primary
 	switch seen := v.Endpoint(primary.Region); {
 	case v.Managed.Promoting():
@@ -39,7 +39,7 @@ func (v View) managedProtection(target Target) string {
 func (v View) managedOutage() (since time.Time, why string) {
 	switch seen := v.Endpoint(v.Managed.Primary.Region); {
 	case seen.Health == detector.Down:
-		return v.Now.Add(-v.Spec.Failover.Lease.Std()), v.managedAilment()
+		return v.Now.Add(-v.Spec.Failover.Lease.Std()), v.managedProblem()
 	case v.Managed.Forced, v.Managed.Promoting() && seen.Health != detector.Unknown && !seen.Writable:
 		// In a switchover the primary serves until Aurora stops it.
 		return v.Now, "it is moving"

@@ -17,14 +17,14 @@ func onRDS(v *View) {
 	v.Service = state.Service{Epoch: 1, ActiveRegion: "a", Writing: true, Managed: state.Managed{Primary: state.Instance{Region: "a", ID: "one"}}}
 	clear(v.Reports)
 	votes(func(vote *model.Vote) {
-		vote.Endpoints = map[model.RegionName]model.Sight{
+		vote.Endpoints = map[model.RegionName]model.EndpointHealth{
 			"a": {Health: detector.Up, Primary: true, Writable: true, Beat: noon},
 			"b": {Health: detector.Up, Recovering: true, Beat: noon.Add(-time.Second)},
 		}
 	})(v)
 }
 
-func sighted(region model.RegionName, edit func(*model.Sight)) change {
+func sighted(region model.RegionName, edit func(*model.EndpointHealth)) change {
 	return votes(func(vote *model.Vote) {
 		sight := vote.Endpoints[region]
 		edit(&sight)
@@ -33,11 +33,11 @@ func sighted(region model.RegionName, edit func(*model.Sight)) change {
 }
 
 func beatAt(region model.RegionName, at time.Time) change {
-	return sighted(region, func(s *model.Sight) { s.Beat = at })
+	return sighted(region, func(s *model.EndpointHealth) { s.Beat = at })
 }
 
 func TestManagedDatabaseMovesOnlyWhenItIsSafe(t *testing.T) {
-	lost := all(sighted("a", func(s *model.Sight) { s.Health, s.Writable = detector.Down, false }), func(v *View) { v.Now = noon.Add(time.Hour) })
+	lost := all(sighted("a", func(s *model.EndpointHealth) { s.Health, s.Writable = detector.Down, false }), func(v *View) { v.Now = noon.Add(time.Hour) })
 	for name, c := range map[string]struct {
 		change change
 		state  model.ServiceState
@@ -50,10 +50,10 @@ func TestManagedDatabaseMovesOnlyWhenItIsSafe(t *testing.T) {
 		"lag never measured":      {all(lost, beatAt("a", time.Time{})), model.Blocked, "any amount of writes"},
 		"no fencer":               {all(lost, manual, func(v *View) { v.Spec.Fencers = nil }), model.Blocked, "drctl failover orders --assume-fenced"},
 		"a group is no proof":     {all(lost, func(v *View) { v.Spec.Fencers[0].Driver = model.FencerSecurityGroup }), model.Blocked, "--assume-fenced"},
-		"replica takes writes":    {all(lost, sighted("b", func(s *model.Sight) { s.Writable = true })), model.Blocked, "no healthy replica"},
+		"replica takes writes":    {all(lost, sighted("b", func(s *model.EndpointHealth) { s.Writable = true })), model.Blocked, "no healthy replica"},
 		"retired":                 {func(v *View) { v.Managed.Retired = []state.Instance{{Region: "b", ID: "two"}} }, model.Degraded, "create a read replica of one"},
 		"promotion not confirmed": {all(lost, func(v *View) { v.Managed.Pending = state.Instance{Region: "b", ID: "two"} }), model.Down, "is not confirmed"},
-		"down in an earlier role": {all(lost, sighted("a", func(s *model.Sight) { s.Primary = false })), model.Degraded, "one in a unknown"},
+		"down in an earlier role": {all(lost, sighted("a", func(s *model.EndpointHealth) { s.Primary = false })), model.Degraded, "one in a unknown"},
 	} {
 		status := scene(onRDS, c.change).Status()
 		if status.Refusal != nil {
@@ -66,7 +66,7 @@ func TestManagedDatabaseMovesOnlyWhenItIsSafe(t *testing.T) {
 }
 
 func TestManagedLossBoundRunsUntilTheFence(t *testing.T) {
-	target, refusal := scene(onRDS).Replica(state.Run{Planned: model.Placement{Region: "b"}, Fencing: state.Fencing{At: noon.Add(time.Minute)}})
+	target, refusal := scene(onRDS).RecheckReplica(state.Run{Planned: model.Placement{Region: "b"}, Fencing: state.Fencing{At: noon.Add(time.Minute)}})
 	if refusal != nil || target.LossBound == nil || target.LossBound.Std() != 61*time.Second {
 		t.Errorf("got %+v and %+v", target, refusal)
 	}
@@ -74,8 +74,8 @@ func TestManagedLossBoundRunsUntilTheFence(t *testing.T) {
 
 func TestAuroraSwitchoverNeedsAPrimaryAndNoFencer(t *testing.T) {
 	aurora := func(v *View) { v.Spec.Managed.Driver, v.Spec.Fencers = model.DriverAurora, nil }
-	promoted := sighted("b", func(s *model.Sight) { s.Writable, s.Recovering = true, false })
-	down := sighted("a", func(s *model.Sight) { s.Health, s.Writable = detector.Down, false })
+	promoted := sighted("b", func(s *model.EndpointHealth) { s.Writable, s.Recovering = true, false })
+	down := sighted("a", func(s *model.EndpointHealth) { s.Health, s.Writable = detector.Down, false })
 	for name, c := range map[string]struct {
 		change change
 		rule   string
@@ -83,7 +83,7 @@ func TestAuroraSwitchoverNeedsAPrimaryAndNoFencer(t *testing.T) {
 		"rds":                           {all(), model.RuleHealthyPrimary},
 		"aurora":                        {aurora, ""},
 		"lost":                          {all(aurora, down), model.RuleHealthyPrimary},
-		"switched by hand":              {all(aurora, down, promoted, sighted("a", func(s *model.Sight) { s.Recovering = true })), ""},
+		"switched by hand":              {all(aurora, down, promoted, sighted("a", func(s *model.EndpointHealth) { s.Recovering = true })), ""},
 		"failed over by hand, unfenced": {all(aurora, down, promoted), model.RuleHealthyTarget},
 	} {
 		_, refusal := scene(onRDS, c.change).Plan(state.Intent{Kind: state.Switchover, To: "b"})

@@ -27,7 +27,7 @@ func (v View) Serving() bool {
 // serving lists the regions that clients are sent to.
 func (v View) serving() []model.RegionName {
 	leftOut := v.Cluster.LeftOut(v.Name)
-	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.Spreads() && len(regions) > 0 {
+	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.HasWeightedRecords() && len(regions) > 0 {
 		return regions
 	}
 	return []model.RegionName{v.ActiveRegion}
@@ -38,10 +38,10 @@ func (v View) outage() (since time.Time, why string) {
 	// A verdict of down comes one lease after the last probe that succeeded.
 	probed := v.Now.Add(-v.Spec.Failover.Lease.Std())
 	switch report, heard := v.Report(v.Holder); {
-	case v.Custody.Released:
+	case v.Ownership.Released:
 		return since, ""
-	case v.Lost() == "" && v.Cluster.Misdirecting(v.Name) != "":
-		return v.Now, "the records in " + string(v.Cluster.Misdirecting(v.Name)) + " still lead to where it was"
+	case v.Lost() == "" && v.Cluster.StaleZone(v.Name) != "":
+		return v.Now, "the records in " + string(v.Cluster.StaleZone(v.Name)) + " still lead to where it was"
 	case v.Spec.Managed != nil:
 		if since, why = v.managedOutage(); !since.IsZero() {
 			return since, why
@@ -63,7 +63,7 @@ func (v View) outage() (since time.Time, why string) {
 		return v.Now, v.stall()
 	}
 	if !slices.ContainsFunc(v.serving(), func(region model.RegionName) bool { return v.Application(region) != detector.Down }) {
-		return probed, v.applicationAilment(v.serving()[0])
+		return probed, v.applicationProblem(v.serving()[0])
 	}
 	return since, ""
 }

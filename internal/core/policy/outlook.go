@@ -72,13 +72,13 @@ func (v View) without(region model.RegionName, status model.ServiceStatus) (mode
 			return model.FateAtRisk, reason
 		}
 		return "", ""
-	case v.Custody.Released, status.State == model.Degraded:
+	case v.Ownership.Released, status.State == model.Degraded:
 		return model.FateAtRisk, status.Reason
 	}
 	if reason, protected := v.protection(); !protected {
 		return model.FateAtRisk, reason
 	}
-	target, _ := v.Refuge()
+	target, _ := v.FailoverTarget()
 	if v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool {
 		return node != target.Node && !v.goneWith(region, node)
 	}) {

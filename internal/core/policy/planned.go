@@ -64,9 +64,9 @@ func (v View) unready(intent state.Intent, node model.MemberName) string {
 		return "is in the same region"
 	case intent.Automatic && v.Database(node) != detector.Up:
 		return "is no better than the primary"
-	case v.Spec.Strategy.Dark() || region == v.Here().Region:
-	case v.Application(region) == detector.Down, intent.Automatic && v.applicationAilment(region) != "":
-		return "is of no use: " + v.applicationAilment(region)
+	case v.Spec.Strategy.ScalesFromZero() || region == v.Here().Region:
+	case v.Application(region) == detector.Down, intent.Automatic && v.applicationProblem(region) != "":
+		return "is of no use: " + v.applicationProblem(region)
 	}
 	return ""
 }
@@ -111,14 +111,14 @@ func (v View) Drained(node model.MemberName) (Target, error) {
 	return target, nil
 }
 
-// Ailing says why a service that sets leave_after should leave a region in which it still runs, or nothing.
-func (v View) Ailing() string {
+// ReasonToLeave says why a service that sets leave_after should leave a region in which it still runs, or nothing.
+func (v View) ReasonToLeave() string {
 	switch application := v.Application(v.ActiveRegion); {
 	case v.Spec.Failover.LeaveAfter == 0 || v.Lost() != "":
 	case v.Spec.Database != nil && v.Database(v.Holder) == detector.Degraded:
 		return fmt.Sprintf("%s is slow or refuses connections", v.Holder)
 	case application == detector.Down || application == detector.Degraded:
-		return v.applicationAilment(v.ActiveRegion)
+		return v.applicationProblem(v.ActiveRegion)
 	}
 	return ""
 }
@@ -135,7 +135,7 @@ func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.C
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
 	case active:
 		why = run.Doing()
-	case v.Halted():
+	case v.AutomationPaused():
 		why = "automation is paused"
 	case refusal != nil:
 		why = strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; ")

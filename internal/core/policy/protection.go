@@ -15,13 +15,13 @@ import (
 // protection says whether the service is well and would survive the loss of
 // its region, and why.
 func (v View) protection() (reason string, protected bool) {
-	if ailment := v.ailment(); ailment != "" {
+	if ailment := v.problem(); ailment != "" {
 		return ailment, false
 	}
 	if v.Spec.Database != nil && len(v.elsewhere(v.Spec.NodeNames())) == 0 {
 		return fmt.Sprintf("there is no standby outside %s", v.Here().Region), false
 	}
-	target, refusal := v.Refuge()
+	target, refusal := v.FailoverTarget()
 	if refusal != nil {
 		return strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "), false
 	}
@@ -49,8 +49,8 @@ func (v View) protection() (reason string, protected bool) {
 	return reason, true
 }
 
-// Refuge is where the service would go if its region were lost.
-func (v View) Refuge() (Target, *model.Refusal) {
+// FailoverTarget is where the service would go if its region were lost.
+func (v View) FailoverTarget() (Target, *model.Refusal) {
 	// Only what is outside the region would be left.
 	after := v
 	after.Reports = maps.Clone(v.Reports)
@@ -62,16 +62,16 @@ func (v View) Refuge() (Target, *model.Refusal) {
 	return after.Choose(state.Intent{Automatic: true})
 }
 
-// ailment says what is wrong with the service where it is.
-func (v View) ailment() string {
+// problem says what is wrong with the service where it is.
+func (v View) problem() string {
 	if len(v.Voters) == 0 {
 		return "the servers have no leader, so nothing can fail over"
 	}
 	if run, failed := v.failedRun(); failed {
 		return fmt.Sprintf("run %d failed: %s; to finish it: drctl run retry %d", run.ID, run.Error, run.ID)
 	}
-	if v.Spec.Managed != nil && v.managedAilment() != "" {
-		return v.managedAilment()
+	if v.Spec.Managed != nil && v.managedProblem() != "" {
+		return v.managedProblem()
 	}
 	if v.Spec.Database != nil {
 		if why := v.unattended(); why != "" {
@@ -98,10 +98,10 @@ func (v View) ailment() string {
 			return fmt.Sprintf("no majority of the servers has reached %s yet", v.Holder)
 		}
 	}
-	return v.applicationAilment(v.ActiveRegion)
+	return v.applicationProblem(v.ActiveRegion)
 }
 
-func (v View) applicationAilment(region model.RegionName) string {
+func (v View) applicationProblem(region model.RegionName) string {
 	switch v.Application(region) {
 	case detector.Down:
 		return fmt.Sprintf("the application in %s is down", region)
@@ -146,8 +146,8 @@ func (v View) weakness(target Target) string {
 			return v.ReplayTrouble(target.Node)
 		}
 	}
-	if v.Spec.Strategy.Dark() {
+	if v.Spec.Strategy.ScalesFromZero() {
 		return ""
 	}
-	return v.applicationAilment(target.Region)
+	return v.applicationProblem(target.Region)
 }

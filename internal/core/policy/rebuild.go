@@ -14,7 +14,7 @@ func (v View) bootstrap() state.Command {
 	if v.Cluster.CheckIdle(v.Name) != nil {
 		return nil
 	}
-	if found := v.newestHolding(); found != v.Found {
+	if found := v.newestBackups(); found != v.Found {
 		return state.FindBackups{Service: v.Name, Found: found}
 	}
 	command, err := v.InitDB()
@@ -42,11 +42,11 @@ func (v View) InitDB() (state.Bootstrap, error) {
 	return state.Bootstrap{Service: v.Name, Node: nodes[first]}, nil
 }
 
-// newestHolding returns the database with the newest backup that any node has seen, on its highest timeline.
-func (v View) newestHolding() model.Holding {
+// newestBackups returns the database with the newest backup that any node has seen, on its highest timeline.
+func (v View) newestBackups() model.FoundBackups {
 	best := v.Found
 	for _, node := range v.Spec.NodeNames() {
-		for _, h := range v.holdings(node) {
+		for _, h := range v.foundBackups(node) {
 			switch {
 			case h.SystemID == "":
 			case h.SystemID == best.SystemID:
@@ -61,26 +61,26 @@ func (v View) newestHolding() model.Holding {
 	return best
 }
 
-// holdings counts as unread what a node found under an earlier topology.
-func (v View) holdings(node model.MemberName) []model.Holding {
+// foundBackups counts as unread what a node found under an earlier topology.
+func (v View) foundBackups(node model.MemberName) []model.FoundBackups {
 	spec, _ := v.Cluster.Topology.BackupSpec(v.Name)
-	holdings := slices.Clone(v.Reports[node].Holdings)
+	holdings := slices.Clone(v.Reports[node].FoundBackups)
 	for i, h := range holdings {
 		if h.Places != spec.Places() {
-			holdings[i] = model.Holding{Repository: h.Repository, Error: "the topology has just changed"}
+			holdings[i] = model.FoundBackups{Repository: h.Repository, Error: "the topology has just changed"}
 		}
 	}
 	return holdings
 }
 
 // unread returns a repository that a node has not been able to read.
-func (v View) unread(node model.MemberName) (model.Holding, bool) {
-	for _, h := range v.holdings(node) {
+func (v View) unread(node model.MemberName) (model.FoundBackups, bool) {
+	for _, h := range v.foundBackups(node) {
 		if h.Error != "" {
 			return h, true
 		}
 	}
-	return model.Holding{}, false
+	return model.FoundBackups{}, false
 }
 
 // chooseRebuilder picks the node on which a service with no database is restored. It does not wait for every host to be back.
@@ -91,7 +91,7 @@ func (v View) chooseRebuilder() (Target, *model.Refusal) {
 		case report.Phase == model.PhaseUnmanaged:
 			return Target{}, v.refuse(model.RuleHealthyTarget, "%s already holds a database, which may be newer than the backups", node).
 				because("to use it: drctl adopt %s", v.Name).because("to restore all the same, move its data_dir away").final()
-		case report.Empty && slices.ContainsFunc(v.holdings(node), func(h model.Holding) bool { return h.SystemID == v.Found.SystemID }):
+		case report.Empty && slices.ContainsFunc(v.foundBackups(node), func(h model.FoundBackups) bool { return h.SystemID == v.Found.SystemID }):
 			candidates = append(candidates, node)
 		}
 	}

@@ -12,20 +12,20 @@ import (
 )
 
 // newCluster has no database yet, and two empty nodes that see the same in the repositories.
-func newCluster(holdings ...model.Holding) change {
+func newCluster(holdings ...model.FoundBackups) change {
 	return func(v *View) {
 		v.Service, v.Spec.Backup = state.Service{}, &model.Backup{}
 		for node := range v.Spec.Nodes() {
-			v.Reports[node] = model.Report{Phase: model.PhaseWaiting, Empty: true, Holdings: holdings}
+			v.Reports[node] = model.Report{Phase: model.PhaseWaiting, Empty: true, FoundBackups: holdings}
 		}
 	}
 }
 
 func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
-	holding := func(system backup.SystemID, timeline backup.Timeline, age time.Duration) model.Holding {
-		return model.Holding{Repository: "main", NewestBackup: model.NewestBackup{SystemID: system, Timeline: timeline, BackedUp: noon.Add(-age)}}
+	holding := func(system backup.SystemID, timeline backup.Timeline, age time.Duration) model.FoundBackups {
+		return model.FoundBackups{Repository: "main", NewestBackup: model.NewestBackup{SystemID: system, Timeline: timeline, BackedUp: noon.Add(-age)}}
 	}
-	empty, down, known := model.Holding{Repository: "new"}, model.Holding{Repository: "far", Error: "no route"}, holding("7001", 3, 0)
+	empty, down, known := model.FoundBackups{Repository: "new"}, model.FoundBackups{Repository: "far", Error: "no route"}, holding("7001", 3, 0)
 	found := func(v *View) { v.Found = known }
 	find := state.FindBackups{Service: "orders", Found: known}
 	for name, c := range map[string]struct {
@@ -38,13 +38,13 @@ func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 		"backups":                {newCluster(down, known), find, ""},
 		"an earlier database":    {newCluster(holding("7000", 9, time.Hour), known), find, ""},
 		"a repository that lags": {newCluster(holding("7001", 2, 0), holding("7001", 3, time.Hour)), find, ""},
-		"former repositories":    {newCluster(model.Holding{NewestBackup: known.NewestBackup, Places: "old"}), nil, "has just changed"},
+		"former repositories":    {newCluster(model.FoundBackups{NewestBackup: known.NewestBackup, Places: "old"}), nil, "has just changed"},
 		"backups that are known": {all(newCluster(known), found), nil, "drctl restore orders --replace"},
 		"a volume that has gone": {all(newCluster(empty), found), nil, "drctl restore orders --replace"},
 	} {
 		v := scene(c.change)
-		if _, reason, _ := v.Summary(); !reflect.DeepEqual(v.Tend(), c.command) || !strings.Contains(reason, c.says) {
-			t.Errorf("%s: got %+v and %q, want %+v and %q", name, v.Tend(), reason, c.command, c.says)
+		if _, reason, _ := v.Summary(); !reflect.DeepEqual(v.Reconcile(), c.command) || !strings.Contains(reason, c.says) {
+			t.Errorf("%s: got %+v and %q, want %+v and %q", name, v.Reconcile(), reason, c.command, c.says)
 		}
 	}
 

@@ -83,7 +83,7 @@ func (v View) askMode(intent state.Intent) *model.Refusal {
 }
 
 func (v View) askPause(intent state.Intent) *model.Refusal {
-	if intent.Automatic && v.Halted() {
+	if intent.Automatic && v.AutomationPaused() {
 		return v.refuse(model.RulePause, "automation is paused for %s", v.Name).goAhead(v, intent, "")
 	}
 	return nil

@@ -21,7 +21,7 @@ func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName,
 	book, err := v.Runbook(intent, name)
 	if v.Spec.Managed != nil {
 		book = patientWithAWS(book)
-	} else if v.NeedsWord() {
+	} else if v.NeedsAssumeFenced() {
 		book = v.patientWithProbes(book)
 	}
 	if failover := v.Spec.Failover; intent.Automatic && failover.Mode == model.Approval {
@@ -33,7 +33,7 @@ func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName,
 	return state.Run{
 		Service: v.Name, Runbook: book, Intent: intent, Reason: reason, Epoch: v.Epoch,
 		From: v.Here(), Planned: target.Placement, To: target.Placement, LossBound: target.LossBound, Cold: target.Cold,
-		Unprotected: v.AtStake(intent),
+		Unprotected: v.AtRisk(intent),
 	}, err
 }
 
@@ -52,7 +52,7 @@ func (v View) Runbook(intent state.Intent, name model.RunbookName) (runbooks.Run
 	if !ok {
 		return book, model.Errorf(model.CodeNotFound, "there is no runbook %.80q; the runbooks are: %s", name, state.List(v.Cluster.Topology.RunbookNames()))
 	}
-	if why := v.Spec.Unfit(book, kind.Drains); why != "" {
+	if why := v.Spec.RunbookProblem(book, kind.Drains); why != "" {
 		return book, model.Errorf(model.CodeInvalid, "%s cannot be the %s of %s: %s", name, kind.Name, v.Name, why)
 	}
 	return book.Held(), nil
@@ -61,9 +61,9 @@ func (v View) Runbook(intent state.Intent, name model.RunbookName) (runbooks.Run
 // pastRuns is how many runs an estimate goes by.
 const pastRuns = 10
 
-// Past returns the median length of each step in the service's latest moves of
+// StepMedians returns the median length of each step in the service's latest moves of
 // the given kinds that succeeded, and how many those were.
-func (v View) Past(kinds ...model.RecordKind) (medians map[runbooks.StepID]time.Duration, runs int) {
+func (v View) StepMedians(kinds ...model.RecordKind) (medians map[runbooks.StepID]time.Duration, runs int) {
 	lengths := map[runbooks.StepID][]time.Duration{}
 	for _, record := range slices.Backward(v.History.Records) {
 		if runs < pastRuns && slices.Contains(kinds, record.Kind) && record.Succeeded() && len(record.Steps) > 0 {
@@ -81,8 +81,8 @@ func (v View) Past(kinds ...model.RecordKind) (medians map[runbooks.StepID]time.
 	return medians, runs
 }
 
-// Ends returns how long after a runbook's start each step would end.
-func Ends(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[runbooks.StepID]time.Duration {
+// StepEnds returns how long after a runbook's start each step would end.
+func StepEnds(book runbooks.Runbook, length func(runbooks.Step) time.Duration) map[runbooks.StepID]time.Duration {
 	ends := map[runbooks.StepID]time.Duration{}
 	// Each pass gets one step further along every path.
 	for range book.Steps {
@@ -105,7 +105,7 @@ func (v View) Preview(run state.Run) model.Run {
 	if lead := v.archiveLead(run.Planned.Node); lead != "" && run.Traits().Unplanned && v.Spec.Database != nil {
 		plan.Warnings = append(plan.Warnings, lead)
 	}
-	medians, runs := v.Past(run.Traits().Record)
+	medians, runs := v.StepMedians(run.Traits().Record)
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {
 			medians[step.ID] = step.With.Duration
@@ -115,7 +115,7 @@ func (v View) Preview(run state.Run) model.Run {
 		}
 	}
 	if plan.PastRuns = runs; runs > 0 {
-		ends := Ends(run.Runbook, func(step runbooks.Step) time.Duration { return medians[step.ID] })
+		ends := StepEnds(run.Runbook, func(step runbooks.Step) time.Duration { return medians[step.ID] })
 		plan.Expected = new(model.Duration(slices.Max(slices.Collect(maps.Values(ends)))))
 	}
 	return plan
@@ -154,7 +154,7 @@ func (v View) Answers(intent state.Intent) (answers []model.Answer) {
 	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Traits().Unplanned {
 		answer(model.RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
 	} else if v.Spec.Database != nil {
-		stake := v.AtStake(intent)
+		stake := v.AtRisk(intent)
 		if target.LossBound != nil && *target.LossBound > 0 {
 			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
 		} else if !stake.IsZero() {

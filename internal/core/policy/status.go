@@ -14,7 +14,7 @@ import (
 // Status describes the service.
 func (v View) Status() model.ServiceStatus {
 	status := model.ServiceStatus{
-		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.Halted(), ActiveRegion: v.ActiveRegion,
+		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.AutomationPaused(), ActiveRegion: v.ActiveRegion,
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
 		Nodes: []model.NodeStatus{}, Regions: []model.RegionStatus{}, LeaseSuspended: v.Suspended(), Kept: v.Kept(),
 		Age: model.Duration(v.Age),
@@ -73,7 +73,7 @@ func (v View) Status() model.ServiceStatus {
 func (v View) Summary() (model.ServiceState, string, *model.Refusal) {
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
 	// A region that is still scaling up may look lost; a database that was just promoted does not.
-	case !active, (!run.Promoted || v.Spec.Database != nil) && run.GivesWay(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
+	case !active, (!run.Promoted || v.Spec.Database != nil) && run.YieldsTo(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
 	case len(run.Awaited()) > 0:
 		refusal := v.refuse(model.RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).because("to give it up: drctl run abort %d", run.ID)
 		refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
@@ -92,7 +92,7 @@ func (v View) Summary() (model.ServiceState, string, *model.Refusal) {
 	default:
 		return model.FailingOver, fmt.Sprintf("run %d is moving it to %s: %s", run.ID, state.Name(run.To), run.Reason), nil
 	}
-	if now, reason := v.custodySummary(); reason != "" {
+	if now, reason := v.ownershipSummary(); reason != "" {
 		return now, reason, nil
 	}
 	if v.Spec.Database != nil && v.Epoch <= 1 && !v.Writing {
@@ -136,7 +136,7 @@ func (v View) Summary() (model.ServiceState, string, *model.Refusal) {
 		return model.Down, downtime, nil
 	case v.Managed.Promoting() && !v.Endpoint(v.Managed.Primary.Region).Writable:
 		return model.Down, reason, nil
-	case v.Halted():
+	case v.AutomationPaused():
 		return model.Paused, "automation is paused; " + reason, nil
 	case protected:
 		return model.Protected, reason, nil

@@ -9,10 +9,10 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
-// tendSync keeps commits waiting for one standby that keeps up, in another
+// reconcileSync keeps commits waiting for one standby that keeps up, in another
 // region if there is one. Every change costs a spell with no lossless standby,
 // so the present one stays while it will do.
-func (v View) tendSync(holder model.Report) state.Command {
+func (v View) reconcileSync(holder model.Report) state.Command {
 	set := func(node model.MemberName, format string, args ...any) state.Command {
 		return state.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version, Node: node, Reason: fmt.Sprintf(format, args...)}
 	}

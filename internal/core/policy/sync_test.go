@@ -44,7 +44,7 @@ func TestChoiceOfTheSynchronousStandby(t *testing.T) {
 		"it is async again":          {durable(model.Async, "db2", true), "wait for none"},
 	} {
 		got := ""
-		switch command := scene(test.change).Tend().(type) {
+		switch command := scene(test.change).Reconcile().(type) {
 		case state.SetSync:
 			got = "wait for " + cmp.Or(string(command.Node), "none")
 		case state.Lossless:

@@ -66,7 +66,7 @@ func (v View) noTarget(intent state.Intent, kind string) *refusal {
 func (v View) chooseRegion(intent state.Intent) (Target, *model.Refusal) {
 	regions := v.Spec.Regions()
 	// A pilot light is dark until it is scaled, so its probes say nothing.
-	blind := v.Spec.Strategy.Dark() || slices.Contains(intent.Overrides, model.RuleAllDown)
+	blind := v.Spec.Strategy.ScalesFromZero() || slices.Contains(intent.Overrides, model.RuleAllDown)
 	if !blind && !slices.ContainsFunc(regions, func(r model.RegionName) bool { return v.Application(r) != detector.Down }) {
 		return Target{}, v.allDown(intent)
 	}

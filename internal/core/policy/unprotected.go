@@ -15,7 +15,7 @@ const unflushedFor = model.Duration(time.Second)
 // Unprotected is what a failover could lose besides what the durability allows.
 // The state stands in for a primary that is silent or has yet to look.
 func (v View) Unprotected() model.Unprotected {
-	if v.Spec.Database == nil || v.Custody.Released {
+	if v.Spec.Database == nil || v.Ownership.Released {
 		return model.Unprotected{}
 	}
 	found := v.Service.Unprotected
@@ -56,8 +56,8 @@ func (v View) unsafeSettings() model.Names {
 	return model.NamesOf(off)
 }
 
-// AtStake is the part of [View.Unprotected] that a run puts at risk. A switchover hands the whole log over.
-func (v View) AtStake(intent state.Intent) model.Unprotected {
+// AtRisk is the part of [View.Unprotected] that a run puts at risk. A switchover hands the whole log over.
+func (v View) AtRisk(intent state.Intent) model.Unprotected {
 	switch kind := intent.Traits(); {
 	case kind.Unplanned:
 		return v.Unprotected()

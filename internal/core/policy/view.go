@@ -55,8 +55,8 @@ func (v View) place(node model.MemberName) model.Placement {
 	return model.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
 }
 
-// Halted reports whether automation is paused, for the service or for all.
-func (v View) Halted() bool { return v.Paused || v.Cluster.Paused }
+// AutomationPaused reports whether automation is paused, for the service or for all.
+func (v View) AutomationPaused() bool { return v.Paused || v.Cluster.Paused }
 
 // Report returns a node's report if it has acted on the current epoch.
 func (v View) Report(node model.MemberName) (model.Report, bool) {
@@ -130,7 +130,7 @@ func (v View) Lost() string {
 	here := v.Here()
 	report, heard := v.Report(v.Holder)
 	switch {
-	case v.Custody.Released:
+	case v.Ownership.Released:
 		return ""
 	case v.IsRevoked():
 		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))

@@ -93,7 +93,7 @@ func TestTendKeepsTheStateInStepWithTheReports(t *testing.T) {
 		"emptied":       {scene(diverged, empty("db2")), state.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
 		"no standby":    {scene(diverged), state.ChangeTerms{Service: "orders", Epoch: 1, Terms: fencing.Terms{Version: 3, Servers: next.Servers}}},
 	} {
-		if got := c.view.Tend(); !reflect.DeepEqual(got, c.want) {
+		if got := c.view.Reconcile(); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %#v, want %#v", name, got, c.want)
 		}
 	}

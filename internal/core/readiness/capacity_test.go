@@ -20,7 +20,7 @@ func TestHeadroomIsHeldToWhatHomeRan(t *testing.T) {
 		{state.Sample{Count: 7, At: noon}, model.LevelFailure, "only 6 of the 7 of capacity[0]: no room"},
 	} {
 		s := well(t)
-		s.target, _ = s.Refuge()
+		s.target, _ = s.FailoverTarget()
 		s.Spec.Capacity[0] = model.Capacity{LikeHome: true, Active: 1, Workloads: map[model.RegionName]model.Workload{"fortaleza": {Group: "web"}}}
 		s.Members["s1"].Headroom[0] = model.Headroom{Most: 6, Limit: "no room"}
 		if test.ran.Count > 0 {

@@ -30,7 +30,7 @@ const assumedManagedPromotion = 5 * time.Minute
 // outsideTime is how long a step would wait for a fencer or for AWS, and false for a step that would not.
 func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bool) {
 	// A switchover asks no fencer, and is another operation at AWS.
-	medians, runs := s.Past(model.RecordFailover)
+	medians, runs := s.StepMedians(model.RecordFailover)
 	switch {
 	case step.Kind == runbooks.Fence && len(s.Spec.Fencers) > 0:
 		for _, fencer := range s.Spec.Fencers {
@@ -48,7 +48,7 @@ func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bo
 
 // outsideBasis adds to the basis of a predicted promotion what [subject.outsideTime] could not know.
 func (s subject) outsideBasis(basis string) string {
-	switch _, runs := s.Past(model.RecordFailover); {
+	switch _, runs := s.StepMedians(model.RecordFailover); {
 	case runs > 0:
 	case s.Spec.Managed != nil:
 		return "assumed, since it has never failed over"

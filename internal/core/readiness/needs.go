@@ -33,7 +33,7 @@ type Need struct {
 func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 	for i, spec := range view.Spec.Capacity {
 		needs = append(needs, Need{User: fmt.Sprintf("capacity[%d]", i), Hook: spec.Run, SecretFile: spec.TokenFile, SecretEnv: spec.TokenEnv, URL: spec.URL})
-		if target, _ := view.Refuge(); spec.Workloads[target.Region].OnAWS() {
+		if target, _ := view.FailoverTarget(); spec.Workloads[target.Region].OnAWS() {
 			needs[len(needs)-1].AWS = view.Cluster.Topology.Regions[target.Region].AWS
 		}
 	}
@@ -49,7 +49,7 @@ func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 			needs = append(needs, need)
 			for _, region := range slices.Sorted(maps.Keys(with.URLs)) {
 				if region != string(view.Here().Region) {
-					needs = append(needs, Need{User: need.User, URL: with.URLs[region], Regional: true, Dark: view.Spec.Strategy.Dark(), Optional: need.Optional})
+					needs = append(needs, Need{User: need.User, URL: with.URLs[region], Regional: true, Dark: view.Spec.Strategy.ScalesFromZero(), Optional: need.Optional})
 				}
 			}
 		}
@@ -122,7 +122,7 @@ func (s subject) checkIndependence() model.Finding {
 		}
 	}
 	for _, other := range s.Needed {
-		if _, refusal := other.Refuge(); other.Here().Region == here && refusal != nil {
+		if _, refusal := other.FailoverTarget(); other.Here().Region == here && refusal != nil {
 			return failure("see: drctl readiness "+string(other.Name), "it needs %s, which could not leave %s: %s", other.Name, here, refusal.Reason)
 		}
 	}

@@ -100,7 +100,7 @@ func (s subject) predict() []model.Part {
 	} else if failover.TimeoutApproves {
 		decide.Length, decide.Basis = failover.ApprovalTimeout, "at most the approval's timeout"
 	}
-	medians, runs := s.Past(model.RecordFailover, model.RecordSwitchover)
+	medians, runs := s.StepMedians(model.RecordFailover, model.RecordSwitchover)
 	basis := fmt.Sprintf("the median of its last %d moves", runs)
 	if runs == 0 {
 		basis = "assumed, since it has never moved"
@@ -108,7 +108,7 @@ func (s subject) predict() []model.Part {
 	restore, tested := s.last(func(r model.Record) bool { return r.Kind == model.RecordTest && r.RTO != nil })
 	book, _ := s.Cluster.Topology.Runbook(s.Spec.FailoverRunbook())
 	until := func(kind runbooks.Kind, scaling bool) (end time.Duration) {
-		ends := policy.Ends(book, func(step runbooks.Step) time.Duration {
+		ends := policy.StepEnds(book, func(step runbooks.Step) time.Duration {
 			switch outside, waits := s.outsideTime(step); {
 			case waits:
 				return outside

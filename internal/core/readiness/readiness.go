@@ -50,7 +50,7 @@ func stopped(now model.ServiceState) bool { return now == model.Down || now == m
 func Target(view policy.View) (policy.Target, *model.Refusal) {
 	switch now, _, refusal := view.Summary(); {
 	case !stopped(now):
-		return view.Refuge()
+		return view.FailoverTarget()
 	case refusal != nil && refusal.Rule == model.RuleFencers:
 		return policy.Target{}, refusal
 	}

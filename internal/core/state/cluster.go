@@ -33,7 +33,7 @@ func (c Admit) apply(e *edit) error {
 	for _, name := range slices.Sorted(maps.Keys(e.Services)) {
 		service := e.Service(name)
 		switch {
-		case service.Holder != c.Member, service.Custody.Released:
+		case service.Holder != c.Member, service.Ownership.Released:
 			continue
 		case service.SystemID == "":
 			service.Incarnation = c.Incarnation // nothing has been started yet
@@ -89,7 +89,7 @@ func (c SetTopology) apply(e *edit) error {
 			service.Cold = nil
 		}
 		if !sameBackupPlaces(e.Topology, c.Topology, name) {
-			service.Found = model.Holding{}
+			service.Found = model.FoundBackups{}
 		}
 		service.configureManaged(spec)
 		service.Backups = service.Backups.configured(e.Topology.Services[name].Schedules(), spec.Schedules(), e.at)
@@ -267,14 +267,14 @@ func (c Pause) apply(e *edit) error {
 	return nil
 }
 
-// Note puts a change of a service's state into the events.
-type Note struct {
+// NoteState puts a change of a service's state into the events.
+type NoteState struct {
 	Service model.ServiceName `json:"service"`
 	State   string            `json:"state"`
 	Reason  string            `json:"reason"`
 }
 
-func (c Note) apply(e *edit) error {
+func (c NoteState) apply(e *edit) error {
 	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
 	if err != nil || service.Noted == c.State {
 		return err

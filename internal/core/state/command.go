@@ -20,12 +20,12 @@ type Command interface {
 }
 
 // commands names every command in the log. A name is for good.
-var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerCommands, managedCommands, custodyCommands,
+var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerCommands, managedCommands, ownershipCommands,
 	rebuildCommands, map[string]Command{
 		"admit":          Admit{},
 		"set-topology":   SetTopology{},
 		"pause":          Pause{},
-		"note":           Note{},
+		"note":           NoteState{},
 		"bootstrap":      Bootstrap{},
 		"identify":       Identify{},
 		"change-terms":   ChangeTerms{},
@@ -50,11 +50,11 @@ var commands = merged(capacityCommands, credentialCommands, dnsCommands, fencerC
 		"set-sync":       SetSync{},
 		"lossless":       Lossless{},
 		"drain":          Drain{},
-		"gather":         Gather{},
+		"gather":         FollowDonor{},
 		"restored":       Restored{},
 		"schedule":       Schedule{},
 		"record-loss":    RecordLoss{},
-		"yield":          Yield{},
+		"yield":          AcceptSeizure{},
 		"approve":        Approve{},
 		"abort-run":      AbortRun{},
 		"set-cold":       SetCold{},

@@ -57,12 +57,12 @@ func TestAbortedFailoverIsNotStartedAgainButAPersonCanTakeOver(t *testing.T) {
 	byHand.Run.Intent.Automatic = false
 	(&story{t, s.State}).do(byHand)
 
-	s.do(AbortRun{Run: 1}, AbortRun{Run: 1}, Note{"orders", "blocked", "declined"}, Note{"orders", "down", "worse"})
+	s.do(AbortRun{Run: 1}, AbortRun{Run: 1}, NoteState{"orders", "blocked", "declined"}, NoteState{"orders", "down", "worse"})
 	if s.Service("orders").Declined != 1 || s.Runs[0].Status != model.RunAborted {
 		t.Fatalf("got %+v", s.Service("orders"))
 	}
 	s.refuses(Revoke{1}, "has ended")
-	s.do(Note{"orders", "protected", "it is back"})
+	s.do(NoteState{"orders", "protected", "it is back"})
 	s.paged("approval", "approval resolved", "blocked", "down", "blocked resolved", "down resolved")
 	if s.Service("orders").Declined != 0 {
 		t.Error("a service that is well again stays declined")
@@ -80,7 +80,7 @@ func TestAbortAfterThePromotionOnlyStopsTheRun(t *testing.T) {
 }
 
 func TestFullQueueKeepsItsPages(t *testing.T) {
-	s := newStory(t, append(withPager(), startRun(1), Note{"orders", "down", "gone"})...)
+	s := newStory(t, append(withPager(), startRun(1), NoteState{"orders", "down", "gone"})...)
 	for i := range maxQueuedNotices + 10 {
 		s.State, _ = s.Apply(s.Index+1, entryAt(s.Index+1, Notify{Run: 1, Step: runbooks.StepID(fmt.Sprint(i)), Message: "news"}))
 	}

@@ -79,7 +79,7 @@ func (p Publication) warning(zone model.DomainName) string {
 func (s *State) RemoteZones(name model.ServiceName) []model.DomainName {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Topology.Zones)), func(zone model.DomainName) bool {
 		left := s.Service(name).Published[zone]
-		return !s.Topology.Zones[zone].Remote() || s.Service(name).Custody.Released ||
+		return !s.Topology.Zones[zone].Remote() || s.Service(name).Ownership.Released ||
 			(len(left.Names) == 0 && left.Trouble == "" && len(s.Topology.RecordsIn(zone, name)) == 0)
 	})
 }
@@ -94,8 +94,8 @@ func (s *State) DNSTroubles(name model.ServiceName) (warnings []string) {
 	return warnings
 }
 
-// Misdirecting returns a remote zone whose records lead to where the service was, if there is one.
-func (s *State) Misdirecting(name model.ServiceName) model.DomainName {
+// StaleZone returns a remote zone whose records lead to where the service was, if there is one.
+func (s *State) StaleZone(name model.ServiceName) model.DomainName {
 	service := s.Service(name)
 	for _, zone := range slices.Sorted(maps.Keys(service.Published)) {
 		at := service.Published[zone].Reached

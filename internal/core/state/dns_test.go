@@ -19,16 +19,16 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 	s.do(publish("a", ""), Activate{"web", 1, "b"})
 	before := len(s.Events)
 	s.do(publish("a", "503"), publish("a", "504"))
-	if s.Misdirecting("web") != zone || len(s.DNSTroubles("web")) != 1 {
-		t.Errorf("while the provider is down: got %q and %q", s.Misdirecting("web"), s.DNSTroubles("web"))
+	if s.StaleZone("web") != zone || len(s.DNSTroubles("web")) != 1 {
+		t.Errorf("while the provider is down: got %q and %q", s.StaleZone("web"), s.DNSTroubles("web"))
 	}
 	s.do(publish("b", "", "www was missing"))
 	var kinds []string
 	for _, event := range s.Events[before:] {
 		kinds = append(kinds, event.Kind)
 	}
-	if got := strings.Join(kinds, " "); got != "alert dns-repaired dns alert-ended" || s.Misdirecting("web") != "" {
-		t.Errorf("got the events %s, and %q misdirects", got, s.Misdirecting("web"))
+	if got := strings.Join(kinds, " "); got != "alert dns-repaired dns alert-ended" || s.StaleZone("web") != "" {
+		t.Errorf("got the events %s, and %q misdirects", got, s.StaleZone("web"))
 	}
 }
 

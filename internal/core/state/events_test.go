@@ -20,7 +20,7 @@ func TestWhatPeopleDidOutlastsAFloodOfEventsForAYear(t *testing.T) {
 	}
 	flap := func() {
 		for i := range keptEvents + 1 {
-			apply("", Note{"orders", fmt.Sprint(i), "a probe flaps"})
+			apply("", NoteState{"orders", fmt.Sprint(i), "a probe flaps"})
 		}
 	}
 	kept := func() bool {

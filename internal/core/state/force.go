@@ -38,13 +38,13 @@ func Seize(a model.Assignment, node model.MemberName, incarnation model.Incarnat
 	return a
 }
 
-// Yield accepts that a node has seized a later epoch. Whoever held one before it
+// AcceptSeizure accepts that a node has seized a later epoch. Whoever held one before it
 // is revoked, and keeps its data until that is saved.
-type Yield struct {
+type AcceptSeizure struct {
 	Seized model.Assignment `json:"seized"`
 }
 
-func (c Yield) apply(e *edit) error {
+func (c AcceptSeizure) apply(e *edit) error {
 	a := c.Seized
 	service, err := e.service(a.Service, e.Service(a.Service).Epoch)
 	if err != nil || a.Epoch <= service.Epoch {
@@ -75,7 +75,7 @@ func (s *Service) follow(a model.Assignment) {
 	s.Epoch, s.Revoked, s.Holder, s.Incarnation, s.Proof = a.Epoch, max(s.Revoked, a.Revoked), a.Holder, a.Incarnation, nil
 	s.Terms, s.Writing, s.SystemID, s.Lineage = []fencing.Terms{a.Terms}, a.Writing, a.SystemID, a.Lineage
 	s.MaxTimeline = max(s.MaxTimeline, a.Lineage.Current())
-	s.Diverged, s.Abandoned, s.Sync, s.Restored, s.Custody = a.Diverged, a.Abandoned, a.Sync, a.Restored, a.Custody
+	s.Diverged, s.Abandoned, s.Sync, s.Restored, s.Ownership = a.Diverged, a.Abandoned, a.Sync, a.Restored, a.Ownership
 	s.Draining, s.Source = 0, ""
 }
 
@@ -133,7 +133,7 @@ func (e *edit) recover(name model.ServiceName, witnesses map[model.MemberName]mo
 	if service.SystemID != "" || spec.Database == nil {
 		service.Epoch += recoveredEpochs
 	}
-	if service.SystemID != "" && !service.Custody.Released {
+	if service.SystemID != "" && !service.Ownership.Released {
 		terms := service.LatestTerms()
 		absent := func(node model.MemberName) bool { return witnesses[node].Incarnation == "" }
 		terms.Version, terms.Servers = terms.Version+recoveredEpochs, e.Topology.ServerNames()

@@ -18,7 +18,7 @@ func TestOfTwoSeizuresOneWinsAndNoNumberIsShared(t *testing.T) {
 	if second.Epoch == third.Epoch || second.Lineage.Current() == third.Lineage.Current() {
 		t.Fatalf("both took %+v", second)
 	}
-	s.do(startRun(1), Yield{second}, Yield{third}, Yield{second})
+	s.do(startRun(1), AcceptSeizure{second}, AcceptSeizure{third}, AcceptSeizure{second})
 	s.holds("db3", third.Epoch, third.Lineage.Current())
 	if service := s.Service("orders"); List(service.Diverged) != "db1, db2" || service.Revoked < second.Epoch || s.Runs[0].Status != model.RunSuperseded {
 		t.Errorf("got %+v and %+v", service, s.Runs[0])

@@ -178,11 +178,11 @@ func (c EndJob) apply(e *edit) error {
 		service.Backups.Latest = with(service.Backups.Latest, taken.Repository, job.Started)
 		e.put(job.Service, service)
 	}
-	e.record(string(job.Kind), job.Service, Told(job))
+	e.record(string(job.Kind), job.Service, JobSummary(job))
 	e.rememberJob(job)
 	// A success in one repository says nothing of another.
 	for _, repository := range job.Repositories {
-		subject, message := fmt.Sprintf("%s of %s", job.Kind, repository), fmt.Sprintf("%s: %s", job.Service, Told(job))
+		subject, message := fmt.Sprintf("%s of %s", job.Kind, repository), fmt.Sprintf("%s: %s", job.Service, JobSummary(job))
 		if job.Status == model.JobSucceeded || slices.ContainsFunc(job.Backups, func(b model.BackupTaken) bool { return b.Repository == repository }) {
 			e.resolve(job.Service, subject, message)
 		} else if job.Status == model.JobFailed {
@@ -192,8 +192,8 @@ func (c EndJob) apply(e *edit) error {
 	return nil
 }
 
-// Told is the outcome of a job in a sentence.
-func Told(job model.Job) string {
+// JobSummary is the outcome of a job in a sentence.
+func JobSummary(job model.Job) string {
 	message := fmt.Sprintf("%s of %s on %s %s", job.Title(), List(job.Repositories), job.Place(), job.Status)
 	switch {
 	case job.Status == model.JobFailed && job.Kind == model.JobTest:

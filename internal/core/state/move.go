@@ -35,13 +35,13 @@ func (c Drain) apply(e *edit) error {
 	return nil
 }
 
-// Gather has one standby stop following the fenced holder, and the others follow it.
-type Gather struct {
+// FollowDonor has one standby stop following the fenced holder, and the others follow it.
+type FollowDonor struct {
 	Run    model.RunID      `json:"run"`
 	Source model.MemberName `json:"source"`
 }
 
-func (c Gather) apply(e *edit) error {
+func (c FollowDonor) apply(e *edit) error {
 	run, service, err := e.runService(c.Run)
 	if err != nil || service.Source == c.Source {
 		return err

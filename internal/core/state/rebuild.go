@@ -20,8 +20,8 @@ const (
 // FindBackups records that a service with no database has backups. It holds even
 // if they go out of sight, as they do when their volume is unmounted.
 type FindBackups struct {
-	Service model.ServiceName `json:"service"`
-	Found   model.Holding     `json:"found"`
+	Service model.ServiceName  `json:"service"`
+	Found   model.FoundBackups `json:"found"`
 }
 
 func (c FindBackups) apply(e *edit) error {
@@ -62,7 +62,7 @@ func (e *edit) rebuild(run *Run, service Service) error {
 	service.Revoked, service.Epoch, service.Holder, service.Incarnation = run.Epoch-1, run.Epoch, node, e.Members[node].Incarnation
 	service.Named, service.Terms = node, []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
 	service.SystemID, service.Lineage = found.SystemID, wal.Lineage{{Timeline: found.Timeline}}
-	service.Custody, service.Found = onNewHosts(run.Intent.Record.Custody, service.Epoch), model.Holding{}
+	service.Ownership, service.Found = onNewHosts(run.Intent.Record.Ownership, service.Epoch), model.FoundBackups{}
 	e.put(run.Service, service)
 	e.record("bootstrap", run.Service, fmt.Sprintf("the database %s is rebuilt from its backups, on %s", found.SystemID, node))
 	return nil
@@ -78,12 +78,12 @@ func (s *State) CheckIdle(name model.ServiceName) error {
 
 // onNewHosts keeps what an adopted database came with, but no path of the lost hosts.
 // The one layout is no node's, so each node takes after it as a clone does.
-func onNewHosts(lost model.Custody, epoch fencing.Epoch) model.Custody {
+func onNewHosts(lost model.Ownership, epoch fencing.Epoch) model.Ownership {
 	if lost.Adopted == 0 {
-		return model.Custody{}
+		return model.Ownership{}
 	}
 	layout := model.Layout{Settings: lost.Layouts[lost.Primary].Settings, KeepsTLS: lost.Passwords(model.Database{})}
-	return model.Custody{Adopted: epoch, Layouts: map[model.MemberName]model.Layout{"": layout}}
+	return model.Ownership{Adopted: epoch, Layouts: map[model.MemberName]model.Layout{"": layout}}
 }
 
 // sameBackupPlaces reports whether two topologies look for a service's backups in the same places.

@@ -29,7 +29,7 @@ func (e *edit) evacuate(region model.RegionName, out bool) {
 		e.Evacuated, message = append(e.Evacuated, region), "%s is evacuated, and gets no share of the weighted records"
 	}
 	for _, name := range e.Topology.ServiceNames() {
-		if e.Topology.Services[name].Spreads() {
+		if e.Topology.Services[name].HasWeightedRecords() {
 			e.put(name, e.Service(name))
 			e.record("dns", name, fmt.Sprintf(message, region))
 		}
@@ -65,7 +65,7 @@ func (c DropRegions) apply(e *edit) error {
 
 // LeftOut lists the regions that a service's weighted records do not name while any other is left.
 func (s *State) LeftOut(name model.ServiceName) []model.RegionName {
-	if !s.Topology.Services[name].Spreads() {
+	if !s.Topology.Services[name].HasWeightedRecords() {
 		return nil
 	}
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Service(name).Dropped, s.Evacuated))))

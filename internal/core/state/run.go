@@ -115,9 +115,9 @@ func (r Run) Doing() string {
 	return fmt.Sprintf("run %d is "+r.Traits().doing, r.ID, cmp.Or(string(r.Service), string(r.From.Region)))
 }
 
-// GivesWay reports whether a run under way lets another take over. A person who
+// YieldsTo reports whether a run under way lets another take over. A person who
 // starts a failover has decided what an automatic one is asking.
-func (r Run) GivesWay(service Service, to Intent) bool {
+func (r Run) YieldsTo(service Service, to Intent) bool {
 	if !to.Traits().Unplanned {
 		return false
 	}

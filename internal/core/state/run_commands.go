@@ -27,7 +27,7 @@ func (c StartRun) apply(e *edit) error {
 		return err
 	} else if c.Scheduled && service.Scheduled == nil {
 		return model.Errorf(model.CodeConflict, "no switchover of %s is scheduled", run.Service)
-	} else if err := service.checkCustody(run.Service); err != nil {
+	} else if err := service.checkOwned(run.Service); err != nil {
 		return err
 	}
 	if run.Parent != 0 {
@@ -39,7 +39,7 @@ func (c StartRun) apply(e *edit) error {
 		run.Parent = drill.ID
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
-		if !active.GivesWay(e.Service(run.Service), run.Intent) {
+		if !active.YieldsTo(e.Service(run.Service), run.Intent) {
 			return model.Errorf(model.CodeConflict, "%s already", active.Doing())
 		}
 		if err := (EndRun{active.ID, model.RunSuperseded, fmt.Sprintf("run %d took over", e.nextRun())}).apply(e); err != nil {

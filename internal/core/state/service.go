@@ -33,7 +33,7 @@ type Service struct {
 	SystemID wal.SystemID `json:"system_id"`
 	Lineage  wal.Lineage  `json:"lineage"`
 	// Found is what the repositories hold of a service that has no database yet.
-	Found model.Holding `json:"found,omitzero"`
+	Found model.FoundBackups `json:"found,omitzero"`
 	// MaxTimeline is the highest that any node may have used.
 	MaxTimeline wal.Timeline `json:"max_timeline"`
 	// Diverged nodes may hold commits that the holder lacks, so they are
@@ -45,11 +45,11 @@ type Service struct {
 	Losses []model.LossSummary `json:"losses,omitempty"`
 
 	// These are as in [model.Assignment].
-	Sync     model.SyncState  `json:"sync,omitzero"`
-	Draining model.RunID      `json:"draining,omitempty"`
-	Source   model.MemberName `json:"source,omitempty"`
-	Restored bool             `json:"restored,omitempty"`
-	Custody  model.Custody    `json:"custody,omitzero"`
+	Sync      model.SyncState  `json:"sync,omitzero"`
+	Draining  model.RunID      `json:"draining,omitempty"`
+	Source    model.MemberName `json:"source,omitempty"`
+	Restored  bool             `json:"restored,omitempty"`
+	Ownership model.Ownership  `json:"custody,omitzero"`
 
 	Managed   Managed          `json:"managed,omitzero"`
 	Scheduled *model.Scheduled `json:"scheduled,omitempty"`

@@ -62,7 +62,7 @@ func everyCommand() []Command {
 	grant := promote(1, 1, db2)
 	grant.LossBound = new(model.Duration(1500 * time.Millisecond))
 	return append(setUp(),
-		Note{"orders", "protected", "db2 streams"}, startRun(1), Revoke{1},
+		NoteState{"orders", "protected", "db2 streams"}, startRun(1), Revoke{1},
 		RecordStep{1, "revoke", runbooks.Progress{Status: runbooks.Done, Attempts: 1}}, fence(1, "s2", "s3", "db2"), grant,
 		RecordStep{1, "scale", runbooks.Progress{Status: runbooks.Failed, Detail: "no capacity"}},
 		EndRun{1, model.RunFailed, "no capacity"}, RetryRun{1},

@@ -30,15 +30,15 @@ func (s Service) Suspended() bool {
 	return slices.ContainsFunc(s.Terms, func(t fencing.Terms) bool { return t.Suspended })
 }
 
-// Witness returns the run whose person vouches for a holder with a suspended lease, if one is under way.
-func (s *State) Witness(name model.ServiceName) (Run, bool) {
+// VouchingRun returns the run whose person vouches for a holder with a suspended lease, if one is under way.
+func (s *State) VouchingRun(name model.ServiceName) (Run, bool) {
 	run, active := s.ActiveRun(name)
 	return run, active && !run.Promoted && run.Intent.AssumesFenced() && s.Service(name).Suspended()
 }
 
 // takeWord refuses a proof that rests on a word which nobody gave, and otherwise records who did.
 func (e *edit) takeWord(name model.ServiceName, service Service) error {
-	run, given := e.Witness(name)
+	run, given := e.VouchingRun(name)
 	if !given {
 		return model.Errorf(model.CodeConflict, "nobody has given their word that %s takes no more writes", service.Holder)
 	}

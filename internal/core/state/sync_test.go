@@ -55,10 +55,10 @@ func TestProofOfAnEarlierChoiceMakesNoStandbyLossless(t *testing.T) {
 func TestOnlyTheLosslessStandbyOrOneThatItFedIsPromoted(t *testing.T) {
 	s := losslessOn(t, "db2")
 	s.do(startRun(1), Revoke{1})
-	s.refuses(Gather{1, "db2"}, "not fenced")
+	s.refuses(FollowDonor{1, "db2"}, "not fenced")
 	s.do(fence(1, "s2", "s3", "db2"))
 	s.refuses(promote(1, 1, db3), "not known to have every commit")
-	s.do(Gather{1, "db2"}, promote(1, 1, db3))
+	s.do(FollowDonor{1, "db2"}, promote(1, 1, db3))
 	if service := s.Service("orders"); service.Sync != (model.SyncState{}) || service.Source != "" {
 		t.Errorf("the new epoch begins with %+v", service)
 	}

@@ -25,7 +25,7 @@ var (
 
 func writeBackups(s *sheet, view policy.View) {
 	service, spec := string(view.Name), view.Spec.Schedules()
-	if spec == nil || view.Custody.Released {
+	if spec == nil || view.Ownership.Released {
 		return
 	}
 	last, success := latest(view.History, func(r *model.Record) bool { return r.Kind == model.RecordTest })

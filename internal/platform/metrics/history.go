@@ -36,7 +36,7 @@ var windows = []struct {
 
 func writeHistory(s *sheet, view policy.View) {
 	service, history := string(view.Name), view.History
-	if !history.Since.IsZero() && !view.Custody.Released {
+	if !history.Since.IsZero() && !view.Ownership.Released {
 		s.flag(&serviceUp, history.Outage == nil, service)
 		for _, window := range windows {
 			down := evidence.Down(history, view.Now.Add(-window.length), view.Now)

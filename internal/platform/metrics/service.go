@@ -55,7 +55,7 @@ func writeService(s *sheet, view policy.View) {
 		name, region := string(node.Name), string(node.Region)
 		s.set(&nodeInfo, 1, service, name, region, node.Role, node.Phase)
 		// A managed database has no agents, and those of a released one may be gone.
-		if report, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Custody.Released {
+		if report, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Ownership.Released {
 			s.flag(&nodeUp, heard && report.Departure == "", service, name, region)
 		}
 		if report, heard := view.Reports[node.Name]; heard {

@@ -33,7 +33,7 @@ func TestFormat1DocumentsStillOpen(t *testing.T) {
 	if kept, err := v.Topology(t.Context(), "main"); err != nil || kept.Value.Version != 7 || string(kept.Value.File) != "cluster: boxoffice\n" {
 		t.Errorf("the topology is %+v, %v", kept, err)
 	}
-	if kept, err := v.Record(t.Context(), "main", "1"); err != nil || kept.Value.Epoch != 4 || kept.Value.Custody.Adopted != 2 {
+	if kept, err := v.Record(t.Context(), "main", "1"); err != nil || kept.Value.Epoch != 4 || kept.Value.Ownership.Adopted != 2 {
 		t.Errorf("the record is %+v, %v", kept, err)
 	}
 }

@@ -79,7 +79,7 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 	}}
 	var stake model.Unprotected
 	if moves(spec) {
-		stake = view.AtStake(intentOf(spec))
+		stake = view.AtRisk(intentOf(spec))
 	}
 	if refusal := Unconsented(view, spec, state.Intent{}); refusal != nil {
 		progress.Risk = strings.TrimPrefix(progress.Risk+"; "+refusal.Reason, "; ")
@@ -129,7 +129,7 @@ func Unsteady(view policy.View, spec model.Drill, serversUp int) (policy.Target,
 	case spec.To != "":
 		return view.Choose(intentOf(spec))
 	}
-	return view.Refuge()
+	return view.FailoverTarget()
 }
 
 // Burning says why the errors that a client has seen must end a drill, or nothing.
@@ -171,7 +171,7 @@ func Incident(run state.Run, view policy.View) string {
 	latest, _ := view.Cluster.LatestRun(view.Name)
 	own, faulty := view.Name == run.Service, run.Drill.Host != "" && run.Steps[CleanUp].Started.IsZero()
 	switch lost := view.Lost(); {
-	case own && view.Halted():
+	case own && view.AutomationPaused():
 		return "automation was paused"
 	case own && faulty && view.Here() == run.From && view.Spec.Database != nil && !view.HasStandby():
 		// The drill's own fault would otherwise keep the only copy down.

@@ -97,16 +97,16 @@ func (s *schemas) describeValue(t reflect.Type) *schema {
 	return nil
 }
 
-// topologyNames are the published names of the topology's types. Programs are generated from them.
-var topologyNames = map[string]string{
+// publishedNames are those of the model's types that the API knows by another. Programs are generated from them.
+var publishedNames = map[string]string{
 	"Backup": "ConfigBackup", "BackupSpec": "ConfigBackupSpec", "Check": "ConfigCheck", "Hypothesis": "ConfigHypothesis",
 	"ObjectLock": "ConfigObjectLock", "Objectives": "ConfigObjectives", "Repository": "ConfigRepository",
-	"Schedule": "ConfigSchedule", "Verify": "ConfigVerify",
+	"Schedule": "ConfigSchedule", "Verify": "ConfigVerify", "OwnershipPlan": "CustodyPlan",
 }
 
 func (s *schemas) refer(t reflect.Type) *schema {
 	name := t.Name()
-	if published, ok := topologyNames[name]; ok && path.Base(t.PkgPath()) == "model" {
+	if published, ok := publishedNames[name]; ok && path.Base(t.PkgPath()) == "model" {
 		name = published
 	} else if from := path.Base(t.PkgPath()); from != "api" && from != "model" {
 		name = strings.ToUpper(from[:1]) + from[1:] + name

@@ -87,7 +87,7 @@ func (w *world) noteCommit(before, after *state.State, command state.Command) {
 		if command.Run.Intent.Handover {
 			w.counts["handovers"]++
 		}
-	case state.Drain, state.Revoke, state.Gather, state.FirstWrite, state.ChangeTerms, state.SetSync:
+	case state.Drain, state.Revoke, state.FollowDonor, state.FirstWrite, state.ChangeTerms, state.SetSync:
 	default:
 		return
 	}

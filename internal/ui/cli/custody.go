@@ -21,8 +21,8 @@ const failurePatience = 15 * time.Second
 
 // handover is one of the two ways in which a database changes hands.
 type handover struct {
-	call func(*api.Client, context.Context, model.ServiceName, api.CustodyRequest) (model.CustodyPlan, error)
-	done func(model.CustodyPlan, model.ServiceStatus) bool
+	call func(*api.Client, context.Context, model.ServiceName, api.CustodyRequest) (model.OwnershipPlan, error)
+	done func(model.OwnershipPlan, model.ServiceStatus) bool
 	past string
 }
 
@@ -48,14 +48,14 @@ or is backed up until drctl adopt.`,
 }
 
 // adopted does not wait for clones, which may take hours.
-func adopted(plan model.CustodyPlan, service model.ServiceStatus) bool {
+func adopted(plan model.OwnershipPlan, service model.ServiceStatus) bool {
 	return service.Epoch > plan.Epoch && !slices.ContainsFunc(service.Nodes, func(node model.NodeStatus) bool {
 		cloned := slices.ContainsFunc(plan.Changes, func(c model.Change) bool { return c.Node == node.Name && c.Kind == model.ChangeClone })
 		return !cloned && node.Phase != string(model.PhasePrimary) && node.Phase != string(model.PhaseStandby)
 	})
 }
 
-func released(_ model.CustodyPlan, service model.ServiceStatus) bool {
+func released(_ model.OwnershipPlan, service model.ServiceStatus) bool {
 	return service.State == model.Paused && !slices.ContainsFunc(service.Nodes, func(node model.NodeStatus) bool {
 		return node.Phase != string(model.PhaseUnmanaged)
 	})
@@ -98,7 +98,7 @@ func (a *app) handoverCommand(h handover, cmd *cobra.Command) *cobra.Command {
 }
 
 // leftStopped is the error of a release after which a node did not start.
-func leftStopped(plan model.CustodyPlan, service model.ServiceStatus) error {
+func leftStopped(plan model.OwnershipPlan, service model.ServiceStatus) error {
 	for _, node := range service.Nodes {
 		restarted := slices.ContainsFunc(plan.Changes, func(c model.Change) bool {
 			return c.Node == node.Name && c.Kind == model.ChangeRestart
@@ -110,7 +110,7 @@ func leftStopped(plan model.CustodyPlan, service model.ServiceStatus) error {
 	return nil
 }
 
-func (h handover) await(ctx context.Context, client *api.Client, plan model.CustodyPlan) (service model.ServiceStatus, err error) {
+func (h handover) await(ctx context.Context, client *api.Client, plan model.OwnershipPlan) (service model.ServiceStatus, err error) {
 	see := "drctl status " + string(plan.Service)
 	var failure error
 	well := time.Now()

@@ -9,7 +9,7 @@ import (
 )
 
 // CustodyPlan writes what an adoption or a release changes, node by node.
-func CustodyPlan(w io.Writer, verb string, plan model.CustodyPlan) {
+func CustodyPlan(w io.Writer, verb string, plan model.OwnershipPlan) {
 	fmt.Fprintln(w, Clean(fmt.Sprintf("%s %s: the database %s, with %s as its primary", verb, plan.Service, plan.SystemID, plan.Primary)))
 	var rows [][]string
 	for at, change := range plan.Changes {

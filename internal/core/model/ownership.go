@@ -7,10 +7,10 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
-// Custody says whether failoverd runs a service's database, and how it came to.
+// Ownership says whether failoverd runs a service's database, and how it came to.
 // Its zero value means that failoverd made the database and runs it. Its JSON is
 // a stored format.
-type Custody struct {
+type Ownership struct {
 	Released bool `json:"released,omitempty"`
 	// AsFound is set if the release gives the standbys their own replication settings back.
 	AsFound bool `json:"as_found,omitempty"`
@@ -89,8 +89,8 @@ type Survey struct {
 	Layout      Layout       `json:"layout,omitzero"`
 }
 
-// CustodyPlan is what an adoption or a release does.
-type CustodyPlan struct {
+// OwnershipPlan is what an adoption or a release does.
+type OwnershipPlan struct {
 	Service ServiceName `json:"service"`
 	// Epoch is the service's before the change.
 	Epoch    fencing.Epoch `json:"epoch"`
@@ -103,7 +103,7 @@ type CustodyPlan struct {
 const UnmanagedStopped = "PostgreSQL is stopped"
 
 // Passwords reports whether a database's TLS is its owner's, so that members log in with passwords and not with their certificates.
-func (c Custody) Passwords(database Database) bool {
+func (c Ownership) Passwords(database Database) bool {
 	for name := range database.Parameters {
 		if strings.HasPrefix(name, "ssl_") && strings.HasSuffix(name, "_file") {
 			return true
@@ -117,11 +117,11 @@ func (c Custody) Passwords(database Database) bool {
 	return len(c.Layouts) > 0
 }
 
-// Passwords is [Custody.Passwords] for the assignment's database.
-func (a Assignment) Passwords() bool { return a.Custody.Passwords(a.Database) }
+// Passwords is [Ownership.Passwords] for the assignment's database.
+func (a Assignment) Passwords() bool { return a.Ownership.Passwords(a.Database) }
 
-// Served is the TLS that a node offers to clients, where that is the owner's.
-type Served struct {
+// ServedTLS is the TLS that a node offers to clients, where that is the owner's.
+type ServedTLS struct {
 	Issuer string `json:"issuer,omitempty"`
 	// Hosts are the names and addresses that its certificate is good for.
 	Hosts []string `json:"hosts,omitempty"`

@@ -10,14 +10,14 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
-var custodyCommands = map[string]Command{"adopt": Adopt{}, "release": Release{}, "hand-over": HandOver{}}
+var ownershipCommands = map[string]Command{"adopt": Adopt{}, "release": Release{}, "hand-over": HandOver{}}
 
-// checkCustody refuses a database that failoverd does not run.
-func (s Service) checkCustody(name model.ServiceName) error {
+// checkOwned refuses a database that failoverd does not run.
+func (s Service) checkOwned(name model.ServiceName) error {
 	switch {
-	case s.Custody.Released:
+	case s.Ownership.Released:
 		return model.Errorf(model.CodeConflict, "%s is released; to manage it again: drctl adopt %[1]s", name)
-	case slices.Contains(s.Custody.Pending, s.Holder):
+	case slices.Contains(s.Ownership.Pending, s.Holder):
 		return model.Errorf(model.CodeConflict, "%s is being adopted; see: drctl status %[1]s", name)
 	}
 	return nil
@@ -25,7 +25,7 @@ func (s Service) checkCustody(name model.ServiceName) error {
 
 // Unmanaged reports whether no agent runs any of the service's database.
 func (s Service) Unmanaged() bool {
-	return s.Epoch == 0 || (s.Custody.Released && len(s.Custody.Pending) == 0)
+	return s.Epoch == 0 || (s.Ownership.Released && len(s.Ownership.Pending) == 0)
 }
 
 // Adopt gives the next epoch to the one primary among the service's nodes. It
@@ -63,7 +63,7 @@ func (c Adopt) apply(e *edit) error {
 	service.SystemID, service.Lineage = c.SystemID, c.Lineage
 	service.MaxTimeline = max(service.MaxTimeline, c.MaxTimeline, c.Lineage.Current())
 	service.Diverged, service.Abandoned, service.Sync, service.Restored = nil, nil, model.SyncState{}, false
-	service.Custody = model.Custody{Adopted: service.Epoch, Primary: c.Primary, Layouts: c.Layouts, Pending: slices.Sorted(maps.Keys(c.Layouts))}
+	service.Ownership = model.Ownership{Adopted: service.Epoch, Primary: c.Primary, Layouts: c.Layouts, Pending: slices.Sorted(maps.Keys(c.Layouts))}
 	if e.Topology.Services[c.Service].Backup != nil {
 		// Even for the same database, nothing was archived meanwhile.
 		service.Backups = Backups{Since: e.at}
@@ -83,7 +83,7 @@ type Release struct {
 
 func (c Release) apply(e *edit) error {
 	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || service.Custody.Released {
+	if err != nil || service.Ownership.Released {
 		return err
 	}
 	if err := e.CheckRelease(c.Service); err != nil {
@@ -94,8 +94,8 @@ func (c Release) apply(e *edit) error {
 			e.runAt(i).Status = model.RunSuperseded
 		}
 	}
-	service.Custody.Released, service.Custody.AsFound = true, c.AsFound
-	service.Custody.Pending, service.Scheduled = e.Topology.Services[c.Service].NodeNames(), nil
+	service.Ownership.Released, service.Ownership.AsFound = true, c.AsFound
+	service.Ownership.Pending, service.Scheduled = e.Topology.Services[c.Service].NodeNames(), nil
 	e.put(c.Service, service)
 	e.record("release", c.Service, fmt.Sprintf("the database %s is released, with %s as its primary", service.SystemID, service.Holder))
 	return nil
@@ -128,10 +128,10 @@ type HandOver struct {
 
 func (c HandOver) apply(e *edit) error {
 	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || c.Released != service.Custody.Released || !slices.Contains(service.Custody.Pending, c.Node) {
+	if err != nil || c.Released != service.Ownership.Released || !slices.Contains(service.Ownership.Pending, c.Node) {
 		return err
 	}
-	service.Custody.Pending = without(service.Custody.Pending, c.Node)
+	service.Ownership.Pending = without(service.Ownership.Pending, c.Node)
 	kind, message := "adopt", fmt.Sprintf("%s runs under its agent", c.Node)
 	if c.Released {
 		kind, message = "release", fmt.Sprintf("%s is handed back", c.Node)

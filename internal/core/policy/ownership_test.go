@@ -50,7 +50,7 @@ func TestStandbysGetTheirOwnSettingsBackOnlyIfThePrimaryIsTheSame(t *testing.T) 
 		adopted          model.MemberName
 		follows, asFound bool
 	}{{"db1", true, true}, {"db1", false, false}, {"db2", true, false}, {"", true, false}} {
-		v := scene(func(v *View) { v.Custody.Primary = test.adopted })
+		v := scene(func(v *View) { v.Ownership.Primary = test.adopted })
 		if command, _, err := v.PlanRelease(Surveys{"db1": {}, "db2": {Follows: test.follows}}); err != nil || command.AsFound != test.asFound {
 			t.Errorf("%+v gives %+v, %v", test, command, err)
 		}
@@ -61,8 +61,8 @@ func TestStandbysGetTheirOwnSettingsBackOnlyIfThePrimaryIsTheSame(t *testing.T) 
 }
 
 func TestAReleasedServiceIsNeverLost(t *testing.T) {
-	v := scene(regionLost, revoked, func(v *View) { v.Custody.Released = true })
-	if v.Lost() != "" || v.Tend() != nil || v.ShouldRollBack() || v.Status().State != model.Paused {
+	v := scene(regionLost, revoked, func(v *View) { v.Ownership.Released = true })
+	if v.Lost() != "" || v.Reconcile() != nil || v.ShouldRollBack() || v.Status().State != model.Paused {
 		t.Errorf("got %+v", v.Status())
 	}
 }

@@ -13,13 +13,13 @@ import (
 // maxTerms bounds the versions of the terms that wait for a holder to take them up.
 const maxTerms = 8
 
-// Tend returns the next command that keeps the state in step with what the
+// Reconcile returns the next command that keeps the state in step with what the
 // agents report, or nil. None of them moves a service.
-func (v View) Tend() state.Command {
-	if command := v.tendWeights(); command != nil || v.Spec.Database == nil {
+func (v View) Reconcile() state.Command {
+	if command := v.reconcileWeights(); command != nil || v.Spec.Database == nil {
 		return command
 	}
-	if command, decided := v.tendCustody(); decided {
+	if command, decided := v.reconcileOwnership(); decided {
 		return command
 	}
 	if v.Epoch == 0 {
@@ -27,7 +27,7 @@ func (v View) Tend() state.Command {
 	}
 	for _, node := range v.Spec.NodeNames() {
 		if seized := v.Reports[node].Seized; seized != nil && seized.Holder == node && seized.Epoch > v.Epoch {
-			return state.Yield{Seized: *seized}
+			return state.AcceptSeizure{Seized: *seized}
 		}
 	}
 	holder, heard := v.Report(v.Holder)
@@ -46,7 +46,7 @@ func (v View) Tend() state.Command {
 	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
 		return command
 	}
-	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == model.RunSuperseded && !v.Halted() && v.Lost() == "" {
+	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == model.RunSuperseded && !v.AutomationPaused() && v.Lost() == "" {
 		return state.RetryRun{Run: run.ID}
 	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
@@ -63,7 +63,7 @@ func (v View) Tend() state.Command {
 		!slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
 		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	}
-	return v.tendSync(holder)
+	return v.reconcileSync(holder)
 }
 
 // sortStandbys keeps the list of diverged nodes true.
@@ -112,10 +112,10 @@ func (v View) ShouldRollBack() bool {
 	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
 }
 
-// tendWeights keeps the regions that are down out of weighted records. With no
+// reconcileWeights keeps the regions that are down out of weighted records. With no
 // verdict on one, it stays as it is.
-func (v View) tendWeights() state.Command {
-	if v.Halted() || !v.Spec.Spreads() {
+func (v View) reconcileWeights() state.Command {
+	if v.AutomationPaused() || !v.Spec.HasWeightedRecords() {
 		return nil
 	}
 	var down []model.RegionName

@@ -10,8 +10,8 @@ import (
 )
 
 // PlanAdoption allows an adoption if every node is accounted for, and they hold one database with one primary.
-func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.CustodyPlan, error) {
-	p := v.newCustodyPlan(surveys, "without it, nothing shows that there is only one primary")
+func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, error) {
+	p := v.newOwnershipPlan(surveys, "without it, nothing shows that there is only one primary")
 	primaries := slices.DeleteFunc(v.Spec.NodeNames(), func(node model.MemberName) bool { return !surveys[node].Primary })
 	var databases []string
 	systems := map[wal.SystemID]bool{}
@@ -78,17 +78,17 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.CustodyPlan, err
 }
 
 // PlanRelease allows a release if every node can be left running, with the holder as its primary.
-func (v View) PlanRelease(surveys Surveys) (state.Release, model.CustodyPlan, error) {
-	command := state.Release{Service: v.Name, Epoch: v.Epoch, AsFound: v.Custody.Primary == v.Holder}
+func (v View) PlanRelease(surveys Surveys) (state.Release, model.OwnershipPlan, error) {
+	command := state.Release{Service: v.Name, Epoch: v.Epoch, AsFound: v.Ownership.Primary == v.Holder}
 	if err := v.Cluster.CheckRelease(v.Name); err != nil {
-		return command, model.CustodyPlan{}, err
+		return command, model.OwnershipPlan{}, err
 	}
-	p := v.newCustodyPlan(surveys, "start it, or remove the node from the topology")
+	p := v.newOwnershipPlan(surveys, "start it, or remove the node from the topology")
 	for _, node := range v.Spec.NodeNames() {
 		report, heard := v.Report(node)
 		_, answered := surveys[node]
 		// An adoption that has not got far can always be taken back.
-		untaken := slices.Contains(v.Custody.Pending, node) && v.Custody.Primary == v.Holder
+		untaken := slices.Contains(v.Ownership.Pending, node) && v.Ownership.Primary == v.Holder
 		switch {
 		case !answered:
 		case !heard:
@@ -102,7 +102,7 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, model.CustodyPlan, er
 	}
 
 	roles := []string{model.ProbeRole}
-	if v.Custody.Adopted != 0 {
+	if v.Ownership.Adopted != 0 {
 		roles = append(roles, model.AgentRole)
 	}
 	if command.AsFound {
@@ -117,12 +117,12 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, model.CustodyPlan, er
 			continue
 		}
 		p.add(node, model.ChangeSetting, "primary_conninfo and primary_slot_name: as before the adoption")
-		if slot := v.Custody.Layouts[node].Slot; slot != "" {
+		if slot := v.Ownership.Layouts[node].Slot; slot != "" {
 			p.add(v.Holder, model.ChangeSlot, "create %s again", slot)
 		}
 	}
 	p.add("", model.ChangeRole, "drop %s", state.List(roles))
-	if v.Custody.Passwords(*v.Spec.Database) {
+	if v.Ownership.Passwords(*v.Spec.Database) {
 		p.add("", model.ChangeRole, "drop the role of each node and server")
 	}
 	p.add("", model.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if it then holds nothing", model.OwnDatabase)
