@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // MaxAttempts is the most that one [Execute] makes at a step.
@@ -154,7 +156,8 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 	var cause error
 	// Seeded by the clock, so that a simulated one decides the jitter too.
 	jitter := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0))
-	for attempt, ceiling := 1, baseBackoff; ; attempt, ceiling = attempt+1, min(2*ceiling, maxBackoff) {
+	ceilings := backoff.ExponentialBackOff{InitialInterval: baseBackoff, Multiplier: 2, MaxInterval: maxBackoff}
+	for attempt := 1; ; attempt++ {
 		detail, err := x.act(ctx, step)
 		if _, permanent := errors.AsType[permanentError](err); err == nil || permanent {
 			return detail, err
@@ -170,7 +173,7 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 		}
 		progress.Detail = cause.Error()
 		x.queue <- &entry{step.ID, *progress}
-		if !pause(ctx, time.Duration(jitter.Int64N(int64(ceiling)))) {
+		if !pause(ctx, time.Duration(jitter.Int64N(int64(ceilings.NextBackOff())))) {
 			return "", fmt.Errorf("not done within %s: %w", step.Deadline, cause)
 		}
 		progress.Attempts++

@@ -13,11 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -30,8 +31,8 @@ import (
 const (
 	version  = "2016-11-15"
 	maxReply = 8 << 20
-	// A wait looks again after firstPoll, and then ever less often.
-	firstPoll, lastPoll = 50 * time.Millisecond, 2 * time.Second
+	// A wait looks again after firstPoll, and then ever less often. Each pause may be a third shorter or longer.
+	firstPoll, lastPoll = 37500 * time.Microsecond, 1500 * time.Millisecond
 )
 
 // Config gives the region, the credentials and any endpoint. It is asked at each call.
@@ -114,14 +115,15 @@ func (c Config) dryRun(ctx context.Context, action string, form url.Values) erro
 
 // await looks until nothing is pending. Throttling only lengthens the wait.
 func await(ctx context.Context, look func() (pending string, err error)) error {
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPoll, Multiplier: 2, MaxInterval: lastPoll, RandomizationFactor: 1.0 / 3}
+	for {
 		pending, err := look()
 		if awsconf.Throttled(err) {
 			pending = err.Error()
 		} else if err != nil || pending == "" {
 			return err
 		}
-		if !watch.Sleep(ctx, pause/2+rand.N(pause/2), nil) {
+		if !watch.Sleep(ctx, pauses.NextBackOff(), nil) {
 			return fmt.Errorf("%s: %w", pending, ctx.Err())
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
@@ -19,6 +21,7 @@ const firstClonePause, lastClonePause = 5 * time.Second, 10 * time.Minute
 type cloning struct {
 	epoch   fencing.Epoch
 	failure error
+	pauses  backoff.ExponentialBackOff
 	pause   time.Duration
 	next    fencing.Instant
 }
@@ -26,8 +29,9 @@ type cloning struct {
 // clone copies the holder into the empty data directory.
 func (s *supervisor) clone(ctx context.Context, p pass) error {
 	c := &s.cloning
-	if c.epoch != p.Epoch {
+	if c.epoch != p.Epoch || c.failure == nil {
 		*c = cloning{epoch: p.Epoch}
+		c.pauses = backoff.ExponentialBackOff{InitialInterval: firstClonePause, Multiplier: 2, MaxInterval: lastClonePause}
 	}
 	if monotonic.Now() < c.next {
 		return fmt.Errorf("it cannot copy %s, and tries again after %s, or when its agent restarts: %w", p.Holder, c.pause, c.failure)
@@ -39,7 +43,7 @@ func (s *supervisor) clone(ctx context.Context, p pass) error {
 	case errors.Is(err, postgres.ErrNotReady):
 		return p.is(model.PhaseWaiting, "%v", err)
 	case err != nil:
-		c.failure, c.pause = err, min(max(2*c.pause, firstClonePause), lastClonePause)
+		c.failure, c.pause = err, c.pauses.NextBackOff()
 		c.next = monotonic.Now().Add(c.pause)
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
@@ -15,7 +17,7 @@ import (
 )
 
 // firstRetry doubles up to upkeepEvery. It is short because standbys and probes wait for their roles.
-const firstRetry = 25 * time.Millisecond
+const firstRetry = 50 * time.Millisecond
 
 // passwordFile is outside the data directory, so that no clone or backup has it.
 func (d *database) passwordFile() string { return filepath.Join(d.dir.StateDir(), "pgpass") }
@@ -86,8 +88,10 @@ func (n *node) keepLogins(ctx context.Context) {
 			})
 		})
 	})
+	retries := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: upkeepEvery}
 	// With certificates there is nothing to do, once the roles of an earlier time are gone.
-	for cleared, pause := false, firstRetry; ctx.Err() == nil; {
+	for cleared := false; ctx.Err() == nil; {
+		var pause time.Duration
 		a, wanted := n.assignments.Get(), postgres.Logins{}
 		mu.Lock()
 		for _, c := range n.clients(a) {
@@ -99,13 +103,13 @@ func (n *node) keepLogins(ctx context.Context) {
 			pause = upkeepEvery
 		} else if err := n.admit(ctx, wanted); err == nil {
 			cleared, pause = len(wanted) == 0, upkeepEvery
-		} else if cleared, pause = false, min(2*pause, upkeepEvery); pause == upkeepEvery && a.Writing && ctx.Err() == nil {
+		} else if cleared, pause = false, retries.NextBackOff(); pause == upkeepEvery && a.Writing && ctx.Err() == nil {
 			n.log.Warn("cannot keep the members' roles in the database", "error", err)
 		}
 		select {
 		case <-ctx.Done():
 		case <-news:
-			pause = firstRetry
+			retries.Reset()
 		case <-time.After(pause):
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -60,13 +62,15 @@ type reconciler struct {
 	named bool
 	// repaired has what is not yet reported.
 	repaired []string
-	// rounds counts the looks in a row that have left something to do, and failures those that have failed.
-	rounds, failures int
-	reworded         time.Time
+	// ceilings grow with each look in a row that has left something to do, and failures counts those that have failed.
+	ceilings backoff.ExponentialBackOff
+	failures int
+	reworded time.Time
 }
 
 func (s *server) reconcile(ctx context.Context, part remotePart) {
 	r := reconciler{server: s, remotePart: part}
+	r.ceilings = backoff.ExponentialBackOff{InitialInterval: 2 * leastPause, Multiplier: 2, MaxInterval: mostPause}
 	for due := time.Now(); ; {
 		current, changed := s.watchService(part.service)
 		if _, kept := current.Topology.Services[part.service]; kept && current.Topology.Zones[part.zone].Remote() {
@@ -74,7 +78,8 @@ func (s *server) reconcile(ctx context.Context, part remotePart) {
 				if !reflect.DeepEqual(next.spec, r.goal.spec) {
 					r.ticket, r.named = "", false
 				}
-				r.goal, r.written, r.rounds, due = next, false, 0, time.Now()
+				r.goal, r.written, due = next, false, time.Now()
+				r.ceilings.Reset()
 			}
 			if !time.Now().Before(due) {
 				pause := r.look(ctx, current)
@@ -116,11 +121,10 @@ func (r *reconciler) look(ctx context.Context, current *state.State) time.Durati
 		r.repaired = nil
 	}
 	if every := r.goal.spec.CheckEvery.Std(); inSync && r.failures == 0 && now.Reached == r.goal.aim {
-		r.rounds = 0
+		r.ceilings.Reset()
 		return every - rand.N(every/10)
 	}
-	r.rounds++
-	ceiling := min(leastPause<<min(r.rounds, 8), mostPause)
+	ceiling := r.ceilings.NextBackOff()
 	if r.failures == 0 {
 		// This is a wait for the provider, and counts towards the RTO.
 		ceiling = min(ceiling, time.Second)

@@ -5,9 +5,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -50,6 +51,8 @@ func (s *server) keepSizes(ctx context.Context) {
 // keepSize puts a workload's earlier size back once no move needs it, and samples one of the home region.
 func (s *server) keepSize(ctx context.Context, service model.ServiceName, id model.WorkloadID) {
 	var sampled time.Time
+	retries := backoff.ExponentialBackOff{InitialInterval: 3 * time.Second / 2, Multiplier: 2, MaxInterval: sampleEvery}
+	retries.RandomizationFactor = 1.0 / 3
 	for pause, failing := time.Duration(0), false; watch.Sleep(ctx, pause, nil); {
 		view := s.view(s.state.Get(), service)
 		last, _ := view.Cluster.LatestRun(service)
@@ -69,12 +72,13 @@ func (s *server) keepSize(ctx context.Context, service model.ServiceName, id mod
 		}
 		if err == nil {
 			pause, failing = time.Second/2, false
+			retries.Reset()
 			continue
 		}
 		if !failing && ctx.Err() == nil {
 			s.log.Warn("cannot keep a workload's size", "service", service, "workload", id, "error", err)
 		}
-		pause, failing = min(2*pause+rand.N(time.Second), sampleEvery), true
+		pause, failing = min(retries.NextBackOff(), sampleEvery), true
 	}
 }
 

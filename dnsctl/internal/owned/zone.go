@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/dnsctl"
 )
 
@@ -46,12 +48,13 @@ func New(store Store, zone, cluster string) *Zone {
 // Apply implements [dnsctl.Provider].
 func (z *Zone) Apply(ctx context.Context, change dnsctl.Change) error {
 	outcome, err := z.Publish(ctx, change)
-	for pause := 50 * time.Millisecond; outcome.Ticket != ""; pause = min(2*pause, 2*time.Second) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second}
+	for outcome.Ticket != "" {
 		if settled, failure := z.Settled(ctx, outcome.Ticket); settled || failure != nil {
 			return errors.Join(err, failure)
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return errors.Join(err, fmt.Errorf("the change %s is not yet in sync: %w", outcome.Ticket, ctx.Err()))
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -48,7 +50,8 @@ func (h Holder) Renew(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	sinceDials := interval
-	for wait := firstRetry; ; wait = min(2*wait, interval) {
+	var waits backoff.BackOff = &backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: interval}
+	for {
 		// Early retries use only open connections. With a handshake each, the new
 		// holders of a region's services would hold up their own first renewals.
 		dials := 0
@@ -75,8 +78,9 @@ func (h Holder) Renew(ctx context.Context) {
 			})
 		}
 		if r.Remaining > 0 {
-			wait = interval
+			waits = backoff.NewConstantBackOff(interval)
 		}
+		wait := waits.NextBackOff()
 		if sinceDials += wait; !watch.Sleep(ctx, wait, nil) {
 			return
 		}

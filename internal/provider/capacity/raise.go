@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -42,22 +44,27 @@ func enoughOf(spec model.Capacity, count int) int {
 
 func (r Raiser) raise(ctx context.Context, count int) error {
 	objection, enough := "it did not answer", enoughOf(r.Spec, count)
-	for pause := firstPause; ; pause *= 2 {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2}
+	for {
+		longest := longestPause
 		was, size, err := Set(ctx, r.Workload, r.Save, func(now api.Reading) model.Size { return raised(now.Size, count) })
 		// Those above the desired count are on their way out.
 		switch ready := min(was.Ready, was.Size.Desired); {
 		case err == nil && ready >= enough:
 			return nil
 		case err == nil:
-			objection, pause = fmt.Sprintf("%d are ready, and %d must be", ready, enough), min(pause, longestPause)
+			objection = fmt.Sprintf("%d are ready, and %d must be", ready, enough)
 			if was.Trouble != "" && size == was.Size {
 				objection += fmt.Sprintf(" (%.300s)", was.Trouble)
 			}
 		case throttled(err):
-			objection, pause = err.Error(), min(pause, throttledPause)
+			objection, longest = err.Error(), throttledPause
 		case ctx.Err() == nil:
 			return err
 		}
+		// One doubling is kept in hand, so that the first throttled call already lengthens the pause.
+		pauses.MaxInterval = 2 * longest
+		pause := min(pauses.NextBackOff(), longest)
 		wait := pause/2 + rand.N(pause/2)
 		if refusal, ok := errors.AsType[*kube.StatusError](err); ok {
 			wait = max(wait, min(refusal.RetryAfter, throttledPause))
