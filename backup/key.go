@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/platform/textfile"
+
 	"filippo.io/age"
 )
 
@@ -34,7 +36,7 @@ func GenerateKey() (Key, error) {
 // ParseKey reads a file that holds one key, private or public.
 func ParseKey(text []byte) (Key, error) {
 	var keys []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+	for line := range strings.Lines(textfile.Decode(text)) {
 		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
 			keys = append(keys, line)
 		}

@@ -61,14 +61,14 @@ func (j *job) extractOptions() backup.ExtractOptions {
 		Warn: j.warn,
 	}
 	if j.RateLimit > 0 {
-		options.Throttle = j.pacer.wait
+		options.Throttle = j.throttle
 	}
 	return options
 }
 
 // fetchWAL makes a file of the archive's. Its size is checked unless that is zero.
 func (j *job) fetchWAL(ctx context.Context, name, path string, size int64) error {
-	if err := j.pacer.wait(ctx, int(size)); err != nil {
+	if err := j.throttle(ctx, int(size)); err != nil {
 		return err
 	}
 	file, err := j.create(path)

@@ -1,10 +1,12 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"time"
+	"math"
+
+	"golang.org/x/time/rate"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,27 +43,18 @@ func (r room) check(more int64) error {
 	return nil
 }
 
-// pacer spreads bytes over time. With a rate of zero it never waits.
-type pacer struct {
-	rate  int64
-	mutex sync.Mutex
-	due   time.Time
+// newLimiter bounds bytes a second. Its burst, of 50 ms, is just enough to make up for late timers.
+func newLimiter(perSecond int64) *rate.Limiter {
+	if perSecond <= 0 {
+		return rate.NewLimiter(rate.Inf, math.MaxInt)
+	}
+	return rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond/20)))
 }
 
-func (p *pacer) wait(ctx context.Context, bytes int) error {
-	if p.rate <= 0 {
-		return context.Cause(ctx)
+// throttle waits until the rate limit allows some more bytes.
+func (j *job) throttle(ctx context.Context, bytes int) (err error) {
+	for ; bytes > 0 && err == nil; bytes -= j.limiter.Burst() {
+		err = j.limiter.WaitN(ctx, min(bytes, j.limiter.Burst()))
 	}
-	// The credit for time not used is just enough to make up for late timers.
-	const credit = 50 * time.Millisecond
-	p.mutex.Lock()
-	p.due = later(p.due, time.Now().Add(-credit)).Add(time.Duration(float64(bytes) / float64(p.rate) * float64(time.Second)))
-	delay := time.Until(p.due)
-	p.mutex.Unlock()
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return cmp.Or(context.Cause(ctx), err)
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/failoverd/failoverd/backup"
 )
 
@@ -65,7 +67,7 @@ type job struct {
 	present backup.Timeline
 	result  Result
 	room    room
-	pacer   pacer
+	limiter *rate.Limiter
 	feed    *feed
 	log     *os.File
 	// extracted is set once every file of the backup has matched its checksum.
@@ -98,7 +100,7 @@ func newJob(source backup.Source, dir string, options Options) (*job, error) {
 		options.Owner = nil
 	}
 	dir, err := filepath.Abs(dir)
-	return &job{Options: options, destination: destination{dir: dir}, source: source, pacer: pacer{rate: options.RateLimit}}, err
+	return &job{Options: options, destination: destination{dir: dir}, source: source, limiter: newLimiter(options.RateLimit)}, err
 }
 
 // run restores, and returns the copy running and known to answer.

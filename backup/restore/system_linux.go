@@ -3,10 +3,12 @@ package restore
 import (
 	"fmt"
 	"os"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 // quitWithParent asks for an immediate shutdown, which also ends the
@@ -19,19 +21,24 @@ func ownDirectory(string) (string, error) { return "/proc/self/cwd", nil }
 // shortName is a path to an open directory that fits in a socket's address.
 func shortName(dir *os.File) (string, error) { return fmt.Sprintf("/proc/self/fd/%d", dir.Fd()), nil }
 
-var memAvailable = regexp.MustCompile(`MemAvailable:\s*(\d+) kB`)
-
 // availableMemory is what the machine has to spare, within this process's cgroup.
 func availableMemory() int64 {
 	available := int64(1 << 30)
-	info, _ := os.ReadFile("/proc/meminfo")
-	if match := memAvailable.FindSubmatch(info); match != nil {
-		available, _ = strconv.ParseInt(string(match[1]), 10, 64)
-		available <<= 10
+	if system, err := procfs.NewDefaultFS(); err == nil {
+		if info, err := system.Meminfo(); err == nil && info.MemAvailableBytes != nil {
+			available = int64(*info.MemAvailableBytes)
+		}
 	}
-	groups, _ := os.ReadFile("/proc/self/cgroup")
-	_, group, _ := strings.Cut(string(groups), "0::")
-	for _, file := range []string{strings.TrimSpace(group) + "/memory.max", "/memory.max", "/memory/memory.limit_in_bytes"} {
+	limits := []string{"/memory.max", "/memory/memory.limit_in_bytes"}
+	if self, err := procfs.Self(); err == nil {
+		groups, _ := self.Cgroups()
+		for _, group := range groups {
+			if group.HierarchyID == 0 {
+				limits = append(limits, group.Path+"/memory.max")
+			}
+		}
+	}
+	for _, file := range limits {
 		text, _ := os.ReadFile("/sys/fs/cgroup" + file)
 		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
 			available = min(available, limit)
@@ -42,8 +49,12 @@ func availableMemory() int64 {
 
 // runsIn reports whether a live process is a postmaster on dir.
 func runsIn(pid int, dir string) bool {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	program, args, _ := strings.Cut(string(line), "\x00")
-	cwd, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
-	return strings.HasSuffix(program, "postgres") && (cwd == dir || strings.Contains(args, "-D\x00"+dir+"\x00"))
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	args, _ := process.CmdLine()
+	cwd, _ := process.Cwd()
+	at := slices.Index(args, dir)
+	return len(args) > 0 && strings.HasSuffix(args[0], "postgres") && (cwd == dir || (at > 0 && args[at-1] == "-D"))
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/platform/textfile"
+
 	"github.com/failoverd/failoverd/dnsctl/internal/owned"
 )
 
@@ -29,7 +31,8 @@ var (
 // ParseKey reads a key from its secret in base64, or from what tsig-keygen prints,
 // whose algorithm then counts. Its errors quote nothing of the text.
 func ParseKey(name, algorithm, text string) (Key, error) {
-	key := Key{owned.Host(name), algorithm, strings.TrimPrefix(text, "\ufeff")}
+	text = textfile.Decode([]byte(text))
+	key := Key{owned.Host(name), algorithm, text}
 	if blocks := keyBlock.FindAllStringSubmatch(text, -1); len(blocks) > 0 {
 		at := slices.IndexFunc(blocks, func(block []string) bool { return owned.Host(block[1]) == key.name })
 		if at < 0 {

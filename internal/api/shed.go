@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -39,14 +41,14 @@ var classes = [priorities]struct {
 // reports are the reads that nobody needs in the middle of a failover, or that make other members work.
 var reports = []Route{RouteEvidence, RouteReadiness, RouteState, RouteBackups, RouteLost, RouteLostTransactions, RouteLostRows, RouteLostCheckedRows}
 
-// Each priority has a budget of one second a second. A request is charged by its
-// size, which follows the processor's time and, unlike its duration, leaves out waiting.
+// Each priority has a budget in bytes. A request is charged by its size, which
+// follows the processor's time and, unlike its duration, leaves out waiting.
 const (
-	requestCost = 2 * time.Millisecond
-	// byteCost comes to 4 MB a second.
-	byteCost = 250 * time.Nanosecond
+	budgetPerSecond = 4_000_000
+	// requestCost comes to 500 requests a second.
+	requestCost = 8_000
 	// credit is how far ahead of its budget a priority may be.
-	credit = 2 * time.Second
+	credit = 2 * budgetPerSecond
 	// refusalPause slows a caller that ignores Retry-After, since refusing is work too.
 	refusalPause = 250 * time.Millisecond
 )
@@ -55,14 +57,16 @@ const (
 type shedder struct {
 	mu       sync.Mutex
 	underWay [priorities]int
-	// paidAt is when the budget will have paid for all that was served.
-	paidAt [priorities]time.Time
+	budgets  [priorities]*rate.Limiter
 }
 
 // Shed refuses people's requests beyond a budget, least important first, so that
 // they leave the processor to the leases. It never refuses a member or a ping.
 func Shed(next http.Handler) http.Handler {
 	var s shedder
+	for p := range priorities {
+		s.budgets[p] = rate.NewLimiter(budgetPerSecond, credit)
+	}
 	isReport := http.NewServeMux()
 	for _, route := range reports {
 		isReport.Handle(route.Pattern(), next)
@@ -118,10 +122,11 @@ func refuse(w http.ResponseWriter, r *http.Request, p priority, wait time.Durati
 func (s *shedder) admit(p priority) (wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wait = time.Until(s.paidAt[p].Add(-credit))
-	for _, paidAt := range s.paidAt[p+1:] {
-		wait = max(wait, time.Until(paidAt.Add(-credit/2)))
+	debt := -s.budgets[p].Tokens()
+	for _, higher := range s.budgets[p+1:] {
+		debt = max(debt, credit/2-higher.Tokens())
 	}
+	wait = time.Duration(debt / budgetPerSecond * float64(time.Second))
 	if s.underWay[p] >= classes[p].atOnce {
 		wait = max(wait, time.Second)
 	}
@@ -136,14 +141,14 @@ func (s *shedder) finish(p priority, bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.underWay[p]--
-	s.charge(p, time.Duration(bytes)*byteCost)
+	s.charge(p, int(bytes))
 }
 
-func (s *shedder) charge(p priority, cost time.Duration) {
-	if now := time.Now(); s.paidAt[p].Before(now) {
-		s.paidAt[p] = now
+// charge may leave a debt. A limiter takes no more than its burst at a time.
+func (s *shedder) charge(p priority, bytes int) {
+	for ; bytes > 0; bytes -= credit {
+		s.budgets[p].ReserveN(time.Now(), min(bytes, credit))
 	}
-	s.paidAt[p] = s.paidAt[p].Add(cost)
 }
 
 type countingWriter struct {

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/failoverd/failoverd/internal/platform/textfile"
+
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // MaxFileSize is the size of the largest topology file, in bytes.
@@ -94,12 +94,7 @@ func readText(r *report, data []byte) (string, bool) {
 		r.add(1, "the file is larger than the limit of %d MiB", MaxFileSize>>20)
 		return "", false
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		r.add(1, "the file is not text: %v", err)
-		return "", false
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	text := strings.ToValidUTF8(textfile.Decode(data), string(utf8.RuneError))
 	if at := strings.IndexFunc(text, func(c rune) bool { return c < ' ' && c != '\n' && c != '\t' }); at >= 0 {
 		c, _ := utf8.DecodeRuneInString(text[at:])
 		r.add(1+strings.Count(text[:at], "\n"), "found the control character %U; expected text in UTF-8, or in UTF-16 with a byte-order mark", c)

@@ -1,11 +1,10 @@
 package adopt
 
 import (
-	"fmt"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
@@ -17,6 +16,10 @@ var notInherited = regexp.MustCompile(`^(?:|(?:NOTIFY_SOCKET|WATCHDOG_\w+|LISTEN
 // RunningEnvironment is that of the owner's server. Its archive_command, its ssl_passphrase_command
 // and its extensions may depend on it, and it may hold secrets.
 func (n Node) RunningEnvironment() []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", postgres.Postmaster(n.DataDir)))
-	return slices.DeleteFunc(strings.Split(string(text), "\x00"), notInherited.MatchString)
+	process, err := procfs.NewProc(postgres.Postmaster(n.DataDir))
+	if err != nil {
+		return nil
+	}
+	variables, _ := process.Environ()
+	return slices.DeleteFunc(variables, notInherited.MatchString)
 }

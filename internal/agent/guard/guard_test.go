@@ -29,8 +29,7 @@ func TestStopEndsEverythingAndRestoresTheLatch(t *testing.T) {
 			t.Errorf("%s: running %t, latch %t, log %q", mode, f.Running(), f.has("standby.signal"), f.log())
 		}
 		eventually(t, "the guard is reaped", func() bool {
-			_, exists := readProcess(status.GuardPID)
-			return !exists
+			return stateOf(status.GuardPID) == ""
 		})
 		if err := f.Arm(f.ctx, standby); !errors.Is(err, ErrNotRunning) {
 			t.Errorf("arming a stopped guard: %v", err)

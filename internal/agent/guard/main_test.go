@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -159,9 +161,19 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// stateOf is the letter that ps shows for a process, or nothing if there is none.
+func stateOf(pid int) string {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return ""
+	}
+	stat, _ := process.Stat()
+	return stat.State
+}
+
 func gone(pids ...int) bool {
 	for _, pid := range pids {
-		if found, exists := readProcess(pid); exists && found.live() {
+		if state := stateOf(pid); state != "" && state != "Z" && state != "X" {
 			return false
 		}
 	}
@@ -171,8 +183,5 @@ func gone(pids ...int) bool {
 func freeze(t *testing.T, pid int) {
 	t.Helper()
 	must.Do(t, signalProcess(pid, unix.SIGSTOP))
-	eventually(t, "the process is frozen", func() bool {
-		found, _ := readProcess(pid)
-		return found.state == "T"
-	})
+	eventually(t, "the process is frozen", func() bool { return stateOf(pid) == "T" })
 }

@@ -3,12 +3,13 @@
 package guard
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,43 +36,10 @@ func signalAll(pids []int, signals ...unix.Signal) {
 	}
 }
 
-// process is the start of /proc/PID/stat.
-type process struct {
-	pid    int
-	name   string
-	state  string
-	parent int
-}
-
-func (p process) live() bool { return p.state != "Z" && p.state != "X" }
-
-// readProcess is false if there is no such process.
-func readProcess(pid int) (process, bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name is in parentheses and may itself contain them.
-	first, last := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	if err != nil || first < 0 || last < first {
-		return process{}, false
-	}
-	fields := strings.Fields(string(stat[last+1:]))
-	if len(fields) < 2 {
-		return process{}, false
-	}
-	parent, err := strconv.Atoi(fields[1])
-	return process{pid: pid, name: string(stat[first+1 : last]), state: fields[0], parent: parent}, err == nil
-}
-
-func allProcesses() ([]process, error) {
-	entries, err := os.ReadDir("/proc")
-	var all []process
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if found, exists := readProcess(pid); exists {
-				all = append(all, found)
-			}
-		}
-	}
-	return all, err
+// title is what ps shows of a process, or nothing once it has ended.
+func title(process procfs.Proc) string {
+	args, _ := process.CmdLine()
+	return strings.Join(args, " ")
 }
 
 // descendants lists the processes below root, parents first. Backends call
@@ -113,9 +81,11 @@ func listedChildren(pid int) []int {
 // scannedChildren is the slower way, for kernels without CONFIG_PROC_CHILDREN.
 func scannedChildren() func(pid int) []int {
 	children := map[int][]int{}
-	all, _ := allProcesses()
+	all, _ := procfs.AllProcs()
 	for _, each := range all {
-		children[each.parent] = append(children[each.parent], each.pid)
+		if stat, err := each.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], each.PID)
+		}
 	}
 	return func(pid int) []int { return children[pid] }
 }

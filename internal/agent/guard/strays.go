@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -23,15 +25,15 @@ func Strays(dataDir string) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("resolve %s: %w", dataDir, err)
 	}
-	all, err := allProcesses()
+	all, err := procfs.AllProcs()
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
 	}
 	var strays []int
 	for _, each := range all {
 		// Before version 16, the program could also be run as "postmaster".
-		if (each.name == "postgres" || each.name == "postmaster") && each.live() && ownsAndWorksIn(each.pid, dir) {
-			strays = append(strays, each.pid)
+		if name, _ := each.Comm(); (name == "postgres" || name == "postmaster") && ownsAndWorksIn(each, dir) {
+			strays = append(strays, each.PID)
 		}
 	}
 	return strays, nil
@@ -57,12 +59,13 @@ func KillStrays(ctx context.Context, dataDir string) error {
 	}
 }
 
-func ownsAndWorksIn(pid int, dir string) bool {
+// ownsAndWorksIn is false for a zombie, which has no working directory.
+func ownsAndWorksIn(process procfs.Proc, dir string) bool {
 	var info unix.Stat_t
-	if err := unix.Stat(fmt.Sprintf("/proc/%d", pid), &info); err != nil || int(info.Uid) != os.Geteuid() {
+	if err := unix.Stat(fmt.Sprintf("/proc/%d", process.PID), &info); err != nil || int(info.Uid) != os.Geteuid() {
 		return false
 	}
-	cwd, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
+	cwd, err := process.Cwd()
 	return err == nil && (cwd == dir || cwd == dir+" (deleted)")
 }
 
@@ -97,8 +100,8 @@ func resolve(path string, links int) (string, error) {
 func Suspend(dataDir, phrase string) error {
 	pids, err := Strays(dataDir)
 	signalAll(slices.DeleteFunc(pids, func(pid int) bool {
-		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		return !strings.Contains(string(title), phrase)
+		process, err := procfs.NewProc(pid)
+		return err != nil || !strings.Contains(title(process), phrase)
 	}), unix.SIGSTOP)
 	return err
 }

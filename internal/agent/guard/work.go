@@ -5,9 +5,9 @@ package guard
 import (
 	"fmt"
 	"hash/fnv"
-	"os"
-	"path/filepath"
 	"regexp"
+
+	"github.com/prometheus/procfs"
 )
 
 // worker matches the titles of the processes that a start or a stop waits for. A cluster_name may come in between.
@@ -18,18 +18,14 @@ var worker = regexp.MustCompile(`^postgres: (.*: )?(startup|checkpointer)\b`)
 func Work(postmaster int) uint64 {
 	sum := fnv.New64a()
 	for _, pid := range descendants(postmaster) {
-		// A read fails only for what has just ended or been closed, which is a change too.
-		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if !worker.Match(title) {
+		process, err := procfs.NewProc(pid)
+		if err != nil || !worker.MatchString(title(process)) {
 			continue
 		}
-		transferred, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
-		fmt.Fprintf(sum, "%d %s %s\n", pid, title, transferred)
-		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
-		for _, file := range files {
-			name, _ := os.Readlink(file)
-			fmt.Fprintln(sum, name)
-		}
+		// A read fails only for what has just ended or been closed, which is a change too.
+		transferred, _ := process.IO()
+		files, _ := process.FileDescriptorTargets()
+		fmt.Fprintln(sum, pid, title(process), transferred, files)
 	}
 	return sum.Sum64()
 }
@@ -40,8 +36,11 @@ func RecoveryCommand(postmaster int) int {
 		return 0
 	}
 	for _, pid := range descendants(postmaster) {
-		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		if match := worker.FindSubmatch(title); match == nil || string(match[2]) != "startup" {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			continue
+		}
+		if match := worker.FindStringSubmatch(title(process)); match == nil || match[2] != "startup" {
 			continue
 		}
 		if commands := descendants(pid); len(commands) > 0 {

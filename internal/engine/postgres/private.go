@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -130,8 +132,13 @@ func (i Instance) replayLibraries(ctx context.Context, own map[string]string, ar
 // init has reaped that, PostgreSQL takes it to be running.
 func dropZombiesLock(file string) error {
 	text, _ := os.ReadFile(file)
-	pid, _, _ := strings.Cut(string(text), "\n")
-	if status, _ := os.ReadFile("/proc/" + pid + "/status"); !bytes.Contains(status, []byte("\nState:\tZ")) {
+	first, _, _ := strings.Cut(string(text), "\n")
+	pid, _ := strconv.Atoi(first)
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	if stat, _ := process.Stat(); stat.State != "Z" {
 		return nil
 	}
 	return os.Remove(file)

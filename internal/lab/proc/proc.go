@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/prometheus/procfs"
 )
 
 // ID names one process for as long as the machine is up.
@@ -30,19 +31,19 @@ type Process struct {
 // Find returns the live process with a pid. One that only waits for its parent
 // to notice its end is not live.
 func Find(pid int) (Process, bool) {
-	data, err := os.ReadFile(path(pid, "stat"))
+	stat, err := read(pid, procfs.Proc.Stat)
+	if err != nil || stat.State == "X" || stat.State == "Z" && stat.NumThreads == 1 {
+		return Process{}, false
+	}
+	return Process{ID{pid, stat.Starttime}, stat.PPID, stat.State == "T"}, true
+}
+
+func read[T any](pid int, fact func(procfs.Proc) (T, error)) (none T, err error) {
+	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return Process{}, false
+		return none, err
 	}
-	// The second field is a name in brackets, which may hold anything.
-	fields := strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:]))
-	const state, parent, threads, started = 0, 1, 17, 19
-	if len(fields) <= started || fields[state] == "X" || fields[state] == "Z" && fields[threads] == "1" {
-		return Process{}, false
-	}
-	parentPID, parentErr := strconv.Atoi(fields[parent])
-	ticks, ticksErr := strconv.ParseUint(fields[started], 10, 64)
-	return Process{ID{pid, ticks}, parentPID, fields[state] == "T"}, parentErr == nil && ticksErr == nil
+	return fact(process)
 }
 
 // Alive reports whether the process has not ended.
@@ -71,54 +72,44 @@ func (id ID) Signal(signal syscall.Signal) error {
 	return nil
 }
 
-// Args returns the command line.
+// Args returns the command line, which is one empty word if it cannot be read.
 func (id ID) Args() []string {
-	data, _ := os.ReadFile(path(id.PID, "cmdline"))
-	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
+	if args, _ := read(id.PID, procfs.Proc.CmdLine); len(args) > 0 {
+		return args
+	}
+	return []string{""}
 }
 
 // Program returns the file being run, or "" for another user's process.
-func (id ID) Program() string { return id.link("exe") }
+func (id ID) Program() string { return id.link(procfs.Proc.Executable) }
 
 // Dir returns the working directory, or "" for another user's process.
-func (id ID) Dir() string { return id.link("cwd") }
+func (id ID) Dir() string { return id.link(procfs.Proc.Cwd) }
 
-func (id ID) link(name string) string {
-	target, _ := os.Readlink(path(id.PID, name))
+func (id ID) link(which func(procfs.Proc) (string, error)) string {
+	target, _ := read(id.PID, which)
 	return strings.TrimSuffix(target, " (deleted)")
 }
 
 // Resident returns the bytes of memory that the process has resident.
 func (id ID) Resident() (int, error) {
-	data, err := os.ReadFile(path(id.PID, "statm"))
-	if err != nil {
-		return 0, err
-	}
-	var size, resident int
-	_, err = fmt.Sscan(string(data), &size, &resident)
-	return resident * os.Getpagesize(), err
+	pages, err := read(id.PID, procfs.Proc.Statm)
+	return int(pages.Resident) * os.Getpagesize(), err
 }
-
-func path(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
 // Table is the live processes at one moment.
 type Table []Process
 
 // Snapshot reads the process table.
 func Snapshot() (Table, error) {
-	entries, err := os.ReadDir("/proc")
-	if err != nil {
-		return nil, err
-	}
+	all, err := procfs.AllProcs()
 	var table Table
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if process, ok := Find(pid); ok {
-				table = append(table, process)
-			}
+	for _, each := range all {
+		if process, ok := Find(each.PID); ok {
+			table = append(table, process)
 		}
 	}
-	return table, nil
+	return table, err
 }
 
 // Where returns the processes that match.

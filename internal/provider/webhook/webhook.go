@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode"
+
+	"github.com/failoverd/failoverd/internal/platform/textfile"
 )
 
 // transport keeps no connection: one left from before a region was lost may
@@ -121,7 +123,7 @@ func Secret(what, nodeDir, file, env string) (string, error) {
 	default:
 		return "", nil
 	}
-	secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff"))
+	secret = strings.TrimSpace(textfile.Decode([]byte(secret)))
 	if secret == "" || strings.ContainsFunc(secret, unicode.IsControl) {
 		return "", fmt.Errorf("%s must hold %s, on one line", source, what)
 	}

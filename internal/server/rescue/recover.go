@@ -1,7 +1,6 @@
 package rescue
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/platform/textfile"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -95,7 +96,7 @@ func knownState(store *cluster.Store, file string) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := state.Decode(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	known, err := state.Decode([]byte(textfile.Decode(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
