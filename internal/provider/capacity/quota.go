@@ -8,13 +8,20 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
 )
 
+// quantities has amounts, such as "250m" or "2Gi", by the kind of resource.
+type quantities map[string]resource.Quantity
+
+func (q quantities) of(kind string) float64 { return new(q[kind]).AsApproximateFloat64() }
+
 type podSpec struct {
 	Containers []struct {
-		Resources struct{ Requests, Limits map[string]kube.Quantity }
+		Resources struct{ Requests, Limits quantities }
 	}
 }
 
@@ -24,7 +31,7 @@ type resourceQuota struct {
 		Scopes        []string
 		ScopeSelector *struct{}
 	}
-	Status struct{ Hard, Used map[string]kube.Quantity }
+	Status struct{ Hard, Used quantities }
 }
 
 // Headroom is what runs, and as many more pods as the namespace's quotas have room for.
@@ -51,15 +58,15 @@ func (w kubeWorkload) roomWithin(quotas []resourceQuota) model.Headroom {
 		if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 			continue
 		}
-		for _, resource := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-			each := w.Spec.Template.Spec.takes(resource)
+		for _, kind := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+			each := w.Spec.Template.Spec.takes(kind)
 			if each == 0 {
 				continue
 			}
 			// The nudge keeps 0.3 / 0.1 from coming out below 3.
-			more := math.Floor(float64(max(0, quota.Status.Hard[resource]-quota.Status.Used[resource])/each) + 1e-9)
+			more := math.Floor(max(0, quota.Status.Hard.of(kind)-quota.Status.Used.of(kind))/each + 1e-9)
 			if most := float64(w.Status.Replicas) + more; most < float64(room.Most) {
-				room = model.Headroom{Most: int(most), Limit: fmt.Sprintf("the quota %s limits %s", quota.Metadata.Name, resource)}
+				room = model.Headroom{Most: int(most), Limit: fmt.Sprintf("the quota %s limits %s", quota.Metadata.Name, kind)}
 			}
 		}
 	}
@@ -67,18 +74,18 @@ func (w kubeWorkload) roomWithin(quotas []resourceQuota) model.Headroom {
 }
 
 // takes is how much one pod counts against a resource of a quota.
-func (p podSpec) takes(resource string) (sum kube.Quantity) {
-	if resource == "pods" || resource == "count/pods" {
+func (p podSpec) takes(kind string) (sum float64) {
+	if kind == "pods" || kind == "count/pods" {
 		return 1
 	}
 	for _, container := range p.Containers {
-		name, limit := strings.CutPrefix(resource, "limits.")
+		name, limit := strings.CutPrefix(kind, "limits.")
 		name = strings.TrimPrefix(name, "requests.")
 		// A request that is left out is the limit.
-		if request, set := container.Resources.Requests[name]; set && !limit {
-			sum += request
+		if _, set := container.Resources.Requests[name]; set && !limit {
+			sum += container.Resources.Requests.of(name)
 		} else {
-			sum += container.Resources.Limits[name]
+			sum += container.Resources.Limits.of(name)
 		}
 	}
 	return sum

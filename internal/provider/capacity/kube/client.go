@@ -1,5 +1,5 @@
-// Package kube is as much of a Kubernetes client as scaling takes: a kubeconfig or a
-// pod's service account, and plain HTTP.
+// Package kube is as much of a Kubernetes client as scaling takes. client-go reads kubeconfig
+// files, and the calls are plain HTTP, since its typed clients would add 20 MB to the program.
 package kube
 
 import (

@@ -1,10 +1,12 @@
 package kube
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,7 +16,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/rest"
+	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 )
+
+const pluginVersion = "client.authentication.k8s.io/v1"
 
 // site is an API server that says who has called it, and a directory with what is needed to.
 type site struct {
@@ -27,7 +34,7 @@ func newSite(t *testing.T) site {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who := r.Header.Get("Authorization")
 		if len(r.TLS.PeerCertificates) > 0 {
-			who = "certificate"
+			who = "by certificate"
 		}
 		if strings.Contains(who, "revoked") {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -81,30 +88,69 @@ func TestEachKindOfUserLogsInOrIsRefusedWithNoSecret(t *testing.T) {
 	s, encode := newSite(t), base64.StdEncoding.EncodeToString
 	s.write("fails", "#!/bin/sh\necho secret; echo the session has expired >&2; exit 1")
 	s.write("babbles", "#!/bin/sh\necho secret")
-	for user, want := range map[string]string{
-		"{token: plain}":     "Bearer plain",
-		"{tokenFile: token}": "Bearer from-file",
-		"{client-certificate: ca.crt, client-key: key}":                                                                  "certificate",
-		fmt.Sprintf("{client-certificate-data: %q, client-key-data: %q}", encode(s.pem["ca.crt"]), encode(s.pem["key"])): "certificate",
-		"{client-certificate: ca.crt}":                                                                                   "the user's client certificate",
-		"{tokenFile: absent}":                                                                                            "absent: no such file",
-		"{token: revoked-secret}":                                                                                        "answered 401",
-		"{token: secret, as: root}":                                                                                      "does not support",
-		"{auth-provider: {name: oidc}}":                                                                                  "does not support",
-		"{token: [secret]}":                                                                                              "config:4 is not a valid kubeconfig",
-		"{exec: {command: ./fails}}":                                                                                     `exit status 1: "the session has expired"`,
-		"{exec: {command: ./babbles}}":                                                                                   "printed no ExecCredential",
+	s.write("certifies", fmt.Sprintf("#!/bin/sh\ncase $KUBERNETES_EXEC_INFO in *%s*) cat <<'END'\n"+
+		`{"kind":"ExecCredential","apiVersion":%q,"status":{"clientCertificateData":%q,"clientKeyData":%q}}`+"\nEND\nesac",
+		s.url, pluginVersion, s.pem["ca.crt"], s.pem["key"]))
+	plugin := func(rest string) string { return "{exec: {apiVersion: " + pluginVersion + ", command: " + rest + "}}" }
+	inline := fmt.Sprintf("{client-certificate-data: %q, client-key-data: %q}", encode(s.pem["ca.crt"]), encode(s.pem["key"]))
+	for _, test := range [][2]string{
+		{"{token: plain}", "Bearer plain"},
+		{"{tokenFile: token}", "Bearer from-file"},
+		{"{client-certificate: ca.crt, client-key: key}", "by certificate"},
+		{inline, "by certificate"},
+		{"{client-certificate: ca.crt}", "the user's client certificate"},
+		{"{client-key: key}", "the user's client certificate"},
+		{"{client-certificate: ca.crt, client-key: token}", "the user's client certificate"},
+		{"{tokenFile: absent}", "absent: no such file"},
+		{"{token: revoked-secret}", "answered 401"},
+		{"{token: secret, as: root}", "does not support"},
+		{"{auth-provider: {name: oidc}}", "does not support"},
+		{"{token: [secret]}", "config:4 is not a valid kubeconfig"},
+		{plugin("./certifies, provideClusterInfo: true"), "by certificate"},
+		{plugin("./fails"), `exit status 1: "the session has expired"`},
+		{plugin("./babbles"), "printed no ExecCredential"},
 	} {
+		user, want := test[0], test[1]
 		if got := s.as(user); !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %q, want %q", user, got, want)
 		}
 	}
-	s.as("{token: plain}") // The loop leaves any one of its files, and one is invalid.
 	if got := s.whoIs(FromFile(t.Context(), filepath.Join(s.dir, "config"), "")); !strings.HasSuffix(got, `it has no context "elsewhere"`) {
 		t.Errorf("got %q", got)
 	}
-	if got := s.whoIs(connect(s.dir, cluster{Server: s.url}, user{}, "")); !strings.Contains(got, "certificate signed by unknown authority") {
+	if got := s.whoIs(connect(&rest.Config{Host: s.url}, "")); !strings.Contains(got, "certificate signed by unknown authority") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestUnsafeClusterIsRefusedWithNoSecret(t *testing.T) {
+	s := newSite(t)
+	s.write("empty", "")
+	const server = "server: 'https://127.0.0.1:1'"
+	for _, test := range []struct{ user, cluster, want string }{
+		{"u", "server: 'http://127.0.0.1:1'", "not an https:// URL"},
+		{"u", "server: 'https://me:secret@127.0.0.1:1'", "with no password"},
+		{"u", server + ", proxy-url: 'ftp://me:secret@127.0.0.1:1'", "proxy-url is not"},
+		{"u", server + ", certificate-authority: empty", "holds no PEM certificate"},
+		{"u", server + ", certificate-authority: token", "certificate authority"},
+		{"other", server, `it has no user "other"`},
+	} {
+		s.write("config", fmt.Sprintf(`contexts: [{name: c, context: {cluster: k, user: %s}}]
+clusters: [{name: k, cluster: {%s}}]
+users: [{name: u, user: {token: secret}}]`, test.user, test.cluster))
+		got := s.whoIs(FromFile(t.Context(), filepath.Join(s.dir, "config"), "c"))
+		if !strings.Contains(got, test.want) || strings.Contains(got, "secret") {
+			t.Errorf("%s: got %q, want %q", test.cluster, got, test.want)
+		}
+	}
+}
+
+func TestHangingPluginEndsWithTheCall(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, _, err := logIn(ctx, &rest.Config{ExecProvider: &kubeconfig.ExecConfig{Command: "sleep", Args: []string{"600"}}})
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -134,15 +180,16 @@ func TestPluginRunsAgainOnlyWhenItsTokenExpiresOrIsRefused(t *testing.T) {
 	s.write("get-token", `#!/bin/sh
 case "$KUBERNETES_EXEC_INFO" in *'"interactive":false'*) ;; *) exit 1;; esac
 echo >>"$0.runs"
-printf '{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1beta1","spec":{},"status":{"token":"%s","expirationTimestamp":"%s"}}' "$1" "$UNTIL"`)
+printf '{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1beta1","spec":{},'
+printf '"status":{"token":"%s","expirationTimestamp":"%s"}}' "$1" "$UNTIL"`)
 	for _, test := range []struct {
 		token string
 		lasts time.Duration
 		runs  int
 	}{{"long", 14 * time.Minute, 1}, {"short", 30 * time.Second, 3}, {"revoked", time.Hour, 3}} {
 		s.write("get-token.runs", "")
-		user := fmt.Sprintf("{exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: ./get-token, args: [%s], env: [{name: UNTIL, value: %q}]}}",
-			test.token, time.Now().Add(test.lasts).Format(time.RFC3339))
+		user := fmt.Sprintf("{exec: {apiVersion: %sbeta1, command: ./get-token, args: [%s], env: [{name: UNTIL, value: %q}]}}",
+			pluginVersion, test.token, time.Now().Add(test.lasts).Format(time.RFC3339))
 		for range 3 {
 			if got := s.as(user); got != "Bearer "+test.token && test.token != "revoked" {
 				t.Errorf("got %q", got)
