@@ -8,7 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
-	"github.com/failoverd/failoverd/internal/server/drill"
+	"github.com/failoverd/failoverd/internal/server/drills"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -54,5 +54,5 @@ func (e execution) restoreLatest(ctx context.Context, step runbooks.Step) (strin
 	if _, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Rebuilt: &rebuilt}); err != nil {
 		return "", err
 	}
-	return drill.JudgeRebuild(run.Drill.Expect, rebuilt)
+	return drills.JudgeRebuild(run.Drill.Expect, rebuilt)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/server/drill"
+	"github.com/failoverd/failoverd/internal/server/drills"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -29,16 +29,16 @@ func (e execution) drill(ctx context.Context, step runbooks.Step) (string, error
 		despiteFailure, despiteIncident bool
 	}
 	p := map[runbooks.StepID]part{
-		drill.Steady: {do: e.steady}, drill.Move: {do: e.moveAway}, drill.Inject: {do: e.inject}, drill.Observe: {do: e.observe},
-		drill.Scratch: {do: e.promoteScratch}, drill.Canary: {do: e.changeCanary}, drill.Credentials: {do: e.tryCredentials},
-		drill.Topology: {do: e.readRepository}, drill.Restore: {do: e.restoreLatest},
-		drill.Recover: {e.recover, true, false}, drill.Return: {e.returnHome, true, false},
-		drill.CleanUp: {e.cleanUp, true, true}, drill.Verdict: {e.verdict, true, true},
+		drills.Steady: {do: e.steady}, drills.Move: {do: e.moveAway}, drills.Inject: {do: e.inject}, drills.Observe: {do: e.observe},
+		drills.Scratch: {do: e.promoteScratch}, drills.Canary: {do: e.changeCanary}, drills.Credentials: {do: e.tryCredentials},
+		drills.Topology: {do: e.readRepository}, drills.Restore: {do: e.restoreLatest},
+		drills.Recover: {e.recover, true, false}, drills.Return: {e.returnHome, true, false},
+		drills.CleanUp: {e.cleanUp, true, true}, drills.Verdict: {e.verdict, true, true},
 	}[step.ID]
 	skipped := func(current *state.State) bool {
 		run, _ := current.Run(e.id)
 		// The parts of a rehearsal tell more if one's failure does not stop the others.
-		stopped := run.Drill.Failure != "" && (run.Drill.Depth != model.Rehearsal || run.Drill.Aborted || run.Steps[drill.Steady].Status != runbooks.Done)
+		stopped := run.Drill.Failure != "" && (run.Drill.Depth != model.Rehearsal || run.Drill.Aborted || run.Steps[drills.Steady].Status != runbooks.Done)
 		return (stopped && !p.despiteFailure) || (run.Drill.Incident && !p.despiteIncident)
 	}
 	if skipped(e.state.Get()) {
@@ -106,12 +106,12 @@ func (e execution) steady(ctx context.Context, _ runbooks.Step) (string, error) 
 		detail = fmt.Sprintf("a client on %s saw no error for %s", run.Drill.Observer, spec.SteadyFor)
 	}
 	if _, view := e.look(); spec.Kind == model.GameDay {
-		if refusal := drill.Unconsented(e.withFreshHazards(ctx, view, api.FactsWait), spec, run.Intent); refusal != nil {
+		if refusal := drills.Unconsented(e.withFreshHazards(ctx, view, api.FactsWait), spec, run.Intent); refusal != nil {
 			return "", refused(refusal)
 		}
 	}
 	return detail, e.await(ctx, rulePatience, func(_ state.Run, view policy.View) error {
-		_, refusal := drill.Unsteady(view, spec, len(e.serversUp(view.Cluster)))
+		_, refusal := drills.Unsteady(view, spec, len(e.serversUp(view.Cluster)))
 		return refused(refusal)
 	})
 }
@@ -254,5 +254,5 @@ func (e execution) verdict(ctx context.Context, _ runbooks.Step) (string, error)
 	if _, err := e.propose(ctx, "", state.AdvanceDrill{Run: e.id, Measured: &seen}); err != nil {
 		return "", err
 	}
-	return drill.Judge(run.Drill.Expect, seen)
+	return drills.Judge(run.Drill.Expect, seen)
 }

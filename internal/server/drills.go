@@ -13,7 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/server/drill"
+	"github.com/failoverd/failoverd/internal/server/drills"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -57,7 +57,7 @@ func (s *server) planDrill(ctx context.Context, current *state.State, name model
 	if other, active := current.ActiveDrill(); active {
 		return state.Run{}, model.Errorf(model.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
 	}
-	run, err := drill.Plan(s.withFreshHazards(ctx, s.view(current, spec.Service), planPatience), name, s.serversUp(current))
+	run, err := drills.Plan(s.withFreshHazards(ctx, s.view(current, spec.Service), planPatience), name, s.serversUp(current))
 	if err != nil {
 		return run, err
 	}
@@ -66,8 +66,8 @@ func (s *server) planDrill(ctx context.Context, current *state.State, name model
 	}
 	for _, service := range current.Topology.ServiceNames() {
 		run.ID = math.MaxUint64 // No run has started since.
-		if incident := drill.Incident(run, s.view(current, service)); incident != "" {
-			refusal := &model.Refusal{Rule: drill.RuleSteadyState, Reason: "there is a real incident", Details: []string{incident}}
+		if incident := drills.Incident(run, s.view(current, service)); incident != "" {
+			refusal := &model.Refusal{Rule: drills.RuleSteadyState, Reason: "there is a real incident", Details: []string{incident}}
 			return run, &model.Error{Code: model.CodeRefused, Message: refusal.Reason, Refusal: refusal}
 		}
 	}
@@ -89,7 +89,7 @@ func (s *server) startDrill(ctx context.Context, r api.Request[api.DrillRequest]
 	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
 		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
 	}
-	if err := drill.Consent(&run, r.Body.AcceptDataLoss); err != nil {
+	if err := drills.Consent(&run, r.Body.AcceptDataLoss); err != nil {
 		return model.Run{}, err
 	}
 	after, err := s.propose(ctx, by, state.StartDrill{Run: run})
@@ -111,7 +111,7 @@ func (s *server) scheduleDrills(ctx context.Context) {
 			}
 			run, err := s.planDrill(ctx, current, name, "due at "+due.UTC().Format(time.DateTime+" UTC"))
 			if err == nil {
-				err = drill.Consent(&run, false)
+				err = drills.Consent(&run, false)
 			}
 			var command state.Command = state.StartDrill{Run: run, Due: due}
 			if now.Sub(due) > drillGrace {
@@ -132,12 +132,12 @@ func (e execution) guardDrill(ctx context.Context) {
 			return
 		}
 		incident, burning := e.incident(run), ""
-		if run.Steps[drill.Steady].Status != runbooks.Done || run.Drill.Observer == "" {
+		if run.Steps[drills.Steady].Status != runbooks.Done || run.Drill.Observer == "" {
 			heard = time.Now()
 		} else if seen, err := e.observed(ctx, api.WatchOrder{}); err == nil {
 			// The way home is an outage of its own, and cutting it short would help nobody.
-			if heard = time.Now(); run.Drill.Failure == "" && run.Steps[drill.Return].Started.IsZero() {
-				burning = drill.Burning(run.Drill.Spec, view.Spec.ErrorBudget(), seen)
+			if heard = time.Now(); run.Drill.Failure == "" && run.Steps[drills.Return].Started.IsZero() {
+				burning = drills.Burning(run.Drill.Spec, view.Spec.ErrorBudget(), seen)
 			}
 		} else if time.Since(heard) > rulePatience {
 			incident = cmp.Or(incident, "its client is lost: "+err.Error())
@@ -157,7 +157,7 @@ func (e execution) guardDrill(ctx context.Context) {
 func (e execution) incident(run state.Run) string {
 	current := e.state.Get()
 	if run.Drill.Depth.OnScratch() {
-		return drill.Incident(run, e.view(current, run.Service))
+		return drills.Incident(run, e.view(current, run.Service))
 	}
 	up := e.serversUp(current)
 	for _, server := range current.Topology.ServerNames() {
@@ -166,7 +166,7 @@ func (e execution) incident(run state.Run) string {
 		}
 	}
 	for _, name := range current.Topology.ServiceNames() {
-		if incident := drill.Incident(run, e.view(current, name)); incident != "" {
+		if incident := drills.Incident(run, e.view(current, name)); incident != "" {
 			return incident
 		}
 	}

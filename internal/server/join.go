@@ -12,7 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/peer/lease"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/server/cluster"
+	"github.com/failoverd/failoverd/internal/server/store"
 )
 
 const joinRetry = 100 * time.Millisecond
@@ -30,7 +30,7 @@ type joining struct {
 	said      string
 }
 
-func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
+func (s *server) prepareToJoin(disk *store.Disk) (*joining, error) {
 	j := &joining{server: s, request: api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}}
 	if err := s.dir.SetDamagedStateAside(s.log); err != nil {
 		return nil, err
@@ -39,10 +39,10 @@ func (s *server) prepareToJoin(store *cluster.Store) (*joining, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.hasLog, err = store.HasLog(); err != nil {
+	if j.hasLog, err = disk.HasLog(); err != nil {
 		return nil, err
 	}
-	if s.leastGeneration, err = store.LeastGeneration(); err != nil {
+	if s.leastGeneration, err = disk.LeastGeneration(); err != nil {
 		return nil, err
 	}
 	if admitted && j.hasLog {
@@ -125,11 +125,11 @@ func (j *joining) say(reason string) {
 }
 
 // settleGeneration returns the generation of the log, which for a new one is the leader's.
-func (j *joining) settleGeneration(store *cluster.Store) (model.Generation, error) {
+func (j *joining) settleGeneration(disk *store.Disk) (model.Generation, error) {
 	if j.admission == nil {
-		return store.Generation()
+		return disk.Generation()
 	}
-	return j.admission.Generation, store.SetGeneration(j.admission.Generation)
+	return j.admission.Generation, disk.SetGeneration(j.admission.Generation)
 }
 
 // finish returns the server's state file once it may grant leases and vote on services.

@@ -31,7 +31,7 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/systemd"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/fault"
-	"github.com/failoverd/failoverd/internal/server/cluster"
+	"github.com/failoverd/failoverd/internal/server/store"
 )
 
 // tick is how often a loop looks at what changes with time alone.
@@ -72,7 +72,7 @@ type server struct {
 	stop context.CancelFunc
 
 	// raft and grantor are nil until the server has joined.
-	raft    atomic.Pointer[cluster.Node]
+	raft    atomic.Pointer[store.Raft]
 	grantor atomic.Pointer[lease.Grantor]
 	formed  atomic.Bool
 	// logless is set while a server that has lost its Raft log waits for a leader.
@@ -132,20 +132,20 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err := os.MkdirAll(s.dir.StateDir(), 0o700); err != nil {
 		return err
 	}
-	open := cluster.OpenOrReplaceStore
+	open := store.OpenOrReplaceDisk
 	if len(s.dir.Servers) == 1 {
-		open = cluster.OpenStore
+		open = store.OpenDisk
 	}
-	store, err := open(s.dir.StateDir(), s.log)
+	disk, err := open(s.dir.StateDir(), s.log)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer disk.Close()
 	s.faults = fault.NewKeeper(s.dir, die, s.log)
 	spawn(s.faults.Run)
 	spawn(func(ctx context.Context) { s.changes.follow(ctx, &s.state) })
 	spawn(s.keepWatch)
-	joining, err := s.prepareToJoin(store)
+	joining, err := s.prepareToJoin(disk)
 	if err != nil {
 		return err
 	}
@@ -161,10 +161,10 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	if s.generation, err = joining.settleGeneration(store); err != nil {
+	if s.generation, err = joining.settleGeneration(disk); err != nil {
 		return err
 	}
-	raft, err := cluster.Start(s.dir, store, mux.Listener(transport.Raft), form, &s.state, s.log)
+	raft, err := store.StartRaft(s.dir, disk, mux.Listener(transport.Raft), form, &s.state, s.log)
 	if err != nil {
 		return err
 	}

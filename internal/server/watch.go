@@ -13,7 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/server/drill"
+	"github.com/failoverd/failoverd/internal/server/drills"
 )
 
 // watcher is this server's part as a drill's client. It is not the leader's, so
@@ -22,7 +22,7 @@ type watcher struct {
 	sync.Mutex
 	// ctx ends with the server.
 	ctx    context.Context
-	client *drill.Client
+	client *drills.Client
 	stop   func()
 	final  *model.Measured
 }
@@ -76,10 +76,10 @@ func (s *server) watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ mo
 	return w.client.Measured(), nil
 }
 
-func (s *server) drillClient(run state.Run) *drill.Client {
+func (s *server) drillClient(run state.Run) *drills.Client {
 	current := s.state.Get()
 	probes := probes{dir: s.dir}
-	return &drill.Client{
+	return &drills.Client{
 		Run: run.ID, Service: current.Topology.Services[run.Service],
 		Lookup: func(ctx context.Context, name model.DomainName) (model.Host, error) {
 			return lookUp(ctx, current, run.Service, name)

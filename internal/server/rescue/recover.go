@@ -18,7 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
-	"github.com/failoverd/failoverd/internal/server/cluster"
+	"github.com/failoverd/failoverd/internal/server/store"
 )
 
 // maxSaved is far more than any state.
@@ -32,7 +32,7 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	}
 	quiet := slog.New(slog.DiscardHandler)
 	// The open store keeps the server from starting meanwhile.
-	old, err := cluster.OpenStore(dir.StateDir(), quiet)
+	old, err := store.OpenDisk(dir.StateDir(), quiet)
 	if err != nil {
 		return err
 	}
@@ -79,9 +79,9 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	return nil
 }
 
-func knownState(store *cluster.Store, file string) (*state.State, error) {
+func knownState(disk *store.Disk, file string) (*state.State, error) {
 	if file == "" {
-		known, err := store.Replay()
+		known, err := disk.Replay()
 		if err == nil && known.TopologyVersion == 0 {
 			err = errors.New("this server has no state; recover on one that has, or pass --from with a file from drctl state save")
 		}
@@ -132,11 +132,11 @@ func install(dir nodedir.Dir, next *state.State, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	store, err := cluster.OpenStore(fresh, log)
+	disk, err := store.OpenDisk(fresh, log)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(store.Seed(next, dir.Identity.Name, dir.Address), store.Close(), durable.SyncDir(filepath.Join(fresh, "raft")), durable.SyncDir(fresh)); err != nil {
+	if err := errors.Join(disk.Seed(next, dir.Identity.Name, dir.Address), disk.Close(), durable.SyncDir(filepath.Join(fresh, "raft")), durable.SyncDir(fresh)); err != nil {
 		return err
 	}
 	if err := os.Rename(dir.StateDir(), dir.StateDir()+".kept-"+time.Now().UTC().Format("20060102-150405")); err != nil {

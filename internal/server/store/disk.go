@@ -1,4 +1,4 @@
-package cluster
+package store
 
 import (
 	"errors"
@@ -16,8 +16,8 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
-// Store is a server's Raft log and snapshots.
-type Store struct {
+// Disk is a server's Raft log and snapshots.
+type Disk struct {
 	dir       string
 	logs      checkedLog
 	snapshots raft.SnapshotStore
@@ -28,13 +28,13 @@ type Store struct {
 
 func storeDir(stateDir string) string { return filepath.Join(stateDir, "raft") }
 
-// OpenStore opens or makes the store in a state directory.
-func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
+// OpenDisk opens or makes the store in a state directory.
+func OpenDisk(stateDir string, log *slog.Logger) (*Disk, error) {
 	dir := storeDir(stateDir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	store := &Store{dir: dir, logger: newLogger(log), generationFile: filepath.Join(stateDir, "generation.json")}
+	store := &Disk{dir: dir, logger: newLogger(log), generationFile: filepath.Join(stateDir, "generation.json")}
 	var err error
 	if store.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 2, store.logger); err != nil {
 		return nil, err
@@ -48,19 +48,19 @@ func OpenStore(stateDir string, log *slog.Logger) (*Store, error) {
 }
 
 // HasLog reports whether the server remembers its votes. Snapshots do not hold them.
-func (s *Store) HasLog() (bool, error) {
-	return raft.HasExistingState(s.logs, s.logs, raft.NewDiscardSnapshotStore())
+func (d *Disk) HasLog() (bool, error) {
+	return raft.HasExistingState(d.logs, d.logs, raft.NewDiscardSnapshotStore())
 }
 
 // Close releases the store.
-func (s *Store) Close() error { return s.logs.Close() }
+func (d *Disk) Close() error { return d.logs.Close() }
 
 // generationKey is absent until the state has been recovered by force.
 var generationKey = []byte("failoverd.generation")
 
 // Generation returns the one that the log belongs to.
-func (s *Store) Generation() (model.Generation, error) {
-	generation, err := s.logs.GetUint64(generationKey)
+func (d *Disk) Generation() (model.Generation, error) {
+	generation, err := d.logs.GetUint64(generationKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		err = nil
 	}
@@ -68,27 +68,27 @@ func (s *Store) Generation() (model.Generation, error) {
 }
 
 // SetGeneration comes before the first entry of a log.
-func (s *Store) SetGeneration(generation model.Generation) error {
+func (d *Disk) SetGeneration(generation model.Generation) error {
 	if generation != 0 {
-		if err := durable.Save(s.generationFile, generationFormat, generation); err != nil {
+		if err := durable.Save(d.generationFile, generationFormat, generation); err != nil {
 			return err
 		}
 	}
-	return s.logs.SetUint64(generationKey, uint64(generation))
+	return d.logs.SetUint64(generationKey, uint64(generation))
 }
 
 const generationFormat = 1
 
 // LeastGeneration returns the latest that the server has belonged to, even if its log is gone.
-func (s *Store) LeastGeneration() (model.Generation, error) {
-	generation, _, err := durable.Load[model.Generation](s.generationFile, generationFormat)
+func (d *Disk) LeastGeneration() (model.Generation, error) {
+	generation, _, err := durable.Load[model.Generation](d.generationFile, generationFormat)
 	return generation, err
 }
 
 // Replay returns the state after the last entry, whether or not that was committed.
-func (s *Store) Replay() (*state.State, error) {
+func (d *Disk) Replay() (*state.State, error) {
 	current := new(state.State)
-	index, content, err := s.openSnapshot()
+	index, content, err := d.openSnapshot()
 	if err != nil {
 		return nil, err
 	}
@@ -98,11 +98,11 @@ func (s *Store) Replay() (*state.State, error) {
 			return nil, err
 		}
 	}
-	last, err := s.logs.LastIndex()
+	last, err := d.logs.LastIndex()
 	for index++; index <= last && err == nil; index++ {
 		var stored raft.Log
 		var entry state.Entry
-		if err = s.logs.GetLog(index, &stored); err != nil || stored.Type != raft.LogCommand {
+		if err = d.logs.GetLog(index, &stored); err != nil || stored.Type != raft.LogCommand {
 			continue
 		}
 		if entry, err = state.DecodeEntry(stored.Data); err == nil {
@@ -113,12 +113,12 @@ func (s *Store) Replay() (*state.State, error) {
 }
 
 // Seed fills an empty store with a state in which one server is the only voter.
-func (s *Store) Seed(from *state.State, name model.MemberName, address model.Address) error {
+func (d *Disk) Seed(from *state.State, name model.MemberName, address model.Address) error {
 	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(name), Address: raft.ServerAddress(address)}}}
 	_, encoder := raft.NewInmemTransport("")
-	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, from.Index, 1, alone, from.Index, encoder)
+	sink, err := d.snapshots.Create(raft.SnapshotVersionMax, from.Index, 1, alone, from.Index, encoder)
 	if err != nil {
 		return err
 	}
-	return errors.Join(snapshot{from}.Persist(sink), s.SetGeneration(from.Generation), s.logs.SetUint64([]byte("CurrentTerm"), 1))
+	return errors.Join(snapshot{from}.Persist(sink), d.SetGeneration(from.Generation), d.logs.SetUint64([]byte("CurrentTerm"), 1))
 }

@@ -1,4 +1,4 @@
-package cluster
+package store
 
 import (
 	"encoding/binary"
@@ -27,27 +27,27 @@ const logFile = "raft.db"
 
 var errDamaged = errors.New("the Raft store is damaged")
 
-// OpenOrReplaceStore is [OpenStore] for a server that has others to learn from.
-// A damaged store is kept as raft.damaged and an empty one takes its place, so
+// OpenOrReplaceDisk is [OpenStore] for a server that has others to learn from.
+// A damaged disk is kept as raft.damaged and an empty one takes its place, so
 // the server is admitted again like any that has lost its log.
-func OpenOrReplaceStore(stateDir string, log *slog.Logger) (*Store, error) {
-	var store *Store
+func OpenOrReplaceDisk(stateDir string, log *slog.Logger) (*Disk, error) {
+	var disk *Disk
 	err := checkHeaders(filepath.Join(storeDir(stateDir), logFile))
 	if err == nil {
-		store, err = OpenStore(stateDir, log)
+		disk, err = OpenDisk(stateDir, log)
 	}
 	if !errors.Is(err, errDamaged) {
-		return store, err
+		return disk, err
 	}
 	kept := storeDir(stateDir) + ".damaged"
-	log.Error("setting the Raft store aside, to take the state from the other servers", "kept", kept, "error", err)
+	log.Error("setting the Raft disk aside, to take the state from the other servers", "kept", kept, "error", err)
 	if err := os.RemoveAll(kept); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(os.Rename(storeDir(stateDir), kept), durable.SyncDir(stateDir)); err != nil {
 		return nil, err
 	}
-	return OpenStore(stateDir, log)
+	return OpenDisk(stateDir, log)
 }
 
 // checkHeaders requires both of bbolt's headers. With one, bbolt may go back a
@@ -80,7 +80,7 @@ func checkHeaders(path string) error {
 }
 
 // openLog opens the log and reads the whole store, since Raft panics at what it cannot read.
-func (s *Store) openLog() (err error) {
+func (d *Disk) openLog() (err error) {
 	// bbolt maps its file, so it meets damage as a panic or a fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -88,12 +88,12 @@ func (s *Store) openLog() (err error) {
 			err = fmt.Errorf("%w: %v", errDamaged, cause)
 		}
 	}()
-	options := raftboltdb.Options{Path: filepath.Join(s.dir, logFile), BoltOptions: &bbolt.Options{Timeout: time.Second}}
-	if s.logs.BoltStore, err = raftboltdb.New(options); err != nil {
+	options := raftboltdb.Options{Path: filepath.Join(d.dir, logFile), BoltOptions: &bbolt.Options{Timeout: time.Second}}
+	if d.logs.BoltStore, err = raftboltdb.New(options); err != nil {
 		return blame(err)
 	}
-	if err := s.verify(); err != nil {
-		return errors.Join(blame(err), s.Close())
+	if err := d.verify(); err != nil {
+		return errors.Join(blame(err), d.Close())
 	}
 	return nil
 }
@@ -111,27 +111,27 @@ func blame(err error) error {
 }
 
 // verify requires sound entries, with none missing after the snapshot that Raft will load.
-func (s *Store) verify() error {
-	covered, content, err := s.openSnapshot()
+func (d *Disk) verify() error {
+	covered, content, err := d.openSnapshot()
 	if content != nil {
 		err = content.Close()
 	}
 	if err != nil {
 		return err
 	}
-	first, firstErr := s.logs.FirstIndex()
-	last, lastErr := s.logs.LastIndex()
+	first, firstErr := d.logs.FirstIndex()
+	last, lastErr := d.logs.LastIndex()
 	if err := errors.Join(firstErr, lastErr); err != nil || last == 0 {
 		return err
 	}
 	for index := min(first, covered+1); index <= last; index++ {
-		switch err := s.logs.GetLog(index, new(raft.Log)); {
+		switch err := d.logs.GetLog(index, new(raft.Log)); {
 		case err == nil:
 		case index > covered:
 			return fmt.Errorf("reading entry %d: %w", index, err)
 		case !errors.Is(err, raft.ErrLogNotFound):
 			// The snapshot has its effect, and goes to any follower that lacks it.
-			if err := s.logs.DeleteRange(first, index); err != nil {
+			if err := d.logs.DeleteRange(first, index); err != nil {
 				return err
 			}
 		}
@@ -141,24 +141,24 @@ func (s *Store) verify() error {
 
 // openSnapshot opens the newest snapshot that is whole, as Raft does. There is
 // no content if none was ever finished.
-func (s *Store) openSnapshot() (index uint64, content io.ReadCloser, err error) {
-	snapshots, err := s.snapshots.List()
+func (d *Disk) openSnapshot() (index uint64, content io.ReadCloser, err error) {
+	snapshots, err := d.snapshots.List()
 	if err != nil {
 		return 0, nil, err
 	}
 	var flaws []error
 	for _, snapshot := range snapshots {
-		_, content, err := s.snapshots.Open(snapshot.ID)
+		_, content, err := d.snapshots.Open(snapshot.ID)
 		if err == nil {
 			return snapshot.Index, content, nil
 		}
 		flaws = append(flaws, fmt.Errorf("snapshot %s: %w", snapshot.ID, err))
 	}
 	// The list leaves out a snapshot whose description cannot be read.
-	entries, err := os.ReadDir(filepath.Join(s.dir, "snapshots"))
+	entries, err := os.ReadDir(filepath.Join(d.dir, "snapshots"))
 	for _, entry := range entries {
 		if len(snapshots) == 0 && entry.IsDir() && filepath.Ext(entry.Name()) != ".tmp" {
-			_, err := os.ReadFile(filepath.Join(s.dir, "snapshots", entry.Name(), "meta.json"))
+			_, err := os.ReadFile(filepath.Join(d.dir, "snapshots", entry.Name(), "meta.json"))
 			flaws = append(flaws, errors.Join(fmt.Errorf("snapshot %s has no description", entry.Name()), err))
 		}
 	}

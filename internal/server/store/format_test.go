@@ -1,4 +1,4 @@
-package cluster
+package store
 
 import (
 	"archive/zip"
@@ -29,8 +29,8 @@ func format1(t *testing.T) (stateDir string) {
 	return stateDir
 }
 
-func open(t *testing.T, stateDir string) *Store {
-	store, err := OpenOrReplaceStore(stateDir, slog.New(slog.DiscardHandler))
+func open(t *testing.T, stateDir string) *Disk {
+	store, err := OpenOrReplaceDisk(stateDir, slog.New(slog.DiscardHandler))
 	must.Do(t, err)
 	t.Cleanup(func() { must.Do(t, store.Close()) })
 	return store

@@ -1,5 +1,5 @@
-// Package cluster replicates the state with Raft, on bbolt.
-package cluster
+// Package store replicates the state with Raft, on bbolt.
+package store
 
 import (
 	"context"
@@ -27,8 +27,8 @@ const (
 	commitTimeout = 5 * time.Second
 )
 
-// Node is one server's part in Raft.
-type Node struct {
+// Raft is one server's part in Raft.
+type Raft struct {
 	raft      *raft.Raft
 	transport *patientTransport
 	watcher   sync.WaitGroup
@@ -45,21 +45,21 @@ func newSettings(name model.MemberName, logger hclog.Logger) *raft.Config {
 	return settings
 }
 
-// Start joins Raft and publishes each new state. With form set, the server
+// StartRaft joins Raft and publishes each new state. With form set, the server
 // makes a new cluster of itself alone, for the others to be added to.
-func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger) (*Node, error) {
-	settings := newSettings(dir.Identity.Name, store.logger)
-	generation, err := store.Generation()
+func StartRaft(dir nodedir.Dir, disk *Disk, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger) (*Raft, error) {
+	settings := newSettings(dir.Identity.Name, disk.logger)
+	generation, err := disk.Generation()
 	if err != nil {
 		return nil, err
 	}
-	node := &Node{transport: newTransport(dir, listener, generation, store.logger)}
+	node := &Raft{transport: newTransport(dir, listener, generation, disk.logger)}
 	if form {
 		alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: raft.ServerAddress(dir.Address)}}}
-		err = raft.BootstrapCluster(settings, store.logs, store.logs, store.snapshots, node.transport, alone)
+		err = raft.BootstrapCluster(settings, disk.logs, disk.logs, disk.snapshots, node.transport, alone)
 	}
 	if err == nil {
-		node.raft, err = raft.NewRaft(settings, &machine{published, log}, store.logs, store.logs, store.snapshots, node.transport)
+		node.raft, err = raft.NewRaft(settings, &machine{published, log}, disk.logs, disk.logs, disk.snapshots, node.transport)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start Raft: %w", err), node.transport.Close())
@@ -70,7 +70,7 @@ func Start(dir nodedir.Dir, store *Store, listener net.Listener, form bool, publ
 }
 
 // Stop leaves Raft.
-func (n *Node) Stop() error {
+func (n *Raft) Stop() error {
 	stopping := n.raft.Shutdown()
 	n.transport.abort()
 	n.watcher.Wait()
@@ -78,14 +78,14 @@ func (n *Node) Stop() error {
 }
 
 // Leader returns the server that this one takes for the leader, if any.
-func (n *Node) Leader() model.MemberName {
+func (n *Raft) Leader() model.MemberName {
 	_, id := n.raft.LeaderWithID()
 	return model.MemberName(id)
 }
 
 // Lead calls lead each time this server has become the leader and has applied
 // every earlier entry. The context given to it ends with the leadership.
-func (n *Node) Lead(ctx context.Context, lead func(context.Context)) {
+func (n *Raft) Lead(ctx context.Context, lead func(context.Context)) {
 	for leading := false; ctx.Err() == nil; {
 		termCtx, cancel := context.WithCancel(ctx)
 		var term sync.WaitGroup
@@ -107,7 +107,7 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context)) {
 
 // Propose commits a command and returns the state just after it. An error with
 // [model.CodeUnavailable] leaves open whether the command will be applied.
-func (n *Node) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+func (n *Raft) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
 	data, err := entry.Encode()
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (n *Node) Propose(ctx context.Context, entry state.Entry) (*state.State, er
 }
 
 // Voters lists the servers that count in elections and commits.
-func (n *Node) Voters() map[model.MemberName]model.Address { return voters(n.raft) }
+func (n *Raft) Voters() map[model.MemberName]model.Address { return voters(n.raft) }
 
 func voters(r *raft.Raft) map[model.MemberName]model.Address {
 	addresses := map[model.MemberName]model.Address{}
@@ -137,18 +137,18 @@ func voters(r *raft.Raft) map[model.MemberName]model.Address {
 }
 
 // AddVoter makes a server a voter, at an address.
-func (n *Node) AddVoter(ctx context.Context, name model.MemberName, address model.Address) error {
+func (n *Raft) AddVoter(ctx context.Context, name model.MemberName, address model.Address) error {
 	return await(ctx, n.raft.AddVoter(raft.ServerID(name), raft.ServerAddress(address), 0, commitTimeout))
 }
 
 // RemoveVoter takes a server out of Raft.
-func (n *Node) RemoveVoter(ctx context.Context, name model.MemberName) error {
+func (n *Raft) RemoveVoter(ctx context.Context, name model.MemberName) error {
 	return await(ctx, n.raft.RemoveServer(raft.ServerID(name), 0, commitTimeout))
 }
 
 // Snapshot saves the state, which is all that a restarted server knows until
 // it hears from a leader.
-func (n *Node) Snapshot(ctx context.Context) error { return await(ctx, n.raft.Snapshot()) }
+func (n *Raft) Snapshot(ctx context.Context) error { return await(ctx, n.raft.Snapshot()) }
 
 // await waits for a future, which Raft answers at the latest when it stops.
 func await(ctx context.Context, future raft.Future) error {

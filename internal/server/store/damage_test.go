@@ -1,4 +1,4 @@
-package cluster
+package store
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 // usedStore has a snapshot at entry 10, and the entries from 8 to 99.
 func usedStore(t *testing.T) (stateDir string) {
 	stateDir = t.TempDir()
-	store, err := OpenStore(stateDir, slog.New(slog.DiscardHandler))
+	store, err := OpenDisk(stateDir, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ func TestOnlyADamagedStoreIsReplaced(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			store, err := OpenOrReplaceStore(dir, slog.New(slog.DiscardHandler))
+			store, err := OpenOrReplaceDisk(dir, slog.New(slog.DiscardHandler))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -75,12 +75,12 @@ func TestOnlyADamagedStoreIsReplaced(t *testing.T) {
 func TestAStoreInUseIsNotReplaced(t *testing.T) {
 	t.Parallel()
 	dir, log := usedStore(t), slog.New(slog.DiscardHandler)
-	store, err := OpenStore(dir, log)
+	store, err := OpenDisk(dir, log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer store.Close()
-	if _, err := OpenOrReplaceStore(dir, log); err == nil || errors.Is(err, errDamaged) {
+	if _, err := OpenOrReplaceDisk(dir, log); err == nil || errors.Is(err, errDamaged) {
 		t.Errorf("a second server got %v", err)
 	}
 }
@@ -92,7 +92,7 @@ func TestDamageThatASnapshotCoversCostsNothing(t *testing.T) {
 	if err := errors.Join(err, os.WriteFile(file, bytes.ReplaceAll(content, []byte("covered"), []byte("coveret")), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	store, err := OpenStore(dir, slog.New(slog.DiscardHandler))
+	store, err := OpenDisk(dir, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,14 +105,14 @@ func TestDamageThatASnapshotCoversCostsNothing(t *testing.T) {
 
 func TestTheGenerationOutlastsTheLog(t *testing.T) {
 	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
-	store, err := OpenStore(dir, log)
+	store, err := OpenDisk(dir, log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := errors.Join(store.SetGeneration(7), store.Close(), os.RemoveAll(storeDir(dir))); err != nil {
 		t.Fatal(err)
 	}
-	if store, err = OpenStore(dir, log); err != nil {
+	if store, err = OpenDisk(dir, log); err != nil {
 		t.Fatal(err)
 	}
 	defer store.Close()

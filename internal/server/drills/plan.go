@@ -1,6 +1,6 @@
-// Package drill says what a drill does and how it is judged, and acts as the
+// Package drills says what a drill does and how it is judged, and acts as the
 // client that observes one.
-package drill
+package drills
 
 import (
 	"fmt"
