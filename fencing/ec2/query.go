@@ -18,11 +18,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go"
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"

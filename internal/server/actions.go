@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/action"
@@ -39,7 +40,7 @@ func (e execution) awaitApproval(ctx context.Context, step runbooks.Step) (strin
 		if approval := run.Approvals[step.ID]; approval != "" {
 			return approval, nil
 		}
-		if !run.Intent.Automatic || run.Promoted || !view.Serving() || view.ReasonToLeave() != "" || view.Lost() != "" {
+		if !run.Intent.Automatic || run.Promoted || !monitor.Serving(view) || view.ReasonToLeave() != "" || view.Lost() != "" {
 			needed = time.Now()
 		} else if time.Since(needed) > api.Freshness {
 			return "", runbooks.Permanent(fmt.Errorf("%s is well again", state.Name(run.From)))

@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -78,7 +79,7 @@ func (s *server) startJob(ctx context.Context, r api.Request[model.JobRequest]) 
 	if r.Body.Token = cmp.Or(r.Body.Token, rand.Text()); len(r.Body.Token) > 64 {
 		return model.Job{}, model.Errorf(model.CodeInvalid, "a token has at most 64 characters")
 	}
-	job, err := view.NewJob(r.Body)
+	job, err := scheduler.NewJob(view, r.Body)
 	if err != nil {
 		return model.Job{}, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -124,7 +125,7 @@ func newDesk(t testing.TB) *desk {
 		k = k.copy(t)
 		k.decide()
 	}
-	if status := k.view(k.state.Get(), "orders").Status(); status.State != model.Protected {
+	if status := monitor.Status(k.view(k.state.Get(), "orders")); status.State != model.Protected {
 		t.Fatalf("orders is %s: %s", status.State, status.Reason)
 	}
 	return k

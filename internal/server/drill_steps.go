@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/drills"
 	"github.com/failoverd/failoverd/runbooks"
@@ -211,7 +212,7 @@ func (e execution) settle(ctx context.Context) error {
 			// Waiting brings no consent, so that is left for the move to refuse.
 			_, refusal = view.Plan(policy.SwitchoverTo(towards(run, run.From).To, true))
 		}
-		if status := view.Status(); refusal == nil && status.State != model.Protected && run.Drill.Depth == model.GameDay {
+		if status := monitor.Status(view); refusal == nil && status.State != model.Protected && run.Drill.Depth == model.GameDay {
 			return fmt.Errorf("%s is %s: %s", run.Service, status.State, status.Reason)
 		}
 		return cmp.Or(refused(refusal), e.served(ctx, view))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/drills"
@@ -119,7 +119,7 @@ func (s *server) scheduleDrills(ctx context.Context) {
 			} else if err != nil {
 				continue
 			}
-			_, _ = s.propose(ctx, policy.BySchedule, command) // The next round tries again.
+			_, _ = s.propose(ctx, scheduler.BySchedule, command) // The next round tries again.
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -139,7 +141,7 @@ func (w *steward) decide(ctx context.Context, view policy.View) (command state.C
 	if lost := view.Lost(); lost != "" && (!active || run.YieldsTo(view.Service, state.Intent{Automatic: true})) && !justFailed {
 		intent := state.Intent{Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
-			return ownRun(view, intent, target, lost), policy.Automatic
+			return ownRun(view, intent, target, lost), scheduler.Automatic
 		}
 	}
 	if command, by := w.planned(view, active); command != nil {
@@ -155,10 +157,10 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 		start.Scheduled = true
 		return start, view.Scheduled.By
 	} else if drop != nil {
-		return drop, policy.BySchedule
+		return drop, scheduler.BySchedule
 	}
 	if intent, target, obstacle := view.Handover(); obstacle == "" {
-		return ownRun(view, intent, target, fmt.Sprintf("the agent of %s has been stopped", view.Holder)), policy.Automatic
+		return ownRun(view, intent, target, fmt.Sprintf("the agent of %s has been stopped", view.Holder)), scheduler.Automatic
 	}
 	why, after := view.ReasonToLeave(), view.Spec.Failover.LeaveAfter
 	if why == "" || active || w.ailingIn != view.Epoch {
@@ -166,7 +168,7 @@ func (w *steward) planned(view policy.View, active bool) (command state.Command,
 	} else if time.Since(w.ailing) >= after.Std() {
 		intent := state.Intent{Kind: state.Switchover, Automatic: true}
 		if target, refusal := view.Plan(intent); refusal == nil {
-			return ownRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why)), policy.Automatic
+			return ownRun(view, intent, target, fmt.Sprintf("for %s, %s", after, why)), scheduler.Automatic
 		}
 	}
 	return nil, ""
@@ -181,11 +183,11 @@ func ownRun(view policy.View, intent state.Intent, target policy.Target, reason 
 // note returns the start or end of an outage, or the event for a change of state
 // that has lasted. Runs and their approvals have events of their own.
 func (w *steward) note(view policy.View) state.Command {
-	if command := view.ChangedOutage(); command != nil {
+	if command := monitor.ChangedOutage(view); command != nil {
 		return command
 	}
 	var status model.ServiceStatus
-	status.State, status.Reason, status.Refusal = view.Summary()
+	status.State, status.Reason, status.Refusal = monitor.Summary(view)
 	if status.State != w.seen {
 		if w.seen = status.State; view.Now.After(w.since) {
 			w.since = view.Now
@@ -206,7 +208,7 @@ func (w *steward) rollBack(ctx context.Context, view policy.View) {
 	defer cancel()
 	_, err := w.fence(fenceCtx, w.service, view.Epoch)
 	if err == nil {
-		_, err = w.propose(ctx, policy.Automatic, state.Grant{Service: w.service, Epoch: view.Epoch, To: view.Here()})
+		_, err = w.propose(ctx, scheduler.Automatic, state.Grant{Service: w.service, Epoch: view.Epoch, To: view.Here()})
 	}
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/engine/rds"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -52,7 +53,7 @@ func (s *server) driveManagedTest(ctx context.Context, job model.Job) {
 func (t *managedTest) advance(ctx context.Context, view policy.View) (*model.JobOutcome, error) {
 	if view.Spec.Managed == nil || view.Spec.Managed.Tests == nil {
 		return &model.JobOutcome{Error: "the service no longer has restore tests"}, nil
-	} else if !view.HasTurn(t.job) {
+	} else if !scheduler.HasTurn(view, t.job) {
 		return nil, nil
 	}
 	scratch, planned := view.Cluster.Scratch(t.job.ID)

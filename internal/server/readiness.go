@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/readiness"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/provider/action"
@@ -53,7 +54,7 @@ func (s *server) assess(ctx context.Context, name model.ServiceName, record bool
 	}
 	result := readiness.Assess(view, facts)
 	after := s.view(s.state.Get(), name)
-	now, _, _ := after.Summary()
+	now, _, _ := monitor.Summary(after)
 	// What changed while the members were asked may have spoilt their answers.
 	if ctx.Err() != nil || !serves(now) || after.Situation(now) != view.Situation(result.State) {
 		return result

@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
@@ -86,7 +87,7 @@ func (s *server) keepReadiness(ctx context.Context) {
 	for watch.Sleep(ctx, time.Second, nil) {
 		for _, name := range s.state.Get().Topology.ServiceNames() {
 			view, t := s.view(s.state.Get(), name), times[name]
-			now, _, _ := view.Summary()
+			now, _, _ := monitor.Summary(view)
 			if situation := view.Situation(now); situation != t.situation {
 				t.situation, t.since, t.changed = situation, time.Now(), t.situation != ""
 			}

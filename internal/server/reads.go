@@ -13,12 +13,13 @@ import (
 	"github.com/failoverd/failoverd/internal/core/evidence"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 func (s *server) status(ctx context.Context, _ api.Request[api.Empty]) (api.Status, error) {
-	status := s.statusOf(s.state.Get(), policy.View.Status)
+	status := s.statusOf(s.state.Get(), monitor.Status)
 	if !status.Stale {
 		return status, nil
 	}
@@ -36,8 +37,8 @@ func (s *server) overview(context.Context, api.Request[api.Empty]) (api.Overview
 		Regions: append([]model.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
 	}
 	overview.Status = s.statusOf(current, func(view policy.View) model.ServiceStatus {
-		status := view.Status()
-		overview.Outlooks[view.Name] = view.Outlook(status)
+		status := monitor.Status(view)
+		overview.Outlooks[view.Name] = monitor.Outlook(view, status)
 		return status
 	})
 	return overview, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
@@ -139,7 +140,7 @@ func (e execution) runJob(ctx context.Context, step runbooks.Step, request model
 	}
 	run, view := e.look()
 	request.Token = fmt.Sprintf("run-%d-%d", run.ID, started.Unix())
-	job, err := view.NewJob(request)
+	job, err := scheduler.NewJob(view, request)
 	if err != nil {
 		return "", errors.New(err.Error()) // The primary may not have reported yet, so this is no refusal.
 	}

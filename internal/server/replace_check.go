@@ -9,12 +9,13 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // restoreOrder has a node restore to an intent's target, beside its data.
 func restoreOrder(view policy.View, intent state.Intent, node model.MemberName) (model.JobOrder, error) {
-	order, _, err := view.Order(model.Job{
+	order, _, err := scheduler.JobOrder(view, model.Job{
 		Service: view.Name, Node: node, Status: model.JobRunning, JobRequest: model.JobRequest{Kind: model.JobRestore, ToTime: intent.ToTime},
 	})
 	order.DataDir, order.Layout = view.Spec.Nodes()[node].DataDir, view.Ownership.Layouts[node]

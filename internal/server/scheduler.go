@@ -10,6 +10,8 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -38,10 +40,10 @@ func (s *server) schedule(ctx context.Context) {
 		}
 		for name := range current.Topology.Services {
 			view := s.view(s.state.Get(), name)
-			if command := view.ChangedAlerts(); command != nil {
+			if command := monitor.ChangedAlerts(view); command != nil {
 				_, _ = s.propose(ctx, "", command) // the next round tries again
 			}
-			if command, by := view.DueJob(); command != nil {
+			if command, by := scheduler.DueJob(view); command != nil {
 				if _, err := s.propose(ctx, by, command); err != nil && ctx.Err() == nil {
 					s.log.Warn("a job was not started", "service", name, "error", err)
 				}
@@ -71,7 +73,7 @@ func (s *server) drive(ctx context.Context, job model.Job) {
 		}
 		job.Node = node
 		view := s.view(current, job.Service)
-		order, ready, err := view.Order(job)
+		order, ready, err := scheduler.JobOrder(view, job)
 		var reply api.JobState
 		switch {
 		case job.Status != model.JobRunning:
@@ -96,7 +98,7 @@ func (s *server) drive(ctx context.Context, job model.Job) {
 		}
 		if reply.Outcome != nil && reply.Outcome.BadPage {
 			badPages[node] = reply.Outcome.Error
-			if others := slices.DeleteFunc(view.BackupNodes(), func(n model.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
+			if others := slices.DeleteFunc(scheduler.BackupNodes(view), func(n model.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
 				node, attempts = others[0], map[string]bool{}
 				continue
 			}

@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"slices"
@@ -8,12 +8,14 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // typed is the intent of a command, as drctl and a server read it.
-func typed(t *testing.T, v View, command string) state.Intent {
+func typed(t *testing.T, v policy.View, command string) state.Intent {
 	t.Helper()
 	var request model.FailoverRequest
 	words := strings.Fields(command)
@@ -27,7 +29,7 @@ func typed(t *testing.T, v View, command string) state.Intent {
 	}
 	request.AcceptDataLoss, request.AssumeFenced = slices.Contains(words, "--accept-data-loss"), slices.Contains(words, "--assume-fenced")
 	if words[1] == "switchover" && len(request.Override) == 0 && !request.AssumeFenced {
-		return SwitchoverTo(request.To, request.AcceptDataLoss)
+		return policy.SwitchoverTo(request.To, request.AcceptDataLoss)
 	}
 	intent, err := v.Intent(request)
 	if err != nil || words[1] != "failover" {
@@ -73,8 +75,7 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 func TestNoRuleAdvisesAnotherKindOfRun(t *testing.T) {
 	for _, purpose := range []state.RunKind{state.Switchover, state.Replace, state.Restart, state.Drill, state.Evacuation} {
 		for _, rule := range []string{model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown, model.RuleFencers, model.RuleUnlogged} {
-			v := scene()
-			command := v.refuse(rule, "no").goAhead(v, state.Intent{Kind: purpose}, rule).Command
+			command := policy.Command("orders", state.Intent{Kind: purpose}, rule)
 			if command != "" && !strings.HasPrefix(command, "drctl "+string(purpose)+" ") {
 				t.Errorf("for a %s, %s advises %q", purpose, rule, command)
 			}
@@ -83,7 +84,7 @@ func TestNoRuleAdvisesAnotherKindOfRun(t *testing.T) {
 }
 
 func TestFailoverThatIsOfferedForASwitchoverGoesToTheSamePlace(t *testing.T) {
-	_, refusal := scene(regionLost).Plan(SwitchoverTo("db2", false))
+	_, refusal := scene(regionLost).Plan(policy.SwitchoverTo("db2", false))
 	if want := "to leave it all the same: drctl failover orders --to db2"; refusal == nil || !slices.Contains(refusal.Details, want) {
 		t.Errorf("got %+v, want %q", refusal, want)
 	}
@@ -93,7 +94,7 @@ func TestAdviceToARunAtItsFencersKeepsItsRunbook(t *testing.T) {
 	for name, want := range map[string]string{"failover": "", "careful": " --runbook careful"} {
 		book := runbooks.Failover()
 		book.Name = name
-		v := scene(regionLost, revoked, func(v *View) {
+		v := scene(regionLost, revoked, func(v *policy.View) {
 			v.Spec.Fencers = []model.Fencer{{Driver: model.FencerCommand}}
 			v.Cluster.Topology.Services[v.Name] = v.Spec
 			v.Cluster.Runs = []*state.Run{{
@@ -101,7 +102,7 @@ func TestAdviceToARunAtItsFencersKeepsItsRunbook(t *testing.T) {
 				Steps: map[runbooks.StepID]runbooks.Progress{"fence": {Status: runbooks.Running, Detail: "no answer"}},
 			}}
 		})
-		if _, reason, refusal := v.Summary(); refusal == nil || refusal.Command != "drctl failover orders --assume-fenced"+want {
+		if _, reason, refusal := monitor.Summary(v); refusal == nil || refusal.Command != "drctl failover orders --assume-fenced"+want {
 			t.Errorf("with the runbook %s, got %q and %+v", name, reason, refusal)
 		}
 	}

@@ -20,21 +20,21 @@ func (v View) wantedCold() (cold []model.MemberName) {
 	return cold
 }
 
-// canRestore reports whether a cold node could take over. It must be in the
+// CanRestore reports whether a cold node could take over. It must be in the
 // terms, since the proof needs one that is.
-func (v View) canRestore(node model.MemberName) bool {
+func (v View) CanRestore(node model.MemberName) bool {
 	return v.Reports[node].Phase == model.PhaseCold && slices.Contains(v.Cold, node) && slices.Contains(v.LatestTerms().Standbys, node)
 }
 
 func (v View) chooseCold(intent state.Intent, nodes []model.MemberName) (Target, *model.Refusal) {
-	if away := v.elsewhere(nodes); len(away) > 0 {
+	if away := v.Elsewhere(nodes); len(away) > 0 {
 		nodes = away
 	}
 	best := slices.MaxFunc(nodes, func(a, b model.MemberName) int { return v.Reports[a].CaughtUp.Compare(v.Reports[b].CaughtUp) })
 	if report := v.Reports[best]; report.CaughtUp.IsZero() {
 		return Target{}, v.noTarget(intent, "standby").because("%s %s", best, report.Detail).final()
 	}
-	target := Target{Placement: v.place(best), Cold: true, LossBound: v.lossBound(best)}
+	target := Target{Placement: v.Place(best), Cold: true, LossBound: v.lossBound(best)}
 	return target, v.checkLoss(intent, target)
 }
 

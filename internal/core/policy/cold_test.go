@@ -1,17 +1,18 @@
-package policy
+package policy_test
 
 import (
 	"testing"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // cold empties db2, which can restore up to some time ago.
 func cold(ago time.Duration) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		v.Spec.Strategy, v.Cold = model.BackupRestore, []model.MemberName{"db2"}
 		v.Reports["db2"] = model.Report{Epoch: 1, Phase: model.PhaseCold, Stamp: noon, CaughtUp: noon.Add(-ago)}
 	}
@@ -40,7 +41,7 @@ func TestColdNodeIsHeldToTheRPOBeforeAndAfterItsRestore(t *testing.T) {
 }
 
 func TestColdNodeThatSomebodyHasSeededIsAStandby(t *testing.T) {
-	v := scene(regionLost, revoked, func(v *View) { v.Spec.Strategy, v.Cold = model.BackupRestore, []model.MemberName{"db2"} })
+	v := scene(regionLost, revoked, func(v *policy.View) { v.Spec.Strategy, v.Cold = model.BackupRestore, []model.MemberName{"db2"} })
 	if target, refusal := v.Plan(state.Intent{Automatic: true}); refusal != nil || target.Cold {
 		t.Errorf("got %+v, %+v", target, refusal)
 	}

@@ -105,23 +105,6 @@ func (v View) HolderStillAnswers() string {
 	return fmt.Sprintf("PostgreSQL on %s still answers the servers; start its agent, or on its host run: failoverd stop-postgres", v.Holder)
 }
 
-// unattended says what follows from the absence of the holder's agent, and the way out, or nothing.
-func (v View) unattended() string {
-	switch _, _, obstacle := v.Handover(); {
-	case v.NeedsAssumeFenced():
-		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s", v.Holder)
-	case v.Suspended():
-		return fmt.Sprintf("%s has not yet taken up its lease again", v.Holder)
-	case v.Departure() == "":
-		return ""
-	case obstacle == "":
-		return fmt.Sprintf("the agent of %s is stopped, so the service is about to move", v.Holder)
-	default:
-		return fmt.Sprintf("the agent of %s is stopped, and a caretaker keeps its lease; the service stays, since %s; "+
-			"start the agent, or run: drctl switchover %s", v.Holder, obstacle, v.Name)
-	}
-}
-
 // patientWithProbes adds the lease that the probes need to miss a holder to the steps that wait for that.
 func (v View) patientWithProbes(book runbooks.Runbook) runbooks.Runbook {
 	book.Steps = slices.Clone(book.Steps)

@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"reflect"
@@ -9,6 +9,8 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -16,14 +18,14 @@ func departed(departure model.Departure) change {
 	return report("db1", func(r *model.Report) { r.Departure = departure })
 }
 
-func suspended(v *View) { v.Terms[0].Lease, v.Terms[0].Suspended = 0, true }
+func suspended(v *policy.View) { v.Terms[0].Lease, v.Terms[0].Suspended = 0, true }
 
 func TestServiceIsHandedOverOnlyIfItsAgentHasStoppedAndItMayMove(t *testing.T) {
 	stopped := departed(model.AgentStopped)
-	failed := func(v *View) {
+	failed := func(v *policy.View) {
 		v.Cluster.Runs = []*state.Run{{ID: 4, Service: "orders", Status: model.RunRolledBack, Intent: state.Intent{Handover: true}, Ended: noon}}
 	}
-	for want, view := range map[string]View{
+	for want, view := range map[string]policy.View{
 		"":                            scene(stopped),
 		"the agent of db1 is back":    scene(),
 		"it may only be restarting":   scene(departed(model.AgentAway)),
@@ -48,7 +50,7 @@ func TestLeaseIsSuspendedFromAStopInAPauseUntilTheAgentIsBack(t *testing.T) {
 	unleased := fencing.Terms{Version: leased.Version, Servers: leased.Servers, Standbys: leased.Standbys, Suspended: true}
 	resume := state.ChangeTerms{Service: "orders", Epoch: 1, Terms: leased}
 	for name, c := range map[string]struct {
-		view View
+		view policy.View
 		want state.Command
 	}{
 		"stopped in a pause": {scene(paused, departed(model.AgentStopped)), state.SuspendLease{Service: "orders", Epoch: 1, Terms: unleased}},
@@ -67,7 +69,7 @@ func TestLeaseIsSuspendedFromAStopInAPauseUntilTheAgentIsBack(t *testing.T) {
 
 func TestSuspendedLeaseBlocksAFailoverUntilAPersonVouches(t *testing.T) {
 	view := scene(suspended, silent("db1"), probed("db1", detector.Down), standbyCutOff)
-	if status := view.Status(); status.State != model.Blocked || status.Refusal.Command != "drctl failover orders --assume-fenced" {
+	if status := monitor.Status(view); status.State != model.Blocked || status.Refusal.Command != "drctl failover orders --assume-fenced" {
 		t.Errorf("got %s: %+v", status.State, status.Refusal)
 	}
 	if _, refusal := view.Plan(state.Intent{Overrides: []string{model.RuleFencers}}); refusal != nil {
@@ -79,15 +81,15 @@ func TestPrimaryPastItsBudgetIsKeptOnlyForCommitsThatItAloneHas(t *testing.T) {
 	unfit := func(effort model.Effort) change {
 		return all(restarting, report("db1", func(r *model.Report) { r.Unfit, r.Effort = "over budget", effort }))
 	}
-	async := func(v *View) {
+	async := func(v *policy.View) {
 		v.Spec.Database.Durability, v.Spec.Objectives.RPO = model.Async, model.Duration(time.Hour)
 	}
-	lossless := func(v *View) {
+	lossless := func(v *policy.View) {
 		v.Spec.Database.Durability, v.Sync = model.Sync, model.SyncState{Node: "db2", Lossless: true}
 	}
 	fresh := report("db2", func(r *model.Report) { r.JustStarted = true })
 	for name, c := range map[string]struct {
-		view View
+		view policy.View
 		lost bool
 	}{
 		"progress":                       {scene(async, unfit(model.Progressing)), false},
@@ -99,7 +101,7 @@ func TestPrimaryPastItsBudgetIsKeptOnlyForCommitsThatItAloneHas(t *testing.T) {
 	} {
 		if got := c.view.Lost(); (got != "") != c.lost {
 			t.Errorf("%s: got %q", name, got)
-		} else if reason := c.view.Status().Reason; !c.lost && !strings.Contains(reason, "it may have commits that no standby has") {
+		} else if reason := monitor.Status(c.view).Reason; !c.lost && !strings.Contains(reason, "it may have commits that no standby has") {
 			t.Errorf("%s: the reason is %q", name, reason)
 		}
 	}

@@ -58,9 +58,9 @@ func (v View) WithoutSynchronous(missed model.MemberName) state.Command {
 	if v.Sync.Node != missed || !heard || (target.Phase == model.PhaseStandby && holder.Shutdown != 0 && target.Position.LSN > holder.Shutdown) {
 		return nil
 	}
-	others := slices.DeleteFunc(v.standbys(), func(node model.MemberName) bool { return node == missed || v.ineligible(node) != "" })
+	others := slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool { return node == missed || v.ineligible(node) != "" })
 	change := state.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version}
-	switch others = append(v.elsewhere(others), others...); {
+	switch others = append(v.Elsewhere(others), others...); {
 	case len(others) > 0:
 		change.Node, change.Reason = others[0], fmt.Sprintf("commits wait for %s, since %s was missed in a switchover", others[0], missed)
 	case v.Spec.Durability() == model.Sync:

@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
@@ -30,7 +31,7 @@ func TestDrainGivesUpOnlyATargetThatIsMissed(t *testing.T) {
 		"it gets no more":               {stoppedAt(500), 2 * time.Second, "db2 gets no more of the log from db1"},
 		"it still catches up":           {all(stoppedAt(500), report("db2", func(r *model.Report) { r.Replayed++ })), time.Minute, "<nil>"},
 	} {
-		watch := DrainWatch{Target: "db2", Since: noon}
+		watch := policy.DrainWatch{Target: "db2", Since: noon}
 		if err := watch.Missed(scene(), noon); err != nil {
 			t.Fatal(err)
 		}

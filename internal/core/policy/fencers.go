@@ -2,8 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -59,37 +57,4 @@ func (v View) stalledAtFencers(run state.Run) *model.Refusal {
 		}
 	}
 	return nil
-}
-
-// whenToUnfence says when a fence may be undone. A managed database has no latch, so its old primary would write again.
-func (v View) whenToUnfence(region model.RegionName) string {
-	switch {
-	case v.Spec.Managed == nil, v.Managed.Writes(region):
-		return "to bring it back"
-	case v.Spec.Managed.Driver == model.DriverRDS:
-		return "only once the old instance is deleted"
-	}
-	return "only once Aurora has made it a secondary"
-}
-
-// leftFenced recalls what fencers have done, in the last move or since.
-func (v View) leftFenced() (warnings []string) {
-	var said []string
-	promotions := 0
-	for _, run := range slices.Backward(v.Cluster.Runs) {
-		if run.Service != v.Name || run.Traits().Delegates {
-			continue
-		} else if run.Promoted {
-			promotions++
-		}
-		if promotions > 1 {
-			break
-		}
-		undo := slices.DeleteFunc(slices.Clone(run.Fencing.Undo), func(text string) bool { return slices.Contains(said, text) })
-		if said = append(said, undo...); len(undo) == 0 || run.Status == model.RunRunning {
-			continue
-		}
-		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), v.whenToUnfence(run.From.Region), strings.Join(undo, "; ")))
-	}
-	return warnings
 }

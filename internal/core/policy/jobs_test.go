@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"fmt"
@@ -7,11 +7,14 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // backedUp gives the scene two repositories, which got a backup at 02:00 and are next due tomorrow.
-func backedUp(v *View) {
+func backedUp(v *policy.View) {
 	v.Spec.Backup = &model.Backup{
 		Repositories: []model.RepositoryName{"main", "vault"}, Schedule: model.Schedule{Cron: "0 2 * * *", Zone: "UTC"},
 		Verify: model.Verify{Node: "db2", Schedule: model.Schedule{Cron: "0 4 15 * *", Zone: "UTC"}},
@@ -24,12 +27,12 @@ func backedUp(v *View) {
 	}
 }
 
-func later(by time.Duration) change { return func(v *View) { v.Now = v.Now.Add(by) } }
+func later(by time.Duration) change { return func(v *policy.View) { v.Now = v.Now.Add(by) } }
 
 func pastJob(kind model.JobKind, status model.JobStatus, node model.MemberName, repository model.RepositoryName, ago time.Duration) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		v.Cluster.Jobs = append(v.Cluster.Jobs, model.Job{
-			ID: model.JobID(len(v.Cluster.Jobs) + 1), Service: v.Name, Node: node, Status: status, By: Automatic,
+			ID: model.JobID(len(v.Cluster.Jobs) + 1), Service: v.Name, Node: node, Status: status, By: scheduler.Automatic,
 			JobRequest: model.JobRequest{Kind: kind, Repositories: []model.RepositoryName{repository}},
 			Started:    noon.Add(-ago), Ended: noon.Add(-ago), JobOutcome: model.JobOutcome{Error: "no luck"},
 		})
@@ -42,12 +45,12 @@ func archiving(node model.MemberName, archive model.ArchiveReport) change {
 
 func TestDueJobs(t *testing.T) {
 	const day = 24 * time.Hour
-	noVault := func(v *View) { delete(v.Backups.Latest, "vault") }
-	upToDate := func(v *View) {
+	noVault := func(v *policy.View) { delete(v.Backups.Latest, "vault") }
+	upToDate := func(v *policy.View) {
 		v.Backups.Fired[model.JobBackup], v.Backups.Latest["main"], v.Backups.Latest["vault"] = v.Now, v.Now, v.Now
 	}
 	failed := func(ago time.Duration) change { return pastJob(model.JobBackup, model.JobFailed, "db2", "vault", ago) }
-	first := all(pastJob(model.JobBackup, model.JobSucceeded, "db2", "vault", time.Minute), func(v *View) {
+	first := all(pastJob(model.JobBackup, model.JobSucceeded, "db2", "vault", time.Minute), func(v *policy.View) {
 		v.Cluster.Jobs[0].Backups = []model.BackupTaken{{Repository: "vault", Untested: true}}
 	})
 	skipped := func(ago time.Duration) change { return pastJob(model.JobTest, model.JobSkipped, "db2", "main", ago) }
@@ -69,7 +72,7 @@ func TestDueJobs(t *testing.T) {
 		"the first test":               {all(later(15*day), upToDate), "restore-test on db2 of main: due at 2026-01-15 04:00:00 UTC"},
 		"a first backup":               {first, "restore-test on db2 of vault: no backup of this database in vault has passed a test"},
 		"which is tested once":         {all(first, pastJob(model.JobTest, model.JobFailed, "db2", "vault", 0)), ""},
-		"unless tests are off":         {all(first, func(v *View) { v.Spec.Backup.Verify.Schedule.Cron = "off" }), ""},
+		"unless tests are off":         {all(first, func(v *policy.View) { v.Spec.Backup.Verify.Schedule.Cron = "off" }), ""},
 		"a test that was skipped":      {skipped(time.Minute), "restore-test on db2 of main: restore test 1 could not start"},
 		"again and again":              {all(skipped(time.Hour), skipped(20*time.Second)), ""},
 		"the next repository in turn": {
@@ -78,7 +81,7 @@ func TestDueJobs(t *testing.T) {
 		},
 	} {
 		got := ""
-		if command, _ := scene(backedUp, test.change).DueJob(); command != nil {
+		if command, _ := scheduler.DueJob(scene(backedUp, test.change)); command != nil {
 			job := command.(state.StartJob).Job
 			got = fmt.Sprintf("%s on %s of %s: %s", job.Kind, job.Node, state.List(job.Repositories), job.Reason)
 		}
@@ -92,7 +95,7 @@ func TestBackupWarnings(t *testing.T) {
 	down := model.ArchiveReport{Repository: "vault", Trouble: "it is down"}
 	failedTest := pastJob(model.JobTest, model.JobFailed, "db2", "main", time.Hour)
 	tested := func(status model.JobStatus, backup string) change {
-		return all(pastJob(model.JobTest, status, "db2", "main", 0), func(v *View) {
+		return all(pastJob(model.JobTest, status, "db2", "main", 0), func(v *policy.View) {
 			checks := []model.CheckResult{{Name: "amcheck", Passed: status == model.JobSucceeded}}
 			v.Cluster.Jobs[len(v.Cluster.Jobs)-1].Test = &model.RestoreTest{Backup: backup, Checks: checks}
 		})
@@ -117,7 +120,7 @@ func TestBackupWarnings(t *testing.T) {
 		"damage":                        {archiving("db1", model.ArchiveReport{Repository: "main", Damage: "x"}), "main has damage"},
 		"a pass in the same repository": {all(failedTest, pastJob(model.JobTest, model.JobSucceeded, "db2", "main", 0)), ""},
 	} {
-		got := strings.Join(scene(backedUp, test.change).Status().Warnings, "\n")
+		got := strings.Join(monitor.Status(scene(backedUp, test.change)).Warnings, "\n")
 		if !strings.Contains(got, test.want) || (test.want == "" && got != "") {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
@@ -127,10 +130,10 @@ func TestBackupWarnings(t *testing.T) {
 func TestBackupRemovesNothingWhileATestRuns(t *testing.T) {
 	v := scene(backedUp, pastJob(model.JobTest, model.JobRunning, "db2", "main", 0), pastJob(model.JobBackup, model.JobRunning, "db2", "main", 0),
 		pastJob(model.JobTest, model.JobRunning, "db2", "main", 0))
-	if order, ready, err := v.Order(v.Cluster.Jobs[1]); err != nil || !ready || order.Expire {
+	if order, ready, err := scheduler.JobOrder(v, v.Cluster.Jobs[1]); err != nil || !ready || order.Expire {
 		t.Errorf("the backup: ready %v, expires %v, %v", ready, order.Expire, err)
 	}
-	if _, ready, err := v.Order(v.Cluster.Jobs[2]); err != nil || ready {
+	if _, ready, err := scheduler.JobOrder(v, v.Cluster.Jobs[2]); err != nil || ready {
 		t.Errorf("the later test: ready %v, %v", ready, err)
 	}
 }

@@ -22,15 +22,15 @@ func (v View) lossBound(node model.MemberName) *model.Duration {
 // A stamp holds still while PostgreSQL is stopped, so a primary that has started
 // again under that lease may be known to have been running after it.
 func (v View) leaseEnd(running time.Time) time.Time {
-	end := slices.MaxFunc([]time.Time{v.lastRenewal(), running, v.Unleased}, time.Time.Compare).Add(v.LongestLease())
+	end := slices.MaxFunc([]time.Time{v.LastRenewal(), running, v.Unleased}, time.Time.Compare).Add(v.LongestLease())
 	if holder := v.Reports[v.Holder]; holder.GaveUp >= v.Epoch && holder.Stamp.Before(end) {
 		return holder.Stamp
 	}
 	return end
 }
 
-// lastRenewal is no earlier than the stamp of the last renewal that gave a lease.
-func (v View) lastRenewal() time.Time {
+// LastRenewal is no earlier than the stamp of the last renewal that gave a lease.
+func (v View) LastRenewal() time.Time {
 	var stamps []time.Time
 	for _, vote := range v.Votes {
 		stamps = append(stamps, vote.Stamp)

@@ -26,7 +26,7 @@ func (v View) Endpoint(region model.RegionName) model.EndpointHealth {
 		}
 		return sight
 	}
-	seen := model.EndpointHealth{Health: v.verdict(region, func(vote model.Vote) detector.Health { return current(vote).Health })}
+	seen := model.EndpointHealth{Health: v.Verdict(region, func(vote model.Vote) detector.Health { return current(vote).Health })}
 	for _, server := range v.Cluster.Topology.ServerNames() {
 		sight := current(v.Votes[server])
 		if sight.Beat.After(seen.Beat) {
@@ -38,13 +38,13 @@ func (v View) Endpoint(region model.RegionName) model.EndpointHealth {
 	return seen
 }
 
-func alive(sight model.EndpointHealth) bool {
+func Alive(sight model.EndpointHealth) bool {
 	return sight.Health == detector.Up || sight.Health == detector.Degraded
 }
 
-// replicaLag runs from the last heartbeat on a replica to the last that a server
+// ReplicaLag runs from the last heartbeat on a replica to the last that a server
 // committed. The servers remember both, so it needs nothing from a lost primary.
-func (v View) replicaLag(region model.RegionName) *model.Duration {
+func (v View) ReplicaLag(region model.RegionName) *model.Duration {
 	wrote, has := v.Endpoint(v.Managed.Primary.Region).Beat, v.Endpoint(region).Beat
 	if wrote.IsZero() || has.IsZero() {
 		return nil
@@ -75,7 +75,7 @@ func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
 			because("to do that: %s", v.failoverInstead(intent)).final()
 	case v.Endpoint(model.RegionName(intent.To)).Writable:
 		return nil // Aurora has its primary there already, and the run only catches up with that.
-	case !alive(v.Endpoint(primary.Region)):
+	case !Alive(v.Endpoint(primary.Region)):
 		return v.refuse(model.RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).
 			because("the servers find %s %s", primary, v.Endpoint(primary.Region).Health).
 			because("to leave it all the same: %s", v.failoverInstead(intent)).final()
@@ -86,7 +86,7 @@ func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
 // unfitReplica says why a region's member cannot take over, or nothing.
 func (v View) unfitReplica(intent state.Intent, region model.RegionName) string {
 	member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
-	named, switchover, lag := intent.To == string(region), intent.Traits().Drains, v.replicaLag(region)
+	named, switchover, lag := intent.To == string(region), intent.Traits().Drains, v.ReplicaLag(region)
 	switch {
 	case slices.Contains(v.Managed.Retired, member):
 		return fmt.Sprintf("was left behind by a promotion, and can never follow %s; to be protected again, create a read replica of %s "+
@@ -97,7 +97,7 @@ func (v View) unfitReplica(intent state.Intent, region model.RegionName) string 
 		return ""
 	case member == v.Managed.Primary:
 		return "is the primary"
-	case !alive(seen):
+	case !Alive(seen):
 		return fmt.Sprintf("is %s: %s", seen.Health, cmp.Or(seen.Trouble, "no majority of the servers has reached it yet"))
 	case seen.Writable && (switchover || !named || !intent.AcceptsLoss()):
 		return "takes writes, so it is no replica"
@@ -105,8 +105,8 @@ func (v View) unfitReplica(intent state.Intent, region model.RegionName) string 
 	case lag == nil || lag.Std() > maxSwitchoverLag:
 		return fmt.Sprintf("is not known to be within %s of the primary", maxSwitchoverLag)
 	case v.Spec.Strategy.ScalesFromZero():
-	case v.Application(region) == detector.Down, intent.Automatic && v.applicationProblem(region) != "":
-		return "is of no use: " + v.applicationProblem(region)
+	case v.Application(region) == detector.Down, intent.Automatic && v.ApplicationProblem(region) != "":
+		return "is of no use: " + v.ApplicationProblem(region)
 	}
 	return ""
 }
@@ -128,7 +128,7 @@ func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
 		return Target{}, refusal.final()
 	}
 	best := slices.MaxFunc(candidates, func(a, b model.RegionName) int { return v.Endpoint(a).Beat.Compare(v.Endpoint(b).Beat) })
-	target, lag, rpo := Target{Placement: model.Placement{Region: best}}, v.replicaLag(best), v.Spec.Objectives.RPO
+	target, lag, rpo := Target{Placement: model.Placement{Region: best}}, v.ReplicaLag(best), v.Spec.Objectives.RPO
 	switch {
 	case intent.Traits().Drains && !v.Endpoint(best).Writable:
 		target.LossBound = new(model.Duration)
@@ -139,7 +139,7 @@ func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
 		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, best, rpo).
 			because("the servers know of no heartbeat on both it and %s: %s", v.Managed.Primary, cmp.Or(v.Endpoint(best).Trouble, v.Endpoint(v.Managed.Primary.Region).Trouble, "none has arrived yet"))
 	default:
-		refusal = v.refuse(model.RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, seconds(lag.Std()), rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, Seconds(lag.Std()), rpo).
 			because("its last heartbeat is of %s", v.Endpoint(best).Beat.UTC().Format(time.TimeOnly+" UTC"))
 	}
 	intent.To = string(best)
@@ -166,4 +166,23 @@ func patientWithAWS(book runbooks.Runbook) runbooks.Runbook {
 		}
 	}
 	return book
+}
+
+// managedCautions lists what a person should know before a managed database fails over.
+func (v View) managedCautions(run state.Run) (warnings []string) {
+	if v.Spec.Managed == nil || !run.Traits().Unplanned {
+		return nil
+	}
+	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too", v.lagInWords(run.Planned.Region), v.Managed.Primary)}
+	if v.Spec.Managed.Driver == model.DriverRDS {
+		warnings = append(warnings, fmt.Sprintf("this cannot be undone, and %s is unprotected until you create a new replica", v.Name))
+	}
+	return warnings
+}
+
+func (v View) lagInWords(region model.RegionName) string {
+	if lag := v.ReplicaLag(region); lag != nil {
+		return fmt.Sprintf("the replica lacks the last %s of the writes that the servers know of", Seconds(lag.Std()))
+	}
+	return "it is not known what the replica lacks"
 }

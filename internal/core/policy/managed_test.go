@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"strings"
@@ -7,11 +7,13 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // onRDS turns the scene into one of the instance "one" in a, whose replica "two" in b is a second behind.
-func onRDS(v *View) {
+func onRDS(v *policy.View) {
 	v.Spec.Database, v.Spec.Fencers = nil, []model.Fencer{{Driver: model.FencerCommand}}
 	v.Spec.Managed = &model.Managed{Driver: model.DriverRDS, Members: map[model.RegionName]model.ManagedMember{"a": {ID: "one"}, "b": {ID: "two"}}}
 	v.Service = state.Service{Epoch: 1, ActiveRegion: "a", Writing: true, Managed: state.Managed{Primary: state.Instance{Region: "a", ID: "one"}}}
@@ -37,7 +39,7 @@ func beatAt(region model.RegionName, at time.Time) change {
 }
 
 func TestManagedDatabaseMovesOnlyWhenItIsSafe(t *testing.T) {
-	lost := all(sighted("a", func(s *model.EndpointHealth) { s.Health, s.Writable = detector.Down, false }), func(v *View) { v.Now = noon.Add(time.Hour) })
+	lost := all(sighted("a", func(s *model.EndpointHealth) { s.Health, s.Writable = detector.Down, false }), func(v *policy.View) { v.Now = noon.Add(time.Hour) })
 	for name, c := range map[string]struct {
 		change change
 		state  model.ServiceState
@@ -48,14 +50,14 @@ func TestManagedDatabaseMovesOnlyWhenItIsSafe(t *testing.T) {
 		"still heard by replica":  {all(lost, beatAt("b", noon.Add(time.Hour))), model.Degraded, "the servers find one in a down"},
 		"lagging":                 {all(lost, beatAt("b", noon.Add(-time.Minute))), model.Blocked, "drctl failover orders --to b --accept-data-loss"},
 		"lag never measured":      {all(lost, beatAt("a", time.Time{})), model.Blocked, "any amount of writes"},
-		"no fencer":               {all(lost, manual, func(v *View) { v.Spec.Fencers = nil }), model.Blocked, "drctl failover orders --assume-fenced"},
-		"a group is no proof":     {all(lost, func(v *View) { v.Spec.Fencers[0].Driver = model.FencerSecurityGroup }), model.Blocked, "--assume-fenced"},
+		"no fencer":               {all(lost, manual, func(v *policy.View) { v.Spec.Fencers = nil }), model.Blocked, "drctl failover orders --assume-fenced"},
+		"a group is no proof":     {all(lost, func(v *policy.View) { v.Spec.Fencers[0].Driver = model.FencerSecurityGroup }), model.Blocked, "--assume-fenced"},
 		"replica takes writes":    {all(lost, sighted("b", func(s *model.EndpointHealth) { s.Writable = true })), model.Blocked, "no healthy replica"},
-		"retired":                 {func(v *View) { v.Managed.Retired = []state.Instance{{Region: "b", ID: "two"}} }, model.Degraded, "create a read replica of one"},
-		"promotion not confirmed": {all(lost, func(v *View) { v.Managed.Pending = state.Instance{Region: "b", ID: "two"} }), model.Down, "is not confirmed"},
+		"retired":                 {func(v *policy.View) { v.Managed.Retired = []state.Instance{{Region: "b", ID: "two"}} }, model.Degraded, "create a read replica of one"},
+		"promotion not confirmed": {all(lost, func(v *policy.View) { v.Managed.Pending = state.Instance{Region: "b", ID: "two"} }), model.Down, "is not confirmed"},
 		"down in an earlier role": {all(lost, sighted("a", func(s *model.EndpointHealth) { s.Primary = false })), model.Degraded, "one in a unknown"},
 	} {
-		status := scene(onRDS, c.change).Status()
+		status := monitor.Status(scene(onRDS, c.change))
 		if status.Refusal != nil {
 			status.Reason += "; " + status.Refusal.Command
 		}
@@ -73,7 +75,7 @@ func TestManagedLossBoundRunsUntilTheFence(t *testing.T) {
 }
 
 func TestAuroraSwitchoverNeedsAPrimaryAndNoFencer(t *testing.T) {
-	aurora := func(v *View) { v.Spec.Managed.Driver, v.Spec.Fencers = model.DriverAurora, nil }
+	aurora := func(v *policy.View) { v.Spec.Managed.Driver, v.Spec.Fencers = model.DriverAurora, nil }
 	promoted := sighted("b", func(s *model.EndpointHealth) { s.Writable, s.Recovering = true, false })
 	down := sighted("a", func(s *model.EndpointHealth) { s.Health, s.Writable = detector.Down, false })
 	for name, c := range map[string]struct {

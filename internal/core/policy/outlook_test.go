@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"fmt"
@@ -7,14 +7,16 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 )
 
 func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
-	mode := func(mode model.FailoverMode) change { return func(v *View) { v.Spec.Failover.Mode = mode } }
-	strict := func(v *View) { v.Spec.Database.Durability = model.SyncStrict }
-	lossless := func(v *View) { v.Sync = model.SyncState{Node: "db2", Version: 7, Lossless: true} }
+	mode := func(mode model.FailoverMode) change { return func(v *policy.View) { v.Spec.Failover.Mode = mode } }
+	strict := func(v *policy.View) { v.Spec.Database.Durability = model.SyncStrict }
+	lossless := func(v *policy.View) { v.Sync = model.SyncState{Node: "db2", Version: 7, Lossless: true} }
 	for name, c := range map[string]struct {
-		view View
+		view policy.View
 		want string
 	}{
 		"healthy":                 {scene(), "a fails-over"},
@@ -27,13 +29,13 @@ func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 		"sync-strict":             {scene(strict, lossless), "a at-risk, b at-risk"},
 		"strict, one at home":     {scene(strict, standby("db3", "a", 100), lossless), "a at-risk"},
 		"strict, two elsewhere":   {scene(strict, standby("db3", "c", 100), lossless), "a fails-over"},
-		"a fencer in the region":  {scene(func(v *View) { v.Spec.Fencers = []model.Fencer{{Driver: model.FencerEC2}} }), "a needs-person"},
+		"a fencer in the region":  {scene(func(v *policy.View) { v.Spec.Fencers = []model.Fencer{{Driver: model.FencerEC2}} }), "a needs-person"},
 		"lost":                    {scene(regionLost), "a at-risk, b at-risk, c at-risk"},
 		"starting":                {scene(unborn), "a at-risk, b at-risk, c at-risk"},
-		"managed, with no fencer": {scene(onRDS, func(v *View) { v.Spec.Fencers = nil }), "a needs-person"},
+		"managed, with no fencer": {scene(onRDS, func(v *policy.View) { v.Spec.Fencers = nil }), "a needs-person"},
 	} {
 		var got []string
-		for _, exposure := range c.view.Outlook(c.view.Status()).Exposures {
+		for _, exposure := range monitor.Outlook(c.view, monitor.Status(c.view)).Exposures {
 			if got = append(got, fmt.Sprint(exposure.Region, " ", exposure.Fate)); exposure.Reason == "" {
 				t.Errorf("%s: %+v has no reason", name, exposure)
 			}
@@ -47,7 +49,7 @@ func TestOutlookSaysWhatTheLossOfEachRegionWouldDo(t *testing.T) {
 func TestOutlookShowsTheServerThatDisagrees(t *testing.T) {
 	view := scene()
 	view.Votes["s3"].Databases["db1"] = detector.Down
-	probe := view.Outlook(view.Status()).Probes[0]
+	probe := monitor.Outlook(view, monitor.Status(view)).Probes[0]
 	if got, want := fmt.Sprint(probe), "{{db1 a} up map[s1:up s2:up s3:down]}"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

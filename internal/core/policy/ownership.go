@@ -26,32 +26,6 @@ func (v View) reconcileOwnership() (command state.Command, decided bool) {
 	return nil, released
 }
 
-// ownershipSummary is the state of such a service. The reason is empty for any other.
-func (v View) ownershipSummary() (model.ServiceState, string) {
-	waitingFor := func(node model.MemberName) string {
-		if report, heard := v.Report(node); heard {
-			return fmt.Sprintf("%s is %s: %s", node, report.Phase, report.Detail)
-		}
-		return fmt.Sprintf("waiting for the agent of %s", node)
-	}
-	switch pending := v.Ownership.Pending; {
-	case v.Ownership.Released && slices.Contains(pending, v.Holder):
-		return model.Degraded, "it is being released; " + waitingFor(v.Holder)
-	case v.Ownership.Released && len(pending) > 0:
-		return model.Degraded, "it is being released; " + waitingFor(pending[0])
-	case v.Ownership.Released:
-		return model.Paused, "it is released; to manage it again: drctl adopt " + string(v.Name)
-	case slices.Contains(pending, v.Holder):
-		return model.Starting, "it is being adopted; " + waitingFor(v.Holder)
-	}
-	for _, node := range v.Spec.NodeNames() {
-		if v.Epoch == 0 && v.Reports[node].Phase == model.PhaseUnmanaged {
-			return model.Starting, fmt.Sprintf("%s already holds a database; to see what taking it over would change: drctl adopt %s --dry-run", node, v.Name)
-		}
-	}
-	return v.rebuildSummary()
-}
-
 // Surveys are those of the nodes that answered.
 type Surveys map[model.MemberName]model.Survey
 

@@ -111,7 +111,7 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, model.OwnershipPlan, 
 		p.add("", model.ChangeRole, "keep %s for the standbys, with a random password and a line in pg_hba.conf", model.ReplicatorRole)
 		p.add("", model.ChangeNotice, "commits wait for no standby until you set synchronous_standby_names")
 	}
-	for _, node := range v.standbys() {
+	for _, node := range v.Standbys() {
 		if !command.AsFound {
 			p.add(node, model.ChangeSetting, "primary_conninfo and primary_slot_name, in postgresql.auto.conf: follow %s through the slot %s", v.Holder, model.SlotName(node))
 			continue

@@ -50,14 +50,14 @@ func (v View) checkPrimary(intent state.Intent) *model.Refusal {
 
 // unready says why a standby cannot take over from a live primary, or nothing.
 func (v View) unready(intent state.Intent, node model.MemberName) string {
-	report, region := v.Reports[node], v.place(node).Region
+	report, region := v.Reports[node], v.Place(node).Region
 	switch why := v.ineligible(node); {
 	case why != "":
 		return why
 	case !report.Streaming || report.Position.Timeline != v.Lineage.Current():
 		return "is not streaming from " + string(v.Holder)
-	case v.lag(node).Std() > maxSwitchoverLag:
-		return fmt.Sprintf("is %s behind", seconds(v.lag(node).Std()))
+	case v.Lag(node).Std() > maxSwitchoverLag:
+		return fmt.Sprintf("is %s behind", Seconds(v.Lag(node).Std()))
 	case v.Database(node) == detector.Down:
 		return "cannot be reached by a majority of the servers"
 	case intent.Automatic && region == v.Here().Region:
@@ -65,8 +65,8 @@ func (v View) unready(intent state.Intent, node model.MemberName) string {
 	case intent.Automatic && v.Database(node) != detector.Up:
 		return "is no better than the primary"
 	case v.Spec.Strategy.ScalesFromZero() || region == v.Here().Region:
-	case v.Application(region) == detector.Down, intent.Automatic && v.applicationProblem(region) != "":
-		return "is of no use: " + v.applicationProblem(region)
+	case v.Application(region) == detector.Down, intent.Automatic && v.ApplicationProblem(region) != "":
+		return "is of no use: " + v.ApplicationProblem(region)
 	}
 	return ""
 }
@@ -86,18 +86,18 @@ func (v View) chooseSuccessor(intent state.Intent) (Target, *model.Refusal) {
 	if len(candidates) == 0 {
 		return Target{}, refusal.final()
 	}
-	if away := v.elsewhere(candidates); len(away) > 0 {
+	if away := v.Elsewhere(candidates); len(away) > 0 {
 		candidates = away
 	}
 	best := slices.MaxFunc(candidates, v.byPosition)
-	return Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: new(model.Duration)}, nil
+	return Target{Placement: v.Place(best), Replayed: replayed(v.Reports[best]), LossBound: new(model.Duration)}, nil
 }
 
 // Drained returns a switchover's target once that has replayed the last record
 // of a holder that has stopped.
 func (v View) Drained(node model.MemberName) (Target, error) {
 	holder, heard := v.Report(v.Holder)
-	target := Target{Placement: v.place(node), Replayed: replayed(v.Reports[node]), LossBound: new(model.Duration), Shutdown: holder.Shutdown}
+	target := Target{Placement: v.Place(node), Replayed: replayed(v.Reports[node]), LossBound: new(model.Duration), Shutdown: holder.Shutdown}
 	switch why := v.ineligible(node); {
 	case !heard:
 		return target, fmt.Errorf("%s does not report", v.Holder)
@@ -118,7 +118,7 @@ func (v View) ReasonToLeave() string {
 	case v.Spec.Database != nil && v.Database(v.Holder) == detector.Degraded:
 		return fmt.Sprintf("%s is slow or refuses connections", v.Holder)
 	case application == detector.Down || application == detector.Degraded:
-		return v.applicationProblem(v.ActiveRegion)
+		return v.ApplicationProblem(v.ActiveRegion)
 	}
 	return ""
 }
@@ -153,9 +153,9 @@ func (v View) chooseRestorer() (Target, *model.Refusal) {
 	if v.Epoch == 0 {
 		return v.chooseRebuilder()
 	}
-	for _, node := range append([]model.MemberName{v.Holder}, v.standbys()...) {
+	for _, node := range append([]model.MemberName{v.Holder}, v.Standbys()...) {
 		if _, heard := v.Report(node); heard && (node == v.Holder || v.Leased()) {
-			return Target{Placement: v.place(node)}, nil
+			return Target{Placement: v.Place(node)}, nil
 		}
 	}
 	return Target{}, v.refuse(model.RuleHealthyTarget, "%s has no node to restore on", v.Name).
@@ -165,7 +165,7 @@ func (v View) chooseRestorer() (Target, *model.Refusal) {
 // checkRestart refuses to restart some nodes only: a standby that keeps lower
 // limits than its primary stops replaying.
 func (v View) checkRestart() (Target, *model.Refusal) {
-	for _, node := range append(v.standbys(), v.Holder) {
+	for _, node := range append(v.Standbys(), v.Holder) {
 		if report, heard := v.Report(node); !heard {
 			return Target{}, v.refuse(model.RuleHealthyTarget, "%s cannot be restarted: the agent of %s does not report", v.Name, node).final()
 		} else if report.Unstartable != "" {
@@ -180,4 +180,4 @@ func (v View) checkRestart() (Target, *model.Refusal) {
 }
 
 // RestartOrder lists the standbys, then the holder.
-func (v View) RestartOrder() []model.MemberName { return append(v.standbys(), v.Holder) }
+func (v View) RestartOrder() []model.MemberName { return append(v.Standbys(), v.Holder) }

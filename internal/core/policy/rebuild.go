@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -18,7 +17,7 @@ func (v View) bootstrap() state.Command {
 		return state.FindBackups{Service: v.Name, Found: found}
 	}
 	command, err := v.InitDB()
-	if _, unread := v.unread(command.Node); err != nil || unread || v.Found.SystemID != "" {
+	if _, unread := v.Unread(command.Node); err != nil || unread || v.Found.SystemID != "" {
 		return nil
 	}
 	return command
@@ -27,7 +26,7 @@ func (v View) bootstrap() state.Command {
 // InitDB returns the command that makes an empty database, whatever the repositories hold.
 func (v View) InitDB() (state.Bootstrap, error) {
 	nodes := v.Spec.NodeNames()
-	first := slices.IndexFunc(nodes, func(node model.MemberName) bool { return v.place(node).Region == v.Spec.Home })
+	first := slices.IndexFunc(nodes, func(node model.MemberName) bool { return v.Place(node).Region == v.Spec.Home })
 	switch {
 	case first < 0:
 		return state.Bootstrap{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", v.Name)
@@ -73,8 +72,8 @@ func (v View) foundBackups(node model.MemberName) []model.FoundBackups {
 	return holdings
 }
 
-// unread returns a repository that a node has not been able to read.
-func (v View) unread(node model.MemberName) (model.FoundBackups, bool) {
+// Unread returns a repository that a node has not been able to read.
+func (v View) Unread(node model.MemberName) (model.FoundBackups, bool) {
 	for _, h := range v.foundBackups(node) {
 		if h.Error != "" {
 			return h, true
@@ -99,45 +98,6 @@ func (v View) chooseRebuilder() (Target, *model.Refusal) {
 		return Target{}, v.refuse(model.RuleHealthyTarget, "%s has no node to restore on", v.Name).
 			because("start an agent that has an empty data_dir and can read the repository %s", v.Found.Repository).final()
 	}
-	atHome := slices.IndexFunc(candidates, func(node model.MemberName) bool { return v.place(node).Region == v.Spec.Home })
-	return Target{Placement: v.place(candidates[max(0, atHome)])}, nil
-}
-
-// rebuildSummary is the state of a service whose data is only in its backups, or may be. The reason is empty for any other.
-func (v View) rebuildSummary() (model.ServiceState, string) {
-	restore := fmt.Sprintf("drctl restore %s --replace", v.Name)
-	empty := fmt.Sprintf("to start with an empty database: drctl initdb %s", v.Name)
-	if v.Epoch > 0 {
-		if run, active := v.Cluster.ActiveRun(v.Name); !v.lostEveryCopy() {
-			return "", ""
-		} else if active {
-			return model.FailingOver, run.Doing() + ": " + run.Reason
-		}
-		return model.Down, "no node has the data; to bring it back from the backups: " + restore
-	}
-	command, err := v.InitDB()
-	switch unread, waiting := v.unread(command.Node); {
-	case v.Found.OtherKey:
-		return model.Starting, fmt.Sprintf("%s has backups of it under another key; to bring it back, make the cluster again with "+
-			"drctl init --backup-key; for a new database, give it an empty repository", v.Found.Repository)
-	case v.Found.SystemID != "":
-		return model.Starting, fmt.Sprintf("%s has backups of it; to bring it back: %s; %s", v.Found.Repository, restore, empty)
-	case err == nil && waiting:
-		return model.Starting, fmt.Sprintf("%s waits to see whether %s has backups of it: %s; %s",
-			command.Node, unread.Repository, unread.Error, empty)
-	}
-	return "", ""
-}
-
-// lostEveryCopy reports whether only a person's restore can bring the service back.
-func (v View) lostEveryCopy() bool {
-	holder, _ := v.Report(v.Holder)
-	if !holder.Empty || v.SystemID == "" || v.Spec.Backup == nil || slices.ContainsFunc(v.Cold, v.canRestore) {
-		return false
-	}
-	return !slices.ContainsFunc(v.Spec.NodeNames(), func(node model.MemberName) bool {
-		report, heard := v.Reports[node]
-		// A silent standby may still have the data.
-		return heard && !report.Empty || !heard && (slices.Contains(v.LatestTerms().Standbys, node) || slices.Contains(v.Diverged, node))
-	})
+	atHome := slices.IndexFunc(candidates, func(node model.MemberName) bool { return v.Place(node).Region == v.Spec.Home })
+	return Target{Placement: v.Place(candidates[max(0, atHome)])}, nil
 }

@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"reflect"
@@ -8,12 +8,14 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // newCluster has no database yet, and two empty nodes that see the same in the repositories.
 func newCluster(holdings ...model.FoundBackups) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		v.Service, v.Spec.Backup = state.Service{}, &model.Backup{}
 		for node := range v.Spec.Nodes() {
 			v.Reports[node] = model.Report{Phase: model.PhaseWaiting, Empty: true, FoundBackups: holdings}
@@ -26,7 +28,7 @@ func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 		return model.FoundBackups{Repository: "main", NewestBackup: model.NewestBackup{SystemID: system, Timeline: timeline, BackedUp: noon.Add(-age)}}
 	}
 	empty, down, known := model.FoundBackups{Repository: "new"}, model.FoundBackups{Repository: "far", Error: "no route"}, holding("7001", 3, 0)
-	found := func(v *View) { v.Found = known }
+	found := func(v *policy.View) { v.Found = known }
 	find := state.FindBackups{Service: "orders", Found: known}
 	for name, c := range map[string]struct {
 		change  change
@@ -43,7 +45,7 @@ func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 		"a volume that has gone": {all(newCluster(empty), found), nil, "drctl restore orders --replace"},
 	} {
 		v := scene(c.change)
-		if _, reason, _ := v.Summary(); !reflect.DeepEqual(v.Reconcile(), c.command) || !strings.Contains(reason, c.says) {
+		if _, reason, _ := monitor.Summary(v); !reflect.DeepEqual(v.Reconcile(), c.command) || !strings.Contains(reason, c.says) {
 			t.Errorf("%s: got %+v and %q, want %+v and %q", name, v.Reconcile(), reason, c.command, c.says)
 		}
 	}

@@ -75,7 +75,7 @@ func (v View) sortStandbys() state.Command {
 			return state.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node, Kept: !report.Empty}
 		}
 	}
-	for _, node := range v.standbys() {
+	for _, node := range v.Standbys() {
 		if report, _ := v.Report(node); report.Position.Timeline != 0 && !v.Lineage.Contains(replayed(report)) {
 			return state.Diverge{Service: v.Name, Epoch: v.Epoch, Node: node, Position: replayed(report)}
 		}
@@ -91,7 +91,7 @@ func (v View) wantedTerms() fencing.Terms {
 		return latest
 	}
 	terms := fencing.Terms{Version: latest.Version + 1, Servers: v.Cluster.Topology.ServerNames()}
-	for _, node := range slices.Sorted(slices.Values(slices.Concat(v.standbys(), v.Cold))) {
+	for _, node := range slices.Sorted(slices.Values(slices.Concat(v.Standbys(), v.Cold))) {
 		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || report.Phase == model.PhaseCold || (report.Phase == model.PhaseStandby && report.Streaming) {
 			terms.Standbys, terms.Lease = append(terms.Standbys, node), v.Spec.Failover.Lease.Std()
 		}

@@ -70,6 +70,27 @@ func (v View) permission(intent state.Intent) *model.Refusal {
 	return cmp.Or(v.askMode(intent), v.askPause(intent), v.askCooldown(intent))
 }
 
+// NeedsPerson returns the rule that would keep a failover from starting by itself if the service's region were lost, or nil.
+func (v View) NeedsPerson() *model.Refusal {
+	intent := state.Intent{Automatic: true}
+	refusal := cmp.Or(v.askFencers(intent), v.askMode(intent), v.askPause(intent))
+	if v.Leased() {
+		return refusal // The cooldown does not hold once a lease has lapsed.
+	}
+	return cmp.Or(refusal, v.askCooldown(intent))
+}
+
+// Blocking says what a run under way needs from a person, or nil.
+func (v View) Blocking(run state.Run) *model.Refusal {
+	if len(run.Awaited()) == 0 {
+		return v.SameRunbook(run, v.stalledAtFencers(run))
+	}
+	refusal := v.refuse(model.RuleApproval, "run %d waits for an approval to move %s to %s", run.ID, v.Name, state.Name(run.To)).
+		because("to give it up: drctl run abort %d", run.ID)
+	refusal.Command = fmt.Sprintf("drctl run approve %d", run.ID)
+	return refusal.final()
+}
+
 // askMode, like askPause, only says that a person must decide.
 func (v View) askMode(intent state.Intent) *model.Refusal {
 	switch {
@@ -97,11 +118,11 @@ func (v View) askCooldown(intent state.Intent) *model.Refusal {
 		return nil
 	case v.LastMove.IsZero(), since >= cooldown, slices.Contains(intent.Overrides, model.RuleCooldown):
 		return nil
-	case v.lapsed(), v.IsRevoked():
+	case v.Lapsed(), v.IsRevoked():
 		// With the lease gone, waiting would only lengthen the outage.
 		return nil
 	}
-	return v.refuse(model.RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, seconds(max(0, since)), cooldown).
+	return v.refuse(model.RuleCooldown, "%s last failed over %s ago; its cooldown is %s", v.Name, Seconds(max(0, since)), cooldown).
 		because("the cooldown ends at %s", v.LastMove.Add(cooldown).UTC().Format(time.TimeOnly+" UTC")).
 		goAhead(v, intent, model.RuleCooldown)
 }

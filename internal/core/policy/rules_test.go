@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"reflect"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -14,7 +15,7 @@ var automatic = state.Intent{Automatic: true}
 
 func TestEachSafetyRuleExplainsItself(t *testing.T) {
 	for name, c := range map[string]struct {
-		view   View
+		view   policy.View
 		intent state.Intent
 		want   model.Refusal
 	}{
@@ -61,7 +62,7 @@ func TestEachSafetyRuleExplainsItself(t *testing.T) {
 func TestEligibleStandbyWithTheMostWALIsChosen(t *testing.T) {
 	ahead := standby("db3", "c", 200)
 	for name, c := range map[string]struct {
-		view   View
+		view   policy.View
 		intent state.Intent
 		want   model.MemberName
 	}{
@@ -70,7 +71,7 @@ func TestEligibleStandbyWithTheMostWALIsChosen(t *testing.T) {
 		"named":                      {scene(ahead), state.Intent{To: "db2"}, "db2"},
 		"residency":                  {scene(ahead, inBrazil), automatic, "db2"},
 		"unreachable":                {scene(ahead, probed("db3", detector.Down)), automatic, "db2"},
-		"diverged":                   {scene(ahead, func(v *View) { v.Diverged = []model.MemberName{"db3"} }), automatic, "db2"},
+		"diverged":                   {scene(ahead, func(v *policy.View) { v.Diverged = []model.MemberName{"db3"} }), automatic, "db2"},
 		"another database":           {scene(ahead, report("db3", func(r *model.Report) { r.SystemID = "9" })), automatic, "db2"},
 		"another timeline":           {scene(ahead, report("db3", func(r *model.Report) { r.Position.Timeline = 2 })), automatic, "db2"},
 		"a person leaves the region": {scene(standby("db3", "a", 200)), state.Intent{}, "db2"},
@@ -84,7 +85,7 @@ func TestEligibleStandbyWithTheMostWALIsChosen(t *testing.T) {
 }
 
 func TestLossBoundRunsToTheLatestEndOfTheLease(t *testing.T) {
-	later := func(v *View) { v.Now = noon.Add(time.Hour) }
+	later := func(v *policy.View) { v.Now = noon.Add(time.Hour) }
 	stamp := noon.Add(10 * time.Second)
 	for name, c := range map[string]struct {
 		change change

@@ -156,7 +156,7 @@ func (v View) Answers(intent state.Intent) (answers []model.Answer) {
 	} else if v.Spec.Database != nil {
 		stake := v.AtRisk(intent)
 		if target.LossBound != nil && *target.LossBound > 0 {
-			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
+			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", Seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
 		} else if !stake.IsZero() {
 			loss = "the rule does not count " + stake.String()
 		}

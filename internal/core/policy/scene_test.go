@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"time"
@@ -6,6 +6,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
@@ -13,14 +14,14 @@ import (
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 // A change takes a view one step away from the healthy scene.
-type change func(*View)
+type change func(*policy.View)
 
 // scene is the view at noon of the service orders, with the changes applied in
 // order. Regions a, b and c have a server each; db1 writes in a, and db2 streams
 // in b. The lease is 5s, the RPO 30s and the cooldown 10m.
-func scene(changes ...change) View {
+func scene(changes ...change) policy.View {
 	servers := []model.MemberName{"s1", "s2", "s3"}
-	v := NewView(&state.State{
+	v := policy.NewView(&state.State{
 		Topology: model.Topology{
 			Regions: map[model.RegionName]model.Region{"a": {Jurisdiction: "BR"}, "b": {Jurisdiction: "BR"}, "c": {Jurisdiction: "US"}},
 			Servers: map[model.MemberName]model.Server{"s1": {Region: "a"}, "s2": {Region: "b"}, "s3": {Region: "c"}},
@@ -45,7 +46,7 @@ func scene(changes ...change) View {
 }
 
 func all(changes ...change) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		for _, apply := range changes {
 			apply(v)
 		}
@@ -54,7 +55,7 @@ func all(changes ...change) change {
 
 // standby adds a node that streams and is in the terms.
 func standby(node model.MemberName, region model.RegionName, lsn wal.LSN) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		v.Spec.Database.Nodes[node] = model.Node{Region: region}
 		v.Terms[0].Standbys = append(v.Terms[0].Standbys, node)
 		v.Reports[node] = model.Report{
@@ -66,7 +67,7 @@ func standby(node model.MemberName, region model.RegionName, lsn wal.LSN) change
 }
 
 func report(node model.MemberName, edit func(*model.Report)) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		r := v.Reports[node]
 		edit(&r)
 		v.Reports[node] = r
@@ -74,7 +75,7 @@ func report(node model.MemberName, edit func(*model.Report)) change {
 }
 
 func votes(edit func(*model.Vote)) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		for server, vote := range v.Votes {
 			edit(&vote)
 			v.Votes[server] = vote
@@ -88,7 +89,7 @@ func probed(node model.MemberName, health detector.Health) change {
 
 // silent drops a server's vote or a node's report.
 func silent(member model.MemberName) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		delete(v.Votes, member)
 		delete(v.Reports, member)
 	}
@@ -105,9 +106,9 @@ var (
 	restarting          = report("db1", func(r *model.Report) { r.Phase, r.Detail = model.PhaseStarting, "after a crash" })
 )
 
-func manual(v *View)    { v.Spec.Failover.Mode = model.Manual }
-func paused(v *View)    { v.Paused = true }
-func revoked(v *View)   { v.Revoked = v.Epoch }
-func justMoved(v *View) { v.LastMove = noon.Add(-time.Minute) }
-func inBrazil(v *View)  { v.Spec.Residency = []model.Jurisdiction{"BR"} }
-func unborn(v *View)    { v.Service = state.Service{} }
+func manual(v *policy.View)    { v.Spec.Failover.Mode = model.Manual }
+func paused(v *policy.View)    { v.Paused = true }
+func revoked(v *policy.View)   { v.Revoked = v.Epoch }
+func justMoved(v *policy.View) { v.LastMove = noon.Add(-time.Minute) }
+func inBrazil(v *policy.View)  { v.Spec.Residency = []model.Jurisdiction{"BR"} }
+func unborn(v *policy.View)    { v.Service = state.Service{} }

@@ -5,26 +5,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
-
-func (v View) slotAlerts() (alerts []state.Alert) {
-	for _, slot := range v.Reports[v.Holder].Slots {
-		if slot.Logical && !slot.Failover && len(v.standbys()) > 0 {
-			alerts = append(alerts, alert(fmt.Sprintf("the logical slot %s would not survive a failover", slot.Name),
-				"that needs PostgreSQL 17 and a slot made with failover; failoverd never makes it again"))
-		}
-	}
-	for _, node := range v.standbys() {
-		for _, slot := range v.Reports[node].Slots {
-			if !slot.Active && !slot.Synced && !slot.Failover {
-				alerts = append(alerts, alert(fmt.Sprintf("the slot %s on the standby %s is not in use", slot.Name, node),
-					"it holds WAL there; drop it if it is left from the node's time as the primary"))
-			}
-		}
-	}
-	return alerts
-}
 
 // cautions lists what a person should know before a move to a node.
 func (v View) cautions(to model.MemberName) (warnings []string) {

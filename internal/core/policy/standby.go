@@ -28,7 +28,7 @@ func (v View) ineligible(node model.MemberName) string {
 		return "has yet to rejoin"
 	case slices.Contains(v.Diverged, node):
 		return "has diverged from the primary"
-	case !v.Spec.Allows(v.Cluster.Topology.Regions[v.place(node).Region]):
+	case !v.Spec.Allows(v.Cluster.Topology.Regions[v.Place(node).Region]):
 		return "is outside the residency"
 	case !heard:
 		return "does not report"
@@ -45,12 +45,12 @@ func (v View) ineligible(node model.MemberName) string {
 }
 
 func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.Refusal) {
-	if node := model.MemberName(intent.To); intent.Revives(node) && v.revivable(node) {
+	if node := model.MemberName(intent.To); intent.Revives(node) && v.Revivable(node) {
 		if _, heard := v.Reports[v.Holder]; !heard && !v.Leased() && v.Proof == nil {
 			return Target{}, v.refuse(model.RuleHealthyTarget, "nothing can prove that %s has stopped: with no standby it holds no lease", v.Holder).
 				because("start the agent of %s, on a new host with an empty data directory if need be", v.Holder).final()
 		}
-		return Target{Placement: v.place(node), Replayed: replayed(v.Reports[node])}, nil
+		return Target{Placement: v.Place(node), Replayed: replayed(v.Reports[node])}, nil
 	}
 	refusal := v.noTarget(intent, "standby")
 	var candidates, unreachable, cold []model.MemberName
@@ -58,10 +58,10 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.R
 		switch why := v.ineligible(node); {
 		case !v.named(intent, node):
 		case node == v.Holder && intent.To == "":
-		case v.canRestore(node):
+		case v.CanRestore(node):
 			cold = append(cold, node)
-		case v.revivable(node) && (v.Lost() != "" || v.Reports[v.Holder].Phase == ""):
-			refusal.because("%s %s; %s", node, why, v.howToRevive(node))
+		case v.Revivable(node) && (v.Lost() != "" || v.Reports[v.Holder].Phase == ""):
+			refusal.because("%s %s; %s", node, why, v.HowToRevive(node))
 		case why != "":
 			refusal.because("%s %s", node, why)
 		case v.Database(node) == detector.Down && !slices.Contains(intent.Overrides, model.RuleAllDown):
@@ -75,7 +75,7 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.R
 		return v.chooseCold(intent, cold)
 	} else if len(candidates) == 0 {
 		answers := func(node model.MemberName) bool { return v.Database(node) != detector.Down }
-		if len(unreachable) > 0 && !answers(v.Holder) && !slices.ContainsFunc(v.standbys(), answers) {
+		if len(unreachable) > 0 && !answers(v.Holder) && !slices.ContainsFunc(v.Standbys(), answers) {
 			return Target{}, v.allDown(intent)
 		}
 		return Target{}, refusal.final()
@@ -89,7 +89,7 @@ func (v View) chooseStandby(intent state.Intent, patient bool) (Target, *model.R
 }
 
 func (v View) named(intent state.Intent, node model.MemberName) bool {
-	region := v.place(node).Region
+	region := v.Place(node).Region
 	return region != intent.Leave && (intent.To == "" || intent.To == string(node) || intent.To == string(region))
 }
 
@@ -100,7 +100,7 @@ func (v View) preferred(intent state.Intent, nodes []model.MemberName) []model.M
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(node model.MemberName) bool {
-		return (v.place(node).Region == v.Here().Region) != intent.Automatic
+		return (v.Place(node).Region == v.Here().Region) != intent.Automatic
 	})
 }
 
@@ -112,11 +112,11 @@ func (v View) byPosition(a, b model.MemberName) int {
 func (v View) best(intent state.Intent, nodes []model.MemberName, patient bool) (Target, *model.Refusal) {
 	if whole := slices.DeleteFunc(slices.Clone(nodes), func(node model.MemberName) bool { return !v.hasEveryCommit(node) }); len(whole) > 0 {
 		best := slices.MaxFunc(whole, v.byPosition)
-		return Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.synchronousBound(best)}, nil
+		return Target{Placement: v.Place(best), Replayed: replayed(v.Reports[best]), LossBound: v.synchronousBound(best)}, nil
 	}
 	best := slices.MaxFunc(nodes, v.byPosition)
-	target := Target{Placement: v.place(best), Replayed: replayed(v.Reports[best]), LossBound: v.lossBound(best)}
-	eligible := slices.DeleteFunc(v.standbys(), func(node model.MemberName) bool { return v.ineligible(node) != "" })
+	target := Target{Placement: v.Place(best), Replayed: replayed(v.Reports[best]), LossBound: v.lossBound(best)}
+	eligible := slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool { return v.ineligible(node) != "" })
 	switch furthest := slices.MaxFunc(append(eligible, nodes...), v.byPosition); {
 	case !patient:
 	case v.Sync.Lossless && slices.Contains(eligible, v.Sync.Node):
@@ -131,20 +131,20 @@ func (v View) best(intent state.Intent, nodes []model.MemberName, patient bool) 
 	return target, v.checkLoss(intent, target)
 }
 
-// revivable reports whether a diverged node still has its data, stopped.
-func (v View) revivable(node model.MemberName) bool {
+// Revivable reports whether a diverged node still has its data, stopped.
+func (v View) Revivable(node model.MemberName) bool {
 	report, _ := v.Report(node)
 	return slices.Contains(v.Diverged, node) && !slices.Contains(v.Abandoned, node) &&
 		report.Phase == model.PhaseStopped && report.SystemID == v.SystemID && v.Lineage.Contains(replayed(report))
 }
 
-func (v View) howToRevive(node model.MemberName) string {
+func (v View) HowToRevive(node model.MemberName) string {
 	return fmt.Sprintf("to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss", v.Name, node)
 }
 
-// elsewhere keeps the nodes that are outside the holder's region.
-func (v View) elsewhere(nodes []model.MemberName) []model.MemberName {
-	return slices.DeleteFunc(slices.Clone(nodes), func(node model.MemberName) bool { return v.place(node).Region == v.Here().Region })
+// Elsewhere keeps the nodes that are outside the holder's region.
+func (v View) Elsewhere(nodes []model.MemberName) []model.MemberName {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node model.MemberName) bool { return v.Place(node).Region == v.Here().Region })
 }
 
 func (v View) checkLoss(intent state.Intent, target Target) *model.Refusal {
@@ -155,7 +155,7 @@ func (v View) checkLoss(intent state.Intent, target Target) *model.Refusal {
 	refusal := v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, target.Region, rpo).
 		because("%s has no heartbeat from %s", target.Node, v.Holder)
 	if target.LossBound != nil {
-		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, seconds(target.LossBound.Std()), rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, Seconds(target.LossBound.Std()), rpo).
 			because("%s last heard from %s at %s", target.Node, v.Holder, v.Reports[target.Node].CaughtUp.UTC().Format(time.TimeOnly+" UTC"))
 	}
 	if target.Cold {
@@ -173,4 +173,14 @@ func (v View) HasStandby() bool {
 		phase := v.Reports[node].Phase
 		return node != v.Holder && (phase == model.PhaseStandby || phase == model.PhaseCold)
 	})
+}
+
+// Lag is how far a standby is behind the last that it heard of the primary.
+func (v View) Lag(node model.MemberName) model.Duration {
+	report := v.Reports[node]
+	latest := report.Stamp
+	if !report.Renewed {
+		latest = v.LastRenewal()
+	}
+	return model.Duration(max(0, latest.Sub(report.CaughtUp)))
 }

@@ -39,9 +39,9 @@ func (v View) reconcileSync(holder model.Report) state.Command {
 	}
 	member := func(node model.MemberName) bool { return slices.Contains(v.LatestTerms().Standbys, node) }
 	others := slices.DeleteFunc(slices.Clone(holder.Sync.Close), func(node model.MemberName) bool { return node == present || !member(node) })
-	away := v.elsewhere(others)
+	away := v.Elsewhere(others)
 	switch failed := present != "" && (holder.Sync.Stalled || !member(present)); {
-	case len(away) > 0 && (present == "" || failed || v.place(present).Region == v.Here().Region):
+	case len(away) > 0 && (present == "" || failed || v.Place(present).Region == v.Here().Region):
 		return set(away[0], "commits wait for %s", away[0])
 	case len(others) > 0 && (present == "" || failed):
 		return set(others[0], "commits wait for %s", others[0])
@@ -79,7 +79,7 @@ func (v View) mayLackCommits(intent state.Intent, target Target) *model.Refusal 
 		refusal.because("%s", lead)
 	}
 	if target.LossBound != nil {
-		refusal.because("at most %s of writes would be lost", seconds(target.LossBound.Std()))
+		refusal.because("at most %s of writes would be lost", Seconds(target.LossBound.Std()))
 	}
 	intent.To = cmp.Or(intent.To, string(target.Region))
 	return refusal.goAhead(v, intent, model.RuleRPO)

@@ -1,4 +1,4 @@
-package policy
+package policy_test
 
 import (
 	"cmp"
@@ -9,11 +9,12 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 func durable(durability model.Durability, node model.MemberName, lossless bool) change {
-	return func(v *View) {
+	return func(v *policy.View) {
 		v.Spec.Database.Durability, v.Sync = durability, model.SyncState{Node: node, Version: 7, Lossless: lossless}
 		report("db1", func(r *model.Report) { r.Sync = model.SyncReport{Version: 7, Proven: lossless} })(v)
 	}
@@ -59,7 +60,7 @@ func TestChoiceOfTheSynchronousStandby(t *testing.T) {
 func TestTargetAndDonor(t *testing.T) {
 	hostLost := all(silent("db1"), probed("db1", detector.Down), serversSeeNoRenewal)
 	fed := func(settled bool) change {
-		return all(func(v *View) { v.Source = "db2" }, report("db2", func(r *model.Report) { r.Settled = settled }))
+		return all(func(v *policy.View) { v.Source = "db2" }, report("db2", func(r *model.Report) { r.Settled = settled }))
 	}
 	for name, test := range map[string]struct {
 		change    change
@@ -75,7 +76,7 @@ func TestTargetAndDonor(t *testing.T) {
 		"none is lossless":                {durable(model.Sync, "db2", false), "rpo", "rpo"},
 	} {
 		v := scene(test.change, hostLost)
-		say := func(target Target, refusal *model.Refusal) string {
+		say := func(target policy.Target, refusal *model.Refusal) string {
 			if refusal != nil {
 				return refusal.Rule
 			}
@@ -90,7 +91,7 @@ func TestTargetAndDonor(t *testing.T) {
 
 func TestScheduledSwitchoverWaitsAndIsDroppedIfItMissesItsTime(t *testing.T) {
 	due := func(ago time.Duration) change {
-		return func(v *View) { v.Scheduled = &model.Scheduled{At: noon.Add(-ago)} }
+		return func(v *policy.View) { v.Scheduled = &model.Scheduled{At: noon.Add(-ago)} }
 	}
 	for name, test := range map[string]struct {
 		change       change

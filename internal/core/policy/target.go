@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/failoverd/failoverd/detector"
@@ -91,4 +92,17 @@ func (v View) chooseRegion(intent state.Intent) (Target, *model.Refusal) {
 		return Target{}, v.outsideResidency(foreign)
 	}
 	return Target{}, refusal.final()
+}
+
+// FailoverTarget is where the service would go if its region were lost.
+func (v View) FailoverTarget() (Target, *model.Refusal) {
+	// Only what is outside the region would be left.
+	after := v
+	after.Reports = maps.Clone(v.Reports)
+	for _, node := range slices.Concat(v.Standbys(), v.Cold) {
+		if v.Place(node).Region == v.Here().Region {
+			delete(after.Reports, node)
+		}
+	}
+	return after.Choose(state.Intent{Automatic: true})
 }

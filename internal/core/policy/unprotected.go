@@ -27,7 +27,7 @@ func (v View) Unprotected() model.Unprotected {
 		return model.Unprotected{Unlogged: found.Unlogged}
 	}
 	if holder.Hazards != nil {
-		found.Unsafe = v.unsafeSettings()
+		found.Unsafe = v.UnsafeSettings()
 	}
 	if holder.Hazards != nil && holder.Hazards.Functions != nil {
 		found.Asynchronous = holder.Hazards.Asynchronous.Plus(*holder.Hazards.Functions)
@@ -36,7 +36,7 @@ func (v View) Unprotected() model.Unprotected {
 		}
 	}
 	// The standbys have the catalogs too, with a change that the primary did not live to report.
-	for _, node := range append(v.standbys(), v.Holder) {
+	for _, node := range append(v.Standbys(), v.Holder) {
 		if hazards := v.Reports[node].Hazards; hazards != nil && hazards.Asynchronous.Count > found.Asynchronous.Count {
 			found.Asynchronous = hazards.Asynchronous
 		}
@@ -44,7 +44,7 @@ func (v View) Unprotected() model.Unprotected {
 	return found
 }
 
-func (v View) unsafeSettings() model.Names {
+func (v View) UnsafeSettings() model.Names {
 	var off []string
 	for _, node := range v.Spec.NodeNames() {
 		if hazards := v.Reports[node].Hazards; hazards != nil {
@@ -94,49 +94,4 @@ func (v View) AskUnlogged(intent state.Intent) *model.Refusal {
 		because("PostgreSQL gives a standby none of their data; to keep it: ALTER TABLE ... SET LOGGED").
 		because("to consent for every move, set services.%s.failover.accept_unlogged_loss: true", v.Name)
 	return refusal.goAhead(v, intent, model.RuleUnlogged)
-}
-
-func (v View) durabilityAlerts() (alerts []state.Alert) {
-	if names := v.Unprotected().Asynchronous; names.Count > 0 {
-		alerts = append(alerts, alert("some commits do not wait for the standby",
-			fmt.Sprintf("a failover can lose the last ones of %s; to protect them, set their synchronous_commit to on", names)))
-	}
-	if names := v.unsafeSettings(); names.Count > 0 {
-		alerts = append(alerts, alert("a crash of a host could lose commits or damage data", fmt.Sprintf("PostgreSQL runs with %s", names)))
-	}
-	return alerts
-}
-
-// hazardWarnings are no alerts, since tables fill and empty too often to tell anybody each time.
-func (v View) hazardWarnings() (warnings []string) {
-	if names := v.Unprotected().Unlogged; names.Count > 0 && !v.Spec.Failover.AcceptUnloggedLoss && len(v.Spec.Nodes()) > 1 {
-		warnings = append(warnings, fmt.Sprintf("a failover would empty these unlogged tables and sequences, and a switchover needs consent: %s; "+
-			"make them logged, or set failover.accept_unlogged_loss", names))
-	}
-	for _, node := range v.standbys() {
-		if trouble := v.ReplayTrouble(node); trouble != "" {
-			warnings = append(warnings, trouble)
-		}
-	}
-	return warnings
-}
-
-// ReplayTrouble says why a standby might not take writes in time after a promotion, or nothing.
-func (v View) ReplayTrouble(node model.MemberName) string {
-	report := v.Reports[node]
-	if report.Hazards == nil || report.Phase != model.PhaseStandby {
-		return ""
-	}
-	switch replay, rto := report.Hazards.Replay, v.Spec.Objectives.RTO; {
-	case replay.Paused:
-		return fmt.Sprintf("the replay on %s is paused; to go on, run there: select pg_wal_replay_resume()", node)
-	case replay.Delay > 0:
-		return fmt.Sprintf("the replay on %s is delayed by %s; remove recovery_min_apply_delay", node, replay.Delay)
-	case replay.Stuck:
-		return fmt.Sprintf("the replay on %s is stuck: it receives WAL and applies none; see its postgres.log", node)
-	case replay.Behind > 0 && replay.Behind+v.Spec.Failover.Lease > rto:
-		return fmt.Sprintf("the replay on %s is %s behind, so it may not take writes within the RTO of %s; end long queries there, or give it faster disks",
-			node, seconds(replay.Behind.Std()), rto)
-	}
-	return ""
 }

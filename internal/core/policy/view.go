@@ -48,10 +48,10 @@ func (v View) Here() model.Placement {
 	if v.Holder == "" {
 		return model.Placement{Region: cmp.Or(v.Managed.Primary.Region, v.ActiveRegion)}
 	}
-	return v.place(v.Holder)
+	return v.Place(v.Holder)
 }
 
-func (v View) place(node model.MemberName) model.Placement {
+func (v View) Place(node model.MemberName) model.Placement {
 	return model.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
 }
 
@@ -67,14 +67,14 @@ func (v View) Report(node model.MemberName) (model.Report, bool) {
 	return report, true
 }
 
-// standbys lists the nodes that follow the holder or should.
-func (v View) standbys() []model.MemberName {
+// Standbys lists the nodes that follow the holder or should.
+func (v View) Standbys() []model.MemberName {
 	return slices.DeleteFunc(v.Spec.NodeNames(), func(node model.MemberName) bool {
 		return node == v.Holder || slices.Contains(v.Diverged, node) || slices.Contains(v.Cold, node)
 	})
 }
 
-func (v View) verdict(region model.RegionName, opinion func(model.Vote) detector.Health) detector.Health {
+func (v View) Verdict(region model.RegionName, opinion func(model.Vote) detector.Health) detector.Health {
 	var votes []detector.Vote
 	for server, vote := range v.Votes {
 		votes = append(votes, detector.Vote{Health: opinion(vote), Outside: v.Cluster.Topology.Servers[server].Region != region})
@@ -84,7 +84,7 @@ func (v View) verdict(region model.RegionName, opinion func(model.Vote) detector
 
 // Database is the majority's verdict on a node's PostgreSQL.
 func (v View) Database(node model.MemberName) detector.Health {
-	return v.verdict(v.place(node).Region, func(vote model.Vote) detector.Health { return vote.Databases[node] })
+	return v.Verdict(v.Place(node).Region, func(vote model.Vote) detector.Health { return vote.Databases[node] })
 }
 
 // Application is the majority's verdict on a region's probes, empty if it has none.
@@ -94,7 +94,7 @@ func (v View) Application(region model.RegionName) detector.Health {
 	}) {
 		return ""
 	}
-	return v.verdict(region, func(vote model.Vote) detector.Health { return vote.Applications[region] })
+	return v.Verdict(region, func(vote model.Vote) detector.Health { return vote.Applications[region] })
 }
 
 // lapsedAt reports whether a vote shows the lease to have lapsed. It does not
@@ -108,21 +108,21 @@ func (v View) lapsedAt(vote model.Vote) bool {
 	})
 }
 
-func downIf(down bool) detector.Health {
+func DownIf(down bool) detector.Health {
 	if down {
 		return detector.Down
 	}
 	return detector.Up
 }
 
-// lapsed reports whether the holder has, by majority, no lease left.
-func (v View) lapsed() bool {
-	return v.verdict(v.Here().Region, func(vote model.Vote) detector.Health { return downIf(v.lapsedAt(vote)) }) == detector.Down
+// Lapsed reports whether the holder has, by majority, no lease left.
+func (v View) Lapsed() bool {
+	return v.Verdict(v.Here().Region, func(vote model.Vote) detector.Health { return DownIf(v.lapsedAt(vote)) }) == detector.Down
 }
 
 func (v View) writesStopped() bool {
 	report, heard := v.Report(v.Holder)
-	return v.Spec.Database != nil && (v.Proof != nil || v.lapsed() || (heard && (report.Phase != model.PhasePrimary || report.Unfit != "")))
+	return v.Spec.Database != nil && (v.Proof != nil || v.Lapsed() || (heard && (report.Phase != model.PhasePrimary || report.Unfit != "")))
 }
 
 // Lost says why the service should leave where it is, or nothing.
@@ -143,17 +143,17 @@ func (v View) Lost() string {
 		return ""
 	case v.Epoch <= 1 && !v.Writing:
 		return ""
-	case report.Unfit != "" && !v.worthWaiting(report):
+	case report.Unfit != "" && !v.WorthWaiting(report):
 		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
-	case v.lapsed():
+	case v.Lapsed():
 		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
 	case report.JustStarted, heard && report.Phase != model.PhasePrimary && report.Phase != model.PhaseWaiting:
 		return "" // its agent is restarting or promoting it, and says when that takes too long
-	case v.heardBy() != "", report.SessionTrouble != "":
+	case v.HeardBy() != "", report.SessionTrouble != "":
 		return "" // what keeps the agent's session out keeps the probes out, and not the clients
 	}
-	down := v.verdict(here.Region, func(vote model.Vote) detector.Health {
-		return downIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))
+	down := v.Verdict(here.Region, func(vote model.Vote) detector.Health {
+		return DownIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))
 	})
 	if down == detector.Down {
 		return fmt.Sprintf("a majority of the servers has not reached %s for %s", state.Name(here), v.Spec.Failover.Lease)
@@ -161,10 +161,10 @@ func (v View) Lost() string {
 	return ""
 }
 
-// heardBy names a standby that proves the primary alive. Heartbeats alone do
+// HeardBy names a standby that proves the primary alive. Heartbeats alone do
 // not: a standby that lags replays them long after they were made.
-func (v View) heardBy() model.MemberName {
-	for _, node := range v.standbys() {
+func (v View) HeardBy() model.MemberName {
+	for _, node := range v.Standbys() {
 		if report, _ := v.Report(node); report.Hearing && report.Renewed {
 			return node
 		}
@@ -172,10 +172,23 @@ func (v View) heardBy() model.MemberName {
 	return ""
 }
 
-// seconds writes a measured time as people say it.
-func seconds(d time.Duration) string {
+// Seconds writes a measured time as people say it.
+func Seconds(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}
 	return d.Round(time.Second).String()
+}
+
+func (v View) ApplicationProblem(region model.RegionName) string {
+	switch v.Application(region) {
+	case detector.Down:
+		return fmt.Sprintf("the application in %s is down", region)
+	case detector.Degraded:
+		return fmt.Sprintf("the application in %s is slow or failing", region)
+	case detector.Unknown:
+		return fmt.Sprintf("no majority of the servers has reached the application in %s yet", region)
+	default:
+		return ""
+	}
 }

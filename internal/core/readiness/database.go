@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -71,8 +72,8 @@ func (s subject) checkReplay() model.Finding {
 		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node), "%s has paused its replay, and would have to catch up before it took a write", node)
 	case target.Settings["recovery_min_apply_delay"] != "0":
 		return failure("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write", node, target.Settings["recovery_min_apply_delay"])
-	case s.ReplayTrouble(node) != "":
-		return failure("see: drctl status "+string(s.Name), "%s", s.ReplayTrouble(node))
+	case monitor.ReplayTrouble(s.View, node) != "":
+		return failure("see: drctl status "+string(s.Name), "%s", monitor.ReplayTrouble(s.View, node))
 	case backlog > slowReplay:
 		return warning("end long queries on it, or give it faster disks", "%s has %d MiB of WAL to replay before it could take a write", node, backlog>>20)
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -48,7 +49,7 @@ func stopped(now model.ServiceState) bool { return now == model.Down || now == m
 
 // Target is where the service would go if its region were lost. Once it has stopped, it is where a person could send it.
 func Target(view policy.View) (policy.Target, *model.Refusal) {
-	switch now, _, refusal := view.Summary(); {
+	switch now, _, refusal := monitor.Summary(view); {
 	case !stopped(now):
 		return view.FailoverTarget()
 	case refusal != nil && refusal.Rule == model.RuleFencers:
@@ -95,7 +96,7 @@ var checks = []struct {
 
 // Assess puts a service to every check.
 func Assess(view policy.View, facts Facts) model.Readiness {
-	s := subject{View: view, Facts: facts, status: view.Status()}
+	s := subject{View: view, Facts: facts, status: monitor.Status(view)}
 	s.target, s.refusal = Target(view)
 	result := model.Readiness{
 		Service: view.Name, From: view.Here(), To: s.target.Placement, Parts: s.predict(), Objective: view.Spec.Objectives.RTO,

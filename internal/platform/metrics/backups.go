@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 )
 
 var (
@@ -33,15 +34,15 @@ func writeBackups(s *sheet, view policy.View) {
 		s.flag(&testPassed, last.Succeeded(), service)
 	}
 	s.moment(&testSuccess, success.Ended, service)
-	s.moment(&testDue, view.Due(spec.Verify.Schedule, last.Started), service)
+	s.moment(&testDue, scheduler.Due(view, spec.Verify.Schedule, last.Started), service)
 	if view.Spec.Backup == nil {
 		return
 	}
 	archives := view.Reports[view.Holder].Archives
-	for _, name := range view.Repositories() {
+	for _, name := range scheduler.Repositories(view) {
 		repository, taken := string(name), view.Backups.Latest[name]
 		s.moment(&backupSuccess, taken, service, repository)
-		s.moment(&backupDue, view.Due(spec.Schedule, taken), service, repository)
+		s.moment(&backupDue, scheduler.Due(view, spec.Schedule, taken), service, repository)
 		at := slices.IndexFunc(archives, func(a model.ArchiveReport) bool { return a.Repository == name })
 		if at < 0 {
 			continue

@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 )
 
 var (
@@ -31,7 +32,7 @@ var (
 )
 
 func writeService(s *sheet, view policy.View) {
-	service, status, here := string(view.Name), view.Status(), view.Here()
+	service, status, here := string(view.Name), monitor.Status(view), view.Here()
 	s.set(&serviceInfo, 1, service, string(here.Region), string(here.Node), string(status.Mode), string(view.Spec.Strategy), string(status.Durability))
 	for _, state := range model.ServiceStates {
 		s.flag(&serviceState, state == status.State, service, string(state))

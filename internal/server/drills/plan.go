@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -117,8 +118,8 @@ func Unsteady(view policy.View, spec model.Drill, serversUp int) (policy.Target,
 	refuse := func(why string) (policy.Target, *model.Refusal) {
 		return policy.Target{}, &model.Refusal{Rule: RuleSteadyState, Reason: fmt.Sprintf("%s is not in a steady state for a %s", view.Name, spec.Kind), Details: []string{why}}
 	}
-	switch status := view.Status(); {
-	case status.State != model.Protected && (status.State != model.Degraded || spec.Kind == model.GameDay || status.Run != 0 || !view.Serving()):
+	switch status := monitor.Status(view); {
+	case status.State != model.Protected && (status.State != model.Degraded || spec.Kind == model.GameDay || status.Run != 0 || !monitor.Serving(view)):
 		return refuse(fmt.Sprintf("it is %s: %s", status.State, status.Reason))
 	case spec.Kind == model.RebuildDrill:
 		return rebuilder(view), nil

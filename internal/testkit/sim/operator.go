@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -90,7 +91,7 @@ func (w *world) attend(waited time.Duration) {
 	why := "there is no leader"
 	if leader := w.raft.leader; leader != nil && leader.leads() {
 		w.catchUp()
-		status := leader.core.View().Status()
+		status := monitor.Status(leader.core.View())
 		if why = w.unsettled(status); why == "" {
 			w.tell("", "converged: %s", status.Reason)
 			w.judge.converged = true

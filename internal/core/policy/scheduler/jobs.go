@@ -1,4 +1,4 @@
-package policy
+package scheduler
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -25,10 +26,10 @@ const (
 	firstRetry, lastRetry = 10 * time.Second, time.Hour
 )
 
-func running(job model.Job) bool { return job.Status == model.JobRunning }
+func Running(job model.Job) bool { return job.Status == model.JobRunning }
 
 // Repositories names where the service's backups go.
-func (v View) Repositories() []model.RepositoryName {
+func Repositories(v policy.View) []model.RepositoryName {
 	if v.Spec.Backup.Engine == model.EnginePgBackRest {
 		return []model.RepositoryName{model.RepositoryName(model.EnginePgBackRest)}
 	}
@@ -36,14 +37,14 @@ func (v View) Repositories() []model.RepositoryName {
 }
 
 // NewJob checks a request, and chooses the job's node and repositories.
-func (v View) NewJob(request model.JobRequest) (model.Job, error) {
+func NewJob(v policy.View, request model.JobRequest) (model.Job, error) {
 	if v.Spec.Managed != nil && request.Kind == model.JobTest {
-		return v.newManagedTest(request)
+		return newManagedTest(v, request)
 	}
 	if _, err := v.Cluster.BackupPlan(v.Name); err != nil {
 		return model.Job{}, err
 	}
-	job, all := model.Job{Service: v.Name, JobRequest: request}, v.Repositories()
+	job, all := model.Job{Service: v.Name, JobRequest: request}, Repositories(v)
 	for _, name := range request.Repositories {
 		if !slices.Contains(all, name) {
 			return job, model.Errorf(model.CodeInvalid, "%s has no repository %.80q; it has: %s", v.Name, name, state.List(all))
@@ -54,11 +55,11 @@ func (v View) NewJob(request model.JobRequest) (model.Job, error) {
 	})
 	switch request.Kind {
 	case model.JobBackup:
-		if job.Node = v.backupNode(job.Repositories); job.Node == "" {
+		if job.Node = backupNode(v, job.Repositories); job.Node == "" {
 			return job, model.Errorf(model.CodeConflict, "%s has no running primary, which a backup needs; see: drctl status %[1]s", v.Name)
 		}
 	case model.JobTest:
-		job.Node, job.Repositories = v.Spec.Backup.Verify.Node, []model.RepositoryName{v.inTurn(job.Repositories)}
+		job.Node, job.Repositories = v.Spec.Backup.Verify.Node, []model.RepositoryName{inTurn(v, job.Repositories)}
 	default:
 		return job, model.Errorf(model.CodeInvalid, "the kind of a job is %s or %s, not %.80q", model.JobBackup, model.JobTest, request.Kind)
 	}
@@ -66,7 +67,7 @@ func (v View) NewJob(request model.JobRequest) (model.Job, error) {
 }
 
 // inTurn picks the repository that has gone longest without a test.
-func (v View) inTurn(repositories []model.RepositoryName) model.RepositoryName {
+func inTurn(v policy.View, repositories []model.RepositoryName) model.RepositoryName {
 	tested := map[model.RepositoryName]model.JobID{}
 	for _, job := range v.Cluster.JobsOf(v.Name, model.JobTest) {
 		if job.Status != model.JobSkipped {
@@ -78,12 +79,12 @@ func (v View) inTurn(repositories []model.RepositoryName) model.RepositoryName {
 
 // backupNode spares the primary where it can. A node whose backups keep failing
 // gives way to the next.
-func (v View) backupNode(repositories []model.RepositoryName) model.MemberName {
+func backupNode(v policy.View, repositories []model.RepositoryName) model.MemberName {
 	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary || !v.Writing {
 		return ""
 	}
 	// A standby's backup starts at the primary's last checkpoint, which may lie before the damage.
-	if slices.ContainsFunc(repositories, func(name model.RepositoryName) bool { return v.broken(name) != "" }) {
+	if slices.ContainsFunc(repositories, func(name model.RepositoryName) bool { return Broken(v, name) != "" }) {
 		return v.Holder
 	}
 	failures := map[model.MemberName]int{}
@@ -94,19 +95,19 @@ func (v View) backupNode(repositories []model.RepositoryName) model.MemberName {
 			failures[job.Node]++
 		}
 	}
-	return slices.MinFunc(v.BackupNodes(), func(a, b model.MemberName) int { return cmp.Compare(failures[a], failures[b]) })
+	return slices.MinFunc(BackupNodes(v), func(a, b model.MemberName) int { return cmp.Compare(failures[a], failures[b]) })
 }
 
 // BackupNodes lists the nodes that a backup may come from, the primary last.
-func (v View) BackupNodes() []model.MemberName {
-	return append(slices.DeleteFunc(v.standbys(), func(node model.MemberName) bool {
+func BackupNodes(v policy.View) []model.MemberName {
+	return append(slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool {
 		report, _ := v.Report(node)
 		return v.Spec.Backup.Engine == model.EnginePgBackRest || !report.Streaming ||
-			report.Position.Timeline != v.Lineage.Current() || v.lag(node).Std() > maxBackupLag
+			report.Position.Timeline != v.Lineage.Current() || v.Lag(node).Std() > maxBackupLag
 	}), v.Holder)
 }
 
-func (v View) next(kind model.JobKind) time.Time {
+func NextDue(v policy.View, kind model.JobKind) time.Time {
 	schedule := v.Spec.Schedules().Schedule
 	if kind == model.JobTest {
 		schedule = v.Spec.Schedules().Verify.Schedule
@@ -116,35 +117,35 @@ func (v View) next(kind model.JobKind) time.Time {
 
 // DueJob returns the job that a schedule or the state of a repository calls
 // for, and who is said to start it.
-func (v View) DueJob() (command state.Command, by string) {
+func DueJob(v policy.View) (command state.Command, by string) {
 	if v.Spec.Managed != nil {
-		return v.dueManagedTest()
+		return dueManagedTest(v)
 	}
 	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Ownership.Released {
 		return nil, ""
 	}
 	for _, kind := range []model.JobKind{model.JobBackup, model.JobTest} {
-		due := v.next(kind)
-		if due.IsZero() || due.After(v.Now) || slices.ContainsFunc(v.Cluster.JobsOf(v.Name, kind), running) ||
+		due := NextDue(v, kind)
+		if due.IsZero() || due.After(v.Now) || slices.ContainsFunc(v.Cluster.JobsOf(v.Name, kind), Running) ||
 			(kind == model.JobTest && len(v.Backups.Latest) == 0) {
 			continue
 		}
-		if job, err := v.NewJob(model.JobRequest{Kind: kind}); err == nil {
+		if job, err := NewJob(v, model.JobRequest{Kind: kind}); err == nil {
 			job.Reason = "due at " + due.UTC().Format(time.DateTime+" UTC")
 			return state.StartJob{Job: job, Due: due}, BySchedule
 		}
 	}
 	request, reason := model.JobRequest{Kind: model.JobBackup}, ""
-	for _, name := range v.Repositories() {
-		if why := v.needsBackup(name); why != "" {
+	for _, name := range Repositories(v) {
+		if why := needsBackup(v, name); why != "" {
 			request.Repositories, reason = append(request.Repositories, name), cmp.Or(reason, why)
 		}
 	}
-	if reason == "" || v.resting() {
-		return v.owedTest(), Automatic
+	if reason == "" || resting(v) {
+		return owedTest(v), Automatic
 	}
-	job, err := v.NewJob(request)
-	standbyToCome := job.Node == v.Holder && len(v.standbys()) > 0 && v.Spec.Strategy != model.BackupRestore && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
+	job, err := NewJob(v, request)
+	standbyToCome := job.Node == v.Holder && len(v.Standbys()) > 0 && v.Spec.Strategy != model.BackupRestore && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
 	if err != nil || standbyToCome {
 		return nil, ""
 	}
@@ -152,18 +153,18 @@ func (v View) DueJob() (command state.Command, by string) {
 	return state.StartJob{Job: job}, Automatic
 }
 
-func (v View) needsBackup(name model.RepositoryName) string {
+func needsBackup(v policy.View, name model.RepositoryName) string {
 	switch latest := v.Backups.Latest[name]; {
 	case latest.IsZero():
 		return fmt.Sprintf("%s has no backup yet", name)
 	case latest.Before(v.Backups.Fired[model.JobBackup]):
 		return fmt.Sprintf("%s lacks the last scheduled backup", name)
 	}
-	return v.broken(name)
+	return Broken(v, name)
 }
 
-// broken is what the primary has found wrong with a repository since its newest backup.
-func (v View) broken(name model.RepositoryName) string {
+// Broken is what the primary has found wrong with a repository since its newest backup.
+func Broken(v policy.View, name model.RepositoryName) string {
 	for _, archive := range v.Reports[v.Holder].Archives {
 		if archive.Repository == name && archive.AsOf.Equal(v.Backups.Latest[name]) {
 			return archive.Broken
@@ -173,9 +174,9 @@ func (v View) broken(name model.RepositoryName) string {
 }
 
 // resting keeps a fault that no backup cures from causing one after another.
-func (v View) resting() bool {
+func resting(v policy.View) bool {
 	jobs := v.Cluster.JobsOf(v.Name, model.JobBackup)
-	if len(jobs) == 0 || slices.ContainsFunc(jobs, running) {
+	if len(jobs) == 0 || slices.ContainsFunc(jobs, Running) {
 		return len(jobs) > 0
 	}
 	last, pause := jobs[len(jobs)-1], firstRetry
@@ -191,9 +192,9 @@ func (v View) resting() bool {
 	return v.Now.Sub(last.Ended).Abs() < min(pause, lastRetry)
 }
 
-// Order returns what to tell the agent of a job, and whether its turn has come.
+// JobOrder returns what to tell the agent of a job, and whether its turn has come.
 // Backups wait for earlier backups, and tests for every earlier job.
-func (v View) Order(job model.Job) (order model.JobOrder, ready bool, err error) {
+func JobOrder(v policy.View, job model.Job) (order model.JobOrder, ready bool, err error) {
 	order = model.JobOrder{Job: job, Primary: v.Holder, PrimaryAddress: v.Spec.Nodes()[v.Holder].Address, Expire: true}
 	order.BinDir = cmp.Or(v.Spec.Nodes()[job.Node].BinDir, v.Cluster.Topology.Agents[job.Node].BinDir)
 	if order.Plan, err = v.Cluster.BackupPlan(v.Name); err != nil {
@@ -203,7 +204,7 @@ func (v View) Order(job model.Job) (order model.JobOrder, ready bool, err error)
 		order.Expire = false
 	}
 	for _, earlier := range v.Cluster.Jobs {
-		if earlier.ID >= job.ID || earlier.Service != job.Service || !running(earlier) {
+		if earlier.ID >= job.ID || earlier.Service != job.Service || !Running(earlier) {
 			continue
 		}
 		if job.Kind == model.JobTest || earlier.Kind == model.JobBackup {
@@ -212,4 +213,9 @@ func (v View) Order(job model.Job) (order model.JobOrder, ready bool, err error)
 		order.Expire = false
 	}
 	return order, true, nil
+}
+
+// Due is when a schedule of backups or tests calls for the job after one that began at last. It is zero if the schedule is off.
+func Due(v policy.View, schedule model.Schedule, last time.Time) time.Time {
+	return schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
 }

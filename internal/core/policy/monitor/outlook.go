@@ -1,7 +1,6 @@
-package policy
+package monitor
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,31 +8,34 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
+const strictlyAlone = "with sync-strict its commits would wait, since no standby would be left"
+
 // Outlook adds to the service's status what each server sees, and what the loss of each region would do.
-func (v View) Outlook(status model.ServiceStatus) model.Outlook {
-	outlook := model.Outlook{Objectives: v.Spec.Objectives, Probes: v.probes()}
+func Outlook(v policy.View, status model.ServiceStatus) model.Outlook {
+	outlook := model.Outlook{Objectives: v.Spec.Objectives, Probes: probeStatuses(v)}
 	if check := status.Readiness; check != nil {
 		outlook.ReadinessAt, outlook.Failing = check.At, check.Failing
 	}
 	if outage := v.History.Outage; outage != nil {
 		outlook.DownSince = outage.Started
 	}
-	if run, failed := v.failedRun(); failed && run.ID == status.Run {
+	if run, failed := failedRun(v); failed && run.ID == status.Run {
 		outlook.FailedRun = run.ID
 	}
 	for _, region := range slices.Sorted(maps.Keys(v.Cluster.Topology.Regions)) {
-		if fate, reason := v.without(region, status); fate != "" {
+		if fate, reason := fateWithout(v, region, status); fate != "" {
 			outlook.Exposures = append(outlook.Exposures, model.Exposure{Region: region, Fate: fate, Reason: reason})
 		}
 	}
 	return outlook
 }
 
-func (v View) probes() (probes []model.ProbeStatus) {
+func probeStatuses(v policy.View) (probes []model.ProbeStatus) {
 	add := func(at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) {
 		probe := model.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
 		for server, vote := range v.Votes {
@@ -45,7 +47,7 @@ func (v View) probes() (probes []model.ProbeStatus) {
 	}
 	for _, node := range v.Spec.NodeNames() {
 		if node == v.Holder || slices.Contains(v.LatestTerms().Standbys, node) {
-			add(v.place(node), v.Database(node), func(vote model.Vote) detector.Health { return vote.Databases[node] })
+			add(v.Place(node), v.Database(node), func(vote model.Vote) detector.Health { return vote.Databases[node] })
 		}
 	}
 	if v.Spec.Managed != nil {
@@ -62,34 +64,29 @@ func (v View) probes() (probes []model.ProbeStatus) {
 	return probes
 }
 
-// without says what the loss of a region would do, or nothing if the service would go on where it is.
-func (v View) without(region model.RegionName, status model.ServiceStatus) (model.Fate, string) {
+// fateWithout says what the loss of a region would do, or nothing if the service would go on where it is.
+func fateWithout(v policy.View, region model.RegionName, status model.ServiceStatus) (model.Fate, string) {
 	switch {
 	case !slices.Contains([]model.ServiceState{model.Protected, model.Degraded, model.Paused}, status.State):
 		return model.FateAtRisk, "it is " + string(status.State)
 	case region != v.Here().Region:
-		if reason := v.stoppage(region); reason != "" {
+		if reason := stoppage(v, region); reason != "" {
 			return model.FateAtRisk, reason
 		}
 		return "", ""
 	case v.Ownership.Released, status.State == model.Degraded:
 		return model.FateAtRisk, status.Reason
 	}
-	if reason, protected := v.protection(); !protected {
+	if reason, protected := protection(v); !protected {
 		return model.FateAtRisk, reason
 	}
 	target, _ := v.FailoverTarget()
-	if v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool {
-		return node != target.Node && !v.goneWith(region, node)
+	if v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool {
+		return node != target.Node && !goneWith(v, region, node)
 	}) {
 		return model.FateAtRisk, strictlyAlone
 	}
-	intent := state.Intent{Automatic: true}
-	refusal := cmp.Or(v.askFencers(intent), v.askMode(intent), v.askPause(intent))
-	if !v.Leased() {
-		// The cooldown does not hold once a lease has lapsed.
-		refusal = cmp.Or(refusal, v.askCooldown(intent))
-	}
+	refusal := v.NeedsPerson()
 	book, _ := v.Cluster.Topology.Runbook(v.Spec.FailoverRunbook())
 	switch {
 	case refusal != nil:
@@ -102,16 +99,14 @@ func (v View) without(region model.RegionName, status model.ServiceStatus) (mode
 	return model.FateFailsOver, "it would move to " + state.Name(target.Placement)
 }
 
-const strictlyAlone = "with sync-strict its commits would wait, since no standby would be left"
-
 // goneWith reports whether a standby would be missing after the loss of a region.
-func (v View) goneWith(lost model.RegionName, node model.MemberName) bool {
-	return v.place(node).Region == lost || !v.Reports[node].Renewed
+func goneWith(v policy.View, lost model.RegionName, node model.MemberName) bool {
+	return v.Place(node).Region == lost || !v.Reports[node].Renewed
 }
 
 // stoppage says why the loss of another region than the primary's would stop its writes.
-func (v View) stoppage(lost model.RegionName) string {
-	gone := func(node model.MemberName) bool { return v.goneWith(lost, node) }
+func stoppage(v policy.View, lost model.RegionName) string {
+	gone := func(node model.MemberName) bool { return goneWith(v, lost, node) }
 	renewable := func(terms fencing.Terms) bool {
 		left := 0
 		for _, server := range terms.Servers {
@@ -124,7 +119,7 @@ func (v View) stoppage(lost model.RegionName) string {
 	switch {
 	case slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool { return !renewable(terms) }):
 		return fmt.Sprintf("%s would reach neither a majority of the servers nor all its standbys, and so would stop", v.Holder)
-	case v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool { return !gone(node) }):
+	case v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool { return !gone(node) }):
 		return strictlyAlone
 	}
 	return ""

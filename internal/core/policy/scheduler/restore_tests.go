@@ -1,4 +1,4 @@
-package policy
+package scheduler
 
 import (
 	"fmt"
@@ -6,22 +6,23 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // owedTest returns the restore test that must not wait for the schedule, or nil.
-func (v View) owedTest() state.Command {
+func owedTest(v policy.View) state.Command {
 	tests, backups := v.Cluster.JobsOf(v.Name, model.JobTest), v.Cluster.JobsOf(v.Name, model.JobBackup)
-	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary || v.next(model.JobTest).IsZero() ||
-		slices.ContainsFunc(tests, running) || slices.ContainsFunc(backups, running) || v.restingFromTests(tests) {
+	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary || NextDue(v, model.JobTest).IsZero() ||
+		slices.ContainsFunc(tests, Running) || slices.ContainsFunc(backups, Running) || restingFromTests(v, tests) {
 		return nil
 	}
-	for _, name := range v.Repositories() {
+	for _, name := range Repositories(v) {
 		reason := owed(name, backups, tests)
 		if reason == "" || v.Backups.Latest[name].IsZero() {
 			continue
 		}
-		if job, err := v.NewJob(model.JobRequest{Kind: model.JobTest, Repositories: []model.RepositoryName{name}}); err == nil {
+		if job, err := NewJob(v, model.JobRequest{Kind: model.JobTest, Repositories: []model.RepositoryName{name}}); err == nil {
 			job.Reason = reason
 			return state.StartJob{Job: job}
 		}
@@ -54,7 +55,7 @@ func owed(name model.RepositoryName, backups, tests []model.Job) string {
 }
 
 // restingFromTests spaces out the tests that cannot start.
-func (v View) restingFromTests(tests []model.Job) bool {
+func restingFromTests(v policy.View, tests []model.Job) bool {
 	var pause time.Duration
 	for _, test := range slices.Backward(tests) {
 		if test.Status != model.JobSkipped {
@@ -63,22 +64,4 @@ func (v View) restingFromTests(tests []model.Job) bool {
 		pause = min(max(3*pause, firstRetry), lastRetry)
 	}
 	return pause > 0 && v.Now.Sub(tests[len(tests)-1].Ended).Abs() < pause
-}
-
-// corruptTest returns a test that found corrupt data in a repository's backup. No check of the
-// objects shows that, so it stands until that backup or a later one has passed.
-func (v View) corruptTest(name model.RepositoryName) *model.Job {
-	var passed string
-	for _, job := range v.finished(model.JobTest) {
-		if job.Test == nil || !slices.Contains(job.Repositories, name) {
-			continue
-		}
-		corrupt := slices.ContainsFunc(job.Test.Checks, func(c model.CheckResult) bool { return c.Name == "amcheck" && !c.Passed })
-		if corrupt && job.Test.Backup > passed {
-			return &job
-		} else if job.Status == model.JobSucceeded {
-			passed = max(passed, job.Test.Backup)
-		}
-	}
-	return nil
 }

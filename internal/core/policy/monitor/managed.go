@@ -1,4 +1,4 @@
-package policy
+package monitor
 
 import (
 	"cmp"
@@ -8,11 +8,13 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // managedProblem says what is wrong with a managed database where it is.
-func (v View) managedProblem() string {
+func managedProblem(v policy.View) string {
 	primary := v.Managed.Primary
 	switch seen := v.Endpoint(primary.Region); {
 	case v.Managed.Promoting():
@@ -27,8 +29,8 @@ func (v View) managedProblem() string {
 }
 
 // managedProtection says in words how a target protects the service.
-func (v View) managedProtection(target Target) string {
-	reason := fmt.Sprintf("%s is %s behind", state.InstanceIn(v.Spec.Managed, target.Region), seconds(v.replicaLag(target.Region).Std()))
+func managedProtection(v policy.View, target policy.Target) string {
+	reason := fmt.Sprintf("%s is %s behind", state.InstanceIn(v.Spec.Managed, target.Region), policy.Seconds(v.ReplicaLag(target.Region).Std()))
 	if !v.Spec.HasProvingFencer() {
 		reason += "; a failover needs --assume-fenced"
 	}
@@ -36,10 +38,10 @@ func (v View) managedProtection(target Target) string {
 }
 
 // managedOutage says since when a managed database is known not to serve, and why.
-func (v View) managedOutage() (since time.Time, why string) {
+func managedOutage(v policy.View) (since time.Time, why string) {
 	switch seen := v.Endpoint(v.Managed.Primary.Region); {
 	case seen.Health == detector.Down:
-		return v.Now.Add(-v.Spec.Failover.Lease.Std()), v.managedProblem()
+		return v.Now.Add(-v.Spec.Failover.Lease.Std()), managedProblem(v)
 	case v.Managed.Forced, v.Managed.Promoting() && seen.Health != detector.Unknown && !seen.Writable:
 		// In a switchover the primary serves until Aurora stops it.
 		return v.Now, "it is moving"
@@ -48,7 +50,7 @@ func (v View) managedOutage() (since time.Time, why string) {
 }
 
 // describeManaged adds a row for each member.
-func (v View) describeManaged(status *model.ServiceStatus) {
+func describeManaged(v policy.View, status *model.ServiceStatus) {
 	status.Primary = new(v.Here())
 	for _, region := range v.Spec.Managed.Regions() {
 		member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
@@ -61,14 +63,14 @@ func (v View) describeManaged(status *model.ServiceStatus) {
 		case slices.Contains(v.Managed.Retired, member):
 			row.Role = "retired"
 		case !seen.Writable:
-			row.Role, row.Lag = "standby", v.replicaLag(region)
+			row.Role, row.Lag = "standby", v.ReplicaLag(region)
 		}
 		status.Nodes = append(status.Nodes, row)
 	}
 }
 
 // managedAlerts tells of a second member that takes writes, and of copies that cost money.
-func (v View) managedAlerts() (alerts []state.Alert) {
+func managedAlerts(v policy.View) (alerts []state.Alert) {
 	if v.Spec.Managed == nil {
 		return nil
 	}
@@ -77,24 +79,27 @@ func (v View) managedAlerts() (alerts []state.Alert) {
 			alerts = append(alerts, alert(fmt.Sprintf("%s would take writes", member), fmt.Sprintf("the primary is %s; keep every client away from the other", v.Managed.Primary)))
 		}
 	}
-	return append(alerts, v.managedTestAlerts()...)
+	return append(alerts, managedTestAlerts(v)...)
 }
 
-// managedCautions lists what a person should know before a managed database fails over.
-func (v View) managedCautions(run state.Run) (warnings []string) {
-	if v.Spec.Managed == nil || !run.Traits().Unplanned {
-		return nil
+func managedTestStatus(v policy.View) (status *model.BackupStatus, warnings []string) {
+	if v.Spec.Managed.Tests == nil {
+		return nil, nil
 	}
-	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too", v.lagInWords(run.Planned.Region), v.Managed.Primary)}
-	if v.Spec.Managed.Driver == model.DriverRDS {
-		warnings = append(warnings, fmt.Sprintf("this cannot be undone, and %s is unprotected until you create a new replica", v.Name))
+	status = &model.BackupStatus{NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v), Managed: true}
+	if last := status.LastTest; last != nil && last.Status == model.JobFailed {
+		warnings = append(warnings, state.JobSummary(*last))
 	}
-	return warnings
+	return status, warnings
 }
 
-func (v View) lagInWords(region model.RegionName) string {
-	if lag := v.replicaLag(region); lag != nil {
-		return fmt.Sprintf("the replica lacks the last %s of the writes that the servers know of", seconds(lag.Std()))
+func managedTestAlerts(v policy.View) (alerts []state.Alert) {
+	for _, scratch := range v.Cluster.Scratches {
+		if job, _ := v.Cluster.Job(scratch.Job); scratch.Service == v.Name && scratch.Deleted.IsZero() && !scheduler.Running(job) && v.Now.Sub(job.Ended) > overdueAfter {
+			left := alert(fmt.Sprintf("%s in %s is not deleted", scratch.Name(), scratch.Source.Region), "a restore test made it; the leader keeps trying, and its log says why it fails")
+			left.Topic = model.TopicBackup
+			alerts = append(alerts, left)
+		}
 	}
-	return "it is not known what the replica lacks"
+	return alerts
 }

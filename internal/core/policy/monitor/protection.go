@@ -1,31 +1,31 @@
-package policy
+package monitor
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // protection says whether the service is well and would survive the loss of
 // its region, and why.
-func (v View) protection() (reason string, protected bool) {
-	if ailment := v.problem(); ailment != "" {
+func protection(v policy.View) (reason string, protected bool) {
+	if ailment := findProblem(v); ailment != "" {
 		return ailment, false
 	}
-	if v.Spec.Database != nil && len(v.elsewhere(v.Spec.NodeNames())) == 0 {
+	if v.Spec.Database != nil && len(v.Elsewhere(v.Spec.NodeNames())) == 0 {
 		return fmt.Sprintf("there is no standby outside %s", v.Here().Region), false
 	}
 	target, refusal := v.FailoverTarget()
 	if refusal != nil {
 		return strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "), false
 	}
-	if weakness := v.weakness(target); weakness != "" {
+	if weakness := findWeakness(v, target); weakness != "" {
 		return weakness, false
 	}
 	unprotected := v.Unprotected()
@@ -37,11 +37,11 @@ func (v View) protection() (reason string, protected bool) {
 	case target.Cold:
 		reason = fmt.Sprintf("%s %s", target.Node, v.Reports[target.Node].Detail)
 	case v.Spec.Managed != nil:
-		reason = v.managedProtection(target)
+		reason = managedProtection(v, target)
 	case v.Spec.Database == nil:
 		reason = fmt.Sprintf("%s is ready to take over", target.Region)
 	default:
-		reason = fmt.Sprintf("%s streams %s behind", target.Node, seconds(v.lag(target.Node).Std()))
+		reason = fmt.Sprintf("%s streams %s behind", target.Node, policy.Seconds(v.Lag(target.Node).Std()))
 	}
 	if !unprotected.IsZero() {
 		reason += "; a failover could lose " + unprotected.String()
@@ -49,32 +49,19 @@ func (v View) protection() (reason string, protected bool) {
 	return reason, true
 }
 
-// FailoverTarget is where the service would go if its region were lost.
-func (v View) FailoverTarget() (Target, *model.Refusal) {
-	// Only what is outside the region would be left.
-	after := v
-	after.Reports = maps.Clone(v.Reports)
-	for _, node := range slices.Concat(v.standbys(), v.Cold) {
-		if v.place(node).Region == v.Here().Region {
-			delete(after.Reports, node)
-		}
-	}
-	return after.Choose(state.Intent{Automatic: true})
-}
-
-// problem says what is wrong with the service where it is.
-func (v View) problem() string {
+// findProblem says what is wrong with the service where it is.
+func findProblem(v policy.View) string {
 	if len(v.Voters) == 0 {
 		return "the servers have no leader, so nothing can fail over"
 	}
-	if run, failed := v.failedRun(); failed {
+	if run, failed := failedRun(v); failed {
 		return fmt.Sprintf("run %d failed: %s; to finish it: drctl run retry %d", run.ID, run.Error, run.ID)
 	}
-	if v.Spec.Managed != nil && v.managedProblem() != "" {
-		return v.managedProblem()
+	if v.Spec.Managed != nil && managedProblem(v) != "" {
+		return managedProblem(v)
 	}
 	if v.Spec.Database != nil {
-		if why := v.unattended(); why != "" {
+		if why := unattended(v); why != "" {
 			return why
 		}
 		if _, heard := v.Report(v.Holder); !heard {
@@ -88,34 +75,21 @@ func (v View) problem() string {
 		switch v.Database(v.Holder) {
 		case detector.Up:
 		case detector.Down:
-			if v.heardBy() == "" {
+			if v.HeardBy() == "" {
 				return fmt.Sprintf("the servers cannot reach %s, which its agent is starting or has just started", v.Holder)
 			}
-			return fmt.Sprintf("the servers cannot reach %s, but %s still hears from it", v.Holder, v.heardBy())
+			return fmt.Sprintf("the servers cannot reach %s, but %s still hears from it", v.Holder, v.HeardBy())
 		case detector.Degraded:
 			return fmt.Sprintf("%s is slow or refuses connections", v.Holder)
 		case detector.Unknown:
 			return fmt.Sprintf("no majority of the servers has reached %s yet", v.Holder)
 		}
 	}
-	return v.applicationProblem(v.ActiveRegion)
+	return v.ApplicationProblem(v.ActiveRegion)
 }
 
-func (v View) applicationProblem(region model.RegionName) string {
-	switch v.Application(region) {
-	case detector.Down:
-		return fmt.Sprintf("the application in %s is down", region)
-	case detector.Degraded:
-		return fmt.Sprintf("the application in %s is slow or failing", region)
-	case detector.Unknown:
-		return fmt.Sprintf("no majority of the servers has reached the application in %s yet", region)
-	default:
-		return ""
-	}
-}
-
-// weakness says what would hinder a failover to a target that the rules allow.
-func (v View) weakness(target Target) string {
+// findWeakness says what would hinder a failover to a target that the rules allow.
+func findWeakness(v policy.View, target policy.Target) string {
 	topology, here := v.Cluster.Topology, v.Here().Region
 	if region, ok := topology.MajorityRegion(); ok {
 		return fmt.Sprintf("losing %s would leave no majority of the servers", region)
@@ -142,12 +116,29 @@ func (v View) weakness(target Target) string {
 			return fmt.Sprintf("the renewals of %s do not reach %s", v.Holder, target.Node)
 		case !target.Cold && v.Database(target.Node) != detector.Up:
 			return fmt.Sprintf("the servers' probes find %s %s", target.Node, v.Database(target.Node))
-		case v.ReplayTrouble(target.Node) != "":
-			return v.ReplayTrouble(target.Node)
+		case ReplayTrouble(v, target.Node) != "":
+			return ReplayTrouble(v, target.Node)
 		}
 	}
 	if v.Spec.Strategy.ScalesFromZero() {
 		return ""
 	}
-	return v.applicationProblem(target.Region)
+	return v.ApplicationProblem(target.Region)
+}
+
+// unattended says what follows from the absence of the holder's agent, and the way out, or nothing.
+func unattended(v policy.View) string {
+	switch _, _, obstacle := v.Handover(); {
+	case v.NeedsAssumeFenced():
+		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s", v.Holder)
+	case v.Suspended():
+		return fmt.Sprintf("%s has not yet taken up its lease again", v.Holder)
+	case v.Departure() == "":
+		return ""
+	case obstacle == "":
+		return fmt.Sprintf("the agent of %s is stopped, so the service is about to move", v.Holder)
+	default:
+		return fmt.Sprintf("the agent of %s is stopped, and a caretaker keeps its lease; the service stays, since %s; "+
+			"start the agent, or run: drctl switchover %s", v.Holder, obstacle, v.Name)
+	}
 }

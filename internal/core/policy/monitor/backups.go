@@ -1,28 +1,20 @@
-package policy
+package monitor
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // overdueAfter is the least time that a scheduled job gets to end.
 const overdueAfter = time.Hour
 
-// alerts lists what is wrong with the service, does not change its state, and has no event of its own.
-func (v View) alerts() []state.Alert {
-	return slices.Concat(v.backupAlerts(), v.slotAlerts(), v.durabilityAlerts(), v.managedAlerts(), v.overrideAlerts())
-}
-
-func alert(key, detail string) state.Alert {
-	return state.Alert{Key: key, Message: key + ": " + detail}
-}
-
-func (v View) backupAlerts() (alerts []state.Alert) {
+func backupAlerts(v policy.View) (alerts []state.Alert) {
 	if v.Spec.Backup == nil {
 		return nil
 	}
@@ -34,7 +26,7 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 		if archive.Trouble != "" {
 			add(fmt.Sprintf("WAL does not reach %s", archive.Repository), archive.Trouble)
 		}
-		if broken := v.broken(archive.Repository); broken != "" {
+		if broken := scheduler.Broken(v, archive.Repository); broken != "" {
 			add(fmt.Sprintf("%s needs a new backup", archive.Repository), broken)
 		}
 		if archive.Damage != "" {
@@ -43,7 +35,7 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 		}
 	}
 	// A standby's slot holds its log just the same, and it is the next primary.
-	for _, node := range v.standbys() {
+	for _, node := range v.Standbys() {
 		for _, archive := range v.Reports[node].Archives {
 			if archive.Trouble != "" {
 				add(fmt.Sprintf("%s cannot use %s", node, archive.Repository), archive.Trouble)
@@ -51,44 +43,24 @@ func (v View) backupAlerts() (alerts []state.Alert) {
 		}
 	}
 	overdue := func(what string, schedule model.Schedule, last time.Time) {
-		due := v.Due(schedule, last)
+		due := scheduler.Due(v, schedule, last)
 		if !due.IsZero() && v.Now.Sub(due) > max(overdueAfter, 4*v.Spec.Backup.Objectives.RTO.Std()) {
 			add(what+" is overdue", "it was due at "+due.UTC().Format(time.DateTime+" UTC"))
 		}
 	}
-	for _, name := range v.Repositories() {
+	for _, name := range scheduler.Repositories(v) {
 		overdue(fmt.Sprintf("the backup to %s", name), v.Spec.Backup.Schedule, v.Backups.Latest[name])
 	}
 	var tested time.Time
-	if test := v.lastTest(); test != nil {
+	if test := lastTest(v); test != nil {
 		tested = test.Started
 	}
 	overdue("the restore test", v.Spec.Backup.Verify.Schedule, tested)
 	return alerts
 }
 
-// Due is when a schedule of backups or tests calls for the job after one that began at last. It is zero if the schedule is off.
-func (v View) Due(schedule model.Schedule, last time.Time) time.Time {
-	return schedule.Next(slices.MaxFunc([]time.Time{last, v.Backups.Since}, time.Time.Compare))
-}
-
-// ChangedAlerts returns the command that records alerts that have begun or ended, and what is unprotected, or nil.
-func (v View) ChangedAlerts() state.Command {
-	alerts := v.alerts()
-	// With no word from a primary, silence does not mean that all is well.
-	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != model.PhasePrimary && len(alerts) <= len(v.Alerts) {
-		return nil
-	}
-	unprotected := v.Unprotected()
-	if slices.EqualFunc(alerts, v.Alerts, func(alert state.Alert, key string) bool { return alert.Key == key }) &&
-		reflect.DeepEqual(unprotected, v.Service.Unprotected) {
-		return nil
-	}
-	return state.SetAlerts{Service: v.Name, Alerts: alerts, Unprotected: unprotected}
-}
-
 // finished lists the jobs of a kind that ran to their end, newest first.
-func (v View) finished(kind model.JobKind) []model.Job {
+func finished(v policy.View, kind model.JobKind) []model.Job {
 	jobs := slices.DeleteFunc(v.Cluster.JobsOf(v.Name, kind), func(j model.Job) bool {
 		return j.Status != model.JobSucceeded && j.Status != model.JobFailed
 	})
@@ -96,8 +68,8 @@ func (v View) finished(kind model.JobKind) []model.Job {
 	return jobs
 }
 
-func (v View) lastTest() *model.Job {
-	if tests := v.finished(model.JobTest); len(tests) > 0 {
+func lastTest(v policy.View) *model.Job {
+	if tests := finished(v, model.JobTest); len(tests) > 0 {
 		return &tests[0]
 	}
 	return nil
@@ -105,23 +77,23 @@ func (v View) lastTest() *model.Job {
 
 // backupStatus also returns the warnings. A failure stands until the same
 // repository has a success: one in another says nothing of it.
-func (v View) backupStatus() (*model.BackupStatus, []string) {
+func backupStatus(v policy.View) (*model.BackupStatus, []string) {
 	if v.Spec.Managed != nil {
-		return v.managedTestStatus()
+		return managedTestStatus(v)
 	} else if v.Spec.Backup == nil {
 		return nil, nil
 	}
-	status := &model.BackupStatus{NextBackup: v.next(model.JobBackup), NextTest: v.next(model.JobTest), LastTest: v.lastTest()}
+	status := &model.BackupStatus{NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v)}
 	var warnings []string
-	for _, name := range v.Repositories() {
-		if test := v.corruptTest(name); test != nil {
+	for _, name := range scheduler.Repositories(v) {
+		if test := corruptTest(v, name); test != nil {
 			warnings = append(warnings, state.JobSummary(*test))
 		}
 		if latest := v.Backups.Latest[name]; latest.After(status.LastBackup) {
 			status.LastBackup = latest
 		}
 		for _, kind := range []model.JobKind{model.JobBackup, model.JobTest} {
-			jobs := v.finished(kind)
+			jobs := finished(v, kind)
 			at := slices.IndexFunc(jobs, func(j model.Job) bool { return slices.Contains(j.Repositories, name) })
 			if at < 0 {
 				continue
@@ -137,4 +109,50 @@ func (v View) backupStatus() (*model.BackupStatus, []string) {
 	}
 	slices.Sort(warnings)
 	return status, slices.Compact(warnings)
+}
+
+// addBackupTroubles says what a person must mend for the service to be backed up.
+func addBackupTroubles(v policy.View, status *model.BackupStatus) {
+	for _, alert := range allAlerts(v) {
+		if alert.Topic == model.TopicBackup {
+			status.Troubles = append(status.Troubles, alert.Message)
+		}
+	}
+	for _, archive := range v.Reports[v.Holder].Archives {
+		if archive.Trouble != "" {
+			status.Stalled = append(status.Stalled, archive.Repository)
+		}
+	}
+	if status.Managed {
+		return
+	}
+	jobs := finished(v, model.JobBackup)
+	for _, name := range scheduler.Repositories(v) {
+		at := slices.IndexFunc(jobs, func(j model.Job) bool { return slices.Contains(j.Repositories, name) })
+		took := func(b model.BackupTaken) bool { return b.Repository == name }
+		if at < 0 || jobs[at].Status != model.JobFailed || slices.ContainsFunc(jobs[at].Backups, took) {
+			continue
+		}
+		if status.Failed = append(status.Failed, name); !slices.Contains(status.Troubles, state.JobSummary(jobs[at])) {
+			status.Troubles = append(status.Troubles, state.JobSummary(jobs[at]))
+		}
+	}
+}
+
+// corruptTest returns a test that found corrupt data in a repository's backup. No check of the
+// objects shows that, so it stands until that backup or a later one has passed.
+func corruptTest(v policy.View, name model.RepositoryName) *model.Job {
+	var passed string
+	for _, job := range finished(v, model.JobTest) {
+		if job.Test == nil || !slices.Contains(job.Repositories, name) {
+			continue
+		}
+		corrupt := slices.ContainsFunc(job.Test.Checks, func(c model.CheckResult) bool { return c.Name == "amcheck" && !c.Passed })
+		if corrupt && job.Test.Backup > passed {
+			return &job
+		} else if job.Status == model.JobSucceeded {
+			passed = max(passed, job.Test.Backup)
+		}
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-package policy
+package monitor
 
 import (
 	"fmt"
@@ -7,25 +7,26 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // Serving reports whether, as far as the servers can see, a client with a fresh DNS answer is served.
-func (v View) Serving() bool {
-	since, _ := v.outage()
+func Serving(v policy.View) bool {
+	since, _ := CurrentOutage(v)
 	if report, _ := v.Report(v.Holder); !since.IsZero() || (v.Spec.Database != nil && report.Phase != model.PhasePrimary) {
 		return false
 	}
-	if v.Spec.Managed != nil && !alive(v.Endpoint(v.Here().Region)) {
+	if v.Spec.Managed != nil && !policy.Alive(v.Endpoint(v.Here().Region)) {
 		return false
 	}
-	return slices.ContainsFunc(v.serving(), func(region model.RegionName) bool {
+	return slices.ContainsFunc(servingRegions(v), func(region model.RegionName) bool {
 		return slices.Contains([]detector.Health{"", detector.Up, detector.Degraded}, v.Application(region))
 	})
 }
 
-// serving lists the regions that clients are sent to.
-func (v View) serving() []model.RegionName {
+// servingRegions lists the regions that clients are sent to.
+func servingRegions(v policy.View) []model.RegionName {
 	leftOut := v.Cluster.LeftOut(v.Name)
 	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.HasWeightedRecords() && len(regions) > 0 {
 		return regions
@@ -33,8 +34,8 @@ func (v View) serving() []model.RegionName {
 	return []model.RegionName{v.ActiveRegion}
 }
 
-// outage says since when the service is known not to serve, and why.
-func (v View) outage() (since time.Time, why string) {
+// CurrentOutage says since when the service is known not to serve, and why.
+func CurrentOutage(v policy.View) (since time.Time, why string) {
 	// A verdict of down comes one lease after the last probe that succeeded.
 	probed := v.Now.Add(-v.Spec.Failover.Lease.Std())
 	switch report, heard := v.Report(v.Holder); {
@@ -43,39 +44,39 @@ func (v View) outage() (since time.Time, why string) {
 	case v.Lost() == "" && v.Cluster.StaleZone(v.Name) != "":
 		return v.Now, "the records in " + string(v.Cluster.StaleZone(v.Name)) + " still lead to where it was"
 	case v.Spec.Managed != nil:
-		if since, why = v.managedOutage(); !since.IsZero() {
+		if since, why = managedOutage(v); !since.IsZero() {
 			return since, why
 		}
 	case v.Spec.Database == nil:
-	case v.lapsed():
-		return v.lastRenewal(), v.Lost()
+	case v.Lapsed():
+		return v.LastRenewal(), v.Lost()
 	case v.Lost() != "" && !v.IsRevoked() && report.Unfit == "":
 		return probed, v.Lost()
 	case v.Lost() != "":
 		return v.Now, v.Lost()
-	case v.silence() != "":
-		return v.lastRenewal(), v.silence()
+	case silenceReason(v) != "":
+		return v.LastRenewal(), silenceReason(v)
 	case v.Draining != 0, !v.Writing, v.Named != v.Holder:
 		return v.Now, "it is moving"
 	case heard && report.Phase != model.PhasePrimary:
 		return v.Now, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail)
-	case v.stall() != "":
-		return v.Now, v.stall()
+	case stallReason(v) != "":
+		return v.Now, stallReason(v)
 	}
-	if !slices.ContainsFunc(v.serving(), func(region model.RegionName) bool { return v.Application(region) != detector.Down }) {
-		return probed, v.applicationProblem(v.serving()[0])
+	if !slices.ContainsFunc(servingRegions(v), func(region model.RegionName) bool { return v.Application(region) != detector.Down }) {
+		return probed, v.ApplicationProblem(servingRegions(v)[0])
 	}
 	return since, ""
 }
 
-// downtime says why the report counts this moment as an outage, if it does. No state that means serving is shown then.
-func (v View) downtime() string {
-	_, why := v.outage()
+// downtimeReason says why the report counts this moment as an outage, if it does. No state that means serving is shown then.
+func downtimeReason(v policy.View) string {
+	_, why := CurrentOutage(v)
 	return why
 }
 
-// stall says that no commit can end. The primary still answers reads, but its clients are not served.
-func (v View) stall() string {
+// stallReason says that no commit can end. The primary still answers reads, but its clients are not served.
+func stallReason(v policy.View) string {
 	report, _ := v.Report(v.Holder)
 	if v.Spec.Database == nil || v.Spec.Durability() != model.SyncStrict || (v.Sync.Node != "" && !report.Sync.Stalled) {
 		return ""
@@ -83,13 +84,13 @@ func (v View) stall() string {
 	return "commits wait, since no standby confirms them"
 }
 
-// silence says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.
-func (v View) silence() string {
+// silenceReason says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.
+func silenceReason(v policy.View) string {
 	_, reports := v.Reports[v.Holder]
-	followed := slices.ContainsFunc(v.standbys(), func(node model.MemberName) bool {
+	followed := slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool {
 		return v.Reports[node].Streaming && v.Reports[node].Hearing
 	})
-	probes := v.verdict(v.Here().Region, func(vote model.Vote) detector.Health { return downIf(vote.Silent[v.Holder]) })
+	probes := v.Verdict(v.Here().Region, func(vote model.Vote) detector.Health { return policy.DownIf(vote.Silent[v.Holder]) })
 	if v.Holder == "" || reports || followed || probes != detector.Down {
 		return ""
 	}
@@ -98,12 +99,12 @@ func (v View) silence() string {
 }
 
 // ChangedOutage returns the command that records the start or the end of an outage, or nil.
-func (v View) ChangedOutage() state.Command {
-	since, why := v.outage()
+func ChangedOutage(v policy.View) state.Command {
+	since, why := CurrentOutage(v)
 	switch open, known := v.History.Outage != nil, !v.History.Since.IsZero(); {
 	case !since.IsZero() && known && !open:
 		return state.SetOutage{Service: v.Name, Since: since, Reason: why}
-	case (open || !known) && v.Serving():
+	case (open || !known) && Serving(v):
 		return state.SetOutage{Service: v.Name}
 	}
 	return nil
