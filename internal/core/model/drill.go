@@ -84,7 +84,7 @@ type Fault struct {
 
 // Risk says how a drill could lose acknowledged commits, or nothing.
 func (d Drill) Risk(s Service) string {
-	if d.Fault == nil || d.Fault.Kind == FaultKillLeader || s.Database == nil || s.Durability() == SyncStrict {
+	if d.Fault == nil || d.Fault.Kind == FaultKillLeader || !s.Engine().HasAgents || s.Durability() == SyncStrict {
 		return ""
 	}
 	if s.Durability() == Sync && d.Fault.Kind.OnPrimary() {

@@ -46,7 +46,7 @@ func (s Service) Places() map[string]RegionName {
 	for name, node := range s.Nodes() {
 		places[string(name)] = node.Region
 	}
-	if s.Database == nil {
+	if !s.Engine().HasAgents {
 		for _, region := range s.Regions() {
 			places[string(region)] = region
 		}

@@ -50,7 +50,7 @@ func (s Service) SwitchoverRunbook() RunbookName {
 // RunbookProblem says why a runbook cannot be the service's failover or switchover, or nothing.
 func (s Service) RunbookProblem(book runbooks.Runbook, switchover bool) string {
 	switch {
-	case switchover && s.Database != nil && !book.Has(runbooks.Drain):
+	case switchover && s.Engine().HasAgents && !book.Has(runbooks.Drain):
 		return "it has no drain step, by which a switchover loses nothing"
 	case !switchover && (book.Has(runbooks.Drain) || book.Has(runbooks.Prepare)):
 		return "it has a prepare or drain step, which needs a primary that runs"
@@ -58,9 +58,11 @@ func (s Service) RunbookProblem(book runbooks.Runbook, switchover bool) string {
 		return "it has no restore step, and the strategy is backup-restore"
 	}
 	for _, step := range Actions(book) {
-		if step.Kind == runbooks.SQL && s.Managed != nil {
+		switch engine := s.Engine(); {
+		case step.Kind != runbooks.SQL, engine.HasAgents:
+		case engine.HasData:
 			return fmt.Sprintf("its step %s runs SQL, which needs an agent; use a command", step.ID)
-		} else if step.Kind == runbooks.SQL && s.Database == nil {
+		default:
 			return fmt.Sprintf("its step %s runs SQL, and the service has no database", step.ID)
 		}
 		for _, region := range s.Regions() {

@@ -104,14 +104,3 @@ func (v View) HolderStillAnswers() string {
 	}
 	return fmt.Sprintf("PostgreSQL on %s still answers the servers; start its agent, or on its host run: failoverd stop-postgres", v.Holder)
 }
-
-// patientWithProbes adds the lease that the probes need to miss a holder to the steps that wait for that.
-func (v View) patientWithProbes(book runbooks.Runbook) runbooks.Runbook {
-	book.Steps = slices.Clone(book.Steps)
-	for i, step := range book.Steps {
-		if step.Kind == runbooks.Revoke || step.Kind == runbooks.Fence {
-			book.Steps[i].Deadline += v.Spec.Failover.Lease.Std()
-		}
-	}
-	return book
-}

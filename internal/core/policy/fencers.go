@@ -9,7 +9,7 @@ import (
 )
 
 func (v View) askFencers(intent state.Intent) *model.Refusal {
-	if v.Spec.Managed == nil {
+	if !v.Spec.Engine().NeedsFencer {
 		return v.askSuspension(intent)
 	} else if !intent.Traits().Unplanned || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
 		return nil
@@ -26,7 +26,7 @@ func (v View) fencersAnswer(intent state.Intent) []model.Answer {
 		names = append(names, state.FencerName(v.Spec, i))
 	}
 	switch refusal := v.askFencers(intent); {
-	case !intent.Traits().Unplanned || (len(names) == 0 && v.Spec.Managed == nil && !v.NeedsAssumeFenced()):
+	case !intent.Traits().Unplanned || (len(names) == 0 && !v.Spec.Engine().NeedsFencer && !v.NeedsAssumeFenced()):
 		return nil
 	case refusal != nil:
 		answer.Verdict, answer.Reason = model.Refuses, refusal.Reason

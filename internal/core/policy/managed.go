@@ -12,7 +12,17 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-// This file decides whether and where a managed database moves.
+// managed is the engine of a database that RDS or Aurora runs.
+type managed struct{}
+
+func (managed) reconcile(View) state.Command { return nil }
+
+func (managed) describeLoss(v View, intent state.Intent, target Target) string {
+	if !intent.Traits().Unplanned {
+		return ""
+	}
+	return fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO)
+}
 
 // promotionDeadline is for the steps that wait for AWS to promote, which takes minutes.
 const promotionDeadline = time.Hour
@@ -52,8 +62,8 @@ func (v View) ReplicaLag(region model.RegionName) *model.Duration {
 	return new(model.Duration(max(0, wrote.Sub(has))))
 }
 
-// managedLost is [View.Lost]. A promotion is never given up for another by itself.
-func (v View) managedLost() string {
+// lost never gives a promotion up for another.
+func (managed) lost(v View) string {
 	primary := v.Managed.Primary
 	if v.Managed.Promoting() || v.Endpoint(primary.Region).Health != detector.Down {
 		return ""
@@ -67,8 +77,8 @@ func (v View) managedLost() string {
 	return fmt.Sprintf("a majority of the servers has not committed on %s for %s", primary, v.Spec.Failover.Lease)
 }
 
-// checkManagedPrimary refuses a switchover that AWS could not make.
-func (v View) checkManagedPrimary(intent state.Intent) *model.Refusal {
+// checkPrimary refuses a switchover that AWS could not make.
+func (managed) checkPrimary(v View, intent state.Intent) *model.Refusal {
 	switch primary := v.Managed.Primary; {
 	case v.Spec.Managed.Driver == model.DriverRDS:
 		return v.refuse(model.RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
@@ -111,8 +121,8 @@ func (v View) unfitReplica(intent state.Intent, region model.RegionName) string 
 	return ""
 }
 
-// chooseReplica picks the replica that has the newest heartbeat.
-func (v View) chooseReplica(intent state.Intent) (Target, *model.Refusal) {
+// choose picks the replica that has the newest heartbeat.
+func (managed) choose(v View, intent state.Intent, _ bool) (Target, *model.Refusal) {
 	refusal := v.noTarget(intent, "replica")
 	var candidates []model.RegionName
 	for _, region := range v.Spec.Managed.Regions() {
@@ -157,8 +167,8 @@ func (v View) RecheckReplica(run state.Run) (Target, *model.Refusal) {
 	return target, refusal
 }
 
-// patientWithAWS lengthens the deadlines that a runbook leaves at their defaults.
-func patientWithAWS(book runbooks.Runbook) runbooks.Runbook {
+// setDeadlines lengthens the deadlines that a runbook leaves at their defaults.
+func (managed) setDeadlines(_ View, book runbooks.Runbook) runbooks.Runbook {
 	book.Steps = slices.Clone(book.Steps)
 	for i, step := range book.Steps {
 		if slices.Contains([]runbooks.Kind{runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.DNS}, step.Kind) && step.Deadline == runbooks.Deadline(step.Kind) {
@@ -168,9 +178,8 @@ func patientWithAWS(book runbooks.Runbook) runbooks.Runbook {
 	return book
 }
 
-// managedCautions lists what a person should know before a managed database fails over.
-func (v View) managedCautions(run state.Run) (warnings []string) {
-	if v.Spec.Managed == nil || !run.Traits().Unplanned {
+func (managed) cautions(v View, run state.Run) (warnings []string) {
+	if !run.Traits().Unplanned {
 		return nil
 	}
 	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too", v.lagInWords(run.Planned.Region), v.Managed.Primary)}

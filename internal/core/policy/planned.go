@@ -27,27 +27,6 @@ func SwitchoverTo(place string, emptiesUnlogged bool) state.Intent {
 	return intent
 }
 
-// checkPrimary refuses a switchover from a primary that cannot take part.
-func (v View) checkPrimary(intent state.Intent) *model.Refusal {
-	report, heard := v.Report(v.Holder)
-	why := v.Lost()
-	switch {
-	case v.Spec.Managed != nil:
-		return v.checkManagedPrimary(intent)
-	case v.Spec.Database == nil:
-		return nil
-	case why != "":
-	case !heard:
-		why = fmt.Sprintf("the agent of %s does not report", v.Holder)
-	case report.Phase != model.PhasePrimary || !v.Writing:
-		why = fmt.Sprintf("%s is %s", v.Holder, report.Phase)
-	default:
-		return nil
-	}
-	return v.refuse(model.RuleHealthyPrimary, "a switchover of %s needs a primary that runs", v.Name).because("%s", why).
-		because("to leave it all the same: %s", v.failoverInstead(intent)).final()
-}
-
 // unready says why a standby cannot take over from a live primary, or nothing.
 func (v View) unready(intent state.Intent, node model.MemberName) string {
 	report, region := v.Reports[node], v.Place(node).Region
@@ -115,7 +94,7 @@ func (v View) Drained(node model.MemberName) (Target, error) {
 func (v View) ReasonToLeave() string {
 	switch application := v.Application(v.ActiveRegion); {
 	case v.Spec.Failover.LeaveAfter == 0 || v.Lost() != "":
-	case v.Spec.Database != nil && v.Database(v.Holder) == detector.Degraded:
+	case v.Spec.Engine().HasAgents && v.Database(v.Holder) == detector.Degraded:
 		return fmt.Sprintf("%s is slow or refuses connections", v.Holder)
 	case application == detector.Down || application == detector.Degraded:
 		return v.ApplicationProblem(v.ActiveRegion)

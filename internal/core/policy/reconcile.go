@@ -16,9 +16,13 @@ const maxTerms = 8
 // Reconcile returns the next command that keeps the state in step with what the
 // agents report, or nil. None of them moves a service.
 func (v View) Reconcile() state.Command {
-	if command := v.reconcileWeights(); command != nil || v.Spec.Database == nil {
+	if command := v.reconcileWeights(); command != nil {
 		return command
 	}
+	return v.engine().reconcile(v)
+}
+
+func (postgres) reconcile(v View) state.Command {
 	if command, decided := v.reconcileOwnership(); decided {
 		return command
 	}
@@ -109,7 +113,7 @@ func (v View) ShouldRollBack() bool {
 		return false
 	}
 	report, heard := v.Report(v.Holder)
-	return v.Spec.Database == nil || (heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
+	return !v.Spec.Engine().HasAgents || (heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
 }
 
 // reconcileWeights keeps the regions that are down out of weighted records. With no

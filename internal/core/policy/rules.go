@@ -51,7 +51,7 @@ func (v View) Plan(intent state.Intent) (Target, *model.Refusal) {
 	case kind.KeepsEpoch:
 		return v.checkRestart()
 	case kind.Drains:
-		if refusal := v.checkPrimary(intent); refusal != nil {
+		if refusal := v.engine().checkPrimary(v, intent); refusal != nil {
 			return Target{}, refusal
 		}
 	}

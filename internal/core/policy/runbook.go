@@ -19,11 +19,7 @@ const gateStep = "mode:approval"
 // named runbook, or with none the service's own.
 func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName, reason string) (state.Run, error) {
 	book, err := v.Runbook(intent, name)
-	if v.Spec.Managed != nil {
-		book = patientWithAWS(book)
-	} else if v.NeedsAssumeFenced() {
-		book = v.patientWithProbes(book)
-	}
+	book = v.engine().setDeadlines(v, book)
 	if failover := v.Spec.Failover; intent.Automatic && failover.Mode == model.Approval {
 		book = book.Gated(runbooks.Step{
 			ID: gateStep, Kind: runbooks.Approval, Deadline: runbooks.Deadline(runbooks.Approval),
@@ -101,10 +97,7 @@ func StepEnds(book runbooks.Runbook, length func(runbooks.Step) time.Duration) m
 // and the time that past runs suggest.
 func (v View) Preview(run state.Run) model.Run {
 	plan := run.Describe(v.Now)
-	plan.Warnings, plan.Answers = append(v.cautions(run.Planned.Node), v.managedCautions(run)...), v.Answers(run.Intent)
-	if lead := v.archiveLead(run.Planned.Node); lead != "" && run.Traits().Unplanned && v.Spec.Database != nil {
-		plan.Warnings = append(plan.Warnings, lead)
-	}
+	plan.Warnings, plan.Answers = v.engine().cautions(v, run), v.Answers(run.Intent)
 	medians, runs := v.StepMedians(run.Traits().Record)
 	for i, step := range run.Runbook.Steps {
 		if step.Kind == runbooks.Wait {
@@ -143,27 +136,20 @@ func (v View) Answers(intent state.Intent) (answers []model.Answer) {
 	if !intent.Traits().Moves {
 		return answers
 	}
-	if intent.Traits().Drains && (v.Spec.Database != nil || v.Spec.Managed != nil) {
-		answer(model.RuleHealthyPrimary, v.checkPrimary, cmp.Or(string(v.Holder), v.Managed.Primary.ID)+" runs")
+	if intent.Traits().Drains && v.Spec.Engine().HasData {
+		check := func(intent state.Intent) *model.Refusal { return v.engine().checkPrimary(v, intent) }
+		answer(model.RuleHealthyPrimary, check, cmp.Or(string(v.Holder), v.Managed.Primary.ID)+" runs")
 	}
 	target, _ := v.Choose(intent)
 	choose := func(intent state.Intent) *model.Refusal { _, refusal := v.Choose(intent); return refusal }
 	answer(model.RuleResidency, choose, fmt.Sprintf("%s may be in %s", v.Name, target.Region))
 	answer(model.RuleAllDown, choose, "not every region looks down")
 	answer(model.RuleHealthyTarget, choose, state.Name(target.Placement)+" can take over")
-	if loss := "nothing would be lost"; v.Spec.Managed != nil && intent.Traits().Unplanned {
-		answer(model.RuleRPO, choose, fmt.Sprintf("%s; the RPO is %s", v.lagInWords(target.Region), v.Spec.Objectives.RPO))
-	} else if v.Spec.Database != nil {
-		stake := v.AtRisk(intent)
-		if target.LossBound != nil && *target.LossBound > 0 {
-			loss = fmt.Sprintf("at most %s of writes would be lost; the RPO is %s", Seconds(target.LossBound.Std()), v.Spec.Objectives.RPO)
-		} else if !stake.IsZero() {
-			loss = "the rule does not count " + stake.String()
-		}
+	if loss := v.engine().describeLoss(v, intent, target); loss != "" {
 		answer(model.RuleRPO, choose, loss)
-		if intent.Traits().Drains && stake.Unlogged.Count > 0 {
-			answer(model.RuleUnlogged, v.AskUnlogged, "the topology has accept_unlogged_loss")
-		}
+	}
+	if intent.Traits().Drains && v.AtRisk(intent).Unlogged.Count > 0 {
+		answer(model.RuleUnlogged, v.AskUnlogged, "the topology has accept_unlogged_loss")
 	}
 	return append(answers, v.fencersAnswer(intent)...)
 }

@@ -1,11 +1,9 @@
 package policy
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
@@ -35,16 +33,7 @@ func (v View) choose(intent state.Intent, patient bool) (Target, *model.Refusal)
 	if region, ok := v.Cluster.Topology.Regions[model.RegionName(intent.To)]; ok && !v.Spec.Allows(region) {
 		return Target{}, v.outsideResidency(model.RegionName(intent.To))
 	}
-	if v.Spec.Managed != nil {
-		return v.chooseReplica(intent)
-	}
-	if v.Spec.Database == nil {
-		return v.chooseRegion(intent)
-	}
-	if intent.Traits().Drains {
-		return v.chooseSuccessor(intent)
-	}
-	return v.chooseStandby(intent, patient)
+	return v.engine().choose(v, intent, patient)
 }
 
 func (v View) outsideResidency(region model.RegionName) *model.Refusal {
@@ -62,36 +51,6 @@ func (v View) noTarget(intent state.Intent, kind string) *refusal {
 		return v.refuse(model.RuleHealthyTarget, "%s cannot %s over to %s: there is no healthy %s", v.Name, verb, intent.To, kind)
 	}
 	return v.refuse(model.RuleHealthyTarget, "%s has no healthy %s to %s over to", v.Name, kind, verb)
-}
-
-func (v View) chooseRegion(intent state.Intent) (Target, *model.Refusal) {
-	regions := v.Spec.Regions()
-	// A pilot light is dark until it is scaled, so its probes say nothing.
-	blind := v.Spec.Strategy.ScalesFromZero() || slices.Contains(intent.Overrides, model.RuleAllDown)
-	if !blind && !slices.ContainsFunc(regions, func(r model.RegionName) bool { return v.Application(r) != detector.Down }) {
-		return Target{}, v.allDown(intent)
-	}
-	rank := map[detector.Health]int{detector.Up: 3, "": 2, detector.Degraded: 1}
-	slices.SortStableFunc(regions, func(a, b model.RegionName) int { return rank[v.Application(b)] - rank[v.Application(a)] })
-	refusal := v.noTarget(intent, "region")
-	var foreign model.RegionName
-	for _, region := range regions {
-		switch health := v.Application(region); {
-		case intent.To != "" && intent.To != string(region), region == intent.Leave && region != v.ActiveRegion:
-		case region == v.ActiveRegion:
-			refusal.because("%s is where it is now", region)
-		case rank[health] == 0 && !blind:
-			refusal.because("the application in %s is %s", region, health)
-		case !v.Spec.Allows(v.Cluster.Topology.Regions[region]):
-			foreign = cmp.Or(foreign, region)
-		default:
-			return Target{Placement: model.Placement{Region: region}}, nil
-		}
-	}
-	if foreign != "" {
-		return Target{}, v.outsideResidency(foreign)
-	}
-	return Target{}, refusal.final()
 }
 
 // FailoverTarget is where the service would go if its region were lost.

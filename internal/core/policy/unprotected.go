@@ -15,7 +15,7 @@ const unflushedFor = model.Duration(time.Second)
 // Unprotected is what a failover could lose besides what the durability allows.
 // The state stands in for a primary that is silent or has yet to look.
 func (v View) Unprotected() model.Unprotected {
-	if v.Spec.Database == nil || v.Ownership.Released {
+	if !v.Spec.Engine().HasAgents || v.Ownership.Released {
 		return model.Unprotected{}
 	}
 	found := v.Service.Unprotected

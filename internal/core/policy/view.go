@@ -1,6 +1,6 @@
 // Package policy decides: from the state, the servers' votes and the agents'
-// reports, whether a service is lost, whether it may move and where to, and how
-// to describe it. It is pure, and every decision carries its reason in words.
+// reports, whether a service is lost, whether it may move and where to.
+// It is pure, and every decision carries its reason in words.
 package policy
 
 import (
@@ -122,43 +122,18 @@ func (v View) Lapsed() bool {
 
 func (v View) writesStopped() bool {
 	report, heard := v.Report(v.Holder)
-	return v.Spec.Database != nil && (v.Proof != nil || v.Lapsed() || (heard && (report.Phase != model.PhasePrimary || report.Unfit != "")))
+	return v.Spec.Engine().HasAgents && (v.Proof != nil || v.Lapsed() || (heard && (report.Phase != model.PhasePrimary || report.Unfit != "")))
 }
 
 // Lost says why the service should leave where it is, or nothing.
 func (v View) Lost() string {
-	here := v.Here()
-	report, heard := v.Report(v.Holder)
 	switch {
 	case v.Ownership.Released:
 		return ""
 	case v.IsRevoked():
-		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(here))
-	case v.Spec.Managed != nil:
-		return v.managedLost()
-	case v.Spec.Database == nil:
-		if v.Application(here.Region) == detector.Down {
-			return fmt.Sprintf("a majority of the servers finds the application in %s down", here.Region)
-		}
-		return ""
-	case v.Epoch <= 1 && !v.Writing:
-		return ""
-	case report.Unfit != "" && !v.WorthWaiting(report):
-		return fmt.Sprintf("%s is unfit: %s", state.Name(here), report.Unfit)
-	case v.Lapsed():
-		return fmt.Sprintf("%s has not renewed its lease for %s", state.Name(here), v.LongestLease())
-	case report.JustStarted, heard && report.Phase != model.PhasePrimary && report.Phase != model.PhaseWaiting:
-		return "" // its agent is restarting or promoting it, and says when that takes too long
-	case v.HeardBy() != "", report.SessionTrouble != "":
-		return "" // what keeps the agent's session out keeps the probes out, and not the clients
+		return fmt.Sprintf("epoch %d of %s is revoked", v.Epoch, state.Name(v.Here()))
 	}
-	down := v.Verdict(here.Region, func(vote model.Vote) detector.Health {
-		return DownIf(vote.Databases[v.Holder] == detector.Down || v.lapsedAt(vote))
-	})
-	if down == detector.Down {
-		return fmt.Sprintf("a majority of the servers has not reached %s for %s", state.Name(here), v.Spec.Failover.Lease)
-	}
-	return ""
+	return v.engine().lost(v)
 }
 
 // HeardBy names a standby that proves the primary alive. Heartbeats alone do

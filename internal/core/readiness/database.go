@@ -98,7 +98,7 @@ func (s subject) checkVersions() model.Finding {
 
 func (s subject) checkUnlogged() model.Finding {
 	switch names := s.Unprotected().Unlogged; {
-	case s.Spec.Database == nil:
+	case !s.Spec.Engine().HasAgents:
 		return model.Finding{}
 	case names.Count == 0:
 		return ok("no unlogged table holds data")
@@ -140,7 +140,7 @@ func (s subject) checkDisk() model.Finding {
 
 // checkCopies asks for three copies of the data, one elsewhere and one that nobody can change.
 func (s subject) checkCopies() model.Finding {
-	if s.Spec.Database == nil {
+	if !s.Spec.Engine().HasAgents {
 		return model.Finding{}
 	}
 	var copies []string

@@ -14,7 +14,7 @@ func (s subject) checkFencers() model.Finding {
 	const byHand = "be ready to run drctl failover --assume-fenced"
 	fencers := s.Spec.Fencers
 	switch calling := slices.IndexFunc(fencers, model.Fencer.CallsAWS); {
-	case s.Spec.Managed != nil && !s.Spec.HasProvingFencer():
+	case s.Spec.Engine().NeedsFencer && !s.Spec.HasProvingFencer():
 		return warning("add a fencer, or "+byHand, "nothing could show that the old primary has stopped, so a failover rests on a person's word")
 	case calling >= 0:
 		return warning(byHand, "%s needs the API of %s, so a failover waits for a person if that is lost too", state.FencerName(s.Spec, calling), s.Here().Region)
@@ -23,9 +23,6 @@ func (s subject) checkFencers() model.Finding {
 	}
 	return ok("every fencer must confirm before a promotion")
 }
-
-// assumedManagedPromotion stands in until a managed database has failed over once.
-const assumedManagedPromotion = 5 * time.Minute
 
 // outsideTime is how long a step would wait for a fencer or for AWS, and false for a step that would not.
 func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bool) {
@@ -37,9 +34,9 @@ func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bo
 			length = max(length, fencer.ConnectionLifetime.Std())
 		}
 		return max(length, medians[step.ID]), true
-	case s.Spec.Managed == nil:
+	case !s.Spec.Engine().ProviderPromotes:
 	case step.Kind == runbooks.Promote && runs == 0:
-		return assumedManagedPromotion, true
+		return s.Spec.Engine().PromotionTime, true
 	case step.Kind == runbooks.FirstWrite:
 		return medians[step.ID], true
 	}
@@ -50,7 +47,7 @@ func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bo
 func (s subject) outsideBasis(basis string) string {
 	switch _, runs := s.StepMedians(model.RecordFailover); {
 	case runs > 0:
-	case s.Spec.Managed != nil:
+	case s.Spec.Engine().ProviderPromotes:
 		return "assumed, since it has never failed over"
 	case len(s.Spec.Fencers) > 0:
 		return basis + "; its fencers have never been timed"

@@ -68,9 +68,9 @@ func (s subject) checkRunbook() (finding model.Finding) {
 func (s subject) checkRestoreTest() model.Finding {
 	fix := "drctl backup verify " + string(s.Name)
 	switch last, ran := s.last(func(r model.Record) bool { return r.Kind == model.RecordTest }); {
-	case s.Spec.Database == nil && s.Spec.Managed == nil:
+	case !s.Spec.Engine().HasData:
 		return model.Finding{}
-	case s.Spec.Managed != nil && s.Spec.Managed.Tests == nil:
+	case s.Spec.Schedules() == nil && s.Spec.Engine().ProviderBacksUp:
 		return warning("give it a backup section", "its backups are never tested")
 	case s.Spec.Schedules() == nil:
 		return warning("give it a backup section", "it has no backups")
@@ -86,9 +86,6 @@ func (s subject) checkRestoreTest() model.Finding {
 		return ok("a restore test passed %s ago", short(s.Now.Sub(last.Ended)))
 	}
 }
-
-// assumedPromotion stands in until the service has moved once.
-const assumedPromotion = time.Second
 
 // predict adds up what a lost region would cost a client. The lease has run out by
 // the time that the loss is known, so the fence takes no more.
@@ -118,8 +115,8 @@ func (s subject) predict() []model.Part {
 				return restore.RTO.Std()
 			case step.Kind == runbooks.Fence, step.Kind == runbooks.Restore && !s.target.Cold, step.Kind == runbooks.Scale && !scaling:
 				return 0
-			case step.Kind == runbooks.Promote && runs == 0 && s.Spec.Database != nil:
-				return assumedPromotion
+			case step.Kind == runbooks.Promote && runs == 0 && s.Spec.Engine().HasData:
+				return s.Spec.Engine().PromotionTime
 			}
 			return medians[step.ID]
 		})

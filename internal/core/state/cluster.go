@@ -82,7 +82,7 @@ func (c SetTopology) apply(e *edit) error {
 		if !slices.Contains(spec.Regions(), service.ActiveRegion) {
 			service.ActiveRegion = spec.Home
 		}
-		if spec.Database == nil && service.Epoch == 0 {
+		if !spec.Engine().HasAgents && service.Epoch == 0 {
 			service.Epoch, service.Writing = 1, true
 		}
 		if spec.Strategy != model.BackupRestore {
@@ -91,7 +91,7 @@ func (c SetTopology) apply(e *edit) error {
 		if !sameBackupPlaces(e.Topology, c.Topology, name) {
 			service.Found = model.FoundBackups{}
 		}
-		service.configureManaged(spec)
+		engineOf(spec).configure(&service, spec)
 		service.Backups = service.Backups.configured(e.Topology.Services[name].Schedules(), spec.Schedules(), e.at)
 		service.Backups = service.Backups.moved(e.Topology.Repositories, c.Topology.Repositories)
 		e.put(name, service)
@@ -159,11 +159,8 @@ func (s *State) CheckTopology(next model.Topology) error {
 	}
 	for _, name := range next.ServiceNames() {
 		service, spec := s.Service(name), next.Services[name]
-		if err := cmp.Or(s.checkNodes(name, spec), s.checkManaged(name, spec)); err != nil {
+		if err := cmp.Or(s.checkNodes(name, spec), engineOf(spec).checkChange(s, name, spec)); err != nil {
 			return err
-		}
-		if spec.Database != nil && service.Epoch > 0 && service.Holder == "" {
-			return model.Errorf(model.CodeInvalid, "%s has run without a database and cannot be given one; use a new name for the service", name)
 		}
 		for _, node := range spec.NodeNames() {
 			if owner, _, ok := s.Topology.FindNode(node); ok && owner != name {
@@ -171,7 +168,7 @@ func (s *State) CheckTopology(next model.Topology) error {
 			}
 		}
 		_, known := s.Topology.Services[name]
-		if known && spec.Database == nil && !slices.Contains(spec.Regions(), service.ActiveRegion) {
+		if known && !spec.Engine().HasAgents && !slices.Contains(spec.Regions(), service.ActiveRegion) {
 			return model.Errorf(model.CodeInvalid, "%s is active in %s, which the file leaves out; fail over first", name, service.ActiveRegion)
 		}
 	}

@@ -34,9 +34,9 @@ type Fencing struct {
 func (s *State) NeedsFencers(run Run, to model.Placement) bool {
 	spec, service := s.Topology.Services[run.Service], s.Service(run.Service)
 	switch {
-	case len(spec.Fencers) == 0 && spec.Managed == nil:
+	case len(spec.Fencers) == 0 && !spec.Engine().NeedsFencer:
 		return false
-	case spec.Database == nil:
+	case !spec.Engine().HasAgents:
 		// Aurora stops the old primary itself before a switchover promotes.
 		return !run.Traits().Drains
 	}
@@ -67,7 +67,7 @@ func (e *edit) checkFencers(run Run, to model.Placement) error {
 		e.recordOf(run.ID, "fence", run.Service, fmt.Sprintf("no fencer is asked: %s gave their word, with --assume-fenced, that %s takes no more writes", run.By, Name(run.From)))
 	case len(waiting) > 0:
 		return model.Errorf(model.CodeConflict, "%s has not confirmed that %s is fenced", FencerName(spec, waiting[0]), Name(run.From))
-	case spec.Managed != nil && !spec.HasProvingFencer():
+	case spec.Engine().NeedsFencer && !spec.HasProvingFencer():
 		return model.Errorf(model.CodeConflict, "no fencer of %s can show that %s takes no more writes", run.Service, Name(run.From))
 	}
 	return nil

@@ -130,7 +130,7 @@ func (e *edit) recover(name model.ServiceName, witnesses map[model.MemberName]mo
 		}
 	}
 	e.Topology.Services[name] = spec
-	if service.SystemID != "" || spec.Database == nil {
+	if service.SystemID != "" || !spec.Engine().HasAgents {
 		service.Epoch += recoveredEpochs
 	}
 	if service.SystemID != "" && !service.Ownership.Released {

@@ -47,7 +47,7 @@ func (c Grant) apply(e *edit) error {
 	if err != nil {
 		return err
 	}
-	if spec.Database != nil {
+	if spec.Engine().HasAgents {
 		standbys := without(service.LatestTerms().Standbys, append(slices.Clip(service.Abandoned), c.To.Node)...)
 		standbys = slices.DeleteFunc(standbys, func(node model.MemberName) bool { _, listed := spec.Nodes()[node]; return !listed })
 		if c.Shutdown != 0 {
@@ -60,7 +60,7 @@ func (c Grant) apply(e *edit) error {
 		}}
 	}
 	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
-	service.Proof, service.Writing = nil, spec.Database == nil && !service.Managed.Promoting()
+	service.Proof, service.Writing = nil, !spec.Engine().HasAgents && !service.Managed.Promoting()
 	service.Draining, service.Source = 0, ""
 	if c.Run != 0 {
 		service.Unleased = time.Time{}
@@ -99,26 +99,8 @@ func (c Grant) promote(e *edit, service *Service) error {
 	if err := e.checkFencers(*run, c.To); err != nil {
 		return err
 	}
-	if spec.Managed != nil {
-		if err := c.promoteManaged(*run, spec.Managed, service); err != nil {
-			return err
-		}
-	}
-	if spec.Database != nil {
-		if node, ok := spec.Nodes()[c.To.Node]; !ok || node.Region != c.To.Region {
-			return model.Errorf(model.CodeConflict, "%s is not a node of %s", Name(c.To), c.Service)
-		} else if run.Restores() {
-			err = c.replace(*run, spec, service)
-		} else {
-			err = c.succeed(*run, e.mustBeLossless(*run), service)
-		}
-		if err != nil {
-			return err
-		}
-		service.Sync, service.Unprotected.Unlogged = model.SyncState{}, model.Names{}
-		if n := len(service.Lineage); n > 1 {
-			run.Forked = service.Lineage[n-2].Timeline
-		}
+	if err := engineOf(spec).promote(e, c, run, service); err != nil {
+		return err
 	}
 	// A drill must not leave a cooldown in the way of a real failover.
 	if parent, _ := e.Run(run.Parent); (run.Traits().Unplanned || run.Intent.Automatic) && parent.Drill == nil {

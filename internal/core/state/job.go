@@ -88,7 +88,7 @@ func (s *State) JobsOf(service model.ServiceName, kind model.JobKind) (jobs []mo
 // BackupPlan says where a service's backups are.
 func (s *State) BackupPlan(name model.ServiceName) (model.BackupPlan, error) {
 	spec, ok := s.Topology.BackupSpec(name)
-	if s.Topology.Services[name].Managed != nil {
+	if s.Topology.Services[name].Engine().ProviderBacksUp {
 		return model.BackupPlan{}, model.Errorf(model.CodeInvalid, "RDS takes and restores the backups of %s; failoverd only tests them: drctl backup verify %[1]s", name)
 	} else if !ok {
 		return model.BackupPlan{}, model.Errorf(model.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)

@@ -53,21 +53,24 @@ func (m Managed) Admits(to Instance, switchover bool) bool {
 	return !m.Promoting() || to == m.Pending || (switchover && !m.Forced && to == m.Primary)
 }
 
-// configureManaged takes the member in the active region for the primary of a database that is new.
-func (s *Service) configureManaged(spec model.Service) {
-	switch known := s.Managed.Primary != (Instance{}); {
-	case spec.Managed == nil && known:
+// forgetManaged is for a service that no longer has a managed database.
+func (s *Service) forgetManaged() {
+	if s.Managed.Primary != (Instance{}) {
 		s.Managed, s.Writing = Managed{Retired: s.Managed.Retired}, true
-	case spec.Managed != nil && !known:
-		s.Managed.Primary = InstanceIn(spec.Managed, s.ActiveRegion)
 	}
 }
 
-// checkManaged keeps the cluster from losing track of a managed database that may write.
-func (s *State) checkManaged(name model.ServiceName, next model.Service) error {
-	if next.Managed == nil {
-		return nil
+// managed is the engine of a database that RDS or Aurora runs.
+type managed struct{}
+
+// configure takes the member in the active region for the primary of a database that is new.
+func (managed) configure(service *Service, spec model.Service) {
+	if service.Managed.Primary == (Instance{}) {
+		service.Managed.Primary = InstanceIn(spec.Managed, service.ActiveRegion)
 	}
+}
+
+func (managed) checkChange(s *State, name model.ServiceName, next model.Service) error {
 	if old := s.Topology.Services[name].Managed; old != nil && (old.Driver != next.Managed.Driver || old.GlobalCluster != next.Managed.GlobalCluster) {
 		return model.Errorf(model.CodeInvalid, "the driver and the global cluster of %s cannot change; use a new name for the service", name)
 	}
@@ -79,8 +82,9 @@ func (s *State) checkManaged(name model.ServiceName, next model.Service) error {
 	return nil
 }
 
-// promoteManaged is the point of no return: only after it is AWS asked to promote.
-func (c Grant) promoteManaged(run Run, spec *model.Managed, service *Service) error {
+// promote is the point of no return: only after it is AWS asked to promote.
+func (managed) promote(e *edit, c Grant, run *Run, service *Service) error {
+	spec := e.Topology.Services[c.Service].Managed
 	m, to := &service.Managed, InstanceIn(spec, c.To.Region)
 	switch switchover := run.Traits().Drains; {
 	case to.ID == "" || slices.Contains(m.Retired, to):

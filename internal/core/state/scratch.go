@@ -42,7 +42,7 @@ func (s *State) Scratch(job model.JobID) (Scratch, bool) {
 
 // canStart says why a service can have no job of a kind.
 func (s *State) canStart(job model.Job) error {
-	if managed := s.Topology.Services[job.Service].Managed; managed != nil && managed.Tests != nil && job.Kind == model.JobTest {
+	if spec := s.Topology.Services[job.Service]; spec.Engine().ProviderBacksUp && spec.Schedules() != nil && job.Kind == model.JobTest {
 		return nil
 	}
 	_, err := s.BackupPlan(job.Service)

@@ -44,7 +44,7 @@ func writeService(s *sheet, view policy.View) {
 	s.span(&rtoObjective, view.Spec.Objectives.RTO.Std(), service)
 	s.span(&rpoObjective, view.Spec.Objectives.RPO.Std(), service)
 	s.set(&availabilityObjective, math.Round(1e9*(1-view.Spec.ErrorBudget()))/1e9, service)
-	if view.Spec.Database != nil {
+	if view.Spec.Engine().HasAgents {
 		s.set(&serviceUnprotected, float64(status.Unprotected.Unlogged.Count), service, "unlogged")
 		s.set(&serviceUnprotected, float64(status.Unprotected.Asynchronous.Count), service, "asynchronous")
 		s.set(&serviceUnprotected, float64(status.Unprotected.Unsafe.Count), service, "unsafe")
@@ -56,7 +56,7 @@ func writeService(s *sheet, view policy.View) {
 		name, region := string(node.Name), string(node.Region)
 		s.set(&nodeInfo, 1, service, name, region, node.Role, node.Phase)
 		// A managed database has no agents, and those of a released one may be gone.
-		if report, heard := view.Reports[node.Name]; view.Spec.Managed == nil && !view.Ownership.Released {
+		if report, heard := view.Reports[node.Name]; view.Spec.Engine().HasAgents && !view.Ownership.Released {
 			s.flag(&nodeUp, heard && report.Departure == "", service, name, region)
 		}
 		if report, heard := view.Reports[node.Name]; heard {

@@ -5,15 +5,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
-
-// allAlerts lists what is wrong with the service, does not change its state, and has no event of its own.
-func allAlerts(v policy.View) []state.Alert {
-	return slices.Concat(backupAlerts(v), slotAlerts(v), durabilityAlerts(v), managedAlerts(v), overrideAlerts(v))
-}
 
 func alert(key, detail string) state.Alert {
 	return state.Alert{Key: key, Message: key + ": " + detail}
@@ -21,9 +15,9 @@ func alert(key, detail string) state.Alert {
 
 // ChangedAlerts returns the command that records alerts that have begun or ended, and what is unprotected, or nil.
 func ChangedAlerts(v policy.View) state.Command {
-	alerts := allAlerts(v)
-	// With no word from a primary, silence does not mean that all is well.
-	if report, _ := v.Report(v.Holder); v.Spec.Managed == nil && report.Phase != model.PhasePrimary && len(alerts) <= len(v.Alerts) {
+	alerts, complete := engineOf(v).alerts(v)
+	// Silence does not mean that all is well.
+	if !complete && len(alerts) <= len(v.Alerts) {
 		return nil
 	}
 	unprotected := v.Unprotected()

@@ -75,12 +75,10 @@ func lastTest(v policy.View) *model.Job {
 	return nil
 }
 
-// backupStatus also returns the warnings. A failure stands until the same
+// backups lets a failure stand until the same
 // repository has a success: one in another says nothing of it.
-func backupStatus(v policy.View) (*model.BackupStatus, []string) {
-	if v.Spec.Managed != nil {
-		return managedTestStatus(v)
-	} else if v.Spec.Backup == nil {
+func (postgres) backups(v policy.View) (*model.BackupStatus, []string) {
+	if v.Spec.Backup == nil {
 		return nil, nil
 	}
 	status := &model.BackupStatus{NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v)}
@@ -112,8 +110,8 @@ func backupStatus(v policy.View) (*model.BackupStatus, []string) {
 }
 
 // addBackupTroubles says what a person must mend for the service to be backed up.
-func addBackupTroubles(v policy.View, status *model.BackupStatus) {
-	for _, alert := range allAlerts(v) {
+func addBackupTroubles(v policy.View, alerts []state.Alert, status *model.BackupStatus) {
+	for _, alert := range alerts {
 		if alert.Topic == model.TopicBackup {
 			status.Troubles = append(status.Troubles, alert.Message)
 		}

@@ -13,8 +13,27 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
-// managedProblem says what is wrong with a managed database where it is.
-func managedProblem(v policy.View) string {
+// managed is the engine of a database that RDS or Aurora runs.
+type managed struct{}
+
+func (managed) serves(v policy.View) bool { return policy.Alive(v.Endpoint(v.Here().Region)) }
+
+func (managed) weakness(policy.View, policy.Target) string { return "" }
+
+func (managed) healthIn(v policy.View, region model.RegionName) detector.Health {
+	return v.Endpoint(region).Health
+}
+
+func (managed) probes(v policy.View) (probes []model.ProbeStatus) {
+	for _, region := range v.Spec.Managed.Regions() {
+		at := model.Placement{Node: model.MemberName(state.InstanceIn(v.Spec.Managed, region).ID), Region: region}
+		opinion := func(vote model.Vote) detector.Health { return vote.Endpoints[region].Health }
+		probes = append(probes, probeStatus(v, at, v.Endpoint(region).Health, opinion))
+	}
+	return probes
+}
+
+func (managed) problem(v policy.View) string {
 	primary := v.Managed.Primary
 	switch seen := v.Endpoint(primary.Region); {
 	case v.Managed.Promoting():
@@ -28,8 +47,7 @@ func managedProblem(v policy.View) string {
 	}
 }
 
-// managedProtection says in words how a target protects the service.
-func managedProtection(v policy.View, target policy.Target) string {
+func (managed) protection(v policy.View, target policy.Target) string {
 	reason := fmt.Sprintf("%s is %s behind", state.InstanceIn(v.Spec.Managed, target.Region), policy.Seconds(v.ReplicaLag(target.Region).Std()))
 	if !v.Spec.HasProvingFencer() {
 		reason += "; a failover needs --assume-fenced"
@@ -37,11 +55,10 @@ func managedProtection(v policy.View, target policy.Target) string {
 	return reason
 }
 
-// managedOutage says since when a managed database is known not to serve, and why.
-func managedOutage(v policy.View) (since time.Time, why string) {
+func (m managed) outage(v policy.View) (since time.Time, why string) {
 	switch seen := v.Endpoint(v.Managed.Primary.Region); {
 	case seen.Health == detector.Down:
-		return v.Now.Add(-v.Spec.Failover.Lease.Std()), managedProblem(v)
+		return lastGoodProbe(v), m.problem(v)
 	case v.Managed.Forced, v.Managed.Promoting() && seen.Health != detector.Unknown && !seen.Writable:
 		// In a switchover the primary serves until Aurora stops it.
 		return v.Now, "it is moving"
@@ -49,8 +66,7 @@ func managedOutage(v policy.View) (since time.Time, why string) {
 	return since, ""
 }
 
-// describeManaged adds a row for each member.
-func describeManaged(v policy.View, status *model.ServiceStatus) {
+func (managed) describe(v policy.View, status *model.ServiceStatus) {
 	status.Primary = new(v.Here())
 	for _, region := range v.Spec.Managed.Regions() {
 		member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
@@ -69,20 +85,17 @@ func describeManaged(v policy.View, status *model.ServiceStatus) {
 	}
 }
 
-// managedAlerts tells of a second member that takes writes, and of copies that cost money.
-func managedAlerts(v policy.View) (alerts []state.Alert) {
-	if v.Spec.Managed == nil {
-		return nil
-	}
+// alerts tells of a second member that takes writes, and of copies that cost money.
+func (managed) alerts(v policy.View) (alerts []state.Alert, complete bool) {
 	for _, region := range v.Spec.Managed.Regions() {
 		if member := state.InstanceIn(v.Spec.Managed, region); member != v.Managed.Primary && member != v.Managed.Pending && v.Endpoint(region).Writable {
 			alerts = append(alerts, alert(fmt.Sprintf("%s would take writes", member), fmt.Sprintf("the primary is %s; keep every client away from the other", v.Managed.Primary)))
 		}
 	}
-	return append(alerts, managedTestAlerts(v)...)
+	return append(alerts, managedTestAlerts(v)...), true
 }
 
-func managedTestStatus(v policy.View) (status *model.BackupStatus, warnings []string) {
+func (managed) backups(v policy.View) (status *model.BackupStatus, warnings []string) {
 	if v.Spec.Managed.Tests == nil {
 		return nil, nil
 	}
@@ -102,4 +115,15 @@ func managedTestAlerts(v policy.View) (alerts []state.Alert) {
 		}
 	}
 	return alerts
+}
+
+// whenToUnfence is strict, since nothing of failoverd's would keep the old primary from writing again.
+func (managed) whenToUnfence(v policy.View, region model.RegionName) string {
+	switch {
+	case v.Managed.Writes(region):
+		return unfenceAnyTime
+	case v.Spec.Managed.Driver == model.DriverRDS:
+		return "only once the old instance is deleted"
+	}
+	return "only once Aurora has made it a secondary"
 }

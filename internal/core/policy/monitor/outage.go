@@ -13,11 +13,7 @@ import (
 
 // Serving reports whether, as far as the servers can see, a client with a fresh DNS answer is served.
 func Serving(v policy.View) bool {
-	since, _ := CurrentOutage(v)
-	if report, _ := v.Report(v.Holder); !since.IsZero() || (v.Spec.Database != nil && report.Phase != model.PhasePrimary) {
-		return false
-	}
-	if v.Spec.Managed != nil && !policy.Alive(v.Endpoint(v.Here().Region)) {
+	if since, _ := CurrentOutage(v); !since.IsZero() || !engineOf(v).serves(v) {
 		return false
 	}
 	return slices.ContainsFunc(servingRegions(v), func(region model.RegionName) bool {
@@ -36,38 +32,23 @@ func servingRegions(v policy.View) []model.RegionName {
 
 // CurrentOutage says since when the service is known not to serve, and why.
 func CurrentOutage(v policy.View) (since time.Time, why string) {
-	// A verdict of down comes one lease after the last probe that succeeded.
-	probed := v.Now.Add(-v.Spec.Failover.Lease.Std())
-	switch report, heard := v.Report(v.Holder); {
+	switch {
 	case v.Ownership.Released:
 		return since, ""
 	case v.Lost() == "" && v.Cluster.StaleZone(v.Name) != "":
 		return v.Now, "the records in " + string(v.Cluster.StaleZone(v.Name)) + " still lead to where it was"
-	case v.Spec.Managed != nil:
-		if since, why = managedOutage(v); !since.IsZero() {
-			return since, why
-		}
-	case v.Spec.Database == nil:
-	case v.Lapsed():
-		return v.LastRenewal(), v.Lost()
-	case v.Lost() != "" && !v.IsRevoked() && report.Unfit == "":
-		return probed, v.Lost()
-	case v.Lost() != "":
-		return v.Now, v.Lost()
-	case silenceReason(v) != "":
-		return v.LastRenewal(), silenceReason(v)
-	case v.Draining != 0, !v.Writing, v.Named != v.Holder:
-		return v.Now, "it is moving"
-	case heard && report.Phase != model.PhasePrimary:
-		return v.Now, fmt.Sprintf("%s is %s: %s", v.Holder, report.Phase, report.Detail)
-	case stallReason(v) != "":
-		return v.Now, stallReason(v)
+	}
+	if since, why = engineOf(v).outage(v); !since.IsZero() {
+		return since, why
 	}
 	if !slices.ContainsFunc(servingRegions(v), func(region model.RegionName) bool { return v.Application(region) != detector.Down }) {
-		return probed, v.ApplicationProblem(servingRegions(v)[0])
+		return lastGoodProbe(v), v.ApplicationProblem(servingRegions(v)[0])
 	}
 	return since, ""
 }
+
+// lastGoodProbe is for what has just been found down: that verdict comes one lease after the last probe that succeeded.
+func lastGoodProbe(v policy.View) time.Time { return v.Now.Add(-v.Spec.Failover.Lease.Std()) }
 
 // downtimeReason says why the report counts this moment as an outage, if it does. No state that means serving is shown then.
 func downtimeReason(v policy.View) string {
@@ -78,7 +59,7 @@ func downtimeReason(v policy.View) string {
 // stallReason says that no commit can end. The primary still answers reads, but its clients are not served.
 func stallReason(v policy.View) string {
 	report, _ := v.Report(v.Holder)
-	if v.Spec.Database == nil || v.Spec.Durability() != model.SyncStrict || (v.Sync.Node != "" && !report.Sync.Stalled) {
+	if v.Spec.Durability() != model.SyncStrict || (v.Sync.Node != "" && !report.Sync.Stalled) {
 		return ""
 	}
 	return "commits wait, since no standby confirms them"

@@ -35,30 +35,23 @@ func Outlook(v policy.View, status model.ServiceStatus) model.Outlook {
 	return outlook
 }
 
-func probeStatuses(v policy.View) (probes []model.ProbeStatus) {
-	add := func(at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) {
-		probe := model.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
-		for server, vote := range v.Votes {
-			if health := opinion(vote); health != "" {
-				probe.Votes[server] = health
-			}
-		}
-		probes = append(probes, probe)
-	}
-	for _, node := range v.Spec.NodeNames() {
-		if node == v.Holder || slices.Contains(v.LatestTerms().Standbys, node) {
-			add(v.Place(node), v.Database(node), func(vote model.Vote) detector.Health { return vote.Databases[node] })
+// probeStatus is a verdict with the opinion of each server.
+func probeStatus(v policy.View, at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) model.ProbeStatus {
+	probe := model.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
+	for server, vote := range v.Votes {
+		if health := opinion(vote); health != "" {
+			probe.Votes[server] = health
 		}
 	}
-	if v.Spec.Managed != nil {
-		for _, region := range v.Spec.Managed.Regions() {
-			at := model.Placement{Node: model.MemberName(state.InstanceIn(v.Spec.Managed, region).ID), Region: region}
-			add(at, v.Endpoint(region).Health, func(vote model.Vote) detector.Health { return vote.Endpoints[region].Health })
-		}
-	}
+	return probe
+}
+
+func probeStatuses(v policy.View) []model.ProbeStatus {
+	probes := engineOf(v).probes(v)
 	for _, region := range v.Spec.Regions() {
 		if verdict := v.Application(region); verdict != "" {
-			add(model.Placement{Region: region}, verdict, func(vote model.Vote) detector.Health { return vote.Applications[region] })
+			opinion := func(vote model.Vote) detector.Health { return vote.Applications[region] }
+			probes = append(probes, probeStatus(v, model.Placement{Region: region}, verdict, opinion))
 		}
 	}
 	return probes

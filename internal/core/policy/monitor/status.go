@@ -1,13 +1,11 @@
 package monitor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -22,9 +20,6 @@ func Status(v policy.View) model.ServiceStatus {
 		Age: model.Duration(v.Age),
 	}
 	status.State, status.Reason, status.Refusal = Summary(v)
-	if v.Holder != "" {
-		status.Primary = new(v.Here())
-	}
 	if run, ok := v.Cluster.ActiveRun(v.Name); ok {
 		status.Run = run.ID
 	} else if run, ok := failedRun(v); ok {
@@ -33,14 +28,14 @@ func Status(v policy.View) model.ServiceStatus {
 	if drill, ok := v.Cluster.ActiveDrill(); ok && drill.Service == v.Name {
 		status.Drill = drill.ID
 	}
-	if v.Spec.Managed != nil {
-		describeManaged(v, &status)
-	}
-	if status.Backups, status.Warnings = backupStatus(v); status.State != model.Protected {
+	engine := engineOf(v)
+	engine.describe(v, &status)
+	if status.Backups, status.Warnings = engine.backups(v); status.State != model.Protected {
 		status.Warnings = append(status.Warnings, leftFenced(v)...)
 	}
+	alerts, _ := engine.alerts(v)
 	if status.Backups != nil {
-		addBackupTroubles(v, status.Backups)
+		addBackupTroubles(v, alerts, status.Backups)
 	}
 	if status.Readiness = lastCheck(v, status.State); status.Readiness != nil && len(status.Readiness.Failing) > 0 {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("these readiness checks failed %s ago: %s; see: drctl readiness %s",
@@ -52,11 +47,10 @@ func Status(v policy.View) model.ServiceStatus {
 			"if this lasts, stop any other, remove member.json from its state and start it again", member))
 	}
 	status.Warnings = slices.Concat(status.Warnings, probeWarnings(v), hazardWarnings(v))
-	for _, alert := range allAlerts(v) {
+	for _, alert := range alerts {
 		status.Warnings = append(status.Warnings, alert.Message)
 	}
 	for _, node := range v.Spec.NodeNames() {
-		status.Nodes = append(status.Nodes, nodeStatus(v, node))
 		if warning := v.Reports[node].Warning; warning != "" {
 			// The part of an agent that words a warning does not know its service's name.
 			warning = strings.ReplaceAll(warning, " drctl restart", " drctl restart "+string(v.Name))
@@ -65,7 +59,7 @@ func Status(v policy.View) model.ServiceStatus {
 	}
 	for _, region := range v.Spec.Regions() {
 		status.Regions = append(status.Regions, model.RegionStatus{
-			Name: region, Database: string(databaseIn(v, region)), Application: string(v.Application(region)),
+			Name: region, Database: string(engine.healthIn(v, region)), Application: string(v.Application(region)),
 		})
 	}
 	return status
@@ -77,51 +71,6 @@ func failedRun(v policy.View) (state.Run, bool) {
 	}
 	run, ok := v.Cluster.LatestRun(v.Name)
 	return run, ok && run.Status == model.RunFailed && run.ExpectedEpoch() == v.Epoch
-}
-
-// databaseIn is the verdict on the holder if it is in the region, else on the best standby there.
-func databaseIn(v policy.View, region model.RegionName) detector.Health {
-	if v.Spec.Managed != nil {
-		return v.Endpoint(region).Health
-	}
-	if v.Holder != "" && v.Here().Region == region {
-		return v.Database(v.Holder)
-	}
-	order := []detector.Health{"", detector.Unknown, detector.Down, detector.Degraded, detector.Up}
-	best := 0
-	for _, node := range v.Standbys() {
-		if v.Place(node).Region == region {
-			best = max(best, slices.Index(order, v.Database(node)))
-		}
-	}
-	return order[best]
-}
-
-func nodeStatus(v policy.View, node model.MemberName) model.NodeStatus {
-	status := model.NodeStatus{Name: node, Region: v.Place(node).Region, Role: "none", Phase: "unreachable"}
-	if node == v.Holder {
-		status.Role = "primary"
-	} else if slices.Contains(v.Cold, node) {
-		status.Role = "cold"
-	} else if v.Epoch > 0 && !slices.Contains(v.Diverged, node) {
-		status.Role = "standby"
-	}
-	report, heard := v.Reports[node]
-	if !heard {
-		return status
-	}
-	status.Phase, status.Detail = string(report.Phase), report.Detail
-	if report.Departure != "" {
-		status.Detail = cmp.Or(status.Detail, "its agent is stopped")
-	}
-	if report.Position.Timeline != 0 {
-		status.Timeline, status.LSN = uint32(report.Position.Timeline), report.Position.LSN.String()
-	}
-	status.Lossless = v.Sync.Lossless && v.Sync.Node == node && !v.Unprotected().RisksCommits()
-	if status.Role == "standby" && !report.CaughtUp.IsZero() && !v.Suspended() {
-		status.Lag = new(v.Lag(node))
-	}
-	return status
 }
 
 // lastCheck is the one verdict on readiness that is shown. Any state but protected is a verdict by itself, and a check

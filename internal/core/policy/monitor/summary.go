@@ -14,7 +14,7 @@ import (
 func Summary(v policy.View) (model.ServiceState, string, *model.Refusal) {
 	switch run, active := v.Cluster.ActiveRun(v.Name); {
 	// A region that is still scaling up may look lost; a database that was just promoted does not.
-	case !active, (!run.Promoted || v.Spec.Database != nil) && run.YieldsTo(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
+	case !active, (!run.Promoted || v.Spec.Engine().HasAgents) && run.YieldsTo(v.Service, state.Intent{Automatic: true}) && v.Lost() != "":
 	case v.Blocking(run) != nil:
 		refusal := v.Blocking(run)
 		return model.Blocked, run.Reason + "; " + refusal.Reason, refusal
@@ -32,7 +32,7 @@ func Summary(v policy.View) (model.ServiceState, string, *model.Refusal) {
 	if now, reason := ownershipSummary(v); reason != "" {
 		return now, reason, nil
 	}
-	if v.Spec.Database != nil && v.Epoch <= 1 && !v.Writing {
+	if v.Spec.Engine().HasAgents && v.Epoch <= 1 && !v.Writing {
 		return model.Starting, startingReason(v), nil
 	}
 	if lost := v.Lost(); lost != "" {
@@ -40,7 +40,7 @@ func Summary(v policy.View) (model.ServiceState, string, *model.Refusal) {
 		switch witness := removedWitness(v); {
 		case witness != "":
 			return model.Down, lost + ", and " + witness, nil
-		case v.Spec.Database != nil && len(v.Standbys())+len(v.Cold) == 0:
+		case v.Spec.Engine().HasAgents && len(v.Standbys())+len(v.Cold) == 0:
 			return model.Down, lost + ", and there is no standby" + wayBack(v), nil
 		case refusal != nil:
 			return model.Blocked, lost + "; " + refusal.Reason, refusal

@@ -77,18 +77,7 @@ func leftFenced(v policy.View) (warnings []string) {
 		if said = append(said, undo...); len(undo) == 0 || run.Status == model.RunRunning {
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), whenToUnfence(v, run.From.Region), strings.Join(undo, "; ")))
+		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), engineOf(v).whenToUnfence(v, run.From.Region), strings.Join(undo, "; ")))
 	}
 	return warnings
-}
-
-// whenToUnfence says when a fence may be undone. A managed database has no latch, so its old primary would write again.
-func whenToUnfence(v policy.View, region model.RegionName) string {
-	switch {
-	case v.Spec.Managed == nil, v.Managed.Writes(region):
-		return "to bring it back"
-	case v.Spec.Managed.Driver == model.DriverRDS:
-		return "only once the old instance is deleted"
-	}
-	return "only once Aurora has made it a secondary"
 }

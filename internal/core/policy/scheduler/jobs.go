@@ -38,7 +38,7 @@ func Repositories(v policy.View) []model.RepositoryName {
 
 // NewJob checks a request, and chooses the job's node and repositories.
 func NewJob(v policy.View, request model.JobRequest) (model.Job, error) {
-	if v.Spec.Managed != nil && request.Kind == model.JobTest {
+	if v.Spec.Engine().ProviderBacksUp && request.Kind == model.JobTest {
 		return newManagedTest(v, request)
 	}
 	if _, err := v.Cluster.BackupPlan(v.Name); err != nil {
@@ -118,7 +118,7 @@ func NextDue(v policy.View, kind model.JobKind) time.Time {
 // DueJob returns the job that a schedule or the state of a repository calls
 // for, and who is said to start it.
 func DueJob(v policy.View) (command state.Command, by string) {
-	if v.Spec.Managed != nil {
+	if v.Spec.Engine().ProviderBacksUp {
 		return dueManagedTest(v)
 	}
 	if _, moving := v.Cluster.ActiveRun(v.Name); v.Spec.Backup == nil || moving || v.Ownership.Released {
