@@ -99,7 +99,7 @@ func TestLossBoundRunsToTheLatestEndOfTheLease(t *testing.T) {
 		"no majority to ask":     {all(regionLost, silent("s2"), later), time.Hour + 5*time.Second},
 		"surrendered":            {report("db1", func(r *model.Report) { r.GaveUp = 1 }), 0},
 	} {
-		if got := scene(c.change).lossBound("db2"); got == nil || got.Std() != c.want {
+		if got := policy.LossBound(scene(c.change), "db2"); got == nil || got.Std() != c.want {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}
 	}
