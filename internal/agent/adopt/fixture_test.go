@@ -20,15 +20,6 @@ import (
 
 func TestMain(m *testing.M) { pgtest.RunAsOwner(m) }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
 // site is a node on loopback, with a directory of its owner's beside the data.
 type site struct {
 	Node
@@ -157,7 +148,7 @@ func (s *site) reconfigure() {
 	}
 	before := loaded()
 	s.run("pg_ctl", "reload", "-D", s.DataDir)
-	eventually(s.t, "it has reloaded", func() bool { return loaded().After(before) })
+	must.Eventually(s.t, "it has reloaded", func() bool { return loaded().After(before) })
 }
 
 // clone starts db2 as a standby that had no data.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -39,7 +40,7 @@ func TestOwnersSlotsAreAsSafeAsBefore(t *testing.T) {
 		return session.KeepSlots(t.Context(), []model.MemberName{"db2"})
 	})
 	standby := s.clone()
-	eventually(t, "the standby has a copy of the logical slot", func() bool {
+	must.Eventually(t, "the standby has a copy of the logical slot", func() bool {
 		return standby.sql("select slot_name from pg_replication_slots where synced") == "feed"
 	})
 }

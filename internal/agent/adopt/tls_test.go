@@ -93,7 +93,7 @@ func (s *site) probe(password string) error {
 
 func (s *site) awaitEncryptedStandby() {
 	s.t.Helper()
-	eventually(s.t, "the standby streams over TLS", func() bool {
+	must.Eventually(s.t, "the standby streams over TLS", func() bool {
 		return s.sql("select ssl from pg_stat_replication join pg_stat_ssl using (pid) where state = 'streaming'") == "t"
 	})
 }
@@ -145,7 +145,7 @@ func TestOwnersTLSIsLeftAlone(t *testing.T) {
 	if must.Do(t, err); served.Issuer != "failoverd" || served.ClientCA || !slices.Contains(served.Lacking, standby.path("owner/server.crt")) {
 		t.Errorf("the clone serves %+v", served)
 	}
-	eventually(t, "the clone can be probed", func() bool { return standby.probe(password(s1)) == nil })
+	must.Eventually(t, "the clone can be probed", func() bool { return standby.probe(password(s1)) == nil })
 	must.Do(t, os.CopyFS(standby.path("owner"), os.DirFS(s.path("owner"))), os.Chmod(standby.path("owner/server.key"), 0o600))
 	standby.stop()
 	_, err = standby.Configure(standby.Settings)
@@ -166,7 +166,7 @@ func TestOwnersTLSIsLeftAlone(t *testing.T) {
 	if limit := s.sql("select rolconnlimit from pg_roles where rolname = 'failoverd_probe_s1'"); limit != "8" {
 		t.Errorf("a server may open %s connections", limit)
 	}
-	eventually(t, "a removed node is cut off", func() bool { return s.sql("select count(*) from pg_stat_replication") == "0" })
+	must.Eventually(t, "a removed node is cut off", func() bool { return s.sql("select count(*) from pg_stat_replication") == "0" })
 
 	s.stop()
 	release := Release{Displaced: displaced}

@@ -28,7 +28,7 @@ func TestStopEndsEverythingAndRestoresTheLatch(t *testing.T) {
 		if !gone(processes...) || f.Running() || !f.has("standby.signal") || !strings.Contains(f.log(), string(mode)) {
 			t.Errorf("%s: running %t, latch %t, log %q", mode, f.Running(), f.has("standby.signal"), f.log())
 		}
-		eventually(t, "the guard is reaped", func() bool {
+		must.Eventually(t, "the guard is reaped", func() bool {
 			return stateOf(status.GuardPID) == ""
 		})
 		if err := f.Arm(f.ctx, standby); !errors.Is(err, ErrNotRunning) {
@@ -52,8 +52,8 @@ func TestImmediateOvertakesAFastStopThatHangs(t *testing.T) {
 	_, processes := f.run(stubborn, leased(time.Hour))
 	fast := make(chan error, 1)
 	go func() { fast <- f.Stop(f.ctx, Fast) }()
-	eventually(t, "the guard is stopping", func() bool { return f.status().Stopping })
-	wantError(t, f.Arm(f.ctx, leased(time.Hour)), "PostgreSQL is stopping")
+	must.Eventually(t, "the guard is stopping", func() bool { return f.status().Stopping })
+	must.Fail(t, f.Arm(f.ctx, leased(time.Hour)), "PostgreSQL is stopping")
 	must.Do(t, f.Stop(f.ctx, Immediate))
 	must.Do(t, <-fast)
 	if len(processes) != 2 || !gone(processes...) {
@@ -70,7 +70,7 @@ func TestDeadlineCutsAFastStopShort(t *testing.T) {
 	if early := grant.Deadline.Sub(monotonic.Now()); early > quitLead {
 		t.Errorf("stopped %s early", early)
 	}
-	eventually(t, "every process is gone", func() bool { return gone(processes...) })
+	must.Eventually(t, "every process is gone", func() bool { return gone(processes...) })
 }
 
 func TestRenewalAndNewTermsMoveBothTimers(t *testing.T) {
@@ -81,7 +81,7 @@ func TestRenewalAndNewTermsMoveBothTimers(t *testing.T) {
 			first := leased(2 * time.Second)
 			f.run(obedient, first)
 			must.Do(t, f.Arm(f.ctx, next))
-			eventually(t, "the first deadline is past", func() bool { return monotonic.Now() > first.Deadline.Add(200*time.Millisecond) })
+			must.Eventually(t, "the first deadline is past", func() bool { return monotonic.Now() > first.Deadline.Add(200*time.Millisecond) })
 			if status := f.status(); status.Grant != next || status.Stopping {
 				t.Errorf("status: %+v", status)
 			}
@@ -121,10 +121,10 @@ func TestEmptiedDataDirectoryGetsNoLatch(t *testing.T) {
 
 func TestRefusedStartLeavesNothingRunning(t *testing.T) {
 	f := newFixture(t)
-	wantError(t, f.Start(f.ctx, script(f.dir, obedient, leased(-time.Second))), "the lease on epoch 1 ended")
+	must.Fail(t, f.Start(f.ctx, script(f.dir, obedient, leased(-time.Second))), "the lease on epoch 1 ended")
 	missing := script(f.dir, obedient, leased(time.Hour))
 	missing.Program = filepath.Join(f.dir, "absent")
-	wantError(t, f.Start(f.ctx, missing), "run "+missing.Program)
+	must.Fail(t, f.Start(f.ctx, missing), "run "+missing.Program)
 	if f.Running() || f.has("ready") || !f.has("standby.signal") {
 		t.Errorf("running %t, started %t, latch %t", f.Running(), f.has("ready"), f.has("standby.signal"))
 	}
@@ -133,7 +133,7 @@ func TestRefusedStartLeavesNothingRunning(t *testing.T) {
 func TestSecondGuardIsRefused(t *testing.T) {
 	f := newFixture(t)
 	first, _ := f.run(obedient, standby)
-	wantError(t, f.Start(f.ctx, script(f.dir, obedient, standby)), "a guard already runs in "+f.dir)
+	must.Fail(t, f.Start(f.ctx, script(f.dir, obedient, standby)), "a guard already runs in "+f.dir)
 	if f.status() != first || f.has("standby.signal") {
 		t.Error("the first guard was disturbed")
 	}
@@ -169,7 +169,7 @@ func TestFrozenGuardHangsNoCallAndCanBeKilled(t *testing.T) {
 	if f.Running() {
 		t.Error("still running")
 	}
-	eventually(t, "the postmaster quits", func() bool { return gone(status.PostmasterPID) })
+	must.Eventually(t, "the postmaster quits", func() bool { return gone(status.PostmasterPID) })
 }
 
 func TestUnknownRequestsAreRefused(t *testing.T) {
@@ -177,8 +177,8 @@ func TestUnknownRequestsAreRefused(t *testing.T) {
 	before, _ := f.run(obedient, standby)
 	answer, err := f.exchange(f.ctx, request{Version: protocolVersion + 1, Operation: opStop, Mode: Fast})
 	must.Do(t, err)
-	wantError(t, answer.err(), "it speaks version 1 of the protocol, not 2")
-	wantError(t, f.Stop(f.ctx, "smart"), `stop mode "smart"`)
+	must.Fail(t, answer.err(), "it speaks version 1 of the protocol, not 2")
+	must.Fail(t, f.Stop(f.ctx, "smart"), `stop mode "smart"`)
 	if f.status() != before {
 		t.Errorf("status: %+v", f.status())
 	}
@@ -187,6 +187,6 @@ func TestUnknownRequestsAreRefused(t *testing.T) {
 func TestInitAndGroupsAreNeverSignalled(t *testing.T) {
 	for _, pid := range []int{1, 0, -1} {
 		// Signal 0 delivers nothing, should the check ever be lost.
-		wantError(t, signalProcess(pid, 0), "refusing to signal")
+		must.Fail(t, signalProcess(pid, 0), "refusing to signal")
 	}
 }

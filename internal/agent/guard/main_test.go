@@ -23,8 +23,6 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
-const patience = 30 * time.Second
-
 // TestMain lets the test binary stand in for the guard and for an agent.
 func TestMain(m *testing.M) {
 	var err error
@@ -107,7 +105,7 @@ func newFixture(t *testing.T) fixture {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("d", 120))
 	must.Do(t, os.Mkdir(dir, 0o700))
 	must.Do(t, os.WriteFile(filepath.Join(dir, "PG_VERSION"), nil, 0o600))
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	f := fixture{NewClient(dir), t, ctx}
 	t.Cleanup(func() {
 		defer cancel()
@@ -123,7 +121,7 @@ func newFixture(t *testing.T) fixture {
 func (f fixture) run(text string, grant Grant) (Status, []int) {
 	f.t.Helper()
 	must.Do(f.t, f.Start(f.ctx, script(f.dir, text, grant)))
-	eventually(f.t, "the script is ready", func() bool { return f.has("ready") })
+	must.Eventually(f.t, "the script is ready", func() bool { return f.has("ready") })
 	status := f.status()
 	return status, descendants(status.GuardPID)
 }
@@ -143,22 +141,6 @@ func (f fixture) has(name string) bool {
 func (f fixture) log() string {
 	content, _ := os.ReadFile(filepath.Join(f.dir, "log"))
 	return string(content)
-}
-
-func wantError(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Fatalf("got error %v, want one with %q", err, part)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
 }
 
 // stateOf is the letter that ps shows for a process, or nothing if there is none.
@@ -183,5 +165,5 @@ func gone(pids ...int) bool {
 func freeze(t *testing.T, pid int) {
 	t.Helper()
 	must.Do(t, signalProcess(pid, unix.SIGSTOP))
-	eventually(t, "the process is frozen", func() bool { return stateOf(pid) == "T" })
+	must.Eventually(t, "the process is frozen", func() bool { return stateOf(pid) == "T" })
 }

@@ -60,7 +60,7 @@ func (f fixture) startPostgres(spec Spec) *pgx.Conn {
 	must.Do(f.t, os.RemoveAll(spec.Latch))
 	must.Do(f.t, f.Start(f.ctx, spec))
 	var conn *pgx.Conn
-	eventually(f.t, "PostgreSQL takes connections", func() bool {
+	must.Eventually(f.t, "PostgreSQL takes connections", func() bool {
 		var err error
 		conn, err = pgx.Connect(f.ctx, fmt.Sprintf("host=%s port=5432 user=test dbname=postgres", spec.DataDir))
 		return err == nil
@@ -118,7 +118,7 @@ func TestOpenConnectionCommitsNothingAfterTheDeadline(t *testing.T) {
 				t.Errorf("the last commit came %s after the deadline", late)
 			}
 			must.Do(t, lockOf(f.dir).awaitFree(f.ctx))
-			eventually(t, "every process is gone", func() bool { return gone(processes...) })
+			must.Eventually(t, "every process is gone", func() bool { return gone(processes...) })
 			// An orphan may stay a zombie, which PostgreSQL takes for a live owner.
 			for _, lock := range []string{"postmaster.pid", ".s.PGSQL.5432.lock"} {
 				must.Do(t, os.RemoveAll(filepath.Join(spec.DataDir, lock)))
@@ -156,7 +156,7 @@ func TestStraysAreFoundAndKilled(t *testing.T) {
 
 	must.Do(t, KillStrays(f.ctx, link))
 	check(link, false)
-	eventually(t, "the strays are gone", func() bool { return gone(postmaster, backend) })
+	must.Eventually(t, "the strays are gone", func() bool { return gone(postmaster, backend) })
 	if gone(bystander.Process.Pid) {
 		t.Error("a process that is not PostgreSQL was killed")
 	}

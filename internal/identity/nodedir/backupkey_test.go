@@ -60,7 +60,7 @@ func TestDirectoriesWithNoBackupKeyGetOne(t *testing.T) {
 		must.Do(t, os.Remove(path))
 	}
 	_, err := must.Get(Open(filepath.Join(out, "db1"))).BackupKey()
-	wantError(t, err, "run drctl init again")
+	must.Fail(t, err, "run drctl init again")
 	must.Get(Init(backedUp(), out))
 	wantReaders(t, out, "admin", "tester")
 }
@@ -81,7 +81,7 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 		must.Do(t, spoil(adminDir(out).BackupKeyFile(), filepath.Join(out, "tester", backupKeyFile)))
 		before := contents(t, out)
 		_, err := Init(backedUp(), out)
-		wantError(t, err, want)
+		must.Fail(t, err, want)
 		if !maps.Equal(before, contents(t, out)) {
 			t.Errorf("%s: files changed", want)
 		}
@@ -94,7 +94,7 @@ func TestANewClusterTakesTheKeyOfALostOne(t *testing.T) {
 		must.Get(InitWith(backedUp(), out, Options{BackupKey: key}))
 	}
 	_, err := InitWith(backedUp(), out, Options{BackupKey: must.Get(backup.GenerateKey())})
-	wantError(t, err, "a cluster keeps its key")
+	must.Fail(t, err, "a cluster keeps its key")
 	if got := wantReaders(t, out, "admin", "tester"); got != key.String() {
 		t.Errorf("the cluster has the key %s, want %s", got, key)
 	}

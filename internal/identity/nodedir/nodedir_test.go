@@ -6,22 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got %v, want an error with %q", err, part)
-		}
-	}
-}
 
 func example() model.Topology {
 	return must.Get(config.Parse("example", must.Get(os.ReadFile("../../../examples/one-database.yaml"))))
@@ -116,7 +106,7 @@ func TestInitRefusesAndChangesNothing(t *testing.T) {
 		spoil(&topology, out)
 		before := contents(t, out)
 		_, err := Init(topology, out)
-		wantError(t, err, want)
+		must.Fail(t, err, want)
 		if !maps.Equal(before, contents(t, out)) {
 			t.Errorf("%s: files changed", want)
 		}
@@ -129,18 +119,18 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 	out, other := initialised(t, example()), initialised(t, bank)
 
 	_, err := Open(out)
-	wantError(t, err, out+" is not a node directory")
+	must.Fail(t, err, out+" is not a node directory")
 
 	key := filepath.Join(out, "s1", keyFile)
 	must.Do(t, os.Chmod(key, 0o644))
 	_, err = Open(filepath.Join(out, "s1"))
-	wantError(t, err, "(mode 0644); run: chmod 600 "+key)
+	must.Fail(t, err, "(mode 0644); run: chmod 600 "+key)
 
 	must.Do(t, os.Rename(filepath.Join(other, "s2", caFile), filepath.Join(out, "s2", caFile)))
 	_, err = Open(filepath.Join(out, "s2"))
-	wantError(t, err, `from another cluster, "boxoffice"`, `not from cluster "bank"`)
+	must.Fail(t, err, `from another cluster, "boxoffice"`, `not from cluster "bank"`)
 
 	must.Do(t, os.Rename(filepath.Join(out, "db1", manifestFile), filepath.Join(out, "db2", manifestFile)))
 	_, err = Open(filepath.Join(out, "db2"))
-	wantError(t, err, "node.json is for agent:db1", "node.crt is for agent:db2")
+	must.Fail(t, err, "node.json is for agent:db1", "node.crt is for agent:db2")
 }

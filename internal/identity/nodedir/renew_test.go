@@ -31,7 +31,7 @@ func TestInitLeavesARenewedCertificateAlone(t *testing.T) {
 	issuer := must.Get(s1.Signer())
 	must.Do(t, db1.Install(must.Get(issuer.Renew(db1.Credentials.Certificate()))))
 	before := contents(t, out)
-	wantError(t, db1.Install(must.Get(issuer.Renew(s1.Credentials.Certificate()))), "does not match")
+	must.Fail(t, db1.Install(must.Get(issuer.Renew(s1.Credentials.Certificate()))), "does not match")
 	must.Get(Init(example(), out))
 	if !maps.Equal(before, contents(t, out)) {
 		t.Error("files changed")
@@ -49,7 +49,7 @@ func TestWhoCanGoOnAfterExpiry(t *testing.T) {
 		}
 		viewer, admin := filepath.Join(out, "viewer"), must.Get(Open(filepath.Join(out, "admin")))
 		_, err := Open(viewer)
-		wantError(t, err, "expired at", "drctl credentials renew "+viewer)
+		must.Fail(t, err, "expired at", "drctl credentials renew "+viewer)
 		must.Do(t, admin.Renew(must.Get(admin.Inspect(viewer)), viewer, func(pki.Certificate) error { return nil }))
 		must.Get(Open(viewer))
 

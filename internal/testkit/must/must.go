@@ -3,7 +3,11 @@ package must
 
 import (
 	"errors"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 )
 
 // Do ends the test if there is any error.
@@ -20,4 +24,30 @@ func Get[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// Fail ends the test unless there is an error that says all the parts.
+func Fail(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(err.Error(), part) }) {
+		t.Fatalf("got the error %v, want one with %q", err, parts)
+	}
+}
+
+// Equal ends the test unless two values are deeply equal.
+func Equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
+	}
+}
+
+// Eventually waits for a condition, and ends the test if that takes a minute.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
 }

@@ -24,12 +24,6 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 // site is a cluster that has never been started. Each of its addresses is bound, so that
 // nobody else gets it, but not listened on.
 type site struct {
@@ -64,8 +58,8 @@ func newSite(t *testing.T) *site {
 	for _, name := range []string{"s1", "s2", "s3", "db1", "pg"} {
 		fd := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
 		t.Cleanup(func() { _ = unix.Close(fd) })
-		check(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-		check(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+		must.Do(s, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+		must.Do(s, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
 		s.sockets[name] = fd
 		file = strings.Replace(file, "@"+name, s.address(name), 1)
 	}
@@ -76,11 +70,11 @@ func newSite(t *testing.T) *site {
 	}
 	s.write("s1/hooks/scale", "#!/bin/sh\n")
 	s.write("s1/slack.url", "s3cret\n")
-	check(os.Mkdir(s.path("backups"), 0o700))
-	check(os.Mkdir(s.path("data"), 0o700))
+	must.Do(s, os.Mkdir(s.path("backups"), 0o700))
+	must.Do(s, os.Mkdir(s.path("data"), 0o700))
 	if os.Geteuid() == 0 {
 		for _, name := range []string{"db1", "db1/node.key", "db1/backup.key", "data", "backups"} {
-			check(os.Chown(s.path(name), 65534, 65534))
+			must.Do(s, os.Chown(s.path(name), 65534, 65534))
 		}
 	}
 	return s
@@ -93,8 +87,8 @@ func (s *site) address(name string) string {
 }
 
 func (s *site) write(name, content string) {
-	check(os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
-	check(os.WriteFile(s.path(name), []byte(content), 0o700))
+	must.Do(s, os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
+	must.Do(s, os.WriteFile(s.path(name), []byte(content), 0o700))
 }
 
 // serve answers at an address with a directory's certificate, and a clock that is ahead.
@@ -112,7 +106,7 @@ func (s *site) serve(at, dir string, ahead time.Duration) {
 
 // filter has the kernel drop every attempt to connect, by filling the queue of a listener that never accepts.
 func (s *site) filter(name string) {
-	check(unix.Listen(s.sockets[name], 0))
+	must.Do(s, unix.Listen(s.sockets[name], 0))
 	conn := must.Get(net.Dial("tcp", s.address(name)))
 	s.Cleanup(func() { _ = conn.Close() })
 }
@@ -129,7 +123,7 @@ func (s *site) examine(name string) (Report, string) {
 }
 
 func (s *site) listing() (all []string) {
-	check(filepath.WalkDir(s.root, func(path string, entry fs.DirEntry, err error) error {
+	must.Do(s, filepath.WalkDir(s.root, func(path string, entry fs.DirEntry, err error) error {
 		all = append(all, fmt.Sprint(path, must.Get(entry.Info()).ModTime(), must.Get(entry.Info()).Mode()))
 		return err
 	}))
@@ -157,9 +151,9 @@ func TestEachMistakeIsFound(t *testing.T) {
 		dir, level, want string
 		spoil            func(*site)
 	}{
-		{"s1", "failure", "chmod 600", func(s *site) { check(os.Chmod(s.path("s1/node.key"), 0o644)) }},
-		{"s1", "failure", "chmod go-w", func(s *site) { check(os.Chmod(s.path("s1/hooks"), 0o777)) }},
-		{"s1", "warning", "cannot renew certificates", func(s *site) { check(os.Remove(s.path("s1/issuer.key"))) }},
+		{"s1", "failure", "chmod 600", func(s *site) { must.Do(s, os.Chmod(s.path("s1/node.key"), 0o644)) }},
+		{"s1", "failure", "chmod go-w", func(s *site) { must.Do(s, os.Chmod(s.path("s1/hooks"), 0o777)) }},
+		{"s1", "warning", "cannot renew certificates", func(s *site) { must.Do(s, os.Remove(s.path("s1/issuer.key"))) }},
 		{"s1", "warning", "holds ca.key", func(s *site) { s.write("s1/ca.key", "") }},
 		{"s1", "failure", "the file is of cluster other", func(s *site) { s.topology.Cluster = "other" }},
 		{"s1", "failure", "other addresses than its directory", func(s *site) { s.topology.Servers["s1"] = s.topology.Servers["s2"] }},
@@ -172,8 +166,8 @@ func TestEachMistakeIsFound(t *testing.T) {
 			s.topology.Servers["s1"] = server
 			must.Get(nodedir.Init(s.topology, s.root))
 		}},
-		{"s1", "failure", "file does not exist", func(s *site) { check(os.Remove(s.path("s1/hooks/scale"))) }},
-		{"s1", "failure", "not an executable file", func(s *site) { check(os.Chmod(s.path("s1/hooks/scale"), 0o600)) }},
+		{"s1", "failure", "file does not exist", func(s *site) { must.Do(s, os.Remove(s.path("s1/hooks/scale"))) }},
+		{"s1", "failure", "not an executable file", func(s *site) { must.Do(s, os.Chmod(s.path("s1/hooks/scale"), 0o600)) }},
 		{"s1", "failure", "Unix line ends", func(s *site) { s.write("s1/hooks/scale", "#!/bin/sh\r\n") }},
 		{"s1", "failure", "for notifications.chat.secret_file", func(s *site) { s.write("s1/slack.url", "\n") }},
 		{"s1", "warning", "$DOCTOR_TEST_KEY", func(*site) {}},
@@ -184,16 +178,16 @@ func TestEachMistakeIsFound(t *testing.T) {
 		{"s1", "warning", "behind this host's", func(s *site) { s.serve("s2", s.path("s2"), -30*time.Second) }},
 		{"s1", "failure", "is filtered", func(s *site) { s.filter("s2") }},
 		{"viewer", "failure", "no server answers", func(*site) {}},
-		{"db1", "failure", "initdb is missing", func(s *site) { check(os.Remove(s.path("bin/initdb"))) }},
+		{"db1", "failure", "initdb is missing", func(s *site) { must.Do(s, os.Remove(s.path("bin/initdb"))) }},
 		{"db1", "failure", "has PostgreSQL 14", func(s *site) { s.write("bin/postgres", "#!/bin/sh\necho 'postgres (PostgreSQL) 14.1'\n") }},
 		{"db1", "failure", `holds "notes", but no database`, func(s *site) { s.write("data/notes", "") }},
 		{"db1", "failure", "is of PostgreSQL 15, and the programs of 16", func(s *site) { s.write("data/PG_VERSION", "15\n") }},
 		{"db1", "warning", "drctl adopt orders", func(s *site) { s.write("data/PG_VERSION", "16\n") }},
-		{"db1", "failure", "chmod 700", func(s *site) { s.write("data/PG_VERSION", "16\n"); check(os.Chmod(s.path("data"), 0o755)) }},
+		{"db1", "failure", "chmod 700", func(s *site) { s.write("data/PG_VERSION", "16\n"); must.Do(s, os.Chmod(s.path("data"), 0o755)) }},
 		{"db1", "ok", "has begun to fill", func(s *site) { s.write("data/failoverd.complete/PG_VERSION", "16\n") }},
 		{"db1", "failure", "(postgres) is in use by something else", func(s *site) { s.filter("pg") }},
-		{"db1", "failure", "the path of main, is missing", func(s *site) { check(os.Remove(s.path("backups"))) }},
-		{"db1", "failure", "has no backup.key", func(s *site) { check(os.Remove(s.path("db1/backup.key"))) }},
+		{"db1", "failure", "the path of main, is missing", func(s *site) { must.Do(s, os.Remove(s.path("backups"))) }},
+		{"db1", "failure", "has no backup.key", func(s *site) { must.Do(s, os.Remove(s.path("db1/backup.key"))) }},
 	} {
 		// Not in parallel: a program that is being written while another test forks cannot be run.
 		t.Run(c.dir, func(t *testing.T) {
@@ -242,6 +236,6 @@ func TestASlowAnswerIsNoClockOffset(t *testing.T) {
 
 func TestTryingAnAddressLeavesItFree(t *testing.T) {
 	address := newSite(t).address("s1")
-	check(tryBind(netip.MustParseAddrPort(address), unix.SOCK_STREAM))
-	check(must.Get(net.Listen("tcp", address)).Close())
+	must.Do(t, tryBind(netip.MustParseAddrPort(address), unix.SOCK_STREAM))
+	must.Do(t, must.Get(net.Listen("tcp", address)).Close())
 }
