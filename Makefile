@@ -153,3 +153,8 @@ $(TOXIPROXY):
 .PHONY: generate
 generate:
 	FAILOVERD_GENERATE=1 $(GO) test -p 1 -count=1 -run '^TestGenerated' ./internal/config ./internal/ui/cli ./cmd/failoverd ./internal/platform/metrics ./internal/server
+
+# Rewrites the output of drctl that the manual shows, from a lab.
+.PHONY: samples
+samples:
+	FAILOVERD_GENERATE=1 $(MAKE) e2e E2E='-run ManualShowsRealOutput'
