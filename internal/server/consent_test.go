@@ -21,17 +21,17 @@ func TestTheServerAppliesARiskOnlyWithItsOwnConsentAndRecordsThat(t *testing.T) 
 			t.Fatalf("got %d %s, want %d with %q", reply.Code, reply.Body, status, phrase)
 		}
 	}
-	before, both := k.state.Get(), []config.Consent{config.BackupLoss, config.CorruptionRisk}
+	before, both := k.store.Get(), []config.Consent{config.BackupLoss, config.CorruptionRisk}
 	apply(risky, api.ApplyRequest{DryRun: true}, http.StatusOK, `"consent":"backup-loss"`)
 	apply(risky, api.ApplyRequest{}, http.StatusUnprocessableEntity, "drctl apply -f FILE --accept-corruption-risk --accept-backup-loss")
 	apply(risky, api.ApplyRequest{Accept: both[:1]}, http.StatusUnprocessableEntity, "turns fsync off")
 	apply(risky, api.ApplyRequest{Accept: both[1:]}, http.StatusUnprocessableEntity, "no longer backed up")
-	if k.state.Get() != before {
+	if k.store.Get() != before {
 		t.Fatal("something was proposed")
 	}
 
 	apply(risky, api.ApplyRequest{Accept: both}, http.StatusOK, `"applied":true`)
-	events := k.state.Get().Events
+	events := k.store.Get().Events
 	last := events[len(events)-1]
 	for _, want := range []string{"--accept-corruption-risk: orders turns fsync off", "--accept-backup-loss: orders is no longer backed up"} {
 		if !strings.Contains(last.Message, want) || last.By != "admin:admin" {

@@ -26,6 +26,8 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/server/controller"
+	"github.com/failoverd/failoverd/internal/server/store"
 )
 
 // deskTopology has no probe, zone, hook or URL, so the only way out of the server is through its [Host].
@@ -58,11 +60,12 @@ var (
 type desk struct {
 	*server
 	t       testing.TB
+	now     fencing.Instant
 	routes  http.Handler
 	callers map[model.MemberName]*tls.ConnectionState
 }
 
-func (*desk) Now() fencing.Instant                            { return 1 }
+func (k *desk) Now() fencing.Instant                          { return k.now }
 func (*desk) Voters() []model.MemberName                      { return deskServers }
 func (*desk) Reach(context.Context, string)                   {}
 func (*desk) RoundTrip(*http.Request) (*http.Response, error) { return nil, errAlone }
@@ -79,8 +82,8 @@ func (k *desk) Propose(_ context.Context, entry state.Entry) (*state.State, erro
 	if entry, err = state.DecodeEntry(data); err != nil {
 		k.t.Fatalf("every server would stop: %v", err)
 	}
-	next, err := k.state.Get().Apply(k.state.Get().Index+1, entry)
-	k.state.Set(next)
+	next, err := k.store.Get().Apply(k.store.Get().Index+1, entry)
+	k.store.Set(next)
 	return next, err
 }
 
@@ -120,12 +123,13 @@ func newDesk(t testing.TB) *desk {
 		commit(state.Admit{Member: name, Incarnation: "first"})
 	}
 	commit(state.Bootstrap{Service: "orders", Node: "db1"})
-	k.state.Set(current)
+	k.store = store.New("s1", k)
+	k.store.Set(current)
 	for range 3 {
 		k = k.copy(t)
 		k.decide()
 	}
-	if status := monitor.Status(k.view(k.state.Get(), "orders")); status.State != model.Protected {
+	if status := monitor.Status(k.observations.View(k.store.Get(), "orders")); status.State != model.Protected {
 		t.Fatalf("orders is %s: %s", status.State, status.Reason)
 	}
 	return k
@@ -133,27 +137,27 @@ func newDesk(t testing.TB) *desk {
 
 // copy returns a leader in the same state, which has just heard that every member is well.
 func (k *desk) copy(t testing.TB) *desk {
-	next := &desk{server: &server{dir: k.dir, name: "s1", log: slog.New(slog.DiscardHandler)}, t: t, callers: k.callers}
-	next.standOn(next)
-	next.state.Set(k.state.Get())
-	next.leading.Store(true)
-	next.routes = next.handler()
+	next := &desk{t: t, now: 1, callers: k.callers}
+	next.server = assemble(k.dir, slog.New(slog.DiscardHandler), next)
+	next.store.Set(k.store.Get())
+	next.store.Leading.Store(true)
+	next.routes = next.api.Handler()
 	for _, name := range deskServers {
-		next.board.putObservation(name, next.wellObservation())
+		next.observations.PutObservation(name, next.wellObservation())
 	}
 	for _, name := range deskNodes {
-		next.board.putReport(name, next.wellReport(name))
+		next.observations.PutReport(name, next.wellReport(name))
 	}
 	return next
 }
 
 func (k *desk) wellObservation() api.Observation {
-	vote := model.Vote{Epoch: k.state.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[model.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
+	vote := model.Vote{Epoch: k.store.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[model.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
 	return api.Observation{Incarnation: "first", Votes: map[model.ServiceName]model.Vote{"orders": vote}}
 }
 
 func (k *desk) wellReport(node model.MemberName) model.Report {
-	service, now := k.state.Get().Service("orders"), time.Now()
+	service, now := k.store.Get().Service("orders"), time.Now()
 	report := model.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
 	if node == service.Holder {
 		report.Phase, report.Terms, report.Lineage = model.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
@@ -164,19 +168,19 @@ func (k *desk) wellReport(node model.MemberName) model.Report {
 	return report
 }
 
-// decide commits what the stewards would, short of executing a run.
+// decide commits what the controller would, short of executing a run.
 func (k *desk) decide() {
-	for _, name := range k.state.Get().Topology.ServiceNames() {
+	for _, name := range k.store.Get().Topology.ServiceNames() {
 		for range 4 {
-			view := k.view(k.state.Get(), name)
+			view := k.observations.View(k.store.Get(), name)
 			command, intent := view.Reconcile(), state.Intent{Automatic: true}
 			if target, refusal := view.Plan(intent); command == nil && view.Lost() != "" && refusal == nil {
-				command = ownRun(view, intent, target, view.Lost())
+				command = controller.OwnRun(view, intent, target, view.Lost())
 			}
 			if command == nil {
 				break
 			}
-			_, _ = k.propose(k.t.Context(), "", command) // A steward only logs a refusal.
+			_, _ = k.store.Propose(k.t.Context(), "", command) // The controller only logs a refusal.
 		}
 	}
 }
@@ -190,7 +194,7 @@ func (k *desk) call(who model.MemberName, route api.Route, body []byte) *httptes
 
 func TestRequestsPastALimitChangeNothing(t *testing.T) {
 	k := newDesk(t)
-	before := k.state.Get()
+	before := k.store.Get()
 	long := func(n int) string { return strings.Repeat("x", n) }
 	for _, test := range []struct {
 		route      api.Route
@@ -208,7 +212,7 @@ func TestRequestsPastALimitChangeNothing(t *testing.T) {
 			t.Errorf("%s %.50s: got %d %.200s", test.route.Path, test.body, reply.Code, reply.Body)
 		}
 	}
-	if k.state.Get() != before {
+	if k.store.Get() != before {
 		t.Error("something was proposed")
 	}
 }

@@ -4,24 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // deadForVariable tells a server that a drill has killed how long to stay so.
 const deadForVariable = "FAILOVERD_DEAD_FOR"
-
-func (s *server) takeFault(ctx context.Context, r api.Request[api.FaultOrder]) (api.Empty, error) {
-	if !r.Body.End && !slices.Contains(s.state.Get().Topology.Services[r.Body.Service].AllowFaults, r.Body.Fault.Kind) {
-		return api.Empty{}, model.Errorf(model.CodeConflict, "%s does not allow the fault %s", r.Body.Service, r.Body.Fault.Kind)
-	}
-	return api.Empty{}, s.faults.Order(ctx, r.Body)
-}
 
 // die replaces the process with a new one, which has none of its memory or its
 // connections. To the others that is a crash, but it needs nobody to restart it.

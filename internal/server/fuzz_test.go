@@ -93,7 +93,7 @@ func attempts() []attempt {
 
 // check holds for any request.
 func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
-	before := k.state.Get()
+	before := k.store.Get()
 	reply := k.call(who, route, body)
 	k.t.Logf("%s: %s %.100s %.1000s: %d %.300s", who, route.Method, route.Path, body, reply.Code, reply.Body)
 	var failure model.Error
@@ -108,7 +108,7 @@ func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
 		k.t.Fatal("the error has no message, or a long one")
 	case failure.Code == model.CodeInternal && !strings.Contains(failure.Message, errAlone.Error()) && route.Path != api.RouteWorkload.Path:
 		k.t.Fatal("bad input is reported as a fault of the server")
-	case (refused || request.DryRun) && encode(k.t, before) != encode(k.t, k.state.Get()):
+	case (refused || request.DryRun) && encode(k.t, before) != encode(k.t, k.store.Get()):
 		k.t.Fatal("a refusal or a dry run changed the state")
 	}
 	if err := k.keepsContract(route, body, reply); err != nil && reply.Header().Get("Content-Type") == "application/json" {
@@ -118,7 +118,7 @@ func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
 	if status := k.call("viewer", api.RouteStatus, nil); status.Code != http.StatusOK || !json.Valid(status.Body.Bytes()) {
 		k.t.Fatalf("the status is then %d %s", status.Code, status.Body)
 	}
-	encode(k.t, k.state.Get())
+	encode(k.t, k.store.Get())
 }
 
 // encode leaves out the index, which also a refused entry moves.

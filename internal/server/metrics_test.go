@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/server/alerts"
 )
 
 func TestAServerVouchesThroughAnElectionButNotAlone(t *testing.T) {
@@ -21,18 +21,17 @@ func TestAServerVouchesThroughAnElectionButNotAlone(t *testing.T) {
 		{"a follower", 0, nil, true},
 		{"in an election", 2 * api.Freshness, []model.MemberName{"s3"}, true},
 		{"cut off", 2 * api.Freshness, nil, false},
-		{"in an election that does not end", 2 * leaderlessAfter, []model.MemberName{"s3"}, false},
+		{"in an election that does not end", 2 * alerts.LeaderlessAfter, []model.MemberName{"s3"}, false},
 	} {
-		k, now := newDesk(t), fencing.Instant(1)
-		k.board.now = func() fencing.Instant { return now }
-		k.leading.Store(false)
-		k.board.putObservation("s2", api.Observation{Leading: true, Index: k.state.Get().Index})
-		k.current()
-		now = now.Add(test.leaderless)
+		k := newDesk(t)
+		k.store.Leading.Store(false)
+		k.observations.PutObservation("s2", api.Observation{Leading: true, Index: k.store.Get().Index})
+		k.store.Current()
+		k.now = k.now.Add(test.leaderless)
 		for _, name := range test.hears {
-			k.board.putObservation(name, api.Observation{})
+			k.observations.PutObservation(name, api.Observation{})
 		}
-		if got := k.measure().Vouches; got != test.want {
+		if got := k.api.Measure().Vouches; got != test.want {
 			t.Errorf("%s: got %v", test.name, got)
 		}
 	}
@@ -40,7 +39,7 @@ func TestAServerVouchesThroughAnElectionButNotAlone(t *testing.T) {
 
 func TestMetricsNeedAPrivateAddressOrAPersonsCertificate(t *testing.T) {
 	k, plain := newDesk(t), http.NewServeMux()
-	k.healthRoutes(plain)
+	k.api.HealthRoutes(plain)
 	for from, want := range map[string]int{"127.0.0.1:1": 200, "10.1.2.3:1": 200, "100.64.0.9:1": 200, "[fd00::1]:1": 200, "192.0.2.1:1": 403, "[2001:db8::1]:1": 403} {
 		request, reply := httptest.NewRequest(http.MethodGet, api.RouteMetrics.Path, nil), httptest.NewRecorder()
 		request.RemoteAddr = from
@@ -57,7 +56,7 @@ func TestMetricsNeedAPrivateAddressOrAPersonsCertificate(t *testing.T) {
 
 func TestOnlyReadinessDependsOnALeader(t *testing.T) {
 	k := newDesk(t)
-	k.leading.Store(false)
+	k.store.Leading.Store(false)
 	codes := func() (got [3]int) {
 		for i, route := range []api.Route{api.RouteLive, api.RouteStartup, api.RouteReady} {
 			got[i] = k.call("viewer", route, nil).Code
@@ -67,7 +66,7 @@ func TestOnlyReadinessDependsOnALeader(t *testing.T) {
 	if got := codes(); got != [3]int{200, 503, 503} {
 		t.Errorf("before it has read its state: got %v", got)
 	}
-	if k.started.Store(true); codes() != [3]int{200, 200, 503} {
+	if k.api.Started.Store(true); codes() != [3]int{200, 200, 503} {
 		t.Errorf("alone: got %v", codes())
 	}
 }

@@ -101,7 +101,7 @@ func (p *peoplesRoutes) Handle(_ string, handler http.Handler) {
 
 func TestGeneratedOpenAPIFileHasTheRoutesThatAreServed(t *testing.T) {
 	var served peoplesRoutes
-	newDesk(t).allRoutes(&served)
+	newDesk(t).api.Routes(&served)
 	words, table := routeWords(), "| Route | Least role | Does |\n|---|---|---|\n"
 	if len(words) > len(served) {
 		t.Error("routeWords has a route that is not served")
@@ -157,8 +157,8 @@ func TestEveryQueryParameterIsInTheOpenAPIFile(t *testing.T) {
 			documented[parameter.Name] = true
 		}
 	}
-	files, _ := filepath.Glob("*.go")
-	for _, name := range slices.DeleteFunc(files, func(name string) bool { return name == "members.go" }) {
+	files, _ := filepath.Glob("*/*.go")
+	for _, name := range slices.DeleteFunc(files, func(name string) bool { return name == "membership/handlers.go" }) {
 		code, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)

@@ -1,9 +1,8 @@
-// Package server is a member of the control plane.
+// Package server wires up the parts of a member of the control plane.
 //
-// Every server probes, grants leases, answers DNS and the API, and tells the
-// others what it sees. The leader also decides and runs runbooks. Each of these
-// is a loop in a file of its own, and they meet in the replicated state and on
-// the board.
+// Every server probes, grants leases, answers DNS and the API, and tells the others what it sees.
+// The leader also decides and runs runbooks. Each part is a package under this one, and they meet
+// in the [store.Store] and the [observe.Observations].
 package server
 
 import (
@@ -14,71 +13,114 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/failoverd/failoverd/dnsctl/authoritative"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/peer/lease"
 	"github.com/failoverd/failoverd/internal/peer/transport"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/internal/platform/metrics"
 	"github.com/failoverd/failoverd/internal/platform/systemd"
-	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/fault"
+	"github.com/failoverd/failoverd/internal/server/alerts"
+	"github.com/failoverd/failoverd/internal/server/assess"
+	"github.com/failoverd/failoverd/internal/server/backups"
+	"github.com/failoverd/failoverd/internal/server/controller"
+	"github.com/failoverd/failoverd/internal/server/drills"
+	"github.com/failoverd/failoverd/internal/server/engine"
+	"github.com/failoverd/failoverd/internal/server/httpapi"
+	"github.com/failoverd/failoverd/internal/server/membership"
+	"github.com/failoverd/failoverd/internal/server/observe"
+	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/routing"
+	"github.com/failoverd/failoverd/internal/server/runs"
+	"github.com/failoverd/failoverd/internal/server/scaling"
 	"github.com/failoverd/failoverd/internal/server/store"
 )
 
-// tick is how often a loop looks at what changes with time alone.
-const tick = 50 * time.Millisecond
-
-// server is what the loops share.
+// server is the list of parts.
 type server struct {
-	dir     nodedir.Dir
-	name    model.MemberName
-	log     *slog.Logger
-	host    Host
-	peers   peers
-	agents  peers
-	clock   clock
-	state   watch.Value[*state.State]
-	changes changes
-	board   board
-	routes  watch.Value[map[model.ServiceName]direction]
-	// membership is a lock that keeps a server from being made a voter while it is being admitted anew.
-	membership chan struct{}
-	// progress holds an [model.JobProgress] for each job that the leader drives.
-	progress sync.Map
-	// keys holds, by service, the backup key that came with a request to replace its data.
-	keys sync.Map
-	// breakers holds the leader's [notify.Breaker] for each channel.
-	breakers sync.Map
-	checks   checks
-	watcher  watcher
-	remotes  remotes
-	faults   *fault.Keeper
-	probed   metrics.Probes
-	metrics  *metrics.Page
-	// started is set once the server has opened its listeners and its store.
-	started atomic.Bool
-	// generation is set before raft is, and leastGeneration before any request is served.
-	generation, leastGeneration model.Generation
-	// stop ends the server.
-	stop context.CancelFunc
+	dir nodedir.Dir
+	log *slog.Logger
 
-	// raft and grantor are nil until the server has joined.
-	raft    atomic.Pointer[store.Raft]
-	grantor atomic.Pointer[lease.Grantor]
-	formed  atomic.Bool
-	// logless is set while a server that has lost its Raft log waits for a leader.
-	logless atomic.Bool
-	// leading is set while this server leads and has applied the whole log.
-	leading atomic.Bool
+	store        *store.Store
+	observations *observe.Observations
+	member       *membership.Member
+	observer     *observe.Observer
+	router       *routing.Router
+	publisher    *routing.Publisher
+	scaler       *scaling.Scaler
+	engines      *engine.Set
+	executor     *runs.Executor
+	controller   *controller.Controller
+	backups      *backups.Scheduler
+	assessor     *assess.Assessor
+	drills       *drills.Runner
+	watcher      *drills.Watcher
+	notifier     *alerts.Notifier
+	api          *httpapi.API
+}
+
+// assemble makes the parts and starts none of them.
+func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
+	db := store.New(dir.Identity.Name, host)
+	log = logs.About(log, db.LogScope)
+	pool := &peers.Pool{Dir: dir, Store: db, Open: host.Peer}
+	seen := &observe.Observations{Store: db, Peers: pool}
+	member := membership.New(dir, log, db, pool, seen)
+	probed := new(metrics.Probes)
+
+	s := &server{dir: dir, log: log, store: db, observations: seen, member: member}
+	s.router = &routing.Router{Store: db, Grantor: member.Grantor.Load}
+	s.publisher = &routing.Publisher{Dir: dir, Store: db, Observations: seen}
+	s.scaler = &scaling.Scaler{Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen}
+	s.engines = engine.NewSet(dir, log, db, pool, seen, probed)
+	s.observer = &observe.Observer{
+		Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen, Probed: probed,
+		Grantor: member.Grantor.Load, Supersede: member.Supersede, Engines: s.engines,
+	}
+	s.executor = &runs.Executor{
+		Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen, Scaler: s.scaler,
+		Engine: func(spec model.Service) runs.Engine { return s.engines.Of(spec) }, Revoke: member.Revoke, Reach: host.Reach,
+	}
+	s.controller = &controller.Controller{
+		Log: log, Store: db, Peers: pool, Observations: seen, Executor: s.executor, Grantor: member.Grantor.Load,
+	}
+	s.backups = &backups.Scheduler{Log: log, Store: db, Peers: pool, Observations: seen, Engines: s.engines}
+	s.assessor = &assess.Assessor{
+		Dir: dir, Store: db, Peers: pool, Observations: seen,
+		Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Publisher: s.publisher,
+	}
+	s.drills = &drills.Runner{Store: db, Observations: seen, Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Assessor: s.assessor}
+	s.watcher = &drills.Watcher{Dir: dir, Store: db}
+	s.notifier = &alerts.Notifier{Dir: dir, Log: log, Store: db, Peers: pool}
+	s.api = &httpapi.API{
+		Dir: dir, Store: db, Peers: pool, Observations: seen, Probed: probed, Member: member, Router: s.router, Scaler: s.scaler,
+		Executor: s.executor, Backups: s.backups, Assessor: s.assessor, Drills: s.drills, Watcher: s.watcher, Notifier: s.notifier,
+	}
+	// These three refer back to parts that are built on them.
+	seen.Readiness, s.executor.Drills, s.api.Metrics = s.assessor.Latest, s.drills, metrics.NewPage(dir.Cluster, s.api.Measure)
+	return s
+}
+
+// lead runs the leader's parts. Its context ends with the leadership.
+func (s *server) lead(ctx context.Context) {
+	s.log.Info("this server leads")
+	s.store.Leading.Store(true)
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	defer s.store.Leading.Store(false)
+	for _, run := range []func(context.Context){
+		s.member.Lead, s.controller.Run, s.executor.Run, s.backups.Run, s.engines.Lead,
+		s.scaler.Run, s.drills.Run, s.assessor.Run, s.publisher.Run, s.notifier.Lead,
+	} {
+		parts.Go(func() { run(ctx) })
+	}
+	<-ctx.Done()
 }
 
 // Run is the server. It returns when ctx ends.
@@ -86,23 +128,23 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if dir.Identity.Role != model.RoleServer {
 		return fmt.Errorf("%s is the directory of %s, not of a server", dir.Path, dir.Identity)
 	}
-	if err := checkSuperseded(dir); err != nil {
+	if err := membership.CheckSuperseded(dir); err != nil {
 		return err
 	}
 	if !playDead(ctx) {
 		return nil
 	}
-	s := &server{dir: dir, name: dir.Identity.Name}
-	s.log = logs.About(log, s.scope)
-	s.standOn(machine{s})
-	ctx, s.stop = context.WithCancel(ctx)
-	defer s.stop()
+	host := &machine{dir: dir}
+	s := assemble(dir, log, host)
+	host.store = s.store
+	ctx, s.member.Stop = context.WithCancel(ctx)
+	defer s.member.Stop()
 	loops, loopsCtx := errgroup.WithContext(ctx)
 	loops.Go(func() error { return s.start(loopsCtx, loops) })
 	if err := loops.Wait(); ctx.Err() == nil || (err != nil && !errors.Is(err, context.Canceled)) {
 		return err
 	}
-	return checkSuperseded(dir)
+	return membership.CheckSuperseded(dir)
 }
 
 // start opens the listeners, joins the cluster, starts the loops and stops Raft after ctx ends.
@@ -122,7 +164,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 		loops.Go(func() error { return names.Serve(ctx) })
 	}
 	plain := http.NewServeMux()
-	s.healthRoutes(plain)
+	s.api.HealthRoutes(plain)
 	serveHealth, err := api.ListenForHealth(s.dir.Health, plain)
 	if err != nil {
 		return err
@@ -141,75 +183,56 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 		return err
 	}
 	defer disk.Close()
-	s.faults = fault.NewKeeper(s.dir, die, s.log)
-	spawn(s.faults.Run)
-	spawn(func(ctx context.Context) { s.changes.follow(ctx, &s.state) })
-	spawn(s.keepWatch)
-	joining, err := s.prepareToJoin(disk)
+	s.api.Faults = fault.NewKeeper(s.dir, die, s.log)
+	spawn(s.api.Faults.Run)
+	spawn(s.store.RunAnnouncements)
+	spawn(s.watcher.Run)
+	joining, err := s.member.PrepareToJoin(disk)
 	if err != nil {
 		return err
 	}
 	// Not before: until now the server could not say whether it belongs to a cluster.
-	loops.Go(func() error { return api.Serve(ctx, requests, s.handler()) })
+	loops.Go(func() error { return api.Serve(ctx, requests, s.api.Handler()) })
 	systemd.Ready(s.log)
-	s.started.Store(true)
+	s.api.Started.Store(true)
 	s.log.Info("the server is running", "address", s.dir.Address, "cluster", s.dir.Cluster)
 
 	// A server whose certificate has expired cannot join until it has signed another.
-	spawn(s.keepCredentials)
-	form, err := joining.awaitCluster(ctx)
+	spawn(s.member.RenewCredentials)
+	spawn(s.notifier.AnnounceExpiry)
+	form, err := joining.AwaitCluster(ctx)
 	if err != nil {
 		return err
 	}
-	if s.generation, err = joining.settleGeneration(disk); err != nil {
+	if s.member.Generation, err = joining.SettleGeneration(disk); err != nil {
 		return err
 	}
-	raft, err := store.StartRaft(s.dir, disk, mux.Listener(transport.Raft), form, &s.state, s.log)
+	raft, err := store.StartRaft(s.dir, disk, mux.Listener(transport.Raft), form, &s.store.Value, s.log)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = raft.Stop() }()
-	s.raft.Store(raft)
+	s.store.Raft.Store(raft)
 	spawn(func(ctx context.Context) { raft.Lead(ctx, s.lead) })
-	spawn(s.keepSnapshot)
-	spawn(s.keepClock)
-	spawn(s.pageWithNoLeader)
+	spawn(s.store.RunSnapshots)
+	spawn(s.store.RunClock)
+	spawn(s.notifier.PageWithNoLeader)
 
-	member, err := joining.finish(ctx)
+	member, err := joining.Finish(ctx)
 	if err != nil {
 		return err
 	}
-	grantor := lease.NewGrantor(s.dir.StateDir(), member, s.host.Now, s.log)
-	s.grantor.Store(grantor)
+	grantor := lease.NewGrantor(s.dir.StateDir(), member, s.store.Host.Now, s.log)
+	s.member.Grantor.Store(grantor)
 	leases := mux.Listener(transport.Lease)
 	spawn(func(ctx context.Context) { grantor.Serve(ctx, leases) })
-	spawn((&mirror{server: s, names: names}).run)
-	observer := &observer{server: s, incarnation: member.Incarnation}
-	spawn(observer.run)
-	spawn(func(ctx context.Context) { watch.Each(ctx, &s.changes.paced, wantedEndpoints, observer.probeEndpoint) })
-	spawn(func(ctx context.Context) { watch.Each(ctx, &s.changes.paced, s.others, observer.push) })
+	spawn(s.router.Run)
+	if names != nil {
+		spawn(func(ctx context.Context) { s.router.Answer(ctx, names) })
+	}
+	s.observer.Incarnation, s.observer.Generation = member.Incarnation, s.member.Generation
+	spawn(s.observer.Run)
+	spawn(s.engines.Run)
 	<-ctx.Done()
 	return nil
-}
-
-// keepSnapshot saves the state soon after a service changes, so that a server
-// that restarts with no leader about still knows what to answer.
-func (s *server) keepSnapshot(ctx context.Context) {
-	var saved uint64
-	for watch.Sleep(ctx, time.Second, nil) {
-		var latest uint64
-		for _, service := range s.state.Get().Services {
-			latest = max(latest, service.Version)
-		}
-		if latest > saved && s.current() && s.raft.Load().Snapshot(ctx) == nil {
-			saved = latest
-		}
-	}
-}
-
-// current reports whether the server's state is that of a leader.
-func (s *server) current() bool { return s.leading.Load() || s.board.follows(s.state.Get().Index) }
-
-func (s *server) propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
-	return s.host.Propose(ctx, state.Entry{At: s.clock.now(), By: by, Command: command})
 }

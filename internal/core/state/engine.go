@@ -10,6 +10,23 @@ type engine interface {
 	configure(service *Service, spec model.Service)
 	// promote makes a grant's target the primary, or says why it cannot be.
 	promote(e *edit, grant Grant, run *Run, service *Service) error
+	// hosts is the engine's part of [State.DatabaseHosts].
+	hosts(spec model.Service, service Service, named model.MemberName) []DatabaseHost
+}
+
+// DatabaseHost is a copy of a database that clients can be sent to.
+type DatabaseHost struct {
+	// Place is its name in a route check: a node's, or a region's.
+	Place   string
+	Region  model.RegionName
+	Host    model.Host
+	Primary bool
+}
+
+// DatabaseHosts lists the copies of a service's database, in no order. If they are nodes, the named one is the primary.
+func (s *State) DatabaseHosts(name model.ServiceName, named model.MemberName) []DatabaseHost {
+	spec := s.Topology.Services[name]
+	return engineOf(spec).hosts(spec, s.Service(name), named)
 }
 
 var engines = map[model.DatabaseEngine]engine{
@@ -27,6 +44,8 @@ func (noDatabase) checkChange(*State, model.ServiceName, model.Service) error { 
 func (noDatabase) configure(service *Service, _ model.Service)                { service.forgetManaged() }
 func (noDatabase) promote(*edit, Grant, *Run, *Service) error                 { return nil }
 
+func (noDatabase) hosts(model.Service, Service, model.MemberName) []DatabaseHost { return nil }
+
 // postgres is the engine of a database that agents run.
 type postgres struct{}
 
@@ -38,6 +57,13 @@ func (postgres) checkChange(s *State, name model.ServiceName, _ model.Service) e
 }
 
 func (postgres) configure(service *Service, _ model.Service) { service.forgetManaged() }
+
+func (postgres) hosts(spec model.Service, _ Service, named model.MemberName) (all []DatabaseHost) {
+	for name, node := range spec.Nodes() {
+		all = append(all, DatabaseHost{string(name), node.Region, node.Postgres.Host(), name == named})
+	}
+	return all
+}
 
 func (postgres) promote(e *edit, c Grant, run *Run, service *Service) (err error) {
 	spec := e.Topology.Services[c.Service]

@@ -63,6 +63,13 @@ func (s *Service) forgetManaged() {
 // managed is the engine of a database that RDS or Aurora runs.
 type managed struct{}
 
+func (managed) hosts(spec model.Service, service Service, _ model.MemberName) (all []DatabaseHost) {
+	for region, member := range spec.Managed.Members {
+		all = append(all, DatabaseHost{string(region), region, member.Endpoint.Host(), region == service.Managed.Primary.Region})
+	}
+	return all
+}
+
 // configure takes the member in the active region for the primary of a database that is new.
 func (managed) configure(service *Service, spec model.Service) {
 	if service.Managed.Primary == (Instance{}) {

@@ -1,5 +1,4 @@
-// Package drills says what a drill does and how it is judged, and acts as the
-// client that observes one.
+// Package drills plans drills, carries out their steps, acts as the client that observes one, and judges it.
 package drills
 
 import (

@@ -11,13 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/textfile"
-
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
+	"github.com/failoverd/failoverd/internal/platform/textfile"
 	"github.com/failoverd/failoverd/internal/server/store"
 )
 

@@ -27,8 +27,8 @@ const logFile = "raft.db"
 
 var errDamaged = errors.New("the Raft store is damaged")
 
-// OpenOrReplaceDisk is [OpenStore] for a server that has others to learn from.
-// A damaged disk is kept as raft.damaged and an empty one takes its place, so
+// OpenOrReplaceDisk is [OpenDisk] for a server that has others to learn from.
+// A damaged store is kept as raft.damaged and an empty one takes its place, so
 // the server is admitted again like any that has lost its log.
 func OpenOrReplaceDisk(stateDir string, log *slog.Logger) (*Disk, error) {
 	var disk *Disk
@@ -40,7 +40,7 @@ func OpenOrReplaceDisk(stateDir string, log *slog.Logger) (*Disk, error) {
 		return disk, err
 	}
 	kept := storeDir(stateDir) + ".damaged"
-	log.Error("setting the Raft disk aside, to take the state from the other servers", "kept", kept, "error", err)
+	log.Error("setting the Raft store aside, to take the state from the other servers", "kept", kept, "error", err)
 	if err := os.RemoveAll(kept); err != nil {
 		return nil, err
 	}

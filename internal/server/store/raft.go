@@ -1,4 +1,3 @@
-// Package store replicates the state with Raft, on bbolt.
 package store
 
 import (

@@ -1,0 +1,158 @@
+// Package httpapi serves a server's routes. It checks each request, sends it to the leader if need be, and hands it to the right part.
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/provider/fault"
+	"github.com/failoverd/failoverd/internal/server/alerts"
+	"github.com/failoverd/failoverd/internal/server/assess"
+	"github.com/failoverd/failoverd/internal/server/backups"
+	"github.com/failoverd/failoverd/internal/server/drills"
+	"github.com/failoverd/failoverd/internal/server/membership"
+	"github.com/failoverd/failoverd/internal/server/observe"
+	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/routing"
+	"github.com/failoverd/failoverd/internal/server/runs"
+	"github.com/failoverd/failoverd/internal/server/scaling"
+	"github.com/failoverd/failoverd/internal/server/store"
+)
+
+// API is the handlers, and the parts that they call.
+type API struct {
+	Dir          nodedir.Dir
+	Store        *store.Store
+	Peers        *peers.Pool
+	Observations *observe.Observations
+	Member       *membership.Member
+	Router       *routing.Router
+	Scaler       *scaling.Scaler
+	Executor     *runs.Executor
+	Backups      *backups.Scheduler
+	Assessor     *assess.Assessor
+	Drills       *drills.Runner
+	Watcher      *drills.Watcher
+	Notifier     *alerts.Notifier
+	Faults       *fault.Keeper
+	Probed       *metrics.Probes
+	Metrics      *metrics.Page
+	// Started is set once the server has opened its listeners and its store.
+	Started atomic.Bool
+}
+
+const (
+	// A read gives up on the leader soon enough to answer before its caller does.
+	forwardRead  = 1500 * time.Millisecond
+	forwardWrite = 10 * time.Second
+)
+
+// Handler serves the routes to callers with a certificate.
+func (a *API) Handler() http.Handler {
+	mux := http.NewServeMux()
+	a.Routes(mux)
+	// Screening comes first, so that a revoked caller uses up nobody's budget.
+	return api.Screen(api.Shed(mux), a.checkCaller)
+}
+
+// Routes lists every route.
+func (a *API) Routes(mux api.Mux) {
+	a.HealthRoutes(mux)
+	api.Handle(mux, api.RoutePing, func(context.Context, api.Request[api.Empty]) (api.Ping, error) {
+		return api.Ping{Formed: a.Member.Formed.Load(), Current: a.Store.Current(), NoLog: a.Member.Logless.Load()}, nil
+	})
+	api.Handle(mux, api.RouteAdmit, onLeader(a, forwardWrite, a.Member.Admit))
+	api.Handle(mux, api.RouteAssignment, a.Member.Assignment)
+	api.Handle(mux, api.RouteVerifier, a.verifier)
+	api.Handle(mux, api.RouteReport, a.Member.Report)
+	api.Handle(mux, api.RouteObservation, a.Member.Observed)
+	api.Handle(mux, api.RouteRevoke, a.Member.Revoke)
+
+	api.Handle(mux, api.RouteStatus, preferLeader(a, a.status))
+	api.Handle(mux, api.RouteLogs, a.memberLogs)
+	api.Handle(mux, api.RouteOverview, preferLeader(a, a.overview))
+	api.Handle(mux, api.RouteRuns, preferLeader(a, a.listRuns))
+	api.Handle(mux, api.RouteRun, preferLeader(a, a.run))
+	api.Handle(mux, api.RouteEvents, a.events)
+	api.Handle(mux, api.RouteTopology, preferLeader(a, a.topologyFile))
+
+	api.Handle(mux, api.RouteApply, onLeader(a, forwardWrite, a.apply))
+	api.Handle(mux, api.RouteFailover, onLeader(a, forwardWrite, a.failover))
+	api.Handle(mux, api.RouteSwitchover, onLeader(a, forwardWrite, a.switchover))
+	api.Handle(mux, api.RouteUnschedule, onLeader(a, forwardWrite, a.unschedule))
+	api.Handle(mux, api.RouteReplace, onLeader(a, forwardWrite+api.ReplaceWait, a.replace))
+	api.Handle(mux, api.RouteInitDB, onLeader(a, forwardWrite, a.initDB))
+	api.Handle(mux, api.RouteRestart, onLeader(a, forwardWrite, a.restart))
+	api.Handle(mux, api.RouteRemoveKept, onLeader(a, forwardWrite, a.removeKept))
+	api.Handle(mux, api.RouteState, onLeader(a, forwardWrite, a.snapshot))
+	api.Handle(mux, api.RouteRetry, onLeader(a, forwardWrite, a.retry))
+	api.Handle(mux, api.RoutePause, onLeader(a, forwardWrite, a.pause))
+
+	api.Handle(mux, api.RouteBackups, a.listBackups)
+	api.Handle(mux, api.RouteBackupPlan, preferLeader(a, a.backupPlan))
+	api.Handle(mux, api.RouteJobs, preferLeader(a, a.jobs))
+	api.Handle(mux, api.RouteJob, preferLeader(a, a.job))
+	api.Handle(mux, api.RouteFlush, onLeader(a, api.FlushWait+2*time.Second, a.flush))
+	api.Handle(mux, api.RouteStartJob, onLeader(a, forwardWrite, a.startJob))
+	api.Handle(mux, api.RouteCancelJob, onLeader(a, forwardWrite, a.cancelJob))
+	api.Handle(mux, api.RouteApprove, onLeader(a, forwardWrite, a.approve))
+	api.Handle(mux, api.RouteAbort, onLeader(a, forwardWrite, a.abort))
+	api.Handle(mux, api.RouteEvacuate, onLeader(a, forwardWrite, a.evacuate))
+	api.Handle(mux, api.RouteRunbooks, preferLeader(a, a.listRunbooks))
+	api.Handle(mux, api.RouteDrills, preferLeader(a, a.listDrills))
+	api.Handle(mux, api.RouteStartDrill, onLeader(a, forwardWrite, a.Drills.Start))
+	api.Handle(mux, api.RouteWatch, a.Watcher.Watch)
+	api.Handle(mux, api.RouteFault, a.takeFault)
+	api.Handle(mux, api.RouteReadiness, onLeader(a, 9*api.FactsWait, a.readiness))
+	api.Handle(mux, api.RouteServerFacts, a.Assessor.OwnFacts)
+	api.Handle(mux, api.RouteWorkload, a.Scaler.Relay)
+	api.Handle(mux, api.RouteEvidence, preferLeader(a, a.evidence))
+	api.Handle(mux, api.RouteTestChannel, onLeader(a, forwardWrite, a.Notifier.TestChannel))
+	a.lostRoutes(mux)
+	a.custodyRoutes(mux)
+	a.credentialRoutes(mux)
+}
+
+type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)
+
+// onLeader runs a handler on the leader, forwarding the request at most once.
+func onLeader[In, Out any](a *API, timeout time.Duration, handler handlerFunc[In, Out]) handlerFunc[In, Out] {
+	return func(ctx context.Context, r api.Request[In]) (Out, error) {
+		if a.Store.Leading.Load() {
+			return handler(ctx, r)
+		}
+		if raft := a.Store.Raft.Load(); raft != nil && !r.Forwarded {
+			if leader := a.Peers.Server(raft.Leader()); leader != nil {
+				ctx, cancel := context.WithTimeout(ctx, timeout)
+				defer cancel()
+				return api.Forward[Out](ctx, leader, r)
+			}
+		}
+		if !a.Member.Formed.Load() {
+			return *new(Out), model.Errorf(model.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up", a.Store.Self)
+		}
+		return *new(Out), model.Errorf(model.CodeUnavailable, "%s knows no leader; a majority of the servers must be up and reach one another", a.Store.Self)
+	}
+}
+
+// preferLeader answers from this server's own state when no leader does, since
+// that is when people most need to see it.
+func preferLeader[Out any](a *API, handler handlerFunc[api.Empty, Out]) handlerFunc[api.Empty, Out] {
+	forward := onLeader(a, forwardRead, handler)
+	return func(ctx context.Context, r api.Request[api.Empty]) (Out, error) {
+		out, err := forward(ctx, r)
+		if err == nil || model.CodeOf(err) != model.CodeUnavailable || model.RetryAfter(err) > 0 || r.Forwarded {
+			return out, err
+		}
+		if local, localErr := handler(ctx, r); localErr == nil || model.CodeOf(localErr) == model.CodeUnavailable {
+			return local, localErr
+		}
+		return out, err
+	}
+}

@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/policy/monitor"
+	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/server/alerts"
+)
+
+func (a *API) status(ctx context.Context, _ api.Request[api.Empty]) (api.Status, error) {
+	status := a.statusOf(a.Store.Get(), monitor.Status)
+	if !status.Stale {
+		return status, nil
+	}
+	if status.NeedsRecovery = a.Member.LostLogs(ctx); a.Member.Logless.Load() {
+		return status, model.Errorf(model.CodeUnavailable, "%s", cmp.Or(status.NeedsRecovery, string(a.Store.Self)+" has lost its Raft log, and waits for a leader to send it"))
+	}
+	return status, nil
+}
+
+func (a *API) overview(context.Context, api.Request[api.Empty]) (api.Overview, error) {
+	current := a.Store.Get()
+	a.Assessor.NoteWatched()
+	overview := api.Overview{
+		Time: a.Store.Clock.Now(), TopologyVersion: current.TopologyVersion, Outlooks: map[model.ServiceName]model.Outlook{},
+		Regions: append([]model.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
+	}
+	overview.Status = a.statusOf(current, func(view policy.View) model.ServiceStatus {
+		status := monitor.Status(view)
+		overview.Outlooks[view.Name] = monitor.Outlook(view, status)
+		return status
+	})
+	return overview, nil
+}
+
+func (a *API) statusOf(current *state.State, describe func(policy.View) model.ServiceStatus) api.Status {
+	status := api.Status{Cluster: a.Dir.Cluster, AnsweredBy: a.Store.Self, Stale: !a.Store.Leading.Load(), Paused: current.Paused, Services: []model.ServiceStatus{}}
+	if !status.Stale {
+		status.Leader = a.Store.Self
+	}
+	for _, server := range api.Endpoints(a.Peers.Servers(current)) {
+		name := server.Name
+		_, heard := a.Observations.From(name)
+		status.Servers = append(status.Servers, api.ServerStatus{
+			Name: name, Region: current.Topology.Servers[name].Region, Address: server.Address,
+			Up: heard || name == a.Store.Self, Voter: slices.Contains(a.Store.Host.Voters(), name),
+		})
+	}
+	for _, name := range current.Topology.ServiceNames() {
+		view := a.Observations.View(current, name)
+		if status.Stale {
+			view.Voters = nil
+		}
+		status.Services = append(status.Services, describe(view))
+	}
+	for _, alert := range current.Credentials.Alerts {
+		status.Warnings = append(status.Warnings, alert.Message)
+	}
+	status.Warnings = append(status.Warnings, alerts.ChannelTroubles(current)...)
+	return status
+}
+
+// maxAssessments bounds the services whose members are asked at once.
+const maxAssessments = 8
+
+func (a *API) readiness(ctx context.Context, r api.Request[api.Empty]) ([]model.Readiness, error) {
+	names, err := selectedServices(a.Store.Get(), r)
+	all := make([]model.Readiness, len(names))
+	record := r.HTTP.URL.Query().Get("record") != "false"
+	var assessing errgroup.Group
+	assessing.SetLimit(maxAssessments)
+	for i, name := range names {
+		assessing.Go(func() error { all[i] = a.Assessor.Assess(ctx, name, record); return nil })
+	}
+	return all, cmp.Or(err, assessing.Wait())
+}
