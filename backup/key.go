@@ -6,9 +6,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/platform/textfile"
-
 	"filippo.io/age"
+
+	"github.com/failoverd/failoverd/internal/platform/textfile"
 )
 
 // Key is an age X25519 key pair, or its public half. However it is formatted,

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"golang.org/x/time/rate"
-
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 )
 
 // room watches the free space of the file system that holds dir.

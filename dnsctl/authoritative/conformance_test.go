@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
+	"github.com/failoverd/failoverd/internal/testkit/providertest"
 )
 
 func TestConformance(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
+	"github.com/failoverd/failoverd/dnsctl/owned"
 	"github.com/failoverd/failoverd/internal/provider/hook"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/providertest"
 )
 
 func provider(dir, run string) dnsctl.Remote {

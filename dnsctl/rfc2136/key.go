@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/dnsctl/owned"
 	"github.com/failoverd/failoverd/internal/platform/textfile"
-
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
 )
 
 // Key is a TSIG key.

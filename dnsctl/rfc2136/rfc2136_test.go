@@ -11,8 +11,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
+	"github.com/failoverd/failoverd/internal/testkit/providertest"
 )
 
 const zone = providertest.Zone

@@ -17,7 +17,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
+	"github.com/failoverd/failoverd/dnsctl/owned"
 )
 
 // The shortest interval that Route 53 has, in seconds, and a threshold that outlasts an election.

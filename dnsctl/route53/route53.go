@@ -19,7 +19,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
+	"github.com/failoverd/failoverd/dnsctl/owned"
 )
 
 // pageSize is small because a list goes on past the name that is asked for.

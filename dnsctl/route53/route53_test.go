@@ -13,12 +13,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/providertest"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
 	"github.com/failoverd/failoverd/internal/testkit/fakeroute53"
+	"github.com/failoverd/failoverd/internal/testkit/providertest"
 )
 
 const zone = providertest.Zone

@@ -7,7 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
+	"github.com/failoverd/failoverd/dnsctl/owned"
 )
 
 // encode leaves out the health check.

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/failoverd/failoverd/internal/platform/textfile"
-
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/failoverd/failoverd/internal/platform/textfile"
 )
 
 // MaxFileSize is the size of the largest topology file, in bytes.

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/fencing"

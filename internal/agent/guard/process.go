@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
-
 	"golang.org/x/sys/unix"
 )
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-
 	"golang.org/x/sys/unix"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/dnsctl"
-	"github.com/failoverd/failoverd/dnsctl/internal/owned"
+	"github.com/failoverd/failoverd/dnsctl/owned"
 )
 
 var remoteCases = map[string]func(scene){
