@@ -66,7 +66,7 @@ func literals(source []byte) (texts []string) {
 func productTexts(t *testing.T) map[string][]string {
 	texts := map[string][]string{}
 	for _, dir := range []string{"backup", "cmd", "deploy/prometheus", "internal"} {
-		err := filepath.WalkDir("../../"+dir, func(path string, entry fs.DirEntry, err error) error {
+		err := filepath.WalkDir("../../../"+dir, func(path string, entry fs.DirEntry, err error) error {
 			kind := filepath.Ext(path)
 			if err != nil || entry.Name() == "sim" || entry.Name() == "testdata" {
 				return cmp.Or(err, fs.SkipDir)
