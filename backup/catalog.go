@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // Catalog lists what can be restored along a lineage, which is that of the highest
@@ -85,7 +85,7 @@ func (c *chain) holes() (holes []run) {
 
 // momentBefore returns the last commit before a missing segment or, failing that,
 // the start of the backup that needs it.
-func (c *chain) momentBefore(ctx context.Context, missing xlog.Segment) (time.Time, error) {
+func (c *chain) momentBefore(ctx context.Context, missing wal.Segment) (time.Time, error) {
 	if i := slices.IndexFunc(c.runs, func(r run) bool { return r.last == missing-1 }); i >= 0 {
 		if at, _, err := c.lastCommit(ctx, c.runs[i]); err != nil || !at.IsZero() {
 			return at, err

@@ -9,7 +9,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // chain is the part of an inventory that lies on one lineage.
@@ -17,14 +17,14 @@ type chain struct {
 	*inventory
 	from    *mirrors
 	lineage Lineage
-	size    xlog.Size
+	size    wal.SegmentSize
 	// bases are the backups, in the order in which they finished.
 	bases []held
 	// runs are the unbroken stretches of WAL, in order.
 	runs  []run
-	infos map[xlog.Segment]segmentInfo
+	infos map[wal.Segment]segmentInfo
 	// lastTrace is the last segment that was archived, though it may be damaged now.
-	lastTrace xlog.Segment
+	lastTrace wal.Segment
 	// partFlaws has an entry for each backup whose parts have been looked at.
 	partFlaws map[ID]partFlaw
 	// flaws are the damaged headers and missing parts met so far.
@@ -37,7 +37,7 @@ type partFlaw struct {
 	err  error
 }
 
-type run struct{ first, last xlog.Segment }
+type run struct{ first, last wal.Segment }
 
 func (r run) holds(b held) bool { return r.first <= b.first() && b.last() <= r.last }
 
@@ -48,7 +48,7 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	if err != nil {
 		return nil, err
 	}
-	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[xlog.Segment]segmentInfo{}, partFlaws: map[ID]partFlaw{}}
+	c := &chain{inventory: inv, from: from, lineage: lineage, infos: map[wal.Segment]segmentInfo{}, partFlaws: map[ID]partFlaw{}}
 	for _, b := range inv.backups {
 		if lineage.Contains(b.Start) && lineage.Contains(b.Stop) {
 			c.bases = append(c.bases, b)
@@ -61,9 +61,9 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	c.size = c.bases[len(c.bases)-1].SegmentBytes
 	c.bases = slices.DeleteFunc(c.bases, func(b held) bool { return b.SegmentBytes != c.size })
 
-	var segments []xlog.Segment
+	var segments []wal.Segment
 	for _, file := range inv.traces() {
-		if !xlog.IsSegment(file) || c.name(c.size.Number(file)) != file {
+		if !wal.IsSegment(file) || c.name(c.size.Number(file)) != file {
 			continue
 		}
 		c.lastTrace = max(c.lastTrace, c.size.Number(file))
@@ -82,10 +82,10 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	return c, nil
 }
 
-func (c *chain) name(n xlog.Segment) string { return segmentName(c.lineage, c.size, n) }
+func (c *chain) name(n wal.Segment) string { return c.lineage.Segment(c.size.Start(n), LSN(c.size)) }
 
 // firstMissing returns the first segment from n on that is not archived.
-func (c *chain) firstMissing(n xlog.Segment) xlog.Segment {
+func (c *chain) firstMissing(n wal.Segment) wal.Segment {
 	i := sort.Search(len(c.runs), func(i int) bool { return c.runs[i].last >= n })
 	if i < len(c.runs) && c.runs[i].first <= n {
 		return c.runs[i].last + 1
@@ -145,12 +145,12 @@ func (c *chain) fromFirstWhole(ctx context.Context, bases []held) ([]held, error
 }
 
 // end returns the last segment that is known to have been archived.
-func (c *chain) end() xlog.Segment {
+func (c *chain) end() wal.Segment {
 	last := c.lastTrace
 	for _, b := range c.bases {
 		// A backup that ends just before a fork waits for the new timeline's first
 		// segment, which is not lost, only unfinished.
-		if xlog.TimelineOf(c.name(b.last())) == b.Stop.Timeline {
+		if wal.TimelineOf(c.name(b.last())) == b.Stop.Timeline {
 			last = max(last, b.last())
 		}
 	}
@@ -159,7 +159,7 @@ func (c *chain) end() xlog.Segment {
 
 // info reads a segment's header. A damaged one counts as holding no target: it
 // must not stand in the way of a restore that does not need it.
-func (c *chain) info(ctx context.Context, n xlog.Segment) (segmentInfo, error) {
+func (c *chain) info(ctx context.Context, n wal.Segment) (segmentInfo, error) {
 	if info, known := c.infos[n]; known {
 		return info, nil
 	}
@@ -174,7 +174,7 @@ func (c *chain) info(ctx context.Context, n xlog.Segment) (segmentInfo, error) {
 }
 
 // lastCommit returns the time of the last commit in r, or zero, and its segment.
-func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, xlog.Segment, error) {
+func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, wal.Segment, error) {
 	for n := r.last + 1; n > r.first; n-- {
 		if info, err := c.info(ctx, n-1); err != nil || !info.LastCommit.IsZero() {
 			return info.LastCommit, n - 1, err
@@ -186,7 +186,7 @@ func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, xlog.Segment,
 // commitAfter returns the first segment in r with a commit later than t. Recovery
 // stops at such a commit, and fails without one. If clocks have stepped back it may
 // return a later segment than the first, which does no harm.
-func (c *chain) commitAfter(ctx context.Context, r run, t time.Time) (n xlog.Segment, found bool, err error) {
+func (c *chain) commitAfter(ctx context.Context, r run, t time.Time) (n wal.Segment, found bool, err error) {
 	for low, high := r.first, r.last+1; low < high; {
 		middle := low + (high-low)/2
 		at, segment, err := c.lastCommit(ctx, run{low, middle})

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // CheckOptions says where [Archive.Check] may find what the archive lacks. Every field is optional.
@@ -125,7 +125,7 @@ func (m *mender) forHoles(ctx context.Context, c *chain) (names []string) {
 		return nil
 	}
 	consider := func(file string) {
-		if !xlog.IsSegment(file) {
+		if !wal.IsSegment(file) {
 			return
 		}
 		n := c.size.Number(file)

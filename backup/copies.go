@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // An object is never changed, and may be locked, so a damaged one is mended by a
@@ -108,7 +108,7 @@ func (a *Archive) mendFrom(ctx context.Context, other *Archive, o object) error 
 	if own, err := a.header(ctx, o.Name); err == nil && own.identity() != o.identity() {
 		return a.about(o.Name, fmt.Errorf("%w in repository %s", ErrConflict, other.repo.name))
 	}
-	if file := path.Base(o.Name); xlog.IsSegment(file) {
+	if file := path.Base(o.Name); wal.IsSegment(file) {
 		for _, d := range o.Segment.Pieces {
 			piece, err := other.object(ctx, pieceName(file, d))
 			if err == nil {

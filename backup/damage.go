@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 const (
@@ -70,7 +70,7 @@ func (c *chain) walDamage() (damage []Damage) {
 		}
 	}
 	for _, file := range slices.Sorted(maps.Keys(c.unusable)) {
-		if !xlog.IsSegment(file) || len(c.bases) == 0 {
+		if !wal.IsSegment(file) || len(c.bases) == 0 {
 			continue
 		}
 		n := c.size.Number(file)
@@ -130,8 +130,8 @@ func (inv *inventory) lacks(name string) bool {
 		return complete
 	}
 	file := path.Base(name)
-	if xlog.IsHistory(file) {
-		return inv.written()[xlog.TimelineOf(file)]
+	if wal.IsHistory(file) {
+		return inv.written()[wal.TimelineOf(file)]
 	}
 	return inv.firstSegment < file && file < inv.lastSegment
 }

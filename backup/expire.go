@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // abandonedAfter is how long an incomplete backup may go without a new object. It
@@ -175,7 +175,7 @@ func (e *expiry) noteNeeded(o Object) bool {
 func (e *expiry) removeWAL(ctx context.Context, r retention) error {
 	due := slices.DeleteFunc(slices.Concat(e.chain.walObjects, e.points), func(o Object) bool {
 		file, _, _ := strings.Cut(path.Base(o.Key), ".")
-		return !xlog.IsSegment(file) || r.needs(e.chain, file)
+		return !wal.IsSegment(file) || r.needs(e.chain, file)
 	})
 	if len(due) == 0 {
 		return nil
@@ -188,7 +188,7 @@ func (e *expiry) removeWAL(ctx context.Context, r retention) error {
 	}
 	removed, err := e.remove(ctx, due)
 	for _, name := range removed {
-		if xlog.IsSegment(path.Base(name)) {
+		if wal.IsSegment(path.Base(name)) {
 			e.result.Segments++
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // inventory is what one archive holds, or several together.
@@ -46,8 +46,8 @@ type held struct {
 	header  header
 }
 
-func (b held) first() xlog.Segment { return b.SegmentBytes.Holding(b.Start.LSN) }
-func (b held) last() xlog.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
+func (b held) first() wal.Segment { return b.SegmentBytes.Holding(b.Start.LSN) }
+func (b held) last() wal.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
 
 // inventory lists the backups before the WAL, so that the WAL of each is seen.
 func (a *Archive) inventory(ctx context.Context) (*inventory, error) {
@@ -105,7 +105,7 @@ func (inv *inventory) examineWAL(ctx context.Context) error {
 		case flaw != nil:
 			inv.unusable[file] = flaw
 		default:
-			if inv.files[file] = o.Modified; xlog.IsSegment(file) {
+			if inv.files[file] = o.Modified; wal.IsSegment(file) {
 				inv.firstSegment, inv.lastSegment = min(cmp.Or(inv.firstSegment, file), file), max(inv.lastSegment, file)
 			}
 		}

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // The folders of an archive.
@@ -40,7 +41,7 @@ func (id ID) folder() string        { return dataFolder + string(id) + "/" }
 func (id ID) partName(n int) string { return fmt.Sprintf("%s%08d", id.folder(), n) }
 
 func checkWALName(file string) error {
-	if !xlog.IsSegment(file) && !xlog.IsHistory(file) {
+	if !wal.IsSegment(file) && !wal.IsHistory(file) {
 		return fmt.Errorf("%q is not the name of a WAL segment or a history file", file)
 	}
 	return nil
@@ -48,7 +49,7 @@ func checkWALName(file string) error {
 
 // walName spreads segments over folders, each with 4 GiB of one timeline.
 func walName(file string) string {
-	if xlog.IsSegment(file) {
+	if wal.IsSegment(file) {
 		return walFolder + file[:16] + "/" + file
 	}
 	return walFolder + file

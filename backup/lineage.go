@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // traces lists the WAL that our key has written, whether or not it is still intact.
@@ -24,7 +24,7 @@ func (inv *inventory) traces() []string {
 func (inv *inventory) written() map[Timeline]bool {
 	written := map[Timeline]bool{}
 	for _, file := range inv.traces() {
-		written[xlog.TimelineOf(file)] = true
+		written[wal.TimelineOf(file)] = true
 	}
 	return written
 }
@@ -79,10 +79,4 @@ func timelineAt(lineage Lineage, lsn LSN) Timeline {
 		}
 	}
 	return lineage[0].Timeline
-}
-
-// segmentName returns the file that recovery reads for a segment. Where a timeline
-// forks, that is the new timeline's, which repeats the old one's part.
-func segmentName(lineage Lineage, size xlog.Size, n xlog.Segment) string {
-	return size.Name(timelineAt(lineage, size.Start(n+1)-1), n)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 const (
@@ -58,8 +58,8 @@ type segmentInfo struct {
 
 type manifest struct {
 	Backup
-	SegmentBytes xlog.Size `json:"segment_bytes"`
-	Parts        int       `json:"parts"`
+	SegmentBytes wal.SegmentSize `json:"segment_bytes"`
+	Parts        int             `json:"parts"`
 }
 
 // possible reports whether a backup could have ended so.

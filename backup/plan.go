@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 type plan struct {
@@ -81,7 +81,7 @@ func (p *plan) Summary() Summary {
 }
 
 func (p *plan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
-	if !xlog.IsHistory(name) || !slices.Contains(p.summary.WAL, name) {
+	if !wal.IsHistory(name) || !slices.Contains(p.summary.WAL, name) {
 		return p.from.fetchWAL(ctx, name, w)
 	}
 	var archived bytes.Buffer
@@ -98,7 +98,7 @@ func (p *plan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
 	// The lineage says all that a history file would, and an ancestor's may be older
 	// than the archive.
 	history := "# Written from the lineage of a restore.\n"
-	for i := 0; p.lineage[i].Timeline != xlog.TimelineOf(name); i++ {
+	for i := 0; p.lineage[i].Timeline != wal.TimelineOf(name); i++ {
 		history += fmt.Sprintf("%d\t%s\tno reason recorded\n", p.lineage[i].Timeline, p.lineage[i+1].LSN)
 	}
 	_, err = io.WriteString(w, history)

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // pieceBytes is the most of a segment that one object holds.
@@ -43,7 +43,7 @@ func (a *Archive) push(ctx context.Context, path string, mend bool) error {
 		return err
 	}
 	p := pusher{a, mend}
-	if xlog.IsHistory(name) {
+	if wal.IsHistory(name) {
 		return p.pushHistory(ctx, file, name)
 	}
 	scanner, err := xlog.NewScanner(file, info.Size(), name, a.system)
@@ -63,7 +63,7 @@ func (a pusher) pushHistory(ctx context.Context, file *os.File, name string) err
 	if err != nil {
 		return err
 	}
-	lineage, err := wal.ParseHistory(xlog.TimelineOf(name), string(text))
+	lineage, err := wal.ParseHistory(wal.TimelineOf(name), string(text))
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (a pusher) pushSegment(ctx context.Context, file *os.File, name string, sca
 // sealSegment returns the last piece of a segment, having stored any others.
 func (a pusher) sealSegment(ctx context.Context, file io.Reader, name string, scanner *xlog.Scanner) (sealed, error) {
 	var pieces []digest
-	for left := int(scanner.Size); ; left -= pieceBytes {
+	for left := int(scanner.SegmentSize); ; left -= pieceBytes {
 		o, err := a.sealPiece(file, min(left, pieceBytes), scanner)
 		if err != nil || left <= pieceBytes {
 			o.Segment.Pieces = pieces

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // obstacle is why a target cannot be reached.
@@ -27,14 +27,14 @@ type goal struct {
 	// follows reports whether the target lies after the end of a backup.
 	follows func(held) bool
 	// within returns the last segment that recovery needs, if that lies in the run.
-	within func(run) (xlog.Segment, bool, error)
+	within func(run) (wal.Segment, bool, error)
 	// tooLate is the obstacle when no segment is missing.
 	tooLate obstacle
 }
 
 // route returns the newest backup from which the target can be reached, and the
 // last segment to replay.
-func (c *chain) route(ctx context.Context, target Target) (held, xlog.Segment, error) {
+func (c *chain) route(ctx context.Context, target Target) (held, wal.Segment, error) {
 	if len(c.bases) == 0 {
 		return held{}, 0, obstacle(fmt.Sprintf("there is no complete backup in the history of timeline %d", c.lineage.Current()))
 	}
@@ -60,7 +60,7 @@ func (c *chain) route(ctx context.Context, target Target) (held, xlog.Segment, e
 }
 
 // routeFrom returns the last segment to replay on a backup, or why it cannot serve.
-func (c *chain) routeFrom(ctx context.Context, b held, g goal) (xlog.Segment, obstacle, error) {
+func (c *chain) routeFrom(ctx context.Context, b held, g goal) (wal.Segment, obstacle, error) {
 	missing := c.firstMissing(b.first())
 	if c.usable(b) {
 		last, found, err := g.within(run{b.last(), missing - 1})
@@ -96,14 +96,14 @@ func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
 		return goal{
 			text:    moment(target.Time),
 			follows: func(b held) bool { return !b.Finished.After(target.Time) },
-			within:  func(r run) (xlog.Segment, bool, error) { return c.commitAfter(ctx, r, rounded) },
+			within:  func(r run) (wal.Segment, bool, error) { return c.commitAfter(ctx, r, rounded) },
 			tooLate: obstacle("the archive has no commit after " + moment(target.Time) + ", so that is in the future or archiving has stopped"),
 		}, nil
 	case target.LSN != 0:
 		return goal{
 			text:    "LSN " + target.LSN.String(),
 			follows: func(b held) bool { return b.Stop.LSN <= target.LSN },
-			within:  func(r run) (xlog.Segment, bool, error) { return c.recordFrom(ctx, r, target.LSN) },
+			within:  func(r run) (wal.Segment, bool, error) { return c.recordFrom(ctx, r, target.LSN) },
 			tooLate: obstacle(fmt.Sprintf("the archive ends at %s, with no record at or after %s", c.size.Start(c.end()+1), target.LSN)),
 		}, nil
 	case target.Name != "":
@@ -111,7 +111,7 @@ func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
 		return goal{
 			text:    fmt.Sprintf("restore point %q", target.Name),
 			follows: func(b held) bool { return b.Stop.LSN <= lsn },
-			within:  func(r run) (xlog.Segment, bool, error) { return last, last <= r.last, nil },
+			within:  func(r run) (wal.Segment, bool, error) { return last, last <= r.last, nil },
 			tooLate: obstacle(fmt.Sprintf("WAL segment %s, which holds restore point %q, is missing", c.name(last), target.Name)),
 		}, err
 	}
@@ -119,13 +119,13 @@ func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
 	return goal{
 		text:    "the latest moment",
 		follows: func(held) bool { return true },
-		within:  func(r run) (xlog.Segment, bool, error) { return end, end == r.last, nil },
+		within:  func(r run) (wal.Segment, bool, error) { return end, end == r.last, nil },
 		tooLate: obstacle(fmt.Sprintf("the WAL does not lead to segment %s", c.name(end))),
 	}, nil
 }
 
 // recordFrom returns the segment in which the first record at or after lsn ends.
-func (c *chain) recordFrom(ctx context.Context, r run, lsn LSN) (xlog.Segment, bool, error) {
+func (c *chain) recordFrom(ctx context.Context, r run, lsn LSN) (wal.Segment, bool, error) {
 	for n := max(r.first, c.size.Holding(lsn)); n <= r.last; n++ {
 		if info, err := c.info(ctx, n); err != nil || info.LastRecord >= lsn {
 			return n, err == nil, err
@@ -135,8 +135,8 @@ func (c *chain) recordFrom(ctx context.Context, r run, lsn LSN) (xlog.Segment, b
 }
 
 // point finds the restore point with a name, and the segment in which it ends.
-func (c *chain) point(ctx context.Context, name string) (LSN, xlog.Segment, error) {
-	points := map[LSN]xlog.Segment{}
+func (c *chain) point(ctx context.Context, name string) (LSN, wal.Segment, error) {
+	points := map[LSN]wal.Segment{}
 	var failures []error
 	for _, a := range c.from.inOrder() {
 		listing, cancel := context.WithTimeout(ctx, a.repo.patience)
@@ -144,7 +144,7 @@ func (c *chain) point(ctx context.Context, name string) (LSN, xlog.Segment, erro
 		cancel()
 		failures = append(failures, err)
 		for _, o := range objects {
-			if file, lsn, _ := strings.Cut(path.Base(o.Key), "."); xlog.IsSegment(file) && c.name(c.size.Number(file)) == file {
+			if file, lsn, _ := strings.Cut(path.Base(o.Key), "."); wal.IsSegment(file) && c.name(c.size.Number(file)) == file {
 				points[hexLSN(lsn)] = c.size.Number(file)
 			}
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/backup/internal/datadir"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
@@ -31,7 +30,7 @@ type session struct {
 	layout  datadir.Layout
 	system  SystemID
 	version int
-	size    xlog.Size
+	size    wal.SegmentSize
 	standby bool
 	pages   pageLayout
 	// slot holds the WAL that the backup needs. It is empty if none was free.

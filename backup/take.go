@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/backup/internal/datadir"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // Database is a running server on this host, primary or standby.
@@ -82,7 +82,7 @@ type taking struct {
 	uploads uploads
 	session *session
 	// next is the first segment that the archives are not known to have.
-	next xlog.Segment
+	next wal.Segment
 
 	// mu guards the counts in manifest while files are copied.
 	mu       sync.Mutex

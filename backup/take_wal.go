@@ -12,7 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
@@ -85,10 +85,10 @@ func (t *taking) awaitWAL(ctx context.Context, lsn LSN) (progress, error) {
 	}
 }
 
-func (t *taking) archiveBefore(end xlog.Segment, lineage Lineage) error {
+func (t *taking) archiveBefore(end wal.Segment, lineage Lineage) error {
 	var names []string
 	for ; t.next < end; t.next++ {
-		names = append(names, segmentName(lineage, t.session.size, t.next))
+		names = append(names, lineage.Segment(t.session.size.Start(t.next), LSN(t.session.size)))
 	}
 	return t.archive(names)
 }
@@ -113,7 +113,7 @@ func (t *taking) archive(names []string) error {
 // fail with [ErrConflict]: a backup could not be restored through it.
 func (a *Archive) pushIfMissing(ctx context.Context, name, path string) error {
 	stored, err := a.header(ctx, walName(name))
-	if err == nil && (xlog.IsHistory(name) || !differs(path, stored)) {
+	if err == nil && (wal.IsHistory(name) || !differs(path, stored)) {
 		return nil
 	} else if err != nil && !definite(err) {
 		return err

@@ -18,7 +18,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // maxSegment is the largest segment that PostgreSQL can have.
@@ -50,7 +50,7 @@ func (s Stanza) list(ctx context.Context, stanza info, id backup.SystemID, file 
 	var options []string
 	if file == "" {
 		options = []string{"--recurse"}
-	} else if xlog.IsSegment(file) {
+	} else if wal.IsSegment(file) {
 		folder = file[:16]
 	}
 	var errs []error

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 type plan struct {
@@ -61,7 +61,7 @@ func unreachable(format string, args ...any) error {
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // route returns the newest backup that leads to the target, and the last segment to replay.
-func (t *trail) route(ctx context.Context, target backup.Target) (baseBackup, xlog.Segment, error) {
+func (t *trail) route(ctx context.Context, target backup.Target) (baseBackup, wal.Segment, error) {
 	if len(t.bases) == 0 {
 		return baseBackup{}, 0, unreachable("the stanza %s has no backup in the history of timeline %d", t.stanza.Name, t.lineage.Current())
 	}
@@ -117,7 +117,7 @@ func (t *trail) resolve(ctx context.Context, target *backup.Target) (string, err
 }
 
 // locate returns the last segment that recovery needs, or zero if that is not in s.
-func (t *trail) locate(ctx context.Context, s stretch, target backup.Target) (xlog.Segment, error) {
+func (t *trail) locate(ctx context.Context, s stretch, target backup.Target) (wal.Segment, error) {
 	switch {
 	case !target.Time.IsZero():
 		return t.commitAfter(ctx, s, target.Time.Round(time.Microsecond))

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // Source restores a database from the stanza's repositories. An empty id stands
@@ -47,7 +47,7 @@ func (s source) survey(ctx context.Context, lineage backup.Lineage) (*trail, err
 	if err != nil {
 		return nil, err
 	}
-	t := &trail{archive: archive, system: id, contents: map[xlog.Segment]xlog.Contents{}}
+	t := &trail{archive: archive, system: id, contents: map[wal.Segment]xlog.Contents{}}
 	if t.lineage, err = archive.lineage(ctx, lineage); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s source) survey(ctx context.Context, lineage backup.Lineage) (*trail, err
 func (a *archive) lineage(ctx context.Context, given backup.Lineage) (backup.Lineage, error) {
 	timelines := map[backup.Timeline]bool{}
 	for name := range a.files {
-		timelines[xlog.TimelineOf(name)] = true
+		timelines[wal.TimelineOf(name)] = true
 	}
 	archived := slices.Sorted(maps.Keys(timelines))
 	if len(given) == 0 {

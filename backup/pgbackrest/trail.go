@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/backup/internal/xlog"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // trail is the backups and the WAL that lie on one lineage.
@@ -22,19 +23,19 @@ type trail struct {
 	lineage backup.Lineage
 	// bases are in the order in which they ended. Without any, the rest is unset.
 	bases []baseBackup
-	size  xlog.Size
+	size  wal.SegmentSize
 	// stretches are the unbroken runs of WAL, from the start of the oldest backup.
 	// The first is empty if that start is missing.
 	stretches []stretch
 	// end is the last segment that is known to have been archived.
-	end      xlog.Segment
-	contents map[xlog.Segment]xlog.Contents
+	end      wal.Segment
+	contents map[wal.Segment]xlog.Contents
 	// flaws are the damaged segments met so far.
 	flaws []error
 }
 
 // stretch includes both ends.
-type stretch struct{ first, last xlog.Segment }
+type stretch struct{ first, last wal.Segment }
 
 func (s stretch) covers(other stretch) bool { return s.first <= other.first && other.last <= s.last }
 
@@ -43,12 +44,12 @@ func (t *trail) span(b baseBackup) stretch {
 	return stretch{t.size.Holding(b.Start.LSN), t.size.Holding(b.Stop.LSN - 1)}
 }
 
-func (t *trail) name(n xlog.Segment) string {
+func (t *trail) name(n wal.Segment) string {
 	return t.lineage.Segment(t.size.Start(n), backup.LSN(t.size))
 }
 
 func (t *trail) findStretches(ctx context.Context) (err error) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(t.files)), xlog.IsHistory)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(t.files)), wal.IsHistory)
 	if t.size, err = t.segmentSize(ctx, names); err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (t *trail) findStretches(ctx context.Context) (err error) {
 	for _, b := range t.bases {
 		first = min(first, t.span(b).first)
 		// The segment in which a later timeline begins may be unfinished, which is not lost.
-		if last := t.span(b).last; xlog.TimelineOf(t.name(last)) == b.Stop.Timeline {
+		if last := t.span(b).last; wal.TimelineOf(t.name(last)) == b.Stop.Timeline {
 			t.end = max(t.end, last)
 		}
 	}
@@ -78,12 +79,12 @@ func (t *trail) findStretches(ctx context.Context) (err error) {
 }
 
 // segmentSize measures one of the newest segments, as pgBackRest does not say.
-func (t *trail) segmentSize(ctx context.Context, names []string) (xlog.Size, error) {
+func (t *trail) segmentSize(ctx context.Context, names []string) (wal.SegmentSize, error) {
 	const tries = 4
 	errs := []error{fmt.Errorf("%w: the stanza %s has backups, but no WAL that can be read", backup.ErrUnreachable, t.stanza.Name)}
 	for _, name := range slices.Backward(names[max(0, len(names)-tries):]) {
 		data, err := t.fetch(ctx, name)
-		if size := xlog.Size(len(data)); size.Valid() {
+		if size := wal.SegmentSize(len(data)); size.Valid() {
 			return size, nil
 		}
 		errs = append(errs, err)
@@ -93,7 +94,7 @@ func (t *trail) segmentSize(ctx context.Context, names []string) (xlog.Size, err
 
 // read fetches a segment to see what it holds. A damaged one holds nothing, so
 // that it does not stand in the way of a restore that has no need of it.
-func (t *trail) read(ctx context.Context, n xlog.Segment) (xlog.Contents, error) {
+func (t *trail) read(ctx context.Context, n wal.Segment) (xlog.Contents, error) {
 	contents, known := t.contents[n]
 	if known {
 		return contents, nil
@@ -125,7 +126,7 @@ func scan(data []byte, name string, system backup.SystemID) (contents xlog.Conte
 }
 
 // lastCommit returns the time of the last commit in s, or zero, and its segment.
-func (t *trail) lastCommit(ctx context.Context, s stretch) (time.Time, xlog.Segment, error) {
+func (t *trail) lastCommit(ctx context.Context, s stretch) (time.Time, wal.Segment, error) {
 	for n := s.last; n >= s.first && n > 0; n-- {
 		if contents, err := t.read(ctx, n); err != nil || !contents.LastCommit.IsZero() {
 			return contents.LastCommit, n, err
@@ -135,7 +136,7 @@ func (t *trail) lastCommit(ctx context.Context, s stretch) (time.Time, xlog.Segm
 }
 
 // commitAfter returns the first segment in s with a commit after a moment, or zero.
-func (t *trail) commitAfter(ctx context.Context, s stretch, moment time.Time) (xlog.Segment, error) {
+func (t *trail) commitAfter(ctx context.Context, s stretch, moment time.Time) (wal.Segment, error) {
 	if s.first > s.last {
 		return 0, nil
 	}
@@ -151,7 +152,7 @@ func (t *trail) commitAfter(ctx context.Context, s stretch, moment time.Time) (x
 }
 
 // recordFrom returns the segment in s in which the first record from lsn on ends, or zero.
-func (t *trail) recordFrom(ctx context.Context, s stretch, lsn backup.LSN) (xlog.Segment, error) {
+func (t *trail) recordFrom(ctx context.Context, s stretch, lsn backup.LSN) (wal.Segment, error) {
 	for n := max(s.first, t.size.Holding(lsn)); n <= s.last; n++ {
 		if contents, err := t.read(ctx, n); err != nil || contents.LastRecord >= lsn {
 			return n, err

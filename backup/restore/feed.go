@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 const (
@@ -65,17 +66,16 @@ func newFeed(j *job, spool string) (*feed, error) {
 		job: j, survey: newSurvey(j.Target, j.summary, cmp.Or(j.slack, heartbeatSlack)), spool: spool,
 		ahead: make(chan struct{}, depth), ready: make(chan handover, depth),
 	}
-	size := backup.LSN(j.summary.SegmentBytes)
+	size := wal.SegmentSize(j.summary.SegmentBytes)
 	for _, name := range j.summary.WAL {
 		if strings.HasSuffix(name, ".history") {
 			continue
 		}
-		var timeline, high, low uint32
-		if _, err := fmt.Sscanf(name+"\n", "%08X%08X%08X\n", &timeline, &high, &low); err != nil {
+		if !wal.IsSegment(name) {
 			return nil, fmt.Errorf("the plan lists %q, which is not a WAL segment", name)
 		}
-		next := segment{name, backup.LSN(high)<<32 + backup.LSN(low)*size}
-		if n := len(f.segments); n > 0 && f.segments[n-1].start+size != next.start {
+		next := segment{name, size.Start(size.Number(name))}
+		if n := len(f.segments); n > 0 && f.segments[n-1].start+backup.LSN(size) != next.start {
 			return nil, fmt.Errorf("%w: WAL is missing between %s and %s", backup.ErrUnreachable, f.segments[n-1].name, name)
 		}
 		f.segments = append(f.segments, next)
@@ -141,12 +141,12 @@ func (f *feed) surveyAll(ctx context.Context, fetches <-chan chan error) error {
 		if err := f.applyPatches(); err != nil {
 			return err
 		}
-		if !f.survey.arrived || f.survey.walker.current.start >= each.start {
+		if !f.survey.arrived || f.survey.beyond >= each.start {
 			held = append(held, handover{i, obsolete})
 		}
 		// The next segment may complete a record whose patch falls in this one.
 		keep := 0
-		if !f.survey.arrived && i+1 < len(f.segments) && f.survey.walker.mayCreateTablespace() {
+		if !f.survey.arrived && i+1 < len(f.segments) && f.survey.mayCreateTablespace() {
 			keep = 1
 		}
 		for ; len(held) > keep; held = held[1:] {
@@ -170,12 +170,12 @@ func (f *feed) surveySegment(each segment) error {
 
 func (f *feed) applyPatches() error {
 	for _, each := range f.survey.patches {
-		in := f.segments[int64(each.at-f.segments[0].start)/f.job.summary.SegmentBytes]
+		in := f.segments[int64(each.At-f.segments[0].start)/f.job.summary.SegmentBytes]
 		file, err := os.OpenFile(filepath.Join(f.spool, in.name), os.O_WRONLY, 0)
 		if err != nil {
 			return err
 		}
-		_, err = file.WriteAt(each.bytes, int64(each.at-in.start))
+		_, err = file.WriteAt(each.Bytes, int64(each.At-in.start))
 		if err = errors.Join(err, file.Close()); err != nil {
 			return err
 		}

@@ -18,6 +18,9 @@ import (
 
 const countOrders = "select count(*) from orders"
 
+// A segment's first record follows its header, and has its checksum at an offset.
+const longPageHeader, crcOffset = 40, 20
+
 func TestRestoreArrivesAtItsTarget(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, pgtest.StartSmall(t, "max_prepared_transactions = 2", "timezone = 'America/Fortaleza'"))

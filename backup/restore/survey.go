@@ -1,13 +1,13 @@
 package restore
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 var errAtTarget = errors.New("at the target")
@@ -21,15 +21,15 @@ type survey struct {
 	base         backup.Backup
 	segmentBytes int64
 	slack        time.Duration
-	walker       walker
-	buffer       []byte
+	decoder      xlog.Decoder
 	// patches have yet to be applied.
-	patches []patch
+	patches []xlog.Patch
 
 	// last and end are the bounds of the last record to replay.
 	last, end backup.LSN
-	// arrived is set once the first record beyond the target has been seen.
+	// arrived is set once the first record beyond the target has been seen, which begins at beyond.
 	arrived bool
+	beyond  backup.LSN
 	// prepared is set by a prepared transaction, whose record is read again later.
 	prepared bool
 	// reached is the time of the last commit to replay, and latest that of the
@@ -42,83 +42,69 @@ type survey struct {
 
 func newSurvey(target backup.Target, summary backup.Summary, slack time.Duration) *survey {
 	s := &survey{target: target, base: summary.Backup, segmentBytes: summary.SegmentBytes, slack: slack}
-	s.walker.visit = s.visit
-	s.buffer = make([]byte, 256<<10)
+	// So much of a record holds all that is read of it, and a tablespace's whole.
+	s.decoder = xlog.Decoder{Visit: s.visit, Keep: 2048}
 	return s
 }
 
 // segment reads the next segment, which begins at start.
 func (s *survey) segment(start backup.LSN, file io.ReaderAt) error {
-	var pageBytes int
-	for offset := int64(0); offset < s.segmentBytes; offset += int64(len(s.buffer)) {
-		if _, err := file.ReadAt(s.buffer, offset); err != nil {
-			return err
-		}
-		if offset == 0 {
-			if pageBytes = int(native.Uint32(s.buffer[36:])); pageBytes < keptBytes || len(s.buffer)%pageBytes != 0 {
-				return fmt.Errorf("its header gives a page size of %d", pageBytes)
-			}
-		}
-		for at := 0; at < len(s.buffer); at += pageBytes {
-			switched, err := s.walker.page(start+backup.LSN(offset)+backup.LSN(at), s.buffer[at:at+pageBytes])
-			switch {
-			case errors.Is(err, errAtTarget):
-				return nil
-			case err != nil:
-				return err
-			case switched:
-				s.end = start + backup.LSN(s.segmentBytes)
-				return nil
-			}
-		}
+	switched, err := s.decoder.ReadSegment(file, start, wal.SegmentSize(s.segmentBytes))
+	if errors.Is(err, errAtTarget) {
+		return nil
+	} else if switched {
+		s.end = start + backup.LSN(s.segmentBytes)
 	}
-	return nil
+	return err
 }
 
-func (s *survey) visit(r *record) error {
-	kind := r.kind()
+// mayCreateTablespace reports whether the record under way may need a patch.
+func (s *survey) mayCreateTablespace() bool {
+	r, pending := s.decoder.Pending()
+	return pending && (r.Kind() == xlog.Unknown || r.Kind() == xlog.CreateTablespace)
+}
+
+func (s *survey) visit(r xlog.Record) error {
+	kind := r.Kind()
 	if s.beyondTarget(r, kind) {
-		s.arrived = true
-		if kind == commitRecord || kind == abortRecord {
-			s.noteSilence(r.stamp())
+		s.arrived, s.beyond = true, r.Start
+		if kind == xlog.Commit || kind == xlog.Abort {
+			s.noteSilence(r.Time())
 		}
 		// A record of no length is the end of WAL. One that began in an earlier
 		// segment ends it anyway, because this segment is then withheld.
-		if size := backup.LSN(s.segmentBytes); r.start/size == (r.end-1)/size {
-			s.patches = append(s.patches, patch{r.start, make([]byte, 4)})
+		if size := backup.LSN(s.segmentBytes); r.Start/size == (r.End-1)/size {
+			s.patches = append(s.patches, xlog.Patch{At: r.Start, Bytes: make([]byte, 4)})
 		}
 		return errAtTarget
 	}
-	s.last, s.end = r.start, r.end
+	s.last, s.end = r.Start, r.End
 	switch kind {
-	case commitRecord:
-		stamp := r.stamp()
+	case xlog.Commit:
+		stamp := r.Time()
 		s.noteSilence(stamp)
 		s.reached, s.latest = stamp, later(s.latest, stamp)
-	case abortRecord, restorePointRecord:
-		s.latest = later(s.latest, r.stamp())
-	case prepareRecord:
+	case xlog.Abort, xlog.RestorePoint:
+		s.latest = later(s.latest, r.Time())
+	case xlog.Prepare:
 		s.prepared = true
-	case tablespaceRecord:
-		patches, err := r.inPlace()
+	case xlog.CreateTablespace:
+		patches, err := r.InPlace()
 		s.patches = append(s.patches, patches...)
 		return err
 	}
 	return nil
 }
 
-func (s *survey) beyondTarget(r *record, kind recordKind) bool {
+func (s *survey) beyondTarget(r xlog.Record, kind xlog.Kind) bool {
 	switch {
 	case s.target.LSN != 0:
-		return r.start >= s.target.LSN
+		return r.Start >= s.target.LSN
 	case s.target.Name != "":
-		if kind != restorePointRecord || r.start < s.base.Stop.LSN || len(r.data()) < 8 {
-			return false
-		}
-		name, _, _ := bytes.Cut(r.data()[8:], []byte{0})
-		return string(name) == s.target.Name
-	case kind == commitRecord || kind == abortRecord:
-		return !s.target.Time.IsZero() && r.start >= s.base.Start.LSN && r.stamp().After(s.target.Time)
+		name, ok := r.PointName()
+		return ok && r.Start >= s.base.Stop.LSN && name == s.target.Name
+	case kind == xlog.Commit || kind == xlog.Abort:
+		return !s.target.Time.IsZero() && r.Start >= s.base.Start.LSN && r.Time().After(s.target.Time)
 	}
 	return false
 }

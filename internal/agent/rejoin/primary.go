@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // askTimeout bounds all that one pass asks of the primary.
@@ -40,7 +40,7 @@ func (n Node) ask(ctx context.Context, question func(context.Context, *pgx.Conn)
 }
 
 // reachPrimary also returns the file of the heartbeat table.
-func (n Node) reachPrimary(ctx context.Context) (file walscan.File, err error) {
+func (n Node) reachPrimary(ctx context.Context) (file xlog.File, err error) {
 	err = n.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `
 			select dattablespace, d.oid, coalesce((select relfilenode from pg_class c join pg_namespace n on n.oid = relnamespace
@@ -88,11 +88,11 @@ func (n Node) Need(ctx context.Context, from wal.LSN) (need Need, err error) {
 			return need, err
 		}
 	}
-	log, err := walscan.Open(n.Instance.WALFile(""), n.Lineage)
+	log, err := xlog.Open(n.Instance.WALFile(""), n.Lineage)
 	if err != nil {
 		return need, err
 	}
-	if need.At, err = log.Read(ctx, from, func(walscan.Record) {}); err != nil {
+	if need.At, err = log.Read(ctx, from, func(xlog.Record) {}); err != nil {
 		return need, err
 	}
 	err = n.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {

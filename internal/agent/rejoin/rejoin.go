@@ -9,16 +9,15 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/agent/kept"
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // maxKept is the number of kept directories at which a standby that has fallen
@@ -124,7 +123,7 @@ func (n Node) Step(ctx context.Context) (Outcome, error) {
 }
 
 // mayBegin says why the data, which may be the only copy, must stay as it is.
-func (n Node) mayBegin(ctx context.Context) (heartbeats walscan.File, waiting string) {
+func (n Node) mayBegin(ctx context.Context) (heartbeats xlog.File, waiting string) {
 	if n.Hold != "" {
 		return heartbeats, n.Hold
 	}
@@ -250,13 +249,12 @@ func (n Node) Finish(ctx context.Context) (waiting string, err error) {
 
 // ownLineage is that of the node's newest log. A standby's control file can lag behind that.
 func (n Node) ownLineage(control postgres.Control) (wal.Lineage, error) {
-	segments, err := walscan.Segments(n.Instance.WALFile(""))
+	segments, err := xlog.Segments(n.Instance.WALFile(""))
 	if err != nil {
 		return nil, err
 	}
 	if len(segments) > 0 {
-		number, _ := strconv.ParseUint(segments[len(segments)-1][:8], 16, 32)
-		if newest := wal.Timeline(number); newest > control.Timeline && newest != n.Lineage.Current() {
+		if newest := wal.TimelineOf(segments[len(segments)-1]); newest > control.Timeline && newest != n.Lineage.Current() {
 			if lineage, err := n.Instance.Lineage(newest); err == nil && lineage.Contains(control.Redo) {
 				return lineage, nil
 			}

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
@@ -143,7 +143,7 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 		},
 		"its last shared checkpoint is recycled": func(p *pair) {
 			_, err := p.Step(p.t.Context())
-			segments, _ := walscan.Segments(p.Instance.WALFile(""))
+			segments, _ := xlog.Segments(p.Instance.WALFile(""))
 			must.Do(p.t, err)
 			for _, name := range segments[:slices.Index(segments, wal.Lineage{{Timeline: 1}}.Segment(p.Lineage[1].LSN, 1<<20))] {
 				must.Do(p.t, os.Remove(p.Instance.WALFile(name)))

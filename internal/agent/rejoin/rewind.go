@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -92,7 +92,7 @@ func (n Node) mend(ctx context.Context, p *progress) error {
 	if err := cmp.Or(n.Instance.SetLatch(), loss.Copy(ctx, p.Files, n.Instance.DataDir)); err != nil {
 		return err
 	}
-	saved, err := walscan.Open(filepath.Join(n.Losses.Dir(p.Loss.Fork), loss.WALDir), n.Lineage)
+	saved, err := xlog.Open(filepath.Join(n.Losses.Dir(p.Loss.Fork), loss.WALDir), n.Lineage)
 	if err != nil {
 		return err
 	}

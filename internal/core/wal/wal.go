@@ -119,5 +119,5 @@ func (l Lineage) Segment(at, size LSN) string {
 			timeline = branch.Timeline
 		}
 	}
-	return fmt.Sprintf("%08X%08X%08X", uint32(timeline), uint32(at>>32), uint32(at)/uint32(size))
+	return SegmentSize(size).Name(timeline, SegmentSize(size).Holding(at))
 }

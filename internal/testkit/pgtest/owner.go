@@ -19,8 +19,10 @@ const postgres18Variable = "PGTEST_POSTGRES_18"
 // RunAsOwner is the TestMain of a package under internal whose own code runs
 // PostgreSQL's programs, which refuse root.
 func RunAsOwner(m *testing.M) {
-	if dir, err := filepath.Abs("../../../.tools/postgres18/bin"); err == nil && os.Getenv(postgres18Variable) == "" {
-		_ = os.Setenv(postgres18Variable, dir)
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir) && os.Getenv(postgres18Variable) == ""; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			_ = os.Setenv(postgres18Variable, filepath.Join(dir, ".tools/postgres18/bin"))
+		}
 	}
 	if os.Geteuid() != 0 {
 		m.Run()

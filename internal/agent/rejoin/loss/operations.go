@@ -3,15 +3,15 @@ package loss
 import (
 	"math/big"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // origins says, by line number, how the lost transactions made the rows of one block.
 type origins struct{ inserted, updated big.Int }
 
 // noteOrigins follows a row from version to version. One that was inserted and then updated is still new to the primary.
-func (r *relation) noteOrigins(change walscan.Change, lines walscan.Lines) {
+func (r *relation) noteOrigins(change xlog.Change, lines xlog.Lines) {
 	block := r.blocks[change.Block]
 	if block == nil {
 		return

@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // whatFile finds a file's relation. A table's first file has the table's OID for
@@ -47,9 +47,9 @@ func (s *survey) export(ctx context.Context, server *postgres.Private, out *line
 	if err != nil {
 		return err
 	}
-	all := slices.SortedFunc(maps.Keys(s.files), func(a, b walscan.File) int { return cmp.Compare(a.Number, b.Number) })
+	all := slices.SortedFunc(maps.Keys(s.files), func(a, b xlog.File) int { return cmp.Compare(a.Number, b.Number) })
 	for _, database := range databases {
-		files := slices.DeleteFunc(slices.Clone(all), func(file walscan.File) bool { return file.Database != database.OID })
+		files := slices.DeleteFunc(slices.Clone(all), func(file xlog.File) bool { return file.Database != database.OID })
 		if len(files) == 0 {
 			continue
 		}
@@ -60,7 +60,7 @@ func (s *survey) export(ctx context.Context, server *postgres.Private, out *line
 	return nil
 }
 
-func (s *survey) exportDatabase(ctx context.Context, server *postgres.Private, database string, files []walscan.File, out *lines) error {
+func (s *survey) exportDatabase(ctx context.Context, server *postgres.Private, database string, files []xlog.File, out *lines) error {
 	conn, err := server.Connect(ctx, database)
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (s *survey) exportTable(ctx context.Context, conn *pgx.Conn, r *relation, o
 		if err != nil {
 			return err
 		}
-		owner := s.owners[walscan.XID(xid)]
+		owner := s.owners[xlog.XID(xid)]
 		var place pgtype.TID
 		if err := place.Scan(string(values[1])); err != nil {
 			return err

@@ -14,11 +14,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -31,7 +31,7 @@ type Diverged struct {
 	Redo    wal.LSN
 	Fork    wal.Position
 	// Heartbeats is the file of failoverd's own table.
-	Heartbeats walscan.File
+	Heartbeats xlog.File
 	// Reached is told of each step that is done.
 	Reached func(step string)
 }
@@ -51,7 +51,7 @@ func (s Store) Save(ctx context.Context, d Diverged) (api.Loss, error) {
 		return report, err
 	}
 	var found *survey
-	log, err := walscan.Open(d.Instance.WALFile(""), d.Lineage)
+	log, err := xlog.Open(d.Instance.WALFile(""), d.Lineage)
 	if err == nil {
 		found, err = newSurvey(ctx, log, d.Fork.LSN, d.Redo)
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/agent/rejoin/walscan"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // Bounds on what a survey holds in memory.
@@ -19,24 +19,24 @@ const (
 
 // survey is what a node's log says of the time after the fork.
 type survey struct {
-	log walscan.Log
+	log xlog.Log
 	// start and end bound the log that could be read.
 	start, end wal.LSN
 	// needed is where the log begins that the lost transactions or a rewind need.
 	needed       wal.LSN
 	transactions []*transaction
 	// owners has the subtransactions too.
-	owners   map[walscan.XID]*transaction
-	files    map[walscan.File]*relation
+	owners   map[xlog.XID]*transaction
+	files    map[xlog.File]*relation
 	blocks   int
 	unlisted int
 	gaps     []string
 }
 
 type transaction struct {
-	walscan.Ending
+	xlog.Ending
 	at      wal.LSN
-	changes []walscan.Change
+	changes []xlog.Change
 }
 
 // relation is a file that lost transactions wrote to.
@@ -72,9 +72,9 @@ func (s *survey) gap(format string, args ...any) {
 
 // newSurvey reads the log twice, since a transaction's changes come before its
 // commit, and may come before the fork.
-func newSurvey(ctx context.Context, log walscan.Log, fork, redo wal.LSN) (*survey, error) {
+func newSurvey(ctx context.Context, log xlog.Log, fork, redo wal.LSN) (*survey, error) {
 	for start := log.Oldest(redo); start <= redo; {
-		s := &survey{log: log, start: start, needed: fork, owners: map[walscan.XID]*transaction{}, files: map[walscan.File]*relation{}}
+		s := &survey{log: log, start: start, needed: fork, owners: map[xlog.XID]*transaction{}, files: map[xlog.File]*relation{}}
 		if err := s.findCommits(ctx, fork); err != nil {
 			return nil, err
 		}
@@ -93,9 +93,9 @@ func newSurvey(ctx context.Context, log walscan.Log, fork, redo wal.LSN) (*surve
 
 func (s *survey) findCommits(ctx context.Context, fork wal.LSN) (err error) {
 	// All that was written from horizon on is in the log.
-	var horizon walscan.XID
-	undecided, older := map[walscan.XID]bool{}, 0
-	s.end, err = s.log.Read(ctx, s.start, func(record walscan.Record) {
+	var horizon xlog.XID
+	undecided, older := map[xlog.XID]bool{}, 0
+	s.end, err = s.log.Read(ctx, s.start, func(record xlog.Record) {
 		if next, ok := record.NextXID(); ok && horizon == 0 {
 			horizon = next
 		}
@@ -105,7 +105,7 @@ func (s *survey) findCommits(ctx context.Context, fork wal.LSN) (err error) {
 			}
 			return
 		}
-		if record.Prepares() {
+		if record.Kind() == xlog.Prepare {
 			undecided[record.XID()] = true
 		}
 		ending, ok := record.Ending()
@@ -140,7 +140,7 @@ func (s *survey) findCommits(ctx context.Context, fork wal.LSN) (err error) {
 	return err
 }
 
-func (s *survey) noteChange(record walscan.Record) {
+func (s *survey) noteChange(record xlog.Record) {
 	t := s.owners[record.XID()]
 	if t == nil {
 		return
@@ -169,7 +169,7 @@ func (s *survey) noteChange(record walscan.Record) {
 		s.blocks++
 	}
 	r.noteOrigins(change, record.Lines())
-	at := slices.IndexFunc(t.changes, func(c walscan.Change) bool { return c.File == change.File })
+	at := slices.IndexFunc(t.changes, func(c xlog.Change) bool { return c.File == change.File })
 	if at < 0 {
 		t.changes = append(t.changes, change)
 		return
