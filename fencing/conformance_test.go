@@ -72,11 +72,13 @@ var rigs = map[string]rig{
 	},
 	"security-group": func(t *testing.T, m mood) (fencing.Fencer, func() bool) {
 		c := cloud(m)
-		return ec2.SecurityGroup(access(serve(t, m, c)), "sg-1", 10*time.Millisecond), locked(c, func() bool { return len(c.Groups["sg-1"].Inbound) == 0 })
+		return ec2.SecurityGroup(access(serve(t, m, c)), "sg-1", 10*time.Millisecond), locked(c,
+			func() bool { return len(c.Groups["sg-1"].Inbound) == 0 })
 	},
 	"command": func(t *testing.T, m mood) (fencing.Fencer, func() bool) {
 		dir := t.TempDir()
-		script := map[mood]string{willing: `echo "$FAILOVERD_FROM_NODE $FAILOVERD_FENCED_EPOCH" > "$1"`, refusing: "exit 1", unfinished: "sleep 60", unknown: "kill -9 $$"}[m]
+		script := map[mood]string{willing: `echo "$FAILOVERD_FROM_NODE $FAILOVERD_FENCED_EPOCH" > "$1"`,
+			refusing: "exit 1", unfinished: "sleep 60", unknown: "kill -9 $$"}[m]
 		if m != absent {
 			// Nothing else forks while the file is open, since these tests are not parallel.
 			if err := os.WriteFile(filepath.Join(dir, "off"), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
@@ -94,14 +96,16 @@ var rigs = map[string]rig{
 			var got fencing.Order
 			err := json.NewDecoder(r.Body).Decode(&got)
 			fenced.Store(m == willing && err == nil && got.Node == "db1" && got.Epoch == 7 && r.Header.Get("Authorization") == "Bearer hunter2")
-			w.WriteHeader(map[mood]int{willing: http.StatusOK, refusing: http.StatusServiceUnavailable, unfinished: http.StatusAccepted, unknown: http.StatusNotFound}[m])
+			w.WriteHeader(map[mood]int{willing: http.StatusOK, refusing: http.StatusServiceUnavailable,
+				unfinished: http.StatusAccepted, unknown: http.StatusNotFound}[m])
 		}))
 		return webhook.New(url, func() (string, error) { return "hunter2", nil }), fenced.Load
 	},
 }
 
 func order(announce func(undo string) error) fencing.Order {
-	return fencing.Order{Service: "orders", Region: "a", Node: "db1", Epoch: 7, Run: 1, Announce: func(_ context.Context, undo string) error { return announce(undo) }}
+	return fencing.Order{Service: "orders", Region: "a", Node: "db1", Epoch: 7, Run: 1,
+		Announce: func(_ context.Context, undo string) error { return announce(undo) }}
 }
 
 func allow(string) error { return nil }
@@ -139,7 +143,8 @@ func TestEveryFencerConforms(t *testing.T) {
 		for _, m := range []mood{refusing, unfinished, absent, unknown} {
 			t.Run(name+"/has no proof from a world that is "+string(m), func(t *testing.T) {
 				fencer, _ := rig(t, m)
-				if evidence, err := fencer.Fence(within(t, 150*time.Millisecond), order(allow)); err == nil || evidence != "" || strings.Contains(err.Error(), "hunter2") {
+				evidence, err := fencer.Fence(within(t, 150*time.Millisecond), order(allow))
+				if err == nil || evidence != "" || strings.Contains(err.Error(), "hunter2") {
 					t.Fatalf("got %q and %v", evidence, err)
 				}
 				if m == absent && fencer.Check(t.Context()) == nil {
@@ -175,7 +180,8 @@ func TestOnlyAnInstanceThatIsOffIsFenced(t *testing.T) {
 
 func TestAnotherServersPageIsNoEmptyGroup(t *testing.T) {
 	url := serve(t, willing, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html></html>")) }))
-	if _, err := ec2.SecurityGroup(access(url), "sg-1", 0).Fence(t.Context(), order(allow)); err == nil || !strings.Contains(err.Error(), "not one of EC2's") {
+	_, err := ec2.SecurityGroup(access(url), "sg-1", 0).Fence(t.Context(), order(allow))
+	if err == nil || !strings.Contains(err.Error(), "not one of EC2's") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -192,7 +198,8 @@ func TestGroupMustStayEmptyWhileConnectionsEnd(t *testing.T) {
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)
 	}))
-	_, err := ec2.SecurityGroup(access(url), "sg-1", 50*time.Millisecond).Fence(within(t, time.Minute), order(func(text string) error { undo += text; return nil }))
+	_, err := ec2.SecurityGroup(access(url), "sg-1", 50*time.Millisecond).Fence(within(t, time.Minute),
+		order(func(text string) error { undo += text; return nil }))
 	if err == nil || !strings.Contains(err.Error(), "an inbound rule again") {
 		t.Errorf("got %v", err)
 	}

@@ -16,7 +16,8 @@ func (s *Server) respond(question dns.Question, reply *dns.Msg) int {
 	}
 	name := dns.CanonicalName(question.Name)
 	zone, ours := s.index.zoneOf(name)
-	if !ours || slices.ContainsFunc(s.otherZones, func(other string) bool { return len(other) > len(zone.name) && dns.IsSubDomain(other, name) }) {
+	closer := func(other string) bool { return len(other) > len(zone.name) && dns.IsSubDomain(other, name) }
+	if !ours || slices.ContainsFunc(s.otherZones, closer) {
 		return dns.RcodeRefused
 	}
 	if name == zone.name && (question.Qtype == dns.TypeSOA || question.Qtype == dns.TypeNS) {

@@ -21,7 +21,8 @@ func TestConformanceOfTheExampleHook(t *testing.T) {
 	t.Setenv("DNS_SERVER", bind.Address.Addr().String())
 	t.Setenv("DNS_PORT", strconv.Itoa(int(bind.Address.Port())))
 	t.Setenv("DNS_KEY_FILE", bind.KeyFile)
-	providertest.Run(t, providertest.Subject{Provider: provider("../../examples/hooks", "dns-nsupdate"), Server: bind.Address.String(), Silence: bind.Freeze})
+	providertest.Run(t, providertest.Subject{Provider: provider("../../examples/hooks", "dns-nsupdate"),
+		Server: bind.Address.String(), Silence: bind.Freeze})
 }
 
 func TestFaultyHooksAreNotBelieved(t *testing.T) {
@@ -35,7 +36,8 @@ func TestFaultyHooksAreNotBelieved(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "dns"), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		if err := provider(dir, "dns").Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 1}); err == nil || !strings.Contains(err.Error(), want) {
+		err := provider(dir, "dns").Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 1})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", script, err, want)
 		}
 	}

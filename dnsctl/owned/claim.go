@@ -64,12 +64,14 @@ func (z *Zone) admit(held claim, change dnsctl.Change) error {
 	if cmp.Or(cmp.Compare(change.Epoch, held.epoch), cmp.Compare(change.Version, held.version)) >= 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: the TXT record %s has epoch %d and version %d, and the change %d and %d; if the cluster was made anew or recovered, delete that record",
+	return fmt.Errorf("%w: the TXT record %s has epoch %d and version %d, and the change %d and %d; "+
+		"if the cluster was made anew or recovered, delete that record",
 		dnsctl.ErrStaleEpoch, z.claimName(change.Service), held.epoch, held.version, change.Epoch, change.Version)
 }
 
 func (z *Zone) claimSet(change dnsctl.Change, sums map[string]string) Set {
-	set := Set{Name: z.claimName(change.Service), Type: TXT, TTL: claimTTL, Values: []string{fmt.Sprintf(heading, claimFormat, z.cluster, change.Service, change.Epoch, change.Version)}}
+	set := Set{Name: z.claimName(change.Service), Type: TXT, TTL: claimTTL,
+		Values: []string{fmt.Sprintf(heading, claimFormat, z.cluster, change.Service, change.Epoch, change.Version)}}
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		relative := "@"
 		if name != z.name {

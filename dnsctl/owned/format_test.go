@@ -41,7 +41,8 @@ func TestAFormat1ClaimStillFencesAndOwnsItsRecords(t *testing.T) {
 		t.Errorf("an earlier change gives %v", err)
 	}
 	// A record that is given up is removed only if its sum is still the same.
-	if err := zone.Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 5}); err != nil || !slices.Contains(store.removed, "db.example.com") {
+	if err := zone.Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 5}); err != nil ||
+		!slices.Contains(store.removed, "db.example.com") {
 		t.Errorf("a change with no records removes %v: %v", store.removed, err)
 	}
 }

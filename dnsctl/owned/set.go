@@ -70,7 +70,8 @@ func Host(name string) string { return strings.TrimSuffix(strings.ToLower(name),
 
 // meaning is all of a set but its TTL.
 func (s Set) meaning() string {
-	return fmt.Sprintf("%s %s %q %q %d %s %s %s %s", s.Name, s.Type, slices.Sorted(slices.Values(s.Values)), s.Branch, s.Weight, s.Role, s.Check, s.AliasZone, s.Odd)
+	return fmt.Sprintf("%s %s %q %q %d %s %s %s %s",
+		s.Name, s.Type, slices.Sorted(slices.Values(s.Values)), s.Branch, s.Weight, s.Role, s.Check, s.AliasZone, s.Odd)
 }
 
 func (s Set) content() string { return fmt.Sprintf("%s %d", s.meaning(), s.TTL) }
@@ -98,7 +99,8 @@ func describe(sets []Set) string {
 	}
 	var parts []string
 	for _, set := range sets {
-		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s with a TTL of %ds %s", set.Type, strings.Join(set.Values, " "), set.TTL, set.Odd)))
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s with a TTL of %ds %s",
+			set.Type, strings.Join(set.Values, " "), set.TTL, set.Odd)))
 	}
 	return fmt.Sprintf("%.300s", strings.Join(parts, ", "))
 }

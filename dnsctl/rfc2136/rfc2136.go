@@ -118,7 +118,8 @@ func (s store) checkAlone(ctx context.Context, name string) error {
 	answer, err := s.query(ctx, name, dns.TypeANY)
 	for _, record := range answer {
 		// HINFO is how some servers decline the question.
-		if kind := record.Header().Rrtype; !slices.Contains([]uint16{dns.TypeA, dns.TypeAAAA, dns.TypeCNAME, dns.TypeRRSIG, dns.TypeNSEC, dns.TypeHINFO}, kind) {
+		harmless := []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeCNAME, dns.TypeRRSIG, dns.TypeNSEC, dns.TypeHINFO}
+		if kind := record.Header().Rrtype; !slices.Contains(harmless, kind) {
 			return fmt.Errorf("%s cannot be a CNAME beside its %s record", name, dns.TypeToString[kind])
 		}
 	}
@@ -159,7 +160,8 @@ func (s store) exchange(ctx context.Context, message *dns.Msg, tolerated int) (*
 	reply, _, err := client.ExchangeWithConn(message.SetTsig(dns.Fqdn(key.name), dns.Fqdn(key.algorithm), fudge, time.Now().Unix()), conn)
 	switch {
 	case reply != nil && reply.IsTsig() != nil && reply.IsTsig().Error != 0:
-		return nil, fmt.Errorf("%s answered %s to the key %s; check its name, algorithm and secret, and the clocks", s.Server, dns.RcodeToString[int(reply.IsTsig().Error)], key)
+		return nil, fmt.Errorf("%s answered %s to the key %s; check its name, algorithm and secret, and the clocks",
+			s.Server, dns.RcodeToString[int(reply.IsTsig().Error)], key)
 	case reply != nil && (reply.Rcode == dns.RcodeNotAuth || reply.Rcode == dns.RcodeNotZone):
 		return nil, fmt.Errorf("%s answered %s; it must be the primary of %s", s.Server, dns.RcodeToString[reply.Rcode], s.Zone)
 	case errors.Is(err, dns.ErrSig):
@@ -167,7 +169,8 @@ func (s store) exchange(ctx context.Context, message *dns.Msg, tolerated int) (*
 	case err != nil:
 		return nil, fmt.Errorf("%s did not answer: %w", s.Server, cmp.Or(ctx.Err(), err))
 	case reply.Rcode == dns.RcodeRefused:
-		return nil, fmt.Errorf("%s answered REFUSED; let the key %s query and update the zone's records, with those below _failoverd.%s", s.Server, key.name, s.Zone)
+		return nil, fmt.Errorf("%s answered REFUSED; let the key %s query and update the zone's records, with those below _failoverd.%s",
+			s.Server, key.name, s.Zone)
 	case reply.Rcode == dns.RcodeNXRrset || reply.Rcode == dns.RcodeYXRrset:
 		return nil, fmt.Errorf("%s answered %s, since somebody else has just changed the records", s.Server, dns.RcodeToString[reply.Rcode])
 	case reply.Rcode != dns.RcodeSuccess && reply.Rcode != tolerated:

@@ -18,7 +18,8 @@ import (
 const zone = providertest.Zone
 
 func provider(server, zone, name, secret string) dnsctl.Remote {
-	return New(Options{Zone: zone, Cluster: providertest.Cluster, Server: server, Key: func() (Key, error) { return ParseKey(name, "hmac-sha256", secret) }})
+	return New(Options{Zone: zone, Cluster: providertest.Cluster, Server: server,
+		Key: func() (Key, error) { return ParseKey(name, "hmac-sha256", secret) }})
 }
 
 func TestAgainstBIND(t *testing.T) {
@@ -33,7 +34,8 @@ func TestAgainstBIND(t *testing.T) {
 
 	point := func(name, target, want string) error {
 		t.Helper()
-		failure := remote.Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 1, Records: []dnsctl.Record{{Name: name, TTL: time.Second, Targets: []string{target}}}})
+		failure := remote.Apply(t.Context(), dnsctl.Change{Service: "orders", Epoch: 1,
+			Records: []dnsctl.Record{{Name: name, TTL: time.Second, Targets: []string{target}}}})
 		if got, err := dnsctl.Lookup(t.Context(), server, name); !slices.Equal(got, []string{want}) {
 			t.Errorf("%s is %q (%v), want %s; the change ended with %v", name, got, err, want, failure)
 		}
@@ -80,7 +82,8 @@ func TestUnsignedReplyIsNotBelieved(t *testing.T) {
 	}
 	go func() { ended <- server.ActivateAndServe() }()
 	defer func() { _, _ = listener.Close(), <-ended }()
-	if err := provider(listener.Addr().String(), zone, "key", "c2VjcmV0").Check(t.Context(), "orders"); err == nil || !strings.Contains(err.Error(), "is not signed") {
+	err = provider(listener.Addr().String(), zone, "key", "c2VjcmV0").Check(t.Context(), "orders")
+	if err == nil || !strings.Contains(err.Error(), "is not signed") {
 		t.Errorf("got %v", err)
 	}
 }

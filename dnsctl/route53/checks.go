@@ -95,7 +95,8 @@ func (s session) ensureCheck(ctx context.Context, known map[check]*string, set o
 		return nil, err
 	}
 	// The reference of a deleted check cannot be used again for days.
-	reply, err := s.CreateHealthCheck(ctx, &sdk.CreateHealthCheckInput{CallerReference: new(s.mark(set.Name) + rand.Text()), HealthCheckConfig: config})
+	reply, err := s.CreateHealthCheck(ctx, &sdk.CreateHealthCheckInput{CallerReference: new(s.mark(set.Name) + rand.Text()),
+		HealthCheckConfig: config})
 	if err != nil {
 		return nil, explain(err)
 	} else if reply.HealthCheck == nil {

@@ -72,7 +72,8 @@ func (s session) findZone(ctx context.Context, name string) (*string, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	switch zones := slices.DeleteFunc(page.HostedZones, func(z types.HostedZone) bool { return owned.Host(aws.ToString(z.Name)) != name }); len(zones) {
+	zones := slices.DeleteFunc(page.HostedZones, func(z types.HostedZone) bool { return owned.Host(aws.ToString(z.Name)) != name })
+	switch len(zones) {
 	case 0:
 		return nil, fmt.Errorf("the account has no hosted zone named %s", name)
 	case 1:

@@ -92,7 +92,8 @@ func TestConformance(t *testing.T) {
 
 func TestAliasMovesInOneBatchWithTheOtherRecords(t *testing.T) {
 	r := newRig(t)
-	for i, place := range []struct{ balancer, address, database string }{{"lb-a.example.net", "192.0.2.10", "192.0.2.1"}, {"lb-b.example.net", "192.0.2.20", "192.0.2.2"}} {
+	for i, place := range []struct{ balancer, address, database string }{{"lb-a.example.net", "192.0.2.10", "192.0.2.1"},
+		{"lb-b.example.net", "192.0.2.20", "192.0.2.2"}} {
 		apex := record(zone, place.balancer)
 		apex.Aliases = map[string]string{"lb-a.example.net": "ZA", "lb-b.example.net": "ZB"}
 		for range 2 {

@@ -12,7 +12,8 @@ import (
 
 // encode leaves out the health check.
 func encode(set owned.Set) types.ResourceRecordSet {
-	stored := types.ResourceRecordSet{Name: new(set.Name + "."), Type: types.RRType(set.Type), Failover: types.ResourceRecordSetFailover(set.Role)}
+	stored := types.ResourceRecordSet{Name: new(set.Name + "."), Type: types.RRType(set.Type),
+		Failover: types.ResourceRecordSetFailover(set.Role)}
 	if set.Branch != "" {
 		stored.SetIdentifier = &set.Branch
 	}
@@ -21,7 +22,8 @@ func encode(set owned.Set) types.ResourceRecordSet {
 	}
 	if set.AliasZone != "" {
 		// Route 53 asks that of an alias in a failover pair. Elsewhere it would overrule failoverd.
-		stored.AliasTarget = &types.AliasTarget{DNSName: new(set.Values[0] + "."), HostedZoneId: &set.AliasZone, EvaluateTargetHealth: set.Role != ""}
+		stored.AliasTarget = &types.AliasTarget{DNSName: new(set.Values[0] + "."),
+			HostedZoneId: &set.AliasZone, EvaluateTargetHealth: set.Role != ""}
 		return stored
 	}
 	stored.TTL = new(int64(set.TTL))
@@ -33,7 +35,8 @@ func encode(set owned.Set) types.ResourceRecordSet {
 
 // decode leaves out the health check.
 func decode(stored types.ResourceRecordSet) owned.Set {
-	set := owned.Set{Name: owned.Host(aws.ToString(stored.Name)), Type: owned.Type(stored.Type), TTL: uint32(aws.ToInt64(stored.TTL)), Stored: stored}
+	set := owned.Set{Name: owned.Host(aws.ToString(stored.Name)), Type: owned.Type(stored.Type),
+		TTL: uint32(aws.ToInt64(stored.TTL)), Stored: stored}
 	set.Branch, set.Weight, set.Role = aws.ToString(stored.SetIdentifier), int(aws.ToInt64(stored.Weight)), owned.Role(stored.Failover)
 	if alias := stored.AliasTarget; alias != nil {
 		set.Values, set.AliasZone = []string{owned.Host(aws.ToString(alias.DNSName))}, aws.ToString(alias.HostedZoneId)

@@ -25,7 +25,8 @@ func (f fencer) Fence(ctx context.Context, order fencing.Order) (string, error) 
 	if err := f.Check(ctx); err != nil {
 		return "", err
 	}
-	if err := order.Announce(ctx, fmt.Sprintf("undo what the hook %s did to %s", f.name, cmp.Or(string(order.Node), order.Region))); err != nil {
+	undo := fmt.Sprintf("undo what the hook %s did to %s", f.name, cmp.Or(string(order.Node), order.Region))
+	if err := order.Announce(ctx, undo); err != nil {
 		return "", err
 	}
 	said, err := hook.Ask(ctx, f.dir, f.name, f.args, []string{

@@ -27,7 +27,8 @@ func (l *Lab) moveToDisks() error {
 		if !l.hasDisk(m) {
 			continue
 		}
-		if err := errors.Join(os.MkdirAll(l.disk(m), 0o755), os.Chmod(l.path("disks"), 0o755), mountDisk(l.disk(m), diskSizes[m.Kind])); err != nil {
+		if err := errors.Join(os.MkdirAll(l.disk(m), 0o755), os.Chmod(l.path("disks"), 0o755),
+			mountDisk(l.disk(m), diskSizes[m.Kind])); err != nil {
 			return fmt.Errorf("mounting %s: %w", l.disk(m), err)
 		}
 		if output, err := exec.Command("mv", l.path("nodes", string(m.Name)), l.NodeDir(m.Name)).CombinedOutput(); err != nil {

@@ -94,7 +94,9 @@ func (l *Lab) writeFiles(options Options) error {
 		return err
 	}
 	errs := []error{os.Chmod(l.path("nodes"), 0o755)}
-	hooks := map[string]string{scaleHook: "#!/bin/sh\n# The application of a region serves unless this file says 0.\necho \"$3\" > \"$HOME/instances-$2\"\n"}
+	hooks := map[string]string{
+		scaleHook: "#!/bin/sh\n# The application of a region serves unless this file says 0.\necho \"$3\" > \"$HOME/instances-$2\"\n",
+	}
 	maps.Copy(hooks, options.Hooks)
 	if options.Strategy.ScalesFromZero() {
 		errs = append(errs, os.WriteFile(l.instancesFile(Standby), []byte("0\n"), 0o644), l.HandOver(l.instancesFile(Standby)))

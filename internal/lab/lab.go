@@ -170,7 +170,8 @@ func CheckSystem() error {
 }
 
 func describe(options Options) (d description, err error) {
-	d = description{Members: members(options), Lease: model.Duration(options.Lease), Disks: options.Disks, Detach: options.Detach, Strategy: options.Strategy}
+	d = description{Members: members(options), Lease: model.Duration(options.Lease), Disks: options.Disks,
+		Detach: options.Detach, Strategy: options.Strategy}
 	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}

@@ -24,7 +24,8 @@ func startUnfenced(t *testing.T, l *Lab, node Member) {
 	must.Do(t, l.HandOver(sockets))
 	_, err := l.RunPostgresTool(t.Context(), node, "initdb", "--no-sync", "--auth=trust", "--username=postgres", data)
 	must.Do(t, err)
-	must.Do(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), fmt.Appendf(nil, "local all all trust\nhost all tickets %s trust\n", l.Network.Sources()), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"),
+		fmt.Appendf(nil, "local all all trust\nhost all tickets %s trust\n", l.Network.Sources()), 0o600))
 	_, err = l.RunPostgresTool(t.Context(), node, "pg_ctl", "start", "--pgdata", data, "--log", filepath.Join(data, "log"),
 		"--options", fmt.Sprintf("-h %s -p %d -k %s -c dynamic_shared_memory_type=mmap", l.IP(node), PostgresPort, sockets))
 	must.Do(t, err)

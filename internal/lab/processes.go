@@ -123,7 +123,8 @@ func (l *Lab) start(m Member) error {
 		cmd.Args[1] = string(Agent)
 	}
 	if m.Kind == App {
-		cmd = l.command(context.Background(), l.drctl(), "lab", "app", "--listen", l.Address(m, AppPort).String(), "--instances", l.instancesFile(m.Region))
+		cmd = l.command(context.Background(), l.drctl(), "lab", "app", "--listen", l.Address(m, AppPort).String(),
+			"--instances", l.instancesFile(m.Region))
 		for _, server := range l.dnsServers() {
 			cmd.Args = append(cmd.Args, "--dns", server.String())
 		}

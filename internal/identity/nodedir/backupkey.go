@@ -81,8 +81,10 @@ func findBackupKey(out string, given backup.Key) (backup.Key, error) {
 			case lost && held.CanRead():
 				return key, fmt.Errorf("%s is gone, but %s is a copy of it; copy that back", path, other)
 			case lost:
-				return key, fmt.Errorf("%s is gone, and %s shows that it existed; put back the copy that you kept, or that of a node that runs restore tests\n"+
-					"  to give up every backup so far and start with a new key, remove %s from every directory and use empty repositories", path, other, backupPublicFile)
+				return key, fmt.Errorf("%s is gone, and %s shows that it existed; "+
+					"put back the copy that you kept, or that of a node that runs restore tests\n"+
+					"  to give up every backup so far and start with a new key, remove %s from every directory and use empty repositories",
+					path, other, backupPublicFile)
 			case err == nil && held.String() != key.String():
 				return key, fmt.Errorf("%s has the key %s, but %s has %s; put the right one in %[3]s, and move any other away", other, held, path, key)
 			}

@@ -31,7 +31,8 @@ func wantReaders(t *testing.T, out string, want ...string) string {
 	public := must.Get(adminDir(out).BackupKey()).String()
 	for _, name := range []string{"db1", "db2", "tester"} {
 		dir := must.Get(Open(filepath.Join(out, name)))
-		if key := must.Get(dir.BackupKey()); key.String() != public || key.CanRead() != slices.Contains(want, name) || dir.Standalone != (name == "tester") {
+		if key := must.Get(dir.BackupKey()); key.String() != public || key.CanRead() != slices.Contains(want, name) ||
+			dir.Standalone != (name == "tester") {
 			t.Errorf("%s has the key %s, can read: %t, standalone: %t", name, key, key.CanRead(), dir.Standalone)
 		}
 	}

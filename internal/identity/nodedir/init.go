@@ -105,7 +105,8 @@ func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, e
 	pair, err := readPair(admin, caFile, caKeyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		if used := filesNamed(out, manifestFile); len(used) > 0 {
-			return nil, false, fmt.Errorf("%s is a node directory, but the authority that issued it is gone: %w; put %s back, or choose another directory for a new cluster",
+			return nil, false, fmt.Errorf("%s is a node directory, but the authority that issued it is gone: %w; "+
+				"put %s back, or choose another directory for a new cluster",
 				filepath.Dir(used[0]), err, admin)
 		}
 		authority, err = pki.NewAuthority(cluster)
@@ -117,7 +118,8 @@ func findAuthority(cluster, out string) (authority *pki.Authority, isNew bool, e
 		return nil, false, fmt.Errorf("%s: %w", admin, err)
 	}
 	if authority.Cluster() != cluster {
-		return nil, false, fmt.Errorf("%s holds the directories of cluster %q, not %q; choose another directory", out, authority.Cluster(), cluster)
+		return nil, false, fmt.Errorf("%s holds the directories of cluster %q, not %q; choose another directory",
+			out, authority.Cluster(), cluster)
 	}
 	authority, err = authority.Prolonged(time.Now())
 	return authority, false, err

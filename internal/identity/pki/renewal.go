@@ -128,7 +128,8 @@ func (a *Authority) NewIssuer(server model.MemberName) (KeyPair, error) {
 // HasIssuer reports whether a pair is an issuer of the authority that lasts as long as it does.
 func (a *Authority) HasIssuer(pair KeyPair) bool {
 	issuer, err := LoadAuthority(pair)
-	return err == nil && issuer.signer.Leaf.CheckSignatureFrom(a.signer.Leaf) == nil && issuer.signer.Leaf.NotAfter.Equal(a.signer.Leaf.NotAfter)
+	return err == nil && issuer.signer.Leaf.CheckSignatureFrom(a.signer.Leaf) == nil &&
+		issuer.signer.Leaf.NotAfter.Equal(a.signer.Leaf.NotAfter)
 }
 
 // Prolonged returns the authority as it is, or near its end with a later one.

@@ -38,7 +38,8 @@ func TestRenewalChangesOnlyTheDatesAndReachesSettingsInUse(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	for what, other := range map[string]*Credentials{
-		"another member's": must.Get(ca.Credentials(s1)), "an expired": expired(ca, db1), "another cluster's": must.Get(must.Get(NewAuthority("shop")).Credentials(db1)),
+		"another member's": must.Get(ca.Credentials(s1)), "an expired": expired(ca, db1),
+		"another cluster's": must.Get(must.Get(NewAuthority("shop")).Credentials(db1)),
 	} {
 		if creds.Adopt(other) == nil {
 			t.Errorf("%s certificate was adopted", what)

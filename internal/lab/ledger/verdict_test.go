@@ -56,9 +56,10 @@ func TestOverlapAndResoldSeatsAcrossManyMoves(t *testing.T) {
 		overlap time.Duration
 		resold  int
 	}{
-		"there and back":       {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 5, 6), unanswered}, 0, 0},
-		"a lost sale":          {Entries{sale(1, "db1", 1, 2), sale(1, "db2", 3, 4)}, 0, 1},
-		"a late second writer": {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 6, 7), sale(3, "db2", 5, 8)}, 2 * time.Second, 1},
+		"there and back": {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 5, 6), unanswered}, 0, 0},
+		"a lost sale":    {Entries{sale(1, "db1", 1, 2), sale(1, "db2", 3, 4)}, 0, 1},
+		"a late second writer": {Entries{sale(1, "db1", 1, 2), sale(2, "db2", 3, 4), sale(3, "db1", 6, 7), sale(3, "db2", 5, 8)},
+			2 * time.Second, 1},
 	} {
 		if overlap, resold := test.entries.Overlap(), len(test.entries.Resold()); overlap != test.overlap || resold != test.resold {
 			t.Errorf("%s: an overlap of %s and %d resold, want %s and %d", name, overlap, resold, test.overlap, test.resold)

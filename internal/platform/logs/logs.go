@@ -59,7 +59,8 @@ func (h handler) Handle(ctx context.Context, line slog.Record) error {
 		scope.Step = ""
 	}
 	known := map[string]slog.Value{
-		"service": slog.AnyValue(scope.Service), "epoch": slog.AnyValue(scope.Epoch), "run": slog.AnyValue(scope.Run), "step": slog.AnyValue(scope.Step),
+		"service": slog.AnyValue(scope.Service), "epoch": slog.AnyValue(scope.Epoch),
+		"run": slog.AnyValue(scope.Run), "step": slog.AnyValue(scope.Step),
 	}
 	whole := slog.NewRecord(line.Time, line.Level, line.Message, line.PC)
 	for _, key := range keys {

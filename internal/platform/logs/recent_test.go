@@ -14,7 +14,8 @@ func TestTheCopyOfTheLogsHasEventsAndNothingOfTheUsers(t *testing.T) {
 	dir := t.TempDir()
 	handler, keep := NewRecent(dir)
 	log := slog.New(handler).With("agent", "db1")
-	log.Warn("cannot archive WAL", "repository", "main", "error", errors.New("put: https://planted@host: connection refused"), "output", "planted", "tries", 3)
+	log.Warn("cannot archive WAL", "repository", "main", "error", errors.New("put: https://planted@host: connection refused"),
+		"output", "planted", "tries", 3)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	keep(ended)

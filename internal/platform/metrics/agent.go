@@ -8,9 +8,11 @@ import (
 )
 
 var (
-	agentInfo  = family{"agent_info", "Always 1. The phase is what the agent says that its node is doing.", []string{"member", "service", "phase"}}
+	agentInfo = family{"agent_info", "Always 1. The phase is what the agent says that its node is doing.",
+		[]string{"member", "service", "phase"}}
 	agentEpoch = family{"agent_epoch", "The epoch that the agent has acted on.", []string{"member", "service"}}
-	agentLease = family{"agent_lease_remaining_seconds", "How long the primary may go on writing with no further renewal.", []string{"member", "service"}}
+	agentLease = family{"agent_lease_remaining_seconds", "How long the primary may go on writing with no further renewal.",
+		[]string{"member", "service"}}
 )
 
 // Agent is what an agent knows at one moment.

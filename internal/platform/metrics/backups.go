@@ -9,19 +9,24 @@ import (
 )
 
 var (
-	backupSuccess = family{"backup_last_success_timestamp_seconds", "When the newest backup in a repository began.", []string{"service", "repository"}}
-	backupDue     = family{"backup_due_timestamp_seconds", "When the schedule calls for the backup after the newest.", []string{"service", "repository"}}
+	backupSuccess = family{"backup_last_success_timestamp_seconds", "When the newest backup in a repository began.",
+		[]string{"service", "repository"}}
+	backupDue = family{"backup_due_timestamp_seconds", "When the schedule calls for the backup after the newest.",
+		[]string{"service", "repository"}}
 
 	archiveHealthy = family{
 		"archive_healthy", "1 if the primary's WAL reaches a repository, which has no damage and can be restored to its end.",
 		[]string{"service", "repository"},
 	}
-	archiveBacklog = family{"archive_backlog_bytes", "The primary's WAL that a repository lacks, with the segment that is being written.", []string{"service", "repository"}}
-	archiveLag     = family{"archive_lag_seconds", "How long the primary has had WAL for a repository and copied none.", []string{"service", "repository"}}
+	archiveBacklog = family{"archive_backlog_bytes", "The primary's WAL that a repository lacks, with the segment that is being written.",
+		[]string{"service", "repository"}}
+	archiveLag = family{"archive_lag_seconds", "How long the primary has had WAL for a repository and copied none.",
+		[]string{"service", "repository"}}
 
 	testSuccess = family{"restore_test_last_success_timestamp_seconds", "When the last restore test that passed ended.", []string{"service"}}
 	testPassed  = family{"restore_test_passed", "1 if the last restore test passed.", []string{"service"}}
-	testDue     = family{"restore_test_due_timestamp_seconds", "When the schedule calls for the restore test after the last one.", []string{"service"}}
+	testDue     = family{"restore_test_due_timestamp_seconds",
+		"When the schedule calls for the restore test after the last one.", []string{"service"}}
 )
 
 func writeBackups(s *sheet, view policy.View) {

@@ -102,7 +102,8 @@ func TestRulesFireAndStayQuiet(t *testing.T) {
 	promtool(t, "", "test", "rules", ruleTestsFile)
 	cases := string(read(t, ruleTestsFile))
 	for _, r := range alerts(t) {
-		if !strings.Contains(cases, fmt.Sprintf("alertname=%q", r.Alert)) || r.Labels["severity"] == "" || r.Annotations["summary"] == "" || r.Annotations["action"] == "" {
+		if !strings.Contains(cases, fmt.Sprintf("alertname=%q",
+			r.Alert)) || r.Labels["severity"] == "" || r.Annotations["summary"] == "" || r.Annotations["action"] == "" {
 			t.Errorf("%s lacks a case in which it fires, a severity, a summary or an action", r.Alert)
 		}
 	}

@@ -10,20 +10,26 @@ import (
 
 var (
 	serviceUp = family{"service_up", "1 if a service that has once served is in no outage.", []string{"service"}}
-	downtime  = family{"service_downtime_ratio", "The share of a window, ending now, in which a service was down.", []string{"service", "window"}}
+	downtime  = family{"service_downtime_ratio", "The share of a window, ending now, in which a service was down.",
+		[]string{"service", "window"}}
 
 	drillSuccess = family{"drill_last_success_timestamp_seconds", "When a drill last passed.", []string{"service", "drill", "kind"}}
 	drillPassed  = family{"drill_passed", "1 if a drill passed the last time that it ran.", []string{"service", "drill", "kind"}}
 
 	runEnded     = family{"last_run_timestamp_seconds", "When the last run of a kind ended.", []string{"service", "kind"}}
 	runSucceeded = family{"last_run_succeeded", "1 if the last run of a kind succeeded.", []string{"service", "kind"}}
-	stepDuration = family{"last_run_step_duration_seconds", "How long a step of the last run of a kind took.", []string{"service", "kind", "step"}}
+	stepDuration = family{"last_run_step_duration_seconds", "How long a step of the last run of a kind took.",
+		[]string{"service", "kind", "step"}}
 
-	measuredAt           = family{"measured_timestamp_seconds", "When the last measured recovery of a kind ended.", []string{"service", "kind"}}
-	measuredRTO          = family{"measured_rto_seconds", "How long the last measured recovery of a kind took.", []string{"service", "kind"}}
-	measuredRPO          = family{"measured_rpo_seconds", "The writing time that the last measured recovery of a kind lost; for a move, its bound.", []string{"service", "kind"}}
-	measuredRTOObjective = family{"measured_rto_objective_seconds", "The RTO that the last measured recovery of a kind was held to.", []string{"service", "kind"}}
-	measuredRPOObjective = family{"measured_rpo_objective_seconds", "The RPO that the last measured recovery of a kind was held to.", []string{"service", "kind"}}
+	measuredAt = family{"measured_timestamp_seconds", "When the last measured recovery of a kind ended.",
+		[]string{"service", "kind"}}
+	measuredRTO = family{"measured_rto_seconds", "How long the last measured recovery of a kind took.", []string{"service", "kind"}}
+	measuredRPO = family{"measured_rpo_seconds",
+		"The writing time that the last measured recovery of a kind lost; for a move, its bound.", []string{"service", "kind"}}
+	measuredRTOObjective = family{"measured_rto_objective_seconds", "The RTO that the last measured recovery of a kind was held to.",
+		[]string{"service", "kind"}}
+	measuredRPOObjective = family{"measured_rpo_objective_seconds", "The RPO that the last measured recovery of a kind was held to.",
+		[]string{"service", "kind"}}
 )
 
 // windows are those of the burn-rate alerts and the error budget. The servers work them
@@ -32,7 +38,8 @@ var (
 var windows = []struct {
 	name   string
 	length time.Duration
-}{{"5m", 5 * time.Minute}, {"30m", 30 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour}, {"3d", 72 * time.Hour}, {"30d", 720 * time.Hour}}
+}{{"5m", 5 * time.Minute}, {"30m", 30 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour},
+	{"3d", 72 * time.Hour}, {"30d", 720 * time.Hour}}
 
 func writeHistory(s *sheet, view policy.View) {
 	service, history := string(view.Name), view.History
@@ -52,7 +59,8 @@ func writeHistory(s *sheet, view policy.View) {
 			s.flag(&drillPassed, last.Succeeded(), service, string(name), string(drill.Kind))
 		}
 	}
-	for _, kind := range []model.RecordKind{model.RecordFailover, model.RecordSwitchover, model.RecordReplace, model.RecordDrill, model.RecordTest} {
+	for _, kind := range []model.RecordKind{model.RecordFailover, model.RecordSwitchover,
+		model.RecordReplace, model.RecordDrill, model.RecordTest} {
 		if last, _ := latest(history, func(r *model.Record) bool { return r.Kind == kind }); last.Kind != "" {
 			writeRun(s, service, last)
 		}

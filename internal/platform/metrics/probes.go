@@ -12,10 +12,13 @@ import (
 )
 
 var (
-	probeSuccess = family{"probe_success", "1 if the server's last call to a target succeeded.", []string{"member", "service", "kind", "region", "node"}}
-	probeLast    = family{"probe_last_duration_seconds", "How long the server's last call to a target took.", []string{"member", "service", "kind", "region", "node"}}
+	probeSuccess = family{"probe_success", "1 if the server's last call to a target succeeded.",
+		[]string{"member", "service", "kind", "region", "node"}}
+	probeLast = family{"probe_last_duration_seconds", "How long the server's last call to a target took.",
+		[]string{"member", "service", "kind", "region", "node"}}
 	// probeDuration is a histogram. It leaves out the service, or it would be most of a large cluster's series.
-	probeDuration = family{"probe_duration_seconds", "How long the server's successful probes of a region took.", []string{"member", "kind", "region"}}
+	probeDuration = family{"probe_duration_seconds", "How long the server's successful probes of a region took.",
+		[]string{"member", "kind", "region"}}
 
 	probeBuckets = [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
 )

@@ -67,12 +67,14 @@ func eventfulHistory() model.History {
 		steps = append(steps, model.Span{Name: name, Length: seconds(i)})
 	}
 	return model.History{Since: ago(100_000), Records: []model.Record{
-		{Kind: model.RecordTest, ID: 1, Ended: ago(9000), Status: "succeeded", Objectives: objectives, RTO: new(seconds(40)), RPO: new(seconds(3))},
+		{Kind: model.RecordTest, ID: 1, Ended: ago(9000), Status: "succeeded", Objectives: objectives,
+			RTO: new(seconds(40)), RPO: new(seconds(3))},
 		{Kind: model.RecordTest, ID: 2, Ended: ago(8000), Status: "failed"},
 		{Kind: model.RecordDrill, ID: 1, Ended: ago(7000), Status: "succeeded", Objectives: objectives, Drill: &measured},
 		{Kind: model.RecordDrill, ID: 2, Ended: ago(6000), Status: "failed", Drill: &drill},
 		{Kind: model.RecordOutage, ID: 3, Started: ago(315), Ended: ago(285)},
-		{Kind: model.RecordFailover, ID: 3, Ended: ago(280), Status: "succeeded", To: model.Placement{Region: "a"}, Objectives: objectives, TTL: seconds(5), RPO: new(seconds(6)), Steps: steps},
+		{Kind: model.RecordFailover, ID: 3, Ended: ago(280), Status: "succeeded", To: model.Placement{Region: "a"},
+			Objectives: objectives, TTL: seconds(5), RPO: new(seconds(6)), Steps: steps},
 	}}
 }
 
@@ -85,7 +87,8 @@ func serverScene(t testing.TB, services int) Server {
 	topology, err := config.Parse("f.yaml", []byte(file))
 	must.Do(t, err)
 	server := Server{
-		Member: member(t, model.RoleServer, "s1"), Leading: true, Vouches: true, State: new(state.State), Probes: new(Probes), Up: []model.MemberName{"s1", "s2"},
+		Member: member(t, model.RoleServer, "s1"), Leading: true, Vouches: true, State: new(state.State),
+		Probes: new(Probes), Up: []model.MemberName{"s1", "s2"},
 		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]notify.BreakerState{"pager": notify.NewBreaker().State()},
 	}
 	commit := func(command state.Command) {
@@ -106,7 +109,8 @@ func serverScene(t testing.TB, services int) Server {
 	}
 	server.View = func(name model.ServiceName) policy.View {
 		view := policy.NewView(server.State, name, now)
-		view.Reports[view.Holder] = model.Report{Epoch: 1, Phase: model.PhasePrimary, Archives: []model.ArchiveReport{{Repository: "main", Backlog: 1000, Waited: seconds(2)}}}
+		view.Reports[view.Holder] = model.Report{Epoch: 1, Phase: model.PhasePrimary,
+			Archives: []model.ArchiveReport{{Repository: "main", Backlog: 1000, Waited: seconds(2)}}}
 		view.Reports[view.Spec.NodeNames()[1]] = model.Report{Epoch: 1, Phase: model.PhaseStandby, Renewed: true, Stamp: now, CaughtUp: ago(3),
 			Kept: []model.KeptDir{{Bytes: 300}, {Bytes: 400}}}
 		return view

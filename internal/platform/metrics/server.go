@@ -14,8 +14,10 @@ var (
 	serverLeader = family{"server_leader", "1 if the server leads.", []string{"member"}}
 	serverIndex  = family{"server_state_index", "The Raft index of the last change in the server's state.", []string{"member"}}
 	serverStale  = family{"server_stale", "1 if the server lacks a leader's current state.", []string{"member"}}
-	leaseLeft    = family{"lease_remaining_seconds", "What is left of the primary's lease, by the last renewal that reached the server.", []string{"member", "service"}}
-	breakerState = family{"notification_breaker_state", "1 for the state of the leader's circuit breaker for a channel, and 0 for the others.", []string{"member", "channel", "state"}}
+	leaseLeft    = family{"lease_remaining_seconds", "What is left of the primary's lease, by the last renewal that reached the server.",
+		[]string{"member", "service"}}
+	breakerState = family{"notification_breaker_state",
+		"1 for the state of the leader's circuit breaker for a channel, and 0 for the others.", []string{"member", "channel", "state"}}
 
 	serverUp = family{"server_up", "1 if a server of the topology is heard from.", []string{"server", "region"}}
 	queued   = family{"notifications_queued", "The notifications that wait for a channel.", []string{"channel"}}

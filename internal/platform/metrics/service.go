@@ -9,22 +9,29 @@ import (
 )
 
 var (
-	serviceInfo     = family{"service_info", "Always 1. The labels say where a service is and how it is protected.", []string{"service", "region", "primary", "mode", "strategy", "durability"}}
+	serviceInfo = family{"service_info", "Always 1. The labels say where a service is and how it is protected.",
+		[]string{"service", "region", "primary", "mode", "strategy", "durability"}}
 	serviceState    = family{"service_state", "1 for the state of a service, and 0 for the others.", []string{"service", "state"}}
 	serviceEpoch    = family{"service_epoch", "The epoch of a service, which grows with each new right to write.", []string{"service"}}
 	serviceWarnings = family{"service_warnings", "The warnings that drctl status shows for a service.", []string{"service"}}
 	serviceLease    = family{"service_lease_seconds", "The length of a service's lease.", []string{"service"}}
-	leaseSuspended  = family{"service_lease_suspended", "1 while the primary may run with no lease, so that a failover needs its agent or a person.", []string{"service"}}
+	leaseSuspended  = family{"service_lease_suspended",
+		"1 while the primary may run with no lease, so that a failover needs its agent or a person.", []string{"service"}}
 
-	rtoObjective          = family{"service_rto_objective_seconds", "The longest outage that a service's objectives allow.", []string{"service"}}
-	rpoObjective          = family{"service_rpo_objective_seconds", "The most writing time that a service's objectives allow to be lost.", []string{"service"}}
-	availabilityObjective = family{"service_availability_objective_ratio", "The share of the time in which a service should serve.", []string{"service"}}
+	rtoObjective = family{"service_rto_objective_seconds",
+		"The longest outage that a service's objectives allow.", []string{"service"}}
+	rpoObjective = family{"service_rpo_objective_seconds",
+		"The most writing time that a service's objectives allow to be lost.", []string{"service"}}
+	availabilityObjective = family{"service_availability_objective_ratio",
+		"The share of the time in which a service should serve.", []string{"service"}}
 
-	serviceUnprotected = family{"service_unprotected", "How many unlogged tables with data, asynchronous writers and unsafe settings a service has.", []string{"service", "kind"}}
+	serviceUnprotected = family{"service_unprotected",
+		"How many unlogged tables with data, asynchronous writers and unsafe settings a service has.", []string{"service", "kind"}}
 
 	readinessFailing = family{"readiness_failing_checks", "The readiness checks that failed when they were last run.", []string{"service"}}
 
-	nodeInfo = family{"node_info", "Always 1. The role is what the cluster wants of a node, and the phase is what it is doing.", []string{"service", "node", "region", "role", "phase"}}
+	nodeInfo = family{"node_info", "Always 1. The role is what the cluster wants of a node, and the phase is what it is doing.",
+		[]string{"service", "node", "region", "role", "phase"}}
 	nodeUp   = family{"node_up", "1 if a node's agent is heard from.", []string{"service", "node", "region"}}
 	keptDirs = family{"kept_directories", "The data directories that a node has set aside.", []string{"service", "node", "region"}}
 	keptSize = family{"kept_bytes", "The room that a node's kept data directories take.", []string{"service", "node", "region"}}
@@ -33,7 +40,8 @@ var (
 
 func writeService(s *sheet, view policy.View) {
 	service, status, here := string(view.Name), monitor.Status(view), view.Here()
-	s.set(&serviceInfo, 1, service, string(here.Region), string(here.Node), string(status.Mode), string(view.Spec.Strategy), string(status.Durability))
+	s.set(&serviceInfo, 1, service, string(here.Region), string(here.Node), string(status.Mode),
+		string(view.Spec.Strategy), string(status.Durability))
 	for _, state := range model.ServiceStates {
 		s.flag(&serviceState, state == status.State, service, string(state))
 	}

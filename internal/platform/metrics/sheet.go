@@ -56,12 +56,14 @@ func (s *sheet) moment(f *family, t time.Time, labels ...string) {
 }
 
 var (
-	buildInfo = family{"build_info", "Always 1. The labels say which build a member runs.", []string{"member", "role", "version", "revision", "goversion"}}
-	ready     = family{"ready", "1 if the member passes its readiness check.", []string{"member"}}
+	buildInfo = family{"build_info", "Always 1. The labels say which build a member runs.",
+		[]string{"member", "role", "version", "revision", "goversion"}}
+	ready = family{"ready", "1 if the member passes its readiness check.", []string{"member"}}
 
 	certificateExpiry = family{"certificate_expiry_timestamp_seconds", "When the member's certificate expires.", []string{"member"}}
 	certificateLife   = family{"certificate_lifetime_seconds", "How long the member's certificate is valid for in all.", []string{"member"}}
-	authorityExpiry   = family{"authority_expiry_timestamp_seconds", "When the member's copy of the cluster's authority expires.", []string{"member"}}
+	authorityExpiry   = family{"authority_expiry_timestamp_seconds",
+		"When the member's copy of the cluster's authority expires.", []string{"member"}}
 )
 
 // Member is what servers and agents both tell of themselves.

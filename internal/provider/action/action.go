@@ -59,7 +59,8 @@ func HTTP(ctx context.Context, nodeDir string, with runbooks.Parameters, scene S
 	if err != nil {
 		return "", err
 	}
-	request := webhook.Request{Method: with.Method, URL: urlOf(with, scene.To.Region), Body: []byte(with.Body), Token: token, Status: with.Status}
+	request := webhook.Request{Method: with.Method, URL: urlOf(with, scene.To.Region),
+		Body: []byte(with.Body), Token: token, Status: with.Status}
 	if request.URL == "" {
 		return "", runbooks.Permanent(fmt.Errorf("it has no URL for %s", scene.To.Region))
 	}

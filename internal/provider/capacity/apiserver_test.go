@@ -53,15 +53,19 @@ func startAPIServer(t *testing.T) apiServer {
 	}
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must.Do(t, err)
-	must.Do(t, os.WriteFile(filepath.Join(s.dir, "sa.key"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
-	must.Do(t, os.WriteFile(filepath.Join(s.dir, "tokens.csv"), []byte(adminToken+",admin,1,system:masters\n"+ownToken+",failoverd,2\n"), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(s.dir, "sa.key"),
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
+	must.Do(t, os.WriteFile(filepath.Join(s.dir, "tokens.csv"),
+		[]byte(adminToken+",admin,1,system:masters\n"+ownToken+",failoverd,2\n"), 0o600))
 	client, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
 	run("etcd", "--data-dir=etcd", "--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	_, port, _ := net.SplitHostPort(s.address)
-	run("kube-apiserver", "--etcd-servers="+client, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+	run("kube-apiserver", "--etcd-servers="+client, "--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--secure-port="+port, "--cert-dir=certs", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
-		"--service-account-issuer=https://"+s.address, "--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC")
+		"--service-account-issuer=https://"+s.address, "--service-cluster-ip-range=10.0.0.0/24",
+		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC")
 	eventually(t, func() error {
 		certificate, err := os.ReadFile(filepath.Join(s.dir, "certs", "apiserver.crt"))
 		if err != nil {

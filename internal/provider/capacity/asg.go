@@ -31,7 +31,8 @@ func (g group) client(ctx context.Context) (*autoscaling.Client, error) {
 }
 
 func (g group) describe(ctx context.Context, client *autoscaling.Client) (types.AutoScalingGroup, error) {
-	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(client, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{g.name}},
+	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(client,
+		&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{g.name}},
 		func(options *autoscaling.DescribeAutoScalingGroupsPaginatorOptions) {
 			options.StopOnDuplicateToken = true
 		})
@@ -62,7 +63,8 @@ func (g group) read(ctx context.Context) (reading api.Reading, stuck bool, err e
 	if err != nil {
 		return reading, false, err
 	}
-	reading.Size = model.Size{Desired: int(aws.ToInt32(found.DesiredCapacity)), Bounded: true, Min: int(aws.ToInt32(found.MinSize)), Max: int(aws.ToInt32(found.MaxSize))}
+	reading.Size = model.Size{Desired: int(aws.ToInt32(found.DesiredCapacity)), Bounded: true,
+		Min: int(aws.ToInt32(found.MinSize)), Max: int(aws.ToInt32(found.MaxSize))}
 	for _, instance := range found.Instances {
 		if instance.LifecycleState == types.LifecycleStateInService && aws.ToString(instance.HealthStatus) == "Healthy" {
 			// With weights, the sizes are in their units.
@@ -83,7 +85,8 @@ func (g group) read(ctx context.Context) (reading api.Reading, stuck bool, err e
 
 // lastFailure is why the latest activity failed. It only explains, so it has no error of its own.
 func (g group) lastFailure(ctx context.Context, client *autoscaling.Client) string {
-	latest, err := client.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.name, MaxRecords: new(int32(1))})
+	latest, err := client.DescribeScalingActivities(ctx,
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.name, MaxRecords: new(int32(1))})
 	if err != nil || len(latest.Activities) == 0 || latest.Activities[0].StatusCode != types.ScalingActivityStatusCodeFailed {
 		return ""
 	}

@@ -122,7 +122,8 @@ func conformAsScaler(t *testing.T, setUp func(*testing.T, behaviour) subject) {
 	})
 	t.Run("says why it failed", func(t *testing.T) {
 		s := setUp(t, fails)
-		if err := s.new(s.spec).Scale(t.Context(), request); err == nil || !strings.HasPrefix(err.Error(), s.failure) || !strings.Contains(err.Error(), s.cause) {
+		err := s.new(s.spec).Scale(t.Context(), request)
+		if err == nil || !strings.HasPrefix(err.Error(), s.failure) || !strings.Contains(err.Error(), s.cause) {
 			t.Errorf("got %v, want %s%s", err, s.failure, s.cause)
 		}
 	})

@@ -112,7 +112,8 @@ func (c ecsCalls) describe(ctx context.Context) (types.Service, error) {
 	case len(found.Services) == 0 || aws.ToString(found.Services[0].Status) != "ACTIVE":
 		return types.Service{}, fmt.Errorf("the ECS cluster %s in %s has no active service %s", c.cluster, c.access.Region, c.name)
 	case found.Services[0].SchedulingStrategy == types.SchedulingStrategyDaemon:
-		return types.Service{}, fmt.Errorf("the ECS service %s is a daemon, which has no count to set; scale its cluster's Auto Scaling group", c.name)
+		return types.Service{}, fmt.Errorf("the ECS service %s is a daemon, which has no count to set; scale its cluster's Auto Scaling group",
+			c.name)
 	}
 	return found.Services[0], nil
 }
@@ -126,7 +127,8 @@ func (c ecsCalls) resource() string { return "service/" + c.cluster + "/" + c.na
 
 func (c ecsCalls) bounds(ctx context.Context) (model.Size, error) {
 	pages := scaling.NewDescribeScalableTargetsPaginator(c.scaling, &scaling.DescribeScalableTargetsInput{
-		ServiceNamespace: scalingtypes.ServiceNamespaceEcs, ScalableDimension: scalingtypes.ScalableDimensionECSServiceDesiredCount, ResourceIds: []string{c.resource()},
+		ServiceNamespace: scalingtypes.ServiceNamespaceEcs, ScalableDimension: scalingtypes.ScalableDimensionECSServiceDesiredCount,
+		ResourceIds: []string{c.resource()},
 	}, func(options *scaling.DescribeScalableTargetsPaginatorOptions) { options.StopOnDuplicateToken = true })
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -142,7 +144,8 @@ func (c ecsCalls) bounds(ctx context.Context) (model.Size, error) {
 
 func (c ecsCalls) register(ctx context.Context, change api.Resize) error {
 	_, err := c.scaling.RegisterScalableTarget(ctx, &scaling.RegisterScalableTargetInput{
-		ServiceNamespace: scalingtypes.ServiceNamespaceEcs, ScalableDimension: scalingtypes.ScalableDimensionECSServiceDesiredCount, ResourceId: new(c.resource()),
+		ServiceNamespace: scalingtypes.ServiceNamespaceEcs, ScalableDimension: scalingtypes.ScalableDimensionECSServiceDesiredCount,
+		ResourceId:  new(c.resource()),
 		MinCapacity: ifChanged(change.From.Min, change.To.Min), MaxCapacity: ifChanged(change.From.Max, change.To.Max),
 	})
 	return err

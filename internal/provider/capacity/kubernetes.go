@@ -110,7 +110,8 @@ func (r replicas) Read(ctx context.Context) (reading api.Reading, err error) {
 		return reading, err
 	}
 	hpa, err := c.autoscaler(ctx)
-	reading.Size = model.Size{Desired: workload.Spec.Replicas, Bounded: hpa.Metadata.Name != "", Min: hpa.Spec.MinReplicas, Max: hpa.Spec.MaxReplicas}
+	reading.Size = model.Size{Desired: workload.Spec.Replicas, Bounded: hpa.Metadata.Name != "",
+		Min: hpa.Spec.MinReplicas, Max: hpa.Spec.MaxReplicas}
 	reading.LowestMin, reading.Trouble = 1, workload.failure()
 	// The status of an earlier generation may count pods that are being removed.
 	if workload.Status.ObservedGeneration >= workload.Metadata.Generation {

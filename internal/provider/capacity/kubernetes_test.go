@@ -65,8 +65,9 @@ func (w realWorkload) reconcile() error {
 	if w.pods.Stuck() {
 		conditions = fmt.Sprintf(`[{"type":"ReplicaFailure","status":"True","message":%q}]`, fake.NoRoom)
 	}
-	_, err = w.server.call(http.MethodPatch, w.path+"/status", fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":%d,"readyReplicas":%d,"conditions":%s}}`,
-		workload.Metadata.Generation, desired, w.pods.Ready(), conditions))
+	_, err = w.server.call(http.MethodPatch, w.path+"/status",
+		fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":%d,"readyReplicas":%d,"conditions":%s}}`,
+			workload.Metadata.Generation, desired, w.pods.Ready(), conditions))
 	return err
 }
 
@@ -74,7 +75,8 @@ func (s apiServer) rig(kind string) func(*testing.T, model.Size) rig {
 	return func(t *testing.T, size model.Size) rig {
 		collection := realApps + "/" + strings.ToLower(kind) + "s"
 		w := realWorkload{t, s, collection + "/" + fake.Name, fake.NewFleet(model.Size{Desired: size.Desired}, startDelay), new(sync.Mutex)}
-		s.do(t, http.MethodPost, collection, `{metadata: {name: web}, spec: {replicas: %d, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+		s.do(t, http.MethodPost, collection, `{metadata: {name: web}, spec: {replicas: %d, selector: {matchLabels: {app: web}},
+			template: {metadata: {labels: {app: web}},
   spec: {containers: [{name: web, image: web, resources: {requests: {cpu: 250m}}}]}}}}`, size.Desired)
 		t.Cleanup(func() { s.do(t, http.MethodDelete, w.path, "") })
 		if size.Bounded {
@@ -95,7 +97,8 @@ func (s apiServer) rig(kind string) func(*testing.T, model.Size) rig {
 }
 
 func (s apiServer) autoscale(t *testing.T, name, kind string, size model.Size) {
-	s.do(t, http.MethodPost, realAutoscalers, `{metadata: {name: %s}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %[1]s}, minReplicas: %[3]d, maxReplicas: %d}}`,
+	s.do(t, http.MethodPost, realAutoscalers,
+		`{metadata: {name: %s}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %[1]s}, minReplicas: %[3]d, maxReplicas: %d}}`,
 		name, kind, size.Min, size.Max)
 }
 
@@ -105,7 +108,8 @@ func TestRealKubernetes(t *testing.T) {
 	must.Do(t, err)
 	s.do(t, http.MethodPost, "/api/v1/namespaces", "metadata: {name: %s}", fake.Cluster)
 	s.do(t, http.MethodPost, realRBAC+"/roles", "%s", regexp.MustCompile("apiVersion: rbac[^`]+").Find(manual))
-	s.do(t, http.MethodPost, realRBAC+"/rolebindings", "{metadata: {name: failoverd}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: User, name: failoverd}]}")
+	s.do(t, http.MethodPost, realRBAC+"/rolebindings",
+		"{metadata: {name: failoverd}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: User, name: failoverd}]}")
 	// These fill the first page.
 	for i := range 201 {
 		s.autoscale(t, fmt.Sprint("other-", i), "Deployment", idle)
@@ -119,8 +123,10 @@ func TestRealKubernetes(t *testing.T) {
 	t.Run("a quota bounds the headroom", func(t *testing.T) {
 		r := s.rig("Deployment")(t, idle)
 		s.do(t, http.MethodPost, realCore+"/resourcequotas", "{metadata: {name: team}, spec: {hard: {requests.cpu: 2}}}")
-		s.do(t, http.MethodPatch, realCore+"/resourcequotas/team/status", `{"status":{"hard":{"requests.cpu":"2"},"used":{"requests.cpu":"500m"}}}`)
-		if room, err := r.open().Headroom(t.Context()); err != nil || room != (model.Headroom{Most: 8, Limit: "the quota team limits requests.cpu"}) {
+		s.do(t, http.MethodPatch, realCore+"/resourcequotas/team/status",
+			`{"status":{"hard":{"requests.cpu":"2"},"used":{"requests.cpu":"500m"}}}`)
+		if room, err := r.open().Headroom(t.Context()); err != nil ||
+			room != (model.Headroom{Most: 8, Limit: "the quota team limits requests.cpu"}) {
 			t.Errorf("got %+v, %v", room, err)
 		}
 	})
@@ -129,7 +135,8 @@ func TestRealKubernetes(t *testing.T) {
 		t.Setenv("KUBERNETES_SERVICE_HOST", host)
 		t.Setenv("KUBERNETES_SERVICE_PORT", port)
 		s.do(t, http.MethodPost, realCore+"/serviceaccounts", "metadata: {name: failoverd}")
-		s.do(t, http.MethodPost, realRBAC+"/rolebindings", "{metadata: {name: pod}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: ServiceAccount, name: failoverd, namespace: shop}]}")
+		s.do(t, http.MethodPost, realRBAC+"/rolebindings",
+			"{metadata: {name: pod}, roleRef: {kind: Role, name: failoverd}, subjects: [{kind: ServiceAccount, name: failoverd, namespace: shop}]}")
 		issued, err := s.call(http.MethodPost, realCore+"/serviceaccounts/failoverd/token", "spec: {}")
 		must.Do(t, err)
 		dir := t.TempDir()

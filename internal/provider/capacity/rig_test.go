@@ -86,7 +86,8 @@ func (r rig) open() Driver { return Open(r.workload, r.access, r.nodeDir) }
 // raiser waits for all of its count, and saves sizes to nowhere.
 func (r rig) raiser() Raiser {
 	return Raiser{
-		Spec:     model.Capacity{Driver: r.driver, Workloads: map[model.RegionName]model.Workload{request.Region: r.workload}, Ready: 100, Timeout: model.Duration(time.Minute)},
+		Spec: model.Capacity{Driver: r.driver, Workloads: map[model.RegionName]model.Workload{request.Region: r.workload},
+			Ready: 100, Timeout: model.Duration(time.Minute)},
 		Workload: r.open(), Save: func(context.Context, model.Size) error { return nil },
 	}
 }

@@ -14,7 +14,8 @@ import (
 func TestWebhookHeaders(t *testing.T) {
 	seen := make(chan string, 1)
 	spec := webhookAt(t, func(_ http.ResponseWriter, r *http.Request) {
-		seen <- strings.Join([]string{r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), r.Header.Get("Authorization")}, " ")
+		seen <- strings.Join([]string{r.Method, r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), r.Header.Get("Authorization")},
+			" ")
 	})
 	dir := t.TempDir()
 	must.Do(t, os.WriteFile(filepath.Join(dir, "token"), []byte("from-file\r\n"), 0o600))
@@ -59,7 +60,8 @@ func TestWebhookErrorsKeepSecrets(t *testing.T) {
 		spec := webhookAt(t, test.handler)
 		spec.URL, spec.TokenEnv = spec.URL+"?key=hidden", "SCALE_TOKEN"
 		err := New(spec, t.TempDir()).Scale(t.Context(), request)
-		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret") || strings.Contains(err.Error(), "hidden") {
+		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret") ||
+			strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

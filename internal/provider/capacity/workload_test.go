@@ -64,7 +64,8 @@ var workloadCases = map[string]func(*testing.T, rig){
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		raiser.Spec.Ready, raiser.Workload = 81, afterRead{raiser.Workload, cancel}
-		if err := raiser.Scale(ctx, request); err == nil || !strings.Contains(err.Error(), "8 are ready, and 9 must be") || !strings.Contains(err.Error(), fake.NoRoom) {
+		err := raiser.Scale(ctx, request)
+		if err == nil || !strings.Contains(err.Error(), "8 are ready, and 9 must be") || !strings.Contains(err.Error(), fake.NoRoom) {
 			t.Errorf("got %v", err)
 		}
 	},
@@ -177,7 +178,8 @@ func TestEarlierSizeRespectsAnAutoscalerThatHasComeOrGone(t *testing.T) {
 func TestQuotasBoundTheHeadroom(t *testing.T) {
 	var workload kubeWorkload
 	must.Do(t, json.Unmarshal([]byte(`{"status":{"replicas":2},"spec":{"template":{"spec":{"containers":[
-		{"resources":{"requests":{"cpu":"50m"},"limits":{"cpu":"1","memory":"512Mi"}}},{"resources":{"requests":{"cpu":"50m"}}}]}}}}`), &workload))
+		{"resources":{"requests":{"cpu":"50m"},"limits":{"cpu":"1","memory":"512Mi"}}},
+		{"resources":{"requests":{"cpu":"50m"}}}]}}}}`), &workload))
 	for quota, want := range map[string]int{
 		`"status":{"hard":{"pods":"10"},"used":{"pods":"5"}}`:                                  7,
 		`"status":{"hard":{"pods":"3"},"used":{"pods":"5"}}`:                                   2,

@@ -117,8 +117,10 @@ func (k *Keeper) turn(ctx context.Context, on bool) error {
 	case model.FaultLatency, model.FaultCut:
 		return turnToxic(ctx, fault, on)
 	case model.FaultCommand:
-		_, err := hook.Ask(ctx, k.dir.HooksDir(), fault.Run, append([]string{map[bool]string{true: "start", false: "stop"}[on]}, fault.Args...), []string{
-			"FAILOVERD_SERVICE=" + string(k.last.Service), fmt.Sprint("FAILOVERD_RUN=", k.last.Run), fmt.Sprint("FAILOVERD_SECONDS=", fault.Duration.Std().Seconds()),
+		verb := map[bool]string{true: "start", false: "stop"}[on]
+		_, err := hook.Ask(ctx, k.dir.HooksDir(), fault.Run, append([]string{verb}, fault.Args...), []string{
+			"FAILOVERD_SERVICE=" + string(k.last.Service), fmt.Sprint("FAILOVERD_RUN=", k.last.Run),
+			fmt.Sprint("FAILOVERD_SECONDS=", fault.Duration.Std().Seconds()),
 		})
 		return err
 	default:

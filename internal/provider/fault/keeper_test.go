@@ -21,7 +21,8 @@ func TestFaultEndsByItselfAndNeverStartsTwice(t *testing.T) {
 		dir := nodedir.Dir{Path: t.TempDir()}
 		var turns []bool
 		keeper := func() *Keeper {
-			return NewKeeper(dir, func(_ context.Context, _ model.Fault, on bool) error { turns = append(turns, on); return nil }, slog.New(slog.DiscardHandler))
+			return NewKeeper(dir, func(_ context.Context, _ model.Fault, on bool) error { turns = append(turns, on); return nil },
+				slog.New(slog.DiscardHandler))
 		}
 		order := func(k *Keeper, run model.RunID) error {
 			return k.Order(t.Context(), api.FaultOrder{Run: run, Fault: model.Fault{Kind: model.FaultFreeze, Duration: model.Duration(time.Minute)}})

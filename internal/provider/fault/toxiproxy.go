@@ -34,7 +34,8 @@ func turnToxic(ctx context.Context, fault model.Fault, on bool) error {
 		}
 	}
 	for _, t := range toxics {
-		request, done := webhook.Request{URL: strings.TrimSuffix(fault.Toxiproxy, "/") + "/proxies/" + fault.Proxy + "/toxics"}, http.StatusConflict
+		request := webhook.Request{URL: strings.TrimSuffix(fault.Toxiproxy, "/") + "/proxies/" + fault.Proxy + "/toxics"}
+		done := http.StatusConflict
 		var err error
 		if !on {
 			request.Method, request.URL, done = http.MethodDelete, request.URL+"/"+t.Name, http.StatusNotFound

@@ -37,7 +37,8 @@ func TestArgumentsAndEnvironmentArriveUntouched(t *testing.T) {
 func TestFailureComesWithTheEndOfTheOutput(t *testing.T) {
 	dir := install(t, `head -c 1000000 /dev/zero; echo last; exit 3`)
 	output, err := Run(t.Context(), dir, "hook", nil, nil)
-	if err == nil || err.Error() != "hook "+dir+"/hook: exit status 3" || len(output) != maxOutputBytes || !strings.HasSuffix(output, "last\n") {
+	if err == nil || err.Error() != "hook "+dir+"/hook: exit status 3" || len(output) != maxOutputBytes ||
+		!strings.HasSuffix(output, "last\n") {
 		t.Errorf("got %d bytes and %v", len(output), err)
 	}
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var notice = model.Notice{ID: "n-1", Cluster: "boxoffice", Topic: model.TopicBlocked, Service: "orders", Subject: "orders/blocked", Message: "<!channel> & $(echo ran)\r\nX: y"}
+var notice = model.Notice{ID: "n-1", Cluster: "boxoffice", Topic: model.TopicBlocked, Service: "orders",
+	Subject: "orders/blocked", Message: "<!channel> & $(echo ran)\r\nX: y"}
 
 type received struct {
 	header http.Header
@@ -55,7 +56,8 @@ func TestWebhookIsSignedAndKeyed(t *testing.T) {
 	mac := hmac.New(sha256.New, []byte("key"))
 	mac.Write(append([]byte(stamp+"."), r.body...))
 	var decoded model.Notice
-	if err := json.Unmarshal(r.body, &decoded); err != nil || decoded != notice || hex.EncodeToString(mac.Sum(nil)) != signature || r.header.Get("Idempotency-Key") != "n-1" {
+	if err := json.Unmarshal(r.body, &decoded); err != nil || decoded != notice || hex.EncodeToString(mac.Sum(nil)) != signature ||
+		r.header.Get("Idempotency-Key") != "n-1" {
 		t.Errorf("got %v %s", r.header, r.body)
 	}
 }
@@ -78,11 +80,13 @@ func TestPagerDutyIncidentIsResolvedByItsKey(t *testing.T) {
 	long.Message, resolved.ID, resolved.Resolved = strings.Repeat("é", 2000), "n-2", true
 	var events [2]pagerDuty
 	for i, each := range []model.Notice{long, resolved} {
-		if err := errors.Join(send(t, model.Channel{Driver: model.ChannelPagerDuty, URL: url}, "route", each), json.Unmarshal((<-got).body, &events[i])); err != nil {
+		if err := errors.Join(send(t, model.Channel{Driver: model.ChannelPagerDuty, URL: url}, "route", each),
+			json.Unmarshal((<-got).body, &events[i])); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if first := events[0]; first.Action != "trigger" || first.RoutingKey != "route" || first.Payload.Severity != "critical" || len(first.Payload.Summary) > 1024 ||
+	if first := events[0]; first.Action != "trigger" || first.RoutingKey != "route" ||
+		first.Payload.Severity != "critical" || len(first.Payload.Summary) > 1024 ||
 		events[1].Action != "resolve" || events[1].DedupKey != first.DedupKey {
 		t.Errorf("got %+v", events)
 	}
@@ -90,7 +94,8 @@ func TestPagerDutyIncidentIsResolvedByItsKey(t *testing.T) {
 
 func TestHookGetsTheMessageAsText(t *testing.T) {
 	dir := t.TempDir()
-	if err := errors.Join(os.Mkdir(dir+"/hooks", 0o700), os.WriteFile(dir+"/hooks/page", []byte("#!/bin/sh\nprintf %s \"$FAILOVERD_MESSAGE\" >\"$0.out\"\n"), 0o700),
+	if err := errors.Join(os.Mkdir(dir+"/hooks", 0o700),
+		os.WriteFile(dir+"/hooks/page", []byte("#!/bin/sh\nprintf %s \"$FAILOVERD_MESSAGE\" >\"$0.out\"\n"), 0o700),
 		Send(t.Context(), model.Channel{Driver: model.ChannelCommand, Run: "page"}, dir, notice)); err != nil {
 		t.Fatal(err)
 	}

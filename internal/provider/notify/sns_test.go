@@ -30,7 +30,8 @@ func topic(t *testing.T, name string) (model.Channel, chan url.Values) {
 		switch {
 		case name == "Throttling" || name == "NotFound":
 			code = name
-		case action == "Publish" && (!regexp.MustCompile(`^[ -~]{1,99}$`).MatchString(r.FormValue("Subject")) || len(r.FormValue("Message")) > 256<<10 ||
+		case action == "Publish" && (!regexp.MustCompile(`^[ -~]{1,99}$`).MatchString(r.FormValue("Subject")) ||
+			len(r.FormValue("Message")) > 256<<10 ||
 			strings.HasSuffix(name, ".fifo") != (r.Form.Has("MessageGroupId") && r.Form.Has("MessageDeduplicationId"))):
 			code = "InvalidParameter"
 		default:
@@ -41,7 +42,8 @@ func topic(t *testing.T, name string) (model.Channel, chan url.Values) {
 		fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code></Error></ErrorResponse>", code)
 	}))
 	t.Cleanup(server.Close)
-	return model.Channel{Driver: model.ChannelSNS, TopicARN: "arn:aws:sns:us-west-2:123456789012:" + name, AWS: model.AWS{Region: "us-west-2", Endpoint: server.URL}}, calls
+	return model.Channel{Driver: model.ChannelSNS, TopicARN: "arn:aws:sns:us-west-2:123456789012:" + name,
+		AWS: model.AWS{Region: "us-west-2", Endpoint: server.URL}}, calls
 }
 
 func TestSNSGivesProgramsTheNoticeAndPeopleItsHeadline(t *testing.T) {
@@ -81,7 +83,8 @@ func TestFIFOTopicCanTellARepeat(t *testing.T) {
 func TestSNSIsCalledOnceAndItsRefusalsDropNoNotice(t *testing.T) {
 	for _, code := range []string{"Throttling", "NotFound"} {
 		channel, calls := topic(t, code)
-		if err := Send(t.Context(), channel, "", notice); err == nil || !strings.Contains(err.Error(), "Publish") || Rejected(err) || len(calls) != 1 {
+		err := Send(t.Context(), channel, "", notice)
+		if err == nil || !strings.Contains(err.Error(), "Publish") || Rejected(err) || len(calls) != 1 {
 			t.Errorf("%d calls gave %v", len(calls), err)
 		}
 		if err := CheckTopic(t.Context(), channel, ""); err == nil || !strings.Contains(err.Error(), code) {

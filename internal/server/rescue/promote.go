@@ -47,13 +47,15 @@ func Promote(ctx context.Context, dir nodedir.Dir, console Console) error {
 		case report.Phase == model.PhasePrimary || report.Phase == model.PhasePromoting || report.Epoch > a.Epoch:
 			return fmt.Errorf("%s answers, and is %s in epoch %d; nothing was changed", name, report.Phase, report.Epoch)
 		case report.Phase == model.PhaseStandby:
-			fmt.Fprintf(console.Out, "%s is at %s, with every commit up to %s.\n", name, report.Position, report.CaughtUp.UTC().Format(time.DateTime+" UTC"))
+			fmt.Fprintf(console.Out, "%s is at %s, with every commit up to %s.\n",
+				name, report.Position, report.CaughtUp.UTC().Format(time.DateTime+" UTC"))
 		}
 	}
 	fmt.Fprintf(console.Out, "This makes %s the primary of %s. Nothing can prove that %s has stopped:\n"+
 		"if it runs now, or starts where it cannot reach %[1]s, there are two primaries.\n", self.Name, a.Service, a.Holder)
 	if len(nodes) > 2 {
-		fmt.Fprintf(console.Out, "Stop the agents of the other standbys until the servers have reached %s, or they may promote one of those.\n", self.Name)
+		fmt.Fprintf(console.Out, "Stop the agents of the other standbys until the servers have reached %s, or they may promote one of those.\n",
+			self.Name)
 	}
 	if err := console.swear([]model.MemberName{a.Holder}); err != nil {
 		return err

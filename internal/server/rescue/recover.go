@@ -60,7 +60,8 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	}
 	fmt.Fprintf(console.Out, "%s will be the only server. Agents that answer: %s.\n", name, state.List(slices.Sorted(maps.Keys(witnesses))))
 	if off := append(slices.Sorted(maps.Keys(others)), silent...); len(off) > 0 {
-		fmt.Fprintln(console.Out, "The rest must be off, and stay off until they can reach this server: if they only\nseem so, there can be two primaries.")
+		fmt.Fprintln(console.Out, "The rest must be off, and stay off until they can reach this server: if they only\n"+
+			"seem so, there can be two primaries.")
 		if err := console.swear(off); err != nil {
 			return err
 		}
@@ -102,8 +103,9 @@ func knownState(disk *store.Disk, file string) (*state.State, error) {
 	return known, nil
 }
 
-// survey asks every node of the state, and those that only the others know of.
-func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (witnesses map[model.MemberName]model.Witness, silent []model.MemberName) {
+// survey asks every node of the state, and those that only the others know of. It also returns the silent ones.
+func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (map[model.MemberName]model.Witness, []model.MemberName) {
+	var witnesses map[model.MemberName]model.Witness
 	nodes := map[model.MemberName]model.Address{}
 	add := func(more map[model.MemberName]model.Node) {
 		for name, node := range more {
@@ -121,7 +123,8 @@ func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (witnesses
 			}
 		}
 	}
-	return witnesses, slices.DeleteFunc(slices.Sorted(maps.Keys(nodes)), func(name model.MemberName) bool { return witnesses[name].Incarnation != "" })
+	answered := func(name model.MemberName) bool { return witnesses[name].Incarnation != "" }
+	return witnesses, slices.DeleteFunc(slices.Sorted(maps.Keys(nodes)), answered)
 }
 
 // install builds a new state directory and keeps the old one beside it. With no
@@ -135,7 +138,8 @@ func install(dir nodedir.Dir, next *state.State, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Seed(next, dir.Identity.Name, dir.Address), disk.Close(), durable.SyncDir(filepath.Join(fresh, "raft")), durable.SyncDir(fresh)); err != nil {
+	if err := errors.Join(disk.Seed(next, dir.Identity.Name, dir.Address), disk.Close(),
+		durable.SyncDir(filepath.Join(fresh, "raft")), durable.SyncDir(fresh)); err != nil {
 		return err
 	}
 	if err := os.Rename(dir.StateDir(), dir.StateDir()+".kept-"+time.Now().UTC().Format("20060102-150405")); err != nil {

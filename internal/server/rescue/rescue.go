@@ -48,7 +48,9 @@ func call[Out, In any](ctx context.Context, dir nodedir.Dir, role model.Role, at
 }
 
 // askAll returns the answers of those members that give one soon.
-func askAll[Out any](ctx context.Context, dir nodedir.Dir, role model.Role, members map[model.MemberName]model.Address, route api.Route) map[model.MemberName]Out {
+func askAll[Out any](
+	ctx context.Context, dir nodedir.Dir, role model.Role, members map[model.MemberName]model.Address, route api.Route,
+) map[model.MemberName]Out {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var mu sync.Mutex

@@ -87,7 +87,8 @@ func (s scene) answers(label string, targets ...string) {
 }
 
 func (s scene) movesThereAndBack() {
-	for i, targets := range [][]string{{"192.0.2.1"}, {"192.0.2.2"}, {"192.0.2.1"}, {"lb.example.net"}, {"192.0.2.2", "192.0.2.3", "2001:db8::1"}} {
+	for i, targets := range [][]string{{"192.0.2.1"}, {"192.0.2.2"}, {"192.0.2.1"},
+		{"lb.example.net"}, {"192.0.2.2", "192.0.2.3", "2001:db8::1"}} {
 		change := s.change(fencing.Epoch(i+1), s.record("db", targets...))
 		s.applies(change, nil)
 		s.answers("db", targets...)

@@ -68,7 +68,8 @@ func (s scene) frozenLeader() {
 	deposed := owned.New(meddling{Store: s.zone().Store, swap: func() {
 		s.applies(s.change(3, s.record("db", "192.0.2.1")), nil)
 	}}, Zone, Cluster)
-	if err := deposed.Apply(s.Context(), s.change(2, s.record("db", "192.0.2.2"), s.record("app", "192.0.2.4"))); !errors.Is(err, dnsctl.ErrStaleEpoch) {
+	late := s.change(2, s.record("db", "192.0.2.2"), s.record("app", "192.0.2.4"))
+	if err := deposed.Apply(s.Context(), late); !errors.Is(err, dnsctl.ErrStaleEpoch) {
 		s.Errorf("the late write ended with %v", err)
 	}
 	s.answers("db", "192.0.2.1")
@@ -78,12 +79,13 @@ func (s scene) frozenLeader() {
 func (s scene) failedRead() {
 	s.applies(s.change(1, s.record("db", "192.0.2.1"), s.record("app", "192.0.2.3")), nil)
 	next := s.change(2, s.record("db", "192.0.2.2"))
-	halfway := owned.New(meddling{Store: s.zone().Store, swap: func() { s.Error("it wrote after a read had failed") }, read: func(name string) error {
-		if name == s.name("app") {
-			return context.DeadlineExceeded
-		}
-		return nil
-	}}, Zone, Cluster)
+	halfway := owned.New(meddling{Store: s.zone().Store, swap: func() { s.Error("it wrote after a read had failed") },
+		read: func(name string) error {
+			if name == s.name("app") {
+				return context.DeadlineExceeded
+			}
+			return nil
+		}}, Zone, Cluster)
 	if err := halfway.Apply(s.Context(), next); !errors.Is(err, context.DeadlineExceeded) {
 		s.Errorf("with one read that timed out: got %v", err)
 	}
@@ -104,7 +106,8 @@ func (s scene) repairs() {
 	s.byHand("db", "192.0.2.66")
 	s.byHand("app", "")
 	outcome, err := s.zone().Publish(s.Context(), change)
-	if want := []string{s.name("db") + " was A 192.0.2.66 with a TTL of 300s", s.name("app") + " was missing"}; err != nil || !slices.Equal(outcome.Repaired, want) {
+	want := []string{s.name("db") + " was A 192.0.2.66 with a TTL of 300s", s.name("app") + " was missing"}
+	if err != nil || !slices.Equal(outcome.Repaired, want) {
 		s.Errorf("got %q, %v; want %q", outcome.Repaired, err, want)
 	}
 	// A move is no repair, and a name with nowhere to point keeps its answer.
@@ -156,7 +159,8 @@ func (s scene) changesTakeTurns() {
 	var applying sync.WaitGroup
 	for _, label := range labels {
 		applying.Go(func() {
-			if err := s.Provider.Apply(s.Context(), dnsctl.Change{Service: "turn-" + label, Epoch: 1, Records: []dnsctl.Record{s.record(label, "192.0.2.1")}}); err != nil {
+			if err := s.Provider.Apply(s.Context(),
+				dnsctl.Change{Service: "turn-" + label, Epoch: 1, Records: []dnsctl.Record{s.record(label, "192.0.2.1")}}); err != nil {
 				s.Error(err)
 			}
 		})
@@ -170,7 +174,8 @@ func (s scene) changesTakeTurns() {
 // laterFormat has a later release write the TXT record, whose epoch this one then cannot read.
 func (s scene) laterFormat() {
 	change := s.change(1, s.record("db", "192.0.2.1"))
-	later := owned.Set{Name: change.Service + "." + Cluster + "._failoverd." + Zone, Type: owned.TXT, TTL: 60, Values: []string{"format=2 epoch=9"}}
+	later := owned.Set{Name: change.Service + "." + Cluster + "._failoverd." + Zone, Type: owned.TXT,
+		TTL: 60, Values: []string{"format=2 epoch=9"}}
 	if _, err := s.zone().Swap(s.Context(), nil, []owned.Set{later}); err != nil {
 		s.Fatal(err)
 	}

@@ -32,18 +32,21 @@ func unscoped(access model.AWS, actions ...string) need {
 func scalingGroup(w model.Workload, access model.AWS) []need {
 	return []need{
 		unscoped(access, "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities"),
-		{access, []string{"autoscaling:UpdateAutoScalingGroup"}, []string{arn(access, "autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+w.Group)}, nil},
+		{access, []string{"autoscaling:UpdateAutoScalingGroup"},
+			[]string{arn(access, "autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+w.Group)}, nil},
 	}
 }
 
 func ecsService(w model.Workload, access model.AWS) []need {
 	return []need{
 		unscoped(access, "application-autoscaling:DescribeScalableTargets", "ecs:DescribeTaskDefinition"),
-		{access, []string{"ecs:DescribeServices", "ecs:UpdateService"}, []string{arn(access, "ecs", fmt.Sprintf("service/%s/%s", w.Cluster, w.Service))}, nil},
+		{access, []string{"ecs:DescribeServices", "ecs:UpdateService"},
+			[]string{arn(access, "ecs", fmt.Sprintf("service/%s/%s", w.Cluster, w.Service))}, nil},
 		{access, []string{"ecs:DescribeTasks"}, []string{arn(access, "ecs", "task/"+w.Cluster+"/*")}, nil},
 		{access, []string{"ecs:ListTasks"}, []string{"*"}, Condition{"ArnLike": {"ecs:cluster": arn(access, "ecs", "cluster/"+w.Cluster)}}},
 		// A scalable target's ARN ends in an id that the topology does not have.
-		{access, []string{"application-autoscaling:RegisterScalableTarget"}, []string{arn(access, "application-autoscaling", "scalable-target/*")},
+		{access, []string{"application-autoscaling:RegisterScalableTarget"},
+			[]string{arn(access, "application-autoscaling", "scalable-target/*")},
 			Condition{"StringEquals": {"application-autoscaling:service-namespace": "ecs"}}},
 	}
 }

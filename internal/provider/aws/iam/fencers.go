@@ -16,9 +16,11 @@ func fencers(t model.Topology) (all []need) {
 				access := t.Regions[service.Places()[place]].AWS
 				look, act, kind := []string{"ec2:DescribeInstances"}, "ec2:StopInstances", "instance/"
 				if fencer.Driver == model.FencerSecurityGroup {
-					look, act, kind = []string{"ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups"}, "ec2:RevokeSecurityGroupIngress", "security-group/"
+					look = []string{"ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups"}
+					act, kind = "ec2:RevokeSecurityGroupIngress", "security-group/"
 				}
-				all = append(all, need{access, look, []string{"*"}, nil}, need{access, []string{act}, []string{arn(access, "ec2", kind+fencer.Resources[place])}, nil})
+				all = append(all, need{access, look, []string{"*"}, nil},
+					need{access, []string{act}, []string{arn(access, "ec2", kind+fencer.Resources[place])}, nil})
 			}
 		}
 	}

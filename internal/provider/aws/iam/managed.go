@@ -25,7 +25,8 @@ func managedMember(t model.Topology, managed *model.Managed, region model.Region
 	allow := func(actions string, condition Condition, resources ...string) {
 		all = append(all, need{access, strings.Fields(actions), resources, condition})
 	}
-	member, instances, clusters := in("db:"+managed.Members[region].ID), in("db:"+state.ScratchPrefix+"*"), in("cluster:"+state.ScratchPrefix+"*")
+	member := in("db:" + managed.Members[region].ID)
+	instances, clusters := in("db:"+state.ScratchPrefix+"*"), in("cluster:"+state.ScratchPrefix+"*")
 	tagged := Condition{"StringLike": {"aws:ResourceTag/" + state.ScratchTag: "*"}}
 	if managed.Driver == model.DriverRDS {
 		if allow("rds:DescribeDBInstances rds:PromoteReadReplica", nil, member); managed.Tests != nil {
@@ -41,7 +42,8 @@ func managedMember(t model.Topology, managed *model.Managed, region model.Region
 	allow("rds:DescribeGlobalClusters", nil, global)
 	allow("rds:DescribeDBClusters", nil, member)
 	for _, other := range managed.Regions() {
-		allow("rds:FailoverGlobalCluster rds:SwitchoverGlobalCluster", nil, global, arn(t.Regions[other].AWS, "rds", "cluster:"+managed.Members[other].ID))
+		allow("rds:FailoverGlobalCluster rds:SwitchoverGlobalCluster", nil, global,
+			arn(t.Regions[other].AWS, "rds", "cluster:"+managed.Members[other].ID))
 	}
 	if managed.Tests != nil {
 		allow("rds:RestoreDBClusterToPointInTime", nil, member, clusters, in("cluster-pg:*"), in("og:*"), in("subgrp:*"))

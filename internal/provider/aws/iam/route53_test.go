@@ -12,7 +12,8 @@ func TestRoute53IsAllowedOnlyWhatTheZoneUses(t *testing.T) {
 		"{Allow [route53:GetChange] [arn:aws:route53:::change/*] map[]} {Allow [route53:GetHostedZone] [arn:aws:route53:::hostedzone/Z1] map[]}"
 	records := []model.DNSRecord{{Name: "db.example.com"}}
 	topology := model.Topology{
-		Zones:    map[model.DomainName]model.Zone{"example.com": {Provider: model.ProviderRoute53, ZoneID: "Z1"}, "example.org": {Provider: model.ProviderBuiltin}},
+		Zones: map[model.DomainName]model.Zone{"example.com": {Provider: model.ProviderRoute53, ZoneID: "Z1"},
+			"example.org": {Provider: model.ProviderBuiltin}},
 		Services: map[model.ServiceName]model.Service{"orders": {Records: records}},
 	}
 	allows := func(want string) {

@@ -170,7 +170,8 @@ clusters: [{name: k, cluster: {server: "https://127.0.0.1:1"}}]
 	}
 	s.write("config", file+bomb+"users: [{user: {token: *a9}}]\n")
 	_, err := FromFile(t.Context(), filepath.Join(s.dir, "config"), "")
-	if err == nil || !strings.HasSuffix(err.Error(), "config:9 is not a valid kubeconfig; expected YAML within the limits of a topology file") {
+	if err == nil || !strings.HasSuffix(err.Error(),
+		"config:9 is not a valid kubeconfig; expected YAML within the limits of a topology file") {
 		t.Errorf("an alias bomb gave %v", err)
 	}
 }

@@ -36,7 +36,8 @@ func logIn(ctx context.Context, settings *rest.Config) (_ *rest.Config, forget f
 		remembered.Store(key, issued)
 	}
 	settings = rest.AnonymousClientConfig(settings)
-	settings.BearerToken, settings.CertData, settings.KeyData = issued.Token, []byte(issued.ClientCertificateData), []byte(issued.ClientKeyData)
+	settings.BearerToken = issued.Token
+	settings.CertData, settings.KeyData = []byte(issued.ClientCertificateData), []byte(issued.ClientKeyData)
 	return settings, func() { remembered.Delete(key) }, nil
 }
 
