@@ -85,7 +85,7 @@ services:
         {{- if eq .Options.Strategy "active-active"}}
         weights: {sao-paulo: 1, fortaleza: 1}
         {{- end}}
-{{- if .Options.Strategy.Dark}}
+{{- if .Options.Strategy.ScalesFromZero}}
     capacity:
       - {driver: command, run: ` + scaleHook + `, active: 1, standby: 0}
 {{- end}}
