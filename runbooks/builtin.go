@@ -5,33 +5,6 @@ import (
 	"time"
 )
 
-// Deadline returns how long a step of a kind gets unless its runbook says otherwise.
-func Deadline(kind Kind) time.Duration {
-	switch kind {
-	case Drain:
-		return 15 * time.Second
-	case Revoke:
-		return 30 * time.Second
-	case FirstWrite:
-		return 10 * time.Minute
-	case Fence, Prepare:
-		return 15 * time.Minute
-	case DNS, DatabaseDNS:
-		// A provider's API may be down for hours, and the run is to finish when it returns.
-		return 24 * time.Hour
-	case Scale, ScaleDown:
-		return 30 * time.Minute
-	case Restart:
-		return 2 * time.Hour
-	case Restore, Backup, Call, Drill:
-		return 7 * 24 * time.Hour
-	case Approval, Wait:
-		return 31 * 24 * time.Hour
-	default:
-		return 2 * time.Minute
-	}
-}
-
 // Failover returns the runbook that leaves a region which cannot cooperate.
 // Capacity is scaled beside the database steps, and the records that name the
 // database do not wait for it.

@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/cenkalti/backoff/v5"
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 )
-
-// MaxAttempts is the most that one [Execute] makes at a step.
-const MaxAttempts = 100
 
 const (
 	baseBackoff = 50 * time.Millisecond
@@ -188,3 +184,12 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Action makes one attempt at a step and describes the outcome. It is called
+// for independent steps at once, may be called again for a step that it has
+// already completed, and must return when ctx ends.
+type Action func(ctx context.Context, step Step) (detail string, err error)
+
+// Journal durably records a step's progress. Calls come one at a time, in the
+// order of the events, and may lag behind them.
+type Journal func(ctx context.Context, step StepID, progress Progress) error

@@ -198,7 +198,7 @@ func TestJournalErrorStopsTheRun(t *testing.T) {
 
 func TestInvalidRunbookIsNotExecuted(t *testing.T) {
 	var log record
-	book := Runbook{Steps: []Step{builtin(Promote)}}
+	book := Runbook{Steps: []Step{{ID: "promote", Kind: Promote, Deadline: time.Minute}}}
 	if err := Execute(t.Context(), book, nil, takeASecond, log.journal); err == nil || len(log.entries) > 0 {
 		t.Errorf("got %v and %v", err, log.entries)
 	}

@@ -1,66 +1,16 @@
-// Package runbooks describes a recovery as a graph of steps and carries it
-// out so that another process can continue from any point.
-//
-// The package knows the order of steps, their deadlines and their retries.
-// What a step does, and where progress is kept, is up to the caller of
-// [Execute].
+// Package runbooks describes a recovery as a graph of steps, with their order,
+// deadlines and retries. It is pure: the package executor carries a runbook out.
 package runbooks
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"github.com/cenkalti/backoff/v5"
+	"math/rand/v2"
 	"slices"
 	"time"
-)
-
-// Kind says what a step does.
-type Kind string
-
-// The kinds of step.
-const (
-	// Revoke withdraws the old primary's epoch.
-	Revoke Kind = "revoke"
-	// Fence revokes, unless that is done, and waits for the proof that the old primary takes no more writes.
-	Fence Kind = "fence"
-	// Promote gives the next epoch to a standby.
-	Promote Kind = "promote"
-	// FirstWrite waits for the new primary's first commit.
-	FirstWrite Kind = "first-write"
-	// Scale brings up capacity in the region that takes over.
-	Scale Kind = "scale"
-	// DatabaseDNS moves the records that name the primary database.
-	DatabaseDNS Kind = "dns-database"
-	// DNS moves all the service's records, once the new primary writes.
-	DNS Kind = "dns"
-	// Verify checks the result from outside.
-	Verify Kind = "verify"
-	// Prepare checks a planned move, and makes the primary quick to stop.
-	Prepare Kind = "prepare"
-	// Drain stops the primary, which keeps its lease, until the standby has all its log.
-	Drain Kind = "drain"
-	// ScaleDown returns the region that was left to its waiting size.
-	ScaleDown Kind = "scale-down"
-	// Restore makes, from the backups, the copy that is to be promoted, if the run needs one.
-	Restore Kind = "restore"
-	// Backup takes a base backup.
-	Backup Kind = "backup"
-	// Restart restarts every node in an order that new parameters allow.
-	Restart Kind = "restart"
-
-	// Approval waits for a person.
-	Approval Kind = "approval"
-	// Wait lets time pass.
-	Wait Kind = "wait"
-	// HTTP makes a request.
-	HTTP Kind = "http"
-	// SQL runs statements on the primary.
-	SQL Kind = "sql"
-	// Command runs a hook.
-	Command Kind = "command"
-	// Notify queues a message.
-	Notify Kind = "notify"
-	// Call moves another service by a runbook of its own.
-	Call Kind = "runbook"
-	// Drill is the part of a drill that the step's id names.
-	Drill Kind = "drill"
 )
 
 // StepID names a step within its runbook.
@@ -72,7 +22,7 @@ type Step struct {
 	Kind Kind   `json:"kind"`
 	// Needs lists the steps that must be done before this one starts.
 	Needs []StepID `json:"needs,omitempty"`
-	// Deadline bounds all the attempts of one [Execute] together.
+	// Deadline bounds all the attempts of one execution together.
 	Deadline time.Duration `json:"deadline_nanoseconds"`
 	// Attempts bounds their number. Zero means [MaxAttempts].
 	Attempts  int        `json:"attempts,omitempty"`
@@ -159,3 +109,6 @@ func (r Runbook) Undoing(past map[StepID]Progress) Runbook {
 	}
 	return r
 }
+
+// MaxAttempts is the most that one execution makes at a step.
+const MaxAttempts = 100

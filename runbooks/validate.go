@@ -6,14 +6,6 @@ import (
 	"slices"
 )
 
-var kinds = []Kind{
-	Revoke, Fence, Promote, FirstWrite, Scale, DatabaseDNS, DNS, Verify, Prepare, Drain, ScaleDown, Restore, Backup, Restart,
-	Approval, Wait, HTTP, SQL, Command, Notify, Call, Drill,
-}
-
-// vital are the kinds that a run cannot go on without.
-var vital = []Kind{Revoke, Fence, Promote, Drain, Restore, Approval}
-
 // Problem is something that makes a step impossible or unsafe.
 type Problem struct {
 	// Index is the step's place in the runbook.
@@ -49,6 +41,23 @@ func (r Runbook) Problems() (problems []Problem) {
 	return problems
 }
 
+// Misordered finds, in a runbook that a person has written, the steps that could start too early or stand twice.
+func (r Runbook) Misordered() (problems []Problem) {
+	seen := map[Kind]bool{}
+	for i, step := range r.Steps {
+		for _, kind := range step.Kind.Traits().After {
+			if r.Has(kind) && !r.Follows(step, kind) {
+				problems = append(problems, Problem{i, fmt.Sprintf("must come after the %s step", kind)})
+			}
+		}
+		if seen[step.Kind] && !step.Kind.Traits().Repeats {
+			problems = append(problems, Problem{i, fmt.Sprintf("is a second %s step; expected at most one", step.Kind)})
+		}
+		seen[step.Kind] = true
+	}
+	return problems
+}
+
 // Follows reports whether a step needs, directly or not, one of a kind.
 func (r Runbook) Follows(step Step, kind Kind) bool { return r.graph().follows(step, ofKind(kind)) }
 
@@ -69,7 +78,7 @@ func (g graph) problems(step Step) []string {
 	if step.ID == "" {
 		found = append(found, "has no id")
 	}
-	if !slices.Contains(kinds, step.Kind) {
+	if step.Kind.Traits().Kind == "" {
 		found = append(found, fmt.Sprintf("has the unknown kind %q", step.Kind))
 	}
 	if step.Deadline <= 0 {
@@ -91,7 +100,7 @@ func (g graph) problems(step Step) []string {
 	}
 	if !slices.Contains([]OnFailure{"", Stop, Continue, Abort}, step.OnFailure) {
 		found = append(found, fmt.Sprintf("has the unknown on_failure %q", step.OnFailure))
-	} else if step.OnFailure == Continue && slices.Contains(vital, step.Kind) {
+	} else if step.OnFailure == Continue && step.Kind.Traits().Vital {
 		found = append(found, fmt.Sprintf("cannot have on_failure: continue, since a run cannot go on without its %s", step.Kind))
 	}
 	return found

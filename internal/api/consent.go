@@ -4,12 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // CheckConsent refuses the request unless it accepts every risk. The command is the one to which the flags would be added.
-func (r ApplyRequest) CheckConsent(risks []config.Risk, command string) error {
+func (r ApplyRequest) CheckConsent(risks []model.Risk, command string) error {
 	refusal := &model.Refusal{Rule: model.RuleConsent, Reason: "these changes need consent, so nothing was applied"}
 	var flags []string
 	for _, risk := range risks {

@@ -3,7 +3,6 @@ package api
 import (
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 )
@@ -46,7 +45,7 @@ func CheckPerson(name model.MemberName, role model.Role) error {
 // CheckPersonName says why a name cannot be an operator's or a viewer's.
 func CheckPersonName(name model.MemberName) error {
 	switch {
-	case !config.IsName(string(name)):
+	case !model.IsName(string(name)):
 		return model.Errorf(model.CodeInvalid, "%.80q is not a name; expected a short one of lower-case letters, digits and hyphens that starts with a letter", name)
 	case model.Role(name) == model.RoleAdmin:
 		return model.Errorf(model.CodeInvalid, "admin holds the authority's key, so it cannot be issued or revoked")

@@ -2,10 +2,7 @@
 // types that they carry, and a client.
 package api
 
-import (
-	"github.com/failoverd/failoverd/internal/config"
-	"github.com/failoverd/failoverd/internal/core/model"
-)
+import "github.com/failoverd/failoverd/internal/core/model"
 
 // Status is what is true of the cluster now.
 type Status struct {
@@ -43,7 +40,7 @@ type ApplyRequest struct {
 	// the one that a dry run compared against.
 	IfVersion *uint64 `json:"if_version,omitempty"`
 	// Accept must have the consent of each risk that a dry run lists.
-	Accept []config.Consent `json:"accept,omitempty"`
+	Accept []model.Consent `json:"accept,omitempty"`
 }
 
 // ApplyResult is the difference that a request made or would make.
@@ -54,7 +51,7 @@ type ApplyResult struct {
 	Changes  []string `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Risks are the changes that need consent.
-	Risks []config.Risk `json:"risks,omitempty"`
+	Risks []model.Risk `json:"risks,omitempty"`
 }
 
 // PauseRequest stops or resumes automation for a service, or for all if none is named.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 )
 
 func backupExample(t testing.TB, replacements ...string) string {
@@ -28,7 +29,7 @@ func wantSpec(t *testing.T, text string, want model.BackupSpec) {
 	if got, _ := topology.BackupSpec("orders"); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
-	wantLines(t, Warnings(topology))
+	wantLines(t, review.Warnings(topology))
 	data, err := json.Marshal(topology)
 	var stored model.Topology
 	if err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
@@ -134,18 +135,18 @@ func TestOneMistakeAboutBackupsOneError(t *testing.T) {
 }
 
 func TestBackupWarnings(t *testing.T) {
-	wantLines(t, Warnings(mustParse(t, withBackup(t, "{repositories: [vault], schedule: off, retain: 6m, objectives: {rpo: 1m}, verify: {schedule: off}}"))),
+	wantLines(t, review.Warnings(mustParse(t, withBackup(t, "{repositories: [vault], schedule: off, retain: 6m, objectives: {rpo: 1m}, verify: {schedule: off}}"))),
 		"orders has no schedule for backups, so each restore replays all the WAL since the last one taken by hand",
 		"orders has no schedule for restore tests, so nothing shows that its backups work",
 		"orders has no repository outside sao-paulo, so its backups would be lost with that region",
 		"orders keeps its backups for only 6m",
 		"orders may archive only every 1m, so its backups cannot be sure to meet their RPO of 1m")
-	wantLines(t, Warnings(mustParse(t, withBackup(t, "{engine: pgbackrest, stanza: orders}"))),
+	wantLines(t, review.Warnings(mustParse(t, withBackup(t, "{engine: pgbackrest, stanza: orders}"))),
 		"orders uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters")
 }
 
 func TestDiffNamesChangesToBackups(t *testing.T) {
-	wantLines(t, Diff(mustParse(t, backupExample(t)), mustParse(t, backupExample(t,
+	wantLines(t, review.Diff(mustParse(t, backupExample(t)), mustParse(t, backupExample(t,
 		"/srv/backups", "/mnt/backups", "[main, vault]", "[main]", "retain: 35d\n", "retain: 7d\n", `"0 4 1 * *"`, "off"))),
 		"~ repositories.main.path: /srv/backups -> /mnt/backups",
 		"- services.orders.backup.repositories: vault",

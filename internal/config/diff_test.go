@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 )
 
 // example returns the example file with each pair of strings replaced.
@@ -48,14 +49,14 @@ func wantLines(t *testing.T, got []string, want ...string) {
 }
 
 func TestDiffFromNothingListsEverything(t *testing.T) {
-	wantLines(t, Diff(model.Topology{}, mustParse(t, "cluster: c\nregions: {a: }\nservers: {s: {region: a, address: 'h:1'}}")),
+	wantLines(t, review.Diff(model.Topology{}, mustParse(t, "cluster: c\nregions: {a: }\nservers: {s: {region: a, address: 'h:1'}}")),
 		"+ cluster: c", "+ regions.a: {}", "+ servers.s: {address: h:1, region: a}")
 }
 
 func TestDiffNamesEachChange(t *testing.T) {
 	before := mustParse(t, example(t))
-	wantLines(t, Diff(before, before))
-	wantLines(t, Diff(before, mustParse(t, example(t,
+	wantLines(t, review.Diff(before, before))
+	wantLines(t, review.Diff(before, mustParse(t, example(t,
 		"cooldown: 15m", "cooldown: 1h",
 		"max_connections: 200", "app.wait_seconds: 3",
 		"    residency: [BR]\n", "",
@@ -71,12 +72,12 @@ func TestDiffNamesEachChange(t *testing.T) {
 func TestDiffSeesTheOrderOfHBALines(t *testing.T) {
 	before := mustParse(t, example(t, `hba: [`, `hba: ["local all all peer", `))
 	after := mustParse(t, example(t, `sha-256"]`, `sha-256", "local all all peer"]`))
-	wantLines(t, Diff(before, after), "~ services.orders.database.hba: the order changes")
+	wantLines(t, review.Diff(before, after), "~ services.orders.database.hba: the order changes")
 }
 
 func TestWarnings(t *testing.T) {
-	wantLines(t, Warnings(mustParse(t, example(t))))
-	wantLines(t, Warnings(mustParse(t, example(t,
+	wantLines(t, review.Warnings(mustParse(t, example(t))))
+	wantLines(t, review.Warnings(mustParse(t, example(t,
 		"s3: {region: virginia", "s3: {region: fortaleza", "mode: automatic", "mode: manual",
 		"db2: {region: fortaleza", "db2: {region: sao-paulo",
 		`, dns: "127.0.1.1:5353"`, "", `, dns: "127.0.2.1:5353"`, "", `, dns: "127.0.3.1:5353"`, ""))),

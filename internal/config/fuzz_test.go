@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
@@ -35,7 +36,7 @@ func checkFile(t *testing.T, text string) {
 	}
 	lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r")
 	for _, p := range problems {
-		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > maxProblemBytes+len("...") || !isPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
+		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > maxProblemBytes+len("...") || !model.IsPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
 			strings.Contains(p.Message, "%!") && !strings.Contains(text, "%!") {
 			t.Errorf("a file of %d lines has the problem %q", lines, p)
 		}
@@ -43,14 +44,14 @@ func checkFile(t *testing.T, text string) {
 }
 
 func checkAccepted(t *testing.T, topology model.Topology) {
-	if !IsName(topology.Cluster) || len(topology.Servers)%2 == 0 {
+	if !model.IsName(topology.Cluster) || len(topology.Servers)%2 == 0 {
 		t.Errorf("accepted the cluster %q with %d servers", topology.Cluster, len(topology.Servers))
 	}
 	var stored model.Topology
 	if data, err := json.Marshal(topology); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
-		t.Errorf("it changes on its way through JSON: %v, %q", err, Diff(topology, stored))
+		t.Errorf("it changes on its way through JSON: %v, %q", err, review.Diff(topology, stored))
 	}
-	if slices.Contains(slices.Concat(Warnings(topology), Diff(model.Topology{}, topology)), "") {
+	if slices.Contains(slices.Concat(review.Warnings(topology), review.Diff(model.Topology{}, topology)), "") {
 		t.Error("a warning or a change is empty")
 	}
 	for name, s := range topology.Services {

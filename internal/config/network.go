@@ -3,47 +3,18 @@ package config
 import (
 	"net"
 	"net/netip"
-	"net/url"
 	"strconv"
-	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
-
-const maxDomainName = 253
-
-var (
-	domainPattern = newPattern(`^(?:\w(?:[\w-]{0,61}\w)?\.)*\w(?:[\w-]{0,61}\w)?$`)
-	// A name that ends in a number is a mistyped IP address.
-	numericEnd = newPattern(`(?:^|\.)\d+$`)
-)
-
-func parseDomainName(text string) (model.DomainName, bool) {
-	text = strings.TrimSuffix(text, ".")
-	ok := len(text) <= maxDomainName && domainPattern().MatchString(text) && !numericEnd().MatchString(text)
-	return model.DomainName(strings.ToLower(text)), ok
-}
-
-func parseHost(text string) (model.Host, bool) {
-	if ip, err := netip.ParseAddr(text); err == nil {
-		return model.Host(ip.Unmap().String()), ip.Zone() == ""
-	}
-	name, ok := parseDomainName(text)
-	return model.Host(name), ok
-}
-
-func parsePort(text string) (uint64, bool) {
-	port, err := strconv.ParseUint(text, 10, 16)
-	return port, err == nil && port != 0
-}
 
 func parseAddress(text string) (model.Address, bool) {
 	hostText, portText, err := net.SplitHostPort(text)
 	if hostText == "" {
 		hostText = "0.0.0.0"
 	}
-	host, hostOK := parseHost(hostText)
-	port, portOK := parsePort(portText)
+	host, hostOK := model.ParseHost(hostText)
+	port, portOK := model.ParsePort(portText)
 	return withPort(host, port), err == nil && hostOK && portOK
 }
 
@@ -57,8 +28,10 @@ func ip(h model.Host) netip.Addr {
 	return ip
 }
 
-func isName(h model.Host) bool     { return h != "" && !ip(h).IsValid() }
+func isName(h model.Host) bool { return h != "" && !ip(h).IsValid() }
+
 func isWildcard(h model.Host) bool { return ip(h).IsUnspecified() }
+
 func isLoopback(h model.Host) bool { return h == "localhost" || ip(h).IsLoopback() }
 
 // machine is the same for all loopback addresses.
@@ -70,12 +43,12 @@ func machine(h model.Host) model.Host {
 }
 
 func (f field) domainName() model.DomainName {
-	return read(f, "a DNS name such as dr.example.com", parseDomainName)
+	return read(f, "a DNS name such as dr.example.com", model.ParseDomainName)
 }
 
 func (f field) host() model.Host {
 	return read(f, "an IP address or a host name, with no port", func(text string) (model.Host, bool) {
-		host, ok := parseHost(text)
+		host, ok := model.ParseHost(text)
 		return host, ok && !isWildcard(host)
 	})
 }
@@ -103,16 +76,5 @@ func (f field) url() string {
 		f.errorf("has a user name or password in it; expected a URL with neither, since this file holds no secrets")
 		return ""
 	}
-	return read(f, "an http:// or https:// URL", func(text string) (string, bool) { return text, IsURL(text) })
-}
-
-// IsURL reports whether text is an http or https URL with no user name or password.
-func IsURL(text string) bool {
-	u, err := url.Parse(text)
-	if err != nil || u.User != nil || !isOneLine(text) || strings.Contains(text, " ") {
-		return false
-	}
-	_, hostOK := parseHost(u.Hostname())
-	_, portOK := parsePort(u.Port())
-	return (u.Scheme == "http" || u.Scheme == "https") && hostOK && (portOK || u.Port() == "")
+	return read(f, "an http:// or https:// URL", func(text string) (string, bool) { return text, model.IsURL(text) })
 }

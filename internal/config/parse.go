@@ -131,7 +131,7 @@ func (d *decoder) regions(f field) {
 			region.AWS = d.aws(aws)
 		}
 		put(&d.topology.Regions, name, region)
-		if IsName(string(name)) {
+		if model.IsName(string(name)) {
 			d.regionNames = append(d.regionNames, name)
 		}
 	}

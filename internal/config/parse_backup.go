@@ -164,12 +164,12 @@ func decodeChecks(f field) []model.Check {
 }
 
 func parseDatabaseName(text string) (string, bool) {
-	return text, text != "" && len(text) <= maxDatabaseName && isOneLine(text)
+	return text, text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
 }
 
 func parseSQL(text string) (string, bool) {
 	text = strings.TrimSpace(text)
-	return text, text != "" && len(text) <= maxSQL && isPrintable(strings.ReplaceAll(text, "\n", " "))
+	return text, text != "" && len(text) <= maxSQL && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
 }
 
 var (

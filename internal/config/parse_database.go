@@ -82,7 +82,7 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 			p.value.errorf("is a setting that failoverd manages itself; leave it out")
 			continue
 		}
-		value := read(p.value, "a value on one line of UTF-8", func(text string) (string, bool) { return text, isOneLine(text) })
+		value := read(p.value, "a value on one line of UTF-8", func(text string) (string, bool) { return text, model.IsOneLine(text) })
 		if name == "wal_level" && strings.EqualFold(strings.TrimSpace(value), "minimal") {
 			p.value.expected("replica or logical, since standbys need the WAL")
 		}
@@ -105,6 +105,6 @@ func decodeHBALine(f field) string {
 		// Type, database, user and method, and an address unless it is local.
 		whole := len(words) >= 5 || len(words) == 4 && words[0] == "local"
 		// A final backslash would join the next line to this one.
-		return text, whole && slices.Contains(connectionTypes, words[0]) && isOneLine(text) && !strings.HasSuffix(text, `\`)
+		return text, whole && slices.Contains(connectionTypes, words[0]) && model.IsOneLine(text) && !strings.HasSuffix(text, `\`)
 	})
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -109,15 +108,4 @@ func checkManaged(o object, s model.Service) {
 	if s.Managed.Driver == model.DriverRDS {
 		failover.refuse("the rds driver, which has no switchover,", "leave_after")
 	}
-}
-
-func managedWarnings(name model.ServiceName, s model.Service) (warnings []string) {
-	if len(s.Managed.Members) == 1 {
-		warnings = append(warnings, fmt.Sprintf("%s has no replica outside %s, so it cannot survive the loss of that region", name, s.Home))
-	}
-	if s.Objectives.RPO <= s.Failover.Lease {
-		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is fenced, which is after %s at the earliest",
-			name, model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration(s.Failover.Lease.Std())))
-	}
-	return warnings
 }

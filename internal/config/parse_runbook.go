@@ -21,12 +21,9 @@ const (
 )
 
 var (
-	checkKinds = []runbooks.Kind{runbooks.HTTP, runbooks.SQL, runbooks.Command}
-	undoKinds  = append(slices.Clip(checkKinds), runbooks.Notify)
-	stepKinds  = slices.Concat([]runbooks.Kind{
-		runbooks.Fence, runbooks.Promote, runbooks.Restore, runbooks.Scale, runbooks.DNS, runbooks.Verify, runbooks.Approval, runbooks.Wait, runbooks.Call,
-	}, undoKinds, []runbooks.Kind{runbooks.Revoke, runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.Prepare, runbooks.Drain, runbooks.ScaleDown})
-
+	checkKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Checks })
+	undoKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Undoes })
+	stepKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
 	kindKeys = keysOfKinds()
 	// reservedRunbooks are the names of the runs that are not moves.
 	reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
@@ -75,7 +72,7 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 	if len(f.report.problems) > problems || len(items) == 0 {
 		return runbooks.Runbook{Name: name}
 	}
-	for _, problem := range slices.Concat(book.Problems(), disorder(book), book.Unapproved()) {
+	for _, problem := range slices.Concat(book.Problems(), book.Misordered(), book.Unapproved()) {
 		items[problem.Index].errorf("(%s) %s", book.Steps[problem.Index].ID, problem.Text)
 	}
 	for _, kind := range []runbooks.Kind{runbooks.Promote, runbooks.DNS} {
@@ -84,28 +81,6 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 		}
 	}
 	return book
-}
-
-// disorder finds the steps that could start too early.
-func disorder(book runbooks.Runbook) (problems []runbooks.Problem) {
-	after := map[runbooks.Kind][]runbooks.Kind{
-		runbooks.Drain: {runbooks.Prepare}, runbooks.Revoke: {runbooks.Drain}, runbooks.Fence: {runbooks.Drain, runbooks.Revoke},
-		runbooks.Promote: {runbooks.Restore}, runbooks.FirstWrite: {runbooks.Promote}, runbooks.DatabaseDNS: {runbooks.Promote},
-		runbooks.DNS: {runbooks.Promote}, runbooks.Verify: {runbooks.DNS}, runbooks.ScaleDown: {runbooks.DNS},
-	}
-	seen := map[runbooks.Kind]bool{}
-	for i, step := range book.Steps {
-		for _, kind := range after[step.Kind] {
-			if book.Has(kind) && !book.Follows(step, kind) {
-				problems = append(problems, runbooks.Problem{Index: i, Text: fmt.Sprintf("must come after the %s step", kind)})
-			}
-		}
-		if _, repeatable := kindKeys[step.Kind]; seen[step.Kind] && !repeatable && step.Kind != runbooks.Verify {
-			problems = append(problems, runbooks.Problem{Index: i, Text: fmt.Sprintf("is a second %s step; expected at most one", step.Kind)})
-		}
-		seen[step.Kind] = true
-	}
-	return problems
 }
 
 // action reads what a step does, and leaves the other keys to the caller.
@@ -170,7 +145,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 
 func decodeArgs(f field) []string {
 	args := each(f, func(f field) string {
-		return read(f, "an argument on one line of UTF-8", func(text string) (string, bool) { return text, isOneLine(text) })
+		return read(f, "an argument on one line of UTF-8", func(text string) (string, bool) { return text, model.IsOneLine(text) })
 	})
 	if len(args) > maxArgs {
 		f.errorf("has %d arguments; expected at most %d", len(args), maxArgs)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 )
 
 func TestEveryKeyIsReadAndTheRestHaveDefaults(t *testing.T) {
@@ -72,7 +73,7 @@ services:
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
-		t.Errorf("differs by:\n%s", strings.Join(Diff(want, got), "\n"))
+		t.Errorf("differs by:\n%s", strings.Join(review.Diff(want, got), "\n"))
 	}
 	var stored model.Topology
 	if data, err := json.Marshal(got); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, got) {

@@ -43,7 +43,7 @@ func (d *decoder) queries(o object) (queries map[model.RegionName]model.Query) {
 	})
 	urls := perRegion(d, o.optional("prometheus"), field.url)
 	regions := slices.DeleteFunc(slices.Sorted(maps.Keys(urls)), func(region model.RegionName) bool { return region == "" })
-	expressions := d.inEveryRegion(o.required("query"), regions, func(f field) string { return f.prose(maxLine) })
+	expressions := d.inEveryRegion(o.required("query"), regions, func(f field) string { return f.prose(model.MaxLine) })
 	for _, region := range regions {
 		query.URL, query.Expression = urls[region], expressions[region]
 		put(&queries, region, query)

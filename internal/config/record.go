@@ -97,7 +97,7 @@ func checkRecordsCoverRegions(fields []field, s model.Service) {
 		}
 		missing := slices.DeleteFunc(slices.Clone(regions), func(region model.RegionName) bool {
 			_, covered := record.Targets[region]
-			return covered || !IsName(string(region))
+			return covered || !model.IsName(string(region))
 		})
 		if len(missing) > 0 {
 			object{field: fields[i]}.optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))

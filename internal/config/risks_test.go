@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 )
 
 const backedUp = `cluster: c
@@ -19,7 +20,7 @@ services:
 
 func risksInWords(before, after model.Topology) string {
 	var lines []string
-	for _, risk := range Risks(before, after) {
+	for _, risk := range review.Risks(before, after) {
 		lines = append(lines, risk.Consent.Flag()+" "+risk.What)
 	}
 	return strings.Join(lines, "\n")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 )
 
 func TestEveryExampleIsValidAndSurvivesBeingStored(t *testing.T) {
@@ -22,7 +23,7 @@ func TestEveryExampleIsValidAndSurvivesBeingStored(t *testing.T) {
 		topology := parseExample(t, filepath.Base(file))
 		var stored model.Topology
 		if data, err := json.Marshal(topology); err != nil || json.Unmarshal(data, &stored) != nil || !reflect.DeepEqual(stored, topology) {
-			t.Errorf("%s changes on its way through JSON: %v, %q", file, err, Diff(topology, stored))
+			t.Errorf("%s changes on its way through JSON: %v, %q", file, err, review.Diff(topology, stored))
 		}
 	}
 }

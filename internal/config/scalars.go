@@ -3,29 +3,24 @@ package config
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
-	maxName = 40
-	maxLine = 4096
+	maxName = model.MaxName
 	maxPath = 1000
 )
 
 var (
-	namePattern         = newPattern(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(maxName-1) + `}$`)
-	jurisdictionPattern = newPattern(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
+	namePattern         pattern = func() *regexp.Regexp { return model.NamePattern }
+	jurisdictionPattern         = newPattern(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
 )
-
-// IsName reports whether text can name a cluster, region, member or service.
-func IsName(text string) bool { return namePattern().MatchString(text) }
 
 // read returns what parse makes of the field's text.
 func read[T any](f field, expected string, parse func(string) (T, bool)) T {
@@ -117,19 +112,12 @@ func (f field) percentage(fallback, least, most float64) float64 {
 func (f field) prose(most int) string {
 	return read(f, fmt.Sprintf("at most %d bytes of UTF-8 text", most), func(text string) (string, bool) {
 		text = strings.TrimSpace(text)
-		return text, text != "" && len(text) <= most && isPrintable(strings.ReplaceAll(text, "\n", " "))
+		return text, text != "" && len(text) <= most && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
 	})
 }
 
-func isOneLine(text string) bool { return len(text) <= maxLine && isPrintable(text) }
-
-// isPrintable also refuses the mark that stands for bytes that were not UTF-8.
-func isPrintable(text string) bool {
-	return !strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) || c == utf8.RuneError })
-}
-
 func isCleanPath(text string) bool {
-	return len(text) <= maxPath && isOneLine(text) && !strings.Contains(text, "\t") &&
+	return len(text) <= maxPath && model.IsOneLine(text) && !strings.Contains(text, "\t") &&
 		path.Clean(text) == text && text != "." && text != "/" && !slices.Contains(strings.Split(text, "/"), "..")
 }
 

@@ -23,7 +23,7 @@ func (f field) schedule(fallback, zone string) model.Schedule {
 	}
 	text := read(f, expected, func(text string) (string, bool) {
 		text = strings.Join(strings.Fields(text), " ")
-		return text, text != "" && isOneLine(text)
+		return text, text != "" && model.IsOneLine(text)
 	})
 	if text == "" || strings.EqualFold(text, "off") {
 		return model.Schedule{}

@@ -10,6 +10,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
@@ -83,8 +84,8 @@ func TestTheSchemaAndTheParserRefuseTypicalMistakes(t *testing.T) {
 func TestTheStarterIsValidAlsoWithItsExamplesTurnedOn(t *testing.T) {
 	for _, file := range []string{Starter, strings.ReplaceAll(Starter, "#> ", "")} {
 		topology, err := Parse("starter", []byte(file))
-		if err != nil || len(Warnings(topology)) > 0 {
-			t.Errorf("got %v, and the warnings %q", err, Warnings(topology))
+		if err != nil || len(review.Warnings(topology)) > 0 {
+			t.Errorf("got %v, and the warnings %q", err, review.Warnings(topology))
 		}
 		if err := validator(t)([]byte(file)); err != nil {
 			t.Error(err)

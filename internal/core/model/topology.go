@@ -2,11 +2,19 @@ package model
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/runbooks"
 )
+
+// MaxName is the length of the longest name.
+const MaxName = 40
+
+// NamePattern is the form of the name of a cluster, region, member or service.
+var NamePattern = regexp.MustCompile(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(MaxName-1) + `}$`)
 
 // RegionName names a region.
 type RegionName string

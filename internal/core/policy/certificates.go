@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"crypto/x509"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -37,16 +35,13 @@ func (v View) TLSChanges(to model.MemberName) (changes []string) {
 
 // uncovered returns the names by which clients can verify the primary, and could not verify a node in its place.
 func (v View) uncovered(to model.MemberName, from, next model.ServedTLS) (hosts []string) {
-	covers := func(served model.ServedTLS, host string) bool {
-		return slices.Contains(served.Hosts, host) || (&x509.Certificate{DNSNames: served.Hosts}).VerifyHostname(host) == nil
-	}
 	for _, record := range v.Spec.Records {
-		if name := strings.TrimSuffix(string(record.Name), "."); record.Primary && covers(from, name) && !covers(next, name) {
+		if name := strings.TrimSuffix(string(record.Name), "."); record.Primary && model.CoversHost(from.Hosts, name) && !model.CoversHost(next.Hosts, name) {
 			hosts = append(hosts, name)
 		}
 	}
 	host := func(node model.MemberName) string { return string(v.Spec.Nodes()[node].Postgres.Host()) }
-	if covers(from, host(v.Holder)) && !covers(next, host(to)) {
+	if model.CoversHost(from.Hosts, host(v.Holder)) && !model.CoversHost(next.Hosts, host(to)) {
 		hosts = append(hosts, host(to))
 	}
 	return hosts

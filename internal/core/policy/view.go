@@ -89,9 +89,7 @@ func (v View) Database(node model.MemberName) detector.Health {
 
 // Application is the majority's verdict on a region's probes, empty if it has none.
 func (v View) Application(region model.RegionName) detector.Health {
-	if !slices.ContainsFunc(v.Spec.Probes, func(p model.Probe) bool {
-		return p.HTTP[region] != "" || p.TCP[region] != "" || p.Prometheus[region].URL != ""
-	}) {
+	if !slices.ContainsFunc(v.Spec.Probes, func(p model.Probe) bool { return slices.Contains(p.Regions(), region) }) {
 		return ""
 	}
 	return v.Verdict(region, func(vote model.Vote) detector.Health { return vote.Applications[region] })

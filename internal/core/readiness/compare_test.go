@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
 func certificate(t *testing.T, authority string, until time.Time, names ...string) [][]byte {
@@ -67,7 +68,7 @@ func TestEachDifferenceThatAnApplicationWouldMeetIsNamed(t *testing.T) {
 			rules(f, admit, reject)
 		}
 		test.standby(s.Members["cat2"].Database)
-		result := Assess(s.View, s.Facts)
+		result := Assess(s.View, s.Facts, pki.Describe)
 		var got []string
 		for _, finding := range result.Findings {
 			if finding.Level != model.LevelOK {

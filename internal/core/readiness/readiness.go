@@ -35,6 +35,9 @@ type Member struct {
 	Skew time.Duration
 }
 
+// CertificateReader reads certificates in DER. It is passed in since the package that can do so reaches the network.
+type CertificateReader func(encoded [][]byte) []model.Certificate
+
 // subject is a service under assessment.
 type subject struct {
 	policy.View
@@ -42,6 +45,8 @@ type subject struct {
 	target  policy.Target
 	refusal *model.Refusal
 	status  model.ServiceStatus
+
+	readCertificates CertificateReader
 }
 
 // stopped reports whether a state is that of a service which needs a failover now, or will.
@@ -95,8 +100,8 @@ var checks = []struct {
 }
 
 // Assess puts a service to every check.
-func Assess(view policy.View, facts Facts) model.Readiness {
-	s := subject{View: view, Facts: facts, status: monitor.Status(view)}
+func Assess(view policy.View, facts Facts, read CertificateReader) model.Readiness {
+	s := subject{View: view, Facts: facts, readCertificates: read, status: monitor.Status(view)}
 	s.target, s.refusal = Target(view)
 	result := model.Readiness{
 		Service: view.Name, From: view.Here(), To: s.target.Placement, Parts: s.predict(), Objective: view.Spec.Objectives.RTO,

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -67,7 +68,7 @@ func well(t *testing.T) subject {
 func TestPredictionCountsOnlyTheScalingThatThePromotionDoesNotHide(t *testing.T) {
 	s := well(t)
 	var parts []string
-	result := Assess(s.View, s.Facts)
+	result := Assess(s.View, s.Facts, pki.Describe)
 	for _, part := range result.Parts {
 		parts = append(parts, part.Name+" "+part.Length.String())
 	}
@@ -120,7 +121,7 @@ func TestEachFaultGivesItsFindingAndAFix(t *testing.T) {
 	} {
 		s := well(t)
 		test.spoil(&s)
-		result := Assess(s.View, s.Facts)
+		result := Assess(s.View, s.Facts, pki.Describe)
 		var got []string
 		for _, finding := range result.Findings {
 			if finding.Level != model.LevelOK && finding.Fix != "" {

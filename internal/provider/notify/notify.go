@@ -17,7 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/hook"
 	"github.com/failoverd/failoverd/internal/provider/webhook"
@@ -65,7 +64,7 @@ func secretOf(channel model.Channel, nodeDir string) (string, error) {
 		model.ChannelWebhook: "the webhook's signing key", model.ChannelSlack: "Slack's URL", model.ChannelPagerDuty: "PagerDuty's routing key",
 	}[channel.Driver]
 	secret, err := webhook.Secret(what, nodeDir, channel.SecretFile, channel.SecretEnv)
-	if err == nil && channel.Driver == model.ChannelSlack && !config.IsURL(secret) {
+	if err == nil && channel.Driver == model.ChannelSlack && !model.IsURL(secret) {
 		err = fmt.Errorf("%s does not hold a URL", cmp.Or(channel.SecretFile, "$"+channel.SecretEnv))
 	}
 	return secret, err

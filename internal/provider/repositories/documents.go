@@ -8,7 +8,6 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -63,7 +62,7 @@ func (v *Set) Services(ctx context.Context, name model.RepositoryName) (services
 	}
 	folders, err := repository.Services(ctx)
 	for _, folder := range folders {
-		if config.IsName(folder) {
+		if model.IsName(folder) {
 			services = append(services, model.ServiceName(folder))
 		}
 	}

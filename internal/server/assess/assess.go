@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/readiness"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/server/engine"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
@@ -56,7 +57,7 @@ func (a *Assessor) Assess(ctx context.Context, name model.ServiceName, record bo
 	for _, other := range view.Cluster.Topology.Needed(name) {
 		facts.Needed = append(facts.Needed, a.Observations.View(view.Cluster, other))
 	}
-	result := readiness.Assess(view, facts)
+	result := readiness.Assess(view, facts, pki.Describe)
 	after := a.Observations.View(a.Store.Get(), name)
 	now, _, _ := monitor.Summary(after)
 	// What changed while the members were asked may have spoilt their answers.

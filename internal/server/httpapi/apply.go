@@ -12,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
@@ -31,7 +32,7 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 	if err := cmp.Or(a.checkServers(next), current.CheckTopology(next)); err != nil {
 		return api.ApplyResult{}, err
 	}
-	result := api.ApplyResult{Version: current.TopologyVersion, Changes: append([]string{}, config.Diff(current.Topology, next)...), Warnings: config.Warnings(next)}
+	result := api.ApplyResult{Version: current.TopologyVersion, Changes: append([]string{}, review.Diff(current.Topology, next)...), Warnings: review.Warnings(next)}
 	if len(result.Changes) == 0 && len(current.TopologyFile) == 0 {
 		result.Changes = []string{"+ the text of the file, to keep with the backups"}
 	}
@@ -43,7 +44,7 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 		return api.ApplyResult{}, err
 	}
 	result.Warnings = slices.Concat(result.Warnings, untried, a.consequences(ctx, current, next), a.durabilityNotes(ctx, current, next))
-	if result.Risks = config.Risks(current.Topology, next); r.Body.DryRun || len(result.Changes) == 0 {
+	if result.Risks = review.Risks(current.Topology, next); r.Body.DryRun || len(result.Changes) == 0 {
 		return result, nil
 	}
 	if err := r.Body.CheckConsent(result.Risks, "drctl apply -f FILE"); err != nil {
@@ -81,8 +82,8 @@ func (a *API) checkServers(next model.Topology) error {
 }
 
 // consented has a line for the audit trail on each consent that a change has used.
-func consented(risks []config.Risk) (lines []string) {
-	for _, consent := range []config.Consent{config.CorruptionRisk, config.BackupLoss} {
+func consented(risks []model.Risk) (lines []string) {
+	for _, consent := range []model.Consent{model.CorruptionRisk, model.BackupLoss} {
 		var accepted []string
 		for _, risk := range risks {
 			if risk.Consent == consent {

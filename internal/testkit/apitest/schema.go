@@ -101,7 +101,8 @@ func (s *schemas) describeValue(t reflect.Type) *schema {
 var publishedNames = map[string]string{
 	"Backup": "ConfigBackup", "BackupSpec": "ConfigBackupSpec", "Check": "ConfigCheck", "Hypothesis": "ConfigHypothesis",
 	"ObjectLock": "ConfigObjectLock", "Objectives": "ConfigObjectives", "Repository": "ConfigRepository",
-	"Schedule": "ConfigSchedule", "Verify": "ConfigVerify", "OwnershipPlan": "CustodyPlan",
+	"Schedule": "ConfigSchedule", "Verify": "ConfigVerify", "Risk": "ConfigRisk", "S3": "ConfigS3",
+	"OwnershipPlan": "CustodyPlan",
 }
 
 func (s *schemas) refer(t reflect.Type) *schema {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -31,10 +31,10 @@ own flag. --yes does not stand in for that, and --dry-run says which is needed.`
 			}
 			request := api.ApplyRequest{FileName: file.name, File: file.data, DryRun: dryRun}
 			if corruption {
-				request.Accept = append(request.Accept, config.CorruptionRisk)
+				request.Accept = append(request.Accept, model.CorruptionRisk)
 			}
 			if backups {
-				request.Accept = append(request.Accept, config.BackupLoss)
+				request.Accept = append(request.Accept, model.BackupLoss)
 			}
 			return a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 				result, err := a.apply(cmd, client, request, path)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (a *app) switchAutomation(paused bool, cmd *cobra.Command) *cobra.Command {
 		request.Service = serviceOf(args)
 		scope := "automation for " + cmp.Or(string(request.Service), "every service")
 		if cmd.Flags().Changed("region") {
-			if scope = "traffic to " + string(request.Region); !config.IsName(string(request.Region)) {
+			if scope = "traffic to " + string(request.Region); !model.IsName(string(request.Region)) {
 				return usageErrorf("%.80q is not the name of a region", request.Region)
 			}
 		}

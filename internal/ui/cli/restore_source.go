@@ -112,7 +112,7 @@ func (f restoreFlags) loneRepository(service model.ServiceName) (model.BackupSpe
 		if !ok || !config.IsBucket(bucket) {
 			return model.BackupSpec{}, usageErrorf("--from does not name a bucket; expected s3://bucket or s3://bucket/prefix, with credentials in the AWS settings")
 		}
-		if f.endpoint != "" && !config.IsURL(f.endpoint) {
+		if f.endpoint != "" && !model.IsURL(f.endpoint) {
 			return model.BackupSpec{}, usageErrorf("--endpoint is not an http:// or https:// URL with no user name or password")
 		}
 		repository.S3 = model.S3{Bucket: bucket, Prefix: prefix, Endpoint: f.endpoint, Region: f.s3Region, PathStyle: f.endpoint != ""}

@@ -83,7 +83,7 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 // nameArg accepts the name of one thing of some kind.
 func nameArg(kind string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || !config.IsName(args[0]) {
+		if len(args) != 1 || !model.IsName(args[0]) {
 			return fmt.Errorf("expected the name of one %s, got %.80q", kind, args)
 		}
 		return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -98,7 +97,7 @@ func serviceArg(n need) cobra.PositionalArgs {
 			return errors.New("expected the name of a service")
 		case len(args) > 1:
 			return fmt.Errorf("expected one service, got %q", args)
-		case len(args) == 1 && !config.IsName(args[0]):
+		case len(args) == 1 && !model.IsName(args[0]):
 			return fmt.Errorf("%.80q is not the name of a service", args[0])
 		}
 		return nil

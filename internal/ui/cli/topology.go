@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/ui/render"
@@ -65,14 +66,14 @@ func (a *app) validateCommand() *cobra.Command {
 				return err
 			}
 			t := file.topology
-			a.warn(config.Warnings(t))
+			a.warn(review.Warnings(t))
 			fmt.Fprintf(a.human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.name), t.Cluster,
 				render.Count(len(t.Regions), "region"), render.Count(len(t.Servers), "server"), render.Count(len(t.Services), "service"))
 			return a.emit(struct {
 				Valid    bool           `json:"valid"`
 				Warnings []string       `json:"warnings"`
 				Topology model.Topology `json:"topology"`
-			}{true, orEmpty(config.Warnings(t)), t})
+			}{true, orEmpty(review.Warnings(t)), t})
 		},
 	}
 	fileFlag(cmd, &path)
@@ -132,7 +133,7 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 			if err != nil {
 				return usageErrorf("%v", err)
 			}
-			a.warn(config.Warnings(file.topology))
+			a.warn(review.Warnings(file.topology))
 			rows := [][]string{{"DIRECTORY", "ROLE", "CHANGE"}}
 			for _, entry := range result.Dirs {
 				rows = append(rows, []string{entry.Path, string(entry.Role), string(entry.Change)})

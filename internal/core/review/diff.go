@@ -1,4 +1,4 @@
-package config
+package review
 
 import (
 	"bytes"
@@ -17,10 +17,19 @@ func Diff(before, after model.Topology) []string {
 	return diff("", outlineOf(before), outlineOf(after))
 }
 
+type outlineKind int
+
+const (
+	absent outlineKind = iota
+	single
+	sequence
+	keyed
+)
+
 // outline is a topology's JSON form in the words of the file. Working from it
 // means that no field that is stored can be left out of a difference.
 type outline struct {
-	kind   kind
+	kind   outlineKind
 	text   string
 	items  []outline
 	fields map[string]outline
@@ -37,7 +46,7 @@ func outlineOf(t model.Topology) outline {
 
 // readOutline is given only what the encoder wrote, so it has no errors to report.
 func readOutline(data json.RawMessage, isDuration bool) outline {
-	o := outline{kind: scalar, text: string(data)}
+	o := outline{kind: single, text: string(data)}
 	switch {
 	case isDuration:
 		var d model.Duration
@@ -51,14 +60,14 @@ func readOutline(data json.RawMessage, isDuration bool) outline {
 	case bytes.HasPrefix(data, []byte("[")):
 		var items []json.RawMessage
 		_ = json.Unmarshal(data, &items)
-		o = outline{kind: list}
+		o = outline{kind: sequence}
 		for _, item := range items {
 			o.items = append(o.items, readOutline(item, false))
 		}
 	case bytes.HasPrefix(data, []byte("{")):
 		var fields map[string]json.RawMessage
 		_ = json.Unmarshal(data, &fields)
-		o = outline{kind: mapping, fields: map[string]outline{}}
+		o = outline{kind: keyed, fields: map[string]outline{}}
 		for key, value := range fields {
 			if short, ok := strings.CutSuffix(key, "_seconds"); ok && !bytes.ContainsAny(value, `"{[`) {
 				o.fields[short] = readOutline(value, true)
@@ -74,9 +83,9 @@ func readOutline(data json.RawMessage, isDuration bool) outline {
 
 func (o outline) String() string {
 	switch o.kind {
-	case list:
+	case sequence:
 		return "[" + strings.Join(o.lines(), ", ") + "]"
-	case mapping:
+	case keyed:
 		var parts []string
 		for _, key := range slices.Sorted(maps.Keys(o.fields)) {
 			parts = append(parts, key+": "+o.fields[key].String())
@@ -98,20 +107,20 @@ func (o outline) lines() []string {
 // flat reports whether the outline reads well on one line.
 func (o outline) flat() bool {
 	for _, field := range o.fields {
-		if field.kind != scalar {
+		if field.kind != single {
 			return false
 		}
 	}
-	return o.kind != list
+	return o.kind != sequence
 }
 
 func diff(path string, before, after outline) []string {
 	switch {
-	case before.kind == null && after.flat():
+	case before.kind == absent && after.flat():
 		return []string{"+ " + path + ": " + after.String()}
-	case after.kind == null && before.flat():
+	case after.kind == absent && before.flat():
 		return []string{"- " + path + ": " + before.String()}
-	case before.kind == list || after.kind == list:
+	case before.kind == sequence || after.kind == sequence:
 		return diffLists(path, before.lines(), after.lines())
 	case before.text != after.text:
 		return []string{"~ " + path + ": " + before.text + " -> " + after.text}

@@ -1,4 +1,4 @@
-package config
+package review
 
 import (
 	"cmp"
@@ -10,39 +10,20 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// Consent is a kind of harm that a change of the topology must be allowed to do.
-type Consent string
-
-// The consents.
-const (
-	CorruptionRisk Consent = "corruption-risk"
-	BackupLoss     Consent = "backup-loss"
-)
-
-// Flag is how drctl apply gives the consent.
-func (c Consent) Flag() string { return "--accept-" + string(c) }
-
-// Risk is a change that needs consent.
-type Risk struct {
-	Consent Consent           `json:"consent"`
-	Service model.ServiceName `json:"service"`
-	What    string            `json:"what"`
-}
-
 // Risks lists what needs consent on the way from one topology to another. What
 // the first already has was agreed to when it was applied.
-func Risks(before, after model.Topology) (risks []Risk) {
+func Risks(before, after model.Topology) (risks []model.Risk) {
 	for _, name := range after.ServiceNames() {
 		for _, setting := range []string{"fsync", "full_page_writes"} {
 			if isOff(parameter(after.Services[name], setting)) && !isOff(parameter(before.Services[name], setting)) {
 				what := fmt.Sprintf("%s turns %s off, so a power cut or a crash of the host can corrupt its database", name, setting)
-				risks = append(risks, Risk{CorruptionRisk, name, what})
+				risks = append(risks, model.Risk{model.CorruptionRisk, name, what})
 			}
 		}
 	}
 	for _, name := range before.ServiceNames() {
 		for _, loss := range backupLosses(before, after, name) {
-			risks = append(risks, Risk{BackupLoss, name, string(name) + " " + loss})
+			risks = append(risks, model.Risk{model.BackupLoss, name, string(name) + " " + loss})
 		}
 	}
 	return risks

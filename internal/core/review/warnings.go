@@ -1,4 +1,4 @@
-package config
+package review
 
 import (
 	"fmt"
@@ -62,6 +62,17 @@ func backupWarnings(t model.Topology, name model.ServiceName, service model.Serv
 		if rule.applies {
 			warnings = append(warnings, string(name)+" "+rule.text)
 		}
+	}
+	return warnings
+}
+
+func managedWarnings(name model.ServiceName, s model.Service) (warnings []string) {
+	if len(s.Managed.Members) == 1 {
+		warnings = append(warnings, fmt.Sprintf("%s has no replica outside %s, so it cannot survive the loss of that region", name, s.Home))
+	}
+	if s.Objectives.RPO <= s.Failover.Lease {
+		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is fenced, which is after %s at the earliest",
+			name, model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration(s.Failover.Lease.Std())))
 	}
 	return warnings
 }

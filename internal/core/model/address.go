@@ -1,0 +1,50 @@
+package model
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const maxDomainName = 253
+
+var (
+	domainPattern = regexp.MustCompile(`^(?:\w(?:[\w-]{0,61}\w)?\.)*\w(?:[\w-]{0,61}\w)?$`)
+	// A name that ends in a number is a mistyped IP address.
+	numericEnd = regexp.MustCompile(`(?:^|\.)\d+$`)
+)
+
+// ParseDomainName reads a DNS name, with or without its final dot.
+func ParseDomainName(text string) (DomainName, bool) {
+	text = strings.TrimSuffix(text, ".")
+	ok := len(text) <= maxDomainName && domainPattern.MatchString(text) && !numericEnd.MatchString(text)
+	return DomainName(strings.ToLower(text)), ok
+}
+
+// ParseHost reads an IP address or a host name.
+func ParseHost(text string) (Host, bool) {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		return Host(ip.Unmap().String()), ip.Zone() == ""
+	}
+	name, ok := ParseDomainName(text)
+	return Host(name), ok
+}
+
+// ParsePort reads a port from 1 to 65535.
+func ParsePort(text string) (uint64, bool) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return port, err == nil && port != 0
+}
+
+// IsURL reports whether text is an http or https URL with no user name or password.
+func IsURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.User != nil || !IsOneLine(text) || strings.Contains(text, " ") {
+		return false
+	}
+	_, hostOK := ParseHost(u.Hostname())
+	_, portOK := ParsePort(u.Port())
+	return (u.Scheme == "http" || u.Scheme == "https") && hostOK && (portOK || u.Port() == "")
+}
