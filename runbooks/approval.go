@@ -2,16 +2,9 @@ package runbooks
 
 import "slices"
 
-var (
-	// usersKinds do what the runbook's author has written, and so could do anything.
-	usersKinds = []Kind{HTTP, SQL, Command, Notify, Call}
-	// primaryKinds are the first to touch a primary.
-	primaryKinds = []Kind{Prepare, Drain, Revoke, Fence}
-)
-
 // needsApproval counts a step with an undo, which would run although nobody had approved anything.
 func (s Step) needsApproval() bool {
-	return !s.Harmless && s.Kind != Approval && (slices.Contains(usersKinds, s.Kind) || s.Undo != nil)
+	return !s.Harmless && s.Kind != Approval && (s.Kind.Traits().Custom || s.Undo != nil)
 }
 
 // Gated returns the runbook with a gate before whatever touches a primary, and
@@ -20,7 +13,7 @@ func (s Step) needsApproval() bool {
 func (r Runbook) Gated(gate Step) Runbook {
 	r.Steps = append([]Step{gate}, r.Steps...)
 	for i, step := range r.Steps {
-		if i > 0 && (slices.Contains(primaryKinds, step.Kind) || step.needsApproval()) {
+		if i > 0 && (step.Kind.Traits().TouchesPrimary || step.needsApproval()) {
 			r.Steps[i].Needs = append(slices.Clip(step.Needs), gate.ID)
 		}
 	}
@@ -48,7 +41,7 @@ func (r Runbook) Held() Runbook {
 func (r Runbook) Unapproved() (problems []Problem) {
 	held := r.Held()
 	for i, step := range held.Steps {
-		if r.Has(Approval) && step.needsApproval() && slices.Contains(usersKinds, step.Kind) && !held.Follows(step, Approval) {
+		if r.Has(Approval) && step.needsApproval() && step.Kind.Traits().Custom && !held.Follows(step, Approval) {
 			problems = append(problems, Problem{i, "would run before the approval; put it after the approval step, or mark it harmless: true"})
 		}
 	}

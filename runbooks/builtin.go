@@ -1,9 +1,6 @@
 package runbooks
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // Failover returns the runbook that leaves a region which cannot cooperate.
 // Capacity is scaled beside the database steps, and the records that name the

@@ -1,10 +1,6 @@
 package runbooks
 
-import (
-	"context"
-	"fmt"
-	"time"
-)
+import "fmt"
 
 // StepError says which step failed for good.
 type StepError struct {

@@ -67,6 +67,10 @@ type Traits struct {
 	After []Kind
 	// Vital is set if a run cannot go on without the step.
 	Vital bool
+	// TouchesPrimary is set if it can be the first to touch a primary.
+	TouchesPrimary bool
+	// Custom is set if it does what the runbook's author has written, and so could do anything.
+	Custom bool
 	// Repeats is set if a runbook may have several.
 	Repeats bool
 	// Internal is set if only failoverd's own runbooks have it.
@@ -79,7 +83,7 @@ const day = 24 * time.Hour
 
 // kinds are in the order in which the manual lists them.
 var kinds = []Traits{
-	{Kind: Fence, Deadline: 15 * time.Minute, After: []Kind{Drain, Revoke}, Vital: true},
+	{Kind: Fence, Deadline: 15 * time.Minute, After: []Kind{Drain, Revoke}, Vital: true, TouchesPrimary: true},
 	{Kind: Promote, After: []Kind{Restore}, Vital: true},
 	{Kind: Restore, Deadline: 7 * day, Vital: true},
 	{Kind: Scale, Deadline: 30 * time.Minute},
@@ -88,16 +92,16 @@ var kinds = []Traits{
 	{Kind: Verify, After: []Kind{DNS}, Repeats: true},
 	{Kind: Approval, Deadline: 31 * day, Vital: true, Repeats: true},
 	{Kind: Wait, Deadline: 31 * day, Repeats: true},
-	{Kind: Call, Deadline: 7 * day, Repeats: true},
-	{Kind: HTTP, Repeats: true, Checks: true, Undoes: true},
-	{Kind: SQL, Repeats: true, Checks: true, Undoes: true},
-	{Kind: Command, Repeats: true, Checks: true, Undoes: true},
-	{Kind: Notify, Repeats: true, Undoes: true},
-	{Kind: Revoke, Deadline: 30 * time.Second, After: []Kind{Drain}, Vital: true},
+	{Kind: Call, Deadline: 7 * day, Repeats: true, Custom: true},
+	{Kind: HTTP, Repeats: true, Checks: true, Undoes: true, Custom: true},
+	{Kind: SQL, Repeats: true, Checks: true, Undoes: true, Custom: true},
+	{Kind: Command, Repeats: true, Checks: true, Undoes: true, Custom: true},
+	{Kind: Notify, Repeats: true, Undoes: true, Custom: true},
+	{Kind: Revoke, Deadline: 30 * time.Second, After: []Kind{Drain}, Vital: true, TouchesPrimary: true},
 	{Kind: FirstWrite, Deadline: 10 * time.Minute, After: []Kind{Promote}},
 	{Kind: DatabaseDNS, Deadline: day, After: []Kind{Promote}},
-	{Kind: Prepare, Deadline: 15 * time.Minute},
-	{Kind: Drain, Deadline: 15 * time.Second, After: []Kind{Prepare}, Vital: true},
+	{Kind: Prepare, Deadline: 15 * time.Minute, TouchesPrimary: true},
+	{Kind: Drain, Deadline: 15 * time.Second, After: []Kind{Prepare}, Vital: true, TouchesPrimary: true},
 	{Kind: ScaleDown, Deadline: 30 * time.Minute, After: []Kind{DNS}},
 	{Kind: Backup, Deadline: 7 * day, Internal: true},
 	{Kind: Restart, Deadline: 2 * time.Hour, Internal: true},

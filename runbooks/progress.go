@@ -1,10 +1,6 @@
 package runbooks
 
-import (
-	"context"
-	"fmt"
-	"time"
-)
+import "time"
 
 // Status says how far a step has come.
 type Status string

@@ -3,12 +3,6 @@
 package runbooks
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"github.com/cenkalti/backoff/v5"
-	"math/rand/v2"
 	"slices"
 	"time"
 )

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,9 +21,9 @@ const (
 
 var (
 	checkKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Checks })
-	undoKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Undoes })
-	stepKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
-	kindKeys = keysOfKinds()
+	undoKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Undoes })
+	stepKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
+	kindKeys   = keysOfKinds()
 	// reservedRunbooks are the names of the runs that are not moves.
 	reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
 )
