@@ -140,7 +140,7 @@ func (s *supervisor) startFetch(ctx context.Context, p pass, on wal.Timeline, fr
 		defer close(f.done)
 		defer cancel()
 		f.content, f.err = store.ReadWAL(ctx, a.SystemID, f.name, func() { f.found.Store(true) })
-		if f.err != nil && f.found.Load() && !key.CanRead() && a.Archiving.Spec.Backup.Engine == model.EngineBuiltin {
+		if f.err != nil && f.found.Load() && !key.CanRead() && a.Archiving.Spec.Backup.Traits().UsesKey {
 			f.content, f.err = s.borrowWAL(ctx, a, f.name)
 		}
 	}(c.store, p.Assignment)

@@ -65,7 +65,7 @@ func (r *reporter) keepRestorable(ctx context.Context, runner *jobs.Runner) {
 func (n *node) newestMoment(ctx context.Context, a model.Assignment, runner *jobs.Runner) (time.Time, error) {
 	if key, err := n.dir.BackupKey(); err != nil {
 		return time.Time{}, err
-	} else if a.Archiving.Spec.Backup.Engine == model.EngineBuiltin && !key.CanRead() {
+	} else if a.Archiving.Spec.Backup.Traits().UsesKey && !key.CanRead() {
 		return time.Time{}, errors.New("it has only the public backup key; run drctl init again and copy backup.key to its directory")
 	}
 	listings, err := runner.List(ctx, survivingBackups(a))

@@ -42,7 +42,7 @@ func (n *node) readHoldings(ctx context.Context, spec model.BackupSpec) []model.
 	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
 	defer cancel()
 	key, keyErr := n.dir.BackupKey()
-	store, names := repositories.Open(spec, n.dir.Path, key.Public()), repositories.Repositories(spec)
+	store, names := repositories.Open(spec, n.dir.Path, key.Public()), spec.Backup.Destinations()
 	found := make([]model.FoundBackups, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {
@@ -66,7 +66,7 @@ func (r *reporter) currentHoldings(a model.Assignment) (unread []model.FoundBack
 	if last := r.holdings.Get(); reflect.DeepEqual(last.spec, a.Archiving.Spec) {
 		return last.found
 	}
-	for _, name := range repositories.Repositories(a.Archiving.Spec) {
+	for _, name := range a.Archiving.Spec.Backup.Destinations() {
 		unread = append(unread, model.FoundBackups{Repository: name, Places: a.Archiving.Spec.Places(), Error: "it has not answered yet"})
 	}
 	return unread

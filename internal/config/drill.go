@@ -36,7 +36,7 @@ func (d *decoder) drill(f field) model.Drill {
 		o.refuse("a rehearsal", "fault", "expect", "abort", "accept_data_loss")
 	case model.RebuildDrill:
 		o.refuse("a rebuild", "to", "runbook", "fault", "abort", "accept_data_loss")
-		if s.Home != "" && (s.Backup == nil || s.Backup.Engine != model.EngineBuiltin) {
+		if s.Home != "" && (s.Backup == nil || !s.Backup.Traits().UsesRepositories) {
 			o.optional("kind").errorf("is rebuild, but %s has no backups by the built-in engine", drill.Service)
 		}
 	case model.SwitchoverDrill:

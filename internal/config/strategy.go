@@ -38,7 +38,7 @@ func (d *decoder) checkBackupRestore(o object, s model.Service) {
 		strategy.errorf("is backup-restore, but there is no node outside %s; expected one to restore on, whose data_dir stays empty until then", s.Home)
 	case s.Durability().Waits():
 		strategy.errorf("is backup-restore, which has no standby for commits to wait for; expected durability: async")
-	case s.Backup.Engine == model.EngineBuiltin && !slices.ContainsFunc(s.Backup.Repositories, func(name model.RepositoryName) bool {
+	case s.Backup.Traits().UsesRepositories && !slices.ContainsFunc(s.Backup.Repositories, func(name model.RepositoryName) bool {
 		return d.topology.Repositories[name].Region != s.Home
 	}):
 		strategy.errorf("is backup-restore, but every repository is in %s; expected one that would survive the loss of that region", s.Home)

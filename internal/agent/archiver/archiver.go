@@ -50,8 +50,7 @@ type Archiver struct {
 	Node watch.Value[Node]
 
 	statuses watch.Value[map[model.RepositoryName]status]
-	// listed has the flaws that the last listing of each repository showed.
-	listed sync.Map
+	listed   listings
 	// settings belongs to Run, and each entry to the repository's stream.
 	settings map[model.RepositoryName]*settingsLog
 	// One session serves every repository, since connections may be scarce.
@@ -100,8 +99,8 @@ func (a *Archiver) follow(ctx context.Context, node Node, spec model.BackupSpec)
 		s.publish()
 		streams.Go(func() { s.run(ctx) })
 	}
-	if spec.Backup.Engine == model.EnginePgBackRest && node.Primary {
-		streams.Go(func() { a.watchCommand(ctx) })
+	if spec.Backup.Traits().UsesArchiveCommand && node.Primary {
+		streams.Go(func() { a.watchCommand(ctx, spec.Backup.Traits().OwnRepository) })
 		streams.Go(func() { a.keepAnnotated(ctx, node, spec) })
 	}
 	_, _ = a.Node.Until(ctx, func(next Node) bool {
@@ -138,8 +137,7 @@ func (a *Archiver) disconnect() {
 }
 
 // watchCommand reports on the user's own archive_command, which feeds pgBackRest.
-func (a *Archiver) watchCommand(ctx context.Context) {
-	name := model.RepositoryName(model.EnginePgBackRest)
+func (a *Archiver) watchCommand(ctx context.Context, name model.RepositoryName) {
 	for {
 		found := status{ArchiveReport: model.ArchiveReport{Repository: name}}
 		err := a.query(ctx, func(ctx context.Context, s *postgres.Session) (err error) {
@@ -194,7 +192,7 @@ func (a *Archiver) Flush(ctx context.Context) error {
 }
 
 func (a *Archiver) reached(ctx context.Context, node Node, position wal.LSN) (arrived, waiting bool, troubles []error) {
-	if node.Archiving.Spec.Backup.Engine == model.EnginePgBackRest {
+	if node.Archiving.Spec.Backup.Traits().UsesArchiveCommand {
 		var trouble string
 		err := a.query(ctx, func(ctx context.Context, s *postgres.Session) (err error) {
 			if trouble, arrived, err = s.ArchiveCommand(ctx, position); trouble != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -31,7 +32,7 @@ type audit struct {
 	verdicts chan verdict
 	// failure and flaws are of the last verdict.
 	failure error
-	flaws   string
+	flaws   flaws
 }
 
 type verdict struct {
@@ -41,12 +42,32 @@ type verdict struct {
 
 // Listed has the primary check a repository at once if somebody's listing shows other flaws than it knows of.
 func (a *Archiver) Listed(name model.RepositoryName, catalog backup.Catalog) {
-	a.listed.Store(name, flawsOf(catalog))
+	a.listed.mu.Lock()
+	defer a.listed.mu.Unlock()
+	if a.listed.flaws == nil {
+		a.listed.flaws = map[model.RepositoryName]flaws{}
+	}
+	a.listed.flaws[name] = flawsOf(catalog)
 }
 
-func flawsOf(catalog backup.Catalog) string {
-	return fmt.Sprint(len(catalog.Gaps), len(catalog.Damage))
+// listings has the flaws that the last listing of each repository showed, until its stream takes them.
+type listings struct {
+	mu    sync.Mutex
+	flaws map[model.RepositoryName]flaws
 }
+
+func (l *listings) take(name model.RepositoryName) (flaws, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	listed, found := l.flaws[name]
+	delete(l.flaws, name)
+	return listed, found
+}
+
+// flaws counts what is wrong with a repository.
+type flaws struct{ gaps, damage int }
+
+func flawsOf(catalog backup.Catalog) flaws { return flaws{len(catalog.Gaps), len(catalog.Damage)} }
 
 // keepAudited has the primary check, once it has caught up, that the repository can
 // be restored to the present, and mend what it can.
@@ -68,7 +89,7 @@ func (s *stream) keepAudited(ctx context.Context, node Node) error {
 		return nil
 	}
 	known, laterWAL := s.AsOf.Equal(backedUp), s.awaited != 0 && s.next > s.awaited
-	listed, found := s.listed.LoadAndDelete(s.name)
+	listed, found := s.listed.take(s.name)
 	age, doubted := time.Since(s.audit.began), node.Archiving.Doubted
 	due := !known || laterWAL || age > auditEvery || !doubted.Equal(s.audit.doubted) || found && listed != s.audit.flaws
 	if s.audit.failure != nil {

@@ -56,7 +56,7 @@ func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.Back
 			return err
 		})
 		if err == nil {
-			err = store.AnnotateStanza(ctx, node.SystemID, node.DataDir, settings)
+			err = store.Annotate(ctx, node.SystemID, node.DataDir, settings)
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != said {
 			said = err.Error()

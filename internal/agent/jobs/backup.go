@@ -51,7 +51,7 @@ func (t *task) backUp(ctx context.Context, key backup.Key, outcome *model.JobOut
 			Repository: name, ID: string(result.Backup.ID), Bytes: result.Backup.Bytes, StoredBytes: result.Backup.StoredBytes,
 			Untested: t.Plan.BackedUp[name].IsZero(),
 		}
-		if t.Plan.Spec.Backup.Engine == model.EngineBuiltin {
+		if t.Plan.Spec.Backup.Traits().UsesRepositories {
 			if err := t.check(ctx, store, &taken); err != nil {
 				outcome.Warnings = append(outcome.Warnings, "the repository was not checked: "+brief(err))
 			}
@@ -75,9 +75,7 @@ func (t *task) takeBackup(ctx context.Context, key backup.Key, patience time.Dur
 		return nil, fmt.Errorf("PostgreSQL is not running on %s", t.Job.Node)
 	}
 	spec := t.Plan.Spec
-	if spec.Backup.Engine == model.EngineBuiltin {
-		spec.Backup.Repositories = t.Job.Repositories
-	}
+	spec.Backup.Repositories = t.Job.Repositories
 	return repositories.Open(spec, t.Dir.Path, key).Expecting(t.Plan.BackedUp).Take(ctx, t.Plan.SystemID,
 		backup.Database{Node: string(t.Job.Node), Connect: node.Dial, SwitchWAL: t.switchWAL},
 		backup.TakeOptions{Progress: func(done, total int64) { t.progress("copy", done, total) }})

@@ -57,7 +57,7 @@ func (t *task) restoreSource(ctx context.Context, key backup.Key) (_ backup.Sour
 			return nil, err
 		}
 	}
-	if t.Plan.Spec.Backup.Engine == model.EngineBuiltin && !key.CanRead() {
+	if t.Plan.Spec.Backup.Traits().UsesKey && !key.CanRead() {
 		return nil, errors.New("the backup key did not reach the node; run the command again")
 	}
 	return repositories.Open(t.Plan.Spec, t.Dir.Path, key).Source(ctx, t.Plan.SystemID, "")
@@ -65,8 +65,8 @@ func (t *task) restoreSource(ctx context.Context, key backup.Key) (_ backup.Sour
 
 func (t *task) restoreOptions(live postgres.Instance) restore.Options {
 	spaces := map[string]restore.Tablespace{}
-	// What pgBackRest restores is moved to its volume afterwards.
-	if t.Plan.Spec.Backup.Engine == model.EngineBuiltin {
+	// Otherwise a tablespace is moved to its volume afterwards.
+	if t.Plan.Spec.Backup.Traits().PlacesTablespaces {
 		homes := live.Homes()
 		for entry, bytes := range live.OtherVolumes() {
 			if home := homes[entry]; home != "" {

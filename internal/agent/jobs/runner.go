@@ -191,10 +191,7 @@ func (r *Runner) List(ctx context.Context, plan model.BackupPlan) ([]api.Listing
 	if err != nil {
 		return nil, err
 	}
-	names := plan.Spec.Backup.Repositories
-	if plan.Spec.Backup.Engine == model.EnginePgBackRest {
-		names = []model.RepositoryName{model.RepositoryName(model.EnginePgBackRest)}
-	}
+	names := plan.Spec.Backup.Destinations()
 	store, listings := repositories.Open(plan.Spec, r.Dir.Path, key).Expecting(plan.BackedUp), make([]api.Listing, len(names))
 	var calls sync.WaitGroup
 	for i, name := range names {

@@ -22,7 +22,7 @@ const maxWarnings = 5
 // after a disaster, and uses what the cluster knows only to judge where that has led.
 func (t *task) test(ctx context.Context, key backup.Key, outcome *model.JobOutcome) error {
 	spec, repository := t.Plan.Spec.Backup, t.Job.Repositories[0]
-	if spec.Engine == model.EngineBuiltin && !key.CanRead() {
+	if spec.Traits().UsesKey && !key.CanRead() {
 		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)
 	}
 	t.progress("plan", 0, 0)
@@ -56,10 +56,10 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *model.JobOutco
 		return fmt.Errorf("a restore from %s alone ended at %s, which is not in the live database's history", repository, report.End)
 	}
 	estimate(test, catalog, began)
-	if spec.Engine == model.EngineBuiltin {
-		if err := t.markVerified(ctx, store, report.Summary.Backup.ID); err != nil {
-			outcome.Warnings = append(outcome.Warnings, "retention cannot be told to keep the tested backup: "+brief(err))
-		}
+	marking, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	if err := store.MarkVerified(marking, repository, t.Plan.SystemID, report.Summary.Backup.ID); err != nil {
+		outcome.Warnings = append(outcome.Warnings, "retention cannot be told to keep the tested backup: "+brief(err))
 	}
 	outcome.Warnings = append(outcome.Warnings, cautions(test, catalog, began)...)
 	return judge(test, catalog, repository)
@@ -87,16 +87,6 @@ func (t *task) verify(ctx context.Context, source backup.Source, target time.Tim
 		return restore.Report{}, err
 	}
 	return restore.Verify(ctx, source, options)
-}
-
-func (t *task) markVerified(ctx context.Context, store *repositories.Set, id backup.ID) error {
-	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
-	defer cancel()
-	archive, err := store.Archive(ctx, t.Job.Repositories[0], t.Plan.SystemID)
-	if err != nil {
-		return err
-	}
-	return archive.MarkVerified(ctx, id)
 }
 
 func record(test *model.RestoreTest, report restore.Report) {

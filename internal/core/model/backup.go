@@ -60,15 +60,6 @@ type Agent struct {
 	Health Address `json:"health,omitempty"`
 }
 
-// BackupEngine says what takes and restores a service's backups.
-type BackupEngine string
-
-// The engines.
-const (
-	EngineBuiltin    BackupEngine = "builtin"
-	EnginePgBackRest BackupEngine = "pgbackrest"
-)
-
 // Backup says how a service's database is backed up, and how that is tested.
 type Backup struct {
 	Engine BackupEngine `json:"engine"`

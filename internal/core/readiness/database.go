@@ -151,7 +151,7 @@ func (s subject) checkCopies() model.Finding {
 		}
 	}
 	for name := range s.Backups.Latest {
-		if repository := s.Cluster.Topology.Repositories[name]; s.Spec.Backup.Engine != model.EngineBuiltin || slices.Contains(s.Spec.Backup.Repositories, name) {
+		if repository := s.Cluster.Topology.Repositories[name]; !s.Spec.Backup.Traits().UsesRepositories || slices.Contains(s.Spec.Backup.Repositories, name) {
 			copies, elsewhere = append(copies, string(name)), elsewhere || (repository.Region != "" && repository.Region != s.Here().Region)
 			immutable = immutable || repository.S3.ObjectLock.Mode != ""
 		}

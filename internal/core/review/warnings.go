@@ -42,7 +42,7 @@ func Warnings(t model.Topology) []string {
 
 func backupWarnings(t model.Topology, name model.ServiceName, service model.Service) []string {
 	b, parameters := service.Backup, service.Database.Parameters
-	builtin := b.Engine == model.EngineBuiltin
+	traits := b.Traits()
 	awayFromHome := func(repository model.RepositoryName) bool { return t.Repositories[repository].Region != service.Home }
 	var warnings []string
 	for _, rule := range []struct {
@@ -51,12 +51,12 @@ func backupWarnings(t model.Topology, name model.ServiceName, service model.Serv
 	}{
 		{b.Schedule == model.Schedule{}, "has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
 		{b.Verify.Schedule == model.Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
-		{builtin && !slices.ContainsFunc(b.Repositories, awayFromHome),
+		{traits.UsesRepositories && !slices.ContainsFunc(b.Repositories, awayFromHome),
 			fmt.Sprintf("has no repository outside %s, so its backups would be lost with that region", service.Home)},
-		{builtin && b.Retain.Std() < model.OneDay, fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
+		{traits.UsesRepositories && b.Retain.Std() < model.OneDay, fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
 		{b.Objectives.RPO <= b.ArchiveTimeout, fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
 			model.FormatDuration(b.ArchiveTimeout.Std()), model.FormatDuration(b.Objectives.RPO.Std()))},
-		{!builtin && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
+		{traits.UsesArchiveCommand && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
 			"uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters"},
 	} {
 		if rule.applies {

@@ -20,7 +20,7 @@ func (h holder) path(out string) string { return filepath.Join(out, string(h.Ide
 func holdersOf(topology model.Topology) []holder {
 	readers := map[model.MemberName]bool{model.MemberName(model.RoleAdmin): true}
 	for _, service := range topology.Services {
-		if service.Backup != nil && service.Backup.Engine == model.EngineBuiltin {
+		if service.Backup != nil && service.Backup.Traits().UsesKey {
 			readers[service.Backup.Verify.Node] = true
 			for node := range service.Nodes() {
 				readers[node] = readers[node] || service.Strategy == model.BackupRestore

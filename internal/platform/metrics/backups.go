@@ -44,7 +44,7 @@ func writeBackups(s *sheet, view policy.View) {
 		return
 	}
 	archives := view.Reports[view.Holder].Archives
-	for _, name := range scheduler.Repositories(view) {
+	for _, name := range view.Spec.Backup.Destinations() {
 		repository, taken := string(name), view.Backups.Latest[name]
 		s.moment(&backupSuccess, taken, service, repository)
 		s.moment(&backupDue, scheduler.Due(view, spec.Schedule, taken), service, repository)
@@ -55,7 +55,7 @@ func writeBackups(s *sheet, view policy.View) {
 		archive := archives[at]
 		whole := archive.Damage == "" && (archive.Broken == "" || !archive.AsOf.Equal(taken))
 		s.flag(&archiveHealthy, archive.Trouble == "" && whole, service, repository)
-		if spec.Engine == model.EngineBuiltin {
+		if spec.Traits().UsesRepositories {
 			s.set(&archiveBacklog, float64(archive.Backlog), service, repository)
 			s.span(&archiveLag, archive.Waited.Std(), service, repository)
 		}

@@ -9,14 +9,14 @@ import (
 )
 
 // Check examines one repository of the built-in engine, and mends it from a node's pg_wal and from the others.
-func (v *Set) Check(
+func (s *Set) Check(
 	ctx context.Context, name model.RepositoryName, id backup.SystemID, lineage backup.Lineage, walDir string,
 ) (backup.Checked, error) {
-	archive, err := v.Archive(ctx, name, id)
+	archive, err := s.Archive(ctx, name, id)
 	if err != nil {
 		return backup.Checked{}, err
 	}
-	names := slices.DeleteFunc(slices.Clone(v.spec.Backup.Repositories), func(other model.RepositoryName) bool { return other == name })
-	others, _ := v.archives(ctx, names, id) // Each reports its own trouble.
+	names := slices.DeleteFunc(slices.Clone(s.spec.Backup.Repositories), func(other model.RepositoryName) bool { return other == name })
+	others, _ := s.archives(ctx, names, id) // Each reports its own trouble.
 	return archive.Check(ctx, backup.CheckOptions{Lineage: lineage, WALDir: walDir, Others: others})
 }

@@ -19,39 +19,39 @@ type claim struct {
 	Service model.ServiceName `json:"service"`
 }
 
-func (v *Set) claimOf(name model.RepositoryName) (file string, c claim) {
-	file = filepath.Join(nodedir.Dir{Path: v.baseDir}.StateDir(), "repository-"+url.PathEscape(string(name))+".json")
-	return file, claim{v.spec.Repositories[name].Path, v.spec.Service}
+func (s *Set) claimOf(name model.RepositoryName) (file string, c claim) {
+	file = filepath.Join(nodedir.Dir{Path: s.baseDir}.StateDir(), "repository-"+url.PathEscape(string(name))+".json")
+	return file, claim{s.spec.Repositories[name].Path, s.spec.Service}
 }
 
 // claimed reports whether baseDir is that of a node which has claimed a directory.
-func (v *Set) claimed(name model.RepositoryName) bool {
-	if v.baseDir == "" {
+func (s *Set) claimed(name model.RepositoryName) bool {
+	if s.baseDir == "" {
 		return false
 	}
-	file, want := v.claimOf(name)
+	file, want := s.claimOf(name)
 	noted, _, _ := durable.Load[claim](file, claimFormat) // A note that cannot be read must not stop a restore. Claim writes it again.
 	return noted == want
 }
 
-// Claim returns an archive that this key may write to. The vault's baseDir must be a node's, which from then
+// Claim returns an archive that this key may write to. The set's baseDir must be a node's, which from then
 // on takes that directory for a volume that is not mounted whenever it lacks the service's folder.
-func (v *Set) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
-	archive, err := v.Archive(ctx, name, id)
+func (s *Set) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
+	archive, err := s.Archive(ctx, name, id)
 	if err != nil {
 		return nil, err
 	}
-	file, c := v.claimOf(name)
+	file, c := s.claimOf(name)
 	if err := archive.Claim(ctx); err != nil || c.Path == "" {
 		return archive, err
 	}
-	if !v.claimed(name) {
+	if !s.claimed(name) {
 		if err := durable.Save(file, claimFormat, c); err != nil {
 			return nil, err
 		}
 	}
-	v.mu.Lock()
-	delete(v.opened, name)
-	v.mu.Unlock()
-	return v.Archive(ctx, name, id)
+	s.mu.Lock()
+	delete(s.opened, name)
+	s.mu.Unlock()
+	return s.Archive(ctx, name, id)
 }

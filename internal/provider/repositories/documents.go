@@ -30,33 +30,33 @@ type Kept[T any] struct {
 	Skipped error
 }
 
-func (v *Set) serviceSubject(id backup.SystemID) string {
-	return fmt.Sprintf("services/%s/%s", v.spec.Service, id)
+func (s *Set) serviceSubject(id backup.SystemID) string {
+	return fmt.Sprintf("services/%s/%s", s.spec.Service, id)
 }
 
 // KeepTopology stores a topology file beside the backups.
-func (v *Set) KeepTopology(ctx context.Context, name model.RepositoryName, file api.TopologyFile) error {
-	return put(ctx, v, name, topologySubject, file)
+func (s *Set) KeepTopology(ctx context.Context, name model.RepositoryName, file api.TopologyFile) error {
+	return put(ctx, s, name, topologySubject, file)
 }
 
 // Topology returns the newest one that the key can read.
-func (v *Set) Topology(ctx context.Context, name model.RepositoryName) (Kept[api.TopologyFile], error) {
-	return get[api.TopologyFile](ctx, v, name, topologySubject)
+func (s *Set) Topology(ctx context.Context, name model.RepositoryName) (Kept[api.TopologyFile], error) {
+	return get[api.TopologyFile](ctx, s, name, topologySubject)
 }
 
 // KeepRecord stores what a new cluster must know of a database to go on with it.
-func (v *Set) KeepRecord(ctx context.Context, name model.RepositoryName, id backup.SystemID, record model.ServiceRecord) error {
-	return put(ctx, v, name, v.serviceSubject(id), record)
+func (s *Set) KeepRecord(ctx context.Context, name model.RepositoryName, id backup.SystemID, record model.ServiceRecord) error {
+	return put(ctx, s, name, s.serviceSubject(id), record)
 }
 
 // Record returns the newest one that the key can read.
-func (v *Set) Record(ctx context.Context, name model.RepositoryName, id backup.SystemID) (Kept[model.ServiceRecord], error) {
-	return get[model.ServiceRecord](ctx, v, name, v.serviceSubject(id))
+func (s *Set) Record(ctx context.Context, name model.RepositoryName, id backup.SystemID) (Kept[model.ServiceRecord], error) {
+	return get[model.ServiceRecord](ctx, s, name, s.serviceSubject(id))
 }
 
-// Services lists those that a repository may have backups of, whichever service the vault is for.
-func (v *Set) Services(ctx context.Context, name model.RepositoryName) (services []model.ServiceName, err error) {
-	repository, err := v.repository(ctx, name)
+// Services lists those that a repository may have backups of, whichever service the set is for.
+func (s *Set) Services(ctx context.Context, name model.RepositoryName) (services []model.ServiceName, err error) {
+	repository, err := s.repository(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +69,8 @@ func (v *Set) Services(ctx context.Context, name model.RepositoryName) (services
 	return services, err
 }
 
-func put[T any](ctx context.Context, v *Set, name model.RepositoryName, subject string, value T) error {
-	repository, err := v.repository(ctx, name)
+func put[T any](ctx context.Context, s *Set, name model.RepositoryName, subject string, value T) error {
+	repository, err := s.repository(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func put[T any](ctx context.Context, v *Set, name model.RepositoryName, subject 
 	return repository.PutDocument(ctx, subject, content)
 }
 
-func get[T any](ctx context.Context, v *Set, name model.RepositoryName, subject string) (Kept[T], error) {
-	repository, err := v.repository(ctx, name)
+func get[T any](ctx context.Context, s *Set, name model.RepositoryName, subject string) (Kept[T], error) {
+	repository, err := s.repository(ctx, name)
 	if err != nil {
 		return Kept[T]{}, err
 	}

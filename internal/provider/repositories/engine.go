@@ -2,31 +2,41 @@ package repositories
 
 import (
 	"context"
-	"fmt"
+	"io"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/pgbackrest"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// CheckEngine fails if a repository in which nothing was found is pgBackRest's.
-func (v *Set) CheckEngine(ctx context.Context, name model.RepositoryName) error {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	store, err := v.store(ctx, name)
-	if err != nil {
-		return err
-	}
-	stanzas, _ := store.Folders(ctx, "archive/") // The caller has an error of its own.
-	for _, stanza := range stanzas {
-		if _, err := store.Get(ctx, "archive/"+stanza+"/archive.info", 1); err == nil {
-			return fmt.Errorf("%s is a repository of pgBackRest's, which keeps no topology and is read only through its own configuration; "+
-				"list it with pgbackrest info, and restore or rebuild with your own copy of the topology: drctl restore SERVICE --into DIR -f FILE", name)
-		}
-	}
-	return nil
+// Engine takes and reads a service's backups. A repository's name is one of [model.Backup.Destinations].
+// Code that must know how an engine works asks [model.Backup.Traits].
+type Engine interface {
+	// Take backs the database up to every repository, and fails only if none got the backup.
+	Take(ctx context.Context, id backup.SystemID, db backup.Database, options backup.TakeOptions) ([]backup.Outcome, error)
+	// Source returns somewhere to restore from. An empty id stands for the database
+	// with the newest backup, and an empty name for each repository in turn.
+	Source(ctx context.Context, id backup.SystemID, only model.RepositoryName) (backup.Source, error)
+	// Holding says which database a repository has the service's newest backup of, if any.
+	Holding(ctx context.Context, name model.RepositoryName) (model.NewestBackup, error)
+	// MarkVerified has retention keep a backup that has passed a restore test, where retention is failoverd's.
+	MarkVerified(ctx context.Context, name model.RepositoryName, id backup.SystemID, tested backup.ID) error
+	// Annotate records a primary's settings with the newest backup, where they are not archived with the WAL.
+	Annotate(ctx context.Context, id backup.SystemID, dataDir string, settings backup.Settings) error
+	// log opens a repository's WAL, at least as far as one file.
+	log(ctx context.Context, name model.RepositoryName, id backup.SystemID, file string) (log, error)
 }
 
-// AnnotateStanza records a primary's settings with pgBackRest's newest backup.
-func (v *Set) AnnotateStanza(ctx context.Context, id backup.SystemID, dataDir string, settings backup.Settings) error {
-	return v.stanza().RecordSettings(ctx, id, dataDir, settings)
+// log is the WAL in one repository.
+type log interface {
+	HasWAL(ctx context.Context, name string) (bool, error)
+	FetchWAL(ctx context.Context, name string, w io.Writer) error
+}
+
+// engineOf is the one place that chooses.
+func engineOf(s *Set) Engine {
+	if b := s.spec.Backup; b.Engine == model.EnginePgBackRest {
+		return pgBackRest{s.spec.Service, pgbackrest.Stanza{Name: b.Stanza, ConfigFile: s.file(b.ConfigFile)}}
+	}
+	return builtin{s}
 }

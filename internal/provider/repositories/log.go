@@ -4,28 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"io"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/core/model"
 )
-
-// log is the WAL in one repository.
-type log interface {
-	HasWAL(ctx context.Context, name string) (bool, error)
-	FetchWAL(ctx context.Context, name string, w io.Writer) error
-}
-
-func (v *Set) log(ctx context.Context, repository model.RepositoryName, id backup.SystemID, file string) (log, error) {
-	if v.spec.Backup.Engine == model.EnginePgBackRest {
-		return v.stanza().Log(ctx, id, file)
-	}
-	return v.Archive(ctx, repository, id)
-}
 
 // ReadWAL returns a segment or history file from whichever repository first says that it has it, so that one which hangs delays nothing.
 // It calls found before it reads. With no error and no content, no repository has the file.
-func (v *Set) ReadWAL(ctx context.Context, id backup.SystemID, name string, found func()) (content []byte, failure error) {
+func (s *Set) ReadWAL(ctx context.Context, id backup.SystemID, name string, found func()) (content []byte, failure error) {
 	type answer struct {
 		log log
 		has bool
@@ -33,12 +18,12 @@ func (v *Set) ReadWAL(ctx context.Context, id backup.SystemID, name string, foun
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	repositories := Repositories(v.spec)
+	repositories := s.spec.Backup.Destinations()
 	answers := make(chan answer, len(repositories))
 	for _, repository := range repositories {
 		go func() {
 			var a answer
-			if a.log, a.err = v.log(ctx, repository, id, name); a.err == nil {
+			if a.log, a.err = s.log(ctx, repository, id, name); a.err == nil {
 				a.has, a.err = a.log.HasWAL(ctx, name)
 			}
 			answers <- a

@@ -7,7 +7,6 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -20,7 +19,7 @@ func (e drillRun) readRepository(ctx context.Context, _ runbooks.Step) (string, 
 	} else if len(view.Cluster.TopologyFile) == 0 {
 		return "", errors.New("the cluster has no topology file to keep with the backups; give it one with: drctl apply -f FILE")
 	}
-	request := model.JobRequest{Kind: model.JobRebuild, Repositories: repositories.Repositories(plan.Spec.Outside(run.From.Region))[:1]}
+	request := model.JobRequest{Kind: model.JobRebuild, Repositories: plan.Spec.Outside(run.From.Region).Backup.Destinations()[:1]}
 	began := e.Store.Clock.Now()
 	outcome, err := e.OrderJob(ctx, model.JobOrder{Plan: plan, Topology: view.Cluster.TopologyFile, Job: model.Job{
 		ID: model.JobID(run.ID), Service: run.Service, Node: run.Planned.Node, Status: model.JobRunning,

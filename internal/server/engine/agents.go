@@ -11,7 +11,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
-	"github.com/failoverd/failoverd/internal/provider/repositories"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
@@ -108,7 +107,7 @@ func (agents) Rehearse(ctx context.Context, e runs.Execution, step runbooks.Step
 	}
 	if slices.Contains(view.Cold, node) {
 		plan, _ := view.Cluster.BackupPlan(run.Service) // The job says so if there is none.
-		return e.RunJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: repositories.Repositories(plan.Spec.Outside(run.From.Region))[:1]}, node, "for a rehearsal")
+		return e.RunJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: plan.Spec.Outside(run.From.Region).Backup.Destinations()[:1]}, node, "for a rehearsal")
 	}
 	outcome, err := e.OrderJob(ctx, model.JobOrder{
 		Job:  model.Job{ID: model.JobID(run.ID), Service: run.Service, Node: node, Status: model.JobRunning, Started: run.Started, JobRequest: model.JobRequest{Kind: model.JobScratch}},

@@ -28,7 +28,7 @@ func (a *API) consequences(ctx context.Context, current *state.State, next model
 				notes = append(notes, fmt.Sprintf("%s keeps its data in %s and goes on running; stop it yourself", node, old.Nodes()[node].DataDir))
 			}
 		}
-		if old.Backup != nil && spec.Backup != nil && spec.Backup.Engine == model.EngineBuiltin && old.Backup.Verify.Node != spec.Backup.Verify.Node {
+		if old.Backup != nil && spec.Backup != nil && spec.Backup.Traits().UsesKey && old.Backup.Verify.Node != spec.Backup.Verify.Node {
 			notes = append(notes, fmt.Sprintf("the restore tests of %s move to %s, which needs backup.key; run drctl init again, and copy that to its directory", name, spec.Backup.Verify.Node))
 		}
 		if old.Database == nil || spec.Database == nil || current.Service(name).SystemID == "" {

@@ -31,7 +31,7 @@ func (a *app) replace(cmd *cobra.Command, args []string, f restoreFlags, request
 		return err
 	}
 	var key backup.Key
-	if plan.Spec.Backup.Engine == model.EngineBuiltin {
+	if plan.Spec.Backup.Traits().UsesKey {
 		if key, err = readingKey(f.key, cmp.Or(a.dir, os.Getenv("DRCTL_DIR"))); err != nil {
 			return err
 		}

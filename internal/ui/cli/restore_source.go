@@ -130,7 +130,7 @@ func (f restoreFlags) loneRepository(service model.ServiceName) (model.BackupSpe
 }
 
 func (a *app) openVault(spec model.BackupSpec, f restoreFlags) (*repositories.Set, error) {
-	names := repositories.Repositories(spec)
+	names := spec.Backup.Destinations()
 	if f.repository != "" && !slices.Contains(names, model.RepositoryName(f.repository)) {
 		return nil, usageErrorf("--repository is %.80q; expected one of those of %s: %q", f.repository, spec.Service, names)
 	}
@@ -140,7 +140,7 @@ func (a *app) openVault(spec model.BackupSpec, f restoreFlags) (*repositories.Se
 		return nil, err
 	}
 	var key backup.Key
-	if spec.Backup.Engine == model.EngineBuiltin {
+	if spec.Backup.Traits().UsesKey {
 		if key, err = readingKey(f.key, credentials); err != nil {
 			return nil, err
 		}

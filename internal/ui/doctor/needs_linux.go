@@ -126,7 +126,7 @@ func (e *exam) checkBackups(ctx context.Context) {
 		spec, backedUp := e.topology.BackupSpec(service)
 		if !backedUp {
 			continue
-		} else if spec.Backup.Engine == model.EnginePgBackRest {
+		} else if spec.Backup.Traits().OwnRepository != "" {
 			e.checkPgBackRest(spec.Backup)
 			continue
 		}

@@ -48,7 +48,7 @@ func backupAlerts(v policy.View) (alerts []state.Alert) {
 			add(what+" is overdue", "it was due at "+due.UTC().Format(time.DateTime+" UTC"))
 		}
 	}
-	for _, name := range scheduler.Repositories(v) {
+	for _, name := range v.Spec.Backup.Destinations() {
 		overdue(fmt.Sprintf("the backup to %s", name), v.Spec.Backup.Schedule, v.Backups.Latest[name])
 	}
 	var tested time.Time
@@ -83,7 +83,7 @@ func (postgres) backups(v policy.View) (*model.BackupStatus, []string) {
 	}
 	status := &model.BackupStatus{NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v)}
 	var warnings []string
-	for _, name := range scheduler.Repositories(v) {
+	for _, name := range v.Spec.Backup.Destinations() {
 		if test := corruptTest(v, name); test != nil {
 			warnings = append(warnings, state.JobSummary(*test))
 		}
@@ -125,7 +125,7 @@ func addBackupTroubles(v policy.View, alerts []state.Alert, status *model.Backup
 		return
 	}
 	jobs := finished(v, model.JobBackup)
-	for _, name := range scheduler.Repositories(v) {
+	for _, name := range v.Spec.Backup.Destinations() {
 		at := slices.IndexFunc(jobs, func(j model.Job) bool { return slices.Contains(j.Repositories, name) })
 		took := func(b model.BackupTaken) bool { return b.Repository == name }
 		if at < 0 || jobs[at].Status != model.JobFailed || slices.ContainsFunc(jobs[at].Backups, took) {

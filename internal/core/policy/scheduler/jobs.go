@@ -28,14 +28,6 @@ const (
 
 func Running(job model.Job) bool { return job.Status == model.JobRunning }
 
-// Repositories names where the service's backups go.
-func Repositories(v policy.View) []model.RepositoryName {
-	if v.Spec.Backup.Engine == model.EnginePgBackRest {
-		return []model.RepositoryName{model.RepositoryName(model.EnginePgBackRest)}
-	}
-	return v.Spec.Backup.Repositories
-}
-
 // NewJob checks a request, and chooses the job's node and repositories.
 func NewJob(v policy.View, request model.JobRequest) (model.Job, error) {
 	if v.Spec.Engine().ProviderBacksUp && request.Kind == model.JobTest {
@@ -44,7 +36,7 @@ func NewJob(v policy.View, request model.JobRequest) (model.Job, error) {
 	if _, err := v.Cluster.BackupPlan(v.Name); err != nil {
 		return model.Job{}, err
 	}
-	job, all := model.Job{Service: v.Name, JobRequest: request}, Repositories(v)
+	job, all := model.Job{Service: v.Name, JobRequest: request}, v.Spec.Backup.Destinations()
 	for _, name := range request.Repositories {
 		if !slices.Contains(all, name) {
 			return job, model.Errorf(model.CodeInvalid, "%s has no repository %.80q; it has: %s", v.Name, name, state.List(all))
@@ -102,7 +94,7 @@ func backupNode(v policy.View, repositories []model.RepositoryName) model.Member
 func BackupNodes(v policy.View) []model.MemberName {
 	return append(slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool {
 		report, _ := v.Report(node)
-		return v.Spec.Backup.Engine == model.EnginePgBackRest || !report.Streaming ||
+		return v.Spec.Backup.Traits().PrimaryOnly || !report.Streaming ||
 			report.Position.Timeline != v.Lineage.Current() || v.Lag(node).Std() > maxBackupLag
 	}), v.Holder)
 }
@@ -136,7 +128,7 @@ func DueJob(v policy.View) (command state.Command, by string) {
 		}
 	}
 	request, reason := model.JobRequest{Kind: model.JobBackup}, ""
-	for _, name := range Repositories(v) {
+	for _, name := range v.Spec.Backup.Destinations() {
 		if why := needsBackup(v, name); why != "" {
 			request.Repositories, reason = append(request.Repositories, name), cmp.Or(reason, why)
 		}

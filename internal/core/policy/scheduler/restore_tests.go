@@ -17,7 +17,7 @@ func owedTest(v policy.View) state.Command {
 		slices.ContainsFunc(tests, Running) || slices.ContainsFunc(backups, Running) || restingFromTests(v, tests) {
 		return nil
 	}
-	for _, name := range Repositories(v) {
+	for _, name := range v.Spec.Backup.Destinations() {
 		reason := owed(name, backups, tests)
 		if reason == "" || v.Backups.Latest[name].IsZero() {
 			continue
