@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/provider/hook"
 	"github.com/failoverd/failoverd/internal/provider/webhook"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // Scene is what a step is told of its run. Its JSON is a request's default body.
@@ -62,7 +63,7 @@ func HTTP(ctx context.Context, nodeDir string, with runbooks.Parameters, scene S
 	request := webhook.Request{Method: with.Method, URL: urlOf(with, scene.To.Region),
 		Body: []byte(with.Body), Token: token, Status: with.Status}
 	if request.URL == "" {
-		return "", runbooks.Permanent(fmt.Errorf("it has no URL for %s", scene.To.Region))
+		return "", executor.Permanent(fmt.Errorf("it has no URL for %s", scene.To.Region))
 	}
 	if scene.Run != 0 {
 		request.Key = fmt.Sprintf("%s/%d/%d/%s", scene.Service, scene.Epoch, scene.Run, scene.Step)

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // recoveryPatience is how long a drill waits for a service to be well again,
@@ -62,13 +63,13 @@ func (d *Runner) Step(ctx context.Context, execution runs.Execution, step runboo
 	if err == nil {
 		return detail, nil
 	} else if skipped(e.Store.Get()) {
-		return "", runbooks.Permanent(errors.New("cut short"))
+		return "", executor.Permanent(errors.New("cut short"))
 	}
 	// The next step must know, and the journal may lag.
 	if _, unsaid := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}); unsaid != nil {
 		return "", unsaid
 	}
-	return "", runbooks.Permanent(err)
+	return "", executor.Permanent(err)
 }
 
 // observed asks the drill's client what it has seen.

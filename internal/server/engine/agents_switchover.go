@@ -14,7 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
-	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 const (
@@ -62,7 +62,7 @@ func (agents) Drain(ctx context.Context, e runs.Execution) (string, error) {
 	}
 	if view.Draining != run.ID {
 		if why := view.HandoverObstacle(); run.Intent.Handover && why != "" {
-			return "", runbooks.Permanent(fmt.Errorf("the service stays, since %s", why))
+			return "", executor.Permanent(fmt.Errorf("the service stays, since %s", why))
 		}
 		if err := checkUnlogged(ctx, e, run, view); err != nil {
 			return "", err
@@ -94,10 +94,10 @@ func awaitDrained(ctx context.Context, e runs.Execution, node model.MemberName) 
 			cause = err
 		}
 		if missed := progress.Missed(view, time.Now()); missed != nil && ctx.Err() == nil {
-			return target, view, runbooks.Permanent(missed)
+			return target, view, executor.Permanent(missed)
 		}
 		if !watch.Sleep(ctx, 2*time.Millisecond, nil) {
-			return target, view, runbooks.Permanent(cause)
+			return target, view, executor.Permanent(cause)
 		}
 	}
 }
@@ -134,7 +134,7 @@ func checkUnlogged(ctx context.Context, e runs.Execution, run state.Run, view po
 	} else if err := e.Observations.AskHazards(ctx, view, api.FactsWait); err != nil {
 		return fmt.Errorf("cannot tell whether %s has unlogged data, which the move would empty: %w", view.Holder, err)
 	} else if refusal := view.SameRunbook(run, view.AskUnlogged(run.Intent)); refusal != nil {
-		return runbooks.Permanent(fmt.Errorf("%w; to go ahead: %s", runs.Refused(refusal), refusal.Command))
+		return executor.Permanent(fmt.Errorf("%w; to go ahead: %s", runs.Refused(refusal), refusal.Command))
 	}
 	return nil
 }

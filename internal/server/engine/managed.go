@@ -21,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // managed is the engine of RDS and Aurora. The epoch is given first, as to a node,
@@ -85,7 +86,7 @@ func (m *managed) FirstWrite(ctx context.Context, e runs.Execution) (string, err
 		run, view := e.Look()
 		switch {
 		case !run.Promoted || view.Epoch != run.ExpectedEpoch() || view.Spec.Managed == nil:
-			return "", runbooks.Permanent(fmt.Errorf("run %d has no epoch to promote with", run.ID))
+			return "", executor.Permanent(fmt.Errorf("run %d has no epoch to promote with", run.ID))
 		case !view.Managed.Promoting():
 			return fmt.Sprintf("AWS has promoted %s, and it has committed", view.Managed.Primary), nil
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // sinceStart is how long ago any leader began a step.
@@ -43,7 +44,7 @@ func (e runner) awaitApproval(ctx context.Context, step runbooks.Step) (string, 
 		if !run.Intent.Automatic || run.Promoted || !monitor.Serving(view) || view.ReasonToLeave() != "" || view.Lost() != "" {
 			needed = time.Now()
 		} else if time.Since(needed) > api.Freshness {
-			return "", runbooks.Permanent(fmt.Errorf("%s is well again", state.Name(run.From)))
+			return "", executor.Permanent(fmt.Errorf("%s is well again", state.Name(run.From)))
 		}
 		if timeout := step.With.Duration; timeout > 0 && sinceStart(run, view, step) >= timeout {
 			reason := fmt.Sprintf("nobody decided within %s", timeout)
@@ -100,7 +101,7 @@ func (x *Executor) Perform(ctx context.Context, step runbooks.Step, scene action
 	case step.Kind == runbooks.Command:
 		return action.Command(ctx, x.Dir.HooksDir(), step.With, scene)
 	case service.Holder == "":
-		return "", runbooks.Permanent(fmt.Errorf("%s has no database", scene.Service))
+		return "", executor.Permanent(fmt.Errorf("%s has no database", scene.Service))
 	default:
 		order := api.SQLOrder{Epoch: service.Epoch, Database: step.With.Database, SQL: step.With.SQL, ReadOnly: check}
 		said, err := peers.AskAgent[string](ctx, x.Peers, service.Holder, api.RouteNodeSQL, order, step.Deadline)

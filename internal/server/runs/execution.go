@@ -16,7 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/store"
-	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // Execution is this leader's share of a run. Every step first looks in the
@@ -74,7 +74,7 @@ func (e Execution) Await(ctx context.Context, patience time.Duration, check func
 			return nil
 		}
 		if (patience > 0 && time.Since(began) > patience) || !watch.Sleep(ctx, store.Tick, changed) {
-			return runbooks.Permanent(err)
+			return executor.Permanent(err)
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/scaling"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // Engine is what a run asks of a service's database.
@@ -130,11 +131,11 @@ func (x *Executor) Execute(leaderCtx context.Context, id model.RunID) {
 	if run.Drill != nil {
 		watcher.Go(func() { x.Drills.Guard(ctx, e.Execution) })
 	}
-	err := runbooks.Execute(ctx, run.Runbook, run.Steps, e.act, e.journal)
+	err := executor.Execute(ctx, run.Runbook, run.Steps, e.act, e.journal)
 
 	end := state.EndRun{Run: id, Status: model.RunSucceeded}
 	run, view := e.Look()
-	switch _, failed := errors.AsType[*runbooks.StepError](err); {
+	switch _, failed := errors.AsType[*executor.StepError](err); {
 	case run.Status == model.RunAborted:
 		// A revoked epoch is scaled back with its rollback.
 		if !run.Traits().Delegates && !view.IsRevoked() {
@@ -182,7 +183,7 @@ func (x *Executor) Run(ctx context.Context) {
 	}, func(ctx context.Context, w work) {
 		for e := x.runner(w.run); ctx.Err() == nil; watch.Sleep(ctx, 4*store.Tick, nil) {
 			if run, _ := e.Look(); w.undo {
-				_ = runbooks.Execute(ctx, run.Undoing(), run.Steps, e.act, e.journal) // The next round tries again.
+				_ = executor.Execute(ctx, run.Undoing(), run.Steps, e.act, e.journal) // The next round tries again.
 			} else {
 				x.Execute(ctx, w.run)
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // AgentPatience is how long a job's agent may be silent before the job fails.
@@ -77,7 +78,7 @@ func (e Execution) RunJob(ctx context.Context, step runbooks.Step, request model
 		return job.Status != model.JobRunning
 	})
 	if err == nil && job.Status != model.JobSucceeded {
-		err = runbooks.Permanent(errors.New(state.JobSummary(job)))
+		err = executor.Permanent(errors.New(state.JobSummary(job)))
 	}
 	return state.JobSummary(job), err
 }

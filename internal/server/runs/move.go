@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // call moves another service. In an ordinary run that goes the same way, to the
@@ -42,13 +43,13 @@ func (e Execution) Move(ctx context.Context, step runbooks.Step, name model.Serv
 		var command state.Command
 		switch own, _ := current.Run(child); {
 		case view.Spec.Home == "":
-			return "", runbooks.Permanent(store.NoSuchService(current, name))
+			return "", executor.Permanent(store.NoSuchService(current, name))
 		case latest.Status == model.RunRunning && descends(current, e.ID, latest.ID):
-			return "", runbooks.Permanent(fmt.Errorf("run %d of %s waits for this step, so the step cannot move %[2]s", latest.ID, name))
+			return "", executor.Permanent(fmt.Errorf("run %d of %s waits for this step, so the step cannot move %[2]s", latest.ID, name))
 		case child != 0 && own.Status == model.RunSucceeded:
 			return fmt.Sprintf("run %d has moved %s to %s", child, name, state.Name(own.To)), nil
 		case child != 0 && own.Status != model.RunRunning && own.Status != model.RunSuperseded:
-			return "", runbooks.Permanent(fmt.Errorf("run %d %s: %s", child, own.Status, own.Error))
+			return "", executor.Permanent(fmt.Errorf("run %d %s: %s", child, own.Status, own.Error))
 		case latest.Status == model.RunRunning && (ours || latest.Promoted || !latest.YieldsTo(view.Service, intent)):
 			refusedSince = time.Now()
 		case latest.Status == model.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch && (ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
@@ -57,15 +58,15 @@ func (e Execution) Move(ctx context.Context, step runbooks.Step, name model.Serv
 		case view.IsAt(intent.To) || (intent.Leave != "" && view.HasLeft(intent.Leave)):
 			return fmt.Sprintf("%s is on %s", name, state.Name(view.Here())), nil
 		case parent.Intent.Automatic && view.AutomationPaused():
-			return "", runbooks.Permanent(fmt.Errorf("automation is paused for %s", name))
+			return "", executor.Permanent(fmt.Errorf("automation is paused for %s", name))
 		case parent.Intent.Automatic && len(parent.Approvals) == 0 && (view.Spec.Failover.Mode != model.Automatic || view.Declined != 0):
-			return "", runbooks.Permanent(fmt.Errorf("only a person may move %s; to go on, do that and: drctl run retry %d", name, e.ID))
+			return "", executor.Permanent(fmt.Errorf("only a person may move %s; to go on, do that and: drctl run retry %d", name, e.ID))
 		default:
 			run, err := Plan(view, intent, model.RunRequest{Runbook: book, Reason: fmt.Sprintf("part of run %d: %s", e.ID, parent.Reason)})
 			if run.Parent, run.ParentStep = e.ID, step.ID; err == nil {
 				command = state.StartRun{Run: run}
 			} else if time.Since(refusedSince) > RulePatience {
-				return "", runbooks.Permanent(Explain(err))
+				return "", executor.Permanent(Explain(err))
 			}
 		}
 		if command != nil {

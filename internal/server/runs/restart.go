@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // restartPatience is how long one node may take to stop and answer again.
@@ -74,7 +75,7 @@ func (e runner) restartNode(ctx context.Context, node model.MemberName, token st
 		return err
 	})
 	if failure != nil {
-		return runbooks.Permanent(failure)
+		return executor.Permanent(failure)
 	}
 	return err
 }

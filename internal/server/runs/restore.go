@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // SwapKey keeps a backup key for the restore of a service's next replacement, and returns the one that was kept.
@@ -48,7 +49,7 @@ func (e runner) restore(ctx context.Context, step runbooks.Step) (string, error)
 		}
 		order, err := RestoreOrder(view, run.Intent, node)
 		if err != nil {
-			return "", runbooks.Permanent(err)
+			return "", executor.Permanent(err)
 		}
 		order.Job.ID, order.Job.Started, order.Timeline = model.JobID(run.ID), started, run.Timeline
 		if run.Cold {
@@ -58,7 +59,7 @@ func (e runner) restore(ctx context.Context, step runbooks.Step) (string, error)
 		}
 		outcome, err := e.OrderJob(ctx, order)
 		if err != nil {
-			return "", runbooks.Permanent(err)
+			return "", executor.Permanent(err)
 		}
 		if _, err := e.Store.Propose(ctx, "", state.Restored{Run: e.ID, Lineage: outcome.Restored, Reached: outcome.Reached}); err != nil {
 			return "", err

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/runbooks"
+	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
 // steps has a row for each kind of step. A step returns a line for the timeline. Another leader may run it again at
@@ -43,7 +44,7 @@ var steps = map[runbooks.Kind]func(runner, context.Context, runbooks.Step) (stri
 func (e runner) act(ctx context.Context, step runbooks.Step) (string, error) {
 	action, ok := steps[step.Kind]
 	if !ok {
-		return "", runbooks.Permanent(fmt.Errorf("this server does not know steps of the kind %q; upgrade it", step.Kind))
+		return "", executor.Permanent(fmt.Errorf("this server does not know steps of the kind %q; upgrade it", step.Kind))
 	}
 	e.executor.Reach(ctx, "before-"+string(step.Kind))
 	detail, err := action(e, ctx, step)
@@ -54,7 +55,7 @@ func (e runner) act(ctx context.Context, step runbooks.Step) (string, error) {
 	e.executor.Reach(ctx, "failed-"+string(step.Kind))
 	if code := model.CodeOf(err); code == model.CodeConflict || code == model.CodeNotFound {
 		// The state machine has refused.
-		err = runbooks.Permanent(err)
+		err = executor.Permanent(err)
 	}
 	return detail, err
 }

@@ -1,4 +1,4 @@
-package runbooks
+package executor
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // FuzzExecute requires that a runbook is refused before its first step, or runs to an
@@ -15,13 +16,13 @@ import (
 func FuzzExecute(f *testing.F) {
 	words := []string{"", "revoke", "fence", "promote", "first-write", "scale", "dns", "drain", "continue", "abort", "unheard-of"}
 	fuzztest.Run(f, 100, func(t *testing.T, d *fuzztest.Dice) {
-		book, _ := Builtin(fuzztest.Pick(d, "failover", "failover-from-backups", "switchover"))
+		book, _ := runbooks.Builtin(fuzztest.Pick(d, "failover", "failover-from-backups", "switchover"))
 		book.Steps = fuzztest.Spoil(d, book.Steps, words)
-		failing := StepID(fuzztest.Pick(d, words...))
+		failing := runbooks.StepID(fuzztest.Pick(d, words...))
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
-			settled, fenced, acted := map[StepID]bool{}, false, false
-			err := Execute(t.Context(), book, nil, func(_ context.Context, step Step) (string, error) {
+			settled, fenced, acted := map[runbooks.StepID]bool{}, false, false
+			err := Execute(t.Context(), book, nil, func(_ context.Context, step runbooks.Step) (string, error) {
 				mu.Lock()
 				defer mu.Unlock()
 				for _, need := range step.Needs {
@@ -29,15 +30,15 @@ func FuzzExecute(f *testing.F) {
 						t.Errorf("%s began before %s", step.ID, need)
 					}
 				}
-				if acted = true; step.Kind == Promote && !fenced {
+				if acted = true; step.Kind == runbooks.Promote && !fenced {
 					t.Errorf("%s began with no fence", step.ID)
 				}
-				if settled[step.ID] = step.ID != failing || step.OnFailure == Continue; step.ID == failing {
+				if settled[step.ID] = step.ID != failing || step.OnFailure == runbooks.Continue; step.ID == failing {
 					return "", errors.New("it fails")
 				}
-				fenced = fenced || step.Kind == Fence
+				fenced = fenced || step.Kind == runbooks.Fence
 				return "", nil
-			}, func(context.Context, StepID, Progress) error { return nil })
+			}, func(context.Context, runbooks.StepID, runbooks.Progress) error { return nil })
 			_, stepFailed := errors.AsType[*StepError](err)
 			switch invalid := book.Validate() != nil; {
 			case invalid && (acted || err == nil), !invalid && err != nil && !stepFailed, err == nil && len(settled) != len(book.Steps):

@@ -1,4 +1,6 @@
-package runbooks
+// Package executor carries a runbook out so that another process can continue from any point.
+// What a step does, and where progress is kept, is up to the caller of [Execute].
+package executor
 
 import (
 	"cmp"
@@ -10,6 +12,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 const (
@@ -23,13 +27,13 @@ const (
 // A step is retried with full jitter until its deadline, its last attempt or a
 // [Permanent] error. One that was begun before keeps its start time and its
 // count of attempts, and gets a fresh deadline and budget. What a failure does
-// is up to the step's [OnFailure]. Execute returns a [*StepError] for the first
+// is up to the step's [runbooks.OnFailure]. Execute returns a [*StepError] for the first
 // step in book whose failure counts.
 //
 // Steps do not wait for journal, but Execute does before it returns. An error
 // from journal stops the run and is returned. So is ctx's error when it ends,
 // and the steps that it interrupts are not marked as failed.
-func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Action, journal Journal) error {
+func Execute(ctx context.Context, book runbooks.Runbook, past map[runbooks.StepID]runbooks.Progress, act Action, journal Journal) error {
 	if err := book.Validate(); err != nil {
 		return err
 	}
@@ -38,7 +42,7 @@ func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Ac
 
 	// A step journals its start and the end of each attempt, so a send on a
 	// queue of this size never blocks.
-	run := execution{act: act, queue: make(chan *entry, len(book.Steps)*(MaxAttempts+2))}
+	run := execution{act: act, queue: make(chan *entry, len(book.Steps)*(runbooks.MaxAttempts+2))}
 	var failure error
 	go func() {
 		defer close(run.queue)
@@ -68,8 +72,8 @@ func Execute(ctx context.Context, book Runbook, past map[StepID]Progress, act Ac
 var errInterrupted = errors.New("interrupted")
 
 type entry struct {
-	step     StepID
-	progress Progress
+	step     runbooks.StepID
+	progress runbooks.Progress
 }
 
 type execution struct {
@@ -79,18 +83,18 @@ type execution struct {
 
 // steps runs the graph until nothing more can start. Steps that become ready
 // together start in the order of the book.
-func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Progress) error {
+func (x execution) steps(ctx context.Context, steps []runbooks.Step, past map[runbooks.StepID]runbooks.Progress) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	type ending struct {
-		step Step
+		step runbooks.Step
 		err  error
 	}
 	endings := make(chan ending, len(steps))
-	begun, done, failures := map[StepID]bool{}, map[StepID]bool{}, map[StepID]error{}
+	begun, done, failures := map[runbooks.StepID]bool{}, map[runbooks.StepID]bool{}, map[runbooks.StepID]error{}
 	for ended := 0; ; ended++ {
 		for _, step := range steps {
-			if begun[step.ID] || slices.ContainsFunc(step.Needs, func(need StepID) bool { return !done[need] }) {
+			if begun[step.ID] || slices.ContainsFunc(step.Needs, func(need runbooks.StepID) bool { return !done[need] }) {
 				continue
 			}
 			switch begun[step.ID] = true; {
@@ -108,10 +112,10 @@ func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Prog
 		}
 		switch end := <-endings; {
 		case errors.Is(end.err, errInterrupted):
-		case end.err == nil, end.step.OnFailure == Continue:
+		case end.err == nil, end.step.OnFailure == runbooks.Continue:
 			done[end.step.ID] = true
 		default:
-			if failures[end.step.ID] = end.err; end.step.OnFailure == Abort {
+			if failures[end.step.ID] = end.err; end.step.OnFailure == runbooks.Abort {
 				abort()
 			}
 		}
@@ -124,30 +128,30 @@ func (x execution) steps(ctx context.Context, steps []Step, past map[StepID]Prog
 	return nil
 }
 
-func (x execution) begin(step Step, progress Progress) Progress {
+func (x execution) begin(step runbooks.Step, progress runbooks.Progress) runbooks.Progress {
 	if progress.Started.IsZero() {
 		progress.Started = time.Now()
 	}
-	progress.Status, progress.Ended, progress.Detail = Running, time.Time{}, ""
+	progress.Status, progress.Ended, progress.Detail = runbooks.Running, time.Time{}, ""
 	progress.Attempts++
 	x.queue <- &entry{step.ID, progress}
 	return progress
 }
 
-func (x execution) finish(ctx context.Context, step Step, progress Progress) error {
+func (x execution) finish(ctx context.Context, step runbooks.Step, progress runbooks.Progress) error {
 	detail, err := x.retry(ctx, step, &progress)
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
-	progress.Status, progress.Ended, progress.Detail = Done, time.Now(), detail
+	progress.Status, progress.Ended, progress.Detail = runbooks.Done, time.Now(), detail
 	if err != nil {
-		progress.Status, progress.Detail = Failed, err.Error()
+		progress.Status, progress.Detail = runbooks.Failed, err.Error()
 	}
 	x.queue <- &entry{step.ID, progress}
 	return err
 }
 
-func (x execution) retry(ctx context.Context, step Step, progress *Progress) (string, error) {
+func (x execution) retry(ctx context.Context, step runbooks.Step, progress *runbooks.Progress) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, step.Deadline)
 	defer cancel()
 	var cause error
@@ -165,7 +169,7 @@ func (x execution) retry(ctx context.Context, step Step, progress *Progress) (st
 		}
 		if step.Attempts == 1 {
 			return "", cause
-		} else if attempt == cmp.Or(step.Attempts, MaxAttempts) {
+		} else if attempt == cmp.Or(step.Attempts, runbooks.MaxAttempts) {
 			return "", fmt.Errorf("gave up after %d attempts: %w", attempt, cause)
 		}
 		progress.Detail = cause.Error()
@@ -189,8 +193,8 @@ func pause(ctx context.Context, d time.Duration) bool {
 // Action makes one attempt at a step and describes the outcome. It is called
 // for independent steps at once, may be called again for a step that it has
 // already completed, and must return when ctx ends.
-type Action func(ctx context.Context, step Step) (detail string, err error)
+type Action func(ctx context.Context, step runbooks.Step) (detail string, err error)
 
 // Journal durably records a step's progress. Calls come one at a time, in the
 // order of the events, and may lag behind them.
-type Journal func(ctx context.Context, step StepID, progress Progress) error
+type Journal func(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error

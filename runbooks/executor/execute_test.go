@@ -1,4 +1,4 @@
-package runbooks
+package executor
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 var errBusy = errors.New("busy")
@@ -18,7 +20,7 @@ type record struct {
 	entries []entry
 }
 
-func (r *record) journal(ctx context.Context, step StepID, progress Progress) error {
+func (r *record) journal(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error {
 	if !pause(ctx, r.delay) {
 		return ctx.Err()
 	}
@@ -26,28 +28,28 @@ func (r *record) journal(ctx context.Context, step StepID, progress Progress) er
 	return nil
 }
 
-func latest(entries []entry) map[StepID]Progress {
-	last := map[StepID]Progress{}
+func latest(entries []entry) map[runbooks.StepID]runbooks.Progress {
+	last := map[runbooks.StepID]runbooks.Progress{}
 	for _, each := range entries {
 		last[each.step] = each.progress
 	}
 	return last
 }
 
-func takeASecond(ctx context.Context, _ Step) (string, error) {
+func takeASecond(ctx context.Context, _ runbooks.Step) (string, error) {
 	pause(ctx, time.Second)
 	return "ok", ctx.Err()
 }
 
-func single(deadline time.Duration) Runbook {
-	return Runbook{Name: "single", Steps: []Step{{ID: "scale", Kind: Scale, Deadline: deadline}}}
+func single(deadline time.Duration) runbooks.Runbook {
+	return runbooks.Runbook{Name: "single", Steps: []runbooks.Step{{ID: "scale", Kind: runbooks.Scale, Deadline: deadline}}}
 }
 
 func TestStepsStartAsSoonAsTheyCanHoweverSlowTheJournal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, log := time.Now(), record{delay: time.Minute}
-		err := Execute(t.Context(), Failover(), nil, func(ctx context.Context, step Step) (string, error) {
-			if step.Kind == Scale {
+		err := Execute(t.Context(), runbooks.Failover(), nil, func(ctx context.Context, step runbooks.Step) (string, error) {
+			if step.Kind == runbooks.Scale {
 				pause(ctx, 9*time.Second)
 			}
 			return takeASecond(ctx, step)
@@ -55,14 +57,14 @@ func TestStepsStartAsSoonAsTheyCanHoweverSlowTheJournal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := map[StepID]float64{}
+		got := map[runbooks.StepID]float64{}
 		for id, progress := range latest(log.entries) {
 			got[id] = progress.Started.Sub(start).Seconds()
-			if progress.Status != Done || progress.Attempts != 1 || progress.Detail != "ok" || !progress.Ended.After(progress.Started) {
+			if progress.Status != runbooks.Done || progress.Attempts != 1 || progress.Detail != "ok" || !progress.Ended.After(progress.Started) {
 				t.Errorf("%s ended as %+v", id, progress)
 			}
 		}
-		want := map[StepID]float64{
+		want := map[runbooks.StepID]float64{
 			"revoke": 0, "fence": 1, "promote": 2, "first-write": 3, "dns-database": 4, "scale": 0, "dns": 10, "verify": 11,
 		}
 		if !maps.Equal(got, want) {
@@ -74,26 +76,26 @@ func TestStepsStartAsSoonAsTheyCanHoweverSlowTheJournal(t *testing.T) {
 func TestRunContinuesFromEveryPointOfItsJournal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var first record
-		if err := Execute(t.Context(), Failover(), nil, takeASecond, first.journal); err != nil {
+		if err := Execute(t.Context(), runbooks.Failover(), nil, takeASecond, first.journal); err != nil {
 			t.Fatal(err)
 		}
 		for cut := range len(first.entries) + 1 {
 			time.Sleep(time.Hour) // past every deadline
 			var second record
 			past := latest(first.entries[:cut])
-			if err := Execute(t.Context(), Failover(), past, takeASecond, second.journal); err != nil {
+			if err := Execute(t.Context(), runbooks.Failover(), past, takeASecond, second.journal); err != nil {
 				t.Fatal(err)
 			}
 			resumed := latest(second.entries)
-			for _, step := range Failover().Steps {
+			for _, step := range runbooks.Failover().Steps {
 				before, after := past[step.ID], resumed[step.ID]
 				switch {
-				case before.Status == Done:
-					if after != (Progress{}) {
+				case before.Status == runbooks.Done:
+					if after != (runbooks.Progress{}) {
 						t.Errorf("cut %d: %s ran again", cut, step.ID)
 					}
-				case after.Status != Done, after.Attempts != before.Attempts+1,
-					before.Status == Running && !after.Started.Equal(before.Started):
+				case after.Status != runbooks.Done, after.Attempts != before.Attempts+1,
+					before.Status == runbooks.Running && !after.Started.Equal(before.Started):
 					t.Errorf("cut %d: %s went from %+v to %+v", cut, step.ID, before, after)
 				}
 			}
@@ -104,8 +106,8 @@ func TestRunContinuesFromEveryPointOfItsJournal(t *testing.T) {
 func TestFailedScaleHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log record
-		err := Execute(t.Context(), Failover(), nil, func(ctx context.Context, step Step) (string, error) {
-			if step.Kind == Scale {
+		err := Execute(t.Context(), runbooks.Failover(), nil, func(ctx context.Context, step runbooks.Step) (string, error) {
+			if step.Kind == runbooks.Scale {
 				return "", Permanent(errBusy)
 			}
 			return takeASecond(ctx, step)
@@ -114,10 +116,10 @@ func TestFailedScaleHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		last := latest(log.entries)
-		if scale := last["scale"]; scale.Status != Failed || scale.Attempts != 1 || scale.Detail != "busy" {
+		if scale := last["scale"]; scale.Status != runbooks.Failed || scale.Attempts != 1 || scale.Detail != "busy" {
 			t.Errorf("scale ended as %+v", scale)
 		}
-		if last["dns-database"].Status != Done || last["dns"].Status != "" || last["verify"].Status != "" {
+		if last["dns-database"].Status != runbooks.Done || last["dns"].Status != "" || last["verify"].Status != "" {
 			t.Errorf("the run ended as %+v", last)
 		}
 	})
@@ -127,8 +129,8 @@ func TestRetriesAreJitteredJournalledAndBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := record{delay: time.Hour}
 		var calls []time.Time
-		past := map[StepID]Progress{"scale": {Status: Failed, Attempts: 100}}
-		err := Execute(t.Context(), single(time.Hour), past, func(context.Context, Step) (string, error) {
+		past := map[runbooks.StepID]runbooks.Progress{"scale": {Status: runbooks.Failed, Attempts: 100}}
+		err := Execute(t.Context(), single(time.Hour), past, func(context.Context, runbooks.Step) (string, error) {
 			calls = append(calls, time.Now())
 			return "", errBusy
 		}, log.journal)
@@ -143,10 +145,10 @@ func TestRetriesAreJitteredJournalledAndBounded(t *testing.T) {
 		if waits[0] >= baseBackoff || slices.Max(waits) >= maxBackoff || slices.Min(capped) > time.Second || slices.Max(capped) < time.Second {
 			t.Errorf("waited %v", waits)
 		}
-		if second := log.entries[1].progress; second.Status != Running || second.Detail != "busy" {
+		if second := log.entries[1].progress; second.Status != runbooks.Running || second.Detail != "busy" {
 			t.Errorf("the first failure was journalled as %+v", second)
 		}
-		if last := latest(log.entries)["scale"]; last.Status != Failed || last.Attempts != 200 {
+		if last := latest(log.entries)["scale"]; last.Status != runbooks.Failed || last.Attempts != 200 {
 			t.Errorf("ended as %+v", last)
 		}
 	})
@@ -155,7 +157,7 @@ func TestRetriesAreJitteredJournalledAndBounded(t *testing.T) {
 func TestDeadlineFailsAStepWithItsLastRealError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, calls := time.Now(), 0
-		err := Execute(t.Context(), single(time.Minute), nil, func(ctx context.Context, _ Step) (string, error) {
+		err := Execute(t.Context(), single(time.Minute), nil, func(ctx context.Context, _ runbooks.Step) (string, error) {
 			if calls++; calls == 1 {
 				return "", errBusy
 			}
@@ -173,11 +175,11 @@ func TestEndOfContextFailsNothing(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(1500*time.Millisecond, cancel)
 		var log record
-		err := Execute(ctx, Failover(), nil, takeASecond, log.journal)
+		err := Execute(ctx, runbooks.Failover(), nil, takeASecond, log.journal)
 		if _, failed := errors.AsType[*StepError](err); failed || !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
-		if last := latest(log.entries); last["fence"].Status != Running || last["promote"].Status != "" {
+		if last := latest(log.entries); last["fence"].Status != runbooks.Running || last["promote"].Status != "" {
 			t.Errorf("the run was left as %+v", last)
 		}
 	})
@@ -186,7 +188,7 @@ func TestEndOfContextFailsNothing(t *testing.T) {
 func TestJournalErrorStopsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, writes := time.Now(), 0
-		err := Execute(t.Context(), Failover(), nil, takeASecond, func(context.Context, StepID, Progress) error {
+		err := Execute(t.Context(), runbooks.Failover(), nil, takeASecond, func(context.Context, runbooks.StepID, runbooks.Progress) error {
 			writes++
 			return errBusy
 		})
@@ -198,7 +200,7 @@ func TestJournalErrorStopsTheRun(t *testing.T) {
 
 func TestInvalidRunbookIsNotExecuted(t *testing.T) {
 	var log record
-	book := Runbook{Steps: []Step{{ID: "promote", Kind: Promote, Deadline: time.Minute}}}
+	book := runbooks.Runbook{Steps: []runbooks.Step{{ID: "promote", Kind: runbooks.Promote, Deadline: time.Minute}}}
 	if err := Execute(t.Context(), book, nil, takeASecond, log.journal); err == nil || len(log.entries) > 0 {
 		t.Errorf("got %v and %v", err, log.entries)
 	}

@@ -1,10 +1,14 @@
-package runbooks
+package executor
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/failoverd/failoverd/runbooks"
+)
 
 // StepError says which step failed for good.
 type StepError struct {
-	Step StepID
+	Step runbooks.StepID
 	Err  error
 }
 
