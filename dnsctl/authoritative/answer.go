@@ -26,7 +26,7 @@ func (s *Server) respond(question dns.Question, reply *dns.Msg) int {
 	}
 
 	node, exists := s.index.nodes[name]
-	if !s.vouchesFor(node) || (!exists && !s.current) {
+	if !s.canAnswer(node) || (!exists && !s.current) {
 		return dns.RcodeServerFailure
 	}
 	reply.Authoritative = true
@@ -45,7 +45,7 @@ func (s *Server) respond(question dns.Question, reply *dns.Msg) int {
 	return dns.RcodeSuccess
 }
 
-func (s *Server) vouchesFor(n node) bool {
+func (s *Server) canAnswer(n node) bool {
 	return !n.aimless && (!n.owned || s.trusted[n.service])
 }
 
@@ -60,7 +60,7 @@ func (s *Server) describe(z zone, question dns.Question, reply *dns.Msg) {
 	default:
 		for _, host := range z.nameServers {
 			reply.Answer = append(reply.Answer, &dns.NS{Hdr: header(question.Name, dns.TypeNS, nameServerTTL), Ns: host})
-			if glue := s.index.nodes[host]; s.vouchesFor(glue) && glue.alias == "" {
+			if glue := s.index.nodes[host]; s.canAnswer(glue) && glue.alias == "" {
 				reply.Extra = append(reply.Extra, glue.records(host, dns.TypeANY)...)
 			}
 		}

@@ -77,7 +77,7 @@ func (s *Server) Apply(_ context.Context, change dnsctl.Change) error {
 		return fmt.Errorf("set the records of %s: %w", change.Service, err)
 	}
 	s.services[change.Service] = next
-	if s.ownsJust(change.Service, held.nodes, next.nodes) {
+	if s.keepsItsNames(change.Service, held.nodes, next.nodes) {
 		maps.Copy(s.index.nodes, next.nodes)
 	} else {
 		s.reindex()
@@ -85,9 +85,9 @@ func (s *Server) Apply(_ context.Context, change dnsctl.Change) error {
 	return nil
 }
 
-// ownsJust reports whether a service keeps its names, and has each in the index.
+// keepsItsNames reports whether a service keeps its names, and has each in the index.
 // A failover then costs the same however many other services there are.
-func (s *Server) ownsJust(service string, before, after map[string]node) bool {
+func (s *Server) keepsItsNames(service string, before, after map[string]node) bool {
 	for name := range after {
 		if indexed := s.index.nodes[name]; !indexed.owned || indexed.service != service {
 			return false

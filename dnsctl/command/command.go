@@ -69,7 +69,7 @@ func (s store) Read(ctx context.Context, name string, types ...owned.Type) ([]ow
 		}
 		records = append(records, record)
 	}
-	return owned.Gather(records, name, types...), nil
+	return owned.GroupRecords(records, name, types...), nil
 }
 
 func (s store) Swap(ctx context.Context, remove, add []owned.Set) (string, error) {

@@ -52,8 +52,8 @@ type Routing struct {
 	Check string
 	// AliasZone makes the one value a host in that zone, whose addresses are answered.
 	AliasZone string
-	// Odd describes a setting that failoverd would not have made.
-	Odd string
+	// Foreign describes a setting that failoverd would not have made.
+	Foreign string
 }
 
 // Role is a set's place in a pair with health checks.
@@ -68,13 +68,13 @@ const (
 // Host spells a host name as a set has it.
 func Host(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
 
-// meaning is all of a set but its TTL.
-func (s Set) meaning() string {
+// allButTTL is all of a set but its TTL.
+func (s Set) allButTTL() string {
 	return fmt.Sprintf("%s %s %q %q %d %s %s %s %s",
-		s.Name, s.Type, slices.Sorted(slices.Values(s.Values)), s.Branch, s.Weight, s.Role, s.Check, s.AliasZone, s.Odd)
+		s.Name, s.Type, slices.Sorted(slices.Values(s.Values)), s.Branch, s.Weight, s.Role, s.Check, s.AliasZone, s.Foreign)
 }
 
-func (s Set) content() string { return fmt.Sprintf("%s %d", s.meaning(), s.TTL) }
+func (s Set) content() string { return fmt.Sprintf("%s %d", s.allButTTL(), s.TTL) }
 
 // digest sums up one aspect of the sets, in any order. That of their content is a stored format.
 func digest(sets []Set, aspect func(Set) string) string {
@@ -100,7 +100,7 @@ func describe(sets []Set) string {
 	var parts []string
 	for _, set := range sets {
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("%s %s with a TTL of %ds %s",
-			set.Type, strings.Join(set.Values, " "), set.TTL, set.Odd)))
+			set.Type, strings.Join(set.Values, " "), set.TTL, set.Foreign)))
 	}
 	return fmt.Sprintf("%.300s", strings.Join(parts, ", "))
 }
@@ -170,8 +170,8 @@ func setOf(record dnsctl.Record, target string) Set {
 	return set
 }
 
-// Gather groups those of the records that have a name and one of the types.
-func Gather(records []dns.RR, name string, types ...Type) (sets []Set) {
+// GroupRecords groups those of the records that have a name and one of the types.
+func GroupRecords(records []dns.RR, name string, types ...Type) (sets []Set) {
 	byType := map[Type]Set{}
 	for _, record := range records {
 		kind := Type(dns.TypeToString[record.Header().Rrtype])

@@ -85,7 +85,7 @@ func (z *Zone) Publish(ctx context.Context, change dnsctl.Change) (dnsctl.Outcom
 	outcome := dnsctl.Outcome{Owned: slices.Sorted(maps.Keys(p.sums)), Repaired: p.repaired, Fresh: len(held.sets) == 0}
 	next := []Set{z.claimSet(change, p.sums)}
 	// Hosts may keep a TTL of their own choice for the claim.
-	if len(p.remove)+len(p.add) > 0 || digest(next, Set.meaning) != digest(held.sets, Set.meaning) {
+	if len(p.remove)+len(p.add) > 0 || digest(next, Set.allButTTL) != digest(held.sets, Set.allButTTL) {
 		if outcome.Ticket, err = z.write(ctx, slices.Concat(held.sets, p.remove), slices.Concat(next, p.add)); err != nil {
 			if now, unread := z.readClaim(ctx, change.Service); unread == nil && z.admit(now, change) != nil {
 				return dnsctl.Outcome{}, z.admit(now, change)
@@ -165,7 +165,7 @@ func (p *plan) point(name string, found, wanted []Set, takeOver bool) {
 			p.sums[name] = written
 		}
 		return
-	case !own && !takeOver && len(found) > 0 && digest(found, Set.meaning) != digest(wanted, Set.meaning):
+	case !own && !takeOver && len(found) > 0 && digest(found, Set.allButTTL) != digest(wanted, Set.allButTTL):
 		p.foreign = append(p.foreign, fmt.Sprintf("%s is %s", name, describe(found)))
 		return
 	}
@@ -185,7 +185,7 @@ func ReadBack(ctx context.Context, store Store, added []Set) error {
 		}
 		same := Set.content
 		if set.Type == TXT {
-			same = Set.meaning
+			same = Set.allButTTL
 		}
 		if digest(found, same) != digest([]Set{set}, same) {
 			return fmt.Errorf("the change was accepted, but %s is %s and not %s", set.Name, describe(found), describe([]Set{set}))

@@ -55,7 +55,7 @@ func (s store) Read(ctx context.Context, name string, types ...owned.Type) (sets
 			return nil, err
 		}
 		// A CNAME stands alone, and the server would follow it.
-		if sets = append(sets, owned.Gather(answer, name, kind)...); kind == owned.CNAME && len(sets) > 0 {
+		if sets = append(sets, owned.GroupRecords(answer, name, kind)...); kind == owned.CNAME && len(sets) > 0 {
 			break
 		}
 	}

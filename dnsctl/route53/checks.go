@@ -69,7 +69,7 @@ func (s session) describeCheck(ctx context.Context, set *owned.Set, id *string) 
 		set.Check = s.urlOf(reply.HealthCheck, set.Name)
 	}
 	if set.Check == "" {
-		set.Odd = fmt.Sprintf("and the health check %s, which is gone, changed or somebody else's", *id)
+		set.Foreign = fmt.Sprintf("and the health check %s, which is gone, changed or somebody else's", *id)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func newRig(t *testing.T) rig {
 	api := httptest.NewServer(fake)
 	t.Cleanup(api.Close)
 	options := Options{Zone: zone, Cluster: providertest.Cluster, Config: func(ctx context.Context) (aws.Config, error) {
-		return awsconf.Once(ctx, model.AWS{Endpoint: api.URL}, "")
+		return awsconf.LoadNoRetries(ctx, model.AWS{Endpoint: api.URL}, "")
 	}}
 	return rig{t, fake, options, New(options), place.Address.String()}
 }

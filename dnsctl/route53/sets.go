@@ -41,7 +41,7 @@ func decode(stored types.ResourceRecordSet) owned.Set {
 	if alias := stored.AliasTarget; alias != nil {
 		set.Values, set.AliasZone = []string{owned.Host(aws.ToString(alias.DNSName))}, aws.ToString(alias.HostedZoneId)
 		if alias.EvaluateTargetHealth != (set.Role != "") {
-			set.Odd = "and EvaluateTargetHealth changed"
+			set.Foreign = "and EvaluateTargetHealth changed"
 		}
 	}
 	for _, record := range stored.ResourceRecords {

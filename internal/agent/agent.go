@@ -190,7 +190,7 @@ func (n *node) run(ctx context.Context) error {
 	loops.Go(func() { n.rotateLog(ctx) })
 	loops.Go(func() { reporter.keepRestorable(ctx, runner) })
 	loops.Go(func() { reporter.keepHoldings(ctx) })
-	faults := fault.NewKeeper(dir, n.strike, log)
+	faults := fault.NewInjector(dir, n.strike, log)
 	loops.Go(func() { faults.Run(ctx) })
 	loops.Go(func() { n.keepSuspended(ctx) })
 	loops.Go(func() {

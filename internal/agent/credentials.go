@@ -22,7 +22,7 @@ func (n *node) keepCredentials(ctx context.Context) {
 		reloading.Go(func() { n.passCertificatesOn(ctx, &inUse) })
 		reloading.Go(func() { n.keepLogins(ctx) })
 	}
-	renewal.Keeper{
+	renewal.Renewer{
 		Dir: n.dir, Log: n.log,
 		Servers: func() map[model.MemberName]model.Address { return n.assignments.Get().Servers },
 		After: func(error) {

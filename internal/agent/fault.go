@@ -19,7 +19,7 @@ import (
 // alone, so the lease stops PostgreSQL just as it would then.
 
 // faultRoutes serves the order that ends a fault, and nothing else while there is one.
-func (n *node) faultRoutes(faults *fault.Keeper, others http.Handler) http.Handler {
+func (n *node) faultRoutes(faults *fault.Injector, others http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	api.Handle(mux, api.RouteFault, func(ctx context.Context, r api.Request[api.FaultOrder]) (api.Empty, error) {
 		if a := n.assignments.Get(); !r.Body.End && (a.Service != r.Body.Service || !slices.Contains(a.AllowFaults, r.Body.Fault.Kind)) {

@@ -23,7 +23,7 @@ func Await(ctx context.Context, timeout time.Duration, what string, check func(c
 		if reason == nil || limited.Err() == nil {
 			reason = err
 		}
-		if _, final := errors.AsType[hopeless](err); final {
+		if _, final := errors.AsType[permanentError](err); final {
 			return fmt.Errorf("waiting for %s: %w", what, err)
 		}
 		select {
@@ -37,8 +37,8 @@ func Await(ctx context.Context, timeout time.Duration, what string, check func(c
 	}
 }
 
-// hopeless is an error that more waiting cannot mend.
-type hopeless struct{ error }
+// permanentError is an error that more waiting cannot mend.
+type permanentError struct{ error }
 
 // Unless returns an error with the reason unless ok is true.
 func Unless(ok bool, reason string) error {

@@ -85,7 +85,7 @@ func (l *Lab) Apply(ctx context.Context) error {
 	return l.awaitRunning(ctx, "the cluster to take the topology", func(ctx context.Context) error {
 		_, err := client.Apply(ctx, api.ApplyRequest{FileName: l.TopologyFile(), File: file})
 		if err != nil && model.CodeOf(err) != model.CodeUnavailable {
-			return hopeless{err}
+			return permanentError{err}
 		}
 		return err
 	})
@@ -143,7 +143,7 @@ func (l *Lab) awaitRunning(ctx context.Context, what string, check func(context.
 	return Await(ctx, bootTimeout, what, func(ctx context.Context) error {
 		for _, m := range l.Members {
 			if l.Ended(m) {
-				return hopeless{fmt.Errorf("%s has ended; its log is %s", m.Name, l.LogFile(m))}
+				return permanentError{fmt.Errorf("%s has ended; its log is %s", m.Name, l.LogFile(m))}
 			}
 		}
 		return check(ctx)

@@ -183,7 +183,7 @@ func (s *server) start(ctx context.Context, loops *errgroup.Group) error {
 		return err
 	}
 	defer disk.Close()
-	s.api.Faults = fault.NewKeeper(s.dir, die, s.log)
+	s.api.Faults = fault.NewInjector(s.dir, die, s.log)
 	spawn(s.api.Faults.Run)
 	spawn(s.store.RunAnnouncements)
 	spawn(s.watcher.Run)

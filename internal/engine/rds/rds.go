@@ -44,7 +44,7 @@ func (d Database) is(name *string, region model.RegionName) bool {
 type client struct{ *sdk.Client }
 
 func connect(ctx context.Context, access model.AWS, dir string) (client, error) {
-	cfg, err := awsconf.Once(ctx, access, dir)
+	cfg, err := awsconf.LoadNoRetries(ctx, access, dir)
 	if err != nil {
 		return client{}, err
 	}

@@ -109,11 +109,11 @@ func filesNamed(out, name string) []string {
 }
 
 // writeBackupKey reports whether it changed anything.
-func (h holder) writeBackupKey(dir Dir, key backup.Key) (changed bool, err error) {
+func (s dirSpec) writeBackupKey(dir Dir, key backup.Key) (changed bool, err error) {
 	switch {
-	case h.readsBackups:
+	case s.readsBackups:
 		changed, err = writeKey(dir.BackupKeyFile(), key, 0o600)
-	case h.Identity.Role != model.RoleAgent:
+	case s.Identity.Role != model.RoleAgent:
 		return false, nil
 	default:
 		if err = os.Remove(dir.BackupKeyFile()); err == nil {

@@ -11,11 +11,14 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
+// MemberFile, in the state directory, has a member's admission and what it has promised.
+const MemberFile = "member.json"
+
 // GaveUpFile, in the state directory, has the last epoch that an agent gave up.
 const GaveUpFile = "gave-up.json"
 
-// admissionFiles are what a member has promised and been told since it was admitted. The first is the admission itself.
-var admissionFiles = []string{"member.json", AssignmentFile, GaveUpFile}
+// admissionFiles are what a member has promised and been told since it was admitted.
+var admissionFiles = []string{MemberFile, AssignmentFile, GaveUpFile}
 
 // DamagedState lists the files of a member's admission that cannot be read.
 func (d Dir) DamagedState() (files []string) {
@@ -37,7 +40,7 @@ func (d Dir) SetDamagedStateAside(log *slog.Logger) error {
 	}
 	log.Error("setting damaged state aside, to be admitted again", "files", damaged)
 	// The admission goes first, and durably, so that a crash cannot leave it with less than it has promised.
-	for _, file := range append([]string{filepath.Join(d.StateDir(), admissionFiles[0])}, damaged...) {
+	for _, file := range append([]string{filepath.Join(d.StateDir(), MemberFile)}, damaged...) {
 		if err := os.Rename(file, file+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

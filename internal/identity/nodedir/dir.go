@@ -54,10 +54,10 @@ type manifest struct {
 // CAFile is the certificate of the cluster's authority.
 func (d Dir) CAFile() string { return filepath.Join(d.Path, caFile) }
 
-// CertFile is the holder's certificate.
+// CertFile is the member's or the person's certificate.
 func (d Dir) CertFile() string { return filepath.Join(d.Path, certFile) }
 
-// KeyFile is the holder's private key.
+// KeyFile is the member's or the person's private key.
 func (d Dir) KeyFile() string { return filepath.Join(d.Path, keyFile) }
 
 // HooksDir holds the executables that a topology may name.

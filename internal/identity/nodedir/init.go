@@ -65,13 +65,13 @@ func InitWith(topology model.Topology, out string, options Options) (Result, err
 		return Result{}, err
 	}
 	// Every directory is checked before any is written, so that a refusal changes nothing.
-	holders := holdersOf(topology)
-	existing := make([]*pki.Credentials, len(holders))
-	for i, holder := range holders {
-		if existing[i], err = holder.inspect(out, authority); err != nil {
+	specs := dirSpecs(topology)
+	existing := make([]*pki.Credentials, len(specs))
+	for i, spec := range specs {
+		if existing[i], err = spec.inspect(out, authority); err != nil {
 			return Result{}, err
 		}
-		if lifetime == 0 && existing[i] != nil && holder.Identity.Role.IsMember() {
+		if lifetime == 0 && existing[i] != nil && spec.Identity.Role.IsMember() {
 			lifetime = existing[i].Certificate().Lifetime()
 		}
 	}
@@ -90,12 +90,12 @@ func InitWith(topology model.Topology, out string, options Options) (Result, err
 	if _, err := writeKey(result.BackupKey, backupKey, 0o600); err != nil {
 		return Result{}, err
 	}
-	for i, holder := range holders {
-		change, err := holder.write(out, authority, existing[i], backupKey)
+	for i, spec := range specs {
+		change, err := spec.write(out, authority, existing[i], backupKey)
 		if err != nil {
 			return Result{}, err
 		}
-		result.Dirs = append(result.Dirs, Entry{holder.Identity.Name, holder.Identity.Role, holder.path(out), change})
+		result.Dirs = append(result.Dirs, Entry{spec.Identity.Name, spec.Identity.Role, spec.path(out), change})
 	}
 	return result, nil
 }
@@ -133,9 +133,9 @@ func saveAuthority(out string, authority *pki.Authority) error {
 	return writePair(admin, caFile, caKeyFile, authority.KeyPair())
 }
 
-// inspect returns the credentials in the holder's directory, nil if it has none.
-func (h holder) inspect(out string, authority *pki.Authority) (*pki.Credentials, error) {
-	pair, err := readPair(h.path(out), certFile, keyFile)
+// inspect returns the credentials in the spec's directory, nil if it has none.
+func (s dirSpec) inspect(out string, authority *pki.Authority) (*pki.Credentials, error) {
+	pair, err := readPair(s.path(out), certFile, keyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -143,49 +143,49 @@ func (h holder) inspect(out string, authority *pki.Authority) (*pki.Credentials,
 	}
 	creds, err := pki.Load(authority.KeyPair().Cert, pair)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; remove its %s to have another issued", h.path(out), err, certFile)
+		return nil, fmt.Errorf("%s: %w; remove its %s to have another issued", s.path(out), err, certFile)
 	}
-	if creds.Identity() != h.Identity {
-		return nil, fmt.Errorf("%s belongs to %s, not %s; move it away, or choose another name", h.path(out), creds.Identity(), h.Identity)
+	if creds.Identity() != s.Identity {
+		return nil, fmt.Errorf("%s belongs to %s, not %s; move it away, or choose another name", s.path(out), creds.Identity(), s.Identity)
 	}
 	return creds, nil
 }
 
-func (h holder) write(out string, authority *pki.Authority, existing *pki.Credentials, backupKey backup.Key) (Change, error) {
-	dir := Dir{Path: h.path(out)}
+func (s dirSpec) write(out string, authority *pki.Authority, existing *pki.Credentials, backupKey backup.Key) (Change, error) {
+	dir := Dir{Path: s.path(out)}
 	if err := makeDir(dir.Path); err != nil {
 		return "", err
 	}
-	if h.Identity.Role.IsMember() {
+	if s.Identity.Role.IsMember() {
 		if err := os.MkdirAll(dir.HooksDir(), 0o700); err != nil {
 			return "", err
 		}
 	}
-	change, err := h.writeCredentials(dir, authority, existing)
+	change, err := s.writeCredentials(dir, authority, existing)
 	if err != nil {
 		return "", err
 	}
-	delegated, err := h.writeIssuer(dir, authority)
+	delegated, err := s.writeIssuer(dir, authority)
 	if err != nil {
 		return "", err
 	}
-	if changed, err := h.writeBackupKey(dir, backupKey); err != nil {
+	if changed, err := s.writeBackupKey(dir, backupKey); err != nil {
 		return "", err
 	} else if (changed || delegated) && change == Unchanged {
 		change = Updated
 	}
 	// The manifest comes last: it is what makes this a node directory.
 	path := filepath.Join(dir.Path, manifestFile)
-	if saved, _, err := durable.Load[manifest](path, manifestFormat); err == nil && reflect.DeepEqual(saved, h.manifest) {
+	if saved, _, err := durable.Load[manifest](path, manifestFormat); err == nil && reflect.DeepEqual(saved, s.manifest) {
 		return change, nil
 	}
 	if change == Unchanged {
 		change = Updated
 	}
-	return change, durable.Save(path, manifestFormat, h.manifest)
+	return change, durable.Save(path, manifestFormat, s.manifest)
 }
 
-func (h holder) writeCredentials(dir Dir, authority *pki.Authority, existing *pki.Credentials) (Change, error) {
+func (s dirSpec) writeCredentials(dir Dir, authority *pki.Authority, existing *pki.Credentials) (Change, error) {
 	change := Unchanged
 	if have, _ := os.ReadFile(dir.CAFile()); !bytes.Equal(have, authority.KeyPair().Cert) {
 		change = Updated
@@ -194,13 +194,13 @@ func (h holder) writeCredentials(dir Dir, authority *pki.Authority, existing *pk
 		}
 	}
 	if existing == nil {
-		pair, err := authority.Issue(h.Identity, h.hosts...)
+		pair, err := authority.Issue(s.Identity, s.hosts...)
 		if err != nil {
 			return "", err
 		}
 		return Created, writePair(dir.Path, certFile, keyFile, pair)
 	}
-	cert, err := authority.Reissue(existing, h.hosts...)
+	cert, err := authority.Reissue(existing, s.hosts...)
 	if err != nil || cert == nil {
 		return change, err
 	}
@@ -208,14 +208,14 @@ func (h holder) writeCredentials(dir Dir, authority *pki.Authority, existing *pk
 }
 
 // writeIssuer gives a server an issuer unless it has a good one, and reports whether it did.
-func (h holder) writeIssuer(dir Dir, authority *pki.Authority) (bool, error) {
-	if h.Identity.Role != model.RoleServer || !authority.Delegates() {
+func (s dirSpec) writeIssuer(dir Dir, authority *pki.Authority) (bool, error) {
+	if s.Identity.Role != model.RoleServer || !authority.AllowsIssuers() {
 		return false, nil
 	}
 	if held, err := readPair(dir.Path, issuerFile, issuerKeyFile); err == nil && authority.HasIssuer(held) {
 		return false, nil
 	}
-	pair, err := authority.NewIssuer(h.Identity.Name)
+	pair, err := authority.NewIssuer(s.Identity.Name)
 	if err != nil {
 		return false, err
 	}

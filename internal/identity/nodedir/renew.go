@@ -34,7 +34,7 @@ func (d Dir) outliveExpiry() error {
 	case expired == nil || d.Identity.Role == model.RoleAgent: // An agent asks the servers.
 		return nil
 	case d.Identity.Role == model.RoleServer || d.Identity.Role == model.RoleAdmin:
-		if err := d.Stopgap(); err != nil {
+		if err := d.SelfSign(); err != nil {
 			return errors.Join(expired, err)
 		}
 		return nil
@@ -43,9 +43,9 @@ func (d Dir) outliveExpiry() error {
 	}
 }
 
-// Stopgap has the holder sign a certificate for itself, which is kept only in
+// SelfSign has the member sign a certificate for itself, which is kept only in
 // memory. Without it, servers that were all off for long could never meet again.
-func (d Dir) Stopgap() error {
+func (d Dir) SelfSign() error {
 	signer, err := d.Signer()
 	if err != nil {
 		return err
@@ -58,11 +58,11 @@ func (d Dir) Stopgap() error {
 	if err != nil {
 		return err
 	}
-	return d.Credentials.Adopt(next)
+	return d.Credentials.SwitchTo(next)
 }
 
-// Saved returns the credentials that are on disk now.
-func (d Dir) Saved() (*pki.Credentials, error) { return loadCredentials(d.Path) }
+// SavedCredentials returns the credentials that are on disk now.
+func (d Dir) SavedCredentials() (*pki.Credentials, error) { return loadCredentials(d.Path) }
 
 // Install checks a renewed certificate, saves it and puts it to use. The key
 // stays, so one rename is the whole change and a crash leaves a matching pair.
@@ -77,5 +77,5 @@ func (d Dir) Install(cert []byte) error {
 	if err := durable.WriteFile(d.CertFile(), cert, 0o644); err != nil {
 		return err
 	}
-	return d.Credentials.Adopt(next)
+	return d.Credentials.SwitchTo(next)
 }

@@ -108,7 +108,7 @@ func (a *Authority) Reissue(creds *Credentials, hosts ...model.Host) ([]byte, er
 	if creds.identity.Role.IsMember() && a.lifetime != 0 && a.lifetime != have.Lifetime() {
 		keep = false
 	}
-	if keep && (!have.Due(time.Now()) || (creds.identity.Role.IsMember() && a.Delegates())) {
+	if keep && (!have.Due(time.Now()) || (creds.identity.Role.IsMember() && a.AllowsIssuers())) {
 		return nil, nil
 	}
 	return a.sign(want, have.leaf.PublicKey)

@@ -111,9 +111,9 @@ func (c *Credentials) CheckSuccessor(next *Credentials) error {
 	return next.Certificate().CheckCurrent(time.Now())
 }
 
-// Adopt uses another certificate of the same holder for every new connection,
+// SwitchTo uses another certificate of the same holder for every new connection,
 // also under TLS settings that were made before. Open ones are left alone.
-func (c *Credentials) Adopt(next *Credentials) error {
+func (c *Credentials) SwitchTo(next *Credentials) error {
 	err := c.CheckSuccessor(next)
 	if err == nil {
 		c.cert.Store(next.cert.Load())

@@ -91,7 +91,7 @@ func (a *Authority) lifetimeOf(role model.Role) time.Duration {
 	switch {
 	case !role.IsMember():
 		return personLifetime
-	case a.Delegates():
+	case a.AllowsIssuers():
 		return cmp.Or(a.lifetime, MemberLifetime)
 	default:
 		return cmp.Or(a.lifetime, unrenewedLifetime)
@@ -105,8 +105,8 @@ func (a *Authority) Renew(old Certificate) ([]byte, error) {
 	return a.sign(template, old.leaf.PublicKey)
 }
 
-// Delegates reports whether the authority's certificate allows issuers under it.
-func (a *Authority) Delegates() bool { return !a.signer.Leaf.MaxPathLenZero }
+// AllowsIssuers reports whether the authority's certificate allows issuers under it.
+func (a *Authority) AllowsIssuers() bool { return !a.signer.Leaf.MaxPathLenZero }
 
 func isIssuer(cert *x509.Certificate) bool { return len(cert.Subject.OrganizationalUnit) > 0 }
 

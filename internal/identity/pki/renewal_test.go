@@ -24,7 +24,7 @@ func TestRenewalChangesOnlyTheDatesAndReachesSettingsInUse(t *testing.T) {
 	old, settings := creds.Certificate(), creds.ServerTLS()
 
 	pair.Cert = must.Get(issuerOf(ca).Renew(old))
-	if err := creds.Adopt(must.Get(Load(ca.KeyPair().Cert, pair))); err != nil {
+	if err := creds.SwitchTo(must.Get(Load(ca.KeyPair().Cert, pair))); err != nil {
 		t.Fatal(err)
 	}
 	describe := func(c Certificate) string {
@@ -41,7 +41,7 @@ func TestRenewalChangesOnlyTheDatesAndReachesSettingsInUse(t *testing.T) {
 		"another member's": must.Get(ca.Credentials(s1)), "an expired": expired(ca, db1),
 		"another cluster's": must.Get(must.Get(NewAuthority("shop")).Credentials(db1)),
 	} {
-		if creds.Adopt(other) == nil {
+		if creds.SwitchTo(other) == nil {
 			t.Errorf("%s certificate was adopted", what)
 		}
 	}
@@ -84,7 +84,7 @@ func TestProlongedAuthorityAndTheOldTrustEachOther(t *testing.T) {
 		t.Error("a new authority was prolonged")
 	}
 	next := must.Get(old.Prolonged(time.Now().AddDate(authorityYears, -6, 0)))
-	if !next.signer.Leaf.NotAfter.After(old.signer.Leaf.NotAfter) || !next.Delegates() || next.HasIssuer(issuerOf(old).KeyPair()) {
+	if !next.signer.Leaf.NotAfter.After(old.signer.Leaf.NotAfter) || !next.AllowsIssuers() || next.HasIssuer(issuerOf(old).KeyPair()) {
 		t.Errorf("the authority lasts until %s", next.signer.Leaf.NotAfter)
 	}
 	client := must.Get(Load(old.KeyPair().Cert, must.Get(issuerOf(old).Issue(db1))))

@@ -6,13 +6,11 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
-const (
-	memberFile   = "member.json"
-	memberFormat = 1
-)
+const memberFormat = 1
 
 // Member is the state file of an admitted server or agent. Its admission and
 // its revocations are in one file, so that it cannot have one without the other.
@@ -31,7 +29,7 @@ type grant struct {
 // LoadMember reads the state file in a directory. It is false for a member
 // that must be admitted first.
 func LoadMember(dir string) (Member, bool, error) {
-	return durable.Load[Member](filepath.Join(dir, memberFile), memberFormat)
+	return durable.Load[Member](filepath.Join(dir, nodedir.MemberFile), memberFormat)
 }
 
 // Admitted returns the state of a member that has just been admitted.
@@ -50,5 +48,5 @@ func SaveAdmission(dir string, incarnation model.Incarnation, admission api.Admi
 }
 
 func (m Member) save(dir string) error {
-	return durable.Save(filepath.Join(dir, memberFile), memberFormat, m)
+	return durable.Save(filepath.Join(dir, nodedir.MemberFile), memberFormat, m)
 }

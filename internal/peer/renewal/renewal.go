@@ -23,8 +23,8 @@ const askTimeout = 3 * time.Second
 // Interval is how often a certificate is worth looking at.
 func Interval(cert pki.Certificate) time.Duration { return min(cert.Lifetime()/20, time.Minute) }
 
-// Keeper renews one member's certificate.
-type Keeper struct {
+// Renewer renews one member's certificate.
+type Renewer struct {
 	Dir nodedir.Dir
 	Log *slog.Logger
 	// Servers returns those that the member has learnt of. Its directory's are asked too.
@@ -35,21 +35,21 @@ type Keeper struct {
 }
 
 // Run returns when ctx ends.
-func (k Keeper) Run(ctx context.Context) {
+func (r Renewer) Run(ctx context.Context) {
 	var warned time.Time
 	for {
-		err := k.round(ctx)
+		err := r.round(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		k.After(err)
-		cert := k.Dir.Credentials.Certificate()
+		r.After(err)
+		cert := r.Dir.Credentials.Certificate()
 		wait := Interval(cert)
 		if err == nil {
 			warned = time.Time{}
 		} else if time.Since(warned) > time.Hour {
 			warned = time.Now()
-			k.Log.Warn("cannot renew the certificate", "expires", cert.Expires(), "error", err)
+			r.Log.Warn("cannot renew the certificate", "expires", cert.Expires(), "error", err)
 		}
 		if cert.Overdue(time.Now()) {
 			wait = min(wait, time.Second)
@@ -62,32 +62,32 @@ func (k Keeper) Run(ctx context.Context) {
 
 // round starts from the file, so that a certificate with new host names that
 // somebody has copied in is taken up instead of overwritten.
-func (k Keeper) round(ctx context.Context) error {
-	saved, err := k.Dir.Saved()
+func (r Renewer) round(ctx context.Context) error {
+	saved, err := r.Dir.SavedCredentials()
 	if err != nil {
 		return err
 	}
 	if !saved.Certificate().Due(time.Now()) {
-		return k.Dir.Credentials.Adopt(saved)
+		return r.Dir.Credentials.SwitchTo(saved)
 	}
-	cert, err := k.ask(ctx, saved)
+	cert, err := r.ask(ctx, saved)
 	if err != nil {
 		return err
 	}
-	if latest, err := k.Dir.Saved(); err != nil || !latest.Certificate().Equal(saved.Certificate()) {
+	if latest, err := r.Dir.SavedCredentials(); err != nil || !latest.Certificate().Equal(saved.Certificate()) {
 		return err
 	}
-	if err := k.Dir.Install(cert); err != nil {
+	if err := r.Dir.Install(cert); err != nil {
 		return err
 	}
-	k.Log.Info("renewed the certificate", "expires", k.Dir.Credentials.Certificate().Expires())
+	r.Log.Info("renewed the certificate", "expires", r.Dir.Credentials.Certificate().Expires())
 	return nil
 }
 
 // ask returns the first good certificate that any server signs.
-func (k Keeper) ask(ctx context.Context, saved *pki.Credentials) ([]byte, error) {
-	servers := maps.Clone(k.Dir.Servers)
-	maps.Copy(servers, k.Servers())
+func (r Renewer) ask(ctx context.Context, saved *pki.Credentials) ([]byte, error) {
+	servers := maps.Clone(r.Dir.Servers)
+	maps.Copy(servers, r.Servers())
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)

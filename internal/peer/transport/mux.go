@@ -68,7 +68,7 @@ func (m *Mux) Serve(ctx context.Context) error {
 	var handshakes sync.WaitGroup
 	defer handshakes.Wait()
 	defer context.AfterFunc(ctx, func() { _ = m.listener.Close() })()
-	settings := inTurns(m.creds.ServerTLS(string(Lease), string(Raft), string(HTTP)))
+	settings := queueHandshakes(m.creds.ServerTLS(string(Lease), string(Raft), string(HTTP)))
 	for {
 		conn, err := m.listener.Accept()
 		switch {
@@ -79,12 +79,12 @@ func (m *Mux) Serve(ctx context.Context) error {
 			m.warn("cannot accept a connection", m.listener.Addr(), err)
 			time.Sleep(50 * time.Millisecond)
 		default:
-			handshakes.Go(func() { m.dispatch(ctx, &queued{Conn: conn, turns: m.turns}, settings) })
+			handshakes.Go(func() { m.dispatch(ctx, &queuedConn{Conn: conn, turns: m.turns}, settings) })
 		}
 	}
 }
 
-func (m *Mux) dispatch(ctx context.Context, raw *queued, settings *tls.Config) {
+func (m *Mux) dispatch(ctx context.Context, raw *queuedConn, settings *tls.Config) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn := tls.Server(raw, settings)
@@ -176,8 +176,8 @@ func Dial(ctx context.Context, creds *pki.Credentials, peer model.Identity, addr
 	return conn, nil
 }
 
-// Shown returns the certificate that a peer serves with, even if it has expired.
-func Shown(ctx context.Context, creds *pki.Credentials, peer model.Identity, address model.Address) (pki.Certificate, error) {
+// PeerCertificate returns the certificate that a peer serves with, even if it has expired.
+func PeerCertificate(ctx context.Context, creds *pki.Credentials, peer model.Identity, address model.Address) (pki.Certificate, error) {
 	dialer := tls.Dialer{Config: creds.ClientTLS(peer, string(HTTP))}
 	conn, err := dialer.DialContext(ctx, "tcp", string(address))
 	var chain []*x509.Certificate

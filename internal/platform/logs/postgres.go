@@ -24,7 +24,8 @@ checkpoints are occurring too frequently
 (?:server process|client backend|startup process|checkpointer process) \(PID #\) (?:was terminated by signal|exited with exit code) #
 terminating (?:connection|walreceiver|walsender|any other active server processes)
 replication terminated by primary server
-could not (?:connect to the primary server|receive data from WAL stream|start WAL streaming|bind|write to file|open file|fsync|access file|map anonymous)
+could not (?:connect to the primary server|receive data from WAL stream|start WAL streaming)
+could not (?:bind|write to file|open file|fsync|access file|map anonymous)
 canceling (?:statement|wait for synchronous replication|the wait for synchronous replication)
 recovery (?:has paused|aborted because of insufficient parameter settings)
 invalid page in block #

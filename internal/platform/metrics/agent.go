@@ -26,13 +26,13 @@ type Agent struct {
 	Lease *time.Duration
 }
 
-func (a Agent) write(s *sheet) {
+func (a Agent) write(s *samples) {
 	if a.Member.write(s); a.Phase == "" {
 		return
 	}
 	s.set(&agentInfo, 1, a.name(), string(a.Service), string(a.Phase))
 	s.set(&agentEpoch, float64(a.Epoch), a.name(), string(a.Service))
 	if a.Lease != nil {
-		s.span(&agentLease, max(0, *a.Lease), a.name(), string(a.Service))
+		s.duration(&agentLease, max(0, *a.Lease), a.name(), string(a.Service))
 	}
 }

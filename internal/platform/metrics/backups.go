@@ -29,7 +29,7 @@ var (
 		"When the schedule calls for the restore test after the last one.", []string{"service"}}
 )
 
-func writeBackups(s *sheet, view policy.View) {
+func writeBackups(s *samples, view policy.View) {
 	service, spec := string(view.Name), view.Spec.Schedules()
 	if spec == nil || view.Ownership.Released {
 		return
@@ -38,16 +38,16 @@ func writeBackups(s *sheet, view policy.View) {
 	if last.Kind != "" {
 		s.flag(&testPassed, last.Succeeded(), service)
 	}
-	s.moment(&testSuccess, success.Ended, service)
-	s.moment(&testDue, scheduler.Due(view, spec.Verify.Schedule, last.Started), service)
+	s.timestamp(&testSuccess, success.Ended, service)
+	s.timestamp(&testDue, scheduler.Due(view, spec.Verify.Schedule, last.Started), service)
 	if view.Spec.Backup == nil {
 		return
 	}
 	archives := view.Reports[view.Holder].Archives
 	for _, name := range view.Spec.Backup.Destinations() {
 		repository, taken := string(name), view.Backups.Latest[name]
-		s.moment(&backupSuccess, taken, service, repository)
-		s.moment(&backupDue, scheduler.Due(view, spec.Schedule, taken), service, repository)
+		s.timestamp(&backupSuccess, taken, service, repository)
+		s.timestamp(&backupDue, scheduler.Due(view, spec.Schedule, taken), service, repository)
 		at := slices.IndexFunc(archives, func(a model.ArchiveReport) bool { return a.Repository == name })
 		if at < 0 {
 			continue
@@ -57,7 +57,7 @@ func writeBackups(s *sheet, view policy.View) {
 		s.flag(&archiveHealthy, archive.Trouble == "" && whole, service, repository)
 		if spec.Traits().UsesRepositories {
 			s.set(&archiveBacklog, float64(archive.Backlog), service, repository)
-			s.span(&archiveLag, archive.Waited.Std(), service, repository)
+			s.duration(&archiveLag, archive.Waited.Std(), service, repository)
 		}
 	}
 }

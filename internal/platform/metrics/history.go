@@ -41,7 +41,7 @@ var windows = []struct {
 }{{"5m", 5 * time.Minute}, {"30m", 30 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour},
 	{"3d", 72 * time.Hour}, {"30d", 720 * time.Hour}}
 
-func writeHistory(s *sheet, view policy.View) {
+func writeHistory(s *samples, view policy.View) {
 	service, history := string(view.Name), view.History
 	if !history.Since.IsZero() && !view.Ownership.Released {
 		s.flag(&serviceUp, history.Outage == nil, service)
@@ -55,7 +55,7 @@ func writeHistory(s *sheet, view policy.View) {
 			continue
 		}
 		last, success := latest(history, func(r *model.Record) bool { return r.Drill != nil && r.Drill.Name == name })
-		if s.moment(&drillSuccess, success.Ended, service, string(name), string(drill.Kind)); last.Kind != "" {
+		if s.timestamp(&drillSuccess, success.Ended, service, string(name), string(drill.Kind)); last.Kind != "" {
 			s.flag(&drillPassed, last.Succeeded(), service, string(name), string(drill.Kind))
 		}
 	}
@@ -67,21 +67,21 @@ func writeHistory(s *sheet, view policy.View) {
 	}
 	for _, measured := range evidence.LastMeasured(history) {
 		kind := string(measured.Kind)
-		s.moment(&measuredAt, measured.Ended, service, kind)
-		s.span(&measuredRTO, measured.RTO.Std(), service, kind)
-		s.span(&measuredRTOObjective, measured.Objectives.RTO.Std(), service, kind)
+		s.timestamp(&measuredAt, measured.Ended, service, kind)
+		s.duration(&measuredRTO, measured.RTO.Std(), service, kind)
+		s.duration(&measuredRTOObjective, measured.Objectives.RTO.Std(), service, kind)
 		if measured.RPO != nil {
-			s.span(&measuredRPO, measured.RPO.Std(), service, kind)
-			s.span(&measuredRPOObjective, measured.Objectives.RPO.Std(), service, kind)
+			s.duration(&measuredRPO, measured.RPO.Std(), service, kind)
+			s.duration(&measuredRPOObjective, measured.Objectives.RPO.Std(), service, kind)
 		}
 	}
 }
 
-func writeRun(s *sheet, service string, run model.Record) {
-	s.moment(&runEnded, run.Ended, service, string(run.Kind))
+func writeRun(s *samples, service string, run model.Record) {
+	s.timestamp(&runEnded, run.Ended, service, string(run.Kind))
 	s.flag(&runSucceeded, run.Succeeded(), service, string(run.Kind))
 	for _, step := range run.Steps {
-		s.span(&stepDuration, step.Length.Std(), service, string(run.Kind), step.Name)
+		s.duration(&stepDuration, step.Length.Std(), service, string(run.Kind), step.Name)
 	}
 }
 

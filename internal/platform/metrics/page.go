@@ -30,7 +30,7 @@ const (
 )
 
 // Source is a [Server] or an [Agent].
-type Source interface{ write(*sheet) }
+type Source interface{ write(*samples) }
 
 // Page serves a member's metrics.
 type Page struct {
@@ -48,7 +48,7 @@ type rendering struct{ plain, zipped []byte }
 func NewPage[S Source](cluster string, look func() S) *Page {
 	page := &Page{registry: prometheus.NewRegistry()}
 	page.registry.MustRegister(collector(func(out chan<- prometheus.Metric) {
-		look().write(&sheet{cluster: cluster, out: out, descs: map[*family]*prometheus.Desc{}})
+		look().write(&samples{cluster: cluster, out: out, descs: map[*family]*prometheus.Desc{}})
 	}))
 	return page
 }

@@ -100,7 +100,7 @@ func (p *Probes) record(target *Target, r result) {
 	p.durations[of] = d
 }
 
-func (p *Probes) write(s *sheet, member string, topology model.Topology) {
+func (p *Probes) write(s *samples, member string, topology model.Topology) {
 	p.mu.Lock()
 	last, durations := maps.Clone(p.last), maps.Clone(p.durations)
 	p.mu.Unlock()
@@ -113,7 +113,7 @@ func (p *Probes) write(s *sheet, member string, topology model.Topology) {
 	for t, r := range worst {
 		labels := []string{member, string(t.Service), string(t.Kind), string(t.Region), string(t.Node)}
 		s.flag(&probeSuccess, !r.failed, labels...)
-		s.span(&probeLast, r.took, labels...)
+		s.duration(&probeLast, r.took, labels...)
 	}
 	for of, d := range durations {
 		if _, kept := topology.Regions[of.region]; !kept {

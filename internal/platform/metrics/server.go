@@ -41,14 +41,14 @@ type Server struct {
 	View    func(model.ServiceName) policy.View
 }
 
-func (v Server) write(s *sheet) {
+func (v Server) write(s *samples) {
 	v.Member.write(s)
 	s.flag(&serverLeader, v.Leading, v.name())
 	s.flag(&serverStale, v.Stale, v.name())
 	s.set(&serverIndex, float64(v.State.Index), v.name())
 	v.Probes.write(s, v.name(), v.State.Topology)
 	for service, left := range v.Leases {
-		s.span(&leaseLeft, max(0, left), v.name(), string(service))
+		s.duration(&leaseLeft, max(0, left), v.name(), string(service))
 	}
 	for channel, now := range v.Breakers {
 		for _, state := range notify.BreakerStates {

@@ -38,7 +38,7 @@ var (
 	nodeLag  = family{"replication_lag_seconds", "How far a standby is behind the primary.", []string{"service", "node", "region"}}
 )
 
-func writeService(s *sheet, view policy.View) {
+func writeService(s *samples, view policy.View) {
 	service, status, here := string(view.Name), monitor.Status(view), view.Here()
 	s.set(&serviceInfo, 1, service, string(here.Region), string(here.Node), string(status.Mode),
 		string(view.Spec.Strategy), string(status.Durability))
@@ -47,10 +47,10 @@ func writeService(s *sheet, view policy.View) {
 	}
 	s.set(&serviceEpoch, float64(status.Epoch), service)
 	s.set(&serviceWarnings, float64(len(status.Warnings)), service)
-	s.span(&serviceLease, view.Spec.Failover.Lease.Std(), service)
+	s.duration(&serviceLease, view.Spec.Failover.Lease.Std(), service)
 	s.flag(&leaseSuspended, status.LeaseSuspended, service)
-	s.span(&rtoObjective, view.Spec.Objectives.RTO.Std(), service)
-	s.span(&rpoObjective, view.Spec.Objectives.RPO.Std(), service)
+	s.duration(&rtoObjective, view.Spec.Objectives.RTO.Std(), service)
+	s.duration(&rpoObjective, view.Spec.Objectives.RPO.Std(), service)
 	s.set(&availabilityObjective, math.Round(1e9*(1-view.Spec.ErrorBudget()))/1e9, service)
 	if view.Spec.Engine().HasAgents {
 		s.set(&serviceUnprotected, float64(status.Unprotected.Unlogged.Count), service, "unlogged")
@@ -76,7 +76,7 @@ func writeService(s *sheet, view policy.View) {
 			s.set(&keptSize, float64(bytes), service, name, region)
 		}
 		if node.Lag != nil {
-			s.span(&nodeLag, node.Lag.Std(), service, name, region)
+			s.duration(&nodeLag, node.Lag.Std(), service, name, region)
 		}
 	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
-// Scene is what a step is told of its run. Its JSON is a request's default body.
-type Scene struct {
+// RunInfo is what a step is told of its run. Its JSON is a request's default body.
+type RunInfo struct {
 	Service model.ServiceName `json:"service"`
 	// Run is zero for a readiness check.
 	Run    model.RunID     `json:"run"`
@@ -33,18 +33,18 @@ type Scene struct {
 }
 
 // Command runs a step's hook.
-func Command(ctx context.Context, hooksDir string, with runbooks.Parameters, scene Scene) (string, error) {
+func Command(ctx context.Context, hooksDir string, with runbooks.Parameters, info RunInfo) (string, error) {
 	said, err := hook.Ask(ctx, hooksDir, with.Run, with.Args, []string{
-		"FAILOVERD_SERVICE=" + string(scene.Service),
-		fmt.Sprint("FAILOVERD_RUN=", scene.Run),
-		"FAILOVERD_STEP=" + string(scene.Step),
-		fmt.Sprint("FAILOVERD_EPOCH=", scene.Epoch),
-		"FAILOVERD_FROM_REGION=" + string(scene.From.Region),
-		"FAILOVERD_FROM_NODE=" + string(scene.From.Node),
-		"FAILOVERD_REGION=" + string(scene.To.Region),
-		"FAILOVERD_NODE=" + string(scene.To.Node),
-		"FAILOVERD_BY=" + scene.By,
-		"FAILOVERD_REASON=" + scene.Reason,
+		"FAILOVERD_SERVICE=" + string(info.Service),
+		fmt.Sprint("FAILOVERD_RUN=", info.Run),
+		"FAILOVERD_STEP=" + string(info.Step),
+		fmt.Sprint("FAILOVERD_EPOCH=", info.Epoch),
+		"FAILOVERD_FROM_REGION=" + string(info.From.Region),
+		"FAILOVERD_FROM_NODE=" + string(info.From.Node),
+		"FAILOVERD_REGION=" + string(info.To.Region),
+		"FAILOVERD_NODE=" + string(info.To.Node),
+		"FAILOVERD_BY=" + info.By,
+		"FAILOVERD_REASON=" + info.Reason,
 	})
 	return cmp.Or(said, with.Run+" has run"), err
 }
@@ -55,21 +55,21 @@ func urlOf(with runbooks.Parameters, to model.RegionName) string {
 }
 
 // HTTP makes a step's request.
-func HTTP(ctx context.Context, nodeDir string, with runbooks.Parameters, scene Scene) (string, error) {
+func HTTP(ctx context.Context, nodeDir string, with runbooks.Parameters, info RunInfo) (string, error) {
 	token, err := webhook.Secret("the step's token", nodeDir, with.TokenFile, with.TokenEnv)
 	if err != nil {
 		return "", err
 	}
-	request := webhook.Request{Method: with.Method, URL: urlOf(with, scene.To.Region),
+	request := webhook.Request{Method: with.Method, URL: urlOf(with, info.To.Region),
 		Body: []byte(with.Body), Token: token, Status: with.Status}
 	if request.URL == "" {
-		return "", executor.Permanent(fmt.Errorf("it has no URL for %s", scene.To.Region))
+		return "", executor.Permanent(fmt.Errorf("it has no URL for %s", info.To.Region))
 	}
-	if scene.Run != 0 {
-		request.Key = fmt.Sprintf("%s/%d/%d/%s", scene.Service, scene.Epoch, scene.Run, scene.Step)
+	if info.Run != 0 {
+		request.Key = fmt.Sprintf("%s/%d/%d/%s", info.Service, info.Epoch, info.Run, info.Step)
 	}
 	if with.Body == "" && slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, with.Method) {
-		if request.Body, err = json.Marshal(scene); err != nil {
+		if request.Body, err = json.Marshal(info); err != nil {
 			return "", err
 		}
 	}

@@ -23,7 +23,7 @@ type group struct {
 }
 
 func (g group) client(ctx context.Context) (*autoscaling.Client, error) {
-	cfg, err := awsconf.Once(ctx, g.access, g.nodeDir)
+	cfg, err := awsconf.LoadNoRetries(ctx, g.access, g.nodeDir)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type ecsCalls struct {
 }
 
 func (s ecsService) connect(ctx context.Context) (ecsCalls, error) {
-	cfg, err := awsconf.Once(ctx, s.access, s.nodeDir)
+	cfg, err := awsconf.LoadNoRetries(ctx, s.access, s.nodeDir)
 	if err != nil {
 		return ecsCalls{}, err
 	}

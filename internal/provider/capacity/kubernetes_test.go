@@ -76,7 +76,7 @@ func (s apiServer) rig(kind string) func(*testing.T, model.Size) rig {
 		collection := realApps + "/" + strings.ToLower(kind) + "s"
 		w := realWorkload{t, s, collection + "/" + fake.Name, fake.NewFleet(model.Size{Desired: size.Desired}, startDelay), new(sync.Mutex)}
 		s.do(t, http.MethodPost, collection, `{metadata: {name: web}, spec: {replicas: %d, selector: {matchLabels: {app: web}},
-			template: {metadata: {labels: {app: web}},
+  template: {metadata: {labels: {app: web}},
   spec: {containers: [{name: web, image: web, resources: {requests: {cpu: 250m}}}]}}}}`, size.Desired)
 		t.Cleanup(func() { s.do(t, http.MethodDelete, w.path, "") })
 		if size.Bounded {

@@ -16,11 +16,11 @@ func TestFormat1FaultStillOpens(t *testing.T) {
 	dir := nodedir.Dir{Path: formattest.Copy(t, "fault")}
 	last := formattest.Record(t, dir.StateDir()+"/fault.json", func() (_ api.FaultOrder, err error) {
 		var logged strings.Builder
-		keeper := NewKeeper(dir, nil, slog.New(slog.NewTextHandler(&logged, nil)))
+		injector := NewInjector(dir, nil, slog.New(slog.NewTextHandler(&logged, nil)))
 		if logged.Len() > 0 {
 			err = errors.New(logged.String())
 		}
-		return keeper.last, err
+		return injector.last, err
 	})
 	if last.Run != 2 || last.Fault.Kind != model.FaultKill {
 		t.Errorf("got %+v", last)

@@ -19,7 +19,7 @@ import (
 const maxSNSText = 8000
 
 func snsClient(ctx context.Context, channel model.Channel, nodeDir string) (*sns.Client, error) {
-	cfg, err := awsconf.Once(ctx, channel.AWS, nodeDir)
+	cfg, err := awsconf.LoadNoRetries(ctx, channel.AWS, nodeDir)
 	if err != nil {
 		return nil, err
 	}

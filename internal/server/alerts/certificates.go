@@ -42,7 +42,7 @@ func (n *Notifier) memberAlerts(ctx context.Context, before []state.Alert) (aler
 	for who, address := range members {
 		go func() {
 			alert := state.Alert{Key: "certificate of " + who.String()}
-			cert, err := transport.Shown(ctx, n.Dir.Credentials, who, address)
+			cert, err := transport.PeerCertificate(ctx, n.Dir.Credentials, who, address)
 			if i := slices.IndexFunc(before, func(old state.Alert) bool { return old.Key == alert.Key }); err != nil && i >= 0 {
 				alert = before[i]
 			} else if err == nil && cert.Overdue(time.Now()) {

@@ -68,7 +68,7 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 	if target := r.Body.Target; target != "" {
 		for _, check := range view.Spec.Readiness.Checks {
 			try(func() error {
-				_, err := a.Executor.Perform(ctx, check, action.Scene{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: model.Placement{Region: target}}, true)
+				_, err := a.Executor.Perform(ctx, check, action.RunInfo{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: model.Placement{Region: target}}, true)
 				return err
 			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
 		}

@@ -40,7 +40,7 @@ type API struct {
 	Drills       *drills.Runner
 	Watcher      *drills.Watcher
 	Notifier     *alerts.Notifier
-	Faults       *fault.Keeper
+	Faults       *fault.Injector
 	Probed       *metrics.Probes
 	Metrics      *metrics.Page
 	// Started is set once the server has opened its listeners and its store.

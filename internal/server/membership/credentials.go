@@ -40,7 +40,7 @@ func (m *Member) RenewCredentials(ctx context.Context) {
 	defer loops.Wait()
 	loops.Go(func() { m.keepRevocations(ctx) })
 	removed := false
-	renewal.Keeper{
+	renewal.Renewer{
 		Dir: m.dir, Log: m.log,
 		Servers: func() map[model.MemberName]model.Address { return m.peers.Servers(m.store.Get()) },
 		After: func(err error) {
@@ -48,7 +48,7 @@ func (m *Member) RenewCredentials(ctx context.Context) {
 			// With no leader nobody renews, and with no certificates nobody could lead again.
 			cert := m.dir.Credentials.Certificate()
 			if err != nil && !removed && m.peers.Members()[m.dir.Identity] != "" && time.Until(cert.Expires()) < cert.Lifetime()/6 {
-				if err := m.dir.Stopgap(); err != nil {
+				if err := m.dir.SelfSign(); err != nil {
 					m.log.Error("cannot sign a certificate for this server", "error", err)
 				}
 			}

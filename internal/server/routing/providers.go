@@ -25,7 +25,7 @@ import (
 // providers has a row for each host of remote zones.
 var providers = map[model.ZoneProvider]func(dir nodedir.Dir, zone string, spec model.Zone) dnsctl.Remote{
 	model.ProviderRoute53: func(dir nodedir.Dir, zone string, spec model.Zone) dnsctl.Remote {
-		access := func(ctx context.Context) (aws.Config, error) { return awsconf.Once(ctx, spec.AWS, dir.Path) }
+		access := func(ctx context.Context) (aws.Config, error) { return awsconf.LoadNoRetries(ctx, spec.AWS, dir.Path) }
 		return route53.New(route53.Options{Zone: zone, Cluster: dir.Cluster, ZoneID: string(spec.ZoneID), Config: access})
 	},
 	model.ProviderRFC2136: func(dir nodedir.Dir, zone string, spec model.Zone) dnsctl.Remote {

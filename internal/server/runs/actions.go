@@ -87,12 +87,12 @@ func (e runner) reachOut(ctx context.Context, step runbooks.Step) (string, error
 }
 
 // SceneOf is what a hook or a request is told of its step.
-func SceneOf(run state.Run, step runbooks.Step) action.Scene {
-	return action.Scene{Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.HookEpoch(), From: run.From, To: run.To, By: run.By, Reason: run.Reason}
+func SceneOf(run state.Run, step runbooks.Step) action.RunInfo {
+	return action.RunInfo{Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.HookEpoch(), From: run.From, To: run.To, By: run.By, Reason: run.Reason}
 }
 
 // Perform makes one attempt at a request, a hook or SQL. A check's SQL is read-only.
-func (x *Executor) Perform(ctx context.Context, step runbooks.Step, scene action.Scene, check bool) (string, error) {
+func (x *Executor) Perform(ctx context.Context, step runbooks.Step, scene action.RunInfo, check bool) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, step.Deadline)
 	defer cancel()
 	switch service := x.Store.Get().Service(scene.Service); {

@@ -28,7 +28,7 @@ import (
 func (x *Executor) fencer(view policy.View, spec model.Fencer, at model.Placement) (fencing.Fencer, error) {
 	resource := spec.Resources[cmp.Or(string(at.Node), string(at.Region))]
 	access := func(ctx context.Context) (aws.Config, error) {
-		return awsconf.Once(ctx, view.Cluster.Topology.Regions[at.Region].AWS, x.Dir.Path)
+		return awsconf.LoadNoRetries(ctx, view.Cluster.Topology.Regions[at.Region].AWS, x.Dir.Path)
 	}
 	switch {
 	case spec.CallsAWS() && resource == "":

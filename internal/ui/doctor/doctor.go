@@ -98,7 +98,7 @@ const (
 func (e *exam) checkCertificate() {
 	const check = "certificate"
 	// The one in use may be a stopgap that exists only in memory.
-	saved, err := e.dir.Saved()
+	saved, err := e.dir.SavedCredentials()
 	if err != nil {
 		e.fail(check, fixInit, "%v", err)
 		return

@@ -17,7 +17,7 @@ func (e *exam) checkListeners(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if ip, err := ownIP(ctx, e.dir.Address); err == nil && errors.Is(tryBind(ip, unix.SOCK_STREAM), unix.EADDRINUSE) {
-		_, err := transport.Shown(ctx, e.dir.Credentials, e.dir.Identity, e.dir.Address)
+		_, err := transport.PeerCertificate(ctx, e.dir.Credentials, e.dir.Identity, e.dir.Address)
 		e.running = err == nil
 	}
 	e.checkListener(ctx, "address", e.dir.Address, e.running, unix.SOCK_STREAM)

@@ -72,9 +72,9 @@ type loaded struct {
 // recent spares each call the search for credentials.
 var recent sync.Map
 
-// Once returns a configuration whose calls have a deadline and are made once,
+// LoadNoRetries returns a configuration whose calls have a deadline and are made once,
 // since retrying is up to the step or the loop that makes them.
-func Once(ctx context.Context, access model.AWS, nodeDir string) (aws.Config, error) {
+func LoadNoRetries(ctx context.Context, access model.AWS, nodeDir string) (aws.Config, error) {
 	if file := access.CredentialsFile; file != "" && !filepath.IsAbs(file) {
 		access.CredentialsFile = filepath.Join(nodeDir, file)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// holder is what one directory should hold.
-type holder struct {
+// dirSpec is what one directory should hold.
+type dirSpec struct {
 	manifest
 	// hosts are the names and addresses at which its certificate may serve.
 	hosts []model.Host
@@ -15,9 +15,9 @@ type holder struct {
 	readsBackups bool
 }
 
-func (h holder) path(out string) string { return filepath.Join(out, string(h.Identity.Name)) }
+func (s dirSpec) path(out string) string { return filepath.Join(out, string(s.Identity.Name)) }
 
-func holdersOf(topology model.Topology) []holder {
+func dirSpecs(topology model.Topology) []dirSpec {
 	readers := map[model.MemberName]bool{model.MemberName(model.RoleAdmin): true}
 	for _, service := range topology.Services {
 		if service.Backup != nil && service.Backup.Traits().UsesKey {
@@ -27,39 +27,39 @@ func holdersOf(topology model.Topology) []holder {
 			}
 		}
 	}
-	newHolder := func(role model.Role, name model.MemberName) holder {
-		return holder{
+	newSpec := func(role model.Role, name model.MemberName) dirSpec {
+		return dirSpec{
 			manifest:     manifest{Cluster: topology.Cluster, Identity: model.Identity{Role: role, Name: name}, Servers: topology.ServerAddresses()},
 			readsBackups: readers[name],
 		}
 	}
 
-	var holders []holder
+	var specs []dirSpec
 	for _, name := range topology.ServerNames() {
-		server, h := topology.Servers[name], newHolder(model.RoleServer, name)
-		h.Address, h.DNS, h.Health = server.Address, server.DNS, server.Health
-		h.hosts = []model.Host{server.Address.Host()}
-		holders = append(holders, h)
+		server, s := topology.Servers[name], newSpec(model.RoleServer, name)
+		s.Address, s.DNS, s.Health = server.Address, server.DNS, server.Health
+		s.hosts = []model.Host{server.Address.Host()}
+		specs = append(specs, s)
 	}
 	for _, serviceName := range topology.ServiceNames() {
 		service := topology.Services[serviceName]
 		for _, name := range service.NodeNames() {
-			node, h := service.Nodes()[name], newHolder(model.RoleAgent, name)
-			h.Address, h.Health = node.Address, node.Health
-			h.hosts = append(primaryNames(service), node.Address.Host(), node.Postgres.Host())
-			holders = append(holders, h)
+			node, s := service.Nodes()[name], newSpec(model.RoleAgent, name)
+			s.Address, s.Health = node.Address, node.Health
+			s.hosts = append(primaryNames(service), node.Address.Host(), node.Postgres.Host())
+			specs = append(specs, s)
 		}
 	}
 	for _, name := range topology.AgentNames() {
-		h := newHolder(model.RoleAgent, name)
-		h.Address, h.Health, h.Standalone = topology.Agents[name].Address, topology.Agents[name].Health, true
-		h.hosts = []model.Host{h.Address.Host()}
-		holders = append(holders, h)
+		s := newSpec(model.RoleAgent, name)
+		s.Address, s.Health, s.Standalone = topology.Agents[name].Address, topology.Agents[name].Health, true
+		s.hosts = []model.Host{s.Address.Host()}
+		specs = append(specs, s)
 	}
 	for _, role := range []model.Role{model.RoleAdmin, model.RoleOperator, model.RoleViewer} {
-		holders = append(holders, newHolder(role, model.MemberName(role)))
+		specs = append(specs, newSpec(role, model.MemberName(role)))
 	}
-	return holders
+	return specs
 }
 
 // primaryNames are the names by which applications find whichever node is the

@@ -17,28 +17,28 @@ type family struct {
 	labels     []string
 }
 
-// sheet takes the samples of one scrape.
-type sheet struct {
+// samples takes the samples of one scrape.
+type samples struct {
 	cluster string
 	out     chan<- prometheus.Metric
 	descs   map[*family]*prometheus.Desc
 }
 
-func (s *sheet) describe(f *family) *prometheus.Desc {
+func (s *samples) describe(f *family) *prometheus.Desc {
 	if s.descs[f] == nil {
 		s.descs[f] = prometheus.NewDesc(namespace+f.name, f.help, f.labels, prometheus.Labels{"cluster": s.cluster})
 	}
 	return s.descs[f]
 }
 
-func (s *sheet) set(f *family, value float64, labels ...string) {
+func (s *samples) set(f *family, value float64, labels ...string) {
 	// A label may be another member's word, and one that is not UTF-8 must not end this process.
 	if metric, err := prometheus.NewConstMetric(s.describe(f), prometheus.GaugeValue, value, labels...); err == nil {
 		s.out <- metric
 	}
 }
 
-func (s *sheet) flag(f *family, is bool, labels ...string) {
+func (s *samples) flag(f *family, is bool, labels ...string) {
 	value := 0.0
 	if is {
 		value = 1
@@ -46,10 +46,12 @@ func (s *sheet) flag(f *family, is bool, labels ...string) {
 	s.set(f, value, labels...)
 }
 
-func (s *sheet) span(f *family, d time.Duration, labels ...string) { s.set(f, d.Seconds(), labels...) }
+func (s *samples) duration(f *family, d time.Duration, labels ...string) {
+	s.set(f, d.Seconds(), labels...)
+}
 
-// moment leaves out what has never happened, so that no age is counted from 1970.
-func (s *sheet) moment(f *family, t time.Time, labels ...string) {
+// timestamp leaves out what has never happened, so that no age is counted from 1970.
+func (s *samples) timestamp(f *family, t time.Time, labels ...string) {
 	if !t.IsZero() {
 		s.set(f, float64(t.UnixMilli())/1000, labels...)
 	}
@@ -74,11 +76,11 @@ type Member struct {
 
 func (m Member) name() string { return string(m.Dir.Identity.Name) }
 
-func (m Member) write(s *sheet) {
+func (m Member) write(s *samples) {
 	build, certificate := version.Get(), m.Dir.Credentials.Certificate()
 	s.set(&buildInfo, 1, m.name(), string(m.Dir.Identity.Role), build.Version, build.Commit, build.Go)
 	s.flag(&ready, m.Ready, m.name())
-	s.moment(&certificateExpiry, certificate.Expires(), m.name())
-	s.span(&certificateLife, certificate.Lifetime(), m.name())
-	s.moment(&authorityExpiry, m.Dir.Credentials.AuthorityExpires(), m.name())
+	s.timestamp(&certificateExpiry, certificate.Expires(), m.name())
+	s.duration(&certificateLife, certificate.Lifetime(), m.name())
+	s.timestamp(&authorityExpiry, m.Dir.Credentials.AuthorityExpires(), m.name())
 }

@@ -7,21 +7,21 @@ import (
 	"slices"
 )
 
-// queued is a connection whose handshake may have to compute in turns with
+// queuedConn is a connection whose handshake may have to compute in turns with
 // others. Otherwise a crowd of new callers would all stand before a renewal in
 // the scheduler's queue. It has no turn once the handshake is over.
-type queued struct {
+type queuedConn struct {
 	net.Conn
 	turns   chan struct{}
 	hasTurn bool
 }
 
-// inTurns queues the handshakes of every protocol but the leases' and Raft's.
-func inTurns(settings *tls.Config) *tls.Config {
+// queueHandshakes queues the handshakes of every protocol but the leases' and Raft's.
+func queueHandshakes(settings *tls.Config) *tls.Config {
 	queuing := settings.Clone()
 	queuing.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		if !slices.Contains(hello.SupportedProtos, string(Lease)) && !slices.Contains(hello.SupportedProtos, string(Raft)) {
-			if err := hello.Conn.(*queued).take(hello.Context()); err != nil {
+			if err := hello.Conn.(*queuedConn).take(hello.Context()); err != nil {
 				return nil, err
 			}
 		}
@@ -30,7 +30,7 @@ func inTurns(settings *tls.Config) *tls.Config {
 	return queuing
 }
 
-func (q *queued) take(handshake context.Context) error {
+func (q *queuedConn) take(handshake context.Context) error {
 	select {
 	case q.turns <- struct{}{}:
 		q.hasTurn = true
@@ -40,7 +40,7 @@ func (q *queued) take(handshake context.Context) error {
 	}
 }
 
-func (q *queued) release() {
+func (q *queuedConn) release() {
 	if q.hasTurn {
 		q.hasTurn = false
 		<-q.turns
@@ -49,7 +49,7 @@ func (q *queued) release() {
 
 // Read ends the turn, so that a slow peer holds nobody up. The rest of the
 // handshake does not queue again: behind a long queue none would ever finish.
-func (q *queued) Read(p []byte) (int, error) {
+func (q *queuedConn) Read(p []byte) (int, error) {
 	q.release()
 	return q.Conn.Read(p)
 }
