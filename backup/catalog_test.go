@@ -40,14 +40,14 @@ func TestCatalogShowsWhatCanBeRestored(t *testing.T) {
 			s := newStory(t)
 			c.tell(s)
 			catalog := s.catalog()
-			equal(t, "the catalog", s.describe(catalog), c.want)
-			equal(t, "the catalog of the given lineage", s.catalog(s.lineage...), catalog)
+			must.Equal(t, "the catalog", s.describe(catalog), c.want)
+			must.Equal(t, "the catalog of the given lineage", s.catalog(s.lineage...), catalog)
 			for _, w := range catalog.Windows {
 				s.mustPlan(backup.Target{Time: w.From})
 				s.mustPlan(backup.Target{Time: w.To})
 				for _, outside := range []time.Time{w.From.Add(-time.Microsecond), w.To.Add(time.Microsecond)} {
 					_, err := s.plan(backup.Target{Time: outside})
-					wantError(t, err, backup.ErrUnreachable, "what can be restored is from")
+					must.FailAs(t, err, backup.ErrUnreachable, "what can be restored is from")
 				}
 			}
 		})
@@ -56,27 +56,27 @@ func TestCatalogShowsWhatCanBeRestored(t *testing.T) {
 
 func TestCatalogFollowsTheGivenLineage(t *testing.T) {
 	s := newStory(t).backup().wal(1).backup().failover(2).wal(3)
-	equal(t, "the old timeline", s.describe(s.catalog(s.lineage[0])), "A B window 0.5-3")
+	must.Equal(t, "the old timeline", s.describe(s.catalog(s.lineage[0])), "A B window 0.5-3")
 	unreported := []backup.Position{{Timeline: 1}, {Timeline: 2}, {Timeline: 5}}
-	equal(t, "a lineage with no offsets", s.describe(s.catalog(unreported...)), "A window 0.5-6")
+	must.Equal(t, "a lineage with no offsets", s.describe(s.catalog(unreported...)), "A window 0.5-6")
 
 	s.remove("wal/00000002.history")
 	guided := s.catalog(s.lineage...)
-	equal(t, "what needs the lineage is no window", fmt.Sprint(s.describe(guided), guided.Damage), "A[wal/00000002.history: missing]")
+	must.Equal(t, "what needs the lineage is no window", fmt.Sprint(s.describe(guided), guided.Damage), "A[wal/00000002.history: missing]")
 	guided.Windows = guided.GuidedWindows
-	equal(t, "a lineage with offsets", s.describe(guided), "A window 0.5-6")
+	must.Equal(t, "a lineage with offsets", s.describe(guided), "A window 0.5-6")
 	var history strings.Builder
 	must.Do(t, s.mustPlan(backup.Target{Lineage: s.lineage}).FetchWAL(t.Context(), "00000002.history", &history))
 	if !strings.Contains(history.String(), "\n1\t0/200010\t") {
 		t.Errorf("the history written from the lineage is %q", &history)
 	}
 	_, err := s.Catalog(t.Context(), nil)
-	wantError(t, err, backup.ErrUnreachable, "00000002.history is missing")
+	must.FailAs(t, err, backup.ErrUnreachable, "00000002.history is missing")
 }
 
 func TestWorstReplayRunsToTheEndOfTheNextBackup(t *testing.T) {
 	s := newStory(t).backup().wal(4).backup().wal(1)
-	equal(t, "bytes", s.catalog().WorstReplayBytes, 6*segmentBytes-0x28)
+	must.Equal(t, "bytes", s.catalog().WorstReplayBytes, 6*segmentBytes-0x28)
 }
 
 func TestPlanTakesTheNewestBackupThatReachesTheTarget(t *testing.T) {
@@ -109,11 +109,11 @@ func TestPlanTakesTheNewestBackupThatReachesTheTarget(t *testing.T) {
 			}
 			if c.refusal != "" {
 				_, err := s.plan(c.target)
-				wantError(t, err, backup.ErrUnreachable, c.refusal)
+				must.FailAs(t, err, backup.ErrUnreachable, c.refusal)
 				return
 			}
 			summary := s.mustPlan(c.target).Summary()
-			equal(t, "the plan", fmt.Sprintf("%c %s", 'A'+s.index(summary.Backup.ID), shortAll(summary.WAL)), c.want)
+			must.Equal(t, "the plan", fmt.Sprintf("%c %s", 'A'+s.index(summary.Backup.ID), shortAll(summary.WAL)), c.want)
 		})
 	}
 }
@@ -131,9 +131,9 @@ func planDrawsOnEveryRepository(t *testing.T) {
 
 	plan, err := backup.NewSource(down.Archive, hung.Archive, s.Archive, other.Archive).Plan(t.Context(), backup.Target{})
 	must.Do(t, err)
-	equal(t, "the WAL", shortAll(plan.Summary().WAL), "1:1 1:2 1:3 1:4")
+	must.Equal(t, "the WAL", shortAll(plan.Summary().WAL), "1:1 1:2 1:3 1:4")
 	_, err = backup.NewSource(down.Archive, s.Archive).Plan(t.Context(), backup.Target{})
-	wantError(t, err, backup.ErrUnreachable, "repository down: orders/1/backups/: the store is down")
+	must.FailAs(t, err, backup.ErrUnreachable, "repository down: orders/1/backups/: the store is down")
 }
 
 func TestSystemWithTheNewestBackupComesFirst(t *testing.T) {
@@ -145,5 +145,5 @@ func TestSystemWithTheNewestBackupComesFirst(t *testing.T) {
 	s.wal(1)
 	systems, err := backup.Open("main", s.store, s.key).Systems(t.Context(), "orders")
 	must.Do(t, err)
-	equal(t, "systems", systems, []backup.SystemID{"1", "3", "2", "4"})
+	must.Equal(t, "systems", systems, []backup.SystemID{"1", "3", "2", "4"})
 }

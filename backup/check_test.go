@@ -70,7 +70,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 	must.Do(t, good.MarkVerified(t.Context(), b.ID))
 	live := backup.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 1}}
 	whole := good.check(backup.CheckOptions{}).Catalog
-	equal(t, "windows, gaps and damage", []int{len(whole.Windows), len(whole.Gaps), len(whole.Damage)}, []int{1, 0, 0})
+	must.Equal(t, "windows, gaps and damage", []int{len(whole.Windows), len(whole.Gaps), len(whole.Damage)}, []int{1, 0, 0})
 	segments := good.names("wal/00000002000")
 	manifest, part, history, last := "backups/"+string(b.ID), partObject(b.ID, 0), "wal/00000002.history", segments[len(segments)-1]
 	empty := func(r *repo, name string) { r.write(name, nil) }
@@ -99,15 +99,15 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 					}
 				}
 				_, err := restoreFrom(t, r.Archive)
-				wantError(t, err, nil, "")
+				must.Fail(t, err, "")
 
 				checked := r.check(source)
-				equal(t, "mended", checked.Mended, []string{c.name})
+				must.Equal(t, "mended", checked.Mended, []string{c.name})
 				checked.WALBytes = whole.WALBytes
-				equal(t, "the catalog", checked.Catalog, whole)
+				must.Equal(t, "the catalog", checked.Catalog, whole)
 				said, err := restoreFrom(t, r.Archive)
 				must.Do(t, err)
-				equal(t, "what the restore said", said, "")
+				must.Equal(t, "what the restore said", said, "")
 			}
 		})
 	}
@@ -117,14 +117,14 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 			r := good.copy("bad", d.key)
 			r.flip(name, -100)
 			_, err := restoreFrom(t, r.Archive)
-			wantError(t, err, backup.ErrDamaged, name)
+			must.FailAs(t, err, backup.ErrDamaged, name)
 			for _, catalog := range []backup.Catalog{r.catalog(), r.check(backup.CheckOptions{}).Catalog, r.catalog()} {
-				equal(t, "damage", fmt.Sprint(catalog.Damage), "["+name+": damaged: it fails its checksum]")
-				equal(t, "passed", catalog.Backups[0].Verified, name != part)
+				must.Equal(t, "damage", fmt.Sprint(catalog.Damage), "["+name+": damaged: it fails its checksum]")
+				must.Equal(t, "passed", catalog.Backups[0].Verified, name != part)
 			}
 			r.flip(name, -100)
-			equal(t, "the catalog once it is put back by hand", r.check(backup.CheckOptions{}).Catalog, whole)
-			equal(t, "notes of damage", strings.Contains(fmt.Sprint(r.names("backups/")), "damaged"), false)
+			must.Equal(t, "the catalog once it is put back by hand", r.check(backup.CheckOptions{}).Catalog, whole)
+			must.Equal(t, "notes of damage", strings.Contains(fmt.Sprint(r.names("backups/")), "damaged"), false)
 		}
 	})
 	t.Run("a restore mends from the other repository", func(t *testing.T) {
@@ -135,10 +135,10 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 		r.lock()
 		said, err := restoreFrom(t, r.Archive, good.Archive)
 		must.Do(t, err)
-		equal(t, "mentions in "+said, strings.Count(said, "taken from repository good, and is now mended"), 2)
-		equal(t, "windows", r.catalog().Windows, whole.Windows)
-		equal(t, "points", r.names("points/"), good.names("points/"))
-		equal(t, "events", count(boot(t, r.mustPlan(backup.Target{})), "events"), 2)
+		must.Equal(t, "mentions in "+said, strings.Count(said, "taken from repository good, and is now mended"), 2)
+		must.Equal(t, "windows", r.catalog().Windows, whole.Windows)
+		must.Equal(t, "points", r.names("points/"), good.names("points/"))
+		must.Equal(t, "events", count(boot(t, r.mustPlan(backup.Target{})), "events"), 2)
 	})
 	t.Run("a restore says that it starts from an older backup", func(t *testing.T) {
 		r := good.copy("bad", d.key)
@@ -147,7 +147,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 		r.halve(partObject(newer.ID, 0))
 		said, err := restoreFrom(t, r.Archive)
 		must.Do(t, err)
-		wantError(t, errors.New(said), nil, fmt.Sprintf("starts from backup %s, as the later %s cannot be used", b.ID, newer.ID))
+		must.FailAs(t, errors.New(said), nil, fmt.Sprintf("starts from backup %s, as the later %s cannot be used", b.ID, newer.ID))
 	})
 	t.Run("an object of the first release, which does not give its size", func(t *testing.T) {
 		r := good.copy("bad", d.key)
@@ -159,7 +159,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 		must.Do(t, err)
 		r.write(middle, append(frame(1, text), payload[:len(payload)-1]...))
 		r.check(backup.CheckOptions{})
-		equal(t, "damage", fmt.Sprint(r.catalog().Damage), "["+middle+": damaged: it fails its checksum]")
+		must.Equal(t, "damage", fmt.Sprint(r.catalog().Damage), "["+middle+": damaged: it fails its checksum]")
 	})
 	t.Run("what has not changed is not read again", func(t *testing.T) {
 		r := good.copy("bad", d.key)
@@ -171,7 +171,7 @@ func TestDamageShowsAndIsMended(t *testing.T) {
 			return nil
 		}
 		r.check(backup.CheckOptions{})
-		equal(t, "reads", reads.Load(), 0)
+		must.Equal(t, "reads", reads.Load(), 0)
 	})
 }
 
@@ -179,8 +179,8 @@ func TestExpiryRemovesMendedCopiesToo(t *testing.T) {
 	s := three(newStory(t))
 	good := s.copy("good", s.key)
 	s.damage(0).write(walObject(segment(1, 2)), nil)
-	equal(t, "mended", len(s.check(backup.CheckOptions{Others: []*backup.Archive{good.Archive}}).Mended), 2)
+	must.Equal(t, "mended", len(s.check(backup.CheckOptions{Others: []*backup.Archive{good.Archive}}).Mended), 2)
 	_, err := s.expire(1)
 	must.Do(t, err)
-	equal(t, "left", s.left()+s.describe(s.catalog()), "C 1:5 1:6 | C window 4.5-6")
+	must.Equal(t, "left", s.left()+s.describe(s.catalog()), "C 1:5 1:6 | C window 4.5-6")
 }

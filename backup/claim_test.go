@@ -36,10 +36,10 @@ func TestRepositoryOfAnotherKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 				_, expireErr := archive.Expire(t.Context(), nil, time.Second, time.Now().AddDate(9, 0, 0))
 				_, checkErr := archive.Check(t.Context(), backup.CheckOptions{})
 				for _, err := range []error{archive.PushWAL(t.Context(), history), expireErr, checkErr} {
-					wantError(t, err, backup.ErrWrongKey, fmt.Sprintf("encrypted for %s, and this node's key is %s", old.key, other.key))
+					must.FailAs(t, err, backup.ErrWrongKey, fmt.Sprintf("encrypted for %s, and this node's key is %s", old.key, other.key))
 				}
 			}
-			equal(t, "objects", count(), before)
+			must.Equal(t, "objects", count(), before)
 			must.Do(t, backup.Open("old", other.store, other.key).Archive("billing", "1").PushWAL(t.Context(), history))
 			must.Do(t, old.PushWAL(t.Context(), history))
 		})
@@ -53,9 +53,9 @@ func TestWindowCountsNothingUnderAnotherKey(t *testing.T) {
 	s.key = newKey(t)
 	s.wal(1).backup().wal(1)
 	s.repo = s.copy("main", s.key)
-	equal(t, "the second key's catalog", s.describe(s.catalog()), "B window 3.5-5")
-	equal(t, "the first key's", s.describe(s.copy("main", first).catalog()), "A window 0.5-2")
-	equal(t, "with no key", s.describe(s.copy("main", backup.Key{}).catalog()), "B window 3.5-5")
+	must.Equal(t, "the second key's catalog", s.describe(s.catalog()), "B window 3.5-5")
+	must.Equal(t, "the first key's", s.describe(s.copy("main", first).catalog()), "A window 0.5-2")
+	must.Equal(t, "with no key", s.describe(s.copy("main", backup.Key{}).catalog()), "B window 3.5-5")
 	must.Do(t, s.Claim(t.Context()))
 
 	own := s.key
@@ -63,7 +63,7 @@ func TestWindowCountsNothingUnderAnotherKey(t *testing.T) {
 	s.failover(0)
 	s.key = own
 	catalog := s.wal(1).catalog(s.lineage...)
-	equal(t, "with the history file under the other key", s.describe(catalog), "B")
+	must.Equal(t, "with the history file under the other key", s.describe(catalog), "B")
 	if damage := fmt.Sprint(catalog.Damage); !strings.Contains(damage, "wal/00000002.history: wrong key") {
 		t.Errorf("the damage is %s", damage)
 	}

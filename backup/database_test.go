@@ -56,7 +56,7 @@ func boot(t *testing.T, plan backup.Plan, options ...string) *pgtest.Server {
 	must.Do(t, plan.Extract(t.Context(), server.DataDir, backup.ExtractOptions{
 		Owner: &backup.Owner{UID: uid, GID: gid}, Progress: func(bytes int64) { extracted.Add(bytes) },
 	}))
-	equal(t, "bytes extracted", extracted.Load(), plan.Summary().Backup.Bytes)
+	must.Equal(t, "bytes extracted", extracted.Load(), plan.Summary().Backup.Bytes)
 	for _, name := range plan.Summary().WAL {
 		var content bytes.Buffer
 		must.Do(t, plan.FetchWAL(t.Context(), name, &content))

@@ -16,25 +16,25 @@ func TestDocumentIsStoredOnceForEachChange(t *testing.T) {
 	store, key := new(storetest.Memory), newKey(t)
 	writer, reader := backup.Open("main", store, key.Public()), backup.Open("main", store, key)
 	_, err := reader.Document(t.Context(), "topology")
-	wantError(t, err, backup.ErrNotFound, "topology")
+	must.FailAs(t, err, backup.ErrNotFound, "topology")
 
 	large := strings.Repeat("cluster: secret\n", 1<<17)
 	for _, content := range []string{"cluster: secret", "cluster: secret", large, "cluster: secret"} {
 		must.Do(t, writer.PutDocument(t.Context(), "topology", []byte(content)))
 		document, err := reader.Document(t.Context(), "topology")
 		must.Do(t, err)
-		equal(t, "the newest version is the last", string(document.Content) == content, true)
+		must.Equal(t, "the newest version is the last", string(document.Content) == content, true)
 	}
 	objects, err := store.List(t.Context(), "_cluster/")
 	must.Do(t, err)
-	equal(t, "versions", len(objects), 3)
+	must.Equal(t, "versions", len(objects), 3)
 	for _, o := range objects {
 		data, err := store.Get(t.Context(), o.Key, 1<<20)
 		must.Do(t, err)
-		equal(t, "it can be read with no key", bytes.Contains(data, []byte("secret")), false)
+		must.Equal(t, "it can be read with no key", bytes.Contains(data, []byte("secret")), false)
 	}
 	_, err = writer.Document(t.Context(), "topology")
-	wantError(t, err, backup.ErrWrongKey, "public key")
+	must.FailAs(t, err, backup.ErrWrongKey, "public key")
 }
 
 func TestClustersThatShareARepositoryReadTheirOwnDocuments(t *testing.T) {
@@ -48,13 +48,13 @@ func TestClustersThatShareARepositoryReadTheirOwnDocuments(t *testing.T) {
 	for name, repository := range clusters {
 		document, err := repository.Document(t.Context(), "topology")
 		must.Do(t, err)
-		equal(t, "the topology", string(document.Content), name)
+		must.Equal(t, "the topology", string(document.Content), name)
 	}
 	objects, err := store.List(t.Context(), "_cluster/")
 	must.Do(t, err)
-	equal(t, "versions", len(objects), 2)
+	must.Equal(t, "versions", len(objects), 2)
 	_, err = backup.Open("main", store, newKey(t)).Document(t.Context(), "topology")
-	wantError(t, err, backup.ErrWrongKey, "encrypted for")
+	must.FailAs(t, err, backup.ErrWrongKey, "encrypted for")
 }
 
 func TestDamagedDocumentIsNamedAndWrittenAgain(t *testing.T) {
@@ -68,12 +68,12 @@ func TestDamagedDocumentIsNamedAndWrittenAgain(t *testing.T) {
 
 	document, err := repository.Document(t.Context(), "topology")
 	must.Do(t, err)
-	equal(t, "what is left", string(document.Content), "old")
-	wantError(t, document.Skipped, backup.ErrDamaged, versions[1].Name())
+	must.Equal(t, "what is left", string(document.Content), "old")
+	must.FailAs(t, document.Skipped, backup.ErrDamaged, versions[1].Name())
 
 	must.Do(t, repository.PutDocument(t.Context(), "topology", []byte("new")))
 	document, err = repository.Document(t.Context(), "topology")
 	must.Do(t, err)
 	must.Do(t, document.Skipped)
-	equal(t, "the mended one", string(document.Content), "new")
+	must.Equal(t, "the mended one", string(document.Content), "new")
 }

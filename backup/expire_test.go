@@ -78,7 +78,7 @@ func TestExpireKeepsWhatTheWindowNeeds(t *testing.T) {
 			for range 2 {
 				_, err := s.expire(c.retain)
 				must.Do(t, err)
-				equal(t, "left", s.left(), c.want)
+				must.Equal(t, "left", s.left(), c.want)
 			}
 		})
 	}
@@ -88,14 +88,14 @@ func TestExpiredWALIsNoGap(t *testing.T) {
 	s := three(newStory(t)).verify(0)
 	expired, err := s.expire(1)
 	must.Do(t, err)
-	equal(t, "expired", expired, backup.Expired{Backups: []backup.ID{s.backups[1].ID}, Segments: 3})
-	equal(t, "the catalog", s.describe(s.catalog()), "A C window 0.5-1 window 4.5-6")
+	must.Equal(t, "expired", expired, backup.Expired{Backups: []backup.ID{s.backups[1].ID}, Segments: 3})
+	must.Equal(t, "the catalog", s.describe(s.catalog()), "A C window 0.5-1 window 4.5-6")
 	_, err = s.plan(backup.Target{Time: hour(3)})
-	wantError(t, err, backup.ErrUnreachable, "has expired")
+	must.FailAs(t, err, backup.ErrUnreachable, "has expired")
 
 	_, err = s.backup().wal(1).verify(3).expire(1)
 	must.Do(t, err)
-	equal(t, "backups/", s.names("backups/"), []string{s.manifest(3), s.manifest(3) + ".verified", "backups/expired-0000000000700028"})
+	must.Equal(t, "backups/", s.names("backups/"), []string{s.manifest(3), s.manifest(3) + ".verified", "backups/expired-0000000000700028"})
 }
 
 func TestLockedObjectsGoLater(t *testing.T) {
@@ -103,11 +103,11 @@ func TestLockedObjectsGoLater(t *testing.T) {
 	s.fail(storetest.CallDelete, "/wal/", backup.ErrLocked)
 	expired, err := s.expire(1)
 	must.Do(t, err)
-	equal(t, "locked", expired.Locked, 4)
+	must.Equal(t, "locked", expired.Locked, 4)
 	s.store.Before = nil
 	expired, err = s.expire(1)
 	must.Do(t, err)
-	equal(t, "expired", expired, backup.Expired{Segments: 4})
+	must.Equal(t, "expired", expired, backup.Expired{Segments: 4})
 }
 
 func TestExpireRemovesNothingInDoubt(t *testing.T) {
@@ -132,12 +132,12 @@ func TestExpireRemovesNothingInDoubt(t *testing.T) {
 			c.harm(s)
 			before := s.names("")
 			_, err := s.expire(1)
-			wantError(t, err, nil, c.want)
-			equal(t, "objects", s.names(""), before)
+			must.FailAs(t, err, nil, c.want)
+			must.Equal(t, "objects", s.names(""), before)
 		})
 	}
 	_, err := three(newStory(t)).expire(0)
-	wantError(t, err, nil, "must be positive")
+	must.Fail(t, err, "must be positive")
 }
 
 // forgetful leaves one object out of its listings.
@@ -284,6 +284,6 @@ func (s *story) expireBadly(random *rand.Rand, verified backup.Backup) int {
 		must.Do(s.t, err)
 	}
 	s.store.Before = nil
-	equal(s.t, fmt.Sprintf("what is promised for %d hours at hour %d", retain, s.hours), s.promised(s.hours-retain, verified), before)
+	must.Equal(s.t, fmt.Sprintf("what is promised for %d hours at hour %d", retain, s.hours), s.promised(s.hours-retain, verified), before)
 	return len(expired.Backups)
 }

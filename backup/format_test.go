@@ -33,7 +33,7 @@ func openFormat1(t *testing.T) *repo {
 	store := dirstore.New(format1 + "repository")
 	systems, err := backup.Open("old", store, key).Systems(t.Context(), "orders")
 	must.Do(t, err)
-	equal(t, "systems", systems, []backup.SystemID{"7723508039267852976"})
+	must.Equal(t, "systems", systems, []backup.SystemID{"7723508039267852976"})
 	r := newRepo(t, "old", key, systems[0])
 	objects, err := store.List(t.Context(), "orders/")
 	must.Do(t, err)
@@ -47,8 +47,8 @@ func TestFormat1StillRestores(t *testing.T) {
 	r := openFormat1(t)
 	plan := r.mustPlan(backup.Target{Name: "release"})
 	b := plan.Summary().Backup
-	equal(t, "the backup", fmt.Sprint(b.ID, " ", b.Node, " ", b.Stop, " ", b.PostgresVersion, " ", b.Verified), string(format1Backup)+" db1 0/4000100 on timeline 1 15 true")
-	equal(t, "windows", r.catalog().Windows, []backup.Window{{
+	must.Equal(t, "the backup", fmt.Sprint(b.ID, " ", b.Node, " ", b.Stop, " ", b.PostgresVersion, " ", b.Verified), string(format1Backup)+" db1 0/4000100 on timeline 1 15 true")
+	must.Equal(t, "windows", r.catalog().Windows, []backup.Window{{
 		From: time.Date(2026, 12, 26, 7, 15, 49, 468487000, time.UTC), To: time.Date(2026, 12, 26, 7, 15, 50, 387946000, time.UTC), Backup: b.ID,
 	}})
 
@@ -58,7 +58,7 @@ func TestFormat1StillRestores(t *testing.T) {
 		must.Do(t, plan.FetchWAL(t.Context(), name, sum))
 		sums = append(sums, fmt.Sprintf("%s %08x", short(name), sum.Sum32()))
 	}
-	equal(t, "the WAL", sums, []string{"00000002.history d539bf07", "1:2 17ce039d", "1:3 73779aa0", "1:4 c5770e3f", "2:5 248d7186"})
+	must.Equal(t, "the WAL", sums, []string{"00000002.history d539bf07", "1:2 17ce039d", "1:3 73779aa0", "1:4 c5770e3f", "2:5 248d7186"})
 
 	dir := t.TempDir()
 	must.Do(t, plan.Extract(t.Context(), dir, backup.ExtractOptions{}))
@@ -66,7 +66,7 @@ func TestFormat1StillRestores(t *testing.T) {
 		"PG_VERSION": "15\n", "base/5/empty": "", "base/5/large": strings.Repeat("0123456789abcdef", 200000),
 		"pg_tblspc/16384/PG_15_202209061/5/16385": "in a tablespace\n",
 	} {
-		equal(t, name+" is intact", string(readFile(t, filepath.Join(dir, name))) == want, true)
+		must.Equal(t, name+" is intact", string(readFile(t, filepath.Join(dir, name))) == want, true)
 	}
 }
 
@@ -85,11 +85,11 @@ func TestPayloadIsPlainAgeAndZstd(t *testing.T) {
 	defer decoder.Close()
 	content, err := io.ReadAll(decoder)
 	must.Do(t, err)
-	equal(t, "the content", string(content), history)
+	must.Equal(t, "the content", string(content), history)
 	want := fmt.Sprintf(`{"name":"wal/00000003.history","recipient":"%s","bytes":18,"digest":"%x","stored":"%x","payload_bytes":%d,`+
 		`"lineage":[{"timeline":1,"lsn":"0/0"},{"timeline":3,"lsn":"0/100"}]}`,
 		r.key, xxh3.Hash128(content).Bytes(), xxh3.Hash128(payload).Bytes(), len(payload))
-	equal(t, "the header", string(line)+"\n", string(frame(1, []byte(want))))
+	must.Equal(t, "the header", string(line)+"\n", string(frame(1, []byte(want))))
 }
 
 func TestEveryFlippedByteIsNoticed(t *testing.T) {
@@ -97,7 +97,7 @@ func TestEveryFlippedByteIsNoticed(t *testing.T) {
 	const name = "wal/00000002.history"
 	for offset := range len(r.read(name)) {
 		r.flip(name, offset)
-		wantError(t, r.FetchWAL(t.Context(), path.Base(name), io.Discard), backup.ErrDamaged, name)
+		must.FailAs(t, r.FetchWAL(t.Context(), path.Base(name), io.Discard), backup.ErrDamaged, name)
 		r.flip(name, offset)
 	}
 }
@@ -106,22 +106,22 @@ func TestObjectUnderAnotherNameIsDamaged(t *testing.T) {
 	r := openFormat1(t)
 	r.write(partObject(format1Backup, 0), r.read(partObject(format1Backup, 1)))
 	_, err := r.plan(backup.Target{})
-	wantError(t, err, backup.ErrDamaged, `it holds "`+partObject(format1Backup, 1))
+	must.FailAs(t, err, backup.ErrDamaged, `it holds "`+partObject(format1Backup, 1))
 }
 
 func TestWrongKeyIsNamedBeforeAnythingIsCopied(t *testing.T) {
 	r := openFormat1(t)
 	other := r.copy("old", newKey(t))
 	_, err := other.plan(backup.Target{})
-	wantError(t, err, backup.ErrWrongKey, fmt.Sprintf("it is encrypted for %s and the key given is %s", r.key, other.key))
+	must.FailAs(t, err, backup.ErrWrongKey, fmt.Sprintf("it is encrypted for %s and the key given is %s", r.key, other.key))
 	_, err = r.copy("old", r.key.Public()).plan(backup.Target{})
-	wantError(t, err, backup.ErrWrongKey, "the public key cannot read")
+	must.FailAs(t, err, backup.ErrWrongKey, "the public key cannot read")
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	r := openFormat1(t)
 	r.write("backups/"+string(format1Backup), frame(2, []byte("whatever comes next")))
 	_, err := r.plan(backup.Target{})
-	equal(t, "the error", fmt.Sprint(err), "repository old: orders/7723508039267852976/backups/20261226-071549-m3fpn3: "+
+	must.Equal(t, "the error", fmt.Sprint(err), "repository old: orders/7723508039267852976/backups/20261226-071549-m3fpn3: "+
 		"it has format 2 and this release reads format 1; run the release that wrote it, or a later one")
 }

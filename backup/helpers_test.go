@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -18,20 +17,6 @@ import (
 var errDown = errors.New("the store is down")
 
 // wantError checks an error's kind, unless that is nil, and part of its text.
-func wantError(t *testing.T, err, kind error, text string) {
-	t.Helper()
-	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got the error %v, want %v with %q", err, kind, text)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func newKey(t *testing.T) backup.Key {
 	key, err := backup.GenerateKey()
 	must.Do(t, err)

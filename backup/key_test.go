@@ -16,7 +16,7 @@ func TestKeyFileReadsBack(t *testing.T) {
 	for _, key := range []backup.Key{private, private.Public()} {
 		parsed, err := backup.ParseKey(bytes.ReplaceAll(key.File(), []byte("\n"), []byte("\r\n")))
 		must.Do(t, err)
-		equal(t, "the file", string(parsed.File()), string(key.File()))
+		must.Equal(t, "the file", string(parsed.File()), string(key.File()))
 	}
 }
 
@@ -25,9 +25,9 @@ func TestSecretIsNeverPrinted(t *testing.T) {
 	file := key.File()
 	secret := string(file[bytes.Index(file, []byte("AGE-SECRET-KEY-1")):][16:40])
 	_, cutErr := backup.ParseKey(file[:len(file)-5])
-	wantError(t, cutErr, nil, "copied in full")
+	must.Fail(t, cutErr, "copied in full")
 	_, twiceErr := backup.ParseKey(slices.Concat(file, file))
-	wantError(t, twiceErr, nil, "found 2 lines")
+	must.Fail(t, twiceErr, "found 2 lines")
 	holder := struct{ key backup.Key }{key}
 	if text := fmt.Sprintf("%v %#v %+v %#v %v %v %s", key, key, holder, holder, cutErr, twiceErr, key.Public().File()); strings.Contains(text, secret) {
 		t.Errorf("the secret shows in %s", text)

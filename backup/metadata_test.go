@@ -26,7 +26,7 @@ func TestHeaderPastALimitIsDamage(t *testing.T) {
 		s := newStory(t).backup().failover(0).wal(1)
 		s.note("wal/00000002.history", header)
 		_, err := s.plan(backup.Target{})
-		wantError(t, err, backup.ErrDamaged, want)
+		must.FailAs(t, err, backup.ErrDamaged, want)
 	}
 }
 

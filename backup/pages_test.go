@@ -30,8 +30,8 @@ func TestBackupNamesAPageThatFailsItsChecksum(t *testing.T) {
 		write(2*8192+at, data)
 		r := d.repo("main")
 		_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
-		wantError(t, err, backup.ErrBadPage, "block 2 of the file "+name)
-		equal(t, "backups", len(r.catalog().Backups), 0)
+		must.FailAs(t, err, backup.ErrBadPage, "block 2 of the file "+name)
+		must.Equal(t, "backups", len(r.catalog().Backups), 0)
 		write(0, intact)
 	}
 	write(int64(len(intact)), make([]byte, 8192+100))
@@ -44,5 +44,5 @@ func TestBackupOfAServerThatStopsIsInterrupted(t *testing.T) {
 	var once sync.Once
 	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{d.repo("main").Archive},
 		backup.TakeOptions{Progress: func(_, _ int64) { once.Do(d.Stop) }})
-	wantError(t, err, backup.ErrInterrupted, "")
+	must.FailAs(t, err, backup.ErrInterrupted, "")
 }

@@ -15,14 +15,14 @@ func TestLostManifestIsDamageUntilItExpires(t *testing.T) {
 	s := three(newStory(t))
 	s.remove(s.manifest(1))
 	want := "[" + s.manifest(1) + ": missing]"
-	equal(t, "damage", fmt.Sprint(s.check(backup.CheckOptions{}).Damage), want)
+	must.Equal(t, "damage", fmt.Sprint(s.check(backup.CheckOptions{}).Damage), want)
 	_, err := s.wal(9).expire(12)
 	must.Do(t, err)
-	equal(t, "damage inside the window", fmt.Sprint(s.catalog().Damage), want)
-	equal(t, "its parts, which another repository's manifest would make whole", s.left()[:3], "ABC")
+	must.Equal(t, "damage inside the window", fmt.Sprint(s.catalog().Damage), want)
+	must.Equal(t, "its parts, which another repository's manifest would make whole", s.left()[:3], "ABC")
 	_, err = s.expire(1)
 	must.Do(t, err)
-	equal(t, "after its time", fmt.Sprint(s.left()[:2], s.catalog().Damage), "C []")
+	must.Equal(t, "after its time", fmt.Sprint(s.left()[:2], s.catalog().Damage), "C []")
 }
 
 func TestRepositoryWithNoManifestLeftStillKnowsItsDatabase(t *testing.T) {
@@ -32,7 +32,7 @@ func TestRepositoryWithNoManifestLeftStillKnowsItsDatabase(t *testing.T) {
 	earlier.backup()
 	holding, err := backup.Open("main", s.store, s.key).Holding(t.Context(), "orders")
 	must.Do(t, err)
-	equal(t, "the database", holding.SystemID, s.system)
+	must.Equal(t, "the database", holding.SystemID, s.system)
 }
 
 func TestInterruptedExpiryIsNoDamage(t *testing.T) {
@@ -46,11 +46,11 @@ func TestInterruptedExpiryIsNoDamage(t *testing.T) {
 			return nil
 		}
 		_, err := s.expire(1)
-		equal(t, fmt.Sprint("damage after ", deletions, " deletions"), len(s.catalog().Damage), 0)
+		must.Equal(t, fmt.Sprint("damage after ", deletions, " deletions"), len(s.catalog().Damage), 0)
 		if err == nil {
 			return
 		}
-		wantError(t, err, errDown, "")
+		must.FailAs(t, err, errDown, "")
 	}
 }
 
@@ -58,7 +58,7 @@ func TestBackupThatEndsOrExpiresDuringAListingIsNoDamage(t *testing.T) {
 	s := three(newStory(t))
 	b := s.begin(s.next)
 	s.during("data/", func() { s.finish(b, s.next) })
-	equal(t, "damage as one ends", len(s.catalog().Damage), 0)
+	must.Equal(t, "damage as one ends", len(s.catalog().Damage), 0)
 
 	// The listing lacks the manifest, and the receipt goes just after it is first seen.
 	s.remove(s.manifest(0))
@@ -68,5 +68,5 @@ func TestBackupThatEndsOrExpiresDuringAListingIsNoDamage(t *testing.T) {
 		}
 		return nil
 	}
-	equal(t, "damage as one expires", len(s.catalog().Damage), 0)
+	must.Equal(t, "damage as one expires", len(s.catalog().Damage), 0)
 }

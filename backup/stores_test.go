@@ -42,9 +42,9 @@ func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {
 		if a == locked {
 			want = backup.Expired{Locked: 1}
 		}
-		equal(t, "expired in "+a.Repository(), expired, want)
+		must.Equal(t, "expired in "+a.Repository(), expired, want)
 		plan, err := backup.NewSource(a).Plan(t.Context(), backup.Target{})
 		must.Do(t, err)
-		equal(t, "events from "+a.Repository(), count(boot(t, plan), "events"), 2)
+		must.Equal(t, "events from "+a.Repository(), count(boot(t, plan), "events"), 2)
 	}
 }

@@ -36,8 +36,8 @@ func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 			d.Exec("DELETE FROM large WHERE i % 100 = 0", "DROP TABLE doomed", "CHECKPOINT", "INSERT INTO events VALUES (1)")
 		})
 	}})
-	equal(t, "progress", []int64{done, total}, []int64{b.Bytes, b.Bytes})
-	equal(t, "the catalog's backups", r.catalog().Backups, []backup.Backup{b})
+	must.Equal(t, "progress", []int64{done, total}, []int64{b.Bytes, b.Bytes})
+	must.Equal(t, "the catalog's backups", r.catalog().Backups, []backup.Backup{b})
 	for _, name := range r.names("data/") {
 		if data := r.read(name); len(data) > 6<<20 || bytes.Contains(data, []byte("PG_VERSION")) {
 			t.Errorf("%s has %d bytes, or shows a file's name", name, len(data))
@@ -46,8 +46,8 @@ func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 	// A backup needs no archiver.
 	const digest = "SELECT md5(string_agg(md5(data), '' ORDER BY i)) FROM large"
 	restored := boot(t, r.mustPlan(backup.Target{}))
-	equal(t, "the large table", pgtest.Value[string](restored, digest), pgtest.Value[string](d.Server, digest))
-	equal(t, "events and cache", []int{count(restored, "events"), count(restored, "cache")}, []int{1, 0})
+	must.Equal(t, "the large table", pgtest.Value[string](restored, digest), pgtest.Value[string](d.Server, digest))
+	must.Equal(t, "events and cache", []int{count(restored, "events"), count(restored, "cache")}, []int{1, 0})
 
 	d.Exec("INSERT INTO events VALUES (2)")
 	moment := pgtest.Value[time.Time](d.Server, "SELECT clock_timestamp()")
@@ -65,13 +65,13 @@ func TestBackupOfABusyPrimaryRestoresToEveryKindOfTarget(t *testing.T) {
 		{backup.Target{Name: "before the fourth"}, "recovery_target_name = 'before the fourth'", 3},
 		{backup.Target{LSN: lsn}, "recovery_target_lsn = '" + lsn.String() + "'", 4},
 	} {
-		equal(t, c.setting, count(boot(t, r.mustPlan(c.target), c.setting), "events"), c.events)
+		must.Equal(t, c.setting, count(boot(t, r.mustPlan(c.target), c.setting), "events"), c.events)
 	}
 
 	d.Exec("SELECT pg_create_restore_point('before the fourth')")
 	archive(d.Server, r)
 	_, err = r.plan(backup.Target{Name: "before the fourth"})
-	wantError(t, err, backup.ErrUnreachable, "2 restore points are named")
+	must.FailAs(t, err, backup.ErrUnreachable, "2 restore points are named")
 }
 
 func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
@@ -88,7 +88,7 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	}}
 	idle := d.repo("idle")
 	take(t, db, idle, backup.TakeOptions{})
-	equal(t, "events in the backup of an idle standby", count(boot(t, idle.mustPlan(backup.Target{})), "events"), 1)
+	must.Equal(t, "events in the backup of an idle standby", count(boot(t, idle.mustPlan(backup.Target{})), "events"), 1)
 
 	d.Exec("INSERT INTO events VALUES (2)", "CHECKPOINT", "INSERT INTO events VALUES (3)")
 	caughtUp()
@@ -101,7 +101,7 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	_, err := backup.Take(t.Context(), db, []*backup.Archive{r.Archive}, backup.TakeOptions{Progress: func(_, _ int64) {
 		once.Do(func() { standby.Exec("SELECT pg_promote()") })
 	}})
-	wantError(t, err, backup.ErrInterrupted, "promoted")
+	must.FailAs(t, err, backup.ErrInterrupted, "promoted")
 
 	d.Exec("INSERT INTO events SELECT generate_series(100, 199)")
 	take(t, d.source(), r, backup.TakeOptions{})
@@ -109,13 +109,13 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	standby.Exec("INSERT INTO events VALUES (4)")
 	archive(standby, r)
 	catalog := r.catalog()
-	equal(t, "backups on the new timeline's lineage", catalog.Backups, []backup.Backup{b})
-	equal(t, "windows and gaps", []int{len(catalog.Windows), len(catalog.Gaps)}, []int{1, 0})
-	equal(t, "events", count(boot(t, r.mustPlan(backup.Target{})), "events"), 4)
+	must.Equal(t, "backups on the new timeline's lineage", catalog.Backups, []backup.Backup{b})
+	must.Equal(t, "windows and gaps", []int{len(catalog.Windows), len(catalog.Gaps)}, []int{1, 0})
+	must.Equal(t, "events", count(boot(t, r.mustPlan(backup.Target{})), "events"), 4)
 
 	fresh := d.repo("fresh")
-	equal(t, "the timeline", take(t, db, fresh, backup.TakeOptions{}).Stop.Timeline, 2)
-	equal(t, "events in an archive that began later", count(boot(t, fresh.mustPlan(backup.Target{})), "events"), 4)
+	must.Equal(t, "the timeline", take(t, db, fresh, backup.TakeOptions{}).Stop.Timeline, 2)
+	must.Equal(t, "events in an archive that began later", count(boot(t, fresh.mustPlan(backup.Target{})), "events"), 4)
 }
 
 func TestLongBackupArchivesItsWALAndLetsItGo(t *testing.T) {
@@ -132,8 +132,8 @@ func TestLongBackupArchivesItsWALAndLetsItGo(t *testing.T) {
 	}})
 	plan := r.mustPlan(backup.Target{})
 	_, err := os.Stat(filepath.Join(d.DataDir, "pg_wal", plan.Summary().WAL[0]))
-	wantError(t, err, fs.ErrNotExist, "")
-	equal(t, "events", count(boot(t, plan), "events"), 4000)
+	must.FailAs(t, err, fs.ErrNotExist, "")
+	must.Equal(t, "events", count(boot(t, plan), "events"), 4000)
 }
 
 func TestTablespaceAndOutsideConfigurationComeIntoTheCopy(t *testing.T) {
@@ -154,13 +154,13 @@ func TestTablespaceAndOutsideConfigurationComeIntoTheCopy(t *testing.T) {
 	d.Exec("CHECKPOINT")
 	must.Do(t, os.RemoveAll(space))
 	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
-	wantError(t, err, nil, "is at "+space+", which does not exist")
+	must.Fail(t, err, "is at "+space+", which does not exist")
 
 	d.Kill()
 	must.Do(t, errors.Join(os.RemoveAll(etc), os.RemoveAll(d.DataDir)))
 	restored := boot(t, r.mustPlan(backup.Target{}))
-	equal(t, "events", count(restored, "events"), 1000)
-	equal(t, "work_mem", pgtest.Value[string](restored, "SHOW work_mem"), "7MB")
+	must.Equal(t, "events", count(restored, "events"), 1000)
+	must.Equal(t, "work_mem", pgtest.Value[string](restored, "SHOW work_mem"), "7MB")
 }
 
 func TestTakeWithTroubles(t *testing.T) {
@@ -190,12 +190,12 @@ func (d *database) cutShort(stage string) {
 		return nil
 	}
 	_, err := backup.Take(ctx, d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
-	wantError(t, err, context.Canceled, "backing up db1")
-	equal(t, "backups after a cut at "+stage, len(r.catalog().Backups), 0)
+	must.FailAs(t, err, context.Canceled, "backing up db1")
+	must.Equal(t, "backups after a cut at "+stage, len(r.catalog().Backups), 0)
 	d.Await("SELECT count(*) = 0 FROM pg_replication_slots")
 	_, err = r.Expire(t.Context(), nil, time.Hour, time.Now().Add(7*time.Hour))
 	must.Do(t, err)
-	equal(t, "data left", r.names("data/"), nil)
+	must.Equal(t, "data left", r.names("data/"), nil)
 }
 
 func (d *database) losesAPart() {
@@ -207,8 +207,8 @@ func (d *database) losesAPart() {
 		return nil
 	}
 	_, err := backup.Take(d.t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
-	wantError(d.t, err, backup.ErrNotFound, "/00000000")
-	equal(d.t, "manifests", r.names("backups/"), nil)
+	must.FailAs(d.t, err, backup.ErrNotFound, "/00000000")
+	must.Equal(d.t, "manifests", r.names("backups/"), nil)
 }
 
 func (d *database) meetsForeignWAL() {
@@ -227,8 +227,8 @@ func (d *database) meetsForeignWAL() {
 		return r.push(filepath.Base(key), content)
 	}
 	_, err := backup.Take(t.Context(), d.source(), []*backup.Archive{r.Archive}, backup.TakeOptions{})
-	wantError(t, err, backup.ErrConflict, "only one primary")
-	equal(t, "manifests", r.names("backups/"), nil)
+	must.FailAs(t, err, backup.ErrConflict, "only one primary")
+	must.Equal(t, "manifests", r.names("backups/"), nil)
 }
 
 func (d *database) survivesOtherRepositories() *repo {
@@ -242,10 +242,10 @@ func (d *database) survivesOtherRepositories() *repo {
 		[]*backup.Archive{down.Archive, hung.Archive, late.Archive, foreign.Archive, rekeyed.Archive, good.Archive}, backup.TakeOptions{})
 	must.Do(t, err)
 	for i, want := range []string{"the store is down", "hung did not answer", "late did not answer", "is for system 1", "back it up separately"} {
-		wantError(t, outcomes[i].Err, nil, want)
+		must.FailAs(t, outcomes[i].Err, nil, want)
 	}
 	must.Do(t, outcomes[5].Err)
-	equal(t, "manifests where it failed", slices.Concat(hung.names("backups/"), late.names("backups/")), nil)
+	must.Equal(t, "manifests where it failed", slices.Concat(hung.names("backups/"), late.names("backups/")), nil)
 	return good
 }
 
@@ -257,15 +257,15 @@ func (d *database) survivesDamage(good *repo) {
 	bad.flip(part, -100)
 	plan := bad.mustPlan(backup.Target{})
 	bad.flip(walObject(file), -100)
-	wantError(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{}), backup.ErrDamaged, part+": damaged: it fails its checksum")
+	must.FailAs(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{}), backup.ErrDamaged, part+": damaged: it fails its checksum")
 	var written bytes.Buffer
-	wantError(t, plan.FetchWAL(t.Context(), file, &written), backup.ErrDamaged, file)
-	equal(t, "bytes written of a damaged segment", written.Len(), 0)
+	must.FailAs(t, plan.FetchWAL(t.Context(), file, &written), backup.ErrDamaged, file)
+	must.Equal(t, "bytes written of a damaged segment", written.Len(), 0)
 
 	plan, err := backup.NewSource(bad.Archive, good.Archive).Plan(t.Context(), backup.Target{})
 	must.Do(t, err)
 	var warning error
 	must.Do(t, plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{Workers: 1, Warn: func(err error) { warning = err }}))
-	wantError(t, warning, backup.ErrDamaged, "repository bad")
-	equal(t, "events", count(boot(t, plan), "events"), 1)
+	must.FailAs(t, warning, backup.ErrDamaged, "repository bad")
+	must.Equal(t, "events", count(boot(t, plan), "events"), 1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 const awkwardChecks = `      verify:
@@ -26,7 +27,7 @@ func TestAwkwardDatabaseLivesThroughEverything(t *testing.T) {
 	t.Run("usual version", func(t *testing.T) { liveThroughEverything(t, "") })
 	t.Run("PostgreSQL 18", func(t *testing.T) {
 		long(t)
-		liveThroughEverything(t, postgres18(t))
+		liveThroughEverything(t, pgtest.Programs18(t))
 	})
 }
 

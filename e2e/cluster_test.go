@@ -17,12 +17,10 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/testkit/must"
-	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 const (
@@ -93,18 +91,6 @@ func needNamespaces(t *testing.T) {
 	} else if err != nil {
 		t.Skipf("skipped: %v", err)
 	}
-}
-
-// postgres18 returns the programs that make installs for the tests of a later version.
-func postgres18(t *testing.T) string {
-	t.Helper()
-	dir, err := postgres.FindBinDir("../.tools/postgres18/bin")
-	if err != nil {
-		pgtest.Missing(t, fmt.Errorf("make e2e installs PostgreSQL 18: %w", err))
-	}
-	dir, err = filepath.Abs(dir)
-	must.Do(t, err)
-	return dir
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/testkit/must"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 type lostReport struct {
@@ -137,7 +138,7 @@ func (c cluster) killHostsWithLastWords(node lab.Member) time.Time {
 }
 
 func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
-	c := start(t, lab.Options{Durability: model.SyncStrict, Postgres: postgres18(t)})
+	c := start(t, lab.Options{Durability: model.SyncStrict, Postgres: pgtest.Programs18(t)})
 	c.awaitLossless(lab.DB2)
 	must.Do(t, c.backend(lab.DB1, "select pid from pg_stat_replication").Signal(syscall.SIGSTOP))
 	conn, err := c.Connect(t.Context(), lab.DB1)

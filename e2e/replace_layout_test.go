@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 // mountOn puts a new, empty volume on a directory of the lab's, until the test ends or calls unmount.
@@ -51,7 +52,7 @@ func TestAwkwardDatabaseIsReplacedOnItsVolumes(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()
 	t.Run("usual version", func(t *testing.T) { replaceOnVolumes(t, "") })
-	t.Run("PostgreSQL 18", func(t *testing.T) { long(t); replaceOnVolumes(t, postgres18(t)) })
+	t.Run("PostgreSQL 18", func(t *testing.T) { long(t); replaceOnVolumes(t, pgtest.Programs18(t)) })
 }
 
 func replaceOnVolumes(t *testing.T, programs string) {

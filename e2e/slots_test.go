@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/lab"
+	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
 func logical(_ *lab.Lab, topology string) string {
@@ -17,7 +18,7 @@ func logical(_ *lab.Lab, topology string) string {
 
 func TestLogicalSlotMarkedForFailoverSurvivesMovesAndOthersAreNamedBefore(t *testing.T) {
 	long(t)
-	c := start(t, lab.Options{Postgres: postgres18(t), Edit: logical})
+	c := start(t, lab.Options{Postgres: pgtest.Programs18(t), Edit: logical})
 	c.sql(lab.DB1, "create table seats (n int); create publication seats for table seats")
 	c.sql(lab.DB1, "select pg_create_logical_replication_slot('moves', 'pgoutput', failover => true), pg_create_logical_replication_slot('stays', 'pgoutput')")
 	inserts := func(node lab.Member) string {
@@ -53,7 +54,7 @@ func TestLogicalSlotMarkedForFailoverSurvivesMovesAndOthersAreNamedBefore(t *tes
 func TestAdoptedDatabaseKeepsItsLogicalConsumerSafe(t *testing.T) {
 	long(t)
 	t.Parallel()
-	c := create(t, lab.Options{Postgres: postgres18(t), Edit: onlyOwnersHBA})
+	c := create(t, lab.Options{Postgres: pgtest.Programs18(t), Edit: onlyOwnersHBA})
 	i := installation{cluster: c}
 	i.makePrimary()
 	i.psql(lab.DB1, "alter system set wal_level = logical")

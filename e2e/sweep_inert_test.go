@@ -69,7 +69,7 @@ func settingContexts(t *testing.T) map[string]string {
 
 // It sets the environment, so it runs before the parallel tests.
 func TestSweepKnowsEverySetting(t *testing.T) {
-	for _, programs := range []string{pgtest.BinDir(t), postgres18(t)} {
+	for _, programs := range []string{pgtest.BinDir(t), pgtest.Programs18(t)} {
 		t.Setenv(postgres.BinDirVariable, programs)
 		requireSorted(t, settingContexts(t))
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestMinorAndMajorUpgrades(t *testing.T) {
 	long(t)
-	newer := postgres18(t)
+	newer := pgtest.Programs18(t)
 	older, err := postgres.FindBinDir("/usr/lib/postgresql/15/bin")
 	if err != nil {
 		pgtest.Missing(t, err)

@@ -66,7 +66,7 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 	wrong := Stanza{s.Name, filepath.Join(s.dir, "wrong.conf")}
 	must.Do(t, os.WriteFile(wrong.ConfigFile, bytes.ReplaceAll(text, []byte("sesame"), []byte("barley")), 0o600))
 	_, err = wrong.Source("").Plan(t.Context(), backup.Target{})
-	requireError(t, err, nil, "cipher-pass")
+	must.Fail(t, err, "cipher-pass")
 	t.Log(err)
 }
 
@@ -122,7 +122,7 @@ func TestDamageFailsLoudlyUnlessAnotherRepositoryHasTheSegment(t *testing.T) {
 	s.restores(options(backup.Target{}), 4)
 	must.Do(t, os.Remove(s.segment("repo2", middle)))
 	_, err := s.verify(backup.Target{})
-	requireError(t, err, backup.ErrDamaged, middle+" in repo1")
+	must.FailAs(t, err, backup.ErrDamaged, middle+" in repo1")
 
 	must.Do(t, os.Remove(s.segment("repo1", middle)))
 	s.refuses(backup.Target{}, "WAL segment "+middle+" is missing between backup "+string(taken.ID)+" and the latest moment")
@@ -134,7 +134,7 @@ func TestDamageFailsLoudlyUnlessAnotherRepositoryHasTheSegment(t *testing.T) {
 
 	flip(t, s.file("repo1/backup/orders/"+string(taken.ID)+"/bundle/1"))
 	report, err := s.verify(backup.Target{Time: early})
-	requireError(t, err, backup.ErrDamaged, "extract backup "+string(taken.ID))
+	must.FailAs(t, err, backup.ErrDamaged, "extract backup "+string(taken.ID))
 	if len(report.Results) != 1 || report.Results[0].Passed {
 		t.Errorf("the results are %+v", report.Results)
 	}
@@ -183,7 +183,7 @@ func TestRestoreStaysInsideItsDirectoryWhateverTheStanzaSays(t *testing.T) {
 	must.Do(t, err)
 	enough := errors.New("enough")
 	err = plan.Extract(t.Context(), t.TempDir(), backup.ExtractOptions{Throttle: func(context.Context, int) error { return enough }})
-	requireError(t, err, enough, "")
+	must.FailAs(t, err, enough, "")
 }
 
 func TestRetentionGetsWeeklyFullBackupsAndLeavesNoGap(t *testing.T) {
@@ -212,19 +212,19 @@ func TestRetentionGetsWeeklyFullBackupsAndLeavesNoGap(t *testing.T) {
 func TestMistakesInTheSetupAreNamed(t *testing.T) {
 	s := newSite(t)
 	_, err := Stanza{"odrers", s.ConfigFile}.Source("").Catalog(t.Context(), nil)
-	requireError(t, err, nil, "pgBackRest cannot read the stanza odrers")
+	must.Fail(t, err, "pgBackRest cannot read the stanza odrers")
 	t.Log(err)
 	_, err = Stanza{s.Name, filepath.Join(s.dir, "absent.conf")}.Source("").Catalog(t.Context(), nil)
-	requireError(t, err, nil, "absent.conf")
+	must.Fail(t, err, "absent.conf")
 	t.Log(err)
 	_, err = s.Source("42").Catalog(t.Context(), nil)
-	requireError(t, err, nil, "has nothing of 42; name the right stanza")
+	must.Fail(t, err, "has nothing of 42; name the right stanza")
 	_, err = s.Take(t.Context(), backup.Database{Node: "db2", Connect: pgtest.Start(t).Connect}, backup.TakeOptions{})
-	requireError(t, err, nil, "but that of db2 is")
+	must.Fail(t, err, "but that of db2 is")
 
 	t.Run("no program", func(t *testing.T) {
 		t.Setenv("PATH", t.TempDir())
 		_, err = s.Source("").Catalog(t.Context(), nil)
-		requireError(t, err, nil, "cannot find pgbackrest on PATH; install it with `sudo apt-get install pgbackrest`")
+		must.Fail(t, err, "cannot find pgbackrest on PATH; install it with `sudo apt-get install pgbackrest`")
 	})
 }

@@ -1,7 +1,6 @@
 package pgbackrest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -90,7 +89,7 @@ func (s *site) catalog(lineage ...backup.Position) backup.Catalog {
 func (s *site) refuses(target backup.Target, want string) {
 	s.t.Helper()
 	_, err := s.Source("").Plan(s.t.Context(), target)
-	requireError(s.t, err, backup.ErrUnreachable, want)
+	must.FailAs(s.t, err, backup.ErrUnreachable, want)
 }
 
 func options(target backup.Target) restore.Options {
@@ -142,9 +141,3 @@ func flip(t *testing.T, path string) {
 }
 
 // requireError takes a nil kind for any.
-func requireError(t *testing.T, err, kind error, text string) {
-	t.Helper()
-	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v\nwant one of the kind %v with %q", err, kind, text)
-	}
-}

@@ -65,7 +65,7 @@ func TestRestoreFindsItsWayIntoSomebodyElsesDatabase(t *testing.T) {
 		"no superuser that may log in": func(t *testing.T) {
 			dir := newDir(t)
 			_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
-			if requireError(t, err, dir, "no superuser can log in"); !errors.Is(err, ErrKept) {
+			if must.Fail(t, err, dir, "no superuser can log in"); !errors.Is(err, ErrKept) {
 				t.Errorf("got %v", err)
 			}
 			kept := pgtest.At(t, dir)
@@ -101,18 +101,18 @@ func TestRestoreReplaysTheRecordsOfAnExtension(t *testing.T) {
 
 	o := options(backup.Target{Time: early})
 	_, err := Into(t.Context(), s.source(), newDir(t), o)
-	requireError(t, err, "resource manager", "--preload")
+	must.Fail(t, err, "resource manager", "--preload")
 	var warnings []error
 	o.Preload, o.Warn = []string{"absent", library}, func(err error) { warnings = append(warnings, err) }
 	restoreAndStart(t, s.source(), newDir(t), o).require(countOrders, "1")
-	requireError(t, errors.Join(warnings...), "does without the library absent")
+	must.Fail(t, errors.Join(warnings...), "does without the library absent")
 
 	s.recordSettings()
 	restoreAndStart(t, s.source(), newDir(t), options(backup.Target{Time: early})).require(countOrders, "1")
 
 	must.Do(t, os.Remove(library))
 	_, err = Into(t.Context(), s.source(), newDir(t), options(backup.Target{}))
-	requireError(t, err, "install the library "+library)
+	must.Fail(t, err, "install the library "+library)
 }
 
 // recordSettings does what an archiver does before it copies WAL.

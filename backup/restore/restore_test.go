@@ -156,7 +156,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 		return func(t *testing.T) {
 			parent := pgtest.TempDir(t)
 			_, err := Into(t.Context(), source, filepath.Join(parent, "new", "copy"), options(backup.Target{}))
-			requireError(t, err, parts...)
+			must.Fail(t, err, parts...)
 			requireAbsent(t, filepath.Join(parent, "new"))
 		}
 	}
@@ -194,13 +194,13 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 			o := options(backup.Target{})
 			o.Warn = func(err error) { warnings = append(warnings, err) }
 			restoreAndStart(t, backup.NewSource(damaged.archive(), s.archive()), newDir(t), o).require(countOrders, "5")
-			requireError(t, errors.Join(warnings...), "damaged")
+			must.Fail(t, errors.Join(warnings...), "damaged")
 		},
 		"a directory that another restore is using": func(t *testing.T) {
 			dir, o := newDir(t), options(backup.Target{})
 			o.Planned = func(backup.Summary) {
 				_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
-				requireError(t, err, "a restore that is running")
+				must.Fail(t, err, "a restore that is running")
 			}
 			restoreAndStart(t, s.source(), dir, o).require(countOrders, "5")
 		},
@@ -209,7 +209,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 			path := filepath.Join(dir, "postgresql.conf")
 			o.Planned = func(backup.Summary) { must.Do(t, os.WriteFile(path, []byte("mine"), 0o600)) }
 			_, err := Into(t.Context(), s.source(), dir, o)
-			requireError(t, err, "nothing was overwritten")
+			must.Fail(t, err, "nothing was overwritten")
 			left, _ := os.ReadDir(dir)
 			if text, _ := os.ReadFile(path); string(text) != "mine" || len(left) != 1 {
 				t.Errorf("it holds %q, among %v", text, left)
@@ -220,7 +220,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 			must.Do(t, os.WriteFile(filepath.Join(dir, ".precious"), []byte("x"), 0o600))
 			before := fingerprint(t, dir)
 			_, err := Into(t.Context(), s.source(), dir, options(backup.Target{}))
-			if requireError(t, err, "not empty", ".precious"); fingerprint(t, dir) != before {
+			if must.Fail(t, err, "not empty", ".precious"); fingerprint(t, dir) != before {
 				t.Error("the directory has changed")
 			}
 		},

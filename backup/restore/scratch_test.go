@@ -63,14 +63,14 @@ func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
 	kept, err := Verify(t.Context(), s.source(), o)
 	must.Do(t, err)
 	_, err = Verify(t.Context(), s.source(), o)
-	requireError(t, err, "was kept")
+	must.Fail(t, err, "was kept")
 	foreign := filepath.Join(o.ScratchDir, scratchPrefix+"notes", "file")
 	must.Do(t, os.MkdirAll(foreign, 0o700))
 
 	process := s.child(o.ScratchDir, "-test.run=^TestChildVerifiesUntilKilled$")
 	must.Do(t, process.Start())
 	defer func() { _, _ = process.Process.Kill(), process.Wait() }()
-	await(t, "the checks", func() bool { _, err := os.Stat(filepath.Join(o.ScratchDir, "checking")); return err == nil })
+	must.Eventually(t, "the checks", func() bool { _, err := os.Stat(filepath.Join(o.ScratchDir, "checking")); return err == nil })
 	must.Do(t, Sweep(o.ScratchDir))
 	data := filepath.Join(o.ScratchDir, scratchPrefix+"crashed", scratchData)
 	pid, running := postmasterOf(data)
@@ -79,7 +79,7 @@ func sweepAfterCrash(t *testing.T, s *site, at backup.Target) {
 	}
 	_, _ = process.Process.Kill(), process.Wait()
 	if runtime.GOOS == "linux" {
-		await(t, "PostgreSQL to end with its parent", func() bool { return !runsIn(pid, data) })
+		must.Eventually(t, "PostgreSQL to end with its parent", func() bool { return !runsIn(pid, data) })
 		// One that did not end is the sweep's to end.
 		pgtest.Run(t, "pg_ctl", "start", "-D", data, "-l", filepath.Join(data, "log"))
 		pid, _ = postmasterOf(data)
@@ -126,6 +126,6 @@ func TestSweepRemovesOnlyAbandonedTests(t *testing.T) {
 	}
 	for _, name := range []string{"", "../up"} {
 		_, err := newScratch(scratchDir, name)
-		requireError(t, err, "a name without a slash")
+		must.Fail(t, err, "a name without a slash")
 	}
 }

@@ -53,7 +53,7 @@ func TestRestoreFollowsAPromotion(t *testing.T) {
 			o := options(backup.Target{})
 			o.Timeline = 2
 			_, err := Into(t.Context(), s.source(), newDir(t), o)
-			requireError(t, err, "cannot take timeline 2")
+			must.Fail(t, err, "cannot take timeline 2")
 		},
 	})
 }
@@ -92,7 +92,7 @@ func (s *site) replacePrimary(target backup.Target, want string) {
 	s.server = pgtest.At(t, dir)
 	s.server.Start()
 	s.server.Await("select current_setting('wal_keep_size') = '1GB'")
-	requireError(t, Release(dir), "stop it first")
+	must.Fail(t, Release(dir), "stop it first")
 	follower := s.server.Standby()
 	s.server.Exec("insert into orders values (9)")
 	follower.Await("select ("+listOrders+")::text = $1", want)

@@ -92,7 +92,7 @@ func TestVerify(t *testing.T) {
 			}
 			report, err := verify(t, s.source(), o)
 			for _, result := range report.Results[3:] {
-				if requireError(t, err, result.Name, result.Detail); result.Passed || !strings.Contains(result.Detail, causes[result.Name]) {
+				if must.Fail(t, err, result.Name, result.Detail); result.Passed || !strings.Contains(result.Detail, causes[result.Name]) {
 					t.Errorf("got %+v, want %q", result, causes[result.Name])
 				}
 			}
@@ -110,12 +110,12 @@ func TestVerify(t *testing.T) {
 			o := testOptions(t, backup.Target{})
 			o.slack = slack
 			_, err := verify(t, s.source(), o)
-			requireError(t, err, "heartbeat", "transactions committed until")
+			must.Fail(t, err, "heartbeat", "transactions committed until")
 		},
 		"an archive that has stopped": func(t *testing.T) {
 			for _, source := range []backup.Source{s.source(), credulous{s.source()}} {
 				_, err := verify(t, source, testOptions(t, backup.Target{Time: unarchived}))
-				if requireError(t, err, "archiv"); !errors.Is(err, backup.ErrUnreachable) {
+				if must.Fail(t, err, "archiv"); !errors.Is(err, backup.ErrUnreachable) {
 					t.Errorf("got %v", err)
 				}
 			}
@@ -139,7 +139,7 @@ func TestVerify(t *testing.T) {
 			other := s.twin(t)
 			flip(t, other.largest(middle))
 			_, err := verify(t, other.source(), testOptions(t, at))
-			requireError(t, err, middle, "damaged")
+			must.Fail(t, err, middle, "damaged")
 		},
 		"a segment missing in the middle": func(t *testing.T) {
 			other := s.twin(t)
@@ -148,14 +148,14 @@ func TestVerify(t *testing.T) {
 				o := testOptions(t, target)
 				o.Planned = func(backup.Summary) { t.Error("the restore began") }
 				_, err := verify(t, other.source(), o)
-				requireError(t, err, middle, "missing")
+				must.Fail(t, err, middle, "missing")
 			}
 		},
 		"a table that was corrupt when it was backed up": func(t *testing.T) {
 			_, err := verify(t, altered{Source: s.source(), extracted: func(dir string) error {
 				return os.WriteFile(filepath.Join(dir, untouched), bytes.Repeat([]byte{7}, 8192), 0o600)
 			}}, testOptions(t, at))
-			requireError(t, err, "amcheck", "untouched")
+			must.Fail(t, err, "amcheck", "untouched")
 		},
 		"a crash": func(t *testing.T) { sweepAfterCrash(t, s, at) },
 	})

@@ -31,19 +31,19 @@ func TestKeptDirectoryTakesItsTablespaceAndLogAlongAndStillStarts(t *testing.T) 
 	must.Do(t, os.Chmod(log, 0o700))
 	kept, err := instance.SetAside(now.Add(time.Hour))
 	must.Do(t, err)
-	equal(t, "the kept directory", kept, instance.KeptDir(now))
+	must.Equal(t, "the kept directory", kept, instance.KeptDir(now))
 	again, err := instance.SetAside(now)
 	must.Do(t, err)
-	equal(t, "what a repetition keeps", again, "")
+	must.Equal(t, "what a repetition keeps", again, "")
 	for dir, want := range map[string]int{link: 0, log: 0, space: 1} {
 		entries, err := os.ReadDir(dir)
 		must.Do(t, err)
-		equal(t, "entries left in "+dir, len(entries), want)
+		must.Equal(t, "entries left in "+dir, len(entries), want)
 	}
 
 	must.Do(t, os.Rename(kept, instance.RestoredDir(2)), instance.TakeOver(instance.RestoredDir(2)))
 	server.Start()
-	equal(t, "the row in the tablespace", pgtest.Value[int](server, "select id from seats"), 7)
+	must.Equal(t, "the row in the tablespace", pgtest.Value[int](server, "select id from seats"), 7)
 }
 
 func TestTablespaceThatWasInsideTheDataIsRestoredOutsideIt(t *testing.T) {
@@ -62,7 +62,7 @@ func TestTablespaceThatWasInsideTheDataIsRestoredOutsideIt(t *testing.T) {
 	must.Do(t, err, live.TakeOver(restored.DataDir))
 	_, err = os.Stat(filepath.Join(live.DataDir, table))
 	must.Do(t, err)
-	equal(t, "its home", live.Homes()["pg_tblspc/7"], live.RealDir()+".tablespace-7")
+	must.Equal(t, "its home", live.Homes()["pg_tblspc/7"], live.RealDir()+".tablespace-7")
 }
 
 func TestDataThatCannotBeKeptIsLeftWithAReason(t *testing.T) {
@@ -71,9 +71,9 @@ func TestDataThatCannotBeKeptIsLeftWithAReason(t *testing.T) {
 	must.Do(t, os.MkdirAll(filepath.Join(instance.DataDir, "base"), 0o700), os.Chmod(instance.DataDir, 0o500), os.Chmod(parent, 0o500))
 	_, err := instance.SetAside(time.Now())
 	must.Do(t, os.Chmod(parent, 0o700), os.Chmod(instance.DataDir, 0o700))
-	equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "the agent may not write there"), true)
+	must.Equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "the agent may not write there"), true)
 	entries, _ := os.ReadDir(instance.DataDir)
-	equal(t, "entries", len(entries), 1)
+	must.Equal(t, "entries", len(entries), 1)
 }
 
 func TestDataIsKeptInsideADirectoryThatCannotBeRenamed(t *testing.T) {
@@ -92,11 +92,11 @@ func TestDataIsKeptInsideADirectoryThatCannotBeRenamed(t *testing.T) {
 	must.Do(t, os.Chmod(filepath.Join(server.DataDir, "pg_notify"), 0o700))
 	empty, err := instance.Empty()
 	must.Do(t, err)
-	equal(t, "empty", empty, true)
-	equal(t, "where it is kept", filepath.Dir(instance.KeptDirs()[0]), instance.HoldsCopies())
+	must.Equal(t, "empty", empty, true)
+	must.Equal(t, "where it is kept", filepath.Dir(instance.KeptDirs()[0]), instance.HoldsCopies())
 
 	restored := instance.RestoredDir(2)
 	must.Do(t, os.Rename(instance.KeptDirs()[0], restored), instance.TakeOver(restored), os.Chmod(parent, 0o700))
 	server.Start()
-	equal(t, "the row", pgtest.Value[int](server, "select id from seats"), 7)
+	must.Equal(t, "the row", pgtest.Value[int](server, "select id from seats"), 7)
 }

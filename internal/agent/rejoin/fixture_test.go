@@ -6,11 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,33 +21,7 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
-// postgres18Variable carries a path past the change of user and directory.
-const postgres18Variable = "REJOIN_TEST_POSTGRES_18"
-
-// TestMain leaves root behind, since the code under test starts PostgreSQL itself.
-func TestMain(m *testing.M) {
-	if dir, err := filepath.Abs("../../../.tools/postgres18/bin"); err == nil && os.Getenv(postgres18Variable) == "" {
-		_ = os.Setenv(postgres18Variable, dir)
-	}
-	if uid, gid := pgtest.Owner(); uid != os.Geteuid() {
-		cmd := exec.Command("/proc/self/exe", slices.DeleteFunc(os.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })...)
-		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = "/", os.Stdout, os.Stderr, append(os.Environ(), "HOME=/nonexistent")
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
-		if err := cmd.Run(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-		return
-	}
-	m.Run()
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
+func TestMain(m *testing.M) { pgtest.RunAsOwner(m) }
 
 // pair is a primary, old, whose standby, next, takes over from it.
 type pair struct {
@@ -134,7 +104,7 @@ func (p *pair) follow() {
 	p.t.Helper()
 	waiting, err := p.Finish(p.t.Context())
 	must.Do(p.t, err, p.Instance.SetLatch())
-	equal(p.t, "what it waits for", waiting, "")
+	must.Equal(p.t, "what it waits for", waiting, "")
 	p.old.Configure(fmt.Sprintf("primary_conninfo = '%s'", p.Primary))
 	p.old.Start()
 	p.next.Exec("create table after_the_rejoin ()")

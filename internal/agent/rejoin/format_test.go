@@ -15,20 +15,20 @@ func TestFormat1RejoinAndItsLossStillOpen(t *testing.T) {
 	dir := formattest.Copy(t, "rejoin")
 	node, store := Node{ProgressFile: dir + "/rejoin.json"}, loss.Store(dir+"/lost")
 	saved := formattest.Record(t, node.ProgressFile, node.progress)
-	equal(t, "the stage", saved.Stage, rewound)
+	must.Equal(t, "the stage", saved.Stage, rewound)
 	fork := saved.Loss.Fork
 	report := formattest.Record(t, store.Dir(fork)+"/report.json", func() (api.Loss, error) {
 		report, _, err := store.Report(fork)
 		return report, err
 	})
-	equal(t, "the summary", report.LossSummary, *saved.Loss)
+	must.Equal(t, "the summary", report.LossSummary, *saved.Loss)
 
 	transactions, err := store.Part(fork, loss.TransactionsFile, 0)
 	must.Do(t, err)
-	equal(t, "the last transaction", storedLines[api.LostTransaction](t, transactions)[1].XID, 752)
+	must.Equal(t, "the last transaction", storedLines[api.LostTransaction](t, transactions)[1].XID, 752)
 	rows, err := store.Part(fork, loss.RowsFile, 0)
 	must.Do(t, err)
-	equal(t, "the first seat", *storedLines[api.LostRow](t, rows)[0].Row["seat"], "14")
+	must.Equal(t, "the first seat", *storedLines[api.LostRow](t, rows)[0].Row["seat"], "14")
 }
 
 func storedLines[T any](t *testing.T, text []byte) (all []T) {

@@ -45,9 +45,9 @@ func TestPlainPostgreSQLRestoresAcrossSkippedTimelines(t *testing.T) {
 	second.Await("select last_archived_wal >= $1 from pg_stat_archiver", filepath.Base(segments[len(segments)-1]))
 	kept, err := os.ReadFile(filepath.Join(archive, "00000003.history"))
 	must.Do(t, err, os.Rename(filepath.Join(plain.DataDir, "standby.signal"), filepath.Join(plain.DataDir, "recovery.signal")))
-	equal(t, "the file that was there", string(kept), taken)
+	must.Equal(t, "the file that was there", string(kept), taken)
 	plain.Configure(fmt.Sprintf("restore_command = 'cp %s/%%f %%p'", archive), "archive_mode = off")
 	plain.Start()
 	plain.Await("select not pg_is_in_recovery()")
-	equal(t, "the rows", pgtest.Value[int](plain, "select count(*) from seats"), 100)
+	must.Equal(t, "the rows", pgtest.Value[int](plain, "select count(*) from seats"), 100)
 }

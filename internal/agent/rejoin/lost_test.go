@@ -25,11 +25,7 @@ import (
 func TestLostTransactionsAndTheirRowsAreSavedBeforeTheRewind(t *testing.T) {
 	t.Run("the installed version", func(t *testing.T) { loseEveryKind(t) })
 	t.Run("PostgreSQL 18", func(t *testing.T) {
-		dir, err := postgres.FindBinDir(os.Getenv(postgres18Variable))
-		if err != nil {
-			pgtest.Missing(t, fmt.Errorf("make e2e installs PostgreSQL 18: %w", err))
-		}
-		t.Setenv(postgres.BinDirVariable, dir)
+		pgtest.Use18(t)
 		loseEveryKind(t)
 	})
 }
@@ -75,7 +71,7 @@ func loseEveryKind(t *testing.T) {
 			t.Errorf("a commit's time is %s", lost.Committed)
 		}
 	}
-	equal(t, "transactions", strings.Join(got, "\n"), `[{postgres public.seats 1 0 0 false}] false false
+	must.Equal(t, "transactions", strings.Join(got, "\n"), `[{postgres public.seats 1 0 0 false}] false false
 [{postgres public.seats 0 1 0 false}] false false
 [{postgres public.seats 0 0 1 false}] false false
 [{postgres public.seats 1 0 0 false}] false false
@@ -87,7 +83,7 @@ func loseEveryKind(t *testing.T) {
 [{postgres public.emptied 1 0 0 false}] false false
 [{postgres public.emptied 0 0 0 true}] true false
 [{other db public."odd ""name" 1 0 0 false}] false false`)
-	equal(t, "the count", report.Transactions, len(got))
+	must.Equal(t, "the count", report.Transactions, len(got))
 	got = nil
 	for _, row := range readLines[api.LostRow](t, report, loss.RowsFile) {
 		note := *cmp.Or(row.Row["note"], new("null"))
@@ -97,17 +93,17 @@ func loseEveryKind(t *testing.T) {
 		got = append(got, fmt.Sprint(*row.Row["id"], " ", note, " ", row.Operation, row.Key))
 	}
 	slices.Sort(got)
-	equal(t, "rows", strings.Join(got, ", "), "1 changed update[id], 10 straddles insert[id], 11 sub insert[id], 13 prepared insert[id], "+
+	must.Equal(t, "rows", strings.Join(got, ", "), "1 changed update[id], 10 straddles insert[id], 11 sub insert[id], 13 prepared insert[id], "+
 		"14 96000 insert[id], 15 null insert[id], 20 null insert[], 21 null insert[], 3 upsert update[id], 40 null insert[]")
-	equal(t, "slots", fmt.Sprint(report.Slots), "[theirs]")
+	must.Equal(t, "slots", fmt.Sprint(report.Slots), "[theirs]")
 	dump := pgtest.Run(t, "pg_waldump", "-p", filepath.Join(report.Dir, loss.WALDir), "-s", report.Fork.LSN.String(), "-e", report.End.LSN.String())
-	equal(t, "the saved log has the prepared commit", strings.Contains(dump, "COMMIT_PREPARED"), true)
+	must.Equal(t, "the saved log has the prepared commit", strings.Contains(dump, "COMMIT_PREPARED"), true)
 	_, err := os.Stat(p.path("archived"))
-	equal(t, "the private start archived nothing", errors.Is(err, fs.ErrNotExist), true)
+	must.Equal(t, "the private start archived nothing", errors.Is(err, fs.ErrNotExist), true)
 
 	p.follow()
-	equal(t, "seats after the rewind", pgtest.Value[string](p.old, "select string_agg(id || note, ' ' order by id) from seats"), "1old 2old 3old")
-	equal(t, "its own setting and file", pgtest.Value[string](p.old, "select current_setting('work_mem') || pg_read_file('log/mine')"), "5MBmine")
+	must.Equal(t, "seats after the rewind", pgtest.Value[string](p.old, "select string_agg(id || note, ' ' order by id) from seats"), "1old 2old 3old")
+	must.Equal(t, "its own setting and file", pgtest.Value[string](p.old, "select current_setting('work_mem') || pg_read_file('log/mine')"), "5MBmine")
 }
 
 func TestDataIsKeptWhenTheAccountHasGaps(t *testing.T) {
@@ -133,7 +129,7 @@ func TestDataIsKeptWhenTheAccountHasGaps(t *testing.T) {
 			kept := pgtest.At(t, report.Kept)
 			must.Do(t, postgres.Instance{DataDir: report.Kept}.ClearLatch())
 			kept.Start()
-			equal(t, "seats in the kept directory", pgtest.Value[int](kept, "select count(*) from seats"), 1)
+			must.Equal(t, "seats in the kept directory", pgtest.Value[int](kept, "select count(*) from seats"), 1)
 		})
 	}
 }
@@ -146,7 +142,7 @@ func TestRowsAreSavedFromADatabaseWithNoRoleNamedPostgres(t *testing.T) {
 	p.old.Kill()
 	p.Instance.User = model.AgentRole
 	_, report := p.settle()
-	equal(t, "rows, gaps", fmt.Sprint(report.Rows, report.Gaps), "1 []")
+	must.Equal(t, "rows, gaps", fmt.Sprint(report.Rows, report.Gaps), "1 []")
 }
 
 func TestEveryTableIsListedAndARowThatWasInsertedAndThenUpdatedIsAnInsert(t *testing.T) {
@@ -162,13 +158,13 @@ func TestEveryTableIsListedAndARowThatWasInsertedAndThenUpdatedIsAnInsert(t *tes
 	p.old.Kill()
 
 	_, report := p.settle()
-	equal(t, "tables", len(report.Tables), tables)
+	must.Equal(t, "tables", len(report.Tables), tables)
 	counts := map[api.RowOperation]int{}
 	for _, row := range readLines[api.LostRow](t, report, loss.RowsFile) {
 		id, err := strconv.Atoi(*row.Row["id"])
 		must.Do(t, err)
-		equal(t, fmt.Sprint("row ", id, " is an update"), row.Operation == api.RowUpdated, id >= 1 && id <= 60)
+		must.Equal(t, fmt.Sprint("row ", id, " is an update"), row.Operation == api.RowUpdated, id >= 1 && id <= 60)
 		counts[row.Operation]++
 	}
-	equal(t, "rows", fmt.Sprint(counts), fmt.Sprintf("map[insert:%d update:60]", tables+60))
+	must.Equal(t, "rows", fmt.Sprint(counts), fmt.Sprintf("map[insert:%d update:60]", tables+60))
 }

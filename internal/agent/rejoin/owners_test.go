@@ -7,6 +7,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -26,9 +27,9 @@ func TestRewindWorksWhateverTheOwnerHasSet(t *testing.T) {
 	p.old.Kill()
 
 	outcome, report := p.settle()
-	equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
+	must.Equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
 	for _, row := range readLines[api.LostRow](t, report, loss.RowsFile) {
-		equal(t, "the database", row.Database, "ações")
+		must.Equal(t, "the database", row.Database, "ações")
 	}
 	p.follow()
 }

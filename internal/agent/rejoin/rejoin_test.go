@@ -36,8 +36,8 @@ func TestForkIsWhereTheFirstLineageLeavesWhatTheyShare(t *testing.T) {
 		"a fork not yet known": {wal.Lineage{first}, wal.Lineage{first, {Timeline: 2}}, wal.Position{}},
 	} {
 		fork, found := findFork(test.own, test.primary)
-		equal(t, name, fork, test.want)
-		equal(t, name, found, test.want.Timeline != 0)
+		must.Equal(t, name, fork, test.want)
+		must.Equal(t, name, found, test.want.Timeline != 0)
 	}
 }
 
@@ -46,7 +46,7 @@ func TestNodeWithNothingPastTheForkFollowsAsItIs(t *testing.T) {
 	p.old.Stop()
 	p.promote()
 	outcome, report := p.settle()
-	equal(t, "follows, touched, transactions", fmt.Sprint(outcome.Follows, p.Touched(), report.Transactions), "true false 0")
+	must.Equal(t, "follows, touched, transactions", fmt.Sprint(outcome.Follows, p.Touched(), report.Transactions), "true false 0")
 	p.follow()
 }
 
@@ -60,7 +60,7 @@ func TestStandbyThatReplayedPastTheForkIsRewound(t *testing.T) {
 	ahead.Kill()
 	p.old, p.Instance.DataDir = ahead, ahead.DataDir
 	outcome, report := p.settle()
-	equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
+	must.Equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
 	must.Do(t, os.WriteFile(p.path("postgresql.auto.conf"), nil, 0o600))
 	p.follow()
 }
@@ -77,18 +77,18 @@ func TestRewindWaitsForThePrimaryAndItsFirstCheckpoint(t *testing.T) {
 	primary := p.Primary
 	p.Primary += " port=1"
 	outcome, _ := p.settle()
-	equal(t, "it waits for the primary", strings.Contains(outcome.Waiting, "cannot reach"), true)
+	must.Equal(t, "it waits for the primary", strings.Contains(outcome.Waiting, "cannot reach"), true)
 	p.Primary = primary
 	outcome, report := p.settle()
-	equal(t, "it waits for the checkpoint", strings.Contains(outcome.Waiting, "first checkpoint"), true)
-	equal(t, "touched, transactions", fmt.Sprint(p.Touched(), report.Transactions), "false 1")
+	must.Equal(t, "it waits for the checkpoint", strings.Contains(outcome.Waiting, "first checkpoint"), true)
+	must.Equal(t, "touched, transactions", fmt.Sprint(p.Touched(), report.Transactions), "false 1")
 
 	must.Do(t, checkpointer.Signal(syscall.SIGCONT))
 	p.next.Await("select timeline_id = 2 from pg_control_checkpoint()")
 	outcome, _ = p.settle()
-	equal(t, "follows", outcome.Follows, true)
+	must.Equal(t, "follows", outcome.Follows, true)
 	p.follow()
-	equal(t, "the lost table is gone", pgtest.Value[bool](p.old, "select to_regclass('seats') is null"), true)
+	must.Equal(t, "the lost table is gone", pgtest.Value[bool](p.old, "select to_regclass('seats') is null"), true)
 }
 
 func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
@@ -105,9 +105,9 @@ func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
 	for tries := 0; tries < 100 && pgtest.Value[int](p.next, before) > 0; tries++ {
 		p.next.Exec("checkpoint")
 	}
-	equal(t, "segments that the primary has from before the fork's", pgtest.Value[int](p.next, before), 0)
+	must.Equal(t, "segments that the primary has from before the fork's", pgtest.Value[int](p.next, before), 0)
 	outcome, _ := p.settle()
-	equal(t, "follows", outcome.Follows, true)
+	must.Equal(t, "follows", outcome.Follows, true)
 	p.follow()
 
 	// As a standby it is stranded only once the primary has recycled what comes next.
@@ -116,13 +116,13 @@ func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
 	for _, want := range []bool{false, true} {
 		need, err := p.Need(t.Context(), 0)
 		must.Do(t, err)
-		equal(t, "the log is gone", need.Gone, want)
+		must.Equal(t, "the log is gone", need.Gone, want)
 		recycle(p.next)
 	}
 	for kept := range maxKept {
 		must.Do(t, p.MayAbandon(), os.Mkdir(p.Instance.KeptDir(time.Unix(int64(kept), 0)), 0o700))
 	}
-	equal(t, "it stops at too many kept directories", strings.Contains(fmt.Sprint(p.MayAbandon()), "already keeps 3"), true)
+	must.Equal(t, "it stops at too many kept directories", strings.Contains(fmt.Sprint(p.MayAbandon()), "already keeps 3"), true)
 }
 
 func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
@@ -138,7 +138,7 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 			crashing.Wait()
 			p.Hold = "the service is paused"
 			outcome, _ := p.settle()
-			equal(p.t, "waiting, touched", fmt.Sprint(outcome.Waiting, p.Touched()), "the service is pausedtrue")
+			must.Equal(p.t, "waiting, touched", fmt.Sprint(outcome.Waiting, p.Touched()), "the service is pausedtrue")
 			p.Hold = ""
 		},
 		"its last shared checkpoint is recycled": func(p *pair) {
@@ -158,10 +158,10 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 			p.old.Stop()
 			interrupt(p)
 			outcome, report := p.settle()
-			equal(t, "empty, transactions, kept", fmt.Sprint(outcome.Empty, report.Transactions, p.Instance.KeptDirs()), fmt.Sprint(true, 1, []string{report.Kept}))
+			must.Equal(t, "empty, transactions, kept", fmt.Sprint(outcome.Empty, report.Transactions, p.Instance.KeptDirs()), fmt.Sprint(true, 1, []string{report.Kept}))
 			pgtest.Run(t, "pg_basebackup", "-d", p.Primary, "-D", p.old.DataDir, "-c", "fast", "--no-sync")
 			p.follow()
-			equal(t, "its own setting", pgtest.Value[string](p.old, "show work_mem"), "5MB")
+			must.Equal(t, "its own setting", pgtest.Value[string](p.old, "show work_mem"), "5MB")
 		})
 	}
 }
@@ -184,7 +184,7 @@ func TestStandbyWhoseControlFileLagsATimelineHasItsLossSaved(t *testing.T) {
 	p.Lineage, err = postgres.Instance{DataDir: p.next.DataDir}.Lineage(3)
 	must.Do(t, err)
 	_, report := p.settle()
-	equal(t, "the fork's timeline, transactions, rows", fmt.Sprint(report.Fork.Timeline, report.Transactions, report.Rows), "2 1 1")
+	must.Equal(t, "the fork's timeline, transactions, rows", fmt.Sprint(report.Fork.Timeline, report.Transactions, report.Rows), "2 1 1")
 }
 
 func TestEarlierLossAtTheSameForkDoesNotStandInForALaterOne(t *testing.T) {
@@ -196,7 +196,7 @@ func TestEarlierLossAtTheSameForkDoesNotStandInForALaterOne(t *testing.T) {
 	earlier := api.Loss{LossSummary: model.LossSummary{Fork: fork}, End: wal.Position{Timeline: 7, LSN: fork.LSN + 8}}
 	must.Do(t, os.MkdirAll(p.Losses.Dir(fork), 0o700), durable.Save(filepath.Join(p.Losses.Dir(fork), "report.json"), 1, earlier))
 	_, report := p.settle()
-	equal(t, "transactions, rows", fmt.Sprint(report.Transactions, report.Rows), "1 1")
+	must.Equal(t, "transactions, rows", fmt.Sprint(report.Transactions, report.Rows), "1 1")
 	kept, _ := filepath.Glob(p.Losses.Dir(fork) + ".kept-*/report.json")
-	equal(t, "earlier reports that are kept", len(kept), 1)
+	must.Equal(t, "earlier reports that are kept", len(kept), 1)
 }

@@ -20,10 +20,10 @@ func TestReleaseTakesBackTheRightsThatARewindNeeds(t *testing.T) {
 		must.Do(t, err)
 		must.Do(t, session.Install(t.Context()))
 		session.Close()
-		equal(t, name+": rights before", pgtest.Value[int](server, rights, model.ReplicatorRole), 5)
+		must.Equal(t, name+": rights before", pgtest.Value[int](server, rights, model.ReplicatorRole), 5)
 		server.Stop()
 		must.Do(t, adopt.Node{Instance: instance}.Uninstall(t.Context(), adopt.Release{Password: password}))
 		server.Start()
-		equal(t, name+": rights after", pgtest.Value[int](server, rights, model.ReplicatorRole), 0)
+		must.Equal(t, name+": rights after", pgtest.Value[int](server, rights, model.ReplicatorRole), 0)
 	}
 }

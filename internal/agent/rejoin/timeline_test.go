@@ -23,13 +23,13 @@ func TestInterruptedPromotionKeepsWhatCameAfterAGapInTheTimelines(t *testing.T) 
 	must.Do(t, instance.ReserveTimeline(3, 5))
 	third.Kill()
 	control, err := instance.Control(t.Context())
-	equal(t, "the timeline of the control file, which lags", control.Timeline, 1)
+	must.Equal(t, "the timeline of the control file, which lags", control.Timeline, 1)
 	must.Do(t, err, instance.ForgetTimeline(5))
 	third.Start()
 	must.Do(t, instance.ReserveTimeline(1, 5))
 	third.Exec("select pg_promote()")
-	equal(t, "it has the commit", pgtest.Value[bool](third, "select to_regclass('seats') is not null"), true)
-	equal(t, "its timeline", pgtest.Value[string](third, "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"), "00000005")
+	must.Equal(t, "it has the commit", pgtest.Value[bool](third, "select to_regclass('seats') is not null"), true)
+	must.Equal(t, "its timeline", pgtest.Value[string](third, "select left(pg_walfile_name(pg_current_wal_lsn()), 8)"), "00000005")
 }
 
 func TestStandbyStartsAfterReservationsThatLeadNowhere(t *testing.T) {

@@ -34,6 +34,15 @@ func Fail(t testing.TB, err error, parts ...string) {
 	}
 }
 
+// FailAs is [Fail] for an error that must also be of a kind, if one is given.
+func FailAs(t testing.TB, err, kind error, parts ...string) {
+	t.Helper()
+	if kind != nil && !errors.Is(err, kind) {
+		t.Fatalf("got the error %v, want one of the kind %v", err, kind)
+	}
+	Fail(t, err, parts...)
+}
+
 // Equal ends the test unless two values are deeply equal.
 func Equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()

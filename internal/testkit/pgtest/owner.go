@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,11 +20,7 @@ const postgres18Variable = "PGTEST_POSTGRES_18"
 // RunAsOwner is the TestMain of a package under internal whose own code runs
 // PostgreSQL's programs, which refuse root.
 func RunAsOwner(m *testing.M) {
-	for dir, _ := os.Getwd(); dir != filepath.Dir(dir) && os.Getenv(postgres18Variable) == ""; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			_ = os.Setenv(postgres18Variable, filepath.Join(dir, ".tools/postgres18/bin"))
-		}
-	}
+	_ = os.Setenv(postgres18Variable, installed18())
 	if os.Geteuid() != 0 {
 		m.Run()
 		return
@@ -38,12 +35,28 @@ func RunAsOwner(m *testing.M) {
 	}
 }
 
-// Use18 has a test under [RunAsOwner] use the programs of PostgreSQL 18.
+// installed18 is where make puts the programs of PostgreSQL 18.
+func installed18() string {
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return cmp.Or(os.Getenv(postgres18Variable), filepath.Join(dir, ".tools/postgres18/bin"))
+		}
+	}
+	return os.Getenv(postgres18Variable)
+}
+
+// Programs18 returns the directory of the programs of PostgreSQL 18.
+func Programs18(t *testing.T) string {
+	t.Helper()
+	dir, err := postgres.FindBinDir(installed18())
+	if err != nil {
+		Missing(t, fmt.Errorf("make tools installs PostgreSQL 18: %w", err))
+	}
+	return dir
+}
+
+// Use18 has a test use the programs of PostgreSQL 18.
 func Use18(t *testing.T) {
 	t.Helper()
-	dir, err := postgres.FindBinDir(os.Getenv(postgres18Variable))
-	if err != nil {
-		Missing(t, err)
-	}
-	t.Setenv(postgres.BinDirVariable, dir)
+	t.Setenv(postgres.BinDirVariable, Programs18(t))
 }
