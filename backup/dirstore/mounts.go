@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/unit"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/coreos/go-systemd/v22/unit"
 )
 
 // declarations are the mount points that a host is configured with.
@@ -36,7 +36,7 @@ func (d *declarations) check(dir string) error {
 	written, _ := filepath.Abs(dir)
 	resolved, _ := filepath.EvalSymlinks(written) // A directory that is missing has an error of its own.
 	for _, at := range []string{written, resolved} {
-		for ; at != filepath.Dir(at) && !postgres.IsMountPoint(at); at = filepath.Dir(at) {
+		for ; at != filepath.Dir(at) && !disk.IsMountPoint(at); at = filepath.Dir(at) {
 			if file := declared[at]; file != "" {
 				return fmt.Errorf("nothing is mounted on %s; mount the volume that holds %s, or take it out of %s", at, dir, file)
 			}

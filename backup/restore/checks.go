@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -106,7 +108,7 @@ func (j *job) checkSQL(ctx context.Context, check Check) error {
 		return err
 	}
 	// The server's own timeout comes first, and frees its core.
-	ctx, cancel := context.WithTimeout(ctx, timeout+quitGrace)
+	ctx, cancel := context.WithTimeout(ctx, timeout+postgres.QuitGrace)
 	defer cancel()
 	rows, err := conn.Query(ctx, check.SQL)
 	if err != nil {

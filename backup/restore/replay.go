@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+
 	"github.com/failoverd/failoverd/backup"
 )
 
@@ -81,13 +83,13 @@ func (j *job) replay(ctx context.Context, dir string) error {
 		}
 		_ = answers.Close()
 	})
-	if err = server.awaitReady(ctx); err == nil {
-		err = server.stop(ctx)
+	if err = server.AwaitReady(ctx, postgres.Instance{DataDir: dir}.Accepting); err == nil {
+		err = server.Stop(ctx)
 	}
 	if err != nil {
 		j.abort(err)
 	}
-	server.kill()
+	server.Kill()
 	_ = requests.Close()
 	group.Wait()
 	return context.Cause(ctx)
@@ -110,7 +112,7 @@ func (j *job) answer(requests, answers *os.File, walDir string) error {
 func (j *job) proveArrival(ctx context.Context, ended backup.LSN) error {
 	found, last := j.feed.survey, j.feed.segments[len(j.feed.segments)-1]
 	if ended != found.end {
-		return fmt.Errorf("%w: recovery ended at %s instead of %s: %s", backup.ErrDamaged, ended, found.end, complaints(j.log.Name()))
+		return fmt.Errorf("%w: recovery ended at %s instead of %s: %s", backup.ErrDamaged, ended, found.end, postgres.Complaints(j.log.Name()))
 	}
 	switch target := j.Target; {
 	case found.arrived:

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+
 	"golang.org/x/time/rate"
 
 	"github.com/failoverd/failoverd/backup"
@@ -32,7 +34,7 @@ func Into(ctx context.Context, source backup.Source, dir string, options Options
 		if j.Timeline == 0 {
 			err = j.disableSubscriptions(ctx)
 		}
-		err = errors.Join(err, server.stop(ctx))
+		err = errors.Join(err, server.Stop(ctx))
 	}
 	if err == nil {
 		j.result.SocketDir, err = socketAlias(j.dir)
@@ -104,7 +106,7 @@ func newJob(source backup.Source, dir string, options Options) (*job, error) {
 }
 
 // run restores, and returns the copy running and known to answer.
-func (j *job) run(ctx context.Context) (*postmaster, error) {
+func (j *job) run(ctx context.Context) (*postgres.Scratch, error) {
 	j.lapped = time.Now()
 	if err := j.prepare(ctx); err != nil {
 		return nil, err
@@ -137,12 +139,12 @@ func (j *job) run(ctx context.Context) (*postmaster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := server.awaitReady(ctx); err != nil {
-		server.kill()
+	if err := server.AwaitReady(ctx, postgres.Instance{DataDir: j.dir}.Accepting); err != nil {
+		server.Kill()
 		return nil, err
 	}
 	if err := j.logIn(ctx, superusers); err != nil {
-		return nil, errors.Join(err, server.stop(ctx))
+		return nil, errors.Join(err, server.Stop(ctx))
 	}
 	j.result.Start = j.lap()
 	return server, nil
@@ -234,7 +236,7 @@ func (j *job) build(ctx context.Context, data string) error {
 		return err
 	}
 	if j.feed.unfinished() {
-		return fmt.Errorf("%w: recovery ended early, at %s: %s", backup.ErrDamaged, end.LSN, complaints(j.log.Name()))
+		return fmt.Errorf("%w: recovery ended early, at %s: %s", backup.ErrDamaged, end.LSN, postgres.Complaints(j.log.Name()))
 	}
 	group.Wait()
 	if err := cmp.Or(context.Cause(ctx), j.proveArrival(ctx, end.LSN)); err != nil {

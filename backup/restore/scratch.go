@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -94,14 +96,14 @@ func (s *scratch) remove() error {
 
 // endPostmaster ends a PostgreSQL that is not this process's child.
 func endPostmaster(dir string) error {
-	for began := time.Now(); ; time.Sleep(10 * pollInterval) {
+	for began := time.Now(); ; time.Sleep(30 * time.Millisecond) {
 		pid, running := postmasterOf(dir)
 		switch waited := time.Since(began); {
 		case !running:
 			return nil
-		case waited > 2*quitGrace:
+		case waited > 2*postgres.QuitGrace:
 			return fmt.Errorf("PostgreSQL (process %d) still runs in %s", pid, dir)
-		case waited > quitGrace:
+		case waited > postgres.QuitGrace:
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		default:
 			_ = syscall.Kill(pid, syscall.SIGQUIT)

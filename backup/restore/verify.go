@@ -37,9 +37,9 @@ func Verify(ctx context.Context, source backup.Source, options VerifyOptions) (R
 		err = j.runChecks(ctx, options.Checks, &report)
 		report.Checks = j.lap()
 		if options.Keep {
-			err = errors.Join(err, server.stop(ctx))
+			err = errors.Join(err, server.Stop(ctx))
 		}
-		server.kill()
+		server.Kill()
 	}
 	if err != nil && options.LogDir != "" {
 		var logErr error

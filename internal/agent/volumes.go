@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -39,7 +40,7 @@ func (d *database) checkVolumes() error {
 		return err
 	}
 	for _, volume := range noted.Mounted {
-		if !postgres.BeginsVolume(volume) {
+		if !disk.BeginsVolume(volume) {
 			return fmt.Errorf("nothing is mounted on %s, where its data was; mount that volume or a new one, or remove %s to do without: %w",
 				volume, d.volumesFile(), errForeign)
 		}

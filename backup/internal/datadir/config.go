@@ -7,19 +7,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 const (
 	mainConfig  = "postgresql.conf"
 	hbaConfig   = "pg_hba.conf"
 	identConfig = "pg_ident.conf"
-	// maxIncludeDepth is PostgreSQL's own limit.
-	maxIncludeDepth = 10
 )
-
-var directive = regexp.MustCompile(`^\s*([A-Za-z_]+)[\s=]*(?:'((?:[^']|'')*)'|([^\s#']+))`)
 
 // Configuration returns the three configuration files by the names that they
 // have in a data directory, wherever the server keeps them. In postgresql.conf,
@@ -42,8 +39,8 @@ func (l Layout) Configuration() (map[string][]byte, error) {
 }
 
 func (l Layout) flatten(out *bytes.Buffer, path string, depth int) error {
-	if depth > maxIncludeDepth {
-		return fmt.Errorf("%s is included more than %d levels deep; look for a file that includes itself", path, maxIncludeDepth)
+	if depth > postgres.MaxIncludes {
+		return fmt.Errorf("%s is included more than %d levels deep; look for a file that includes itself", path, postgres.MaxIncludes)
 	}
 	text, err := os.ReadFile(path)
 	if depth > 0 && errors.Is(err, fs.ErrNotExist) {
@@ -53,27 +50,24 @@ func (l Layout) flatten(out *bytes.Buffer, path string, depth int) error {
 	}
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimSuffix(line, "\n") + "\n"
-		var setting, value string
-		if parts := directive.FindStringSubmatch(line); parts != nil {
-			setting, value = strings.ToLower(parts[1]), strings.ReplaceAll(parts[2], "''", "'")+parts[3]
-		}
-		switch setting {
+		switch setting, _ := postgres.ParseSetting(line); setting {
 		case "data_directory", "config_file", "hba_file", "ident_file", "external_pid_file":
 			out.WriteString("# " + line)
-		case "include", "include_if_exists", "include_dir":
-			if err := l.include(out, line, filepath.Dir(path), value, depth); err != nil {
+		default:
+			if !postgres.IsInclude(setting) {
+				out.WriteString(line)
+			} else if err := l.include(out, path, line, depth); err != nil {
 				return err
 			}
-		default:
-			out.WriteString(line)
 		}
 	}
 	return nil
 }
 
-// include handles a line, of a file in dir, that includes target.
-func (l Layout) include(out *bytes.Buffer, line, dir, target string, depth int) error {
-	local := dir == filepath.Clean(l.DataDir) && filepath.IsLocal(target)
+// include handles a line of a file that includes others.
+func (l Layout) include(out *bytes.Buffer, file, line string, depth int) error {
+	directive, target := postgres.ParseSetting(line)
+	local := filepath.Dir(file) == filepath.Clean(l.DataDir) && filepath.IsLocal(target)
 	if local && !strings.HasPrefix(target, "failoverd.") {
 		out.WriteString(line)
 		return nil
@@ -83,18 +77,13 @@ func (l Layout) include(out *bytes.Buffer, line, dir, target string, depth int) 
 		// The agent's own settings describe one node's place in the cluster.
 		return nil
 	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
+	files, err := postgres.Included(file, directive, target)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	entries, err := os.ReadDir(target)
-	if err != nil {
-		return l.flatten(out, target, depth+1)
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".conf") && !strings.HasPrefix(name, ".") {
-			if err := l.flatten(out, filepath.Join(target, name), depth+1); err != nil {
-				return err
-			}
+	for _, included := range files {
+		if err := l.flatten(out, included, depth+1); err != nil {
+			return err
 		}
 	}
 	return nil

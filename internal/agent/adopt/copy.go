@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/backup/restore"
@@ -35,7 +37,7 @@ func (n Node) surveyCopy(ctx context.Context) model.Survey {
 	defer func() { _ = os.RemoveAll(view) }()
 	s := &survey{Node: n}
 	s.DataDir = view
-	if err = n.linkInto(view); err == nil {
+	if err = n.linkInto(ctx, view); err == nil {
 		err = s.lookAtCopy(ctx)
 	}
 	if err != nil {
@@ -53,7 +55,7 @@ func (n Node) surveyCopy(ctx context.Context) model.Survey {
 	return s.found
 }
 
-func (n Node) linkInto(view string) error {
+func (n Node) linkInto(ctx context.Context, view string) error {
 	for _, dir := range []string{restore.OriginalDir, "."} {
 		for _, name := range n.list(dir) {
 			from, to := filepath.Join(n.DataDir, dir, name), filepath.Join(view, name)
@@ -61,7 +63,10 @@ func (n Node) linkInto(view string) error {
 			if _, absent := os.Lstat(to); absent == nil || name == "postmaster.pid" {
 				continue
 			} else if name == "postgresql.conf" {
-				err = copyFile(from, to)
+				// The view must have a file of its own, and not a link to the copy's.
+				if from, err = filepath.EvalSymlinks(from); err == nil {
+					err = disk.Copier{}.Copy(ctx, from, to)
+				}
 			} else {
 				err = os.Symlink(from, to)
 			}
@@ -71,14 +76,6 @@ func (n Node) linkInto(view string) error {
 		}
 	}
 	return nil
-}
-
-func copyFile(from, to string) error {
-	text, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(to, text, 0o600)
 }
 
 func (s *survey) lookAtCopy(ctx context.Context) (err error) {

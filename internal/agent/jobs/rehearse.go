@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
@@ -67,7 +69,7 @@ func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postg
 		return copied, err
 	}
 	// The standby may share the disk, and must not find it full.
-	if free, err := postgres.FreeSpace(dir); err != nil || free < survey.Bytes+survey.Bytes/2 {
+	if free, err := disk.FreeSpace(dir); err != nil || free < survey.Bytes+survey.Bytes/2 {
 		return copied, cmp.Or(err, fmt.Errorf("the copy has %d MiB, and needs half as much again free in %s, which has %d MiB", survey.Bytes>>20, dir, free>>20))
 	}
 	conn, err := live.Dial(ctx)

@@ -2,13 +2,13 @@
 package kept
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/platform/disk"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
@@ -131,14 +131,7 @@ func resolved(path string) string {
 // Size is the room that the directory takes on disk.
 func (d Dir) Size() (bytes int64) {
 	for _, tree := range d.trees() {
-		_ = filepath.WalkDir(tree, func(_ string, entry fs.DirEntry, unread error) error {
-			if unread == nil {
-				if info, err := entry.Info(); err == nil {
-					bytes += 512 * info.Sys().(*syscall.Stat_t).Blocks
-				}
-			}
-			return nil
-		})
+		bytes += disk.Measure(tree).Allocated
 	}
 	return bytes
 }

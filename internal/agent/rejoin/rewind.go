@@ -78,7 +78,7 @@ func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); !slices.Contains(postgres.DatabaseEntries, name) && !slices.Contains(inside, name) {
-			if err := loss.Copy(ctx, n.path(name), filepath.Join(to, name)); err != nil {
+			if err := loss.Copier.Copy(ctx, n.path(name), filepath.Join(to, name)); err != nil {
 				return err
 			}
 		}
@@ -89,7 +89,7 @@ func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 // mend gives a rewound directory its own files back, and the log from before
 // the fork, which its recovery needs and the primary may have recycled.
 func (n Node) mend(ctx context.Context, p *progress) error {
-	if err := cmp.Or(n.Instance.SetLatch(), loss.Copy(ctx, p.Files, n.Instance.DataDir)); err != nil {
+	if err := cmp.Or(n.Instance.SetLatch(), loss.Copier.Copy(ctx, p.Files, n.Instance.DataDir)); err != nil {
 		return err
 	}
 	saved, err := xlog.Open(filepath.Join(n.Losses.Dir(p.Loss.Fork), loss.WALDir), n.Lineage)
@@ -100,7 +100,7 @@ func (n Node) mend(ctx context.Context, p *progress) error {
 		if _, err := os.Stat(n.Instance.WALFile(saved.Name(at))); err == nil {
 			continue
 		}
-		if err := loss.Copy(ctx, filepath.Join(saved.Dir, saved.Name(at)), n.Instance.WALFile(saved.Name(at))); err != nil {
+		if err := loss.Copier.Copy(ctx, filepath.Join(saved.Dir, saved.Name(at)), n.Instance.WALFile(saved.Name(at))); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func copyConfiguration(ctx context.Context, from, to string) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); err == nil && slices.Contains([]string{".conf", ".d", ".crt", ".key", ".pem"}, filepath.Ext(name)) {
-			err = loss.Copy(ctx, filepath.Join(from, name), filepath.Join(to, name))
+			err = loss.Copier.Copy(ctx, filepath.Join(from, name), filepath.Join(to, name))
 		}
 	}
 	return err

@@ -1,11 +1,8 @@
 package postgres
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -58,8 +55,8 @@ type ruleReader struct {
 func (i Instance) ruleReader() ruleReader { return ruleReader{includes: i.Version() >= 16} }
 
 func (r ruleReader) file(file string) (all rules, err error) {
-	if r.depth++; r.depth > maxIncludes+1 {
-		return nil, fmt.Errorf("%s is included more than %d levels deep", file, maxIncludes)
+	if r.depth++; r.depth > MaxIncludes+1 {
+		return nil, fmt.Errorf("%s is included more than %d levels deep", file, MaxIncludes)
 	}
 	text, err := os.ReadFile(file)
 	if err != nil {
@@ -88,8 +85,8 @@ func (r ruleReader) file(file string) (all rules, err error) {
 // line expands one line of a file.
 func (r ruleReader) line(file string, line rule) (expanded rules, err error) {
 	fields := splitRule(line.text)
-	if r.includes && len(fields) == 2 && includeDirective.MatchString(unquoted(fields[0][0])) {
-		expanded, err = r.include(unquoted(fields[0][0]), Beside(file, unquoted(fields[1][0])))
+	if r.includes && len(fields) == 2 && IsInclude(unquoted(fields[0][0])) {
+		expanded, err = r.include(file, unquoted(fields[0][0]), unquoted(fields[1][0]))
 	} else {
 		line.text, err = r.withNames(file, line.text, fields)
 		expanded = rules{line}
@@ -100,19 +97,12 @@ func (r ruleReader) line(file string, line rule) (expanded rules, err error) {
 	return expanded, nil
 }
 
-var includeDirective = regexp.MustCompile(`^include(_if_exists|_dir)?$`)
-
-func (r ruleReader) include(directive, target string) (all rules, err error) {
-	if _, err := os.Stat(target); directive == "include_if_exists" && errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if directive != "include_dir" {
-		return r.file(target)
-	}
-	entries, err := os.ReadDir(target)
-	for _, entry := range entries {
-		if name := entry.Name(); err == nil && !entry.IsDir() && strings.HasSuffix(name, ".conf") && name[0] != '.' {
+func (r ruleReader) include(file, directive, target string) (all rules, err error) {
+	files, err := Included(file, directive, target)
+	for _, included := range files {
+		if err == nil {
 			var more rules
-			more, err = r.file(filepath.Join(target, name))
+			more, err = r.file(included)
 			all = append(all, more...)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -82,7 +84,7 @@ func (i Instance) CanSetAside() error {
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); err == nil && entry.IsDir() && IsMountPoint(path) {
+		if path := filepath.Join(dir, entry.Name()); err == nil && entry.IsDir() && disk.IsMountPoint(path) {
 			err = fmt.Errorf("%s is a mount point inside data_dir, and cannot be moved; mount it elsewhere, and put a link there", path)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -40,10 +42,11 @@ func (i Instance) CarryConfiguration(ctx context.Context, restored Instance) err
 			err = errors.Join(err, os.RemoveAll(restored.path(name)))
 		}
 	}
+	// Only logs are this large.
+	copier := disk.Copier{Link: func(size int64) bool { return size >= 1<<20 }}
 	for _, name := range live {
-		// Only logs are this large. What the agent may not read, PostgreSQL could not either.
-		const large = 1 << 20
-		if failure := copyTree(ctx, i.path(name), restored.path(name), large); !errors.Is(failure, fs.ErrPermission) {
+		// What the agent may not read, PostgreSQL could not either.
+		if failure := copier.Copy(ctx, i.path(name), restored.path(name)); !errors.Is(failure, fs.ErrPermission) {
 			err = errors.Join(err, failure)
 		}
 	}

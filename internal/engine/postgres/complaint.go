@@ -2,11 +2,12 @@ package postgres
 
 import (
 	"encoding/json"
-	"io"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 // logTail is how much of a log is read. Clients that are turned away can fill much of it.
@@ -43,15 +44,8 @@ func plainLine(line string) string {
 
 // LastComplaint returns the last fatal message near the end of a server's log.
 func LastComplaint(logFile string) string {
-	file, err := os.Open(logFile)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	_, _ = file.Seek(-logTail, io.SeekEnd) // a shorter file is read from its start
-	tail, _ := io.ReadAll(io.LimitReader(file, logTail))
 	var crash string
-	for _, line := range slices.Backward(strings.Split(string(tail), "\n")) {
+	for _, line := range slices.Backward(strings.Split(disk.Tail(logFile, logTail), "\n")) {
 		line = plainLine(line)
 		if strings.Contains(line, "the database system is") || strings.Contains(line, "terminating ") {
 			continue
@@ -71,4 +65,16 @@ func LastComplaint(logFile string) string {
 		}
 	}
 	return crash
+}
+
+var recoveryComplaint = regexp.MustCompile(`(?m)(?:(?:FATAL|PANIC|DETAIL|HINT):  |LOG:  (?:invalid|incorrect|unexpected|record with|.* was terminated)|^postgres: ).*$`)
+
+// Complaints returns the last lines of a recovery's log that say what went wrong.
+func Complaints(logFile string) string {
+	const lines = 5
+	found := recoveryComplaint.FindAllString(disk.Tail(logFile, logTail), -1)
+	if len(found) == 0 {
+		return "its log gives no reason"
+	}
+	return strings.Join(strings.Fields(strings.Join(found[max(0, len(found)-lines):], "; ")), " ")
 }

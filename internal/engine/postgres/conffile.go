@@ -15,8 +15,8 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
-// maxIncludes is how deep PostgreSQL lets files include one another.
-const maxIncludes = 10
+// MaxIncludes is how deep PostgreSQL lets files include one another.
+const MaxIncludes = 10
 
 var (
 	settingLine = regexp.MustCompile(`^\s*([A-Za-z_][\w.$]*)[\s=]*(?:'((?:[^'\\]|''|\\.)*)'|([^\s#']+))`)
@@ -82,8 +82,8 @@ func (i Instance) EditAuto(remove, add map[string]string) error {
 }
 
 func readSettings(values map[string]string, file string, depth int, atOurs func()) error {
-	if depth > maxIncludes {
-		return fmt.Errorf("%s is included more than %d levels deep", file, maxIncludes)
+	if depth > MaxIncludes {
+		return fmt.Errorf("%s is included more than %d levels deep", file, MaxIncludes)
 	}
 	text, err := os.ReadFile(file)
 	if err != nil {
@@ -91,23 +91,17 @@ func readSettings(values map[string]string, file string, depth int, atOurs func(
 	}
 	for line := range strings.Lines(string(text)) {
 		name, value := ParseSetting(line)
-		switch target := Beside(file, value); {
+		switch {
 		case name == "":
 		case isOurInclude(line):
 			atOurs()
-		case name == "include":
-			err = readSettings(values, target, depth+1, atOurs)
-		case name == "include_if_exists":
-			if _, missing := os.Stat(target); missing == nil {
-				err = readSettings(values, target, depth+1, atOurs)
+		case IsInclude(name):
+			var files []string
+			if files, err = Included(file, name, value); name == "include_if_exists" {
+				err = nil // Here PostgreSQL also passes over a file that it may not look at.
 			}
-		case name == "include_dir":
-			var entries []os.DirEntry
-			entries, err = os.ReadDir(target)
-			for _, entry := range entries {
-				if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".conf") && name[0] != '.' {
-					err = errors.Join(err, readSettings(values, filepath.Join(target, name), depth+1, atOurs))
-				}
+			for _, included := range files {
+				err = errors.Join(err, readSettings(values, included, depth+1, atOurs))
 			}
 		default:
 			values[name] = value
@@ -117,6 +111,33 @@ func readSettings(values map[string]string, file string, depth int, atOurs func(
 		}
 	}
 	return nil
+}
+
+// IsInclude reports whether a line that begins with a word includes other files.
+func IsInclude(word string) bool {
+	return word == "include" || word == "include_if_exists" || word == "include_dir"
+}
+
+// Included lists, in order, the files that a line of a file includes.
+func Included(file, directive, target string) (files []string, err error) {
+	target = Beside(file, target)
+	switch directive {
+	case "include_dir":
+		entries, err := os.ReadDir(target)
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".conf") && name[0] != '.' {
+				files = append(files, filepath.Join(target, name))
+			}
+		}
+		return files, err
+	case "include_if_exists":
+		if _, err := os.Stat(target); errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return []string{target}, nil
 }
 
 // Beside resolves a path that a file names.

@@ -3,13 +3,13 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // ForkDir holds the first segments of a restored copy's timeline until a slot's repository has them.
@@ -35,16 +35,16 @@ func (i Instance) KeepFork(ctx context.Context, slots []string) error {
 			continue
 		}
 		// PostgreSQL writes over a segment when it recycles it, so only the copies may be links to each other.
-		from, linkFrom := i.WALFile(name), int64(math.MaxInt64)
+		from, copier := i.WALFile(name), disk.Copier{}
 		for _, slot := range slots {
 			to := filepath.Join(i.ForkDir(slot), name)
 			if err := os.MkdirAll(i.ForkDir(slot), 0o750); err != nil {
 				return err
 			}
-			if err := cmp.Or(copyTree(ctx, from, to, linkFrom), durable.SyncDir(i.ForkDir(slot))); err != nil {
+			if err := copier.Copy(ctx, from, to); err != nil {
 				return err
 			}
-			from, linkFrom = to, 0
+			from, copier = to, linking
 		}
 	}
 	return nil

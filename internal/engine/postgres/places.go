@@ -3,12 +3,13 @@ package postgres
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/platform/disk"
 
 	"golang.org/x/sys/unix"
 
@@ -63,7 +64,7 @@ func holdsCopies(dir string) bool {
 
 // staysPut reports whether a directory cannot be renamed, nor have another made beside it on its volume.
 func staysPut(dir string) bool {
-	return isThere(dir) && (holdsCopies(dir) || IsMountPoint(dir) || unix.Access(filepath.Dir(dir), unix.W_OK) != nil)
+	return isThere(dir) && (holdsCopies(dir) || disk.IsMountPoint(dir) || unix.Access(filepath.Dir(dir), unix.W_OK) != nil)
 }
 
 // stem begins the path of each other copy of a directory, which is always on the same volume.
@@ -170,8 +171,8 @@ func (i Instance) NewHome(entry, wished string) string {
 func (i Instance) OtherVolumes() map[string]int64 {
 	sizes := map[string]int64{}
 	for name, home := range i.Homes() {
-		if name != LogEntry && volumeOf(home) != volumeOf(i.RealDir()) {
-			sizes[name] = treeSize(home)
+		if name != LogEntry && disk.VolumeOf(home) != disk.VolumeOf(i.RealDir()) {
+			sizes[name] = dataSize(home)
 		}
 	}
 	return sizes
@@ -179,34 +180,21 @@ func (i Instance) OtherVolumes() map[string]int64 {
 
 // CheckRoom says which volume, if any, lacks the room for a second copy of the instance's data.
 func (i Instance) CheckRoom() error {
-	needs := map[string]int64{volumeOf(i.RealDir()): treeSize(i.RealDir())}
+	needs := map[string]int64{disk.VolumeOf(i.RealDir()): dataSize(i.RealDir())}
 	for name, home := range i.Homes() {
 		if name != LogEntry {
-			needs[volumeOf(home)] += treeSize(home)
+			needs[disk.VolumeOf(home)] += dataSize(home)
 		}
 	}
 	for volume, need := range needs {
-		var stat unix.Statfs_t
-		if err := unix.Statfs(volume, &stat); err != nil {
+		if free, err := disk.FreeSpace(volume); err != nil {
 			return fmt.Errorf("cannot read the free space of %s: %w", volume, err)
-		}
-		if free := int64(stat.Bavail) * int64(stat.Bsize); free < need { //nolint:unconvert // its type differs between systems
+		} else if free < need {
 			return fmt.Errorf("%s has %d MiB free, and a second copy of its data takes about %d MiB", volume, free>>20, need>>20)
 		}
 	}
 	return nil
 }
 
-func treeSize(root string) (bytes int64) {
-	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, unread error) error {
-		if unread != nil {
-			return nil //nolint:nilerr // Files come and go.
-		} else if entry.IsDir() && (entry.Name() == copiesDir || entry.Name() == LogEntry) {
-			return fs.SkipDir
-		} else if info, err := entry.Info(); err == nil {
-			bytes += info.Size()
-		}
-		return nil
-	})
-	return bytes
-}
+// dataSize leaves out the log, and the copies that a directory holds.
+func dataSize(dir string) int64 { return disk.Measure(dir, copiesDir, LogEntry).Length }

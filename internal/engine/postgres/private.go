@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,8 +34,7 @@ const (
 // reach, and that reaches nothing.
 type Private struct {
 	instance Instance
-	cmd      *exec.Cmd
-	exited   chan struct{}
+	server   *Scratch
 	logFile  string
 }
 
@@ -90,41 +87,31 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 	if err != nil {
 		return nil, err
 	}
-	args := append(i.Args(), limits...)
-	for name, value := range privateSettings(i, dir, timeline) {
-		args = append(args, "-c", name+"="+value)
-	}
-	args = append(args, i.replayLibraries(ctx, own, args)...)
-	p := &Private{instance: i, exited: make(chan struct{}), logFile: filepath.Join(dir, "log")}
+	args := slices.Concat(i.Args(), limits, SettingArgs(privateSettings(i, dir, timeline)))
+	p := &Private{instance: i, logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	p.cmd = Command(ctx, i.BinDir, "postgres", args...)
-	p.cmd.Stdout, p.cmd.Stderr = log, log
-	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGQUIT) }
-	if err := p.cmd.Start(); err != nil {
+	if p.server, err = Launch(Command(ctx, i.BinDir, "postgres", args...), i.replayLibraries(ctx, own, args), log); err != nil {
 		return nil, err
 	}
-	go func() {
-		defer close(p.exited)
-		_ = p.cmd.Wait() // Its log and its control file say how it ended.
-	}()
 	return p, nil
 }
 
-// replayLibraries returns the arguments that preload those of an instance's libraries
+// replayLibraries returns the settings that preload those of an instance's libraries
 // without which its log cannot be replayed. The others stay out, with their workers.
-func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) []string {
-	path := []string{"-c", "dynamic_library_path=" + cmp.Or(own["dynamic_library_path"], "$libdir")}
+func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) map[string]string {
+	settings := map[string]string{"dynamic_library_path": cmp.Or(own["dynamic_library_path"], "$libdir")}
 	needed := slices.DeleteFunc(ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
-		return !Libraries{name}.Try(Command(ctx, i.BinDir, "postgres", slices.Concat(args, path)...)).WritesWAL
+		return !Libraries{name}.Try(Command(ctx, i.BinDir, "postgres", slices.Concat(args, SettingArgs(settings))...)).WritesWAL
 	})
 	if len(needed) == 0 {
 		return nil
 	}
-	return append(path, "-c", "shared_preload_libraries="+needed.String())
+	settings["shared_preload_libraries"] = needed.String()
+	return settings
 }
 
 // dropZombiesLock removes the lock of a server that ended with its agent. Until
@@ -145,8 +132,7 @@ func dropZombiesLock(file string) error {
 
 // Stop ends the server cleanly, which pg_rewind needs.
 func (p *Private) Stop() {
-	_ = p.cmd.Process.Signal(syscall.SIGINT) // It may have ended.
-	<-p.exited
+	_ = p.server.Stop(context.Background()) // Its log and its control file say how it ended.
 }
 
 // Connect opens a superuser's connection to a database, or with no name to the one that holds failoverd's tables.
@@ -182,7 +168,7 @@ func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 			return nil, err
 		}
 		select {
-		case <-p.exited:
+		case <-p.server.Exited():
 			return nil, fmt.Errorf("PostgreSQL stopped: %s", LastComplaint(p.logFile))
 		case <-time.After(50 * time.Millisecond):
 		}

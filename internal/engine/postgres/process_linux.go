@@ -4,8 +4,6 @@ import (
 	"math"
 	"os/exec"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // endWithParent keeps a program and its children from outliving the agent, and
@@ -27,10 +25,4 @@ func hostMemory() uint64 {
 		return math.MaxUint64
 	}
 	return (info.Totalram + info.Totalswap) * uint64(info.Unit)
-}
-
-// IsMountPoint reports whether anything is mounted on a directory, even if it is bound from the same device.
-func IsMountPoint(dir string) bool {
-	var stat unix.Statx_t
-	return BeginsVolume(dir) || unix.Statx(unix.AT_FDCWD, dir, 0, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

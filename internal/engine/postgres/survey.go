@@ -3,13 +3,12 @@ package postgres
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"path/filepath"
 	"regexp"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/sys/unix"
 )
 
 // surveyLimit is how long the databases may take in all. Those that are left count as unread.
@@ -34,7 +33,7 @@ type Survey struct {
 
 // Survey looks at the instance, or if it is not running only at its host. It waits for no lock.
 func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error) {
-	if s.Free, err = FreeSpace(i.DataDir); err != nil {
+	if s.Free, err = disk.FreeSpace(i.DataDir); err != nil {
 		return s, err
 	}
 	if !running {
@@ -77,13 +76,3 @@ func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error
 }
 
 var versionPattern = regexp.MustCompile(`\d+(\.\d+)?`)
-
-// FreeSpace returns how many bytes can be written to a directory, which need not exist yet.
-func FreeSpace(dir string) (int64, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(dir, &stat)
-	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(dir) != dir {
-		return FreeSpace(filepath.Dir(dir))
-	}
-	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
-}

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/platform/disk"
 
 	"golang.org/x/sys/unix"
 
@@ -48,11 +48,11 @@ func (i Instance) MoveOut(ctx context.Context, place func(entry string) (string,
 		if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 			return err
 		}
-		if err := copyTree(ctx, source, to, 0); err != nil {
+		if err := linking.Copy(ctx, source, to); err != nil {
 			return errors.Join(fmt.Errorf("cannot move %s to %s: %w", name, to, err), os.RemoveAll(to))
 		}
 		moved := i.path(movedPrefix + filepath.Base(name))
-		if err := cmp.Or(durable.SyncDir(filepath.Dir(to)), os.Symlink(to, moved), durable.SyncDir(dir)); err != nil {
+		if err := cmp.Or(os.Symlink(to, moved), durable.SyncDir(dir)); err != nil {
 			return err
 		}
 		if err := i.finishMoves(); err != nil {
@@ -150,7 +150,7 @@ func (i Instance) ShareLike(live Instance) error {
 				return err
 			case entry.IsDir():
 				return os.Chmod(path, 0o750)
-			case entry.Type().IsRegular() && !isKey(path):
+			case entry.Type().IsRegular() && !disk.IsKey(path):
 				return os.Chmod(path, 0o640)
 			}
 			return nil
@@ -162,55 +162,5 @@ func (i Instance) ShareLike(live Instance) error {
 	return nil
 }
 
-// isKey knows a private key, which PostgreSQL refuses if its own group can read it.
-func isKey(path string) bool { return filepath.Ext(path) == ".key" || filepath.Ext(path) == ".pem" }
-
-// copyTree makes a durable copy of a file, a link or a directory. Files of linkFrom bytes or more are linked, where that can be done.
-func copyTree(ctx context.Context, from, to string, linkFrom int64) error {
-	info, err := os.Lstat(from)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	if !info.IsDir() {
-		return copyEntry(from, to, info, linkFrom)
-	}
-	entries, err := os.ReadDir(from)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(to, info.Mode().Perm()|0o700); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if err := copyTree(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), linkFrom); err != nil {
-			return err
-		}
-	}
-	return durable.SyncDir(to)
-}
-
-func copyEntry(from, to string, info fs.FileInfo, linkFrom int64) error {
-	if err := os.Remove(to); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if target, err := os.Readlink(from); err == nil {
-		return os.Symlink(target, to)
-	} else if !info.Mode().IsRegular() || info.Size() >= linkFrom && os.Link(from, to) == nil {
-		return nil
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	mode := info.Mode().Perm()
-	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() && isKey(from) {
-		mode = 0o600 // Only root's key may be read by the group.
-	}
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, source)
-	return errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
-}
+// linking copies only what it cannot link.
+var linking = disk.Copier{Link: func(int64) bool { return true }}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/api"
 )
 
@@ -94,23 +96,7 @@ func (r Recent) Handle(_ context.Context, record slog.Record) error {
 func Read(stateDir string) api.Logs {
 	rotation := Rotation{File: filepath.Join(stateDir, recentFile)}
 	return api.Logs{
-		Daemon:   tail(rotation.Old(1)) + tail(rotation.File),
-		Postgres: postgresEvents(tail(filepath.Join(stateDir, PostgresFile))),
+		Daemon:   disk.Tail(rotation.Old(1), tailBytes) + disk.Tail(rotation.File, tailBytes),
+		Postgres: postgresEvents(disk.Tail(filepath.Join(stateDir, PostgresFile), tailBytes)),
 	}
-}
-
-// tail returns a file's last whole lines, and nothing of one that cannot be read.
-func tail(name string) string {
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	_, short := file.Seek(-tailBytes, io.SeekEnd)
-	text, _ := io.ReadAll(io.LimitReader(file, tailBytes))
-	if short != nil {
-		return string(text)
-	}
-	_, whole, _ := strings.Cut(string(text), "\n")
-	return whole
 }

@@ -12,10 +12,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 func (e *exam) checkHost(ctx context.Context) {
@@ -100,7 +101,7 @@ func (e *exam) checkDisk(dir string) {
 	if unix.Statfs(dir, &system) == nil && system.Type == unix.TMPFS_MAGIC {
 		e.warn(check, "put it on a disk", "%s is in memory, and a reboot would empty it", dir)
 	}
-	free, err := postgres.FreeSpace(dir)
+	free, err := disk.FreeSpace(dir)
 	if err != nil {
 		e.fail(check, "mend the mount", "%v", err)
 		return

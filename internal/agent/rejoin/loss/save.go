@@ -97,7 +97,7 @@ func (s *survey) saveFiles(ctx context.Context, d Diverged, report *api.Loss) er
 		return err
 	}
 	for _, name := range names {
-		if err := Copy(ctx, d.Instance.WALFile(name), filepath.Join(saved, name)); err != nil {
+		if err := Copier.Copy(ctx, d.Instance.WALFile(name), filepath.Join(saved, name)); err != nil {
 			// It is all still in the data directory, which will be kept.
 			return errors.Join(err, os.RemoveAll(saved))
 		}
@@ -106,7 +106,7 @@ func (s *survey) saveFiles(ctx context.Context, d Diverged, report *api.Loss) er
 	for _, state := range slots {
 		if name := filepath.Base(filepath.Dir(state)); err == nil && !strings.HasPrefix(name, "failoverd_") {
 			report.Slots = append(report.Slots, name)
-			err = Copy(ctx, filepath.Join(d.Instance.DataDir, state), filepath.Join(report.Dir, name+".slot"))
+			err = Copier.Copy(ctx, filepath.Join(d.Instance.DataDir, state), filepath.Join(report.Dir, name+".slot"))
 		}
 	}
 	d.Reached("wal-saved")

@@ -3,19 +3,18 @@ package loss
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
+
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -80,7 +79,7 @@ func (s Store) Part(fork wal.Position, name string, offset int64) ([]byte, error
 
 // room is how much may be written to a directory.
 func room(dir string) (int64, error) {
-	free, err := postgres.FreeSpace(dir)
+	free, err := disk.FreeSpace(dir)
 	return free - spareRoom, err
 }
 
@@ -118,53 +117,10 @@ func (l *lines) write(value any) error {
 
 func (l *lines) close() error { return errors.Join(l.buffer.Flush(), l.file.Sync(), l.file.Close()) }
 
-// Copy durably puts a copy of a file, a link or a directory in place of another.
-// A file appears whole or not at all, and a directory keeps what else it holds.
-func Copy(ctx context.Context, from, to string) error {
-	info, err := os.Lstat(from)
-	if err != nil || ctx.Err() != nil {
-		return cmp.Or(err, ctx.Err())
-	}
-	if info.IsDir() {
-		entries, err := os.ReadDir(from)
-		err = cmp.Or(err, os.MkdirAll(to, info.Mode().Perm()|0o700))
-		for _, entry := range entries {
-			if err == nil {
-				err = Copy(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()))
-			}
-		}
-		return cmp.Or(err, durable.SyncDir(filepath.Dir(to)))
-	}
-	partial := filepath.Join(filepath.Dir(to), ".failoverd.copy")
-	if err := os.RemoveAll(partial); err != nil {
-		return err
-	}
-	if target, notLink := os.Readlink(from); notLink == nil {
-		err = os.Symlink(target, partial)
-	} else if !info.Mode().IsRegular() {
-		return nil
-	} else if err = copyFile(from, partial, info); err != nil {
-		err = errors.Join(fmt.Errorf("copy %s to %s: %w", from, to, err), os.RemoveAll(partial))
-	}
-	if err != nil {
-		return err
-	}
-	return cmp.Or(os.Rename(partial, to), durable.SyncDir(filepath.Dir(to)))
-}
-
-func copyFile(from, to string, info fs.FileInfo) error {
-	if free, err := room(filepath.Dir(to)); err != nil || (info.Size() >= partSize && free < info.Size()) {
+// Copier copies no large file that would take the room that the agent needs.
+var Copier = disk.Copier{Admit: func(dir string, size int64) error {
+	if free, err := room(dir); err != nil || (size >= partSize && free < size) {
 		return cmp.Or(err, errNoRoom)
 	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	return errors.Join(err, copied.Sync(), copied.Close())
-}
+	return nil
+}}
