@@ -5,22 +5,20 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/peer/transport"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 )
 
 // runStandalone is an agent with no database. It takes no part in any lease, so
 // it needs no admission: it only does the jobs that the leader orders.
-func (n *node) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux *transport.Mux) error {
-	runner := &jobs.Runner{Dir: n.dir, Log: n.log}
+func (p *process) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux *transport.Mux) error {
+	runner := &jobs.Runner{Dir: p.dir, Log: p.log}
 	loops.Go(func() { runner.Run(ctx) })
-	n.started()
-	n.log.Info("the agent is running, with no database", "address", n.dir.Address)
+	p.started()
+	p.log.Info("the agent is running, with no database", "address", p.dir.Address)
 	return api.Serve(ctx, mux.Listener(transport.HTTP), jobRoutes(runner))
 }
 
@@ -45,19 +43,4 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 		return runner.Record(ctx, r.Body)
 	})
 	return mux
-}
-
-// tellArchiver passes on how far the node's log is whole.
-func (s *supervisor) tellArchiver(p pass) {
-	seen := archiver.Node{Instance: s.database.Instance, Archiving: p.Archiving, SystemID: p.SystemID, Lineage: p.Lineage}
-	switch p.found.Phase {
-	case model.PhasePrimary:
-		seen.Primary, seen.End = true, p.found.Position
-	case model.PhaseStandby:
-		// A switch is replayed before the rest of its segment has arrived, so only a
-		// record of the next segment shows that.
-		seen.End = wal.Position{Timeline: p.found.Position.Timeline, LSN: max(p.found.Replayed, 1) - 1}
-	default:
-	}
-	s.archiver.Node.Set(seen)
 }

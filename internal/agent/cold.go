@@ -9,61 +9,41 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/agent/archiver"
+	"github.com/failoverd/failoverd/internal/agent/instance"
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
-// restorable is the newest moment that a cold node could restore, or why there is none.
-type restorable struct {
-	upTo time.Time
-	err  error
-}
-
-// stayCold leaves a node with no data so, and says what it could restore.
-func (s *supervisor) stayCold(p pass) error {
-	switch found := s.restorable.Get(); {
-	case s.database.missing != nil:
-		return s.database.missing
-	case found.err != nil:
-		return p.is(model.PhaseCold, "can restore nothing: %v", found.err)
-	case found.upTo.IsZero():
-		return p.is(model.PhaseCold, "has yet to look at the backups")
-	default:
-		p.found.CaughtUp = found.upTo
-		return p.is(model.PhaseCold, "can restore up to %s", found.upTo.UTC().Format(time.DateTime+" UTC"))
-	}
-}
-
 // keepRestorable has a cold node look at the backups as its restore would. Listing
 // them is not cheap, so it does so seldom while the primary lives.
-func (r *reporter) keepRestorable(ctx context.Context, runner *jobs.Runner) {
+func (p *process) keepRestorable(ctx context.Context, runner *jobs.Runner) {
 	var looked time.Time
 	var known *model.Archiving
 	for watch.Sleep(ctx, 250*time.Millisecond, nil) {
-		a, found := r.assignments.Get(), r.restorable.Get()
-		if r.findings.Get().Phase != model.PhaseCold || a.Archiving == nil {
+		a, found := p.assignments.Get(), p.database.Restorable.Get()
+		if p.node.Reconciler.Findings.Get().Phase != model.PhaseCold || a.Archiving == nil {
 			looked = time.Time{}
-			r.restorable.Set(restorable{})
+			p.database.Restorable.Set(instance.Restorable{})
 			continue
 		}
 		every := min(max(a.RPO.Std()/16, time.Second), 10*time.Minute)
-		if silent := monotonic.Now().Sub(r.grantor.Last(a.Service).At); found.upTo.IsZero() || silent > a.Length.Std()/2 {
+		if silent := monotonic.Now().Sub(p.node.Grantor.Last(a.Service).At); found.UpTo.IsZero() || silent > a.Length.Std()/2 {
 			every = min(every, max(time.Second, a.Length.Std()/2))
 		}
 		if time.Since(looked) < every && reflect.DeepEqual(known, a.Archiving) {
 			continue
 		}
-		found.upTo, found.err = r.newestMoment(ctx, a, runner)
+		found.UpTo, found.Err = p.newestMoment(ctx, a, runner)
 		looked, known = time.Now(), a.Archiving
-		r.restorable.Set(found)
-		r.wake()
+		p.database.Restorable.Set(found)
+		p.wake.Raise()
 	}
 }
 
-func (n *node) newestMoment(ctx context.Context, a model.Assignment, runner *jobs.Runner) (time.Time, error) {
-	if key, err := n.dir.BackupKey(); err != nil {
+func (p *process) newestMoment(ctx context.Context, a model.Assignment, runner *jobs.Runner) (time.Time, error) {
+	if key, err := p.dir.BackupKey(); err != nil {
 		return time.Time{}, err
 	} else if a.Archiving.Spec.Backup.Traits().UsesKey && !key.CanRead() {
 		return time.Time{}, errors.New("it has only the public backup key; run drctl init again and copy backup.key to its directory")

@@ -16,17 +16,17 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-func (n *node) commitCostRoutes(mux *http.ServeMux) {
+func (p *process) commitCostRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteNodeCommitCost, func(ctx context.Context, r api.Request[api.CommitCostOrder]) (api.CommitCost, error) {
-		standby := api.NewPeer(n.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: r.Body.Node}, r.Body.Address, nil)
+		standby := api.NewPeer(p.dir.Credentials, model.Identity{Role: model.RoleAgent, Name: r.Body.Node}, r.Body.Address, nil)
 		defer standby.Close()
 		return timeCommits(ctx, standby)
 	})
 	api.Handle(mux, api.RouteNodeTrialFlush, func(context.Context, api.Request[api.Empty]) (time.Duration, error) {
-		dataDir := n.assignments.Get().Database.Nodes[n.name].DataDir
+		dataDir := p.assignments.Get().Database.Nodes[p.name].DataDir
 		took, err := timeFlush(filepath.Join(dataDir, "pg_wal"))
 		if err != nil {
-			n.log.Debug("the disk cannot be timed", "error", err)
+			p.log.Debug("the disk cannot be timed", "error", err)
 		}
 		return took, nil
 	})

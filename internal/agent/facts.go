@@ -12,25 +12,25 @@ import (
 )
 
 // facts is what the node sees of its own readiness.
-func (r *reporter) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) model.Facts {
+func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) model.Facts {
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
-	facts := model.Facts{Asked: time.Now(), Expires: r.dir.Credentials.Certificate().Expires()}
-	node := r.findings.Get()
+	facts := model.Facts{Asked: time.Now(), Expires: p.dir.Credentials.Certificate().Expires()}
+	node := p.node.Reconciler.Findings.Get()
 	var err error
 	if node.Phase == model.PhasePrimary {
-		err = r.findUnlogged(ctx, node.Epoch)
+		err = p.findUnlogged(ctx, node.Epoch)
 	} else if order.OnlyHazards {
-		err = fmt.Errorf("%s is %s", r.name, node.Phase)
+		err = fmt.Errorf("%s is %s", p.name, node.Phase)
 	}
-	if facts.Hazards = r.currentHazards(node.Epoch); !order.OnlyHazards {
-		found, surveyErr := r.instance().Survey(ctx, node.Phase != model.PhaseCold)
+	if facts.Hazards = p.currentHazards(node.Epoch); !order.OnlyHazards {
+		found, surveyErr := p.postgres().Survey(ctx, node.Phase != model.PhaseCold)
 		facts.Database, err = new(model.DatabaseFacts(found)), cmp.Or(surveyErr, err)
 	}
 	if err != nil {
 		facts.Error = err.Error()
 	}
-	if a := r.assignments.Get(); order.Target != "" && a.Archiving != nil {
+	if a := p.assignments.Get(); order.Target != "" && a.Archiving != nil {
 		listings, err := runner.List(ctx, survivingBackups(a))
 		if err != nil {
 			facts.Missing = append(facts.Missing, err.Error())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
@@ -30,15 +31,15 @@ type hazards struct {
 }
 
 // currentHazards returns nil until there has been a look in an epoch.
-func (r *reporter) currentHazards(epoch fencing.Epoch) *model.Hazards {
-	if found := r.hazards.Get(); found.epoch == epoch && epoch != 0 {
+func (p *process) currentHazards(epoch fencing.Epoch) *model.Hazards {
+	if found := p.hazards.Get(); found.epoch == epoch && epoch != 0 {
 		return &found.Hazards
 	}
 	return nil
 }
 
-func (r *reporter) noteHazards(epoch fencing.Epoch, edit func(*hazards)) {
-	r.hazards.Update(func(found *hazards) bool {
+func (p *process) noteHazards(epoch fencing.Epoch, edit func(*hazards)) {
+	p.hazards.Update(func(found *hazards) bool {
 		if found.epoch < epoch {
 			*found = hazards{epoch: epoch, Hazards: model.Hazards{Asynchronous: found.Asynchronous, Off: found.Off}}
 		}
@@ -49,15 +50,15 @@ func (r *reporter) noteHazards(epoch fencing.Epoch, edit func(*hazards)) {
 	})
 }
 
-func (r *reporter) watchHazards(ctx context.Context) {
+func (p *process) watchHazards(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	var replay replayWatch
 	loops.Go(func() {
-		r.keepLooking(ctx, hazardsEvery, []model.Phase{model.PhasePrimary, model.PhaseStandby}, func(epoch fencing.Epoch) error {
-			found, err := r.instance().Hazards(ctx)
+		p.keepLooking(ctx, hazardsEvery, []model.Phase{model.PhasePrimary, model.PhaseStandby}, func(epoch fencing.Epoch) error {
+			found, err := p.postgres().Hazards(ctx)
 			if err == nil {
-				r.noteHazards(epoch, func(h *hazards) {
+				p.noteHazards(epoch, func(h *hazards) {
 					h.Asynchronous, h.Off, h.Replay = model.NamesOf(found.Asynchronous), found.Off, replay.observe(found, monotonic.Now())
 				})
 			}
@@ -65,25 +66,25 @@ func (r *reporter) watchHazards(ctx context.Context) {
 		})
 	})
 	loops.Go(func() {
-		r.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error { return r.findUnlogged(ctx, epoch) })
+		p.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error { return p.findUnlogged(ctx, epoch) })
 	})
 	var search postgres.FunctionSearch
-	r.keepLooking(ctx, functionsEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {
-		if !r.assignments.Get().Database.Durability.Waits() {
+	p.keepLooking(ctx, functionsEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {
+		if !p.assignments.Get().Database.Durability.Waits() {
 			return nil
 		}
-		names, err := r.instance().AsynchronousFunctions(ctx, &search)
+		names, err := p.postgres().AsynchronousFunctions(ctx, &search)
 		if err == nil {
-			r.noteHazards(epoch, func(h *hazards) { h.Functions = new(model.NamesOf(names)) })
+			p.noteHazards(epoch, func(h *hazards) { h.Functions = new(model.NamesOf(names)) })
 		}
 		return err
 	})
 }
 
 // keepLooking calls look while the node is in one of the phases. After a failure, the last findings stand.
-func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases []model.Phase, look func(fencing.Epoch) error) {
+func (p *process) keepLooking(ctx context.Context, every time.Duration, phases []model.Phase, look func(fencing.Epoch) error) {
 	for said := ""; ; {
-		found, err := r.findings.Until(ctx, func(f findings) bool { return slices.Contains(phases, f.Phase) })
+		found, err := p.node.Reconciler.Findings.Until(ctx, func(f reconcile.Findings) bool { return slices.Contains(phases, f.Phase) })
 		if err != nil {
 			return
 		}
@@ -93,10 +94,10 @@ func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases 
 			rest = min(max(every, restFactor*time.Since(began)), restFactor*every)
 		} else if ctx.Err() == nil && err.Error() != said {
 			said = err.Error()
-			r.log.Info("cannot look for what the standbys do not protect", "error", err)
+			p.log.Info("cannot look for what the standbys do not protect", "error", err)
 		}
 		resting, cancel := context.WithTimeout(ctx, rest)
-		_, _ = r.assignments.Until(resting, func(a model.Assignment) bool { return a.Epoch > found.Epoch })
+		_, _ = p.assignments.Until(resting, func(a model.Assignment) bool { return a.Epoch > found.Epoch })
 		cancel()
 		if !watch.Sleep(ctx, 100*time.Millisecond, nil) {
 			return
@@ -104,12 +105,12 @@ func (r *reporter) keepLooking(ctx context.Context, every time.Duration, phases 
 	}
 }
 
-func (r *reporter) findUnlogged(ctx context.Context, epoch fencing.Epoch) error {
+func (p *process) findUnlogged(ctx context.Context, epoch fencing.Epoch) error {
 	began := monotonic.Now()
-	names, err := r.instance().Unlogged(ctx)
+	names, err := p.postgres().Unlogged(ctx)
 	// A primary that stopped meanwhile could not give the names, and its last answer is the one to keep.
-	if err == nil && r.assignments.Get().Draining == 0 {
-		r.noteHazards(epoch, func(h *hazards) {
+	if err == nil && p.assignments.Get().Draining == 0 {
+		p.noteHazards(epoch, func(h *hazards) {
 			if began > h.unloggedAt {
 				h.Unlogged, h.unloggedAt = new(model.NamesOf(names)), began
 			}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/agent/instance"
 	"github.com/failoverd/failoverd/internal/agent/kept"
 	"github.com/failoverd/failoverd/internal/agent/rejoin"
 	"github.com/failoverd/failoverd/internal/api"
@@ -25,10 +26,10 @@ type keptDirs struct {
 }
 
 // inUse are the directories that no removal may touch.
-func (n *node) inUse() []string { return []string{n.instance().DataDir, n.dir.Path} }
+func (p *process) inUse() []string { return []string{p.postgres().DataDir, p.dir.Path} }
 
-// tendKept reports the kept directories, and deletes those that are doomed.
-func (n *node) tendKept(ctx context.Context) {
+// watchKept reports the kept directories, and deletes those that are doomed.
+func (p *process) watchKept(ctx context.Context) {
 	type measure struct {
 		bytes int64
 		at    time.Time
@@ -36,7 +37,7 @@ func (n *node) tendKept(ctx context.Context) {
 	var measures map[kept.Dir]measure
 	troubles := map[string]string{}
 	for watch.Sleep(ctx, 500*time.Millisecond, nil) {
-		dirs, before := n.listKept(), measures
+		dirs, before := p.listKept(), measures
 		var found []model.KeptDir
 		measures = map[kept.Dir]measure{}
 		for _, dir := range dirs {
@@ -46,28 +47,28 @@ func (n *node) tendKept(ctx context.Context) {
 				measures[dir] = measure{dir.Size(), time.Now()}
 			}
 			found = append(found, model.KeptDir{
-				Node: n.name, Path: dir.Path, Since: dir.Since, Bytes: measures[dir].bytes, KeptOrigin: dir.Origin(),
+				Node: p.name, Path: dir.Path, Since: dir.Since, Bytes: measures[dir].bytes, KeptOrigin: dir.Origin(),
 				Removing: dir.Doomed, Trouble: troubles[dir.Path],
 			})
 		}
-		n.kept.Set(found)
+		p.kept.Set(found)
 		clear(troubles)
 		for _, dir := range slices.DeleteFunc(dirs, func(dir kept.Dir) bool { return !dir.Doomed }) {
-			if err := dir.Delete(ctx, n.inUse()); err != nil {
+			if err := dir.Delete(ctx, p.inUse()); err != nil {
 				troubles[dir.Path] = err.Error()
 			} else {
-				n.log.Info("removed a kept data directory", "path", dir.Path)
+				p.log.Info("removed a kept data directory", "path", dir.Path)
 			}
 		}
 		if len(troubles) > 0 && slices.ContainsFunc(found, func(dir model.KeptDir) bool { return dir.Trouble != "" }) {
-			watch.Sleep(ctx, upkeepEvery, nil)
+			watch.Sleep(ctx, instance.MaintenanceEvery, nil)
 		}
 	}
 }
 
 // listKept leaves out a restored copy that is about to take the live one's place.
-func (n *node) listKept() []kept.Dir {
-	live, a := n.instance(), n.assignments.Get()
+func (p *process) listKept() []kept.Dir {
+	live, a := p.postgres(), p.assignments.Get()
 	if live.DataDir == "" {
 		return nil
 	}
@@ -76,19 +77,19 @@ func (n *node) listKept() []kept.Dir {
 	})
 }
 
-func (n *node) removeKept(_ context.Context, r api.Request[api.RemoveKeptOrder]) (api.Empty, error) {
-	n.kept.dooming.Lock()
-	defer n.kept.dooming.Unlock()
+func (p *process) removeKept(_ context.Context, r api.Request[api.RemoveKeptOrder]) (api.Empty, error) {
+	p.kept.dooming.Lock()
+	defer p.kept.dooming.Unlock()
 	var chosen []kept.Dir
-	dirs := n.listKept()
+	dirs := p.listKept()
 	for _, path := range r.Body.Paths {
 		at := slices.IndexFunc(dirs, func(dir kept.Dir) bool { return dir.Path == path })
 		if at < 0 {
-			return api.Empty{}, model.Errorf(model.CodeNotFound, "%s keeps no directory %.200q", n.name, path)
+			return api.Empty{}, model.Errorf(model.CodeNotFound, "%s keeps no directory %.200q", p.name, path)
 		}
-		rejoining := rejoin.Node{Instance: n.instance(), ProgressFile: n.progressFile()}
-		if err := cmp.Or(dirs[at].Check(append(n.inUse(), r.Body.DataDirs...)), rejoining.Needs(path)); err != nil {
-			return api.Empty{}, model.Errorf(model.CodeConflict, "on %s, %v", n.name, err)
+		rejoining := rejoin.Node{Instance: p.postgres(), ProgressFile: instance.RejoinFile(p.dir)}
+		if err := cmp.Or(dirs[at].Check(append(p.inUse(), r.Body.DataDirs...)), rejoining.Needs(path)); err != nil {
+			return api.Empty{}, model.Errorf(model.CodeConflict, "on %s, %v", p.name, err)
 		}
 		chosen = append(chosen, dirs[at])
 	}

@@ -3,41 +3,29 @@ package agent
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/failoverd/failoverd/internal/agent/instance"
+	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
-// firstRetry doubles up to upkeepEvery. It is short because standbys and probes wait for their roles.
+// firstRetry doubles up to instance.MaintenanceEvery. It is short because standbys and probes wait for their roles.
 const firstRetry = 50 * time.Millisecond
 
-// passwordFile is outside the data directory, so that no clone or backup has it.
-func (d *database) passwordFile() string { return filepath.Join(d.dir.StateDir(), "pgpass") }
-
-func (d *database) keepPasswordFile(a model.Assignment) error {
-	if !a.Passwords() || a.Holder == d.dir.Identity.Name {
-		return nil
-	}
-	_, err := postgres.Edit(d.passwordFile(), func(string) string {
-		return "*:*:*:" + postgres.LoginRole(d.dir.Identity) + ":" + d.dir.Credentials.Password(a.Service) + "\n"
-	})
-	return err
-}
-
-func (n *node) verifier(_ context.Context, request api.Request[api.Empty]) (postgres.Verifier, error) {
-	a := n.assignments.Get()
+func (p *process) verifier(_ context.Context, request api.Request[api.Empty]) (postgres.Verifier, error) {
+	a := p.assignments.Get()
 	if !slices.Contains(a.Nodes, request.Caller.Name) {
-		return "", model.Errorf(model.CodeForbidden, "%s is not a node of the service of %s", request.Caller.Name, n.name)
+		return "", model.Errorf(model.CodeForbidden, "%s is not a node of the service of %s", request.Caller.Name, p.name)
 	}
-	return postgres.NewVerifier(n.dir.Credentials.Password(a.Service))
+	return postgres.NewVerifier(p.dir.Credentials.Password(a.Service))
 }
 
 // client is a member that logs in to the database, and where it listens.
@@ -47,8 +35,8 @@ type client struct {
 }
 
 // clients returns those that need a role with a password from this node.
-func (n *node) clients(a model.Assignment) (all []client) {
-	if !a.Passwords() || a.Holder != n.name || a.Ownership.Released {
+func (p *process) clients(a model.Assignment) (all []client) {
+	if !a.Passwords() || a.Holder != p.name || a.Ownership.Released {
 		return nil
 	}
 	for name, address := range a.Servers {
@@ -61,50 +49,44 @@ func (n *node) clients(a model.Assignment) (all []client) {
 }
 
 // keepLogins has a primary ask each member for the verifier of its password, and give it a role.
-func (n *node) keepLogins(ctx context.Context) {
+func (p *process) keepLogins(ctx context.Context) {
 	var (
 		mu        sync.Mutex
 		verifiers = postgres.Logins{}
-		news      = make(chan struct{}, 1)
+		news      = watch.NewSignal()
 		loops     sync.WaitGroup
 	)
 	defer loops.Wait()
-	tell := func() {
-		select {
-		case news <- struct{}{}:
-		default:
-		}
-	}
 	loops.Go(func() {
-		clients := func(a model.Assignment) []client { tell(); return n.clients(a) }
-		watch.Each(ctx, &n.assignments.Value, clients, func(ctx context.Context, c client) {
-			n.askVerifier(ctx, c, func(verifier postgres.Verifier) {
+		clients := func(a model.Assignment) []client { news.Raise(); return p.clients(a) }
+		watch.Each(ctx, &p.assignments.Value, clients, func(ctx context.Context, c client) {
+			p.askVerifier(ctx, c, func(verifier postgres.Verifier) {
 				mu.Lock()
 				defer mu.Unlock()
 				if verifiers[c.Identity] != verifier {
 					verifiers[c.Identity] = verifier
-					tell()
+					news.Raise()
 				}
 			})
 		})
 	})
-	retries := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: upkeepEvery}
+	retries := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: instance.MaintenanceEvery}
 	// With certificates there is nothing to do, once the roles of an earlier time are gone.
 	for cleared := false; ctx.Err() == nil; {
 		var pause time.Duration
-		a, wanted := n.assignments.Get(), postgres.Logins{}
+		a, wanted := p.assignments.Get(), postgres.Logins{}
 		mu.Lock()
-		for _, c := range n.clients(a) {
+		for _, c := range p.clients(a) {
 			wanted[c.Identity] = verifiers[c.Identity]
 		}
 		maps.DeleteFunc(verifiers, func(member model.Identity, _ postgres.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
 		mu.Unlock()
-		if len(wanted) == 0 && (cleared || a.Holder != n.name || !a.Writing || a.Ownership.Released) {
-			pause = upkeepEvery
-		} else if err := n.admit(ctx, wanted); err == nil {
-			cleared, pause = len(wanted) == 0, upkeepEvery
-		} else if cleared, pause = false, retries.NextBackOff(); pause == upkeepEvery && a.Writing && ctx.Err() == nil {
-			n.log.Warn("cannot keep the members' roles in the database", "error", err)
+		if len(wanted) == 0 && (cleared || a.Holder != p.name || !a.Writing || a.Ownership.Released) {
+			pause = instance.MaintenanceEvery
+		} else if err := p.admit(ctx, wanted); err == nil {
+			cleared, pause = len(wanted) == 0, instance.MaintenanceEvery
+		} else if cleared, pause = false, retries.NextBackOff(); pause == instance.MaintenanceEvery && a.Writing && ctx.Err() == nil {
+			p.log.Warn("cannot keep the members' roles in the database", "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -115,17 +97,17 @@ func (n *node) keepLogins(ctx context.Context) {
 	}
 }
 
-func (n *node) askVerifier(ctx context.Context, c client, learn func(postgres.Verifier)) {
-	peer := api.NewPeer(n.dir.Credentials, c.Identity, c.address, nil)
+func (p *process) askVerifier(ctx context.Context, c client, learn func(postgres.Verifier)) {
+	peer := api.NewPeer(p.dir.Credentials, c.Identity, c.address, nil)
 	defer peer.Close()
 	for {
-		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		callCtx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
 		verifier, err := api.Call[postgres.Verifier](callCtx, peer, api.RouteVerifier, api.Empty{})
 		cancel()
 		pause := 250 * time.Millisecond
 		if err == nil && verifier.Valid() {
 			learn(verifier)
-			pause = upkeepEvery
+			pause = instance.MaintenanceEvery
 		}
 		if !watch.Sleep(ctx, pause, nil) {
 			return
@@ -133,10 +115,10 @@ func (n *node) askVerifier(ctx context.Context, c client, learn func(postgres.Ve
 	}
 }
 
-func (n *node) admit(ctx context.Context, logins postgres.Logins) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+func (p *process) admit(ctx context.Context, logins postgres.Logins) error {
+	ctx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
 	defer cancel()
-	session, err := n.instance().Connect(ctx)
+	session, err := p.postgres().Connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net/url"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/agent/node"
+	"github.com/failoverd/failoverd/internal/agent/peers"
+	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
@@ -46,7 +48,7 @@ func StopPostgres(ctx context.Context, dir nodedir.Dir) error {
 }
 
 func hurryCaretaker(ctx context.Context, dir nodedir.Dir) error {
-	waitCtx, cancel := context.WithTimeout(ctx, handoverLimit+callTimeout)
+	waitCtx, cancel := context.WithTimeout(ctx, node.HandoverLimit+reconcile.CallTimeout)
 	defer cancel()
 	if err := caretakerOf(dir).End(waitCtx, syscall.SIGTERM); err != nil {
 		return killCaretaker(ctx, dir)
@@ -64,47 +66,51 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 		return err
 	}
 	defer state.Close()
-	n := newNode(dir, slog.Default())
+	p := newProcess(dir, slog.Default())
 	member, admitted, err := lease.LoadMember(dir.StateDir())
-	_, loadErr := n.assignments.load()
-	a := n.assignments.Get()
-	if err := errors.Join(err, loadErr); err != nil || !admitted || a.Holder != n.name || (!a.Paused && !a.Terms.Suspended) ||
-		a.Ownership.Released || n.guard.Running() {
+	_, loadErr := p.assignments.Load()
+	a := p.assignments.Get()
+	if err := errors.Join(err, loadErr); err != nil || !admitted || a.Holder != p.name || (!a.Paused && !a.Terms.Suspended) ||
+		a.Ownership.Released || p.guard.Running() {
 		return err
 	}
-	n.member, n.grantor = member, lease.NewGrantor(dir.StateDir(), member, monotonic.Now, n.log)
-	ctx, cancel := context.WithTimeout(ctx, handoverStart)
+	grantor := lease.NewGrantor(dir.StateDir(), member, monotonic.Now, p.log)
+	ctx, cancel := context.WithTimeout(ctx, node.HandoverStart)
 	defer cancel()
 	// Without a clean stop on record, a failover needs consent to a loss.
-	instance := postgres.Instance{DataDir: a.Database.Nodes[n.name].DataDir}
-	instance.BinDir, _ = postgres.FindBinDir(a.Database.Nodes[n.name].BinDir)
+	instance := postgres.Instance{DataDir: a.Database.Nodes[p.name].DataDir}
+	instance.BinDir, _ = postgres.FindBinDir(a.Database.Nodes[p.name].BinDir)
 	control, _ := instance.Control(ctx)
 	var calls sync.WaitGroup
 	for _, at := range api.Endpoints(a.Servers) {
 		calls.Go(func() {
-			server := api.NewPeer(dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
+			server := peers.Server(dir, member.Formation, at)
 			defer server.Close()
-			for !n.tellStopped(ctx, server, control.Shutdown) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
+			for !p.tellStopped(ctx, server, grantor, member.Incarnation, control.Shutdown) && watch.Sleep(ctx, 50*time.Millisecond, nil) {
 			}
 		})
 	}
-	if calls.Wait(); n.assignments.Get().Terms.Suspended {
-		n.log.Warn("PostgreSQL has stopped, but no leader has heard of it: until the agent is back, a failover needs --assume-fenced")
+	if calls.Wait(); p.assignments.Get().Terms.Suspended {
+		p.log.Warn("PostgreSQL has stopped, but no leader has heard of it: until the agent is back, a failover needs --assume-fenced")
 	}
 	return nil
 }
 
 // tellStopped is true once a server has heard that any next start is under terms with a lease,
 // and after a clean stop that the synchronous standby has everything.
-func (n *node) tellStopped(ctx context.Context, server *api.Peer, shutdown wal.LSN) bool {
-	route := api.RouteAssignment.Query(url.Values{"after": {"0"}, "formation": {string(n.member.Formation)}})
-	next, err := api.Call[*api.Assigned](ctx, server, route, api.Empty{})
-	if err != nil || next == nil || n.accept(next.Assignment) != nil {
+func (p *process) tellStopped(
+	ctx context.Context, server node.Server, grantor *lease.Grantor, self model.Incarnation, shutdown wal.LSN,
+) bool {
+	next, err := server.Assignment(ctx, 0)
+	if err != nil || next == nil {
 		return false
 	}
-	a := n.assignments.Get()
-	_, err = api.Call[api.Underway](ctx, server, api.RouteReport, model.Report{
-		Incarnation: n.member.Incarnation, Epoch: a.Epoch, Terms: a.Terms.Version, Stamp: time.Now(),
+	if _, err := p.assignments.Accept(next.Assignment, grantor); err != nil {
+		return false
+	}
+	a := p.assignments.Get()
+	_, err = server.Report(ctx, model.Report{
+		Incarnation: self, Epoch: a.Epoch, Terms: a.Terms.Version, Stamp: time.Now(),
 		Phase: model.PhaseStopped, Detail: "it was stopped with its agent", Departure: model.NodeStopping, Shutdown: shutdown,
 	})
 	return err == nil && !a.Terms.Suspended && (shutdown == 0 || a.Sync.Node == "" || a.Sync.Lossless)

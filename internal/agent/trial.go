@@ -10,8 +10,8 @@ import (
 )
 
 // try says what PostgreSQL would reject of a topology that is not yet applied.
-func (n *node) try(ctx context.Context, request api.Request[api.TrialOrder]) (objections []string, err error) {
-	order, instance := request.Body, n.instance()
+func (p *process) try(ctx context.Context, request api.Request[api.TrialOrder]) (objections []string, err error) {
+	order, instance := request.Body, p.postgres()
 	if instance.BinDir == "" {
 		return nil, errors.New("it has not found PostgreSQL's programs")
 	}

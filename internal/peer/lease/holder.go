@@ -10,7 +10,6 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // firstRetry is how soon a holder with no lease asks again. A grantor may
@@ -24,7 +23,8 @@ type Holder struct {
 	Epoch     fencing.Epoch
 	Terms     fencing.Terms
 	Now       Clock
-	Dial      func(ctx context.Context, grantor model.MemberName) (net.Conn, error)
+	Sleep     func(ctx context.Context, d time.Duration, wake <-chan struct{}) bool
+	Link      func(grantor model.MemberName) Link
 	// Progress and Extended must not block. Extended gets each new deadline.
 	Progress func() Progress
 	Extended func(fencing.Instant)
@@ -38,13 +38,10 @@ func (h Holder) Renew(ctx context.Context) {
 		return
 	}
 	interval := h.Terms.Lease / fencing.RenewalsPerLease
-	links := map[model.MemberName]*link{}
+	links := map[model.MemberName]Link{}
 	for _, grantor := range h.Terms.Grantors() {
-		links[grantor] = &link{
-			dial: func(ctx context.Context) (net.Conn, error) { return h.Dial(ctx, grantor) },
-			idle: make(chan *line, 2),
-		}
-		defer links[grantor].close()
+		links[grantor] = h.Link(grantor)
+		defer links[grantor].Close()
 	}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
@@ -65,9 +62,9 @@ func (h Holder) Renew(ctx context.Context) {
 		r := Request{h.Formation, h.Service, h.Epoch, h.Terms.Lease, max(0, holder.Deadline().Sub(now)), h.Progress()}
 		mu.Unlock()
 		for grantor, l := range links {
-			// The timeout bounds the calls in flight to a silent grantor.
 			calls.Go(func() {
-				if !l.ask(ctx, r, h.Terms.Lease/2, dials) {
+				// The timeout bounds the calls in flight to a silent grantor.
+				if !l.Ask(ctx, r, h.Terms.Lease/2, dials) {
 					return
 				}
 				mu.Lock()
@@ -81,10 +78,22 @@ func (h Holder) Renew(ctx context.Context) {
 			waits = backoff.NewConstantBackOff(interval)
 		}
 		wait := waits.NextBackOff()
-		if sinceDials += wait; !watch.Sleep(ctx, wait, nil) {
+		if sinceDials += wait; !h.Sleep(ctx, wait, nil) {
 			return
 		}
 	}
+}
+
+// Link is a holder's way to one grantor.
+type Link interface {
+	// Ask reports whether the grantor has promised in time. It opens no more than dials new connections.
+	Ask(ctx context.Context, r Request, timeout time.Duration, dials int) bool
+	Close()
+}
+
+// NewLink returns a link over the connections that dial makes.
+func NewLink(dial func(context.Context) (net.Conn, error)) Link {
+	return &link{dial, make(chan *line, 2)}
 }
 
 // link holds the idle connections to one grantor. A call that finds none dials,
@@ -94,7 +103,7 @@ type link struct {
 	idle chan *line
 }
 
-func (l *link) ask(ctx context.Context, r Request, timeout time.Duration, dials int) bool {
+func (l *link) Ask(ctx context.Context, r Request, timeout time.Duration, dials int) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
@@ -138,7 +147,7 @@ func (l *link) exchange(ctx context.Context, conn *line, r Request) (answer repl
 	return answer, err
 }
 
-func (l *link) close() {
+func (l *link) Close() {
 	for len(l.idle) > 0 {
 		_ = (<-l.idle).Close()
 	}

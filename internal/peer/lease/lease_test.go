@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // keepsRenewing checks that db1 gets a lease from s1, s2 and s3 three times over.
@@ -23,9 +24,12 @@ func keepsRenewing(r *rig, dialing func(context.Context, model.MemberName)) {
 	r.background(Holder{
 		Formation: "first", Service: "orders", Epoch: 1, Now: r.now,
 		Terms: fencing.Terms{Servers: []model.MemberName{"s1", "s2", "s3"}, Lease: length},
-		Dial: func(ctx context.Context, to model.MemberName) (net.Conn, error) {
-			dialing(ctx, to)
-			return r.dial(ctx, db1, to)
+		Sleep: watch.Sleep,
+		Link: func(to model.MemberName) Link {
+			return NewLink(func(ctx context.Context) (net.Conn, error) {
+				dialing(ctx, to)
+				return r.dial(ctx, db1, to)
+			})
 		},
 		Progress: func() Progress { return Progress{} },
 		Extended: func(until fencing.Instant) { deadline.Store(int64(until)) },
@@ -52,9 +56,12 @@ func TestHolderWithNoLeaseKeepsDiallingButNotAtEveryEarlyRetry(t *testing.T) {
 		Holder{
 			Terms: fencing.Terms{Servers: []model.MemberName{"s1"}, Lease: length},
 			Now:   func() fencing.Instant { return fencing.Instant(time.Since(began)) },
-			Dial: func(context.Context, model.MemberName) (net.Conn, error) {
-				dials <- time.Since(began)
-				return nil, net.ErrClosed
+			Sleep: watch.Sleep,
+			Link: func(model.MemberName) Link {
+				return NewLink(func(context.Context) (net.Conn, error) {
+					dials <- time.Since(began)
+					return nil, net.ErrClosed
+				})
 			},
 			Progress: func() Progress { return Progress{} },
 			Extended: func(fencing.Instant) { t.Error("it got a lease from nobody") },
@@ -86,7 +93,7 @@ func TestBrokenSpareDoesNotCostARenewal(t *testing.T) {
 		}
 		return r.dial(ctx, r.credentials(model.RoleAgent, "db1"), "s1")
 	}}
-	if !l.ask(t.Context(), renewal(1), 30*time.Second, 2) {
+	if !l.Ask(t.Context(), renewal(1), 30*time.Second, 2) {
 		t.Error("no promise came")
 	}
 }

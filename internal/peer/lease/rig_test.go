@@ -99,7 +99,7 @@ func (r *rig) dial(ctx context.Context, creds *pki.Credentials, to model.MemberN
 // promises asks s1 once.
 func (r *rig) promises(creds *pki.Credentials, ask Request) bool {
 	l := link{dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, creds, "s1") }}
-	return l.ask(r.Context(), ask, 30*time.Second, 1)
+	return l.Ask(r.Context(), ask, 30*time.Second, 1)
 }
 
 func renewal(epoch fencing.Epoch) Request {

@@ -67,7 +67,10 @@ func (n *Node) hold(ctx context.Context, held heldTerms) {
 	})
 	lease.Holder{
 		Formation: n.member.Formation, Service: a.Service, Epoch: a.Epoch, Terms: a.Terms, Now: monotonic.Now,
-		Dial: func(ctx context.Context, grantor model.MemberName) (net.Conn, error) { return n.dial(ctx, a, grantor) },
+		Sleep: watch.Sleep,
+		Link: func(grantor model.MemberName) lease.Link {
+			return lease.NewLink(func(ctx context.Context) (net.Conn, error) { return n.dial(ctx, a, grantor) })
+		},
 		Progress: func() lease.Progress {
 			return lease.Progress{Stamp: time.Now(), Flushed: wal.Position{Timeline: a.Lineage.Current(), LSN: logEnd}, FlushedAt: time.Now()}
 		},

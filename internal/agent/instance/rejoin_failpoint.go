@@ -1,0 +1,5 @@
+//go:build !failpoints
+
+package instance
+
+func rejoinFailpoint(string) {}

@@ -1,5 +1,0 @@
-//go:build !failpoints
-
-package agent
-
-func rejoinFailpoint(string) {}
