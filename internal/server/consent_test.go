@@ -12,7 +12,8 @@ import (
 
 func TestTheServerAppliesARiskOnlyWithItsOwnConsentAndRecordsThat(t *testing.T) {
 	k := newDesk(t)
-	risky := strings.NewReplacer("    backup: {repositories: [main]}\n", "", "database:\n", "database:\n      parameters: {fsync: N}\n").Replace(deskTopology)
+	risky := strings.NewReplacer("    backup: {repositories: [main]}\n", "",
+		"database:\n", "database:\n      parameters: {fsync: N}\n").Replace(deskTopology)
 	apply := func(file string, request api.ApplyRequest, status int, phrase string) {
 		t.Helper()
 		request.FileName, request.File = "f.yaml", []byte(file)
@@ -33,7 +34,9 @@ func TestTheServerAppliesARiskOnlyWithItsOwnConsentAndRecordsThat(t *testing.T) 
 	apply(risky, api.ApplyRequest{Accept: both}, http.StatusOK, `"applied":true`)
 	events := k.store.Get().Events
 	last := events[len(events)-1]
-	for _, want := range []string{"--accept-corruption-risk: orders turns fsync off", "--accept-backup-loss: orders is no longer backed up"} {
+	for _, want := range []string{
+		"--accept-corruption-risk: orders turns fsync off", "--accept-backup-loss: orders is no longer backed up",
+	} {
 		if !strings.Contains(last.Message, want) || last.By != "admin:admin" {
 			t.Errorf("the event %+v lacks %q, or who it was", last, want)
 		}

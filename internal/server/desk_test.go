@@ -98,14 +98,19 @@ func newDesk(t testing.TB) *desk {
 	must(err)
 	authority, err := pki.NewAuthority(topology.Cluster)
 	must(err)
-	k := &desk{server: &server{dir: nodedir.Dir{Path: t.TempDir(), Cluster: topology.Cluster}}, callers: map[model.MemberName]*tls.ConnectionState{}}
+	k := &desk{
+		server:  &server{dir: nodedir.Dir{Path: t.TempDir(), Cluster: topology.Cluster}},
+		callers: map[model.MemberName]*tls.ConnectionState{},
+	}
 	current := new(state.State)
 	commit := func(command state.Command) {
 		current, err = current.Apply(current.Index+1, state.Entry{At: time.Now().Round(0), Command: command})
 		must(err)
 	}
 	commit(state.SetTopology{Topology: topology})
-	for role, names := range map[model.Role][]model.MemberName{model.RoleServer: deskServers, model.RoleAgent: deskNodes, model.RoleAdmin: {"admin"}, model.RoleViewer: {"viewer"}} {
+	for role, names := range map[model.Role][]model.MemberName{
+		model.RoleServer: deskServers, model.RoleAgent: deskNodes, model.RoleAdmin: {"admin"}, model.RoleViewer: {"viewer"},
+	} {
 		for _, name := range names {
 			creds, err := authority.Credentials(model.Identity{Role: role, Name: name})
 			must(err)
@@ -152,13 +157,18 @@ func (k *desk) copy(t testing.TB) *desk {
 }
 
 func (k *desk) wellObservation() api.Observation {
-	vote := model.Vote{Epoch: k.store.Get().Service("orders").Epoch, Stamp: time.Now(), Databases: map[model.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up}}
+	vote := model.Vote{
+		Epoch: k.store.Get().Service("orders").Epoch, Stamp: time.Now(),
+		Databases: map[model.MemberName]detector.Health{"db1": detector.Up, "db2": detector.Up},
+	}
 	return api.Observation{Incarnation: "first", Votes: map[model.ServiceName]model.Vote{"orders": vote}}
 }
 
 func (k *desk) wellReport(node model.MemberName) model.Report {
 	service, now := k.store.Get().Service("orders"), time.Now()
-	report := model.Report{Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now}
+	report := model.Report{
+		Incarnation: "first", Epoch: service.Epoch, SystemID: "7001", Position: wal.Position{Timeline: 1, LSN: 100}, Stamp: now,
+	}
 	if node == service.Holder {
 		report.Phase, report.Terms, report.Lineage = model.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
 	} else {
@@ -208,7 +218,8 @@ func TestRequestsPastALimitChangeNothing(t *testing.T) {
 	} {
 		var failure model.Error
 		reply := k.call("admin", test.route, []byte(test.body))
-		if err := json.Unmarshal(reply.Body.Bytes(), &failure); err != nil || reply.Code/100 != 4 || !strings.Contains(failure.Message, test.want) {
+		if err := json.Unmarshal(reply.Body.Bytes(), &failure); err != nil || reply.Code/100 != 4 ||
+			!strings.Contains(failure.Message, test.want) {
 			t.Errorf("%s %.50s: got %d %.200s", test.route.Path, test.body, reply.Code, reply.Body)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
-var words = append(strings.Fields(`orders web db1 db2 db3 s1 s2 a b c main careful switchover failover rehearse move 0 1 2 -1 18446744073709551616
+var words = append(strings.Fields(`orders web db1 db2 db3 s1 s2 a b c main careful switchover failover rehearse move
+	0 1 2 -1 18446744073709551616
 	rpo cooldown pause residency backup test restore operator viewer admin primary standby cold failed stopped up down 7001 .. %s`),
 	"", "\x1b[2J\n", strings.Repeat("long", 5000))
 
@@ -54,7 +55,9 @@ func filled(route api.Route, name string) api.Route {
 func attempts() []attempt {
 	why := model.RunRequest{Reason: "why"}
 	all := []attempt{
-		asked(api.RouteFailover, "orders", model.FailoverRequest{To: "b", AcceptDataLoss: true, Override: []string{"cooldown"}, RunRequest: why}),
+		asked(api.RouteFailover, "orders", model.FailoverRequest{
+			To: "b", AcceptDataLoss: true, Override: []string{"cooldown"}, RunRequest: why,
+		}),
 		asked(api.RouteFailover, "web", model.FailoverRequest{}),
 		asked(api.RouteSwitchover, "orders", api.SwitchoverRequest{To: "db2"}),
 		asked(api.RouteUnschedule, "orders", api.Empty{}),
@@ -74,7 +77,8 @@ func attempts() []attempt {
 			Name: "ana", Role: model.RoleViewer, Key: model.KeyID(strings.Repeat("0", 64)), Expires: time.Unix(2_000_000_000, 0),
 		}}),
 		read(api.RouteEvents, ""), read(api.RouteRuns, ""), read(api.RouteRun, "1"), read(api.RouteJobs, ""), read(api.RouteJob, "1"),
-		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""), read(api.RouteOverview, ""),
+		read(api.RouteEvidence, ""), read(api.RouteDrills, ""), read(api.RouteRunbooks, ""), read(api.RouteReadiness, ""),
+		read(api.RouteOverview, ""),
 		read(api.RouteBackupPlan, "orders"), read(api.RouteLogs, "s1"), read(api.RouteLost, "orders"),
 		spoilt("s2", api.RouteServerFacts, "", func(*desk) api.FactsOrder { return api.FactsOrder{Service: "orders", Target: "b"} }),
 		spoilt("s2", api.RouteWorkload, "", func(*desk) api.WorkloadOrder { return api.WorkloadOrder{Service: "orders"} }),
@@ -104,7 +108,8 @@ func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
 		// The path is no route's.
 	case !json.Valid(reply.Body.Bytes()):
 		k.t.Fatal("the reply is not JSON")
-	case refused && (json.Unmarshal(reply.Body.Bytes(), &failure) != nil || failure.Message == "" || len(failure.Message) > api.MaxMessage+len("...")):
+	case refused &&
+		(json.Unmarshal(reply.Body.Bytes(), &failure) != nil || failure.Message == "" || len(failure.Message) > api.MaxMessage+len("...")):
 		k.t.Fatal("the error has no message, or a long one")
 	case failure.Code == model.CodeInternal && !strings.Contains(failure.Message, errAlone.Error()) && route.Path != api.RouteWorkload.Path:
 		k.t.Fatal("bad input is reported as a fault of the server")

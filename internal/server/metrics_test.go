@@ -40,7 +40,9 @@ func TestAServerVouchesThroughAnElectionButNotAlone(t *testing.T) {
 func TestMetricsNeedAPrivateAddressOrAPersonsCertificate(t *testing.T) {
 	k, plain := newDesk(t), http.NewServeMux()
 	k.api.HealthRoutes(plain)
-	for from, want := range map[string]int{"127.0.0.1:1": 200, "10.1.2.3:1": 200, "100.64.0.9:1": 200, "[fd00::1]:1": 200, "192.0.2.1:1": 403, "[2001:db8::1]:1": 403} {
+	for from, want := range map[string]int{
+		"127.0.0.1:1": 200, "10.1.2.3:1": 200, "100.64.0.9:1": 200, "[fd00::1]:1": 200, "192.0.2.1:1": 403, "[2001:db8::1]:1": 403,
+	} {
 		request, reply := httptest.NewRequest(http.MethodGet, api.RouteMetrics.Path, nil), httptest.NewRecorder()
 		request.RemoteAddr = from
 		if plain.ServeHTTP(reply, request); reply.Code != want {

@@ -136,7 +136,8 @@ func TestEveryRouteOfTheOpenAPIFileAnswersAsItSays(t *testing.T) {
 	}
 	first := newDesk(t)
 	first.call("admin", api.RouteSwitchover.With("orders"), nil)
-	names := strings.NewReplacer("{service}", "orders", "{id}", "1", "{drill}", "rehearse", "{region}", "a", "{place}", "a", "{name}", "operator", "{channel}", "pager")
+	names := strings.NewReplacer("{service}", "orders", "{id}", "1", "{drill}", "rehearse", "{region}", "a", "{place}", "a", "{name}",
+		"operator", "{channel}", "pager")
 	for _, documented := range file.Routes {
 		k, route := first.copy(t), api.Route{Method: documented.Method, Path: names.Replace(documented.Path)}
 		if err := k.keepsContract(route, nil, k.call("admin", route, nil)); err != nil {

@@ -95,7 +95,9 @@ func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
 		Dir: dir, Store: db, Peers: pool, Observations: seen,
 		Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Publisher: s.publisher,
 	}
-	s.drills = &drills.Runner{Store: db, Observations: seen, Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Assessor: s.assessor}
+	s.drills = &drills.Runner{
+		Store: db, Observations: seen, Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Assessor: s.assessor,
+	}
 	s.watcher = &drills.Watcher{Dir: dir, Store: db}
 	s.notifier = &alerts.Notifier{Dir: dir, Log: log, Store: db, Peers: pool}
 	s.api = &httpapi.API{

@@ -103,8 +103,9 @@ func (n *Notifier) deliver(ctx context.Context, name model.ChannelName) {
 func ChannelTroubles(current *state.State) (warnings []string) {
 	for _, name := range current.Topology.ChannelNames() {
 		if failure := current.Outbox.Failed[name]; failure != "" {
-			warnings = append(warnings, fmt.Sprintf("notifications to %s fail, and %d wait: %s; mend that, and then: drctl notify test %[1]s",
-				name, len(current.Outbox.Queues[name]), failure))
+			warnings = append(warnings,
+				fmt.Sprintf("notifications to %s fail, and %d wait: %s; mend that, and then: drctl notify test %[1]s",
+					name, len(current.Outbox.Queues[name]), failure))
 		}
 	}
 	return warnings
@@ -115,7 +116,8 @@ func (n *Notifier) TestChannel(ctx context.Context, r api.Request[api.Empty]) (a
 	topology, name, now := n.Store.Get().Topology, model.ChannelName(r.HTTP.PathValue("channel")), n.Store.Clock.Now().UTC()
 	channel, known := topology.Notifications[name]
 	if !known {
-		return api.Empty{}, model.Errorf(model.CodeNotFound, "there is no channel %.80q; the channels are: %s", name, state.List(topology.ChannelNames()))
+		return api.Empty{}, model.Errorf(model.CodeNotFound, "there is no channel %.80q; the channels are: %s",
+			name, state.List(topology.ChannelNames()))
 	}
 	err := notify.Send(ctx, channel, n.Dir.Path, model.Notice{
 		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: model.TopicMessage,
@@ -138,7 +140,8 @@ func (n *Notifier) PageWithNoLeader(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() {
-		watch.Each(ctx, &n.Store.Value, channelNames, func(ctx context.Context, name model.ChannelName) { n.deliverOwn(ctx, name, &trouble) })
+		deliver := func(ctx context.Context, name model.ChannelName) { n.deliverOwn(ctx, name, &trouble) }
+		watch.Each(ctx, &n.Store.Value, channelNames, deliver)
 	})
 	for led := time.Now(); watch.Sleep(ctx, time.Second, nil); {
 		if n.Store.Current() {
@@ -153,7 +156,8 @@ func (n *Notifier) PageWithNoLeader(ctx context.Context) {
 			Subject: "no leader at " + string(n.Store.Self), Resolved: !lost, Message: fmt.Sprintf("%s has a leader again", n.Store.Self),
 		}
 		if lost {
-			notice.Message = fmt.Sprintf("%s has had no leader for %s; if the other servers have none either, nothing can fail over; see: drctl status", n.Store.Self, LeaderlessAfter)
+			notice.Message = fmt.Sprintf("%s has had no leader for %s; if the other servers have none either, "+
+				"nothing can fail over; see: drctl status", n.Store.Self, LeaderlessAfter)
 		}
 		trouble.Set(notice)
 	}

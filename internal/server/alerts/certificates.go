@@ -24,7 +24,8 @@ func (n *Notifier) AnnounceExpiry(ctx context.Context) {
 		if !n.Store.Leading.Load() {
 			continue
 		}
-		alerts := append(n.memberAlerts(ctx, current.Credentials.Alerts), current.Credentials.Expiring(n.Dir.Credentials.AuthorityExpires(), time.Now())...)
+		alerts := append(n.memberAlerts(ctx, current.Credentials.Alerts),
+			current.Credentials.Expiring(n.Dir.Credentials.AuthorityExpires(), time.Now())...)
 		slices.SortFunc(alerts, func(a, b state.Alert) int { return cmp.Compare(a.Key, b.Key) })
 		if !slices.Equal(alerts, current.Credentials.Alerts) {
 			_, _ = n.Store.Propose(ctx, "", state.CertificateAlerts{Alerts: alerts}) // The next round tries again.
@@ -46,7 +47,8 @@ func (n *Notifier) memberAlerts(ctx context.Context, before []state.Alert) (aler
 			if i := slices.IndexFunc(before, func(old state.Alert) bool { return old.Key == alert.Key }); err != nil && i >= 0 {
 				alert = before[i]
 			} else if err == nil && cert.Overdue(time.Now()) {
-				alert.Message = fmt.Sprintf("%s has not renewed its certificate, which is valid until %s; its log says why", who.Name, cert.Expires().UTC().Format(time.RFC3339))
+				alert.Message = fmt.Sprintf("%s has not renewed its certificate, which is valid until %s; its log says why",
+					who.Name, cert.Expires().UTC().Format(time.RFC3339))
 			}
 			found <- alert
 		}()

@@ -97,7 +97,8 @@ func (a *Assessor) GatherFacts(ctx context.Context, view policy.View, target mod
 		}
 		ask, route, heard := peers.AskAgent[model.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
 		if _, isServer := topology.Servers[name]; isServer {
-			ask, route, heard = peers.AskServer[model.Facts, api.FactsOrder], api.RouteServerFacts, slices.Contains(a.Observations.ServersUp(view.Cluster), name)
+			ask, route = peers.AskServer[model.Facts, api.FactsOrder], api.RouteServerFacts
+			heard = slices.Contains(a.Observations.ServersUp(view.Cluster), name)
 		}
 		calls.Go(func() {
 			member, sent := readiness.Member{Err: errors.New("it is not heard from")}, time.Now()

@@ -23,7 +23,10 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
 	view := a.Observations.View(a.Store.Get(), r.Body.Service)
-	facts := model.Facts{Asked: time.Now(), Expires: a.Dir.Credentials.Certificate().Expires(), Checks: map[string]string{}, Headroom: map[int]model.Headroom{}}
+	facts := model.Facts{
+		Asked: time.Now(), Expires: a.Dir.Credentials.Certificate().Expires(), Checks: map[string]string{},
+		Headroom: map[int]model.Headroom{},
+	}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	try := func(attempt func() error, note func(failure string)) {
@@ -68,13 +71,18 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 	if target := r.Body.Target; target != "" {
 		for _, check := range view.Spec.Readiness.Checks {
 			try(func() error {
-				_, err := a.Executor.Perform(ctx, check, action.RunInfo{Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: model.Placement{Region: target}}, true)
+				_, err := a.Executor.Perform(ctx, check, action.RunInfo{
+					Service: view.Name, Step: check.ID, Epoch: view.Epoch, From: view.Here(), To: model.Placement{Region: target},
+				}, true)
 				return err
 			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
 		}
 		for i, spec := range view.Spec.Capacity {
 			if room := (model.Headroom{}); spec.Native() || spec.Headroom != "" {
-				try(func() error { room = a.Scaler.Headroom(ctx, view, spec, target); return nil }, func(string) { facts.Headroom[i] = room })
+				try(func() error {
+					room = a.Scaler.Headroom(ctx, view, spec, target)
+					return nil
+				}, func(string) { facts.Headroom[i] = room })
 			}
 		}
 	}

@@ -89,7 +89,8 @@ func (a *Assessor) Run(ctx context.Context) {
 			}
 			a.outdate(name, t.situation)
 			drill, drilling := view.Cluster.ActiveDrill()
-			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Ownership.Released && time.Since(t.since) >= settleFor
+			undisturbed := serves(now) && (!drilling || drill.Service != name) && !view.Ownership.Released &&
+				time.Since(t.since) >= settleFor
 			if undisturbed && (t.scheduled(view, began) || (now == model.Protected && t.wanted(view, a.isWatched()))) {
 				a.Assess(ctx, name, true)
 				t.tried = time.Now()

@@ -63,7 +63,9 @@ func (s *Scheduler) keepDocuments(ctx context.Context, repository model.Reposito
 	}
 }
 
-func (s *Scheduler) storeDocuments(ctx context.Context, current *state.State, name model.ServiceName, order api.DocumentsOrder) (err error) {
+func (s *Scheduler) storeDocuments(
+	ctx context.Context, current *state.State, name model.ServiceName, order api.DocumentsOrder,
+) (err error) {
 	if order.Plan, err = current.BackupPlan(name); err != nil {
 		return err
 	}

@@ -71,5 +71,6 @@ func (c *Controller) logEvent(current *state.State, event *model.Event) {
 	if run, ok := current.Run(event.Run); ok && (run.Ended.IsZero() || event.Time.Before(run.Ended)) {
 		step = store.LastBegun(run, event.Time)
 	}
-	c.Log.Info(event.Message, "service", event.Service, "epoch", event.Epoch, "run", event.Run, "step", step, "event", event.Kind, "seq", event.Seq, "by", event.By)
+	c.Log.Info(event.Message, "service", event.Service, "epoch", event.Epoch, "run", event.Run, "step", step, "event", event.Kind, "seq",
+		event.Seq, "by", event.By)
 }

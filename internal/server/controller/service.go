@@ -152,7 +152,8 @@ func (l *serviceLoop) note(view policy.View) state.Command {
 			l.since = view.Now
 		}
 	}
-	if run, _ := view.Cluster.ActiveRun(l.service); len(run.Awaited()) > 0 || string(status.State) == view.Noted || status.State == model.FailingOver || view.Now.Sub(l.since) < settle {
+	run, _ := view.Cluster.ActiveRun(l.service)
+	if len(run.Awaited()) > 0 || string(status.State) == view.Noted || status.State == model.FailingOver || view.Now.Sub(l.since) < settle {
 		return nil
 	}
 	if status.Refusal != nil && status.Refusal.Command != "" {

@@ -18,7 +18,9 @@ func moves(spec model.Drill) bool {
 func Consent(run *state.Run, accepted bool) error {
 	switch drill := run.Drill; {
 	case !accepted && !drill.Spec.AcceptDataLoss && drill.Risk != "":
-		refusal := &model.Refusal{Rule: model.RuleRPO, Reason: drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", drill.Name)}
+		refusal := &model.Refusal{
+			Rule: model.RuleRPO, Reason: drill.Risk, Command: fmt.Sprintf("drctl drill run %s --accept-data-loss", drill.Name),
+		}
 		if drill.Depth == model.SwitchoverDrill {
 			refusal.Rule = model.RuleUnlogged
 		}

@@ -47,7 +47,9 @@ func runbook(depth model.Depth) runbooks.Runbook {
 	var needs []runbooks.StepID
 	for _, stage := range stages {
 		for _, id := range stage {
-			book.Steps = append(book.Steps, runbooks.Step{ID: id, Kind: runbooks.Drill, Needs: needs, Deadline: runbooks.Deadline(runbooks.Drill), OnFailure: runbooks.Continue})
+			book.Steps = append(book.Steps, runbooks.Step{
+				ID: id, Kind: runbooks.Drill, Needs: needs, Deadline: runbooks.Deadline(runbooks.Drill), OnFailure: runbooks.Continue,
+			})
 		}
 		needs = stage
 	}
@@ -75,7 +77,8 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 		return state.Run{}, &model.Error{Code: model.CodeRefused, Message: refusal.Reason, Refusal: refusal}
 	}
 	progress := &state.DrillRun{Spec: spec, DrillResult: model.DrillResult{
-		Name: name, Depth: spec.Kind, Runbook: model.RunbookName(book.Name), RunbookVersion: book.Version, Expect: spec.Expect, Risk: spec.Risk(view.Spec),
+		Name: name, Depth: spec.Kind, Runbook: model.RunbookName(book.Name), RunbookVersion: book.Version, Expect: spec.Expect,
+		Risk: spec.Risk(view.Spec),
 	}}
 	var stake model.Unprotected
 	if moves(spec) {
@@ -96,7 +99,9 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 		progress.Observer = slices.MinFunc(up, func(a, b model.MemberName) int {
 			rank := func(server model.MemberName) (rank int) {
 				region := view.Cluster.Topology.Servers[server].Region
-				for i, worse := range []bool{region == target.Region, region == view.Here().Region, server == up[0] && progress.Fault == model.FaultKillLeader} {
+				for i, worse := range []bool{
+					region == target.Region, region == view.Here().Region, server == up[0] && progress.Fault == model.FaultKillLeader,
+				} {
 					if worse {
 						rank = i + 1
 					}
@@ -115,10 +120,14 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 // Unsteady says why a drill must not begin, or else where it would move the service.
 func Unsteady(view policy.View, spec model.Drill, serversUp int) (policy.Target, *model.Refusal) {
 	refuse := func(why string) (policy.Target, *model.Refusal) {
-		return policy.Target{}, &model.Refusal{Rule: RuleSteadyState, Reason: fmt.Sprintf("%s is not in a steady state for a %s", view.Name, spec.Kind), Details: []string{why}}
+		return policy.Target{}, &model.Refusal{
+			Rule: RuleSteadyState, Reason: fmt.Sprintf("%s is not in a steady state for a %s", view.Name, spec.Kind),
+			Details: []string{why},
+		}
 	}
 	switch status := monitor.Status(view); {
-	case status.State != model.Protected && (status.State != model.Degraded || spec.Kind == model.GameDay || status.Run != 0 || !monitor.Serving(view)):
+	case status.State != model.Protected &&
+		(status.State != model.Degraded || spec.Kind == model.GameDay || status.Run != 0 || !monitor.Serving(view)):
 		return refuse(fmt.Sprintf("it is %s: %s", status.State, status.Reason))
 	case spec.Kind == model.RebuildDrill:
 		return rebuilder(view), nil
@@ -137,7 +146,8 @@ func Unsteady(view policy.View, spec model.Drill, serversUp int) (policy.Target,
 func Burning(spec model.Drill, budget float64, seen model.Measured) string {
 	excess := float64(seen.Down - spec.Expect.RTO)
 	if rate := excess / (budget * float64(max(1, seen.Observed))); rate > float64(spec.BurnRate) {
-		return fmt.Sprintf("the error budget burns %.0f times too fast, and the limit is %d: the client has failed for %s, and %s was expected",
+		return fmt.Sprintf("the error budget burns %.0f times too fast, and the limit is %d: "+
+			"the client has failed for %s, and %s was expected",
 			math.Ceil(rate), spec.BurnRate, round(seen.Down), spec.Expect.RTO)
 	}
 	return ""

@@ -52,7 +52,9 @@ func TestVerdictNamesWhatDidNotHold(t *testing.T) {
 	if _, err := Judge(expect, model.Measured{Observed: seconds(200), Down: seconds(10), RTO: seconds(10)}); err != nil {
 		t.Error(err)
 	}
-	_, err := Judge(expect, model.Measured{Observed: seconds(100), Down: seconds(6), RTO: seconds(6), RPO: seconds(0.05), Writes: 9, Lost: 1})
+	_, err := Judge(expect, model.Measured{
+		Observed: seconds(100), Down: seconds(6), RTO: seconds(6), RPO: seconds(0.05), Writes: 9, Lost: 1,
+	})
 	if want := "the hypothesis does not hold: RPO 50ms of 0s (1 of 9 writes lost), error rate 6.0% of 5%"; fmt.Sprint(err) != want {
 		t.Errorf("got %v, want %s", err, want)
 	}

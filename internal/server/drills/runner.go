@@ -42,12 +42,15 @@ const drillGrace = 5 * time.Minute
 func (d *Runner) plan(ctx context.Context, current *state.State, name model.DrillName, reason string) (state.Run, error) {
 	spec, known := current.Topology.Drills[name]
 	if !known {
-		return state.Run{}, model.Errorf(model.CodeNotFound, "there is no drill %.80q; the drills are: %s", name, state.List(current.Topology.DrillNames()))
+		return state.Run{}, model.Errorf(model.CodeNotFound, "there is no drill %.80q; the drills are: %s",
+			name, state.List(current.Topology.DrillNames()))
 	}
 	if other, active := current.ActiveDrill(); active {
-		return state.Run{}, model.Errorf(model.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
+		return state.Run{}, model.Errorf(model.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d",
+			other.Doing(), other.ID)
 	}
-	run, err := Plan(d.Observations.WithFreshHazards(ctx, d.Observations.View(current, spec.Service), observe.PlanPatience), name, d.Observations.ServersUp(current))
+	run, err := Plan(d.Observations.WithFreshHazards(ctx, d.Observations.View(current, spec.Service), observe.PlanPatience), name,
+		d.Observations.ServersUp(current))
 	if err != nil {
 		return run, err
 	}
@@ -68,7 +71,8 @@ func (d *Runner) plan(ctx context.Context, current *state.State, name model.Dril
 // Start answers a person's request for a drill.
 func (d *Runner) Start(ctx context.Context, r api.Request[api.DrillRequest]) (model.Run, error) {
 	current, name, by := d.Store.Get(), model.DrillName(r.HTTP.PathValue("drill")), r.Caller.String()
-	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch && !r.Body.DryRun {
+	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch &&
+		!r.Body.DryRun {
 		return last.Describe(d.Store.Clock.Now()), nil // the same request, sent again
 	}
 	run, err := d.plan(ctx, current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
@@ -106,7 +110,9 @@ func (d *Runner) Run(ctx context.Context) {
 			}
 			var command state.Command = state.StartDrill{Run: run, Due: due}
 			if now.Sub(due) > drillGrace {
-				command = state.SkipDrill{Name: name, Due: due, Why: runs.Explain(cmp.Or(err, fmt.Errorf("it could not start within %s", drillGrace))).Error()}
+				command = state.SkipDrill{
+					Name: name, Due: due, Why: runs.Explain(cmp.Or(err, fmt.Errorf("it could not start within %s", drillGrace))).Error(),
+				}
 			} else if err != nil {
 				continue
 			}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -45,20 +44,15 @@ func (d *Runner) Step(ctx context.Context, execution runs.Execution, step runboo
 	skipped := func(current *state.State) bool {
 		run, _ := current.Run(e.ID)
 		// The parts of a rehearsal tell more if one's failure does not stop the others.
-		stopped := run.Drill.Failure != "" && (run.Drill.Depth != model.Rehearsal || run.Drill.Aborted || run.Steps[Steady].Status != runbooks.Done)
+		stopped := run.Drill.Failure != "" &&
+			(run.Drill.Depth != model.Rehearsal || run.Drill.Aborted || run.Steps[Steady].Status != runbooks.Done)
 		return (stopped && !p.despiteFailure) || (run.Drill.Incident && !p.despiteIncident)
 	}
 	if skipped(e.Store.Get()) {
 		return "skipped", nil
 	}
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	stepCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watcher.Go(func() {
-		_, _ = e.Store.Until(stepCtx, skipped)
-		cancel()
-	})
+	stepCtx, stop := e.Store.CancelWhen(ctx, skipped)
+	defer stop()
 	detail, err := p.do(stepCtx, step)
 	if err == nil {
 		return detail, nil
@@ -66,7 +60,8 @@ func (d *Runner) Step(ctx context.Context, execution runs.Execution, step runboo
 		return "", executor.Permanent(errors.New("cut short"))
 	}
 	// The next step must know, and the journal may lag.
-	if _, unsaid := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}); unsaid != nil {
+	failure := state.AdvanceDrill{Run: e.ID, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}
+	if _, unsaid := e.Store.Propose(ctx, "", failure); unsaid != nil {
 		return "", unsaid
 	}
 	return "", executor.Permanent(err)

@@ -107,10 +107,15 @@ func (agents) Rehearse(ctx context.Context, e runs.Execution, step runbooks.Step
 	}
 	if slices.Contains(view.Cold, node) {
 		plan, _ := view.Cluster.BackupPlan(run.Service) // The job says so if there is none.
-		return e.RunJob(ctx, step, model.JobRequest{Kind: model.JobTest, Repositories: plan.Spec.Outside(run.From.Region).Backup.Destinations()[:1]}, node, "for a rehearsal")
+		return e.RunJob(ctx, step, model.JobRequest{
+			Kind: model.JobTest, Repositories: plan.Spec.Outside(run.From.Region).Backup.Destinations()[:1],
+		}, node, "for a rehearsal")
 	}
 	outcome, err := e.OrderJob(ctx, model.JobOrder{
-		Job:  model.Job{ID: model.JobID(run.ID), Service: run.Service, Node: node, Status: model.JobRunning, Started: run.Started, JobRequest: model.JobRequest{Kind: model.JobScratch}},
+		Job: model.Job{
+			ID: model.JobID(run.ID), Service: run.Service, Node: node, Status: model.JobRunning, Started: run.Started,
+			JobRequest: model.JobRequest{Kind: model.JobScratch},
+		},
 		Plan: model.BackupPlan{SystemID: view.SystemID, Lineage: view.Lineage},
 	})
 	if err != nil {

@@ -58,7 +58,8 @@ func (a agents) runJob(ctx context.Context, job model.Job, progress func(model.J
 		}
 		if reply.Outcome != nil && reply.Outcome.BadPage {
 			badPages[node] = reply.Outcome.Error
-			if others := slices.DeleteFunc(scheduler.BackupNodes(view), func(n model.MemberName) bool { return badPages[n] != "" }); len(others) > 0 {
+			others := slices.DeleteFunc(scheduler.BackupNodes(view), func(n model.MemberName) bool { return badPages[n] != "" })
+			if len(others) > 0 {
 				node, attempts = others[0], map[string]bool{}
 				continue
 			}

@@ -30,7 +30,8 @@ func (agents) Prepare(ctx context.Context, e runs.Execution, check func(state.Ru
 	// A primary that cannot take a checkpoint now only stops more slowly.
 	for range 3 {
 		began := time.Now()
-		if _, err := peers.AskAgent[api.Empty](ctx, e.Peers, view.Holder, api.RouteNodeCheckpoint, api.Empty{}, 4*time.Minute); err != nil || time.Since(began) < quickCheckpoint {
+		_, err := peers.AskAgent[api.Empty](ctx, e.Peers, view.Holder, api.RouteNodeCheckpoint, api.Empty{}, 4*time.Minute)
+		if err != nil || time.Since(began) < quickCheckpoint {
 			break
 		}
 	}

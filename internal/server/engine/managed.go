@@ -69,7 +69,10 @@ func (m *managed) database(view policy.View) rds.Database {
 }
 
 func managedMove(view policy.View, to model.RegionName, intent state.Intent) rds.Move {
-	return rds.Move{From: view.Managed.Primary.Region, To: to, Switchover: intent.Traits().Drains, Begun: view.Managed.Promoting() || view.Endpoint(to).Writable}
+	return rds.Move{
+		From: view.Managed.Primary.Region, To: to, Switchover: intent.Traits().Drains,
+		Begun: view.Managed.Promoting() || view.Endpoint(to).Writable,
+	}
 }
 
 func (m *managed) CheckPromotable(ctx context.Context, e runs.Execution) error {

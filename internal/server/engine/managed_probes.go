@@ -30,8 +30,8 @@ type endpointKey struct {
 
 type endpointProbe struct {
 	history *detector.History
-	sight   model.EndpointHealth
-	// latest is when the call that sight tells of began.
+	health  model.EndpointHealth
+	// latest is when the call that health tells of began.
 	latest time.Time
 	// beaten is when the last heartbeat was committed or read.
 	beaten time.Time
@@ -50,7 +50,9 @@ func wantedEndpoints(current *state.State) (keys []endpointKey) {
 		}
 		for region, member := range spec.Managed.Members {
 			primary := current.Service(name).Managed.Writes(region)
-			keys = append(keys, endpointKey{name, region, member, spec.Managed.Login, primary, spec.Failover.Lease.Std(), spec.Failover.SlowAfter.Std()})
+			keys = append(keys, endpointKey{
+				name, region, member, spec.Managed.Login, primary, spec.Failover.Lease.Std(), spec.Failover.SlowAfter.Std(),
+			})
 		}
 	}
 	return keys
@@ -58,8 +60,12 @@ func wantedEndpoints(current *state.State) (keys []endpointKey) {
 
 // probeEndpoint begins a call five times in a lease, whether or not the last has ended.
 func (m *managed) probeEndpoint(ctx context.Context, key endpointKey) {
-	database := rds.Database{Dir: m.dir.Path, Spec: model.Managed{Login: key.login, Members: map[model.RegionName]model.ManagedMember{key.region: key.member}}}
-	all, probe := &m.endpoints, &endpointProbe{history: detector.NewHistory(time.Now(), key.patience, key.slow), sight: model.EndpointHealth{Primary: key.primary}}
+	database := rds.Database{
+		Dir: m.dir.Path, Spec: model.Managed{Login: key.login, Members: map[model.RegionName]model.ManagedMember{key.region: key.member}},
+	}
+	all, probe := &m.endpoints, &endpointProbe{
+		history: detector.NewHistory(time.Now(), key.patience, key.slow), health: model.EndpointHealth{Primary: key.primary},
+	}
 	all.mu.Lock()
 	if all.running == nil {
 		all.running = map[endpointKey]*endpointProbe{}
@@ -97,15 +103,15 @@ func (p *endpointProbe) record(began time.Time, reading rds.Reading, err error, 
 	if began.Before(p.latest) {
 		return
 	}
-	p.latest, p.sight.Writable, p.sight.Recovering, p.sight.Trouble = began, reading.Writable, reading.Recovering, ""
+	p.latest, p.health.Writable, p.health.Recovering, p.health.Trouble = began, reading.Writable, reading.Recovering, ""
 	if err == nil {
-		p.sight.Beat, p.beaten = reading.Beat.UTC(), began
+		p.health.Beat, p.beaten = reading.Beat.UTC(), began
 		return
 	}
-	p.sight.Trouble = fmt.Sprintf("%.300v", err)
-	if p.sight.Primary && errors.Is(err, detector.ErrOverloaded) && began.Sub(p.beaten) > patience {
+	p.health.Trouble = fmt.Sprintf("%.300v", err)
+	if p.health.Primary && errors.Is(err, detector.ErrOverloaded) && began.Sub(p.beaten) > patience {
 		// It has lived on with no heartbeat, so the last no longer says what a replica lacks.
-		p.sight.Beat = time.Time{}
+		p.health.Beat = time.Time{}
 	}
 }
 
@@ -120,7 +126,7 @@ func (e *endpoints) vote(current *state.State, votes map[model.ServiceName]model
 		} else if vote.Endpoints == nil {
 			vote.Endpoints = map[model.RegionName]model.EndpointHealth{}
 		}
-		probe.sight.Health = probe.history.Vote(now)
-		vote.Endpoints[key.region], votes[key.service] = probe.sight, vote
+		probe.health.Health = probe.history.Vote(now)
+		vote.Endpoints[key.region], votes[key.service] = probe.health, vote
 	}
 }

@@ -112,15 +112,20 @@ func (t *managedTest) plan(ctx context.Context, view policy.View) (refusal strin
 		target = newest
 	}
 	_, err = t.store.Propose(ctx, "", state.PlanScratch{Scratch: state.Scratch{
-		Job: t.job.ID, Service: t.job.Service, Driver: view.Spec.Managed.Driver, AWS: view.Cluster.Topology.Regions[source.Region].AWS, Source: source,
-		Token: strings.ToLower(rand.Text()), Target: target.UTC(), RPO: model.Duration(max(0, t.store.Clock.Now().Sub(described.Restorable))),
+		Job: t.job.ID, Service: t.job.Service, Driver: view.Spec.Managed.Driver, AWS: view.Cluster.Topology.Regions[source.Region].AWS,
+		Source: source,
+		Token:  strings.ToLower(rand.Text()), Target: target.UTC(),
+		RPO: model.Duration(max(0, t.store.Clock.Now().Sub(described.Restorable))),
 	}})
 	return "", err
 }
 
 func (t *managedTest) examine(ctx context.Context, database rds.Database, scratch state.Scratch, address model.Address) *model.JobOutcome {
 	began := time.Now()
-	test := &model.RestoreTest{Target: scratch.Target, RTO: model.Duration(t.store.Clock.Now().Sub(scratch.Planned)), RPO: scratch.RPO, Objectives: database.Spec.Tests.Objectives}
+	test := &model.RestoreTest{
+		Target: scratch.Target, RTO: model.Duration(t.store.Clock.Now().Sub(scratch.Planned)), RPO: scratch.RPO,
+		Objectives: database.Spec.Tests.Objectives,
+	}
 	test.Reached, test.Checks = database.Examine(ctx, address, scratch.Target)
 	test.Checking = model.Duration(time.Since(began))
 	var failures []string
@@ -130,10 +135,12 @@ func (t *managedTest) examine(ctx context.Context, database rds.Database, scratc
 		}
 	}
 	if test.RPO > test.Objectives.RPO {
-		failures = append(failures, fmt.Sprintf("the newest moment that could be restored was %s old, and the RPO is %s", test.RPO.Std().Round(time.Second), test.Objectives.RPO))
+		failures = append(failures, fmt.Sprintf("the newest moment that could be restored was %s old, and the RPO is %s",
+			test.RPO.Std().Round(time.Second), test.Objectives.RPO))
 	}
 	if test.RTO > test.Objectives.RTO {
-		failures = append(failures, fmt.Sprintf("too slow: the first query came after %s, and the RTO is %s", test.RTO.Std().Round(time.Millisecond), test.Objectives.RTO))
+		failures = append(failures, fmt.Sprintf("too slow: the first query came after %s, and the RTO is %s",
+			test.RTO.Std().Round(time.Millisecond), test.Objectives.RTO))
 	}
 	return &model.JobOutcome{Test: test, Error: strings.Join(failures, "\n")}
 }
@@ -164,7 +171,8 @@ func (m *managed) deleteCopy(ctx context.Context, job model.JobID) error {
 		return nil
 	}
 	pending, err := rds.Delete(ctx, scratch, m.dir.Path)
-	if forget := !scratch.Deleted.IsZero() && m.store.Clock.Now().Sub(scratch.Deleted) > lateCopy; err == nil && pending == "" && (forget || scratch.Deleted.IsZero()) {
+	if forget := !scratch.Deleted.IsZero() && m.store.Clock.Now().Sub(scratch.Deleted) > lateCopy; err == nil && pending == "" &&
+		(forget || scratch.Deleted.IsZero()) {
 		_, err = m.store.Propose(ctx, "", state.ClearScratch{Job: job, Forget: forget})
 	}
 	return err

@@ -22,7 +22,8 @@ const maxFileName = 1000
 
 func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.ApplyResult, error) {
 	if name := r.Body.FileName; len(name) > maxFileName {
-		return api.ApplyResult{}, model.Errorf(model.CodeTooLarge, "the file's name has %d bytes, and the limit is %d", len(name), maxFileName)
+		return api.ApplyResult{}, model.Errorf(model.CodeTooLarge, "the file's name has %d bytes, and the limit is %d",
+			len(name), maxFileName)
 	}
 	next, err := config.Parse(r.Body.FileName, r.Body.File)
 	if err != nil {
@@ -32,12 +33,16 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 	if err := cmp.Or(a.checkServers(next), current.CheckTopology(next)); err != nil {
 		return api.ApplyResult{}, err
 	}
-	result := api.ApplyResult{Version: current.TopologyVersion, Changes: append([]string{}, review.Diff(current.Topology, next)...), Warnings: review.Warnings(next)}
+	result := api.ApplyResult{
+		Version: current.TopologyVersion, Changes: append([]string{}, review.Diff(current.Topology, next)...),
+		Warnings: review.Warnings(next),
+	}
 	if len(result.Changes) == 0 && len(current.TopologyFile) == 0 {
 		result.Changes = []string{"+ the text of the file, to keep with the backups"}
 	}
 	for _, name := range next.ChangedListeners(current.Topology) {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
 	untried, err := a.tryOnNodes(ctx, current.Topology, next)
 	if err != nil {
@@ -52,7 +57,8 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 	}
 	// The risks are those of the change from this version, and of no later one.
 	if planned := r.Body.IfVersion; planned != nil && *planned > current.TopologyVersion {
-		return api.ApplyResult{}, model.Errorf(model.CodeConflict, "the topology is at version %d, not %d", current.TopologyVersion, *planned)
+		return api.ApplyResult{}, model.Errorf(model.CodeConflict, "the topology is at version %d, not %d",
+			current.TopologyVersion, *planned)
 	}
 	change := state.SetTopology{
 		IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, File: r.Body.File,
@@ -121,7 +127,8 @@ func (a *API) tryOnNodes(ctx context.Context, current, next model.Topology) (not
 					objectors[objection] = append(objectors[objection], node)
 				}
 				if err != nil {
-					notes = append(notes, fmt.Sprintf("%s could not try the new configuration out (%v); drctl status will name what it rejects", node, err))
+					notes = append(notes,
+						fmt.Sprintf("%s could not try the new configuration out (%v); drctl status will name what it rejects", node, err))
 				}
 			})
 		}
@@ -132,7 +139,8 @@ func (a *API) tryOnNodes(ctx context.Context, current, next model.Topology) (not
 	}
 	var lines []string
 	for _, objection := range slices.Sorted(maps.Keys(objectors)) {
-		lines = append(lines, fmt.Sprintf("PostgreSQL on %s rejects %s", state.List(slices.Sorted(slices.Values(objectors[objection]))), objection))
+		lines = append(lines, fmt.Sprintf("PostgreSQL on %s rejects %s",
+			state.List(slices.Sorted(slices.Values(objectors[objection]))), objection))
 	}
 	return nil, model.Errorf(model.CodeInvalid, "%s", strings.Join(lines, "\n"))
 }

@@ -25,11 +25,14 @@ func (a *API) consequences(ctx context.Context, current *state.State, next model
 		old, spec := current.Topology.Services[name], next.Services[name]
 		for _, node := range old.NodeNames() {
 			if _, kept := spec.Nodes()[node]; !kept {
-				notes = append(notes, fmt.Sprintf("%s keeps its data in %s and goes on running; stop it yourself", node, old.Nodes()[node].DataDir))
+				notes = append(notes, fmt.Sprintf("%s keeps its data in %s and goes on running; stop it yourself",
+					node, old.Nodes()[node].DataDir))
 			}
 		}
-		if old.Backup != nil && spec.Backup != nil && spec.Backup.Traits().UsesKey && old.Backup.Verify.Node != spec.Backup.Verify.Node {
-			notes = append(notes, fmt.Sprintf("the restore tests of %s move to %s, which needs backup.key; run drctl init again, and copy that to its directory", name, spec.Backup.Verify.Node))
+		if old.Backup != nil && spec.Backup != nil && spec.Backup.Traits().UsesKey &&
+			old.Backup.Verify.Node != spec.Backup.Verify.Node {
+			notes = append(notes, fmt.Sprintf("the restore tests of %s move to %s, which needs backup.key; "+
+				"run drctl init again, and copy that to its directory", name, spec.Backup.Verify.Node))
 		}
 		if old.Database == nil || spec.Database == nil || current.Service(name).SystemID == "" {
 			continue
@@ -39,10 +42,12 @@ func (a *API) consequences(ctx context.Context, current *state.State, next model
 		if len(changed) == 0 {
 			continue
 		}
-		if waiting, err := peers.AskAgent[[]string](ctx, a.Peers, current.Service(name).Holder, api.RouteNodeParameters, changed, time.Second); err != nil {
+		waiting, err := peers.AskAgent[[]string](ctx, a.Peers, current.Service(name).Holder, api.RouteNodeParameters, changed, time.Second)
+		if err != nil {
 			notes = append(notes, fmt.Sprintf("the primary of %s does not say which parameters need a restart; drctl status will", name))
 		} else if len(waiting) > 0 {
-			notes = append(notes, fmt.Sprintf("these parameters of %s need a restart: %s; after this, run: drctl restart %[1]s", name, state.List(waiting)))
+			notes = append(notes, fmt.Sprintf("these parameters of %s need a restart: %s; after this, run: drctl restart %[1]s",
+				name, state.List(waiting)))
 		}
 	}
 	return notes
@@ -59,7 +64,8 @@ func (a *API) durabilityNotes(ctx context.Context, current *state.State, next mo
 		switch {
 		case service.SystemID == "" || service.Ownership.Released || spec.Database == nil:
 		case waits(old) && !spec.Durability().Waits():
-			notes[i] = fmt.Sprintf("the commits of %s will wait for no standby, so a failover can lose up to %s of them", name, spec.Objectives.RPO)
+			notes[i] = fmt.Sprintf("the commits of %s will wait for no standby, so a failover can lose up to %s of them",
+				name, spec.Objectives.RPO)
 		case !waits(old) && waits(spec):
 			calls.Go(func() { notes[i] = a.commitCostNote(ctx, name, spec, service.Holder) })
 		}
@@ -76,7 +82,9 @@ func (a *API) commitCostNote(ctx context.Context, name model.ServiceName, spec m
 		return ""
 	}
 	// The synchronous standby is the first in another region, if there is one.
-	standby := standbys[max(0, slices.IndexFunc(standbys, func(node model.MemberName) bool { return nodes[node].Region != nodes[primary].Region }))]
+	standby := standbys[max(0, slices.IndexFunc(standbys, func(node model.MemberName) bool {
+		return nodes[node].Region != nodes[primary].Region
+	}))]
 	order := api.CommitCostOrder{Node: standby, Address: nodes[standby].Address}
 	cost, err := peers.AskAgent[api.CommitCost](ctx, a.Peers, primary, api.RouteNodeCommitCost, order, api.CommitCostWait)
 	var price string

@@ -15,41 +15,24 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
-	"github.com/failoverd/failoverd/internal/server/store"
 )
 
-// serviceView is the view of the service that a request's path names.
-func serviceView[In any](a *API, r api.Request[In]) (policy.View, error) {
-	current, name := a.Store.Get(), model.ServiceName(r.HTTP.PathValue("service"))
-	if _, ok := current.Topology.Services[name]; !ok {
-		return policy.View{}, store.NoSuchService(current, name)
-	}
-	return a.Observations.View(current, name), nil
-}
-
-func (a *API) backupPlan(_ context.Context, r api.Request[api.Empty]) (model.BackupPlan, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.BackupPlan{}, err
-	}
+func (a *API) backupPlan(_ context.Context, _ api.Request[api.Empty], view policy.View) (model.BackupPlan, error) {
 	return view.Cluster.BackupPlan(view.Name)
 }
 
 // listBackups asks an agent, since servers have no access to repositories.
-func (a *API) listBackups(ctx context.Context, r api.Request[api.Empty]) ([]api.Listing, error) {
-	if err := a.Store.CheckCurrent(); err != nil {
-		return nil, err
-	}
-	plan, err := a.backupPlan(ctx, r)
+func (a *API) listBackups(ctx context.Context, _ api.Request[api.Empty], view policy.View) ([]api.Listing, error) {
+	plan, err := view.Cluster.BackupPlan(view.Name)
 	if err != nil {
 		return nil, err
 	}
-	view := a.Observations.View(a.Store.Get(), plan.Spec.Service)
 	nodes := slices.DeleteFunc(append([]model.MemberName{view.Holder}, view.Spec.NodeNames()...), func(node model.MemberName) bool {
 		_, heard := view.Reports[node]
 		return !heard
 	})
-	listings, err := peers.AskAgent[[]api.Listing](ctx, a.Peers, append(nodes, plan.Spec.Backup.Verify.Node)[0], api.RouteNodeList, plan, api.ListingWait+5*time.Second)
+	listings, err := peers.AskAgent[[]api.Listing](ctx, a.Peers, append(nodes, plan.Spec.Backup.Verify.Node)[0], api.RouteNodeList, plan,
+		api.ListingWait+5*time.Second)
 	return listings, final(err)
 }
 
@@ -61,23 +44,15 @@ func final(err error) error {
 	return err
 }
 
-func (a *API) flush(ctx context.Context, r api.Request[api.Empty]) (api.Empty, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return api.Empty{}, err
-	}
+func (a *API) flush(ctx context.Context, _ api.Request[api.Empty], view policy.View) (api.Empty, error) {
 	if report, _ := view.Report(view.Holder); report.Phase != model.PhasePrimary {
 		return api.Empty{}, model.Errorf(model.CodeConflict, "%s has no running primary", view.Name)
 	}
-	_, err = peers.AskAgent[api.Empty](ctx, a.Peers, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait+time.Second)
+	_, err := peers.AskAgent[api.Empty](ctx, a.Peers, view.Holder, api.RouteNodeFlush, api.Empty{}, api.FlushWait+time.Second)
 	return api.Empty{}, final(err)
 }
 
-func (a *API) startJob(ctx context.Context, r api.Request[model.JobRequest]) (model.Job, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Job{}, err
-	}
+func (a *API) startJob(ctx context.Context, r api.Request[model.JobRequest], view policy.View) (model.Job, error) {
 	if r.Body.Token = cmp.Or(r.Body.Token, rand.Text()); len(r.Body.Token) > 64 {
 		return model.Job{}, model.Errorf(model.CodeInvalid, "a token has at most 64 characters")
 	}

@@ -54,7 +54,8 @@ func (a *API) recordCredential(ctx context.Context, r api.Request[model.Credenti
 		return model.Credential{}, err
 	}
 	if len(person.Key) != 2*sha256.Size || person.Expires.IsZero() {
-		return model.Credential{}, model.Errorf(model.CodeInvalid, "a credential needs the SHA-256 of its key and the time at which it expires")
+		return model.Credential{}, model.Errorf(model.CodeInvalid,
+			"a credential needs the SHA-256 of its key and the time at which it expires")
 	}
 	return a.changePerson(ctx, r.Caller, person.Name, state.RecordCredential(r.Body))
 }

@@ -19,7 +19,8 @@ import (
 
 func checkRegion(current *state.State, region model.RegionName) error {
 	if _, known := current.Topology.Regions[region]; !known {
-		return model.Errorf(model.CodeNotFound, "there is no region %.80q; the regions are: %s", region, state.List(slices.Sorted(maps.Keys(current.Topology.Regions))))
+		return model.Errorf(model.CodeNotFound, "there is no region %.80q; the regions are: %s",
+			region, state.List(slices.Sorted(maps.Keys(current.Topology.Regions))))
 	}
 	return nil
 }
@@ -38,7 +39,8 @@ func (a *API) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest]) 
 	}
 	if moves.Leave = region; r.Body.Switchover {
 		if moves.Kind = state.Switchover; request.AcceptDataLoss {
-			moves.Overrides = append(slices.DeleteFunc(moves.Overrides, func(rule string) bool { return rule == model.RuleRPO }), model.RuleUnlogged)
+			moves.Overrides = append(slices.DeleteFunc(moves.Overrides, func(rule string) bool { return rule == model.RuleRPO }),
+				model.RuleUnlogged)
 		}
 	}
 	run := state.Run{

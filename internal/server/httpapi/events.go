@@ -45,7 +45,8 @@ func (a *API) selectEvents(_ context.Context, r api.Request[api.Empty]) ([]model
 	after, afterErr := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(query.Get("limit"), "0"), 10, 31)
 	if afterErr != nil || limitErr != nil {
-		return nil, model.Errorf(model.CodeInvalid, "after and limit must be whole numbers, not %q and %q", query.Get("after"), query.Get("limit"))
+		return nil, model.Errorf(model.CodeInvalid, "after and limit must be whole numbers, not %q and %q",
+			query.Get("after"), query.Get("limit"))
 	}
 	search, err := evidence.NewSearch(query.Get("search"))
 	if err != nil {

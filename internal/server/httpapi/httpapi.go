@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/metrics"
 	"github.com/failoverd/failoverd/internal/provider/fault"
@@ -83,23 +84,23 @@ func (a *API) Routes(mux api.Mux) {
 	api.Handle(mux, api.RouteTopology, preferLeader(a, a.topologyFile))
 
 	api.Handle(mux, api.RouteApply, onLeader(a, forwardWrite, a.apply))
-	api.Handle(mux, api.RouteFailover, onLeader(a, forwardWrite, a.failover))
-	api.Handle(mux, api.RouteSwitchover, onLeader(a, forwardWrite, a.switchover))
-	api.Handle(mux, api.RouteUnschedule, onLeader(a, forwardWrite, a.unschedule))
-	api.Handle(mux, api.RouteReplace, onLeader(a, forwardWrite+api.ReplaceWait, a.replace))
-	api.Handle(mux, api.RouteInitDB, onLeader(a, forwardWrite, a.initDB))
-	api.Handle(mux, api.RouteRestart, onLeader(a, forwardWrite, a.restart))
-	api.Handle(mux, api.RouteRemoveKept, onLeader(a, forwardWrite, a.removeKept))
+	api.Handle(mux, api.RouteFailover, onLeader(a, forwardWrite, ofService(a, a.failover)))
+	api.Handle(mux, api.RouteSwitchover, onLeader(a, forwardWrite, ofService(a, a.switchover)))
+	api.Handle(mux, api.RouteUnschedule, onLeader(a, forwardWrite, ofService(a, a.unschedule)))
+	api.Handle(mux, api.RouteReplace, onLeader(a, forwardWrite+api.ReplaceWait, ofService(a, a.replace)))
+	api.Handle(mux, api.RouteInitDB, onLeader(a, forwardWrite, ofService(a, a.initDB)))
+	api.Handle(mux, api.RouteRestart, onLeader(a, forwardWrite, ofService(a, a.restart)))
+	api.Handle(mux, api.RouteRemoveKept, onLeader(a, forwardWrite, ofService(a, a.removeKept)))
 	api.Handle(mux, api.RouteState, onLeader(a, forwardWrite, a.snapshot))
 	api.Handle(mux, api.RouteRetry, onLeader(a, forwardWrite, a.retry))
 	api.Handle(mux, api.RoutePause, onLeader(a, forwardWrite, a.pause))
 
-	api.Handle(mux, api.RouteBackups, a.listBackups)
-	api.Handle(mux, api.RouteBackupPlan, preferLeader(a, a.backupPlan))
+	api.Handle(mux, api.RouteBackups, whenCurrent(a, ofService(a, a.listBackups)))
+	api.Handle(mux, api.RouteBackupPlan, preferLeader(a, ofService(a, a.backupPlan)))
 	api.Handle(mux, api.RouteJobs, preferLeader(a, a.jobs))
 	api.Handle(mux, api.RouteJob, preferLeader(a, a.job))
-	api.Handle(mux, api.RouteFlush, onLeader(a, api.FlushWait+2*time.Second, a.flush))
-	api.Handle(mux, api.RouteStartJob, onLeader(a, forwardWrite, a.startJob))
+	api.Handle(mux, api.RouteFlush, onLeader(a, api.FlushWait+2*time.Second, ofService(a, a.flush)))
+	api.Handle(mux, api.RouteStartJob, onLeader(a, forwardWrite, ofService(a, a.startJob)))
 	api.Handle(mux, api.RouteCancelJob, onLeader(a, forwardWrite, a.cancelJob))
 	api.Handle(mux, api.RouteApprove, onLeader(a, forwardWrite, a.approve))
 	api.Handle(mux, api.RouteAbort, onLeader(a, forwardWrite, a.abort))
@@ -115,11 +116,32 @@ func (a *API) Routes(mux api.Mux) {
 	api.Handle(mux, api.RouteEvidence, preferLeader(a, a.evidence))
 	api.Handle(mux, api.RouteTestChannel, onLeader(a, forwardWrite, a.Notifier.TestChannel))
 	a.lostRoutes(mux)
-	a.custodyRoutes(mux)
+	a.ownershipRoutes(mux)
 	a.credentialRoutes(mux)
 }
 
 type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)
+
+// ofService gives a handler the view of the service that the request's path names.
+func ofService[In, Out any](a *API, handler func(context.Context, api.Request[In], policy.View) (Out, error)) handlerFunc[In, Out] {
+	return func(ctx context.Context, r api.Request[In]) (Out, error) {
+		current, name := a.Store.Get(), model.ServiceName(r.HTTP.PathValue("service"))
+		if _, ok := current.Topology.Services[name]; !ok {
+			return *new(Out), store.NoSuchService(current, name)
+		}
+		return handler(ctx, r, a.Observations.View(current, name))
+	}
+}
+
+// whenCurrent refuses a request that an old state must not answer.
+func whenCurrent[In, Out any](a *API, handler handlerFunc[In, Out]) handlerFunc[In, Out] {
+	return func(ctx context.Context, r api.Request[In]) (Out, error) {
+		if err := a.Store.CheckCurrent(); err != nil {
+			return *new(Out), err
+		}
+		return handler(ctx, r)
+	}
+}
 
 // onLeader runs a handler on the leader, forwarding the request at most once.
 func onLeader[In, Out any](a *API, timeout time.Duration, handler handlerFunc[In, Out]) handlerFunc[In, Out] {
@@ -135,9 +157,11 @@ func onLeader[In, Out any](a *API, timeout time.Duration, handler handlerFunc[In
 			}
 		}
 		if !a.Member.Formed.Load() {
-			return *new(Out), model.Errorf(model.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up", a.Store.Self)
+			return *new(Out), model.Errorf(model.CodeUnavailable, "%s is in no cluster yet; one forms when all its servers are up",
+				a.Store.Self)
 		}
-		return *new(Out), model.Errorf(model.CodeUnavailable, "%s knows no leader; a majority of the servers must be up and reach one another", a.Store.Self)
+		return *new(Out), model.Errorf(model.CodeUnavailable,
+			"%s knows no leader; a majority of the servers must be up and reach one another", a.Store.Self)
 	}
 }
 

@@ -7,16 +7,13 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
 // removeKept first asks every node whether it would, so that a refusal leaves all as it was.
-func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequest]) (model.KeptRemoval, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.KeptRemoval{}, err
-	}
+func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequest], view policy.View) (model.KeptRemoval, error) {
 	plan, err := view.PlanKeptRemoval(r.Body)
 	if err != nil || len(plan.Directories) == 0 {
 		return plan, err
@@ -34,7 +31,8 @@ func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequ
 	order := func(dryRun bool) error {
 		for node, own := range paths {
 			order := api.RemoveKeptOrder{Paths: own, DataDirs: dataDirs, DryRun: dryRun}
-			if _, err := peers.AskAgent[api.Empty](ctx, a.Peers, node, api.RouteNodeRemoveKept, order, 2*time.Second); model.CodeOf(err) == model.CodeUnavailable {
+			_, err := peers.AskAgent[api.Empty](ctx, a.Peers, node, api.RouteNodeRemoveKept, order, 2*time.Second)
+			if model.CodeOf(err) == model.CodeUnavailable {
 				return fmt.Errorf("the agent of %s does not answer: %w", node, final(err))
 			} else if err != nil {
 				return err

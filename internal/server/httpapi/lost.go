@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
@@ -18,32 +18,21 @@ import (
 const lossWait = 3 * time.Second
 
 func (a *API) lostRoutes(mux api.Mux) {
-	api.Handle(mux, api.RouteLost, a.lost)
+	api.Handle(mux, api.RouteLost, whenCurrent(a, ofService(a, a.lost)))
 	api.Handle(mux, api.RouteLostTransactions, a.lostPart(api.RouteNodeLostTransactions))
-	api.Handle(mux, api.RouteLostCheckedRows, a.checkedRows)
+	api.Handle(mux, api.RouteLostCheckedRows, ofService(a, a.checkedRows))
 	api.Handle(mux, api.RouteLostRows, a.lostPart(api.RouteNodeLostRows))
 }
 
 // lost asks the agents for their accounts, since the state has only the sums.
-func (a *API) lost(ctx context.Context, r api.Request[api.Empty]) (api.Lost, error) {
-	if err := a.Store.CheckCurrent(); err != nil {
-		return api.Lost{}, err
-	}
-	view, err := serviceView(a, r)
-	if err != nil {
-		return api.Lost{}, err
-	}
-	losses := make([]api.Loss, len(view.Losses))
-	var calls sync.WaitGroup
-	for i, summary := range view.Losses {
-		calls.Go(func() {
-			var err error
-			if losses[i], err = peers.AskAgent[api.Loss](ctx, a.Peers, summary.Node, api.RouteNodeLoss, api.LostPart{Fork: summary.Fork}, lossWait); err != nil {
-				losses[i] = api.Loss{LossSummary: summary, Unavailable: err.Error()}
-			}
-		})
-	}
-	calls.Wait()
+func (a *API) lost(ctx context.Context, _ api.Request[api.Empty], view policy.View) (api.Lost, error) {
+	losses := watch.AtOnce(view.Losses, func(_ int, summary model.LossSummary) api.Loss {
+		loss, err := peers.AskAgent[api.Loss](ctx, a.Peers, summary.Node, api.RouteNodeLoss, api.LostPart{Fork: summary.Fork}, lossWait)
+		if err != nil {
+			return api.Loss{LossSummary: summary, Unavailable: err.Error()}
+		}
+		return loss
+	})
 	return sumLosses(view, losses), nil
 }
 
@@ -52,7 +41,8 @@ func sumLosses(view policy.View, losses []api.Loss) api.Lost {
 	for i, loss := range losses {
 		// A standby that replayed past the fork has the first of its old primary's transactions.
 		for j, other := range losses {
-			sameLog := other.Fork == loss.Fork && (other.End.Timeline == loss.End.Timeline || other.Unavailable != "" || loss.Unavailable != "")
+			sameLog := other.Fork == loss.Fork &&
+				(other.End.Timeline == loss.End.Timeline || other.Unavailable != "" || loss.Unavailable != "")
 			if sameLog && cmp.Or(other.Transactions-loss.Transactions, i-j) > 0 {
 				losses[i].Within = other.Node
 			}
@@ -77,11 +67,7 @@ func sumLosses(view policy.View, losses []api.Loss) api.Lost {
 }
 
 func (a *API) lostPart(route api.Route) handlerFunc[api.LostPart, []byte] {
-	return func(ctx context.Context, r api.Request[api.LostPart]) ([]byte, error) {
-		view, err := serviceView(a, r)
-		if err != nil {
-			return nil, err
-		}
+	return ofService(a, func(ctx context.Context, r api.Request[api.LostPart], view policy.View) ([]byte, error) {
 		if r.Body.Offset < 0 {
 			return nil, model.Errorf(model.CodeInvalid, "the offset is %d; expected a number of bytes", r.Body.Offset)
 		}
@@ -90,5 +76,5 @@ func (a *API) lostPart(route api.Route) handlerFunc[api.LostPart, []byte] {
 		}
 		data, err := peers.AskAgent[[]byte](ctx, a.Peers, r.Body.Node, route, r.Body, forwardWrite)
 		return data, final(err)
-	}
+	})
 }

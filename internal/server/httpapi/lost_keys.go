@@ -8,15 +8,12 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
 // checkedRows returns the whole rows in a part of a loss, with those marked whose key the primary has used since.
-func (a *API) checkedRows(ctx context.Context, r api.Request[api.LostPart]) (api.LostRows, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return api.LostRows{}, err
-	}
+func (a *API) checkedRows(ctx context.Context, r api.Request[api.LostPart], view policy.View) (api.LostRows, error) {
 	part := api.LostRows{Rows: []api.LostRow{}, Next: r.Body.Offset}
 	var text []byte
 	for !bytes.Contains(text, []byte("\n")) {
@@ -44,7 +41,8 @@ func (a *API) markReusedKeys(ctx context.Context, primary model.MemberName, rows
 	byTable := map[string]map[string][]*api.LostRow{}
 	for at := range rows {
 		row := &rows[at]
-		if row.Operation != api.RowInserted || len(row.Key) == 0 || slices.ContainsFunc(row.Key, func(name string) bool { return row.Row[name] == nil }) {
+		if row.Operation != api.RowInserted || len(row.Key) == 0 ||
+			slices.ContainsFunc(row.Key, func(name string) bool { return row.Row[name] == nil }) {
 			continue
 		}
 		if byTable[row.Database] == nil {

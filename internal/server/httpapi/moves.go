@@ -12,11 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/observe"
 )
 
-func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest]) (model.Run, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Run{}, err
-	}
+func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest], view policy.View) (model.Run, error) {
 	intent, err := view.Intent(r.Body)
 	if err != nil {
 		return model.Run{}, err
@@ -27,11 +23,7 @@ func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest]
 	return a.Executor.Start(ctx, view, r.Caller, intent, r.Body.RunRequest)
 }
 
-func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverRequest]) (model.Run, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Run{}, err
-	}
+func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverRequest], view policy.View) (model.Run, error) {
 	if _, err := view.Intent(model.FailoverRequest{To: r.Body.To}); err != nil {
 		return model.Run{}, err
 	}
@@ -41,7 +33,8 @@ func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverReques
 	if at.IsZero() {
 		return a.Executor.Start(ctx, view, r.Caller, intent, request)
 	} else if at.Before(view.Now) {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has passed; it is now %s", at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
+		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has passed; it is now %s",
+			at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
 	} else if at.After(view.Now.AddDate(1, 0, 0)) {
 		return model.Run{}, model.Errorf(model.CodeInvalid, "at is %s; expected a moment within a year", at.Format(time.RFC3339))
 	}
@@ -53,25 +46,21 @@ func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverReques
 	if refusal, ok := errors.AsType[*model.Error](err); ok && refusal.Refusal != nil && refusal.Refusal.Rule == model.RuleUnlogged {
 		refusal.Refusal.Command += " --at " + at.UTC().Format(time.RFC3339)
 	} else if err == nil && !r.Body.DryRun {
-		scheduled := &model.Scheduled{At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason, AcceptDataLoss: r.Body.AcceptDataLoss}
+		scheduled := &model.Scheduled{
+			At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason, AcceptDataLoss: r.Body.AcceptDataLoss,
+		}
 		_, err = a.Store.Propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Switchover: scheduled})
 	}
 	return plan, err
 }
 
-func (a *API) unschedule(ctx context.Context, r api.Request[api.Empty]) (api.Empty, error) {
-	view, err := serviceView(a, r)
-	if err == nil {
-		_, err = a.Store.Propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Why: "cancelled"})
-	}
+func (a *API) unschedule(ctx context.Context, r api.Request[api.Empty], view policy.View) (api.Empty, error) {
+	_, err := a.Store.Propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Why: "cancelled"})
 	return api.Empty{}, err
 }
 
-func (a *API) restart(ctx context.Context, r api.Request[model.RunRequest]) (model.Run, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Run{}, err
-	} else if view.SystemID == "" {
+func (a *API) restart(ctx context.Context, r api.Request[model.RunRequest], view policy.View) (model.Run, error) {
+	if view.SystemID == "" {
 		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has no database to restart", view.Name)
 	}
 	return a.Executor.Start(ctx, view, r.Caller, state.Intent{Kind: state.Restart}, r.Body)

@@ -25,10 +25,11 @@ func (a *API) listRunbooks(context.Context, api.Request[api.Empty]) (books []api
 		if book, builtin := runbooks.Builtin(string(name)); builtin {
 			info.Versions = []model.RunbookVersion{{Runbook: book}}
 		}
-		info.UsedBy = append([]model.ServiceName{}, slices.DeleteFunc(current.Topology.ServiceNames(), func(service model.ServiceName) bool {
+		users := slices.DeleteFunc(current.Topology.ServiceNames(), func(service model.ServiceName) bool {
 			spec := current.Topology.Services[service]
 			return spec.FailoverRunbook() != name && spec.SwitchoverRunbook() != name
-		})...)
+		})
+		info.UsedBy = append([]model.ServiceName{}, users...)
 		books = append(books, info)
 	}
 	return books, nil
@@ -43,7 +44,8 @@ func (a *API) evidence(_ context.Context, r api.Request[api.Empty]) (model.Evide
 	to, toErr := time.Parse(time.RFC3339, cmp.Or(query.Get("to"), now.Format(time.RFC3339Nano)))
 	from, fromErr := time.Parse(time.RFC3339, cmp.Or(query.Get("from"), to.AddDate(0, 0, -30).Format(time.RFC3339Nano)))
 	if toErr != nil || fromErr != nil || !from.Before(to) {
-		return model.Evidence{}, model.Errorf(model.CodeInvalid, "the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
+		return model.Evidence{}, model.Errorf(model.CodeInvalid,
+			"the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
 	}
 	return evidence.Build(current, names, from.UTC(), to.UTC(), now.UTC()), nil
 }

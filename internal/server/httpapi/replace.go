@@ -17,11 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/runs"
 )
 
-func (a *API) replace(ctx context.Context, r api.Request[api.ReplaceRequest]) (model.Run, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Run{}, err
-	}
+func (a *API) replace(ctx context.Context, r api.Request[api.ReplaceRequest], view policy.View) (model.Run, error) {
 	backups, err := view.Cluster.BackupPlan(view.Name)
 	if err != nil {
 		return model.Run{}, err
@@ -58,11 +54,7 @@ func replaceIntent(request api.ReplaceRequest, now time.Time) (intent state.Inte
 	return intent, err
 }
 
-func (a *API) initDB(ctx context.Context, r api.Request[api.Empty]) (model.Placement, error) {
-	view, err := serviceView(a, r)
-	if err != nil {
-		return model.Placement{}, err
-	}
+func (a *API) initDB(ctx context.Context, r api.Request[api.Empty], view policy.View) (model.Placement, error) {
 	command, err := view.InitDB()
 	if err == nil {
 		_, err = a.Store.Propose(ctx, r.Caller.String(), command)
@@ -100,7 +92,8 @@ func (a *API) checkReplace(ctx context.Context, view policy.View, intent state.I
 			own, patience = model.JobOrder{DataDir: view.Spec.Nodes()[node].DataDir}, observe.PlanPatience
 		}
 		calls.Go(func() {
-			found[i], failures[i] = peers.AskAgent[model.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own, patience+time.Second)
+			found[i], failures[i] = peers.AskAgent[model.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own,
+				patience+time.Second)
 		})
 	}
 	calls.Wait()

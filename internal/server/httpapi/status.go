@@ -22,7 +22,8 @@ func (a *API) status(ctx context.Context, _ api.Request[api.Empty]) (api.Status,
 		return status, nil
 	}
 	if status.NeedsRecovery = a.Member.LostLogs(ctx); a.Member.Logless.Load() {
-		return status, model.Errorf(model.CodeUnavailable, "%s", cmp.Or(status.NeedsRecovery, string(a.Store.Self)+" has lost its Raft log, and waits for a leader to send it"))
+		return status, model.Errorf(model.CodeUnavailable, "%s",
+			cmp.Or(status.NeedsRecovery, string(a.Store.Self)+" has lost its Raft log, and waits for a leader to send it"))
 	}
 	return status, nil
 }
@@ -43,7 +44,10 @@ func (a *API) overview(context.Context, api.Request[api.Empty]) (api.Overview, e
 }
 
 func (a *API) statusOf(current *state.State, describe func(policy.View) model.ServiceStatus) api.Status {
-	status := api.Status{Cluster: a.Dir.Cluster, AnsweredBy: a.Store.Self, Stale: !a.Store.Leading.Load(), Paused: current.Paused, Services: []model.ServiceStatus{}}
+	status := api.Status{
+		Cluster: a.Dir.Cluster, AnsweredBy: a.Store.Self, Stale: !a.Store.Leading.Load(), Paused: current.Paused,
+		Services: []model.ServiceStatus{},
+	}
 	if !status.Stale {
 		status.Leader = a.Store.Self
 	}

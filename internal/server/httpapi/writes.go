@@ -30,7 +30,9 @@ func (a *API) abort(ctx context.Context, r api.Request[api.Decision]) (model.Run
 }
 
 // changeRun commits a command on the run that a request's path names.
-func changeRun[In any](ctx context.Context, a *API, r api.Request[In], reason string, command func(model.RunID) state.Command) (model.Run, error) {
+func changeRun[In any](
+	ctx context.Context, a *API, r api.Request[In], reason string, command func(model.RunID) state.Command,
+) (model.Run, error) {
 	id, err := runID(r)
 	if err := cmp.Or(err, runs.CheckReason(reason)); err != nil {
 		return model.Run{}, err

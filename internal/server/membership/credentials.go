@@ -21,7 +21,8 @@ func (m *Member) Renew(shown []*x509.Certificate) ([]byte, error) {
 	case err != nil:
 		return nil, model.Errorf(model.CodeForbidden, "%v", err)
 	case !api.RouteRenew.Allows(who.Role):
-		return nil, model.Errorf(model.CodeForbidden, "only an admin can renew the credentials of %s, with drctl credentials renew", who.Name)
+		return nil, model.Errorf(model.CodeForbidden, "only an admin can renew the credentials of %s, with drctl credentials renew",
+			who.Name)
 	case !m.store.Current():
 		return nil, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", m.store.Self)
 	case m.peers.Members()[who] == "":

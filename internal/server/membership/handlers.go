@@ -73,7 +73,8 @@ func (m *Member) Assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 		return kept && current.Service(service).Version > after
 	})
 	if current.Formation != "" && string(current.Formation) != query.Get("formation") {
-		return nil, model.Errorf(model.CodeConflict, "%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
+		return nil, model.Errorf(model.CodeConflict,
+			"%s belongs to an earlier formation of the cluster, whose servers have lost their state", r.Caller.Name)
 	}
 	if assignment, ok := current.Assignment(r.Caller.Name); ok && assignment.Version > after {
 		return &api.Assigned{Assignment: assignment, Underway: store.Underway(current, assignment.Service)}, nil

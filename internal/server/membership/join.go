@@ -49,7 +49,8 @@ func (m *Member) PrepareToJoin(disk *store.Disk) (*Joiner, error) {
 	if admitted && j.hasLog {
 		j.member = &member
 	} else if admitted && len(m.dir.Servers) == 1 {
-		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy", m.dir.StateDir())
+		return nil, fmt.Errorf("the Raft log in %s is gone and there is no other server to take it from; put it back from a copy",
+			m.dir.StateDir())
 	}
 	m.Logless.Store(admitted && !j.hasLog)
 	m.Formed.Store(admitted || j.hasLog || m.leastGeneration != 0)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -56,19 +55,16 @@ func (m *Member) LostLogs(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
 	servers := api.Endpoints(m.peers.Servers(m.store.Get()))
-	pings := make([]api.Ping, len(servers))
-	var calls sync.WaitGroup
-	for at, server := range servers {
-		if pings[at].NoLog = server.Name == m.store.Self && m.Logless.Load(); server.Name != m.store.Self {
-			calls.Go(func() {
-				pings[at], _ = api.Call[api.Ping](ctx, m.peers.Server(server.Name), api.RoutePing, api.Empty{})
-			})
+	logless := watch.AtOnce(servers, func(_ int, server api.Endpoint) bool {
+		if server.Name == m.store.Self {
+			return m.Logless.Load()
 		}
-	}
-	calls.Wait()
+		ping, _ := api.Call[api.Ping](ctx, m.peers.Server(server.Name), api.RoutePing, api.Empty{})
+		return ping.NoLog
+	})
 	var lost, others []model.MemberName
 	for at, server := range servers {
-		if pings[at].NoLog {
+		if logless[at] {
 			lost = append(lost, server.Name)
 		} else {
 			others = append(others, server.Name)
@@ -81,5 +77,6 @@ func (m *Member) LostLogs(ctx context.Context) string {
 	if slices.Sort(others); len(others) > 0 {
 		cure = fmt.Sprintf("on %s, run failoverd recover", others[0])
 	}
-	return fmt.Sprintf("%s run but have lost their Raft logs, so there will be no leader; stop every server and, %s", state.List(lost), cure)
+	return fmt.Sprintf("%s run but have lost their Raft logs, so there will be no leader; stop every server and, %s",
+		state.List(lost), cure)
 }

@@ -3,26 +3,22 @@ package observe
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
 // Inspect replaces nodes' reports in the view with ones made from now on, and
 // drops those that give none.
 func (o *Observations) Inspect(ctx context.Context, view policy.View, nodes ...model.MemberName) {
-	reports := make([]model.Report, len(nodes))
-	var calls sync.WaitGroup
-	for i, node := range nodes {
-		calls.Go(func() {
-			reports[i], _ = peers.AskAgent[model.Report](ctx, o.Peers, node, api.RouteInspect, api.Empty{}, api.Freshness)
-		})
-	}
-	calls.Wait()
+	reports := watch.AtOnce(nodes, func(_ int, node model.MemberName) model.Report {
+		report, _ := peers.AskAgent[model.Report](ctx, o.Peers, node, api.RouteInspect, api.Empty{}, api.Freshness)
+		return report
+	})
 	for i, node := range nodes {
 		if view.Reports[node] = reports[i]; !view.Cluster.Admitted(node, reports[i].Incarnation) {
 			delete(view.Reports, node)

@@ -19,7 +19,9 @@ func UsesPasswords(current *state.State, service model.ServiceName) bool {
 // Login is how a server proves itself to a node's PostgreSQL.
 func Login(self *pki.Credentials, service model.ServiceName, node model.MemberName, passwords bool) pgsession.Target {
 	if passwords {
-		return pgsession.Target{User: postgres.LoginRole(self.Identity()), Password: self.Password(service), Bound: true, TLS: pki.BoundTLS()}
+		return pgsession.Target{
+			User: postgres.LoginRole(self.Identity()), Password: self.Password(service), Bound: true, TLS: pki.BoundTLS(),
+		}
 	}
 	secured := self.ClientTLS(model.Identity{Role: model.RoleAgent, Name: node})
 	secured.MinVersion = tls.VersionTLS12 // The owner may have set ssl_max_protocol_version.

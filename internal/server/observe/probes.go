@@ -134,9 +134,11 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *runningProbe
 			}
 			running.mu.Unlock()
 			if news {
-				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "healthy", err == nil, "error", err)
+				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)),
+					"healthy", err == nil, "error", err)
 			} else if err != nil && ctx.Err() == nil {
-				p.log.Debug("a probe has failed again", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error", err)
+				p.log.Debug("a probe has failed again", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error",
+					err)
 			}
 		})
 		if !watch.Sleep(ctx, pause, nil) {

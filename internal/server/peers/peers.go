@@ -82,7 +82,9 @@ func (p *Pool) Members() map[model.Identity]model.Address {
 }
 
 // AskServer calls a server, which may be this one.
-func AskServer[Out, In any](ctx context.Context, p *Pool, name model.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
+func AskServer[Out, In any](
+	ctx context.Context, p *Pool, name model.MemberName, route api.Route, in In, timeout time.Duration,
+) (Out, error) {
 	address, ok := p.Servers(p.Store.Get())[name]
 	if !ok {
 		return *new(Out), fmt.Errorf("%s is no longer in the topology", name)
@@ -93,7 +95,9 @@ func AskServer[Out, In any](ctx context.Context, p *Pool, name model.MemberName,
 }
 
 // AskAgent calls a node's agent, or one with no database.
-func AskAgent[Out, In any](ctx context.Context, p *Pool, name model.MemberName, route api.Route, in In, timeout time.Duration) (Out, error) {
+func AskAgent[Out, In any](
+	ctx context.Context, p *Pool, name model.MemberName, route api.Route, in In, timeout time.Duration,
+) (Out, error) {
 	address, ok := p.Store.Get().Topology.AgentAddress(name)
 	if !ok {
 		return *new(Out), fmt.Errorf("%s is no longer in the topology", name)

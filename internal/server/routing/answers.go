@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 const answerTimeout = 2 * time.Second
@@ -125,13 +126,10 @@ func survey(ctx context.Context, view policy.View, wanted []dnsctl.Record, recur
 			}
 		}
 	}
-	var asking sync.WaitGroup
-	for i := range replies {
-		r := &replies[i]
-		asking.Go(func() { r.answer, r.err = r.ask(ctx, topology.Zones[zoneOf(topology, r.wanted)], r.wanted) })
-	}
-	asking.Wait()
-	return replies
+	return watch.AtOnce(replies, func(_ int, r reply) reply {
+		r.answer, r.err = r.ask(ctx, topology.Zones[zoneOf(topology, r.wanted)], r.wanted)
+		return r
+	})
 }
 
 // silent reports whether no answer came, not even a refusal.
@@ -144,7 +142,8 @@ func (r reply) problem() error {
 	if r.err != nil {
 		return fmt.Errorf("asking %s for %s: %w", r.label, r.wanted.Name, r.err)
 	} else if !r.wanted.Admits(r.answer.Targets) {
-		return fmt.Errorf("%s says that %s is %s, not %s", r.label, r.wanted.Name, state.List(r.answer.Targets), state.List(r.wanted.Targets))
+		return fmt.Errorf("%s says that %s is %s, not %s",
+			r.label, r.wanted.Name, state.List(r.answer.Targets), state.List(r.wanted.Targets))
 	}
 	return nil
 }

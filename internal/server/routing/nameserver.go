@@ -63,7 +63,8 @@ func show(ctx context.Context, names *authoritative.Server, last, next Table) {
 
 // dnsAddress is where others reach a server's DNS, which may listen on every interface.
 func dnsAddress(server model.Server) model.Address {
-	if ip, err := netip.ParseAddr(string(server.DNS.Host())); server.DNS != "" && (server.DNS.Host() == "" || (err == nil && ip.IsUnspecified())) {
+	if ip, err := netip.ParseAddr(string(server.DNS.Host())); server.DNS != "" &&
+		(server.DNS.Host() == "" || (err == nil && ip.IsUnspecified())) {
 		return model.Address(net.JoinHostPort(string(server.Address.Host()), strconv.Itoa(int(server.DNS.Port()))))
 	}
 	return server.DNS

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
@@ -80,20 +80,14 @@ func readKey(spec model.TSIG, nodeDir string) (rfc2136.Key, error) {
 func (p *Publisher) ReachZones(ctx context.Context, view policy.View) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	zones := view.Cluster.RemoteZones(view.Name)
-	failures := make([]error, len(zones))
-	var calls sync.WaitGroup
-	for i, zone := range zones {
-		calls.Go(func() {
-			provider, err := p.remote(zone, view.Cluster.Topology.Zones[zone])
-			if err == nil {
-				err = provider.Check(ctx, string(view.Name))
-			}
-			if err != nil {
-				failures[i] = fmt.Errorf("the zone %s: %w", zone, err)
-			}
-		})
-	}
-	calls.Wait()
-	return errors.Join(failures...)
+	return errors.Join(watch.AtOnce(view.Cluster.RemoteZones(view.Name), func(_ int, zone model.DomainName) error {
+		provider, err := p.remote(zone, view.Cluster.Topology.Zones[zone])
+		if err == nil {
+			err = provider.Check(ctx, string(view.Name))
+		}
+		if err != nil {
+			return fmt.Errorf("the zone %s: %w", zone, err)
+		}
+		return nil
+	})...)
 }

@@ -115,7 +115,10 @@ func (p *Publisher) reconcile(ctx context.Context, part remotePart) {
 func (r *zoneSync) goalIn(current *state.State) goal {
 	service := current.Service(r.service)
 	all := Records(current, r.service, model.Placement{Node: service.Named, Region: service.ActiveRegion})
-	return goal{service.Aim(), current.Topology.Zones[r.zone], slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone })}
+	return goal{
+		service.Aim(), current.Topology.Zones[r.zone],
+		slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone }),
+	}
 }
 
 // look brings the provider nearer to the goal, records what came of that, and returns how long to wait.
@@ -135,7 +138,8 @@ func (r *zoneSync) look(ctx context.Context, current *state.State) time.Duration
 	}
 	r.noteTrouble(&now, err)
 	if len(r.repaired) > 0 || !reflect.DeepEqual(now, before) {
-		if _, err = r.Store.Propose(ctx, "", state.Publish{Service: r.service, Zone: r.zone, Publication: now, Repaired: r.repaired}); err != nil {
+		_, err = r.Store.Propose(ctx, "", state.Publish{Service: r.service, Zone: r.zone, Publication: now, Repaired: r.repaired})
+		if err != nil {
 			return leastPause
 		}
 		r.repaired = nil

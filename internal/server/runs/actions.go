@@ -62,7 +62,9 @@ func (e runner) awaitApproval(ctx context.Context, step runbooks.Step) (string, 
 
 func (e runner) notify(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.Look()
-	command := state.Notify{Run: e.ID, Step: step.ID, Message: fmt.Sprintf("%s, run %d to %s: %s", run.Service, run.ID, state.Name(run.To), step.With.Message)}
+	command := state.Notify{
+		Run: e.ID, Step: step.ID, Message: fmt.Sprintf("%s, run %d to %s: %s", run.Service, run.ID, state.Name(run.To), step.With.Message),
+	}
 	for _, name := range step.With.Channels {
 		command.Channels = append(command.Channels, model.ChannelName(name))
 	}
@@ -88,7 +90,10 @@ func (e runner) reachOut(ctx context.Context, step runbooks.Step) (string, error
 
 // SceneOf is what a hook or a request is told of its step.
 func SceneOf(run state.Run, step runbooks.Step) action.RunInfo {
-	return action.RunInfo{Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.HookEpoch(), From: run.From, To: run.To, By: run.By, Reason: run.Reason}
+	return action.RunInfo{
+		Service: run.Service, Run: run.ID, Step: step.ID, Epoch: run.HookEpoch(), From: run.From, To: run.To, By: run.By,
+		Reason: run.Reason,
+	}
 }
 
 // Perform makes one attempt at a request, a hook or SQL. A check's SQL is read-only.

@@ -79,7 +79,8 @@ func published(change func(runner, context.Context) (string, error)) func(runner
 			})
 			if progress := run.Steps[step.ID]; err != nil && progress.Status == runbooks.Running && progress.Detail != err.Error() {
 				progress.Detail = err.Error()
-				_, _ = e.Store.Propose(ctx, "", state.RecordStep{Run: e.ID, Step: step.ID, Progress: progress}) // The next look tries again.
+				// The next look tries again.
+				_, _ = e.Store.Propose(ctx, "", state.RecordStep{Run: e.ID, Step: step.ID, Progress: progress})
 			}
 			return err
 		})

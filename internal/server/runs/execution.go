@@ -38,7 +38,8 @@ func Refused(refusal *model.Refusal) error {
 	if refusal == nil {
 		return nil
 	}
-	return fmt.Errorf("the safety rule %s refuses: %s", refusal.Rule, strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "))
+	return fmt.Errorf("the safety rule %s refuses: %s",
+		refusal.Rule, strings.Join(append([]string{refusal.Reason}, refusal.Details...), "; "))
 }
 
 // Explain puts all of a refusal into an error's text.

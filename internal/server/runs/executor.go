@@ -214,5 +214,6 @@ func (e runner) logStep(ctx context.Context, step runbooks.StepID, progress runb
 		took = slog.Float64("duration_seconds", progress.Ended.Sub(progress.Started).Round(time.Millisecond).Seconds())
 	}
 	run, _ := e.Store.Get().Run(e.ID)
-	e.Log.Log(ctx, level, message, "service", run.Service, "run", e.ID, "step", step, "attempts", progress.Attempts, "detail", progress.Detail, took)
+	e.Log.Log(ctx, level, message, "service", run.Service, "run", e.ID, "step", step, "attempts", progress.Attempts, "detail",
+		progress.Detail, took)
 }

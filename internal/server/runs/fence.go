@@ -59,7 +59,7 @@ func (x *Executor) gather(ctx context.Context, current *state.State, name model.
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	insist := func(call func(context.Context) error, add func(*fencing.Proof)) {
+	keepAsking := func(call func(context.Context) error, add func(*fencing.Proof)) {
 		calls.Go(func() {
 			for {
 				callCtx, cancel := context.WithTimeout(ctx, fenceCall)
@@ -81,7 +81,7 @@ func (x *Executor) gather(ctx context.Context, current *state.State, name model.
 		} else if peer == nil && grantor != x.Store.Self {
 			continue // a member that has left the topology
 		}
-		insist(func(ctx context.Context) (err error) {
+		keepAsking(func(ctx context.Context) (err error) {
 			if peer == nil {
 				_, err = x.Revoke(ctx, api.Request[api.Revocation]{Body: revocation})
 			} else {
@@ -94,12 +94,13 @@ func (x *Executor) gather(ctx context.Context, current *state.State, name model.
 	// lease, so its word counts only where nothing else could ever be a proof.
 	anyCopy := !service.Leased() && !service.Suspended()
 	if current.Members[service.Holder].Incarnation == service.Incarnation || anyCopy {
-		insist(func(ctx context.Context) error {
+		keepAsking(func(ctx context.Context) error {
 			speaker := service.Incarnation
 			if anyCopy {
 				speaker = x.Store.Get().Members[service.Holder].Incarnation
 			}
-			report, err := api.Call[model.Report](ctx, x.Peers.Agent(service.Holder, nodes[service.Holder].Address), api.RouteSurrender, revocation)
+			report, err := api.Call[model.Report](ctx, x.Peers.Agent(service.Holder, nodes[service.Holder].Address), api.RouteSurrender,
+				revocation)
 			if err == nil && report.Incarnation != speaker {
 				return fmt.Errorf("another copy of %s answered", service.Holder)
 			} else if err == nil {
@@ -109,7 +110,7 @@ func (x *Executor) gather(ctx context.Context, current *state.State, name model.
 		}, func(p *fencing.Proof) { p.Surrendered = true })
 	}
 	if _, given := current.VouchingRun(name); given {
-		insist(func(context.Context) error {
+		keepAsking(func(context.Context) error {
 			if view := x.Observations.View(x.Store.Get(), name); !view.NeedsAssumeFenced() || view.HolderStillAnswers() != "" {
 				return errors.New("the holder answers")
 			}

@@ -55,7 +55,9 @@ func (e Execution) OrderJob(ctx context.Context, order model.JobOrder) (*model.J
 }
 
 // RunJob starts a step's job, once, and waits for its end. An empty node is the usual one.
-func (e Execution) RunJob(ctx context.Context, step runbooks.Step, request model.JobRequest, node model.MemberName, why string) (string, error) {
+func (e Execution) RunJob(
+	ctx context.Context, step runbooks.Step, request model.JobRequest, node model.MemberName, why string,
+) (string, error) {
 	started, err := e.started(ctx, step)
 	if err != nil {
 		return "", err

@@ -21,15 +21,17 @@ func (e runner) call(ctx context.Context, step runbooks.Step) (string, error) {
 	if run.Moves != nil {
 		return e.Move(ctx, step, model.ServiceName(step.With.Service), *run.Moves, "")
 	}
-	intent := state.Intent{Kind: run.Intent.Kind, To: string(run.To.Region), Overrides: slices.DeleteFunc(slices.Clone(run.Intent.Overrides),
-		func(rule string) bool {
-			return rule == model.RuleRPO || rule == model.RuleFencers || rule == model.RuleUnlogged
-		})}
+	overrides := slices.DeleteFunc(slices.Clone(run.Intent.Overrides), func(rule string) bool {
+		return rule == model.RuleRPO || rule == model.RuleFencers || rule == model.RuleUnlogged
+	})
+	intent := state.Intent{Kind: run.Intent.Kind, To: string(run.To.Region), Overrides: overrides}
 	return e.Move(ctx, step, model.ServiceName(step.With.Service), intent, model.RunbookName(step.With.Runbook))
 }
 
 // Move has a run of its own take a service where an intent wants it, unless it is there.
-func (e Execution) Move(ctx context.Context, step runbooks.Step, name model.ServiceName, intent state.Intent, book model.RunbookName) (string, error) {
+func (e Execution) Move(
+	ctx context.Context, step runbooks.Step, name model.ServiceName, intent state.Intent, book model.RunbookName,
+) (string, error) {
 	var child model.RunID
 	for refusedSince := time.Now(); ; {
 		current, changed := e.Store.WatchService(name)
@@ -52,7 +54,8 @@ func (e Execution) Move(ctx context.Context, step runbooks.Step, name model.Serv
 			return "", executor.Permanent(fmt.Errorf("run %d %s: %s", child, own.Status, own.Error))
 		case latest.Status == model.RunRunning && (ours || latest.Promoted || !latest.YieldsTo(view.Service, intent)):
 			refusedSince = time.Now()
-		case latest.Status == model.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch && (ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
+		case latest.Status == model.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch &&
+			(ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
 			// It has moved, and only the rest of that run is missing.
 			command = state.RetryRun{Run: latest.ID}
 		case view.IsAt(intent.To) || (intent.Leave != "" && view.HasLeft(intent.Leave)):

@@ -38,9 +38,10 @@ func (e runner) promote(ctx context.Context, _ runbooks.Step) (string, error) {
 		if err := cmp.Or(choice.Failure, err); err != nil {
 			return "", err
 		}
+		target := choice.Target
 		if _, err := e.Store.Propose(ctx, "", state.Grant{
 			Service: run.Service, Epoch: run.Epoch, Run: e.ID,
-			To: choice.Target.Placement, Replayed: choice.Target.Replayed, LossBound: choice.Target.LossBound, Shutdown: choice.Target.Shutdown,
+			To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound, Shutdown: target.Shutdown,
 			Unprotected: choice.View.AtRisk(run.Intent),
 		}); err != nil && model.CodeOf(err) != model.CodeConflict {
 			return "", err

@@ -27,7 +27,9 @@ func (x *Executor) SwapKey(service model.ServiceName, key []byte) (old []byte) {
 // RestoreOrder has a node restore to an intent's target, beside its data.
 func RestoreOrder(view policy.View, intent state.Intent, node model.MemberName) (model.JobOrder, error) {
 	order, _, err := scheduler.JobOrder(view, model.Job{
-		Service: view.Name, Node: node, Status: model.JobRunning, JobRequest: model.JobRequest{Kind: model.JobRestore, ToTime: intent.ToTime},
+		Service: view.Name, Node: node, Status: model.JobRunning, JobRequest: model.JobRequest{
+			Kind: model.JobRestore, ToTime: intent.ToTime,
+		},
 	})
 	order.DataDir, order.Layout = view.Spec.Nodes()[node].DataDir, view.Ownership.Layouts[node]
 	order.ToLSN, order.ToName = intent.ToLSN, intent.ToName

@@ -21,20 +21,24 @@ func CheckReason(reason string) error {
 }
 
 // Start puts a person's intent to the safety rules and starts its run.
-func (x *Executor) Start(ctx context.Context, view policy.View, by model.Identity, intent state.Intent, request model.RunRequest) (model.Run, error) {
+func (x *Executor) Start(
+	ctx context.Context, view policy.View, by model.Identity, intent state.Intent, request model.RunRequest,
+) (model.Run, error) {
 	if err := CheckReason(request.Reason); err != nil {
 		return model.Run{}, err
 	}
 	last, ran := view.Cluster.LatestRun(view.Name)
 	switch {
-	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun && (last.Status == model.RunRunning || last.Promoted) &&
+	case ran && last.Epoch == request.IfEpoch && last.By == by.String() && !request.DryRun &&
+		(last.Status == model.RunRunning || last.Promoted) &&
 		last.Intent.Kind == intent.Kind && last.Intent.To == intent.To && last.Intent.Moment() == intent.Moment() &&
 		last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
 	case last.Status == model.RunRunning && !last.YieldsTo(view.Service, intent):
 		return model.Run{}, model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
 	case request.IfEpoch != 0 && request.IfEpoch != view.Epoch:
-		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s in epoch %d", view.Name, state.Name(view.Here()), view.Epoch)
+		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s in epoch %d",
+			view.Name, state.Name(view.Here()), view.Epoch)
 	}
 	request.Reason = cmp.Or(request.Reason, view.Lost(), "asked for by "+by.String())
 	run, err := Plan(view, intent, request)

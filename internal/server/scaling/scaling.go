@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/capacity"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
@@ -45,14 +46,18 @@ func (s *Scaler) ScaleUp(ctx context.Context, run state.Run, view policy.View, r
 		if err != nil {
 			return "", err
 		}
-		return strconv.Itoa(count), capacity.Raiser{Spec: spec, Workload: workload, Save: s.saver(run.ID, spec, region, false)}.Scale(ctx, request)
+		return strconv.Itoa(count), capacity.Raiser{
+			Spec: spec, Workload: workload, Save: s.saver(run.ID, spec, region, false),
+		}.Scale(ctx, request)
 	})
 }
 
 // saver commits a workload's size before this run changes it.
 func (s *Scaler) saver(run model.RunID, spec model.Capacity, region model.RegionName, lowering bool) capacity.Save {
 	return func(ctx context.Context, size model.Size) error {
-		_, err := s.Store.Propose(ctx, "", state.SaveCapacity{Run: run, Workload: spec.Workloads[region].In(region), Size: size, Lowering: lowering})
+		_, err := s.Store.Propose(ctx, "", state.SaveCapacity{
+			Run: run, Workload: spec.Workloads[region].In(region), Size: size, Lowering: lowering,
+		})
 		return err
 	}
 }
@@ -92,7 +97,9 @@ func (s *Scaler) lower(ctx context.Context, run state.Run, spec model.Capacity, 
 	if err != nil {
 		return "", err
 	}
-	_, size, err := capacity.Set(ctx, workload, s.saver(run.ID, spec, region, true), func(now api.Reading) model.Size { return capacity.Lowered(now, spec.Standby) })
+	_, size, err := capacity.Set(ctx, workload, s.saver(run.ID, spec, region, true), func(now api.Reading) model.Size {
+		return capacity.Lowered(now, spec.Standby)
+	})
 	if err != nil {
 		return "", fmt.Errorf("scale the %s to %d: %w", spec.Workloads[region].In(region), spec.Standby, err)
 	}
@@ -102,7 +109,7 @@ func (s *Scaler) lower(ctx context.Context, run state.Run, spec model.Capacity, 
 // scaleAll sets every capacity in a region, all at once, and says to what.
 func scaleAll(specs []model.Capacity, region model.RegionName, scale func(int, model.Capacity) (string, error)) (string, error) {
 	counts := make([]string, len(specs))
-	err := errors.Join(eachCapacity(specs, func(i int, spec model.Capacity) (err error) {
+	err := errors.Join(watch.AtOnce(specs, func(i int, spec model.Capacity) (err error) {
 		counts[i], err = scale(i, spec)
 		return err
 	})...)
@@ -113,7 +120,9 @@ func scaleAll(specs []model.Capacity, region model.RegionName, scale func(int, m
 }
 
 func scaleRequest(run state.Run, region model.RegionName, i int, spec model.Capacity, count int) capacity.Request {
-	request := capacity.Request{Service: run.Service, Region: region, Count: count, Epoch: run.HookEpoch(), Run: uint64(run.ID), Step: "scale"}
+	request := capacity.Request{
+		Service: run.Service, Region: region, Count: count, Epoch: run.HookEpoch(), Run: uint64(run.ID), Step: "scale",
+	}
 	if count < spec.Active {
 		request.Step = "scale-down"
 	}
@@ -148,7 +157,8 @@ func (s *Scaler) StandBy(ctx context.Context, run state.Run, region model.Region
 // capacity harms nobody, so it makes one attempt. Workloads are left to [Scaler.Run].
 func (s *Scaler) Unscale(ctx context.Context, run state.Run) {
 	region := run.Planned.Region
-	if run.Traits().Delegates || !run.Runbook.Has(runbooks.Scale) || s.Store.Get().Topology.Services[run.Service].Strategy == model.ActiveActive {
+	if run.Traits().Delegates || !run.Runbook.Has(runbooks.Scale) ||
+		s.Store.Get().Topology.Services[run.Service].Strategy == model.ActiveActive {
 		return
 	}
 	if region == run.From.Region || region == s.Store.Get().Service(run.Service).ActiveRegion || (run.Promoted && region == run.To.Region) {

@@ -59,7 +59,9 @@ func (s *Scaler) keepSize(ctx context.Context, service model.ServiceName, id mod
 		var err error
 		switch spec, region, known := view.Spec.FindWorkload(id); {
 		case !known && view.Sizes.Changed(id):
-			_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{Service: service, Workload: id, Wholly: true, After: last.ID, Outcome: "has left the topology, and stays as it is"})
+			_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{
+				Service: service, Workload: id, Wholly: true, After: last.ID, Outcome: "has left the topology, and stays as it is",
+			})
 		case !known:
 		case view.ShouldRestoreSize(id, region):
 			err = s.unlessMoved(ctx, service, last.ID, func(ctx context.Context) error {
@@ -92,7 +94,8 @@ func (s *Scaler) sample(ctx context.Context, view policy.View, spec model.Capaci
 	reading, err := workload.Read(ctx)
 	id := spec.Workloads[home].In(home)
 	known := view.Sizes.Ran[id]
-	if err != nil || (known.Count == reading.Size.Desired && view.Now.Sub(known.At) < resampleAfter) || !s.Observations.View(s.Store.Get(), view.Name).HealthyAtHome() {
+	if err != nil || (known.Count == reading.Size.Desired && view.Now.Sub(known.At) < resampleAfter) ||
+		!s.Observations.View(s.Store.Get(), view.Name).HealthyAtHome() {
 		return err
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)
@@ -119,6 +122,8 @@ func (s *Scaler) putBack(ctx context.Context, view policy.View, spec model.Capac
 		return size, fmt.Errorf("put back the size of the %s: %w", id, err)
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)
-	_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{Service: view.Name, Workload: id, Wholly: serves, After: last.ID, Outcome: "is back at " + size.String()})
+	_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{
+		Service: view.Name, Workload: id, Wholly: serves, After: last.ID, Outcome: "is back at " + size.String(),
+	})
 	return size, err
 }

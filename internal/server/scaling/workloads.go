@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -43,7 +42,9 @@ func (s *Scaler) workload(service model.ServiceName, spec model.Capacity, region
 	return nil, fmt.Errorf("the %s has no kubeconfig, and no server in %s is up to call it", id, region)
 }
 
-func (s *Scaler) workloadThrough(name model.MemberName, service model.ServiceName, spec model.Capacity, region model.RegionName) capacity.Workload {
+func (s *Scaler) workloadThrough(
+	name model.MemberName, service model.ServiceName, spec model.Capacity, region model.RegionName,
+) capacity.Workload {
 	if name == s.Store.Self {
 		return s.Driver(spec, region)
 	}
@@ -118,17 +119,6 @@ func (s *Scaler) TryWorkloads(ctx context.Context, view policy.View, region mode
 	return tried, nil
 }
 
-// eachCapacity does something for all of a service's capacities at once, so that a slow one holds up no other.
-func eachCapacity(specs []model.Capacity, do func(int, model.Capacity) error) []error {
-	failures := make([]error, len(specs))
-	var calls sync.WaitGroup
-	for i, spec := range specs {
-		calls.Go(func() { failures[i] = do(i, spec) })
-	}
-	calls.Wait()
-	return failures
-}
-
 // unlessMoved does something that must not outlast the start of another run of a service: a
 // failover may need the very capacity that it takes away.
 func (s *Scaler) unlessMoved(ctx context.Context, service model.ServiceName, after model.RunID, do func(context.Context) error) error {
@@ -139,14 +129,8 @@ func (s *Scaler) unlessMoved(ctx context.Context, service model.ServiceName, aft
 	if moved(s.Store.Get()) {
 		return errors.New("the service is moving")
 	}
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watcher.Go(func() {
-		_, _ = s.Store.Until(ctx, moved)
-		cancel()
-	})
+	ctx, stop := s.Store.CancelWhen(ctx, moved)
+	defer stop()
 	return do(ctx)
 }
 
@@ -163,7 +147,9 @@ func (s *Scaler) Headroom(ctx context.Context, view policy.View, spec model.Capa
 		}
 	}
 	if spec.Headroom != "" {
-		request := capacity.Request{Service: view.Name, Region: region, Count: view.Sizes.Count(spec, view.Spec.Home), Epoch: view.Epoch, Step: "headroom"}
+		request := capacity.Request{
+			Service: view.Name, Region: region, Count: view.Sizes.Count(spec, view.Spec.Home), Epoch: view.Epoch, Step: "headroom",
+		}
 		most, err := capacity.Headroom(ctx, spec, s.Dir.Path, request)
 		if rooms = append(rooms, model.Headroom{Most: most}); err != nil {
 			return model.Headroom{Error: err.Error()}

@@ -104,7 +104,8 @@ var failedToGrow = regexp.MustCompile(`(file resize|file sync|mmap allocate) err
 // blame tells damage from what a new store would meet too, such as a full disk or another server's lock.
 func blame(err error) error {
 	errno, system := errors.AsType[syscall.Errno](err)
-	if errors.Is(err, bolterrors.ErrTimeout) || failedToGrow.MatchString(err.Error()) || (system && errno != syscall.EIO && errno != syscall.ENOENT) {
+	if errors.Is(err, bolterrors.ErrTimeout) || failedToGrow.MatchString(err.Error()) ||
+		(system && errno != syscall.EIO && errno != syscall.ENOENT) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", errDamaged, err)

@@ -39,16 +39,18 @@ func TestOnlyADamagedStoreIsReplaced(t *testing.T) {
 		files  string
 		damage func([]byte) []byte
 	}{
-		"none":              {},
-		"a short log":       {"raft.db", func(b []byte) []byte { return b[:3*page] }},
-		"no header":         {"raft.db", func(b []byte) []byte { clear(b[:2*page]); return b }},
-		"no first header":   {"raft.db", func(b []byte) []byte { clear(b[:page]); return b }},
-		"no second header":  {"raft.db", func(b []byte) []byte { clear(b[page : 2*page]); return b }},
-		"no pages":          {"raft.db", func(b []byte) []byte { clear(b[2*page:]); return b }},
-		"a flipped bit":     {"raft.db", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("orders"), []byte("orderr")) }},
-		"a short snapshot":  {"snapshots/*/state.bin", func(b []byte) []byte { return b[:len(b)/2] }},
-		"a bare snapshot":   {"snapshots/*/meta.json", func([]byte) []byte { return nil }},
-		"an older snapshot": {"snapshots/*/meta.json", func(b []byte) []byte { return bytes.Replace(b, []byte(`"Index":10`), []byte(`"Index":5`), 1) }},
+		"none":             {},
+		"a short log":      {"raft.db", func(b []byte) []byte { return b[:3*page] }},
+		"no header":        {"raft.db", func(b []byte) []byte { clear(b[:2*page]); return b }},
+		"no first header":  {"raft.db", func(b []byte) []byte { clear(b[:page]); return b }},
+		"no second header": {"raft.db", func(b []byte) []byte { clear(b[page : 2*page]); return b }},
+		"no pages":         {"raft.db", func(b []byte) []byte { clear(b[2*page:]); return b }},
+		"a flipped bit":    {"raft.db", func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("orders"), []byte("orderr")) }},
+		"a short snapshot": {"snapshots/*/state.bin", func(b []byte) []byte { return b[:len(b)/2] }},
+		"a bare snapshot":  {"snapshots/*/meta.json", func([]byte) []byte { return nil }},
+		"an older snapshot": {
+			"snapshots/*/meta.json", func(b []byte) []byte { return bytes.Replace(b, []byte(`"Index":10`), []byte(`"Index":5`), 1) },
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, damaged := usedStore(t), test.damage != nil

@@ -78,7 +78,8 @@ func TestRaftStartsOnAFormat1Store(t *testing.T) {
 	store := open(t, format1(t))
 	var published watch.Value[*state.State]
 	_, transport := raft.NewInmemTransport("")
-	node, err := raft.NewRaft(newSettings("s2", store.logger), &machine{published: &published}, store.logs, store.logs, store.snapshots, transport)
+	node, err := raft.NewRaft(newSettings("s2", store.logger), &machine{published: &published}, store.logs, store.logs, store.snapshots,
+		transport)
 	must.Do(t, err)
 	defer func() { must.Do(t, node.Shutdown().Error()) }()
 	if is := fmt.Sprint(published.Get().Index, node.LastIndex(), node.CurrentTerm(), len(voters(node))); is != "139 146 3 3" {

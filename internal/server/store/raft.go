@@ -46,7 +46,9 @@ func newSettings(name model.MemberName, logger hclog.Logger) *raft.Config {
 
 // StartRaft joins Raft and publishes each new state. With form set, the server
 // makes a new cluster of itself alone, for the others to be added to.
-func StartRaft(dir nodedir.Dir, disk *Disk, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger) (*Raft, error) {
+func StartRaft(
+	dir nodedir.Dir, disk *Disk, listener net.Listener, form bool, published *watch.Value[*state.State], log *slog.Logger,
+) (*Raft, error) {
 	settings := newSettings(dir.Identity.Name, disk.logger)
 	generation, err := disk.Generation()
 	if err != nil {

@@ -119,5 +119,6 @@ func (s *Store) RunSnapshots(ctx context.Context) {
 
 // NoSuchService is the error for a name that the topology lacks.
 func NoSuchService(current *state.State, name model.ServiceName) error {
-	return model.Errorf(model.CodeNotFound, "there is no service %q; the services are: %s", name, state.List(current.Topology.ServiceNames()))
+	return model.Errorf(model.CodeNotFound, "there is no service %q; the services are: %s",
+		name, state.List(current.Topology.ServiceNames()))
 }

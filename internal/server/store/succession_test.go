@@ -35,7 +35,8 @@ func newElectorate(t *testing.T, size int) electorate {
 	var watchers sync.WaitGroup
 	for _, link := range e.links {
 		name, store := model.MemberName(link.LocalAddr()), raft.NewInmemStore()
-		r, err := raft.NewRaft(newSettings(name, hclog.NewNullLogger()), new(raft.MockFSM), store, store, raft.NewInmemSnapshotStore(), link)
+		r, err := raft.NewRaft(newSettings(name, hclog.NewNullLogger()), new(raft.MockFSM), store, store, raft.NewInmemSnapshotStore(),
+			link)
 		if err == nil {
 			err = r.BootstrapCluster(members).Error()
 		}

@@ -43,7 +43,9 @@ func newTransport(dir nodedir.Dir, listener net.Listener, generation model.Gener
 
 // AppendEntries repeats a request for as long as its sender leads. To the
 // follower that is a delayed or duplicated message, which Raft allows for.
-func (t *patientTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+func (t *patientTransport) AppendEntries(
+	id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse,
+) error {
 	for {
 		err := t.NetworkTransport.AppendEntries(id, target, request, reply)
 		r := t.raft.Load()

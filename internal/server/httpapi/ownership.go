@@ -15,16 +15,13 @@ import (
 // surveyTimeout leaves a forwarded request time to be answered.
 const surveyTimeout = forwardWrite - 3*time.Second
 
-func (a *API) custodyRoutes(mux api.Mux) {
-	api.Handle(mux, api.RouteAdopt, onLeader(a, forwardWrite, a.adopt))
-	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, a.release))
+func (a *API) ownershipRoutes(mux api.Mux) {
+	api.Handle(mux, api.RouteAdopt, onLeader(a, forwardWrite, ofService(a, a.adopt)))
+	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, ofService(a, a.release)))
 }
 
-func (a *API) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (model.OwnershipPlan, error) {
-	view, err := serviceView(a, r)
+func (a *API) adopt(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View) (model.OwnershipPlan, error) {
 	switch {
-	case err != nil:
-		return model.OwnershipPlan{}, err
 	case view.Spec.Database == nil:
 		return model.OwnershipPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
 	case r.Body.IfEpoch != nil && view.Ownership.Adopted == *r.Body.IfEpoch+1 && !view.Ownership.Released:
@@ -44,26 +41,27 @@ func (a *API) adopt(ctx context.Context, r api.Request[api.CustodyRequest]) (mod
 	if note := a.commitCostNote(ctx, view.Name, view.Spec, plan.Primary); note != "" {
 		plan.Changes = append(plan.Changes, model.Change{Kind: model.ChangeNotice, What: note})
 	}
-	return plan, a.changeCustody(ctx, r, view, command)
+	return plan, a.changeOwnership(ctx, r, view, command)
 }
 
-func (a *API) release(ctx context.Context, r api.Request[api.CustodyRequest]) (model.OwnershipPlan, error) {
-	view, err := serviceView(a, r)
-	if err != nil || view.Ownership.Released {
-		return underWay(view), err
+func (a *API) release(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View) (model.OwnershipPlan, error) {
+	if view.Ownership.Released {
+		return underWay(view), nil
 	}
 	command, plan, err := view.PlanRelease(a.survey(ctx, view))
 	if err != nil {
 		return plan, err
 	}
-	return plan, a.changeCustody(ctx, r, view, command)
+	return plan, a.changeOwnership(ctx, r, view, command)
 }
 
 func underWay(view policy.View) model.OwnershipPlan {
-	return model.OwnershipPlan{Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{}}
+	return model.OwnershipPlan{
+		Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{},
+	}
 }
 
-func (a *API) changeCustody(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {
+func (a *API) changeOwnership(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {
 	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
 		return model.Errorf(model.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
 	}
