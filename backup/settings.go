@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // SettingsFile is in the data of a backup. It has the settings that the server ran
@@ -37,7 +38,7 @@ func (s *session) settings(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	values, err := postgres.NeededSettings(ctx, s.conn)
-	return []byte(postgres.FormatParameters(values)), err
+	return []byte(pgconf.FormatParameters(values)), err
 }
 
 func (a *Archive) settingsFolder() string { return "settings/" + a.prefix }

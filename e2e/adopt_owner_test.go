@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -119,7 +119,7 @@ func (i installation) configure(node lab.Member) {
 		i.put(i.config(node, "conf.d/archive.conf"), "archive_mode = on", fmt.Sprintf("archive_command = 'touch %s/%%f'", i.path(node)), "work_mem = 7MB")
 		i.put(i.config(node, "start.conf"), "manual")
 		must.Do(i.t, os.Symlink(i.path(node, "log"), i.config(node, "log")))
-		settings = append(settings, fmt.Sprintf("port = %d", lab.PostgresPort), "include_dir = 'conf.d'", "ssl = on", strings.TrimSpace(postgres.FormatParameters(map[string]string{
+		settings = append(settings, fmt.Sprintf("port = %d", lab.PostgresPort), "include_dir = 'conf.d'", "ssl = on", strings.TrimSpace(pgconf.FormatParameters(map[string]string{
 			"data_directory": i.DataDir(node), "hba_file": i.config(node, "pg_hba.conf"), "ident_file": i.config(node, "pg_ident.conf"),
 			"external_pid_file": i.path(node, "pid"), "ssl_cert_file": i.path(node, "own.pem"), "ssl_key_file": i.path(node, "own.pem"),
 		})))

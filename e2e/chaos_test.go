@@ -17,7 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -72,7 +72,7 @@ func TestChaos(t *testing.T) {
 // withSmallSegments returns PostgreSQL's programs, with an initdb that makes WAL
 // segments of 1 MiB. Copying those of 16 MiB across the relay would be most of a run.
 func withSmallSegments(t *testing.T) string {
-	installed, err := postgres.FindBinDir("")
+	installed, err := pgbin.FindBinDir("")
 	must.Do(t, err)
 	dir, err := os.MkdirTemp("", "failoverd-postgres-")
 	must.Do(t, err)

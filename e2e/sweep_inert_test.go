@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -70,7 +70,7 @@ func settingContexts(t *testing.T) map[string]string {
 // It sets the environment, so it runs before the parallel tests.
 func TestSweepKnowsEverySetting(t *testing.T) {
 	for _, programs := range []string{pgtest.BinDir(t), pgtest.Programs18(t)} {
-		t.Setenv(postgres.BinDirVariable, programs)
+		t.Setenv(pgbin.BinDirVariable, programs)
 		requireSorted(t, settingContexts(t))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -17,7 +17,7 @@ import (
 func TestMinorAndMajorUpgrades(t *testing.T) {
 	long(t)
 	newer := pgtest.Programs18(t)
-	older, err := postgres.FindBinDir("/usr/lib/postgresql/15/bin")
+	older, err := pgbin.FindBinDir("/usr/lib/postgresql/15/bin")
 	if err != nil {
 		pgtest.Missing(t, err)
 	}

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 // declarations are the mount points that a host is configured with.

@@ -19,7 +19,7 @@ import (
 	"syscall"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // Repository is what stands for a repository's name in summaries and outcomes.
@@ -44,7 +44,7 @@ func (s Stanza) command(ctx context.Context, command string, args ...string) pro
 		path, _ := filepath.Abs(s.ConfigFile) // Without a working directory, pgbackrest says that the path is empty.
 		options = append(options, "--config="+path)
 	}
-	p := process{postgres.Command(ctx, "", "pgbackrest", append(append(options, command), args...)...), command}
+	p := process{pgbin.Command(ctx, "", "pgbackrest", append(append(options, command), args...)...), command}
 	if p.SysProcAttr == nil {
 		p.SysProcAttr = new(syscall.SysProcAttr)
 	}

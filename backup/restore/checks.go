@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
-
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -108,7 +107,7 @@ func (j *job) checkSQL(ctx context.Context, check Check) error {
 		return err
 	}
 	// The server's own timeout comes first, and frees its core.
-	ctx, cancel := context.WithTimeout(ctx, timeout+postgres.QuitGrace)
+	ctx, cancel := context.WithTimeout(ctx, timeout+pgbin.QuitGrace)
 	defer cancel()
 	rows, err := conn.Query(ctx, check.SQL)
 	if err != nil {

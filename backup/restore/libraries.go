@@ -12,6 +12,8 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 const (
@@ -29,7 +31,7 @@ func originalSettings(dir string) map[string]string {
 		}
 	}
 	record := filepath.Join(dir, backup.SettingsFile)
-	recorded, _ := postgres.ReadSettings(record)
+	recorded, _ := pgconf.ReadSettings(record)
 	for name, value := range recorded {
 		if slices.Contains(postgres.CopiedSettings, name) || strings.Contains(name, ".") {
 			settings[name] = value
@@ -60,12 +62,12 @@ func addLater(settings map[string]string, later []backup.Settings) {
 
 // choosePreload leaves in the settings those of the original's libraries that this host can load.
 func (j *job) choosePreload(ctx context.Context, dir string, settings map[string]string) {
-	var loaded postgres.Libraries
-	lists := []string{settings[preloadSetting], postgres.Libraries(j.Preload).String()}
+	var loaded pgbin.Libraries
+	lists := []string{settings[preloadSetting], pgbin.Libraries(j.Preload).String()}
 	for _, recorded := range j.summary.Settings {
 		lists = append(lists, recorded[preloadSetting])
 	}
-	for _, name := range postgres.ParseLibraries(lists...) {
+	for _, name := range pgbin.ParseLibraries(lists...) {
 		args := []string{"-D", dir, "-c", "config_file=" + os.DevNull}
 		if path, set := settings[libraryPathSetting]; set {
 			args = append(args, "-c", libraryPathSetting+"="+path)

@@ -11,15 +11,15 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // launch starts PostgreSQL on dir. The files become its descriptors from 3 on.
-func (j *job) launch(dir string, settings map[string]string, files ...*os.File) (*postgres.Scratch, error) {
+func (j *job) launch(dir string, settings map[string]string, files ...*os.File) (*pgbin.Scratch, error) {
 	cmd := j.command(context.Background(), dir, "postgres", "-D", dir, "-c", "restart_after_crash=off", "-c", "autovacuum=off")
 	quitWithParent(cmd.SysProcAttr)
 	cmd.ExtraFiles = files
-	server, err := postgres.Launch(cmd, settings, j.log)
+	server, err := pgbin.Launch(cmd, settings, j.log)
 	if err != nil {
 		return nil, fmt.Errorf("start PostgreSQL in %s: %w", dir, err)
 	}
@@ -28,7 +28,7 @@ func (j *job) launch(dir string, settings map[string]string, files ...*os.File) 
 
 // command prepares one of PostgreSQL's programs to run in dir as the owner.
 func (j *job) command(ctx context.Context, dir, name string, args ...string) *exec.Cmd {
-	cmd := postgres.Command(ctx, j.BinDir, name, args...)
+	cmd := pgbin.Command(ctx, j.BinDir, name, args...)
 	cmd.Dir = dir
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -60,14 +60,14 @@ func (j *job) findPrograms(ctx context.Context) error {
 }
 
 func programsOf(ctx context.Context, candidate string, major int) (string, error) {
-	dir, err := postgres.FindBinDir(candidate)
+	dir, err := pgbin.FindBinDir(candidate)
 	if err != nil {
 		return "", err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", err
 	}
-	output, err := postgres.Run(ctx, dir, "pg_controldata", "--version")
+	output, err := pgbin.Run(ctx, dir, "pg_controldata", "--version")
 	if err != nil {
 		return "", err
 	}

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
-
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // gate is the restore_command: one shell and no other process. It names a file
@@ -112,7 +112,7 @@ func (j *job) answer(requests, answers *os.File, walDir string) error {
 func (j *job) proveArrival(ctx context.Context, ended backup.LSN) error {
 	found, last := j.feed.survey, j.feed.segments[len(j.feed.segments)-1]
 	if ended != found.end {
-		return fmt.Errorf("%w: recovery ended at %s instead of %s: %s", backup.ErrDamaged, ended, found.end, postgres.Complaints(j.log.Name()))
+		return fmt.Errorf("%w: recovery ended at %s instead of %s: %s", backup.ErrDamaged, ended, found.end, pgbin.Complaints(j.log.Name()))
 	}
 	switch target := j.Target; {
 	case found.arrived:

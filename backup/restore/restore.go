@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
-
 	"golang.org/x/time/rate"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // Into restores to dir, which must be empty or absent. It leaves a recovered,
@@ -106,7 +106,7 @@ func newJob(source backup.Source, dir string, options Options) (*job, error) {
 }
 
 // run restores, and returns the copy running and known to answer.
-func (j *job) run(ctx context.Context) (*postgres.Scratch, error) {
+func (j *job) run(ctx context.Context) (*pgbin.Scratch, error) {
 	j.lapped = time.Now()
 	if err := j.prepare(ctx); err != nil {
 		return nil, err
@@ -236,7 +236,7 @@ func (j *job) build(ctx context.Context, data string) error {
 		return err
 	}
 	if j.feed.unfinished() {
-		return fmt.Errorf("%w: recovery ended early, at %s: %s", backup.ErrDamaged, end.LSN, postgres.Complaints(j.log.Name()))
+		return fmt.Errorf("%w: recovery ended early, at %s: %s", backup.ErrDamaged, end.LSN, pgbin.Complaints(j.log.Name()))
 	}
 	group.Wait()
 	if err := cmp.Or(context.Cause(ctx), j.proveArrival(ctx, end.LSN)); err != nil {

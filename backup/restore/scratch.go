@@ -10,8 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
-
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -101,9 +100,9 @@ func endPostmaster(dir string) error {
 		switch waited := time.Since(began); {
 		case !running:
 			return nil
-		case waited > 2*postgres.QuitGrace:
+		case waited > 2*pgbin.QuitGrace:
 			return fmt.Errorf("PostgreSQL (process %d) still runs in %s", pid, dir)
-		case waited > postgres.QuitGrace:
+		case waited > pgbin.QuitGrace:
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		default:
 			_ = syscall.Kill(pid, syscall.SIGQUIT)

@@ -11,7 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -54,7 +55,7 @@ var controlSettings = map[string]string{
 func (j *job) ownSettings(ctx context.Context, dir string) (map[string]string, error) {
 	settings := originalSettings(dir)
 	maps.Copy(settings, isolation)
-	control, err := postgres.Run(ctx, j.BinDir, "pg_controldata", "-D", dir)
+	control, err := pgbin.Run(ctx, j.BinDir, "pg_controldata", "-D", dir)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (j *job) isolate(dir string, settings map[string]string) error {
 		return err
 	}
 	own := map[string]string{
-		"postgresql.conf": postgres.FormatParameters(settings),
+		"postgresql.conf": pgconf.FormatParameters(settings),
 		"pg_hba.conf":     "# Only the directory's owner can reach the socket.\nlocal all all trust\n",
 	}
 	for _, name := range configurationFiles {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
+
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -24,7 +26,7 @@ func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.
 		err = fmt.Errorf("%s is %s", p.name, node.Phase)
 	}
 	if facts.Hazards = p.currentHazards(node.Epoch); !order.OnlyHazards {
-		found, surveyErr := p.postgres().Survey(ctx, node.Phase != model.PhaseCold)
+		found, surveyErr := inspect.TakeSurvey(ctx, p.postgres(), node.Phase != model.PhaseCold)
 		facts.Database, err = new(model.DatabaseFacts(found)), cmp.Or(surveyErr, err)
 	}
 	if err != nil {

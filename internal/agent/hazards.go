@@ -6,10 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
+
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -56,7 +57,7 @@ func (p *process) watchHazards(ctx context.Context) {
 	var replay replayWatch
 	loops.Go(func() {
 		p.keepLooking(ctx, hazardsEvery, []model.Phase{model.PhasePrimary, model.PhaseStandby}, func(epoch fencing.Epoch) error {
-			found, err := p.postgres().Hazards(ctx)
+			found, err := inspect.FindHazards(ctx, p.postgres())
 			if err == nil {
 				p.noteHazards(epoch, func(h *hazards) {
 					h.Asynchronous, h.Off, h.Replay = model.NamesOf(found.Asynchronous), found.Off, replay.observe(found, monotonic.Now())
@@ -68,12 +69,12 @@ func (p *process) watchHazards(ctx context.Context) {
 	loops.Go(func() {
 		p.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error { return p.findUnlogged(ctx, epoch) })
 	})
-	var search postgres.FunctionSearch
+	var search inspect.FunctionSearch
 	p.keepLooking(ctx, functionsEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {
 		if !p.assignments.Get().Database.Durability.Waits() {
 			return nil
 		}
-		names, err := p.postgres().AsynchronousFunctions(ctx, &search)
+		names, err := inspect.AsynchronousFunctions(ctx, p.postgres(), &search)
 		if err == nil {
 			p.noteHazards(epoch, func(h *hazards) { h.Functions = new(model.NamesOf(names)) })
 		}
@@ -107,7 +108,7 @@ func (p *process) keepLooking(ctx context.Context, every time.Duration, phases [
 
 func (p *process) findUnlogged(ctx context.Context, epoch fencing.Epoch) error {
 	began := monotonic.Now()
-	names, err := p.postgres().Unlogged(ctx)
+	names, err := inspect.Unlogged(ctx, p.postgres())
 	// A primary that stopped meanwhile could not give the names, and its last answer is the one to keep.
 	if err == nil && p.assignments.Get().Draining == 0 {
 		p.noteHazards(epoch, func(h *hazards) {

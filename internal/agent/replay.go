@@ -7,7 +7,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 const (
@@ -31,7 +31,7 @@ type arrival struct {
 	at  fencing.Instant
 }
 
-func (w *replayWatch) observe(found postgres.Hazards, now fencing.Instant) model.Replay {
+func (w *replayWatch) observe(found inspect.Hazards, now fencing.Instant) model.Replay {
 	replay := model.Replay{Paused: found.Paused, Delay: model.Duration(found.Delay)}
 	if n := len(w.arrivals); n == 0 || (n < maxArrivals && found.Received > w.arrivals[n-1].end) {
 		w.arrivals = append(w.arrivals, arrival{found.Received, now})

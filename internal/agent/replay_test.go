@@ -6,20 +6,20 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 func TestReplayIsStuckOnlyIfLogArrivesAndNothingExplainsIt(t *testing.T) {
 	for name, test := range map[string]struct {
-		at     func(second wal.LSN) postgres.Hazards
+		at     func(second wal.LSN) inspect.Hazards
 		behind time.Duration
 		stuck  bool
 	}{
-		"it keeps up":       {at: func(s wal.LSN) postgres.Hazards { return postgres.Hazards{Received: s, Replayed: s} }},
-		"part of a record":  {at: func(wal.LSN) postgres.Hazards { return postgres.Hazards{Received: 9, Replayed: 5} }},
-		"at half the speed": {at: func(s wal.LSN) postgres.Hazards { return postgres.Hazards{Received: s, Replayed: s / 2} }, behind: 9 * time.Second},
-		"behind a query":    {at: func(s wal.LSN) postgres.Hazards { return postgres.Hazards{Received: s, Conflict: true} }, behind: 19 * time.Second},
-		"stuck":             {at: func(s wal.LSN) postgres.Hazards { return postgres.Hazards{Received: s} }, behind: 19 * time.Second, stuck: true},
+		"it keeps up":       {at: func(s wal.LSN) inspect.Hazards { return inspect.Hazards{Received: s, Replayed: s} }},
+		"part of a record":  {at: func(wal.LSN) inspect.Hazards { return inspect.Hazards{Received: 9, Replayed: 5} }},
+		"at half the speed": {at: func(s wal.LSN) inspect.Hazards { return inspect.Hazards{Received: s, Replayed: s / 2} }, behind: 9 * time.Second},
+		"behind a query":    {at: func(s wal.LSN) inspect.Hazards { return inspect.Hazards{Received: s, Conflict: true} }, behind: 19 * time.Second},
+		"stuck":             {at: func(s wal.LSN) inspect.Hazards { return inspect.Hazards{Received: s} }, behind: 19 * time.Second, stuck: true},
 	} {
 		var watch replayWatch
 		for second := range 20 {

@@ -6,12 +6,13 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
+
 	"github.com/failoverd/failoverd/internal/agent/instance"
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
@@ -80,11 +81,11 @@ func (p *process) lostRoutes(mux *http.ServeMux) {
 	serve(api.RouteNodeLostTransactions, loss.TransactionsFile)
 	serve(api.RouteNodeLostRows, loss.RowsFile)
 	api.Handle(mux, api.RouteNodeKeys, func(ctx context.Context, r api.Request[api.KeysOrder]) ([][]bool, error) {
-		var tables []postgres.Keys
+		var tables []inspect.Keys
 		for _, keys := range r.Body.Tables {
-			tables = append(tables, postgres.Keys(keys))
+			tables = append(tables, inspect.Keys(keys))
 		}
-		return p.postgres().FindKeys(ctx, r.Body.Database, tables)
+		return inspect.FindKeys(ctx, p.postgres(), r.Body.Database, tables)
 	})
 }
 

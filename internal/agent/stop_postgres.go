@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/node"
 	"github.com/failoverd/failoverd/internal/agent/peers"
@@ -79,7 +81,7 @@ func reportStopped(ctx context.Context, dir nodedir.Dir) error {
 	defer cancel()
 	// Without a clean stop on record, a failover needs consent to a loss.
 	instance := postgres.Instance{DataDir: a.Database.Nodes[p.name].DataDir}
-	instance.BinDir, _ = postgres.FindBinDir(a.Database.Nodes[p.name].BinDir)
+	instance.BinDir, _ = pgbin.FindBinDir(a.Database.Nodes[p.name].BinDir)
 	control, _ := instance.Control(ctx)
 	var calls sync.WaitGroup
 	for _, at := range api.Endpoints(a.Servers) {

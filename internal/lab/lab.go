@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -172,7 +172,7 @@ func CheckSystem() error {
 func describe(options Options) (d description, err error) {
 	d = description{Members: members(options), Lease: model.Duration(options.Lease), Disks: options.Disks,
 		Detach: options.Detach, Strategy: options.Strategy}
-	if d.Postgres, err = postgres.FindBinDir(options.Postgres); err != nil {
+	if d.Postgres, err = pgbin.FindBinDir(options.Postgres); err != nil {
 		return d, err
 	}
 	if d.Postgres, err = filepath.Abs(d.Postgres); err != nil {

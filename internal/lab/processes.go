@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -159,7 +159,7 @@ func (l *Lab) launch(m Member, cmd *exec.Cmd) error {
 func (l *Lab) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = l.Dir
-	cmd.Env = append(postgres.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "AWS_EC2_METADATA_DISABLED=true",
+	cmd.Env = append(pgbin.Environment(), "HOME="+l.ScratchDir(), "LC_ALL=C", "AWS_EC2_METADATA_DISABLED=true",
 		"FAILOVERD_FAILPOINTS="+l.ScratchDir())
 	cmd.SysProcAttr = l.attributes(l.Account)
 	return cmd

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 const (
@@ -39,8 +39,8 @@ func (l Layout) Configuration() (map[string][]byte, error) {
 }
 
 func (l Layout) flatten(out *bytes.Buffer, path string, depth int) error {
-	if depth > postgres.MaxIncludes {
-		return fmt.Errorf("%s is included more than %d levels deep; look for a file that includes itself", path, postgres.MaxIncludes)
+	if depth > pgconf.MaxIncludes {
+		return fmt.Errorf("%s is included more than %d levels deep; look for a file that includes itself", path, pgconf.MaxIncludes)
 	}
 	text, err := os.ReadFile(path)
 	if depth > 0 && errors.Is(err, fs.ErrNotExist) {
@@ -50,11 +50,11 @@ func (l Layout) flatten(out *bytes.Buffer, path string, depth int) error {
 	}
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimSuffix(line, "\n") + "\n"
-		switch setting, _ := postgres.ParseSetting(line); setting {
+		switch setting, _ := pgconf.ParseSetting(line); setting {
 		case "data_directory", "config_file", "hba_file", "ident_file", "external_pid_file":
 			out.WriteString("# " + line)
 		default:
-			if !postgres.IsInclude(setting) {
+			if !pgconf.IsInclude(setting) {
 				out.WriteString(line)
 			} else if err := l.include(out, path, line, depth); err != nil {
 				return err
@@ -66,7 +66,7 @@ func (l Layout) flatten(out *bytes.Buffer, path string, depth int) error {
 
 // include handles a line of a file that includes others.
 func (l Layout) include(out *bytes.Buffer, file, line string, depth int) error {
-	directive, target := postgres.ParseSetting(line)
+	directive, target := pgconf.ParseSetting(line)
 	local := filepath.Dir(file) == filepath.Clean(l.DataDir) && filepath.IsLocal(target)
 	if local && !strings.HasPrefix(target, "failoverd.") {
 		out.WriteString(line)
@@ -77,7 +77,7 @@ func (l Layout) include(out *bytes.Buffer, file, line string, depth int) error {
 		// The agent's own settings describe one node's place in the cluster.
 		return nil
 	}
-	files, err := postgres.Included(file, directive, target)
+	files, err := pgconf.Included(file, directive, target)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // Node is an instance and what the cluster wants of it.
@@ -73,7 +74,7 @@ var builtIn = map[string]string{
 
 // ownSettings returns what the instance would run with if failoverd set nothing.
 func (n Node) ownSettings() (map[string]string, error) {
-	main, err := postgres.ReadSettings(n.MainFile())
+	main, err := pgconf.ReadSettings(n.MainFile())
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // Roles belong to no database, so any will do for them. Single-user mode also enters those that are closed.
@@ -41,7 +41,7 @@ func (n Node) alone(ctx context.Context, databases []string, statements ...strin
 		args = append(args, "-c", setting)
 	}
 	for _, database := range databases {
-		cmd := postgres.Command(ctx, n.BinDir, "postgres", append(slices.Clip(args), database)...)
+		cmd := pgbin.Command(ctx, n.BinDir, "postgres", append(slices.Clip(args), database)...)
 		cmd.Env = slices.Concat(cmd.Env, n.Environment, []string{"LC_MESSAGES=C"})
 		var said strings.Builder
 		cmd.Stdin, cmd.Stderr = strings.NewReader(strings.Join(statements, "\n")+"\n"), &said

@@ -10,13 +10,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 const hostMark = "# Added by drctl adopt, for the host of this restored copy.\n"
@@ -157,8 +157,8 @@ func (n Node) Open(ctx context.Context) error {
 		if err := n.HoldWAL(ctx); err != nil {
 			return err
 		}
-		own := hostMark + postgres.FormatParameters(n.Layout.Options)
-		_, err := postgres.Edit(original, func(text string) string { return postgres.Append(strings.TrimSuffix(text, own), own) })
+		own := hostMark + pgconf.FormatParameters(n.Layout.Options)
+		_, err := pgconf.Edit(original, func(text string) string { return pgconf.Append(strings.TrimSuffix(text, own), own) })
 		auto := postgres.Instance{DataDir: filepath.Dir(original)}
 		if err := errors.Join(err, auto.EditAuto(n.Layout.Options, nil)); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
@@ -44,7 +45,7 @@ func emptySite(t *testing.T, name model.MemberName, authority *pki.Authority) *s
 		CA: s.put("ca.crt", string(authority.KeyPair().Cert)), Cert: s.put("node.crt", string(pair.Cert)), Key: s.put("node.key", string(pair.Key)),
 	}}
 	t.Cleanup(func() {
-		_, _ = postgres.Run(context.Background(), s.BinDir, "pg_ctl", "stop", "-m", "immediate", "-D", s.DataDir)
+		_, _ = pgbin.Run(context.Background(), s.BinDir, "pg_ctl", "stop", "-m", "immediate", "-D", s.DataDir)
 	})
 	return s
 }
@@ -77,7 +78,7 @@ func (s *site) allow(lines ...string) {
 
 func (s *site) run(program string, args ...string) string {
 	s.t.Helper()
-	output, err := postgres.Run(s.t.Context(), s.BinDir, program, args...)
+	output, err := pgbin.Run(s.t.Context(), s.BinDir, program, args...)
 	if err != nil {
 		log, _ := os.ReadFile(s.AgentLog)
 		s.t.Fatalf("%v\n%s", err, log)
@@ -96,7 +97,7 @@ func (s *site) sql(statement string) string {
 // admits reports whether a client gets in with some keywords of libpq.
 func (s *site) admits(keywords string) bool {
 	conninfo := fmt.Sprintf("host=127.0.0.1 port=%d dbname=postgres %s", s.Address.Port(), keywords)
-	_, err := postgres.Run(s.t.Context(), s.BinDir, "psql", "-Xw", conninfo, "-c", "select")
+	_, err := pgbin.Run(s.t.Context(), s.BinDir, "psql", "-Xw", conninfo, "-c", "select")
 	return err == nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
@@ -70,7 +71,7 @@ func (n Node) Start(ctx context.Context, overridden map[string]string) error {
 	if file, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil || file.Close() != nil {
 		log = n.AgentLog
 	}
-	cmd := postgres.Command(ctx, n.BinDir, "pg_ctl", "start", "--silent", "-D", n.DataDir, "-l", log, "-o", strings.Join(words, " "))
+	cmd := pgbin.Command(ctx, n.BinDir, "pg_ctl", "start", "--silent", "-D", n.DataDir, "-l", log, "-o", strings.Join(words, " "))
 	cmd.Env = append(cmd.Env, n.Environment...)
 	if said, err := cmd.CombinedOutput(); err != nil {
 		why := cmp.Or(n.Complaint(log), strings.Join(strings.Fields(string(said)), " "), err.Error())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -228,8 +229,8 @@ func (n Node) Restore(r Release) (map[string]string, error) {
 
 	hba, ident := n.accessFiles()
 	for file, lines := range map[string][]string{hba: hbaLines, ident: identLines} {
-		if _, err := postgres.Edit(file, func(text string) string {
-			text = postgres.OwnersLines(text)
+		if _, err := pgconf.Edit(file, func(text string) string {
+			text = pgconf.OwnersLines(text)
 			if lines := lacking(text, lines); len(lines) > 0 {
 				return keptMark + strings.Join(lines, "\n") + "\n\n" + text
 			}
@@ -238,9 +239,9 @@ func (n Node) Restore(r Release) (map[string]string, error) {
 			return nil, err
 		}
 	}
-	if _, err := postgres.Edit(n.MainFile(), func(text string) string {
-		if text = postgres.WithoutInclude(text); len(kept) > 0 {
-			text = postgres.Append(text, keptMark+postgres.FormatParameters(kept))
+	if _, err := pgconf.Edit(n.MainFile(), func(text string) string {
+		if text = pgconf.WithoutInclude(text); len(kept) > 0 {
+			text = pgconf.Append(text, keptMark+pgconf.FormatParameters(kept))
 		}
 		return text
 	}); err != nil {

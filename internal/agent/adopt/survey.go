@@ -18,6 +18,8 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // survey is a look at an instance that changes nothing.
@@ -89,7 +91,7 @@ func (s *survey) identify(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s is neither empty nor a data directory: %w", s.DataDir, err)
 	}
-	programs, err := postgres.Run(ctx, s.BinDir, "pg_ctl", "--version")
+	programs, err := pgbin.Run(ctx, s.BinDir, "pg_ctl", "--version")
 	if err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (s *survey) identify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state, err := postgres.Run(ctx, s.BinDir, "pg_controldata", "-D", s.DataDir)
+	state, err := pgbin.Run(ctx, s.BinDir, "pg_controldata", "-D", s.DataDir)
 	if err != nil {
 		return err
 	}
@@ -156,7 +158,7 @@ func (s *survey) locate(pid int) error {
 		return err
 	}
 
-	inData := func(path string) string { return postgres.Beside(s.AutoFile(), path) }
+	inData := func(path string) string { return pgconf.Beside(s.AutoFile(), path) }
 	s.Layout.HBAFile = inData(cmp.Or(s.own["hba_file"], filepath.Join(dir, "pg_hba.conf")))
 	s.Layout.IdentFile = inData(cmp.Or(s.own["ident_file"], filepath.Join(dir, "pg_ident.conf")))
 	if slot := s.own["primary_slot_name"]; !strings.HasPrefix(slot, "failoverd_") {
@@ -204,7 +206,7 @@ func (s *survey) checkSettings() {
 
 // leftOver reports whether a recovery's setting is only what a restore has left behind, which the adoption takes out.
 func (s *survey) leftOver(name string) bool {
-	main, _ := postgres.ReadSettings(s.MainFile())
+	main, _ := pgconf.ReadSettings(s.MainFile())
 	value, set := main[name]
 	return s.found.Primary && s.Layout.Options[name] == "" && (!set || !postgres.EndsRecovery(name, value))
 }
@@ -268,7 +270,7 @@ func (s *survey) defaultSockets(ctx context.Context) error {
 	if _, set := s.own[socketsSetting]; set {
 		return nil
 	}
-	output, err := postgres.Command(ctx, s.BinDir, "postgres", "-C", socketsSetting, "-D", s.DataDir, "-c", "config_file="+os.DevNull).Output()
+	output, err := pgbin.Command(ctx, s.BinDir, "postgres", "-C", socketsSetting, "-D", s.DataDir, "-c", "config_file="+os.DevNull).Output()
 	if err != nil {
 		return fmt.Errorf("cannot ask postgres for its %s: %w", socketsSetting, err)
 	}

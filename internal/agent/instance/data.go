@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/kept"
@@ -50,7 +52,7 @@ func (d *Database) EndStrays(ctx context.Context, a model.Assignment) error {
 		return err
 	}
 	var control postgres.Control
-	if instance.BinDir, err = postgres.FindBinDir(spec.BinDir); err == nil {
+	if instance.BinDir, err = pgbin.FindBinDir(spec.BinDir); err == nil {
 		control, err = instance.Control(ctx)
 	}
 	ours := err == nil && control.SystemID == a.SystemID

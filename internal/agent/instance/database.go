@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
@@ -91,7 +93,7 @@ func (d *Database) Locate(spec model.Node) error {
 	}
 	d.spec, d.checked = spec, nil
 	d.Instance = postgres.Instance{DataDir: spec.DataDir, SocketDir: sockets, Address: spec.Postgres}
-	d.BinDir, d.missing = postgres.FindBinDir(spec.BinDir)
+	d.BinDir, d.missing = pgbin.FindBinDir(spec.BinDir)
 	d.starts.load(dir)
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
@@ -66,7 +68,7 @@ func (d *Database) ownersEnvironment() []string {
 
 // environment is the postmaster's: the agent's own, under the owner's.
 func (d *Database) environment() []string {
-	return (&exec.Cmd{Env: append(postgres.Environment(), d.ownersEnvironment()...)}).Environ()
+	return (&exec.Cmd{Env: append(pgbin.Environment(), d.ownersEnvironment()...)}).Environ()
 }
 
 func (d *Database) adoptable(a model.Assignment) adopt.Node {

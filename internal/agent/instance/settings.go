@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
+
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -81,7 +83,7 @@ func (d *Database) keepPasswordFile(a model.Assignment) error {
 	if !a.Passwords() || a.Holder == d.name() {
 		return nil
 	}
-	_, err := postgres.Edit(d.passwordFile(), func(string) string {
+	_, err := pgconf.Edit(d.passwordFile(), func(string) string {
 		return "*:*:*:" + postgres.LoginRole(d.Dir.Identity) + ":" + d.Dir.Credentials.Password(a.Service) + "\n"
 	})
 	return err

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 func (r *Runner) rehearsalDir() string {
@@ -64,7 +65,7 @@ func (t *task) rehearse(ctx context.Context) (_ string, err error) {
 // copyStandby leaves nothing in the copy that leads out of dir.
 func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postgres.Instance, error) {
 	copied := postgres.Instance{BinDir: live.BinDir, DataDir: filepath.Join(dir, "data"), ConfigFile: live.ConfigFile, SocketDir: live.SocketDir}
-	survey, err := live.Survey(ctx, true)
+	survey, err := inspect.TakeSurvey(ctx, live, true)
 	if err != nil {
 		return copied, err
 	}
@@ -92,6 +93,6 @@ func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postg
 			args = append(args, "--tablespace-mapping", escape(target)+"="+escape(filepath.Join(dir, "tablespace-"+space.Name())))
 		}
 	}
-	_, err = postgres.Run(ctx, live.BinDir, "pg_basebackup", args...)
+	_, err = pgbin.Run(ctx, live.BinDir, "pg_basebackup", args...)
 	return copied, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
@@ -111,7 +112,7 @@ func (t *task) makeCopy(ctx context.Context, key backup.Key, live postgres.Insta
 
 // fit gives the copy the node's layout, and the slots that hold its log for the repositories. It can be repeated.
 func (t *task) fit(ctx context.Context, live, restored postgres.Instance) (err error) {
-	if restored.BinDir, err = postgres.FindBinDir(t.BinDir); err != nil {
+	if restored.BinDir, err = pgbin.FindBinDir(t.BinDir); err != nil {
 		return err
 	}
 	if err := restored.ShareLike(live); err != nil {
@@ -149,11 +150,11 @@ func (t *task) home(live postgres.Instance, entry string) string {
 }
 
 // libraries are those that the service's database on this node preloads now, which a backup may be too old to name.
-func (t *task) libraries() postgres.Libraries {
+func (t *task) libraries() pgbin.Libraries {
 	if t.Node == nil || t.Node.Get().SystemID != t.Plan.SystemID {
 		return nil
 	}
-	return postgres.ParseLibraries(t.Node.Get().FileSettings()["shared_preload_libraries"])
+	return pgbin.ParseLibraries(t.Node.Get().FileSettings()["shared_preload_libraries"])
 }
 
 // reachedBy returns the moment of a restored copy. With none, the copy may lack any amount.

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 // CheckRestore is the dry run of a restore in place. A node that is given no job only checks that it can keep its data.
@@ -72,7 +73,7 @@ func (r *Runner) CheckRestore(ctx context.Context, order model.JobOrder) (plan m
 // subscriptions are those of the node's database, if that runs.
 func (t *task) subscriptions(ctx context.Context) (names []string) {
 	if t.Node != nil && t.Node.Get().End.LSN != 0 {
-		names, _ = t.Node.Get().Subscriptions(ctx)
+		names, _ = inspect.Subscriptions(ctx, t.Node.Get().Instance)
 	}
 	return names
 }

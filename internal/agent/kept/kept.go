@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 

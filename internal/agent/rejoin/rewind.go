@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -33,7 +34,7 @@ func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 		}
 		var output string
 		// The latch stays: the private start has ended cleanly, so pg_rewind need start nothing.
-		output, failure = postgres.Run(ctx, n.Instance.BinDir, "pg_rewind", "--target-pgdata", n.Instance.DataDir,
+		output, failure = pgbin.Run(ctx, n.Instance.BinDir, "pg_rewind", "--target-pgdata", n.Instance.DataDir,
 			"--source-server", source, "--no-ensure-shutdown", "--progress")
 		// It says how much it will copy before it changes anything.
 		touched := strings.Contains(output, "need to copy")

@@ -16,12 +16,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-)
-
-const (
-	troubleMark = "# The last good rules follow, because of "
-	usersMark   = "# The rules for users follow.\n"
-	ownersMark  = "# The owner's lines follow.\n"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // ownHBA comes first and closes every other way to failoverd's roles, so that no
@@ -73,7 +68,7 @@ type accessFile struct {
 }
 
 func (i Instance) accessFiles(s Settings) (hba, ident accessFile) {
-	hba, ident = accessFile{name: hbaFile, usual: "pg_hba.conf", topology: s.HBA}, accessFile{name: identFile, usual: "pg_ident.conf"}
+	hba, ident = accessFile{name: pgconf.HBAFile, usual: "pg_hba.conf", topology: s.HBA}, accessFile{name: pgconf.IdentFile, usual: "pg_ident.conf"}
 	if s.Inherited != nil {
 		hba.source, ident.source = i.AccessFiles(*s.Inherited)
 	}
@@ -88,14 +83,14 @@ func (i Instance) CheckAccess(ctx context.Context, s Settings) error {
 	return cmp.Or(hbaErr, identErr)
 }
 
-func (i Instance) wantedRules(ctx context.Context, file accessFile) (topology, owners rules, err error) {
+func (i Instance) wantedRules(ctx context.Context, file accessFile) (topology, owners pgconf.Rules, err error) {
 	if topology, err = i.topologyRules(file.topology); err != nil {
 		return nil, nil, err
 	}
 	// PostgreSQL does without pg_ident.conf, but keeps the maps of one that it has read.
 	_, missing := os.Stat(file.source)
-	if file.source != "" && (file.name == hbaFile || !errors.Is(missing, fs.ErrNotExist) || i.lastRules(file.name) != "") {
-		if owners, err = i.ruleReader().file(file.source); err != nil {
+	if file.source != "" && (file.name == pgconf.HBAFile || !errors.Is(missing, fs.ErrNotExist) || i.lastRules(file.name) != "") {
+		if owners, err = i.ruleReader().ReadFile(file.source); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -115,18 +110,18 @@ func (i Instance) configureAccess(ctx context.Context, s Settings) (changed bool
 	for _, file := range []accessFile{hba, ident} {
 		topology, owners, trouble := i.wantedRules(ctx, file)
 		users := topology.String()
-		if file.name == hbaFile && i.plain(s) {
-			users += ownersMark + owners.withoutTLS().String()
+		if file.name == pgconf.HBAFile && i.plain(s) {
+			users += pgconf.OwnersMark + owners.WithoutTLS().String()
 		} else if len(owners) > 0 {
-			users += ownersMark + owners.String()
+			users += pgconf.OwnersMark + owners.String()
 		}
 		if last := i.lastRules(file.name); errors.Is(trouble, errUnchecked) && last == users {
 			trouble = nil // A full disk changes nothing.
 		} else if trouble != nil {
-			file.own += troubleMark + strings.Join(strings.Fields(trouble.Error()), " ") + ".\n"
+			file.own += pgconf.TroubleMark + strings.Join(strings.Fields(trouble.Error()), " ") + ".\n"
 			users = i.stillGood(ctx, file.name, last)
 		}
-		files = append(files, ownFile{file.name, header + file.own + usersMark + users})
+		files = append(files, ownFile{file.name, pgconf.Header + file.own + pgconf.UsersMark + users})
 		if file.source != "" && trouble == nil {
 			if err := i.keepCopy(file.usual, file.source, owners.String()); err != nil {
 				return false, err
@@ -137,12 +132,12 @@ func (i Instance) configureAccess(ctx context.Context, s Settings) (changed bool
 }
 
 // preamble matches the header and failoverd's own lines.
-var preamble = regexp.MustCompile(`\A` + regexp.QuoteMeta(header) +
-	`(?:(?:` + troubleMark + `.*|failoverd .*|.* map=failoverd|.* failoverd_\S+ .*)\n)*(?:` + usersMark + `)?`)
+var preamble = regexp.MustCompile(`\A` + regexp.QuoteMeta(pgconf.Header) +
+	`(?:(?:` + pgconf.TroubleMark + `.*|failoverd .*|.* map=failoverd|.* failoverd_\S+ .*)\n)*(?:` + pgconf.UsersMark + `)?`)
 
 // lastRules returns the users' rules that are in force. A clone and a backup have them too.
 func (i Instance) lastRules(name string) string {
-	text, _ := os.ReadFile(i.path(name))
+	text, _ := os.ReadFile(i.Path(name))
 	if ours := preamble.Find(text); ours != nil {
 		return string(text[len(ours):])
 	}
@@ -151,9 +146,9 @@ func (i Instance) lastRules(name string) string {
 
 // stillGood returns the last rules, or none if they would keep this node from starting.
 func (i Instance) stillGood(ctx context.Context, name, last string) string {
-	var all rules
+	var all pgconf.Rules
 	for line := range strings.SplitSeq(last, "\n") {
-		all = append(all, rule{text: line})
+		all = append(all, pgconf.Rule{Text: line})
 	}
 	if err := i.checkRules(ctx, name, all); err != nil && !errors.Is(err, errUnchecked) {
 		return ""
@@ -163,9 +158,9 @@ func (i Instance) stillGood(ctx context.Context, name, last string) string {
 
 // AccessTrouble names the lines for which the last good rules stay in force.
 func (i Instance) AccessTrouble() (troubles []string) {
-	for _, name := range []string{hbaFile, identFile} {
-		text, _ := os.ReadFile(i.path(name))
-		if _, rest, found := strings.Cut(string(preamble.Find(text)), "\n"+troubleMark); found {
+	for _, name := range []string{pgconf.HBAFile, pgconf.IdentFile} {
+		text, _ := os.ReadFile(i.Path(name))
+		if _, rest, found := strings.Cut(string(preamble.Find(text)), "\n"+pgconf.TroubleMark); found {
 			trouble, _, _ := strings.Cut(rest, ".\n")
 			troubles = append(troubles, trouble)
 		}
@@ -173,17 +168,24 @@ func (i Instance) AccessTrouble() (troubles []string) {
 	return troubles
 }
 
-// OwnersLines returns the owner's part of an access file. A restore leaves
-// failoverd's whole file in the place of the owner's.
-func OwnersLines(text string) string {
-	if _, own, found := strings.Cut(text, ownersMark); found && strings.HasPrefix(text, header) {
-		return own
-	}
-	return text
-}
-
 // Reload makes the instance read its configuration again.
 func (s *Session) Reload(ctx context.Context) error {
 	_, err := s.conn.Exec(ctx, `select pg_reload_conf()`)
 	return err
+}
+
+func (i Instance) ruleReader() pgconf.RuleReader {
+	return pgconf.RuleReader{Includes: i.Version() >= 16}
+}
+
+// topologyRules are the lines of the topology's hba.
+func (i Instance) topologyRules(lines []string) (all pgconf.Rules, err error) {
+	for at, line := range lines {
+		more, err := pgconf.RuleReader{}.ReadLine(i.Path(pgconf.HBAFile), pgconf.Rule{line, fmt.Sprintf("line %d of hba in the topology", at+1)})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
 }

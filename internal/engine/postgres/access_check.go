@@ -15,6 +15,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 const (
@@ -32,7 +35,7 @@ func (i Instance) CheckHBA(ctx context.Context, lines []string) error {
 	if err != nil {
 		return err
 	}
-	return i.checkRules(ctx, hbaFile, all)
+	return i.checkRules(ctx, pgconf.HBAFile, all)
 }
 
 // verdicts saves a trial at each pass of the agent. Its keys are hashes of the programs' place and the rules.
@@ -44,12 +47,12 @@ type verdict struct {
 }
 
 // checkRules names the first rule that PostgreSQL would reject in a file, which is hbaFile or identFile.
-func (i Instance) checkRules(ctx context.Context, file string, all rules) error {
-	all = slices.DeleteFunc(slices.Clone(all), func(line rule) bool { return len(splitRule(line.text)) == 0 })
+func (i Instance) checkRules(ctx context.Context, file string, all pgconf.Rules) error {
+	all = slices.DeleteFunc(slices.Clone(all), func(line pgconf.Rule) bool { return len(pgconf.SplitRule(line.Text)) == 0 })
 	if len(all) == 0 {
 		return nil
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", i.BinDir, file, []rule(all)))
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", i.BinDir, file, []pgconf.Rule(all)))
 	if found, ok := verdicts.Load(key); ok {
 		if last := found.(verdict); last.err == nil || time.Since(last.at) < refusalLasts {
 			return last.err
@@ -67,7 +70,7 @@ func (i Instance) checkRules(ctx context.Context, file string, all rules) error 
 	return err
 }
 
-func (i Instance) firstRejected(ctx context.Context, file string, all rules) (string, error) {
+func (i Instance) firstRejected(ctx context.Context, file string, all pgconf.Rules) (string, error) {
 	dir, err := os.MkdirTemp(i.SocketDir, "rules")
 	if err != nil {
 		return "", err
@@ -87,26 +90,26 @@ func (i Instance) firstRejected(ctx context.Context, file string, all rules) (st
 		err = cmp.Or(err, failure)
 		return said != ""
 	})
-	return all[first].place + ": " + complaint, err
+	return all[first].Place + ": " + complaint, err
 }
 
 // becomeShellOf makes a data directory with no data. A postmaster started there
 // reads its access files, which nothing else can do without a database, and then gives up.
 func (i Instance) becomeShellOf(ctx context.Context, model Instance) error {
-	if _, err := os.Stat(model.path("global", "pg_control")); err != nil {
+	if _, err := os.Stat(model.Path("global", "pg_control")); err != nil {
 		model.DataDir = i.DataDir + ".model"
-		if _, err := Run(ctx, i.BinDir, "initdb", "-D", model.DataDir, "-U", Superuser, "--no-locale", "--no-sync", "--wal-segsize=1"); err != nil {
+		if _, err := pgbin.Run(ctx, i.BinDir, "initdb", "-D", model.DataDir, "-U", Superuser, "--no-locale", "--no-sync", "--wal-segsize=1"); err != nil {
 			return err
 		}
 	}
 	for _, name := range []string{"global", "base", "pg_tblspc", "pg_notify"} {
-		if err := os.MkdirAll(i.path(name), 0o700); err != nil {
+		if err := os.MkdirAll(i.Path(name), 0o700); err != nil {
 			return err
 		}
 	}
 	for _, name := range []string{"PG_VERSION", "global/pg_control"} {
-		content, err := os.ReadFile(model.path(name))
-		if err := cmp.Or(err, os.WriteFile(i.path(name), content, 0o600)); err != nil {
+		content, err := os.ReadFile(model.Path(name))
+		if err := cmp.Or(err, os.WriteFile(i.Path(name), content, 0o600)); err != nil {
 			return err
 		}
 	}
@@ -120,30 +123,30 @@ var (
 )
 
 // load returns the first complaint of a shell's postmaster about some rules.
-func (i Instance) load(ctx context.Context, file string, all rules) (string, error) {
-	contents := map[string]string{hbaFile: "local all all reject\n", identFile: ""}
+func (i Instance) load(ctx context.Context, file string, all pgconf.Rules) (string, error) {
+	contents := map[string]string{pgconf.HBAFile: "local all all reject\n", pgconf.IdentFile: ""}
 	contents[file] += all.String()
 	for name, content := range contents {
-		if err := os.WriteFile(i.path(name), []byte(content), 0o600); err != nil {
+		if err := os.WriteFile(i.Path(name), []byte(content), 0o600); err != nil {
 			return "", err
 		}
 	}
 	args := []string{"-D", i.DataDir}
 	for _, setting := range []string{
-		"config_file=" + os.DevNull, "hba_file=" + i.path(hbaFile), "ident_file=" + i.path(identFile),
+		"config_file=" + os.DevNull, "hba_file=" + i.Path(pgconf.HBAFile), "ident_file=" + i.Path(pgconf.IdentFile),
 		"listen_addresses=", "unix_socket_directories=.", "log_line_prefix=%b %e ", "lc_messages=C", "fsync=off",
 		"shared_buffers=128kB", "max_connections=10", "max_wal_senders=0", "huge_pages=off", "dynamic_shared_memory_type=sysv",
 	} {
 		args = append(args, "-c", setting)
 	}
-	cmd := Command(ctx, i.BinDir, "postgres", args...)
+	cmd := pgbin.Command(ctx, i.BinDir, "postgres", args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }
 	output, err := cmd.CombinedOutput()
 	// It reads the rules after it has begun to listen, and before it starts recovery.
 	_, log, listened := strings.Cut(string(output), "listening on Unix socket")
 	for _, said := range postmasterSaid.FindAllStringSubmatch(log, -1) {
 		// A mistake in the maps is no more than logged, as one of a configuration file or a regular expression.
-		rejected := strings.Contains(log, "FATAL:  could not load") || file == identFile && (said[1] == "F0000" || said[1] == "2201B")
+		rejected := strings.Contains(log, "FATAL:  could not load") || file == pgconf.IdentFile && (said[1] == "F0000" || said[1] == "2201B")
 		if rejected && !strings.Contains(said[2], "cannot match because") {
 			return trialsPlace.ReplaceAllString(said[2], ""), nil
 		}

@@ -21,7 +21,7 @@ func ArchiveSlot(repository model.RepositoryName) string {
 }
 
 // WALFile is the path of a segment or a history file.
-func (i Instance) WALFile(name string) string { return i.path("pg_wal", name) }
+func (i Instance) WALFile(name string) string { return i.Path("pg_wal", name) }
 
 // SegmentSize is the size of the log's files.
 func (s *Session) SegmentSize(ctx context.Context) (size wal.LSN, err error) {

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -170,11 +169,11 @@ func (i Instance) moveAside(dir string, now time.Time) (string, error) {
 
 // finishAside moves the data, entry by entry, into a kept directory that has been made for it inside the data directory.
 func (i Instance) finishAside() error {
-	if !isThere(i.path(asideFile)) {
+	if !isThere(i.Path(asideFile)) {
 		return nil
 	}
-	suffix, _, err := durable.Load[string](i.path(asideFile), asideFormat)
-	kept := i.path(insideStem) + suffix
+	suffix, _, err := durable.Load[string](i.Path(asideFile), asideFormat)
+	kept := i.Path(insideStem) + suffix
 	if err != nil || !isThere(kept) {
 		return err
 	}
@@ -186,7 +185,7 @@ func (i Instance) finishAside() error {
 			return err
 		}
 	}
-	return cmp.Or(os.Remove(i.path(asideFile)), durable.SyncDir(i.DataDir))
+	return cmp.Or(os.Remove(i.Path(asideFile)), durable.SyncDir(i.DataDir))
 }
 
 // moveEntries leaves what belongs to the volume, and the other copies on it.

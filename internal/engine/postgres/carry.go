@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -25,7 +25,7 @@ var DatabaseEntries = strings.Fields(`PG_VERSION base global pg_commit_ts pg_dyn
 // CarryConfiguration gives a restored copy the stopped instance's configuration, certificates and server logs in place of the
 // backup's. It can be repeated after a crash, and does nothing if the instance has no data, or has begun to set it aside.
 func (i Instance) CarryConfiguration(ctx context.Context, restored Instance) error {
-	if i.Version() == 0 || isThere(i.path(asideFile)) {
+	if i.Version() == 0 || isThere(i.Path(asideFile)) {
 		return nil
 	}
 	live, err := i.configurationEntries()
@@ -39,14 +39,14 @@ func (i Instance) CarryConfiguration(ctx context.Context, restored Instance) err
 	for _, name := range slices.Concat(backedUp, live) {
 		// A node whose configuration is elsewhere leaves the copy its own, which nothing reads.
 		if name != "postgresql.conf" || slices.Contains(live, name) {
-			err = errors.Join(err, os.RemoveAll(restored.path(name)))
+			err = errors.Join(err, os.RemoveAll(restored.Path(name)))
 		}
 	}
 	// Only logs are this large.
 	copier := disk.Copier{Link: func(size int64) bool { return size >= 1<<20 }}
 	for _, name := range live {
 		// What the agent may not read, PostgreSQL could not either.
-		if failure := copier.Copy(ctx, i.path(name), restored.path(name)); !errors.Is(failure, fs.ErrPermission) {
+		if failure := copier.Copy(ctx, i.Path(name), restored.Path(name)); !errors.Is(failure, fs.ErrPermission) {
 			err = errors.Join(err, failure)
 		}
 	}
@@ -66,8 +66,8 @@ func (i Instance) configurationEntries() (names []string, err error) {
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case slices.Contains(DatabaseEntries, name), slices.Contains(linked, name):
-		case strings.HasPrefix(name, "failoverd.") && name != settingsFile:
-		case !entry.IsDir(), slices.Contains(named, name), holdsConfiguration(i.path(name)):
+		case strings.HasPrefix(name, "failoverd.") && name != pgconf.SettingsFile:
+		case !entry.IsDir(), slices.Contains(named, name), holdsConfiguration(i.Path(name)):
 			names = append(names, name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -46,7 +47,7 @@ func (i Instance) Clone(ctx context.Context, from Upstream, begins func()) error
 		args, outside = append(args, "--tablespace-mapping", escape(space.Dir)+"="+escape(dir)), append(outside, dir)
 	}
 	return i.build(func(dir string) error {
-		_, err := Run(ctx, i.BinDir, "pg_basebackup", append(args, "-D", dir)...)
+		_, err := pgbin.Run(ctx, i.BinDir, "pg_basebackup", append(args, "-D", dir)...)
 		if err != nil {
 			// Each was empty, and every further try would leave another copy.
 			for _, dir := range outside {

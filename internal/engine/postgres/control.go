@@ -10,7 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
+
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -30,7 +33,7 @@ type Control struct {
 
 // Control reads the control file.
 func (i Instance) Control(ctx context.Context) (Control, error) {
-	output, err := Run(ctx, i.BinDir, "pg_controldata", "-D", i.DataDir)
+	output, err := pgbin.Run(ctx, i.BinDir, "pg_controldata", "-D", i.DataDir)
 	if err != nil {
 		return Control{}, fmt.Errorf("%s is neither empty nor a data directory: %w", i.DataDir, err)
 	}
@@ -81,7 +84,7 @@ func (i Instance) Reaches(ctx context.Context, control Control, end wal.LSN) (bo
 			return true, nil
 		}
 	}
-	output, err := Run(ctx, i.BinDir, "pg_waldump", "--quiet", "-p", i.path("pg_wal"),
+	output, err := pgbin.Run(ctx, i.BinDir, "pg_waldump", "--quiet", "-p", i.Path("pg_wal"),
 		"-t", strconv.Itoa(int(control.Timeline)), "-s", start.String(), "-e", end.String())
 	_, exited := errors.AsType[*exec.ExitError](err)
 	if exited && (strings.Contains(output, "error in WAL record") || strings.Contains(output, "could not find")) {
@@ -95,7 +98,7 @@ func (i Instance) Lineage(timeline wal.Timeline) (wal.Lineage, error) {
 	if timeline == 1 {
 		return wal.Lineage{{Timeline: 1}}, nil
 	}
-	history, err := os.ReadFile(i.path("pg_wal", timeline.HistoryFile()))
+	history, err := os.ReadFile(i.Path("pg_wal", timeline.HistoryFile()))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +111,7 @@ func (i Instance) Lineage(timeline wal.Timeline) (wal.Lineage, error) {
 // asks for every number in between.
 func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
 	for skipped := current + 1; skipped < next; skipped++ {
-		file := i.path("pg_wal", skipped.HistoryFile())
+		file := i.Path("pg_wal", skipped.HistoryFile())
 		if _, err := os.Stat(file); err == nil {
 			continue
 		}
@@ -123,10 +126,10 @@ func (i Instance) ReserveTimeline(current, next wal.Timeline) error {
 // files, and its reservations. The instance must be stopped and its control file
 // on an earlier timeline, which shows that nothing was ever committed on the next.
 func (i Instance) ForgetTimeline(next wal.Timeline) error {
-	entries, err := os.ReadDir(i.path("pg_wal"))
+	entries, err := os.ReadDir(i.Path("pg_wal"))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), fmt.Sprintf("%08X", uint32(next))) {
-			err = errors.Join(err, os.Remove(i.path("pg_wal", entry.Name())))
+			err = errors.Join(err, os.Remove(i.Path("pg_wal", entry.Name())))
 		}
 	}
 	return errors.Join(err, i.DropReservations())
@@ -137,7 +140,7 @@ func (i Instance) ForgetTimeline(next wal.Timeline) error {
 // fail. The others stay: without them it would not find the log beyond the gap,
 // of which a standby's control file may know nothing yet.
 func (i Instance) DropReservations() error {
-	entries, err := os.ReadDir(i.path("pg_wal"))
+	entries, err := os.ReadDir(i.Path("pg_wal"))
 	for _, entry := range slices.Backward(entries) {
 		if !strings.HasSuffix(entry.Name(), ".history") {
 			continue
@@ -145,7 +148,7 @@ func (i Instance) DropReservations() error {
 		if info, err := entry.Info(); err != nil || info.Size() > 0 {
 			return err
 		}
-		if err := os.Remove(i.path("pg_wal", entry.Name())); err != nil {
+		if err := os.Remove(i.Path("pg_wal", entry.Name())); err != nil {
 			return err
 		}
 	}
@@ -155,7 +158,20 @@ func (i Instance) DropReservations() error {
 // Accepting reports whether the postmaster says that it takes writers' connections.
 func (i Instance) Accepting(postmaster int) bool {
 	const statusLine = 7
-	content, _ := os.ReadFile(i.path("postmaster.pid"))
+	content, _ := os.ReadFile(i.Path("postmaster.pid"))
 	lines := strings.Split(string(content), "\n")
 	return len(lines) > statusLine && lines[0] == strconv.Itoa(postmaster) && strings.TrimSpace(lines[statusLine]) == "ready"
+}
+
+// Complaint is [pgbin.LastComplaint] of the file to which the instance was started, or else of its logging collector's.
+func (i Instance) Complaint(logFile string) string {
+	said := pgbin.LastComplaint(logFile)
+	// Each start removes this file. Its lines are a format and a path.
+	current, _ := os.ReadFile(i.Path("current_logfiles"))
+	for line := range strings.Lines(string(current)) {
+		if _, file, found := strings.Cut(strings.TrimSuffix(line, "\n"), " "); found && said == "" {
+			said = pgbin.LastComplaint(pgconf.Beside(i.AutoFile(), file))
+		}
+	}
+	return said
 }

@@ -1,3 +1,5 @@
+// Package postgres is one instance as its agent runs it: its data directory, its
+// configuration and access rules, and the SQL that keeps it in its role.
 package postgres
 
 import (
@@ -12,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -38,13 +41,14 @@ type Instance struct {
 	Address   model.Address
 }
 
-func (i Instance) path(parts ...string) string {
+// Path is that of an entry of the data directory.
+func (i Instance) Path(parts ...string) string {
 	return filepath.Join(append([]string{i.DataDir}, parts...)...)
 }
 
 // Version is the major version of the data, or zero if there is none.
 func (i Instance) Version() int {
-	text, _ := os.ReadFile(i.path("PG_VERSION"))
+	text, _ := os.ReadFile(i.Path("PG_VERSION"))
 	version, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	return version
 }
@@ -65,7 +69,7 @@ func (i Instance) Args() []string {
 }
 
 // Latch is the file that makes any start of the directory read-only.
-func (i Instance) Latch() string { return i.path("standby.signal") }
+func (i Instance) Latch() string { return i.Path("standby.signal") }
 
 // fileMode is that of PostgreSQL's own files. With group access, the owner's backups fail on one that the group cannot read.
 func (i Instance) fileMode() fs.FileMode {
@@ -112,7 +116,7 @@ func (i Instance) Empty() (bool, error) {
 // Init makes a new database in the empty directory.
 func (i Instance) Init(ctx context.Context) error {
 	return i.build(func(dir string) error {
-		_, err := Run(ctx, i.BinDir, "initdb", "-D", dir, "-U", Superuser, "--auth=reject",
+		_, err := pgbin.Run(ctx, i.BinDir, "initdb", "-D", dir, "-U", Superuser, "--auth=reject",
 			"--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums")
 		return err
 	})
@@ -129,14 +133,14 @@ func (i Instance) build(fill func(dir string) error) error {
 	if err := os.Chmod(i.DataDir, 0o700); err != nil {
 		return fmt.Errorf("the agent must run as the owner of its data directory: %w", err)
 	}
-	staged := Instance{DataDir: i.path(partialDir)}
+	staged := Instance{DataDir: i.Path(partialDir)}
 	if err := os.RemoveAll(staged.DataDir); err != nil {
 		return err
 	}
 	if err := fill(staged.DataDir); err != nil {
 		return errors.Join(err, os.RemoveAll(staged.DataDir))
 	}
-	if err := errors.Join(os.RemoveAll(staged.path(copiesDir)), staged.useCopies(), staged.SetLatch()); err != nil {
+	if err := errors.Join(os.RemoveAll(staged.Path(copiesDir)), staged.useCopies(), staged.SetLatch()); err != nil {
 		return err
 	}
 	if staged.fileMode() != 0o600 {
@@ -145,7 +149,7 @@ func (i Instance) build(fill func(dir string) error) error {
 			return err
 		}
 	}
-	if err := os.Rename(staged.DataDir, i.path(completeDir)); err != nil {
+	if err := os.Rename(staged.DataDir, i.Path(completeDir)); err != nil {
 		return err
 	}
 	if err := durable.SyncDir(i.DataDir); err != nil {
@@ -155,7 +159,7 @@ func (i Instance) build(fill func(dir string) error) error {
 }
 
 func (i Instance) moveIntoPlace() error {
-	entries, err := os.ReadDir(i.path(completeDir))
+	entries, err := os.ReadDir(i.Path(completeDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -166,12 +170,12 @@ func (i Instance) moveIntoPlace() error {
 		entries[at], entries[len(entries)-1] = entries[len(entries)-1], entries[at]
 	}
 	for _, entry := range entries {
-		if err := os.Rename(i.path(completeDir, entry.Name()), i.path(entry.Name())); err != nil {
+		if err := os.Rename(i.Path(completeDir, entry.Name()), i.Path(entry.Name())); err != nil {
 			return err
 		}
 	}
 	if err := durable.SyncDir(i.DataDir); err != nil {
 		return err
 	}
-	return os.Remove(i.path(completeDir))
+	return os.Remove(i.Path(completeDir))
 }

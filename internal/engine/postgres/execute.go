@@ -15,7 +15,7 @@ import (
 // They fail if the last one gives a single boolean that is not true.
 func (i Instance) Execute(ctx context.Context, database, statements string, readOnly bool) (string, error) {
 	// Unlike the agent's own, these commits wait for a standby if others do.
-	target := i.target(database)
+	target := i.Target(database)
 	target.Name, target.AsClient, target.Settings = "failoverd step", true, map[string]string{"client_connection_check_interval": "1s"}
 	if readOnly {
 		target.Settings["default_transaction_read_only"] = "on"
@@ -24,7 +24,7 @@ func (i Instance) Execute(ctx context.Context, database, statements string, read
 	if database == model.UsualDatabase {
 		with = pgsession.OpenUsual
 	}
-	conn, err := open(ctx, target, with)
+	conn, err := Open(ctx, target, with)
 	if err != nil {
 		return "", err
 	}

@@ -7,20 +7,19 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 // ForkDir holds the first segments of a restored copy's timeline until a slot's repository has them.
-func (i Instance) ForkDir(slot string) string { return i.path(LogEntry, "failoverd.fork", slot) }
+func (i Instance) ForkDir(slot string) string { return i.Path(LogEntry, "failoverd.fork", slot) }
 
 // KeepFork copies the segments of a stopped copy's own timeline that its slots came too late for. The first of them
 // is the only one from which a later restore can reach the moments just before the fork.
 func (i Instance) KeepFork(ctx context.Context, slots []string) error {
 	const nameLength, timelineLength = 24, 8
 	control, err := i.Control(ctx)
-	entries, readErr := os.ReadDir(i.path(LogEntry))
+	entries, readErr := os.ReadDir(i.Path(LogEntry))
 	if err := cmp.Or(err, readErr); err != nil {
 		return err
 	}

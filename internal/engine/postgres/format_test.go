@@ -22,7 +22,7 @@ func TestAFormat1MoveAsideIsFinishedWithItsLatch(t *testing.T) {
 
 func TestAMoveAsideFromALaterReleaseIsLeftAlone(t *testing.T) {
 	live := Instance{DataDir: formattest.Copy(t, "postgres") + "/data"}
-	if err := os.WriteFile(live.path(asideFile), []byte(`{"format":99}`), 0o600); err != nil {
+	if err := os.WriteFile(live.Path(asideFile), []byte(`{"format":99}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := live.SetAside(time.Now()); err == nil || !strings.Contains(err.Error(), "has format 99") {

@@ -20,7 +20,7 @@ const (
 	againMark = ".again"
 )
 
-func (i Instance) statusFile(name string) string { return i.path(LogEntry, "archive_status", name) }
+func (i Instance) statusFile(name string) string { return i.Path(LogEntry, "archive_status", name) }
 
 // OfferHistories has the owner's archive_command take the history files that PostgreSQL did not write itself: those of the
 // timelines that the primary skipped, and that of a restored copy. Plain PostgreSQL looks for the newest timeline by counting

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 func tree(t *testing.T, files map[string]string) string {
@@ -29,11 +30,11 @@ func TestSettingsAreReadAsPostgreSQLReadsThem(t *testing.T) {
 		"d/1.conf":  "c = 1\nd = 1", "d/2.conf": "c = 2", "d/.3.conf": "c = 3", "d/4.bak": "c = 4", "failoverd.conf": "a = ours",
 		"loop.conf": "include 'loop.conf'",
 	})
-	got, err := ReadSettings(filepath.Join(dir, "main.conf"))
+	got, err := pgconf.ReadSettings(filepath.Join(dir, "main.conf"))
 	if want := map[string]string{"a": "1", "b": "it's '#A\n", "c": "2", "d": "1", "x.y": ""}; err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := ReadSettings(filepath.Join(dir, "loop.conf")); err == nil {
+	if _, err := pgconf.ReadSettings(filepath.Join(dir, "loop.conf")); err == nil {
 		t.Error("a file that includes itself was read")
 	}
 }
@@ -43,12 +44,12 @@ func TestAccessRulesAreReadWithTheFilesThatTheyName(t *testing.T) {
 		"hba":      "include_dir d\ninclude_if_exists absent\nlocal @dbs, x \\\n y,@\"no body\" peer # @not\nhost \"@all\" all ldap s=\" @corp\" a=b@c\r\n",
 		"d/2.conf": "two", "d/1.conf": "one", "d/3.bak": "three", "dbs": "a, \"b c\" # no\n@d/more\n", "d/more": "@1.conf", "no body": "",
 	})
-	got, err := ruleReader{includes: true}.file(dir + "/hba")
+	got, err := pgconf.RuleReader{Includes: true}.ReadFile(dir + "/hba")
 	if want := "one\ntwo\nlocal a,\"b c\",one,x y peer\nhost \"@all\" all ldap s=\" @corp\" a=b@c\n"; err != nil || got.String() != want {
 		t.Fatalf("got %v\n%swant\n%s", err, got, want)
 	}
-	if got[1].place != dir+"/d/2.conf line 1" || got[3].place != dir+"/hba line 5" {
-		t.Errorf("the places are %q", []rule(got))
+	if got[1].Place != dir+"/d/2.conf line 1" || got[3].Place != dir+"/hba line 5" {
+		t.Errorf("the places are %q", []pgconf.Rule(got))
 	}
 }
 
@@ -69,8 +70,8 @@ func TestAdoptedConfigurationKeepsTheOwnersAuthority(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"data/" + caFile:       "ours\ntheirs\n",
-		"data/" + settingsFile: "primary_conninfo = ''\n",
+		"data/" + caFile:              "ours\ntheirs\n",
+		"data/" + pgconf.SettingsFile: "primary_conninfo = ''\n",
 	} {
 		if got := read(name); !strings.Contains(got, want) {
 			t.Errorf("%s lacks %q:\n%s", name, want, got)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -29,7 +30,7 @@ func (l Layers) all() []map[string]string { return []map[string]string{l.Main, l
 
 // ReadLayers reads the instance's files. The parameters are the topology's.
 func (i Instance) ReadLayers(parameters map[string]string) (Layers, error) {
-	main, mainErr := ReadSettings(i.MainFile())
+	main, mainErr := pgconf.ReadSettings(i.MainFile())
 	auto, autoErr := i.AutoSettings()
 	l := Layers{Main: main, Parameters: map[string]string{}, Auto: auto}
 	maps.Copy(l.Parameters, parameters)
@@ -90,7 +91,7 @@ func (s *Session) Proven(ctx context.Context, present Layers, started *Layers) (
 // WriteStandIn writes a file that can take the main one's place, with its settings of another time.
 func (i Instance) WriteStandIn(file string, settings map[string]string) error {
 	i.ConfigFile = file
-	text := "# Written by the failoverd agent: postgresql.conf as it last started.\n" + FormatParameters(settings) + i.includeLine()
+	text := "# Written by the failoverd agent: postgresql.conf as it last started.\n" + pgconf.FormatParameters(settings) + i.includeLine()
 	return durable.WriteFile(file, []byte(text), 0o600)
 }
 
@@ -116,7 +117,7 @@ const rejectedSuffix = ".rejected-"
 func (i Instance) RejectedAutoFiles() (files []string) {
 	entries, _ := os.ReadDir(i.DataDir)
 	for _, entry := range entries {
-		if file := i.path(entry.Name()); strings.HasPrefix(file, i.AutoFile()+rejectedSuffix) {
+		if file := i.Path(entry.Name()); strings.HasPrefix(file, i.AutoFile()+rejectedSuffix) {
 			files = append(files, file)
 		}
 	}
@@ -132,7 +133,7 @@ func (i Instance) ReplaceAuto(settings map[string]string, now time.Time) error {
 	if err := durable.WriteFile(i.AutoFile()+rejectedSuffix+now.UTC().Format("20060102-150405"), text, i.fileMode()); err != nil {
 		return err
 	}
-	_, err = Edit(i.AutoFile(), func(string) string { return FormatParameters(settings) })
+	_, err = pgconf.Edit(i.AutoFile(), func(string) string { return pgconf.FormatParameters(settings) })
 	return err
 }
 
@@ -145,7 +146,7 @@ func (i Instance) PutAutoBack() error {
 	last := files[len(files)-1]
 	text, err := os.ReadFile(last)
 	if err == nil {
-		_, err = Edit(i.AutoFile(), func(string) string { return string(text) })
+		_, err = pgconf.Edit(i.AutoFile(), func(string) string { return string(text) })
 	}
 	if err == nil {
 		err = os.Remove(last)
@@ -155,7 +156,7 @@ func (i Instance) PutAutoBack() error {
 
 // Touched is when a server last wrote the control file, which it does soon after it has accepted its configuration.
 func (i Instance) Touched() time.Time {
-	if info, err := os.Stat(i.path("global", "pg_control")); err == nil {
+	if info, err := os.Stat(i.Path("global", "pg_control")); err == nil {
 		return info.ModTime()
 	}
 	return time.Time{}

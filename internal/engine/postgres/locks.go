@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // Postmaster returns the process that runs in the data directory, or zero.
@@ -36,9 +38,9 @@ func (i Instance) DropStaleLocks(socketDirs string, port uint16) error {
 	if Postmaster(i.DataDir) != 0 {
 		return nil
 	}
-	stale := []string{i.path("postmaster.pid")}
+	stale := []string{i.Path("postmaster.pid")}
 	for dir := range strings.SplitSeq(socketDirs, ",") {
-		socket := filepath.Join(Beside(i.AutoFile(), strings.Trim(dir, `" `)), fmt.Sprintf(".s.PGSQL.%d", port))
+		socket := filepath.Join(pgconf.Beside(i.AutoFile(), strings.Trim(dir, `" `)), fmt.Sprintf(".s.PGSQL.%d", port))
 		// Another server may share the directory and the port.
 		if conn, err := net.DialTimeout("unix", socket, time.Second); err == nil {
 			_ = conn.Close()

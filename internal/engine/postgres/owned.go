@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // fixed are the settings that must have failoverd's value, whenever it gives them one.
@@ -85,10 +87,10 @@ func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
 		return found
 	}
 	// A file that cannot be read is not loaded either.
-	late, _ := readAfterOurs(i.MainFile())
+	late, _ := pgconf.ReadAfterOurs(i.MainFile())
 	maps.DeleteFunc(late, func(name, _ string) bool { _, set := ours[name]; return !set && !slices.Contains(Replication, name) })
 	if undone = usurping(late, i.MainFile()); len(undone) > 0 {
-		if _, err := Edit(i.MainFile(), func(text string) string { return Append(WithoutInclude(text), i.includeLine()) }); err != nil {
+		if _, err := pgconf.Edit(i.MainFile(), func(text string) string { return pgconf.Append(pgconf.WithoutInclude(text), i.includeLine()) }); err != nil {
 			return nil, fmt.Errorf("%s overrides %s: %w", i.MainFile(), undone[0].Name, err)
 		}
 	}
@@ -112,14 +114,14 @@ func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
 
 // OwnSettings returns what failoverd's file says now.
 func (i Instance) OwnSettings() (values map[string]string, file string) {
-	values, _ = ReadSettings(i.path(settingsFile))
-	return values, i.path(settingsFile)
+	values, _ = pgconf.ReadSettings(i.Path(pgconf.SettingsFile))
+	return values, i.Path(pgconf.SettingsFile)
 }
 
 // FileStamp changes whenever one of the three files that hold the settings does, and costs no reading.
 func (i Instance) FileStamp() string {
 	var stamp string
-	for _, file := range []string{i.MainFile(), i.AutoFile(), i.path(settingsFile)} {
+	for _, file := range []string{i.MainFile(), i.AutoFile(), i.Path(pgconf.SettingsFile)} {
 		if info, err := os.Stat(file); err == nil {
 			stamp += fmt.Sprint(info.ModTime().UnixNano(), " ", info.Size(), " ")
 		}

@@ -3,17 +3,17 @@ package postgres
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 const (
@@ -198,3 +198,14 @@ func (i Instance) CheckRoom() error {
 
 // dataSize leaves out the log, and the copies that a directory holds.
 func dataSize(dir string) int64 { return disk.Measure(dir, copiesDir, LogEntry).Length }
+
+// Volumes lists the mount points, other than the root, on which the instance's data, log and tablespaces lie.
+func (i Instance) Volumes() (volumes []string) {
+	for _, dir := range append(slices.Collect(maps.Values(i.Homes())), i.RealDir()) {
+		if volume := disk.VolumeOf(dir); volume != filepath.Dir(volume) {
+			volumes = append(volumes, volume)
+		}
+	}
+	slices.Sort(volumes)
+	return slices.Compact(volumes)
+}

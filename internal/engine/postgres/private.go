@@ -18,6 +18,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -34,7 +35,7 @@ const (
 // reach, and that reaches nothing.
 type Private struct {
 	instance Instance
-	server   *Scratch
+	server   *pgbin.Scratch
 	logFile  string
 }
 
@@ -87,14 +88,14 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(i.Args(), limits, SettingArgs(privateSettings(i, dir, timeline)))
+	args := slices.Concat(i.Args(), limits, pgbin.SettingArgs(privateSettings(i, dir, timeline)))
 	p := &Private{instance: i, logFile: filepath.Join(dir, "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	if p.server, err = Launch(Command(ctx, i.BinDir, "postgres", args...), i.replayLibraries(ctx, own, args), log); err != nil {
+	if p.server, err = pgbin.Launch(pgbin.Command(ctx, i.BinDir, "postgres", args...), i.replayLibraries(ctx, own, args), log); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -104,8 +105,8 @@ func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Tim
 // without which its log cannot be replayed. The others stay out, with their workers.
 func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) map[string]string {
 	settings := map[string]string{"dynamic_library_path": cmp.Or(own["dynamic_library_path"], "$libdir")}
-	needed := slices.DeleteFunc(ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
-		return !Libraries{name}.Try(Command(ctx, i.BinDir, "postgres", slices.Concat(args, SettingArgs(settings))...)).WritesWAL
+	needed := slices.DeleteFunc(pgbin.ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
+		return !pgbin.Libraries{name}.Try(pgbin.Command(ctx, i.BinDir, "postgres", slices.Concat(args, pgbin.SettingArgs(settings))...)).WritesWAL
 	})
 	if len(needed) == 0 {
 		return nil
@@ -139,15 +140,15 @@ func (p *Private) Stop() {
 func (p *Private) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	target := p.instance.target(database)
+	target := p.instance.Target(database)
 	target.Port, target.Settings = privatePort, map[string]string{
 		// A transaction that the crash cut short holds its locks for good.
 		"lock_timeout": "1s", "enable_seqscan": "off", "plan_cache_mode": "force_custom_plan", "client_encoding": "UTF8", "TimeZone": "UTC",
 	}
 	if database == "" {
-		return open(ctx, target, pgsession.OpenHome)
+		return Open(ctx, target, pgsession.OpenHome)
 	}
-	return open(ctx, target, pgsession.Open)
+	return Open(ctx, target, pgsession.Open)
 }
 
 // Await returns a connection once the server has replayed up to end.
@@ -169,7 +170,7 @@ func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 		}
 		select {
 		case <-p.server.Exited():
-			return nil, fmt.Errorf("PostgreSQL stopped: %s", LastComplaint(p.logFile))
+			return nil, fmt.Errorf("PostgreSQL stopped: %s", pgbin.LastComplaint(p.logFile))
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

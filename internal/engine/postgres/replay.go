@@ -24,7 +24,7 @@ var WithoutCommands = []string{"-c", "restore_command=", "-c", "recovery_end_com
 
 // StartedWithoutCommands reports whether the last start had the arguments [WithoutCommands].
 func (i Instance) StartedWithoutCommands() bool {
-	options, _ := os.ReadFile(i.path("postmaster.opts"))
+	options, _ := os.ReadFile(i.Path("postmaster.opts"))
 	return strings.Contains(string(options), strings.Join(WithoutCommands, `" "`)+`"`)
 }
 

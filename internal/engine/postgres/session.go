@@ -26,8 +26,8 @@ type Session struct {
 	nextBeat time.Time
 }
 
-// target is the agent's login to a database.
-func (i Instance) target(database string) pgsession.Target {
+// Target is the agent's login to a database.
+func (i Instance) Target(database string) pgsession.Target {
 	return pgsession.Target{
 		Host: i.SocketDir, Port: i.Address.Port(), User: cmp.Or(i.User, Superuser), Database: database,
 		Name: "failoverd", Superuser: true, Version: i.Version(),
@@ -36,8 +36,8 @@ func (i Instance) target(database string) pgsession.Target {
 	}
 }
 
-// open logs in with a function of [pgsession]. If the owner has closed the superuser's login, it uses [AgentRole].
-func open(ctx context.Context, t pgsession.Target, with func(context.Context, pgsession.Target) (*pgx.Conn, error)) (*pgx.Conn, error) {
+// Open logs in with a function of [pgsession]. If the owner has closed the superuser's login, it uses [AgentRole].
+func Open(ctx context.Context, t pgsession.Target, with func(context.Context, pgsession.Target) (*pgx.Conn, error)) (*pgx.Conn, error) {
 	conn, err := with(ctx, t)
 	if pgsession.Rejected(err) && !pgsession.Barred(err) && !pgsession.Full(err) && t.User != model.AgentRole {
 		t.User = model.AgentRole
@@ -50,21 +50,21 @@ func open(ctx context.Context, t pgsession.Target, with func(context.Context, pg
 
 // Dial opens a superuser's connection to the database that holds failoverd's tables.
 func (i Instance) Dial(ctx context.Context) (*pgx.Conn, error) {
-	return open(ctx, i.target(i.Home), pgsession.OpenHome)
+	return Open(ctx, i.Target(i.Home), pgsession.OpenHome)
 }
 
 // DialDatabase opens a superuser's connection to a database.
 func (i Instance) DialDatabase(ctx context.Context, database string) (*pgx.Conn, error) {
-	return open(ctx, i.target(database), pgsession.Open)
+	return Open(ctx, i.Target(database), pgsession.Open)
 }
 
 // Connect opens a session, which waits for no lock. If there is no home, it is in one of the other databases.
 func (i Instance) Connect(ctx context.Context, others ...string) (*Session, error) {
-	target := i.target(i.Home)
+	target := i.Target(i.Home)
 	target.Settings["lock_timeout"] = "100ms"
-	conn, err := open(ctx, target, pgsession.OpenHome)
+	conn, err := Open(ctx, target, pgsession.OpenHome)
 	if pgsession.Barred(err) {
-		conn, err = open(ctx, target, func(ctx context.Context, t pgsession.Target) (*pgx.Conn, error) {
+		conn, err = Open(ctx, target, func(ctx context.Context, t pgsession.Target) (*pgx.Conn, error) {
 			return pgsession.OpenAny(ctx, t, append([]string{"template1"}, others...)...)
 		})
 	}
@@ -89,9 +89,9 @@ func (s *Session) OpenDatabases(ctx context.Context) ([]string, error) {
 }
 
 func (i Instance) dialReplication(ctx context.Context) (*pgx.Conn, error) {
-	target := i.target("")
+	target := i.Target("")
 	target.Settings["replication"] = "true"
-	return open(ctx, target, pgsession.Open)
+	return Open(ctx, target, pgsession.Open)
 }
 
 // Answers reports whether the server starts a process and takes a login, into no database.

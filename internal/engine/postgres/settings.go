@@ -3,29 +3,21 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
 // Superuser is the superuser of a database that failoverd makes.
 const Superuser = "postgres"
-
-const (
-	settingsFile = "failoverd.conf"
-	hbaFile      = "failoverd_hba.conf"
-	identFile    = "failoverd_ident.conf"
-	header       = "# Written by the failoverd agent, which undoes any change. Edit the topology file instead.\n"
-)
 
 // defaults yield to the topology's parameters.
 var defaults = map[string]string{
@@ -103,17 +95,17 @@ func (i Instance) Configure(settings Settings) (bool, error) {
 	if err != nil {
 		return access, err
 	}
-	changed, err := i.write(append(files, ownFile{settingsFile, header + FormatParameters(values)}))
+	changed, err := i.write(append(files, ownFile{pgconf.SettingsFile, pgconf.Header + pgconf.FormatParameters(values)}))
 	changed = changed || access || parked
 	if err != nil {
 		return changed, err
 	}
-	included, err := Edit(i.MainFile(), func(text string) string {
+	included, err := pgconf.Edit(i.MainFile(), func(text string) string {
 		// A backup has the line as a comment.
 		if strings.Contains("\n"+text, "\n"+i.includeLine()) {
 			return text
 		}
-		return Append(WithoutInclude(text), i.includeLine())
+		return pgconf.Append(pgconf.WithoutInclude(text), i.includeLine())
 	})
 	return changed || included, err
 }
@@ -122,10 +114,10 @@ type ownFile struct{ name, content string }
 
 func (i Instance) write(files []ownFile) (changed bool, err error) {
 	for _, file := range files {
-		if old, err := os.ReadFile(i.path(file.name)); err == nil && string(old) == file.content {
+		if old, err := os.ReadFile(i.Path(file.name)); err == nil && string(old) == file.content {
 			continue
 		}
-		if err := durable.WriteFile(i.path(file.name), []byte(file.content), i.fileMode()); err != nil {
+		if err := durable.WriteFile(i.Path(file.name), []byte(file.content), i.fileMode()); err != nil {
 			return changed, err
 		}
 		changed = true
@@ -173,8 +165,8 @@ func (i Instance) Parameters(s Settings) map[string]string {
 	maps.Copy(values, map[string]string{
 		"unix_socket_directories": sockets,
 		"port":                    strconv.Itoa(int(i.Address.Port())),
-		"hba_file":                filepath.Join(i.DataDir, hbaFile),
-		"ident_file":              filepath.Join(i.DataDir, identFile),
+		"hba_file":                filepath.Join(i.DataDir, pgconf.HBAFile),
+		"ident_file":              filepath.Join(i.DataDir, pgconf.IdentFile),
 		"hot_standby":             "on",
 		"wal_log_hints":           "on",
 		"restart_after_crash":     "off",
@@ -195,14 +187,4 @@ func (i Instance) Parameters(s Settings) map[string]string {
 		values["primary_slot_name"] = s.Upstream.Slot()
 	}
 	return values
-}
-
-// FormatParameters writes settings as lines of postgresql.conf.
-func FormatParameters(values map[string]string) string {
-	escape := strings.NewReplacer(`\`, `\\`, `'`, `''`, "\n", `\n`)
-	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		fmt.Fprintf(&text, "%s = '%s'\n", name, escape.Replace(values[name]))
-	}
-	return text.String()
 }

@@ -11,10 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"golang.org/x/sys/unix"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -51,7 +50,7 @@ func (i Instance) MoveOut(ctx context.Context, place func(entry string) (string,
 		if err := linking.Copy(ctx, source, to); err != nil {
 			return errors.Join(fmt.Errorf("cannot move %s to %s: %w", name, to, err), os.RemoveAll(to))
 		}
-		moved := i.path(movedPrefix + filepath.Base(name))
+		moved := i.Path(movedPrefix + filepath.Base(name))
 		if err := cmp.Or(os.Symlink(to, moved), durable.SyncDir(dir)); err != nil {
 			return err
 		}
@@ -59,7 +58,7 @@ func (i Instance) MoveOut(ctx context.Context, place func(entry string) (string,
 			return err
 		}
 	}
-	_ = os.Remove(i.path(tablespacesDir)) // Only if it is empty.
+	_ = os.Remove(i.Path(tablespacesDir)) // Only if it is empty.
 	return nil
 }
 
@@ -67,14 +66,14 @@ func (i Instance) finishMoves() error {
 	moved, _ := fs.Glob(os.DirFS(i.DataDir), movedPrefix+"*")
 	for _, name := range moved {
 		base := strings.TrimPrefix(name, movedPrefix)
-		entry := i.path(TablespaceEntry, base)
+		entry := i.Path(TablespaceEntry, base)
 		if base == LogEntry {
-			entry = i.path(LogEntry)
+			entry = i.Path(LogEntry)
 		}
-		if err := cmp.Or(os.RemoveAll(entry), os.RemoveAll(i.path(tablespacesDir, base))); err != nil {
+		if err := cmp.Or(os.RemoveAll(entry), os.RemoveAll(i.Path(tablespacesDir, base))); err != nil {
 			return err
 		}
-		if err := cmp.Or(os.Rename(i.path(name), entry), durable.SyncDir(filepath.Dir(entry)), durable.SyncDir(i.DataDir)); err != nil {
+		if err := cmp.Or(os.Rename(i.Path(name), entry), durable.SyncDir(filepath.Dir(entry)), durable.SyncDir(i.DataDir)); err != nil {
 			return err
 		}
 	}
@@ -120,7 +119,7 @@ func (i Instance) KeepCopy(restored string, now time.Time) (string, error) {
 func (i Instance) unstage(place func(home string) string) error {
 	links, err := i.links()
 	for _, entry := range i.movableEntries() {
-		if _, lost := os.Stat(i.path(entry)); lost != nil && isThere(i.path(entry)) {
+		if _, lost := os.Stat(i.Path(entry)); lost != nil && isThere(i.Path(entry)) {
 			err = errors.Join(err, fmt.Errorf("a part of the restored copy is gone: %w", lost))
 		}
 	}

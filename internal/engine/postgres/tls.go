@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 // IsOn reads a boolean setting, of which PostgreSQL takes any clear beginning.
@@ -22,7 +24,7 @@ func (i Instance) ownSettings(s Settings) map[string]string {
 	values := map[string]string{}
 	if s.Inherited != nil {
 		// Configure reports a file that cannot be read.
-		main, _ := ReadSettings(i.MainFile())
+		main, _ := pgconf.ReadSettings(i.MainFile())
 		auto, _ := i.AutoSettings()
 		for _, layer := range []map[string]string{main, i.ParkedTLS(), auto, s.Inherited.Settings} {
 			maps.Copy(values, layer)
@@ -35,21 +37,6 @@ func (i Instance) ownSettings(s Settings) map[string]string {
 // plain reports whether the owner's clients have no TLS but that which failoverd turns on for its own traffic.
 func (i Instance) plain(s Settings) bool {
 	return s.Passwords && s.Inherited != nil && s.Parameters["ssl_cert_file"] == "" && !IsOn(i.ownSettings(s)["ssl"])
-}
-
-// withoutTLS words the rules of a server that had no TLS so that, now that it has, each client still meets the same one.
-func (r rules) withoutTLS() rules {
-	r = slices.Clone(r)
-	for at, line := range r {
-		switch fields := splitRule(line.text); {
-		case len(fields) == 0:
-		case unquoted(fields[0][0]) == "hostssl":
-			r[at].text = "# It never matched: " + line.text
-		case unquoted(fields[0][0]) == "hostnossl":
-			r[at].text = strings.Replace(line.text, fields[0][0], "host", 1)
-		}
-	}
-	return r
 }
 
 var (
@@ -77,14 +64,14 @@ func (i Instance) tlsSettings(s Settings) (values map[string]string, lacking []s
 	own, plain := i.ownSettings(s), i.plain(s)
 	brought := s.Parameters["ssl_cert_file"] != "" || s.Inherited != nil && !plain
 	own["ssl_cert_file"], own["ssl_key_file"] = cmp.Or(own["ssl_cert_file"], "server.crt"), cmp.Or(own["ssl_key_file"], "server.key")
-	before, _ := ReadSettings(i.path(settingsFile))
+	before, _ := pgconf.ReadSettings(i.Path(pgconf.SettingsFile))
 	lacks := func(names ...string) bool {
 		had := len(lacking)
 		for _, name := range names {
 			// A server goes on with what it has read while a file is being replaced.
 			value, overridden := before[name]
 			inUse := s.Running && (!overridden || value == own[name])
-			if file := Beside(i.AutoFile(), own[name]); own[name] != "" && !inUse && !readable(file) {
+			if file := pgconf.Beside(i.AutoFile(), own[name]); own[name] != "" && !inUse && !readable(file) {
 				lacking = append(lacking, file)
 			}
 		}
@@ -140,7 +127,7 @@ func (i Instance) Served(s Settings) (served Served, err error) {
 	own := i.ownSettings(s)
 	maps.Copy(own, values)
 	served.ClientCA, served.Lacking = own["ssl_ca_file"] != "", lacking
-	file := Beside(i.AutoFile(), cmp.Or(own["ssl_cert_file"], "server.crt"))
+	file := pgconf.Beside(i.AutoFile(), cmp.Or(own["ssl_cert_file"], "server.crt"))
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return served, fmt.Errorf("cannot read the server's certificate: %w", err)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 
@@ -14,7 +15,7 @@ const parkedFile = "failoverd_parked.conf"
 
 // ParkedTLS returns the settings that are out of postgresql.auto.conf until the node can use them.
 func (i Instance) ParkedTLS() map[string]string {
-	parked, _ := ReadSettings(i.path(parkedFile))
+	parked, _ := pgconf.ReadSettings(i.Path(parkedFile))
 	return parked
 }
 
@@ -56,8 +57,8 @@ func (i Instance) parkTLS(s Settings) (changed bool, err error) {
 
 func (i Instance) writeParked(values map[string]string) error {
 	if len(values) == 0 {
-		return os.RemoveAll(i.path(parkedFile))
+		return os.RemoveAll(i.Path(parkedFile))
 	}
 	const says = "# The failoverd agent puts these back in postgresql.auto.conf once this node can use them.\n"
-	return durable.WriteFile(i.path(parkedFile), []byte(says+FormatParameters(values)), 0o600)
+	return durable.WriteFile(i.Path(parkedFile), []byte(says+pgconf.FormatParameters(values)), 0o600)
 }

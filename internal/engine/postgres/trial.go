@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // Rejection is a parameter with which PostgreSQL would not start, or would take no session.
@@ -36,7 +38,7 @@ func (i Instance) newTrial() (t trial, err error) {
 	}
 	err = os.Mkdir(filepath.Join(t.dir, "global"), 0o700)
 	for _, name := range []string{"PG_VERSION", "global/pg_control", "postgresql.auto.conf"} {
-		if content, missing := os.ReadFile(i.path(name)); missing == nil {
+		if content, missing := os.ReadFile(i.Path(name)); missing == nil {
 			err = cmp.Or(err, os.WriteFile(filepath.Join(t.dir, name), content, 0o600))
 		}
 	}
@@ -136,7 +138,7 @@ func (t trial) run(ctx context.Context, parameters map[string]string) (why strin
 
 // ask runs postgres -C. It returns the answer, or else PostgreSQL's complaint.
 func (i Instance) ask(ctx context.Context, args []string) (answer, complaint string, err error) {
-	output, err := Command(ctx, i.BinDir, "postgres", args...).Output()
+	output, err := pgbin.Command(ctx, i.BinDir, "postgres", args...).Output()
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok || ctx.Err() != nil {
 		return strings.TrimSpace(string(output)), "", err

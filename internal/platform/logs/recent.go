@@ -14,9 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 const (

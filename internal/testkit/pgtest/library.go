@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
@@ -25,7 +25,7 @@ func WALLibrary(t testing.TB, binDir string) (path, createFunction string) {
 	if err != nil {
 		Missing(t, err)
 	}
-	said, err := postgres.Run(t.Context(), binDir, "postgres", "--version")
+	said, err := pgbin.Run(t.Context(), binDir, "postgres", "--version")
 	must.Do(t, err)
 	var major int
 	_, err = fmt.Sscanf(said, "postgres (PostgreSQL) %d", &major)

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // postgres18Variable carries a path past the change of user and directory.
@@ -48,7 +48,7 @@ func installed18() string {
 // Programs18 returns the directory of the programs of PostgreSQL 18.
 func Programs18(t *testing.T) string {
 	t.Helper()
-	dir, err := postgres.FindBinDir(installed18())
+	dir, err := pgbin.FindBinDir(installed18())
 	if err != nil {
 		Missing(t, fmt.Errorf("make tools installs PostgreSQL 18: %w", err))
 	}
@@ -58,5 +58,5 @@ func Programs18(t *testing.T) string {
 // Use18 has a test use the programs of PostgreSQL 18.
 func Use18(t *testing.T) {
 	t.Helper()
-	t.Setenv(postgres.BinDirVariable, Programs18(t))
+	t.Setenv(pgbin.BinDirVariable, Programs18(t))
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
@@ -45,7 +45,7 @@ func Missing(t testing.TB, err error) {
 // BinDir returns the directory of PostgreSQL's programs.
 func BinDir(t testing.TB) string {
 	t.Helper()
-	dir, err := postgres.FindBinDir("")
+	dir, err := pgbin.FindBinDir("")
 	if err != nil {
 		Missing(t, err)
 	}
@@ -72,7 +72,7 @@ func command(t testing.TB, program string, args ...string) *exec.Cmd {
 		program = filepath.Join(BinDir(t), program)
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = "/", postgres.Environment()
+	cmd.Dir, cmd.Env = "/", pgbin.Environment()
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/failoverd/failoverd/backup/s3store"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -91,7 +91,7 @@ func (s *shop) restores(into, query, want string, args ...string) restoreReport 
 	}
 	paste := func(command string) string {
 		shell := exec.Command("/bin/sh", "-c", command)
-		shell.Dir, shell.Env = "/", postgres.Environment()
+		shell.Dir, shell.Env = "/", pgbin.Environment()
 		output, err := shell.Output()
 		if err != nil {
 			s.t.Fatalf("%s: %v\n%s", command, err, output)

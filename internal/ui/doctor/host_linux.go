@@ -12,11 +12,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 func (e *exam) checkHost(ctx context.Context) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 const oldestPostgres = 15
@@ -35,9 +36,9 @@ func (e *exam) checkPrograms(ctx context.Context, configured string) (major int)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var said string
-	dir, err := postgres.FindBinDir(configured)
+	dir, err := pgbin.FindBinDir(configured)
 	if err == nil {
-		said, err = postgres.Run(ctx, dir, "postgres", "--version")
+		said, err = pgbin.Run(ctx, dir, "postgres", "--version")
 	}
 	if err == nil {
 		_, err = fmt.Sscanf(said, "postgres (PostgreSQL) %d", &major)

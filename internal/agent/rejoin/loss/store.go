@@ -11,10 +11,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 

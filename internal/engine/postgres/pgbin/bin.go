@@ -1,6 +1,5 @@
-// Package postgres is everything that knows PostgreSQL: its programs, its data
-// directory, its configuration files and the SQL that an agent runs.
-package postgres
+// Package pgbin finds and runs PostgreSQL's programs, and reads why they failed.
+package pgbin
 
 import (
 	"cmp"

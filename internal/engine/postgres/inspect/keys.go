@@ -1,4 +1,4 @@
-package postgres
+package inspect
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -21,10 +22,10 @@ type Keys struct {
 }
 
 // FindKeys says for each of some tables which of the keys it has, or nil if that cannot be told.
-func (i Instance) FindKeys(ctx context.Context, database string, tables []Keys) ([][]bool, error) {
-	target := i.target(database)
+func FindKeys(ctx context.Context, i postgres.Instance, database string, tables []Keys) ([][]bool, error) {
+	target := i.Target(database)
 	target.Settings = map[string]string{"client_encoding": "UTF8", "default_transaction_read_only": "on", "lock_timeout": "1s"}
-	conn, err := open(ctx, target, pgsession.Open)
+	conn, err := postgres.Open(ctx, target, pgsession.Open)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,7 @@
-package postgres
+package pgbin
 
 import (
 	"encoding/json"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,19 +11,6 @@ import (
 
 // logTail is how much of a log is read. Clients that are turned away can fill much of it.
 const logTail = 32 << 10
-
-// Complaint is [LastComplaint] of the file to which the instance was started, or else of its logging collector's.
-func (i Instance) Complaint(logFile string) string {
-	said := LastComplaint(logFile)
-	// Each start removes this file. Its lines are a format and a path.
-	current, _ := os.ReadFile(i.path("current_logfiles"))
-	for line := range strings.Lines(string(current)) {
-		if _, file, found := strings.Cut(strings.TrimSuffix(line, "\n"), " "); found && said == "" {
-			said = LastComplaint(Beside(i.AutoFile(), file))
-		}
-	}
-	return said
-}
 
 var csvMessage = regexp.MustCompile(`,(LOG|FATAL|PANIC),\w{5},"((?:[^"]|"")*)"`)
 

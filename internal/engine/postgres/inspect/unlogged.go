@@ -1,4 +1,4 @@
-package postgres
+package inspect
 
 import (
 	"context"
@@ -15,18 +15,20 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // Unlogged names a primary's unlogged tables and sequences that hold data, as database.schema.name.
 //
 // It goes by the files, so it waits for no lock, sees rows that are not committed yet, and opens only
 // the databases that have such a file. A table counts from its first row until TRUNCATE or VACUUM empties its file.
-func (i Instance) Unlogged(ctx context.Context) (names []string, err error) {
-	files, err := i.unloggedFiles(ctx)
+func Unlogged(ctx context.Context, i postgres.Instance) (names []string, err error) {
+	files, err := unloggedFiles(ctx, i)
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
-	databases, err := i.databases(ctx)
+	databases, err := allDatabases(ctx, i)
 	if err != nil {
 		for _, oid := range slices.Sorted(maps.Keys(files)) {
 			names = append(names, fmt.Sprintf("the database with the OID %d", oid))
@@ -38,7 +40,7 @@ func (i Instance) Unlogged(ctx context.Context) (names []string, err error) {
 			continue
 		}
 		var found []string
-		if !database.Open || i.visit(ctx, database, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if !database.Open || visit(ctx, i, database, func(ctx context.Context, conn *pgx.Conn) (err error) {
 			found, err = nameUnlogged(ctx, conn, files[database.OID])
 			return err
 		}) != nil {
@@ -71,13 +73,13 @@ func nameUnlogged(ctx context.Context, conn *pgx.Conn, files []uint32) ([]string
 }
 
 // unloggedFiles lists the file numbers of unlogged sequences, and of unlogged tables that are not empty, by the database's OID.
-func (i Instance) unloggedFiles(ctx context.Context) (map[uint32][]uint32, error) {
+func unloggedFiles(ctx context.Context, i postgres.Instance) (map[uint32][]uint32, error) {
 	root := os.DirFS(i.DataDir)
 	// The patterns are well formed, and nothing else makes Glob fail.
 	inBase, _ := fs.Glob(root, "base/*")
 	inTablespaces, _ := fs.Glob(root, fmt.Sprintf("pg_tblspc/*/PG_%d_*/*", i.Version()))
 	if len(inBase) == 0 {
-		return nil, fmt.Errorf("cannot list the databases in %s", i.path("base"))
+		return nil, fmt.Errorf("cannot list the databases in %s", i.Path("base"))
 	}
 	files := map[uint32][]uint32{}
 	for _, dir := range slices.Concat(inBase, inTablespaces) {
@@ -85,7 +87,7 @@ func (i Instance) unloggedFiles(ctx context.Context) (map[uint32][]uint32, error
 		if err != nil {
 			continue
 		}
-		found, err := unloggedIn(ctx, i.path(dir))
+		found, err := unloggedIn(ctx, i.Path(dir))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		} else if len(found) > 0 {

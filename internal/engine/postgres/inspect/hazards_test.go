@@ -1,4 +1,4 @@
-package postgres_test
+package inspect_test
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
@@ -48,7 +49,7 @@ func TestUnloggedDataIsFoundInEveryDatabaseWithoutWaitingForALock(t *testing.T) 
 	server := pgtest.Start(t)
 	requireUnlogged := func(want ...string) {
 		t.Helper()
-		got, err := instanceOf(server).Unlogged(t.Context())
+		got, err := inspect.Unlogged(t.Context(), instanceOf(server))
 		requireNames(t, got, err, want...)
 	}
 	server.Exec("create database shop", "create database closed", fmt.Sprintf("create tablespace far location '%s'", pgtest.TempDir(t)),
@@ -85,7 +86,7 @@ func TestEverySpellingOfACommitThatDoesNotWaitIsFound(t *testing.T) {
 		"on": true, "true": true, "1": true, "remote_apply": true,
 	} {
 		server.Exec(`alter role batch set "Synchronous_Commit" = ` + value)
-		if found, err := instance.Hazards(t.Context()); err != nil || (len(found.Asynchronous) == 0) != waits {
+		if found, err := inspect.FindHazards(t.Context(), instance); err != nil || (len(found.Asynchronous) == 0) != waits {
 			t.Errorf("with %s it finds %q, %v", value, found.Asynchronous, err)
 		}
 	}
@@ -98,23 +99,23 @@ func TestEverySpellingOfACommitThatDoesNotWaitIsFound(t *testing.T) {
 		"create procedure body() language plpgsql as 'begin SET LOCAL synchronous_commit TO ''local''; end'",
 		"create function parsed() returns text return set_config('synchronous_commit', 'off', true)",
 		"create function careful() returns text language sql set synchronous_commit = on as 'select current_setting(''synchronous_commit'')'")
-	found, err := instance.Hazards(t.Context())
+	found, err := inspect.FindHazards(t.Context(), instance)
 	requireNames(t, found.Asynchronous, err,
 		"every role", "the database shop", "the role batch in the database shop", "the subscription feed in the database shop")
 	requireNames(t, found.Off, err, "fsync", "full_page_writes")
 
-	var search postgres.FunctionSearch
-	functions, err := instance.AsynchronousFunctions(t.Context(), &search)
+	var search inspect.FunctionSearch
+	functions, err := inspect.AsynchronousFunctions(t.Context(), instance, &search)
 	want := []string{"the function shop.public.body", "the function shop.public.clause", "the function shop.public.parsed"}
 	requireNames(t, functions, err, want...)
 
 	shop := inDatabase(t, server, "shop", "drop procedure body", "select pg_stat_force_next_flush()", "begin", "lock pg_namespace")
-	functions, err = instance.AsynchronousFunctions(t.Context(), &search)
+	functions, err = inspect.AsynchronousFunctions(t.Context(), instance, &search)
 	requireNames(t, functions, err, want...)
 	if _, err := shop.Exec(t.Context(), "rollback"); err != nil {
 		t.Fatal(err)
 	}
-	functions, err = instance.AsynchronousFunctions(t.Context(), &search)
+	functions, err = inspect.AsynchronousFunctions(t.Context(), instance, &search)
 	requireNames(t, functions, err, want[1:]...)
 }
 
@@ -127,9 +128,9 @@ func TestLooksDoNotQueueBehindTheOwnerOrHoldThemUp(t *testing.T) {
 
 	// A rename holds the same lock as a copy or a drop, and for as long as its transaction lasts.
 	owner := inDatabase(t, server, "postgres", "begin", "alter database shop rename to store")
-	names, err := instance.Unlogged(t.Context())
+	names, err := inspect.Unlogged(t.Context(), instance)
 	requireNames(t, names, err, "the database shop")
-	survey, err := instance.Survey(t.Context(), true)
+	survey, err := inspect.TakeSurvey(t.Context(), instance, true)
 	requireNames(t, survey.Unread, err, "shop (it is being copied, moved or dropped)")
 	var waiting int
 	if err := owner.QueryRow(t.Context(), "select count(*) from pg_locks where not granted").Scan(&waiting); err != nil || waiting > 0 {
@@ -143,8 +144,8 @@ func TestLooksDoNotQueueBehindTheOwnerOrHoldThemUp(t *testing.T) {
 	defer stop()
 	looks.Go(func() {
 		for ctx.Err() == nil {
-			_, _ = instance.Unlogged(ctx)
-			_, _ = instance.AsynchronousFunctions(ctx, new(postgres.FunctionSearch))
+			_, _ = inspect.Unlogged(ctx, instance)
+			_, _ = inspect.AsynchronousFunctions(ctx, instance, new(inspect.FunctionSearch))
 		}
 	})
 	server.Exec("create database copy template shop", "create database plain", "drop database shop", "drop database copy")
@@ -154,7 +155,7 @@ func TestPausedAndDelayedReplayIsFound(t *testing.T) {
 	t.Parallel()
 	standby := pgtest.Start(t, "recovery_min_apply_delay = 4h").Standby()
 	standby.Exec("select pg_wal_replay_pause()")
-	if found, err := instanceOf(standby).Hazards(t.Context()); err != nil || !found.Paused || found.Delay != 4*time.Hour || found.Replayed == 0 {
+	if found, err := inspect.FindHazards(t.Context(), instanceOf(standby)); err != nil || !found.Paused || found.Delay != 4*time.Hour || found.Replayed == 0 {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }
@@ -176,7 +177,7 @@ func TestSurveySeesWhatAClientWouldAndNoSecret(t *testing.T) {
 		"update pg_collation set collcollate = 'xx_XX', collctype = 'xx_XX' where collname = 'Absent'")
 	server.Exec("create database foreign_land", "update pg_database set datcollate = 'xx_XX' where datname = 'foreign_land'")
 
-	found, err := instanceOf(server).Survey(t.Context(), true)
+	found, err := inspect.TakeSurvey(t.Context(), instanceOf(server), true)
 	requireNames(t, found.Unread, err)
 	for name, want := range map[string]string{"statement_timeout": "5s", "lock_timeout": "2min", "search_path": "shop, public", "geqo_threshold": "7", "work_mem": "4MB"} {
 		if got := found.Settings[name]; got != want {

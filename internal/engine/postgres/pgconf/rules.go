@@ -1,25 +1,27 @@
-package postgres
+package pgconf
 
 import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// rule is one line of pg_hba.conf or pg_ident.conf that names no other file.
-type rule struct {
-	text string
-	// place is where a person wrote it.
-	place string
+// Rule is one line of pg_hba.conf or pg_ident.conf that names no other file.
+type Rule struct {
+	Text string
+	// Place is where a person wrote it.
+	Place string
 }
 
-type rules []rule
+// Rules are the lines of a file, in order.
+type Rules []Rule
 
-func (r rules) String() string {
+func (r Rules) String() string {
 	var text strings.Builder
 	for _, line := range r {
-		text.WriteString(line.text + "\n")
+		text.WriteString(line.Text + "\n")
 	}
 	return text.String()
 }
@@ -32,8 +34,8 @@ var (
 	fieldOrComment = regexp.MustCompile(tokenPattern + `(?:,[ \t\r,]*` + tokenPattern + `)*|#.*`)
 )
 
-// splitRule returns a line's fields, each as its tokens with their quotes.
-func splitRule(line string) (fields [][]string) {
+// SplitRule returns a line's fields, each as its tokens with their quotes.
+func SplitRule(line string) (fields [][]string) {
 	for _, field := range fieldOrComment.FindAllString(line, -1) {
 		if field[0] != '#' {
 			fields = append(fields, token.FindAllString(field, -1))
@@ -44,17 +46,16 @@ func splitRule(line string) (fields [][]string) {
 
 func unquoted(token string) string { return strings.ReplaceAll(token, `"`, "") }
 
-// ruleReader puts the files that an access file names in their place. What it
+// RuleReader puts the files that an access file names in their place. What it
 // returns means the same on another host, and whatever becomes of those files.
-type ruleReader struct {
-	// includes is set from PostgreSQL 16, which has the directives.
-	includes bool
+type RuleReader struct {
+	// Includes is set from PostgreSQL 16, which has the directives.
+	Includes bool
 	depth    int
 }
 
-func (i Instance) ruleReader() ruleReader { return ruleReader{includes: i.Version() >= 16} }
-
-func (r ruleReader) file(file string) (all rules, err error) {
+// ReadFile expands a file.
+func (r RuleReader) ReadFile(file string) (all Rules, err error) {
 	if r.depth++; r.depth > MaxIncludes+1 {
 		return nil, fmt.Errorf("%s is included more than %d levels deep", file, MaxIncludes)
 	}
@@ -73,7 +74,7 @@ func (r ruleReader) file(file string) (all rules, err error) {
 				break
 			}
 		}
-		more, err := r.line(file, rule{line, place})
+		more, err := r.ReadLine(file, Rule{line, place})
 		if err != nil {
 			return nil, err
 		}
@@ -82,27 +83,27 @@ func (r ruleReader) file(file string) (all rules, err error) {
 	return all, nil
 }
 
-// line expands one line of a file.
-func (r ruleReader) line(file string, line rule) (expanded rules, err error) {
-	fields := splitRule(line.text)
-	if r.includes && len(fields) == 2 && IsInclude(unquoted(fields[0][0])) {
+// ReadLine expands one line of a file.
+func (r RuleReader) ReadLine(file string, line Rule) (expanded Rules, err error) {
+	fields := SplitRule(line.Text)
+	if r.Includes && len(fields) == 2 && IsInclude(unquoted(fields[0][0])) {
 		expanded, err = r.include(file, unquoted(fields[0][0]), unquoted(fields[1][0]))
 	} else {
-		line.text, err = r.withNames(file, line.text, fields)
-		expanded = rules{line}
+		line.Text, err = r.withNames(file, line.Text, fields)
+		expanded = Rules{line}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", line.place, err)
+		return nil, fmt.Errorf("%s: %w", line.Place, err)
 	}
 	return expanded, nil
 }
 
-func (r ruleReader) include(file, directive, target string) (all rules, err error) {
+func (r RuleReader) include(file, directive, target string) (all Rules, err error) {
 	files, err := Included(file, directive, target)
 	for _, included := range files {
 		if err == nil {
-			var more rules
-			more, err = r.file(included)
+			var more Rules
+			more, err = r.ReadFile(included)
 			all = append(all, more...)
 		}
 	}
@@ -110,7 +111,7 @@ func (r ruleReader) include(file, directive, target string) (all rules, err erro
 }
 
 // withNames replaces each @file of a line by the names in that file.
-func (r ruleReader) withNames(file, line string, fields [][]string) (string, error) {
+func (r RuleReader) withNames(file, line string, fields [][]string) (string, error) {
 	var lists []string
 	replaced := false
 	for _, field := range fields {
@@ -120,7 +121,7 @@ func (r ruleReader) withNames(file, line string, fields [][]string) (string, err
 				names = append(names, name)
 				continue
 			}
-			listed, err := r.file(Beside(file, unquoted(name[1:])))
+			listed, err := r.ReadFile(Beside(file, unquoted(name[1:])))
 			if err != nil {
 				return "", err
 			}
@@ -137,9 +138,9 @@ func (r ruleReader) withNames(file, line string, fields [][]string) (string, err
 	return line, nil
 }
 
-func (r rules) tokens() (all []string) {
+func (r Rules) tokens() (all []string) {
 	for _, line := range r {
-		for _, field := range splitRule(line.text) {
+		for _, field := range SplitRule(line.Text) {
 			for _, name := range field {
 				// The end of its line has closed an open quote.
 				all = append(all, name+strings.Repeat(`"`, strings.Count(name, `"`)%2))
@@ -149,14 +150,17 @@ func (r rules) tokens() (all []string) {
 	return all
 }
 
-// topologyRules are the lines of the topology's hba.
-func (i Instance) topologyRules(lines []string) (all rules, err error) {
-	for at, line := range lines {
-		more, err := ruleReader{}.line(i.path(hbaFile), rule{line, fmt.Sprintf("line %d of hba in the topology", at+1)})
-		if err != nil {
-			return nil, err
+// WithoutTLS words the rules of a server that had no TLS so that, now that it has, each client still meets the same one.
+func (r Rules) WithoutTLS() Rules {
+	r = slices.Clone(r)
+	for at, line := range r {
+		switch fields := SplitRule(line.Text); {
+		case len(fields) == 0:
+		case unquoted(fields[0][0]) == "hostssl":
+			r[at].Text = "# It never matched: " + line.Text
+		case unquoted(fields[0][0]) == "hostnossl":
+			r[at].Text = strings.Replace(line.Text, fields[0][0], "host", 1)
 		}
-		all = append(all, more...)
 	}
-	return all, nil
+	return r
 }

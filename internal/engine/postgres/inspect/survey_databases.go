@@ -1,4 +1,4 @@
-package postgres
+package inspect
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -29,7 +30,7 @@ type needs struct {
 }
 
 // surveyDatabases finds what the databases need of the host, and which of that it lacks.
-func (i Instance) surveyDatabases(ctx context.Context, s *Survey, databases []listedDatabase, files hostFiles) {
+func surveyDatabases(ctx context.Context, i postgres.Instance, s *Survey, databases []listedDatabase, files hostFiles) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(visitors)
@@ -40,7 +41,7 @@ func (i Instance) surveyDatabases(ctx context.Context, s *Survey, databases []li
 		}
 		group.Go(func() error {
 			var found needs
-			err := i.visit(ctx, database, func(ctx context.Context, conn *pgx.Conn) error { return found.read(ctx, conn) })
+			err := visit(ctx, i, database, func(ctx context.Context, conn *pgx.Conn) error { return found.read(ctx, conn) })
 			mu.Lock()
 			defer mu.Unlock()
 			switch answer, _ := errors.AsType[*pgconn.PgError](err); {

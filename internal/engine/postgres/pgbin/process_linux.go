@@ -1,7 +1,6 @@
-package postgres
+package pgbin
 
 import (
-	"math"
 	"os/exec"
 	"syscall"
 )
@@ -16,13 +15,4 @@ func endWithParent(cmd *exec.Cmd) {
 		}
 		return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	}
-}
-
-// hostMemory is the size of the memory and the swap space, beyond which no shared memory can be had.
-func hostMemory() uint64 {
-	var info syscall.Sysinfo_t
-	if syscall.Sysinfo(&info) != nil {
-		return math.MaxUint64
-	}
-	return (info.Totalram + info.Totalswap) * uint64(info.Unit)
 }

@@ -1,4 +1,4 @@
-package postgres
+package inspect
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // visitLimit is less than the 5 s for which DROP DATABASE, and a copy of a database, wait for other sessions to leave.
@@ -38,7 +40,7 @@ func listDatabases(ctx context.Context, conn *pgx.Conn) ([]listedDatabase, error
 }
 
 // look calls with in a session that fails where it would have to wait for a lock. An empty database is failoverd's home.
-func (i Instance) look(ctx context.Context, database string, with func(*pgx.Conn) error) (err error) {
+func look(ctx context.Context, i postgres.Instance, database string, with func(*pgx.Conn) error) (err error) {
 	var conn *pgx.Conn
 	if database == "" {
 		conn, err = i.Dial(ctx)
@@ -57,18 +59,18 @@ func (i Instance) look(ctx context.Context, database string, with func(*pgx.Conn
 }
 
 // visit is a look at one database that takes no longer than [visitLimit]. The zero one is failoverd's home.
-func (i Instance) visit(ctx context.Context, database listedDatabase, with func(context.Context, *pgx.Conn) error) error {
+func visit(ctx context.Context, i postgres.Instance, database listedDatabase, with func(context.Context, *pgx.Conn) error) error {
 	if database.Busy {
 		return errBusy
 	}
 	ctx, cancel := context.WithTimeout(ctx, visitLimit)
 	defer cancel()
-	return i.look(ctx, database.Name, func(conn *pgx.Conn) error { return with(ctx, conn) })
+	return look(ctx, i, database.Name, func(conn *pgx.Conn) error { return with(ctx, conn) })
 }
 
-// databases lists them in a session of its own, so that a look at each holds only one connection.
-func (i Instance) databases(ctx context.Context) (all []listedDatabase, err error) {
-	err = i.visit(ctx, listedDatabase{}, func(ctx context.Context, conn *pgx.Conn) error {
+// allDatabases lists them in a session of its own, so that a look at each holds only one connection.
+func allDatabases(ctx context.Context, i postgres.Instance) (all []listedDatabase, err error) {
+	err = visit(ctx, i, listedDatabase{}, func(ctx context.Context, conn *pgx.Conn) error {
 		all, err = listDatabases(ctx, conn)
 		return err
 	})

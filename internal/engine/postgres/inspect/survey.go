@@ -1,4 +1,5 @@
-package postgres
+// Package inspect reads from a running instance what could spoil a failover. It changes nothing, and waits for no lock.
+package inspect
 
 import (
 	"context"
@@ -6,9 +7,11 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/platform/disk"
-
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 // surveyLimit is how long the databases may take in all. Those that are left count as unread.
@@ -31,13 +34,13 @@ type Survey struct {
 	Bytes, Free                     int64
 }
 
-// Survey looks at the instance, or if it is not running only at its host. It waits for no lock.
-func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error) {
+// TakeSurvey looks at the instance, or if it is not running only at its host. It waits for no lock.
+func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s Survey, err error) {
 	if s.Free, err = disk.FreeSpace(i.DataDir); err != nil {
 		return s, err
 	}
 	if !running {
-		said, err := Run(ctx, i.BinDir, "postgres", "--version")
+		said, err := pgbin.Run(ctx, i.BinDir, "postgres", "--version")
 		s.Version = versionPattern.FindString(said)
 		return s, err
 	}
@@ -46,7 +49,7 @@ func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error
 	var databases []listedDatabase
 	var preloaded needs
 	files := hostFiles{dataDir: i.DataDir}
-	if err := i.look(ctx, "", func(conn *pgx.Conn) error {
+	if err := look(ctx, i, "", func(conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `
 			select current_setting('server_version'), array(select name::text from pg_available_extensions order by 1),
 			       (select json_object_agg(name, default_version) from pg_available_extensions),
@@ -70,8 +73,8 @@ func (i Instance) Survey(ctx context.Context, running bool) (s Survey, err error
 	}
 	files.libraryPath = s.Settings["dynamic_library_path"]
 	s.Lacking = files.lacking(preloaded)
-	i.surveyTLS(&s)
-	i.surveyDatabases(visiting, &s, databases, files)
+	surveyTLS(i, &s)
+	surveyDatabases(visiting, i, &s, databases, files)
 	return s, nil
 }
 

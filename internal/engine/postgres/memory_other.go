@@ -2,11 +2,6 @@
 
 package postgres
 
-import (
-	"math"
-	"os/exec"
-)
-
-func endWithParent(*exec.Cmd) {}
+import "math"
 
 func hostMemory() uint64 { return math.MaxUint64 }

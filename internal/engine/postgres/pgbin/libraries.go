@@ -1,4 +1,4 @@
-package postgres
+package pgbin
 
 import (
 	"os/exec"
@@ -69,21 +69,4 @@ func (l Libraries) Try(postmaster *exec.Cmd) Preload {
 		result.Complaint = err.Error()
 	}
 	return result
-}
-
-// FileSettings returns what an instance's files set, failoverd's own included, as far as they can be read.
-func (i Instance) FileSettings() map[string]string {
-	values := map[string]string{}
-	for _, file := range []string{i.MainFile(), i.path(settingsFile), i.AutoFile()} {
-		_ = readSettings(values, file, 0, func() {}) // A copy may lack what the original included.
-	}
-	return values
-}
-
-// CopiedSettings are those of an original that an isolated copy of it takes: they give
-// queries their meaning, size something that the WAL fills, or bring code that the data needs.
-var CopiedSettings = []string{
-	"timezone", "datestyle", "intervalstyle", "search_path", "default_text_search_config",
-	"max_replication_slots", "max_active_replication_origins",
-	"shared_preload_libraries", "dynamic_library_path", "extension_control_path",
 }

@@ -1,4 +1,4 @@
-package postgres
+package inspect
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // unflushedCommit matches each spelling of a synchronous_commit that does not wait for a standby's disk.
@@ -27,9 +28,9 @@ type Hazards struct {
 	Conflict bool
 }
 
-// Hazards reads only what the databases share, so it is quick however many they are.
-func (i Instance) Hazards(ctx context.Context) (h Hazards, err error) {
-	err = i.visit(ctx, listedDatabase{}, func(ctx context.Context, conn *pgx.Conn) error {
+// FindHazards reads only what the databases share, so it is quick however many they are.
+func FindHazards(ctx context.Context, i postgres.Instance) (h Hazards, err error) {
+	err = visit(ctx, i, listedDatabase{}, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `
 			select array(
 				select case when setrole = 0 and setdatabase = 0 then 'every role'
@@ -64,8 +65,8 @@ type searched struct {
 
 // AsynchronousFunctions names the functions and procedures that turn synchronous_commit down, with a SET clause or in
 // their bodies. A database keeps its last answer if it cannot be read now, or if nothing has been written to it since.
-func (i Instance) AsynchronousFunctions(ctx context.Context, search *FunctionSearch) (names []string, err error) {
-	databases, err := i.databases(ctx)
+func AsynchronousFunctions(ctx context.Context, i postgres.Instance, search *FunctionSearch) (names []string, err error) {
+	databases, err := allDatabases(ctx, i)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func (i Instance) AsynchronousFunctions(ctx context.Context, search *FunctionSea
 	for _, database := range databases {
 		last := search.found[database.OID]
 		if database.Open && (database != last.database || database.Writes < 0) {
-			_ = i.visit(ctx, database, func(ctx context.Context, conn *pgx.Conn) error {
+			_ = visit(ctx, i, database, func(ctx context.Context, conn *pgx.Conn) error {
 				// Whatever initdb made has a lower OID.
 				names, err := texts(ctx, conn, `
 					select distinct format('the function %I.%I.%I', current_database(), nspname, proname)
