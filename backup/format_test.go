@@ -47,7 +47,8 @@ func TestFormat1StillRestores(t *testing.T) {
 	r := openFormat1(t)
 	plan := r.mustPlan(backup.Target{Name: "release"})
 	b := plan.Summary().Backup
-	must.Equal(t, "the backup", fmt.Sprint(b.ID, " ", b.Node, " ", b.Stop, " ", b.PostgresVersion, " ", b.Verified), string(format1Backup)+" db1 0/4000100 on timeline 1 15 true")
+	must.Equal(t, "the backup", fmt.Sprint(b.ID, " ", b.Node, " ", b.Stop, " ", b.PostgresVersion, " ", b.Verified),
+		string(format1Backup)+" db1 0/4000100 on timeline 1 15 true")
 	must.Equal(t, "windows", r.catalog().Windows, []backup.Window{{
 		From: time.Date(2026, 12, 26, 7, 15, 49, 468487000, time.UTC), To: time.Date(2026, 12, 26, 7, 15, 50, 387946000, time.UTC), Backup: b.ID,
 	}})

@@ -51,7 +51,8 @@ func loseEveryKind(t *testing.T) {
 		"insert into emptied values (30)", "truncate emptied",
 		// None of these counts.
 		"begin; insert into seats values (16, 'aborted'); rollback", "select pg_current_xact_id()", "select from seats for update",
-		"update failoverd.heartbeat set at = now()", "analyze seats", "begin; insert into seats values (17, ''); prepare transaction 'q'", "rollback prepared 'q'",
+		"update failoverd.heartbeat set at = now()", "analyze seats",
+		"begin; insert into seats values (17, ''); prepare transaction 'q'", "rollback prepared 'q'",
 		"select pg_create_physical_replication_slot('theirs')")
 	open("begin", "update seats set note = 'never' where id = 1")
 	other(`insert into "odd ""name" values (40, 1)`)
@@ -93,17 +94,21 @@ func loseEveryKind(t *testing.T) {
 		got = append(got, fmt.Sprint(*row.Row["id"], " ", note, " ", row.Operation, row.Key))
 	}
 	slices.Sort(got)
-	must.Equal(t, "rows", strings.Join(got, ", "), "1 changed update[id], 10 straddles insert[id], 11 sub insert[id], 13 prepared insert[id], "+
-		"14 96000 insert[id], 15 null insert[id], 20 null insert[], 21 null insert[], 3 upsert update[id], 40 null insert[]")
+	must.Equal(t, "rows", strings.Join(got, ", "),
+		"1 changed update[id], 10 straddles insert[id], 11 sub insert[id], 13 prepared insert[id], "+
+			"14 96000 insert[id], 15 null insert[id], 20 null insert[], 21 null insert[], 3 upsert update[id], 40 null insert[]")
 	must.Equal(t, "slots", fmt.Sprint(report.Slots), "[theirs]")
-	dump := pgtest.Run(t, "pg_waldump", "-p", filepath.Join(report.Dir, loss.WALDir), "-s", report.Fork.LSN.String(), "-e", report.End.LSN.String())
+	dump := pgtest.Run(t, "pg_waldump", "-p", filepath.Join(report.Dir, loss.WALDir), "-s",
+		report.Fork.LSN.String(), "-e", report.End.LSN.String())
 	must.Equal(t, "the saved log has the prepared commit", strings.Contains(dump, "COMMIT_PREPARED"), true)
 	_, err := os.Stat(p.path("archived"))
 	must.Equal(t, "the private start archived nothing", errors.Is(err, fs.ErrNotExist), true)
 
 	p.follow()
-	must.Equal(t, "seats after the rewind", pgtest.Value[string](p.old, "select string_agg(id || note, ' ' order by id) from seats"), "1old 2old 3old")
-	must.Equal(t, "its own setting and file", pgtest.Value[string](p.old, "select current_setting('work_mem') || pg_read_file('log/mine')"), "5MBmine")
+	must.Equal(t, "seats after the rewind", pgtest.Value[string](p.old, "select string_agg(id || note, ' ' order by id) from seats"),
+		"1old 2old 3old")
+	must.Equal(t, "its own setting and file", pgtest.Value[string](p.old, "select current_setting('work_mem') || pg_read_file('log/mine')"),
+		"5MBmine")
 }
 
 func TestDataIsKeptWhenTheAccountHasGaps(t *testing.T) {
@@ -154,7 +159,8 @@ func TestEveryTableIsListedAndARowThatWasInsertedAndThenUpdatedIsAnInsert(t *tes
 	p.old.Exec(each("create table t%s (id int, note text)"), "insert into t1 select n, repeat('x', 500) from generate_series(1, 60) n")
 	p.fork()
 	// The blocks are full, so the new versions go to others.
-	p.old.Exec(each("insert into t%s values (0)"), "insert into t1 select n, repeat('x', 500) from generate_series(61, 120) n", "update t1 set note = note || 'y'")
+	p.old.Exec(each("insert into t%s values (0)"), "insert into t1 select n, repeat('x', 500) from generate_series(61, 120) n",
+		"update t1 set note = note || 'y'")
 	p.old.Kill()
 
 	_, report := p.settle()

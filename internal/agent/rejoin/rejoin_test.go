@@ -158,7 +158,8 @@ func TestRewindThatCannotBeTrustedEndsInAClone(t *testing.T) {
 			p.old.Stop()
 			interrupt(p)
 			outcome, report := p.settle()
-			must.Equal(t, "empty, transactions, kept", fmt.Sprint(outcome.Empty, report.Transactions, p.Instance.KeptDirs()), fmt.Sprint(true, 1, []string{report.Kept}))
+			must.Equal(t, "empty, transactions, kept", fmt.Sprint(outcome.Empty, report.Transactions, p.Instance.KeptDirs()),
+				fmt.Sprint(true, 1, []string{report.Kept}))
 			pgtest.Run(t, "pg_basebackup", "-d", p.Primary, "-D", p.old.DataDir, "-c", "fast", "--no-sync")
 			p.follow()
 			must.Equal(t, "its own setting", pgtest.Value[string](p.old, "show work_mem"), "5MB")
