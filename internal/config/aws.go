@@ -8,7 +8,7 @@ import (
 
 // aws reads an aws key, and fills in what it lacks from the one at the top of the file.
 func (d *decoder) aws(f field) model.AWS {
-	return decodeAccess(f.shaped(awsShape), d.awsDefaults)
+	return decodeAccess(f.object(), d.awsDefaults)
 }
 
 func decodeAccess(o object, usual model.AWS) model.AWS {
@@ -18,10 +18,10 @@ func decodeAccess(o object, usual model.AWS) model.AWS {
 	}
 	return model.AWS{
 		Endpoint:        cmp.Or(o.optional("endpoint").url(), usual.Endpoint),
-		Region:          cmp.Or(o.optional("region").matching(regionPattern, "a region at the provider, such as us-east-1"), usual.Region),
-		RoleARN:         cmp.Or(role.matching(rolePattern, "the ARN of a role, such as arn:aws:iam::123456789012:role/backups"), usual.RoleARN),
-		ExternalID:      cmp.Or(id.matching(externalID, "2 to 1000 letters, digits and _+=,.@:/-"), usual.ExternalID),
-		Profile:         cmp.Or(o.optional("profile").matching(profilePattern, "the name of a profile"), usual.Profile),
+		Region:          cmp.Or(o.optional("region").matching("a region at the provider, such as us-east-1"), usual.Region),
+		RoleARN:         cmp.Or(role.matching("the ARN of a role, such as arn:aws:iam::123456789012:role/backups"), usual.RoleARN),
+		ExternalID:      cmp.Or(id.matching("2 to 1000 letters, digits and _+=,.@:/-"), usual.ExternalID),
+		Profile:         cmp.Or(o.optional("profile").matching("the name of a profile"), usual.Profile),
 		CredentialsFile: cmp.Or(o.optional("credentials_file").file(), usual.CredentialsFile),
 	}
 }

@@ -2,50 +2,37 @@ package config
 
 import (
 	"slices"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 func (d *decoder) drill(f field) model.Drill {
-	o := f.shaped(drillShape)
+	o := f.object()
 	drill := model.Drill{
 		Service:        d.serviceName(o.required("service")),
-		Kind:           oneOf(o.optional("kind"), model.Rehearsal, model.SwitchoverDrill, model.GameDay, model.RebuildDrill),
-		AcceptDataLoss: o.optional("accept_data_loss").flag(false),
-		BurnRate:       10,
+		Kind:           chosen[model.Depth](o.optional("kind")),
+		AcceptDataLoss: o.optional("accept_data_loss").flag(),
+		BurnRate:       o.optional("abort").object().optional("burn_rate").count(),
 	}
-	s, steady := d.topology.Services[drill.Service], o.optional("steady").shaped(steadyShape)
-	if zone := o.optional("time_zone").timeZone("UTC"); o.optional("schedule").present() {
-		drill.Schedule = o.optional("schedule").schedule("", zone)
-	}
-	drill.SteadyFor, drill.Checks = steady.optional("for").duration(2*time.Second, 100*time.Millisecond, time.Hour), d.checks(steady.optional("checks"))
-	expect := o.optional("expect").shaped(expectShape)
+	s, steady := d.topology.Services[drill.Service], o.optional("steady").object()
+	drill.Schedule = o.optional("schedule").schedule(o.optional("time_zone").timeZone())
+	drill.SteadyFor, drill.Checks = steady.optional("for").duration(), d.checks(steady.optional("checks"))
+	expect := o.optional("expect").object()
 	usual := s.Objectives
 	if drill.Kind == model.RebuildDrill && s.Backup != nil {
 		usual = s.Backup.Objectives
 	}
-	drill.Expect.RTO = expect.optional("rto").duration(usual.RTO.Std(), 0, 365*model.OneDay)
-	drill.Expect.RPO = expect.optional("rpo").duration(usual.RPO.Std(), 0, 365*model.OneDay)
-	drill.Expect.ErrorRate = expect.optional("error_rate").percentage(100, 0, 100)
-	if rate := o.optional("abort").shaped(abortShape).optional("burn_rate"); rate.present() {
-		drill.BurnRate = rate.count(1_000_000)
+	drill.Expect.RTO = expect.optional("rto").durationOr(usual.RTO.Std())
+	drill.Expect.RPO = expect.optional("rpo").durationOr(usual.RPO.Std())
+	drill.Expect.ErrorRate = expect.optional("error_rate").percentage()
+	if user, known := drillsInWords[drill.Kind]; known {
+		o.refuseUnused(user, string(drill.Kind))
 	}
-	switch drill.Kind {
-	case model.Rehearsal:
-		o.refuse("a rehearsal", "fault", "expect", "abort", "accept_data_loss")
-	case model.RebuildDrill:
-		o.refuse("a rebuild", "to", "runbook", "fault", "abort", "accept_data_loss")
-		if s.Home != "" && (s.Backup == nil || !s.Backup.Traits().UsesRepositories) {
-			o.optional("kind").errorf("is rebuild, but %s has no backups by the built-in engine", drill.Service)
-		}
-	case model.SwitchoverDrill:
-		o.refuse("a switchover", "fault", "accept_data_loss")
-	case model.GameDay:
-		o.refuse("a game day, in which the cluster chooses,", "to", "runbook")
-		if fault := o.required("fault"); fault.present() {
-			drill.Fault = decodeFault(fault, drill.Service, s)
-		}
+	if drill.Kind == model.RebuildDrill && s.Home != "" && (s.Backup == nil || s.Backup.Engine != model.EngineBuiltin) {
+		o.optional("kind").errorf("is rebuild, but %s has no backups by the built-in engine", drill.Service)
+	}
+	if drill.Kind == model.GameDay && o.required("fault").present() {
+		drill.Fault = decodeFault(o.optional("fault"), drill.Service, s)
 	}
 	if s.Home == "" {
 		return drill
@@ -62,48 +49,42 @@ func (d *decoder) drill(f field) model.Drill {
 	if risk := drill.Risk(s); risk != "" && drill.Schedule != (model.Schedule{}) && !drill.AcceptDataLoss {
 		o.optional("schedule").errorf("is set, but %s, and nobody would be asked; expected accept_data_loss: true, or no schedule", risk)
 	}
-	if !drill.Kind.OnScratch() && s.Managed != nil && len(s.Probes) == 0 {
+	switch engine := s.Engine(); {
+	case drill.Kind.OnScratch(), engine.HasAgents, len(s.Probes) > 0:
+	case engine.HasData:
 		o.optional("service").errorf("is %s, which has no probe; expected one, since a drill's client does not write to a managed database", drill.Service)
-	} else if !drill.Kind.OnScratch() && s.Database == nil && len(s.Probes) == 0 {
+	default:
 		o.optional("service").errorf("is %s, which has no database and no probe; expected one that a client could observe", drill.Service)
 	}
 	return drill
 }
 
-func (f field) faultKind() model.FaultKind {
-	return oneOf(f, model.FaultKill, model.FaultFreeze, model.FaultIsolate, model.FaultKillLeader, model.FaultLatency, model.FaultCut, model.FaultCommand)
+var drillsInWords = map[model.Depth]string{
+	model.Rehearsal: "a rehearsal", model.RebuildDrill: "a rebuild", model.SwitchoverDrill: "a switchover",
+	model.GameDay: "a game day, in which the cluster chooses,",
 }
 
-var proxyPattern = newPattern(`^\w[\w.-]{0,99}$`)
-
 func decodeFault(f field, name model.ServiceName, s model.Service) *model.Fault {
-	o := f.shaped(faultShape)
+	o := f.object()
 	kind := o.required("kind")
-	fault, usual, longest := new(model.Fault), time.Minute, time.Hour
-	if kind.present() {
-		fault.Kind = kind.faultKind()
-	}
+	fault, duration := &model.Fault{Kind: chosen[model.FaultKind](kind)}, o.optional("duration").or("1m")
 	if fault.Kind == model.FaultKillLeader {
 		// Nothing can reach a dead server to end it early, and meanwhile a real loss could cost the majority.
-		usual, longest = 10*time.Second, 30*time.Second
+		duration.key = key{value: within("1s", "30s"), absent: is("10s")}
 	}
-	fault.Duration = o.optional("duration").duration(usual, time.Second, longest)
-	switch user := "the fault " + string(fault.Kind); fault.Kind {
+	fault.Duration = duration.duration()
+	switch fault.Kind {
 	case "":
 		return fault
 	case model.FaultLatency, model.FaultCut:
-		fault.Toxiproxy, fault.Proxy = o.required("toxiproxy").url(), o.required("proxy").matching(proxyPattern, "the name of a proxy")
-		if o.refuse(user, "run", "args"); fault.Kind == model.FaultCut {
-			o.refuse(user, "latency")
-		} else {
-			fault.Latency = o.required("latency").duration(0, time.Millisecond, time.Minute)
+		fault.Toxiproxy, fault.Proxy = o.required("toxiproxy").url(), o.required("proxy").matching("the name of a proxy")
+		if fault.Kind == model.FaultLatency {
+			fault.Latency = o.required("latency").duration()
 		}
 	case model.FaultCommand:
 		fault.Run, fault.Args = o.required("run").hook(), decodeArgs(o.optional("args"))
-		o.refuse(user, "toxiproxy", "proxy", "latency")
-	default:
-		o.refuse(user, "toxiproxy", "proxy", "latency", "run", "args")
 	}
+	o.refuseUnused("the fault "+string(fault.Kind), string(fault.Kind))
 	switch {
 	case s.Home == "":
 	case fault.Kind.OnPrimary() && s.Database == nil:

@@ -3,24 +3,18 @@ package config
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const maxFencers = 8
 
-var (
-	instancePattern = newPattern(`^i-[0-9a-f]{8,17}$`)
-	groupPattern    = newPattern(`^sg-[0-9a-f]{8,17}$`)
-)
-
 func (f field) securityGroup() string {
-	return f.matching(groupPattern, "the id of a security group, such as sg-0123456789abcdef0")
+	return f.matching("the id of a security group, such as sg-0123456789abcdef0")
 }
 
 func (d *decoder) fencers(f field, s model.Service) []model.Fencer {
-	if n := len(each(f, func(item field) field { return item })); n > maxFencers {
+	if n := len(f.list()); n > maxFencers {
 		f.errorf("has %d fencers; expected at most %d", n, maxFencers)
 	} else if n > 0 {
 		return each(f, func(item field) model.Fencer { return d.fencer(item, s) })
@@ -29,12 +23,10 @@ func (d *decoder) fencers(f field, s model.Service) []model.Fencer {
 }
 
 func (d *decoder) fencer(f field, s model.Service) model.Fencer {
-	o := f.shaped(fencerShape)
-	fencer := model.Fencer{Timeout: o.optional("timeout").duration(2*time.Minute, time.Second, 10*time.Minute)}
+	o := f.object()
+	fencer := model.Fencer{Timeout: o.optional("timeout").duration()}
 	driver := o.required("driver")
-	if driver.present() {
-		fencer.Driver = oneOf(driver, model.FencerEC2, model.FencerSecurityGroup, model.FencerCommand, model.FencerWebhook)
-	}
+	fencer.Driver = chosen[model.FencerDriver](driver)
 	switch fencer.Driver {
 	case "":
 		return fencer
@@ -44,18 +36,18 @@ func (d *decoder) fencer(f field, s model.Service) model.Fencer {
 			return fencer
 		}
 		fencer.Resources = d.resources(o.required("instances"), s, func(f field) string {
-			return f.matching(instancePattern, "the id of an instance, such as i-0123456789abcdef0")
+			return f.matching("the id of an instance, such as i-0123456789abcdef0")
 		})
 	case model.FencerSecurityGroup:
 		fencer.Resources = d.resources(o.required("groups"), s, field.securityGroup)
-		fencer.ConnectionLifetime = o.optional("connection_lifetime").duration(0, time.Second, 10*time.Minute)
+		fencer.ConnectionLifetime = o.optional("connection_lifetime").duration()
 	case model.FencerCommand:
 		fencer.Run, fencer.Args = o.required("run").hook(), decodeArgs(o.optional("args"))
 	case model.FencerWebhook:
 		fencer.URL = o.required("url").url()
 		fencer.TokenFile, fencer.TokenEnv = decodeSecret(o, "token")
 	}
-	o.refuse("the "+string(fencer.Driver)+" driver", fencerShape.unusedBy(string(fencer.Driver))...)
+	o.refuseUnused("the "+string(fencer.Driver)+" driver", string(fencer.Driver))
 	return fencer
 }
 
@@ -87,7 +79,7 @@ func checkDrillCanReturn(kind field, drill model.Drill, s model.Service) {
 	case drill.Kind.OnScratch() || drill.Kind == "":
 	case s.Managed != nil && s.Managed.Driver == model.DriverRDS:
 		kind.expected("rehearsal, since the promotion of an RDS replica cannot be undone")
-	case s.Managed != nil && moves:
+	case s.Engine().NeedsFencer && moves:
 		kind.expected("rehearsal or switchover, since only a person can undo the fence of a managed database")
 	case moves && slices.ContainsFunc(s.Fencers, model.Fencer.CallsAWS):
 		kind.expected("rehearsal or switchover, since only a person can undo what the fencers of %s do in EC2", cmp.Or(drill.Service, "the service"))

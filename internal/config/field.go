@@ -16,6 +16,8 @@ type field struct {
 	// line is that of the field's key or, if it was left out, of its parent's.
 	line int
 	node *node
+	// key is what the shape of the file says of the field: its form, its range and its default.
+	key key
 }
 
 func (f field) present() bool { return f.node != nil }
@@ -36,17 +38,17 @@ func (f field) expected(format string, args ...any) {
 
 var plainKey = newPattern(`^[\w.-]{1,80}$`)
 
-func (f field) child(key string, line int, n *node) field {
-	if !plainKey().MatchString(key) {
-		key = quote(key)
+func (f field) child(name string, line int, n *node, shape key) field {
+	if !plainKey().MatchString(name) {
+		name = quote(name)
 	}
-	return field{f.report, strings.TrimPrefix(f.path+"."+key, "."), line, n}
+	return field{f.report, strings.TrimPrefix(f.path+"."+name, "."), line, n, shape}
 }
 
-// text returns the field's scalar, and false if it has none.
+// text returns the field's scalar or its default, and false if it has none.
 func (f field) text(expected string) (string, bool) {
 	if !f.present() {
-		return "", false
+		return f.key.absent.literal, f.key.absent.literal != ""
 	}
 	if f.node.kind != scalar {
 		f.expected("%s", expected)
@@ -75,7 +77,7 @@ func (f field) list() []field {
 	}
 	items := make([]field, len(f.node.items))
 	for i, item := range f.node.items {
-		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.line, item}
+		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.line, item, key{value: formOf[listForm](f.key.value).item}}
 	}
 	return items
 }
@@ -87,10 +89,10 @@ func (f field) pairs() []pair {
 	if !f.is(mapping, "a mapping of names to values") {
 		return nil
 	}
-	pairs := make([]pair, len(f.node.entries))
+	pairs, shape := make([]pair, len(f.node.entries)), formOf[mapForm](f.key.value)
 	for i, e := range f.node.entries {
-		key := field{f.report, "a key of " + f.path, e.line, &node{kind: scalar, line: e.line, text: e.key}}
-		pairs[i] = pair{key, f.child(e.key, e.line, e.value)}
+		name := field{f.report, "a key of " + f.path, e.line, &node{kind: scalar, line: e.line, text: e.key}, key{value: shape.key}}
+		pairs[i] = pair{name, f.child(e.key, e.line, e.value, key{value: shape.value})}
 	}
 	return pairs
 }
@@ -102,8 +104,19 @@ type object struct {
 	excused []string
 }
 
-// object reports every key of the field but the given ones.
-func (f field) object(keys ...string) object {
+// object reports every key that the field's shape lacks.
+func (f field) object() object { return f.objectOf(f.section().names()...) }
+
+func (f field) section() section { return formOf[section](f.key.value) }
+
+// as chooses among the sections that a field may be.
+func (f field) as(s section) field {
+	f.key.value = s
+	return f
+}
+
+// objectOf reports every key of the field but the given ones.
+func (f field) objectOf(keys ...string) object {
 	o := object{field: f}
 	if !f.is(mapping, "a mapping with the keys "+choices(keys)) {
 		if !f.empty() {
@@ -125,17 +138,17 @@ func (f field) object(keys ...string) object {
 	return o
 }
 
-func (f field) shaped(s section) object { return f.object(s.names()...) }
-
-func (o object) optional(key string) field {
-	if o.present() {
-		for _, e := range o.node.entries {
-			if e.key == key {
-				return o.child(key, e.line, e.value)
+// optional returns one of a mapping's fields, and complains of nothing.
+func (f field) optional(name string) field {
+	shape, _ := f.section().key(name)
+	if f.present() {
+		for _, e := range f.node.entries {
+			if e.key == name {
+				return f.child(name, e.line, e.value, shape)
 			}
 		}
 	}
-	return o.child(key, o.line, nil)
+	return f.child(name, f.line, nil, shape)
 }
 
 func (o object) excuses(key string) bool { return slices.Contains(o.excused, key) }
@@ -167,6 +180,11 @@ func (o object) refuse(user string, keys ...string) {
 			extra.errorf("is set, but %s does not use it", user)
 		}
 	}
+}
+
+// refuseUnused reports each key that the shape gives only to other variants.
+func (o object) refuseUnused(user, variant string) {
+	o.refuse(user, o.section().unusedBy(variant)...)
 }
 
 // each reads a list.

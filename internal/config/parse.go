@@ -54,7 +54,7 @@ type decoder struct {
 }
 
 func (d *decoder) decode(root field) {
-	o := root.shaped(fileShape)
+	o := root.as(fileShape).object()
 	d.topology.Cluster = o.required("cluster").name()
 	d.awsDefaults = d.aws(o.optional("aws"))
 	d.regions(o.required("regions"))
@@ -125,7 +125,7 @@ func (d *decoder) regions(f field) {
 	}
 	for _, p := range f.pairs() {
 		name := model.RegionName(d.newName(p.key))
-		o := p.value.shaped(regionShape)
+		o := p.value.object()
 		region := model.Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
 		if aws := o.optional("aws"); aws.present() {
 			region.AWS = d.aws(aws)
@@ -157,7 +157,7 @@ func (d *decoder) servers(f field) {
 	}
 	for _, p := range pairs {
 		name := model.MemberName(d.newName(p.key))
-		o := p.value.shaped(serverShape)
+		o := p.value.object()
 		server := model.Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
 		server.DNS = d.ownListener(o.optional("dns"), server.Address.Host())
 		server.Health = d.ownListener(o.optional("health"), server.Address.Host())

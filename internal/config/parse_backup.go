@@ -6,48 +6,42 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
-	maxRetain       = 3650 * model.OneDay
 	maxRepositories = 8
 	maxChecks       = 100
 	maxSQL          = 16 << 10
 	maxDatabaseName = 63
 )
 
-var stanzaPattern = newPattern(`^\w[\w.-]{0,99}$`)
-
 func (d *decoder) backup(f field, s model.Service) *model.Backup {
-	o := f.shaped(backupShape)
-	zone := o.optional("time_zone").timeZone("UTC")
+	o := f.object()
+	zone := o.optional("time_zone").timeZone()
 	b := &model.Backup{
-		Engine:         oneOf(o.optional("engine"), model.EngineBuiltin, model.EnginePgBackRest),
-		Schedule:       o.optional("schedule").schedule("0 2 * * *", zone),
-		ArchiveTimeout: o.optional("archive_timeout").duration(time.Minute, time.Second, model.OneDay),
+		Engine:         chosen[model.BackupEngine](o.optional("engine")),
+		Schedule:       o.optional("schedule").schedule(zone),
+		ArchiveTimeout: o.optional("archive_timeout").duration(),
 		Verify:         d.verify(o.optional("verify"), s, zone),
 	}
-	objectives := o.optional("objectives").shaped(backupObjectivesShape)
+	objectives := o.optional("objectives").object()
 	b.Objectives = model.Objectives{
-		RTO: objectives.optional("rto").duration(s.Objectives.RTO.Std(), time.Millisecond, 365*model.OneDay),
-		RPO: objectives.optional("rpo").duration(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std(), time.Millisecond, 365*model.OneDay),
+		RTO: objectives.optional("rto").durationOr(s.Objectives.RTO.Std()),
+		RPO: objectives.optional("rpo").durationOr(max(s.Objectives.RPO, 2*b.ArchiveTimeout).Std()),
 	}
-	var unused []string
 	switch {
-	case b.Engine == model.EngineBuiltin && o.excuses("engine"):
+	case b.Engine == model.EngineBuiltin && o.excuses("engine"), b.Engine == "":
+		return b
 	case b.Engine == model.EngineBuiltin:
 		b.Repositories = d.repositoryNames(o.required("repositories"), s)
-		b.Retain = o.optional("retain").duration(35*model.OneDay, time.Second, maxRetain)
-		unused = []string{"stanza", "config_file"}
+		b.Retain = o.optional("retain").duration()
 	case b.Engine == model.EnginePgBackRest:
-		b.Stanza = o.required("stanza").matching(stanzaPattern, "the name of a stanza: letters, digits, underscores, dots and hyphens")
+		b.Stanza = o.required("stanza").matching("the name of a stanza: letters, digits, underscores, dots and hyphens")
 		b.ConfigFile = o.optional("config_file").file()
-		unused = []string{"repositories", "retain"}
 	}
-	o.refuse("the "+string(b.Engine)+" engine", unused...)
+	o.refuseUnused("the "+string(b.Engine)+" engine", string(b.Engine))
 	return b
 }
 
@@ -90,10 +84,10 @@ func (d *decoder) checkPlacement(f field, s model.Service, name model.RegionName
 }
 
 func (d *decoder) verify(f field, s model.Service, zone string) model.Verify {
-	o := f.shaped(verifyShape)
+	o := f.object()
 	scratch := o.optional("scratch_dir")
 	v := model.Verify{
-		Schedule:   o.optional("schedule").schedule("0 4 1 * *", o.optional("time_zone").timeZone(zone)),
+		Schedule:   o.optional("schedule").schedule(o.optional("time_zone").or(zone).timeZone()),
 		Node:       d.verifyNode(o.optional("node"), s),
 		ScratchDir: scratch.directory(),
 		RateLimit:  read(o.optional("rate_limit"), "a rate from 1kB/s to 100GB/s, such as 50MB/s", parseRate),
@@ -147,11 +141,11 @@ func decodeChecks(f field) []model.Check {
 	var checks []model.Check
 	names := claims{}
 	for _, item := range items {
-		o := item.shaped(queryShape)
+		o := item.object()
 		name := o.required("name")
 		check := model.Check{
 			Name:     name.name(),
-			Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
+			Database: o.optional("database").databaseName(),
 			SQL:      read(o.required("sql"), "a query of at most 16 KiB of UTF-8 that gives true or false", parseSQL),
 		}
 		if slices.Contains(builtinChecks, check.Name) {
@@ -163,6 +157,10 @@ func decodeChecks(f field) []model.Check {
 	return checks
 }
 
+func (f field) databaseName() string {
+	return read(f, "the name of a database, of at most 63 bytes", parseDatabaseName)
+}
+
 func parseDatabaseName(text string) (string, bool) {
 	return text, text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
 }
@@ -172,11 +170,7 @@ func parseSQL(text string) (string, bool) {
 	return text, text != "" && len(text) <= maxSQL && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
 }
 
-var (
-	// A small b would be bits.
-	ratePattern = newPattern(`^(\d{1,9}(?:\.\d{1,9})?) ?([kKMG]i?)B/s$`)
-	rateUnits   = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
-)
+var rateUnits = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
 
 func parseRate(text string) (int64, bool) {
 	parts := ratePattern().FindStringSubmatch(text)

@@ -13,13 +13,13 @@ import (
 func (d *decoder) classes(f field) {
 	for _, p := range f.pairs() {
 		p.key.name()
-		put(&d.classFields, p.key.node.text, p.value.shaped(classShape).field)
+		put(&d.classFields, p.key.node.text, p.value.object().field)
 	}
 }
 
 // withClass returns a service with the defaults of its class, if it names one.
 func (d *decoder) withClass(service field) field {
-	name := among(object{field: service}.optional("class"), "classes", slices.Sorted(maps.Keys(d.classFields)))
+	name := among(service.optional("class"), "classes", slices.Sorted(maps.Keys(d.classFields)))
 	class, known := d.classFields[name]
 	if !known {
 		return service
@@ -34,10 +34,10 @@ func (d *decoder) withClass(service field) field {
 	defaults := &node{kind: mapping}
 	for _, e := range class.node.entries {
 		switch {
-		case !slices.Contains(classShape.names(), e.key):
+		case !slices.Contains(class.section().names(), e.key):
 		case e.key != "durability":
 			defaults.entries = append(defaults.entries, e)
-		case object{field: service}.optional("database").present():
+		case service.optional("database").present():
 			defaults.entries = append(defaults.entries, entry{"database", e.line, &node{kind: mapping, line: e.line, entries: []entry{e}}})
 		}
 	}
@@ -70,12 +70,12 @@ func (d *decoder) checkUnusedClasses() {
 		if d.usedClasses[name] {
 			continue
 		}
-		o := object{field: class}
-		s := model.Service{Strategy: decodeStrategy(o.optional("strategy")), Failover: decodeFailover(o.optional("failover"))}
-		oneOf(o.optional("durability"), model.Async, model.Sync, model.SyncStrict)
+		o := class
+		s := model.Service{Strategy: chosen[model.Strategy](o.optional("strategy")), Failover: decodeFailover(o.optional("failover"))}
+		chosen[model.Durability](o.optional("durability"))
 		decodeObjectives(o.optional("objectives"), s)
 		each(o.optional("residency"), field.jurisdiction)
-		each(o.optional("allow_faults"), field.faultKind)
+		each(o.optional("allow_faults"), chosen[model.FaultKind])
 		d.readiness(o.optional("readiness"))
 		d.serviceRunbooks(o.optional("runbooks"), s)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (d *decoder) database(f field, s model.Service) *model.Database {
-	o := f.shaped(databaseShape)
+	o := f.object()
 	database := &model.Database{
 		Driver:     oneOf(o.optional("driver"), model.DriverPostgres, model.DriverRDS, model.DriverAurora),
 		Durability: decodeDurability(o.optional("durability"), s.Strategy),
@@ -35,7 +35,7 @@ func (d *decoder) database(f field, s model.Service) *model.Database {
 func decodeDurability(f field, strategy model.Strategy) model.Durability {
 	switch {
 	case f.present():
-		return oneOf(f, model.Async, model.Sync, model.SyncStrict)
+		return chosen[model.Durability](f)
 	case strategy == model.BackupRestore:
 		return model.Async
 	default:
@@ -44,7 +44,7 @@ func decodeDurability(f field, strategy model.Strategy) model.Durability {
 }
 
 func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
-	o := f.shaped(nodeShape)
+	o := f.object()
 	region, dataDir := o.required("region"), o.required("data_dir")
 	node := model.Node{
 		Region:   d.region(region),
@@ -62,7 +62,6 @@ func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
 }
 
 var (
-	parameterPattern = newPattern(`^[A-Za-z_][A-Za-z0-9_.]{0,126}$`)
 	// ownedParameters are those on which fencing, replication or authentication depend.
 	ownedParameters = newPattern(`^(?:` + strings.Join([]string{
 		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
@@ -76,7 +75,7 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 	names := claims{}
 	for _, p := range f.pairs() {
 		// PostgreSQL ignores the case of a name, and its manual writes some as TimeZone.
-		name := strings.ToLower(p.key.matching(parameterPattern, "the name of a PostgreSQL setting: letters, digits, underscores and dots"))
+		name := strings.ToLower(p.key.matching("the name of a PostgreSQL setting: letters, digits, underscores and dots"))
 		names.take(name, p.key, "each setting once")
 		if ownedParameters().MatchString(name) {
 			p.value.errorf("is a setting that failoverd manages itself; leave it out")
@@ -94,8 +93,6 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 	}
 	return parameters
 }
-
-var connectionTypes = []string{"local", "host", "hostssl", "hostnossl", "hostgssenc", "hostnogssenc"}
 
 func decodeHBALine(f field) string {
 	expected := "one whole line of pg_hba.conf that starts with " + choices(connectionTypes)

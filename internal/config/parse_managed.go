@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -11,40 +10,34 @@ import (
 // managedPatience outlasts a failover between availability zones, which takes AWS up to two minutes.
 const managedPatience = 3 * time.Minute
 
-var (
-	identifierPattern    = newPattern(`^[A-Za-z](?:-?[A-Za-z0-9]){0,62}$`)
-	instanceClassPattern = newPattern(`^db\.[a-z0-9.-]{1,60}$`)
-)
-
 // isManaged looks ahead at a database's driver, on which its other keys depend.
 func isManaged(database field) bool {
-	driver := object{field: database}.optional("driver")
+	driver := database.optional("driver")
 	return driver.present() && (driver.node.text == string(model.DriverRDS) || driver.node.text == string(model.DriverAurora))
 }
 
 // identifier reads a name as RDS stores it.
 func (f field) identifier() string {
-	return strings.ToLower(f.matching(identifierPattern, "an RDS identifier: letters, digits and single hyphens, starting with a letter"))
+	return strings.ToLower(f.matching("an RDS identifier: letters, digits and single hyphens, starting with a letter"))
 }
 
 func (d *decoder) managed(f field, s model.Service) *model.Managed {
-	o := f.shaped(managedShape)
-	m := &model.Managed{Driver: oneOf(o.optional("driver"), model.DriverRDS, model.DriverAurora)}
-	oneOf(o.optional("durability"), model.Async)
+	o := f.as(managedShape).object()
+	m := &model.Managed{Driver: chosen[model.DatabaseDriver](o.optional("driver"))}
+	chosen[model.Durability](o.optional("durability"))
 	key := "instance"
 	if m.Driver == model.DriverAurora {
 		key, m.GlobalCluster = "cluster", o.required("global_cluster").identifier()
-		o.refuse("the aurora-global driver", "backup_retention")
 	} else {
 		retention := o.optional("backup_retention")
-		if m.Retention = retention.duration(7*model.OneDay, model.OneDay, 35*model.OneDay); m.Retention.Std()%model.OneDay != 0 {
+		if m.Retention = retention.duration(); m.Retention.Std()%model.OneDay != 0 {
 			retention.expected("a whole number of days")
 		}
-		o.refuse("the rds driver", "global_cluster")
 	}
+	o.refuseUnused("the "+string(m.Driver)+" driver", string(m.Driver))
 	regions := o.required("regions")
 	m.Members = perRegion(d, regions, func(f field) model.ManagedMember {
-		member := f.object(key, "endpoint")
+		member := f.objectOf(key, "endpoint")
 		return model.ManagedMember{ID: member.required(key).identifier(), Endpoint: d.ownAddress(member.required("endpoint"))}
 	})
 	for _, p := range regions.pairs() {
@@ -63,13 +56,13 @@ func (d *decoder) managed(f field, s model.Service) *model.Managed {
 }
 
 func decodeLogin(f field) model.Login {
-	o := f.shaped(loginShape)
+	o := f.object()
 	login := model.Login{
 		User:     read(o.required("user"), "the name of a role, of at most 63 bytes", parseDatabaseName),
-		Database: cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres"),
+		Database: o.optional("database").databaseName(),
 	}
 	login.PasswordFile, login.PasswordEnv = decodeSecret(o, "password")
-	if o.optional("tls").flag(true) {
+	if o.optional("tls").flag() {
 		login.CAFile = o.required("ca_file").file()
 	} else {
 		o.refuse("a login without TLS", "ca_file")
@@ -78,22 +71,22 @@ func decodeLogin(f field) model.Login {
 }
 
 func (d *decoder) managedTests(f field, m *model.Managed) *model.ManagedTests {
-	o := f.shaped(managedBackupShape)
-	objectives := o.optional("objectives").shaped(managedObjectivesShape)
-	verify := o.optional("verify").shaped(managedVerifyShape)
+	o := f.as(managedBackupShape).object()
+	objectives := o.optional("objectives").object()
+	verify := o.optional("verify").object()
 	class := verify.optional("instance_class")
 	if m.Driver == model.DriverAurora {
 		class = verify.required("instance_class")
 	}
 	return &model.ManagedTests{
 		Objectives: model.Objectives{
-			RTO: objectives.optional("rto").duration(time.Hour, time.Millisecond, 365*model.OneDay),
-			RPO: objectives.optional("rpo").duration(10*time.Minute, time.Millisecond, 365*model.OneDay),
+			RTO: objectives.optional("rto").duration(),
+			RPO: objectives.optional("rpo").duration(),
 		},
-		Schedule:       verify.optional("schedule").schedule("0 4 1 * *", verify.optional("time_zone").timeZone("UTC")),
+		Schedule:       verify.optional("schedule").schedule(verify.optional("time_zone").timeZone()),
 		Checks:         decodeChecks(verify.optional("checks")),
-		Timeout:        verify.optional("timeout").duration(6*time.Hour, time.Second, 7*model.OneDay),
-		InstanceClass:  class.matching(instanceClassPattern, "an instance class, such as db.r6g.large"),
+		Timeout:        verify.optional("timeout").duration(),
+		InstanceClass:  class.matching("an instance class, such as db.r6g.large"),
 		SecurityGroups: perRegion(d, verify.optional("security_groups"), field.securityGroup),
 	}
 }

@@ -3,8 +3,8 @@ package config
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
@@ -14,7 +14,7 @@ func (d *decoder) agents(f field) {
 	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
 	for _, p := range pairs {
 		name := model.MemberName(d.newName(p.key))
-		o := p.value.shaped(agentShape)
+		o := p.value.object()
 		agent := model.Agent{
 			Region:  d.region(o.required("region")),
 			Address: d.ownAddress(o.required("address")),
@@ -32,7 +32,7 @@ func (d *decoder) repositories(f field) {
 	for _, p := range pairs {
 		p.key.name()
 		problems := len(f.report.problems)
-		o := p.value.shaped(repositoryShape)
+		o := p.value.object()
 		dir, s3 := o.either("path", "s3")
 		repository := model.Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
 		places.take(repository.Path, dir, "a directory of its own")
@@ -47,14 +47,7 @@ func (d *decoder) repositories(f field) {
 	}
 }
 
-var (
-	bucketPattern  = newPattern(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
-	prefixPattern  = newPattern(`^[\w.=/-]{1,500}$`)
-	regionPattern  = newPattern(`^[A-Za-z0-9][\w-]{0,62}$`)
-	rolePattern    = newPattern(`^arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]{1,600}$`)
-	externalID     = newPattern(`^[\w+=,.@:/-]{2,1000}$`)
-	profilePattern = newPattern(`^[\w+=,.@:/-]{1,100}$`)
-)
+var prefixPattern = newPattern(`^[\w.=/-]{1,500}$`)
 
 // IsBucket reports whether text can name a bucket.
 func IsBucket(text string) bool { return bucketPattern().MatchString(text) }
@@ -66,13 +59,13 @@ func ParsePrefix(text string) (string, bool) {
 }
 
 func decodeS3(f field, places claims) model.S3 {
-	o := f.shaped(s3Shape)
+	o := f.object()
 	problems := len(f.report.problems)
 	bucket, access := o.required("bucket"), decodeAccess(o, model.AWS{})
 	s3 := model.S3{
-		Bucket:    bucket.matching(bucketPattern, "the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
+		Bucket:    bucket.matching("the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
 		Prefix:    read(o.optional("prefix"), `a path of letters, digits and ._=- with no ".."`, ParsePrefix),
-		PathStyle: o.optional("path_style").flag(o.optional("endpoint").present()),
+		PathStyle: o.optional("path_style").or(strconv.FormatBool(o.optional("endpoint").present())).flag(),
 		Endpoint:  access.Endpoint, Region: access.Region, RoleARN: access.RoleARN, ExternalID: access.ExternalID,
 		Profile: access.Profile, CredentialsFile: access.CredentialsFile,
 	}
@@ -87,10 +80,10 @@ func decodeS3(f field, places claims) model.S3 {
 
 // decodeObjectLock has no defaults, since a lock may be beyond anybody's undoing.
 func decodeObjectLock(f field) model.ObjectLock {
-	o := f.shaped(objectLockShape)
+	o := f.object()
 	return model.ObjectLock{
-		Mode:   oneOf(o.required("mode"), model.LockGovernance, model.LockCompliance),
-		Retain: o.required("retain").duration(0, time.Second, maxRetain),
+		Mode:   chosen[model.LockMode](o.required("mode")),
+		Retain: o.required("retain").duration(),
 	}
 }
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,14 +18,8 @@ const (
 	usualRetries = 2
 )
 
-var (
-	checkKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Checks })
-	undoKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Undoes })
-	stepKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
-	kindKeys   = keysOfKinds()
-	// reservedRunbooks are the names of the runs that are not moves.
-	reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
-)
+// reservedRunbooks are the names of the runs that are not moves.
+var reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
 
 func (d *decoder) runbooks(f field) {
 	pairs := f.pairs()
@@ -40,7 +33,7 @@ func (d *decoder) runbooks(f field) {
 		}
 	}
 	for _, p := range pairs {
-		put(&d.topology.Runbooks, model.RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.shaped(runbookShape).required("steps")))
+		put(&d.topology.Runbooks, model.RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.object().required("steps")))
 	}
 }
 
@@ -51,19 +44,19 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 		return book
 	}
 	for i, item := range items {
-		step, o := d.action(item, stepKinds, "id", "needs", "on_failure", "undo", "harmless")
+		step, o := d.action(item)
 		step.ID = runbooks.StepID(cmp.Or(o.optional("id").name(), string(step.Kind)))
 		if needs := o.optional("needs"); needs.present() {
 			step.Needs = each(needs, func(f field) runbooks.StepID { return runbooks.StepID(f.name()) })
 		} else if i > 0 {
 			step.Needs = []runbooks.StepID{book.Steps[i-1].ID}
 		}
-		if then := oneOf(o.optional("on_failure"), runbooks.Stop, runbooks.Continue, runbooks.Abort); then != runbooks.Stop {
+		if then := chosen[runbooks.OnFailure](o.optional("on_failure")); then != runbooks.Stop {
 			step.OnFailure = then
 		}
-		step.Harmless = o.optional("harmless").flag(false)
+		step.Harmless = o.optional("harmless").flag()
 		if undo := o.optional("undo"); undo.present() {
-			action, _ := d.action(undo, undoKinds)
+			action, _ := d.action(undo)
 			step.Undo = &action
 		}
 		book.Steps = append(book.Steps, step)
@@ -83,25 +76,24 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 }
 
 // action reads what a step does, and leaves the other keys to the caller.
-func (d *decoder) action(f field, kinds []runbooks.Kind, otherKeys ...string) (runbooks.Step, object) {
-	var step runbooks.Step
-	if kind := (object{field: f}).optional("kind"); kind.present() {
-		step.Kind = oneOf(kind, kinds...)
+func (d *decoder) action(f field) (runbooks.Step, object) {
+	step := runbooks.Step{Kind: chosen[runbooks.Kind](f.optional("kind"))}
+	var keys []string
+	for _, key := range f.section().keys {
+		// With no kind, only the kind is at fault.
+		if key.name != "deadline" && key.name != "retries" && (step.Kind == "" || key.appliesTo(string(step.Kind))) {
+			keys = append(keys, key.name)
+		}
 	}
-	keys := slices.Concat([]string{"kind"}, otherKeys, kindKeys[step.Kind])
 	if step.Kind != runbooks.Wait && step.Kind != runbooks.Approval {
 		keys = append(keys, "deadline", "retries")
 	}
-	if step.Kind == "" {
-		// Only the kind is at fault.
-		keys = slices.Concat(append([][]string{keys}, slices.Collect(maps.Values(kindKeys))...)...)
-	}
-	o := f.object(keys...)
+	o := f.objectOf(keys...)
 	o.required("kind")
-	step.Deadline = o.optional("deadline").duration(runbooks.Deadline(step.Kind), time.Second, 7*model.OneDay).Std()
-	if retries := o.optional("retries"); retries.present() {
-		step.Attempts = 1 + retries.count(runbooks.MaxAttempts-1)
-	} else if slices.Contains(checkKinds, step.Kind) {
+	step.Deadline = o.optional("deadline").durationOr(runbooks.Deadline(step.Kind)).Std()
+	if retries := o.optional("retries"); retries.present() && retries.key.value != nil {
+		step.Attempts = 1 + retries.count()
+	} else if step.Kind.Traits().Checks {
 		step.Attempts = 1 + usualRetries
 	}
 	step.With = d.parameters(o, step.Kind)
@@ -114,7 +106,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 		timeout, approves := decodeTimeout(o, "timeout")
 		with.Message, with.Duration, with.Approves = o.optional("message").prose(maxMessage), timeout.Std(), approves
 	case runbooks.Wait:
-		with.Duration = o.required("for").duration(0, time.Millisecond, 30*model.OneDay).Std()
+		with.Duration = o.required("for").duration().Std()
 	case runbooks.HTTP:
 		if url := o.required("url"); url.present() && url.node.kind == mapping {
 			for region, each := range perRegion(d, url, field.url) {
@@ -123,12 +115,12 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 		} else {
 			with.URL = url.url()
 		}
-		with.Method = oneOf(o.optional("method"), "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD")
-		with.Body, with.Status = o.optional("body").prose(maxBody), o.optional("status").count(599)
+		with.Method = chosen[string](o.optional("method"))
+		with.Body, with.Status = o.optional("body").prose(maxBody), o.optional("status").count()
 		with.TokenFile, with.TokenEnv = decodeSecret(o, "token")
 	case runbooks.SQL:
 		with.SQL = read(o.required("sql"), "at most 16 KiB of SQL in UTF-8", parseSQL)
-		with.Database = cmp.Or(read(o.optional("database"), "the name of a database, of at most 63 bytes", parseDatabaseName), "postgres")
+		with.Database = o.optional("database").databaseName()
 	case runbooks.Command:
 		with.Run, with.Args = o.required("run").hook(), decodeArgs(o.optional("args"))
 	case runbooks.Notify:
@@ -156,7 +148,7 @@ func decodeArgs(f field) []string {
 func (d *decoder) checks(f field) []runbooks.Step {
 	names := claims{}
 	steps := each(f, func(item field) runbooks.Step {
-		step, o := d.action(item, checkKinds, "name")
+		step, o := d.action(item)
 		step.ID = runbooks.StepID(o.required("name").name())
 		names.take(string(step.ID), o.optional("name"), "each name once")
 		o.refuse("a check", "retries")
@@ -176,7 +168,7 @@ func (d *decoder) checks(f field) []runbooks.Step {
 const checkDeadline, maxOwnChecks = 20 * time.Second, 20
 
 func (d *decoder) serviceRunbooks(f field, s model.Service) model.Runbooks {
-	o := f.shaped(serviceRunbooksShape)
+	o := f.object()
 	return model.Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
 }
 

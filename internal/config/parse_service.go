@@ -8,14 +8,14 @@ import (
 )
 
 func (d *decoder) service(f field) model.Service {
-	o := d.withClass(f).shaped(serviceShape)
+	o := d.withClass(f).object()
 	home := o.required("home")
 	s := model.Service{
 		Home:        d.region(home),
-		Strategy:    decodeStrategy(o.optional("strategy")),
+		Strategy:    chosen[model.Strategy](o.optional("strategy")),
 		Failover:    decodeFailover(o.optional("failover")),
 		DependsOn:   each(o.optional("depends_on"), d.serviceName),
-		AllowFaults: each(o.optional("allow_faults"), field.faultKind),
+		AllowFaults: each(o.optional("allow_faults"), chosen[model.FaultKind]),
 		Readiness:   d.readiness(o.optional("readiness")),
 	}
 	if class := o.optional("class"); class.present() {
@@ -27,7 +27,7 @@ func (d *decoder) service(f field) model.Service {
 		}
 	}
 	if database := o.optional("database"); isManaged(database) {
-		if s.Managed = d.managed(database, s); !(object{field: o.optional("failover")}).optional("lease").present() {
+		if s.Managed = d.managed(database, s); !o.optional("failover").optional("lease").present() {
 			s.Failover.Lease = model.Duration(managedPatience)
 		}
 	} else if database.present() {
@@ -65,23 +65,19 @@ func (d *decoder) service(f field) model.Service {
 
 func (d *decoder) serviceName(f field) model.ServiceName { return among(f, "services", d.serviceNames) }
 
-func decodeStrategy(f field) model.Strategy {
-	return oneOf(f, model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive)
-}
-
 func (d *decoder) readiness(f field) model.ReadinessSettings {
-	o := f.shaped(readinessShape)
+	o := f.object()
 	return model.ReadinessSettings{
-		Every:       o.optional("every").duration(10*time.Minute, time.Second, model.OneDay),
-		DrillWithin: o.optional("drill_within").duration(100*model.OneDay, time.Second, 400*model.OneDay),
-		TestWithin:  o.optional("restore_test_within").duration(35*model.OneDay, time.Second, 400*model.OneDay),
+		Every:       o.optional("every").duration(),
+		DrillWithin: o.optional("drill_within").duration(),
+		TestWithin:  o.optional("restore_test_within").duration(),
 		Checks:      d.checks(o.optional("checks")),
 	}
 }
 
 func decodeFailover(f field) model.Failover {
-	o := f.shaped(failoverShape)
-	mode := oneOf(o.optional("mode"), model.Manual, model.Automatic, model.Approval)
+	o := f.object()
+	mode := chosen[model.FailoverMode](o.optional("mode"))
 	if mode == model.Manual || mode == model.Automatic {
 		o.refuse("the "+string(mode)+" mode", "approval_timeout", "on_timeout")
 	}
@@ -93,13 +89,13 @@ func decodeFailover(f field) model.Failover {
 	}
 	return model.Failover{
 		Mode:          mode,
-		Lease:         o.optional("lease").duration(lease, 2*time.Second, 10*time.Minute),
-		Cooldown:      o.optional("cooldown").duration(15*time.Minute, 0, 30*model.OneDay),
-		RestartBudget: o.optional("restart_budget").duration(30*time.Second, time.Second, model.OneDay),
-		SlowAfter:     o.optional("slow_after").duration(time.Second, time.Millisecond, time.Minute),
-		LeaveAfter:    o.optional("leave_after").duration(0, time.Second, model.OneDay),
+		Lease:         o.optional("lease").durationOr(lease),
+		Cooldown:      o.optional("cooldown").duration(),
+		RestartBudget: o.optional("restart_budget").duration(),
+		SlowAfter:     o.optional("slow_after").duration(),
+		LeaveAfter:    o.optional("leave_after").duration(),
 
-		AcceptUnloggedLoss: o.optional("accept_unlogged_loss").flag(false),
+		AcceptUnloggedLoss: o.optional("accept_unlogged_loss").flag(),
 
 		ApprovalTimeout: timeout, TimeoutApproves: approves,
 	}
@@ -110,18 +106,18 @@ func decodeTimeout(o object, key string) (timeout model.Duration, approves bool)
 	if then := o.optional("on_timeout"); then.present() && !o.optional(key).present() && !o.excuses(key) {
 		then.errorf("is set, but %s is not", key)
 	}
-	return o.optional(key).duration(0, time.Second, 30*model.OneDay), oneOf(o.optional("on_timeout"), "abort", "approve") == "approve"
+	return o.optional(key).duration(), chosen[string](o.optional("on_timeout")) == "approve"
 }
 
 func decodeObjectives(f field, s model.Service) (objectives model.Objectives, availability float64) {
-	o := f.shaped(objectivesShape)
+	o := f.object()
 	rto, rpo, lease := o.optional("rto"), o.optional("rpo"), s.Failover.Lease.Std()
 	usualRTO, usualRPO := max(5*time.Minute, 2*lease), max(time.Minute, 2*lease)
 	if s.Strategy == model.BackupRestore {
 		usualRTO, usualRPO = time.Hour, time.Hour
 	}
 	problems := len(f.report.problems)
-	objectives = model.Objectives{RTO: rto.duration(usualRTO, time.Second, 365*model.OneDay), RPO: rpo.duration(usualRPO, 0, 365*model.OneDay)}
+	objectives = model.Objectives{RTO: rto.durationOr(usualRTO), RPO: rpo.durationOr(usualRPO)}
 	switch durability := s.Durability(); {
 	case len(f.report.problems) > problems:
 	case objectives.RPO == 0 && (durability == model.Async || durability == model.Sync):
@@ -132,7 +128,7 @@ func decodeObjectives(f field, s model.Service) (objectives model.Objectives, av
 	if s.Failover.Mode == model.Automatic && objectives.RTO != 0 && objectives.RTO.Std() <= lease {
 		rto.expected("more than the lease of %s, since a failover waits for that long", model.FormatDuration(lease))
 	}
-	return objectives, o.optional("availability").percentage(model.DefaultAvailability, 50, 99.99999)
+	return objectives, o.optional("availability").percentage()
 }
 
 func (d *decoder) checkResidency(f field, s model.Service, name model.RegionName) {
@@ -165,18 +161,13 @@ func perRegion[T any](d *decoder, f field, value func(field) T) map[model.Region
 	return values
 }
 
-var (
-	hookPattern = newPattern(`^\w[\w.-]{0,99}$`)
-	envPattern  = newPattern(`^[A-Za-z_]\w{0,99}$`)
-)
-
 func (f field) hook() string {
-	return f.matching(hookPattern, "the name of a file in the server's hooks directory, with no path or arguments")
+	return f.matching("the name of a file in the server's hooks directory, with no path or arguments")
 }
 
 // decodeSecret reads where a secret is, from the keys NAME_file and NAME_env.
 func decodeSecret(o object, name string) (file, env string) {
-	file, env = o.optional(name+"_file").file(), o.optional(name+"_env").matching(envPattern, "the name of an environment variable")
+	file, env = o.optional(name+"_file").file(), o.optional(name+"_env").matching("the name of an environment variable")
 	if file != "" && env != "" {
 		o.errorf(`has both "%s_file" and "%[1]s_env"; expected at most one of them`, name)
 	}

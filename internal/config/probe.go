@@ -10,8 +10,7 @@ import (
 )
 
 func (d *decoder) probe(f field) model.Probe {
-	ofQuery := []string{"query", "below", "above", "no_data", "token_file", "token_env"}
-	o := f.shaped(probeShape)
+	o := f.object()
 	caFile := o.optional("ca_file")
 	if o.optional("prometheus").present() || o.excuses("prometheus") && len(o.excused) == 1 {
 		o.refuse("a prometheus probe", "http", "tcp")
@@ -20,7 +19,8 @@ func (d *decoder) probe(f field) model.Probe {
 	http, tcp := o.optional("http"), o.optional("tcp")
 	if http.present() || tcp.present() {
 		o.either("http", "tcp")
-		o.refuse("a probe with no prometheus", ofQuery...)
+		keys := o.section().names()
+		o.refuse("a probe with no prometheus", keys[slices.Index(keys, "query"):]...)
 	} else if !o.excuses("http") && !o.excuses("tcp") {
 		o.errorf(`has none of "http", "tcp" and "prometheus"; expected one of them`)
 	}
@@ -31,7 +31,7 @@ func (d *decoder) probe(f field) model.Probe {
 }
 
 func (d *decoder) queries(o object) (queries map[model.RegionName]model.Query) {
-	query := model.Query{NoData: oneOf(o.optional("no_data"), model.NoDataDegraded, model.NoDataDown, model.NoDataUp)}
+	query := model.Query{NoData: chosen[model.NoData](o.optional("no_data"))}
 	query.TokenFile, query.TokenEnv = decodeSecret(o, "token")
 	threshold, above := o.either("below", "above")
 	if query.Above = above.present(); query.Above {

@@ -9,13 +9,13 @@ import (
 )
 
 func (d *decoder) record(f field, s model.Service) model.DNSRecord {
-	o := f.shaped(recordShape)
+	o := f.object()
 	name, ttl := o.required("name"), o.optional("ttl")
 	aliased, usualTTL := o.optional("alias").present(), 5*time.Second
 	if aliased {
 		usualTTL = aliasTTL
 	}
-	record := model.DNSRecord{Name: name.domainName(), TTL: ttl.duration(usualTTL, 0, model.OneDay), TakeOver: o.optional("take_over").flag(false)}
+	record := model.DNSRecord{Name: name.domainName(), TTL: ttl.durationOr(usualTTL), TakeOver: o.optional("take_over").flag()}
 	if record.TTL.Std()%time.Second != 0 {
 		ttl.expected("a whole number of seconds")
 	}
@@ -38,7 +38,7 @@ func (d *decoder) record(f field, s model.Service) model.DNSRecord {
 		}
 	}
 	target, targets := o.either("target", "targets")
-	record.Primary = target.present() && oneOf(target, "primary") != ""
+	record.Primary = target.present() && chosen[string](target) != ""
 	if record.Primary && s.Managed != nil {
 		for _, region := range s.Managed.Regions() {
 			checkTarget(target, s.Managed.Members[region].Endpoint.Host())
@@ -64,7 +64,7 @@ func (d *decoder) record(f field, s model.Service) model.DNSRecord {
 
 func (d *decoder) weights(f field, record model.DNSRecord, s model.Service) map[model.RegionName]int {
 	problems := len(f.report.problems)
-	weights := perRegion(d, f, func(f field) int { return f.count(255) })
+	weights := perRegion(d, f, func(f field) int { return f.count() })
 	families := map[int]bool{}
 	for _, host := range record.Targets {
 		families[ip(host).BitLen()] = true
@@ -100,7 +100,7 @@ func checkRecordsCoverRegions(fields []field, s model.Service) {
 			return covered || !model.IsName(string(region))
 		})
 		if len(missing) > 0 {
-			object{field: fields[i]}.optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))
+			fields[i].optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))
 		}
 	}
 }

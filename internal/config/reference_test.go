@@ -103,8 +103,8 @@ func describe(f form) string {
 			return "keys"
 		}
 		return link(f)
-	case textForm:
-		return f.label
+	case fmt.Stringer:
+		return f.String()
 	case choiceForm:
 		return "`" + strings.Join(f, "`, `") + "`"
 	case flagForm:
@@ -116,7 +116,7 @@ func describe(f form) string {
 	case listForm:
 		return "list: " + describe(f.item)
 	case mapForm:
-		return fmt.Sprintf("by %s: %s", f.key.label, describe(f.value))
+		return fmt.Sprintf("by %s: %s", f.key, describe(f.value))
 	case eitherForm:
 		if _, perRegion := f[1].(mapForm); perRegion {
 			return describe(f[0]) + ", or one by region"

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,13 +12,7 @@ import (
 )
 
 const (
-	maxName = model.MaxName
 	maxPath = 1000
-)
-
-var (
-	namePattern         pattern = func() *regexp.Regexp { return model.NamePattern }
-	jurisdictionPattern         = newPattern(`^[A-Za-z][A-Za-z0-9-]{0,39}$`)
 )
 
 // read returns what parse makes of the field's text.
@@ -33,23 +26,24 @@ func read[T any](f field, expected string, parse func(string) (T, bool)) T {
 	return *new(T)
 }
 
-func (f field) matching(want pattern, expected string) string {
+func (f field) matching(expected string) string {
+	want := formOf[textForm](f.key.value).pattern
 	return read(f, expected, func(text string) (string, bool) { return text, want().MatchString(text) })
 }
 
 func (f field) name() string {
-	return f.matching(namePattern, "a name of at most "+strconv.Itoa(maxName)+" lower-case letters, digits and hyphens that starts with a letter")
+	expected := fmt.Sprintf("a name of at most %d lower-case letters, digits and hyphens that starts with a letter", model.MaxName)
+	return read(f, expected, func(text string) (string, bool) { return text, model.IsName(text) })
 }
 
 func (f field) jurisdiction() model.Jurisdiction {
-	return model.Jurisdiction(f.matching(jurisdictionPattern, "a label of letters, digits and hyphens, such as BR"))
+	return model.Jurisdiction(f.matching("a label of letters, digits and hyphens, such as BR"))
 }
 
-// oneOf reads one of the options. The first is the default.
+// chosen reads one of the choices that the shape gives.
+func chosen[T ~string](f field) T { return T(oneOf(f, formOf[choiceForm](f.key.value)...)) }
+
 func oneOf[T ~string](f field, options ...T) T {
-	if !f.present() {
-		return options[0]
-	}
 	text, ok := f.text(choices(options))
 	if ok && !slices.Contains(options, T(text)) {
 		f.expected("%s%s", choices(options), suggestion(text, options))
@@ -58,38 +52,50 @@ func oneOf[T ~string](f field, options ...T) T {
 	return T(text)
 }
 
-func (f field) flag(fallback bool) bool {
-	if !f.present() {
-		return fallback
-	}
+// or gives a field a default that depends on others, and so is not in the shape.
+func (f field) or(fallback string) field {
+	f.key.absent.literal = fallback
+	return f
+}
+
+func (f field) flag() bool {
 	return read(f, "true or false", func(text string) (bool, bool) {
 		value := strings.EqualFold(text, "true")
 		return value, value || strings.EqualFold(text, "false")
 	})
 }
 
-func (f field) count(most int) int {
-	return read(f, "a whole number from 0 to "+strconv.Itoa(most), func(text string) (int, bool) {
+func (f field) count() int { return f.countOr("") }
+
+// countOr names, in its complaint, what else the field could be.
+func (f field) countOr(other string) int {
+	most := formOf[countForm](f.key.value).most
+	return read(f, other+"a whole number from 0 to "+strconv.Itoa(most), func(text string) (int, bool) {
 		n, err := strconv.Atoi(text)
 		return n, err == nil && n >= 0 && n <= most
 	})
 }
 
-func (f field) duration(fallback, least, most time.Duration) model.Duration {
-	const expected = "a duration with a unit (ms, s, m, h or d), such as 5s"
+// durationOr is for a default that depends on other fields.
+func (f field) durationOr(fallback time.Duration) model.Duration {
 	if !f.present() {
 		return model.Duration(fallback)
 	}
+	return f.duration()
+}
+
+func (f field) duration() model.Duration {
+	const expected = "a duration with a unit (ms, s, m, h or d), such as 5s"
 	text, ok := f.text(expected)
 	if !ok {
 		return 0
 	}
 	d, ok := model.ParseDuration(text)
-	switch {
+	switch shape := formOf[durationForm](f.key.value); {
 	case !ok:
 		f.expected(expected)
-	case d < least || d > most:
-		f.expected("a duration from %s to %s", model.FormatDuration(least), model.FormatDuration(most))
+	case d < shape.least || d > shape.most:
+		f.expected("a duration from %s", shape)
 	default:
 		return model.Duration(d)
 	}
@@ -97,14 +103,12 @@ func (f field) duration(fallback, least, most time.Duration) model.Duration {
 }
 
 // percentage reads "99.9%".
-func (f field) percentage(fallback, least, most float64) float64 {
-	if !f.present() {
-		return fallback
-	}
-	return read(f, fmt.Sprintf("a percentage from %v%% to %v%%, with its sign", least, most), func(text string) (float64, bool) {
+func (f field) percentage() float64 {
+	shape := formOf[percentForm](f.key.value)
+	return read(f, fmt.Sprintf("a percentage from %s, with its sign", shape), func(text string) (float64, bool) {
 		digits, marked := strings.CutSuffix(text, "%")
 		value, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-		return value, marked && err == nil && value >= least && value <= most
+		return value, marked && err == nil && value >= shape.least && value <= shape.most
 	})
 }
 

@@ -6,21 +6,15 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-func (f field) timeZone(fallback string) string {
-	if !f.present() {
-		return fallback
-	}
+func (f field) timeZone() string {
 	return read(f, "UTC, or the name of a time zone such as America/Sao_Paulo", func(text string) (string, bool) {
 		_, ok := model.LoadZone(text)
 		return text, ok
 	})
 }
 
-func (f field) schedule(fallback, zone string) model.Schedule {
+func (f field) schedule(zone string) model.Schedule {
 	const expected = `a cron expression of five fields, such as "0 2 * * *", or off`
-	if !f.present() {
-		return model.Schedule{fallback, zone}
-	}
 	text := read(f, expected, func(text string) (string, bool) {
 		text = strings.Join(strings.Fields(text), " ")
 		return text, text != "" && model.IsOneLine(text)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
@@ -116,8 +117,8 @@ var markdownLink = newPattern(`\[([^]]+)\]\([^)]+\)`)
 func (k key) schema(shared definitions) *jsonSchema {
 	out := k.value.schema(shared)
 	out.Description = markdownLink().ReplaceAllString(k.meaning(), "$1")
-	if text, ok := k.value.(textForm); ok && strings.Contains(text.label, " to ") {
-		out.Description += " " + text.label + "."
+	if text, ok := k.value.(fmt.Stringer); ok && strings.Contains(text.String(), " to ") {
+		out.Description += " " + text.String() + "."
 	}
 	if k.absent.words != "" {
 		out.Description += " Default: " + k.absent.words + "."

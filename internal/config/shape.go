@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// The shape of the file is described once, by the sections in shape_*.go. The parser takes
-// its keys from them, and [Schema] and the tables of docs/configuration.md are made from
-// them. A test holds each key's form, range, default and need to what the parser does.
+// The shape of the file is described once, by the sections in shape_*.go. The decoder takes
+// its keys, choices, patterns, ranges and defaults from them, and the schema and the tables
+// of docs/configuration.md are made from them.
 
 // section is a mapping whose keys are fixed.
 type section struct {
@@ -87,6 +88,14 @@ type (
 		label   string
 		pattern pattern
 	}
+	durationForm struct {
+		textForm
+		least, most time.Duration
+	}
+	percentForm struct {
+		textForm
+		least, most float64
+	}
 	choiceForm []string
 	flagForm   struct{}
 	numberForm struct{}
@@ -101,6 +110,9 @@ type (
 	eitherForm []form
 )
 
+// String says in a word or two what the text is.
+func (f textForm) String() string { return f.label }
+
 func choice[T ~string](options ...T) (all choiceForm) {
 	for _, option := range options {
 		all = append(all, string(option))
@@ -108,12 +120,29 @@ func choice[T ~string](options ...T) (all choiceForm) {
 	return all
 }
 
-func within(least, most string) textForm {
-	return textForm{least + " to " + most, func() *regexp.Regexp { return model.DurationPattern }}
+func within(least, most string) durationForm {
+	f := durationForm{textForm: textForm{least + " to " + most, func() *regexp.Regexp { return model.DurationPattern }}}
+	f.least, _ = model.ParseDuration(least)
+	f.most, _ = model.ParseDuration(most)
+	return f
 }
 
-func percent(least, most float64) textForm {
-	return textForm{fmt.Sprintf("%v%% to %v%%", least, most), percentPattern}
+func percent(least, most float64) percentForm {
+	return percentForm{textForm{fmt.Sprintf("%v%% to %v%%", least, most), percentPattern}, least, most}
+}
+
+// formOf returns a form, or the first of its alternatives, that is of a type. It is zero if there is none.
+func formOf[T form](f form) (found T) {
+	options, several := f.(eitherForm)
+	if !several {
+		options = eitherForm{f}
+	}
+	for _, option := range options {
+		if found, ok := option.(T); ok {
+			return found
+		}
+	}
+	return found
 }
 
 func keysOf(keys ...key) section { return section{keys: keys} }

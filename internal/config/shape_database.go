@@ -102,3 +102,5 @@ var managedVerifyShape = keysOf(
 	k("instance_class", like(instanceClassPattern), says("required for Aurora, else the source's"), "That of the copy."),
 	k("security_groups", byRegion(aSecurityGroup), says("the source's"), "Use one with no way out if the database has subscriptions or foreign tables."),
 )
+
+var connectionTypes = []string{"local", "host", "hostssl", "hostnossl", "hostgssenc", "hostnogssenc"}

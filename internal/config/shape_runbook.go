@@ -9,6 +9,12 @@ import (
 
 var runbookShape = keysOf(k("steps", listForm{stepShape}, needed, "1 to 100, with a `promote` and a `dns` step among them."))
 
+var (
+	checkKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Checks })
+	undoKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Undoes })
+	stepKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
+)
+
 var stepShape = actionShape("A step", stepKinds,
 	k("id", aName, says("its kind"), "Its name in the runbook."),
 	k("needs", listForm{aName}, says("the step above"), "The steps that come first. `[]` starts at once."),
@@ -55,17 +61,6 @@ var actionKeys = slices.Concat([]key{
 	k("service", aName, needed, "The other service to move.", "runbook"),
 	k("runbook", aName, says("its own"), "The runbook that moves it.", "runbook"),
 })
-
-// keysOfKinds lists the keys that only some kinds of step have.
-func keysOfKinds() map[runbooks.Kind][]string {
-	names := map[runbooks.Kind][]string{}
-	for _, key := range actionKeys {
-		for _, kind := range key.only {
-			names[runbooks.Kind(kind)] = append(names[runbooks.Kind(kind)], key.name)
-		}
-	}
-	return names
-}
 
 var drillShape = section{title: "A drill", by: "kind", keys: []key{
 	k("service", aName, needed, "The service that it tries."),

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -40,7 +41,7 @@ var classShape = func() section {
 var objectivesShape = keysOf(
 	k("rto", within("1s", "365d"), says("`5m`, or twice the lease if that is more"), "The longest outage that it accepts."),
 	k("rpo", within("0s", "365d"), says("`1m`, or twice the lease if that is more"), "The most writing time that a failover may lose. Above the lease with `async`, and `0s` only with `sync-strict`."),
-	k("availability", percent(50, 99.99999), is("99.9%"), "What the error budget of drills and reports goes by."),
+	k("availability", percent(50, 99.99999), is(fmt.Sprint(model.DefaultAvailability, "%")), "What the error budget of drills and reports goes by."),
 )
 
 var failoverShape = keysOf(
@@ -122,3 +123,5 @@ var fencerShape = section{title: "fencers", by: "driver", keys: append([]key{
 	k("args", listForm{aText}, none, "Its arguments.", "command"),
 	k("url", aURL, needed, "Confirms by answering a POST with 200.", "webhook"),
 }, secretKeys("token", "A bearer token.", "webhook")...)}
+
+const maxCapacity = 1_000_000

@@ -73,7 +73,7 @@ func (p place) fits() bool {
 		!slices.ContainsFunc(p.section.keys, func(k key) bool { return k.absent.required && k.appliesTo(p.variant()) && p.get(k.name) == nil })
 }
 
-func (p place) get(name string) *node { return object{field: field{node: p.node}}.optional(name).node }
+func (p place) get(name string) *node { return field{node: p.node}.optional(name).node }
 
 func (p place) variant() string {
 	if by := p.get(p.section.by); by != nil {
@@ -189,13 +189,12 @@ func misfit(f form) (*node, string) {
 		return literal("?"), "a number"
 	case countForm:
 		return literal("-1"), fmt.Sprintf("a whole number from 0 to %d$", f.most)
+	case durationForm:
+		return literal("9999d"), "a duration from " + f.String() + "$"
+	case percentForm:
+		return literal("101%"), "a percentage from " + f.String()
 	case textForm:
-		switch {
-		case f.pattern != nil && f.pattern() == model.DurationPattern:
-			return literal("9999d"), "a duration from " + f.label + "$"
-		case f.pattern != nil && f.pattern() == percentPattern():
-			return literal("101%"), "a percentage from " + f.label
-		case f.pattern != nil:
+		if f.pattern != nil {
 			return literal("?"), ""
 		}
 		return &node{kind: list}, ""

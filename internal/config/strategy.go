@@ -9,7 +9,7 @@ import (
 // checkStrategy refuses a service that could not do what it says.
 func (d *decoder) checkStrategy(o object, s model.Service) {
 	if region, ok := d.topology.MajorityRegion(); ok && model.IsName(string(region)) && len(d.topology.Servers)%2 == 1 && len(d.topology.Servers) > 1 && s.Failover.Mode == model.Automatic {
-		object{field: o.optional("failover")}.optional("mode").expected(
+		o.optional("failover").optional("mode").expected(
 			"manual or approval, or servers in three regions, since losing %s would leave no majority of them to fail over", region)
 	}
 	strategy := o.optional("strategy")

@@ -9,31 +9,28 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var (
-	// A colon is not allowed by AWS, and the wildcards would widen an IAM policy.
-	scalingGroupPattern = newPattern(`^[^:*?\x00-\x20\x7f][^:*?\x00-\x1f\x7f]{0,254}$`)
-	ecsNamePattern      = newPattern(`^[\w-]{1,255}$`)
-	kubeNamePattern     = newPattern(`^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$`)
-	kubeContextPattern  = newPattern(`^[[:graph:]]{1,255}$`)
-)
+var kubeContextPattern = newPattern(`^[[:graph:]]{1,255}$`)
 
 // workloads reads the keys that say what is scaled in each of a service's regions.
 func (d *decoder) workloads(o object, driver model.CapacityDriver, s model.Service) (all map[model.RegionName]model.Workload) {
 	problems := len(o.report.problems)
 	regions := slices.DeleteFunc(s.Regions(), func(region model.RegionName) bool { return region == "" })
-	named := func(f field, want pattern, what string) map[model.RegionName]string {
-		return d.inEveryRegion(f, regions, func(f field) string { return f.matching(want, "the name of "+what) })
+	contextName := func(f field) string {
+		return read(f, "the name of a context", func(text string) (string, bool) { return text, kubeContextPattern().MatchString(text) })
+	}
+	named := func(f field, what string) map[model.RegionName]string {
+		return d.inEveryRegion(f, regions, func(f field) string { return f.matching("the name of " + what) })
 	}
 	var group, cluster, service, deployment, statefulSet, namespace, kubeconfig, context map[model.RegionName]string
 	switch driver {
 	case model.DriverASG:
-		group = named(o.required("group"), scalingGroupPattern, "an Auto Scaling group")
+		group = named(o.required("group"), "an Auto Scaling group")
 	case model.DriverECS:
-		cluster, service = named(o.required("cluster"), ecsNamePattern, "an ECS cluster"), named(o.required("service"), ecsNamePattern, "an ECS service")
+		cluster, service = named(o.required("cluster"), "an ECS cluster"), named(o.required("service"), "an ECS service")
 	default:
 		first, second := o.either("deployment", "statefulset")
-		deployment, statefulSet = named(first, kubeNamePattern, "a Deployment"), named(second, kubeNamePattern, "a StatefulSet")
-		namespace, context = named(o.optional("namespace"), kubeNamePattern, "a namespace"), named(o.optional("context"), kubeContextPattern, "a context")
+		deployment, statefulSet = named(first, "a Deployment"), named(second, "a StatefulSet")
+		namespace, context = named(o.optional("namespace"), "a namespace"), d.inEveryRegion(o.optional("context"), regions, contextName)
 		kubeconfig = d.inEveryRegion(o.optional("kubeconfig"), regions, field.file)
 		if !o.optional("kubeconfig").present() && !o.excuses("kubeconfig") {
 			o.refuse("a server that has no kubeconfig", "context")

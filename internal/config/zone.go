@@ -25,27 +25,25 @@ func (d *decoder) zones(f field) {
 }
 
 func (d *decoder) zone(f field) model.Zone {
-	o := f.shaped(zoneShape)
+	o := f.object()
 	zone := model.Zone{
-		Provider:  oneOf(o.optional("provider"), model.ProviderBuiltin, model.ProviderRoute53, model.ProviderRFC2136, model.ProviderCommand),
+		Provider:  chosen[model.ZoneProvider](o.optional("provider")),
 		Resolvers: each(o.optional("resolvers"), field.address),
 	}
-	user, every := "the "+string(zone.Provider)+" provider", time.Minute
+	every := time.Minute
 	switch zone.Provider {
-	case model.ProviderBuiltin:
-		o.refuse(user, "name_servers", "check_every", "zone_id", "aws", "server", "tsig", "run")
+	case "":
+		return zone
 	case model.ProviderRoute53:
 		zone.ZoneID, zone.AWS = o.optional("zone_id").hostedZone(), d.aws(o.optional("aws"))
-		o.refuse(user, "server", "tsig", "run")
 	case model.ProviderRFC2136:
 		zone.Server, zone.TSIG, every = o.required("server").address(), decodeTSIG(o.required("tsig")), 10*time.Second
-		o.refuse(user, "zone_id", "aws", "run")
 	case model.ProviderCommand:
 		zone.Run = o.required("run").hook()
-		o.refuse(user, "zone_id", "aws", "server", "tsig")
 	}
+	o.refuseUnused("the "+string(zone.Provider)+" provider", string(zone.Provider))
 	if zone.Remote() {
-		zone.NameServers, zone.CheckEvery = each(o.optional("name_servers"), field.address), o.optional("check_every").duration(every, time.Second, model.OneDay)
+		zone.NameServers, zone.CheckEvery = each(o.optional("name_servers"), field.address), o.optional("check_every").durationOr(every)
 	}
 	return zone
 }
@@ -54,19 +52,17 @@ func decodeTSIG(f field) model.TSIG {
 	if !f.present() {
 		return model.TSIG{}
 	}
-	o := f.shaped(tsigShape)
+	o := f.object()
 	file, env := o.either("secret_file", "secret_env")
 	return model.TSIG{
 		Name:       o.required("name").domainName(),
-		Algorithm:  oneOf(o.optional("algorithm"), "hmac-sha256", "hmac-sha1", "hmac-sha224", "hmac-sha384", "hmac-sha512"),
-		SecretFile: file.file(), SecretEnv: env.matching(envPattern, "the name of an environment variable"),
+		Algorithm:  chosen[string](o.optional("algorithm")),
+		SecretFile: file.file(), SecretEnv: env.matching("the name of an environment variable"),
 	}
 }
 
-var hostedZonePattern = newPattern(`^[A-Z0-9]{1,32}$`)
-
 func (f field) hostedZone() model.HostedZone {
-	return model.HostedZone(f.matching(hostedZonePattern, "the id of a hosted zone, such as Z2P70J7HTTTPLU"))
+	return model.HostedZone(f.matching("the id of a hosted zone, such as Z2P70J7HTTTPLU"))
 }
 
 func (d *decoder) zoneNames() []model.DomainName { return slices.Sorted(maps.Keys(d.topology.Zones)) }
