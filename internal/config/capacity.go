@@ -24,8 +24,8 @@ func (d *decoder) capacity(f field, s model.Service) model.Capacity {
 }
 
 func decodeCounts(c *model.Capacity, o object) {
-	problems, active, least := len(o.report.problems), o.required("active"), o.optional("at_least")
-	c.Standby, c.LikeHome = o.optional("standby").count(), active.present() && active.node.text == "home"
+	problems, active, least := len(o.report.Problems), o.required("active"), o.optional("at_least")
+	c.Standby, c.LikeHome = o.optional("standby").count(), active.present() && active.node.Text == "home"
 	limit, hooked := "active", c.Driver == model.DriverCommand || c.Driver == model.DriverWebhook
 	switch {
 	case hooked && c.LikeHome:
@@ -40,7 +40,7 @@ func decodeCounts(c *model.Capacity, o object) {
 		o.refuse("an active that is a number", "at_least")
 		c.Active = active.countOr("home, or ")
 	}
-	if c.Standby > c.Active && len(o.report.problems) == problems && active.present() {
+	if c.Standby > c.Active && len(o.report.Problems) == problems && active.present() {
 		o.optional("standby").expected("no more than %s, which is %d", limit, c.Active)
 	}
 }

@@ -17,7 +17,7 @@ func (d *decoder) channels(f field) {
 	}
 	for _, p := range pairs {
 		p.key.name()
-		put(&d.topology.Notifications, model.ChannelName(p.key.node.text), d.channel(p.value))
+		put(&d.topology.Notifications, model.ChannelName(p.key.node.Text), d.channel(p.value))
 	}
 }
 

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -70,7 +72,7 @@ func decodeFault(f field, name model.ServiceName, s model.Service) *model.Fault 
 	fault, duration := &model.Fault{Kind: chosen[model.FaultKind](kind)}, o.optional("duration").or("1m")
 	if fault.Kind == model.FaultKillLeader {
 		// Nothing can reach a dead server to end it early, and meanwhile a real loss could cost the majority.
-		duration.key = key{value: within("1s", "30s"), absent: is("10s")}
+		duration.key = shape.Key{Form: shape.Within("1s", "30s"), Absent: shape.Default("10s")}
 	}
 	fault.Duration = duration.duration()
 	switch fault.Kind {
@@ -93,4 +95,17 @@ func decodeFault(f field, name model.ServiceName, s model.Service) *model.Fault 
 		kind.errorf("is %s, which %s does not allow; expected it in services.%[2]s.allow_faults", fault.Kind, name)
 	}
 	return fault
+}
+
+// checkDrillCanReturn refuses a drill that would leave a service where only a person can mend it.
+func checkDrillCanReturn(kind field, drill model.Drill, s model.Service) {
+	switch moves := drill.Fault != nil && drill.Fault.Kind != model.FaultKillLeader; {
+	case drill.Kind.OnScratch() || drill.Kind == "":
+	case s.Managed != nil && s.Managed.Driver == model.DriverRDS:
+		kind.expected("rehearsal, since the promotion of an RDS replica cannot be undone")
+	case s.Engine().NeedsFencer && moves:
+		kind.expected("rehearsal or switchover, since only a person can undo the fence of a managed database")
+	case moves && slices.ContainsFunc(s.Fencers, model.Fencer.CallsAWS):
+		kind.expected("rehearsal or switchover, since only a person can undo what the fencers of %s do in EC2", cmp.Or(drill.Service, "the service"))
+	}
 }

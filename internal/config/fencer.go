@@ -1,9 +1,9 @@
 package config
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -53,7 +53,7 @@ func (d *decoder) fencer(f field, s model.Service) model.Fencer {
 
 // resources reads one instance or group for each place, so that wherever the primary is, it alone is fenced.
 func (d *decoder) resources(f field, s model.Service, id func(field) string) (resources map[string]string) {
-	places, taken, problems := s.Places(), claims{}, len(f.report.problems)
+	places, taken, problems := s.Places(), claims{}, len(f.report.Problems)
 	var names []string
 	for name := range places {
 		names = append(names, name)
@@ -67,21 +67,8 @@ func (d *decoder) resources(f field, s model.Service, id func(field) string) (re
 		put(&resources, place, resource)
 	}
 	missing := slices.DeleteFunc(names, func(name string) bool { return resources[name] != "" })
-	if f.present() && len(missing) > 0 && len(f.report.problems) == problems {
-		f.errorf("has nothing for %s; expected an id for each of the service's %s", choices(missing), kind)
+	if f.present() && len(missing) > 0 && len(f.report.Problems) == problems {
+		f.errorf("has nothing for %s; expected an id for each of the service's %s", shape.Choices(missing), kind)
 	}
 	return resources
-}
-
-// checkDrillCanReturn refuses a drill that would leave a service where only a person can mend it.
-func checkDrillCanReturn(kind field, drill model.Drill, s model.Service) {
-	switch moves := drill.Fault != nil && drill.Fault.Kind != model.FaultKillLeader; {
-	case drill.Kind.OnScratch() || drill.Kind == "":
-	case s.Managed != nil && s.Managed.Driver == model.DriverRDS:
-		kind.expected("rehearsal, since the promotion of an RDS replica cannot be undone")
-	case s.Engine().NeedsFencer && moves:
-		kind.expected("rehearsal or switchover, since only a person can undo the fence of a managed database")
-	case moves && slices.ContainsFunc(s.Fencers, model.Fencer.CallsAWS):
-		kind.expected("rehearsal or switchover, since only a person can undo what the fencers of %s do in EC2", cmp.Or(drill.Service, "the service"))
-	}
 }

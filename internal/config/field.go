@@ -4,20 +4,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/failoverd/failoverd/internal/config/shape"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
 // field is a place in the file, which may have been left out. Reading one
 // never stops the parse: a wrong value is reported and reads as the zero value,
 // which later checks pass over so that one mistake gives one error.
 type field struct {
-	report *report
+	report *yamltree.Report
 	// path is where the field is, such as "services.orders.home".
 	path string
 	// line is that of the field's key or, if it was left out, of its parent's.
 	line int
-	node *node
+	node *yamltree.Node
 	// key is what the shape of the file says of the field: its form, its range and its default.
-	key key
+	key shape.Key
 }
 
 func (f field) present() bool { return f.node != nil }
@@ -28,56 +31,56 @@ func (f field) errorf(format string, args ...any) {
 	if subject == "" {
 		subject = "the file"
 	}
-	f.report.add(f.line, "%s %s", subject, fmt.Sprintf(format, args...))
+	f.report.Add(f.line, "%s %s", subject, fmt.Sprintf(format, args...))
 }
 
 // expected reports that the field's value is not what it should be.
 func (f field) expected(format string, args ...any) {
-	f.errorf("is %s; expected %s", f.node.describe(), fmt.Sprintf(format, args...))
+	f.errorf("is %s; expected %s", f.node.Describe(), fmt.Sprintf(format, args...))
 }
 
-var plainKey = newPattern(`^[\w.-]{1,80}$`)
+var plainKey = shape.NewPattern(`^[\w.-]{1,80}$`)
 
-func (f field) child(name string, line int, n *node, shape key) field {
+func (f field) child(name string, line int, n *yamltree.Node, want shape.Key) field {
 	if !plainKey().MatchString(name) {
-		name = quote(name)
+		name = yamltree.Quote(name)
 	}
-	return field{f.report, strings.TrimPrefix(f.path+"."+name, "."), line, n, shape}
+	return field{f.report, strings.TrimPrefix(f.path+"."+name, "."), line, n, want}
 }
 
 // text returns the field's scalar or its default, and false if it has none.
 func (f field) text(expected string) (string, bool) {
 	if !f.present() {
-		return f.key.absent.literal, f.key.absent.literal != ""
+		return f.key.Absent.Literal, f.key.Absent.Literal != ""
 	}
-	if f.node.kind != scalar {
+	if f.node.Kind != yamltree.Scalar {
 		f.expected("%s", expected)
 		return "", false
 	}
-	return f.node.text, true
+	return f.node.Text, true
 }
 
 // is reports whether the field is of a kind, and complains if it holds another.
 // A key with nothing after it counts as an empty list or mapping.
-func (f field) is(k kind, expected string) bool {
-	if f.present() && f.node.kind != k && f.node.kind != null {
+func (f field) is(k yamltree.Kind, expected string) bool {
+	if f.present() && f.node.Kind != k && f.node.Kind != yamltree.Null {
 		f.expected("%s", expected)
 	}
-	return f.present() && f.node.kind == k
+	return f.present() && f.node.Kind == k
 }
 
 // empty reports whether the field is there but holds nothing.
 func (f field) empty() bool {
-	return f.present() && f.node.kind != scalar && len(f.node.items)+len(f.node.entries) == 0
+	return f.present() && f.node.Kind != yamltree.Scalar && len(f.node.Items)+len(f.node.Entries) == 0
 }
 
 func (f field) list() []field {
-	if !f.is(list, "a list") {
+	if !f.is(yamltree.List, "a list") {
 		return nil
 	}
-	items := make([]field, len(f.node.items))
-	for i, item := range f.node.items {
-		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.line, item, key{value: formOf[listForm](f.key.value).item}}
+	items := make([]field, len(f.node.Items))
+	for i, item := range f.node.Items {
+		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.Line, item, shape.Key{Form: shape.As[shape.List](f.key.Form).Item}}
 	}
 	return items
 }
@@ -86,13 +89,13 @@ func (f field) list() []field {
 type pair struct{ key, value field }
 
 func (f field) pairs() []pair {
-	if !f.is(mapping, "a mapping of names to values") {
+	if !f.is(yamltree.Mapping, "a mapping of names to values") {
 		return nil
 	}
-	pairs, shape := make([]pair, len(f.node.entries)), formOf[mapForm](f.key.value)
-	for i, e := range f.node.entries {
-		name := field{f.report, "a key of " + f.path, e.line, &node{kind: scalar, line: e.line, text: e.key}, key{value: shape.key}}
-		pairs[i] = pair{name, f.child(e.key, e.line, e.value, key{value: shape.value})}
+	pairs, want := make([]pair, len(f.node.Entries)), shape.As[shape.Map](f.key.Form)
+	for i, e := range f.node.Entries {
+		name := field{f.report, "a key of " + f.path, e.Line, &yamltree.Node{Kind: yamltree.Scalar, Line: e.Line, Text: e.Key}, shape.Key{Form: want.Key}}
+		pairs[i] = pair{name, f.child(e.Key, e.Line, e.Value, shape.Key{Form: want.Value})}
 	}
 	return pairs
 }
@@ -105,33 +108,33 @@ type object struct {
 }
 
 // object reports every key that the field's shape lacks.
-func (f field) object() object { return f.objectOf(f.section().names()...) }
+func (f field) object() object { return f.objectOf(f.section().Names()...) }
 
-func (f field) section() section { return formOf[section](f.key.value) }
+func (f field) section() shape.Section { return shape.As[shape.Section](f.key.Form) }
 
 // as chooses among the sections that a field may be.
-func (f field) as(s section) field {
-	f.key.value = s
+func (f field) as(s shape.Section) field {
+	f.key.Form = s
 	return f
 }
 
 // objectOf reports every key of the field but the given ones.
 func (f field) objectOf(keys ...string) object {
 	o := object{field: f}
-	if !f.is(mapping, "a mapping with the keys "+choices(keys)) {
+	if !f.is(yamltree.Mapping, "a mapping with the keys "+shape.Choices(keys)) {
 		if !f.empty() {
 			o.excused = keys
 		}
 		return o
 	}
-	for _, e := range f.node.entries {
-		if slices.Contains(keys, e.key) || f.path == "" && strings.HasPrefix(e.key, "x-") {
+	for _, e := range f.node.Entries {
+		if slices.Contains(keys, e.Key) || f.path == "" && strings.HasPrefix(e.Key, "x-") {
 			continue
 		}
 		at := f
-		at.line = e.line
-		at.errorf("has the unknown key %s%s; expected %s", quote(e.key), suggestion(e.key, keys), choices(keys))
-		if meant, ok := nearest(e.key, keys); ok {
+		at.line = e.Line
+		at.errorf("has the unknown key %s%s; expected %s", yamltree.Quote(e.Key), shape.Suggestion(e.Key, keys), shape.Choices(keys))
+		if meant, ok := shape.Nearest(e.Key, keys); ok {
 			o.excused = append(o.excused, meant)
 		}
 	}
@@ -140,15 +143,15 @@ func (f field) objectOf(keys ...string) object {
 
 // optional returns one of a mapping's fields, and complains of nothing.
 func (f field) optional(name string) field {
-	shape, _ := f.section().key(name)
+	want, _ := f.section().Find(name)
 	if f.present() {
-		for _, e := range f.node.entries {
-			if e.key == name {
-				return f.child(name, e.line, e.value, shape)
+		for _, e := range f.node.Entries {
+			if e.Key == name {
+				return f.child(name, e.Line, e.Value, want)
 			}
 		}
 	}
-	return f.child(name, f.line, nil, shape)
+	return f.child(name, f.line, nil, want)
 }
 
 func (o object) excuses(key string) bool { return slices.Contains(o.excused, key) }
@@ -184,7 +187,7 @@ func (o object) refuse(user string, keys ...string) {
 
 // refuseUnused reports each key that the shape gives only to other variants.
 func (o object) refuseUnused(user, variant string) {
-	o.refuse(user, o.section().unusedBy(variant)...)
+	o.refuse(user, o.section().UnusedBy(variant)...)
 }
 
 // each reads a list.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/review"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
@@ -30,13 +31,13 @@ func checkFile(t *testing.T, text string) {
 		checkAccepted(t, topology)
 		return
 	}
-	problems, _ := errors.AsType[Errors](err)
-	if len(problems) == 0 || len(problems) > maxProblems+1 {
+	problems, _ := errors.AsType[yamltree.Errors](err)
+	if len(problems) == 0 || len(problems) > yamltree.MaxProblems+1 {
 		t.Errorf("%d problems in the error %v", len(problems), err)
 	}
 	lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r")
 	for _, p := range problems {
-		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > maxProblemBytes+len("...") || !model.IsPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
+		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > yamltree.MaxProblemBytes+len("...") || !model.IsPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
 			strings.Contains(p.Message, "%!") && !strings.Contains(text, "%!") {
 			t.Errorf("a file of %d lines has the problem %q", lines, p)
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
 )
 
@@ -27,12 +28,12 @@ func TestFilePastALimitIsRefusedQuickly(t *testing.T) {
 	const tooDeep, tooWide = "the file is nested more than 32 levels deep", "a mapping or list has more than 1000 entries"
 	checks := numbered(20, "   - {name: c#, kind: http, url: 'http://h/', body: "+strings.Repeat("x", 4000)+"}\n")
 	for name, test := range map[string]struct{ text, want string }{
-		"size":       {strings.Repeat("#", MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
+		"size":       {strings.Repeat("#", yamltree.MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
 		"alias bomb": {"x-: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + numbered(30, "x-#: &a+ ["+strings.Repeat("*a#, ", 10)+"]\n"), "5: the aliases expand the file to more than 4 MiB"},
 		"merge bomb": {"x-: &a0 {k: v}\n" + numbered(30, "x-#: &a+ {<<: ["+strings.Repeat("*a#, ", 10)+"]}\n"), "6: the aliases expand the file to more than 4 MiB"},
 		"class bomb": {smallest + "classes:\n c:\n  readiness:\n   checks:\n" + checks + "services:\n" + numbered(100, " s#: {home: a, class: c}\n"),
 			"77: services.s48 names the class c, with which the classes add more than 4 MiB to the file"},
-		"tokens":           {"[" + strings.Repeat("1,", MaxFileSize/3), "1: the file has more than 50000 keys, values and marks between them"},
+		"tokens":           {"[" + strings.Repeat("1,", yamltree.MaxFileSize/3), "1: the file has more than 50000 keys, values and marks between them"},
 		"brackets":         {strings.Repeat("[", 1000), "1: " + tooDeep},
 		"dashes":           {strings.Repeat("- ", 1000), "1: " + tooDeep},
 		"anchors":          {strings.Repeat("&a ", 20_000) + "x", "1: " + tooDeep},
@@ -57,7 +58,7 @@ func TestManyCyclesAreFoundQuicklyAndGiveAShortError(t *testing.T) {
 	text := smallest + "x-all: &all [" + numbered(150, "s#, ") + "]\nservices:\n" + numbered(500, " s#: {home: a, depends_on: *all}\n")
 	fuzztest.Quickly(t, func() {
 		_, err := Parse("f.yaml", []byte(text))
-		problems, _ := errors.AsType[Errors](err)
+		problems, _ := errors.AsType[yamltree.Errors](err)
 		if len(problems) != 101 || problems[0].Message != "services.s0.depends_on leads back to s0; expected no cycle" ||
 			problems[100].String() != "f.yaml:106: and 50 more problems from here on" {
 			t.Errorf("got %d problems: %v", len(problems), err)

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -68,10 +69,10 @@ func (f field) address() model.Address {
 	return address
 }
 
-var userInfo = newPattern(`^[^/]*(?://)?[^/]*@`)
+var userInfo = shape.NewPattern(`^[^/]*(?://)?[^/]*@`)
 
 func (f field) url() string {
-	if f.present() && userInfo().MatchString(f.node.text) {
+	if f.present() && userInfo().MatchString(f.node.Text) {
 		// The value is not repeated, since it holds a secret.
 		f.errorf("has a user name or password in it; expected a URL with neither, since this file holds no secrets")
 		return ""

@@ -2,30 +2,26 @@
 package config
 
 import (
-	"slices"
-
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
-// Parse reads a topology file. Its error is an [Errors] with the problems
+// Parse reads a topology file. Its error is a [yamltree.Errors] with the problems
 // that it found, labelled with fileName.
 func Parse(fileName string, data []byte) (model.Topology, error) {
-	r := &report{file: fileName}
-	text, ok := readText(r, data)
-	if !ok {
-		return model.Topology{}, r.err()
-	}
-	root, ok := readTree(r, text)
-	if !ok {
-		return model.Topology{}, r.err()
+	r := &yamltree.Report{File: fileName}
+	_, root := yamltree.Read(r, data)
+	if root == nil {
+		return model.Topology{}, r.Err()
 	}
 	return decodeTree(r, root)
 }
 
-func decodeTree(r *report, root *node) (model.Topology, error) {
+func decodeTree(r *yamltree.Report, root *yamltree.Node) (model.Topology, error) {
 	d := decoder{names: claims{}, addresses: claims{}, dataDirs: claims{}, records: claims{}}
-	d.decode(field{report: r, line: root.line, node: root})
-	if err := r.err(); err != nil {
+	d.decode(field{report: r, line: root.Line, node: root})
+	if err := r.Err(); err != nil {
 		return model.Topology{}, err
 	}
 	return d.topology, nil
@@ -54,7 +50,7 @@ type decoder struct {
 }
 
 func (d *decoder) decode(root field) {
-	o := root.as(fileShape).object()
+	o := root.as(shape.File).object()
 	d.topology.Cluster = o.required("cluster").name()
 	d.awsDefaults = d.aws(o.optional("aws"))
 	d.regions(o.required("regions"))
@@ -66,7 +62,7 @@ func (d *decoder) decode(root field) {
 	d.agentsInDoubt = d.agentsInDoubt || o.excuses("agents")
 	services := o.optional("services").pairs()
 	for _, p := range services {
-		d.serviceNames = append(d.serviceNames, model.ServiceName(p.key.node.text))
+		d.serviceNames = append(d.serviceNames, model.ServiceName(p.key.node.Text))
 	}
 	d.channels(o.optional("notifications"))
 	d.runbooks(o.optional("runbooks"))
@@ -99,92 +95,8 @@ func (c claims) take(thing string, by field, expected string) {
 		return
 	}
 	if first, taken := c[thing]; taken {
-		by.errorf("is %s, as is %s on line %d; expected %s", by.node.describe(), first.path, first.line, expected)
+		by.errorf("is %s, as is %s on line %d; expected %s", by.node.Describe(), first.path, first.line, expected)
 		return
 	}
 	c[thing] = by
-}
-
-// reservedNames are the directories that drctl init makes for people.
-var reservedNames = []string{"admin", "operator", "viewer"}
-
-// newName reads the name of a region, server, node or agent.
-func (d *decoder) newName(key field) string {
-	name := key.name()
-	if slices.Contains(reservedNames, name) {
-		key.expected("another name, since admin, operator and viewer are reserved")
-	}
-	d.names.take(name, key, "a name of its own, since regions, servers, nodes and agents share one set of names")
-	// A wrong name is kept, so that what refers to it is not reported as well.
-	return key.node.text
-}
-
-func (d *decoder) regions(f field) {
-	if f.empty() {
-		f.errorf("is empty; expected at least one region")
-	}
-	for _, p := range f.pairs() {
-		name := model.RegionName(d.newName(p.key))
-		o := p.value.object()
-		region := model.Region{Jurisdiction: o.optional("jurisdiction").jurisdiction()}
-		if aws := o.optional("aws"); aws.present() {
-			region.AWS = d.aws(aws)
-		}
-		put(&d.topology.Regions, name, region)
-		if model.IsName(string(name)) {
-			d.regionNames = append(d.regionNames, name)
-		}
-	}
-	slices.Sort(d.regionNames)
-}
-
-// region reads a reference to a region.
-func (d *decoder) region(f field) model.RegionName {
-	text, ok := f.text("the name of a region")
-	if _, known := d.topology.Regions[model.RegionName(text)]; ok && known {
-		return model.RegionName(text)
-	}
-	if ok && len(d.regionNames) > 0 {
-		f.expected("one of the regions: %s%s", choices(d.regionNames), suggestion(text, d.regionNames))
-	}
-	return ""
-}
-
-func (d *decoder) servers(f field) {
-	pairs := f.pairs()
-	if n := len(pairs); f.empty() || n > 0 && n != 1 && n != 3 && n != 5 {
-		f.errorf("has %d servers; expected 3 or 5, or 1 for trying things out", n)
-	}
-	for _, p := range pairs {
-		name := model.MemberName(d.newName(p.key))
-		o := p.value.object()
-		server := model.Server{Region: d.region(o.required("region")), Address: d.ownAddress(o.required("address"))}
-		server.DNS = d.ownListener(o.optional("dns"), server.Address.Host())
-		server.Health = d.ownListener(o.optional("health"), server.Address.Host())
-		put(&d.topology.Servers, name, server)
-	}
-}
-
-const ownAddress = "an address of its own"
-
-func (d *decoder) ownAddress(f field) model.Address {
-	address := f.address()
-	d.addresses.take(string(address), f, ownAddress)
-	return address
-}
-
-// ownListener lets servers on different hosts each have the same wildcard or
-// loopback address.
-func (d *decoder) ownListener(f field, on model.Host) model.Address {
-	address := f.listener()
-	switch host := address.Host(); {
-	case on == "":
-	case isWildcard(host):
-		d.addresses.take(string(withPort(on, uint64(address.Port()))), f, "a port of its own")
-	case isLoopback(host) && !isLoopback(on):
-		d.addresses.take(string(address)+" on "+string(on), f, ownAddress)
-	default:
-		d.addresses.take(string(address), f, ownAddress)
-	}
-	return address
 }

@@ -19,7 +19,7 @@ func (d *decoder) probe(f field) model.Probe {
 	http, tcp := o.optional("http"), o.optional("tcp")
 	if http.present() || tcp.present() {
 		o.either("http", "tcp")
-		keys := o.section().names()
+		keys := o.section().Names()
 		o.refuse("a probe with no prometheus", keys[slices.Index(keys, "query"):]...)
 	} else if !o.excuses("http") && !o.excuses("tcp") {
 		o.errorf(`has none of "http", "tcp" and "prometheus"; expected one of them`)

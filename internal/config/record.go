@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -26,7 +27,7 @@ func (d *decoder) record(f field, s model.Service) model.DNSRecord {
 	case len(d.topology.Zones) == 0:
 		name.expected("a name within a zone, and the file has no zones")
 	default:
-		name.expected("a name within one of the zones: %s", choices(d.zoneNames()))
+		name.expected("a name within one of the zones: %s", shape.Choices(d.zoneNames()))
 	}
 
 	// A host name is served as a CNAME, which cannot stand beside the zone's SOA.
@@ -63,14 +64,14 @@ func (d *decoder) record(f field, s model.Service) model.DNSRecord {
 }
 
 func (d *decoder) weights(f field, record model.DNSRecord, s model.Service) map[model.RegionName]int {
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	weights := perRegion(d, f, func(f field) int { return f.count() })
 	families := map[int]bool{}
 	for _, host := range record.Targets {
 		families[ip(host).BitLen()] = true
 	}
 	switch regions := slices.Sorted(maps.Keys(record.Targets)); {
-	case len(f.report.problems) > problems || s.Strategy == "":
+	case len(f.report.Problems) > problems || s.Strategy == "":
 	case s.Strategy != model.ActiveActive:
 		f.errorf("is set, but only a service with strategy: active-active serves from several regions at once")
 	case record.Primary:
@@ -83,7 +84,7 @@ func (d *decoder) weights(f field, record model.DNSRecord, s model.Service) map[
 		f.errorf("is set on targets of different kinds; expected all IPv4, all IPv6 or all host names, since an answer has only one")
 	}
 	for _, p := range f.pairs() {
-		d.checkResidency(p.key, s, model.RegionName(p.key.node.text))
+		d.checkResidency(p.key, s, model.RegionName(p.key.node.Text))
 	}
 	return weights
 }
@@ -100,7 +101,7 @@ func checkRecordsCoverRegions(fields []field, s model.Service) {
 			return covered || !model.IsName(string(region))
 		})
 		if len(missing) > 0 {
-			fields[i].optional("targets").errorf("has no host for %s; expected one for every region of the service", choices(missing))
+			fields[i].optional("targets").errorf("has no host for %s; expected one for every region of the service", shape.Choices(missing))
 		}
 	}
 }

@@ -33,10 +33,10 @@ func (d *decoder) routing(o object, record *model.DNSRecord, zone model.Zone, s 
 }
 
 func (d *decoder) alias(f field, record model.DNSRecord) map[model.RegionName]model.HostedZone {
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	zones := perRegion(d, f, field.hostedZone)
 	switch {
-	case len(f.report.problems) > problems:
+	case len(f.report.Problems) > problems:
 	case record.Primary:
 		f.errorf("is set, but a database's host has no hosted zone; expected it only with targets")
 	case !slices.Equal(slices.Sorted(maps.Keys(zones)), slices.Sorted(maps.Keys(record.Targets))):
@@ -48,7 +48,7 @@ func (d *decoder) alias(f field, record model.DNSRecord) map[model.RegionName]mo
 }
 
 func (d *decoder) healthChecks(f field, record model.DNSRecord, s model.Service) map[model.RegionName]model.Address {
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	checks := perRegion(d, f, field.address)
 	regions, families := slices.Collect(maps.Keys(record.Targets)), map[int]bool{}
 	for _, host := range record.Targets {
@@ -66,7 +66,7 @@ func (d *decoder) healthChecks(f field, record model.DNSRecord, s model.Service)
 	}
 	slices.Sort(regions)
 	switch {
-	case len(f.report.problems) > problems:
+	case len(f.report.Problems) > problems:
 	case len(record.Weights) > 0:
 		f.errorf("is set beside weights; expected at most one of them")
 	case len(regions) != 2 || regions[0] == regions[1]:

@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/testkit/generated"
 )
 
 func TestGeneratedSchemaIsCurrent(t *testing.T) {
-	schema, err := Schema()
+	schema, err := shape.JSONSchema()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,24 +21,24 @@ func TestGeneratedSchemaIsCurrent(t *testing.T) {
 
 func TestGeneratedKeyTablesAreCurrent(t *testing.T) {
 	done := map[string]bool{}
-	eachSection(fileShape, func(s section) {
-		if s.title != "" && !done[s.title] {
-			done[s.title] = true
-			generated.Part(t, "../../docs/configuration.md", s.anchor(), table(s))
+	eachSection(shape.File, func(s shape.Section) {
+		if s.Title != "" && !done[s.Title] {
+			done[s.Title] = true
+			generated.Part(t, "../../docs/configuration.md", s.Anchor(), table(s))
 		}
 	})
 }
 
 // subsets are the sections that the manual describes by another one, whose keys they share.
-var subsets = map[string]section{"A class": serviceShape, "An undo": stepShape, "A check": stepShape}
+var subsets = map[string]shape.Section{"A class": shape.ServiceShape, "An undo": shape.StepShape, "A check": shape.StepShape}
 
-func table(s section) string {
+func table(s shape.Section) string {
 	var shared []string
-	if whole, isSubset := subsets[s.title]; isSubset {
-		s.keys = slices.DeleteFunc(slices.Clone(s.keys), func(k key) bool {
-			_, has := whole.key(k.name)
-			if has = has && k.name != s.by; has {
-				shared = append(shared, k.name)
+	if whole, isSubset := subsets[s.Title]; isSubset {
+		s.Keys = slices.DeleteFunc(slices.Clone(s.Keys), func(k shape.Key) bool {
+			_, has := whole.Find(k.Name)
+			if has = has && k.Name != s.By; has {
+				shared = append(shared, k.Name)
 			}
 			return has
 		})
@@ -46,26 +47,26 @@ func table(s section) string {
 	return rowsOf(s)
 }
 
-func rowsOf(s section) string {
+func rowsOf(s shape.Section) string {
 	return "| Key | Value | Default | Meaning |\n|---|---|---|---|\n" + strings.Join(rows("", s), "")
 }
 
-func rows(prefix string, s section) (lines []string) {
-	for _, key := range s.keys {
-		absent := cmp.Or(key.absent.words, "none")
-		switch others := slices.DeleteFunc(slices.Clone(s.either), func(name string) bool { return name == key.name }); {
-		case key.absent.required:
+func rows(prefix string, s shape.Section) (lines []string) {
+	for _, key := range s.Keys {
+		absent := cmp.Or(key.Absent.Words, "none")
+		switch others := slices.DeleteFunc(slices.Clone(s.Either), func(name string) bool { return name == key.Name }); {
+		case key.Absent.Required:
 			absent = "required"
-		case key.absent.literal != "":
-			absent = "`" + key.absent.literal + "`"
-		case len(others) < len(s.either) && key.absent.words == "":
+		case key.Absent.Literal != "":
+			absent = "`" + key.Absent.Literal + "`"
+		case len(others) < len(s.Either) && key.Absent.Words == "":
 			absent = "this or `" + strings.Join(others, "` or `") + "`"
 		}
-		inner, path := untitled(key.value, prefix+key.name)
-		if _, plain := key.value.(section); plain && inner != nil && key.absent == none && absent == "none" {
+		inner, path := untitled(key.Form, prefix+key.Name)
+		if _, plain := key.Form.(shape.Section); plain && inner != nil && key.Absent == shape.None && absent == "none" {
 			absent = ""
 		}
-		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s | %s |\n", prefix+key.name, describe(key.value), absent, key.meaning()))
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s | %s |\n", prefix+key.Name, describe(key.Form), absent, key.Meaning()))
 		if inner != nil {
 			lines = append(lines, rows(path+".", *inner)...)
 		}
@@ -74,51 +75,51 @@ func rows(prefix string, s section) (lines []string) {
 }
 
 // untitled finds the section within a form that has no table of its own, and the path to it.
-func untitled(f form, path string) (*section, string) {
+func untitled(f shape.Form, path string) (*shape.Section, string) {
 	switch f := f.(type) {
-	case section:
-		if f.title == "" {
+	case shape.Section:
+		if f.Title == "" {
 			return &f, path
 		}
-	case listForm:
-		return untitled(f.item, path+"[]")
-	case mapForm:
-		return untitled(f.value, path+".NAME")
+	case shape.List:
+		return untitled(f.Item, path+"[]")
+	case shape.Map:
+		return untitled(f.Value, path+".NAME")
 	}
 	return nil, ""
 }
 
-func link(s section) string {
-	title := s.title
+func link(s shape.Section) string {
+	title := s.Title
 	if title != strings.ToUpper(title) {
 		title = strings.ToLower(title)
 	}
-	return fmt.Sprintf("[%s](#%s)", title, s.anchor())
+	return fmt.Sprintf("[%s](#%s)", title, s.Anchor())
 }
 
-func describe(f form) string {
+func describe(f shape.Form) string {
 	switch f := f.(type) {
-	case section:
-		if f.title == "" {
+	case shape.Section:
+		if f.Title == "" {
 			return "keys"
 		}
 		return link(f)
 	case fmt.Stringer:
 		return f.String()
-	case choiceForm:
+	case shape.Choice:
 		return "`" + strings.Join(f, "`, `") + "`"
-	case flagForm:
+	case shape.Flag:
 		return "`true`, `false`"
-	case numberForm:
+	case shape.Number:
 		return "number"
-	case countForm:
-		return fmt.Sprint("0 to ", f.most)
-	case listForm:
-		return "list: " + describe(f.item)
-	case mapForm:
-		return fmt.Sprintf("by %s: %s", f.key, describe(f.value))
-	case eitherForm:
-		if _, perRegion := f[1].(mapForm); perRegion {
+	case shape.Count:
+		return fmt.Sprint("0 to ", f.Most)
+	case shape.List:
+		return "list: " + describe(f.Item)
+	case shape.Map:
+		return fmt.Sprintf("by %s: %s", f.Key, describe(f.Value))
+	case shape.Either:
+		if _, perRegion := f[1].(shape.Map); perRegion {
 			return describe(f[0]) + ", or one by region"
 		}
 		return describe(f[0]) + " or " + describe(f[1])
@@ -126,18 +127,18 @@ func describe(f form) string {
 	panic(fmt.Sprintf("no words for %T", f))
 }
 
-func eachSection(f form, visit func(section)) {
+func eachSection(f shape.Form, visit func(shape.Section)) {
 	switch f := f.(type) {
-	case section:
+	case shape.Section:
 		visit(f)
-		for _, key := range f.keys {
-			eachSection(key.value, visit)
+		for _, key := range f.Keys {
+			eachSection(key.Form, visit)
 		}
-	case listForm:
-		eachSection(f.item, visit)
-	case mapForm:
-		eachSection(f.value, visit)
-	case eitherForm:
+	case shape.List:
+		eachSection(f.Item, visit)
+	case shape.Map:
+		eachSection(f.Value, visit)
+	case shape.Either:
 		for _, option := range f {
 			eachSection(option, visit)
 		}

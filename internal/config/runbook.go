@@ -1,10 +1,8 @@
 package config
 
 import (
-	"maps"
+	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/runbooks"
@@ -19,58 +17,84 @@ func FormatRunbook(book runbooks.Runbook) string {
 	return text
 }
 
-var plainWord = newPattern(`^[A-Za-z][\w.-]*$`)
+const (
+	maxSteps   = 100
+	maxMessage = 1000
+	maxBody    = 16 << 10
+	maxArgs    = 32
+	// usualRetries is for steps that leave failoverd. Its own are tried until their deadline.
+	usualRetries = 2
+)
 
-// word quotes text unless YAML would read it as it is.
-func word(text string) string {
-	if plainWord().MatchString(text) && !strings.EqualFold(text, "null") {
-		return text
-	}
-	return strconv.Quote(text)
-}
+// reservedRunbooks are the names of the runs that are not moves.
+var reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
 
-func words[T ~string](items []T) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = word(string(item))
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-func formatStep(step runbooks.Step) string {
-	var parts []string
-	add := func(when bool, key, value string) {
-		if when {
-			parts = append(parts, key+": "+value)
+func (d *decoder) runbooks(f field) {
+	pairs := f.pairs()
+	taken := append(d.topology.RunbookNames(), reservedRunbooks...)
+	// A step may name a runbook that comes later.
+	for _, p := range pairs {
+		if name := model.RunbookName(p.key.name()); slices.Contains(taken, name) {
+			p.key.expected("another name, since that is of a built-in runbook")
+		} else {
+			put(&d.topology.Runbooks, name, runbooks.Runbook{})
 		}
 	}
-	with := step.With
-	add(step.ID != "", "id", word(string(step.ID)))
-	add(true, "kind", string(step.Kind))
-	add(step.ID != "", "needs", words(step.Needs))
-	for _, text := range [][2]string{
-		{"message", with.Message}, {"method", with.Method}, {"url", with.URL}, {"body", with.Body}, {"token_file", with.TokenFile}, {"token_env", with.TokenEnv},
-		{"database", with.Database}, {"sql", with.SQL}, {"run", with.Run}, {"service", with.Service}, {"runbook", with.Runbook},
-	} {
-		add(text[1] != "", text[0], word(text[1]))
+	for _, p := range pairs {
+		put(&d.topology.Runbooks, model.RunbookName(p.key.node.Text), d.runbook(p.key.node.Text, p.value.object().required("steps")))
 	}
-	var urls []string
-	for _, region := range slices.Sorted(maps.Keys(with.URLs)) {
-		urls = append(urls, word(region)+": "+word(with.URLs[region]))
+}
+
+func (d *decoder) runbook(name string, f field) runbooks.Runbook {
+	book, items, problems := runbooks.Runbook{Name: name}, f.list(), len(f.report.Problems)
+	if f.empty() || len(items) > maxSteps {
+		f.errorf("has %d steps; expected 1 to %d", len(items), maxSteps)
+		return book
 	}
-	add(len(urls) > 0, "url", "{"+strings.Join(urls, ", ")+"}")
-	add(with.Status != 0, "status", strconv.Itoa(with.Status))
-	add(len(with.Args) > 0, "args", words(with.Args))
-	add(len(with.Channels) > 0, "to", words(with.Channels))
-	add(step.Kind == runbooks.Wait, "for", model.FormatDuration(with.Duration))
-	add(step.Kind == runbooks.Approval && with.Duration > 0, "timeout", model.FormatDuration(with.Duration))
-	add(with.Approves, "on_timeout", "approve")
-	add(step.Kind != runbooks.Wait && step.Kind != runbooks.Approval, "deadline", model.FormatDuration(step.Deadline))
-	add(step.Attempts > 0, "retries", strconv.Itoa(step.Attempts-1))
-	add(step.OnFailure != "", "on_failure", string(step.OnFailure))
-	add(step.Harmless, "harmless", "true")
-	if step.Undo != nil {
-		add(true, "undo", formatStep(*step.Undo))
+	for i, item := range items {
+		step, o := d.action(item)
+		step.ID = runbooks.StepID(cmp.Or(o.optional("id").name(), string(step.Kind)))
+		if needs := o.optional("needs"); needs.present() {
+			step.Needs = each(needs, func(f field) runbooks.StepID { return runbooks.StepID(f.name()) })
+		} else if i > 0 {
+			step.Needs = []runbooks.StepID{book.Steps[i-1].ID}
+		}
+		if then := chosen[runbooks.OnFailure](o.optional("on_failure")); then != runbooks.Stop {
+			step.OnFailure = then
+		}
+		step.Harmless = o.optional("harmless").flag()
+		if undo := o.optional("undo"); undo.present() {
+			action, _ := d.action(undo)
+			step.Undo = &action
+		}
+		book.Steps = append(book.Steps, step)
 	}
-	return "{" + strings.Join(parts, ", ") + "}"
+	if len(f.report.Problems) > problems || len(items) == 0 {
+		return runbooks.Runbook{Name: name}
+	}
+	for _, problem := range slices.Concat(book.Problems(), book.Misordered(), book.Unapproved()) {
+		items[problem.Index].errorf("(%s) %s", book.Steps[problem.Index].ID, problem.Text)
+	}
+	for _, kind := range []runbooks.Kind{runbooks.Promote, runbooks.DNS} {
+		if !book.Has(kind) {
+			f.errorf("has no %s step; expected one, since a runbook moves a service", kind)
+		}
+	}
+	return book
+}
+
+func (d *decoder) serviceRunbooks(f field, s model.Service) model.Runbooks {
+	o := f.object()
+	return model.Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
+}
+
+func (d *decoder) runbookFor(f field, s model.Service, switchover bool) model.RunbookName {
+	name := among(f, "runbooks", d.topology.RunbookNames())
+	// With no steps it has an error of its own, and with no home there is no service yet.
+	if book, _ := d.topology.Runbook(name); len(book.Steps) > 0 && s.Home != "" {
+		if why := s.RunbookProblem(book, switchover); why != "" {
+			f.errorf("is %s, but %s", f.node.Describe(), why)
+		}
+	}
+	return name
 }

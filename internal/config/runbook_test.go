@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/review"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
 func TestEveryExampleIsValidAndSurvivesBeingStored(t *testing.T) {
@@ -120,7 +121,7 @@ func TestWhatCannotHoldIsRefused(t *testing.T) {
 		{gameDay, `kind: rehearsal,`, `kind: rehearsal, fault: {kind: kill},`, "a rehearsal does not use it"},
 	} {
 		_, err := Parse(test.file, editedExample(t, test.file, test.old, test.new))
-		if problems, _ := errors.AsType[Errors](err); len(problems) != 1 || !strings.Contains(err.Error(), test.want) {
+		if problems, _ := errors.AsType[yamltree.Errors](err); len(problems) != 1 || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q for %q: got %v, want only %q", test.new, test.old, err, test.want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -27,7 +28,7 @@ func read[T any](f field, expected string, parse func(string) (T, bool)) T {
 }
 
 func (f field) matching(expected string) string {
-	want := formOf[textForm](f.key.value).pattern
+	want := shape.As[shape.Text](f.key.Form).Pattern
 	return read(f, expected, func(text string) (string, bool) { return text, want().MatchString(text) })
 }
 
@@ -41,12 +42,12 @@ func (f field) jurisdiction() model.Jurisdiction {
 }
 
 // chosen reads one of the choices that the shape gives.
-func chosen[T ~string](f field) T { return T(oneOf(f, formOf[choiceForm](f.key.value)...)) }
+func chosen[T ~string](f field) T { return T(oneOf(f, shape.As[shape.Choice](f.key.Form)...)) }
 
 func oneOf[T ~string](f field, options ...T) T {
-	text, ok := f.text(choices(options))
+	text, ok := f.text(shape.Choices(options))
 	if ok && !slices.Contains(options, T(text)) {
-		f.expected("%s%s", choices(options), suggestion(text, options))
+		f.expected("%s%s", shape.Choices(options), shape.Suggestion(text, options))
 		return ""
 	}
 	return T(text)
@@ -54,7 +55,7 @@ func oneOf[T ~string](f field, options ...T) T {
 
 // or gives a field a default that depends on others, and so is not in the shape.
 func (f field) or(fallback string) field {
-	f.key.absent.literal = fallback
+	f.key.Absent.Literal = fallback
 	return f
 }
 
@@ -69,7 +70,7 @@ func (f field) count() int { return f.countOr("") }
 
 // countOr names, in its complaint, what else the field could be.
 func (f field) countOr(other string) int {
-	most := formOf[countForm](f.key.value).most
+	most := shape.As[shape.Count](f.key.Form).Most
 	return read(f, other+"a whole number from 0 to "+strconv.Itoa(most), func(text string) (int, bool) {
 		n, err := strconv.Atoi(text)
 		return n, err == nil && n >= 0 && n <= most
@@ -91,11 +92,11 @@ func (f field) duration() model.Duration {
 		return 0
 	}
 	d, ok := model.ParseDuration(text)
-	switch shape := formOf[durationForm](f.key.value); {
+	switch want := shape.As[shape.Duration](f.key.Form); {
 	case !ok:
 		f.expected(expected)
-	case d < shape.least || d > shape.most:
-		f.expected("a duration from %s", shape)
+	case d < want.Least || d > want.Most:
+		f.expected("a duration from %s", want)
 	default:
 		return model.Duration(d)
 	}
@@ -104,11 +105,11 @@ func (f field) duration() model.Duration {
 
 // percentage reads "99.9%".
 func (f field) percentage() float64 {
-	shape := formOf[percentForm](f.key.value)
-	return read(f, fmt.Sprintf("a percentage from %s, with its sign", shape), func(text string) (float64, bool) {
+	want := shape.As[shape.Percent](f.key.Form)
+	return read(f, fmt.Sprintf("a percentage from %s, with its sign", want), func(text string) (float64, bool) {
 		digits, marked := strings.CutSuffix(text, "%")
 		value, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-		return value, marked && err == nil && value >= shape.least && value <= shape.most
+		return value, marked && err == nil && value >= want.Least && value <= want.Most
 	})
 }
 
@@ -138,4 +139,49 @@ func (f field) file() string {
 		text = strings.TrimPrefix(text, "./")
 		return text, isCleanPath(text)
 	})
+}
+
+func (f field) timeZone() string {
+	return read(f, "UTC, or the name of a time zone such as America/Sao_Paulo", func(text string) (string, bool) {
+		_, ok := model.LoadZone(text)
+		return text, ok
+	})
+}
+
+func (f field) schedule(zone string) model.Schedule {
+	const expected = `a cron expression of five fields, such as "0 2 * * *", or off`
+	text := read(f, expected, func(text string) (string, bool) {
+		text = strings.Join(strings.Fields(text), " ")
+		return text, text != "" && model.IsOneLine(text)
+	})
+	if text == "" || strings.EqualFold(text, "off") {
+		return model.Schedule{}
+	}
+	if _, ok := model.ParsePeriod(text); !ok {
+		if _, err := model.ParseCron(text); err != nil {
+			f.expected("%s (%.120s)", expected, err)
+		}
+	}
+	return model.Schedule{text, zone}
+}
+
+func (f field) hook() string {
+	return f.matching("the name of a file in the server's hooks directory, with no path or arguments")
+}
+
+// decodeSecret reads where a secret is, from the keys NAME_file and NAME_env.
+func decodeSecret(o object, name string) (file, env string) {
+	file, env = o.optional(name+"_file").file(), o.optional(name+"_env").matching("the name of an environment variable")
+	if file != "" && env != "" {
+		o.errorf(`has both "%s_file" and "%[1]s_env"; expected at most one of them`, name)
+	}
+	return file, env
+}
+
+func (f field) databaseName() string {
+	return read(f, "the name of a database, of at most 63 bytes", parseDatabaseName)
+}
+
+func parseDatabaseName(text string) (string, bool) {
+	return text, text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
 }

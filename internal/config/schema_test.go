@@ -10,6 +10,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -17,7 +18,7 @@ import (
 // validator checks a file as an editor would.
 func validator(t *testing.T) func(file []byte) error {
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("schema.json", must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(must.Get(Schema()))))); err != nil {
+	if err := compiler.AddResource("schema.json", must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(must.Get(shape.JSONSchema()))))); err != nil {
 		t.Fatal(err)
 	}
 	schema := must.Get(compiler.Compile("schema.json"))

@@ -7,5 +7,5 @@ import _ "embed"
 //go:embed starter.yaml
 var Starter string
 
-// SchemaFile is the usual name of the file that holds [Schema].
+// SchemaFile is the usual name of the file that holds [shape.JSONSchema].
 const SchemaFile = "failoverd.schema.json"

@@ -54,7 +54,7 @@ func (d *decoder) checkCycles(services []pair) {
 	depending := cycles(d.serviceNames, func(name model.ServiceName) []model.ServiceName { return t.Services[name].DependsOn })
 	calling := cycles(d.serviceNames, t.Called)
 	for _, p := range services {
-		name, o := model.ServiceName(p.key.node.text), object{field: p.value}
+		name, o := model.ServiceName(p.key.node.Text), object{field: p.value}
 		if depending[name] {
 			o.optional("depends_on").errorf("leads back to %s; expected no cycle", name)
 		}

@@ -6,14 +6,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
-var kubeContextPattern = newPattern(`^[[:graph:]]{1,255}$`)
+var kubeContextPattern = shape.NewPattern(`^[[:graph:]]{1,255}$`)
 
 // workloads reads the keys that say what is scaled in each of a service's regions.
 func (d *decoder) workloads(o object, driver model.CapacityDriver, s model.Service) (all map[model.RegionName]model.Workload) {
-	problems := len(o.report.problems)
+	problems := len(o.report.Problems)
 	regions := slices.DeleteFunc(s.Regions(), func(region model.RegionName) bool { return region == "" })
 	contextName := func(f field) string {
 		return read(f, "the name of a context", func(text string) (string, bool) { return text, kubeContextPattern().MatchString(text) })
@@ -36,7 +38,7 @@ func (d *decoder) workloads(o object, driver model.CapacityDriver, s model.Servi
 			o.refuse("a server that has no kubeconfig", "context")
 		}
 	}
-	sound := len(o.report.problems) == problems && len(o.excused) == 0
+	sound := len(o.report.Problems) == problems && len(o.excused) == 0
 	for _, r := range regions {
 		workload := model.Workload{group[r], cluster[r], service[r], deployment[r], statefulSet[r], namespace[r], kubeconfig[r], context[r]}
 		if put(&all, r, workload); sound {
@@ -48,18 +50,18 @@ func (d *decoder) workloads(o object, driver model.CapacityDriver, s model.Servi
 
 // inEveryRegion reads one value for all the regions, or a mapping with one for each.
 func (d *decoder) inEveryRegion(f field, regions []model.RegionName, value func(field) string) (values map[model.RegionName]string) {
-	if !f.present() || f.node.kind != mapping {
+	if !f.present() || f.node.Kind != yamltree.Mapping {
 		same := value(f)
 		for _, region := range regions {
 			put(&values, region, same)
 		}
 		return values
 	}
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	values = perRegion(d, f, value)
 	missing := slices.DeleteFunc(slices.Clone(regions), func(region model.RegionName) bool { return values[region] != "" })
-	if len(missing) > 0 && len(f.report.problems) == problems {
-		f.errorf("has nothing for %s; expected one value, or one for every region of the service", choices(missing))
+	if len(missing) > 0 && len(f.report.Problems) == problems {
+		f.errorf("has nothing for %s; expected one value, or one for every region of the service", shape.Choices(missing))
 	}
 	return values
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/ui/doctor"
 	"github.com/failoverd/failoverd/internal/ui/render"
 	"github.com/failoverd/failoverd/internal/ui/support"
@@ -103,7 +103,7 @@ URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,
 				return usageErrorf("%s exists; choose another --out", out)
 			}
 			topology, err := a.optionalTopology(cmd, path)
-			if _, invalid := errors.AsType[config.Errors](err); err != nil && !invalid && cmd.Flags().Changed("file") {
+			if _, invalid := errors.AsType[yamltree.Errors](err); err != nil && !invalid && cmd.Flags().Changed("file") {
 				return err
 			} else if err != nil {
 				a.warn([]string{fmt.Sprintf("%s is left out; to see why: drctl validate -f %[1]s", path)})

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -33,11 +33,11 @@ func usageErrorf(format string, args ...any) error {
 
 // failure is an error as --json prints it.
 type failure struct {
-	Code     model.Code     `json:"code"`
-	Message  string         `json:"message"`
-	ExitCode int            `json:"exit_code"`
-	Refusal  *model.Refusal `json:"refusal,omitempty"`
-	Problems config.Errors  `json:"problems,omitempty"`
+	Code     model.Code      `json:"code"`
+	Message  string          `json:"message"`
+	ExitCode int             `json:"exit_code"`
+	Refusal  *model.Refusal  `json:"refusal,omitempty"`
+	Problems yamltree.Errors `json:"problems,omitempty"`
 }
 
 type exitCoder interface {
@@ -47,7 +47,7 @@ type exitCoder interface {
 
 func classify(err error) failure {
 	f := failure{Code: codeFailed, Message: err.Error(), ExitCode: exitFailed}
-	if problems, ok := errors.AsType[config.Errors](err); ok {
+	if problems, ok := errors.AsType[yamltree.Errors](err); ok {
 		f.Code, f.Problems = model.CodeInvalid, problems
 	} else if apiErr, ok := errors.AsType[*model.Error](err); ok {
 		f.Code, f.Refusal = apiErr.Code, apiErr.Refusal

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/config/shape"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -23,7 +24,7 @@ finds it by this first line of the file:
 		Example: "  drctl schema > " + config.SchemaFile,
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			schema, err := config.Schema()
+			schema, err := shape.JSONSchema()
 			if err == nil {
 				_, err = a.stdout.Write(schema)
 			}
@@ -44,7 +45,7 @@ func exists(path string) bool {
 }
 
 func (a *app) writeStarter() error {
-	schema, err := config.Schema()
+	schema, err := shape.JSONSchema()
 	if err != nil {
 		return err
 	}

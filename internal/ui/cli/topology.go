@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -44,7 +45,7 @@ func (a *app) readTopology(path string) (topologyFile, error) {
 		defer source.Close()
 		file.name = path
 	}
-	if file.data, err = io.ReadAll(io.LimitReader(source, config.MaxFileSize+1)); err != nil {
+	if file.data, err = io.ReadAll(io.LimitReader(source, yamltree.MaxFileSize+1)); err != nil {
 		return file, usageErrorf("cannot read the topology: %v", err)
 	}
 	file.topology, err = config.Parse(file.name, file.data)

@@ -19,7 +19,7 @@ import (
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 	kubeconfigv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
-	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
 // ServiceAccountDir is where a pod finds its credentials.
@@ -62,8 +62,9 @@ func load(path string) (*kubeconfig.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	text, err := config.BoundedYAML(path, data)
-	if problems, ok := errors.AsType[config.Errors](err); ok {
+	report := new(yamltree.Report)
+	text, _ := yamltree.Read(report, data)
+	if problems, ok := errors.AsType[yamltree.Errors](report.Err()); ok {
 		return nil, fmt.Errorf("%s:%d is not a valid kubeconfig; expected YAML within the limits of a topology file", path, problems[0].Line)
 	}
 	if file, err := clientcmd.Load([]byte(text)); err == nil {

@@ -1,4 +1,4 @@
-package config
+package yamltree
 
 import (
 	"strings"
@@ -24,7 +24,7 @@ const (
 
 // fewEnoughMarks spares the lexer, which needs some 200 bytes for each token,
 // a file that plainly has too many. Marks inside values count here too, hence the slack.
-func fewEnoughMarks(r *report, text string) bool {
+func fewEnoughMarks(r *Report, text string) bool {
 	marks, number := 0, 0
 	for line := range strings.Lines(text) {
 		number++
@@ -35,7 +35,7 @@ func fewEnoughMarks(r *report, text string) bool {
 			marks += strings.Count(line, mark)
 		}
 		if marks > 2*maxTokens {
-			r.add(number, tooManyTokens, maxTokens)
+			r.Add(number, tooManyTokens, maxTokens)
 			return false
 		}
 	}
@@ -43,7 +43,7 @@ func fewEnoughMarks(r *report, text string) bool {
 }
 
 // noLongRuns refuses the repetitions whose cost in the lexer grows with their square.
-func noLongRuns(r *report, text string) bool {
+func noLongRuns(r *Report, text string) bool {
 	line, newlines, tabs, angles := 1, 0, 0, 0
 	for _, c := range []byte(text) {
 		switch c {
@@ -58,7 +58,7 @@ func noLongRuns(r *report, text string) bool {
 			newlines, tabs, angles = 0, 0, 0
 		}
 		if max(newlines, tabs, angles) > maxRun {
-			r.add(line, "the file has %q more than %d times in a row", string(c), maxRun)
+			r.Add(line, "the file has %q more than %d times in a row", string(c), maxRun)
 			return false
 		}
 	}
@@ -89,7 +89,7 @@ func (n *nesting) entry(column int) int {
 	return innermost.entries
 }
 
-func withinLimits(r *report, tokens token.Tokens) bool {
+func withinLimits(r *Report, tokens token.Tokens) bool {
 	var n nesting
 	var previous *token.Token
 	count := 0
@@ -121,13 +121,13 @@ func withinLimits(r *report, tokens token.Tokens) bool {
 		count++
 		switch line := t.Position.Line; {
 		case count > maxTokens:
-			r.add(line, tooManyTokens, maxTokens)
+			r.Add(line, tooManyTokens, maxTokens)
 		case n.brackets+len(n.blocks)+n.properties > maxDepth:
-			r.add(line, tooDeep, maxDepth)
+			r.Add(line, tooDeep, maxDepth)
 		case entries > maxEntries:
-			r.add(line, tooManyEntries, maxEntries)
+			r.Add(line, tooManyEntries, maxEntries)
 		case keyLength > maxKey:
-			r.add(line, "a key is longer than %d bytes", maxKey)
+			r.Add(line, "a key is longer than %d bytes", maxKey)
 		default:
 			continue
 		}

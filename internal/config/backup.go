@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
 const (
@@ -63,9 +65,9 @@ func (d *decoder) repositoryNames(f field, s model.Service) []model.RepositoryNa
 			item.expected("one of the file's repositories, but it has none; add them under the top-level key repositories")
 		case !known:
 			all := slices.Sorted(maps.Keys(d.topology.Repositories))
-			item.expected("one of the repositories: %s%s", choices(all), suggestion(text, all))
+			item.expected("one of the repositories: %s%s", shape.Choices(all), shape.Suggestion(text, all))
 		case repository.Region == "" && len(s.Residency) > 0:
-			item.errorf("is %s, which has no region; expected one in a region within the service's residency: %s", quote(text), choices(s.Residency))
+			item.errorf("is %s, which has no region; expected one in a region within the service's residency: %s", yamltree.Quote(text), shape.Choices(s.Residency))
 		default:
 			listed.take(text, item, "each repository once")
 			d.checkPlacement(item, s, repository.Region)
@@ -79,7 +81,7 @@ func (d *decoder) repositoryNames(f field, s model.Service) []model.RepositoryNa
 func (d *decoder) checkPlacement(f field, s model.Service, name model.RegionName) {
 	if region := d.topology.Regions[name]; name != "" && !s.Allows(region) {
 		f.errorf("is %s in %s, whose jurisdiction is %s; expected one within the service's residency: %s",
-			f.node.describe(), name, cmp.Or(region.Jurisdiction, "not set"), choices(s.Residency))
+			f.node.Describe(), name, cmp.Or(region.Jurisdiction, "not set"), shape.Choices(s.Residency))
 	}
 }
 
@@ -113,7 +115,7 @@ func (d *decoder) verifyNode(f field, s model.Service) model.MemberName {
 		return name
 	}
 	if all := append(s.NodeNames(), d.topology.AgentNames()...); ok && len(s.Nodes()) > 0 && !d.agentsInDoubt {
-		f.expected("one of the service's nodes, or an agent: %s%s", choices(all), suggestion(text, all))
+		f.expected("one of the service's nodes, or an agent: %s%s", shape.Choices(all), shape.Suggestion(text, all))
 	}
 	return ""
 }
@@ -157,14 +159,6 @@ func decodeChecks(f field) []model.Check {
 	return checks
 }
 
-func (f field) databaseName() string {
-	return read(f, "the name of a database, of at most 63 bytes", parseDatabaseName)
-}
-
-func parseDatabaseName(text string) (string, bool) {
-	return text, text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
-}
-
 func parseSQL(text string) (string, bool) {
 	text = strings.TrimSpace(text)
 	return text, text != "" && len(text) <= maxSQL && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
@@ -173,7 +167,7 @@ func parseSQL(text string) (string, bool) {
 var rateUnits = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
 
 func parseRate(text string) (int64, bool) {
-	parts := ratePattern().FindStringSubmatch(text)
+	parts := shape.RatePattern().FindStringSubmatch(text)
 	if parts == nil {
 		return 0, false
 	}

@@ -6,24 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
-
-func (d *decoder) agents(f field) {
-	pairs := f.pairs()
-	d.agentsInDoubt = f.present() && !f.empty() && len(pairs) == 0
-	for _, p := range pairs {
-		name := model.MemberName(d.newName(p.key))
-		o := p.value.object()
-		agent := model.Agent{
-			Region:  d.region(o.required("region")),
-			Address: d.ownAddress(o.required("address")),
-			BinDir:  o.optional("bin_dir").directory(),
-		}
-		agent.Health = d.ownListener(o.optional("health"), agent.Address.Host())
-		put(&d.topology.Agents, name, agent)
-	}
-}
 
 func (d *decoder) repositories(f field) {
 	places := claims{}
@@ -31,7 +16,7 @@ func (d *decoder) repositories(f field) {
 	d.repositoriesInDoubt = f.present() && !f.empty() && len(pairs) == 0
 	for _, p := range pairs {
 		p.key.name()
-		problems := len(f.report.problems)
+		problems := len(f.report.Problems)
 		o := p.value.object()
 		dir, s3 := o.either("path", "s3")
 		repository := model.Repository{Region: d.region(o.optional("region")), Path: dir.directory()}
@@ -41,16 +26,16 @@ func (d *decoder) repositories(f field) {
 			repository.S3 = decodeS3(s3, places)
 		}
 		// A wrong name is kept, so that what refers to it is not reported as well.
-		name := model.RepositoryName(p.key.node.text)
+		name := model.RepositoryName(p.key.node.Text)
 		put(&d.topology.Repositories, name, repository)
-		put(&d.faultyRepositories, name, len(f.report.problems) > problems)
+		put(&d.faultyRepositories, name, len(f.report.Problems) > problems)
 	}
 }
 
-var prefixPattern = newPattern(`^[\w.=/-]{1,500}$`)
+var prefixPattern = shape.NewPattern(`^[\w.=/-]{1,500}$`)
 
 // IsBucket reports whether text can name a bucket.
-func IsBucket(text string) bool { return bucketPattern().MatchString(text) }
+func IsBucket(text string) bool { return shape.BucketPattern().MatchString(text) }
 
 // ParsePrefix reads the part of a bucket that a repository takes, which may be all of it.
 func ParsePrefix(text string) (string, bool) {
@@ -60,7 +45,7 @@ func ParsePrefix(text string) (string, bool) {
 
 func decodeS3(f field, places claims) model.S3 {
 	o := f.object()
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	bucket, access := o.required("bucket"), decodeAccess(o, model.AWS{})
 	s3 := model.S3{
 		Bucket:    bucket.matching("the name of a bucket: 3 to 63 lower-case letters, digits, dots and hyphens"),
@@ -72,7 +57,7 @@ func decodeS3(f field, places claims) model.S3 {
 	if lock := o.optional("object_lock"); lock.present() {
 		s3.ObjectLock = decodeObjectLock(lock)
 	}
-	if s3.Bucket != "" && len(f.report.problems) == problems {
+	if s3.Bucket != "" && len(f.report.Problems) == problems {
 		places.take(s3.Endpoint+" "+s3.Bucket+"/"+s3.Prefix, bucket, "a bucket or a prefix of its own")
 	}
 	return s3

@@ -1,4 +1,5 @@
-package config
+// Package yamltree reads YAML that may be hostile into a tree that knows its lines, at a bounded cost.
+package yamltree
 
 import (
 	"errors"
@@ -14,30 +15,24 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/textfile"
 )
 
-// MaxFileSize is the size of the largest topology file, in bytes.
+// MaxFileSize is the size of the largest file, in bytes.
 const MaxFileSize = 1 << 20
 
-// BoundedYAML returns the text of another YAML file, if it keeps to the limits of a
-// topology file and so is safe to decode. Its error is an [Errors], which may quote the file.
-func BoundedYAML(fileName string, data []byte) (string, error) {
-	r := &report{file: fileName}
+// Read returns a file's text in UTF-8 and its tree. The tree is nil if the report says why there is none.
+// A file that has one keeps to the limits, and so is safe to give to any other decoder.
+func Read(r *Report, data []byte) (text string, root *Node) {
 	text, ok := readText(r, data)
-	if ok {
-		readTree(r, text)
-	}
-	return text, r.err()
-}
-
-func readTree(r *report, text string) (*node, bool) {
-	body, ok := readDocument(r, text)
 	if !ok {
-		return nil, false
+		return "", nil
 	}
-	return buildTree(r, body)
+	if body, ok := readDocument(r, text); ok {
+		root = buildTree(r, body)
+	}
+	return text, root
 }
 
 // readDocument returns the file's one YAML document, or reports why not.
-func readDocument(r *report, text string) (ast.Node, bool) {
+func readDocument(r *Report, text string) (ast.Node, bool) {
 	if !fewEnoughMarks(r, text) || !noLongRuns(r, text) {
 		return nil, false
 	}
@@ -55,7 +50,7 @@ func readDocument(r *report, text string) (ast.Node, bool) {
 		if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
 			message = "the line has a no-break space (U+00A0), which is not a space in YAML; " + message
 		}
-		r.add(line, "this is not valid YAML: %.200s", message)
+		r.Add(line, "this is not valid YAML: %.200s", message)
 		return nil, false
 	}
 	for _, document := range file.Docs {
@@ -63,13 +58,13 @@ func readDocument(r *report, text string) (ast.Node, bool) {
 			return document.Body, true
 		}
 	}
-	r.add(1, "the file is empty; expected at least cluster, regions and servers")
+	r.Add(1, "the file is empty; expected at least cluster, regions and servers")
 	return nil, false
 }
 
 // oneDocument looks at tokens because the parser silently drops whatever
 // follows an empty document.
-func oneDocument(r *report, tokens token.Tokens) bool {
+func oneDocument(r *Report, tokens token.Tokens) bool {
 	var begun, ended bool
 	directiveLine := 0
 	for _, t := range tokens {
@@ -80,7 +75,7 @@ func oneDocument(r *report, tokens token.Tokens) bool {
 		case t.Type == token.DocumentHeaderType, t.Type == token.DocumentEndType:
 			begun, ended = true, begun
 		case ended:
-			r.add(t.Position.Line, "a second YAML document starts here; expected one for the whole cluster")
+			r.Add(t.Position.Line, "a second YAML document starts here; expected one for the whole cluster")
 			return false
 		default:
 			begun = true
@@ -89,15 +84,15 @@ func oneDocument(r *report, tokens token.Tokens) bool {
 	return true
 }
 
-func readText(r *report, data []byte) (string, bool) {
+func readText(r *Report, data []byte) (string, bool) {
 	if len(data) > MaxFileSize {
-		r.add(1, "the file is larger than the limit of %d MiB", MaxFileSize>>20)
+		r.Add(1, "the file is larger than the limit of %d MiB", MaxFileSize>>20)
 		return "", false
 	}
 	text := strings.ToValidUTF8(textfile.Decode(data), string(utf8.RuneError))
 	if at := strings.IndexFunc(text, func(c rune) bool { return c < ' ' && c != '\n' && c != '\t' }); at >= 0 {
 		c, _ := utf8.DecodeRuneInString(text[at:])
-		r.add(1+strings.Count(text[:at], "\n"), "found the control character %U; expected text in UTF-8, or in UTF-16 with a byte-order mark", c)
+		r.Add(1+strings.Count(text[:at], "\n"), "found the control character %U; expected text in UTF-8, or in UTF-16 with a byte-order mark", c)
 		return "", false
 	}
 	return text, true

@@ -1,4 +1,4 @@
-package config
+package shape
 
 import (
 	"encoding/json"
@@ -48,42 +48,42 @@ func (s *jsonSchema) MarshalJSON() ([]byte, error) {
 	return json.Marshal(*s)
 }
 
-// Schema returns a JSON Schema of the topology file. It knows the form of each
-// key, but not the rules that join one key to another, which only [Parse] checks.
-func Schema() ([]byte, error) {
+// JSONSchema returns a JSON Schema of the topology file. It knows the form of each
+// key, but not the rules that join one key to another, which only the decoder checks.
+func JSONSchema() ([]byte, error) {
 	shared := definitions{}
-	root := fileShape.inline(shared)
+	root := File.inline(shared)
 	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "failoverd topology"
 	root.PatternProperties, root.Definitions = definitions{"^x-": {Description: "Ignored. A place for YAML anchors."}}, shared
 	text, err := json.MarshalIndent(root, "", " ")
 	return append(text, '\n'), err
 }
 
-func (s section) schema(shared definitions) *jsonSchema {
-	if s.title == "" {
+func (s Section) schema(shared definitions) *jsonSchema {
+	if s.Title == "" {
 		return s.inline(shared)
 	}
-	shared[s.anchor()] = s.inline(shared)
+	shared[s.Anchor()] = s.inline(shared)
 	// In draft 7, a reference hides whatever stands beside it.
-	return &jsonSchema{AllOf: []*jsonSchema{{Ref: "#/definitions/" + s.anchor()}}}
+	return &jsonSchema{AllOf: []*jsonSchema{{Ref: "#/definitions/" + s.Anchor()}}}
 }
 
-// anchor names a section in the schema and in the manual.
-func (s section) anchor() string { return strings.ReplaceAll(strings.ToLower(s.title), " ", "-") }
+// Anchor names a section in the schema and in the manual.
+func (s Section) Anchor() string { return strings.ReplaceAll(strings.ToLower(s.Title), " ", "-") }
 
-func (s section) inline(shared definitions) *jsonSchema {
+func (s Section) inline(shared definitions) *jsonSchema {
 	out := &jsonSchema{Type: []string{"object"}, Properties: definitions{}, Others: forbidden}
-	for _, key := range s.keys {
-		out.Properties[key.name] = key.schema(shared)
-		if key.absent.required && len(key.only) == 0 {
-			out.Required = append(out.Required, key.name)
+	for _, key := range s.Keys {
+		out.Properties[key.Name] = key.schema(shared)
+		if key.Absent.Required && len(key.Only) == 0 {
+			out.Required = append(out.Required, key.Name)
 		}
 	}
-	for _, name := range s.either {
+	for _, name := range s.Either {
 		out.OneOf = append(out.OneOf, &jsonSchema{Required: []string{name}})
 	}
-	if by, varies := s.key(s.by); varies {
-		for _, variant := range by.value.(choiceForm) {
+	if by, varies := s.Find(s.By); varies {
+		for _, variant := range by.Form.(Choice) {
 			out.AllOf = append(out.AllOf, s.variant(by, variant))
 		}
 	}
@@ -95,35 +95,35 @@ func (s section) inline(shared definitions) *jsonSchema {
 }
 
 // variant says which keys are needed and allowed when by has a value.
-func (s section) variant(by key, value string) *jsonSchema {
-	when := &jsonSchema{Properties: definitions{by.name: {Enum: []string{value}}}}
-	if by.absent.literal != value {
-		when.Required = []string{by.name}
+func (s Section) variant(by Key, value string) *jsonSchema {
+	when := &jsonSchema{Properties: definitions{by.Name: {Enum: []string{value}}}}
+	if by.Absent.Literal != value {
+		when.Required = []string{by.Name}
 	}
 	then := &jsonSchema{PropertyNames: new(jsonSchema)}
-	for _, key := range s.keys {
-		if key.appliesTo(value) {
-			then.PropertyNames.Enum = append(then.PropertyNames.Enum, key.name)
-			if key.absent.required && len(key.only) > 0 {
-				then.Required = append(then.Required, key.name)
+	for _, key := range s.Keys {
+		if key.AppliesTo(value) {
+			then.PropertyNames.Enum = append(then.PropertyNames.Enum, key.Name)
+			if key.Absent.Required && len(key.Only) > 0 {
+				then.Required = append(then.Required, key.Name)
 			}
 		}
 	}
 	return &jsonSchema{If: when, Then: then}
 }
 
-var markdownLink = newPattern(`\[([^]]+)\]\([^)]+\)`)
+var markdownLink = NewPattern(`\[([^]]+)\]\([^)]+\)`)
 
-func (k key) schema(shared definitions) *jsonSchema {
-	out := k.value.schema(shared)
-	out.Description = markdownLink().ReplaceAllString(k.meaning(), "$1")
-	if text, ok := k.value.(fmt.Stringer); ok && strings.Contains(text.String(), " to ") {
+func (k Key) schema(shared definitions) *jsonSchema {
+	out := k.Form.schema(shared)
+	out.Description = markdownLink().ReplaceAllString(k.Meaning(), "$1")
+	if text, ok := k.Form.(fmt.Stringer); ok && strings.Contains(text.String(), " to ") {
 		out.Description += " " + text.String() + "."
 	}
-	if k.absent.words != "" {
-		out.Description += " Default: " + k.absent.words + "."
+	if k.Absent.Words != "" {
+		out.Description += " Default: " + k.Absent.Words + "."
 	}
-	if literal := k.absent.literal; json.Valid([]byte(literal)) {
+	if literal := k.Absent.Literal; json.Valid([]byte(literal)) {
 		out.Default = json.RawMessage(literal)
 	} else if literal != "" {
 		out.Default = json.RawMessage(`"` + literal + `"`)
@@ -131,46 +131,47 @@ func (k key) schema(shared definitions) *jsonSchema {
 	return out
 }
 
-func (k key) meaning() string {
-	if len(k.only) == 0 {
+// Meaning is the key's description in Markdown.
+func (k Key) Meaning() string {
+	if len(k.Only) == 0 {
 		return k.doc
 	}
-	return "For `" + strings.Join(k.only, "`, `") + "`. " + k.doc
+	return "For `" + strings.Join(k.Only, "`, `") + "`. " + k.doc
 }
 
-func (f textForm) schema(definitions) *jsonSchema {
+func (f Text) schema(definitions) *jsonSchema {
 	// The parser reads a scalar as it was typed, where an editor sees a number or a boolean.
-	if f.pattern == nil {
+	if f.Pattern == nil {
 		return &jsonSchema{Type: []string{"string", "number", "boolean"}}
 	}
-	out := &jsonSchema{Type: []string{"string"}, Pattern: f.pattern().String()}
-	if f.pattern().MatchString("123") {
+	out := &jsonSchema{Type: []string{"string"}, Pattern: f.Pattern().String()}
+	if f.Pattern().MatchString("123") {
 		out.Type = append(out.Type, "number")
 	}
 	return out
 }
 
-func (f choiceForm) schema(definitions) *jsonSchema { return &jsonSchema{Enum: f} }
-func (flagForm) schema(definitions) *jsonSchema     { return &jsonSchema{Type: []string{"boolean"}} }
-func (numberForm) schema(definitions) *jsonSchema   { return &jsonSchema{Type: []string{"number"}} }
+func (f Choice) schema(definitions) *jsonSchema { return &jsonSchema{Enum: f} }
+func (Flag) schema(definitions) *jsonSchema     { return &jsonSchema{Type: []string{"boolean"}} }
+func (Number) schema(definitions) *jsonSchema   { return &jsonSchema{Type: []string{"number"}} }
 
-func (f countForm) schema(definitions) *jsonSchema {
-	return &jsonSchema{Type: []string{"integer"}, Minimum: new(0), Maximum: &f.most}
+func (f Count) schema(definitions) *jsonSchema {
+	return &jsonSchema{Type: []string{"integer"}, Minimum: new(0), Maximum: &f.Most}
 }
 
-func (f listForm) schema(shared definitions) *jsonSchema {
-	return &jsonSchema{Type: []string{"array", "null"}, Items: f.item.schema(shared)}
+func (f List) schema(shared definitions) *jsonSchema {
+	return &jsonSchema{Type: []string{"array", "null"}, Items: f.Item.schema(shared)}
 }
 
-func (f mapForm) schema(shared definitions) *jsonSchema {
-	out := &jsonSchema{Type: []string{"object", "null"}, Others: f.value.schema(shared)}
-	if f.key.pattern != nil {
-		out.PropertyNames = &jsonSchema{Pattern: f.key.pattern().String()}
+func (f Map) schema(shared definitions) *jsonSchema {
+	out := &jsonSchema{Type: []string{"object", "null"}, Others: f.Value.schema(shared)}
+	if f.Key.Pattern != nil {
+		out.PropertyNames = &jsonSchema{Pattern: f.Key.Pattern().String()}
 	}
 	return out
 }
 
-func (f eitherForm) schema(shared definitions) *jsonSchema {
+func (f Either) schema(shared definitions) *jsonSchema {
 	out := new(jsonSchema)
 	for _, option := range f {
 		out.AnyOf = append(out.AnyOf, option.schema(shared))

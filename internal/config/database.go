@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -63,7 +64,7 @@ func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
 
 var (
 	// ownedParameters are those on which fencing, replication or authentication depend.
-	ownedParameters = newPattern(`^(?:` + strings.Join([]string{
+	ownedParameters = shape.NewPattern(`^(?:` + strings.Join([]string{
 		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
 		"ssl", "hot_standby", "wal_log_hints", "restart_after_crash",
 		"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
@@ -95,13 +96,13 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 }
 
 func decodeHBALine(f field) string {
-	expected := "one whole line of pg_hba.conf that starts with " + choices(connectionTypes)
+	expected := "one whole line of pg_hba.conf that starts with " + shape.Choices(shape.ConnectionTypes)
 	return read(f, expected, func(text string) (string, bool) {
 		text = strings.TrimSpace(text)
 		words := strings.Fields(text)
 		// Type, database, user and method, and an address unless it is local.
 		whole := len(words) >= 5 || len(words) == 4 && words[0] == "local"
 		// A final backslash would join the next line to this one.
-		return text, whole && slices.Contains(connectionTypes, words[0]) && model.IsOneLine(text) && !strings.HasSuffix(text, `\`)
+		return text, whole && slices.Contains(shape.ConnectionTypes, words[0]) && model.IsOneLine(text) && !strings.HasSuffix(text, `\`)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -13,7 +14,7 @@ const managedPatience = 3 * time.Minute
 // isManaged looks ahead at a database's driver, on which its other keys depend.
 func isManaged(database field) bool {
 	driver := database.optional("driver")
-	return driver.present() && (driver.node.text == string(model.DriverRDS) || driver.node.text == string(model.DriverAurora))
+	return driver.present() && (driver.node.Text == string(model.DriverRDS) || driver.node.Text == string(model.DriverAurora))
 }
 
 // identifier reads a name as RDS stores it.
@@ -22,7 +23,7 @@ func (f field) identifier() string {
 }
 
 func (d *decoder) managed(f field, s model.Service) *model.Managed {
-	o := f.as(managedShape).object()
+	o := f.as(shape.ManagedDatabase).object()
 	m := &model.Managed{Driver: chosen[model.DatabaseDriver](o.optional("driver"))}
 	chosen[model.Durability](o.optional("durability"))
 	key := "instance"
@@ -41,9 +42,9 @@ func (d *decoder) managed(f field, s model.Service) *model.Managed {
 		return model.ManagedMember{ID: member.required(key).identifier(), Endpoint: d.ownAddress(member.required("endpoint"))}
 	})
 	for _, p := range regions.pairs() {
-		if _, known := d.topology.Regions[model.RegionName(p.key.node.text)]; known {
-			d.requireAWS(p.value, model.RegionName(p.key.node.text))
-			d.checkResidency(p.key, s, model.RegionName(p.key.node.text))
+		if _, known := d.topology.Regions[model.RegionName(p.key.node.Text)]; known {
+			d.requireAWS(p.value, model.RegionName(p.key.node.Text))
+			d.checkResidency(p.key, s, model.RegionName(p.key.node.Text))
 		}
 	}
 	if _, atHome := m.Members[s.Home]; !atHome && s.Home != "" && len(m.Members) > 0 {
@@ -71,7 +72,7 @@ func decodeLogin(f field) model.Login {
 }
 
 func (d *decoder) managedTests(f field, m *model.Managed) *model.ManagedTests {
-	o := f.as(managedBackupShape).object()
+	o := f.as(shape.ManagedBackup).object()
 	objectives := o.optional("objectives").object()
 	verify := o.optional("verify").object()
 	class := verify.optional("instance_class")

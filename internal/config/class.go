@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 )
 
 // A class is defaults for the services that name it. It is laid under a service
@@ -13,7 +14,7 @@ import (
 func (d *decoder) classes(f field) {
 	for _, p := range f.pairs() {
 		p.key.name()
-		put(&d.classFields, p.key.node.text, p.value.object().field)
+		put(&d.classFields, p.key.node.Text, p.value.object().field)
 	}
 }
 
@@ -26,19 +27,19 @@ func (d *decoder) withClass(service field) field {
 	}
 	put(&d.usedClasses, name, true)
 	// A class repeats as an alias does.
-	if d.inherited > maxWeight {
+	if d.inherited > yamltree.MaxWeight {
 		return service
-	} else if d.inherited += class.node.weight(); d.inherited > maxWeight {
-		service.errorf("names the class %s, with which the classes add more than %d MiB to the file", name, maxWeight>>20)
+	} else if d.inherited += class.node.Weight(); d.inherited > yamltree.MaxWeight {
+		service.errorf("names the class %s, with which the classes add more than %d MiB to the file", name, yamltree.MaxWeight>>20)
 	}
-	defaults := &node{kind: mapping}
-	for _, e := range class.node.entries {
+	defaults := &yamltree.Node{Kind: yamltree.Mapping}
+	for _, e := range class.node.Entries {
 		switch {
-		case !slices.Contains(class.section().names(), e.key):
-		case e.key != "durability":
-			defaults.entries = append(defaults.entries, e)
+		case !slices.Contains(class.section().Names(), e.Key):
+		case e.Key != "durability":
+			defaults.Entries = append(defaults.Entries, e)
 		case service.optional("database").present():
-			defaults.entries = append(defaults.entries, entry{"database", e.line, &node{kind: mapping, line: e.line, entries: []entry{e}}})
+			defaults.Entries = append(defaults.Entries, yamltree.Entry{"database", e.Line, &yamltree.Node{Kind: yamltree.Mapping, Line: e.Line, Entries: []yamltree.Entry{e}}})
 		}
 	}
 	service.node = overlay(defaults, service.node)
@@ -46,19 +47,19 @@ func (d *decoder) withClass(service field) field {
 }
 
 // overlay fills in what a mapping lacks. Anything else stands as it is.
-func overlay(under, over *node) *node {
-	if over.kind == null {
+func overlay(under, over *yamltree.Node) *yamltree.Node {
+	if over.Kind == yamltree.Null {
 		return under
-	} else if under.kind != mapping || over.kind != mapping {
+	} else if under.Kind != yamltree.Mapping || over.Kind != yamltree.Mapping {
 		return over
 	}
 	merged := *over
-	merged.entries = slices.Clone(over.entries)
-	for _, e := range under.entries {
-		if at := slices.IndexFunc(merged.entries, func(own entry) bool { return own.key == e.key }); at >= 0 {
-			merged.entries[at].value = overlay(e.value, merged.entries[at].value)
+	merged.Entries = slices.Clone(over.Entries)
+	for _, e := range under.Entries {
+		if at := slices.IndexFunc(merged.Entries, func(own yamltree.Entry) bool { return own.Key == e.Key }); at >= 0 {
+			merged.Entries[at].Value = overlay(e.Value, merged.Entries[at].Value)
 		} else {
-			merged.entries = append(merged.entries, e)
+			merged.Entries = append(merged.Entries, e)
 		}
 	}
 	return &merged

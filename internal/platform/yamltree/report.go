@@ -1,4 +1,4 @@
-package config
+package yamltree
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// Problem is one thing that is wrong with a topology file.
+// Problem is one thing that is wrong with a file.
 type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -19,7 +19,7 @@ type Problem struct {
 func (p Problem) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message) }
 
 // These bound an error, since an alias can repeat one mistake thousands of times.
-const maxProblems, maxProblemBytes = 100, 2000
+const MaxProblems, MaxProblemBytes = 100, 2000
 
 // Errors is the problems of a file in order of line, and past the first 100 only their number.
 type Errors []Problem
@@ -32,24 +32,26 @@ func (e Errors) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// report collects the problems of one file.
-type report struct {
-	file     string
-	problems Errors
+// Report collects the problems of one file.
+type Report struct {
+	File     string
+	Problems Errors
 }
 
-func (r *report) add(line int, format string, args ...any) {
-	r.problems = append(r.problems, Problem{r.file, max(line, 1), fmt.Sprintf(format, args...)})
+// Add notes a problem on a line.
+func (r *Report) Add(line int, format string, args ...any) {
+	r.Problems = append(r.Problems, Problem{r.File, max(line, 1), fmt.Sprintf(format, args...)})
 }
 
-func (r *report) err() error {
-	if len(r.problems) == 0 {
+// Err returns the problems as [Errors], or nil.
+func (r *Report) Err() error {
+	if len(r.Problems) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	problems := slices.Compact(r.problems)
-	if more := len(problems) - maxProblems; more > 1 {
-		problems = append(problems[:maxProblems], Problem{r.file, problems[maxProblems].Line, fmt.Sprintf("and %d more problems from here on", more)})
+	slices.SortStableFunc(r.Problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	problems := slices.Compact(r.Problems)
+	if more := len(problems) - MaxProblems; more > 1 {
+		problems = append(problems[:MaxProblems], Problem{r.File, problems[MaxProblems].Line, fmt.Sprintf("and %d more problems from here on", more)})
 	}
 	for i := range problems {
 		problems[i].Message = printable(problems[i].Message)
@@ -65,7 +67,7 @@ func printable(message string) string {
 		if unicode.IsControl(c) {
 			text = strings.Trim(strconv.QuoteRune(c), "'")
 		}
-		if out.Len()+len(text) > maxProblemBytes {
+		if out.Len()+len(text) > MaxProblemBytes {
 			return out.String() + "..."
 		}
 		out.WriteString(text)
@@ -73,8 +75,8 @@ func printable(message string) string {
 	return out.String()
 }
 
-// quote makes text from the file short and safe to print.
-func quote(text string) string {
+// Quote makes text from the file short and safe to print.
+func Quote(text string) string {
 	const longest = 80
 	if len(text) > longest {
 		return strconv.Quote(strings.ToValidUTF8(text[:longest], "")) + "..."

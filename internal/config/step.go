@@ -1,88 +1,26 @@
 package config
 
 import (
-	"cmp"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/runbooks"
 )
-
-const (
-	maxSteps   = 100
-	maxMessage = 1000
-	maxBody    = 16 << 10
-	maxArgs    = 32
-	// usualRetries is for steps that leave failoverd. Its own are tried until their deadline.
-	usualRetries = 2
-)
-
-// reservedRunbooks are the names of the runs that are not moves.
-var reservedRunbooks = []model.RunbookName{"replace", "restart", "evacuation", "drill"}
-
-func (d *decoder) runbooks(f field) {
-	pairs := f.pairs()
-	taken := append(d.topology.RunbookNames(), reservedRunbooks...)
-	// A step may name a runbook that comes later.
-	for _, p := range pairs {
-		if name := model.RunbookName(p.key.name()); slices.Contains(taken, name) {
-			p.key.expected("another name, since that is of a built-in runbook")
-		} else {
-			put(&d.topology.Runbooks, name, runbooks.Runbook{})
-		}
-	}
-	for _, p := range pairs {
-		put(&d.topology.Runbooks, model.RunbookName(p.key.node.text), d.runbook(p.key.node.text, p.value.object().required("steps")))
-	}
-}
-
-func (d *decoder) runbook(name string, f field) runbooks.Runbook {
-	book, items, problems := runbooks.Runbook{Name: name}, f.list(), len(f.report.problems)
-	if f.empty() || len(items) > maxSteps {
-		f.errorf("has %d steps; expected 1 to %d", len(items), maxSteps)
-		return book
-	}
-	for i, item := range items {
-		step, o := d.action(item)
-		step.ID = runbooks.StepID(cmp.Or(o.optional("id").name(), string(step.Kind)))
-		if needs := o.optional("needs"); needs.present() {
-			step.Needs = each(needs, func(f field) runbooks.StepID { return runbooks.StepID(f.name()) })
-		} else if i > 0 {
-			step.Needs = []runbooks.StepID{book.Steps[i-1].ID}
-		}
-		if then := chosen[runbooks.OnFailure](o.optional("on_failure")); then != runbooks.Stop {
-			step.OnFailure = then
-		}
-		step.Harmless = o.optional("harmless").flag()
-		if undo := o.optional("undo"); undo.present() {
-			action, _ := d.action(undo)
-			step.Undo = &action
-		}
-		book.Steps = append(book.Steps, step)
-	}
-	if len(f.report.problems) > problems || len(items) == 0 {
-		return runbooks.Runbook{Name: name}
-	}
-	for _, problem := range slices.Concat(book.Problems(), book.Misordered(), book.Unapproved()) {
-		items[problem.Index].errorf("(%s) %s", book.Steps[problem.Index].ID, problem.Text)
-	}
-	for _, kind := range []runbooks.Kind{runbooks.Promote, runbooks.DNS} {
-		if !book.Has(kind) {
-			f.errorf("has no %s step; expected one, since a runbook moves a service", kind)
-		}
-	}
-	return book
-}
 
 // action reads what a step does, and leaves the other keys to the caller.
 func (d *decoder) action(f field) (runbooks.Step, object) {
 	step := runbooks.Step{Kind: chosen[runbooks.Kind](f.optional("kind"))}
 	var keys []string
-	for _, key := range f.section().keys {
+	for _, key := range f.section().Keys {
 		// With no kind, only the kind is at fault.
-		if key.name != "deadline" && key.name != "retries" && (step.Kind == "" || key.appliesTo(string(step.Kind))) {
-			keys = append(keys, key.name)
+		if key.Name != "deadline" && key.Name != "retries" && (step.Kind == "" || key.AppliesTo(string(step.Kind))) {
+			keys = append(keys, key.Name)
 		}
 	}
 	if step.Kind != runbooks.Wait && step.Kind != runbooks.Approval {
@@ -91,7 +29,7 @@ func (d *decoder) action(f field) (runbooks.Step, object) {
 	o := f.objectOf(keys...)
 	o.required("kind")
 	step.Deadline = o.optional("deadline").durationOr(runbooks.Deadline(step.Kind)).Std()
-	if retries := o.optional("retries"); retries.present() && retries.key.value != nil {
+	if retries := o.optional("retries"); retries.present() && retries.key.Form != nil {
 		step.Attempts = 1 + retries.count()
 	} else if step.Kind.Traits().Checks {
 		step.Attempts = 1 + usualRetries
@@ -108,7 +46,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 	case runbooks.Wait:
 		with.Duration = o.required("for").duration().Std()
 	case runbooks.HTTP:
-		if url := o.required("url"); url.present() && url.node.kind == mapping {
+		if url := o.required("url"); url.present() && url.node.Kind == yamltree.Mapping {
 			for region, each := range perRegion(d, url, field.url) {
 				put(&with.URLs, string(region), each)
 			}
@@ -144,6 +82,62 @@ func decodeArgs(f field) []string {
 	return args
 }
 
+func formatStep(step runbooks.Step) string {
+	var parts []string
+	add := func(when bool, key, value string) {
+		if when {
+			parts = append(parts, key+": "+value)
+		}
+	}
+	with := step.With
+	add(step.ID != "", "id", word(string(step.ID)))
+	add(true, "kind", string(step.Kind))
+	add(step.ID != "", "needs", words(step.Needs))
+	for _, text := range [][2]string{
+		{"message", with.Message}, {"method", with.Method}, {"url", with.URL}, {"body", with.Body}, {"token_file", with.TokenFile}, {"token_env", with.TokenEnv},
+		{"database", with.Database}, {"sql", with.SQL}, {"run", with.Run}, {"service", with.Service}, {"runbook", with.Runbook},
+	} {
+		add(text[1] != "", text[0], word(text[1]))
+	}
+	var urls []string
+	for _, region := range slices.Sorted(maps.Keys(with.URLs)) {
+		urls = append(urls, word(region)+": "+word(with.URLs[region]))
+	}
+	add(len(urls) > 0, "url", "{"+strings.Join(urls, ", ")+"}")
+	add(with.Status != 0, "status", strconv.Itoa(with.Status))
+	add(len(with.Args) > 0, "args", words(with.Args))
+	add(len(with.Channels) > 0, "to", words(with.Channels))
+	add(step.Kind == runbooks.Wait, "for", model.FormatDuration(with.Duration))
+	add(step.Kind == runbooks.Approval && with.Duration > 0, "timeout", model.FormatDuration(with.Duration))
+	add(with.Approves, "on_timeout", "approve")
+	add(step.Kind != runbooks.Wait && step.Kind != runbooks.Approval, "deadline", model.FormatDuration(step.Deadline))
+	add(step.Attempts > 0, "retries", strconv.Itoa(step.Attempts-1))
+	add(step.OnFailure != "", "on_failure", string(step.OnFailure))
+	add(step.Harmless, "harmless", "true")
+	if step.Undo != nil {
+		add(true, "undo", formatStep(*step.Undo))
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+var plainWord = shape.NewPattern(`^[A-Za-z][\w.-]*$`)
+
+// word quotes text unless YAML would read it as it is.
+func word(text string) string {
+	if plainWord().MatchString(text) && !strings.EqualFold(text, "null") {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+func words[T ~string](items []T) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = word(string(item))
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
 // checks reads steps that only look. Each has one attempt unless it asks for more.
 func (d *decoder) checks(f field) []runbooks.Step {
 	names := claims{}
@@ -166,19 +160,3 @@ func (d *decoder) checks(f field) []runbooks.Step {
 }
 
 const checkDeadline, maxOwnChecks = 20 * time.Second, 20
-
-func (d *decoder) serviceRunbooks(f field, s model.Service) model.Runbooks {
-	o := f.object()
-	return model.Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
-}
-
-func (d *decoder) runbookFor(f field, s model.Service, switchover bool) model.RunbookName {
-	name := among(f, "runbooks", d.topology.RunbookNames())
-	// With no steps it has an error of its own, and with no home there is no service yet.
-	if book, _ := d.topology.Runbook(name); len(book.Steps) > 0 && s.Home != "" {
-		if why := s.RunbookProblem(book, switchover); why != "" {
-			f.errorf("is %s, but %s", f.node.describe(), why)
-		}
-	}
-	return name
-}

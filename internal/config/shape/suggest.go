@@ -1,4 +1,4 @@
-package config
+package shape
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 // These bound the work and the words spent on alternatives.
 const maxChoices, longestNearMiss = 32, 80
 
-// choices words a list of alternatives as "a, b or c".
-func choices[T ~string](options []T) string {
+// Choices words a list of alternatives as "a, b or c".
+func Choices[T ~string](options []T) string {
 	var words []string
 	for _, option := range options[:min(len(options), maxChoices)] {
 		words = append(words, string(option))
@@ -23,15 +23,16 @@ func choices[T ~string](options []T) string {
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
 }
 
-// suggestion asks "did you mean" if text is a near miss of an option.
-func suggestion[T ~string](text string, options []T) string {
-	if meant, ok := nearest(text, options); ok {
+// Suggestion asks "did you mean" if text is a near miss of an option.
+func Suggestion[T ~string](text string, options []T) string {
+	if meant, ok := Nearest(text, options); ok {
 		return fmt.Sprintf(" (did you mean %q?)", meant)
 	}
 	return ""
 }
 
-func nearest[T ~string](text string, options []T) (best T, found bool) {
+// Nearest returns the option that text is a near miss of.
+func Nearest[T ~string](text string, options []T) (best T, found bool) {
 	if len(text) > longestNearMiss {
 		return best, false
 	}

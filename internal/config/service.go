@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -19,7 +20,7 @@ func (d *decoder) service(f field) model.Service {
 		Readiness:   d.readiness(o.optional("readiness")),
 	}
 	if class := o.optional("class"); class.present() {
-		s.Class = class.node.text
+		s.Class = class.node.Text
 	}
 	for _, item := range o.optional("residency").list() {
 		if label := item.jurisdiction(); label != "" {
@@ -116,10 +117,10 @@ func decodeObjectives(f field, s model.Service) (objectives model.Objectives, av
 	if s.Strategy == model.BackupRestore {
 		usualRTO, usualRPO = time.Hour, time.Hour
 	}
-	problems := len(f.report.problems)
+	problems := len(f.report.Problems)
 	objectives = model.Objectives{RTO: rto.durationOr(usualRTO), RPO: rpo.durationOr(usualRPO)}
 	switch durability := s.Durability(); {
-	case len(f.report.problems) > problems:
+	case len(f.report.Problems) > problems:
 	case objectives.RPO == 0 && (durability == model.Async || durability == model.Sync):
 		rpo.expected("more than zero, which only durability: sync-strict can promise")
 	case durability == model.Async && objectives.RPO.Std() <= lease:
@@ -134,7 +135,7 @@ func decodeObjectives(f field, s model.Service) (objectives model.Objectives, av
 func (d *decoder) checkResidency(f field, s model.Service, name model.RegionName) {
 	if region := d.topology.Regions[name]; name != "" && !s.Allows(region) {
 		f.errorf("is %s, whose jurisdiction is %s; expected a region within the service's residency: %s",
-			f.node.describe(), cmp.Or(region.Jurisdiction, "not set"), choices(s.Residency))
+			f.node.Describe(), cmp.Or(region.Jurisdiction, "not set"), shape.Choices(s.Residency))
 	}
 }
 
@@ -159,17 +160,4 @@ func perRegion[T any](d *decoder, f field, value func(field) T) map[model.Region
 		put(&values, d.region(p.key), value(p.value))
 	}
 	return values
-}
-
-func (f field) hook() string {
-	return f.matching("the name of a file in the server's hooks directory, with no path or arguments")
-}
-
-// decodeSecret reads where a secret is, from the keys NAME_file and NAME_env.
-func decodeSecret(o object, name string) (file, env string) {
-	file, env = o.optional(name+"_file").file(), o.optional(name+"_env").matching("the name of an environment variable")
-	if file != "" && env != "" {
-		o.errorf(`has both "%s_file" and "%[1]s_env"; expected at most one of them`, name)
-	}
-	return file, env
 }
