@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
-
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 // facts is what the node sees of its own readiness.

@@ -6,11 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
-
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )

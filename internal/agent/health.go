@@ -53,7 +53,7 @@ func (h *health) ready() (bool, string) {
 
 func (h *health) measure() metrics.Agent {
 	ready, _ := h.ready()
-	found := metrics.Agent{Member: metrics.Member{Dir: h.dir, Ready: ready}}
+	found := metrics.Agent{Member: metrics.Member{Credentials: h.dir.Credentials, Ready: ready}}
 	if n := h.node.Load(); n != nil {
 		a, report := n.Assignments.Get(), n.Reporter.Current()
 		found.Service, found.Phase, found.Epoch = a.Service, report.Phase, report.Epoch

@@ -6,13 +6,12 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
-
 	"github.com/failoverd/failoverd/internal/agent/instance"
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 

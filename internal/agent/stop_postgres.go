@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
-
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/node"
 	"github.com/failoverd/failoverd/internal/agent/peers"
@@ -20,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/peer/lease"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"

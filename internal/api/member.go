@@ -5,7 +5,6 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/runbooks"
 )
 
 const (
@@ -35,20 +34,10 @@ type Admission struct {
 	Assignment *model.Assignment `json:"assignment,omitempty"`
 }
 
-// Underway tells an agent which run its service is in, for its log. It comes with
-// each assignment, and as the reply to each report.
-type Underway struct {
-	// Index is that of the state which says so.
-	Index uint64      `json:"index"`
-	Run   model.RunID `json:"run,omitempty"`
-	// Step is the one that began last.
-	Step runbooks.StepID `json:"step,omitempty"`
-}
-
 // Assigned is an assignment as a server sends it.
 type Assigned struct {
 	model.Assignment
-	Underway Underway `json:"underway"`
+	Underway model.Underway `json:"underway"`
 }
 
 // Observation is what one server tells the others.

@@ -30,7 +30,7 @@ func TestGeneratedKeyTablesAreCurrent(t *testing.T) {
 }
 
 // subsets are the sections that the manual describes by another one, whose keys they share.
-var subsets = map[string]shape.Section{"A class": shape.ServiceShape, "An undo": shape.StepShape, "A check": shape.StepShape}
+var subsets = map[string]shape.Section{"A class": shape.Service, "An undo": shape.Step, "A check": shape.Step}
 
 func table(s shape.Section) string {
 	var shared []string

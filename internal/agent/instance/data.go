@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
-
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/kept"
@@ -19,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
 
 // Examine reports whether the data directory is empty, and fails if it is not the agent's to use.

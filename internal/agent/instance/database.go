@@ -14,14 +14,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
-
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/internal/platform/watch"

@@ -10,13 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
-
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )

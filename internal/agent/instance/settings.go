@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
-
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 func (d *Database) certificates() postgres.Certificates {

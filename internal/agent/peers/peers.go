@@ -81,6 +81,6 @@ func (s server) Assignment(ctx context.Context, after uint64) (*api.Assigned, er
 	return api.Call[*api.Assigned](ctx, s.Peer, route, api.Empty{})
 }
 
-func (s server) Report(ctx context.Context, report model.Report) (api.Underway, error) {
-	return api.Call[api.Underway](ctx, s.Peer, api.RouteReport, report)
+func (s server) Report(ctx context.Context, report model.Report) (model.Underway, error) {
+	return api.Call[model.Underway](ctx, s.Peer, api.RouteReport, report)
 }

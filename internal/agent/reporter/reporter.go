@@ -41,7 +41,7 @@ type World struct {
 
 // Server takes reports.
 type Server interface {
-	Report(context.Context, model.Report) (api.Underway, error)
+	Report(context.Context, model.Report) (model.Underway, error)
 }
 
 // Reporter adds to the reconciler's findings what changes with time alone, since the reconciler may be the one that hangs.

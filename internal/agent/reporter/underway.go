@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Underway is what the servers last said of the service's run.
 type Underway struct {
 	mu    sync.Mutex
-	last  api.Underway
+	last  model.Underway
 	heard time.Time
 }
 
 // Hear passes over a server that lags, while another speaks.
-func (u *Underway) Hear(next api.Underway) {
+func (u *Underway) Hear(next model.Underway) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if next.Index >= u.last.Index || time.Since(u.heard) > api.Freshness {
@@ -24,11 +25,11 @@ func (u *Underway) Hear(next api.Underway) {
 }
 
 // Get returns nothing if no server has spoken lately.
-func (u *Underway) Get() api.Underway {
+func (u *Underway) Get() model.Underway {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if time.Since(u.heard) > api.Freshness {
-		return api.Underway{}
+		return model.Underway{}
 	}
 	return u.last
 }

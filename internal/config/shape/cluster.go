@@ -18,7 +18,7 @@ var File = Section{Title: "Top level", Keys: []Key{
 	k("notifications", byName(channelShape), None, "Up to 32 ways to [notify people](notifications.md)."),
 	k("runbooks", byName(runbookShape), None, "[Runbooks](runbooks.md) of your own."),
 	k("classes", byName(classShape), None, "[Defaults](strategies.md#classes) for the services that name them."),
-	k("services", byName(ServiceShape), None, "The units that fail over."),
+	k("services", byName(Service), None, "The units that fail over."),
 	k("drills", byName(drillShape), None, "[Drills](drills.md)."),
 }}
 

@@ -7,7 +7,7 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-var runbookShape = keysOf(k("steps", List{StepShape}, needed, "1 to 100, with a `promote` and a `dns` step among them."))
+var runbookShape = keysOf(k("steps", List{Step}, needed, "1 to 100, with a `promote` and a `dns` step among them."))
 
 var (
 	checkKinds = runbooks.Kinds(func(kind runbooks.Traits) bool { return kind.Checks })
@@ -15,7 +15,7 @@ var (
 	stepKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
 )
 
-var StepShape = actionShape("A step", stepKinds,
+var Step = actionShape("A step", stepKinds,
 	k("id", aName, says("its kind"), "Its name in the runbook."),
 	k("needs", List{aName}, says("the step above"), "The steps that come first. `[]` starts at once."),
 	k("on_failure", choice(runbooks.Stop, runbooks.Continue, runbooks.Abort), Default("stop"), "`stop`: the steps that need it do not start, and the run fails once the others have ended. `abort`: it fails at once. `continue`: it goes on."),

@@ -7,7 +7,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var ServiceShape = Section{Title: "A service", Keys: []Key{
+var Service = Section{Title: "A service", Keys: []Key{
 	k("home", aName, needed, "The region in which it starts. With a database, a node must be there."),
 	k("class", aName, None, "Where its other defaults come from."),
 	k("strategy", choice(model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive), Default("warm-standby"), "[How much runs](strategies.md) in the regions that wait."),
@@ -29,7 +29,7 @@ var ServiceShape = Section{Title: "A service", Keys: []Key{
 var classShape = func() Section {
 	class := Section{Title: "A class"}
 	for _, name := range []string{"objectives", "strategy", "durability", "residency", "failover", "runbooks", "allow_faults", "readiness"} {
-		shared, ofService := ServiceShape.Find(name)
+		shared, ofService := Service.Find(name)
 		if !ofService {
 			shared, _ = databaseShape.Find(name)
 		}

@@ -70,3 +70,9 @@ func (c Channel) Takes(topic Topic, service ServiceName) bool {
 
 // ChannelNames lists the channels in order of name.
 func (t Topology) ChannelNames() []ChannelName { return slices.Sorted(maps.Keys(t.Notifications)) }
+
+// BreakerState says whether a channel's circuit breaker lets notifications through.
+type BreakerState string
+
+// BreakerStates lists every state.
+var BreakerStates = []BreakerState{"closed", "half-open", "open"}

@@ -178,3 +178,9 @@ func (c *Credentials) ClientTLS(peer model.Identity, protos ...string) *tls.Conf
 		},
 	}
 }
+
+// Validity says when the present certificate expires, and for how long it is valid in all.
+func (c *Credentials) Validity() (expires time.Time, lifetime time.Duration) {
+	certificate := c.Certificate()
+	return certificate.Expires(), certificate.Lifetime()
+}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -15,7 +14,7 @@ import (
 type Scope struct {
 	Service model.ServiceName
 	Epoch   fencing.Epoch
-	api.Underway
+	model.Underway
 }
 
 // scopeKeys come in this order, before a line's own.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -28,7 +27,7 @@ func TestLinesAreCompletedAndHaveNoEmptyOrRepeatedKey(t *testing.T) {
 	} {
 		var out strings.Builder
 		About(slog.New(slog.NewTextHandler(&out, nil)), func(service model.ServiceName) Scope {
-			return map[model.ServiceName]Scope{"orders": {"orders", 2, api.Underway{Run: 7, Step: "promote"}},
+			return map[model.ServiceName]Scope{"orders": {"orders", 2, model.Underway{Run: 7, Step: "promote"}},
 				"idle": {Service: "idle", Epoch: 1}}[service]
 		}).With("server", "s1").Info("hello", test.args...)
 		if _, got, _ := strings.Cut(out.String(), "msg=hello server=s1"); strings.TrimSpace(got) != test.want {

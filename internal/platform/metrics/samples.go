@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/failoverd/failoverd/internal/identity/nodedir"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/version"
 )
 
@@ -70,17 +70,25 @@ var (
 
 // Member is what servers and agents both tell of themselves.
 type Member struct {
-	Dir   nodedir.Dir
-	Ready bool
+	Credentials Credentials
+	Ready       bool
 }
 
-func (m Member) name() string { return string(m.Dir.Identity.Name) }
+// Credentials are those of a member, as they are now.
+type Credentials interface {
+	Identity() model.Identity
+	Validity() (expires time.Time, lifetime time.Duration)
+	AuthorityExpires() time.Time
+}
+
+func (m Member) name() string { return string(m.Credentials.Identity().Name) }
 
 func (m Member) write(s *samples) {
-	build, certificate := version.Get(), m.Dir.Credentials.Certificate()
-	s.set(&buildInfo, 1, m.name(), string(m.Dir.Identity.Role), build.Version, build.Commit, build.Go)
+	build := version.Get()
+	expires, lifetime := m.Credentials.Validity()
+	s.set(&buildInfo, 1, m.name(), string(m.Credentials.Identity().Role), build.Version, build.Commit, build.Go)
 	s.flag(&ready, m.Ready, m.name())
-	s.timestamp(&certificateExpiry, certificate.Expires(), m.name())
-	s.duration(&certificateLife, certificate.Lifetime(), m.name())
-	s.timestamp(&authorityExpiry, m.Dir.Credentials.AuthorityExpires(), m.name())
+	s.timestamp(&certificateExpiry, expires, m.name())
+	s.duration(&certificateLife, lifetime, m.name())
+	s.timestamp(&authorityExpiry, m.Credentials.AuthorityExpires(), m.name())
 }

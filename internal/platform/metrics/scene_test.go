@@ -12,7 +12,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/provider/notify"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -49,7 +48,7 @@ func member(t testing.TB, role model.Role, name model.MemberName) Member {
 	must.Do(t, err)
 	credentials, err := authority.Credentials(model.Identity{Role: role, Name: name})
 	must.Do(t, err)
-	return Member{Dir: nodedir.Dir{Identity: credentials.Identity(), Credentials: credentials}, Ready: true}
+	return Member{Credentials: credentials, Ready: true}
 }
 
 func agentScene(t testing.TB) Agent {
@@ -89,7 +88,7 @@ func serverScene(t testing.TB, services int) Server {
 	server := Server{
 		Member: member(t, model.RoleServer, "s1"), Leading: true, Vouches: true, State: new(state.State),
 		Probes: new(Probes), Up: []model.MemberName{"s1", "s2"},
-		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]notify.BreakerState{"pager": notify.NewBreaker().State()},
+		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]model.BreakerState{"pager": notify.NewBreaker().State()},
 	}
 	commit := func(command state.Command) {
 		server.State, err = server.State.Apply(server.State.Index+1, state.Entry{At: ago(100_000), Command: command})

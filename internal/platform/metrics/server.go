@@ -7,7 +7,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/provider/notify"
 )
 
 var (
@@ -33,7 +32,7 @@ type Server struct {
 	Probes         *Probes
 	// Leases has what is left of each.
 	Leases   map[model.ServiceName]time.Duration
-	Breakers map[model.ChannelName]notify.BreakerState
+	Breakers map[model.ChannelName]model.BreakerState
 
 	// Vouches is set if the server can speak for the cluster. Only then does the rest count.
 	Vouches bool
@@ -51,7 +50,7 @@ func (v Server) write(s *samples) {
 		s.duration(&leaseLeft, max(0, left), v.name(), string(service))
 	}
 	for channel, now := range v.Breakers {
-		for _, state := range notify.BreakerStates {
+		for _, state := range model.BreakerStates {
 			s.flag(&breakerState, state == now, v.name(), string(channel), string(state))
 		}
 	}

@@ -41,14 +41,8 @@ func (b *Breaker) Send(ctx context.Context, channel model.Channel, nodeDir strin
 	return err
 }
 
-// BreakerState says whether a [Breaker] lets notifications through.
-type BreakerState string
-
-// BreakerStates lists every state.
-var BreakerStates = []BreakerState{"closed", "half-open", "open"}
-
 // State waits for no delivery.
-func (b *Breaker) State() BreakerState { return BreakerState(b.circuit.State().String()) }
+func (b *Breaker) State() model.BreakerState { return model.BreakerState(b.circuit.State().String()) }
 
 // Trouble is the last failure, while the breaker is not closed.
 func (b *Breaker) Trouble() error {

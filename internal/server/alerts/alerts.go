@@ -39,10 +39,10 @@ func (n *Notifier) Lead(ctx context.Context) {
 func channelNames(current *state.State) []model.ChannelName { return current.Topology.ChannelNames() }
 
 // Breakers has the state of the leader's breaker for each channel.
-func (n *Notifier) Breakers() map[model.ChannelName]notify.BreakerState {
+func (n *Notifier) Breakers() map[model.ChannelName]model.BreakerState {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	states := map[model.ChannelName]notify.BreakerState{}
+	states := map[model.ChannelName]model.BreakerState{}
 	for name, breaker := range n.breakers {
 		states[name] = breaker.State()
 	}

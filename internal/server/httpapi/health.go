@@ -34,7 +34,7 @@ func (a *API) Measure() metrics.Server {
 	current := a.Store.Get()
 	ready, _ := a.Member.Ready()
 	found := metrics.Server{
-		Member:  metrics.Member{Dir: a.Dir, Ready: ready},
+		Member:  metrics.Member{Credentials: a.Dir.Credentials, Ready: ready},
 		Leading: a.Store.Leading.Load(), Stale: !a.Store.Current(), State: current, Probes: a.Probed,
 		Leases: map[model.ServiceName]time.Duration{}, Breakers: a.Notifier.Breakers(),
 		Up: a.Observations.ServersUp(current), View: func(name model.ServiceName) policy.View { return a.Observations.View(current, name) },

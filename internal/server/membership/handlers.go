@@ -83,10 +83,10 @@ func (m *Member) Assignment(ctx context.Context, r api.Request[api.Empty]) (*api
 }
 
 // Report takes an agent's word.
-func (m *Member) Report(_ context.Context, r api.Request[model.Report]) (api.Underway, error) {
+func (m *Member) Report(_ context.Context, r api.Request[model.Report]) (model.Underway, error) {
 	m.observations.PutReport(r.Caller.Name, r.Body)
 	if m.store.Leading.Load() && !m.store.Get().Admitted(r.Caller.Name, r.Body.Incarnation) {
-		return api.Underway{}, model.Errorf(model.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
+		return model.Underway{}, model.Errorf(model.CodeConflict, "the cluster has admitted another copy of the directory of %s; "+
 			"if this is the one to keep, stop the other, remove member.json from this one's state and start it again", r.Caller.Name)
 	}
 	return store.Underway(m.store.Get(), m.store.Owners.Get()[r.Caller.Name]), nil

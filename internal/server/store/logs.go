@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/logs"
@@ -21,15 +20,15 @@ func (s *Store) LogScope(service model.ServiceName) logs.Scope {
 }
 
 // Underway is the service's run, or with none its drill.
-func Underway(current *state.State, service model.ServiceName) api.Underway {
+func Underway(current *state.State, service model.ServiceName) model.Underway {
 	run, active := current.ActiveRun(service)
 	if !active {
 		run, active = current.ActiveDrill()
 	}
 	if !active || service == "" || run.Service != service {
-		return api.Underway{Index: current.Index}
+		return model.Underway{Index: current.Index}
 	}
-	return api.Underway{Index: current.Index, Run: run.ID, Step: LastBegun(run, time.Time{})}
+	return model.Underway{Index: current.Index, Run: run.ID, Step: LastBegun(run, time.Time{})}
 }
 
 // LastBegun is the step that a run had begun last, by a moment if there is one.

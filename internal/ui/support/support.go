@@ -101,7 +101,7 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 				add(b, "servers/"+string(name), func() (api.Ping, error) { return api.Call[api.Ping](ctx, peer, api.RoutePing, api.Empty{}) })
 			} else {
 				add(b, "servers/"+string(name), func() (api.Overview, error) { return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{}) })
-				found, err := api.Call[api.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
+				found, err := api.Call[model.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
 				b.putLogs(name, found, err)
 			}
 		})
@@ -146,7 +146,7 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 	for _, service := range status.Services {
 		for _, node := range service.Nodes {
 			start(func() {
-				found, err := api.Do[api.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
+				found, err := api.Do[model.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
 				b.putLogs(node.Name, found, err)
 			})
 		}
@@ -186,7 +186,7 @@ func (b *Bundle) miss(name string, err error) {
 	b.Manifest.Missing[name+".json"] = logs.OwnWords(err.Error())
 }
 
-func (b *Bundle) putLogs(member model.MemberName, found api.Logs, err error) {
+func (b *Bundle) putLogs(member model.MemberName, found model.Logs, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	name := "logs/" + url.PathEscape(string(member))
