@@ -35,7 +35,7 @@ type FaultOrder struct {
 type DrillStatus struct {
 	Name    model.DrillName   `json:"name"`
 	Service model.ServiceName `json:"service"`
-	Depth   model.Depth       `json:"depth"`
+	Depth   model.DrillKind   `json:"depth"`
 	Next    time.Time         `json:"next,omitzero"`
 	Running model.RunID       `json:"running,omitempty"`
 	Last    *model.Record     `json:"last,omitempty"`

@@ -12,7 +12,7 @@ func (d *decoder) drill(f field) model.Drill {
 	o := f.object()
 	drill := model.Drill{
 		Service:        d.serviceName(o.required("service")),
-		Kind:           chosen[model.Depth](o.optional("kind")),
+		Kind:           chosen[model.DrillKind](o.optional("kind")),
 		AcceptDataLoss: o.optional("accept_data_loss").flag(),
 		BurnRate:       o.optional("abort").object().optional("burn_rate").count(),
 	}
@@ -61,7 +61,7 @@ func (d *decoder) drill(f field) model.Drill {
 	return drill
 }
 
-var drillsInWords = map[model.Depth]string{
+var drillsInWords = map[model.DrillKind]string{
 	model.Rehearsal: "a rehearsal", model.RebuildDrill: "a rebuild", model.SwitchoverDrill: "a switchover",
 	model.GameDay: "a game day, in which the cluster chooses,",
 }

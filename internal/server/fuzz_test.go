@@ -69,7 +69,7 @@ func attempts() []attempt {
 		asked(api.RouteApprove, "1", api.Decision{}), asked(api.RouteAbort, "1", api.Decision{}), asked(api.RouteRetry, "1", api.Empty{}),
 		asked(api.RouteStartDrill, "rehearse", api.DrillRequest{}), asked(api.RouteStartDrill, "move", api.DrillRequest{}),
 		asked(api.RouteStartJob, "orders", model.JobRequest{Kind: model.JobBackup}), asked(api.RouteCancelJob, "1", api.Empty{}),
-		asked(api.RouteAdopt, "orders", api.CustodyRequest{}), asked(api.RouteRelease, "orders", api.CustodyRequest{}),
+		asked(api.RouteAdopt, "orders", api.OwnershipRequest{}), asked(api.RouteRelease, "orders", api.OwnershipRequest{}),
 		asked(api.RouteLostCheckedRows, "orders", api.LostPart{Node: "db1"}),
 		asked(api.RouteLostRows, "orders", api.LostPart{Node: "db1"}), asked(api.RouteTestChannel, "pager", api.Empty{}),
 		asked(api.RouteRevokeCredential, "operator", api.Empty{}),

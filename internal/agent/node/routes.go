@@ -20,8 +20,8 @@ func (n *Node) Handle(mux api.Mux) {
 	api.Handle(mux, api.RouteInspect, func(ctx context.Context, _ api.Request[api.Empty]) (model.Report, error) {
 		return n.Reporter.Fresh(ctx)
 	})
-	api.Handle(mux, api.RouteNodeAssignment, func(context.Context, api.Request[api.Empty]) (model.Witness, error) {
-		return model.Witness{Incarnation: n.Member.Incarnation, Assignment: n.Assignments.Get()}, nil
+	api.Handle(mux, api.RouteNodeAssignment, func(context.Context, api.Request[api.Empty]) (model.AgentState, error) {
+		return model.AgentState{Incarnation: n.Member.Incarnation, Assignment: n.Assignments.Get()}, nil
 	})
 	api.Handle(mux, api.RouteNodeCheckpoint, func(ctx context.Context, _ api.Request[api.Empty]) (api.Empty, error) {
 		return api.Empty{}, n.Reconciler.Checkpoints.Await(ctx)

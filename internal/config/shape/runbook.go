@@ -15,6 +15,7 @@ var (
 	stepKinds  = runbooks.Kinds(func(kind runbooks.Traits) bool { return !kind.Internal })
 )
 
+// Step is one step of a runbook.
 var Step = actionShape("A step", stepKinds,
 	k("id", aName, says("its kind"), "Its name in the runbook."),
 	k("needs", List{aName}, says("the step above"), "The steps that come first. `[]` starts at once."),

@@ -7,6 +7,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
+// Service is one service.
 var Service = Section{Title: "A service", Keys: []Key{
 	k("home", aName, needed, "The region in which it starts. With a database, a node must be there."),
 	k("class", aName, None, "Where its other defaults come from."),

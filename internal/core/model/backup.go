@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -49,15 +48,6 @@ const (
 type ObjectLock struct {
 	Mode   LockMode `json:"mode"`
 	Retain Duration `json:"retain_seconds"`
-}
-
-// Agent is an agent with no database, which runs restore tests.
-type Agent struct {
-	Region  RegionName `json:"region"`
-	Address Address    `json:"address"`
-	BinDir  string     `json:"bin_dir,omitempty"`
-	// Health is the plain HTTP listener for health checks and metrics. It is off unless set.
-	Health Address `json:"health,omitempty"`
 }
 
 // Backup says how a service's database is backed up, and how that is tested.
@@ -116,18 +106,6 @@ func (t Topology) BackupSpec(name ServiceName) (BackupSpec, bool) {
 		spec.Repositories[repository] = t.Repositories[repository]
 	}
 	return spec, true
-}
-
-// AgentNames lists the agents that have no database, in order of name.
-func (t Topology) AgentNames() []MemberName { return slices.Sorted(maps.Keys(t.Agents)) }
-
-// AgentAddress returns the address of a database node, or of an agent with no database.
-func (t Topology) AgentAddress(name MemberName) (Address, bool) {
-	if _, node, ok := t.FindNode(name); ok {
-		return node.Address, true
-	}
-	agent, ok := t.Agents[name]
-	return agent.Address, ok
 }
 
 // Outside leaves out the repositories of a region, unless there are no others.

@@ -11,24 +11,24 @@ import (
 // DrillName names a drill.
 type DrillName string
 
-// Depth says how much of a real failover a drill is.
-type Depth string
+// DrillKind says how much of a real failover a drill is.
+type DrillKind string
 
 // The depths. A rehearsal touches no production data path.
 const (
-	Rehearsal       Depth = "rehearsal"
-	SwitchoverDrill Depth = "switchover"
-	GameDay         Depth = "game-day"
-	RebuildDrill    Depth = "rebuild"
+	Rehearsal       DrillKind = "rehearsal"
+	SwitchoverDrill DrillKind = "switchover"
+	GameDay         DrillKind = "game-day"
+	RebuildDrill    DrillKind = "rebuild"
 )
 
 // OnScratch reports whether a drill works on a scratch copy, and so has no client and moves nothing.
-func (d Depth) OnScratch() bool { return d == Rehearsal || d == RebuildDrill }
+func (d DrillKind) OnScratch() bool { return d == Rehearsal || d == RebuildDrill }
 
 // Drill is an experiment on one service.
 type Drill struct {
 	Service ServiceName `json:"service"`
-	Kind    Depth       `json:"kind"`
+	Kind    DrillKind   `json:"kind"`
 	// To is a region or a node, or empty for the best one.
 	To string `json:"to,omitempty"`
 	// Runbook, if set, is tried in place of the service's own.

@@ -8,7 +8,7 @@ import (
 // DrillResult is what a drill expected and what it found. Its JSON is a stored format.
 type DrillResult struct {
 	Name  DrillName `json:"name"`
-	Depth Depth     `json:"depth"`
+	Depth DrillKind `json:"depth"`
 	// Runbook is the one that it tries.
 	Runbook        RunbookName `json:"runbook"`
 	RunbookVersion int         `json:"runbook_version,omitempty"`

@@ -69,25 +69,3 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
-
-// Host is an IP address or a host name.
-type Host string
-
-// Address is a checked "host:port", with an IPv6 host in brackets.
-type Address string
-
-// Host returns the part before the port.
-func (a Address) Host() Host {
-	return Host(strings.Trim(string(a[:max(strings.LastIndexByte(string(a), ':'), 0)]), "[]"))
-}
-
-// Port returns the port.
-func (a Address) Port() uint16 {
-	port, _ := strconv.ParseUint(string(a[strings.LastIndexByte(string(a), ':')+1:]), 10, 16)
-	return uint16(port)
-}
-
-// within reports whether n is zone or a name below it.
-func (n DomainName) within(zone DomainName) bool {
-	return n == zone || strings.HasSuffix(string(n), "."+string(zone))
-}

@@ -116,17 +116,3 @@ func (c Ownership) Passwords(database Database) bool {
 	}
 	return len(c.Layouts) > 0
 }
-
-// Passwords is [Ownership.Passwords] for the assignment's database.
-func (a Assignment) Passwords() bool { return a.Ownership.Passwords(a.Database) }
-
-// ServedTLS is the TLS that a node offers to clients, where that is the owner's.
-type ServedTLS struct {
-	Issuer string `json:"issuer,omitempty"`
-	// Hosts are the names and addresses that its certificate is good for.
-	Hosts []string `json:"hosts,omitempty"`
-	// ClientCA is set if it takes clients' certificates.
-	ClientCA bool `json:"client_ca,omitempty"`
-	// Lacking are the owner's files that it has to do without.
-	Lacking []string `json:"lacking,omitempty"`
-}

@@ -4,60 +4,6 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/runbooks"
-)
-
-// The safety rules. An intent stores the names of those that it overrides.
-const (
-	RuleMode           = "mode"
-	RulePause          = "pause"
-	RuleCooldown       = "cooldown"
-	RuleHealthyTarget  = "healthy-target"
-	RuleHealthyPrimary = "healthy-primary"
-	RuleResidency      = "residency"
-	RuleAllDown        = "all-down"
-	// RuleRPO refuses a loss beyond the objective. To override it consents to losing any amount of writes.
-	RuleRPO = "rpo"
-	// RuleFencers refuses a promotion that no fencer vouches for.
-	// To override it is to give one's word for the fencers, and for a suspended lease.
-	RuleFencers = "fencers"
-	// RuleUnlogged refuses a planned move that would empty unlogged tables.
-	RuleUnlogged = "unlogged"
-	// RuleApproval is no rule that a plan is put to, but says why a run is not going on.
-	RuleApproval = "approval"
-	// RuleConsent refuses a change whose risks have not been accepted.
-	RuleConsent = "consent"
-)
-
-// Refusal is a safety rule's answer.
-type Refusal struct {
-	Rule    string   `json:"rule"`
-	Reason  string   `json:"reason"`
-	Details []string `json:"details,omitempty"`
-	// WritesStopped says whether the primary has stopped taking writes.
-	WritesStopped bool `json:"writes_stopped"`
-	// Command goes ahead despite the rule. It is empty if nothing may.
-	Command string `json:"command,omitempty"`
-	// Answers come only with a dry run.
-	Answers []Answer `json:"rules,omitempty"`
-}
-
-// Answer is what one safety rule says of a run.
-type Answer struct {
-	Rule    string  `json:"rule"`
-	Verdict Verdict `json:"answer"`
-	Reason  string  `json:"reason,omitempty"`
-}
-
-// Verdict is an [Answer] in one word.
-type Verdict string
-
-// The verdicts. A rule is not asked if another has left no target to ask about.
-const (
-	Allows     Verdict = "allows"
-	Refuses    Verdict = "refuses"
-	Overridden Verdict = "overridden"
-	NotAsked   Verdict = "not-asked"
 )
 
 // RunID numbers the runs of a cluster from 1.
@@ -136,9 +82,35 @@ type Step struct {
 	Expected *Duration `json:"expected_seconds,omitempty"`
 }
 
-// RunbookVersion is a runbook as it was once applied. Its JSON is a stored format.
-type RunbookVersion struct {
-	runbooks.Runbook
-	Applied time.Time `json:"applied,omitzero"`
-	By      string    `json:"by,omitempty"`
+// FailoverRequest asks for a service to leave its region.
+type FailoverRequest struct {
+	// To is a region or a node. Empty leaves the choice to the cluster.
+	To             string   `json:"to,omitempty"`
+	AcceptDataLoss bool     `json:"accept_data_loss,omitempty"`
+	Override       []string `json:"override,omitempty"`
+	// AssumeFenced is a person's word, in place of the fencers or a suspended lease, that the old primary takes no more writes.
+	AssumeFenced bool `json:"assume_fenced,omitempty"`
+	RunRequest
+}
+
+// RunRequest is what every request for a run has.
+type RunRequest struct {
+	Reason string `json:"reason,omitempty"`
+	// Runbook, if set, is used for a move in place of the service's own.
+	Runbook RunbookName `json:"runbook,omitempty"`
+	// DryRun checks the safety rules and returns the run that would start.
+	DryRun bool `json:"dry_run,omitempty"`
+	// IfEpoch, when set, refuses the request if the service has moved since,
+	// so that a request that is sent twice moves it once.
+	IfEpoch fencing.Epoch `json:"if_epoch,omitempty"`
+}
+
+// Scheduled is a switchover that waits for its time. Its JSON is a stored format.
+type Scheduled struct {
+	At     time.Time `json:"at"`
+	To     string    `json:"to,omitempty"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitempty"`
+	// AcceptDataLoss consents to emptying the unlogged tables.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -85,4 +86,11 @@ func Actions(book runbooks.Runbook) []runbooks.Step {
 		}
 	}
 	return steps
+}
+
+// RunbookVersion is a runbook as it was once applied. Its JSON is a stored format.
+type RunbookVersion struct {
+	runbooks.Runbook
+	Applied time.Time `json:"applied,omitzero"`
+	By      string    `json:"by,omitempty"`
 }

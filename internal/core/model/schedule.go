@@ -99,6 +99,7 @@ var (
 	errPeriod = errors.New("@every takes a duration from 1s to 365d")
 )
 
+// ParseCron reads a cron expression of five fields, in UTC, or says why it never fires.
 func ParseCron(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "=") {
 		return nil, errors.New("the time zone goes in time_zone")

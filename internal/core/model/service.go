@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
+// DefaultAvailability is the objective, in percent, of a service that sets none.
 const DefaultAvailability = 99.9
 
 // Service is the unit that fails over.
@@ -104,45 +105,6 @@ type Failover struct {
 	TimeoutApproves bool     `json:"timeout_approves,omitempty"`
 }
 
-// DatabaseDriver says what kind of database a service has.
-type DatabaseDriver string
-
-// DriverPostgres is PostgreSQL run by agents.
-const DriverPostgres DatabaseDriver = "postgres"
-
-// Durability says whether a commit waits for a standby.
-type Durability string
-
-// The durabilities. Sync waits for a standby while one keeps up, and SyncStrict always.
-const (
-	Async      Durability = "async"
-	Sync       Durability = "sync"
-	SyncStrict Durability = "sync-strict"
-)
-
-// Database is a service's PostgreSQL cluster.
-type Database struct {
-	Driver     DatabaseDriver `json:"driver"`
-	Durability Durability     `json:"durability"`
-	// Parameters are PostgreSQL settings. Values are unquoted and on one line.
-	Parameters map[string]string   `json:"parameters,omitempty"`
-	HBA        []string            `json:"hba,omitempty"`
-	Nodes      map[MemberName]Node `json:"nodes"`
-}
-
-// Node is one PostgreSQL instance and its agent.
-type Node struct {
-	Region   RegionName `json:"region"`
-	Address  Address    `json:"address"`
-	Postgres Address    `json:"postgres"`
-	DataDir  string     `json:"data_dir"`
-	// BinDir is the node's own bin_dir, else the database's, else empty for
-	// the agent to find.
-	BinDir string `json:"bin_dir,omitempty"`
-	// Health is the agent's plain HTTP listener for health checks and metrics. It is off unless set.
-	Health Address `json:"health,omitempty"`
-}
-
 // Nodes returns the service's database nodes, none if it has no database.
 func (s Service) Nodes() map[MemberName]Node {
 	if s.Database == nil {
@@ -158,9 +120,6 @@ func (s Service) Durability() Durability {
 	}
 	return s.Database.Durability
 }
-
-// Waits reports whether commits wait for a standby.
-func (d Durability) Waits() bool { return d == Sync || d == SyncStrict }
 
 // NodeNames lists the database nodes in order of name.
 func (s Service) NodeNames() []MemberName { return slices.Sorted(maps.Keys(s.Nodes())) }

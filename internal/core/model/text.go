@@ -1,6 +1,8 @@
 package model
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,3 +21,9 @@ func IsOneLine(text string) bool { return len(text) <= MaxLine && IsPrintable(te
 func IsPrintable(text string) bool {
 	return !strings.ContainsFunc(text, func(c rune) bool { return c != '\t' && unicode.IsControl(c) || c == utf8.RuneError })
 }
+
+// MaxName is the length of the longest name.
+const MaxName = 40
+
+// NamePattern is the form of the name of a cluster, region, member or service.
+var NamePattern = regexp.MustCompile(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(MaxName-1) + `}$`)

@@ -2,19 +2,11 @@ package model
 
 import (
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/runbooks"
 )
-
-// MaxName is the length of the longest name.
-const MaxName = 40
-
-// NamePattern is the form of the name of a cluster, region, member or service.
-var NamePattern = regexp.MustCompile(`^[a-z][a-z0-9-]{0,` + strconv.Itoa(MaxName-1) + `}$`)
 
 // RegionName names a region.
 type RegionName string
@@ -27,9 +19,6 @@ type ServiceName string
 
 // Jurisdiction is a label such as "BR" that residency rules match.
 type Jurisdiction string
-
-// DomainName is a lower-case DNS name with no trailing dot.
-type DomainName string
 
 // Topology is a whole cluster as its operator describes it.
 type Topology struct {
@@ -129,4 +118,25 @@ func (t Topology) MajorityRegion() (RegionName, bool) {
 		}
 	}
 	return "", false
+}
+
+// Agent is an agent with no database, which runs restore tests.
+type Agent struct {
+	Region  RegionName `json:"region"`
+	Address Address    `json:"address"`
+	BinDir  string     `json:"bin_dir,omitempty"`
+	// Health is the plain HTTP listener for health checks and metrics. It is off unless set.
+	Health Address `json:"health,omitempty"`
+}
+
+// AgentNames lists the agents that have no database, in order of name.
+func (t Topology) AgentNames() []MemberName { return slices.Sorted(maps.Keys(t.Agents)) }
+
+// AgentAddress returns the address of a database node, or of an agent with no database.
+func (t Topology) AgentAddress(name MemberName) (Address, bool) {
+	if _, node, ok := t.FindNode(name); ok {
+		return node.Address, true
+	}
+	agent, ok := t.Agents[name]
+	return agent.Address, ok
 }

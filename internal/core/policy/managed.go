@@ -48,6 +48,7 @@ func (v View) Endpoint(region model.RegionName) model.EndpointHealth {
 	return seen
 }
 
+// Alive reports whether an endpoint answers, however slowly.
 func Alive(sight model.EndpointHealth) bool {
 	return sight.Health == detector.Up || sight.Health == detector.Degraded
 }

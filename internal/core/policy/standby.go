@@ -138,6 +138,7 @@ func (v View) Revivable(node model.MemberName) bool {
 		report.Phase == model.PhaseStopped && report.SystemID == v.SystemID && v.Lineage.Contains(replayed(report))
 }
 
+// HowToRevive is the advice for going back to a diverged node's data.
 func (v View) HowToRevive(node model.MemberName) string {
 	return fmt.Sprintf("to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss", v.Name, node)
 }

@@ -44,6 +44,7 @@ func (v View) Unprotected() model.Unprotected {
 	return found
 }
 
+// UnsafeSettings names the settings, such as fsync, that are off on a node.
 func (v View) UnsafeSettings() model.Names {
 	var off []string
 	for _, node := range v.Spec.NodeNames() {

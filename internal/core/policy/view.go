@@ -51,6 +51,7 @@ func (v View) Here() model.Placement {
 	return v.Place(v.Holder)
 }
 
+// Place is a node with its region.
 func (v View) Place(node model.MemberName) model.Placement {
 	return model.Placement{Node: node, Region: v.Spec.Nodes()[node].Region}
 }
@@ -74,6 +75,7 @@ func (v View) Standbys() []model.MemberName {
 	})
 }
 
+// Verdict is the majority's view of something in a region, from each server's opinion.
 func (v View) Verdict(region model.RegionName, opinion func(model.Vote) detector.Health) detector.Health {
 	var votes []detector.Vote
 	for server, vote := range v.Votes {
@@ -106,6 +108,7 @@ func (v View) lapsedAt(vote model.Vote) bool {
 	})
 }
 
+// DownIf makes an opinion of a fact.
 func DownIf(down bool) detector.Health {
 	if down {
 		return detector.Down
@@ -153,6 +156,7 @@ func Seconds(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
+// ApplicationProblem says what the probes find wrong in a region, or nothing.
 func (v View) ApplicationProblem(region model.RegionName) string {
 	switch v.Application(region) {
 	case detector.Down:

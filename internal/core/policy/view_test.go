@@ -64,7 +64,7 @@ func TestEveryStateCarriesItsReason(t *testing.T) {
 	}
 }
 
-func TestTendKeepsTheStateInStepWithTheReports(t *testing.T) {
+func TestReconcileKeepsTheStateInStepWithTheReports(t *testing.T) {
 	empty := func(node model.MemberName) change {
 		return report(node, func(r *model.Report) { *r = model.Report{Epoch: 1, Empty: true} })
 	}

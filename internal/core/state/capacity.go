@@ -8,12 +8,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var capacityCommands = map[string]Command{
-	"sample-capacity":  SampleCapacity{},
-	"save-capacity":    SaveCapacity{},
-	"release-capacity": ReleaseCapacity{},
-}
-
 // Sizes is what is remembered of the workloads that failoverd scales itself.
 type Sizes struct {
 	// Ran is what those of the home region were last seen to run while it was well.

@@ -10,12 +10,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var credentialCommands = map[string]Command{
-	"record-credential":  RecordCredential{},
-	"revoke-credential":  RevokeCredential{},
-	"certificate-alerts": CertificateAlerts{},
-}
-
 // Credentials is what the cluster remembers of certificates. None of it is secret.
 type Credentials struct {
 	// People has the one key that counts for each name. An entry is never

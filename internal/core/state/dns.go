@@ -9,25 +9,23 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var dnsCommands = map[string]Command{"publish": Publish{}}
-
-// Aim is where a service's records lead.
-type Aim struct {
+// DNSTarget is where a service's records lead.
+type DNSTarget struct {
 	// Primary is the database's node, or the region of a managed one.
 	Primary string           `json:"primary,omitempty"`
 	Region  model.RegionName `json:"region,omitempty"`
 	Canary  model.RunID      `json:"canary,omitempty"`
 }
 
-// Aim returns where the records should lead.
-func (s Service) Aim() Aim {
-	return Aim{cmp.Or(string(s.Named), string(s.Managed.Primary.Region)), s.ActiveRegion, s.Canary}
+// DNSTarget returns where the records should lead.
+func (s Service) DNSTarget() DNSTarget {
+	return DNSTarget{cmp.Or(string(s.Named), string(s.Managed.Primary.Region)), s.ActiveRegion, s.Canary}
 }
 
 // Publication is what the leader knows of a service's records in one remote zone.
 type Publication struct {
 	// Reached is where they were last known to lead.
-	Reached Aim `json:"reached,omitzero"`
+	Reached DNSTarget `json:"reached,omitzero"`
 	// Names stay the service's own, even if the zone's record of that is deleted.
 	Names []model.DomainName `json:"names,omitempty"`
 	// NameServers are those that the provider has named, for when it cannot be asked.
@@ -101,7 +99,7 @@ func (s *State) StaleZone(name model.ServiceName) model.DomainName {
 		at := service.Published[zone].Reached
 		if s.Topology.Zones[zone].Remote() && slices.ContainsFunc(s.Topology.RecordsIn(zone, name), func(r model.DNSRecord) bool {
 			if r.Primary {
-				return at.Primary != "" && at.Primary != service.Aim().Primary
+				return at.Primary != "" && at.Primary != service.DNSTarget().Primary
 			}
 			return at.Region != "" && at.Region != service.ActiveRegion && len(r.Weights) == 0
 		}) {

@@ -14,7 +14,7 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 	with.Services["web"] = model.Service{Home: "a", Records: []model.DNSRecord{{Name: "www." + zone, Targets: map[model.RegionName]model.Host{"a": "192.0.2.1", "b": "192.0.2.2"}}}}
 	s := newStory(t, SetTopology{Topology: with})
 	publish := func(region model.RegionName, trouble string, repaired ...string) Publish {
-		return Publish{"web", zone, Publication{Reached: Aim{Region: region}, Trouble: trouble}, repaired}
+		return Publish{"web", zone, Publication{Reached: DNSTarget{Region: region}, Trouble: trouble}, repaired}
 	}
 	s.do(publish("a", ""), Activate{"web", 1, "b"})
 	before := len(s.Events)
@@ -34,7 +34,7 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 
 func TestAimFollowsAManagedPrimary(t *testing.T) {
 	service := Service{ActiveRegion: "a", Managed: Managed{Primary: Instance{"b", "two"}}}
-	if got := service.Aim(); got != (Aim{Primary: "b", Region: "a"}) {
+	if got := service.DNSTarget(); got != (DNSTarget{Primary: "b", Region: "a"}) {
 		t.Errorf("got %+v", got)
 	}
 }

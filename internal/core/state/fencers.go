@@ -10,11 +10,6 @@ import (
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-var fencerCommands = map[string]Command{
-	"announce-fencer": AnnounceFencer{},
-	"confirm-fencer":  ConfirmFencer{},
-}
-
 // AssumesFenced reports whether a person has said that the old primary takes no more writes.
 func (i Intent) AssumesFenced() bool {
 	return !i.Automatic && slices.Contains(i.Overrides, model.RuleFencers)

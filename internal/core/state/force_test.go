@@ -29,7 +29,7 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 	saved := newStory(t, setUp()...)
 	later := newStory(t, everyCommand()...)
 	before := encoded(t, *saved.State)
-	recovered, err := saved.Recover("s2", model.Server{Region: "b"}, map[model.MemberName]model.Witness{
+	recovered, err := saved.Recover("s2", model.Server{Region: "b"}, map[model.MemberName]model.AgentState{
 		"db2": {Incarnation: "two", Assignment: assignmentOf(later, "db2")},
 	}, time.Unix(1_900_000_000, 0))
 	if err != nil || encoded(t, *saved.State) != before {
@@ -47,7 +47,7 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 
 func TestRecoveryForgetsLosslessnessThatOnlyTheLostCouldVouchFor(t *testing.T) {
 	s := losslessOn(t, "db2")
-	recovered, err := s.Recover("s2", model.Server{}, map[model.MemberName]model.Witness{"db2": {Incarnation: "two", Assignment: assignmentOf(s, "db2")}}, time.Time{})
+	recovered, err := s.Recover("s2", model.Server{}, map[model.MemberName]model.AgentState{"db2": {Incarnation: "two", Assignment: assignmentOf(s, "db2")}}, time.Time{})
 	if err != nil || recovered.Service("orders").Sync.Lossless {
 		t.Errorf("got %+v, %v", recovered.Service("orders"), err)
 	}

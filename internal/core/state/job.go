@@ -59,14 +59,6 @@ func (b Backups) moved(old, next map[model.RepositoryName]model.Repository) Back
 	return b
 }
 
-// with returns a copy of a map that has one more entry.
-func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
-	next := make(map[K]V, len(old)+1)
-	maps.Copy(next, old)
-	next[key] = value
-	return next
-}
-
 // Job finds a job.
 func (s *State) Job(id model.JobID) (model.Job, bool) {
 	if at := slices.IndexFunc(s.Jobs, func(j model.Job) bool { return j.ID == id }); at >= 0 {

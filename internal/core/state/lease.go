@@ -3,7 +3,6 @@ package state
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
@@ -135,24 +134,4 @@ func (s Service) Fenced() string {
 	default:
 		return fmt.Sprintf("the lease of %s has ended, as %s confirm", s.Holder, List(s.Proof.Confirmed))
 	}
-}
-
-// List joins names for a sentence.
-func List[Name ~string](names []Name) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	words := make([]string, len(names))
-	for i, name := range names {
-		words[i] = string(name)
-	}
-	return strings.Join(words, ", ")
-}
-
-// Name is a placement in words.
-func Name(p model.Placement) string {
-	if p.Node == "" {
-		return string(p.Region)
-	}
-	return fmt.Sprintf("%s in %s", p.Node, p.Region)
 }

@@ -8,12 +8,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-var managedCommands = map[string]Command{
-	"managed-write": ManagedWrite{},
-	"plan-scratch":  PlanScratch{},
-	"clear-scratch": ClearScratch{},
-}
-
 // Managed is where a managed database is.
 type Managed struct {
 	// Primary is the last member to be seen committing after its promotion. The records name it.

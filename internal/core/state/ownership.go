@@ -10,8 +10,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
-var ownershipCommands = map[string]Command{"adopt": Adopt{}, "release": Release{}, "hand-over": HandOver{}}
-
 // checkOwned refuses a database that failoverd does not run.
 func (s Service) checkOwned(name model.ServiceName) error {
 	switch {

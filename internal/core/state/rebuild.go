@@ -9,8 +9,6 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
-var rebuildCommands = map[string]Command{"find-backups": FindBackups{}}
-
 // A rebuild leaves room for what the lost cluster did after it last wrote to a repository that answers.
 const (
 	rebuildEpochLead    = 100

@@ -102,3 +102,19 @@ func (s *State) DivergedNodes(name model.ServiceName) []model.MemberName {
 	nodes := s.Topology.Services[name].NodeNames()
 	return slices.DeleteFunc(nodes, func(node model.MemberName) bool { return !slices.Contains(s.Service(name).Diverged, node) })
 }
+
+// RemoveKept puts the removal of kept data directories into the events.
+type RemoveKept struct {
+	Service     model.ServiceName `json:"service"`
+	Directories []model.KeptDir   `json:"directories"`
+}
+
+func (c RemoveKept) apply(e *edit) error {
+	if _, err := e.service(c.Service, e.Service(c.Service).Epoch); err != nil {
+		return err
+	}
+	for _, dir := range c.Directories {
+		e.record("remove-kept", c.Service, fmt.Sprintf("%s is to remove %s, which holds %s", dir.Node, dir.Path, dir.Holds()))
+	}
+	return nil
+}

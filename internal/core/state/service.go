@@ -120,10 +120,6 @@ func (s Service) Grantors() []model.MemberName {
 	return slices.Compact(members)
 }
 
-func without(members []model.MemberName, these ...model.MemberName) []model.MemberName {
-	return slices.DeleteFunc(slices.Clone(members), func(m model.MemberName) bool { return slices.Contains(these, m) })
-}
-
 // Bootstrap gives the first epoch to the node that will run initdb. It needs
 // no lease, since there is nothing yet to fail over to.
 type Bootstrap struct {

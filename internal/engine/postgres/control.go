@@ -10,10 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
-
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
 

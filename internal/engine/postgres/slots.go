@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/core/wal"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // Slot is a replication slot that failoverd did not make.

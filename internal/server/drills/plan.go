@@ -36,8 +36,8 @@ const (
 const RuleSteadyState = "steady-state"
 
 // runbook returns a drill's steps. None stops it, since it must always clean up.
-func runbook(depth model.Depth) runbooks.Runbook {
-	stages := map[model.Depth][][]runbooks.StepID{
+func runbook(depth model.DrillKind) runbooks.Runbook {
+	stages := map[model.DrillKind][][]runbooks.StepID{
 		model.Rehearsal:       {{Steady}, {Scratch, Canary, Credentials}},
 		model.RebuildDrill:    {{Steady}, {Topology}, {Restore}},
 		model.SwitchoverDrill: {{Steady}, {Move}, {Recover}, {Return}, {Verdict}},

@@ -31,7 +31,7 @@ func (e drillRun) changeCanary(ctx context.Context, _ runbooks.Step) (detail str
 	}
 	wanted := routing.Canaries(after, run.Service)
 	err = e.Await(ctx, runbooks.Deadline(runbooks.Verify)+view.Spec.TTL().Std(), func(_ state.Run, view policy.View) error {
-		if err := routing.Unpublished(view, func(at state.Aim, _ model.DomainName) bool { return at.Canary == e.ID }); err != nil {
+		if err := routing.Unpublished(view, func(at state.DNSTarget, _ model.DomainName) bool { return at.Canary == e.ID }); err != nil {
 			return err
 		}
 		found, err := routing.CheckAnswers(ctx, view, wanted, true)

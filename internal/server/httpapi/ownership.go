@@ -20,7 +20,7 @@ func (a *API) ownershipRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, ofService(a, a.release)))
 }
 
-func (a *API) adopt(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View) (model.OwnershipPlan, error) {
+func (a *API) adopt(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (model.OwnershipPlan, error) {
 	switch {
 	case view.Spec.Database == nil:
 		return model.OwnershipPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
@@ -44,7 +44,7 @@ func (a *API) adopt(ctx context.Context, r api.Request[api.CustodyRequest], view
 	return plan, a.changeOwnership(ctx, r, view, command)
 }
 
-func (a *API) release(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View) (model.OwnershipPlan, error) {
+func (a *API) release(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (model.OwnershipPlan, error) {
 	if view.Ownership.Released {
 		return underWay(view), nil
 	}
@@ -61,7 +61,7 @@ func underWay(view policy.View) model.OwnershipPlan {
 	}
 }
 
-func (a *API) changeOwnership(ctx context.Context, r api.Request[api.CustodyRequest], view policy.View, command state.Command) (err error) {
+func (a *API) changeOwnership(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View, command state.Command) (err error) {
 	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
 		return model.Errorf(model.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
 	}

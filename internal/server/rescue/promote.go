@@ -26,7 +26,7 @@ func Promote(ctx context.Context, dir nodedir.Dir, console Console) error {
 	inspect := func() (model.Report, error) {
 		return call[model.Report](ctx, dir, model.RoleAgent, self, api.RouteInspect, api.Empty{})
 	}
-	witness, err := call[model.Witness](ctx, dir, model.RoleAgent, self, api.RouteNodeAssignment, api.Empty{})
+	witness, err := call[model.AgentState](ctx, dir, model.RoleAgent, self, api.RouteNodeAssignment, api.Empty{})
 	if err != nil {
 		return fmt.Errorf("the agent must be running: %w", err)
 	}

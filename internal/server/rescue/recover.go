@@ -104,8 +104,8 @@ func knownState(disk *store.Disk, file string) (*state.State, error) {
 }
 
 // survey asks every node of the state, and those that only the others know of. It also returns the silent ones.
-func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (map[model.MemberName]model.Witness, []model.MemberName) {
-	var witnesses map[model.MemberName]model.Witness
+func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (map[model.MemberName]model.AgentState, []model.MemberName) {
+	var witnesses map[model.MemberName]model.AgentState
 	nodes := map[model.MemberName]model.Address{}
 	add := func(more map[model.MemberName]model.Node) {
 		for name, node := range more {
@@ -116,7 +116,7 @@ func survey(ctx context.Context, dir nodedir.Dir, known *state.State) (map[model
 		add(service.Nodes())
 	}
 	for asked := -1; asked < len(nodes); {
-		asked, witnesses = len(nodes), askAll[model.Witness](ctx, dir, model.RoleAgent, nodes, api.RouteNodeAssignment)
+		asked, witnesses = len(nodes), askAll[model.AgentState](ctx, dir, model.RoleAgent, nodes, api.RouteNodeAssignment)
 		for _, witness := range witnesses {
 			if witness.Assignment.Version > known.Index {
 				add(witness.Assignment.Database.Nodes)

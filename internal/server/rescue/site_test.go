@@ -73,7 +73,7 @@ func (s *site) witness(node model.MemberName, edits ...func(*model.Assignment)) 
 	for _, edit := range edits {
 		edit(&assignment)
 	}
-	answer(s, node, api.RouteNodeAssignment, model.Witness{Incarnation: "running", Assignment: assignment})
+	answer(s, node, api.RouteNodeAssignment, model.AgentState{Incarnation: "running", Assignment: assignment})
 }
 
 // typing is a person who types a line.

@@ -69,7 +69,7 @@ func AuditAnswers(ctx context.Context, view policy.View, wanted []dnsctl.Record)
 }
 
 // Unpublished names the first of a service's remote zones whose records have not come far enough.
-func Unpublished(view policy.View, enough func(at state.Aim, zone model.DomainName) bool) error {
+func Unpublished(view policy.View, enough func(at state.DNSTarget, zone model.DomainName) bool) error {
 	for _, zone := range view.Cluster.RemoteZones(view.Name) {
 		if published := view.Published[zone]; !enough(published.Reached, zone) {
 			return fmt.Errorf("the records in %s have not changed yet: %s", zone, cmp.Or(published.Trouble, "the change is on its way"))

@@ -65,7 +65,7 @@ func remoteParts(current *state.State) (parts []remotePart) {
 
 // goal is all that calls for a write as soon as it changes.
 type goal struct {
-	aim     state.Aim
+	aim     state.DNSTarget
 	spec    model.Zone
 	records []dnsctl.Record
 }
@@ -116,7 +116,7 @@ func (r *zoneSync) goalIn(current *state.State) goal {
 	service := current.Service(r.service)
 	all := Records(current, r.service, model.Placement{Node: service.Named, Region: service.ActiveRegion})
 	return goal{
-		service.Aim(), current.Topology.Zones[r.zone],
+		service.DNSTarget(), current.Topology.Zones[r.zone],
 		slices.DeleteFunc(all, func(record dnsctl.Record) bool { return zoneOf(current.Topology, record) != r.zone }),
 	}
 }
@@ -214,7 +214,7 @@ func (r *zoneSync) change(current *state.State) dnsctl.Change {
 }
 
 // observe returns the aim with each kind of record moved on that is answered as it should be.
-func (r *zoneSync) observe(ctx context.Context, current *state.State, reached state.Aim) state.Aim {
+func (r *zoneSync) observe(ctx context.Context, current *state.State, reached state.DNSTarget) state.DNSTarget {
 	answered := func(primary bool) bool {
 		var wanted []dnsctl.Record
 		for i, record := range current.Topology.RecordsIn(r.zone, r.service) {

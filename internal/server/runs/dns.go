@@ -69,10 +69,10 @@ func published(change func(runner, context.Context) (string, error)) func(runner
 			return "", err
 		}
 		return detail, e.Await(ctx, 0, func(run state.Run, view policy.View) error {
-			err := routing.Unpublished(view, func(at state.Aim, zone model.DomainName) bool {
+			err := routing.Unpublished(view, func(at state.DNSTarget, zone model.DomainName) bool {
 				return !slices.ContainsFunc(view.Cluster.Topology.RecordsIn(zone, view.Name), func(record model.DNSRecord) bool {
 					if record.Primary {
-						return at.Primary != view.Aim().Primary
+						return at.Primary != view.DNSTarget().Primary
 					}
 					return step.Kind == runbooks.DNS && at.Region != view.ActiveRegion
 				})

@@ -97,17 +97,17 @@ func (s *schemas) describeValue(t reflect.Type) *schema {
 	return nil
 }
 
-// publishedNames are those of the model's types that the API knows by another. Programs are generated from them.
+// publishedNames are those of the types that the API knows by another. Programs are generated from them.
 var publishedNames = map[string]string{
 	"Backup": "ConfigBackup", "BackupSpec": "ConfigBackupSpec", "Check": "ConfigCheck", "Hypothesis": "ConfigHypothesis",
 	"ObjectLock": "ConfigObjectLock", "Objectives": "ConfigObjectives", "Repository": "ConfigRepository",
 	"Schedule": "ConfigSchedule", "Verify": "ConfigVerify", "Risk": "ConfigRisk", "S3": "ConfigS3",
-	"OwnershipPlan": "CustodyPlan",
+	"OwnershipPlan": "CustodyPlan", "OwnershipRequest": "CustodyRequest",
 }
 
 func (s *schemas) refer(t reflect.Type) *schema {
 	name := t.Name()
-	if published, ok := publishedNames[name]; ok && path.Base(t.PkgPath()) == "model" {
+	if published, ok := publishedNames[name]; ok && slices.Contains([]string{"api", "model"}, path.Base(t.PkgPath())) {
 		name = published
 	} else if from := path.Base(t.PkgPath()); from != "api" && from != "model" {
 		name = strings.ToUpper(from[:1]) + from[1:] + name

@@ -16,11 +16,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/cli/labcli"
 )
 
 func wholeTree() *cobra.Command {
-	root := new(app).rootCommand()
+	root := rootCommand(new(console.Console))
 	root.AddCommand(labcli.Command())
 	root.InitDefaultCompletionCmd()
 	return root

@@ -7,10 +7,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) applyCommand() *cobra.Command {
+func applyCommand(a *console.Console) *cobra.Command {
 	var path string
 	var dryRun, corruption, backups bool
 	cmd := &cobra.Command{
@@ -25,35 +26,35 @@ own flag. --yes does not stand in for that, and --dry-run says which is needed.`
   drctl apply -f failoverd.yaml --yes`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := a.readTopology(path)
+			file, err := a.ReadTopology(path)
 			if err != nil {
 				return err
 			}
-			request := api.ApplyRequest{FileName: file.name, File: file.data, DryRun: dryRun}
+			request := api.ApplyRequest{FileName: file.Name, File: file.Data, DryRun: dryRun}
 			if corruption {
 				request.Accept = append(request.Accept, model.CorruptionRisk)
 			}
 			if backups {
 				request.Accept = append(request.Accept, model.BackupLoss)
 			}
-			return a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-				result, err := a.apply(cmd, client, request, path)
+			return a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+				result, err := applyFile(a, cmd, client, request, path)
 				if err != nil {
 					return err
 				}
-				result.Changes = orEmpty(result.Changes)
-				return a.emit(result)
+				result.Changes = console.OrEmpty(result.Changes)
+				return a.Emit(result)
 			})(cmd, args)
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the difference and change nothing")
 	cmd.Flags().BoolVar(&corruption, "accept-corruption-risk", false, "allow fsync or full_page_writes to be turned off")
 	cmd.Flags().BoolVar(&backups, "accept-backup-loss", false, "allow a service's backups to be stopped, left behind or kept for less long")
 	return cmd
 }
 
-func (a *app) apply(cmd *cobra.Command, client *api.Client, request api.ApplyRequest, path string) (api.ApplyResult, error) {
+func applyFile(a *console.Console, cmd *cobra.Command, client *api.Client, request api.ApplyRequest, path string) (api.ApplyResult, error) {
 	dryRun := request.DryRun
 	request.DryRun = true
 	plan, err := client.Apply(cmd.Context(), request)
@@ -61,9 +62,9 @@ func (a *app) apply(cmd *cobra.Command, client *api.Client, request api.ApplyReq
 		return plan, err
 	}
 	changes := render.Count(len(plan.Changes), "change")
-	preview := a.preview()
+	preview := a.Preview()
 	if dryRun {
-		preview = a.human()
+		preview = a.Human()
 	}
 	for _, change := range plan.Changes {
 		fmt.Fprintln(preview, render.Clean(change))
@@ -71,25 +72,25 @@ func (a *app) apply(cmd *cobra.Command, client *api.Client, request api.ApplyReq
 	for _, risk := range plan.Risks {
 		fmt.Fprintln(preview, render.Clean(fmt.Sprintf("! %s; this needs %s", risk.What, risk.Consent.Flag())))
 	}
-	a.warn(plan.Warnings)
+	a.Warn(plan.Warnings)
 	switch {
 	case len(plan.Changes) == 0:
-		fmt.Fprintf(a.human(), "no changes: the cluster already matches %s\n", render.Clean(request.FileName))
+		fmt.Fprintf(a.Human(), "no changes: the cluster already matches %s\n", render.Clean(request.FileName))
 		return plan, nil
 	case dryRun:
-		fmt.Fprintf(a.human(), "dry run: %s not applied\n", changes)
+		fmt.Fprintf(a.Human(), "dry run: %s not applied\n", changes)
 		return plan, nil
 	}
-	if err := request.CheckConsent(plan.Risks, shellLine([]string{"drctl", "apply", "-f", path})); err != nil {
+	if err := request.CheckConsent(plan.Risks, console.ShellLine([]string{"drctl", "apply", "-f", path})); err != nil {
 		return plan, err
 	}
-	if err := a.confirm("apply " + changes); err != nil {
+	if err := a.Confirm("apply " + changes); err != nil {
 		return plan, err
 	}
 	request.DryRun, request.IfVersion = false, &plan.Version
 	result, err := client.Apply(cmd.Context(), request)
 	if err == nil {
-		fmt.Fprintf(a.human(), "applied %s; the topology is at version %d\n", changes, result.Version)
+		fmt.Fprintf(a.Human(), "applied %s; the topology is at version %d\n", changes, result.Version)
 	}
 	return result, err
 }

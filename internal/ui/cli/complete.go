@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -21,9 +22,9 @@ const completionPatience = time.Second
 type lookup func(ctx context.Context, client *api.Client, args []string) []cobra.Completion
 
 // addCompletions teaches a command, and all below it, to complete its argument and its flags.
-func (a *app) addCompletions(cmd *cobra.Command) {
+func addCompletions(a *console.Console, cmd *cobra.Command) {
 	for _, child := range cmd.Commands() {
-		a.addCompletions(child)
+		addCompletions(a, child)
 	}
 	path := strings.TrimPrefix(cmd.CommandPath(), "drctl ")
 	argument := map[string]lookup{
@@ -39,7 +40,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return a.asking(argument)(cmd, args, typed)
+			return asking(a, argument)(cmd, args, typed)
 		}
 	case cmd.ValidArgsFunction == nil && !strings.HasSuffix(cmd.Use, " FILE") && !strings.HasSuffix(cmd.Use, " DIR"):
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -47,13 +48,13 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 
 	directories := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	flags := map[string]cobra.CompletionFunc{
-		"dir": directories, "into": directories, "region": a.asking(regionNames), "runbook": a.asking(runbookNames),
+		"dir": directories, "into": directories, "region": asking(a, regionNames), "runbook": asking(a, runbookNames),
 		"file":     cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
-		"override": fixed("cooldown", "all-down", "rpo"),
+		"override": fixed(model.RuleCooldown, model.RuleAllDown, model.RuleRPO),
 	}
 	switch path {
 	case "failover", "switchover":
-		flags["to"] = a.asking(targets)
+		flags["to"] = asking(a, targets)
 	case "wait":
 		flags["for"] = fixed(model.ServiceStates...)
 	case "iam-policy":
@@ -72,9 +73,9 @@ func fixed[T ~string](options ...T) cobra.CompletionFunc {
 }
 
 // asking completes from the cluster, and offers nothing if that cannot be had at once.
-func (a *app) asking(find lookup) cobra.CompletionFunc {
+func asking(a *console.Console, find lookup) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		dir, err := a.openDir()
+		dir, err := a.OpenDir()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
@@ -128,7 +129,7 @@ func targets(ctx context.Context, client *api.Client, args []string) []cobra.Com
 		return regionNames(ctx, client, args)
 	}
 	status, _ := client.Status(ctx)
-	service, _ := findService(status, serviceOf(args))
+	service, _ := findService(status, console.ServiceOf(args))
 	return append(regionsOf([]model.ServiceStatus{service}),
 		completions(service.Nodes, func(n model.NodeStatus) string { return described(n.Name, n.Role+" in "+string(n.Region)) })...)
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) credentialCommands() []*cobra.Command {
+func credentialsCommand(a *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "credentials",
 		Short: "Issue, renew, revoke and list operators' and viewers' credentials",
@@ -23,13 +24,13 @@ func (a *app) credentialCommands() []*cobra.Command {
   drctl credentials list
   drctl credentials revoke on-call`,
 	}
-	cmd.AddCommand(a.issueCommand(), a.renewCommand(), a.revokeCommand(), a.listCredentialsCommand())
-	return []*cobra.Command{cmd}
+	cmd.AddCommand(issueCommand(a), renewCommand(a), revokeCommand(a), listCredentialsCommand(a))
+	return cmd
 }
 
 // signerDir opens the user's directory if it can sign a person's certificate.
-func (a *app) signerDir() (nodedir.Dir, error) {
-	dir, err := a.openDir()
+func signerDir(a *console.Console) (nodedir.Dir, error) {
+	dir, err := a.OpenDir()
 	if err == nil && dir.Identity.Role != model.RoleAdmin {
 		err = model.Errorf(model.CodeForbidden, "the %s role may not sign credentials; use the admin directory", dir.Identity.Role)
 	}
@@ -45,7 +46,7 @@ func register(ctx context.Context, client *api.Client, renewal bool, result *mod
 	}
 }
 
-func (a *app) issueCommand() *cobra.Command {
+func issueCommand(a *console.Console) *cobra.Command {
 	var role, out string
 	cmd := &cobra.Command{
 		Use:   "issue NAME --role operator|viewer --out DIR",
@@ -56,30 +57,30 @@ as you would a password. A name that is in use must be revoked first.`,
 		Example: `  drctl credentials issue on-call --role operator --out on-call
   drctl credentials issue dashboard --role viewer --out /etc/dashboard/drctl --yes`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			who := model.Identity{Role: model.Role(role), Name: model.MemberName(args[0])}
 			if err := api.CheckPerson(who.Name, who.Role); err != nil {
 				return err
 			}
 			if out == "" {
-				return usageErrorf("--out is missing; expected a directory to make, such as %s", who.Name)
+				return console.UsageErrorf("--out is missing; expected a directory to make, such as %s", who.Name)
 			} else if _, err := os.Lstat(out); err == nil {
-				return usageErrorf("%s exists already; choose a new directory", out)
+				return console.UsageErrorf("%s exists already; choose a new directory", out)
 			}
-			dir, err := a.signerDir()
+			dir, err := signerDir(a)
 			if err != nil {
 				return err
 			}
-			if err := a.confirm(fmt.Sprintf("issue %s credentials to %s", who.Role, who.Name)); err != nil {
+			if err := a.Confirm(fmt.Sprintf("issue %s credentials to %s", who.Role, who.Name)); err != nil {
 				return err
 			}
 			var person model.Credential
 			if err := dir.Issue(who, out, register(cmd.Context(), client, false, &person)); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.human(), "issued %s credentials to %s, valid until %s; to use them:\n  export DRCTL_DIR=%s\n",
+			fmt.Fprintf(a.Human(), "issued %s credentials to %s, valid until %s; to use them:\n  export DRCTL_DIR=%s\n",
 				who.Role, who.Name, render.Time(person.Expires), render.Clean(out))
-			return a.emit(person)
+			return a.Emit(person)
 		}),
 	}
 	cmd.Flags().StringVar(&role, "role", "", "operator or viewer")
@@ -87,7 +88,7 @@ as you would a password. A name that is in use must be revoked first.`,
 	return cmd
 }
 
-func (a *app) renewCommand() *cobra.Command {
+func renewCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "renew DIR",
 		Short: "Give an operator's or a viewer's credentials another year",
@@ -97,33 +98,33 @@ node.crt, which is no secret, and get the new one back.`,
 		Example: `  drctl credentials renew on-call
   drctl credentials renew nodes/viewer --yes`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			dir, err := a.signerDir()
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			dir, err := signerDir(a)
 			if err != nil {
 				return err
 			}
 			old, err := dir.Inspect(args[0])
 			if err != nil {
-				return usageErrorf("%v", err)
+				return console.UsageErrorf("%v", err)
 			}
 			who := old.Identity
 			if who.Role.IsMember() || who.Role == model.RoleAdmin {
-				return usageErrorf("%s is the directory of %s, which renews its own certificate", args[0], who)
+				return console.UsageErrorf("%s is the directory of %s, which renews its own certificate", args[0], who)
 			}
-			if err := a.confirm(fmt.Sprintf("renew the %s credentials of %s", who.Role, who.Name)); err != nil {
+			if err := a.Confirm(fmt.Sprintf("renew the %s credentials of %s", who.Role, who.Name)); err != nil {
 				return err
 			}
 			var person model.Credential
 			if err := dir.Renew(old, args[0], register(cmd.Context(), client, true, &person)); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.human(), "renewed the credentials of %s until %s; only node.crt has changed\n", who.Name, render.Time(person.Expires))
-			return a.emit(person)
+			fmt.Fprintf(a.Human(), "renewed the credentials of %s until %s; only node.crt has changed\n", who.Name, render.Time(person.Expires))
+			return a.Emit(person)
 		}),
 	}
 }
 
-func (a *app) revokeCommand() *cobra.Command {
+func revokeCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "revoke NAME",
 		Short: "Shut an operator or a viewer out",
@@ -132,25 +133,25 @@ names operator and viewer are the directories that drctl init made.`,
 		Example: `  drctl credentials revoke on-call
   drctl credentials revoke operator --yes`,
 		Args: cobra.ExactArgs(1),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			name := args[0]
 			if err := api.CheckPersonName(model.MemberName(name)); err != nil {
 				return err
 			}
-			if err := a.confirm("revoke the credentials of " + name); err != nil {
+			if err := a.Confirm("revoke the credentials of " + name); err != nil {
 				return err
 			}
 			person, err := api.Do[model.Credential](cmd.Context(), client, api.RouteRevokeCredential.With(name), api.Empty{})
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.human(), "revoked the credentials of %s\n", name)
-			return a.emit(person)
+			fmt.Fprintf(a.Human(), "revoked the credentials of %s\n", name)
+			return a.Emit(person)
 		}),
 	}
 }
 
-func (a *app) listCredentialsCommand() *cobra.Command {
+func listCredentialsCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "List operators and viewers",
@@ -158,7 +159,7 @@ func (a *app) listCredentialsCommand() *cobra.Command {
 		Example: `  drctl credentials list
   drctl credentials list --json`,
 		Args: cobra.NoArgs,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			people, err := api.Do[[]model.Credential](cmd.Context(), client, api.RouteCredentials, api.Empty{})
 			if err != nil {
 				return err
@@ -176,8 +177,8 @@ func (a *app) listCredentialsCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{string(person.Name), string(person.Role), expires, state})
 			}
-			render.Table(a.human(), "", rows)
-			return a.emit(orEmpty(people))
+			render.Table(a.Human(), "", rows)
+			return a.Emit(console.OrEmpty(people))
 		}),
 	}
 }

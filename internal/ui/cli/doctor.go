@@ -13,34 +13,35 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/yamltree"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/doctor"
 	"github.com/failoverd/failoverd/internal/ui/render"
 	"github.com/failoverd/failoverd/internal/ui/support"
 )
 
 // anyDir is the directory that was named, which may be a member's and may be broken.
-func (a *app) anyDir() (string, error) {
-	path := cmp.Or(a.dir, os.Getenv("DRCTL_DIR"))
+func anyDir(a *console.Console) (string, error) {
+	path := a.DirPath()
 	if path == "" {
-		return "", usageErrorf("no directory: pass --dir or set DRCTL_DIR to one that drctl init made, such as nodes/db1 or nodes/admin")
+		return "", console.UsageErrorf("no directory: pass --dir or set DRCTL_DIR to one that drctl init made, such as nodes/db1 or nodes/admin")
 	}
 	return path, nil
 }
 
 // optionalTopology is nil if no file was named, and the usual one cannot be seen: under
 // sudo -u, the working directory is often closed to the daemon's user.
-func (a *app) optionalTopology(cmd *cobra.Command, path string) (*model.Topology, error) {
+func optionalTopology(a *console.Console, cmd *cobra.Command, path string) (*model.Topology, error) {
 	if _, err := os.Stat(path); err != nil && !cmd.Flags().Changed("file") {
 		return nil, nil
 	}
-	file, err := a.readTopology(path)
+	file, err := a.ReadTopology(path)
 	if err != nil {
 		return nil, err
 	}
-	return &file.topology, nil
+	return &file.Topology, nil
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *console.Console) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:   "doctor --dir DIR [-f FILE]",
@@ -55,11 +56,11 @@ an agent that has run remembers its own part.`,
 		Example: "  sudo -u postgres drctl doctor --dir /var/lib/failoverd/db1 -f failoverd.yaml\n  drctl doctor --dir nodes/admin",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := a.anyDir()
+			dir, err := anyDir(a)
 			if err != nil {
 				return err
 			}
-			topology, err := a.optionalTopology(cmd, path)
+			topology, err := optionalTopology(a, cmd, path)
 			if err != nil {
 				return err
 			}
@@ -68,19 +69,19 @@ an agent that has run remembers its own part.`,
 			if report.Running {
 				subject += ", whose daemon is running,"
 			}
-			fmt.Fprintf(a.human(), "%s has %s and %s\n", subject, render.Count(report.Count(model.LevelFailure), "failure"), render.Count(report.Count(model.LevelWarning), "warning"))
-			render.Findings(a.human(), report.Findings)
-			if err := a.emit(report); err != nil || report.OK {
+			fmt.Fprintf(a.Human(), "%s has %s and %s\n", subject, render.Count(report.Count(model.LevelFailure), "failure"), render.Count(report.Count(model.LevelWarning), "warning"))
+			render.Findings(a.Human(), report.Findings)
+			if err := a.Emit(report); err != nil || report.OK {
 				return err
 			}
-			return errReported
+			return console.ErrReported
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	return cmd
 }
 
-func (a *app) supportBundleCommand() *cobra.Command {
+func supportBundleCommand(a *console.Console) *cobra.Command {
 	var path, out string
 	cmd := &cobra.Command{
 		Use:   "support-bundle [--out FILE]",
@@ -96,17 +97,17 @@ URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,
 		Example: "  drctl support-bundle\n  drctl support-bundle --dir /var/lib/failoverd/db1 --out db1.tar.gz",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := a.anyDir()
+			dir, err := anyDir(a)
 			if err != nil {
 				return err
 			} else if out != "" && exists(out) {
-				return usageErrorf("%s exists; choose another --out", out)
+				return console.UsageErrorf("%s exists; choose another --out", out)
 			}
-			topology, err := a.optionalTopology(cmd, path)
+			topology, err := optionalTopology(a, cmd, path)
 			if _, invalid := errors.AsType[yamltree.Errors](err); err != nil && !invalid && cmd.Flags().Changed("file") {
 				return err
 			} else if err != nil {
-				a.warn([]string{fmt.Sprintf("%s is left out; to see why: drctl validate -f %[1]s", path)})
+				a.Warn([]string{fmt.Sprintf("%s is left out; to see why: drctl validate -f %[1]s", path)})
 			}
 			bundle := support.Gather(cmd.Context(), dir, topology)
 			var archive bytes.Buffer
@@ -118,17 +119,17 @@ URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,
 				return fmt.Errorf("cannot write the bundle: %w; choose another place with --out", err)
 			}
 			manifest := bundle.Manifest
-			fmt.Fprintf(a.human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n", render.Clean(out), render.Count(len(manifest.Files)+1, "file"))
+			fmt.Fprintf(a.Human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n", render.Clean(out), render.Count(len(manifest.Files)+1, "file"))
 			for _, name := range slices.Sorted(maps.Keys(manifest.Missing)) {
-				fmt.Fprintln(a.human(), " ", render.Clean(fmt.Sprintf("without %s: %s", name, manifest.Missing[name])))
+				fmt.Fprintln(a.Human(), " ", render.Clean(fmt.Sprintf("without %s: %s", name, manifest.Missing[name])))
 			}
-			return a.emit(struct {
+			return a.Emit(struct {
 				Path string `json:"path"`
 				support.Manifest
 			}{out, manifest})
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	cmd.Flags().StringVar(&out, "out", "", "the `file` to make (default: failoverd-support-TIME.tar.gz)")
 	return cmd
 }

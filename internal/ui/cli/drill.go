@@ -7,10 +7,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) drillCommand() *cobra.Command {
+func drillCommand(a *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "Run and list drills",
@@ -21,24 +22,24 @@ func (a *app) drillCommand() *cobra.Command {
   rebuild     rehearses a rebuild from the backups, on a scratch copy`,
 		Example: "  drctl drill list\n  drctl drill run quarterly",
 	}
-	cmd.AddCommand(a.drillRunCommand(), &cobra.Command{
+	cmd.AddCommand(drillRunCommand(a), &cobra.Command{
 		Use:     "list",
 		Short:   "List the drills, each with its last result and its next time",
 		Example: "  drctl drill list",
 		Args:    cobra.NoArgs,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			drills, err := client.Drills(cmd.Context())
 			if err != nil {
 				return err
 			}
-			render.Drills(a.human(), drills)
-			return a.emit(drills)
+			render.Drills(a.Human(), drills)
+			return a.Emit(drills)
 		}),
 	})
 	return cmd
 }
 
-func (a *app) drillRunCommand() *cobra.Command {
+func drillRunCommand(a *console.Console) *cobra.Command {
 	var request api.DrillRequest
 	var detach bool
 	cmd := &cobra.Command{
@@ -48,18 +49,18 @@ func (a *app) drillRunCommand() *cobra.Command {
 drctl run abort cuts it short. A drill that could lose commits, or empty unlogged
 tables, needs your answer at the prompt or --accept-data-loss; --yes is not enough.`,
 		Example: "  drctl drill run quarterly\n  drctl drill run lose-primary --yes --accept-data-loss",
-		Args:    nameArg("drill"),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		Args:    console.NameArg("drill"),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			action := "run the drill " + args[0]
-			return a.startRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+			return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
 				run, err := client.StartDrill(ctx, model.DrillName(args[0]), request)
 				// A person who agrees to this plan at the prompt has seen the risk.
-				request.AcceptDataLoss = request.AcceptDataLoss || (!a.yes && run.Drill != nil && run.Drill.Risk != "")
+				request.AcceptDataLoss = request.AcceptDataLoss || (!a.Yes && run.Drill != nil && run.Drill.Risk != "")
 				return run, err
 			})
 		}),
 	}
 	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although commits or the data of unlogged tables could be lost")
-	runFlags(cmd, &request.RunRequest, &detach)
+	console.RunFlags(cmd, &request.RunRequest, &detach)
 	return cmd
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) eventsCommand() *cobra.Command {
+func eventsCommand(a *console.Console) *cobra.Command {
 	var follow bool
 	var limit int
 	var search string
@@ -27,23 +28,23 @@ func (a *app) eventsCommand() *cobra.Command {
 		Example: `  drctl events
   drctl events orders --limit 10 --follow
   drctl events --search "run 3"`,
-		Args: serviceArg(optional),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		Args: console.ServiceArg(console.Optional),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if limit < 0 {
-				return usageErrorf("--limit is %d; expected a number of events, or 0 for all", limit)
+				return console.UsageErrorf("--limit is %d; expected a number of events, or 0 for all", limit)
 			}
-			query := api.EventsQuery{Service: serviceOf(args), Limit: limit, Search: search}
+			query := api.EventsQuery{Service: console.ServiceOf(args), Limit: limit, Search: search}
 			events, err := client.Events(cmd.Context(), query)
 			if err != nil {
 				return err
 			}
 			if follow {
-				return a.followEvents(cmd.Context(), client, query, events)
+				return followEvents(a, cmd.Context(), client, query, events)
 			}
 			for _, event := range events {
-				render.Event(a.human(), event)
+				render.Event(a.Human(), event)
 			}
-			return a.emit(orEmpty(events))
+			return a.Emit(console.OrEmpty(events))
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing events as they happen, until interrupted")
@@ -53,7 +54,7 @@ func (a *app) eventsCommand() *cobra.Command {
 }
 
 // followEvents outlasts any outage, since that is when events matter most.
-func (a *app) followEvents(ctx context.Context, client *api.Client, query api.EventsQuery, events []model.Event) error {
+func followEvents(a *console.Console, ctx context.Context, client *api.Client, query api.EventsQuery, events []model.Event) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	query.Limit, query.Wait = 0, true
@@ -61,14 +62,14 @@ func (a *app) followEvents(ctx context.Context, client *api.Client, query api.Ev
 	for {
 		for _, event := range events {
 			query.After = event.Seq
-			if !a.json {
-				render.Event(a.stdout, event)
-			} else if err := json.NewEncoder(a.stdout).Encode(event); err != nil {
+			if !a.JSON {
+				render.Event(a.Stdout, event)
+			} else if err := json.NewEncoder(a.Stdout).Encode(event); err != nil {
 				return err
 			}
 		}
 		if len(events) == 0 {
-			watch.Sleep(ctx, pollInterval, nil)
+			watch.Sleep(ctx, console.PollInterval, nil)
 		}
 		var err error
 		switch events, err = client.Events(ctx, query); {
@@ -77,7 +78,7 @@ func (a *app) followEvents(ctx context.Context, client *api.Client, query api.Ev
 		case err != nil && model.CodeOf(err) != model.CodeUnavailable:
 			return err
 		case err != nil && reachable:
-			fmt.Fprintln(a.stderr, "the cluster does not answer; still trying")
+			fmt.Fprintln(a.Stderr, "the cluster does not answer; still trying")
 		}
 		reachable = err == nil
 	}

@@ -13,10 +13,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) readinessCommand() *cobra.Command {
+func readinessCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "readiness [SERVICE]",
 		Short: "Check whether a failover would work now",
@@ -25,26 +26,26 @@ predict the RTO. It exits with 1 if a check fails; warnings do not count. Of a
 service that is down or blocked, it says what drctl status says, and whether a
 person could fail it over.`,
 		Example: "  drctl readiness\n  drctl readiness orders --json",
-		Args:    serviceArg(optional),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			services, err := client.Readiness(cmd.Context(), serviceOf(args))
+		Args:    console.ServiceArg(console.Optional),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			services, err := client.Readiness(cmd.Context(), console.ServiceOf(args))
 			if err != nil {
 				return err
 			}
-			render.Readiness(a.human(), services)
+			render.Readiness(a.Human(), services)
 			ready := !slices.ContainsFunc(services, func(r model.Readiness) bool { return !r.Ready })
-			if err := a.emit(struct {
+			if err := a.Emit(struct {
 				Ready    bool              `json:"ready"`
 				Services []model.Readiness `json:"services"`
 			}{ready, services}); err != nil || ready {
 				return err
 			}
-			return errReported
+			return console.ErrReported
 		}),
 	}
 }
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *console.Console) *cobra.Command {
 	var fromText, toText, page string
 	cmd := &cobra.Command{
 		Use:   "report [SERVICE]",
@@ -55,8 +56,8 @@ objectives. The history goes back 400 days.`,
 		Example: `  drctl report
   drctl report orders --from "90d ago" --json
   drctl report --from 2026-01-01 --to 2026-04-01 --html q1.html`,
-		Args: serviceArg(optional),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
+		Args: console.ServiceArg(console.Optional),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
 			var from, to time.Time
 			if toText != "" {
 				to, err = parseBound(toText)
@@ -67,14 +68,14 @@ objectives. The history goes back 400 days.`,
 			if err != nil {
 				return err
 			}
-			evidence, err := client.Evidence(cmd.Context(), serviceOf(args), from, to)
+			evidence, err := client.Evidence(cmd.Context(), console.ServiceOf(args), from, to)
 			switch {
 			case err != nil:
 				return err
 			case page == "-":
-				return render.EvidencePage(a.stdout, evidence)
+				return render.EvidencePage(a.Stdout, evidence)
 			case page == "":
-				render.Evidence(a.human(), evidence)
+				render.Evidence(a.Human(), evidence)
 			default:
 				var html bytes.Buffer
 				if err := render.EvidencePage(&html, evidence); err != nil {
@@ -83,9 +84,9 @@ objectives. The history goes back 400 days.`,
 				if err := os.WriteFile(page, html.Bytes(), 0o644); err != nil {
 					return err
 				}
-				fmt.Fprintln(a.human(), "wrote", render.Clean(page))
+				fmt.Fprintln(a.Human(), "wrote", render.Clean(page))
 			}
-			return a.emit(evidence)
+			return a.Emit(evidence)
 		}),
 	}
 	cmd.Flags().StringVar(&fromText, "from", "", "the period's start: a `time`, or a date in UTC (default: 30 days before its end)")
@@ -99,23 +100,23 @@ func parseBound(text string) (time.Time, error) {
 	if date, err := time.Parse(time.DateOnly, strings.TrimSpace(text)); err == nil {
 		return date, nil
 	}
-	return parseMoment(text, time.Now())
+	return console.ParseMoment(text, time.Now())
 }
 
-func (a *app) notifyCommand() *cobra.Command {
+func notifyCommand(a *console.Console) *cobra.Command {
 	const example = "  drctl notify test pager"
 	cmd := &cobra.Command{Use: "notify", Short: "Try the channels of notifications", Example: example}
 	cmd.AddCommand(&cobra.Command{
 		Use:     "test CHANNEL",
 		Short:   "Have the leader send a message now",
 		Example: example,
-		Args:    nameArg("channel"),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		Args:    console.NameArg("channel"),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := client.TestChannel(cmd.Context(), model.ChannelName(args[0])); err != nil {
 				return err
 			}
-			fmt.Fprintln(a.human(), args[0], "has taken the message")
-			return a.emit(api.Empty{})
+			fmt.Fprintln(a.Human(), args[0], "has taken the message")
+			return a.Emit(api.Empty{})
 		}),
 	})
 	return cmd

@@ -2,15 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) failoverCommand() *cobra.Command {
+func failoverCommand(a *console.Console) *cobra.Command {
 	var request model.FailoverRequest
 	var detach bool
 	var region model.RegionName
@@ -38,16 +40,16 @@ two primaries.`,
   drctl failover orders --to fortaleza --reason "fire in the data centre"
   drctl failover orders --accept-data-loss --override cooldown --yes
   drctl failover --region sao-paulo --dry-run`,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if err := checkOverrides(request.Override); err != nil {
 				return err
 			}
-			request.AcceptDataLoss = request.AcceptDataLoss || slices.Contains(request.Override, "rpo")
+			request.AcceptDataLoss = request.AcceptDataLoss || slices.Contains(request.Override, model.RuleRPO)
 			if region != "" {
-				return a.evacuate(cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
+				return evacuate(a, cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
 			}
-			return a.startRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
-				return client.Failover(ctx, serviceOf(args), request)
+			return a.StartRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+				return client.Failover(ctx, console.ServiceOf(args), request)
 			})
 		}),
 	}
@@ -56,7 +58,7 @@ two primaries.`,
 	flags.BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead even if more could be lost than the RPO allows")
 	flags.BoolVar(&request.AssumeFenced, "assume-fenced", false, "give your word that the old primary takes no more writes")
 	flags.StringSliceVar(&request.Override, "override", nil, "go ahead despite a safety `rule`: cooldown, rpo or all-down; may be repeated")
-	runFlags(cmd, &request.RunRequest, &detach)
+	console.RunFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)
 	return cmd
 }
@@ -64,16 +66,38 @@ two primaries.`,
 func checkOverrides(rules []string) error {
 	for _, rule := range rules {
 		switch rule {
-		case "cooldown", "rpo", "all-down":
-		case "residency", "healthy-target", "healthy-primary":
-			return usageErrorf("the %s rule cannot be overridden; only cooldown, rpo and all-down can", rule)
-		case "fencers":
-			return usageErrorf("only --assume-fenced stands in for the fencers")
-		case "mode", "pause":
-			return usageErrorf("the %s rule never blocks drctl failover; leave out --override %s", rule, rule)
+		case model.RuleCooldown, model.RuleRPO, model.RuleAllDown:
+		case model.RuleResidency, model.RuleHealthyTarget, model.RuleHealthyPrimary:
+			return console.UsageErrorf("the %s rule cannot be overridden; only cooldown, rpo and all-down can", rule)
+		case model.RuleFencers:
+			return console.UsageErrorf("only --assume-fenced stands in for the fencers")
+		case model.RuleMode, model.RulePause:
+			return console.UsageErrorf("the %s rule never blocks drctl failover; leave out --override %s", rule, rule)
 		default:
-			return usageErrorf("--override is %q; expected cooldown, rpo or all-down", rule)
+			return console.UsageErrorf("--override is %q; expected cooldown, rpo or all-down", rule)
 		}
 	}
 	return nil
+}
+
+// moveFlags are those of a failover and a switchover, which move a service or all of a region's.
+func moveFlags(cmd *cobra.Command, request *model.RunRequest, region *model.RegionName) {
+	cmd.Flags().StringVar((*string)(region), "region", "", "in place of a service, move all that are in this `region`, in the order of depends_on")
+	cmd.Flags().StringVar((*string)(&request.Runbook), "runbook", "", "use this `runbook` in place of the service's own")
+	cmd.MarkFlagsMutuallyExclusive("region", "runbook")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case !cmd.Flags().Changed("region"):
+			return console.ServiceArg(console.Required)(cmd, args)
+		case len(args) > 0:
+			return errors.New("expected a service or --region, not both")
+		}
+		return console.NameArg("region")(cmd, []string{string(*region)})
+	}
+}
+
+func evacuate(a *console.Console, ctx context.Context, client *api.Client, region model.RegionName, request api.EvacuateRequest, detach bool) error {
+	return a.StartRun(ctx, client, "evacuate "+string(region), &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+		return client.Evacuate(ctx, region, request)
+	})
 }

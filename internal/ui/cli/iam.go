@@ -9,9 +9,10 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/aws/iam"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) iamPolicyCommand() *cobra.Command {
+func iamPolicyCommand(a *console.Console) *cobra.Command {
 	var path, holder, role string
 	cmd := &cobra.Command{
 		Use:   "iam-policy -f FILE",
@@ -26,27 +27,27 @@ done through a role goes in that role's own policy, which --role prints.`,
 		RunE: func(*cobra.Command, []string) error {
 			holders, known := map[string][]iam.Holder{"all": {iam.Servers, iam.Agents}, "servers": {iam.Servers}, "agents": {iam.Agents}}[holder]
 			if !known {
-				return usageErrorf("--for is %.80q; expected servers, agents or all", holder)
+				return console.UsageErrorf("--for is %.80q; expected servers, agents or all", holder)
 			}
-			file, err := a.readTopology(path)
+			file, err := a.ReadTopology(path)
 			if err != nil {
 				return err
 			}
-			policies := iam.Policies(file.topology, holders...)
+			policies := iam.Policies(file.Topology, holders...)
 			policy, needed := policies[role]
 			if !needed {
-				return model.Errorf(model.CodeNotFound, "%s has no call to AWS%s%s", file.name, strings.TrimSuffix(" for "+holder, " for all"), strings.TrimSuffix(" through "+role, " through "))
+				return model.Errorf(model.CodeNotFound, "%s has no call to AWS%s%s", file.Name, strings.TrimSuffix(" for "+holder, " for all"), strings.TrimSuffix(" through "+role, " through "))
 			}
 			for _, other := range slices.Sorted(maps.Keys(policies)) {
 				if role == "" && other != "" {
-					a.warn([]string{"a role has a policy of its own; to print it, add: --role " + other})
+					a.Warn([]string{"a role has a policy of its own; to print it, add: --role " + other})
 				}
 			}
-			a.json = true
-			return a.emit(policy)
+			a.JSON = true
+			return a.Emit(policy)
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	cmd.Flags().StringVar(&holder, "for", "all", "whose policy: servers, agents or all")
 	cmd.Flags().StringVar(&role, "role", "", "print the policy of the role with this `ARN`")
 	return cmd

@@ -11,10 +11,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) removeKeptCommand() *cobra.Command {
+func removeKeptCommand(a *console.Console) *cobra.Command {
 	var request model.RemoveKeptRequest
 	var node string
 	cmd := &cobra.Command{
@@ -26,10 +27,10 @@ One that may hold commits which the primary lacks needs --accept-data-loss.
 A directory that is in use is never deleted.`,
 		Example: "  drctl remove-kept orders --dry-run\n  drctl remove-kept orders /srv/pg/db1.kept-20260314-150926 --node db1",
 		Args: func(cmd *cobra.Command, args []string) error {
-			return serviceArg(required)(cmd, args[:min(1, len(args))])
+			return console.ServiceArg(console.Required)(cmd, args[:min(1, len(args))])
 		},
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			service, err := serviceStatus(cmd.Context(), client, serviceOf(args))
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			service, err := serviceStatus(cmd.Context(), client, console.ServiceOf(args))
 			if err != nil {
 				return err
 			}
@@ -38,10 +39,10 @@ A directory that is in use is never deleted.`,
 			}
 			for _, each := range service.Nodes {
 				if each.Phase == "unreachable" && (node == "" || node == string(each.Name)) {
-					a.warn([]string{fmt.Sprintf("the agent of %s does not answer, so what it keeps stays", each.Name)})
+					a.Warn([]string{fmt.Sprintf("the agent of %s does not answer, so what it keeps stays", each.Name)})
 				}
 			}
-			return a.removeKept(cmd.Context(), client, service.Name, request)
+			return removeKept(a, cmd.Context(), client, service.Name, request)
 		}),
 	}
 	cmd.Flags().StringVar(&node, "node", "", "only those of this node")
@@ -50,18 +51,10 @@ A directory that is in use is never deleted.`,
 	return cmd
 }
 
-func serviceStatus(ctx context.Context, client *api.Client, name model.ServiceName) (model.ServiceStatus, error) {
-	status, err := client.Status(ctx)
-	if err != nil {
-		return model.ServiceStatus{}, err
-	}
-	return findService(status, name)
-}
-
 // chooseKept returns those of a node, or of any, that have one of some paths, or any path.
 func chooseKept(service model.ServiceStatus, node model.MemberName, paths []string) ([]model.KeptName, error) {
 	if node != "" && !slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Name == node }) {
-		return nil, usageErrorf("%s has no node %.64q", service.Name, node)
+		return nil, console.UsageErrorf("%s has no node %.64q", service.Name, node)
 	}
 	chosen := []model.KeptName{}
 	for _, dir := range service.Kept {
@@ -73,13 +66,13 @@ func chooseKept(service model.ServiceStatus, node model.MemberName, paths []stri
 	for _, path := range paths {
 		if !slices.ContainsFunc(chosen, func(name model.KeptName) bool { return name.Path == filepath.Clean(path) }) {
 			owner := cmp.Or(string(node), string(service.Name))
-			return nil, usageErrorf("%.200q is not a kept directory of %s; see: drctl status %s", path, owner, service.Name)
+			return nil, console.UsageErrorf("%.200q is not a kept directory of %s; see: drctl status %s", path, owner, service.Name)
 		}
 	}
 	return chosen, nil
 }
 
-func (a *app) removeKept(ctx context.Context, client *api.Client, name model.ServiceName, request model.RemoveKeptRequest) error {
+func removeKept(a *console.Console, ctx context.Context, client *api.Client, name model.ServiceName, request model.RemoveKeptRequest) error {
 	trial := request
 	trial.DryRun = true
 	plan, err := client.RemoveKept(ctx, name, trial)
@@ -87,16 +80,16 @@ func (a *app) removeKept(ctx context.Context, client *api.Client, name model.Ser
 		return err
 	}
 	if len(plan.Directories) == 0 {
-		fmt.Fprintln(a.human(), "there is no kept directory to remove")
-		return a.emit(plan)
+		fmt.Fprintln(a.Human(), "there is no kept directory to remove")
+		return a.Emit(plan)
 	}
 	var bytes int64
 	for _, dir := range plan.Directories {
 		bytes += dir.Bytes
 	}
-	out := a.preview()
+	out := a.Preview()
 	if request.DryRun {
-		out = a.human()
+		out = a.Human()
 	}
 	fmt.Fprintf(out, "this frees %s:\n", render.Bytes(bytes))
 	render.Kept(out, plan.Directories)
@@ -106,14 +99,14 @@ func (a *app) removeKept(ctx context.Context, client *api.Client, name model.Ser
 	}
 	if request.DryRun {
 		fmt.Fprintln(out, "this is a dry run; nothing was changed")
-		return a.emit(plan)
+		return a.Emit(plan)
 	}
 	if len(plan.Risks) > 0 && !request.AcceptDataLoss {
 		const why = "removing these directories may lose data for good"
 		refusal := model.Refusal{Rule: model.RuleConsent, Reason: why, Details: []string{"name only the others, or add --accept-data-loss"}}
 		return &model.Error{Code: model.CodeRefused, Message: why, Refusal: &refusal}
 	}
-	if err := a.confirm("delete these directories for good"); err != nil {
+	if err := a.Confirm("delete these directories for good"); err != nil {
 		return err
 	}
 	if plan, err = client.RemoveKept(ctx, name, request); err != nil {
@@ -122,14 +115,14 @@ func (a *app) removeKept(ctx context.Context, client *api.Client, name model.Ser
 	if err := awaitRemoval(ctx, client, name, request.Directories); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.human(), "removed, which freed %s\n", render.Bytes(bytes))
-	return a.emit(plan)
+	fmt.Fprintf(a.Human(), "removed, which freed %s\n", render.Bytes(bytes))
+	return a.Emit(plan)
 }
 
 // awaitRemoval waits until the nodes, which must be heard from, list none of the directories.
 func awaitRemoval(ctx context.Context, client *api.Client, name model.ServiceName, doomed []model.KeptName) error {
 	var failure error
-	err := track(ctx, "the removal", "drctl status "+string(name), func(ctx context.Context) (bool, error) {
+	err := console.Track(ctx, "the removal", "drctl status "+string(name), func(ctx context.Context) (bool, error) {
 		service, err := serviceStatus(ctx, client, name)
 		for _, node := range service.Nodes {
 			if node.Phase == "unreachable" && slices.ContainsFunc(doomed, func(dir model.KeptName) bool { return dir.Node == node.Name }) {

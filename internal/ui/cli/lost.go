@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -21,7 +22,7 @@ const shownTransactions = 20
 
 var errEnough = errors.New("enough transactions")
 
-func (a *app) lostCommands() []*cobra.Command {
+func lostCommand(a *console.Console) *cobra.Command {
 	var rows bool
 	var limit int
 	cmd := &cobra.Command{
@@ -34,23 +35,23 @@ or updated, one JSON object on each line, with the inserts marked whose key the
 primary has used again; that needs the operator or admin role.`,
 		Example: `  drctl lost orders
   drctl lost orders --rows > lost.jsonl`,
-		Args: serviceArg(required),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		Args: console.ServiceArg(console.Required),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if limit < 0 {
-				return usageErrorf("--limit is %d; expected a number of transactions, or 0 for all", limit)
+				return console.UsageErrorf("--limit is %d; expected a number of transactions, or 0 for all", limit)
 			}
-			lost, err := client.Lost(cmd.Context(), serviceOf(args))
+			lost, err := client.Lost(cmd.Context(), console.ServiceOf(args))
 			if err != nil {
 				return err
 			}
 			if rows {
-				return a.lostRows(cmd.Context(), client, lost)
+				return lostRows(a, cmd.Context(), client, lost)
 			}
-			if a.json && !cmd.Flags().Changed("limit") {
+			if a.JSON && !cmd.Flags().Changed("limit") {
 				limit = 0
 			}
-			if a.json {
-				return a.lostJSON(cmd.Context(), client, lost, limit)
+			if a.JSON {
+				return lostJSON(a, cmd.Context(), client, lost, limit)
 			}
 			var shown []api.LostTransaction
 			if err := eachLost(cmd.Context(), client, lost, limit, func(line []byte) error {
@@ -59,23 +60,23 @@ primary has used again; that needs the operator or admin role.`,
 			}); err != nil {
 				return err
 			}
-			render.Lost(a.human(), lost, shown)
+			render.Lost(a.Human(), lost, shown)
 			return nil
 		}),
 	}
 	cmd.Flags().BoolVar(&rows, "rows", false, "print the rows that they left, as JSON lines")
 	cmd.Flags().IntVar(&limit, "limit", shownTransactions, "list only the first so many; 0 for all, which is the default with --json")
 	cmd.MarkFlagsMutuallyExclusive("rows", "limit")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // lostJSON prints one object, and holds no more than a part of its transactions at a time.
-func (a *app) lostJSON(ctx context.Context, client *api.Client, lost api.Lost, limit int) error {
+func lostJSON(a *console.Console, ctx context.Context, client *api.Client, lost api.Lost, limit int) error {
 	head, err := json.MarshalIndent(lost, "", "  ")
 	if err != nil {
 		return err
 	}
-	out, separator := bufio.NewWriter(a.stdout), ""
+	out, separator := bufio.NewWriter(a.Stdout), ""
 	fmt.Fprintf(out, "%s,\n  \"transactions\": [", bytes.TrimSuffix(head, []byte("\n}")))
 	if err := eachLost(ctx, client, lost, limit, func(line []byte) error {
 		_, err := fmt.Fprintf(out, "%s\n    %s", separator, line)
@@ -83,7 +84,7 @@ func (a *app) lostJSON(ctx context.Context, client *api.Client, lost api.Lost, l
 		return err
 	}); err != nil {
 		// The object is left open, so that no reader takes it for whole, and the error must not land in it.
-		a.json = false
+		a.JSON = false
 		return err
 	}
 	fmt.Fprint(out, "\n  ]\n}\n")
@@ -107,10 +108,10 @@ func eachLost(ctx context.Context, client *api.Client, lost api.Lost, limit int,
 }
 
 // lostRows prints the rows that can be had, and fails if there may be others.
-func (a *app) lostRows(ctx context.Context, client *api.Client, lost api.Lost) error {
+func lostRows(a *console.Console, ctx context.Context, client *api.Client, lost api.Lost) error {
 	// An error must not land among the rows.
-	a.json = false
-	out, unchecked := json.NewEncoder(a.stdout), 0
+	a.JSON = false
+	out, unchecked := json.NewEncoder(a.Stdout), 0
 	for _, loss := range lost.Losses {
 		for at := (api.LostPart{Node: loss.Node, Fork: loss.Fork}); loss.Within == "" && loss.Unavailable == ""; {
 			part, err := api.Do[api.LostRows](ctx, client, api.RouteLostCheckedRows.With(string(lost.Service)), at)
@@ -130,7 +131,7 @@ func (a *app) lostRows(ctx context.Context, client *api.Client, lost api.Lost) e
 		}
 	}
 	if unchecked > 0 {
-		a.warn([]string{fmt.Sprintf("the primary could not tell whether it has the keys of %d inserted rows, so they lack key_reused", unchecked)})
+		a.Warn([]string{fmt.Sprintf("the primary could not tell whether it has the keys of %d inserted rows, so they lack key_reused", unchecked)})
 	}
 	if !lost.Complete {
 		return fmt.Errorf("there may be more rows than these, since not all is known; see: drctl lost %s", lost.Service)

@@ -8,10 +8,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
-	return a.switchAutomation(true, &cobra.Command{
+func pauseCommand(a *console.Console) *cobra.Command {
+	return switchAutomation(a, true, &cobra.Command{
 		Use:   "pause [SERVICE]",
 		Short: "Stop automatic failover, for one service or for all",
 		Long: `Stop automatic failover, for one service or for all. drctl failover still works.
@@ -26,8 +27,8 @@ is back a failover needs --assume-fenced.`,
 	})
 }
 
-func (a *app) resumeCommand() *cobra.Command {
-	return a.switchAutomation(false, &cobra.Command{
+func resumeCommand(a *console.Console) *cobra.Command {
+	return switchAutomation(a, false, &cobra.Command{
 		Use:   "resume [SERVICE]",
 		Short: "Undo a pause",
 		Long:  "Undo a pause of one service, or the pause of all. A service whose region is\ndown may fail over at once.",
@@ -37,35 +38,35 @@ func (a *app) resumeCommand() *cobra.Command {
 	})
 }
 
-func (a *app) switchAutomation(paused bool, cmd *cobra.Command) *cobra.Command {
+func switchAutomation(a *console.Console, paused bool, cmd *cobra.Command) *cobra.Command {
 	request := api.PauseRequest{Paused: paused}
-	cmd.Args = serviceArg(optional)
+	cmd.Args = console.ServiceArg(console.Optional)
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
 	if !paused {
 		cmd.Flags().StringVar((*string)(&request.Region), "region", "", "only give an evacuated `region` its share of the weighted records again")
 	}
-	cmd.RunE = a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		request.Service = serviceOf(args)
+	cmd.RunE = a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		request.Service = console.ServiceOf(args)
 		scope := "automation for " + cmp.Or(string(request.Service), "every service")
 		if cmd.Flags().Changed("region") {
 			if scope = "traffic to " + string(request.Region); !model.IsName(string(request.Region)) {
-				return usageErrorf("%.80q is not the name of a region", request.Region)
+				return console.UsageErrorf("%.80q is not the name of a region", request.Region)
 			}
 		}
-		if err := a.confirm(cmd.Name() + " " + scope); err != nil {
+		if err := a.Confirm(cmd.Name() + " " + scope); err != nil {
 			return err
 		}
 		if err := client.Pause(cmd.Context(), request); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.human(), "%sd %s\n", cmd.Name(), scope)
+		fmt.Fprintf(a.Human(), "%sd %s\n", cmd.Name(), scope)
 		if !paused && request.Region == "" {
 			// The resume has happened, whether or not the status can be had.
 			if status, err := client.Status(cmd.Context()); err == nil {
-				a.warn(remainingPauses(status, request))
+				a.Warn(remainingPauses(status, request))
 			}
 		}
-		return a.emit(request)
+		return a.Emit(request)
 	})
 	return cmd
 }

@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/testkit/generated"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/cli/labcli"
 )
 
 func TestGeneratedCommandReferenceIsCurrent(t *testing.T) {
-	root := new(app).rootCommand()
+	root := rootCommand(new(console.Console))
 	root.AddCommand(labcli.Command())
 	ownLab := regexp.MustCompile(`"` + regexp.QuoteMeta(os.TempDir()) + `/?(failoverd-lab-of-)\d+"`)
 	generated.Part(t, "../../../docs/commands.md", "drctl", ownLab.ReplaceAllString(generated.Commands(root), `"$$TMPDIR/${1}UID"`))

@@ -7,9 +7,10 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) restartCommand() *cobra.Command {
+func restartCommand(a *console.Console) *cobra.Command {
 	var request model.RunRequest
 	var detach bool
 	cmd := &cobra.Command{
@@ -19,13 +20,13 @@ func (a *app) restartCommand() *cobra.Command {
 a new minor version. Writes stop while the primary restarts, and nothing fails
 over. If a standby does not start again, the primary is not touched.`,
 		Example: "  drctl restart orders",
-		Args:    serviceArg(required),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			return a.startRun(cmd.Context(), client, "restart "+args[0], &request, detach, func(ctx context.Context) (model.Run, error) {
-				return client.Restart(ctx, serviceOf(args), request)
+		Args:    console.ServiceArg(console.Required),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			return a.StartRun(cmd.Context(), client, "restart "+args[0], &request, detach, func(ctx context.Context) (model.Run, error) {
+				return client.Restart(ctx, console.ServiceOf(args), request)
 			})
 		}),
 	}
-	runFlags(cmd, &request, &detach)
+	console.RunFlags(cmd, &request, &detach)
 	return cmd
 }

@@ -24,6 +24,8 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
+	"github.com/failoverd/failoverd/internal/ui/cli/backupcli"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
 // shop is a live database whose backups go to a directory and to a bucket.
@@ -82,10 +84,10 @@ func (s *shop) drctl(args ...string) (stdout, stderr string, code int) {
 }
 
 // restores makes a copy, and asks it a question with the commands that drctl gives.
-func (s *shop) restores(into, query, want string, args ...string) restoreReport {
+func (s *shop) restores(into, query, want string, args ...string) backupcli.RestoreReport {
 	s.t.Helper()
 	stdout, stderr, code := s.drctl(append(args, "orders", "--into", into, "--key", "backup.key", "--json")...)
-	var report restoreReport
+	var report backupcli.RestoreReport
 	if code != 0 || json.Unmarshal([]byte(stdout), &report) != nil {
 		s.t.Fatalf("exit code %d\n%s%s", code, stdout, stderr)
 	}
@@ -131,11 +133,11 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	other, err := backup.GenerateKey()
 	must.Do(t, err)
 	must.Do(t, os.WriteFile(s.path("other.key"), other.File(), 0o600))
-	s.fails(exitFailed, "wrong key", "orders", "--from", "main", "--key", "other.key")
-	s.fails(exitFailed, "repository main has no backup of a service named odrers", "odrers", "--from", "main", "--key", "backup.key")
-	s.fails(exitFailed, "what can be restored is from", "orders", "--from", "main", "--key", "backup.key", "--to-time", "1h ago")
+	s.fails(console.ExitFailed, "wrong key", "orders", "--from", "main", "--key", "other.key")
+	s.fails(console.ExitFailed, "repository main has no backup of a service named odrers", "odrers", "--from", "main", "--key", "backup.key")
+	s.fails(console.ExitFailed, "what can be restored is from", "orders", "--from", "main", "--key", "backup.key", "--to-time", "1h ago")
 
-	s.fails(exitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key", "backup.key", "--system-id", "5")
+	s.fails(console.ExitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key", "backup.key", "--system-id", "5")
 
 	// The first repository is lost, and the topology knows of another.
 	must.Do(t, os.RemoveAll(s.path("main")))

@@ -9,35 +9,36 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-func (a *app) runbookCommand() *cobra.Command {
+func runbookCommand(a *console.Console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "runbook",
 		Short:   "List and show runbooks",
 		Long:    "A runbook is the steps by which a service fails over or switches over.",
 		Example: "  drctl runbook list\n  drctl runbook show failover",
 	}
-	cmd.AddCommand(a.runbookShowCommand(), &cobra.Command{
+	cmd.AddCommand(runbookShowCommand(a), &cobra.Command{
 		Use:     "list",
 		Short:   "List the built-in runbooks and the topology's",
 		Example: "  drctl runbook list",
 		Args:    cobra.NoArgs,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			books, err := client.Runbooks(cmd.Context())
 			if err != nil {
 				return err
 			}
-			render.Runbooks(a.human(), books)
-			return a.emit(books)
+			render.Runbooks(a.Human(), books)
+			return a.Emit(books)
 		}),
 	})
 	return cmd
 }
 
-func (a *app) runbookShowCommand() *cobra.Command {
+func runbookShowCommand(a *console.Console) *cobra.Command {
 	var version int
 	cmd := &cobra.Command{
 		Use:   "show NAME",
@@ -45,20 +46,20 @@ func (a *app) runbookShowCommand() *cobra.Command {
 		Long: `Print a runbook as it would stand under runbooks in the topology file. To make
 your own, copy a built-in one and give it another name. Those need no cluster.`,
 		Example: "  drctl runbook show failover\n  drctl runbook show careful --version 2",
-		Args:    nameArg("runbook"),
+		Args:    console.NameArg("runbook"),
 	}
 	show := func(book model.RunbookVersion) error {
 		if !book.Applied.IsZero() {
-			fmt.Fprintf(a.human(), "# version %d, applied %s by %s\n", book.Version, render.Time(book.Applied), render.Clean(book.By))
+			fmt.Fprintf(a.Human(), "# version %d, applied %s by %s\n", book.Version, render.Time(book.Applied), render.Clean(book.By))
 		}
-		fmt.Fprint(a.human(), config.FormatRunbook(book.Runbook))
-		return a.emit(book)
+		fmt.Fprint(a.Human(), config.FormatRunbook(book.Runbook))
+		return a.Emit(book)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if book, builtin := runbooks.Builtin(args[0]); builtin && version == 0 {
 			return show(model.RunbookVersion{Runbook: book})
 		}
-		return a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		return a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			books, err := client.Runbooks(cmd.Context())
 			if err != nil {
 				return err
@@ -78,14 +79,4 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 	}
 	cmd.Flags().IntVar(&version, "version", 0, "an earlier version (default: the latest)")
 	return cmd
-}
-
-// nameArg accepts the name of one thing of some kind.
-func nameArg(kind string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || !model.IsName(args[0]) {
-			return fmt.Errorf("expected the name of one %s, got %.80q", kind, args)
-		}
-		return nil
-	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in testdata")
@@ -63,5 +65,5 @@ func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 			walk(child)
 		}
 	}
-	walk(new(app).rootCommand())
+	walk(rootCommand(new(console.Console)))
 }

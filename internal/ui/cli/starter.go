@@ -11,9 +11,10 @@ import (
 
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/config/shape"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) schemaCommand() *cobra.Command {
+func schemaCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of the topology file, for editors",
@@ -26,7 +27,7 @@ finds it by this first line of the file:
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := shape.JSONSchema()
 			if err == nil {
-				_, err = a.stdout.Write(schema)
+				_, err = a.Stdout.Write(schema)
 			}
 			return err
 		},
@@ -36,7 +37,7 @@ finds it by this first line of the file:
 // wantsStarter reports whether init was given nothing, and has no file to read.
 func wantsStarter(cmd *cobra.Command) bool {
 	flags := cmd.Flags()
-	return !slices.ContainsFunc([]string{"file", "out", "certificate-lifetime", "backup-key"}, flags.Changed) && !exists(usualFile)
+	return !slices.ContainsFunc([]string{"file", "out", "certificate-lifetime", "backup-key"}, flags.Changed) && !exists(console.UsualFile)
 }
 
 func exists(path string) bool {
@@ -44,27 +45,27 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (a *app) writeStarter() error {
+func writeStarter(a *console.Console) error {
 	schema, err := shape.JSONSchema()
 	if err != nil {
 		return err
 	}
-	if err := createFile(usualFile, []byte(config.Starter), 0o644); err != nil {
+	if err := createFile(console.UsualFile, []byte(config.Starter), 0o644); err != nil {
 		return fmt.Errorf("cannot write a starter: %w", err)
 	}
-	written := []string{usualFile}
-	fmt.Fprintf(a.human(), "wrote %s, a topology to start from\n", usualFile)
+	written := []string{console.UsualFile}
+	fmt.Fprintf(a.Human(), "wrote %s, a topology to start from\n", console.UsualFile)
 	switch err := createFile(config.SchemaFile, schema, 0o644); {
 	case errors.Is(err, fs.ErrExist):
-		fmt.Fprintf(a.human(), "kept %s; to bring it up to date: drctl schema > %[1]s\n", config.SchemaFile)
+		fmt.Fprintf(a.Human(), "kept %s; to bring it up to date: drctl schema > %[1]s\n", config.SchemaFile)
 	case err != nil:
 		return fmt.Errorf("cannot write the schema: %w", err)
 	default:
 		written = append(written, config.SchemaFile)
-		fmt.Fprintf(a.human(), "wrote %s, with which an editor completes and checks it\n", config.SchemaFile)
+		fmt.Fprintf(a.Human(), "wrote %s, with which an editor completes and checks it\n", config.SchemaFile)
 	}
-	fmt.Fprintf(a.human(), "\nPut your cluster's name, regions and hosts in it. Then:\n  drctl validate -f %s\n  drctl init -f %[1]s --out nodes\n", usualFile)
-	return a.emit(struct {
+	fmt.Fprintf(a.Human(), "\nPut your cluster's name, regions and hosts in it. Then:\n  drctl validate -f %s\n  drctl init -f %[1]s --out nodes\n", console.UsualFile)
+	return a.Emit(struct {
 		Written []string `json:"written"`
 	}{written})
 }

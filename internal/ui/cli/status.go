@@ -2,18 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *console.Console) *cobra.Command {
 	var watching bool
 	cmd := &cobra.Command{
 		Use:   "status [SERVICE]",
@@ -34,18 +33,18 @@ so while no server answers, and keeps trying.`,
 		Example: `  drctl status
   drctl status --watch
   drctl status orders --json`,
-		Args: serviceArg(optional),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			ask := func(ctx context.Context) (api.Status, error) { return statusOf(ctx, client, serviceOf(args)) }
+		Args: console.ServiceArg(console.Optional),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			ask := func(ctx context.Context) (api.Status, error) { return statusOf(ctx, client, console.ServiceOf(args)) }
 			if watching {
-				return a.watchStatus(cmd.Context(), ask)
+				return watchStatus(a, cmd.Context(), ask)
 			}
 			status, err := ask(cmd.Context())
 			if err != nil {
 				return err
 			}
-			render.Status(a.human(), status)
-			return a.emit(status)
+			render.Status(a.Human(), status)
+			return a.Emit(status)
 		}),
 	}
 	cmd.Flags().BoolVarP(&watching, "watch", "w", false, "keep showing it, until interrupted")
@@ -55,7 +54,7 @@ so while no server answers, and keeps trying.`,
 // statusOf leaves out the other services, if one is named.
 func statusOf(ctx context.Context, client *api.Client, name model.ServiceName) (api.Status, error) {
 	status, err := client.Status(ctx)
-	status.Services = orEmpty(status.Services)
+	status.Services = console.OrEmpty(status.Services)
 	if err != nil || name == "" {
 		return status, err
 	}
@@ -81,32 +80,10 @@ func findService(status api.Status, name model.ServiceName) (model.ServiceStatus
 	return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s", name, strings.Join(names, ", "))
 }
 
-type need bool
-
-const (
-	required need = true
-	optional need = false
-)
-
-// serviceArg accepts the name of one service. An empty name is refused, since
-// an unset variable in a script would otherwise mean every service.
-func serviceArg(n need) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) == 0 && n == required:
-			return errors.New("expected the name of a service")
-		case len(args) > 1:
-			return fmt.Errorf("expected one service, got %q", args)
-		case len(args) == 1 && !model.IsName(args[0]):
-			return fmt.Errorf("%.80q is not the name of a service", args[0])
-		}
-		return nil
+func serviceStatus(ctx context.Context, client *api.Client, name model.ServiceName) (model.ServiceStatus, error) {
+	status, err := client.Status(ctx)
+	if err != nil {
+		return model.ServiceStatus{}, err
 	}
-}
-
-func serviceOf(args []string) model.ServiceName {
-	if len(args) == 0 {
-		return ""
-	}
-	return model.ServiceName(args[0])
+	return findService(status, name)
 }

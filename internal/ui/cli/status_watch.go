@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -23,22 +24,22 @@ const (
 	watchPatience = 5 * time.Second
 )
 
-// sighting is the last status that a server gave, and why there is no later one.
-type sighting struct {
+// lastStatus is the last status that a server gave, and why there is no later one.
+type lastStatus struct {
 	status api.Status
 	at     time.Time
 	lost   error
 }
 
 // watchStatus outlasts any outage, since that is when it is watched.
-func (a *app) watchStatus(ctx context.Context, ask func(context.Context) (api.Status, error)) error {
+func watchStatus(a *console.Console, ctx context.Context, ask func(context.Context) (api.Status, error)) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	show := a.appendChanges()
-	if screen := render.NewScreen(a.human()); screen != nil {
-		show = func(last sighting) error { return redraw(screen, last) }
+	show := appendChanges(a)
+	if screen := render.NewScreen(a.Human()); screen != nil {
+		show = func(last lastStatus) error { return redraw(screen, last) }
 	}
-	var last sighting
+	var last lastStatus
 	for {
 		callCtx, cancel := context.WithTimeout(ctx, watchPatience)
 		status, err := ask(callCtx)
@@ -47,7 +48,7 @@ func (a *app) watchStatus(ctx context.Context, ask func(context.Context) (api.St
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
-			last = sighting{status: status, at: time.Now()}
+			last = lastStatus{status: status, at: time.Now()}
 		case model.CodeOf(err) == model.CodeUnavailable:
 			last.lost = err
 		default:
@@ -59,7 +60,7 @@ func (a *app) watchStatus(ctx context.Context, ask func(context.Context) (api.St
 	}
 }
 
-func redraw(screen *render.Screen, last sighting) error {
+func redraw(screen *render.Screen, last lastStatus) error {
 	fmt.Fprintf(screen, "%s; Ctrl-C ends this\n\n", render.Time(time.Now()))
 	if last.lost != nil {
 		fmt.Fprintf(screen, "the cluster is %s; still trying: %s\n", render.Paint(screen, "unreachable"), render.CleanLines(last.lost.Error()))
@@ -73,16 +74,16 @@ func redraw(screen *render.Screen, last sighting) error {
 }
 
 // appendChanges returns a function that prints a sighting if it is news.
-func (a *app) appendChanges() func(sighting) error {
+func appendChanges(a *console.Console) func(lastStatus) error {
 	// Positions and lengths of time move at every look.
 	drifting := regexp.MustCompile(`\b[0-9A-F]+/[0-9A-F]+\b|\b(?:[\d.]+ ?(?:h|m|s|ms|µs))+\b|` +
 		`"(?:lag|age)_seconds":[^,}]+|"answered_by":"[^"]*"|"readiness":\{"at":"[^"]*"`)
 	var shown string
-	return func(last sighting) error {
+	return func(last lastStatus) error {
 		line, err := json.Marshal(last.status)
 		gist := drifting.ReplaceAllString(string(line), "")
 		if last.lost != nil {
-			line, err = json.Marshal(map[string]failure{"error": classify(last.lost)})
+			line, err = json.Marshal(map[string]console.Failure{"error": console.Classify(last.lost)})
 			gist = "lost"
 		}
 		if err != nil || gist == shown {
@@ -91,7 +92,7 @@ func (a *app) appendChanges() func(sighting) error {
 		shown = gist
 		var text strings.Builder
 		switch {
-		case a.json:
+		case a.JSON:
 			text.Write(line)
 		case last.lost != nil:
 			fmt.Fprintf(&text, "-- %s\nthe cluster is unreachable; still trying: %s\n", render.Time(time.Now()), render.CleanLines(last.lost.Error()))
@@ -99,7 +100,7 @@ func (a *app) appendChanges() func(sighting) error {
 			fmt.Fprintln(&text, "--", render.Time(last.at))
 			render.Status(&text, last.status)
 		}
-		_, err = fmt.Fprintln(a.stdout, text.String())
+		_, err = fmt.Fprintln(a.Stdout, text.String())
 		return err
 	}
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-func (a *app) switchoverCommand() *cobra.Command {
+func switchoverCommand(a *console.Console) *cobra.Command {
 	var request api.SwitchoverRequest
 	var at string
 	var region model.RegionName
@@ -32,36 +33,36 @@ holds data, the switchover is refused without --accept-data-loss.`,
   drctl switchover orders --to db2 --at "2030-03-14 03:00 America/Sao_Paulo"
   drctl switchover orders --cancel
   drctl switchover --region sao-paulo --to fortaleza`,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
-			ctx, service := cmd.Context(), serviceOf(args)
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
+			ctx, service := cmd.Context(), console.ServiceOf(args)
 			send := func(ctx context.Context) (model.Run, error) { return client.Switchover(ctx, service, request) }
 			switch {
 			case region != "":
 				moves := model.FailoverRequest{To: request.To, AcceptDataLoss: request.AcceptDataLoss, RunRequest: request.RunRequest}
-				return a.evacuate(ctx, client, region, api.EvacuateRequest{FailoverRequest: moves, Switchover: true}, detach)
+				return evacuate(a, ctx, client, region, api.EvacuateRequest{FailoverRequest: moves, Switchover: true}, detach)
 			case cancel:
-				return a.unschedule(ctx, client, service)
+				return unschedule(a, ctx, client, service)
 			case !cmd.Flags().Changed("at"):
-				return a.startRun(ctx, client, "switch "+args[0]+" over", &request.RunRequest, detach, send)
+				return a.StartRun(ctx, client, "switch "+args[0]+" over", &request.RunRequest, detach, send)
 			}
-			if request.At, err = parseFuture(at, time.Now()); err != nil {
+			if request.At, err = console.ParseFuture(at, time.Now()); err != nil {
 				return err
 			}
-			if goAhead, err := a.agree(ctx, fmt.Sprintf("switch %s over at %s", service, render.Time(request.At)), &request.RunRequest, send); !goAhead {
+			if goAhead, err := a.Agree(ctx, fmt.Sprintf("switch %s over at %s", service, render.Time(request.At)), &request.RunRequest, send); !goAhead {
 				return err
 			}
 			if _, err := send(ctx); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.human(), "%s switches over at %s\n  to cancel: drctl switchover %[1]s --cancel\n", service, render.Time(request.At))
-			return a.emit(request)
+			fmt.Fprintf(a.Human(), "%s switches over at %s\n  to cancel: drctl switchover %[1]s --cancel\n", service, render.Time(request.At))
+			return a.Emit(request)
 		}),
 	}
 	cmd.Flags().StringVar(&request.To, "to", "", "the region or node to move to (default: a standby in another region)")
 	cmd.Flags().StringVar(&at, "at", "", "do it at this `time`, which has a zone or is like \"in 2h\"")
 	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although unlogged tables hold data, which the move empties")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "drop the switchover that is scheduled")
-	runFlags(cmd, &request.RunRequest, &detach)
+	console.RunFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)
 	cmd.MarkFlagsMutuallyExclusive("at", "region", "runbook")
 	for _, other := range []string{"to", "at", "dry-run", "region"} {
@@ -70,13 +71,13 @@ holds data, the switchover is refused without --accept-data-loss.`,
 	return cmd
 }
 
-func (a *app) unschedule(ctx context.Context, client *api.Client, service model.ServiceName) error {
-	if err := a.confirm(fmt.Sprintf("cancel the scheduled switchover of %s", service)); err != nil {
+func unschedule(a *console.Console, ctx context.Context, client *api.Client, service model.ServiceName) error {
+	if err := a.Confirm(fmt.Sprintf("cancel the scheduled switchover of %s", service)); err != nil {
 		return err
 	}
 	if err := client.Unschedule(ctx, service); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.human(), "cancelled: no switchover of %s is scheduled now\n", service)
-	return a.emit(api.Empty{})
+	fmt.Fprintf(a.Human(), "cancelled: no switchover of %s is scheduled now\n", service)
+	return a.Emit(api.Empty{})
 }

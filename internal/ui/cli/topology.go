@@ -1,58 +1,21 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
-	"github.com/failoverd/failoverd/internal/platform/yamltree"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-const usualFile = "failoverd.yaml"
-
-func fileFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVarP(path, "file", "f", usualFile, `the topology file, or "-" for standard input`)
-}
-
-// topologyFile is a file that has been read and found good.
-type topologyFile struct {
-	name     string
-	data     []byte
-	topology model.Topology
-}
-
-func (a *app) readTopology(path string) (topologyFile, error) {
-	file, source := topologyFile{name: "stdin"}, a.stdin
-	var err error
-	if path != "-" {
-		if source, err = os.Open(path); errors.Is(err, fs.ErrNotExist) && path == usualFile {
-			return file, usageErrorf("cannot read the topology: %v\n  name one with -f, or write a starter with: drctl init", err)
-		} else if err != nil {
-			return file, usageErrorf("cannot read the topology: %v", err)
-		}
-		defer source.Close()
-		file.name = path
-	}
-	if file.data, err = io.ReadAll(io.LimitReader(source, yamltree.MaxFileSize+1)); err != nil {
-		return file, usageErrorf("cannot read the topology: %v", err)
-	}
-	file.topology, err = config.Parse(file.name, file.data)
-	return file, err
-}
-
-func (a *app) validateCommand() *cobra.Command {
+func validateCommand(a *console.Console) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE",
@@ -62,26 +25,26 @@ func (a *app) validateCommand() *cobra.Command {
   drctl validate -f failoverd.yaml --json    # with every default filled in`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			file, err := a.readTopology(path)
+			file, err := a.ReadTopology(path)
 			if err != nil {
 				return err
 			}
-			t := file.topology
-			a.warn(review.Warnings(t))
-			fmt.Fprintf(a.human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.name), t.Cluster,
+			t := file.Topology
+			a.Warn(review.Warnings(t))
+			fmt.Fprintf(a.Human(), "%s is valid: cluster %s has %s, %s and %s\n", render.Clean(file.Name), t.Cluster,
 				render.Count(len(t.Regions), "region"), render.Count(len(t.Servers), "server"), render.Count(len(t.Services), "service"))
-			return a.emit(struct {
+			return a.Emit(struct {
 				Valid    bool           `json:"valid"`
 				Warnings []string       `json:"warnings"`
 				Topology model.Topology `json:"topology"`
-			}{true, orEmpty(review.Warnings(t)), t})
+			}{true, console.OrEmpty(review.Warnings(t)), t})
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	return cmd
 }
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(a *console.Console) *cobra.Command {
 	var path, out, keyFile string
 	var lifetime time.Duration
 	cmd := &cobra.Command{
@@ -108,48 +71,48 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if wantsStarter(cmd) {
-				return a.writeStarter()
+				return writeStarter(a)
 			}
-			file, err := a.readTopology(path)
+			file, err := a.ReadTopology(path)
 			if err != nil {
 				return err
 			}
 			if out == "" {
-				return usageErrorf("--out is empty; expected a directory, such as nodes")
+				return console.UsageErrorf("--out is empty; expected a directory, such as nodes")
 			}
 			if cmd.Flags().Changed("certificate-lifetime") && (lifetime < pki.MinLifetime || lifetime > pki.MemberLifetime) {
-				return usageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
+				return console.UsageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
 			}
 			options := nodedir.Options{Lifetime: lifetime}
-			if err := refuseEmptyFlags(cmd, "backup-key"); err != nil {
+			if err := console.RefuseEmptyFlags(cmd, "backup-key"); err != nil {
 				return err
 			} else if keyFile != "" {
 				if options.BackupKey, err = nodedir.ReadBackupKey(keyFile); err != nil {
-					return usageErrorf("cannot read --backup-key: %v", err)
+					return console.UsageErrorf("cannot read --backup-key: %v", err)
 				} else if !options.BackupKey.CanRead() {
-					return usageErrorf("%s is only a public key; expected the backup.key of the lost cluster's admin", keyFile)
+					return console.UsageErrorf("%s is only a public key; expected the backup.key of the lost cluster's admin", keyFile)
 				}
 			}
-			result, err := nodedir.InitWith(file.topology, out, options)
+			result, err := nodedir.InitWith(file.Topology, out, options)
 			if err != nil {
-				return usageErrorf("%v", err)
+				return console.UsageErrorf("%v", err)
 			}
-			a.warn(review.Warnings(file.topology))
+			a.Warn(review.Warnings(file.Topology))
 			rows := [][]string{{"DIRECTORY", "ROLE", "CHANGE"}}
 			for _, entry := range result.Dirs {
 				rows = append(rows, []string{entry.Path, string(entry.Role), string(entry.Change)})
 			}
-			render.Table(a.human(), "", rows)
-			fmt.Fprintf(a.human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
+			render.Table(a.Human(), "", rows)
+			fmt.Fprintf(a.Human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
 				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
-			fmt.Fprintf(a.human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
+			fmt.Fprintf(a.Human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
 				"\"drctl doctor --dir DIR -f FILE\", and start its systemd unit, or\n"+
 				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",
 				render.Clean(filepath.Join(out, "admin")), render.Clean(path))
-			return a.emit(result)
+			return a.Emit(result)
 		},
 	}
-	fileFlag(cmd, &path)
+	console.FileFlag(cmd, &path)
 	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
 	cmd.Flags().StringVar(&keyFile, "backup-key", "", "go on with the repositories that were written under the key in this `file`")
 	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")

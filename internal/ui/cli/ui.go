@@ -16,10 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/dashboard"
 )
 
-func (a *app) uiCommand() *cobra.Command {
+func uiCommand(a *console.Console) *cobra.Command {
 	var port uint16
 	var noOpen bool
 	cmd := &cobra.Command{
@@ -34,7 +35,7 @@ can reach the port sees what you see.`,
 		Example: `  drctl ui
   drctl ui --port 7480 --no-open   # then, on your own machine: ssh -L 7480:127.0.0.1:7480 HOST`,
 		Args: cobra.NoArgs,
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
@@ -42,20 +43,20 @@ can reach the port sees what you see.`,
 				return fmt.Errorf("%w\n  choose another --port, or leave it out for any that is free", err)
 			}
 			defer listener.Close()
-			shell, err := a.newShell()
+			shell, err := newShell(a)
 			if err != nil {
 				return err
 			}
 			board := dashboard.New(client.ReadOnly(), listener, shell)
-			fmt.Fprintf(a.human(), "The dashboard is at this address, which is a secret, until Ctrl-C:\n\n  %s\n\n", board.URL())
-			if err := a.emit(map[string]string{"url": board.URL()}); err != nil {
+			fmt.Fprintf(a.Human(), "The dashboard is at this address, which is a secret, until Ctrl-C:\n\n  %s\n\n", board.URL())
+			if err := a.Emit(map[string]string{"url": board.URL()}); err != nil {
 				return err
 			}
 			if !noOpen {
 				cleanUp, err := openBrowser(board.URL())
 				defer cleanUp()
 				if err != nil {
-					a.warn([]string{fmt.Sprintf("no browser was opened: %v; open the address yourself", err)})
+					a.Warn([]string{fmt.Sprintf("no browser was opened: %v; open the address yourself", err)})
 				}
 			}
 			return board.Serve(ctx)
@@ -67,8 +68,8 @@ can reach the port sees what you see.`,
 }
 
 // newShell says how a new shell reaches this drctl and its credentials. Only the system's directories are sure to be in its PATH.
-func (a *app) newShell() (dashboard.Shell, error) {
-	dir, err := a.openDir()
+func newShell(a *console.Console) (dashboard.Shell, error) {
+	dir, err := a.OpenDir()
 	if err != nil {
 		return dashboard.Shell{}, err
 	}

@@ -6,17 +6,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/platform/version"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Show which build of drctl this is",
 		Example: "  drctl version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			fmt.Fprintln(a.human(), "drctl version", version.Get())
-			return a.emit(version.Get())
+			fmt.Fprintln(a.Human(), "drctl version", version.Get())
+			return a.Emit(version.Get())
 		},
 	}
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
+	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
 const (
-	pollInterval = 100 * time.Millisecond
 	// newsDelay allows for a member to notice a change, and for its word to travel.
 	newsDelay = 300 * time.Millisecond
 )
 
-func (a *app) waitCommand() *cobra.Command {
+func waitCommand(a *console.Console) *cobra.Command {
 	var state string
 	var timeout time.Duration
 	cmd := &cobra.Command{
@@ -30,20 +30,20 @@ func (a *app) waitCommand() *cobra.Command {
 unreachable or still forming, and believes only a server that has a leader, and
 only what the members have said since the wait began.`,
 		Example: "  drctl wait orders --for protected --timeout 2m",
-		Args:    serviceArg(required),
-		RunE: a.online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		Args:    console.ServiceArg(console.Required),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if !slices.Contains(model.ServiceStates, model.ServiceState(state)) {
-				return usageErrorf("--for is %q; expected one of %v", state, model.ServiceStates)
+				return console.UsageErrorf("--for is %q; expected one of %v", state, model.ServiceStates)
 			}
 			if timeout <= 0 {
-				return usageErrorf("--timeout is %s; expected more than 0s", timeout)
+				return console.UsageErrorf("--timeout is %s; expected more than 0s", timeout)
 			}
-			service, err := waitFor(cmd.Context(), client, serviceOf(args), model.ServiceState(state), timeout)
+			service, err := waitFor(cmd.Context(), client, console.ServiceOf(args), model.ServiceState(state), timeout)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(a.human(), render.Summary(service))
-			return a.emit(service)
+			fmt.Fprintln(a.Human(), render.Summary(service))
+			return a.Emit(service)
 		}),
 	}
 	cmd.Flags().StringVar(&state, "for", string(model.Protected), fmt.Sprintf("the state, one of %v", model.ServiceStates))
@@ -70,9 +70,9 @@ func waitFor(ctx context.Context, client *api.Client, name model.ServiceName, st
 		case err == nil && service.State == state && (service.Age == 0 || waited >= service.Age.Std()+newsDelay):
 			return service, nil
 		case err == nil && service.State == state:
-			last = model.Errorf(codeTimeout, "%s was %s, but not every member has been heard from since the wait began", name, state)
+			last = model.Errorf(console.CodeTimeout, "%s was %s, but not every member has been heard from since the wait began", name, state)
 		case err == nil:
-			last = model.Errorf(codeTimeout, "%s", render.Summary(service))
+			last = model.Errorf(console.CodeTimeout, "%s", render.Summary(service))
 		case last != nil && !time.Now().Before(deadline):
 			// The deadline cut this call short, which says nothing of the cluster.
 		case code == model.CodeUnavailable, code == model.CodeNotFound && len(status.Services) == 0:
@@ -80,7 +80,7 @@ func waitFor(ctx context.Context, client *api.Client, name model.ServiceName, st
 		default:
 			return service, err
 		}
-		if !watch.Sleep(ctx, pollInterval, nil) {
+		if !watch.Sleep(ctx, console.PollInterval, nil) {
 			return service, model.Errorf(model.CodeOf(last), "%s did not become %s within %s\n  %v", name, state, timeout, last)
 		}
 	}

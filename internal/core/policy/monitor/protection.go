@@ -14,7 +14,7 @@ import (
 // protection says whether the service is well and would survive the loss of
 // its region, and why.
 func protection(v policy.View) (reason string, protected bool) {
-	if ailment := findProblem(v); ailment != "" {
+	if ailment := currentProblem(v); ailment != "" {
 		return ailment, false
 	}
 	if v.Spec.Engine().HasAgents && len(v.Elsewhere(v.Spec.NodeNames())) == 0 {
@@ -35,8 +35,8 @@ func protection(v policy.View) (reason string, protected bool) {
 	return reason, true
 }
 
-// findProblem says what is wrong with the service where it is.
-func findProblem(v policy.View) string {
+// currentProblem says what is wrong with the service where it is.
+func currentProblem(v policy.View) string {
 	if len(v.Voters) == 0 {
 		return "the servers have no leader, so nothing can fail over"
 	}

@@ -26,6 +26,7 @@ const (
 	firstRetry, lastRetry = 10 * time.Second, time.Hour
 )
 
+// Running reports whether a job is under way or waits for its turn.
 func Running(job model.Job) bool { return job.Status == model.JobRunning }
 
 // NewJob checks a request, and chooses the job's node and repositories.
@@ -99,6 +100,7 @@ func BackupNodes(v policy.View) []model.MemberName {
 	}), v.Holder)
 }
 
+// NextDue is when the schedule next calls for a kind of job, or zero if it is off.
 func NextDue(v policy.View, kind model.JobKind) time.Time {
 	schedule := v.Spec.Schedules().Schedule
 	if kind == model.JobTest {

@@ -1,0 +1,65 @@
+package model
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/wal"
+)
+
+// ReplacePlan is what a replacement would do, as the node that restores has found.
+type ReplacePlan struct {
+	Target     string `json:"target"`
+	Repository string `json:"repository"`
+	// Backup, which ended at Finished, and so many Segments of WAL would be replayed along Timeline.
+	Backup   string       `json:"backup"`
+	Finished time.Time    `json:"finished"`
+	Bytes    int64        `json:"bytes"`
+	Segments int          `json:"segments"`
+	Timeline wal.Timeline `json:"timeline"`
+	// Drops says which commits would be gone.
+	Drops string `json:"drops"`
+	// Warnings are moved to those of the run.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Moment says in words where a restore stops.
+func Moment(at time.Time, lsn wal.LSN, name string) string {
+	switch {
+	case !at.IsZero():
+		return at.UTC().Format("2006-01-02 15:04:05.999999 UTC")
+	case lsn != 0:
+		return "LSN " + lsn.String()
+	case name != "":
+		return "the restore point " + strconv.Quote(name)
+	}
+	return "the latest moment"
+}
+
+// NewestBackup is the database of which a repository has a service's newest backup.
+type NewestBackup struct {
+	// SystemID is empty if it has no backup of the service.
+	SystemID wal.SystemID `json:"system_id,omitempty"`
+	// Timeline is the highest of which there is any trace.
+	Timeline wal.Timeline `json:"timeline,omitempty"`
+	BackedUp time.Time    `json:"backed_up,omitzero"`
+	// OtherKey is set if that backup was written under another key than the repository was opened with.
+	OtherKey bool `json:"other_key,omitempty"`
+}
+
+// ServiceRecord is what only the servers know of a database, and a rebuild needs. Its JSON is a stored format.
+type ServiceRecord struct {
+	Epoch     fencing.Epoch `json:"epoch"`
+	Ownership Ownership     `json:"custody,omitzero"`
+}
+
+// FoundBackups is what a node has found of its service in one repository. Its JSON is a stored format.
+type FoundBackups struct {
+	Repository RepositoryName `json:"repository"`
+	NewestBackup
+	// Places are those of the topology that the node went by.
+	Places string `json:"places"`
+	// Error says why that is not known.
+	Error string `json:"error,omitempty"`
+}

@@ -1,0 +1,77 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+)
+
+// Need says whether an argument may be left out.
+type Need bool
+
+// The needs.
+const (
+	Required Need = true
+	Optional Need = false
+)
+
+// ServiceArg accepts the name of one service. An empty name is refused, since
+// an unset variable in a script would otherwise mean every service.
+func ServiceArg(n Need) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && n == Required:
+			return errors.New("expected the name of a service")
+		case len(args) > 1:
+			return fmt.Errorf("expected one service, got %q", args)
+		case len(args) == 1 && !model.IsName(args[0]):
+			return fmt.Errorf("%.80q is not the name of a service", args[0])
+		}
+		return nil
+	}
+}
+
+// ServiceOf is the service that the arguments name, if any.
+func ServiceOf(args []string) model.ServiceName {
+	if len(args) == 0 {
+		return ""
+	}
+	return model.ServiceName(args[0])
+}
+
+// NameArg accepts the name of one thing of some kind.
+func NameArg(kind string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || !model.IsName(args[0]) {
+			return fmt.Errorf("expected the name of one %s, got %.80q", kind, args)
+		}
+		return nil
+	}
+}
+
+// NumberArg reads the number of one run or job into id.
+func NumberArg[ID ~uint64](id *ID, what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			if n, err := strconv.ParseUint(args[0], 10, 64); err == nil && n > 0 {
+				*id = ID(n)
+				return nil
+			}
+		}
+		return fmt.Errorf("expected the number of one %s shows it, got %.80q", what, args)
+	}
+}
+
+// RefuseEmptyFlags keeps a script's unset variable from choosing the default.
+func RefuseEmptyFlags(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return UsageErrorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
