@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
@@ -37,7 +37,7 @@ type settingsRecord struct {
 func (s *session) settings(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	values, err := postgres.NeededSettings(ctx, s.conn)
+	values, err := admin.NeededSettings(ctx, s.conn)
 	return []byte(pgconf.FormatParameters(values)), err
 }
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // misplaced are the exit codes for a stanza that says nothing of where the
@@ -98,7 +98,7 @@ func describe(ctx context.Context, db backup.Database) (i instance, err error) {
 		(SELECT coalesce(sum(pg_database_size(oid)), 0)::bigint FROM pg_database) FROM pg_control_system()`).Scan(&system, &i.dataDir, &i.port, &i.user, &i.bytes)
 	i.system, i.socket = backup.SystemID(strconv.FormatUint(uint64(system), 10)), conn.Config().Host
 	if err == nil {
-		i.settings, err = postgres.NeededSettings(ctx, conn)
+		i.settings, err = admin.NeededSettings(ctx, conn)
 	}
 	return i, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
@@ -46,7 +47,7 @@ func addLater(settings map[string]string, later []backup.Settings) {
 	for _, recorded := range later {
 		for name, value := range recorded {
 			switch own, set := settings[name]; {
-			case slices.Contains(postgres.ReplayLimits, name):
+			case slices.Contains(admin.ReplayLimits, name):
 				limit, _ := strconv.Atoi(value)
 				raise(settings, name, limit)
 			case name == libraryPathSetting:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -121,7 +121,7 @@ func (s *site) recordSettings() {
 	conn, err := s.server.Connect(s.t.Context())
 	must.Do(s.t, err)
 	defer conn.Close(s.t.Context())
-	settings, err := postgres.NeededSettings(s.t.Context(), conn)
+	settings, err := admin.NeededSettings(s.t.Context(), conn)
 	must.Do(s.t, err)
 	must.Do(s.t, s.archive().RecordSettings(s.t.Context(), "db1", settings))
 }

@@ -13,19 +13,19 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // firstRetry doubles up to instance.MaintenanceEvery. It is short because standbys and probes wait for their roles.
 const firstRetry = 50 * time.Millisecond
 
-func (p *process) verifier(_ context.Context, request api.Request[api.Empty]) (postgres.Verifier, error) {
+func (p *process) verifier(_ context.Context, request api.Request[api.Empty]) (admin.Verifier, error) {
 	a := p.assignments.Get()
 	if !slices.Contains(a.Nodes, request.Caller.Name) {
 		return "", model.Errorf(model.CodeForbidden, "%s is not a node of the service of %s", request.Caller.Name, p.name)
 	}
-	return postgres.NewVerifier(p.dir.Credentials.Password(a.Service))
+	return admin.NewVerifier(p.dir.Credentials.Password(a.Service))
 }
 
 // client is a member that logs in to the database, and where it listens.
@@ -52,7 +52,7 @@ func (p *process) clients(a model.Assignment) (all []client) {
 func (p *process) keepLogins(ctx context.Context) {
 	var (
 		mu        sync.Mutex
-		verifiers = postgres.Logins{}
+		verifiers = admin.Logins{}
 		news      = watch.NewSignal()
 		loops     sync.WaitGroup
 	)
@@ -60,7 +60,7 @@ func (p *process) keepLogins(ctx context.Context) {
 	loops.Go(func() {
 		clients := func(a model.Assignment) []client { news.Raise(); return p.clients(a) }
 		watch.Each(ctx, &p.assignments.Value, clients, func(ctx context.Context, c client) {
-			p.askVerifier(ctx, c, func(verifier postgres.Verifier) {
+			p.askVerifier(ctx, c, func(verifier admin.Verifier) {
 				mu.Lock()
 				defer mu.Unlock()
 				if verifiers[c.Identity] != verifier {
@@ -74,12 +74,12 @@ func (p *process) keepLogins(ctx context.Context) {
 	// With certificates there is nothing to do, once the roles of an earlier time are gone.
 	for cleared := false; ctx.Err() == nil; {
 		var pause time.Duration
-		a, wanted := p.assignments.Get(), postgres.Logins{}
+		a, wanted := p.assignments.Get(), admin.Logins{}
 		mu.Lock()
 		for _, c := range p.clients(a) {
 			wanted[c.Identity] = verifiers[c.Identity]
 		}
-		maps.DeleteFunc(verifiers, func(member model.Identity, _ postgres.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
+		maps.DeleteFunc(verifiers, func(member model.Identity, _ admin.Verifier) bool { return wanted[member] == "" && len(wanted) > 0 })
 		mu.Unlock()
 		if len(wanted) == 0 && (cleared || a.Holder != p.name || !a.Writing || a.Ownership.Released) {
 			pause = instance.MaintenanceEvery
@@ -97,12 +97,12 @@ func (p *process) keepLogins(ctx context.Context) {
 	}
 }
 
-func (p *process) askVerifier(ctx context.Context, c client, learn func(postgres.Verifier)) {
+func (p *process) askVerifier(ctx context.Context, c client, learn func(admin.Verifier)) {
 	peer := api.NewPeer(p.dir.Credentials, c.Identity, c.address, nil)
 	defer peer.Close()
 	for {
 		callCtx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
-		verifier, err := api.Call[postgres.Verifier](callCtx, peer, api.RouteVerifier, api.Empty{})
+		verifier, err := api.Call[admin.Verifier](callCtx, peer, api.RouteVerifier, api.Empty{})
 		cancel()
 		pause := 250 * time.Millisecond
 		if err == nil && verifier.Valid() {
@@ -115,10 +115,10 @@ func (p *process) askVerifier(ctx context.Context, c client, learn func(postgres
 	}
 }
 
-func (p *process) admit(ctx context.Context, logins postgres.Logins) error {
+func (p *process) admit(ctx context.Context, logins admin.Logins) error {
 	ctx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
 	defer cancel()
-	session, err := p.postgres().Connect(ctx)
+	session, err := admin.Connect(ctx, p.postgres())
 	if err != nil {
 		return err
 	}

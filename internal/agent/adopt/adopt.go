@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
@@ -118,7 +119,7 @@ func (n Node) Take(ctx context.Context, displaced map[string]string, primary boo
 		fmt.Sprintf("select '%s' where not exists (select from pg_database where datallowconn and datname in ('%s', '%s', 'template1'))",
 			shutOut, model.UsualDatabase, model.OwnDatabase))
 	if err == nil && strings.Contains(said, shutOut) {
-		_, err = n.alone(ctx, forRoles, postgres.CreateOwnDatabase)
+		_, err = n.alone(ctx, forRoles, admin.CreateOwnDatabase)
 	}
 	return err
 }

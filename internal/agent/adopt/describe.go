@@ -9,13 +9,14 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // describe lists what an adoption changes on the node.
 func (s *survey) describe(ctx context.Context) error {
 	if s.found.Primary {
 		s.change(model.ChangeRestart, "once, by a fast shutdown; writes stop meanwhile")
-		s.change(model.ChangeRole, "grant to %s, for pg_rewind: %s", model.ReplicatorRole, postgres.RewindRights)
+		s.change(model.ChangeRole, "grant to %s, for pg_rewind: %s", model.ReplicatorRole, admin.RewindRights)
 	} else {
 		s.change(model.ChangeRestart, "once, by a fast shutdown, after the primary")
 		s.change(model.ChangeSetting, "primary_conninfo and primary_slot_name: follow the primary as %s, through %s",
@@ -72,7 +73,7 @@ func (s *survey) notices(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if session, err := s.AsOwner().Connect(ctx); err == nil {
+	if session, err := admin.Connect(ctx, s.AsOwner()); err == nil {
 		session.Close()
 	} else {
 		s.change(model.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart", postgres.Superuser)

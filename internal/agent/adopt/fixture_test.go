@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -122,15 +123,15 @@ func (s *site) adopt() (displaced map[string]string) {
 	s.stop()
 	must.Do(s.t, err, s.Take(s.t.Context(), displaced, true))
 	s.start()
-	s.session(func(session *postgres.Session) error {
+	s.session(func(session *admin.Session) error {
 		return cmp.Or(session.Install(s.t.Context()), session.KeepSlots(s.t.Context(), []model.MemberName{"db2"}))
 	})
 	return displaced
 }
 
-func (s *site) session(use func(*postgres.Session) error) {
+func (s *site) session(use func(*admin.Session) error) {
 	s.t.Helper()
-	session, err := s.Connect(s.t.Context())
+	session, err := admin.Connect(s.t.Context(), s.Instance)
 	must.Do(s.t, err)
 	defer session.Close()
 	must.Do(s.t, use(session))
@@ -173,11 +174,11 @@ func password(member model.Identity) string { return "secret-of-" + string(membe
 // admit leaves a role for each of some members.
 func (s *site) admit(members ...model.Identity) {
 	s.t.Helper()
-	logins := postgres.Logins{}
+	logins := admin.Logins{}
 	for _, member := range members {
-		verifier, err := postgres.NewVerifier(password(member))
+		verifier, err := admin.NewVerifier(password(member))
 		must.Do(s.t, err)
 		logins[member] = verifier
 	}
-	s.session(func(session *postgres.Session) error { return session.KeepLogins(s.t.Context(), logins) })
+	s.session(func(session *admin.Session) error { return session.KeepLogins(s.t.Context(), logins) })
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
@@ -14,7 +14,7 @@ func TestAReleaseDropsOurDatabaseOnlyIfItHoldsNothingElse(t *testing.T) {
 		s.start()
 		s.sql("create publication everything for all tables")
 		s.adopt()
-		s.session(func(session *postgres.Session) error { return session.Install(t.Context()) })
+		s.session(func(session *admin.Session) error { return session.Install(t.Context()) })
 		_, err := s.Execute(t.Context(), model.OwnDatabase, made, false)
 		must.Do(t, err)
 		s.stop()

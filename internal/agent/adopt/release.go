@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -123,7 +124,7 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (m
 	s.change(model.ChangeRestart, "once, by a fast shutdown and pg_ctl start")
 	s.change(model.ChangeFile, "remove failoverd's files, and its line in %s", n.MainFile())
 	if n.primary() {
-		s.change(model.ChangeRole, "revoke from %s: %s", model.ReplicatorRole, postgres.RewindRights)
+		s.change(model.ChangeRole, "revoke from %s: %s", model.ReplicatorRole, admin.RewindRights)
 	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		s.change(model.ChangeSetting, "keep %s = '%s'", name, kept[name])
@@ -145,12 +146,12 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 	if err != nil {
 		return err
 	}
-	statements = append(statements, postgres.DropLogins)
+	statements = append(statements, admin.DropLogins)
 	if r.Password == "" {
 		roles = append(roles, model.ReplicatorRole)
 	} else {
 		statements = append(statements, ifRole(model.ReplicatorRole, "null", "create role "+model.ReplicatorRole+" login replication"),
-			"alter role "+model.ReplicatorRole+" password "+literal(r.Password), postgres.RevokeRewindRights)
+			"alter role "+model.ReplicatorRole+" password "+literal(r.Password), admin.RevokeRewindRights)
 	}
 	have := n.list("pg_replslot")
 	for node, slot := range r.Slots {
@@ -191,7 +192,7 @@ func (n Node) leaveOwnDatabase(ctx context.Context, r Release) (statements []str
 	// The standbys log in to it for their copies of the logical slots.
 	needed := r.Password != "" && n.SyncsSlots(n.Settings)
 	if needed {
-		rights = ifRole(model.ReplicatorRole, "not null", postgres.RevokeRewindRights)
+		rights = ifRole(model.ReplicatorRole, "not null", admin.RevokeRewindRights)
 	}
 	said, err := n.alone(ctx, []string{model.OwnDatabase}, append(slices.Clip(cleanUp), rights,
 		"select '"+empty+"' where "+pgsession.HasOwnDatabase+" and not exists (select from pg_depend where objid >= "+firstUsersOID+") "+

@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -27,16 +28,16 @@ func TestOwnersSlotsAreAsSafeAsBefore(t *testing.T) {
 		s.sql("select pg_logical_emit_message(true, 'fill', ''), pg_switch_wal()")
 	}
 	const slots = "select string_agg(slot_name, ' ' order by slot_name) from pg_replication_slots"
-	s.session(func(session *postgres.Session) error { return session.LimitSlots(t.Context(), postgres.SlotLimit) })
+	s.session(func(session *admin.Session) error { return session.LimitSlots(t.Context(), postgres.SlotLimit) })
 	if got := s.sql(slots); got != "barman failoverd_db2 feed old_db2" {
 		t.Errorf("within the limit the slots are %q", got)
 	}
-	s.session(func(session *postgres.Session) error { return session.LimitSlots(t.Context(), 2<<20) })
+	s.session(func(session *admin.Session) error { return session.LimitSlots(t.Context(), 2<<20) })
 	if got, limit := s.sql(slots), s.sql("show max_slot_wal_keep_size"); got != "barman feed old_db2" || limit != "-1" {
 		t.Errorf("past the limit the slots are %q, with a cap of %s", got, limit)
 	}
 
-	s.session(func(session *postgres.Session) error {
+	s.session(func(session *admin.Session) error {
 		return session.KeepSlots(t.Context(), []model.MemberName{"db2"})
 	})
 	standby := s.clone()

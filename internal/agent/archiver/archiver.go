@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -55,7 +56,7 @@ type Archiver struct {
 	settings map[model.RepositoryName]*settingsLog
 	// One session serves every repository, since connections may be scarce.
 	mu      sync.Mutex
-	session *postgres.Session
+	session *admin.Session
 }
 
 // Run archives until ctx ends.
@@ -73,7 +74,7 @@ func (a *Archiver) Run(ctx context.Context) {
 		}
 		// The last session may be with a server that has stopped, and until there are slots a checkpoint can pass the log.
 		a.disconnect()
-		err = a.query(ctx, func(ctx context.Context, s *postgres.Session) error {
+		err = a.query(ctx, func(ctx context.Context, s *admin.Session) error {
 			return s.KeepArchiveSlots(ctx, spec.Backup.Repositories)
 		})
 		if err != nil {
@@ -110,7 +111,7 @@ func (a *Archiver) follow(ctx context.Context, node Node, spec model.BackupSpec)
 }
 
 // query runs a function, which must be safe to repeat, in the archiver's session.
-func (a *Archiver) query(ctx context.Context, do func(context.Context, *postgres.Session) error) (err error) {
+func (a *Archiver) query(ctx context.Context, do func(context.Context, *admin.Session) error) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
@@ -121,7 +122,7 @@ func (a *Archiver) query(ctx context.Context, do func(context.Context, *postgres
 			return err
 		}
 	}
-	if a.session, err = a.Node.Get().Connect(ctx); err != nil {
+	if a.session, err = admin.Connect(ctx, a.Node.Get().Instance); err != nil {
 		return err
 	}
 	return do(ctx, a.session)
@@ -140,7 +141,7 @@ func (a *Archiver) disconnect() {
 func (a *Archiver) watchCommand(ctx context.Context, name model.RepositoryName) {
 	for {
 		found := status{ArchiveReport: model.ArchiveReport{Repository: name}}
-		err := a.query(ctx, func(ctx context.Context, s *postgres.Session) (err error) {
+		err := a.query(ctx, func(ctx context.Context, s *admin.Session) (err error) {
 			found.Trouble, _, err = s.ArchiveCommand(ctx, 0)
 			return err
 		})
@@ -172,7 +173,7 @@ func (a *Archiver) Flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, api.FlushWait)
 	defer cancel()
 	var position wal.LSN
-	err := a.query(ctx, func(ctx context.Context, s *postgres.Session) (err error) {
+	err := a.query(ctx, func(ctx context.Context, s *admin.Session) (err error) {
 		position, err = s.SwitchWAL(ctx)
 		return err
 	})
@@ -194,7 +195,7 @@ func (a *Archiver) Flush(ctx context.Context) error {
 func (a *Archiver) reached(ctx context.Context, node Node, position wal.LSN) (arrived, waiting bool, troubles []error) {
 	if node.Archiving.Spec.Backup.Traits().UsesArchiveCommand {
 		var trouble string
-		err := a.query(ctx, func(ctx context.Context, s *postgres.Session) (err error) {
+		err := a.query(ctx, func(ctx context.Context, s *admin.Session) (err error) {
 			if trouble, arrived, err = s.ArchiveCommand(ctx, position); trouble != "" {
 				err = errors.New(trouble)
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
@@ -61,7 +62,7 @@ func start(t *testing.T, server *pgtest.Server, spec model.BackupSpec) *site {
 
 // observe tells the archiver where the log ends, as an agent does.
 func (s *site) observe(ctx context.Context) {
-	session, err := s.Node.Get().Connect(ctx)
+	session, err := admin.Connect(ctx, s.Node.Get().Instance)
 	if err != nil {
 		s.t.Error(err)
 		return
@@ -132,7 +133,7 @@ func TestRepositoryThatIsDownDelaysNoOtherAndMissesNothing(t *testing.T) {
 	if !s.has("near", first) {
 		t.Fatalf("the flush has returned without %s", first)
 	}
-	s.server.Await(slotHasPassed, postgres.ArchiveSlot("near"), first)
+	s.server.Await(slotHasPassed, admin.ArchiveSlot("near"), first)
 	if far := s.Reports()[0]; !strings.Contains(far.Trouble, down) || far.Backlog == 0 {
 		t.Errorf("the report is %+v", far)
 	}
@@ -140,14 +141,14 @@ func TestRepositoryThatIsDownDelaysNoOtherAndMissesNothing(t *testing.T) {
 	// Only the slot keeps these from recycling the segment.
 	s.server.Exec("checkpoint", "select pg_switch_wal()", "checkpoint")
 	must.Do(t, os.Mkdir(down, 0o700))
-	s.server.Await(slotHasPassed, postgres.ArchiveSlot("far"), first)
+	s.server.Await(slotHasPassed, admin.ArchiveSlot("far"), first)
 	if !s.has("far", first) {
 		t.Errorf("the slot has let go of %s, which its repository lacks", first)
 	}
 	s.await("well", func() bool { return s.Reports()[0].Trouble == "" })
 
 	s.change(func(a *model.Archiving) { a.Spec.Backup.Repositories = []model.RepositoryName{"near"} })
-	s.server.Await("select array_agg(slot_name::text) = array[$1] from pg_replication_slots", postgres.ArchiveSlot("near"))
+	s.server.Await("select array_agg(slot_name::text) = array[$1] from pg_replication_slots", admin.ArchiveSlot("near"))
 }
 
 func TestFlushIsRefusedIfNoRepositoryGetsTheLog(t *testing.T) {

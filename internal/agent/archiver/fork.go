@@ -6,12 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // copyFork archives the first segments of a restored copy's timeline, which no slot holds.
 func (s *stream) copyFork(ctx context.Context, node Node) error {
-	dir := node.ForkDir(postgres.ArchiveSlot(s.name))
+	dir := node.ForkDir(admin.ArchiveSlot(s.name))
 	entries, _ := os.ReadDir(dir) // Most nodes have none.
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())

@@ -7,7 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
@@ -21,7 +21,7 @@ type settingsLog struct {
 
 // noteSettings must come after the look at the log's end, so that it covers all that is then copied.
 func (s *stream) noteSettings(ctx context.Context) error {
-	return s.query(ctx, func(ctx context.Context, session *postgres.Session) error {
+	return s.query(ctx, func(ctx context.Context, session *admin.Session) error {
 		now, err := session.NeededSettings(ctx)
 		if log := s.settings; err == nil && !maps.Equal(now, log.last) {
 			log.last, log.unrecorded = now, append(log.unrecorded, now)
@@ -51,7 +51,7 @@ func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.Back
 	store := repositories.Open(spec, a.Dir.Path, backup.Key{})
 	for said := ""; ; {
 		var settings backup.Settings
-		err := a.query(ctx, func(ctx context.Context, session *postgres.Session) (err error) {
+		err := a.query(ctx, func(ctx context.Context, session *admin.Session) (err error) {
 			settings, err = session.NeededSettings(ctx)
 			return err
 		})

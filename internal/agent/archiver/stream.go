@@ -15,7 +15,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
@@ -162,15 +162,15 @@ func (s *stream) beginWaiting() {
 
 // hold moves the slot up to what is archived, or the stream up to a new slot.
 func (s *stream) hold(ctx context.Context) error {
-	return s.query(ctx, func(ctx context.Context, session *postgres.Session) (err error) {
+	return s.query(ctx, func(ctx context.Context, session *admin.Session) (err error) {
 		if s.size == 0 {
 			if s.size, err = session.SegmentSize(ctx); err != nil {
 				return err
 			}
 		}
-		held, fresh, err := session.HoldWAL(ctx, postgres.ArchiveSlot(s.name), s.next)
+		held, fresh, err := session.HoldWAL(ctx, admin.ArchiveSlot(s.name), s.next)
 		if err != nil {
-			return fmt.Errorf("cannot hold WAL in the slot %s: %w", postgres.ArchiveSlot(s.name), err)
+			return fmt.Errorf("cannot hold WAL in the slot %s: %w", admin.ArchiveSlot(s.name), err)
 		}
 		if s.next = max(s.next, held-held%s.size); fresh {
 			s.audit.began, s.fresh = time.Time{}, true

@@ -15,7 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
@@ -66,7 +66,7 @@ func (d *Database) EndCatchUp() {
 }
 
 // CatchUp takes one step, and reports how far it has come.
-func (d *Database) CatchUp(ctx context.Context, p reconcile.Pass, observed postgres.Observation, patience time.Duration) model.CatchUp {
+func (d *Database) CatchUp(ctx context.Context, p reconcile.Pass, observed admin.Observation, patience time.Duration) model.CatchUp {
 	c, now := &d.catchUp, monotonic.Now()
 	if observed.Replayed != c.replayed {
 		c.replayed, c.moved = observed.Replayed, now
@@ -84,7 +84,7 @@ func (d *Database) CatchUp(ctx context.Context, p reconcile.Pass, observed postg
 	return report
 }
 
-func (d *Database) takeArchived(ctx context.Context, p reconcile.Pass, observed postgres.Observation) (err error) {
+func (d *Database) takeArchived(ctx context.Context, p reconcile.Pass, observed admin.Observation) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
 	defer cancel()
 	c := &d.catchUp

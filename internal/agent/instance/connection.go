@@ -9,7 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -25,7 +25,7 @@ var errLoginWaits = errors.New("its login waits, probably for a lock on a system
 
 // connection is the reconciler's session. It stays open, so that the agent keeps its place when clients have taken every other.
 type connection struct {
-	session *postgres.Session
+	session *admin.Session
 	login   *login
 	// others are databases to log in to if the home has gone.
 	others []string
@@ -38,12 +38,12 @@ type connection struct {
 type login struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
-	session *postgres.Session
+	session *admin.Session
 	err     error
 }
 
 // Observe asks the server where it stands.
-func (d *Database) Observe(ctx context.Context) (observed postgres.Observation, err error) {
+func (d *Database) Observe(ctx context.Context) (observed admin.Observation, err error) {
 	ctx, cancel := context.WithTimeout(ctx, reconcile.CallTimeout)
 	defer cancel()
 	if d.session != nil {
@@ -58,7 +58,7 @@ func (d *Database) Observe(ctx context.Context) (observed postgres.Observation, 
 		d.Disconnect()
 	}
 	if err := d.connect(ctx); err != nil {
-		return postgres.Observation{}, err
+		return admin.Observation{}, err
 	}
 	return d.session.Observe(ctx)
 }
@@ -71,7 +71,7 @@ func (d *Database) connect(ctx context.Context) error {
 		go func() {
 			defer close(l.done)
 			defer cancel()
-			l.session, l.err = instance.Connect(ctx, others...)
+			l.session, l.err = admin.Connect(ctx, instance, others...)
 		}()
 	}
 	for l := d.login; ; {

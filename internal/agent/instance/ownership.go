@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -77,7 +78,7 @@ func (d *Database) adoptable(a model.Assignment) adopt.Node {
 	}
 	if a.Archiving != nil {
 		for _, name := range a.Archiving.Spec.Backup.Repositories {
-			node.Slots = append(node.Slots, postgres.ArchiveSlot(name))
+			node.Slots = append(node.Slots, admin.ArchiveSlot(name))
 		}
 	}
 	return node

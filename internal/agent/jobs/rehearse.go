@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/engine/postgres/private"
 	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
@@ -41,7 +42,7 @@ func (t *task) rehearse(ctx context.Context) (_ string, err error) {
 	if err != nil {
 		return "", err
 	}
-	server, err := copied.StartPrivate(ctx, dir, max(control.Timeline, t.Plan.Lineage.Current()))
+	server, err := private.Start(ctx, copied, dir, max(control.Timeline, t.Plan.Lineage.Current()))
 	if err != nil {
 		return "", err
 	}

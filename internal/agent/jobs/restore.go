@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
@@ -131,7 +132,7 @@ func (t *task) fit(ctx context.Context, live, restored postgres.Instance) (err e
 	}
 	node := adopt.Node{Instance: restored}
 	for _, name := range t.Plan.Spec.Backup.Repositories {
-		node.Slots = append(node.Slots, postgres.ArchiveSlot(name))
+		node.Slots = append(node.Slots, admin.ArchiveSlot(name))
 	}
 	return node.HoldWAL(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // Instance is a node's PostgreSQL. It does what it is told, and takes no decision that bears on who writes.
@@ -65,7 +66,7 @@ type Server interface {
 	// LastWords ends a sentence with what its log last complained of.
 	LastWords() string
 	// Observe asks where it stands. After a success there is a Session, until Disconnect.
-	Observe(context.Context) (postgres.Observation, error)
+	Observe(context.Context) (admin.Observation, error)
 	Session() Session
 	Disconnect()
 	// OwnTrouble reports whether an error is only that of the agent's session, in a server that works.
@@ -92,7 +93,7 @@ type Housekeeping interface {
 	// CommandHangs reports whether a standby has waited too long for one run of restore_command.
 	CommandHangs(Pass) bool
 	// CatchUp takes one step in fetching what a standby lacks from the archive, until EndCatchUp.
-	CatchUp(ctx context.Context, p Pass, observed postgres.Observation, patience time.Duration) model.CatchUp
+	CatchUp(ctx context.Context, p Pass, observed admin.Observation, patience time.Duration) model.CatchUp
 	EndCatchUp()
 	// StayCold says what a node with no data could restore.
 	StayCold(Pass) error
@@ -108,16 +109,16 @@ type SyncOverrides struct {
 	File string
 }
 
-// Session is a connection to a running server. See [postgres.Session].
+// Session is a connection to a running server. See [admin.Session].
 type Session interface {
 	Promote(context.Context) error
-	Senders(context.Context) (senders []postgres.Sender, awaiting string, err error)
+	Senders(context.Context) (senders []admin.Sender, awaiting string, err error)
 	OldestWaiter(context.Context) (xid string, err error)
 	Unwaiting(context.Context) (file string, err error)
 	Reload(context.Context) error
 	Settled(context.Context) (bool, error)
 	LimitsTooLow(context.Context) ([]string, error)
-	ClearReplay(context.Context) (postgres.Obstacle, error)
+	ClearReplay(context.Context) (admin.Obstacle, error)
 }
 
 // Rejoiner makes a node that has left its primary's history able to follow again. See [rejoin.Node].

@@ -8,7 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // commandPatience is how long a promotion waits for a command of the owner's that brings no log.
@@ -26,7 +26,7 @@ type obstacles struct {
 }
 
 // raiseLimits has a standby restart whose replay has paused because its primary has higher limits.
-func (r *Reconciler) raiseLimits(ctx context.Context, observed postgres.Observation) (restarts bool) {
+func (r *Reconciler) raiseLimits(ctx context.Context, observed admin.Observation) (restarts bool) {
 	if !observed.Paused {
 		return false
 	}
@@ -40,7 +40,7 @@ func (r *Reconciler) raiseLimits(ctx context.Context, observed postgres.Observat
 }
 
 // clearReplay removes what holds up the replay of a standby that a failover needs.
-func (r *Reconciler) clearReplay(ctx context.Context, p Pass, observed postgres.Observation) error {
+func (r *Reconciler) clearReplay(ctx context.Context, p Pass, observed admin.Observation) error {
 	if r.raiseLimits(ctx, observed) {
 		return nil
 	}
@@ -50,11 +50,11 @@ func (r *Reconciler) clearReplay(ctx context.Context, p Pass, observed postgres.
 	obstacle, _ := r.Instance.Session().ClearReplay(callCtx)
 	o := &r.obstacles
 	switch {
-	case obstacle == postgres.Query:
+	case obstacle == admin.Query:
 		r.Log.Info("ended the clients' transactions, since one of them held up the replay")
 	case o.replayed != observed.Replayed:
 		o.since, o.replayed = 0, observed.Replayed
-	case obstacle != postgres.OwnersCommand || p.Holder != r.Name:
+	case obstacle != admin.OwnersCommand || p.Holder != r.Name:
 	case o.since == 0:
 		o.since = p.Found.Began
 	case p.Found.Began.Sub(o.since) > commandPatience:

@@ -9,7 +9,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/guard"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -102,7 +102,7 @@ func (r *Reconciler) runStandby(ctx context.Context, p Pass) (err error) {
 }
 
 // catchUp has a standby that hears from no primary take what it lacks from the archive.
-func (r *Reconciler) catchUp(ctx context.Context, p Pass, observed postgres.Observation) model.CatchUp {
+func (r *Reconciler) catchUp(ctx context.Context, p Pass, observed admin.Observation) model.CatchUp {
 	now, patience := r.Clock.Now(), max(HeartbeatEvery*5/4, p.Length.Std()/2)
 	// Heartbeats also come from the archive.
 	silent := now.Sub(r.Grantor.Last(p.Service).At) > patience && (!observed.Streaming || now.Sub(r.standby.heard) > patience)

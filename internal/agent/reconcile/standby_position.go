@@ -6,7 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/peer/lease"
 )
 
@@ -35,7 +35,7 @@ type stream struct {
 }
 
 // advance reports whether more of a log that fits has arrived.
-func (s *stream) advance(observed postgres.Observation) bool {
+func (s *stream) advance(observed admin.Observation) bool {
 	at, before := observed.Position.LSN, s.received
 	if observed.Receiver != s.receiver {
 		*s = stream{receiver: observed.Receiver, first: at}
@@ -47,7 +47,7 @@ func (s *stream) advance(observed postgres.Observation) bool {
 // advance works out up to when the standby has every commit. Its replayed
 // heartbeats say so, and so do the positions that come with renewals, which
 // also count what is received but not yet replayed.
-func (s *standby) advance(observed postgres.Observation, last lease.Sighting, now fencing.Instant) {
+func (s *standby) advance(observed admin.Observation, last lease.Sighting, now fencing.Instant) {
 	if stamp := observed.Heartbeat.Stamp; !stamp.IsZero() && !stamp.Equal(s.heartbeat) {
 		if !s.heartbeat.IsZero() {
 			s.heard = now

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 func TestLogThatArrivesShowsAPrimaryAliveOnlyIfItFits(t *testing.T) {
@@ -23,7 +23,7 @@ func TestLogThatArrivesShowsAPrimaryAliveOnlyIfItFits(t *testing.T) {
 		{"another connection", 8, 500, 400, false},
 		{"none", 0, 600, 600, false},
 	} {
-		observed := postgres.Observation{
+		observed := admin.Observation{
 			Streaming: step.receiver != 0, Receiver: step.receiver, Position: wal.Position{LSN: step.received}, Replayed: step.replayed,
 		}
 		if got := s.advance(observed); got != step.alive {

@@ -11,7 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/rejoin"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
@@ -82,7 +82,7 @@ func (r *rejoining) stranded(ctx context.Context, clock leaseholder.Clock, node 
 }
 
 // leaveIfStranded looks at a running standby. The observation is empty if it takes no connections.
-func (r *Reconciler) leaveIfStranded(ctx context.Context, p Pass, observed postgres.Observation) (stranded bool, err error) {
+func (r *Reconciler) leaveIfStranded(ctx context.Context, p Pass, observed admin.Observation) (stranded bool, err error) {
 	node, j := r.rejoiner(p), &r.rejoining
 	if observed.Streaming && observed.Position.Timeline == p.Lineage.Current() {
 		if err := node.Done(); err != nil {

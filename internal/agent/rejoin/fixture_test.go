@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -40,7 +41,7 @@ func newPair(t *testing.T, settings ...string) *pair {
 		SystemID: pgtest.Value[wal.SystemID](p.old, "select system_identifier::text from pg_control_system()"),
 		Doing:    func(what string) { t.Log(what) },
 	}
-	session, err := p.Instance.Connect(t.Context())
+	session, err := admin.Connect(t.Context(), p.Instance)
 	must.Do(t, err)
 	defer session.Close()
 	_, err = session.Heartbeat(t.Context(), 1, time.Now())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -26,7 +27,7 @@ func TestPlainPostgreSQLRestoresAcrossSkippedTimelines(t *testing.T) {
 	must.Do(t, instance.ReserveTimeline(1, 6))
 	second.Exec("select pg_promote()", "insert into seats select generate_series(2, 100)")
 
-	session, err := instance.Connect(t.Context())
+	session, err := admin.Connect(t.Context(), instance)
 	must.Do(t, err)
 	defer session.Close()
 	lineage, err := instance.Lineage(6)

@@ -6,6 +6,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -16,7 +17,7 @@ func TestReleaseTakesBackTheRightsThatARewindNeeds(t *testing.T) {
 	for name, password := range map[string]string{"the role stays": "secret", "the role goes": ""} {
 		server := pgtest.Start(t)
 		instance := postgres.Instance{BinDir: pgtest.BinDir(t), DataDir: server.DataDir, SocketDir: server.SocketDir, Address: "127.0.0.1:5432"}
-		session, err := instance.Connect(t.Context())
+		session, err := admin.Connect(t.Context(), instance)
 		must.Do(t, err)
 		must.Do(t, session.Install(t.Context()))
 		session.Close()

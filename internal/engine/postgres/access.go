@@ -168,12 +168,6 @@ func (i Instance) AccessTrouble() (troubles []string) {
 	return troubles
 }
 
-// Reload makes the instance read its configuration again.
-func (s *Session) Reload(ctx context.Context) error {
-	_, err := s.conn.Exec(ctx, `select pg_reload_conf()`)
-	return err
-}
-
 func (i Instance) ruleReader() pgconf.RuleReader {
 	return pgconf.RuleReader{Includes: i.Version() >= 16}
 }

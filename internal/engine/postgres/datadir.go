@@ -1,5 +1,5 @@
-// Package postgres is one instance as its agent runs it: its data directory, its
-// configuration and access rules, and the SQL that keeps it in its role.
+// Package postgres is one instance as its agent keeps it: its data directory, its
+// configuration and access rules, and the way to log in to it.
 package postgres
 
 import (
@@ -178,4 +178,13 @@ func (i Instance) moveIntoPlace() error {
 		return err
 	}
 	return os.Remove(i.Path(completeDir))
+}
+
+// WithoutCommands are the arguments for a start that runs no restore_command or recovery_end_command.
+var WithoutCommands = []string{"-c", "restore_command=", "-c", "recovery_end_command="}
+
+// StartedWithoutCommands reports whether the last start had the arguments [WithoutCommands].
+func (i Instance) StartedWithoutCommands() bool {
+	options, _ := os.ReadFile(i.Path("postmaster.opts"))
+	return strings.Contains(string(options), strings.Join(WithoutCommands, `" "`)+`"`)
 }

@@ -22,21 +22,22 @@ const (
 
 func (i Instance) statusFile(name string) string { return i.Path(LogEntry, "archive_status", name) }
 
+// archiveReporter is a session with the instance.
+type archiveReporter interface {
+	ArchiveProgress(ctx context.Context) (archives, works bool, refused string, err error)
+}
+
 // OfferHistories has the owner's archive_command take the history files that PostgreSQL did not write itself: those of the
 // timelines that the primary skipped, and that of a restored copy. Plain PostgreSQL looks for the newest timeline by counting
 // up, and stops at the first that has no file.
 //
 // The archive may have another file of such a name, from a promotion that came to nothing. A command that refuses to overwrite it
 // would then archive nothing more. So a refused file steps back, is offered again once another has got through, and is then given up.
-func (i Instance) OfferHistories(ctx context.Context, session *Session, lineage wal.Lineage) error {
+func (i Instance) OfferHistories(ctx context.Context, session archiveReporter, lineage wal.Lineage) error {
 	if len(lineage) < 2 {
 		return nil
 	}
-	var archives, works bool
-	var refused string
-	err := session.conn.QueryRow(ctx, `
-		select current_setting('archive_mode') <> 'off', coalesce(last_archived_time > last_failed_time, last_failed_time is null),
-		       coalesce(last_failed_wal, '') from pg_stat_archiver`).Scan(&archives, &works, &refused)
+	archives, works, refused, err := session.ArchiveProgress(ctx)
 	if err != nil || !archives {
 		return err
 	}

@@ -1,8 +1,6 @@
 package postgres
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -10,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -64,28 +60,18 @@ func Changed(a, b map[string]string) []string {
 	})
 }
 
-// Proven returns as much of the present configuration as is known to start. A running server shows that only for what
-// a reload applies, so the rest is as it was at the last start, if that is known. It is false if the files have a mistake.
-func (s *Session) Proven(ctx context.Context, present Layers, started *Layers) (proven Layers, ok bool, err error) {
-	// A certificate that cannot be loaded fails only a start.
-	rows, _ := s.conn.Query(ctx, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
-	atStart, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	rows, _ = s.conn.Query(ctx, `select coalesce(lower(name), '') from pg_file_settings where error is not null`)
-	wrong, wrongErr := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err := cmp.Or(err, wrongErr); err != nil || started == nil {
-		return present, err == nil && len(wrong) == 0, err
-	}
-	isAtStart := func(name, _ string) bool { return slices.Contains(atStart, strings.ToLower(name)) }
-	proven = Layers{maps.Clone(present.Main), maps.Clone(present.Parameters), maps.Clone(present.Auto)}
-	for at, layer := range proven.all() {
-		maps.DeleteFunc(layer, isAtStart)
-		for name, value := range started.all()[at] {
-			if isAtStart(name, value) {
+// WithThoseOf returns the layers with some of their settings as they are in others.
+func (l Layers) WithThoseOf(others Layers, chosen func(name string) bool) Layers {
+	mixed := Layers{maps.Clone(l.Main), maps.Clone(l.Parameters), maps.Clone(l.Auto)}
+	for at, layer := range mixed.all() {
+		maps.DeleteFunc(layer, func(name, _ string) bool { return chosen(name) })
+		for name, value := range others.all()[at] {
+			if chosen(name) {
 				layer[name] = value
 			}
 		}
 	}
-	return proven, !slices.ContainsFunc(wrong, func(name string) bool { return !isAtStart(name, "") }), nil
+	return mixed
 }
 
 // WriteStandIn writes a file that can take the main one's place, with its settings of another time.

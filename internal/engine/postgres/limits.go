@@ -1,11 +1,11 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"strconv"
 
@@ -22,6 +22,17 @@ var limitLabels = [...]struct{ name, label string }{
 	{"max_locks_per_transaction", "max_locks_per_xact setting"},
 }
 
+// Limits gives the least value that a standby needs of each such setting.
+func (c Control) Limits() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for at, limit := range limitLabels {
+			if !yield(limit.name, c.limits[at]) {
+				return
+			}
+		}
+	}
+}
+
 // LimitArgs returns the arguments that let a latched instance start although its
 // configuration has lowered a limit which its primary has not lowered yet.
 func (i Instance) LimitArgs(ctx context.Context) ([]string, error) {
@@ -33,60 +44,19 @@ func (i Instance) LimitArgs(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var args []string
-	for at, limit := range limitLabels {
+	for name, needed := range control.Limits() {
 		// If the configuration cannot be read, the start says why.
-		if value, err := i.configuredLimit(ctx, limit.name); err == nil && value < control.limits[at] {
-			args = append(args, "-c", fmt.Sprintf("%s=%d", limit.name, control.limits[at]))
+		if value, err := i.ConfiguredLimit(ctx, name); err == nil && value < needed {
+			args = append(args, "-c", fmt.Sprintf("%s=%d", name, needed))
 		}
 	}
 	return args, nil
 }
 
-func (i Instance) configuredLimit(ctx context.Context, name string) (int, error) {
+// ConfiguredLimit is the value that the next start would read.
+func (i Instance) ConfiguredLimit(ctx context.Context, name string) (int, error) {
 	answer, _, _ := i.ask(ctx, append([]string{"-C", name}, i.Args()...))
 	return strconv.Atoi(answer)
-}
-
-// LimitsTooLow lists the limits that a standby's primary has raised above the standby's. Its replay pauses until it restarts.
-func (s *Session) LimitsTooLow(ctx context.Context) (low []string, err error) {
-	control, err := s.instance.Control(ctx)
-	for at, limit := range limitLabels {
-		var running int
-		if err = cmp.Or(err, s.conn.QueryRow(ctx, `select current_setting($1)::int`, limit.name).Scan(&running)); err != nil {
-			return nil, err
-		} else if running < control.limits[at] {
-			low = append(low, fmt.Sprintf("%s = %d", limit.name, control.limits[at]))
-		}
-	}
-	return low, nil
-}
-
-// PendingRestart lists the settings that a restart would change.
-func (s *Session) PendingRestart(ctx context.Context) (pending []string, err error) {
-	type setting struct {
-		Name, Value     string
-		Raised, Standby bool
-	}
-	rows, _ := s.conn.Query(ctx, `select name, setting, raised, pg_is_in_recovery()
-		from pg_settings, lateral (select source = 'command line' and name like 'max%') as r (raised) where pending_restart or raised order by name`)
-	settings, err := pgx.CollectRows(rows, pgx.RowToStructByPos[setting])
-	for _, found := range settings {
-		if found.Raised {
-			// [Instance.LimitArgs] would raise it again on a standby whose primary still has that value.
-			next, _ := s.instance.configuredLimit(ctx, found.Name)
-			control, _ := s.instance.Control(ctx)
-			for at, limit := range limitLabels {
-				if found.Standby && limit.name == found.Name {
-					next = max(next, control.limits[at])
-				}
-			}
-			if strconv.Itoa(next) == found.Value {
-				continue
-			}
-		}
-		pending = append(pending, found.Name)
-	}
-	return pending, err
 }
 
 // ReadAtStart returns those of the parameters that only a restart changes.

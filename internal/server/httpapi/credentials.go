@@ -9,7 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // catchUp is how long a follower waits to learn of credentials that it does not know.
@@ -77,10 +77,10 @@ func (a *API) changePerson(ctx context.Context, by model.Identity, name model.Me
 }
 
 // verifier is for the service of the node that asks, and no other.
-func (a *API) verifier(_ context.Context, r api.Request[api.Empty]) (postgres.Verifier, error) {
+func (a *API) verifier(_ context.Context, r api.Request[api.Empty]) (admin.Verifier, error) {
 	service, _, found := a.Store.Get().Topology.FindNode(r.Caller.Name)
 	if !found {
 		return "", model.Errorf(model.CodeNotFound, "the topology has no node %s", r.Caller.Name)
 	}
-	return postgres.NewVerifier(a.Dir.Credentials.Password(service))
+	return admin.NewVerifier(a.Dir.Credentials.Password(service))
 }

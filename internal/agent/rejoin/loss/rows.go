@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/private"
 	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
@@ -29,7 +29,7 @@ const whatFile = `
 	where c.oid = coalesce(owner::oid, $2)`
 
 // export names the files, and writes the rows that lost transactions left in them.
-func (s *survey) export(ctx context.Context, server *postgres.Private, out *lines) error {
+func (s *survey) export(ctx context.Context, server *private.Server, out *lines) error {
 	conn, err := server.Await(ctx, s.end)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (s *survey) export(ctx context.Context, server *postgres.Private, out *line
 	return nil
 }
 
-func (s *survey) exportDatabase(ctx context.Context, server *postgres.Private, database string, files []xlog.File, out *lines) error {
+func (s *survey) exportDatabase(ctx context.Context, server *private.Server, database string, files []xlog.File, out *lines) error {
 	conn, err := server.Connect(ctx, database)
 	if err != nil {
 		return err

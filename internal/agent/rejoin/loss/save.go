@@ -18,6 +18,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/private"
 	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -115,7 +116,7 @@ func (s *survey) saveFiles(ctx context.Context, d Diverged, report *api.Loss) er
 
 func (s *survey) saveRows(ctx context.Context, d Diverged, dir string, rows *lines) error {
 	dir = filepath.Join(dir, "private")
-	server, err := d.Instance.StartPrivate(ctx, dir, d.Lineage.Current())
+	server, err := private.Start(ctx, d.Instance, dir, d.Lineage.Current())
 	if err != nil {
 		return err
 	}

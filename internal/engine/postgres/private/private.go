@@ -1,4 +1,5 @@
-package postgres
+// Package private starts a stopped data directory read-only, so that only this process can reach it, and it reaches nothing.
+package private
 
 import (
 	"bytes"
@@ -18,32 +19,32 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 const (
-	// privatePort only names a socket, by which nothing else looks for the instance.
-	privatePort = 1
+	// port only names a socket, by which nothing else looks for the instance.
+	port = 1
 	// idlePatience is how long a server that has replayed all its log gets to open.
 	idlePatience = 5 * time.Second
 	// replayPatience bounds a recovery.
 	replayPatience = 6 * time.Hour
 )
 
-// Private is a read-only start of a data directory that only this process can
-// reach, and that reaches nothing.
-type Private struct {
-	instance Instance
+// Server is a running instance of that kind.
+type Server struct {
+	instance postgres.Instance
 	server   *pgbin.Scratch
 	logFile  string
 }
 
-// privateSettings go on the command line, where they win over postgresql.auto.conf.
-func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]string {
+// isolation go on the command line, where they win over postgresql.auto.conf.
+func isolation(i postgres.Instance, dir string, timeline wal.Timeline) map[string]string {
 	slots, _ := os.ReadDir(filepath.Join(i.DataDir, "pg_replslot"))
 	settings := map[string]string{
-		"listen_addresses": "", "port": strconv.Itoa(privatePort), "ssl": "off",
+		"listen_addresses": "", "port": strconv.Itoa(port), "ssl": "off",
 		"unix_socket_directories": `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`, "unix_socket_permissions": "0700", "unix_socket_group": "",
 		"hba_file": filepath.Join(dir, "hba"), "ident_file": filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
 
@@ -72,38 +73,38 @@ func privateSettings(i Instance, dir string, timeline wal.Timeline) map[string]s
 	return settings
 }
 
-// StartPrivate starts a stopped instance with its own few files in dir.
-func (i Instance) StartPrivate(ctx context.Context, dir string, timeline wal.Timeline) (*Private, error) {
+// Start starts a stopped instance with its own few files in dir.
+func Start(ctx context.Context, i postgres.Instance, dir string, timeline wal.Timeline) (*Server, error) {
 	own := i.FileSettings()
-	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, Superuser)
+	i.ConfigFile, i.User = filepath.Join(dir, "empty"), cmp.Or(i.User, postgres.Superuser)
 	if err := errors.Join(i.SetLatch(), os.MkdirAll(dir, 0o700), os.WriteFile(i.ConfigFile, nil, 0o600),
 		os.WriteFile(filepath.Join(dir, "hba"), []byte("local all "+i.User+","+model.AgentRole+" trust\n"), 0o600)); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(dropZombiesLock(filepath.Join(i.DataDir, "postmaster.pid")),
-		dropZombiesLock(filepath.Join(i.SocketDir, fmt.Sprintf(".s.PGSQL.%d.lock", privatePort)))); err != nil {
+		dropZombiesLock(filepath.Join(i.SocketDir, fmt.Sprintf(".s.PGSQL.%d.lock", port)))); err != nil {
 		return nil, err
 	}
 	limits, err := i.LimitArgs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(i.Args(), limits, pgbin.SettingArgs(privateSettings(i, dir, timeline)))
-	p := &Private{instance: i, logFile: filepath.Join(dir, "log")}
-	log, err := os.Create(p.logFile)
+	args := slices.Concat(i.Args(), limits, pgbin.SettingArgs(isolation(i, dir, timeline)))
+	s := &Server{instance: i, logFile: filepath.Join(dir, "log")}
+	log, err := os.Create(s.logFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	if p.server, err = pgbin.Launch(pgbin.Command(ctx, i.BinDir, "postgres", args...), i.replayLibraries(ctx, own, args), log); err != nil {
+	if s.server, err = pgbin.Launch(pgbin.Command(ctx, i.BinDir, "postgres", args...), replayLibraries(ctx, i, own, args), log); err != nil {
 		return nil, err
 	}
-	return p, nil
+	return s, nil
 }
 
 // replayLibraries returns the settings that preload those of an instance's libraries
 // without which its log cannot be replayed. The others stay out, with their workers.
-func (i Instance) replayLibraries(ctx context.Context, own map[string]string, args []string) map[string]string {
+func replayLibraries(ctx context.Context, i postgres.Instance, own map[string]string, args []string) map[string]string {
 	settings := map[string]string{"dynamic_library_path": cmp.Or(own["dynamic_library_path"], "$libdir")}
 	needed := slices.DeleteFunc(pgbin.ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
 		return !pgbin.Libraries{name}.Try(pgbin.Command(ctx, i.BinDir, "postgres", slices.Concat(args, pgbin.SettingArgs(settings))...)).WritesWAL
@@ -132,29 +133,29 @@ func dropZombiesLock(file string) error {
 }
 
 // Stop ends the server cleanly, which pg_rewind needs.
-func (p *Private) Stop() {
-	_ = p.server.Stop(context.Background()) // Its log and its control file say how it ended.
+func (s *Server) Stop() {
+	_ = s.server.Stop(context.Background()) // Its log and its control file say how it ended.
 }
 
 // Connect opens a superuser's connection to a database, or with no name to the one that holds failoverd's tables.
-func (p *Private) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
+func (s *Server) Connect(ctx context.Context, database string) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	target := p.instance.Target(database)
-	target.Port, target.Settings = privatePort, map[string]string{
+	target := s.instance.Target(database)
+	target.Port, target.Settings = port, map[string]string{
 		// A transaction that the crash cut short holds its locks for good.
 		"lock_timeout": "1s", "enable_seqscan": "off", "plan_cache_mode": "force_custom_plan", "client_encoding": "UTF8", "TimeZone": "UTC",
 	}
 	if database == "" {
-		return Open(ctx, target, pgsession.OpenHome)
+		return postgres.Open(ctx, target, pgsession.OpenHome)
 	}
-	return Open(ctx, target, pgsession.Open)
+	return postgres.Open(ctx, target, pgsession.Open)
 }
 
 // Await returns a connection once the server has replayed up to end.
-func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
+func (s *Server) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 	for deadline, idle := time.Now().Add(replayPatience), false; ; {
-		conn, err := p.Connect(ctx, "")
+		conn, err := s.Connect(ctx, "")
 		if err == nil {
 			var done bool
 			if err = conn.QueryRow(ctx, `select pg_last_wal_replay_lsn() >= $1::text::pg_lsn`, end.String()).Scan(&done); done {
@@ -162,15 +163,15 @@ func (p *Private) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 			}
 			err = errors.Join(cmp.Or(err, fmt.Errorf("it has not replayed up to %s", end)), conn.Close(ctx))
 		}
-		if log, _ := os.ReadFile(p.logFile); !idle && (bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
+		if log, _ := os.ReadFile(s.logFile); !idle && (bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
 			deadline, idle = time.Now().Add(idlePatience), true
 		}
 		if time.Now().After(deadline) {
 			return nil, err
 		}
 		select {
-		case <-p.server.Exited():
-			return nil, fmt.Errorf("PostgreSQL stopped: %s", pgbin.LastComplaint(p.logFile))
+		case <-s.server.Exited():
+			return nil, fmt.Errorf("PostgreSQL stopped: %s", pgbin.LastComplaint(s.logFile))
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

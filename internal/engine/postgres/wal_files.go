@@ -2,12 +2,10 @@ package postgres
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"syscall"
 
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -30,13 +28,5 @@ func (i Instance) PlaceWAL(name string, content []byte, own int) error {
 	return os.WriteFile(i.statusFile(name+".done"), nil, i.fileMode())
 }
 
-// EndReceiver ends a standby's wait for its upstream, in which it does not look into pg_wal. It connects again by itself.
-func (s *Session) EndReceiver(ctx context.Context) error {
-	var pid int
-	err := s.conn.QueryRow(ctx, `select coalesce(max(pid), 0) from pg_stat_activity where backend_type = 'walreceiver'`).Scan(&pid)
-	if err != nil || pid <= 1 {
-		return err
-	}
-	// pg_terminate_backend does not reach this kind of process.
-	return syscall.Kill(pid, syscall.SIGTERM)
-}
+// WALFile is the path of a segment or a history file.
+func (i Instance) WALFile(name string) string { return i.Path("pg_wal", name) }

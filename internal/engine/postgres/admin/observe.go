@@ -1,4 +1,4 @@
-package postgres
+package admin
 
 import (
 	"context"
@@ -79,7 +79,7 @@ func (s *Session) Observe(ctx context.Context) (Observation, error) {
 // and the greater of what was received on it and what was replayed.
 func (s *Session) standbyPosition(ctx context.Context) (wal.Position, error) {
 	if s.replication == nil {
-		conn, err := s.instance.dialReplication(ctx)
+		conn, err := s.instance.DialReplication(ctx)
 		if err != nil {
 			return wal.Position{}, err
 		}

@@ -1,32 +1,15 @@
-package postgres
+package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
-
-// Awaiting is the value of synchronous_standby_names by which commits wait for a
-// node. With none, they wait until there is one.
-func Awaiting(node model.MemberName) string {
-	return `"` + cmp.Or(string(node), "a standby to come") + `"`
-}
-
-// WaitingCommit returns a value of synchronous_commit if it has commits wait for
-// a standby's disk, and otherwise one that does.
-func WaitingCommit(value string) string {
-	if slices.Contains([]string{"on", "true", "yes", "1", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
-		return value
-	}
-	return "on"
-}
 
 // Unwaiting names the file whose synchronous_commit keeps commits from waiting
 // for a standby, or nothing. The session's own value hides the server's.
@@ -34,7 +17,7 @@ func (s *Session) Unwaiting(ctx context.Context) (file string, err error) {
 	var value string
 	err = s.conn.QueryRow(ctx, `select sourcefile, setting from pg_file_settings
 		where lower(name) = 'synchronous_commit' order by seqno desc limit 1`).Scan(&file, &value)
-	if errors.Is(err, pgx.ErrNoRows) || (err == nil && WaitingCommit(value) == value) {
+	if errors.Is(err, pgx.ErrNoRows) || (err == nil && postgres.WaitingCommit(value) == value) {
 		return "", nil
 	}
 	return file, err
@@ -72,15 +55,4 @@ func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
 		select current_setting('primary_conninfo') = '' and not exists (select from pg_stat_wal_receiver)
 		   and exists (select from pg_stat_activity where backend_type = 'startup' and wait_event = 'RecoveryRetrieveRetryInterval')`).Scan(&settled)
 	return settled, err
-}
-
-// Checkpoint returns when a checkpoint that began after the call has ended.
-func (i Instance) Checkpoint(ctx context.Context) error {
-	session, err := i.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	_, err = session.conn.Exec(ctx, `checkpoint`)
-	return err
 }

@@ -1,4 +1,4 @@
-package postgres
+package admin
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // ReplayLimits size something that replay fills, so they must be as high as they ever were while the WAL was written.
@@ -27,7 +29,7 @@ const neededSettings = `
 
 // NeededSettings returns what a server runs with that a copy of it needs, whether it came from a file or the command line.
 func NeededSettings(ctx context.Context, conn *pgx.Conn) (map[string]string, error) {
-	rows, _ := conn.Query(ctx, neededSettings, slices.Concat(CopiedSettings, ReplayLimits))
+	rows, _ := conn.Query(ctx, neededSettings, slices.Concat(postgres.CopiedSettings, ReplayLimits))
 	values := map[string]string{}
 	var name, value string
 	if _, err := pgx.ForEachRow(rows, []any{&name, &value}, func() error { values[name] = value; return nil }); err != nil {

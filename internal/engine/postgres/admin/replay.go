@@ -1,10 +1,9 @@
-package postgres
+package admin
 
 import (
 	"context"
-	"os"
 	"slices"
-	"strings"
+	"syscall"
 )
 
 // Obstacle is what holds a standby's replay up.
@@ -18,15 +17,6 @@ const (
 	// OwnersCommand is restore_command or recovery_end_command.
 	OwnersCommand
 )
-
-// WithoutCommands are the arguments for a start that runs no [OwnersCommand].
-var WithoutCommands = []string{"-c", "restore_command=", "-c", "recovery_end_command="}
-
-// StartedWithoutCommands reports whether the last start had the arguments [WithoutCommands].
-func (i Instance) StartedWithoutCommands() bool {
-	options, _ := os.ReadFile(i.Path("postmaster.opts"))
-	return strings.Contains(string(options), strings.Join(WithoutCommands, `" "`)+`"`)
-}
 
 // ClearReplay says what holds the replay up, and resumes one that is paused. If it is a query, it ends every client's transaction.
 // PostgreSQL does not tell which of them conflict, and reads no new max_standby_streaming_delay while it waits.
@@ -49,4 +39,15 @@ func (s *Session) ClearReplay(ctx context.Context) (Obstacle, error) {
 	_, err = s.conn.Exec(ctx, `select pg_terminate_backend(pid) from pg_stat_activity
 		where backend_type = 'client backend' and pid <> pg_backend_pid() and pid in (select pid from pg_locks) and pg_is_in_recovery()`)
 	return Query, err
+}
+
+// EndReceiver ends a standby's wait for its upstream, in which it does not look into pg_wal. It connects again by itself.
+func (s *Session) EndReceiver(ctx context.Context) error {
+	var pid int
+	err := s.conn.QueryRow(ctx, `select coalesce(max(pid), 0) from pg_stat_activity where backend_type = 'walreceiver'`).Scan(&pid)
+	if err != nil || pid <= 1 {
+		return err
+	}
+	// pg_terminate_backend does not reach this kind of process.
+	return syscall.Kill(pid, syscall.SIGTERM)
 }

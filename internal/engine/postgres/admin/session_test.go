@@ -1,15 +1,16 @@
-package postgres_test
+package admin_test
 
 import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
 
-func connect(t *testing.T, server *pgtest.Server) *postgres.Session {
+func connect(t *testing.T, server *pgtest.Server) *admin.Session {
 	t.Helper()
-	session, err := postgres.Instance{SocketDir: server.SocketDir, Address: "127.0.0.1:5432"}.Connect(t.Context())
+	session, err := admin.Connect(t.Context(), postgres.Instance{SocketDir: server.SocketDir, Address: "127.0.0.1:5432"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,28 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
-
-// Session is a superuser's connection over the instance's private socket. It is
-// not safe for concurrent use.
-type Session struct {
-	instance Instance
-	conn     *pgx.Conn
-	// replication is open only on a standby, where SQL cannot tell the timeline.
-	replication *pgconn.PgConn
-	// hasHeartbeat is what the last look found.
-	hasHeartbeat bool
-	// beat is the last heartbeat that a standby could read. After a failure it is not read until nextBeat.
-	beat     Beat
-	nextBeat time.Time
-}
 
 // Target is the agent's login to a database.
 func (i Instance) Target(database string) pgsession.Target {
@@ -58,8 +42,8 @@ func (i Instance) DialDatabase(ctx context.Context, database string) (*pgx.Conn,
 	return Open(ctx, i.Target(database), pgsession.Open)
 }
 
-// Connect opens a session, which waits for no lock. If there is no home, it is in one of the other databases.
-func (i Instance) Connect(ctx context.Context, others ...string) (*Session, error) {
+// DialAny opens a superuser's connection that waits for no lock. If there is no home, it is to one of the other databases.
+func (i Instance) DialAny(ctx context.Context, others ...string) (*pgx.Conn, error) {
 	target := i.Target(i.Home)
 	target.Settings["lock_timeout"] = "100ms"
 	conn, err := Open(ctx, target, pgsession.OpenHome)
@@ -68,27 +52,11 @@ func (i Instance) Connect(ctx context.Context, others ...string) (*Session, erro
 			return pgsession.OpenAny(ctx, t, append([]string{"template1"}, others...)...)
 		})
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &Session{instance: i, conn: conn}, nil
+	return conn, err
 }
 
-// Database names the one that the session is in.
-func (s *Session) Database() string { return pgsession.DatabaseOf(s.conn) }
-
-// AtHome reports whether that is one in which failoverd keeps its tables.
-func (s *Session) AtHome() bool {
-	return s.Database() == model.UsualDatabase || s.Database() == model.OwnDatabase
-}
-
-// OpenDatabases names some databases that take connections.
-func (s *Session) OpenDatabases(ctx context.Context) ([]string, error) {
-	rows, _ := s.conn.Query(ctx, `select datname::text from pg_database where datallowconn order by oid limit 8`)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
-}
-
-func (i Instance) dialReplication(ctx context.Context) (*pgx.Conn, error) {
+// DialReplication opens a connection to no database, for the commands of replication.
+func (i Instance) DialReplication(ctx context.Context) (*pgx.Conn, error) {
 	target := i.Target("")
 	target.Settings["replication"] = "true"
 	return Open(ctx, target, pgsession.Open)
@@ -96,33 +64,20 @@ func (i Instance) dialReplication(ctx context.Context) (*pgx.Conn, error) {
 
 // Answers reports whether the server starts a process and takes a login, into no database.
 func (i Instance) Answers(ctx context.Context) bool {
-	conn, err := i.dialReplication(ctx)
+	conn, err := i.DialReplication(ctx)
 	if err == nil {
 		_ = conn.Close(ctx)
 	}
 	return err == nil || pgsession.Rejected(err)
 }
 
-// Close ends the session.
-func (s *Session) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = s.conn.Close(ctx)
-	s.closeReplication(ctx)
-}
-
-// Broken reports whether the session can no longer be used.
-func (s *Session) Broken() bool { return s.conn.IsClosed() }
-
-func (s *Session) closeReplication(ctx context.Context) {
-	if s.replication != nil {
-		_ = s.replication.Close(ctx)
-		s.replication = nil
+// Checkpoint returns when a checkpoint that began after the call has ended.
+func (i Instance) Checkpoint(ctx context.Context) error {
+	conn, err := i.DialAny(ctx)
+	if err != nil {
+		return err
 	}
-}
-
-// Promote asks a standby to finish replaying and take writes. It does not wait.
-func (s *Session) Promote(ctx context.Context) error {
-	_, err := s.conn.Exec(ctx, `select pg_promote(false)`)
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, `checkpoint`)
 	return err
 }

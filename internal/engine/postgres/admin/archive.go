@@ -1,4 +1,4 @@
-package postgres
+package admin
 
 import (
 	"context"
@@ -19,9 +19,6 @@ const archiveSlots = "failoverd__"
 func ArchiveSlot(repository model.RepositoryName) string {
 	return archiveSlots + strings.ReplaceAll(string(repository), "-", "_")
 }
-
-// WALFile is the path of a segment or a history file.
-func (i Instance) WALFile(name string) string { return i.Path("pg_wal", name) }
 
 // SegmentSize is the size of the log's files.
 func (s *Session) SegmentSize(ctx context.Context) (size wal.LSN, err error) {
@@ -87,4 +84,12 @@ func (s *Session) ArchiveCommand(ctx context.Context, position wal.LSN) (trouble
 		       coalesce(last_archived_wal >= pg_walfile_name($1::text::pg_lsn), false)
 		from pg_stat_archiver`, max(position, 1).String()).Scan(&trouble, &passed)
 	return trouble, passed, err
+}
+
+// ArchiveProgress says whether the instance archives, whether its last try worked, and which file was last refused.
+func (s *Session) ArchiveProgress(ctx context.Context) (archives, works bool, refused string, err error) {
+	err = s.conn.QueryRow(ctx, `
+		select current_setting('archive_mode') <> 'off', coalesce(last_archived_time > last_failed_time, last_failed_time is null),
+		       coalesce(last_failed_wal, '') from pg_stat_archiver`).Scan(&archives, &works, &refused)
+	return archives, works, refused, err
 }

@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// LimitsTooLow lists the limits that a standby's primary has raised above the standby's. Its replay pauses until it restarts.
+func (s *Session) LimitsTooLow(ctx context.Context) (low []string, err error) {
+	control, err := s.instance.Control(ctx)
+	for name, needed := range control.Limits() {
+		var running int
+		if err = cmp.Or(err, s.conn.QueryRow(ctx, `select current_setting($1)::int`, name).Scan(&running)); err != nil {
+			return nil, err
+		} else if running < needed {
+			low = append(low, fmt.Sprintf("%s = %d", name, needed))
+		}
+	}
+	return low, nil
+}
+
+// PendingRestart lists the settings that a restart would change.
+func (s *Session) PendingRestart(ctx context.Context) (pending []string, err error) {
+	type setting struct {
+		Name, Value     string
+		Raised, Standby bool
+	}
+	rows, _ := s.conn.Query(ctx, `select name, setting, raised, pg_is_in_recovery()
+		from pg_settings, lateral (select source = 'command line' and name like 'max%') as r (raised) where pending_restart or raised order by name`)
+	settings, err := pgx.CollectRows(rows, pgx.RowToStructByPos[setting])
+	for _, found := range settings {
+		if found.Raised {
+			// [postgres.Instance.LimitArgs] would raise it again on a standby whose primary still has that value.
+			next, _ := s.instance.ConfiguredLimit(ctx, found.Name)
+			control, _ := s.instance.Control(ctx)
+			for name, needed := range control.Limits() {
+				if found.Standby && name == found.Name {
+					next = max(next, needed)
+				}
+			}
+			if strconv.Itoa(next) == found.Value {
+				continue
+			}
+		}
+		pending = append(pending, found.Name)
+	}
+	return pending, err
+}
+
+// Proven returns as much of the present configuration as is known to start. A running server shows that only for what
+// a reload applies, so the rest is as it was at the last start, if that is known. It is false if the files have a mistake.
+func (s *Session) Proven(ctx context.Context, present postgres.Layers, started *postgres.Layers) (proven postgres.Layers, ok bool, err error) {
+	// A certificate that cannot be loaded fails only a start.
+	rows, _ := s.conn.Query(ctx, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
+	atStart, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	rows, _ = s.conn.Query(ctx, `select coalesce(lower(name), '') from pg_file_settings where error is not null`)
+	wrong, wrongErr := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err := cmp.Or(err, wrongErr); err != nil || started == nil {
+		return present, err == nil && len(wrong) == 0, err
+	}
+	isAtStart := func(name string) bool { return slices.Contains(atStart, strings.ToLower(name)) }
+	return present.WithThoseOf(*started, isAtStart), !slices.ContainsFunc(wrong, func(name string) bool { return !isAtStart(name) }), nil
+}
