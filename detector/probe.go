@@ -10,7 +10,7 @@ import (
 // Probe is one check of something in a region.
 type Probe interface {
 	// Check returns nil if the target works. Every call opens a new
-	// connection, as a new client would, unless [PostgresTarget.Reuse] is set.
+	// connection, as a new client would, unless probe.PostgresTarget.Reuse is set.
 	Check(ctx context.Context) error
 }
 

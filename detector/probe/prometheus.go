@@ -24,8 +24,8 @@ type PrometheusQuery struct {
 	// Every number must be below Threshold, or with Above, above it.
 	Threshold float64
 	Above     bool
-	// NoData is what counts when there is no number, whatever the cause: [Up],
-	// [Down], or by default [Degraded]. Losing the monitoring is not losing the region.
+	// NoData is what counts when there is no number, whatever the cause: [detector.Up],
+	// [detector.Down], or by default [detector.Degraded]. Losing the monitoring is not losing the region.
 	NoData detector.Health
 	// Credentials, if set, gives each call its bearer token and its TLS settings. Either may be zero.
 	Credentials func() (token string, settings *tls.Config, err error)
@@ -63,7 +63,7 @@ func (p prometheusProbe) Check(ctx context.Context) error {
 	return nil
 }
 
-// noData counts as [ErrOverloaded] does, in its own words.
+// noData counts as [detector.ErrOverloaded] does, in its own words.
 type noData struct{ error }
 
 func (n noData) Unwrap() []error { return []error{n.error, detector.ErrOverloaded} }

@@ -12,7 +12,7 @@ var (
 	RouteNodeRecord = Route{"POST", "/v1/node/record", servers}
 )
 
-// RecordOrder asks an agent for the newest [ServiceRecord] in a service's repositories.
+// RecordOrder asks an agent for the newest [model.ServiceRecord] in a service's repositories.
 type RecordOrder struct {
 	Plan model.BackupPlan `json:"plan"`
 	// Key is the text of the backup key, if the agent may lack it.
