@@ -27,7 +27,9 @@ func echoPrometheus(t *testing.T) PrometheusQuery {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return PrometheusQuery{URL: server.URL + "/prefix/", Threshold: 5, Credentials: func() (string, *tls.Config, error) { return "secret", nil, nil }}
+	return PrometheusQuery{URL: server.URL + "/prefix/", Threshold: 5, Credentials: func() (string, *tls.Config, error) {
+		return "secret", nil, nil
+	}}
 }
 
 func result(kind, values string) string {
@@ -66,7 +68,8 @@ func TestNoDataIsDownOnlyIfAskedFor(t *testing.T) {
 		for _, query.NoData = range []detector.Health{"", detector.Down, detector.Up} {
 			query.Expression = reply
 			err := Prometheus(query).Check(t.Context())
-			if (err == nil) != (query.NoData == detector.Up) || errors.Is(err, detector.ErrOverloaded) != (query.NoData == "") || (err != nil && !strings.Contains(err.Error(), cause)) {
+			if (err == nil) != (query.NoData == detector.Up) || errors.Is(err, detector.ErrOverloaded) != (query.NoData == "") ||
+				(err != nil && !strings.Contains(err.Error(), cause)) {
 				t.Errorf("%s, taken as %q: got %v", reply, query.NoData, err)
 			}
 		}

@@ -46,7 +46,8 @@ func CheckPerson(name model.MemberName, role model.Role) error {
 func CheckPersonName(name model.MemberName) error {
 	switch {
 	case !model.IsName(string(name)):
-		return model.Errorf(model.CodeInvalid, "%.80q is not a name; expected a short one of lower-case letters, digits and hyphens that starts with a letter", name)
+		return model.Errorf(model.CodeInvalid,
+			"%.80q is not a name; expected a short one of lower-case letters, digits and hyphens that starts with a letter", name)
 	case model.Role(name) == model.RoleAdmin:
 		return model.Errorf(model.CodeInvalid, "admin holds the authority's key, so it cannot be issued or revoked")
 	}

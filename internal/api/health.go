@@ -63,10 +63,12 @@ func mayScrape(w http.ResponseWriter, r *http.Request) error {
 	}
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	// Tailscale and the pods of EKS take their addresses from the range for carriers.
-	if ip := from.Addr().Unmap(); ip.IsLoopback() || ip.IsPrivate() || ip.IsLinkLocalUnicast() || netip.MustParsePrefix("100.64.0.0/10").Contains(ip) {
+	if ip := from.Addr().Unmap(); ip.IsLoopback() || ip.IsPrivate() || ip.IsLinkLocalUnicast() ||
+		netip.MustParsePrefix("100.64.0.0/10").Contains(ip) {
 		return nil
 	}
-	return model.Errorf(model.CodeForbidden, "%s is not a private address; scrape from one, or scrape a server's own address with a viewer's certificate", from.Addr())
+	return model.Errorf(model.CodeForbidden,
+		"%s is not a private address; scrape from one, or scrape a server's own address with a viewer's certificate", from.Addr())
 }
 
 // ListenForHealth opens a member's health address, and returns the loop that serves it. With no address that does nothing.

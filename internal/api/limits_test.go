@@ -15,7 +15,8 @@ import (
 )
 
 func TestOnlyAMemberMaySendAnUnknownField(t *testing.T) {
-	for role, want := range map[model.Role]bool{model.RoleAdmin: false, model.RoleOperator: false, model.RoleServer: true, model.RoleAgent: true} {
+	for role, want := range map[model.Role]bool{model.RoleAdmin: false, model.RoleOperator: false, model.RoleServer: true,
+		model.RoleAgent: true} {
 		if err := decode([]byte(`{"dry-run":true}`), role, new(model.FailoverRequest)); (err == nil) != want {
 			t.Errorf("%s: got %v", role, err)
 		}
@@ -50,10 +51,12 @@ func TestTroubleInARequestIsAnErrorOfBoundedSize(t *testing.T) {
 	peer := NewPeer(creds, creds.Identity(), model.Address(listener.Addr().String()), nil)
 	defer peer.Close()
 	for body, want := range map[string]string{
-		"panic": "met a bug in failoverd, whose log has the details: on purpose", "NaN": "unsupported value", strings.Repeat("x", 1<<20): "xxx...",
+		"panic": "met a bug in failoverd, whose log has the details: on purpose", "NaN": "unsupported value",
+		strings.Repeat("x", 1<<20): "xxx...",
 	} {
 		_, err := Call[float64](t.Context(), peer, RouteRevoke, body)
-		if err == nil || model.CodeOf(err) == model.CodeUnavailable || !strings.Contains(err.Error(), want) || len(err.Error()) > MaxMessage+len("...") {
+		if err == nil || model.CodeOf(err) == model.CodeUnavailable || !strings.Contains(err.Error(), want) ||
+			len(err.Error()) > MaxMessage+len("...") {
 			t.Errorf("%.10s: got %.200v", body, err)
 		}
 	}

@@ -18,7 +18,8 @@ func (c *Client) Readiness(ctx context.Context, service model.ServiceName) ([]mo
 
 // PeekReadiness is [Client.Readiness] that leaves no event and notifies nobody.
 func (c *Client) PeekReadiness(ctx context.Context, service model.ServiceName) ([]model.Readiness, error) {
-	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}), Empty{}, 10*FactsWait)
+	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}),
+		Empty{}, 10*FactsWait)
 }
 
 // FactsOrder asks a member for what only it can see of a service.

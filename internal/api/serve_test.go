@@ -60,7 +60,8 @@ func TestForwardedCallerIsBelievedOnlyFromAServer(t *testing.T) {
 		{model.RoleOperator, model.RoleAdmin, echo{"operator:x", "hello", false}},
 	} {
 		got, err := Forward[echo](t.Context(), as(c.sender), Request[string]{
-			HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: c.claimed, Name: "ana"}, Raw: []byte(`"hello"`),
+			HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: c.claimed, Name: "ana"},
+			Raw: []byte(`"hello"`),
 		})
 		if got != c.want || (c.want == echo{} && model.CodeOf(err) != model.CodeForbidden) {
 			t.Errorf("%s for %s: got %+v, %v", c.sender, c.claimed, got, err)
@@ -88,8 +89,9 @@ func TestBodyIsCheckedBeforeTheHandlerRuns(t *testing.T) {
 		"over the limit":         {body: sized(MaxRequest + 1), want: http.StatusRequestEntityTooLarge},
 		"over it with no length": {body: io.MultiReader(sized(MaxRequest + 1)), want: http.StatusRequestEntityTooLarge},
 		"not JSON":               {body: strings.NewReader("{"), want: http.StatusBadRequest},
-		"nested too deep":        {body: strings.NewReader(strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001)), want: http.StatusBadRequest},
-		"no certificate":         {plain: true, want: http.StatusForbidden},
+		"nested too deep": {body: strings.NewReader(strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001)),
+			want: http.StatusBadRequest},
+		"no certificate": {plain: true, want: http.StatusForbidden},
 	} {
 		request, reply := httptest.NewRequest(http.MethodPost, RouteRevoke.Path, c.body), httptest.NewRecorder()
 		if !c.plain {
@@ -119,7 +121,8 @@ func TestScreenSeesTheForwardedCallerAndKey(t *testing.T) {
 	peer := NewPeer(creds, creds.Identity(), model.Address(server.Listener.Addr().String()), nil)
 	defer peer.Close()
 	_, err = Forward[Empty](t.Context(), peer, Request[Empty]{
-		HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: model.RoleOperator, Name: "ops"}, Key: "abc",
+		HTTP: httptest.NewRequest(http.MethodPost, RoutePause.Path, nil), Caller: model.Identity{Role: model.RoleOperator, Name: "ops"},
+		Key: "abc",
 	})
 	if err == nil || err.Error() != "operator:ops with abc" {
 		t.Errorf("got %v", err)

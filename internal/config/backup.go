@@ -67,7 +67,8 @@ func (d *decoder) repositoryNames(f field, s model.Service) []model.RepositoryNa
 			all := slices.Sorted(maps.Keys(d.topology.Repositories))
 			item.expected("one of the repositories: %s%s", shape.Choices(all), shape.Suggestion(text, all))
 		case repository.Region == "" && len(s.Residency) > 0:
-			item.errorf("is %s, which has no region; expected one in a region within the service's residency: %s", yamltree.Quote(text), shape.Choices(s.Residency))
+			item.errorf("is %s, which has no region; expected one in a region within the service's residency: %s",
+				yamltree.Quote(text), shape.Choices(s.Residency))
 		default:
 			listed.take(text, item, "each repository once")
 			d.checkPlacement(item, s, repository.Region)

@@ -22,8 +22,10 @@ func TestNativeCapacityHasAWorkloadForEachRegion(t *testing.T) {
 		return model.Workload{StatefulSet: "cache", Kubeconfig: "kube.yaml", Context: context}
 	}
 	want := []model.Capacity{
-		{Driver: model.DriverASG, Active: 4, LikeHome: true, Ready: 80, Timeout: 300e9, Workloads: map[model.RegionName]model.Workload{"sao-paulo": {Group: "web-sp"}, "fortaleza": {Group: "web-fo"}}},
-		{Driver: model.DriverKubernetes, Active: 3, Ready: 100, LowersHome: true, Timeout: 300e9, Workloads: map[model.RegionName]model.Workload{"sao-paulo": cache("sp"), "fortaleza": cache("fo")}},
+		{Driver: model.DriverASG, Active: 4, LikeHome: true, Ready: 80, Timeout: 300e9,
+			Workloads: map[model.RegionName]model.Workload{"sao-paulo": {Group: "web-sp"}, "fortaleza": {Group: "web-fo"}}},
+		{Driver: model.DriverKubernetes, Active: 3, Ready: 100, LowersHome: true, Timeout: 300e9,
+			Workloads: map[model.RegionName]model.Workload{"sao-paulo": cache("sp"), "fortaleza": cache("fo")}},
 	}
 	if !reflect.DeepEqual(got.Capacity, want) {
 		t.Errorf("got %+v", got.Capacity)
@@ -34,10 +36,13 @@ func TestNativeCapacityHasAWorkloadForEachRegion(t *testing.T) {
 }
 
 func TestQueriesAndTopicsAreRead(t *testing.T) {
-	topology := mustParse(t, estate(t, `probes: [{prometheus: {sao-paulo: "http://p", fortaleza: "http://p"}, query: {sao-paulo: a, fortaleza: b}, above: 0.5}]`,
-		`aws: {profile: dr}
+	topology := mustParse(t,
+		estate(t, `probes: [{prometheus: {sao-paulo: "http://p", fortaleza: "http://p"}, query: {sao-paulo: a, fortaleza: b}, above: 0.5}]`,
+			`aws: {profile: dr}
 notifications: {pager: {driver: sns, topic_arn: "arn:aws:sns:us-west-2:123456789012:pages"}}`))
-	if got := topology.Services["orders"].Probes[0].Prometheus["fortaleza"]; got != (model.Query{URL: "http://p", Expression: "b", Threshold: 0.5, Above: true, NoData: model.NoDataDegraded}) {
+	if got := topology.Services["orders"].Probes[0].Prometheus["fortaleza"]; got != (model.Query{
+		URL: "http://p", Expression: "b", Threshold: 0.5, Above: true, NoData: model.NoDataDegraded,
+	}) {
 		t.Errorf("got %+v", got)
 	}
 	if got := topology.Notifications["pager"].AWS; got != (model.AWS{Region: "us-west-2", Profile: "dr"}) {
@@ -60,22 +65,27 @@ func TestEachMistakeInAnAdapterGivesOneError(t *testing.T) {
 		{`capacity: [{driver: command, run: x, active: home}]`, "", "the command driver cannot say what a region runs"},
 		{`capacity: [{driver: kubernetes, active: 1}]`, "", `neither "deployment" nor "statefulset"`},
 		{`capacity: [{driver: kubernetes, deployment: web, context: a, active: 1}]`, "", "a server that has no kubeconfig does not use it"},
-		{`capacity: [{driver: kubernetes, deployment: web, kubeconfig: k, active: 1}]`, "", "which is also that of services.orders.capacity[0] in fortaleza"},
+		{`capacity: [{driver: kubernetes, deployment: web, kubeconfig: k, active: 1}]`, "",
+			"which is also that of services.orders.capacity[0] in fortaleza"},
 		{probe + `query: up}]`, "", `neither "below" nor "above"`},
 		{probe + `below: 1}]`, "", `lacks the required key "query"`},
 		{probe + `query: up, below: NaN}]`, "", "expected a number"},
 		{`probes: [{http: {fortaleza: "http://p"}, query: up}]`, "", "a probe with no prometheus does not use it"},
 		{`probes: [{}]`, "", `none of "http", "tcp" and "prometheus"`},
 		{"", `notifications: {a: {driver: sns, topic_arn: pages}}`, "expected the ARN of a topic"},
-		{"", `notifications: {a: {driver: sns, topic_arn: "arn:aws:sns:us-west-2:123456789012:a", aws: {region: eu-west-1}}}`, "expected us-west-2, which is the topic's"},
+		{"", `notifications: {a: {driver: sns, topic_arn: "arn:aws:sns:us-west-2:123456789012:a", aws: {region: eu-west-1}}}`,
+			"expected us-west-2, which is the topic's"},
 	} {
-		if _, err := Parse("f.yaml", []byte(estate(t, test.ofService, test.atTop))); err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "\n") {
+		if _, err := Parse("f.yaml", []byte(estate(t, test.ofService, test.atTop))); err == nil || !strings.Contains(err.Error(), test.want) ||
+			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s%s: got %v, want %s", test.ofService, test.atTop, err, test.want)
 		}
 	}
 	for text, want := range map[string]string{
-		example(t) + "    capacity: [{driver: asg, group: web, active: 1}]":                                                              "expected regions.fortaleza.aws.region",
-		example(t, "s2: {region: fortaleza", "s2: {region: virginia") + "    capacity: [{driver: kubernetes, deployment: a, active: 1}]": "fortaleza has no server to call its cluster",
+		example(t) +
+			"    capacity: [{driver: asg, group: web, active: 1}]": "expected regions.fortaleza.aws.region",
+		example(t, "s2: {region: fortaleza", "s2: {region: virginia") +
+			"    capacity: [{driver: kubernetes, deployment: a, active: 1}]": "fortaleza has no server to call its cluster",
 	} {
 		if _, err := Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -39,7 +39,8 @@ func (d *decoder) withClass(service field) field {
 		case e.Key != "durability":
 			defaults.Entries = append(defaults.Entries, e)
 		case service.optional("database").present():
-			defaults.Entries = append(defaults.Entries, yamltree.Entry{"database", e.Line, &yamltree.Node{Kind: yamltree.Mapping, Line: e.Line, Entries: []yamltree.Entry{e}}})
+			defaults.Entries = append(defaults.Entries,
+				yamltree.Entry{"database", e.Line, &yamltree.Node{Kind: yamltree.Mapping, Line: e.Line, Entries: []yamltree.Entry{e}}})
 		}
 	}
 	service.node = overlay(defaults, service.node)

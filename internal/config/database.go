@@ -86,7 +86,8 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 		if name == "wal_level" && strings.EqualFold(strings.TrimSpace(value), "minimal") {
 			p.value.expected("replica or logical, since standbys need the WAL")
 		}
-		if name == "synchronous_commit" && durability.Waits() && !slices.Contains([]string{"on", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
+		if name == "synchronous_commit" && durability.Waits() &&
+			!slices.Contains([]string{"on", "remote_apply"}, strings.ToLower(strings.TrimSpace(value))) {
 			p.value.expected("on or remote_apply, since with durability %s a commit must be on the standby's disk; "+
 				"to keep this value and let a failover lose commits, set durability: async", durability)
 		}

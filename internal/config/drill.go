@@ -47,14 +47,16 @@ func (d *decoder) drill(f field) model.Drill {
 	for _, node := range s.NodeNames() {
 		places = append(places, string(node))
 	}
-	drill.To, drill.Runbook = among(o.optional("to"), "regions", places), d.runbookFor(o.optional("runbook"), s, drill.Kind == model.SwitchoverDrill)
+	drill.To, drill.Runbook = among(o.optional("to"), "regions", places),
+		d.runbookFor(o.optional("runbook"), s, drill.Kind == model.SwitchoverDrill)
 	if risk := drill.Risk(s); risk != "" && drill.Schedule != (model.Schedule{}) && !drill.AcceptDataLoss {
 		o.optional("schedule").errorf("is set, but %s, and nobody would be asked; expected accept_data_loss: true, or no schedule", risk)
 	}
 	switch engine := s.Engine(); {
 	case drill.Kind.OnScratch(), engine.HasAgents, len(s.Probes) > 0:
 	case engine.HasData:
-		o.optional("service").errorf("is %s, which has no probe; expected one, since a drill's client does not write to a managed database", drill.Service)
+		o.optional("service").errorf("is %s, which has no probe; expected one, since a drill's client does not write to a managed database",
+			drill.Service)
 	default:
 		o.optional("service").errorf("is %s, which has no database and no probe; expected one that a client could observe", drill.Service)
 	}
@@ -106,6 +108,7 @@ func checkDrillCanReturn(kind field, drill model.Drill, s model.Service) {
 	case s.Engine().NeedsFencer && moves:
 		kind.expected("rehearsal or switchover, since only a person can undo the fence of a managed database")
 	case moves && slices.ContainsFunc(s.Fencers, model.Fencer.CallsAWS):
-		kind.expected("rehearsal or switchover, since only a person can undo what the fencers of %s do in EC2", cmp.Or(drill.Service, "the service"))
+		kind.expected("rehearsal or switchover, since only a person can undo what the fencers of %s do in EC2",
+			cmp.Or(drill.Service, "the service"))
 	}
 }

@@ -37,7 +37,8 @@ func TestCommitsWaitByDefaultWhereverThereCanBeAStandby(t *testing.T) {
 			t.Errorf("with a standby %t, the default is %s", standby, got)
 		}
 	}
-	cold := strings.Replace(unset(durable("", "strategy: backup-restore\n    backup: {repositories: [r]}", "", true)), "y: {region: a", "y: {region: b", 1)
+	cold := strings.Replace(unset(durable("", "strategy: backup-restore\n    backup: {repositories: [r]}", "", true)),
+		"y: {region: a", "y: {region: b", 1)
 	cold = strings.Replace(cold, "regions: {a: }", "regions: {a: , b: }\nrepositories: {r: {path: /r, region: b}}", 1)
 	if got := mustParse(t, cold).Services["s"].Durability(); got != model.Async {
 		t.Errorf("with backup-restore, the default is %s", got)

@@ -94,7 +94,8 @@ func (f field) pairs() []pair {
 	}
 	pairs, want := make([]pair, len(f.node.Entries)), shape.As[shape.Map](f.key.Form)
 	for i, e := range f.node.Entries {
-		name := field{f.report, "a key of " + f.path, e.Line, &yamltree.Node{Kind: yamltree.Scalar, Line: e.Line, Text: e.Key}, shape.Key{Form: want.Key}}
+		name := field{f.report, "a key of " + f.path, e.Line, &yamltree.Node{Kind: yamltree.Scalar, Line: e.Line, Text: e.Key},
+			shape.Key{Form: want.Key}}
 		pairs[i] = pair{name, f.child(e.Key, e.Line, e.Value, shape.Key{Form: want.Value})}
 	}
 	return pairs

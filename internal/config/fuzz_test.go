@@ -37,7 +37,8 @@ func checkFile(t *testing.T, text string) {
 	}
 	lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r")
 	for _, p := range problems {
-		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > yamltree.MaxProblemBytes+len("...") || !model.IsPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
+		if p.Line < 1 || p.Line > lines || p.Message == "" || len(p.Message) > yamltree.MaxProblemBytes+len("...") ||
+			!model.IsPrintable(strings.ReplaceAll(p.Message, "\ufffd", "")) ||
 			strings.Contains(p.Message, "%!") && !strings.Contains(text, "%!") {
 			t.Errorf("a file of %d lines has the problem %q", lines, p)
 		}
@@ -78,7 +79,8 @@ func checkAccepted(t *testing.T, topology model.Topology) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for name, drill := range topology.Drills {
 		service, known := topology.Services[drill.Service]
-		if !known || (drill.Kind == model.GameDay) != (drill.Fault != nil) || drill.Fault != nil && !slices.Contains(service.AllowFaults, drill.Fault.Kind) {
+		if !known || (drill.Kind == model.GameDay) != (drill.Fault != nil) || drill.Fault != nil &&
+			!slices.Contains(service.AllowFaults, drill.Fault.Kind) {
 			t.Errorf("accepted the drill %s: %+v", name, drill)
 		}
 		if next := drill.Schedule.Next(now); drill.Schedule != (model.Schedule{}) && !next.After(now) {
@@ -109,7 +111,8 @@ func FuzzYAML(f *testing.F) {
 var (
 	piece = regexp.MustCompile(`"[^"\n]*"|[\w./%@-]+|\[[^][\n]*\]|\{[^{}\n]*\}`)
 	odd   = []string{
-		"", "[]", "{}", "[[]]", "[~]", "{a: }", `""`, "~", "true", "off", "0", "-1", "1e999", "99999999999999999999", "0s", "1ms", "9999d", "2562047h",
+		"", "[]", "{}", "[[]]", "[~]", "{a: }", `""`, "~", "true", "off", "0", "-1", "1e999", "99999999999999999999", "0s",
+		"1ms", "9999d", "2562047h",
 		"9999d2562047h", "0.0000000001s", "NaN%", "-0%", `"\e[2J"`, `"\xff"`, `"%s"`, "*a", "&a", "!!map", strings.Repeat("n", 300),
 		`"0 0 29 2 *"`, `"0 0 30 2 *"`, `"@every 1s"`, `"*/0 * * * 1-7"`, "Pacific/Apia", `"[::]:0"`, `"http://[::1%25x]/"`,
 	}

@@ -28,12 +28,16 @@ func TestFilePastALimitIsRefusedQuickly(t *testing.T) {
 	const tooDeep, tooWide = "the file is nested more than 32 levels deep", "a mapping or list has more than 1000 entries"
 	checks := numbered(20, "   - {name: c#, kind: http, url: 'http://h/', body: "+strings.Repeat("x", 4000)+"}\n")
 	for name, test := range map[string]struct{ text, want string }{
-		"size":       {strings.Repeat("#", yamltree.MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
-		"alias bomb": {"x-: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + numbered(30, "x-#: &a+ ["+strings.Repeat("*a#, ", 10)+"]\n"), "5: the aliases expand the file to more than 4 MiB"},
-		"merge bomb": {"x-: &a0 {k: v}\n" + numbered(30, "x-#: &a+ {<<: ["+strings.Repeat("*a#, ", 10)+"]}\n"), "6: the aliases expand the file to more than 4 MiB"},
-		"class bomb": {smallest + "classes:\n c:\n  readiness:\n   checks:\n" + checks + "services:\n" + numbered(100, " s#: {home: a, class: c}\n"),
+		"size": {strings.Repeat("#", yamltree.MaxFileSize+1), "1: the file is larger than the limit of 1 MiB"},
+		"alias bomb": {"x-: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + numbered(30, "x-#: &a+ ["+strings.Repeat("*a#, ", 10)+"]\n"),
+			"5: the aliases expand the file to more than 4 MiB"},
+		"merge bomb": {"x-: &a0 {k: v}\n" + numbered(30, "x-#: &a+ {<<: ["+strings.Repeat("*a#, ", 10)+"]}\n"),
+			"6: the aliases expand the file to more than 4 MiB"},
+		"class bomb": {smallest + "classes:\n c:\n  readiness:\n   checks:\n" + checks + "services:\n" +
+			numbered(100, " s#: {home: a, class: c}\n"),
 			"77: services.s48 names the class c, with which the classes add more than 4 MiB to the file"},
-		"tokens":           {"[" + strings.Repeat("1,", yamltree.MaxFileSize/3), "1: the file has more than 50000 keys, values and marks between them"},
+		"tokens": {"[" + strings.Repeat("1,", yamltree.MaxFileSize/3),
+			"1: the file has more than 50000 keys, values and marks between them"},
 		"brackets":         {strings.Repeat("[", 1000), "1: " + tooDeep},
 		"dashes":           {strings.Repeat("- ", 1000), "1: " + tooDeep},
 		"anchors":          {strings.Repeat("&a ", 20_000) + "x", "1: " + tooDeep},
@@ -44,7 +48,8 @@ func TestFilePastALimitIsRefusedQuickly(t *testing.T) {
 		"empty lines":      {"a: |\n x\n" + strings.Repeat("\n", 200_000), `103: the file has "\n" more than 100 times in a row`},
 		"merge signs":      {"a: " + strings.Repeat("<", 200_000), `1: the file has "<" more than 100 times in a row`},
 		"tabs":             {`a: "` + strings.Repeat("\t ", 200_000) + `x"`, `1: the file has "\t" more than 100 times in a row`},
-		"steps":            {smallest + "runbooks:\n r:\n  steps:\n" + numbered(101, "  - {id: s#, kind: verify}\n"), "6: runbooks.r.steps has 101 steps; expected 1 to 100"},
+		"steps": {smallest + "runbooks:\n r:\n  steps:\n" + numbered(101, "  - {id: s#, kind: verify}\n"),
+			"6: runbooks.r.steps has 101 steps; expected 1 to 100"},
 	} {
 		fuzztest.Quickly(t, func() {
 			if _, err := Parse("f.yaml", []byte(test.text)); err == nil || err.Error() != "f.yaml:"+test.want {

@@ -96,7 +96,8 @@ func (d *decoder) managedTests(f field, m *model.Managed) *model.ManagedTests {
 func checkManaged(o object, s model.Service) {
 	failover := object{field: o.optional("failover")}
 	if mode := s.Failover.Mode; (mode == model.Automatic || mode == model.Approval) && !s.HasProvingFencer() && !o.excuses("fencers") {
-		failover.optional("mode").expected("manual, or a fencer that shows the old primary to have stopped, since a managed database has no lease; " +
+		failover.optional("mode").expected("manual, or a fencer that shows the old primary to have stopped, " +
+			"since a managed database has no lease; " +
 			"a security group does so only with connection_lifetime")
 	}
 	if s.Managed.Driver == model.DriverRDS {

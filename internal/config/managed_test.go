@@ -11,7 +11,8 @@ func TestManagedDatabasesAndFencersRefuseWhatCouldNotWork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ledger := mustParse(t, string(file)).Services["ledger"]; ledger.Database != nil || ledger.Failover.Lease.Std() != managedPatience || !ledger.HasProvingFencer() {
+	if ledger := mustParse(t, string(file)).Services["ledger"]; ledger.Database != nil || ledger.Failover.Lease.Std() != managedPatience ||
+		!ledger.HasProvingFencer() {
 		t.Errorf("got %+v", ledger)
 	}
 	for _, c := range [][3]string{

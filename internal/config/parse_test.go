@@ -41,7 +41,9 @@ services:
       - {driver: webhook, url: "http://h", token_env: TOKEN, active: 1, timeout: 9s}
 `)
 	const second, minute = model.Duration(time.Second), model.Duration(time.Minute)
-	readiness := model.ReadinessSettings{Every: 10 * minute, DrillWithin: model.Duration(100 * model.OneDay), TestWithin: model.Duration(35 * model.OneDay)}
+	readiness := model.ReadinessSettings{
+		Every: 10 * minute, DrillWithin: model.Duration(100 * model.OneDay), TestWithin: model.Duration(35 * model.OneDay),
+	}
 	want := model.Topology{
 		Cluster: "c",
 		Regions: map[model.RegionName]model.Region{"a": {Jurisdiction: "NO"}, "b": {}},
@@ -50,7 +52,8 @@ services:
 		Services: map[model.ServiceName]model.Service{
 			"plain": {
 				Home: "a", Strategy: model.WarmStandby, Objectives: model.Objectives{5 * minute, minute},
-				Failover: model.Failover{model.Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
+				Failover:     model.Failover{model.Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false},
+				Availability: 99.9, Readiness: readiness,
 				Database: &model.Database{
 					Driver: model.DriverPostgres, Durability: model.Sync,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
@@ -59,12 +62,14 @@ services:
 			},
 			"web": {
 				Home: "a", Strategy: model.PilotLight, Objectives: model.Objectives{36 * 60 * minute, minute},
-				Failover: model.Failover{model.Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9, Readiness: readiness,
+				Failover: model.Failover{model.Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9,
+				Readiness: readiness,
 				Probes: []model.Probe{
 					{HTTP: map[model.RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
 					{TCP: map[model.RegionName]model.Address{"b": "b:80"}},
 				},
-				Records: []model.DNSRecord{{Name: "dr.example.com", TTL: 5 * second, Targets: map[model.RegionName]model.Host{"a": "10.0.0.1", "b": "fd00::1"}}},
+				Records: []model.DNSRecord{{Name: "dr.example.com",
+					TTL: 5 * second, Targets: map[model.RegionName]model.Host{"a": "10.0.0.1", "b": "fd00::1"}}},
 				Capacity: []model.Capacity{
 					{Driver: model.DriverCommand, Run: "scale.sh", Active: 10, Standby: 2, Timeout: 5 * minute},
 					{Driver: model.DriverWebhook, URL: "http://h", TokenEnv: "TOKEN", Active: 1, Timeout: 9 * second},
@@ -109,7 +114,8 @@ func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
 		"Latin-1 comment":  "# S\xe3o Paulo\n" + clean,
 		"document markers": "%YAML 1.2\n---\n" + clean + "...\n",
 		"tag":              example(t, "home: sao-paulo", "home: !!str sao-paulo"),
-		"folded line":      example(t, `["host all app 127.0.0.0/8 scram-sha-256"]`, "\n        - >\n          host all app\n          127.0.0.0/8 scram-sha-256"),
+		"folded line": example(t, `["host all app 127.0.0.0/8 scram-sha-256"]`,
+			"\n        - >\n          host all app\n          127.0.0.0/8 scram-sha-256"),
 		"anchors": "x-a: &a {mode: automatic, lease: 9s}\nx-b: &b\n  mode: manual\nx-home: &home sao-paulo\n" +
 			example(t, "{mode: automatic, lease: 5s,", "{lease: 5s, <<: [*a, *b],", "home: sao-paulo", "<<: {home: *home}"),
 	} {
@@ -122,11 +128,13 @@ func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
 func TestFilesThatCannotBeRead(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
-		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills"},
+		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, " +
+			"notifications, runbooks, classes, services or drills"},
 		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
 		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},
 		{"a: &a [*a]", `1: the alias "*a" has no anchor; expected one that is complete before this line`},
-		{"# pasted\ncluster:\u00a0c\nregions: {}", "2: this is not valid YAML: the line has a no-break space (U+00A0), which is not a space in YAML; unexpected key name"},
+		{"# pasted\ncluster:\u00a0c\nregions: {}",
+			"2: this is not valid YAML: the line has a no-break space (U+00A0), which is not a space in YAML; unexpected key name"},
 		{"a: !include b", `1: found the tag "!include"; expected a plain value`},
 		{example(t) + "---\ncluster: other\n", "34: a second YAML document starts here; expected one for the whole cluster"},
 		{example(t) + "---\n---\ncluster: other\n", "35: a second YAML document starts here; expected one for the whole cluster"},

@@ -70,7 +70,8 @@ func (d *decoder) healthChecks(f field, record model.DNSRecord, s model.Service)
 	case len(record.Weights) > 0:
 		f.errorf("is set beside weights; expected at most one of them")
 	case len(regions) != 2 || regions[0] == regions[1]:
-		f.errorf("is set, but Route 53 fails over between exactly two places; expected two targets, or a database with one member in each of two regions")
+		f.errorf("is set, but Route 53 fails over between exactly two places; expected two targets, or a database with one member in each of " +
+			"two regions")
 	case !slices.Equal(regions, slices.Sorted(maps.Keys(checks))):
 		f.errorf("has other regions than the record; expected an address for each of %s and %s", regions[0], regions[1])
 	case len(families) > 1:

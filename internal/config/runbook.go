@@ -85,7 +85,9 @@ func (d *decoder) runbook(name string, f field) runbooks.Runbook {
 
 func (d *decoder) serviceRunbooks(f field, s model.Service) model.Runbooks {
 	o := f.object()
-	return model.Runbooks{Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true)}
+	return model.Runbooks{
+		Failover: d.runbookFor(o.optional("failover"), s, false), Switchover: d.runbookFor(o.optional("switchover"), s, true),
+	}
 }
 
 func (d *decoder) runbookFor(f field, s model.Service, switchover bool) model.RunbookName {

@@ -48,7 +48,8 @@ func parseExample(t *testing.T, name string, pairs ...string) model.Topology {
 }
 
 func TestServiceOverridesItsClassKeyByKey(t *testing.T) {
-	s := parseExample(t, "ticketing.yaml", "class: payments\n", "class: payments\n    objectives: {rto: 1m}\n    failover: {lease: 3s}\n").Services["payments"]
+	s := parseExample(t, "ticketing.yaml", "class: payments\n",
+		"class: payments\n    objectives: {rto: 1m}\n    failover: {lease: 3s}\n").Services["payments"]
 	got := fmt.Sprint(s.Objectives, s.Availability, s.Failover.Mode, s.Failover.Lease, s.Durability(), s.Residency)
 	if want := "{1m0s 0s} 99.99automatic3ssync-strict[BR]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -71,7 +72,8 @@ func TestPrintedRunbookReadsBackTheSame(t *testing.T) {
 		book, _ := topology.Runbook(name)
 		book.Name = "copy"
 		printed := "  " + strings.ReplaceAll(FormatRunbook(book), "\n", "\n  ")
-		if again := parseExample(t, "ticketing.yaml", "\nrunbooks:\n", "\nrunbooks:\n"+printed+"\n").Runbooks["copy"]; !reflect.DeepEqual(again, book) {
+		if again := parseExample(t, "ticketing.yaml", "\nrunbooks:\n",
+			"\nrunbooks:\n"+printed+"\n").Runbooks["copy"]; !reflect.DeepEqual(again, book) {
 			t.Errorf("%s reads back as\n%s", printed, FormatRunbook(again))
 		}
 	}

@@ -135,10 +135,11 @@ func (f field) directory() string {
 
 // file reads the path of a file on a member's host.
 func (f field) file() string {
-	return read(f, `a path that is absolute or inside the member's own directory, with no ".." or control characters`, func(text string) (string, bool) {
-		text = strings.TrimPrefix(text, "./")
-		return text, isCleanPath(text)
-	})
+	return read(f, `a path that is absolute or inside the member's own directory, with no ".." or control characters`,
+		func(text string) (string, bool) {
+			text = strings.TrimPrefix(text, "./")
+			return text, isCleanPath(text)
+		})
 }
 
 func (f field) timeZone() string {

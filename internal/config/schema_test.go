@@ -18,7 +18,8 @@ import (
 // validator checks a file as an editor would.
 func validator(t *testing.T) func(file []byte) error {
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("schema.json", must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(must.Get(shape.JSONSchema()))))); err != nil {
+	if err := compiler.AddResource("schema.json",
+		must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(must.Get(shape.JSONSchema()))))); err != nil {
 		t.Fatal(err)
 	}
 	schema := must.Get(compiler.Compile("schema.json"))

@@ -72,7 +72,9 @@ func (s *specimen) visit(path string, n *yamltree.Node, f shape.Form) {
 
 func (p place) fits() bool {
 	return !slices.ContainsFunc(p.node.Entries, func(e yamltree.Entry) bool { return !slices.Contains(p.section.Names(), e.Key) }) &&
-		!slices.ContainsFunc(p.section.Keys, func(k shape.Key) bool { return k.Absent.Required && k.AppliesTo(p.variant()) && p.get(k.Name) == nil })
+		!slices.ContainsFunc(p.section.Keys, func(k shape.Key) bool {
+			return k.Absent.Required && k.AppliesTo(p.variant()) && p.get(k.Name) == nil
+		})
 }
 
 func (p place) get(name string) *yamltree.Node { return field{node: p.node}.optional(name).node }
@@ -89,7 +91,8 @@ func (p place) variant() string {
 func (s *specimen) with(p place, name string, value *yamltree.Node) (model.Topology, string) {
 	saved := p.node.Entries
 	defer func(k yamltree.Kind) { p.node.Entries, p.node.Kind = saved, k }(p.node.Kind)
-	p.node.Kind, p.node.Entries = yamltree.Mapping, slices.DeleteFunc(slices.Clone(saved), func(e yamltree.Entry) bool { return e.Key == name })
+	p.node.Kind, p.node.Entries = yamltree.Mapping,
+		slices.DeleteFunc(slices.Clone(saved), func(e yamltree.Entry) bool { return e.Key == name })
 	if value != nil {
 		p.node.Entries = append(p.node.Entries, yamltree.Entry{name, 1, value})
 	}
@@ -131,7 +134,8 @@ func TestShapeTheParserAcceptsNoKeyThatTheSchemaLacks(t *testing.T) {
 			if key, known := p.section.Find(name); known && key.AppliesTo(p.variant()) {
 				continue
 			}
-			if _, problems := s.with(p, name, literal("1")); !strings.Contains(problems, name+" is set, but") && !strings.Contains(problems, "unknown key") {
+			if _, problems := s.with(p, name, literal("1")); !strings.Contains(problems, name+" is set, but") &&
+				!strings.Contains(problems, "unknown key") {
 				t.Errorf("the parser takes %s.%s, and the schema does not: %s", p.path, name, problems)
 			}
 		}
@@ -173,7 +177,8 @@ func TestShapeFormsAndRangesAreTheParsers(t *testing.T) {
 			if key.Name == "driver" && strings.HasSuffix(p.path, ".database") || wrong == nil {
 				continue
 			}
-			if _, problems := s.with(p, key.Name, wrong); !regexp.MustCompile(`(?m)\b` + key.Name + `(\[0\])? is .*; expected ` + want).MatchString(problems) {
+			if _, problems := s.with(p, key.Name, wrong); !regexp.MustCompile(`(?m)\b` + key.Name + `(\[0\])? is .*; expected ` +
+				want).MatchString(problems) {
 				t.Errorf("%s.%s should expect %s; the parser says: %s", p.path, key.Name, want, problems)
 			}
 		}

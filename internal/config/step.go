@@ -94,7 +94,8 @@ func formatStep(step runbooks.Step) string {
 	add(true, "kind", string(step.Kind))
 	add(step.ID != "", "needs", words(step.Needs))
 	for _, text := range [][2]string{
-		{"message", with.Message}, {"method", with.Method}, {"url", with.URL}, {"body", with.Body}, {"token_file", with.TokenFile}, {"token_env", with.TokenEnv},
+		{"message", with.Message}, {"method", with.Method}, {"url", with.URL}, {"body", with.Body}, {"token_file", with.TokenFile},
+		{"token_env", with.TokenEnv},
 		{"database", with.Database}, {"sql", with.SQL}, {"run", with.Run}, {"service", with.Service}, {"runbook", with.Runbook},
 	} {
 		add(text[1] != "", text[0], word(text[1]))

@@ -8,7 +8,8 @@ import (
 
 // checkStrategy refuses a service that could not do what it says.
 func (d *decoder) checkStrategy(o object, s model.Service) {
-	if region, ok := d.topology.MajorityRegion(); ok && model.IsName(string(region)) && len(d.topology.Servers)%2 == 1 && len(d.topology.Servers) > 1 && s.Failover.Mode == model.Automatic {
+	if region, ok := d.topology.MajorityRegion(); ok && model.IsName(string(region)) && len(d.topology.Servers)%2 == 1 &&
+		len(d.topology.Servers) > 1 && s.Failover.Mode == model.Automatic {
 		o.optional("failover").optional("mode").expected(
 			"manual or approval, or servers in three regions, since losing %s would leave no majority of them to fail over", region)
 	}
@@ -35,7 +36,8 @@ func (d *decoder) checkBackupRestore(o object, s model.Service) {
 	case s.Backup == nil:
 		strategy.errorf("is backup-restore, but the service has no backups; expected a database and a backup section")
 	case len(s.Regions()) < 2:
-		strategy.errorf("is backup-restore, but there is no node outside %s; expected one to restore on, whose data_dir stays empty until then", s.Home)
+		strategy.errorf("is backup-restore, but there is no node outside %s; expected one to restore on, whose data_dir stays empty until then",
+			s.Home)
 	case s.Durability().Waits():
 		strategy.errorf("is backup-restore, which has no standby for commits to wait for; expected durability: async")
 	case s.Backup.Traits().UsesRepositories && !slices.ContainsFunc(s.Backup.Repositories, func(name model.RepositoryName) bool {
@@ -43,7 +45,8 @@ func (d *decoder) checkBackupRestore(o object, s model.Service) {
 	}):
 		strategy.errorf("is backup-restore, but every repository is in %s; expected one that would survive the loss of that region", s.Home)
 	case s.Objectives.RPO != 0 && s.Objectives.RPO <= s.Backup.ArchiveTimeout+s.Failover.Lease:
-		o.optional("objectives").errorf("has an RPO of %s; expected more than archive_timeout and the lease together, %s, since only archived WAL is restored",
+		o.optional("objectives").errorf("has an RPO of %s; expected more than archive_timeout and the lease together, %s, "+
+			"since only archived WAL is restored",
 			model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration((s.Backup.ArchiveTimeout + s.Failover.Lease).Std()))
 	}
 }

@@ -75,7 +75,8 @@ func (d *decoder) checkWorkload(f field, w model.Workload, region model.RegionNa
 		if d.requireAWS(f, region); access.Region != "" {
 			at = fmt.Sprint(access)
 		}
-	case w.InCluster() && !slices.ContainsFunc(slices.Collect(maps.Values(d.topology.Servers)), func(s model.Server) bool { return s.Region == region || s.Region == "" }):
+	case w.InCluster() && !slices.ContainsFunc(slices.Collect(maps.Values(d.topology.Servers)),
+		func(s model.Server) bool { return s.Region == region || s.Region == "" }):
 		f.errorf("has no kubeconfig, and %s has no server to call its cluster from inside; expected one of the two", region)
 	}
 	for _, key := range []string{fmt.Sprint(cmp.Or(at, string(region)), " ", w.In("")), string(w.In(region))} {

@@ -29,8 +29,10 @@ func TestZonesAndRecordsAreHeldToTheirProviders(t *testing.T) {
 		{route53, primary + ", alias: {sao-paulo: ZA}", "expected it only with targets"},
 		{route53, primary + `, health_checks: {sao-paulo: "192.0.2.1:7480"}`, "expected an address for each of fortaleza and sao-paulo"},
 	} {
-		text := example(t, "provider: builtin", test.zone, "name: db.dr.example.com, ttl: 5s, target: primary", test.record, `dns: "127.0.2.1:5353"`, `health: "127.0.2.1:7480"`)
-		if _, err := Parse("f.yaml", []byte(text)); (err == nil) != (test.want == "") || (err != nil && !strings.Contains(err.Error(), test.want)) {
+		text := example(t, "provider: builtin", test.zone, "name: db.dr.example.com, ttl: 5s, target: primary",
+			test.record, `dns: "127.0.2.1:5353"`, `health: "127.0.2.1:7480"`)
+		if _, err := Parse("f.yaml", []byte(text)); (err == nil) != (test.want == "") ||
+			(err != nil && !strings.Contains(err.Error(), test.want)) {
 			t.Errorf("{%s} with {%s}: got %v, want %q", test.zone, test.record, err, test.want)
 		}
 	}

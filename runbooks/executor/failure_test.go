@@ -14,7 +14,8 @@ import (
 )
 
 func TestWhatAFailureDoes(t *testing.T) {
-	for then, want := range map[runbooks.OnFailure]string{runbooks.Stop: "beside; step bad: gave up after 2 attempts: no", runbooks.Continue: "after beside; <nil>", runbooks.Abort: "; step bad: gave up after 2 attempts: no"} {
+	for then, want := range map[runbooks.OnFailure]string{runbooks.Stop: "beside; step bad: gave up after 2 attempts: no",
+		runbooks.Continue: "after beside; <nil>", runbooks.Abort: "; step bad: gave up after 2 attempts: no"} {
 		synctest.Test(t, func(t *testing.T) {
 			book := runbooks.Runbook{Steps: []runbooks.Step{
 				{ID: "beside", Kind: runbooks.Wait, Deadline: time.Hour},
@@ -42,9 +43,12 @@ func TestWhatAFailureDoes(t *testing.T) {
 
 func TestUndoingTakesBackWhatWasBegunLastFirst(t *testing.T) {
 	undo := &runbooks.Step{Kind: runbooks.Command, Deadline: time.Minute}
-	book := runbooks.Runbook{Steps: []runbooks.Step{{ID: "second", Undo: undo}, {ID: "first", Undo: undo}, {ID: "plain"}, {ID: "never", Undo: undo}}}
+	book := runbooks.Runbook{
+		Steps: []runbooks.Step{{ID: "second", Undo: undo}, {ID: "first", Undo: undo}, {ID: "plain"}, {ID: "never", Undo: undo}},
+	}
 	undoing := book.Undoing(map[runbooks.StepID]runbooks.Progress{
-		"first": {Status: runbooks.Done, Started: time.Unix(1, 0)}, "second": {Status: runbooks.Failed, Started: time.Unix(2, 0)}, "plain": {Status: runbooks.Done, Started: time.Unix(3, 0)},
+		"first": {Status: runbooks.Done, Started: time.Unix(1, 0)}, "second": {Status: runbooks.Failed, Started: time.Unix(2, 0)},
+		"plain": {Status: runbooks.Done, Started: time.Unix(3, 0)},
 	})
 	want := []runbooks.Step{
 		{ID: "undo:second", Kind: runbooks.Command, Deadline: time.Minute, OnFailure: runbooks.Continue},

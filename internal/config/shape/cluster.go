@@ -11,7 +11,8 @@ var File = Section{Title: "Top level", Keys: []Key{
 	k("cluster", aName, needed, "The cluster's name."),
 	k("aws", awsShape, None, "How [AWS](aws.md) is reached."),
 	k("regions", byName(regionShape), needed, "Sets of hosts that can be lost together."),
-	k("servers", byName(serverShape), needed, "3 or 5, or 1 for trying things out. Spread them over three regions, so that losing any one leaves a majority."),
+	k("servers", byName(serverShape), needed,
+		"3 or 5, or 1 for trying things out. Spread them over three regions, so that losing any one leaves a majority."),
 	k("zones", Map{aDomain, zoneShape}, None, "The [DNS zones](dns.md#zones) that hold services' records."),
 	k("repositories", byName(repositoryShape), None, "Places for backups. Several services may share one."),
 	k("agents", byName(agentShape), None, "Agents with no database, which run restore tests."),
@@ -46,7 +47,8 @@ var agentShape = Section{Title: "An agent", Keys: []Key{
 var agentHealthKey = k("health", anAddress, says("off"), "The agent's plain HTTP, for health checks and metrics.")
 
 var awsShape = Section{Title: "AWS", Keys: slices.Concat([]Key{
-	k("region", like(regionPattern), says("the host's; required in a region that is called"), "AWS's name for the region, such as `sa-east-1`."),
+	k("region", like(regionPattern), says("the host's; required in a region that is called"),
+		"AWS's name for the region, such as `sa-east-1`."),
 	k("endpoint", aURL, says("AWS's own"), "Takes the place of every service's own."),
 }, accessKeys)}
 
@@ -58,10 +60,13 @@ var accessKeys = []Key{
 }
 
 var zoneShape = Section{Title: "A zone", By: "provider", Keys: []Key{
-	k("provider", choice(model.ProviderBuiltin, model.ProviderRoute53, model.ProviderRFC2136, model.ProviderCommand), Default("builtin"), "Who answers for it. With `builtin`, the servers do."),
+	k("provider", choice(model.ProviderBuiltin, model.ProviderRoute53, model.ProviderRFC2136, model.ProviderCommand), Default("builtin"),
+		"Who answers for it. With `builtin`, the servers do."),
 	k("resolvers", List{anAddress}, None, "Those that clients use."),
-	k("name_servers", List{anAddress}, says("a public hosted zone's own; `server`"), "The authoritative servers. List secondaries here.", "route53", "rfc2136", "command"),
-	k("check_every", Within("1s", "1d"), says("`10s` for `rfc2136`, else `1m`"), "How often the leader looks for changes by hand.", "route53", "rfc2136", "command"),
+	k("name_servers", List{anAddress}, says("a public hosted zone's own; `server`"), "The authoritative servers. List secondaries here.",
+		"route53", "rfc2136", "command"),
+	k("check_every", Within("1s", "1d"), says("`10s` for `rfc2136`, else `1m`"), "How often the leader looks for changes by hand.",
+		"route53", "rfc2136", "command"),
 	k("zone_id", like(hostedZonePattern), says("found by name"), "The hosted zone.", "route53"),
 	k("aws", awsShape, says("the file's"), "How Route 53 is reached.", "route53"),
 	k("server", anAddress, needed, "The zone's primary.", "rfc2136"),
@@ -71,11 +76,13 @@ var zoneShape = Section{Title: "A zone", By: "provider", Keys: []Key{
 
 var tsigShape = Section{Either: []string{"secret_file", "secret_env"}, Keys: append([]Key{
 	k("name", aDomain, needed, "The key's name."),
-	k("algorithm", choice("hmac-sha256", "hmac-sha1", "hmac-sha224", "hmac-sha384", "hmac-sha512"), Default("hmac-sha256"), "The key's algorithm."),
+	k("algorithm", choice("hmac-sha256", "hmac-sha1", "hmac-sha224", "hmac-sha384", "hmac-sha512"), Default("hmac-sha256"),
+		"The key's algorithm."),
 }, secretKeys("secret", "Its secret, in base64.")...)}
 
 var repositoryShape = Section{Title: "A repository", Either: []string{"path", "s3"}, Keys: []Key{
-	k("region", aName, None, "Where the data is kept. A service with a `residency` can use the repository only if this is set, and within it."),
+	k("region", aName, None,
+		"Where the data is kept. A service with a `residency` can use the repository only if this is set, and within it."),
 	k("path", aDirectory, None, "One that exists, outside every `data_dir`. With several hosts, it is the same shared mount on each."),
 	k("s3", s3Shape, None, "A bucket."),
 }}
@@ -96,9 +103,11 @@ var objectLockShape = keysOf(
 )
 
 var channelShape = Section{Title: "A channel", By: "driver", Keys: slices.Concat([]Key{
-	k("driver", choice(model.ChannelWebhook, model.ChannelSlack, model.ChannelPagerDuty, model.ChannelCommand, model.ChannelSNS), needed, "How a notification is sent."),
+	k("driver", choice(model.ChannelWebhook, model.ChannelSlack, model.ChannelPagerDuty, model.ChannelCommand, model.ChannelSNS), needed,
+		"How a notification is sent."),
 	k("url", aURL, says("required for `webhook`; PagerDuty's US service"), "Where it is sent.", "webhook", "pagerduty"),
-}, secretKeys("secret", "The signing key, Slack's URL or the routing key. This or `secret_env` is required.", "webhook", "slack", "pagerduty"), []Key{
+}, secretKeys("secret", "The signing key, Slack's URL or the routing key. This or `secret_env` is required.", "webhook",
+	"slack", "pagerduty"), []Key{
 	k("run", aHook, needed, "What sends it.", "command"),
 	k("topic_arn", like(snsTopicPattern), needed, "The topic, which also gives the region.", "sns"),
 	k("aws", awsShape, says("the file's"), "How SNS is reached.", "sns"),

@@ -8,9 +8,12 @@ import (
 
 var databaseShape = Section{Title: "database", Keys: []Key{
 	k("driver", choice(model.DriverPostgres), Default("postgres"), "PostgreSQL, run by agents."),
-	k("durability", choice(model.Async, model.Sync, model.SyncStrict), says("`sync`, or `async` with the strategy `backup-restore`"), "`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. `sync-strict`: it always waits, so there must be two nodes."),
+	k("durability", choice(model.Async, model.Sync, model.SyncStrict), says("`sync`, or `async` with the strategy `backup-restore`"),
+		"`async`: a commit waits for no standby. `sync`: it waits for one while one keeps up, and goes on alone otherwise. "+
+			"`sync-strict`: it always waits, so there must be two nodes."),
 	k("bin_dir", aDirectory, says("found by the agent"), "The directory of `initdb`, `postgres` and the rest."),
-	k("parameters", Map{Text{"name", parameterPattern}, aText}, None, "PostgreSQL settings. A name is letters, digits, `_` and `.`, in any case. A value is one line, without PostgreSQL's quotes."),
+	k("parameters", Map{Text{"name", parameterPattern}, aText}, None,
+		"PostgreSQL settings. A name is letters, digits, `_` and `.`, in any case. A value is one line, without PostgreSQL's quotes."),
 	k("hba", List{aText}, None, "Lines of `pg_hba.conf`, which follow failoverd's own. Each starts with "+Choices(ConnectionTypes)+"."),
 	k("nodes", byName(nodeShape), needed, "The instances."),
 }}
@@ -19,7 +22,8 @@ var nodeShape = keysOf(
 	k("region", aName, needed, "Where it runs."),
 	k("address", anAddress, needed, "Where its agent listens."),
 	k("postgres", anAddress, needed, "Where PostgreSQL listens."),
-	k("data_dir", aDirectory, needed, "Its data directory. Nodes on one host cannot share it. One that already holds a database is left alone until you [adopt](adopt.md) it."),
+	k("data_dir", aDirectory, needed, "Its data directory. Nodes on one host cannot share it. "+
+		"One that already holds a database is left alone until you [adopt](adopt.md) it."),
 	k("bin_dir", aDirectory, says("the database's"), "The directory of this node's programs."),
 	agentHealthKey,
 )
@@ -39,7 +43,8 @@ var backupShape = Section{Title: "backup", By: "engine", Keys: []Key{
 
 var backupObjectivesShape = keysOf(
 	k("rto", Within("1ms", "365d"), says("the service's"), "The longest restore that a test accepts."),
-	k("rpo", Within("1ms", "365d"), says("the service's, or twice `archive_timeout` if that is more"), "How far the archive may be behind in a test."),
+	k("rpo", Within("1ms", "365d"), says("the service's, or twice `archive_timeout` if that is more"),
+		"How far the archive may be behind in a test."),
 )
 
 var testScheduleKey = k("schedule", aSchedule, Default("0 4 1 * *"), "When to run a restore test.")
@@ -47,9 +52,12 @@ var testScheduleKey = k("schedule", aSchedule, Default("0 4 1 * *"), "When to ru
 var verifyShape = keysOf(
 	testScheduleKey,
 	k("time_zone", aTimeZone, says("the backups'"), "The zone of that schedule."),
-	k("node", aName, says("the last node by name outside the home region, else the last"), "One of the service's nodes, or an agent. It gets the key that reads backups, so [run `drctl init` again](credentials.md#node-directories) after a change."),
-	k("scratch_dir", aDirectory, says("`scratch/` in the node's directory"), "Where the test restores to. It cannot be inside a `data_dir` of that host."),
-	k("rate_limit", Text{"1kB/s to 100GB/s", RatePattern}, None, "How fast a test may fetch, such as `50MB/s`. The units are `kB`, `MB`, `GB`, `KiB`, `MiB` and `GiB`."),
+	k("node", aName, says("the last node by name outside the home region, else the last"), "One of the service's nodes, or an agent. "+
+		"It gets the key that reads backups, so [run `drctl init` again](credentials.md#node-directories) after a change."),
+	k("scratch_dir", aDirectory, says("`scratch/` in the node's directory"),
+		"Where the test restores to. It cannot be inside a `data_dir` of that host."),
+	k("rate_limit", Text{"1kB/s to 100GB/s", RatePattern}, None,
+		"How fast a test may fetch, such as `50MB/s`. The units are `kB`, `MB`, `GB`, `KiB`, `MiB` and `GiB`."),
 	k("checks", List{queryShape}, None, "Up to 100 queries to run on the restored copy."),
 )
 
@@ -102,7 +110,8 @@ var managedVerifyShape = keysOf(
 	k("checks", List{queryShape}, None, "Queries that run read-only as `login.user`, with today's password."),
 	k("timeout", Within("1s", "7d"), Default("6h"), "The limit on the restore."),
 	k("instance_class", like(instanceClassPattern), says("required for Aurora, else the source's"), "That of the copy."),
-	k("security_groups", byRegion(aSecurityGroup), says("the source's"), "Use one with no way out if the database has subscriptions or foreign tables."),
+	k("security_groups", byRegion(aSecurityGroup), says("the source's"),
+		"Use one with no way out if the database has subscriptions or foreign tables."),
 )
 
 // ConnectionTypes are the words that a line of pg_hba.conf can start with.

@@ -19,7 +19,8 @@ var (
 var Step = actionShape("A step", stepKinds,
 	k("id", aName, says("its kind"), "Its name in the runbook."),
 	k("needs", List{aName}, says("the step above"), "The steps that come first. `[]` starts at once."),
-	k("on_failure", choice(runbooks.Stop, runbooks.Continue, runbooks.Abort), Default("stop"), "`stop`: the steps that need it do not start, and the run fails once the others have ended. `abort`: it fails at once. `continue`: it goes on."),
+	k("on_failure", choice(runbooks.Stop, runbooks.Continue, runbooks.Abort), Default("stop"), "`stop`: the steps that need it do not "+
+		"start, and the run fails once the others have ended. `abort`: it fails at once. `continue`: it goes on."),
 	k("undo", actionShape("An undo", undoKinds, retriesKey), None, "What takes this step back."),
 	k("harmless", Flag{}, Default("false"), "Lets a step of your own, and its undo, run before an [approval](runbooks.md#approval)."),
 	retriesKey,
@@ -34,10 +35,12 @@ var retriesKey = k("retries", Count{runbooks.MaxAttempts - 1}, says("`2` for `ht
 func actionShape(title string, kinds []runbooks.Kind, own ...Key) Section {
 	all := choice(kinds...)
 	keys := slices.Concat([]Key{k("kind", all, needed, "[What it does](runbooks.md#kinds).")}, own, []Key{
-		k("deadline", Within("1s", "7d"), says("by kind, as `runbook show` prints it"), "The time for all its attempts. Not for `approval` or `wait`."),
+		k("deadline", Within("1s", "7d"), says("by kind, as `runbook show` prints it"),
+			"The time for all its attempts. Not for `approval` or `wait`."),
 	})
 	for _, key := range actionKeys {
-		if key.Only = slices.DeleteFunc(slices.Clone(key.Only), func(kind string) bool { return !slices.Contains(all, kind) }); len(key.Only) > 0 {
+		if key.Only = slices.DeleteFunc(slices.Clone(key.Only),
+			func(kind string) bool { return !slices.Contains(all, kind) }); len(key.Only) > 0 {
 			keys = append(keys, key)
 		}
 	}
@@ -88,9 +91,11 @@ var expectShape = keysOf(
 	k("error_rate", percent(0, 100), Default("100%"), "The share of the drill's time in which the client may fail."),
 )
 
-var abortShape = keysOf(k("burn_rate", Count{1_000_000}, Default("10"), "How many times faster than the objective allows the error budget may burn."))
+var abortShape = keysOf(k("burn_rate", Count{1_000_000}, Default("10"),
+	"How many times faster than the objective allows the error budget may burn."))
 
-var aFault = choice(model.FaultKill, model.FaultFreeze, model.FaultIsolate, model.FaultKillLeader, model.FaultLatency, model.FaultCut, model.FaultCommand)
+var aFault = choice(model.FaultKill, model.FaultFreeze, model.FaultIsolate, model.FaultKillLeader, model.FaultLatency,
+	model.FaultCut, model.FaultCommand)
 
 var faultShape = Section{By: "kind", Keys: []Key{
 	k("kind", aFault, needed, "One that is in the service's `allow_faults`."),

@@ -11,9 +11,11 @@ import (
 var Service = Section{Title: "A service", Keys: []Key{
 	k("home", aName, needed, "The region in which it starts. With a database, a node must be there."),
 	k("class", aName, None, "Where its other defaults come from."),
-	k("strategy", choice(model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive), Default("warm-standby"), "[How much runs](strategies.md) in the regions that wait."),
+	k("strategy", choice(model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive), Default("warm-standby"),
+		"[How much runs](strategies.md) in the regions that wait."),
 	k("objectives", objectivesShape, None, "With `backup-restore`, the RTO and the RPO are `1h` by default."),
-	k("residency", List{aJurisdiction}, says("anywhere"), "Jurisdictions. The home, every node, every repository and the node for restore tests must be in one of them."),
+	k("residency", List{aJurisdiction}, says("anywhere"),
+		"Jurisdictions. The home, every node, every repository and the node for restore tests must be in one of them."),
 	k("failover", failoverShape, None, "When it leaves a region."),
 	k("database", Either{databaseShape, ManagedDatabase}, None, "Without one, a service is only DNS and capacity."),
 	k("probes", List{probeShape}, None, "Checks of its application. The database is probed without being listed."),
@@ -41,18 +43,26 @@ var classShape = func() Section {
 
 var objectivesShape = keysOf(
 	k("rto", Within("1s", "365d"), says("`5m`, or twice the lease if that is more"), "The longest outage that it accepts."),
-	k("rpo", Within("0s", "365d"), says("`1m`, or twice the lease if that is more"), "The most writing time that a failover may lose. Above the lease with `async`, and `0s` only with `sync-strict`."),
-	k("availability", percent(50, 99.99999), Default(fmt.Sprint(model.DefaultAvailability, "%")), "What the error budget of drills and reports goes by."),
+	k("rpo", Within("0s", "365d"), says("`1m`, or twice the lease if that is more"),
+		"The most writing time that a failover may lose. Above the lease with `async`, and `0s` only with `sync-strict`."),
+	k("availability", percent(50, 99.99999), Default(fmt.Sprint(model.DefaultAvailability, "%")),
+		"What the error budget of drills and reports goes by."),
 )
 
 var failoverShape = keysOf(
-	k("mode", choice(model.Manual, model.Automatic, model.Approval), Default("manual"), "Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
-	k("lease", Within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"), "How long a primary that is cut off may go on writing, and so how long a failover waits."),
+	k("mode", choice(model.Manual, model.Automatic, model.Approval), Default("manual"),
+		"Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
+	k("lease", Within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"),
+		"How long a primary that is cut off may go on writing, and so how long a failover waits."),
 	k("cooldown", Within("0s", "30d"), Default("15m"), "How long after one failover the cooldown rule refuses another."),
-	k("restart_budget", Within("1s", "1d"), Default("30s"), "How long a primary on a healthy host may keep failing before the service leaves it."),
-	k("slow_after", Within("1ms", "1m"), Default("1s"), "How long a probe may take before it counts as slow. Its round trips, of up to 400 ms each, are not counted."),
-	k("leave_after", Within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, before an automatic service switches over to one that is well."),
-	k("accept_unlogged_loss", Flag{}, Default("false"), "Lets every switchover and drill empty the [unlogged tables](readiness.md#what-a-standby-does-not-protect)."),
+	k("restart_budget", Within("1s", "1d"), Default("30s"),
+		"How long a primary on a healthy host may keep failing before the service leaves it."),
+	k("slow_after", Within("1ms", "1m"), Default("1s"),
+		"How long a probe may take before it counts as slow. Its round trips, of up to 400 ms each, are not counted."),
+	k("leave_after", Within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, "+
+		"before an automatic service switches over to one that is well."),
+	k("accept_unlogged_loss", Flag{}, Default("false"),
+		"Lets every switchover and drill empty the [unlogged tables](readiness.md#what-a-standby-does-not-protect)."),
 	k("approval_timeout", Within("1s", "30d"), None, "In the mode `approval`, how long one is waited for."),
 	k("on_timeout", choice("abort", "approve"), Default("abort"), "What happens then."),
 )
@@ -74,10 +84,12 @@ var probeShape = Section{Title: "probes", Either: []string{"http", "tcp", "prome
 	k("tcp", byRegion(anAddress), None, "What to connect to."),
 	k("prometheus", byRegion(aURL), None, "Which Prometheus to ask. The keys from `query` on are only for this."),
 	k("ca_file", aFile, says("the system's roots"), "A PEM file to trust for HTTPS."),
-	k("query", everywhere(aText), says("required"), "An instant query. Each server asks it five times a lease, or every 2 s if that is more often."),
+	k("query", everywhere(aText), says("required"),
+		"An instant query. Each server asks it five times a lease, or every 2 s if that is more often."),
 	k("below", Number{}, says("this or `above`"), "What every value must be below, or the call fails. NaN is passed over."),
 	k("above", Number{}, says("this or `below`"), "What every value must be above."),
-	k("no_data", choice(model.NoDataDegraded, model.NoDataDown, model.NoDataUp), Default("degraded"), "What the region is while there is no value, also because Prometheus does not answer. With `down`, losing Prometheus can start a failover."),
+	k("no_data", choice(model.NoDataDegraded, model.NoDataDown, model.NoDataUp), Default("degraded"), "What the region is while there is "+
+		"no value, also because Prometheus does not answer. With `down`, losing Prometheus can start a failover."),
 }, secretKeys("token", "A bearer token.")...)}
 
 var recordShape = Section{Title: "records", Either: []string{"target", "targets"}, Keys: []Key{
@@ -92,9 +104,12 @@ var recordShape = Section{Title: "records", Either: []string{"target", "targets"
 }}
 
 var capacityShape = Section{Title: "capacity", By: "driver", Keys: slices.Concat([]Key{
-	k("driver", choice(model.DriverCommand, model.DriverWebhook, model.DriverASG, model.DriverECS, model.DriverKubernetes), needed, "What scales it. The last three are native."),
-	k("active", Either{Count{maxCapacity}, choice("home")}, needed, "The count for the region that serves. `home`, if native, is what the home region last ran."),
-	k("standby", Count{maxCapacity}, says("native: as it is; else `0`"), "Native: the count at which a switchover leaves the home region. Others: that of any region after a switchover, or a run that did not use it."),
+	k("driver", choice(model.DriverCommand, model.DriverWebhook, model.DriverASG, model.DriverECS, model.DriverKubernetes), needed,
+		"What scales it. The last three are native."),
+	k("active", Either{Count{maxCapacity}, choice("home")}, needed,
+		"The count for the region that serves. `home`, if native, is what the home region last ran."),
+	k("standby", Count{maxCapacity}, says("native: as it is; else `0`"), "Native: the count at which a switchover leaves the home region. "+
+		"Others: that of any region after a switchover, or a run that did not use it."),
 	k("timeout", Within("1s", "1d"), Default("5m"), "The limit on one attempt."),
 	k("headroom", aHook, None, "Prints the most that a region could run, for readiness."),
 	k("run", aHook, needed, "What scales it.", "command"),
@@ -115,11 +130,13 @@ var capacityShape = Section{Title: "capacity", By: "driver", Keys: slices.Concat
 var aSecurityGroup = like(groupPattern)
 
 var fencerShape = Section{Title: "fencers", By: "driver", Keys: append([]Key{
-	k("driver", choice(model.FencerEC2, model.FencerSecurityGroup, model.FencerCommand, model.FencerWebhook), needed, "[How it acts](fencers.md#drivers)."),
+	k("driver", choice(model.FencerEC2, model.FencerSecurityGroup, model.FencerCommand, model.FencerWebhook), needed,
+		"[How it acts](fencers.md#drivers)."),
 	k("timeout", Within("1s", "10m"), Default("2m"), "The limit on one attempt."),
 	k("instances", byName(like(instancePattern)), needed, "The id of each node's instance or, with no agents, each region's.", "ec2"),
 	k("groups", byName(aSecurityGroup), needed, "The id of each node's group or, with no agents, each region's.", "security-group"),
-	k("connection_lifetime", Within("1s", "10m"), None, "Your word that no connection lasts longer. Without it the fencer is no proof.", "security-group"),
+	k("connection_lifetime", Within("1s", "10m"), None, "Your word that no connection lasts longer. Without it the fencer is no proof.",
+		"security-group"),
 	k("run", aHook, needed, "Confirms by exiting with 0.", "command"),
 	k("args", List{aText}, None, "Its arguments.", "command"),
 	k("url", aURL, needed, "Confirms by answering a POST with 200.", "webhook"),

@@ -184,5 +184,6 @@ func like(want pattern) Text { return Text{"text", want} }
 
 // secretKeys are the two ways to say where a secret is.
 func secretKeys(name, doc string, only ...string) []Key {
-	return []Key{k(name+"_file", aFile, None, doc, only...), k(name+"_env", aVariable, None, "The same, in the server's environment.", only...)}
+	return []Key{k(name+"_file", aFile, None, doc, only...),
+		k(name+"_env", aVariable, None, "The same, in the server's environment.", only...)}
 }

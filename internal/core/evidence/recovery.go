@@ -28,7 +28,9 @@ func Recovery(cluster *state.State, run model.Run, now time.Time) *model.Recover
 		switch ended := cmp.Or(r.Ended, now); {
 		case r.Kind == model.RecordOutage && ended.After(run.Started) && r.Started.Before(cmp.Or(run.Ended, now)):
 			recovery.Down = r.Ended.IsZero()
-			recovery.Outages = append(recovery.Outages, model.Span{Start: model.Duration(r.Started.Sub(run.Started)), Length: model.Duration(ended.Sub(r.Started))})
+			recovery.Outages = append(recovery.Outages, model.Span{
+				Start: model.Duration(r.Started.Sub(run.Started)), Length: model.Duration(ended.Sub(r.Started)),
+			})
 		case r.Kind != model.RecordOutage && r.Kind != model.RecordTest && r.ID == uint64(run.ID) && run.Status != model.RunRunning:
 			recovery.Objective, recovery.TTL = r.Objectives.RTO, r.TTL
 		}

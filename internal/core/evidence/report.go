@@ -18,7 +18,8 @@ func Build(cluster *state.State, names []model.ServiceName, from, to, now time.T
 	for _, name := range names {
 		spec := cluster.Topology.Services[name]
 		service := model.ServiceEvidence{
-			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives, Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
+			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives,
+			Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
 			Budget: model.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []model.Entry{},
 		}
 		count(&service, cluster.Service(name).History, from, earlier(to, now))
@@ -64,7 +65,8 @@ func count(s *model.ServiceEvidence, history model.History, from, to time.Time) 
 			s.Summed, s.Sums = true, model.Sums{
 				Failures: s.Failures + day.Failures, Failed: s.Failed + day.Failed, Down: s.Down + day.Down,
 				Failovers: s.Failovers + day.Failovers, Switchovers: s.Switchovers + day.Switchovers, Drills: s.Drills + day.Drills,
-				Rehearsals: s.Rehearsals + day.Rehearsals, RestoreTests: s.RestoreTests + day.RestoreTests, Unsuccessful: s.Unsuccessful + day.Unsuccessful,
+				Rehearsals: s.Rehearsals + day.Rehearsals, RestoreTests: s.RestoreTests + day.RestoreTests,
+				Unsuccessful: s.Unsuccessful + day.Unsuccessful,
 			}
 		}
 	}

@@ -23,19 +23,23 @@ func TestFiguresOfAPeriod(t *testing.T) {
 				{Kind: model.RecordOutage, Started: at(-500), Ended: at(-400)},
 				{Kind: model.RecordOutage, Started: at(-50), Ended: at(10)},
 				{Kind: model.RecordOutage, ID: 1, Started: at(100), Ended: at(140)},
-				{Kind: model.RecordFailover, ID: 1, Started: at(105), Ended: at(141), Status: "succeeded", To: there, Objectives: objectives, TTL: seconds(5), RPO: new(seconds(5))},
-				{Kind: model.RecordDrill, ID: 2, Started: at(200), Ended: at(300), Status: "succeeded", Objectives: objectives, Drill: &model.DrillResult{Depth: model.Rehearsal}},
+				{Kind: model.RecordFailover, ID: 1, Started: at(105), Ended: at(141), Status: "succeeded",
+					To: there, Objectives: objectives, TTL: seconds(5), RPO: new(seconds(5))},
+				{Kind: model.RecordDrill, ID: 2, Started: at(200), Ended: at(300), Status: "succeeded",
+					Objectives: objectives, Drill: &model.DrillResult{Depth: model.Rehearsal}},
 				{Kind: model.RecordOutage, ID: 4, Started: at(400), Ended: at(440), Planned: true},
-				{Kind: model.RecordDrill, ID: 3, Started: at(401), Ended: at(500), Status: "succeeded", Objectives: objectives, Drill: &model.DrillResult{
-					Depth: model.GameDay, Expect: model.Hypothesis{Objectives: objectives}, Measured: &model.Measured{RTO: seconds(7)},
-				}},
+				{Kind: model.RecordDrill, ID: 3, Started: at(401), Ended: at(500), Status: "succeeded",
+					Objectives: objectives, Drill: &model.DrillResult{
+						Depth: model.GameDay, Expect: model.Hypothesis{Objectives: objectives}, Measured: &model.Measured{RTO: seconds(7)},
+					}},
 				{Kind: model.RecordFailover, ID: 4, InDrill: 3, Started: at(405), Ended: at(441), Status: "failed"},
 			},
 		}}},
 	}
 	evidence := Build(cluster, []model.ServiceName{"orders", "new"}, from, at(200_000), at(100_000))
 	s := evidence.Services[0]
-	got := fmt.Sprintf("%.2f%% %.1f nines, budget %s, %s %s, %+v", *s.Availability, *s.Nines, s.BudgetLeft.Std().Round(time.Second), s.MTTR, s.MTTF, s.Sums)
+	got := fmt.Sprintf("%.2f%% %.1f nines, budget %s, %s %s, %+v", *s.Availability, *s.Nines, s.BudgetLeft.Std().Round(time.Second),
+		s.MTTR, s.MTTF, s.Sums)
 	if want := "99.90% 3.0 nines, budget 1m40s, 20s 9h15m0s, " +
 		"{Failures:3 Failed:1m0s Down:1m40s Failovers:1 Switchovers:0 Drills:1 Rehearsals:1 RestoreTests:0 Unsuccessful:0}"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

@@ -45,7 +45,9 @@ func TestDrillIsHeldToWhatItExpectedAndMeetsItOnlyByPassing(t *testing.T) {
 	} {
 		entry := judge(model.Record{
 			Kind: model.RecordDrill, Status: string(c.status), Objectives: model.Objectives{RTO: 60 * second},
-			Drill: &model.DrillResult{Expect: model.Hypothesis{Objectives: model.Objectives{RTO: 10 * second}}, Measured: &model.Measured{RTO: c.rto}},
+			Drill: &model.DrillResult{
+				Expect: model.Hypothesis{Objectives: model.Objectives{RTO: 10 * second}}, Measured: &model.Measured{RTO: c.rto},
+			},
 		}, nil)
 		var met any
 		if entry.Met != nil {

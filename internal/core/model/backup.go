@@ -110,7 +110,9 @@ func (t Topology) BackupSpec(name ServiceName) (BackupSpec, bool) {
 
 // Outside leaves out the repositories of a region, unless there are no others.
 func (s BackupSpec) Outside(region RegionName) BackupSpec {
-	others := slices.DeleteFunc(slices.Clone(s.Backup.Repositories), func(name RepositoryName) bool { return s.Repositories[name].Region == region })
+	others := slices.DeleteFunc(slices.Clone(s.Backup.Repositories), func(name RepositoryName) bool {
+		return s.Repositories[name].Region == region
+	})
 	if len(others) > 0 {
 		s.Backup.Repositories = others
 	}

@@ -67,7 +67,8 @@ type Channel struct {
 
 // Takes reports whether the channel is for a topic of a service, or of the cluster if that is empty.
 func (c Channel) Takes(topic Topic, service ServiceName) bool {
-	return (topic == TopicMessage || slices.Contains(c.On, topic)) && (service == "" || len(c.Services) == 0 || slices.Contains(c.Services, service))
+	return (topic == TopicMessage || slices.Contains(c.On, topic)) &&
+		(service == "" || len(c.Services) == 0 || slices.Contains(c.Services, service))
 }
 
 // ChannelNames lists the channels in order of name.

@@ -74,7 +74,8 @@ func TestAdviceCompletesWhatWasAskedFor(t *testing.T) {
 
 func TestNoRuleAdvisesAnotherKindOfRun(t *testing.T) {
 	for _, purpose := range []state.RunKind{state.Switchover, state.Replace, state.Restart, state.Drill, state.Evacuation} {
-		for _, rule := range []string{model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown, model.RuleFencers, model.RuleUnlogged} {
+		for _, rule := range []string{model.RuleMode, model.RulePause, model.RuleCooldown, model.RuleRPO, model.RuleAllDown,
+			model.RuleFencers, model.RuleUnlogged} {
 			command := policy.Command("orders", state.Intent{Kind: purpose}, rule)
 			if command != "" && !strings.HasPrefix(command, "drctl "+string(purpose)+" ") {
 				t.Errorf("for a %s, %s advises %q", purpose, rule, command)

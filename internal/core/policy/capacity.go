@@ -11,7 +11,8 @@ import (
 func (v View) atRest() bool {
 	run, _ := v.Cluster.LatestRun(v.Name)
 	halfDone := run.Status == model.RunFailed && run.Promoted && run.To.Region != v.ActiveRegion
-	return run.Status != model.RunRunning && !halfDone && !v.IsRevoked() && v.Here().Region == v.ActiveRegion && (v.Lost() == "" || v.Declined != 0)
+	return run.Status != model.RunRunning && !halfDone && !v.IsRevoked() && v.Here().Region == v.ActiveRegion &&
+		(v.Lost() == "" || v.Declined != 0)
 }
 
 // HealthyAtHome reports whether what the home region runs now is what the service needs.

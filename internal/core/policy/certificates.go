@@ -36,7 +36,8 @@ func (v View) TLSChanges(to model.MemberName) (changes []string) {
 // uncovered returns the names by which clients can verify the primary, and could not verify a node in its place.
 func (v View) uncovered(to model.MemberName, from, next model.ServedTLS) (hosts []string) {
 	for _, record := range v.Spec.Records {
-		if name := strings.TrimSuffix(string(record.Name), "."); record.Primary && model.CoversHost(from.Hosts, name) && !model.CoversHost(next.Hosts, name) {
+		if name := strings.TrimSuffix(string(record.Name), "."); record.Primary && model.CoversHost(from.Hosts, name) &&
+			!model.CoversHost(next.Hosts, name) {
 			hosts = append(hosts, name)
 		}
 	}

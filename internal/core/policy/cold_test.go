@@ -19,7 +19,8 @@ func cold(ago time.Duration) change {
 }
 
 func TestColdNodeIsHeldToTheRPOBeforeAndAfterItsRestore(t *testing.T) {
-	if _, refusal := scene(cold(time.Minute), regionLost).Plan(state.Intent{Automatic: true}); refusal == nil || refusal.Rule != model.RuleRPO {
+	if _, refusal := scene(cold(time.Minute), regionLost).Plan(state.Intent{Automatic: true}); refusal == nil ||
+		refusal.Rule != model.RuleRPO {
 		t.Errorf("with an old archive: %+v", refusal)
 	}
 	v := scene(cold(10*time.Second), regionLost)

@@ -55,7 +55,8 @@ func (v View) Handover() (intent state.Intent, target Target, obstacle string) {
 			pause = drainedHandoverPause
 		}
 		if next := last.Ended.Add(pause); v.Now.Before(next) {
-			return intent, target, fmt.Sprintf("run %d did not go through, and the next try is at %s", last.ID, next.UTC().Format(time.TimeOnly+" UTC"))
+			return intent, target, fmt.Sprintf("run %d did not go through, and the next try is at %s",
+				last.ID, next.UTC().Format(time.TimeOnly+" UTC"))
 		}
 	}
 	// Only a host is being left, so a standby in the same region comes first.
@@ -93,7 +94,8 @@ func (v View) askSuspension(intent state.Intent) *model.Refusal {
 	if !v.NeedsAssumeFenced() || !intent.Traits().Unplanned || intent.AssumesFenced() {
 		return nil
 	}
-	return v.refuse(model.RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes", v.Holder).
+	return v.refuse(model.RuleFencers, "the lease of %s is suspended and its agent is away, so nothing shows that it takes no more writes",
+		v.Holder).
 		because("start its agent; or go ahead, but only if its PostgreSQL is stopped or its host is off").goAhead(v, intent, model.RuleFencers)
 }
 

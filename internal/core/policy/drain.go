@@ -55,7 +55,8 @@ func (h *DrainWatch) Missed(v View, now time.Time) error {
 func (v View) WithoutSynchronous(missed model.MemberName) state.Command {
 	holder, heard := v.Reports[v.Holder]
 	target := v.Reports[missed]
-	if v.Sync.Node != missed || !heard || (target.Phase == model.PhaseStandby && holder.Shutdown != 0 && target.Position.LSN > holder.Shutdown) {
+	if v.Sync.Node != missed || !heard ||
+		(target.Phase == model.PhaseStandby && holder.Shutdown != 0 && target.Position.LSN > holder.Shutdown) {
 		return nil
 	}
 	others := slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool { return node == missed || v.ineligible(node) != "" })

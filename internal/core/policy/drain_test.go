@@ -26,10 +26,13 @@ func TestDrainGivesUpOnlyATargetThatIsMissed(t *testing.T) {
 		"the primary is slow to answer": {all(silent("db1"), report("db2", func(r *model.Report) { r.Renewed = false })), time.Minute, "<nil>"},
 		"it is briefly silent":          {silent("db2"), time.Second, "<nil>"},
 		"it stays silent":               {silent("db2"), 2 * time.Second, "db2 does not answer"},
-		"its PostgreSQL has died":       {report("db2", func(r *model.Report) { r.Phase, r.Detail = model.PhaseFailed, "gone" }), 0, "db2 is failed: gone"},
-		"it is cut off":                 {report("db2", func(r *model.Report) { r.Renewed = false }), 2 * time.Second, "db2 gets no more of the log from db1"},
-		"it gets no more":               {stoppedAt(500), 2 * time.Second, "db2 gets no more of the log from db1"},
-		"it still catches up":           {all(stoppedAt(500), report("db2", func(r *model.Report) { r.Replayed++ })), time.Minute, "<nil>"},
+		"its PostgreSQL has died": {report("db2", func(r *model.Report) {
+			r.Phase, r.Detail = model.PhaseFailed, "gone"
+		}), 0, "db2 is failed: gone"},
+		"it is cut off": {report("db2", func(r *model.Report) { r.Renewed = false }), 2 * time.Second,
+			"db2 gets no more of the log from db1"},
+		"it gets no more":     {stoppedAt(500), 2 * time.Second, "db2 gets no more of the log from db1"},
+		"it still catches up": {all(stoppedAt(500), report("db2", func(r *model.Report) { r.Replayed++ })), time.Minute, "<nil>"},
 	} {
 		watch := policy.DrainWatch{Target: "db2", Since: noon}
 		if err := watch.Missed(scene(), noon); err != nil {

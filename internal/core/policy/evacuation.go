@@ -24,7 +24,10 @@ func Evacuation(cluster *state.State, region model.RegionName) runbooks.Runbook 
 	slices.SortStableFunc(names, func(a, b model.ServiceName) int { return len(dependencies[a]) - len(dependencies[b]) })
 	book := runbooks.Runbook{Name: string(state.Evacuation)}
 	for _, name := range names {
-		step := runbooks.Step{ID: runbooks.StepID(name), Kind: runbooks.Call, Deadline: runbooks.Deadline(runbooks.Call), With: runbooks.Parameters{Service: string(name)}}
+		step := runbooks.Step{
+			ID: runbooks.StepID(name), Kind: runbooks.Call, Deadline: runbooks.Deadline(runbooks.Call),
+			With: runbooks.Parameters{Service: string(name)},
+		}
 		for _, dependency := range names {
 			if slices.Contains(dependencies[name], dependency) {
 				step.Needs = append(step.Needs, runbooks.StepID(dependency))
@@ -42,5 +45,6 @@ func (v View) HasLeft(region model.RegionName) bool {
 
 // IsAt reports whether the service is at a region or a node.
 func (v View) IsAt(place string) bool {
-	return place != "" && !v.Managed.Promoting() && v.Here().Region == v.ActiveRegion && (string(v.Holder) == place || string(v.ActiveRegion) == place)
+	return place != "" && !v.Managed.Promoting() && v.Here().Region == v.ActiveRegion &&
+		(string(v.Holder) == place || string(v.ActiveRegion) == place)
 }

@@ -14,7 +14,8 @@ func (v View) askFencers(intent state.Intent) *model.Refusal {
 	} else if !intent.Traits().Unplanned || intent.AssumesFenced() || v.Spec.HasProvingFencer() {
 		return nil
 	}
-	return v.refuse(model.RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes", v.Name, v.Managed.Primary).
+	return v.refuse(model.RuleFencers, "%s has no lease, and no fencer that could show that %s takes no more writes",
+		v.Name, v.Managed.Primary).
 		because("if it still does, a promotion makes two primaries; stop it yourself first").goAhead(v, intent, model.RuleFencers)
 }
 
@@ -51,9 +52,12 @@ func (v View) stalledAtFencers(run state.Run) *model.Refusal {
 	}
 	waiting := v.Cluster.Unconfirmed(run)
 	for _, step := range run.Runbook.Steps {
-		if progress := run.Steps[step.ID]; step.Kind == runbooks.Fence && progress.Status == runbooks.Running && progress.Detail != "" && len(waiting) > 0 && v.IsRevoked() {
-			return v.refuse(model.RuleFencers, "run %d waits for %s to confirm that %s is fenced", run.ID, state.FencerName(v.Spec, waiting[0]), state.Name(run.From)).
-				because("%s", progress.Detail).because("go ahead only if you know that it takes no more writes").goAhead(v, run.Intent, model.RuleFencers)
+		if progress := run.Steps[step.ID]; step.Kind == runbooks.Fence && progress.Status == runbooks.Running &&
+			progress.Detail != "" && len(waiting) > 0 && v.IsRevoked() {
+			return v.refuse(model.RuleFencers, "run %d waits for %s to confirm that %s is fenced",
+				run.ID, state.FencerName(v.Spec, waiting[0]), state.Name(run.From)).
+				because("%s", progress.Detail).
+				because("go ahead only if you know that it takes no more writes").goAhead(v, run.Intent, model.RuleFencers)
 		}
 	}
 	return nil

@@ -104,8 +104,9 @@ func TestBackupWarnings(t *testing.T) {
 		change change
 		want   string
 	}{
-		"corrupt data, and a pass of an older backup": {all(tested(model.JobFailed, "B"), tested(model.JobSucceeded, "A")), "restore test 1 of main"},
-		"corrupt data, and a pass of a later backup":  {all(tested(model.JobFailed, "B"), tested(model.JobSucceeded, "C")), ""},
+		"corrupt data, and a pass of an older backup": {all(tested(model.JobFailed, "B"), tested(model.JobSucceeded, "A")),
+			"restore test 1 of main"},
+		"corrupt data, and a pass of a later backup": {all(tested(model.JobFailed, "B"), tested(model.JobSucceeded, "C")), ""},
 
 		"all is well":         {all(), ""},
 		"the primary's WAL":   {archiving("db1", down), "WAL does not reach vault: it is down"},
@@ -128,7 +129,8 @@ func TestBackupWarnings(t *testing.T) {
 }
 
 func TestBackupRemovesNothingWhileATestRuns(t *testing.T) {
-	v := scene(backedUp, pastJob(model.JobTest, model.JobRunning, "db2", "main", 0), pastJob(model.JobBackup, model.JobRunning, "db2", "main", 0),
+	v := scene(backedUp, pastJob(model.JobTest, model.JobRunning, "db2", "main", 0),
+		pastJob(model.JobBackup, model.JobRunning, "db2", "main", 0),
 		pastJob(model.JobTest, model.JobRunning, "db2", "main", 0))
 	if order, ready, err := scheduler.JobOrder(v, v.Cluster.Jobs[1]); err != nil || !ready || order.Expire {
 		t.Errorf("the backup: ready %v, expires %v, %v", ready, order.Expire, err)

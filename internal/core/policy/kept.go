@@ -23,7 +23,8 @@ func (v View) PlanKeptRemoval(request model.RemoveKeptRequest) (model.KeptRemova
 	plan, all := model.KeptRemoval{Service: v.Name, Directories: []model.KeptDir{}}, v.Kept()
 	for _, name := range request.Directories {
 		if !slices.ContainsFunc(all, func(dir model.KeptDir) bool { return dir.Name() == name }) {
-			return plan, model.Errorf(model.CodeNotFound, "%.64q reports no kept directory %.200q; see: drctl status %s", name.Node, name.Path, v.Name)
+			return plan, model.Errorf(model.CodeNotFound, "%.64q reports no kept directory %.200q; see: drctl status %s",
+				name.Node, name.Path, v.Name)
 		}
 	}
 	for _, dir := range all {
@@ -38,7 +39,8 @@ func (v View) PlanKeptRemoval(request model.RemoveKeptRequest) (model.KeptRemova
 		return plan, nil
 	}
 	if run, active := v.Cluster.ActiveRun(v.Name); active && run.Traits().ReplacesData {
-		return plan, model.Errorf(model.CodeConflict, "run %d is replacing the data of %s; wait for it, or: drctl run abort %[1]d", run.ID, v.Name)
+		return plan, model.Errorf(model.CodeConflict, "run %d is replacing the data of %s; wait for it, or: drctl run abort %[1]d",
+			run.ID, v.Name)
 	}
 	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary {
 		plan.Risks = append(plan.Risks, fmt.Sprintf("failoverd runs no primary of %s now, so a kept directory may be its best copy", v.Name))

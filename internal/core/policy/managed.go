@@ -82,7 +82,8 @@ func (managed) lost(v View) string {
 func (managed) checkPrimary(v View, intent state.Intent) *model.Refusal {
 	switch primary := v.Managed.Primary; {
 	case v.Spec.Managed.Driver == model.DriverRDS:
-		return v.refuse(model.RuleHealthyPrimary, "%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
+		return v.refuse(model.RuleHealthyPrimary,
+			"%s cannot switch over: RDS can only promote a replica, which may lose writes and cannot be undone", v.Name).
 			because("to do that: %s", v.failoverInstead(intent)).final()
 	case v.Endpoint(model.RegionName(intent.To)).Writable:
 		return nil // Aurora has its primary there already, and the run only catches up with that.
@@ -104,7 +105,8 @@ func (v View) unfitReplica(intent state.Intent, region model.RegionName) string 
 			"under a new name, put it in its place under database.regions, and apply", v.Managed.Primary.ID, v.Managed.Primary.ID)
 	case !v.Managed.Admits(member, switchover):
 		return fmt.Sprintf("must wait, since %s may have been promoted", v.Managed.Pending)
-	case switchover && named && seen.Writable && (v.Managed.Promoting() || (member != v.Managed.Primary && v.Endpoint(v.Managed.Primary.Region).Recovering)):
+	case switchover && named && seen.Writable &&
+		(v.Managed.Promoting() || (member != v.Managed.Primary && v.Endpoint(v.Managed.Primary.Region).Recovering)):
 		return ""
 	case member == v.Managed.Primary:
 		return "is the primary"
@@ -148,7 +150,8 @@ func (managed) choose(v View, intent state.Intent, _ bool) (Target, *model.Refus
 		return target, nil
 	case lag == nil:
 		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, best, rpo).
-			because("the servers know of no heartbeat on both it and %s: %s", v.Managed.Primary, cmp.Or(v.Endpoint(best).Trouble, v.Endpoint(v.Managed.Primary.Region).Trouble, "none has arrived yet"))
+			because("the servers know of no heartbeat on both it and %s: %s",
+				v.Managed.Primary, cmp.Or(v.Endpoint(best).Trouble, v.Endpoint(v.Managed.Primary.Region).Trouble, "none has arrived yet"))
 	default:
 		refusal = v.refuse(model.RuleRPO, "failing over %s to %s would lose %s of writes; its RPO is %s", v.Name, best, Seconds(lag.Std()), rpo).
 			because("its last heartbeat is of %s", v.Endpoint(best).Beat.UTC().Format(time.TimeOnly+" UTC"))
@@ -162,7 +165,8 @@ func (managed) choose(v View, intent state.Intent, _ bool) (Target, *model.Refus
 func (v View) RecheckReplica(run state.Run) (Target, *model.Refusal) {
 	run.Intent.To = string(run.Planned.Region)
 	target, refusal := v.Choose(run.Intent)
-	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Traits().Unplanned && !beat.IsZero() && !v.Endpoint(target.Region).Writable {
+	if beat := v.Endpoint(target.Region).Beat; refusal == nil && run.Traits().Unplanned && !beat.IsZero() &&
+		!v.Endpoint(target.Region).Writable {
 		target.LossBound = new(model.Duration(max(0, cmp.Or(run.Fencing.At, run.Started).Sub(beat))))
 	}
 	return target, refusal
@@ -172,7 +176,8 @@ func (v View) RecheckReplica(run state.Run) (Target, *model.Refusal) {
 func (managed) setDeadlines(_ View, book runbooks.Runbook) runbooks.Runbook {
 	book.Steps = slices.Clone(book.Steps)
 	for i, step := range book.Steps {
-		if slices.Contains([]runbooks.Kind{runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.DNS}, step.Kind) && step.Deadline == runbooks.Deadline(step.Kind) {
+		if slices.Contains([]runbooks.Kind{runbooks.FirstWrite, runbooks.DatabaseDNS, runbooks.DNS}, step.Kind) &&
+			step.Deadline == runbooks.Deadline(step.Kind) {
 			book.Steps[i].Deadline = promotionDeadline
 		}
 	}
@@ -183,7 +188,8 @@ func (managed) cautions(v View, run state.Run) (warnings []string) {
 	if !run.Traits().Unplanned {
 		return nil
 	}
-	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too", v.lagInWords(run.Planned.Region), v.Managed.Primary)}
+	warnings = []string{fmt.Sprintf("%s; whatever else %s takes until it is fenced is lost too",
+		v.lagInWords(run.Planned.Region), v.Managed.Primary)}
 	if v.Spec.Managed.Driver == model.DriverRDS {
 		warnings = append(warnings, fmt.Sprintf("this cannot be undone, and %s is unprotected until you create a new replica", v.Name))
 	}

@@ -62,7 +62,8 @@ func (p *ownershipPlan) refuse(format string, args ...any) {
 
 func (p *ownershipPlan) result(verb string) (model.OwnershipPlan, error) {
 	if len(p.obstacles) > 0 {
-		return model.OwnershipPlan{}, model.Errorf(model.CodeRefused, "%s cannot be %s, and nothing was changed\n  %s", p.Service, verb, strings.Join(p.obstacles, "\n  "))
+		return model.OwnershipPlan{}, model.Errorf(model.CodeRefused, "%s cannot be %s, and nothing was changed\n  %s",
+			p.Service, verb, strings.Join(p.obstacles, "\n  "))
 	}
 	slices.SortStableFunc(p.Changes, func(a, b model.Change) int { return cmp.Compare(a.Node, b.Node) })
 	return p.OwnershipPlan, nil

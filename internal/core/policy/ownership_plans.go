@@ -67,8 +67,9 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, e
 	p.add("", model.ChangeRole, "create %s, a superuser that only the agent can log in as, on its own host", model.AgentRole)
 	p.add("", model.ChangeRole, "create %s and %s, and in them a role for each node and server, with a password that only it knows",
 		model.ReplicatorRole, model.ProbeRole)
-	p.add("", model.ChangeTable, "create failoverd.heartbeat, failoverd.drill and their schema, in the database %s; if that is missing, closed or "+
-		"published as a whole, in a new database %s", model.UsualDatabase, model.OwnDatabase)
+	p.add("", model.ChangeTable,
+		"create failoverd.heartbeat, failoverd.drill and their schema, in the database %s; if that is missing, closed or "+
+			"published as a whole, in a new database %s", model.UsualDatabase, model.OwnDatabase)
 	if v.SystemID != "" && v.SystemID != p.SystemID && v.Spec.Backup != nil {
 		p.add("", model.ChangeNotice, "this is another database than before; for the older backups: drctl restore %s --into older --system-id %s",
 			v.Name, v.SystemID)
@@ -113,7 +114,8 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, model.OwnershipPlan, 
 	}
 	for _, node := range v.Standbys() {
 		if !command.AsFound {
-			p.add(node, model.ChangeSetting, "primary_conninfo and primary_slot_name, in postgresql.auto.conf: follow %s through the slot %s", v.Holder, model.SlotName(node))
+			p.add(node, model.ChangeSetting, "primary_conninfo and primary_slot_name, in postgresql.auto.conf: follow %s through the slot %s",
+				v.Holder, model.SlotName(node))
 			continue
 		}
 		p.add(node, model.ChangeSetting, "primary_conninfo and primary_slot_name: as before the adoption")
@@ -125,7 +127,8 @@ func (v View) PlanRelease(surveys Surveys) (state.Release, model.OwnershipPlan, 
 	if v.Ownership.Passwords(*v.Spec.Database) {
 		p.add("", model.ChangeRole, "drop the role of each node and server")
 	}
-	p.add("", model.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if it then holds nothing", model.OwnDatabase)
+	p.add("", model.ChangeTable, "drop failoverd.heartbeat, failoverd.drill and their schema, and the database %s if it then holds nothing",
+		model.OwnDatabase)
 	p.add("", model.ChangeSlot, "drop failoverd's slots that no standby needs")
 	p.add("", model.ChangeNotice, "nothing fails over or is backed up any more, and the DNS records go on naming %s", v.Holder)
 	plan, err := p.result("released")

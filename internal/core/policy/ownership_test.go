@@ -39,7 +39,9 @@ func TestAdoptionNeedsOneDatabaseWithOnePrimary(t *testing.T) {
 func TestCopyIsNotAdoptedOnATimelineThatAnotherHasUsed(t *testing.T) {
 	v := scene(func(v *policy.View) { v.Lineage = wal.Lineage{{Timeline: 1}, {Timeline: 101, LSN: 100}} })
 	for timeline, refused := range map[wal.Timeline]bool{101: true, 201: false} {
-		copied := model.Survey{Primary: true, Copy: true, SystemID: v.SystemID, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: timeline, LSN: 50}}}
+		copied := model.Survey{
+			Primary: true, Copy: true, SystemID: v.SystemID, Lineage: wal.Lineage{{Timeline: 1}, {Timeline: timeline, LSN: 50}},
+		}
 		_, _, err := v.PlanAdoption(policy.Surveys{"db1": copied, "db2": {Empty: true}})
 		if (err != nil) != refused || strings.Contains(fmt.Sprint(err), "restore it again") != refused {
 			t.Errorf("timeline %d gives %v", timeline, err)
@@ -53,11 +55,13 @@ func TestStandbysGetTheirOwnSettingsBackOnlyIfThePrimaryIsTheSame(t *testing.T) 
 		follows, asFound bool
 	}{{"db1", true, true}, {"db1", false, false}, {"db2", true, false}, {"", true, false}} {
 		v := scene(func(v *policy.View) { v.Ownership.Primary = test.adopted })
-		if command, _, err := v.PlanRelease(policy.Surveys{"db1": {}, "db2": {Follows: test.follows}}); err != nil || command.AsFound != test.asFound {
+		if command, _, err := v.PlanRelease(policy.Surveys{"db1": {}, "db2": {Follows: test.follows}}); err != nil ||
+			command.AsFound != test.asFound {
 			t.Errorf("%+v gives %+v, %v", test, command, err)
 		}
 	}
-	if _, _, err := scene(restarting).PlanRelease(policy.Surveys{"db1": {}, "db2": {}}); !strings.Contains(fmt.Sprint(err), "db1 is starting") {
+	if _, _, err := scene(restarting).PlanRelease(policy.Surveys{"db1": {}, "db2": {}}); !strings.Contains(fmt.Sprint(err),
+		"db1 is starting") {
 		t.Errorf("with a primary that does not run: %v", err)
 	}
 }

@@ -25,9 +25,12 @@ func newCluster(holdings ...model.FoundBackups) change {
 
 func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 	holding := func(system backup.SystemID, timeline backup.Timeline, age time.Duration) model.FoundBackups {
-		return model.FoundBackups{Repository: "main", NewestBackup: model.NewestBackup{SystemID: system, Timeline: timeline, BackedUp: noon.Add(-age)}}
+		return model.FoundBackups{
+			Repository: "main", NewestBackup: model.NewestBackup{SystemID: system, Timeline: timeline, BackedUp: noon.Add(-age)},
+		}
 	}
-	empty, down, known := model.FoundBackups{Repository: "new"}, model.FoundBackups{Repository: "far", Error: "no route"}, holding("7001", 3, 0)
+	empty, down, known := model.FoundBackups{Repository: "new"}, model.FoundBackups{Repository: "far", Error: "no route"},
+		holding("7001", 3, 0)
 	found := func(v *policy.View) { v.Found = known }
 	find := state.FindBackups{Service: "orders", Found: known}
 	for name, c := range map[string]struct {

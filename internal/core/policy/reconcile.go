@@ -96,7 +96,8 @@ func (v View) wantedTerms() fencing.Terms {
 	}
 	terms := fencing.Terms{Version: latest.Version + 1, Servers: v.Cluster.Topology.ServerNames()}
 	for _, node := range slices.Sorted(slices.Values(slices.Concat(v.Standbys(), v.Cold))) {
-		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || report.Phase == model.PhaseCold || (report.Phase == model.PhaseStandby && report.Streaming) {
+		if report, _ := v.Report(node); slices.Contains(latest.Standbys, node) || report.Phase == model.PhaseCold ||
+			(report.Phase == model.PhaseStandby && report.Streaming) {
 			terms.Standbys, terms.Lease = append(terms.Standbys, node), v.Spec.Failover.Lease.Std()
 		}
 	}
@@ -113,7 +114,8 @@ func (v View) ShouldRollBack() bool {
 		return false
 	}
 	report, heard := v.Report(v.Holder)
-	return !v.Spec.Engine().HasAgents || (heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
+	return !v.Spec.Engine().HasAgents ||
+		(heard && report.SystemID == v.SystemID && (v.Proof != nil || !v.Suspended() || v.Cluster.Admitted(v.Holder, v.Incarnation)))
 }
 
 // reconcileWeights keeps the regions that are down out of weighted records. With no

@@ -96,9 +96,11 @@ func (v View) askMode(intent state.Intent) *model.Refusal {
 	switch {
 	case !intent.Automatic:
 	case v.Spec.Failover.Mode == model.Manual:
-		return v.refuse(model.RuleMode, "%s is in %s mode, so a person must start its failover", v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
+		return v.refuse(model.RuleMode, "%s is in %s mode, so a person must start its failover",
+			v.Name, v.Spec.Failover.Mode).goAhead(v, intent, "")
 	case v.Declined != 0:
-		return v.refuse(model.RuleMode, "run %d did not go through, so a person must start the failover of %s", v.Declined, v.Name).goAhead(v, intent, "")
+		return v.refuse(model.RuleMode, "run %d did not go through, so a person must start the failover of %s",
+			v.Declined, v.Name).goAhead(v, intent, "")
 	}
 	return nil
 }

@@ -20,31 +20,37 @@ func TestEachSafetyRuleExplainsItself(t *testing.T) {
 		want   model.Refusal
 	}{
 		"mode": {scene(regionLost, manual), automatic, model.Refusal{
-			Rule: "mode", Reason: "orders is in manual mode, so a person must start its failover", WritesStopped: true, Command: "drctl failover orders",
+			Rule: "mode", Reason: "orders is in manual mode, so a person must start its failover",
+			WritesStopped: true, Command: "drctl failover orders",
 		}},
 		"pause": {scene(paused), automatic, model.Refusal{
 			Rule: "pause", Reason: "automation is paused for orders", Command: "drctl failover orders",
 		}},
 		"cooldown": {scene(justMoved), state.Intent{To: "b", Overrides: []string{model.RuleRPO}}, model.Refusal{
-			Rule: "cooldown", Reason: "orders last failed over 1m0s ago; its cooldown is 10m0s", Details: []string{"the cooldown ends at 12:09:00 UTC"},
+			Rule: "cooldown", Reason: "orders last failed over 1m0s ago; its cooldown is 10m0s",
+			Details: []string{"the cooldown ends at 12:09:00 UTC"},
 			Command: "drctl failover orders --to b --accept-data-loss --override cooldown",
 		}},
 		"healthy target": {scene(silent("db2")), automatic, model.Refusal{
 			Rule: "healthy-target", Reason: "orders has no healthy standby to fail over to", Details: []string{"db2 does not report"},
 		}},
 		"rpo": {scene(regionLost, behind("db2", 43*time.Second)), automatic, model.Refusal{
-			Rule: "rpo", Reason: "failing over orders to b could lose 48s of writes; its RPO is 30s", Details: []string{"db2 last heard from db1 at 11:59:17 UTC"},
+			Rule: "rpo", Reason: "failing over orders to b could lose 48s of writes; its RPO is 30s",
+			Details:       []string{"db2 last heard from db1 at 11:59:17 UTC"},
 			WritesStopped: true, Command: "drctl failover orders --to b --accept-data-loss",
 		}},
 		"unknown loss": {scene(report("db2", func(r *model.Report) { r.CaughtUp = time.Time{} })), automatic, model.Refusal{
-			Rule: "rpo", Reason: "failing over orders to b could lose any amount of writes; its RPO is 30s", Details: []string{"db2 has no heartbeat from db1"},
+			Rule: "rpo", Reason: "failing over orders to b could lose any amount of writes; its RPO is 30s",
+			Details: []string{"db2 has no heartbeat from db1"},
 			Command: "drctl failover orders --to b --accept-data-loss",
 		}},
 		"residency": {scene(inBrazil, standby("db3", "c", 100)), state.Intent{To: "c"}, model.Refusal{
-			Rule: "residency", Reason: "c is outside the residency of orders, which is BR", Details: []string{"only a change of the topology allows it"},
+			Rule: "residency", Reason: "c is outside the residency of orders, which is BR",
+			Details: []string{"only a change of the topology allows it"},
 		}},
 		"all down": {scene(probed("db1", detector.Down), probed("db2", detector.Down)), automatic, model.Refusal{
-			Rule: "all-down", Reason: "every region of orders looks down, so the fault may be in the probes", Command: "drctl failover orders --override all-down",
+			Rule: "all-down", Reason: "every region of orders looks down, so the fault may be in the probes",
+			Command: "drctl failover orders --override all-down",
 		}},
 	} {
 		if _, got := c.view.Plan(c.intent); !reflect.DeepEqual(got, &c.want) {

@@ -46,7 +46,8 @@ func (v View) Runbook(intent state.Intent, name model.RunbookName) (runbooks.Run
 	}
 	book, ok := v.Cluster.Runbook(name)
 	if !ok {
-		return book, model.Errorf(model.CodeNotFound, "there is no runbook %.80q; the runbooks are: %s", name, state.List(v.Cluster.Topology.RunbookNames()))
+		return book, model.Errorf(model.CodeNotFound, "there is no runbook %.80q; the runbooks are: %s",
+			name, state.List(v.Cluster.Topology.RunbookNames()))
 	}
 	if why := v.Spec.RunbookProblem(book, kind.Drains); why != "" {
 		return book, model.Errorf(model.CodeInvalid, "%s cannot be the %s of %s: %s", name, kind.Name, v.Name, why)

@@ -140,7 +140,8 @@ func (v View) Revivable(node model.MemberName) bool {
 
 // HowToRevive is the advice for going back to a diverged node's data.
 func (v View) HowToRevive(node model.MemberName) string {
-	return fmt.Sprintf("to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss", v.Name, node)
+	return fmt.Sprintf("to go back to its data and lose all that was written since: drctl failover %s --to %s --accept-data-loss",
+		v.Name, node)
 }
 
 // Elsewhere keeps the nodes that are outside the holder's region.
@@ -156,7 +157,8 @@ func (v View) checkLoss(intent state.Intent, target Target) *model.Refusal {
 	refusal := v.refuse(model.RuleRPO, "failing over %s to %s could lose any amount of writes; its RPO is %s", v.Name, target.Region, rpo).
 		because("%s has no heartbeat from %s", target.Node, v.Holder)
 	if target.LossBound != nil {
-		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s", v.Name, target.Region, Seconds(target.LossBound.Std()), rpo).
+		refusal = v.refuse(model.RuleRPO, "failing over %s to %s could lose %s of writes; its RPO is %s",
+			v.Name, target.Region, Seconds(target.LossBound.Std()), rpo).
 			because("%s last heard from %s at %s", target.Node, v.Holder, v.Reports[target.Node].CaughtUp.UTC().Format(time.TimeOnly+" UTC"))
 	}
 	if target.Cold {

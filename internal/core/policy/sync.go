@@ -66,7 +66,8 @@ func (v View) hasEveryCommit(node model.MemberName) bool {
 }
 
 func (v View) mayLackCommits(intent state.Intent, target Target) *model.Refusal {
-	refusal := v.refuse(model.RuleRPO, "%s may lack acknowledged commits of %s, whose durability is %s", target.Node, v.Name, v.Spec.Durability())
+	refusal := v.refuse(model.RuleRPO, "%s may lack acknowledged commits of %s, whose durability is %s",
+		target.Node, v.Name, v.Spec.Durability())
 	switch {
 	case v.Sync.Lossless:
 		refusal.because("only %s is known to have them all, and it %s", v.Sync.Node, cmp.Or(v.ineligible(v.Sync.Node), "has not passed them on"))

@@ -39,10 +39,13 @@ func TestChoiceOfTheSynchronousStandby(t *testing.T) {
 		"sync falls back":            {all(durable(model.Sync, "db2", true), stalled), "wait for none"},
 		"strict does not":            {all(durable(model.SyncStrict, "db2", true), stalled), ""},
 		"it has caught up":           {all(durable(model.Sync, "db2", false), seen(func(r *model.SyncReport) { r.Proven = true })), "lossless"},
-		"a proof of an old choice":   {all(durable(model.Sync, "db2", false), seen(func(r *model.SyncReport) { r.Proven, r.Version = true, 6 })), ""},
-		"the setting is overridden":  {all(durable(model.SyncStrict, "db2", true), seen(func(r *model.SyncReport) { r.Proven = false })), "wait for db2"},
-		"the primary is gone":        {all(durable(model.Sync, "db2", true), regionLost), ""},
-		"it is async again":          {durable(model.Async, "db2", true), "wait for none"},
+		"a proof of an old choice": {all(durable(model.Sync, "db2", false), seen(func(r *model.SyncReport) {
+			r.Proven, r.Version = true, 6
+		})), ""},
+		"the setting is overridden": {all(durable(model.SyncStrict, "db2", true), seen(func(r *model.SyncReport) { r.Proven = false })),
+			"wait for db2"},
+		"the primary is gone": {all(durable(model.Sync, "db2", true), regionLost), ""},
+		"it is async again":   {durable(model.Async, "db2", true), "wait for none"},
 	} {
 		got := ""
 		switch command := scene(test.change).Reconcile().(type) {

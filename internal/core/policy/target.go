@@ -42,7 +42,8 @@ func (v View) outsideResidency(region model.RegionName) *model.Refusal {
 }
 
 func (v View) allDown(intent state.Intent) *model.Refusal {
-	return v.refuse(model.RuleAllDown, "every region of %s looks down, so the fault may be in the probes", v.Name).goAhead(v, intent, model.RuleAllDown)
+	return v.refuse(model.RuleAllDown, "every region of %s looks down, so the fault may be in the probes",
+		v.Name).goAhead(v, intent, model.RuleAllDown)
 }
 
 func (v View) noTarget(intent state.Intent, kind string) *refusal {

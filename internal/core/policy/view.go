@@ -104,7 +104,9 @@ func (v View) lapsedAt(vote model.Vote) bool {
 		return false
 	}
 	return !slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool {
-		return len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, func(node model.MemberName) bool { return !v.Reports[node].Renewed })
+		return len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, func(node model.MemberName) bool {
+			return !v.Reports[node].Renewed
+		})
 	})
 }
 

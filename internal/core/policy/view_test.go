@@ -83,17 +83,22 @@ func TestReconcileKeepsTheStateInStepWithTheReports(t *testing.T) {
 		"one has data":  {scene(unborn, empty("db1")), nil},
 		"one is silent": {scene(unborn, empty("db1"), silent("db2")), nil},
 		"initdb done":   {scene(func(v *policy.View) { v.SystemID = "" }), state.Identify{Service: "orders", SystemID: "7001"}},
-		"first write":   {scene(func(v *policy.View) { v.Writing = false }), state.FirstWrite{Service: "orders", Epoch: 1, Lineage: wal.Lineage{{Timeline: 1}}}},
+		"first write": {scene(func(v *policy.View) { v.Writing = false }),
+			state.FirstWrite{Service: "orders", Epoch: 1, Lineage: wal.Lineage{{Timeline: 1}}}},
 		"stale records": {scene(func(v *policy.View) { v.Named = "db2" }), state.PointDatabase{Service: "orders", Epoch: 1}},
 		"new standby":   {scene(newcomer), state.ChangeTerms{Service: "orders", Epoch: 1, Terms: next}},
 		"not streaming": {scene(newcomer, standbyCutOff, func(v *policy.View) { v.Terms[0].Lease = 0 }), nil},
 		"revoked":       {scene(newcomer, revoked), nil},
 		"standby away":  {scene(silent("db2")), nil},
 		"terms offered": {scene(offered), nil},
-		"terms taken":   {scene(offered, report("db1", func(r *model.Report) { r.Terms = 3 })), state.SettleTerms{Service: "orders", Epoch: 1, Version: 3, Stamp: noon}},
-		"stray standby": {scene(report("db2", func(r *model.Report) { r.Position = stray })), state.Diverge{Service: "orders", Epoch: 1, Node: "db2", Position: stray}},
-		"emptied":       {scene(diverged, empty("db2")), state.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
-		"no standby":    {scene(diverged), state.ChangeTerms{Service: "orders", Epoch: 1, Terms: fencing.Terms{Version: 3, Servers: next.Servers}}},
+		"terms taken": {scene(offered, report("db1", func(r *model.Report) { r.Terms = 3 })),
+			state.SettleTerms{Service: "orders", Epoch: 1, Version: 3, Stamp: noon}},
+		"stray standby": {scene(report("db2", func(r *model.Report) { r.Position = stray })),
+			state.Diverge{Service: "orders", Epoch: 1, Node: "db2", Position: stray}},
+		"emptied": {scene(diverged, empty("db2")), state.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
+		"no standby": {scene(diverged), state.ChangeTerms{
+			Service: "orders", Epoch: 1, Terms: fencing.Terms{Version: 3, Servers: next.Servers},
+		}},
 	} {
 		if got := c.view.Reconcile(); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %#v, want %#v", name, got, c.want)

@@ -21,7 +21,9 @@ func TestHeadroomIsHeldToWhatHomeRan(t *testing.T) {
 	} {
 		s := well(t)
 		s.target, _ = s.FailoverTarget()
-		s.Spec.Capacity[0] = model.Capacity{LikeHome: true, Active: 1, Workloads: map[model.RegionName]model.Workload{"fortaleza": {Group: "web"}}}
+		s.Spec.Capacity[0] = model.Capacity{
+			LikeHome: true, Active: 1, Workloads: map[model.RegionName]model.Workload{"fortaleza": {Group: "web"}},
+		}
 		s.Members["s1"].Headroom[0] = model.Headroom{Most: 6, Limit: "no room"}
 		if test.ran.Count > 0 {
 			s.Sizes.Ran = map[model.WorkloadID]state.Sample{"group web in fortaleza": test.ran}
@@ -36,7 +38,8 @@ func TestTopicInTheRegionBeingLeftIsAWarning(t *testing.T) {
 	s, access := well(t), model.AWS{Region: "sa-east-1"}
 	s.Cluster.Topology.Regions["fortaleza"] = model.Region{Jurisdiction: "BR", AWS: access}
 	s.Cluster.Topology.Notifications["sns"] = model.Channel{Driver: model.ChannelSNS, AWS: access}
-	if got := s.checkIndependence(); got.Level != model.LevelWarning || got.Message != "the channel sns calls AWS's sa-east-1, which is in fortaleza" {
+	if got := s.checkIndependence(); got.Level != model.LevelWarning ||
+		got.Message != "the channel sns calls AWS's sa-east-1, which is in fortaleza" {
 		t.Errorf("got %+v", got)
 	}
 }

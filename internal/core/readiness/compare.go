@@ -76,16 +76,18 @@ func differing(a, b map[string]string) []string {
 }
 
 func (s subject) checkExtensions() model.Finding {
-	return s.compare("install the same packages on every node", "every standby has the files of every extension in use", func(p, standby side, found *differences) {
-		if missing := onlyIn(p.Installed, standby.Available); len(missing) > 0 {
-			found.add(true, "%s lacks the files of the extensions %s", standby.name, strings.Join(missing, ", "))
-		}
-		for _, name := range differing(p.ExtensionVersions, standby.ExtensionVersions) {
-			if slices.Contains(p.Installed, name) {
-				found.add(false, "the files of %s are of version %s on %s and %s on %s", name, p.ExtensionVersions[name], p.name, standby.ExtensionVersions[name], standby.name)
+	return s.compare("install the same packages on every node", "every standby has the files of every extension in use",
+		func(p, standby side, found *differences) {
+			if missing := onlyIn(p.Installed, standby.Available); len(missing) > 0 {
+				found.add(true, "%s lacks the files of the extensions %s", standby.name, strings.Join(missing, ", "))
 			}
-		}
-	})
+			for _, name := range differing(p.ExtensionVersions, standby.ExtensionVersions) {
+				if slices.Contains(p.Installed, name) {
+					found.add(false, "the files of %s are of version %s on %s and %s on %s", name, p.ExtensionVersions[name], p.name,
+						standby.ExtensionVersions[name], standby.name)
+				}
+			}
+		})
 }
 
 func (s subject) checkCollations() model.Finding {
@@ -116,26 +118,27 @@ func (s subject) checkFiles() model.Finding {
 }
 
 func (s subject) checkTimeZones() model.Finding {
-	return s.compare("install the same tzdata on every node", "every node has the same rules for time zones", func(p, standby side, found *differences) {
-		if len(standby.TimeZones) == 0 {
-			return
-		}
-		var chosen, others []string
-		for _, zone := range slices.Sorted(maps.Keys(p.TimeZones)) {
-			is := func(name string) bool { return strings.EqualFold(name, zone) }
-			switch {
-			case p.TimeZones[zone] == standby.TimeZones[zone]:
-			case is(p.Settings["TimeZone"]) || slices.ContainsFunc(p.ChosenZones, is):
-				chosen = append(chosen, zone)
-			default:
-				others = append(others, zone)
+	return s.compare("install the same tzdata on every node", "every node has the same rules for time zones",
+		func(p, standby side, found *differences) {
+			if len(standby.TimeZones) == 0 {
+				return
 			}
-		}
-		if len(chosen) > 0 {
-			found.add(true, "%s lacks, or has other rules for, these time zones that sessions begin in: %s", standby.name, model.NamesOf(chosen))
-		}
-		if len(others) > 0 {
-			found.add(false, "%s lacks, or has other rules for, the time zones %s", standby.name, model.NamesOf(others))
-		}
-	})
+			var chosen, others []string
+			for _, zone := range slices.Sorted(maps.Keys(p.TimeZones)) {
+				is := func(name string) bool { return strings.EqualFold(name, zone) }
+				switch {
+				case p.TimeZones[zone] == standby.TimeZones[zone]:
+				case is(p.Settings["TimeZone"]) || slices.ContainsFunc(p.ChosenZones, is):
+					chosen = append(chosen, zone)
+				default:
+					others = append(others, zone)
+				}
+			}
+			if len(chosen) > 0 {
+				found.add(true, "%s lacks, or has other rules for, these time zones that sessions begin in: %s", standby.name, model.NamesOf(chosen))
+			}
+			if len(others) > 0 {
+				found.add(false, "%s lacks, or has other rules for, the time zones %s", standby.name, model.NamesOf(others))
+			}
+		})
 }

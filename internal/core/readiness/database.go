@@ -69,13 +69,16 @@ func (s subject) checkReplay() model.Finding {
 	case s.target.Cold:
 		return model.Finding{}
 	case target.ReplayPaused:
-		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node), "%s has paused its replay, and would have to catch up before it took a write", node)
+		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node),
+			"%s has paused its replay, and would have to catch up before it took a write", node)
 	case target.Settings["recovery_min_apply_delay"] != "0":
-		return failure("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write", node, target.Settings["recovery_min_apply_delay"])
+		return failure("remove recovery_min_apply_delay", "%s replays %s late, and would have to catch up before it took a write",
+			node, target.Settings["recovery_min_apply_delay"])
 	case monitor.ReplayTrouble(s.View, node) != "":
 		return failure("see: drctl status "+string(s.Name), "%s", monitor.ReplayTrouble(s.View, node))
 	case backlog > slowReplay:
-		return warning("end long queries on it, or give it faster disks", "%s has %d MiB of WAL to replay before it could take a write", node, backlog>>20)
+		return warning("end long queries on it, or give it faster disks", "%s has %d MiB of WAL to replay before it could take a write",
+			node, backlog>>20)
 	default:
 		return ok("%s has %d KiB of WAL to replay", node, max(0, backlog)>>10)
 	}
@@ -151,7 +154,8 @@ func (s subject) checkCopies() model.Finding {
 		}
 	}
 	for name := range s.Backups.Latest {
-		if repository := s.Cluster.Topology.Repositories[name]; !s.Spec.Backup.Traits().UsesRepositories || slices.Contains(s.Spec.Backup.Repositories, name) {
+		if repository := s.Cluster.Topology.Repositories[name]; !s.Spec.Backup.Traits().UsesRepositories ||
+			slices.Contains(s.Spec.Backup.Repositories, name) {
 			copies, elsewhere = append(copies, string(name)), elsewhere || (repository.Region != "" && repository.Region != s.Here().Region)
 			immutable = immutable || repository.S3.ObjectLock.Mode != ""
 		}

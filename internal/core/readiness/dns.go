@@ -47,13 +47,16 @@ func (s subject) checkZone(name model.DomainName) model.Finding {
 	case s.hostsOnlyIn(here)[zone.Server.Host()]:
 		return failure("move the zone's primary out of that region", "%s is updated through %s, which is in %s", name, zone.Server, here)
 	case zone.Provider == model.ProviderRoute53 && needsAPI && topology.Regions[here].AWS.Region == route53Home:
-		return warning("give the records in "+string(name)+" health_checks", "Route 53 takes changes only in %s, which is the region that would be lost", route53Home)
+		return warning("give the records in "+string(name)+" health_checks",
+			"Route 53 takes changes only in %s, which is the region that would be lost", route53Home)
 	case len(zone.Resolvers) > 0:
 		return model.Finding{}
 	case zone.Remote() && len(s.Cluster.NameServers(s.Name, name)) == 0:
-		return warning(fmt.Sprintf("set zones.%s.name_servers or resolvers", name), "no server is known that could be asked what %s really answers", name)
+		return warning(fmt.Sprintf("set zones.%s.name_servers or resolvers", name),
+			"no server is known that could be asked what %s really answers", name)
 	}
-	return warning(fmt.Sprintf("list your clients' resolvers in zones.%s.resolvers", name), "the name servers answer, but nothing shows that %s is delegated to them", name)
+	return warning(fmt.Sprintf("list your clients' resolvers in zones.%s.resolvers", name),
+		"the name servers answer, but nothing shows that %s is delegated to them", name)
 }
 
 func (s subject) checkTTL() model.Finding {

@@ -17,7 +17,8 @@ func (s subject) checkFencers() model.Finding {
 	case s.Spec.Engine().NeedsFencer && !s.Spec.HasProvingFencer():
 		return warning("add a fencer, or "+byHand, "nothing could show that the old primary has stopped, so a failover rests on a person's word")
 	case calling >= 0:
-		return warning(byHand, "%s needs the API of %s, so a failover waits for a person if that is lost too", state.FencerName(s.Spec, calling), s.Here().Region)
+		return warning(byHand, "%s needs the API of %s, so a failover waits for a person if that is lost too",
+			state.FencerName(s.Spec, calling), s.Here().Region)
 	case len(fencers) == 0:
 		return model.Finding{}
 	}

@@ -32,7 +32,9 @@ type Need struct {
 // Needs lists what any server must have to fail a service over, also by another runbook if one is named.
 func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 	for i, spec := range view.Spec.Capacity {
-		needs = append(needs, Need{User: fmt.Sprintf("capacity[%d]", i), Hook: spec.Run, SecretFile: spec.TokenFile, SecretEnv: spec.TokenEnv, URL: spec.URL})
+		needs = append(needs, Need{
+			User: fmt.Sprintf("capacity[%d]", i), Hook: spec.Run, SecretFile: spec.TokenFile, SecretEnv: spec.TokenEnv, URL: spec.URL,
+		})
 		if target, _ := view.FailoverTarget(); spec.Workloads[target.Region].OnAWS() {
 			needs[len(needs)-1].AWS = view.Cluster.Topology.Regions[target.Region].AWS
 		}
@@ -43,20 +45,26 @@ func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 		for _, step := range model.Actions(book) {
 			with := step.With
 			need := Need{
-				User: fmt.Sprintf("the step %s of %s", step.ID, name), Hook: with.Run, SecretFile: with.TokenFile, SecretEnv: with.TokenEnv, URL: with.URL,
+				User: fmt.Sprintf("the step %s of %s", step.ID, name), Hook: with.Run, SecretFile: with.TokenFile,
+				SecretEnv: with.TokenEnv, URL: with.URL,
 				Optional: step.OnFailure == runbooks.Continue,
 			}
 			needs = append(needs, need)
 			for _, region := range slices.Sorted(maps.Keys(with.URLs)) {
 				if region != string(view.Here().Region) {
-					needs = append(needs, Need{User: need.User, URL: with.URLs[region], Regional: true, Dark: view.Spec.Strategy.ScalesFromZero(), Optional: need.Optional})
+					needs = append(needs, Need{
+						User: need.User, URL: with.URLs[region], Regional: true, Dark: view.Spec.Strategy.ScalesFromZero(), Optional: need.Optional,
+					})
 				}
 			}
 		}
 	}
 	for _, name := range topology.ChannelNames() {
 		channel := topology.Notifications[name]
-		needs = append(needs, Need{User: "the channel " + string(name), Hook: channel.Run, SecretFile: channel.SecretFile, SecretEnv: channel.SecretEnv, URL: channel.URL, AWS: channel.AWS, Optional: true})
+		needs = append(needs, Need{
+			User: "the channel " + string(name), Hook: channel.Run, SecretFile: channel.SecretFile, SecretEnv: channel.SecretEnv,
+			URL: channel.URL, AWS: channel.AWS, Optional: true,
+		})
 	}
 	return needs
 }
@@ -118,7 +126,8 @@ func (s subject) checkIndependence() model.Finding {
 	book, _ := s.Cluster.Topology.Runbook(s.Spec.FailoverRunbook())
 	for _, step := range book.Steps {
 		if step.Kind == runbooks.SQL && !book.Follows(step, runbooks.Promote) && step.OnFailure != runbooks.Continue {
-			return failure("have it come after promote, or give it on_failure: continue", "the step %s of %s runs SQL on the old primary", step.ID, book.Name)
+			return failure("have it come after promote, or give it on_failure: continue", "the step %s of %s runs SQL on the old primary",
+				step.ID, book.Name)
 		}
 	}
 	for _, other := range s.Needed {

@@ -25,16 +25,20 @@ func (s subject) checkDrill() model.Finding {
 	last, ran := s.last(func(r model.Record) bool { return r.Drill != nil })
 	moved, measured := s.last(func(r model.Record) bool { return r.Drill != nil && r.Drill.Measured != nil && r.Succeeded() })
 	switch {
-	case !ran && slices.ContainsFunc(slices.Collect(maps.Values(s.Cluster.Topology.Drills)), func(d model.Drill) bool { return d.Service == s.Name }):
+	case !ran &&
+		slices.ContainsFunc(slices.Collect(maps.Values(s.Cluster.Topology.Drills)), func(d model.Drill) bool { return d.Service == s.Name }):
 		return warning("choose one from drctl drill list, and run it with drctl drill run", "it has never had a drill")
 	case !ran:
 		return warning("add one under drills, and run it with drctl drill run", "it has never had a drill")
 	case !last.Succeeded():
-		return warning(fmt.Sprintf("mend the cause, and: drctl drill run %s", last.Drill.Name), "the last drill, %s, ended as %s: %s", last.Drill.Name, last.Status, last.Error)
+		return warning(fmt.Sprintf("mend the cause, and: drctl drill run %s", last.Drill.Name), "the last drill, %s, ended as %s: %s",
+			last.Drill.Name, last.Status, last.Error)
 	case !measured:
-		return warning("run a drill of the kind switchover or game-day", "it has had only rehearsals, the last %s ago", short(s.Now.Sub(last.Ended)))
+		return warning("run a drill of the kind switchover or game-day", "it has had only rehearsals, the last %s ago",
+			short(s.Now.Sub(last.Ended)))
 	case s.Now.Sub(moved.Ended) > s.Spec.Readiness.DrillWithin.Std():
-		return warning(fmt.Sprintf("drctl drill run %s", moved.Drill.Name), "the last %s was %s ago", moved.Drill.Depth, short(s.Now.Sub(moved.Ended)))
+		return warning(fmt.Sprintf("drctl drill run %s", moved.Drill.Name), "the last %s was %s ago",
+			moved.Drill.Depth, short(s.Now.Sub(moved.Ended)))
 	}
 	return ok("the %s %s passed %s ago", moved.Drill.Depth, moved.Drill.Name, short(s.Now.Sub(moved.Ended)))
 }
@@ -128,7 +132,10 @@ func (s subject) predict() []model.Part {
 		return end
 	}
 	promote := model.Part{Name: "promote", Length: model.Duration(until(runbooks.DNS, false)), Basis: s.outsideBasis(basis)}
-	scale := model.Part{Name: "scale", Length: model.Duration(until(runbooks.DNS, true)) - promote.Length, Basis: "beyond the promotion, beside which it runs; " + basis}
+	scale := model.Part{
+		Name: "scale", Length: model.Duration(until(runbooks.DNS, true)) - promote.Length,
+		Basis: "beyond the promotion, beside which it runs; " + basis,
+	}
 	if s.target.Cold && tested {
 		promote.Basis = "with the time of the last restore test"
 	} else if s.target.Cold && runs == 0 {
@@ -139,5 +146,6 @@ func (s subject) predict() []model.Part {
 	} else if runs == 0 {
 		scale.Basis = "not known, since it has never moved"
 	}
-	return []model.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale, {Name: "ttl", Length: s.Spec.TTL(), Basis: "the longest of its records"}}
+	return []model.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale,
+		{Name: "ttl", Length: s.Spec.TTL(), Basis: "the longest of its records"}}
 }

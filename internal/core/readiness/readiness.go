@@ -122,7 +122,8 @@ func Assess(view policy.View, facts Facts, read CertificateReader) model.Readine
 		result.Predicted += part.Length
 	}
 	if result.Predicted > result.Objective {
-		add("rto", failure("shorten the longest part, or raise objectives.rto", "the predicted RTO of %s is above the objective of %s", short(result.Predicted.Std()), result.Objective))
+		add("rto", failure("shorten the longest part, or raise objectives.rto", "the predicted RTO of %s is above the objective of %s",
+			short(result.Predicted.Std()), result.Objective))
 	}
 	for i, finding := range result.Findings {
 		// Only the safety rules hold up a failover that is needed now, so nothing else may advise against it.
@@ -143,7 +144,8 @@ func Summary(result model.Readiness) (failing []string, text string) {
 		}
 	}
 	if len(failing) > 0 {
-		return failing, fmt.Sprintf("%s is not ready to fail over: %.1000s; see: drctl readiness %[1]s", result.Service, strings.Join(messages, "; "))
+		return failing, fmt.Sprintf("%s is not ready to fail over: %.1000s; see: drctl readiness %[1]s",
+			result.Service, strings.Join(messages, "; "))
 	}
 	return nil, fmt.Sprintf("%s is ready to fail over, in an estimated %s", result.Service, short(result.Predicted.Std()))
 }

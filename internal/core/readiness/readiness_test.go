@@ -36,30 +36,39 @@ func well(t *testing.T) subject {
 		return model.Record{Kind: kind, Status: "succeeded", Ended: ago}
 	}
 	drill, move := passed(model.RecordDrill), passed(model.RecordFailover)
-	drill.Drill, move.Runbook, move.RunbookVersion = &model.DrillResult{Depth: model.GameDay, Measured: new(model.Measured)}, "catalog-failover", 1
-	move.Steps = []model.Span{{Name: "fence", Length: 9e9}, {Name: "promote", Length: 1e9}, {Name: "scale", Length: 61e9}, {Name: "warm-cache", Length: 2e9}}
+	drill.Drill, move.Runbook, move.RunbookVersion = &model.DrillResult{Depth: model.GameDay, Measured: new(model.Measured)},
+		"catalog-failover", 1
+	move.Steps = []model.Span{{Name: "fence", Length: 9e9}, {Name: "promote", Length: 1e9}, {Name: "scale", Length: 61e9},
+		{Name: "warm-cache", Length: 2e9}}
 	v := policy.NewView(&state.State{
 		Topology: topology, Runbooks: map[model.RunbookName][]model.RunbookVersion{"catalog-failover": {{Runbook: runbooks.Runbook{Version: 1}}}},
 		Services: map[model.ServiceName]*state.Service{"catalog": {
 			Epoch: 1, Holder: "cat1", Named: "cat1", ActiveRegion: "fortaleza", Writing: true, SystemID: "7", Lineage: wal.Lineage{{Timeline: 1}},
 			Sync:    model.SyncState{Node: "cat2", Lossless: true},
 			Terms:   []fencing.Terms{{Version: 2, Servers: servers, Standbys: []model.MemberName{"cat2"}, Lease: 30 * time.Second}},
-			Backups: state.Backups{Since: noon, Latest: map[model.RepositoryName]time.Time{"vault": ago}}, History: model.History{Records: []model.Record{drill, move, passed(model.RecordTest)}},
+			Backups: state.Backups{Since: noon, Latest: map[model.RepositoryName]time.Time{"vault": ago}},
+			History: model.History{Records: []model.Record{drill, move, passed(model.RecordTest)}},
 		}},
 	}, "catalog", noon)
 	v.Voters = servers
 	v.Reports["cat1"] = model.Report{Epoch: 1, Phase: model.PhasePrimary}
-	v.Reports["cat2"] = model.Report{Epoch: 1, Phase: model.PhaseStandby, SystemID: "7", Position: wal.Position{Timeline: 1}, Streaming: true, Renewed: true, Stamp: noon, CaughtUp: noon}
+	v.Reports["cat2"] = model.Report{
+		Epoch: 1, Phase: model.PhaseStandby, SystemID: "7", Position: wal.Position{Timeline: 1}, Streaming: true, Renewed: true,
+		Stamp: noon, CaughtUp: noon,
+	}
 	facts := Facts{Members: map[model.MemberName]Member{}, Checker: "s1"}
 	for _, name := range append(servers, "cat1", "cat2") {
 		facts.Members[name] = Member{Facts: model.Facts{
 			Expires: noon.AddDate(0, 2, 0), Checks: map[string]string{"image": ""}, Headroom: map[int]model.Headroom{0: {Most: 6}},
-			Database: &model.DatabaseFacts{Version: "15.4", Settings: map[string]string{"recovery_min_apply_delay": "0", "work_mem": "4MB"}, Free: 1 << 40},
+			Database: &model.DatabaseFacts{
+				Version: "15.4", Settings: map[string]string{"recovery_min_apply_delay": "0", "work_mem": "4MB"}, Free: 1 << 40,
+			},
 		}}
 	}
 	for _, name := range servers {
 		v.Votes[name] = model.Vote{
-			Stamp: noon, Databases: map[model.MemberName]detector.Health{"cat1": detector.Up, "cat2": detector.Up}, Applications: map[model.RegionName]detector.Health{"fortaleza": detector.Up},
+			Stamp: noon, Databases: map[model.MemberName]detector.Health{"cat1": detector.Up, "cat2": detector.Up},
+			Applications: map[model.RegionName]detector.Health{"fortaleza": detector.Up},
 		}
 	}
 	return subject{View: v, Facts: facts}

@@ -43,7 +43,8 @@ func (s subject) checkSettings() model.Finding {
 		for _, name := range differing(p.Settings, standby.Settings) {
 			// The agent turns it on when commits begin to wait.
 			if owned := name == "synchronous_commit" && s.Spec.Durability().Waits(); !owned && !localSettings.MatchString(name) {
-				found.add(behaviourSettings.MatchString(name), "%s is %q on %s and %q on %s", name, p.Settings[name], p.name, standby.Settings[name], standby.name)
+				found.add(behaviourSettings.MatchString(name), "%s is %q on %s and %q on %s",
+					name, p.Settings[name], p.name, standby.Settings[name], standby.name)
 			}
 		}
 		if len(p.Digests) == 0 || len(standby.Digests) == 0 {

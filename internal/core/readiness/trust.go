@@ -10,20 +10,21 @@ import (
 
 func (s subject) checkTLS() model.Finding {
 	const fix = "give the node your certificate, key, authority and revocation lists, where its ssl_* settings name them"
-	return s.compare(fix, "a client that checks the primary's certificate would accept each standby's", func(p, standby side, found *differences) {
-		ours := s.readCertificates(p.Certificates)
-		// Few clients check a certificate that its host has signed itself.
-		checked := len(ours) > 0 && !ours[0].SelfSigned
-		changes := s.TLSChanges(standby.name)
-		for _, change := range changes {
-			found.add(checked, "%s", change)
-		}
-		// Those name the causes, such as a missing file. The certificates themselves show the rest.
-		if len(changes) == 0 {
-			s.compareCertificates(p, standby, checked, found)
-			s.compareClientAuthorities(p, standby, found)
-		}
-	})
+	return s.compare(fix, "a client that checks the primary's certificate would accept each standby's",
+		func(p, standby side, found *differences) {
+			ours := s.readCertificates(p.Certificates)
+			// Few clients check a certificate that its host has signed itself.
+			checked := len(ours) > 0 && !ours[0].SelfSigned
+			changes := s.TLSChanges(standby.name)
+			for _, change := range changes {
+				found.add(checked, "%s", change)
+			}
+			// Those name the causes, such as a missing file. The certificates themselves show the rest.
+			if len(changes) == 0 {
+				s.compareCertificates(p, standby, checked, found)
+				s.compareClientAuthorities(p, standby, found)
+			}
+		})
 }
 
 func (s subject) compareCertificates(p, standby side, checked bool, found *differences) {
@@ -47,7 +48,8 @@ func (s subject) compareCertificates(p, standby side, checked bool, found *diffe
 		}
 	}
 	own := s.Spec.Nodes()[p.name]
-	for _, name := range onlyIn(onlyIn(ours[0].DNSNames, theirs[0].DNSNames), append(records, string(own.Postgres.Host()), string(own.Address.Host()))) {
+	for _, name := range onlyIn(onlyIn(ours[0].DNSNames, theirs[0].DNSNames),
+		append(records, string(own.Postgres.Host()), string(own.Address.Host()))) {
 		if !slices.Contains(strings.Split(name, "."), string(p.name)) && !model.CoversHost(theirs[0].DNSNames, name) {
 			found.add(false, "the certificate of %s is for %s, and that of %s is not", p.name, name, standby.name)
 		}

@@ -39,7 +39,8 @@ func parameter(s model.Service, name string) string {
 // isOff reads a boolean as PostgreSQL does: in any case, and cut as short as still has one meaning.
 func isOff(value string) bool {
 	value = strings.ToLower(strings.TrimSpace(value))
-	return value != "" && (strings.HasPrefix("false", value) || strings.HasPrefix("no", value) || slices.Contains([]string{"of", "off", "0"}, value))
+	return value != "" &&
+		(strings.HasPrefix("false", value) || strings.HasPrefix("no", value) || slices.Contains([]string{"of", "off", "0"}, value))
 }
 
 // archives reports whether the parameters have PostgreSQL archive its own WAL.
@@ -75,7 +76,8 @@ func lesserBackups(before, after model.Topology, name model.ServiceName) (losses
 	old, next := before.Services[name].Backup, after.Services[name].Backup
 	for _, repository := range old.Repositories {
 		place := placeRepository(before.Repositories[repository])
-		if !slices.ContainsFunc(next.Repositories, func(kept model.RepositoryName) bool { return placeRepository(after.Repositories[kept]) == place }) {
+		if !slices.ContainsFunc(next.Repositories,
+			func(kept model.RepositoryName) bool { return placeRepository(after.Repositories[kept]) == place }) {
 			losses = append(losses, fmt.Sprintf("is no longer backed up to, or restored from, the repository %s at %s", repository, place))
 		}
 	}

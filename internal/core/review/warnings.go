@@ -21,7 +21,8 @@ func Warnings(t model.Topology) []string {
 		case service.Managed != nil:
 			warnings = append(warnings, managedWarnings(name, service)...)
 		case alone && service.Database != nil:
-			warnings = append(warnings, fmt.Sprintf("%s has no standby outside %s, so it cannot survive the loss of that region", name, service.Home))
+			warnings = append(warnings, fmt.Sprintf("%s has no standby outside %s, so it cannot survive the loss of that region",
+				name, service.Home))
 		case alone:
 			warnings = append(warnings, fmt.Sprintf("%s has no record or probe outside %s, so it has nowhere to fail over to", name, service.Home))
 		case service.Database == nil && service.Failover.Mode == model.Automatic && len(service.Probes) == 0:
@@ -53,7 +54,8 @@ func backupWarnings(t model.Topology, name model.ServiceName, service model.Serv
 		{b.Verify.Schedule == model.Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
 		{traits.UsesRepositories && !slices.ContainsFunc(b.Repositories, awayFromHome),
 			fmt.Sprintf("has no repository outside %s, so its backups would be lost with that region", service.Home)},
-		{traits.UsesRepositories && b.Retain.Std() < model.OneDay, fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
+		{traits.UsesRepositories && b.Retain.Std() < model.OneDay,
+			fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
 		{b.Objectives.RPO <= b.ArchiveTimeout, fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
 			model.FormatDuration(b.ArchiveTimeout.Std()), model.FormatDuration(b.Objectives.RPO.Std()))},
 		{traits.UsesArchiveCommand && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
@@ -71,7 +73,8 @@ func managedWarnings(name model.ServiceName, s model.Service) (warnings []string
 		warnings = append(warnings, fmt.Sprintf("%s has no replica outside %s, so it cannot survive the loss of that region", name, s.Home))
 	}
 	if s.Objectives.RPO <= s.Failover.Lease {
-		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is fenced, which is after %s at the earliest",
+		warnings = append(warnings, fmt.Sprintf("%s can lose more than its RPO of %s: a primary that is cut off takes writes until it is "+
+			"fenced, which is after %s at the earliest",
 			name, model.FormatDuration(s.Objectives.RPO.Std()), model.FormatDuration(s.Failover.Lease.Std())))
 	}
 	return warnings

@@ -51,7 +51,8 @@ func (e *edit) noteApprovals(before, after Run) {
 		subject := fmt.Sprintf("run %d %s", after.ID, step.ID)
 		switch waited, waits := slices.ContainsFunc(was, same), slices.ContainsFunc(is, same); {
 		case waits && !waited:
-			message := fmt.Sprintf("%s, and waits for an approval: %s; to go ahead: drctl run approve %d", after.Doing(), cmp.Or(step.With.Message, after.Reason), after.ID)
+			message := fmt.Sprintf("%s, and waits for an approval: %s; to go ahead: drctl run approve %d",
+				after.Doing(), cmp.Or(step.With.Message, after.Reason), after.ID)
 			e.recordOf(after.ID, "approval", after.Service, message)
 			e.raise(model.TopicApproval, after.Service, subject, message)
 		case waited && !waits:
@@ -84,7 +85,8 @@ func (c AbortRun) apply(e *edit) error {
 	}
 	for _, child := range e.Runs {
 		goesHome := run.Drill != nil && child.ParentStep == ReturnStep && !run.Drill.Aborted && !c.Incident
-		if child.Parent == run.ID && child.ParentStep != "" && !goesHome && child.Status == model.RunRunning && !child.Promoted && !e.Service(child.Service).IsRevoked() {
+		if child.Parent == run.ID && child.ParentStep != "" && !goesHome && child.Status == model.RunRunning && !child.Promoted &&
+			!e.Service(child.Service).IsRevoked() {
 			if err := (EndRun{child.ID, model.RunAborted, fmt.Sprintf("run %d was aborted", run.ID)}).apply(e); err != nil {
 				return err
 			}
@@ -110,8 +112,11 @@ func (e *edit) keepShared(promoted Run) {
 			continue
 		}
 		for _, step := range promoted.Runbook.Steps {
-			if undo := runbooks.UndoPrefix + step.ID; !earlier.Steps[step.ID].Started.IsZero() && step.Undo != nil && earlier.Steps[undo].Ended.IsZero() {
-				e.runAt(i).Steps = with(e.Runs[i].Steps, undo, runbooks.Progress{Status: runbooks.Done, Detail: fmt.Sprintf("left as it is for run %d", promoted.ID)})
+			if undo := runbooks.UndoPrefix + step.ID; !earlier.Steps[step.ID].Started.IsZero() && step.Undo != nil &&
+				earlier.Steps[undo].Ended.IsZero() {
+				e.runAt(i).Steps = with(e.Runs[i].Steps, undo, runbooks.Progress{
+					Status: runbooks.Done, Detail: fmt.Sprintf("left as it is for run %d", promoted.ID),
+				})
 			}
 		}
 	}

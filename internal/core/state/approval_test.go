@@ -135,7 +135,8 @@ func TestHistoryIsBoundedAndKeepsItsSumsForThirteenMonths(t *testing.T) {
 		failures += day.Failures
 	}
 	kept := h.Up.Sub(h.Since)
-	if want := int(kept/(24*time.Hour)) * perDay; len(h.Records) > keptRecords || kept < 397*24*time.Hour || failures < want-perDay || failures > want+perDay {
+	if want := int(kept/(24*time.Hour)) * perDay; len(h.Records) > keptRecords || kept < 397*24*time.Hour ||
+		failures < want-perDay || failures > want+perDay {
 		t.Errorf("%d records and %d days have %d failures in %s", len(h.Records), len(h.Days), failures, kept)
 	}
 }

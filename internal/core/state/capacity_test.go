@@ -21,7 +21,8 @@ func TestEarlierSizeIsSavedOnceAndOutlastsALateRelease(t *testing.T) {
 		}
 	}
 
-	s.do(startRun(1), SaveCapacity{Run: 1, Workload: away, Size: model.Size{Desired: 2}}, SaveCapacity{Run: 1, Workload: away, Size: model.Size{Desired: 8}},
+	s.do(startRun(1), SaveCapacity{Run: 1, Workload: away, Size: model.Size{Desired: 2}},
+		SaveCapacity{Run: 1, Workload: away, Size: model.Size{Desired: 8}},
 		SaveCapacity{Run: 1, Workload: away, Size: model.Size{Desired: 5}, Lowering: true})
 	s.refuses(SampleCapacity{"orders", home, 0, 0}, "run 1 of orders has started")
 	s.refuses(ReleaseCapacity{Service: "orders", Workload: away}, "run 1 of orders has started")

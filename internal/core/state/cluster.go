@@ -79,7 +79,8 @@ func (c Pause) apply(e *edit) error {
 			return err
 		}
 		if !c.Paused && e.Paused && !service.Paused {
-			return model.Errorf(model.CodeConflict, "automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume", c.Service)
+			return model.Errorf(model.CodeConflict, "automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume",
+				c.Service)
 		}
 		if service.Paused == c.Paused {
 			return nil

@@ -76,10 +76,12 @@ func (c RecordCredential) apply(e *edit) error {
 		}
 		verb = "renewed"
 	case known && old.Revoked.IsZero():
-		return model.Errorf(model.CodeConflict, "%s has credentials already; to replace them, first run: drctl credentials revoke %[1]s", next.Name)
+		return model.Errorf(model.CodeConflict, "%s has credentials already; to replace them, first run: drctl credentials revoke %[1]s",
+			next.Name)
 	}
 	next.Revoked = time.Time{}
-	e.putPerson(next, fmt.Sprintf("the %s credentials of %s were %s, and expire at %s", next.Role, next.Name, verb, next.Expires.UTC().Format(time.RFC3339)))
+	e.putPerson(next, fmt.Sprintf("the %s credentials of %s were %s, and expire at %s",
+		next.Role, next.Name, verb, next.Expires.UTC().Format(time.RFC3339)))
 	return nil
 }
 
@@ -128,8 +130,9 @@ func (c Credentials) Expiring(authority, now time.Time) (alerts []Alert) {
 	}
 	for _, person := range c.All() {
 		if person.Revoked.IsZero() && !person.Expires.IsZero() && person.Expires.Sub(now) < model.PersonNotice {
-			alerts = append(alerts, Alert{Key: "credentials of " + string(person.Name), Message: fmt.Sprintf("the credentials of %s are valid until %s; "+
-				"renew or revoke them with drctl credentials", person.Name, person.Expires.UTC().Format(time.RFC3339))})
+			alerts = append(alerts,
+				Alert{Key: "credentials of " + string(person.Name), Message: fmt.Sprintf("the credentials of %s are valid until %s; "+
+					"renew or revoke them with drctl credentials", person.Name, person.Expires.UTC().Format(time.RFC3339))})
 		}
 	}
 	return alerts

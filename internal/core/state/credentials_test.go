@@ -9,7 +9,9 @@ import (
 )
 
 func credential(name model.MemberName, key model.KeyID, day int, renewal bool) RecordCredential {
-	return RecordCredential{model.Credential{Name: name, Role: model.RoleOperator, Key: key, Expires: time.Date(2030, 1, day, 0, 0, 0, 0, time.UTC)}, renewal}
+	return RecordCredential{model.Credential{
+		Name: name, Role: model.RoleOperator, Key: key, Expires: time.Date(2030, 1, day, 0, 0, 0, 0, time.UTC),
+	}, renewal}
 }
 
 func TestOnlyTheLatestKeyOfANameCounts(t *testing.T) {

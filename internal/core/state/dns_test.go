@@ -11,7 +11,10 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 	const zone = "example.com"
 	with := topology()
 	with.Zones = map[model.DomainName]model.Zone{zone: {Provider: model.ProviderRoute53}}
-	with.Services["web"] = model.Service{Home: "a", Records: []model.DNSRecord{{Name: "www." + zone, Targets: map[model.RegionName]model.Host{"a": "192.0.2.1", "b": "192.0.2.2"}}}}
+	with.Services["web"] = model.Service{
+		Home: "a", Records: []model.DNSRecord{{Name: "www." + zone,
+			Targets: map[model.RegionName]model.Host{"a": "192.0.2.1", "b": "192.0.2.2"}}},
+	}
 	s := newStory(t, SetTopology{Topology: with})
 	publish := func(region model.RegionName, trouble string, repaired ...string) Publish {
 		return Publish{"web", zone, Publication{Reached: DNSTarget{Region: region}, Trouble: trouble}, repaired}

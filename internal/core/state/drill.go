@@ -38,7 +38,8 @@ func (r Run) Explains(name model.ServiceName, service Service, now time.Time) bo
 	}
 	// What it has broken takes a while to be noticed, and to come back.
 	ended := r.Steps[CleanUpStep].Ended
-	return ended.IsZero() || now.Sub(ended) < service.LongestLease()+10*time.Second || (service.History.Outage != nil && service.History.Outage.Started.Before(ended))
+	return ended.IsZero() || now.Sub(ended) < service.LongestLease()+10*time.Second ||
+		(service.History.Outage != nil && service.History.Outage.Started.Before(ended))
 }
 
 // ActiveDrill returns the drill that is under way. There is at most one in a cluster.
@@ -135,7 +136,8 @@ func (c AdvanceDrill) apply(e *edit) error {
 			return model.Errorf(model.CodeConflict, "%s", drill.Failure)
 		}
 		drill.Host, drill.Injected = c.Host, e.at
-		e.recordOf(run.ID, "fault", run.Service, fmt.Sprintf("run %d injects the fault %s on %s, for at most %s", run.ID, drill.Spec.Fault.Kind, c.Host, drill.Spec.Fault.Duration))
+		e.recordOf(run.ID, "fault", run.Service,
+			fmt.Sprintf("run %d injects the fault %s on %s, for at most %s", run.ID, drill.Spec.Fault.Kind, c.Host, drill.Spec.Fault.Duration))
 	}
 	if service := e.Service(run.Service); c.Canary {
 		service.Canary = run.ID

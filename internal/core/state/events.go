@@ -28,7 +28,9 @@ func (e *edit) record(kind string, service model.ServiceName, message string) {
 }
 
 func (e *edit) recordOf(run model.RunID, kind string, service model.ServiceName, message string) {
-	event := model.Event{Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Service(service).Epoch, Run: run, By: e.by, Message: message}
+	event := model.Event{
+		Seq: 1, Time: e.at, Kind: kind, Service: service, Epoch: e.Service(service).Epoch, Run: run, By: e.by, Message: message,
+	}
 	if n := len(e.Events); n > 0 {
 		event.Seq = e.Events[n-1].Seq + 1
 	}

@@ -59,7 +59,8 @@ func (e *edit) checkFencers(run Run, to model.Placement) error {
 	switch waiting := e.Unconfirmed(run); {
 	case !e.NeedsFencers(run, to):
 	case run.Intent.AssumesFenced():
-		e.recordOf(run.ID, "fence", run.Service, fmt.Sprintf("no fencer is asked: %s gave their word, with --assume-fenced, that %s takes no more writes", run.By, Name(run.From)))
+		e.recordOf(run.ID, "fence", run.Service,
+			fmt.Sprintf("no fencer is asked: %s gave their word, with --assume-fenced, that %s takes no more writes", run.By, Name(run.From)))
 	case len(waiting) > 0:
 		return model.Errorf(model.CodeConflict, "%s has not confirmed that %s is fenced", FencerName(spec, waiting[0]), Name(run.From))
 	case spec.Engine().NeedsFencer && !spec.HasProvingFencer():

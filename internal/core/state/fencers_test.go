@@ -71,7 +71,8 @@ func TestAConfirmationDoesNotOutliveItsAttempt(t *testing.T) {
 func managedTopology(driver model.DatabaseDriver, fencers ...model.Fencer) model.Topology {
 	next := topology()
 	next.Services["ledger"] = model.Service{Home: "a", Fencers: fencers, Managed: &model.Managed{
-		Driver: driver, Tests: new(model.ManagedTests), Members: map[model.RegionName]model.ManagedMember{"a": {ID: "one"}, "b": {ID: "two"}, "c": {ID: "three"}},
+		Driver: driver, Tests: new(model.ManagedTests),
+		Members: map[model.RegionName]model.ManagedMember{"a": {ID: "one"}, "b": {ID: "two"}, "c": {ID: "three"}},
 	}}
 	return next
 }
@@ -83,7 +84,12 @@ func (s *story) moving(intent Intent, to model.RegionName) Grant {
 	if run, active := s.ActiveRun("ledger"); active {
 		s.do(EndRun{run.ID, model.RunFailed, "given up"})
 	}
-	s.do(StartRun{Run: Run{Service: "ledger", Epoch: service.Epoch, Runbook: runbooks.Failover(), Intent: intent, From: model.Placement{Region: service.Managed.Primary.Region}}})
+	s.do(StartRun{
+		Run: Run{
+			Service: "ledger", Epoch: service.Epoch, Runbook: runbooks.Failover(), Intent: intent,
+			From: model.Placement{Region: service.Managed.Primary.Region},
+		},
+	})
 	run, _ := s.ActiveRun("ledger")
 	s.do(Revoke{run.ID}, Fence{"ledger", fencing.Proof{Epoch: service.Epoch}})
 	return Grant{Service: "ledger", Epoch: service.Epoch, Run: run.ID, To: model.Placement{Region: to}}
@@ -130,7 +136,8 @@ func TestOnlyAnAuroraSwitchoverCanGoBack(t *testing.T) {
 }
 
 func TestScratchCopyIsPlannedOnceAndOutlivesItsService(t *testing.T) {
-	s := newStory(t, SetTopology{Topology: managedTopology(model.DriverRDS)}, StartJob{Job: model.Job{Service: "ledger", JobRequest: model.JobRequest{Kind: model.JobTest}}},
+	s := newStory(t, SetTopology{Topology: managedTopology(model.DriverRDS)},
+		StartJob{Job: model.Job{Service: "ledger", JobRequest: model.JobRequest{Kind: model.JobTest}}},
 		PlanScratch{Scratch{Job: 1, Service: "ledger", Token: "first"}}, PlanScratch{Scratch{Job: 1, Service: "ledger", Token: "second"}})
 	s.refuses(ClearScratch{Job: 1}, "is under way")
 	s.do(SetTopology{IfVersion: 1, Topology: topology()}, EndJob{Job: 1, Cancelled: true}, ClearScratch{Job: 1})

@@ -84,7 +84,9 @@ func (s *Service) follow(a model.Assignment) {
 // every other server and node is taken to be off. Every epoch is revoked and
 // automation is paused: a holder that is there gets a new epoch by the usual
 // proof, and a service whose holder is not waits for a person to fail it over.
-func (s *State) Recover(name model.MemberName, server model.Server, witnesses map[model.MemberName]model.AgentState, now time.Time) (*State, error) {
+func (s *State) Recover(
+	name model.MemberName, server model.Server, witnesses map[model.MemberName]model.AgentState, now time.Time,
+) (*State, error) {
 	index := s.Index
 	for node, w := range witnesses {
 		if index = max(index, w.Assignment.Version); w.Assignment.Formation != s.Formation {

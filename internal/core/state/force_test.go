@@ -20,7 +20,8 @@ func TestOfTwoSeizuresOneWinsAndNoNumberIsShared(t *testing.T) {
 	}
 	s.do(startRun(1), AcceptSeizure{second}, AcceptSeizure{third}, AcceptSeizure{second})
 	s.holds("db3", third.Epoch, third.Lineage.Current())
-	if service := s.Service("orders"); List(service.Diverged) != "db1, db2" || service.Revoked < second.Epoch || s.Runs[0].Status != model.RunSuperseded {
+	if service := s.Service("orders"); List(service.Diverged) != "db1, db2" || service.Revoked < second.Epoch ||
+		s.Runs[0].Status != model.RunSuperseded {
 		t.Errorf("got %+v and %+v", service, s.Runs[0])
 	}
 }
@@ -37,7 +38,8 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 	}
 	s, service := &story{t, recovered}, recovered.Service("orders")
 	s.holds("db2", 2+recoveredEpochs, 2)
-	if !s.Paused || !service.IsRevoked() || service.Version <= later.Index || service.MaxTimeline <= 2+seizedTimelines || service.Named != "db2" {
+	if !s.Paused || !service.IsRevoked() || service.Version <= later.Index || service.MaxTimeline <= 2+seizedTimelines ||
+		service.Named != "db2" {
 		t.Errorf("got %+v", service)
 	}
 	rollBack := Grant{Service: "orders", Epoch: service.Epoch, To: db2}
@@ -47,7 +49,8 @@ func TestRecoveryBelievesTheAgentsAndStillNeedsAProof(t *testing.T) {
 
 func TestRecoveryForgetsLosslessnessThatOnlyTheLostCouldVouchFor(t *testing.T) {
 	s := losslessOn(t, "db2")
-	recovered, err := s.Recover("s2", model.Server{}, map[model.MemberName]model.AgentState{"db2": {Incarnation: "two", Assignment: assignmentOf(s, "db2")}}, time.Time{})
+	recovered, err := s.Recover("s2",
+		model.Server{}, map[model.MemberName]model.AgentState{"db2": {Incarnation: "two", Assignment: assignmentOf(s, "db2")}}, time.Time{})
 	if err != nil || recovered.Service("orders").Sync.Lossless {
 		t.Errorf("got %+v, %v", recovered.Service("orders"), err)
 	}

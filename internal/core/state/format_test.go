@@ -43,7 +43,8 @@ func TestLaterFormatsAndDamageAreRefused(t *testing.T) {
 			t.Errorf("the entry %s gives %v", data, err)
 		}
 	}
-	for data, want := range map[string]string{`{"format":2,"state":[]}`: "upgrade this server", `{"format":1,"state":[]}`: "damaged", ``: "damaged"} {
+	for data, want := range map[string]string{`{"format":2,"state":[]}`: "upgrade this server", `{"format":1,"state":[]}`: "damaged",
+		``: "damaged"} {
 		if _, err := Decode([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the snapshot %s gives %v", data, err)
 		}

@@ -29,7 +29,8 @@ func (e *edit) remember(name model.ServiceName, record model.Record) {
 	h, oldest := &service.History, e.at.Add(-keptFor)
 	// A run that was retried ends twice.
 	h.Records = append(slices.DeleteFunc(slices.Clone(h.Records), func(r model.Record) bool {
-		return r.Ended.Before(oldest) || (r.Kind == record.Kind && r.Kind != model.RecordOutage && r.ID == record.ID && r.Started.Equal(record.Started))
+		return r.Ended.Before(oldest) ||
+			(r.Kind == record.Kind && r.Kind != model.RecordOutage && r.ID == record.ID && r.Started.Equal(record.Started))
 	}), record)
 	h.Days = slices.DeleteFunc(slices.Clone(h.Days), func(d model.Day) bool { return d.Day.Before(oldest) })
 	if h.Since.Before(oldest) && !h.Since.IsZero() {
@@ -90,7 +91,8 @@ func (e *edit) rememberRun(run Run) {
 	}
 	described := run.Describe(e.at)
 	record := model.Record{
-		Kind: kind, ID: uint64(run.ID), Started: run.Started, Ended: run.Ended, Status: string(run.Status), By: run.By, Reason: run.Reason, Error: run.Error,
+		Kind: kind, ID: uint64(run.ID), Started: run.Started, Ended: run.Ended, Status: string(run.Status), By: run.By,
+		Reason: run.Reason, Error: run.Error,
 		From: run.From, To: run.To, Runbook: run.Runbook.Name, RunbookVersion: run.Runbook.Version,
 		Objectives: e.Topology.Services[run.Service].Objectives, Drill: described.Drill, Lost: run.Lost,
 	}
@@ -108,7 +110,10 @@ func (e *edit) rememberRun(run Run) {
 	}
 	for _, step := range described.Steps {
 		if !step.Started.IsZero() {
-			record.Steps = append(record.Steps, model.Span{Name: step.ID, Start: model.Duration(max(0, step.Started.Sub(run.Started))), Length: step.Duration, Failed: step.Status != string(runbooks.Done)})
+			record.Steps = append(record.Steps, model.Span{
+				Name: step.ID, Start: model.Duration(max(0, step.Started.Sub(run.Started))), Length: step.Duration,
+				Failed: step.Status != string(runbooks.Done),
+			})
 		}
 	}
 	e.remember(run.Service, record)
@@ -118,7 +123,10 @@ func (e *edit) rememberJob(job model.Job) {
 	if job.Kind != model.JobTest || job.Status == model.JobCancelled || job.Status == model.JobSkipped {
 		return
 	}
-	record := model.Record{Kind: model.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status), By: job.By, Reason: job.Reason, Error: job.Error}
+	record := model.Record{
+		Kind: model.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status),
+		By: job.By, Reason: job.Reason, Error: job.Error,
+	}
 	record.Repositories = job.Repositories
 	if test := job.Test; test != nil {
 		record.Target = model.Moment(cmp.Or(test.Target, job.ToTime), 0, "")

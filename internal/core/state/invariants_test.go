@@ -24,7 +24,8 @@ func TestNoGrantWithoutAProof(t *testing.T) {
 }
 
 func TestProofMustCoverAllTermsInUse(t *testing.T) {
-	s := newStory(t, append(setUp(), ChangeTerms{"orders", 1, terms(3, "db2")}, ChangeTerms{"orders", 1, terms(4, "db3")}, startRun(1), Revoke{1})...)
+	s := newStory(t,
+		append(setUp(), ChangeTerms{"orders", 1, terms(3, "db2")}, ChangeTerms{"orders", 1, terms(4, "db3")}, startRun(1), Revoke{1})...)
 	s.refuses(fence(1, "s2", "s3", "db2"), "do not prove")
 	s.refuses(fence(1, "s2", "s3", "db3"), "do not prove")
 	s.do(fence(1, "s2", "s3", "db2", "db3"))

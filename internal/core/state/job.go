@@ -81,7 +81,8 @@ func (s *State) JobsOf(service model.ServiceName, kind model.JobKind) (jobs []mo
 func (s *State) BackupPlan(name model.ServiceName) (model.BackupPlan, error) {
 	spec, ok := s.Topology.BackupSpec(name)
 	if s.Topology.Services[name].Engine().ProviderBacksUp {
-		return model.BackupPlan{}, model.Errorf(model.CodeInvalid, "RDS takes and restores the backups of %s; failoverd only tests them: drctl backup verify %[1]s", name)
+		return model.BackupPlan{}, model.Errorf(model.CodeInvalid,
+			"RDS takes and restores the backups of %s; failoverd only tests them: drctl backup verify %[1]s", name)
 	} else if !ok {
 		return model.BackupPlan{}, model.Errorf(model.CodeInvalid, "%s has no backups; give it a backup section in the topology file", name)
 	}
@@ -113,7 +114,8 @@ func (c StartJob) apply(e *edit) error {
 	}
 	ended := slices.DeleteFunc(slices.Clone(earlier), func(j model.Job) bool { return j.Status == model.JobRunning })
 	if len(earlier)-len(ended) >= maxQueued {
-		return model.Errorf(model.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s", job.Service, maxQueued)
+		return model.Errorf(model.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s",
+			job.Service, maxQueued)
 	}
 	if service := e.Service(job.Service); !c.Due.IsZero() {
 		if !c.Due.After(service.Backups.Cursor(job.Kind)) {
@@ -126,7 +128,9 @@ func (c StartJob) apply(e *edit) error {
 	if n := len(e.Jobs); n > 0 {
 		job.ID = e.Jobs[n-1].ID + 1
 	}
-	e.Jobs = append(slices.DeleteFunc(slices.Clone(e.Jobs), func(j model.Job) bool { return len(earlier) >= keptJobs && j.ID == ended[0].ID }), job)
+	e.Jobs = append(slices.DeleteFunc(slices.Clone(e.Jobs), func(j model.Job) bool {
+		return len(earlier) >= keptJobs && j.ID == ended[0].ID
+	}), job)
 	return nil
 }
 
@@ -175,7 +179,8 @@ func (c EndJob) apply(e *edit) error {
 	// A success in one repository says nothing of another.
 	for _, repository := range job.Repositories {
 		subject, message := fmt.Sprintf("%s of %s", job.Kind, repository), fmt.Sprintf("%s: %s", job.Service, JobSummary(job))
-		if job.Status == model.JobSucceeded || slices.ContainsFunc(job.Backups, func(b model.BackupTaken) bool { return b.Repository == repository }) {
+		if job.Status == model.JobSucceeded ||
+			slices.ContainsFunc(job.Backups, func(b model.BackupTaken) bool { return b.Repository == repository }) {
 			e.resolve(job.Service, subject, message)
 		} else if job.Status == model.JobFailed {
 			e.raise(model.TopicBackup, job.Service, subject, message)

@@ -63,7 +63,8 @@ func TestHistoryOfJobsIsBoundedAndNumbersAreNotReused(t *testing.T) {
 func TestAlertIsOneEventWhenItBeginsAndOneWhenItEnds(t *testing.T) {
 	s := newStory(t, setUp()...)
 	before := len(s.Events)
-	s.do(SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: 1h"}}}, SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: 2h"}}}, SetAlerts{Service: "orders", Alerts: nil})
+	s.do(SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: 1h"}}},
+		SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: 2h"}}}, SetAlerts{Service: "orders", Alerts: nil})
 	if events := s.Events[before:]; len(events) != 2 || events[0].Message != "late: 1h" || events[1].Kind != "alert-ended" {
 		t.Errorf("got %+v", events)
 	}

@@ -72,12 +72,14 @@ func (managed) configure(service *Service, spec model.Service) {
 }
 
 func (managed) checkChange(s *State, name model.ServiceName, next model.Service) error {
-	if old := s.Topology.Services[name].Managed; old != nil && (old.Driver != next.Managed.Driver || old.GlobalCluster != next.Managed.GlobalCluster) {
+	if old := s.Topology.Services[name].Managed; old != nil &&
+		(old.Driver != next.Managed.Driver || old.GlobalCluster != next.Managed.GlobalCluster) {
 		return model.Errorf(model.CodeInvalid, "the driver and the global cluster of %s cannot change; use a new name for the service", name)
 	}
 	for _, held := range []Instance{s.Service(name).Managed.Primary, s.Service(name).Managed.Pending} {
 		if held != (Instance{}) && InstanceIn(next.Managed, held.Region) != held {
-			return model.Errorf(model.CodeInvalid, "%s is the primary of %s, or is being promoted, and cannot be removed or replaced; move the service first", held, name)
+			return model.Errorf(model.CodeInvalid,
+				"%s is the primary of %s, or is being promoted, and cannot be removed or replaced; move the service first", held, name)
 		}
 	}
 	return nil

@@ -93,7 +93,8 @@ func (c Schedule) apply(e *edit) error {
 	}
 	message := "the scheduled switchover is dropped: " + c.Why
 	if next := c.Switchover; next != nil {
-		message = fmt.Sprintf("a switchover to %s is scheduled for %s", cmp.Or(next.To, "another region"), next.At.UTC().Format(time.DateTime+" UTC"))
+		message = fmt.Sprintf("a switchover to %s is scheduled for %s", cmp.Or(next.To, "another region"),
+			next.At.UTC().Format(time.DateTime+" UTC"))
 	}
 	service.Scheduled = c.Switchover
 	e.set(c.Service, service)

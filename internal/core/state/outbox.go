@@ -93,7 +93,9 @@ func (c Notify) apply(e *edit) error {
 		return err
 	}
 	e.recordOf(run.ID, "notify", run.Service, c.Message)
-	e.send(model.Notice{ID: fmt.Sprintf("run-%d-%s", run.ID, c.Step), Topic: model.TopicMessage, Service: run.Service, Run: run.ID, Message: c.Message}, c.Channels...)
+	e.send(model.Notice{
+		ID: fmt.Sprintf("run-%d-%s", run.ID, c.Step), Topic: model.TopicMessage, Service: run.Service, Run: run.ID, Message: c.Message,
+	}, c.Channels...)
 	return nil
 }
 

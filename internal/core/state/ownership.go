@@ -61,7 +61,9 @@ func (c Adopt) apply(e *edit) error {
 	service.SystemID, service.Lineage = c.SystemID, c.Lineage
 	service.MaxTimeline = max(service.MaxTimeline, c.MaxTimeline, c.Lineage.Current())
 	service.Diverged, service.Abandoned, service.Sync, service.Restored = nil, nil, model.SyncState{}, false
-	service.Ownership = model.Ownership{Adopted: service.Epoch, Primary: c.Primary, Layouts: c.Layouts, Pending: slices.Sorted(maps.Keys(c.Layouts))}
+	service.Ownership = model.Ownership{
+		Adopted: service.Epoch, Primary: c.Primary, Layouts: c.Layouts, Pending: slices.Sorted(maps.Keys(c.Layouts)),
+	}
 	if e.Topology.Services[c.Service].Backup != nil {
 		// Even for the same database, nothing was archived meanwhile.
 		service.Backups = Backups{Since: e.at}

@@ -10,7 +10,9 @@ import (
 
 func TestRebuildGivesTheServiceADatabaseOnlyOnceThatIsRestored(t *testing.T) {
 	spec, _ := topology().BackupSpec("orders")
-	find := FindBackups{"orders", model.FoundBackups{Repository: "main", Places: spec.Places(), NewestBackup: model.NewestBackup{SystemID: "7001", Timeline: 3}}}
+	find := FindBackups{"orders", model.FoundBackups{
+		Repository: "main", Places: spec.Places(), NewestBackup: model.NewestBackup{SystemID: "7001", Timeline: 3},
+	}}
 	start := StartRun{Run: Run{
 		Service: "orders", Runbook: runbooks.Replace(), Planned: db2, Intent: Intent{Kind: Replace, Record: model.ServiceRecord{Epoch: 7}},
 	}}

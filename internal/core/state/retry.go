@@ -15,7 +15,8 @@ import (
 func (s *State) StrandedRun(name model.ServiceName) (Run, bool) {
 	service := s.Service(name)
 	latest, ran := s.LatestRun(name)
-	if !ran || latest.Promoted || latest.Status == model.RunRunning || service.Holder == "" || service.IsRevoked() || service.Ownership.Released {
+	if !ran || latest.Promoted || latest.Status == model.RunRunning || service.Holder == "" || service.IsRevoked() ||
+		service.Ownership.Released {
 		return Run{}, false
 	}
 	for _, run := range slices.Backward(s.Runs) {

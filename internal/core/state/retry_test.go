@@ -27,7 +27,8 @@ func TestARunThatGaveWayForNothingIsFinishedByACopy(t *testing.T) {
 	s.do(startRun(2))
 	s.refuses(RetryRun{1}, "only a failed run")
 	s.do(EndRun{2, model.RunAborted, "no"}, RetryRun{1})
-	if run, active := s.ActiveRun("orders"); !active || run.ID != 3 || !run.Promoted || run.To != db2 || run.ExpectedEpoch() != 2 || run.HookEpoch() != 3 {
+	if run, active := s.ActiveRun("orders"); !active || run.ID != 3 || !run.Promoted || run.To != db2 ||
+		run.ExpectedEpoch() != 2 || run.HookEpoch() != 3 {
 		t.Errorf("the latest run is %+v", run)
 	}
 	s.do(Activate{"orders", 2, "b"}, EndRun{3, model.RunSucceeded, ""})

@@ -131,7 +131,8 @@ func (r Run) YieldsTo(service Service, to Intent) bool {
 // Awaited lists the approvals that a run under way waits for.
 func (r Run) Awaited() (steps []runbooks.Step) {
 	for _, step := range r.Runbook.Steps {
-		if r.Status == model.RunRunning && step.Kind == runbooks.Approval && r.Steps[step.ID].Status == runbooks.Running && r.Approvals[step.ID] == "" {
+		if r.Status == model.RunRunning && step.Kind == runbooks.Approval && r.Steps[step.ID].Status == runbooks.Running &&
+			r.Approvals[step.ID] == "" {
 			steps = append(steps, step)
 		}
 	}

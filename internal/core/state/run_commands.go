@@ -89,7 +89,8 @@ func (e *edit) addRun(run Run) error {
 }
 
 func (e *edit) appendRun(run *Run) {
-	if oldest := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.Status != model.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
+	if oldest := slices.IndexFunc(e.Runs,
+		func(r *Run) bool { return r.Status != model.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
 	e.Runs = append(e.Runs, run)
@@ -102,7 +103,10 @@ func (e *edit) tell(run Run, message string) {
 	if run.Drill != nil {
 		topic = model.TopicDrill
 	}
-	e.send(model.Notice{Topic: topic, Service: run.Service, Run: run.ID, Message: fmt.Sprintf("%s: %s", cmp.Or(string(run.Service), string(run.From.Region)), message)})
+	e.send(model.Notice{
+		Topic: topic, Service: run.Service, Run: run.ID,
+		Message: fmt.Sprintf("%s: %s", cmp.Or(string(run.Service), string(run.From.Region)), message),
+	})
 }
 
 // RecordStep records how far a step has come.
@@ -174,7 +178,8 @@ func (e *edit) afterRun(run Run, outcome string) {
 	switch _, open := e.Outbox.Open[string(run.Service)+"/"+failedMove]; {
 	case run.Status == model.RunSucceeded:
 		e.resolve(run.Service, failedMove, fmt.Sprintf("%s: %s", run.Service, outcome))
-	case !open && (run.Status == model.RunFailed || (run.Status == model.RunRolledBack && run.Traits().Unplanned && service.History.Outage != nil)):
+	case !open &&
+		(run.Status == model.RunFailed || (run.Status == model.RunRolledBack && run.Traits().Unplanned && service.History.Outage != nil)):
 		e.raise(model.TopicBlocked, run.Service, failedMove, fmt.Sprintf("%s: %s; see: drctl run show %d", run.Service, outcome, run.ID))
 	}
 }

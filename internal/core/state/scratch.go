@@ -63,7 +63,8 @@ func (c PlanScratch) apply(e *edit) error {
 	}
 	scratch.Planned = e.at
 	e.Scratches = append(slices.Clip(e.Scratches), scratch)
-	e.record(string(model.JobTest), scratch.Service, fmt.Sprintf("restore test %d restores %s into %s", scratch.Job, scratch.Source, scratch.Name()))
+	e.record(string(model.JobTest), scratch.Service,
+		fmt.Sprintf("restore test %d restores %s into %s", scratch.Job, scratch.Source, scratch.Name()))
 	return nil
 }
 

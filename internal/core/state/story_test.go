@@ -37,7 +37,11 @@ func terms(version fencing.TermsVersion, standbys ...model.MemberName) fencing.T
 }
 
 func startRun(epoch fencing.Epoch) StartRun {
-	return StartRun{Run: Run{Service: "orders", Epoch: epoch, Runbook: runbooks.Failover(), Intent: Intent{Automatic: true}, From: db1, Planned: db2, Reason: "lost"}}
+	return StartRun{
+		Run: Run{
+			Service: "orders", Epoch: epoch, Runbook: runbooks.Failover(), Intent: Intent{Automatic: true}, From: db1, Planned: db2, Reason: "lost",
+		},
+	}
 }
 
 func fence(epoch fencing.Epoch, by ...model.MemberName) Fence {
@@ -69,7 +73,8 @@ func everyCommand() []Command {
 		FirstWrite{"orders", 2, wal.Lineage{{Timeline: 1}, {Timeline: 2, LSN: 100}}},
 		PointDatabase{"orders", 2}, Activate{"orders", 2, "b"}, EndRun{1, model.RunSucceeded, ""},
 		Diverge{"orders", 2, "db3", wal.Position{Timeline: 1, LSN: 200}}, Rejoin{"orders", 2, "db1", false}, Pause{"orders", true, "repairs"},
-		startBackup("token"), EndJob{Job: 1, Outcome: backedUp}, SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: by an hour"}}},
+		startBackup("token"), EndJob{Job: 1, Outcome: backedUp},
+		SetAlerts{Service: "orders", Alerts: []Alert{{Key: "late", Message: "late: by an hour"}}},
 	)
 }
 

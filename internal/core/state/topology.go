@@ -21,7 +21,8 @@ type SetTopology struct {
 
 func (c SetTopology) apply(e *edit) error {
 	if c.IfVersion != e.TopologyVersion {
-		return model.Errorf(model.CodeConflict, "the topology is at version %d, not %d: somebody else has changed it; apply again to see the difference",
+		return model.Errorf(model.CodeConflict,
+			"the topology is at version %d, not %d: somebody else has changed it; apply again to see the difference",
 			e.TopologyVersion, c.IfVersion)
 	}
 	if err := e.CheckTopology(c.Topology); err != nil {
@@ -115,7 +116,8 @@ func (s *State) CheckTopology(next model.Topology) error {
 		}
 		for _, node := range spec.NodeNames() {
 			if owner, _, ok := s.Topology.FindNode(node); ok && owner != name {
-				return model.Errorf(model.CodeInvalid, "the node %s belongs to %s and cannot move to %s; use a new name for the node", node, owner, name)
+				return model.Errorf(model.CodeInvalid, "the node %s belongs to %s and cannot move to %s; use a new name for the node",
+					node, owner, name)
 			}
 		}
 		_, known := s.Topology.Services[name]

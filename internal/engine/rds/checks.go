@@ -33,7 +33,8 @@ func (d Database) Examine(ctx context.Context, address model.Address, target tim
 	}
 	err := d.ask(ctx, checkTimeout, address, d.Spec.Login.Database, readHeartbeat, &reached)
 	if err == nil && (reached.Before(target.Add(-heartbeatBefore)) || reached.After(target.Add(heartbeatAfter))) {
-		err = fmt.Errorf("its last heartbeat is of %s, and the target was %s", reached.UTC().Format(time.RFC3339), target.UTC().Format(time.RFC3339))
+		err = fmt.Errorf("its last heartbeat is of %s, and the target was %s", reached.UTC().Format(time.RFC3339),
+			target.UTC().Format(time.RFC3339))
 	}
 	note("heartbeat", err)
 	for _, check := range d.Spec.Tests.Checks {

@@ -39,14 +39,16 @@ func (c client) describe(ctx context.Context, id string, cluster bool) (Descript
 	if cluster {
 		found, err := c.cluster(ctx, id)
 		return Description{
-			Status: aws.ToString(found.Status), SecurityGroups: groupIDs(found.VpcSecurityGroups), Restorable: aws.ToTime(found.LatestRestorableTime),
-			address: address(found.Endpoint, found.Port), engine: found.Engine, subnets: found.DBSubnetGroup, tags: found.TagList,
+			Status: aws.ToString(found.Status), SecurityGroups: groupIDs(found.VpcSecurityGroups),
+			Restorable: aws.ToTime(found.LatestRestorableTime),
+			address:    address(found.Endpoint, found.Port), engine: found.Engine, subnets: found.DBSubnetGroup, tags: found.TagList,
 		}, err
 	}
 	found, err := c.instance(ctx, id)
 	described := Description{
-		Status: aws.ToString(found.DBInstanceStatus), SecurityGroups: groupIDs(found.VpcSecurityGroups), Restorable: aws.ToTime(found.LatestRestorableTime),
-		engine: found.Engine, tags: found.TagList,
+		Status: aws.ToString(found.DBInstanceStatus), SecurityGroups: groupIDs(found.VpcSecurityGroups),
+		Restorable: aws.ToTime(found.LatestRestorableTime),
+		engine:     found.Engine, tags: found.TagList,
 	}
 	if found.Endpoint != nil {
 		described.address = address(found.Endpoint.Address, found.Endpoint.Port)
@@ -73,11 +75,13 @@ func groupIDs(groups []types.VpcSecurityGroupMembership) (ids []string) {
 
 // serves reports whether a status is one in which a database takes connections, with no restart to come.
 func serves(status string) bool {
-	return slices.Contains([]string{"available", "backing-up", "storage-optimization", "storage-initialization"}, status) || strings.HasPrefix(status, "configuring-")
+	return slices.Contains([]string{"available", "backing-up", "storage-optimization", "storage-initialization"}, status) ||
+		strings.HasPrefix(status, "configuring-")
 }
 
 // broken reports whether a status is one that waiting does not end.
 func broken(status string) bool {
-	return slices.Contains([]string{"failed", "restore-error", "stopped", "stopping", "deleting", "storage-full", "insufficient-capacity"}, status) ||
+	return slices.Contains([]string{"failed", "restore-error", "stopped", "stopping", "deleting", "storage-full", "insufficient-capacity"},
+		status) ||
 		strings.HasPrefix(status, "incompatible-") || strings.HasPrefix(status, "inaccessible-")
 }

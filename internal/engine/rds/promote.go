@@ -107,19 +107,25 @@ func (d Database) promoteCluster(ctx context.Context, c client, move Move) (stri
 		return fmt.Sprintf("%s is %s", *name, global.FailoverState.Status), nil
 	case !move.Switchover:
 		// Without AllowDataLoss this would be a switchover, which waits for the lost region.
-		_, err = c.FailoverGlobalCluster(ctx, &sdk.FailoverGlobalClusterInput{GlobalClusterIdentifier: name, TargetDbClusterIdentifier: target.DBClusterArn, AllowDataLoss: new(true)})
+		_, err = c.FailoverGlobalCluster(ctx, &sdk.FailoverGlobalClusterInput{
+			GlobalClusterIdentifier: name, TargetDbClusterIdentifier: target.DBClusterArn, AllowDataLoss: new(true),
+		})
 	case d.writer(global) == "":
 		return "", fmt.Errorf("the primary of %s is none of the service's clusters", *name)
 	default:
 		if c, err = d.in(ctx, d.writer(global)); err == nil {
-			_, err = c.SwitchoverGlobalCluster(ctx, &sdk.SwitchoverGlobalClusterInput{GlobalClusterIdentifier: name, TargetDbClusterIdentifier: target.DBClusterArn})
+			_, err = c.SwitchoverGlobalCluster(ctx, &sdk.SwitchoverGlobalClusterInput{
+				GlobalClusterIdentifier: name, TargetDbClusterIdentifier: target.DBClusterArn,
+			})
 		}
 	}
 	return d.Spec.Members[move.To].ID + " is still a secondary", err
 }
 
 // member returns the global cluster and a region's part of it.
-func (d Database) member(ctx context.Context, c client, region model.RegionName) (global types.GlobalCluster, _ types.GlobalClusterMember, err error) {
+func (d Database) member(
+	ctx context.Context, c client, region model.RegionName,
+) (global types.GlobalCluster, _ types.GlobalClusterMember, err error) {
 	global, err = c.global(ctx, d.Spec.GlobalCluster)
 	at := slices.IndexFunc(global.GlobalClusterMembers, func(m types.GlobalClusterMember) bool { return d.is(m.DBClusterArn, region) })
 	if err == nil && at < 0 {

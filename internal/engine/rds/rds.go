@@ -62,7 +62,8 @@ func notFound(err error) bool {
 
 // busy reports whether AWS has refused a call only because of what it is doing now.
 func busy(err error) bool {
-	return has[*types.InvalidDBInstanceStateFault](err) || has[*types.InvalidDBClusterStateFault](err) || has[*types.InvalidGlobalClusterStateFault](err)
+	return has[*types.InvalidDBInstanceStateFault](err) || has[*types.InvalidDBClusterStateFault](err) ||
+		has[*types.InvalidGlobalClusterStateFault](err)
 }
 
 type pager[Page any] interface {
@@ -71,7 +72,9 @@ type pager[Page any] interface {
 }
 
 // find reads pages until one has the item of a name.
-func find[Page, Item any](ctx context.Context, pages pager[Page], id string, items func(Page) []Item, name func(Item) *string) (Item, error) {
+func find[Page, Item any](
+	ctx context.Context, pages pager[Page], id string, items func(Page) []Item, name func(Item) *string,
+) (Item, error) {
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -22,17 +22,24 @@ var drivers = []model.DatabaseDriver{model.DriverRDS, model.DriverAurora}
 func estate(t *testing.T, driver model.DatabaseDriver, endpoint model.Address) (Database, *cloudtest.Cloud) {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	aurora := driver == model.DriverAurora
-	one := &cloudtest.Database{Region: "sa-east-1", ID: "one", Cluster: aurora, Global: aurora, Writer: aurora, Subnets: "private", Groups: []string{"sg-1"}, Restorable: time.Now()}
+	one := &cloudtest.Database{
+		Region: "sa-east-1", ID: "one", Cluster: aurora, Global: aurora, Writer: aurora, Subnets: "private",
+		Groups: []string{"sg-1"}, Restorable: time.Now(),
+	}
 	two := &cloudtest.Database{Region: "us-east-1", ID: "two", Cluster: aurora, Global: aurora, Source: one}
-	cloud := &cloudtest.Cloud{Global: "all", Databases: []*cloudtest.Database{one, two}, CopyAt: "127.0.0.1:1", Lose: map[string]int{}, Throttle: map[string]int{}}
+	cloud := &cloudtest.Cloud{
+		Global: "all", Databases: []*cloudtest.Database{one, two}, CopyAt: "127.0.0.1:1", Lose: map[string]int{}, Throttle: map[string]int{},
+	}
 	server := httptest.NewServer(cloud)
 	t.Cleanup(server.Close)
 	in := func(region string) model.Region {
 		return model.Region{AWS: model.AWS{Region: region, Endpoint: server.URL, CredentialsFile: cloudtest.Credentials(t, t.TempDir())}}
 	}
 	return Database{Regions: map[model.RegionName]model.Region{"a": in("sa-east-1"), "b": in("us-east-1")}, Spec: model.Managed{
-		Driver: driver, GlobalCluster: "all", Retention: model.Duration(7 * 24 * time.Hour), Login: model.Login{User: "postgres", Database: "postgres"},
-		Members: map[model.RegionName]model.ManagedMember{"a": {ID: "one"}, "b": {ID: "two", Endpoint: endpoint}}, Tests: &model.ManagedTests{InstanceClass: "db.t4g.medium"},
+		Driver: driver, GlobalCluster: "all", Retention: model.Duration(7 * 24 * time.Hour),
+		Login:   model.Login{User: "postgres", Database: "postgres"},
+		Members: map[model.RegionName]model.ManagedMember{"a": {ID: "one"}, "b": {ID: "two", Endpoint: endpoint}},
+		Tests:   &model.ManagedTests{InstanceClass: "db.t4g.medium"},
 	}}, cloud
 }
 
@@ -123,7 +130,8 @@ func TestWithPostgreSQL(t *testing.T) {
 
 	t.Run("checks fail a copy of another moment, and cannot write", func(t *testing.T) {
 		d, _ := estate(t, model.DriverRDS, writable)
-		for _, sql := range []string{"select true", "select false", "select 1", "select null::bool", "delete from failoverd.managed_heartbeat returning true"} {
+		for _, sql := range []string{"select true", "select false", "select 1", "select null::bool",
+			"delete from failoverd.managed_heartbeat returning true"} {
 			d.Spec.Tests.Checks = append(d.Spec.Tests.Checks, model.Check{Name: sql, Database: "postgres", SQL: sql})
 		}
 		reading, err := d.Probe(t.Context(), "b", true)
@@ -132,7 +140,8 @@ func TestWithPostgreSQL(t *testing.T) {
 		}
 		for off, want := range map[time.Duration]int{0: 2, time.Hour: 1, -time.Minute: 1} {
 			_, results := d.Examine(t.Context(), writable, reading.Beat.Add(off))
-			if passed := slices.DeleteFunc(slices.Clone(results), func(r model.CheckResult) bool { return !r.Passed }); len(passed) != want || !results[1].Passed {
+			if passed := slices.DeleteFunc(slices.Clone(results), func(r model.CheckResult) bool { return !r.Passed }); len(passed) != want ||
+				!results[1].Passed {
 				t.Errorf("%s from the heartbeat: %+v", off, results)
 			}
 		}
@@ -140,7 +149,10 @@ func TestWithPostgreSQL(t *testing.T) {
 }
 
 func scratchOf(d Database) state.Scratch {
-	return state.Scratch{Job: 1, Service: "ledger", Driver: d.Spec.Driver, AWS: d.Regions["a"].AWS, Source: state.Instance{Region: "a", ID: "one"}, Token: "abc", Target: time.Now().Add(-time.Minute)}
+	return state.Scratch{
+		Job: 1, Service: "ledger", Driver: d.Spec.Driver, AWS: d.Regions["a"].AWS, Source: state.Instance{Region: "a", ID: "one"}, Token: "abc",
+		Target: time.Now().Add(-time.Minute),
+	}
 }
 
 func TestCopyIsMadeOnceInItsSourcesNetworkAndDeleted(t *testing.T) {
@@ -148,7 +160,8 @@ func TestCopyIsMadeOnceInItsSourcesNetworkAndDeleted(t *testing.T) {
 		d, cloud := estate(t, driver, "")
 		scratch := scratchOf(d)
 		cloud.With(func() {
-			cloud.Lose = map[string]int{"RestoreDBInstanceToPointInTime": 1, "RestoreDBClusterToPointInTime": 1, "CreateDBInstance": 1, "DeleteDBInstance": 1}
+			cloud.Lose = map[string]int{"RestoreDBInstanceToPointInTime": 1, "RestoreDBClusterToPointInTime": 1, "CreateDBInstance": 1,
+				"DeleteDBInstance": 1}
 		})
 		finish(t, func() (string, error) { _, pending, err := d.Restore(t.Context(), scratch); return pending, err })
 		cloud.With(func() {
@@ -170,7 +183,9 @@ func TestWhatATestDidNotMakeIsNeitherUsedNorDeleted(t *testing.T) {
 		d, cloud := estate(t, driver, "")
 		scratch := scratchOf(d)
 		cloud.With(func() {
-			cloud.Databases = append(cloud.Databases, &cloudtest.Database{Region: "sa-east-1", ID: scratch.Name(), Cluster: d.aurora(), Tags: map[string]string{state.ScratchTag: "other"}})
+			cloud.Databases = append(cloud.Databases, &cloudtest.Database{
+				Region: "sa-east-1", ID: scratch.Name(), Cluster: d.aurora(), Tags: map[string]string{state.ScratchTag: "other"},
+			})
 		})
 		_, _, restoring := d.Restore(t.Context(), scratch)
 		_, deleting := Delete(t.Context(), scratch, "")

@@ -27,7 +27,8 @@ func Hopeless(err error) bool {
 }
 
 func tags(scratch state.Scratch) []types.Tag {
-	return []types.Tag{{Key: new(state.ScratchTag), Value: &scratch.Token}, {Key: new("failoverd-service"), Value: new(string(scratch.Service))}}
+	return []types.Tag{{Key: new(state.ScratchTag), Value: &scratch.Token},
+		{Key: new("failoverd-service"), Value: new(string(scratch.Service))}}
 }
 
 // own describes a copy's instance or cluster, and refuses one that the test did not make.
@@ -95,7 +96,8 @@ func (d Database) create(ctx context.Context, c client, scratch state.Scratch, c
 		})
 	case d.aurora():
 		_, err = c.CreateDBInstance(ctx, &sdk.CreateDBInstanceInput{
-			DBClusterIdentifier: name, DBInstanceIdentifier: name, Engine: source.engine, DBInstanceClass: class, PubliclyAccessible: new(false), Tags: tags(scratch),
+			DBClusterIdentifier: name, DBInstanceIdentifier: name, Engine: source.engine, DBInstanceClass: class,
+			PubliclyAccessible: new(false), Tags: tags(scratch),
 		})
 	default:
 		_, err = c.RestoreDBInstanceToPointInTime(ctx, &sdk.RestoreDBInstanceToPointInTimeInput{
@@ -125,11 +127,15 @@ func Delete(ctx context.Context, scratch state.Scratch, dir string) (pending str
 			return "", failure
 		case found.Status == "deleting":
 		case cluster:
-			_, err = c.DeleteDBCluster(ctx, &sdk.DeleteDBClusterInput{DBClusterIdentifier: name, SkipFinalSnapshot: new(true), DeleteAutomatedBackups: new(true)})
+			_, err = c.DeleteDBCluster(ctx, &sdk.DeleteDBClusterInput{
+				DBClusterIdentifier: name, SkipFinalSnapshot: new(true), DeleteAutomatedBackups: new(true),
+			})
 		case aurora:
 			_, err = c.DeleteDBInstance(ctx, &sdk.DeleteDBInstanceInput{DBInstanceIdentifier: name})
 		default:
-			_, err = c.DeleteDBInstance(ctx, &sdk.DeleteDBInstanceInput{DBInstanceIdentifier: name, SkipFinalSnapshot: new(true), DeleteAutomatedBackups: new(true)})
+			_, err = c.DeleteDBInstance(ctx, &sdk.DeleteDBInstanceInput{
+				DBInstanceIdentifier: name, SkipFinalSnapshot: new(true), DeleteAutomatedBackups: new(true),
+			})
 		}
 		if busy(err) {
 			return err.Error(), nil

@@ -92,7 +92,8 @@ func (excused) Is(target error) bool { return target == detector.ErrOverloaded }
 func classify(err error) error {
 	fatal := []string{"57P01", "57P02", "57P03", "25006", "53100", "58000", "58030", "XX000"}
 	answer, answered := errors.AsType[*pgconn.PgError](err)
-	if (answered && !slices.Contains(fatal, answer.Code)) || has[ownFault](err) || has[*tls.CertificateVerificationError](err) || errors.Is(err, pgx.ErrNoRows) {
+	if (answered && !slices.Contains(fatal, answer.Code)) || has[ownFault](err) || has[*tls.CertificateVerificationError](err) ||
+		errors.Is(err, pgx.ErrNoRows) {
 		return excused{err}
 	}
 	return err
@@ -114,8 +115,11 @@ func (d Database) login(ctx context.Context, address model.Address, database str
 
 func (d Database) target(address model.Address, database string) (target pgsession.Target, err error) {
 	login := d.Spec.Login
-	target = pgsession.Target{Host: string(address.Host()), Port: address.Port(), User: login.User, Database: database, Name: "failoverd", Once: true}
-	if target.Password, err = webhook.Secret("the database's password", d.Dir, login.PasswordFile, login.PasswordEnv); err != nil || login.CAFile == "" {
+	target = pgsession.Target{
+		Host: string(address.Host()), Port: address.Port(), User: login.User, Database: database, Name: "failoverd", Once: true,
+	}
+	if target.Password, err = webhook.Secret("the database's password", d.Dir, login.PasswordFile, login.PasswordEnv); err != nil ||
+		login.CAFile == "" {
 		return target, err
 	}
 	if !filepath.IsAbs(login.CAFile) {

@@ -51,7 +51,8 @@ func (r *Report) Err() error {
 	slices.SortStableFunc(r.Problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 	problems := slices.Compact(r.Problems)
 	if more := len(problems) - MaxProblems; more > 1 {
-		problems = append(problems[:MaxProblems], Problem{r.File, problems[MaxProblems].Line, fmt.Sprintf("and %d more problems from here on", more)})
+		problems = append(problems[:MaxProblems],
+			Problem{r.File, problems[MaxProblems].Line, fmt.Sprintf("and %d more problems from here on", more)})
 	}
 	for i := range problems {
 		problems[i].Message = printable(problems[i].Message)

@@ -41,7 +41,8 @@ func signerDir(a *console.Console) (nodedir.Dir, error) {
 func register(ctx context.Context, client *api.Client, renewal bool, result *model.Credential) nodedir.Register {
 	return func(cert pki.Certificate) (err error) {
 		person := model.Credential{Name: cert.Identity.Name, Role: cert.Identity.Role, Key: cert.Key(), Expires: cert.Expires()}
-		*result, err = api.Do[model.Credential](ctx, client, api.RouteRecordCredential, model.CredentialRequest{Credential: person, Renewal: renewal})
+		*result, err = api.Do[model.Credential](ctx, client, api.RouteRecordCredential,
+			model.CredentialRequest{Credential: person, Renewal: renewal})
 		return err
 	}
 }

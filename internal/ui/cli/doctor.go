@@ -69,7 +69,8 @@ an agent that has run remembers its own part.`,
 			if report.Running {
 				subject += ", whose daemon is running,"
 			}
-			fmt.Fprintf(a.Human(), "%s has %s and %s\n", subject, render.Count(report.Count(model.LevelFailure), "failure"), render.Count(report.Count(model.LevelWarning), "warning"))
+			fmt.Fprintf(a.Human(), "%s has %s and %s\n", subject, render.Count(report.Count(model.LevelFailure), "failure"),
+				render.Count(report.Count(model.LevelWarning), "warning"))
 			render.Findings(a.Human(), report.Findings)
 			if err := a.Emit(report); err != nil || report.OK {
 				return err
@@ -119,7 +120,8 @@ URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,
 				return fmt.Errorf("cannot write the bundle: %w; choose another place with --out", err)
 			}
 			manifest := bundle.Manifest
-			fmt.Fprintf(a.Human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n", render.Clean(out), render.Count(len(manifest.Files)+1, "file"))
+			fmt.Fprintf(a.Human(), "wrote %s, with %s; to read it before you send it: tar -xzOf %[1]s\n",
+				render.Clean(out), render.Count(len(manifest.Files)+1, "file"))
 			for _, name := range slices.Sorted(maps.Keys(manifest.Missing)) {
 				fmt.Fprintln(a.Human(), " ", render.Clean(fmt.Sprintf("without %s: %s", name, manifest.Missing[name])))
 			}

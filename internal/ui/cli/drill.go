@@ -60,7 +60,8 @@ tables, needs your answer at the prompt or --accept-data-loss; --yes is not enou
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although commits or the data of unlogged tables could be lost")
+	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss",
+		false, "go ahead although commits or the data of unlogged tables could be lost")
 	console.RunFlags(cmd, &request.RunRequest, &detach)
 	return cmd
 }

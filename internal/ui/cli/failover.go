@@ -48,9 +48,10 @@ two primaries.`,
 			if region != "" {
 				return evacuate(a, cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
 			}
-			return a.StartRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
-				return client.Failover(ctx, console.ServiceOf(args), request)
-			})
+			return a.StartRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach,
+				func(ctx context.Context) (model.Run, error) {
+					return client.Failover(ctx, console.ServiceOf(args), request)
+				})
 		}),
 	}
 	flags := cmd.Flags()
@@ -82,7 +83,8 @@ func checkOverrides(rules []string) error {
 
 // moveFlags are those of a failover and a switchover, which move a service or all of a region's.
 func moveFlags(cmd *cobra.Command, request *model.RunRequest, region *model.RegionName) {
-	cmd.Flags().StringVar((*string)(region), "region", "", "in place of a service, move all that are in this `region`, in the order of depends_on")
+	cmd.Flags().StringVar((*string)(region), "region", "",
+		"in place of a service, move all that are in this `region`, in the order of depends_on")
 	cmd.Flags().StringVar((*string)(&request.Runbook), "runbook", "", "use this `runbook` in place of the service's own")
 	cmd.MarkFlagsMutuallyExclusive("region", "runbook")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -96,7 +98,9 @@ func moveFlags(cmd *cobra.Command, request *model.RunRequest, region *model.Regi
 	}
 }
 
-func evacuate(a *console.Console, ctx context.Context, client *api.Client, region model.RegionName, request api.EvacuateRequest, detach bool) error {
+func evacuate(
+	a *console.Console, ctx context.Context, client *api.Client, region model.RegionName, request api.EvacuateRequest, detach bool,
+) error {
 	return a.StartRun(ctx, client, "evacuate "+string(region), &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
 		return client.Evacuate(ctx, region, request)
 	})

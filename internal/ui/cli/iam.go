@@ -36,7 +36,8 @@ done through a role goes in that role's own policy, which --role prints.`,
 			policies := iam.Policies(file.Topology, holders...)
 			policy, needed := policies[role]
 			if !needed {
-				return model.Errorf(model.CodeNotFound, "%s has no call to AWS%s%s", file.Name, strings.TrimSuffix(" for "+holder, " for all"), strings.TrimSuffix(" through "+role, " through "))
+				return model.Errorf(model.CodeNotFound, "%s has no call to AWS%s%s",
+					file.Name, strings.TrimSuffix(" for "+holder, " for all"), strings.TrimSuffix(" through "+role, " through "))
 			}
 			for _, other := range slices.Sorted(maps.Keys(policies)) {
 				if role == "" && other != "" {

@@ -72,7 +72,9 @@ func chooseKept(service model.ServiceStatus, node model.MemberName, paths []stri
 	return chosen, nil
 }
 
-func removeKept(a *console.Console, ctx context.Context, client *api.Client, name model.ServiceName, request model.RemoveKeptRequest) error {
+func removeKept(
+	a *console.Console, ctx context.Context, client *api.Client, name model.ServiceName, request model.RemoveKeptRequest,
+) error {
 	trial := request
 	trial.DryRun = true
 	plan, err := client.RemoveKept(ctx, name, trial)

@@ -131,7 +131,8 @@ func lostRows(a *console.Console, ctx context.Context, client *api.Client, lost 
 		}
 	}
 	if unchecked > 0 {
-		a.Warn([]string{fmt.Sprintf("the primary could not tell whether it has the keys of %d inserted rows, so they lack key_reused", unchecked)})
+		a.Warn([]string{fmt.Sprintf("the primary could not tell whether it has the keys of %d inserted rows, so they lack key_reused",
+			unchecked)})
 	}
 	if !lost.Complete {
 		return fmt.Errorf("there may be more rows than these, since not all is known; see: drctl lost %s", lost.Service)

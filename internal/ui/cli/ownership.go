@@ -123,7 +123,9 @@ func (h ownershipChange) await(ctx context.Context, client *api.Client, plan mod
 		if err != nil || h.done(plan, service) {
 			return true, err
 		}
-		at := slices.IndexFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Phase == string(model.PhaseFailed) || n.Phase == "unreachable" })
+		at := slices.IndexFunc(service.Nodes, func(n model.NodeStatus) bool {
+			return n.Phase == string(model.PhaseFailed) || n.Phase == "unreachable"
+		})
 		if at < 0 {
 			well = time.Now()
 		} else if node := service.Nodes[at]; time.Since(well) > failurePatience {

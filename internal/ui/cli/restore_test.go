@@ -52,7 +52,9 @@ func newShop(t *testing.T) *shop {
 		"sa-east-1", s.minio.Region, "vault.credentials", s.minio.CredentialsFile(t), "object_lock:", "#").Replace(string(example))
 	must.Do(t, errors.Join(os.Mkdir(s.path("main"), 0o700),
 		os.WriteFile(s.path("backup.key"), key.File(), 0o600), os.WriteFile(s.path("failoverd.yaml"), []byte(topology), 0o600)))
-	bucket, err := s3store.New(t.Context(), s3store.Options{Bucket: s.bucket, Prefix: "production", Endpoint: s.minio.Endpoint, Region: s.minio.Region, PathStyle: true})
+	bucket, err := s3store.New(t.Context(), s3store.Options{
+		Bucket: s.bucket, Prefix: "production", Endpoint: s.minio.Endpoint, Region: s.minio.Region, PathStyle: true,
+	})
 	must.Do(t, err)
 	for _, store := range []backup.Store{dirstore.New(s.path("main")), bucket} {
 		s.archives = append(s.archives, backup.Open("any", store, key).Archive("orders", s.id))
@@ -120,7 +122,8 @@ func (s *shop) fails(code int, want string, args ...string) {
 
 func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	s := newShop(t)
-	s.Exec("create table orders as select generate_series(1, 3) as id", "select pg_create_restore_point('three')", "insert into orders values (4)")
+	s.Exec("create table orders as select generate_series(1, 3) as id", "select pg_create_restore_point('three')",
+		"insert into orders values (4)")
 	before := pgtest.Value[string](s.Server, "select clock_timestamp()::text")
 	s.Exec("drop table orders")
 	s.flush()
@@ -128,7 +131,8 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 
 	s.restores("Ana's copy", count, "4", "--from", "main", "--to-time", before)
 	must.Do(t, os.MkdirAll(s.path("from-s3/lost+found"), 0o700))
-	s.restores("from-s3", "select to_regclass('orders') is null", "t", "--from", "s3://"+s.bucket+"/production", "--endpoint", s.minio.Endpoint)
+	s.restores("from-s3", "select to_regclass('orders') is null", "t", "--from", "s3://"+s.bucket+"/production",
+		"--endpoint", s.minio.Endpoint)
 
 	other, err := backup.GenerateKey()
 	must.Do(t, err)
@@ -137,7 +141,8 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	s.fails(console.ExitFailed, "repository main has no backup of a service named odrers", "odrers", "--from", "main", "--key", "backup.key")
 	s.fails(console.ExitFailed, "what can be restored is from", "orders", "--from", "main", "--key", "backup.key", "--to-time", "1h ago")
 
-	s.fails(console.ExitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key", "backup.key", "--system-id", "5")
+	s.fails(console.ExitUsage, "system identifier 5, only of ["+string(s.id)+"]", "orders", "--from", "main", "--key",
+		"backup.key", "--system-id", "5")
 
 	// The first repository is lost, and the topology knows of another.
 	must.Do(t, os.RemoveAll(s.path("main")))
@@ -180,7 +185,8 @@ func TestRestoreAsksTheClusterForItsNewestWALAndWarnsWithoutIt(t *testing.T) {
 	const query = "select to_regclass('orders') is not null"
 
 	headless := s.serve(plan, func() error { return model.Errorf(model.CodeRefused, "orders has no primary") })
-	if report := s.restores("stale", query, "f", "--dir", headless); len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "orders has no primary") {
+	if report := s.restores("stale", query, "f", "--dir", headless); len(report.Warnings) != 1 ||
+		!strings.Contains(report.Warnings[0], "orders has no primary") {
 		t.Errorf("the warnings are %q", report.Warnings)
 	}
 	healthy := s.serve(plan, func() error { s.flush(); return nil })

@@ -120,7 +120,10 @@ finish. A drill ends its fault and goes home; abort it again to keep it from mov
 }
 
 // decide makes cmd show a run, ask, send a decision on it, and then go on.
-func decide(a *console.Console, cmd *cobra.Command, send func(*api.Client, context.Context, model.RunID, api.Decision) (model.Run, error), then func(context.Context, *api.Client, model.Run) error) *cobra.Command {
+func decide(
+	a *console.Console, cmd *cobra.Command, send func(*api.Client, context.Context, model.RunID, api.Decision) (model.Run, error),
+	then func(context.Context, *api.Client, model.Run) error,
+) *cobra.Command {
 	var id model.RunID
 	var decision api.Decision
 	cmd.Args = console.NumberArg(&id, "run, as drctl run list")

@@ -74,7 +74,8 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 					return show(book)
 				}
 			}
-			return model.Errorf(model.CodeNotFound, "%s has no version %d; those from %d to %d are kept", args[0], version, versions[0].Version, versions[len(versions)-1].Version)
+			return model.Errorf(model.CodeNotFound, "%s has no version %d; those from %d to %d are kept",
+				args[0], version, versions[0].Version, versions[len(versions)-1].Version)
 		})(cmd, args)
 	}
 	cmd.Flags().IntVar(&version, "version", 0, "an earlier version (default: the latest)")

@@ -64,7 +64,9 @@ func writeStarter(a *console.Console) error {
 		written = append(written, config.SchemaFile)
 		fmt.Fprintf(a.Human(), "wrote %s, with which an editor completes and checks it\n", config.SchemaFile)
 	}
-	fmt.Fprintf(a.Human(), "\nPut your cluster's name, regions and hosts in it. Then:\n  drctl validate -f %s\n  drctl init -f %[1]s --out nodes\n", console.UsualFile)
+	fmt.Fprintf(a.Human(),
+		"\nPut your cluster's name, regions and hosts in it. Then:\n  drctl validate -f %s\n  drctl init -f %[1]s --out nodes\n",
+		console.UsualFile)
 	return a.Emit(struct {
 		Written []string `json:"written"`
 	}{written})

@@ -73,11 +73,13 @@ func findService(status api.Status, name model.ServiceName) (model.ServiceStatus
 	}
 	switch {
 	case status.Stale:
-		return model.ServiceStatus{}, model.Errorf(model.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q", status.AnsweredBy, name)
+		return model.ServiceStatus{}, model.Errorf(model.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q",
+			status.AnsweredBy, name)
 	case len(names) == 0:
 		return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q: the cluster has none until drctl apply", name)
 	}
-	return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s", name, strings.Join(names, ", "))
+	return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s",
+		name, strings.Join(names, ", "))
 }
 
 func serviceStatus(ctx context.Context, client *api.Client, name model.ServiceName) (model.ServiceStatus, error) {

@@ -95,7 +95,8 @@ func appendChanges(a *console.Console) func(lastStatus) error {
 		case a.JSON:
 			text.Write(line)
 		case last.lost != nil:
-			fmt.Fprintf(&text, "-- %s\nthe cluster is unreachable; still trying: %s\n", render.Time(time.Now()), render.CleanLines(last.lost.Error()))
+			fmt.Fprintf(&text, "-- %s\nthe cluster is unreachable; still trying: %s\n",
+				render.Time(time.Now()), render.CleanLines(last.lost.Error()))
 		default:
 			fmt.Fprintln(&text, "--", render.Time(last.at))
 			render.Status(&text, last.status)

@@ -48,7 +48,8 @@ holds data, the switchover is refused without --accept-data-loss.`,
 			if request.At, err = console.ParseFuture(at, time.Now()); err != nil {
 				return err
 			}
-			if goAhead, err := a.Agree(ctx, fmt.Sprintf("switch %s over at %s", service, render.Time(request.At)), &request.RunRequest, send); !goAhead {
+			if goAhead, err := a.Agree(ctx, fmt.Sprintf("switch %s over at %s", service, render.Time(request.At)),
+				&request.RunRequest, send); !goAhead {
 				return err
 			}
 			if _, err := send(ctx); err != nil {
@@ -60,7 +61,8 @@ holds data, the switchover is refused without --accept-data-loss.`,
 	}
 	cmd.Flags().StringVar(&request.To, "to", "", "the region or node to move to (default: a standby in another region)")
 	cmd.Flags().StringVar(&at, "at", "", "do it at this `time`, which has a zone or is like \"in 2h\"")
-	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss", false, "go ahead although unlogged tables hold data, which the move empties")
+	cmd.Flags().BoolVar(&request.AcceptDataLoss, "accept-data-loss",
+		false, "go ahead although unlogged tables hold data, which the move empties")
 	cmd.Flags().BoolVar(&cancel, "cancel", false, "drop the switchover that is scheduled")
 	console.RunFlags(cmd, &request.RunRequest, &detach)
 	moveFlags(cmd, &request.RunRequest, &region)

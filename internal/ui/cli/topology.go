@@ -115,6 +115,7 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 	console.FileFlag(cmd, &path)
 	cmd.Flags().StringVar(&out, "out", "nodes", "the directory to make them in")
 	cmd.Flags().StringVar(&keyFile, "backup-key", "", "go on with the repositories that were written under the key in this `file`")
-	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime", 0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
+	cmd.Flags().DurationVar(&lifetime, "certificate-lifetime",
+		0, "how long a server's or agent's certificate lasts, such as 168h (default as before, or 90 days)")
 	return cmd
 }

@@ -51,7 +51,9 @@ only what the members have said since the wait began.`,
 	return cmd
 }
 
-func waitFor(ctx context.Context, client *api.Client, name model.ServiceName, state model.ServiceState, timeout time.Duration) (model.ServiceStatus, error) {
+func waitFor(
+	ctx context.Context, client *api.Client, name model.ServiceName, state model.ServiceState, timeout time.Duration,
+) (model.ServiceStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()

@@ -26,10 +26,15 @@ func commandf(purpose, format string, args ...any) command {
 
 func clusterActions(status api.Status) (actions []action) {
 	if status.Paused {
-		actions = append(actions, action{Tone: halted, Title: "Automation is paused for every service", Commands: []command{{"Resume it", "drctl resume"}}})
+		actions = append(actions, action{
+			Tone: halted, Title: "Automation is paused for every service", Commands: []command{{"Resume it", "drctl resume"}},
+		})
 	}
 	if len(status.Warnings) > 0 {
-		actions = append(actions, action{Tone: caution, Title: "The cluster has " + render.Count(len(status.Warnings), "warning"), Details: status.Warnings, Commands: []command{{"See them", "drctl status"}}})
+		actions = append(actions, action{
+			Tone: caution, Title: "The cluster has " + render.Count(len(status.Warnings), "warning"), Details: status.Warnings,
+			Commands: []command{{"See them", "drctl status"}},
+		})
 	}
 	return actions
 }
@@ -100,7 +105,8 @@ func runActions(run model.Run, failed model.RunID) []action {
 	case run.ID == failed, run.Service == "" && run.Status == model.RunFailed:
 		return []action{{Tone: bad, Title: "This run failed", Commands: []command{retry(run.ID)}}}
 	case run.Drill != nil && run.Status == model.RunFailed:
-		return []action{{Tone: bad, Title: "This drill failed", Commands: []command{commandf("Mend the cause, then run it again", "drctl drill run %s", run.Drill.Name)}}}
+		return []action{{Tone: bad, Title: "This drill failed",
+			Commands: []command{commandf("Mend the cause, then run it again", "drctl drill run %s", run.Drill.Name)}}}
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func (v visit) backupsPage() page {
 		view.Tests = historyOf(view.Evidence.Value, func(e model.Entry) bool { return e.Kind == model.RecordTest })
 	}
 	if view.Status != nil && !view.Status.Managed {
-		view.Commands = append(view.Commands, commandf("Back up now", "drctl backup run %s", name), commandf("Restore a copy", "drctl restore %s --into restored", name))
+		view.Commands = append(view.Commands, commandf("Back up now", "drctl backup run %s", name),
+			commandf("Restore a copy", "drctl restore %s --into restored", name))
 		view.Listings = report(v, v.backups, name, backupsEvery)
 		view.drawWindows(v.now().Add(v.overview.Age() - view.Listings.Age()))
 	}

@@ -19,7 +19,8 @@ func TestRunIsHeldToTheRTOFromTheStartOfItsOutage(t *testing.T) {
 		t.Errorf("got %+v", m)
 	}
 	drawn := layOut(run)
-	if got, want := fmt.Sprint(drawn.Lanes[0].Bar, drawn.Lanes[1].Bar, drawn.Lanes[2].Bar == nil, drawn.Limit), "&{0.00% 70.00%} &{20.00% 50.00%} true 60.00%"; got != want {
+	if got, want := fmt.Sprint(drawn.Lanes[0].Bar, drawn.Lanes[1].Bar, drawn.Lanes[2].Bar == nil, drawn.Limit),
+		"&{0.00% 70.00%} &{20.00% 50.00%} true 60.00%"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -41,7 +42,8 @@ func TestPlotHoldsEachEntryToTheObjectiveOfItsTime(t *testing.T) {
 	test := func(status model.RunStatus, took *model.Duration, objective model.Duration) model.Entry {
 		return model.Entry{Record: model.Record{Status: string(status), RTO: took, Objectives: model.Objectives{RTO: objective}}}
 	}
-	p := draw("", []model.Entry{test(model.RunSucceeded, new(50*second), 100*second), test(model.RunSucceeded, new(50*second), 30*second), test(model.RunFailed, nil, 0)}, rto)
+	p := draw("", []model.Entry{test(model.RunSucceeded, new(50*second), 100*second), test(model.RunSucceeded, new(50*second), 30*second),
+		test(model.RunFailed, nil, 0)}, rto)
 	var got []string
 	for _, at := range p.Points {
 		got = append(got, fmt.Sprint(at.Mark.Word, " ", at.Y, at.Limit))
@@ -53,7 +55,8 @@ func TestPlotHoldsEachEntryToTheObjectiveOfItsTime(t *testing.T) {
 
 func TestLengthsAreShort(t *testing.T) {
 	for d, want := range map[time.Duration]string{
-		0: "0 s", 248600 * time.Microsecond: "249 ms", 5260 * time.Millisecond: "5.3 s", time.Minute: "1 min", 90 * time.Second: "1 min 30 s", 840 * time.Hour: "35 days",
+		0: "0 s", 248600 * time.Microsecond: "249 ms", 5260 * time.Millisecond: "5.3 s", time.Minute: "1 min",
+		90 * time.Second: "1 min 30 s", 840 * time.Hour: "35 days",
 	} {
 		if got := strings.ReplaceAll(length(d), "\u00a0", " "); got != want {
 			t.Errorf("%s: got %q, want %q", d, got, want)

@@ -42,7 +42,8 @@ func newFake(names ...model.ServiceName) *fake {
 	f := &fake{text: "a reason", calls: map[string]int{}, overview: api.Overview{
 		Time: noon, Regions: []model.RegionName{"a", "b", "c"}, Outlooks: map[model.ServiceName]model.Outlook{},
 		Status: api.Status{Cluster: "shop", Leader: "s1", AnsweredBy: "s1", Servers: []api.ServerStatus{
-			{Name: "s1", Region: "a", Up: true, Voter: true}, {Name: "s2", Region: "b", Up: true, Voter: true}, {Name: "s3", Region: "c", Up: true, Voter: true},
+			{Name: "s1", Region: "a", Up: true, Voter: true}, {Name: "s2", Region: "b", Up: true, Voter: true},
+			{Name: "s3", Region: "c", Up: true, Voter: true},
 		}},
 	}}
 	for _, name := range names {
@@ -50,11 +51,13 @@ func newFake(names ...model.ServiceName) *fake {
 		f.overview.Status.Services = append(f.overview.Status.Services, model.ServiceStatus{
 			Name: name, State: model.Protected, Primary: &primary, ActiveRegion: "a", Backups: &model.BackupStatus{},
 			Readiness: &model.ReadinessCheck{At: noon.Add(-time.Minute), Age: 60 * second, Predicted: 40 * second},
-			Nodes:     []model.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"}, {Name: "db2", Region: "b", Role: "standby", Phase: "standby", Lag: new(2 * second)}},
+			Nodes: []model.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"},
+				{Name: "db2", Region: "b", Role: "standby", Phase: "standby", Lag: new(2 * second)}},
 		})
 		f.overview.Outlooks[name] = model.Outlook{
 			Objectives: objectives, Exposures: []model.Exposure{{Region: "a", Fate: model.FateFailsOver}},
-			Probes: []model.ProbeStatus{{Placement: primary, Verdict: detector.Up, Votes: map[model.MemberName]detector.Health{"s1": detector.Up, "s2": detector.Down}}},
+			Probes: []model.ProbeStatus{{Placement: primary, Verdict: detector.Up,
+				Votes: map[model.MemberName]detector.Health{"s1": detector.Up, "s2": detector.Down}}},
 		}
 	}
 	return f
@@ -105,7 +108,10 @@ func (f *fake) Run(ctx context.Context, id model.RunID) (model.Run, error) {
 	if id != 1 {
 		return model.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
 	}
-	return model.Run{ID: 1, Service: "orders", Status: model.RunFailed, By: f.text, Reason: f.text, Error: f.text, Steps: []model.Step{{ID: "fence", Detail: f.text}}}, f.call(ctx, "run")
+	return model.Run{
+		ID: 1, Service: "orders", Status: model.RunFailed, By: f.text, Reason: f.text, Error: f.text,
+		Steps: []model.Step{{ID: "fence", Detail: f.text}},
+	}, f.call(ctx, "run")
 }
 
 func (f *fake) Events(ctx context.Context, _ api.EventsQuery) ([]model.Event, error) {
@@ -117,7 +123,8 @@ func (f *fake) Drills(ctx context.Context) ([]api.DrillStatus, error) {
 }
 
 func (f *fake) PeekReadiness(ctx context.Context, _ model.ServiceName) ([]model.Readiness, error) {
-	return []model.Readiness{{Ready: true, Findings: []model.Finding{{Check: "dns", Level: model.LevelWarning, Message: f.text}}}}, f.call(ctx, "report")
+	return []model.Readiness{{Ready: true, Findings: []model.Finding{{Check: "dns", Level: model.LevelWarning, Message: f.text}}}},
+		f.call(ctx, "report")
 }
 
 func (f *fake) Backups(ctx context.Context, _ model.ServiceName) ([]api.Listing, error) {

@@ -22,7 +22,8 @@ func TestOnlyTheSecretAddressOnThisHostIsAnswered(t *testing.T) {
 		"a name that begins so": {"GET", s.URL(), "127.0.0.1.example.com:80", http.StatusMisdirectedRequest},
 		"a write":               {"POST", s.URL(), "", http.StatusMethodNotAllowed},
 	} {
-		if reply, body := s.send(c.method, c.address, c.host); reply.StatusCode != c.want || strings.Contains(body, s.root) || strings.Contains(body, s.instance) {
+		if reply, body := s.send(c.method, c.address, c.host); reply.StatusCode != c.want || strings.Contains(body, s.root) ||
+			strings.Contains(body, s.instance) {
 			t.Errorf("%s: got %s, want %d: %s", name, reply.Status, c.want, body)
 		}
 	}

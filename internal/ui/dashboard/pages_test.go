@@ -15,7 +15,8 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 		change func(*model.ServiceStatus, *model.Outlook)
 		want   []string
 	}{
-		"protected": {func(*model.ServiceStatus, *model.Outlook) {}, []string{"region? Yes Every", "db1 primary s1 up, s2 down, s3 silent", "db2 standby lag 2 s"}},
+		"protected": {func(*model.ServiceStatus, *model.Outlook) {},
+			[]string{"region? Yes Every", "db1 primary s1 up, s2 down, s3 silent", "db2 standby lag 2 s"}},
 		"paused": {func(s *model.ServiceStatus, o *model.Outlook) {
 			s.State, s.Paused, o.Exposures[0].Fate = model.Paused, true, model.FateNeedsPerson
 		}, []string{"Yes, with a person's help", "drctl resume orders"}},
@@ -29,7 +30,9 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 		"approval": {func(s *model.ServiceStatus, _ *model.Outlook) {
 			s.State, s.Run, s.Refusal = model.Blocked, 7, &model.Refusal{Rule: "approval", Command: "drctl run approve 7"}
 		}, []string{"drctl run approve 7", "drctl run abort 7"}},
-		"failed run": {func(s *model.ServiceStatus, o *model.Outlook) { s.State, o.FailedRun = model.Degraded, 7 }, []string{"drctl run retry 7"}},
+		"failed run": {func(s *model.ServiceStatus, o *model.Outlook) {
+			s.State, o.FailedRun = model.Degraded, 7
+		}, []string{"drctl run retry 7"}},
 		"not ready": {func(s *model.ServiceStatus, _ *model.Outlook) { s.Readiness.Failing = []string{"disk"} },
 			[]string{"region? No", "these checks fail: disk checked 1 min ago", "drctl readiness orders"}},
 		"ready":   {func(*model.ServiceStatus, *model.Outlook) {}, []string{"Readiness was checked 1 min ago", "ready predicted RTO 40 s"}},
@@ -44,7 +47,8 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 
 func TestServicesPageListsKeptDirectories(t *testing.T) {
 	serve(t, newFake("orders").edit(func(s *model.ServiceStatus, _ *model.Outlook) {
-		s.Kept = []model.KeptDir{{Node: "db2", Path: "/srv/db2.kept-1", Bytes: 3e9, KeptOrigin: model.KeptOrigin{Why: "its rewind failed", Lost: 4}}}
+		s.Kept = []model.KeptDir{{Node: "db2", Path: "/srv/db2.kept-1",
+			Bytes: 3e9, KeptOrigin: model.KeptOrigin{Why: "its rewind failed", Lost: 4}}}
 	})).await("services/orders", "/srv/db2.kept-1", "its rewind failed", "3.0 GB", "lost commits: at least 4", "drctl remove-kept orders")
 }
 
@@ -61,7 +65,8 @@ func TestEveryPageHasAnEmptyState(t *testing.T) {
 		s.await(path, "There are no services yet", "drctl apply")
 	}
 	for path, want := range map[string]string{
-		"services/gone": `no service "gone"`, "backups?service=gone": `no service "gone"`, "runs/9": "no run 9", "runs/x": "not the number", "nowhere": "no such page",
+		"services/gone": `no service "gone"`, "backups?service=gone": `no service "gone"`, "runs/9": "no run 9",
+		"runs/x": "not the number", "nowhere": "no such page",
 	} {
 		s.await(path, want)
 		if reply, _ := s.send(http.MethodGet, s.URL()+path, ""); reply.StatusCode != http.StatusNotFound {
@@ -78,7 +83,8 @@ func TestHostileTextStaysTextAndIsNeverACommand(t *testing.T) {
 		s.State, s.Reason, s.Warnings, s.Nodes[0].Detail = model.Down, cluster.text, []string{cluster.text}, cluster.text
 	}))
 	for _, path := range everyPage {
-		if body := s.await(path, shown); strings.Contains(body, "<script>") || strings.Contains(body, "\u202e") || regexp.MustCompile(`<code>.*failover.*</code>`).MatchString(body) {
+		if body := s.await(path, shown); strings.Contains(body, "<script>") || strings.Contains(body, "\u202e") ||
+			regexp.MustCompile(`<code>.*failover.*</code>`).MatchString(body) {
 			t.Errorf("/%s obeys it: %s", path, body)
 		}
 	}

@@ -84,7 +84,10 @@ func draw(title string, entries []model.Entry, of figure) plot {
 			p.Objective = objective
 		}
 		left := width * percent(i)
-		at := point{X: left + width/2, Left: left, Right: left + width, Y: 100, Limit: 100 - s.at(p.Objective.Std()), Mark: mark{bad, "failed"}, Value: "failed"}
+		at := point{
+			X: left + width/2, Left: left, Right: left + width, Y: 100, Limit: 100 - s.at(p.Objective.Std()), Mark: mark{bad, "failed"},
+			Value: "failed",
+		}
 		if value != nil {
 			at.Y, at.Value = 100-s.at(value.Std()), length(value.Std())
 		}

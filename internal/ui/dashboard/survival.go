@@ -109,7 +109,8 @@ func judge(services []service, regions []region, stale bool) verdict {
 			fatal = append(fatal, r.Name)
 		}
 	}
-	stopped, moving, atRisk, attended := in(model.Down, model.Blocked), in(model.FailingOver), facing(model.FateAtRisk), facing(model.FateNeedsPerson)
+	stopped, moving, atRisk, attended := in(model.Down, model.Blocked), in(model.FailingOver), facing(model.FateAtRisk),
+		facing(model.FateNeedsPerson)
 	unchecked, age := where(func(s service) bool { return s.Readiness.Mark.Tone == idle }), oldestCheck(services)
 	switch {
 	case stale:

@@ -65,7 +65,10 @@ func (v visit) notice() *notice {
 	case v.overview.Late:
 		return &notice{Title: "Waiting for a server to answer", Text: text}
 	case v.status().Stale:
-		return &notice{Title: "The servers have no leader", Text: fmt.Sprintf("This is what %s last knew. Nothing fails over until there is one.", v.status().AnsweredBy)}
+		return &notice{
+			Title: "The servers have no leader",
+			Text:  fmt.Sprintf("This is what %s last knew. Nothing fails over until there is one.", v.status().AnsweredBy),
+		}
 	}
 	return nil
 }

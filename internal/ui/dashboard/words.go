@@ -41,8 +41,9 @@ type mark struct {
 var tones = map[string]tone{
 	string(model.Protected): good, string(detector.Up): good, string(model.RunSucceeded): good, "done": good, string(model.LevelOK): good,
 	string(model.Paused):   halted,
-	string(model.Degraded): caution, string(model.RunRolledBack): caution, string(model.RunAborted): caution, string(model.LevelWarning): caution,
-	string(model.FailingOver): busy, string(model.RunRunning): busy,
+	string(model.Degraded): caution, string(model.RunRolledBack): caution, string(model.RunAborted): caution,
+	string(model.LevelWarning): caution,
+	string(model.FailingOver):  busy, string(model.RunRunning): busy,
 	string(model.Blocked): stop,
 	string(model.Down):    bad, string(model.RunFailed): bad, string(model.LevelFailure): bad, "unreachable": bad,
 }

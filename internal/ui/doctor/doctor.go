@@ -109,7 +109,8 @@ func (e *exam) checkCertificate() {
 	case ahead > time.Minute:
 		e.fail("clock", fixClock, "by this host's clock, the certificate will be signed only in %s", ahead.Round(time.Second))
 	case role.IsMember() && cert.Overdue(now):
-		e.warn(check, "check this host's clock; the daemon renews it once it reaches the servers", "it was not renewed in time, and its end is %s", until)
+		e.warn(check, "check this host's clock; the daemon renews it once it reaches the servers",
+			"it was not renewed in time, and its end is %s", until)
 	case !role.IsMember() && cert.Due(now):
 		e.warn(check, "an admin renews it with: drctl credentials renew "+e.dir.Path, "its end is %s", until)
 	default:
@@ -137,7 +138,8 @@ func (e *exam) checkTopology(given *model.Topology) {
 			e.topology = saved
 			e.ok(check, "going by what the cluster last told %s", name)
 		} else {
-			e.warn(check, "pass the topology file with -f", "there is none here, so PostgreSQL, hooks, secrets, repositories and the links to nodes are not checked")
+			e.warn(check, "pass the topology file with -f",
+				"there is none here, so PostgreSQL, hooks, secrets, repositories and the links to nodes are not checked")
 		}
 		return
 	}

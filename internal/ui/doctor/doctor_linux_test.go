@@ -194,7 +194,8 @@ func TestEachMistakeIsFound(t *testing.T) {
 			s := newSite(t)
 			c.spoil(s)
 			report, text := s.examine(c.dir)
-			if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, c.level) && strings.Contains(line, c.want) }) ||
+			if !slices.ContainsFunc(strings.Split(text, "\n"),
+				func(line string) bool { return strings.HasPrefix(line, c.level) && strings.Contains(line, c.want) }) ||
 				c.level == "failure" && report.OK {
 				t.Errorf("want a %s with %q, got:\n%s", c.level, c.want, text)
 			}
@@ -217,7 +218,8 @@ func TestAFaultsHookIsLookedForWhereItRuns(t *testing.T) {
 }
 
 func TestARoundTripIsHeldToTheLease(t *testing.T) {
-	for roundTrip, want := range map[time.Duration]model.Level{80 * time.Millisecond: model.LevelOK, 300 * time.Millisecond: model.LevelWarning, 1100 * time.Millisecond: model.LevelFailure} {
+	for roundTrip, want := range map[time.Duration]model.Level{80 * time.Millisecond: model.LevelOK,
+		300 * time.Millisecond: model.LevelWarning, 1100 * time.Millisecond: model.LevelFailure} {
 		var found findings
 		if (link{lease: 2 * time.Second}).judge(roundTrip, reply{}, &found); found[0].Level != want {
 			t.Errorf("%s: got %+v, want %s", roundTrip, found, want)

@@ -55,9 +55,11 @@ func (e *exam) checkOwner() {
 	path, owner, self := e.dir.Path, e.daemonUser(), os.Geteuid()
 	switch {
 	case owner == 0 && e.dir.Identity.Role == model.RoleAgent:
-		e.fail("user", "chown -R postgres: "+path+", and run the agent and this check as that user", "the directory is root's, and PostgreSQL does not run as root")
+		e.fail("user", "chown -R postgres: "+path+", and run the agent and this check as that user",
+			"the directory is root's, and PostgreSQL does not run as root")
 	case owner == 0:
-		e.warn("user", "give the directory to a user of its own with chown -R, and run the server as that user", "the directory is root's, and a server needs no such rights")
+		e.warn("user", "give the directory to a user of its own with chown -R, and run the server as that user",
+			"the directory is root's, and a server needs no such rights")
 	case self != owner:
 		e.warn("user", fmt.Sprintf("run this again with: sudo -u %s", userName(owner)),
 			"the directory is %s's, but this runs as %s, who may be allowed other things", userName(owner), userName(self))
@@ -78,7 +80,8 @@ func (e *exam) checkOwner() {
 		names, _ := fs.Glob(os.DirFS(path), pattern) // The patterns are well formed.
 		for _, name := range names {
 			if info, err := os.Stat(filepath.Join(path, name)); err == nil && owner != 0 && ownerOf(info) != owner {
-				e.fail("directory", fmt.Sprintf("chown -R %s: %s", userName(owner), path), "%s is %s's, not %s's", name, userName(ownerOf(info)), userName(owner))
+				e.fail("directory", fmt.Sprintf("chown -R %s: %s", userName(owner), path), "%s is %s's, not %s's",
+					name, userName(ownerOf(info)), userName(owner))
 				return
 			}
 		}

@@ -105,7 +105,8 @@ func (e *exam) checkLinks(ctx context.Context) {
 	case status.NeedsRecovery != "":
 		e.fail("access", "follow the manual's steps for a majority of the servers that is gone", "%s", status.NeedsRecovery)
 	case status.Stale:
-		e.warn("access", "start a majority of the servers; all of them, the first time", "the cluster accepts these credentials, but has no leader")
+		e.warn("access", "start a majority of the servers; all of them, the first time",
+			"the cluster accepts these credentials, but has no leader")
 	default:
 		e.ok("access", "the cluster accepts these credentials, and %s leads it", status.Leader)
 	}
@@ -139,7 +140,8 @@ func (l link) check(ctx context.Context, creds *pki.Credentials, found *findings
 		found.fail(check, fixName, "%s: %v", l, errors.Unwrap(err))
 		return failed
 	}
-	open := fmt.Sprintf("let this host reach TCP port %d there, in every firewall and security group, and check that the host is on", l.address.Port())
+	open := fmt.Sprintf("let this host reach TCP port %d there, in every firewall and security group, and check that the host is on",
+		l.address.Port())
 	switch timeout, _ := errors.AsType[net.Error](err); {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return refused
@@ -159,7 +161,8 @@ func (l link) check(ctx context.Context, creds *pki.Credentials, found *findings
 	_ = conn.SetDeadline(deadline) // It fails only on a closed connection.
 	secured := tls.Client(conn, creds.ClientTLS(l.peer, string(transport.HTTP)))
 	if err := secured.Handshake(); errors.Is(err, os.ErrDeadlineExceeded) {
-		found.fail(check, "look for a frozen process there, or for a link that drops large packets", "%s takes the connection, but says nothing in %s", l, patience)
+		found.fail(check, "look for a frozen process there, or for a link that drops large packets",
+			"%s takes the connection, but says nothing in %s", l, patience)
 		return failed
 	} else if err != nil {
 		found.fail(check, fixIdentity, "%s: %v", l, pki.Explain(err))

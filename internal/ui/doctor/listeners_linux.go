@@ -31,7 +31,8 @@ func (e *exam) checkListeners(ctx context.Context) {
 	}
 	for _, address := range e.dir.Servers {
 		if other, err := ownIP(ctx, address); err == nil && !other.Addr().IsLoopback() {
-			e.fail("address", "give the name this host's real address in /etc/hosts", "%s means %s here, where other hosts cannot connect", e.dir.Address.Host(), ip.Addr())
+			e.fail("address", "give the name this host's real address in /etc/hosts", "%s means %s here, where other hosts cannot connect",
+				e.dir.Address.Host(), ip.Addr())
 			return
 		}
 	}
@@ -72,11 +73,14 @@ func (e *exam) checkListener(ctx context.Context, key string, address model.Addr
 	case err == nil:
 		e.ok(check, "%s is this host's, and free", what)
 	case errors.Is(err, unix.EADDRINUSE):
-		e.fail(check, fmt.Sprintf("stop what has it, or choose another port; to see what: ss -tulpn 'sport = :%d'", address.Port()), "%s is in use by something else", what)
+		e.fail(check, fmt.Sprintf("stop what has it, or choose another port; to see what: ss -tulpn 'sport = :%d'", address.Port()),
+			"%s is in use by something else", what)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
-		e.fail(check, "check that this is the right host; behind NAT, use a name that means the private address here", "%s is not an address of this host", what)
+		e.fail(check, "check that this is the right host; behind NAT, use a name that means the private address here",
+			"%s is not an address of this host", what)
 	case errors.Is(err, unix.EACCES):
-		e.warn(check, "start the daemon with CAP_NET_BIND_SERVICE, as the server's systemd unit does, or choose a port from 1024 up", "%s has a privileged port, which this user cannot open", what)
+		e.warn(check, "start the daemon with CAP_NET_BIND_SERVICE, as the server's systemd unit does, or choose a port from 1024 up",
+			"%s has a privileged port, which this user cannot open", what)
 	default:
 		e.fail(check, "choose another address", "%s cannot be listened on: %v", what, err)
 	}

@@ -74,7 +74,8 @@ func (e *exam) checkHook(name fields.Text, fix string) {
 	if err != nil {
 		e.fail(check, fix, "for %s: %v", name.Path, err)
 	} else if !canStart(path) {
-		e.fail(check, "begin it with a #! line that names an installed program, and save it with Unix line ends", "%s, for %s, is neither a program nor a script that can start", path, name.Path)
+		e.fail(check, "begin it with a #! line that names an installed program, and save it with Unix line ends",
+			"%s, for %s, is neither a program nor a script that can start", path, name.Path)
 	} else {
 		e.ok(check, "%s can be run", path)
 	}
@@ -143,9 +144,11 @@ func (e *exam) checkBackups(ctx context.Context) {
 			cancel()
 			switch path := spec.Repositories[name].Path; {
 			case path != "" && !mayWrite(path, e.daemonUser()):
-				e.fail(check, "mount or make it on every node, and let "+userName(e.daemonUser())+" write to it", "%s, the path of %s, is missing or cannot be written to", path, name)
+				e.fail(check, "mount or make it on every node, and let "+userName(e.daemonUser())+" write to it",
+					"%s, the path of %s, is missing or cannot be written to", path, name)
 			case err != nil:
-				e.fail(check, "check its address and this host's credentials; drctl iam-policy prints what AWS must allow", "%s cannot be listed: %v", name, err)
+				e.fail(check, "check its address and this host's credentials; drctl iam-policy prints what AWS must allow",
+					"%s cannot be listed: %v", name, err)
 			default:
 				e.ok(check, "%s can be listed", name)
 			}

@@ -103,7 +103,8 @@ func (e *exam) checkDataDir(node model.Node, major int) {
 		e.fail(check, "chmod 700 "+dir, "PostgreSQL refuses %s, whose mode is %04o", dir, info.Mode().Perm())
 	case !postgres.Instance{DataDir: dir}.Configured():
 		service, _, _ := e.topology.FindNode(e.dir.Identity.Name)
-		e.warn(check, "once the agents run: drctl adopt "+string(service), "%s holds a database that failoverd does not run, and will leave alone", dir)
+		e.warn(check, "once the agents run: drctl adopt "+string(service),
+			"%s holds a database that failoverd does not run, and will leave alone", dir)
 	default:
 		e.ok(check, "%s holds a database of PostgreSQL %d that failoverd runs", dir, version)
 	}

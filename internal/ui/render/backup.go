@@ -42,7 +42,8 @@ func Listing(w io.Writer, l api.Listing) {
 		} else if b.Verified {
 			tested = "passed"
 		}
-		rows = append(rows, []string{string(b.ID), Time(b.Finished), b.Node, fmt.Sprint(b.Stop.Timeline), Bytes(b.Bytes), Bytes(b.StoredBytes), tested})
+		rows = append(rows,
+			[]string{string(b.ID), Time(b.Finished), b.Node, fmt.Sprint(b.Stop.Timeline), Bytes(b.Bytes), Bytes(b.StoredBytes), tested})
 	}
 	section(w, rows)
 }

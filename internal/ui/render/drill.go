@@ -50,7 +50,8 @@ func verdict(status model.RunStatus) string {
 
 func drillOutcome(run model.Run) string {
 	drill := run.Drill
-	text := Clean(fmt.Sprintf("drill %s %s after %s%s", drill.Name, verdict(run.Status), Duration(run.Duration.Std()), prefixed(": ", run.Error)))
+	text := Clean(fmt.Sprintf("drill %s %s after %s%s", drill.Name, verdict(run.Status), Duration(run.Duration.Std()),
+		prefixed(": ", run.Error)))
 	m := drill.Found(run.Status)
 	if drill.Depth == model.Rehearsal {
 		return text + "\n  it was a rehearsal, so it has measured no failover"

@@ -29,9 +29,11 @@ func figures(s model.ServiceEvidence) []figure {
 		means = fmt.Sprintf("%s to repair (MTTR), %s to failure (MTTF)", optional(s.MTTR), optional(s.MTTF))
 	}
 	all := []figure{
-		{"availability", fmt.Sprintf("%.4f%% over %s, %s; the objective is %v%%", math.Floor(1e4**s.Availability)/1e4, Duration(s.Observed.Std()), nines, s.Target)},
+		{"availability", fmt.Sprintf("%.4f%% over %s, %s; the objective is %v%%", math.Floor(1e4**s.Availability)/1e4,
+			Duration(s.Observed.Std()), nines, s.Target)},
 		{"downtime", fmt.Sprintf("%s, of which %s was planned", Duration(s.Down.Std()), Duration((s.Down - s.Failed).Std()))},
-		{"error budget", fmt.Sprintf("%s left of %s (%.1f%%)", Duration(s.BudgetLeft.Std()), Duration(s.Budget.Std()), 100*float64(s.BudgetLeft)/float64(max(1, s.Budget)))},
+		{"error budget", fmt.Sprintf("%s left of %s (%.1f%%)", Duration(s.BudgetLeft.Std()), Duration(s.Budget.Std()),
+			100*float64(s.BudgetLeft)/float64(max(1, s.Budget)))},
 		{"mean times", means},
 		{"counts", fmt.Sprintf("failures %d, failovers %d, switchovers %d, measured drills %d, rehearsals %d, restore tests %d; unsuccessful %d",
 			s.Failures, s.Failovers, s.Switchovers, s.Drills, s.Rehearsals, s.RestoreTests, s.Unsuccessful)},
@@ -182,7 +184,10 @@ func timeline(e model.Entry) (bars []bar) {
 func outages(evidence model.Evidence, s model.ServiceEvidence) (bars []bar) {
 	for _, e := range s.Entries {
 		if e.Kind == model.RecordOutage {
-			span := model.Span{Name: Time(e.Started), Start: model.Duration(e.Started.Sub(evidence.From)), Length: model.Duration(cmp.Or(e.Ended, evidence.To).Sub(e.Started)), Failed: !e.Planned}
+			span := model.Span{
+				Name: Time(e.Started), Start: model.Duration(e.Started.Sub(evidence.From)),
+				Length: model.Duration(cmp.Or(e.Ended, evidence.To).Sub(e.Started)), Failed: !e.Planned,
+			}
 			bars = append(bars, place(span, evidence.To.Sub(evidence.From)))
 		}
 	}

@@ -11,14 +11,18 @@ import (
 func TestNotesStayTextInTheReport(t *testing.T) {
 	const note = "</div><script>alert(1)</script>\x1b[2J"
 	began := time.Unix(0, 0)
-	record := model.Record{Kind: model.RecordFailover, Started: began, Ended: began.Add(4 * time.Second), Reason: note, By: note, Steps: []model.Span{{Name: note, Start: 1e9, Length: 2e9}}}
+	record := model.Record{
+		Kind: model.RecordFailover, Started: began, Ended: began.Add(4 * time.Second), Reason: note, By: note,
+		Steps: []model.Span{{Name: note, Start: 1e9, Length: 2e9}},
+	}
 	evidence := model.Evidence{Cluster: note, Services: []model.ServiceEvidence{{Name: "orders", Entries: []model.Entry{{Record: record}}}}}
 	var text, page strings.Builder
 	Evidence(&text, evidence)
 	if err := EvidencePage(&page, evidence); err != nil {
 		t.Fatal(err)
 	}
-	if html := page.String(); strings.Contains(html, "<script") || !strings.Contains(html, "&lt;script&gt;") || !strings.Contains(html, "left: 25%; width: 50%") {
+	if html := page.String(); strings.Contains(html, "<script") || !strings.Contains(html, "&lt;script&gt;") ||
+		!strings.Contains(html, "left: 25%; width: 50%") {
 		t.Errorf("got %s", html)
 	}
 	if strings.Contains(text.String(), "\x1b") {

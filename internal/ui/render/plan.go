@@ -27,7 +27,8 @@ func Plan(w io.Writer, plan model.Run, full bool) {
 			break
 		}
 		fact(true, "runbook", "%s, from %s to %s", drill.Runbook, Place(plan.From), Place(plan.To))
-		fact(drill.Depth != model.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%", drill.Expect.RTO, drill.Expect.RPO, drill.Expect.ErrorRate)
+		fact(drill.Depth != model.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%",
+			drill.Expect.RTO, drill.Expect.RPO, drill.Expect.ErrorRate)
 		fact(drill.Risk != "", "DATA LOSS", "%s", drill.Risk)
 	case plan.Service == "":
 		fmt.Fprintln(w, Clean(fmt.Sprintf("evacuation of %s", plan.From.Region)))

@@ -80,7 +80,8 @@ func service(w io.Writer, s model.ServiceStatus) {
 	}
 	fmt.Fprintln(w, " ", Clean(facts))
 	if next := s.Scheduled; next != nil {
-		fmt.Fprintln(w, " ", Clean(fmt.Sprintf("switches over to %s at %s, as %s asked", cmp.Or(next.To, "another region"), Time(next.At), next.By)))
+		fmt.Fprintln(w, " ",
+			Clean(fmt.Sprintf("switches over to %s at %s, as %s asked", cmp.Or(next.To, "another region"), Time(next.At), next.By)))
 	}
 	if s.Run != 0 {
 		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)
@@ -113,7 +114,8 @@ func service(w io.Writer, s model.ServiceStatus) {
 		if node.Lossless {
 			node.Role += ", lossless"
 		}
-		nodes = append(nodes, []string{string(node.Name), string(node.Region), node.Role, node.Phase, timeline, cmp.Or(node.LSN, "-"), lag, node.Detail})
+		nodes = append(nodes,
+			[]string{string(node.Name), string(node.Region), node.Role, node.Phase, timeline, cmp.Or(node.LSN, "-"), lag, node.Detail})
 	}
 	section(w, nodes)
 	if Kept(w, s.Kept); len(s.Kept) > 0 {

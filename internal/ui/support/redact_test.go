@@ -59,7 +59,8 @@ func TestNothingThatAUserWritesFreelyOutlastsRedaction(t *testing.T) {
 	if got := string(text); err != nil || len(planted) != 13 || strings.Contains(got, "s3cret") || strings.Contains(got, "73737373") {
 		t.Errorf("planted %v, and got %s, %v", planted, got, err)
 	}
-	for _, kept := range []string{`"work_mem":"64MB"`, `"data_dir":"/srv/db1"`, `"address":"127.0.1.1:7400"`, `"run":"power-off"`, `"secret_env":"SLACK"`} {
+	for _, kept := range []string{`"work_mem":"64MB"`, `"data_dir":"/srv/db1"`, `"address":"127.0.1.1:7400"`,
+		`"run":"power-off"`, `"secret_env":"SLACK"`} {
 		if !strings.Contains(string(text), kept) {
 			t.Errorf("%s is gone", kept)
 		}

@@ -100,7 +100,9 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 			if dir.Identity.Role.IsMember() {
 				add(b, "servers/"+string(name), func() (api.Ping, error) { return api.Call[api.Ping](ctx, peer, api.RoutePing, api.Empty{}) })
 			} else {
-				add(b, "servers/"+string(name), func() (api.Overview, error) { return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{}) })
+				add(b, "servers/"+string(name), func() (api.Overview, error) {
+					return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{})
+				})
 				found, err := api.Call[model.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
 				b.putLogs(name, found, err)
 			}
@@ -220,7 +222,9 @@ func (b *Bundle) Write(w io.Writer) error {
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
-		header := &tar.Header{Name: path.Join(b.Name(), name), Mode: 0o644, Size: int64(len(b.files[name])), ModTime: b.Manifest.Created.Truncate(time.Second)}
+		header := &tar.Header{
+			Name: path.Join(b.Name(), name), Mode: 0o644, Size: int64(len(b.files[name])), ModTime: b.Manifest.Created.Truncate(time.Second),
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		} else if _, err := archive.Write(b.files[name]); err != nil {

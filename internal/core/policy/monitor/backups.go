@@ -81,7 +81,9 @@ func (postgres) backups(v policy.View) (*model.BackupStatus, []string) {
 	if v.Spec.Backup == nil {
 		return nil, nil
 	}
-	status := &model.BackupStatus{NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v)}
+	status := &model.BackupStatus{
+		NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v),
+	}
 	var warnings []string
 	for _, name := range v.Spec.Backup.Destinations() {
 		if test := corruptTest(v, name); test != nil {

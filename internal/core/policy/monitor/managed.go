@@ -37,7 +37,8 @@ func (managed) problem(v policy.View) string {
 	primary := v.Managed.Primary
 	switch seen := v.Endpoint(primary.Region); {
 	case v.Managed.Promoting():
-		return fmt.Sprintf("the promotion of %s is not confirmed; to finish it: drctl failover %s --to %s --accept-data-loss", v.Managed.Pending, v.Name, v.Managed.Pending.Region)
+		return fmt.Sprintf("the promotion of %s is not confirmed; to finish it: drctl failover %s --to %s --accept-data-loss",
+			v.Managed.Pending, v.Name, v.Managed.Pending.Region)
 	case seen.Health == detector.Up && seen.Beat.IsZero():
 		return fmt.Sprintf("no server has committed on %s: %s", primary, seen.Trouble)
 	case seen.Health == detector.Up:
@@ -48,7 +49,8 @@ func (managed) problem(v policy.View) string {
 }
 
 func (managed) protection(v policy.View, target policy.Target) string {
-	reason := fmt.Sprintf("%s is %s behind", state.InstanceIn(v.Spec.Managed, target.Region), policy.Seconds(v.ReplicaLag(target.Region).Std()))
+	reason := fmt.Sprintf("%s is %s behind", state.InstanceIn(v.Spec.Managed, target.Region),
+		policy.Seconds(v.ReplicaLag(target.Region).Std()))
 	if !v.Spec.HasProvingFencer() {
 		reason += "; a failover needs --assume-fenced"
 	}
@@ -88,8 +90,10 @@ func (managed) describe(v policy.View, status *model.ServiceStatus) {
 // alerts tells of a second member that takes writes, and of copies that cost money.
 func (managed) alerts(v policy.View) (alerts []state.Alert, complete bool) {
 	for _, region := range v.Spec.Managed.Regions() {
-		if member := state.InstanceIn(v.Spec.Managed, region); member != v.Managed.Primary && member != v.Managed.Pending && v.Endpoint(region).Writable {
-			alerts = append(alerts, alert(fmt.Sprintf("%s would take writes", member), fmt.Sprintf("the primary is %s; keep every client away from the other", v.Managed.Primary)))
+		if member := state.InstanceIn(v.Spec.Managed, region); member != v.Managed.Primary && member != v.Managed.Pending &&
+			v.Endpoint(region).Writable {
+			alerts = append(alerts, alert(fmt.Sprintf("%s would take writes", member),
+				fmt.Sprintf("the primary is %s; keep every client away from the other", v.Managed.Primary)))
 		}
 	}
 	return append(alerts, managedTestAlerts(v)...), true
@@ -108,8 +112,10 @@ func (managed) backups(v policy.View) (status *model.BackupStatus, warnings []st
 
 func managedTestAlerts(v policy.View) (alerts []state.Alert) {
 	for _, scratch := range v.Cluster.Scratches {
-		if job, _ := v.Cluster.Job(scratch.Job); scratch.Service == v.Name && scratch.Deleted.IsZero() && !scheduler.Running(job) && v.Now.Sub(job.Ended) > overdueAfter {
-			left := alert(fmt.Sprintf("%s in %s is not deleted", scratch.Name(), scratch.Source.Region), "a restore test made it; the leader keeps trying, and its log says why it fails")
+		if job, _ := v.Cluster.Job(scratch.Job); scratch.Service == v.Name && scratch.Deleted.IsZero() && !scheduler.Running(job) &&
+			v.Now.Sub(job.Ended) > overdueAfter {
+			left := alert(fmt.Sprintf("%s in %s is not deleted", scratch.Name(), scratch.Source.Region),
+				"a restore test made it; the leader keeps trying, and its log says why it fails")
 			left.Topic = model.TopicBackup
 			alerts = append(alerts, left)
 		}

@@ -24,7 +24,8 @@ func Serving(v policy.View) bool {
 // servingRegions lists the regions that clients are sent to.
 func servingRegions(v policy.View) []model.RegionName {
 	leftOut := v.Cluster.LeftOut(v.Name)
-	if regions := slices.DeleteFunc(v.Spec.Regions(), func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.HasWeightedRecords() && len(regions) > 0 {
+	if regions := slices.DeleteFunc(v.Spec.Regions(),
+		func(r model.RegionName) bool { return slices.Contains(leftOut, r) }); v.Spec.HasWeightedRecords() && len(regions) > 0 {
 		return regions
 	}
 	return []model.RegionName{v.ActiveRegion}
@@ -65,7 +66,8 @@ func stallReason(v policy.View) string {
 	return "commits wait, since no standby confirms them"
 }
 
-// silenceReason says that nobody hears the primary any more. Its clients are without it from then on, although it is lost only after a lease.
+// silenceReason says that nobody hears the primary any more. Its clients are without it from then on, although it is
+// lost only after a lease.
 func silenceReason(v policy.View) string {
 	_, reports := v.Reports[v.Holder]
 	followed := slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool {

@@ -112,7 +112,8 @@ func stoppage(v policy.View, lost model.RegionName) string {
 	switch {
 	case slices.ContainsFunc(v.Terms, func(terms fencing.Terms) bool { return !renewable(terms) }):
 		return fmt.Sprintf("%s would reach neither a majority of the servers nor all its standbys, and so would stop", v.Holder)
-	case v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool { return !gone(node) }):
+	case v.Spec.Durability() == model.SyncStrict &&
+		!slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool { return !gone(node) }):
 		return strictlyAlone
 	}
 	return ""

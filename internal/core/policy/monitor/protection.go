@@ -74,7 +74,8 @@ func findWeakness(v policy.View, target policy.Target) string {
 func unattended(v policy.View) string {
 	switch _, _, obstacle := v.Handover(); {
 	case v.NeedsAssumeFenced():
-		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s", v.Holder)
+		return fmt.Sprintf("%s runs with no agent and its lease is suspended, so a failover would need --assume-fenced; start the agent of %[1]s",
+			v.Holder)
 	case v.Suspended():
 		return fmt.Sprintf("%s has not yet taken up its lease again", v.Holder)
 	case v.Departure() == "":

@@ -105,7 +105,8 @@ func removedWitness(v policy.View) string {
 	listed := func(node model.MemberName) bool { _, ok := v.Spec.Nodes()[node]; return ok }
 	for _, terms := range v.Terms {
 		if len(terms.Standbys) > 0 && !slices.ContainsFunc(terms.Standbys, listed) {
-			return fmt.Sprintf("only %s can confirm that the lease of %s has ended; add %[1]s to the topology again, on a new host if need be", terms.Standbys[0], v.Holder)
+			return fmt.Sprintf("only %s can confirm that the lease of %s has ended; add %[1]s to the topology again, on a new host if need be",
+				terms.Standbys[0], v.Holder)
 		}
 	}
 	return ""
@@ -148,7 +149,8 @@ func ownershipSummary(v policy.View) (model.ServiceState, string) {
 	}
 	for _, node := range v.Spec.NodeNames() {
 		if v.Epoch == 0 && v.Reports[node].Phase == model.PhaseUnmanaged {
-			return model.Starting, fmt.Sprintf("%s already holds a database; to see what taking it over would change: drctl adopt %s --dry-run", node, v.Name)
+			return model.Starting, fmt.Sprintf("%s already holds a database; to see what taking it over would change: drctl adopt %s --dry-run",
+				node, v.Name)
 		}
 	}
 	return rebuildSummary(v)

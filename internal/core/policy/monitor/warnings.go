@@ -21,7 +21,8 @@ func probeWarnings(v policy.View) (warnings []string) {
 	}
 	for _, target := range slices.Sorted(maps.Keys(failing)) {
 		servers := failing[target]
-		warnings = append(warnings, fmt.Sprintf("the probes of %s fail from %s: %s", target, state.List(servers), v.Votes[servers[0]].Failures[target]))
+		warnings = append(warnings,
+			fmt.Sprintf("the probes of %s fail from %s: %s", target, state.List(servers), v.Votes[servers[0]].Failures[target]))
 	}
 	return warnings
 }
@@ -29,8 +30,9 @@ func probeWarnings(v policy.View) (warnings []string) {
 // hazardWarnings are no alerts, since tables fill and empty too often to tell anybody each time.
 func hazardWarnings(v policy.View) (warnings []string) {
 	if names := v.Unprotected().Unlogged; names.Count > 0 && !v.Spec.Failover.AcceptUnloggedLoss && len(v.Spec.Nodes()) > 1 {
-		warnings = append(warnings, fmt.Sprintf("a failover would empty these unlogged tables and sequences, and a switchover needs consent: %s; "+
-			"make them logged, or set failover.accept_unlogged_loss", names))
+		warnings = append(warnings,
+			fmt.Sprintf("a failover would empty these unlogged tables and sequences, and a switchover needs consent: %s; "+
+				"make them logged, or set failover.accept_unlogged_loss", names))
 	}
 	for _, node := range v.Standbys() {
 		if trouble := ReplayTrouble(v, node); trouble != "" {
@@ -54,7 +56,8 @@ func ReplayTrouble(v policy.View, node model.MemberName) string {
 	case replay.Stuck:
 		return fmt.Sprintf("the replay on %s is stuck: it receives WAL and applies none; see its postgres.log", node)
 	case replay.Behind > 0 && replay.Behind+v.Spec.Failover.Lease > rto:
-		return fmt.Sprintf("the replay on %s is %s behind, so it may not take writes within the RTO of %s; end long queries there, or give it faster disks",
+		return fmt.Sprintf("the replay on %s is %s behind, so it may not take writes within the RTO of %s; "+
+			"end long queries there, or give it faster disks",
 			node, policy.Seconds(replay.Behind.Std()), rto)
 	}
 	return ""
@@ -77,7 +80,8 @@ func leftFenced(v policy.View) (warnings []string) {
 		if said = append(said, undo...); len(undo) == 0 || run.Status == model.RunRunning {
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s", run.ID, state.Name(run.From), engineOf(v).whenToUnfence(v, run.From.Region), strings.Join(undo, "; ")))
+		warnings = append(warnings, fmt.Sprintf("the fencers of run %d acted on %s; %s: %s",
+			run.ID, state.Name(run.From), engineOf(v).whenToUnfence(v, run.From.Region), strings.Join(undo, "; ")))
 	}
 	return warnings
 }

@@ -139,7 +139,8 @@ func DueJob(v policy.View) (command state.Command, by string) {
 		return owedTest(v), Automatic
 	}
 	job, err := NewJob(v, request)
-	standbyToCome := job.Node == v.Holder && len(v.Standbys()) > 0 && v.Spec.Strategy != model.BackupRestore && len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
+	standbyToCome := job.Node == v.Holder && len(v.Standbys()) > 0 && v.Spec.Strategy != model.BackupRestore &&
+		len(v.LatestTerms().Standbys) == 0 && v.Now.Sub(v.Backups.Since) < standbyWait
 	if err != nil || standbyToCome {
 		return nil, ""
 	}

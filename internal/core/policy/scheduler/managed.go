@@ -42,5 +42,7 @@ func dueManagedTest(v policy.View) (command state.Command, by string) {
 
 // HasTurn reports whether every earlier test of a job's service has ended.
 func HasTurn(v policy.View, job model.Job) bool {
-	return !slices.ContainsFunc(v.Cluster.JobsOf(v.Name, model.JobTest), func(other model.Job) bool { return other.ID < job.ID && Running(other) })
+	return !slices.ContainsFunc(v.Cluster.JobsOf(v.Name, model.JobTest), func(other model.Job) bool {
+		return other.ID < job.ID && Running(other)
+	})
 }

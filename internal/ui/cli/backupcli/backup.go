@@ -24,7 +24,8 @@ func BackupCommand(a *console.Console) *cobra.Command {
   drctl backup list orders
   drctl backup verify orders`,
 	}
-	cmd.AddCommand(backupRunCommand(a), backupListCommand(a), backupVerifyCommand(a), historyCommand(a), jobShowCommand(a), jobCancelCommand(a))
+	cmd.AddCommand(backupRunCommand(a), backupListCommand(a), backupVerifyCommand(a), historyCommand(a), jobShowCommand(a),
+		jobCancelCommand(a))
 	return cmd
 }
 

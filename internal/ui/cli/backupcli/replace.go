@@ -14,7 +14,9 @@ import (
 )
 
 // replaceInPlace is drctl restore --replace.
-func replaceInPlace(a *console.Console, cmd *cobra.Command, args []string, f restoreFlags, request api.ReplaceRequest, detach bool) (err error) {
+func replaceInPlace(
+	a *console.Console, cmd *cobra.Command, args []string, f restoreFlags, request api.ReplaceRequest, detach bool,
+) (err error) {
 	target, err := f.target(time.Now())
 	if err != nil {
 		return err

@@ -65,7 +65,8 @@ old directory is kept.`,
   drctl restore orders --replace --to-time "2026-03-14 15:09:26+00"`,
 		Args: console.ServiceArg(console.Required),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := console.RefuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id", "key", "owner"); err != nil {
+			if err := console.RefuseEmptyFlags(cmd, "to-time", "to-lsn", "to-name", "from", "file", "repository", "system-id",
+				"key", "owner"); err != nil {
 				return err
 			}
 			if replace {
@@ -126,7 +127,8 @@ func restoreInto(a *console.Console, ctx context.Context, service model.ServiceN
 		return err
 	}
 	if f.into == "" {
-		return console.UsageErrorf("--into is missing; expected an empty directory for the copy, as in: drctl restore %s --into /srv/copy", service)
+		return console.UsageErrorf("--into is missing; expected an empty directory for the copy, as in: drctl restore %s --into /srv/copy",
+			service)
 	}
 	dir, err := filepath.Abs(f.into)
 	if err != nil {
@@ -191,7 +193,8 @@ func checkEmpty(dir string) error {
 	for _, entry := range entries {
 		// A new file system has lost+found.
 		if name := entry.Name(); name != "lost+found" {
-			return console.UsageErrorf("%s is not empty: it holds %q; a restore overwrites nothing, so choose an empty or a new directory", dir, name)
+			return console.UsageErrorf("%s is not empty: it holds %q; a restore overwrites nothing, so choose an empty or a new directory",
+				dir, name)
 		}
 	}
 	return nil

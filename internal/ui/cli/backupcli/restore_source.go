@@ -30,7 +30,9 @@ const (
 )
 
 // restoreSource finds the backups, and the history to follow if that is known.
-func restoreSource(a *console.Console, ctx context.Context, service model.ServiceName, f restoreFlags, target backup.Target, warn func(error)) (backup.Source, backup.Lineage, error) {
+func restoreSource(
+	a *console.Console, ctx context.Context, service model.ServiceName, f restoreFlags, target backup.Target, warn func(error),
+) (backup.Source, backup.Lineage, error) {
 	if err := f.checkSource(); err != nil {
 		return nil, nil, err
 	}
@@ -77,7 +79,8 @@ func restoreSource(a *console.Console, ctx context.Context, service model.Servic
 
 func (f restoreFlags) checkSource() error {
 	if _, err := strconv.ParseUint(f.systemID, 10, 64); f.systemID != "" && err != nil {
-		return console.UsageErrorf("--system-id is %.80q; expected the number that pg_controldata calls the database system identifier", f.systemID)
+		return console.UsageErrorf("--system-id is %.80q; expected the number that pg_controldata calls the database system identifier",
+			f.systemID)
 	}
 	if (f.endpoint != "" || f.s3Region != "") && !strings.HasPrefix(f.from, "s3://") {
 		return console.UsageErrorf("--endpoint and --s3-region go with --from s3://bucket/prefix")
@@ -111,14 +114,16 @@ func (f restoreFlags) loneRepository(service model.ServiceName) (model.BackupSpe
 		prefix, ok := config.ParsePrefix(path)
 		// Neither value is repeated, since a mistaken one may hold a password.
 		if !ok || !config.IsBucket(bucket) {
-			return model.BackupSpec{}, console.UsageErrorf("--from does not name a bucket; expected s3://bucket or s3://bucket/prefix, with credentials in the AWS settings")
+			return model.BackupSpec{}, console.UsageErrorf("--from does not name a bucket; expected s3://bucket or s3://bucket/prefix, " +
+				"with credentials in the AWS settings")
 		}
 		if f.endpoint != "" && !model.IsURL(f.endpoint) {
 			return model.BackupSpec{}, console.UsageErrorf("--endpoint is not an http:// or https:// URL with no user name or password")
 		}
 		repository.S3 = model.S3{Bucket: bucket, Prefix: prefix, Endpoint: f.endpoint, Region: f.s3Region, PathStyle: f.endpoint != ""}
 	} else if info, err := os.Stat(f.from); err != nil || !info.IsDir() {
-		return model.BackupSpec{}, console.UsageErrorf("--from is not a repository's directory or s3://bucket/prefix: %v", cmp.Or(err, errors.New(f.from+" is a file")))
+		return model.BackupSpec{}, console.UsageErrorf("--from is not a repository's directory or s3://bucket/prefix: %v",
+			cmp.Or(err, errors.New(f.from+" is a file")))
 	} else if repository.Path, err = filepath.Abs(f.from); err != nil {
 		return model.BackupSpec{}, err
 	}

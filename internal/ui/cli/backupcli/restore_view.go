@@ -62,9 +62,10 @@ func (v *restoreView) planned(summary backup.Summary) {
 			segments++
 		}
 	}
-	fmt.Fprintln(v.app.Human(), render.CleanLines(fmt.Sprintf("restoring %s to %s, on timeline %d\n  from %s: the backup of %s (%s) and %s of WAL",
-		v.service, goal, summary.Timeline, summary.Repository, render.Time(summary.Backup.Finished),
-		render.Bytes(summary.Backup.Bytes), render.Count(segments, "segment"))))
+	fmt.Fprintln(v.app.Human(),
+		render.CleanLines(fmt.Sprintf("restoring %s to %s, on timeline %d\n  from %s: the backup of %s (%s) and %s of WAL",
+			v.service, goal, summary.Timeline, summary.Repository, render.Time(summary.Backup.Finished),
+			render.Bytes(summary.Backup.Bytes), render.Count(segments, "segment"))))
 }
 
 func (v *restoreView) progress(p restore.Progress) {
@@ -98,8 +99,10 @@ func (v *restoreView) finish(result restore.Result, owner *account) error {
 	report := RestoreReport{
 		Service: v.service, Dir: v.dir, Repository: result.Summary.Repository, Backup: result.Summary.Backup,
 		TargetTime: v.target.Time, Reached: result.Reached, End: result.End, Bytes: result.Bytes, WALBytes: result.WALBytes,
-		Fetch: model.Duration(result.Fetch), Replay: model.Duration(result.Replay), Start: model.Duration(result.Start), Total: model.Duration(total),
-		Port: result.Port, SocketDir: result.SocketDir, Superuser: result.Superuser, Database: result.Database, Warnings: console.OrEmpty(v.warnings),
+		Fetch: model.Duration(result.Fetch), Replay: model.Duration(result.Replay), Start: model.Duration(result.Start),
+		Total: model.Duration(total),
+		Port:  result.Port, SocketDir: result.SocketDir, Superuser: result.Superuser, Database: result.Database,
+		Warnings:       console.OrEmpty(v.warnings),
 		StartCommand:   command("pg_ctl", "start", "-D", v.dir, "-l", filepath.Join(v.dir, "postgres.log")),
 		ConnectCommand: command("psql", login...),
 		StopCommand:    command("pg_ctl", "stop", "-D", v.dir),

@@ -79,13 +79,16 @@ func Track(ctx context.Context, what, see string, poll func(context.Context) (en
 // RunFlags adds the flags of every command that starts a run.
 func RunFlags(cmd *cobra.Command, request *model.RunRequest, detach *bool) {
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
-	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "show the steps, the safety rules' answers and the expected time, and change nothing")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run",
+		false, "show the steps, the safety rules' answers and the expected time, and change nothing")
 	DetachFlag(cmd, detach)
 }
 
 // Agree shows the plan of a request, which send makes, and asks whether to go
 // ahead. It then leaves the request ready to be sent in earnest.
-func (a *Console) Agree(ctx context.Context, action string, request *model.RunRequest, send func(context.Context) (model.Run, error)) (goAhead bool, err error) {
+func (a *Console) Agree(
+	ctx context.Context, action string, request *model.RunRequest, send func(context.Context) (model.Run, error),
+) (goAhead bool, err error) {
 	dryRun := request.DryRun
 	request.DryRun = true
 	plan, err := send(ctx)
@@ -108,7 +111,10 @@ func (a *Console) Agree(ctx context.Context, action string, request *model.RunRe
 }
 
 // StartRun starts and follows the run that a person has agreed to.
-func (a *Console) StartRun(ctx context.Context, client *api.Client, action string, request *model.RunRequest, detach bool, send func(context.Context) (model.Run, error)) error {
+func (a *Console) StartRun(
+	ctx context.Context, client *api.Client, action string, request *model.RunRequest, detach bool,
+	send func(context.Context) (model.Run, error),
+) error {
 	if goAhead, err := a.Agree(ctx, action, request, send); !goAhead {
 		return err
 	}

@@ -29,17 +29,20 @@ func TestEverySpellingOfAMomentAgrees(t *testing.T) {
 
 func TestAMomentIsNeverGuessed(t *testing.T) {
 	for want, spellings := range map[string][]string{
-		"has no time zone":                       {"2026-12-26 03:12:07", "2026-12-26T03:12"},
-		"unknown or ambiguous time zone":         {"2026-12-26 03:12:07 CST", "2026-12-26 03:12:07 EST", "2026-12-26 03:12 UTC+3", "2026-12-26 03:12 Local", "2026-12-26 03:12+25"},
+		"has no time zone": {"2026-12-26 03:12:07", "2026-12-26T03:12"},
+		"unknown or ambiguous time zone": {"2026-12-26 03:12:07 CST", "2026-12-26 03:12:07 EST", "2026-12-26 03:12 UTC+3",
+			"2026-12-26 03:12 Local", "2026-12-26 03:12+25"},
 		"future; it is now 2026-12-26 12:00:00":  {"2026-12-26 09:00:01-03"},
 		"the clocks skipped it":                  {"2026-03-08 02:30 America/New_York"},
 		"came twice":                             {"2026-11-01 01:30 America/New_York"},
 		"is not a date and a time of day that e": {"2026-02-30 03:12Z", "2026-02-03 25:00Z"},
-		"is not a time":                          {"", "15m", "15 ago", "-5m ago", "3 months ago", "999999d ago", "01/02/2026 10:00 UTC", "2026-12-26"},
+		"is not a time": {"", "15m", "15 ago", "-5m ago", "3 months ago", "999999d ago",
+			"01/02/2026 10:00 UTC", "2026-12-26"},
 	} {
 		for _, text := range spellings {
 			_, err := ParseMoment(text, testNow)
-			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), momentExamples) || Classify(err).ExitCode != ExitUsage {
+			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), momentExamples) ||
+				Classify(err).ExitCode != ExitUsage {
 				t.Errorf("%q: got %v, want %q", text, err, want)
 			}
 		}

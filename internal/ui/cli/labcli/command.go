@@ -87,7 +87,8 @@ func defaultDir() string {
 
 func clusterFlags(cmd *cobra.Command, options *lab.Options) {
 	cmd.Flags().DurationVar(&options.Lease, "lease", 5*time.Second, "the length of the write lease")
-	cmd.Flags().BoolVar(&options.Namespaces, "namespaces", false, "give each region a network namespace, so that it can be partitioned (needs root)")
+	cmd.Flags().BoolVar(&options.Namespaces, "namespaces",
+		false, "give each region a network namespace, so that it can be partitioned (needs root)")
 	cmd.Flags().DurationVar(&options.RoundTrip, "round-trip", 0, "the time there and back between regions (implies --namespaces)")
 	cmd.Flags().IntVar(&options.Loss, "loss", 0, "the `percent` of packets dropped each way between regions (implies --namespaces)")
 }

@@ -79,7 +79,8 @@ func demonstrate(ctx context.Context, l *lab.Lab, story io.Writer) (outcome, err
 	if err := lab.Await(ctx, patience, "commits on db1", func(context.Context) error { return committed(lab.DB1) }); err != nil {
 		return outcome{}, err
 	}
-	fmt.Fprintf(story, "%s is protected. Writers are committing on db1, which %s names.\nEach commit waits for db2, as it does by default.\n\n",
+	fmt.Fprintf(story,
+		"%s is protected. Writers are committing on db1, which %s names.\nEach commit waits for db2, as it does by default.\n\n",
 		lab.Service, lab.DatabaseName)
 
 	line := timeline{out: story, client: client, book: book}

@@ -23,9 +23,11 @@ func upCommand() *cobra.Command {
 	dir := dirFlag(cmd)
 	clusterFlags(cmd, &options)
 	mode := cmd.Flags().String("mode", string(model.Automatic), "who starts a failover: automatic, approval or manual")
-	cmd.Flags().StringVar((*string)(&options.Strategy), "strategy", string(model.WarmStandby), "warm-standby, pilot-light, backup-restore or active-active")
+	cmd.Flags().StringVar((*string)(&options.Strategy), "strategy", string(model.WarmStandby),
+		"warm-standby, pilot-light, backup-restore or active-active")
 	cmd.Flags().BoolVar(&options.SecondStandby, "second-standby", false, "add the standby db3")
-	cmd.Flags().StringVar((*string)(&options.Durability), "durability", "", "async, sync or sync-strict (default sync, or async with backup-restore)")
+	cmd.Flags().StringVar((*string)(&options.Durability), "durability", "",
+		"async, sync or sync-strict (default sync, or async with backup-restore)")
 	cmd.Flags().BoolVar(&options.Backups, "backups", false, "back the database up to two directories")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
