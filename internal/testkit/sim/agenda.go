@@ -46,7 +46,9 @@ type process struct {
 	// member is set for a server or an agent, and not for PostgreSQL.
 	member bool
 	ended  bool
-	held   []func()
+	// gone is closed as an agent ends, for its goroutines to see.
+	gone chan struct{}
+	held []func()
 }
 
 func (p *process) stalled() bool { return p.has(frozen) || (p.member && p.has(paused)) }

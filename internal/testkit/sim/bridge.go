@@ -3,17 +3,20 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-// bridge lets the leader's real goroutines take part without making a schedule
-// depend on how Go runs them. They run only while the world waits for them, and
-// all that they do to it is to ask. What they have asked is put in a fixed order.
+// bridge lets the real goroutines of the leader and the agents take part without making
+// a schedule depend on how Go runs them. They run only while the world waits for them, and
+// all that they do to it is to ask. What they have asked in one instant is put in a fixed order.
 type bridge struct {
 	began time.Time
 	calls sync.WaitGroup
@@ -27,38 +30,57 @@ type bridge struct {
 const maxQuestions = 10_000
 
 type question struct {
-	ctx    context.Context
-	from   *process
-	key    string
+	ctx  context.Context
+	from *process
+	topic
 	handle func()
 }
 
-// ask blocks one of a server's goroutines until the world answers. The key says what is asked.
-func ask[T any](ctx context.Context, s *serverProcess, key string, handle func(answer func(T, error))) (T, error) {
-	type result struct {
+// topic tells apart the questions that one process asks in one instant.
+type topic struct {
+	what   string
+	whom   model.MemberName
+	number int64
+}
+
+// post has the world do something for a goroutine, unless ctx has ended by then.
+func (p *process) post(ctx context.Context, about topic, handle func()) {
+	b := &p.bridge
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.questions = append(b.questions, question{ctx, p, about, handle}); len(b.questions) > maxQuestions {
+		panic(fmt.Sprintf("seed %d: a goroutine of %s spins on %s", p.Seed, p.name, about.what))
+	}
+}
+
+var errEnded = errors.New("the process has ended")
+
+// ask blocks one of a process's goroutines until the world answers.
+func ask[T any](ctx context.Context, p *process, about topic, handle func(answer func(T, error))) (T, error) {
+	var result struct {
 		value T
 		err   error
+		// over is set once an answer has come, or nobody waits for one.
+		over atomic.Bool
 	}
-	answered := make(chan result, 1)
-	answer := func(value T, err error) {
-		s.waking(func() {
-			select {
-			case answered <- result{value, err}:
-			default: // The answer came twice.
+	answered := make(chan struct{})
+	if deadline, ok := ctx.Deadline(); ok && about.number == 0 {
+		about.number = deadline.UnixNano()
+	}
+	p.post(ctx, about, func() {
+		handle(func(value T, err error) {
+			if !result.over.Swap(true) {
+				p.waking(func() { result.value, result.err = value, err; close(answered) })
 			}
 		})
-	}
-	deadline, _ := ctx.Deadline()
-	s.bridge.mu.Lock()
-	s.bridge.questions = append(s.bridge.questions, question{ctx, &s.process, key + deadline.String(), func() { handle(answer) }})
-	if len(s.bridge.questions) > maxQuestions {
-		panic(fmt.Sprintf("seed %d: a goroutine of %s spins on %s", s.Seed, s.name, key))
-	}
-	s.bridge.mu.Unlock()
+	})
 	select {
-	case r := <-answered:
-		return r.value, r.err
+	case <-answered:
+		return result.value, result.err
+	case <-p.gone:
+		return *new(T), errEnded
 	case <-ctx.Done():
+		result.over.Store(true)
 		return *new(T), ctx.Err()
 	}
 }
@@ -67,7 +89,7 @@ func ask[T any](ctx context.Context, s *serverProcess, key string, handle func(a
 func (w *world) waking(change func()) {
 	w.catchUp()
 	change()
-	w.collect()
+	synctest.Wait()
 }
 
 // catchUp brings the goroutines' clock to the world's.
@@ -75,17 +97,23 @@ func (w *world) catchUp() {
 	if behind := time.Until(w.wall()); behind > 0 {
 		w.bridge.sleeps.Add(1)
 		time.Sleep(behind)
-		w.collect()
+		synctest.Wait()
 	}
 }
 
+// collect puts the questions on the agenda, once nothing else is due in this instant.
 func (w *world) collect() {
-	synctest.Wait()
+	if w.due[len(w.due)-1].at == w.now {
+		return
+	}
 	b := &w.bridge
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	slices.SortFunc(b.questions, func(a, b question) int {
-		return cmp.Or(cmp.Compare(a.from.name, b.from.name), cmp.Compare(a.key, b.key))
+		if a.from.host != b.from.host {
+			return cmp.Compare(a.from.name, b.from.name)
+		}
+		return cmp.Or(cmp.Compare(a.what, b.what), cmp.Compare(a.whom, b.whom), cmp.Compare(a.number, b.number))
 	})
 	for _, q := range b.questions {
 		// Whether a goroutine asked before it saw its context end is Go's choice.

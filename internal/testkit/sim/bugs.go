@@ -11,7 +11,7 @@ import (
 )
 
 // Bug takes one rule out of the lease, to show that the simulation can fail. Each
-// is planted in the models, so that the product has no switch for it.
+// is planted in the models, so that the product has no switch for it. The tests plant others in the agent's source.
 type Bug string
 
 // The bugs.
@@ -20,31 +20,13 @@ const (
 	NoRestartWait Bug = "no-restart-wait"
 	// NoStandbyProof makes a proof of a majority of the servers alone.
 	NoStandbyProof Bug = "no-standby-proof"
-	// FromReply counts a lease from the reply, and not from the request.
-	FromReply Bug = "from-reply"
-	// PromoteUnleased has a node promote before it has a lease on its epoch.
-	PromoteUnleased Bug = "promote-unleased"
-	// LateReply lets a renewal in flight count after a surrender.
-	LateReply Bug = "late-reply"
 	// Amnesia lets a member that has lost its revocations carry on under its name.
 	Amnesia Bug = "amnesia"
 	// Outsider takes the confirmation of a node that is not in the holder's terms for a standby's.
 	Outsider Bug = "outsider"
 	// FreeRollback gives the old holder the next epoch with no proof.
 	FreeRollback Bug = "free-rollback"
-	// SuspendUnasked has a caretaker take the timer off before Raft has committed the suspension.
-	SuspendUnasked Bug = "suspend-unasked"
-	// ResumeUnarmed has an agent that returns say that it runs on the lease before its guard does.
-	ResumeUnarmed Bug = "resume-unarmed"
-	// StartSuspended lets a host that comes back start its database under the suspended terms that it had saved.
-	StartSuspended Bug = "start-suspended"
 )
-
-// Bugs lists them all.
-var Bugs = []Bug{
-	NoRestartWait, NoStandbyProof, FromReply, PromoteUnleased, LateReply, Amnesia, Outsider, FreeRollback,
-	SuspendUnasked, ResumeUnarmed, StartSuspended,
-}
 
 func (h *host) newGrantor(resume func(lease.Clock) *lease.Grantor) *lease.Grantor {
 	var early time.Duration
@@ -83,5 +65,8 @@ func (h *host) emptied() disk {
 	for name, grant := range h.disk.member.Grants {
 		kept.Grants[name] = model.Granting{Version: 1, Length: model.Duration(grant.Memory.Length), Nodes: grant.Nodes}
 	}
-	return disk{member: new(lease.Admitted(h.disk.member.Incarnation, kept)), hasLog: h.isServer, assignment: model.Assignment{Servers: h.disk.assignment.Servers}}
+	return disk{
+		member: new(lease.Admitted(h.disk.member.Incarnation, kept)), hasLog: h.isServer,
+		assignment: model.Assignment{Service: service, Servers: h.disk.assignment.Servers},
+	}
 }

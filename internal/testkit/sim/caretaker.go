@@ -1,22 +1,15 @@
 package sim
 
 import (
+	"context"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/agent/guard"
+	"github.com/failoverd/failoverd/internal/agent/node"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
-
-// caretaker is what sets the process that keeps a stopped agent's place apart from an agent.
-type caretaker struct {
-	began time.Duration
-	// hurried is set once the host is shutting down.
-	hurried bool
-	// mayStart is set while PostgreSQL is stopped by its own doing, and idle once it has found it stopped by another's.
-	mayStart, idle bool
-}
 
 // dismissAgent ends an agent. A holder's leaves a caretaker if it was asked to end, or during a pause.
 func (h *host) dismissAgent() {
@@ -27,53 +20,32 @@ func (h *host) dismissAgent() {
 		a.resume()
 		return
 	}
-	assigned := &h.disk.assignment
 	h.endProcess()
-	if a.grantor != nil && assigned.Holder == h.name && (h.db.running() != nil || assigned.Draining != 0) && (!h.has(killed) || assigned.Paused) {
+	if a.node != nil && (!h.has(killed) || h.disk.assignment.Paused) && a.needsCaretaker() {
 		h.tell(h.name, "leaves a caretaker")
-		h.startAgent()
-		h.agent.caretaker = &caretaker{began: h.now}
+		hurry := make(chan struct{})
+		h.startNode(&node.Caretaker{Began: h.wall(), Hurry: hurry}, hurry)
 	}
 }
 
-func (a *agent) departure() model.Departure {
-	switch c := a.caretaker; {
-	case c == nil:
-		return ""
-	case c.hurried:
-		return model.NodeStopping
-	case a.now-c.began < a.disk.assignment.CaretakerGrace():
-		return model.AgentAway
-	}
-	return model.AgentStopped
+func (a *agent) needsCaretaker() bool {
+	return node.NeedsCaretaker(context.Background(), a.name, a.disk.assignment, guardModel{a})
 }
 
-// caretakerIsDone comes after each pass.
-func (a *agent) caretakerIsDone() bool {
-	c, assigned, postmaster := a.caretaker, &a.disk.assignment, a.db.running()
-	if c == nil {
-		return false
+// caretakerEnds comes when its loops have. Like the real process, it begins again if a lease has come back meanwhile.
+func (a *agent) caretakerEnds() {
+	if a.endProcess(); a.caretaker.Untimed && a.needsCaretaker() {
+		a.startNode(&node.Caretaker{Began: a.caretaker.Began, Hurry: a.hurry}, a.hurry)
+	} else {
+		a.tell(a.name, "has no caretaker any more")
 	}
-	switch phase := a.found.Phase; {
-	case c.idle, phase == model.PhaseStandby, assigned.Holder != a.name && phase != model.PhaseStarting:
-		return true
-	case phase == model.PhaseStopping, phase == model.PhaseStopped:
-		c.mayStart = true
-	case phase == model.PhasePrimary:
-		c.mayStart = false
-		if a.Bug == SuspendUnasked && assigned.Paused && a.departure() == model.AgentStopped {
-			return postmaster.arm(guard.Grant{Epoch: assigned.Epoch, Terms: postmaster.grant.Terms, Deadline: fencing.Forever})
-		}
-		return assigned.Length == 0 && postmaster.grant.Deadline == fencing.Forever
-	}
-	return false
 }
 
 // shutDown stops the agent, gives its caretaker a moment to move the service, and turns the host off.
 func (w *world) shutDown(h *host) {
 	h.ailing[stopped]++
-	if h.adjust(); h.agent != nil && h.agent.caretaker != nil {
-		h.agent.caretaker.hurried = true
+	if h.adjust(); h.agent != nil && h.agent.caretaker != nil && !watch.Closed(h.agent.hurry) {
+		close(h.agent.hurry)
 	}
 	w.later(min(w.between(0, 3*time.Second), (w.weather.calm-w.now)/2), func() {
 		h.ailing[stopped]--

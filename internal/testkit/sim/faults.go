@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // Fault is what befalls a host, as the story tells it.
@@ -19,6 +20,11 @@ const (
 	isLeftCutOff     Fault = "sees the primary cut off, and a person fail over at once"
 	switchesOver     Fault = "sees a person switch over"
 	isInterrupted    Fault = "sees a person abort or retry the run"
+	isPutBack        Fault = "sees the primary's data put back from an old copy"
+	losesPower       Fault = "loses power"
+	crashes          Fault = "has PostgreSQL crash"
+	restarts         Fault = "restarts its server or agent"
+	losesLinks       Fault = "loses some links"
 	isPaused         Fault = "sees a person pause or resume"
 	stopsAgent       Fault = "has its server or agent stopped"
 	shutsDown        Fault = "shuts down"
@@ -29,7 +35,7 @@ const (
 
 func faults() map[Fault]func(w *world, victim *host) {
 	return map[Fault]func(*world, *host){
-		"loses power":                    ail(off),
+		losesPower:                       ail(off),
 		"is frozen":                      ail(frozen),
 		"has its server or agent killed": ail(killed),
 		"has its server or agent paused": ail(paused),
@@ -41,9 +47,9 @@ func faults() map[Fault]func(w *world, victim *host) {
 		"is slow":                        ail(slow),
 		"loses packets":                  ail(lossy),
 		"has a full disk":                ail(full),
-		"restarts its server or agent":   func(_ *world, h *host) { h.restart() },
+		restarts:                         func(_ *world, h *host) { h.restart() },
 		restartsWithMost:                 (*world).restartMost,
-		"has PostgreSQL crash":           func(_ *world, h *host) { h.db.stop() },
+		crashes:                          func(_ *world, h *host) { h.db.stop() },
 		returnsEmpty:                     func(w *world, h *host) { w.cutServers(h); w.loseState(h) },
 		"loses its state directory":      (*world).loseState,
 		"loses all its disks":            (*world).loseData,
@@ -53,13 +59,14 @@ func faults() map[Fault]func(w *world, victim *host) {
 		"is cut off with its region":     cutOff(sameRegion),
 		"is cut off with the standbys":   cutOff(standbys),
 		"is cut off with some others":    cutOff(some),
-		"loses some links":               (*world).cutLinks,
+		losesLinks:                       (*world).cutLinks,
 		fades:                            (*world).fade,
 		"sees the leader resign":         (*world).resign,
 		"sees a person fail over":        (*world).failOver,
 		isLeftCutOff:                     (*world).leaveCutOff,
 		switchesOver:                     (*world).switchOver,
 		isInterrupted:                    (*world).interfere,
+		isPutBack:                        (*world).putBack,
 		isPaused:                         (*world).pause,
 		"sees the topology change":       func(w *world, _ *host) { w.apply(w.changed(w.weather.shape)) },
 	}
@@ -76,9 +83,11 @@ func standbys(victim, other *host) bool {
 // forAWhile makes a change, and takes it back by the time that the faults stop.
 func (w *world) forAWhile(who model.MemberName, change func(by int)) {
 	change(1)
+	w.weather.ongoing++
 	lease := w.weather.shape.lease
 	w.later(min(w.between(0, pick(w, lease/2, 2*lease, 3*lease, 10*lease)), w.weather.calm-w.now-1), func() {
 		w.tell(who, "recovers")
+		w.weather.ongoing--
 		change(-1)
 	})
 }
@@ -168,6 +177,33 @@ func (w *world) loseData(h *host) {
 	h.db.stop()
 	h.db, w.weather.dataLost = database{host: h}, w.weather.dataLost || !h.isServer
 	w.loseState(h)
+}
+
+// putBack gives the primary an old copy of its data. Only a standby that answers can
+// show that, so it needs a cluster in which nothing else is wrong, and is the last fault.
+func (w *world) putBack(*host) {
+	holder := w.host(w.judge.service.Holder)
+	if _, moving := w.committed().ActiveRun(service); holder == nil || moving || w.weather.ongoing > 0 || len(w.raft.pending) > 0 {
+		return
+	}
+	var witnessed wal.LSN
+	for _, name := range holder.disk.assignment.Terms.Standbys {
+		if a := w.host(name).agent; a != nil && a.node != nil && slices.Contains(w.judge.service.LatestTerms().Standbys, name) {
+			if found := a.node.Reconciler.Findings.Get(); found.Streaming && found.Position.Timeline == w.judge.service.Lineage.Current() {
+				witnessed = max(witnessed, found.Replayed)
+			}
+		}
+	}
+	if p := holder.db.running(); p == nil || !p.writable || witnessed < 2 {
+		return
+	}
+	holder.db.stop()
+	holder.db.log = holder.db.log.upTo(witnessed - 1 - wal.LSN(w.random.IntN(min(int(witnessed)-1, 20))))
+	w.tell(holder.name, "   to %s", holder.db.log.end)
+	w.counts["data put back from an old copy"]++
+	if w.weather.over = true; w.chance(50) {
+		holder.restart()
+	}
 }
 
 func (h *host) restart() {

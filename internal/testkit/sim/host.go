@@ -104,6 +104,9 @@ func (h *host) endProcess() {
 	if h.server != nil {
 		h.server.stepDown()
 	}
+	if h.agent != nil {
+		h.agent.kill()
+	}
 	if m := h.running(); m != nil {
 		m.ended = true
 	}

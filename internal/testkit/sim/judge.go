@@ -58,7 +58,7 @@ func (w *world) violate(promise Promise, format string, args ...any) {
 func (w *world) checkWriters() {
 	var writer *host
 	for _, h := range w.hosts {
-		if p := h.db.postmaster; p == nil || p.grant.Epoch == 0 || p.stopping || h.db.running() == nil {
+		if p := h.db.postmaster; p == nil || (p.grant.Epoch == 0 && !p.writable) || p.stopping || h.db.running() == nil {
 			continue
 		}
 		switch epoch, current := h.db.postmaster.grant.Epoch, &w.judge.service; {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,7 +71,7 @@ func serve[T any](s *serverProcess, handle func(context.Context) (T, error), rep
 		s.waking(func() {
 			s.bridge.calls.Go(func() {
 				value, err := handle(term)
-				_, _ = ask(term, s, fmt.Sprint("reply ", err), func(answer func(struct{}, error)) {
+				_, _ = ask(term, &s.process, topic{what: fmt.Sprint("reply ", err)}, func(answer func(struct{}, error)) {
 					if answer(struct{}{}, nil); err == nil {
 						reply(value)
 					} else {
@@ -90,7 +91,7 @@ func (s *serverProcess) Propose(ctx context.Context, entry state.Entry) (*state.
 	if record, ok := entry.Command.(state.RecordStep); ok {
 		key += string(record.Step)
 	}
-	after, err := ask(ctx, s, key+entry.By, func(answer func(*state.State, error)) { s.append(proposal{entry, answer}) })
+	after, err := ask(ctx, &s.process, topic{what: key + entry.By}, func(answer func(*state.State, error)) { s.append(proposal{entry, answer}) })
 	if after == nil {
 		err = model.Errorf(model.CodeUnavailable, "the servers did not agree: %v", err)
 	}
@@ -104,7 +105,7 @@ func (s *serverProcess) Voters() []model.MemberName {
 
 // Reach makes steps that would begin or end in the same instant take turns.
 func (s *serverProcess) Reach(ctx context.Context, point string) {
-	_, _ = ask(ctx, s, point, func(answer func(struct{}, error)) {
+	_, _ = ask(ctx, &s.process, topic{what: point}, func(answer func(struct{}, error)) {
 		s.after(s.between(1, ms), func() { answer(struct{}{}, nil) })
 	})
 }
@@ -119,48 +120,28 @@ type wire struct {
 	to   *host
 }
 
-const keepAlive = 30 * time.Second
-
-var errUnreachable = errors.New("no connection")
-
 func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	var revocation api.Revocation
 	if err := json.NewDecoder(request.Body).Decode(&revocation); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	s, ctx, path := w.from, request.Context(), request.URL.Path
-	report, err := ask(ctx, s, path+string(w.to.name), func(answer func(model.Report, error)) {
-		// A call that is lost mostly times out soon, and may hang until TCP gives up.
-		lost := func() {
-			if s.chance(90) {
-				s.after(s.between(200*ms, 3*time.Second), func() { answer(model.Report{}, errUnreachable) })
-			}
-		}
+	report, err := ask(ctx, &s.process, topic{what: path, whom: w.to.name}, func(answer func(model.Report, error)) {
 		s.after(keepAlive, func() { answer(model.Report{}, errUnreachable) })
-		to, forged := w.to.answerer(path)
-		switch m := to.running(); {
-		case forged:
+		if to, forged := w.to.answerer(path); forged {
 			s.after(s.delay(to), func() { answer(model.Report{Incarnation: s.state.Members[to.name].Incarnation}, nil) })
-		case (m == nil || m.grantor == nil) && s.connected(to):
-			s.after(2*s.delay(to), func() { answer(model.Report{}, errUnreachable) })
-		case m == nil || m.grantor == nil, !s.send(&m.process, func() {
-			m.handle(ctx, path, revocation, func(report model.Report, err error) {
-				if !m.send(&s.process, func() { answer(report, err) }) {
-					lost()
-				}
-			})
-		}):
-			lost()
+		} else {
+			exchange(&s.process, to, answer, func(m *member, reply func(model.Report, error)) { m.handle(ctx, path, revocation, reply) })
 		}
 	})
-	if err != nil {
-		return nil, err
+	if errors.Is(err, errUnreachable) || ctx.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	recorder := httptest.NewRecorder()
 	if path == api.RouteNodeFacts.Path {
-		api.Reply(recorder, model.Facts{}, nil) // The model has no unlogged tables.
+		api.Reply(recorder, model.Facts{}, err) // The model has no unlogged tables.
 	} else {
-		api.Reply(recorder, report, nil)
+		api.Reply(recorder, report, err)
 	}
 	return recorder.Result(), nil
 }
@@ -170,11 +151,14 @@ func (m *member) handle(ctx context.Context, path string, revocation api.Revocat
 	case api.RouteRevoke.Path:
 		m.revoke(ctx, revocation.Epoch, func() { reply(model.Report{}, nil) })
 	case api.RouteSurrender.Path:
-		a.surrender(revocation.Epoch, func(err error) { reply(a.report(), err) })
+		a.serve(ctx, func(ctx context.Context) (model.Report, error) { return a.node.Surrender(ctx, revocation) }, reply)
 	case api.RouteInspect.Path:
-		a.pass()
-		reply(a.report(), nil)
-	case api.RouteNodeCheckpoint.Path, api.RouteNodeFacts.Path:
+		a.serve(ctx, a.node.Reporter.Fresh, reply)
+	case api.RouteNodeCheckpoint.Path:
+		a.serve(ctx, func(ctx context.Context) (model.Report, error) {
+			return model.Report{}, a.node.Reconciler.Checkpoints.Await(ctx)
+		}, reply)
+	case api.RouteNodeFacts.Path:
 		m.after(m.diskDelay(), func() { reply(model.Report{}, nil) })
 	default:
 		m.violate(Simulation, "the leader called %s, which has no model", path)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 )
 
 // record is the last of a write-ahead log. Logs that share a past share its records.
@@ -15,8 +16,8 @@ type record struct {
 	end   wal.Position
 	epoch fencing.Epoch
 	at    time.Duration
-	// heartbeat is when the last one up to here was written.
-	heartbeat    time.Time
+	// heartbeat is the last one up to here.
+	heartbeat    admin.Beat
 	acknowledged bool
 	// first is set if PostgreSQL took no writes just before it.
 	first bool

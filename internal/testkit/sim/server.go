@@ -81,11 +81,20 @@ func (s *serverProcess) act() {
 
 // assign answers an agent that waits for a newer assignment.
 func (s *serverProcess) assign(to *host) {
-	if a := to.agent; a != nil && a.grantor != nil && to.reaches(s.host) && s.state.Service(service).Version > to.disk.assignment.Version {
+	if to.agent == nil || !to.reaches(s.host) {
+		return
+	}
+	if poll, waits := to.agent.polls[s.name]; waits && s.state.Service(service).Version > poll.after {
 		if next, ok := s.state.Assignment(to.name); ok {
-			s.send(&a.process, func() { a.accept(next) })
+			assigned := &api.Assigned{Assignment: next, Underway: s.underway()}
+			s.send(&to.agent.process, func() { poll.answer(assigned, nil) })
 		}
 	}
+}
+
+func (s *serverProcess) underway() model.Underway {
+	run, _ := s.state.ActiveRun(service)
+	return model.Underway{Index: s.state.Index, Run: run.ID}
 }
 
 func (s *serverProcess) keepProbes() {

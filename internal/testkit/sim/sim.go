@@ -1,9 +1,9 @@
 // Package sim runs a cluster through a schedule of faults, on a clock and a
 // network that one seed decides.
 //
-// The servers' decisions are the product's own: the state machine, the policy,
-// the detector, the lease, the executor and the steps that move a database.
-// Raft, the agent's loops and PostgreSQL are models.
+// The decisions are the product's own: the state machine, the policy, the detector,
+// the lease, the executor, the steps that move a database, and each agent's node.
+// Raft, the guard and PostgreSQL are models.
 package sim
 
 import (
@@ -17,7 +17,7 @@ import (
 
 const (
 	service  model.ServiceName = "orders"
-	maxSteps int               = 500_000
+	maxSteps int               = 2_000_000
 )
 
 // Schedule names one run.
@@ -62,6 +62,7 @@ func Run(schedule Schedule) Result {
 	w.form()
 	w.planFaults()
 	for steps := 0; w.judge.violation == nil && !w.judge.converged; steps++ {
+		w.collect()
 		w.step()
 		if w.checkWriters(); steps == maxSteps {
 			w.violate(Simulation, "it has taken %d steps", steps)

@@ -20,7 +20,6 @@ var (
 )
 
 const (
-	maxSearch   = 100_000
 	maxFailures = 50
 )
 
@@ -64,48 +63,11 @@ func TestEverySchedule(t *testing.T) {
 
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := *first; seed < *first+min(*count/10, 1000); seed++ {
-		once, again, untold := play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed, Tell: true}), play(t, Schedule{Seed: seed})
+		told := Schedule{Seed: seed, Tell: true}
+		once, again, untold := play(t, told), play(t, told), play(t, Schedule{Seed: seed})
 		if once.Story != again.Story || once.Story == "" || !maps.Equal(once.Counts, untold.Counts) {
 			t.Errorf("seed %d went two ways", seed)
 		}
-	}
-}
-
-// luck names the faults that bring each bug out soonest.
-var luck = map[Bug][]Fault{
-	NoRestartWait:   {isLeftCutOff, restartsWithMost},
-	NoStandbyProof:  {isLeftCutOff},
-	FromReply:       {fades},
-	PromoteUnleased: {isLeftCutOff},
-	LateReply:       {switchesOver},
-	Amnesia:         {isLeftCutOff, returnsEmpty},
-	Outsider:        {isLeftCutOff, isPaused},
-	FreeRollback:    {isLeftCutOff, isInterrupted},
-	SuspendUnasked:  {isLeftInPause, isLeftCutOff},
-	ResumeUnarmed:   {returnsCutOff},
-	StartSuspended:  {isLeftInPause, isVouchedFor},
-}
-
-func TestEachPlantedBugIsCaught(t *testing.T) {
-	for _, bug := range Bugs {
-		t.Run(string(bug), func(t *testing.T) {
-			schedule := Schedule{Bug: bug, Only: luck[bug]}
-			if *blind {
-				schedule.Only = nil
-			}
-			for schedule.Seed = *first; schedule.Seed < *first+maxSearch; schedule.Seed++ {
-				v := play(t, schedule).Violation
-				if v == nil || (v.Promise != OneWriter && v.Promise != Proof) {
-					continue
-				}
-				t.Logf("caught at seed %d: %v", schedule.Seed, v)
-				if schedule.Bug = ""; play(t, schedule).Violation != nil {
-					t.Error("the schedule fails without the bug too")
-				}
-				return
-			}
-			t.Errorf("%d schedules did not catch it", maxSearch)
-		})
 	}
 }
 
@@ -113,6 +75,10 @@ func TestStory(t *testing.T) {
 	if *seed == 0 {
 		t.Skip("no -seed was given")
 	}
+	if *bug != "" && !inPlantedBuild(t) {
+		return
+	}
+	t.Setenv(plantedVariable, *bug)
 	result := play(t, Schedule{Seed: *seed, Bug: Bug(*bug), Tell: true})
 	if fmt.Print(result.Story); result.Violation != nil {
 		t.Fail()

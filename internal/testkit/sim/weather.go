@@ -17,6 +17,9 @@ type weather struct {
 	// calm is when the last fault ends.
 	calm     time.Duration
 	dataLost bool
+	// ongoing counts the faults that have yet to end, and over is set once no more may begin.
+	ongoing int
+	over    bool
 	// shapes are those that have been proposed, by their words, and shape the committed one.
 	shapes map[string]shape
 	shape  shape
@@ -43,7 +46,11 @@ func (w *world) planFaults() {
 // soon does something later, unless the faults have stopped by then.
 func (w *world) soon(after time.Duration, do func()) {
 	if w.now+after < w.weather.calm {
-		w.later(after, do)
+		w.later(after, func() {
+			if !w.weather.over {
+				do()
+			}
+		})
 	}
 }
 

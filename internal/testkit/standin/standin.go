@@ -3,22 +3,23 @@
 // Package standin plays a database node, so that one machine can put hundreds
 // before real servers.
 //
-// All that a server sees is real: mutual TLS, the lease's holder and grantor
-// with its state file, reports, assignments, and a login and a query for each
-// probe. There is no guard and no data.
+// It is the real agent's node, with its real network, state files and clock. Only the
+// guard and PostgreSQL are models. Each probe still gets a login and a query.
 package standin
 
 import (
 	"context"
-	"crypto/rand"
 	"log/slog"
-	"net/url"
+	"net/http"
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/agent/leaseholder"
+	"github.com/failoverd/failoverd/internal/agent/node"
+	"github.com/failoverd/failoverd/internal/agent/peers"
+	"github.com/failoverd/failoverd/internal/agent/reporter"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -60,13 +61,6 @@ type Node struct {
 	Tell func(Event)
 	// TimeRenewals asks for the events of the kind [Answered].
 	TimeRenewals bool
-
-	member     lease.Member
-	grantor    *lease.Grantor
-	assignment watch.Value[model.Assignment]
-	tenure     watch.Value[tenure]
-	// news changes when a report cannot wait.
-	news watch.Value[struct{}]
 }
 
 // Run plays the node until ctx ends.
@@ -80,88 +74,59 @@ func (n *Node) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	loops.Go(func() { _ = mux.Serve(ctx) })
-	if err := n.join(ctx); err != nil {
-		return err
-	}
-	a := n.assignment.Get()
-	database, err := listenAsPostgres(a.Database.Nodes[n.Dir.Identity.Name].Postgres, n.Dir.Credentials, n.writes)
-	if err != nil {
-		return err
-	}
-	leases := mux.Listener(transport.Lease)
-	loops.Go(func() { database.serve(ctx) })
-	loops.Go(func() { n.grantor.Serve(ctx, leases) })
-	loops.Go(func() { watch.Each(ctx, &n.assignment, n.held, n.hold) })
-	for _, at := range api.Endpoints(a.Servers) {
-		server := api.NewPeer(n.Dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
-		loops.Go(func() { n.follow(ctx, server) })
-		loops.Go(func() { n.push(ctx, server) })
-	}
-	return api.Serve(ctx, mux.Listener(transport.HTTP), n.routes())
-}
-
-func (n *Node) join(ctx context.Context) error {
-	client := api.NewClient(n.Dir.Credentials, n.Dir.Servers)
-	defer client.Close()
-	request := api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}
-	admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
-	for err != nil && watch.Sleep(ctx, time.Second, nil) {
-		admission, err = api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
-	}
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(n.Dir.StateDir(), 0o700); err != nil {
 		return err
 	}
-	if n.member, err = lease.SaveAdmission(n.Dir.StateDir(), request.Incarnation, admission); err != nil {
+	disk := node.Files(n.Dir.StateDir())
+	assignments := leaseholder.NewAssignments(disk)
+	network, err := peers.Join(ctx, n.Dir, assignments, n.Log, func() {})
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
-	n.grantor = lease.NewGrantor(n.Dir.StateDir(), n.member, monotonic.Now, n.Log)
-	n.accept(*admission.Assignment)
-	return nil
-}
-
-func (n *Node) accept(next model.Assignment) {
-	n.assignment.Update(func(a *model.Assignment) bool {
-		if next.Version <= a.Version {
-			return false
-		}
-		n.grantor.Configure(next.Service, next.Granting)
-		if next.Epoch != a.Epoch {
-			n.news.Set(struct{}{})
-		}
-		*a = next
-		return true
+	grantor := lease.NewGrantor(n.Dir.StateDir(), network.Member, monotonic.Now, n.Log)
+	db := &database{name: n.Dir.Identity.Name, assignments: assignments, grantor: grantor, tell: n.Tell}
+	world := node.World{
+		Name: db.name, Member: network.Member, Grantor: grantor, Assignments: assignments, Underway: new(reporter.Underway),
+		Wake: watch.NewSignal(), Log: n.Log, Instance: db, Guard: db, Disk: disk, Peers: network, Clock: node.HostClock{},
+	}
+	if n.TimeRenewals {
+		world.Peers = timedPeers{network, n.Tell}
+	}
+	agent, err := node.New(world)
+	if err != nil {
+		return err
+	}
+	probes, err := listenAsPostgres(assignments.Get().Database.Nodes[db.name].Postgres, n.Dir.Credentials, db.writes)
+	if err != nil {
+		return err
+	}
+	leases, routes := mux.Listener(transport.Lease), http.NewServeMux()
+	agent.Handle(routes)
+	loops.Go(func() {
+		agent.Run(ctx, network.Run, probes.serve, func(ctx context.Context) { grantor.Serve(ctx, leases) })
 	})
+	return api.Serve(ctx, mux.Listener(transport.HTTP), routes)
 }
 
-func (n *Node) follow(ctx context.Context, server *api.Peer) {
-	defer server.Close()
-	for ctx.Err() == nil {
-		route := api.RouteAssignment.Query(url.Values{
-			"after":     {strconv.FormatUint(n.assignment.Get().Version, 10)},
-			"formation": {string(n.member.Formation)},
-		})
-		callCtx, cancel := context.WithTimeout(ctx, api.AssignmentWait+2*time.Second)
-		next, err := api.Call[*model.Assignment](callCtx, server, route, api.Empty{})
-		cancel()
-		if err != nil {
-			watch.Sleep(ctx, 250*time.Millisecond, nil)
-		} else if next != nil {
-			n.accept(*next)
-		}
-	}
+// timedPeers tell how long each renewal waited, whether or not an answer came.
+type timedPeers struct {
+	node.Peers
+	tell func(Event)
 }
 
-func (n *Node) push(ctx context.Context, server *api.Peer) {
-	for {
-		_, news := n.news.Watch()
-		callCtx, cancel := context.WithTimeout(ctx, api.Freshness/2)
-		_, _ = api.Call[api.Empty](callCtx, server, api.RouteReport, n.report()) // The next one takes its place.
-		cancel()
-		if !watch.Sleep(ctx, api.PushEvery, news) {
-			return
-		}
-	}
+func (p timedPeers) Link(a model.Assignment, grantor model.MemberName) lease.Link {
+	return timedLink{p.Peers.Link(a, grantor), grantor, p.tell}
+}
+
+type timedLink struct {
+	lease.Link
+	grantor model.MemberName
+	tell    func(Event)
+}
+
+func (l timedLink) Ask(ctx context.Context, r lease.Request, timeout time.Duration, dials int) bool {
+	began := time.Now()
+	promised := l.Link.Ask(ctx, r, timeout, dials)
+	l.tell(Event{Kind: Answered, Service: r.Service, Epoch: r.Epoch, At: monotonic.Now(), Grantor: l.grantor, Took: time.Since(began)})
+	return promised
 }

@@ -15,24 +15,24 @@ import (
 	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
-// postgres speaks as much of PostgreSQL's protocol as a probe does.
-type postgres struct {
+// probeListener speaks as much of PostgreSQL's protocol as a probe does.
+type probeListener struct {
 	listener net.Listener
 	settings *tls.Config
 	writes   func() bool
 }
 
-func listenAsPostgres(address model.Address, creds *pki.Credentials, writes func() bool) (*postgres, error) {
+func listenAsPostgres(address model.Address, creds *pki.Credentials, writes func() bool) (*probeListener, error) {
 	listener, err := net.Listen("tcp", string(address))
 	settings := creds.ServerTLS()
 	// Before version 18 this is PostgreSQL's only curve, unless it is told of another.
 	settings.CurvePreferences = []tls.CurveID{tls.CurveP256}
 	// A probe sends the same either way, and the processor is shared with the servers.
 	settings.ClientAuth = tls.RequireAnyClientCert
-	return &postgres{listener, settings, writes}, err
+	return &probeListener{listener, settings, writes}, err
 }
 
-func (p *postgres) serve(ctx context.Context) {
+func (p *probeListener) serve(ctx context.Context) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	defer context.AfterFunc(ctx, func() { _ = p.listener.Close() })()
@@ -49,7 +49,7 @@ func (p *postgres) serve(ctx context.Context) {
 	}
 }
 
-func (p *postgres) session(conn net.Conn) error {
+func (p *probeListener) session(conn net.Conn) error {
 	if _, err := pgproto3.NewBackend(conn, conn).ReceiveStartupMessage(); err != nil {
 		return err
 	}
