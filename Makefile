@@ -18,7 +18,7 @@ UNOPTIMISED := '-gcflags=github.com/aws/...=-N -l'
 # The race detector makes zstd's loops many times slower.
 UNWATCHED := -gcflags=github.com/klauspost/...=-race=false
 
-.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 e2e-upgrade test-kubernetes sim fuzz bench
+.PHONY: build demo test tools lint unit e2e e2e-all e2e-18 e2e-upgrade test-kubernetes sim sim-bugs fuzz bench
 
 build:
 	$(GO) build -o bin/ ./cmd/failoverd ./cmd/drctl
@@ -46,7 +46,7 @@ lint: $(LINTER)
 unit: $(MINIO)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) go test $$(scripts/race-flag) $(UNOPTIMISED) $(UNWATCHED) -vet=off -p 4 -skip=PlantedBug ./...
-	$(GO) test ./internal/testkit/sim -schedules=500
+	GOGC=800 $(GO) test ./internal/testkit/sim -schedules=500
 	$(GO) test ./internal/config -run=TestShape
 
 e2e: $(MINIO) $(POSTGRES_18)
@@ -70,11 +70,14 @@ e2e-upgrade:
 test-kubernetes: $(KUBERNETES)
 	FAILOVERD_KUBE_BIN=$(CURDIR)/$(dir $(KUBERNETES)) go test -count=1 -v -run TestRealKubernetes ./internal/provider/capacity
 
-# make sim SEED=7 tells one schedule's story, and BUG=late-reply plants a bug in it.
+# make sim SEED=7 tells one schedule's story, and BUG=stale-data plants a bug in it. make sim-bugs only looks for the planted bugs.
 SCHEDULES ?= 100000
 SIM = $(if $(SEED),-run=Story -seed=$(SEED) -bug=$(BUG),-skip=Story -schedules=$(SCHEDULES) -blind)
 sim:
 	GOGC=800 $(GO) test -count=1 -timeout=0 -v ./internal/testkit/sim $(SIM)
+
+sim-bugs:
+	GOGC=800 $(GO) test -count=1 -v ./internal/testkit/sim -run=PlantedBug
 
 # make fuzz FUZZ=Requests FUZZTIME=10m runs only the targets whose names begin so, for longer.
 FUZZ ?=

@@ -145,7 +145,8 @@ func (p *process) run(ctx context.Context) error {
 	runner := &jobs.Runner{Dir: p.dir, Log: p.log, Node: &p.archiver.Node, Listed: p.archiver.Listed}
 	faults := fault.NewInjector(p.dir, p.injectFault, p.log)
 	others := []func(context.Context){
-		network.Run, p.archiver.Run, runner.Run, faults.Run, p.keepSuspended, p.watchHazards, p.watchKept, p.rotateLog, p.findEarlierBackups,
+		network.Run, p.archiver.Run, runner.Run, faults.Run,
+		p.keepSuspended, p.watchHazards, p.watchKept, p.rotateLog, p.findEarlierBackups,
 		func(ctx context.Context) { p.keepRestorable(ctx, runner) },
 		func(ctx context.Context) { p.node.Grantor.Serve(ctx, mux.Listener(transport.Lease)) },
 		func(ctx context.Context) {

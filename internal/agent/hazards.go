@@ -66,7 +66,9 @@ func (p *process) watchHazards(ctx context.Context) {
 		})
 	})
 	loops.Go(func() {
-		p.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error { return p.findUnlogged(ctx, epoch) })
+		p.keepLooking(ctx, unloggedEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {
+			return p.findUnlogged(ctx, epoch)
+		})
 	})
 	var search inspect.FunctionSearch
 	p.keepLooking(ctx, functionsEvery, []model.Phase{model.PhasePrimary}, func(epoch fencing.Epoch) error {

@@ -43,7 +43,8 @@ func (p *process) watchKept(ctx context.Context) {
 		for _, dir := range dirs {
 			// Until it is old, the copy of a restore may be growing.
 			age := time.Since(before[dir].at)
-			if measures[dir] = before[dir]; age > measureEvery || dir.Restored && age > 10*time.Second && time.Since(dir.Since) < 24*time.Hour {
+			growing := dir.Restored && time.Since(dir.Since) < 24*time.Hour
+			if measures[dir] = before[dir]; age > measureEvery || growing && age > 10*time.Second {
 				measures[dir] = measure{dir.Size(), time.Now()}
 			}
 			found = append(found, model.KeptDir{

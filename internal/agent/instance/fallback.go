@@ -30,7 +30,8 @@ const (
 )
 
 // hostsFault matches the failures of a start that pass by themselves, as when a host's address is not yet up.
-var hostsFault = regexp.MustCompile(`could not bind|could not create any TCP/IP|lock file|is still in use|No space left|Too many open files`)
+var hostsFault = regexp.MustCompile(
+	`could not bind|could not create any TCP/IP|lock file|is still in use|No space left|Too many open files`)
 
 // lastStarted is a stored format. It can hold passwords.
 type lastStarted struct {

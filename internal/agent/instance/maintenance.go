@@ -65,7 +65,9 @@ func (d *Database) Maintain(ctx context.Context, p reconcile.Pass) {
 	for _, next := range slices.Concat([]duty{
 		{"update its configuration", func(ctx context.Context) error { return d.reconfigure(ctx, p) }},
 	}, d.dutiesOfRole(p), []duty{
-		{"drop the slots that its standbys used before the adoption", func(ctx context.Context) error { return d.dropReplacedSlots(ctx, a) }},
+		{"drop the slots that its standbys used before the adoption", func(ctx context.Context) error {
+			return d.dropReplacedSlots(ctx, a)
+		}},
 		{"limit its slots", func(ctx context.Context) error { return d.keepOwnersSettings(ctx, a) }},
 		{"record its volumes", func(context.Context) error { return d.noteVolumes() }},
 		{"look at its settings and slots", d.lookAround},

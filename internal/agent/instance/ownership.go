@@ -112,7 +112,8 @@ func (d *Database) HandleOwnership(ctx context.Context, r *reconcile.Reconciler,
 		}
 		return true, p.Is(model.PhaseUnmanaged, "%s already holds a database; to take it over: drctl adopt %s", d.DataDir, p.Service)
 	case p.Holder != d.name() && !adopted && !d.Configured() && postgres.Postmaster(d.DataDir) != 0:
-		return true, p.Is(model.PhaseUnmanaged, "somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
+		return true, p.Is(model.PhaseUnmanaged,
+			"somebody else runs PostgreSQL in %s; stop it, or release and adopt %s", d.DataDir, p.Service)
 	}
 	return false, nil
 }

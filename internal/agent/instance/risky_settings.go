@@ -44,7 +44,8 @@ func riskySettings(l postgres.Layers) (warnings []string) {
 		{"wal_retrieve_retry_interval", time.Millisecond, 0, time.Minute, "as a standby it is slow to reconnect"},
 		// The server's value times a login before the session's own applies.
 		{"transaction_timeout", time.Millisecond, time.Second, math.MaxInt64, "a login can run out of time"},
-		{"idle_replication_slot_timeout", time.Second, time.Hour, math.MaxInt64, "a node or a repository that is away that long loses its WAL"},
+		{"idle_replication_slot_timeout", time.Second, time.Hour, math.MaxInt64,
+			"a node or a repository that is away that long loses its WAL"},
 	} {
 		value, place := l.Value(risk.name)
 		if length := interval(value, risk.unit); length > 0 && (length < risk.least || length > risk.most) {

@@ -41,7 +41,8 @@ func (d *Database) checkVolumes() error {
 	}
 	for _, volume := range noted.Mounted {
 		if !disk.BeginsVolume(volume) {
-			return fmt.Errorf("nothing is mounted on %s, where its data was; mount that volume or a new one, or remove %s to do without: %w",
+			return fmt.Errorf(
+				"nothing is mounted on %s, where its data was; mount that volume or a new one, or remove %s to do without: %w",
 				volume, d.volumesFile(), reconcile.ErrForeign)
 		}
 	}

@@ -60,7 +60,8 @@ func (n *Node) promoteItself(ctx context.Context, old model.MemberName) error {
 		case a.Holder != old:
 			return nil, model.Errorf(model.CodeConflict, "the primary is now %s, not %s", a.Holder, old)
 		case report.Phase != model.PhaseStandby || report.Epoch != a.Epoch || !a.Lineage.Contains(replayed):
-			return nil, model.Errorf(model.CodeRefused, "only a standby can be promoted, and %s is %s: %s", n.Name, report.Phase, report.Detail)
+			return nil, model.Errorf(model.CodeRefused,
+				"only a standby can be promoted, and %s is %s: %s", n.Name, report.Phase, report.Detail)
 		case report.Renewed || report.Hearing || (a.Terms.Suspended && report.Streaming):
 			return nil, model.Errorf(model.CodeRefused, "%s is not off: %s has just heard from it", a.Holder, n.Name)
 		}

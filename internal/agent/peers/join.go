@@ -37,7 +37,8 @@ func Join(ctx context.Context, dir nodedir.Dir, assignments *leaseholder.Assignm
 			if !watch.Sleep(ctx, admission.Wait.Std(), nil) {
 				return nil, nil
 			}
-			if _, err := assignments.Replace(func(model.Assignment) (*model.Assignment, error) { return admission.Assignment, nil }); err != nil {
+			first := func(model.Assignment) (*model.Assignment, error) { return admission.Assignment, nil }
+			if _, err := assignments.Replace(first); err != nil {
 				return nil, err
 			}
 			member, err = lease.SaveAdmission(dir.StateDir(), request.Incarnation, admission)

@@ -23,7 +23,7 @@ func (r *Reconciler) StopGently(ctx context.Context, p Pass, why string) error {
 		}
 	}
 	r.stopping = true
-	for began := time.Now(); r.Guard.Running() && time.Since(began) < 100*time.Millisecond; {
+	for began := time.Now(); ctx.Err() == nil && r.Guard.Running() && time.Since(began) < 100*time.Millisecond; {
 		r.Clock.Sleep(ctx, time.Millisecond, nil)
 	}
 	return p.Is(model.PhaseStopping, "%s", why)

@@ -45,7 +45,8 @@ func (h *host) answerer(path string) (_ *host, forged bool) {
 		return h, true
 	case h.Bug == Outsider && asksStandby:
 		for _, other := range h.hosts {
-			if other.agent != nil && other.agent.grantor != nil && other.name != current.Holder && !slices.Contains(current.Grantors(), other.name) {
+			if other.agent != nil && other.agent.grantor != nil && other.name != current.Holder &&
+				!slices.Contains(current.Grantors(), other.name) {
 				return other, false
 			}
 		}

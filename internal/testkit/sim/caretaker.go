@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/agent/node"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -41,16 +40,25 @@ func (a *agent) caretakerEnds() {
 	}
 }
 
+// stopAgentUntil has a host's agent stopped for some time, and for no longer than the faults last.
+func (w *world) stopAgentUntil(h *host, span time.Duration, then func()) {
+	h.ailing[stopped]++
+	w.weather.ongoing++
+	h.adjust()
+	w.later(min(span, (w.weather.calm-w.now)*3/4), func() {
+		h.ailing[stopped]--
+		w.weather.ongoing--
+		then()
+		h.adjust()
+	})
+}
+
 // shutDown stops the agent, gives its caretaker a moment to move the service, and turns the host off.
 func (w *world) shutDown(h *host) {
-	h.ailing[stopped]++
-	if h.adjust(); h.agent != nil && h.agent.caretaker != nil && !watch.Closed(h.agent.hurry) {
-		close(h.agent.hurry)
+	w.stopAgentUntil(h, w.between(0, 3*time.Second), func() { ail(off)(w, h) })
+	if a := h.agent; a != nil && a.caretaker != nil && !watch.Closed(a.hurry) {
+		close(a.hurry)
 	}
-	w.later(min(w.between(0, 3*time.Second), (w.weather.calm-w.now)/2), func() {
-		h.ailing[stopped]--
-		ail(off)(w, h)
-	})
 }
 
 func (w *world) leaveInPause(*host) {
@@ -67,21 +75,18 @@ func (w *world) returnCutOff(*host) {
 		return
 	}
 	w.command("pauses", state.Pause{Service: service, Paused: true})
-	holder.ailing[stopped]++
-	holder.adjust()
-	w.later(min(3*time.Second, w.weather.calm-w.now-1), func() {
-		holder.ailing[stopped]--
-		holder.adjust()
-		w.leaveOnNewTerms(holder, w.judge.service.LatestTerms().Version)
+	w.stopAgentUntil(holder, 3*time.Second, func() {
+		old := w.judge.service.LatestTerms().Version
+		w.once(func() bool { return holder.disk.assignment.Terms.Version > old }, func() { w.leaveCutOff(holder) })
 	})
 }
 
-func (w *world) leaveOnNewTerms(holder *host, old fencing.TermsVersion) {
-	if holder.disk.assignment.Terms.Version <= old {
-		w.soon(5*ms, func() { w.leaveOnNewTerms(holder, old) })
-		return
+// vouchInPause has a person turn off a primary whose lease is suspended.
+func (w *world) vouchInPause(*host) {
+	if holder := w.host(w.judge.service.Holder); holder != nil {
+		w.command("pauses", state.Pause{Service: service, Paused: true})
+		w.stopAgentUntil(holder, w.between(3*time.Second, 6*time.Second), func() { w.vouchForHolder(holder) })
 	}
-	w.soon(w.between(0, 20*ms), func() { w.leaveCutOff(holder) })
 }
 
 // vouchForHolder may bring the host back where it hears nothing of what was done meanwhile.

@@ -101,7 +101,8 @@ func (d *database) stop() {
 // start comes up read-only if the directory is latched.
 func (d *database) start(grant guard.Grant) *postmaster {
 	d.starts++
-	p := &postmaster{process: process{host: d.host}, pid: d.starts, grant: grant, followers: map[model.MemberName]follower{}, replayed: d.log}
+	p := &postmaster{pid: d.starts, grant: grant, followers: map[model.MemberName]follower{}, replayed: d.log}
+	p.host = d.host
 	d.postmaster, d.shutdown, d.stoppedCleanly, d.rewoundTo = p, 0, false, 0
 	writes := d.unlatched
 	p.after(p.diskDelay()+p.between(50*ms, 300*ms), func() {

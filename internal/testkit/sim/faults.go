@@ -14,61 +14,60 @@ type Fault string
 
 // These are named where a planted bug needs them.
 const (
-	restartsWithMost Fault = "restarts, like most servers and agents"
-	returnsEmpty     Fault = "loses its state directory, and is cut off from the servers"
-	fades            Fault = "grows slow, and then is cut off"
-	isLeftCutOff     Fault = "sees the primary cut off, and a person fail over at once"
-	switchesOver     Fault = "sees a person switch over"
-	isInterrupted    Fault = "sees a person abort or retry the run"
-	isPutBack        Fault = "sees the primary's data put back from an old copy"
-	losesPower       Fault = "loses power"
-	crashes          Fault = "has PostgreSQL crash"
-	restarts         Fault = "restarts its server or agent"
-	losesLinks       Fault = "loses some links"
-	isPaused         Fault = "sees a person pause or resume"
-	stopsAgent       Fault = "has its server or agent stopped"
-	shutsDown        Fault = "shuts down"
-	isLeftInPause    Fault = "sees a person pause, and stop the primary's agent"
-	isVouchedFor     Fault = "sees a person turn the primary off, and fail over on their word"
-	returnsCutOff    Fault = "sees the primary's agent stopped in a pause, and cut off as it returns"
+	restartsWithMost    Fault = "restarts, like most servers and agents"
+	fades               Fault = "grows slow, and then is cut off"
+	isLeftCutOff        Fault = "sees the primary cut off, and a person fail over at once"
+	switchesOver        Fault = "sees a person switch over"
+	isInterrupted       Fault = "sees a person abort or retry the run"
+	isPutBack           Fault = "sees the primary's data put back from an old copy"
+	losesLinks          Fault = "loses some links"
+	isPaused            Fault = "sees a person pause or resume"
+	stopsAgent          Fault = "has its server or agent stopped"
+	shutsDown           Fault = "shuts down"
+	isLeftInPause       Fault = "sees a person pause, and stop the primary's agent"
+	isVouchedForInPause Fault = "sees a person pause, stop the primary's agent, turn its host off and fail over"
+	forgetsFence        Fault = "sees the primary fenced while cut off, and its standbys then lose their state directories"
+	returnsCutOff       Fault = "sees the primary's agent stopped in a pause, and cut off as it returns"
 )
 
 func faults() map[Fault]func(w *world, victim *host) {
 	return map[Fault]func(*world, *host){
-		losesPower:                       ail(off),
+		"loses power":                    ail(off),
 		"is frozen":                      ail(frozen),
 		"has its server or agent killed": ail(killed),
 		"has its server or agent paused": ail(paused),
 		stopsAgent:                       ail(stopped),
 		shutsDown:                        (*world).shutDown,
 		isLeftInPause:                    (*world).leaveInPause,
-		isVouchedFor:                     (*world).vouchForHolder,
-		returnsCutOff:                    (*world).returnCutOff,
-		"is slow":                        ail(slow),
-		"loses packets":                  ail(lossy),
-		"has a full disk":                ail(full),
-		restarts:                         func(_ *world, h *host) { h.restart() },
-		restartsWithMost:                 (*world).restartMost,
-		crashes:                          func(_ *world, h *host) { h.db.stop() },
-		returnsEmpty:                     func(w *world, h *host) { w.cutServers(h); w.loseState(h) },
-		"loses its state directory":      (*world).loseState,
-		"loses all its disks":            (*world).loseData,
-		"loses power with its region":    withRegion(off),
-		"is frozen with its region":      withRegion(frozen),
-		"is cut off":                     cutOff(alone),
-		"is cut off with its region":     cutOff(sameRegion),
-		"is cut off with the standbys":   cutOff(standbys),
-		"is cut off with some others":    cutOff(some),
-		losesLinks:                       (*world).cutLinks,
-		fades:                            (*world).fade,
-		"sees the leader resign":         (*world).resign,
-		"sees a person fail over":        (*world).failOver,
-		isLeftCutOff:                     (*world).leaveCutOff,
-		switchesOver:                     (*world).switchOver,
-		isInterrupted:                    (*world).interfere,
-		isPutBack:                        (*world).putBack,
-		isPaused:                         (*world).pause,
-		"sees the topology change":       func(w *world, _ *host) { w.apply(w.changed(w.weather.shape)) },
+		"sees a person turn the primary off, and fail over on their word": (*world).vouchForHolder,
+		isVouchedForInPause:            (*world).vouchInPause,
+		forgetsFence:                   (*world).forgetFence,
+		returnsCutOff:                  (*world).returnCutOff,
+		"is slow":                      ail(slow),
+		"loses packets":                ail(lossy),
+		"has a full disk":              ail(full),
+		"restarts its server or agent": func(_ *world, h *host) { h.restart() },
+		restartsWithMost:               (*world).restartMost,
+		"has PostgreSQL crash":         func(_ *world, h *host) { h.db.stop() },
+		"loses its state directory, and is cut off from the servers": (*world).returnEmpty,
+		"loses its state directory":                                  (*world).loseState,
+		"loses all its disks":                                        (*world).loseData,
+		"loses power with its region":                                withRegion(off),
+		"is frozen with its region":                                  withRegion(frozen),
+		"is cut off":                                                 cutOff(alone),
+		"is cut off with its region":                                 cutOff(sameRegion),
+		"is cut off with the standbys":                               cutOff(standbys),
+		"is cut off with some others":                                cutOff(some),
+		losesLinks:                                                   (*world).cutLinks,
+		fades:                                                        (*world).fade,
+		"sees the leader resign":                                     (*world).resign,
+		"sees a person fail over":                                    (*world).failOver,
+		isLeftCutOff:                                                 (*world).leaveCutOff,
+		switchesOver:                                                 (*world).switchOver,
+		isInterrupted:                                                (*world).interfere,
+		isPutBack:                                                    (*world).putBack,
+		isPaused:                                                     (*world).pause,
+		"sees the topology change":                                   func(w *world, _ *host) { w.apply(w.changed(w.weather.shape)) },
 	}
 }
 
@@ -168,7 +167,8 @@ func (w *world) loseState(h *host) {
 func (w *world) loseData(h *host) {
 	current := w.judge.service
 	copies := slices.DeleteFunc(w.committed().Topology.Services[service].NodeNames(), func(node model.MemberName) bool {
-		return node == h.name || w.host(node).db.log == nil || (node != current.Holder && !slices.Contains(current.LatestTerms().Standbys, node))
+		return node == h.name || w.host(node).db.log == nil ||
+			(node != current.Holder && !slices.Contains(current.LatestTerms().Standbys, node))
 	})
 	if !h.isServer && (w.weather.dataLost || len(copies) == 0) {
 		w.tell(h.name, "   is spared")
@@ -242,4 +242,24 @@ func (w *world) leaveCutOff(*host) {
 
 func (w *world) cutServers(victim *host) {
 	w.cutFrom(victim, slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !h.isServer }))
+}
+
+func (w *world) returnEmpty(h *host) {
+	w.cutServers(h)
+	w.loseState(h)
+}
+
+// forgetFence has the standbys lose their revocations while the old holder, which has heard of none, can still ask them for a lease.
+func (w *world) forgetFence(*host) {
+	old := w.judge.service
+	if old.Holder == "" {
+		return
+	}
+	w.cutServers(w.host(old.Holder))
+	w.failOver(nil)
+	w.once(func() bool { return w.judge.service.Proof != nil || w.judge.service.Epoch > old.Epoch }, func() {
+		for _, name := range old.LatestTerms().Standbys {
+			w.returnEmpty(w.host(name))
+		}
+	})
 }

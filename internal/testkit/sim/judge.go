@@ -76,7 +76,8 @@ func (w *world) checkWriters() {
 func (w *world) checkCommit(before, after *state.State, command state.Command) {
 	old, next := before.Service(service), after.Service(service)
 	switch w.judge.service = next; {
-	case next.Epoch < old.Epoch || next.Revoked < old.Revoked || next.MaxTimeline < old.MaxTimeline || (next.Epoch == old.Epoch && next.Holder != old.Holder):
+	case next.Epoch < old.Epoch || next.Revoked < old.Revoked || next.MaxTimeline < old.MaxTimeline ||
+		(next.Epoch == old.Epoch && next.Holder != old.Holder):
 		w.violate(EpochsGrow, "%T took epoch %d of %s to epoch %d of %s", command, old.Epoch, old.Holder, next.Epoch, next.Holder)
 	case next.Epoch > old.Epoch && old.Epoch > 0 && old.Proof == nil:
 		w.violate(Proof, "%T gave epoch %d with none", command, next.Epoch)

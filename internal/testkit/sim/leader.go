@@ -91,7 +91,9 @@ func (s *serverProcess) Propose(ctx context.Context, entry state.Entry) (*state.
 	if record, ok := entry.Command.(state.RecordStep); ok {
 		key += string(record.Step)
 	}
-	after, err := ask(ctx, &s.process, topic{what: key + entry.By}, func(answer func(*state.State, error)) { s.append(proposal{entry, answer}) })
+	after, err := ask(ctx, &s.process, topic{what: key + entry.By}, func(answer func(*state.State, error)) {
+		s.append(proposal{entry, answer})
+	})
 	if after == nil {
 		err = model.Errorf(model.CodeUnavailable, "the servers did not agree: %v", err)
 	}

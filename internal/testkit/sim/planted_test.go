@@ -32,7 +32,7 @@ type plantedBug struct {
 var plantedBugs = []plantedBug{
 	{name: NoRestartWait, luck: []Fault{isLeftCutOff, restartsWithMost}},
 	{name: NoStandbyProof, luck: []Fault{isLeftCutOff}},
-	{name: Amnesia, luck: []Fault{isLeftCutOff, returnsEmpty}},
+	{name: Amnesia, luck: []Fault{forgetsFence}},
 	{name: Outsider, luck: []Fault{isLeftCutOff, isPaused}},
 	{name: FreeRollback, luck: []Fault{isLeftCutOff, isInterrupted}},
 	{
@@ -48,7 +48,7 @@ var plantedBugs = []plantedBug{
 		} else if grant.Epoch != a.Epoch ||`,
 	},
 	{
-		name: "start-suspended", file: "agent/leaseholder/holder.go", luck: []Fault{isLeftInPause, isVouchedFor},
+		name: "start-suspended", file: "agent/leaseholder/holder.go", luck: []Fault{isVouchedForInPause},
 		old: "if a.Terms.Suspended ||",
 		new: "if (a.Terms.Suspended && !BUG) ||",
 	},
@@ -68,9 +68,12 @@ var plantedBugs = []plantedBug{
 		new: "r.prove(p, inEffect) || BUG",
 	},
 	{
-		name: "from-reply", file: "peer/lease/holder.go", luck: []Fault{fades},
-		old: "ctx.Err() == nil {\n\t\t\t\t\th.Extended(holder.Deadline())",
-		new: "ctx.Err() == nil { until := holder.Deadline(); if BUG { until = until.Add(h.Now().Sub(now)) }; h.Extended(until)",
+		name: "from-reply", file: "agent/leaseholder/renew.go", luck: []Fault{fades},
+		old: "h.extend(guard.Grant{",
+		new: `if BUG && a.Terms.Leased() {
+			deadline = h.world.Clock.Now().Add(a.Terms.Lease*98/100 - 150*time.Millisecond)
+		}
+		h.extend(guard.Grant{`,
 	},
 	{
 		name: "suspend-unasked", file: "agent/node/caretaker.go", luck: []Fault{isLeftInPause, isLeftCutOff},

@@ -101,7 +101,8 @@ func (s *serverProcess) keepProbes() {
 	spec, current := s.state.Topology.Services[service], s.state.Service(service)
 	var kept []*probe
 	for _, node := range spec.NodeNames() {
-		key, wanted := probeKey{node: s.world.host(node), lease: spec.Failover.Lease.Std()}, slices.Contains(current.LatestTerms().Standbys, node)
+		key := probeKey{node: s.world.host(node), lease: spec.Failover.Lease.Std()}
+		wanted := slices.Contains(current.LatestTerms().Standbys, node)
 		if node == current.Holder {
 			key.epoch, key.primary, wanted = current.Epoch, current.Writing, current.Epoch > 1 || current.Writing
 		}
@@ -143,11 +144,14 @@ func (s *serverProcess) observe() {
 		}
 		vote.Databases[p.node.name] = p.history.Vote(s.wall())
 	}
-	same := s.said.Leading == s.leads() && said.Epoch == vote.Epoch && said.Lapsed == vote.Lapsed && maps.Equal(said.Databases, vote.Databases)
+	same := s.said.Leading == s.leads() && said.Epoch == vote.Epoch && said.Lapsed == vote.Lapsed &&
+		maps.Equal(said.Databases, vote.Databases)
 	if same && s.now-s.saidAt < api.PushEvery {
 		return
 	}
-	observation := api.Observation{Incarnation: s.incarnation, Leading: s.leads(), Index: s.state.Index, Votes: map[model.ServiceName]model.Vote{service: vote}}
+	observation := api.Observation{
+		Incarnation: s.incarnation, Leading: s.leads(), Index: s.state.Index, Votes: map[model.ServiceName]model.Vote{service: vote},
+	}
 	s.said, s.saidAt = observation, s.now
 	for _, h := range s.hosts {
 		if _, listed := s.state.Topology.Servers[h.name]; listed && h.server != nil {

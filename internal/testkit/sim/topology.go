@@ -34,7 +34,10 @@ var (
 )
 
 func (w *world) firstShape() shape {
-	s := shape{pick(w, serverSets...), pick(w, nodeSets...), pick(w, leases...), pick(w, durabilities...), model.Automatic, pick(w, 0, 0, 15*time.Minute)}
+	s := shape{
+		pick(w, serverSets...), pick(w, nodeSets...), pick(w, leases...), pick(w, durabilities...),
+		model.Automatic, pick(w, 0, 0, 15*time.Minute),
+	}
 	if w.chance(10) {
 		s.mode = model.Manual
 	}
@@ -90,7 +93,8 @@ func (s shape) file() string {
 		if strings.Contains(s.servers, string(p.name)) {
 			fmt.Fprintf(&servers, "  %s: {region: %s, address: '%[1]s.test:7400'}\n", p.name, p.region)
 		} else if strings.Contains(s.nodes, string(p.name)) {
-			fmt.Fprintf(&nodes, "        %s: {region: %s, address: '%[1]s.test:7401', postgres: '%[1]s.test:5432', data_dir: /data}\n", p.name, p.region)
+			fmt.Fprintf(&nodes, "        %s: {region: %s, address: '%[1]s.test:7401', postgres: '%[1]s.test:5432', data_dir: /data}\n",
+				p.name, p.region)
 			if home == "" {
 				home = p.region
 			}

@@ -54,6 +54,15 @@ func (w *world) soon(after time.Duration, do func()) {
 	}
 }
 
+// once does something shortly after a condition has come to hold, unless the faults have stopped by then.
+func (w *world) once(holds func() bool, do func()) {
+	if holds() {
+		w.soon(w.between(0, 20*ms), do)
+	} else {
+		w.soon(5*ms, func() { w.once(holds, do) })
+	}
+}
+
 func (w *world) strike() {
 	kind, victim := pick(w, w.weather.kinds...), w.victim()
 	w.tell(victim.name, "!! %s", kind)
