@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/agent/peers"
@@ -88,7 +87,7 @@ func (d *Database) handBack(ctx context.Context, r *reconcile.Reconciler, p reco
 		return err
 	}
 	err = node.Start(ctx, overridden)
-	if err != nil && p.Holder != d.name() && strings.Contains(err.Error(), "could not restore file") {
+	if err != nil && p.Holder != d.name() && commandFailed.MatchString(err.Error()) {
 		// A clone has its primary's restore_command, which that never ran. The agent had been starting it without.
 		if err = node.EditAuto(nil, map[string]string{"restore_command": ""}); err == nil {
 			leftovers = fmt.Errorf("its restore_command cannot be run, so it is turned off in %s", node.AutoFile())
