@@ -39,12 +39,12 @@ func (c *chain) catalog(ctx context.Context, system SystemID) (Catalog, error) {
 	return catalog, err
 }
 
-func (c *chain) addWindow(ctx context.Context, catalog *Catalog, r run) error {
-	bases, err := c.fromFirstWhole(ctx, slices.DeleteFunc(slices.Clone(c.bases), func(b held) bool { return !r.holds(b) }))
+func (c *chain) addWindow(ctx context.Context, catalog *Catalog, r segmentRun) error {
+	bases, err := c.fromFirstWhole(ctx, slices.DeleteFunc(slices.Clone(c.bases), func(b storedBackup) bool { return !r.holds(b) }))
 	if err != nil || len(bases) == 0 {
 		return err
 	}
-	last, _, err := c.lastCommit(ctx, run{bases[0].last(), r.last})
+	last, _, err := c.lastCommit(ctx, segmentRun{bases[0].last(), r.last})
 	if err != nil || !last.After(bases[0].Finished) {
 		return err
 	}
@@ -62,7 +62,7 @@ func (c *chain) addWindow(ctx context.Context, catalog *Catalog, r run) error {
 
 // holes returns the missing stretches that matter: those after a backup's start
 // that Expire did not make.
-func (c *chain) holes() (holes []run) {
+func (c *chain) holes() (holes []segmentRun) {
 	if len(c.bases) == 0 {
 		return nil
 	}
@@ -73,12 +73,12 @@ func (c *chain) holes() (holes []run) {
 	next = max(next, c.size.Holding(c.expired))
 	for _, r := range c.runs {
 		if r.first > next {
-			holes = append(holes, run{next, r.first - 1})
+			holes = append(holes, segmentRun{next, r.first - 1})
 		}
 		next = max(next, r.last+1)
 	}
 	if end := c.end(); next <= end {
-		holes = append(holes, run{next, end})
+		holes = append(holes, segmentRun{next, end})
 	}
 	return holes
 }
@@ -86,7 +86,7 @@ func (c *chain) holes() (holes []run) {
 // momentBefore returns the last commit before a missing segment or, failing that,
 // the start of the backup that needs it.
 func (c *chain) momentBefore(ctx context.Context, missing wal.Segment) (time.Time, error) {
-	if i := slices.IndexFunc(c.runs, func(r run) bool { return r.last == missing-1 }); i >= 0 {
+	if i := slices.IndexFunc(c.runs, func(r segmentRun) bool { return r.last == missing-1 }); i >= 0 {
 		if at, _, err := c.lastCommit(ctx, c.runs[i]); err != nil || !at.IsZero() {
 			return at, err
 		}

@@ -19,9 +19,9 @@ type chain struct {
 	lineage Lineage
 	size    wal.SegmentSize
 	// bases are the backups, in the order in which they finished.
-	bases []held
+	bases []storedBackup
 	// runs are the unbroken stretches of WAL, in order.
-	runs  []run
+	runs  []segmentRun
 	infos map[wal.Segment]segmentInfo
 	// lastTrace is the last segment that was archived, though it may be damaged now.
 	lastTrace wal.Segment
@@ -37,11 +37,13 @@ type partFlaw struct {
 	err  error
 }
 
-type run struct{ first, last wal.Segment }
+type segmentRun struct{ first, last wal.Segment }
 
-func (r run) holds(b held) bool { return r.first <= b.first() && b.last() <= r.last }
+func (r segmentRun) holds(b storedBackup) bool { return r.first <= b.first() && b.last() <= r.last }
 
-func byFinish(a, b held) int { return cmp.Or(a.Finished.Compare(b.Finished), cmp.Compare(a.ID, b.ID)) }
+func byFinish(a, b storedBackup) int {
+	return cmp.Or(a.Finished.Compare(b.Finished), cmp.Compare(a.ID, b.ID))
+}
 
 func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage) (*chain, error) {
 	lineage, err := inv.lineage(ctx, from, given)
@@ -59,7 +61,7 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 	}
 	slices.SortFunc(c.bases, byFinish)
 	c.size = c.bases[len(c.bases)-1].SegmentBytes
-	c.bases = slices.DeleteFunc(c.bases, func(b held) bool { return b.SegmentBytes != c.size })
+	c.bases = slices.DeleteFunc(c.bases, func(b storedBackup) bool { return b.SegmentBytes != c.size })
 
 	var segments []wal.Segment
 	for _, file := range inv.traces() {
@@ -76,7 +78,7 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given Lineage)
 		if last := len(c.runs) - 1; last >= 0 && c.runs[last].last == n-1 {
 			c.runs[last].last = n
 		} else {
-			c.runs = append(c.runs, run{n, n})
+			c.runs = append(c.runs, segmentRun{n, n})
 		}
 	}
 	return c, nil
@@ -94,11 +96,11 @@ func (c *chain) firstMissing(n wal.Segment) wal.Segment {
 }
 
 // usable reports whether the WAL that makes a backup consistent is there.
-func (c *chain) usable(b held) bool { return c.firstMissing(b.first()) > b.last() }
+func (c *chain) usable(b storedBackup) bool { return c.firstMissing(b.first()) > b.last() }
 
 // whole reports whether each part of a backup can be used in some archive. It takes
 // a listing, so it is asked only of a backup on which an answer rests.
-func (c *chain) whole(ctx context.Context, b held) (bool, error) {
+func (c *chain) whole(ctx context.Context, b storedBackup) (bool, error) {
 	if flaw, known := c.partFlaws[b.ID]; known {
 		return flaw.err == nil, nil
 	}
@@ -135,7 +137,7 @@ func (c *chain) examinerOf(a *Archive) *examiner {
 }
 
 // fromFirstWhole drops backups from the front of a list until one is whole.
-func (c *chain) fromFirstWhole(ctx context.Context, bases []held) ([]held, error) {
+func (c *chain) fromFirstWhole(ctx context.Context, bases []storedBackup) ([]storedBackup, error) {
 	for i, b := range bases {
 		if whole, err := c.whole(ctx, b); whole || err != nil {
 			return bases[i:], err
@@ -174,7 +176,7 @@ func (c *chain) info(ctx context.Context, n wal.Segment) (segmentInfo, error) {
 }
 
 // lastCommit returns the time of the last commit in r, or zero, and its segment.
-func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, wal.Segment, error) {
+func (c *chain) lastCommit(ctx context.Context, r segmentRun) (time.Time, wal.Segment, error) {
 	for n := r.last + 1; n > r.first; n-- {
 		if info, err := c.info(ctx, n-1); err != nil || !info.LastCommit.IsZero() {
 			return info.LastCommit, n - 1, err
@@ -186,10 +188,10 @@ func (c *chain) lastCommit(ctx context.Context, r run) (time.Time, wal.Segment, 
 // commitAfter returns the first segment in r with a commit later than t. Recovery
 // stops at such a commit, and fails without one. If clocks have stepped back it may
 // return a later segment than the first, which does no harm.
-func (c *chain) commitAfter(ctx context.Context, r run, t time.Time) (n wal.Segment, found bool, err error) {
+func (c *chain) commitAfter(ctx context.Context, r segmentRun, t time.Time) (n wal.Segment, found bool, err error) {
 	for low, high := r.first, r.last+1; low < high; {
 		middle := low + (high-low)/2
-		at, segment, err := c.lastCommit(ctx, run{low, middle})
+		at, segment, err := c.lastCommit(ctx, segmentRun{low, middle})
 		switch {
 		case err != nil:
 			return 0, false, err

@@ -129,7 +129,7 @@ func (m *mender) forHoles(ctx context.Context, c *chain) (names []string) {
 			return
 		}
 		n := c.size.Number(file)
-		if c.name(n) == file && slices.ContainsFunc(holes, func(r run) bool { return r.first <= n && n <= r.last }) {
+		if c.name(n) == file && slices.ContainsFunc(holes, func(r segmentRun) bool { return r.first <= n && n <= r.last }) {
 			names = append(names, walName(file))
 		}
 	}

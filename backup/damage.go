@@ -74,7 +74,7 @@ func (c *chain) walDamage() (damage []Damage) {
 			continue
 		}
 		n := c.size.Number(file)
-		if c.name(n) == file && slices.ContainsFunc(c.bases, func(b held) bool { return b.first() <= n }) {
+		if c.name(n) == file && slices.ContainsFunc(c.bases, func(b storedBackup) bool { return b.first() <= n }) {
 			damage = append(damage, damageOf(walName(file), "", c.unusable[file]))
 		}
 	}
@@ -103,7 +103,7 @@ func (c *chain) withholdWindows(ctx context.Context, catalog *Catalog) error {
 }
 
 // detours are the flaws that made a plan start from an older backup than it might have.
-func (c *chain) detours(base held, target Target) (detours []string) {
+func (c *chain) detours(base storedBackup, target Target) (detours []string) {
 	add := func(id ID, flaw error) {
 		detours = append(detours, fmt.Sprintf("the restore starts from backup %s, as the later %s cannot be used: %v", base.ID, id, flaw))
 	}

@@ -76,6 +76,7 @@ func count(server *pgtest.Server, table string) int {
 
 // noise fills a table with rows of 1 kB that do not compress much.
 func noise(table string, rows int) string {
-	return fmt.Sprintf(`CREATE TABLE %s AS SELECT i, (SELECT string_agg(sha512((i * 16 + j)::text::bytea), '') FROM generate_series(0, 15) j) AS data
+	return fmt.Sprintf(`CREATE TABLE %s AS SELECT i, (SELECT string_agg(sha512((i * 16 + j)::text::bytea), '')
+			FROM generate_series(0, 15) j) AS data
 		FROM generate_series(1, %d) i`, table, rows)
 }

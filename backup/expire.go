@@ -73,7 +73,8 @@ func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
 	}
 	// A later timeline may have forked before the backup that this lineage would keep.
 	if highest, known := inv.highest(), e.chain.lineage.Current(); highest > known {
-		return fmt.Errorf("repository %s has timeline %d and the database is known to be on %d, so nothing was removed; check that no other cluster writes there", a.repo.name, highest, known)
+		return fmt.Errorf("repository %s has timeline %d and the database is known to be on %d, so nothing was removed; "+
+			"check that no other cluster writes there", a.repo.name, highest, known)
 	}
 	for _, id := range folders {
 		if _, complete := inv.backups[id]; !complete && inv.damaged[id] == nil {

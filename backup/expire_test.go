@@ -65,10 +65,11 @@ func TestExpireKeepsWhatTheWindowNeeds(t *testing.T) {
 		"anchor is damaged":              {func(s *story) { three(s).damage(1) }, 3, everything},
 		"old backup is damaged":          {func(s *story) { three(s).damage(0) }, 3, "BC 1:3 1:4 1:5 1:6 | "},
 		"newer backup is abandoned":      {func(s *story) { three(s).failover(3).wal(2) }, 1, "B 1:3 1:4 1:5 1:6 | 2:4 2:5"},
-		"verified backup is abandoned":   {func(s *story) { three(s).verify(0).verify(2).failover(3).wal(2).backup().wal(1) }, 1, "ACD 1:1 1:5 1:6 | 2:5 2:6 2:7"},
-		"standby lagged behind a gap":    {func(s *story) { s.wal(2).backup().finish(s.begin(1), 1).wal(2).lose(1, 2) }, 1, "A 1:3 1:4 1:5 | "},
-		"backup in progress":             {func(s *story) { three(s).begin(2) }, 1, "CD 1:2 1:3 1:4 1:5 1:6 | "},
-		"backup given up":                {func(s *story) { s.begin(1); three(s) }, 1, "D 1:5 1:6 | "},
+		"verified backup is abandoned": {func(s *story) { three(s).verify(0).verify(2).failover(3).wal(2).backup().wal(1) },
+			1, "ACD 1:1 1:5 1:6 | 2:5 2:6 2:7"},
+		"standby lagged behind a gap": {func(s *story) { s.wal(2).backup().finish(s.begin(1), 1).wal(2).lose(1, 2) }, 1, "A 1:3 1:4 1:5 | "},
+		"backup in progress":          {func(s *story) { three(s).begin(2) }, 1, "CD 1:2 1:3 1:4 1:5 1:6 | "},
+		"backup given up":             {func(s *story) { s.begin(1); three(s) }, 1, "D 1:5 1:6 | "},
 		"locked backup": {func(s *story) { three(s).fail(storetest.CallDelete, s.manifest(1), backup.ErrLocked) },
 			1, "BC 1:3 1:4 1:5 1:6 | "},
 	} {
@@ -122,7 +123,8 @@ func TestExpireRemovesNothingInDoubt(t *testing.T) {
 		"due not listed":     {func(s *story) { s.fail(storetest.CallList, string(s.backups[1].ID), errDown) }, "is down"},
 		"manifest not read":  {func(s *story) { s.fail(storetest.CallGet, s.manifest(1), errDown) }, "is down"},
 		"newer format":       {func(s *story) { s.write(s.manifest(1), frame(2, []byte("{}"))) }, "it has format 2"},
-		"stale lineage":      {func(s *story) { s.failover(5).wal(1).lineage = s.lineage[:1] }, "has timeline 2 and the database is known to be on 1"},
+		"stale lineage": {func(s *story) { s.failover(5).wal(1).lineage = s.lineage[:1] },
+			"has timeline 2 and the database is known to be on 1"},
 		"manifest left out of the listing": {func(s *story) {
 			s.wal(9).Archive = backup.Open("main", forgetful{s.store, s.manifest(2)}, s.key).Archive("orders", s.system)
 		}, "it exists but was not listed"},

@@ -19,7 +19,7 @@ import (
 
 // inventory is what one archive holds, or several together.
 type inventory struct {
-	backups map[ID]held
+	backups map[ID]storedBackup
 	// damaged are the backups whose manifest is lost or cannot be read.
 	damaged map[ID]error
 	// verified are the backups, readable or not, that passed a restore test.
@@ -39,15 +39,15 @@ type inventory struct {
 	unanswered error
 }
 
-// held is a backup and the archive that has it.
-type held struct {
+// storedBackup is a backup and the archive that has it.
+type storedBackup struct {
 	manifest
 	archive *Archive
 	header  header
 }
 
-func (b held) first() wal.Segment { return b.SegmentBytes.Holding(b.Start.LSN) }
-func (b held) last() wal.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
+func (b storedBackup) first() wal.Segment { return b.SegmentBytes.Holding(b.Start.LSN) }
+func (b storedBackup) last() wal.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
 
 // inventory lists the backups before the WAL, so that the WAL of each is seen.
 func (a *Archive) inventory(ctx context.Context) (*inventory, error) {
@@ -59,7 +59,8 @@ func (a *Archive) examinedInventory(ctx context.Context, thorough bool) (inv *in
 		return nil, err
 	}
 	inv = &inventory{
-		backups: map[ID]held{}, damaged: map[ID]error{}, verified: map[ID]bool{}, files: map[string]time.Time{}, unusable: map[string]error{},
+		backups: map[ID]storedBackup{}, damaged: map[ID]error{}, verified: map[ID]bool{}, files: map[string]time.Time{},
+		unusable: map[string]error{},
 	}
 	if inv.notes, err = a.list(ctx, backupsFolder); err != nil {
 		return nil, err
@@ -133,7 +134,7 @@ func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) e
 			switch {
 			case err == nil:
 				h.Backup.Verified, h.Backup.Damaged = inv.verified[id], false
-				inv.backups[id] = held{h.Backup, a, h}
+				inv.backups[id] = storedBackup{h.Backup, a, h}
 			case errors.Is(err, ErrDamaged), errors.Is(err, ErrWrongKey):
 				inv.damaged[id] = err
 			case !errors.Is(err, ErrNotFound):

@@ -42,7 +42,8 @@ func ParseKey(text []byte) (Key, error) {
 		}
 	}
 	if len(keys) != 1 {
-		return Key{}, fmt.Errorf("not a backup key: found %d lines besides comments, and a key file has one, which begins with AGE-SECRET-KEY-1 or age1", len(keys))
+		return Key{}, fmt.Errorf("not a backup key: found %d lines besides comments, and a key file has one, "+
+			"which begins with AGE-SECRET-KEY-1 or age1", len(keys))
 	}
 	if identity, err := age.ParseX25519Identity(keys[0]); err == nil {
 		return privateKey(identity), nil
@@ -51,7 +52,8 @@ func ParseKey(text []byte) (Key, error) {
 		return Key{recipient: recipient}, nil
 	}
 	// The parsers' own errors may quote the secret.
-	return Key{}, errors.New("not a backup key: expected a whole line that begins with AGE-SECRET-KEY-1 or age1; check that the file was copied in full")
+	return Key{}, errors.New("not a backup key: expected a whole line that begins with AGE-SECRET-KEY-1 or age1; " +
+		"check that the file was copied in full")
 }
 
 // Public returns the half that can write but not read.
@@ -65,7 +67,8 @@ func (k Key) File() []byte {
 	if !k.CanRead() {
 		return fmt.Appendf(nil, "# The public half of a backup key. It can write backups but not read them.\n%s\n", k)
 	}
-	return fmt.Appendf(nil, "# A backup key. Keep a copy somewhere safe: no backup can be restored without it.\n# public key: %s\n%s\n", k, k.identity())
+	return fmt.Appendf(nil, "# A backup key. Keep a copy somewhere safe: no backup can be restored without it.\n# public key: %s\n%s\n",
+		k, k.identity())
 }
 
 func (k Key) String() string {

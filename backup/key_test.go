@@ -29,7 +29,8 @@ func TestSecretIsNeverPrinted(t *testing.T) {
 	_, twiceErr := backup.ParseKey(slices.Concat(file, file))
 	must.Fail(t, twiceErr, "found 2 lines")
 	holder := struct{ key backup.Key }{key}
-	if text := fmt.Sprintf("%v %#v %+v %#v %v %v %s", key, key, holder, holder, cutErr, twiceErr, key.Public().File()); strings.Contains(text, secret) {
+	if text := fmt.Sprintf("%v %#v %+v %#v %v %v %s", key, key, holder, holder, cutErr, twiceErr,
+		key.Public().File()); strings.Contains(text, secret) {
 		t.Errorf("the secret shows in %s", text)
 	}
 }

@@ -50,8 +50,10 @@ type header struct {
 
 // Objects that an archive could hold, at the ends of what their names can say.
 var strays = []string{
-	"wal/00000000.history", "wal/FFFFFFFF.history", "wal/00000001FFFFFFFF/00000001FFFFFFFF00000FFF", "wal/00000002FFFFFFFF/00000002FFFFFFFFFFFFFFFF",
-	"wal/0000000000000000/000000000000000000000000", "wal/0000000100000000/000000010000000000000000", "wal/x", "backups/expired-FFFFFFFFFFFFFFFF",
+	"wal/00000000.history", "wal/FFFFFFFF.history", "wal/00000001FFFFFFFF/00000001FFFFFFFF00000FFF",
+	"wal/00000002FFFFFFFF/00000002FFFFFFFFFFFFFFFF",
+	"wal/0000000000000000/000000000000000000000000", "wal/0000000100000000/000000010000000000000000", "wal/x",
+	"backups/expired-FFFFFFFFFFFFFFFF",
 	"backups/expired-", "backups/.verified", "backups/20200101-000000-aaaaaa", "data/20200101-000000-zzzzzz/started",
 }
 

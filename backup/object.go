@@ -125,7 +125,8 @@ func parseObject(name string, data []byte) (object, error) {
 		return object{}, fmt.Errorf("%w: its header fails its checksum", ErrDamaged)
 	}
 	if version != formatVersion {
-		return object{}, fmt.Errorf("it has format %d and this release reads format %d; run the release that wrote it, or a later one", version, formatVersion)
+		return object{}, fmt.Errorf("it has format %d and this release reads format %d; run the release that wrote it, or a later one",
+			version, formatVersion)
 	}
 	o := object{header: header{lineBytes: int64(len(line)) + 1}, payload: payload, raw: data}
 	if err := json.Unmarshal(text, &o.header); err != nil {
@@ -176,7 +177,8 @@ func (h header) checkRecipient(key Key) error {
 func (h header) checkKey(key Key) error {
 	switch {
 	case h.Recipient != key.String():
-		return fmt.Errorf("%w: it is encrypted for %.100s and the key given is %s; use the backup.key of the cluster that wrote it", ErrWrongKey, h.Recipient, key)
+		return fmt.Errorf("%w: it is encrypted for %.100s and the key given is %s; use the backup.key of the cluster that wrote it",
+			ErrWrongKey, h.Recipient, key)
 	case !key.CanRead():
 		return fmt.Errorf("%w: the public key cannot read; use backup.key, which holds the private one", ErrWrongKey)
 	}

@@ -45,7 +45,8 @@ func nextExtent(block []byte) (e extent, rest []byte, err error) {
 	}
 	e = extent{string(block[extentHeaderBytes:nameEnd]), int64(binary.LittleEndian.Uint64(block[2:])), block[nameEnd:end]}
 	if len(e.name) > maxPathBytes || e.offset < 0 || e.offset > maxOffset {
-		return e, nil, fmt.Errorf("it holds a path of %d bytes at the offset %d, and the limits are %d bytes and %d TiB", len(e.name), e.offset, maxPathBytes, maxOffset>>40)
+		return e, nil, fmt.Errorf("it holds a path of %d bytes at the offset %d, and the limits are %d bytes and %d TiB",
+			len(e.name), e.offset, maxPathBytes, maxOffset>>40)
 	}
 	if name := strings.TrimSuffix(e.name, "/"); !filepath.IsLocal(name) || filepath.Clean(name) != name {
 		return e, nil, fmt.Errorf("it holds the path %q, which is not within a data directory", e.name)

@@ -67,7 +67,8 @@ func FuzzExtents(f *testing.F) {
 			}
 		}
 		_ = filepath.WalkDir(outside, func(path string, _ fs.DirEntry, _ error) error {
-			if target, err := filepath.EvalSymlinks(path); err == nil && path != outside && !strings.Contains(target+"/", filepath.Base(outside)+"/data/") {
+			if target, err := filepath.EvalSymlinks(path); err == nil && path != outside &&
+				!strings.Contains(target+"/", filepath.Base(outside)+"/data/") {
 				t.Errorf("%s is or leads to %s", path, target)
 			}
 			return nil
@@ -76,7 +77,8 @@ func FuzzExtents(f *testing.F) {
 }
 
 func FuzzObject(f *testing.F) {
-	f.Add(1, []byte(`{"name":"n","bytes":18,"segment":{"last_commit":"2020-01-01T00:00:00Z","last_record":"0/9"},"lineage":[{"timeline":1,"lsn":"0/0"}]}`))
+	f.Add(1, []byte(`{"name":"n","bytes":18,"segment":{"last_commit":"2020-01-01T00:00:00Z","last_record":"0/9"},`+
+		`"lineage":[{"timeline":1,"lsn":"0/0"}]}`))
 	f.Add(1, []byte(`{"name":"n","backup":{"id":"x","start":{"timeline":1,"lsn":"0/28"},"segment_bytes":1048576,"parts":2}}`))
 	f.Fuzz(func(t *testing.T, version int, text []byte) {
 		// As it is, and behind a checksum that is right.

@@ -42,7 +42,7 @@ func (c *chain) plan(ctx context.Context, target Target) (Plan, error) {
 		return nil, base.archive.about(base.header.Name, err)
 	}
 	summary := Summary{Repository: base.archive.Repository(), Backup: base.Backup, Timeline: c.lineage.Current(), SegmentBytes: int64(c.size)}
-	if summary.End, _, err = c.lastCommit(ctx, run{base.first(), last}); err != nil {
+	if summary.End, _, err = c.lastCommit(ctx, segmentRun{base.first(), last}); err != nil {
 		return nil, err
 	}
 	for _, branch := range c.lineage {

@@ -14,18 +14,18 @@ type retention struct {
 	// before is the offset from which all WAL stays.
 	before LSN
 	// spared are backups outside the window, which keep only their own WAL.
-	spared []held
+	spared []storedBackup
 }
 
 // anchor returns the backup that serves the beginning of a window: of those that
 // had finished by then and can be restored, the one that stops last in the WAL.
 // The newest would not do, since one from a standby that lagged may lie before a gap.
-func (c *chain) anchor(ctx context.Context, horizon time.Time) (held, bool, error) {
-	old := slices.DeleteFunc(slices.Clone(c.bases), func(b held) bool { return b.Finished.After(horizon) || !c.usable(b) })
-	slices.SortFunc(old, func(a, b held) int { return cmp.Or(cmp.Compare(b.Stop.LSN, a.Stop.LSN), byFinish(b, a)) })
+func (c *chain) anchor(ctx context.Context, horizon time.Time) (storedBackup, bool, error) {
+	old := slices.DeleteFunc(slices.Clone(c.bases), func(b storedBackup) bool { return b.Finished.After(horizon) || !c.usable(b) })
+	slices.SortFunc(old, func(a, b storedBackup) int { return cmp.Or(cmp.Compare(b.Stop.LSN, a.Stop.LSN), byFinish(b, a)) })
 	old, err := c.fromFirstWhole(ctx, old)
 	if err != nil || len(old) == 0 {
-		return held{}, false, err
+		return storedBackup{}, false, err
 	}
 	return old[0], true, nil
 }
@@ -62,7 +62,7 @@ func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, 
 	return r, nil
 }
 
-func lastVerified(backups []held) ID {
+func lastVerified(backups []storedBackup) ID {
 	for _, b := range slices.Backward(backups) {
 		if b.Verified {
 			return b.ID
@@ -72,14 +72,14 @@ func lastVerified(backups []held) ID {
 }
 
 // keep holds all the WAL from a backup's start on.
-func (r *retention) keep(b held) { r.before = min(r.before, b.Start.LSN) }
+func (r *retention) keep(b storedBackup) { r.before = min(r.before, b.Start.LSN) }
 
 func (r retention) needs(c *chain, segment string) bool {
 	if r.before == 0 {
 		return true
 	}
 	n := c.size.Number(segment)
-	return n >= c.size.Holding(r.before) || slices.ContainsFunc(r.spared, func(b held) bool {
+	return n >= c.size.Holding(r.before) || slices.ContainsFunc(r.spared, func(b storedBackup) bool {
 		own := b.SegmentBytes.Number(segment)
 		return b.first() <= own && own <= b.last()
 	})

@@ -25,22 +25,22 @@ func moment(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 type goal struct {
 	text string
 	// follows reports whether the target lies after the end of a backup.
-	follows func(held) bool
+	follows func(storedBackup) bool
 	// within returns the last segment that recovery needs, if that lies in the run.
-	within func(run) (wal.Segment, bool, error)
+	within func(segmentRun) (wal.Segment, bool, error)
 	// tooLate is the obstacle when no segment is missing.
 	tooLate obstacle
 }
 
 // route returns the newest backup from which the target can be reached, and the
 // last segment to replay.
-func (c *chain) route(ctx context.Context, target Target) (held, wal.Segment, error) {
+func (c *chain) route(ctx context.Context, target Target) (storedBackup, wal.Segment, error) {
 	if len(c.bases) == 0 {
-		return held{}, 0, obstacle(fmt.Sprintf("there is no complete backup in the history of timeline %d", c.lineage.Current()))
+		return storedBackup{}, 0, obstacle(fmt.Sprintf("there is no complete backup in the history of timeline %d", c.lineage.Current()))
 	}
 	g, err := c.goal(ctx, target)
 	if err != nil {
-		return held{}, 0, err
+		return storedBackup{}, 0, err
 	}
 	var why obstacle
 	for _, b := range slices.Backward(c.bases) {
@@ -56,14 +56,14 @@ func (c *chain) route(ctx context.Context, target Target) (held, wal.Segment, er
 	if oldest := c.bases[0]; why == "" {
 		why = obstacle(fmt.Sprintf("%s is before the end of the oldest backup, %s at %s", g.text, oldest.Stop.LSN, moment(oldest.Finished)))
 	}
-	return held{}, 0, why
+	return storedBackup{}, 0, why
 }
 
 // routeFrom returns the last segment to replay on a backup, or why it cannot serve.
-func (c *chain) routeFrom(ctx context.Context, b held, g goal) (wal.Segment, obstacle, error) {
+func (c *chain) routeFrom(ctx context.Context, b storedBackup, g goal) (wal.Segment, obstacle, error) {
 	missing := c.firstMissing(b.first())
 	if c.usable(b) {
-		last, found, err := g.within(run{b.last(), missing - 1})
+		last, found, err := g.within(segmentRun{b.last(), missing - 1})
 		if err != nil {
 			return 0, "", err
 		}
@@ -95,37 +95,37 @@ func (c *chain) goal(ctx context.Context, target Target) (goal, error) {
 		rounded := target.Time.Round(time.Microsecond)
 		return goal{
 			text:    moment(target.Time),
-			follows: func(b held) bool { return !b.Finished.After(target.Time) },
-			within:  func(r run) (wal.Segment, bool, error) { return c.commitAfter(ctx, r, rounded) },
+			follows: func(b storedBackup) bool { return !b.Finished.After(target.Time) },
+			within:  func(r segmentRun) (wal.Segment, bool, error) { return c.commitAfter(ctx, r, rounded) },
 			tooLate: obstacle("the archive has no commit after " + moment(target.Time) + ", so that is in the future or archiving has stopped"),
 		}, nil
 	case target.LSN != 0:
 		return goal{
 			text:    "LSN " + target.LSN.String(),
-			follows: func(b held) bool { return b.Stop.LSN <= target.LSN },
-			within:  func(r run) (wal.Segment, bool, error) { return c.recordFrom(ctx, r, target.LSN) },
+			follows: func(b storedBackup) bool { return b.Stop.LSN <= target.LSN },
+			within:  func(r segmentRun) (wal.Segment, bool, error) { return c.recordFrom(ctx, r, target.LSN) },
 			tooLate: obstacle(fmt.Sprintf("the archive ends at %s, with no record at or after %s", c.size.Start(c.end()+1), target.LSN)),
 		}, nil
 	case target.Name != "":
 		lsn, last, err := c.point(ctx, target.Name)
 		return goal{
 			text:    fmt.Sprintf("restore point %q", target.Name),
-			follows: func(b held) bool { return b.Stop.LSN <= lsn },
-			within:  func(r run) (wal.Segment, bool, error) { return last, last <= r.last, nil },
+			follows: func(b storedBackup) bool { return b.Stop.LSN <= lsn },
+			within:  func(r segmentRun) (wal.Segment, bool, error) { return last, last <= r.last, nil },
 			tooLate: obstacle(fmt.Sprintf("WAL segment %s, which holds restore point %q, is missing", c.name(last), target.Name)),
 		}, err
 	}
 	end := c.end()
 	return goal{
 		text:    "the latest moment",
-		follows: func(held) bool { return true },
-		within:  func(r run) (wal.Segment, bool, error) { return end, end == r.last, nil },
+		follows: func(storedBackup) bool { return true },
+		within:  func(r segmentRun) (wal.Segment, bool, error) { return end, end == r.last, nil },
 		tooLate: obstacle(fmt.Sprintf("the WAL does not lead to segment %s", c.name(end))),
 	}, nil
 }
 
 // recordFrom returns the segment in which the first record at or after lsn ends.
-func (c *chain) recordFrom(ctx context.Context, r run, lsn LSN) (wal.Segment, bool, error) {
+func (c *chain) recordFrom(ctx context.Context, r segmentRun, lsn LSN) (wal.Segment, bool, error) {
 	for n := max(r.first, c.size.Holding(lsn)); n <= r.last; n++ {
 		if info, err := c.info(ctx, n); err != nil || info.LastRecord >= lsn {
 			return n, err == nil, err
@@ -151,7 +151,7 @@ func (c *chain) point(ctx context.Context, name string) (LSN, wal.Segment, error
 	}
 	found := slices.Sorted(maps.Keys(points))
 	// Recovery cannot meet a point that lies before every backup.
-	for len(found) > 1 && !slices.ContainsFunc(c.bases, func(b held) bool { return b.Start.LSN <= found[0] }) {
+	for len(found) > 1 && !slices.ContainsFunc(c.bases, func(b storedBackup) bool { return b.Start.LSN <= found[0] }) {
 		found = found[1:]
 	}
 	switch err := errors.Join(failures...); {

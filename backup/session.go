@@ -99,13 +99,15 @@ func (s *session) describe(ctx context.Context) error {
 
 // start enters backup mode.
 func (s *session) start(ctx context.Context) (start LSN, started time.Time, err error) {
-	err = s.row(ctx, queryTimeout, `select slot_name from pg_create_physical_replication_slot('base_backup_' || pg_backend_pid(), true, true)`, &s.slot)
+	err = s.row(ctx, queryTimeout,
+		`select slot_name from pg_create_physical_replication_slot('base_backup_' || pg_backend_pid(), true, true)`, &s.slot)
 	// With no slot to spare, an archiver or wal_keep_size may still provide the WAL.
 	if _, refused := errors.AsType[*pgconn.PgError](err); err != nil && (!refused || s.conn.IsClosed()) {
 		return 0, started, fmt.Errorf("reserving WAL: %w", err)
 	}
 	var text string
-	if err := s.row(ctx, checkpointTimeout, `select clock_timestamp(), pg_backup_start('failoverd', true)::text`, &started, &text); err != nil {
+	if err := s.row(ctx, checkpointTimeout, `select clock_timestamp(), pg_backup_start('failoverd', true)::text`,
+		&started, &text); err != nil {
 		return 0, started, fmt.Errorf("pg_backup_start: %w", err)
 	}
 	start, err = wal.ParseLSN(text)
@@ -160,7 +162,8 @@ func (s *session) progress(ctx context.Context) (p progress, err error) {
 		select pg_is_in_recovery(), greatest(clock_timestamp(), pg_last_xact_replay_timestamp()),
 		       case when pg_is_in_recovery() then coalesce(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn())
 		            else pg_current_wal_flush_lsn() end::text,
-		       case when pg_is_in_recovery() then greatest(timeline_id, min_recovery_end_timeline, (select received_tli from pg_stat_wal_receiver))
+		       case when pg_is_in_recovery() then greatest(timeline_id, min_recovery_end_timeline,
+		            (select received_tli from pg_stat_wal_receiver))
 		            else ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int end::bigint & 4294967295
 		from pg_control_checkpoint(), pg_control_recovery()`, &standby, &p.time, &flushed, &timeline)
 	if err != nil {

@@ -62,7 +62,8 @@ func (s *story) now() time.Time { return hour(float64(s.hours)) }
 func (s *story) wal(segments int) *story {
 	for range segments {
 		s.hours++
-		s.note(walObject(segment(s.lineage.Current(), s.next)), fields{"segment": fields{"last_commit": s.now(), "last_record": offset(s.next, 0x9000)}})
+		s.note(walObject(segment(s.lineage.Current(), s.next)),
+			fields{"segment": fields{"last_commit": s.now(), "last_record": offset(s.next, 0x9000)}})
 		s.next++
 	}
 	return s

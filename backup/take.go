@@ -47,7 +47,7 @@ func Take(ctx context.Context, db Database, archives []*Archive, options TakeOpt
 	if len(archives) == 0 {
 		return nil, errors.New("a backup needs at least one repository")
 	}
-	t := &taking{db: db, options: options, key: archives[0].repo.key}
+	t := &backupInProgress{db: db, options: options, key: archives[0].repo.key}
 	var stop func()
 	t.uploads, stop = startUploads(ctx, archives)
 	defer stop()
@@ -74,8 +74,8 @@ func Take(ctx context.Context, db Database, archives []*Archive, options TakeOpt
 	return outcomes, fmt.Errorf("backing up %s: %w", db.Node, errors.Join(failures...))
 }
 
-// taking is a backup in progress.
-type taking struct {
+// backupInProgress is a backup in progress.
+type backupInProgress struct {
 	db      Database
 	options TakeOptions
 	key     Key
@@ -90,7 +90,7 @@ type taking struct {
 	total    int64
 }
 
-func (t *taking) run(ctx context.Context) (err error) {
+func (t *backupInProgress) run(ctx context.Context) (err error) {
 	if t.session, err = openSession(ctx, t.db); err != nil {
 		return err
 	}
@@ -143,12 +143,13 @@ func (a *Archive) findParts(ctx context.Context, b manifest) error {
 	return nil
 }
 
-func (t *taking) begin(ctx context.Context) error {
+func (t *backupInProgress) begin(ctx context.Context) error {
 	for _, u := range t.uploads {
 		if a := u.archive; a.system != t.session.system {
 			u.fail(fmt.Errorf("repository %s: the archive is for system %s and the database is system %s", a.repo.name, a.system, t.session.system))
 		} else if a.repo.key.String() != t.key.String() {
-			u.fail(fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately", a.repo.name, a.repo.key, t.key))
+			u.fail(fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately",
+				a.repo.name, a.repo.key, t.key))
 		}
 	}
 	t.uploads.each(func(u *upload) { u.do(u.archive.Claim) })
@@ -175,7 +176,7 @@ func (t *taking) begin(ctx context.Context) error {
 // end copies pg_control, leaves backup mode and stores the label. On a standby
 // the copy of pg_control is what tells recovery when the files are consistent, so
 // it must be newer than all of them.
-func (t *taking) end(ctx context.Context) error {
+func (t *backupInProgress) end(ctx context.Context) error {
 	control, err := t.session.layout.Control()
 	if err != nil {
 		return err

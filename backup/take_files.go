@@ -19,7 +19,7 @@ type fileRange struct {
 }
 
 // copyFiles walks and packs at the same time, so that no list of files is kept.
-func (t *taking) copyFiles(ctx context.Context) error {
+func (t *backupInProgress) copyFiles(ctx context.Context) error {
 	if t.options.Progress != nil {
 		err := t.session.layout.Walk(func(entry datadir.Entry) error {
 			t.total += entry.Size
@@ -59,7 +59,7 @@ func (t *taking) copyFiles(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (t *taking) pack(ctx context.Context, ranges <-chan fileRange) error {
+func (t *backupInProgress) pack(ctx context.Context, ranges <-chan fileRange) error {
 	p := t.newPacker()
 	for r := range ranges {
 		var err error
@@ -78,11 +78,11 @@ func (t *taking) pack(ctx context.Context, ranges <-chan fileRange) error {
 	return p.flush()
 }
 
-func (t *taking) newPacker() *packer {
+func (t *backupInProgress) newPacker() *packer {
 	return &packer{key: t.key, pages: t.session.pages, emit: t.sendPart, copied: t.count}
 }
 
-func (t *taking) count(bytes int64) {
+func (t *backupInProgress) count(bytes int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.manifest.Bytes += bytes
@@ -91,7 +91,7 @@ func (t *taking) count(bytes int64) {
 	}
 }
 
-func (t *taking) sendPart(part sealed) error {
+func (t *backupInProgress) sendPart(part sealed) error {
 	t.mu.Lock()
 	name := t.manifest.ID.partName(t.manifest.Parts)
 	data, err := part.named(name)

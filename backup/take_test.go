@@ -80,7 +80,8 @@ func TestBackupFromAStandbyRestoresAcrossItsPromotion(t *testing.T) {
 	d.Exec("CREATE TABLE events AS SELECT 1")
 	standby := d.Standby()
 	caughtUp := func() {
-		standby.Await("SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn", pgtest.Value[string](d.Server, "SELECT pg_current_wal_flush_lsn()::text"))
+		standby.Await("SELECT pg_last_wal_replay_lsn() >= $1::text::pg_lsn",
+			pgtest.Value[string](d.Server, "SELECT pg_current_wal_flush_lsn()::text"))
 	}
 	db := backup.Database{Node: "db2", Connect: standby.Connect, SwitchWAL: func(context.Context) error {
 		d.SwitchWAL()
@@ -241,7 +242,8 @@ func (d *database) survivesOtherRepositories() *repo {
 	outcomes, err := backup.Take(t.Context(), d.source(),
 		[]*backup.Archive{down.Archive, hung.Archive, late.Archive, foreign.Archive, rekeyed.Archive, good.Archive}, backup.TakeOptions{})
 	must.Do(t, err)
-	for i, want := range []string{"the store is down", "hung did not answer", "late did not answer", "is for system 1", "back it up separately"} {
+	for i, want := range []string{"the store is down", "hung did not answer", "late did not answer",
+		"is for system 1", "back it up separately"} {
 		must.FailAs(t, outcomes[i].Err, nil, want)
 	}
 	must.Do(t, outcomes[5].Err)

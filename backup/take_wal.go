@@ -25,7 +25,7 @@ var followEvery = 5 * time.Second
 // followWAL keeps a long backup from holding all its WAL on the server's disk, and
 // notices early when the server is gone or promoted. It stays one round behind, to
 // leave the pushing to an archiver if there is one.
-func (t *taking) followWAL(ctx context.Context, copied <-chan struct{}) error {
+func (t *backupInProgress) followWAL(ctx context.Context, copied <-chan struct{}) error {
 	for complete := t.next; ; {
 		select {
 		case <-copied:
@@ -45,7 +45,7 @@ func (t *taking) followWAL(ctx context.Context, copied <-chan struct{}) error {
 }
 
 // finishWAL sees to it that the archives have all the WAL up to the backup's stop.
-func (t *taking) finishWAL(ctx context.Context) error {
+func (t *backupInProgress) finishWAL(ctx context.Context) error {
 	end := t.session.size.Holding(t.manifest.Stop.LSN-1) + 1
 	now, err := t.awaitWAL(ctx, t.session.size.Start(end))
 	if err != nil {
@@ -66,7 +66,7 @@ func (t *taking) finishWAL(ctx context.Context) error {
 
 // awaitWAL waits until the server has its WAL up to lsn. A primary ends its segment
 // in pg_backup_stop, but a standby cannot.
-func (t *taking) awaitWAL(ctx context.Context, lsn LSN) (progress, error) {
+func (t *backupInProgress) awaitWAL(ctx context.Context, lsn LSN) (progress, error) {
 	ctx, cancel := context.WithTimeout(ctx, lastSegmentTimeout)
 	defer cancel()
 	for asked := false; ; asked = true {
@@ -80,12 +80,13 @@ func (t *taking) awaitWAL(ctx context.Context, lsn LSN) (progress, error) {
 			}
 		}
 		if !watch.Sleep(ctx, 20*time.Millisecond, nil) {
-			return now, fmt.Errorf("the backup needs WAL up to %s and the server has it up to %s; check that it is streaming: %w", lsn, now.flushed, ctx.Err())
+			return now, fmt.Errorf("the backup needs WAL up to %s and the server has it up to %s; check that it is streaming: %w",
+				lsn, now.flushed, ctx.Err())
 		}
 	}
 }
 
-func (t *taking) archiveBefore(end wal.Segment, lineage Lineage) error {
+func (t *backupInProgress) archiveBefore(end wal.Segment, lineage Lineage) error {
 	var names []string
 	for ; t.next < end; t.next++ {
 		names = append(names, lineage.Segment(t.session.size.Start(t.next), LSN(t.session.size)))
@@ -94,7 +95,7 @@ func (t *taking) archiveBefore(end wal.Segment, lineage Lineage) error {
 }
 
 // archive pushes those of the files that an archive lacks.
-func (t *taking) archive(names []string) error {
+func (t *backupInProgress) archive(names []string) error {
 	t.uploads.each(func(u *upload) {
 		var group errgroup.Group
 		group.SetLimit(min(maxPushes, workerCount(t.options.Workers)))
@@ -126,7 +127,8 @@ func (a *Archive) pushIfMissing(ctx context.Context, name, path string) error {
 	if _, err := a.header(ctx, walName(name)); err == nil {
 		return nil
 	}
-	return fmt.Errorf("repository %s lacks %s, which the backup needs; check max_replication_slots and max_slot_wal_keep_size: %w", a.repo.name, name, err)
+	return fmt.Errorf("repository %s lacks %s, which the backup needs; check max_replication_slots and max_slot_wal_keep_size: %w",
+		a.repo.name, name, err)
 }
 
 // differs reports whether a segment's file, if it is still there, is not what was stored.

@@ -38,7 +38,8 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 
 	catalog := s.catalog()
 	taken.Node = ""
-	if !slices.Equal(catalog.Backups, []backup.Backup{taken}) || len(catalog.Windows) != 1 || len(catalog.Gaps) != 0 || catalog.WALBytes == 0 || catalog.WorstReplayBytes < 3<<20 {
+	if !slices.Equal(catalog.Backups, []backup.Backup{taken}) || len(catalog.Windows) != 1 || len(catalog.Gaps) != 0 ||
+		catalog.WALBytes == 0 || catalog.WorstReplayBytes < 3<<20 {
 		t.Fatalf("after the backup %+v, the catalog is %+v", taken, catalog)
 	}
 	window := catalog.Windows[0]
@@ -56,7 +57,8 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 		must.Do(t, err)
 	}
 	s.refuses(backup.Target{Time: window.From.Add(-time.Microsecond)}, "is before the end of the oldest backup")
-	s.refuses(backup.Target{Time: window.To.Add(time.Microsecond)}, "in the future or archiving has stopped; what can be restored is from "+stamp(window.From))
+	s.refuses(backup.Target{Time: window.To.Add(time.Microsecond)},
+		"in the future or archiving has stopped; what can be restored is from "+stamp(window.From))
 	s.refuses(backup.Target{LSN: lsn + 1<<30}, "the archive ends before LSN")
 	s.refuses(backup.Target{Name: "never"}, `no restore point named "never"`)
 	s.refuses(backup.Target{Name: "twice"}, `2 restore points are named "twice"`)

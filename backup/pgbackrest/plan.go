@@ -35,7 +35,7 @@ func (s source) Plan(ctx context.Context, target backup.Target) (backup.Plan, er
 	} else if err != nil {
 		return nil, err
 	}
-	needed := stretch{t.span(base).first, last}
+	needed := segmentRun{t.span(base).first, last}
 	summary := backup.Summary{Repository: Repository, Backup: base.Backup, Timeline: t.lineage.Current(), SegmentBytes: int64(t.size)}
 	for _, branch := range t.lineage {
 		if branch.Timeline > 1 {
@@ -61,7 +61,7 @@ func unreachable(format string, args ...any) error {
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // route returns the newest backup that leads to the target, and the last segment to replay.
-func (t *trail) route(ctx context.Context, target backup.Target) (baseBackup, wal.Segment, error) {
+func (t *walChain) route(ctx context.Context, target backup.Target) (baseBackup, wal.Segment, error) {
 	if len(t.bases) == 0 {
 		return baseBackup{}, 0, unreachable("the stanza %s has no backup in the history of timeline %d", t.stanza.Name, t.lineage.Current())
 	}
@@ -76,11 +76,11 @@ func (t *trail) route(ctx context.Context, target backup.Target) (baseBackup, wa
 		}
 		span := t.span(b)
 		missing := span.first
-		if i := slices.IndexFunc(t.stretches, func(s stretch) bool { return s.covers(stretch{span.first, span.first}) }); i >= 0 {
+		if i := slices.IndexFunc(t.stretches, func(s segmentRun) bool { return s.covers(segmentRun{span.first, span.first}) }); i >= 0 {
 			missing = t.stretches[i].last + 1
 		}
 		if missing > span.last {
-			if last, err := t.locate(ctx, stretch{span.last, missing - 1}, target); last != 0 || err != nil {
+			if last, err := t.locate(ctx, segmentRun{span.last, missing - 1}, target); last != 0 || err != nil {
 				return b, last, err
 			}
 		}
@@ -90,11 +90,12 @@ func (t *trail) route(ctx context.Context, target backup.Target) (baseBackup, wa
 		why = cmp.Or(why, unreachable("the archive ends before %s, so that is in the future or archiving has stopped", goal))
 	}
 	oldest := t.bases[0]
-	return baseBackup{}, 0, cmp.Or(why, unreachable("%s is before the end of the oldest backup, %s at %s", goal, oldest.Stop.LSN, stamp(oldest.Finished)))
+	return baseBackup{}, 0, cmp.Or(why, unreachable("%s is before the end of the oldest backup, %s at %s",
+		goal, oldest.Stop.LSN, stamp(oldest.Finished)))
 }
 
 // resolve puts a target into words, and gives a restore point its LSN.
-func (t *trail) resolve(ctx context.Context, target *backup.Target) (string, error) {
+func (t *walChain) resolve(ctx context.Context, target *backup.Target) (string, error) {
 	switch {
 	case !target.Time.IsZero():
 		return stamp(target.Time), nil
@@ -117,7 +118,7 @@ func (t *trail) resolve(ctx context.Context, target *backup.Target) (string, err
 }
 
 // locate returns the last segment that recovery needs, or zero if that is not in s.
-func (t *trail) locate(ctx context.Context, s stretch, target backup.Target) (wal.Segment, error) {
+func (t *walChain) locate(ctx context.Context, s segmentRun, target backup.Target) (wal.Segment, error) {
 	switch {
 	case !target.Time.IsZero():
 		return t.commitAfter(ctx, s, target.Time.Round(time.Microsecond))
@@ -130,7 +131,7 @@ func (t *trail) locate(ctx context.Context, s stretch, target backup.Target) (wa
 }
 
 // explain adds what can be restored instead, and any damage that may be the real cause.
-func (t *trail) explain(ctx context.Context, why error) error {
+func (t *walChain) explain(ctx context.Context, why error) error {
 	catalog, err := t.catalog(ctx)
 	lead := "; what can be restored is"
 	for _, w := range catalog.Windows {

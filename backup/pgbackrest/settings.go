@@ -43,7 +43,7 @@ func (s Stanza) RecordSettings(ctx context.Context, id backup.SystemID, dataDir 
 }
 
 // settingsSince returns the annotations of a backup and of the newest, which gets them while it is the newest.
-func (t *trail) settingsSince(ctx context.Context, base baseBackup) (all []backup.Settings, err error) {
+func (t *walChain) settingsSince(ctx context.Context, base baseBackup) (all []backup.Settings, err error) {
 	for _, b := range slices.Compact([]baseBackup{base, t.bases[len(t.bases)-1]}) {
 		set, err := t.stanza.set(ctx, b)
 		if err != nil {

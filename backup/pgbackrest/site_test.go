@@ -32,16 +32,19 @@ func newSite(t *testing.T, global ...string) *site {
 	}
 	dir := pgtest.TempDir(t)
 	s := &site{Stanza: Stanza{"orders", filepath.Join(dir, "pgbackrest.conf")}, t: t, dir: dir, program: program}
-	s.Server = pgtest.Start(t, "archive_mode = on", fmt.Sprintf("archive_command = '%s --config=%s --stanza=orders --pg1-path=$PWD archive-push %%p'", program, s.ConfigFile))
+	s.Server = pgtest.Start(t, "archive_mode = on",
+		fmt.Sprintf("archive_command = '%s --config=%s --stanza=orders --pg1-path=$PWD archive-push %%p'", program, s.ConfigFile))
 	text := strings.Join(append([]string{
 		"[orders]", "pg1-path=" + s.DataDir, "pg1-socket-path=" + s.SocketDir, "pg1-user=postgres",
 		"[global]", "repo1-path=DIR/repo1", "lock-path=DIR/lock", "spool-path=DIR/spool", "log-path=DIR", "start-fast=y", "job-retry=0",
 	}, global...), "\n")
 	must.Do(t, os.WriteFile(s.ConfigFile, []byte(strings.ReplaceAll(text, "DIR", dir)+"\n"), 0o644))
 	s.run("stanza-create")
-	s.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at", "create table orders (id int primary key)",
+	s.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at",
+		"create table orders (id int primary key)",
 		// Every file costs time in a backup and a restore.
-		"alter database template0 is_template false", "drop database template0", "alter database template1 is_template false", "drop database template1")
+		"alter database template0 is_template false", "drop database template0", "alter database template1 is_template false",
+		"drop database template1")
 	return s
 }
 
@@ -112,7 +115,8 @@ func (s *site) restores(options restore.Options, orders int) *pgtest.Server {
 }
 
 func (s *site) verify(target backup.Target, checks ...restore.Check) (restore.Report, error) {
-	return restore.Verify(s.t.Context(), s.Source(""), restore.VerifyOptions{Options: options(target), ScratchDir: pgtest.TempDir(s.t), Name: "orders", Checks: checks})
+	return restore.Verify(s.t.Context(), s.Source(""),
+		restore.VerifyOptions{Options: options(target), ScratchDir: pgtest.TempDir(s.t), Name: "orders", Checks: checks})
 }
 
 // file finds the one file that matches a pattern below the site's directory.

@@ -33,7 +33,7 @@ func (s source) Catalog(ctx context.Context, lineage backup.Lineage) (backup.Cat
 }
 
 // survey lists the backups before the WAL, so that the WAL of each is seen.
-func (s source) survey(ctx context.Context, lineage backup.Lineage) (*trail, error) {
+func (s source) survey(ctx context.Context, lineage backup.Lineage) (*walChain, error) {
 	stanza, err := s.stanza.info(ctx)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (s source) survey(ctx context.Context, lineage backup.Lineage) (*trail, err
 	if err != nil {
 		return nil, err
 	}
-	t := &trail{archive: archive, system: id, contents: map[wal.Segment]xlog.Contents{}}
+	t := &walChain{archive: archive, system: id, contents: map[wal.Segment]xlog.Contents{}}
 	if t.lineage, err = archive.lineage(ctx, lineage); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (a *archive) lineage(ctx context.Context, given backup.Lineage) (backup.Lin
 	return known, nil
 }
 
-func (t *trail) catalog(ctx context.Context) (backup.Catalog, error) {
+func (t *walChain) catalog(ctx context.Context) (backup.Catalog, error) {
 	catalog := backup.Catalog{
 		SystemID: t.system, Timeline: t.lineage.Current(), WALBytes: t.bytes,
 		Backups: []backup.Backup{}, Windows: []backup.Window{}, Gaps: []backup.Gap{},
@@ -101,7 +101,7 @@ func (t *trail) catalog(ctx context.Context) (backup.Catalog, error) {
 		catalog.Backups = append(catalog.Backups, b.Backup)
 	}
 	for i, s := range t.stretches {
-		gap := stretch{s.last + 1, t.end}
+		gap := segmentRun{s.last + 1, t.end}
 		if i+1 < len(t.stretches) {
 			gap.last = t.stretches[i+1].first - 1
 		}
@@ -123,12 +123,12 @@ func (t *trail) catalog(ctx context.Context) (backup.Catalog, error) {
 
 // expired recognises what repo-retention-archive leaves of an old backup's WAL:
 // just enough to make it consistent, and then nothing until the next backup.
-func (t *trail) expired(kept, gap stretch) bool {
+func (t *walChain) expired(kept, gap segmentRun) bool {
 	return slices.ContainsFunc(t.bases, func(b baseBackup) bool { return t.span(b).last == kept.last }) &&
 		slices.ContainsFunc(t.bases, func(b baseBackup) bool { return t.span(b).first == gap.last+1 })
 }
 
-func (t *trail) addWindow(catalog *backup.Catalog, s stretch, newest time.Time) {
+func (t *walChain) addWindow(catalog *backup.Catalog, s segmentRun, newest time.Time) {
 	served := slices.DeleteFunc(slices.Clone(t.bases), func(b baseBackup) bool { return !s.covers(t.span(b)) })
 	if len(served) == 0 || !newest.After(served[0].Finished) {
 		return

@@ -95,7 +95,8 @@ func describe(ctx context.Context, db backup.Database) (i instance, err error) {
 	// pg_control's identifier is unsigned, and SQL shows it as signed.
 	var system int64
 	err = conn.QueryRow(ctx, `SELECT system_identifier, current_setting('data_directory'), current_setting('port')::int, session_user::text,
-		(SELECT coalesce(sum(pg_database_size(oid)), 0)::bigint FROM pg_database) FROM pg_control_system()`).Scan(&system, &i.dataDir, &i.port, &i.user, &i.bytes)
+		(SELECT coalesce(sum(pg_database_size(oid)), 0)::bigint FROM pg_database) FROM pg_control_system()`).Scan(&system,
+		&i.dataDir, &i.port, &i.user, &i.bytes)
 	i.system, i.socket = backup.SystemID(strconv.FormatUint(uint64(system), 10)), conn.Config().Host
 	if err == nil {
 		i.settings, err = admin.NeededSettings(ctx, conn)

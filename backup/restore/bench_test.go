@@ -66,7 +66,8 @@ func (s *site) work(scale int) []string {
 	s.server.Exec("select pg_create_physical_replication_slot('keep', true)")
 	s.server.Exec(fmt.Sprintf(`do $$ declare a int; t int; b int; d int; goal pg_lsn := pg_current_wal_insert_lsn() + %d;
 	begin while pg_current_wal_insert_lsn() < goal loop
-		a := 1 + floor(random() * 100000 * %d); t := 1 + floor(random() * 10 * %[2]d); b := 1 + floor(random() * %[2]d); d := random() * 10000 - 5000;
+		a := 1 + floor(random() * 100000 * %d); t := 1 + floor(random() * 10 * %[2]d); b := 1 + floor(random() * %[2]d);
+		d := random() * 10000 - 5000;
 		update pgbench_accounts set abalance = abalance + d where aid = a;
 		update pgbench_tellers set tbalance = tbalance + d where tid = t;
 		update pgbench_branches set bbalance = bbalance + d where bid = b;

@@ -55,12 +55,14 @@ func (s *survey) judge(beat time.Time) (string, error) {
 	case lag <= s.slack:
 		return fmt.Sprintf("%s before the target", lag.Round(time.Millisecond)), nil
 	case s.silence.from.Sub(beat) <= s.slack && moment.Sub(s.silence.to) <= s.slack:
-		return fmt.Sprintf("%s before the target; the WAL shows an outage, with no commit until %s", lag.Round(time.Second), stamp(s.silence.to)), nil
+		return fmt.Sprintf("%s before the target; the WAL shows an outage, with no commit until %s",
+			lag.Round(time.Second), stamp(s.silence.to)), nil
 	case s.reached.Sub(beat) > s.slack:
 		return "", fmt.Errorf("the last heartbeat is from %s, but transactions committed until %s; either data is missing or no agent ran then",
 			stamp(beat), stamp(s.reached))
 	default:
-		return "", fmt.Errorf("the last heartbeat is from %s, %s before the target, and the archive holds no later commit; check that WAL is being archived",
+		return "", fmt.Errorf("the last heartbeat is from %s, %s before the target, and the archive holds no later commit; "+
+			"check that WAL is being archived",
 			stamp(beat), lag.Round(time.Second))
 	}
 }

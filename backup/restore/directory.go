@@ -39,7 +39,8 @@ func requireEmpty(dir string) error {
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" && e.IsDir() })
 	switch {
 	case slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == stagingDir }):
-		return fmt.Errorf("%s is not empty: it holds a restore that is running or was interrupted; remove it if none runs, or name another directory", dir)
+		return fmt.Errorf("%s is not empty: it holds a restore that is running or was interrupted; "+
+			"remove it if none runs, or name another directory", dir)
 	case len(entries) > 0:
 		return fmt.Errorf("%s is not empty (it holds %s); name a new or an empty directory", dir, entries[0].Name())
 	}

@@ -35,7 +35,8 @@ type site struct {
 func newSite(t testing.TB, server *pgtest.Server) *site {
 	key, err := backup.GenerateKey()
 	must.Do(t, err)
-	server.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at", "create table orders (id int primary key)")
+	server.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at",
+		"create table orders (id int primary key)")
 	id := pgtest.Value[string](server, "select system_identifier::text from pg_control_system()")
 	return &site{t: t, server: server, repository: t.TempDir(), key: key, id: backup.SystemID(id)}
 }
@@ -48,7 +49,8 @@ func (s *site) source() backup.Source { return backup.NewSource(s.archive()) }
 
 func (s *site) backUp(options backup.TakeOptions) backup.Backup {
 	s.t.Helper()
-	outcomes, err := backup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect}, []*backup.Archive{s.archive()}, options)
+	outcomes, err := backup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect},
+		[]*backup.Archive{s.archive()}, options)
 	must.Do(s.t, err)
 	return outcomes[0].Backup
 }

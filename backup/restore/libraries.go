@@ -96,5 +96,6 @@ func (j *job) explainReplay(err error) error {
 	case len(j.unloaded) > 0:
 		return fmt.Errorf("%w; install the library %s on this host", err, strings.Join(j.unloaded, " or "))
 	}
-	return fmt.Errorf("%w; backup %s has no record of that extension's library, so give it to drctl restore with --preload", err, j.summary.Backup.ID)
+	return fmt.Errorf("%w; backup %s has no record of that extension's library, so give it to drctl restore with --preload",
+		err, j.summary.Backup.ID)
 }

@@ -36,7 +36,8 @@ func (r room) check(more int64) error {
 		reserve = max(reserve, min(int64(stat.Blocks)*block/10, 4<<30))
 	}
 	if free < more+reserve {
-		return fmt.Errorf("not enough free space in %s: it has %d MiB, and the restore needs %d MiB more with %d MiB to spare; free some or use another directory",
+		return fmt.Errorf("not enough free space in %s: it has %d MiB, and the restore needs %d MiB more with %d MiB to spare; "+
+			"free some or use another directory",
 			r.dir, free>>20, more>>20, reserve>>20)
 	}
 	return nil

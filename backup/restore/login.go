@@ -28,7 +28,8 @@ func logins(dir string) (superusers, databases []string, err error) {
 	})
 	all, err := readCatalog(dir, pgDatabase)
 	// People are shown the login, so the owner's own names come first.
-	return ranked(roles, postgres.Superuser, model.AgentRole), ranked(all, model.UsualDatabase, model.OwnDatabase, "template1", "template0"), err
+	databases = ranked(all, model.UsualDatabase, model.OwnDatabase, "template1", "template0")
+	return ranked(roles, postgres.Superuser, model.AgentRole), databases, err
 }
 
 // ranked lists names by age, apart from one that goes first and some that go last.

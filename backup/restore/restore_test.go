@@ -95,7 +95,8 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 	t.Parallel()
 	// As Debian has it: no configuration in the data directory.
 	server, outside := pgtest.Init(t), pgtest.TempDir(t)
-	server.Configure("data_directory = '"+server.DataDir+"'", "hba_file = '"+outside+"/pg_hba.conf'", "ident_file = '"+outside+"/pg_ident.conf'",
+	server.Configure("data_directory = '"+server.DataDir+"'", "hba_file = '"+outside+"/pg_hba.conf'",
+		"ident_file = '"+outside+"/pg_ident.conf'",
 		"external_pid_file = '"+outside+"/pid'", "shared_preload_libraries = 'pg_prewarm'", "pg_prewarm.autoprewarm_interval = 0")
 	for _, name := range []string{"postgresql.conf", "pg_hba.conf", "pg_ident.conf"} {
 		must.Do(t, os.Rename(filepath.Join(server.DataDir, name), filepath.Join(outside, name)))
@@ -115,7 +116,8 @@ func TestCopyRunsSafelyBesideTheOriginal(t *testing.T) {
 	before := fingerprint(t, outside, early, late, s.repository)
 
 	for _, name := range []string{"first", "second"} {
-		_, err := Verify(t.Context(), s.source(), VerifyOptions{Options: options(backup.Target{Time: moment}), ScratchDir: pgtest.TempDir(t), Name: name})
+		_, err := Verify(t.Context(), s.source(), VerifyOptions{Options: options(backup.Target{Time: moment}),
+			ScratchDir: pgtest.TempDir(t), Name: name})
 		must.Do(t, err)
 	}
 	dir := filepath.Join(pgtest.TempDir(t), strings.Repeat("it's a long name, ", 7))

@@ -47,7 +47,8 @@ func asChild(t testing.TB) (s *site, dir string) {
 
 func TestChildVerifiesUntilKilled(t *testing.T) {
 	s, dir := asChild(t)
-	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed", Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
+	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed",
+		Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
 	o.Progress = func(p Progress) {
 		if p.Phase == Checks {
 			must.Do(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))

@@ -26,7 +26,8 @@ func (j *job) newTimeline() (backup.Timeline, error) {
 	case j.Timeline == 0:
 		return max(from, j.present) + timelineLead, nil
 	case j.Timeline <= from || j.Timeline-from > maxTimelineLead:
-		return 0, fmt.Errorf("a copy of timeline %d cannot take timeline %d; choose one from %d to %d", from, j.Timeline, from+1, from+maxTimelineLead)
+		return 0, fmt.Errorf("a copy of timeline %d cannot take timeline %d; choose one from %d to %d", from,
+			j.Timeline, from+1, from+maxTimelineLead)
 	}
 	return j.Timeline, nil
 }

@@ -35,7 +35,8 @@ func TestVerify(t *testing.T) {
 	const slack = time.Second
 	s := newSite(t, pgtest.StartSmall(t, "max_prepared_transactions = 1"))
 	s.server.Exec("create table untouched as select 1 as n")
-	s.server.Exec("create extension postgres_fdw", "create server live foreign data wrapper postgres_fdw options (host '"+s.server.SocketDir+"')",
+	s.server.Exec("create extension postgres_fdw",
+		"create server live foreign data wrapper postgres_fdw options (host '"+s.server.SocketDir+"')",
 		"create user mapping for public server live options (user 'postgres', password_required 'false')",
 		"create foreign table remote (n int) server live options (table_name 'untouched')")
 	untouched := pgtest.Value[string](s.server, "select pg_relation_filepath('untouched')")

@@ -79,7 +79,8 @@ func (s *store) versions(ctx context.Context, key string) (versions, markers []s
 func (s *store) List(ctx context.Context, folder string) (objects []backup.Object, err error) {
 	err = s.eachPage(ctx, folder, "", func(page *s3.ListObjectVersionsOutput) {
 		for _, v := range page.Versions {
-			o := backup.Object{Key: strings.TrimPrefix(aws.ToString(v.Key), s.prefix), Size: aws.ToInt64(v.Size), Modified: aws.ToTime(v.LastModified)}
+			o := backup.Object{Key: strings.TrimPrefix(aws.ToString(v.Key), s.prefix), Size: aws.ToInt64(v.Size),
+				Modified: aws.ToTime(v.LastModified)}
 			if last := len(objects) - 1; last >= 0 && objects[last].Key == o.Key {
 				objects = objects[:last]
 			}

@@ -97,7 +97,8 @@ func (o Options) check() error {
 
 func (o Options) config(ctx context.Context) (aws.Config, error) {
 	return awsconf.Load(ctx, model.AWS{
-		Region: o.Region, Endpoint: o.Endpoint, RoleARN: o.RoleARN, ExternalID: o.ExternalID, Profile: o.Profile, CredentialsFile: o.CredentialsFile,
+		Region: o.Region, Endpoint: o.Endpoint, RoleARN: o.RoleARN, ExternalID: o.ExternalID, Profile: o.Profile,
+		CredentialsFile: o.CredentialsFile,
 	})
 }
 

@@ -87,7 +87,8 @@ func (m minio) lockEnds(t *testing.T) {
 	s := m.open(t, Options{Bucket: bucket, LockMode: LockCompliance, LockFor: 3 * time.Second})
 	storetest.Put(t, s, "a/1")
 	err := backup.ErrLocked
-	for deadline := time.Now().Add(time.Minute); errors.Is(err, backup.ErrLocked) && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); errors.Is(err, backup.ErrLocked) &&
+		time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		err = s.Delete(t.Context(), "a/1")
 	}
 	storetest.WantError(t, err, nil)
@@ -129,7 +130,8 @@ func (m minio) lockNeedsBucket(t *testing.T) {
 }
 
 func (m minio) deniedDeletion(t *testing.T) {
-	s := m.open(t, Options{Bucket: m.LockedBucket(t), Endpoint: m.proxy(t, func(r *http.Request) bool { return r.Method == http.MethodDelete })})
+	s := m.open(t, Options{Bucket: m.LockedBucket(t),
+		Endpoint: m.proxy(t, func(r *http.Request) bool { return r.Method == http.MethodDelete })})
 	storetest.Put(t, s, "a/1")
 	if err := s.Delete(t.Context(), "a/1"); !hasCode(err, "AccessDenied") {
 		t.Errorf("got %v, want AccessDenied", err)
@@ -178,7 +180,8 @@ func (m minio) ownCredentials(t *testing.T) {
 	endpoint := m.proxy(t, func(r *http.Request) bool {
 		return r.URL.Path != "/" && r.Header.Get("X-Amz-Security-Token") == ""
 	})
-	s := m.open(t, Options{Bucket: bucket, Endpoint: endpoint, CredentialsFile: file, RoleARN: "arn:aws:iam::123456789012:role/backups", ExternalID: "orders"})
+	s := m.open(t, Options{Bucket: bucket, Endpoint: endpoint, CredentialsFile: file,
+		RoleARN: "arn:aws:iam::123456789012:role/backups", ExternalID: "orders"})
 	storetest.Put(t, s, "a/2")
 	storetest.WantKeys(t, s, "a/", "a/1", "a/2")
 

@@ -57,7 +57,7 @@ func (p *process) newestMoment(ctx context.Context, a model.Assignment, runner *
 		}
 		if listing.Error != "" {
 			err = cmp.Or(err, fmt.Errorf("%s: %s", listing.Repository, listing.Error))
-		} else if broken := archiver.Whole(listing.Catalog); broken != nil {
+		} else if broken := archiver.CheckRestorable(listing.Catalog); broken != nil {
 			err = cmp.Or(err, fmt.Errorf("%s: %w", listing.Repository, broken))
 		} else if end := listing.Windows[len(listing.Windows)-1].To; end.After(newest) {
 			newest = end

@@ -49,12 +49,12 @@ func (p *process) watchKept(ctx context.Context) {
 			}
 			found = append(found, model.KeptDir{
 				Node: p.name, Path: dir.Path, Since: dir.Since, Bytes: measures[dir].bytes, KeptOrigin: dir.Origin(),
-				Removing: dir.Doomed, Trouble: troubles[dir.Path],
+				Removing: dir.Removing, Trouble: troubles[dir.Path],
 			})
 		}
 		p.kept.Set(found)
 		clear(troubles)
-		for _, dir := range slices.DeleteFunc(dirs, func(dir kept.Dir) bool { return !dir.Doomed }) {
+		for _, dir := range slices.DeleteFunc(dirs, func(dir kept.Dir) bool { return !dir.Removing }) {
 			if err := dir.Delete(ctx, p.inUse()); err != nil {
 				troubles[dir.Path] = err.Error()
 			} else {
@@ -74,7 +74,7 @@ func (p *process) listKept() []kept.Dir {
 		return nil
 	}
 	return slices.DeleteFunc(kept.List(live), func(dir kept.Dir) bool {
-		return a.Restored && !dir.Doomed && dir.Path == live.RestoredDir(a.Lineage.Current())
+		return a.Restored && !dir.Removing && dir.Path == live.RestoredDir(a.Lineage.Current())
 	})
 }
 
@@ -97,7 +97,7 @@ func (p *process) removeKept(_ context.Context, r api.Request[api.RemoveKeptOrde
 	for _, dir := range chosen {
 		if r.Body.DryRun {
 			break
-		} else if err := dir.Doom(); err != nil {
+		} else if err := dir.MarkForRemoval(); err != nil {
 			return api.Empty{}, err
 		}
 	}

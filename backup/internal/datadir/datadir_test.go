@@ -50,7 +50,8 @@ func TestConfigurationLeadsNowhereOutsideTheCopy(t *testing.T) {
 		"data/postgresql.conf": "include 'local.conf'\ninclude 'failoverd.conf'\ninclude = '../it''s.conf' # outside\n",
 		"it's.conf":            "Data_Directory='/srv'\nwork_mem = 7MB",
 	})
-	const want = "include 'local.conf'\n# include 'failoverd.conf'\n# include = '../it''s.conf' # outside\n# Data_Directory='/srv'\nwork_mem = 7MB\n"
+	const want = "include 'local.conf'\n# include 'failoverd.conf'\n# include = '../it''s.conf' # outside\n# Data_Directory='/srv'\n" +
+		"work_mem = 7MB\n"
 	if files, err := l.Configuration(); err != nil || string(files[mainConfig]) != want {
 		t.Errorf("got %q (%v), want %q", files[mainConfig], err, want)
 	}

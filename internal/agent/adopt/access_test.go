@@ -43,8 +43,11 @@ func TestLastGoodAccessRulesStayInForce(t *testing.T) {
 		s.path("hba") + " line 2: open " + s.path("guests"):               func() { s.allow("host all @guests all reject", letIn) },
 		s.path("hba") + ": no such file":                                  func() { must.Do(t, os.Remove(s.path("hba"))) },
 		s.path("hba") + ": permission denied":                             func() { must.Do(t, os.Chmod(s.path("hba"), 0)) },
-		"line 2 of hba in the topology":                                   func() { s.allow(letIn); s.Settings.HBA = []string{"local all x reject", mistyped} },
-		"pg_ident.conf line 2: invalid regular expression":                func() { s.put("data/pg_ident.conf", "a b c", "a /( c") },
+		"line 2 of hba in the topology": func() {
+			s.allow(letIn)
+			s.Settings.HBA = []string{"local all x reject", mistyped}
+		},
+		"pg_ident.conf line 2: invalid regular expression": func() { s.put("data/pg_ident.conf", "a b c", "a /( c") },
 	} {
 		mistake()
 		s.reconfigure()
@@ -59,7 +62,8 @@ func TestLastGoodAccessRulesStayInForce(t *testing.T) {
 	s.allow(mistyped, letIn)
 	s.Settings.Nodes = append(s.Settings.Nodes, "db3")
 	s.reconfigure()
-	if text, _ := os.ReadFile(s.path("data/failoverd_hba.conf")); !strings.Contains(string(text)+s.sql("table pg_ident_file_mappings"), "db3") {
+	if text, _ := os.ReadFile(s.path("data/failoverd_hba.conf")); !strings.Contains(string(text)+s.sql("table pg_ident_file_mappings"),
+		"db3") {
 		t.Error("a new member is not let in")
 	}
 	s.stop()
@@ -105,7 +109,8 @@ func TestTopologysHBAIsCheckedOnANodeWithNoData(t *testing.T) {
 	must.Do(t, err)
 	s := emptySite(t, "db1", authority)
 	must.Do(t, s.CheckHBA(t.Context(), []string{"hostssl all all all cert", keepOut}))
-	if err := s.CheckHBA(t.Context(), []string{keepOut, "host all all 10.0.0.0/88 reject"}); err == nil || !strings.Contains(err.Error(), "line 2") {
+	if err := s.CheckHBA(t.Context(), []string{keepOut, "host all all 10.0.0.0/88 reject"}); err == nil ||
+		!strings.Contains(err.Error(), "line 2") {
 		t.Errorf("got %v", err)
 	}
 }

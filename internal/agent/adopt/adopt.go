@@ -112,14 +112,14 @@ func (n Node) Take(ctx context.Context, displaced map[string]string, primary boo
 	}
 	// The agent makes a home later, if it can log in anywhere. That keeps the restart short.
 	const shutOut = "no database is open"
-	said, err := n.alone(ctx, forRoles,
+	said, err := n.runSingleUser(ctx, forRoles,
 		ifRole(model.AgentRole, "null", "create role "+model.AgentRole),
 		"alter role "+model.AgentRole+" superuser login password null",
 		ifRole(model.ReplicatorRole, "not null", "alter role "+model.ReplicatorRole+" password null"),
 		fmt.Sprintf("select '%s' where not exists (select from pg_database where datallowconn and datname in ('%s', '%s', 'template1'))",
 			shutOut, model.UsualDatabase, model.OwnDatabase))
 	if err == nil && strings.Contains(said, shutOut) {
-		_, err = n.alone(ctx, forRoles, admin.CreateOwnDatabase)
+		_, err = n.runSingleUser(ctx, forRoles, admin.CreateOwnDatabase)
 	}
 	return err
 }

@@ -23,16 +23,18 @@ func TestWhatElseWouldStartAnInstanceIsAnObstacle(t *testing.T) {
 		files files
 		want  string
 	}{
-		"started by hand":          {files{group: "0::/user.slice/user-26.slice/session-3.scope\n", start: "# auto\nmanual\n"}, ""},
-		"started over ssh":         {files{group: "0::/system.slice/ssh.service\n"}, ""},
-		"started by a release":     {files{group: "0::/system.slice/agent.service\n", "/proc/self/cgroup": "0::/system.slice/agent.service\n"}, ""},
+		"started by hand":  {files{group: "0::/user.slice/user-26.slice/session-3.scope\n", start: "# auto\nmanual\n"}, ""},
+		"started over ssh": {files{group: "0::/system.slice/ssh.service\n"}, ""},
+		"started by a release": {files{group: "0::/system.slice/agent.service\n", "/proc/self/cgroup": "0::/system.slice/agent.service\n"},
+			""},
 		"in a unit":                {files{group: debian}, "sudo systemctl mask postgresql@15-main.service"},
 		"in a unit, with cgroup 1": {files{group: "2:cpu:/\n1:name=systemd:/system.slice/patroni.service\n"}, "as patroni.service"},
 		"in a masked unit":         {files{group: debian, start: "auto\n", mask: os.DevNull}, ""},
 		"started at boot":          {files{start: "# comment\nauto\n"}, "says auto"},
 		"in an enabled unit":       {files{enabled: "[Service]\nEnvironment=PGDATA=/srv/data/\n"}, "as postgresql-15.service"},
-		"in a unit's override":     {files{enabled: "", "/etc/systemd/system/postgresql-15.service.d/a.conf": "Environment=PGDATA=/srv/data"}, "as postgresql-15.service"},
-		"beside another's unit":    {files{enabled: "[Service]\nEnvironment=PGDATA=/srv/data2\n"}, ""},
+		"in a unit's override": {files{enabled: "", "/etc/systemd/system/postgresql-15.service.d/a.conf": "Environment=PGDATA=/srv/data"},
+			"as postgresql-15.service"},
+		"beside another's unit": {files{enabled: "[Service]\nEnvironment=PGDATA=/srv/data2\n"}, ""},
 	} {
 		root := t.TempDir()
 		for path, content := range test.files {
@@ -54,8 +56,10 @@ func TestWhatElseWouldStartAnInstanceIsAnObstacle(t *testing.T) {
 }
 
 func TestTheCommandLineBecomesSettings(t *testing.T) {
-	options, dir, err := parseOptions(`/opt/my pg/postgres "-D" "/etc/pg" "-p5433" "-i" "-k" "/a b" "-c" "Work_Mem=7MB" "--search-path=a, b"` + "\n")
-	want := map[string]string{"port": "5433", "listen_addresses": "*", "unix_socket_directories": "/a b", "work_mem": "7MB", "search_path": "a, b"}
+	options, dir, err := parseOptions(`/opt/my pg/postgres "-D" "/etc/pg" "-p5433" "-i" "-k" "/a b" ` +
+		`"-c" "Work_Mem=7MB" "--search-path=a, b"` + "\n")
+	want := map[string]string{"port": "5433", "listen_addresses": "*", "unix_socket_directories": "/a b",
+		"work_mem": "7MB", "search_path": "a, b"}
 	if err != nil || dir != "/etc/pg" || !maps.Equal(options, want) {
 		t.Errorf("got %v in %s, %v", options, dir, err)
 	}

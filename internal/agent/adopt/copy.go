@@ -134,7 +134,7 @@ func (n Node) HoldWAL(ctx context.Context) error {
 		return nil
 	}
 	// The names are of letters, digits and underscores.
-	_, err := n.alone(ctx, forRoles, fmt.Sprintf("select pg_create_physical_replication_slot(name, true) "+
+	_, err := n.runSingleUser(ctx, forRoles, fmt.Sprintf("select pg_create_physical_replication_slot(name, true) "+
 		"from unnest('{%s}'::name[]) as name where name not in (select slot_name from pg_replication_slots)", strings.Join(n.Slots, ",")))
 	if err != nil {
 		return err

@@ -46,8 +46,10 @@ func (s *survey) describe(ctx context.Context) error {
 	if len(displaced) > 0 {
 		s.change(model.ChangeFile, "take %s out of %s, until a release", strings.Join(slices.Sorted(maps.Keys(displaced)), ", "), s.AutoFile())
 	}
-	s.change(model.ChangeFile, "write failoverd.conf and failoverd_* in %s, and keep standby.signal there so that a start by hand is read-only", s.DataDir)
-	s.change(model.ChangeFile, "leave %s and %s as they are; their lines follow those for failoverd's roles and the topology's", s.Layout.HBAFile, s.Layout.IdentFile)
+	s.change(model.ChangeFile, "write failoverd.conf and failoverd_* in %s, "+
+		"and keep standby.signal there so that a start by hand is read-only", s.DataDir)
+	s.change(model.ChangeFile, "leave %s and %s as they are; their lines follow those for failoverd's roles and the topology's",
+		s.Layout.HBAFile, s.Layout.IdentFile)
 	for _, slot := range s.Slots {
 		s.change(model.ChangeSlot, "create %s", slot)
 	}
@@ -58,7 +60,8 @@ func (s *survey) describe(ctx context.Context) error {
 // notices are what people and clients may be surprised by.
 func (s *survey) notices(ctx context.Context) {
 	if !postgres.IsOn(s.own["ssl"]) {
-		s.change(model.ChangeNotice, "TLS is turned on for failoverd's own traffic; with it or without, each client meets the rule that it meets now")
+		s.change(model.ChangeNotice, "TLS is turned on for failoverd's own traffic; "+
+			"with it or without, each client meets the rule that it meets now")
 	}
 	if s.SyncsSlots(s.Settings) && s.found.Primary {
 		s.change(model.ChangeSetting, "%s: also the new slot of each standby that streams", postgres.AwaitedSlots)
@@ -76,6 +79,7 @@ func (s *survey) notices(ctx context.Context) {
 	if session, err := admin.Connect(ctx, s.AsOwner()); err == nil {
 		session.Close()
 	} else {
-		s.change(model.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart", postgres.Superuser)
+		s.change(model.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart",
+			postgres.Superuser)
 	}
 }

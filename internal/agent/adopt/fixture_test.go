@@ -37,14 +37,17 @@ func emptySite(t *testing.T, name model.MemberName, authority *pki.Authority) *s
 	must.Do(t, listener.Close())
 	s := &site{t: t, dir: pgtest.TempDir(t), authority: authority}
 	s.Instance = postgres.Instance{
-		BinDir: pgtest.BinDir(t), DataDir: s.path("data"), SocketDir: s.dir, User: model.AgentRole, Address: model.Address(listener.Addr().String()),
+		BinDir: pgtest.BinDir(t), DataDir: s.path("data"), SocketDir: s.dir, User: model.AgentRole,
+		Address: model.Address(listener.Addr().String()),
 	}
 	pair, err := authority.Issue(model.Identity{Role: model.RoleAgent, Name: name}, "127.0.0.1")
 	must.Do(t, err)
 	s.AgentLog = s.path("log")
-	s.Settings = postgres.Settings{Node: name, Nodes: []model.MemberName{"db1", "db2"}, Servers: []model.MemberName{"s1"}, Certificates: postgres.Certificates{
-		CA: s.put("ca.crt", string(authority.KeyPair().Cert)), Cert: s.put("node.crt", string(pair.Cert)), Key: s.put("node.key", string(pair.Key)),
-	}}
+	s.Settings = postgres.Settings{Node: name, Nodes: []model.MemberName{"db1", "db2"}, Servers: []model.MemberName{"s1"},
+		Certificates: postgres.Certificates{
+			CA: s.put("ca.crt", string(authority.KeyPair().Cert)), Cert: s.put("node.crt", string(pair.Cert)),
+			Key: s.put("node.key", string(pair.Key)),
+		}}
 	t.Cleanup(func() {
 		_, _ = pgbin.Run(context.Background(), s.BinDir, "pg_ctl", "stop", "-m", "immediate", "-D", s.DataDir)
 	})

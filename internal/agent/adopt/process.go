@@ -83,7 +83,8 @@ func (n Node) Start(ctx context.Context, overridden map[string]string) error {
 // The options of postgres that stand for a setting, with a value and without.
 var (
 	valueOptions = map[byte]string{
-		'D': "-D", 'p': "port", 'h': "listen_addresses", 'k': "unix_socket_directories", 'N': "max_connections", 'B': "shared_buffers", 'S': "work_mem",
+		'D': "-D", 'p': "port", 'h': "listen_addresses", 'k': "unix_socket_directories", 'N': "max_connections",
+		'B': "shared_buffers", 'S': "work_mem",
 	}
 	flagOptions = map[string]string{"-i": "listen_addresses=*", "-l": "ssl=on", "-F": "fsync=off"}
 )

@@ -108,7 +108,8 @@ func (n Node) SurveyRelease(ctx context.Context, displaced map[string]string) (m
 		return model.Survey{}, err
 	}
 	s := &survey{Node: n}
-	s.found.Follows = n.Layout.HBAFile != "" && own["primary_conninfo"] != "" && !strings.Contains(own["primary_conninfo"], model.ReplicatorRole)
+	s.found.Follows = n.Layout.HBAFile != "" && own["primary_conninfo"] != "" &&
+		!strings.Contains(own["primary_conninfo"], model.ReplicatorRole)
 	if !n.Configured() {
 		return s.found, nil
 	}
@@ -159,7 +160,8 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 		case slices.Contains(have, slot):
 		case slices.Contains(have, model.SlotName(node)):
 			statements = append(statements, fmt.Sprintf(`select case when restart_lsn is null then pg_create_physical_replication_slot(%s, true) `+
-				`else pg_copy_physical_replication_slot(slot_name, %[1]s) end from pg_replication_slots where slot_name = %s`, literal(slot), literal(model.SlotName(node))))
+				`else pg_copy_physical_replication_slot(slot_name, %[1]s) end from pg_replication_slots where slot_name = %s`,
+				literal(slot), literal(model.SlotName(node))))
 		default:
 			statements = append(statements, "select pg_create_physical_replication_slot("+literal(slot)+", true)")
 		}
@@ -170,7 +172,7 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 		statements = append(statements, ifRole(role, "not null", fmt.Sprintf("drop owned by %s; begin drop role %[1]s; "+
 			"exception when dependent_objects_still_exist then alter role %[1]s nologin nosuperuser noreplication; end", role)))
 	}
-	_, err = n.alone(ctx, forTables, statements...)
+	_, err = n.runSingleUser(ctx, forTables, statements...)
 	return err
 }
 
@@ -194,9 +196,10 @@ func (n Node) leaveOwnDatabase(ctx context.Context, r Release) (statements []str
 	if needed {
 		rights = ifRole(model.ReplicatorRole, "not null", admin.RevokeRewindRights)
 	}
-	said, err := n.alone(ctx, []string{model.OwnDatabase}, append(slices.Clip(cleanUp), rights,
+	said, err := n.runSingleUser(ctx, []string{model.OwnDatabase}, append(slices.Clip(cleanUp), rights,
 		"select '"+empty+"' where "+pgsession.HasOwnDatabase+" and not exists (select from pg_depend where objid >= "+firstUsersOID+") "+
-			"and not exists (select from pg_largeobject_metadata) and not exists (select from pg_replication_slots where database = current_database())")...)
+			"and not exists (select from pg_largeobject_metadata) "+
+			"and not exists (select from pg_replication_slots where database = current_database())")...)
 	if errors.Is(err, errNoDatabase) || err == nil && (needed || !strings.Contains(said, empty)) {
 		return nil, nil
 	}
@@ -290,7 +293,9 @@ func (n Node) replication(r Release, own map[string]string) map[string]string {
 func (n Node) dropSlots(r Release) error {
 	for _, slot := range n.list("pg_replslot") {
 		used := r.Password != "" && n.primary() &&
-			slices.ContainsFunc(n.Settings.Nodes, func(node model.MemberName) bool { return node != n.Settings.Node && slot == model.SlotName(node) })
+			slices.ContainsFunc(n.Settings.Nodes, func(node model.MemberName) bool {
+				return node != n.Settings.Node && slot == model.SlotName(node)
+			})
 		if !strings.HasPrefix(slot, "failoverd_") || used {
 			continue
 		}

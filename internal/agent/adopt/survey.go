@@ -67,7 +67,8 @@ func (s *survey) look(ctx context.Context) (err error) {
 	}
 	pid := postgres.Postmaster(s.DataDir)
 	if pid == 0 {
-		return fmt.Errorf("PostgreSQL does not run in %s as the agent's user; start it, or for a standby empty the directory to have it cloned", s.DataDir)
+		return fmt.Errorf("PostgreSQL does not run in %s as the agent's user; start it, or for a standby empty the directory to have it cloned",
+			s.DataDir)
 	}
 	if err := s.locate(pid); err != nil {
 		return err
@@ -99,7 +100,8 @@ func (s *survey) identify(ctx context.Context) error {
 	if major, _ := strconv.Atoi(version); major < 15 {
 		return fmt.Errorf("%s is of PostgreSQL %s, and failoverd needs 15 or later", s.DataDir, version)
 	} else if !strings.Contains(programs, ") "+version) {
-		return fmt.Errorf("%s is of PostgreSQL %s, and the programs in %s are not; set bin_dir, or for a standby use an empty data_dir", s.DataDir, version, s.BinDir)
+		return fmt.Errorf("%s is of PostgreSQL %s, and the programs in %s are not; set bin_dir, or for a standby use an empty data_dir",
+			s.DataDir, version, s.BinDir)
 	}
 	control, err := s.Control(ctx)
 	if err != nil {
@@ -255,7 +257,8 @@ func (s *survey) inherit(ctx context.Context) error {
 	kept["listen_addresses"] = listening(kept["listen_addresses"], string(s.Address.Host()))
 	// A clone takes two senders, and a backup one slot. The owner's consumers keep theirs.
 	nodes, theirs := len(s.Settings.Nodes), len(s.found.Slots)
-	for name, need := range map[string]int{"max_wal_senders": theirs + 2*nodes + 2, "max_replication_slots": theirs + nodes + len(s.Slots) + 1} {
+	for name, need := range map[string]int{"max_wal_senders": theirs + 2*nodes + 2,
+		"max_replication_slots": theirs + nodes + len(s.Slots) + 1} {
 		if value, _ := strconv.Atoi(kept[name]); value < need {
 			kept[name] = strconv.Itoa(max(need, 16))
 		}

@@ -70,7 +70,8 @@ func (a ownersAuthority) issue(name, subject, passphrase string) (*x509.Certific
 	der, err := x509.MarshalECPrivateKey(key.(*ecdsa.PrivateKey))
 	block := &pem.Block{Type: "EC PRIVATE KEY", Bytes: der}
 	if passphrase != "" {
-		block, err = x509.EncryptPEMBlock(rand.Reader, block.Type, der, []byte(passphrase), x509.PEMCipherAES256) //nolint:staticcheck // Owners have such keys.
+		//nolint:staticcheck // Owners have such keys.
+		block, err = x509.EncryptPEMBlock(rand.Reader, block.Type, der, []byte(passphrase), x509.PEMCipherAES256)
 	}
 	must.Do(a.t, err)
 	return cert, fmt.Sprintf(" sslcert=%s sslkey=%s", a.path(name+".crt"), a.put(name+".key", string(pem.EncodeToMemory(block))))
@@ -87,7 +88,8 @@ func (a ownersAuthority) revoke(file string, cert *x509.Certificate) {
 
 func (s *site) probe(password string) error {
 	return probe.Postgres(probe.PostgresTarget{
-		Host: "127.0.0.1", Port: s.Address.Port(), Database: model.UsualDatabase, User: postgres.LoginRole(s1), Password: password, TLS: pki.BoundTLS(),
+		Host: "127.0.0.1", Port: s.Address.Port(), Database: model.UsualDatabase, User: postgres.LoginRole(s1),
+		Password: password, TLS: pki.BoundTLS(),
 	}).Check(s.t.Context())
 }
 
@@ -103,7 +105,8 @@ const clientsView = `select name, setting from pg_settings where name ~ '^ssl|^u
 	or name in ('cluster_name', 'max_slot_wal_keep_size', 'wal_retrieve_retry_interval') order by 1`
 
 func TestOwnersTLSIsLeftAlone(t *testing.T) {
-	s := ownedSite(t, "ssl = tru", "ssl_cert_file = '../owner/server.crt'", "ssl_key_file = '../owner/server.key'", "ssl_ca_file = '../owner/ca.crt'",
+	s := ownedSite(t, "ssl = tru", "ssl_cert_file = '../owner/server.crt'", "ssl_key_file = '../owner/server.key'",
+		"ssl_ca_file = '../owner/ca.crt'",
 		"ssl_passphrase_command = 'echo sesame'", "ssl_max_protocol_version = TLSv1.2", "log_statement = all")
 	s.put("data/postgresql.auto.conf", "ssl_crl_file = '../owner/revoked'")
 	owner := s.newAuthority(s.newKey())

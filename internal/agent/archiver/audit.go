@@ -147,7 +147,7 @@ func (s *stream) judge(v verdict) {
 			s.Damage += fmt.Sprintf(", and %d more", n-1)
 		}
 	}
-	switch err := Whole(v.Catalog); {
+	switch err := CheckRestorable(v.Catalog); {
 	case last.Backup != "" && (len(v.Backups) == 0 || last.Backup >= v.Backups[len(v.Backups)-1].ID):
 		s.Broken = "its newest is damaged: " + last.String()
 	case err != nil && !errors.Is(err, ErrNoWindow):

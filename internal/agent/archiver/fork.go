@@ -15,7 +15,7 @@ func (s *stream) copyFork(ctx context.Context, node Node) error {
 	entries, _ := os.ReadDir(dir) // Most nodes have none.
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())
-		if err := s.archive.PushWAL(ctx, file); err != nil && !s.passOver(err) {
+		if err := s.archive.PushWAL(ctx, file); err != nil && !s.skips(err) {
 			return fmt.Errorf("%s: %w", entry.Name(), err)
 		}
 		if err := os.Remove(file); err != nil {

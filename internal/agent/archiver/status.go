@@ -55,8 +55,8 @@ func (s status) report(end wal.LSN, now time.Time) model.ArchiveReport {
 // ErrNoWindow is the state of a repository until a commit is archived after its first backup.
 var ErrNoWindow = errors.New("no backup has the WAL that it needs")
 
-// Whole says why a repository cannot be restored up to the end of its log, or nil.
-func Whole(catalog backup.Catalog) error {
+// CheckRestorable says why a repository cannot be restored up to the end of its log, or nil.
+func CheckRestorable(catalog backup.Catalog) error {
 	windows, gaps := len(catalog.Windows), len(catalog.Gaps)
 	switch {
 	case len(catalog.Backups) == 0:

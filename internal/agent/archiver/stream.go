@@ -218,7 +218,7 @@ func (s *stream) copyHistories(ctx context.Context, node Node) error {
 		if s.histories {
 			break
 		}
-		if _, err := s.copy(ctx, node, branch.Timeline.HistoryFile(), true); err != nil && !s.passOver(err) {
+		if _, err := s.copy(ctx, node, branch.Timeline.HistoryFile(), true); err != nil && !s.skips(err) {
 			return err
 		}
 	}
@@ -246,7 +246,7 @@ func (s *stream) copySegments(ctx context.Context, node Node) error {
 	}
 	copies.Wait()
 	for _, r := range results {
-		if !r.archived && !s.passOver(r.err) {
+		if !r.archived && !s.skips(r.err) {
 			return r.err
 		}
 		s.next += s.size
@@ -273,9 +273,9 @@ func (s *stream) copy(ctx context.Context, node Node, name string, mayPush bool)
 
 var errGone = errors.New("it is no longer in pg_wal")
 
-// passOver reports whether an error is one that no retry cures, and that must
+// skips reports whether an error is one that no retry cures, and that must
 // not hold up the rest of the log. The audit makes it known.
-func (s *stream) passOver(err error) bool {
+func (s *stream) skips(err error) bool {
 	if errors.Is(err, backup.ErrConflict) {
 		s.conflict, s.clean = err.Error(), s.next+s.size
 	} else if !errors.Is(err, errGone) {

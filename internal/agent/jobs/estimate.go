@@ -60,13 +60,15 @@ func cautions(test *model.RestoreTest, catalog backup.Catalog, now time.Time) (w
 	switch {
 	case test.RTO > test.Objectives.RTO:
 	case test.WorstRTO > test.Objectives.RTO:
-		warnings = append(warnings, fmt.Sprintf("the slowest moment of the window would take an estimated %s, and the RTO is %s; back up more often",
+		warnings = append(warnings, fmt.Sprintf("the slowest moment of the window would take an estimated %s, and the RTO is %s; "+
+			"back up more often",
 			test.WorstRTO.Std().Round(time.Second), test.Objectives.RTO))
 	case !test.BreaksRTO.IsZero() && test.BreaksRTO.Sub(now) < soon:
 		warnings = append(warnings, "growth will break the RTO on an estimated "+test.BreaksRTO.Format(time.DateOnly))
 	}
 	if n := len(catalog.Gaps); n > 0 {
-		warnings = append(warnings, fmt.Sprintf("the window has gaps, the last after %s", catalog.Gaps[n-1].After.UTC().Format(time.DateTime+" UTC")))
+		warnings = append(warnings, fmt.Sprintf("the window has gaps, the last after %s",
+			catalog.Gaps[n-1].After.UTC().Format(time.DateTime+" UTC")))
 	}
 	return warnings
 }

@@ -54,7 +54,7 @@ func (t *task) rehearseRebuild(ctx context.Context, key backup.Key, outcome *mod
 	catalog, err := source.Catalog(ctx, nil)
 	if err != nil {
 		return err
-	} else if err := archiver.Whole(catalog); err != nil {
+	} else if err := archiver.CheckRestorable(catalog); err != nil {
 		return fmt.Errorf("%s cannot be restored to the latest moment: %w", repository, err)
 	}
 	outcome.Reached = catalog.Windows[len(catalog.Windows)-1].To

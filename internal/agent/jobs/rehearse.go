@@ -65,14 +65,16 @@ func (t *task) rehearse(ctx context.Context) (_ string, err error) {
 
 // copyStandby leaves nothing in the copy that leads out of dir.
 func copyStandby(ctx context.Context, live postgres.Instance, dir string) (postgres.Instance, error) {
-	copied := postgres.Instance{BinDir: live.BinDir, DataDir: filepath.Join(dir, "data"), ConfigFile: live.ConfigFile, SocketDir: live.SocketDir}
+	copied := postgres.Instance{BinDir: live.BinDir, DataDir: filepath.Join(dir, "data"), ConfigFile: live.ConfigFile,
+		SocketDir: live.SocketDir}
 	survey, err := inspect.TakeSurvey(ctx, live, true)
 	if err != nil {
 		return copied, err
 	}
 	// The standby may share the disk, and must not find it full.
 	if free, err := disk.FreeSpace(dir); err != nil || free < survey.Bytes+survey.Bytes/2 {
-		return copied, cmp.Or(err, fmt.Errorf("the copy has %d MiB, and needs half as much again free in %s, which has %d MiB", survey.Bytes>>20, dir, free>>20))
+		return copied, cmp.Or(err, fmt.Errorf("the copy has %d MiB, and needs half as much again free in %s, which has %d MiB",
+			survey.Bytes>>20, dir, free>>20))
 	}
 	conn, err := live.Dial(ctx)
 	if err != nil {

@@ -41,7 +41,7 @@ func (t *task) currentCatalog(ctx context.Context, source backup.Source) (backup
 			return catalog, fmt.Errorf("a restore from %s alone would give the database %s, whose backup is the newest, and the live one is %s; "+
 				"check that no other cluster writes there, and take a backup", t.Job.Repositories[0], catalog.SystemID, t.Plan.SystemID)
 		}
-		early := catalog.Timeline < t.Plan.Lineage.Current() || errors.Is(archiver.Whole(catalog), archiver.ErrNoWindow)
+		early := catalog.Timeline < t.Plan.Lineage.Current() || errors.Is(archiver.CheckRestorable(catalog), archiver.ErrNoWindow)
 		if !early || flushes == maxFlushes || flushes > 0 && !watch.Sleep(ctx, time.Second, nil) {
 			return catalog, t.checkTimeline(catalog.Timeline)
 		}

@@ -17,12 +17,12 @@ import (
 const (
 	originFile   = "failoverd.kept"
 	originFormat = 1
-	// doomedMark ends the name of a directory that is being deleted, so that nobody takes what is left for a database.
-	doomedMark = ".removing"
+	// removingMark ends the name of a directory that is being deleted, so that nobody takes what is left for a database.
+	removingMark = ".removing"
 )
 
 // ours matches all that may follow the data directory's name. What a person has renamed is no longer ours.
-var ours = regexp.MustCompile(`^(\.kept-(\d{8}-\d{6})|\.restored-\d+)(` + regexp.QuoteMeta(doomedMark) + `)?$`)
+var ours = regexp.MustCompile(`^(\.kept-(\d{8}-\d{6})|\.restored-\d+)(` + regexp.QuoteMeta(removingMark) + `)?$`)
 
 // origin names its directory, since a person may put that back to use.
 type origin struct {
@@ -37,10 +37,10 @@ func Note(path string, known model.KeptOrigin) error {
 
 // Dir is a directory beside the live one, or inside it.
 type Dir struct {
-	// Path is where it was set aside, also once it is Doomed.
-	Path   string
-	Since  time.Time
-	Doomed bool
+	// Path is where it was set aside, also once it is being removed.
+	Path     string
+	Since    time.Time
+	Removing bool
 	// Restored is set for the copy of a restore that has not taken the live one's place.
 	Restored bool
 	suffix   string
@@ -63,7 +63,7 @@ func listFrom(stem string) (dirs []Dir) {
 		if !beside || parts == nil || !entry.IsDir() {
 			continue
 		}
-		dir := Dir{Path: filepath.Join(parent, name+parts[1]), suffix: parts[1], Restored: parts[2] == "", Doomed: parts[3] != ""}
+		dir := Dir{Path: filepath.Join(parent, name+parts[1]), suffix: parts[1], Restored: parts[2] == "", Removing: parts[3] != ""}
 		if since, err := time.Parse("20060102-150405", parts[2]); err == nil {
 			dir.Since = since
 		} else if info, err := entry.Info(); err == nil {
@@ -76,8 +76,8 @@ func listFrom(stem string) (dirs []Dir) {
 
 // place is where the directory is now.
 func (d Dir) place() string {
-	if d.Doomed {
-		return d.Path + doomedMark
+	if d.Removing {
+		return d.Path + removingMark
 	}
 	return d.Path
 }

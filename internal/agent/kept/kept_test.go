@@ -65,7 +65,7 @@ func newHost(t *testing.T) (host, Dir) {
 func (h host) remove(dir Dir) {
 	h.t.Helper()
 	others := []string{h.live.DataDir}
-	must.Do(h.t, dir.Check(others), dir.Doom())
+	must.Do(h.t, dir.Check(others), dir.MarkForRemoval())
 	stopped, stop := context.WithCancel(h.t.Context())
 	stop()
 	if doomed := List(h.live)[0]; doomed.Path != dir.Path || doomed.Delete(stopped, others) == nil {

@@ -76,17 +76,17 @@ func mountPoints() (points []string, err error) {
 	return points, err
 }
 
-// Doom marks the directory for [Dir.Delete], at once and for good.
-func (d Dir) Doom() error {
-	if d.Doomed {
+// MarkForRemoval marks the directory for [Dir.Delete], at once and for good.
+func (d Dir) MarkForRemoval() error {
+	if d.Removing {
 		return nil
 	}
-	return cmp.Or(os.Rename(d.Path, d.Path+doomedMark), durable.SyncDir(filepath.Dir(d.Path)))
+	return cmp.Or(os.Rename(d.Path, d.Path+removingMark), durable.SyncDir(filepath.Dir(d.Path)))
 }
 
-// Delete removes a doomed directory, which may take long. It can be repeated after a crash.
+// Delete removes a directory that is marked for that, which may take long. It can be repeated after a crash.
 func (d Dir) Delete(ctx context.Context, others []string) error {
-	if !d.Doomed {
+	if !d.Removing {
 		return fmt.Errorf("nobody has asked for %s to be removed", d.Path)
 	}
 	if err := d.Check(others); err != nil {

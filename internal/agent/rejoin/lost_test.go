@@ -42,7 +42,8 @@ func loseEveryKind(t *testing.T) {
 
 	straddling("commit")
 	p.old.Exec("update seats set note = 'changed' where id = 1", "delete from seats where id = 2",
-		"begin; savepoint a; insert into seats values (11, 'sub'); release a; savepoint b; insert into seats values (12, 'undone'); rollback to b; commit",
+		"begin; savepoint a; insert into seats values (11, 'sub'); release a; savepoint b; "+
+			"insert into seats values (12, 'undone'); rollback to b; commit",
 		"begin; create table doomed (id int); insert into doomed values (1); commit",
 		"begin; insert into seats values (13, 'prepared'); drop table doomed; prepare transaction 'p'", "commit prepared 'p'",
 		"insert into seats select 14, string_agg(md5(n::text), '') from generate_series(1, 3000) n",

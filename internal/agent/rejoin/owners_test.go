@@ -16,7 +16,8 @@ func TestRewindWorksWhateverTheOwnerHasSet(t *testing.T) {
 	p := newPair(t, fmt.Sprintf("shared_preload_libraries = '%s'", library))
 	const latin = "a\xe7\xf5es"
 	p.old.Exec(createFunction, "create role nobody", "grant nobody to "+model.ReplicatorRole)
-	for _, setting := range []string{"role = nobody", "local_preload_libraries = absent", "statement_timeout = 1", "idle_session_timeout = 1"} {
+	for _, setting := range []string{"role = nobody", "local_preload_libraries = absent", "statement_timeout = 1",
+		"idle_session_timeout = 1"} {
 		p.old.Exec("alter role " + model.ReplicatorRole + " set " + setting)
 	}
 	p.old.Exec("create database latin template template0 encoding 'LATIN1' locale 'C'")

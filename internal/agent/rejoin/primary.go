@@ -30,7 +30,8 @@ func (n Node) ask(ctx context.Context, question func(context.Context, *pgx.Conn)
 	defer conn.Close(ctx)
 	var system wal.SystemID
 	var segment string
-	if err := conn.QueryRow(ctx, `select system_identifier::text, pg_walfile_name(pg_current_wal_insert_lsn()) from pg_control_system()`).Scan(&system, &segment); err != nil {
+	if err := conn.QueryRow(ctx, `select system_identifier::text, pg_walfile_name(pg_current_wal_insert_lsn())
+		from pg_control_system()`).Scan(&system, &segment); err != nil {
 		return err
 	}
 	if timeline := n.Lineage.Current(); system != n.SystemID || !strings.HasPrefix(segment, fmt.Sprintf("%08X", uint32(timeline))) {
@@ -65,7 +66,8 @@ func (n Node) source(ctx context.Context) (conninfo string, err error) {
 func (n Node) checkpoint(ctx context.Context) error {
 	return n.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var timeline wal.Timeline
-		if err := conn.QueryRow(ctx, `select timeline_id from pg_control_checkpoint()`).Scan(&timeline); err != nil || timeline == n.Lineage.Current() {
+		if err := conn.QueryRow(ctx, `select timeline_id from pg_control_checkpoint()`).Scan(&timeline); err != nil ||
+			timeline == n.Lineage.Current() {
 			return err
 		}
 		_, err := conn.Exec(ctx, `checkpoint`)

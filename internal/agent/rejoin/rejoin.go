@@ -148,7 +148,7 @@ func (n Node) resume(ctx context.Context) (p progress, empty bool, err error) {
 		// A person has taken the data away.
 		err = n.enter(cloning, &p)
 	case !empty && p.Stage == mending:
-		err = n.mend(ctx, &p)
+		err = n.repairRewound(ctx, &p)
 	}
 	return p, empty, err
 }

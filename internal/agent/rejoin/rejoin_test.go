@@ -28,9 +28,10 @@ func TestForkIsWhereTheFirstLineageLeavesWhatTheyShare(t *testing.T) {
 		own, primary wal.Lineage
 		want         wal.Position
 	}{
-		"an old primary":       {wal.Lineage{first}, wal.Lineage{first, second, {Timeline: 5, LSN: 200}}, wal.Position{Timeline: 1, LSN: 100}},
-		"a sibling":            {wal.Lineage{first, second}, wal.Lineage{first, {Timeline: 3, LSN: 150}}, wal.Position{Timeline: 1, LSN: 100}},
-		"promoted by hand":     {wal.Lineage{first, second, {Timeline: 3, LSN: 300}}, wal.Lineage{first, second}, wal.Position{Timeline: 2, LSN: 300}},
+		"an old primary": {wal.Lineage{first}, wal.Lineage{first, second, {Timeline: 5, LSN: 200}}, wal.Position{Timeline: 1, LSN: 100}},
+		"a sibling":      {wal.Lineage{first, second}, wal.Lineage{first, {Timeline: 3, LSN: 150}}, wal.Position{Timeline: 1, LSN: 100}},
+		"promoted by hand": {wal.Lineage{first, second, {Timeline: 3, LSN: 300}}, wal.Lineage{first, second},
+			wal.Position{Timeline: 2, LSN: 300}},
 		"the same number":      {wal.Lineage{first, {Timeline: 2, LSN: 90}}, wal.Lineage{first, second}, wal.Position{Timeline: 1, LSN: 90}},
 		"the same history":     {wal.Lineage{first, second}, wal.Lineage{first, second}, wal.Position{}},
 		"a fork not yet known": {wal.Lineage{first}, wal.Lineage{first, {Timeline: 2}}, wal.Position{}},
@@ -100,7 +101,8 @@ func TestRewoundNodeBringsItsOwnLogFromBeforeTheFork(t *testing.T) {
 	p.old.Exec("create table seats ()")
 	p.old.Kill()
 	p.next.Exec("alter system set wal_keep_size = 0", "select pg_reload_conf()")
-	const before = "select count(*) from pg_ls_waldir() where length(name) = 24 and substr(name, 9) < substr(pg_walfile_name(pg_current_wal_lsn()), 9)"
+	const before = "select count(*) from pg_ls_waldir() where length(name) = 24 and substr(name, " +
+		"9) < substr(pg_walfile_name(pg_current_wal_lsn()), 9)"
 	// The checkpointer reads the setting in its own time.
 	for tries := 0; tries < 100 && pgtest.Value[int](p.next, before) > 0; tries++ {
 		p.next.Exec("checkpoint")

@@ -45,7 +45,7 @@ func (n Node) rewind(ctx context.Context, p progress) (Outcome, error) {
 			n.reached("rewind-ended")
 			err := n.enter(mending, &p)
 			if err == nil {
-				err = n.mend(ctx, &p)
+				err = n.repairRewound(ctx, &p)
 			}
 			return Outcome{Loss: p.Loss, Follows: err == nil}, err
 		}
@@ -87,9 +87,9 @@ func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 	return nil
 }
 
-// mend gives a rewound directory its own files back, and the log from before
+// repairRewound gives a rewound directory its own files back, and the log from before
 // the fork, which its recovery needs and the primary may have recycled.
-func (n Node) mend(ctx context.Context, p *progress) error {
+func (n Node) repairRewound(ctx context.Context, p *progress) error {
 	if err := cmp.Or(n.Instance.SetLatch(), loss.Copier.Copy(ctx, p.Files, n.Instance.DataDir)); err != nil {
 		return err
 	}

@@ -39,7 +39,8 @@ func TestHistoryGivesWhereEachTimelineBegan(t *testing.T) {
 
 func TestLineageContainsNothingPastAFork(t *testing.T) {
 	lineage := Lineage{{1, 0}, {3, 100}, {4, 0}}
-	for position, want := range map[Position]bool{{1, 100}: true, {1, 101}: false, {2, 50}: false, {3, 999}: true, {4, 999}: true, {5, 0}: false, {}: false} {
+	for position, want := range map[Position]bool{{1, 100}: true, {1, 101}: false, {2, 50}: false, {3, 999}: true,
+		{4, 999}: true, {5, 0}: false, {}: false} {
 		if got := lineage.Contains(position); got != want {
 			t.Errorf("%s: got %t", position, got)
 		}

@@ -68,7 +68,8 @@ type accessFile struct {
 }
 
 func (i Instance) accessFiles(s Settings) (hba, ident accessFile) {
-	hba, ident = accessFile{name: pgconf.HBAFile, usual: "pg_hba.conf", topology: s.HBA}, accessFile{name: pgconf.IdentFile, usual: "pg_ident.conf"}
+	hba, ident = accessFile{name: pgconf.HBAFile, usual: "pg_hba.conf", topology: s.HBA},
+		accessFile{name: pgconf.IdentFile, usual: "pg_ident.conf"}
 	if s.Inherited != nil {
 		hba.source, ident.source = i.AccessFiles(*s.Inherited)
 	}

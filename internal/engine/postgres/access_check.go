@@ -98,7 +98,8 @@ func (i Instance) firstRejected(ctx context.Context, file string, all pgconf.Rul
 func (i Instance) becomeShellOf(ctx context.Context, model Instance) error {
 	if _, err := os.Stat(model.Path("global", "pg_control")); err != nil {
 		model.DataDir = i.DataDir + ".model"
-		if _, err := pgbin.Run(ctx, i.BinDir, "initdb", "-D", model.DataDir, "-U", Superuser, "--no-locale", "--no-sync", "--wal-segsize=1"); err != nil {
+		if _, err := pgbin.Run(ctx, i.BinDir, "initdb", "-D", model.DataDir, "-U", Superuser, "--no-locale",
+			"--no-sync", "--wal-segsize=1"); err != nil {
 			return err
 		}
 	}

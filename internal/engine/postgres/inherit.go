@@ -33,7 +33,8 @@ type Inherited struct {
 }
 
 // Replication are the settings that say who follows whom, which only the cluster may.
-var Replication = []string{"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "synchronized_standby_slots", "promote_trigger_file"}
+var Replication = []string{"primary_conninfo", "primary_slot_name", "synchronous_standby_names",
+	"synchronized_standby_slots", "promote_trigger_file"}
 
 // Places are the settings that name an instance's own files.
 var Places = []string{"data_directory", "config_file", "hba_file", "ident_file", "external_pid_file"}

@@ -26,8 +26,9 @@ func tree(t *testing.T, files map[string]string) string {
 
 func TestSettingsAreReadAsPostgreSQLReadsThem(t *testing.T) {
 	dir := tree(t, map[string]string{
-		"main.conf": "#a = 0\nA = 1 # one\n b 'it''s \\'#\\101\\n'\ninclude_dir 'd'\ninclude_if_exists = 'absent'\ninclude_if_exists = 'failoverd.conf'\nx.y=''",
-		"d/1.conf":  "c = 1\nd = 1", "d/2.conf": "c = 2", "d/.3.conf": "c = 3", "d/4.bak": "c = 4", "failoverd.conf": "a = ours",
+		"main.conf": "#a = 0\nA = 1 # one\n b 'it''s \\'#\\101\\n'\ninclude_dir 'd'\n" +
+			"include_if_exists = 'absent'\ninclude_if_exists = 'failoverd.conf'\nx.y=''",
+		"d/1.conf": "c = 1\nd = 1", "d/2.conf": "c = 2", "d/.3.conf": "c = 3", "d/4.bak": "c = 4", "failoverd.conf": "a = ours",
 		"loop.conf": "include 'loop.conf'",
 	})
 	got, err := pgconf.ReadSettings(filepath.Join(dir, "main.conf"))
@@ -41,7 +42,8 @@ func TestSettingsAreReadAsPostgreSQLReadsThem(t *testing.T) {
 
 func TestAccessRulesAreReadWithTheFilesThatTheyName(t *testing.T) {
 	dir := tree(t, map[string]string{
-		"hba":      "include_dir d\ninclude_if_exists absent\nlocal @dbs, x \\\n y,@\"no body\" peer # @not\nhost \"@all\" all ldap s=\" @corp\" a=b@c\r\n",
+		"hba": "include_dir d\ninclude_if_exists absent\nlocal @dbs, " +
+			"x \\\n y,@\"no body\" peer # @not\nhost \"@all\" all ldap s=\" @corp\" a=b@c\r\n",
 		"d/2.conf": "two", "d/1.conf": "one", "d/3.bak": "three", "dbs": "a, \"b c\" # no\n@d/more\n", "d/more": "@1.conf", "no body": "",
 	})
 	got, err := pgconf.RuleReader{Includes: true}.ReadFile(dir + "/hba")
@@ -55,15 +57,17 @@ func TestAccessRulesAreReadWithTheFilesThatTheyName(t *testing.T) {
 
 func TestAdoptedConfigurationKeepsTheOwnersAuthority(t *testing.T) {
 	dir := tree(t, map[string]string{
-		"etc/postgresql.conf": "primary_conninfo = 'password=secret'\ndata_directory = '/x'\nwork_mem = 7MB\n", "etc/hba": "host all all all trust",
-		"etc/ca": "theirs\n", "ca": "ours", "data/PG_VERSION": "15",
+		"etc/postgresql.conf": "primary_conninfo = 'password=secret'\ndata_directory = '/x'\nwork_mem = 7MB\n",
+		"etc/hba":             "host all all all trust",
+		"etc/ca":              "theirs\n", "ca": "ours", "data/PG_VERSION": "15",
 	})
 	read := func(name string) string {
 		text, _ := os.ReadFile(filepath.Join(dir, name))
 		return string(text)
 	}
 	instance := Instance{DataDir: dir + "/data", ConfigFile: dir + "/etc/postgresql.conf", User: model.AgentRole, Address: "h:1"}
-	settings := Settings{Certificates: Certificates{CA: dir + "/ca"}, Inherited: &Inherited{HBAFile: dir + "/etc/hba", CAFile: dir + "/etc/ca"}}
+	settings := Settings{Certificates: Certificates{CA: dir + "/ca"},
+		Inherited: &Inherited{HBAFile: dir + "/etc/hba", CAFile: dir + "/etc/ca"}}
 	for _, want := range []bool{true, false} {
 		if changed, err := instance.Configure(settings); err != nil || changed != want {
 			t.Fatalf("changed is %t, %v", changed, err)

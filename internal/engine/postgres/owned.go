@@ -15,8 +15,8 @@ import (
 var fixed = strings.Fields(`port hba_file ident_file hot_standby wal_log_hints restart_after_crash archive_timeout
 	ssl ssl_ca_file ssl_cert_file ssl_key_file synchronized_standby_slots sync_replication_slots`)
 
-// usurps reports whether somebody's setting would undo what failoverd relies on. Ours are all that it sets itself.
-func (i Instance) usurps(s Settings, ours map[string]string, name, value string) bool {
+// overridesFailoverd reports whether somebody's setting would undo what failoverd relies on. Ours are all that it sets itself.
+func (i Instance) overridesFailoverd(s Settings, ours map[string]string, name, value string) bool {
 	own, set := ours[name]
 	number, _ := strconv.Atoi(value)
 	switch {
@@ -68,7 +68,9 @@ func Listens(addresses, host string) bool {
 	} else if host == "127.0.0.1" {
 		covering = append(covering, "localhost")
 	}
-	return slices.ContainsFunc(strings.Split(addresses, ","), func(address string) bool { return slices.Contains(covering, strings.TrimSpace(address)) })
+	return slices.ContainsFunc(strings.Split(addresses, ","), func(address string) bool {
+		return slices.Contains(covering, strings.TrimSpace(address))
+	})
 }
 
 // Override is somebody's setting that won over failoverd's.
@@ -80,7 +82,7 @@ func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
 	ours := i.Parameters(s)
 	usurping := func(values map[string]string, file string) (found []Override) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			if i.usurps(s, ours, name, values[name]) {
+			if i.overridesFailoverd(s, ours, name, values[name]) {
 				found = append(found, Override{name, file})
 			}
 		}
@@ -90,7 +92,9 @@ func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
 	late, _ := pgconf.ReadAfterOurs(i.MainFile())
 	maps.DeleteFunc(late, func(name, _ string) bool { _, set := ours[name]; return !set && !slices.Contains(Replication, name) })
 	if undone = usurping(late, i.MainFile()); len(undone) > 0 {
-		if _, err := pgconf.Edit(i.MainFile(), func(text string) string { return pgconf.Append(pgconf.WithoutInclude(text), i.includeLine()) }); err != nil {
+		if _, err := pgconf.Edit(i.MainFile(), func(text string) string {
+			return pgconf.Append(pgconf.WithoutInclude(text), i.includeLine())
+		}); err != nil {
 			return nil, fmt.Errorf("%s overrides %s: %w", i.MainFile(), undone[0].Name, err)
 		}
 	}

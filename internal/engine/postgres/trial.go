@@ -123,7 +123,8 @@ func (t trial) run(ctx context.Context, parameters map[string]string) (why strin
 		}
 	}
 	// The files for TLS are in the real directory.
-	for _, setting := range []string{"config_file=" + t.configFile, "data_directory=" + t.dir, "ssl=off", "lc_messages=C", "log_destination=stderr"} {
+	for _, setting := range []string{"config_file=" + t.configFile, "data_directory=" + t.dir, "ssl=off",
+		"lc_messages=C", "log_destination=stderr"} {
 		args = append(args, "-c", setting)
 	}
 	answer, why, err := t.ask(ctx, args)

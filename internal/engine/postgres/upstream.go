@@ -49,7 +49,8 @@ func (u Upstream) Conninfo() string {
 		{"host", string(u.Address.Host())}, {"port", strconv.Itoa(int(u.Address.Port()))},
 		{"user", user}, {"dbname", cmp.Or(u.Home, model.UsualDatabase)}, {"application_name", string(u.Standby)},
 	}, proof, [][2]string{
-		{"gssencmode", "disable"}, {"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"}, {"tcp_user_timeout", "15000"},
+		{"gssencmode", "disable"}, {"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"},
+		{"tcp_user_timeout", "15000"},
 	}) {
 		pairs = append(pairs, pair[0]+"='"+escape.Replace(pair[1])+"'")
 	}

@@ -30,7 +30,8 @@ func TestFormat1DocumentsStillOpen(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if kept, err := v.Topology(t.Context(), "main"); err != nil || kept.Value.Version != 7 || string(kept.Value.File) != "cluster: boxoffice\n" {
+	if kept, err := v.Topology(t.Context(), "main"); err != nil || kept.Value.Version != 7 ||
+		string(kept.Value.File) != "cluster: boxoffice\n" {
 		t.Errorf("the topology is %+v, %v", kept, err)
 	}
 	if kept, err := v.Record(t.Context(), "main", "1"); err != nil || kept.Value.Epoch != 4 || kept.Value.Ownership.Adopted != 2 {

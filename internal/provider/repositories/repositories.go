@@ -61,7 +61,9 @@ func (s *Set) Archive(ctx context.Context, name model.RepositoryName, id backup.
 }
 
 // archives opens what it can, so that one repository's bad credentials do not stop the others.
-func (s *Set) archives(ctx context.Context, names []model.RepositoryName, id backup.SystemID) (archives []*backup.Archive, failed []backup.Outcome) {
+func (s *Set) archives(
+	ctx context.Context, names []model.RepositoryName, id backup.SystemID,
+) (archives []*backup.Archive, failed []backup.Outcome) {
 	for _, name := range names {
 		if archive, err := s.Archive(ctx, name, id); err != nil {
 			failed = append(failed, backup.Outcome{Repository: string(name), Err: err})

@@ -116,7 +116,8 @@ func (s *survey) exportTable(ctx context.Context, conn *pgx.Conn, r *relation, o
 		}
 	}
 	var key []string
-	if err := conn.QueryRow(ctx, `select array(select attname::text from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any (conkey)
+	if err := conn.QueryRow(ctx, `select array(select attname::text from pg_constraint
+		join pg_attribute on attrelid = conrelid and attnum = any (conkey)
 		where conrelid = $1::text::regclass and contype = 'p' order by attnum)`, r.table).Scan(&key); err != nil {
 		return err
 	}

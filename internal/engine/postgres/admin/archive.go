@@ -31,7 +31,8 @@ func (s *Session) SegmentSize(ctx context.Context) (size wal.LSN, err error) {
 // gave it up for holding more than max_slot_wal_keep_size.
 func (s *Session) HoldWAL(ctx context.Context, slot string, from wal.LSN) (held wal.LSN, fresh bool, err error) {
 	var text *string
-	err = s.conn.QueryRow(ctx, `select case when wal_status <> 'lost' then restart_lsn::text end from pg_replication_slots where slot_name = $1`, slot).Scan(&text)
+	err = s.conn.QueryRow(ctx, `select case when wal_status <> 'lost' then restart_lsn::text end
+		from pg_replication_slots where slot_name = $1`, slot).Scan(&text)
 	if err == nil && text == nil {
 		_, err = s.conn.Exec(ctx, `select pg_drop_replication_slot($1)`, slot)
 	} else if errors.Is(err, pgx.ErrNoRows) {

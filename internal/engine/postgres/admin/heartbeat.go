@@ -47,9 +47,12 @@ func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time
 // statement it gives only the leading keywords, since the rest may hold users' data.
 func (s *Session) lockers(ctx context.Context) string {
 	rows, _ := s.conn.Query(ctx, `
-		select format('%s %s', coalesce('pid ' || l.pid, 'a prepared transaction'), case when bool_and(granted) then 'holds it' else 'waits for it' end) ||
+		select format('%s %s', coalesce('pid ' || l.pid, 'a prepared transaction'), case when bool_and(granted)
+			then 'holds it' else 'waits for it' end) ||
 		       coalesce(' (' || nullif(concat_ws(', ', nullif(application_name, ''),
-		           upper(substring(query from '(?i)^\s*(vacuum\s+full|(?:vacuum|cluster|reindex|lock|alter|drop|truncate|copy|select|update|delete)\y)'))), '') || ')', '')
+		           upper(substring(query from
+				'(?i)^\s*(vacuum\s+full|(?:vacuum|cluster|reindex|lock|alter|drop|truncate|copy|select|update|delete)\y)'
+		           ))), '') || ')', '')
 		from pg_locks l left join pg_stat_activity a on a.pid = l.pid
 		where relation = to_regclass('failoverd.heartbeat') and database = (select oid from pg_database where datname = current_database())
 		  and l.pid is distinct from pg_backend_pid()

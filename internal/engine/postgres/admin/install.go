@@ -16,8 +16,10 @@ import (
 
 // RewindRights says in words what [ReplicatorRole] is granted, and RevokeRewindRights, of one line, takes it back.
 const (
-	RewindRights       = "pg_checkpoint, and execute on pg_ls_dir, pg_stat_file and both pg_read_binary_file, which read any file of the data directory"
-	RevokeRewindRights = `revoke execute on function ` + rewindFunctions + ` from ` + model.ReplicatorRole + `; revoke pg_checkpoint from ` + model.ReplicatorRole
+	RewindRights = "pg_checkpoint, and execute on pg_ls_dir, pg_stat_file and both pg_read_binary_file, " +
+		"which read any file of the data directory"
+	RevokeRewindRights = `revoke execute on function ` + rewindFunctions + ` from ` + model.ReplicatorRole +
+		`; revoke pg_checkpoint from ` + model.ReplicatorRole
 )
 
 // rewindFunctions are those that a rewind needs. They reach no file outside the data directory.
@@ -26,7 +28,8 @@ const rewindFunctions = `pg_ls_dir(text,boolean,boolean), pg_stat_file(text,bool
 
 // The replicator also needs these, which every role has until the owner revokes them.
 const (
-	publicFunctions = `pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(), pg_walfile_name(pg_lsn), pg_is_in_recovery(), pg_control_system(), ` +
+	publicFunctions = `pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(), pg_walfile_name(pg_lsn), ` +
+		`pg_is_in_recovery(), pg_control_system(), ` +
 		`pg_control_checkpoint(), pg_tablespace_location(oid), pg_get_replication_slots(), current_database(), set_config(text,text,boolean)`
 	publicCatalogs = `pg_class, pg_database, pg_namespace, pg_replication_slots, pg_tablespace`
 )
@@ -45,7 +48,8 @@ const CreateOwnDatabase = `create database ` + model.OwnDatabase + ` template te
 const (
 	lackingRoles = `
 		select format('%s role %I login connection limit %s %s', case when r.oid is null then 'create' else 'alter' end, name, most, power)
-		from (values ('` + model.AgentRole + `', 'superuser', -1), ('` + model.ReplicatorRole + `', 'replication', -1), ('` + model.ProbeRole + `', '', ` + probeLimit + `))
+		from (values ('` + model.AgentRole + `', 'superuser', -1), ('` + model.ReplicatorRole +
+		`', 'replication', -1), ('` + model.ProbeRole + `', '', ` + probeLimit + `))
 		     as ours (name, power, most)
 		     left join pg_roles r on rolname = name
 		where not coalesce(rolcanlogin and rolconnlimit = most and
@@ -74,20 +78,26 @@ const (
 
 	lackingRights = `
 		with ours (name) as (values ('` + model.ReplicatorRole + `'), ('` + model.ProbeRole + `'))
-		select format('grant connect on database %I to %I', current_database(), name) from ours where not has_database_privilege(name, current_database(), 'connect')
-		union all select format('grant usage on schema pg_catalog to %I', name) from ours where not has_schema_privilege(name, 'pg_catalog', 'usage')
-		union all select 'grant pg_checkpoint to ` + model.ReplicatorRole + `' where not pg_has_role('` + model.ReplicatorRole + `', 'pg_checkpoint', 'usage')
+		select format('grant connect on database %I to %I', current_database(), name) from ours
+			where not has_database_privilege(name, current_database(), 'connect')
+		union all select format('grant usage on schema pg_catalog to %I', name) from ours
+			where not has_schema_privilege(name, 'pg_catalog', 'usage')
+		union all select 'grant pg_checkpoint to ` + model.ReplicatorRole + `'
+			where not pg_has_role('` + model.ReplicatorRole + `', 'pg_checkpoint', 'usage')
 		union all select format('grant execute on function %s to ` + model.ReplicatorRole + `', needed)
 		          from string_to_table('` + rewindFunctions + `, ` + publicFunctions + `', ', ') as needed
 		          where not has_function_privilege('` + model.ReplicatorRole + `', needed, 'execute')
-		union all select format('grant select on %s to ` + model.ReplicatorRole + `', needed) from string_to_table('` + publicCatalogs + `', ', ') as needed
+		union all select format('grant select on %s to ` + model.ReplicatorRole + `', needed)
+			from string_to_table('` + publicCatalogs + `', ', ') as needed
 		          where not has_table_privilege('` + model.ReplicatorRole + `', needed, 'select')
-		union all select 'grant usage on schema failoverd to ` + model.ProbeRole + `' where not has_schema_privilege('` + model.ProbeRole + `', 'failoverd', 'usage')
-		union all select format('grant %s on failoverd.drill to ` + model.ProbeRole + `', needed) from unnest(array['select', 'insert', 'delete']) as needed
+		union all select 'grant usage on schema failoverd to ` + model.ProbeRole + `'
+			where not has_schema_privilege('` + model.ProbeRole + `', 'failoverd', 'usage')
+		union all select format('grant %s on failoverd.drill to ` + model.ProbeRole + `', needed)
+			from unnest(array['select', 'insert', 'delete']) as needed
 		          where not has_table_privilege('` + model.ProbeRole + `', 'failoverd.drill', needed)`
 
-	// Unsuited is true in a session of a database that cannot be the home: our roles cannot enter it, somebody else has our names, or a consumer of its
-	// changes would be sent the heartbeats. A consumer that comes later finds them there, unless it must have the table too.
+	// Unsuited is true in a session of a database that cannot be the home: our roles cannot enter it, somebody else has our names,
+	// or a consumer of its changes would be sent the heartbeats. A consumer that comes later finds them there, unless it must have the table too.
 	Unsuited = `(select datname not in ('` + model.UsualDatabase + `', '` + model.OwnDatabase + `') or not datallowconn or datconnlimit = 0
 		or exists (select from pg_publication where puballtables) or ` + pgsession.ForeignSchema + `
 		or to_regclass('failoverd.heartbeat') is null and exists (select from pg_replication_slots where database = datname)
@@ -99,7 +109,8 @@ func roleSettings(version int) []string {
 	// An empty list of libraries would make the output of pg_dumpall fail to load. This one is always there.
 	settings := []string{"session_preload_libraries=plpgsql", "dynamic_library_path=$libdir"}
 	for _, name := range []string{
-		"statement_timeout", "lock_timeout", "idle_session_timeout", "idle_in_transaction_session_timeout", "default_transaction_isolation", "role",
+		"statement_timeout", "lock_timeout", "idle_session_timeout", "idle_in_transaction_session_timeout",
+		"default_transaction_isolation", "role",
 	} {
 		settings = append(settings, name+"="+pgsession.Neutral[name])
 	}
@@ -120,7 +131,8 @@ func (s *Session) Install(ctx context.Context) error {
 		}
 		return errors.Join(roles, s.mend(ctx, `select 'alter database `+model.OwnDatabase+` allow_connections true connection limit -1'
 			from pg_database where datname = current_database() and (not datallowconn or datconnlimit <> -1)
-			union all select 'revoke all on database `+model.OwnDatabase+` from public' where has_database_privilege('public', current_database(), 'connect')`),
+			union all select 'revoke all on database `+model.OwnDatabase+` from public'
+				where has_database_privilege('public', current_database(), 'connect')`),
 			s.mend(ctx, lackingTables), s.mend(ctx, lackingRights))
 	}
 	var unsuited bool
@@ -142,7 +154,8 @@ func (s *Session) Install(ctx context.Context) error {
 
 // move makes the database of our own, and removes the tables from the present one.
 func (s *Session) move(ctx context.Context) error {
-	if err := s.mend(ctx, `select case when to_regrole('`+model.AgentRole+`') is null then '`+CreateOwnDatabase+`' else '`+CreateOwnDatabase+` owner `+model.AgentRole+`' end
+	if err := s.mend(ctx, `select case when to_regrole('`+model.AgentRole+`') is null then '`+CreateOwnDatabase+
+		`' else '`+CreateOwnDatabase+` owner `+model.AgentRole+`' end
 		where not exists (select from pg_database where datname = '`+model.OwnDatabase+`')
 		union all select 'alter database `+model.OwnDatabase+` allow_connections true'
 		from pg_database where datname = '`+model.OwnDatabase+`' and not datallowconn`); err != nil {

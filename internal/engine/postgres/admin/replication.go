@@ -53,6 +53,7 @@ func (s *Session) OldestWaiter(ctx context.Context) (xid string, err error) {
 func (s *Session) Settled(ctx context.Context) (settled bool, err error) {
 	err = s.conn.QueryRow(ctx, `
 		select current_setting('primary_conninfo') = '' and not exists (select from pg_stat_wal_receiver)
-		   and exists (select from pg_stat_activity where backend_type = 'startup' and wait_event = 'RecoveryRetrieveRetryInterval')`).Scan(&settled)
+		   and exists (select from pg_stat_activity where backend_type = 'startup'
+		   	and wait_event = 'RecoveryRetrieveRetryInterval')`).Scan(&settled)
 	return settled, err
 }

@@ -31,7 +31,8 @@ func TestSettingThatKeepsCommitsFromWaitingIsFound(t *testing.T) {
 
 func TestOwnersSynchronousCommitYieldsToTheDurability(t *testing.T) {
 	for own, want := range map[string]string{"off": "on", "local": "on", "remote_apply": "remote_apply"} {
-		settings := postgres.Settings{Synchronous: postgres.Awaiting("db2"), Inherited: &postgres.Inherited{Settings: map[string]string{"synchronous_commit": own}}}
+		settings := postgres.Settings{Synchronous: postgres.Awaiting("db2"),
+			Inherited: &postgres.Inherited{Settings: map[string]string{"synchronous_commit": own}}}
 		if got := (postgres.Instance{Address: "h:1"}).Parameters(settings)["synchronous_commit"]; got != want {
 			t.Errorf("%s becomes %s, want %s", own, got, want)
 		}

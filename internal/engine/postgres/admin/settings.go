@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/engine/postgres"
-
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/engine/postgres"
 )
 
 // LimitsTooLow lists the limits that a standby's primary has raised above the standby's. Its replay pauses until it restarts.
@@ -34,7 +34,8 @@ func (s *Session) PendingRestart(ctx context.Context) (pending []string, err err
 		Raised, Standby bool
 	}
 	rows, _ := s.conn.Query(ctx, `select name, setting, raised, pg_is_in_recovery()
-		from pg_settings, lateral (select source = 'command line' and name like 'max%') as r (raised) where pending_restart or raised order by name`)
+		from pg_settings, lateral (select source = 'command line' and name like 'max%') as r (raised)
+			where pending_restart or raised order by name`)
 	settings, err := pgx.CollectRows(rows, pgx.RowToStructByPos[setting])
 	for _, found := range settings {
 		if found.Raised {
@@ -57,7 +58,9 @@ func (s *Session) PendingRestart(ctx context.Context) (pending []string, err err
 
 // Proven returns as much of the present configuration as is known to start. A running server shows that only for what
 // a reload applies, so the rest is as it was at the last start, if that is known. It is false if the files have a mistake.
-func (s *Session) Proven(ctx context.Context, present postgres.Layers, started *postgres.Layers) (proven postgres.Layers, ok bool, err error) {
+func (s *Session) Proven(
+	ctx context.Context, present postgres.Layers, started *postgres.Layers,
+) (proven postgres.Layers, ok bool, err error) {
 	// A certificate that cannot be loaded fails only a start.
 	rows, _ := s.conn.Query(ctx, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
 	atStart, err := pgx.CollectRows(rows, pgx.RowTo[string])

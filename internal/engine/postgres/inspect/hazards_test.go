@@ -53,7 +53,8 @@ func TestUnloggedDataIsFoundInEveryDatabaseWithoutWaitingForALock(t *testing.T) 
 		requireNames(t, got, err, want...)
 	}
 	server.Exec("create database shop", "create database closed", fmt.Sprintf("create tablespace far location '%s'", pgtest.TempDir(t)),
-		"create table logged as select 1", "create unlogged table empty (id serial primary key, note text)", "create index on empty using hash (note)",
+		"create table logged as select 1", "create unlogged table empty (id serial primary key, note text)",
+		"create index on empty using hash (note)",
 		"insert into empty default values", "truncate empty", "create unlogged sequence unused")
 	inDatabase(t, server, "closed", "create unlogged table t (id int primary key, note text)")
 	server.Exec("alter database closed allow_connections false")
@@ -80,7 +81,8 @@ func TestEverySpellingOfACommitThatDoesNotWaitIsFound(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t, "full_page_writes = off")
 	instance := instanceOf(server)
-	server.Exec("create database shop", "create role batch", "create role failoverd_probe", "alter role failoverd_probe set synchronous_commit = local")
+	server.Exec("create database shop", "create role batch", "create role failoverd_probe",
+		"alter role failoverd_probe set synchronous_commit = local")
 	for value, waits := range map[string]bool{
 		"off": false, "'OFF'": false, "false": false, "no": false, "0": false, "local": false, "remote_write": false,
 		"on": true, "true": true, "1": true, "remote_apply": true,
@@ -155,20 +157,24 @@ func TestPausedAndDelayedReplayIsFound(t *testing.T) {
 	t.Parallel()
 	standby := pgtest.Start(t, "recovery_min_apply_delay = 4h").Standby()
 	standby.Exec("select pg_wal_replay_pause()")
-	if found, err := inspect.FindHazards(t.Context(), instanceOf(standby)); err != nil || !found.Paused || found.Delay != 4*time.Hour || found.Replayed == 0 {
+	if found, err := inspect.FindHazards(t.Context(), instanceOf(standby)); err != nil || !found.Paused ||
+		found.Delay != 4*time.Hour || found.Replayed == 0 {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }
 
 func TestSurveySeesWhatAClientWouldAndNoSecret(t *testing.T) {
 	t.Parallel()
-	server := pgtest.Start(t, "statement_timeout = 5000", "search_path = 'shop, public'", "geqo_threshold = 7", "app.key = 'hunter2'", "archive_command = 'x hunter2'")
+	server := pgtest.Start(t, "statement_timeout = 5000", "search_path = 'shop, public'", "geqo_threshold = 7",
+		"app.key = 'hunter2'", "archive_command = 'x hunter2'")
 	server.Exec("alter role postgres set geqo_threshold = 9", "alter system set lock_timeout = '2min'", "create database shop")
-	const rules = "local all all trust\nhost shop clerk 127.0.0.0/8 ldap ldapserver=localhost ldapbasedn=x ldapbinddn=y ldapbindpasswd=hunter2\n"
+	const rules = "local all all trust\n" +
+		"host shop clerk 127.0.0.0/8 ldap ldapserver=localhost ldapbasedn=x ldapbinddn=y ldapbindpasswd=hunter2\n"
 	if err := os.WriteFile(server.DataDir+"/pg_hba.conf", []byte(rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	inDatabase(t, server, "shop", "set check_function_bodies = off", "create function f() returns int language c as '$libdir/plpgsql', 'plpgsql_validator'",
+	inDatabase(t, server, "shop", "set check_function_bodies = off",
+		"create function f() returns int language c as '$libdir/plpgsql', 'plpgsql_validator'",
 		"update pg_proc set probin = '$libdir/gone' where proname = 'f'",
 		"create text search dictionary d (template = simple, stopwords = english)",
 		"update pg_ts_dict set dictinitoption = 'stopwords = ''klingon''' where dictname = 'd'",
@@ -179,7 +185,8 @@ func TestSurveySeesWhatAClientWouldAndNoSecret(t *testing.T) {
 
 	found, err := inspect.TakeSurvey(t.Context(), instanceOf(server), true)
 	requireNames(t, found.Unread, err)
-	for name, want := range map[string]string{"statement_timeout": "5s", "lock_timeout": "2min", "search_path": "shop, public", "geqo_threshold": "7", "work_mem": "4MB"} {
+	for name, want := range map[string]string{"statement_timeout": "5s", "lock_timeout": "2min",
+		"search_path": "shop, public", "geqo_threshold": "7", "work_mem": "4MB"} {
 		if got := found.Settings[name]; got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}

@@ -61,7 +61,8 @@ func findKeys(ctx context.Context, conn *pgx.Conn, keys Keys) ([]bool, error) {
 		names = append(names, fmt.Sprint("v", at))
 		matches = append(matches, fmt.Sprintf("t.%s = key.v%d::%s", pgx.Identifier{column}.Sanitize(), at, types[at]))
 	}
-	rows, _ := conn.Query(ctx, fmt.Sprintf(`select exists (select from only %s t where %s) from unnest(%s) with ordinality as key (%s, at) order by key.at`,
+	rows, _ := conn.Query(ctx, fmt.Sprintf(`select exists (select from only %s t where %s)
+		from unnest(%s) with ordinality as key (%s, at) order by key.at`,
 		table, strings.Join(matches, " and "), strings.Join(lists, ", "), strings.Join(names, ", ")), args...)
 	return pgx.CollectRows(rows, pgx.RowTo[bool])
 }

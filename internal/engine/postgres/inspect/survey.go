@@ -60,7 +60,8 @@ func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s Surve
 			       array(select distinct btrim(library, ' "') from pg_db_role_setting, unnest(setconfig) as setting,
 			                    string_to_table(substring(setting from '^session_preload_libraries=(.*)'), ',') as library
 			             where btrim(library, ' "') <> '')`).
-			Scan(&s.Version, &s.Available, &s.ExtensionVersions, &s.ReplayPaused, &s.Tablespaces, &s.Bytes, &files.libDir, &files.shareDir, &preloaded.libraries)
+			Scan(&s.Version, &s.Available, &s.ExtensionVersions, &s.ReplayPaused, &s.Tablespaces, &s.Bytes,
+				&files.libDir, &files.shareDir, &preloaded.libraries)
 		if s.Version = versionPattern.FindString(s.Version); err != nil {
 			return err
 		}

@@ -76,7 +76,8 @@ func (n *needs) read(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, `
 		select array(select extname::text from pg_extension),
 		       array(select distinct probin from pg_proc where oid >= 16384 and probin is not null),
-		       array(select distinct part[2] || case lower(part[1]) when 'dictfile' then '.dict' when 'afffile' then '.affix' when 'stopwords' then '.stop'
+		       array(select distinct part[2] || case lower(part[1]) when 'dictfile' then '.dict' when 'afffile'
+		       	then '.affix' when 'stopwords' then '.stop'
 		                                             when 'synonyms' then '.syn' else '.rules' end
 		             from pg_ts_dict, regexp_matches(dictinitoption, '(dictfile|afffile|stopwords|synonyms|rules) = ''(\w+)''', 'gi') as part
 		             where oid >= 16384),

@@ -57,7 +57,8 @@ func (s *Survey) surveySettings(ctx context.Context, conn *pgx.Conn) error {
 }
 
 // shownOption matches the options of an hba rule that cannot hold a secret.
-var shownOption = regexp.MustCompile(`^(map|clientcert|clientname|include_realm|krb_realm|pamservice|ldap(server|port|scheme|tls)|radiusservers)=`)
+var shownOption = regexp.MustCompile(`^(map|clientcert|clientname|include_realm|krb_realm|pamservice|` +
+	`ldap(server|port|scheme|tls)|radiusservers)=`)
 
 // surveyAccess lists the owner's rules in order, without failoverd's own.
 func (s *Survey) surveyAccess(ctx context.Context, conn *pgx.Conn) (err error) {

@@ -53,7 +53,8 @@ func LastComplaint(logFile string) string {
 	return crash
 }
 
-var recoveryComplaint = regexp.MustCompile(`(?m)(?:(?:FATAL|PANIC|DETAIL|HINT):  |LOG:  (?:invalid|incorrect|unexpected|record with|.* was terminated)|^postgres: ).*$`)
+var recoveryComplaint = regexp.MustCompile(`(?m)(?:(?:FATAL|PANIC|DETAIL|HINT):  |` +
+	`LOG:  (?:invalid|incorrect|unexpected|record with|.* was terminated)|^postgres: ).*$`)
 
 // Complaints returns the last lines of a recovery's log that say what went wrong.
 func Complaints(logFile string) string {

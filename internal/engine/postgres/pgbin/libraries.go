@@ -10,7 +10,8 @@ import (
 
 // contribLibraries come with PostgreSQL. None writes WAL of its own or is needed to read a table.
 var contribLibraries = []string{
-	"auth_delay", "auto_explain", "basebackup_to_shell", "basic_archive", "passwordcheck", "pg_overexplain", "pg_prewarm", "pg_stat_statements", "sepgsql",
+	"auth_delay", "auto_explain", "basebackup_to_shell", "basic_archive", "passwordcheck", "pg_overexplain",
+	"pg_prewarm", "pg_stat_statements", "sepgsql",
 }
 
 // Libraries are the entries of shared_preload_libraries.

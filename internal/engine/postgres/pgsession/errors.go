@@ -32,7 +32,8 @@ func Code(err error) State {
 func Barred(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
 	// That routine checks ALLOW_CONNECTIONS, the CONNECT right, the database's own limit and its locale.
-	return ok && (Code(err) == NoSuchDatabase || answer.Routine == "CheckMyDatabase" || answer.Routine == "InitPostgres" && answer.Code == "55000")
+	return ok && (Code(err) == NoSuchDatabase || answer.Routine == "CheckMyDatabase" ||
+		answer.Routine == "InitPostgres" && answer.Code == "55000")
 }
 
 // Full reports whether a live server has said that all its connections are in use.

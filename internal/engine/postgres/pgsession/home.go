@@ -12,7 +12,8 @@ import (
 // Whoever owns a table can have it run code as the role that uses it. So a name alone makes nothing failoverd's.
 const (
 	// HasOwnDatabase is true if [OwnDatabase] exists and is a superuser's.
-	HasOwnDatabase = `exists (select from pg_database join pg_roles r on r.oid = datdba where datname = '` + model.OwnDatabase + `' and rolsuper)`
+	HasOwnDatabase = `exists (select from pg_database join pg_roles r on r.oid = datdba where datname = '` +
+		model.OwnDatabase + `' and rolsuper)`
 	// ForeignSchema is true if the schema failoverd, or something in it, is not a superuser's.
 	ForeignSchema = `exists (select from pg_namespace n left join pg_class on relnamespace = n.oid and relname in ('heartbeat', 'drill') ` +
 		`join pg_roles r on r.oid in (nspowner, relowner) where nspname = 'failoverd' and not rolsuper)`

@@ -68,7 +68,8 @@ var Neutral = map[string]string{
 // Privileged returns the further settings that keep the owner's libraries, triggers
 // and limits out of a session. A superuser sends them, and gives them to our other roles.
 func Privileged(version int) map[string]string {
-	settings := map[string]string{"session_preload_libraries": "", "session_replication_role": "replica", "temp_file_limit": "-1", "lc_messages": "C"}
+	settings := map[string]string{"session_preload_libraries": "", "session_replication_role": "replica",
+		"temp_file_limit": "-1", "lc_messages": "C"}
 	if version >= 17 {
 		settings["event_triggers"], settings["transaction_timeout"] = "off", "0"
 	}

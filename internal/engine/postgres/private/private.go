@@ -45,14 +45,17 @@ func isolation(i postgres.Instance, dir string, timeline wal.Timeline) map[strin
 	slots, _ := os.ReadDir(filepath.Join(i.DataDir, "pg_replslot"))
 	settings := map[string]string{
 		"listen_addresses": "", "port": strconv.Itoa(port), "ssl": "off",
-		"unix_socket_directories": `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`, "unix_socket_permissions": "0700", "unix_socket_group": "",
-		"hba_file": filepath.Join(dir, "hba"), "ident_file": filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
+		"unix_socket_directories": `"` + strings.ReplaceAll(i.SocketDir, `"`, `""`) + `"`, "unix_socket_permissions": "0700",
+		"unix_socket_group": "",
+		"hba_file":          filepath.Join(dir, "hba"),
+		"ident_file":        filepath.Join(dir, "empty"), "external_pid_file": filepath.Join(dir, "pid"),
 
 		"archive_mode": "off", "restore_command": "", "archive_cleanup_command": "", "recovery_end_command": "",
 		"synchronous_standby_names": "", "primary_conninfo": "", "primary_slot_name": "", "max_logical_replication_workers": "0",
 		"shared_preload_libraries": "", "session_preload_libraries": "", "local_preload_libraries": "",
 
-		"hot_standby": "on", "recovery_target_timeline": strconv.Itoa(int(timeline)), "recovery_target_action": "shutdown", "recovery_min_apply_delay": "0",
+		"hot_standby": "on", "recovery_target_timeline": strconv.Itoa(int(timeline)), "recovery_target_action": "shutdown",
+		"recovery_min_apply_delay": "0",
 		// No log is recycled, and reading changes no page behind the back of pg_rewind.
 		"wal_keep_size": "1000TB", "wal_log_hints": "on",
 		"wal_level": "logical", "max_replication_slots": strconv.Itoa(len(slots) + 256),
@@ -163,7 +166,8 @@ func (s *Server) Await(ctx context.Context, end wal.LSN) (*pgx.Conn, error) {
 			}
 			err = errors.Join(cmp.Or(err, fmt.Errorf("it has not replayed up to %s", end)), conn.Close(ctx))
 		}
-		if log, _ := os.ReadFile(s.logFile); !idle && (bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
+		if log, _ := os.ReadFile(s.logFile); !idle &&
+			(bytes.Contains(log, []byte("waiting for WAL")) || bytes.Contains(log, []byte("recovery has paused"))) {
 			deadline, idle = time.Now().Add(idlePatience), true
 		}
 		if time.Now().After(deadline) {

@@ -16,8 +16,8 @@ import (
 	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
-// trail is the backups and the WAL that lie on one lineage.
-type trail struct {
+// walChain is the backups and the WAL that lie on one lineage.
+type walChain struct {
 	*archive
 	system  backup.SystemID
 	lineage backup.Lineage
@@ -26,7 +26,7 @@ type trail struct {
 	size  wal.SegmentSize
 	// stretches are the unbroken runs of WAL, from the start of the oldest backup.
 	// The first is empty if that start is missing.
-	stretches []stretch
+	stretches []segmentRun
 	// end is the last segment that is known to have been archived.
 	end      wal.Segment
 	contents map[wal.Segment]xlog.Contents
@@ -34,21 +34,23 @@ type trail struct {
 	flaws []error
 }
 
-// stretch includes both ends.
-type stretch struct{ first, last wal.Segment }
+// segmentRun includes both ends.
+type segmentRun struct{ first, last wal.Segment }
 
-func (s stretch) covers(other stretch) bool { return s.first <= other.first && other.last <= s.last }
-
-// span is the WAL that makes a backup consistent.
-func (t *trail) span(b baseBackup) stretch {
-	return stretch{t.size.Holding(b.Start.LSN), t.size.Holding(b.Stop.LSN - 1)}
+func (s segmentRun) covers(other segmentRun) bool {
+	return s.first <= other.first && other.last <= s.last
 }
 
-func (t *trail) name(n wal.Segment) string {
+// span is the WAL that makes a backup consistent.
+func (t *walChain) span(b baseBackup) segmentRun {
+	return segmentRun{t.size.Holding(b.Start.LSN), t.size.Holding(b.Stop.LSN - 1)}
+}
+
+func (t *walChain) name(n wal.Segment) string {
 	return t.lineage.Segment(t.size.Start(n), backup.LSN(t.size))
 }
 
-func (t *trail) findStretches(ctx context.Context) (err error) {
+func (t *walChain) findStretches(ctx context.Context) (err error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(t.files)), wal.IsHistory)
 	if t.size, err = t.segmentSize(ctx, names); err != nil {
 		return err
@@ -61,7 +63,7 @@ func (t *trail) findStretches(ctx context.Context) (err error) {
 			t.end = max(t.end, last)
 		}
 	}
-	t.stretches = []stretch{{first, first - 1}}
+	t.stretches = []segmentRun{{first, first - 1}}
 	// Along a lineage, the order of the names is that of the segments.
 	for _, name := range names {
 		n, current := t.size.Number(name), &t.stretches[len(t.stretches)-1]
@@ -71,7 +73,7 @@ func (t *trail) findStretches(ctx context.Context) (err error) {
 		case n == current.last+1:
 			current.last = n
 		default:
-			t.stretches = append(t.stretches, stretch{n, n})
+			t.stretches = append(t.stretches, segmentRun{n, n})
 		}
 		t.end = max(t.end, n)
 	}
@@ -79,7 +81,7 @@ func (t *trail) findStretches(ctx context.Context) (err error) {
 }
 
 // segmentSize measures one of the newest segments, as pgBackRest does not say.
-func (t *trail) segmentSize(ctx context.Context, names []string) (wal.SegmentSize, error) {
+func (t *walChain) segmentSize(ctx context.Context, names []string) (wal.SegmentSize, error) {
 	const tries = 4
 	errs := []error{fmt.Errorf("%w: the stanza %s has backups, but no WAL that can be read", backup.ErrUnreachable, t.stanza.Name)}
 	for _, name := range slices.Backward(names[max(0, len(names)-tries):]) {
@@ -94,7 +96,7 @@ func (t *trail) segmentSize(ctx context.Context, names []string) (wal.SegmentSiz
 
 // read fetches a segment to see what it holds. A damaged one holds nothing, so
 // that it does not stand in the way of a restore that has no need of it.
-func (t *trail) read(ctx context.Context, n wal.Segment) (xlog.Contents, error) {
+func (t *walChain) read(ctx context.Context, n wal.Segment) (xlog.Contents, error) {
 	contents, known := t.contents[n]
 	if known {
 		return contents, nil
@@ -126,7 +128,7 @@ func scan(data []byte, name string, system backup.SystemID) (contents xlog.Conte
 }
 
 // lastCommit returns the time of the last commit in s, or zero, and its segment.
-func (t *trail) lastCommit(ctx context.Context, s stretch) (time.Time, wal.Segment, error) {
+func (t *walChain) lastCommit(ctx context.Context, s segmentRun) (time.Time, wal.Segment, error) {
 	for n := s.last; n >= s.first && n > 0; n-- {
 		if contents, err := t.read(ctx, n); err != nil || !contents.LastCommit.IsZero() {
 			return contents.LastCommit, n, err
@@ -136,23 +138,23 @@ func (t *trail) lastCommit(ctx context.Context, s stretch) (time.Time, wal.Segme
 }
 
 // commitAfter returns the first segment in s with a commit after a moment, or zero.
-func (t *trail) commitAfter(ctx context.Context, s stretch, moment time.Time) (wal.Segment, error) {
+func (t *walChain) commitAfter(ctx context.Context, s segmentRun, moment time.Time) (wal.Segment, error) {
 	if s.first > s.last {
 		return 0, nil
 	}
 	middle := s.first + (s.last-s.first)/2
-	at, n, err := t.lastCommit(ctx, stretch{s.first, middle})
+	at, n, err := t.lastCommit(ctx, segmentRun{s.first, middle})
 	if err != nil {
 		return 0, err
 	} else if !at.After(moment) {
-		return t.commitAfter(ctx, stretch{middle + 1, s.last}, moment)
+		return t.commitAfter(ctx, segmentRun{middle + 1, s.last}, moment)
 	}
-	earlier, err := t.commitAfter(ctx, stretch{s.first, n - 1}, moment)
+	earlier, err := t.commitAfter(ctx, segmentRun{s.first, n - 1}, moment)
 	return cmp.Or(earlier, n), err
 }
 
 // recordFrom returns the segment in s in which the first record from lsn on ends, or zero.
-func (t *trail) recordFrom(ctx context.Context, s stretch, lsn backup.LSN) (wal.Segment, error) {
+func (t *walChain) recordFrom(ctx context.Context, s segmentRun, lsn backup.LSN) (wal.Segment, error) {
 	for n := max(s.first, t.size.Holding(lsn)); n <= s.last; n++ {
 		if contents, err := t.read(ctx, n); err != nil || contents.LastRecord >= lsn {
 			return n, err
@@ -163,7 +165,7 @@ func (t *trail) recordFrom(ctx context.Context, s stretch, lsn backup.LSN) (wal.
 
 // points returns the restore points of a name, newest first. There is no index, so it
 // reads backwards, and only as far as the backup that the newest is restored from.
-func (t *trail) points(ctx context.Context, name string) (found []backup.LSN, err error) {
+func (t *walChain) points(ctx context.Context, name string) (found []backup.LSN, err error) {
 	var floor backup.LSN
 	for _, s := range slices.Backward(t.stretches) {
 		for n := s.last; n >= s.first && t.size.Start(n+1) > floor; n-- {
@@ -182,7 +184,7 @@ func (t *trail) points(ctx context.Context, name string) (found []backup.LSN, er
 	return found, nil
 }
 
-func (t *trail) lastStopBefore(lsn backup.LSN) (stop backup.LSN) {
+func (t *walChain) lastStopBefore(lsn backup.LSN) (stop backup.LSN) {
 	for _, b := range t.bases {
 		if b.Stop.LSN <= lsn {
 			stop = b.Stop.LSN

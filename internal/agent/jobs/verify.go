@@ -37,7 +37,7 @@ func (t *task) test(ctx context.Context, key backup.Key, outcome *model.JobOutco
 		return err
 	}
 	if len(catalog.Windows) == 0 {
-		return fmt.Errorf("nothing in %s can be restored: %w", repository, archiver.Whole(catalog))
+		return fmt.Errorf("nothing in %s can be restored: %w", repository, archiver.CheckRestorable(catalog))
 	}
 	newest := catalog.Windows[len(catalog.Windows)-1].To
 	test := &model.RestoreTest{Target: t.Job.ToTime, Objectives: spec.Objectives, RPO: model.Duration(max(0, began.Sub(newest)))}
@@ -99,14 +99,15 @@ func record(test *model.RestoreTest, report restore.Report) {
 		test.Throughput = int64(float64(test.Bytes+test.WALBytes) / test.RTO.Std().Seconds())
 	}
 	for _, result := range report.Results {
-		test.Checks = append(test.Checks, model.CheckResult{Name: result.Name, Passed: result.Passed, Detail: fmt.Sprintf("%.300s", result.Detail)})
+		test.Checks = append(test.Checks, model.CheckResult{Name: result.Name, Passed: result.Passed,
+			Detail: fmt.Sprintf("%.300s", result.Detail)})
 	}
 }
 
 // judge holds a restore that worked to the objectives. One moment that restores
 // says nothing of the newest, which is the one that a disaster asks for.
 func judge(test *model.RestoreTest, catalog backup.Catalog, repository model.RepositoryName) error {
-	if err := archiver.Whole(catalog); err != nil {
+	if err := archiver.CheckRestorable(catalog); err != nil {
 		return fmt.Errorf("%s cannot be restored to the latest moment: %w", repository, err)
 	}
 	var failures []error

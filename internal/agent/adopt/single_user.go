@@ -23,16 +23,17 @@ func ifRole(role, is, statements string) string {
 	return fmt.Sprintf("do $$ begin if to_regrole('%s') is %s then %s; end if; end $$", role, is, statements)
 }
 
-// alone runs statements, each of one line, on a stopped primary that no client can reach meanwhile.
+// runSingleUser runs statements, each of one line, on a stopped primary that no client can reach meanwhile.
 // It uses the first of the databases that exists, and returns the rows as PostgreSQL prints them.
-func (n Node) alone(ctx context.Context, databases []string, statements ...string) (rows string, err error) {
+func (n Node) runSingleUser(ctx context.Context, databases []string, statements ...string) (rows string, err error) {
 	if err := n.ClearLatch(); err != nil {
 		return "", err
 	}
 	args := append([]string{"--single"}, n.Args()...)
 	for _, setting := range []string{
 		"exit_on_error=on", "synchronous_commit=local", "default_transaction_read_only=off", "search_path=pg_catalog", "statement_timeout=0",
-		"default_transaction_isolation=read committed", "standard_conforming_strings=on", "session_preload_libraries=", "local_preload_libraries=",
+		"default_transaction_isolation=read committed", "standard_conforming_strings=on", "session_preload_libraries=",
+		"local_preload_libraries=",
 		"password_encryption=scram-sha-256", "log_destination=stderr", "log_statement=none", "log_min_duration_statement=-1",
 		"log_min_error_statement=panic", "log_checkpoints=off", "log_min_messages=warning", "lc_messages=C",
 		// Its checkpoint must remove nothing that a standby with no slot still needs.
