@@ -2106,7 +2106,7 @@ components:
           description: "`renewal` is set if the certificate is for a key that was issued before."
           type: boolean
     CustodyPlan:
-      description: CustodyPlan is what an adoption or a release does.
+      description: OwnershipPlan is what an adoption or a release does.
       type: object
       required: [service, epoch, primary, system_id, changes]
       properties:
@@ -2125,7 +2125,7 @@ components:
         system_id:
           type: string
     CustodyRequest:
-      description: CustodyRequest asks for an adoption or a release.
+      description: OwnershipRequest asks for an adoption or a release.
       type: object
       properties:
         dry_run:
@@ -3487,7 +3487,7 @@ components:
           description: "`attempts` bounds their number. Zero means MaxAttempts."
           type: integer
         deadline_nanoseconds:
-          description: "`deadline_nanoseconds` bounds all the attempts of one Execute together."
+          description: "`deadline_nanoseconds` bounds all the attempts of one execution together."
           type: integer
         harmless:
           description: "`harmless` lets a step of the user's run before an approval."

@@ -113,7 +113,11 @@ func (s *schemas) refer(t reflect.Type) *schema {
 		name = strings.ToUpper(from[:1]) + from[1:] + name
 	}
 	if known := s.types[name]; known == nil {
-		object := &schema{Type: types{"object"}, Description: s.comments[s.key(t)], Properties: map[string]*schema{}}
+		description := s.comments[s.key(t)]
+		if published, ok := publishedNames[t.Name()]; ok && published == name {
+			description = strings.Replace(description, t.Name(), name, 1)
+		}
+		object := &schema{Type: types{"object"}, Description: description, Properties: map[string]*schema{}}
 		s.types[name], s.named[name] = t, object
 		s.addFields(object, t, !s.inRequest)
 	} else if known != t {

@@ -96,7 +96,8 @@ func openBrowser(address string) (cleanUp func(), _ error) {
 	}
 	cleanUp = func() { _ = os.RemoveAll(dir) }
 	file := filepath.Join(dir, "dashboard.html")
-	page := fmt.Sprintf(`<!doctype html><meta http-equiv="refresh" content="0;url=%s"><title>failoverd</title><a href="%[1]s">Open the dashboard</a>`, html.EscapeString(address))
+	page := fmt.Sprintf(`<!doctype html><meta http-equiv="refresh" content="0;url=%s"><title>failoverd</title>`+
+		`<a href="%[1]s">Open the dashboard</a>`, html.EscapeString(address))
 	if err := os.WriteFile(file, []byte(page), 0o600); err != nil {
 		return cleanUp, err
 	}

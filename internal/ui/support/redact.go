@@ -62,7 +62,8 @@ func withoutOutput(runs []model.Run) []model.Run {
 	return runs
 }
 
-var plainSetting = regexp.MustCompile(`^(?i:-?[\d.]{1,12} ?(?:[kmgt]?b|us|ms|s|min|h|d)?|on|off|true|false|always|replica|logical|local|remote_apply|remote_write)$`)
+var plainSetting = regexp.MustCompile(`^(?i:-?[\d.]{1,12} ?(?:[kmgt]?b|us|ms|s|min|h|d)?|` +
+	`on|off|true|false|always|replica|logical|local|remote_apply|remote_write)$`)
 
 // parameter keeps the numbers and switches among PostgreSQL's own settings. A name with a dot is an extension's or a user's.
 func parameter(name, value string) string {
