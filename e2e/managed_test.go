@@ -112,8 +112,9 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 `)
 	m.applyEdited("\nservices:", "\ndrills: {try: {service: ledger, kind: rehearsal}}\nservices:")
 	m.awaitDig(ledgerName, lab.DB1, lab.S3)
-	m.drctl("readiness", "ledger").expect(exitDone, "needs the API of sao-paulo", "assumed, since it has never failed over")
 	m.drctl("drill", "run", "try", "--yes").expect(exitDone, "nothing was promoted")
+	// A drill outdates the last check. The leader would make another, whose calls to AWS could be taken for the failover's.
+	m.drctl("readiness", "ledger").expect(exitDone, "needs the API of sao-paulo", "assumed, since it has never failed over")
 	m.drctl("failover", "ledger", "--dry-run").expect(exitDone, "this cannot be undone", "fencers[0] (security-group) must confirm")
 	m.drctl("switchover", "ledger", "--yes").expect(exitRefused, "RDS can only promote")
 	m.drctl("switchover", "--region", "sao-paulo", "--dry-run").expect(exitDone, "cannot move")
