@@ -1915,7 +1915,7 @@ components:
         passed:
           type: boolean
     ConfigBackup:
-      description: Backup says how a service's database is backed up, and how that is tested.
+      description: ConfigBackup says how a service's database is backed up, and how that is tested.
       type: object
       required: [engine, archive_timeout_seconds, objectives, verify]
       properties:
@@ -1944,7 +1944,7 @@ components:
         verify:
           $ref: "#/components/schemas/ConfigVerify"
     ConfigBackupSpec:
-      description: BackupSpec is all that it takes to reach one service's backups.
+      description: ConfigBackupSpec is all that it takes to reach one service's backups.
       type: object
       required: [service, backup]
       properties:
@@ -1957,7 +1957,7 @@ components:
         service:
           type: string
     ConfigCheck:
-      description: Check is a query that gives true on a good restore.
+      description: ConfigCheck is a query that gives true on a good restore.
       type: object
       required: [name, database, sql]
       properties:
@@ -1968,7 +1968,7 @@ components:
         sql:
           type: string
     ConfigHypothesis:
-      description: Hypothesis is the worst that a client should see.
+      description: ConfigHypothesis is the worst that a client should see.
       type: object
       required: [rto_seconds, rpo_seconds, error_rate_percent]
       properties:
@@ -1980,7 +1980,7 @@ components:
         rto_seconds:
           type: number
     ConfigObjectLock:
-      description: ObjectLock keeps each object from being removed for a time after it is written.
+      description: ConfigObjectLock keeps each object from being removed for a time after it is written.
       type: object
       required: [mode, retain_seconds]
       properties:
@@ -1990,7 +1990,7 @@ components:
         retain_seconds:
           type: number
     ConfigObjectives:
-      description: Objectives are the longest outage and the greatest loss that a service accepts.
+      description: ConfigObjectives are the longest outage and the greatest loss that a service accepts.
       type: object
       required: [rto_seconds, rpo_seconds]
       properties:
@@ -1999,7 +1999,7 @@ components:
         rto_seconds:
           type: number
     ConfigRepository:
-      description: Repository is a place for backups. Exactly one of Path and S3 is set.
+      description: ConfigRepository is a place for backups. Exactly one of Path and S3 is set.
       type: object
       properties:
         path:
@@ -2010,7 +2010,7 @@ components:
         s3:
           $ref: "#/components/schemas/ConfigS3"
     ConfigRisk:
-      description: Risk is a change that needs consent.
+      description: ConfigRisk is a change that needs consent.
       type: object
       required: [consent, service, what]
       properties:
@@ -2022,7 +2022,7 @@ components:
         what:
           type: string
     ConfigS3:
-      description: S3 is a bucket, and how to get at it.
+      description: ConfigS3 is a bucket, and how to get at it.
       type: object
       required: [bucket]
       properties:
@@ -2050,7 +2050,7 @@ components:
         role_arn:
           type: string
     ConfigSchedule:
-      description: Schedule says when something recurs. The zero Schedule is off.
+      description: ConfigSchedule says when something recurs. The zero Schedule is off.
       type: object
       required: [cron, time_zone]
       properties:
@@ -2060,7 +2060,7 @@ components:
           description: "`time_zone` is a name from the IANA time zone database."
           type: string
     ConfigVerify:
-      description: Verify says when and where restore tests run.
+      description: ConfigVerify says when and where restore tests run.
       type: object
       required: [node]
       properties:
@@ -2106,7 +2106,7 @@ components:
           description: "`renewal` is set if the certificate is for a key that was issued before."
           type: boolean
     CustodyPlan:
-      description: OwnershipPlan is what an adoption or a release does.
+      description: CustodyPlan is what an adoption or a release does.
       type: object
       required: [service, epoch, primary, system_id, changes]
       properties:
@@ -2125,7 +2125,7 @@ components:
         system_id:
           type: string
     CustodyRequest:
-      description: OwnershipRequest asks for an adoption or a release.
+      description: CustodyRequest asks for an adoption or a release.
       type: object
       properties:
         dry_run:
