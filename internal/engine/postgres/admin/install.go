@@ -97,7 +97,8 @@ const (
 		          where not has_table_privilege('` + model.ProbeRole + `', 'failoverd.drill', needed)`
 
 	// Unsuited is true in a session of a database that cannot be the home: our roles cannot enter it, somebody else has our names,
-	// or a consumer of its changes would be sent the heartbeats. A consumer that comes later finds them there, unless it must have the table too.
+	// or a consumer of its changes would be sent the heartbeats.
+	// A consumer that comes later finds them there, unless it must have the table too.
 	Unsuited = `(select datname not in ('` + model.UsualDatabase + `', '` + model.OwnDatabase + `') or not datallowconn or datconnlimit = 0
 		or exists (select from pg_publication where puballtables) or ` + pgsession.ForeignSchema + `
 		or to_regclass('failoverd.heartbeat') is null and exists (select from pg_replication_slots where database = datname)
