@@ -61,7 +61,9 @@ func underWay(view policy.View) model.OwnershipPlan {
 	}
 }
 
-func (a *API) changeOwnership(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View, command state.Command) (err error) {
+func (a *API) changeOwnership(
+	ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View, command state.Command,
+) (err error) {
 	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
 		return model.Errorf(model.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)
 	}
