@@ -28,6 +28,8 @@ func main() {
 	flag.Parse()
 	// The processor is shared with the servers that are being measured, and memory is not short.
 	debug.SetGCPercent(400)
+	// Hundreds of agents would bury the benchmark's own lines.
+	slog.SetLogLoggerLevel(slog.LevelError)
 	events := make(chan standin.Event, 1<<14)
 	go printAll(events)
 	for _, path := range flag.Args() {

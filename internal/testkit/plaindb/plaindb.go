@@ -17,9 +17,6 @@ import (
 // Database is embedded in a model of an instance.
 type Database struct{ overrides reconcile.SyncOverrides }
 
-// Locate has nothing to find.
-func (*Database) Locate(model.Node) error { return nil }
-
 // HasStrays finds none, since nobody starts it by hand.
 func (*Database) HasStrays() (bool, error) { return false, nil }
 

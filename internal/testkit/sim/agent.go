@@ -56,10 +56,12 @@ func (a *agent) run() {
 		a.violate(Simulation, "%v", err)
 		return
 	}
-	a.waking(func() {
-		a.bridge.calls.Go(func() {
-			a.node.Run(a.life)
-			a.post(a.life, topic{what: "exit"}, a.caretakerEnds)
+	a.after(0, func() {
+		a.waking(func() {
+			a.bridge.calls.Go(func() {
+				a.node.Run(a.life)
+				a.post(a.life, topic{what: "exit"}, a.caretakerEnds)
+			})
 		})
 	})
 }
@@ -114,9 +116,10 @@ func (a *agent) Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}
 	var woken atomic.Bool
 	due := make(chan struct{})
 	a.post(ctx, about, func() {
-		a.after(time.Duration(float64(max(d, shortestSleep))/(1+a.drift)), func() {
+		// A sleep that has ended otherwise must leave no trace, since whether it began at all can be Go's choice.
+		a.later(time.Duration(float64(max(d, shortestSleep))/(1+a.drift)), func() {
 			if !woken.Load() && ctx.Err() == nil {
-				a.waking(func() { close(due) })
+				a.after(0, func() { a.waking(func() { close(due) }) })
 			}
 		})
 	})

@@ -109,7 +109,7 @@ func (w *world) collect() {
 	b := &w.bridge
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	slices.SortFunc(b.questions, func(a, b question) int {
+	slices.SortStableFunc(b.questions, func(a, b question) int {
 		if a.from.host != b.from.host {
 			return cmp.Compare(a.from.name, b.from.name)
 		}

@@ -28,6 +28,7 @@ type instance struct {
 	// prepared is the assignment for the next start, and told the last phase that the story has.
 	prepared model.Assignment
 	told     model.Phase
+	located  bool
 }
 
 var (
@@ -35,6 +36,15 @@ var (
 	errNoData       = errors.New("there is no control file")
 	errNoPrimary    = errors.New("the primary does not answer")
 )
+
+// Locate takes time once, in which the agent's other loops have begun.
+func (i *instance) Locate(model.Node) error {
+	if i.located {
+		return nil
+	}
+	i.located = true
+	return i.do(context.Background(), "locate", i.callDelay, func() error { return nil })
+}
 
 func (i *instance) Examine(model.ServiceName) (bool, error) { return i.db.log == nil, nil }
 

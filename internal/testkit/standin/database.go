@@ -97,6 +97,8 @@ func (d *database) ClearLatch() error { return d.change(func(s *state) { s.unlat
 
 func (d *database) EndStrays(context.Context, model.Assignment) error { return d.SetLatch() }
 
+func (d *database) Locate(model.Node) error { return nil }
+
 func (d *database) Examine(model.ServiceName) (bool, error) { return d.state.Get().timeline == 0, nil }
 
 func (d *database) Control(context.Context) (postgres.Control, error) {
