@@ -3,6 +3,7 @@ package peers
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -33,7 +34,9 @@ func Join(ctx context.Context, dir nodedir.Dir, assignments *leaseholder.Assignm
 	request := api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}
 	for said := ""; ; {
 		admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
-		if err == nil {
+		if err == nil && admission.Assignment == nil {
+			err = errors.New("the leader gave no assignment")
+		} else if err == nil {
 			if !watch.Sleep(ctx, admission.Wait.Std(), nil) {
 				return nil, nil
 			}
