@@ -27,6 +27,9 @@ type Checked struct {
 	Catalog
 	// Mended names the objects that were damaged or missing, and no longer are.
 	Mended []string
+	// Untested is set if no backup has passed a restore test, or the last to pass has lost its manifest.
+	// Expiry then keeps all the WAL, until another has passed.
+	Untested bool
 }
 
 // Check sees that every object is there, has its size and is under the archive's key.
@@ -57,8 +60,24 @@ func (a *Archive) Check(ctx context.Context, options CheckOptions) (checked Chec
 			return checked, err
 		}
 		checked.Catalog, err = a.Catalog(ctx, options.Lineage)
+		checked.Untested = inv.untested(checked.Backups)
 		return checked, err
 	}
+}
+
+func (inv *inventory) untested(usable []Backup) bool {
+	var last ID
+	for _, b := range usable {
+		if b.Verified {
+			last = max(last, b.ID)
+		}
+	}
+	for id := range inv.damaged {
+		if inv.verified[id] && id > last {
+			return true
+		}
+	}
+	return last == ""
 }
 
 // record leaves a note for each flaw and each clean folder, and removes the notes that no longer hold.

@@ -99,6 +99,9 @@ func (e *expiry) surveyIncomplete(ctx context.Context, id ID) error {
 		} else if complete {
 			return e.archive.about(id.manifestName(), errors.New("it exists but was not listed, so nothing was removed"))
 		}
+		if slices.ContainsFunc(objects, func(o Object) bool { return o.Key == id.receiptName() }) {
+			return e.archive.about(id.receiptName(), errors.New("it was listed but could not be read, so nothing was removed"))
+		}
 		e.leftovers = append(e.leftovers, objects...)
 		return nil
 	}

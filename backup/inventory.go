@@ -81,8 +81,9 @@ func (a *Archive) examinedInventory(ctx context.Context, thorough bool) (inv *in
 		}
 	}
 	ids := manifestIDs(inv.notes)
-	lost, err := a.lostManifests(ctx, ids)
-	if err != nil {
+	// A leftover that cannot be read must not keep the whole backups from being restored.
+	lost, _ := a.lostManifests(ctx, ids)
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	for _, id := range lost {

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,6 +38,7 @@ func (a *Archive) dataFolders(ctx context.Context) (ids []ID, err error) {
 }
 
 // lostManifests returns the backups, other than those listed, whose manifest something other than expiry has removed.
+// With an error, it returns those that it could find.
 func (a *Archive) lostManifests(ctx context.Context, listed []ID) (lost []ID, err error) {
 	ids, err := a.dataFolders(ctx)
 	if err != nil {
@@ -46,13 +48,12 @@ func (a *Archive) lostManifests(ctx context.Context, listed []ID) (lost []ID, er
 		if slices.Contains(listed, id) {
 			continue
 		}
-		if gone, err := a.lostManifest(ctx, id); err != nil {
-			return nil, err
-		} else if gone {
+		gone, unread := a.lostManifest(ctx, id)
+		if err = cmp.Or(err, unread); gone {
 			lost = append(lost, id)
 		}
 	}
-	return lost, nil
+	return lost, err
 }
 
 // lostManifest looks for the receipt before and after, since the backup may be ending or expiring just now.

@@ -25,6 +25,30 @@ func TestLostManifestIsDamageUntilItExpires(t *testing.T) {
 	must.Equal(t, "after its time", fmt.Sprint(s.left()[:2], s.catalog().Damage), "C []")
 }
 
+func TestLosingTheLastTestedBackupCallsForAnotherTest(t *testing.T) {
+	s := three(newStory(t))
+	must.Equal(t, "untested at first", s.check(backup.CheckOptions{}).Untested, true)
+	s.verify(0).verify(1)
+	must.Equal(t, "untested once two have passed", s.check(backup.CheckOptions{}).Untested, false)
+	s.remove(s.manifest(1))
+	must.Equal(t, "untested with the later one lost", s.check(backup.CheckOptions{}).Untested, true)
+	s.verify(2)
+	must.Equal(t, "untested once a third has passed", s.check(backup.CheckOptions{}).Untested, false)
+}
+
+func TestUnreadableReceiptHidesNoOtherBackupAndCondemnsNone(t *testing.T) {
+	s := three(newStory(t))
+	s.remove(s.manifest(1))
+	s.fail(storetest.CallGet, string(s.backups[1].ID)+"/complete", errDown)
+	must.Equal(t, "the backups that are listed", len(s.catalog().Backups), 2)
+	systems, err := backup.Open("main", s.store, s.key).Systems(t.Context(), "orders")
+	must.Do(t, err)
+	must.Equal(t, "the databases", len(systems), 1)
+	_, err = s.wal(9).expire(12)
+	must.Fail(t, err, "nothing was removed")
+	must.Equal(t, "the parts", s.left()[:3], "ABC")
+}
+
 func TestRepositoryWithNoManifestLeftStillKnowsItsDatabase(t *testing.T) {
 	s := newStory(t).backup()
 	s.remove(s.manifest(0))

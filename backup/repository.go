@@ -77,8 +77,9 @@ func (r *Repository) Systems(ctx context.Context, service string) ([]SystemID, e
 			return nil, err
 		}
 		// An earlier database must not pass for the newest because a manifest is lost.
-		lost, err := archive.lostManifests(ctx, manifestIDs(objects))
-		if err != nil {
+		listed := manifestIDs(objects)
+		lost, err := archive.lostManifests(ctx, listed)
+		if err != nil && len(listed) == 0 {
 			return nil, err
 		}
 		for _, id := range lost {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -101,7 +100,7 @@ func (t *task) check(ctx context.Context, store *repositories.Set, taken *model.
 	node := t.Node.Get()
 	checked, err := store.Check(ctx, taken.Repository, t.Plan.SystemID, node.Lineage, node.WALFile(""))
 	if taken.Mended, taken.Damaged = len(checked.Mended), len(checked.Damage); err == nil {
-		taken.Untested = !slices.ContainsFunc(checked.Backups, func(b backup.Backup) bool { return b.Verified })
+		taken.Untested = checked.Untested
 	}
 	return err
 }

@@ -105,7 +105,7 @@ type BackupTaken struct {
 	// Mended and Damaged count the objects that the check after the backup mended, and could not.
 	Mended  int `json:"mended,omitempty"`
 	Damaged int `json:"damaged,omitempty"`
-	// Untested is set if no backup of this database in the repository has passed a restore test.
+	// Untested is set if no backup of this database in the repository has passed a restore test, or the last to pass is lost.
 	Untested bool `json:"untested,omitempty"`
 }
 
