@@ -16,7 +16,7 @@ import (
 var planted = flag.Bool("planted", false, "set by the tests themselves, in the build that has the planted bugs")
 
 const (
-	maxSearch = 20_000
+	maxSearch = 100_000
 	// plantedVariable names the bug that is switched on in the build that has them all.
 	plantedVariable = "FAILOVERD_PLANTED_BUG"
 )
