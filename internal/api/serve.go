@@ -91,7 +91,8 @@ func Reply[Out any](w http.ResponseWriter, out Out, err error) {
 		failure = &model.Error{Code: model.CodeInternal, Message: err.Error()}
 	}
 	if len(failure.Message) > MaxMessage {
-		failure = &model.Error{failure.Code, strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "...", failure.Refusal, failure.RetryAfter}
+		failure = new(*failure)
+		failure.Message = strings.ToValidUTF8(failure.Message[:MaxMessage], "") + "..."
 	}
 	if failure.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))

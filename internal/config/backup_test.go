@@ -49,10 +49,12 @@ func TestEveryBackupKeyIsRead(t *testing.T) {
 		Service: "orders",
 		Backup: model.Backup{
 			Engine: model.EngineBuiltin, Repositories: []model.RepositoryName{"main", "vault"}, Retain: 7 * aDay, ArchiveTimeout: 2 * aMinute,
-			Schedule: model.Schedule{"30 2 * * *", "America/Sao_Paulo"}, Objectives: model.Objectives{30 * aMinute, 5 * aMinute},
+			Schedule:   model.Schedule{Cron: "30 2 * * *", Zone: "America/Sao_Paulo"},
+			Objectives: model.Objectives{RTO: 30 * aMinute, RPO: 5 * aMinute},
 			Verify: model.Verify{
-				Schedule: model.Schedule{"0 4 1 * *", "Asia/Kolkata"}, Node: "tester", ScratchDir: "/srv/scratch", RateLimit: 50e6,
-				Checks: []model.Check{{"has-orders", "Shop", "-- any\nselect count(*) > 0 from orders"}},
+				Schedule: model.Schedule{Cron: "0 4 1 * *", Zone: "Asia/Kolkata"},
+				Node:     "tester", ScratchDir: "/srv/scratch", RateLimit: 50e6,
+				Checks: []model.Check{{Name: "has-orders", Database: "Shop", SQL: "-- any\nselect count(*) > 0 from orders"}},
 			},
 		},
 		Repositories: map[model.RepositoryName]model.Repository{
@@ -60,7 +62,7 @@ func TestEveryBackupKeyIsRead(t *testing.T) {
 			"vault": {Region: "sao-paulo", S3: model.S3{
 				Bucket: "boxoffice-backups", Prefix: "a/b", Endpoint: "http://127.0.0.1:9000", Region: "sa-east-1", PathStyle: true,
 				RoleARN: "arn:aws:iam::123456789012:role/r", ExternalID: "id", Profile: "p", CredentialsFile: "vault.credentials",
-				ObjectLock: model.ObjectLock{model.LockGovernance, 35 * aDay},
+				ObjectLock: model.ObjectLock{Mode: model.LockGovernance, Retain: 35 * aDay},
 			}},
 		},
 	})
@@ -73,8 +75,9 @@ func TestEveryBackupKeyIsRead(t *testing.T) {
 
 func TestBackupDefaults(t *testing.T) {
 	want := model.BackupSpec{Service: "orders", Backup: model.Backup{
-		Engine: model.EnginePgBackRest, Stanza: "orders", Schedule: model.Schedule{"0 2 * * *", "UTC"}, ArchiveTimeout: aMinute,
-		Objectives: model.Objectives{aMinute, 2 * aMinute}, Verify: model.Verify{Schedule: model.Schedule{"0 4 1 * *", "UTC"}, Node: "db2"},
+		Engine: model.EnginePgBackRest, Stanza: "orders", Schedule: model.Schedule{Cron: "0 2 * * *", Zone: "UTC"}, ArchiveTimeout: aMinute,
+		Objectives: model.Objectives{RTO: aMinute, RPO: 2 * aMinute},
+		Verify:     model.Verify{Schedule: model.Schedule{Cron: "0 4 1 * *", Zone: "UTC"}, Node: "db2"},
 	}}
 	wantSpec(t, withBackup(t, "{engine: pgbackrest, stanza: orders}",
 		"database:", "database:\n      parameters: {archive_mode: on, archive_command: pgbackrest --stanza=orders archive-push %p}"), want)

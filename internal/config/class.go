@@ -40,7 +40,9 @@ func (d *decoder) withClass(service field) field {
 			defaults.Entries = append(defaults.Entries, e)
 		case service.optional("database").present():
 			defaults.Entries = append(defaults.Entries,
-				yamltree.Entry{"database", e.Line, &yamltree.Node{Kind: yamltree.Mapping, Line: e.Line, Entries: []yamltree.Entry{e}}})
+				yamltree.Entry{Key: "database", Line: e.Line, Value: &yamltree.Node{
+					Kind: yamltree.Mapping, Line: e.Line, Entries: []yamltree.Entry{e},
+				}})
 		}
 	}
 	service.node = overlay(defaults, service.node)

@@ -47,23 +47,28 @@ services:
 	want := model.Topology{
 		Cluster: "c",
 		Regions: map[model.RegionName]model.Region{"a": {Jurisdiction: "NO"}, "b": {}},
-		Servers: map[model.MemberName]model.Server{"s": {"a", "s.example.com:7400", "0.0.0.0:53", "[::1]:80"}},
+		Servers: map[model.MemberName]model.Server{"s": {Region: "a", Address: "s.example.com:7400", DNS: "0.0.0.0:53", Health: "[::1]:80"}},
 		Zones:   map[model.DomainName]model.Zone{"dr.example.com": {Provider: model.ProviderBuiltin}},
 		Services: map[model.ServiceName]model.Service{
 			"plain": {
-				Home: "a", Strategy: model.WarmStandby, Objectives: model.Objectives{5 * minute, minute},
-				Failover:     model.Failover{model.Manual, 30 * second, 15 * minute, 30 * second, second, 0, false, 0, false},
+				Home: "a", Strategy: model.WarmStandby, Objectives: model.Objectives{RTO: 5 * minute, RPO: minute},
+				Failover: model.Failover{Mode: model.Manual, Lease: 30 * second, Cooldown: 15 * minute,
+					RestartBudget: 30 * second, SlowAfter: second},
 				Availability: 99.9, Readiness: readiness,
 				Database: &model.Database{
 					Driver: model.DriverPostgres, Durability: model.Sync,
 					Parameters: map[string]string{"timezone": "UTC", "log_file_mode": "0600", "jit": "off", "random_page_cost": "1.10", "search_path": ""},
-					Nodes:      map[model.MemberName]model.Node{"x": {"a", "x:1", "x:2", "/d", "/pg/bin", ""}, "y": {"b", "y:1", "y:2", "/d", "/own", ""}},
+					Nodes: map[model.MemberName]model.Node{
+						"x": {Region: "a", Address: "x:1", Postgres: "x:2", DataDir: "/d", BinDir: "/pg/bin"},
+						"y": {Region: "b", Address: "y:1", Postgres: "y:2", DataDir: "/d", BinDir: "/own"},
+					},
 				},
 			},
 			"web": {
-				Home: "a", Strategy: model.PilotLight, Objectives: model.Objectives{36 * 60 * minute, minute},
-				Failover: model.Failover{model.Automatic, 5 * second, 0, minute, second / 4, 0, false, 0, false}, Availability: 99.9,
-				Readiness: readiness,
+				Home: "a", Strategy: model.PilotLight, Objectives: model.Objectives{RTO: 36 * 60 * minute, RPO: minute},
+				Failover:     model.Failover{Mode: model.Automatic, Lease: 5 * second, RestartBudget: minute, SlowAfter: second / 4},
+				Availability: 99.9,
+				Readiness:    readiness,
 				Probes: []model.Probe{
 					{HTTP: map[model.RegionName]string{"a": "https://a/ready?by=a@b"}, CAFile: "ca.pem"},
 					{TCP: map[model.RegionName]model.Address{"b": "b:80"}},

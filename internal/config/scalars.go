@@ -163,7 +163,7 @@ func (f field) schedule(zone string) model.Schedule {
 			f.expected("%s (%.120s)", expected, err)
 		}
 	}
-	return model.Schedule{text, zone}
+	return model.Schedule{Cron: text, Zone: zone}
 }
 
 func (f field) hook() string {

@@ -94,7 +94,7 @@ func (s *specimen) with(p place, name string, value *yamltree.Node) (model.Topol
 	p.node.Kind, p.node.Entries = yamltree.Mapping,
 		slices.DeleteFunc(slices.Clone(saved), func(e yamltree.Entry) bool { return e.Key == name })
 	if value != nil {
-		p.node.Entries = append(p.node.Entries, yamltree.Entry{name, 1, value})
+		p.node.Entries = append(p.node.Entries, yamltree.Entry{Key: name, Line: 1, Value: value})
 	}
 	topology, err := decodeTree(new(yamltree.Report), s.root)
 	if err != nil {

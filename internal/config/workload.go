@@ -40,7 +40,10 @@ func (d *decoder) workloads(o object, driver model.CapacityDriver, s model.Servi
 	}
 	sound := len(o.report.Problems) == problems && len(o.excused) == 0
 	for _, r := range regions {
-		workload := model.Workload{group[r], cluster[r], service[r], deployment[r], statefulSet[r], namespace[r], kubeconfig[r], context[r]}
+		workload := model.Workload{
+			Group: group[r], Cluster: cluster[r], Service: service[r],
+			Deployment: deployment[r], StatefulSet: statefulSet[r], Namespace: namespace[r], Kubeconfig: kubeconfig[r], Context: context[r],
+		}
 		if put(&all, r, workload); sound {
 			d.checkWorkload(o.field, workload, r)
 		}

@@ -17,13 +17,13 @@ func Risks(before, after model.Topology) (risks []model.Risk) {
 		for _, setting := range []string{"fsync", "full_page_writes"} {
 			if isOff(parameter(after.Services[name], setting)) && !isOff(parameter(before.Services[name], setting)) {
 				what := fmt.Sprintf("%s turns %s off, so a power cut or a crash of the host can corrupt its database", name, setting)
-				risks = append(risks, model.Risk{model.CorruptionRisk, name, what})
+				risks = append(risks, model.Risk{Consent: model.CorruptionRisk, Service: name, What: what})
 			}
 		}
 	}
 	for _, name := range before.ServiceNames() {
 		for _, loss := range backupLosses(before, after, name) {
-			risks = append(risks, model.Risk{model.BackupLoss, name, string(name) + " " + loss})
+			risks = append(risks, model.Risk{Consent: model.BackupLoss, Service: name, What: string(name) + " " + loss})
 		}
 	}
 	return risks

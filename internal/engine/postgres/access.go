@@ -176,7 +176,8 @@ func (i Instance) ruleReader() pgconf.RuleReader {
 // topologyRules are the lines of the topology's hba.
 func (i Instance) topologyRules(lines []string) (all pgconf.Rules, err error) {
 	for at, line := range lines {
-		more, err := pgconf.RuleReader{}.ReadLine(i.Path(pgconf.HBAFile), pgconf.Rule{line, fmt.Sprintf("line %d of hba in the topology", at+1)})
+		rule := pgconf.Rule{Text: line, Place: fmt.Sprintf("line %d of hba in the topology", at+1)}
+		more, err := pgconf.RuleReader{}.ReadLine(i.Path(pgconf.HBAFile), rule)
 		if err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ func identityOf(cert *x509.Certificate) (model.Identity, error) {
 	if name == "" || !slices.Contains(model.Roles, model.Role(role)) {
 		return model.Identity{}, fmt.Errorf("the certificate of %q names no role and member", cert.Subject.CommonName)
 	}
-	return model.Identity{model.Role(role), model.MemberName(name)}, nil
+	return model.Identity{Role: model.Role(role), Name: model.MemberName(name)}, nil
 }
 
 // clusterID tells an authority from all others, even from one of a cluster
@@ -69,5 +69,6 @@ func parseServerName(host string) (clusterID, model.Identity, bool) {
 	if !ok || len(labels) != 4 {
 		return clusterID{}, model.Identity{}, false
 	}
-	return clusterID{name: labels[3], random: labels[2]}, model.Identity{model.Role(labels[1]), model.MemberName(labels[0])}, true
+	member := model.Identity{Role: model.Role(labels[1]), Name: model.MemberName(labels[0])}
+	return clusterID{name: labels[3], random: labels[2]}, member, true
 }

@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	s1     = model.Identity{model.RoleServer, "s1"}
-	db1    = model.Identity{model.RoleAgent, "db1"}
-	viewer = model.Identity{model.RoleViewer, "viewer"}
+	s1     = model.Identity{Role: model.RoleServer, Name: "s1"}
+	db1    = model.Identity{Role: model.RoleAgent, Name: "db1"}
+	viewer = model.Identity{Role: model.RoleViewer, Name: "viewer"}
 )
 
 type outcome struct {
@@ -61,7 +61,7 @@ func wantExplanation(t *testing.T, err error, want string) {
 
 func TestServerLearnsWhoCalls(t *testing.T) {
 	ca := must.Get(NewAuthority("shop"))
-	for _, caller := range []model.Identity{db1, viewer, {model.RoleServer, "ends-in-"}} {
+	for _, caller := range []model.Identity{db1, viewer, {Role: model.RoleServer, Name: "ends-in-"}} {
 		got := connect(t, must.Get(ca.Credentials(caller)).ClientTLS(s1), must.Get(ca.Credentials(s1)).ServerTLS())
 		if got != (outcome{caller: caller}) {
 			t.Errorf("%s: got %+v", caller, got)

@@ -51,7 +51,7 @@ func TestIssuerCannotMakeAPerson(t *testing.T) {
 	ca := must.Get(NewAuthority("shop"))
 	server := must.Get(ca.Credentials(s1))
 	for _, role := range []model.Role{model.RoleAdmin, model.RoleOperator, model.RoleViewer} {
-		pair := must.Get(issuerOf(ca).Issue(model.Identity{role, "x"}))
+		pair := must.Get(issuerOf(ca).Issue(model.Identity{Role: role, Name: "x"}))
 		client := server.ClientTLS(s1)
 		client.GetClientCertificate, client.Certificates = nil, []tls.Certificate{must.Get(tls.X509KeyPair(pair.Cert, pair.Key))}
 		wantExplanation(t, connect(t, client, server.ServerTLS()).serverErr,
