@@ -14,8 +14,9 @@ import (
 const (
 	// patience is how long the operator looks on before each command, once the faults have stopped.
 	patience = 8 * time.Second
-	// convergeWithin includes the longest deadline of a step that the faults can leave hanging.
-	convergeWithin = time.Minute
+	// convergeWithin includes the longest that the faults can leave a step hanging. That is a switchover's preparation:
+	// its call to a host that has lost power hangs for keepAlive, and it then waits 30 s for the rules to allow the move.
+	convergeWithin = 75 * time.Second
 	lookEvery      = 500 * ms
 )
 
