@@ -148,7 +148,7 @@ func (d *Database) Work(postmaster int) uint64 { return guard.Work(postmaster) }
 
 // Checkpoint may be called from any goroutine, so it takes the instance as it was last described.
 func (d *Database) Checkpoint(ctx context.Context) error {
-	return d.Archiver.Node.Get().Instance.Checkpoint(ctx)
+	return d.Archiver.Node.Get().Checkpoint(ctx)
 }
 
 // Describe adds its warnings to the findings of a pass, and passes those on to the archiver.
