@@ -1874,7 +1874,7 @@ components:
         stored_bytes:
           type: integer
         untested:
-          description: "`untested` is set if no backup of this database in the repository has passed a restore test."
+          description: "`untested` is set if no backup of this database in the repository has passed a restore test, or the last to pass is lost."
           type: boolean
     BackupWindow:
       description: Window is a span in which every moment, both ends included, can be restored.
