@@ -150,7 +150,9 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 		return ledger.Target{Node: node.Name, Address: c.Address(node, lab.PostgresPort)}, err
 	}})
 	w.awaitCommit(lab.DB1, time.Time{})
+	var cached time.Time
 	c.await("a fresh answer in the cache", func(ctx context.Context) error {
+		cached = time.Now()
 		return resolver.At(func() error {
 			record, err := dnsctl.Resolve(ctx, resolver.Address.String(), corpDatabase)
 			return cmp.Or(err, lab.Unless(record.TTL == 8*time.Second, "it is older"))
@@ -160,7 +162,8 @@ func TestFailoverThroughBINDAndACachingResolver(t *testing.T) {
 	verdict := w.requireFailover(lab.DB1, lab.DB2, fault)
 	run := c.awaitRunEnd(c.runs()[0].ID)
 	equal(t, "the run", run.Status, model.RunSucceeded)
-	if verify := stepOf(run, "verify"); !strings.Contains(verify.Detail, "the resolver "+resolver.Address.String()) || verify.Ended.Sub(fault) < 7*time.Second {
+	verify := stepOf(run, "verify")
+	if !strings.Contains(verify.Detail, "the resolver "+resolver.Address.String()) || verify.Ended.Sub(cached) < 7*time.Second {
 		t.Errorf("verify did not wait for the cache: %+v", verify)
 	}
 	reported := c.reportedRTO()
