@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -172,15 +170,11 @@ func TestDashboardTellsWhatRunsDidAndFindsThemLater(t *testing.T) {
 	c.drctl("drill", "list").expect(exitDone, "admin:admin")
 
 	t.Log("more events than the servers keep of any kind")
-	c.await("2,000 events", func(ctx context.Context) error {
-		for i := range 200 {
-			if err := c.client.Pause(ctx, api.PauseRequest{Service: lab.Service, Paused: i%2 == 0}); err != nil {
-				return err
-			}
-		}
-		events, err := c.client.Events(ctx, api.EventsQuery{After: 2200})
-		return cmp.Or(err, lab.Unless(len(events) > 0, "there are fewer"))
-	})
+	// An open page would fetch itself again after each.
+	b.do(chromedp.Navigate("about:blank"))
+	for i := range 2200 {
+		must.Do(t, c.client.Pause(t.Context(), api.PauseRequest{Service: lab.Service, Paused: i%2 == 0}))
+	}
 	b.do(chromedp.Navigate(address + "audit"))
 	b.seeOnly(".events", "automation paused", "quarterly")
 	b.search("quarterly")
