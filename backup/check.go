@@ -28,7 +28,7 @@ type Checked struct {
 	// Mended names the objects that were damaged or missing, and no longer are.
 	Mended []string
 	// Untested is set if no backup has passed a restore test, or the last to pass has lost its manifest.
-	// Expiry then keeps all the WAL, until another has passed.
+	// In the second case, expiry keeps all the WAL until another has passed.
 	Untested bool
 }
 
@@ -73,7 +73,7 @@ func (inv *inventory) untested(usable []Backup) bool {
 		}
 	}
 	for id := range inv.damaged {
-		if inv.verified[id] && id > last {
+		if inv.testedAfter(id, last) {
 			return true
 		}
 	}

@@ -52,7 +52,7 @@ func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, 
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.damaged)) {
-		if c.verified[id] && id > verifiedHere {
+		if c.testedAfter(id, verifiedHere) {
 			// Another repository may have its manifest. Which WAL it needs is unknown.
 			r.before = 0
 		} else if id < anchor.ID {
@@ -61,6 +61,9 @@ func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, 
 	}
 	return r, nil
 }
+
+// testedAfter reports whether a backup, readable or not, has passed a restore test and is later than another.
+func (inv *inventory) testedAfter(id, other ID) bool { return inv.verified[id] && id > other }
 
 func lastVerified(backups []storedBackup) ID {
 	for _, b := range slices.Backward(backups) {

@@ -21,13 +21,19 @@ type settingsLog struct {
 
 // noteSettings must come after the look at the log's end, so that it covers all that is then copied.
 func (s *stream) noteSettings(ctx context.Context) error {
-	return s.query(ctx, func(ctx context.Context, session *admin.Session) error {
-		now, err := session.NeededSettings(ctx)
-		if log := s.settings; err == nil && !maps.Equal(now, log.last) {
-			log.last, log.unrecorded = now, append(log.unrecorded, now)
-		}
+	now, err := s.neededSettings(ctx)
+	if log := s.settings; err == nil && !maps.Equal(now, log.last) {
+		log.last, log.unrecorded = now, append(log.unrecorded, now)
+	}
+	return err
+}
+
+func (a *Archiver) neededSettings(ctx context.Context) (settings backup.Settings, err error) {
+	err = a.query(ctx, func(ctx context.Context, session *admin.Session) (err error) {
+		settings, err = session.NeededSettings(ctx)
 		return err
 	})
+	return settings, err
 }
 
 func (s *stream) recordSettings(ctx context.Context) error {
@@ -50,11 +56,7 @@ func (l *settingsLog) renew() {
 func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.BackupSpec) {
 	store := repositories.Open(spec, a.Dir.Path, backup.Key{})
 	for said := ""; ; {
-		var settings backup.Settings
-		err := a.query(ctx, func(ctx context.Context, session *admin.Session) (err error) {
-			settings, err = session.NeededSettings(ctx)
-			return err
-		})
+		settings, err := a.neededSettings(ctx)
 		if err == nil {
 			err = store.Annotate(ctx, node.SystemID, node.DataDir, settings)
 		}
