@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
+	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks/executor"
 )
 
@@ -35,22 +36,36 @@ func (agents) Prepare(ctx context.Context, e runs.Execution, check func(state.Ru
 			break
 		}
 	}
-	err := e.Await(ctx, closePatience, func(run state.Run, view policy.View) error {
-		if err := check(run, view); err != nil {
-			return err
+	detail := fmt.Sprintf("%s keeps up with %s", run.Planned.Node, view.Holder)
+	for began := time.Now(); ; {
+		// A target may take a while to catch up. A safety rule gets only its usual patience.
+		if err := e.Await(ctx, runs.RulePatience, check); err != nil {
+			return detail, err
 		}
-		e.Observations.Inspect(ctx, view, view.Holder)
-		end := view.Reports[view.Holder].Position.LSN
-		// The last question is asked when the time is up, so that a distant standby has as long as a near one.
-		for began, late := time.Now(), false; !late && ctx.Err() == nil; watch.Sleep(ctx, 5*time.Millisecond, nil) {
-			late = time.Since(began) >= closeWithin
-			if e.Observations.Inspect(ctx, view, run.Planned.Node); view.Reports[run.Planned.Node].Replayed >= end {
-				return nil
-			}
+		changed := e.Changed()
+		if keepsUp(ctx, e, run.Planned.Node) {
+			return detail, nil
 		}
-		return fmt.Errorf("%s does not keep up with %s, so writes would stop for too long", run.Planned.Node, view.Holder)
-	})
-	return fmt.Sprintf("%s keeps up with %s", run.Planned.Node, view.Holder), err
+		if time.Since(began) > closePatience || !watch.Sleep(ctx, store.Tick, changed) {
+			lagging := fmt.Errorf("%s does not keep up with %s, so writes would stop for too long", run.Planned.Node, view.Holder)
+			return detail, executor.Permanent(lagging)
+		}
+	}
+}
+
+// keepsUp says whether the target replays within closeWithin what the primary has now.
+func keepsUp(ctx context.Context, e runs.Execution, target model.MemberName) bool {
+	_, view := e.Look()
+	e.Observations.Inspect(ctx, view, view.Holder)
+	end := view.Reports[view.Holder].Position.LSN
+	// The last question is asked when the time is up, so that a distant standby has as long as a near one.
+	for began, late := time.Now(), false; !late && ctx.Err() == nil; watch.Sleep(ctx, 5*time.Millisecond, nil) {
+		late = time.Since(began) >= closeWithin
+		if e.Observations.Inspect(ctx, view, target); view.Reports[target].Replayed >= end {
+			return true
+		}
+	}
+	return false
 }
 
 // Drain stops the primary and waits for the target to have all that it wrote.

@@ -16,7 +16,7 @@ const (
 	patience = 8 * time.Second
 	// convergeWithin includes the longest that the faults can leave a step hanging. That is a switchover's preparation:
 	// its call to a host that has lost power hangs for keepAlive, and it then waits 30 s for the rules to allow the move.
-	convergeWithin = 75 * time.Second
+	convergeWithin = 60 * time.Second
 	lookEvery      = 500 * ms
 )
 
