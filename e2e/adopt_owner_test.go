@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
@@ -194,8 +194,8 @@ func (i installation) requireOwnersWays(node lab.Member) {
 func (i installation) join() {
 	i.t.Helper()
 	must.Do(i.t, i.Start(i.Members...), i.Apply(i.t.Context()))
-	i.awaitService(lab.Service, "waiting to be adopted", func(s model.ServiceStatus) bool {
-		return strings.Contains(s.Reason, "drctl adopt orders") && !slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Phase == "unreachable" })
+	i.awaitService(lab.Service, "waiting to be adopted", func(s summary.ServiceStatus) bool {
+		return strings.Contains(s.Reason, "drctl adopt orders") && !slices.ContainsFunc(s.Nodes, func(n summary.NodeStatus) bool { return n.Phase == "unreachable" })
 	})
 }
 

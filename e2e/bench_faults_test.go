@@ -82,7 +82,7 @@ func BenchmarkRegionLoss(b *testing.B) {
 					own := contender{fmt.Sprintf("failoverd, lease %s, %s", lease, leader.name), itself{}, lab.Options{Lease: lease, Leader: leader.place}}
 					if s := own.loseRegions(b, distance.roundTrip); len(s) > 0 {
 						target := lease + distance.allowance
-						fmt.Printf("%s, %s, %s (at most %s: %s)\n", what, own.name, summary(s), target, standing(slices.Max(s) <= target))
+						fmt.Printf("%s, %s, %s (at most %s: %s)\n", what, own.name, sumUp(s), target, standing(slices.Max(s) <= target))
 						if lease == benchLease {
 							outages["failoverd"] = append(outages["failoverd"], s...)
 						}
@@ -91,7 +91,7 @@ func BenchmarkRegionLoss(b *testing.B) {
 			}
 			for _, peer := range peers {
 				if outages[peer.name] = peer.loseRegions(b, distance.roundTrip); len(outages[peer.name]) > 0 {
-					fmt.Printf("%s, %s, %s\n", what, peer.name, summary(outages[peer.name]))
+					fmt.Printf("%s, %s, %s\n", what, peer.name, sumUp(outages[peer.name]))
 				}
 			}
 			outages.compare(what, "failoverd", 3.5, tunedPatroni.name)
@@ -127,8 +127,8 @@ func BenchmarkCrashAndSwitchover(b *testing.B) {
 			switchovers[c.name] = append(switchovers[c.name], f.gaps(entrant.move)...)
 		})
 		if len(switchovers[c.name]) > 0 {
-			fmt.Printf("Crash, %s, %s\n", c.name, summary(crashes[c.name]))
-			fmt.Printf("Switchover, %s, %s\n", c.name, summary(switchovers[c.name]))
+			fmt.Printf("Crash, %s, %s\n", c.name, sumUp(crashes[c.name]))
+			fmt.Printf("Switchover, %s, %s\n", c.name, sumUp(switchovers[c.name]))
 		}
 		names = append(names, c.name)
 	}

@@ -153,6 +153,6 @@ func (s sample[T]) median() T {
 
 type timings = sample[time.Duration]
 
-func summary(s timings) string {
+func sumUp(s timings) string {
 	return fmt.Sprintf("%d runs: best %.2f s, median %.2f s, worst %.2f s", len(s), slices.Min(s).Seconds(), s.median().Seconds(), slices.Max(s).Seconds())
 }

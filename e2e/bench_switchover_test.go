@@ -32,7 +32,7 @@ func BenchmarkSwitchoverUnderLoad(b *testing.B) {
 		gaps = append(gaps, c.timeSwitchover(from, to))
 	}
 	b.ReportMetric(0, "ns/op")
-	fmt.Printf("Switchover under pgbench, %s (at most %s: %s)\n", summary(gaps), target, standing(slices.Max(gaps) <= target))
+	fmt.Printf("Switchover under pgbench, %s (at most %s: %s)\n", sumUp(gaps), target, standing(slices.Max(gaps) <= target))
 }
 
 func roomyBuffers(_ *lab.Lab, topology string) string {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/capacitytest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -142,7 +143,7 @@ func TestPrometheusQueryJudgesARegionButItsLossDoesNot(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	must.Do(t, c.Boot(t.Context()))
-	health := func(s model.ServiceStatus) string {
+	health := func(s summary.ServiceStatus) string {
 		for _, region := range s.Regions {
 			if region.Name == lab.Home {
 				return region.Application
@@ -151,12 +152,12 @@ func TestPrometheusQueryJudgesARegionButItsLossDoesNot(t *testing.T) {
 		return ""
 	}
 	value.Store(nil)
-	c.awaitService(lab.Service, "degraded with no data", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "degraded with no data", func(s summary.ServiceStatus) bool {
 		if health(s) == "down" {
 			t.Fatal("a Prometheus that hangs makes the region down")
 		}
 		return health(s) == "degraded"
 	})
 	value.Store(new("0.5"))
-	c.awaitService(lab.Service, "down by its query", func(s model.ServiceStatus) bool { return health(s) == "down" })
+	c.awaitService(lab.Service, "down by its query", func(s summary.ServiceStatus) bool { return health(s) == "down" })
 }

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
-func (c cluster) awaitReason(phrase string) model.ServiceStatus {
+func (c cluster) awaitReason(phrase string) summary.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "said to be: "+phrase, func(s model.ServiceStatus) bool { return strings.Contains(s.Reason, phrase) })
+	return c.awaitService(lab.Service, "said to be: "+phrase, func(s summary.ServiceStatus) bool { return strings.Contains(s.Reason, phrase) })
 }
 
 func (c cluster) awaitNoCaretaker(node lab.Member) {

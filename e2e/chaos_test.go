@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -179,7 +180,7 @@ func (x *chaos) between(shortest, longest time.Duration) time.Duration {
 
 // awaitProtection returns once every server calls the service protected and
 // clients are served. Meanwhile it starts what has ended, as a service manager would.
-func (x *chaos) awaitProtection() (service model.ServiceStatus) {
+func (x *chaos) awaitProtection() (service summary.ServiceStatus) {
 	var clients []*api.Client
 	for _, server := range x.Of(lab.Server) {
 		client, err := x.Client(server)
@@ -203,7 +204,7 @@ func (x *chaos) awaitProtection() (service model.ServiceStatus) {
 		}
 		service = status.Services[0]
 		whole := !status.Stale && !slices.ContainsFunc(status.Servers, func(s api.ServerStatus) bool { return !s.Up || !s.Voter })
-		lossless := slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Lossless })
+		lossless := slices.ContainsFunc(service.Nodes, func(n summary.NodeStatus) bool { return n.Lossless })
 		if !whole || service.State != model.Protected || lossless != x.durability.Waits() {
 			return fmt.Errorf("it is %s: %s; nodes %+v; servers %+v", service.State, service.Reason, service.Nodes, status.Servers)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
@@ -106,14 +107,14 @@ func (c cluster) await(what string, check func(context.Context) error) {
 }
 
 // awaitService waits for a current status of a service that is as wanted.
-func (c cluster) awaitService(name model.ServiceName, what string, wanted func(model.ServiceStatus) bool) (service model.ServiceStatus) {
+func (c cluster) awaitService(name model.ServiceName, what string, wanted func(summary.ServiceStatus) bool) (service summary.ServiceStatus) {
 	c.t.Helper()
 	c.await(fmt.Sprintf("%s to be %s", name, what), func(ctx context.Context) error {
 		status, err := c.client.Status(ctx)
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(status.Services, func(s model.ServiceStatus) bool { return s.Name == name })
+		i := slices.IndexFunc(status.Services, func(s summary.ServiceStatus) bool { return s.Name == name })
 		if status.Stale || i < 0 {
 			return errors.New("there is no current status of it")
 		}
@@ -124,18 +125,18 @@ func (c cluster) awaitService(name model.ServiceName, what string, wanted func(m
 	return service
 }
 
-func (c cluster) awaitState(state model.ServiceState) model.ServiceStatus {
+func (c cluster) awaitState(state model.ServiceState) summary.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, string(state), func(s model.ServiceStatus) bool { return s.State == state })
+	return c.awaitService(lab.Service, string(state), func(s summary.ServiceStatus) bool { return s.State == state })
 }
 
-func (c cluster) service() model.ServiceStatus {
+func (c cluster) service() summary.ServiceStatus {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "known", func(model.ServiceStatus) bool { return true })
+	return c.awaitService(lab.Service, "known", func(summary.ServiceStatus) bool { return true })
 }
 
 // runs lists every run, newest first.
-func (c cluster) runs() (runs []model.Run) {
+func (c cluster) runs() (runs []summary.Run) {
 	c.t.Helper()
 	c.await("the list of runs", func(ctx context.Context) (err error) {
 		runs, err = c.client.Runs(ctx, "")
@@ -147,14 +148,14 @@ func (c cluster) runs() (runs []model.Run) {
 // awaitSuccess waits until there have been so many runs, and all have succeeded.
 func (c cluster) awaitSuccess(count int) {
 	c.t.Helper()
-	var runs []model.Run
+	var runs []summary.Run
 	c.await("the run to end", func(ctx context.Context) (err error) {
 		if runs, err = c.client.Runs(ctx, ""); err != nil {
 			return err
 		}
 		return lab.Unless(len(runs) >= count && runs[0].Status != model.RunRunning, fmt.Sprintf("the runs are %+v", runs))
 	})
-	if len(runs) != count || slices.ContainsFunc(runs, func(r model.Run) bool { return r.Status != model.RunSucceeded }) {
+	if len(runs) != count || slices.ContainsFunc(runs, func(r summary.Run) bool { return r.Status != model.RunSucceeded }) {
 		c.t.Fatalf("want %d runs that succeeded, got %+v", count, runs)
 	}
 }
@@ -218,9 +219,9 @@ func (c cluster) backend(node lab.Member, query string) proc.Table {
 // awaitStreaming waits until the nodes stream and the service is protected.
 func (c cluster) awaitStreaming(nodes ...lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, "protected by all its standbys", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "protected by all its standbys", func(s summary.ServiceStatus) bool {
 		return s.State == model.Protected && !slices.ContainsFunc(nodes, func(m lab.Member) bool {
-			return !slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Name == m.Name && strings.HasPrefix(n.Detail, "streaming") })
+			return !slices.ContainsFunc(s.Nodes, func(n summary.NodeStatus) bool { return n.Name == m.Name && strings.HasPrefix(n.Detail, "streaming") })
 		})
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -158,6 +159,6 @@ func TestCertificatesRenewAndCredentialsAreRevoked(t *testing.T) {
 	must.Do(t, c.Start(lab.S2))
 	c.awaitRenewed(lab.S2, lab.DB2)
 	c.awaitRevoked(c.clientOf(revoked[0], lab.S2))
-	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.Nodes[1].Phase == "primary" })
+	c.awaitService(lab.Service, "in a new epoch", func(s summary.ServiceStatus) bool { return s.Epoch > 1000 && s.Nodes[1].Phase == "primary" })
 	w.awaitCommit(lab.DB2, time.Now())
 }

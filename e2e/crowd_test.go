@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/network"
 	"github.com/failoverd/failoverd/internal/lab/proc"
@@ -89,7 +90,7 @@ func startCrowd(b *testing.B, size int, flags ...string) *crowd {
 }
 
 func (c *crowd) settle() error {
-	return c.awaitAll("be protected", func(s model.ServiceStatus) bool { return s.State == model.Protected })
+	return c.awaitAll("be protected", func(s summary.ServiceStatus) bool { return s.State == model.Protected })
 }
 
 // play starts the stand-ins of one host, and keeps their events.
@@ -132,7 +133,7 @@ func (c *crowd) told() []standin.Event {
 }
 
 // awaitAll looks only twice a second, since a status of every service is work for the leader.
-func (c *crowd) awaitAll(what string, wanted func(model.ServiceStatus) bool) error {
+func (c *crowd) awaitAll(what string, wanted func(summary.ServiceStatus) bool) error {
 	return lab.Await(c.t.Context(), patience, "every service to "+what, func(ctx context.Context) error {
 		time.Sleep(500 * time.Millisecond)
 		status, err := c.client.Status(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -37,7 +38,7 @@ func TestApplySaysWhatWaitingCostsAndAsksForConsent(t *testing.T) {
 	}
 	equal(t, "the standby that commits wait for after a dry run", c.sql(lab.DB1, "show synchronous_standby_names"), "")
 	c.applyEdited("      durability: async\n", "")
-	c.awaitService(lab.Service, "lossless", func(s model.ServiceStatus) bool { return s.Nodes[1].Lossless })
+	c.awaitService(lab.Service, "lossless", func(s summary.ServiceStatus) bool { return s.Nodes[1].Lossless })
 
 	risky := c.editedTopology("parameters: {", "parameters: {FSYNC: n, ", "[main, mirror]", "[main]")
 	c.drctl("apply", "--dry-run", "-f", risky).expect(exitDone, "needs --accept-corruption-risk", "needs --accept-backup-loss")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
 	"github.com/failoverd/failoverd/internal/testkit/dnstest"
@@ -74,8 +75,8 @@ func (c cluster) awaitCorp(name string, want lab.Member) {
 	})
 }
 
-func stepOf(run model.Run, id string) model.Step {
-	return run.Steps[slices.IndexFunc(run.Steps, func(step model.Step) bool { return step.ID == id })]
+func stepOf(run summary.Run, id string) summary.Step {
+	return run.Steps[slices.IndexFunc(run.Steps, func(step summary.Step) bool { return step.ID == id })]
 }
 
 // reportedRTO is that of the one failover in the report.

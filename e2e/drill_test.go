@@ -17,12 +17,13 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
 // drill runs one to its end.
-func (c cluster) drill(name string, code int) (run model.Run) {
+func (c cluster) drill(name string, code int) (run summary.Run) {
 	c.t.Helper()
 	c.awaitState(model.Protected)
 	must.Do(c.t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--json").expect(code).stdout), &run))
@@ -30,7 +31,7 @@ func (c cluster) drill(name string, code int) (run model.Run) {
 	return run
 }
 
-func (c cluster) awaitRunEnd(id model.RunID) (run model.Run) {
+func (c cluster) awaitRunEnd(id model.RunID) (run summary.Run) {
 	c.t.Helper()
 	c.await("the run to end", func(ctx context.Context) (err error) {
 		run, err = c.client.Run(ctx, id)
@@ -80,7 +81,7 @@ func TestDrillsOfEachDepthBecomeEvidence(t *testing.T) {
 
 	c.drctl("drill", "list").expect(exitDone, "game-day", "passed, RTO")
 	t.Log(c.drctl("readiness").expect(exitDone, "the game-day lose-primary passed", "the median of its last 4 moves").stdout)
-	var evidence model.Evidence
+	var evidence summary.Evidence
 	must.Do(t, json.Unmarshal([]byte(c.drctl("report", "--json").expect(exitDone).stdout), &evidence))
 	sums := evidence.Services[0].Sums
 	equal(t, "downtime", sums.Down.Std() > c.Lease.Std()/2 && sums.Down.Std() < 2*(killed.Down+moved.Down).Std(), true)
@@ -122,7 +123,7 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 	c := start(t, lab.Options{Mode: model.Manual, Hooks: noteHook, Edit: gameDays(
 		"burn: fault: {kind: kill, duration: 10m}, expect: {rto: 2s}", "hook: fault: {kind: command, run: note, args: [x], duration: 10m}", "alone: fault: {kind: freeze, duration: 8s}")})
 	w := c.writeEverywhere()
-	begin := func(name string) (run model.Run) {
+	begin := func(name string) (run summary.Run) {
 		c.awaitState(model.Protected)
 		must.Do(t, json.Unmarshal([]byte(c.drctl("drill", "run", name, "--yes", "--accept-data-loss", "--detach", "--json").expect(exitDone).stdout), &run))
 		injected := regexp.MustCompile(fmt.Sprintf(`injects a fault".* run=%d `, run.ID))
@@ -131,7 +132,7 @@ func TestDrillIsCutShortAndItsFaultEndsWithNobodyThere(t *testing.T) {
 		})
 		return run
 	}
-	aborted := func(run model.Run, why string) {
+	aborted := func(run summary.Run, why string) {
 		t.Helper()
 		if run.Status != model.RunAborted || !strings.Contains(run.Error, why) {
 			t.Fatalf("got %+v, want it aborted: %s", run, why)

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -53,8 +54,8 @@ func TestPartitionedPrimaryStopsBeforePromotion(t *testing.T) {
 // awaitAgent waits for the cluster to hear from a node's agent.
 func (c cluster) awaitAgent(node lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, "in touch with "+string(node.Name), func(s model.ServiceStatus) bool {
-		return slices.ContainsFunc(s.Nodes, func(n model.NodeStatus) bool { return n.Name == node.Name && n.Phase != "unreachable" })
+	c.awaitService(lab.Service, "in touch with "+string(node.Name), func(s summary.ServiceStatus) bool {
+		return slices.ContainsFunc(s.Nodes, func(n summary.NodeStatus) bool { return n.Name == node.Name && n.Phase != "unreachable" })
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -30,7 +31,7 @@ func TestParametersGoUpAndDownByRestart(t *testing.T) {
 		equal(t, "the settings of "+string(node.Name), c.sql(node,
 			"select current_setting('max_connections'), current_setting('max_locks_per_transaction'), current_setting('work_mem')"), "40|200|5MB")
 	}
-	c.awaitService(lab.Service, "protected with no warning", func(s model.ServiceStatus) bool { return s.State == model.Protected && len(s.Warnings) == 0 })
+	c.awaitService(lab.Service, "protected with no warning", func(s summary.ServiceStatus) bool { return s.State == model.Protected && len(s.Warnings) == 0 })
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(lab.DB1, lab.DB2)
 
@@ -111,7 +112,7 @@ func TestStandbyAndServiceAreAddedAndRemovedLive(t *testing.T) {
 	c.applyEdited("      nodes:\n", "      nodes:\n"+standby, "services:\n", service)
 	must.Do(t, c.Start(lab.DB3))
 	c.awaitEvent("standbys: db2, db3")
-	c.awaitService("web", "there", func(s model.ServiceStatus) bool { return s.ActiveRegion == lab.Standby })
+	c.awaitService("web", "there", func(s summary.ServiceStatus) bool { return s.ActiveRegion == lab.Standby })
 
 	c.applyEdited("        db2: {", "        #db2: {", service, "services:\n").expect(exitDone, "db2 keeps its data")
 	c.awaitEvent("standbys: db3")

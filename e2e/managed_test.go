@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/cloudtest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -91,9 +92,9 @@ func (m managedLab) expose(region model.RegionName, address netip.AddrPort, serv
 	return cloudtest.Serve(m.t, listener, server)
 }
 
-func (m managedLab) awaitLedger(state model.ServiceState) model.ServiceStatus {
+func (m managedLab) awaitLedger(state model.ServiceState) summary.ServiceStatus {
 	m.t.Helper()
-	return m.awaitService("ledger", string(state), func(s model.ServiceStatus) bool { return s.State == state })
+	return m.awaitService("ledger", string(state), func(s summary.ServiceStatus) bool { return s.State == state })
 }
 
 // killLeaderOnceCalled returns the servers that are left.
@@ -141,7 +142,7 @@ func TestRDSReplicaIsPromotedAfterItsFenceThroughALostReplyAndALostLeader(t *tes
 	// The old instance is no target, even when it is back.
 	m.home.Closed.Store(false)
 	m.one.Start()
-	m.awaitService("ledger", "warning of the old primary", func(s model.ServiceStatus) bool {
+	m.awaitService("ledger", "warning of the old primary", func(s summary.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Warnings), "one in sao-paulo would take writes")
 	})
 	m.drctl("status", "ledger").expect(exitDone, "create a read replica of two", "tcp 5432-5432 from 10.0.0.0/8", "retired")
@@ -207,7 +208,7 @@ func TestManagedRestoreTestOutlivesItsLeaderAndLeavesNothing(t *testing.T) {
 	// A scheduled test whose check fails is cleaned up too.
 	restored.Exec("delete from entries")
 	m.applyEdited(`"0 4 1 1 *"`, `"@every 5s"`)
-	m.awaitService("ledger", "warning of its test", func(s model.ServiceStatus) bool {
+	m.awaitService("ledger", "warning of its test", func(s summary.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Warnings), "has-entries failed")
 	})
 	m.await("the second copy to be deleted", func(context.Context) error {

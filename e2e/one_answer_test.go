@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 )
 
@@ -81,7 +82,7 @@ func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 	c.drctl("wait", "orders", "--for", "protected", "--timeout", "30s").expect(exitDone)
 	c.killHosts(lab.DB1)
 	c.drctl("wait", "orders", "--for", "protected", "--timeout", "1s").expect(exitFailed)
-	c.awaitService(lab.Service, "down", func(s model.ServiceStatus) bool { return s.State == model.Down })
+	c.awaitService(lab.Service, "down", func(s summary.ServiceStatus) bool { return s.State == model.Down })
 	c.drctl("readiness").expect(exitDone, "orders is down", "orders is ready to fail over")
 	awaitPage("orders is down")
 	refusal := c.awaitBlocked(lab.Service, "mode", true)

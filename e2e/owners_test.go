@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -176,7 +177,7 @@ func TestCommitsThatHangAreNoticed(t *testing.T) {
 	c.awaitLossless(lab.DB2)
 	c.sql(lab.DB2, "select pg_wal_replay_pause()")
 	c.session(lab.DB1, "app", "set synchronous_commit = remote_apply", "create table hangs ()")
-	c.awaitService(lab.Service, "known to hang", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "known to hang", func(s summary.ServiceStatus) bool {
 		return s.State == model.Degraded && s.Reason == "commits hang on db1, since db2 does not confirm them"
 	})
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")

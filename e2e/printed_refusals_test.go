@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -34,9 +35,9 @@ func startWithOwnRunbooks(t *testing.T, options lab.Options) (c cluster, mend fu
 }
 
 // awaitMoved waits until the service is protected on a node, and returns the latest run.
-func (c cluster) awaitMoved(node lab.Member) model.Run {
+func (c cluster) awaitMoved(node lab.Member) summary.Run {
 	c.t.Helper()
-	c.awaitService(lab.Service, "protected on "+string(node.Name), func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "protected on "+string(node.Name), func(s summary.ServiceStatus) bool {
 		return s.State == model.Protected && s.Primary.Node == node.Name
 	})
 	return c.runs()[0]
@@ -135,7 +136,7 @@ func TestCommandsThatTheDashboardOffersWorkWhenPasted(t *testing.T) {
 		c.awaitState(model.Protected)
 	}
 
-	decide := func(verb string) model.Run {
+	decide := func(verb string) summary.Run {
 		c.drctl("switchover", "orders", "--runbook", "asking", "--yes", "--detach").expect(exitDone)
 		b.paste(fmt.Sprintf("run %s %s", verb, c.awaitApproval())).expect(exitDone)
 		return c.awaitRunEnd(c.runs()[0].ID)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/ledger"
@@ -150,12 +151,12 @@ func TestCommitWhoseWaitWasCancelledIsAmongTheLost(t *testing.T) {
 	})
 	must.Do(t, answer.Close())
 	c.killHosts(lab.DB1)
-	c.awaitService(lab.Service, "on db2", func(s model.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
+	c.awaitService(lab.Service, "on db2", func(s summary.ServiceStatus) bool { return s.Primary != nil && s.Primary.Node == lab.DB2.Name })
 
 	// A pause leaves the old primary as it is.
 	c.drctl("pause", "orders", "--yes").expect(exitDone)
 	must.Do(t, c.Start(lab.DB1))
-	c.awaitService(lab.Service, "holding db1 back", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "holding db1 back", func(s summary.ServiceStatus) bool {
 		return s.Nodes[0].Phase == string(model.PhaseStopped) && strings.Contains(s.Nodes[0].Detail, "paused")
 	})
 	c.drctl("resume", "orders", "--yes").expect(exitDone)
@@ -225,7 +226,7 @@ func TestNodeWhoseLogIsGoneIsClonedAgainAndItsDataKept(t *testing.T) {
 
 func (c cluster) awaitKept(count int) []model.KeptDir {
 	c.t.Helper()
-	return c.awaitService(lab.Service, "listing its kept directories", func(s model.ServiceStatus) bool {
+	return c.awaitService(lab.Service, "listing its kept directories", func(s summary.ServiceStatus) bool {
 		return len(s.Kept) == count && !slices.ContainsFunc(s.Kept, func(dir model.KeptDir) bool { return dir.Why == "" })
 	}).Kept
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
@@ -105,7 +106,7 @@ func replaceOnVolumes(t *testing.T, programs string) {
 	must.Do(t, a.backend(lab.DB2, "select pid from pg_stat_replication where application_name = 'db1'").Signal(syscall.SIGSTOP))
 	a.psql(lab.DB2, awkwardDatabase, "set synchronous_commit = local", "insert into refunds values (2)")
 	a.killHosts(lab.DB2)
-	a.awaitService(lab.Service, "on db1", func(s model.ServiceStatus) bool { return s.State == model.Degraded && s.Primary.Node == "db1" })
+	a.awaitService(lab.Service, "on db1", func(s summary.ServiceStatus) bool { return s.State == model.Degraded && s.Primary.Node == "db1" })
 	must.Do(t, a.Start(lab.DB2))
 	a.awaitStreaming(lab.DB2)
 	copies, _ := filepath.Glob(a.inData(lab.DB2, "failoverd.copies/*/PG_VERSION"))
@@ -155,7 +156,7 @@ func TestStandbyIsNotClonedOntoTheRootDisk(t *testing.T) {
 	unmount()
 	must.Do(t, c.HandOver(c.DataDir(lab.DB2)), c.Start(lab.DB2))
 	c.awaitLog(lab.DB2, "nothing is mounted on "+c.DataDir(lab.DB2))
-	c.awaitService(lab.Service, "told of the volume", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "told of the volume", func(s summary.ServiceStatus) bool {
 		return strings.Contains(fmt.Sprint(s.Reason, s.Nodes), "nothing is mounted")
 	})
 	entries, err := os.ReadDir(c.DataDir(lab.DB2))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -81,7 +82,7 @@ func TestTwoRegionsSurviveTheLossOfEither(t *testing.T) {
 	c.onHost(lab.S2, "yes", false, "nothing was changed", "recover")
 	c.onHost(lab.S2, "s1, s3, db1 are off", true, "drctl failover orders --accept-data-loss", "recover")
 	must.Do(t, c.Start(lab.S2))
-	c.awaitService(lab.Service, "waiting for a person", func(s model.ServiceStatus) bool { return s.State == model.Blocked && s.Nodes[1].Phase == "standby" })
+	c.awaitService(lab.Service, "waiting for a person", func(s summary.ServiceStatus) bool { return s.State == model.Blocked && s.Nodes[1].Phase == "standby" })
 	c.drctl("failover", "orders", "--accept-data-loss", "--yes").expect(exitDone)
 	w.requireFailover(lab.DB1, lab.DB2, fault)
 	c.awaitTrafficTo(lab.DB2, lab.App2, lab.S2)
@@ -122,7 +123,7 @@ func TestEveryServerIsLostAndAnOldSavedStateIsEnough(t *testing.T) {
 	c.onHost(lab.S1, "", false, "pass --from", "recover")
 	c.onHost(lab.S1, "s2, s3 are off", true, "Agents that answer: db1, db2", "recover", "--from", saved)
 	must.Do(t, c.Start(lab.S1))
-	c.awaitService(lab.Service, "in a new epoch", func(s model.ServiceStatus) bool { return s.Epoch > 1000 && s.State == model.Paused })
+	c.awaitService(lab.Service, "in a new epoch", func(s summary.ServiceStatus) bool { return s.Epoch > 1000 && s.State == model.Paused })
 	c.applyEdited()
 	must.Do(t, c.Start(lab.S2, lab.S3))
 	c.drctl("resume", "--yes").expect(exitDone)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -38,8 +39,8 @@ func (w *traffic) upgrade() {
 		must.Do(w.t, w.Terminate(m), w.Start(m))
 		w.awaitOutcome(time.Now().Add(api.Freshness))
 		must.Do(w.t, w.Settle(w.t.Context()))
-		w.awaitService(lab.Service, "up for the probes", func(s model.ServiceStatus) bool {
-			return !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Database != "up" && r.Database != "" })
+		w.awaitService(lab.Service, "up for the probes", func(s summary.ServiceStatus) bool {
+			return !slices.ContainsFunc(s.Regions, func(r summary.RegionStatus) bool { return r.Database != "up" && r.Database != "" })
 		})
 		w.awaitCopies(lab.DB2)
 	}

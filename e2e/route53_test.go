@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/fakeroute53"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -136,7 +137,7 @@ func TestFrozenLeadersLateDNSWriteIsRejected(t *testing.T) {
 	<-held
 	must.Do(t, c.Freeze(leader.Part(lab.Server)))
 	c.awaitSuccess(1)
-	c.awaitService(lab.Service, "followed by its old primary", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "followed by its old primary", func(s summary.ServiceStatus) bool {
 		return strings.HasPrefix(s.Reason, "without "+string(leader.Name)) || s.State == model.Protected
 	})
 	c.drctl("switchover", "orders", "--to", "sao-paulo", "--yes").expect(exitDone)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -173,7 +174,7 @@ func TestOwnRunbookIsUndoneApprovedAndFinishedByTheNextLeader(t *testing.T) {
 	c.awaitState(model.Protected)
 	c.drctl("switchover", "--region", "fortaleza", "--dry-run").expect(exitDone, "switchover of web", "going by past runs")
 	c.drctl("switchover", "--region", "fortaleza", "--yes").expect(exitDone, "no service is left in fortaleza")
-	moved := map[model.ServiceName]model.Run{}
+	moved := map[model.ServiceName]summary.Run{}
 	for _, run := range c.runs()[:3] {
 		moved[run.Service] = run
 	}

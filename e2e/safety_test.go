@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -19,7 +20,7 @@ import (
 // awaitBlocked waits for a rule to block a service, and for drctl to say why.
 func (c cluster) awaitBlocked(name model.ServiceName, rule string, writesStopped bool) model.Refusal {
 	c.t.Helper()
-	refusal := *c.awaitService(name, "blocked by "+rule, func(s model.ServiceStatus) bool {
+	refusal := *c.awaitService(name, "blocked by "+rule, func(s summary.ServiceStatus) bool {
 		return s.State == model.Blocked && s.Refusal != nil && s.Refusal.Rule == rule && (s.Refusal.WritesStopped || !writesStopped)
 	}).Refusal
 	if refusal.Reason == "" {
@@ -182,8 +183,8 @@ func TestEverythingLookingDownBlocksUntilOverridden(t *testing.T) {
 		c.sql(node, "alter system set ssl_min_protocol_version = 'TLSv1'")
 		c.alterSystem(node, "set ssl_max_protocol_version = 'TLSv1.1'")
 	}
-	c.awaitService(lab.Service, "down in every region", func(s model.ServiceStatus) bool {
-		return s.State == model.Degraded && !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Database != "down" })
+	c.awaitService(lab.Service, "down in every region", func(s summary.ServiceStatus) bool {
+		return s.State == model.Degraded && !slices.ContainsFunc(s.Regions, func(r summary.RegionStatus) bool { return r.Database != "down" })
 	})
 	w.awaitCommit(lab.DB1, time.Now().Add(shortLease))
 	fault := c.killRegion(lab.Home)
@@ -206,8 +207,8 @@ func TestApplicationsThatAreDownDoNotBlockTheDatabase(t *testing.T) {
 	c := start(t, lab.Options{})
 	w := c.writeEverywhere()
 	c.killHosts(lab.App1, lab.App2)
-	c.awaitService(lab.Service, "down in every region", func(s model.ServiceStatus) bool {
-		return s.State == model.Down && !slices.ContainsFunc(s.Regions, func(r model.RegionStatus) bool { return r.Application != "down" })
+	c.awaitService(lab.Service, "down in every region", func(s summary.ServiceStatus) bool {
+		return s.State == model.Down && !slices.ContainsFunc(s.Regions, func(r summary.RegionStatus) bool { return r.Application != "down" })
 	})
 
 	w.requireFailover(lab.DB1, lab.DB2, c.killRegion(lab.Home))

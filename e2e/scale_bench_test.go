@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/dnsctl"
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/platform/monotonic"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -104,10 +105,10 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 		}
 	}
 	named := time.Since(began)
-	must.Do(c.t, c.awaitAll("end its run", func(s model.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
+	must.Do(c.t, c.awaitAll("end its run", func(s summary.ServiceStatus) bool { return s.Run == 0 && s.Epoch == 2 }))
 	runs := c.allRuns()
 	equal(c.t, "runs", len(runs), c.size)
-	last := slices.MaxFunc(runs, func(a, b model.Run) int { return a.Ended.Compare(b.Ended) })
+	last := slices.MaxFunc(runs, func(a, b summary.Run) int { return a.Ended.Compare(b.Ended) })
 	var steps []string
 	for _, step := range last.Steps {
 		steps = append(steps, fmt.Sprintf("%s %.2f+%.2f", step.ID, step.Started.Sub(began).Seconds(), step.Duration.Std().Seconds()))
@@ -120,7 +121,7 @@ func (c *crowd) loseHome() (moved, ended time.Duration) {
 	return max(named, time.Since(began)-monotonic.Now().Sub(c.lastFirstWrite())), ended
 }
 
-func (c *crowd) allRuns() []model.Run {
+func (c *crowd) allRuns() []summary.Run {
 	runs, err := c.client.Runs(c.t.Context(), "")
 	must.Do(c.t, err)
 	return runs

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -54,7 +55,7 @@ func TestPrimaryInCrashRecoveryIsLeftOnlyIfItMakesNoProgress(t *testing.T) {
 
 	// The standby, which lacks the rows, is mended first.
 	must.Do(t, c.Start(lab.DB2))
-	c.awaitService(lab.Service, "with a standby", func(s model.ServiceStatus) bool { return s.Nodes[1].Phase == string(model.PhaseStandby) })
+	c.awaitService(lab.Service, "with a standby", func(s summary.ServiceStatus) bool { return s.Nodes[1].Phase == string(model.PhaseStandby) })
 	must.Do(t, os.Chmod(needed, 0o700))
 	c.crawl(c.freezeWorker(lab.DB1, "startup"), 2*budget)
 	c.awaitState(model.Protected)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -69,7 +70,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 	c.killHosts(lab.DB2)
 	must.Do(t, c.Start(lab.DB1))
 
-	c.awaitService(lab.Service, "down, with db1 stopped", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "down, with db1 stopped", func(s summary.ServiceStatus) bool {
 		return s.State == model.Down && s.Nodes[0].Phase == string(model.PhaseStopped) && s.Nodes[1].Phase == "unreachable"
 	})
 	c.drctl("failover", "orders", "--yes", "--to", "db1", "--override", "cooldown").expect(exitRefused, "--to db1 --accept-data-loss")
@@ -78,7 +79,7 @@ func TestPersonCanGoBackToTheOldPrimaryWhenTheNewIsLost(t *testing.T) {
 
 	c.emptyDataDir(lab.DB2)
 	must.Do(t, c.Start(lab.DB2))
-	c.awaitService(lab.Service, "without data", func(s model.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
+	c.awaitService(lab.Service, "without data", func(s summary.ServiceStatus) bool { return strings.Contains(s.Nodes[1].Detail, "is empty") })
 	back := time.Now()
 	const advice = "lose all that was written since"
 	c.goAhead(c.awaitSaid(advice, "status").printed(advice)...).expect(exitDone)
@@ -96,7 +97,7 @@ func TestMistakesInTheSettingsAreReportedAndStopNothing(t *testing.T) {
 	w := c.writeEverywhere()
 	c.drctl("apply", "--yes", "-f", c.editedTopology(`hba: [`, `hba: ["host all all 10.0.0.0/8 trsut", `)).expect(exitUsage, "line 1 of hba")
 	c.applyEdited("shared_buffers: 16MB", "shared_buffers: 24MB, work_mem: 7MB")
-	c.awaitService(lab.Service, "warned of", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "warned of", func(s summary.ServiceStatus) bool {
 		return len(s.Warnings) == 2 && !slices.ContainsFunc(s.Warnings, func(warning string) bool {
 			return !strings.Contains(warning, "shared_bufers") || !strings.Contains(warning, "shared_buffers")
 		})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -78,7 +79,7 @@ func TestAConfigurationThatCannotStartIsRefusedOrLeft(t *testing.T) {
 	equal(t, "the standby's limit", c.sql(lab.DB2, "show max_connections"), "80")
 	w.awaitCommit(lab.DB1, time.Now())
 	w.awaitCopies(lab.DB1, lab.DB2)
-	c.awaitService(lab.Service, "protected, and on its own configuration", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "protected, and on its own configuration", func(s summary.ServiceStatus) bool {
 		return s.State == model.Protected && len(s.Warnings) == 1 && strings.HasSuffix(s.Warnings[0], "on this node alone: max_connections")
 	})
 
@@ -124,7 +125,7 @@ func TestACloneThatFailsBacksOffAndSaysWhy(t *testing.T) {
 	c.emptyDataDir(lab.DB2)
 	must.Do(t, c.Start(lab.DB2))
 	const checkpoint = "select checkpoint_lsn from pg_control_checkpoint()"
-	saysWhy := func(s model.ServiceStatus) bool {
+	saysWhy := func(s summary.ServiceStatus) bool {
 		return strings.Contains(s.Nodes[1].Detail, "notes.txt") && strings.Contains(s.Nodes[1].Detail, "Permission denied")
 	}
 	c.awaitService(lab.Service, "given the clone's error", saysWhy)

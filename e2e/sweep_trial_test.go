@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/tickets"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -146,13 +147,13 @@ func (w *traffic) hold(settings []setting) (named []setting, protected bool) {
 	until := time.Now().Add(3 * w.Lease.Std())
 	w.await("the service to be protected, or its status to name a setting", func(context.Context) error {
 		service := w.service()
-		failedOver := slices.ContainsFunc(w.runs(), func(r model.Run) bool { return r.By == "automatic" })
+		failedOver := slices.ContainsFunc(w.runs(), func(r summary.Run) bool { return r.By == "automatic" })
 		if failedOver || service.Primary == nil || service.Primary.Node != lab.DB1.Name {
 			w.t.Fatalf("a needless failover: %+v", w.runs())
 		}
 		said, err := json.Marshal(service)
 		must.Do(w.t, err)
-		protected = service.State == model.Protected && slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Lossless })
+		protected = service.State == model.Protected && slices.ContainsFunc(service.Nodes, func(n summary.NodeStatus) bool { return n.Lossless })
 		blamed := awaitsRestart.ReplaceAll(said, nil)
 		named = slices.DeleteFunc(slices.Clone(settings), func(s setting) bool {
 			return !regexp.MustCompile(`(?i)[^\w"]` + s.name + `\b|"` + s.name + `[^\w"]`).Match(blamed)

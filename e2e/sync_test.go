@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -18,7 +19,7 @@ import (
 // awaitLossless waits for a standby to be the lossless one, or with none for there to be none.
 func (c cluster) awaitLossless(node lab.Member) {
 	c.t.Helper()
-	c.awaitService(lab.Service, fmt.Sprintf("lossless on %q", node.Name), func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, fmt.Sprintf("lossless on %q", node.Name), func(s summary.ServiceStatus) bool {
 		var lossless model.MemberName
 		for _, n := range s.Nodes {
 			if n.Lossless {
@@ -70,7 +71,7 @@ func TestStandbyThatMayLackCommitsNeedsConsent(t *testing.T) {
 	fault := c.killHosts(lab.DB1, lossless)
 	must.Do(t, c.Start(other))
 
-	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
+	c.awaitService(lab.Service, "blocked for what it may lack", func(s summary.ServiceStatus) bool { return s.Refusal != nil && s.Refusal.Rule == "rpo" })
 	w.requireNoCommit(other, time.Time{})
 	refused := c.drctl("failover", "orders", "--yes").expect(exitRefused, "may lack acknowledged commits", "--accept-data-loss")
 	c.follow(refused, "to go ahead").expect(exitDone)
@@ -95,7 +96,7 @@ func TestStandbyThatIsCatchingUpAfterAFallbackIsNotLossless(t *testing.T) {
 	c.sql(lab.DB1, "create table filler as select generate_series(1, 500000)")
 	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)), c.Start(lab.DB2))
 	c.killHosts(lab.DB1)
-	c.awaitService(lab.Service, "blocked for what it may lack", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "blocked for what it may lack", func(s summary.ServiceStatus) bool {
 		return s.Refusal != nil && strings.Contains(s.Refusal.Reason, "may lack acknowledged commits")
 	})
 	w.requireNoCommit(lab.DB2, time.Time{})
@@ -119,7 +120,7 @@ func TestStrictWaitsForAStandbyAndNeverFallsBack(t *testing.T) {
 
 	c.killHosts(follower)
 	alone := time.Now()
-	c.awaitService(lab.Service, "down", func(s model.ServiceStatus) bool {
+	c.awaitService(lab.Service, "down", func(s summary.ServiceStatus) bool {
 		return s.State == model.Down && strings.Contains(s.Reason, "commits wait")
 	})
 	w.requireNoCommit(promoted, alone)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -51,7 +52,7 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 
 	t.Log("a paused replay")
 	c.sql(lab.DB2, "select pg_wal_replay_pause()")
-	c.awaitService("orders", "degraded", func(s model.ServiceStatus) bool {
+	c.awaitService("orders", "degraded", func(s summary.ServiceStatus) bool {
 		return s.State == model.Degraded && strings.Contains(s.Reason, "paused")
 	})
 	c.sql(lab.DB2, "select pg_wal_replay_resume()")
@@ -75,7 +76,7 @@ func TestWhatAStandbyDoesNotProtectIsNamedAndNeverCalledSafe(t *testing.T) {
 	c.sql(lab.DB2, "insert into carts values (1)")
 	c.sql(lab.DB2, "create role batch")
 	c.sql(lab.DB2, "alter role batch set synchronous_commit = off")
-	c.awaitService("orders", "both to be named", func(s model.ServiceStatus) bool {
+	c.awaitService("orders", "both to be named", func(s summary.ServiceStatus) bool {
 		return strings.Contains(s.Reason, "the role batch") && strings.Contains(s.Reason, "public.carts")
 	})
 	c.awaitMetrics(lab.S3, `service_unprotected{kind="asynchronous",service="orders"} 1`, `service_unprotected{kind="unlogged",service="orders"} 1`)
@@ -113,7 +114,9 @@ func TestSwitchoversThatNobodyWatchesDoNotEmptyUnloggedTables(t *testing.T) {
 	c.awaitState(model.Protected)
 	c.sql(lab.DB1, "insert into carts values (1)")
 	c.drctl("switchover", "orders", "--at", "in 1s", "--accept-data-loss", "--yes").expect(exitDone)
-	c.awaitService("orders", "the move", func(s model.ServiceStatus) bool { return s.State == model.Protected && s.Primary.Node == lab.DB2.Name })
+	c.awaitService("orders", "the move", func(s summary.ServiceStatus) bool {
+		return s.State == model.Protected && s.Primary.Node == lab.DB2.Name
+	})
 
 	t.Log("the topology consents once")
 	c.awaitState(model.Protected)

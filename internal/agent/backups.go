@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/peer/transport"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 )
@@ -30,7 +31,7 @@ func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[model.JobOrder]) (api.JobState, error) {
 		return runner.Order(ctx, r.Body)
 	})
-	api.Handle(mux, api.RouteNodeRestoreCheck, func(ctx context.Context, r api.Request[model.JobOrder]) (model.ReplacePlan, error) {
+	api.Handle(mux, api.RouteNodeRestoreCheck, func(ctx context.Context, r api.Request[model.JobOrder]) (summary.ReplacePlan, error) {
 		return runner.CheckRestore(ctx, r.Body)
 	})
 	api.Handle(mux, api.RouteNodeList, func(ctx context.Context, r api.Request[model.BackupPlan]) ([]api.Listing, error) {

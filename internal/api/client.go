@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
@@ -175,18 +176,18 @@ func (c *Client) Pause(ctx context.Context, request PauseRequest) error {
 }
 
 // Runs lists the runs of a service, or of all if it is empty, newest first.
-func (c *Client) Runs(ctx context.Context, service model.ServiceName) ([]model.Run, error) {
-	return read[[]model.Run](ctx, c, RouteRuns.Query(url.Values{"service": {string(service)}}))
+func (c *Client) Runs(ctx context.Context, service model.ServiceName) ([]summary.Run, error) {
+	return read[[]summary.Run](ctx, c, RouteRuns.Query(url.Values{"service": {string(service)}}))
 }
 
 // Run returns one run.
-func (c *Client) Run(ctx context.Context, id model.RunID) (model.Run, error) {
-	return read[model.Run](ctx, c, RouteRun.With(strconv.FormatUint(uint64(id), 10)))
+func (c *Client) Run(ctx context.Context, id model.RunID) (summary.Run, error) {
+	return read[summary.Run](ctx, c, RouteRun.With(strconv.FormatUint(uint64(id), 10)))
 }
 
 // Retry continues a failed run.
-func (c *Client) Retry(ctx context.Context, id model.RunID) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteRetry.With(strconv.FormatUint(uint64(id), 10)), Empty{})
+func (c *Client) Retry(ctx context.Context, id model.RunID) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteRetry.With(strconv.FormatUint(uint64(id), 10)), Empty{})
 }
 
 // Events returns the selected events.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // DrillRequest asks for a drill.
@@ -47,6 +48,6 @@ func (c *Client) Drills(ctx context.Context) ([]DrillStatus, error) {
 }
 
 // StartDrill starts a drill and returns its run.
-func (c *Client) StartDrill(ctx context.Context, name model.DrillName, request DrillRequest) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteStartDrill.With(string(name)), request)
+func (c *Client) StartDrill(ctx context.Context, name model.DrillName, request DrillRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteStartDrill.With(string(name)), request)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // The routes that remove kept data directories.
@@ -21,6 +22,6 @@ type RemoveKeptOrder struct {
 }
 
 // RemoveKept has nodes delete data directories that they have set aside.
-func (c *Client) RemoveKept(ctx context.Context, service model.ServiceName, request model.RemoveKeptRequest) (model.KeptRemoval, error) {
-	return Do[model.KeptRemoval](ctx, c, RouteRemoveKept.With(string(service)), request)
+func (c *Client) RemoveKept(ctx context.Context, service model.ServiceName, request model.RemoveKeptRequest) (summary.KeptRemoval, error) {
+	return Do[summary.KeptRemoval](ctx, c, RouteRemoveKept.With(string(service)), request)
 }

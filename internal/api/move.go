@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // SwitchoverRequest asks for a move that hands the whole log over.
@@ -26,8 +27,8 @@ type EvacuateRequest struct {
 }
 
 // Evacuate starts the run that moves them.
-func (c *Client) Evacuate(ctx context.Context, region model.RegionName, request EvacuateRequest) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteEvacuate.With(string(region)), request)
+func (c *Client) Evacuate(ctx context.Context, region model.RegionName, request EvacuateRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteEvacuate.With(string(region)), request)
 }
 
 // RestartOrder tells an agent to restart PostgreSQL, once for each token.
@@ -36,13 +37,13 @@ type RestartOrder struct {
 }
 
 // Failover starts a failover and returns its run.
-func (c *Client) Failover(ctx context.Context, service model.ServiceName, request model.FailoverRequest) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteFailover.With(string(service)), request)
+func (c *Client) Failover(ctx context.Context, service model.ServiceName, request model.FailoverRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteFailover.With(string(service)), request)
 }
 
 // Switchover starts or schedules a switchover.
-func (c *Client) Switchover(ctx context.Context, service model.ServiceName, request SwitchoverRequest) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteSwitchover.With(string(service)), request)
+func (c *Client) Switchover(ctx context.Context, service model.ServiceName, request SwitchoverRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteSwitchover.With(string(service)), request)
 }
 
 // Unschedule drops a scheduled switchover, if there is one.
@@ -52,8 +53,8 @@ func (c *Client) Unschedule(ctx context.Context, service model.ServiceName) erro
 }
 
 // Restart starts a run that restarts a service's nodes.
-func (c *Client) Restart(ctx context.Context, service model.ServiceName, request model.RunRequest) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteRestart.With(string(service)), request)
+func (c *Client) Restart(ctx context.Context, service model.ServiceName, request model.RunRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteRestart.With(string(service)), request)
 }
 
 // State returns a snapshot of all that the servers agree on.

@@ -5,15 +5,16 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Overview is a status with what each server sees, and what the loss of each region would do.
 type Overview struct {
 	Status Status `json:"status"`
 	// Time is by the cluster's clock.
-	Time     time.Time                           `json:"time"`
-	Regions  []model.RegionName                  `json:"regions"`
-	Outlooks map[model.ServiceName]model.Outlook `json:"outlooks"`
+	Time     time.Time                             `json:"time"`
+	Regions  []model.RegionName                    `json:"regions"`
+	Outlooks map[model.ServiceName]summary.Outlook `json:"outlooks"`
 	// TopologyVersion grows with each change of the topology.
 	TopologyVersion uint64 `json:"topology_version,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // The routes by which a database changes hands.
@@ -26,11 +27,11 @@ type OwnershipRequest struct {
 }
 
 // Adopt begins to take over a service's running database.
-func (c *Client) Adopt(ctx context.Context, service model.ServiceName, request OwnershipRequest) (model.OwnershipPlan, error) {
-	return Do[model.OwnershipPlan](ctx, c, RouteAdopt.With(string(service)), request)
+func (c *Client) Adopt(ctx context.Context, service model.ServiceName, request OwnershipRequest) (summary.OwnershipPlan, error) {
+	return Do[summary.OwnershipPlan](ctx, c, RouteAdopt.With(string(service)), request)
 }
 
 // Release begins to hand a service's database back.
-func (c *Client) Release(ctx context.Context, service model.ServiceName, request OwnershipRequest) (model.OwnershipPlan, error) {
-	return Do[model.OwnershipPlan](ctx, c, RouteRelease.With(string(service)), request)
+func (c *Client) Release(ctx context.Context, service model.ServiceName, request OwnershipRequest) (summary.OwnershipPlan, error) {
+	return Do[summary.OwnershipPlan](ctx, c, RouteRelease.With(string(service)), request)
 }

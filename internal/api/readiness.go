@@ -6,19 +6,20 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // FactsWait is the longest that a member gets to say what it finds.
 const FactsWait = 25 * time.Second
 
 // Readiness checks a service, or all if it is empty.
-func (c *Client) Readiness(ctx context.Context, service model.ServiceName) ([]model.Readiness, error) {
-	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
+func (c *Client) Readiness(ctx context.Context, service model.ServiceName) ([]summary.Readiness, error) {
+	return do[[]summary.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}}), Empty{}, 10*FactsWait)
 }
 
 // PeekReadiness is [Client.Readiness] that leaves no event and notifies nobody.
-func (c *Client) PeekReadiness(ctx context.Context, service model.ServiceName) ([]model.Readiness, error) {
-	return do[[]model.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}),
+func (c *Client) PeekReadiness(ctx context.Context, service model.ServiceName) ([]summary.Readiness, error) {
+	return do[[]summary.Readiness](ctx, c, RouteReadiness.Query(url.Values{"service": {string(service)}, "record": {"false"}}),
 		Empty{}, 10*FactsWait)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
@@ -25,10 +26,10 @@ const ReplaceWait = FlushWait + 2*ListingWait
 const MaxRestorePoint = 63
 
 // Replace starts a run that takes a service's data back.
-func (c *Client) Replace(ctx context.Context, service model.ServiceName, request ReplaceRequest) (model.Run, error) {
+func (c *Client) Replace(ctx context.Context, service model.ServiceName, request ReplaceRequest) (summary.Run, error) {
 	timeout := callTimeout
 	if request.DryRun {
 		timeout += ReplaceWait
 	}
-	return do[model.Run](ctx, c, RouteReplace.With(string(service)), request, timeout)
+	return do[summary.Run](ctx, c, RouteReplace.With(string(service)), request, timeout)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Decision approves or aborts a run.
@@ -14,13 +15,13 @@ type Decision struct {
 }
 
 // Approve lets a run go past the approvals that it waits for.
-func (c *Client) Approve(ctx context.Context, id model.RunID, decision Decision) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteApprove.With(fmt.Sprint(id)), decision)
+func (c *Client) Approve(ctx context.Context, id model.RunID, decision Decision) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteApprove.With(fmt.Sprint(id)), decision)
 }
 
 // Abort gives a run up.
-func (c *Client) Abort(ctx context.Context, id model.RunID, decision Decision) (model.Run, error) {
-	return Do[model.Run](ctx, c, RouteAbort.With(fmt.Sprint(id)), decision)
+func (c *Client) Abort(ctx context.Context, id model.RunID, decision Decision) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteAbort.With(fmt.Sprint(id)), decision)
 }
 
 // RunbookInfo is a runbook with its past.

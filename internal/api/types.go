@@ -2,7 +2,10 @@
 // types that they carry, and a client.
 package api
 
-import "github.com/failoverd/failoverd/internal/core/model"
+import (
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
+)
 
 // Status is what is true of the cluster now.
 type Status struct {
@@ -11,10 +14,10 @@ type Status struct {
 	Leader     model.MemberName `json:"leader"`
 	AnsweredBy model.MemberName `json:"answered_by"`
 	// Stale is set when a server with no leader answered from what it last knew.
-	Stale    bool                  `json:"stale"`
-	Paused   bool                  `json:"paused"`
-	Servers  []ServerStatus        `json:"servers"`
-	Services []model.ServiceStatus `json:"services"`
+	Stale    bool                    `json:"stale"`
+	Paused   bool                    `json:"paused"`
+	Servers  []ServerStatus          `json:"servers"`
+	Services []summary.ServiceStatus `json:"services"`
 	// NeedsRecovery says why there will be no leader until somebody acts, and what to do.
 	NeedsRecovery string `json:"needs_recovery,omitempty"`
 	// Warnings are about certificates that will expire unless somebody acts, and channels that fail.

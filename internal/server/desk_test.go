@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -74,15 +75,15 @@ func (k *desk) Peer(peer model.Identity, address model.Address) *api.Peer {
 	return api.NewPeerOver(k, api.Endpoint{Name: peer.Name, Address: address})
 }
 
-func (k *desk) Propose(_ context.Context, entry state.Entry) (*state.State, error) {
+func (k *desk) Propose(_ context.Context, entry commands.Entry) (*state.State, error) {
 	data, err := entry.Encode()
 	if err != nil {
 		return nil, err
 	}
-	if entry, err = state.DecodeEntry(data); err != nil {
+	if entry, err = commands.DecodeEntry(data); err != nil {
 		k.t.Fatalf("every server would stop: %v", err)
 	}
-	next, err := k.store.Get().Apply(k.store.Get().Index+1, entry)
+	next, err := commands.Apply(k.store.Get(), k.store.Get().Index+1, entry)
 	k.store.Set(next)
 	return next, err
 }
@@ -103,11 +104,11 @@ func newDesk(t testing.TB) *desk {
 		callers: map[model.MemberName]*tls.ConnectionState{},
 	}
 	current := new(state.State)
-	commit := func(command state.Command) {
-		current, err = current.Apply(current.Index+1, state.Entry{At: time.Now().Round(0), Command: command})
+	commit := func(command commands.Command) {
+		current, err = commands.Apply(current, current.Index+1, commands.Entry{At: time.Now().Round(0), Command: command})
 		must(err)
 	}
-	commit(state.SetTopology{Topology: topology})
+	commit(commands.SetTopology{Topology: topology})
 	for role, names := range map[model.Role][]model.MemberName{
 		model.RoleServer: deskServers, model.RoleAgent: deskNodes, model.RoleAdmin: {"admin"}, model.RoleViewer: {"viewer"},
 	} {
@@ -125,9 +126,9 @@ func newDesk(t testing.TB) *desk {
 		}
 	}
 	for _, name := range slices.Concat(deskServers, deskNodes) {
-		commit(state.Admit{Member: name, Incarnation: "first"})
+		commit(commands.Admit{Member: name, Incarnation: "first"})
 	}
-	commit(state.Bootstrap{Service: "orders", Node: "db1"})
+	commit(commands.Bootstrap{Service: "orders", Node: "db1"})
 	k.store = store.New("s1", k)
 	k.store.Set(current)
 	for range 3 {

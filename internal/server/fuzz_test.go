@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/testkit/fuzztest"
@@ -130,7 +131,7 @@ func (k *desk) check(who model.MemberName, route api.Route, body []byte) {
 func encode(t testing.TB, current *state.State) string {
 	plain := *current
 	plain.Index = 0
-	data, err := plain.Encode()
+	data, err := commands.EncodeSnapshot(&plain)
 	if err != nil {
 		t.Fatalf("no snapshot can be taken: %v", err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -31,7 +32,7 @@ type machine struct {
 
 func (*machine) Now() fencing.Instant { return monotonic.Now() }
 
-func (m *machine) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+func (m *machine) Propose(ctx context.Context, entry commands.Entry) (*state.State, error) {
 	return m.store.Raft.Load().Propose(ctx, entry)
 }
 

@@ -10,12 +10,13 @@ import (
 	"github.com/failoverd/failoverd/backup/restore"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 // CheckRestore is the dry run of a restore in place. A node that is given no job only checks that it can keep its data.
-func (r *Runner) CheckRestore(ctx context.Context, order model.JobOrder) (plan model.ReplacePlan, err error) {
+func (r *Runner) CheckRestore(ctx context.Context, order model.JobOrder) (plan summary.ReplacePlan, err error) {
 	ctx, cancel := context.WithTimeout(ctx, api.ReplaceWait)
 	defer cancel()
 	t, live := &task{JobOrder: order, Runner: r}, postgres.Instance{DataDir: order.DataDir}

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
@@ -69,7 +69,7 @@ func (n *Node) promoteItself(ctx context.Context, old model.MemberName) error {
 		if err := n.Grantor.Revoke(ctx, api.Revocation{Formation: a.Formation, Service: a.Service, Epoch: a.Epoch}); err != nil {
 			return nil, err
 		}
-		next := state.Seize(a, n.Name, n.Member.Incarnation, report.Position.Timeline)
+		next := commands.Seize(a, n.Name, n.Member.Incarnation, report.Position.Timeline)
 		n.Log.Warn("promoting on a person's word that the old primary is off", "old", a.Holder, "epoch", next.Epoch)
 		return &next, nil
 	})

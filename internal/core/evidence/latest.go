@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Down is the downtime that [Build] would report for a period that ends now, without the cost of its entries.
@@ -26,10 +27,10 @@ func Down(history model.History, from, now time.Time) (down time.Duration) {
 }
 
 // LastMeasured returns the last entry of each kind that has an RTO.
-func LastMeasured(history model.History) (entries []model.Entry) {
+func LastMeasured(history model.History) (entries []summary.Entry) {
 	outages := outagesByRun(history)
 	for _, r := range slices.Backward(history.Records) {
-		if slices.ContainsFunc(entries, func(e model.Entry) bool { return e.Kind == r.Kind }) {
+		if slices.ContainsFunc(entries, func(e summary.Entry) bool { return e.Kind == r.Kind }) {
 			continue
 		}
 		if entry := judge(r, outages); entry.RTO != nil {

@@ -7,16 +7,17 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Recovery finds the outages around a run, and the RTO of its time. It is nil for a run of no service.
-func Recovery(cluster *state.State, run model.Run, now time.Time) *model.Recovery {
+func Recovery(cluster *state.State, run summary.Run, now time.Time) *summary.Recovery {
 	spec, known := cluster.Topology.Services[run.Service]
 	if !known {
 		return nil
 	}
 	history := cluster.Service(run.Service).History
-	recovery := &model.Recovery{Objective: spec.Objectives.RTO}
+	recovery := &summary.Recovery{Objective: spec.Objectives.RTO}
 	if run.Status == model.RunRunning && run.From != run.To {
 		recovery.TTL = spec.TTL()
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestRecoveryHasOnlyTheOutagesAroundARunAndTheObjectiveOfItsTime(t *testing.T) {
@@ -25,14 +26,14 @@ func TestRecoveryHasOnlyTheOutagesAroundARunAndTheObjectiveOfItsTime(t *testing.
 		}}},
 	}
 	for _, c := range []struct {
-		run  model.Run
-		want *model.Recovery
+		run  summary.Run
+		want *summary.Recovery
 	}{
-		{model.Run{ID: 1, Service: "orders", Status: model.RunSucceeded, Started: at(100), Ended: at(103)},
-			&model.Recovery{Objective: 30 * second, TTL: 5 * second, Outages: []model.Span{{Start: -5 * second, Length: 7 * second}}}},
-		{model.Run{ID: 2, Service: "orders", Status: model.RunRunning, Started: at(200)},
-			&model.Recovery{Objective: 60 * second, Down: true, Outages: []model.Span{{Start: -3 * second, Length: 13 * second}}}},
-		{model.Run{ID: 3, Status: model.RunRunning, Started: at(200)}, nil},
+		{summary.Run{ID: 1, Service: "orders", Status: model.RunSucceeded, Started: at(100), Ended: at(103)},
+			&summary.Recovery{Objective: 30 * second, TTL: 5 * second, Outages: []model.Span{{Start: -5 * second, Length: 7 * second}}}},
+		{summary.Run{ID: 2, Service: "orders", Status: model.RunRunning, Started: at(200)},
+			&summary.Recovery{Objective: 60 * second, Down: true, Outages: []model.Span{{Start: -3 * second, Length: 13 * second}}}},
+		{summary.Run{ID: 3, Status: model.RunRunning, Started: at(200)}, nil},
 	} {
 		if got := Recovery(cluster, c.run, at(210)); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("run %d: got %+v, want %+v", c.run.ID, got, c.want)

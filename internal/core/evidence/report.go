@@ -10,17 +10,18 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Build returns the report on a period, of which only the part before now has happened.
-func Build(cluster *state.State, names []model.ServiceName, from, to, now time.Time) model.Evidence {
-	evidence := model.Evidence{Cluster: cluster.Topology.Cluster, From: from, To: to, Services: []model.ServiceEvidence{}}
+func Build(cluster *state.State, names []model.ServiceName, from, to, now time.Time) summary.Evidence {
+	evidence := summary.Evidence{Cluster: cluster.Topology.Cluster, From: from, To: to, Services: []summary.ServiceEvidence{}}
 	for _, name := range names {
 		spec := cluster.Topology.Services[name]
-		service := model.ServiceEvidence{
+		service := summary.ServiceEvidence{
 			Name: name, Class: spec.Class, Strategy: spec.Strategy, Objectives: spec.Objectives,
 			Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
-			Budget: model.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []model.Entry{},
+			Budget: model.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []summary.Entry{},
 		}
 		count(&service, cluster.Service(name).History, from, earlier(to, now))
 		derive(&service)
@@ -37,7 +38,7 @@ func Build(cluster *state.State, names []model.ServiceName, from, to, now time.T
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
-func count(s *model.ServiceEvidence, history model.History, from, to time.Time) {
+func count(s *summary.ServiceEvidence, history model.History, from, to time.Time) {
 	if !history.Since.IsZero() {
 		s.Observed = model.Duration(max(0, to.Sub(later(from, history.Since))))
 	}
@@ -54,7 +55,7 @@ func count(s *model.ServiceEvidence, history model.History, from, to time.Time) 
 		s.Add(within)
 		s.Entries = append(s.Entries, judge(r, outages))
 	}
-	slices.SortStableFunc(s.Entries, func(a, b model.Entry) int { return a.Started.Compare(b.Started) })
+	slices.SortStableFunc(s.Entries, func(a, b summary.Entry) int { return a.Started.Compare(b.Started) })
 	for _, gap := range history.Gaps {
 		if gap.Started.Before(to) && cmp.Or(gap.Ended, to).After(from) {
 			s.Gaps = append(s.Gaps, gap)
@@ -73,10 +74,10 @@ func count(s *model.ServiceEvidence, history model.History, from, to time.Time) 
 }
 
 // judge holds a record to the objectives of its time. A rehearsal has measured nothing.
-func judge(r model.Record, outages map[uint64]model.Duration) model.Entry {
+func judge(r model.Record, outages map[uint64]model.Duration) summary.Entry {
 	switch outage, seen := outages[r.ID]; r.Kind {
 	case model.RecordOutage, model.RecordReplace:
-		return model.Entry{Record: r}
+		return summary.Entry{Record: r}
 	case model.RecordDrill:
 		return judgeDrill(r)
 	case model.RecordFailover, model.RecordSwitchover:
@@ -86,29 +87,29 @@ func judge(r model.Record, outages map[uint64]model.Duration) model.Entry {
 	case model.RecordTest:
 	}
 	if r.RTO == nil {
-		return model.Entry{Record: r}
+		return summary.Entry{Record: r}
 	}
 	// A database that has moved with no bound may have lost any amount.
 	kept := (r.RPO == nil && r.To.Node == "") || (r.RPO != nil && *r.RPO <= r.Objectives.RPO)
-	return model.Entry{Record: r, Met: new(kept && *r.RTO <= r.Objectives.RTO)}
+	return summary.Entry{Record: r, Met: new(kept && *r.RTO <= r.Objectives.RTO)}
 }
 
 // judgeDrill holds a drill to what it expected, as its run did. One that did not pass has met nothing.
-func judgeDrill(r model.Record) model.Entry {
+func judgeDrill(r model.Record) summary.Entry {
 	r.Objectives = r.Drill.Expect.Objectives
 	m := r.Drill.Found(model.RunStatus(r.Status))
 	if m == nil {
-		return model.Entry{Record: r}
+		return summary.Entry{Record: r}
 	}
 	r.RTO, r.RPO = &m.RTO, &m.RPO
 	within := m.RTO <= r.Objectives.RTO && m.RPO <= r.Objectives.RPO
 	if within && !r.Succeeded() {
-		return model.Entry{Record: r}
+		return summary.Entry{Record: r}
 	}
-	return model.Entry{Record: r, Met: &within}
+	return summary.Entry{Record: r, Met: &within}
 }
 
-func derive(s *model.ServiceEvidence) {
+func derive(s *summary.ServiceEvidence) {
 	if s.BudgetLeft = s.Budget - s.Down; s.Observed == 0 {
 		return
 	}

@@ -38,20 +38,3 @@ type ArchiveReport struct {
 	Backlog uint64   `json:"backlog_bytes,omitempty"`
 	Waited  Duration `json:"waited_seconds,omitempty"`
 }
-
-// BackupStatus sums up a service's backups.
-type BackupStatus struct {
-	// LastBackup is when the newest backup that succeeded began.
-	LastBackup time.Time `json:"last_backup,omitzero"`
-	NextBackup time.Time `json:"next_backup,omitzero"`
-	// LastTest is the latest restore test that has ended.
-	LastTest *Job      `json:"last_test,omitempty"`
-	NextTest time.Time `json:"next_test,omitzero"`
-	// Managed is set if AWS takes the backups.
-	Managed bool `json:"managed,omitempty"`
-	// Troubles are those of the service's warnings that tell of a failed backup, or of an archive that is stalled, broken or overdue.
-	Troubles []string `json:"troubles,omitempty"`
-	// Failed are the repositories whose last backup failed, and Stalled those that WAL does not reach.
-	Failed  []RepositoryName `json:"failed_repositories,omitempty"`
-	Stalled []RepositoryName `json:"stalled_repositories,omitempty"`
-}

@@ -60,14 +60,6 @@ type RemoveKeptRequest struct {
 	DryRun         bool       `json:"dry_run,omitempty"`
 }
 
-// KeptRemoval is what a request removes. The nodes delete it after the reply.
-type KeptRemoval struct {
-	Service     ServiceName `json:"service"`
-	Directories []KeptDir   `json:"directories"`
-	// Risks are what accept_data_loss must accept.
-	Risks []string `json:"risks,omitempty"`
-}
-
 // LossSummary says what a diverged node had that the primary lacks. Its JSON is a stored format.
 type LossSummary struct {
 	Node MemberName `json:"node"`

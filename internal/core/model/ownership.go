@@ -89,16 +89,6 @@ type Survey struct {
 	Layout      Layout       `json:"layout,omitzero"`
 }
 
-// OwnershipPlan is what an adoption or a release does.
-type OwnershipPlan struct {
-	Service ServiceName `json:"service"`
-	// Epoch is the service's before the change.
-	Epoch    fencing.Epoch `json:"epoch"`
-	Primary  MemberName    `json:"primary"`
-	SystemID wal.SystemID  `json:"system_id"`
-	Changes  []Change      `json:"changes"`
-}
-
 // UnmanagedStopped is the detail of an unmanaged node whose server does not run.
 const UnmanagedStopped = "PostgreSQL is stopped"
 

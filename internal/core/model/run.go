@@ -22,66 +22,6 @@ const (
 	RunAborted    RunStatus = "aborted"
 )
 
-// Run is one execution of a runbook.
-type Run struct {
-	ID      RunID       `json:"id"`
-	Service ServiceName `json:"service"`
-	Runbook string      `json:"runbook"`
-	Status  RunStatus   `json:"status"`
-	// By is the credential that started the run, or "automatic".
-	By     string    `json:"by"`
-	Reason string    `json:"reason"`
-	From   Placement `json:"from"`
-	To     Placement `json:"to"`
-	// Epoch is the one that the run leaves.
-	Epoch    fencing.Epoch `json:"epoch"`
-	Started  time.Time     `json:"started"`
-	Ended    time.Time     `json:"ended,omitzero"`
-	Duration Duration      `json:"duration_seconds"`
-	// LossBound is the most writing time that the move can have lost. A run that ended with no promotion has none.
-	LossBound *Duration `json:"loss_bound_seconds,omitempty"`
-	// Lost counts the transactions that the move left behind, once a node that had them has told.
-	Lost int `json:"lost_transactions,omitempty"`
-	// Unprotected is what the move can lose even with a bound of zero.
-	Unprotected Unprotected `json:"unprotected,omitzero"`
-	Error       string      `json:"error,omitempty"`
-	Steps       []Step      `json:"steps"`
-	// RunbookVersion is zero for a built-in runbook.
-	RunbookVersion int `json:"runbook_version,omitempty"`
-	// Parent is the drill, evacuation or other run that this one is part of.
-	Parent RunID `json:"parent,omitempty"`
-	// Waiting is set while a step waits for an approval.
-	Waiting bool         `json:"waiting_for_approval,omitempty"`
-	Drill   *DrillResult `json:"drill,omitempty"`
-	// Recovery comes only when one run of a service is asked for.
-	Recovery *Recovery `json:"recovery,omitempty"`
-
-	// The rest come only with a dry run. Expected is an estimate from so many past runs.
-	Warnings []string     `json:"warnings,omitempty"`
-	Answers  []Answer     `json:"rules,omitempty"`
-	Expected *Duration    `json:"expected_seconds,omitempty"`
-	PastRuns int          `json:"past_runs,omitempty"`
-	Replace  *ReplacePlan `json:"replace,omitempty"`
-	// Moves are the plans of an evacuation's services. One that is refused has an Error.
-	Moves []Run `json:"moves,omitempty"`
-}
-
-// Step is one step of a run.
-type Step struct {
-	ID    string   `json:"id"`
-	Needs []string `json:"needs,omitempty"`
-	// Status is "pending", "running", "done" or "failed".
-	Status   string    `json:"status"`
-	Started  time.Time `json:"started,omitzero"`
-	Ended    time.Time `json:"ended,omitzero"`
-	Duration Duration  `json:"duration_seconds"`
-	Attempts int       `json:"attempts"`
-	// Detail is what the step did, or its last error.
-	Detail string `json:"detail,omitempty"`
-	// Expected is the median of past runs, in a dry run.
-	Expected *Duration `json:"expected_seconds,omitempty"`
-}
-
 // FailoverRequest asks for a service to leave its region.
 type FailoverRequest struct {
 	// To is a region or a node. Empty leaves the choice to the cluster.

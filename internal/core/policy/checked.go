@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Checked is what the readiness checks last found, and in what situation.
 type Checked struct {
-	model.ReadinessCheck
+	summary.ReadinessCheck
 	Situation Situation
 }
 

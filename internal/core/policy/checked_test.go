@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestPrimaryThatNobodyHearsIsDownBeforeItIsLost(t *testing.T) {
@@ -59,7 +61,7 @@ func TestServiceIsDownInStatusWheneverTheReportCountsAnOutage(t *testing.T) {
 		"sync goes on with no standby": {scene(known, durable(model.Sync, "", false), silent("db2")), model.Degraded},
 	} {
 		got, reason, _ := monitor.Summary(c.view)
-		outage, down := monitor.ChangedOutage(c.view).(state.SetOutage)
+		outage, down := monitor.ChangedOutage(c.view).(commands.SetOutage)
 		if got != c.want || down != (got == model.Down) || down == monitor.Serving(c.view) || !strings.HasPrefix(reason, outage.Reason) {
 			t.Errorf("%s: it is %s (%s), and the report is told %+v", name, got, reason, outage)
 		}
@@ -73,7 +75,7 @@ func TestServiceIsDownInStatusWheneverTheReportCountsAnOutage(t *testing.T) {
 
 func TestReadinessIsShownWithItsAgeAndOnlyForItsSituation(t *testing.T) {
 	failed := func(v *policy.View) {
-		v.Checked = policy.Checked{model.ReadinessCheck{At: noon.Add(-time.Minute), Failing: []string{"disk"}}, v.Situation(model.Protected)}
+		v.Checked = policy.Checked{summary.ReadinessCheck{At: noon.Add(-time.Minute), Failing: []string{"disk"}}, v.Situation(model.Protected)}
 	}
 	recorded := func(v *policy.View) {
 		v.Readiness = state.Readiness{At: noon.Add(-time.Hour), Failing: []string{"target"}}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -46,7 +47,7 @@ func TestColdNodeThatSomebodyHasSeededIsAStandby(t *testing.T) {
 	if target, refusal := v.Plan(state.Intent{Automatic: true}); refusal != nil || target.Cold {
 		t.Errorf("got %+v, %+v", target, refusal)
 	}
-	if command, ok := v.Reconcile().(state.SetCold); !ok || len(command.Nodes) > 0 {
+	if command, ok := v.Reconcile().(commands.SetCold); !ok || len(command.Nodes) > 0 {
 		t.Errorf("got %+v", v.Reconcile())
 	}
 }

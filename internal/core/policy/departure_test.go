@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -48,12 +49,12 @@ func TestLeaseIsSuspendedFromAStopInAPauseUntilTheAgentIsBack(t *testing.T) {
 	leased := scene().Terms[0]
 	leased.Version++
 	unleased := fencing.Terms{Version: leased.Version, Servers: leased.Servers, Standbys: leased.Standbys, Suspended: true}
-	resume := state.ChangeTerms{Service: "orders", Epoch: 1, Terms: leased}
+	resume := commands.ChangeTerms{Service: "orders", Epoch: 1, Terms: leased}
 	for name, c := range map[string]struct {
 		view policy.View
-		want state.Command
+		want commands.Command
 	}{
-		"stopped in a pause": {scene(paused, departed(model.AgentStopped)), state.SuspendLease{Service: "orders", Epoch: 1, Terms: unleased}},
+		"stopped in a pause": {scene(paused, departed(model.AgentStopped)), commands.SuspendLease{Service: "orders", Epoch: 1, Terms: unleased}},
 		"no pause":           {scene(departed(model.AgentStopped)), nil},
 		"restarting":         {scene(paused, departed(model.AgentAway)), nil},
 		"shutting down":      {scene(paused, departed(model.NodeStopping)), nil},

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
@@ -52,7 +52,7 @@ func (h *DrainWatch) Missed(v View, now time.Time) error {
 // WithoutSynchronous returns the command by which commits no longer wait for a switchover's
 // missed target, or nil. While the primary is missed too, or the target has all its log,
 // that one stays lossless, so that a failover can still use it.
-func (v View) WithoutSynchronous(missed model.MemberName) state.Command {
+func (v View) WithoutSynchronous(missed model.MemberName) commands.Command {
 	holder, heard := v.Reports[v.Holder]
 	target := v.Reports[missed]
 	if v.Sync.Node != missed || !heard ||
@@ -60,7 +60,7 @@ func (v View) WithoutSynchronous(missed model.MemberName) state.Command {
 		return nil
 	}
 	others := slices.DeleteFunc(v.Standbys(), func(node model.MemberName) bool { return node == missed || v.ineligible(node) != "" })
-	change := state.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version}
+	change := commands.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version}
 	switch others = append(v.Elsewhere(others), others...); {
 	case len(others) > 0:
 		change.Node, change.Reason = others[0], fmt.Sprintf("commits wait for %s, since %s was missed in a switchover", others[0], missed)

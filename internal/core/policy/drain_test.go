@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
@@ -58,7 +58,7 @@ func TestCommitsStopWaitingForAMissedTargetOnlyIfThatIsSafe(t *testing.T) {
 		"async":                     {silent("db2"), "unchanged"},
 	} {
 		got := "unchanged"
-		if command, ok := scene(test.change).WithoutSynchronous("db2").(state.SetSync); ok {
+		if command, ok := scene(test.change).WithoutSynchronous("db2").(commands.SetSync); ok {
 			got = cmp.Or(string(command.Node), "none")
 		}
 		if got != test.want {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
@@ -20,7 +21,7 @@ type engine interface {
 	// choose picks the best target. If patient, it may be one that must first take more log from another.
 	choose(v View, intent state.Intent, patient bool) (Target, *model.Refusal)
 	// reconcile is the engine's part of [View.Reconcile].
-	reconcile(v View) state.Command
+	reconcile(v View) commands.Command
 	// setDeadlines gives a runbook's steps the time that the engine needs.
 	setDeadlines(v View, book runbooks.Runbook) runbooks.Runbook
 	// cautions lists what a person should know before a run starts.
@@ -49,7 +50,7 @@ func (noDatabase) lost(v View) string {
 
 func (noDatabase) checkPrimary(View, state.Intent) *model.Refusal { return nil }
 
-func (noDatabase) reconcile(View) state.Command { return nil }
+func (noDatabase) reconcile(View) commands.Command { return nil }
 
 func (noDatabase) setDeadlines(_ View, book runbooks.Runbook) runbooks.Runbook { return book }
 

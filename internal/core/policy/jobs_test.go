@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -82,7 +83,7 @@ func TestDueJobs(t *testing.T) {
 	} {
 		got := ""
 		if command, _ := scheduler.DueJob(scene(backedUp, test.change)); command != nil {
-			job := command.(state.StartJob).Job
+			job := command.(commands.StartJob).Job
 			got = fmt.Sprintf("%s on %s of %s: %s", job.Kind, job.Node, state.List(job.Repositories), job.Reason)
 		}
 		if got != test.want {

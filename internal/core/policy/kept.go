@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Kept lists the data directories that the service's nodes have set aside.
@@ -19,8 +20,8 @@ func (v View) Kept() (dirs []model.KeptDir) {
 }
 
 // PlanKeptRemoval allows a removal if the directories cannot be the only copy of a commit, or the person accepts that.
-func (v View) PlanKeptRemoval(request model.RemoveKeptRequest) (model.KeptRemoval, error) {
-	plan, all := model.KeptRemoval{Service: v.Name, Directories: []model.KeptDir{}}, v.Kept()
+func (v View) PlanKeptRemoval(request model.RemoveKeptRequest) (summary.KeptRemoval, error) {
+	plan, all := summary.KeptRemoval{Service: v.Name, Directories: []model.KeptDir{}}, v.Kept()
 	for _, name := range request.Directories {
 		if !slices.ContainsFunc(all, func(dir model.KeptDir) bool { return dir.Name() == name }) {
 			return plan, model.Errorf(model.CodeNotFound, "%.64q reports no kept directory %.200q; see: drctl status %s",

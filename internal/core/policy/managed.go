@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
@@ -15,7 +16,7 @@ import (
 // managed is the engine of a database that RDS or Aurora runs.
 type managed struct{}
 
-func (managed) reconcile(View) state.Command { return nil }
+func (managed) reconcile(View) commands.Command { return nil }
 
 func (managed) describeLoss(v View, intent state.Intent, target Target) string {
 	if !intent.Traits().Unplanned {

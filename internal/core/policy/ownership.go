@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // reconcileOwnership follows a database as it changes hands, and decides for one that failoverd does not run.
-func (v View) reconcileOwnership() (command state.Command, decided bool) {
+func (v View) reconcileOwnership() (command commands.Command, decided bool) {
 	released := v.Ownership.Released
 	for _, node := range v.Ownership.Pending {
 		report, _ := v.Report(node)
@@ -20,7 +21,7 @@ func (v View) reconcileOwnership() (command state.Command, decided bool) {
 			done = v.Writing && (report.Phase == model.PhasePrimary || report.Phase == model.PhaseStandby)
 		}
 		if _, kept := v.Spec.Nodes()[node]; done || !kept {
-			return state.HandOver{Service: v.Name, Epoch: v.Epoch, Node: node, Released: released}, true
+			return commands.HandOver{Service: v.Name, Epoch: v.Epoch, Node: node, Released: released}, true
 		}
 	}
 	return nil, released
@@ -31,12 +32,12 @@ type Surveys map[model.MemberName]model.Survey
 
 // ownershipPlan collects what a change of hands does, and what is in its way.
 type ownershipPlan struct {
-	model.OwnershipPlan
+	summary.OwnershipPlan
 	obstacles []string
 }
 
 func (v View) newOwnershipPlan(surveys Surveys, ifAway string) *ownershipPlan {
-	p := &ownershipPlan{OwnershipPlan: model.OwnershipPlan{Service: v.Name, Epoch: v.Epoch, Primary: v.Holder, SystemID: v.SystemID}}
+	p := &ownershipPlan{OwnershipPlan: summary.OwnershipPlan{Service: v.Name, Epoch: v.Epoch, Primary: v.Holder, SystemID: v.SystemID}}
 	for _, node := range v.Spec.NodeNames() {
 		survey, answered := surveys[node]
 		if !answered {
@@ -60,9 +61,9 @@ func (p *ownershipPlan) refuse(format string, args ...any) {
 	p.obstacles = append(p.obstacles, fmt.Sprintf(format, args...))
 }
 
-func (p *ownershipPlan) result(verb string) (model.OwnershipPlan, error) {
+func (p *ownershipPlan) result(verb string) (summary.OwnershipPlan, error) {
 	if len(p.obstacles) > 0 {
-		return model.OwnershipPlan{}, model.Errorf(model.CodeRefused, "%s cannot be %s, and nothing was changed\n  %s",
+		return summary.OwnershipPlan{}, model.Errorf(model.CodeRefused, "%s cannot be %s, and nothing was changed\n  %s",
 			p.Service, verb, strings.Join(p.obstacles, "\n  "))
 	}
 	slices.SortStableFunc(p.Changes, func(a, b model.Change) int { return cmp.Compare(a.Node, b.Node) })

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // PlanAdoption allows an adoption if every node is accounted for, and they hold one database with one primary.
-func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, error) {
+func (v View) PlanAdoption(surveys Surveys) (commands.Adopt, summary.OwnershipPlan, error) {
 	p := v.newOwnershipPlan(surveys, "without it, nothing shows that there is only one primary")
 	primaries := slices.DeleteFunc(v.Spec.NodeNames(), func(node model.MemberName) bool { return !surveys[node].Primary })
 	var databases []string
@@ -30,7 +32,7 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, e
 	}
 	if len(systems) > 1 || len(primaries) != 1 {
 		plan, err := p.result("adopted")
-		return state.Adopt{}, plan, err
+		return commands.Adopt{}, plan, err
 	}
 
 	primary := surveys[primaries[0]]
@@ -41,7 +43,7 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, e
 		p.refuse("the copy on %s is on timeline %d, and %s has reached %d since it was restored; restore it again",
 			p.Primary, primary.Lineage.Current(), v.Name, v.Lineage.Current())
 	}
-	command := state.Adopt{
+	command := commands.Adopt{
 		Service: v.Name, Epoch: v.Epoch, Topology: v.Cluster.TopologyVersion, Primary: p.Primary,
 		SystemID: p.SystemID, Lineage: primary.Lineage, Layouts: map[model.MemberName]model.Layout{},
 	}
@@ -79,10 +81,10 @@ func (v View) PlanAdoption(surveys Surveys) (state.Adopt, model.OwnershipPlan, e
 }
 
 // PlanRelease allows a release if every node can be left running, with the holder as its primary.
-func (v View) PlanRelease(surveys Surveys) (state.Release, model.OwnershipPlan, error) {
-	command := state.Release{Service: v.Name, Epoch: v.Epoch, AsFound: v.Ownership.Primary == v.Holder}
+func (v View) PlanRelease(surveys Surveys) (commands.Release, summary.OwnershipPlan, error) {
+	command := commands.Release{Service: v.Name, Epoch: v.Epoch, AsFound: v.Ownership.Primary == v.Holder}
 	if err := v.Cluster.CheckRelease(v.Name); err != nil {
-		return command, model.OwnershipPlan{}, err
+		return command, summary.OwnershipPlan{}, err
 	}
 	p := v.newOwnershipPlan(surveys, "start it, or remove the node from the topology")
 	for _, node := range v.Spec.NodeNames() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
@@ -104,7 +105,7 @@ func (v View) ReasonToLeave() string {
 
 // DueSwitchover returns the scheduled switchover once it can start, or the
 // command that drops one which has missed its time.
-func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.Command) {
+func (v View) DueSwitchover() (intent state.Intent, target *Target, drop commands.Command) {
 	if v.Scheduled == nil || v.Now.Before(v.Scheduled.At) {
 		return intent, nil, nil
 	}
@@ -122,7 +123,7 @@ func (v View) DueSwitchover() (intent state.Intent, target *Target, drop state.C
 		return intent, &planned, nil
 	}
 	if v.Now.Sub(v.Scheduled.At) > scheduleGrace {
-		drop = state.Schedule{Service: v.Name, Why: fmt.Sprintf("it could not start within %s: %s", scheduleGrace, why)}
+		drop = commands.Schedule{Service: v.Name, Why: fmt.Sprintf("it could not start within %s: %s", scheduleGrace, why)}
 	}
 	return intent, nil, drop
 }

@@ -3,18 +3,18 @@ package policy
 import (
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // bootstrap allows initdb only when no node has anything that it could replace,
 // and every repository is known to have no backup of the service.
-func (v View) bootstrap() state.Command {
+func (v View) bootstrap() commands.Command {
 	if v.Cluster.CheckIdle(v.Name) != nil {
 		return nil
 	}
 	if found := v.newestBackups(); found != v.Found {
-		return state.FindBackups{Service: v.Name, Found: found}
+		return commands.FindBackups{Service: v.Name, Found: found}
 	}
 	command, err := v.InitDB()
 	if _, unread := v.Unread(command.Node); err != nil || unread || v.Found.SystemID != "" {
@@ -24,21 +24,21 @@ func (v View) bootstrap() state.Command {
 }
 
 // InitDB returns the command that makes an empty database, whatever the repositories hold.
-func (v View) InitDB() (state.Bootstrap, error) {
+func (v View) InitDB() (commands.Bootstrap, error) {
 	nodes := v.Spec.NodeNames()
 	first := slices.IndexFunc(nodes, func(node model.MemberName) bool { return v.Place(node).Region == v.Spec.Home })
 	switch {
 	case first < 0:
-		return state.Bootstrap{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", v.Name)
+		return commands.Bootstrap{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", v.Name)
 	case v.Epoch > 0:
-		return state.Bootstrap{}, model.Errorf(model.CodeConflict, "%s already has a database; see: drctl status %[1]s", v.Name)
+		return commands.Bootstrap{}, model.Errorf(model.CodeConflict, "%s already has a database; see: drctl status %[1]s", v.Name)
 	}
 	for _, node := range nodes {
 		if !v.Reports[node].Empty {
-			return state.Bootstrap{}, model.Errorf(model.CodeConflict, "the data_dir of %s is not known to be empty; see: drctl status", node)
+			return commands.Bootstrap{}, model.Errorf(model.CodeConflict, "the data_dir of %s is not known to be empty; see: drctl status", node)
 		}
 	}
-	return state.Bootstrap{Service: v.Name, Node: nodes[first]}, nil
+	return commands.Bootstrap{Service: v.Name, Node: nodes[first]}, nil
 }
 
 // newestBackups returns the database with the newest backup that any node has seen, on its highest timeline.

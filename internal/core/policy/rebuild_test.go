@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -32,13 +33,13 @@ func TestNoEmptyDatabaseIsMadeWhileARepositoryMayKnowTheService(t *testing.T) {
 	empty, down, known := model.FoundBackups{Repository: "new"}, model.FoundBackups{Repository: "far", Error: "no route"},
 		holding("7001", 3, 0)
 	found := func(v *policy.View) { v.Found = known }
-	find := state.FindBackups{Service: "orders", Found: known}
+	find := commands.FindBackups{Service: "orders", Found: known}
 	for name, c := range map[string]struct {
 		change  change
-		command state.Command
+		command commands.Command
 		says    string
 	}{
-		"empty repositories":     {newCluster(empty), state.Bootstrap{Service: "orders", Node: "db1"}, "every data directory is empty"},
+		"empty repositories":     {newCluster(empty), commands.Bootstrap{Service: "orders", Node: "db1"}, "every data directory is empty"},
 		"one that is down":       {newCluster(empty, down), nil, "no route; to start with an empty database: drctl initdb orders"},
 		"backups":                {newCluster(down, known), find, ""},
 		"an earlier database":    {newCluster(holding("7000", 9, time.Hour), known), find, ""},

@@ -6,8 +6,8 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // maxTerms bounds the versions of the terms that wait for a holder to take them up.
@@ -15,14 +15,14 @@ const maxTerms = 8
 
 // Reconcile returns the next command that keeps the state in step with what the
 // agents report, or nil. None of them moves a service.
-func (v View) Reconcile() state.Command {
+func (v View) Reconcile() commands.Command {
 	if command := v.reconcileWeights(); command != nil {
 		return command
 	}
 	return v.engine().reconcile(v)
 }
 
-func (postgres) reconcile(v View) state.Command {
+func (postgres) reconcile(v View) commands.Command {
 	if command, decided := v.reconcileOwnership(); decided {
 		return command
 	}
@@ -31,57 +31,57 @@ func (postgres) reconcile(v View) state.Command {
 	}
 	for _, node := range v.Spec.NodeNames() {
 		if seized := v.Reports[node].Seized; seized != nil && seized.Holder == node && seized.Epoch > v.Epoch {
-			return state.AcceptSeizure{Seized: *seized}
+			return commands.AcceptSeizure{Seized: *seized}
 		}
 	}
 	holder, heard := v.Report(v.Holder)
 	_, running := v.Cluster.ActiveRun(v.Name)
 	switch {
 	case v.SystemID == "" && holder.SystemID != "":
-		return state.Identify{Service: v.Name, SystemID: holder.SystemID}
+		return commands.Identify{Service: v.Name, SystemID: holder.SystemID}
 	case v.SystemID == "":
 		return nil
 	case !v.Writing && holder.Lineage.Current() == v.Lineage.Current():
-		return state.FirstWrite{Service: v.Name, Epoch: v.Epoch, Lineage: holder.Lineage}
+		return commands.FirstWrite{Service: v.Name, Epoch: v.Epoch, Lineage: holder.Lineage}
 	}
 	if cold := v.wantedCold(); !slices.Equal(cold, v.Cold) {
-		return state.SetCold{Service: v.Name, Epoch: v.Epoch, Nodes: cold}
+		return commands.SetCold{Service: v.Name, Epoch: v.Epoch, Nodes: cold}
 	}
 	if command := v.sortStandbys(); command != nil || v.IsRevoked() {
 		return command
 	}
 	if run, ok := v.Cluster.StrandedRun(v.Name); ok && run.Status == model.RunSuperseded && !v.AutomationPaused() && v.Lost() == "" {
-		return state.RetryRun{Run: run.ID}
+		return commands.RetryRun{Run: run.ID}
 	}
 	latest, wanted := v.LatestTerms(), v.wantedTerms()
 	switch {
 	case holder.Terms > v.Terms[0].Version && holder.Terms <= latest.Version:
-		return state.SettleTerms{Service: v.Name, Epoch: v.Epoch, Version: holder.Terms, Stamp: holder.Stamp}
+		return commands.SettleTerms{Service: v.Name, Epoch: v.Epoch, Version: holder.Terms, Stamp: holder.Stamp}
 	case !v.Writing:
 		return nil
 	case !running && v.Named != v.Holder:
-		return state.PointDatabase{Service: v.Name, Epoch: v.Epoch}
+		return commands.PointDatabase{Service: v.Name, Epoch: v.Epoch}
 	case heard && len(v.Terms) < maxTerms-1 && wanted.Suspended && !latest.Suspended:
-		return state.SuspendLease{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
+		return commands.SuspendLease{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	case heard && len(v.Terms) < maxTerms && !wanted.Suspended && (wanted.Lease != latest.Lease || latest.Suspended ||
 		!slices.Equal(wanted.Standbys, latest.Standbys) || !slices.Equal(wanted.Servers, latest.Servers)):
-		return state.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
+		return commands.ChangeTerms{Service: v.Name, Epoch: v.Epoch, Terms: wanted}
 	}
 	return v.reconcileSync(holder)
 }
 
 // sortStandbys keeps the list of diverged nodes true.
-func (v View) sortStandbys() state.Command {
+func (v View) sortStandbys() commands.Command {
 	for _, node := range v.Diverged {
 		if report, _ := v.Report(node); report.Loss != nil && !v.Knows(*report.Loss) {
-			return state.RecordLoss{Service: v.Name, Loss: *report.Loss}
+			return commands.RecordLoss{Service: v.Name, Loss: *report.Loss}
 		} else if report.Empty || report.Rejoined {
-			return state.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node, Kept: !report.Empty}
+			return commands.Rejoin{Service: v.Name, Epoch: v.Epoch, Node: node, Kept: !report.Empty}
 		}
 	}
 	for _, node := range v.Standbys() {
 		if report, _ := v.Report(node); report.Position.Timeline != 0 && !v.Lineage.Contains(replayed(report)) {
-			return state.Diverge{Service: v.Name, Epoch: v.Epoch, Node: node, Position: replayed(report)}
+			return commands.Diverge{Service: v.Name, Epoch: v.Epoch, Node: node, Position: replayed(report)}
 		}
 	}
 	return nil
@@ -120,7 +120,7 @@ func (v View) ShouldRollBack() bool {
 
 // reconcileWeights keeps the regions that are down out of weighted records. With no
 // verdict on one, it stays as it is.
-func (v View) reconcileWeights() state.Command {
+func (v View) reconcileWeights() commands.Command {
 	if v.AutomationPaused() || !v.Spec.HasWeightedRecords() {
 		return nil
 	}
@@ -133,5 +133,5 @@ func (v View) reconcileWeights() state.Command {
 	if slices.Equal(down, v.Dropped) {
 		return nil
 	}
-	return state.DropRegions{Service: v.Name, Regions: down}
+	return commands.DropRegions{Service: v.Name, Regions: down}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -96,7 +97,7 @@ func StepEnds(book runbooks.Runbook, length func(runbooks.Step) time.Duration) m
 
 // Preview describes a run that has not started: its steps, the rules' answers,
 // and the time that past runs suggest.
-func (v View) Preview(run state.Run) model.Run {
+func (v View) Preview(run state.Run) summary.Run {
 	plan := run.Describe(v.Now)
 	plan.Warnings, plan.Answers = v.engine().cautions(v, run), v.Answers(run.Intent)
 	medians, runs := v.StepMedians(run.Traits().Record)

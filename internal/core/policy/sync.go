@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
@@ -12,9 +13,9 @@ import (
 // reconcileSync keeps commits waiting for one standby that keeps up, in another
 // region if there is one. Every change costs a spell with no lossless standby,
 // so the present one stays while it will do.
-func (v View) reconcileSync(holder model.Report) state.Command {
-	set := func(node model.MemberName, format string, args ...any) state.Command {
-		return state.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version, Node: node, Reason: fmt.Sprintf(format, args...)}
+func (v View) reconcileSync(holder model.Report) commands.Command {
+	set := func(node model.MemberName, format string, args ...any) commands.Command {
+		return commands.SetSync{Service: v.Name, Epoch: v.Epoch, IfVersion: v.Sync.Version, Node: node, Reason: fmt.Sprintf(format, args...)}
 	}
 	present, durability := v.Sync.Node, v.Spec.Durability()
 	if !durability.Waits() && present != "" {
@@ -28,7 +29,7 @@ func (v View) reconcileSync(holder model.Report) state.Command {
 	case !v.Sync.Lossless && !v.Suspended() && holder.Departure == model.NodeStopping && holder.Phase == model.PhaseStopped && present != "":
 		// A standby that has replayed the last record has everything, whatever commits waited for.
 		if _, lacking := v.Drained(present); lacking == nil {
-			return state.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
+			return commands.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
 		}
 	case holder.SessionTrouble != "" && present != "" && !standby.Streaming && durability == model.Sync:
 		// A commit that waits may hold the very lock that keeps the agent from seeing it.
@@ -50,7 +51,7 @@ func (v View) reconcileSync(holder model.Report) state.Command {
 	case v.Sync.Lossless && !holder.Sync.Proven:
 		return set(present, "%s must show again that commits wait for %s", v.Holder, present)
 	case present != "" && holder.Sync.Proven && !v.Sync.Lossless && !v.Suspended():
-		return state.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
+		return commands.Lossless{Service: v.Name, Epoch: v.Epoch, Version: v.Sync.Version}
 	}
 	return nil
 }

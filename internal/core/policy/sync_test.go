@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -49,9 +50,9 @@ func TestChoiceOfTheSynchronousStandby(t *testing.T) {
 	} {
 		got := ""
 		switch command := scene(test.change).Reconcile().(type) {
-		case state.SetSync:
+		case commands.SetSync:
 			got = "wait for " + cmp.Or(string(command.Node), "none")
-		case state.Lossless:
+		case commands.Lossless:
 			got = "lossless"
 		}
 		if got != test.want {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -76,27 +77,27 @@ func TestReconcileKeepsTheStateInStepWithTheReports(t *testing.T) {
 	stray := wal.Position{Timeline: 2, LSN: 100}
 	for name, c := range map[string]struct {
 		view policy.View
-		want state.Command
+		want commands.Command
 	}{
 		"in step":       {scene(), nil},
-		"all empty":     {scene(unborn, empty("db1"), empty("db2")), state.Bootstrap{Service: "orders", Node: "db1"}},
+		"all empty":     {scene(unborn, empty("db1"), empty("db2")), commands.Bootstrap{Service: "orders", Node: "db1"}},
 		"one has data":  {scene(unborn, empty("db1")), nil},
 		"one is silent": {scene(unborn, empty("db1"), silent("db2")), nil},
-		"initdb done":   {scene(func(v *policy.View) { v.SystemID = "" }), state.Identify{Service: "orders", SystemID: "7001"}},
+		"initdb done":   {scene(func(v *policy.View) { v.SystemID = "" }), commands.Identify{Service: "orders", SystemID: "7001"}},
 		"first write": {scene(func(v *policy.View) { v.Writing = false }),
-			state.FirstWrite{Service: "orders", Epoch: 1, Lineage: wal.Lineage{{Timeline: 1}}}},
-		"stale records": {scene(func(v *policy.View) { v.Named = "db2" }), state.PointDatabase{Service: "orders", Epoch: 1}},
-		"new standby":   {scene(newcomer), state.ChangeTerms{Service: "orders", Epoch: 1, Terms: next}},
+			commands.FirstWrite{Service: "orders", Epoch: 1, Lineage: wal.Lineage{{Timeline: 1}}}},
+		"stale records": {scene(func(v *policy.View) { v.Named = "db2" }), commands.PointDatabase{Service: "orders", Epoch: 1}},
+		"new standby":   {scene(newcomer), commands.ChangeTerms{Service: "orders", Epoch: 1, Terms: next}},
 		"not streaming": {scene(newcomer, standbyCutOff, func(v *policy.View) { v.Terms[0].Lease = 0 }), nil},
 		"revoked":       {scene(newcomer, revoked), nil},
 		"standby away":  {scene(silent("db2")), nil},
 		"terms offered": {scene(offered), nil},
 		"terms taken": {scene(offered, report("db1", func(r *model.Report) { r.Terms = 3 })),
-			state.SettleTerms{Service: "orders", Epoch: 1, Version: 3, Stamp: noon}},
+			commands.SettleTerms{Service: "orders", Epoch: 1, Version: 3, Stamp: noon}},
 		"stray standby": {scene(report("db2", func(r *model.Report) { r.Position = stray })),
-			state.Diverge{Service: "orders", Epoch: 1, Node: "db2", Position: stray}},
-		"emptied": {scene(diverged, empty("db2")), state.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
-		"no standby": {scene(diverged), state.ChangeTerms{
+			commands.Diverge{Service: "orders", Epoch: 1, Node: "db2", Position: stray}},
+		"emptied": {scene(diverged, empty("db2")), commands.Rejoin{Service: "orders", Epoch: 1, Node: "db2"}},
+		"no standby": {scene(diverged), commands.ChangeTerms{
 			Service: "orders", Epoch: 1, Terms: fencing.Terms{Version: 3, Servers: next.Servers},
 		}},
 	} {

@@ -4,15 +4,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // staleSample is the age at which a count of the home region, which is recorded hourly, shows that it can no longer be read.
 const staleSample = 3 * time.Hour
 
-func (s subject) checkCapacity() model.Finding {
+func (s subject) checkCapacity() summary.Finding {
 	if len(s.Spec.Capacity) == 0 || s.target.Region == "" {
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	finding, home := ok("%s has room for all its capacity", s.target.Region), s.Spec.Home
 	for i, spec := range s.Spec.Capacity {
@@ -31,7 +31,7 @@ func (s subject) checkCapacity() model.Finding {
 			return failure(mendSampling, "what the %s runs is not known, so a failover would ask for only %d", id, count)
 		case spec.LikeHome && s.ActiveRegion == home && s.Now.Sub(ran.At) > staleSample:
 			finding = warning(mendSampling, "the %s was last read %s ago, when it ran %d", id, short(s.Now.Sub(ran.At)), ran.Count)
-		case spec.Native() && spec.Headroom == "" && finding.Level == model.LevelOK:
+		case spec.Native() && spec.Headroom == "" && finding.Level == summary.LevelOK:
 			finding = ok("nothing that its providers show keeps %s from running all its capacity", s.target.Region)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // side is one node's facts.
@@ -29,7 +30,7 @@ func (d *differences) add(breaking bool, format string, args ...any) {
 }
 
 // compare holds every standby that has answered to the primary, since any of them may be promoted.
-func (s subject) compare(fix, alike string, find func(primary, standby side, found *differences)) model.Finding {
+func (s subject) compare(fix, alike string, find func(primary, standby side, found *differences)) summary.Finding {
 	const most = 100
 	facts := func(node model.MemberName) (side, bool) {
 		member := s.Members[node]
@@ -53,7 +54,7 @@ func (s subject) compare(fix, alike string, find func(primary, standby side, fou
 	}
 	switch {
 	case !compared:
-		return model.Finding{}
+		return summary.Finding{}
 	case len(found.breaking) > 0:
 		return failure(fix, "%s", strings.Join(all, "; "))
 	case len(all) > 0:
@@ -75,7 +76,7 @@ func differing(a, b map[string]string) []string {
 	})
 }
 
-func (s subject) checkExtensions() model.Finding {
+func (s subject) checkExtensions() summary.Finding {
 	return s.compare("install the same packages on every node", "every standby has the files of every extension in use",
 		func(p, standby side, found *differences) {
 			if missing := onlyIn(p.Installed, standby.Available); len(missing) > 0 {
@@ -90,7 +91,7 @@ func (s subject) checkExtensions() model.Finding {
 		})
 }
 
-func (s subject) checkCollations() model.Finding {
+func (s subject) checkCollations() summary.Finding {
 	const fix = "give every node the same versions of libc and ICU; after a change of version, REINDEX and then REFRESH COLLATION VERSION"
 	return s.compare(fix, "every node sorts text alike", func(p, standby side, found *differences) {
 		for _, name := range differing(p.Collations, standby.Collations) {
@@ -103,7 +104,7 @@ func (s subject) checkCollations() model.Finding {
 	})
 }
 
-func (s subject) checkFiles() model.Finding {
+func (s subject) checkFiles() summary.Finding {
 	const fix = "install what is lacking; if a database was only busy, run drctl readiness again"
 	return s.compare(fix, "every standby has the locales, libraries and dictionaries in use", func(p, standby side, found *differences) {
 		for _, lacking := range onlyIn(standby.Lacking, p.Lacking) {
@@ -117,7 +118,7 @@ func (s subject) checkFiles() model.Finding {
 	})
 }
 
-func (s subject) checkTimeZones() model.Finding {
+func (s subject) checkTimeZones() summary.Finding {
 	return s.compare("install the same tzdata on every node", "every node has the same rules for time zones",
 		func(p, standby side, found *differences) {
 			if len(standby.TimeZones) == 0 {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 )
 
@@ -71,7 +72,7 @@ func TestEachDifferenceThatAnApplicationWouldMeetIsNamed(t *testing.T) {
 		result := Assess(s.View, s.Facts, pki.Describe)
 		var got []string
 		for _, finding := range result.Findings {
-			if finding.Level != model.LevelOK {
+			if finding.Level != summary.LevelOK {
 				got = append(got, fmt.Sprintf("%s %s", finding.Level, finding.Check))
 			}
 		}

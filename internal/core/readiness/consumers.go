@@ -3,12 +3,12 @@ package readiness
 import (
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
-func (s subject) checkSlots() model.Finding {
+func (s subject) checkSlots() summary.Finding {
 	if s.target.Node == "" || len(s.Reports[s.Holder].Slots) == 0 {
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	if lost := s.LostSlots(s.target.Node); len(lost) > 0 {
 		return warning("from PostgreSQL 17, make logical slots with failover; give a physical slot a twin on the standby",

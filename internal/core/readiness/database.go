@@ -10,9 +10,10 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
-func (s subject) checkTarget() model.Finding {
+func (s subject) checkTarget() summary.Finding {
 	switch status := s.status; {
 	case s.refusal != nil:
 		return failure("see: drctl status "+string(s.Name), "%s", strings.Join(append([]string{s.refusal.Reason}, s.refusal.Details...), "; "))
@@ -25,7 +26,7 @@ func (s subject) checkTarget() model.Finding {
 	}
 }
 
-func (s subject) checkAutomation() model.Finding {
+func (s subject) checkAutomation() summary.Finding {
 	if s.Suspended() {
 		return failure("start the agent of "+string(s.Holder), "the lease of %s is suspended, so a failover would need a person's word", s.Holder)
 	}
@@ -37,7 +38,7 @@ func (s subject) checkAutomation() model.Finding {
 	case s.Paused:
 		return failure("drctl resume "+string(s.Name), paused)
 	}
-	return model.Finding{}
+	return summary.Finding{}
 }
 
 // pair returns what the primary and the target say of PostgreSQL, if both do.
@@ -52,12 +53,12 @@ func (s subject) pair() (primary, target model.DatabaseFacts, known bool) {
 // slowReplay is how much log a standby may have received and not yet applied.
 const slowReplay = 256 << 20
 
-func (s subject) checkReplay() model.Finding {
+func (s subject) checkReplay() summary.Finding {
 	node, report := s.target.Node, s.Reports[s.target.Node]
 	_, target, known := s.pair()
 	switch backlog := int64(report.Position.LSN) - int64(report.Replayed); {
 	case node == "", stopped(s.status.State) && !known:
-		return model.Finding{}
+		return summary.Finding{}
 	case !known:
 		var why error
 		for _, name := range []model.MemberName{s.Holder, node} {
@@ -67,7 +68,7 @@ func (s subject) checkReplay() model.Finding {
 		}
 		return failure("see the agent's log", "the nodes cannot be compared: %v", why)
 	case s.target.Cold:
-		return model.Finding{}
+		return summary.Finding{}
 	case target.ReplayPaused:
 		return failure(fmt.Sprintf("on %s: select pg_wal_replay_resume()", node),
 			"%s has paused its replay, and would have to catch up before it took a write", node)
@@ -84,13 +85,13 @@ func (s subject) checkReplay() model.Finding {
 	}
 }
 
-func (s subject) checkVersions() model.Finding {
+func (s subject) checkVersions() summary.Finding {
 	primary, target, known := s.pair()
 	major := func(version string) string { before, _, _ := strings.Cut(version, "."); return before }
 	fix := "install the same version on every node, and run drctl restart " + string(s.Name)
 	switch {
 	case !known:
-		return model.Finding{}
+		return summary.Finding{}
 	case major(primary.Version) != major(target.Version):
 		return failure(fix, "%s runs PostgreSQL %s, and %s has %s", s.Holder, primary.Version, s.target.Node, target.Version)
 	case primary.Version != target.Version:
@@ -99,10 +100,10 @@ func (s subject) checkVersions() model.Finding {
 	return ok("both have PostgreSQL %s", primary.Version)
 }
 
-func (s subject) checkUnlogged() model.Finding {
+func (s subject) checkUnlogged() summary.Finding {
 	switch names := s.Unprotected().Unlogged; {
 	case !s.Spec.Engine().HasAgents:
-		return model.Finding{}
+		return summary.Finding{}
 	case names.Count == 0:
 		return ok("no unlogged table holds data")
 	case s.Spec.Failover.AcceptUnloggedLoss:
@@ -113,15 +114,15 @@ func (s subject) checkUnlogged() model.Finding {
 	}
 }
 
-func (s subject) checkDurability() model.Finding {
+func (s subject) checkDurability() summary.Finding {
 	unprotected := s.Unprotected()
 	if unprotected.Unlogged = (model.Names{}); !unprotected.IsZero() {
 		return warning("set synchronous_commit, fsync and full_page_writes to on there", "a failover could lose %s", unprotected)
 	}
-	return model.Finding{}
+	return summary.Finding{}
 }
 
-func (s subject) checkDisk() model.Finding {
+func (s subject) checkDisk() summary.Finding {
 	// A new primary keeps WAL for the old one and for the archive.
 	const least, comfortable = 1 << 30, 10 << 30
 	primary, target, known := s.pair()
@@ -131,7 +132,7 @@ func (s subject) checkDisk() model.Finding {
 	}
 	switch text := fmt.Sprintf("%s has %d MiB free, and the database has %d MiB", s.target.Node, target.Free>>20, primary.Bytes>>20); {
 	case !known:
-		return model.Finding{}
+		return summary.Finding{}
 	case spare < least:
 		return failure(fix, "%s", text)
 	case spare < max(comfortable, primary.Bytes/10):
@@ -142,9 +143,9 @@ func (s subject) checkDisk() model.Finding {
 }
 
 // checkCopies asks for three copies of the data, one elsewhere and one that nobody can change.
-func (s subject) checkCopies() model.Finding {
+func (s subject) checkCopies() summary.Finding {
 	if !s.Spec.Engine().HasAgents {
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	var copies []string
 	var elsewhere, immutable bool

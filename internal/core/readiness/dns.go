@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // route53Home is the one region that has Route 53's API.
 const route53Home = "us-east-1"
 
-func (s subject) checkDNS() model.Finding {
+func (s subject) checkDNS() summary.Finding {
 	if len(s.Spec.Records) == 0 {
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	finding := ok("the name servers and the resolvers give the right answers")
 	for _, zone := range s.Cluster.Topology.ZonesOf(s.Name) {
-		if found := s.checkZone(zone); found.Level == model.LevelFailure {
+		if found := s.checkZone(zone); found.Level == summary.LevelFailure {
 			return found
 		} else if found.Level != "" {
 			finding = found
@@ -32,7 +33,7 @@ func (s subject) checkDNS() model.Finding {
 }
 
 // checkZone gives no finding if it has no objection.
-func (s subject) checkZone(name model.DomainName) model.Finding {
+func (s subject) checkZone(name model.DomainName) summary.Finding {
 	topology, here := s.Cluster.Topology, s.Here().Region
 	zone, published := topology.Zones[name], s.Published[name]
 	survives := slices.ContainsFunc(s.answering(), func(name model.MemberName) bool {
@@ -50,7 +51,7 @@ func (s subject) checkZone(name model.DomainName) model.Finding {
 		return warning("give the records in "+string(name)+" health_checks",
 			"Route 53 takes changes only in %s, which is the region that would be lost", route53Home)
 	case len(zone.Resolvers) > 0:
-		return model.Finding{}
+		return summary.Finding{}
 	case zone.Remote() && len(s.Cluster.NameServers(s.Name, name)) == 0:
 		return warning(fmt.Sprintf("set zones.%s.name_servers or resolvers", name),
 			"no server is known that could be asked what %s really answers", name)
@@ -59,10 +60,10 @@ func (s subject) checkZone(name model.DomainName) model.Finding {
 		"the name servers answer, but nothing shows that %s is delegated to them", name)
 }
 
-func (s subject) checkTTL() model.Finding {
+func (s subject) checkTTL() summary.Finding {
 	switch ttl, rto := s.Spec.TTL(), s.Spec.Objectives.RTO; {
 	case len(s.Spec.Records) == 0:
-		return model.Finding{}
+		return summary.Finding{}
 	case ttl > rto/2:
 		return warning("lower the records' ttl", "a TTL of %s is more than half the RTO of %s", ttl, rto)
 	default:

@@ -7,9 +7,10 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
-func (s subject) checkQuorum() model.Finding {
+func (s subject) checkQuorum() summary.Finding {
 	topology := s.Cluster.Topology
 	var fatal []model.RegionName
 	for _, region := range slices.Sorted(maps.Keys(topology.Regions)) {
@@ -30,13 +31,13 @@ func (s subject) checkQuorum() model.Finding {
 	return ok("a majority of the servers outlives any one region")
 }
 
-func (s subject) checkCertificates() model.Finding {
+func (s subject) checkCertificates() summary.Finding {
 	const soon = 7 * 24 * time.Hour
 	members := s.answering()
 	if alerts := s.Cluster.Credentials.Alerts; len(alerts) > 0 {
 		return warning("see: drctl credentials list", "%s", alerts[0].Message)
 	} else if len(members) == 0 {
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	first := slices.MinFunc(members, func(a, b model.MemberName) int { return s.Members[a].Expires.Compare(s.Members[b].Expires) })
 	switch left := s.Members[first].Expires.Sub(s.Now); {
@@ -50,7 +51,7 @@ func (s subject) checkCertificates() model.Finding {
 }
 
 // checkClocks is about loss bounds, restores and certificates. Leases need no agreement on the time.
-func (s subject) checkClocks() model.Finding {
+func (s subject) checkClocks() summary.Finding {
 	var earliest, latest model.MemberName
 	for _, name := range s.answering() {
 		if earliest == "" || s.Members[name].Skew < s.Members[earliest].Skew {
@@ -70,7 +71,7 @@ func (s subject) checkClocks() model.Finding {
 	return ok("no two are known to be more than a second apart")
 }
 
-func (s subject) checkNotifications() model.Finding {
+func (s subject) checkNotifications() summary.Finding {
 	topology := s.Cluster.Topology
 	for _, name := range topology.ChannelNames() {
 		if failure := s.Cluster.Outbox.Failed[name]; failure != "" {

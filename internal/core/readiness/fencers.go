@@ -6,11 +6,12 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // checkFencers says what a failover's proof would rest on. Whether the servers can use the fencers is part of [Access].
-func (s subject) checkFencers() model.Finding {
+func (s subject) checkFencers() summary.Finding {
 	const byHand = "be ready to run drctl failover --assume-fenced"
 	fencers := s.Spec.Fencers
 	switch calling := slices.IndexFunc(fencers, model.Fencer.CallsAWS); {
@@ -20,7 +21,7 @@ func (s subject) checkFencers() model.Finding {
 		return warning(byHand, "%s needs the API of %s, so a failover waits for a person if that is lost too",
 			state.FencerName(s.Spec, calling), s.Here().Region)
 	case len(fencers) == 0:
-		return model.Finding{}
+		return summary.Finding{}
 	}
 	return ok("every fencer must confirm before a promotion")
 }

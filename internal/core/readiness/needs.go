@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -70,7 +71,7 @@ func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 }
 
 // Access says whether the members that would be left have their hooks, secrets and repositories.
-func Access(view policy.View, target model.Placement, facts Facts) model.Finding {
+func Access(view policy.View, target model.Placement, facts Facts) summary.Finding {
 	var left, unusable, missing, unreachable, atHome []string
 	for _, name := range slices.Sorted(maps.Keys(facts.Members)) {
 		server, isServer := view.Cluster.Topology.Servers[name]
@@ -105,7 +106,7 @@ func Access(view policy.View, target model.Placement, facts Facts) model.Finding
 }
 
 // checkIndependence looks for anything that a failover would ask of the region that it leaves.
-func (s subject) checkIndependence() model.Finding {
+func (s subject) checkIndependence() summary.Finding {
 	here, hosts := s.Here().Region, s.hostsOnlyIn(s.Here().Region)
 	finding := ok("nothing that a failover uses is known to be in %s", here)
 	for _, need := range Needs(s.View, "") {

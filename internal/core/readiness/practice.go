@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -21,7 +22,7 @@ func (s subject) last(matches func(model.Record) bool) (model.Record, bool) {
 	return model.Record{}, false
 }
 
-func (s subject) checkDrill() model.Finding {
+func (s subject) checkDrill() summary.Finding {
 	last, ran := s.last(func(r model.Record) bool { return r.Drill != nil })
 	moved, measured := s.last(func(r model.Record) bool { return r.Drill != nil && r.Drill.Measured != nil && r.Succeeded() })
 	switch {
@@ -44,7 +45,7 @@ func (s subject) checkDrill() model.Finding {
 }
 
 // checkRunbook counts a version as rehearsed once a drill or a real move has used it.
-func (s subject) checkRunbook() (finding model.Finding) {
+func (s subject) checkRunbook() (finding summary.Finding) {
 	for _, name := range []model.RunbookName{s.Spec.Runbooks.Failover, s.Spec.Runbooks.Switchover} {
 		book, _ := s.Cluster.Runbook(name)
 		if book.Version == 0 {
@@ -69,11 +70,11 @@ func (s subject) checkRunbook() (finding model.Finding) {
 	return finding
 }
 
-func (s subject) checkRestoreTest() model.Finding {
+func (s subject) checkRestoreTest() summary.Finding {
 	fix := "drctl backup verify " + string(s.Name)
 	switch last, ran := s.last(func(r model.Record) bool { return r.Kind == model.RecordTest }); {
 	case !s.Spec.Engine().HasData:
-		return model.Finding{}
+		return summary.Finding{}
 	case s.Spec.Schedules() == nil && s.Spec.Engine().ProviderBacksUp:
 		return warning("give it a backup section", "its backups are never tested")
 	case s.Spec.Schedules() == nil:
@@ -93,9 +94,9 @@ func (s subject) checkRestoreTest() model.Finding {
 
 // predict adds up what a lost region would cost a client. The lease has run out by
 // the time that the loss is known, so the fence takes no more.
-func (s subject) predict() []model.Part {
+func (s subject) predict() []summary.Part {
 	failover := s.Spec.Failover
-	decide := model.Part{Name: "decide", Basis: "a person's time is not counted"}
+	decide := summary.Part{Name: "decide", Basis: "a person's time is not counted"}
 	if failover.Mode == model.Automatic {
 		decide.Basis = "automatic"
 	} else if failover.TimeoutApproves {
@@ -131,8 +132,8 @@ func (s subject) predict() []model.Part {
 		}
 		return end
 	}
-	promote := model.Part{Name: "promote", Length: model.Duration(until(runbooks.DNS, false)), Basis: s.outsideBasis(basis)}
-	scale := model.Part{
+	promote := summary.Part{Name: "promote", Length: model.Duration(until(runbooks.DNS, false)), Basis: s.outsideBasis(basis)}
+	scale := summary.Part{
 		Name: "scale", Length: model.Duration(until(runbooks.DNS, true)) - promote.Length,
 		Basis: "beyond the promotion, beside which it runs; " + basis,
 	}
@@ -146,6 +147,6 @@ func (s subject) predict() []model.Part {
 	} else if runs == 0 {
 		scale.Basis = "not known, since it has never moved"
 	}
-	return []model.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale,
+	return []summary.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale,
 		{Name: "ttl", Length: s.Spec.TTL(), Basis: "the longest of its records"}}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -44,7 +45,7 @@ type subject struct {
 	Facts
 	target  policy.Target
 	refusal *model.Refusal
-	status  model.ServiceStatus
+	status  summary.ServiceStatus
 
 	readCertificates CertificateReader
 }
@@ -66,7 +67,7 @@ func Target(view policy.View) (policy.Target, *model.Refusal) {
 // A check gives no finding if it has nothing to look at, and a zero one is left out.
 var checks = []struct {
 	name string
-	find func(subject) model.Finding
+	find func(subject) summary.Finding
 }{
 	{"target", subject.checkTarget},
 	{"automation", subject.checkAutomation},
@@ -88,7 +89,7 @@ var checks = []struct {
 	{"capacity", subject.checkCapacity},
 	{"dns", subject.checkDNS},
 	{"ttl", subject.checkTTL},
-	{"access", func(s subject) model.Finding { return Access(s.View, s.target.Placement, s.Facts) }},
+	{"access", func(s subject) summary.Finding { return Access(s.View, s.target.Placement, s.Facts) }},
 	{"independence", subject.checkIndependence},
 	{"certificates", subject.checkCertificates},
 	{"clocks", subject.checkClocks},
@@ -100,14 +101,14 @@ var checks = []struct {
 }
 
 // Assess puts a service to every check.
-func Assess(view policy.View, facts Facts, read CertificateReader) model.Readiness {
+func Assess(view policy.View, facts Facts, read CertificateReader) summary.Readiness {
 	s := subject{View: view, Facts: facts, readCertificates: read, status: monitor.Status(view)}
 	s.target, s.refusal = Target(view)
-	result := model.Readiness{
+	result := summary.Readiness{
 		Service: view.Name, From: view.Here(), To: s.target.Placement, Parts: s.predict(), Objective: view.Spec.Objectives.RTO,
 		State: s.status.State, Reason: s.status.Reason, Refusal: s.status.Refusal,
 	}
-	add := func(name string, finding model.Finding) {
+	add := func(name string, finding summary.Finding) {
 		if finding.Check = name; finding.Level != "" {
 			result.Findings = append(result.Findings, finding)
 		}
@@ -127,19 +128,19 @@ func Assess(view policy.View, facts Facts, read CertificateReader) model.Readine
 	}
 	for i, finding := range result.Findings {
 		// Only the safety rules hold up a failover that is needed now, so nothing else may advise against it.
-		if stopped(result.State) && finding.Level == model.LevelFailure && finding.Check != "target" {
-			result.Findings[i].Level = model.LevelWarning
+		if stopped(result.State) && finding.Level == summary.LevelFailure && finding.Check != "target" {
+			result.Findings[i].Level = summary.LevelWarning
 		}
 	}
-	result.Ready = len(result.Checks(model.LevelFailure)) == 0
+	result.Ready = len(result.Checks(summary.LevelFailure)) == 0
 	return result
 }
 
 // Summary names the checks that fail, and says all in a sentence.
-func Summary(result model.Readiness) (failing []string, text string) {
+func Summary(result summary.Readiness) (failing []string, text string) {
 	var messages []string
 	for _, finding := range result.Findings {
-		if finding.Level == model.LevelFailure {
+		if finding.Level == summary.LevelFailure {
 			failing, messages = append(failing, finding.Check), append(messages, finding.Message)
 		}
 	}
@@ -150,16 +151,16 @@ func Summary(result model.Readiness) (failing []string, text string) {
 	return nil, fmt.Sprintf("%s is ready to fail over, in an estimated %s", result.Service, short(result.Predicted.Std()))
 }
 
-func ok(format string, args ...any) model.Finding {
-	return model.Finding{Level: model.LevelOK, Message: fmt.Sprintf(format, args...)}
+func ok(format string, args ...any) summary.Finding {
+	return summary.Finding{Level: summary.LevelOK, Message: fmt.Sprintf(format, args...)}
 }
 
-func warning(fix, format string, args ...any) model.Finding {
-	return model.Finding{Level: model.LevelWarning, Message: fmt.Sprintf(format, args...), Fix: fix}
+func warning(fix, format string, args ...any) summary.Finding {
+	return summary.Finding{Level: summary.LevelWarning, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-func failure(fix, format string, args ...any) model.Finding {
-	return model.Finding{Level: model.LevelFailure, Message: fmt.Sprintf(format, args...), Fix: fix}
+func failure(fix, format string, args ...any) summary.Finding {
+	return summary.Finding{Level: summary.LevelFailure, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
 // short writes a length of time as people say it.
@@ -178,7 +179,7 @@ func (s subject) answering() []model.MemberName {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Members)), func(name model.MemberName) bool { return s.Members[name].Err != nil })
 }
 
-func (s subject) ownCheck(check runbooks.Step) model.Finding {
+func (s subject) ownCheck(check runbooks.Step) summary.Finding {
 	switch said, ran := s.Members[s.Checker].Checks[string(check.ID)]; {
 	case !ran:
 		return warning("mend the findings above", "it was not run, for want of a target or a server to run it on")

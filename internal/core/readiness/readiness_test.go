@@ -14,6 +14,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/runbooks"
@@ -133,7 +134,7 @@ func TestEachFaultGivesItsFindingAndAFix(t *testing.T) {
 		result := Assess(s.View, s.Facts, pki.Describe)
 		var got []string
 		for _, finding := range result.Findings {
-			if finding.Level != model.LevelOK && finding.Fix != "" {
+			if finding.Level != summary.LevelOK && finding.Fix != "" {
 				got = append(got, fmt.Sprintf("%s %s", finding.Level, finding.Check))
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func anyOf(patterns string) *regexp.Regexp {
@@ -32,7 +32,7 @@ var (
 		krb_caseins_users db_user_namespace`)
 )
 
-func (s subject) checkSettings() model.Finding {
+func (s subject) checkSettings() summary.Finding {
 	if primary, _, known := s.pair(); known && s.target.Cold && primary.Tablespaces {
 		return failure("apply strategy: pilot-light", "the database has tablespaces, which a failover cannot restore")
 	}
@@ -65,7 +65,7 @@ func (s subject) checkSettings() model.Finding {
 	})
 }
 
-func (s subject) checkHBA() model.Finding {
+func (s subject) checkHBA() summary.Finding {
 	const fix = "put the rules in database.hba, or give every node the same pg_hba.conf and pg_ident.conf"
 	return s.compare(fix, "every node admits the same clients", func(p, standby side, found *differences) {
 		if len(p.Digests) == 0 || len(standby.Digests) == 0 {

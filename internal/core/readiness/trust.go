@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
-func (s subject) checkTLS() model.Finding {
+func (s subject) checkTLS() summary.Finding {
 	const fix = "give the node your certificate, key, authority and revocation lists, where its ssl_* settings name them"
 	return s.compare(fix, "a client that checks the primary's certificate would accept each standby's",
 		func(p, standby side, found *differences) {

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 // Describe returns the run as the API shows it.
-func (r Run) Describe(now time.Time) model.Run {
+func (r Run) Describe(now time.Time) summary.Run {
 	took := func(started, ended time.Time) model.Duration {
 		for _, end := range []time.Time{ended, r.Ended, now} {
 			if !started.IsZero() && !end.IsZero() {
@@ -18,7 +19,7 @@ func (r Run) Describe(now time.Time) model.Run {
 		}
 		return 0
 	}
-	run := model.Run{
+	run := summary.Run{
 		ID: r.ID, Service: r.Service, Runbook: r.Runbook.Name, Status: r.Status, By: r.By, Reason: r.Reason,
 		From: r.From, To: r.To, Epoch: r.Epoch, Started: r.Started, Ended: r.Ended,
 		Duration: took(r.Started, r.Ended), LossBound: r.LossBound, Unprotected: r.Unprotected, Error: r.Error,
@@ -35,7 +36,7 @@ func (r Run) Describe(now time.Time) model.Run {
 		if !begun {
 			progress.Status = runbooks.Pending
 		}
-		described := model.Step{
+		described := summary.Step{
 			ID: string(step.ID), Status: string(progress.Status), Started: progress.Started, Ended: progress.Ended,
 			Duration: took(progress.Started, progress.Ended), Attempts: progress.Attempts, Detail: progress.Detail,
 		}

@@ -34,42 +34,8 @@ type Publication struct {
 	Trouble string `json:"trouble,omitempty"`
 }
 
-// Publish records a publication, and the changes by hand that it has undone.
-type Publish struct {
-	Service     model.ServiceName `json:"service"`
-	Zone        model.DomainName  `json:"zone"`
-	Publication Publication       `json:"publication"`
-	Repaired    []string          `json:"repaired,omitempty"`
-}
-
-func (c Publish) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
-	if err != nil {
-		return err
-	}
-	before, now := service.Published[c.Zone], c.Publication
-	service.Published = with(service.Published, c.Zone, now)
-	e.set(c.Service, service)
-	for _, repair := range c.Repaired {
-		message := "a record was changed by hand, and is repaired: " + repair
-		e.record("dns-repaired", c.Service, message)
-		e.send(model.Notice{Topic: model.TopicAlert, Service: c.Service, Message: fmt.Sprintf("%s: %s", c.Service, message)})
-	}
-	if before.Reached != now.Reached {
-		e.record("dns", c.Service, fmt.Sprintf("the records in %s have changed at its provider", c.Zone))
-	}
-	switch subject := "dns " + string(c.Zone); {
-	case before.Trouble == "" && now.Trouble != "":
-		e.record("alert", c.Service, now.warning(c.Zone))
-		e.raise(model.TopicAlert, c.Service, subject, fmt.Sprintf("%s: %s", c.Service, now.warning(c.Zone)))
-	case before.Trouble != "" && now.Trouble == "":
-		e.record("alert-ended", c.Service, subject)
-		e.resolve(c.Service, subject, fmt.Sprintf("%s: the records in %s are kept up again", c.Service, c.Zone))
-	}
-	return nil
-}
-
-func (p Publication) warning(zone model.DomainName) string {
+// Warning says in words that the zone has trouble.
+func (p Publication) Warning(zone model.DomainName) string {
 	return fmt.Sprintf("the records in %s cannot be kept up: %s", zone, p.Trouble)
 }
 
@@ -86,7 +52,7 @@ func (s *State) RemoteZones(name model.ServiceName) []model.DomainName {
 func (s *State) DNSTroubles(name model.ServiceName) (warnings []string) {
 	for _, zone := range s.RemoteZones(name) {
 		if published := s.Service(name).Published[zone]; published.Trouble != "" {
-			warnings = append(warnings, published.warning(zone))
+			warnings = append(warnings, published.Warning(zone))
 		}
 	}
 	return warnings
@@ -125,4 +91,35 @@ func (s *State) HasPublished(zone, name model.DomainName) bool {
 		}
 	}
 	return false
+}
+
+// LeftOut lists the regions that a service's weighted records do not name while any other is left.
+func (s *State) LeftOut(name model.ServiceName) []model.RegionName {
+	if !s.Topology.Services[name].HasWeightedRecords() {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Service(name).Dropped, s.Evacuated))))
+}
+
+// DatabaseHost is a copy of a database that clients can be sent to.
+type DatabaseHost struct {
+	// Place is its name in a route check: a node's, or a region's.
+	Place   string
+	Region  model.RegionName
+	Host    model.Host
+	Primary bool
+}
+
+// DatabaseHosts lists the copies of a service's database, in no order. If they are nodes, the named one is the primary.
+func (s *State) DatabaseHosts(name model.ServiceName, named model.MemberName) (all []DatabaseHost) {
+	spec := s.Topology.Services[name]
+	for member, node := range spec.Nodes() {
+		all = append(all, DatabaseHost{string(member), node.Region, node.Postgres.Host(), member == named})
+	}
+	if spec.Managed != nil {
+		for region, member := range spec.Managed.Members {
+			all = append(all, DatabaseHost{string(region), region, member.Endpoint.Host(), region == s.Service(name).Managed.Primary.Region})
+		}
+	}
+	return all
 }

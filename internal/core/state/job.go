@@ -1,20 +1,12 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
-)
-
-const (
-	// keptJobs and maxQueued count for each service and kind.
-	keptJobs  = 40
-	maxQueued = 4
 )
 
 // Backups is what the cluster remembers of a service's backups.
@@ -35,28 +27,6 @@ func (b Backups) Cursor(kind model.JobKind) time.Time {
 		return fired
 	}
 	return b.Since
-}
-
-// configured starts a new or changed schedule from now, so that it does not
-// catch up on times at which it did not exist.
-func (b Backups) configured(old, next *model.Backup, now time.Time) Backups {
-	switch {
-	case next == nil:
-		return Backups{}
-	case old == nil:
-		return Backups{Since: now}
-	case old.Schedule != next.Schedule || old.Verify.Schedule != next.Verify.Schedule:
-		b.Since = now
-	}
-	return b
-}
-
-// moved forgets the backups of each repository whose name no longer stands for the same place.
-func (b Backups) moved(old, next map[model.RepositoryName]model.Repository) Backups {
-	place := func(r model.Repository) [4]string { return [4]string{r.Path, r.S3.Endpoint, r.S3.Bucket, r.S3.Prefix} }
-	b.Latest = maps.Clone(b.Latest)
-	maps.DeleteFunc(b.Latest, func(name model.RepositoryName, _ time.Time) bool { return place(old[name]) != place(next[name]) })
-	return b
 }
 
 // Job finds a job.
@@ -95,100 +65,6 @@ func (s *State) BackupPlan(name model.ServiceName) (model.BackupPlan, error) {
 	return model.BackupPlan{Spec: spec, SystemID: service.SystemID, Lineage: service.Lineage, BackedUp: service.Backups.Latest}, nil
 }
 
-// StartJob queues a job.
-type StartJob struct {
-	Job model.Job `json:"job"`
-	// Due is the scheduled time that it answers to, if any. That and every other
-	// time that has passed then count as fired, whichever leader proposes them.
-	Due time.Time `json:"due,omitzero"`
-}
-
-func (c StartJob) apply(e *edit) error {
-	job := c.Job
-	if err := e.canStart(job); err != nil {
-		return err
-	}
-	earlier := e.JobsOf(job.Service, job.Kind)
-	if job.Token != "" && slices.ContainsFunc(earlier, func(j model.Job) bool { return j.Token == job.Token }) {
-		return nil
-	}
-	ended := slices.DeleteFunc(slices.Clone(earlier), func(j model.Job) bool { return j.Status == model.JobRunning })
-	if len(earlier)-len(ended) >= maxQueued {
-		return model.Errorf(model.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s",
-			job.Service, maxQueued)
-	}
-	if service := e.Service(job.Service); !c.Due.IsZero() {
-		if !c.Due.After(service.Backups.Cursor(job.Kind)) {
-			return model.Errorf(model.CodeConflict, "the schedule has already fired for %s", c.Due.Format(time.RFC3339))
-		}
-		service.Backups.Fired = with(service.Backups.Fired, job.Kind, slices.MaxFunc([]time.Time{c.Due, e.at}, time.Time.Compare))
-		e.set(job.Service, service)
-	}
-	job.ID, job.By, job.Status, job.Started = 1, e.by, model.JobRunning, e.at
-	if n := len(e.Jobs); n > 0 {
-		job.ID = e.Jobs[n-1].ID + 1
-	}
-	e.Jobs = append(slices.DeleteFunc(slices.Clone(e.Jobs), func(j model.Job) bool {
-		return len(earlier) >= keptJobs && j.ID == ended[0].ID
-	}), job)
-	return nil
-}
-
-// EndJob gives a job its outcome.
-type EndJob struct {
-	Job       model.JobID      `json:"job"`
-	Outcome   model.JobOutcome `json:"outcome"`
-	Cancelled bool             `json:"cancelled,omitempty"`
-	// Node is set if another node took the job over.
-	Node model.MemberName `json:"node,omitempty"`
-}
-
-func (c EndJob) apply(e *edit) error {
-	job, ok := e.Job(c.Job)
-	switch {
-	case !ok:
-		return model.Errorf(model.CodeNotFound, "there is no job %d", c.Job)
-	case job.Status == model.JobCancelled && c.Cancelled:
-		return nil
-	case job.Status != model.JobRunning:
-		return model.Errorf(model.CodeConflict, "%s has ended: %s", job.Title(), job.Status)
-	}
-	job.Status, job.Ended, job.JobOutcome = model.JobSucceeded, e.at, c.Outcome
-	switch job.Node = cmp.Or(c.Node, job.Node); {
-	case c.Cancelled:
-		job.Status = model.JobCancelled
-	case job.Skipped:
-		job.Status = model.JobSkipped
-	case job.Error != "":
-		job.Status = model.JobFailed
-	}
-	if job.Status == model.JobFailed && job.Kind == model.JobTest {
-		service := e.Service(job.Service)
-		service.Backups.Doubted = e.at
-		e.put(job.Service, service)
-	}
-	e.Jobs = slices.Clone(e.Jobs)
-	e.Jobs[slices.IndexFunc(e.Jobs, func(j model.Job) bool { return j.ID == job.ID })] = job
-	for _, taken := range job.Backups {
-		service := e.Service(job.Service)
-		service.Backups.Latest = with(service.Backups.Latest, taken.Repository, job.Started)
-		e.put(job.Service, service)
-	}
-	e.record(string(job.Kind), job.Service, JobSummary(job))
-	e.rememberJob(job)
-	// A success in one repository says nothing of another.
-	for _, repository := range job.Repositories {
-		subject, message := fmt.Sprintf("%s of %s", job.Kind, repository), fmt.Sprintf("%s: %s", job.Service, JobSummary(job))
-		if job.Status == model.JobSucceeded ||
-			slices.ContainsFunc(job.Backups, func(b model.BackupTaken) bool { return b.Repository == repository }) {
-			e.resolve(job.Service, subject, message)
-		} else if job.Status == model.JobFailed {
-			e.raise(model.TopicBackup, job.Service, subject, message)
-		}
-	}
-	return nil
-}
-
 // JobSummary is the outcome of a job in a sentence.
 func JobSummary(job model.Job) string {
 	message := fmt.Sprintf("%s of %s on %s %s", job.Title(), List(job.Repositories), job.Place(), job.Status)
@@ -205,4 +81,36 @@ func JobSummary(job model.Job) string {
 		message += ": " + job.Error
 	}
 	return message
+}
+
+// Scratch is the copy that a managed database's restore test makes. It is recorded before
+// AWS is asked for it, with all that it takes to delete it once its service is gone.
+type Scratch struct {
+	Job     model.JobID          `json:"job"`
+	Service model.ServiceName    `json:"service"`
+	Driver  model.DatabaseDriver `json:"driver"`
+	AWS     model.AWS            `json:"aws"`
+	Source  Instance             `json:"source"`
+	// Token is random. It ends the copy's name and is the value of its tag.
+	Token  string    `json:"token"`
+	Target time.Time `json:"target"`
+	// RPO is the age of the newest moment that could be restored when the test began.
+	RPO     model.Duration `json:"rpo_seconds"`
+	Planned time.Time      `json:"planned"`
+	// Deleted is when it was found gone. The record stays for a while, in case a late request makes it again.
+	Deleted time.Time `json:"deleted,omitzero"`
+}
+
+// ScratchPrefix begins the name of every scratch copy, and ScratchTag is the key of its tag.
+const ScratchPrefix, ScratchTag = "failoverd-test-", "failoverd-scratch"
+
+// Name is the copy's identifier.
+func (s Scratch) Name() string { return fmt.Sprintf("%s%d-%s", ScratchPrefix, s.Job, s.Token) }
+
+// Scratch finds a job's copy.
+func (s *State) Scratch(job model.JobID) (Scratch, bool) {
+	if at := slices.IndexFunc(s.Scratches, func(c Scratch) bool { return c.Job == job }); at >= 0 {
+		return s.Scratches[at], true
+	}
+	return Scratch{}, false
 }

@@ -185,18 +185,31 @@ func (s *State) IsLeaving(service model.ServiceName) bool {
 	return active && !run.Promoted
 }
 
-func (e *edit) run(id model.RunID) (*Run, error) {
-	at := slices.IndexFunc(e.Runs, func(r *Run) bool { return r.ID == id })
-	if at < 0 {
-		return nil, model.Errorf(model.CodeNotFound, "there is no run %d", id)
+// StrandedRun returns a run that has moved a database and not its region's
+// records, if the runs after it have all ended without moving anything.
+func (s *State) StrandedRun(name model.ServiceName) (Run, bool) {
+	service := s.Service(name)
+	latest, ran := s.LatestRun(name)
+	if !ran || latest.Promoted || latest.Status == model.RunRunning || service.Holder == "" || service.IsRevoked() ||
+		service.Ownership.Released {
+		return Run{}, false
 	}
-	return e.runAt(at), nil
+	for _, run := range slices.Backward(s.Runs) {
+		if run.Service != name || !run.Promoted {
+			continue
+		}
+		if run.Status != model.RunSucceeded && run.ExpectedEpoch() == service.Epoch && run.To.Region != service.ActiveRegion {
+			return *run, true
+		}
+		break
+	}
+	return Run{}, false
 }
 
-func (e *edit) running(id model.RunID) (*Run, error) {
-	run, err := e.run(id)
-	if err == nil && run.Status != model.RunRunning {
-		err = model.Errorf(model.CodeConflict, "run %d has ended: %s", id, run.Status)
+// CheckIdle refuses to choose a service's database while a run is restoring one for it.
+func (s *State) CheckIdle(name model.ServiceName) error {
+	if run, active := s.ActiveRun(name); active {
+		return model.Errorf(model.CodeConflict, "%s; wait for it, or: drctl run abort %d", run.Doing(), run.ID)
 	}
-	return run, err
+	return nil
 }

@@ -49,9 +49,9 @@ type Traits struct {
 	// Verb goes before "over" in what is said of a move.
 	Verb string
 
-	// doing ends "run 7 is" with a service or a region, and starts ends "run 7" in its first event.
+	// doing ends "run 7 is" with a service or a region, and Starts ends "run 7" in its first event.
 	doing  string
-	starts func(Run) string
+	Starts func(Run) string
 }
 
 var runKinds = map[RunKind]Traits{
@@ -62,36 +62,36 @@ var runKinds = map[RunKind]Traits{
 			model.RuleCooldown: "--override " + model.RuleCooldown, model.RuleAllDown: "--override " + model.RuleAllDown,
 		},
 		Verb: "fail", doing: "failing %s over",
-		starts: func(r Run) string { return fmt.Sprintf("fails over from %s to %s", Name(r.From), Name(r.Planned)) },
+		Starts: func(r Run) string { return fmt.Sprintf("fails over from %s to %s", Name(r.From), Name(r.Planned)) },
 	},
 	Switchover: {
 		Name: "switchover", Moves: true, Drains: true, Record: model.RecordSwitchover,
 		// The cooldown does not hold for a person's switchover, so it needs no flag.
 		OverrideFlags: map[string]string{model.RuleUnlogged: "--accept-data-loss", model.RuleCooldown: ""},
 		Verb:          "switch", doing: "switching %s over",
-		starts: func(r Run) string { return fmt.Sprintf("switches over from %s to %s", Name(r.From), Name(r.Planned)) },
+		Starts: func(r Run) string { return fmt.Sprintf("switches over from %s to %s", Name(r.From), Name(r.Planned)) },
 	},
 	Replace: {
 		Name: "replace", ReplacesData: true, Runbook: runbooks.Replace, Record: model.RecordReplace,
 		doing: "replacing the data of %s",
-		starts: func(r Run) string {
+		Starts: func(r Run) string {
 			return fmt.Sprintf("takes the data back to %s, on %s", r.Intent.Moment(), Name(r.Planned))
 		},
 	},
 	Restart: {
 		Name: "restart", KeepsEpoch: true, Runbook: runbooks.RollingRestart,
 		doing:  "restarting %s",
-		starts: func(Run) string { return "restarts every node" },
+		Starts: func(Run) string { return "restarts every node" },
 	},
 	Evacuation: {
 		Name: "evacuation", Delegates: true, Regional: true,
 		doing:  "evacuating %s",
-		starts: func(r Run) string { return "evacuates " + string(r.From.Region) },
+		Starts: func(r Run) string { return "evacuates " + string(r.From.Region) },
 	},
 	Drill: {
 		Name: "drill", Delegates: true, Record: model.RecordDrill,
 		doing:  "a drill of %s",
-		starts: func(r Run) string { return fmt.Sprintf("is the drill %s (%s)", r.Drill.Name, r.Drill.Depth) },
+		Starts: func(r Run) string { return fmt.Sprintf("is the drill %s (%s)", r.Drill.Name, r.Drill.Depth) },
 	},
 }
 

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -120,105 +119,111 @@ func (s Service) Grantors() []model.MemberName {
 	return slices.Compact(members)
 }
 
-// Bootstrap gives the first epoch to the node that will run initdb. It needs
-// no lease, since there is nothing yet to fail over to.
-type Bootstrap struct {
-	Service model.ServiceName `json:"service"`
-	Node    model.MemberName  `json:"node"`
+// Fenced says in words what the service's proof rests on.
+func (s Service) Fenced() string {
+	switch {
+	case s.Proof == nil:
+		return "not fenced"
+	case s.Managed.Primary.ID != "":
+		return "a managed database has no lease to wait for"
+	case s.Holder == "":
+		return "there is no database to fence"
+	case s.Proof.Surrendered:
+		return fmt.Sprintf("%s stopped and gave up epoch %d", s.Holder, s.Epoch)
+	case s.Proof.Assumed:
+		return fmt.Sprintf("the lease of %s is suspended, and it is taken to have stopped", s.Holder)
+	default:
+		return fmt.Sprintf("the lease of %s has ended, as %s confirm", s.Holder, List(s.Proof.Confirmed))
+	}
 }
 
-func (c Bootstrap) apply(e *edit) error {
-	service, err := e.service(c.Service, 0)
-	if err = cmp.Or(err, e.CheckIdle(c.Service)); err != nil {
-		return err
+// Suspended reports whether the holder's PostgreSQL may be running with no timer, though there is a standby to fail over to.
+func (s Service) Suspended() bool {
+	return slices.ContainsFunc(s.Terms, func(t fencing.Terms) bool { return t.Suspended })
+}
+
+// VouchingRun returns the run whose person vouches for a holder with a suspended lease, if one is under way.
+func (s *State) VouchingRun(name model.ServiceName) (Run, bool) {
+	run, active := s.ActiveRun(name)
+	return run, active && !run.Promoted && run.Intent.AssumesFenced() && s.Service(name).Suspended()
+}
+
+// Unmanaged reports whether no agent runs any of the service's database.
+func (s Service) Unmanaged() bool {
+	return s.Epoch == 0 || (s.Ownership.Released && len(s.Ownership.Pending) == 0)
+}
+
+// CheckRelease says why a service cannot be released now.
+func (s *State) CheckRelease(name model.ServiceName) error {
+	service, diverged := s.Service(name), s.DivergedNodes(name)
+	switch run, active := s.ActiveRun(name); {
+	case service.SystemID == "":
+		return model.Errorf(model.CodeConflict, "failoverd runs no database for %s", name)
+	case active:
+		return model.Errorf(model.CodeConflict, "%s; release it once that has ended", run.Doing())
+	case service.IsRevoked():
+		return model.Errorf(model.CodeConflict, "epoch %d of %s is revoked; release it once it has a primary", service.Epoch, name)
+	case len(diverged) > 0:
+		return model.Errorf(model.CodeRefused, "%s cannot follow the primary of %s yet; wait for it to rejoin, or remove it from the topology",
+			List(diverged), name)
 	}
-	node, ok := e.Topology.Services[c.Service].Nodes()[c.Node]
-	if !ok {
-		return model.Errorf(model.CodeConflict, "%s is not a node of %s", c.Node, c.Service)
-	}
-	service.Epoch, service.Holder, service.Incarnation = 1, c.Node, e.Members[c.Node].Incarnation
-	service.Named, service.ActiveRegion = c.Node, node.Region
-	service.Terms = []fencing.Terms{{Version: 1, Servers: e.Topology.ServerNames()}}
-	e.put(c.Service, service)
-	e.record("bootstrap", c.Service, fmt.Sprintf("every data directory is empty: %s makes a new database", c.Node))
 	return nil
 }
 
-// Identify records the new database's identifier before it first starts. From
-// then on no node of the service runs initdb.
-type Identify struct {
-	Service  model.ServiceName `json:"service"`
-	SystemID wal.SystemID      `json:"system_id"`
+// Knows reports whether a loss is recorded.
+func (s Service) Knows(loss model.LossSummary) bool {
+	return slices.ContainsFunc(s.Losses, func(l model.LossSummary) bool { return l.Node == loss.Node && l.Fork == loss.Fork })
 }
 
-func (c Identify) apply(e *edit) error {
-	service, err := e.service(c.Service, 1)
-	if err != nil {
-		return err
+// DivergedNodes leaves out those that are no longer in the topology. They stay on
+// record, in case they are added again.
+func (s *State) DivergedNodes(name model.ServiceName) []model.MemberName {
+	nodes := s.Topology.Services[name].NodeNames()
+	return slices.DeleteFunc(nodes, func(node model.MemberName) bool { return !slices.Contains(s.Service(name).Diverged, node) })
+}
+
+// Readiness is what the leader last recorded of a service's readiness.
+type Readiness struct {
+	At time.Time `json:"at"`
+	// Failing are the checks that would stop a failover.
+	Failing []string `json:"failing,omitempty"`
+}
+
+// Alert is something wrong with a service. Its key stays the same
+// while it lasts.
+type Alert struct {
+	Key     string `json:"key"`
+	Message string `json:"message"`
+	// Topic is that of its notification, by default [model.TopicAlert].
+	Topic model.Topic `json:"topic,omitempty"`
+}
+
+// Sizes is what is remembered of the workloads that failoverd scales itself.
+type Sizes struct {
+	// Ran is what those of the home region were last seen to run while it was well.
+	Ran map[model.WorkloadID]Sample `json:"ran,omitempty"`
+	// Raised and Lowered have the size that each had before a run changed it that way.
+	Raised  map[model.WorkloadID]model.Size `json:"raised,omitempty"`
+	Lowered map[model.WorkloadID]model.Size `json:"lowered,omitempty"`
+}
+
+// Sample is a count, and when it was read.
+type Sample struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+// Count is how many of a capacity the region that serves must run.
+func (s Sizes) Count(spec model.Capacity, home model.RegionName) int {
+	if !spec.LikeHome {
+		return spec.Active
 	}
-	if service.SystemID != "" {
-		return model.Errorf(model.CodeConflict, "%s already has the database %s", c.Service, service.SystemID)
-	}
-	service.SystemID, service.Lineage, service.MaxTimeline = c.SystemID, wal.Lineage{{Timeline: 1}}, 1
-	e.put(c.Service, service)
-	return nil
+	return max(spec.Active, s.Ran[spec.Workloads[home].In(home)].Count)
 }
 
-// FirstWrite records that the holder has committed, and the history that its
-// timeline really has.
-type FirstWrite struct {
-	Service model.ServiceName `json:"service"`
-	Epoch   fencing.Epoch     `json:"epoch"`
-	Lineage wal.Lineage       `json:"lineage"`
-}
-
-func (c FirstWrite) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || service.Writing {
-		return err
-	}
-	if c.Lineage.Current() != service.Lineage.Current() {
-		return model.Errorf(model.CodeConflict, "%s writes on timeline %d, not on %d which it was given",
-			service.Holder, c.Lineage.Current(), service.Lineage.Current())
-	}
-	service.Writing, service.Lineage, service.Restored = true, c.Lineage, false
-	e.put(c.Service, service)
-	e.record("writing", c.Service, fmt.Sprintf("%s takes writes on timeline %d", service.Holder, c.Lineage.Current()))
-	return nil
-}
-
-// PointDatabase makes the database's records name the holder.
-type PointDatabase struct {
-	Service model.ServiceName `json:"service"`
-	Epoch   fencing.Epoch     `json:"epoch"`
-}
-
-func (c PointDatabase) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || service.Named == service.Holder {
-		return err
-	}
-	service.Named = service.Holder
-	e.put(c.Service, service)
-	e.record("dns", c.Service, fmt.Sprintf("the database's records name %s", service.Holder))
-	return nil
-}
-
-// Activate sends regional records and the route check to a region.
-type Activate struct {
-	Service model.ServiceName `json:"service"`
-	Epoch   fencing.Epoch     `json:"epoch"`
-	Region  model.RegionName  `json:"region"`
-}
-
-func (c Activate) apply(e *edit) error {
-	service, err := e.service(c.Service, c.Epoch)
-	if err != nil || service.ActiveRegion == c.Region {
-		return err
-	}
-	service.ActiveRegion = c.Region
-	e.put(c.Service, service)
-	e.evacuate(c.Region, false)
-	e.record("dns", c.Service, fmt.Sprintf("%s is the active region", c.Region))
-	return nil
+// Changed reports whether a workload's size is failoverd's doing.
+func (s Sizes) Changed(id model.WorkloadID) bool {
+	_, raised := s.Raised[id]
+	_, lowered := s.Lowered[id]
+	return raised || lowered
 }

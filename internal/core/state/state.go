@@ -1,18 +1,18 @@
-// Package state is the replicated state of a cluster and the commands that
-// change it. It is pure, and it is where the invariants are enforced: whatever
-// a leader proposes, a command that would break one is refused as it is applied.
+// Package state is the replicated state of a cluster, and what can be read from it. Only the package commands changes it.
 //
-// A State is never modified once published. Its JSON, and that of every
-// command, is a stored format.
+// A State is never modified once published. Its JSON is a stored format.
 package state
 
 import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/runbooks"
 )
-
-const keptRuns = 200
 
 // State is everything that the servers agree on.
 type State struct {
@@ -103,4 +103,50 @@ func (s *State) Assignment(node model.MemberName) (model.Assignment, bool) {
 		FromBackups: spec.Strategy == model.BackupRestore, Cold: service.Cold, AllowFaults: spec.AllowFaults,
 		RPO: spec.Objectives.RPO, RTO: spec.Objectives.RTO,
 	}, true
+}
+
+// AllEvents gives every event that is kept, oldest first.
+func (s *State) AllEvents() iter.Seq[*model.Event] {
+	return slices.Values(slices.Concat(s.OlderEvents, s.Events))
+}
+
+// Outbox holds the notifications that have yet to be delivered. They are queued
+// by the command that causes them, so none is lost with a leader.
+type Outbox struct {
+	Queues map[model.ChannelName][]model.Notice `json:"queues,omitempty"`
+	// Open has the topic of each subject that was raised and is not yet resolved.
+	Open map[string]model.Topic `json:"open,omitempty"`
+	// Failed has the last error of each channel that has failed, until a delivery succeeds.
+	Failed map[model.ChannelName]string `json:"failed,omitempty"`
+	// Sent counts the notices so far.
+	Sent uint64 `json:"sent,omitempty"`
+}
+
+// List joins names for a sentence.
+func List[Name ~string](names []Name) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	words := make([]string, len(names))
+	for i, name := range names {
+		words[i] = string(name)
+	}
+	return strings.Join(words, ", ")
+}
+
+// Name is a placement in words.
+func Name(p model.Placement) string {
+	if p.Node == "" {
+		return string(p.Region)
+	}
+	return fmt.Sprintf("%s in %s", p.Node, p.Region)
+}
+
+// Runbook finds a runbook of the topology, with its version, or a built-in one.
+func (s *State) Runbook(name model.RunbookName) (runbooks.Runbook, bool) {
+	book, ok := s.Topology.Runbook(name)
+	if versions := s.Runbooks[name]; len(versions) > 0 {
+		book.Version = versions[len(versions)-1].Version
+	}
+	return book, ok
 }

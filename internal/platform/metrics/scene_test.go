@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -90,13 +91,13 @@ func serverScene(t testing.TB, services int) Server {
 		Probes: new(Probes), Up: []model.MemberName{"s1", "s2"},
 		Leases: map[model.ServiceName]time.Duration{}, Breakers: map[model.ChannelName]model.BreakerState{"pager": notify.NewBreaker().State()},
 	}
-	commit := func(command state.Command) {
-		server.State, err = server.State.Apply(server.State.Index+1, state.Entry{At: ago(100_000), Command: command})
+	commit := func(command commands.Command) {
+		server.State, err = commands.Apply(server.State, server.State.Index+1, commands.Entry{At: ago(100_000), Command: command})
 		must.Do(t, err)
 	}
-	commit(state.SetTopology{Topology: topology})
+	commit(commands.SetTopology{Topology: topology})
 	for name, spec := range topology.Services {
-		commit(state.Bootstrap{Service: name, Node: spec.NodeNames()[0]})
+		commit(commands.Bootstrap{Service: name, Node: spec.NodeNames()[0]})
 		service := server.State.Services[name]
 		service.History, service.Readiness, service.Writing = eventfulHistory(), state.Readiness{At: now, Failing: []string{"disk"}}, true
 		service.Backups.Latest = map[model.RepositoryName]time.Time{"main": ago(3600)}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -80,7 +81,7 @@ func (n *Notifier) deliver(ctx context.Context, name model.ChannelName) {
 			return
 		}
 		notice := current.Outbox.Queues[name][0]
-		done := state.Delivered{Channel: name, ID: notice.ID}
+		done := commands.Delivered{Channel: name, ID: notice.ID}
 		if err = breaker.Send(ctx, current.Topology.Notifications[name], n.Dir.Path, notice); notify.Rejected(err) {
 			done.Rejected, err = err.Error(), nil
 		}
@@ -91,7 +92,7 @@ func (n *Notifier) deliver(ctx context.Context, name model.ChannelName) {
 			n.Log.Warn("cannot deliver notifications", "channel", name, "error", trouble)
 		}
 		if trouble := breaker.Trouble(); trouble != nil && current.Outbox.Failed[name] == "" {
-			_, _ = n.Store.Propose(ctx, "", state.Delivered{Channel: name, Failed: trouble.Error()}) // The next attempt tries again.
+			_, _ = n.Store.Propose(ctx, "", commands.Delivered{Channel: name, Failed: trouble.Error()}) // The next attempt tries again.
 		}
 		if err != nil && !watch.Sleep(ctx, rand.N(time.Second), nil) {
 			return
@@ -123,7 +124,7 @@ func (n *Notifier) TestChannel(ctx context.Context, r api.Request[api.Empty]) (a
 		ID: fmt.Sprintf("test-%d", now.UnixNano()), Cluster: topology.Cluster, Time: now, Topic: model.TopicMessage,
 		Message: fmt.Sprintf("this is a test, sent by %s through %s", r.Caller, n.Store.Self),
 	})
-	tested := state.Delivered{Channel: name}
+	tested := commands.Delivered{Channel: name}
 	if err != nil {
 		tested.Failed = err.Error()
 	}

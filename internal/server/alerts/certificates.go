@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/peer/renewal"
 	"github.com/failoverd/failoverd/internal/peer/transport"
@@ -28,7 +29,7 @@ func (n *Notifier) AnnounceExpiry(ctx context.Context) {
 			current.Credentials.Expiring(n.Dir.Credentials.AuthorityExpires(), time.Now())...)
 		slices.SortFunc(alerts, func(a, b state.Alert) int { return cmp.Compare(a.Key, b.Key) })
 		if !slices.Equal(alerts, current.Credentials.Alerts) {
-			_, _ = n.Store.Propose(ctx, "", state.CertificateAlerts{Alerts: alerts}) // The next round tries again.
+			_, _ = n.Store.Propose(ctx, "", commands.CertificateAlerts{Alerts: alerts}) // The next round tries again.
 		}
 	}
 }

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/readiness"
-	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/server/engine"
@@ -44,7 +45,7 @@ type Assessor struct {
 
 // Assess checks a service, and may record the outcome if that has changed or is a day old.
 // Of a service that does not serve, its state is all that people are told.
-func (a *Assessor) Assess(ctx context.Context, name model.ServiceName, record bool) model.Readiness {
+func (a *Assessor) Assess(ctx context.Context, name model.ServiceName, record bool) summary.Readiness {
 	view := a.Observations.View(a.Store.Get(), name)
 	target, _ := readiness.Target(view)
 	facts := a.GatherFacts(ctx, view, target.Placement, "")
@@ -64,12 +65,12 @@ func (a *Assessor) Assess(ctx context.Context, name model.ServiceName, record bo
 	if ctx.Err() != nil || !serves(now) || after.Situation(now) != view.Situation(result.State) {
 		return result
 	}
-	failing, summary := readiness.Summary(result)
-	a.put(name, policy.Checked{Situation: view.Situation(now), ReadinessCheck: model.ReadinessCheck{
-		At: view.Now, Failing: failing, Warning: result.Checks(model.LevelWarning), Predicted: result.Predicted,
+	failing, text := readiness.Summary(result)
+	a.put(name, policy.Checked{Situation: view.Situation(now), ReadinessCheck: summary.ReadinessCheck{
+		At: view.Now, Failing: failing, Warning: result.Checks(summary.LevelWarning), Predicted: result.Predicted,
 	}})
 	if last := after.Readiness; record && (!slices.Equal(failing, last.Failing) || view.Now.Sub(last.At) >= 24*time.Hour) {
-		_, _ = a.Store.Propose(ctx, "", state.SetReadiness{Service: name, Failing: failing, Summary: summary}) // The next look tries again.
+		_, _ = a.Store.Propose(ctx, "", commands.SetReadiness{Service: name, Failing: failing, Summary: text}) // The next look tries again.
 	}
 	return result
 }

@@ -10,11 +10,13 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/store"
 )
@@ -82,7 +84,7 @@ func (l *serviceLoop) spawn(job func()) <-chan struct{} {
 }
 
 // decide starts the work that the view calls for, and returns what to commit next.
-func (l *serviceLoop) decide(ctx context.Context, view policy.View) (command state.Command, by string) {
+func (l *serviceLoop) decide(ctx context.Context, view policy.View) (command commands.Command, by string) {
 	run, active := view.Cluster.ActiveRun(l.service)
 	if active && (run.ID != l.running || !busy(l.runEnded)) {
 		l.running, l.runEnded = run.ID, l.spawn(func() { l.Executor.Execute(ctx, run.ID) })
@@ -110,7 +112,7 @@ func (l *serviceLoop) decide(ctx context.Context, view policy.View) (command sta
 }
 
 // planned returns a switchover that is scheduled, or that a stopped agent or leave_after calls for.
-func (l *serviceLoop) planned(view policy.View, active bool) (command state.Command, by string) {
+func (l *serviceLoop) planned(view policy.View, active bool) (command commands.Command, by string) {
 	if intent, target, drop := view.DueSwitchover(); target != nil {
 		start := OwnRun(view, intent, *target, cmp.Or(view.Scheduled.Reason, "scheduled by "+view.Scheduled.By))
 		start.Scheduled = true
@@ -134,18 +136,18 @@ func (l *serviceLoop) planned(view policy.View, active bool) (command state.Comm
 }
 
 // OwnRun starts one of the service's own runbooks, which apply has found fit.
-func OwnRun(view policy.View, intent state.Intent, target policy.Target, reason string) state.StartRun {
+func OwnRun(view policy.View, intent state.Intent, target policy.Target, reason string) commands.StartRun {
 	run, _ := view.NewRun(intent, target, "", reason)
-	return state.StartRun{Run: run}
+	return commands.StartRun{Run: run}
 }
 
 // note returns the start or end of an outage, or the event for a change of state
 // that has lasted. Runs and their approvals have events of their own.
-func (l *serviceLoop) note(view policy.View) state.Command {
+func (l *serviceLoop) note(view policy.View) commands.Command {
 	if command := monitor.ChangedOutage(view); command != nil {
 		return command
 	}
-	var status model.ServiceStatus
+	var status summary.ServiceStatus
 	status.State, status.Reason, status.Refusal = monitor.Summary(view)
 	if status.State != l.seen {
 		if l.seen = status.State; view.Now.After(l.since) {
@@ -159,7 +161,7 @@ func (l *serviceLoop) note(view policy.View) state.Command {
 	if status.Refusal != nil && status.Refusal.Command != "" {
 		status.Reason += "; to go ahead: " + status.Refusal.Command
 	}
-	return state.NoteState{Service: l.service, State: string(status.State), Reason: status.Reason}
+	return commands.NoteState{Service: l.service, State: string(status.State), Reason: status.Reason}
 }
 
 // rollBack gives a revoked epoch's holder the next one, under the same proof as a promotion.
@@ -168,7 +170,7 @@ func (l *serviceLoop) rollBack(ctx context.Context, view policy.View) {
 	defer cancel()
 	_, err := l.Executor.Fence(fenceCtx, l.service, view.Epoch)
 	if err == nil {
-		_, err = l.Store.Propose(ctx, scheduler.Automatic, state.Grant{Service: l.service, Epoch: view.Epoch, To: view.Here()})
+		_, err = l.Store.Propose(ctx, scheduler.Automatic, commands.Grant{Service: l.service, Epoch: view.Epoch, To: view.Here()})
 	}
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -38,9 +39,9 @@ func (d *Runner) Guard(ctx context.Context, execution runs.Execution) {
 		// A new leader's observations may still be coming in.
 		switch {
 		case incident != "" && time.Since(quiet) > time.Second:
-			_, _ = e.Store.Propose(ctx, "", state.AbortRun{Run: e.ID, Reason: "a real incident: " + incident, Incident: true})
+			_, _ = e.Store.Propose(ctx, "", commands.AbortRun{Run: e.ID, Reason: "a real incident: " + incident, Incident: true})
 		case burning != "":
-			_, _ = e.Store.Propose(ctx, "", state.AbortRun{Run: e.ID, Reason: burning})
+			_, _ = e.Store.Propose(ctx, "", commands.AbortRun{Run: e.ID, Reason: burning})
 		case incident == "":
 			quiet = time.Now()
 		}

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/assess"
 	"github.com/failoverd/failoverd/internal/server/engine"
@@ -69,7 +71,7 @@ func (d *Runner) plan(ctx context.Context, current *state.State, name model.Dril
 }
 
 // Start answers a person's request for a drill.
-func (d *Runner) Start(ctx context.Context, r api.Request[api.DrillRequest]) (model.Run, error) {
+func (d *Runner) Start(ctx context.Context, r api.Request[api.DrillRequest]) (summary.Run, error) {
 	current, name, by := d.Store.Get(), model.DrillName(r.HTTP.PathValue("drill")), r.Caller.String()
 	if last, active := current.ActiveDrill(); active && last.Drill.Name == name && last.By == by && last.Epoch == r.Body.IfEpoch &&
 		!r.Body.DryRun {
@@ -78,18 +80,18 @@ func (d *Runner) Start(ctx context.Context, r api.Request[api.DrillRequest]) (mo
 	run, err := d.plan(ctx, current, name, cmp.Or(r.Body.Reason, "asked for by "+by))
 	switch err := cmp.Or(err, runs.CheckReason(r.Body.Reason)); {
 	case err != nil:
-		return model.Run{}, err
+		return summary.Run{}, err
 	case r.Body.DryRun:
 		return run.Describe(d.Store.Clock.Now()), nil
 	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
-		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
+		return summary.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
 	}
 	if err := Consent(&run, r.Body.AcceptDataLoss); err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
-	after, err := d.Store.Propose(ctx, by, state.StartDrill{Run: run})
+	after, err := d.Store.Propose(ctx, by, commands.StartDrill{Run: run})
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	run, _ = after.ActiveDrill()
 	return run.Describe(d.Store.Clock.Now()), nil
@@ -108,9 +110,9 @@ func (d *Runner) Run(ctx context.Context) {
 			if err == nil {
 				err = Consent(&run, false)
 			}
-			var command state.Command = state.StartDrill{Run: run, Due: due}
+			var command commands.Command = commands.StartDrill{Run: run, Due: due}
 			if now.Sub(due) > drillGrace {
-				command = state.SkipDrill{
+				command = commands.SkipDrill{
 					Name: name, Due: due, Why: runs.Explain(cmp.Or(err, fmt.Errorf("it could not start within %s", drillGrace))).Error(),
 				}
 			} else if err != nil {

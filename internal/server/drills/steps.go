@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -60,7 +61,7 @@ func (d *Runner) Step(ctx context.Context, execution runs.Execution, step runboo
 		return "", executor.Permanent(errors.New("cut short"))
 	}
 	// The next step must know, and the journal may lag.
-	failure := state.AdvanceDrill{Run: e.ID, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}
+	failure := commands.AdvanceDrill{Run: e.ID, Failure: fmt.Sprintf("%s: %.1000v", step.ID, err)}
 	if _, unsaid := e.Store.Propose(ctx, "", failure); unsaid != nil {
 		return "", unsaid
 	}
@@ -151,7 +152,7 @@ func (e drillRun) inject(ctx context.Context, _ runbooks.Step) (string, error) {
 			return "", fmt.Errorf("%s is both the leader and the client; run the drill again", host)
 		}
 	}
-	if _, err := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Host: host}); err != nil {
+	if _, err := e.Store.Propose(ctx, "", commands.AdvanceDrill{Run: e.ID, Host: host}); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%s on %s, for at most %s", fault.Kind, host, fault.Duration), e.orderFault(ctx, false)
@@ -253,7 +254,7 @@ func (e drillRun) verdict(ctx context.Context, _ runbooks.Step) (string, error) 
 	}); err != nil {
 		return "", err
 	}
-	if _, err := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Measured: &seen}); err != nil {
+	if _, err := e.Store.Propose(ctx, "", commands.AdvanceDrill{Run: e.ID, Measured: &seen}); err != nil {
 		return "", err
 	}
 	return Judge(run.Drill.Expect, seen)

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -28,7 +28,7 @@ func (e drillRun) readRepository(ctx context.Context, _ runbooks.Step) (string, 
 	if err != nil {
 		return "", err
 	}
-	_, err = e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Rebuilt: &model.Rebuilt{
+	_, err = e.Store.Propose(ctx, "", commands.AdvanceDrill{Run: e.ID, Rebuilt: &model.Rebuilt{
 		Repository: request.Repositories[0], Reached: outcome.Reached,
 		Preparation: model.Duration(e.Store.Clock.Now().Sub(began)), RPO: model.Duration(max(0, began.Sub(outcome.Reached))),
 	}})
@@ -49,7 +49,7 @@ func (e drillRun) restoreLatest(ctx context.Context, step runbooks.Step) (string
 			break
 		}
 	}
-	if _, err := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Rebuilt: &rebuilt}); err != nil {
+	if _, err := e.Store.Propose(ctx, "", commands.AdvanceDrill{Run: e.ID, Rebuilt: &rebuilt}); err != nil {
 		return "", err
 	}
 	return JudgeRebuild(run.Drill.Expect, rebuilt)

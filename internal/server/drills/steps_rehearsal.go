@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/readiness"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/routing"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -25,7 +27,7 @@ func (e drillRun) changeCanary(ctx context.Context, _ runbooks.Step) (detail str
 	if len(view.Spec.Records) == 0 {
 		return "there is no record", nil
 	}
-	after, err := e.Store.Propose(ctx, "", state.AdvanceDrill{Run: e.ID, Canary: true})
+	after, err := e.Store.Propose(ctx, "", commands.AdvanceDrill{Run: e.ID, Canary: true})
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +49,7 @@ func (e drillRun) changeCanary(ctx context.Context, _ runbooks.Step) (detail str
 func (e drillRun) tryCredentials(ctx context.Context, _ runbooks.Step) (string, error) {
 	run, view := e.Look()
 	gathered := e.drills.Assessor.GatherFacts(ctx, view, run.Planned, run.Drill.Runbook)
-	if finding := readiness.Access(view, run.Planned, gathered); finding.Level == model.LevelFailure {
+	if finding := readiness.Access(view, run.Planned, gathered); finding.Level == summary.LevelFailure {
 		return "", errors.New(finding.Message)
 	}
 	detail := "every hook, secret and repository can be used"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -83,7 +84,7 @@ func compare(ctx context.Context, e runs.Execution, run state.Run, view policy.V
 		return target, cmp.Or(runs.Refused(refusal), needsData(target))
 	}
 	if view.Source != target.Donor {
-		if _, err := e.Store.Propose(ctx, "", state.FollowDonor{Run: e.ID, Source: target.Donor}); err != nil {
+		if _, err := e.Store.Propose(ctx, "", commands.FollowDonor{Run: e.ID, Source: target.Donor}); err != nil {
 			return target, err
 		}
 	}

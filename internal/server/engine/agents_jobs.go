@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
@@ -70,7 +70,7 @@ func (a agents) runJob(ctx context.Context, job model.Job, progress func(model.J
 					outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("%s; the backup went on to %s", badPages[damaged], node))
 				}
 			}
-			_, _ = a.store.Propose(ctx, "", state.EndJob{Job: job.ID, Outcome: *outcome, Node: node}) // the next round tries again
+			_, _ = a.store.Propose(ctx, "", commands.EndJob{Job: job.ID, Outcome: *outcome, Node: node}) // the next round tries again
 		}
 		if !watch.Sleep(ctx, 2*store.Tick, changed) {
 			return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -84,7 +85,7 @@ func (agents) Drain(ctx context.Context, e runs.Execution) (string, error) {
 			return "", err
 		}
 	}
-	if _, err := e.Store.Propose(ctx, "", state.Drain{Run: e.ID}); err != nil {
+	if _, err := e.Store.Propose(ctx, "", commands.Drain{Run: e.ID}); err != nil {
 		return "", err
 	}
 	_, view, err := awaitDrained(ctx, e, run.Planned.Node)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -100,7 +101,7 @@ func (m *managed) FirstWrite(ctx context.Context, e runs.Execution) (string, err
 		case err != nil:
 			return "", err
 		case pending == "":
-			if _, err := e.Store.Propose(ctx, "", state.ManagedWrite{Service: run.Service, Epoch: view.Epoch}); err != nil {
+			if _, err := e.Store.Propose(ctx, "", commands.ManagedWrite{Service: run.Service, Epoch: view.Epoch}); err != nil {
 				return "", err
 			}
 			continue

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
@@ -42,7 +43,7 @@ func (m *managed) runJob(ctx context.Context, job model.Job, progress func(model
 		}
 		outcome, err := t.advance(ctx, view)
 		if outcome != nil && ctx.Err() == nil {
-			_, _ = m.store.Propose(ctx, "", state.EndJob{Job: job.ID, Outcome: *outcome}) // The next round tries again.
+			_, _ = m.store.Propose(ctx, "", commands.EndJob{Job: job.ID, Outcome: *outcome}) // The next round tries again.
 		}
 		if !pollAgain(ctx, err) {
 			return
@@ -111,7 +112,7 @@ func (t *managedTest) plan(ctx context.Context, view policy.View) (refusal strin
 	case target.IsZero():
 		target = newest
 	}
-	_, err = t.store.Propose(ctx, "", state.PlanScratch{Scratch: state.Scratch{
+	_, err = t.store.Propose(ctx, "", commands.PlanScratch{Scratch: state.Scratch{
 		Job: t.job.ID, Service: t.job.Service, Driver: view.Spec.Managed.Driver, AWS: view.Cluster.Topology.Regions[source.Region].AWS,
 		Source: source,
 		Token:  strings.ToLower(rand.Text()), Target: target.UTC(),
@@ -173,7 +174,7 @@ func (m *managed) deleteCopy(ctx context.Context, job model.JobID) error {
 	pending, err := rds.Delete(ctx, scratch, m.dir.Path)
 	if forget := !scratch.Deleted.IsZero() && m.store.Clock.Now().Sub(scratch.Deleted) > lateCopy; err == nil && pending == "" &&
 		(forget || scratch.Deleted.IsZero()) {
-		_, err = m.store.Propose(ctx, "", state.ClearScratch{Job: job, Forget: forget})
+		_, err = m.store.Propose(ctx, "", commands.ClearScratch{Job: job, Forget: forget})
 	}
 	return err
 }

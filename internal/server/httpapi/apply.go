@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -30,7 +31,7 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 		return api.ApplyResult{}, model.Errorf(model.CodeInvalid, "%v", err)
 	}
 	current := a.Store.Get()
-	if err := cmp.Or(a.checkServers(next), current.CheckTopology(next)); err != nil {
+	if err := cmp.Or(a.checkServers(next), commands.CheckTopology(current, next)); err != nil {
 		return api.ApplyResult{}, err
 	}
 	result := api.ApplyResult{
@@ -60,7 +61,7 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 		return api.ApplyResult{}, model.Errorf(model.CodeConflict, "the topology is at version %d, not %d",
 			current.TopologyVersion, *planned)
 	}
-	change := state.SetTopology{
+	change := commands.SetTopology{
 		IfVersion: *cmp.Or(r.Body.IfVersion, &current.TopologyVersion), Topology: next, File: r.Body.File,
 		Changes: append(consented(result.Risks), result.Changes...),
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
-	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
@@ -60,7 +60,7 @@ func (a *API) startJob(ctx context.Context, r api.Request[model.JobRequest], vie
 	if err != nil {
 		return model.Job{}, err
 	}
-	after, err := a.Store.Propose(ctx, r.Caller.String(), state.StartJob{Job: job})
+	after, err := a.Store.Propose(ctx, r.Caller.String(), commands.StartJob{Job: job})
 	if err != nil {
 		return model.Job{}, err
 	}
@@ -97,7 +97,7 @@ func (a *API) cancelJob(ctx context.Context, r api.Request[api.Empty]) (model.Jo
 	if err != nil {
 		return job, err
 	}
-	if _, err := a.Store.Propose(ctx, r.Caller.String(), state.EndJob{Job: job.ID, Cancelled: true}); err != nil {
+	if _, err := a.Store.Propose(ctx, r.Caller.String(), commands.EndJob{Job: job.ID, Cancelled: true}); err != nil {
 		return job, err
 	}
 	return a.job(ctx, r)

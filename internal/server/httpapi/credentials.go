@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
@@ -57,7 +58,7 @@ func (a *API) recordCredential(ctx context.Context, r api.Request[model.Credenti
 		return model.Credential{}, model.Errorf(model.CodeInvalid,
 			"a credential needs the SHA-256 of its key and the time at which it expires")
 	}
-	return a.changePerson(ctx, r.Caller, person.Name, state.RecordCredential(r.Body))
+	return a.changePerson(ctx, r.Caller, person.Name, commands.RecordCredential(r.Body))
 }
 
 func (a *API) revokeCredential(ctx context.Context, r api.Request[api.Empty]) (model.Credential, error) {
@@ -65,10 +66,10 @@ func (a *API) revokeCredential(ctx context.Context, r api.Request[api.Empty]) (m
 	if err := api.CheckPersonName(name); err != nil {
 		return model.Credential{}, err
 	}
-	return a.changePerson(ctx, r.Caller, name, state.RevokeCredential{Name: name})
+	return a.changePerson(ctx, r.Caller, name, commands.RevokeCredential{Name: name})
 }
 
-func (a *API) changePerson(ctx context.Context, by model.Identity, name model.MemberName, change state.Command) (model.Credential, error) {
+func (a *API) changePerson(ctx context.Context, by model.Identity, name model.MemberName, change commands.Command) (model.Credential, error) {
 	after, err := a.Store.Propose(ctx, by.String(), change)
 	if err != nil {
 		return model.Credential{}, err

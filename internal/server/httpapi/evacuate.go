@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -25,17 +27,17 @@ func checkRegion(current *state.State, region model.RegionName) error {
 	return nil
 }
 
-func (a *API) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest]) (model.Run, error) {
+func (a *API) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest]) (summary.Run, error) {
 	current, region, request := a.Store.Get(), model.RegionName(r.HTTP.PathValue("region")), r.Body.FailoverRequest
 	to := model.RegionName(request.To)
 	if err := cmp.Or(checkRegion(current, region), checkRegion(current, cmp.Or(to, region)), runs.CheckReason(request.Reason)); err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	} else if to == region || request.Runbook != "" {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "an evacuation goes to other regions, by each service's own runbook")
+		return summary.Run{}, model.Errorf(model.CodeInvalid, "an evacuation goes to other regions, by each service's own runbook")
 	}
 	moves, err := policy.NewView(current, "", a.Store.Clock.Now()).Intent(request)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	if moves.Leave = region; r.Body.Switchover {
 		if moves.Kind = state.Switchover; request.AcceptDataLoss {
@@ -52,16 +54,16 @@ func (a *API) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest]) 
 	if err != nil || request.DryRun {
 		return preview, err
 	}
-	after, err := a.Store.Propose(ctx, r.Caller.String(), state.StartRun{Run: run})
+	after, err := a.Store.Propose(ctx, r.Caller.String(), commands.StartRun{Run: run})
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	return after.Runs[len(after.Runs)-1].Describe(a.Store.Clock.Now()), nil
 }
 
 // previewEvacuation plans each move. One that is refused holds back only those
 // that depend on it, so the whole is refused only if nothing could move.
-func (a *API) previewEvacuation(current *state.State, run state.Run) (model.Run, error) {
+func (a *API) previewEvacuation(current *state.State, run state.Run) (summary.Run, error) {
 	preview, expected := run.Describe(a.Store.Clock.Now()), map[runbooks.StepID]time.Duration{}
 	stuck := map[runbooks.StepID]bool{}
 	var first error

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
-	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
 // removeKept first asks every node whether it would, so that a refusal leaves all as it was.
-func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequest], view policy.View) (model.KeptRemoval, error) {
+func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequest], view policy.View) (summary.KeptRemoval, error) {
 	plan, err := view.PlanKeptRemoval(r.Body)
 	if err != nil || len(plan.Directories) == 0 {
 		return plan, err
@@ -43,7 +44,7 @@ func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequ
 	if err := order(true); err != nil || r.Body.DryRun {
 		return plan, err
 	}
-	if _, err := a.Store.Propose(ctx, r.Caller.String(), state.RemoveKept{Service: view.Name, Directories: plan.Directories}); err != nil {
+	if _, err := a.Store.Propose(ctx, r.Caller.String(), commands.RemoveKept{Service: view.Name, Directories: plan.Directories}); err != nil {
 		return plan, err
 	}
 	return plan, order(false)

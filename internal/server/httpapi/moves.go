@@ -6,16 +6,18 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/observe"
 )
 
-func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest], view policy.View) (model.Run, error) {
+func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest], view policy.View) (summary.Run, error) {
 	intent, err := view.Intent(r.Body)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	if r.Body.DryRun {
 		view = a.Observations.WithFreshHazards(ctx, view, time.Second)
@@ -23,9 +25,9 @@ func (a *API) failover(ctx context.Context, r api.Request[model.FailoverRequest]
 	return a.Executor.Start(ctx, view, r.Caller, intent, r.Body.RunRequest)
 }
 
-func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverRequest], view policy.View) (model.Run, error) {
+func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverRequest], view policy.View) (summary.Run, error) {
 	if _, err := view.Intent(model.FailoverRequest{To: r.Body.To}); err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	intent := policy.SwitchoverTo(r.Body.To, r.Body.AcceptDataLoss)
 	view = a.Observations.WithFreshHazards(ctx, view, observe.PlanPatience)
@@ -33,13 +35,13 @@ func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverReques
 	if at.IsZero() {
 		return a.Executor.Start(ctx, view, r.Caller, intent, request)
 	} else if at.Before(view.Now) {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has passed; it is now %s",
+		return summary.Run{}, model.Errorf(model.CodeInvalid, "%s has passed; it is now %s",
 			at.UTC().Format(time.RFC3339), view.Now.UTC().Format(time.RFC3339))
 	} else if at.After(view.Now.AddDate(1, 0, 0)) {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "at is %s; expected a moment within a year", at.Format(time.RFC3339))
+		return summary.Run{}, model.Errorf(model.CodeInvalid, "at is %s; expected a moment within a year", at.Format(time.RFC3339))
 	}
 	if request.Runbook != "" {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "a scheduled switchover uses the service's own runbook")
+		return summary.Run{}, model.Errorf(model.CodeInvalid, "a scheduled switchover uses the service's own runbook")
 	}
 	request.DryRun = true
 	plan, err := a.Executor.Start(ctx, view, r.Caller, intent, request)
@@ -49,19 +51,19 @@ func (a *API) switchover(ctx context.Context, r api.Request[api.SwitchoverReques
 		scheduled := &model.Scheduled{
 			At: at.UTC(), To: r.Body.To, By: r.Caller.String(), Reason: request.Reason, AcceptDataLoss: r.Body.AcceptDataLoss,
 		}
-		_, err = a.Store.Propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Switchover: scheduled})
+		_, err = a.Store.Propose(ctx, r.Caller.String(), commands.Schedule{Service: view.Name, Switchover: scheduled})
 	}
 	return plan, err
 }
 
 func (a *API) unschedule(ctx context.Context, r api.Request[api.Empty], view policy.View) (api.Empty, error) {
-	_, err := a.Store.Propose(ctx, r.Caller.String(), state.Schedule{Service: view.Name, Why: "cancelled"})
+	_, err := a.Store.Propose(ctx, r.Caller.String(), commands.Schedule{Service: view.Name, Why: "cancelled"})
 	return api.Empty{}, err
 }
 
-func (a *API) restart(ctx context.Context, r api.Request[model.RunRequest], view policy.View) (model.Run, error) {
+func (a *API) restart(ctx context.Context, r api.Request[model.RunRequest], view policy.View) (summary.Run, error) {
 	if view.SystemID == "" {
-		return model.Run{}, model.Errorf(model.CodeInvalid, "%s has no database to restart", view.Name)
+		return summary.Run{}, model.Errorf(model.CodeInvalid, "%s has no database to restart", view.Name)
 	}
 	return a.Executor.Start(ctx, view, r.Caller, state.Intent{Kind: state.Restart}, r.Body)
 }

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
-	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
@@ -20,19 +21,19 @@ func (a *API) ownershipRoutes(mux api.Mux) {
 	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, ofService(a, a.release)))
 }
 
-func (a *API) adopt(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (model.OwnershipPlan, error) {
+func (a *API) adopt(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (summary.OwnershipPlan, error) {
 	switch {
 	case view.Spec.Database == nil:
-		return model.OwnershipPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
+		return summary.OwnershipPlan{}, model.Errorf(model.CodeInvalid, "%s has no database section in the topology", view.Name)
 	case r.Body.IfEpoch != nil && view.Ownership.Adopted == *r.Body.IfEpoch+1 && !view.Ownership.Released:
 		return underWay(view), nil // the same request, sent again
 	case view.Ownership.Released && !view.Unmanaged():
-		return model.OwnershipPlan{}, model.Errorf(model.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
+		return summary.OwnershipPlan{}, model.Errorf(model.CodeConflict, "%s is still being released; see: drctl status %[1]s", view.Name)
 	case !view.Unmanaged():
-		return model.OwnershipPlan{}, model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", view.Name)
+		return summary.OwnershipPlan{}, model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", view.Name)
 	}
 	if err := view.Cluster.CheckIdle(view.Name); err != nil {
-		return model.OwnershipPlan{}, err
+		return summary.OwnershipPlan{}, err
 	}
 	command, plan, err := view.PlanAdoption(a.survey(ctx, view))
 	if err != nil {
@@ -44,7 +45,7 @@ func (a *API) adopt(ctx context.Context, r api.Request[api.OwnershipRequest], vi
 	return plan, a.changeOwnership(ctx, r, view, command)
 }
 
-func (a *API) release(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (model.OwnershipPlan, error) {
+func (a *API) release(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (summary.OwnershipPlan, error) {
 	if view.Ownership.Released {
 		return underWay(view), nil
 	}
@@ -55,14 +56,14 @@ func (a *API) release(ctx context.Context, r api.Request[api.OwnershipRequest], 
 	return plan, a.changeOwnership(ctx, r, view, command)
 }
 
-func underWay(view policy.View) model.OwnershipPlan {
-	return model.OwnershipPlan{
+func underWay(view policy.View) summary.OwnershipPlan {
+	return summary.OwnershipPlan{
 		Service: view.Name, Epoch: view.Epoch, Primary: view.Holder, SystemID: view.SystemID, Changes: []model.Change{},
 	}
 }
 
 func (a *API) changeOwnership(
-	ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View, command state.Command,
+	ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View, command commands.Command,
 ) (err error) {
 	if r.Body.IfEpoch != nil && *r.Body.IfEpoch != view.Epoch {
 		return model.Errorf(model.CodeConflict, "%s has changed meanwhile, and is in epoch %d", view.Name, view.Epoch)

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/evidence"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/store"
@@ -35,16 +37,16 @@ func (a *API) listRunbooks(context.Context, api.Request[api.Empty]) (books []api
 	return books, nil
 }
 
-func (a *API) evidence(_ context.Context, r api.Request[api.Empty]) (model.Evidence, error) {
+func (a *API) evidence(_ context.Context, r api.Request[api.Empty]) (summary.Evidence, error) {
 	current, query, now := a.Store.Get(), r.HTTP.URL.Query(), a.Store.Clock.Now()
 	names, err := selectedServices(current, r)
 	if err != nil {
-		return model.Evidence{}, err
+		return summary.Evidence{}, err
 	}
 	to, toErr := time.Parse(time.RFC3339, cmp.Or(query.Get("to"), now.Format(time.RFC3339Nano)))
 	from, fromErr := time.Parse(time.RFC3339, cmp.Or(query.Get("from"), to.AddDate(0, 0, -30).Format(time.RFC3339Nano)))
 	if toErr != nil || fromErr != nil || !from.Before(to) {
-		return model.Evidence{}, model.Errorf(model.CodeInvalid,
+		return summary.Evidence{}, model.Errorf(model.CodeInvalid,
 			"the period is from %.40q to %.40q; expected two times in RFC 3339, the earlier first", query.Get("from"), query.Get("to"))
 	}
 	return evidence.Build(current, names, from.UTC(), to.UTC(), now.UTC()), nil
@@ -62,7 +64,7 @@ func selectedServices(current *state.State, r api.Request[api.Empty]) ([]model.S
 }
 
 func (a *API) snapshot(context.Context, api.Request[api.Empty]) (json.RawMessage, error) {
-	return a.Store.Get().Encode()
+	return commands.EncodeSnapshot(a.Store.Get())
 }
 
 // serviceFilter reads the optional name that selects runs or events. A service
@@ -75,10 +77,10 @@ func serviceFilter(current *state.State, r api.Request[api.Empty]) (model.Servic
 	return name, nil
 }
 
-func (a *API) listRuns(_ context.Context, r api.Request[api.Empty]) ([]model.Run, error) {
+func (a *API) listRuns(_ context.Context, r api.Request[api.Empty]) ([]summary.Run, error) {
 	current := a.Store.Get()
 	service, err := serviceFilter(current, r)
-	runs := []model.Run{}
+	runs := []summary.Run{}
 	for _, run := range slices.Backward(current.Runs) {
 		if service == "" || run.Service == service {
 			runs = append(runs, run.Describe(a.Store.Clock.Now()))
@@ -95,15 +97,15 @@ func runID[In any](r api.Request[In]) (model.RunID, error) {
 	return model.RunID(id), nil
 }
 
-func (a *API) run(_ context.Context, r api.Request[api.Empty]) (model.Run, error) {
+func (a *API) run(_ context.Context, r api.Request[api.Empty]) (summary.Run, error) {
 	id, err := runID(r)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	current, now := a.Store.Get(), a.Store.Clock.Now()
 	run, ok := current.Run(id)
 	if !ok {
-		return model.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
+		return summary.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
 	}
 	described := run.Describe(now)
 	described.Recovery = evidence.Recovery(current, described, now)

@@ -12,23 +12,24 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
 )
 
-func (a *API) replace(ctx context.Context, r api.Request[api.ReplaceRequest], view policy.View) (model.Run, error) {
+func (a *API) replace(ctx context.Context, r api.Request[api.ReplaceRequest], view policy.View) (summary.Run, error) {
 	backups, err := view.Cluster.BackupPlan(view.Name)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	intent, err := replaceIntent(r.Body, view.Now)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	if !r.Body.DryRun {
 		if intent.Record, err = a.lostRecord(ctx, view, intent, api.RecordOrder{Plan: backups, Key: r.Body.Key}); err != nil {
-			return model.Run{}, err
+			return summary.Run{}, err
 		}
 		a.Executor.SwapKey(view.Name, r.Body.Key)
 	}
@@ -76,14 +77,14 @@ func (a *API) lostRecord(ctx context.Context, view policy.View, intent state.Int
 }
 
 // checkReplace has the nodes make every check of a replacement, and adds what they find to its plan.
-func (a *API) checkReplace(ctx context.Context, view policy.View, intent state.Intent, key []byte, plan *model.Run) error {
+func (a *API) checkReplace(ctx context.Context, view policy.View, intent state.Intent, key []byte, plan *summary.Run) error {
 	restorer, nodes := plan.To.Node, view.Spec.NodeNames()
 	order, err := runs.RestoreOrder(view, intent, restorer)
 	if err != nil {
 		return err
 	}
 	order.Key = key
-	found, failures := make([]model.ReplacePlan, len(nodes)), make([]error, len(nodes))
+	found, failures := make([]summary.ReplacePlan, len(nodes)), make([]error, len(nodes))
 	var calls sync.WaitGroup
 	for i, node := range nodes {
 		own, patience := order, api.ReplaceWait
@@ -92,7 +93,7 @@ func (a *API) checkReplace(ctx context.Context, view policy.View, intent state.I
 			own, patience = model.JobOrder{DataDir: view.Spec.Nodes()[node].DataDir}, observe.PlanPatience
 		}
 		calls.Go(func() {
-			found[i], failures[i] = peers.AskAgent[model.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own,
+			found[i], failures[i] = peers.AskAgent[summary.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own,
 				patience+time.Second)
 		})
 	}

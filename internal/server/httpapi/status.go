@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/alerts"
 )
 
@@ -32,10 +33,10 @@ func (a *API) overview(context.Context, api.Request[api.Empty]) (api.Overview, e
 	current := a.Store.Get()
 	a.Assessor.NoteWatched()
 	overview := api.Overview{
-		Time: a.Store.Clock.Now(), TopologyVersion: current.TopologyVersion, Outlooks: map[model.ServiceName]model.Outlook{},
+		Time: a.Store.Clock.Now(), TopologyVersion: current.TopologyVersion, Outlooks: map[model.ServiceName]summary.Outlook{},
 		Regions: append([]model.RegionName{}, slices.Sorted(maps.Keys(current.Topology.Regions))...),
 	}
-	overview.Status = a.statusOf(current, func(view policy.View) model.ServiceStatus {
+	overview.Status = a.statusOf(current, func(view policy.View) summary.ServiceStatus {
 		status := monitor.Status(view)
 		overview.Outlooks[view.Name] = monitor.Outlook(view, status)
 		return status
@@ -43,10 +44,10 @@ func (a *API) overview(context.Context, api.Request[api.Empty]) (api.Overview, e
 	return overview, nil
 }
 
-func (a *API) statusOf(current *state.State, describe func(policy.View) model.ServiceStatus) api.Status {
+func (a *API) statusOf(current *state.State, describe func(policy.View) summary.ServiceStatus) api.Status {
 	status := api.Status{
 		Cluster: a.Dir.Cluster, AnsweredBy: a.Store.Self, Stale: !a.Store.Leading.Load(), Paused: current.Paused,
-		Services: []model.ServiceStatus{},
+		Services: []summary.ServiceStatus{},
 	}
 	if !status.Stale {
 		status.Leader = a.Store.Self
@@ -76,9 +77,9 @@ func (a *API) statusOf(current *state.State, describe func(policy.View) model.Se
 // maxAssessments bounds the services whose members are asked at once.
 const maxAssessments = 8
 
-func (a *API) readiness(ctx context.Context, r api.Request[api.Empty]) ([]model.Readiness, error) {
+func (a *API) readiness(ctx context.Context, r api.Request[api.Empty]) ([]summary.Readiness, error) {
 	names, err := selectedServices(a.Store.Get(), r)
-	all := make([]model.Readiness, len(names))
+	all := make([]summary.Readiness, len(names))
 	record := r.HTTP.URL.Query().Get("record") != "false"
 	var assessing errgroup.Group
 	assessing.SetLimit(maxAssessments)

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/internal/server/store"
 )
 
-func (a *API) retry(ctx context.Context, r api.Request[api.Empty]) (model.Run, error) {
-	run, err := changeRun(ctx, a, r, "", func(id model.RunID) state.Command { return state.RetryRun{Run: id} })
+func (a *API) retry(ctx context.Context, r api.Request[api.Empty]) (summary.Run, error) {
+	run, err := changeRun(ctx, a, r, "", func(id model.RunID) commands.Command { return commands.RetryRun{Run: id} })
 	if latest, ok := a.Store.Get().LatestRun(run.Service); err == nil && ok && run.Status != model.RunRunning {
 		// A stranded run is finished under a new number.
 		run = latest.Describe(a.Store.Clock.Now())
@@ -21,25 +22,25 @@ func (a *API) retry(ctx context.Context, r api.Request[api.Empty]) (model.Run, e
 	return run, err
 }
 
-func (a *API) approve(ctx context.Context, r api.Request[api.Decision]) (model.Run, error) {
-	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) state.Command { return state.Approve{Run: id, Reason: r.Body.Reason} })
+func (a *API) approve(ctx context.Context, r api.Request[api.Decision]) (summary.Run, error) {
+	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) commands.Command { return commands.Approve{Run: id, Reason: r.Body.Reason} })
 }
 
-func (a *API) abort(ctx context.Context, r api.Request[api.Decision]) (model.Run, error) {
-	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) state.Command { return state.AbortRun{Run: id, Reason: r.Body.Reason} })
+func (a *API) abort(ctx context.Context, r api.Request[api.Decision]) (summary.Run, error) {
+	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) commands.Command { return commands.AbortRun{Run: id, Reason: r.Body.Reason} })
 }
 
 // changeRun commits a command on the run that a request's path names.
 func changeRun[In any](
-	ctx context.Context, a *API, r api.Request[In], reason string, command func(model.RunID) state.Command,
-) (model.Run, error) {
+	ctx context.Context, a *API, r api.Request[In], reason string, command func(model.RunID) commands.Command,
+) (summary.Run, error) {
 	id, err := runID(r)
 	if err := cmp.Or(err, runs.CheckReason(reason)); err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	after, err := a.Store.Propose(ctx, r.Caller.String(), command(id))
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	run, _ := after.Run(id)
 	return run.Describe(a.Store.Clock.Now()), nil
@@ -50,12 +51,12 @@ func (a *API) pause(ctx context.Context, r api.Request[api.PauseRequest]) (api.E
 	if _, ok := current.Topology.Services[r.Body.Service]; r.Body.Service != "" && !ok {
 		return api.Empty{}, store.NoSuchService(current, r.Body.Service)
 	}
-	var command state.Command = state.Pause{Service: r.Body.Service, Paused: r.Body.Paused, Reason: r.Body.Reason}
+	var command commands.Command = commands.Pause{Service: r.Body.Service, Paused: r.Body.Paused, Reason: r.Body.Reason}
 	err := runs.CheckReason(r.Body.Reason)
 	if region := r.Body.Region; region != "" && (r.Body.Paused || r.Body.Service != "") {
 		err = model.Errorf(model.CodeInvalid, "a region can only be resumed, and for all services")
 	} else if region != "" {
-		command, err = state.ReturnRegion{Region: region}, cmp.Or(err, checkRegion(current, region))
+		command, err = commands.ReturnRegion{Region: region}, cmp.Or(err, checkRegion(current, region))
 	}
 	if err == nil {
 		_, err = a.Store.Propose(ctx, r.Caller.String(), command)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/store"
@@ -34,7 +35,7 @@ func (m *Member) Admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 			return api.Admission{}, err
 		}
 	}
-	after, err := m.store.Propose(ctx, "", state.Admit{Member: name, Incarnation: r.Body.Incarnation})
+	after, err := m.store.Propose(ctx, "", commands.Admit{Member: name, Incarnation: r.Body.Incarnation})
 	if err != nil {
 		return api.Admission{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -54,7 +55,7 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 		return fmt.Errorf("stop every other server first; these answer: %s", state.List(slices.Sorted(maps.Keys(pings))))
 	}
 	witnesses, silent := survey(ctx, dir, known)
-	next, err := known.Recover(name, self, witnesses, time.Now())
+	next, err := commands.Recover(known, name, self, witnesses, time.Now())
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func knownState(disk *store.Disk, file string) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := state.Decode([]byte(textfile.Decode(data)))
+	known, err := commands.DecodeSnapshot([]byte(textfile.Decode(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

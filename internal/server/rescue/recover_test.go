@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/server/store"
@@ -35,9 +36,9 @@ func (s *site) snapshot() string {
 }
 
 // log adds an entry to the log of s1, and applies it to the site's state.
-func (s *site) log(command state.Command) {
-	entry := state.Entry{Command: command}
-	s.state = must.Get(s.state.Apply(s.state.Index+1, entry))
+func (s *site) log(command commands.Command) {
+	entry := commands.Entry{Command: command}
+	s.state = must.Get(commands.Apply(s.state, s.state.Index+1, entry))
 	log := must.Get(raftboltdb.NewBoltStore(filepath.Join(s.dirs["s1"].StateDir(), "raft", "raft.db")))
 	must.Do(s.t, log.StoreLog(&raft.Log{Index: s.state.Index, Term: 1, Data: must.Get(entry.Encode())}), log.Close())
 }
@@ -67,7 +68,7 @@ func (s *site) recover(file, typed string) *state.State {
 func TestRecoverReplaysTheLogAndKeepsTheOldState(t *testing.T) {
 	s := newSite(t)
 	s.snapshot()
-	s.log(state.Pause{Service: "orders", Paused: true})
+	s.log(commands.Pause{Service: "orders", Paused: true})
 	s.witness("db2")
 	next := s.recover("", "s2, s3, db1 are off")
 	must.Equal(t, "the pause that only the log has", next.Service("orders").Paused, true)
@@ -91,7 +92,7 @@ func TestRecoverFromASavedFileNeedsNoStateOfItsOwn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			file := s.save(must.Get(encoding.NewEncoder().Bytes(must.Get(s.state.Encode()))))
+			file := s.save(must.Get(encoding.NewEncoder().Bytes(must.Get(commands.EncodeSnapshot(s.state)))))
 			must.Equal(t, "the primary", s.recover(file, allOff).Service("orders").Holder, "db1")
 		})
 	}
@@ -106,7 +107,7 @@ func TestRecoverGoesBackToAnOlderSnapshotWhenTheNewestIsDamaged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.snapshot()
-			s.log(state.Pause{Service: "orders", Paused: true})
+			s.log(commands.Pause{Service: "orders", Paused: true})
 			must.Do(t, damage(s.snapshot()))
 			must.Equal(t, "the pause that the older snapshot lacks", s.recover("", allOff).Service("orders").Paused, true)
 		})
@@ -121,7 +122,7 @@ func TestRefusedRecoveryChangesNothing(t *testing.T) {
 	}
 	moveServer := func(a *attempt) {
 		a.state.Topology.Servers["s1"] = a.state.Topology.Servers["s2"]
-		a.file = a.save(must.Get(a.state.Encode()))
+		a.file = a.save(must.Get(commands.EncodeSnapshot(a.state)))
 	}
 	for _, test := range []struct {
 		want    string
@@ -138,7 +139,10 @@ func TestRefusedRecoveryChangesNothing(t *testing.T) {
 		{"the snapshot is damaged", func(a *attempt) { a.file = a.save([]byte(`{"format": 1`)) }},
 		{"which a later release wrote", func(a *attempt) { a.file = a.save([]byte(`{"format": 999}`)) }},
 		{"the state has no server s1 at", moveServer},
-		{`of a cluster "boxoffice"`, func(a *attempt) { a.state.Topology.Cluster = "other"; a.file = a.save(must.Get(a.state.Encode())) }},
+		{`of a cluster "boxoffice"`, func(a *attempt) {
+			a.state.Topology.Cluster = "other"
+			a.file = a.save(must.Get(commands.EncodeSnapshot(a.state)))
+		}},
 		{"the servers have a leader, as s2 says", func(a *attempt) { answer(a.site, "s2", api.RoutePing, api.Ping{Current: true}) }},
 		{"stop every other server first; these answer: s3", func(a *attempt) { answer(a.site, "s3", api.RoutePing, api.Ping{}) }},
 		{"db2 belongs to another formation", func(a *attempt) { a.witness("db2", func(a *model.Assignment) { a.Formation = "second" }) }},

@@ -13,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/failoverd/failoverd/dnsctl"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -138,7 +139,7 @@ func (r *zoneSync) look(ctx context.Context, current *state.State) time.Duration
 	}
 	r.noteTrouble(&now, err)
 	if len(r.repaired) > 0 || !reflect.DeepEqual(now, before) {
-		_, err = r.Store.Propose(ctx, "", state.Publish{Service: r.service, Zone: r.zone, Publication: now, Repaired: r.repaired})
+		_, err = r.Store.Propose(ctx, "", commands.Publish{Service: r.service, Zone: r.zone, Publication: now, Repaired: r.repaired})
 		if err != nil {
 			return leastPause
 		}

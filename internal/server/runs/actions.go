@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
@@ -48,9 +49,9 @@ func (e runner) awaitApproval(ctx context.Context, step runbooks.Step) (string, 
 		}
 		if timeout := step.With.Duration; timeout > 0 && sinceStart(run, view, step) >= timeout {
 			reason := fmt.Sprintf("nobody decided within %s", timeout)
-			var decision state.Command = state.AbortRun{Run: e.ID, Reason: reason}
+			var decision commands.Command = commands.AbortRun{Run: e.ID, Reason: reason}
 			if step.With.Approves {
-				decision = state.Approve{Run: e.ID, Step: step.ID, Reason: reason}
+				decision = commands.Approve{Run: e.ID, Step: step.ID, Reason: reason}
 			}
 			_, _ = e.Store.Propose(ctx, "timeout", decision) // The next round tries again.
 		}
@@ -62,7 +63,7 @@ func (e runner) awaitApproval(ctx context.Context, step runbooks.Step) (string, 
 
 func (e runner) notify(ctx context.Context, step runbooks.Step) (string, error) {
 	run, _ := e.Look()
-	command := state.Notify{
+	command := commands.Notify{
 		Run: e.ID, Step: step.ID, Message: fmt.Sprintf("%s, run %d to %s: %s", run.Service, run.ID, state.Name(run.To), step.With.Message),
 	}
 	for _, name := range step.With.Channels {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -22,7 +23,7 @@ func (e runner) pointDatabase(ctx context.Context) (string, error) {
 	if view.Named == view.Holder {
 		return pointed(view, true, run.To), nil
 	}
-	_, err := e.Store.Propose(ctx, "", state.PointDatabase{Service: run.Service, Epoch: run.ExpectedEpoch()})
+	_, err := e.Store.Propose(ctx, "", commands.PointDatabase{Service: run.Service, Epoch: run.ExpectedEpoch()})
 	return pointed(view, true, run.To), err
 }
 
@@ -42,7 +43,7 @@ func (e runner) activate(ctx context.Context) (string, error) {
 		e.executor.Scaler.Unscale(ctx, run)
 	}
 	run, _ = e.Look() // A rollback may have come meanwhile.
-	_, err := e.Store.Propose(ctx, "", state.Activate{Service: run.Service, Epoch: run.ExpectedEpoch(), Region: run.To.Region})
+	_, err := e.Store.Propose(ctx, "", commands.Activate{Service: run.Service, Epoch: run.ExpectedEpoch(), Region: run.To.Region})
 	return pointed(view, false, run.To), err
 }
 
@@ -80,7 +81,7 @@ func published(change func(runner, context.Context) (string, error)) func(runner
 			if progress := run.Steps[step.ID]; err != nil && progress.Status == runbooks.Running && progress.Detail != err.Error() {
 				progress.Detail = err.Error()
 				// The next look tries again.
-				_, _ = e.Store.Propose(ctx, "", state.RecordStep{Run: e.ID, Step: step.ID, Progress: progress})
+				_, _ = e.Store.Propose(ctx, "", commands.RecordStep{Run: e.ID, Step: step.ID, Progress: progress})
 			}
 			return err
 		})

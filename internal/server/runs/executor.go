@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -133,7 +134,7 @@ func (x *Executor) Execute(leaderCtx context.Context, id model.RunID) {
 	}
 	err := executor.Execute(ctx, run.Runbook, run.Steps, e.act, e.journal)
 
-	end := state.EndRun{Run: id, Status: model.RunSucceeded}
+	end := commands.EndRun{Run: id, Status: model.RunSucceeded}
 	run, view := e.Look()
 	switch _, failed := errors.AsType[*executor.StepError](err); {
 	case run.Status == model.RunAborted:
@@ -195,7 +196,7 @@ func (e runner) journal(ctx context.Context, step runbooks.StepID, progress runb
 	const maxDetail = 2000
 	progress.Started, progress.Ended = e.Store.Clock.At(progress.Started), e.Store.Clock.At(progress.Ended)
 	progress.Detail = fmt.Sprintf("%.*s", maxDetail, progress.Detail)
-	_, err := e.Store.Propose(ctx, "", state.RecordStep{Run: e.ID, Step: step, Progress: progress})
+	_, err := e.Store.Propose(ctx, "", commands.RecordStep{Run: e.ID, Step: step, Progress: progress})
 	if err == nil {
 		e.logStep(ctx, step, progress)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -42,7 +43,7 @@ func (x *Executor) Fence(ctx context.Context, name model.ServiceName, epoch fenc
 			return "", err
 		}
 	}
-	after, err := x.Store.Propose(ctx, "", state.Fence{Service: name, Proof: proof})
+	after, err := x.Store.Propose(ctx, "", commands.Fence{Service: name, Proof: proof})
 	if err != nil {
 		return "", err
 	}

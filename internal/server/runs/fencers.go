@@ -16,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/fencing/command"
 	"github.com/failoverd/failoverd/fencing/ec2"
 	webhookfencer "github.com/failoverd/failoverd/fencing/webhook"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -108,12 +109,12 @@ func (e runner) askFencer(ctx context.Context, run state.Run, view policy.View, 
 	evidence, err := fencer.Fence(attempt, fencing.Order{
 		Service: string(run.Service), Region: string(run.From.Region), Node: run.From.Node, Epoch: run.Epoch, Run: uint64(run.ID),
 		Announce: func(ctx context.Context, undo string) error {
-			_, err := e.Store.Propose(ctx, "", state.AnnounceFencer{Run: e.ID, Fencer: i, Undo: undo})
+			_, err := e.Store.Propose(ctx, "", commands.AnnounceFencer{Run: e.ID, Fencer: i, Undo: undo})
 			return err
 		},
 	})
 	if err == nil {
-		_, err = e.Store.Propose(ctx, "", state.ConfirmFencer{Run: e.ID, Fencer: i, Evidence: evidence})
+		_, err = e.Store.Propose(ctx, "", commands.ConfirmFencer{Run: e.ID, Fencer: i, Evidence: evidence})
 	}
 	return err
 }

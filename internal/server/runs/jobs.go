@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -69,7 +70,7 @@ func (e Execution) RunJob(
 		return "", errors.New(err.Error()) // The primary may not have reported yet, so this is no refusal.
 	}
 	job.Node, job.Reason = cmp.Or(node, job.Node), fmt.Sprintf("run %d: %s", run.ID, why)
-	if _, err := e.Store.Propose(ctx, run.By, state.StartJob{Job: job}); err != nil {
+	if _, err := e.Store.Propose(ctx, run.By, commands.StartJob{Job: job}); err != nil {
 		return "", err
 	}
 	_, err = e.Store.Until(ctx, func(current *state.State) bool {

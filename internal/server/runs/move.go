@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -42,7 +43,7 @@ func (e Execution) Move(
 		if ours && latest.Status == model.RunRunning {
 			child = latest.ID
 		}
-		var command state.Command
+		var command commands.Command
 		switch own, _ := current.Run(child); {
 		case view.Spec.Home == "":
 			return "", executor.Permanent(store.NoSuchService(current, name))
@@ -57,7 +58,7 @@ func (e Execution) Move(
 		case latest.Status == model.RunFailed && latest.Promoted && latest.ExpectedEpoch() == view.Epoch &&
 			(ours || (intent.Leave != "" && latest.To.Region != intent.Leave)):
 			// It has moved, and only the rest of that run is missing.
-			command = state.RetryRun{Run: latest.ID}
+			command = commands.RetryRun{Run: latest.ID}
 		case view.IsAt(intent.To) || (intent.Leave != "" && view.HasLeft(intent.Leave)):
 			return fmt.Sprintf("%s is on %s", name, state.Name(view.Here())), nil
 		case parent.Intent.Automatic && view.AutomationPaused():
@@ -67,7 +68,7 @@ func (e Execution) Move(
 		default:
 			run, err := Plan(view, intent, model.RunRequest{Runbook: book, Reason: fmt.Sprintf("part of run %d: %s", e.ID, parent.Reason)})
 			if run.Parent, run.ParentStep = e.ID, step.ID; err == nil {
-				command = state.StartRun{Run: run}
+				command = commands.StartRun{Run: run}
 			} else if time.Since(refusedSince) > RulePatience {
 				return "", executor.Permanent(Explain(err))
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -39,7 +40,7 @@ func (e runner) promote(ctx context.Context, _ runbooks.Step) (string, error) {
 			return "", err
 		}
 		target := choice.Target
-		if _, err := e.Store.Propose(ctx, "", state.Grant{
+		if _, err := e.Store.Propose(ctx, "", commands.Grant{
 			Service: run.Service, Epoch: run.Epoch, Run: e.ID,
 			To: target.Placement, Replayed: target.Replayed, LossBound: target.LossBound, Shutdown: target.Shutdown,
 			Unprotected: choice.View.AtRisk(run.Intent),

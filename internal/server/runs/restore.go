@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
@@ -63,7 +64,7 @@ func (e runner) restore(ctx context.Context, step runbooks.Step) (string, error)
 		if err != nil {
 			return "", executor.Permanent(err)
 		}
-		if _, err := e.Store.Propose(ctx, "", state.Restored{Run: e.ID, Lineage: outcome.Restored, Reached: outcome.Reached}); err != nil {
+		if _, err := e.Store.Propose(ctx, "", commands.Restored{Run: e.ID, Lineage: outcome.Restored, Reached: outcome.Reached}); err != nil {
 			return "", err
 		}
 		run.Restored, warnings = outcome.Restored, outcome.Warnings

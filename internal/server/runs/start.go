@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // maxReason bounds the text that a person can put into the history.
@@ -23,9 +25,9 @@ func CheckReason(reason string) error {
 // Start puts a person's intent to the safety rules and starts its run.
 func (x *Executor) Start(
 	ctx context.Context, view policy.View, by model.Identity, intent state.Intent, request model.RunRequest,
-) (model.Run, error) {
+) (summary.Run, error) {
 	if err := CheckReason(request.Reason); err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	last, ran := view.Cluster.LatestRun(view.Name)
 	switch {
@@ -35,21 +37,21 @@ func (x *Executor) Start(
 		last.Intent.AssumesFenced() == intent.AssumesFenced():
 		return last.Describe(view.Now), nil // the same request, sent again
 	case last.Status == model.RunRunning && !last.YieldsTo(view.Service, intent):
-		return model.Run{}, model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
+		return summary.Run{}, model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", last.Doing(), last.ID)
 	case request.IfEpoch != 0 && request.IfEpoch != view.Epoch:
-		return model.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s in epoch %d",
+		return summary.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s in epoch %d",
 			view.Name, state.Name(view.Here()), view.Epoch)
 	}
 	request.Reason = cmp.Or(request.Reason, view.Lost(), "asked for by "+by.String())
 	run, err := Plan(view, intent, request)
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	} else if request.DryRun {
 		return view.Preview(run), nil
 	}
-	after, err := x.Store.Propose(ctx, by.String(), state.StartRun{Run: run})
+	after, err := x.Store.Propose(ctx, by.String(), commands.StartRun{Run: run})
 	if err != nil {
-		return model.Run{}, err
+		return summary.Run{}, err
 	}
 	run, _ = after.LatestRun(view.Name)
 	return run.Describe(x.Store.Clock.Now()), nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -84,7 +85,7 @@ func (e runner) revokeEpoch(ctx context.Context, _ runbooks.Step) (string, error
 		err = e.engine().CheckPromotable(ctx, e.Execution)
 	}
 	if err == nil && view.Revoked < run.Epoch {
-		_, err = e.Store.Propose(ctx, "", state.Revoke{Run: e.ID})
+		_, err = e.Store.Propose(ctx, "", commands.Revoke{Run: e.ID})
 	}
 	return fmt.Sprintf("epoch %d is revoked", run.Epoch), err
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -55,7 +56,7 @@ func (s *Scaler) ScaleUp(ctx context.Context, run state.Run, view policy.View, r
 // saver commits a workload's size before this run changes it.
 func (s *Scaler) saver(run model.RunID, spec model.Capacity, region model.RegionName, lowering bool) capacity.Save {
 	return func(ctx context.Context, size model.Size) error {
-		_, err := s.Store.Propose(ctx, "", state.SaveCapacity{
+		_, err := s.Store.Propose(ctx, "", commands.SaveCapacity{
 			Run: run, Workload: spec.Workloads[region].In(region), Size: size, Lowering: lowering,
 		})
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -59,7 +60,7 @@ func (s *Scaler) keepSize(ctx context.Context, service model.ServiceName, id mod
 		var err error
 		switch spec, region, known := view.Spec.FindWorkload(id); {
 		case !known && view.Sizes.Changed(id):
-			_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{
+			_, err = s.Store.Propose(ctx, "", commands.ReleaseCapacity{
 				Service: service, Workload: id, Wholly: true, After: last.ID, Outcome: "has left the topology, and stays as it is",
 			})
 		case !known:
@@ -99,7 +100,7 @@ func (s *Scaler) sample(ctx context.Context, view policy.View, spec model.Capaci
 		return err
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)
-	_, err = s.Store.Propose(ctx, "", state.SampleCapacity{Service: view.Name, Workload: id, Count: reading.Size.Desired, After: last.ID})
+	_, err = s.Store.Propose(ctx, "", commands.SampleCapacity{Service: view.Name, Workload: id, Count: reading.Size.Desired, After: last.ID})
 	return err
 }
 
@@ -122,7 +123,7 @@ func (s *Scaler) putBack(ctx context.Context, view policy.View, spec model.Capac
 		return size, fmt.Errorf("put back the size of the %s: %w", id, err)
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)
-	_, err = s.Store.Propose(ctx, "", state.ReleaseCapacity{
+	_, err = s.Store.Propose(ctx, "", commands.ReleaseCapacity{
 		Service: view.Name, Workload: id, Wholly: serves, After: last.ID, Outcome: "is back at " + size.String(),
 	})
 	return size, err

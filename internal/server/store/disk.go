@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -101,12 +102,12 @@ func (d *Disk) Replay() (*state.State, error) {
 	last, err := d.logs.LastIndex()
 	for index++; index <= last && err == nil; index++ {
 		var stored raft.Log
-		var entry state.Entry
+		var entry commands.Entry
 		if err = d.logs.GetLog(index, &stored); err != nil || stored.Type != raft.LogCommand {
 			continue
 		}
-		if entry, err = state.DecodeEntry(stored.Data); err == nil {
-			current, _ = current.Apply(index, entry) // A refusal is part of the history.
+		if entry, err = commands.DecodeEntry(stored.Data); err == nil {
+			current, _ = commands.Apply(current, index, entry) // A refusal is part of the history.
 		}
 	}
 	return current, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
@@ -53,7 +54,7 @@ func isAsSaved(t *testing.T, got *state.State) {
 func TestFormat1SavedStateStillOpens(t *testing.T) {
 	text, err := os.ReadFile(formattest.Copy(t, "cluster") + "/saved-state.json")
 	must.Do(t, err)
-	saved, err := state.Decode(text)
+	saved, err := commands.DecodeSnapshot(text)
 	must.Do(t, err)
 	isAsSaved(t, saved)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -25,13 +26,13 @@ type applied struct {
 }
 
 func (m *machine) Apply(log *raft.Log) any {
-	entry, err := state.DecodeEntry(log.Data)
+	entry, err := commands.DecodeEntry(log.Data)
 	if err != nil {
 		// Raft has no way to refuse an entry, and going on would skip it.
 		m.log.Error("the server must stop", "index", log.Index, "error", err)
 		os.Exit(1)
 	}
-	next, err := m.published.Get().Apply(log.Index, entry)
+	next, err := commands.Apply(m.published.Get(), log.Index, entry)
 	m.published.Set(next)
 	return applied{next, err}
 }
@@ -55,13 +56,13 @@ func readSnapshot(from io.Reader) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state.Decode(data)
+	return commands.DecodeSnapshot(data)
 }
 
 type snapshot struct{ state *state.State }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	data, err := s.state.Encode()
+	data, err := commands.EncodeSnapshot(s.state)
 	if err == nil {
 		_, err = sink.Write(data)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -108,7 +109,7 @@ func (n *Raft) Lead(ctx context.Context, lead func(context.Context)) {
 
 // Propose commits a command and returns the state just after it. An error with
 // [model.CodeUnavailable] leaves open whether the command will be applied.
-func (n *Raft) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+func (n *Raft) Propose(ctx context.Context, entry commands.Entry) (*state.State, error) {
 	data, err := entry.Encode()
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -22,7 +23,7 @@ type Host interface {
 	// Now reads the clock that leases go by.
 	Now() fencing.Instant
 	// Propose and Voters are Raft's.
-	Propose(context.Context, state.Entry) (*state.State, error)
+	Propose(context.Context, commands.Entry) (*state.State, error)
 	Voters() []model.MemberName
 }
 
@@ -62,8 +63,8 @@ func New(self model.MemberName, host Host) *Store {
 }
 
 // Propose commits a command, and returns the state just after it.
-func (s *Store) Propose(ctx context.Context, by string, command state.Command) (*state.State, error) {
-	return s.Host.Propose(ctx, state.Entry{At: s.Clock.Now(), By: by, Command: command})
+func (s *Store) Propose(ctx context.Context, by string, command commands.Command) (*state.State, error) {
+	return s.Host.Propose(ctx, commands.Entry{At: s.Clock.Now(), By: by, Command: command})
 }
 
 // HeardLeader takes note of how far a leader's state has come.

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 var (
@@ -19,7 +21,7 @@ var (
 )
 
 // heed does what a status tells a person to.
-func (w *world) heed(status model.ServiceStatus) {
+func (w *world) heed(status summary.ServiceStatus) {
 	if words := adviceToReadmit.FindStringSubmatch(strings.Join(status.Warnings, "\n")); words != nil {
 		w.counts["by a person: members admitted again"]++
 		h := w.host(model.MemberName(words[1]))
@@ -29,10 +31,10 @@ func (w *world) heed(status model.ServiceStatus) {
 	} else if words := adviceToRetry.FindStringSubmatch(status.Reason); words != nil {
 		w.counts["by a person: retries"]++
 		id, _ := strconv.Atoi(words[1])
-		w.command("retries run "+words[1], state.RetryRun{Run: model.RunID(id)})
+		w.command("retries run "+words[1], commands.RetryRun{Run: model.RunID(id)})
 	} else if strings.Contains(status.Reason, "but first: drctl run abort") {
 		w.counts["by a person: aborts"]++
-		w.command("aborts the run", state.AbortRun{Run: status.Run})
+		w.command("aborts the run", commands.AbortRun{Run: status.Run})
 	} else if words := adviceToAdd.FindStringSubmatch(status.Reason); words != nil {
 		w.counts["by a person: standbys put back"]++
 		next := w.weather.shape

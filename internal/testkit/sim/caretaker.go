@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/agent/node"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -63,7 +64,7 @@ func (w *world) shutDown(h *host) {
 
 func (w *world) leaveInPause(*host) {
 	if holder := w.host(w.judge.service.Holder); holder != nil {
-		w.command("pauses", state.Pause{Service: service, Paused: true})
+		w.command("pauses", commands.Pause{Service: service, Paused: true})
 		w.soon(w.between(0, 500*ms), func() { ail(pick(w, stopped, stopped, killed))(w, holder) })
 	}
 }
@@ -74,7 +75,7 @@ func (w *world) returnCutOff(*host) {
 	if holder == nil {
 		return
 	}
-	w.command("pauses", state.Pause{Service: service, Paused: true})
+	w.command("pauses", commands.Pause{Service: service, Paused: true})
 	w.stopAgentUntil(holder, 3*time.Second, func() {
 		old := w.judge.service.LatestTerms().Version
 		w.once(func() bool { return holder.disk.assignment.Terms.Version > old }, func() { w.leaveCutOff(holder) })
@@ -84,7 +85,7 @@ func (w *world) returnCutOff(*host) {
 // vouchInPause has a person turn off a primary whose lease is suspended.
 func (w *world) vouchInPause(*host) {
 	if holder := w.host(w.judge.service.Holder); holder != nil {
-		w.command("pauses", state.Pause{Service: service, Paused: true})
+		w.command("pauses", commands.Pause{Service: service, Paused: true})
 		w.stopAgentUntil(holder, w.between(3*time.Second, 6*time.Second), func() { w.vouchForHolder(holder) })
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Promise is something that must hold in every schedule.
@@ -73,7 +75,7 @@ func (w *world) checkWriters() {
 	}
 }
 
-func (w *world) checkCommit(before, after *state.State, command state.Command) {
+func (w *world) checkCommit(before, after *state.State, command commands.Command) {
 	old, next := before.Service(service), after.Service(service)
 	switch w.judge.service = next; {
 	case next.Epoch < old.Epoch || next.Revoked < old.Revoked || next.MaxTimeline < old.MaxTimeline ||
@@ -82,7 +84,7 @@ func (w *world) checkCommit(before, after *state.State, command state.Command) {
 	case next.Epoch > old.Epoch && old.Epoch > 0 && old.Proof == nil:
 		w.violate(Proof, "%T gave epoch %d with none", command, next.Epoch)
 	}
-	if grant, ok := command.(state.Grant); ok && grant.Run != 0 {
+	if grant, ok := command.(commands.Grant); ok && grant.Run != 0 {
 		run, _ := after.Run(grant.Run)
 		waits := after.Topology.Services[service].Durability().Waits()
 		w.judge.moves = append(w.judge.moves, move{run, run.Intent.Kind == state.Switchover || (waits && !run.Intent.AcceptsLoss())})
@@ -139,7 +141,7 @@ func (w *world) checkReplacement(h, from *host) {
 }
 
 // unsettled says how the cluster falls short of one protected primary with the right DNS, or nothing.
-func (w *world) unsettled(status model.ServiceStatus) string {
+func (w *world) unsettled(status summary.ServiceStatus) string {
 	current, topology := w.judge.service, w.committed().Topology
 	if status.State != model.Protected {
 		return fmt.Sprintf("it is %s: %s", status.State, status.Reason)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
@@ -84,11 +85,11 @@ func serve[T any](s *serverProcess, handle func(context.Context) (T, error), rep
 }
 
 // Propose is called by the server's goroutines, like the rest of [server.Host].
-func (s *serverProcess) Propose(ctx context.Context, entry state.Entry) (*state.State, error) {
+func (s *serverProcess) Propose(ctx context.Context, entry commands.Entry) (*state.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	key := fmt.Sprintf("%T", entry.Command)
-	if record, ok := entry.Command.(state.RecordStep); ok {
+	if record, ok := entry.Command.(commands.RecordStep); ok {
 		key += string(record.Step)
 	}
 	after, err := ask(ctx, &s.process, topic{what: key + entry.By}, func(answer func(*state.State, error)) {

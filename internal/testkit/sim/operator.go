@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy/monitor"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -32,8 +33,8 @@ func (w *world) request(what string, send func(context.Context, *serverProcess) 
 	}
 }
 
-func (w *world) command(what string, command state.Command) {
-	entry := state.Entry{At: w.wall(), By: operator.String(), Command: command}
+func (w *world) command(what string, command commands.Command) {
+	entry := commands.Entry{At: w.wall(), By: operator.String(), Command: command}
 	w.request(what, func(ctx context.Context, leader *serverProcess) error {
 		_, err := leader.Propose(ctx, entry)
 		return err
@@ -58,24 +59,24 @@ func (w *world) switchOver(*host) { w.move(state.Switchover, model.FailoverReque
 
 func (w *world) interfere(*host) {
 	if run, ok := w.committed().LatestRun(service); ok && run.Status == model.RunRunning {
-		w.command("aborts the run", state.AbortRun{Run: run.ID})
+		w.command("aborts the run", commands.AbortRun{Run: run.ID})
 	} else if ok {
-		w.command("retries the run", state.RetryRun{Run: run.ID})
+		w.command("retries the run", commands.RetryRun{Run: run.ID})
 	}
 }
 
 func (w *world) pause(*host) {
 	paused := !w.judge.service.Paused
-	w.command(fmt.Sprintf("sets the pause to %t", paused), state.Pause{Service: service, Paused: paused})
+	w.command(fmt.Sprintf("sets the pause to %t", paused), commands.Pause{Service: service, Paused: paused})
 }
 
-func (w *world) reshape(next shape) (state.Command, error) {
+func (w *world) reshape(next shape) (commands.Command, error) {
 	topology, err := next.topology()
 	if w.weather.shapes == nil {
 		w.weather.shapes = map[string]shape{}
 	}
 	w.weather.shapes[next.String()] = next
-	return state.SetTopology{IfVersion: w.committed().TopologyVersion, Topology: topology, Changes: []string{next.String()}}, err
+	return commands.SetTopology{IfVersion: w.committed().TopologyVersion, Topology: topology, Changes: []string{next.String()}}, err
 }
 
 func (w *world) apply(next shape) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
@@ -28,7 +29,7 @@ type raft struct {
 }
 
 type proposal struct {
-	entry  state.Entry
+	entry  commands.Entry
 	answer func(*state.State, error)
 }
 
@@ -39,7 +40,7 @@ func (w *world) form() {
 	w.raft.log = []*state.State{new(state.State)}
 	command, err := w.reshape(w.firstShape())
 	if err == nil {
-		_, err = w.commit(state.Entry{At: w.wall(), Command: command})
+		_, err = w.commit(commands.Entry{At: w.wall(), Command: command})
 	}
 	if err != nil {
 		w.violate(Simulation, "%v", err)
@@ -52,9 +53,9 @@ func (w *world) form() {
 	w.later(0, w.keepRaft)
 }
 
-func (w *world) commit(entry state.Entry) (*state.State, error) {
+func (w *world) commit(entry commands.Entry) (*state.State, error) {
 	before := w.committed()
-	after, err := before.Apply(before.Index+1, entry)
+	after, err := commands.Apply(before, before.Index+1, entry)
 	w.raft.log = append(w.raft.log, after)
 	if err == nil {
 		w.checkCommit(before, after, entry.Command)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
 
@@ -83,27 +84,27 @@ func (w *world) victim() *host {
 }
 
 // noteCommit tells the events that an entry has added, and may answer it with a fault.
-func (w *world) noteCommit(before, after *state.State, command state.Command) {
+func (w *world) noteCommit(before, after *state.State, command commands.Command) {
 	for _, event := range after.Events[len(before.Events):] {
 		w.tell("raft", "%s", event.Message)
 	}
 	switch command := command.(type) {
-	case state.SetTopology:
+	case commands.SetTopology:
 		w.weather.shape = w.weather.shapes[command.Changes[0]]
 		w.counts["topologies"]++
-	case state.Grant:
+	case commands.Grant:
 		w.counts[map[bool]string{true: "rollbacks", false: "promotions"}[command.Run == 0]]++
-	case state.SuspendLease:
+	case commands.SuspendLease:
 		w.counts["suspended leases"]++
-	case state.Fence:
+	case commands.Fence:
 		if command.Proof.Assumed {
 			w.counts["proofs that rest on a person's word"]++
 		}
-	case state.StartRun:
+	case commands.StartRun:
 		if command.Run.Intent.Handover {
 			w.counts["handovers"]++
 		}
-	case state.Drain, state.Revoke, state.FollowDonor, state.FirstWrite, state.ChangeTerms, state.SetSync:
+	case commands.Drain, commands.Revoke, commands.FollowDonor, commands.FirstWrite, commands.ChangeTerms, commands.SetSync:
 	default:
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -101,7 +102,7 @@ func described[T ~string](name T, description string) cobra.Completion {
 
 func serviceNames(ctx context.Context, client *api.Client, _ []string) []cobra.Completion {
 	status, _ := client.Status(ctx)
-	return completions(status.Services, func(s model.ServiceStatus) string { return described(s.Name, string(s.State)) })
+	return completions(status.Services, func(s summary.ServiceStatus) string { return described(s.Name, string(s.State)) })
 }
 
 func regionNames(ctx context.Context, client *api.Client, _ []string) []cobra.Completion {
@@ -109,7 +110,7 @@ func regionNames(ctx context.Context, client *api.Client, _ []string) []cobra.Co
 	return regionsOf(status.Services)
 }
 
-func regionsOf(services []model.ServiceStatus) (all []cobra.Completion) {
+func regionsOf(services []summary.ServiceStatus) (all []cobra.Completion) {
 	add := func(region model.RegionName) { all = append(all, described(region, "region")) }
 	for _, service := range services {
 		for _, region := range service.Regions {
@@ -130,16 +131,16 @@ func targets(ctx context.Context, client *api.Client, args []string) []cobra.Com
 	}
 	status, _ := client.Status(ctx)
 	service, _ := findService(status, console.ServiceOf(args))
-	return append(regionsOf([]model.ServiceStatus{service}),
-		completions(service.Nodes, func(n model.NodeStatus) string { return described(n.Name, n.Role+" in "+string(n.Region)) })...)
+	return append(regionsOf([]summary.ServiceStatus{service}),
+		completions(service.Nodes, func(n summary.NodeStatus) string { return described(n.Name, n.Role+" in "+string(n.Region)) })...)
 }
 
 // runIDs offers the runs with a status, or all.
 func runIDs(status model.RunStatus) lookup {
 	return func(ctx context.Context, client *api.Client, _ []string) []cobra.Completion {
 		runs, _ := client.Runs(ctx, "")
-		runs = slices.DeleteFunc(runs, func(run model.Run) bool { return status != "" && run.Status != status })
-		return completions(runs, func(run model.Run) string {
+		runs = slices.DeleteFunc(runs, func(run summary.Run) bool { return status != "" && run.Status != status })
+		return completions(runs, func(run summary.Run) string {
 			return described(fmt.Sprint(run.ID), fmt.Sprintf("%s of %s, %s", run.Runbook, run.Service, run.Status))
 		})
 	}

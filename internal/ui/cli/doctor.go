@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/yamltree"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/doctor"
@@ -69,8 +70,8 @@ an agent that has run remembers its own part.`,
 			if report.Running {
 				subject += ", whose daemon is running,"
 			}
-			fmt.Fprintf(a.Human(), "%s has %s and %s\n", subject, render.Count(report.Count(model.LevelFailure), "failure"),
-				render.Count(report.Count(model.LevelWarning), "warning"))
+			fmt.Fprintf(a.Human(), "%s has %s and %s\n", subject, render.Count(report.Count(summary.LevelFailure), "failure"),
+				render.Count(report.Count(summary.LevelWarning), "warning"))
 			render.Findings(a.Human(), report.Findings)
 			if err := a.Emit(report); err != nil || report.OK {
 				return err

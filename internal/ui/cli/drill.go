@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -52,7 +53,7 @@ tables, needs your answer at the prompt or --accept-data-loss; --yes is not enou
 		Args:    console.NameArg("drill"),
 		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			action := "run the drill " + args[0]
-			return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+			return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (summary.Run, error) {
 				run, err := client.StartDrill(ctx, model.DrillName(args[0]), request)
 				// A person who agrees to this plan at the prompt has seen the risk.
 				request.AcceptDataLoss = request.AcceptDataLoss || (!a.Yes && run.Drill != nil && run.Drill.Risk != "")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -33,10 +34,10 @@ person could fail it over.`,
 				return err
 			}
 			render.Readiness(a.Human(), services)
-			ready := !slices.ContainsFunc(services, func(r model.Readiness) bool { return !r.Ready })
+			ready := !slices.ContainsFunc(services, func(r summary.Readiness) bool { return !r.Ready })
 			if err := a.Emit(struct {
-				Ready    bool              `json:"ready"`
-				Services []model.Readiness `json:"services"`
+				Ready    bool                `json:"ready"`
+				Services []summary.Readiness `json:"services"`
 			}{ready, services}); err != nil || ready {
 				return err
 			}

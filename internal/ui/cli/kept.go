@@ -11,6 +11,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -52,8 +53,8 @@ A directory that is in use is never deleted.`,
 }
 
 // chooseKept returns those of a node, or of any, that have one of some paths, or any path.
-func chooseKept(service model.ServiceStatus, node model.MemberName, paths []string) ([]model.KeptName, error) {
-	if node != "" && !slices.ContainsFunc(service.Nodes, func(n model.NodeStatus) bool { return n.Name == node }) {
+func chooseKept(service summary.ServiceStatus, node model.MemberName, paths []string) ([]model.KeptName, error) {
+	if node != "" && !slices.ContainsFunc(service.Nodes, func(n summary.NodeStatus) bool { return n.Name == node }) {
 		return nil, console.UsageErrorf("%s has no node %.64q", service.Name, node)
 	}
 	chosen := []model.KeptName{}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -22,8 +23,8 @@ const failurePatience = 15 * time.Second
 
 // ownershipChange is one of the two ways in which a database changes hands.
 type ownershipChange struct {
-	call func(*api.Client, context.Context, model.ServiceName, api.OwnershipRequest) (model.OwnershipPlan, error)
-	done func(model.OwnershipPlan, model.ServiceStatus) bool
+	call func(*api.Client, context.Context, model.ServiceName, api.OwnershipRequest) (summary.OwnershipPlan, error)
+	done func(summary.OwnershipPlan, summary.ServiceStatus) bool
 	past string
 }
 
@@ -49,15 +50,15 @@ or is backed up until drctl adopt.`,
 }
 
 // adopted does not wait for clones, which may take hours.
-func adopted(plan model.OwnershipPlan, service model.ServiceStatus) bool {
-	return service.Epoch > plan.Epoch && !slices.ContainsFunc(service.Nodes, func(node model.NodeStatus) bool {
+func adopted(plan summary.OwnershipPlan, service summary.ServiceStatus) bool {
+	return service.Epoch > plan.Epoch && !slices.ContainsFunc(service.Nodes, func(node summary.NodeStatus) bool {
 		cloned := slices.ContainsFunc(plan.Changes, func(c model.Change) bool { return c.Node == node.Name && c.Kind == model.ChangeClone })
 		return !cloned && node.Phase != string(model.PhasePrimary) && node.Phase != string(model.PhaseStandby)
 	})
 }
 
-func released(_ model.OwnershipPlan, service model.ServiceStatus) bool {
-	return service.State == model.Paused && !slices.ContainsFunc(service.Nodes, func(node model.NodeStatus) bool {
+func released(_ summary.OwnershipPlan, service summary.ServiceStatus) bool {
+	return service.State == model.Paused && !slices.ContainsFunc(service.Nodes, func(node summary.NodeStatus) bool {
 		return node.Phase != string(model.PhaseUnmanaged)
 	})
 }
@@ -99,7 +100,7 @@ func ownershipCommand(a *console.Console, h ownershipChange, cmd *cobra.Command)
 }
 
 // leftStopped is the error of a release after which a node did not start.
-func leftStopped(plan model.OwnershipPlan, service model.ServiceStatus) error {
+func leftStopped(plan summary.OwnershipPlan, service summary.ServiceStatus) error {
 	for _, node := range service.Nodes {
 		restarted := slices.ContainsFunc(plan.Changes, func(c model.Change) bool {
 			return c.Node == node.Name && c.Kind == model.ChangeRestart
@@ -111,7 +112,7 @@ func leftStopped(plan model.OwnershipPlan, service model.ServiceStatus) error {
 	return nil
 }
 
-func (h ownershipChange) await(ctx context.Context, client *api.Client, plan model.OwnershipPlan) (service model.ServiceStatus, err error) {
+func (h ownershipChange) await(ctx context.Context, client *api.Client, plan summary.OwnershipPlan) (service summary.ServiceStatus, err error) {
 	see := "drctl status " + string(plan.Service)
 	var failure error
 	well := time.Now()
@@ -123,7 +124,7 @@ func (h ownershipChange) await(ctx context.Context, client *api.Client, plan mod
 		if err != nil || h.done(plan, service) {
 			return true, err
 		}
-		at := slices.IndexFunc(service.Nodes, func(n model.NodeStatus) bool {
+		at := slices.IndexFunc(service.Nodes, func(n summary.NodeStatus) bool {
 			return n.Phase == string(model.PhaseFailed) || n.Phase == "unreachable"
 		})
 		if at < 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
@@ -22,7 +23,7 @@ over. If a standby does not start again, the primary is not touched.`,
 		Example: "  drctl restart orders",
 		Args:    console.ServiceArg(console.Required),
 		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			return a.StartRun(cmd.Context(), client, "restart "+args[0], &request, detach, func(ctx context.Context) (model.Run, error) {
+			return a.StartRun(cmd.Context(), client, "restart "+args[0], &request, detach, func(ctx context.Context) (summary.Run, error) {
 				return client.Restart(ctx, console.ServiceOf(args), request)
 			})
 		}),

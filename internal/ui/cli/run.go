@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -94,7 +95,7 @@ func runApproveCommand(a *console.Console) *cobra.Command {
 		Use:     "approve ID",
 		Short:   "Let a run that waits for an approval go ahead",
 		Example: `  drctl run approve 3 --reason "the provider confirms the outage"`,
-	}, (*api.Client).Approve, func(ctx context.Context, client *api.Client, run model.Run) error {
+	}, (*api.Client).Approve, func(ctx context.Context, client *api.Client, run summary.Run) error {
 		return a.Follow(ctx, client, run, detach)
 	})
 	console.DetachFlag(cmd, &detach)
@@ -109,7 +110,7 @@ func runAbortCommand(a *console.Console) *cobra.Command {
 steps' undos run. After it, the remaining steps stop, for drctl run retry to
 finish. A drill ends its fault and goes home; abort it again to keep it from moving.`,
 		Example: `  drctl run abort 3 --reason "false alarm"`,
-	}, (*api.Client).Abort, func(_ context.Context, _ *api.Client, run model.Run) error {
+	}, (*api.Client).Abort, func(_ context.Context, _ *api.Client, run summary.Run) error {
 		if run.Status == model.RunRunning {
 			fmt.Fprintf(a.Human(), "run %d is cleaning up\n  see: drctl run show %[1]d\n", run.ID)
 		} else {
@@ -121,8 +122,8 @@ finish. A drill ends its fault and goes home; abort it again to keep it from mov
 
 // decide makes cmd show a run, ask, send a decision on it, and then go on.
 func decide(
-	a *console.Console, cmd *cobra.Command, send func(*api.Client, context.Context, model.RunID, api.Decision) (model.Run, error),
-	then func(context.Context, *api.Client, model.Run) error,
+	a *console.Console, cmd *cobra.Command, send func(*api.Client, context.Context, model.RunID, api.Decision) (summary.Run, error),
+	then func(context.Context, *api.Client, summary.Run) error,
 ) *cobra.Command {
 	var id model.RunID
 	var decision api.Decision

@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -59,11 +60,11 @@ func statusOf(ctx context.Context, client *api.Client, name model.ServiceName) (
 		return status, err
 	}
 	service, err := findService(status, name)
-	status.Services = []model.ServiceStatus{service}
+	status.Services = []summary.ServiceStatus{service}
 	return status, err
 }
 
-func findService(status api.Status, name model.ServiceName) (model.ServiceStatus, error) {
+func findService(status api.Status, name model.ServiceName) (summary.ServiceStatus, error) {
 	var names []string
 	for _, service := range status.Services {
 		if service.Name == name {
@@ -73,19 +74,19 @@ func findService(status api.Status, name model.ServiceName) (model.ServiceStatus
 	}
 	switch {
 	case status.Stale:
-		return model.ServiceStatus{}, model.Errorf(model.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q",
+		return summary.ServiceStatus{}, model.Errorf(model.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q",
 			status.AnsweredBy, name)
 	case len(names) == 0:
-		return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q: the cluster has none until drctl apply", name)
+		return summary.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q: the cluster has none until drctl apply", name)
 	}
-	return model.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s",
+	return summary.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s",
 		name, strings.Join(names, ", "))
 }
 
-func serviceStatus(ctx context.Context, client *api.Client, name model.ServiceName) (model.ServiceStatus, error) {
+func serviceStatus(ctx context.Context, client *api.Client, name model.ServiceName) (summary.ServiceStatus, error) {
 	status, err := client.Status(ctx)
 	if err != nil {
-		return model.ServiceStatus{}, err
+		return summary.ServiceStatus{}, err
 	}
 	return findService(status, name)
 }

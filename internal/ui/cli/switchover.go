@@ -9,6 +9,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -35,7 +36,7 @@ holds data, the switchover is refused without --accept-data-loss.`,
   drctl switchover --region sao-paulo --to fortaleza`,
 		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) (err error) {
 			ctx, service := cmd.Context(), console.ServiceOf(args)
-			send := func(ctx context.Context) (model.Run, error) { return client.Switchover(ctx, service, request) }
+			send := func(ctx context.Context) (summary.Run, error) { return client.Switchover(ctx, service, request) }
 			switch {
 			case region != "":
 				moves := model.FailoverRequest{To: request.To, AcceptDataLoss: request.AcceptDataLoss, RunRequest: request.RunRequest}

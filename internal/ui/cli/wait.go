@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
@@ -53,7 +54,7 @@ only what the members have said since the wait began.`,
 
 func waitFor(
 	ctx context.Context, client *api.Client, name model.ServiceName, state model.ServiceState, timeout time.Duration,
-) (model.ServiceStatus, error) {
+) (summary.ServiceStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
@@ -62,7 +63,7 @@ func waitFor(
 	for began := time.Now(); ; {
 		waited := time.Since(began)
 		status, err := client.Status(ctx)
-		var service model.ServiceStatus
+		var service summary.ServiceStatus
 		if err == nil && status.Stale {
 			err = model.Errorf(model.CodeUnavailable, "the cluster has no leader, says %s", status.AnsweredBy)
 		} else if err == nil {

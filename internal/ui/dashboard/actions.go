@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -72,7 +73,7 @@ func (s service) actions(allPaused bool) (actions []action) {
 	return append(actions, backupActions(s.ServiceStatus)...)
 }
 
-func backupActions(s model.ServiceStatus) (actions []action) {
+func backupActions(s summary.ServiceStatus) (actions []action) {
 	if s.Backups == nil {
 		return nil
 	}
@@ -98,7 +99,7 @@ func retry(id model.RunID) command {
 	return commandf("Go on from the step that failed", "drctl run retry %d", id)
 }
 
-func runActions(run model.Run, failed model.RunID) []action {
+func runActions(run summary.Run, failed model.RunID) []action {
 	switch {
 	case run.Waiting:
 		return []action{{Tone: stop, Title: "This run awaits an approval", Commands: decisions(run.ID)}}
@@ -115,7 +116,7 @@ func runActions(run model.Run, failed model.RunID) []action {
 var fixCommand = regexp.MustCompile(`^(?:(.*): )?(drctl(?: [\w.-]+)+)$`)
 
 // fix is a finding's, whose Line is empty if it is not a command.
-func fix(finding model.Finding) command {
+func fix(finding summary.Finding) command {
 	if parts := fixCommand.FindStringSubmatch(finding.Fix); parts != nil {
 		return command{"To fix: " + parts[1], parts[2]}
 	}

@@ -7,20 +7,21 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
 type backupsView struct {
 	Picker picker
 	// Status is nil if the service has no backups.
-	Status       *model.BackupStatus
+	Status       *summary.BackupStatus
 	Actions      []action
 	Commands     []command
 	Listings     reading[[]api.Listing]
 	Repositories []repository
 	// From and To are the ends of every repository's drawing.
 	From, To time.Time
-	Evidence reading[model.ServiceEvidence]
+	Evidence reading[summary.ServiceEvidence]
 	Tests    history
 }
 
@@ -45,7 +46,7 @@ type marker struct {
 }
 
 func (v visit) backupsPage() page {
-	view := backupsView{Picker: v.pickOne(func(s model.ServiceStatus) bool { return s.Backups != nil })}
+	view := backupsView{Picker: v.pickOne(func(s summary.ServiceStatus) bool { return s.Backups != nil })}
 	name := view.Picker.Chosen
 	status, known := v.service(string(name))
 	if name != "" && !known {
@@ -54,7 +55,7 @@ func (v visit) backupsPage() page {
 	if view.Status = status.Backups; view.Status != nil {
 		view.Commands = []command{commandf("Test a restore now", "drctl backup verify %s", name)}
 		view.Actions, view.Evidence = backupActions(status), v.history(name)
-		view.Tests = historyOf(view.Evidence.Value, func(e model.Entry) bool { return e.Kind == model.RecordTest })
+		view.Tests = historyOf(view.Evidence.Value, func(e summary.Entry) bool { return e.Kind == model.RecordTest })
 	}
 	if view.Status != nil && !view.Status.Managed {
 		view.Commands = append(view.Commands, commandf("Back up now", "drctl backup run %s", name),

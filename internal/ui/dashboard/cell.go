@@ -6,6 +6,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // cell is a service in one region.
@@ -20,7 +21,7 @@ type part struct {
 	Name, Role string
 	// Phase is set if it is not what the role calls for.
 	Phase *mark
-	Node  model.NodeStatus
+	Node  summary.NodeStatus
 	// Verdict and Votes are empty if it is not probed.
 	Verdict mark
 	Votes   []vote

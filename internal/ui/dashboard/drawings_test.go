@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestRunIsHeldToTheRTOFromTheStartOfItsOutage(t *testing.T) {
-	run := model.Run{
+	run := summary.Run{
 		Status: model.RunSucceeded, Started: noon, Duration: 10 * second,
-		Steps:    []model.Step{{ID: "promote", Started: noon.Add(2 * time.Second), Duration: 5 * second}, {ID: "verify"}},
-		Recovery: &model.Recovery{Objective: 15 * second, TTL: 3 * second, Outages: []model.Span{{Start: -6 * second, Length: 13 * second}}},
+		Steps:    []summary.Step{{ID: "promote", Started: noon.Add(2 * time.Second), Duration: 5 * second}, {ID: "verify"}},
+		Recovery: &summary.Recovery{Objective: 15 * second, TTL: 3 * second, Outages: []model.Span{{Start: -6 * second, Length: 13 * second}}},
 	}
 	if m := measure(run); m.Total != 16*second || m.Mark.Word != "over the RTO" {
 		t.Errorf("got %+v", m)
@@ -26,8 +27,8 @@ func TestRunIsHeldToTheRTOFromTheStartOfItsOutage(t *testing.T) {
 }
 
 func TestOnlyARunThatSucceededIsWithinTheRTO(t *testing.T) {
-	recovery := &model.Recovery{Objective: 15 * second}
-	aborted := model.Run{Status: model.RunAborted, Recovery: recovery, Drill: &model.DrillResult{Depth: model.GameDay}}
+	recovery := &summary.Recovery{Objective: 15 * second}
+	aborted := summary.Run{Status: model.RunAborted, Recovery: recovery, Drill: &model.DrillResult{Depth: model.GameDay}}
 	for _, measured := range []*model.Measured{nil, {Writes: 3}} {
 		if aborted.Drill.Measured = measured; measure(aborted) != nil {
 			t.Errorf("a drill that met no outage has %+v", measure(aborted))
@@ -39,10 +40,10 @@ func TestOnlyARunThatSucceededIsWithinTheRTO(t *testing.T) {
 }
 
 func TestPlotHoldsEachEntryToTheObjectiveOfItsTime(t *testing.T) {
-	test := func(status model.RunStatus, took *model.Duration, objective model.Duration) model.Entry {
-		return model.Entry{Record: model.Record{Status: string(status), RTO: took, Objectives: model.Objectives{RTO: objective}}}
+	test := func(status model.RunStatus, took *model.Duration, objective model.Duration) summary.Entry {
+		return summary.Entry{Record: model.Record{Status: string(status), RTO: took, Objectives: model.Objectives{RTO: objective}}}
 	}
-	p := draw("", []model.Entry{test(model.RunSucceeded, new(50*second), 100*second), test(model.RunSucceeded, new(50*second), 30*second),
+	p := draw("", []summary.Entry{test(model.RunSucceeded, new(50*second), 100*second), test(model.RunSucceeded, new(50*second), 30*second),
 		test(model.RunFailed, nil, 0)}, rto)
 	var got []string
 	for _, at := range p.Points {
@@ -69,7 +70,7 @@ func TestOnlyAFixThatEndsInACommandGetsOne(t *testing.T) {
 		"drctl resume": "drctl resume", "mend the cause, and: drctl drill run quarterly": "drctl drill run quarterly",
 		"mend that; drctl iam-policy prints what AWS must allow": "", "be ready to run drctl failover --assume-fenced": "",
 	} {
-		if got := fix(model.Finding{Fix: text}).Line; got != want {
+		if got := fix(summary.Finding{Fix: text}).Line; got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}

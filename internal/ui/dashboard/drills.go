@@ -5,18 +5,19 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 type drillsView struct {
 	Picker       picker
 	Planned      reading[[]api.DrillStatus]
-	Evidence     reading[model.ServiceEvidence]
+	Evidence     reading[summary.ServiceEvidence]
 	Drills, Real history
 }
 
 func (v visit) drillsPage() page {
 	view := drillsView{Planned: v.drills.get(v.deadline, struct{}{}, listsEvery)}
-	view.Picker = v.pickOne(func(s model.ServiceStatus) bool {
+	view.Picker = v.pickOne(func(s summary.ServiceStatus) bool {
 		return slices.ContainsFunc(view.Planned.Value, func(d api.DrillStatus) bool { return d.Service == s.Name })
 	})
 	if name := view.Picker.Chosen; name != "" {
@@ -25,8 +26,8 @@ func (v visit) drillsPage() page {
 		}
 		view.Planned.Value = slices.DeleteFunc(slices.Clone(view.Planned.Value), func(d api.DrillStatus) bool { return d.Service != name })
 		view.Evidence = v.history(name)
-		view.Drills = historyOf(view.Evidence.Value, func(e model.Entry) bool { return e.Kind == model.RecordDrill })
-		view.Real = historyOf(view.Evidence.Value, func(e model.Entry) bool {
+		view.Drills = historyOf(view.Evidence.Value, func(e summary.Entry) bool { return e.Kind == model.RecordDrill })
+		view.Real = historyOf(view.Evidence.Value, func(e summary.Entry) bool {
 			return (e.Kind == model.RecordFailover || e.Kind == model.RecordSwitchover) && e.InDrill == 0
 		})
 	}

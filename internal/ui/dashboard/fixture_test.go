@@ -17,6 +17,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 const second = model.Duration(time.Second)
@@ -40,7 +41,7 @@ type fake struct {
 
 func newFake(names ...model.ServiceName) *fake {
 	f := &fake{text: "a reason", calls: map[string]int{}, overview: api.Overview{
-		Time: noon, Regions: []model.RegionName{"a", "b", "c"}, Outlooks: map[model.ServiceName]model.Outlook{},
+		Time: noon, Regions: []model.RegionName{"a", "b", "c"}, Outlooks: map[model.ServiceName]summary.Outlook{},
 		Status: api.Status{Cluster: "shop", Leader: "s1", AnsweredBy: "s1", Servers: []api.ServerStatus{
 			{Name: "s1", Region: "a", Up: true, Voter: true}, {Name: "s2", Region: "b", Up: true, Voter: true},
 			{Name: "s3", Region: "c", Up: true, Voter: true},
@@ -48,15 +49,15 @@ func newFake(names ...model.ServiceName) *fake {
 	}}
 	for _, name := range names {
 		primary := model.Placement{Node: "db1", Region: "a"}
-		f.overview.Status.Services = append(f.overview.Status.Services, model.ServiceStatus{
-			Name: name, State: model.Protected, Primary: &primary, ActiveRegion: "a", Backups: &model.BackupStatus{},
-			Readiness: &model.ReadinessCheck{At: noon.Add(-time.Minute), Age: 60 * second, Predicted: 40 * second},
-			Nodes: []model.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"},
+		f.overview.Status.Services = append(f.overview.Status.Services, summary.ServiceStatus{
+			Name: name, State: model.Protected, Primary: &primary, ActiveRegion: "a", Backups: &summary.BackupStatus{},
+			Readiness: &summary.ReadinessCheck{At: noon.Add(-time.Minute), Age: 60 * second, Predicted: 40 * second},
+			Nodes: []summary.NodeStatus{{Name: "db1", Region: "a", Role: "primary", Phase: "primary"},
 				{Name: "db2", Region: "b", Role: "standby", Phase: "standby", Lag: new(2 * second)}},
 		})
-		f.overview.Outlooks[name] = model.Outlook{
-			Objectives: objectives, Exposures: []model.Exposure{{Region: "a", Fate: model.FateFailsOver}},
-			Probes: []model.ProbeStatus{{Placement: primary, Verdict: detector.Up,
+		f.overview.Outlooks[name] = summary.Outlook{
+			Objectives: objectives, Exposures: []summary.Exposure{{Region: "a", Fate: summary.FateFailsOver}},
+			Probes: []summary.ProbeStatus{{Placement: primary, Verdict: detector.Up,
 				Votes: map[model.MemberName]detector.Health{"s1": detector.Up, "s2": detector.Down}}},
 		}
 	}
@@ -64,7 +65,7 @@ func newFake(names ...model.ServiceName) *fake {
 }
 
 // edit changes the first service, before the fake is served.
-func (f *fake) edit(change func(*model.ServiceStatus, *model.Outlook)) *fake {
+func (f *fake) edit(change func(*summary.ServiceStatus, *summary.Outlook)) *fake {
 	status := &f.overview.Status.Services[0]
 	outlook := f.overview.Outlooks[status.Name]
 	change(status, &outlook)
@@ -99,18 +100,18 @@ func (f *fake) Overview(ctx context.Context) (api.Overview, error) {
 	return f.overview, f.call(ctx, "overview")
 }
 
-func (f *fake) Runs(ctx context.Context, _ model.ServiceName) ([]model.Run, error) {
+func (f *fake) Runs(ctx context.Context, _ model.ServiceName) ([]summary.Run, error) {
 	run, err := f.Run(ctx, 1)
-	return []model.Run{run}, err
+	return []summary.Run{run}, err
 }
 
-func (f *fake) Run(ctx context.Context, id model.RunID) (model.Run, error) {
+func (f *fake) Run(ctx context.Context, id model.RunID) (summary.Run, error) {
 	if id != 1 {
-		return model.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
+		return summary.Run{}, model.Errorf(model.CodeNotFound, "there is no run %d", id)
 	}
-	return model.Run{
+	return summary.Run{
 		ID: 1, Service: "orders", Status: model.RunFailed, By: f.text, Reason: f.text, Error: f.text,
-		Steps: []model.Step{{ID: "fence", Detail: f.text}},
+		Steps: []summary.Step{{ID: "fence", Detail: f.text}},
 	}, f.call(ctx, "run")
 }
 
@@ -122,8 +123,8 @@ func (f *fake) Drills(ctx context.Context) ([]api.DrillStatus, error) {
 	return nil, f.call(ctx, "drills")
 }
 
-func (f *fake) PeekReadiness(ctx context.Context, _ model.ServiceName) ([]model.Readiness, error) {
-	return []model.Readiness{{Ready: true, Findings: []model.Finding{{Check: "dns", Level: model.LevelWarning, Message: f.text}}}},
+func (f *fake) PeekReadiness(ctx context.Context, _ model.ServiceName) ([]summary.Readiness, error) {
+	return []summary.Readiness{{Ready: true, Findings: []summary.Finding{{Check: "dns", Level: summary.LevelWarning, Message: f.text}}}},
 		f.call(ctx, "report")
 }
 
@@ -135,8 +136,8 @@ func (f *fake) Backups(ctx context.Context, _ model.ServiceName) ([]api.Listing,
 	return []api.Listing{{Repository: "main", Error: f.text}, {Repository: "mirror", Catalog: damaged}}, f.call(ctx, "report")
 }
 
-func (f *fake) Evidence(ctx context.Context, _ model.ServiceName, _, _ time.Time) (model.Evidence, error) {
-	return model.Evidence{Services: []model.ServiceEvidence{{Entries: []model.Entry{
+func (f *fake) Evidence(ctx context.Context, _ model.ServiceName, _, _ time.Time) (summary.Evidence, error) {
+	return summary.Evidence{Services: []summary.ServiceEvidence{{Entries: []summary.Entry{
 		{Record: model.Record{Kind: model.RecordDrill, Status: "failed", Error: f.text, Drill: &model.DrillResult{Name: "quarterly"}}},
 		{Record: model.Record{Kind: model.RecordTest, Status: "failed", Error: f.text}},
 	}}}}, f.call(ctx, "report")

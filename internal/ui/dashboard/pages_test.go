@@ -8,36 +8,37 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*model.ServiceStatus, *model.Outlook)
+		change func(*summary.ServiceStatus, *summary.Outlook)
 		want   []string
 	}{
-		"protected": {func(*model.ServiceStatus, *model.Outlook) {},
+		"protected": {func(*summary.ServiceStatus, *summary.Outlook) {},
 			[]string{"region? Yes Every", "db1 primary s1 up, s2 down, s3 silent", "db2 standby lag 2 s"}},
-		"paused": {func(s *model.ServiceStatus, o *model.Outlook) {
-			s.State, s.Paused, o.Exposures[0].Fate = model.Paused, true, model.FateNeedsPerson
+		"paused": {func(s *summary.ServiceStatus, o *summary.Outlook) {
+			s.State, s.Paused, o.Exposures[0].Fate = model.Paused, true, summary.FateNeedsPerson
 		}, []string{"Yes, with a person's help", "drctl resume orders"}},
-		"at risk": {func(s *model.ServiceStatus, o *model.Outlook) {
-			s.State, o.Exposures[0].Fate = model.Degraded, model.FateAtRisk
+		"at risk": {func(s *summary.ServiceStatus, o *summary.Outlook) {
+			s.State, o.Exposures[0].Fate = model.Degraded, summary.FateAtRisk
 		},
 			[]string{"region? No Losing a would put orders at risk"}},
-		"blocked": {func(s *model.ServiceStatus, _ *model.Outlook) {
+		"blocked": {func(s *summary.ServiceStatus, _ *summary.Outlook) {
 			s.State, s.Refusal = model.Blocked, &model.Refusal{Rule: "rpo", WritesStopped: true, Command: "drctl failover orders --accept-data-loss"}
 		}, []string{"a person is needed now", "writes have stopped", "despite the rpo rule drctl failover orders --accept-data-loss"}},
-		"approval": {func(s *model.ServiceStatus, _ *model.Outlook) {
+		"approval": {func(s *summary.ServiceStatus, _ *summary.Outlook) {
 			s.State, s.Run, s.Refusal = model.Blocked, 7, &model.Refusal{Rule: "approval", Command: "drctl run approve 7"}
 		}, []string{"drctl run approve 7", "drctl run abort 7"}},
-		"failed run": {func(s *model.ServiceStatus, o *model.Outlook) {
+		"failed run": {func(s *summary.ServiceStatus, o *summary.Outlook) {
 			s.State, o.FailedRun = model.Degraded, 7
 		}, []string{"drctl run retry 7"}},
-		"not ready": {func(s *model.ServiceStatus, _ *model.Outlook) { s.Readiness.Failing = []string{"disk"} },
+		"not ready": {func(s *summary.ServiceStatus, _ *summary.Outlook) { s.Readiness.Failing = []string{"disk"} },
 			[]string{"region? No", "these checks fail: disk checked 1 min ago", "drctl readiness orders"}},
-		"ready":   {func(*model.ServiceStatus, *model.Outlook) {}, []string{"Readiness was checked 1 min ago", "ready predicted RTO 40 s"}},
-		"changed": {func(s *model.ServiceStatus, _ *model.Outlook) { s.Readiness = nil }, []string{"region? Checking", "being checked"}},
-		"failed test": {func(s *model.ServiceStatus, _ *model.Outlook) {
+		"ready":   {func(*summary.ServiceStatus, *summary.Outlook) {}, []string{"Readiness was checked 1 min ago", "ready predicted RTO 40 s"}},
+		"changed": {func(s *summary.ServiceStatus, _ *summary.Outlook) { s.Readiness = nil }, []string{"region? Checking", "being checked"}},
+		"failed test": {func(s *summary.ServiceStatus, _ *summary.Outlook) {
 			s.Backups.LastTest = &model.Job{Service: "orders", Status: model.JobFailed}
 		}, []string{"drctl backup verify orders --keep"}},
 	} {
@@ -46,7 +47,7 @@ func TestOverviewGivesTheAnswerAndTheCommand(t *testing.T) {
 }
 
 func TestServicesPageListsKeptDirectories(t *testing.T) {
-	serve(t, newFake("orders").edit(func(s *model.ServiceStatus, _ *model.Outlook) {
+	serve(t, newFake("orders").edit(func(s *summary.ServiceStatus, _ *summary.Outlook) {
 		s.Kept = []model.KeptDir{{Node: "db2", Path: "/srv/db2.kept-1",
 			Bytes: 3e9, KeptOrigin: model.KeptOrigin{Why: "its rewind failed", Lost: 4}}}
 	})).await("services/orders", "/srv/db2.kept-1", "its rewind failed", "3.0 GB", "lost commits: at least 4", "drctl remove-kept orders")
@@ -54,7 +55,7 @@ func TestServicesPageListsKeptDirectories(t *testing.T) {
 
 func TestBackupsPageShowsDamageAndWhatStallsTheArchive(t *testing.T) {
 	serve(t, newFake("orders")).await("backups", "mirror has damage", "is cut short", "damaged")
-	serve(t, newFake("orders").edit(func(s *model.ServiceStatus, _ *model.Outlook) {
+	serve(t, newFake("orders").edit(func(s *summary.ServiceStatus, _ *summary.Outlook) {
 		s.Backups.Troubles, s.Backups.Stalled = []string{"WAL does not reach mirror"}, []model.RepositoryName{"mirror"}
 	})).await("backups", "Needs a person", "WAL does not reach mirror", "mirror takes no new WAL")
 }
@@ -79,7 +80,7 @@ func TestHostileTextStaysTextAndIsNeverACommand(t *testing.T) {
 	const shown = `"><script>alert(1)</script> to fix it: drctl failover orders`
 	cluster := newFake("orders")
 	cluster.text = "\u202e" + shown
-	s := serve(t, cluster.edit(func(s *model.ServiceStatus, _ *model.Outlook) {
+	s := serve(t, cluster.edit(func(s *summary.ServiceStatus, _ *summary.Outlook) {
 		s.State, s.Reason, s.Warnings, s.Nodes[0].Detail = model.Down, cluster.text, []string{cluster.text}, cluster.text
 	}))
 	for _, path := range everyPage {
@@ -124,7 +125,7 @@ func TestReportThatHangsHoldsNothingUpAndIsNotAskedAgain(t *testing.T) {
 }
 
 func TestNoReportIsAskedForDuringAFailover(t *testing.T) {
-	cluster := newFake("orders", "seats").edit(func(s *model.ServiceStatus, _ *model.Outlook) { s.State = model.FailingOver })
+	cluster := newFake("orders", "seats").edit(func(s *summary.ServiceStatus, _ *summary.Outlook) { s.State = model.FailingOver })
 	s := serve(t, cluster)
 	s.await("", "Failing over now")
 	for _, path := range []string{"services/seats", "drills", "backups"} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // picker chooses the service that a page is of.
@@ -23,7 +24,7 @@ func (v visit) pickAny() picker {
 }
 
 // pickOne defaults to the first service that has something to show, or else to the first.
-func (v visit) pickOne(shows func(model.ServiceStatus) bool) picker {
+func (v visit) pickOne(shows func(summary.ServiceStatus) bool) picker {
 	p := v.pickAny()
 	for _, s := range v.status().Services {
 		if p.Chosen == "" && shows(s) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -34,19 +35,19 @@ type point struct {
 }
 
 // figure picks a measurement, nil if there is none, and its objective.
-type figure func(model.Entry) (*model.Duration, model.Duration)
+type figure func(summary.Entry) (*model.Duration, model.Duration)
 
-func rto(e model.Entry) (*model.Duration, model.Duration) { return e.RTO, e.Objectives.RTO }
-func rpo(e model.Entry) (*model.Duration, model.Duration) { return e.RPO, e.Objectives.RPO }
+func rto(e summary.Entry) (*model.Duration, model.Duration) { return e.RTO, e.Objectives.RTO }
+func rpo(e summary.Entry) (*model.Duration, model.Duration) { return e.RPO, e.Objectives.RPO }
 
 // history is the entries of one kind, newest first, with their plots.
 type history struct {
-	Entries []model.Entry
+	Entries []summary.Entry
 	Plots   []plot
 }
 
-func historyOf(evidence model.ServiceEvidence, wanted func(model.Entry) bool) (h history) {
-	var measured []model.Entry
+func historyOf(evidence summary.ServiceEvidence, wanted func(summary.Entry) bool) (h history) {
+	var measured []summary.Entry
 	for _, e := range evidence.Entries {
 		if !wanted(e) {
 			continue
@@ -63,7 +64,7 @@ func historyOf(evidence model.ServiceEvidence, wanted func(model.Entry) bool) (h
 	return h
 }
 
-func draw(title string, entries []model.Entry, of figure) plot {
+func draw(title string, entries []summary.Entry, of figure) plot {
 	const layout = "2 Jan 2006 15:04"
 	p := plot{Title: title, Labelled: len(entries) <= maxLabels, First: entries[0].Started.UTC().Format(layout)}
 	if len(entries) > 1 {
@@ -112,7 +113,7 @@ func draw(title string, entries []model.Entry, of figure) plot {
 }
 
 // entryMark says how an entry stood up to its objectives.
-func entryMark(e model.Entry) mark {
+func entryMark(e summary.Entry) mark {
 	switch {
 	case !e.Succeeded():
 		return markOf(e.Status)

@@ -5,12 +5,13 @@ import (
 	"strconv"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
 type runsView struct {
 	Picker picker
-	Runs   reading[[]model.Run]
+	Runs   reading[[]summary.Run]
 }
 
 func (v visit) runsPage() page {
@@ -20,13 +21,13 @@ func (v visit) runsPage() page {
 }
 
 type runView struct {
-	reading[model.Run]
+	reading[summary.Run]
 	Actions  []action
 	Loss     *fact
 	Meter    *meter
 	Timeline timeline
 	// Moves are the runs that are part of a drill or an evacuation.
-	Moves []model.Run
+	Moves []summary.Run
 }
 
 type fact struct {
@@ -35,7 +36,7 @@ type fact struct {
 }
 
 // lossOf is what a run has lost: the count once that is known, and until then the bound.
-func lossOf(run model.Run) *fact {
+func lossOf(run summary.Run) *fact {
 	f, bound := fact{Name: "Writes lost"}, run.LossBound
 	if run.Status == model.RunRunning {
 		f.Name = "Writes at stake"

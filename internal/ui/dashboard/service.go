@@ -7,13 +7,14 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
 // service is all that the overview knows of one.
 type service struct {
-	model.ServiceStatus
-	model.Outlook
+	summary.ServiceStatus
+	summary.Outlook
 	Readiness readiness
 	// DownFor is zero while it serves.
 	DownFor time.Duration
@@ -28,7 +29,7 @@ type readiness struct {
 	Checked string
 }
 
-func (v visit) describe(status model.ServiceStatus) service {
+func (v visit) describe(status summary.ServiceStatus) service {
 	s := service{ServiceStatus: status, Outlook: v.overview.Value.Outlooks[status.Name]}
 	if s.Readiness = sumUpReadiness(status); !s.DownSince.IsZero() {
 		s.DownFor = v.now().Sub(s.DownSince)
@@ -36,8 +37,8 @@ func (v visit) describe(status model.ServiceStatus) service {
 	if len(s.Readiness.Failing) > 0 {
 		s.Exposures = slices.Clone(s.Exposures)
 		for i, exposure := range s.Exposures {
-			if exposure.Fate != model.FateAtRisk {
-				s.Exposures[i].Fate, s.Exposures[i].Reason = model.FateAtRisk, s.Readiness.Note
+			if exposure.Fate != summary.FateAtRisk {
+				s.Exposures[i].Fate, s.Exposures[i].Reason = summary.FateAtRisk, s.Readiness.Note
 			}
 		}
 	}
@@ -45,7 +46,7 @@ func (v visit) describe(status model.ServiceStatus) service {
 }
 
 // sumUpReadiness only words what the status says.
-func sumUpReadiness(s model.ServiceStatus) readiness {
+func sumUpReadiness(s summary.ServiceStatus) readiness {
 	check := s.Readiness
 	switch {
 	case s.State == model.Down || s.State == model.Blocked || s.State == model.FailingOver:

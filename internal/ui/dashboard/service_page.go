@@ -5,6 +5,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 type serviceView struct {
@@ -13,10 +14,10 @@ type serviceView struct {
 	Servers  []api.ServerStatus
 	Cells    []cell
 	Losses   []loss
-	Checks   reading[model.Readiness]
+	Checks   reading[summary.Readiness]
 	Findings []finding
 	Passed   []finding
-	Runs     reading[[]model.Run]
+	Runs     reading[[]summary.Run]
 	Events   reading[[]model.Event]
 }
 
@@ -27,15 +28,15 @@ type loss struct {
 }
 
 type finding struct {
-	model.Finding
+	summary.Finding
 	Fix command
 }
 
 // findings are asked for again at once if the status has a later check with another outcome.
-func (v visit) findings(status model.ServiceStatus) reading[model.Readiness] {
+func (v visit) findings(status summary.ServiceStatus) reading[summary.Readiness] {
 	of, every := v.situationOf(status), readinessEvery
 	if known := v.readiness.peek(of); known.Known() && status.Readiness != nil && status.Readiness.Age.Std() < known.Age() &&
-		!slices.Equal(known.Value.Checks(model.LevelFailure), status.Readiness.Failing) {
+		!slices.Equal(known.Value.Checks(summary.LevelFailure), status.Readiness.Failing) {
 		every = listsEvery
 	}
 	return report(v, v.readiness, of, every)
@@ -61,9 +62,9 @@ func (v visit) servicePage() page {
 		exposure := view.exposureTo(region)
 		view.Losses = append(view.Losses, loss{region, fates[exposure.Fate], exposure.Reason})
 	}
-	for _, level := range []model.Level{model.LevelFailure, model.LevelWarning, model.LevelOK} {
+	for _, level := range []summary.Level{summary.LevelFailure, summary.LevelWarning, summary.LevelOK} {
 		for _, f := range view.Checks.Value.Findings {
-			if f.Level == level && level == model.LevelOK {
+			if f.Level == level && level == summary.LevelOK {
 				view.Passed = append(view.Passed, finding{Finding: f})
 			} else if f.Level == level {
 				view.Findings = append(view.Findings, finding{f, fix(f)})

@@ -8,18 +8,19 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Cluster is all that the dashboard can ask.
 type Cluster interface {
 	Overview(context.Context) (api.Overview, error)
-	Runs(context.Context, model.ServiceName) ([]model.Run, error)
-	Run(context.Context, model.RunID) (model.Run, error)
+	Runs(context.Context, model.ServiceName) ([]summary.Run, error)
+	Run(context.Context, model.RunID) (summary.Run, error)
 	Events(context.Context, api.EventsQuery) ([]model.Event, error)
 	Drills(context.Context) ([]api.DrillStatus, error)
-	PeekReadiness(context.Context, model.ServiceName) ([]model.Readiness, error)
+	PeekReadiness(context.Context, model.ServiceName) ([]summary.Readiness, error)
 	Backups(context.Context, model.ServiceName) ([]api.Listing, error)
-	Evidence(ctx context.Context, service model.ServiceName, from, to time.Time) (model.Evidence, error)
+	Evidence(ctx context.Context, service model.ServiceName, from, to time.Time) (summary.Evidence, error)
 }
 
 // How old each answer may be while a page shows it.
@@ -42,15 +43,15 @@ func refreshEvery(status api.Status) time.Duration {
 type source struct {
 	*callers
 	overviews *feed[struct{}, observed]
-	runLists  *feed[model.ServiceName, []model.Run]
-	runs      *feed[model.RunID, model.Run]
+	runLists  *feed[model.ServiceName, []summary.Run]
+	runs      *feed[model.RunID, summary.Run]
 	events    *feed[api.EventsQuery, []model.Event]
 	drills    *feed[struct{}, []api.DrillStatus]
 
 	// These are the reports, which are work for the members.
-	readiness *feed[situation, model.Readiness]
+	readiness *feed[situation, summary.Readiness]
 	backups   *feed[model.ServiceName, []api.Listing]
-	evidence  *feed[model.ServiceName, model.ServiceEvidence]
+	evidence  *feed[model.ServiceName, summary.ServiceEvidence]
 }
 
 // observed is an overview, and while services fail over, when the last of them was seen to begin.
@@ -69,7 +70,7 @@ type situation struct {
 	failing  string
 }
 
-func (v visit) situationOf(s model.ServiceStatus) situation {
+func (v visit) situationOf(s summary.ServiceStatus) situation {
 	of := situation{service: s.Name, state: s.State, epoch: s.Epoch, topology: v.overview.Value.TopologyVersion}
 	if s.Readiness != nil {
 		of.failing = strings.Join(s.Readiness.Failing, " ")
@@ -90,10 +91,10 @@ func newSource(cluster Cluster) *source {
 	s.events = newFeed(s.callers, reads, cluster.Events)
 	s.drills = newFeed(s.callers, 1, func(ctx context.Context, _ struct{}) ([]api.DrillStatus, error) { return cluster.Drills(ctx) })
 	s.backups = newFeed(s.callers, reports, cluster.Backups)
-	s.readiness = newFeed(s.callers, reports, func(ctx context.Context, of situation) (model.Readiness, error) {
+	s.readiness = newFeed(s.callers, reports, func(ctx context.Context, of situation) (summary.Readiness, error) {
 		return only(cluster.PeekReadiness(ctx, of.service))
 	})
-	s.evidence = newFeed(s.callers, reports, func(ctx context.Context, service model.ServiceName) (model.ServiceEvidence, error) {
+	s.evidence = newFeed(s.callers, reports, func(ctx context.Context, service model.ServiceName) (summary.ServiceEvidence, error) {
 		evidence, err := cluster.Evidence(ctx, service, time.Now().AddDate(0, 0, -historyDays), time.Time{})
 		return only(evidence.Services, err)
 	})

@@ -7,21 +7,22 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // fates has no fate for a service that the loss would leave where it is.
-var fates = map[model.Fate]mark{
-	"":                    {good, "keeps serving"},
-	model.FateFailsOver:   {good, "fails over"},
-	model.FateNeedsPerson: {caution, "needs a person"},
-	model.FateAtRisk:      {bad, "at risk"},
+var fates = map[summary.Fate]mark{
+	"":                      {good, "keeps serving"},
+	summary.FateFailsOver:   {good, "fails over"},
+	summary.FateNeedsPerson: {caution, "needs a person"},
+	summary.FateAtRisk:      {bad, "at risk"},
 }
 
-func (s service) exposureTo(region model.RegionName) model.Exposure {
-	if at := slices.IndexFunc(s.Exposures, func(e model.Exposure) bool { return e.Region == region }); at >= 0 {
+func (s service) exposureTo(region model.RegionName) summary.Exposure {
+	if at := slices.IndexFunc(s.Exposures, func(e summary.Exposure) bool { return e.Region == region }); at >= 0 {
 		return s.Exposures[at]
 	}
-	return model.Exposure{}
+	return summary.Exposure{}
 }
 
 // region is what the loss of one would do.
@@ -36,7 +37,7 @@ type region struct {
 }
 
 type outcome struct {
-	Fate     model.Fate
+	Fate     summary.Fate
 	Mark     mark
 	Services []model.ServiceName
 	// Reason is that of the first service.
@@ -49,7 +50,7 @@ func (o outcome) Names() string { return some(o.Services) }
 func losing(name model.RegionName, services []service, servers []api.ServerStatus) region {
 	r := region{Name: name, Mark: mark{good, "we would survive"}}
 	r.Servers = slices.DeleteFunc(slices.Clone(servers), func(s api.ServerStatus) bool { return s.Region != name })
-	for _, fate := range []model.Fate{model.FateAtRisk, model.FateNeedsPerson, model.FateFailsOver, ""} {
+	for _, fate := range []summary.Fate{summary.FateAtRisk, summary.FateNeedsPerson, summary.FateFailsOver, ""} {
 		o := outcome{Fate: fate, Mark: fates[fate]}
 		for _, s := range services {
 			if exposure := s.exposureTo(name); exposure.Fate == fate {
@@ -92,9 +93,9 @@ func judge(services []service, regions []region, stale bool) verdict {
 	in := func(states ...model.ServiceState) []model.ServiceName {
 		return where(func(s service) bool { return slices.Contains(states, s.State) })
 	}
-	facing := func(fate model.Fate) []model.ServiceName {
+	facing := func(fate summary.Fate) []model.ServiceName {
 		return where(func(s service) bool {
-			return slices.ContainsFunc(s.Exposures, func(e model.Exposure) bool { return e.Fate == fate })
+			return slices.ContainsFunc(s.Exposures, func(e summary.Exposure) bool { return e.Fate == fate })
 		})
 	}
 	share := func(names []model.ServiceName) string {
@@ -105,12 +106,12 @@ func judge(services []service, regions []region, stale bool) verdict {
 	}
 	var fatal []model.RegionName
 	for _, r := range regions {
-		if r.Mark == fates[model.FateAtRisk] {
+		if r.Mark == fates[summary.FateAtRisk] {
 			fatal = append(fatal, r.Name)
 		}
 	}
-	stopped, moving, atRisk, attended := in(model.Down, model.Blocked), in(model.FailingOver), facing(model.FateAtRisk),
-		facing(model.FateNeedsPerson)
+	stopped, moving, atRisk, attended := in(model.Down, model.Blocked), in(model.FailingOver), facing(summary.FateAtRisk),
+		facing(summary.FateNeedsPerson)
 	unchecked, age := where(func(s service) bool { return s.Readiness.Mark.Tone == idle }), oldestCheck(services)
 	switch {
 	case stale:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // meter holds a run to the RTO, as the report does: a move by its outage and the
@@ -19,7 +20,7 @@ type meter struct {
 	Client bool
 }
 
-func measure(run model.Run) *meter {
+func measure(run summary.Run) *meter {
 	if run.Recovery == nil || run.Recovery.Objective == 0 || (run.Drill != nil && run.Drill.Depth.OnScratch()) {
 		return nil
 	}
@@ -82,7 +83,7 @@ type lane struct {
 }
 
 // deadline is when the outage must end for the meter to stay within the RTO.
-func deadline(run model.Run, m meter) (end time.Duration, words string) {
+func deadline(run summary.Run, m meter) (end time.Duration, words string) {
 	outages := run.Recovery.Outages
 	last := outages[len(outages)-1]
 	end = (last.Start + m.Objective - m.TTL - (m.Down - last.Length)).Std()
@@ -98,8 +99,8 @@ func deadline(run model.Run, m meter) (end time.Duration, words string) {
 	return end, words + ", the outage must end " + length(end) + " after the start of the run"
 }
 
-func layOut(run model.Run) (t timeline) {
-	var recovery model.Recovery
+func layOut(run summary.Run) (t timeline) {
+	var recovery summary.Recovery
 	if run.Recovery != nil {
 		recovery = *run.Recovery
 	}

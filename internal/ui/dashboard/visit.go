@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 const (
@@ -39,12 +40,12 @@ func (v visit) live() time.Duration { return refreshEvery(v.status()) * 9 / 10 }
 // now is the time of the overview, by the cluster's clock.
 func (v visit) now() time.Time { return v.overview.Value.Time }
 
-func (v visit) service(name string) (model.ServiceStatus, bool) {
+func (v visit) service(name string) (summary.ServiceStatus, bool) {
 	services := v.status().Services
-	if at := slices.IndexFunc(services, func(s model.ServiceStatus) bool { return s.Name == model.ServiceName(name) }); at >= 0 {
+	if at := slices.IndexFunc(services, func(s summary.ServiceStatus) bool { return s.Name == model.ServiceName(name) }); at >= 0 {
 		return services[at], true
 	}
-	return model.ServiceStatus{}, false
+	return summary.ServiceStatus{}, false
 }
 
 func noService(name string) page { return missing(fmt.Sprintf("There is no service %.80q.", name)) }
@@ -95,7 +96,7 @@ func report[K comparable, T any](v visit, f *feed[K, T], key K, every time.Durat
 }
 
 // history is a service's evidence. Any server makes that from its own state, so it needs no leader.
-func (v visit) history(service model.ServiceName) reading[model.ServiceEvidence] {
+func (v visit) history(service model.ServiceName) reading[summary.ServiceEvidence] {
 	if v.status().Stale {
 		return v.evidence.get(v.deadline, service, evidenceEvery)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
@@ -39,13 +40,13 @@ type mark struct {
 
 // tones has the words of services, probes, runs, steps, jobs and findings. Any other is idle.
 var tones = map[string]tone{
-	string(model.Protected): good, string(detector.Up): good, string(model.RunSucceeded): good, "done": good, string(model.LevelOK): good,
+	string(model.Protected): good, string(detector.Up): good, string(model.RunSucceeded): good, "done": good, string(summary.LevelOK): good,
 	string(model.Paused):   halted,
 	string(model.Degraded): caution, string(model.RunRolledBack): caution, string(model.RunAborted): caution,
-	string(model.LevelWarning): caution,
-	string(model.FailingOver):  busy, string(model.RunRunning): busy,
+	string(summary.LevelWarning): caution,
+	string(model.FailingOver):    busy, string(model.RunRunning): busy,
 	string(model.Blocked): stop,
-	string(model.Down):    bad, string(model.RunFailed): bad, string(model.LevelFailure): bad, "unreachable": bad,
+	string(model.Down):    bad, string(model.RunFailed): bad, string(summary.LevelFailure): bad, "unreachable": bad,
 }
 
 func markOf[Word ~string](word Word) mark {
@@ -56,7 +57,7 @@ func markOf[Word ~string](word Word) mark {
 	return mark{t, strings.ReplaceAll(string(word), "-", " ")}
 }
 
-func runMark(run model.Run) mark {
+func runMark(run summary.Run) mark {
 	if run.Waiting {
 		return mark{stop, "awaits approval"}
 	}
@@ -93,7 +94,7 @@ func some[Name ~string](names []Name) string {
 	return state.List(names)
 }
 
-func runName(run model.Run) string {
+func runName(run summary.Run) string {
 	if run.Drill != nil {
 		return "drill " + string(run.Drill.Name)
 	}

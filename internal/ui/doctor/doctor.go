@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -27,12 +28,12 @@ type Report struct {
 	// Running is set if the directory's daemon answers at its address.
 	Running bool `json:"running"`
 	// OK is set unless a finding is a failure.
-	OK       bool            `json:"ok"`
-	Findings []model.Finding `json:"findings"`
+	OK       bool              `json:"ok"`
+	Findings []summary.Finding `json:"findings"`
 }
 
 // Count returns how many findings have a level.
-func (r Report) Count(level model.Level) (n int) {
+func (r Report) Count(level summary.Level) (n int) {
 	for _, finding := range r.Findings {
 		if finding.Level == level {
 			n++
@@ -68,26 +69,26 @@ func Examine(ctx context.Context, path string, topology *model.Topology) Report 
 		e.checkLinks(ctx)
 	}
 	report := Report{Directory: path, Cluster: e.dir.Cluster, Identity: e.dir.Identity, Running: e.running, Findings: e.findings}
-	report.OK = report.Count(model.LevelFailure) == 0
+	report.OK = report.Count(summary.LevelFailure) == 0
 	return report
 }
 
-type findings []model.Finding
+type findings []summary.Finding
 
-func (f *findings) add(level model.Level, check, fix, format string, args ...any) {
-	*f = append(*f, model.Finding{Check: check, Level: level, Message: fmt.Sprintf(format, args...), Fix: fix})
+func (f *findings) add(level summary.Level, check, fix, format string, args ...any) {
+	*f = append(*f, summary.Finding{Check: check, Level: level, Message: fmt.Sprintf(format, args...), Fix: fix})
 }
 
 func (f *findings) ok(check, format string, args ...any) {
-	f.add(model.LevelOK, check, "", format, args...)
+	f.add(summary.LevelOK, check, "", format, args...)
 }
 
 func (f *findings) warn(check, fix, format string, args ...any) {
-	f.add(model.LevelWarning, check, fix, format, args...)
+	f.add(summary.LevelWarning, check, fix, format, args...)
 }
 
 func (f *findings) fail(check, fix, format string, args ...any) {
-	f.add(model.LevelFailure, check, fix, format, args...)
+	f.add(summary.LevelFailure, check, fix, format, args...)
 }
 
 const (

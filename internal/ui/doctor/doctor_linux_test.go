@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -115,7 +116,7 @@ func (s *site) examine(name string) (Report, string) {
 	report := Examine(s.Context(), s.path(name), &s.topology)
 	var lines []string
 	for _, f := range report.Findings {
-		if lines = append(lines, fmt.Sprintf("%s %s: %s; %s", f.Level, f.Check, f.Message, f.Fix)); (f.Fix == "") != (f.Level == model.LevelOK) {
+		if lines = append(lines, fmt.Sprintf("%s %s: %s; %s", f.Level, f.Check, f.Message, f.Fix)); (f.Fix == "") != (f.Level == summary.LevelOK) {
 			s.Errorf("only what is wrong has a fix: %+v", f)
 		}
 	}
@@ -136,7 +137,7 @@ func TestASoundHostPassesAndIsLeftAsItWas(t *testing.T) {
 	for _, name := range []string{"s1", "db1"} {
 		report, text := s.examine(name)
 		// The speed of the test's own disk is not the subject.
-		failed := slices.ContainsFunc(report.Findings, func(f model.Finding) bool { return f.Level == model.LevelFailure && f.Check != "disk" })
+		failed := slices.ContainsFunc(report.Findings, func(f summary.Finding) bool { return f.Level == summary.LevelFailure && f.Check != "disk" })
 		if failed || report.Running || !strings.Contains(text, "warning link: not started yet") || strings.Contains(text, "s3cret") {
 			t.Errorf("%s:\n%s", name, text)
 		}
@@ -218,8 +219,8 @@ func TestAFaultsHookIsLookedForWhereItRuns(t *testing.T) {
 }
 
 func TestARoundTripIsHeldToTheLease(t *testing.T) {
-	for roundTrip, want := range map[time.Duration]model.Level{80 * time.Millisecond: model.LevelOK,
-		300 * time.Millisecond: model.LevelWarning, 1100 * time.Millisecond: model.LevelFailure} {
+	for roundTrip, want := range map[time.Duration]summary.Level{80 * time.Millisecond: summary.LevelOK,
+		300 * time.Millisecond: summary.LevelWarning, 1100 * time.Millisecond: summary.LevelFailure} {
 		var found findings
 		if (link{lease: 2 * time.Second}).judge(roundTrip, reply{}, &found); found[0].Level != want {
 			t.Errorf("%s: got %+v, want %s", roundTrip, found, want)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
@@ -108,7 +109,7 @@ func (e *exam) checkDisk(dir string) {
 		e.fail(check, "mend the mount", "%v", err)
 		return
 	}
-	text, level, fix := fmt.Sprintf("%s has %d MiB free", dir, free>>20), model.LevelOK, ""
+	text, level, fix := fmt.Sprintf("%s has %d MiB free", dir, free>>20), summary.LevelOK, ""
 	took, err := syncTime(dir)
 	if err == nil {
 		text += fmt.Sprintf(", and an fsync takes %s", took.Round(10*time.Microsecond))
@@ -116,10 +117,10 @@ func (e *exam) checkDisk(dir string) {
 		text += fmt.Sprintf("; an fsync could not be timed (%v)", err)
 	}
 	if free < littleFree || took > slowSync {
-		level, fix = model.LevelWarning, fmt.Sprintf("use a disk with at least %d MiB free and an fsync under %s", littleFree>>20, slowSync)
+		level, fix = summary.LevelWarning, fmt.Sprintf("use a disk with at least %d MiB free and an fsync under %s", littleFree>>20, slowSync)
 	}
 	if free < leastFree || took > uselessSync {
-		level = model.LevelFailure
+		level = summary.LevelFailure
 	}
 	e.add(level, check, fix, "%s", text)
 }

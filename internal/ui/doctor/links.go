@@ -21,6 +21,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/peer/transport"
 )
@@ -194,9 +195,9 @@ func (l link) judge(roundTrip time.Duration, reply reply, found *findings) {
 	default:
 		found.ok("link", "%s is who it should be, and runs %s; the round trip is %s", l, cmp.Or(reply.build, "an unknown version"), took)
 	}
-	offset, level, way := reply.offset(), model.LevelWarning, "ahead of"
+	offset, level, way := reply.offset(), summary.LevelWarning, "ahead of"
 	if offset.Abs() > time.Minute {
-		level = model.LevelFailure
+		level = summary.LevelFailure
 	}
 	if offset < 0 {
 		way = "behind"

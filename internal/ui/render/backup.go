@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Listing writes what one repository can restore.
@@ -146,7 +147,7 @@ func Jobs(w io.Writer, jobs []model.Job) {
 	Table(w, "", rows)
 }
 
-func backupStatus(w io.Writer, s model.BackupStatus) {
+func backupStatus(w io.Writer, s summary.BackupStatus) {
 	line := func(what, last string, next time.Time) {
 		if !next.IsZero() {
 			last += "; next " + Time(next)

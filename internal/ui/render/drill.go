@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Drills writes one line for each drill.
@@ -48,7 +49,7 @@ func verdict(status model.RunStatus) string {
 	}
 }
 
-func drillOutcome(run model.Run) string {
+func drillOutcome(run summary.Run) string {
 	drill := run.Drill
 	text := Clean(fmt.Sprintf("drill %s %s after %s%s", drill.Name, verdict(run.Status), Duration(run.Duration.Std()),
 		prefixed(": ", run.Error)))
@@ -72,7 +73,7 @@ func drillOutcome(run model.Run) string {
 }
 
 // Readiness writes each service's findings, the worst first, and its predicted RTO.
-func Readiness(w io.Writer, services []model.Readiness) {
+func Readiness(w io.Writer, services []summary.Readiness) {
 	if len(services) == 0 {
 		fmt.Fprintln(w, "no services yet")
 	}
@@ -81,7 +82,7 @@ func Readiness(w io.Writer, services []model.Readiness) {
 			fmt.Fprintln(w)
 		}
 		if r.State == model.Down || r.State == model.Blocked || r.State == model.FailingOver {
-			headline(w, model.ServiceStatus{Name: r.Service, State: r.State, Reason: r.Reason, Refusal: r.Refusal})
+			headline(w, summary.ServiceStatus{Name: r.Service, State: r.State, Reason: r.Reason, Refusal: r.Refusal})
 		}
 		state := "is ready"
 		if !r.Ready {
@@ -99,9 +100,9 @@ func Readiness(w io.Writer, services []model.Readiness) {
 }
 
 // Findings writes a table with the worst first, and what to do about each.
-func Findings(w io.Writer, findings []model.Finding) {
+func Findings(w io.Writer, findings []summary.Finding) {
 	var rows [][]string
-	for _, level := range []model.Level{model.LevelFailure, model.LevelWarning, model.LevelOK} {
+	for _, level := range []summary.Level{summary.LevelFailure, summary.LevelWarning, summary.LevelOK} {
 		for _, finding := range findings {
 			if finding.Level != level {
 				continue

@@ -12,12 +12,13 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // figure is one line of a service's summary.
 type figure struct{ Name, Value string }
 
-func figures(s model.ServiceEvidence) []figure {
+func figures(s summary.ServiceEvidence) []figure {
 	if s.Availability == nil {
 		return []figure{{"availability", "not measured: the service did not run in this period"}}
 	}
@@ -44,14 +45,14 @@ func figures(s model.ServiceEvidence) []figure {
 	return all
 }
 
-func heading(s model.ServiceEvidence) string {
+func heading(s summary.ServiceEvidence) string {
 	return fmt.Sprintf("%s%s; RTO %s, RPO %s", s.Strategy, prefixed(", class ", s.Class), s.Objectives.RTO, s.Objectives.RPO)
 }
 
 // line is an entry in words.
 type line struct{ When, What, Result, RTO, RPO, Objectives, Note string }
 
-func describe(e model.Entry) line {
+func describe(e summary.Entry) line {
 	l := line{
 		When: Time(e.Started), What: fmt.Sprintf("%s %d", e.Kind, e.ID), Result: e.Status,
 		RTO: "-", RPO: "-", Objectives: "not measured", Note: Note(e),
@@ -88,7 +89,7 @@ func describe(e model.Entry) line {
 }
 
 // Note says who started an entry and why, where it went, and what it lost.
-func Note(e model.Entry) string {
+func Note(e summary.Entry) string {
 	var facts []string
 	add := func(when bool, fact string) {
 		if when {
@@ -122,7 +123,7 @@ func lasted(from, to time.Time) string {
 }
 
 // Evidence writes a report as text.
-func Evidence(w io.Writer, evidence model.Evidence) {
+func Evidence(w io.Writer, evidence summary.Evidence) {
 	fmt.Fprintf(w, "cluster %s, from %s to %s\n", Clean(evidence.Cluster), Time(evidence.From), Time(evidence.To))
 	for _, s := range evidence.Services {
 		fmt.Fprintf(w, "\n%s\n", Clean(fmt.Sprintf("%s: %s", s.Name, heading(s))))
@@ -167,7 +168,7 @@ func place(span model.Span, whole time.Duration) bar {
 }
 
 // timeline has an entry's steps, and the outages that a drill's client saw.
-func timeline(e model.Entry) (bars []bar) {
+func timeline(e summary.Entry) (bars []bar) {
 	for _, step := range e.Steps {
 		bars = append(bars, place(step, e.Ended.Sub(e.Started)))
 	}
@@ -181,7 +182,7 @@ func timeline(e model.Entry) (bars []bar) {
 }
 
 // outages places a service's in the part of the period that was observed.
-func outages(evidence model.Evidence, s model.ServiceEvidence) (bars []bar) {
+func outages(evidence summary.Evidence, s summary.ServiceEvidence) (bars []bar) {
 	for _, e := range s.Entries {
 		if e.Kind == model.RecordOutage {
 			span := model.Span{
@@ -198,7 +199,7 @@ func outages(evidence model.Evidence, s model.ServiceEvidence) (bars []bar) {
 var evidenceHTML string
 
 // EvidencePage writes a report as one HTML page that needs nothing else.
-func EvidencePage(w io.Writer, evidence model.Evidence) error {
+func EvidencePage(w io.Writer, evidence summary.Evidence) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
 		"time": Time, "heading": heading, "figures": figures, "describe": describe, "timeline": timeline, "outages": outages, "lasted": lasted,
 	}).Parse(evidenceHTML)

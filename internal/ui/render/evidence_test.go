@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestNotesStayTextInTheReport(t *testing.T) {
@@ -15,7 +16,7 @@ func TestNotesStayTextInTheReport(t *testing.T) {
 		Kind: model.RecordFailover, Started: began, Ended: began.Add(4 * time.Second), Reason: note, By: note,
 		Steps: []model.Span{{Name: note, Start: 1e9, Length: 2e9}},
 	}
-	evidence := model.Evidence{Cluster: note, Services: []model.ServiceEvidence{{Name: "orders", Entries: []model.Entry{{Record: record}}}}}
+	evidence := summary.Evidence{Cluster: note, Services: []summary.ServiceEvidence{{Name: "orders", Entries: []summary.Entry{{Record: record}}}}}
 	var text, page strings.Builder
 	Evidence(&text, evidence)
 	if err := EvidencePage(&page, evidence); err != nil {

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // OwnershipPlan writes what an adoption or a release changes, node by node.
-func OwnershipPlan(w io.Writer, verb string, plan model.OwnershipPlan) {
+func OwnershipPlan(w io.Writer, verb string, plan summary.OwnershipPlan) {
 	fmt.Fprintln(w, Clean(fmt.Sprintf("%s %s: the database %s, with %s as its primary", verb, plan.Service, plan.SystemID, plan.Primary)))
 	var rows [][]string
 	for at, change := range plan.Changes {

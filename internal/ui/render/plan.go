@@ -8,10 +8,11 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Plan writes what a run would do. In full, it has the steps and the safety rules' answers too.
-func Plan(w io.Writer, plan model.Run, full bool) {
+func Plan(w io.Writer, plan summary.Run, full bool) {
 	var facts [][]string
 	fact := func(when bool, name, format string, args ...any) {
 		if when {
@@ -75,7 +76,7 @@ func Plan(w io.Writer, plan model.Run, full bool) {
 	}
 }
 
-func lossOf(plan model.Run) string {
+func lossOf(plan summary.Run) string {
 	switch {
 	case plan.LossBound != nil && *plan.LossBound > 0:
 		return fmt.Sprintf("at most %s of writes%s", Duration(plan.LossBound.Std()), prefixed("; not protected: ", plan.Unprotected.String()))

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Runs writes one line for each run.
-func Runs(w io.Writer, runs []model.Run) {
+func Runs(w io.Writer, runs []summary.Run) {
 	rows := [][]string{{"RUN", "SERVICE", "RUNBOOK", "STATUS", "FROM", "TO", "STARTED", "TOOK", "BY"}}
 	for _, run := range runs {
 		status := string(run.Status)
@@ -31,7 +32,7 @@ func Runs(w io.Writer, runs []model.Run) {
 }
 
 // Run writes a run with the timeline of its steps.
-func Run(w io.Writer, run model.Run) {
+func Run(w io.Writer, run summary.Run) {
 	fmt.Fprintln(w, Title(run))
 	fmt.Fprintf(w, "  started %s by %s\n", Time(run.Started), Clean(run.By))
 	if run.Reason != "" {
@@ -50,7 +51,7 @@ func Run(w io.Writer, run model.Run) {
 	fmt.Fprintf(w, "\n%s\n", Outcome(run))
 }
 
-func runbookOf(run model.Run) string {
+func runbookOf(run summary.Run) string {
 	switch {
 	case run.Drill != nil:
 		return fmt.Sprintf("drill %s (%s)", run.Drill.Name, run.Drill.Depth)
@@ -61,7 +62,7 @@ func runbookOf(run model.Run) string {
 }
 
 // Title says what a run does.
-func Title(run model.Run) string {
+func Title(run summary.Run) string {
 	if run.Runbook = runbookOf(run); run.Service == "" {
 		return Clean(fmt.Sprintf("run %d: %s of %s", run.ID, run.Runbook, run.From.Region))
 	} else if run.From == run.To {
@@ -83,14 +84,14 @@ func LostCount(count int, bound *model.Duration) string {
 }
 
 // Outcome says how a run ended, and what to do if that is not well.
-func Outcome(run model.Run) string {
+func Outcome(run summary.Run) string {
 	if run.Lost > 0 {
 		return fmt.Sprintf("%s\n  lost: %s; see: drctl lost %s", ending(run), LostCount(run.Lost, run.LossBound), Clean(string(run.Service)))
 	}
 	return ending(run)
 }
 
-func ending(run model.Run) string {
+func ending(run summary.Run) string {
 	took, why := Duration(run.Duration.Std()), Clean(run.Error)
 	if why != "" {
 		why = ": " + why
@@ -125,7 +126,7 @@ func ending(run model.Run) string {
 	}
 }
 
-func offset(run model.Run, at time.Time) string {
+func offset(run summary.Run, at time.Time) string {
 	return fmt.Sprintf("+%.2fs", max(at.Sub(run.Started), 0).Seconds())
 }
 
@@ -141,11 +142,11 @@ type stepState struct {
 }
 
 // Update writes a line for each step that has changed since the last call.
-func (p *Progress) Update(w io.Writer, run model.Run) {
+func (p *Progress) Update(w io.Writer, run summary.Run) {
 	if p.shown == nil {
 		p.shown = map[string]stepState{}
 	}
-	var changed []model.Step
+	var changed []summary.Step
 	width := 0
 	for _, step := range run.Steps {
 		width = max(width, len(step.ID))
@@ -154,7 +155,7 @@ func (p *Progress) Update(w io.Writer, run model.Run) {
 			changed = append(changed, step)
 		}
 	}
-	slices.SortStableFunc(changed, func(a, b model.Step) int { return lastChange(a).Compare(lastChange(b)) })
+	slices.SortStableFunc(changed, func(a, b summary.Step) int { return lastChange(a).Compare(lastChange(b)) })
 	for _, step := range changed {
 		line := fmt.Sprintf("%9s  %-*s  %s", offset(run, lastChange(step)), width, Clean(step.ID), Paint(w, Clean(step.Status)))
 		if !step.Ended.IsZero() {
@@ -171,4 +172,4 @@ func (p *Progress) Update(w io.Writer, run model.Run) {
 	p.waiting = run.Waiting
 }
 
-func lastChange(step model.Step) time.Time { return cmp.Or(step.Ended, step.Started) }
+func lastChange(step summary.Step) time.Time { return cmp.Or(step.Ended, step.Started) }

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestProgressShowsEachChangeOnceInOrderOfTime(t *testing.T) {
 	start := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	run := model.Run{Started: start, Steps: []model.Step{
+	run := summary.Run{Started: start, Steps: []summary.Step{
 		{ID: "fence", Status: "done", Started: start, Ended: start.Add(2 * time.Second), Duration: model.Duration(2 * time.Second)},
 		{ID: "scale", Status: "running", Started: start, Attempts: 1},
 		{ID: "dns", Status: "pending"},

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Status writes the cluster's servers, then each service.
@@ -54,18 +54,18 @@ func serverState(server api.ServerStatus) string {
 }
 
 // Summary is a service's state and the reason for it, on one line.
-func Summary(s model.ServiceStatus) string {
+func Summary(s summary.ServiceStatus) string {
 	return Clean(fmt.Sprintf("%s is %s: %s", s.Name, s.State, s.Reason))
 }
 
-func headline(w io.Writer, s model.ServiceStatus) {
+func headline(w io.Writer, s summary.ServiceStatus) {
 	fmt.Fprintf(w, "%s is %s: %s\n", Clean(string(s.Name)), Paint(w, Clean(string(s.State))), Clean(s.Reason))
 	if s.Refusal != nil {
 		refusalDetails(w, *s.Refusal)
 	}
 }
 
-func service(w io.Writer, s model.ServiceStatus) {
+func service(w io.Writer, s summary.ServiceStatus) {
 	headline(w, s)
 	where := "active in " + cmp.Or(string(s.ActiveRegion), "no region")
 	if s.Primary != nil {

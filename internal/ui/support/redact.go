@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/fields"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 )
@@ -51,7 +51,7 @@ func redact[T any](value T) T {
 }
 
 // withoutOutput is for runs, in which the whole detail of a user's own step is what a hook printed.
-func withoutOutput(runs []model.Run) []model.Run {
+func withoutOutput(runs []summary.Run) []summary.Run {
 	for _, run := range runs {
 		for i, step := range run.Steps {
 			if step.Detail != "" && (run.RunbookVersion > 0 || run.Drill != nil) {

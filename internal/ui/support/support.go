@@ -22,6 +22,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/internal/platform/version"
@@ -138,10 +139,10 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 	start(func() { add(b, "jobs", func() ([]model.Job, error) { return client.Jobs(ctx, "") }) })
 	start(func() { add(b, "drills", func() ([]api.DrillStatus, error) { return client.Drills(ctx) }) })
 	start(func() {
-		add(b, "runs", func() ([]model.Run, error) { runs, err := client.Runs(ctx, ""); return withoutOutput(runs), err })
+		add(b, "runs", func() ([]summary.Run, error) { runs, err := client.Runs(ctx, ""); return withoutOutput(runs), err })
 	})
 	start(func() {
-		add(b, "report", func() (model.Evidence, error) {
+		add(b, "report", func() (summary.Evidence, error) {
 			return client.Evidence(ctx, "", time.Now().Add(-reportPeriod), time.Time{})
 		})
 	})
@@ -161,7 +162,7 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 			add(b, "topology", func() (agreed, error) { return api.Do[agreed](ctx, client, api.RouteState, api.Empty{}) })
 		})
 		start(func() {
-			add(b, "readiness", func() ([]model.Readiness, error) { return client.PeekReadiness(ctx, "") })
+			add(b, "readiness", func() ([]summary.Readiness, error) { return client.PeekReadiness(ctx, "") })
 		})
 		for _, service := range status.Services {
 			if service.Backups != nil && !service.Backups.Managed {

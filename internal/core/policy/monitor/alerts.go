@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 )
@@ -14,7 +15,7 @@ func alert(key, detail string) state.Alert {
 }
 
 // ChangedAlerts returns the command that records alerts that have begun or ended, and what is unprotected, or nil.
-func ChangedAlerts(v policy.View) state.Command {
+func ChangedAlerts(v policy.View) commands.Command {
 	alerts, complete := engineOf(v).alerts(v)
 	// Silence does not mean that all is well.
 	if !complete && len(alerts) <= len(v.Alerts) {
@@ -25,7 +26,7 @@ func ChangedAlerts(v policy.View) state.Command {
 		reflect.DeepEqual(unprotected, v.Service.Unprotected) {
 		return nil
 	}
-	return state.SetAlerts{Service: v.Name, Alerts: alerts, Unprotected: unprotected}
+	return commands.SetAlerts{Service: v.Name, Alerts: alerts, Unprotected: unprotected}
 }
 
 // overrideAlerts tell of the settings that agents have put back.

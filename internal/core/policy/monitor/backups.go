@@ -9,6 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // overdueAfter is the least time that a scheduled job gets to end.
@@ -77,11 +78,11 @@ func lastTest(v policy.View) *model.Job {
 
 // backups lets a failure stand until the same
 // repository has a success: one in another says nothing of it.
-func (postgres) backups(v policy.View) (*model.BackupStatus, []string) {
+func (postgres) backups(v policy.View) (*summary.BackupStatus, []string) {
 	if v.Spec.Backup == nil {
 		return nil, nil
 	}
-	status := &model.BackupStatus{
+	status := &summary.BackupStatus{
 		NextBackup: scheduler.NextDue(v, model.JobBackup), NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v),
 	}
 	var warnings []string
@@ -112,7 +113,7 @@ func (postgres) backups(v policy.View) (*model.BackupStatus, []string) {
 }
 
 // addBackupTroubles says what a person must mend for the service to be backed up.
-func addBackupTroubles(v policy.View, alerts []state.Alert, status *model.BackupStatus) {
+func addBackupTroubles(v policy.View, alerts []state.Alert, status *summary.BackupStatus) {
 	for _, alert := range alerts {
 		if alert.Topic == model.TopicBackup {
 			status.Troubles = append(status.Troubles, alert.Message)

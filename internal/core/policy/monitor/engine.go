@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // engine says how the database of a service is doing, in the terms of whatever runs it.
@@ -25,14 +26,14 @@ type engine interface {
 	// healthIn is the verdict on the database in a region, or empty if it has no part there.
 	healthIn(v policy.View, region model.RegionName) detector.Health
 	// describe adds the primary and a row for each member to a status.
-	describe(v policy.View, status *model.ServiceStatus)
+	describe(v policy.View, status *summary.ServiceStatus)
 	// probes says what each server sees of each member.
-	probes(v policy.View) []model.ProbeStatus
+	probes(v policy.View) []summary.ProbeStatus
 	// alerts lists what is wrong, does not change the state, and has no event of its own.
 	// The list is complete unless whoever would know is silent.
 	alerts(v policy.View) (alerts []state.Alert, complete bool)
 	// backups sums up the backups, if there are any.
-	backups(v policy.View) (status *model.BackupStatus, warnings []string)
+	backups(v policy.View) (status *summary.BackupStatus, warnings []string)
 	// whenToUnfence says when the fence of a region may be undone.
 	whenToUnfence(v policy.View, region model.RegionName) string
 }
@@ -60,8 +61,8 @@ func (noDatabase) outage(policy.View) (time.Time, string)                 { retu
 func (noDatabase) problem(policy.View) string                             { return "" }
 func (noDatabase) weakness(policy.View, policy.Target) string             { return "" }
 func (noDatabase) healthIn(policy.View, model.RegionName) detector.Health { return "" }
-func (noDatabase) describe(policy.View, *model.ServiceStatus)             {}
-func (noDatabase) probes(policy.View) []model.ProbeStatus                 { return nil }
+func (noDatabase) describe(policy.View, *summary.ServiceStatus)           {}
+func (noDatabase) probes(policy.View) []summary.ProbeStatus               { return nil }
 func (noDatabase) alerts(policy.View) ([]state.Alert, bool)               { return nil, false }
-func (noDatabase) backups(policy.View) (*model.BackupStatus, []string)    { return nil, nil }
+func (noDatabase) backups(policy.View) (*summary.BackupStatus, []string)  { return nil, nil }
 func (noDatabase) whenToUnfence(policy.View, model.RegionName) string     { return unfenceAnyTime }

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/policy/scheduler"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // managed is the engine of a database that RDS or Aurora runs.
@@ -24,7 +25,7 @@ func (managed) healthIn(v policy.View, region model.RegionName) detector.Health 
 	return v.Endpoint(region).Health
 }
 
-func (managed) probes(v policy.View) (probes []model.ProbeStatus) {
+func (managed) probes(v policy.View) (probes []summary.ProbeStatus) {
 	for _, region := range v.Spec.Managed.Regions() {
 		at := model.Placement{Node: model.MemberName(state.InstanceIn(v.Spec.Managed, region).ID), Region: region}
 		opinion := func(vote model.Vote) detector.Health { return vote.Endpoints[region].Health }
@@ -68,11 +69,11 @@ func (m managed) outage(v policy.View) (since time.Time, why string) {
 	return since, ""
 }
 
-func (managed) describe(v policy.View, status *model.ServiceStatus) {
+func (managed) describe(v policy.View, status *summary.ServiceStatus) {
 	status.Primary = new(v.Here())
 	for _, region := range v.Spec.Managed.Regions() {
 		member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
-		row := model.NodeStatus{Name: model.MemberName(member.ID), Region: region, Role: "none", Phase: string(seen.Health), Detail: seen.Trouble}
+		row := summary.NodeStatus{Name: model.MemberName(member.ID), Region: region, Role: "none", Phase: string(seen.Health), Detail: seen.Trouble}
 		switch {
 		case member == v.Managed.Primary:
 			row.Role = "primary"
@@ -99,11 +100,11 @@ func (managed) alerts(v policy.View) (alerts []state.Alert, complete bool) {
 	return append(alerts, managedTestAlerts(v)...), true
 }
 
-func (managed) backups(v policy.View) (status *model.BackupStatus, warnings []string) {
+func (managed) backups(v policy.View) (status *summary.BackupStatus, warnings []string) {
 	if v.Spec.Managed.Tests == nil {
 		return nil, nil
 	}
-	status = &model.BackupStatus{NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v), Managed: true}
+	status = &summary.BackupStatus{NextTest: scheduler.NextDue(v, model.JobTest), LastTest: lastTest(v), Managed: true}
 	if last := status.LastTest; last != nil && last.Status == model.JobFailed {
 		warnings = append(warnings, state.JobSummary(*last))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/detector"
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -82,13 +83,13 @@ func silenceReason(v policy.View) string {
 }
 
 // ChangedOutage returns the command that records the start or the end of an outage, or nil.
-func ChangedOutage(v policy.View) state.Command {
+func ChangedOutage(v policy.View) commands.Command {
 	since, why := CurrentOutage(v)
 	switch open, known := v.History.Outage != nil, !v.History.Since.IsZero(); {
 	case !since.IsZero() && known && !open:
-		return state.SetOutage{Service: v.Name, Since: since, Reason: why}
+		return commands.SetOutage{Service: v.Name, Since: since, Reason: why}
 	case (open || !known) && Serving(v):
-		return state.SetOutage{Service: v.Name}
+		return commands.SetOutage{Service: v.Name}
 	}
 	return nil
 }

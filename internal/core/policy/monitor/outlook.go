@@ -10,14 +10,15 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
 const strictlyAlone = "with sync-strict its commits would wait, since no standby would be left"
 
 // Outlook adds to the service's status what each server sees, and what the loss of each region would do.
-func Outlook(v policy.View, status model.ServiceStatus) model.Outlook {
-	outlook := model.Outlook{Objectives: v.Spec.Objectives, Probes: probeStatuses(v)}
+func Outlook(v policy.View, status summary.ServiceStatus) summary.Outlook {
+	outlook := summary.Outlook{Objectives: v.Spec.Objectives, Probes: probeStatuses(v)}
 	if check := status.Readiness; check != nil {
 		outlook.ReadinessAt, outlook.Failing = check.At, check.Failing
 	}
@@ -29,15 +30,15 @@ func Outlook(v policy.View, status model.ServiceStatus) model.Outlook {
 	}
 	for _, region := range slices.Sorted(maps.Keys(v.Cluster.Topology.Regions)) {
 		if fate, reason := fateWithout(v, region, status); fate != "" {
-			outlook.Exposures = append(outlook.Exposures, model.Exposure{Region: region, Fate: fate, Reason: reason})
+			outlook.Exposures = append(outlook.Exposures, summary.Exposure{Region: region, Fate: fate, Reason: reason})
 		}
 	}
 	return outlook
 }
 
 // probeStatus is a verdict with the opinion of each server.
-func probeStatus(v policy.View, at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) model.ProbeStatus {
-	probe := model.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
+func probeStatus(v policy.View, at model.Placement, verdict detector.Health, opinion func(model.Vote) detector.Health) summary.ProbeStatus {
+	probe := summary.ProbeStatus{Placement: at, Verdict: verdict, Votes: map[model.MemberName]detector.Health{}}
 	for server, vote := range v.Votes {
 		if health := opinion(vote); health != "" {
 			probe.Votes[server] = health
@@ -46,7 +47,7 @@ func probeStatus(v policy.View, at model.Placement, verdict detector.Health, opi
 	return probe
 }
 
-func probeStatuses(v policy.View) []model.ProbeStatus {
+func probeStatuses(v policy.View) []summary.ProbeStatus {
 	probes := engineOf(v).probes(v)
 	for _, region := range v.Spec.Regions() {
 		if verdict := v.Application(region); verdict != "" {
@@ -58,38 +59,38 @@ func probeStatuses(v policy.View) []model.ProbeStatus {
 }
 
 // fateWithout says what the loss of a region would do, or nothing if the service would go on where it is.
-func fateWithout(v policy.View, region model.RegionName, status model.ServiceStatus) (model.Fate, string) {
+func fateWithout(v policy.View, region model.RegionName, status summary.ServiceStatus) (summary.Fate, string) {
 	switch {
 	case !slices.Contains([]model.ServiceState{model.Protected, model.Degraded, model.Paused}, status.State):
-		return model.FateAtRisk, "it is " + string(status.State)
+		return summary.FateAtRisk, "it is " + string(status.State)
 	case region != v.Here().Region:
 		if reason := stoppage(v, region); reason != "" {
-			return model.FateAtRisk, reason
+			return summary.FateAtRisk, reason
 		}
 		return "", ""
 	case v.Ownership.Released, status.State == model.Degraded:
-		return model.FateAtRisk, status.Reason
+		return summary.FateAtRisk, status.Reason
 	}
 	if reason, protected := protection(v); !protected {
-		return model.FateAtRisk, reason
+		return summary.FateAtRisk, reason
 	}
 	target, _ := v.FailoverTarget()
 	if v.Spec.Durability() == model.SyncStrict && !slices.ContainsFunc(v.Standbys(), func(node model.MemberName) bool {
 		return node != target.Node && !goneWith(v, region, node)
 	}) {
-		return model.FateAtRisk, strictlyAlone
+		return summary.FateAtRisk, strictlyAlone
 	}
 	refusal := v.NeedsPerson()
 	book, _ := v.Cluster.Topology.Runbook(v.Spec.FailoverRunbook())
 	switch {
 	case refusal != nil:
-		return model.FateNeedsPerson, refusal.Reason
+		return summary.FateNeedsPerson, refusal.Reason
 	case v.Spec.Failover.Mode == model.Approval, book.Has(runbooks.Approval):
-		return model.FateNeedsPerson, "its failover waits for an approval"
+		return summary.FateNeedsPerson, "its failover waits for an approval"
 	case slices.ContainsFunc(v.Spec.Fencers, model.Fencer.CallsAWS):
-		return model.FateNeedsPerson, "a fencer needs the API of the lost region, without which a person must add --assume-fenced"
+		return summary.FateNeedsPerson, "a fencer needs the API of the lost region, without which a person must add --assume-fenced"
 	}
-	return model.FateFailsOver, "it would move to " + state.Name(target.Placement)
+	return summary.FateFailsOver, "it would move to " + state.Name(target.Placement)
 }
 
 // goneWith reports whether a standby would be missing after the loss of a region.

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // postgres is the engine of a database that agents run.
@@ -95,7 +96,7 @@ func (postgres) protection(v policy.View, target policy.Target) string {
 	return fmt.Sprintf("%s streams %s behind", target.Node, policy.Seconds(v.Lag(target.Node).Std()))
 }
 
-func (postgres) describe(v policy.View, status *model.ServiceStatus) {
+func (postgres) describe(v policy.View, status *summary.ServiceStatus) {
 	if v.Holder != "" {
 		status.Primary = new(v.Here())
 	}
@@ -104,7 +105,7 @@ func (postgres) describe(v policy.View, status *model.ServiceStatus) {
 	}
 }
 
-func (postgres) probes(v policy.View) (probes []model.ProbeStatus) {
+func (postgres) probes(v policy.View) (probes []summary.ProbeStatus) {
 	for _, node := range v.Spec.NodeNames() {
 		if node == v.Holder || slices.Contains(v.LatestTerms().Standbys, node) {
 			opinion := func(vote model.Vote) detector.Health { return vote.Databases[node] }
@@ -135,8 +136,8 @@ func (postgres) healthIn(v policy.View, region model.RegionName) detector.Health
 	return order[best]
 }
 
-func nodeStatus(v policy.View, node model.MemberName) model.NodeStatus {
-	status := model.NodeStatus{Name: node, Region: v.Place(node).Region, Role: "none", Phase: "unreachable"}
+func nodeStatus(v policy.View, node model.MemberName) summary.NodeStatus {
+	status := summary.NodeStatus{Name: node, Region: v.Place(node).Region, Role: "none", Phase: "unreachable"}
 	if node == v.Holder {
 		status.Role = "primary"
 	} else if slices.Contains(v.Cold, node) {

@@ -9,14 +9,15 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Status describes the service.
-func Status(v policy.View) model.ServiceStatus {
-	status := model.ServiceStatus{
+func Status(v policy.View) summary.ServiceStatus {
+	status := summary.ServiceStatus{
 		Name: v.Name, Epoch: v.Epoch, Mode: v.Spec.Failover.Mode, Paused: v.AutomationPaused(), ActiveRegion: v.ActiveRegion,
 		Durability: v.Spec.Durability(), Scheduled: v.Scheduled, Dropped: v.Cluster.LeftOut(v.Name), Unprotected: v.Unprotected(),
-		Nodes: []model.NodeStatus{}, Regions: []model.RegionStatus{}, LeaseSuspended: v.Suspended(), Kept: v.Kept(),
+		Nodes: []summary.NodeStatus{}, Regions: []summary.RegionStatus{}, LeaseSuspended: v.Suspended(), Kept: v.Kept(),
 		Age: model.Duration(v.Age),
 	}
 	status.State, status.Reason, status.Refusal = Summary(v)
@@ -58,7 +59,7 @@ func Status(v policy.View) model.ServiceStatus {
 		}
 	}
 	for _, region := range v.Spec.Regions() {
-		status.Regions = append(status.Regions, model.RegionStatus{
+		status.Regions = append(status.Regions, summary.RegionStatus{
 			Name: region, Database: string(engine.healthIn(v, region)), Application: string(v.Application(region)),
 		})
 	}
@@ -75,10 +76,10 @@ func failedRun(v policy.View) (state.Run, bool) {
 
 // lastCheck is the one verdict on readiness that is shown. Any state but protected is a verdict by itself, and a check
 // of another situation is none. With no check of its own, a server gives the last that was recorded.
-func lastCheck(v policy.View, now model.ServiceState) *model.ReadinessCheck {
+func lastCheck(v policy.View, now model.ServiceState) *summary.ReadinessCheck {
 	check := v.Checked.ReadinessCheck
 	if check.At.IsZero() {
-		check = model.ReadinessCheck{At: v.Readiness.At, Failing: v.Readiness.Failing}
+		check = summary.ReadinessCheck{At: v.Readiness.At, Failing: v.Readiness.Failing}
 	} else if v.Checked.Situation != v.Situation(now) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
@@ -111,7 +112,7 @@ func NextDue(v policy.View, kind model.JobKind) time.Time {
 
 // DueJob returns the job that a schedule or the state of a repository calls
 // for, and who is said to start it.
-func DueJob(v policy.View) (command state.Command, by string) {
+func DueJob(v policy.View) (command commands.Command, by string) {
 	if v.Spec.Engine().ProviderBacksUp {
 		return dueManagedTest(v)
 	}
@@ -126,7 +127,7 @@ func DueJob(v policy.View) (command state.Command, by string) {
 		}
 		if job, err := NewJob(v, model.JobRequest{Kind: kind}); err == nil {
 			job.Reason = "due at " + due.UTC().Format(time.DateTime+" UTC")
-			return state.StartJob{Job: job, Due: due}, BySchedule
+			return commands.StartJob{Job: job, Due: due}, BySchedule
 		}
 	}
 	request, reason := model.JobRequest{Kind: model.JobBackup}, ""
@@ -145,7 +146,7 @@ func DueJob(v policy.View) (command state.Command, by string) {
 		return nil, ""
 	}
 	job.Reason = reason
-	return state.StartJob{Job: job}, Automatic
+	return commands.StartJob{Job: job}, Automatic
 }
 
 func needsBackup(v policy.View, name model.RepositoryName) string {

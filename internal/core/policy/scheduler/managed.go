@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // managedRepository stands for the backups that RDS keeps.
@@ -26,7 +26,7 @@ func newManagedTest(v policy.View, request model.JobRequest) (model.Job, error) 
 	return model.Job{Service: v.Name, JobRequest: request, Region: v.Managed.Primary.Region}, nil
 }
 
-func dueManagedTest(v policy.View) (command state.Command, by string) {
+func dueManagedTest(v policy.View) (command commands.Command, by string) {
 	_, moving := v.Cluster.ActiveRun(v.Name)
 	job, err := newManagedTest(v, model.JobRequest{Kind: model.JobTest})
 	if err != nil || moving || slices.ContainsFunc(v.Cluster.JobsOf(v.Name, model.JobTest), Running) {
@@ -37,7 +37,7 @@ func dueManagedTest(v policy.View) (command state.Command, by string) {
 		return nil, ""
 	}
 	job.Reason = "due at " + due.UTC().Format(time.DateTime+" UTC")
-	return state.StartJob{Job: job, Due: due}, BySchedule
+	return commands.StartJob{Job: job, Due: due}, BySchedule
 }
 
 // HasTurn reports whether every earlier test of a job's service has ended.

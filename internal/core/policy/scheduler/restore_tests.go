@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
-	"github.com/failoverd/failoverd/internal/core/state"
 )
 
 // owedTest returns the restore test that must not wait for the schedule, or nil.
-func owedTest(v policy.View) state.Command {
+func owedTest(v policy.View) commands.Command {
 	tests, backups := v.Cluster.JobsOf(v.Name, model.JobTest), v.Cluster.JobsOf(v.Name, model.JobBackup)
 	if report, _ := v.Report(v.Holder); report.Phase != model.PhasePrimary || NextDue(v, model.JobTest).IsZero() ||
 		slices.ContainsFunc(tests, Running) || slices.ContainsFunc(backups, Running) || restingFromTests(v, tests) {
@@ -24,7 +24,7 @@ func owedTest(v policy.View) state.Command {
 		}
 		if job, err := NewJob(v, model.JobRequest{Kind: model.JobTest, Repositories: []model.RepositoryName{name}}); err == nil {
 			job.Reason = reason
-			return state.StartJob{Job: job}
+			return commands.StartJob{Job: job}
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
@@ -41,7 +42,7 @@ func replaceInPlace(
 	if target.Time.IsZero() && target.LSN == 0 && target.Name == "" {
 		action = fmt.Sprintf("replace %s with the latest moment of its backups, and drop all that they lack", args[0])
 	}
-	return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (model.Run, error) {
+	return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (summary.Run, error) {
 		if key.CanRead() {
 			request.Key = key.File()
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -29,7 +30,7 @@ func DetachFlag(cmd *cobra.Command, detach *bool) {
 }
 
 // Follow shows a run until it ends, and fails unless it succeeded.
-func (a *Console) Follow(ctx context.Context, client *api.Client, run model.Run, detach bool) error {
+func (a *Console) Follow(ctx context.Context, client *api.Client, run summary.Run, detach bool) error {
 	fmt.Fprintln(a.Human(), render.Title(run))
 	see := fmt.Sprintf("drctl run show %d", run.ID)
 	if detach {
@@ -87,7 +88,7 @@ func RunFlags(cmd *cobra.Command, request *model.RunRequest, detach *bool) {
 // Agree shows the plan of a request, which send makes, and asks whether to go
 // ahead. It then leaves the request ready to be sent in earnest.
 func (a *Console) Agree(
-	ctx context.Context, action string, request *model.RunRequest, send func(context.Context) (model.Run, error),
+	ctx context.Context, action string, request *model.RunRequest, send func(context.Context) (summary.Run, error),
 ) (goAhead bool, err error) {
 	dryRun := request.DryRun
 	request.DryRun = true
@@ -113,7 +114,7 @@ func (a *Console) Agree(
 // StartRun starts and follows the run that a person has agreed to.
 func (a *Console) StartRun(
 	ctx context.Context, client *api.Client, action string, request *model.RunRequest, detach bool,
-	send func(context.Context) (model.Run, error),
+	send func(context.Context) (summary.Run, error),
 ) error {
 	if goAhead, err := a.Agree(ctx, action, request, send); !goAhead {
 		return err
