@@ -30,6 +30,7 @@ contents:
   - {src: deploy/grafana, dst: /usr/share/failoverd/grafana, type: tree}
   # For the manual's links.
   - {src: ../../failoverd, dst: /usr/share/doc/failoverd/deploy, type: symlink}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/failoverd/CHANGELOG.md}
   - {src: CONTRIBUTING.md, dst: /usr/share/doc/failoverd/CONTRIBUTING.md}
   - {src: README.md, dst: /usr/share/doc/failoverd/README.md}
   - {src: docs, dst: /usr/share/doc/failoverd/docs, type: tree}
