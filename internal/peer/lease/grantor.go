@@ -133,7 +133,8 @@ func (g *Grantor) Promise(from model.MemberName, r Request) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now, entry := g.now(), g.services[r.Service]
-	if r.Formation != g.member.Formation || entry == nil || !slices.Contains(entry.nodes, from) || !entry.grantor.Promise(r.Epoch, r.Lease, now) {
+	known := r.Formation == g.member.Formation && entry != nil && slices.Contains(entry.nodes, from)
+	if !known || !entry.grantor.Promise(r.Epoch, r.Lease, now) {
 		return false
 	}
 	if r.Epoch >= entry.last.Epoch {

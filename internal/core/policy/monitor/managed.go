@@ -73,7 +73,9 @@ func (managed) describe(v policy.View, status *summary.ServiceStatus) {
 	status.Primary = new(v.Here())
 	for _, region := range v.Spec.Managed.Regions() {
 		member, seen := state.InstanceIn(v.Spec.Managed, region), v.Endpoint(region)
-		row := summary.NodeStatus{Name: model.MemberName(member.ID), Region: region, Role: "none", Phase: string(seen.Health), Detail: seen.Trouble}
+		row := summary.NodeStatus{
+			Name: model.MemberName(member.ID), Region: region, Role: "none", Phase: string(seen.Health), Detail: seen.Trouble,
+		}
 		switch {
 		case member == v.Managed.Primary:
 			row.Role = "primary"
