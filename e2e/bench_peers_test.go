@@ -50,7 +50,7 @@ func askingWriter(c cluster) *ledger.Writer {
 		target := &ledger.Target{Node: node.Name, Address: c.Address(node, lab.PostgresPort)}
 		asking.Go(func() {
 			for watch.Sleep(ctx, 20*time.Millisecond, nil) {
-				conn, err := tickets.Connect(ctx, dial, target.Address)
+				conn, err := tickets.Connect(ctx, dial, target.Address, "")
 				if err != nil {
 					continue
 				}

@@ -48,7 +48,7 @@ func (p *pool) client(ctx context.Context, c cluster, n int, proxy netip.AddrPor
 	for watch.Sleep(ctx, 20*time.Millisecond, nil) {
 		entry := ledger.Entry{ID: ledger.ID(rand.Int64()), Sent: time.Now()}
 		if conn == nil {
-			conn, entry.Err = tickets.Connect(ctx, c.Dialer(lab.Outside), proxy)
+			conn, entry.Err = tickets.Connect(ctx, c.Dialer(lab.Outside), proxy, "")
 		}
 		if entry.Err == nil {
 			entry.Err = conn.QueryRow(ctx, fmt.Sprintf("insert into ledger values (%d) returning current_setting('cluster_name')", entry.ID),

@@ -6,7 +6,9 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -101,6 +103,19 @@ func onDir(cmd *cobra.Command, run func(*cobra.Command, nodedir.Dir) error) *cob
 			return failure{err}
 		}
 		return nil
+	}
+	return cmd
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Show which build of failoverd this is", Args: cobra.NoArgs}
+	asJSON := cmd.Flags().Bool("json", false, "print it as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *asJSON {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(version.Get())
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), "failoverd version", version.Get())
+		return err
 	}
 	return cmd
 }

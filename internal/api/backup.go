@@ -60,3 +60,41 @@ func (c *Client) Job(ctx context.Context, id model.JobID) (model.Job, error) {
 func (c *Client) CancelJob(ctx context.Context, id model.JobID) (model.Job, error) {
 	return Do[model.Job](ctx, c, RouteCancelJob.With(strconv.FormatUint(uint64(id), 10)), Empty{})
 }
+
+// JobState is an agent's answer to an order.
+type JobState struct {
+	// Attempt changes when the agent has restarted and begun the job anew.
+	Attempt  string            `json:"attempt"`
+	Progress model.JobProgress `json:"progress"`
+	// Outcome is set once the job has ended.
+	Outcome *model.JobOutcome `json:"outcome,omitempty"`
+}
+
+// The routes of what a cluster keeps beside its backups.
+var (
+	// RouteTopology is for admins, since parameters and hba lines can hold passwords.
+	RouteTopology      = Route{"GET", "/v1/topology", admins}
+	RouteNodeDocuments = Route{"POST", "/v1/node/documents", servers}
+)
+
+// DocumentsWait is the longest that an agent spends on storing documents.
+const DocumentsWait = time.Minute
+
+// TopologyFile is the file that was last applied, with its comments. Its JSON is a stored format.
+type TopologyFile struct {
+	Version uint64 `json:"version"`
+	File    []byte `json:"file"`
+}
+
+// DocumentsOrder tells an agent what to store in a repository.
+type DocumentsOrder struct {
+	Plan       model.BackupPlan     `json:"plan"`
+	Repository model.RepositoryName `json:"repository"`
+	Record     model.ServiceRecord  `json:"record"`
+	Topology   *TopologyFile        `json:"topology,omitempty"`
+}
+
+// Topology returns the file that was last applied.
+func (c *Client) Topology(ctx context.Context) (TopologyFile, error) {
+	return read[TopologyFile](ctx, c, RouteTopology)
+}

@@ -185,11 +185,6 @@ func (c *Client) Run(ctx context.Context, id model.RunID) (summary.Run, error) {
 	return read[summary.Run](ctx, c, RouteRun.With(strconv.FormatUint(uint64(id), 10)))
 }
 
-// Retry continues a failed run.
-func (c *Client) Retry(ctx context.Context, id model.RunID) (summary.Run, error) {
-	return Do[summary.Run](ctx, c, RouteRetry.With(strconv.FormatUint(uint64(id), 10)), Empty{})
-}
-
 // Events returns the selected events.
 func (c *Client) Events(ctx context.Context, query EventsQuery) ([]model.Event, error) {
 	values := url.Values{

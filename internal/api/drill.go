@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // DrillRequest asks for a drill.
@@ -45,9 +44,4 @@ type DrillStatus struct {
 // Drills lists the drills.
 func (c *Client) Drills(ctx context.Context) ([]DrillStatus, error) {
 	return read[[]DrillStatus](ctx, c, RouteDrills)
-}
-
-// StartDrill starts a drill and returns its run.
-func (c *Client) StartDrill(ctx context.Context, name model.DrillName, request DrillRequest) (summary.Run, error) {
-	return Do[summary.Run](ctx, c, RouteStartDrill.With(string(name)), request)
 }

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"context"
-	"io"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -140,23 +138,4 @@ type LostPart struct {
 	Node   model.MemberName `json:"node"`
 	Fork   wal.Position     `json:"fork"`
 	Offset int64            `json:"offset"`
-}
-
-// Lost returns what a service's failovers have left behind.
-func (c *Client) Lost(ctx context.Context, service model.ServiceName) (Lost, error) {
-	return Do[Lost](ctx, c, RouteLost.With(string(service)), Empty{})
-}
-
-// CopyLost writes the JSON lines that [RouteLostTransactions] or [RouteLostRows] has for a loss.
-func (c *Client) CopyLost(ctx context.Context, w io.Writer, route Route, service model.ServiceName, loss model.LossSummary) error {
-	for part := (LostPart{Node: loss.Node, Fork: loss.Fork}); ; {
-		data, err := Do[[]byte](ctx, c, route.With(string(service)), part)
-		if err != nil || len(data) == 0 {
-			return err
-		}
-		if _, err := w.Write(data); err != nil {
-			return err
-		}
-		part.Offset += int64(len(data))
-	}
 }

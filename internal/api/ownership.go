@@ -1,12 +1,6 @@
 package api
 
-import (
-	"context"
-
-	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/summary"
-)
+import "github.com/failoverd/failoverd/fencing"
 
 // The routes by which a database changes hands.
 var (
@@ -24,14 +18,4 @@ type OwnershipRequest struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// IfEpoch, when set, is the epoch of the plan that was agreed to.
 	IfEpoch *fencing.Epoch `json:"if_epoch,omitempty"`
-}
-
-// Adopt begins to take over a service's running database.
-func (c *Client) Adopt(ctx context.Context, service model.ServiceName, request OwnershipRequest) (summary.OwnershipPlan, error) {
-	return Do[summary.OwnershipPlan](ctx, c, RouteAdopt.With(string(service)), request)
-}
-
-// Release begins to hand a service's database back.
-func (c *Client) Release(ctx context.Context, service model.ServiceName, request OwnershipRequest) (summary.OwnershipPlan, error) {
-	return Do[summary.OwnershipPlan](ctx, c, RouteRelease.With(string(service)), request)
 }

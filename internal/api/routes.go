@@ -121,3 +121,9 @@ func (r Route) Query(values url.Values) Route {
 	r.Path += "?" + values.Encode()
 	return r
 }
+
+// The routes that give a member's logs. A server gives its own and any agent's.
+var (
+	RouteLogs     = Route{"GET", "/v1/logs/{member}", operators}
+	RouteNodeLogs = Route{"GET", "/v1/node/logs", servers}
+)

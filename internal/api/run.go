@@ -2,7 +2,7 @@ package api
 
 import (
 	"context"
-	"fmt"
+	"time"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -12,16 +12,6 @@ import (
 // Decision approves or aborts a run.
 type Decision struct {
 	Reason string `json:"reason,omitempty"`
-}
-
-// Approve lets a run go past the approvals that it waits for.
-func (c *Client) Approve(ctx context.Context, id model.RunID, decision Decision) (summary.Run, error) {
-	return Do[summary.Run](ctx, c, RouteApprove.With(fmt.Sprint(id)), decision)
-}
-
-// Abort gives a run up.
-func (c *Client) Abort(ctx context.Context, id model.RunID, decision Decision) (summary.Run, error) {
-	return Do[summary.Run](ctx, c, RouteAbort.With(fmt.Sprint(id)), decision)
 }
 
 // RunbookInfo is a runbook with its past.
@@ -44,4 +34,31 @@ type SQLOrder struct {
 	Database string        `json:"database"`
 	SQL      string        `json:"sql"`
 	ReadOnly bool          `json:"read_only,omitempty"`
+}
+
+// SwitchoverRequest asks for a move that hands the whole log over.
+type SwitchoverRequest struct {
+	To string `json:"to,omitempty"`
+	// AcceptDataLoss consents to emptying the unlogged tables.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
+	// At schedules it. The reply is then the run as it would be now, with no number.
+	At time.Time `json:"at,omitzero"`
+	model.RunRequest
+}
+
+// EvacuateRequest asks for every service to leave a region.
+type EvacuateRequest struct {
+	model.FailoverRequest
+	// Switchover asks for moves with no loss.
+	Switchover bool `json:"switchover,omitempty"`
+}
+
+// RestartOrder tells an agent to restart PostgreSQL, once for each token.
+type RestartOrder struct {
+	Token string `json:"token"`
+}
+
+// Switchover starts or schedules a switchover.
+func (c *Client) Switchover(ctx context.Context, service model.ServiceName, request SwitchoverRequest) (summary.Run, error) {
+	return Do[summary.Run](ctx, c, RouteSwitchover.With(string(service)), request)
 }

@@ -30,7 +30,7 @@ func (l *Lab) SQL(ctx context.Context, node Member, statements string) (string, 
 
 // Connect connects to a node as the application, from the node's own region.
 func (l *Lab) Connect(ctx context.Context, node Member) (*pgx.Conn, error) {
-	return tickets.ConnectTo(ctx, l.Dialer(node.Region), l.Address(node, PostgresPort), l.Database)
+	return tickets.Connect(ctx, l.Dialer(node.Region), l.Address(node, PostgresPort), l.Database)
 }
 
 // Rows returns the ledger's writes that a node holds, among the given ones if there are any.

@@ -166,28 +166,40 @@ func (l *Lab) command(ctx context.Context, program string, args ...string) *exec
 }
 
 // RunDaemon runs failoverd on a member's host with some input, and returns what it printed.
-func (l *Lab) RunDaemon(ctx context.Context, m Member, input string, args ...string) (output string, err error) {
-	err = l.At(m.Region, func() error {
-		cmd := l.command(ctx, l.failoverd(), args...)
-		cmd.Stdin = strings.NewReader(input)
-		said, err := cmd.CombinedOutput()
-		output = string(said)
-		return err
-	})
-	return output, err
+func (l *Lab) RunDaemon(ctx context.Context, m Member, input string, args ...string) (string, error) {
+	cmd := l.command(ctx, l.failoverd(), args...)
+	cmd.Stdin = strings.NewReader(input)
+	return l.run(m, cmd)
+}
+
+func (l *Lab) run(m Member, cmd *exec.Cmd) (string, error) {
+	var output strings.Builder
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := l.At(m.Region, cmd.Run)
+	return output.String(), err
 }
 
 // RunPostgresTool runs one of PostgreSQL's programs on a node's host, as its
 // administrator would, and returns what it printed.
 func (l *Lab) RunPostgresTool(ctx context.Context, m Member, name string, args ...string) (string, error) {
-	var output []byte
-	err := l.At(m.Region, func() (err error) {
-		output, err = l.command(ctx, filepath.Join(l.Postgres, name), args...).CombinedOutput()
-		return err
-	})
-	text := strings.TrimSpace(string(output))
+	output, err := l.run(m, l.command(ctx, filepath.Join(l.Postgres, name), args...))
+	text := strings.TrimSpace(output)
 	if err != nil {
 		return text, fmt.Errorf("%s on %s: %w: %s", name, m.Name, err, text)
 	}
 	return text, nil
+}
+
+// StartProgram runs some other program as a member's own process, so that the
+// lab's faults and [Lab.Down] reach it.
+func (l *Lab) StartProgram(m Member, program string, args ...string) error {
+	return l.launch(m, l.command(context.Background(), program, args...))
+}
+
+// RunProgram runs some other program on a member's host, to its end.
+func (l *Lab) RunProgram(ctx context.Context, m Member, program string, args ...string) error {
+	if output, err := l.run(m, l.command(ctx, program, args...)); err != nil {
+		return fmt.Errorf("%s on %s: %w: %s", program, m.Name, err, output)
+	}
+	return nil
 }

@@ -16,7 +16,8 @@ regions:
 
 servers:
 {{- range .Of "server"}}
-  {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Server}}", dns: "{{$.Address . $.Ports.DNS}}", health: "{{$.Address . $.Ports.Health}}"}
+  {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Server}}", dns: "{{$.Address . $.Ports.DNS}}",
+    {{- " "}}health: "{{$.Address . $.Ports.Health}}"}
 {{- end}}
 
 zones:
@@ -67,7 +68,8 @@ services:
       hba: ["host ` + tickets.Database + " " + tickets.Role + ` {{.Network.Sources}} trust"]
       nodes:
       {{- range .Of "agent"}}
-        {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", postgres: "{{$.Address . $.Ports.Postgres}}", health: "{{$.Address . $.Ports.Health}}", data_dir: {{printf "%q" ($.DataDir .)}}}
+        {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", postgres: "{{$.Address . $.Ports.Postgres}}",
+          {{- " "}}health: "{{$.Address . $.Ports.Health}}", data_dir: {{printf "%q" ($.DataDir .)}}}
       {{- end}}
     probes:
       - http:

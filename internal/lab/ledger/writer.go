@@ -90,7 +90,7 @@ func (w *Writer) write(ctx context.Context, entry *Entry) (err error) {
 	})
 
 	if w.conn == nil {
-		if w.conn, err = tickets.ConnectTo(ctx, w.Dial, w.target.Address, w.target.Database); err != nil {
+		if w.conn, err = tickets.Connect(ctx, w.Dial, w.target.Address, w.target.Database); err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,7 @@ func (a App) sell(ctx context.Context) (Sale, error) {
 	if err != nil {
 		return Sale{}, err
 	}
-	conn, err := Connect(ctx, a.Resolver.Dial, netip.AddrPortFrom(host, a.DatabasePort))
+	conn, err := Connect(ctx, a.Resolver.Dial, netip.AddrPortFrom(host, a.DatabasePort), "")
 	if err != nil {
 		return Sale{}, err
 	}

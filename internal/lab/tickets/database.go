@@ -38,12 +38,8 @@ const Schema = `
 // Connect opens a connection as the application. The connection never asks the
 // server to cancel anything, since a cancelled commit can report success: when
 // a context ends, it is closed.
-func Connect(ctx context.Context, dial network.DialFunc, address netip.AddrPort) (*pgx.Conn, error) {
-	return ConnectTo(ctx, dial, address, "")
-}
-
-// ConnectTo is [Connect] for tables that are in another database, unless its name is empty.
-func ConnectTo(ctx context.Context, dial network.DialFunc, address netip.AddrPort, database string) (*pgx.Conn, error) {
+// An empty database is the usual one.
+func Connect(ctx context.Context, dial network.DialFunc, address netip.AddrPort, database string) (*pgx.Conn, error) {
 	settings, err := pgx.ParseConfig(fmt.Sprintf("host=%s port=%d user=%s dbname=%s sslmode=disable target_session_attrs=any",
 		address.Addr(), address.Port(), Role, Database))
 	if err != nil {

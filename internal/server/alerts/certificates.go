@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/commands"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/peer/renewal"
 	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // AnnounceExpiry has the leader keep the alerts about certificates up to date.
@@ -36,28 +39,20 @@ func (n *Notifier) AnnounceExpiry(ctx context.Context) {
 
 // memberAlerts goes by the certificate that each member shows, since one that was
 // signed may never have been saved. A member that does not answer keeps its alert.
-func (n *Notifier) memberAlerts(ctx context.Context, before []state.Alert) (alerts []state.Alert) {
+func (n *Notifier) memberAlerts(ctx context.Context, before []state.Alert) []state.Alert {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	members := n.Peers.Members()
-	found := make(chan state.Alert, len(members))
-	for who, address := range members {
-		go func() {
-			alert := state.Alert{Key: "certificate of " + who.String()}
-			cert, err := transport.PeerCertificate(ctx, n.Dir.Credentials, who, address)
-			if i := slices.IndexFunc(before, func(old state.Alert) bool { return old.Key == alert.Key }); err != nil && i >= 0 {
-				alert = before[i]
-			} else if err == nil && cert.Overdue(time.Now()) {
-				alert.Message = fmt.Sprintf("%s has not renewed its certificate, which is valid until %s; its log says why",
-					who.Name, cert.Expires().UTC().Format(time.RFC3339))
-			}
-			found <- alert
-		}()
-	}
-	for range members {
-		if alert := <-found; alert.Message != "" {
-			alerts = append(alerts, alert)
+	alerts := watch.AtOnce(slices.Collect(maps.Keys(members)), func(_ int, who model.Identity) state.Alert {
+		alert := state.Alert{Key: "certificate of " + who.String()}
+		cert, err := transport.PeerCertificate(ctx, n.Dir.Credentials, who, members[who])
+		if i := slices.IndexFunc(before, func(old state.Alert) bool { return old.Key == alert.Key }); err != nil && i >= 0 {
+			alert = before[i]
+		} else if err == nil && cert.Overdue(time.Now()) {
+			alert.Message = fmt.Sprintf("%s has not renewed its certificate, which is valid until %s; its log says why",
+				who.Name, cert.Expires().UTC().Format(time.RFC3339))
 		}
-	}
-	return alerts
+		return alert
+	})
+	return slices.DeleteFunc(alerts, func(alert state.Alert) bool { return alert.Message == "" })
 }

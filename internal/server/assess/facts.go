@@ -40,6 +40,13 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 			note(failure)
 		})
 	}
+	listIn := func(failures *[]string, prefix string) func(string) {
+		return func(failure string) {
+			if failure != "" {
+				*failures = append(*failures, prefix+failure)
+			}
+		}
+	}
 	for _, need := range readiness.Needs(view, r.Body.Runbook) {
 		if err := a.open(need); err != nil {
 			facts.Missing = append(facts.Missing, fmt.Sprintf("%s: %v", need.User, err))
@@ -49,24 +56,12 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 				ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 				defer cancel()
 				return webhook.Reach(ctx, need.URL)
-			}, func(failure string) {
-				if failure != "" {
-					facts.Unreachable = append(facts.Unreachable, need.User+": "+failure)
-				}
-			})
+			}, listIn(&facts.Unreachable, need.User+": "))
 		}
 	}
-	try(func() error { return a.Publisher.ReachZones(ctx, view) }, func(failure string) {
-		if failure != "" {
-			facts.Unreachable = append(facts.Unreachable, failure)
-		}
-	})
+	try(func() error { return a.Publisher.ReachZones(ctx, view) }, listIn(&facts.Unreachable, ""))
 	for _, check := range append(a.providerChecks(ctx, view), a.Engines.Of(view.Spec).Checks(ctx, view)...) {
-		try(check, func(failure string) {
-			if failure != "" {
-				facts.Unusable = append(facts.Unusable, failure)
-			}
-		})
+		try(check, listIn(&facts.Unusable, ""))
 	}
 	if target := r.Body.Target; target != "" {
 		for _, check := range view.Spec.Readiness.Checks {

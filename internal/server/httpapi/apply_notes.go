@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
@@ -56,21 +56,18 @@ func (a *API) consequences(ctx context.Context, current *state.State, next model
 // durabilityNotes tells of each running database whose commits a topology would make wait, or stop waiting.
 func (a *API) durabilityNotes(ctx context.Context, current *state.State, next model.Topology) []string {
 	waits := func(spec model.Service) bool { return spec.Durability().Waits() && len(spec.Nodes()) > 1 }
-	names := current.Topology.ServiceNames()
-	notes := make([]string, len(names))
-	var calls sync.WaitGroup
-	for i, name := range names {
+	notes := watch.AtOnce(current.Topology.ServiceNames(), func(_ int, name model.ServiceName) string {
 		old, spec, service := current.Topology.Services[name], next.Services[name], current.Service(name)
 		switch {
 		case service.SystemID == "" || service.Ownership.Released || spec.Database == nil:
 		case waits(old) && !spec.Durability().Waits():
-			notes[i] = fmt.Sprintf("the commits of %s will wait for no standby, so a failover can lose up to %s of them",
+			return fmt.Sprintf("the commits of %s will wait for no standby, so a failover can lose up to %s of them",
 				name, spec.Objectives.RPO)
 		case !waits(old) && waits(spec):
-			calls.Go(func() { notes[i] = a.commitCostNote(ctx, name, spec, service.Holder) })
+			return a.commitCostNote(ctx, name, spec, service.Holder)
 		}
-	}
-	calls.Wait()
+		return ""
+	})
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 }
 

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"context"
 	"crypto/sha256"
-	"net/http"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -15,16 +14,6 @@ import (
 
 // catchUp is how long a follower waits to learn of credentials that it does not know.
 const catchUp = 500 * time.Millisecond
-
-func (a *API) credentialRoutes(mux api.Mux) {
-	api.Handle(mux, api.RouteCredentials, preferLeader(a, a.listCredentials))
-	api.Handle(mux, api.RouteRecordCredential, onLeader(a, forwardWrite, a.recordCredential))
-	api.Handle(mux, api.RouteRevokeCredential, onLeader(a, forwardWrite, a.revokeCredential))
-	mux.Handle(api.RouteRenew.Pattern(), api.Operation{Route: api.RouteRenew, HandlerFunc: func(w http.ResponseWriter, r *http.Request) {
-		cert, err := a.Member.Renew(r.TLS.PeerCertificates)
-		api.Reply(w, api.Renewal{Certificate: string(cert)}, err)
-	}})
-}
 
 // checkCaller turns away an operator or a viewer who is revoked. The leader asks
 // again of a forwarded request, so a server that lags lets no change through.

@@ -115,9 +115,19 @@ func (a *API) Routes(mux api.Mux) {
 	api.Handle(mux, api.RouteWorkload, a.Scaler.Relay)
 	api.Handle(mux, api.RouteEvidence, preferLeader(a, a.evidence))
 	api.Handle(mux, api.RouteTestChannel, onLeader(a, forwardWrite, a.Notifier.TestChannel))
-	a.lostRoutes(mux)
-	a.ownershipRoutes(mux)
-	a.credentialRoutes(mux)
+	api.Handle(mux, api.RouteLost, whenCurrent(a, ofService(a, a.lost)))
+	api.Handle(mux, api.RouteLostTransactions, a.lostPart(api.RouteNodeLostTransactions))
+	api.Handle(mux, api.RouteLostCheckedRows, ofService(a, a.checkedRows))
+	api.Handle(mux, api.RouteLostRows, a.lostPart(api.RouteNodeLostRows))
+	api.Handle(mux, api.RouteAdopt, onLeader(a, forwardWrite, ofService(a, a.adopt)))
+	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, ofService(a, a.release)))
+	api.Handle(mux, api.RouteCredentials, preferLeader(a, a.listCredentials))
+	api.Handle(mux, api.RouteRecordCredential, onLeader(a, forwardWrite, a.recordCredential))
+	api.Handle(mux, api.RouteRevokeCredential, onLeader(a, forwardWrite, a.revokeCredential))
+	mux.Handle(api.RouteRenew.Pattern(), api.Operation{Route: api.RouteRenew, HandlerFunc: func(w http.ResponseWriter, r *http.Request) {
+		cert, err := a.Member.Renew(r.TLS.PeerCertificates)
+		api.Reply(w, api.Renewal{Certificate: string(cert)}, err)
+	}})
 }
 
 type handlerFunc[In, Out any] = func(context.Context, api.Request[In]) (Out, error)

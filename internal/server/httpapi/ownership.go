@@ -16,11 +16,6 @@ import (
 // surveyTimeout leaves a forwarded request time to be answered.
 const surveyTimeout = forwardWrite - 3*time.Second
 
-func (a *API) ownershipRoutes(mux api.Mux) {
-	api.Handle(mux, api.RouteAdopt, onLeader(a, forwardWrite, ofService(a, a.adopt)))
-	api.Handle(mux, api.RouteRelease, onLeader(a, forwardWrite, ofService(a, a.release)))
-}
-
 func (a *API) adopt(ctx context.Context, r api.Request[api.OwnershipRequest], view policy.View) (summary.OwnershipPlan, error) {
 	switch {
 	case view.Spec.Database == nil:

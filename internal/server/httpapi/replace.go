@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/summary"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
 	"github.com/failoverd/failoverd/internal/server/runs"
@@ -70,10 +70,7 @@ func (a *API) lostRecord(ctx context.Context, view policy.View, intent state.Int
 		return model.ServiceRecord{}, nil // No rebuild will start.
 	}
 	record, err := peers.AskAgent[model.ServiceRecord](ctx, a.Peers, target.Node, api.RouteNodeRecord, order, surveyTimeout)
-	if err != nil {
-		return record, final(err)
-	}
-	return record, nil
+	return record, final(err)
 }
 
 // checkReplace has the nodes make every check of a replacement, and adds what they find to its plan.
@@ -84,20 +81,16 @@ func (a *API) checkReplace(ctx context.Context, view policy.View, intent state.I
 		return err
 	}
 	order.Key = key
-	found, failures := make([]summary.ReplacePlan, len(nodes)), make([]error, len(nodes))
-	var calls sync.WaitGroup
-	for i, node := range nodes {
+	found := make([]summary.ReplacePlan, len(nodes))
+	failures := watch.AtOnce(nodes, func(i int, node model.MemberName) (err error) {
 		own, patience := order, api.ReplaceWait
 		if node != restorer {
 			// It only has to keep its data, and is told nothing of the backups.
 			own, patience = model.JobOrder{DataDir: view.Spec.Nodes()[node].DataDir}, observe.PlanPatience
 		}
-		calls.Go(func() {
-			found[i], failures[i] = peers.AskAgent[summary.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own,
-				patience+time.Second)
-		})
-	}
-	calls.Wait()
+		found[i], err = peers.AskAgent[summary.ReplacePlan](ctx, a.Peers, node, api.RouteNodeRestoreCheck, own, patience+time.Second)
+		return err
+	})
 	for i, node := range nodes {
 		plan.Warnings, found[i].Warnings = append(plan.Warnings, found[i].Warnings...), nil
 		switch err := failures[i]; {

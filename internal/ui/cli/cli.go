@@ -3,11 +3,14 @@
 package cli
 
 import (
+	"context"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/platform/version"
 	"github.com/failoverd/failoverd/internal/ui/cli/backupcli"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
@@ -85,5 +88,31 @@ func prepare(a *console.Console, cmd *cobra.Command) {
 	}
 	for _, child := range cmd.Commands() {
 		prepare(a, child)
+	}
+}
+
+// show is a command that asks the cluster one thing, and prints the answer in words or as JSON.
+func show[T any](
+	a *console.Console, ask func(*api.Client, context.Context) (T, error), write func(io.Writer, T),
+) func(*cobra.Command, []string) error {
+	return a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+		answer, err := ask(client, cmd.Context())
+		if err != nil {
+			return err
+		}
+		write(a.Human(), answer)
+		return a.Emit(answer)
+	})
+}
+
+func versionCommand(a *console.Console) *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Show which build of drctl this is",
+		Example: "  drctl version --json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.Done(version.Get(), "drctl version %s", version.Get())
+		},
 	}
 }

@@ -79,9 +79,8 @@ as you would a password. A name that is in use must be revoked first.`,
 			if err := dir.Issue(who, out, register(cmd.Context(), client, false, &person)); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Human(), "issued %s credentials to %s, valid until %s; to use them:\n  export DRCTL_DIR=%s\n",
+			return a.Done(person, "issued %s credentials to %s, valid until %s; to use them:\n  export DRCTL_DIR=%s",
 				who.Role, who.Name, render.Time(person.Expires), render.Clean(out))
-			return a.Emit(person)
 		}),
 	}
 	cmd.Flags().StringVar(&role, "role", "", "operator or viewer")
@@ -119,8 +118,7 @@ node.crt, which is no secret, and get the new one back.`,
 			if err := dir.Renew(old, args[0], register(cmd.Context(), client, true, &person)); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Human(), "renewed the credentials of %s until %s; only node.crt has changed\n", who.Name, render.Time(person.Expires))
-			return a.Emit(person)
+			return a.Done(person, "renewed the credentials of %s until %s; only node.crt has changed", who.Name, render.Time(person.Expires))
 		}),
 	}
 }
@@ -146,8 +144,7 @@ names operator and viewer are the directories that drctl init made.`,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Human(), "revoked the credentials of %s\n", name)
-			return a.Emit(person)
+			return a.Done(person, "revoked the credentials of %s", name)
 		}),
 	}
 }

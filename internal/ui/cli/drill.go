@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
@@ -28,14 +27,7 @@ func drillCommand(a *console.Console) *cobra.Command {
 		Short:   "List the drills, each with its last result and its next time",
 		Example: "  drctl drill list",
 		Args:    cobra.NoArgs,
-		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			drills, err := client.Drills(cmd.Context())
-			if err != nil {
-				return err
-			}
-			render.Drills(a.Human(), drills)
-			return a.Emit(drills)
-		}),
+		RunE:    show(a, (*api.Client).Drills, render.Drills),
 	})
 	return cmd
 }
@@ -54,7 +46,7 @@ tables, needs your answer at the prompt or --accept-data-loss; --yes is not enou
 		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			action := "run the drill " + args[0]
 			return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (summary.Run, error) {
-				run, err := client.StartDrill(ctx, model.DrillName(args[0]), request)
+				run, err := api.Do[summary.Run](ctx, client, api.RouteStartDrill.With(args[0]), request)
 				// A person who agrees to this plan at the prompt has seen the risk.
 				request.AcceptDataLoss = request.AcceptDataLoss || (!a.Yes && run.Drill != nil && run.Drill.Risk != "")
 				return run, err

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
@@ -113,11 +112,10 @@ func notifyCommand(a *console.Console) *cobra.Command {
 		Example: example,
 		Args:    console.NameArg("channel"),
 		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-			if err := client.TestChannel(cmd.Context(), model.ChannelName(args[0])); err != nil {
+			if _, err := api.Do[api.Empty](cmd.Context(), client, api.RouteTestChannel.With(args[0]), api.Empty{}); err != nil {
 				return err
 			}
-			fmt.Fprintln(a.Human(), args[0], "has taken the message")
-			return a.Emit(api.Empty{})
+			return a.Done(api.Empty{}, "%s has taken the message", args[0])
 		}),
 	})
 	return cmd

@@ -9,7 +9,6 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
-	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 )
 
@@ -50,9 +49,7 @@ two primaries.`,
 				return evacuate(a, cmd.Context(), client, region, api.EvacuateRequest{FailoverRequest: request}, detach)
 			}
 			return a.StartRun(cmd.Context(), client, "fail over "+args[0], &request.RunRequest, detach,
-				func(ctx context.Context) (summary.Run, error) {
-					return client.Failover(ctx, console.ServiceOf(args), request)
-				})
+				sender(client, api.RouteFailover.With(args[0]), &request))
 		}),
 	}
 	flags := cmd.Flags()
@@ -102,7 +99,6 @@ func moveFlags(cmd *cobra.Command, request *model.RunRequest, region *model.Regi
 func evacuate(
 	a *console.Console, ctx context.Context, client *api.Client, region model.RegionName, request api.EvacuateRequest, detach bool,
 ) error {
-	return a.StartRun(ctx, client, "evacuate "+string(region), &request.RunRequest, detach, func(ctx context.Context) (summary.Run, error) {
-		return client.Evacuate(ctx, region, request)
-	})
+	return a.StartRun(ctx, client, "evacuate "+string(region), &request.RunRequest, detach,
+		sender(client, api.RouteEvacuate.With(string(region)), &request))
 }

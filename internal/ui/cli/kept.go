@@ -83,8 +83,7 @@ func removeKept(
 		return err
 	}
 	if len(plan.Directories) == 0 {
-		fmt.Fprintln(a.Human(), "there is no kept directory to remove")
-		return a.Emit(plan)
+		return a.Done(plan, "there is no kept directory to remove")
 	}
 	var bytes int64
 	for _, dir := range plan.Directories {
@@ -101,8 +100,7 @@ func removeKept(
 		fmt.Fprintln(out, "needs --accept-data-loss:", render.Clean(risk))
 	}
 	if request.DryRun {
-		fmt.Fprintln(out, "this is a dry run; nothing was changed")
-		return a.Emit(plan)
+		return a.Done(plan, "this is a dry run; nothing was changed")
 	}
 	if len(plan.Risks) > 0 && !request.AcceptDataLoss {
 		const why = "removing these directories may lose data for good"
@@ -118,8 +116,7 @@ func removeKept(
 	if err := awaitRemoval(ctx, client, name, request.Directories); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.Human(), "removed, which freed %s\n", render.Bytes(bytes))
-	return a.Emit(plan)
+	return a.Done(plan, "removed, which freed %s", render.Bytes(bytes))
 }
 
 // awaitRemoval waits until the nodes, which must be heard from, list none of the directories.

@@ -20,8 +20,6 @@ import (
 // shownTransactions is how many a person sees unless they ask for more.
 const shownTransactions = 20
 
-var errEnough = errors.New("enough transactions")
-
 func lostCommand(a *console.Console) *cobra.Command {
 	var rows bool
 	var limit int
@@ -40,17 +38,17 @@ primary has used again; that needs the operator or admin role.`,
 			if limit < 0 {
 				return console.UsageErrorf("--limit is %d; expected a number of transactions, or 0 for all", limit)
 			}
-			lost, err := client.Lost(cmd.Context(), console.ServiceOf(args))
+			lost, err := api.Do[api.Lost](cmd.Context(), client, api.RouteLost.With(args[0]), api.Empty{})
 			if err != nil {
 				return err
 			}
 			if rows {
 				return lostRows(a, cmd.Context(), client, lost)
 			}
-			if a.JSON && !cmd.Flags().Changed("limit") {
-				limit = 0
-			}
 			if a.JSON {
+				if !cmd.Flags().Changed("limit") {
+					limit = 0
+				}
 				return lostJSON(a, cmd.Context(), client, lost, limit)
 			}
 			var shown []api.LostTransaction
@@ -93,15 +91,32 @@ func lostJSON(a *console.Console, ctx context.Context, client *api.Client, lost 
 
 // eachLost passes on the JSON of each lost transaction, up to a limit unless that is zero.
 func eachLost(ctx context.Context, client *api.Client, lost api.Lost, limit int, use func(line []byte) error) error {
-	list := lineWriter{left: cmp.Or(limit, math.MaxInt), use: use}
+	left := cmp.Or(limit, math.MaxInt)
+	// A part may end in the middle of a line.
+	var text []byte
 	for _, loss := range lost.Losses {
 		if loss.Within != "" || loss.Unavailable != "" || loss.Transactions == 0 {
 			continue
 		}
-		if err := client.CopyLost(ctx, &list, api.RouteLostTransactions, lost.Service, loss.LossSummary); errors.Is(err, errEnough) {
-			break
-		} else if err != nil {
-			return err
+		for at := (api.LostPart{Node: loss.Node, Fork: loss.Fork}); ; {
+			part, err := api.Do[[]byte](ctx, client, api.RouteLostTransactions.With(string(lost.Service)), at)
+			if err != nil {
+				return err
+			} else if len(part) == 0 {
+				break
+			}
+			text, at.Offset = append(text, part...), at.Offset+int64(len(part))
+			whole := bytes.LastIndexByte(text, '\n') + 1
+			for line := range bytes.Lines(text[:whole]) {
+				if !json.Valid(line) {
+					return errors.New("the list of transactions is damaged")
+				} else if err := use(line[:len(line)-1]); err != nil {
+					return err
+				} else if left--; left == 0 {
+					return nil
+				}
+			}
+			text = text[whole:]
 		}
 	}
 	return nil
@@ -138,27 +153,4 @@ func lostRows(a *console.Console, ctx context.Context, client *api.Client, lost 
 		return fmt.Errorf("there may be more rows than these, since not all is known; see: drctl lost %s", lost.Service)
 	}
 	return nil
-}
-
-// lineWriter passes on the JSON lines that are written to it, up to a limit.
-type lineWriter struct {
-	left int
-	rest []byte
-	use  func(line []byte) error
-}
-
-func (l *lineWriter) Write(data []byte) (int, error) {
-	for l.rest = append(l.rest, data...); l.left > 0; l.left-- {
-		line, rest, whole := bytes.Cut(l.rest, []byte("\n"))
-		if !whole {
-			return len(data), nil
-		} else if !json.Valid(line) {
-			return 0, errors.New("the list of transactions is damaged")
-		}
-		if err := l.use(line); err != nil {
-			return 0, err
-		}
-		l.rest = rest
-	}
-	return 0, errEnough
 }

@@ -23,14 +23,14 @@ const failurePatience = 15 * time.Second
 
 // ownershipChange is one of the two ways in which a database changes hands.
 type ownershipChange struct {
-	call func(*api.Client, context.Context, model.ServiceName, api.OwnershipRequest) (summary.OwnershipPlan, error)
-	done func(summary.OwnershipPlan, summary.ServiceStatus) bool
-	past string
+	route api.Route
+	done  func(summary.OwnershipPlan, summary.ServiceStatus) bool
+	past  string
 }
 
 func ownershipCommands(a *console.Console) []*cobra.Command {
 	return []*cobra.Command{
-		ownershipCommand(a, ownershipChange{(*api.Client).Adopt, adopted, "adopted"}, &cobra.Command{
+		ownershipCommand(a, ownershipChange{api.RouteAdopt, adopted, "adopted"}, &cobra.Command{
 			Use:   "adopt SERVICE",
 			Short: "Take over a running primary and its standbys",
 			Long: `Take over the PostgreSQL that runs in the service's data directories. Each node
@@ -38,7 +38,7 @@ restarts once, the primary first, and keeps its data and its own configuration.
 A standby with an empty directory is cloned.`,
 			Example: "  drctl adopt orders --dry-run\n  drctl adopt orders",
 		}),
-		ownershipCommand(a, ownershipChange{(*api.Client).Release, released, "released"}, &cobra.Command{
+		ownershipCommand(a, ownershipChange{api.RouteRelease, released, "released"}, &cobra.Command{
 			Use:   "release SERVICE",
 			Short: "Hand a database back, running",
 			Long: `Stop managing a service's database. Each node restarts once, on its own
@@ -68,28 +68,27 @@ func ownershipCommand(a *console.Console, h ownershipChange, cmd *cobra.Command)
 	cmd.Args = console.ServiceArg(console.Required)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list every change, and make none")
 	cmd.RunE = a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		ctx, name := cmd.Context(), console.ServiceOf(args)
-		plan, err := h.call(client, ctx, name, api.OwnershipRequest{DryRun: true})
+		ctx, route := cmd.Context(), h.route.With(args[0])
+		plan, err := api.Do[summary.OwnershipPlan](ctx, client, route, api.OwnershipRequest{DryRun: true})
 		if err != nil {
 			return err
 		}
 		if dryRun {
 			render.OwnershipPlan(a.Human(), cmd.Name(), plan)
-			fmt.Fprintln(a.Human(), "this is a dry run; nothing was changed")
-			return a.Emit(plan)
+			return a.Done(plan, "this is a dry run; nothing was changed")
 		}
 		render.OwnershipPlan(a.Preview(), cmd.Name(), plan)
 		if err := a.Confirm(cmd.Name() + " " + args[0]); err != nil {
 			return err
 		}
-		if _, err := h.call(client, ctx, name, api.OwnershipRequest{IfEpoch: &plan.Epoch}); err != nil {
+		if _, err := api.Do[summary.OwnershipPlan](ctx, client, route, api.OwnershipRequest{IfEpoch: &plan.Epoch}); err != nil {
 			return err
 		}
 		service, err := h.await(ctx, client, plan)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(a.Human(), "%s %s\n", h.past, name)
+		fmt.Fprintf(a.Human(), "%s %s\n", h.past, args[0])
 		for _, node := range service.Nodes {
 			fmt.Fprintln(a.Human(), " ", render.Clean(strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", node.Name, node.Phase, node.Detail), ": ")))
 		}

@@ -54,14 +54,7 @@ func runShowCommand(a *console.Console) *cobra.Command {
 		Short:   "Show a run and the timeline of its steps",
 		Example: "  drctl run show 3",
 		Args:    console.NumberArg(&id, "run, as drctl run list"),
-		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			run, err := client.Run(cmd.Context(), id)
-			if err != nil {
-				return err
-			}
-			render.Run(a.Human(), run)
-			return a.Emit(run)
-		}),
+		RunE:    show(a, func(client *api.Client, ctx context.Context) (summary.Run, error) { return client.Run(ctx, id) }, render.Run),
 	}
 }
 
@@ -78,7 +71,7 @@ func runRetryCommand(a *console.Console) *cobra.Command {
 			if err := a.Confirm(fmt.Sprintf("retry run %d", id)); err != nil {
 				return err
 			}
-			run, err := client.Retry(cmd.Context(), id)
+			run, err := api.Do[summary.Run](cmd.Context(), client, api.RouteRetry.With(fmt.Sprint(id)), api.Empty{})
 			if err != nil {
 				return err
 			}
@@ -95,7 +88,7 @@ func runApproveCommand(a *console.Console) *cobra.Command {
 		Use:     "approve ID",
 		Short:   "Let a run that waits for an approval go ahead",
 		Example: `  drctl run approve 3 --reason "the provider confirms the outage"`,
-	}, (*api.Client).Approve, func(ctx context.Context, client *api.Client, run summary.Run) error {
+	}, api.RouteApprove, func(ctx context.Context, client *api.Client, run summary.Run) error {
 		return a.Follow(ctx, client, run, detach)
 	})
 	console.DetachFlag(cmd, &detach)
@@ -110,20 +103,17 @@ func runAbortCommand(a *console.Console) *cobra.Command {
 steps' undos run. After it, the remaining steps stop, for drctl run retry to
 finish. A drill ends its fault and goes home; abort it again to keep it from moving.`,
 		Example: `  drctl run abort 3 --reason "false alarm"`,
-	}, (*api.Client).Abort, func(_ context.Context, _ *api.Client, run summary.Run) error {
+	}, api.RouteAbort, func(_ context.Context, _ *api.Client, run summary.Run) error {
 		if run.Status == model.RunRunning {
-			fmt.Fprintf(a.Human(), "run %d is cleaning up\n  see: drctl run show %[1]d\n", run.ID)
-		} else {
-			fmt.Fprintln(a.Human(), render.Outcome(run))
+			return a.Done(run, "run %d is cleaning up\n  see: drctl run show %[1]d", run.ID)
 		}
-		return a.Emit(run)
+		return a.Done(run, "%s", render.Outcome(run))
 	})
 }
 
 // decide makes cmd show a run, ask, send a decision on it, and then go on.
 func decide(
-	a *console.Console, cmd *cobra.Command, send func(*api.Client, context.Context, model.RunID, api.Decision) (summary.Run, error),
-	then func(context.Context, *api.Client, summary.Run) error,
+	a *console.Console, cmd *cobra.Command, route api.Route, then func(context.Context, *api.Client, summary.Run) error,
 ) *cobra.Command {
 	var id model.RunID
 	var decision api.Decision
@@ -140,10 +130,17 @@ func decide(
 		if err := a.Confirm(fmt.Sprintf("%s run %d", cmd.Name(), id)); err != nil {
 			return err
 		}
-		if run, err = send(client, cmd.Context(), id, decision); err != nil {
+		if run, err = api.Do[summary.Run](cmd.Context(), client, route.With(fmt.Sprint(id)), decision); err != nil {
 			return err
 		}
 		return then(cmd.Context(), client, run)
 	})
 	return cmd
+}
+
+// sender posts a request as it is when it is sent, since agreeing to a plan changes it.
+func sender[In any](client *api.Client, route api.Route, request *In) func(context.Context) (summary.Run, error) {
+	return func(ctx context.Context) (summary.Run, error) {
+		return api.Do[summary.Run](ctx, client, route, request)
+	}
 }

@@ -26,14 +26,7 @@ func runbookCommand(a *console.Console) *cobra.Command {
 		Short:   "List the built-in runbooks and the topology's",
 		Example: "  drctl runbook list",
 		Args:    cobra.NoArgs,
-		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			books, err := client.Runbooks(cmd.Context())
-			if err != nil {
-				return err
-			}
-			render.Runbooks(a.Human(), books)
-			return a.Emit(books)
-		}),
+		RunE:    show(a, (*api.Client).Runbooks, render.Runbooks),
 	})
 	return cmd
 }
@@ -48,7 +41,7 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 		Example: "  drctl runbook show failover\n  drctl runbook show careful --version 2",
 		Args:    console.NameArg("runbook"),
 	}
-	show := func(book model.RunbookVersion) error {
+	write := func(book model.RunbookVersion) error {
 		if !book.Applied.IsZero() {
 			fmt.Fprintf(a.Human(), "# version %d, applied %s by %s\n", book.Version, render.Time(book.Applied), render.Clean(book.By))
 		}
@@ -57,7 +50,7 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if book, builtin := runbooks.Builtin(args[0]); builtin && version == 0 {
-			return show(model.RunbookVersion{Runbook: book})
+			return write(model.RunbookVersion{Runbook: book})
 		}
 		return a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			books, err := client.Runbooks(cmd.Context())
@@ -71,7 +64,7 @@ your own, copy a built-in one and give it another name. Those need no cluster.`,
 			versions := books[at].Versions
 			for _, book := range slices.Backward(versions) {
 				if version == 0 || book.Version == version {
-					return show(book)
+					return write(book)
 				}
 			}
 			return model.Errorf(model.CodeNotFound, "%s has no version %d; those from %d to %d are kept",

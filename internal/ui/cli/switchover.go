@@ -56,8 +56,7 @@ holds data, the switchover is refused without --accept-data-loss.`,
 			if _, err := send(ctx); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Human(), "%s switches over at %s\n  to cancel: drctl switchover %[1]s --cancel\n", service, render.Time(request.At))
-			return a.Emit(request)
+			return a.Done(request, "%s switches over at %s\n  to cancel: drctl switchover %[1]s --cancel", service, render.Time(request.At))
 		}),
 	}
 	cmd.Flags().StringVar(&request.To, "to", "", "the region or node to move to (default: a standby in another region)")
@@ -78,9 +77,28 @@ func unschedule(a *console.Console, ctx context.Context, client *api.Client, ser
 	if err := a.Confirm(fmt.Sprintf("cancel the scheduled switchover of %s", service)); err != nil {
 		return err
 	}
-	if err := client.Unschedule(ctx, service); err != nil {
+	if _, err := api.Do[api.Empty](ctx, client, api.RouteUnschedule.With(string(service)), api.Empty{}); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.Human(), "cancelled: no switchover of %s is scheduled now\n", service)
-	return a.Emit(api.Empty{})
+	return a.Done(api.Empty{}, "cancelled: no switchover of %s is scheduled now", service)
+}
+
+func restartCommand(a *console.Console) *cobra.Command {
+	var request model.RunRequest
+	var detach bool
+	cmd := &cobra.Command{
+		Use:   "restart SERVICE",
+		Short: "Restart PostgreSQL on every node, in a safe order",
+		Long: `Restart the standbys one at a time and then the primary, for new parameters or
+a new minor version. Writes stop while the primary restarts, and nothing fails
+over. If a standby does not start again, the primary is not touched.`,
+		Example: "  drctl restart orders",
+		Args:    console.ServiceArg(console.Required),
+		RunE: a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			return a.StartRun(cmd.Context(), client, "restart "+args[0], &request, detach,
+				sender(client, api.RouteRestart.With(args[0]), &request))
+		}),
+	}
+	console.RunFlags(cmd, &request, &detach)
+	return cmd
 }

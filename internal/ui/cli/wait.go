@@ -16,10 +16,8 @@ import (
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
 
-const (
-	// newsDelay allows for a member to notice a change, and for its word to travel.
-	newsDelay = 300 * time.Millisecond
-)
+// newsDelay allows for a member to notice a change, and for its word to travel.
+const newsDelay = 300 * time.Millisecond
 
 func waitCommand(a *console.Console) *cobra.Command {
 	var state string
@@ -43,8 +41,7 @@ only what the members have said since the wait began.`,
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(a.Human(), render.Summary(service))
-			return a.Emit(service)
+			return a.Done(service, "%s", render.Summary(service))
 		}),
 	}
 	cmd.Flags().StringVar(&state, "for", string(model.Protected), fmt.Sprintf("the state, one of %v", model.ServiceStates))

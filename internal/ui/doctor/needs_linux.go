@@ -127,7 +127,7 @@ func (e *exam) checkBackups(ctx context.Context) {
 		spec, backedUp := e.topology.BackupSpec(service)
 		if !backedUp {
 			continue
-		} else if spec.Backup.Traits().OwnRepository != "" {
+		} else if !spec.Backup.Traits().UsesRepositories {
 			e.checkPgBackRest(spec.Backup)
 			continue
 		}

@@ -59,11 +59,8 @@ func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000
 
 // JobTitle introduces a job.
 func JobTitle(job model.Job) string {
-	title := fmt.Sprintf("%s of %s on %s, repository %s, by %s", job.Title(), job.Service, job.Place(), state.List(job.Repositories), job.By)
-	if job.Reason != "" {
-		title += ": " + job.Reason
-	}
-	return Clean(title)
+	return Clean(fmt.Sprintf("%s of %s on %s, repository %s, by %s%s",
+		job.Title(), job.Service, job.Place(), state.List(job.Repositories), job.By, prefixed(": ", job.Reason)))
 }
 
 // Job writes what a job found, then its outcome.
@@ -102,28 +99,23 @@ func Job(w io.Writer, job model.Job) {
 	}
 }
 
-func testRows(job model.Job, t model.RestoreTest) (rows [][]string) {
-	add := func(when bool, name, format string, args ...any) {
-		if when {
-			rows = append(rows, []string{name, fmt.Sprintf(format, args...)})
-		}
-	}
-	add(true, "target", "%s", moment(t.Target))
-	add(t.Backup != "", "backup", "%s", t.Backup)
-	add(!t.Reached.IsZero(), "last commit", "%s", moment(t.Reached))
-	add(t.RTO > 0 && job.Region == "", "phases", "fetch %s, replay %s, start %s, checks %s",
+func testRows(job model.Job, t model.RestoreTest) (rows facts) {
+	rows.add(true, "target", "%s", moment(t.Target))
+	rows.add(t.Backup != "", "backup", "%s", t.Backup)
+	rows.add(!t.Reached.IsZero(), "last commit", "%s", moment(t.Reached))
+	rows.add(t.RTO > 0 && job.Region == "", "phases", "fetch %s, replay %s, start %s, checks %s",
 		Duration(t.Fetch.Std()), Duration(t.Replay.Std()), Duration(t.Start.Std()), Duration(t.Checking.Std()))
-	add(t.RTO > 0 && job.Region == "", "restored", "%s and %s of WAL, at %s/s", Bytes(t.Bytes), Bytes(t.WALBytes), Bytes(t.Throughput))
-	add(t.RTO > 0, "RTO", "%s (objective %s)", Duration(t.RTO.Std()), t.Objectives.RTO)
-	add(true, "RPO", "%s (objective %s)", Duration(t.RPO.Std()), t.Objectives.RPO)
-	add(t.WorstRTO > 0, "worst RTO", "%s in the window, estimated", Duration(t.WorstRTO.Std()))
-	add(!t.BreaksRTO.IsZero(), "growth", "breaks the RTO on %s, estimated", t.BreaksRTO.Format(time.DateOnly))
+	rows.add(t.RTO > 0 && job.Region == "", "restored", "%s and %s of WAL, at %s/s", Bytes(t.Bytes), Bytes(t.WALBytes), Bytes(t.Throughput))
+	rows.add(t.RTO > 0, "RTO", "%s (objective %s)", Duration(t.RTO.Std()), t.Objectives.RTO)
+	rows.add(true, "RPO", "%s (objective %s)", Duration(t.RPO.Std()), t.Objectives.RPO)
+	rows.add(t.WorstRTO > 0, "worst RTO", "%s in the window, estimated", Duration(t.WorstRTO.Std()))
+	rows.add(!t.BreaksRTO.IsZero(), "growth", "breaks the RTO on %s, estimated", t.BreaksRTO.Format(time.DateOnly))
 	for _, check := range t.Checks {
 		verdict := map[bool]string{true: "passed", false: "FAILED"}[check.Passed]
-		add(true, "check "+check.Name, "%s", strings.TrimSuffix(verdict+": "+check.Detail, ": "))
+		rows.add(true, "check "+check.Name, "%s", strings.TrimSuffix(verdict+": "+check.Detail, ": "))
 	}
-	add(t.Logs != "", "logs", "%s on %s", t.Logs, job.Node)
-	add(t.Kept != "", "kept", "%s on %s", t.Kept, job.Node)
+	rows.add(t.Logs != "", "logs", "%s on %s", t.Logs, job.Node)
+	rows.add(t.Kept != "", "kept", "%s on %s", t.Kept, job.Node)
 	return rows
 }
 

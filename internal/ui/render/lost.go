@@ -1,25 +1,27 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Lost writes what failovers left behind, and the first of the transactions.
 func Lost(w io.Writer, lost api.Lost, transactions []api.LostTransaction) {
 	for _, unknown := range lost.Unknown {
-		fmt.Fprintln(w, Clean(fmt.Sprintf("Nothing is known yet of what committed only on %s: %s", unknown.Node, unknown.Reason)))
+		say(w, "Nothing is known yet of what committed only on %s: %s", unknown.Node, unknown.Reason)
 	}
 	switch {
 	case len(lost.Losses) == 0 && lost.Complete:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("No node of %s has reported a lost transaction.", lost.Service)))
+		say(w, "No node of %s has reported a lost transaction.", lost.Service)
 	case lost.Complete:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("Transactions that %s has lost: %d", lost.Service, lost.Count)))
+		say(w, "Transactions that %s has lost: %d", lost.Service, lost.Count)
 	case len(lost.Losses) > 0:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("Transactions that %s is known to have lost: %d", lost.Service, lost.Count)))
+		say(w, "Transactions that %s is known to have lost: %d", lost.Service, lost.Count)
 	}
 	for _, each := range lost.Losses {
 		fmt.Fprintln(w)
@@ -30,37 +32,32 @@ func Lost(w io.Writer, lost api.Lost, transactions []api.LostTransaction) {
 	}
 	rows := [][]string{{"COMMITTED", "NODE", "XID", "CHANGES"}}
 	for _, t := range transactions {
-		rows = append(rows, []string{t.Committed.UTC().Format("2006-01-02 15:04:05.000 UTC"), string(t.Node), fmt.Sprint(t.XID), changes(t)})
+		rows = append(rows, []string{moment(t.Committed), string(t.Node), fmt.Sprint(t.XID), changes(t)})
 	}
 	fmt.Fprintln(w)
 	if Table(w, "", rows); len(transactions) < lost.Count {
-		fmt.Fprintln(w, Clean(fmt.Sprintf("and %d more; to list them: drctl lost %s --limit 0", lost.Count-len(transactions), lost.Service)))
+		say(w, "and %d more; to list them: drctl lost %s --limit 0", lost.Count-len(transactions), lost.Service)
 	}
-	fmt.Fprintln(w, Clean(fmt.Sprintf("to get the rows: drctl lost %s --rows", lost.Service)))
+	say(w, "to get the rows: drctl lost %s --rows", lost.Service)
 }
 
 func loss(w io.Writer, loss api.Loss) {
-	fmt.Fprintln(w, Clean(fmt.Sprintf("%s, after %s: %d", loss.Node, loss.Fork, loss.Transactions)))
-	var facts [][]string
-	fact := func(when bool, name, format string, args ...any) {
-		if when {
-			facts = append(facts, []string{name, fmt.Sprintf(format, args...)})
-		}
-	}
-	fact(loss.Within != "" && loss.Transactions > 0, "counted", "with those of %s, which had them too", loss.Within)
-	fact(loss.Unavailable != "", "no details", "%s", loss.Unavailable)
-	fact(!loss.First.IsZero(), "committed", "%s to %s", Time(loss.First), Time(loss.Last))
+	say(w, "%s, after %s: %d", loss.Node, loss.Fork, loss.Transactions)
+	var rows facts
+	rows.add(loss.Within != "" && loss.Transactions > 0, "counted", "with those of %s, which had them too", loss.Within)
+	rows.add(loss.Unavailable != "", "no details", "%s", loss.Unavailable)
+	rows.add(!loss.First.IsZero(), "committed", "%s to %s", Time(loss.First), Time(loss.Last))
 	for _, table := range loss.Tables {
-		fact(true, "table", "%s in %s: %s", table.Table, table.Database, operations(table))
+		rows.add(true, "table", "%s in %s: %s", table.Table, table.Database, operations(table))
 	}
 	for _, gap := range loss.Gaps {
-		fact(true, "incomplete", "%s", gap)
+		rows.add(true, "incomplete", "%s", gap)
 	}
-	fact(len(loss.Slots) > 0, "slots lost", "%s", strings.Join(loss.Slots, ", "))
-	fact(loss.Transactions > 0, "saved WAL", "%s/wal on %s", loss.Dir, loss.Node)
-	fact(loss.Rows > 0, "saved rows", "%d in %s/rows.jsonl", loss.Rows, loss.Dir)
-	fact(loss.Kept != "", "old data", "%s", loss.Kept)
-	Table(w, "  ", facts)
+	rows.add(len(loss.Slots) > 0, "slots lost", "%s", strings.Join(loss.Slots, ", "))
+	rows.add(loss.Transactions > 0, "saved WAL", "%s/wal on %s", loss.Dir, loss.Node)
+	rows.add(loss.Rows > 0, "saved rows", "%d in %s/rows.jsonl", loss.Rows, loss.Dir)
+	rows.add(loss.Kept != "", "old data", "%s", loss.Kept)
+	Table(w, "  ", rows)
 }
 
 func changes(t api.LostTransaction) string {
@@ -88,4 +85,24 @@ func operations(change api.LostChange) string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Kept writes a table of data directories that were set aside.
+func Kept(w io.Writer, dirs []model.KeptDir) {
+	rows := [][]string{{"KEPT DIRECTORY", "NODE", "SIZE", "HOLDS", "WHY"}}
+	for _, dir := range dirs {
+		rows = append(rows, []string{dir.Path, string(dir.Node), Bytes(dir.Bytes), dir.Holds(), KeptDetail(dir)})
+	}
+	section(w, rows)
+}
+
+// KeptDetail says why a directory is still there.
+func KeptDetail(dir model.KeptDir) string {
+	switch {
+	case dir.Trouble != "":
+		return "it cannot be removed: " + dir.Trouble
+	case dir.Removing:
+		return "it is being removed"
+	}
+	return cmp.Or(dir.Why, "-")
 }

@@ -13,51 +13,46 @@ import (
 
 // Plan writes what a run would do. In full, it has the steps and the safety rules' answers too.
 func Plan(w io.Writer, plan summary.Run, full bool) {
-	var facts [][]string
-	fact := func(when bool, name, format string, args ...any) {
-		if when {
-			facts = append(facts, []string{name, fmt.Sprintf(format, args...)})
-		}
-	}
+	var rows facts
 	switch drill := plan.Drill; {
 	case drill != nil:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("drill %s of %s (%s)", drill.Name, plan.Service, drill.Depth)))
-		fact(drill.Fault != "", "fault", "%s", drill.Fault)
+		say(w, "drill %s of %s (%s)", drill.Name, plan.Service, drill.Depth)
+		rows.add(drill.Fault != "", "fault", "%s", drill.Fault)
 		if drill.Depth == model.RebuildDrill {
-			fact(true, "expect", "RTO %s and RPO %s, for a scratch copy on %s", drill.Expect.RTO, drill.Expect.RPO, Place(plan.To))
+			rows.add(true, "expect", "RTO %s and RPO %s, for a scratch copy on %s", drill.Expect.RTO, drill.Expect.RPO, Place(plan.To))
 			break
 		}
-		fact(true, "runbook", "%s, from %s to %s", drill.Runbook, Place(plan.From), Place(plan.To))
-		fact(drill.Depth != model.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%",
+		rows.add(true, "runbook", "%s, from %s to %s", drill.Runbook, Place(plan.From), Place(plan.To))
+		rows.add(drill.Depth != model.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%",
 			drill.Expect.RTO, drill.Expect.RPO, drill.Expect.ErrorRate)
-		fact(drill.Risk != "", "DATA LOSS", "%s", drill.Risk)
+		rows.add(drill.Risk != "", "DATA LOSS", "%s", drill.Risk)
 	case plan.Service == "":
-		fmt.Fprintln(w, Clean(fmt.Sprintf("evacuation of %s", plan.From.Region)))
-		fact(len(plan.Moves) == 0, "moves", "none: no service is there")
+		say(w, "evacuation of %s", plan.From.Region)
+		rows.add(len(plan.Moves) == 0, "moves", "none: no service is there")
 		for _, move := range plan.Moves {
-			fact(move.Error != "", string(move.Service), "cannot move: %s", move.Error)
-			fact(move.Error == "", string(move.Service), "%s to %s%s", move.Runbook, Place(move.To), prefixed("; loss ", lossOf(move)))
+			rows.add(move.Error != "", string(move.Service), "cannot move: %s", move.Error)
+			rows.add(move.Error == "", string(move.Service), "%s to %s%s", move.Runbook, Place(move.To), prefixed("; loss ", lossOf(move)))
 		}
 	case plan.From == plan.To:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("%s of %s on %s", plan.Runbook, plan.Service, Place(plan.To))))
+		say(w, "%s of %s on %s", plan.Runbook, plan.Service, Place(plan.To))
 	default:
-		fmt.Fprintln(w, Clean(fmt.Sprintf("%s of %s", cmp.Or(plan.Runbook, "failover"), plan.Service)))
-		fact(true, "from", "%s", Place(plan.From))
-		fact(true, "to", "%s", Place(plan.To))
+		say(w, "%s of %s", cmp.Or(plan.Runbook, "failover"), plan.Service)
+		rows.add(true, "from", "%s", Place(plan.From))
+		rows.add(true, "to", "%s", Place(plan.To))
 	}
 	if r := plan.Replace; r != nil {
-		fact(true, "target", "%s, on timeline %d", r.Target, r.Timeline)
-		fact(true, "backup", "%s of %s in %s (%s), and %s of WAL",
+		rows.add(true, "target", "%s, on timeline %d", r.Target, r.Timeline)
+		rows.add(true, "backup", "%s of %s in %s (%s), and %s of WAL",
 			r.Backup, Time(r.Finished), r.Repository, Bytes(r.Bytes), Count(r.Segments, "segment"))
-		fact(true, "drops", "%s", r.Drops)
+		rows.add(true, "drops", "%s", r.Drops)
 	}
-	fact(lossOf(plan) != "" && (plan.Drill == nil || plan.Drill.Risk == ""), "loss", "%s", lossOf(plan))
+	rows.add(lossOf(plan) != "" && (plan.Drill == nil || plan.Drill.Risk == ""), "loss", "%s", lossOf(plan))
 	if plan.Expected != nil {
-		fact(true, "time", "about %s, going by past runs: %d", Duration(plan.Expected.Std()), plan.PastRuns)
+		rows.add(true, "time", "about %s, going by past runs: %d", Duration(plan.Expected.Std()), plan.PastRuns)
 	} else {
-		fact(full && plan.Drill == nil && len(plan.Steps) > 0, "time", "not known: no such run has succeeded yet")
+		rows.add(full && plan.Drill == nil && len(plan.Steps) > 0, "time", "not known: no such run has succeeded yet")
 	}
-	Table(w, "  ", facts)
+	Table(w, "  ", rows)
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(w, "  warning:", Clean(warning))
 	}
@@ -121,4 +116,18 @@ func Runbooks(w io.Writer, books []api.RunbookInfo) {
 		}
 	}
 	Table(w, "", rows)
+}
+
+// OwnershipPlan writes what an adoption or a release changes, node by node.
+func OwnershipPlan(w io.Writer, verb string, plan summary.OwnershipPlan) {
+	say(w, "%s %s: the database %s, with %s as its primary", verb, plan.Service, plan.SystemID, plan.Primary)
+	var rows [][]string
+	for at, change := range plan.Changes {
+		rows = append(rows, []string{string(change.Kind), change.What})
+		if at+1 == len(plan.Changes) || plan.Changes[at+1].Node != change.Node {
+			fmt.Fprintf(w, "%s:\n", Clean(cmp.Or(string(change.Node), "the database")))
+			Table(w, "  ", rows)
+			rows = nil
+		}
+	}
 }

@@ -92,10 +92,7 @@ func Outcome(run summary.Run) string {
 }
 
 func ending(run summary.Run) string {
-	took, why := Duration(run.Duration.Std()), Clean(run.Error)
-	if why != "" {
-		why = ": " + why
-	}
+	took, why := Duration(run.Duration.Std()), prefixed(": ", Clean(run.Error))
 	switch {
 	case run.Waiting:
 		return fmt.Sprintf("run %d waits for an approval\n  to go ahead: drctl run approve %[1]d\n  to give it up: drctl run abort %[1]d", run.ID)

@@ -80,8 +80,7 @@ func service(w io.Writer, s summary.ServiceStatus) {
 	}
 	fmt.Fprintln(w, " ", Clean(facts))
 	if next := s.Scheduled; next != nil {
-		fmt.Fprintln(w, " ",
-			Clean(fmt.Sprintf("switches over to %s at %s, as %s asked", cmp.Or(next.To, "another region"), Time(next.At), next.By)))
+		say(w, "  switches over to %s at %s, as %s asked", cmp.Or(next.To, "another region"), Time(next.At), next.By)
 	}
 	if s.Run != 0 {
 		fmt.Fprintf(w, "  see: drctl run show %d\n", s.Run)

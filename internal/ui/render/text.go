@@ -78,6 +78,20 @@ func Table(w io.Writer, indent string, rows [][]string) {
 	}
 }
 
+// say writes one line, cleaned.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, Clean(fmt.Sprintf(format, args...)))
+}
+
+// facts are the rows of a table of names and values.
+type facts [][]string
+
+func (f *facts) add(when bool, name, format string, args ...any) {
+	if when {
+		*f = append(*f, []string{name, fmt.Sprintf(format, args...)})
+	}
+}
+
 // Refusal writes what a safety rule refused, why, and how to go ahead.
 func Refusal(w io.Writer, refusal model.Refusal) {
 	fmt.Fprintln(w, Paint(w, "refused")+":", Clean(refusal.Reason))

@@ -132,25 +132,19 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 	// A few at a time, so that a cluster in trouble is not burdened.
 	var calls errgroup.Group
 	calls.SetLimit(4)
-	start := func(ask func()) { calls.Go(func() error { ask(); return nil }) }
-	start(func() {
-		add(b, "events", func() ([]model.Event, error) { return client.Events(ctx, api.EventsQuery{}) })
-	})
-	start(func() { add(b, "jobs", func() ([]model.Job, error) { return client.Jobs(ctx, "") }) })
-	start(func() { add(b, "drills", func() ([]api.DrillStatus, error) { return client.Drills(ctx) }) })
-	start(func() {
-		add(b, "runs", func() ([]summary.Run, error) { runs, err := client.Runs(ctx, ""); return withoutOutput(runs), err })
-	})
-	start(func() {
-		add(b, "report", func() (summary.Evidence, error) {
-			return client.Evidence(ctx, "", time.Now().Add(-reportPeriod), time.Time{})
-		})
+	start(b, &calls, "events", func() ([]model.Event, error) { return client.Events(ctx, api.EventsQuery{}) })
+	start(b, &calls, "jobs", func() ([]model.Job, error) { return client.Jobs(ctx, "") })
+	start(b, &calls, "drills", func() ([]api.DrillStatus, error) { return client.Drills(ctx) })
+	start(b, &calls, "runs", func() ([]summary.Run, error) { runs, err := client.Runs(ctx, ""); return withoutOutput(runs), err })
+	start(b, &calls, "report", func() (summary.Evidence, error) {
+		return client.Evidence(ctx, "", time.Now().Add(-reportPeriod), time.Time{})
 	})
 	for _, service := range status.Services {
 		for _, node := range service.Nodes {
-			start(func() {
+			calls.Go(func() error {
 				found, err := api.Do[model.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
 				b.putLogs(node.Name, found, err)
+				return nil
 			})
 		}
 	}
@@ -158,21 +152,19 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 		b.miss("topology", errors.New("the cluster has no leader"))
 		b.miss("readiness", errors.New("the cluster has no leader"))
 	} else {
-		start(func() {
-			add(b, "topology", func() (agreed, error) { return api.Do[agreed](ctx, client, api.RouteState, api.Empty{}) })
-		})
-		start(func() {
-			add(b, "readiness", func() ([]summary.Readiness, error) { return client.PeekReadiness(ctx, "") })
-		})
+		start(b, &calls, "topology", func() (agreed, error) { return api.Do[agreed](ctx, client, api.RouteState, api.Empty{}) })
+		start(b, &calls, "readiness", func() ([]summary.Readiness, error) { return client.PeekReadiness(ctx, "") })
 		for _, service := range status.Services {
 			if service.Backups != nil && !service.Backups.Managed {
-				start(func() {
-					add(b, "backups/"+string(service.Name), func() ([]api.Listing, error) { return client.Backups(ctx, service.Name) })
-				})
+				start(b, &calls, "backups/"+string(service.Name), func() ([]api.Listing, error) { return client.Backups(ctx, service.Name) })
 			}
 		}
 	}
 	_ = calls.Wait() // Each has noted its own failure.
+}
+
+func start[T any](b *Bundle, calls *errgroup.Group, name string, ask func() (T, error)) {
+	calls.Go(func() error { add(b, name, ask); return nil })
 }
 
 func add[T any](b *Bundle, name string, ask func() (T, error)) {

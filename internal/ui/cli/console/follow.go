@@ -34,8 +34,7 @@ func (a *Console) Follow(ctx context.Context, client *api.Client, run summary.Ru
 	fmt.Fprintln(a.Human(), render.Title(run))
 	see := fmt.Sprintf("drctl run show %d", run.ID)
 	if detach {
-		fmt.Fprintln(a.Human(), "  see:", see)
-		return a.Emit(run)
+		return a.Done(run, "  see: %s", see)
 	}
 	var progress render.Progress
 	progress.Update(a.Human(), run)
@@ -101,8 +100,7 @@ func (a *Console) Agree(
 	}
 	if dryRun {
 		render.Plan(a.Human(), plan, true)
-		fmt.Fprintln(a.Human(), "dry run: nothing was changed")
-		return false, a.Emit(plan)
+		return false, a.Done(plan, "dry run: nothing was changed")
 	}
 	render.Plan(a.Preview(), plan, false)
 	// The service may fail over by itself while a person thinks, and must not then move again.

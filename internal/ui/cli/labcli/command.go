@@ -77,6 +77,19 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
+// onLab makes cmd act on the running lab that --lab names.
+func onLab(cmd *cobra.Command, run func(*cobra.Command, *lab.Lab) error) *cobra.Command {
+	dir := dirFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		l, err := lab.Open(*dir)
+		if err != nil {
+			return err
+		}
+		return run(cmd, l)
+	}
+	return cmd
+}
+
 func dirFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("lab", defaultDir(), "the lab's `directory`")
 }

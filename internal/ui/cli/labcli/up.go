@@ -112,26 +112,19 @@ func regions(l *lab.Lab) string {
 }
 
 func downCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return onLab(&cobra.Command{
 		Use:     "down",
 		Short:   "End a lab's processes and delete its files",
 		Example: "  drctl lab down",
 		Args:    arguments(cobra.NoArgs),
-	}
-	dir := dirFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		l, err := lab.Open(*dir)
-		if err != nil {
-			return err
-		}
+	}, func(cmd *cobra.Command, l *lab.Lab) error {
 		_, stop := interruptible(cmd)
 		defer stop()
 		if err := l.Down(); err != nil {
 			return err
 		}
 		return report(cmd, removed{l.Dir})
-	}
-	return cmd
+	})
 }
 
 type removed struct {

@@ -3,6 +3,10 @@
 package api
 
 import (
+	"context"
+	"net/url"
+	"time"
+
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
 )
@@ -33,30 +37,6 @@ type ServerStatus struct {
 	Voter   bool             `json:"voter"`
 }
 
-// ApplyRequest changes the topology.
-type ApplyRequest struct {
-	// FileName only labels errors.
-	FileName string `json:"file_name"`
-	File     []byte `json:"file"`
-	DryRun   bool   `json:"dry_run,omitempty"`
-	// IfVersion, when set, refuses the change if the topology is no longer
-	// the one that a dry run compared against.
-	IfVersion *uint64 `json:"if_version,omitempty"`
-	// Accept must have the consent of each risk that a dry run lists.
-	Accept []model.Consent `json:"accept,omitempty"`
-}
-
-// ApplyResult is the difference that a request made or would make.
-type ApplyResult struct {
-	// Version is the topology's version after the request.
-	Version  uint64   `json:"version"`
-	Applied  bool     `json:"applied"`
-	Changes  []string `json:"changes"`
-	Warnings []string `json:"warnings,omitempty"`
-	// Risks are the changes that need consent.
-	Risks []model.Risk `json:"risks,omitempty"`
-}
-
 // PauseRequest stops or resumes automation for a service, or for all if none is named.
 type PauseRequest struct {
 	Service model.ServiceName `json:"service,omitempty"`
@@ -77,4 +57,34 @@ type EventsQuery struct {
 	Search string
 	// Wait holds the request for some seconds until there is an event to return.
 	Wait bool
+}
+
+// Overview is a status with what each server sees, and what the loss of each region would do.
+type Overview struct {
+	Status Status `json:"status"`
+	// Time is by the cluster's clock.
+	Time     time.Time                             `json:"time"`
+	Regions  []model.RegionName                    `json:"regions"`
+	Outlooks map[model.ServiceName]summary.Outlook `json:"outlooks"`
+	// TopologyVersion grows with each change of the topology.
+	TopologyVersion uint64 `json:"topology_version,omitempty"`
+}
+
+// Overview returns what is true now, in more detail than [Client.Status].
+func (c *Client) Overview(ctx context.Context) (Overview, error) {
+	overview, err := read[Overview](ctx, c, RouteOverview)
+	if overview.Status.Stale {
+		// Another server may be on the majority's side of a partition.
+		c.chosen.Store(nil)
+	}
+	return overview, err
+}
+
+// Evidence returns the report on a service, or on all if it is empty. A zero to is now.
+func (c *Client) Evidence(ctx context.Context, service model.ServiceName, from, to time.Time) (summary.Evidence, error) {
+	query := url.Values{"service": {string(service)}, "from": {from.Format(time.RFC3339Nano)}}
+	if !to.IsZero() {
+		query.Set("to", to.Format(time.RFC3339Nano))
+	}
+	return Do[summary.Evidence](ctx, c, RouteEvidence.Query(query), Empty{})
 }

@@ -44,3 +44,13 @@ func appCommand() *cobra.Command {
 	}
 	return cmd
 }
+
+// relayCommand is how a lab delays the packets between its regions.
+func relayCommand() *cobra.Command {
+	return onLab(&cobra.Command{
+		Use:    "relay",
+		Short:  "Carry the packets of a lab that has a round trip",
+		Hidden: true,
+		Args:   arguments(cobra.NoArgs),
+	}, func(cmd *cobra.Command, l *lab.Lab) error { return l.Network.Relay(cmd.Context()) })
+}
