@@ -22,7 +22,8 @@ func init() {
 		for range asked {
 			var list bytes.Buffer
 			_ = pprof.Lookup("goroutine").WriteTo(&list, 1)
-			_ = durable.WriteFile(filepath.Join(os.Getenv("FAILOVERD_FAILPOINTS"), fmt.Sprint("goroutines-", os.Getpid())), list.Bytes(), 0o600)
+			path := filepath.Join(os.Getenv("FAILOVERD_FAILPOINTS"), fmt.Sprint("goroutines-", os.Getpid()))
+			_ = durable.WriteFile(path, list.Bytes(), 0o600)
 		}
 	}()
 }

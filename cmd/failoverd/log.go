@@ -3,22 +3,21 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
 
 // logFlags say how a daemon logs.
-type logFlags struct {
-	format logFormat
-	level  logLevel
-}
+type logFlags struct{ format, level choice }
 
 func (f *logFlags) addTo(cmd *cobra.Command) *cobra.Command {
-	f.format, f.level = "text", "info"
+	f.format = choice{"format", "text", []string{"text", "json"}}
+	f.level = choice{"level", "info", []string{"debug", "info", "warn", "error"}}
 	cmd.Flags().Var(&f.format, "log-format", "how lines are written: text or json")
 	cmd.Flags().Var(&f.level, "log-level", "the least that is logged: debug, info, warn or error")
 	cmd.PreRun = func(*cobra.Command, []string) { f.start() }
@@ -26,9 +25,9 @@ func (f *logFlags) addTo(cmd *cobra.Command) *cobra.Command {
 }
 
 func (f *logFlags) start() {
-	options := &slog.HandlerOptions{Level: logLevels[f.level]}
+	options := &slog.HandlerOptions{Level: logLevels[f.level.chosen]}
 	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
-	if f.format == "json" {
+	if f.format.chosen == "json" {
 		handler = slog.NewJSONHandler(os.Stderr, options)
 	}
 	slog.SetDefault(slog.New(handler))
@@ -49,30 +48,21 @@ func report(err error) {
 	}
 }
 
-type logFormat string
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 
-func (f logFormat) String() string { return string(f) }
-func (logFormat) Type() string     { return "format" }
-
-func (f *logFormat) Set(text string) error {
-	if text != "text" && text != "json" {
-		return errors.New("expected text or json")
-	}
-	*f = logFormat(text)
-	return nil
+// choice is a flag that takes one of a few words.
+type choice struct {
+	kind, chosen string
+	options      []string
 }
 
-type logLevel string
+func (c *choice) String() string { return c.chosen }
+func (c *choice) Type() string   { return c.kind }
 
-var logLevels = map[logLevel]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
-
-func (l logLevel) String() string { return string(l) }
-func (logLevel) Type() string     { return "level" }
-
-func (l *logLevel) Set(text string) error {
-	if _, ok := logLevels[logLevel(text)]; !ok {
-		return errors.New("expected debug, info, warn or error")
+func (c *choice) Set(text string) error {
+	if last := len(c.options) - 1; !slices.Contains(c.options, text) {
+		return fmt.Errorf("expected %s or %s", strings.Join(c.options[:last], ", "), c.options[last])
 	}
-	*l = logLevel(text)
+	c.chosen = text
 	return nil
 }

@@ -22,7 +22,8 @@ func recoverCommand() *cobra.Command {
 		Long: `Make this stopped server the only one. It asks the agents for what it may have
 missed, and has you type that every other server, and every node that does not
 answer, is off. Run it as the owner of the directory.`,
-		Example: "  sudo -u failoverd failoverd recover --dir /var/lib/failoverd/s2\n  failoverd recover --dir nodes/s1 --from saved-state.json",
+		Example: "  sudo -u failoverd failoverd recover --dir /var/lib/failoverd/s2\n" +
+			"  failoverd recover --dir nodes/s1 --from saved-state.json",
 	}, func(cmd *cobra.Command, dir nodedir.Dir) error {
 		if err := refuseRoot(dir.Path); err != nil {
 			return err

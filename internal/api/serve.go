@@ -60,12 +60,13 @@ type Operation struct {
 // Handle serves a route: it checks the caller's role and the size of the body,
 // and turns the handler's result into JSON.
 func Handle[In, Out any](mux Mux, route Route, handler func(context.Context, Request[In]) (Out, error)) {
-	mux.Handle(route.Pattern(), Operation{route, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(w http.ResponseWriter, r *http.Request) {
+	serve := func(w http.ResponseWriter, r *http.Request) {
 		// The HTTP server would recover too, but tell nobody, and the caller would try the next server.
 		defer func() {
 			if cause := recover(); cause != nil {
 				slog.Error("a request panicked", "path", route.Path, "panic", cause, "stack", string(debug.Stack()))
-				Reply(w, Empty{}, fmt.Errorf("%s %s met a bug in failoverd, whose log has the details: %v", route.Method, route.Path, cause))
+				Reply(w, Empty{}, fmt.Errorf("%s %s met a bug in failoverd, whose log has the details: %v",
+					route.Method, route.Path, cause))
 			}
 		}()
 		request, err := accept[In](w, r, route)
@@ -74,7 +75,8 @@ func Handle[In, Out any](mux Mux, route Route, handler func(context.Context, Req
 			out, err = handler(r.Context(), request)
 		}
 		Reply(w, out, err)
-	}})
+	}
+	mux.Handle(route.Pattern(), Operation{route, reflect.TypeFor[In](), reflect.TypeFor[Out](), serve})
 }
 
 // Reply writes a result, or the error if there is one.

@@ -63,7 +63,8 @@ func (l *Lab) Processes(parts ...Part) (proc.Table, error) {
 func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
 	m := part.Member
 	isGuard := func(p proc.Process) bool {
-		return p.Program() == l.failoverd() && slices.Equal(p.Args()[1:], []string{"guard", filepath.Join(l.NodeDir(m.Name), "state", "guard")})
+		return p.Program() == l.failoverd() &&
+			slices.Equal(p.Args()[1:], []string{"guard", filepath.Join(l.NodeDir(m.Name), "state", "guard")})
 	}
 	isCaretaker := func(p proc.Process) bool {
 		args := p.Args()

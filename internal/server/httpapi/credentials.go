@@ -58,7 +58,8 @@ func (a *API) revokeCredential(ctx context.Context, r api.Request[api.Empty]) (m
 	return a.changePerson(ctx, r.Caller, name, commands.RevokeCredential{Name: name})
 }
 
-func (a *API) changePerson(ctx context.Context, by model.Identity, name model.MemberName, change commands.Command) (model.Credential, error) {
+func (a *API) changePerson(ctx context.Context, by model.Identity, name model.MemberName, change commands.Command) (model.Credential,
+	error) {
 	after, err := a.Store.Propose(ctx, by.String(), change)
 	if err != nil {
 		return model.Credential{}, err

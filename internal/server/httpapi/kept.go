@@ -44,7 +44,8 @@ func (a *API) removeKept(ctx context.Context, r api.Request[model.RemoveKeptRequ
 	if err := order(true); err != nil || r.Body.DryRun {
 		return plan, err
 	}
-	if _, err := a.Store.Propose(ctx, r.Caller.String(), commands.RemoveKept{Service: view.Name, Directories: plan.Directories}); err != nil {
+	if _,
+		err := a.Store.Propose(ctx, r.Caller.String(), commands.RemoveKept{Service: view.Name, Directories: plan.Directories}); err != nil {
 		return plan, err
 	}
 	return plan, order(false)

@@ -23,11 +23,13 @@ func (a *API) retry(ctx context.Context, r api.Request[api.Empty]) (summary.Run,
 }
 
 func (a *API) approve(ctx context.Context, r api.Request[api.Decision]) (summary.Run, error) {
-	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) commands.Command { return commands.Approve{Run: id, Reason: r.Body.Reason} })
+	return changeRun(ctx, a, r, r.Body.Reason,
+		func(id model.RunID) commands.Command { return commands.Approve{Run: id, Reason: r.Body.Reason} })
 }
 
 func (a *API) abort(ctx context.Context, r api.Request[api.Decision]) (summary.Run, error) {
-	return changeRun(ctx, a, r, r.Body.Reason, func(id model.RunID) commands.Command { return commands.AbortRun{Run: id, Reason: r.Body.Reason} })
+	return changeRun(ctx, a, r, r.Body.Reason,
+		func(id model.RunID) commands.Command { return commands.AbortRun{Run: id, Reason: r.Body.Reason} })
 }
 
 // changeRun commits a command on the run that a request's path names.

@@ -54,8 +54,8 @@ func Promote(ctx context.Context, dir nodedir.Dir, console Console) error {
 	fmt.Fprintf(console.Out, "This makes %s the primary of %s. Nothing can prove that %s has stopped:\n"+
 		"if it runs now, or starts where it cannot reach %[1]s, there are two primaries.\n", self.Name, a.Service, a.Holder)
 	if len(nodes) > 2 {
-		fmt.Fprintf(console.Out, "Stop the agents of the other standbys until the servers have reached %s, or they may promote one of those.\n",
-			self.Name)
+		fmt.Fprintf(console.Out,
+			"Stop the agents of the other standbys until the servers have reached %s, or they may promote one of those.\n", self.Name)
 	}
 	if err := console.swear([]model.MemberName{a.Holder}); err != nil {
 		return err

@@ -70,7 +70,8 @@ func Recover(ctx context.Context, dir nodedir.Dir, file string, console Console)
 	if err := install(dir, next, quiet); err != nil {
 		return err
 	}
-	fmt.Fprintf(console.Out, "Recovered, with automation paused. Next:\n  failoverd server --dir %s   # or start its systemd unit\n", dir.Path)
+	fmt.Fprintf(console.Out, "Recovered, with automation paused. Next:\n  failoverd server --dir %s   # or start its systemd unit\n",
+		dir.Path)
 	for _, service := range next.Topology.ServiceNames() {
 		if holder := next.Service(service).Holder; slices.Contains(silent, holder) {
 			fmt.Fprintf(console.Out, "  drctl failover %s --accept-data-loss\n", service)

@@ -100,7 +100,8 @@ func (s *Scaler) sample(ctx context.Context, view policy.View, spec model.Capaci
 		return err
 	}
 	last, _ := view.Cluster.LatestRun(view.Name)
-	_, err = s.Store.Propose(ctx, "", commands.SampleCapacity{Service: view.Name, Workload: id, Count: reading.Size.Desired, After: last.ID})
+	_, err = s.Store.Propose(ctx, "",
+		commands.SampleCapacity{Service: view.Name, Workload: id, Count: reading.Size.Desired, After: last.ID})
 	return err
 }
 

@@ -118,7 +118,8 @@ node.crt, which is no secret, and get the new one back.`,
 			if err := dir.Renew(old, args[0], register(cmd.Context(), client, true, &person)); err != nil {
 				return err
 			}
-			return a.Done(person, "renewed the credentials of %s until %s; only node.crt has changed", who.Name, render.Time(person.Expires))
+			return a.Done(person, "renewed the credentials of %s until %s; only node.crt has changed",
+				who.Name, render.Time(person.Expires))
 		}),
 	}
 }

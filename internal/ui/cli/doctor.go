@@ -24,7 +24,8 @@ import (
 func anyDir(a *console.Console) (string, error) {
 	path := a.DirPath()
 	if path == "" {
-		return "", console.UsageErrorf("no directory: pass --dir or set DRCTL_DIR to one that drctl init made, such as nodes/db1 or nodes/admin")
+		return "", console.UsageErrorf(
+			"no directory: pass --dir or set DRCTL_DIR to one that drctl init made, such as nodes/db1 or nodes/admin")
 	}
 	return path, nil
 }

@@ -90,7 +90,8 @@ func ownershipCommand(a *console.Console, h ownershipChange, cmd *cobra.Command)
 		}
 		fmt.Fprintf(a.Human(), "%s %s\n", h.past, args[0])
 		for _, node := range service.Nodes {
-			fmt.Fprintln(a.Human(), " ", render.Clean(strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", node.Name, node.Phase, node.Detail), ": ")))
+			line := fmt.Sprintf("%s is %s: %s", node.Name, node.Phase, node.Detail)
+			fmt.Fprintln(a.Human(), " ", render.Clean(strings.TrimSuffix(line, ": ")))
 		}
 		a.Warn(service.Warnings)
 		return cmp.Or(a.Emit(plan), leftStopped(plan, service))
@@ -111,7 +112,8 @@ func leftStopped(plan summary.OwnershipPlan, service summary.ServiceStatus) erro
 	return nil
 }
 
-func (h ownershipChange) await(ctx context.Context, client *api.Client, plan summary.OwnershipPlan) (service summary.ServiceStatus, err error) {
+func (h ownershipChange) await(ctx context.Context, client *api.Client, plan summary.OwnershipPlan) (service summary.ServiceStatus,
+	err error) {
 	see := "drctl status " + string(plan.Service)
 	var failure error
 	well := time.Now()

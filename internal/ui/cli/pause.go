@@ -43,7 +43,8 @@ func switchAutomation(a *console.Console, paused bool, cmd *cobra.Command) *cobr
 	cmd.Args = console.ServiceArg(console.Optional)
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
 	if !paused {
-		cmd.Flags().StringVar((*string)(&request.Region), "region", "", "only give an evacuated `region` its share of the weighted records again")
+		cmd.Flags().StringVar((*string)(&request.Region), "region", "",
+			"only give an evacuated `region` its share of the weighted records again")
 	}
 	cmd.RunE = a.Online(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		request.Service = console.ServiceOf(args)

@@ -77,7 +77,8 @@ func findService(status api.Status, name model.ServiceName) (summary.ServiceStat
 		return summary.ServiceStatus{}, model.Errorf(model.CodeUnavailable, "the cluster has no leader, and %s knows of no service %q",
 			status.AnsweredBy, name)
 	case len(names) == 0:
-		return summary.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q: the cluster has none until drctl apply", name)
+		return summary.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q: the cluster has none until drctl apply",
+			name)
 	}
 	return summary.ServiceStatus{}, model.Errorf(model.CodeNotFound, "there is no service %q; the cluster has: %s",
 		name, strings.Join(names, ", "))

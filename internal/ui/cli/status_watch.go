@@ -63,7 +63,8 @@ func watchStatus(a *console.Console, ctx context.Context, ask func(context.Conte
 func redraw(screen *render.Screen, last lastStatus) error {
 	fmt.Fprintf(screen, "%s; Ctrl-C ends this\n\n", render.Time(time.Now()))
 	if last.lost != nil {
-		fmt.Fprintf(screen, "the cluster is %s; still trying: %s\n", render.Paint(screen, "unreachable"), render.CleanLines(last.lost.Error()))
+		fmt.Fprintf(screen, "the cluster is %s; still trying: %s\n",
+			render.Paint(screen, "unreachable"), render.CleanLines(last.lost.Error()))
 		if last.at.IsZero() {
 			return screen.Draw()
 		}

@@ -85,7 +85,8 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 				return console.UsageErrorf("--out is empty; expected a directory, such as nodes")
 			}
 			if cmd.Flags().Changed("certificate-lifetime") && (lifetime < pki.MinLifetime || lifetime > pki.MemberLifetime) {
-				return console.UsageErrorf("--certificate-lifetime is %s; expected %s to %.0fh", lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
+				return console.UsageErrorf("--certificate-lifetime is %s; expected %s to %.0fh",
+					lifetime, pki.MinLifetime, pki.MemberLifetime.Hours())
 			}
 			options := nodedir.Options{Lifetime: lifetime}
 			if err := console.RefuseEmptyFlags(cmd, "backup-key"); err != nil {
@@ -137,7 +138,9 @@ done through a role goes in that role's own policy, which --role prints.`,
   drctl iam-policy -f failoverd.yaml --role arn:aws:iam::123456789012:role/dns`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			holders, known := map[string][]iam.Holder{"all": {iam.Servers, iam.Agents}, "servers": {iam.Servers}, "agents": {iam.Agents}}[holder]
+			holders, known := map[string][]iam.Holder{
+				"all": {iam.Servers, iam.Agents}, "servers": {iam.Servers}, "agents": {iam.Agents},
+			}[holder]
 			if !known {
 				return console.UsageErrorf("--for is %.80q; expected servers, agents or all", holder)
 			}

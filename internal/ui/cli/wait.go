@@ -70,7 +70,8 @@ func waitFor(
 		case err == nil && service.State == state && (service.Age == 0 || waited >= service.Age.Std()+newsDelay):
 			return service, nil
 		case err == nil && service.State == state:
-			last = model.Errorf(console.CodeTimeout, "%s was %s, but not every member has been heard from since the wait began", name, state)
+			last = model.Errorf(console.CodeTimeout, "%s was %s, but not every member has been heard from since the wait began",
+				name, state)
 		case err == nil:
 			last = model.Errorf(console.CodeTimeout, "%s", render.Summary(service))
 		case last != nil && !time.Now().Before(deadline):

@@ -75,7 +75,8 @@ func (v visit) services() (services []service) {
 		services = append(services, v.describe(status))
 	}
 	slices.SortStableFunc(services, func(a, b service) int {
-		return cmp.Or(cmp.Compare(markOf(b.State).Tone, markOf(a.State).Tone), cmp.Compare(len(b.Readiness.Failing), len(a.Readiness.Failing)))
+		return cmp.Or(cmp.Compare(markOf(b.State).Tone, markOf(a.State).Tone),
+			cmp.Compare(len(b.Readiness.Failing), len(a.Readiness.Failing)))
 	})
 	return services
 }

@@ -48,7 +48,8 @@ func lossOf(run summary.Run) *fact {
 	case run.Drill != nil && run.Drill.Measured != nil:
 		f.Value = fmt.Sprintf("%d of %d", run.Drill.Measured.Lost, run.Drill.Measured.Writes)
 	case run.Lost > 0:
-		f.Value, f.Note, f.Command = render.LostCount(run.Lost, bound), f.Value, commandf("List what was lost", "drctl lost %s", run.Service)
+		f.Value, f.Note = render.LostCount(run.Lost, bound), f.Value
+		f.Command = commandf("List what was lost", "drctl lost %s", run.Service)
 	case bound != nil && *bound == 0 && run.Unprotected.IsZero():
 		f.Value = "none"
 	case run.Drill == nil && run.Service != "" && (run.Status == model.RunRolledBack || run.Status == model.RunAborted):

@@ -126,7 +126,8 @@ func (e *exam) checkCertificate() {
 		}
 	}
 	if _, err := os.Stat(filepath.Join(e.dir.Path, "ca.key")); err == nil && role != model.RoleAdmin {
-		e.warn(check, "remove it: it belongs only in admin's directory", "the directory holds ca.key, with which anybody can be impersonated")
+		e.warn(check, "remove it: it belongs only in admin's directory",
+			"the directory holds ca.key, with which anybody can be impersonated")
 	}
 }
 
@@ -154,7 +155,8 @@ func (e *exam) checkTopology(given *model.Topology) {
 	}
 	switch {
 	case given.Cluster != e.dir.Cluster:
-		e.fail(check, "pass this cluster's file with -f", "the file is of cluster %s, and the directory of %s", given.Cluster, e.dir.Cluster)
+		e.fail(check, "pass this cluster's file with -f", "the file is of cluster %s, and the directory of %s",
+			given.Cluster, e.dir.Cluster)
 		return
 	case !known:
 		e.fail(check, "add it to the file, or use another directory", "the file has no %s %s", e.dir.Identity.Role, name)

@@ -117,7 +117,8 @@ func (e *exam) checkDisk(dir string) {
 		text += fmt.Sprintf("; an fsync could not be timed (%v)", err)
 	}
 	if free < littleFree || took > slowSync {
-		level, fix = summary.LevelWarning, fmt.Sprintf("use a disk with at least %d MiB free and an fsync under %s", littleFree>>20, slowSync)
+		level, fix = summary.LevelWarning, fmt.Sprintf("use a disk with at least %d MiB free and an fsync under %s",
+			littleFree>>20, slowSync)
 	}
 	if free < leastFree || took > uselessSync {
 		level = summary.LevelFailure

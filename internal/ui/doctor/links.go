@@ -203,7 +203,8 @@ func (l link) judge(roundTrip time.Duration, reply reply, found *findings) {
 		way = "behind"
 	}
 	if offset.Abs() > time.Second {
-		found.add(level, "clock", fixClock, "the clock of %s is at least %s %s this host's", l.peer.Name, offset.Abs().Truncate(time.Second), way)
+		found.add(level, "clock", fixClock, "the clock of %s is at least %s %s this host's",
+			l.peer.Name, offset.Abs().Truncate(time.Second), way)
 	}
 }
 

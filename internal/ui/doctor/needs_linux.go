@@ -57,7 +57,8 @@ func withoutNodeFaults(topology model.Topology) map[model.DrillName]model.Drill 
 func (e *exam) checkFaultHooks() {
 	for _, name := range slices.Sorted(maps.Keys(e.topology.Drills)) {
 		drill := e.topology.Drills[name]
-		if _, isNode := e.topology.Services[drill.Service].Nodes()[e.dir.Identity.Name]; isNode && drill.Fault != nil && drill.Fault.Run != "" {
+		_, isNode := e.topology.Services[drill.Service].Nodes()[e.dir.Identity.Name]
+		if isNode && drill.Fault != nil && drill.Fault.Run != "" {
 			e.checkHook(fields.Text{Value: drill.Fault.Run, Path: "drills." + string(name) + ".fault.run"},
 				"put it on every node of the service, since any may be the primary, and make it executable")
 		}

@@ -32,7 +32,8 @@ func (e *exam) checkPostgres(ctx context.Context) {
 // checkPrograms returns their major version, or zero.
 func (e *exam) checkPrograms(ctx context.Context, configured string) (major int) {
 	const check = "postgresql"
-	fix := fmt.Sprintf("install the server of PostgreSQL %d or later, in the same major version on every node, or set bin_dir", oldestPostgres)
+	fix := fmt.Sprintf("install the server of PostgreSQL %d or later, in the same major version on every node, or set bin_dir",
+		oldestPostgres)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var said string
@@ -70,7 +71,8 @@ func (e *exam) checkDataDir(node model.Node, major int) {
 		if mayWrite(parent, owner) {
 			e.ok(check, "%s does not exist, and the agent can make it", dir)
 		} else {
-			e.fail(check, fmt.Sprintf("install -d -o %s -m 700 %s", name, dir), "%s does not exist, and the agent cannot make it in %s", dir, parent)
+			e.fail(check, fmt.Sprintf("install -d -o %s -m 700 %s", name, dir), "%s does not exist, and the agent cannot make it in %s",
+				dir, parent)
 		}
 		e.checkDisk(parent)
 		return
@@ -98,7 +100,8 @@ func (e *exam) checkDataDir(node model.Node, major int) {
 	case err != nil:
 		e.fail(check, "empty it, or choose another data_dir", "%s holds %q, but no database", dir, entries[0].Name())
 	case major != 0 && version != major:
-		e.fail(check, "set bin_dir to the programs of the data's version", "%s is of PostgreSQL %d, and the programs of %d", dir, version, major)
+		e.fail(check, "set bin_dir to the programs of the data's version", "%s is of PostgreSQL %d, and the programs of %d",
+			dir, version, major)
 	case info.Mode()&0o027 != 0:
 		e.fail(check, "chmod 700 "+dir, "PostgreSQL refuses %s, whose mode is %04o", dir, info.Mode().Perm())
 	case !postgres.Instance{DataDir: dir}.Configured():

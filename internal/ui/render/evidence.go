@@ -36,7 +36,8 @@ func figures(s summary.ServiceEvidence) []figure {
 		{"error budget", fmt.Sprintf("%s left of %s (%.1f%%)", Duration(s.BudgetLeft.Std()), Duration(s.Budget.Std()),
 			100*float64(s.BudgetLeft)/float64(max(1, s.Budget)))},
 		{"mean times", means},
-		{"counts", fmt.Sprintf("failures %d, failovers %d, switchovers %d, measured drills %d, rehearsals %d, restore tests %d; unsuccessful %d",
+		{"counts", fmt.Sprintf("failures %d, failovers %d, switchovers %d, measured drills %d, "+
+			"rehearsals %d, restore tests %d; unsuccessful %d",
 			s.Failures, s.Failovers, s.Switchovers, s.Drills, s.Rehearsals, s.RestoreTests, s.Unsuccessful)},
 	}
 	if s.Summed {
@@ -201,7 +202,8 @@ var evidenceHTML string
 // EvidencePage writes a report as one HTML page that needs nothing else.
 func EvidencePage(w io.Writer, evidence summary.Evidence) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"time": Time, "heading": heading, "figures": figures, "describe": describe, "timeline": timeline, "outages": outages, "lasted": lasted,
+		"time": Time, "heading": heading, "figures": figures, "describe": describe,
+		"timeline": timeline, "outages": outages, "lasted": lasted,
 	}).Parse(evidenceHTML)
 	if err != nil {
 		return err

@@ -74,7 +74,8 @@ func Plan(w io.Writer, plan summary.Run, full bool) {
 func lossOf(plan summary.Run) string {
 	switch {
 	case plan.LossBound != nil && *plan.LossBound > 0:
-		return fmt.Sprintf("at most %s of writes%s", Duration(plan.LossBound.Std()), prefixed("; not protected: ", plan.Unprotected.String()))
+		return fmt.Sprintf("at most %s of writes%s", Duration(plan.LossBound.Std()), prefixed("; not protected: ",
+			plan.Unprotected.String()))
 	case plan.LossBound != nil && plan.Unprotected.IsZero():
 		return "none"
 	}
@@ -112,7 +113,8 @@ func Runbooks(w io.Writer, books []api.RunbookInfo) {
 			if book.Version > 0 {
 				version, applied = fmt.Sprint(book.Version), Time(book.Applied)
 			}
-			rows = append(rows, []string{book.Name, version, applied, fmt.Sprint(len(book.Steps)), strings.Trim(fmt.Sprint(info.UsedBy), "[]")})
+			usedBy := strings.Trim(fmt.Sprint(info.UsedBy), "[]")
+			rows = append(rows, []string{book.Name, version, applied, fmt.Sprint(len(book.Steps)), usedBy})
 		}
 	}
 	Table(w, "", rows)

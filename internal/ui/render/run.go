@@ -86,7 +86,8 @@ func LostCount(count int, bound *model.Duration) string {
 // Outcome says how a run ended, and what to do if that is not well.
 func Outcome(run summary.Run) string {
 	if run.Lost > 0 {
-		return fmt.Sprintf("%s\n  lost: %s; see: drctl lost %s", ending(run), LostCount(run.Lost, run.LossBound), Clean(string(run.Service)))
+		return fmt.Sprintf("%s\n  lost: %s; see: drctl lost %s",
+			ending(run), LostCount(run.Lost, run.LossBound), Clean(string(run.Service)))
 	}
 	return ending(run)
 }
@@ -95,7 +96,8 @@ func ending(run summary.Run) string {
 	took, why := Duration(run.Duration.Std()), prefixed(": ", Clean(run.Error))
 	switch {
 	case run.Waiting:
-		return fmt.Sprintf("run %d waits for an approval\n  to go ahead: drctl run approve %[1]d\n  to give it up: drctl run abort %[1]d", run.ID)
+		return fmt.Sprintf("run %d waits for an approval\n  to go ahead: drctl run approve %[1]d\n  to give it up: drctl run abort %[1]d",
+			run.ID)
 	case run.Drill != nil && run.Status != model.RunRunning:
 		return drillOutcome(run)
 	case run.Service == "" && run.Status == model.RunSucceeded:
@@ -115,9 +117,11 @@ func ending(run summary.Run) string {
 	case model.RunFailed:
 		return fmt.Sprintf("run %d failed after %s%s\n  to go on from the failed step: drctl run retry %d", run.ID, took, why, run.ID)
 	case model.RunRolledBack:
-		return fmt.Sprintf("run %d was rolled back after %s%s\n  %s stays on %s", run.ID, took, why, Clean(string(run.Service)), Place(run.From))
+		return fmt.Sprintf("run %d was rolled back after %s%s\n  %s stays on %s",
+			run.ID, took, why, Clean(string(run.Service)), Place(run.From))
 	case model.RunSuperseded:
-		return fmt.Sprintf("run %d was superseded after %s%s\n  to see by what: drctl run list %s", run.ID, took, why, Clean(string(run.Service)))
+		return fmt.Sprintf("run %d was superseded after %s%s\n  to see by what: drctl run list %s",
+			run.ID, took, why, Clean(string(run.Service)))
 	default:
 		return fmt.Sprintf("run %d is %s", run.ID, Clean(string(run.Status)))
 	}

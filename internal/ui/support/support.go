@@ -57,7 +57,8 @@ type Bundle struct {
 func Gather(ctx context.Context, dirPath string, file *model.Topology) *Bundle {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	b := &Bundle{Manifest: Manifest{Created: time.Now().UTC(), Drctl: version.Get(), Missing: map[string]string{}}, files: map[string][]byte{}}
+	b := &Bundle{files: map[string][]byte{}}
+	b.Manifest = Manifest{Created: time.Now().UTC(), Drctl: version.Get(), Missing: map[string]string{}}
 	var examined doctor.Report
 	var calls sync.WaitGroup
 	calls.Go(func() { examined = doctor.Examine(ctx, dirPath, file) })
@@ -99,7 +100,9 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 			peer := api.NewPeer(dir.Credentials, model.Identity{Role: model.RoleServer, Name: name}, address, nil)
 			defer peer.Close()
 			if dir.Identity.Role.IsMember() {
-				add(b, "servers/"+string(name), func() (api.Ping, error) { return api.Call[api.Ping](ctx, peer, api.RoutePing, api.Empty{}) })
+				add(b, "servers/"+string(name), func() (api.Ping, error) {
+					return api.Call[api.Ping](ctx, peer, api.RoutePing, api.Empty{})
+				})
 			} else {
 				add(b, "servers/"+string(name), func() (api.Overview, error) {
 					return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{})
@@ -156,7 +159,9 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 		start(b, &calls, "readiness", func() ([]summary.Readiness, error) { return client.PeekReadiness(ctx, "") })
 		for _, service := range status.Services {
 			if service.Backups != nil && !service.Backups.Managed {
-				start(b, &calls, "backups/"+string(service.Name), func() ([]api.Listing, error) { return client.Backups(ctx, service.Name) })
+				start(b, &calls, "backups/"+string(service.Name), func() ([]api.Listing, error) {
+					return client.Backups(ctx, service.Name)
+				})
 			}
 		}
 	}
@@ -216,7 +221,8 @@ func (b *Bundle) Write(w io.Writer) error {
 	archive := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(b.files)) {
 		header := &tar.Header{
-			Name: path.Join(b.Name(), name), Mode: 0o644, Size: int64(len(b.files[name])), ModTime: b.Manifest.Created.Truncate(time.Second),
+			Name: path.Join(b.Name(), name), Mode: 0o644, Size: int64(len(b.files[name])),
+			ModTime: b.Manifest.Created.Truncate(time.Second),
 		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err

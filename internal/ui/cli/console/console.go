@@ -41,7 +41,8 @@ func (a *Console) DirPath() string { return cmp.Or(a.Dir, os.Getenv("DRCTL_DIR")
 func (a *Console) OpenDir() (nodedir.Dir, error) {
 	path := a.DirPath()
 	if path == "" {
-		return nodedir.Dir{}, UsageErrorf("no credentials: pass --dir or set DRCTL_DIR to a directory that drctl init made, such as nodes/admin")
+		return nodedir.Dir{}, UsageErrorf(
+			"no credentials: pass --dir or set DRCTL_DIR to a directory that drctl init made, such as nodes/admin")
 	}
 	dir, err := nodedir.Open(path)
 	if err != nil {

@@ -168,7 +168,8 @@ func (t *timeline) advance(ctx context.Context) error {
 	}
 	if commits := t.book.Entries().Acknowledged().On(lab.DB2.Name); len(commits) > 0 && !t.resumed {
 		t.resumed = true
-		events = append(events, model.Event{Time: commits[0].Answered, Message: "the writer commits again, on db2 in " + string(lab.Standby)})
+		again := "the writer commits again, on db2 in " + string(lab.Standby)
+		events = append(events, model.Event{Time: commits[0].Answered, Message: again})
 		slices.SortStableFunc(events, func(a, b model.Event) int { return a.Time.Compare(b.Time) })
 	}
 	for _, event := range events {
