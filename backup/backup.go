@@ -109,10 +109,9 @@ type Catalog struct {
 	WorstReplayBytes int64 `json:"worst_replay_bytes"`
 }
 
-// Expired says what [Archive.Expire] removed.
-type Expired struct {
-	Backups  []ID `json:"backups"`
-	Segments int  `json:"segments"`
-	// Locked counts the objects that were due but that the store still protects.
-	Locked int `json:"locked"`
-}
+// SettingsFile is in the data of a backup. It has the settings that the server ran
+// with and that a copy needs, whether they came from a file or the command line.
+const SettingsFile = "failoverd.settings"
+
+// Settings are values of PostgreSQL's settings, by name.
+type Settings map[string]string

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
 // CheckOptions says where [Archive.Check] may find what the archive lacks. Every field is optional.
@@ -139,16 +137,13 @@ func (m *mender) mendAll(ctx context.Context, inv *inventory) (mended []string) 
 
 // forHoles names the missing segments that are to be had somewhere.
 func (m *mender) forHoles(ctx context.Context, c *chain) (names []string) {
-	holes := c.holes()
+	holes := c.Holes()
 	if len(holes) == 0 {
 		return nil
 	}
 	consider := func(file string) {
-		if !wal.IsSegment(file) {
-			return
-		}
-		n := c.size.Number(file)
-		if c.name(n) == file && slices.ContainsFunc(holes, func(r segmentRun) bool { return r.first <= n && n <= r.last }) {
+		n, found := c.Number(file)
+		if found && slices.ContainsFunc(holes, func(r SegmentRun) bool { return r.First <= n && n <= r.Last }) {
 			names = append(names, walName(file))
 		}
 	}

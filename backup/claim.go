@@ -20,8 +20,8 @@ func (a *Archive) Claim(ctx context.Context) error {
 		return nil
 	}
 	r := a.repo
-	if r.key.recipient == nil {
-		return errNoKey
+	if err := r.key.Missing(); err != nil {
+		return err
 	}
 	owner, recorded, err := r.owner(ctx, a.service)
 	if err == nil && !recorded && r.key.owns(owner) {
@@ -40,11 +40,6 @@ func (a *Archive) Claim(ctx context.Context) error {
 	}
 	a.claimed.Store(true)
 	return nil
-}
-
-// owns reports whether an object with that recipient belongs to the key. With no key, all do.
-func (k Key) owns(recipient string) bool {
-	return k.recipient == nil || recipient == "" || recipient == k.String()
 }
 
 func (r *Repository) serviceFolder(service string) *Archive {
@@ -98,7 +93,7 @@ func (a *Archive) newestRecipient(ctx context.Context, folder string) (string, e
 
 // asOwner lets somebody who has no key see what the archive's own key could restore.
 func (a *Archive) asOwner(ctx context.Context) (*Archive, error) {
-	if a.repo.key.recipient != nil {
+	if a.repo.key.Missing() == nil {
 		return a, nil
 	}
 	owner, _, err := a.repo.owner(ctx, a.service)

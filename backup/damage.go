@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,23 +31,26 @@ func damageOf(name string, id ID, flaw error) Damage {
 	return Damage{Object: name, Backup: id, Problem: fmt.Sprintf("%.300s", problem)}
 }
 
-// addDamage lists what a restore along the lineage might want and could not use: WAL, then backups, each oldest first.
-func (c *chain) addDamage(ctx context.Context, catalog *Catalog) error {
+// Describe lists what a restore along the lineage might want and could not use: WAL, then backups, each oldest first.
+func (c *chain) Describe(ctx context.Context, catalog *Catalog) error {
+	for _, o := range c.walObjects {
+		catalog.WALBytes += o.Size
+	}
 	damage := c.walDamage()
 	walEntries := len(damage)
 	for id, flaw := range c.damaged {
 		damage = append(damage, damageOf(id.manifestName(), id, flaw))
 	}
 	parts := 0
-	for i, b := range slices.Backward(c.bases) {
-		if parts += b.Parts; parts <= listedParts || c.hasNote(b.ID) {
-			if _, err := c.whole(ctx, b); err != nil {
+	for i, b := range slices.Backward(c.Bases) {
+		if parts += c.backups[b.ID].Parts; parts <= listedParts || c.hasNote(b.ID) {
+			if _, err := c.Whole(ctx, b); err != nil {
 				return err
 			}
 		}
 		if flaw := c.partFlaws[b.ID]; flaw.err != nil {
 			damage = append(damage, damageOf(flaw.name, b.ID, flaw.err))
-		} else if c.usable(b) || b.last() > c.end() {
+		} else if c.Usable(b) || c.Span(b).Last > c.End() {
 			continue
 		}
 		catalog.Backups[i].Damaged, catalog.Backups[i].Verified = true, false
@@ -62,7 +66,7 @@ func (c *chain) hasNote(id ID) bool {
 
 func (c *chain) walDamage() (damage []Damage) {
 	written := c.written()
-	for i, branch := range c.lineage {
+	for i, branch := range c.Lineage {
 		// An ancestor's history file may be older than the archive.
 		file := branch.Timeline.HistoryFile()
 		if _, archived := c.files[file]; !archived && (c.unusable[file] != nil || i > 0 && written[branch.Timeline]) {
@@ -70,11 +74,8 @@ func (c *chain) walDamage() (damage []Damage) {
 		}
 	}
 	for _, file := range slices.Sorted(maps.Keys(c.unusable)) {
-		if !wal.IsSegment(file) || len(c.bases) == 0 {
-			continue
-		}
-		n := c.size.Number(file)
-		if c.name(n) == file && slices.ContainsFunc(c.bases, func(b storedBackup) bool { return b.first() <= n }) {
+		n, found := c.Number(file)
+		if found && slices.ContainsFunc(c.Bases, func(b Backup) bool { return c.Span(b).First <= n }) {
 			damage = append(damage, damageOf(walName(file), "", c.unusable[file]))
 		}
 	}
@@ -83,15 +84,12 @@ func (c *chain) walDamage() (damage []Damage) {
 
 func (c *chain) historyDamage(timeline Timeline) Damage {
 	file := timeline.HistoryFile()
-	if flaw := c.unusable[file]; flaw != nil {
-		return damageOf(walName(file), "", flaw)
-	}
-	return damageOf(walName(file), "", ErrNotFound)
+	return damageOf(walName(file), "", cmp.Or(c.unusable[file], ErrNotFound))
 }
 
 // withholdWindows takes the windows out of a catalog that only somebody who knows the lineage could restore.
 func (c *chain) withholdWindows(ctx context.Context, catalog *Catalog) error {
-	_, err := c.inventory.lineage(ctx, c.from, nil)
+	_, err := c.lineage(ctx, c.from, nil)
 	if !errors.Is(err, ErrUnreachable) && !definite(err) {
 		return err
 	}
@@ -103,7 +101,7 @@ func (c *chain) withholdWindows(ctx context.Context, catalog *Catalog) error {
 }
 
 // detours are the flaws that made a plan start from an older backup than it might have.
-func (c *chain) detours(base storedBackup, target Target) (detours []string) {
+func (c *chain) detours(base Backup, target Target) (detours []string) {
 	add := func(id ID, flaw error) {
 		detours = append(detours, fmt.Sprintf("the restore starts from backup %s, as the later %s cannot be used: %v", base.ID, id, flaw))
 	}

@@ -8,11 +8,14 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
+
+func init() { backup.FollowEvery = 50 * time.Millisecond }
 
 // database is a real server and a key for its backups.
 type database struct {

@@ -76,7 +76,11 @@ func (r *Repository) PutDocument(ctx context.Context, subject string, content []
 		written = versions[0].written.Add(time.Microsecond)
 	}
 	name := subject + "/" + written.Format(documentTimeLayout)
-	data, err := sealDocument(r.key, name, content)
+	o, err := sealAll(r.key, content)
+	if err != nil {
+		return err
+	}
+	data, err := o.named(name)
 	if err != nil {
 		return err
 	}
@@ -84,23 +88,6 @@ func (r *Repository) PutDocument(ctx context.Context, subject string, content []
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return a.about(name, r.store.Put(ctx, documentsFolder+name, data))
-}
-
-func sealDocument(key Key, name string, content []byte) ([]byte, error) {
-	s, err := newSealer(key, len(content))
-	if err != nil {
-		return nil, err
-	}
-	for block := range slices.Chunk(content, blockBytes) {
-		if err := s.add(block); err != nil {
-			return nil, err
-		}
-	}
-	object, err := s.close()
-	if err != nil {
-		return nil, err
-	}
-	return object.named(name)
 }
 
 // Document returns the newest version that is whole and that the key can read. With
@@ -136,10 +123,7 @@ func (a *Archive) readDocument(ctx context.Context, name string) ([]byte, error)
 		return nil, a.about(name, err)
 	}
 	var content bytes.Buffer
-	err = o.eachBlock(a.repo.key, func(block []byte) error {
-		_, err := content.Write(block)
-		return err
-	})
+	err = o.writeTo(&content, a.repo.key)
 	return content.Bytes(), a.about(name, err)
 }
 

@@ -19,6 +19,14 @@ import (
 // is far longer than [Take] waits for anything.
 const abandonedAfter = 6 * time.Hour
 
+// Expired says what [Archive.Expire] removed.
+type Expired struct {
+	Backups  []ID `json:"backups"`
+	Segments int  `json:"segments"`
+	// Locked counts the objects that were due but that the store still protects.
+	Locked int `json:"locked"`
+}
+
 // Expire removes what is not needed to restore any moment of the lineage since
 // now minus retain. It keeps the newest verified backup, with the WAL that makes it
 // consistent, and backups in progress. It removes nothing unless every listing
@@ -72,7 +80,7 @@ func (e *expiry) survey(ctx context.Context, lineage Lineage) error {
 		return err
 	}
 	// A later timeline may have forked before the backup that this lineage would keep.
-	if highest, known := inv.highest(), e.chain.lineage.Current(); highest > known {
+	if highest, known := inv.highest(), e.chain.Lineage.Current(); highest > known {
 		return fmt.Errorf("repository %s has timeline %d and the database is known to be on %d, so nothing was removed; "+
 			"check that no other cluster writes there", a.repo.name, highest, known)
 	}
@@ -128,7 +136,7 @@ func (e *expiry) run(ctx context.Context, r retention) error {
 		if removed, err := e.removeManifest(ctx, id); err != nil {
 			return err
 		} else if !removed {
-			r.keep(e.chain.backups[id])
+			r.keep(e.chain.backups[id].Backup)
 			continue
 		}
 		e.result.Backups = append(e.result.Backups, id)

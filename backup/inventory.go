@@ -120,11 +120,11 @@ func hexLSN(text string) LSN {
 	return LSN(lsn)
 }
 
-func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids []ID) error {
+func (a *Archive) readManifests(ctx context.Context, inv *inventory, ids map[ID]time.Time) error {
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(smallCalls)
-	for _, id := range ids {
+	for id := range ids {
 		group.Go(func() error {
 			h, err := a.header(ctx, id.manifestName())
 			if err == nil && (h.Backup.ID != id || !h.Backup.possible()) {

@@ -80,3 +80,16 @@ func (k Key) String() string {
 
 // Format implements [fmt.Formatter].
 func (k Key) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, k.String()) }
+
+// owns reports whether an object with that recipient belongs to the key. With no key, all do.
+func (k Key) owns(recipient string) bool {
+	return k.recipient == nil || recipient == "" || recipient == k.String()
+}
+
+// Missing is an error for the zero key.
+func (k Key) Missing() error {
+	if k.recipient == nil {
+		return errors.New("there is no backup key; run `drctl init` again to make one")
+	}
+	return nil
+}

@@ -17,6 +17,8 @@ import (
 )
 
 const (
+	// pieceBytes is the most of a segment that one object holds.
+	pieceBytes    = 16 << 20
 	magic         = "failoverd-backup"
 	formatVersion = 1
 	// maxObjectBytes is more than any object that this package writes.

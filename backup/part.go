@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -56,27 +54,13 @@ func nextExtent(block []byte) (e extent, rest []byte, err error) {
 
 // packer turns files into parts.
 type packer struct {
-	key   Key
-	pages pageLayout
+	key Key
 	// emit takes each finished part, and copied the count of bytes read.
 	emit   func(sealed) error
 	copied func(bytes int64)
 
 	block []byte
 	part  *sealer
-}
-
-// addFile packs a range of a file. The file may have shrunk or vanished: replay
-// then repeats whatever did that.
-func (p *packer) addFile(path, name string, offset, length int64) error {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	return p.add(name, p.pages.checked(name, file), offset, length)
 }
 
 func (p *packer) addBytes(name string, data []byte) error {

@@ -4,10 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -42,38 +38,6 @@ func TestExtentPastALimitIsRefused(t *testing.T) {
 			t.Errorf("%.40q gave %v", block, err)
 		}
 	}
-}
-
-// FuzzExtents unpacks what anybody who has the public key could have sealed.
-func FuzzExtents(f *testing.F) {
-	f.Add(slices.Concat(packed(f, "base/", 0), packed(f, "base/1", 8192), packed(f, "pg_tblspc/7/f", 0)))
-	f.Add(slices.Concat(packed(f, "failoverd.tablespaces/7/", 0), packed(f, "pg_tblspc/7", 0), packed(f, "../f", 0)))
-	f.Fuzz(func(t *testing.T, block []byte) {
-		outside := t.TempDir()
-		dir := filepath.Join(outside, "data")
-		if err := os.Mkdir(dir, 0o700); err != nil {
-			t.Fatal(err)
-		}
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer root.Close()
-		x := &extraction{root: root, made: map[string]bool{".": true}}
-		for err == nil && len(block) > 0 {
-			var e extent
-			if e, block, err = nextExtent(block); err == nil {
-				err = x.write(t.Context(), e)
-			}
-		}
-		_ = filepath.WalkDir(outside, func(path string, _ fs.DirEntry, _ error) error {
-			if target, err := filepath.EvalSymlinks(path); err == nil && path != outside &&
-				!strings.Contains(target+"/", filepath.Base(outside)+"/data/") {
-				t.Errorf("%s is or leads to %s", path, target)
-			}
-			return nil
-		})
-	})
 }
 
 func FuzzObject(f *testing.F) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 
 	"filippo.io/age"
@@ -58,12 +59,10 @@ type sealer struct {
 	bytes  int64
 }
 
-var errNoKey = errors.New("there is no backup key; run `drctl init` again to make one")
-
 // newSealer makes room for a payload of the expected size.
 func newSealer(key Key, expected int) (*sealer, error) {
-	if key.recipient == nil {
-		return nil, errNoKey
+	if err := key.Missing(); err != nil {
+		return nil, err
 	}
 	s := &sealer{key: key, hash: xxh3.New()}
 	s.out.Grow(2*headerBytes + expected)
@@ -99,6 +98,20 @@ func (s *sealer) close() (sealed, error) {
 		Recipient: s.key.String(), Bytes: s.bytes, PayloadBytes: int64(len(buffer) - headerBytes),
 		Digest: digestOf(s.hash.Sum128()), Stored: digestOf(xxh3.Hash128(buffer[headerBytes:])),
 	}, buffer}, nil
+}
+
+// sealAll makes an object of content that is all at hand.
+func sealAll(key Key, content []byte) (sealed, error) {
+	s, err := newSealer(key, len(content))
+	if err != nil {
+		return sealed{}, err
+	}
+	for block := range slices.Chunk(content, blockBytes) {
+		if err := s.add(block); err != nil {
+			return sealed{}, err
+		}
+	}
+	return s.close()
 }
 
 // sealed is an object whose header can still change.
@@ -168,4 +181,37 @@ func readFrame(r io.Reader, room *scratch) ([]byte, error) {
 
 func (h header) damaged(cause error) error {
 	return fmt.Errorf("%s: %w: %w", h.Name, ErrDamaged, cause)
+}
+
+// writeTo streams the content of an object whose payload has passed its checksum.
+func (o object) writeTo(w io.Writer, key Key) error {
+	if o.Bytes < 0 || o.Bytes > pieceBytes {
+		return o.damaged(errors.New("it is too large for WAL"))
+	}
+	return o.eachBlock(key, func(block []byte) error {
+		_, err := w.Write(block)
+		return err
+	})
+}
+
+// sealPiece makes an object of the next blocks of a segment, and shows each to visit.
+func sealPiece(key Key, file io.Reader, length int, visit func(block []byte)) (sealed, error) {
+	// Growing twice from here just holds a piece that does not compress.
+	s, err := newSealer(key, length/4+length/256)
+	if err != nil {
+		return sealed{}, err
+	}
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	block := room[:blockBytes]
+	for range length / blockBytes {
+		if _, err := io.ReadFull(file, block); err != nil {
+			return sealed{}, err
+		}
+		visit(block)
+		if err := s.add(block); err != nil {
+			return sealed{}, err
+		}
+	}
+	return s.close()
 }

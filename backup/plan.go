@@ -8,9 +8,11 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 type plan struct {
@@ -21,9 +23,6 @@ type plan struct {
 }
 
 func (s source) Plan(ctx context.Context, target Target) (Plan, error) {
-	if timed, named := !target.Time.IsZero(), target.Name != ""; timed && named || (timed || named) && target.LSN != 0 {
-		return nil, errors.New("a restore has one target: a time, an LSN or a restore point")
-	}
 	c, err := s.settledChain(ctx, target.Lineage, true)
 	if err != nil {
 		return nil, err
@@ -32,46 +31,19 @@ func (s source) Plan(ctx context.Context, target Target) (Plan, error) {
 }
 
 func (c *chain) plan(ctx context.Context, target Target) (Plan, error) {
-	base, last, err := c.route(ctx, target)
-	if why, found := errors.AsType[obstacle](err); found {
-		return nil, c.explain(ctx, why)
+	summary, err := c.Plan(ctx, target)
+	if errors.Is(err, ErrUnreachable) {
+		return nil, errors.Join(err, c.unanswered, errors.Join(slices.Collect(maps.Values(c.damaged))...))
 	} else if err != nil {
 		return nil, err
 	}
+	base := c.backups[summary.Backup.ID]
 	if err := base.header.checkKey(base.archive.repo.key); err != nil {
 		return nil, base.archive.about(base.header.Name, err)
 	}
-	summary := Summary{Repository: base.archive.Repository(), Backup: base.Backup, Timeline: c.lineage.Current(), SegmentBytes: int64(c.size)}
-	if summary.End, _, err = c.lastCommit(ctx, segmentRun{base.first(), last}); err != nil {
-		return nil, err
-	}
-	for _, branch := range c.lineage {
-		if branch.Timeline > 1 {
-			summary.WAL = append(summary.WAL, branch.Timeline.HistoryFile())
-		}
-	}
-	for n := base.first(); n <= last; n++ {
-		summary.WAL = append(summary.WAL, c.name(n))
-	}
-	summary.Settings = c.from.settingsSince(ctx, base.Started)
-	c.from.addDetour(c.detours(base, target)...)
-	return &plan{summary, base.Parts, c.lineage, c.from}, nil
-}
-
-// explain turns an obstacle into [ErrUnreachable], with what can be restored instead
-// and any damage that may be the real cause.
-func (c *chain) explain(ctx context.Context, why obstacle) error {
-	catalog, err := c.catalog(ctx, "")
-	var windows []string
-	for _, w := range catalog.Windows {
-		windows = append(windows, fmt.Sprintf("from %s to %s", moment(w.From), moment(w.To)))
-	}
-	var instead string
-	if len(windows) > 0 {
-		instead = "; what can be restored is " + strings.Join(windows, ", and ")
-	}
-	causes := []error{fmt.Errorf("%w: %w%s", ErrUnreachable, why, instead), err, c.unanswered}
-	return errors.Join(slices.Concat(causes, c.flaws, slices.Collect(maps.Values(c.damaged)))...)
+	summary.Repository, summary.Settings = base.archive.Repository(), c.from.settingsSince(ctx, base.Started)
+	c.from.addDetour(c.detours(base.Backup, target)...)
+	return &plan{summary, base.Parts, c.Lineage, c.from}, nil
 }
 
 func (p *plan) Summary() Summary {
@@ -95,12 +67,112 @@ func (p *plan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
 	if !errors.Is(err, ErrNotFound) {
 		p.from.addDetour(fmt.Sprintf("the restore does without a history file: %v", err))
 	}
-	// The lineage says all that a history file would, and an ancestor's may be older
-	// than the archive.
-	history := "# Written from the lineage of a restore.\n"
-	for i := 0; p.lineage[i].Timeline != wal.TimelineOf(name); i++ {
-		history += fmt.Sprintf("%d\t%s\tno reason recorded\n", p.lineage[i].Timeline, p.lineage[i+1].LSN)
+	return WriteHistory(w, p.lineage, name)
+}
+
+// NewSource restores from archives of one database, in order of preference. Its
+// catalog is that of the first one that answers. Its plans draw on all of them, for
+// an object that is missing or damaged and for an archive that is down.
+func NewSource(archives ...*Archive) Source { return source(slices.Clone(archives)) }
+
+type source []*Archive
+
+// Catalog lists what can be restored along a lineage, which is that of the highest
+// timeline if it is empty. Backups and WAL of abandoned branches do not count. It
+// reads a few listings and headers.
+func (a *Archive) Catalog(ctx context.Context, lineage Lineage) (Catalog, error) {
+	return NewSource(a).Catalog(ctx, lineage)
+}
+
+func (s source) Catalog(ctx context.Context, lineage Lineage) (Catalog, error) {
+	c, err := s.settledChain(ctx, lineage, false)
+	if err != nil {
+		return Catalog{}, err
 	}
-	_, err = io.WriteString(w, history)
-	return err
+	catalog, err := c.Catalog(ctx)
+	if catalog.SystemID = s[0].system; err == nil && len(lineage) > 0 {
+		err = c.withholdWindows(ctx, &catalog)
+	}
+	return catalog, err
+}
+
+// settledChain looks again if it may have caught segments arriving out of order.
+func (s source) settledChain(ctx context.Context, lineage Lineage, merge bool) (*chain, error) {
+	for wait := 100 * time.Millisecond; ; wait *= 3 {
+		inv, from, err := s.survey(ctx, merge)
+		if err != nil {
+			return nil, err
+		}
+		if err := inv.wrongKey(); err != nil {
+			return nil, err
+		}
+		c, err := newChain(ctx, inv, from, lineage)
+		if err != nil || wait > time.Second || !c.unsettled() || !watch.Sleep(ctx, wait, nil) {
+			return c, err
+		}
+	}
+}
+
+// survey returns the inventory of the first archive that answers or, if merge, of
+// all that do, and where to read their objects.
+func (s source) survey(ctx context.Context, merge bool) (*inventory, *mirrors, error) {
+	if len(s) == 0 {
+		return nil, nil, errors.New("there is no repository to read")
+	}
+	inventories, failures := s.inventories(ctx, merge)
+	if err := ctx.Err(); err != nil {
+		return nil, nil, errors.Join(append(failures, err)...)
+	}
+	var all *inventory
+	from := newMirrors(s...)
+	for i, inv := range inventories {
+		switch from.inventories[s[i]] = inv; {
+		case inv == nil:
+			from.demote(s[i])
+		case !merge:
+			return inv, newMirrors(s[i]), nil
+		case all == nil:
+			all = inv
+		default:
+			all = merged(all, inv)
+		}
+	}
+	if all == nil {
+		return nil, nil, errors.Join(failures...)
+	}
+	all.unanswered = errors.Join(failures...)
+	return all, from, nil
+}
+
+// inventories asks all archives at once. When one has answered, the rest have its
+// repository's patience left.
+func (s source) inventories(ctx context.Context, wantAll bool) ([]*inventory, []error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	inventories, failures := make([]*inventory, len(s)), make([]error, len(s))
+	finished := make(chan int, len(s))
+	var asking sync.WaitGroup
+	for i, a := range s {
+		asking.Go(func() {
+			inv, err := a.inventory(ctx)
+			if failures[i] = err; err == nil {
+				inventories[i] = inv
+			}
+			finished <- i
+		})
+	}
+	done, preferred := make([]bool, len(s)), 0
+	for range s {
+		i := <-finished
+		if done[i] = true; inventories[i] != nil {
+			defer time.AfterFunc(s[i].repo.patience, cancel).Stop()
+		}
+		for ; !wantAll && preferred < len(s) && done[preferred]; preferred++ {
+			if inventories[preferred] != nil {
+				cancel()
+			}
+		}
+	}
+	asking.Wait()
+	return inventories, failures
 }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
-
-// pieceBytes is the most of a segment that one object holds.
-const pieceBytes = 16 << 20
 
 // PushWAL archives a complete segment or a history file. It refuses a file that is
 // not what its name says, and an unfinished segment.
@@ -70,14 +70,7 @@ func (a pusher) pushHistory(ctx context.Context, file *os.File, name string) err
 	if len(lineage) < 2 || len(text) > blockBytes {
 		return fmt.Errorf("refusing to archive %s: a history file names at least one ancestor, in at most %d bytes", file.Name(), blockBytes)
 	}
-	sealer, err := newSealer(a.repo.key, len(text))
-	if err != nil {
-		return err
-	}
-	if err := sealer.add(text); err != nil {
-		return err
-	}
-	o, err := sealer.close()
+	o, err := sealAll(a.repo.key, text)
 	if err != nil {
 		return err
 	}
@@ -123,7 +116,7 @@ func (a pusher) pushSegment(ctx context.Context, file *os.File, name string, sca
 func (a pusher) sealSegment(ctx context.Context, file io.Reader, name string, scanner *xlog.Scanner) (sealed, error) {
 	var pieces []digest
 	for left := int(scanner.SegmentSize); ; left -= pieceBytes {
-		o, err := a.sealPiece(file, min(left, pieceBytes), scanner)
+		o, err := sealPiece(a.repo.key, file, min(left, pieceBytes), scanner.Feed)
 		if err != nil || left <= pieceBytes {
 			o.Segment.Pieces = pieces
 			return o, err
@@ -133,27 +126,6 @@ func (a pusher) sealSegment(ctx context.Context, file io.Reader, name string, sc
 		}
 		pieces = append(pieces, o.Digest)
 	}
-}
-
-func (a *Archive) sealPiece(file io.Reader, length int, scanner *xlog.Scanner) (sealed, error) {
-	// Growing twice from here just holds a piece that does not compress.
-	sealer, err := newSealer(a.repo.key, length/4+length/256)
-	if err != nil {
-		return sealed{}, err
-	}
-	room := scratches.Get().(*scratch)
-	defer scratches.Put(room)
-	block := room[:blockBytes]
-	for range length / blockBytes {
-		if _, err := io.ReadFull(file, block); err != nil {
-			return sealed{}, err
-		}
-		scanner.Feed(block)
-		if err := sealer.add(block); err != nil {
-			return sealed{}, err
-		}
-	}
-	return sealer.close()
 }
 
 func (a pusher) ensureSealed(ctx context.Context, name string, o sealed) error {
@@ -215,4 +187,41 @@ func (a *Archive) HasWAL(ctx context.Context, name string) (bool, error) {
 // such as [ErrNotFound], [ErrDamaged] or [ErrWrongKey], throw away what it wrote.
 func (a *Archive) FetchWAL(ctx context.Context, name string, w io.Writer) error {
 	return newMirrors(a).fetchWAL(ctx, name, w)
+}
+
+// PushIfMissing also pushes a segment that the archive has with other content, to
+// fail with [ErrConflict]: a backup could not be restored through it.
+func (a *Archive) PushIfMissing(ctx context.Context, name, path string) error {
+	stored, err := a.header(ctx, walName(name))
+	if err == nil && (wal.IsHistory(name) || !differs(path, stored)) {
+		return nil
+	} else if err != nil && !definite(err) {
+		return err
+	}
+	err = a.push(ctx, path, true)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// An archiver may have pushed it and let it go just now.
+	if _, err := a.header(ctx, walName(name)); err == nil {
+		return nil
+	}
+	return fmt.Errorf("repository %s lacks %s, which the backup needs; check max_replication_slots and max_slot_wal_keep_size: %w",
+		a.repo.name, name, err)
+}
+
+// differs reports whether a segment's file, if it is still there, is not what was stored.
+func differs(path string, stored header) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for _, want := range append(stored.Segment.Pieces, stored.Digest) {
+		hash := xxh3.New()
+		if _, err := io.Copy(hash, io.LimitReader(file, pieceBytes)); err != nil || digestOf(hash.Sum128()) != want {
+			return true
+		}
+	}
+	return false
 }

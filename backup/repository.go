@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 const (
@@ -83,13 +85,11 @@ func (r *Repository) Systems(ctx context.Context, service string) ([]SystemID, e
 			return nil, err
 		}
 		for _, id := range lost {
-			objects = append(objects, Object{Key: id.manifestName(), Modified: time.Unix(0, 0)})
+			listed[id] = time.Unix(0, 0)
 		}
-		for _, o := range objects {
-			if id := ID(strings.TrimPrefix(o.Key, backupsFolder)); id.valid() {
-				// The store's clock only settles a tie, as copying a repository resets it.
-				newest[system] = max(newest[system], fmt.Sprintf("%s %020d", id[:len(idTimeLayout)], o.Modified.UnixNano()))
-			}
+		for id, arrived := range listed {
+			// The store's clock only settles a tie, as copying a repository resets it.
+			newest[system] = max(newest[system], fmt.Sprintf("%s %020d", id[:len(idTimeLayout)], arrived.UnixNano()))
 		}
 		systems = append(systems, system)
 	}
@@ -99,6 +99,12 @@ func (r *Repository) Systems(ctx context.Context, service string) ([]SystemID, e
 
 // Repository returns the name of the repository.
 func (a *Archive) Repository() string { return a.repo.name }
+
+// Key is the one that the archive's objects are encrypted for.
+func (a *Archive) Key() Key { return a.repo.key }
+
+// Patience is how long the archive may be silent while it holds up others.
+func (a *Archive) Patience() time.Duration { return a.repo.patience }
 
 // MarkVerified records that a backup has passed a restore test.
 func (a *Archive) MarkVerified(ctx context.Context, id ID) error {
@@ -174,4 +180,24 @@ func (a *Archive) list(ctx context.Context, folder string) ([]Object, error) {
 		objects[i].Key = strings.TrimPrefix(objects[i].Key, a.prefix)
 	}
 	return objects, a.about(folder, err)
+}
+
+// Holding counts a damaged backup too, since that shows that there was a database.
+func (r *Repository) Holding(ctx context.Context, service string) (model.NewestBackup, error) {
+	systems, err := r.Systems(ctx, service)
+	if err != nil || len(systems) == 0 {
+		return model.NewestBackup{}, err
+	}
+	// With no key, the backups of any key count.
+	inv, err := Open(r.name, r.store, Key{}).Archive(service, systems[0]).inventory(ctx)
+	if err != nil || len(inv.backups)+len(inv.damaged) == 0 {
+		return model.NewestBackup{}, err
+	}
+	holding := model.NewestBackup{SystemID: systems[0], Timeline: max(1, inv.highest())}
+	for _, b := range inv.backups {
+		if b.Finished.After(holding.BackedUp) {
+			holding.BackedUp, holding.OtherKey = b.Finished, b.header.Recipient != r.key.String()
+		}
+	}
+	return holding, nil
 }

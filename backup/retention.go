@@ -20,12 +20,12 @@ type retention struct {
 // anchor returns the backup that serves the beginning of a window: of those that
 // had finished by then and can be restored, the one that stops last in the WAL.
 // The newest would not do, since one from a standby that lagged may lie before a gap.
-func (c *chain) anchor(ctx context.Context, horizon time.Time) (storedBackup, bool, error) {
-	old := slices.DeleteFunc(slices.Clone(c.bases), func(b storedBackup) bool { return b.Finished.After(horizon) || !c.usable(b) })
-	slices.SortFunc(old, func(a, b storedBackup) int { return cmp.Or(cmp.Compare(b.Stop.LSN, a.Stop.LSN), byFinish(b, a)) })
-	old, err := c.fromFirstWhole(ctx, old)
+func (c *chain) anchor(ctx context.Context, horizon time.Time) (Backup, bool, error) {
+	old := slices.DeleteFunc(slices.Clone(c.Bases), func(b Backup) bool { return b.Finished.After(horizon) || !c.Usable(b) })
+	slices.SortFunc(old, func(a, b Backup) int { return cmp.Or(cmp.Compare(b.Stop.LSN, a.Stop.LSN), byFinish(b, a)) })
+	old, err := c.FromFirstWhole(ctx, old)
 	if err != nil || len(old) == 0 {
-		return storedBackup{}, false, err
+		return Backup{}, false, err
 	}
 	return old[0], true, nil
 }
@@ -38,15 +38,15 @@ func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, 
 		return r, err
 	}
 	r.before = anchor.Start.LSN
-	all := slices.SortedFunc(maps.Values(c.backups), byFinish)
+	all := c.inOrder()
 	// The second differs if it lies on an abandoned branch.
-	verifiedHere, verifiedAnywhere := lastVerified(c.bases), lastVerified(all)
+	verifiedHere, verifiedAnywhere := lastVerified(c.Bases), lastVerified(all)
 	for _, b := range all {
 		switch {
 		case b.ID == anchor.ID || b.Finished.After(horizon):
 			r.keep(b)
 		case b.ID == verifiedHere || b.ID == verifiedAnywhere:
-			r.spared = append(r.spared, b)
+			r.spared = append(r.spared, c.backups[b.ID])
 		default:
 			r.due = append(r.due, b.ID)
 		}
@@ -65,7 +65,7 @@ func (c *chain) retention(ctx context.Context, horizon time.Time) (r retention, 
 // testedAfter reports whether a backup, readable or not, has passed a restore test and is later than another.
 func (inv *inventory) testedAfter(id, other ID) bool { return inv.verified[id] && id > other }
 
-func lastVerified(backups []storedBackup) ID {
+func lastVerified(backups []Backup) ID {
 	for _, b := range slices.Backward(backups) {
 		if b.Verified {
 			return b.ID
@@ -75,14 +75,14 @@ func lastVerified(backups []storedBackup) ID {
 }
 
 // keep holds all the WAL from a backup's start on.
-func (r *retention) keep(b storedBackup) { r.before = min(r.before, b.Start.LSN) }
+func (r *retention) keep(b Backup) { r.before = min(r.before, b.Start.LSN) }
 
 func (r retention) needs(c *chain, segment string) bool {
 	if r.before == 0 {
 		return true
 	}
-	n := c.size.Number(segment)
-	return n >= c.size.Holding(r.before) || slices.ContainsFunc(r.spared, func(b storedBackup) bool {
+	n := c.Size.Number(segment)
+	return n >= c.Size.Holding(r.before) || slices.ContainsFunc(r.spared, func(b storedBackup) bool {
 		own := b.SegmentBytes.Number(segment)
 		return b.first() <= own && own <= b.last()
 	})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 
 	"github.com/failoverd/failoverd/backup/internal/datadir"
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
 const (
@@ -194,3 +197,21 @@ func (s *session) release(ctx context.Context, lsn LSN) {
 }
 
 func (s *session) walPath(name string) string { return filepath.Join(s.layout.DataDir, "pg_wal", name) }
+
+// timelineAt returns the timeline that wrote the byte at lsn.
+func timelineAt(lineage Lineage, lsn LSN) Timeline {
+	for _, branch := range slices.Backward(lineage[1:]) {
+		if branch.LSN <= lsn {
+			return branch.Timeline
+		}
+	}
+	return lineage[0].Timeline
+}
+
+// settings returns the content of [SettingsFile].
+func (s *session) settings(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	values, err := admin.NeededSettings(ctx, s.conn)
+	return []byte(pgconf.FormatParameters(values)), err
+}

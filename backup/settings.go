@@ -10,14 +10,7 @@ import (
 	"path"
 	"slices"
 	"time"
-
-	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
-	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
-
-// SettingsFile is in the data of a backup. It has the settings that the server ran
-// with and that a copy needs, whether they came from a file or the command line.
-const SettingsFile = "failoverd.settings"
 
 const (
 	settingsFormat = 1
@@ -25,20 +18,9 @@ const (
 	settingsSlack = 24 * time.Hour
 )
 
-// Settings are values of PostgreSQL's settings, by name.
-type Settings map[string]string
-
 type settingsRecord struct {
 	Format int      `json:"format"`
 	Value  Settings `json:"value"`
-}
-
-// settings returns the content of [SettingsFile].
-func (s *session) settings(ctx context.Context) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	values, err := admin.NeededSettings(ctx, s.conn)
-	return []byte(pgconf.FormatParameters(values)), err
 }
 
 func (a *Archive) settingsFolder() string { return "settings/" + a.prefix }

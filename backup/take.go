@@ -7,37 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/failoverd/failoverd/backup/internal/datadir"
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
-
-// Database is a running server on this host, primary or standby.
-type Database struct {
-	Node string
-	// Connect opens a superuser's session.
-	Connect func(context.Context) (*pgx.Conn, error)
-	// SwitchWAL asks the primary to end its segment. It is used only on a standby,
-	// which otherwise waits for that to happen.
-	SwitchWAL func(context.Context) error
-}
-
-// TakeOptions adjusts [Take].
-type TakeOptions struct {
-	// Workers is how many files are read at once; zero for one per core. At most
-	// six are used.
-	Workers int
-	// Progress, if set, is told of the bytes read, by one goroutine at a time.
-	Progress func(done, total int64)
-}
-
-// Outcome is what became of a backup in one repository.
-type Outcome struct {
-	Repository string
-	Backup     Backup
-	Err        error
-}
 
 // Take reads a database once and writes a base backup to every archive, along with
 // whatever the archive lacks of the WAL that makes it consistent. The archives must
@@ -47,7 +19,7 @@ func Take(ctx context.Context, db Database, archives []*Archive, options TakeOpt
 	if len(archives) == 0 {
 		return nil, errors.New("a backup needs at least one repository")
 	}
-	t := &backupInProgress{db: db, options: options, key: archives[0].repo.key}
+	t := &backupInProgress{db: db, options: options, key: archives[0].Key()}
 	var stop func()
 	t.uploads, stop = startUploads(ctx, archives)
 	defer stop()
@@ -107,52 +79,17 @@ func (t *backupInProgress) run(ctx context.Context) (err error) {
 	if err := t.finishWAL(ctx); err != nil {
 		return err
 	}
-	last := header{Name: t.manifest.ID.manifestName(), Recipient: t.key.String(), Backup: t.manifest}
 	t.uploads.each(func(u *upload) {
 		u.parts.Wait()
-		u.complete = u.do(func(ctx context.Context) error {
-			// Expire takes a backup that stood still for hours for abandoned.
-			if err := u.archive.findParts(ctx, t.manifest); err != nil {
-				return err
-			}
-			if err := u.archive.note(ctx, last); err != nil {
-				return err
-			}
-			_ = u.archive.note(ctx, header{Name: t.manifest.ID.receiptName()}) // The backup is whole without it.
-			return nil
-		})
+		u.complete = u.do(func(ctx context.Context) error { return u.archive.CompleteBackup(ctx, t.manifest) })
 	})
 	return nil
 }
 
-// findParts returns [ErrNotFound] unless the archive has each part of a backup.
-func (a *Archive) findParts(ctx context.Context, b manifest) error {
-	objects, err := a.list(ctx, b.ID.folder())
-	if err != nil {
-		return err
-	}
-	found := map[string]bool{}
-	for _, o := range objects {
-		found[o.Key] = true
-	}
-	for n := range b.Parts {
-		if name := b.ID.partName(n); !found[name] {
-			return a.about(name, ErrNotFound)
-		}
-	}
-	return nil
-}
-
 func (t *backupInProgress) begin(ctx context.Context) error {
-	for _, u := range t.uploads {
-		if a := u.archive; a.system != t.session.system {
-			u.fail(fmt.Errorf("repository %s: the archive is for system %s and the database is system %s", a.repo.name, a.system, t.session.system))
-		} else if a.repo.key.String() != t.key.String() {
-			u.fail(fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately",
-				a.repo.name, a.repo.key, t.key))
-		}
-	}
-	t.uploads.each(func(u *upload) { u.do(u.archive.Claim) })
+	t.uploads.each(func(u *upload) {
+		u.do(func(ctx context.Context) error { return u.archive.AdmitBackup(ctx, t.session.system, t.key) })
+	})
 	if err := t.uploads.err(); err != nil {
 		return err
 	}
@@ -164,13 +101,10 @@ func (t *backupInProgress) begin(ctx context.Context) error {
 	t.manifest = manifest{SegmentBytes: t.session.size, Backup: Backup{
 		ID: newID(started), Node: t.db.Node, Start: Position{LSN: start}, Started: started, PostgresVersion: t.session.version,
 	}}
-	// This tells Expire which WAL to spare meanwhile.
-	notice := header{Name: t.manifest.ID.folder() + startedName, Backup: t.manifest}
-	line, err := notice.line()
-	if err != nil {
-		return err
-	}
-	return t.uploads.send(notice.Name, line)
+	t.uploads.each(func(u *upload) {
+		u.do(func(ctx context.Context) error { return u.archive.BeginBackup(ctx, t.manifest) })
+	})
+	return t.uploads.err()
 }
 
 // end copies pg_control, leaves backup mode and stores the label. On a standby

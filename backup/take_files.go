@@ -2,6 +2,9 @@ package backup
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -69,7 +72,7 @@ func (t *backupInProgress) pack(ctx context.Context, ranges <-chan fileRange) er
 		case r.Dir:
 			err = p.addBytes(r.Name+"/", nil)
 		default:
-			err = p.addFile(filepath.Join(t.session.layout.DataDir, r.Name), r.Name, r.offset, min(rangeBytes, r.Size-r.offset))
+			err = t.addFile(p, r)
 		}
 		if err != nil {
 			return err
@@ -79,7 +82,7 @@ func (t *backupInProgress) pack(ctx context.Context, ranges <-chan fileRange) er
 }
 
 func (t *backupInProgress) newPacker() *packer {
-	return &packer{key: t.key, pages: t.session.pages, emit: t.sendPart, copied: t.count}
+	return &packer{key: t.key, emit: t.sendPart, copied: t.count}
 }
 
 func (t *backupInProgress) count(bytes int64) {
@@ -102,4 +105,17 @@ func (t *backupInProgress) sendPart(part sealed) error {
 		return err
 	}
 	return t.uploads.send(name, data)
+}
+
+// addFile packs a range of a file. The file may have shrunk or vanished: replay
+// then repeats whatever did that.
+func (t *backupInProgress) addFile(p *packer, r fileRange) error {
+	file, err := os.Open(filepath.Join(t.session.layout.DataDir, r.Name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return p.add(r.Name, t.session.pages.checked(r.Name, file), r.offset, min(rangeBytes, r.Size-r.offset))
 }

@@ -2,14 +2,10 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"time"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
@@ -19,8 +15,8 @@ import (
 // lastSegmentTimeout is how long a standby waits for its last segment to end.
 const lastSegmentTimeout = 10 * time.Minute
 
-// followEvery is shorter in tests.
-var followEvery = 5 * time.Second
+// FollowEvery is how often a backup archives the WAL that it holds. It is shorter in tests.
+var FollowEvery = 5 * time.Second
 
 // followWAL keeps a long backup from holding all its WAL on the server's disk, and
 // notices early when the server is gone or promoted. It stays one round behind, to
@@ -30,7 +26,7 @@ func (t *backupInProgress) followWAL(ctx context.Context, copied <-chan struct{}
 		select {
 		case <-copied:
 			return nil
-		case <-time.After(followEvery):
+		case <-time.After(FollowEvery):
 		}
 		now, err := t.session.progress(ctx)
 		if err != nil {
@@ -101,48 +97,11 @@ func (t *backupInProgress) archive(names []string) error {
 		group.SetLimit(min(maxPushes, workerCount(t.options.Workers)))
 		for _, name := range names {
 			group.Go(func() error {
-				u.do(func(ctx context.Context) error { return u.archive.pushIfMissing(ctx, name, t.session.walPath(name)) })
+				u.do(func(ctx context.Context) error { return u.archive.PushIfMissing(ctx, name, t.session.walPath(name)) })
 				return nil
 			})
 		}
 		_ = group.Wait()
 	})
 	return t.uploads.err()
-}
-
-// pushIfMissing also pushes a segment that the archive has with other content, to
-// fail with [ErrConflict]: a backup could not be restored through it.
-func (a *Archive) pushIfMissing(ctx context.Context, name, path string) error {
-	stored, err := a.header(ctx, walName(name))
-	if err == nil && (wal.IsHistory(name) || !differs(path, stored)) {
-		return nil
-	} else if err != nil && !definite(err) {
-		return err
-	}
-	err = a.push(ctx, path, true)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	// An archiver may have pushed it and let it go just now.
-	if _, err := a.header(ctx, walName(name)); err == nil {
-		return nil
-	}
-	return fmt.Errorf("repository %s lacks %s, which the backup needs; check max_replication_slots and max_slot_wal_keep_size: %w",
-		a.repo.name, name, err)
-}
-
-// differs reports whether a segment's file, if it is still there, is not what was stored.
-func differs(path string, stored header) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	for _, want := range append(stored.Segment.Pieces, stored.Digest) {
-		hash := xxh3.New()
-		if _, err := io.Copy(hash, io.LimitReader(file, pieceBytes)); err != nil || digestOf(hash.Sum128()) != want {
-			return true
-		}
-	}
-	return false
 }

@@ -57,7 +57,7 @@ func (u *upload) count(change int) {
 func (u *upload) silent() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.calls > 0 && time.Since(u.answered) > u.archive.repo.patience
+	return u.calls > 0 && time.Since(u.answered) > u.archive.Patience()
 }
 
 // uploads sends one backup to several archives. They go at the pace of the
@@ -92,7 +92,8 @@ func (all uploads) dropSilent() {
 	}
 	for _, u := range all {
 		if u.silent() {
-			u.fail(fmt.Errorf("repository %s did not answer for %s, so the backup went on without it", u.archive.repo.name, u.archive.repo.patience))
+			u.fail(fmt.Errorf("repository %s did not answer for %s, so the backup went on without it",
+				u.archive.Repository(), u.archive.Patience()))
 		}
 	}
 }

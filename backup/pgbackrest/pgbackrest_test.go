@@ -58,7 +58,7 @@ func TestEncryptedStanzaRestoresToEveryKindOfTarget(t *testing.T) {
 	}
 	s.refuses(backup.Target{Time: window.From.Add(-time.Microsecond)}, "is before the end of the oldest backup")
 	s.refuses(backup.Target{Time: window.To.Add(time.Microsecond)},
-		"in the future or archiving has stopped; what can be restored is from "+stamp(window.From))
+		"in the future or archiving has stopped; what can be restored is from "+window.From.UTC().Format(time.RFC3339Nano))
 	s.refuses(backup.Target{LSN: lsn + 1<<30}, "the archive ends before LSN")
 	s.refuses(backup.Target{Name: "never"}, `no restore point named "never"`)
 	s.refuses(backup.Target{Name: "twice"}, `2 restore points are named "twice"`)

@@ -44,7 +44,7 @@ func (s Stanza) RecordSettings(ctx context.Context, id backup.SystemID, dataDir 
 
 // settingsSince returns the annotations of a backup and of the newest, which gets them while it is the newest.
 func (t *walChain) settingsSince(ctx context.Context, base baseBackup) (all []backup.Settings, err error) {
-	for _, b := range slices.Compact([]baseBackup{base, t.bases[len(t.bases)-1]}) {
+	for _, b := range slices.Compact([]baseBackup{base, t.backups[len(t.backups)-1]}) {
 		set, err := t.stanza.set(ctx, b)
 		if err != nil {
 			return all, err

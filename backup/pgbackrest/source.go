@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"io"
 	"slices"
-	"time"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/internal/core/wal"
-	"github.com/failoverd/failoverd/internal/engine/postgres/xlog"
 )
 
 // Source restores a database from the stanza's repositories. An empty id stands
@@ -29,7 +27,7 @@ func (s source) Catalog(ctx context.Context, lineage backup.Lineage) (backup.Cat
 	if err != nil {
 		return backup.Catalog{}, err
 	}
-	return t.catalog(ctx)
+	return t.Catalog(ctx)
 }
 
 // survey lists the backups before the WAL, so that the WAL of each is seen.
@@ -47,97 +45,78 @@ func (s source) survey(ctx context.Context, lineage backup.Lineage) (*walChain, 
 	if err != nil {
 		return nil, err
 	}
-	t := &walChain{archive: archive, system: id, contents: map[wal.Segment]xlog.Contents{}}
-	if t.lineage, err = archive.lineage(ctx, lineage); err != nil {
+	if lineage, err = archive.lineage(ctx, lineage); err != nil {
 		return nil, err
 	}
-	t.bases = slices.DeleteFunc(stanza.backups(id), func(b baseBackup) bool {
-		return !t.lineage.Contains(b.Start) || !t.lineage.Contains(b.Stop)
-	})
-	if len(t.bases) == 0 {
+	t := &walChain{archive: archive, system: id}
+	t.Chain = backup.Chain{Reader: t, Lineage: lineage, Stanza: s.stanza.Name}
+	for _, b := range stanza.backups(id) {
+		if lineage.Contains(b.Start) && lineage.Contains(b.Stop) {
+			t.backups, t.Bases = append(t.backups, b), append(t.Bases, b.Backup)
+		}
+	}
+	if len(t.Bases) == 0 {
 		return t, nil
 	}
-	return t, t.findStretches(ctx)
+	return t, t.findWAL(ctx)
 }
 
-// lineage completes the given one from the newest history file that it has in
-// the archive. With none given, it is that of the highest timeline.
+// lineage completes the given one. With none given, it is that of the highest timeline.
 func (a *archive) lineage(ctx context.Context, given backup.Lineage) (backup.Lineage, error) {
-	timelines := map[backup.Timeline]bool{}
+	written, highest := map[backup.Timeline]bool{}, backup.Timeline(1)
 	for name := range a.files {
-		timelines[wal.TimelineOf(name)] = true
+		written[wal.TimelineOf(name)], highest = true, max(highest, wal.TimelineOf(name))
 	}
-	archived := slices.Sorted(maps.Keys(timelines))
 	if len(given) == 0 {
-		given = backup.Lineage{{Timeline: slices.Max(append(archived, 1))}}
+		given = backup.Lineage{{Timeline: highest}}
 	}
-	var known backup.Lineage
-	for i, branch := range slices.Backward(given) {
-		if name := branch.Timeline.HistoryFile(); a.has(name) {
-			text, err := a.fetch(ctx, name)
-			if err != nil {
-				return nil, err
-			}
-			ancestors, err := wal.ParseHistory(branch.Timeline, string(text))
-			return append(ancestors, known...), err
+	return backup.CompleteLineage(given, written, func(timeline backup.Timeline) (backup.Lineage, bool, error) {
+		if !a.has(timeline.HistoryFile()) {
+			return nil, false, fmt.Errorf("the stanza %s lacks %s", a.stanza.Name, timeline.HistoryFile())
 		}
-		oldest := i == 0 && (len(given) > 1 || len(archived) == 0 || branch.Timeline <= archived[0])
-		if branch.LSN != 0 || oldest {
-			known = slices.Insert(known, 0, branch)
-		} else if i == 0 || timelines[branch.Timeline] {
-			return nil, fmt.Errorf("%w: the stanza %s lacks %s, so nothing says where timeline %d began",
-				backup.ErrUnreachable, a.stanza.Name, branch.Timeline.HistoryFile(), branch.Timeline)
-		}
-	}
-	return known, nil
-}
-
-func (t *walChain) catalog(ctx context.Context) (backup.Catalog, error) {
-	catalog := backup.Catalog{
-		SystemID: t.system, Timeline: t.lineage.Current(), WALBytes: t.bytes,
-		Backups: []backup.Backup{}, Windows: []backup.Window{}, Gaps: []backup.Gap{},
-	}
-	for _, b := range t.bases {
-		catalog.Backups = append(catalog.Backups, b.Backup)
-	}
-	for i, s := range t.stretches {
-		gap := segmentRun{s.last + 1, t.end}
-		if i+1 < len(t.stretches) {
-			gap.last = t.stretches[i+1].first - 1
-		}
-		if len(catalog.Windows)+len(catalog.Gaps) == 0 && t.expired(s, gap) {
-			continue
-		}
-		newest, _, err := t.lastCommit(ctx, s)
+		text, err := a.fetch(ctx, timeline.HistoryFile())
 		if err != nil {
-			return backup.Catalog{}, err
+			return nil, true, err
 		}
-		t.addWindow(&catalog, s, newest)
-		if gap.first <= gap.last {
-			after := cmp.Or(newest, t.bases[0].Started)
-			catalog.Gaps = append(catalog.Gaps, backup.Gap{After: after, First: t.name(gap.first), Last: t.name(gap.last)})
-		}
-	}
-	return catalog, nil
+		ancestors, err := wal.ParseHistory(timeline, string(text))
+		return ancestors, true, err
+	})
 }
 
-// expired recognises what repo-retention-archive leaves of an old backup's WAL:
-// just enough to make it consistent, and then nothing until the next backup.
-func (t *walChain) expired(kept, gap segmentRun) bool {
-	return slices.ContainsFunc(t.bases, func(b baseBackup) bool { return t.span(b).last == kept.last }) &&
-		slices.ContainsFunc(t.bases, func(b baseBackup) bool { return t.span(b).first == gap.last+1 })
+type plan struct {
+	*archive
+	lineage backup.Lineage
+	base    baseBackup
+	summary backup.Summary
 }
 
-func (t *walChain) addWindow(catalog *backup.Catalog, s segmentRun, newest time.Time) {
-	served := slices.DeleteFunc(slices.Clone(t.bases), func(b baseBackup) bool { return !s.covers(t.span(b)) })
-	if len(served) == 0 || !newest.After(served[0].Finished) {
-		return
+// Plan reads a few segments to find a time in them, and perhaps many to find a restore point.
+func (s source) Plan(ctx context.Context, target backup.Target) (backup.Plan, error) {
+	t, err := s.survey(ctx, target.Lineage)
+	if err != nil {
+		return nil, err
 	}
-	// Recovery stops at the first commit after its target, so there must be one.
-	catalog.Windows = append(catalog.Windows, backup.Window{From: served[0].Finished, To: newest.Add(-time.Microsecond), Backup: served[0].ID})
-	until := s.last
-	for _, b := range slices.Backward(served) {
-		catalog.WorstReplayBytes = max(catalog.WorstReplayBytes, int64(t.size.Start(until+1)-b.Start.LSN))
-		until = t.span(b).last
+	summary, err := t.Plan(ctx, target)
+	if err != nil {
+		return nil, err
 	}
+	base := t.base(summary.Backup.ID)
+	summary.Repository = Repository
+	if summary.Settings, err = t.settingsSince(ctx, base); err != nil {
+		summary.Detours = []string{fmt.Sprintf("the restore does without a record of the database's settings: %v", err)}
+	}
+	return &plan{t.archive, t.Lineage, base, summary}, nil
+}
+
+func (p *plan) Summary() backup.Summary {
+	summary := p.summary
+	summary.WAL = slices.Clone(summary.WAL)
+	return summary
+}
+
+func (p *plan) FetchWAL(ctx context.Context, name string, w io.Writer) error {
+	if !p.has(name) && slices.ContainsFunc(p.lineage, func(b backup.Position) bool { return b.Timeline.HistoryFile() == name }) {
+		return backup.WriteHistory(w, p.lineage, name)
+	}
+	return Log{p.archive}.FetchWAL(ctx, name, w)
 }

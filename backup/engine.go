@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Source is somewhere to restore from.
@@ -74,3 +76,56 @@ type ExtractOptions struct {
 
 // Owner is a user and group of the operating system.
 type Owner struct{ UID, GID int }
+
+// Database is a running server on this host, primary or standby.
+type Database struct {
+	Node string
+	// Connect opens a superuser's session.
+	Connect func(context.Context) (*pgx.Conn, error)
+	// SwitchWAL asks the primary to end its segment. It is used only on a standby,
+	// which otherwise waits for that to happen.
+	SwitchWAL func(context.Context) error
+}
+
+// TakeOptions adjusts [Take].
+type TakeOptions struct {
+	// Workers is how many files are read at once; zero for one per core. At most
+	// six are used.
+	Workers int
+	// Progress, if set, is told of the bytes read, by one goroutine at a time.
+	Progress func(done, total int64)
+}
+
+// Outcome is what became of a backup in one repository.
+type Outcome struct {
+	Repository string
+	Backup     Backup
+	Err        error
+}
+
+// Store holds a repository's objects under keys whose parts are separated by
+// slashes. Every method is safe for concurrent use, also from several hosts, and
+// returns when its context ends.
+type Store interface {
+	// Put creates an object, whole and durably or not at all. If the key is taken
+	// it changes nothing and returns [ErrExists]. The caller never changes data
+	// afterwards.
+	Put(ctx context.Context, key string, data []byte) error
+	// Get returns an object's first limit bytes, or [ErrNotFound].
+	Get(ctx context.Context, key string, limit int) ([]byte, error)
+	// List returns, in no particular order, every object at any depth in a folder,
+	// whose name ends in a slash. A listing that is not complete is an error.
+	List(ctx context.Context, folder string) ([]Object, error)
+	// Folders returns the names of the folders directly below a folder.
+	Folders(ctx context.Context, folder string) ([]string, error)
+	// Delete removes an object, or returns [ErrLocked] and leaves it readable. A
+	// key that does not exist is no error.
+	Delete(ctx context.Context, key string) error
+}
+
+// Object is an entry in a listing.
+type Object struct {
+	Key      string
+	Size     int64
+	Modified time.Time
+}
