@@ -81,9 +81,7 @@ type Runbook struct {
 }
 
 // Has reports whether any step is of a kind.
-func (r Runbook) Has(kind Kind) bool {
-	return slices.ContainsFunc(r.Steps, func(step Step) bool { return step.Kind == kind })
-}
+func (r Runbook) Has(kind Kind) bool { return slices.ContainsFunc(r.Steps, ofKind(kind)) }
 
 // UndoPrefix, before a step's id, is the id of its undo.
 const UndoPrefix = "undo:"
@@ -106,3 +104,29 @@ func (r Runbook) Undoing(past map[StepID]Progress) Runbook {
 
 // MaxAttempts is the most that one execution makes at a step.
 const MaxAttempts = 100
+
+// Status says how far a step has come.
+type Status string
+
+// The statuses of a step.
+const (
+	Pending Status = "pending"
+	Running Status = "running"
+	Done    Status = "done"
+	Failed  Status = "failed"
+)
+
+// Progress is what is known of one step. Its JSON form is a stored format.
+type Progress struct {
+	Status   Status    `json:"status"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	Attempts int       `json:"attempts,omitempty"`
+	// Detail is the outcome of a step that is done, or else its latest error.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Settles reports whether the steps that need a step may start.
+func (p Progress) Settles(step Step) bool {
+	return p.Status == Done || (p.Status == Failed && step.OnFailure == Continue)
+}

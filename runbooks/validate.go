@@ -70,11 +70,11 @@ func (r Runbook) graph() graph {
 }
 
 func ofKind(kind Kind) func(Step) bool { return func(step Step) bool { return step.Kind == kind } }
+func named(id StepID) func(Step) bool  { return func(step Step) bool { return step.ID == id } }
 
 type graph map[StepID]Step
 
-func (g graph) problems(step Step) []string {
-	var found []string
+func (g graph) problems(step Step) (found []string) {
 	if step.ID == "" {
 		found = append(found, "has no id")
 	}
@@ -89,7 +89,7 @@ func (g graph) problems(step Step) []string {
 			found = append(found, fmt.Sprintf("needs the unknown step %q", need))
 		}
 	}
-	if g.follows(step, func(earlier Step) bool { return earlier.ID == step.ID }) {
+	if g.follows(step, named(step.ID)) {
 		found = append(found, "needs itself through a cycle")
 	}
 	if step.Kind == Promote && !g.follows(step, ofKind(Fence)) {
@@ -121,4 +121,51 @@ func (g graph) follows(step Step, matches func(Step) bool) bool {
 		queue = append(queue, earlier.Needs...)
 	}
 	return false
+}
+
+// needsApproval counts a step with an undo, which would run although nobody had approved anything.
+func (s Step) needsApproval() bool {
+	return !s.Harmless && s.Kind != Approval && (s.Kind.Traits().Custom || s.Undo != nil)
+}
+
+// Gated returns the runbook with a gate before whatever touches a primary, and
+// before each step of the user's that is not harmless. All that need not wait
+// for those goes ahead, and so is ready when the gate opens.
+func (r Runbook) Gated(gate Step) Runbook {
+	r.Steps = append([]Step{gate}, r.Steps...)
+	for i, step := range r.Steps {
+		if i > 0 && (step.Kind.Traits().TouchesPrimary || step.needsApproval()) {
+			r.Steps[i].Needs = append(slices.Clip(step.Needs), gate.ID)
+		}
+	}
+	return r
+}
+
+// Held returns the runbook in which a step of the user's that would run beside
+// an approval step waits for it, unless the step is harmless.
+func (r Runbook) Held() Runbook {
+	r.Steps = slices.Clone(r.Steps)
+	for i, step := range r.Steps {
+		if !step.needsApproval() || r.Follows(step, Approval) {
+			continue
+		}
+		for _, approval := range r.Steps {
+			if approval.Kind == Approval && !r.Follows(approval, Approval) && !r.graph().follows(approval, named(step.ID)) {
+				r.Steps[i].Needs = append(slices.Clip(r.Steps[i].Needs), approval.ID)
+			}
+		}
+	}
+	return r
+}
+
+// Unapproved lists the steps of the user's that [Runbook.Held] cannot make wait, since the approval waits for them.
+func (r Runbook) Unapproved() (problems []Problem) {
+	held := r.Held()
+	for i, step := range held.Steps {
+		if r.Has(Approval) && step.needsApproval() && step.Kind.Traits().Custom && !held.Follows(step, Approval) {
+			problems = append(problems,
+				Problem{i, "would run before the approval; put it after the approval step, or mark it harmless: true"})
+		}
+	}
+	return problems
 }

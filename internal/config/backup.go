@@ -149,7 +149,7 @@ func decodeChecks(f field) []model.Check {
 		check := model.Check{
 			Name:     name.name(),
 			Database: o.optional("database").databaseName(),
-			SQL:      read(o.required("sql"), "a query of at most 16 KiB of UTF-8 that gives true or false", parseSQL),
+			SQL:      o.required("sql").lines("a query of at most 16 KiB of UTF-8 that gives true or false", maxSQL),
 		}
 		if slices.Contains(builtinChecks, check.Name) {
 			name.expected("another name, since manifest, heartbeat and amcheck are the checks of every test")
@@ -158,11 +158,6 @@ func decodeChecks(f field) []model.Check {
 		checks = append(checks, check)
 	}
 	return checks
-}
-
-func parseSQL(text string) (string, bool) {
-	text = strings.TrimSpace(text)
-	return text, text != "" && len(text) <= maxSQL && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
 }
 
 var rateUnits = map[string]float64{"K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}

@@ -16,9 +16,7 @@ func (d *decoder) database(f field, s model.Service) *model.Database {
 		Durability: decodeDurability(o.optional("durability"), s.Strategy),
 	}
 	database.Parameters = decodeParameters(o.optional("parameters"), database.Durability)
-	for _, item := range o.optional("hba").list() {
-		database.HBA = append(database.HBA, decodeHBALine(item))
-	}
+	database.HBA = each(o.optional("hba"), decodeHBALine)
 	binDir, nodes := o.optional("bin_dir").directory(), o.required("nodes")
 	if nodes.empty() {
 		nodes.errorf("is empty; expected at least one node")
@@ -34,14 +32,10 @@ func (d *decoder) database(f field, s model.Service) *model.Database {
 
 // decodeDurability defaults to sync, unless the strategy has no standby that a commit could wait for.
 func decodeDurability(f field, strategy model.Strategy) model.Durability {
-	switch {
-	case f.present():
-		return chosen[model.Durability](f)
-	case strategy == model.BackupRestore:
-		return model.Async
-	default:
-		return model.Sync
+	if strategy == model.BackupRestore {
+		return chosen[model.Durability](f.or(string(model.Async)))
 	}
+	return chosen[model.Durability](f.or(string(model.Sync)))
 }
 
 func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
@@ -62,14 +56,12 @@ func (d *decoder) node(f field, s model.Service, binDir string) model.Node {
 	return node
 }
 
-var (
-	// ownedParameters are those on which fencing, replication or authentication depend.
-	ownedParameters = shape.NewPattern(`^(?:` + strings.Join([]string{
-		"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
-		"ssl", "hot_standby", "wal_log_hints", "restart_after_crash",
-		"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
-	}, "|") + `)$`)
-)
+// ownedParameters are those on which fencing, replication or authentication depend.
+var ownedParameters = shape.NewPattern(`^(?:` + strings.Join([]string{
+	"port", "data_directory", "config_file", "hba_file", "ident_file", "include.*", "cluster_name",
+	"ssl", "hot_standby", "wal_log_hints", "restart_after_crash",
+	"primary_conninfo", "primary_slot_name", "synchronous_standby_names", "recovery_target.*", "promote_trigger_file",
+}, "|") + `)$`)
 
 func decodeParameters(f field, durability model.Durability) map[string]string {
 	var parameters map[string]string
@@ -82,7 +74,7 @@ func decodeParameters(f field, durability model.Durability) map[string]string {
 			p.value.errorf("is a setting that failoverd manages itself; leave it out")
 			continue
 		}
-		value := read(p.value, "a value on one line of UTF-8", func(text string) (string, bool) { return text, model.IsOneLine(text) })
+		value := p.value.satisfying("a value on one line of UTF-8", model.IsOneLine)
 		if name == "wal_level" && strings.EqualFold(strings.TrimSpace(value), "minimal") {
 			p.value.expected("replica or logical, since standbys need the WAL")
 		}

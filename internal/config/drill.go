@@ -47,8 +47,8 @@ func (d *decoder) drill(f field) model.Drill {
 	for _, node := range s.NodeNames() {
 		places = append(places, string(node))
 	}
-	drill.To, drill.Runbook = among(o.optional("to"), "regions", places),
-		d.runbookFor(o.optional("runbook"), s, drill.Kind == model.SwitchoverDrill)
+	drill.To = among(o.optional("to"), "regions", places)
+	drill.Runbook = d.runbookFor(o.optional("runbook"), s, drill.Kind == model.SwitchoverDrill)
 	if risk := drill.Risk(s); risk != "" && drill.Schedule != (model.Schedule{}) && !drill.AcceptDataLoss {
 		o.optional("schedule").errorf("is set, but %s, and nobody would be asked; expected accept_data_loss: true, or no schedule", risk)
 	}
@@ -71,12 +71,11 @@ var drillsInWords = map[model.DrillKind]string{
 func decodeFault(f field, name model.ServiceName, s model.Service) *model.Fault {
 	o := f.object()
 	kind := o.required("kind")
-	fault, duration := &model.Fault{Kind: chosen[model.FaultKind](kind)}, o.optional("duration").or("1m")
+	fault, duration, usual := &model.Fault{Kind: chosen[model.FaultKind](kind)}, o.optional("duration"), shape.UsualFault
 	if fault.Kind == model.FaultKillLeader {
-		// Nothing can reach a dead server to end it early, and meanwhile a real loss could cost the majority.
-		duration.key = shape.Key{Form: shape.Within("1s", "30s"), Absent: shape.Default("10s")}
+		duration.key.Form, usual = shape.Within("1s", model.FormatDuration(shape.LongestLeaderFault)), shape.LeaderFault
 	}
-	fault.Duration = duration.duration()
+	fault.Duration = duration.durationOr(usual)
 	switch fault.Kind {
 	case "":
 		return fault

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/config/shape"
@@ -54,11 +55,7 @@ func (d *decoder) fencer(f field, s model.Service) model.Fencer {
 // resources reads one instance or group for each place, so that wherever the primary is, it alone is fenced.
 func (d *decoder) resources(f field, s model.Service, id func(field) string) (resources map[string]string) {
 	places, taken, problems := s.Places(), claims{}, len(f.report.Problems)
-	var names []string
-	for name := range places {
-		names = append(names, name)
-	}
-	slices.Sort(names)
+	names := slices.Sorted(maps.Keys(places))
 	kind := map[bool]string{true: "regions", false: "nodes"}[s.Database == nil]
 	for _, p := range f.pairs() {
 		place, resource := among(p.key, kind, names), id(p.value)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,11 +28,7 @@ func (f field) present() bool { return f.node != nil }
 
 // errorf reports a sentence whose subject is the field.
 func (f field) errorf(format string, args ...any) {
-	subject := f.path
-	if subject == "" {
-		subject = "the file"
-	}
-	f.report.Add(f.line, "%s %s", subject, fmt.Sprintf(format, args...))
+	f.report.Add(f.line, "%s %s", cmp.Or(f.path, "the file"), fmt.Sprintf(format, args...))
 }
 
 // expected reports that the field's value is not what it should be.
@@ -78,9 +75,9 @@ func (f field) list() []field {
 	if !f.is(yamltree.List, "a list") {
 		return nil
 	}
-	items := make([]field, len(f.node.Items))
+	items, want := make([]field, len(f.node.Items)), shape.As[shape.List](f.key.Form)
 	for i, item := range f.node.Items {
-		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.Line, item, shape.Key{Form: shape.As[shape.List](f.key.Form).Item}}
+		items[i] = field{f.report, fmt.Sprintf("%s[%d]", f.path, i), item.Line, item, shape.Key{Form: want.Item}}
 	}
 	return items
 }

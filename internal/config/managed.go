@@ -2,14 +2,10 @@ package config
 
 import (
 	"strings"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
-
-// managedPatience outlasts a failover between availability zones, which takes AWS up to two minutes.
-const managedPatience = 3 * time.Minute
 
 // isManaged looks ahead at a database's driver, on which its other keys depend.
 func isManaged(database field) bool {
@@ -59,7 +55,7 @@ func (d *decoder) managed(f field, s model.Service) *model.Managed {
 func decodeLogin(f field) model.Login {
 	o := f.object()
 	login := model.Login{
-		User:     read(o.required("user"), "the name of a role, of at most 63 bytes", parseDatabaseName),
+		User:     o.required("user").satisfying("the name of a role, of at most 63 bytes", isSQLName),
 		Database: o.optional("database").databaseName(),
 	}
 	login.PasswordFile, login.PasswordEnv = decodeSecret(o, "password")

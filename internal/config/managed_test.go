@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/failoverd/failoverd/internal/config/shape"
 )
 
 func TestManagedDatabasesAndFencersRefuseWhatCouldNotWork(t *testing.T) {
@@ -11,7 +13,7 @@ func TestManagedDatabasesAndFencersRefuseWhatCouldNotWork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ledger := mustParse(t, string(file)).Services["ledger"]; ledger.Database != nil || ledger.Failover.Lease.Std() != managedPatience ||
+	if ledger := mustParse(t, string(file)).Services["ledger"]; ledger.Database != nil || ledger.Failover.Lease.Std() != shape.ManagedLease ||
 		!ledger.HasProvingFencer() {
 		t.Errorf("got %+v", ledger)
 	}

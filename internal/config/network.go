@@ -77,5 +77,5 @@ func (f field) url() string {
 		f.errorf("has a user name or password in it; expected a URL with neither, since this file holds no secrets")
 		return ""
 	}
-	return read(f, "an http:// or https:// URL", func(text string) (string, bool) { return text, model.IsURL(text) })
+	return f.satisfying("an http:// or https:// URL", model.IsURL)
 }

@@ -2,6 +2,8 @@
 package config
 
 import (
+	_ "embed"
+
 	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/yamltree"
@@ -100,3 +102,11 @@ func (c claims) take(thing string, by field, expected string) {
 	}
 	c[thing] = by
 }
+
+// Starter is a commented topology file to begin with. It names [SchemaFile], beside it, for editors.
+//
+//go:embed starter.yaml
+var Starter string
+
+// SchemaFile is the usual name of the file that holds [shape.JSONSchema].
+const SchemaFile = "failoverd.schema.json"

@@ -22,8 +22,6 @@ const (
 	maxMessage = 1000
 	maxBody    = 16 << 10
 	maxArgs    = 32
-	// usualRetries is for steps that leave failoverd. Its own are tried until their deadline.
-	usualRetries = 2
 )
 
 // reservedRunbooks are the names of the runs that are not moves.

@@ -12,9 +12,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
-const (
-	maxPath = 1000
-)
+const maxPath = 1000
 
 // read returns what parse makes of the field's text.
 func read[T any](f field, expected string, parse func(string) (T, bool)) T {
@@ -27,14 +25,18 @@ func read[T any](f field, expected string, parse func(string) (T, bool)) T {
 	return *new(T)
 }
 
+// satisfying reads text that is kept as it is written.
+func (f field) satisfying(expected string, valid func(string) bool) string {
+	return read(f, expected, func(text string) (string, bool) { return text, valid(text) })
+}
+
 func (f field) matching(expected string) string {
-	want := shape.As[shape.Text](f.key.Form).Pattern
-	return read(f, expected, func(text string) (string, bool) { return text, want().MatchString(text) })
+	return f.satisfying(expected, func(text string) bool { return shape.As[shape.Text](f.key.Form).Pattern().MatchString(text) })
 }
 
 func (f field) name() string {
 	expected := fmt.Sprintf("a name of at most %d lower-case letters, digits and hyphens that starts with a letter", model.MaxName)
-	return read(f, expected, func(text string) (string, bool) { return text, model.IsName(text) })
+	return f.satisfying(expected, model.IsName)
 }
 
 func (f field) jurisdiction() model.Jurisdiction {
@@ -115,7 +117,11 @@ func (f field) percentage() float64 {
 
 // prose reads what a person has written for another, on any number of lines.
 func (f field) prose(most int) string {
-	return read(f, fmt.Sprintf("at most %d bytes of UTF-8 text", most), func(text string) (string, bool) {
+	return f.lines(fmt.Sprintf("at most %d bytes of UTF-8 text", most), most)
+}
+
+func (f field) lines(expected string, most int) string {
+	return read(f, expected, func(text string) (string, bool) {
 		text = strings.TrimSpace(text)
 		return text, text != "" && len(text) <= most && model.IsPrintable(strings.ReplaceAll(text, "\n", " "))
 	})
@@ -180,9 +186,9 @@ func decodeSecret(o object, name string) (file, env string) {
 }
 
 func (f field) databaseName() string {
-	return read(f, "the name of a database, of at most 63 bytes", parseDatabaseName)
+	return f.satisfying("the name of a database, of at most 63 bytes", isSQLName)
 }
 
-func parseDatabaseName(text string) (string, bool) {
-	return text, text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
+func isSQLName(text string) bool {
+	return text != "" && len(text) <= maxDatabaseName && model.IsOneLine(text)
 }

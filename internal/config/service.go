@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -29,7 +28,7 @@ func (d *decoder) service(f field) model.Service {
 	}
 	if database := o.optional("database"); isManaged(database) {
 		if s.Managed = d.managed(database, s); !o.optional("failover").optional("lease").present() {
-			s.Failover.Lease = model.Duration(managedPatience)
+			s.Failover.Lease = model.Duration(shape.ManagedLease)
 		}
 	} else if database.present() {
 		s.Database = d.database(database, s)
@@ -38,17 +37,13 @@ func (d *decoder) service(f field) model.Service {
 		d.checkResidency(home, s, s.Home)
 	}
 	s.Objectives, s.Availability = decodeObjectives(o.optional("objectives"), s)
-	for _, item := range o.optional("probes").list() {
-		s.Probes = append(s.Probes, d.probe(item))
-	}
+	s.Probes = each(o.optional("probes"), d.probe)
 	records := o.optional("records").list()
 	for _, item := range records {
 		s.Records = append(s.Records, d.record(item, s))
 	}
 	checkRecordsCoverRegions(records, s)
-	for _, item := range o.optional("capacity").list() {
-		s.Capacity = append(s.Capacity, d.capacity(item, s))
-	}
+	s.Capacity = each(o.optional("capacity"), func(item field) model.Capacity { return d.capacity(item, s) })
 	if backup := o.optional("backup"); backup.present() && s.Database != nil {
 		s.Backup = d.backup(backup, s)
 	} else if backup.present() && s.Managed != nil {
@@ -83,10 +78,9 @@ func decodeFailover(f field) model.Failover {
 		o.refuse("the "+string(mode)+" mode", "approval_timeout", "on_timeout")
 	}
 	timeout, approves := decodeTimeout(o, "approval_timeout")
-	// With nobody to fail over at once, a short lease would only stop writes sooner.
-	lease := 5 * time.Second
+	lease := shape.AutomaticLease
 	if mode == model.Manual || mode == model.Approval {
-		lease = 30 * time.Second
+		lease = shape.UsualLease
 	}
 	return model.Failover{
 		Mode:          mode,
@@ -113,9 +107,9 @@ func decodeTimeout(o object, key string) (timeout model.Duration, approves bool)
 func decodeObjectives(f field, s model.Service) (objectives model.Objectives, availability float64) {
 	o := f.object()
 	rto, rpo, lease := o.optional("rto"), o.optional("rpo"), s.Failover.Lease.Std()
-	usualRTO, usualRPO := max(5*time.Minute, 2*lease), max(time.Minute, 2*lease)
+	usualRTO, usualRPO := max(shape.UsualRTO, 2*lease), max(shape.UsualRPO, 2*lease)
 	if s.Strategy == model.BackupRestore {
-		usualRTO, usualRPO = time.Hour, time.Hour
+		usualRTO, usualRPO = shape.RestoreObjective, shape.RestoreObjective
 	}
 	problems := len(f.report.Problems)
 	objectives = model.Objectives{RTO: rto.durationOr(usualRTO), RPO: rpo.durationOr(usualRPO)}
@@ -124,7 +118,8 @@ func decodeObjectives(f field, s model.Service) (objectives model.Objectives, av
 	case objectives.RPO == 0 && (durability == model.Async || durability == model.Sync):
 		rpo.expected("more than zero, which only durability: sync-strict can promise")
 	case durability == model.Async && objectives.RPO.Std() <= lease:
-		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long", model.FormatDuration(lease))
+		rpo.expected("more than the lease of %s, since a primary that is cut off may take writes for that long",
+			model.FormatDuration(lease))
 	}
 	if s.Failover.Mode == model.Automatic && objectives.RTO != 0 && objectives.RTO.Std() <= lease {
 		rto.expected("more than the lease of %s, since a failover waits for that long", model.FormatDuration(lease))

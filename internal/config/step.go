@@ -32,7 +32,7 @@ func (d *decoder) action(f field) (runbooks.Step, object) {
 	if retries := o.optional("retries"); retries.present() && retries.key.Form != nil {
 		step.Attempts = 1 + retries.count()
 	} else if step.Kind.Traits().Checks {
-		step.Attempts = 1 + usualRetries
+		step.Attempts = 1 + shape.CheckRetries
 	}
 	step.With = d.parameters(o, step.Kind)
 	return step, o
@@ -57,7 +57,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 		with.Body, with.Status = o.optional("body").prose(maxBody), o.optional("status").count()
 		with.TokenFile, with.TokenEnv = decodeSecret(o, "token")
 	case runbooks.SQL:
-		with.SQL = read(o.required("sql"), "at most 16 KiB of SQL in UTF-8", parseSQL)
+		with.SQL = o.required("sql").lines("at most 16 KiB of SQL in UTF-8", maxSQL)
 		with.Database = o.optional("database").databaseName()
 	case runbooks.Command:
 		with.Run, with.Args = o.required("run").hook(), decodeArgs(o.optional("args"))
@@ -73,9 +73,7 @@ func (d *decoder) parameters(o object, kind runbooks.Kind) (with runbooks.Parame
 }
 
 func decodeArgs(f field) []string {
-	args := each(f, func(f field) string {
-		return read(f, "an argument on one line of UTF-8", func(text string) (string, bool) { return text, model.IsOneLine(text) })
-	})
+	args := each(f, func(f field) string { return f.satisfying("an argument on one line of UTF-8", model.IsOneLine) })
 	if len(args) > maxArgs {
 		f.errorf("has %d arguments; expected at most %d", len(args), maxArgs)
 	}

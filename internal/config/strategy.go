@@ -36,8 +36,8 @@ func (d *decoder) checkBackupRestore(o object, s model.Service) {
 	case s.Backup == nil:
 		strategy.errorf("is backup-restore, but the service has no backups; expected a database and a backup section")
 	case len(s.Regions()) < 2:
-		strategy.errorf("is backup-restore, but there is no node outside %s; expected one to restore on, whose data_dir stays empty until then",
-			s.Home)
+		strategy.errorf("is backup-restore, but there is no node outside %s; "+
+			"expected one to restore on, whose data_dir stays empty until then", s.Home)
 	case s.Durability().Waits():
 		strategy.errorf("is backup-restore, which has no standby for commits to wait for; expected durability: async")
 	case s.Backup.Traits().UsesRepositories && !slices.ContainsFunc(s.Backup.Repositories, func(name model.RepositoryName) bool {

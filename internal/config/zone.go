@@ -1,10 +1,7 @@
 package config
 
 import (
-	"maps"
-	"slices"
-	"time"
-
+	"github.com/failoverd/failoverd/internal/config/shape"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -30,14 +27,14 @@ func (d *decoder) zone(f field) model.Zone {
 		Provider:  chosen[model.ZoneProvider](o.optional("provider")),
 		Resolvers: each(o.optional("resolvers"), field.address),
 	}
-	every := time.Minute
+	every := shape.UsualZoneCheck
 	switch zone.Provider {
 	case "":
 		return zone
 	case model.ProviderRoute53:
 		zone.ZoneID, zone.AWS = o.optional("zone_id").hostedZone(), d.aws(o.optional("aws"))
 	case model.ProviderRFC2136:
-		zone.Server, zone.TSIG, every = o.required("server").address(), decodeTSIG(o.required("tsig")), 10*time.Second
+		zone.Server, zone.TSIG, every = o.required("server").address(), decodeTSIG(o.required("tsig")), shape.RFC2136ZoneCheck
 	case model.ProviderCommand:
 		zone.Run = o.required("run").hook()
 	}
@@ -64,5 +61,3 @@ func decodeTSIG(f field) model.TSIG {
 func (f field) hostedZone() model.HostedZone {
 	return model.HostedZone(f.matching("the id of a hosted zone, such as Z2P70J7HTTTPLU"))
 }
-
-func (d *decoder) zoneNames() []model.DomainName { return slices.Sorted(maps.Keys(d.topology.Zones)) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -59,14 +60,7 @@ func Execute(ctx context.Context, book runbooks.Runbook, past map[runbooks.StepI
 			cancel()
 		}
 	}
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case journalErr != nil:
-		return journalErr
-	default:
-		return failure
-	}
+	return cmp.Or(ctx.Err(), journalErr, failure)
 }
 
 var errInterrupted = errors.New("interrupted")
@@ -174,20 +168,11 @@ func (x execution) retry(ctx context.Context, step runbooks.Step, progress *runb
 		}
 		progress.Detail = cause.Error()
 		x.queue <- &entry{step.ID, *progress}
-		if !pause(ctx, time.Duration(jitter.Int64N(int64(ceilings.NextBackOff())))) {
+		if !watch.Sleep(ctx, time.Duration(jitter.Int64N(int64(ceilings.NextBackOff()))), nil) {
 			return "", fmt.Errorf("not done within %s: %w", step.Deadline, cause)
 		}
 		progress.Attempts++
 	}
-}
-
-// pause waits for d and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // Action makes one attempt at a step and describes the outcome. It is called
@@ -198,3 +183,27 @@ type Action func(ctx context.Context, step runbooks.Step) (detail string, err er
 // Journal durably records a step's progress. Calls come one at a time, in the
 // order of the events, and may lag behind them.
 type Journal func(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error
+
+// StepError says which step failed for good.
+type StepError struct {
+	Step runbooks.StepID
+	Err  error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("step %s: %v", e.Step, e.Err) }
+
+// Unwrap returns why the step failed.
+func (e *StepError) Unwrap() error { return e.Err }
+
+// Permanent marks an [Action]'s error as one that no retry can cure. It
+// returns nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -21,7 +22,7 @@ type record struct {
 }
 
 func (r *record) journal(ctx context.Context, step runbooks.StepID, progress runbooks.Progress) error {
-	if !pause(ctx, r.delay) {
+	if !watch.Sleep(ctx, r.delay, nil) {
 		return ctx.Err()
 	}
 	r.entries = append(r.entries, entry{step, progress})
@@ -37,7 +38,7 @@ func latest(entries []entry) map[runbooks.StepID]runbooks.Progress {
 }
 
 func takeASecond(ctx context.Context, _ runbooks.Step) (string, error) {
-	pause(ctx, time.Second)
+	watch.Sleep(ctx, time.Second, nil)
 	return "ok", ctx.Err()
 }
 
@@ -50,7 +51,7 @@ func TestStepsStartAsSoonAsTheyCanHoweverSlowTheJournal(t *testing.T) {
 		start, log := time.Now(), record{delay: time.Minute}
 		err := Execute(t.Context(), runbooks.Failover(), nil, func(ctx context.Context, step runbooks.Step) (string, error) {
 			if step.Kind == runbooks.Scale {
-				pause(ctx, 9*time.Second)
+				watch.Sleep(ctx, 9*time.Second, nil)
 			}
 			return takeASecond(ctx, step)
 		}, log.journal)

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/runbooks"
 )
 
@@ -24,7 +25,7 @@ func TestWhatAFailureDoes(t *testing.T) {
 			}}
 			var done []string
 			err := Execute(t.Context(), book, nil, func(ctx context.Context, step runbooks.Step) (string, error) {
-				if step.ID == "bad" || (step.ID == "beside" && !pause(ctx, time.Minute)) {
+				if step.ID == "bad" || (step.ID == "beside" && !watch.Sleep(ctx, time.Minute, nil)) {
 					return "", errors.New("no")
 				}
 				return "", nil

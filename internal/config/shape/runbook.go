@@ -28,7 +28,8 @@ var Step = actionShape("A step", stepKinds,
 
 var checkShape = actionShape("A check", checkKinds, k("name", aName, needed, "Its name among the checks."))
 
-var retriesKey = k("retries", Count{runbooks.MaxAttempts - 1}, says("`2` for `http`, `sql` and `command`, else `99`"),
+var retriesKey = k("retries", Count{runbooks.MaxAttempts - 1},
+	says("`%v` for `http`, `sql` and `command`, else `%v`", CheckRetries, runbooks.MaxAttempts-1),
 	"Further attempts, each after a random wait of at most 2 s. Not for `approval` or `wait`.")
 
 // actionShape is something of one of the given kinds, with the keys that those kinds have.
@@ -99,7 +100,8 @@ var aFault = choice(model.FaultKill, model.FaultFreeze, model.FaultIsolate, mode
 
 var faultShape = Section{By: "kind", Keys: []Key{
 	k("kind", aFault, needed, "One that is in the service's `allow_faults`."),
-	k("duration", Within("1s", "1h"), says("`1m`; `10s` for `kill-leader`"), "When it ends at the latest. For `kill-leader`, at most `30s`."),
+	k("duration", Within("1s", "1h"), says("`%v`; `%v` for `kill-leader`", UsualFault, LeaderFault),
+		quoting("When it ends at the latest. For `kill-leader`, at most `%v`.", LongestLeaderFault)),
 	k("toxiproxy", aURL, needed, "Toxiproxy's API.", "latency", "cut"),
 	k("proxy", like(proxyPattern), needed, "One of its proxies.", "latency", "cut"),
 	k("latency", Within("1ms", "1m"), needed, "The delay.", "latency"),

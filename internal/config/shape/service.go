@@ -3,6 +3,7 @@ package shape
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
@@ -13,7 +14,7 @@ var Service = Section{Title: "A service", Keys: []Key{
 	k("class", aName, None, "Where its other defaults come from."),
 	k("strategy", choice(model.WarmStandby, model.PilotLight, model.BackupRestore, model.ActiveActive), Default("warm-standby"),
 		"[How much runs](strategies.md) in the regions that wait."),
-	k("objectives", objectivesShape, None, "With `backup-restore`, the RTO and the RPO are `1h` by default."),
+	k("objectives", objectivesShape, None, quoting("With `backup-restore`, the RTO and the RPO are `%v` by default.", RestoreObjective)),
 	k("residency", List{aJurisdiction}, says("anywhere"),
 		"Jurisdictions. The home, every node, every repository and the node for restore tests must be in one of them."),
 	k("failover", failoverShape, None, "When it leaves a region."),
@@ -31,7 +32,7 @@ var Service = Section{Title: "A service", Keys: []Key{
 
 var classShape = func() Section {
 	class := Section{Title: "A class"}
-	for _, name := range []string{"objectives", "strategy", "durability", "residency", "failover", "runbooks", "allow_faults", "readiness"} {
+	for name := range strings.FieldsSeq("objectives strategy durability residency failover runbooks allow_faults readiness") {
 		shared, ofService := Service.Find(name)
 		if !ofService {
 			shared, _ = databaseShape.Find(name)
@@ -42,8 +43,8 @@ var classShape = func() Section {
 }()
 
 var objectivesShape = keysOf(
-	k("rto", Within("1s", "365d"), says("`5m`, or twice the lease if that is more"), "The longest outage that it accepts."),
-	k("rpo", Within("0s", "365d"), says("`1m`, or twice the lease if that is more"),
+	k("rto", Within("1s", "365d"), says("`%v`, or twice the lease if that is more", UsualRTO), "The longest outage that it accepts."),
+	k("rpo", Within("0s", "365d"), says("`%v`, or twice the lease if that is more", UsualRPO),
 		"The most writing time that a failover may lose. Above the lease with `async`, and `0s` only with `sync-strict`."),
 	k("availability", percent(50, 99.99999), Default(fmt.Sprint(model.DefaultAvailability, "%")),
 		"What the error budget of drills and reports goes by."),
@@ -52,7 +53,7 @@ var objectivesShape = keysOf(
 var failoverShape = keysOf(
 	k("mode", choice(model.Manual, model.Automatic, model.Approval), Default("manual"),
 		"Who starts a failover: a person, the servers, or the servers with a person's [approval](runbooks.md#approval)."),
-	k("lease", Within("2s", "10m"), says("`5s` if automatic, else `30s`; `3m` if managed"),
+	k("lease", Within("2s", "10m"), says("`%v` if automatic, else `%v`; `%v` if managed", AutomaticLease, UsualLease, ManagedLease),
 		"How long a primary that is cut off may go on writing, and so how long a failover waits."),
 	k("cooldown", Within("0s", "30d"), Default("15m"), "How long after one failover the cooldown rule refuses another."),
 	k("restart_budget", Within("1s", "1d"), Default("30s"),
@@ -73,7 +74,7 @@ var serviceRunbooksShape = keysOf(
 )
 
 var readinessShape = keysOf(
-	k("every", Within("1s", "1d"), Default("10m"), "How often the leader looks."),
+	k("every", Within("1s", "1d"), Default(model.FormatDuration(model.DefaultReadinessEvery)), "How often the leader looks."),
 	k("drill_within", Within("1s", "400d"), Default("100d"), "How old the last drill may be."),
 	k("restore_test_within", Within("1s", "400d"), Default("35d"), "How old the last restore test may be."),
 	k("checks", List{checkShape}, None, "[Your own](readiness.md#your-own-checks), which must succeed."),
@@ -94,7 +95,7 @@ var probeShape = Section{Title: "probes", Either: []string{"http", "tcp", "prome
 
 var recordShape = Section{Title: "records", Either: []string{"target", "targets"}, Keys: []Key{
 	k("name", aDomain, needed, "Within one of the zones, and used once in the cluster."),
-	k("ttl", Within("0s", "1d"), says("`5s`; `1m` with `alias`"), "Whole seconds."),
+	k("ttl", Within("0s", "1d"), says("`%v`; `%v` with `alias`", UsualTTL, AliasTTL), "Whole seconds."),
 	k("target", choice("primary"), None, "The host of the primary's `postgres` address. Needs a database."),
 	k("targets", byRegion(aHost), None, "A host for every region of the service."),
 	k("weights", byRegion(Count{255}), None, "With `targets`, each region's [share](strategies.md#active-active) of the answers."),
@@ -116,7 +117,8 @@ var capacityShape = Section{Title: "capacity", By: "driver", Keys: slices.Concat
 	k("url", aURL, needed, "What is called.", "webhook"),
 }, secretKeys("token", "A bearer token.", "webhook"), []Key{
 	k("at_least", Count{maxCapacity}, says("`standby`, or `1`"), "With `active: home`, the least to ask for.", "asg", "ecs", "kubernetes"),
-	k("ready", percent(1, 100), Default("100%"), "The share of the count, rounded up, at which the run goes on.", "asg", "ecs", "kubernetes"),
+	k("ready", percent(1, 100), Default("100%"), "The share of the count, rounded up, at which the run goes on.",
+		"asg", "ecs", "kubernetes"),
 	k("group", everywhere(like(scalingGroupPattern)), needed, "The Auto Scaling group.", "asg"),
 	k("cluster", everywhere(like(ecsNamePattern)), needed, "The ECS cluster.", "ecs"),
 	k("service", everywhere(like(ecsNamePattern)), needed, "The ECS service.", "ecs"),

@@ -49,7 +49,18 @@ var needed, None = absence{Required: true}, absence{}
 
 // Default is for a key that stands for a fixed value when it is left out.
 func Default(literal string) absence { return absence{Literal: literal} }
-func says(words string) absence      { return absence{Words: words} }
+
+func says(words string, values ...any) absence { return absence{Words: quoting(words, values...)} }
+
+// quoting fills each %v of a description in, as the value would be written in the file.
+func quoting(words string, values ...any) string {
+	for i, value := range values {
+		if length, ok := value.(time.Duration); ok {
+			values[i] = model.FormatDuration(length)
+		}
+	}
+	return fmt.Sprintf(words, values...)
+}
 
 // Names lists the keys in order.
 func (s Section) Names() []string {
@@ -155,9 +166,7 @@ func As[T Form](f Form) (found T) {
 
 func keysOf(keys ...Key) Section { return Section{Keys: keys} }
 func byName(value Form) Map      { return Map{aName, value} }
-func byRegion(value Form) Map {
-	return Map{Text{"region", namePattern}, value}
-}
+func byRegion(value Form) Map    { return Map{Text{"region", namePattern}, value} }
 
 // everywhere is one value for all regions, or one for each.
 func everywhere(value Form) Either { return Either{value, byRegion(value)} }

@@ -18,7 +18,7 @@ type SetAlerts struct {
 }
 
 func (c SetAlerts) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ type SetReadiness struct {
 }
 
 func (c SetReadiness) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil {
 		return err
 	}

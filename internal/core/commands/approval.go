@@ -27,11 +27,12 @@ func (c Approve) apply(e *edit) error {
 	for _, step := range run.Awaited() {
 		if c.Step == "" || c.Step == step.ID {
 			run.Approvals = with(run.Approvals, step.ID, because("approved by "+e.by, c.Reason))
-			e.recordOf(run.ID, "approval", run.Service, because(fmt.Sprintf("the step %s of run %d is approved", step.ID, run.ID), c.Reason))
+			message := fmt.Sprintf("the step %s of run %d is approved", step.ID, run.ID)
+			e.recordOf(run.ID, "approval", run.Service, because(message, c.Reason))
 		}
 	}
 	if len(run.Approvals) == 0 {
-		return model.Errorf(model.CodeConflict, "run %d waits for no approval; see: drctl run show %[1]d", run.ID)
+		return conflict("run %d waits for no approval; see: drctl run show %[1]d", run.ID)
 	}
 	e.noteApprovals(before, *run)
 	return nil

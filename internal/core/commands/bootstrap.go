@@ -29,7 +29,7 @@ func (c FindBackups) apply(e *edit) error {
 		return err
 	}
 	if spec, _ := e.Topology.BackupSpec(c.Service); c.Found.Places != spec.Places() {
-		return model.Errorf(model.CodeConflict, "the repositories of %s have changed meanwhile", c.Service)
+		return conflict("the repositories of %s have changed meanwhile", c.Service)
 	}
 	known := service.Found.SystemID == c.Found.SystemID
 	service.Found = c.Found
@@ -55,7 +55,7 @@ func beginRebuild(r *state.Run, service *state.Service) {
 func (e *edit) rebuild(run *state.Run, service state.Service) error {
 	node, found := run.Planned.Node, service.Found
 	if _, known := e.Topology.Services[run.Service].Nodes()[node]; !known || found.SystemID == "" {
-		return model.Errorf(model.CodeConflict, "the nodes or the backups of %s have changed meanwhile; run the command again", run.Service)
+		return conflict("the nodes or the backups of %s have changed meanwhile; run the command again", run.Service)
 	}
 	run.Epoch = rebuiltEpoch(run.Intent.Record)
 	service.Revoked, service.Epoch, service.Holder, service.Incarnation = run.Epoch-1, run.Epoch, node, e.Members[node].Incarnation
@@ -98,7 +98,7 @@ func (c Bootstrap) apply(e *edit) error {
 	}
 	node, ok := e.Topology.Services[c.Service].Nodes()[c.Node]
 	if !ok {
-		return model.Errorf(model.CodeConflict, "%s is not a node of %s", c.Node, c.Service)
+		return conflict("%s is not a node of %s", c.Node, c.Service)
 	}
 	service.Epoch, service.Holder, service.Incarnation = 1, c.Node, e.Members[c.Node].Incarnation
 	service.Named, service.ActiveRegion = c.Node, node.Region
@@ -121,7 +121,7 @@ func (c Identify) apply(e *edit) error {
 		return err
 	}
 	if service.SystemID != "" {
-		return model.Errorf(model.CodeConflict, "%s already has the database %s", c.Service, service.SystemID)
+		return conflict("%s already has the database %s", c.Service, service.SystemID)
 	}
 	service.SystemID, service.Lineage, service.MaxTimeline = c.SystemID, wal.Lineage{{Timeline: 1}}, 1
 	e.put(c.Service, service)
@@ -142,7 +142,7 @@ func (c FirstWrite) apply(e *edit) error {
 		return err
 	}
 	if c.Lineage.Current() != service.Lineage.Current() {
-		return model.Errorf(model.CodeConflict, "%s writes on timeline %d, not on %d which it was given",
+		return conflict("%s writes on timeline %d, not on %d which it was given",
 			service.Holder, c.Lineage.Current(), service.Lineage.Current())
 	}
 	service.Writing, service.Lineage, service.Restored = true, c.Lineage, false

@@ -92,7 +92,7 @@ func (c ReleaseCapacity) apply(e *edit) error {
 // unmovedSince returns a service if no run has started after the given one.
 func (e *edit) unmovedSince(name model.ServiceName, after model.RunID) (state.Service, error) {
 	if latest, _ := e.LatestRun(name); latest.ID > after {
-		return state.Service{}, model.Errorf(model.CodeConflict, "run %d of %s has started meanwhile", latest.ID, name)
+		return state.Service{}, conflict("run %d of %s has started meanwhile", latest.ID, name)
 	}
-	return e.service(name, e.Service(name).Epoch)
+	return e.inAnyEpoch(name)
 }

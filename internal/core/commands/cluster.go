@@ -75,13 +75,12 @@ func (c Pause) apply(e *edit) error {
 		}
 		message += " for the cluster"
 	} else {
-		service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+		service, err := e.inAnyEpoch(c.Service)
 		if err != nil {
 			return err
 		}
 		if !c.Paused && e.Paused && !service.Paused {
-			return model.Errorf(model.CodeConflict, "automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume",
-				c.Service)
+			return conflict("automation is paused for the whole cluster, not for %s alone; to resume it: drctl resume", c.Service)
 		}
 		if service.Paused == c.Paused {
 			return nil
@@ -89,10 +88,7 @@ func (c Pause) apply(e *edit) error {
 		service.Paused = c.Paused
 		e.put(c.Service, service)
 	}
-	if c.Reason != "" {
-		message += ": " + c.Reason
-	}
-	e.record(kind, c.Service, message)
+	e.record(kind, c.Service, because(message, c.Reason))
 	return nil
 }
 
@@ -104,7 +100,7 @@ type NoteState struct {
 }
 
 func (c NoteState) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil || service.Noted == c.State {
 		return err
 	}

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,10 +10,7 @@ import (
 )
 
 func (e *edit) putPerson(person model.Credential, message string) {
-	people := map[model.MemberName]model.Credential{}
-	maps.Copy(people, e.Credentials.People)
-	people[person.Name] = person
-	e.Credentials.People, e.Credentials.Version = people, e.Index
+	e.Credentials.People, e.Credentials.Version = with(e.Credentials.People, person.Name, person), e.Index
 	e.record("credentials", "", message)
 }
 
@@ -26,13 +22,13 @@ func (c RecordCredential) apply(e *edit) error {
 	old, known := e.Credentials.Person(next.Name)
 	switch {
 	case known && (c.Renewal || old.Key == next.Key):
-		if err := e.Credentials.Check(model.Identity{Role: next.Role, Name: next.Name}, next.Key); err != nil || old.Expires.Equal(next.Expires) {
+		err := e.Credentials.Check(model.Identity{Role: next.Role, Name: next.Name}, next.Key)
+		if err != nil || old.Expires.Equal(next.Expires) {
 			return err
 		}
 		verb = "renewed"
 	case known && old.Revoked.IsZero():
-		return model.Errorf(model.CodeConflict, "%s has credentials already; to replace them, first run: drctl credentials revoke %[1]s",
-			next.Name)
+		return conflict("%s has credentials already; to replace them, first run: drctl credentials revoke %[1]s", next.Name)
 	}
 	next.Revoked = time.Time{}
 	e.putPerson(next, fmt.Sprintf("the %s credentials of %s were %s, and expire at %s",

@@ -18,7 +18,7 @@ type Publish struct {
 }
 
 func (c Publish) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (c Publish) apply(e *edit) error {
 func (e *edit) startEvacuation(run state.Run) error {
 	for _, other := range e.Runs {
 		if other.Status == model.RunRunning && other.Traits().Regional && other.From == run.From {
-			return model.Errorf(model.CodeConflict, "%s already; see: drctl run show %d", other.Doing(), other.ID)
+			return conflict("%s already; see: drctl run show %d", other.Doing(), other.ID)
 		}
 	}
 	e.evacuate(run.From.Region, true)
@@ -59,7 +59,7 @@ func (e *edit) evacuate(region model.RegionName, out bool) {
 	if slices.Contains(e.Evacuated, region) == out {
 		return
 	}
-	e.Evacuated = slices.DeleteFunc(slices.Clone(e.Evacuated), func(r model.RegionName) bool { return r == region })
+	e.Evacuated = without(e.Evacuated, region)
 	message := "%s has its share of the weighted records again"
 	if out {
 		e.Evacuated, message = append(e.Evacuated, region), "%s is evacuated, and gets no share of the weighted records"
@@ -89,7 +89,7 @@ type DropRegions struct {
 }
 
 func (c DropRegions) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil || slices.Equal(service.Dropped, c.Regions) {
 		return err
 	}

@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -22,7 +21,7 @@ func (c StartDrill) apply(e *edit) error {
 		return err
 	}
 	if other, active := e.ActiveDrill(); active {
-		return model.Errorf(model.CodeConflict, "%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
+		return conflict("%s, and only one runs at a time; see: drctl run show %d", other.Doing(), other.ID)
 	}
 	if err := e.fire(c.Run.Drill.Name, c.Due); err != nil {
 		return err
@@ -35,9 +34,9 @@ func (e *edit) fire(name model.DrillName, due time.Time) error {
 	if due.IsZero() {
 		return nil
 	} else if !due.After(e.Drilled[name]) {
-		return model.Errorf(model.CodeConflict, "the schedule has already fired for %s", due.Format(time.RFC3339))
+		return conflict("the schedule has already fired for %s", due.Format(time.RFC3339))
 	}
-	e.Drilled = with(e.Drilled, name, slices.MaxFunc([]time.Time{due, e.at}, time.Time.Compare))
+	e.Drilled = with(e.Drilled, name, model.Later(due, e.at))
 	return nil
 }
 
@@ -46,11 +45,11 @@ func (e *edit) scheduleDrills(next model.Topology) {
 	before := e.Drilled
 	e.Drilled = nil
 	for name, drill := range next.Drills {
+		from := e.at
 		if old, known := e.Topology.Drills[name]; known && old.Schedule == drill.Schedule {
-			e.Drilled = with(e.Drilled, name, before[name])
-		} else {
-			e.Drilled = with(e.Drilled, name, e.at)
+			from = before[name]
 		}
+		e.Drilled = with(e.Drilled, name, from)
 	}
 }
 
@@ -91,11 +90,11 @@ func (c AdvanceDrill) apply(e *edit) error {
 	drill := *run.Drill
 	if c.Host != "" && drill.Injected.IsZero() {
 		if drill.Failure != "" {
-			return model.Errorf(model.CodeConflict, "%s", drill.Failure)
+			return conflict("%s", drill.Failure)
 		}
 		drill.Host, drill.Injected = c.Host, e.at
-		e.recordOf(run.ID, "fault", run.Service,
-			fmt.Sprintf("run %d injects the fault %s on %s, for at most %s", run.ID, drill.Spec.Fault.Kind, c.Host, drill.Spec.Fault.Duration))
+		e.recordOf(run.ID, "fault", run.Service, fmt.Sprintf("run %d injects the fault %s on %s, for at most %s",
+			run.ID, drill.Spec.Fault.Kind, c.Host, drill.Spec.Fault.Duration))
 	}
 	if service := e.Service(run.Service); c.Canary {
 		service.Canary = run.ID

@@ -38,9 +38,22 @@ func (e *edit) service(name model.ServiceName, epoch fencing.Epoch) (state.Servi
 	}
 	service := e.Service(name)
 	if service.Epoch != epoch {
-		return service, model.Errorf(model.CodeConflict, "%s is in epoch %d, not %d", name, service.Epoch, epoch)
+		return service, conflict("%s is in epoch %d, not %d", name, service.Epoch, epoch)
 	}
 	return service, nil
+}
+
+// inAnyEpoch returns a service of the topology, for a command that holds whoever its primary is.
+func (e *edit) inAnyEpoch(name model.ServiceName) (state.Service, error) {
+	return e.service(name, e.Service(name).Epoch)
+}
+
+// conflict refuses a command that the state does not allow now, and invalid one that is wrong in itself.
+func conflict(format string, args ...any) error {
+	return model.Errorf(model.CodeConflict, format, args...)
+}
+func invalid(format string, args ...any) error {
+	return model.Errorf(model.CodeInvalid, format, args...)
 }
 
 // set stores a service whose agents need not know of the change.
@@ -74,8 +87,8 @@ func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
 	return next
 }
 
-func without(members []model.MemberName, these ...model.MemberName) []model.MemberName {
-	return slices.DeleteFunc(slices.Clone(members), func(m model.MemberName) bool { return slices.Contains(these, m) })
+func without[T comparable](items []T, these ...T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(these, item) })
 }
 
 // appendKeeping returns a new list of at most so many, which ends with an item.

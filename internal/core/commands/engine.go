@@ -39,7 +39,7 @@ type postgres struct{}
 
 func (postgres) checkChange(s *state.State, name model.ServiceName, _ model.Service) error {
 	if service := s.Service(name); service.Epoch > 0 && service.Holder == "" {
-		return model.Errorf(model.CodeInvalid, "%s has run without a database and cannot be given one; use a new name for the service", name)
+		return invalid("%s has run without a database and cannot be given one; use a new name for the service", name)
 	}
 	return nil
 }
@@ -49,7 +49,7 @@ func (postgres) configure(service *state.Service, _ model.Service) { forgetManag
 func (postgres) promote(e *edit, c Grant, run *state.Run, service *state.Service) (err error) {
 	spec := e.Topology.Services[c.Service]
 	if node, ok := spec.Nodes()[c.To.Node]; !ok || node.Region != c.To.Region {
-		return model.Errorf(model.CodeConflict, "%s is not a node of %s", state.Name(c.To), c.Service)
+		return conflict("%s is not a node of %s", state.Name(c.To), c.Service)
 	} else if run.Restores() {
 		err = c.replace(*run, spec, service)
 	} else {
@@ -85,12 +85,12 @@ func (managed) configure(service *state.Service, spec model.Service) {
 func (managed) checkChange(s *state.State, name model.ServiceName, next model.Service) error {
 	if old := s.Topology.Services[name].Managed; old != nil &&
 		(old.Driver != next.Managed.Driver || old.GlobalCluster != next.Managed.GlobalCluster) {
-		return model.Errorf(model.CodeInvalid, "the driver and the global cluster of %s cannot change; use a new name for the service", name)
+		return invalid("the driver and the global cluster of %s cannot change; use a new name for the service", name)
 	}
 	for _, held := range []state.Instance{s.Service(name).Managed.Primary, s.Service(name).Managed.Pending} {
 		if held != (state.Instance{}) && state.InstanceIn(next.Managed, held.Region) != held {
-			return model.Errorf(model.CodeInvalid,
-				"%s is the primary of %s, or is being promoted, and cannot be removed or replaced; move the service first", held, name)
+			return invalid("%s is the primary of %s, or is being promoted, and cannot be removed or replaced; move the service first",
+				held, name)
 		}
 	}
 	return nil
@@ -102,13 +102,13 @@ func (managed) promote(e *edit, c Grant, run *state.Run, service *state.Service)
 	m, to := &service.Managed, state.InstanceIn(spec, c.To.Region)
 	switch switchover := run.Traits().Drains; {
 	case to.ID == "" || slices.Contains(m.Retired, to):
-		return model.Errorf(model.CodeConflict, "%s has no replica in %s that can follow on from %s", c.Service, c.To.Region, m.Primary)
+		return conflict("%s has no replica in %s that can follow on from %s", c.Service, c.To.Region, m.Primary)
 	case switchover && spec.Driver != model.DriverAurora:
-		return model.Errorf(model.CodeConflict, "RDS has no switchover")
+		return conflict("RDS has no switchover")
 	case to == m.Primary && !switchover:
-		return model.Errorf(model.CodeConflict, "%s is the primary that was fenced", to)
+		return conflict("%s is the primary that was fenced", to)
 	case !m.Admits(to, switchover):
-		return model.Errorf(model.CodeConflict, "%s may have been promoted already, so %s cannot be", m.Pending, to)
+		return conflict("%s may have been promoted already, so %s cannot be", m.Pending, to)
 	}
 	m.Pending, m.Forced = to, m.Forced || !run.Traits().Drains
 	return nil
@@ -129,7 +129,8 @@ func (c ManagedWrite) apply(e *edit) error {
 	m.Primary, m.Pending, m.Forced, service.Writing = m.Pending, state.Instance{}, false, true
 	// Any other replica goes on following the old primary.
 	for _, region := range spec.Regions() {
-		if other := state.InstanceIn(spec, region); spec.Driver == model.DriverRDS && other != m.Primary && !slices.Contains(m.Retired, other) {
+		other := state.InstanceIn(spec, region)
+		if spec.Driver == model.DriverRDS && other != m.Primary && !slices.Contains(m.Retired, other) {
 			m.Retired = append(slices.Clip(m.Retired), other)
 		}
 	}

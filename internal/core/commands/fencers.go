@@ -17,12 +17,12 @@ func (e *edit) checkFencers(run state.Run, to model.Placement) error {
 	switch waiting := e.Unconfirmed(run); {
 	case !e.NeedsFencers(run, to):
 	case run.Intent.AssumesFenced():
-		e.recordOf(run.ID, "fence", run.Service,
-			fmt.Sprintf("no fencer is asked: %s gave their word, with --assume-fenced, that %s takes no more writes", run.By, state.Name(run.From)))
+		e.recordOf(run.ID, "fence", run.Service, fmt.Sprintf(
+			"no fencer is asked: %s gave their word, with --assume-fenced, that %s takes no more writes", run.By, state.Name(run.From)))
 	case len(waiting) > 0:
-		return model.Errorf(model.CodeConflict, "%s has not confirmed that %s is fenced", state.FencerName(spec, waiting[0]), state.Name(run.From))
+		return conflict("%s has not confirmed that %s is fenced", state.FencerName(spec, waiting[0]), state.Name(run.From))
 	case spec.Engine().NeedsFencer && !spec.HasProvingFencer():
-		return model.Errorf(model.CodeConflict, "no fencer of %s can show that %s takes no more writes", run.Service, state.Name(run.From))
+		return conflict("no fencer of %s can show that %s takes no more writes", run.Service, state.Name(run.From))
 	}
 	return nil
 }
@@ -47,9 +47,9 @@ func (e *edit) fencing(id model.RunID, fencer int) (*state.Run, string, error) {
 	case err != nil:
 		return nil, "", err
 	case !service.IsRevoked():
-		return nil, "", model.Errorf(model.CodeConflict, "epoch %d of %s is not revoked", service.Epoch, run.Service)
+		return nil, "", conflict("epoch %d of %s is not revoked", service.Epoch, run.Service)
 	case fencer < 0 || fencer >= len(e.Topology.Services[run.Service].Fencers):
-		return nil, "", model.Errorf(model.CodeConflict, "%s has no fencer %d", run.Service, fencer)
+		return nil, "", conflict("%s has no fencer %d", run.Service, fencer)
 	}
 	return run, state.FencerName(e.Topology.Services[run.Service], fencer), nil
 }

@@ -47,13 +47,13 @@ type AcceptSeizure struct {
 
 func (c AcceptSeizure) apply(e *edit) error {
 	a := c.Seized
-	service, err := e.service(a.Service, e.Service(a.Service).Epoch)
+	service, err := e.inAnyEpoch(a.Service)
 	if err != nil || a.Epoch <= service.Epoch {
 		return err
 	}
 	node, ok := e.Topology.Services[a.Service].Nodes()[a.Holder]
 	if !ok || a.SystemID != service.SystemID {
-		return model.Errorf(model.CodeConflict, "%s does not hold the database of %s", a.Holder, a.Service)
+		return conflict("%s does not hold the database of %s", a.Holder, a.Service)
 	}
 	message := fmt.Sprintf("%s was promoted on its own host, and has epoch %d", a.Holder, a.Epoch)
 	if run, active := e.ActiveRun(a.Service); active {

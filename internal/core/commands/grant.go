@@ -35,7 +35,7 @@ func (c Grant) apply(e *edit) error {
 		return err
 	}
 	if service.Proof == nil {
-		return model.Errorf(model.CodeConflict, "epoch %d of %s is not fenced, so no node may have the next", c.Epoch, c.Service)
+		return conflict("epoch %d of %s is not fenced, so no node may have the next", c.Epoch, c.Service)
 	}
 	spec := e.Topology.Services[c.Service]
 	message := fmt.Sprintf("%s has epoch %d", state.Name(c.To), c.Epoch+1)
@@ -57,7 +57,8 @@ func (c Grant) apply(e *edit) error {
 		}
 		// Always with a lease, so that a holder that dies at once can be fenced.
 		service.Terms = []fencing.Terms{{
-			Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames(), Standbys: standbys, Lease: spec.Failover.Lease.Std(),
+			Version: service.LatestTerms().Version + 1, Servers: e.Topology.ServerNames(), Standbys: standbys,
+			Lease: spec.Failover.Lease.Std(),
 		}}
 	}
 	service.Epoch, service.Holder, service.Incarnation = c.Epoch+1, c.To.Node, e.Members[c.To.Node].Incarnation
@@ -73,7 +74,7 @@ func (c Grant) apply(e *edit) error {
 
 func (c Grant) rollBack(e *edit, service *state.Service) error {
 	if e.IsLeaving(c.Service) || c.To.Node != service.Holder {
-		return model.Errorf(model.CodeConflict, "only the old holder of %s may have it back, and only with no run under way", c.Service)
+		return conflict("only the old holder of %s may have it back, and only with no run under way", c.Service)
 	}
 	for i, run := range e.Runs {
 		switch {
@@ -95,7 +96,7 @@ func (c Grant) promote(e *edit, service *state.Service) error {
 	}
 	spec := e.Topology.Services[c.Service]
 	if run.Service != c.Service || run.Epoch != c.Epoch || !slices.Contains(spec.Regions(), c.To.Region) {
-		return model.Errorf(model.CodeConflict, "run %d cannot move epoch %d of %s to %s", c.Run, c.Epoch, c.Service, c.To.Region)
+		return conflict("run %d cannot move epoch %d of %s to %s", c.Run, c.Epoch, c.Service, c.To.Region)
 	}
 	if err := e.checkFencers(*run, c.To); err != nil {
 		return err
@@ -119,11 +120,11 @@ func (c Grant) succeed(run state.Run, lossless bool, service *state.Service) err
 	switch {
 	case node == service.Holder || slices.Contains(service.Abandoned, node) ||
 		(slices.Contains(service.Diverged, node) && !run.Intent.Revives(node)) || !service.Lineage.Contains(c.Replayed):
-		return model.Errorf(model.CodeConflict, "%s, at %s, is not a standby that can follow on from %s", node, c.Replayed, service.Holder)
+		return conflict("%s, at %s, is not a standby that can follow on from %s", node, c.Replayed, service.Holder)
 	case lossless && (!service.Sync.Lossless || (service.Sync.Node != node && service.Sync.Node != service.Source)):
-		return model.Errorf(model.CodeConflict, "%s is not known to have every commit", node)
+		return conflict("%s is not known to have every commit", node)
 	case switchover && (c.Shutdown == 0 || c.Replayed.Timeline != service.Lineage.Current() || c.Replayed.LSN <= c.Shutdown):
-		return model.Errorf(model.CodeConflict, "%s, at %s, lacks the end of the log of %s", node, c.Replayed, service.Holder)
+		return conflict("%s, at %s, lacks the end of the log of %s", node, c.Replayed, service.Holder)
 	}
 	service.MaxTimeline++
 	service.Lineage = service.Lineage.Branch(c.Replayed.Timeline, service.MaxTimeline)
@@ -137,7 +138,7 @@ func (c Grant) succeed(run state.Run, lossless bool, service *state.Service) err
 // has data tells what it alone had; a replacement abandons them.
 func (c Grant) replace(run state.Run, spec model.Service, service *state.Service) error {
 	if len(run.Restored) == 0 || c.To != run.Planned {
-		return model.Errorf(model.CodeConflict, "run %d has restored nothing on %s", run.ID, c.To.Node)
+		return conflict("run %d has restored nothing on %s", run.ID, c.To.Node)
 	}
 	service.Lineage, service.Restored = run.Restored, true
 	service.Cold = without(service.Cold, c.To.Node)

@@ -126,17 +126,17 @@ func (e *edit) rememberJob(job model.Job) {
 	}
 	record := model.Record{
 		Kind: model.RecordTest, ID: uint64(job.ID), Started: job.Started, Ended: job.Ended, Status: string(job.Status),
-		By: job.By, Reason: job.Reason, Error: job.Error,
+		By: job.By, Reason: job.Reason, Error: job.Error, Repositories: job.Repositories,
 	}
-	record.Repositories = job.Repositories
 	if test := job.Test; test != nil {
 		record.Target = model.Moment(cmp.Or(test.Target, job.ToTime), 0, "")
 		if record.Objectives, record.RPO = test.Objectives, &test.RPO; test.RTO > 0 {
 			record.RTO = &test.RTO
 		}
 		var start model.Duration
+		names := []string{"fetch", "replay", "start", "checks"}
 		for i, length := range []model.Duration{test.Fetch, test.Replay, test.Start, test.Checking} {
-			record.Steps = append(record.Steps, model.Span{Name: []string{"fetch", "replay", "start", "checks"}[i], Start: start, Length: length})
+			record.Steps = append(record.Steps, model.Span{Name: names[i], Start: start, Length: length})
 			start += length
 		}
 	}
@@ -151,7 +151,7 @@ type SetOutage struct {
 }
 
 func (c SetOutage) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (c SetOutage) apply(e *edit) error {
 	case c.Since.IsZero():
 		h.Since, h.Up, h.Outage = cmp.Or(h.Since, e.at), e.at, nil
 	case h.Outage == nil && !h.Since.IsZero():
-		since := slices.MaxFunc([]time.Time{h.Up, slices.MinFunc([]time.Time{c.Since, e.at}, time.Time.Compare)}, time.Time.Compare)
+		since := model.Later(h.Up, model.Earlier(c.Since, e.at))
 		h.Outage = &model.Record{Kind: model.RecordOutage, Started: since, Reason: c.Reason, Planned: e.planned(c.Service)}
 	}
 	e.set(c.Service, service)
@@ -168,7 +168,7 @@ func (c SetOutage) apply(e *edit) error {
 		return nil
 	}
 	outage := *ended
-	outage.Ended = slices.MaxFunc([]time.Time{outage.Started, e.at}, time.Time.Compare)
+	outage.Ended = model.Later(outage.Started, e.at)
 	if run, ok := e.LatestRun(c.Service); ok && (run.Status == model.RunRunning || run.Ended.After(outage.Started)) {
 		outage.ID = uint64(run.ID)
 		outage.Planned = outage.Planned && (!run.Traits().Unplanned || !run.Intent.Automatic || run.Parent != 0)

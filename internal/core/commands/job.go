@@ -58,14 +58,13 @@ func (c StartJob) apply(e *edit) error {
 	}
 	ended := slices.DeleteFunc(slices.Clone(earlier), func(j model.Job) bool { return j.Status == model.JobRunning })
 	if len(earlier)-len(ended) >= maxQueued {
-		return model.Errorf(model.CodeConflict, "%s already has %d jobs of this kind under way; see: drctl backup history %[1]s",
-			job.Service, maxQueued)
+		return conflict("%s already has %d jobs of this kind under way; see: drctl backup history %[1]s", job.Service, maxQueued)
 	}
 	if service := e.Service(job.Service); !c.Due.IsZero() {
 		if !c.Due.After(service.Backups.Cursor(job.Kind)) {
-			return model.Errorf(model.CodeConflict, "the schedule has already fired for %s", c.Due.Format(time.RFC3339))
+			return conflict("the schedule has already fired for %s", c.Due.Format(time.RFC3339))
 		}
-		service.Backups.Fired = with(service.Backups.Fired, job.Kind, slices.MaxFunc([]time.Time{c.Due, e.at}, time.Time.Compare))
+		service.Backups.Fired = with(service.Backups.Fired, job.Kind, model.Later(c.Due, e.at))
 		e.set(job.Service, service)
 	}
 	job.ID, job.By, job.Status, job.Started = 1, e.by, model.JobRunning, e.at
@@ -95,7 +94,7 @@ func (c EndJob) apply(e *edit) error {
 	case job.Status == model.JobCancelled && c.Cancelled:
 		return nil
 	case job.Status != model.JobRunning:
-		return model.Errorf(model.CodeConflict, "%s has ended: %s", job.Title(), job.Status)
+		return conflict("%s has ended: %s", job.Title(), job.Status)
 	}
 	job.Status, job.Ended, job.JobOutcome = model.JobSucceeded, e.at, c.Outcome
 	switch job.Node = cmp.Or(c.Node, job.Node); {
@@ -152,7 +151,7 @@ func (c PlanScratch) apply(e *edit) error {
 	if _, planned := e.Scratch(scratch.Job); planned {
 		return nil
 	} else if job, _ := e.Job(scratch.Job); job.Status != model.JobRunning || scratch.Token == "" {
-		return model.Errorf(model.CodeConflict, "job %d is not under way, or its copy has no token", scratch.Job)
+		return conflict("job %d is not under way, or its copy has no token", scratch.Job)
 	}
 	scratch.Planned = e.at
 	e.Scratches = append(slices.Clip(e.Scratches), scratch)
@@ -171,7 +170,7 @@ type ClearScratch struct {
 func (c ClearScratch) apply(e *edit) error {
 	at := slices.IndexFunc(e.Scratches, func(s state.Scratch) bool { return s.Job == c.Job })
 	if job, _ := e.Job(c.Job); job.Status == model.JobRunning {
-		return model.Errorf(model.CodeConflict, "%s is under way", job.Title())
+		return conflict("%s is under way", job.Title())
 	} else if at < 0 {
 		return nil
 	}

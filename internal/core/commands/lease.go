@@ -25,9 +25,9 @@ func (c ChangeTerms) apply(e *edit) error {
 		return err
 	case service.IsRevoked():
 		// The holder could learn terms that the proof does not cover.
-		return model.Errorf(model.CodeConflict, "epoch %d of %s is revoked, so its terms cannot change", c.Epoch, c.Service)
+		return conflict("epoch %d of %s is revoked, so its terms cannot change", c.Epoch, c.Service)
 	case c.Terms.Version != service.LatestTerms().Version+1:
-		return model.Errorf(model.CodeConflict, "the terms of %s have changed meanwhile", c.Service)
+		return conflict("the terms of %s have changed meanwhile", c.Service)
 	}
 	service.Terms = append(slices.Clip(service.Terms), c.Terms)
 	e.put(c.Service, service)
@@ -71,20 +71,16 @@ type Revoke struct {
 }
 
 func (c Revoke) apply(e *edit) error {
-	run, err := e.running(c.Run)
-	if err != nil {
-		return err
-	}
-	service, err := e.service(run.Service, run.Epoch)
+	run, service, err := e.runService(c.Run)
 	if err != nil || service.IsRevoked() {
 		return err
 	}
 	if run.Intent.Automatic && (e.Paused || service.Paused) {
-		return model.Errorf(model.CodeConflict, "automation is paused for %s", run.Service)
+		return conflict("automation is paused for %s", run.Service)
 	}
 	// A fallback may have been committed since the run began. From here on none can be.
 	if e.mustBeLossless(*run) && !service.Sync.Lossless {
-		return model.Errorf(model.CodeConflict, "no standby of %s is known to have every commit", run.Service)
+		return conflict("no standby of %s is known to have every commit", run.Service)
 	}
 	service.Revoked = service.Epoch
 	e.put(run.Service, service)
@@ -104,9 +100,9 @@ func (c Fence) apply(e *edit) error {
 	case err != nil || service.Proof != nil:
 		return err
 	case !service.IsRevoked():
-		return model.Errorf(model.CodeConflict, "epoch %d of %s is not revoked", service.Epoch, c.Service)
+		return conflict("epoch %d of %s is not revoked", service.Epoch, c.Service)
 	case service.Holder != "" && !c.Proof.Holds(service.Terms):
-		return model.Errorf(model.CodeConflict, "confirmations from %s do not prove that %s has stopped", state.List(c.Proof.Confirmed), service.Holder)
+		return conflict("confirmations from %s do not prove that %s has stopped", state.List(c.Proof.Confirmed), service.Holder)
 	}
 	if c.Proof.Assumed && !c.Proof.Surrendered {
 		if err := e.takeWord(c.Service, service); err != nil {
@@ -126,12 +122,12 @@ type SuspendLease ChangeTerms
 func (c SuspendLease) apply(e *edit) error {
 	switch {
 	case !c.Terms.Suspended || c.Terms.Leased():
-		return model.Errorf(model.CodeInvalid, "these terms do not suspend the lease of %s", c.Service)
+		return invalid("these terms do not suspend the lease of %s", c.Service)
 	case !e.Paused && !e.Service(c.Service).Paused:
-		return model.Errorf(model.CodeConflict, "the lease of %s can be suspended only during a pause", c.Service)
+		return conflict("the lease of %s can be suspended only during a pause", c.Service)
 	case e.IsLeaving(c.Service):
 		// A word that was given before the suspension must not stand in for it.
-		return model.Errorf(model.CodeConflict, "the lease of %s cannot be suspended while a run is under way", c.Service)
+		return conflict("the lease of %s cannot be suspended while a run is under way", c.Service)
 	}
 	return ChangeTerms(c).apply(e)
 }
@@ -140,7 +136,7 @@ func (c SuspendLease) apply(e *edit) error {
 func (e *edit) takeWord(name model.ServiceName, service state.Service) error {
 	run, given := e.VouchingRun(name)
 	if !given {
-		return model.Errorf(model.CodeConflict, "nobody has given their word that %s takes no more writes", service.Holder)
+		return conflict("nobody has given their word that %s takes no more writes", service.Holder)
 	}
 	e.record("fence", name, fmt.Sprintf("%s gave their word, with --assume-fenced, that %s takes no more writes", run.By, service.Holder))
 	return nil

@@ -48,7 +48,7 @@ func (c FollowDonor) apply(e *edit) error {
 		return err
 	}
 	if service.Proof == nil {
-		return model.Errorf(model.CodeConflict, "epoch %d of %s is not fenced", service.Epoch, run.Service)
+		return conflict("epoch %d of %s is not fenced", service.Epoch, run.Service)
 	}
 	service.Source = c.Source
 	e.put(run.Service, service)
@@ -70,7 +70,7 @@ func (c Restored) apply(e *edit) error {
 		return err
 	}
 	if run.Timeline == 0 || c.Lineage.Current() != run.Timeline {
-		return model.Errorf(model.CodeConflict, "the copy is on timeline %d, not on %d which it was given", c.Lineage.Current(), run.Timeline)
+		return conflict("the copy is on timeline %d, not on %d which it was given", c.Lineage.Current(), run.Timeline)
 	}
 	run.Restored, run.Reached = c.Lineage, c.Reached
 	if run.Epoch == 0 {
@@ -88,7 +88,7 @@ type Schedule struct {
 }
 
 func (c Schedule) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil || reflect.DeepEqual(service.Scheduled, c.Switchover) {
 		return err
 	}

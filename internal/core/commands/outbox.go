@@ -108,7 +108,8 @@ func (c Delivered) apply(e *edit) error {
 		return nil
 	}
 	if c.Rejected != "" {
-		e.recordOf(0, "notify", queue[at].Service, fmt.Sprintf("%s rejects a notification (%s): %s", c.Channel, c.Rejected, queue[at].Message))
+		e.recordOf(0, "notify", queue[at].Service,
+			fmt.Sprintf("%s rejects a notification (%s): %s", c.Channel, c.Rejected, queue[at].Message))
 	}
 	e.Outbox.Queues = with(e.Outbox.Queues, c.Channel, slices.Delete(slices.Clone(queue), at, at+1))
 	return nil

@@ -15,9 +15,9 @@ import (
 func checkOwned(s state.Service, name model.ServiceName) error {
 	switch {
 	case s.Ownership.Released:
-		return model.Errorf(model.CodeConflict, "%s is released; to manage it again: drctl adopt %[1]s", name)
+		return conflict("%s is released; to manage it again: drctl adopt %[1]s", name)
 	case slices.Contains(s.Ownership.Pending, s.Holder):
-		return model.Errorf(model.CodeConflict, "%s is being adopted; see: drctl status %[1]s", name)
+		return conflict("%s is being adopted; see: drctl status %[1]s", name)
 	}
 	return nil
 }
@@ -44,11 +44,11 @@ func (c Adopt) apply(e *edit) error {
 	case err != nil:
 		return err
 	case !service.Unmanaged():
-		return model.Errorf(model.CodeConflict, "failoverd already runs the database of %s", c.Service)
+		return conflict("failoverd already runs the database of %s", c.Service)
 	case e.CheckIdle(c.Service) != nil:
 		return e.CheckIdle(c.Service)
 	case c.Topology != e.TopologyVersion || !known:
-		return model.Errorf(model.CodeConflict, "the topology has changed meanwhile; adopt %s again", c.Service)
+		return conflict("the topology has changed meanwhile; adopt %s again", c.Service)
 	}
 	service.Revoked, service.Epoch, service.Proof, service.Writing = c.Epoch, c.Epoch+1, nil, false
 	service.Holder, service.Incarnation = c.Primary, e.Members[c.Primary].Incarnation

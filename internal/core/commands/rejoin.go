@@ -64,7 +64,7 @@ type RecordLoss struct {
 }
 
 func (c RecordLoss) apply(e *edit) error {
-	service, err := e.service(c.Service, e.Service(c.Service).Epoch)
+	service, err := e.inAnyEpoch(c.Service)
 	if err != nil || service.Knows(c.Loss) {
 		return err
 	}
@@ -99,7 +99,7 @@ type RemoveKept struct {
 }
 
 func (c RemoveKept) apply(e *edit) error {
-	if _, err := e.service(c.Service, e.Service(c.Service).Epoch); err != nil {
+	if _, err := e.inAnyEpoch(c.Service); err != nil {
 		return err
 	}
 	for _, dir := range c.Directories {

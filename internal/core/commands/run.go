@@ -34,12 +34,12 @@ func (c RetryRun) apply(e *edit) error {
 		e.appendRun(run)
 		message = fmt.Sprintf("run %d finishes run %d", run.ID, c.Run)
 	case run.Status != model.RunFailed:
-		return model.Errorf(model.CodeConflict, "run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
+		return conflict("run %d ended as %s; only a failed run can be retried", run.ID, run.Status)
 	case run.Drill != nil:
-		return model.Errorf(model.CodeConflict, "run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
+		return conflict("run %d is a drill; to run it again: drctl drill run %s", run.ID, run.Drill.Name)
 	case run.Traits().Delegates:
 	case latest.ID != run.ID || e.Service(run.Service).Epoch != run.ExpectedEpoch():
-		return model.Errorf(model.CodeConflict, "%s has moved on since run %d; see: drctl status %[1]s", run.Service, run.ID)
+		return conflict("%s has moved on since run %d; see: drctl status %[1]s", run.Service, run.ID)
 	default:
 		if _, err := e.service(run.Service, run.ExpectedEpoch()); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (e *edit) run(id model.RunID) (*state.Run, error) {
 func (e *edit) running(id model.RunID) (*state.Run, error) {
 	run, err := e.run(id)
 	if err == nil && run.Status != model.RunRunning {
-		err = model.Errorf(model.CodeConflict, "run %d has ended: %s", id, run.Status)
+		err = conflict("run %d has ended: %s", id, run.Status)
 	}
 	return run, err
 }
@@ -87,7 +87,7 @@ func (c StartRun) apply(e *edit) error {
 	if service, err := e.service(run.Service, run.Epoch); err != nil {
 		return err
 	} else if c.Scheduled && service.Scheduled == nil {
-		return model.Errorf(model.CodeConflict, "no switchover of %s is scheduled", run.Service)
+		return conflict("no switchover of %s is scheduled", run.Service)
 	} else if err := checkOwned(service, run.Service); err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (c StartRun) apply(e *edit) error {
 	}
 	if active, ok := e.ActiveRun(run.Service); ok {
 		if !active.YieldsTo(e.Service(run.Service), run.Intent) {
-			return model.Errorf(model.CodeConflict, "%s already", active.Doing())
+			return conflict("%s already", active.Doing())
 		}
 		if err := (EndRun{active.ID, model.RunSuperseded, fmt.Sprintf("run %d took over", e.nextRun())}).apply(e); err != nil {
 			return err
@@ -133,10 +133,10 @@ func (e *edit) nextRun() model.RunID {
 func (e *edit) addRun(run state.Run) error {
 	starts := run.Traits().Starts
 	if starts == nil || (run.Intent.Kind == state.Drill && run.Drill == nil) {
-		return model.Errorf(model.CodeInvalid, "this is no run of the kind %q", run.Intent.Kind)
+		return invalid("this is no run of the kind %q", run.Intent.Kind)
 	}
 	if err := run.Runbook.Validate(); err != nil {
-		return model.Errorf(model.CodeInvalid, "%v", err)
+		return invalid("%v", err)
 	}
 	run.ID, run.By, run.To, run.Promoted = e.nextRun(), e.by, run.Planned, false
 	run.Status, run.Started, run.Steps, run.Fencing = model.RunRunning, e.at, nil, state.Fencing{}
@@ -150,8 +150,8 @@ func (e *edit) addRun(run state.Run) error {
 }
 
 func (e *edit) appendRun(run *state.Run) {
-	if oldest := slices.IndexFunc(e.Runs,
-		func(r *state.Run) bool { return r.Status != model.RunRunning }); len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
+	oldest := slices.IndexFunc(e.Runs, func(r *state.Run) bool { return r.Status != model.RunRunning })
+	if len(e.Runs) >= keptRuns+len(e.Topology.Services) && oldest >= 0 {
 		e.Runs = slices.Delete(e.Runs, oldest, oldest+1)
 	}
 	e.Runs = append(e.Runs, run)
@@ -207,10 +207,7 @@ func (c EndRun) apply(e *edit) error {
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("run %d %s after %s", run.ID, c.Status, e.at.Sub(run.Started).Round(time.Millisecond))
-	if c.Error != "" {
-		message += ": " + c.Error
-	}
+	message := because(fmt.Sprintf("run %d %s after %s", run.ID, c.Status, e.at.Sub(run.Started).Round(time.Millisecond)), c.Error)
 	if run.Promoted && !run.Unprotected.IsZero() {
 		message += "; not protected: " + run.Unprotected.String()
 	}

@@ -59,9 +59,9 @@ func (e *edit) syncing(name model.ServiceName, epoch fencing.Epoch, version uint
 	switch {
 	case err != nil:
 	case service.IsRevoked():
-		err = model.Errorf(model.CodeConflict, "epoch %d of %s is revoked, so its synchronous standby cannot change", epoch, name)
+		err = conflict("epoch %d of %s is revoked, so its synchronous standby cannot change", epoch, name)
 	case service.Sync.Version != version:
-		err = model.Errorf(model.CodeConflict, "the synchronous standby of %s has changed meanwhile", name)
+		err = conflict("the synchronous standby of %s has changed meanwhile", name)
 	}
 	return service, err
 }

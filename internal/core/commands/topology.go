@@ -21,8 +21,7 @@ type SetTopology struct {
 
 func (c SetTopology) apply(e *edit) error {
 	if c.IfVersion != e.TopologyVersion {
-		return model.Errorf(model.CodeConflict,
-			"the topology is at version %d, not %d: somebody else has changed it; apply again to see the difference",
+		return conflict("the topology is at version %d, not %d: somebody else has changed it; apply again to see the difference",
 			e.TopologyVersion, c.IfVersion)
 	}
 	if err := CheckTopology(&e.State, c.Topology); err != nil {
@@ -80,7 +79,8 @@ func (e *edit) versionRunbooks(next model.Topology) {
 		} else if n > 0 {
 			book.Version = versions[n-1].Version + 1
 		}
-		e.Runbooks = with(e.Runbooks, name, appendKeeping(keptVersions, versions, model.RunbookVersion{Runbook: book, Applied: e.at, By: e.by}))
+		applied := model.RunbookVersion{Runbook: book, Applied: e.at, By: e.by}
+		e.Runbooks = with(e.Runbooks, name, appendKeeping(keptVersions, versions, applied))
 	}
 }
 
@@ -90,14 +90,14 @@ func CheckTopology(s *state.State, next model.Topology) error {
 		return err
 	}
 	if drill, active := s.ActiveDrill(); active && !reflect.DeepEqual(next.Services[drill.Service], s.Topology.Services[drill.Service]) {
-		return model.Errorf(model.CodeConflict, "%s; change the service once it has ended", drill.Doing())
+		return conflict("%s; change the service once it has ended", drill.Doing())
 	}
 	for _, name := range s.Topology.ServiceNames() {
 		spec, kept := next.Services[name]
 		if run, active := s.ActiveRun(name); active && !run.Promoted && !reflect.DeepEqual(spec, s.Topology.Services[name]) {
-			return model.Errorf(model.CodeConflict, "%s; change the service once it has promoted or ended", run.Doing())
+			return conflict("%s; change the service once it has promoted or ended", run.Doing())
 		} else if active && !kept {
-			return model.Errorf(model.CodeConflict, "%s; remove the service once it has ended", run.Doing())
+			return conflict("%s; remove the service once it has ended", run.Doing())
 		}
 	}
 	for _, name := range next.ServiceNames() {
@@ -107,13 +107,12 @@ func CheckTopology(s *state.State, next model.Topology) error {
 		}
 		for _, node := range spec.NodeNames() {
 			if owner, _, ok := s.Topology.FindNode(node); ok && owner != name {
-				return model.Errorf(model.CodeInvalid, "the node %s belongs to %s and cannot move to %s; use a new name for the node",
-					node, owner, name)
+				return invalid("the node %s belongs to %s and cannot move to %s; use a new name for the node", node, owner, name)
 			}
 		}
 		_, known := s.Topology.Services[name]
 		if known && !spec.Engine().HasAgents && !slices.Contains(spec.Regions(), service.ActiveRegion) {
-			return model.Errorf(model.CodeInvalid, "%s is active in %s, which the file leaves out; fail over first", name, service.ActiveRegion)
+			return invalid("%s is active in %s, which the file leaves out; fail over first", name, service.ActiveRegion)
 		}
 	}
 	return nil
@@ -135,7 +134,7 @@ func checkServers(s *state.State, next model.Topology) error {
 			return !ok || server.Address != s.Topology.Servers[name].Address
 		})
 		if len(set) > 0 && len(kept) <= len(set)/2 {
-			return model.Errorf(model.CodeInvalid, "a majority of the servers %s must keep their names and addresses; "+
+			return invalid("a majority of the servers %s must keep their names and addresses; "+
 				"change fewer at a time, and wait for each service to be protected in between", state.List(set))
 		}
 	}
@@ -149,7 +148,7 @@ func checkNodes(s *state.State, name model.ServiceName, next model.Service) erro
 		return nil
 	}
 	if _, kept := next.Nodes()[holder]; !kept {
-		return model.Errorf(model.CodeInvalid, "%s is the primary of %s and cannot be removed; fail over first", holder, name)
+		return invalid("%s is the primary of %s and cannot be removed; fail over first", holder, name)
 	}
 	for _, member := range next.NodeNames() {
 		old, existed := s.Topology.Services[name].Nodes()[member]
@@ -159,7 +158,7 @@ func checkNodes(s *state.State, name model.ServiceName, next model.Service) erro
 		node := next.Nodes()[member]
 		old.BinDir, old.Health = node.BinDir, node.Health
 		if existed && old != node && s.Service(name).SystemID != "" && !s.Service(name).Unmanaged() {
-			return model.Errorf(model.CodeInvalid, "the region, addresses and data_dir of %s cannot change while it has a database; "+
+			return invalid("the region, addresses and data_dir of %s cannot change while it has a database; "+
 				"add a node with a new name and remove this one, or release the service first", member)
 		}
 	}

@@ -23,7 +23,7 @@ func Build(cluster *state.State, names []model.ServiceName, from, to, now time.T
 			Target: math.Round(1e7*(1-spec.ErrorBudget())) / 1e5,
 			Budget: model.Duration(spec.ErrorBudget() * float64(to.Sub(from))), Entries: []summary.Entry{},
 		}
-		count(&service, cluster.Service(name).History, from, earlier(to, now))
+		count(&service, cluster.Service(name).History, from, model.Earlier(to, now))
 		derive(&service)
 		evidence.Services = append(evidence.Services, service)
 	}
@@ -35,12 +35,9 @@ func Build(cluster *state.State, names []model.ServiceName, from, to, now time.T
 	return evidence
 }
 
-func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
-func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
-
 func count(s *summary.ServiceEvidence, history model.History, from, to time.Time) {
 	if !history.Since.IsZero() {
-		s.Observed = model.Duration(max(0, to.Sub(later(from, history.Since))))
+		s.Observed = model.Duration(max(0, to.Sub(model.Later(from, history.Since))))
 	}
 	records := slices.Clone(history.Records)
 	if history.Outage != nil {
@@ -49,7 +46,8 @@ func count(s *summary.ServiceEvidence, history model.History, from, to time.Time
 	outages := outagesByRun(history)
 	for _, r := range records {
 		within := r
-		if within.Started, within.Ended = later(r.Started, from), earlier(cmp.Or(r.Ended, to), to); within.Ended.Before(within.Started) {
+		within.Started, within.Ended = model.Later(r.Started, from), model.Earlier(cmp.Or(r.Ended, to), to)
+		if within.Ended.Before(within.Started) {
 			continue
 		}
 		s.Add(within)
@@ -120,4 +118,78 @@ func derive(s *summary.ServiceEvidence) {
 	if n := model.Duration(s.Failures); n > 0 {
 		s.MTTR, s.MTTF = new(s.Failed/n), new(max(0, s.Observed-s.Down)/n)
 	}
+}
+
+// Down is the downtime that [Build] would report for a period that ends now, without the cost of its entries.
+func Down(history model.History, from, now time.Time) (down time.Duration) {
+	if history.Outage != nil {
+		down = max(0, now.Sub(model.Later(history.Outage.Started, from)))
+	}
+	for i := range history.Records {
+		if r := &history.Records[i]; r.Kind == model.RecordOutage {
+			down += max(0, model.Earlier(r.Ended, now).Sub(model.Later(r.Started, from)))
+		}
+	}
+	for _, day := range history.Days {
+		if day.Day.Add(24 * time.Hour).After(from) {
+			down += day.Down.Std()
+		}
+	}
+	return down
+}
+
+// LastMeasured returns the last entry of each kind that has an RTO.
+func LastMeasured(history model.History) (entries []summary.Entry) {
+	outages := outagesByRun(history)
+	for _, r := range slices.Backward(history.Records) {
+		if slices.ContainsFunc(entries, func(e summary.Entry) bool { return e.Kind == r.Kind }) {
+			continue
+		}
+		if entry := judge(r, outages); entry.RTO != nil {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func outagesByRun(history model.History) map[uint64]model.Duration {
+	outages := map[uint64]model.Duration{}
+	for _, r := range history.Records {
+		if r.Kind == model.RecordOutage {
+			outages[r.ID] += model.Duration(r.Ended.Sub(r.Started))
+		}
+	}
+	return outages
+}
+
+// Recovery finds the outages around a run, and the RTO of its time. It is nil for a run of no service.
+func Recovery(cluster *state.State, run summary.Run, now time.Time) *summary.Recovery {
+	spec, known := cluster.Topology.Services[run.Service]
+	if !known {
+		return nil
+	}
+	history := cluster.Service(run.Service).History
+	recovery := &summary.Recovery{Objective: spec.Objectives.RTO}
+	if run.Status == model.RunRunning && run.From != run.To {
+		recovery.TTL = spec.TTL()
+	}
+	records := history.Records
+	if history.Outage != nil {
+		records = append(slices.Clip(records), *history.Outage)
+	}
+	for _, r := range records {
+		switch ended := cmp.Or(r.Ended, now); {
+		case r.Kind == model.RecordOutage && ended.After(run.Started) && r.Started.Before(cmp.Or(run.Ended, now)):
+			recovery.Down = r.Ended.IsZero()
+			recovery.Outages = append(recovery.Outages, model.Span{
+				Start: model.Duration(r.Started.Sub(run.Started)), Length: model.Duration(ended.Sub(r.Started)),
+			})
+		case r.Kind != model.RecordOutage && r.Kind != model.RecordTest && r.ID == uint64(run.ID) && run.Status != model.RunRunning:
+			recovery.Objective, recovery.TTL = r.Objectives.RTO, r.TTL
+		}
+	}
+	if run.Drill != nil {
+		recovery.Objective, recovery.TTL = run.Drill.Expect.RTO, 0
+	}
+	return recovery
 }

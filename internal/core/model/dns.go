@@ -92,3 +92,24 @@ type DNSRecord struct {
 	// TakeOver lets failoverd replace addresses that somebody else has given the name.
 	TakeOver bool `json:"take_over,omitempty"`
 }
+
+// DatabaseHost is a copy of a database that clients can be sent to.
+type DatabaseHost struct {
+	// Place is its name in a route check: a node's, or a region's.
+	Place  string
+	Region RegionName
+	Host   Host
+}
+
+// DatabaseHosts lists the copies of a service's database, in order of place.
+func (s Service) DatabaseHosts() (all []DatabaseHost) {
+	for _, name := range s.NodeNames() {
+		all = append(all, DatabaseHost{string(name), s.Nodes()[name].Region, s.Nodes()[name].Postgres.Host()})
+	}
+	if s.Managed != nil {
+		for _, region := range s.Managed.Regions() {
+			all = append(all, DatabaseHost{string(region), region, s.Managed.Members[region].Endpoint.Host()})
+		}
+	}
+	return all
+}

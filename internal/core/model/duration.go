@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,3 +70,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// Earlier and Later are min and max for moments. Of two that are equal, they return the first.
+func Earlier(moments ...time.Time) time.Time { return slices.MinFunc(moments, time.Time.Compare) }
+func Later(moments ...time.Time) time.Time   { return slices.MaxFunc(moments, time.Time.Compare) }

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/failoverd/failoverd/runbooks"
 )
 
-// DefaultAvailability is the objective, in percent, of a service that sets none.
-const DefaultAvailability = 99.9
+// These defaults also hold for a stored topology that lacks the key. The availability is in percent.
+const DefaultAvailability, DefaultReadinessEvery = 99.9, 10 * time.Minute
 
 // Service is the unit that fails over.
 type Service struct {

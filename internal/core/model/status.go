@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/fencing"
+	"github.com/failoverd/failoverd/runbooks"
 )
 
 // ServiceState is the one word that sums a service up.
@@ -39,4 +40,20 @@ type Event struct {
 	Run     RunID         `json:"run,omitempty"`
 	By      string        `json:"by,omitempty"`
 	Message string        `json:"message"`
+}
+
+// Logs are the last lines of a member's logs, less all that is not failoverd's or PostgreSQL's own words.
+type Logs struct {
+	Daemon   string `json:"daemon"`
+	Postgres string `json:"postgres,omitempty"`
+}
+
+// Underway tells an agent which run its service is in, for its log. It comes with
+// each assignment, and as the reply to each report.
+type Underway struct {
+	// Index is that of the state which says so.
+	Index uint64 `json:"index"`
+	Run   RunID  `json:"run,omitempty"`
+	// Step is the one that began last.
+	Step runbooks.StepID `json:"step,omitempty"`
 }

@@ -99,7 +99,8 @@ func (s subject) checkCollations() summary.Finding {
 				name, p.Collations[name], p.name, standby.Collations[name], standby.name)
 		}
 		for _, outdated := range standby.Outdated {
-			found.add(true, "on %s, the indexes were made with another collation version and could give wrong answers: %s", standby.name, outdated)
+			found.add(true, "on %s, the indexes were made with another collation version and could give wrong answers: %s",
+				standby.name, outdated)
 		}
 	})
 }
@@ -112,7 +113,8 @@ func (s subject) checkFiles() summary.Finding {
 		}
 		for _, node := range []side{p, standby} {
 			if len(node.Unread) > 0 {
-				found.add(false, "these databases could not be read on %s, and were not compared: %s", node.name, model.NamesOf(node.Unread))
+				found.add(false, "these databases could not be read on %s, and were not compared: %s",
+					node.name, model.NamesOf(node.Unread))
 			}
 		}
 	})
@@ -136,7 +138,8 @@ func (s subject) checkTimeZones() summary.Finding {
 				}
 			}
 			if len(chosen) > 0 {
-				found.add(true, "%s lacks, or has other rules for, these time zones that sessions begin in: %s", standby.name, model.NamesOf(chosen))
+				found.add(true, "%s lacks, or has other rules for, these time zones that sessions begin in: %s",
+					standby.name, model.NamesOf(chosen))
 			}
 			if len(others) > 0 {
 				found.add(false, "%s lacks, or has other rules for, the time zones %s", standby.name, model.NamesOf(others))

@@ -16,7 +16,8 @@ import (
 func (s subject) checkTarget() summary.Finding {
 	switch status := s.status; {
 	case s.refusal != nil:
-		return failure("see: drctl status "+string(s.Name), "%s", strings.Join(append([]string{s.refusal.Reason}, s.refusal.Details...), "; "))
+		return failure("see: drctl status "+string(s.Name),
+			"%s", strings.Join(append([]string{s.refusal.Reason}, s.refusal.Details...), "; "))
 	case stopped(status.State):
 		return ok("%s can take over", state.Name(s.target.Placement))
 	case status.State == model.Protected, status.State == model.Paused:
@@ -28,7 +29,8 @@ func (s subject) checkTarget() summary.Finding {
 
 func (s subject) checkAutomation() summary.Finding {
 	if s.Suspended() {
-		return failure("start the agent of "+string(s.Holder), "the lease of %s is suspended, so a failover would need a person's word", s.Holder)
+		return failure("start the agent of "+string(s.Holder), "the lease of %s is suspended, so a failover would need a person's word",
+			s.Holder)
 	}
 	const paused = "automation is paused, so nothing would start a failover"
 	switch {
@@ -172,4 +174,16 @@ func (s subject) checkCopies() summary.Finding {
 	default:
 		return ok("%s, with one elsewhere and one immutable", text)
 	}
+}
+
+func (s subject) checkSlots() summary.Finding {
+	if s.target.Node == "" || len(s.Reports[s.Holder].Slots) == 0 {
+		return summary.Finding{}
+	}
+	if lost := s.LostSlots(s.target.Node); len(lost) > 0 {
+		return warning("from PostgreSQL 17, make logical slots with failover; give a physical slot a twin on the standby",
+			"a failover to %s would lose these slots, whose consumers would have to start afresh: %s",
+			s.target.Node, strings.Join(lost, ", "))
+	}
+	return ok("%s has a copy of every replication slot", s.target.Node)
 }

@@ -54,7 +54,8 @@ func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 			for _, region := range slices.Sorted(maps.Keys(with.URLs)) {
 				if region != string(view.Here().Region) {
 					needs = append(needs, Need{
-						User: need.User, URL: with.URLs[region], Regional: true, Dark: view.Spec.Strategy.ScalesFromZero(), Optional: need.Optional,
+						User: need.User, URL: with.URLs[region], Optional: need.Optional,
+						Regional: true, Dark: view.Spec.Strategy.ScalesFromZero(),
 					})
 				}
 			}
@@ -133,7 +134,8 @@ func (s subject) checkIndependence() summary.Finding {
 	}
 	for _, other := range s.Needed {
 		if _, refusal := other.FailoverTarget(); other.Here().Region == here && refusal != nil {
-			return failure("see: drctl readiness "+string(other.Name), "it needs %s, which could not leave %s: %s", other.Name, here, refusal.Reason)
+			return failure("see: drctl readiness "+string(other.Name), "it needs %s, which could not leave %s: %s",
+				other.Name, here, refusal.Reason)
 		}
 	}
 	return finding

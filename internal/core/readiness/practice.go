@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/state"
 	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/runbooks"
 )
@@ -25,9 +26,8 @@ func (s subject) last(matches func(model.Record) bool) (model.Record, bool) {
 func (s subject) checkDrill() summary.Finding {
 	last, ran := s.last(func(r model.Record) bool { return r.Drill != nil })
 	moved, measured := s.last(func(r model.Record) bool { return r.Drill != nil && r.Drill.Measured != nil && r.Succeeded() })
-	switch {
-	case !ran &&
-		slices.ContainsFunc(slices.Collect(maps.Values(s.Cluster.Topology.Drills)), func(d model.Drill) bool { return d.Service == s.Name }):
+	switch drills := slices.Collect(maps.Values(s.Cluster.Topology.Drills)); {
+	case !ran && slices.ContainsFunc(drills, func(d model.Drill) bool { return d.Service == s.Name }):
 		return warning("choose one from drctl drill list, and run it with drctl drill run", "it has never had a drill")
 	case !ran:
 		return warning("add one under drills, and run it with drctl drill run", "it has never had a drill")
@@ -149,4 +149,52 @@ func (s subject) predict() []summary.Part {
 	}
 	return []summary.Part{{Name: "detect", Length: failover.Lease, Basis: "the lease"}, decide, promote, scale,
 		{Name: "ttl", Length: s.Spec.TTL(), Basis: "the longest of its records"}}
+}
+
+// checkFencers says what a failover's proof would rest on. Whether the servers can use the fencers is part of [Access].
+func (s subject) checkFencers() summary.Finding {
+	const byHand = "be ready to run drctl failover --assume-fenced"
+	fencers := s.Spec.Fencers
+	switch calling := slices.IndexFunc(fencers, model.Fencer.CallsAWS); {
+	case s.Spec.Engine().NeedsFencer && !s.Spec.HasProvingFencer():
+		return warning("add a fencer, or "+byHand,
+			"nothing could show that the old primary has stopped, so a failover rests on a person's word")
+	case calling >= 0:
+		return warning(byHand, "%s needs the API of %s, so a failover waits for a person if that is lost too",
+			state.FencerName(s.Spec, calling), s.Here().Region)
+	case len(fencers) == 0:
+		return summary.Finding{}
+	}
+	return ok("every fencer must confirm before a promotion")
+}
+
+// outsideTime is how long a step would wait for a fencer or for AWS, and false for a step that would not.
+func (s subject) outsideTime(step runbooks.Step) (length time.Duration, waits bool) {
+	// A switchover asks no fencer, and is another operation at AWS.
+	medians, runs := s.StepMedians(model.RecordFailover)
+	switch {
+	case step.Kind == runbooks.Fence && len(s.Spec.Fencers) > 0:
+		for _, fencer := range s.Spec.Fencers {
+			length = max(length, fencer.ConnectionLifetime.Std())
+		}
+		return max(length, medians[step.ID]), true
+	case !s.Spec.Engine().ProviderPromotes:
+	case step.Kind == runbooks.Promote && runs == 0:
+		return s.Spec.Engine().PromotionTime, true
+	case step.Kind == runbooks.FirstWrite:
+		return medians[step.ID], true
+	}
+	return 0, false
+}
+
+// outsideBasis adds to the basis of a predicted promotion what [subject.outsideTime] could not know.
+func (s subject) outsideBasis(basis string) string {
+	switch _, runs := s.StepMedians(model.RecordFailover); {
+	case runs > 0:
+	case s.Spec.Engine().ProviderPromotes:
+		return "assumed, since it has never failed over"
+	case len(s.Spec.Fencers) > 0:
+		return basis + "; its fencers have never been timed"
+	}
+	return basis
 }

@@ -34,7 +34,8 @@ func (s subject) compareCertificates(p, standby side, checked bool, found *diffe
 		return // The check of the settings says so if only one has TLS.
 	}
 	if leaf := theirs[0]; s.Now.After(leaf.NotAfter) {
-		found.add(checked, "the certificate that %s shows to clients expired on %s", standby.name, leaf.NotAfter.UTC().Format(time.DateOnly))
+		found.add(checked, "the certificate that %s shows to clients expired on %s",
+			standby.name, leaf.NotAfter.UTC().Format(time.DateOnly))
 	}
 	if !shareAuthority(ours, theirs) {
 		found.add(checked, "the certificate of %s is from %q, and that of %s from another authority, %q",

@@ -64,7 +64,8 @@ func backupLosses(before, after model.Topology, name model.ServiceName) (losses 
 	case next == nil:
 		return append(losses, "is no longer backed up")
 	case old.Engine != next.Engine:
-		return append(losses, fmt.Sprintf("changes its engine to %s, which cannot restore the backups that %s took", next.Engine, old.Engine))
+		return append(losses, fmt.Sprintf("changes its engine to %s, which cannot restore the backups that %s took",
+			next.Engine, old.Engine))
 	case old.Stanza != next.Stanza:
 		return append(losses, fmt.Sprintf("leaves the backups of the stanza %s", old.Stanza))
 	}

@@ -24,9 +24,11 @@ func Warnings(t model.Topology) []string {
 			warnings = append(warnings, fmt.Sprintf("%s has no standby outside %s, so it cannot survive the loss of that region",
 				name, service.Home))
 		case alone:
-			warnings = append(warnings, fmt.Sprintf("%s has no record or probe outside %s, so it has nowhere to fail over to", name, service.Home))
+			warnings = append(warnings, fmt.Sprintf("%s has no record or probe outside %s, so it has nowhere to fail over to",
+				name, service.Home))
 		case service.Database == nil && service.Failover.Mode == model.Automatic && len(service.Probes) == 0:
-			warnings = append(warnings, fmt.Sprintf("%s is automatic but has no database and no probe, so nothing would notice a failure", name))
+			warnings = append(warnings, fmt.Sprintf("%s is automatic but has no database and no probe, so nothing would notice a failure",
+				name))
 		}
 		if service.Backup != nil {
 			warnings = append(warnings, backupWarnings(t, name, service)...)
@@ -50,14 +52,16 @@ func backupWarnings(t model.Topology, name model.ServiceName, service model.Serv
 		applies bool
 		text    string
 	}{
-		{b.Schedule == model.Schedule{}, "has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
+		{b.Schedule == model.Schedule{},
+			"has no schedule for backups, so each restore replays all the WAL since the last one taken by hand"},
 		{b.Verify.Schedule == model.Schedule{}, "has no schedule for restore tests, so nothing shows that its backups work"},
 		{traits.UsesRepositories && !slices.ContainsFunc(b.Repositories, awayFromHome),
 			fmt.Sprintf("has no repository outside %s, so its backups would be lost with that region", service.Home)},
 		{traits.UsesRepositories && b.Retain.Std() < model.OneDay,
 			fmt.Sprintf("keeps its backups for only %s", model.FormatDuration(b.Retain.Std()))},
-		{b.Objectives.RPO <= b.ArchiveTimeout, fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
-			model.FormatDuration(b.ArchiveTimeout.Std()), model.FormatDuration(b.Objectives.RPO.Std()))},
+		{b.Objectives.RPO <= b.ArchiveTimeout,
+			fmt.Sprintf("may archive only every %s, so its backups cannot be sure to meet their RPO of %s",
+				model.FormatDuration(b.ArchiveTimeout.Std()), model.FormatDuration(b.Objectives.RPO.Std()))},
 		{traits.UsesArchiveCommand && (parameters["archive_mode"] == "" || parameters["archive_command"] == ""),
 			"uses pgBackRest, which needs archive_mode and archive_command; set them in database.parameters"},
 	} {

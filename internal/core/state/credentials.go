@@ -50,7 +50,8 @@ func (c Credentials) Check(who model.Identity, key model.KeyID) error {
 	case person.Role != who.Role || (person.Key != "" && person.Key != key):
 		return model.Errorf(model.CodeForbidden, "these credentials of %s are revoked, and others have taken their place", who.Name)
 	case !person.Revoked.IsZero():
-		return model.Errorf(model.CodeForbidden, "the credentials of %s were revoked at %s", who.Name, person.Revoked.UTC().Format(time.RFC3339))
+		return model.Errorf(model.CodeForbidden, "the credentials of %s were revoked at %s",
+			who.Name, person.Revoked.UTC().Format(time.RFC3339))
 	}
 	return nil
 }
@@ -58,8 +59,9 @@ func (c Credentials) Check(who model.Identity, key model.KeyID) error {
 // Expiring returns an alert for each person, and for the authority, whose end is near.
 func (c Credentials) Expiring(authority, now time.Time) (alerts []Alert) {
 	if authority.Sub(now) < model.AuthorityNotice {
-		alerts = append(alerts, Alert{Key: "certificate of the authority", Message: fmt.Sprintf("the cluster's authority is valid until %s; "+
-			"run drctl init again, copy the new files to every directory, and restart one member at a time", authority.UTC().Format(time.RFC3339))})
+		message := fmt.Sprintf("the cluster's authority is valid until %s; run drctl init again, copy the new files to every directory, "+
+			"and restart one member at a time", authority.UTC().Format(time.RFC3339))
+		alerts = append(alerts, Alert{Key: "certificate of the authority", Message: message})
 	}
 	for _, person := range c.All() {
 		if person.Revoked.IsZero() && !person.Expires.IsZero() && person.Expires.Sub(now) < model.PersonNotice {

@@ -19,7 +19,7 @@ type DNSTarget struct {
 
 // DNSTarget returns where the records should lead.
 func (s Service) DNSTarget() DNSTarget {
-	return DNSTarget{cmp.Or(string(s.Named), string(s.Managed.Primary.Region)), s.ActiveRegion, s.Canary}
+	return DNSTarget{s.PrimaryPlace(s.Named), s.ActiveRegion, s.Canary}
 }
 
 // Publication is what the leader knows of a service's records in one remote zone.
@@ -101,25 +101,7 @@ func (s *State) LeftOut(name model.ServiceName) []model.RegionName {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Service(name).Dropped, s.Evacuated))))
 }
 
-// DatabaseHost is a copy of a database that clients can be sent to.
-type DatabaseHost struct {
-	// Place is its name in a route check: a node's, or a region's.
-	Place   string
-	Region  model.RegionName
-	Host    model.Host
-	Primary bool
-}
-
-// DatabaseHosts lists the copies of a service's database, in no order. If they are nodes, the named one is the primary.
-func (s *State) DatabaseHosts(name model.ServiceName, named model.MemberName) (all []DatabaseHost) {
-	spec := s.Topology.Services[name]
-	for member, node := range spec.Nodes() {
-		all = append(all, DatabaseHost{string(member), node.Region, node.Postgres.Host(), member == named})
-	}
-	if spec.Managed != nil {
-		for region, member := range spec.Managed.Members {
-			all = append(all, DatabaseHost{string(region), region, member.Endpoint.Host(), region == s.Service(name).Managed.Primary.Region})
-		}
-	}
-	return all
+// PrimaryPlace is the [model.DatabaseHost.Place] of a service's primary: the named node, or the region of a managed database.
+func (s Service) PrimaryPlace(named model.MemberName) string {
+	return cmp.Or(string(named), string(s.Managed.Primary.Region))
 }

@@ -31,7 +31,8 @@ const (
 
 // Explains reports whether a drill's fault would account for the loss of its service, in an epoch, at a moment.
 func (r Run) Explains(name model.ServiceName, service Service, now time.Time) bool {
-	if r.Drill == nil || r.Drill.Injected.IsZero() || r.Drill.Fault == model.FaultKillLeader || name != r.Service || service.Epoch != r.Epoch {
+	if r.Drill == nil || r.Drill.Injected.IsZero() || r.Drill.Fault == model.FaultKillLeader ||
+		name != r.Service || service.Epoch != r.Epoch {
 		return false
 	}
 	// What it has broken takes a while to be noticed, and to come back.

@@ -22,12 +22,7 @@ type Backups struct {
 }
 
 // Cursor is the moment after which a schedule next fires.
-func (b Backups) Cursor(kind model.JobKind) time.Time {
-	if fired := b.Fired[kind]; fired.After(b.Since) {
-		return fired
-	}
-	return b.Since
-}
+func (b Backups) Cursor(kind model.JobKind) time.Time { return model.Later(b.Since, b.Fired[kind]) }
 
 // Job finds a job.
 func (s *State) Job(id model.JobID) (model.Job, bool) {

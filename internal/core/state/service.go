@@ -101,8 +101,7 @@ func (s Service) Leased() bool {
 }
 
 // LongestLease returns the longest lease among the terms in use.
-func (s Service) LongestLease() time.Duration {
-	var longest time.Duration
+func (s Service) LongestLease() (longest time.Duration) {
 	for _, terms := range s.Terms {
 		longest = max(longest, terms.Lease)
 	}
@@ -164,8 +163,8 @@ func (s *State) CheckRelease(name model.ServiceName) error {
 	case service.IsRevoked():
 		return model.Errorf(model.CodeConflict, "epoch %d of %s is revoked; release it once it has a primary", service.Epoch, name)
 	case len(diverged) > 0:
-		return model.Errorf(model.CodeRefused, "%s cannot follow the primary of %s yet; wait for it to rejoin, or remove it from the topology",
-			List(diverged), name)
+		return model.Errorf(model.CodeRefused, "%s cannot follow the primary of %s yet; "+
+			"wait for it to rejoin, or remove it from the topology", List(diverged), name)
 	}
 	return nil
 }

@@ -83,3 +83,21 @@ type Step struct {
 	// Expected is the median of past runs, in a dry run.
 	Expected *model.Duration `json:"expected_seconds,omitempty"`
 }
+
+// KeptRemoval is what a request removes. The nodes delete it after the reply.
+type KeptRemoval struct {
+	Service     model.ServiceName `json:"service"`
+	Directories []model.KeptDir   `json:"directories"`
+	// Risks are what accept_data_loss must accept.
+	Risks []string `json:"risks,omitempty"`
+}
+
+// OwnershipPlan is what an adoption or a release does.
+type OwnershipPlan struct {
+	Service model.ServiceName `json:"service"`
+	// Epoch is the service's before the change.
+	Epoch    fencing.Epoch    `json:"epoch"`
+	Primary  model.MemberName `json:"primary"`
+	SystemID wal.SystemID     `json:"system_id"`
+	Changes  []model.Change   `json:"changes"`
+}

@@ -102,7 +102,7 @@ func (a *Assessor) Run(ctx context.Context) {
 
 // scheduled reports whether readiness.every has passed. It leaves alone a service that has only just started.
 func (t checkTimes) scheduled(view policy.View, leading time.Time) bool {
-	every := cmp.Or(view.Spec.Readiness.Every.Std(), 10*time.Minute)
+	every := cmp.Or(view.Spec.Readiness.Every.Std(), model.DefaultReadinessEvery)
 	// A leader that lasts less than that must still get to look.
 	due := time.Since(t.tried) >= every && time.Since(leading) >= min(every, time.Minute)
 	return due && !view.History.Since.IsZero() && view.Now.Sub(view.History.Up) >= min(every, 5*time.Minute)

@@ -27,8 +27,8 @@ func (m *Member) Admit(ctx context.Context, r api.Request[api.AdmitRequest]) (ap
 		return api.Admission{}, model.Errorf(model.CodeNotFound, "the topology has no node %s yet; run drctl apply", name)
 	}
 	if isServer {
-		m.changing <- struct{}{}
-		defer func() { <-m.changing }()
+		m.changing.Lock()
+		defer m.changing.Unlock()
 	}
 	if isServer && r.Body.NoLog && slices.Contains(m.store.Host.Voters(), name) {
 		if err := m.store.Raft.Load().RemoveVoter(ctx, name); err != nil {

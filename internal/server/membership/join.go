@@ -98,11 +98,9 @@ func (j *Joiner) survey(ctx context.Context) (formed bool, silent []error) {
 }
 
 func (j *Joiner) ask(ctx context.Context) bool {
-	servers := map[model.MemberName]model.Address{}
-	for name, address := range j.peers.Servers(j.store.Get()) {
-		if name != j.store.Self || j.store.Raft.Load() != nil {
-			servers[name] = address
-		}
+	servers := maps.Clone(j.peers.Servers(j.store.Get()))
+	if j.store.Raft.Load() == nil {
+		delete(servers, j.store.Self)
 	}
 	client := api.NewClient(j.dir.Credentials, servers)
 	defer client.Close()

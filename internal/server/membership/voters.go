@@ -17,11 +17,11 @@ import (
 // Lead makes Raft's voters the topology's servers, one change at a time.
 func (m *Member) Lead(ctx context.Context) {
 	for watch.Sleep(ctx, 4*store.Tick, nil) {
-		m.changing <- struct{}{}
+		m.changing.Lock()
 		if err := m.changeVoter(ctx); err != nil && ctx.Err() == nil {
 			m.log.Warn("cannot change the voters", "error", err)
 		}
-		<-m.changing
+		m.changing.Unlock()
 	}
 }
 

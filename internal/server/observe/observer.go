@@ -58,7 +58,7 @@ func (o *Observer) Run(ctx context.Context) {
 	defer pushing.Wait()
 	pushing.Go(func() { watch.Each(ctx, &o.Store.Paced, o.Peers.OtherServers, o.push) })
 	o.probes = probes{dir: o.Dir, log: o.Log, results: o.Probed, running: map[probeKey]*runningProbe{}}
-	defer o.probes.wait()
+	defer o.probes.calls.Wait()
 	var probed *state.State
 	var posted fencing.Instant
 	for {

@@ -50,8 +50,6 @@ type probes struct {
 	count   atomic.Int64
 }
 
-func (p *probes) wait() { p.calls.Wait() }
-
 // keep runs the probes that a state calls for, and no others.
 func (p *probes) keep(ctx context.Context, current *state.State) {
 	wanted := wantedProbes(current)
@@ -133,12 +131,10 @@ func (p *probes) repeat(ctx context.Context, key probeKey, running *runningProbe
 				running.failing, running.logged = err != nil, time.Now()
 			}
 			running.mu.Unlock()
-			if news {
-				p.log.Info("a probe's result changed", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)),
-					"healthy", err == nil, "error", err)
+			if of := cmp.Or(string(key.node), string(key.region)); news {
+				p.log.Info("a probe's result changed", "service", key.service, "of", of, "healthy", err == nil, "error", err)
 			} else if err != nil && ctx.Err() == nil {
-				p.log.Debug("a probe has failed again", "service", key.service, "of", cmp.Or(string(key.node), string(key.region)), "error",
-					err)
+				p.log.Debug("a probe has failed again", "service", key.service, "of", of, "error", err)
 			}
 		})
 		if !watch.Sleep(ctx, pause, nil) {

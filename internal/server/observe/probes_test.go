@@ -55,7 +55,7 @@ func TestOnlyAProbeThatGoesWellSkipsATurn(t *testing.T) {
 				t.Errorf("%s: %d calls in a minute, want %d", name, got, test.perMinute)
 			}
 			stop()
-			p.wait()
+			p.calls.Wait()
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -174,9 +175,7 @@ func (r *zoneSync) push(ctx context.Context, current *state.State, now *state.Pu
 			r.repaired = append(r.repaired, fmt.Sprintf("the TXT record of its names in %s was missing", r.zone))
 		}
 		now.Names, r.repaired, r.written = convert[model.DomainName](outcome.Owned), append(r.repaired, outcome.Repaired...), err == nil
-		if outcome.Ticket != "" {
-			r.ticket = outcome.Ticket
-		}
+		r.ticket = cmp.Or(outcome.Ticket, r.ticket)
 		if err != nil {
 			err = fmt.Errorf("%w; to hand a name over, give its record take_over: true", err)
 		}

@@ -14,11 +14,17 @@ import (
 // of the topology. The canaries, if there are any, come after them.
 func Records(current *state.State, name model.ServiceName, to model.Placement) []dnsctl.Record {
 	spec := current.Topology.Services[name]
+	var primary model.Host
+	for _, each := range spec.DatabaseHosts() {
+		if each.Place == current.Service(name).PrimaryPlace(to.Node) {
+			primary = each.Host
+		}
+	}
 	var all []dnsctl.Record
 	for _, record := range spec.Records {
 		host := record.Targets[to.Region]
 		if record.Primary {
-			host = primaryHost(current.DatabaseHosts(name, to.Node))
+			host = primary
 		}
 		next := dnsctl.Record{Name: string(record.Name), TTL: record.TTL.Std(), TakeOver: record.TakeOver, Aliases: aliases(record)}
 		if len(record.Weights) > 0 {
@@ -29,13 +35,6 @@ func Records(current *state.State, name model.ServiceName, to model.Placement) [
 		all = append(all, next)
 	}
 	return append(all, Canaries(current, name)...)
-}
-
-func primaryHost(all []state.DatabaseHost) model.Host {
-	if at := slices.IndexFunc(all, func(each state.DatabaseHost) bool { return each.Primary }); at >= 0 {
-		return all[at].Host
-	}
-	return ""
 }
 
 func zoneOf(topology model.Topology, record dnsctl.Record) model.DomainName {
@@ -71,8 +70,8 @@ func fallback(current *state.State, name model.ServiceName, record model.DNSReco
 		add(region == to.Region, string(region), region, host)
 	}
 	if record.Primary {
-		for _, each := range current.DatabaseHosts(name, to.Node) {
-			add(each.Primary, each.Place, each.Region, each.Host)
+		for _, each := range current.Topology.Services[name].DatabaseHosts() {
+			add(each.Place == current.Service(name).PrimaryPlace(to.Node), each.Place, each.Region, each.Host)
 		}
 	}
 	return &found
