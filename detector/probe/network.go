@@ -40,7 +40,9 @@ func HTTP(target string, settings *tls.Config) detector.Probe {
 
 // oneCall returns a transport that connects anew for each request.
 func oneCall(settings *tls.Config) *http.Transport {
-	return &http.Transport{DialContext: distance.Dial, TLSClientConfig: settings, ForceAttemptHTTP2: settings == nil, DisableKeepAlives: true}
+	return &http.Transport{
+		DialContext: distance.Dial, TLSClientConfig: settings, ForceAttemptHTTP2: settings == nil, DisableKeepAlives: true,
+	}
 }
 
 type httpProbe struct {

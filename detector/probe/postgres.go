@@ -58,7 +58,8 @@ func (p *postgresProbe) connect(ctx context.Context) (*pgconn.PgConn, error) {
 	dialled := new(atomic.Bool)
 	defer dialled.Store(true)
 	target := pgsession.Target{
-		Host: p.Host, Port: p.Port, User: p.User, TLS: p.TLS.Clone(), Password: p.Password, Bound: p.Password != "", Name: "failoverd-probe",
+		Host: p.Host, Port: p.Port, User: p.User, TLS: p.TLS.Clone(), Password: p.Password, Bound: p.Password != "",
+		Name: "failoverd-probe",
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if dialled.Load() {
 				return nil, errors.ErrUnsupported

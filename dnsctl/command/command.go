@@ -74,7 +74,8 @@ func (s store) Read(ctx context.Context, name string, types ...owned.Type) ([]ow
 
 func (s store) Swap(ctx context.Context, remove, add []owned.Set) (string, error) {
 	if _, err := s.run(ctx, []string{"swap"},
-		"FAILOVERD_REMOVE="+strings.Join(owned.Lines(remove...), "\n"), "FAILOVERD_ADD="+strings.Join(owned.Lines(add...), "\n")); err != nil {
+		"FAILOVERD_REMOVE="+strings.Join(owned.Lines(remove...), "\n"),
+		"FAILOVERD_ADD="+strings.Join(owned.Lines(add...), "\n")); err != nil {
 		return "", err
 	}
 	return "", owned.ReadBack(ctx, s, add)

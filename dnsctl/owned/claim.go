@@ -48,7 +48,8 @@ func (z *Zone) readClaim(ctx context.Context, service string) (claim, error) {
 			var version uint64
 			var format int
 			if _, err := fmt.Sscanf(value, heading, &format, &cluster, &owner, &epoch, &version); format > claimFormat {
-				return claim{}, fmt.Errorf("the TXT record %s has format %d, from a later release; upgrade this server", z.claimName(service), format)
+				return claim{}, fmt.Errorf("the TXT record %s has format %d, from a later release; upgrade this server",
+					z.claimName(service), format)
 			} else if err == nil && cluster == z.cluster && owner == service {
 				found.epoch, found.version = epoch, version
 			} else if _, err := fmt.Sscanf(value, entry, &name, &sum); err == nil {

@@ -23,8 +23,7 @@ func (p *process) commitCostRoutes(mux *http.ServeMux) {
 		return timeCommits(ctx, standby)
 	})
 	api.Handle(mux, api.RouteNodeTrialFlush, func(context.Context, api.Request[api.Empty]) (time.Duration, error) {
-		dataDir := p.assignments.Get().Database.Nodes[p.name].DataDir
-		took, err := timeFlush(filepath.Join(dataDir, "pg_wal"))
+		took, err := timeFlush(filepath.Join(p.dataDir(), "pg_wal"))
 		if err != nil {
 			p.log.Debug("the disk cannot be timed", "error", err)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -42,20 +41,16 @@ func (p *process) readEarlierBackups(ctx context.Context, spec model.BackupSpec)
 	ctx, cancel := context.WithTimeout(ctx, api.ListingWait)
 	defer cancel()
 	key, keyErr := p.dir.BackupKey()
-	store, names := repositories.Open(spec, p.dir.Path, key.Public()), spec.Backup.Destinations()
-	found := make([]model.FoundBackups, len(names))
-	var calls sync.WaitGroup
-	for i, name := range names {
-		calls.Go(func() {
-			holding, err := store.Holding(ctx, name)
-			holding.OtherKey = holding.OtherKey && keyErr == nil
-			if found[i] = (model.FoundBackups{Repository: name, NewestBackup: holding, Places: spec.Places()}); err != nil {
-				found[i].Error = fmt.Sprintf("%.500v", err)
-			}
-		})
-	}
-	calls.Wait()
-	return found
+	store := repositories.Open(spec, p.dir.Path, key.Public())
+	return watch.AtOnce(spec.Backup.Destinations(), func(_ int, name model.RepositoryName) model.FoundBackups {
+		holding, err := store.Holding(ctx, name)
+		holding.OtherKey = holding.OtherKey && keyErr == nil
+		found := model.FoundBackups{Repository: name, NewestBackup: holding, Places: spec.Places()}
+		if err != nil {
+			found.Error = fmt.Sprintf("%.500v", err)
+		}
+		return found
+	})
 }
 
 // currentEarlierBackups never lets a repository pass for empty before it has been read.

@@ -26,7 +26,7 @@ func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.
 	}
 	if facts.Hazards = p.currentHazards(node.Epoch); !order.OnlyHazards {
 		found, surveyErr := inspect.TakeSurvey(ctx, p.postgres(), node.Phase != model.PhaseCold)
-		facts.Database, err = new(model.DatabaseFacts(found)), cmp.Or(surveyErr, err)
+		facts.Database, err = &found, cmp.Or(surveyErr, err)
 	}
 	if err != nil {
 		facts.Error = err.Error()

@@ -87,7 +87,7 @@ func (l *Lab) writeFiles(options Options) error {
 	if err != nil {
 		return err
 	}
-	if _, err := nodedir.Init(topology, l.path("nodes")); err != nil {
+	if _, err := nodedir.Init(topology, l.path("nodes"), nodedir.Options{}); err != nil {
 		return err
 	}
 	if err := l.moveToDisks(); err != nil {

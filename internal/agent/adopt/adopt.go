@@ -38,29 +38,24 @@ var hostBound = []string{"listen_addresses", "unix_socket_directories", "externa
 
 // Inherited returns what a node keeps of its owner's configuration. One that had
 // no data at the adoption takes after the primary.
-func Inherited(custody model.Ownership, node model.MemberName) *postgres.Inherited {
-	if custody.Adopted == 0 {
+func Inherited(ownership model.Ownership, node model.MemberName) *postgres.Inherited {
+	if ownership.Adopted == 0 {
 		return nil
 	}
-	own := cloned(custody.Layouts[custody.Primary])
-	own.Replaced = map[string]model.MemberName{}
-	for name, layout := range custody.Layouts {
+	replaced := map[string]model.MemberName{}
+	for name, layout := range ownership.Layouts {
 		if layout.Slot != "" {
-			own.Replaced[layout.Slot] = name
+			replaced[layout.Slot] = name
 		}
 	}
-	if layout, found := custody.Layouts[node]; found {
-		replaced := own.Replaced
-		own = inherited(layout)
-		own.Replaced = replaced
+	layout, found := ownership.Layouts[node]
+	if !found {
+		layout.Settings = maps.Clone(ownership.Layouts[ownership.Primary].Settings)
+		maps.DeleteFunc(layout.Settings, func(name, value string) bool { return slices.Contains(hostBound, name) && value != "*" })
 	}
+	own := inherited(layout)
+	own.Replaced = replaced
 	return own
-}
-
-func cloned(primary model.Layout) *postgres.Inherited {
-	settings := maps.Clone(primary.Settings)
-	maps.DeleteFunc(settings, func(name, value string) bool { return slices.Contains(hostBound, name) && value != "*" })
-	return &postgres.Inherited{Settings: settings}
 }
 
 func inherited(layout model.Layout) *postgres.Inherited {

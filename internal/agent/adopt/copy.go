@@ -23,7 +23,7 @@ const hostMark = "# Added by drctl adopt, for the host of this restored copy.\n"
 
 // IsCopy reports whether the directory is a restored copy, which is still isolated.
 func (n Node) IsCopy() bool {
-	_, err := os.Stat(filepath.Join(n.DataDir, restore.MarkerFile))
+	_, err := os.Stat(n.Path(restore.MarkerFile))
 	return err == nil
 }
 
@@ -58,7 +58,7 @@ func (n Node) surveyCopy(ctx context.Context) model.Survey {
 func (n Node) linkInto(ctx context.Context, view string) error {
 	for _, dir := range []string{restore.OriginalDir, "."} {
 		for _, name := range n.list(dir) {
-			from, to := filepath.Join(n.DataDir, dir, name), filepath.Join(view, name)
+			from, to := n.Path(dir, name), filepath.Join(view, name)
 			var err error
 			if _, absent := os.Lstat(to); absent == nil || name == "postmaster.pid" {
 				continue
@@ -103,12 +103,7 @@ func (s *survey) lookAtCopy(ctx context.Context) (err error) {
 		s.change(model.ChangeFile, "move the tablespace with the OID %s out of the copy, to a directory beside it", oid)
 	}
 	s.checkSettings()
-	if err := s.inherit(ctx); err != nil {
-		return err
-	}
-	s.checkAccess(ctx)
-	s.checkTLS(ctx)
-	return s.describe(ctx)
+	return s.planAdoption(ctx)
 }
 
 // hostSettings returns the addresses that a copy has on this node.
@@ -144,7 +139,7 @@ func (n Node) HoldWAL(ctx context.Context) error {
 
 // Open makes a stopped, restored copy an ordinary database of this node. It can be repeated after a crash.
 func (n Node) Open(ctx context.Context) error {
-	original := filepath.Join(n.DataDir, restore.OriginalDir, "postgresql.conf")
+	original := n.Path(restore.OriginalDir, "postgresql.conf")
 	if _, err := os.Stat(original); err == nil {
 		if err := n.MoveOut(ctx, func(entry string) (string, error) {
 			if entry == postgres.LogEntry {

@@ -44,7 +44,8 @@ func (s *survey) describe(ctx context.Context) error {
 	s.change(model.ChangeFile, "add one include_if_exists line to %s", s.MainFile())
 	displaced, err := s.Displaced()
 	if len(displaced) > 0 {
-		s.change(model.ChangeFile, "take %s out of %s, until a release", strings.Join(slices.Sorted(maps.Keys(displaced)), ", "), s.AutoFile())
+		s.change(model.ChangeFile, "take %s out of %s, until a release",
+			strings.Join(slices.Sorted(maps.Keys(displaced)), ", "), s.AutoFile())
 	}
 	s.change(model.ChangeFile, "write failoverd.conf and failoverd_* in %s, "+
 		"and keep standby.signal there so that a start by hand is read-only", s.DataDir)
@@ -79,7 +80,8 @@ func (s *survey) notices(ctx context.Context) {
 	if session, err := admin.Connect(ctx, s.AsOwner()); err == nil {
 		session.Close()
 	} else {
-		s.change(model.ChangeNotice, "the agent cannot log in as %s, and need not; run CHECKPOINT yourself just before, for a shorter restart",
+		s.change(model.ChangeNotice, "the agent cannot log in as %s, and need not; "+
+			"run CHECKPOINT yourself just before, for a shorter restart",
 			postgres.Superuser)
 	}
 }

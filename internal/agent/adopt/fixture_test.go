@@ -160,7 +160,8 @@ func (s *site) reconfigure() {
 func (s *site) clone() *site {
 	s.t.Helper()
 	c := emptySite(s.t, "db2", s.authority)
-	c.Settings.HBA, c.Settings.Inherited, c.Settings.Passwords = s.Settings.HBA, cloned(s.Layout), true
+	adoption := model.Ownership{Adopted: 1, Primary: "db1", Layouts: map[model.MemberName]model.Layout{"db1": s.Layout}}
+	c.Settings.HBA, c.Settings.Inherited, c.Settings.Passwords = s.Settings.HBA, Inherited(adoption, "db2"), true
 	s.admit(db2)
 	c.Settings.Upstream = &postgres.Upstream{Address: s.Address, Standby: "db2", PasswordFile: c.put("pgpass", "*:*:*:*:"+password(db2))}
 	must.Do(s.t, c.Clone(s.t.Context(), *c.Settings.Upstream, func() {}))

@@ -45,7 +45,7 @@ func (n Node) Stop(ctx context.Context) (stopped bool, err error) {
 // AsOwner is the instance as the owner's superuser reaches it, which may take a password.
 func (n Node) AsOwner() postgres.Instance {
 	const socketLine = 4
-	text, _ := os.ReadFile(filepath.Join(n.DataDir, "postmaster.pid"))
+	text, _ := os.ReadFile(n.Path("postmaster.pid"))
 	if lines := strings.Split(string(text), "\n"); len(lines) > socketLine && filepath.IsAbs(lines[socketLine]) {
 		n.SocketDir = lines[socketLine]
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -56,7 +55,8 @@ func (n Node) keptSettings(displaced map[string]string) (kept, own map[string]st
 		switch {
 		case value == own[name], name == "restart_after_crash", slices.Contains(postgres.Replication, name):
 			return true
-		case strings.HasPrefix(name, "ssl") && !topology && n.Settings.Passwords && n.Settings.Inherited != nil && !postgres.IsOn(own["ssl"]):
+		case strings.HasPrefix(name, "ssl") && !topology && n.Settings.Passwords && n.Settings.Inherited != nil &&
+			!postgres.IsOn(own["ssl"]):
 			return n.Settings.Parameters["ssl_cert_file"] == ""
 		case name == socketsSetting && !topology && n.Layout.HBAFile != "":
 			// A node that was cloned since has the configuration of another host.
@@ -159,7 +159,8 @@ func (n Node) Uninstall(ctx context.Context, r Release) error {
 		switch {
 		case slices.Contains(have, slot):
 		case slices.Contains(have, model.SlotName(node)):
-			statements = append(statements, fmt.Sprintf(`select case when restart_lsn is null then pg_create_physical_replication_slot(%s, true) `+
+			statements = append(statements, fmt.Sprintf(`select case when restart_lsn is null `+
+				`then pg_create_physical_replication_slot(%s, true) `+
 				`else pg_copy_physical_replication_slot(slot_name, %[1]s) end from pg_replication_slots where slot_name = %s`,
 				literal(slot), literal(model.SlotName(node))))
 		default:
@@ -300,10 +301,10 @@ func (n Node) dropSlots(r Release) error {
 			continue
 		}
 		// As PostgreSQL does it: after a crash it finishes removing such a name.
-		dir := filepath.Join(n.DataDir, "pg_replslot", slot)
+		dir := n.Path("pg_replslot", slot)
 		if err := cmp.Or(os.Rename(dir, dir+".tmp"), os.RemoveAll(dir+".tmp")); err != nil {
 			return err
 		}
 	}
-	return durable.SyncDir(filepath.Join(n.DataDir, "pg_replslot"))
+	return durable.SyncDir(n.Path("pg_replslot"))
 }

@@ -31,9 +31,9 @@ func (n Node) runSingleUser(ctx context.Context, databases []string, statements 
 	}
 	args := append([]string{"--single"}, n.Args()...)
 	for _, setting := range []string{
-		"exit_on_error=on", "synchronous_commit=local", "default_transaction_read_only=off", "search_path=pg_catalog", "statement_timeout=0",
-		"default_transaction_isolation=read committed", "standard_conforming_strings=on", "session_preload_libraries=",
-		"local_preload_libraries=",
+		"exit_on_error=on", "synchronous_commit=local", "default_transaction_read_only=off", "search_path=pg_catalog",
+		"statement_timeout=0", "default_transaction_isolation=read committed", "standard_conforming_strings=on",
+		"session_preload_libraries=", "local_preload_libraries=",
 		"password_encryption=scram-sha-256", "log_destination=stderr", "log_statement=none", "log_min_duration_statement=-1",
 		"log_min_error_statement=panic", "log_checkpoints=off", "log_min_messages=warning", "lc_messages=C",
 		// Its checkpoint must remove nothing that a standby with no slot still needs.

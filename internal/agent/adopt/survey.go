@@ -12,8 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
@@ -67,8 +68,8 @@ func (s *survey) look(ctx context.Context) (err error) {
 	}
 	pid := postgres.Postmaster(s.DataDir)
 	if pid == 0 {
-		return fmt.Errorf("PostgreSQL does not run in %s as the agent's user; start it, or for a standby empty the directory to have it cloned",
-			s.DataDir)
+		return fmt.Errorf("PostgreSQL does not run in %s as the agent's user; "+
+			"start it, or for a standby empty the directory to have it cloned", s.DataDir)
 	}
 	if err := s.locate(pid); err != nil {
 		return err
@@ -76,6 +77,11 @@ func (s *survey) look(ctx context.Context) (err error) {
 	s.found.Obstacles = append(s.found.Obstacles, host("/").managers(pid, s.DataDir, s.MainFile())...)
 	s.checkSettings()
 	s.checkWritable(s.MainFile())
+	return s.planAdoption(ctx)
+}
+
+// planAdoption works out what the instance would keep and what would change, and checks that it could run so.
+func (s *survey) planAdoption(ctx context.Context) error {
 	if err := s.inherit(ctx); err != nil {
 		return err
 	}
@@ -88,7 +94,7 @@ var inProduction = regexp.MustCompile(`(?m)^Database cluster state: +in producti
 
 // identify finds which database it is, and where in its history.
 func (s *survey) identify(ctx context.Context) error {
-	text, err := os.ReadFile(filepath.Join(s.DataDir, "PG_VERSION"))
+	text, err := os.ReadFile(s.Path("PG_VERSION"))
 	if err != nil {
 		return fmt.Errorf("%s is neither empty nor a data directory: %w", s.DataDir, err)
 	}
@@ -126,7 +132,7 @@ func (s *survey) identify(ctx context.Context) error {
 }
 
 func (n Node) list(dir string) (names []string) {
-	entries, _ := os.ReadDir(filepath.Join(n.DataDir, dir))
+	entries, _ := os.ReadDir(n.Path(dir))
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
@@ -135,7 +141,7 @@ func (n Node) list(dir string) (names []string) {
 
 // locate finds the files of the running server.
 func (s *survey) locate(pid int) error {
-	text, err := os.ReadFile(filepath.Join(s.DataDir, "postmaster.opts"))
+	text, err := os.ReadFile(s.Path("postmaster.opts"))
 	if err != nil {
 		return err
 	}
@@ -201,7 +207,7 @@ func (s *survey) checkSettings() {
 		delete(s.Layout.Options, "primary_conninfo") // It may hold a password.
 		s.refuse("primary_conninfo is on its command line; set it in a file")
 	}
-	if _, err := os.Stat(filepath.Join(s.DataDir, "recovery.signal")); err == nil {
+	if _, err := os.Stat(s.Path("recovery.signal")); err == nil {
 		s.refuse("it has recovery.signal, so it is being restored; wait for that to end")
 	}
 }
@@ -221,24 +227,23 @@ func (s *survey) checkAccess(ctx context.Context) {
 }
 
 func (s *survey) checkWritable(file string) {
-	const write = 2
 	target, err := filepath.EvalSymlinks(file)
-	if err = cmp.Or(err, syscall.Access(target, write), syscall.Access(filepath.Dir(target), write)); err != nil {
+	if err = cmp.Or(err, unix.Access(target, unix.W_OK), unix.Access(filepath.Dir(target), unix.W_OK)); err != nil {
 		s.refuse("the agent's user must be able to write %s and its directory: %v", file, err)
 	}
 }
 
 // inherit chooses the owner's settings that failoverd's file must repeat.
 func (s *survey) inherit(ctx context.Context) error {
-	const sockets = socketsSetting
 	if err := s.defaultSockets(ctx); err != nil {
 		return err
 	}
+	repeated := []string{socketsSetting, "listen_addresses", "wal_level", "archive_timeout"}
 	kept := maps.Clone(s.own)
 	maps.DeleteFunc(kept, func(name, _ string) bool {
 		_, option := s.Layout.Options[name]
 		return slices.Contains(postgres.Replication, name) || name == "data_directory" ||
-			(!option && !postgres.HasDefault(name) && !slices.Contains([]string{sockets, "listen_addresses", "wal_level", "archive_timeout"}, name))
+			(!option && !postgres.HasDefault(name) && !slices.Contains(repeated, name))
 	})
 	kept["cluster_name"] = s.own["cluster_name"]
 	if slots := s.own[postgres.AwaitedSlots]; slots != "" {

@@ -53,8 +53,8 @@ func (h host) managers(pid int, dataDir, configFile string) (obstacles []string)
 	}
 	for _, unit := range slices.Compact(slices.Sorted(slices.Values(units))) {
 		if unit != "" && unit != own && !bystanders.MatchString(unit) && !h.masked(unit) {
-			obstacles = append(obstacles, fmt.Sprintf("systemd manages it as %s; this ends that and leaves it running: sudo systemctl mask %[1]s",
-				unit))
+			obstacles = append(obstacles, fmt.Sprintf("systemd manages it as %s; "+
+				"this ends that and leaves it running: sudo systemctl mask %[1]s", unit))
 		}
 	}
 

@@ -34,7 +34,7 @@ type configuration struct {
 	written map[string]string
 	stamp   string
 	// undone are the overrides that were found lately, and when.
-	undone      map[postgres.Override]fencing.Instant
+	undone      map[model.Override]fencing.Instant
 	unreclaimed error
 }
 
@@ -74,7 +74,7 @@ func (d *Database) configure(ctx context.Context, a model.Assignment) (changed b
 	instance, settings := d.running(), d.settings(a)
 	if found, file := d.OwnSettings(); d.written != nil {
 		for _, name := range postgres.Changed(d.written, found) {
-			d.noteUndone(postgres.Override{Name: name, File: file})
+			d.noteUndone(model.Override{Setting: name, File: file})
 		}
 	}
 	changed, err = instance.Configure(settings)
@@ -91,25 +91,23 @@ func (d *Database) configure(ctx context.Context, a model.Assignment) (changed b
 	return changed || len(undone) > 0, err
 }
 
-func (d *Database) noteUndone(override postgres.Override) {
+func (d *Database) noteUndone(override model.Override) {
 	if d.undone == nil {
-		d.undone = map[postgres.Override]fencing.Instant{}
+		d.undone = map[model.Override]fencing.Instant{}
 	}
 	d.undone[override] = monotonic.Now()
-	d.sync.Undone = d.sync.Undone || strings.HasPrefix(override.Name, "synchronous_")
+	d.sync.Undone = d.sync.Undone || strings.HasPrefix(override.Setting, "synchronous_")
 }
 
 // SyncOverrides returns the settings of others that keep commits from waiting.
 func (d *Database) SyncOverrides() *reconcile.SyncOverrides { return &d.sync }
 
 // overrides lists those that were undone lately.
-func (c *configuration) overrides() (recent []model.Override) {
-	maps.DeleteFunc(c.undone, func(_ postgres.Override, at fencing.Instant) bool { return monotonic.Now().Sub(at) > overrideShown })
-	for override := range c.undone {
-		recent = append(recent, model.Override{Setting: override.Name, File: override.File})
-	}
-	slices.SortFunc(recent, func(a, b model.Override) int { return strings.Compare(a.Setting+" "+a.File, b.Setting+" "+b.File) })
-	return recent
+func (c *configuration) overrides() []model.Override {
+	maps.DeleteFunc(c.undone, func(_ model.Override, at fencing.Instant) bool { return monotonic.Now().Sub(at) > overrideShown })
+	return slices.SortedFunc(maps.Keys(c.undone), func(a, b model.Override) int {
+		return strings.Compare(a.Setting+" "+a.File, b.Setting+" "+b.File)
+	})
 }
 
 // reconfigure brings a running server's configuration up to date.

@@ -128,7 +128,7 @@ func (d *Database) Start(ctx context.Context, grant guard.Grant, withoutCommands
 	d.starts.attempt, d.raised = &startAttempt{layers: d.layers, touched: d.Touched()}, len(limits) > 0
 	args := slices.Concat(d.running().Args(), limits)
 	if d.commandsFailed() || withoutCommands {
-		args = append(args, postgres.WithoutCommands...)
+		args = append(args, commandsOff...)
 	}
 	return d.Guard.Start(ctx, guard.Spec{
 		Program: d.Program(), Args: args, Env: d.environment(), DataDir: d.DataDir, LogFile: LogFile(d.Dir), Latch: d.Latch(), Grant: grant,

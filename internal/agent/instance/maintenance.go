@@ -141,10 +141,7 @@ func (d *Database) lookAround(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.slots = nil
-	for _, slot := range slots {
-		d.slots = append(d.slots, model.Slot(slot))
-	}
+	d.slots = slots
 	if d.pending, err = d.session.PendingRestart(ctx); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ const restorePatience = 20 * time.Second
 
 // commandFailed matches in any language, since a standby's first request is for a history file.
 var commandFailed = regexp.MustCompile(`from archive|[^/][0-9A-F]{8}\.history|recovery_end_command`)
+
+// commandsOff are the arguments for a start that runs neither command.
+var commandsOff = []string{"-c", "restore_command=", "-c", "recovery_end_command="}
 
 // ownersCommands is what the reconciler knows of restore_command and recovery_end_command.
 type ownersCommands struct {
@@ -71,7 +75,10 @@ func (d *Database) CommandHangs(p reconcile.Pass) bool {
 // commandsLeftOut says that the server runs without commands that its configuration has, or nothing.
 func (d *Database) commandsLeftOut() string {
 	set := d.setCommands()
-	if len(set) == 0 || !d.StartedWithoutCommands() {
+	if len(set) == 0 {
+		return ""
+	}
+	if lastStart, _ := os.ReadFile(d.Path("postmaster.opts")); !strings.Contains(string(lastStart), strings.Join(commandsOff, `" "`)+`"`) {
 		return ""
 	}
 	said := "it runs without " + strings.Join(set, " and ") + ", which stopped its recovery"

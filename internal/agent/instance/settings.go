@@ -67,8 +67,7 @@ func (c clientTLS) warnings() (all []string) {
 
 // keepOwnersSettings does what follows from leaving TLS and the cap on slots to the owner.
 func (d *Database) keepOwnersSettings(ctx context.Context, a model.Assignment) error {
-	served, trouble := d.Served(d.settings(a))
-	d.tls = clientTLS{model.ServedTLS(served), trouble}
+	d.tls.served, d.tls.trouble = d.Served(d.settings(a))
 	if a.Ownership.Adopted == 0 {
 		return nil
 	}

@@ -73,6 +73,6 @@ func (t *task) initScratch(file []byte, key backup.Key) (_ int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.rehearsalDir())) }()
-	made, err := nodedir.InitWith(topology, dir, nodedir.Options{BackupKey: key})
+	made, err := nodedir.Init(topology, dir, nodedir.Options{BackupKey: key})
 	return len(made.Dirs), err
 }

@@ -60,7 +60,7 @@ func loseEveryKind(t *testing.T) {
 	p.old.Exec("alter system set work_mem = '5MB'", "alter system set listen_addresses = 'nowhere.invalid'",
 		"alter system set archive_mode = always", "alter system set archive_command = 'touch archived'")
 	p.old.Kill()
-	must.Do(t, os.MkdirAll(p.path("log"), 0o700), os.WriteFile(p.path("log/mine"), []byte("mine"), 0o600))
+	must.Do(t, os.MkdirAll(p.Instance.Path("log"), 0o700), os.WriteFile(p.Instance.Path("log/mine"), []byte("mine"), 0o600))
 
 	outcome, report := p.settle()
 	if !outcome.Follows {
@@ -102,7 +102,7 @@ func loseEveryKind(t *testing.T) {
 	dump := pgtest.Run(t, "pg_waldump", "-p", filepath.Join(report.Dir, loss.WALDir), "-s",
 		report.Fork.LSN.String(), "-e", report.End.LSN.String())
 	must.Equal(t, "the saved log has the prepared commit", strings.Contains(dump, "COMMIT_PREPARED"), true)
-	_, err := os.Stat(p.path("archived"))
+	_, err := os.Stat(p.Instance.Path("archived"))
 	must.Equal(t, "the private start archived nothing", errors.Is(err, fs.ErrNotExist), true)
 
 	p.follow()

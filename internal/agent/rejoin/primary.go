@@ -98,7 +98,8 @@ func (n Node) Need(ctx context.Context, from wal.LSN) (need Need, err error) {
 		return need, err
 	}
 	err = n.ask(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `select pg_current_wal_flush_lsn() > $1::text::pg_lsn and (pg_stat_file('pg_wal/' || $2, true)).size is null`,
+		return conn.QueryRow(ctx, `select pg_current_wal_flush_lsn() > $1::text::pg_lsn
+			and (pg_stat_file('pg_wal/' || $2, true)).size is null`,
 			(log.Floor(need.At) + log.SegmentSize).String(), log.Name(need.At)).Scan(&need.Gone)
 	})
 	return need, err
@@ -106,9 +107,9 @@ func (n Node) Need(ctx context.Context, from wal.LSN) (need Need, err error) {
 
 func (n Node) recoveryStart(ctx context.Context) (wal.LSN, error) {
 	var start string
-	if label, err := os.ReadFile(n.path(labelFile)); err == nil {
+	if label, err := os.ReadFile(n.Instance.Path(labelFile)); err == nil {
 		if _, err := fmt.Sscanf(string(label), "START WAL LOCATION: %s", &start); err != nil {
-			return 0, fmt.Errorf("%s is damaged: %w", n.path(labelFile), err)
+			return 0, fmt.Errorf("%s is damaged: %w", n.Instance.Path(labelFile), err)
 		}
 		return wal.ParseLSN(start)
 	}

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -51,8 +50,6 @@ type Outcome struct {
 	// Waiting says why it cannot go on.
 	Waiting string
 }
-
-func (n Node) path(name string) string { return filepath.Join(n.Instance.DataDir, name) }
 
 // Step takes a diverged node one step on. PostgreSQL must be stopped.
 func (n Node) Step(ctx context.Context) (Outcome, error) {
@@ -99,7 +96,8 @@ func (n Node) Step(ctx context.Context) (Outcome, error) {
 	if !saved {
 		n.Doing("saving what it has written since " + fork.String())
 		if report, err = n.Losses.Save(ctx, loss.Diverged{
-			Node: n.Name, Instance: n.Instance, Lineage: own, Redo: control.Redo.LSN, Fork: fork, Heartbeats: heartbeats, Reached: n.reached,
+			Node: n.Name, Instance: n.Instance, Lineage: own, Redo: control.Redo.LSN, Fork: fork,
+			Heartbeats: heartbeats, Reached: n.reached,
 		}); err != nil {
 			return Outcome{}, fmt.Errorf("cannot save what only this node has: %w", err)
 		}
@@ -229,7 +227,7 @@ func (n Node) Finish(ctx context.Context) (waiting string, err error) {
 	case err != nil || empty:
 		return "", err
 	case p.Stage == cloning:
-		if err := n.restoreConfiguration(ctx, p.Files); err != nil {
+		if err := copyConfiguration(ctx, p.Files, n.Instance.DataDir); err != nil {
 			return "", err
 		}
 		return "", n.Done()

@@ -62,7 +62,7 @@ func TestStandbyThatReplayedPastTheForkIsRewound(t *testing.T) {
 	p.old, p.Instance.DataDir = ahead, ahead.DataDir
 	outcome, report := p.settle()
 	must.Equal(t, "follows, transactions, rows", fmt.Sprint(outcome.Follows, report.Transactions, report.Rows), "true 1 1")
-	must.Do(t, os.WriteFile(p.path("postgresql.auto.conf"), nil, 0o600))
+	must.Do(t, os.WriteFile(p.Instance.Path("postgresql.auto.conf"), nil, 0o600))
 	p.follow()
 }
 

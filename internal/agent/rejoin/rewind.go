@@ -79,7 +79,7 @@ func (n Node) saveOwnFiles(ctx context.Context, to string) error {
 	}
 	for _, entry := range entries {
 		if name := entry.Name(); !slices.Contains(postgres.DatabaseEntries, name) && !slices.Contains(inside, name) {
-			if err := loss.Copier.Copy(ctx, n.path(name), filepath.Join(to, name)); err != nil {
+			if err := loss.Copier.Copy(ctx, n.Instance.Path(name), filepath.Join(to, name)); err != nil {
 				return err
 			}
 		}
@@ -113,11 +113,6 @@ func (n Node) repairRewound(ctx context.Context, p *progress) error {
 	return os.RemoveAll(files)
 }
 
-// restoreConfiguration gives a clone the configuration that the node had, unless a person has removed that.
-func (n Node) restoreConfiguration(ctx context.Context, from string) error {
-	return copyConfiguration(ctx, from, n.Instance.DataDir)
-}
-
 // stashConfiguration returns where it has put the node's configuration, or nothing if it could not.
 func (n Node) stashConfiguration() string {
 	to := n.stash()
@@ -127,6 +122,7 @@ func (n Node) stashConfiguration() string {
 	return to
 }
 
+// copyConfiguration does nothing if a person has removed the source.
 func copyConfiguration(ctx context.Context, from, to string) error {
 	entries, err := os.ReadDir(from)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,8 +1,5 @@
 package postgres
 
-// A line that PostgreSQL rejects is never left out, since it may be the one that
-// keeps somebody out. The rules of its file stay as they last were instead.
-
 import (
 	"cmp"
 	"context"
@@ -16,8 +13,12 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/hbacheck"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
+
+// A line that PostgreSQL rejects is never left out, since it may be the one that
+// keeps somebody out. The rules of its file stay as they last were instead.
 
 // ownHBA comes first and closes every other way to failoverd's roles, so that no
 // line of the user's can open them or lock them out.
@@ -116,7 +117,7 @@ func (i Instance) configureAccess(ctx context.Context, s Settings) (changed bool
 		} else if len(owners) > 0 {
 			users += pgconf.OwnersMark + owners.String()
 		}
-		if last := i.lastRules(file.name); errors.Is(trouble, errUnchecked) && last == users {
+		if last := i.lastRules(file.name); errors.Is(trouble, hbacheck.ErrUnchecked) && last == users {
 			trouble = nil // A full disk changes nothing.
 		} else if trouble != nil {
 			file.own += pgconf.TroubleMark + strings.Join(strings.Fields(trouble.Error()), " ") + ".\n"
@@ -151,7 +152,7 @@ func (i Instance) stillGood(ctx context.Context, name, last string) string {
 	for line := range strings.SplitSeq(last, "\n") {
 		all = append(all, pgconf.Rule{Text: line})
 	}
-	if err := i.checkRules(ctx, name, all); err != nil && !errors.Is(err, errUnchecked) {
+	if err := i.checkRules(ctx, name, all); err != nil && !errors.Is(err, hbacheck.ErrUnchecked) {
 		return ""
 	}
 	return last
@@ -184,4 +185,17 @@ func (i Instance) topologyRules(lines []string) (all pgconf.Rules, err error) {
 		all = append(all, more...)
 	}
 	return all, nil
+}
+
+// CheckHBA says which of a topology's hba lines this node's PostgreSQL rejects, and why. The node may have no data yet.
+func (i Instance) CheckHBA(ctx context.Context, lines []string) error {
+	all, err := i.topologyRules(lines)
+	if err != nil {
+		return err
+	}
+	return i.checkRules(ctx, pgconf.HBAFile, all)
+}
+
+func (i Instance) checkRules(ctx context.Context, file string, all pgconf.Rules) error {
+	return hbacheck.Host{BinDir: i.BinDir, DataDir: i.DataDir, TempDir: i.SocketDir}.Check(ctx, file, all)
 }

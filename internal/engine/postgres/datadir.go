@@ -179,12 +179,3 @@ func (i Instance) moveIntoPlace() error {
 	}
 	return os.Remove(i.Path(completeDir))
 }
-
-// WithoutCommands are the arguments for a start that runs no restore_command or recovery_end_command.
-var WithoutCommands = []string{"-c", "restore_command=", "-c", "recovery_end_command="}
-
-// StartedWithoutCommands reports whether the last start had the arguments [WithoutCommands].
-func (i Instance) StartedWithoutCommands() bool {
-	options, _ := os.ReadFile(i.Path("postmaster.opts"))
-	return strings.Contains(string(options), strings.Join(WithoutCommands, `" "`)+`"`)
-}

@@ -37,11 +37,6 @@ func (i Instance) Dial(ctx context.Context) (*pgx.Conn, error) {
 	return Open(ctx, i.Target(i.Home), pgsession.OpenHome)
 }
 
-// DialDatabase opens a superuser's connection to a database.
-func (i Instance) DialDatabase(ctx context.Context, database string) (*pgx.Conn, error) {
-	return Open(ctx, i.Target(database), pgsession.Open)
-}
-
 // DialAny opens a superuser's connection that waits for no lock. If there is no home, it is to one of the other databases.
 func (i Instance) DialAny(ctx context.Context, others ...string) (*pgx.Conn, error) {
 	target := i.Target(i.Home)

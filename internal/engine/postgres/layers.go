@@ -66,7 +66,7 @@ func (l Layers) WithThoseOf(others Layers, chosen func(name string) bool) Layers
 	for at, layer := range mixed.all() {
 		maps.DeleteFunc(layer, func(name, _ string) bool { return chosen(name) })
 		for name, value := range others.all()[at] {
-			if chosen(name) {
+			if chosen(name) && layer != nil {
 				layer[name] = value
 			}
 		}
@@ -84,17 +84,7 @@ func (i Instance) WriteStandIn(file string, settings map[string]string) error {
 // WithAuthorityOf returns the configuration with another's settings for judging clients' certificates.
 // Earlier ones could let in a client that has been revoked since.
 func (l Layers) WithAuthorityOf(present Layers) Layers {
-	l = Layers{maps.Clone(l.Main), maps.Clone(l.Parameters), maps.Clone(l.Auto)}
-	for at, layer := range l.all() {
-		for _, name := range clientAuthority {
-			if value, set := present.all()[at][name]; set && layer != nil {
-				layer[name] = value
-			} else {
-				delete(layer, name)
-			}
-		}
-	}
-	return l
+	return l.WithThoseOf(present, func(name string) bool { return slices.Contains(clientAuthority, name) })
 }
 
 const rejectedSuffix = ".rejected-"
@@ -131,13 +121,12 @@ func (i Instance) PutAutoBack() error {
 	}
 	last := files[len(files)-1]
 	text, err := os.ReadFile(last)
-	if err == nil {
-		_, err = pgconf.Edit(i.AutoFile(), func(string) string { return string(text) })
+	if err != nil {
+		return err
+	} else if _, err := pgconf.Edit(i.AutoFile(), func(string) string { return string(text) }); err != nil {
+		return err
 	}
-	if err == nil {
-		err = os.Remove(last)
-	}
-	return err
+	return os.Remove(last)
 }
 
 // Touched is when a server last wrote the control file, which it does soon after it has accepted its configuration.

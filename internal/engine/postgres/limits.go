@@ -9,7 +9,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // limitLabels are the settings of which a standby needs at least its primary's
@@ -66,6 +66,5 @@ func (i Instance) ReadAtStart(ctx context.Context, names []string) ([]string, er
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, `select name from pg_settings where context = 'postmaster' and name = any ($1) order by name`, names)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	return pgsession.Texts(ctx, conn, `select name from pg_settings where context = 'postmaster' and name = any ($1) order by name`, names)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
@@ -73,17 +74,14 @@ func Listens(addresses, host string) bool {
 	})
 }
 
-// Override is somebody's setting that won over failoverd's.
-type Override struct{ Name, File string }
-
 // Reclaim undoes the overrides of what failoverd owns. Only two places win over its file: postgresql.auto.conf,
 // from which they are taken out, and what follows its line in the main file, so that line moves to the end.
-func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
+func (i Instance) Reclaim(s Settings) (undone []model.Override, err error) {
 	ours := i.Parameters(s)
-	usurping := func(values map[string]string, file string) (found []Override) {
+	usurping := func(values map[string]string, file string) (found []model.Override) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			if i.overridesFailoverd(s, ours, name, values[name]) {
-				found = append(found, Override{name, file})
+				found = append(found, model.Override{Setting: name, File: file})
 			}
 		}
 		return found
@@ -95,23 +93,23 @@ func (i Instance) Reclaim(s Settings) (undone []Override, err error) {
 		if _, err := pgconf.Edit(i.MainFile(), func(text string) string {
 			return pgconf.Append(pgconf.WithoutInclude(text), i.includeLine())
 		}); err != nil {
-			return nil, fmt.Errorf("%s overrides %s: %w", i.MainFile(), undone[0].Name, err)
+			return nil, fmt.Errorf("%s overrides %s: %w", i.MainFile(), undone[0].Setting, err)
 		}
 	}
 	auto, _ := i.AutoSettings()
 	remove := map[string]string{}
 	for _, override := range usurping(auto, i.AutoFile()) {
-		undone, remove[override.Name] = append(undone, override), ""
+		undone, remove[override.Setting] = append(undone, override), ""
 	}
 	if len(remove) == 0 {
 		return undone, nil
 	}
 	if err := i.EditAuto(remove, nil); err != nil {
-		return nil, fmt.Errorf("%s overrides %s: %w", i.AutoFile(), undone[len(undone)-1].Name, err)
+		return nil, fmt.Errorf("%s overrides %s: %w", i.AutoFile(), undone[len(undone)-1].Setting, err)
 	}
 	auto, _ = i.AutoSettings()
 	if left := usurping(auto, i.AutoFile()); len(left) > 0 {
-		return nil, fmt.Errorf("a file that %s includes overrides %s; take that out", i.AutoFile(), left[0].Name)
+		return nil, fmt.Errorf("a file that %s includes overrides %s; take that out", i.AutoFile(), left[0].Setting)
 	}
 	return undone, nil
 }

@@ -44,10 +44,7 @@ func (i Instance) RealDir() string {
 		if err != nil {
 			break
 		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(dir), target)
-		}
-		dir = filepath.Clean(target)
+		dir = filepath.Clean(disk.Resolve(filepath.Dir(dir), target))
 	}
 	return dir
 }
@@ -118,10 +115,7 @@ func (i Instance) KeptDirs() (kept []string) {
 
 // HoldsCopies names a directory of the instance's that has other copies inside it, or nothing.
 func (i Instance) HoldsCopies() string {
-	dirs := []string{i.RealDir()}
-	for _, home := range i.Homes() {
-		dirs = append(dirs, home)
-	}
+	dirs := i.roots()
 	if at := slices.IndexFunc(dirs, holdsCopies); at >= 0 {
 		return filepath.Join(dirs[at], copiesDir)
 	}
@@ -138,6 +132,11 @@ func (i Instance) Homes() map[string]string {
 		}
 	}
 	return homes
+}
+
+// roots are the data directory and the homes.
+func (i Instance) roots() []string {
+	return slices.AppendSeq([]string{i.RealDir()}, maps.Values(i.Homes()))
 }
 
 // formerHomes are those of the data that was last set aside.
@@ -201,7 +200,7 @@ func dataSize(dir string) int64 { return disk.Measure(dir, copiesDir, LogEntry).
 
 // Volumes lists the mount points, other than the root, on which the instance's data, log and tablespaces lie.
 func (i Instance) Volumes() (volumes []string) {
-	for _, dir := range append(slices.Collect(maps.Values(i.Homes())), i.RealDir()) {
+	for _, dir := range i.roots() {
 		if volume := disk.VolumeOf(dir); volume != filepath.Dir(volume) {
 			volumes = append(volumes, volume)
 		}

@@ -138,11 +138,7 @@ func (i Instance) ShareLike(live Instance) error {
 	if live.fileMode() == 0o600 {
 		return nil
 	}
-	roots := []string{i.RealDir()}
-	for _, home := range i.Homes() {
-		roots = append(roots, home)
-	}
-	for _, root := range roots {
+	for _, root := range i.roots() {
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgconf"
 )
 
@@ -107,19 +108,8 @@ func readable(file string) bool {
 	return err == nil && opened.Close() == nil
 }
 
-// Served is the TLS that a node offers to clients.
-type Served struct {
-	Issuer string
-	// Hosts are the names and addresses that its certificate is good for.
-	Hosts []string
-	// ClientCA is set if it takes clients' certificates.
-	ClientCA bool
-	// Lacking are the owner's files that it has to do without.
-	Lacking []string
-}
-
 // Served reads the certificate of a node whose TLS is its owner's.
-func (i Instance) Served(s Settings) (served Served, err error) {
+func (i Instance) Served(s Settings) (served model.ServedTLS, err error) {
 	if !s.Passwords || i.plain(s) {
 		return served, nil
 	}

@@ -1,8 +1,5 @@
 package postgres
 
-// A mistake in the topology's parameters reaches every node at once. A running server
-// shrugs it off, and then none of them starts again. So they are tried out first.
-
 import (
 	"cmp"
 	"context"
@@ -18,6 +15,9 @@ import (
 
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 )
+
+// A mistake in the topology's parameters reaches every node at once. A running server
+// shrugs it off, and then none of them starts again. So they are tried out first.
 
 // Rejection is a parameter with which PostgreSQL would not start, or would take no session.
 type Rejection struct{ Name, Why string }
@@ -123,10 +123,9 @@ func (t trial) run(ctx context.Context, parameters map[string]string) (why strin
 		}
 	}
 	// The files for TLS are in the real directory.
-	for _, setting := range []string{"config_file=" + t.configFile, "data_directory=" + t.dir, "ssl=off",
-		"lc_messages=C", "log_destination=stderr"} {
-		args = append(args, "-c", setting)
-	}
+	args = append(args, pgbin.SettingArgs(map[string]string{
+		"config_file": t.configFile, "data_directory": t.dir, "ssl": "off", "lc_messages": "C", "log_destination": "stderr",
+	})...)
 	answer, why, err := t.ask(ctx, args)
 	if megabytes, _ := strconv.ParseUint(answer, 10, 64); t.query == "shared_memory_size" && megabytes > hostMemory()>>20 {
 		return fmt.Sprintf("it needs %d MB of shared memory, and the host has %d MB", megabytes, hostMemory()>>20), nil

@@ -34,7 +34,6 @@ func (u Upstream) Slot() string { return model.SlotName(u.Standby) }
 
 // Conninfo is the libpq connection string, which holds no secret.
 func (u Upstream) Conninfo() string {
-	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	user, proof := model.ReplicatorRole, [][2]string{
 		{"sslmode", "verify-full"}, {"sslrootcert", u.Certificates.CA}, {"sslcert", u.Certificates.Cert}, {"sslkey", u.Certificates.Key},
 	}
@@ -52,7 +51,7 @@ func (u Upstream) Conninfo() string {
 		{"gssencmode", "disable"}, {"connect_timeout", "5"}, {"keepalives_idle", "5"}, {"keepalives_interval", "2"},
 		{"tcp_user_timeout", "15000"},
 	}) {
-		pairs = append(pairs, pair[0]+"='"+escape.Replace(pair[1])+"'")
+		pairs = append(pairs, pgsession.Keyword(pair[0], pair[1]))
 	}
 	return strings.Join(pairs, " ")
 }

@@ -25,7 +25,7 @@ func (i Instance) PlaceWAL(name string, content []byte, own int) error {
 		return err
 	}
 	// As for a segment that it has streamed: after a promotion, the owner's archive_command is not to be given it again.
-	return os.WriteFile(i.statusFile(name+".done"), nil, i.fileMode())
+	return os.WriteFile(i.statusFile(name+doneMark), nil, i.fileMode())
 }
 
 // WALFile is the path of a segment or a history file.

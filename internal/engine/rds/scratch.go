@@ -101,7 +101,8 @@ func (d Database) create(ctx context.Context, c client, scratch state.Scratch, c
 		})
 	default:
 		_, err = c.RestoreDBInstanceToPointInTime(ctx, &sdk.RestoreDBInstanceToPointInTimeInput{
-			SourceDBInstanceIdentifier: &scratch.Source.ID, TargetDBInstanceIdentifier: name, RestoreTime: &scratch.Target, DBInstanceClass: class,
+			SourceDBInstanceIdentifier: &scratch.Source.ID, TargetDBInstanceIdentifier: name, RestoreTime: &scratch.Target,
+			DBInstanceClass:   class,
 			DBSubnetGroupName: source.subnets, VpcSecurityGroupIds: groups,
 			MultiAZ: new(false), PubliclyAccessible: new(false), DeletionProtection: new(false), Tags: tags(scratch),
 		})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/failoverd/failoverd/detector"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
@@ -69,9 +69,8 @@ func (d Database) Probe(ctx context.Context, region model.RegionName, write bool
 }
 
 func commitHeartbeat(ctx context.Context, conn *pgx.Conn) (at time.Time, err error) {
-	const undefinedTable = "42P01"
 	err = conn.QueryRow(ctx, writeHeartbeat).Scan(&at)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
+	if pgsession.Code(err) == pgsession.NoSuchTable {
 		if _, err = conn.Exec(ctx, makeHeartbeat); err == nil {
 			err = conn.QueryRow(ctx, writeHeartbeat).Scan(&at)
 		}
@@ -122,9 +121,7 @@ func (d Database) target(address model.Address, database string) (target pgsessi
 		login.CAFile == "" {
 		return target, err
 	}
-	if !filepath.IsAbs(login.CAFile) {
-		login.CAFile = filepath.Join(d.Dir, login.CAFile)
-	}
+	login.CAFile = disk.Resolve(d.Dir, login.CAFile)
 	authorities, err := os.ReadFile(login.CAFile)
 	if err != nil {
 		return target, err

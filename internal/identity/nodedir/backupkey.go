@@ -86,7 +86,8 @@ func findBackupKey(out string, given backup.Key) (backup.Key, error) {
 					"  to give up every backup so far and start with a new key, remove %s from every directory and use empty repositories",
 					path, other, backupPublicFile)
 			case err == nil && held.String() != key.String():
-				return key, fmt.Errorf("%s has the key %s, but %s has %s; put the right one in %[3]s, and move any other away", other, held, path, key)
+				return key, fmt.Errorf("%s has the key %s, but %s has %s; put the right one in %[3]s, and move any other away",
+					other, held, path, key)
 			}
 		}
 	}

@@ -45,7 +45,7 @@ func TestThePrivateBackupKeyFollowsTheRestoreTests(t *testing.T) {
 	before := wantReaders(t, out, "admin", "tester")
 
 	topology.Services["orders"].Backup.Verify.Node = "db2"
-	for _, entry := range must.Get(Init(topology, out)).Dirs {
+	for _, entry := range must.Get(Init(topology, out, Options{})).Dirs {
 		if (entry.Change == Updated) != (entry.Name == "db2" || entry.Name == "tester") {
 			t.Errorf("%s was %s", entry.Name, entry.Change)
 		}
@@ -62,7 +62,7 @@ func TestDirectoriesWithNoBackupKeyGetOne(t *testing.T) {
 	}
 	_, err := must.Get(Open(filepath.Join(out, "db1"))).BackupKey()
 	must.Fail(t, err, "run drctl init again")
-	must.Get(Init(backedUp(), out))
+	must.Get(Init(backedUp(), out, Options{}))
 	wantReaders(t, out, "admin", "tester")
 }
 
@@ -81,7 +81,7 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 		out := initialised(t, backedUp())
 		must.Do(t, spoil(adminDir(out).BackupKeyFile(), filepath.Join(out, "tester", backupKeyFile)))
 		before := contents(t, out)
-		_, err := Init(backedUp(), out)
+		_, err := Init(backedUp(), out, Options{})
 		must.Fail(t, err, want)
 		if !maps.Equal(before, contents(t, out)) {
 			t.Errorf("%s: files changed", want)
@@ -92,9 +92,9 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 func TestANewClusterTakesTheKeyOfALostOne(t *testing.T) {
 	out, key := filepath.Join(t.TempDir(), "nodes"), must.Get(backup.GenerateKey())
 	for range 2 {
-		must.Get(InitWith(backedUp(), out, Options{BackupKey: key}))
+		must.Get(Init(backedUp(), out, Options{BackupKey: key}))
 	}
-	_, err := InitWith(backedUp(), out, Options{BackupKey: must.Get(backup.GenerateKey())})
+	_, err := Init(backedUp(), out, Options{BackupKey: must.Get(backup.GenerateKey())})
 	must.Fail(t, err, "a cluster keeps its key")
 	if got := wantReaders(t, out, "admin", "tester"); got != key.String() {
 		t.Errorf("the cluster has the key %s, want %s", got, key)

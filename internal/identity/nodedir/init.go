@@ -42,14 +42,7 @@ type Entry struct {
 	Change Change           `json:"change"`
 }
 
-// Init makes a directory under out for every server, agent and role of a
-// person. Run again, it keeps the authority, every key and all state, adds
-// what is missing and brings the rest up to date.
-func Init(topology model.Topology, out string) (Result, error) {
-	return InitWith(topology, out, Options{})
-}
-
-// Options adjust [InitWith].
+// Options adjust [Init].
 type Options struct {
 	// Lifetime is that of members' certificates. Zero keeps the one that they have.
 	Lifetime time.Duration
@@ -57,8 +50,10 @@ type Options struct {
 	BackupKey backup.Key
 }
 
-// InitWith is [Init] with options.
-func InitWith(topology model.Topology, out string, options Options) (Result, error) {
+// Init makes a directory under out for every server, agent and role of a
+// person. Run again, it keeps the authority, every key and all state, adds
+// what is missing and brings the rest up to date.
+func Init(topology model.Topology, out string, options Options) (Result, error) {
 	lifetime := options.Lifetime
 	authority, isNew, err := findAuthority(topology.Cluster, out)
 	if err != nil {

@@ -19,7 +19,7 @@ func example() model.Topology {
 
 func initialised(t *testing.T, topology model.Topology) string {
 	out := filepath.Join(t.TempDir(), "nodes")
-	must.Get(Init(topology, out))
+	must.Get(Init(topology, out, Options{}))
 	return out
 }
 
@@ -75,7 +75,7 @@ func TestInitAgainChangesOnlyWhatItMust(t *testing.T) {
 	s3.Health = "127.0.3.1:8080"
 	topology.Servers["s3"] = s3
 	changes := map[model.MemberName]Change{}
-	for _, entry := range must.Get(Init(topology, out)).Dirs {
+	for _, entry := range must.Get(Init(topology, out, Options{})).Dirs {
 		if entry.Change != Unchanged {
 			changes[entry.Name] = entry.Change
 			must.Get(Open(entry.Path))
@@ -105,7 +105,7 @@ func TestInitRefusesAndChangesNothing(t *testing.T) {
 		out := initialised(t, topology)
 		spoil(&topology, out)
 		before := contents(t, out)
-		_, err := Init(topology, out)
+		_, err := Init(topology, out, Options{})
 		must.Fail(t, err, want)
 		if !maps.Equal(before, contents(t, out)) {
 			t.Errorf("%s: files changed", want)

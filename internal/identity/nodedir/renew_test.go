@@ -15,9 +15,9 @@ import (
 func TestInitKeepsALifetimeUntilAnotherIsGiven(t *testing.T) {
 	topology := example()
 	out := initialised(t, topology)
-	must.Get(InitWith(topology, out, Options{Lifetime: time.Hour}))
+	must.Get(Init(topology, out, Options{Lifetime: time.Hour}))
 	topology.Services["orders"].Nodes()["db3"] = model.Node{Address: "127.0.2.3:7401", Postgres: "127.0.2.3:5432"}
-	must.Get(Init(topology, out))
+	must.Get(Init(topology, out, Options{}))
 	for name, want := range map[string]time.Duration{"s1": time.Hour, "db3": time.Hour, "viewer": 365 * 24 * time.Hour} {
 		if got := must.Get(Open(filepath.Join(out, name))).Credentials.Certificate().Lifetime(); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
@@ -32,7 +32,7 @@ func TestInitLeavesARenewedCertificateAlone(t *testing.T) {
 	must.Do(t, db1.Install(must.Get(issuer.Renew(db1.Credentials.Certificate()))))
 	before := contents(t, out)
 	must.Fail(t, db1.Install(must.Get(issuer.Renew(s1.Credentials.Certificate()))), "does not match")
-	must.Get(Init(example(), out))
+	must.Get(Init(example(), out, Options{}))
 	if !maps.Equal(before, contents(t, out)) {
 		t.Error("files changed")
 	}
@@ -54,7 +54,7 @@ func TestWhoCanGoOnAfterExpiry(t *testing.T) {
 		must.Get(Open(viewer))
 
 		time.Sleep(17*365*24*time.Hour + 180*24*time.Hour)
-		must.Get(Init(example(), out))
+		must.Get(Init(example(), out, Options{}))
 		time.Sleep(300 * 24 * time.Hour)
 		must.Get(Open(filepath.Join(out, "s1")))
 		must.Get(Open(filepath.Join(out, "operator")))

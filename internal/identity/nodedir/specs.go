@@ -28,8 +28,9 @@ func dirSpecs(topology model.Topology) []dirSpec {
 		}
 	}
 	newSpec := func(role model.Role, name model.MemberName) dirSpec {
+		identity := model.Identity{Role: role, Name: name}
 		return dirSpec{
-			manifest:     manifest{Cluster: topology.Cluster, Identity: model.Identity{Role: role, Name: name}, Servers: topology.ServerAddresses()},
+			manifest:     manifest{Cluster: topology.Cluster, Identity: identity, Servers: topology.ServerAddresses()},
 			readsBackups: readers[name],
 		}
 	}

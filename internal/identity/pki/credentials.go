@@ -106,7 +106,8 @@ func (c *Credentials) AuthorityExpires() time.Time { return c.authority.NotAfter
 // CheckSuccessor says why other credentials cannot take the place of these.
 func (c *Credentials) CheckSuccessor(next *Credentials) error {
 	if next.identity != c.identity || next.cluster != c.cluster {
-		return fmt.Errorf("the certificate is for %s of cluster %s, not for %s of cluster %s", next.identity, next.cluster, c.identity, c.cluster)
+		return fmt.Errorf("the certificate is for %s of cluster %s, not for %s of cluster %s",
+			next.identity, next.cluster, c.identity, c.cluster)
 	}
 	return next.Certificate().CheckCurrent(time.Now())
 }

@@ -38,7 +38,8 @@ func certificateOf(chain []*x509.Certificate) (Certificate, error) {
 		return Certificate{}, err
 	}
 	if len(chain) > 2 && !identity.Role.IsMember() {
-		return Certificate{}, fmt.Errorf("the certificate of %q was signed by a server, and only the authority may sign a person's", identity)
+		return Certificate{}, fmt.Errorf("the certificate of %q was signed by a server, and only the authority may sign a person's",
+			identity)
 	}
 	return Certificate{identity, chain[0]}, nil
 }

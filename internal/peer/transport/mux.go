@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -97,10 +98,7 @@ func (m *Mux) dispatch(ctx context.Context, raw *queuedConn, settings *tls.Confi
 		_ = conn.Close()
 		return
 	}
-	protocol := Protocol(conn.ConnectionState().NegotiatedProtocol)
-	if protocol == "" {
-		protocol = HTTP
-	}
+	protocol := cmp.Or(Protocol(conn.ConnectionState().NegotiatedProtocol), HTTP)
 	m.mu.Lock()
 	l := m.listeners[protocol]
 	m.mu.Unlock()

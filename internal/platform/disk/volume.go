@@ -31,3 +31,11 @@ func FreeSpace(dir string) (int64, error) {
 	}
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
 }
+
+// Resolve takes a relative path to be in a directory. An empty one, which names nothing, stays empty.
+func Resolve(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

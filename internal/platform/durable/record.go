@@ -36,8 +36,8 @@ func Load[T any](path string, format int) (content T, found bool, err error) {
 		return content, false, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	if saved.Format != format {
-		return content, false, fmt.Errorf("%s has format %d and this release reads format %d; run the release that wrote it, or a later one",
-			path, saved.Format, format)
+		return content, false, fmt.Errorf("%s has format %d and this release reads format %d; "+
+			"run the release that wrote it, or a later one", path, saved.Format, format)
 	}
 	if err := json.Unmarshal(saved.Content, &content); err != nil {
 		return content, false, fmt.Errorf("%s is damaged: %w", path, err)

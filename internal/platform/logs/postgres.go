@@ -9,7 +9,8 @@ var (
 	// A message's further lines begin with a tab. Of the prefix, which the owner chooses, only a leading time is kept.
 	postgresLine = regexp.MustCompile(`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)? [A-Z+\-0-9]{1,5})?[^\t]*?\b([A-Z]+\d?):  (.*)`)
 	// The list is closed, and lets only numbers and positions through, so it finds nothing of a statement or a row.
-	postgresEvent = regexp.MustCompile(`^(?:` + strings.NewReplacer("LSN", `[0-9A-F]{1,8}/[0-9A-F]{1,8}`, "#", `\d{1,10}`, "\n", "|").Replace(
+	postgresEvent = regexp.MustCompile(`^(?:` + strings.NewReplacer(
+		"LSN", `[0-9A-F]{1,8}/[0-9A-F]{1,8}`, "#", `\d{1,10}`, "\n", "|").Replace(
 		`starting PostgreSQL #(?:\.#)?
 database system (?:is ready to accept (?:read-only )?connections|is shut down|was interrupted|was shut down|was not properly shut down)
 the database system is (?:starting up|shutting down|in recovery mode|not yet accepting connections)

@@ -23,9 +23,10 @@ var (
 	archiveLag = family{"archive_lag_seconds", "How long the primary has had WAL for a repository and copied none.",
 		[]string{"service", "repository"}}
 
-	testSuccess = family{"restore_test_last_success_timestamp_seconds", "When the last restore test that passed ended.", []string{"service"}}
-	testPassed  = family{"restore_test_passed", "1 if the last restore test passed.", []string{"service"}}
-	testDue     = family{"restore_test_due_timestamp_seconds",
+	testSuccess = family{"restore_test_last_success_timestamp_seconds", "When the last restore test that passed ended.",
+		[]string{"service"}}
+	testPassed = family{"restore_test_passed", "1 if the last restore test passed.", []string{"service"}}
+	testDue    = family{"restore_test_due_timestamp_seconds",
 		"When the schedule calls for the restore test after the last one.", []string{"service"}}
 )
 

@@ -123,6 +123,7 @@ func (p *Probes) write(s *samples, member string, topology model.Topology) {
 		for i, bound := range probeBuckets {
 			buckets[bound] = d.atMost[i]
 		}
-		s.out <- prometheus.MustNewConstHistogram(s.describe(&probeDuration), d.count, d.sum, buckets, member, string(of.kind), string(of.region))
+		s.out <- prometheus.MustNewConstHistogram(s.describe(&probeDuration), d.count, d.sum, buckets,
+			member, string(of.kind), string(of.region))
 	}
 }

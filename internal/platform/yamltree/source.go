@@ -92,7 +92,8 @@ func readText(r *Report, data []byte) (string, bool) {
 	text := strings.ToValidUTF8(textfile.Decode(data), string(utf8.RuneError))
 	if at := strings.IndexFunc(text, func(c rune) bool { return c < ' ' && c != '\n' && c != '\t' }); at >= 0 {
 		c, _ := utf8.DecodeRuneInString(text[at:])
-		r.Add(1+strings.Count(text[:at], "\n"), "found the control character %U; expected text in UTF-8, or in UTF-16 with a byte-order mark", c)
+		r.Add(1+strings.Count(text[:at], "\n"),
+			"found the control character %U; expected text in UTF-8, or in UTF-16 with a byte-order mark", c)
 		return "", false
 	}
 	return text, true

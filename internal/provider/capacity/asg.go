@@ -72,10 +72,11 @@ func (g group) read(ctx context.Context) (reading api.Reading, stuck bool, err e
 			reading.Ready += max(weight, 1)
 		}
 	}
+	isLaunch := func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "Launch" }
 	switch {
 	case found.Status != nil:
 		reading.Trouble = "its status is: " + *found.Status
-	case slices.ContainsFunc(found.SuspendedProcesses, func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "Launch" }):
+	case slices.ContainsFunc(found.SuspendedProcesses, isLaunch):
 		reading.Trouble = "its Launch process is suspended"
 	case reading.Ready < reading.Size.Desired:
 		reading.Trouble = g.lastFailure(ctx, client)
@@ -99,7 +100,8 @@ func (g group) Resize(ctx context.Context, change api.Resize) error {
 		return err
 	}
 	update := &autoscaling.UpdateAutoScalingGroupInput{
-		AutoScalingGroupName: &g.name, MinSize: ifChanged(change.From.Min, change.To.Min), MaxSize: ifChanged(change.From.Max, change.To.Max),
+		AutoScalingGroupName: &g.name,
+		MinSize:              ifChanged(change.From.Min, change.To.Min), MaxSize: ifChanged(change.From.Max, change.To.Max),
 	}
 	// A higher minimum lifts the desired count by itself, and cannot undo what a policy has just added.
 	if !change.Grows() || change.To.Desired > change.To.Min {

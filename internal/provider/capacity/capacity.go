@@ -31,7 +31,7 @@ type Scaler interface {
 // is nodeDir. Hooks and tokens are read at each call, so they can be replaced
 // without a restart.
 func New(spec model.Capacity, nodeDir string) Scaler {
-	return scaler{spec: spec, nodeDir: nodeDir}
+	return scaler{spec, nodeDir}
 }
 
 type scaler struct {

@@ -112,8 +112,8 @@ func (c ecsCalls) describe(ctx context.Context) (types.Service, error) {
 	case len(found.Services) == 0 || aws.ToString(found.Services[0].Status) != "ACTIVE":
 		return types.Service{}, fmt.Errorf("the ECS cluster %s in %s has no active service %s", c.cluster, c.access.Region, c.name)
 	case found.Services[0].SchedulingStrategy == types.SchedulingStrategyDaemon:
-		return types.Service{}, fmt.Errorf("the ECS service %s is a daemon, which has no count to set; scale its cluster's Auto Scaling group",
-			c.name)
+		return types.Service{}, fmt.Errorf("the ECS service %s is a daemon, which has no count to set; "+
+			"scale its cluster's Auto Scaling group", c.name)
 	}
 	return found.Services[0], nil
 }
@@ -136,7 +136,8 @@ func (c ecsCalls) bounds(ctx context.Context) (model.Size, error) {
 			return model.Size{}, err
 		}
 		if targets := page.ScalableTargets; len(targets) > 0 {
-			return model.Size{Bounded: true, Min: int(aws.ToInt32(targets[0].MinCapacity)), Max: int(aws.ToInt32(targets[0].MaxCapacity))}, nil
+			least, most := aws.ToInt32(targets[0].MinCapacity), aws.ToInt32(targets[0].MaxCapacity)
+			return model.Size{Bounded: true, Min: int(least), Max: int(most)}, nil
 		}
 	}
 	return model.Size{}, nil

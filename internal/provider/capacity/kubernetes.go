@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
 )
 
@@ -68,13 +68,10 @@ type autoscalerPatch struct {
 }
 
 func (r replicas) connect(ctx context.Context) (c kubeCalls, err error) {
-	switch file := r.spec.Kubeconfig; {
-	case file == "":
+	if r.spec.Kubeconfig == "" {
 		c.Client, err = kube.InCluster(kube.ServiceAccountDir)
-	case filepath.IsAbs(file):
-		c.Client, err = kube.FromFile(ctx, file, r.spec.Context)
-	default:
-		c.Client, err = kube.FromFile(ctx, filepath.Join(r.nodeDir, file), r.spec.Context)
+	} else {
+		c.Client, err = kube.FromFile(ctx, disk.Resolve(r.nodeDir, r.spec.Kubeconfig), r.spec.Context)
 	}
 	if err != nil {
 		return c, err

@@ -91,7 +91,8 @@ func (i *Injector) Order(ctx context.Context, order api.FaultOrder) error {
 	if i.last, i.until = order, time.Now().Add(order.Fault.Duration.Std()); order.End {
 		return nil
 	}
-	i.log.Warn("a drill injects a fault", "service", order.Service, "run", order.Run, "fault", order.Fault.Kind, "for", order.Fault.Duration)
+	i.log.Warn("a drill injects a fault",
+		"service", order.Service, "run", order.Run, "fault", order.Fault.Kind, "for", order.Fault.Duration)
 	if err := i.turn(ctx, true); err != nil {
 		return model.Errorf(model.CodeConflict, "%v", errors.Join(err, i.end(ctx)))
 	}

@@ -26,7 +26,8 @@ type toxic struct {
 // turnToxic delays the answers that pass a proxy, or drops all that does. A cut
 // closes no connection, since a lost network would not.
 func turnToxic(ctx context.Context, fault model.Fault, on bool) error {
-	toxics := []toxic{{toxicName + "downstream", "latency", "downstream", 1, map[string]int64{"latency": fault.Latency.Std().Milliseconds()}}}
+	delay := map[string]int64{"latency": fault.Latency.Std().Milliseconds()}
+	toxics := []toxic{{toxicName + "downstream", "latency", "downstream", 1, delay}}
 	if fault.Kind == model.FaultCut {
 		toxics = nil
 		for _, stream := range []string{"upstream", "downstream"} {

@@ -61,7 +61,8 @@ func Send(ctx context.Context, channel model.Channel, nodeDir string, notice mod
 // secretOf reads a channel's secret, which is empty for a hook.
 func secretOf(channel model.Channel, nodeDir string) (string, error) {
 	what := map[model.ChannelDriver]string{
-		model.ChannelWebhook: "the webhook's signing key", model.ChannelSlack: "Slack's URL", model.ChannelPagerDuty: "PagerDuty's routing key",
+		model.ChannelWebhook: "the webhook's signing key", model.ChannelSlack: "Slack's URL",
+		model.ChannelPagerDuty: "PagerDuty's routing key",
 	}[channel.Driver]
 	secret, err := webhook.Secret(what, nodeDir, channel.SecretFile, channel.SecretEnv)
 	if err == nil && channel.Driver == model.ChannelSlack && !model.IsURL(secret) {
@@ -74,7 +75,8 @@ func secretOf(channel model.Channel, nodeDir string) (string, error) {
 // sending it again would only hold up the rest.
 func Rejected(err error) bool {
 	refusal, ok := errors.AsType[*webhook.StatusError](err)
-	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, refusal.Code)
+	final := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
+	return ok && slices.Contains(final, refusal.Code)
 }
 
 // sign covers the time too, so that a receiver can refuse a replay.
@@ -121,7 +123,8 @@ type pagerDutyPayload struct {
 
 func pagerDutyEvent(key string, notice model.Notice) pagerDuty {
 	// A key may have 255 characters, and a summary 1,024.
-	event := pagerDuty{key, "resolve", fmt.Sprintf("%s-%.16x", notice.Cluster, sha256.Sum256([]byte(cmp.Or(notice.Subject, notice.ID)))), nil}
+	subject := sha256.Sum256([]byte(cmp.Or(notice.Subject, notice.ID)))
+	event := pagerDuty{key, "resolve", fmt.Sprintf("%s-%.16x", notice.Cluster, subject), nil}
 	if notice.Resolved {
 		return event
 	}
@@ -130,7 +133,8 @@ func pagerDutyEvent(key string, notice model.Notice) pagerDuty {
 		severity = "critical"
 	}
 	event.Action, event.Payload = "trigger", &pagerDutyPayload{
-		strings.ToValidUTF8(summary[:min(len(summary), 1024)], ""), notice.Cluster, severity, notice.Time, notice.Service, notice.Topic, notice,
+		strings.ToValidUTF8(summary[:min(len(summary), 1024)], ""), notice.Cluster, severity,
+		notice.Time, notice.Service, notice.Topic, notice,
 	}
 	return event
 }

@@ -64,7 +64,8 @@ func publish(ctx context.Context, channel model.Channel, nodeDir string, notice 
 		input.MessageDeduplicationId = new(fmt.Sprintf("%x", sha256.Sum256([]byte(notice.Cluster+"/"+notice.ID))))
 	} else {
 		input.MessageStructure = new("json")
-		if body, err = json.Marshal(map[string]string{"default": string(body), "email": headline(notice), "sms": *input.Subject}); err != nil {
+		byProtocol := map[string]string{"default": string(body), "email": headline(notice), "sms": *input.Subject}
+		if body, err = json.Marshal(byProtocol); err != nil {
 			return err
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"unicode"
 
+	"github.com/failoverd/failoverd/internal/platform/disk"
 	"github.com/failoverd/failoverd/internal/platform/textfile"
 )
 
@@ -110,9 +110,7 @@ func Secret(what, nodeDir, file, env string) (string, error) {
 	var secret, source string
 	switch {
 	case file != "":
-		if source = file; !filepath.IsAbs(source) {
-			source = filepath.Join(nodeDir, source)
-		}
+		source = disk.Resolve(nodeDir, file)
 		content, err := os.ReadFile(source)
 		if err != nil {
 			return "", fmt.Errorf("read %s: %w", what, err)

@@ -46,7 +46,7 @@ func newSite(t *testing.T) *site {
 		nodes[name] = node
 	}
 	out := t.TempDir()
-	must.Get(nodedir.Init(topology, out))
+	must.Get(nodedir.Init(topology, out, nodedir.Options{}))
 	s := &site{t: t, dirs: map[model.MemberName]nodedir.Dir{}, routes: map[model.MemberName]*http.ServeMux{}}
 	s.state = &state.State{
 		Index: 10, Formation: "first", TopologyVersion: 1, Topology: topology,

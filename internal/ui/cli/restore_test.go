@@ -164,7 +164,7 @@ func (s *shop) serve(plan model.BackupPlan, flush func() error) string {
 	nodes := s.t.TempDir()
 	_, err = nodedir.Init(model.Topology{Cluster: "boxoffice", Servers: map[model.MemberName]model.Server{
 		"s1": {Address: model.Address(listener.Addr().String())},
-	}}, nodes)
+	}}, nodes, nodedir.Options{})
 	must.Do(s.t, err)
 	dir, err := nodedir.Open(filepath.Join(nodes, "s1"))
 	must.Do(s.t, err)

@@ -42,7 +42,7 @@ func serve(ts *testscript.TestScript, _ bool, files []string) {
 	topology := model.Topology{Cluster: "boxoffice", Servers: map[model.MemberName]model.Server{
 		"s1": {Address: model.Address(listener.Addr().String())},
 	}}
-	_, err = nodedir.Init(topology, ts.MkAbs("nodes"))
+	_, err = nodedir.Init(topology, ts.MkAbs("nodes"), nodedir.Options{})
 	ts.Check(err)
 	dir, err := nodedir.Open(ts.MkAbs("nodes/s1"))
 	ts.Check(err)

@@ -98,7 +98,7 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 					return console.UsageErrorf("%s is only a public key; expected the backup.key of the lost cluster's admin", keyFile)
 				}
 			}
-			result, err := nodedir.InitWith(file.Topology, out, options)
+			result, err := nodedir.Init(file.Topology, out, options)
 			if err != nil {
 				return console.UsageErrorf("%v", err)
 			}

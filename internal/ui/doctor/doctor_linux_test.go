@@ -65,7 +65,7 @@ func newSite(t *testing.T) *site {
 		file = strings.Replace(file, "@"+name, s.address(name), 1)
 	}
 	s.topology = must.Get(config.Parse("site", []byte(file)))
-	must.Get(nodedir.Init(s.topology, s.root))
+	must.Get(nodedir.Init(s.topology, s.root, nodedir.Options{}))
 	for _, program := range []string{"postgres", "initdb", "pg_basebackup", "pg_controldata", "pg_waldump"} {
 		s.write("bin/"+program, "#!/bin/sh\necho 'postgres (PostgreSQL) 16.4'\n")
 	}
@@ -165,7 +165,7 @@ func TestEachMistakeIsFound(t *testing.T) {
 			server := s.topology.Servers["s1"]
 			server.DNS = "203.0.113.77:5353"
 			s.topology.Servers["s1"] = server
-			must.Get(nodedir.Init(s.topology, s.root))
+			must.Get(nodedir.Init(s.topology, s.root, nodedir.Options{}))
 		}},
 		{"s1", "failure", "file does not exist", func(s *site) { must.Do(s, os.Remove(s.path("s1/hooks/scale"))) }},
 		{"s1", "failure", "not an executable file", func(s *site) { must.Do(s, os.Chmod(s.path("s1/hooks/scale"), 0o600)) }},

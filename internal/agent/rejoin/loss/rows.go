@@ -123,7 +123,8 @@ func (s *survey) exportTable(ctx context.Context, conn *pgx.Conn, r *relation, o
 	}
 	rows, _ := conn.Query(ctx, `
 		select found.* from unnest($1::text[]::tid[], $2::text[]::tid[]) as span (low, high), lateral (
-			select t.xmin, t.ctid, t.* from only `+r.table+` t where t.ctid >= span.low and t.ctid <= span.high and t.xmin = any ($3::xid[]) offset 0
+			select t.xmin, t.ctid, t.* from only `+r.table+` t
+				where t.ctid >= span.low and t.ctid <= span.high and t.xmin = any ($3::xid[]) offset 0
 		) as found`, pgx.QueryResultFormats{pgx.TextFormatCode}, from, to, xids)
 	defer rows.Close()
 	for rows.Next() {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
@@ -46,7 +44,8 @@ func (s *Session) Heartbeat(ctx context.Context, epoch fencing.Epoch, stamp time
 // lockers names the sessions that hold or await a lock on the heartbeat table. Of a
 // statement it gives only the leading keywords, since the rest may hold users' data.
 func (s *Session) lockers(ctx context.Context) string {
-	rows, _ := s.conn.Query(ctx, `
+	// The lock may have gone meanwhile.
+	found, _ := pgsession.Texts(ctx, s.conn, `
 		select format('%s %s', coalesce('pid ' || l.pid, 'a prepared transaction'), case when bool_and(granted)
 			then 'holds it' else 'waits for it' end) ||
 		       coalesce(' (' || nullif(concat_ws(', ', nullif(application_name, ''),
@@ -57,7 +56,6 @@ func (s *Session) lockers(ctx context.Context) string {
 		where relation = to_regclass('failoverd.heartbeat') and database = (select oid from pg_database where datname = current_database())
 		  and l.pid is distinct from pg_backend_pid()
 		group by l.pid, application_name, query order by bool_and(granted) desc, l.pid limit 4`)
-	found, _ := pgx.CollectRows(rows, pgx.RowTo[string]) // The lock may have gone meanwhile.
 	if len(found) == 0 {
 		return ""
 	}

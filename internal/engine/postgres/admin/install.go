@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -30,7 +29,8 @@ const rewindFunctions = `pg_ls_dir(text,boolean,boolean), pg_stat_file(text,bool
 const (
 	publicFunctions = `pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn(), pg_walfile_name(pg_lsn), ` +
 		`pg_is_in_recovery(), pg_control_system(), ` +
-		`pg_control_checkpoint(), pg_tablespace_location(oid), pg_get_replication_slots(), current_database(), set_config(text,text,boolean)`
+		`pg_control_checkpoint(), pg_tablespace_location(oid), pg_get_replication_slots(), ` +
+		`current_database(), set_config(text,text,boolean)`
 	publicCatalogs = `pg_class, pg_database, pg_namespace, pg_replication_slots, pg_tablespace`
 )
 
@@ -72,7 +72,8 @@ const (
 		select statement from (values
 			(1, to_regnamespace('failoverd') is null, 'create schema failoverd'),
 			(2, to_regclass('failoverd.heartbeat') is null, 'create table failoverd.heartbeat (
-				single boolean primary key default true check (single), epoch bigint not null, at timestamptz not null, stamp timestamptz not null)'),
+				single boolean primary key default true check (single),
+					epoch bigint not null, at timestamptz not null, stamp timestamptz not null)'),
 			(3, to_regclass('failoverd.drill') is null, 'create table failoverd.drill (run bigint not null, write bigint not null)')
 		) as ours (turn, lacking, statement) where lacking order by turn`
 
@@ -146,7 +147,8 @@ func (s *Session) Install(ctx context.Context) error {
 			err = s.mend(ctx, lackingRights)
 		}
 		// An event trigger that fires for every session refuses with an error of its own making.
-		if answer, ok := errors.AsType[*pgconn.PgError](err); !ok || answer.Where == "" || pgsession.Code(err) == pgsession.LockNotAvailable {
+		if answer, ok := errors.AsType[*pgconn.PgError](err); !ok || answer.Where == "" ||
+			pgsession.Code(err) == pgsession.LockNotAvailable {
 			return errors.Join(roles, err)
 		}
 	}
@@ -173,13 +175,8 @@ func (s *Session) move(ctx context.Context) error {
 }
 
 // mend runs the statements that a query lists. One that fails does not stop the others.
-func (s *Session) mend(ctx context.Context, query string, settings ...[]string) error {
-	var args []any
-	for _, list := range settings {
-		args = append(args, list)
-	}
-	rows, _ := s.conn.Query(ctx, query, args...)
-	statements, first := pgx.CollectRows(rows, pgx.RowTo[string])
+func (s *Session) mend(ctx context.Context, query string, args ...any) error {
+	statements, first := pgsession.Texts(ctx, s.conn, query, args...)
 	for _, statement := range statements {
 		if _, err := s.conn.Exec(ctx, statement); err != nil && first == nil {
 			said, _, _ := strings.Cut(statement, " (")

@@ -1,9 +1,5 @@
 package admin
 
-// Where TLS is the owner's, PostgreSQL cannot trust the cluster's authority without
-// letting each authority vouch for the other's roles. So each member logs in as a
-// role of its own, with a password that only it knows.
-
 import (
 	"context"
 	"crypto/hmac"
@@ -69,7 +65,8 @@ func (s *Session) KeepLogins(ctx context.Context, wanted Logins) error {
 		       rolcanlogin and rolinherit and coalesce(rolvaliduntil = 'infinity', true)
 		         and rolconnlimit = case kind when $2 then -1 else $3 end
 		         and rolreplication = (kind = $2) and coalesce(pg_has_role(a.oid, to_regrole(kind), 'usage'), false)
-		from pg_authid a, substring(rolname::text, $1::text) as kind where kind is not null`, loginPattern, model.ReplicatorRole, serverLimit)
+		from pg_authid a, substring(rolname::text, $1::text) as kind where kind is not null`,
+		loginPattern, model.ReplicatorRole, serverLimit)
 	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[login])
 	if err != nil {
 		return err

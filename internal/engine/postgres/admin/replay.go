@@ -32,7 +32,8 @@ func (s *Session) ClearReplay(ctx context.Context) (Obstacle, error) {
 		return NoObstacle, err
 	case event == "RestoreCommand", event == "RecoveryEndCommand":
 		return OwnersCommand, nil
-	case !slices.Contains([]string{"Lock", "BufferPin"}, kind) && event != "RecoveryConflictSnapshot" && event != "RecoveryConflictTablespace":
+	case !slices.Contains([]string{"Lock", "BufferPin"}, kind) &&
+		event != "RecoveryConflictSnapshot" && event != "RecoveryConflictTablespace":
 		return NoObstacle, nil
 	}
 	// Every transaction holds a lock on its own id. After a promotion there would be no startup process.

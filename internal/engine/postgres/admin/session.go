@@ -46,8 +46,7 @@ func (s *Session) AtHome() bool {
 
 // OpenDatabases names some databases that take connections.
 func (s *Session) OpenDatabases(ctx context.Context) ([]string, error) {
-	rows, _ := s.conn.Query(ctx, `select datname::text from pg_database where datallowconn order by oid limit 8`)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+	return pgsession.Texts(ctx, s.conn, `select datname::text from pg_database where datallowconn order by oid limit 8`)
 }
 
 // Close ends the session.

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // LimitsTooLow lists the limits that a standby's primary has raised above the standby's. Its replay pauses until it restarts.
@@ -62,10 +63,8 @@ func (s *Session) Proven(
 	ctx context.Context, present postgres.Layers, started *postgres.Layers,
 ) (proven postgres.Layers, ok bool, err error) {
 	// A certificate that cannot be loaded fails only a start.
-	rows, _ := s.conn.Query(ctx, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
-	atStart, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	rows, _ = s.conn.Query(ctx, `select coalesce(lower(name), '') from pg_file_settings where error is not null`)
-	wrong, wrongErr := pgx.CollectRows(rows, pgx.RowTo[string])
+	atStart, err := pgsession.Texts(ctx, s.conn, `select lower(name) from pg_settings where context = 'postmaster' or name like 'ssl%'`)
+	wrong, wrongErr := pgsession.Texts(ctx, s.conn, `select coalesce(lower(name), '') from pg_file_settings where error is not null`)
 	if err := cmp.Or(err, wrongErr); err != nil || started == nil {
 		return present, err == nil && len(wrong) == 0, err
 	}

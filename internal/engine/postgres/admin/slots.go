@@ -9,20 +9,14 @@ import (
 	"github.com/failoverd/failoverd/internal/core/wal"
 )
 
-// Slot is a replication slot that failoverd did not make.
-type Slot struct {
-	Name                              string
-	Logical, Failover, Synced, Active bool
-}
-
-// ForeignSlots lists them. The columns that came with PostgreSQL 17 are read through JSON.
-func (s *Session) ForeignSlots(ctx context.Context) ([]Slot, error) {
+// ForeignSlots lists the slots that failoverd did not make. The columns that came with PostgreSQL 17 are read through JSON.
+func (s *Session) ForeignSlots(ctx context.Context) ([]model.Slot, error) {
 	rows, _ := s.conn.Query(ctx, `
 		select slot_name::text, slot_type = 'logical', row @> '{"failover": true}',
 		       row @> '{"synced": true, "invalidation_reason": null}', active
 		from pg_replication_slots s, to_jsonb(s) as row
 		where not starts_with(slot_name, 'failoverd_') and not temporary order by 1 limit 100`)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Slot])
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[model.Slot])
 }
 
 // DropMovedSlots drops, on a standby, those of the named failover slots that are not copies.

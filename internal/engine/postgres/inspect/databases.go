@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // visitLimit is less than the 5 s for which DROP DATABASE, and a copy of a database, wait for other sessions to leave.
@@ -34,7 +35,8 @@ func listDatabases(ctx context.Context, conn *pgx.Conn) ([]listedDatabase, error
 		       oid in (select objid from pg_locks where locktype = 'object' and classid = 'pg_database'::regclass
 		               and mode in ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')),
 		       case when current_setting('track_counts')::boolean
-		            then pg_stat_get_db_tuples_inserted(oid) + pg_stat_get_db_tuples_updated(oid) + pg_stat_get_db_tuples_deleted(oid) else -1 end
+		            then pg_stat_get_db_tuples_inserted(oid) + pg_stat_get_db_tuples_updated(oid)
+		            	+ pg_stat_get_db_tuples_deleted(oid) else -1 end
 		from pg_database where datconnlimit <> -2 order by datname`)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[listedDatabase])
 }
@@ -45,7 +47,7 @@ func look(ctx context.Context, i postgres.Instance, database string, with func(*
 	if database == "" {
 		conn, err = i.Dial(ctx)
 	} else {
-		conn, err = i.DialDatabase(ctx, database)
+		conn, err = postgres.Open(ctx, i.Target(database), pgsession.Open)
 	}
 	if err != nil {
 		return err
@@ -75,9 +77,4 @@ func allDatabases(ctx context.Context, i postgres.Instance) (all []listedDatabas
 		return err
 	})
 	return all, err
-}
-
-func texts(ctx context.Context, conn *pgx.Conn, query string, args ...any) ([]string, error) {
-	rows, _ := conn.Query(ctx, query, args...)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // unflushedCommit matches each spelling of a synchronous_commit that does not wait for a standby's disk.
@@ -76,10 +77,11 @@ func AsynchronousFunctions(ctx context.Context, i postgres.Instance, search *Fun
 		if database.Open && (database != last.database || database.Writes < 0) {
 			_ = visit(ctx, i, database, func(ctx context.Context, conn *pgx.Conn) error {
 				// Whatever initdb made has a lower OID.
-				names, err := texts(ctx, conn, `
+				names, err := pgsession.Texts(ctx, conn, `
 					select distinct format('the function %I.%I.%I', current_database(), nspname, proname)
 					from pg_proc p join pg_namespace n on n.oid = pronamespace
-					where p.oid >= 16384 and concat_ws(' ', proconfig, prosrc, pg_get_function_sqlbody(p.oid)) collate "C" ~* $1 order by 1`,
+					where p.oid >= 16384
+						and concat_ws(' ', proconfig, prosrc, pg_get_function_sqlbody(p.oid)) collate "C" ~* $1 order by 1`,
 					`synchronous_commit['"]*(::text)?\s*(=|to|,)\s*['"]*`+unflushedCommit+`\M`)
 				if err == nil {
 					last = searched{database, names}

@@ -47,7 +47,8 @@ func findKeys(ctx context.Context, conn *pgx.Conn, keys Keys) ([]bool, error) {
 	err := conn.QueryRow(ctx, `select c.oid::regclass::text, array(
 			select format_type(base.oid, -1) from unnest($2::text[]) with ordinality as key (name, at)
 			join pg_attribute on attrelid = c.oid and attname = name join pg_type t on t.oid = atttypid
-			join pg_type base on base.oid = coalesce(nullif(t.typbasetype, 0), t.oid) and base.typnamespace = 'pg_catalog'::regnamespace order by at)
+			join pg_type base on base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+				and base.typnamespace = 'pg_catalog'::regnamespace order by at)
 		from pg_class c where c.oid = to_regclass($1) and relkind = 'r'`, keys.Table, keys.Columns).Scan(&table, &types)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return make([]bool, len(keys.Values[0])), nil // The table was lost too.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/disk"
@@ -17,25 +18,8 @@ import (
 // surveyLimit is how long the databases may take in all. Those that are left count as unread.
 const surveyLimit = 15 * time.Second
 
-// Survey is what decides whether one instance can stand in for another. The API's DatabaseFacts describes its fields.
-type Survey struct {
-	Version                         string
-	Settings, Digests               map[string]string
-	HBA, HBADigests, Ident          []string
-	Installed, Available            []string
-	ExtensionVersions               map[string]string
-	Collations                      map[string]string
-	Outdated, Lacking, Unread       []string
-	TimeZones                       map[string]string
-	ChosenZones                     []string
-	Certificates, ClientAuthorities [][]byte
-	ReplayPaused                    bool
-	Tablespaces                     bool
-	Bytes, Free                     int64
-}
-
 // TakeSurvey looks at the instance, or if it is not running only at its host. It waits for no lock.
-func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s Survey, err error) {
+func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s model.DatabaseFacts, err error) {
 	if s.Free, err = disk.FreeSpace(i.DataDir); err != nil {
 		return s, err
 	}
@@ -68,7 +52,7 @@ func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s Surve
 		if databases, err = listDatabases(ctx, conn); err != nil {
 			return err
 		}
-		return errors.Join(s.surveyAccess(ctx, conn), s.surveyTimeZones(ctx, conn), s.surveySettings(ctx, conn))
+		return errors.Join(surveyAccess(ctx, conn, &s), surveyTimeZones(ctx, conn, &s), surveySettings(ctx, conn, &s))
 	}); err != nil {
 		return s, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,8 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 // visitors is how many databases are surveyed at once. It leaves a superuser's reserved connection free.
@@ -30,7 +33,7 @@ type needs struct {
 }
 
 // surveyDatabases finds what the databases need of the host, and which of that it lacks.
-func surveyDatabases(ctx context.Context, i postgres.Instance, s *Survey, databases []listedDatabase, files hostFiles) {
+func surveyDatabases(ctx context.Context, i postgres.Instance, s *model.DatabaseFacts, databases []listedDatabase, files hostFiles) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(visitors)
@@ -48,9 +51,7 @@ func surveyDatabases(ctx context.Context, i postgres.Instance, s *Survey, databa
 			case err == nil:
 				s.Installed, s.Outdated = append(s.Installed, found.extensions...), append(s.Outdated, found.outdated...)
 				s.Lacking = slices.Concat(s.Lacking, found.lacking, files.lacking(found))
-				for name, version := range found.collations {
-					s.Collations[name] = version
-				}
+				maps.Copy(s.Collations, found.collations)
 			case answer != nil && answer.Routine == "CheckMyDatabase" && strings.Contains(answer.Message, "locale"):
 				s.Lacking = append(s.Lacking, "the locale of the database "+database.Name)
 			case pgsession.Code(err) != pgsession.NoSuchDatabase:
@@ -79,11 +80,13 @@ func (n *needs) read(ctx context.Context, conn *pgx.Conn) error {
 		       array(select distinct part[2] || case lower(part[1]) when 'dictfile' then '.dict' when 'afffile'
 		       	then '.affix' when 'stopwords' then '.stop'
 		                                             when 'synonyms' then '.syn' else '.rules' end
-		             from pg_ts_dict, regexp_matches(dictinitoption, '(dictfile|afffile|stopwords|synonyms|rules) = ''(\w+)''', 'gi') as part
+		             from pg_ts_dict,
+		                  regexp_matches(dictinitoption, '(dictfile|afffile|stopwords|synonyms|rules) = ''(\w+)''', 'gi') as part
 		             where oid >= 16384),
 		       array(select distinct refobjid::regcollation::text from pg_depend where refclassid = 'pg_collation'::regclass),
 		       quote_ident(datname), coalesce(datcollversion, ''), coalesce(pg_database_collation_actual_version(oid), '')
-		from pg_database where datname = current_database()`).Scan(&n.extensions, &n.libraries, &n.dictionaries, &used, &name, &recorded, &actual)
+		from pg_database where datname = current_database()`).
+		Scan(&n.extensions, &n.libraries, &n.dictionaries, &used, &name, &recorded, &actual)
 	if err != nil {
 		return err
 	}
@@ -137,9 +140,7 @@ func (h hostFiles) hasLibrary(name string) bool {
 		}
 	}
 	return slices.ContainsFunc(places, func(place string) bool {
-		if place = strings.Replace(place, "$libdir", h.libDir, 1); !filepath.IsAbs(place) {
-			place = filepath.Join(h.dataDir, place)
-		}
+		place = disk.Resolve(h.dataDir, strings.Replace(place, "$libdir", h.libDir, 1))
 		return exists(place) || exists(place+".so")
 	})
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // secretSetting matches the settings whose values may hold a password.
@@ -20,7 +23,7 @@ func digest(value string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]by
 
 // surveySettings finds the settings with which a client's session begins, before those of its role
 // and database. Those are in the catalogs, and so the same on every node.
-func (s *Survey) surveySettings(ctx context.Context, conn *pgx.Conn) error {
+func surveySettings(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) error {
 	// Where our own session hides the server's value, that is the last in its files, or else the built-in one.
 	rows, _ := conn.Query(ctx, `
 		with filed as (
@@ -49,7 +52,8 @@ func (s *Survey) surveySettings(ctx context.Context, conn *pgx.Conn) error {
 	}
 	// Only PostgreSQL knows that 5000 is 5s. The values last for this one statement, and stay as they were written if it fails.
 	var spelt map[string]string
-	if conn.QueryRow(ctx, `select json_object_agg(name, set_config(name, value, true)) from unnest($1::text[], $2::text[]) as s (name, value)
+	if conn.QueryRow(ctx, `select json_object_agg(name, set_config(name, value, true))
+		from unnest($1::text[], $2::text[]) as s (name, value)
 		where name <> 'client_encoding'`, names, values).Scan(&spelt) == nil {
 		maps.Copy(s.Settings, spelt)
 	}
@@ -61,7 +65,7 @@ var shownOption = regexp.MustCompile(`^(map|clientcert|clientname|include_realm|
 	`ldap(server|port|scheme|tls)|radiusservers)=`)
 
 // surveyAccess lists the owner's rules in order, without failoverd's own.
-func (s *Survey) surveyAccess(ctx context.Context, conn *pgx.Conn) (err error) {
+func surveyAccess(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) (err error) {
 	rows, _ := conn.Query(ctx, `
 		select concat_ws(' ', type, array_to_string(database, ','), array_to_string(user_name, ','), address, netmask, auth_method), options
 		from pg_hba_file_rules
@@ -77,20 +81,22 @@ func (s *Survey) surveyAccess(ctx context.Context, conn *pgx.Conn) (err error) {
 	}); err != nil {
 		return err
 	}
-	s.Ident, err = texts(ctx, conn, `select concat_ws(' ', map_name, sys_name, pg_username) from pg_ident_file_mappings
+	s.Ident, err = pgsession.Texts(ctx, conn, `select concat_ws(' ', map_name, sys_name, pg_username) from pg_ident_file_mappings
 		where error is null and map_name <> 'failoverd' order by 1`)
 	return err
 }
 
 // surveyTimeZones sums up each zone by its offsets in every week from last year to the next.
-func (s *Survey) surveyTimeZones(ctx context.Context, conn *pgx.Conn) error {
+func surveyTimeZones(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) error {
 	return conn.QueryRow(ctx, `
 		with weeks as materialized (
 			select array_agg(week) as weeks from date_trunc('year', now(), 'UTC') as year,
 			generate_series(year - interval '8760 hours', year + interval '17520 hours', interval '168 hours') as week)
-		select (select json_object_agg(name, (select sum(extract(epoch from timezone(name, week) - timezone('UTC', week))::bigint * place)::text
+		select (select json_object_agg(name,
+			(select sum(extract(epoch from timezone(name, week) - timezone('UTC', week))::bigint * place)::text
 		                                      from unnest(weeks) with ordinality as w (week, place)))
 		        from weeks, pg_timezone_names where name !~ '^(posix|right)/|^(localtime|posixrules)$'),
-		       array(select distinct substr(setting, 10) from pg_db_role_setting, unnest(setconfig) as setting where setting ~* '^timezone=')`).
+		       array(select distinct substr(setting, 10) from pg_db_role_setting, unnest(setconfig) as setting
+		       	where setting ~* '^timezone=')`).
 		Scan(&s.TimeZones, &s.ChosenZones)
 }

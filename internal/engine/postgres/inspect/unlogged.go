@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres"
+	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
 // Unlogged names a primary's unlogged tables and sequences that hold data, as database.schema.name.
@@ -64,12 +65,13 @@ func nameUnlogged(ctx context.Context, conn *pgx.Conn, files []uint32) ([]string
 				where classid = 'pg_class'::regclass and objid = c.oid and refclassid = classid
 				  and deptype in ('a', 'i') and owner.relpersistence = 'u')))
 		select name from found
-		where case when relkind = 'S' and place <= $2 then pg_sequence_last_value(oid) is not null else true end order by relkind desc, name`
+		where case when relkind = 'S' and place <= $2 then pg_sequence_last_value(oid) is not null else true end
+			order by relkind desc, name`
 	const asked = 50
-	if names, err := texts(ctx, conn, query, files, asked); err == nil {
+	if names, err := pgsession.Texts(ctx, conn, query, files, asked); err == nil {
 		return names, nil
 	}
-	return texts(ctx, conn, query, files, 0)
+	return pgsession.Texts(ctx, conn, query, files, 0)
 }
 
 // unloggedFiles lists the file numbers of unlogged sequences, and of unlogged tables that are not empty, by the database's OID.

@@ -83,7 +83,8 @@ var blank = sync.OnceValues(func() (*pgx.ConnConfig, error) {
 
 func (t Target) config() (*pgx.ConnConfig, error) {
 	if t.Conninfo != "" {
-		return pgx.ParseConfig("password='' sslkey='' " + strings.ReplaceAll(t.Conninfo, "'"+NoFile+"'", "''") + " target_session_attrs=any")
+		conninfo := strings.ReplaceAll(t.Conninfo, "'"+NoFile+"'", "''")
+		return pgx.ParseConfig("password='' sslkey='' " + conninfo + " target_session_attrs=any")
 	}
 	config, err := blank()
 	if err != nil {
@@ -122,4 +123,10 @@ func Open(ctx context.Context, t Target) (*pgx.Conn, error) {
 	}
 	config.DialFunc = distance.Timed(config.DialFunc)
 	return pgx.ConnectConfig(ctx, config)
+}
+
+// Texts runs a query that gives one column of text.
+func Texts(ctx context.Context, conn *pgx.Conn, query string, args ...any) ([]string, error) {
+	rows, _ := conn.Query(ctx, query, args...)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }

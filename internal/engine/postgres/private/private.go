@@ -99,7 +99,8 @@ func Start(ctx context.Context, i postgres.Instance, dir string, timeline wal.Ti
 		return nil, err
 	}
 	defer log.Close()
-	if s.server, err = pgbin.Launch(pgbin.Command(ctx, i.BinDir, "postgres", args...), replayLibraries(ctx, i, own, args), log); err != nil {
+	postmaster := pgbin.Command(ctx, i.BinDir, "postgres", args...)
+	if s.server, err = pgbin.Launch(postmaster, replayLibraries(ctx, i, own, args), log); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -110,7 +111,8 @@ func Start(ctx context.Context, i postgres.Instance, dir string, timeline wal.Ti
 func replayLibraries(ctx context.Context, i postgres.Instance, own map[string]string, args []string) map[string]string {
 	settings := map[string]string{"dynamic_library_path": cmp.Or(own["dynamic_library_path"], "$libdir")}
 	needed := slices.DeleteFunc(pgbin.ParseLibraries(own["shared_preload_libraries"]), func(name string) bool {
-		return !pgbin.Libraries{name}.Try(pgbin.Command(ctx, i.BinDir, "postgres", slices.Concat(args, pgbin.SettingArgs(settings))...)).WritesWAL
+		postmaster := pgbin.Command(ctx, i.BinDir, "postgres", slices.Concat(args, pgbin.SettingArgs(settings))...)
+		return !pgbin.Libraries{name}.Try(postmaster).WritesWAL
 	})
 	if len(needed) == 0 {
 		return nil

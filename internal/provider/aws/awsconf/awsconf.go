@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -23,10 +21,12 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/platform/cache"
+	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
 const (
-	// CallTimeout bounds each call of a configuration from [Once].
+	// CallTimeout bounds each call of a configuration from [LoadNoRetries].
 	CallTimeout = 15 * time.Second
 	// reloadAfter is how soon changed credentials are in use.
 	reloadAfter = time.Minute
@@ -56,30 +56,24 @@ func Load(ctx context.Context, access model.AWS) (aws.Config, error) {
 			options.BaseEndpoint = &access.Endpoint
 		}
 	})
-	cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, access.RoleARN, func(role *stscreds.AssumeRoleOptions) {
+	assumed := stscreds.NewAssumeRoleProvider(client, access.RoleARN, func(role *stscreds.AssumeRoleOptions) {
 		if role.RoleSessionName = "failoverd"; access.ExternalID != "" {
 			role.ExternalID = &access.ExternalID
 		}
-	}), func(cache *aws.CredentialsCacheOptions) { cache.ExpiryWindow = time.Minute })
+	})
+	cfg.Credentials = aws.NewCredentialsCache(assumed, func(options *aws.CredentialsCacheOptions) { options.ExpiryWindow = time.Minute })
 	return cfg, nil
 }
 
-type loaded struct {
-	cfg aws.Config
-	at  time.Time
-}
-
 // recent spares each call the search for credentials.
-var recent sync.Map
+var recent cache.Map[model.AWS, aws.Config]
 
 // LoadNoRetries returns a configuration whose calls have a deadline and are made once,
 // since retrying is up to the step or the loop that makes them.
 func LoadNoRetries(ctx context.Context, access model.AWS, nodeDir string) (aws.Config, error) {
-	if file := access.CredentialsFile; file != "" && !filepath.IsAbs(file) {
-		access.CredentialsFile = filepath.Join(nodeDir, file)
-	}
-	if known, ok := recent.Load(access); ok && time.Since(known.(loaded).at) < reloadAfter {
-		return known.(loaded).cfg, nil
+	access.CredentialsFile = disk.Resolve(nodeDir, access.CredentialsFile)
+	if cfg, known := recent.Get(access); known {
+		return cfg, nil
 	}
 	cfg, err := Load(ctx, access)
 	if err != nil {
@@ -93,7 +87,7 @@ func LoadNoRetries(ctx context.Context, access model.AWS, nodeDir string) (aws.C
 		client = awshttp.NewBuildableClient()
 	}
 	cfg.Retryer, cfg.HTTPClient = func() aws.Retryer { return aws.NopRetryer{} }, client.WithTimeout(CallTimeout)
-	recent.Store(access, loaded{cfg, time.Now()})
+	recent.Put(access, cfg, time.Now().Add(reloadAfter))
 	return cfg, nil
 }
 

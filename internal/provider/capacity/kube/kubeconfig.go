@@ -65,13 +65,15 @@ func load(path string) (*kubeconfig.Config, error) {
 	report := new(yamltree.Report)
 	text, _ := yamltree.Read(report, data)
 	if problems, ok := errors.AsType[yamltree.Errors](report.Err()); ok {
-		return nil, fmt.Errorf("%s:%d is not a valid kubeconfig; expected YAML within the limits of a topology file", path, problems[0].Line)
+		return nil, fmt.Errorf("%s:%d is not a valid kubeconfig; expected YAML within the limits of a topology file",
+			path, problems[0].Line)
 	}
 	if file, err := clientcmd.Load([]byte(text)); err == nil {
 		return file, nil
 	}
 	// clientcmd does not know the line of a mistake.
-	err = yaml.UnmarshalWithOptions([]byte(text), new(kubeconfigv1.Config), yaml.CustomUnmarshaler(func(*[]byte, []byte) error { return nil }))
+	err = yaml.UnmarshalWithOptions([]byte(text), new(kubeconfigv1.Config),
+		yaml.CustomUnmarshaler(func(*[]byte, []byte) error { return nil }))
 	if mistake, ok := errors.AsType[yaml.Error](err); ok && mistake.GetToken() != nil {
 		path += fmt.Sprintf(":%d", mistake.GetToken().Position.Line)
 	}

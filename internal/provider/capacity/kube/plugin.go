@@ -9,31 +9,35 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"time"
 
 	auth "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/failoverd/failoverd/internal/platform/cache"
 )
 
 // renewBefore is how long before its expiry a plugin's credential is replaced.
 const renewBefore = time.Minute
 
 // remembered spares each call the run of a plugin, which can take a second.
-var remembered sync.Map
+var remembered cache.Map[string, *auth.ExecCredentialStatus]
 
 // logIn returns settings with the credentials that their plugin, such as "aws eks get-token", has
 // issued, and a way to have it asked again. client-go would run the plugin with no deadline.
 func logIn(ctx context.Context, settings *rest.Config) (_ *rest.Config, forget func(), err error) {
 	plugin := settings.ExecProvider
 	key := fmt.Sprintf("%q %q %q %q", settings.Host, plugin.Command, plugin.Args, plugin.Env)
-	known, _ := remembered.Load(key)
-	issued, ok := known.(*auth.ExecCredentialStatus)
-	if !ok || (!issued.ExpirationTimestamp.IsZero() && time.Until(issued.ExpirationTimestamp.Time) < renewBefore) {
+	issued, known := remembered.Get(key)
+	if !known {
 		if issued, err = runPlugin(ctx, settings); err != nil {
 			return nil, nil, fmt.Errorf("the credential plugin %s: %w", plugin.Command, err)
 		}
-		remembered.Store(key, issued)
+		var renewAt time.Time
+		if !issued.ExpirationTimestamp.IsZero() {
+			renewAt = issued.ExpirationTimestamp.Add(-renewBefore)
+		}
+		remembered.Put(key, issued, renewAt)
 	}
 	settings = rest.AnonymousClientConfig(settings)
 	settings.BearerToken = issued.Token
