@@ -4,9 +4,14 @@ package peers
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
 	"net"
 	"net/url"
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/agent/leaseholder"
 	"github.com/failoverd/failoverd/internal/agent/node"
@@ -15,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/peer/lease"
 	"github.com/failoverd/failoverd/internal/peer/transport"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 )
 
 // Network is an admitted node's way to the other members.
@@ -83,4 +89,92 @@ func (s server) Assignment(ctx context.Context, after uint64) (*api.Assigned, er
 
 func (s server) Report(ctx context.Context, report model.Report) (model.Underway, error) {
 	return api.Call[model.Underway](ctx, s.Peer, api.RouteReport, report)
+}
+
+// Join loads a node's state, or calls waiting and waits to be admitted if it has none. It returns nil if ctx ends first.
+func Join(ctx context.Context, dir nodedir.Dir, assignments *leaseholder.Assignments, log *slog.Logger, waiting func()) (*Network, error) {
+	if err := dir.SetDamagedStateAside(log); err != nil {
+		return nil, err
+	}
+	member, admitted, err := lease.LoadMember(dir.StateDir())
+	if err != nil {
+		return nil, err
+	}
+	if assigned, err := assignments.Load(); err != nil || (admitted && assigned) {
+		return &Network{Member: member, dir: dir, assignments: assignments}, err
+	}
+	// Admission needs other hosts, which may start later.
+	waiting()
+	client := api.NewClient(dir.Credentials, dir.Servers)
+	defer client.Close()
+	request := api.AdmitRequest{Incarnation: model.Incarnation(rand.Text())}
+	for said := ""; ; {
+		admission, err := api.Do[api.Admission](ctx, client, api.RouteAdmit, request)
+		if err == nil && admission.Assignment == nil {
+			err = errors.New("the leader gave no assignment")
+		} else if err == nil {
+			if !watch.Sleep(ctx, admission.Wait.Std(), nil) {
+				return nil, nil
+			}
+			first := func(model.Assignment) (*model.Assignment, error) { return admission.Assignment, nil }
+			if _, err := assignments.Replace(first); err != nil {
+				return nil, err
+			}
+			member, err = lease.SaveAdmission(dir.StateDir(), request.Incarnation, admission)
+			return &Network{Member: member, dir: dir, assignments: assignments}, err
+		}
+		if !watch.Sleep(ctx, 250*time.Millisecond, nil) {
+			return nil, nil
+		}
+		if err.Error() != said {
+			said = err.Error()
+			log.Info("waiting to be admitted", "because", said)
+		}
+	}
+}
+
+type dialFunc func(context.Context, model.MemberName) (net.Conn, error)
+
+// warmConns are connections that a node opens to the servers while an epoch ends. If it
+// gets the next one, its first renewal takes one round trip instead of three.
+// Nothing is sent on a warm connection, and one that has broken costs a retry.
+type warmConns struct {
+	mu   sync.Mutex
+	idle map[model.MemberName]net.Conn
+}
+
+// keep holds one for each server, from the revocation until the next holder writes.
+func (s *warmConns) keep(ctx context.Context, assignments *watch.Value[model.Assignment], dial dialFunc) {
+	watch.Each(ctx, assignments, func(a model.Assignment) []api.Endpoint {
+		if a.Epoch > 0 && (a.Revoked >= a.Epoch || !a.Writing) {
+			return api.Endpoints(a.Servers)
+		}
+		return nil
+	}, func(ctx context.Context, server api.Endpoint) {
+		if conn, err := dial(ctx, server.Name); err == nil {
+			s.put(server.Name, conn)
+			<-ctx.Done()
+			s.put(server.Name, nil)
+		}
+	})
+}
+
+// put closes the connection whose place it takes.
+func (s *warmConns) put(server model.MemberName, conn net.Conn) {
+	if old := s.swap(server, conn); old != nil {
+		_ = old.Close()
+	}
+}
+
+// take returns nil if there is none.
+func (s *warmConns) take(server model.MemberName) net.Conn { return s.swap(server, nil) }
+
+func (s *warmConns) swap(server model.MemberName, conn net.Conn) net.Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.idle == nil {
+		s.idle = map[model.MemberName]net.Conn{}
+	}
+	conn, s.idle[server] = s.idle[server], conn
+	return conn
 }

@@ -6,6 +6,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -71,4 +72,17 @@ func parseServerName(host string) (clusterID, model.Identity, bool) {
 	}
 	member := model.Identity{Role: model.Role(labels[1]), Name: model.MemberName(labels[0])}
 	return clusterID{name: labels[3], random: labels[2]}, member, true
+}
+
+// Describe reads certificates in DER. It returns none if any is damaged.
+func Describe(encoded [][]byte) (described []model.Certificate) {
+	certificates, _ := x509.ParseCertificates(bytes.Join(encoded, nil))
+	for _, c := range certificates {
+		described = append(described, model.Certificate{
+			Subject: c.Subject.String(), Issuer: c.Issuer.String(), SelfSigned: bytes.Equal(c.RawIssuer, c.RawSubject),
+			Key: string(c.RawSubjectPublicKeyInfo), Authority: fmt.Sprintf("%x %x", c.RawIssuer, c.AuthorityKeyId),
+			NotAfter: c.NotAfter, DNSNames: c.DNSNames,
+		})
+	}
+	return described
 }

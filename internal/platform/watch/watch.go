@@ -104,3 +104,62 @@ func Each[T any, K comparable](ctx context.Context, v *Value[T], keys func(T) []
 		}
 	}
 }
+
+// AtOnce does something for all the items at the same time, so that a slow one holds up no other. The results are in their order.
+func AtOnce[T, R any](items []T, do func(int, T) R) []R {
+	results := make([]R, len(items))
+	var calls sync.WaitGroup
+	for i, item := range items {
+		calls.Go(func() { results[i] = do(i, item) })
+	}
+	calls.Wait()
+	return results
+}
+
+// CancelWhen returns a context that ends once the value satisfies the condition. The caller must call stop.
+func (v *Value[T]) CancelWhen(parent context.Context, satisfied func(T) bool) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(parent)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		_, _ = v.Until(ctx, satisfied) // Either way the context is to end.
+		cancel()
+	})
+	return ctx, func() { cancel(); watcher.Wait() }
+}
+
+// Signal wakes the one loop that waits on it. Several raises before that loop looks count as one.
+type Signal chan struct{}
+
+// NewSignal returns one that is not raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Mutex is a lock that may be held across a call that blocks. To package testing/synctest,
+// a goroutine that waits for it is idle, and one that waits for a [sync.Mutex] is not.
+type Mutex chan struct{}
+
+// NewMutex returns one that is unlocked.
+func NewMutex() Mutex { return make(Mutex, 1) }
+
+// Lock waits until it has the lock.
+func (m Mutex) Lock() { m <- struct{}{} }
+
+// Unlock lets the lock go.
+func (m Mutex) Unlock() { <-m }
+
+// Closed reports whether a channel that is only ever closed has been.
+func Closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}

@@ -5,10 +5,15 @@ package capacity
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"strconv"
 
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/provider/hook"
+	"github.com/failoverd/failoverd/internal/provider/webhook"
 )
 
 // Request asks for an absolute count, so that repeating it does no harm. Its
@@ -68,4 +73,44 @@ func attempt(ctx context.Context, spec model.Capacity, request Request, try func
 		return fmt.Errorf("scale the %s to %d: %w", spec.Workloads[request.Region].In(request.Region), request.Count, err)
 	}
 	return fmt.Errorf("scale %s in %s to %d: %w", request.Service, request.Region, request.Count, err)
+}
+
+func runHook(ctx context.Context, nodeDir, name string, request Request) (string, error) {
+	service, region, count := string(request.Service), string(request.Region), strconv.Itoa(request.Count)
+	return hook.Ask(ctx, filepath.Join(nodeDir, "hooks"), name, []string{service, region, count}, []string{
+		"FAILOVERD_SERVICE=" + service,
+		"FAILOVERD_REGION=" + region,
+		"FAILOVERD_COUNT=" + count,
+		"FAILOVERD_EPOCH=" + strconv.FormatUint(uint64(request.Epoch), 10),
+		"FAILOVERD_RUN=" + strconv.FormatUint(request.Run, 10),
+		"FAILOVERD_STEP=" + request.Step,
+	})
+}
+
+// Headroom asks spec's hook for the most that a region could run.
+func Headroom(ctx context.Context, spec model.Capacity, nodeDir string, request Request) (int, error) {
+	said, err := runHook(ctx, nodeDir, spec.Headroom, request)
+	if err != nil {
+		return 0, err
+	}
+	most, err := strconv.Atoi(said)
+	if err != nil {
+		return 0, fmt.Errorf("the hook %s printed %q; expected a whole number", spec.Headroom, said)
+	}
+	return most, nil
+}
+
+func callWebhook(ctx context.Context, spec model.Capacity, nodeDir string, request Request) error {
+	token, err := webhook.Secret("the webhook's token", nodeDir, spec.TokenFile, spec.TokenEnv)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return webhook.Call(ctx, webhook.Request{
+		URL: spec.URL, Body: body, Token: token,
+		Key: fmt.Sprintf("%s/%d/%d/%s/%s/%d", request.Service, request.Epoch, request.Run, request.Step, request.Region, request.Count),
+	})
 }

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
@@ -12,9 +14,72 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
+
+// facts is what the node sees of its own readiness.
+func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) model.Facts {
+	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
+	defer cancel()
+	facts := model.Facts{Asked: time.Now(), Expires: p.dir.Credentials.Certificate().Expires()}
+	node := p.node.Reconciler.Findings.Get()
+	var err error
+	if node.Phase == model.PhasePrimary {
+		err = p.findUnlogged(ctx, node.Epoch)
+	} else if order.OnlyHazards {
+		err = fmt.Errorf("%s is %s", p.name, node.Phase)
+	}
+	if facts.Hazards = p.currentHazards(node.Epoch); !order.OnlyHazards {
+		found, surveyErr := inspect.TakeSurvey(ctx, p.postgres(), node.Phase != model.PhaseCold)
+		facts.Database, err = &found, cmp.Or(surveyErr, err)
+	}
+	if err != nil {
+		facts.Error = err.Error()
+	}
+	if a := p.assignments.Get(); order.Target != "" && a.Archiving != nil {
+		listings, err := runner.List(ctx, survivingBackups(a))
+		if err != nil {
+			facts.Missing = append(facts.Missing, err.Error())
+		}
+		for _, listing := range listings {
+			if listing.Error != "" {
+				facts.Missing = append(facts.Missing, listing.Error)
+			}
+		}
+	}
+	facts.Answered = time.Now()
+	return facts
+}
+
+// try says what PostgreSQL would reject of a topology that is not yet applied.
+func (p *process) try(ctx context.Context, request api.Request[api.TrialOrder]) (objections []string, err error) {
+	order, instance := request.Body, p.postgres()
+	if instance.BinDir == "" {
+		return nil, errors.New("it has not found PostgreSQL's programs")
+	}
+	if len(order.Changed) > 0 {
+		rejected, err := instance.RejectedParameters(ctx, order.Parameters)
+		if err != nil {
+			return nil, err
+		}
+		for _, rejection := range rejected {
+			if name := rejection.Name; slices.Contains(order.Changed, name) {
+				objections = append(objections, fmt.Sprintf("%s: %q: %s", name, order.Parameters[name], rejection.Why))
+			}
+		}
+	}
+	if len(order.HBA) > 0 {
+		if err := instance.CheckHBA(ctx, order.HBA); ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if err != nil {
+			objections = append(objections, err.Error())
+		}
+	}
+	return objections, nil
+}
 
 func (p *process) commitCostRoutes(mux *http.ServeMux) {
 	api.Handle(mux, api.RouteNodeCommitCost, func(ctx context.Context, r api.Request[api.CommitCostOrder]) (api.CommitCost, error) {
