@@ -1,8 +1,5 @@
-// Package backup keeps base backups and WAL of PostgreSQL databases in
-// repositories, compressed and encrypted, and plans restores from them.
-//
-// Writing, listing and expiring need only the public half of the key. An object
-// is never changed once written. docs/backup-format.md describes the format.
+// Package backup is what every backup engine shares: what a backup and a catalog are, what
+// an engine and a store must do, and how a restore is planned along a lineage.
 package backup
 
 import (

@@ -12,6 +12,8 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/backup/repository"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/lab"
@@ -74,10 +76,10 @@ func TestRepositoryThatIsDamagedOrNotOursSaysSo(t *testing.T) {
 	})
 	t.Run("a repository of another key", func(t *testing.T) {
 		c := c.in(t)
-		key, err := backup.GenerateKey()
+		key, err := seal.GenerateKey()
 		theirs := filepath.Join(c.ScratchDir(), "theirs")
 		must.Do(t, err, os.Mkdir(theirs, 0o755), c.HandOver(theirs))
-		must.Do(t, backup.Open("theirs", dirstore.New(theirs), key).Archive("orders", "1").Claim(t.Context()))
+		must.Do(t, repository.Open("theirs", dirstore.New(theirs), key).Archive("orders", "1").Claim(t.Context()))
 		c.drctl("apply", "--yes", "--accept-backup-loss", "-f", c.editedTopology(mirror, theirs)).expect(exitDone)
 		c.awaitWarning("are encrypted for " + key.String())
 		c.drctl("backup", "run", "orders").expect(exitFailed, "main has", "drctl init --backup-key")
@@ -138,7 +140,7 @@ func TestRestoreTestGoesWhereTheRepositoryLeadsAndIsSkippedWithoutItsNode(t *tes
 	stray := filepath.Join(t.TempDir(), "00000009.history")
 	must.Do(t, err, os.WriteFile(stray, []byte("1\tFF/0\ta copy that somebody promoted\n"), 0o600))
 	system := backup.SystemID(c.sql(lab.DB1, "select system_identifier from pg_control_system()"))
-	must.Do(t, backup.Open("mirror", dirstore.New(c.RepositoryDir("mirror")), key).Archive("orders", system).PushWAL(t.Context(), stray))
+	must.Do(t, repository.Open("mirror", dirstore.New(c.RepositoryDir("mirror")), key).Archive("orders", system).PushWAL(t.Context(), stray))
 	c.drctl("backup", "verify", "orders", "--repository", "mirror").
 		expect(exitFailed, "alone would follow timeline 9, and the live database is on timeline 1")
 

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/lab/proc"
@@ -81,7 +81,7 @@ func TestRestoreTestFailsAndNamesTheCause(t *testing.T) {
 		fails(t, good, middle)
 	})
 	t.Run("a wrong key", func(t *testing.T) {
-		key, err := backup.GenerateKey()
+		key, err := seal.GenerateKey()
 		must.Do(t, err)
 		replaced(t, filepath.Join(c.NodeDir(lab.Tester.Name), "backup.key"), func([]byte) []byte { return key.File() })
 		fails(t, good, "wrong key")

@@ -17,7 +17,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/basebackup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/backup/repository"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
@@ -28,12 +31,12 @@ type site struct {
 	t          testing.TB
 	server     *pgtest.Server
 	repository string
-	key        backup.Key
+	key        seal.Key
 	id         backup.SystemID
 }
 
 func newSite(t testing.TB, server *pgtest.Server) *site {
-	key, err := backup.GenerateKey()
+	key, err := seal.GenerateKey()
 	must.Do(t, err)
 	server.Exec("create schema failoverd", "create table failoverd.heartbeat as select clock_timestamp() as at",
 		"create table orders (id int primary key)")
@@ -41,16 +44,16 @@ func newSite(t testing.TB, server *pgtest.Server) *site {
 	return &site{t: t, server: server, repository: t.TempDir(), key: key, id: backup.SystemID(id)}
 }
 
-func (s *site) archive() *backup.Archive {
-	return backup.Open("main", dirstore.New(s.repository), s.key).Archive("orders", s.id)
+func (s *site) archive() *repository.Archive {
+	return repository.Open("main", dirstore.New(s.repository), s.key).Archive("orders", s.id)
 }
 
-func (s *site) source() backup.Source { return backup.NewSource(s.archive()) }
+func (s *site) source() backup.Source { return repository.NewSource(s.archive()) }
 
 func (s *site) backUp(options backup.TakeOptions) backup.Backup {
 	s.t.Helper()
-	outcomes, err := backup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect},
-		[]*backup.Archive{s.archive()}, options)
+	outcomes, err := basebackup.Take(s.t.Context(), backup.Database{Node: "db1", Connect: s.server.Connect},
+		[]*repository.Archive{s.archive()}, options)
 	must.Do(s.t, err)
 	return outcomes[0].Backup
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -195,7 +196,7 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 			var warnings []error
 			o := options(backup.Target{})
 			o.Warn = func(err error) { warnings = append(warnings, err) }
-			restoreAndStart(t, backup.NewSource(damaged.archive(), s.archive()), newDir(t), o).require(countOrders, "5")
+			restoreAndStart(t, repository.NewSource(damaged.archive(), s.archive()), newDir(t), o).require(countOrders, "5")
 			must.Fail(t, errors.Join(warnings...), "damaged")
 		},
 		"a directory that another restore is using": func(t *testing.T) {

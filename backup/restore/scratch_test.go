@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -40,7 +41,7 @@ func asChild(t testing.TB) (s *site, dir string) {
 	if json.Unmarshal([]byte(os.Getenv(childVariable)), &c) != nil {
 		t.Skip("runs only in a process of its own")
 	}
-	key, err := backup.ParseKey(c.Key)
+	key, err := seal.ParseKey(c.Key)
 	must.Do(t, err)
 	return &site{t: t, server: &pgtest.Server{SocketDir: c.Socket}, repository: c.Repository, key: key, id: c.ID}, c.Dir
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
 )
@@ -123,7 +124,7 @@ func TestVerify(t *testing.T) {
 		},
 		"a wrong key": func(t *testing.T) {
 			other := *s
-			other.key, _ = backup.GenerateKey()
+			other.key, _ = seal.GenerateKey()
 			if _, err := verify(t, other.source(), testOptions(t, at)); !errors.Is(err, backup.ErrWrongKey) {
 				t.Errorf("got %v", err)
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
@@ -28,7 +29,7 @@ type site struct {
 	*Archiver
 	t      *testing.T
 	server *pgtest.Server
-	key    backup.Key
+	key    seal.Key
 }
 
 // directories is a service with a directory repository of each name.
@@ -44,7 +45,7 @@ func directories(t *testing.T, names ...model.RepositoryName) model.BackupSpec {
 // start returns once the archiver reports on every repository.
 func start(t *testing.T, server *pgtest.Server, spec model.BackupSpec) *site {
 	dir := nodedir.Dir{Path: t.TempDir(), Identity: model.Identity{Name: "db1"}}
-	s := &site{&Archiver{Dir: dir, Log: slog.New(slog.DiscardHandler)}, t, server, must.Get(backup.GenerateKey())}
+	s := &site{&Archiver{Dir: dir, Log: slog.New(slog.DiscardHandler)}, t, server, must.Get(seal.GenerateKey())}
 	must.Do(t, os.Mkdir(dir.StateDir(), 0o700), os.WriteFile(dir.BackupKeyFile(), s.key.File(), 0o600))
 	s.Node.Set(Node{
 		Instance:  postgres.Instance{DataDir: server.DataDir, SocketDir: server.SocketDir, Address: "127.0.0.1:5432"},

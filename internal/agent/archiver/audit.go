@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 )
@@ -109,7 +110,7 @@ func (s *stream) keepAudited(ctx context.Context, node Node) error {
 }
 
 // check uses nothing of the stream that changes.
-func (s *stream) check(ctx context.Context, node Node, archive *backup.Archive, lineage backup.Lineage, verdicts chan<- verdict) {
+func (s *stream) check(ctx context.Context, node Node, archive *repository.Archive, lineage backup.Lineage, verdicts chan<- verdict) {
 	defer close(verdicts)
 	meanwhile, cancel := context.WithCancel(ctx)
 	reported := make(chan struct{})
@@ -123,7 +124,7 @@ func (s *stream) check(ctx context.Context, node Node, archive *backup.Archive, 
 			}
 		}
 	}()
-	var checked backup.Checked
+	var checked repository.Checked
 	repositories, err := s.repositories(node)
 	if err == nil {
 		checked, err = repositories.Check(ctx, s.name, node.SystemID, lineage, node.WALFile(""))

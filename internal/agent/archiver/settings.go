@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -54,7 +55,7 @@ func (l *settingsLog) renew() {
 
 // keepAnnotated keeps the primary's settings with pgBackRest's newest backup, whoever took that.
 func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.BackupSpec) {
-	store := repositories.Open(spec, a.Dir.Path, backup.Key{})
+	store := repositories.Open(spec, a.Dir.Path, seal.Key{})
 	for said := ""; ; {
 		settings, err := a.neededSettings(ctx)
 		if err == nil {

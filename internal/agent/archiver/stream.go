@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
@@ -35,7 +36,7 @@ type stream struct {
 	name model.RepositoryName
 	spec model.BackupSpec
 
-	archive  *backup.Archive
+	archive  *repository.Archive
 	settings *settingsLog
 	size     wal.LSN
 	// fresh is set if the stream had to make its slot.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/watch"
@@ -22,7 +23,7 @@ const (
 	expireTimeout     = time.Hour
 )
 
-func (t *task) backUp(ctx context.Context, key backup.Key, outcome *model.JobOutcome) error {
+func (t *task) backUp(ctx context.Context, key seal.Key, outcome *model.JobOutcome) error {
 	if t.Node == nil {
 		return errors.New("this agent has no database")
 	}
@@ -66,7 +67,7 @@ func (t *task) backUp(ctx context.Context, key backup.Key, outcome *model.JobOut
 }
 
 // takeBackup waits for the node to run, as a primary or as a standby, and reads it.
-func (t *task) takeBackup(ctx context.Context, key backup.Key, patience time.Duration) ([]backup.Outcome, error) {
+func (t *task) takeBackup(ctx context.Context, key seal.Key, patience time.Duration) ([]backup.Outcome, error) {
 	waitCtx, cancel := context.WithTimeout(ctx, patience)
 	node, err := t.Node.Until(waitCtx, func(n archiver.Node) bool { return n.End.LSN != 0 && n.SystemID == t.Plan.SystemID })
 	cancel()

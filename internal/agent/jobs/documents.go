@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
@@ -35,7 +36,7 @@ const recordPatience = 5 * time.Second
 func (r *Runner) Record(ctx context.Context, order api.RecordOrder) (model.ServiceRecord, error) {
 	key, err := r.Dir.BackupKey()
 	if len(order.Key) > 0 {
-		key, err = backup.ParseKey(order.Key)
+		key, err = seal.ParseKey(order.Key)
 	}
 	if err != nil {
 		return model.ServiceRecord{}, err

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -19,7 +19,7 @@ import (
 
 // rehearseRebuild does, with one repository and the key, all of a rebuild that comes
 // before its restore. The order's plan and topology serve only to judge what it finds.
-func (t *task) rehearseRebuild(ctx context.Context, key backup.Key, outcome *model.JobOutcome) error {
+func (t *task) rehearseRebuild(ctx context.Context, key seal.Key, outcome *model.JobOutcome) error {
 	if !key.CanRead() {
 		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)
 	}
@@ -63,7 +63,7 @@ func (t *task) rehearseRebuild(ctx context.Context, key backup.Key, outcome *mod
 }
 
 // initScratch makes a new cluster's directories, and removes them.
-func (t *task) initScratch(file []byte, key backup.Key) (_ int, err error) {
+func (t *task) initScratch(file []byte, key seal.Key) (_ int, err error) {
 	topology, err := config.Parse("the kept topology", file)
 	if err != nil {
 		return 0, err

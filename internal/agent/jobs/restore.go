@@ -13,6 +13,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/agent/adopt"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/wal"
@@ -23,7 +24,7 @@ import (
 )
 
 // restore makes, beside the node's data, the copy that is to replace it, and returns its history.
-func (t *task) restore(ctx context.Context, key backup.Key, outcome *model.JobOutcome) (wal.Lineage, error) {
+func (t *task) restore(ctx context.Context, key seal.Key, outcome *model.JobOutcome) (wal.Lineage, error) {
 	live := postgres.Instance{DataDir: t.DataDir}
 	restored := postgres.Instance{DataDir: live.RestoredDir(t.Timeline)}
 	if err := canReplace(live); err != nil {
@@ -53,9 +54,9 @@ func canReplace(live postgres.Instance) error {
 	return nil
 }
 
-func (t *task) restoreSource(ctx context.Context, key backup.Key) (_ backup.Source, err error) {
+func (t *task) restoreSource(ctx context.Context, key seal.Key) (_ backup.Source, err error) {
 	if len(t.Key) > 0 {
-		if key, err = backup.ParseKey(t.Key); err != nil {
+		if key, err = seal.ParseKey(t.Key); err != nil {
 			return nil, err
 		}
 	}
@@ -83,7 +84,7 @@ func (t *task) restoreOptions(live postgres.Instance) restore.Options {
 	}
 }
 
-func (t *task) makeCopy(ctx context.Context, key backup.Key, live postgres.Instance, outcome *model.JobOutcome) error {
+func (t *task) makeCopy(ctx context.Context, key seal.Key, live postgres.Instance, outcome *model.JobOutcome) error {
 	source, err := t.restoreSource(ctx, key)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/agent/archiver"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
@@ -20,7 +21,7 @@ const maxWarnings = 5
 
 // test restores from one repository alone, since a fallback would hide its damage. It restores as
 // after a disaster, and uses what the cluster knows only to judge where that has led.
-func (t *task) test(ctx context.Context, key backup.Key, outcome *model.JobOutcome) error {
+func (t *task) test(ctx context.Context, key seal.Key, outcome *model.JobOutcome) error {
 	spec, repository := t.Plan.Spec.Backup, t.Job.Repositories[0]
 	if spec.Traits().UsesKey && !key.CanRead() {
 		return fmt.Errorf("%s has only the public backup key; run drctl init again and copy backup.key to its directory", t.Job.Node)

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/durable"
 )
@@ -24,12 +24,12 @@ const (
 func (d Dir) BackupKeyFile() string { return filepath.Join(d.Path, backupKeyFile) }
 
 // BackupKey returns the private key if the directory has it, and else the public one.
-func (d Dir) BackupKey() (backup.Key, error) {
+func (d Dir) BackupKey() (seal.Key, error) {
 	err := checkPrivate(d.BackupKeyFile())
 	if err == nil {
 		return ReadBackupKey(d.BackupKeyFile())
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return backup.Key{}, err
+		return seal.Key{}, err
 	}
 	key, err := ReadBackupKey(filepath.Join(d.Path, backupPublicFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,17 +39,17 @@ func (d Dir) BackupKey() (backup.Key, error) {
 }
 
 // ReadBackupKey reads a key file, private or public, wherever it is kept.
-func ReadBackupKey(path string) (backup.Key, error) {
+func ReadBackupKey(path string) (seal.Key, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return backup.Key{}, err
+		return seal.Key{}, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxKeyFile))
 	if err != nil {
-		return backup.Key{}, err
+		return seal.Key{}, err
 	}
-	key, err := backup.ParseKey(text)
+	key, err := seal.ParseKey(text)
 	if err != nil {
 		return key, fmt.Errorf("%s: %w", path, err)
 	}
@@ -60,7 +60,7 @@ func adminDir(out string) Dir { return Dir{Path: filepath.Join(out, string(model
 
 // findBackupKey makes a key only if no directory shows that there was one,
 // since a new key would leave every backup so far unreadable.
-func findBackupKey(out string, given backup.Key) (backup.Key, error) {
+func findBackupKey(out string, given seal.Key) (seal.Key, error) {
 	path := adminDir(out).BackupKeyFile()
 	key, err := ReadBackupKey(path)
 	lost := errors.Is(err, fs.ErrNotExist)
@@ -92,7 +92,7 @@ func findBackupKey(out string, given backup.Key) (backup.Key, error) {
 		}
 	}
 	if lost {
-		return backup.GenerateKey()
+		return seal.GenerateKey()
 	}
 	return key, nil
 }
@@ -110,7 +110,7 @@ func filesNamed(out, name string) []string {
 }
 
 // writeBackupKey reports whether it changed anything.
-func (s dirSpec) writeBackupKey(dir Dir, key backup.Key) (changed bool, err error) {
+func (s dirSpec) writeBackupKey(dir Dir, key seal.Key) (changed bool, err error) {
 	switch {
 	case s.readsBackups:
 		changed, err = writeKey(dir.BackupKeyFile(), key, 0o600)
@@ -130,7 +130,7 @@ func (s dirSpec) writeBackupKey(dir Dir, key backup.Key) (changed bool, err erro
 	return changed || wrote, err
 }
 
-func writeKey(path string, key backup.Key, perm fs.FileMode) (bool, error) {
+func writeKey(path string, key seal.Key, perm fs.FileMode) (bool, error) {
 	if held, err := ReadBackupKey(path); err == nil && bytes.Equal(held.File(), key.File()) {
 		return false, nil
 	}

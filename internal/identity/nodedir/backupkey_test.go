@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -75,7 +75,7 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 		},
 		"put back the copy that you kept": func(admin, _ string) error { return os.Truncate(admin, 0) },
 		"tester/backup.key has the key": func(admin, _ string) error {
-			return os.WriteFile(admin, must.Get(backup.GenerateKey()).File(), 0o600)
+			return os.WriteFile(admin, must.Get(seal.GenerateKey()).File(), 0o600)
 		},
 	} {
 		out := initialised(t, backedUp())
@@ -90,11 +90,11 @@ func TestABackupKeyIsNeverReplaced(t *testing.T) {
 }
 
 func TestANewClusterTakesTheKeyOfALostOne(t *testing.T) {
-	out, key := filepath.Join(t.TempDir(), "nodes"), must.Get(backup.GenerateKey())
+	out, key := filepath.Join(t.TempDir(), "nodes"), must.Get(seal.GenerateKey())
 	for range 2 {
 		must.Get(Init(backedUp(), out, Options{BackupKey: key}))
 	}
-	_, err := Init(backedUp(), out, Options{BackupKey: must.Get(backup.GenerateKey())})
+	_, err := Init(backedUp(), out, Options{BackupKey: must.Get(seal.GenerateKey())})
 	must.Fail(t, err, "a cluster keeps its key")
 	if got := wantReaders(t, out, "admin", "tester"); got != key.String() {
 		t.Errorf("the cluster has the key %s, want %s", got, key)

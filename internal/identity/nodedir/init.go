@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -47,7 +47,7 @@ type Options struct {
 	// Lifetime is that of members' certificates. Zero keeps the one that they have.
 	Lifetime time.Duration
 	// BackupKey, if it is set, is used in place of a new one.
-	BackupKey backup.Key
+	BackupKey seal.Key
 }
 
 // Init makes a directory under out for every server, agent and role of a
@@ -146,7 +146,7 @@ func (s dirSpec) inspect(out string, authority *pki.Authority) (*pki.Credentials
 	return creds, nil
 }
 
-func (s dirSpec) write(out string, authority *pki.Authority, existing *pki.Credentials, backupKey backup.Key) (Change, error) {
+func (s dirSpec) write(out string, authority *pki.Authority, existing *pki.Credentials, backupKey seal.Key) (Change, error) {
 	dir := Dir{Path: s.path(out)}
 	if err := makeDir(dir.Path); err != nil {
 		return "", err

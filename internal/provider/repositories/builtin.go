@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/basebackup"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -18,7 +20,7 @@ func (s builtin) Take(ctx context.Context, id backup.SystemID, db backup.Databas
 	if len(archives) == 0 {
 		return failed, joinErrors(failed)
 	}
-	outcomes, err := backup.Take(ctx, db, archives, options)
+	outcomes, err := basebackup.Take(ctx, db, archives, options)
 	return append(outcomes, failed...), err
 }
 
@@ -37,15 +39,15 @@ func (s builtin) Source(ctx context.Context, id backup.SystemID, only model.Repo
 	if len(archives) == 0 {
 		return nil, joinErrors(failed)
 	}
-	return backup.NewSource(archives...), nil
+	return repository.NewSource(archives...), nil
 }
 
 func (s builtin) Holding(ctx context.Context, name model.RepositoryName) (model.NewestBackup, error) {
-	repository, err := s.repository(ctx, name)
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return model.NewestBackup{}, err
 	}
-	return repository.Holding(ctx, string(s.spec.Service))
+	return opened.Holding(ctx, string(s.spec.Service))
 }
 
 func (s builtin) MarkVerified(ctx context.Context, name model.RepositoryName, id backup.SystemID, tested backup.ID) error {

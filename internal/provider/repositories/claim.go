@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/durable"
@@ -36,7 +37,7 @@ func (s *Set) claimed(name model.RepositoryName) bool {
 
 // Claim returns an archive that this key may write to. The set's baseDir must be a node's, which from then
 // on takes that directory for a volume that is not mounted whenever it lacks the service's folder.
-func (s *Set) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
+func (s *Set) Claim(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*repository.Archive, error) {
 	archive, err := s.Archive(ctx, name, id)
 	if err != nil {
 		return nil, err

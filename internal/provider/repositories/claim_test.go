@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
@@ -15,7 +15,7 @@ import (
 
 func TestDirectoryIsRememberedFromItsFirstWrite(t *testing.T) {
 	node, dir := nodedir.Dir{Path: t.TempDir()}, t.TempDir()
-	key, err := backup.GenerateKey()
+	key, err := seal.GenerateKey()
 	if err := errors.Join(err, os.Mkdir(node.StateDir(), 0o700)); err != nil {
 		t.Fatal(err)
 	}

@@ -56,11 +56,11 @@ func (s *Set) Record(ctx context.Context, name model.RepositoryName, id backup.S
 
 // Services lists those that a repository may have backups of, whichever service the set is for.
 func (s *Set) Services(ctx context.Context, name model.RepositoryName) (services []model.ServiceName, err error) {
-	repository, err := s.repository(ctx, name)
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	folders, err := repository.Services(ctx)
+	folders, err := opened.Services(ctx)
 	for _, folder := range folders {
 		if model.IsName(folder) {
 			services = append(services, model.ServiceName(folder))
@@ -70,7 +70,7 @@ func (s *Set) Services(ctx context.Context, name model.RepositoryName) (services
 }
 
 func put[T any](ctx context.Context, s *Set, name model.RepositoryName, subject string, value T) error {
-	repository, err := s.repository(ctx, name)
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -78,15 +78,15 @@ func put[T any](ctx context.Context, s *Set, name model.RepositoryName, subject 
 	if err != nil {
 		return err
 	}
-	return repository.PutDocument(ctx, subject, content)
+	return opened.PutDocument(ctx, subject, content)
 }
 
 func get[T any](ctx context.Context, s *Set, name model.RepositoryName, subject string) (Kept[T], error) {
-	repository, err := s.repository(ctx, name)
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return Kept[T]{}, err
 	}
-	document, err := repository.Document(ctx, subject)
+	document, err := opened.Document(ctx, subject)
 	if err != nil {
 		return Kept[T]{}, err
 	}

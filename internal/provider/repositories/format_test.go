@@ -5,14 +5,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/backup/repository"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/formattest"
 )
 
 func TestFormat1DocumentsStillOpen(t *testing.T) {
-	key, err := backup.GenerateKey()
+	key, err := seal.GenerateKey()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +25,7 @@ func TestFormat1DocumentsStillOpen(t *testing.T) {
 	for subject, file := range map[string]string{"topology": "topology.json", "services/orders/1": "record.json"} {
 		content, err := os.ReadFile(filepath.Join(fixtures, file))
 		if err == nil {
-			err = backup.Open("main", dirstore.New(dir), key).PutDocument(t.Context(), subject, content)
+			err = repository.Open("main", dirstore.New(dir), key).PutDocument(t.Context(), subject, content)
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -13,7 +13,9 @@ import (
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/backup/s3store"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
@@ -29,17 +31,17 @@ type Set struct {
 	Engine
 	spec    model.BackupSpec
 	baseDir string
-	key     backup.Key
+	key     seal.Key
 	// backedUp has a time for each repository that is known to hold a backup.
 	backedUp map[model.RepositoryName]time.Time
 
 	mu     sync.Mutex
-	opened map[model.RepositoryName]*backup.Repository
+	opened map[model.RepositoryName]*repository.Repository
 }
 
 // Open does no I/O. Files that spec names by a relative path are looked for in baseDir.
-func Open(spec model.BackupSpec, baseDir string, key backup.Key) *Set {
-	s := &Set{spec: spec, baseDir: baseDir, key: key, opened: map[model.RepositoryName]*backup.Repository{}}
+func Open(spec model.BackupSpec, baseDir string, key seal.Key) *Set {
+	s := &Set{spec: spec, baseDir: baseDir, key: key, opened: map[model.RepositoryName]*repository.Repository{}}
 	s.Engine = engineOf(s)
 	return s
 }
@@ -52,18 +54,18 @@ func (s *Set) Expecting(backedUp map[model.RepositoryName]time.Time) *Set {
 }
 
 // Archive returns what one repository of the built-in engine holds of a database.
-func (s *Set) Archive(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*backup.Archive, error) {
-	repository, err := s.repository(ctx, name)
+func (s *Set) Archive(ctx context.Context, name model.RepositoryName, id backup.SystemID) (*repository.Archive, error) {
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return repository.Archive(string(s.spec.Service), id), nil
+	return opened.Archive(string(s.spec.Service), id), nil
 }
 
 // archives opens what it can, so that one repository's bad credentials do not stop the others.
 func (s *Set) archives(
 	ctx context.Context, names []model.RepositoryName, id backup.SystemID,
-) (archives []*backup.Archive, failed []backup.Outcome) {
+) (archives []*repository.Archive, failed []backup.Outcome) {
 	for _, name := range names {
 		if archive, err := s.Archive(ctx, name, id); err != nil {
 			failed = append(failed, backup.Outcome{Repository: string(name), Err: err})
@@ -95,15 +97,15 @@ func (s *Set) CheckSystem(ctx context.Context, id backup.SystemID) error {
 func (s *Set) Systems(ctx context.Context, name model.RepositoryName) ([]backup.SystemID, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	repository, err := s.repository(ctx, name)
+	opened, err := s.repository(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return repository.Systems(ctx, string(s.spec.Service))
+	return opened.Systems(ctx, string(s.spec.Service))
 }
 
 // repository remembers no failure, so a credentials file may come later.
-func (s *Set) repository(ctx context.Context, name model.RepositoryName) (*backup.Repository, error) {
+func (s *Set) repository(ctx context.Context, name model.RepositoryName) (*repository.Repository, error) {
 	if !slices.Contains(s.spec.Backup.Repositories, name) {
 		return nil, fmt.Errorf("%s has no repository %q; it has %q", s.spec.Service, name, s.spec.Backup.Repositories)
 	}
@@ -114,7 +116,7 @@ func (s *Set) repository(ctx context.Context, name model.RepositoryName) (*backu
 		if err != nil {
 			return nil, fmt.Errorf("repository %s: %w", name, err)
 		}
-		s.opened[name] = backup.Open(string(name), store, s.key)
+		s.opened[name] = repository.Open(string(name), store, s.key)
 	}
 	return s.opened[name], nil
 }

@@ -15,8 +15,11 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/basebackup"
 	"github.com/failoverd/failoverd/backup/dirstore"
+	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/backup/s3store"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
@@ -33,7 +36,7 @@ type shop struct {
 	*pgtest.Server
 	t        *testing.T
 	minio    miniotest.Server
-	archives []*backup.Archive
+	archives []*repository.Archive
 	id       backup.SystemID
 	// dir holds the key, the topology file, the repository "main" and the copies.
 	dir, bucket string
@@ -44,7 +47,7 @@ func newShop(t *testing.T) *shop {
 	s.minio.Setenv(t)
 	s.bucket = s.minio.Bucket(t)
 	s.id = backup.SystemID(pgtest.Value[string](s.Server, "select system_identifier::text from pg_control_system()"))
-	key, err := backup.GenerateKey()
+	key, err := seal.GenerateKey()
 	must.Do(t, err)
 	example, err := os.ReadFile("../../../examples/backups.yaml")
 	must.Do(t, err)
@@ -57,9 +60,9 @@ func newShop(t *testing.T) *shop {
 	})
 	must.Do(t, err)
 	for _, store := range []backup.Store{dirstore.New(s.path("main")), bucket} {
-		s.archives = append(s.archives, backup.Open("any", store, key).Archive("orders", s.id))
+		s.archives = append(s.archives, repository.Open("any", store, key).Archive("orders", s.id))
 	}
-	_, err = backup.Take(t.Context(), backup.Database{Node: "db1", Connect: s.Connect}, s.archives, backup.TakeOptions{})
+	_, err = basebackup.Take(t.Context(), backup.Database{Node: "db1", Connect: s.Connect}, s.archives, backup.TakeOptions{})
 	must.Do(t, err)
 	return s
 }
@@ -134,7 +137,7 @@ func TestRestoreBringsBackADroppedTableWithNoCluster(t *testing.T) {
 	s.restores("from-s3", "select to_regclass('orders') is null", "t", "--from", "s3://"+s.bucket+"/production",
 		"--endpoint", s.minio.Endpoint)
 
-	other, err := backup.GenerateKey()
+	other, err := seal.GenerateKey()
 	must.Do(t, err)
 	must.Do(t, os.WriteFile(s.path("other.key"), other.File(), 0o600))
 	s.fails(console.ExitFailed, "wrong key", "orders", "--from", "main", "--key", "other.key")

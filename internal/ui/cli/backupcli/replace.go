@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
@@ -32,7 +32,7 @@ func replaceInPlace(
 	if err != nil {
 		return err
 	}
-	var key backup.Key
+	var key seal.Key
 	if plan.Spec.Backup.Traits().UsesKey {
 		if key, err = readingKey(f.key, a.DirPath()); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
@@ -33,7 +34,7 @@ func repositoryFlags(cmd *cobra.Command, f *restoreFlags) {
 	}
 }
 
-func (f restoreFlags) openRepository(service model.ServiceName, key backup.Key) (*repositories.Set, model.RepositoryName, error) {
+func (f restoreFlags) openRepository(service model.ServiceName, key seal.Key) (*repositories.Set, model.RepositoryName, error) {
 	spec, err := f.loneRepository(service)
 	return repositories.Open(spec, "", key), model.RepositoryName(f.from), err
 }
@@ -111,7 +112,7 @@ type serviceListing struct {
 
 // listRepository is drctl backup list --from. With no service it lists them all.
 func listRepository(a *console.Console, ctx context.Context, f restoreFlags, only model.ServiceName) error {
-	store, name, err := f.openRepository(only, backup.Key{})
+	store, name, err := f.openRepository(only, seal.Key{})
 	services := []model.ServiceName{only}
 	if err == nil && only == "" {
 		services, err = store.Services(ctx, name)
@@ -154,7 +155,7 @@ func listRepository(a *console.Console, ctx context.Context, f restoreFlags, onl
 
 // listDatabases has one listing for each database that a service has had, the newest first.
 func (f restoreFlags) listDatabases(ctx context.Context, service model.ServiceName) (listings []api.Listing, err error) {
-	store, name, err := f.openRepository(service, backup.Key{})
+	store, name, err := f.openRepository(service, seal.Key{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/config"
 	"github.com/failoverd/failoverd/internal/core/model"
@@ -145,7 +146,7 @@ func openRepositories(a *console.Console, spec model.BackupSpec, f restoreFlags)
 	if err != nil {
 		return nil, err
 	}
-	var key backup.Key
+	var key seal.Key
 	if spec.Backup.Traits().UsesKey {
 		if key, err = readingKey(f.key, credentials); err != nil {
 			return nil, err
@@ -154,10 +155,10 @@ func openRepositories(a *console.Console, spec model.BackupSpec, f restoreFlags)
 	return repositories.Open(spec, baseDir, key), nil
 }
 
-func readingKey(path, credentials string) (backup.Key, error) {
+func readingKey(path, credentials string) (seal.Key, error) {
 	const hint = "pass --key with the backup.key that drctl init made in the directory of admin"
 	if path == "" && credentials == "" {
-		return backup.Key{}, console.UsageErrorf("a restore needs the backup key; " + hint)
+		return seal.Key{}, console.UsageErrorf("a restore needs the backup key; " + hint)
 	}
 	path = cmp.Or(path, nodedir.Dir{Path: credentials}.BackupKeyFile())
 	key, err := nodedir.ReadBackupKey(path)
