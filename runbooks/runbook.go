@@ -7,6 +7,19 @@ import (
 	"time"
 )
 
+// Actions lists a runbook's steps and their undos.
+func (r Runbook) Actions() []Step {
+	steps := slices.Clone(r.Steps)
+	for _, step := range r.Steps {
+		if step.Undo != nil {
+			undo := *step.Undo
+			undo.ID = UndoPrefix + step.ID
+			steps = append(steps, undo)
+		}
+	}
+	return steps
+}
+
 // StepID names a step within its runbook.
 type StepID string
 

@@ -35,7 +35,7 @@ func (p *process) runStandalone(ctx context.Context, loops *sync.WaitGroup, mux 
 
 func jobRoutes(runner *jobs.Runner) *http.ServeMux {
 	mux := http.NewServeMux()
-	api.Handle(mux, api.RouteNodeLogs, func(context.Context, api.Request[api.Empty]) (model.Logs, error) {
+	api.Handle(mux, api.RouteNodeLogs, func(context.Context, api.Request[api.Empty]) (summary.Logs, error) {
 		return logs.Read(runner.Dir.StateDir()), nil
 	})
 	api.Handle(mux, api.RouteNodeJob, func(ctx context.Context, r api.Request[model.JobOrder]) (api.JobState, error) {

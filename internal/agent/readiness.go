@@ -17,14 +17,15 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 )
 
 // facts is what the node sees of its own readiness.
-func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) model.Facts {
+func (p *process) facts(ctx context.Context, order api.FactsOrder, runner *jobs.Runner) summary.Facts {
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
-	facts := model.Facts{Asked: time.Now(), Expires: p.dir.Credentials.Certificate().Expires()}
+	facts := summary.Facts{Asked: time.Now(), Expires: p.dir.Credentials.Certificate().Expires()}
 	node := p.node.Reconciler.Findings.Get()
 	var err error
 	if node.Phase == model.PhasePrimary {

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/rejoin/loss"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres/inspect"
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
@@ -32,7 +33,7 @@ func (p *process) routes(runner *jobs.Runner) http.Handler {
 		}
 		return p.postgres().Execute(ctx, r.Body.Database, r.Body.SQL, r.Body.ReadOnly)
 	})
-	api.Handle(mux, api.RouteNodeFacts, func(ctx context.Context, r api.Request[api.FactsOrder]) (model.Facts, error) {
+	api.Handle(mux, api.RouteNodeFacts, func(ctx context.Context, r api.Request[api.FactsOrder]) (summary.Facts, error) {
 		return p.facts(ctx, r.Body, runner), nil
 	})
 	api.Handle(mux, api.RouteNodeRemoveKept, p.removeKept)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // ApplyRequest changes the topology.
@@ -18,7 +19,7 @@ type ApplyRequest struct {
 	// the one that a dry run compared against.
 	IfVersion *uint64 `json:"if_version,omitempty"`
 	// Accept must have the consent of each risk that a dry run lists.
-	Accept []model.Consent `json:"accept,omitempty"`
+	Accept []summary.Consent `json:"accept,omitempty"`
 }
 
 // ApplyResult is the difference that a request made or would make.
@@ -29,11 +30,11 @@ type ApplyResult struct {
 	Changes  []string `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Risks are the changes that need consent.
-	Risks []model.Risk `json:"risks,omitempty"`
+	Risks []summary.Risk `json:"risks,omitempty"`
 }
 
 // CheckConsent refuses the request unless it accepts every risk. The command is the one to which the flags would be added.
-func (r ApplyRequest) CheckConsent(risks []model.Risk, command string) error {
+func (r ApplyRequest) CheckConsent(risks []summary.Risk, command string) error {
 	refusal := &model.Refusal{Rule: model.RuleConsent, Reason: "these changes need consent, so nothing was applied"}
 	var flags []string
 	for _, risk := range risks {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 func TestTheServerAppliesARiskOnlyWithItsOwnConsentAndRecordsThat(t *testing.T) {
@@ -22,7 +22,7 @@ func TestTheServerAppliesARiskOnlyWithItsOwnConsentAndRecordsThat(t *testing.T) 
 			t.Fatalf("got %d %s, want %d with %q", reply.Code, reply.Body, status, phrase)
 		}
 	}
-	before, both := k.store.Get(), []model.Consent{model.BackupLoss, model.CorruptionRisk}
+	before, both := k.store.Get(), []summary.Consent{summary.BackupLoss, summary.CorruptionRisk}
 	apply(risky, api.ApplyRequest{DryRun: true}, http.StatusOK, `"consent":"backup-loss"`)
 	apply(risky, api.ApplyRequest{}, http.StatusUnprocessableEntity, "drctl apply -f FILE --accept-corruption-risk --accept-backup-loss")
 	apply(risky, api.ApplyRequest{Accept: both[:1]}, http.StatusUnprocessableEntity, "turns fsync off")

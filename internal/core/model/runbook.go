@@ -58,7 +58,7 @@ func (s Service) RunbookProblem(book runbooks.Runbook, switchover bool) string {
 	case !switchover && s.Strategy == BackupRestore && !book.Has(runbooks.Restore):
 		return "it has no restore step, and the strategy is backup-restore"
 	}
-	for _, step := range Actions(book) {
+	for _, step := range book.Actions() {
 		switch engine := s.Engine(); {
 		case step.Kind != runbooks.SQL, engine.HasAgents:
 		case engine.HasData:
@@ -73,19 +73,6 @@ func (s Service) RunbookProblem(book runbooks.Runbook, switchover bool) string {
 		}
 	}
 	return ""
-}
-
-// Actions lists a runbook's steps and their undos.
-func Actions(book runbooks.Runbook) []runbooks.Step {
-	steps := slices.Clone(book.Steps)
-	for _, step := range book.Steps {
-		if step.Undo != nil {
-			undo := *step.Undo
-			undo.ID = runbooks.UndoPrefix + step.ID
-			steps = append(steps, undo)
-		}
-	}
-	return steps
 }
 
 // RunbookVersion is a runbook as it was once applied. Its JSON is a stored format.

@@ -92,31 +92,6 @@ func (t Topology) FindNode(name MemberName) (ServiceName, Node, bool) {
 	return "", Node{}, false
 }
 
-// ChangedListeners lists the members of both topologies whose dns or health address differs.
-func (t Topology) ChangedListeners(before Topology) []MemberName {
-	old, next := before.listeners(), t.listeners()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name MemberName) bool {
-		was, known := old[name]
-		return !known || was == next[name]
-	})
-}
-
-func (t Topology) listeners() map[MemberName][2]Address {
-	all := map[MemberName][2]Address{}
-	for name, server := range t.Servers {
-		all[name] = [2]Address{server.Health, server.DNS}
-	}
-	for name, agent := range t.Agents {
-		all[name] = [2]Address{agent.Health}
-	}
-	for _, service := range t.Services {
-		for name, node := range service.Nodes() {
-			all[name] = [2]Address{node.Health}
-		}
-	}
-	return all
-}
-
 // MajorityRegion returns the region whose loss would leave no majority of the
 // servers, if there is one.
 func (t Topology) MajorityRegion() (RegionName, bool) {

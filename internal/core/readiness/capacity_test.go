@@ -25,7 +25,7 @@ func TestHeadroomIsHeldToWhatHomeRan(t *testing.T) {
 		s.Spec.Capacity[0] = model.Capacity{
 			LikeHome: true, Active: 1, Workloads: map[model.RegionName]model.Workload{"fortaleza": {Group: "web"}},
 		}
-		s.Members["s1"].Headroom[0] = model.Headroom{Most: 6, Limit: "no room"}
+		s.Members["s1"].Headroom[0] = summary.Headroom{Most: 6, Limit: "no room"}
 		if test.ran.Count > 0 {
 			s.Sizes.Ran = map[model.WorkloadID]state.Sample{"group web in fortaleza": test.ran}
 		}

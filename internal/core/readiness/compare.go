@@ -13,7 +13,7 @@ import (
 // side is one node's facts.
 type side struct {
 	name model.MemberName
-	model.DatabaseFacts
+	summary.DatabaseFacts
 }
 
 // differences are what one check has found. Those that are breaking would make an application fail, or give it wrong answers.

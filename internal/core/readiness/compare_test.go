@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 )
@@ -26,7 +25,7 @@ func certificate(t *testing.T, authority string, until time.Time, names ...strin
 }
 
 func TestEachDifferenceThatAnApplicationWouldMeetIsNamed(t *testing.T) {
-	type facts = model.DatabaseFacts
+	type facts = summary.DatabaseFacts
 	const admit, reject = "host shop clerk all scram-sha-256", "host all all all reject"
 	later, record := noon.AddDate(1, 0, 0), strings.TrimSuffix(string(well(t).Spec.Records[0].Name), ".")
 	rules := func(f *facts, rules ...string) { f.HBA, f.HBADigests = rules, make([]string, len(rules)) }

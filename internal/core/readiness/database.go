@@ -44,7 +44,7 @@ func (s subject) checkAutomation() summary.Finding {
 }
 
 // pair returns what the primary and the target say of PostgreSQL, if both do.
-func (s subject) pair() (primary, target model.DatabaseFacts, known bool) {
+func (s subject) pair() (primary, target summary.DatabaseFacts, known bool) {
 	from, to := s.Members[s.Holder], s.Members[s.target.Node]
 	if from.Database == nil || to.Database == nil || from.Error != "" || to.Error != "" {
 		return primary, target, false

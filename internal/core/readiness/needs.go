@@ -43,7 +43,7 @@ func Needs(view policy.View, also model.RunbookName) (needs []Need) {
 	topology := view.Cluster.Topology
 	for _, name := range slices.Compact([]model.RunbookName{view.Spec.FailoverRunbook(), cmp.Or(also, view.Spec.FailoverRunbook())}) {
 		book, _ := topology.Runbook(name)
-		for _, step := range model.Actions(book) {
+		for _, step := range book.Actions() {
 			with := step.With
 			need := Need{
 				User: fmt.Sprintf("the step %s of %s", step.ID, name), Hook: with.Run, SecretFile: with.TokenFile,

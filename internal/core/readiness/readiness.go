@@ -30,7 +30,7 @@ type Facts struct {
 
 // Member is what one server or node said, or why it did not.
 type Member struct {
-	model.Facts
+	summary.Facts
 	Err error
 	// Skew is the least by which its clock is ahead of the leader's.
 	Skew time.Duration

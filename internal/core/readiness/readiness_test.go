@@ -59,9 +59,9 @@ func well(t *testing.T) subject {
 	}
 	facts := Facts{Members: map[model.MemberName]Member{}, Checker: "s1"}
 	for _, name := range append(servers, "cat1", "cat2") {
-		facts.Members[name] = Member{Facts: model.Facts{
-			Expires: noon.AddDate(0, 2, 0), Checks: map[string]string{"image": ""}, Headroom: map[int]model.Headroom{0: {Most: 6}},
-			Database: &model.DatabaseFacts{
+		facts.Members[name] = Member{Facts: summary.Facts{
+			Expires: noon.AddDate(0, 2, 0), Checks: map[string]string{"image": ""}, Headroom: map[int]summary.Headroom{0: {Most: 6}},
+			Database: &summary.DatabaseFacts{
 				Version: "15.4", Settings: map[string]string{"recovery_min_apply_delay": "0", "work_mem": "4MB"}, Free: 1 << 40,
 			},
 		}}
@@ -109,7 +109,7 @@ func TestEachFaultGivesItsFindingAndAFix(t *testing.T) {
 		{"warning settings", member("cat1", func(m *Member) { m.Database.Settings["work_mem"] = "1GB" })},
 		{"failure disk", member("cat2", func(m *Member) { m.Database.Free = 1 << 20 })},
 		{"failure quorum", member("s3", func(m *Member) { m.Err = errors.New("gone") })},
-		{"failure capacity", member("s1", func(m *Member) { m.Headroom[0] = model.Headroom{Most: 5} })},
+		{"failure capacity", member("s1", func(m *Member) { m.Headroom[0] = summary.Headroom{Most: 5} })},
 		{"failure dns", func(s *subject) { s.Resolvers = errors.New("NXDOMAIN") }},
 		{"failure dns", remote(model.Zone{Provider: model.ProviderRoute53}, "Throttling")},
 		{"failure dns", remote(model.Zone{Provider: model.ProviderRFC2136, Server: "10.2.0.1:53"}, "")},

@@ -8,22 +8,23 @@ import (
 	"strings"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // Risks lists what needs consent on the way from one topology to another. What
 // the first already has was agreed to when it was applied.
-func Risks(before, after model.Topology) (risks []model.Risk) {
+func Risks(before, after model.Topology) (risks []summary.Risk) {
 	for _, name := range after.ServiceNames() {
 		for _, setting := range []string{"fsync", "full_page_writes"} {
 			if isOff(parameter(after.Services[name], setting)) && !isOff(parameter(before.Services[name], setting)) {
 				what := fmt.Sprintf("%s turns %s off, so a power cut or a crash of the host can corrupt its database", name, setting)
-				risks = append(risks, model.Risk{Consent: model.CorruptionRisk, Service: name, What: what})
+				risks = append(risks, summary.Risk{Consent: summary.CorruptionRisk, Service: name, What: what})
 			}
 		}
 	}
 	for _, name := range before.ServiceNames() {
 		for _, loss := range backupLosses(before, after, name) {
-			risks = append(risks, model.Risk{Consent: model.BackupLoss, Service: name, What: string(name) + " " + loss})
+			risks = append(risks, summary.Risk{Consent: summary.BackupLoss, Service: name, What: string(name) + " " + loss})
 		}
 	}
 	return risks

@@ -8,6 +8,31 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 )
 
+// ChangedListeners lists the members of both topologies whose dns or health address differs.
+func ChangedListeners(t model.Topology, before model.Topology) []model.MemberName {
+	old, next := listeners(before), listeners(t)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(next)), func(name model.MemberName) bool {
+		was, known := old[name]
+		return !known || was == next[name]
+	})
+}
+
+func listeners(t model.Topology) map[model.MemberName][2]model.Address {
+	all := map[model.MemberName][2]model.Address{}
+	for name, server := range t.Servers {
+		all[name] = [2]model.Address{server.Health, server.DNS}
+	}
+	for name, agent := range t.Agents {
+		all[name] = [2]model.Address{agent.Health}
+	}
+	for _, service := range t.Services {
+		for name, node := range service.Nodes() {
+			all[name] = [2]model.Address{node.Health}
+		}
+	}
+	return all
+}
+
 // Warnings lists what is allowed in the topology but weakens it.
 func Warnings(t model.Topology) []string {
 	var warnings []string

@@ -1,4 +1,4 @@
-// Package summary has the documents that the API gives to people and programs: statuses, runs, plans and reports.
+// Package summary has the documents that the API gives: statuses, runs, plans, reports, and the facts of a member.
 // They are worked out when they are asked for, and none is stored.
 package summary
 
@@ -8,6 +8,12 @@ import (
 	"github.com/failoverd/failoverd/fencing"
 	"github.com/failoverd/failoverd/internal/core/model"
 )
+
+// Logs are the last lines of a member's logs, less all that is not failoverd's or PostgreSQL's own words.
+type Logs struct {
+	Daemon   string `json:"daemon"`
+	Postgres string `json:"postgres,omitempty"`
+}
 
 // BackupStatus sums up a service's backups.
 type BackupStatus struct {

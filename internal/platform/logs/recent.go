@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/disk"
 )
 
@@ -93,9 +93,9 @@ func (r Recent) Handle(_ context.Context, record slog.Record) error {
 }
 
 // Read returns the end of a member's logs, with no secret or row in them.
-func Read(stateDir string) model.Logs {
+func Read(stateDir string) summary.Logs {
 	rotation := Rotation{File: filepath.Join(stateDir, recentFile)}
-	return model.Logs{
+	return summary.Logs{
 		Daemon:   disk.Tail(rotation.Old(1), tailBytes) + disk.Tail(rotation.File, tailBytes),
 		Postgres: postgresEvents(disk.Tail(filepath.Join(stateDir, PostgresFile), tailBytes)),
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
@@ -126,10 +127,10 @@ func (g group) Try(ctx context.Context) error {
 	return g.Resize(ctx, api.Resize{})
 }
 
-func (g group) Headroom(ctx context.Context) (model.Headroom, error) {
+func (g group) Headroom(ctx context.Context) (summary.Headroom, error) {
 	reading, stuck, err := g.read(ctx)
 	if stuck {
-		return model.Headroom{Most: reading.Ready, Limit: reading.Trouble}, nil
+		return summary.Headroom{Most: reading.Ready, Limit: reading.Trouble}, nil
 	}
 	return unlimited, err
 }

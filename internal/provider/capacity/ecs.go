@@ -14,6 +14,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
@@ -95,11 +96,11 @@ func (s ecsService) Try(ctx context.Context) error {
 	return c.update(ctx, nil)
 }
 
-func (s ecsService) Headroom(ctx context.Context) (model.Headroom, error) {
+func (s ecsService) Headroom(ctx context.Context) (summary.Headroom, error) {
 	reading, err := s.Read(ctx)
 	// Its events say "was unable to place a task" and "is unable to consistently start tasks".
 	if strings.Contains(reading.Trouble, "unable to") {
-		return model.Headroom{Most: reading.Ready, Limit: reading.Trouble}, err
+		return summary.Headroom{Most: reading.Ready, Limit: reading.Trouble}, err
 	}
 	return unlimited, err
 }

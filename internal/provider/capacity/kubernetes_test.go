@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
 	fake "github.com/failoverd/failoverd/internal/testkit/capacitytest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -126,7 +127,7 @@ func TestRealKubernetes(t *testing.T) {
 		s.do(t, http.MethodPatch, realCore+"/resourcequotas/team/status",
 			`{"status":{"hard":{"requests.cpu":"2"},"used":{"requests.cpu":"500m"}}}`)
 		if room, err := r.open().Headroom(t.Context()); err != nil ||
-			room != (model.Headroom{Most: 8, Limit: "the quota team limits requests.cpu"}) {
+			room != (summary.Headroom{Most: 8, Limit: "the quota team limits requests.cpu"}) {
 			t.Errorf("got %+v, %v", room, err)
 		}
 	})

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
 )
 
@@ -35,23 +35,23 @@ type resourceQuota struct {
 }
 
 // Headroom is what runs, and as many more pods as the namespace's quotas have room for.
-func (r replicas) Headroom(ctx context.Context) (model.Headroom, error) {
+func (r replicas) Headroom(ctx context.Context) (summary.Headroom, error) {
 	c, err := r.connect(ctx)
 	if err != nil {
-		return model.Headroom{}, err
+		return summary.Headroom{}, err
 	}
 	workload, err := kube.Get[kubeWorkload](ctx, c.Client, c.path)
 	if err != nil {
-		return model.Headroom{}, err
+		return summary.Headroom{}, err
 	}
 	if failure := workload.failure(); failure != "" {
-		return model.Headroom{Most: workload.Status.ReadyReplicas, Limit: failure}, nil
+		return summary.Headroom{Most: workload.Status.ReadyReplicas, Limit: failure}, nil
 	}
 	quotas, err := kube.List[resourceQuota](ctx, c.Client, "/api/v1/namespaces/"+c.Namespace+"/resourcequotas")
 	return workload.roomWithin(quotas), err
 }
 
-func (w kubeWorkload) roomWithin(quotas []resourceQuota) model.Headroom {
+func (w kubeWorkload) roomWithin(quotas []resourceQuota) summary.Headroom {
 	room := unlimited
 	for _, quota := range quotas {
 		// A quota with a scope may not cover these pods.
@@ -66,7 +66,7 @@ func (w kubeWorkload) roomWithin(quotas []resourceQuota) model.Headroom {
 			// The nudge keeps 0.3 / 0.1 from coming out below 3.
 			more := math.Floor(max(0, quota.Status.Hard.of(kind)-quota.Status.Used.of(kind))/each + 1e-9)
 			if most := float64(w.Status.Replicas) + more; most < float64(room.Most) {
-				room = model.Headroom{Most: int(most), Limit: fmt.Sprintf("the quota %s limits %s", quota.Metadata.Name, kind)}
+				room = summary.Headroom{Most: int(most), Limit: fmt.Sprintf("the quota %s limits %s", quota.Metadata.Name, kind)}
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 	"github.com/failoverd/failoverd/internal/provider/capacity/kube"
@@ -31,11 +32,11 @@ type Workload interface {
 type Driver interface {
 	Workload
 	// Headroom is the most that it could run, as far as its provider shows.
-	Headroom(ctx context.Context) (model.Headroom, error)
+	Headroom(ctx context.Context) (summary.Headroom, error)
 }
 
 // unlimited is the headroom of a workload that nothing is known to hold back.
-var unlimited = model.Headroom{Most: math.MaxInt32}
+var unlimited = summary.Headroom{Most: math.MaxInt32}
 
 // Open returns the driver of a workload, for the server whose directory is
 // nodeDir. Credentials are read at each call.

@@ -96,9 +96,9 @@ func (a *Assessor) GatherFacts(ctx context.Context, view policy.View, target mod
 		if name == target.Node || name == facts.Checker {
 			order.Target = target.Region
 		}
-		ask, route, heard := peers.AskAgent[model.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
+		ask, route, heard := peers.AskAgent[summary.Facts, api.FactsOrder], api.RouteNodeFacts, view.Reports[name].Phase != ""
 		if _, isServer := topology.Servers[name]; isServer {
-			ask, route = peers.AskServer[model.Facts, api.FactsOrder], api.RouteServerFacts
+			ask, route = peers.AskServer[summary.Facts, api.FactsOrder], api.RouteServerFacts
 			heard = slices.Contains(a.Observations.ServersUp(view.Cluster), name)
 		}
 		calls.Go(func() {

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/readiness"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/action"
 	"github.com/failoverd/failoverd/internal/provider/hook"
 	"github.com/failoverd/failoverd/internal/provider/notify"
@@ -19,13 +20,13 @@ import (
 )
 
 // OwnFacts is what this server could do for a service's failover.
-func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) (model.Facts, error) {
+func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) (summary.Facts, error) {
 	ctx, cancel := context.WithTimeout(ctx, api.FactsWait)
 	defer cancel()
 	view := a.Observations.View(a.Store.Get(), r.Body.Service)
-	facts := model.Facts{
+	facts := summary.Facts{
 		Asked: time.Now(), Expires: a.Dir.Credentials.Certificate().Expires(), Checks: map[string]string{},
-		Headroom: map[int]model.Headroom{},
+		Headroom: map[int]summary.Headroom{},
 	}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
@@ -73,7 +74,7 @@ func (a *Assessor) OwnFacts(ctx context.Context, r api.Request[api.FactsOrder]) 
 			}, func(failure string) { facts.Checks[string(check.ID)] = failure })
 		}
 		for i, spec := range view.Spec.Capacity {
-			if room := (model.Headroom{}); spec.Native() || spec.Headroom != "" {
+			if room := (summary.Headroom{}); spec.Native() || spec.Headroom != "" {
 				try(func() error {
 					room = a.Scaler.Headroom(ctx, view, spec, target)
 					return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/review"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
 
@@ -41,7 +42,7 @@ func (a *API) apply(ctx context.Context, r api.Request[api.ApplyRequest]) (api.A
 	if len(result.Changes) == 0 && len(current.TopologyFile) == 0 {
 		result.Changes = []string{"+ the text of the file, to keep with the backups"}
 	}
-	for _, name := range next.ChangedListeners(current.Topology) {
+	for _, name := range review.ChangedListeners(next, current.Topology) {
 		result.Warnings = append(result.Warnings,
 			fmt.Sprintf("%s takes its listeners from its directory: run drctl init again, copy its node.json and restart it", name))
 	}
@@ -89,8 +90,8 @@ func (a *API) checkServers(next model.Topology) error {
 }
 
 // consented has a line for the audit trail on each consent that a change has used.
-func consented(risks []model.Risk) (lines []string) {
-	for _, consent := range []model.Consent{model.CorruptionRisk, model.BackupLoss} {
+func consented(risks []summary.Risk) (lines []string) {
+	for _, consent := range []summary.Consent{summary.CorruptionRisk, summary.BackupLoss} {
 		var accepted []string
 		for _, risk := range risks {
 			if risk.Consent == consent {

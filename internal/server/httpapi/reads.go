@@ -138,13 +138,13 @@ func (a *API) topologyFile(context.Context, api.Request[api.Empty]) (api.Topolog
 	return api.TopologyFile{Version: current.TopologyVersion, File: current.TopologyFile}, nil
 }
 
-func (a *API) memberLogs(ctx context.Context, r api.Request[api.Empty]) (model.Logs, error) {
+func (a *API) memberLogs(ctx context.Context, r api.Request[api.Empty]) (summary.Logs, error) {
 	name := model.MemberName(r.HTTP.PathValue("member"))
 	if name == a.Store.Self {
 		return logs.Read(a.Dir.StateDir()), nil
 	} else if _, known := a.Store.Get().Topology.AgentAddress(name); !known {
-		return model.Logs{}, model.Errorf(model.CodeNotFound, "%.64q is neither %s nor an agent", name, a.Store.Self)
+		return summary.Logs{}, model.Errorf(model.CodeNotFound, "%.64q is neither %s nor an agent", name, a.Store.Self)
 	}
-	found, err := peers.AskAgent[model.Logs](ctx, a.Peers, name, api.RouteNodeLogs, api.Empty{}, 3*time.Second)
+	found, err := peers.AskAgent[summary.Logs](ctx, a.Peers, name, api.RouteNodeLogs, api.Empty{}, 3*time.Second)
 	return found, final(err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
@@ -32,7 +33,7 @@ const PlanPatience = 3 * time.Second
 // AskHazards has the primary look for unlogged data now, and puts the answer in the view.
 func (o *Observations) AskHazards(ctx context.Context, view policy.View, patience time.Duration) error {
 	order := api.FactsOrder{Service: view.Name, OnlyHazards: true}
-	facts, err := peers.AskAgent[model.Facts](ctx, o.Peers, view.Holder, api.RouteNodeFacts, order, patience)
+	facts, err := peers.AskAgent[summary.Facts](ctx, o.Peers, view.Holder, api.RouteNodeFacts, order, patience)
 	if report, heard := view.Report(view.Holder); heard && facts.Hazards != nil {
 		report.Hazards = facts.Hazards
 		view.Reports[view.Holder] = report

@@ -11,6 +11,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/provider/capacity"
 	"github.com/failoverd/failoverd/internal/server/peers"
 )
@@ -135,15 +136,15 @@ func (s *Scaler) unlessMoved(ctx context.Context, service model.ServiceName, aft
 }
 
 // Headroom is the most that a region could run, by its provider and by the capacity's hook.
-func (s *Scaler) Headroom(ctx context.Context, view policy.View, spec model.Capacity, region model.RegionName) model.Headroom {
-	var rooms []model.Headroom
+func (s *Scaler) Headroom(ctx context.Context, view policy.View, spec model.Capacity, region model.RegionName) summary.Headroom {
+	var rooms []summary.Headroom
 	if spec.Native() {
 		if !Reaches(view.Cluster.Topology, s.Store.Self, spec, region) {
-			return model.Headroom{Error: fmt.Sprintf("it has no kubeconfig, and no server in %s is up to call it", region)}
+			return summary.Headroom{Error: fmt.Sprintf("it has no kubeconfig, and no server in %s is up to call it", region)}
 		}
 		room, err := s.Driver(spec, region).Headroom(ctx)
 		if rooms = append(rooms, room); err != nil {
-			return model.Headroom{Error: err.Error()}
+			return summary.Headroom{Error: err.Error()}
 		}
 	}
 	if spec.Headroom != "" {
@@ -151,9 +152,9 @@ func (s *Scaler) Headroom(ctx context.Context, view policy.View, spec model.Capa
 			Service: view.Name, Region: region, Count: view.Sizes.Count(spec, view.Spec.Home), Epoch: view.Epoch, Step: "headroom",
 		}
 		most, err := capacity.Headroom(ctx, spec, s.Dir.Path, request)
-		if rooms = append(rooms, model.Headroom{Most: most}); err != nil {
-			return model.Headroom{Error: err.Error()}
+		if rooms = append(rooms, summary.Headroom{Most: most}); err != nil {
+			return summary.Headroom{Error: err.Error()}
 		}
 	}
-	return slices.MinFunc(rooms, func(a, b model.Headroom) int { return a.Most - b.Most })
+	return slices.MinFunc(rooms, func(a, b summary.Headroom) int { return a.Most - b.Most })
 }

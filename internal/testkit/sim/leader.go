@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/commands"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 // leadership is the time in which a server believes that it leads. Only then has it goroutines.
@@ -142,7 +143,7 @@ func (w wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	recorder := httptest.NewRecorder()
 	if path == api.RouteNodeFacts.Path {
-		api.Reply(recorder, model.Facts{}, err) // The model has no unlogged tables.
+		api.Reply(recorder, summary.Facts{}, err) // The model has no unlogged tables.
 	} else {
 		api.Reply(recorder, report, err)
 	}

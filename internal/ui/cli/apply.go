@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/ui/cli/console"
 	"github.com/failoverd/failoverd/internal/ui/render"
 )
@@ -32,10 +32,10 @@ own flag. --yes does not stand in for that, and --dry-run says which is needed.`
 			}
 			request := api.ApplyRequest{FileName: file.Name, File: file.Data, DryRun: dryRun}
 			if corruption {
-				request.Accept = append(request.Accept, model.CorruptionRisk)
+				request.Accept = append(request.Accept, summary.CorruptionRisk)
 			}
 			if backups {
-				request.Accept = append(request.Accept, model.BackupLoss)
+				request.Accept = append(request.Accept, summary.BackupLoss)
 			}
 			return a.Online(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 				result, err := applyFile(a, cmd, client, request, path)

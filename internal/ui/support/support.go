@@ -107,7 +107,7 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 				add(b, "servers/"+string(name), func() (api.Overview, error) {
 					return api.Call[api.Overview](ctx, peer, api.RouteOverview, api.Empty{})
 				})
-				found, err := api.Call[model.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
+				found, err := api.Call[summary.Logs](ctx, peer, api.RouteLogs.With(string(name)), api.Empty{})
 				b.putLogs(name, found, err)
 			}
 		})
@@ -145,7 +145,7 @@ func (b *Bundle) askCluster(ctx context.Context, dir nodedir.Dir) {
 	for _, service := range status.Services {
 		for _, node := range service.Nodes {
 			calls.Go(func() error {
-				found, err := api.Do[model.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
+				found, err := api.Do[summary.Logs](ctx, client, api.RouteLogs.With(string(node.Name)), api.Empty{})
 				b.putLogs(node.Name, found, err)
 				return nil
 			})
@@ -186,7 +186,7 @@ func (b *Bundle) miss(name string, err error) {
 	b.Manifest.Missing[name+".json"] = logs.OwnWords(err.Error())
 }
 
-func (b *Bundle) putLogs(member model.MemberName, found model.Logs, err error) {
+func (b *Bundle) putLogs(member model.MemberName, found summary.Logs, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	name := "logs/" + url.PathEscape(string(member))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgbin"
 	"github.com/failoverd/failoverd/internal/platform/disk"
@@ -22,7 +22,7 @@ import (
 const surveyLimit = 15 * time.Second
 
 // TakeSurvey looks at the instance, or if it is not running only at its host. It waits for no lock.
-func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s model.DatabaseFacts, err error) {
+func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s summary.DatabaseFacts, err error) {
 	if s.Free, err = disk.FreeSpace(i.DataDir); err != nil {
 		return s, err
 	}
@@ -69,7 +69,7 @@ func TakeSurvey(ctx context.Context, i postgres.Instance, running bool) (s model
 var versionPattern = regexp.MustCompile(`\d+(\.\d+)?`)
 
 // surveyTLS reads the certificates that the settings name. They are public, unlike the key.
-func surveyTLS(i postgres.Instance, s *model.DatabaseFacts) {
+func surveyTLS(i postgres.Instance, s *summary.DatabaseFacts) {
 	if s.Settings["ssl"] == "on" {
 		s.Certificates, s.ClientAuthorities = certificatesIn(i, s.Settings["ssl_cert_file"]), certificatesIn(i, s.Settings["ssl_ca_file"])
 	}

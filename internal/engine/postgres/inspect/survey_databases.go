@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 	"github.com/failoverd/failoverd/internal/platform/disk"
@@ -33,7 +33,7 @@ type needs struct {
 }
 
 // surveyDatabases finds what the databases need of the host, and which of that it lacks.
-func surveyDatabases(ctx context.Context, i postgres.Instance, s *model.DatabaseFacts, databases []listedDatabase, files hostFiles) {
+func surveyDatabases(ctx context.Context, i postgres.Instance, s *summary.DatabaseFacts, databases []listedDatabase, files hostFiles) {
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(visitors)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/engine/postgres/pgsession"
 )
 
@@ -23,7 +23,7 @@ func digest(value string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]by
 
 // surveySettings finds the settings with which a client's session begins, before those of its role
 // and database. Those are in the catalogs, and so the same on every node.
-func surveySettings(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) error {
+func surveySettings(ctx context.Context, conn *pgx.Conn, s *summary.DatabaseFacts) error {
 	// Where our own session hides the server's value, that is the last in its files, or else the built-in one.
 	rows, _ := conn.Query(ctx, `
 		with filed as (
@@ -65,7 +65,7 @@ var shownOption = regexp.MustCompile(`^(map|clientcert|clientname|include_realm|
 	`ldap(server|port|scheme|tls)|radiusservers)=`)
 
 // surveyAccess lists the owner's rules in order, without failoverd's own.
-func surveyAccess(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) (err error) {
+func surveyAccess(ctx context.Context, conn *pgx.Conn, s *summary.DatabaseFacts) (err error) {
 	rows, _ := conn.Query(ctx, `
 		select concat_ws(' ', type, array_to_string(database, ','), array_to_string(user_name, ','), address, netmask, auth_method), options
 		from pg_hba_file_rules
@@ -87,7 +87,7 @@ func surveyAccess(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) (
 }
 
 // surveyTimeZones sums up each zone by its offsets in every week from last year to the next.
-func surveyTimeZones(ctx context.Context, conn *pgx.Conn, s *model.DatabaseFacts) error {
+func surveyTimeZones(ctx context.Context, conn *pgx.Conn, s *summary.DatabaseFacts) error {
 	return conn.QueryRow(ctx, `
 		with weeks as materialized (
 			select array_agg(week) as weeks from date_trunc('year', now(), 'UTC') as year,

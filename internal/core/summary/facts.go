@@ -1,9 +1,9 @@
-package model
+package summary
 
 import (
-	"slices"
-	"strings"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Facts are what a member finds on its own host when it is asked, for the readiness checks.
@@ -25,7 +25,7 @@ type Facts struct {
 
 	Database *DatabaseFacts `json:"database,omitempty"`
 	// Hazards have a primary's unlogged data as it was after the question came.
-	Hazards *Hazards `json:"hazards,omitempty"`
+	Hazards *model.Hazards `json:"hazards,omitempty"`
 	// Error says why a node could not look at PostgreSQL.
 	Error string `json:"error,omitempty"`
 }
@@ -69,24 +69,4 @@ type DatabaseFacts struct {
 	Tablespaces       bool     `json:"tablespaces,omitempty"`
 	Bytes             int64    `json:"bytes"`
 	Free              int64    `json:"free_bytes"`
-}
-
-// Certificate is what the readiness checks compare of an X.509 certificate.
-type Certificate struct {
-	// Subject and Issuer are in words.
-	Subject, Issuer string
-	// Key is the same for certificates of one public key, and Authority for those that one authority has signed.
-	Key, Authority string
-	SelfSigned     bool
-	NotAfter       time.Time
-	DNSNames       []string
-}
-
-// CoversHost reports whether a certificate for the given names, which may start with a wildcard, is good for a host.
-func CoversHost(names []string, host string) bool {
-	host = strings.TrimSuffix(host, ".")
-	_, parent, _ := strings.Cut(host, ".")
-	return slices.ContainsFunc(names, func(name string) bool {
-		return strings.EqualFold(name, host) || (parent != "" && strings.EqualFold(name, "*."+parent))
-	})
 }
