@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -113,7 +114,8 @@ func versionCommand(a *console.Console) *cobra.Command {
 		Example: "  drctl version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return a.Done(version.Get(), "drctl version %s", version.Get())
+			fmt.Fprintln(a.Human(), "drctl version", version.Get())
+			return a.Emit(version.Get())
 		},
 	}
 }

@@ -112,8 +112,9 @@ func leftStopped(plan summary.OwnershipPlan, service summary.ServiceStatus) erro
 	return nil
 }
 
-func (h ownershipChange) await(ctx context.Context, client *api.Client, plan summary.OwnershipPlan) (service summary.ServiceStatus,
-	err error) {
+func (h ownershipChange) await(
+	ctx context.Context, client *api.Client, plan summary.OwnershipPlan,
+) (service summary.ServiceStatus, err error) {
 	see := "drctl status " + string(plan.Service)
 	var failure error
 	well := time.Now()

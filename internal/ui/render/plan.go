@@ -74,8 +74,8 @@ func Plan(w io.Writer, plan summary.Run, full bool) {
 func lossOf(plan summary.Run) string {
 	switch {
 	case plan.LossBound != nil && *plan.LossBound > 0:
-		return fmt.Sprintf("at most %s of writes%s", Duration(plan.LossBound.Std()), prefixed("; not protected: ",
-			plan.Unprotected.String()))
+		return fmt.Sprintf("at most %s of writes%s",
+			Duration(plan.LossBound.Std()), prefixed("; not protected: ", plan.Unprotected.String()))
 	case plan.LossBound != nil && plan.Unprotected.IsZero():
 		return "none"
 	}

@@ -53,8 +53,8 @@ func ParseFuture(text string, now time.Time) (time.Time, error) {
 		problem = "has passed; it is now " + render.Time(now)
 	}
 	if problem != "" {
-		return time.Time{}, UsageErrorf("%.80q %s\n  write a time as %s", text, problem, strings.Replace(momentExamples, "15m ago",
-			"in 2h", 1))
+		return time.Time{}, UsageErrorf("%.80q %s\n  write a time as %s",
+			text, problem, strings.Replace(momentExamples, "15m ago", "in 2h", 1))
 	}
 	return moment.UTC(), nil
 }
