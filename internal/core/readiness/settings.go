@@ -26,8 +26,9 @@ var (
 	behaviourSettings = anyOf(`(statement|lock|transaction|idle_session|idle_in_transaction_session)_timeout temp_file_limit
 		search_path row_security default_table_access_method default_tablespace default_transaction_.* session_replication_role
 		event_triggers bytea_output xmlbinary xmloption DateStyle IntervalStyle TimeZone timezone_abbreviations extra_float_digits
-		client_encoding lc_(monetary|numeric|time) default_text_search_config gin_fuzzy_search_limit createrole_self_grant restrict_nonsystem_relation_kind
-		array_nulls backslash_quote standard_conforming_strings transform_null_equals quote_all_identifiers lo_compat_privileges
+		client_encoding lc_(monetary|numeric|time) default_text_search_config gin_fuzzy_search_limit createrole_self_grant
+		restrict_nonsystem_relation_kind array_nulls backslash_quote standard_conforming_strings transform_null_equals
+		quote_all_identifiers lo_compat_privileges
 		exit_on_error (shared|session|local)_preload_libraries wal_level track_commit_timestamp ssl ssl_(min|max)_protocol_version
 		krb_caseins_users db_user_namespace`)
 )
