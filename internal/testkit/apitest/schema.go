@@ -107,9 +107,9 @@ var publishedNames = map[string]string{
 
 func (s *schemas) refer(t reflect.Type) *schema {
 	name := t.Name()
-	if published, ok := publishedNames[name]; ok && slices.Contains([]string{"api", "model"}, path.Base(t.PkgPath())) {
+	if published, ok := publishedNames[name]; ok && slices.Contains([]string{"api", "model", "summary"}, path.Base(t.PkgPath())) {
 		name = published
-	} else if from := path.Base(t.PkgPath()); from != "api" && from != "model" {
+	} else if from := path.Base(t.PkgPath()); from != "api" && from != "model" && from != "summary" {
 		name = strings.ToUpper(from[:1]) + from[1:] + name
 	}
 	if known := s.types[name]; known == nil {
