@@ -66,6 +66,9 @@ type Window struct {
 	Backup ID `json:"backup"`
 }
 
+// Holds reports whether a moment lies in the window.
+func (w Window) Holds(moment time.Time) bool { return !moment.Before(w.From) && !moment.After(w.To) }
+
 // Gap is a run of missing segments.
 type Gap struct {
 	// After is the last moment known to lie before the gap.

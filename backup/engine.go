@@ -3,7 +3,10 @@ package backup
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/core/wal"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -44,6 +47,9 @@ type Summary struct {
 	// Detours say what damage the plan has gone round so far, besides what [ExtractOptions] is warned of.
 	Detours []string
 }
+
+// Segments are the files of WAL that are not history files.
+func (s Summary) Segments() []string { return slices.DeleteFunc(slices.Clone(s.WAL), wal.IsHistory) }
 
 // Plan fetches what one restore needs.
 type Plan interface {

@@ -17,6 +17,8 @@ type obstacle string
 
 func (o obstacle) Error() string { return string(o) }
 
+const notYet = ", so that is in the future or archiving has stopped"
+
 func moment(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // goal is a target in terms of an archive.
@@ -68,10 +70,12 @@ func (c *Chain) explain(ctx context.Context, why obstacle) error {
 // route returns the newest backup from which the target can be reached, and the
 // last segment to replay.
 func (c *Chain) route(ctx context.Context, target Target) (Backup, wal.Segment, error) {
-	if len(c.Bases) == 0 && c.Stanza != "" {
-		return Backup{}, 0, obstacle(fmt.Sprintf("the stanza %s has no backup in the history of timeline %d", c.Stanza, c.Lineage.Current()))
-	} else if len(c.Bases) == 0 {
-		return Backup{}, 0, obstacle(fmt.Sprintf("there is no complete backup in the history of timeline %d", c.Lineage.Current()))
+	if len(c.Bases) == 0 {
+		none := "there is no complete backup"
+		if c.Stanza != "" {
+			none = "the stanza " + c.Stanza + " has no backup"
+		}
+		return Backup{}, 0, obstacle(fmt.Sprintf("%s in the history of timeline %d", none, c.Lineage.Current()))
 	}
 	g, err := c.goal(ctx, target)
 	if err != nil {
@@ -120,7 +124,7 @@ func (c *Chain) routeFrom(ctx context.Context, b Backup, g goal) (wal.Segment, o
 	case missing <= c.End() || !c.Usable(b):
 		return 0, obstacle(fmt.Sprintf("WAL segment %s is missing between backup %s and %s", c.Name(missing), b.ID, g.text)), nil
 	case c.Stanza != "":
-		return 0, obstacle("the archive ends before " + g.text + ", so that is in the future or archiving has stopped"), nil
+		return 0, obstacle("the archive ends before " + g.text + notYet), nil
 	}
 	return 0, g.tooLate, nil
 }
@@ -134,7 +138,7 @@ func (c *Chain) goal(ctx context.Context, target Target) (goal, error) {
 			text:    moment(target.Time),
 			follows: func(b Backup) bool { return !b.Finished.After(target.Time) },
 			within:  func(r SegmentRun) (wal.Segment, bool, error) { return c.commitAfter(ctx, r, rounded) },
-			tooLate: obstacle("the archive has no commit after " + moment(target.Time) + ", so that is in the future or archiving has stopped"),
+			tooLate: obstacle("the archive has no commit after " + moment(target.Time) + notYet),
 		}, nil
 	case target.LSN != 0:
 		return goal{

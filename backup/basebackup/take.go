@@ -103,7 +103,8 @@ func (t *backupInProgress) begin(ctx context.Context) error {
 	}
 	t.next = t.session.size.Holding(start)
 	t.manifest = seal.Manifest{SegmentBytes: t.session.size, Backup: backup.Backup{
-		ID: repository.NewID(started), Node: t.db.Node, Start: backup.Position{LSN: start}, Started: started, PostgresVersion: t.session.version,
+		ID: repository.NewID(started), Node: t.db.Node,
+		Start: backup.Position{LSN: start}, Started: started, PostgresVersion: t.session.version,
 	}}
 	t.uploads.each(func(u *upload) {
 		u.do(func(ctx context.Context) error { return u.archive.BeginBackup(ctx, t.manifest) })

@@ -47,9 +47,13 @@ func (p *plan) Extract(ctx context.Context, dir string, options backup.ExtractOp
 		return err
 	}
 	defer root.Close()
-	tablespaces, err := p.tablespaces(ctx)
+	set, err := p.stanza.set(ctx, p.base)
 	if err != nil {
 		return err
+	}
+	var tablespaces []string
+	for _, tablespace := range set.Tablespace {
+		tablespaces = append(tablespaces, fmt.Sprint(tablespace.OID))
 	}
 	if err := p.runRestore(ctx, dir, tablespaces, options); err != nil {
 		return err
@@ -60,15 +64,6 @@ func (p *plan) Extract(ctx context.Context, dir string, options backup.ExtractOp
 	return fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
 		return cmp.Or(err, root.Lchown(name, options.Owner.UID, options.Owner.GID))
 	})
-}
-
-// tablespaces lists the OIDs of the backup's.
-func (p *plan) tablespaces(ctx context.Context) (oids []string, err error) {
-	set, err := p.stanza.set(ctx, p.base)
-	for _, tablespace := range set.Tablespace {
-		oids = append(oids, fmt.Sprint(tablespace.OID))
-	}
-	return oids, err
 }
 
 func (p *plan) runRestore(ctx context.Context, dir string, tablespaces []string, options backup.ExtractOptions) error {

@@ -128,12 +128,7 @@ func (i info) system(ref databaseRef) (backup.SystemID, int) {
 }
 
 func (i info) knows(id backup.SystemID) bool {
-	for _, db := range i.DB {
-		if backup.SystemID(db.SystemID) == id {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(i.DB, func(db stanzaDatabase) bool { return backup.SystemID(db.SystemID) == id })
 }
 
 // newestSystem is the database with the newest backup, or else the stanza's present one.

@@ -44,7 +44,7 @@ func (a *Archive) Check(ctx context.Context, options CheckOptions) (checked Chec
 	m := &mender{archive: a, CheckOptions: options, tried: map[string]bool{}}
 	// A manifest or a history file that is mended may show more to mend.
 	for {
-		inv, err := a.examinedInventory(ctx, true)
+		inv, err := a.inventory(ctx, true)
 		if err != nil {
 			return checked, err
 		}

@@ -129,15 +129,3 @@ func (a *Archive) readDocument(ctx context.Context, name string) ([]byte, error)
 	err = o.WriteContent(&content, a.repo.key)
 	return content.Bytes(), a.about(name, err)
 }
-
-// Services lists, in order, the names under which a repository may have archives.
-func (r *Repository) Services(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	folders, err := r.store.Folders(ctx, "")
-	if err != nil {
-		return nil, fmt.Errorf("repository %s: %w", r.name, err)
-	}
-	slices.Sort(folders)
-	return slices.DeleteFunc(folders, func(name string) bool { return name+"/" == documentsFolder }), nil
-}

@@ -169,7 +169,9 @@ func (e *examiner) parts(ctx context.Context, b seal.Manifest) (map[string]error
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.DeleteFunc(objects, func(o backup.Object) bool { return path.Base(o.Key) == startedName || o.Key == receiptName(b.ID) })
+	objects = slices.DeleteFunc(objects, func(o backup.Object) bool {
+		return path.Base(o.Key) == startedName || o.Key == receiptName(b.ID)
+	})
 	if err := e.examine(ctx, objects); err != nil {
 		return nil, err
 	}

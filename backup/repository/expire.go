@@ -74,7 +74,7 @@ func (e *expiry) survey(ctx context.Context, lineage backup.Lineage) error {
 	if err != nil {
 		return err
 	}
-	inv, err := a.inventory(ctx)
+	inv, err := a.inventory(ctx, false)
 	if err != nil {
 		return err
 	}

@@ -52,17 +52,13 @@ func (b storedBackup) first() wal.Segment { return b.SegmentBytes.Holding(b.Star
 func (b storedBackup) last() wal.Segment  { return b.SegmentBytes.Holding(b.Stop.LSN - 1) }
 
 // inventory lists the backups before the WAL, so that the WAL of each is seen.
-func (a *Archive) inventory(ctx context.Context) (*inventory, error) {
-	return a.examinedInventory(ctx, false)
-}
-
-func (a *Archive) examinedInventory(ctx context.Context, thorough bool) (inv *inventory, err error) {
+func (a *Archive) inventory(ctx context.Context, thorough bool) (inv *inventory, err error) {
 	if a, err = a.asOwner(ctx); err != nil {
 		return nil, err
 	}
 	inv = &inventory{
-		backups: map[backup.ID]storedBackup{}, damaged: map[backup.ID]error{}, verified: map[backup.ID]bool{}, files: map[string]time.Time{},
-		unusable: map[string]error{},
+		backups: map[backup.ID]storedBackup{}, damaged: map[backup.ID]error{}, verified: map[backup.ID]bool{},
+		files: map[string]time.Time{}, unusable: map[string]error{},
 	}
 	if inv.notes, err = a.list(ctx, backupsFolder); err != nil {
 		return nil, err

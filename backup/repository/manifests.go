@@ -23,7 +23,8 @@ func (a *Archive) AdmitBackup(ctx context.Context, system backup.SystemID, key s
 	if a.system != system {
 		return fmt.Errorf("repository %s: the archive is for system %s and the database is system %s", a.repo.name, a.system, system)
 	} else if a.repo.key.String() != key.String() {
-		return fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately", a.repo.name, a.repo.key, key)
+		return fmt.Errorf("repository %s has the key %s and the backup is encrypted for %s; back it up separately",
+			a.repo.name, a.repo.key, key)
 	}
 	return a.Claim(ctx)
 }
@@ -60,7 +61,8 @@ func (a *Archive) CompleteBackup(ctx context.Context, b seal.Manifest) error {
 func manifestIDs(notes []backup.Object) map[backup.ID]time.Time {
 	ids := map[backup.ID]time.Time{}
 	for _, o := range notes {
-		if id := backup.ID(strings.TrimPrefix(originalName(o.Key), backupsFolder)); validID(id) && (ids[id].IsZero() || o.Modified.Before(ids[id])) {
+		id := backup.ID(strings.TrimPrefix(originalName(o.Key), backupsFolder))
+		if validID(id) && (ids[id].IsZero() || o.Modified.Before(ids[id])) {
 			ids[id] = o.Modified
 		}
 	}

@@ -155,7 +155,7 @@ func (s source) inventories(ctx context.Context, wantAll bool) ([]*inventory, []
 	var asking sync.WaitGroup
 	for i, a := range s {
 		asking.Go(func() {
-			inv, err := a.inventory(ctx)
+			inv, err := a.inventory(ctx, false)
 			if failures[i] = err; err == nil {
 				inventories[i] = inv
 			}

@@ -70,7 +70,8 @@ func (a pusher) pushHistory(ctx context.Context, file *os.File, name string) err
 		return err
 	}
 	if len(lineage) < 2 || len(text) > seal.BlockBytes {
-		return fmt.Errorf("refusing to archive %s: a history file names at least one ancestor, in at most %d bytes", file.Name(), seal.BlockBytes)
+		return fmt.Errorf("refusing to archive %s: a history file names at least one ancestor, in at most %d bytes",
+			file.Name(), seal.BlockBytes)
 	}
 	o, err := seal.Bytes(a.repo.key, text)
 	if err != nil {

@@ -51,7 +51,9 @@ func newChain(ctx context.Context, inv *inventory, from *mirrors, given backup.L
 	}
 	c := &chain{inventory: inv, from: from, partFlaws: map[backup.ID]partFlaw{}}
 	c.Chain = backup.Chain{Reader: c, Lineage: lineage, Expired: inv.expired, Unusable: inv.unusable}
-	c.Bases = slices.DeleteFunc(inv.inOrder(), func(b backup.Backup) bool { return !lineage.Contains(b.Start) || !lineage.Contains(b.Stop) })
+	c.Bases = slices.DeleteFunc(inv.inOrder(), func(b backup.Backup) bool {
+		return !lineage.Contains(b.Start) || !lineage.Contains(b.Stop)
+	})
 	if len(c.Bases) == 0 {
 		return c, nil
 	}

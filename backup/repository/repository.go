@@ -63,6 +63,18 @@ func (r *Repository) Archive(service string, id backup.SystemID) *Archive {
 	return &Archive{repo: r, service: service, system: id, prefix: url.PathEscape(service) + "/" + url.PathEscape(string(id)) + "/"}
 }
 
+// Services lists, in order, the names under which a repository may have archives.
+func (r *Repository) Services(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	folders, err := r.store.Folders(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("repository %s: %w", r.name, err)
+	}
+	slices.Sort(folders)
+	return slices.DeleteFunc(folders, func(name string) bool { return name+"/" == documentsFolder }), nil
+}
+
 // Systems lists the databases that a service has had, the one with the newest
 // backup first.
 func (r *Repository) Systems(ctx context.Context, service string) ([]backup.SystemID, error) {
@@ -195,7 +207,7 @@ func (r *Repository) Holding(ctx context.Context, service string) (model.NewestB
 		return model.NewestBackup{}, err
 	}
 	// With no key, the backups of any key count.
-	inv, err := Open(r.name, r.store, seal.Key{}).Archive(service, systems[0]).inventory(ctx)
+	inv, err := Open(r.name, r.store, seal.Key{}).Archive(service, systems[0]).inventory(ctx, false)
 	if err != nil || len(inv.backups)+len(inv.damaged) == 0 {
 		return model.NewestBackup{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/backup/repository"
 	"github.com/failoverd/failoverd/backup/s3store"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/pgtest"
@@ -19,16 +20,17 @@ func TestBackUpExpireAndRestoreOnRealStores(t *testing.T) {
 	minio := miniotest.Start(t)
 	minio.Setenv(t)
 	d := adopt(t, pgtest.StartSmall(t))
-	inBucket := func(name string, options s3store.Options) *repository.Archive {
+	inBucket := func(name string, options model.S3) *repository.Archive {
 		options.Endpoint, options.PathStyle = minio.Endpoint, true
 		store, err := s3store.New(t.Context(), options)
 		must.Do(t, err)
 		return repository.Open(name, store, d.key).Archive("orders", d.system)
 	}
-	locked := inBucket("locked", s3store.Options{Bucket: minio.LockedBucket(t), LockMode: s3store.LockCompliance, LockFor: time.Hour})
+	locked := inBucket("locked", model.S3{Bucket: minio.LockedBucket(t),
+		ObjectLock: model.ObjectLock{Mode: model.LockCompliance, Retain: model.Duration(time.Hour)}})
 	archives := []*repository.Archive{
 		repository.Open("directory", dirstore.New(t.TempDir()), d.key).Archive("orders", d.system),
-		inBucket("plain", s3store.Options{Bucket: minio.Bucket(t)}), locked,
+		inBucket("plain", model.S3{Bucket: minio.Bucket(t)}), locked,
 	}
 	var ids []backup.ID
 	for _, statement := range []string{"CREATE TABLE events AS SELECT 1", "INSERT INTO events VALUES (2)"} {

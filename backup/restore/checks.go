@@ -58,8 +58,8 @@ func (s *survey) judge(beat time.Time) (string, error) {
 		return fmt.Sprintf("%s before the target; the WAL shows an outage, with no commit until %s",
 			lag.Round(time.Second), stamp(s.silence.to)), nil
 	case s.reached.Sub(beat) > s.slack:
-		return "", fmt.Errorf("the last heartbeat is from %s, but transactions committed until %s; either data is missing or no agent ran then",
-			stamp(beat), stamp(s.reached))
+		return "", fmt.Errorf("the last heartbeat is from %s, but transactions committed until %s; "+
+			"either data is missing or no agent ran then", stamp(beat), stamp(s.reached))
 	default:
 		return "", fmt.Errorf("the last heartbeat is from %s, %s before the target, and the archive holds no later commit; "+
 			"check that WAL is being archived",
@@ -105,7 +105,8 @@ func (j *job) checkSQL(ctx context.Context, check Check) error {
 	if _, err := conn.Exec(ctx, restrict); err != nil {
 		return err
 	}
-	if _, err := conn.Exec(ctx, fmt.Sprintf("begin read only; set local statement_timeout = %d", max(1, timeout.Milliseconds()))); err != nil {
+	begin := fmt.Sprintf("begin read only; set local statement_timeout = %d", max(1, timeout.Milliseconds()))
+	if _, err := conn.Exec(ctx, begin); err != nil {
 		return err
 	}
 	// The server's own timeout comes first, and frees its core.

@@ -160,7 +160,8 @@ func (j *job) confine(data string) error {
 			relative, _ := filepath.Rel(filepath.Dir(path), target)
 			return errors.Join(os.Remove(path), os.Symlink(relative, path), j.chown(path))
 		}
-		if top, _, _ := strings.Cut(name, "/"); top == "base" || top == "global" || strings.HasPrefix(top, "pg_") && !strings.Contains(top, ".") {
+		top, _, _ := strings.Cut(name, "/")
+		if top == "base" || top == "global" || strings.HasPrefix(top, "pg_") && !strings.Contains(top, ".") {
 			return fmt.Errorf("%s in backup %s is a link that leads out of the data directory", name, j.summary.Backup.ID)
 		}
 		return nil

@@ -67,10 +67,7 @@ func newFeed(j *job, spool string) (*feed, error) {
 		ahead: make(chan struct{}, depth), ready: make(chan handover, depth),
 	}
 	size := wal.SegmentSize(j.summary.SegmentBytes)
-	for _, name := range j.summary.WAL {
-		if strings.HasSuffix(name, ".history") {
-			continue
-		}
+	for _, name := range j.summary.Segments() {
 		if !wal.IsSegment(name) {
 			return nil, fmt.Errorf("the plan lists %q, which is not a WAL segment", name)
 		}

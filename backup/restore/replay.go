@@ -114,16 +114,16 @@ func (j *job) proveArrival(ctx context.Context, ended backup.LSN) error {
 	if ended != found.end {
 		return fmt.Errorf("%w: recovery ended at %s instead of %s: %s", backup.ErrDamaged, ended, found.end, pgbin.Complaints(j.log.Name()))
 	}
-	switch target := j.Target; {
+	switch target, newest := j.Target, later(found.latest, j.summary.Backup.Finished); {
 	case found.arrived:
 	case target.Name != "":
 		return fmt.Errorf("%w: no restore point %q lies between backup %s and the end of the archive, at %s",
 			backup.ErrUnreachable, target.Name, j.summary.Backup.ID, ended)
 	case target.LSN > last.start+backup.LSN(j.summary.SegmentBytes):
 		return fmt.Errorf("%w: the archive ends at %s, before %s", backup.ErrUnreachable, ended, target.LSN)
-	case target.Time.After(later(found.latest, j.summary.Backup.Finished)) && !j.inWindow(ctx, target.Time):
-		return fmt.Errorf("%w: the archive ends with %s and holds nothing later than %s, but the target is %s; check that WAL is being archived",
-			backup.ErrUnreachable, last.name, stamp(later(found.latest, j.summary.Backup.Finished)), stamp(target.Time))
+	case target.Time.After(newest) && !j.inWindow(ctx, target.Time):
+		return fmt.Errorf("%w: the archive ends with %s and holds nothing later than %s, but the target is %s; "+
+			"check that WAL is being archived", backup.ErrUnreachable, last.name, stamp(newest), stamp(target.Time))
 	}
 	return nil
 }
@@ -132,9 +132,7 @@ func (j *job) proveArrival(ctx context.Context, ended backup.LSN) error {
 // after the last transaction, as that of an idle database may be.
 func (j *job) inWindow(ctx context.Context, moment time.Time) bool {
 	catalog, err := j.source.Catalog(ctx, j.Target.Lineage)
-	return err == nil && slices.ContainsFunc(catalog.Windows, func(w backup.Window) bool {
-		return !moment.Before(w.From) && !moment.After(w.To)
-	})
+	return err == nil && slices.ContainsFunc(catalog.Windows, func(w backup.Window) bool { return w.Holds(moment) })
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

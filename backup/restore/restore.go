@@ -279,11 +279,11 @@ func (j *job) lap() time.Duration {
 	return j.lapped.Sub(began)
 }
 
-func (j *job) progress(phase Phase, done, total int64) {
+func (j *job) progress(phase string, done, total int64) {
 	j.calls.Lock()
 	defer j.calls.Unlock()
 	if j.Progress != nil {
-		j.Progress(Progress{phase, done, total})
+		j.Progress(phase, done, total)
 	}
 }
 

@@ -232,8 +232,8 @@ func TestFailedRestoreLeavesNothing(t *testing.T) {
 			defer cancel()
 			dir, o, pid := pgtest.TempDir(t), options(backup.Target{}), 0
 			data := filepath.Join(dir, stagingDir, "data")
-			o.Progress = func(p Progress) {
-				if p.Phase == Replay && pid == 0 {
+			o.Progress = func(phase string, _, _ int64) {
+				if phase == Replay && pid == 0 {
 					pid, _ = postmasterOf(data)
 					cancel()
 				}

@@ -50,8 +50,8 @@ func TestChildVerifiesUntilKilled(t *testing.T) {
 	s, dir := asChild(t)
 	o := VerifyOptions{Options: options(backup.Target{}), ScratchDir: dir, Name: "crashed",
 		Checks: []Check{{SQL: "select pg_sleep(120) is null"}}}
-	o.Progress = func(p Progress) {
-		if p.Phase == Checks {
+	o.Progress = func(phase string, _, _ int64) {
+		if phase == Checks {
 			must.Do(t, os.WriteFile(filepath.Join(dir, "checking"), nil, 0o600))
 		}
 	}

@@ -130,7 +130,7 @@ func Release(dir string) error {
 		return fmt.Errorf("PostgreSQL (process %d) runs in %s; stop it first", pid, dir)
 	}
 	for _, name := range configurationFiles {
-		if err := os.Rename(filepath.Join(dir, OriginalDir, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(filepath.Join(dir, OriginalDir, name), filepath.Join(dir, name)); unlessGone(err) != nil {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func (j *job) prepareTimeline(ctx context.Context, walDir string) error {
 		}
 	}
 	for skipped := j.summary.Timeline + 1; skipped < j.result.Timeline; skipped++ {
-		if err := j.writeFile(filepath.Join(walDir, skipped.HistoryFile()), ""); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := j.writeFile(filepath.Join(walDir, skipped.HistoryFile()), ""); unlessThere(err) != nil {
 			return err
 		}
 		if skipped > j.present {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // MarkerFile is in every restored directory until [Release] removes it. Agents
@@ -15,23 +16,13 @@ const MarkerFile = "failoverd.restored"
 // MarkerVersion is the format of the JSON in a [MarkerFile].
 const MarkerVersion = 1
 
-// Phase is a part of a restore.
-type Phase string
-
-// The phases, in order. Only [Verify] has the last.
+// The phases of a restore, in order. Only [Verify] has the last.
 const (
-	Fetch  Phase = "fetch"
-	Replay Phase = "replay"
-	Start  Phase = "start"
-	Checks Phase = "checks"
+	Fetch  = "fetch"
+	Replay = "replay"
+	Start  = "start"
+	Checks = "checks"
 )
-
-// Progress counts bytes in Fetch and Replay, and checks in Checks. In Start,
-// Total is zero.
-type Progress struct {
-	Phase       Phase
-	Done, Total int64
-}
 
 // Options say what to restore and how. The functions may be nil, and are never
 // called at the same time as each other.
@@ -58,8 +49,9 @@ type Options struct {
 	Preload []string
 	// Planned is called once the target is known to be reachable, before
 	// anything is copied.
-	Planned  func(backup.Summary)
-	Progress func(Progress)
+	Planned func(backup.Summary)
+	// Progress counts bytes in Fetch and Replay, and checks in Checks. In Start, total is zero.
+	Progress func(phase string, done, total int64)
 	Warn     func(error)
 
 	// slack stands in for heartbeatSlack, so that a test's outage can be short.
@@ -113,19 +105,12 @@ type VerifyOptions struct {
 	LogDir string
 }
 
-// CheckResult is the outcome of one check.
-type CheckResult struct {
-	Name   string
-	Passed bool
-	Detail string
-}
-
 // Report describes a restore test, as far as it got.
 type Report struct {
 	Result
 	Checks time.Duration
 	// Results are manifest, heartbeat and amcheck, then the user's checks.
-	Results []CheckResult
+	Results []model.CheckResult
 	// Heartbeat is the time in the copy's heartbeat row.
 	Heartbeat time.Time
 	// Logs is the file that holds a failure's logs, and Kept the data directory

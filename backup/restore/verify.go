@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
 )
 
 // Verify restores to a scratch instance, checks it and removes it. The error
@@ -29,9 +30,10 @@ func Verify(ctx context.Context, source backup.Source, options VerifyOptions) (R
 	server, err := j.run(ctx)
 	report.Result = j.result
 	if j.extracted {
-		report.Results = []CheckResult{{"manifest", true, fmt.Sprintf("%d bytes match their checksums", j.summary.Backup.Bytes)}}
+		detail := fmt.Sprintf("%d bytes match their checksums", j.summary.Backup.Bytes)
+		report.Results = []model.CheckResult{{Name: "manifest", Passed: true, Detail: detail}}
 	} else if j.extractErr != nil {
-		report.Results = []CheckResult{{"manifest", false, j.extractErr.Error()}}
+		report.Results = []model.CheckResult{{Name: "manifest", Detail: j.extractErr.Error()}}
 	}
 	if err == nil {
 		err = j.runChecks(ctx, options.Checks, &report)
@@ -96,7 +98,7 @@ func (j *job) runChecks(ctx context.Context, own []Check, report *Report) error 
 		if err != nil {
 			detail, failures = err.Error(), errors.Join(failures, fmt.Errorf("check %q failed: %w", each.name, err))
 		}
-		report.Results = append(report.Results, CheckResult{each.name, err == nil, detail})
+		report.Results = append(report.Results, model.CheckResult{Name: each.name, Passed: err == nil, Detail: detail})
 	}
 	j.progress(Checks, total, total)
 	return failures

@@ -59,12 +59,12 @@ func TestVerify(t *testing.T) {
 		"sound data, a long path and a rate limit": func(t *testing.T) {
 			o := testOptions(t, at, Check{Name: "one order", SQL: "select count(*) = 1 from orders;"})
 			o.Name, o.RateLimit = strings.Repeat("long", 30), 50<<20
-			var phases []Phase
-			o.Progress = func(p Progress) { phases = slices.Compact(append(phases, p.Phase)) }
+			var phases []string
+			o.Progress = func(phase string, _, _ int64) { phases = slices.Compact(append(phases, phase)) }
 			report, err := verify(t, s.source(), o)
 			must.Do(t, err)
 			if len(report.Results) != 4 || report.Heartbeat.After(moment) || report.Heartbeat.IsZero() || report.Logs != "" ||
-				!slices.Equal(phases, []Phase{Fetch, Replay, Start, Checks}) {
+				!slices.Equal(phases, []string{Fetch, Replay, Start, Checks}) {
 				t.Errorf("got %+v after %v", report, phases)
 			}
 			if least := time.Duration(report.Bytes) * time.Second / time.Duration(o.RateLimit); report.Fetch < least/2 {

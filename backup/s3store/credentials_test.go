@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
@@ -29,7 +30,7 @@ func TestRotatedKeysAreFollowed(t *testing.T) {
 		return fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = secret\n", id)
 	}
 	write(keys("FIRST"))
-	s, err := New(t.Context(), Options{Bucket: "b", Endpoint: server.URL, PathStyle: true, CredentialsFile: file})
+	s, err := New(t.Context(), model.S3{Bucket: "b", Endpoint: server.URL, PathStyle: true, CredentialsFile: file})
 	storetest.WantError(t, err, nil)
 	halfWritten := "[default]\naws_access_key_id = SEC"
 	for _, step := range [][2]string{{keys("FIRST"), "FIRST"}, {halfWritten, "FIRST"}, {keys("SECOND"), "SECOND"}} {

@@ -24,7 +24,7 @@ func (s *store) eachPage(ctx context.Context, prefix, delimiter string, visit fu
 	})
 	for first := true; pages.HasMorePages(); first = false {
 		page, err := pages.NextPage(ctx)
-		if first && s.options.LockMode == "" && hasCode(err, "NotImplemented", "AccessDenied") {
+		if first && s.options.ObjectLock.Mode == "" && hasCode(err, "NotImplemented", "AccessDenied") {
 			err = s.eachPlainPage(ctx, prefix, delimiter, visit)
 			s.noVersions.Store(err == nil)
 			return err

@@ -30,9 +30,9 @@ func (s *store) Put(ctx context.Context, key string, data []byte) error {
 		Bucket: &s.options.Bucket, Key: new(s.prefix + key), Body: bytes.NewReader(data),
 		IfNoneMatch: new("*"), ChecksumAlgorithm: types.ChecksumAlgorithmCrc32,
 	}
-	if s.options.LockMode != "" {
-		input.ObjectLockMode = types.ObjectLockMode(strings.ToUpper(string(s.options.LockMode)))
-		input.ObjectLockRetainUntilDate = new(time.Now().Add(s.options.LockFor))
+	if s.options.ObjectLock.Mode != "" {
+		input.ObjectLockMode = types.ObjectLockMode(strings.ToUpper(string(s.options.ObjectLock.Mode)))
+		input.ObjectLockRetainUntilDate = new(time.Now().Add(s.options.ObjectLock.Retain.Std()))
 	}
 	output, err := s.client.PutObject(ctx, input)
 	if hasCode(err, "PreconditionFailed") {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,35 +24,9 @@ import (
 	"github.com/failoverd/failoverd/internal/provider/aws/awsconf"
 )
 
-// LockMode is a mode of Object Lock. The empty one sets no lock.
-type LockMode string
-
-// The modes: a privileged user can lift a governance lock, and nobody a
-// compliance lock.
-const (
-	LockGovernance LockMode = "governance"
-	LockCompliance LockMode = "compliance"
-)
-
-// Options says where a repository is and how to get in. Only Bucket is required.
-type Options struct {
-	Bucket, Prefix string
-	// Endpoint is the URL of a service other than AWS's.
-	Endpoint, Region string
-	PathStyle        bool
-	// Profile and CredentialsFile take the place of the SDK's usual search.
-	Profile, CredentialsFile string
-	// RoleARN is a role to assume with those credentials, such as one in another
-	// account.
-	RoleARN, ExternalID string
-	// LockMode protects each object for LockFor from its upload.
-	LockMode LockMode
-	LockFor  time.Duration
-}
-
 type store struct {
 	client  *s3.Client
-	options Options
+	options model.S3
 	// prefix is empty or ends in a slash.
 	prefix string
 	// noVersions is set once the service has refused to list versions.
@@ -60,12 +35,12 @@ type store struct {
 	pageSize int32
 }
 
-// New does no network I/O.
-func New(ctx context.Context, options Options) (backup.Store, error) {
-	if err := options.check(); err != nil {
+// New does no network I/O. Only the bucket is required.
+func New(ctx context.Context, options model.S3) (backup.Store, error) {
+	if err := check(options); err != nil {
 		return nil, err
 	}
-	cfg, err := options.config(ctx)
+	cfg, err := loadConfig(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("loading the credentials for bucket %s: %w", options.Bucket, err)
 	}
@@ -83,19 +58,19 @@ func New(ctx context.Context, options Options) (backup.Store, error) {
 	return s, nil
 }
 
-func (o Options) check() error {
-	switch {
+func check(o model.S3) error {
+	switch lock := o.ObjectLock; {
 	case o.Bucket == "":
 		return errors.New("an S3 repository needs a bucket")
-	case o.LockMode != "" && o.LockMode != LockGovernance && o.LockMode != LockCompliance:
-		return fmt.Errorf("%q is not a mode of Object Lock; use %s or %s", o.LockMode, LockGovernance, LockCompliance)
-	case (o.LockMode != "") != (o.LockFor > 0):
-		return fmt.Errorf("a lock needs both a mode and a time to retain, and has %q and %s", o.LockMode, o.LockFor)
+	case lock.Mode != "" && lock.Mode != model.LockGovernance && lock.Mode != model.LockCompliance:
+		return fmt.Errorf("%q is not a mode of Object Lock; use %s or %s", lock.Mode, model.LockGovernance, model.LockCompliance)
+	case (lock.Mode != "") != (lock.Retain > 0):
+		return fmt.Errorf("a lock needs both a mode and a time to retain, and has %q and %s", lock.Mode, lock.Retain.Std())
 	}
 	return nil
 }
 
-func (o Options) config(ctx context.Context) (aws.Config, error) {
+func loadConfig(ctx context.Context, o model.S3) (aws.Config, error) {
 	return awsconf.Load(ctx, model.AWS{
 		Region: o.Region, Endpoint: o.Endpoint, RoleARN: o.RoleARN, ExternalID: o.ExternalID, Profile: o.Profile,
 		CredentialsFile: o.CredentialsFile,
@@ -107,4 +82,43 @@ func optional(text string) *string {
 		return nil
 	}
 	return &text
+}
+
+// rereadEvery is how soon keys that have been rotated are in use. It is shorter in tests.
+var rereadEvery = 20 * time.Second
+
+// rereading looks for credentials anew when those in use may be out of date. The SDK reads a file of keys only once.
+type rereading struct {
+	options model.S3
+
+	mu   sync.Mutex
+	last aws.Credentials
+}
+
+func (r *rereading) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The SDK takes the deadline off.
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var found aws.Credentials
+	cfg, err := loadConfig(ctx, r.options)
+	if err == nil {
+		found, err = cfg.Credentials.Retrieve(ctx)
+	}
+	switch {
+	case err == nil:
+		r.last = found
+	case r.last.HasKeys() && !r.last.Expired():
+		// The file may be in the middle of being written.
+		found = r.last
+	default:
+		return found, err
+	}
+	if soon := time.Now().Add(rereadEvery); !found.CanExpire || found.Expires.Add(-time.Minute).Before(soon) {
+		found.CanExpire, found.Expires = true, soon
+	} else {
+		found.Expires = found.Expires.Add(-time.Minute)
+	}
+	return found, nil
 }

@@ -15,13 +15,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/failoverd/failoverd/backup"
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/testkit/miniotest"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
 
 type minio struct{ miniotest.Server }
 
-func (m minio) open(t *testing.T, options Options) backup.Store {
+func (m minio) open(t *testing.T, options model.S3) backup.Store {
 	t.Helper()
 	options.Endpoint, options.PathStyle = cmp.Or(options.Endpoint, m.Endpoint), true
 	s, err := New(t.Context(), options)
@@ -51,11 +52,11 @@ func listsVersions(r *http.Request) bool { return r.URL.Query().Has("versions") 
 func TestOnMinIO(t *testing.T) {
 	m := minio{miniotest.Start(t)}
 	m.Setenv(t)
-	for name, options := range map[string]func(*testing.T) Options{
-		"PlainBucket":       func(t *testing.T) Options { return Options{Bucket: m.Bucket(t)} },
-		"VersionsAndPrefix": func(t *testing.T) Options { return Options{Bucket: m.LockedBucket(t), Prefix: "/some/where/"} },
-		"NoRightToListVersions": func(t *testing.T) Options {
-			return Options{Bucket: m.Bucket(t), Endpoint: m.proxy(t, listsVersions)}
+	for name, options := range map[string]func(*testing.T) model.S3{
+		"PlainBucket":       func(t *testing.T) model.S3 { return model.S3{Bucket: m.Bucket(t)} },
+		"VersionsAndPrefix": func(t *testing.T) model.S3 { return model.S3{Bucket: m.LockedBucket(t), Prefix: "/some/where/"} },
+		"NoRightToListVersions": func(t *testing.T) model.S3 {
+			return model.S3{Bucket: m.Bucket(t), Endpoint: m.proxy(t, listsVersions)}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,8 +74,8 @@ func TestOnMinIO(t *testing.T) {
 }
 
 func (m minio) lockedObjectStays(t *testing.T) {
-	for _, mode := range []LockMode{LockGovernance, LockCompliance} {
-		s := m.open(t, Options{Bucket: m.LockedBucket(t), LockMode: mode, LockFor: time.Hour})
+	for _, mode := range []model.LockMode{model.LockGovernance, model.LockCompliance} {
+		s := m.open(t, model.S3{Bucket: m.LockedBucket(t), ObjectLock: lock(mode, time.Hour)})
 		storetest.Put(t, s, "a/1")
 		storetest.WantError(t, s.Delete(t.Context(), "a/1"), backup.ErrLocked)
 		storetest.WantContent(t, s, "a/1", "a/1")
@@ -84,7 +85,7 @@ func (m minio) lockedObjectStays(t *testing.T) {
 
 func (m minio) lockEnds(t *testing.T) {
 	bucket := m.LockedBucket(t)
-	s := m.open(t, Options{Bucket: bucket, LockMode: LockCompliance, LockFor: 3 * time.Second})
+	s := m.open(t, model.S3{Bucket: bucket, ObjectLock: lock(model.LockCompliance, 3*time.Second)})
 	storetest.Put(t, s, "a/1")
 	err := backup.ErrLocked
 	for deadline := time.Now().Add(time.Minute); errors.Is(err, backup.ErrLocked) &&
@@ -101,7 +102,7 @@ func (m minio) lockEnds(t *testing.T) {
 
 func (m minio) nothingHides(t *testing.T) {
 	bucket := m.LockedBucket(t)
-	s := m.open(t, Options{Bucket: bucket, LockMode: LockCompliance, LockFor: time.Hour})
+	s := m.open(t, model.S3{Bucket: bucket, ObjectLock: lock(model.LockCompliance, time.Hour)})
 	keys := []string{"a/b/deleted", "a/c/replaced"}
 	storetest.Put(t, s, keys...)
 	_, err := m.Client().DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &bucket, Key: &keys[0]})
@@ -122,7 +123,7 @@ func (m minio) nothingHides(t *testing.T) {
 }
 
 func (m minio) lockNeedsBucket(t *testing.T) {
-	s := m.open(t, Options{Bucket: m.Bucket(t), LockMode: LockCompliance, LockFor: time.Hour})
+	s := m.open(t, model.S3{Bucket: m.Bucket(t), ObjectLock: lock(model.LockCompliance, time.Hour)})
 	if err := s.Put(t.Context(), "a/1", []byte("1")); err == nil || !strings.Contains(err.Error(), "ObjectLock") {
 		t.Errorf("got %v, want an error that names Object Lock", err)
 	}
@@ -130,7 +131,7 @@ func (m minio) lockNeedsBucket(t *testing.T) {
 }
 
 func (m minio) deniedDeletion(t *testing.T) {
-	s := m.open(t, Options{Bucket: m.LockedBucket(t),
+	s := m.open(t, model.S3{Bucket: m.LockedBucket(t),
 		Endpoint: m.proxy(t, func(r *http.Request) bool { return r.Method == http.MethodDelete })})
 	storetest.Put(t, s, "a/1")
 	if err := s.Delete(t.Context(), "a/1"); !hasCode(err, "AccessDenied") {
@@ -140,12 +141,12 @@ func (m minio) deniedDeletion(t *testing.T) {
 
 func (m minio) listingIsWhole(t *testing.T) {
 	bucket := m.Bucket(t)
-	s := m.open(t, Options{Bucket: bucket})
+	s := m.open(t, model.S3{Bucket: bucket})
 	keys := []string{"a/1", "a/2", "a/3", "a/4", "a/5"}
 	storetest.Put(t, s, keys...)
 	for _, plain := range []bool{false, true} {
 		var broken atomic.Bool
-		s := m.open(t, Options{Bucket: bucket, Endpoint: m.proxy(t, func(r *http.Request) bool {
+		s := m.open(t, model.S3{Bucket: bucket, Endpoint: m.proxy(t, func(r *http.Request) bool {
 			return plain && listsVersions(r) || broken.Load() && (r.URL.Query().Has("key-marker") || r.URL.Query().Has("continuation-token"))
 		})})
 		s.(*store).pageSize = 2
@@ -158,7 +159,7 @@ func (m minio) listingIsWhole(t *testing.T) {
 }
 
 func (m minio) missingBucket(t *testing.T) {
-	s := m.open(t, Options{Bucket: "never-made"})
+	s := m.open(t, model.S3{Bucket: "never-made"})
 	_, getErr := s.Get(t.Context(), "a/1", 1)
 	_, listErr := s.List(t.Context(), "a/")
 	for _, err := range []error{getErr, listErr, s.Put(t.Context(), "a/1", nil), s.Delete(t.Context(), "a/1")} {
@@ -171,21 +172,21 @@ func (m minio) missingBucket(t *testing.T) {
 func (m minio) ownCredentials(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "that of another account")
 	bucket, file := m.Bucket(t), m.CredentialsFile(t)
-	if err := m.open(t, Options{Bucket: bucket}).Put(t.Context(), "a/0", nil); !hasCode(err, "SignatureDoesNotMatch") {
+	if err := m.open(t, model.S3{Bucket: bucket}).Put(t.Context(), "a/0", nil); !hasCode(err, "SignatureDoesNotMatch") {
 		t.Fatalf("the environment's credentials gave %v", err)
 	}
-	storetest.Put(t, m.open(t, Options{Bucket: bucket, CredentialsFile: file}), "a/1")
+	storetest.Put(t, m.open(t, model.S3{Bucket: bucket, CredentialsFile: file}), "a/1")
 
 	// This endpoint lets the file's credentials do nothing but assume a role.
 	endpoint := m.proxy(t, func(r *http.Request) bool {
 		return r.URL.Path != "/" && r.Header.Get("X-Amz-Security-Token") == ""
 	})
-	s := m.open(t, Options{Bucket: bucket, Endpoint: endpoint, CredentialsFile: file,
+	s := m.open(t, model.S3{Bucket: bucket, Endpoint: endpoint, CredentialsFile: file,
 		RoleARN: "arn:aws:iam::123456789012:role/backups", ExternalID: "orders"})
 	storetest.Put(t, s, "a/2")
 	storetest.WantKeys(t, s, "a/", "a/1", "a/2")
 
-	for _, options := range []Options{{CredentialsFile: file + ".missing"}, {CredentialsFile: file, Profile: "missing"}} {
+	for _, options := range []model.S3{{CredentialsFile: file + ".missing"}, {CredentialsFile: file, Profile: "missing"}} {
 		options.Bucket, options.Endpoint = bucket, m.Endpoint
 		if _, err := New(t.Context(), options); err == nil || !strings.Contains(err.Error(), "missing") {
 			t.Errorf("%+v gave %v", options, err)
@@ -194,13 +195,19 @@ func (m minio) ownCredentials(t *testing.T) {
 }
 
 func TestBadOptionsAreRefused(t *testing.T) {
-	for want, options := range map[string]Options{
-		`an S3 repository needs a bucket`:                                      {},
-		`"strict" is not a mode of Object Lock; use governance or compliance`:  {Bucket: "b", LockMode: "strict", LockFor: time.Hour},
-		`a lock needs both a mode and a time to retain, and has "" and 1h0m0s`: {Bucket: "b", LockFor: time.Hour},
+	for want, options := range map[string]model.S3{
+		`an S3 repository needs a bucket`: {},
+		`"strict" is not a mode of Object Lock; use governance or compliance`: {
+			Bucket: "b", ObjectLock: lock("strict", time.Hour),
+		},
+		`a lock needs both a mode and a time to retain, and has "" and 1h0m0s`: {Bucket: "b", ObjectLock: lock("", time.Hour)},
 	} {
-		if err := options.check(); err == nil || err.Error() != want {
+		if err := check(options); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func lock(mode model.LockMode, retain time.Duration) model.ObjectLock {
+	return model.ObjectLock{Mode: mode, Retain: model.Duration(retain)}
 }

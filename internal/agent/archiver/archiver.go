@@ -51,7 +51,8 @@ type Archiver struct {
 	Node watch.Value[Node]
 
 	statuses watch.Value[map[model.RepositoryName]status]
-	listed   listings
+	// listed has the flaws that the last listing of each repository showed, until its stream takes them.
+	listed sync.Map
 	// settings belongs to Run, and each entry to the repository's stream.
 	settings map[model.RepositoryName]*settingsLog
 	// One session serves every repository, since connections may be scarce.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -43,26 +42,7 @@ type verdict struct {
 
 // Listed has the primary check a repository at once if somebody's listing shows other flaws than it knows of.
 func (a *Archiver) Listed(name model.RepositoryName, catalog backup.Catalog) {
-	a.listed.mu.Lock()
-	defer a.listed.mu.Unlock()
-	if a.listed.flaws == nil {
-		a.listed.flaws = map[model.RepositoryName]flaws{}
-	}
-	a.listed.flaws[name] = flawsOf(catalog)
-}
-
-// listings has the flaws that the last listing of each repository showed, until its stream takes them.
-type listings struct {
-	mu    sync.Mutex
-	flaws map[model.RepositoryName]flaws
-}
-
-func (l *listings) take(name model.RepositoryName) (flaws, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	listed, found := l.flaws[name]
-	delete(l.flaws, name)
-	return listed, found
+	a.listed.Store(name, flawsOf(catalog))
 }
 
 // flaws counts what is wrong with a repository.
@@ -90,7 +70,7 @@ func (s *stream) keepAudited(ctx context.Context, node Node) error {
 		return nil
 	}
 	known, laterWAL := s.AsOf.Equal(backedUp), s.awaited != 0 && s.next > s.awaited
-	listed, found := s.listed.take(s.name)
+	listed, found := s.listed.LoadAndDelete(s.name)
 	age, doubted := time.Since(s.audit.began), node.Archiving.Doubted
 	due := !known || laterWAL || age > auditEvery || !doubted.Equal(s.audit.doubted) || found && listed != s.audit.flaws
 	if s.audit.failure != nil {

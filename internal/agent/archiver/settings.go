@@ -3,6 +3,8 @@ package archiver
 import (
 	"context"
 	"maps"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -56,10 +58,13 @@ func (l *settingsLog) renew() {
 // keepAnnotated keeps the primary's settings with pgBackRest's newest backup, whoever took that.
 func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.BackupSpec) {
 	store := repositories.Open(spec, a.Dir.Path, seal.Key{})
+	var last annotation
 	for said := ""; ; {
 		settings, err := a.neededSettings(ctx)
-		if err == nil {
-			err = store.Annotate(ctx, node.SystemID, node.DataDir, settings)
+		if now := time.Now(); err == nil && last.outdated(settings, lastBackupEnd(node), now) {
+			if err = store.Annotate(ctx, node.SystemID, node.DataDir, settings); err == nil {
+				last = annotation{settings, now}
+			}
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != said {
 			said = err.Error()
@@ -69,4 +74,29 @@ func (a *Archiver) keepAnnotated(ctx context.Context, node Node, spec model.Back
 			return
 		}
 	}
+}
+
+// annotation is what pgBackRest's newest backup was last known to have, and when.
+type annotation struct {
+	settings backup.Settings
+	at       time.Time
+}
+
+// outdated allows for pgBackRest listing a backup some time after its end, and once an hour for what leaves no trace on this node.
+func (a annotation) outdated(settings backup.Settings, backupEnded, now time.Time) bool {
+	return !maps.Equal(a.settings, settings) || a.at.Before(backupEnded.Add(15*time.Minute)) || now.Sub(a.at) > time.Hour
+}
+
+// lastBackupEnd goes by the file that PostgreSQL leaves in pg_wal at the end of a backup.
+func lastBackupEnd(node Node) (ended time.Time) {
+	entries, _ := os.ReadDir(node.WALFile(""))
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".backup") {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && info.ModTime().After(ended) {
+			ended = info.ModTime()
+		}
+	}
+	return ended
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -242,7 +243,8 @@ func (s *stream) copySegments(ctx context.Context, node Node) error {
 		slots <- struct{}{}
 		copies.Go(func() {
 			defer func() { <-slots }()
-			results[i].archived, results[i].err = s.copy(ctx, node, s.lineage.Segment(start, s.size), node.Primary || start+s.size <= s.ripe)
+			mayPush := node.Primary || start+s.size <= s.ripe
+			results[i].archived, results[i].err = s.copy(ctx, node, s.lineage.Segment(start, s.size), mayPush)
 		})
 	}
 	copies.Wait()
@@ -285,4 +287,20 @@ func (s *stream) skips(err error) bool {
 	s.Log.Warn("archiving goes on without a file", "repository", s.name, "error", err)
 	s.audit.began = time.Time{}
 	return true
+}
+
+// copyFork archives the first segments of a restored copy's timeline, which no slot holds.
+func (s *stream) copyFork(ctx context.Context, node Node) error {
+	dir := node.ForkDir(admin.ArchiveSlot(s.name))
+	entries, _ := os.ReadDir(dir) // Most nodes have none.
+	for _, entry := range entries {
+		file := filepath.Join(dir, entry.Name())
+		if err := s.archive.PushWAL(ctx, file); err != nil && !s.skips(err) {
+			return fmt.Errorf("%s: %w", entry.Name(), err)
+		}
+		if err := os.Remove(file); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -51,7 +51,8 @@ func (r *Runner) Record(ctx context.Context, order api.RecordOrder) (model.Servi
 	}
 	calls.Wait()
 	if slices.Contains(failures, nil) {
-		return slices.MaxFunc(records, func(a, b repositories.Kept[model.ServiceRecord]) int { return a.Written.Compare(b.Written) }).Value, nil
+		newest := slices.MaxFunc(records, func(a, b repositories.Kept[model.ServiceRecord]) int { return a.Written.Compare(b.Written) })
+		return newest.Value, nil
 	}
 	// The data matters more than its record.
 	failure := errors.Join(failures...)

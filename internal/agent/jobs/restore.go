@@ -80,7 +80,7 @@ func (t *task) restoreOptions(live postgres.Instance) restore.Options {
 	return restore.Options{
 		Target: backup.Target{Time: t.Job.ToTime, LSN: t.ToLSN, Name: t.ToName, Lineage: t.Plan.Lineage}, AnyTimeline: true,
 		BinDir: t.BinDir, Timeline: t.Timeline, Preload: t.libraries(), Tablespaces: spaces,
-		Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
+		Progress: t.progress,
 	}
 }
 
@@ -91,12 +91,7 @@ func (t *task) makeCopy(ctx context.Context, key seal.Key, live postgres.Instanc
 	}
 	_ = t.flush(ctx) // if the moment stays out of reach, the plan says so
 	dir, options := live.RestoredDir(t.Timeline), t.restoreOptions(live)
-	options.Warn = func(err error) {
-		const most = 3
-		if len(outcome.Warnings) < most {
-			outcome.Warnings = append(outcome.Warnings, brief(err))
-		}
-	}
+	options.Warn = warnIn(outcome, maxRestoreWarnings)
 	for _, space := range options.Tablespaces {
 		err = errors.Join(err, os.RemoveAll(space.Dir))
 	}

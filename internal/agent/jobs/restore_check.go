@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
@@ -55,13 +54,8 @@ func (r *Runner) CheckRestore(ctx context.Context, order model.JobOrder) (plan s
 		return plan, errors.New(brief(err))
 	}
 	found := result.Summary
-	plan.Repository, plan.Timeline = found.Repository, found.Timeline
+	plan.Repository, plan.Timeline, plan.Segments = found.Repository, found.Timeline, len(found.Segments())
 	plan.Backup, plan.Finished, plan.Bytes = string(found.Backup.ID), found.Backup.Finished, found.Backup.Bytes
-	for _, name := range found.WAL {
-		if !strings.HasSuffix(name, ".history") {
-			plan.Segments++
-		}
-	}
 	if result.Left {
 		warn("%v", restore.OtherTimeline(found.Timeline))
 	}

@@ -38,8 +38,9 @@ func (t *task) currentCatalog(ctx context.Context, source backup.Source) (backup
 			return catalog, err
 		}
 		if catalog.SystemID != t.Plan.SystemID {
-			return catalog, fmt.Errorf("a restore from %s alone would give the database %s, whose backup is the newest, and the live one is %s; "+
-				"check that no other cluster writes there, and take a backup", t.Job.Repositories[0], catalog.SystemID, t.Plan.SystemID)
+			return catalog, fmt.Errorf("a restore from %s alone would give the database %s, whose backup is the newest, "+
+				"and the live one is %s; check that no other cluster writes there, and take a backup",
+				t.Job.Repositories[0], catalog.SystemID, t.Plan.SystemID)
 		}
 		early := catalog.Timeline < t.Plan.Lineage.Current() || errors.Is(archiver.CheckRestorable(catalog), archiver.ErrNoWindow)
 		if !early || flushes == maxFlushes || flushes > 0 && !watch.Sleep(ctx, time.Second, nil) {
@@ -68,7 +69,7 @@ func (t *task) checkTimeline(found backup.Timeline) error {
 // checkMoment skips a test to a moment that the repository never claimed.
 // One that damage or a stopped archive keeps out of reach goes on to fail.
 func (t *task) checkMoment(ctx context.Context, source backup.Source, catalog backup.Catalog, moment time.Time) (err error) {
-	within := func(w backup.Window) bool { return !moment.Before(w.From) && !moment.After(w.To) }
+	within := func(w backup.Window) bool { return w.Holds(moment) }
 	for flushes := 0; moment.After(catalog.Windows[len(catalog.Windows)-1].To); flushes++ {
 		if time.Until(moment) > time.Second {
 			return skipError{fmt.Errorf("%s is in the future", moment.UTC().Format(time.RFC3339))}

@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/failoverd/failoverd/internal/platform/durable"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/restore"
@@ -16,8 +20,16 @@ import (
 	"github.com/failoverd/failoverd/internal/provider/repositories"
 )
 
-// maxWarnings bounds what a restore has to say in the Raft log.
-const maxWarnings = 5
+// These bound what a test, and a restore in place, have to say in the Raft log.
+const maxWarnings, maxRestoreWarnings = 5, 3
+
+func warnIn(outcome *model.JobOutcome, most int) func(error) {
+	return func(err error) {
+		if len(outcome.Warnings) < most {
+			outcome.Warnings = append(outcome.Warnings, brief(err))
+		}
+	}
+}
 
 // test restores from one repository alone, since a fallback would hide its damage. It restores as
 // after a disaster, and uses what the cluster knows only to judge where that has led.
@@ -71,12 +83,8 @@ func (t *task) verify(ctx context.Context, source backup.Source, target time.Tim
 	options := restore.VerifyOptions{
 		Options: restore.Options{
 			Target: backup.Target{Time: target}, BinDir: t.BinDir, RateLimit: spec.RateLimit,
-			Warn: func(err error) {
-				if len(outcome.Warnings) < maxWarnings {
-					outcome.Warnings = append(outcome.Warnings, brief(err))
-				}
-			},
-			Progress: func(p restore.Progress) { t.progress(string(p.Phase), p.Done, p.Total) },
+			Warn:     warnIn(outcome, maxWarnings),
+			Progress: t.progress,
 		},
 		ScratchDir: cmp.Or(spec.ScratchDir, filepath.Join(t.Dir.Path, "scratch")), Name: fmt.Sprintf("%s-%d", t.Job.Service, t.Job.ID),
 		Keep: t.Job.Keep, LogDir: filepath.Join(t.Dir.StateDir(), "restore-tests"),
@@ -100,8 +108,8 @@ func record(test *model.RestoreTest, report restore.Report) {
 		test.Throughput = int64(float64(test.Bytes+test.WALBytes) / test.RTO.Std().Seconds())
 	}
 	for _, result := range report.Results {
-		test.Checks = append(test.Checks, model.CheckResult{Name: result.Name, Passed: result.Passed,
-			Detail: fmt.Sprintf("%.300s", result.Detail)})
+		result.Detail = fmt.Sprintf("%.300s", result.Detail)
+		test.Checks = append(test.Checks, result)
 	}
 }
 
@@ -121,4 +129,44 @@ func judge(test *model.RestoreTest, catalog backup.Catalog, repository model.Rep
 			test.RTO.Std().Round(time.Millisecond), test.Objectives.RTO))
 	}
 	return errors.Join(failures...)
+}
+
+// The agent lists its scratch directories before it uses them, so that after a
+// crash it can clear them with no word from a server.
+const scratchFormat = 1
+
+func (r *Runner) scratchFile() string { return filepath.Join(r.Dir.StateDir(), "scratch.json") }
+
+func (r *Runner) scratchDirs() ([]string, error) {
+	dirs, _, err := durable.Load[[]string](r.scratchFile(), scratchFormat)
+	return dirs, err
+}
+
+func (r *Runner) useScratch(dir string) error {
+	r.scratch.Lock()
+	defer r.scratch.Unlock()
+	dirs, err := r.scratchDirs()
+	if err != nil {
+		return err
+	} else if slices.Contains(dirs, dir) {
+		return restore.Sweep(dir)
+	}
+	return durable.Save(r.scratchFile(), scratchFormat, append(dirs, dir))
+}
+
+func (r *Runner) sweep() {
+	r.scratch.Lock()
+	defer r.scratch.Unlock()
+	dirs, err := r.scratchDirs()
+	if err != nil {
+		r.Log.Warn("cannot tell where restore tests have run", "error", err)
+	}
+	if err := os.RemoveAll(r.rehearsalDir()); err != nil {
+		r.Log.Warn("cannot remove what a rehearsal left", "error", err)
+	}
+	for _, dir := range dirs {
+		if err := restore.Sweep(dir); err != nil {
+			r.Log.Warn("cannot remove what a restore test left", "scratch_dir", dir, "error", err)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/basebackup"
@@ -80,10 +81,23 @@ func (s builtin) newestSystem(ctx context.Context, names []model.RepositoryName)
 		if len(systems) > 0 {
 			return systems[0], nil
 		} else if err == nil {
-			err = cmp.Or(s.CheckEngine(ctx, name),
-				fmt.Errorf("repository %s has no backup of a service named %s; expected a folder of that name at its top", name, s.spec.Service))
+			err = cmp.Or(s.CheckEngine(ctx, name), fmt.Errorf("repository %s has no backup of a service named %s; "+
+				"expected a folder of that name at its top", name, s.spec.Service))
 		}
 		errs = append(errs, err)
 	}
 	return "", errors.Join(errs...)
+}
+
+// Check examines one repository of the built-in engine, and mends it from a node's pg_wal and from the others.
+func (s *Set) Check(
+	ctx context.Context, name model.RepositoryName, id backup.SystemID, lineage backup.Lineage, walDir string,
+) (repository.Checked, error) {
+	archive, err := s.Archive(ctx, name, id)
+	if err != nil {
+		return repository.Checked{}, err
+	}
+	names := slices.DeleteFunc(slices.Clone(s.spec.Backup.Repositories), func(other model.RepositoryName) bool { return other == name })
+	others, _ := s.archives(ctx, names, id) // Each reports its own trouble.
+	return archive.Check(ctx, repository.CheckOptions{Lineage: lineage, WALDir: walDir, Others: others})
 }

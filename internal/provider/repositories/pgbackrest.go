@@ -67,8 +67,8 @@ func (s *Set) CheckEngine(ctx context.Context, name model.RepositoryName) error 
 	stanzas, _ := store.Folders(ctx, "archive/") // The caller has an error of its own.
 	for _, stanza := range stanzas {
 		if _, err := store.Get(ctx, "archive/"+stanza+"/archive.info", 1); err == nil {
-			return fmt.Errorf("%s is a repository of pgBackRest's, which keeps no topology and is read only through its own configuration; "+
-				"list it with pgbackrest info, and restore or rebuild with your own copy of the topology: "+
+			return fmt.Errorf("%s is a repository of pgBackRest's, which keeps no topology and is read only through "+
+				"its own configuration; list it with pgbackrest info, and restore or rebuild with your own copy of the topology: "+
 				"drctl restore SERVICE --into DIR -f FILE", name)
 		}
 	}

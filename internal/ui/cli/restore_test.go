@@ -55,7 +55,7 @@ func newShop(t *testing.T) *shop {
 		"sa-east-1", s.minio.Region, "vault.credentials", s.minio.CredentialsFile(t), "object_lock:", "#").Replace(string(example))
 	must.Do(t, errors.Join(os.Mkdir(s.path("main"), 0o700),
 		os.WriteFile(s.path("backup.key"), key.File(), 0o600), os.WriteFile(s.path("failoverd.yaml"), []byte(topology), 0o600)))
-	bucket, err := s3store.New(t.Context(), s3store.Options{
+	bucket, err := s3store.New(t.Context(), model.S3{
 		Bucket: s.bucket, Prefix: "production", Endpoint: s.minio.Endpoint, Region: s.minio.Region, PathStyle: true,
 	})
 	must.Do(t, err)

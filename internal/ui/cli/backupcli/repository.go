@@ -145,8 +145,8 @@ func listRepository(a *console.Console, ctx context.Context, f restoreFlags, onl
 	}
 	switch {
 	case len(all) == 0:
-		return cmp.Or(store.CheckEngine(ctx, name), fmt.Errorf(
-			"%s holds no backup of %s; expected a repository with a folder for each service at its top", f.from, cmp.Or(only, "any service")))
+		return cmp.Or(store.CheckEngine(ctx, name), fmt.Errorf("%s holds no backup of %s; "+
+			"expected a repository with a folder for each service at its top", f.from, cmp.Or(only, "any service")))
 	case only != "":
 		return cmp.Or(a.Emit(all[0]), unread)
 	}

@@ -14,6 +14,9 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/failoverd/failoverd/backup/seal"
+	"github.com/failoverd/failoverd/internal/core/summary"
+
 	"github.com/spf13/cobra"
 
 	"github.com/failoverd/failoverd/backup"
@@ -95,7 +98,8 @@ old directory is kept.`,
 	flags.StringVar(&f.key, "key", "", "the `file` of the backup key (default: backup.key in your credentials' directory)")
 	fromFlags(cmd, &f)
 	flags.StringVarP(&f.file, "file", "f", "", "ask no cluster, and read the repositories that this topology `file` names")
-	flags.StringVar(&f.systemID, "system-id", "", "the database's system `identifier` (default: the cluster's, or that of the newest backup)")
+	flags.StringVar(&f.systemID, "system-id", "",
+		"the database's system `identifier` (default: the cluster's, or that of the newest backup)")
 	flags.Uint32Var(&f.timeline, "timeline", 0, "follow the timeline of this `number` (default: the cluster's, or the highest)")
 	flags.StringVar(&f.binDir, "bin-dir", "", "the `directory` of PostgreSQL's programs (default: those of the backup's version)")
 	flags.StringVar(&f.owner, "owner", "", "as root, the `user` to own the copy (default: the owner of DIR or its parent, else postgres)")
@@ -149,7 +153,7 @@ func restoreInto(a *console.Console, ctx context.Context, service model.ServiceN
 	target.Lineage = lineage
 	options := restore.Options{
 		Target: target, AnyTimeline: f.timeline == 0, Preload: f.preload,
-		Planned: view.planned, Progress: view.progress, Warn: view.warn,
+		Planned: view.planned, Progress: view.bar.Update, Warn: view.warn,
 	}
 	if owner != nil {
 		options.Owner = &owner.Owner
@@ -198,4 +202,40 @@ func checkEmpty(dir string) error {
 		}
 	}
 	return nil
+}
+
+// replaceInPlace is drctl restore --replace.
+func replaceInPlace(
+	a *console.Console, cmd *cobra.Command, args []string, f restoreFlags, request api.ReplaceRequest, detach bool,
+) (err error) {
+	target, err := f.target(time.Now())
+	if err != nil {
+		return err
+	}
+	request.ToTime, request.ToLSN, request.ToName = target.Time, target.LSN, target.Name
+	client, err := a.Connect()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	plan, err := client.BackupPlan(cmd.Context(), console.ServiceOf(args))
+	if err != nil {
+		return err
+	}
+	var key seal.Key
+	if plan.Spec.Backup.Traits().UsesKey {
+		if key, err = readingKey(f.key, a.DirPath()); err != nil {
+			return err
+		}
+	}
+	action := fmt.Sprintf("drop from %s all that was committed after %s", args[0], model.Moment(target.Time, target.LSN, target.Name))
+	if target.Time.IsZero() && target.LSN == 0 && target.Name == "" {
+		action = fmt.Sprintf("replace %s with the latest moment of its backups, and drop all that they lack", args[0])
+	}
+	return a.StartRun(cmd.Context(), client, action, &request.RunRequest, detach, func(ctx context.Context) (summary.Run, error) {
+		if key.CanRead() {
+			request.Key = key.File()
+		}
+		return client.Replace(ctx, console.ServiceOf(args), request)
+	})
 }

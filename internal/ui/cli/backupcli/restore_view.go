@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/backup"
@@ -56,20 +55,10 @@ func newRestoreView(a *console.Console, service model.ServiceName, dir string, t
 
 func (v *restoreView) planned(summary backup.Summary) {
 	goal := model.Moment(v.target.Time, v.target.LSN, v.target.Name)
-	segments := 0
-	for _, name := range summary.WAL {
-		if !strings.HasSuffix(name, ".history") {
-			segments++
-		}
-	}
 	fmt.Fprintln(v.app.Human(),
 		render.CleanLines(fmt.Sprintf("restoring %s to %s, on timeline %d\n  from %s: the backup of %s (%s) and %s of WAL",
 			v.service, goal, summary.Timeline, summary.Repository, render.Time(summary.Backup.Finished),
-			render.Bytes(summary.Backup.Bytes), render.Count(segments, "segment"))))
-}
-
-func (v *restoreView) progress(p restore.Progress) {
-	v.bar.Update(string(p.Phase), p.Done, p.Total)
+			render.Bytes(summary.Backup.Bytes), render.Count(len(summary.Segments()), "segment"))))
 }
 
 // maxWarnings is for a repository in which every object is damaged.
@@ -113,7 +102,8 @@ func (v *restoreView) finish(result restore.Result, owner *account) error {
 	}
 	fmt.Fprintln(v.app.Human(), render.CleanLines(fmt.Sprintf(
 		"restored %s into %s in %s (fetch %s, replay %s, start %s)\n  %s\n  to start it: %s\n  to connect:  %s\n  to stop it:  %s",
-		v.service, v.dir, render.Duration(total), render.Duration(result.Fetch), render.Duration(result.Replay), render.Duration(result.Start),
+		v.service, v.dir, render.Duration(total),
+		render.Duration(result.Fetch), render.Duration(result.Replay), render.Duration(result.Start),
 		reached, report.StartCommand, report.ConnectCommand, report.StopCommand)))
 	return v.app.Emit(report)
 }
