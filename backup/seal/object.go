@@ -46,7 +46,7 @@ type Header struct {
 	// PayloadBytes lets a listing show that an object is cut short. Older objects lack it.
 	PayloadBytes int64 `json:"payload_bytes,omitempty"`
 	// LineBytes is the length of the header as it was read.
-	LineBytes int64
+	LineBytes int64 `json:"-"`
 
 	Segment segmentInfo    `json:"segment,omitzero"`
 	Lineage backup.Lineage `json:"lineage,omitempty"`
