@@ -17,7 +17,7 @@ import (
 const keyName = "key-1"
 
 // Claim makes the service's part of the repository this key's, or fails with
-// [ErrWrongKey] if it is another's. Whatever writes or removes an object does so first.
+// [backup.ErrWrongKey] if it is another's. Whatever writes or removes an object does so first.
 func (a *Archive) Claim(ctx context.Context) error {
 	if a.claimed.Load() || a.service == "" {
 		return nil

@@ -94,7 +94,7 @@ func (r *Repository) PutDocument(ctx context.Context, subject string, content []
 }
 
 // Document returns the newest version that is whole and that the key can read. With
-// none it fails with [ErrDamaged], [ErrWrongKey] or [ErrNotFound].
+// none it fails with [backup.ErrDamaged], [backup.ErrWrongKey] or [backup.ErrNotFound].
 func (r *Repository) Document(ctx context.Context, subject string) (Document, error) {
 	a := r.documents()
 	versions, err := a.versions(ctx, subject)
@@ -126,6 +126,9 @@ func (a *Archive) readDocument(ctx context.Context, name string) ([]byte, error)
 		return nil, a.about(name, err)
 	}
 	var content bytes.Buffer
-	err = o.WriteContent(&content, a.repo.key)
+	err = o.EachBlock(a.repo.key, func(block []byte) error {
+		_, err := content.Write(block)
+		return err
+	})
 	return content.Bytes(), a.about(name, err)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/failoverd/failoverd/backup"
 	"github.com/failoverd/failoverd/backup/dirstore"
 	"github.com/failoverd/failoverd/backup/repository"
+	"github.com/failoverd/failoverd/backup/seal"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 	"github.com/failoverd/failoverd/internal/testkit/storetest"
 )
@@ -36,6 +37,14 @@ func TestDocumentIsStoredOnceForEachChange(t *testing.T) {
 	}
 	_, err = writer.Document(t.Context(), "topology")
 	must.FailAs(t, err, backup.ErrWrongKey, "public key")
+}
+
+func TestDocumentMayBeLargerThanAPieceOfWAL(t *testing.T) {
+	r := repository.Open("main", new(storetest.Memory), newKey(t))
+	must.Do(t, r.PutDocument(t.Context(), "topology", make([]byte, seal.PieceBytes+1)))
+	document, err := r.Document(t.Context(), "topology")
+	must.Do(t, err)
+	must.Equal(t, "bytes", len(document.Content), seal.PieceBytes+1)
 }
 
 func TestClustersThatShareARepositoryReadTheirOwnDocuments(t *testing.T) {

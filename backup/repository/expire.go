@@ -18,7 +18,7 @@ import (
 )
 
 // abandonedAfter is how long an incomplete backup may go without a new object. It
-// is far longer than [Take] waits for anything.
+// is far longer than a backup waits for anything.
 const abandonedAfter = 6 * time.Hour
 
 // Expired says what [Archive.Expire] removed.

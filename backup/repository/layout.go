@@ -32,14 +32,17 @@ const (
 
 var idPattern = regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{6}$`)
 
+// NewID names a backup so that names sort by the second in which each started.
 func NewID(started time.Time) backup.ID {
 	return backup.ID(started.UTC().Format(idTimeLayout) + "-" + strings.ToLower(rand.Text()[:6]))
 }
 
-func validID(id backup.ID) bool           { return idPattern.MatchString(string(id)) }
-func manifestName(id backup.ID) string    { return backupsFolder + string(id) }
-func verifiedName(id backup.ID) string    { return manifestName(id) + verifiedSuffix }
-func dataFolderOf(id backup.ID) string    { return dataFolder + string(id) + "/" }
+func validID(id backup.ID) bool        { return idPattern.MatchString(string(id)) }
+func manifestName(id backup.ID) string { return backupsFolder + string(id) }
+func verifiedName(id backup.ID) string { return manifestName(id) + verifiedSuffix }
+func dataFolderOf(id backup.ID) string { return dataFolder + string(id) + "/" }
+
+// PartName is that of the object which holds a part of a backup, counted from zero.
 func PartName(id backup.ID, n int) string { return fmt.Sprintf("%s%08d", dataFolderOf(id), n) }
 
 func checkWALName(file string) error {

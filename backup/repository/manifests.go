@@ -34,7 +34,7 @@ func (a *Archive) BeginBackup(ctx context.Context, b seal.Manifest) error {
 	return a.note(ctx, seal.Header{Name: dataFolderOf(b.ID) + startedName, Backup: b})
 }
 
-// CompleteBackup stores the manifest, or returns [ErrNotFound] unless the archive has each
+// CompleteBackup stores the manifest, or returns [backup.ErrNotFound] unless the archive has each
 // part: Expire takes a backup that stood still for hours for abandoned.
 func (a *Archive) CompleteBackup(ctx context.Context, b seal.Manifest) error {
 	objects, err := a.list(ctx, dataFolderOf(b.ID))

@@ -22,7 +22,7 @@ import (
 // not what its name says, and an unfinished segment.
 //
 // Pushing the same bytes again does nothing. If the archive holds different bytes
-// it keeps those, stores these under another name, and returns [ErrConflict].
+// it keeps those, stores these under another name, and returns [backup.ErrConflict].
 func (a *Archive) PushWAL(ctx context.Context, path string) error { return a.push(ctx, path, false) }
 
 // push stores a file as the copy of an object that is damaged, if it may mend.
@@ -187,13 +187,13 @@ func (a *Archive) HasWAL(ctx context.Context, name string) (bool, error) {
 }
 
 // FetchWAL writes a segment or history file to w, and verifies it. After an error,
-// such as [ErrNotFound], [ErrDamaged] or [ErrWrongKey], throw away what it wrote.
+// such as [backup.ErrNotFound], [backup.ErrDamaged] or [backup.ErrWrongKey], throw away what it wrote.
 func (a *Archive) FetchWAL(ctx context.Context, name string, w io.Writer) error {
 	return newMirrors(a).fetchWAL(ctx, name, w)
 }
 
 // PushIfMissing also pushes a segment that the archive has with other content, to
-// fail with [ErrConflict]: a backup could not be restored through it.
+// fail with [backup.ErrConflict]: a backup could not be restored through it.
 func (a *Archive) PushIfMissing(ctx context.Context, name, path string) error {
 	stored, err := a.header(ctx, walName(name))
 	if err == nil && (wal.IsHistory(name) || !differs(path, stored)) {

@@ -71,6 +71,7 @@ func (k Key) File() []byte {
 		k, k.identity())
 }
 
+// String returns the public key, and never the private one.
 func (k Key) String() string {
 	if k.recipient == nil {
 		return "(no key)"

@@ -60,6 +60,7 @@ type segmentInfo struct {
 	Pieces []Digest `json:"pieces,omitempty"`
 }
 
+// Manifest describes a backup, in the header of the object that makes it count as complete.
 type Manifest struct {
 	backup.Backup
 	SegmentBytes wal.SegmentSize `json:"segment_bytes"`
@@ -80,11 +81,13 @@ func (d Digest) valid() bool {
 	return err == nil && len(raw) == 16
 }
 
+// DigestOf writes a hash as a header has it.
 func DigestOf(sum xxh3.Uint128) Digest {
 	raw := sum.Bytes()
 	return Digest(hex.EncodeToString(raw[:]))
 }
 
+// Line returns the header as it is stored. With no payload, that is the whole object.
 func (h Header) Line() ([]byte, error) {
 	text, err := json.Marshal(h)
 	if err != nil {
@@ -164,6 +167,7 @@ func (h Header) checkLimits() error {
 	return nil
 }
 
+// CheckPayload fails with [backup.ErrDamaged] unless the payload matches its checksum. It needs no key.
 func (o Object) CheckPayload() error {
 	if bare := o.Stored == "" && len(o.payload) == 0; !bare && DigestOf(xxh3.Hash128(o.payload)) != o.Stored {
 		return fmt.Errorf("%w: it fails its checksum", backup.ErrDamaged)
@@ -171,6 +175,7 @@ func (o Object) CheckPayload() error {
 	return nil
 }
 
+// CheckRecipient fails with [backup.ErrWrongKey] if the object belongs to another key. The public key is enough.
 func (h Header) CheckRecipient(key Key) error {
 	if key.Owns(h.Recipient) {
 		return nil
@@ -178,6 +183,7 @@ func (h Header) CheckRecipient(key Key) error {
 	return h.CheckKey(key)
 }
 
+// CheckKey fails with [backup.ErrWrongKey] unless the key can decrypt the object.
 func (h Header) CheckKey(key Key) error {
 	switch {
 	case h.Recipient != key.String():

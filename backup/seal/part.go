@@ -32,6 +32,7 @@ type Extent struct {
 	Data   []byte
 }
 
+// NextExtent takes the first extent off a block, and refuses one whose path leads out of a data directory.
 func NextExtent(block []byte) (e Extent, rest []byte, err error) {
 	if len(block) < extentHeaderBytes {
 		return e, nil, io.ErrUnexpectedEOF
@@ -55,7 +56,7 @@ func NextExtent(block []byte) (e Extent, rest []byte, err error) {
 // Packer turns files into parts.
 type Packer struct {
 	Key Key
-	// Emit takes each finished part, and copied the count of bytes read.
+	// Emit takes each finished part, and Copied the count of bytes read.
 	Emit   func(Sealed) error
 	Copied func(bytes int64)
 
@@ -63,10 +64,12 @@ type Packer struct {
 	part  *sealer
 }
 
+// AddBytes packs a file whose content is all at hand.
 func (p *Packer) AddBytes(name string, data []byte) error {
 	return p.Add(name, bytes.NewReader(data), 0, int64(len(data)))
 }
 
+// Add packs a range of a file. A file that ends early is no error, since it may shrink during a backup.
 func (p *Packer) Add(name string, from io.ReaderAt, offset, length int64) error {
 	if p.block == nil {
 		p.block = make([]byte, 0, BlockBytes)

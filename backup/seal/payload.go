@@ -31,6 +31,7 @@ const (
 	maxWorkers = 6
 )
 
+// WorkerCount is how many objects to work on at once: as asked, or for zero one per core, up to a limit.
 func WorkerCount(asked int) int {
 	if asked <= 0 {
 		asked = runtime.GOMAXPROCS(0)
@@ -181,11 +182,12 @@ func readFrame(r io.Reader, room *scratch) ([]byte, error) {
 	return room[:length], err
 }
 
+// Damaged returns a [backup.ErrDamaged] that names the object.
 func (h Header) Damaged(cause error) error {
 	return fmt.Errorf("%s: %w: %w", h.Name, backup.ErrDamaged, cause)
 }
 
-// WriteContent streams the content of an object whose payload has passed its checksum.
+// WriteContent streams the WAL in an object whose payload has passed its checksum.
 func (o Object) WriteContent(w io.Writer, key Key) error {
 	if o.Bytes < 0 || o.Bytes > PieceBytes {
 		return o.Damaged(errors.New("it is too large for WAL"))
