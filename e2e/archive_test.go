@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -135,11 +136,15 @@ func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
 	c.await("two scheduled times to pass", func(context.Context) error { return lab.Unless(time.Since(down) > 2*period, "they have not") })
 	back := time.Now()
 	must.Do(t, c.Start(c.Of(lab.Server)...))
-	jobs := c.awaitJobs(model.JobBackup, "the schedule to go on", func(jobs []model.Job) bool {
-		return len(jobs) > count+2 && jobs[len(jobs)-2].Status == model.JobSucceeded
+	// The backup that makes up for the downtime may end less than the retention before the next begins, which then removes nothing.
+	removedOne := func(job model.Job) bool {
+		return slices.ContainsFunc(job.Backups, func(taken model.BackupTaken) bool { return taken.Expired > 0 })
+	}
+	jobs := c.awaitJobs(model.JobBackup, "the schedule to go on, and retention to remove a backup", func(jobs []model.Job) bool {
+		return len(jobs) > count+2 && jobs[len(jobs)-2].Status == model.JobSucceeded && slices.ContainsFunc(jobs, removedOne)
 	})
 
-	fired, caughtUp, expired := map[string]bool{}, 0, 0
+	fired, caughtUp := map[string]bool{}, 0
 	for _, job := range jobs {
 		if due, err := time.Parse("due at "+time.DateTime+" UTC", job.Reason); err == nil {
 			equal(t, "a second job "+job.Reason, fired[job.Reason], false)
@@ -147,13 +152,7 @@ func TestScheduleFiresOnceAcrossLeadersAndCatchesUp(t *testing.T) {
 				caughtUp++
 			}
 		}
-		for _, taken := range job.Backups {
-			expired += taken.Expired
-		}
 	}
 	equal(t, "jobs that made up for the downtime", caughtUp, 1)
-	if expired == 0 {
-		t.Error("retention removed no backup")
-	}
 	equal(t, "a restore after retention", c.queryRestored("select count(*) from failoverd.heartbeat"), "1")
 }
