@@ -89,6 +89,14 @@ func (v View) NeedsAssumeFenced() bool {
 	return v.Suspended() && v.Proof == nil && (!heard || report.Departure != "" || !v.Cluster.Admitted(v.Holder, v.Incarnation))
 }
 
+// awaitsWordToStay reports whether a failover would free a holder that has the data but has lost its state. Its lease was suspended,
+// so only a person can say that its earlier copy has stopped, and until then it cannot have the next epoch.
+func (v View) awaitsWordToStay(intent state.Intent) bool {
+	report, heard := v.Report(v.Holder)
+	return v.NeedsAssumeFenced() && v.IsRevoked() && intent.Traits().Unplanned && intent.AssumesFenced() && v.named(intent, v.Holder) &&
+		heard && report.SystemID == v.SystemID && !v.Cluster.Admitted(v.Holder, v.Incarnation)
+}
+
 // askSuspension refuses a failover that could not end its fence.
 func (v View) askSuspension(intent state.Intent) *model.Refusal {
 	if !v.NeedsAssumeFenced() || !intent.Traits().Unplanned || intent.AssumesFenced() {

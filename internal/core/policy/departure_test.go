@@ -107,3 +107,21 @@ func TestPrimaryPastItsBudgetIsKeptOnlyForCommitsThatItAloneHas(t *testing.T) {
 		}
 	}
 }
+
+func TestAPersonCanFreeASuspendedPrimaryThatLostItsStateAndHasNoStandby(t *testing.T) {
+	readmitted := func(v *policy.View) { v.Revoked, v.Incarnation = v.Epoch, "the copy that was lost" }
+	stopped := report("db1", func(r *model.Report) { r.Phase = model.PhaseStopped })
+	emptied := report("db1", func(r *model.Report) { r.Empty, r.SystemID = true, "" })
+	word := state.Intent{Overrides: []string{model.RuleFencers}}
+
+	view := scene(suspended, readmitted, stopped, silent("db2"))
+	if target, refusal := view.Plan(word); refusal != nil || target.Node != "db1" {
+		t.Errorf("with the word: got %+v, %+v; want db1", target, refusal)
+	}
+	if _, refusal := view.Plan(state.Intent{}); refusal == nil || view.ShouldRollBack() {
+		t.Error("it would go ahead without the word")
+	}
+	if _, refusal := scene(suspended, readmitted, stopped, emptied, silent("db2")).Plan(word); refusal == nil {
+		t.Error("it would go back to a node that has no data")
+	}
+}

@@ -46,7 +46,9 @@ func (postgres) choose(v View, intent state.Intent, patient bool) (Target, *mode
 
 func (postgres) cautions(v View, run state.Run) (warnings []string) {
 	to := run.Planned.Node
-	if to != v.Holder {
+	if to == v.Holder && v.awaitsWordToStay(run.Intent) {
+		warnings = append(warnings, fmt.Sprintf("no standby is ready, so the run records the fence and is then rolled back: %s starts again", to))
+	} else if to != v.Holder {
 		for _, slot := range v.LostSlots(to) {
 			warnings = append(warnings, fmt.Sprintf("%s has no copy of the slot %s, so its consumer will have to start afresh", to, slot))
 		}

@@ -56,6 +56,10 @@ func (v View) Plan(intent state.Intent) (Target, *model.Refusal) {
 		}
 	}
 	target, refusal := v.Choose(intent)
+	if refusal != nil && refusal.Rule == model.RuleHealthyTarget && v.awaitsWordToStay(intent) {
+		// The run promotes nobody. It records the fence, which the rollback then needs.
+		target, refusal = Target{Placement: v.Here()}, nil
+	}
 	if refusal = cmp.Or(refusal, v.askFencers(intent), v.AskUnlogged(intent)); refusal != nil {
 		return Target{}, refusal
 	}

@@ -15,8 +15,8 @@ import (
 const (
 	// patience is how long the operator looks on before each command, once the faults have stopped.
 	patience = 8 * time.Second
-	// convergeWithin includes the longest that the faults can leave a step hanging. That is a switchover's preparation:
-	// its call to a host that has lost power hangs for keepAlive, and it then waits 30 s for the rules to allow the move.
+	// convergeWithin includes the longest that the faults can leave a step hanging. That is a switchover's preparation,
+	// whose call to a host that has lost power hangs for keepAlive.
 	convergeWithin = 60 * time.Second
 	lookEvery      = 500 * ms
 )
