@@ -72,6 +72,8 @@ type Assignment struct {
 	RPO         Duration     `json:"rpo_seconds,omitempty"`
 	RTO         Duration     `json:"rto_seconds,omitempty"`
 	AllowFaults []FaultKind  `json:"allow_faults,omitempty"`
+	// Proxies may ask the agent to check their clients' logins.
+	Proxies []MemberName `json:"proxies,omitempty"`
 }
 
 // Established reports whether the service has ever committed on its current timeline.

@@ -9,16 +9,17 @@ type Role string
 const (
 	RoleServer   Role = "server"
 	RoleAgent    Role = "agent"
+	RoleProxy    Role = "proxy"
 	RoleAdmin    Role = "admin"
 	RoleOperator Role = "operator"
 	RoleViewer   Role = "viewer"
 )
 
 // Roles lists every role.
-var Roles = []Role{RoleServer, RoleAgent, RoleAdmin, RoleOperator, RoleViewer}
+var Roles = []Role{RoleServer, RoleAgent, RoleProxy, RoleAdmin, RoleOperator, RoleViewer}
 
-// IsMember reports whether the role is a process's that listens, not a person's.
-func (r Role) IsMember() bool { return r == RoleServer || r == RoleAgent }
+// IsMember reports whether the role is a process's, not a person's.
+func (r Role) IsMember() bool { return r == RoleServer || r == RoleAgent || r == RoleProxy }
 
 // Identity is who a certificate was issued to.
 type Identity struct {

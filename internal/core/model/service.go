@@ -98,6 +98,8 @@ type Failover struct {
 	// LeaveAfter is how long a region whose database lives may be slow or without
 	// its application before the service switches over. Zero is for ever.
 	LeaveAfter Duration `json:"leave_after_seconds,omitempty"`
+	// Drain is zero for the default. See [Failover.DrainTime].
+	Drain Duration `json:"drain_seconds,omitempty"`
 	// AcceptUnloggedLoss consents to every planned move emptying the unlogged tables.
 	AcceptUnloggedLoss bool `json:"accept_unlogged_loss,omitempty"`
 	// ApprovalTimeout, if set, is how long an approval is waited for. Then the run

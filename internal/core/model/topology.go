@@ -41,7 +41,8 @@ type Topology struct {
 
 	Repositories map[RepositoryName]Repository `json:"repositories,omitempty"`
 	// Agents are those with no database.
-	Agents map[MemberName]Agent `json:"agents,omitempty"`
+	Agents  map[MemberName]Agent `json:"agents,omitempty"`
+	Proxies map[MemberName]Proxy `json:"proxies,omitempty"`
 
 	Runbooks      map[RunbookName]runbooks.Runbook `json:"runbooks,omitempty"`
 	Drills        map[DrillName]Drill              `json:"drills,omitempty"`

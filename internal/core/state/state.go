@@ -101,7 +101,7 @@ func (s *State) Assignment(node model.MemberName) (model.Assignment, bool) {
 		Paused: s.Paused || service.Paused, Draining: service.Draining, Source: service.Source, Sync: service.Sync,
 		Abandoned: service.Abandoned, Restored: service.Restored, Ownership: service.Ownership,
 		FromBackups: spec.Strategy == model.BackupRestore, Cold: service.Cold, AllowFaults: spec.AllowFaults,
-		RPO: spec.Objectives.RPO, RTO: spec.Objectives.RTO,
+		RPO: spec.Objectives.RPO, RTO: spec.Objectives.RTO, Proxies: s.Topology.ProxiesOf(name),
 	}, true
 }
 

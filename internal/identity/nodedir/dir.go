@@ -40,6 +40,8 @@ type Dir struct {
 	Credentials          *pki.Credentials
 	// Standalone is set for an agent with no database.
 	Standalone bool
+	// Proxy is set for a proxy.
+	Proxy *model.ProxySeed
 }
 
 // manifest is the content of node.json.
