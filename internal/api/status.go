@@ -22,6 +22,8 @@ type Status struct {
 	Paused   bool                    `json:"paused"`
 	Servers  []ServerStatus          `json:"servers"`
 	Services []summary.ServiceStatus `json:"services"`
+	// Proxies are all those of the topology, in order of name.
+	Proxies []summary.ProxyStatus `json:"proxies,omitempty"`
 	// NeedsRecovery says why there will be no leader until somebody acts, and what to do.
 	NeedsRecovery string `json:"needs_recovery,omitempty"`
 	// Warnings are about certificates that will expire unless somebody acts, and channels that fail.

@@ -83,6 +83,8 @@ type Run struct {
 	Expected *model.Duration `json:"expected_seconds,omitempty"`
 	PastRuns int             `json:"past_runs,omitempty"`
 	Replace  *ReplacePlan    `json:"replace,omitempty"`
+	// Sessions is set for a switchover or a restart of a service that has proxies.
+	Sessions *SessionPlan `json:"sessions,omitempty"`
 	// Moves are the plans of an evacuation's services. One that is refused has an Error.
 	Moves []Run `json:"moves,omitempty"`
 }
