@@ -16,7 +16,7 @@ var (
 
 // RouteRenew renews the certificate that a member shows, even an expired one. It
 // is reached with [NewRenewalPeer], whose connections are good for nothing else.
-var RouteRenew = Route{"POST", "/v1/member/renew", members}
+var RouteRenew = Route{"POST", "/v1/member/renew", slices.Concat(members, proxies)}
 
 // Renewal is a new certificate and its issuer's, in PEM.
 type Renewal struct {

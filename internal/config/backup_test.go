@@ -101,7 +101,7 @@ func TestOneMistakeAboutBackupsOneError(t *testing.T) {
 	)
 	for _, test := range []struct{ old, new, want string }{
 		{"repositories:", "repositorys:",
-			`16: the file has the unknown key "repositorys" (did you mean "repositories"?); expected cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
+			`16: the file has the unknown key "repositorys" (did you mean "repositories"?); expected cluster, aws, regions, servers, zones, repositories, agents, proxies, notifications, runbooks, classes, services or drills`},
 		{"path: /srv/backups, ", "", `17: repositories.main has neither "path" nor "s3"; expected one of them`},
 		{"/srv/backups", "/srv/db2/backups",
 			`17: repositories.main.path is "/srv/db2/backups"; expected a directory outside /srv/db2, which is the data_dir of db2`},
@@ -124,7 +124,7 @@ func TestOneMistakeAboutBackupsOneError(t *testing.T) {
 			`23: repositories.vault.s3.endpoint has a user name or password in it; expected a URL with neither, since this file holds no secrets`},
 		{"mode: governance, ", "", `26: repositories.vault.s3.object_lock lacks the required key "mode"`},
 		{"agents:", "agents:\n  s1: {region: virginia, address: 'h:1'}",
-			`29: a key of agents is "s1", as is a key of servers on line 12; expected a name of its own, since regions, servers, nodes and agents share one set of names`},
+			`29: a key of agents is "s1", as is a key of servers on line 12; expected a name of its own, since regions, servers, nodes, agents and proxies share one set of names`},
 		{"127.0.2.4:7401", "127.0.2.1:7400",
 			`29: agents.tester.address is "127.0.2.1:7400", as is servers.s2.address on line 13; expected an address of its own`},
 		{"tester: {region: fortaleza", "tester: {region: virginia",

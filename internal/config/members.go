@@ -12,13 +12,13 @@ import (
 // reservedNames are the directories that drctl init makes for people.
 var reservedNames = []string{"admin", "operator", "viewer"}
 
-// newName reads the name of a region, server, node or agent.
+// newName reads the name of a region, server, node, agent or proxy.
 func (d *decoder) newName(key field) string {
 	name := key.name()
 	if slices.Contains(reservedNames, name) {
 		key.expected("another name, since admin, operator and viewer are reserved")
 	}
-	d.names.take(name, key, "a name of its own, since regions, servers, nodes and agents share one set of names")
+	d.names.take(name, key, "a name of its own, since regions, servers, nodes, agents and proxies share one set of names")
 	// A wrong name is kept, so that what refers to it is not reported as well.
 	return key.node.Text
 }
@@ -103,9 +103,9 @@ func (d *decoder) ownListener(f field, on model.Host) model.Address {
 	address := f.listener()
 	switch host := address.Host(); {
 	case on == "":
-	case isWildcard(host):
+	case host.IsWildcard():
 		d.addresses.take(string(withPort(on, uint64(address.Port()))), f, "a port of its own")
-	case isLoopback(host) && !isLoopback(on):
+	case host.IsLoopback() && !on.IsLoopback():
 		d.addresses.take(string(address)+" on "+string(on), f, ownAddress)
 	default:
 		d.addresses.take(string(address), f, ownAddress)

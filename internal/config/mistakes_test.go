@@ -17,14 +17,14 @@ func TestOneMistakeOneError(t *testing.T) {
 	)
 	for _, test := range []struct{ old, new, want string }{
 		{"cluster:", "clustre:",
-			`4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, aws, regions, servers, zones, repositories, agents, notifications, runbooks, classes, services or drills`},
+			`4: the file has the unknown key "clustre" (did you mean "cluster"?); expected cluster, aws, regions, servers, zones, repositories, agents, proxies, notifications, runbooks, classes, services or drills`},
 		{"cluster: boxoffice", "cluster:", `4: cluster is empty; ` + aName},
 		{"db1:", "../db1:", `29: a key of ` + database + `.nodes is "../db1"; ` + aName},
 		{"db1:", "admin:",
 			`29: a key of ` + database + `.nodes is "admin"; expected another name, since admin, operator and viewer are reserved`},
 		{"db1:", "s1:",
 			`29: a key of ` + database +
-				`.nodes is "s1", as is a key of servers on line 12; expected a name of its own, since regions, servers, nodes and agents share one set of names`},
+				`.nodes is "s1", as is a key of servers on line 12; expected a name of its own, since regions, servers, nodes, agents and proxies share one set of names`},
 		{"db2:", "db1:", `30: duplicate key "db1"; it is already on line 29`},
 		{"  s3:", "  #s3:", `11: servers has 2 servers; expected 3 or 5, or 1 for trying things out`},
 		{"127.0.1.1:7400", "0.0.0.0:7400",

@@ -31,13 +31,9 @@ func ip(h model.Host) netip.Addr {
 
 func isName(h model.Host) bool { return h != "" && !ip(h).IsValid() }
 
-func isWildcard(h model.Host) bool { return ip(h).IsUnspecified() }
-
-func isLoopback(h model.Host) bool { return h == "localhost" || ip(h).IsLoopback() }
-
 // machine is the same for all loopback addresses.
 func machine(h model.Host) model.Host {
-	if isLoopback(h) {
+	if h.IsLoopback() {
 		return "localhost"
 	}
 	return h
@@ -50,7 +46,7 @@ func (f field) domainName() model.DomainName {
 func (f field) host() model.Host {
 	return read(f, "an IP address or a host name, with no port", func(text string) (model.Host, bool) {
 		host, ok := model.ParseHost(text)
-		return host, ok && !isWildcard(host)
+		return host, ok && !host.IsWildcard()
 	})
 }
 
@@ -62,7 +58,7 @@ func (f field) listener() model.Address {
 // address reads an address that others connect to.
 func (f field) address() model.Address {
 	address := f.listener()
-	if isWildcard(address.Host()) {
+	if address.Host().IsWildcard() {
 		f.expected("a host that others can connect to, not a wildcard")
 		return ""
 	}

@@ -42,7 +42,8 @@ type decoder struct {
 	inherited int
 	// A section is in doubt if a name in it could not be read.
 	zonesInDoubt, agentsInDoubt, repositoriesInDoubt bool
-	// faultyRepositories have an error of their own, so none is given where they are used.
+	// faultyRepositories and faultyServices have an error of their own, so none is given where they are used.
+	faultyServices     map[model.ServiceName]bool
 	faultyRepositories map[model.RepositoryName]bool
 	foreignDirs        []foreignDir
 	// scaled says which capacity has each workload.
@@ -70,7 +71,12 @@ func (d *decoder) decode(root field) {
 	d.runbooks(o.optional("runbooks"))
 	d.classes(o.optional("classes"))
 	for _, p := range services {
-		put(&d.topology.Services, model.ServiceName(p.key.name()), d.service(p.value))
+		name, problems := model.ServiceName(p.key.name()), len(root.report.Problems)
+		put(&d.topology.Services, name, d.service(p.value))
+		put(&d.faultyServices, name, len(root.report.Problems) > problems)
+	}
+	for _, p := range o.optional("proxies").pairs() {
+		put(&d.topology.Proxies, model.MemberName(d.newName(p.key)), d.proxy(p.value))
 	}
 	d.checkForeignDirs()
 	d.checkUnusedClasses()

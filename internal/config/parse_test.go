@@ -133,7 +133,7 @@ func TestOtherSpellingsReadAsTheCleanFile(t *testing.T) {
 func TestFilesThatCannotBeRead(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty; expected at least cluster, regions and servers"},
-		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, " +
+		{"- a", "1: the file is a list; expected a mapping with the keys cluster, aws, regions, servers, zones, repositories, agents, proxies, " +
 			"notifications, runbooks, classes, services or drills"},
 		{"a: 1\nb: [", "2: this is not valid YAML: sequence end token ']' not found"},
 		{"a: 1\nb: \x00", "2: found the control character U+0000; expected text in UTF-8, or in UTF-16 with a byte-order mark"},

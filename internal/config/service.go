@@ -89,6 +89,7 @@ func decodeFailover(f field) model.Failover {
 		RestartBudget: o.optional("restart_budget").duration(),
 		SlowAfter:     o.optional("slow_after").duration(),
 		LeaveAfter:    o.optional("leave_after").duration(),
+		Drain:         o.optional("drain").duration(),
 
 		AcceptUnloggedLoss: o.optional("accept_unlogged_loss").flag(),
 

@@ -59,6 +59,9 @@ func (l *Lab) Boot(ctx context.Context) error {
 	if _, err := l.SQL(ctx, DB1, tickets.Schema); err != nil {
 		return err
 	}
+	if err := l.AwaitProxy(ctx); err != nil {
+		return err
+	}
 	return l.awaitRunning(ctx, "every database to have the application's tables", func(ctx context.Context) error {
 		var errs []error
 		for _, node := range l.Of(Agent) {

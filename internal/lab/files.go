@@ -104,7 +104,7 @@ func (l *Lab) writeFiles(options Options) error {
 	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent)) {
 		errs = append(errs, writeHooks(filepath.Join(l.NodeDir(m.Name), "hooks"), hooks))
 	}
-	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent), l.Of(Lone)) {
+	for _, m := range slices.Concat(l.Of(Server), l.Of(Agent), l.Of(Lone), l.Of(Proxy)) {
 		errs = append(errs, l.HandOver(l.NodeDir(m.Name)))
 	}
 	return errors.Join(errs...)

@@ -69,6 +69,8 @@ type Options struct {
 	Drills bool
 	// Tester adds an agent with no database.
 	Tester bool
+	// Proxy adds [Web].
+	Proxy bool
 
 	// Mode defaults to automatic, the lease to 5 s, the RPO to 30 s, and the
 	// rest to the product's own defaults.

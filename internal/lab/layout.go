@@ -40,23 +40,27 @@ const (
 	DNSPort      = 15353
 	PostgresPort = 15432
 	AppPort      = 18080
+	// ProxyPort leads to the primary, and ReplicaPort to the standbys.
+	ProxyPort   = 16432
+	ReplicaPort = 16433
 )
 
 // Kind is a kind of process.
 type Kind string
 
-// The kinds of process. The lab starts the first four, and an agent the rest.
+// The kinds of process. The lab starts the first five, and an agent the rest.
 const (
 	Server    Kind = "server"
 	Agent     Kind = "agent"
 	App       Kind = "app"
 	Lone      Kind = "lone-agent"
+	Proxy     Kind = "proxy"
 	Guard     Kind = "guard"
 	Caretaker Kind = "caretaker"
 	Postgres  Kind = "postgres"
 )
 
-// Member is one simulated host: a server, a database node or an application.
+// Member is one simulated host: a server, a database node, a proxy or an application.
 type Member struct {
 	Name   model.MemberName `json:"name"`
 	Kind   Kind             `json:"kind"`
@@ -64,7 +68,7 @@ type Member struct {
 	Host   uint8            `json:"host"`
 }
 
-// The members. DB3, DB4 and Tester are there only if the options ask for them.
+// The members. DB3, DB4, Tester and Web are there only if the options ask for them.
 var (
 	S1   = Member{"s1", Server, Home, 1}
 	S2   = Member{"s2", Server, Standby, 1}
@@ -77,6 +81,8 @@ var (
 	App2 = Member{"app2", App, Standby, 3}
 
 	Tester = Member{"tester", Lone, Home, 5}
+	// Web runs beside the clients, where no fault of a region touches it. The topology file says that it is at [Home].
+	Web = Member{"web", Proxy, Outside, 2}
 )
 
 func members(options Options) []Member {
@@ -92,6 +98,9 @@ func members(options Options) []Member {
 	}
 	if options.Tester {
 		all = append(all, Tester)
+	}
+	if options.Proxy {
+		all = append(all, Web)
 	}
 	return all
 }

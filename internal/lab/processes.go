@@ -57,8 +57,8 @@ func (l *Lab) Processes(parts ...Part) (proc.Table, error) {
 	return found, nil
 }
 
-// find knows a process that the lab started by its pid and start time. Guards, caretakers
-// and PostgreSQL outlive their parents, so it knows them by the paths in the
+// find knows a process that the lab started by its pid and start time. Guards, caretakers,
+// a proxy's successors and PostgreSQL outlive their parents, so it knows them by the paths in the
 // lab's own directory that they run from.
 func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
 	m := part.Member
@@ -79,6 +79,13 @@ func (l *Lab) find(table proc.Table, part Part) (proc.Table, error) {
 		})), nil
 	case Guard:
 		return table.Where(isGuard), nil
+	case Proxy:
+		id, err := l.started(m)
+		own := []string{string(Proxy), "--dir", l.NodeDir(m.Name)}
+		return table.Where(func(p proc.Process) bool {
+			args := p.Args()
+			return p.ID == id || len(args) > len(own) && slices.Equal(args[1:1+len(own)], own)
+		}), err
 	default:
 		id, err := l.started(m)
 		own := table.Where(func(p proc.Process) bool { return p.ID == id })
@@ -92,10 +99,12 @@ func (l *Lab) started(m Member) (proc.ID, error) {
 	return id, err
 }
 
-// Ended reports whether the process that was last started for a member is gone.
+// Ended reports whether the process that was last started for a member is gone, with no successor.
 func (l *Lab) Ended(m Member) bool {
-	id, err := l.started(m)
-	return err != nil || !id.Alive()
+	if id, err := l.started(m); err == nil && id.Alive() {
+		return false
+	}
+	return m.Kind != Proxy || !l.Running(m.Part(Proxy))
 }
 
 // Running reports whether a part has a process, frozen or not.
@@ -119,7 +128,9 @@ func (l *Lab) Start(members ...Member) error {
 
 func (l *Lab) start(m Member) error {
 	cmd := l.command(context.Background(), l.failoverd(), string(m.Kind), "--dir", l.NodeDir(m.Name))
-	cmd.Args = append(cmd.Args, l.daemonFlags...)
+	if m.Kind != Proxy {
+		cmd.Args = append(cmd.Args, l.daemonFlags...)
+	}
 	if m.Kind == Lone {
 		cmd.Args[1] = string(Agent)
 	}

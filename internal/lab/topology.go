@@ -32,6 +32,15 @@ repositories:
 agents:
   {{.Name}}: {region: {{.Region}}, address: "{{$.Address . $.Ports.Agent}}", bin_dir: {{printf "%q" $.Postgres}}}
 {{end}}
+{{- range .Of "proxy"}}
+proxies:
+  {{.Name}}:
+    region: sao-paulo
+    health: "{{$.Address . $.Ports.Health}}"
+    listen:
+      - {address: "{{$.Address . $.Ports.Proxy}}", service: ` + string(Service) + `}
+      - {address: "{{$.Address . $.Ports.Replica}}", service: ` + string(Service) + `, target: replica, max_lag: 10s}
+{{end}}
 {{- if .Options.Drills}}
 drills:
   rehearsal: {service: ` + string(Service) + `, kind: rehearsal}
@@ -99,13 +108,13 @@ services:
 `))
 
 func (l *Lab) topology(options Options) (string, error) {
-	type ports struct{ Server, Agent, Health, DNS, Postgres, App uint16 }
+	type ports struct{ Server, Agent, Health, DNS, Postgres, App, Proxy, Replica uint16 }
 	var text strings.Builder
 	err := topologyTemplate.Execute(&text, struct {
 		*Lab
 		Options Options
 		Ports   ports
-	}{l, options, ports{ServerPort, AgentPort, HealthPort, DNSPort, PostgresPort, AppPort}})
+	}{l, options, ports{ServerPort, AgentPort, HealthPort, DNSPort, PostgresPort, AppPort, ProxyPort, ReplicaPort}})
 	if err != nil || options.Edit == nil {
 		return text.String(), err
 	}

@@ -16,6 +16,7 @@ var File = Section{Title: "Top level", Keys: []Key{
 	k("zones", Map{aDomain, zoneShape}, None, "The [DNS zones](dns.md#zones) that hold services' records."),
 	k("repositories", byName(repositoryShape), None, "Places for backups. Several services may share one."),
 	k("agents", byName(agentShape), None, "Agents with no database, which run restore tests."),
+	k("proxies", byName(proxyShape), None, "[Proxies](proxy.md), which carry applications' sessions across a move."),
 	k("notifications", byName(channelShape), None, "Up to 32 ways to [notify people](notifications.md)."),
 	k("runbooks", byName(runbookShape), None, "[Runbooks](runbooks.md) of your own."),
 	k("classes", byName(classShape), None, "[Defaults](strategies.md#classes) for the services that name them."),

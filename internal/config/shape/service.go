@@ -62,6 +62,8 @@ var failoverShape = keysOf(
 		"How long a probe may take before it counts as slow. Its round trips, of up to 400 ms each, are not counted."),
 	k("leave_after", Within("1s", "1d"), says("never"), "How long a region whose database lives may be slow, or without its application, "+
 		"before an automatic service switches over to one that is well."),
+	k("drain", Within("10ms", "10m"), says("`%v`", model.DefaultDrain),
+		"How long a planned move waits for the transactions that are open in its [proxies](proxy.md). Shorter than their `hold`."),
 	k("accept_unlogged_loss", Flag{}, Default("false"),
 		"Lets every switchover and drill empty the [unlogged tables](readiness.md#what-a-standby-does-not-protect)."),
 	k("approval_timeout", Within("1s", "30d"), None, "In the mode `approval`, how long one is waited for."),

@@ -22,6 +22,17 @@ repositories:
          external_id: abc, profile: b, credentials_file: s3.ini, object_lock: {mode: governance, retain: 7d}}
 agents:
   tester: {region: b, address: "127.0.2.9:7401", bin_dir: /pg/bin, health: "127.0.2.9:7481"}
+proxies:
+  front:
+    region: a
+    listen:
+      - {address: "0.0.0.0:6432", service: orders, target: primary}
+      - {address: "[::]:6433", service: orders, target: replica, max_lag: 5s}
+    hold: 1m
+    max_sessions: 200
+    max_waiting: 50
+    tls: {cert: front.crt, key: /etc/ssl/front.key}
+    health: "127.0.0.1:7482"
 notifications:
   audit: {driver: webhook, url: "http://127.0.0.1:9/a", secret_file: audit.key, on: [run], services: [orders]}
   audit-env: {driver: webhook, url: "http://127.0.0.1:9/a", secret_env: AUDIT}
@@ -57,7 +68,7 @@ services:
     strategy: pilot-light
     objectives: {rto: 10m, rpo: 2m, availability: 99.99%}
     residency: [BR]
-    failover: {mode: approval, lease: 10s, cooldown: 1h, restart_budget: 1m, slow_after: 2s, leave_after: 5m, accept_unlogged_loss: true, approval_timeout: 5m, on_timeout: approve}
+    failover: {mode: approval, lease: 10s, cooldown: 1h, restart_budget: 1m, slow_after: 2s, leave_after: 5m, drain: 5s, accept_unlogged_loss: true, approval_timeout: 5m, on_timeout: approve}
     database:
       driver: postgres
       durability: sync

@@ -73,3 +73,15 @@ type DomainName string
 func (n DomainName) within(zone DomainName) bool {
 	return n == zone || strings.HasSuffix(string(n), "."+string(zone))
 }
+
+// IsWildcard reports whether the host stands for all of a machine's addresses.
+func (h Host) IsWildcard() bool {
+	ip, err := netip.ParseAddr(string(h))
+	return err == nil && ip.IsUnspecified()
+}
+
+// IsLoopback reports whether only its own machine can reach the host.
+func (h Host) IsLoopback() bool {
+	ip, err := netip.ParseAddr(string(h))
+	return h == "localhost" || err == nil && ip.IsLoopback()
+}

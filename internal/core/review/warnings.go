@@ -25,6 +25,9 @@ func listeners(t model.Topology) map[model.MemberName][2]model.Address {
 	for name, agent := range t.Agents {
 		all[name] = [2]model.Address{agent.Health}
 	}
+	for name, proxy := range t.Proxies {
+		all[name] = [2]model.Address{proxy.Health}
+	}
 	for _, service := range t.Services {
 		for name, node := range service.Nodes() {
 			all[name] = [2]model.Address{node.Health}

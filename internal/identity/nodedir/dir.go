@@ -1,5 +1,5 @@
 // Package nodedir makes and reads the directories that hold all that a server,
-// an agent or a person needs to take part in a cluster.
+// an agent, a proxy or a person needs to take part in a cluster.
 package nodedir
 
 import (
@@ -53,6 +53,7 @@ type manifest struct {
 	Health     model.Address                      `json:"health,omitempty"`
 	Servers    map[model.MemberName]model.Address `json:"servers"`
 	Standalone bool                               `json:"standalone,omitempty"`
+	Proxy      *model.ProxySeed                   `json:"proxy,omitempty"`
 }
 
 // CAFile is the certificate of the cluster's authority.
@@ -107,7 +108,7 @@ func Open(path string) (Dir, error) {
 	dir := Dir{
 		Path: path, Cluster: saved.Cluster, Identity: saved.Identity,
 		Address: saved.Address, DNS: saved.DNS, Health: saved.Health,
-		Servers: saved.Servers, Credentials: creds, Standalone: saved.Standalone,
+		Servers: saved.Servers, Credentials: creds, Standalone: saved.Standalone, Proxy: saved.Proxy,
 	}
 	return dir, dir.outliveExpiry()
 }

@@ -26,7 +26,7 @@ const (
 	Unchanged Change = "unchanged"
 )
 
-// Result lists the directories of a cluster: servers, then nodes and agents, then people.
+// Result lists the directories of a cluster: servers, then nodes and agents, then proxies, then people.
 type Result struct {
 	Cluster string  `json:"cluster"`
 	Dirs    []Entry `json:"directories"`
@@ -50,7 +50,7 @@ type Options struct {
 	BackupKey seal.Key
 }
 
-// Init makes a directory under out for every server, agent and role of a
+// Init makes a directory under out for every server, agent, proxy and role of a
 // person. Run again, it keeps the authority, every key and all state, adds
 // what is missing and brings the rest up to date.
 func Init(topology model.Topology, out string, options Options) (Result, error) {
@@ -151,7 +151,7 @@ func (s dirSpec) write(out string, authority *pki.Authority, existing *pki.Crede
 	if err := makeDir(dir.Path); err != nil {
 		return "", err
 	}
-	if s.Identity.Role.IsMember() {
+	if role := s.Identity.Role; role == model.RoleServer || role == model.RoleAgent {
 		if err := os.MkdirAll(dir.HooksDir(), 0o700); err != nil {
 			return "", err
 		}

@@ -32,7 +32,7 @@ func (d Dir) Signer() (*pki.Authority, error) {
 func (d Dir) outliveExpiry() error {
 	expired := d.Credentials.Certificate().CheckCurrent(time.Now())
 	switch {
-	case expired == nil || d.Identity.Role == model.RoleAgent: // An agent asks the servers.
+	case expired == nil || d.Identity.Role == model.RoleAgent || d.Identity.Role == model.RoleProxy: // They ask the servers.
 		return nil
 	case d.Identity.Role == model.RoleServer || d.Identity.Role == model.RoleAdmin:
 		if err := d.SelfSign(); err != nil {

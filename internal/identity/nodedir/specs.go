@@ -1,7 +1,9 @@
 package nodedir
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 )
@@ -57,10 +59,42 @@ func dirSpecs(topology model.Topology) []dirSpec {
 		s.hosts = []model.Host{s.Address.Host()}
 		specs = append(specs, s)
 	}
+	for _, name := range slices.Sorted(maps.Keys(topology.Proxies)) {
+		proxy, s := topology.Proxies[name], newSpec(model.RoleProxy, name)
+		s.Health, s.Proxy, s.hosts = proxy.Health, seedOf(topology, proxy), listenHosts(proxy)
+		specs = append(specs, s)
+	}
 	for _, role := range []model.Role{model.RoleAdmin, model.RoleOperator, model.RoleViewer} {
 		specs = append(specs, newSpec(role, model.MemberName(role)))
 	}
 	return specs
+}
+
+func seedOf(topology model.Topology, proxy model.Proxy) *model.ProxySeed {
+	seed := &model.ProxySeed{Proxy: proxy, Agents: map[model.ServiceName]map[model.MemberName]model.Address{}}
+	for _, listener := range proxy.Listen {
+		agents := map[model.MemberName]model.Address{}
+		for name, node := range topology.Services[listener.Service].Nodes() {
+			agents[name] = node.Address
+		}
+		seed.Agents[listener.Service] = agents
+	}
+	return seed
+}
+
+// listenHosts are the names by which clients reach a proxy, as far as the topology tells.
+func listenHosts(proxy model.Proxy) []model.Host {
+	var hosts []model.Host
+	for _, listener := range proxy.Listen {
+		host := listener.Address.Host()
+		if !host.IsWildcard() {
+			hosts = append(hosts, host)
+		}
+		if host.IsWildcard() || host.IsLoopback() {
+			hosts = append(hosts, "localhost", "127.0.0.1", "::1")
+		}
+	}
+	return hosts
 }
 
 // primaryNames are the names by which applications find whichever node is the

@@ -25,7 +25,7 @@ func (m *Member) Renew(shown []*x509.Certificate) ([]byte, error) {
 			who.Name)
 	case !m.store.Current():
 		return nil, model.Errorf(model.CodeUnavailable, "%s has no current state from a leader", m.store.Self)
-	case m.peers.Members()[who] == "":
+	case !m.inTopology(who):
 		return nil, model.Errorf(model.CodeNotFound, "the topology has no %s %s", who.Role, who.Name)
 	}
 	issuer, err := m.dir.Signer()
@@ -33,6 +33,15 @@ func (m *Member) Renew(shown []*x509.Certificate) ([]byte, error) {
 		return nil, fmt.Errorf("%s cannot sign: %w", m.store.Self, err)
 	}
 	return issuer.Renew(cert)
+}
+
+// inTopology looks proxies up apart, since nobody calls them and so they are no peers.
+func (m *Member) inTopology(who model.Identity) bool {
+	if who.Role == model.RoleProxy {
+		_, known := m.store.Get().Topology.Proxies[who.Name]
+		return known
+	}
+	return m.peers.Members()[who] != ""
 }
 
 // RenewCredentials keeps the server's own certificate valid, and the revocations on its disk.
