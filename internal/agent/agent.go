@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/instance"
 	"github.com/failoverd/failoverd/internal/agent/jobs"
 	"github.com/failoverd/failoverd/internal/agent/leaseholder"
+	"github.com/failoverd/failoverd/internal/agent/logins"
 	"github.com/failoverd/failoverd/internal/agent/node"
 	"github.com/failoverd/failoverd/internal/agent/peers"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
@@ -50,9 +51,10 @@ type process struct {
 	wake watch.Signal
 	// caretaker is nil in an agent proper.
 	caretaker *node.Caretaker
-	// node and database are nil until the agent is admitted.
-	node     *node.Node
-	database *instance.Database
+	// node, database and proxyLogins are nil until the agent is admitted.
+	node        *node.Node
+	database    *instance.Database
+	proxyLogins *logins.Checker
 
 	health         health
 	kept           keptDirs
@@ -140,6 +142,8 @@ func (p *process) run(ctx context.Context) error {
 	if err := p.makeNode(network); err != nil {
 		return err
 	}
+	p.proxyLogins = p.newLoginChecker()
+	defer p.proxyLogins.Close()
 	p.health.node.Store(p.node)
 	p.started()
 

@@ -40,6 +40,7 @@ func (p *process) routes(runner *jobs.Runner) http.Handler {
 	p.lostRoutes(mux)
 	p.commitCostRoutes(mux)
 	p.ownershipRoutes(mux)
+	p.proxyLoginRoutes(mux)
 	return mux
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,6 +30,8 @@ type Control struct {
 	// Stopped is set after a clean stop. Shutdown is then, for a primary, where its last record begins.
 	Stopped  bool
 	Shutdown wal.LSN
+	// MockNonce is the secret from which PostgreSQL makes up the salts of roles that have no password.
+	MockNonce [32]byte
 	// limits are the values of [limitLabels] that the log was written with.
 	limits [len(limitLabels)]int
 }
@@ -60,6 +63,8 @@ func (i Instance) Control(ctx context.Context) (Control, error) {
 		Redo:     wal.Position{Timeline: wal.Timeline(checkpointed), LSN: redo},
 		Stopped:  strings.HasPrefix(fields["Database cluster state"], "shut down"),
 	}
+	nonce, _ := hex.DecodeString(fields["Mock authentication nonce"]) // Every supported version shows one.
+	copy(control.MockNonce[:], nonce)
 	if fields["Database cluster state"] == "shut down" {
 		control.Shutdown = checkpoint
 	}
