@@ -28,6 +28,7 @@ contents:
   - {src: docs/failoverd.schema.json, dst: /usr/share/failoverd/failoverd.schema.json}
   - {src: deploy/prometheus, dst: /usr/share/failoverd/prometheus, type: tree}
   - {src: deploy/grafana, dst: /usr/share/failoverd/grafana, type: tree}
+  - {src: deploy/kubernetes, dst: /usr/share/failoverd/kubernetes, type: tree}
   # For the manual's links.
   - {src: ../../failoverd, dst: /usr/share/doc/failoverd/deploy, type: symlink}
   - {src: CHANGELOG.md, dst: /usr/share/doc/failoverd/CHANGELOG.md}
