@@ -65,7 +65,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or file, 3 refused by a safety rule,
 	root.AddCommand(
 		initCommand(a), validateCommand(a), applyCommand(a), backupcli.TopologyCommand(a), schemaCommand(a), versionCommand(a),
 		doctorCommand(a), supportBundleCommand(a),
-		statusCommand(a), waitCommand(a), eventsCommand(a), uiCommand(a),
+		statusCommand(a), waitCommand(a), eventsCommand(a), sessionsCommand(a), uiCommand(a),
 		failoverCommand(a), pauseCommand(a), resumeCommand(a), runCommand(a),
 		switchoverCommand(a), restartCommand(a),
 		backupcli.BackupCommand(a), backupcli.RestoreCommand(a), stateCommand(a), removeKeptCommand(a),

@@ -50,8 +50,10 @@ func doctorCommand(a *console.Console) *cobra.Command {
 		Short: "Check a host and its links, before the first start or later",
 		Long: `Check that a server or an agent could work on this host: its directory, user,
 certificate, clock, addresses and disks, PostgreSQL and its data, hooks, secrets,
-repositories, and the way to every other member. With a person's directory, check
-the way to the servers. It changes nothing, and exits with 1 if a check fails.
+repositories, and the way to every other member. With a proxy's directory, check
+its certificates and addresses, and the way to the servers and its services'
+nodes. With a person's, check the way to the servers. It changes nothing, and
+exits with 1 if a check fails.
 
 Run it as the user that the daemon runs as. Much needs the topology file, though
 an agent that has run remembers its own part.`,
@@ -92,8 +94,8 @@ func supportBundleCommand(a *console.Console) *cobra.Command {
 		Long: `Write a .tar.gz with versions, each server's view, the topology, events, runs,
 jobs, readiness, backups and what doctor finds. What cannot be had is listed as
 missing, so it also works while the cluster is down. Only admin can read the
-cluster's topology; others can add the file. With the directory of a server or
-an agent, it describes that host.
+cluster's topology; others can add the file. With the directory of a server,
+an agent or a proxy, it describes that host.
 
 Names, addresses and paths stay in it. Keys, logs and rows are never read, and
 URLs, SQL, hba lines, arguments and whatever hooks print are removed.`,

@@ -79,7 +79,7 @@ func (s *fakeServer) routes() *http.ServeMux {
 	})
 	for _, route := range []api.Route{
 		api.RouteStatus, api.RouteEvents, api.RouteRuns, api.RouteRun, api.RouteRetry, api.RouteFailover, api.RoutePause, api.RouteApply,
-		api.RouteLost, api.RouteLostTransactions,
+		api.RouteLost, api.RouteLostTransactions, api.RouteSessions, api.RouteSwitchover,
 	} {
 		api.Handle(mux, route, s.answer)
 	}

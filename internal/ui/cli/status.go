@@ -28,9 +28,11 @@ func statusCommand(a *console.Console) *cobra.Command {
   paused        automation is off
   down          it is not serving
 
+Below a service are its proxies, with their running copies and their clients.
+
 --watch redraws a terminal twice a second. Elsewhere it prints the status again
-when more than a lag or a position has changed, with --json on one line. It says
-so while no server answers, and keeps trying.`,
+when more than a lag, a position or a count of clients has changed, with --json
+on one line. It says so while no server answers, and keeps trying.`,
 		Example: `  drctl status
   drctl status --watch
   drctl status orders --json`,
@@ -52,7 +54,7 @@ so while no server answers, and keeps trying.`,
 	return cmd
 }
 
-// statusOf leaves out the other services, if one is named.
+// statusOf leaves out the other services and their proxies, if one is named.
 func statusOf(ctx context.Context, client *api.Client, name model.ServiceName) (api.Status, error) {
 	status, err := client.Status(ctx)
 	status.Services = console.OrEmpty(status.Services)
@@ -60,7 +62,7 @@ func statusOf(ctx context.Context, client *api.Client, name model.ServiceName) (
 		return status, err
 	}
 	service, err := findService(status, name)
-	status.Services = []summary.ServiceStatus{service}
+	status.Services, status.Proxies = []summary.ServiceStatus{service}, render.ProxiesOf(status.Proxies, name)
 	return status, err
 }
 

@@ -76,9 +76,9 @@ func redraw(screen *render.Screen, last lastStatus) error {
 
 // appendChanges returns a function that prints a sighting if it is news.
 func appendChanges(a *console.Console) func(lastStatus) error {
-	// Positions and lengths of time move at every look.
+	// Positions, lengths of time and counts of clients move at every look.
 	drifting := regexp.MustCompile(`\b[0-9A-F]+/[0-9A-F]+\b|\b(?:[\d.]+ ?(?:h|m|s|ms|µs))+\b|` +
-		`"(?:lag|age)_seconds":[^,}]+|"answered_by":"[^"]*"|"readiness":\{"at":"[^"]*"`)
+		`"(?:lag|age)_seconds":[^,}]+|"(?:sessions|waiting)":\d+|"answered_by":"[^"]*"|"readiness":\{"at":"[^"]*"`)
 	var shown string
 	return func(last lastStatus) error {
 		line, err := json.Marshal(last.status)

@@ -53,14 +53,14 @@ func initCommand(a *console.Console) *cobra.Command {
 	var lifetime time.Duration
 	cmd := &cobra.Command{
 		Use:   "init [-f FILE --out DIR]",
-		Short: "Write a starter file, or make a directory for each server, node and person",
+		Short: "Write a starter file, or make a directory for each server, node, proxy and person",
 		Long: `With no flags and no failoverd.yaml here, write a commented starter of that
 name, and its schema for editors.
 
-With a file, make a directory for each server and agent, to be copied to its
-host, and one each for the roles admin, operator and viewer. Only admin holds the
-key of the cluster's certificate authority. Servers and agents renew their own
-certificates.
+With a file, make a directory for each server, agent and proxy, to be copied to
+its host, and one each for the roles admin, operator and viewer. A proxy's may be
+copied to any number of hosts. Only admin holds the key of the cluster's
+certificate authority. Servers, agents and proxies renew their own certificates.
 
 Keep a copy of admin/backup.key away from the cluster: no backup can be restored
 without it. Besides admin, only the nodes that run restore tests get it.
@@ -110,6 +110,10 @@ To rebuild a lost cluster from its repositories, give its key in --backup-key.`,
 			render.Table(a.Human(), "", rows)
 			fmt.Fprintf(a.Human(), "\nKeep a copy of %s safe, away from the cluster and its repositories.\n"+
 				"With it a backup can be restored when all else is lost; without it none can.\n", render.Clean(result.BackupKey))
+			if len(file.Topology.Proxies) > 0 {
+				fmt.Fprint(a.Human(), "\nCopy a proxy's directory to every host whose applications use it, and start\n"+
+					"its systemd unit there, or \"failoverd proxy --dir DIR\". Any number of copies may run.\n")
+			}
 			fmt.Fprintf(a.Human(), "\nCopy each server's and agent's directory to its host, check it there with\n"+
 				"\"drctl doctor --dir DIR -f FILE\", and start its systemd unit, or\n"+
 				"\"failoverd server --dir DIR\" or \"failoverd agent --dir DIR\". Then:\n  export DRCTL_DIR=%s\n  drctl apply -f %s\n",

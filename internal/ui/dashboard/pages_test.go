@@ -53,6 +53,28 @@ func TestServicesPageListsKeptDirectories(t *testing.T) {
 	})).await("services/orders", "/srv/db2.kept-1", "its rewind failed", "3.0 GB", "lost commits: at least 4", "drctl remove-kept orders")
 }
 
+func TestProxiesAreShownWithTheirService(t *testing.T) {
+	cluster := newFake("orders", "seats").edit(func(s *summary.ServiceStatus, _ *summary.Outlook) { s.Epoch = 2 })
+	listen := []model.Listener{{Address: "127.0.0.1:6432", Service: "orders"}, {Address: "127.0.0.1:6433", Service: "orders", Replica: true}}
+	type loads = map[model.ServiceName]summary.CopyLoad
+	cluster.overview.Status.Proxies = []summary.ProxyStatus{
+		{Name: "batch", Region: "b", Listen: listen[:1]},
+		{Name: "web", Region: "a", Listen: listen, Copies: []summary.CopyStatus{
+			{ID: "1", Host: "app1", Version: "v2", Services: loads{"orders": {Epoch: 2, Sessions: 5, Waiting: 1}}},
+			{ID: "2", Host: "app2", Leaving: true, Services: loads{"orders": {Epoch: 2, Sessions: 3}}},
+			{ID: "3", Host: "app3", Services: loads{"orders": {Epoch: 1}}},
+			{ID: "4", Host: "app4", Troubles: []string{"it cannot listen <b>there</b>"}},
+		}},
+	}
+	s := serve(t, cluster)
+	s.await("", "Proxy batch not running", "Proxy web 2 of 4 copies in trouble , 8 sessions, 1 waiting")
+	s.await("services/orders", "in a, at 127.0.0.1:6432, 127.0.0.1:6433 (reads) app1 up 5 1 v2", "app2 leaving 3 0",
+		"app3 still follows epoch 1", "app4 in trouble it cannot listen <b>there</b>", "drctl sessions orders --examine")
+	if body := s.await("services/seats", "db1 primary"); strings.Contains(body, "Proxies") {
+		t.Errorf("a service with no proxy shows some: %s", body)
+	}
+}
+
 func TestBackupsPageShowsDamageAndWhatStallsTheArchive(t *testing.T) {
 	serve(t, newFake("orders")).await("backups", "mirror has damage", "is cut short", "damaged")
 	serve(t, newFake("orders").edit(func(s *summary.ServiceStatus, _ *summary.Outlook) {

@@ -18,6 +18,7 @@ type service struct {
 	summary.ServiceStatus
 	summary.Outlook
 	Readiness readiness
+	Proxies   []proxy
 	// DownFor is zero while it serves.
 	DownFor time.Duration
 }
@@ -33,6 +34,7 @@ type readiness struct {
 
 func (v visit) describe(status summary.ServiceStatus) service {
 	s := service{ServiceStatus: status, Outlook: v.overview.Value.Outlooks[status.Name]}
+	s.Proxies = proxiesOf(v.status().Proxies, status)
 	if s.Readiness = sumUpReadiness(status); !s.DownSince.IsZero() {
 		s.DownFor = v.now().Sub(s.DownSince)
 	}

@@ -1,5 +1,5 @@
-// Package doctor checks a host and its links for what would keep a server, an agent
-// or drctl from working there. It changes nothing, and needs no cluster to be running.
+// Package doctor checks a host and its links for what would keep a server, an agent,
+// a proxy or drctl from working there. It changes nothing, and needs no cluster to be running.
 package doctor
 
 import (
@@ -48,7 +48,9 @@ type exam struct {
 	dir nodedir.Dir
 	// topology is empty if neither a file nor the directory gives one.
 	topology model.Topology
-	running  bool
+	// proxy is set for a proxy's directory, from the file if there is one.
+	proxy   model.Proxy
+	running bool
 }
 
 // Examine checks the directory at path. Without a topology it leaves out what only that could tell, and says so.
@@ -59,7 +61,10 @@ func Examine(ctx context.Context, path string, topology *model.Topology) Report 
 		e.fail("directory", "mend that, or copy the whole directory again from where drctl init made it", "%v", err)
 	} else {
 		e.checkCertificate()
-		if e.dir.Identity.Role.IsMember() {
+		if e.dir.Proxy != nil {
+			e.checkProxyTopology(topology)
+			e.checkHost(ctx)
+		} else if e.dir.Identity.Role.IsMember() {
 			for _, file := range e.dir.DamagedState() {
 				e.fail("state", "start the daemon, which sets it aside and has the servers admit it again", "%s is damaged", file)
 			}
@@ -153,22 +158,35 @@ func (e *exam) checkTopology(given *model.Topology) {
 		server, known = given.Servers[name]
 		listeners = []model.Address{server.Address, server.DNS, server.Health}
 	}
-	switch {
-	case given.Cluster != e.dir.Cluster:
-		e.fail(check, "pass this cluster's file with -f", "the file is of cluster %s, and the directory of %s",
-			given.Cluster, e.dir.Cluster)
+	if !e.isIn(*given, known) {
 		return
-	case !known:
-		e.fail(check, "add it to the file, or use another directory", "the file has no %s %s", e.dir.Identity.Role, name)
-		return
-	case !slices.Equal(listeners, []model.Address{e.dir.Address, e.dir.DNS, e.dir.Health}):
+	}
+	if slices.Equal(listeners, []model.Address{e.dir.Address, e.dir.DNS, e.dir.Health}) {
+		e.checkServers(*given)
+	} else {
 		e.fail(check, fixInit, "the file gives %s other addresses than its directory does", name)
-	case !maps.Equal(given.ServerAddresses(), e.dir.Servers):
-		e.warn(check, fixInit, "the file has other servers than the directory does")
-	default:
-		e.ok(check, "the directory matches the file")
 	}
 	e.topology = *given
+}
+
+// isIn reports whether a file is of the directory's cluster, and knows its member.
+func (e *exam) isIn(given model.Topology, known bool) bool {
+	if given.Cluster != e.dir.Cluster {
+		e.fail("topology", "pass this cluster's file with -f", "the file is of cluster %s, and the directory of %s",
+			given.Cluster, e.dir.Cluster)
+		return false
+	} else if !known {
+		e.fail("topology", "add it to the file, or use another directory", "the file has no %s %s", e.dir.Identity.Role, e.dir.Identity.Name)
+	}
+	return known
+}
+
+func (e *exam) checkServers(given model.Topology) {
+	if maps.Equal(given.ServerAddresses(), e.dir.Servers) {
+		e.ok("topology", "the directory matches the file")
+	} else {
+		e.warn("topology", fixInit, "the file has other servers than the directory does")
+	}
 }
 
 // savedTopology is the part of it that an agent which has run keeps on disk.

@@ -41,6 +41,8 @@ servers:
   s1: {region: a, address: "@s1"}
   s2: {region: a, address: "@s2"}
   s3: {region: a, address: "@s3"}
+proxies:
+  web: {region: a, listen: [{address: "@web", service: orders}]}
 repositories: {main: {path: ROOT/backups}}
 notifications:
   chat: {driver: slack, secret_file: slack.url}
@@ -56,7 +58,7 @@ services:
 func newSite(t *testing.T) *site {
 	s := &site{T: t, root: t.TempDir(), sockets: map[string]int{}}
 	file := strings.ReplaceAll(siteFile, "ROOT", s.root)
-	for _, name := range []string{"s1", "s2", "s3", "db1", "pg"} {
+	for _, name := range []string{"s1", "s2", "s3", "db1", "pg", "web"} {
 		fd := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
 		t.Cleanup(func() { _ = unix.Close(fd) })
 		must.Do(s, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
@@ -94,14 +96,16 @@ func (s *site) write(name, content string) {
 
 // serve answers at an address with a directory's certificate, and a clock that is ahead.
 func (s *site) serve(at, dir string, ahead time.Duration) {
+	s.handle(at, dir, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Date", time.Now().Add(ahead).UTC().Format(http.TimeFormat))
+	}))
+}
+
+func (s *site) handle(at, dir string, handler http.Handler) {
 	listener := tls.NewListener(must.Get(net.Listen("tcp", s.address(at))), must.Get(nodedir.Open(dir)).Credentials.ServerTLS("http/1.1"))
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() {
-		done <- api.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Date", time.Now().Add(ahead).UTC().Format(http.TimeFormat))
-		}))
-	}()
+	go func() { done <- api.Serve(ctx, listener, handler) }()
 	s.Cleanup(func() { cancel(); <-done })
 }
 
@@ -134,7 +138,7 @@ func (s *site) listing() (all []string) {
 func TestASoundHostPassesAndIsLeftAsItWas(t *testing.T) {
 	s := newSite(t)
 	before := s.listing()
-	for _, name := range []string{"s1", "db1"} {
+	for _, name := range []string{"s1", "db1", "web"} {
 		report, text := s.examine(name)
 		// The speed of the test's own disk is not the subject.
 		failed := slices.ContainsFunc(report.Findings, func(f summary.Finding) bool { return f.Level == summary.LevelFailure && f.Check != "disk" })

@@ -21,6 +21,10 @@ import (
 
 func (e *exam) checkHost(ctx context.Context) {
 	e.checkOwner()
+	if e.dir.Proxy != nil {
+		e.checkProxyListeners(ctx, e.checkOwnCertificate())
+		return
+	}
 	e.checkDisk(e.dir.Path)
 	e.checkListeners(ctx)
 	if e.dir.Identity.Role == model.RoleServer {
@@ -59,8 +63,8 @@ func (e *exam) checkOwner() {
 		e.fail("user", "chown -R postgres: "+path+", and run the agent and this check as that user",
 			"the directory is root's, and PostgreSQL does not run as root")
 	case owner == 0:
-		e.warn("user", "give the directory to a user of its own with chown -R, and run the server as that user",
-			"the directory is root's, and a server needs no such rights")
+		e.warn("user", "give the directory to a user of its own with chown -R, and run the daemon as that user",
+			"the directory is root's, and a %s needs no such rights", e.dir.Identity.Role)
 	case self != owner:
 		e.warn("user", fmt.Sprintf("run this again with: sudo -u %s", userName(owner)),
 			"the directory is %s's, but this runs as %s, who may be allowed other things", userName(owner), userName(self))

@@ -59,18 +59,22 @@ func (e *exam) links() (links []link) {
 			links = append(links, link{peer: model.Identity{Role: model.RoleAgent, Name: name}, address: e.topology.Agents[name].Address})
 		}
 	}
-	var servers []link
-	for _, server := range api.Endpoints(e.dir.Servers) {
-		servers = append(servers, link{peer: model.Identity{Role: model.RoleServer, Name: server.Name}, address: server.Address})
-		if len(leases) > 0 {
-			servers[len(servers)-1].lease = slices.Min(leases)
-		}
+	var shortest time.Duration
+	if len(leases) > 0 {
+		shortest = slices.Min(leases)
 	}
-	return slices.DeleteFunc(append(servers, links...), func(l link) bool { return l.peer == e.dir.Identity })
+	return slices.DeleteFunc(append(e.serverLinks(shortest), links...), func(l link) bool { return l.peer == e.dir.Identity })
 }
 
-func (e *exam) checkLinks(ctx context.Context) {
-	links := e.links()
+func (e *exam) serverLinks(lease time.Duration) (links []link) {
+	for _, server := range api.Endpoints(e.dir.Servers) {
+		links = append(links, link{model.Identity{Role: model.RoleServer, Name: server.Name}, server.Address, false, lease})
+	}
+	return links
+}
+
+// reach tries every link at once.
+func (e *exam) reach(ctx context.Context, links []link) []outcome {
 	found, outcomes := make([]findings, len(links)), make([]outcome, len(links))
 	var calls errgroup.Group
 	calls.SetLimit(64)
@@ -92,7 +96,15 @@ func (e *exam) checkLinks(ctx context.Context) {
 		e.warn("link", "run this again once they are started; if they are, check their addresses, and for a firewall that rejects",
 			"not started yet, as their hosts refuse the connection: %s", strings.Join(waiting, ", "))
 	}
-	if e.dir.Identity.Role.IsMember() {
+	return outcomes
+}
+
+func (e *exam) checkLinks(ctx context.Context) {
+	if e.dir.Proxy != nil {
+		e.checkProxyLinks(ctx)
+		return
+	}
+	if outcomes := e.reach(ctx, e.links()); e.dir.Identity.Role.IsMember() {
 		return
 	} else if !slices.Contains(outcomes, answered) {
 		e.fail("access", "start the servers, or mend the links to them", "no server answers, so drctl cannot work from here")

@@ -32,6 +32,9 @@ func Plan(w io.Writer, plan summary.Run, full bool) {
 		for _, move := range plan.Moves {
 			rows.add(move.Error != "", string(move.Service), "cannot move: %s", move.Error)
 			rows.add(move.Error == "", string(move.Service), "%s to %s%s", move.Runbook, Place(move.To), prefixed("; loss ", lossOf(move)))
+			if move.Sessions != nil {
+				rows.add(true, "", "%s", move.Sessions.Summary)
+			}
 		}
 	case plan.From == plan.To:
 		say(w, "%s of %s on %s", plan.Runbook, plan.Service, Place(plan.To))
@@ -47,6 +50,9 @@ func Plan(w io.Writer, plan summary.Run, full bool) {
 		rows.add(true, "drops", "%s", r.Drops)
 	}
 	rows.add(lossOf(plan) != "" && (plan.Drill == nil || plan.Drill.Risk == ""), "loss", "%s", lossOf(plan))
+	if plan.Sessions != nil {
+		rows.add(true, "sessions", "%s", plan.Sessions.Summary)
+	}
 	if plan.Expected != nil {
 		rows.add(true, "time", "about %s, going by past runs: %d", Duration(plan.Expected.Std()), plan.PastRuns)
 	} else {

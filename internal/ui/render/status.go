@@ -9,7 +9,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
-// Status writes the cluster's servers, then each service.
+// Status writes the cluster's servers, then each service with its proxies.
 func Status(w io.Writer, status api.Status) {
 	leader := "no leader"
 	if status.Leader != "" {
@@ -39,6 +39,7 @@ func Status(w io.Writer, status api.Status) {
 	for _, s := range status.Services {
 		fmt.Fprintln(w)
 		service(w, s)
+		proxies(w, status.Proxies, s.Name)
 	}
 }
 

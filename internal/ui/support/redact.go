@@ -20,9 +20,9 @@ var (
 		credentials_file cron data_dir database deployment directory application global_cluster group headroom id instance_class
 		kept kind kubeconfig lsn method name namespace needs node password_env password_file path phase prefix profile proxy
 		region role rule run runbook scratch_dir secret_env secret_file service stanza statefulset status time_zone to
-		token_env token_file user failing_checks pending`)
+		token_env token_file user failing_checks pending cert_file key_file host`)
 	// proseKeys hold sentences of failoverd's own, which may go on to quote something.
-	proseKeys = strings.Fields(`basis broken command detail details error fix message reason risk trouble unfit warning warnings`)
+	proseKeys = strings.Fields(`basis broken command detail details error fix message reason risk trouble troubles unfit warning warnings`)
 	urlKeys   = strings.Fields(`endpoint http toxiproxy url urls`)
 )
 

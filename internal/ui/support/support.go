@@ -68,7 +68,11 @@ func Gather(ctx context.Context, dirPath string, file *model.Topology) *Bundle {
 	case dir.Identity.Role.IsMember():
 		b.miss("status", errors.New("only a person's directory can read the cluster"))
 		b.putLogs(dir.Identity.Name, logs.Read(dir.StateDir()), nil)
-		b.askMembers(ctx, dir)
+		if dir.Proxy != nil {
+			b.askRoutes(ctx, dir)
+		} else {
+			b.askMembers(ctx, dir)
+		}
 	default:
 		calls.Go(func() { b.askMembers(ctx, dir) })
 		b.askCluster(ctx, dir)
@@ -116,6 +120,25 @@ func (b *Bundle) askMembers(ctx context.Context, dir nodedir.Dir) {
 		self := api.NewPeer(dir.Credentials, dir.Identity, dir.Address, nil)
 		defer self.Close()
 		add(b, "node", func() (model.Report, error) { return api.Call[model.Report](ctx, self, api.RouteInspect, api.Empty{}) })
+	}
+}
+
+// askRoutes asks each agent of a proxy's services who it takes for the primary. It reads no session.
+func (b *Bundle) askRoutes(ctx context.Context, dir nodedir.Dir) {
+	ctx, cancel := context.WithTimeout(ctx, memberPatience)
+	defer cancel()
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for _, agents := range dir.Proxy.Agents {
+		for name, address := range agents {
+			calls.Go(func() {
+				peer := api.NewPeer(dir.Credentials, model.Identity{Role: model.RoleAgent, Name: name}, address, nil)
+				defer peer.Close()
+				add(b, "routes/"+string(name), func() (api.NodeRoute, error) {
+					return api.Call[api.NodeRoute](ctx, peer, api.RouteNodeRoute, api.Empty{})
+				})
+			})
+		}
 	}
 }
 
