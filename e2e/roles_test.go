@@ -68,6 +68,9 @@ var serverRoutes = map[string]string{
 	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
 	"POST /v1/member/observation": "server", "POST /v1/member/watch": "server", "POST /v1/member/facts": "server",
 	"POST /v1/member/workload": "server", "POST /v1/member/revoke": "server", "POST /v1/member/fault": "server",
+
+	"POST /v1/proxy/orders": "proxy", "POST /v1/proxy/report": "proxy", "POST /v1/proxy/answer": "proxy",
+	"GET /v1/services/{service}/sessions": operatorRoles,
 }
 
 var agentRoutes = map[string]string{
@@ -84,6 +87,9 @@ var agentRoutes = map[string]string{
 	"POST /v1/node/remove-kept":   "server", "POST /v1/node/trial": "server",
 	"POST /v1/node/documents": "server", "POST /v1/node/record": "server",
 	"POST /v1/node/survey": "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
+
+	"GET /v1/node/route": "proxy", "GET /v1/node/certificate": "proxy", "POST /v1/node/login": "proxy",
+	"POST /v1/node/commit": "proxy", "POST /v1/node/durable": "proxy", "POST /v1/node/setting-names": "proxy",
 }
 
 // declaredRoutes reads the source, since nothing lists the routes of a ServeMux.

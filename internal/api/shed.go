@@ -40,7 +40,7 @@ var classes = [priorities]struct {
 
 // reports are the reads that nobody needs in the middle of a failover, or that make other members work.
 var reports = []Route{RouteEvidence, RouteReadiness, RouteState, RouteBackups, RouteLost, RouteLostTransactions,
-	RouteLostRows, RouteLostCheckedRows}
+	RouteLostRows, RouteLostCheckedRows, RouteSessions}
 
 // Each priority has a budget in bytes. A request is charged by its size, which
 // follows the processor's time and, unlike its duration, leaves out waiting.

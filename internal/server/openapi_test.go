@@ -55,6 +55,8 @@ func routeWords() map[string]apitest.Words {
 	say(api.RouteUnschedule, "cancelSwitchover", "Drop a scheduled switchover")
 	say(api.RouteEvacuate, "evacuate", "Move every service out of a region")
 	say(api.RouteRestart, "restart", "Restart a service's nodes in a safe order")
+	say(api.RouteSessions, "listSessions", "The sessions in a service's proxies, with each one's client and backend",
+		query[bool]("examine", "With true, each session says why a planned move would end it."))
 	say(api.RouteReplace, "replace", "Take production back to a moment")
 	say(api.RouteInitDB, "initDB", "Make an empty database, whatever the repositories hold")
 	say(api.RouteAdopt, "adopt", "Take over an existing database")

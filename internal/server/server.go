@@ -36,6 +36,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/membership"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/proxies"
 	"github.com/failoverd/failoverd/internal/server/routing"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/internal/server/scaling"
@@ -52,6 +53,7 @@ type server struct {
 	member       *membership.Member
 	observer     *observe.Observer
 	router       *routing.Router
+	proxies      *proxies.Registry
 	publisher    *routing.Publisher
 	scaler       *scaling.Scaler
 	engines      *engine.Set
@@ -76,6 +78,7 @@ func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
 
 	s := &server{dir: dir, log: log, store: db, observations: seen, member: member}
 	s.router = &routing.Router{Store: db, Grantor: member.Grantor.Load}
+	s.proxies = &proxies.Registry{Store: db, Router: s.router, Observations: seen}
 	s.publisher = &routing.Publisher{Dir: dir, Store: db, Observations: seen}
 	s.scaler = &scaling.Scaler{Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen}
 	s.engines = engine.NewSet(dir, log, db, pool, seen, probed)
@@ -84,7 +87,7 @@ func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
 		Grantor: member.Grantor.Load, Supersede: member.Supersede, Engines: s.engines,
 	}
 	s.executor = &runs.Executor{
-		Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen, Scaler: s.scaler,
+		Dir: dir, Log: log, Store: db, Peers: pool, Observations: seen, Scaler: s.scaler, Proxies: s.proxies,
 		Engine: func(spec model.Service) runs.Engine { return s.engines.Of(spec) }, Revoke: member.Revoke, Reach: host.Reach,
 	}
 	s.controller = &controller.Controller{
@@ -93,7 +96,7 @@ func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
 	s.backups = &backups.Scheduler{Log: log, Store: db, Peers: pool, Observations: seen, Engines: s.engines}
 	s.assessor = &assess.Assessor{
 		Dir: dir, Store: db, Peers: pool, Observations: seen,
-		Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Publisher: s.publisher,
+		Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Publisher: s.publisher, Proxies: s.proxies,
 	}
 	s.drills = &drills.Runner{
 		Store: db, Observations: seen, Executor: s.executor, Engines: s.engines, Scaler: s.scaler, Assessor: s.assessor,
@@ -103,6 +106,7 @@ func assemble(dir nodedir.Dir, log *slog.Logger, host Host) *server {
 	s.api = &httpapi.API{
 		Dir: dir, Store: db, Peers: pool, Observations: seen, Probed: probed, Member: member, Router: s.router, Scaler: s.scaler,
 		Executor: s.executor, Backups: s.backups, Assessor: s.assessor, Drills: s.drills, Watcher: s.watcher, Notifier: s.notifier,
+		Proxies: s.proxies,
 	}
 	// These three refer back to parts that are built on them.
 	seen.Readiness, s.executor.Drills, s.api.Metrics = s.assessor.Latest, s.drills, metrics.NewPage(dir.Cluster, s.api.Measure)

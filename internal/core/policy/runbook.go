@@ -20,7 +20,7 @@ const gateStep = "mode:approval"
 // named runbook, or with none the service's own.
 func (v View) NewRun(intent state.Intent, target Target, name model.RunbookName, reason string) (state.Run, error) {
 	book, err := v.Runbook(intent, name)
-	book = v.engine().setDeadlines(v, book)
+	book = v.allowForProxies(v.engine().setDeadlines(v, book))
 	if failover := v.Spec.Failover; intent.Automatic && failover.Mode == model.Approval {
 		book = book.Gated(runbooks.Step{
 			ID: gateStep, Kind: runbooks.Approval, Deadline: runbooks.Deadline(runbooks.Approval),

@@ -26,6 +26,8 @@ type Facts struct {
 	NameServers, Resolvers error
 	// Needed are the services that this one depends on, or that its runbooks move.
 	Needed []policy.View
+	// Proxies are those of the service.
+	Proxies []summary.ProxyStatus
 }
 
 // Member is what one server or node said, or why it did not.
@@ -89,6 +91,7 @@ var checks = []struct {
 	{"capacity", subject.checkCapacity},
 	{"dns", subject.checkDNS},
 	{"ttl", subject.checkTTL},
+	{"proxies", subject.checkProxies},
 	{"access", func(s subject) summary.Finding { return Access(s.View, s.target.Placement, s.Facts) }},
 	{"independence", subject.checkIndependence},
 	{"certificates", subject.checkCertificates},

@@ -40,6 +40,8 @@ func TestAServersValuesFollowItsState(t *testing.T) {
 		`drill_last_success_timestamp_seconds{drill="quarterly",kind="switchover",service="svc0"} 1.773137e+09`,
 		`backup_due_timestamp_seconds{repository="main",service="svc0"} 1.7731944e+09`,
 		`archive_lag_seconds{repository="main",service="svc0"} 2`,
+		`proxy_copies{proxy="to-svc0",region="a"} 2`, `service_proxy_sessions{proxy="to-svc0",service="svc0"} 40`,
+		`service_proxy_waiting_clients{proxy="to-svc0",service="svc0"} 2`,
 		`probe_success{kind="postgres",member="s1",node="b0",region="b",service="svc0"} 0`,
 	)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/identity/pki"
 	"github.com/failoverd/failoverd/internal/provider/notify"
 	"github.com/failoverd/failoverd/internal/testkit/must"
@@ -101,6 +102,11 @@ func serverScene(t testing.TB, services int) Server {
 		service := server.State.Services[name]
 		service.History, service.Readiness, service.Writing = eventfulHistory(), state.Readiness{At: now, Failing: []string{"disk"}}, true
 		service.Backups.Latest = map[model.RepositoryName]time.Time{"main": ago(3600)}
+		busy := summary.CopyStatus{Services: map[model.ServiceName]summary.CopyLoad{name: {Sessions: 20, Waiting: 1}}}
+		server.Proxies = append(server.Proxies, summary.ProxyStatus{
+			Name: model.MemberName("to-" + name), Region: "a", Listen: []model.Listener{{Service: name}, {Service: name, Replica: true}},
+			Copies: []summary.CopyStatus{busy, busy},
+		})
 		server.Leases[name] = 4 * time.Second
 		for node, at := range spec.Nodes() {
 			record, _ := server.Probes.Track(Target{name, ProbePostgres, at.Region, node})

@@ -7,6 +7,7 @@ import (
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/policy"
 	"github.com/failoverd/failoverd/internal/core/state"
+	"github.com/failoverd/failoverd/internal/core/summary"
 )
 
 var (
@@ -22,6 +23,11 @@ var (
 	queued   = family{"notifications_queued", "The notifications that wait for a channel.", []string{"channel"}}
 	failed   = family{"notification_channel_failed", "1 from when a channel fails or refuses a notification until it takes one.",
 		[]string{"channel"}}
+
+	proxyCopies     = family{"proxy_copies", "The running copies of a proxy that the server hears from.", []string{"proxy", "region"}}
+	proxiedSessions = family{"service_proxy_sessions", "A service's sessions in all copies of a proxy.", []string{"service", "proxy"}}
+	proxiedWaiting  = family{"service_proxy_waiting_clients", "A service's clients that wait for a session, in all copies of a proxy.",
+		[]string{"service", "proxy"}}
 )
 
 // Server is what a server knows at one moment.
@@ -37,6 +43,7 @@ type Server struct {
 	// Vouches is set if the server can speak for the cluster. Only then does the rest count.
 	Vouches bool
 	Up      []model.MemberName
+	Proxies []summary.ProxyStatus
 	View    func(model.ServiceName) policy.View
 }
 
@@ -69,5 +76,21 @@ func (v Server) write(s *samples) {
 		writeService(s, view)
 		writeBackups(s, view)
 		writeHistory(s, view)
+	}
+	for _, proxy := range v.Proxies {
+		writeProxy(s, proxy)
+	}
+}
+
+func writeProxy(s *samples, proxy summary.ProxyStatus) {
+	s.set(&proxyCopies, float64(len(proxy.Copies)), string(proxy.Name), string(proxy.Region))
+	written := map[model.ServiceName]bool{}
+	for _, listener := range proxy.Listen {
+		if service := listener.Service; !written[service] {
+			written[service] = true
+			sessions, waiting := proxy.Load(service)
+			s.set(&proxiedSessions, float64(sessions), string(service), string(proxy.Name))
+			s.set(&proxiedWaiting, float64(waiting), string(service), string(proxy.Name))
+		}
 	}
 }

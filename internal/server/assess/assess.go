@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/engine"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/proxies"
 	"github.com/failoverd/failoverd/internal/server/routing"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/internal/server/scaling"
@@ -36,6 +37,7 @@ type Assessor struct {
 	Engines      *engine.Set
 	Scaler       *scaling.Scaler
 	Publisher    *routing.Publisher
+	Proxies      *proxies.Registry
 
 	mu sync.Mutex
 	// latest holds the readiness of each service, whoever asked for it. Only a leader has any.
@@ -58,6 +60,7 @@ func (a *Assessor) Assess(ctx context.Context, name model.ServiceName, record bo
 	for _, other := range view.Cluster.Topology.Needed(name) {
 		facts.Needed = append(facts.Needed, a.Observations.View(view.Cluster, other))
 	}
+	facts.Proxies = a.Proxies.StatusOf(view.Cluster, name)
 	result := readiness.Assess(view, facts, pki.Describe)
 	after := a.Observations.View(a.Store.Get(), name)
 	now, _, _ := monitor.Summary(after)

@@ -82,7 +82,9 @@ func (d *Runner) Start(ctx context.Context, r api.Request[api.DrillRequest]) (su
 	case err != nil:
 		return summary.Run{}, err
 	case r.Body.DryRun:
-		return run.Describe(d.Store.Clock.Now()), nil
+		plan := run.Describe(d.Store.Clock.Now())
+		d.Executor.Proxies.Foresee(ctx, intentOf(run.Drill.Spec).Kind, &plan)
+		return plan, nil
 	case r.Body.IfEpoch != 0 && r.Body.IfEpoch != run.Epoch:
 		return summary.Run{}, model.Errorf(model.CodeConflict, "%s has moved meanwhile, to %s", run.Service, state.Name(run.From))
 	}

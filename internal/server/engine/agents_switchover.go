@@ -24,6 +24,8 @@ const (
 	closeWithin, closePatience = 200 * time.Millisecond, 30 * time.Second
 	// quickCheckpoint is one that leaves the next little to write.
 	quickCheckpoint = 300 * time.Millisecond
+	// lookLasts is how long the last look at a primary holds good.
+	lookLasts = 250 * time.Millisecond
 )
 
 // Prepare takes a checkpoint, and waits for the target to keep up.
@@ -78,11 +80,17 @@ func (agents) Drain(ctx context.Context, e runs.Execution) (string, error) {
 		return detail, nil
 	}
 	if view.Draining != run.ID {
-		if why := view.HandoverObstacle(); run.Intent.Handover && why != "" {
-			return "", executor.Permanent(fmt.Errorf("the service stays, since %s", why))
-		}
-		if err := checkUnlogged(ctx, e, run, view); err != nil {
+		if err := lastLook(ctx, e); err != nil {
 			return "", err
+		}
+		looked := time.Now()
+		release := e.Proxies.Hold(ctx, run, view.Holder)
+		defer release()
+		// The transactions that were waited for may have filled an unlogged table. Clients are held now, so only a real wait is worth a look.
+		if time.Since(looked) > lookLasts {
+			if err := lastLook(ctx, e); err != nil {
+				return "", err
+			}
 		}
 	}
 	if _, err := e.Store.Propose(ctx, "", commands.Drain{Run: e.ID}); err != nil {
@@ -92,7 +100,16 @@ func (agents) Drain(ctx context.Context, e runs.Execution) (string, error) {
 	if err != nil && ctx.Err() == nil {
 		stopAwaiting(ctx, e, view, run.Planned.Node)
 	}
-	return detail, err
+	return e.Proxies.Held(run, detail), err
+}
+
+// lastLook says why the primary must not be stopped after all.
+func lastLook(ctx context.Context, e runs.Execution) error {
+	run, view := e.Look()
+	if why := view.HandoverObstacle(); run.Intent.Handover && why != "" {
+		return executor.Permanent(fmt.Errorf("the service stays, since %s", why))
+	}
+	return checkUnlogged(ctx, e, run, view)
 }
 
 // awaitDrained waits for a switchover's target to replay the stopped primary's last record, and returns its last view.

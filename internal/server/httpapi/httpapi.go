@@ -20,6 +20,7 @@ import (
 	"github.com/failoverd/failoverd/internal/server/membership"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/proxies"
 	"github.com/failoverd/failoverd/internal/server/routing"
 	"github.com/failoverd/failoverd/internal/server/runs"
 	"github.com/failoverd/failoverd/internal/server/scaling"
@@ -34,6 +35,7 @@ type API struct {
 	Observations *observe.Observations
 	Member       *membership.Member
 	Router       *routing.Router
+	Proxies      *proxies.Registry
 	Scaler       *scaling.Scaler
 	Executor     *runs.Executor
 	Backups      *backups.Scheduler
@@ -74,6 +76,9 @@ func (a *API) Routes(mux api.Mux) {
 	api.Handle(mux, api.RouteReport, a.Member.Report)
 	api.Handle(mux, api.RouteObservation, a.Member.Observed)
 	api.Handle(mux, api.RouteRevoke, a.Member.Revoke)
+	api.Handle(mux, api.RouteProxyOrders, a.Proxies.Orders)
+	api.Handle(mux, api.RouteProxyReport, a.Proxies.Report)
+	api.Handle(mux, api.RouteProxyAnswer, a.Proxies.Answer)
 
 	api.Handle(mux, api.RouteStatus, preferLeader(a, a.status))
 	api.Handle(mux, api.RouteLogs, a.memberLogs)
@@ -81,6 +86,7 @@ func (a *API) Routes(mux api.Mux) {
 	api.Handle(mux, api.RouteRuns, preferLeader(a, a.listRuns))
 	api.Handle(mux, api.RouteRun, preferLeader(a, a.run))
 	api.Handle(mux, api.RouteEvents, a.events)
+	api.Handle(mux, api.RouteSessions, ofService(a, a.sessions))
 	api.Handle(mux, api.RouteTopology, preferLeader(a, a.topologyFile))
 
 	api.Handle(mux, api.RouteApply, onLeader(a, forwardWrite, a.apply))

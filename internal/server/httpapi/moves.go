@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
@@ -106,6 +107,13 @@ func (a *API) evacuate(ctx context.Context, r api.Request[api.EvacuateRequest]) 
 		Reason: cmp.Or(request.Reason, "asked for by "+r.Caller.String()),
 	}
 	preview, err := a.previewEvacuation(current, run)
+	if err == nil && request.DryRun {
+		var surveys sync.WaitGroup
+		for i := range preview.Moves {
+			surveys.Go(func() { a.Proxies.Foresee(ctx, moves.Kind, &preview.Moves[i]) })
+		}
+		surveys.Wait()
+	}
 	if err != nil || request.DryRun {
 		return preview, err
 	}

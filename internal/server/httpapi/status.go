@@ -50,7 +50,7 @@ func (a *API) overview(context.Context, api.Request[api.Empty]) (api.Overview, e
 func (a *API) statusOf(current *state.State, describe func(policy.View) summary.ServiceStatus) api.Status {
 	status := api.Status{
 		Cluster: a.Dir.Cluster, AnsweredBy: a.Store.Self, Stale: !a.Store.Leading.Load(), Paused: current.Paused,
-		Services: []summary.ServiceStatus{},
+		Services: []summary.ServiceStatus{}, Proxies: a.Proxies.Status(current),
 	}
 	if !status.Stale {
 		status.Leader = a.Store.Self
@@ -68,7 +68,9 @@ func (a *API) statusOf(current *state.State, describe func(policy.View) summary.
 		if status.Stale {
 			view.Voters = nil
 		}
-		status.Services = append(status.Services, describe(view))
+		service := describe(view)
+		service.Warnings = append(service.Warnings, a.Proxies.Warnings(current, name)...)
+		status.Services = append(status.Services, service)
 	}
 	for _, alert := range current.Credentials.Alerts {
 		status.Warnings = append(status.Warnings, alert.Message)
@@ -117,7 +119,7 @@ func (a *API) Measure() metrics.Server {
 	found := metrics.Server{
 		Member:  metrics.Member{Credentials: a.Dir.Credentials, Ready: ready},
 		Leading: a.Store.Leading.Load(), Stale: !a.Store.Current(), State: current, Probes: a.Probed,
-		Leases: map[model.ServiceName]time.Duration{}, Breakers: a.Notifier.Breakers(),
+		Leases: map[model.ServiceName]time.Duration{}, Breakers: a.Notifier.Breakers(), Proxies: a.Proxies.Status(current),
 		Up: a.Observations.ServersUp(current), View: func(name model.ServiceName) policy.View { return a.Observations.View(current, name) },
 	}
 	// A server that was current a moment ago and hears a majority is only waiting for an

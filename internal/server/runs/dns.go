@@ -110,5 +110,8 @@ func (e runner) verify(ctx context.Context, _ runbooks.Step) (detail string, err
 		detail = strings.Join(found, "; ")
 		return err
 	})
+	if run, _ := e.Look(); err == nil && run.Traits().Drains {
+		detail = e.Proxies.Settled(ctx, run, detail)
+	}
 	return detail, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/proxies"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks/executor"
 )
@@ -27,6 +28,7 @@ type Execution struct {
 	Store        *store.Store
 	Peers        *peers.Pool
 	Observations *observe.Observations
+	Proxies      *proxies.Registry
 }
 
 // RulePatience is how long a safety rule may refuse a step before the run

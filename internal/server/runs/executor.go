@@ -19,6 +19,7 @@ import (
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/server/observe"
 	"github.com/failoverd/failoverd/internal/server/peers"
+	"github.com/failoverd/failoverd/internal/server/proxies"
 	"github.com/failoverd/failoverd/internal/server/scaling"
 	"github.com/failoverd/failoverd/internal/server/store"
 	"github.com/failoverd/failoverd/runbooks"
@@ -76,6 +77,7 @@ type Executor struct {
 	Peers        *peers.Pool
 	Observations *observe.Observations
 	Scaler       *scaling.Scaler
+	Proxies      *proxies.Registry
 	Drills       Drills
 	Engine       func(model.Service) Engine
 	// Revoke is that of this server's own grantor.
@@ -95,7 +97,7 @@ type runner struct {
 }
 
 func (x *Executor) runner(id model.RunID) runner {
-	return runner{Execution{ID: id, Log: x.Log, Store: x.Store, Peers: x.Peers, Observations: x.Observations}, x}
+	return runner{Execution{ID: id, Log: x.Log, Store: x.Store, Peers: x.Peers, Observations: x.Observations, Proxies: x.Proxies}, x}
 }
 
 func (e runner) engine() Engine {

@@ -51,12 +51,15 @@ func (e runner) restartNodes(ctx context.Context, _ runbooks.Step) (string, erro
 			done = append(done, node)
 		}
 	}
-	return "restarted " + state.List(done), nil
+	return e.Proxies.Settled(ctx, run, "restarted "+state.List(done)), nil
 }
 
 func (e runner) restartNode(ctx context.Context, node model.MemberName, token string) error {
 	// With a checkpoint just before, it stops sooner.
 	_, _ = peers.AskAgent[api.Empty](ctx, e.Peers, node, api.RouteNodeCheckpoint, api.Empty{}, restartPatience)
+	run, _ := e.Look()
+	release := e.Proxies.Hold(ctx, run, node)
+	defer release()
 	var failing time.Time
 	var failure error
 	err := e.Await(ctx, restartPatience, func(_ state.Run, view policy.View) error {

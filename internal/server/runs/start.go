@@ -47,7 +47,9 @@ func (x *Executor) Start(
 	if err != nil {
 		return summary.Run{}, err
 	} else if request.DryRun {
-		return view.Preview(run), nil
+		plan := view.Preview(run)
+		x.Proxies.Foresee(ctx, intent.Kind, &plan)
+		return plan, nil
 	}
 	after, err := x.Store.Propose(ctx, by.String(), commands.StartRun{Run: run})
 	if err != nil {
