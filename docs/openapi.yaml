@@ -1432,6 +1432,40 @@ paths:
           $ref: "#/components/responses/internal"
         "503":
           $ref: "#/components/responses/unavailable"
+  /v1/services/{service}/sessions:
+    get:
+      operationId: listSessions
+      summary: The sessions in a service's proxies, with each one's client and backend
+      description: "Roles: operator, admin."
+      security: [{certificate: [operator]}, {certificate: [admin]}]
+      parameters:
+        - name: service
+          in: path
+          required: true
+          schema: {type: string}
+        - name: examine
+          in: query
+          description: With true, each session says why a planned move would end it.
+          schema: {type: boolean}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Sessions"
+        "400":
+          $ref: "#/components/responses/invalid"
+        "403":
+          $ref: "#/components/responses/forbidden"
+        "404":
+          $ref: "#/components/responses/not-found"
+        "409":
+          $ref: "#/components/responses/conflict"
+        "500":
+          $ref: "#/components/responses/internal"
+        "503":
+          $ref: "#/components/responses/unavailable"
   /v1/services/{service}/switchover:
     delete:
       operationId: cancelSwitchover
@@ -2079,6 +2113,43 @@ components:
         scratch_dir:
           description: "`scratch_dir` is empty for scratch/ in the node's directory."
           type: string
+    CopyLoad:
+      description: CopyLoad is a copy's clients of one service.
+      type: object
+      required: [epoch, sessions, waiting]
+      properties:
+        epoch:
+          description: "`epoch` is the one that it follows."
+          type: integer
+          minimum: 0
+        sessions:
+          type: integer
+        waiting:
+          description: "`waiting` clients have yet to get a session."
+          type: integer
+    CopyStatus:
+      description: CopyStatus is one running process of a proxy.
+      type: object
+      required: [id, host, version, services]
+      properties:
+        host:
+          type: string
+        id:
+          type: string
+        leaving:
+          description: "`leaving` is set once it takes no new clients, and only waits for its sessions to finish."
+          type: boolean
+        services:
+          type: [object, "null"]
+          additionalProperties:
+            $ref: "#/components/schemas/CopyLoad"
+        troubles:
+          description: "`troubles` are things that a person should see to."
+          type: array
+          items:
+            type: string
+        version:
+          type: string
     Credential:
       description: Credential is what the cluster knows of an operator or a viewer. It has no key and no dates for those that drctl init made, until they are renewed.
       type: object
@@ -2095,7 +2166,7 @@ components:
           format: date-time
         role:
           type: string
-          examples: [server, agent, admin, operator, viewer]
+          examples: [server, agent, proxy, admin, operator, viewer]
     CredentialRequest:
       description: CredentialRequest records a certificate that an admin has signed.
       type: object
@@ -2591,6 +2662,56 @@ components:
             type: string
         service:
           type: string
+    ListedSession:
+      description: ListedSession is a session and the copy of a proxy that has it.
+      type: object
+      required: [proxy, host, client, user, database, node, pid, state, started]
+      properties:
+        application:
+          type: string
+        client:
+          type: string
+        database:
+          type: string
+        host:
+          type: string
+        node:
+          type: string
+        obstacle:
+          description: "`obstacle` is why a move would end it, worded as in SessionTally."
+          type: string
+        pid:
+          type: integer
+          minimum: 0
+        proxy:
+          type: string
+        read_only:
+          type: boolean
+        started:
+          type: string
+          format: date-time
+        state:
+          description: "`state` is \"idle\", \"busy\" or \"held\"."
+          type: string
+        unexamined:
+          description: "`unexamined` is set if it was to be examined, but stayed in a transaction. A move ends it if that outlasts the drain."
+          type: boolean
+        user:
+          type: string
+    Listener:
+      description: Listener is one address of a proxy, and where its sessions go.
+      type: object
+      required: [address, service]
+      properties:
+        address:
+          type: string
+        max_lag_seconds:
+          type: number
+        replica:
+          description: "`replica` makes its sessions read-only, and sends them to the standbys that are within `max_lag_seconds`."
+          type: boolean
+        service:
+          type: string
     Listing:
       description: Listing is what one repository really holds of a service.
       type: object
@@ -2975,6 +3096,24 @@ components:
           additionalProperties:
             type: string
             examples: [unknown, up, degraded, down]
+    ProxyStatus:
+      description: ProxyStatus is one proxy of the topology.
+      type: object
+      required: [name, region, listen, copies]
+      properties:
+        copies:
+          description: "`copies` are its processes that report, in order of host."
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/CopyStatus"
+        listen:
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/Listener"
+        name:
+          type: string
+        region:
+          type: string
     Readiness:
       description: Readiness says whether a service's failover would work now.
       type: object
@@ -3353,6 +3492,9 @@ components:
           type: integer
         service:
           type: string
+        sessions:
+          $ref: "#/components/schemas/SessionPlan"
+          description: "`sessions` is set for a switchover or a restart of a service that has proxies."
         started:
           type: string
           format: date-time
@@ -3691,6 +3833,48 @@ components:
           type: array
           items:
             type: string
+    SessionPlan:
+      description: SessionPlan is what a planned run would do to the sessions that are in proxies now. No session is counted twice.
+      type: object
+      required: [carried, ended, in_transaction, summary]
+      properties:
+        carried:
+          type: integer
+        ended:
+          type: integer
+        in_transaction:
+          description: "`in_transaction` could not be examined. One whose transaction outlasts the drain is ended."
+          type: integer
+        reasons:
+          description: "`reasons` splits `ended`, by words that follow \"it\", such as \"has temporary tables\"."
+          type: object
+          additionalProperties:
+            type: integer
+        summary:
+          description: "`summary` says all of this in a sentence."
+          type: string
+        unknown:
+          description: "`unknown` are those of the copies that did not answer in time, or had too many to list."
+          type: integer
+    Sessions:
+      description: Sessions are a service's sessions in all its proxies.
+      type: object
+      required: [service, sessions]
+      properties:
+        omitted:
+          description: "`omitted` counts the sessions that did not fit, and those that the silent copies last reported."
+          type: integer
+        service:
+          type: string
+        sessions:
+          type: [array, "null"]
+          items:
+            $ref: "#/components/schemas/ListedSession"
+        silent:
+          description: "`silent` are the copies that did not answer in time, each as \"PROXY on HOST\"."
+          type: array
+          items:
+            type: string
     Span:
       description: Span is a part of a timeline.
       type: object
@@ -3721,6 +3905,11 @@ components:
           type: string
         paused:
           type: boolean
+        proxies:
+          description: "`proxies` are all those of the topology, in order of name."
+          type: array
+          items:
+            $ref: "#/components/schemas/ProxyStatus"
         servers:
           type: [array, "null"]
           items:

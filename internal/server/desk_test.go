@@ -111,6 +111,7 @@ func newDesk(t testing.TB) *desk {
 	commit(commands.SetTopology{Topology: topology})
 	for role, names := range map[model.Role][]model.MemberName{
 		model.RoleServer: deskServers, model.RoleAgent: deskNodes, model.RoleAdmin: {"admin"}, model.RoleViewer: {"viewer"},
+		model.RoleProxy: {"front", "stranger"},
 	} {
 		for _, name := range names {
 			creds, err := authority.Credentials(model.Identity{Role: role, Name: name})

@@ -70,7 +70,7 @@ func TestAServerThatCannotVouchTellsOnlyOfItself(t *testing.T) {
 
 func TestARemovedServiceLeavesNoSeries(t *testing.T) {
 	server := serverScene(t, 2)
-	server.Probes, server.Leases = new(Probes), nil
+	server.Probes, server.Leases, server.Proxies = new(Probes), nil, nil
 	record, end := server.Probes.Track(Target{Service: "svc1", Kind: ProbeHTTP, Region: "gone"})
 	record(time.Now(), nil)
 	end()

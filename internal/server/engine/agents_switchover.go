@@ -86,7 +86,8 @@ func (agents) Drain(ctx context.Context, e runs.Execution) (string, error) {
 		looked := time.Now()
 		release := e.Proxies.Hold(ctx, run, view.Holder)
 		defer release()
-		// The transactions that were waited for may have filled an unlogged table. Clients are held now, so only a real wait is worth a look.
+		// The transactions that were waited for may have filled an unlogged table.
+		// Clients are held by now, so only a real wait is worth another look.
 		if time.Since(looked) > lookLasts {
 			if err := lastLook(ctx, e); err != nil {
 				return "", err

@@ -69,7 +69,8 @@ func (r *Registry) put(current *state.State, next running) error {
 	if !known {
 		r.forgetSilent(next.at)
 		if len(r.copies[next.proxy]) >= maxCopies {
-			return model.Errorf(model.CodeTooLarge, "%s has %d copies, which is the limit; give more of them another name", next.proxy, maxCopies)
+			return model.Errorf(model.CodeTooLarge, "%s has %d copies, which is the limit; give more of them another name",
+				next.proxy, maxCopies)
 		}
 	}
 	next.behind = map[model.ServiceName]fencing.Instant{}

@@ -52,7 +52,8 @@ func (r *Registry) Warnings(current *state.State, service model.ServiceName) (wa
 			}
 			// A report that crossed the news of an epoch shows nothing wrong.
 			if since, behind := c.behind[service]; behind && c.at.Sub(since) >= api.ProxyWait {
-				trouble := fmt.Sprintf("it follows epoch %d, and %s is in epoch %d", c.Services[service].Epoch, service, current.Service(service).Epoch)
+				trouble := fmt.Sprintf("it follows epoch %d, and %s is in epoch %d",
+					c.Services[service].Epoch, service, current.Service(service).Epoch)
 				hosts[trouble] = append(hosts[trouble], c.Copy.Host)
 			}
 		}
