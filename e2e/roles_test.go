@@ -64,7 +64,7 @@ var serverRoutes = map[string]string{
 	"POST /v1/services/{service}/lost/checked-rows": operatorRoles, "GET /v1/logs/{member}": operatorRoles,
 	"GET /v1/topology": "admin", "POST /v1/services/{service}/initdb": "admin",
 
-	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles,
+	"POST /v1/member/admit": memberRoles, "POST /v1/member/renew": memberRoles + " proxy",
 	"GET /v1/member/assignment": "agent", "POST /v1/member/report": "agent", "GET /v1/member/verifier": "agent",
 	"POST /v1/member/observation": "server", "POST /v1/member/watch": "server", "POST /v1/member/facts": "server",
 	"POST /v1/member/workload": "server", "POST /v1/member/revoke": "server", "POST /v1/member/fault": "server",

@@ -62,7 +62,7 @@ func nodeRoute(name model.MemberName, a model.Assignment, report model.Report) a
 	route := api.NodeRoute{Route: api.RouteOf(a), Stamp: report.Stamp}
 	replayed := wal.Position{Timeline: report.Position.Timeline, LSN: report.Replayed}
 	if report.Phase == model.PhaseStandby && report.Epoch == a.Epoch && a.Lineage.Contains(replayed) && !slices.Contains(a.Diverged, name) {
-		route.CaughtUp = report.CaughtUp
+		route.CaughtUp = report.Readable
 	}
 	return route
 }

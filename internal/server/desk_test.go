@@ -174,7 +174,7 @@ func (k *desk) wellReport(node model.MemberName) model.Report {
 	if node == service.Holder {
 		report.Phase, report.Terms, report.Lineage = model.PhasePrimary, service.LatestTerms().Version, wal.Lineage{{Timeline: 1}}
 	} else {
-		report.Phase, report.Replayed, report.CaughtUp = model.PhaseStandby, 100, now
+		report.Phase, report.Replayed, report.CaughtUp, report.Readable = model.PhaseStandby, 100, now, now
 		report.Streaming, report.Hearing, report.Renewed = true, true, true
 	}
 	return report

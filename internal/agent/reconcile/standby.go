@@ -71,6 +71,7 @@ func (r *Reconciler) runStandby(ctx context.Context, p Pass) (err error) {
 	}
 	r.standby.advance(observed, r.Grantor.Last(p.Service), r.Clock.Now())
 	p.Found.Streaming, p.Found.CaughtUp, p.Found.Heard = observed.Streaming, r.standby.caughtUp, r.standby.heard
+	p.Found.Readable = r.standby.readable
 	p.Found.CatchUp = r.catchUp(ctx, p, observed)
 	switch upstream := cmp.Or(p.Source, p.Holder); {
 	case upstream == r.Name:

@@ -21,6 +21,8 @@ type standby struct {
 	// caughtUp is by the clock of the holder of caughtUpIn.
 	caughtUp   time.Time
 	caughtUpIn fencing.Epoch
+	// readable is what caughtUp would be if only replayed commits counted.
+	readable time.Time
 	// marks are the holder's positions in epoch that the standby has yet to receive.
 	marks []lease.Progress
 	epoch fencing.Epoch
@@ -74,6 +76,11 @@ func (s *standby) advance(observed admin.Observation, last lease.Sighting, now f
 		}
 		return has
 	})
+	if observed.Replayed >= observed.Position.LSN {
+		s.readable = s.caughtUp
+	} else if s.heartbeat.After(s.readable) {
+		s.readable = s.heartbeat
+	}
 }
 
 func (s *standby) reached(at time.Time, epoch fencing.Epoch) {

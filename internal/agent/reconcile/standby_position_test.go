@@ -2,9 +2,11 @@ package reconcile
 
 import (
 	"testing"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/engine/postgres/admin"
+	"github.com/failoverd/failoverd/internal/peer/lease"
 )
 
 func TestLogThatArrivesShowsAPrimaryAliveOnlyIfItFits(t *testing.T) {
@@ -29,5 +31,22 @@ func TestLogThatArrivesShowsAPrimaryAliveOnlyIfItFits(t *testing.T) {
 		if got := s.advance(observed); got != step.alive {
 			t.Errorf("%s: got %v", step.what, got)
 		}
+	}
+}
+
+func TestWhatIsReceivedIsReadableOnlyOnceItIsReplayed(t *testing.T) {
+	began := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	observed := admin.Observation{Streaming: true, Position: wal.Position{Timeline: 1, LSN: 200}, Replayed: 100}
+	observed.Heartbeat.Stamp = began.Add(-time.Second)
+	var s standby
+	var last lease.Sighting
+	s.advance(observed, last, 1)
+	observed.Heartbeat.Stamp, last.Flushed, last.FlushedAt = began, observed.Position, began.Add(time.Minute)
+	if s.advance(observed, last, 2); !s.caughtUp.Equal(last.FlushedAt) || !s.readable.Equal(began) {
+		t.Errorf("with replay behind, it has all up to %s and shows all up to %s", s.caughtUp, s.readable)
+	}
+	observed.Replayed = 200
+	if s.advance(observed, last, 3); !s.readable.Equal(last.FlushedAt) {
+		t.Errorf("with all replayed, it shows all up to %s", s.readable)
 	}
 }

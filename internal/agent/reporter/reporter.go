@@ -101,6 +101,7 @@ func (r *Reporter) Run(ctx context.Context) {
 		_, changed := r.Findings.Watch()
 		report := r.Current()
 		report.Position.LSN, report.Replayed, report.Stamp, report.CaughtUp = wal.LSN(0), wal.LSN(0), time.Time{}, time.Time{}
+		report.Readable = time.Time{}
 		if report.Archives = nil; !reflect.DeepEqual(report, last) {
 			last = report
 			r.news.Set(struct{}{})

@@ -102,6 +102,8 @@ type Report struct {
 	// CaughtUp is, by the holder's clock, the moment up to which a standby has
 	// every commit, or a cold node could restore every commit.
 	CaughtUp time.Time `json:"caught_up,omitzero"`
+	// Readable is the same for what a standby has replayed, and so shows to queries.
+	Readable time.Time `json:"readable,omitzero"`
 }
 
 // SyncReport is how the standbys keep up, as the primary sees it.

@@ -27,8 +27,8 @@ func (v View) allowForProxies(book runbooks.Runbook) runbooks.Runbook {
 func (v View) ReadLag(node model.MemberName) *model.Duration {
 	report, _ := v.Report(node)
 	if !slices.Contains(v.Standbys(), node) || report.Phase != model.PhaseStandby || report.SystemID != v.SystemID ||
-		!v.Lineage.Contains(replayed(report)) || report.CaughtUp.IsZero() || v.Suspended() {
+		!v.Lineage.Contains(replayed(report)) || report.Readable.IsZero() || v.Suspended() {
 		return nil
 	}
-	return new(v.Lag(node))
+	return new(v.Lag(node) + model.Duration(max(0, report.CaughtUp.Sub(report.Readable))))
 }
