@@ -61,7 +61,8 @@ func (p *process) servedCertificate(ctx context.Context, _ logins.Proxy, _ api.E
 func nodeRoute(name model.MemberName, a model.Assignment, report model.Report) api.NodeRoute {
 	route := api.NodeRoute{Route: api.RouteOf(a), Stamp: report.Stamp}
 	replayed := wal.Position{Timeline: report.Position.Timeline, LSN: report.Replayed}
-	if report.Phase == model.PhaseStandby && report.Epoch == a.Epoch && a.Lineage.Contains(replayed) && !slices.Contains(a.Diverged, name) {
+	inHistory := a.Lineage.Contains(replayed) && !slices.Contains(a.Diverged, name)
+	if report.Phase == model.PhaseStandby && report.Epoch == a.Epoch && inHistory {
 		route.CaughtUp = report.Readable
 	}
 	return route

@@ -103,7 +103,8 @@ func obstacle(client, proxy hba.Verdict, sameAddress bool) string {
 }
 
 func ownRole(name string) bool {
-	return name == model.AgentRole || strings.HasPrefix(name+"_", model.ReplicatorRole+"_") || strings.HasPrefix(name+"_", model.ProbeRole+"_")
+	inGroup := func(group string) bool { return name == group || strings.HasPrefix(name, group+"_") }
+	return name == model.AgentRole || inGroup(model.ReplicatorRole) || inGroup(model.ProbeRole)
 }
 
 // turnedAway has PostgreSQL's own words.

@@ -71,7 +71,8 @@ func (a attempt) answer(open *exchanges) (api.LoginReply, error) {
 var errStale = refuse(connectionFailure, "the login took too long, or the server changed during it; connect again")
 
 func (a attempt) challenge(open *exchanges, challenge []byte, verify verifier) api.LoginReply {
-	return api.LoginReply{Method: a.method, Challenge: challenge, Exchange: open.add(exchange{party: a.party, method: a.method, verify: verify})}
+	id := open.add(exchange{party: a.party, method: a.method, verify: verify})
+	return api.LoginReply{Method: a.method, Challenge: challenge, Exchange: id}
 }
 
 func (a attempt) finish(open *exchanges) (api.LoginReply, error) {

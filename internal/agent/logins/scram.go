@@ -27,7 +27,8 @@ func (a attempt) beginSCRAM() ([]byte, verifier, error) {
 	}
 	talk := server.NewConversation()
 	if len(a.step.Binding) > 0 {
-		talk = server.NewConversationWithChannelBinding(scram.ChannelBinding{Type: scram.ChannelBindingTLSServerEndpoint, Data: a.step.Binding})
+		binding := scram.ChannelBinding{Type: scram.ChannelBindingTLSServerEndpoint, Data: a.step.Binding}
+		talk = server.NewConversationWithChannelBinding(binding)
 	}
 	serverFirst, err := talk.Step(clientFirst)
 	switch {

@@ -59,7 +59,8 @@ func parseSCRAM(secret string) (scram.StoredCredentials, bool) {
 		return raw
 	}
 	keys := scram.StoredCredentials{
-		KeyFactors: scram.KeyFactors{Salt: string(decode(parts[2])), Iters: iterations}, StoredKey: decode(parts[3]), ServerKey: decode(parts[4]),
+		KeyFactors: scram.KeyFactors{Salt: string(decode(parts[2])), Iters: iterations},
+		StoredKey:  decode(parts[3]), ServerKey: decode(parts[4]),
 	}
 	return keys, err == nil && len(keys.StoredKey) == sha256.Size && len(keys.ServerKey) == sha256.Size
 }
