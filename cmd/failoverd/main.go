@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command failoverd is the daemon: a server of the control plane, or the agent
-// of a PostgreSQL instance.
+// Command failoverd is the daemon: a server of the control plane, the agent
+// of a PostgreSQL instance, or a proxy.
 package main
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/failoverd/failoverd/internal/identity/nodedir"
 	"github.com/failoverd/failoverd/internal/platform/logs"
 	"github.com/failoverd/failoverd/internal/platform/version"
+	"github.com/failoverd/failoverd/internal/proxy"
 	"github.com/failoverd/failoverd/internal/server"
 )
 
@@ -59,6 +60,7 @@ func command() *cobra.Command {
 		caretaker,
 		daemon("server", "Run a server of the control plane", "nodes/s1", server.Run),
 		daemon("agent", "Run the agent of a PostgreSQL instance, as the owner of its data directory", "nodes/db1", agent.Run),
+		daemon("proxy", "Run a proxy, which carries applications' sessions across a move", "nodes/web", proxy.Run),
 		recoverCommand(), promoteCommand(), stopPostgresCommand(), versionCommand(),
 	)
 	return root

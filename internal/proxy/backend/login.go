@@ -1,0 +1,135 @@
+package backend
+
+import (
+	"context"
+	"crypto/md5"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/failoverd/failoverd/internal/api"
+	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/proxy/wire"
+)
+
+// maxGreeting bounds a message of PostgreSQL's during a login.
+const maxGreeting = 1 << 20
+
+// Login is all that opens a client's session.
+type Login struct {
+	Parameters map[string]string
+	Secret     api.LoginSecret
+	Plain      bool
+	// Relayed is set if only PostgreSQL can check the password, so that it must ask for it.
+	Relayed bool
+}
+
+// Open logs in as the client.
+func (n *Node) Open(ctx context.Context, login Login) (c *Conn, err error) {
+	err = n.connect(ctx, login.Plain, func(conn, raw net.Conn) error {
+		c = &Conn{Node: n, Parameters: map[string]string{}, conn: conn, raw: raw}
+		c.Reader = wire.NewReader(source{c}, bufferSize)
+		startup := &pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: login.Parameters}
+		if _, err := c.Write(wire.Encode(startup)); err != nil {
+			return err
+		} else if err := c.authenticate(login); err != nil {
+			return err
+		}
+		return c.greet()
+	})
+	return c, err
+}
+
+func (c *Conn) authenticate(login Login) error {
+	secret, user := login.Secret, login.Parameters["user"]
+	var proof *scramProof
+	for asked := false; ; asked = true {
+		kind, message, err := c.Message(maxGreeting)
+		if err != nil {
+			return err
+		} else if kind == 'E' {
+			return wire.Keep(message)
+		} else if kind != 'R' || len(message) < wire.HeaderSize+4 {
+			continue
+		}
+		var response pgproto3.Message
+		switch request, data := binary.BigEndian.Uint32(message[wire.HeaderSize:]), message[wire.HeaderSize+4:]; {
+		case request == pgproto3.AuthTypeOk && login.Relayed && !asked:
+			return wire.Fatal(wire.LoginRefused, "PostgreSQL would let the proxy in without checking the password of user %q", user)
+		case request == pgproto3.AuthTypeOk && proof != nil && !proof.mutual:
+			return errors.New("PostgreSQL did not finish SCRAM")
+		case request == pgproto3.AuthTypeOk:
+			return nil
+		case request == pgproto3.AuthTypeCleartextPassword && secret.Password != nil:
+			response = &pgproto3.PasswordMessage{Password: string(secret.Password)}
+		case request == pgproto3.AuthTypeMD5Password && secret.MD5 != nil:
+			response = &pgproto3.PasswordMessage{Password: fmt.Sprintf("md5%x", md5.Sum(fmt.Appendf(nil, "%s%s", secret.MD5, data)))}
+		case request == pgproto3.AuthTypeSASL && secret.ClientKey != nil:
+			proof = &scramProof{secret: secret}
+			response = proof.begin(c.conn, data)
+		case request == pgproto3.AuthTypeSASLContinue && proof != nil:
+			response, err = proof.prove(data)
+		case request == pgproto3.AuthTypeSASLFinal && proof != nil:
+			err = proof.check(data)
+		default:
+			return wire.Fatal(wire.LoginRefused,
+				"the line of hba for the proxy's address asks user %q for a login that cannot follow from the client's; give both the same method", user)
+		}
+		if err != nil {
+			return err
+		} else if response == nil {
+			continue
+		} else if _, err := c.Write(wire.Encode(response)); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Conn) greet() error {
+	for {
+		kind, message, err := c.Message(maxGreeting)
+		switch {
+		case err != nil, kind == 'Z':
+			return err
+		case kind == 'E':
+			return wire.Keep(message)
+		case kind == 'S':
+			c.Note(message)
+		case kind == 'N' && len(c.unsolicited) < maxGreeting:
+			c.unsolicited = append(c.unsolicited, message...)
+		case kind == 'K':
+			if err := c.Key.Decode(message[wire.HeaderSize:]); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// lifeQuery also calls the function that probes for a transaction's id, and so fails if the role may not.
+var lifeQuery = wire.Encode(&pgproto3.Query{String: `select /* failoverd proxy */
+	pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex'), pg_catalog.pg_current_wal_flush_lsn(),
+	pg_catalog.pg_walfile_name('1/1'), pg_catalog.pg_current_xact_id_if_assigned()`})
+
+// postgresEpoch is the year 2000, in microseconds since 1970.
+const postgresEpoch = 946_684_800_000_000
+
+// LearnLife asks a primary's new session what is needed to learn the fate of its commits.
+func (c *Conn) LearnLife(ctx context.Context, system wal.SystemID) error {
+	rows, err := c.Query(ctx, lifeQuery, 1)
+	if _, refused := errors.AsType[Refusal](err); refused {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	started, err := strconv.ParseInt(rows[0][0], 16, 64)
+	if err != nil {
+		return err
+	}
+	flushed, err := wal.ParseLSN(rows[0][1])
+	c.Life = Life{system, started + postgresEpoch, wal.Position{Timeline: wal.TimelineOf(rows[0][2]), LSN: flushed}}
+	return err
+}
