@@ -99,6 +99,20 @@ func (l Lineage) Contains(p Position) bool {
 	return false
 }
 
+// End returns where the lineage leaves a timeline, if it has it and has gone on to another. It needs the offsets of a history file.
+// A restore to a moment before its parent timeline began leaves the older ones at that moment too.
+func (l Lineage) End(timeline Timeline) (end LSN, ended bool) {
+	for i := len(l) - 1; i > 0; i-- {
+		if i == len(l)-1 || l[i].LSN < end {
+			end = l[i].LSN
+		}
+		if l[i-1].Timeline == timeline {
+			return end, true
+		}
+	}
+	return 0, false
+}
+
 // Branch returns the lineage of a new timeline that forks from parent.
 func (l Lineage) Branch(parent, child Timeline) Lineage {
 	var next Lineage

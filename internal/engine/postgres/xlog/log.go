@@ -81,13 +81,18 @@ func (l Log) Oldest(at wal.LSN) wal.LSN {
 // Read visits the records from an offset on, up to the first that is not whole, and
 // returns the end of the last one. The visitor must not keep a record.
 func (l Log) Read(ctx context.Context, from wal.LSN, visit func(Record)) (wal.LSN, error) {
+	return l.read(ctx, from, func(r Record) error { visit(r); return nil })
+}
+
+// read also ends with the visitor's error.
+func (l Log) read(ctx context.Context, from wal.LSN, visit func(Record) error) (wal.LSN, error) {
 	end := from
 	d := &Decoder{Keep: logKeep, Checksums: true, pageSize: logPageSize, Visit: func(r Record) error {
 		if r.Start >= from {
 			if end = r.End; r.Kind() == Switch {
 				end = l.Floor(end-1) + l.SegmentSize
 			}
-			visit(r)
+			return visit(r)
 		}
 		return nil
 	}}
