@@ -25,6 +25,7 @@ import (
 	"github.com/failoverd/failoverd/internal/agent/peers"
 	"github.com/failoverd/failoverd/internal/agent/reconcile"
 	"github.com/failoverd/failoverd/internal/agent/reporter"
+	"github.com/failoverd/failoverd/internal/agent/sessionfacts"
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/engine/postgres"
@@ -51,10 +52,11 @@ type process struct {
 	wake watch.Signal
 	// caretaker is nil in an agent proper.
 	caretaker *node.Caretaker
-	// node, database and proxyLogins are nil until the agent is admitted.
+	// node, database and the two for proxies are nil until the agent is admitted.
 	node        *node.Node
 	database    *instance.Database
 	proxyLogins *logins.Checker
+	proxyFacts  *sessionfacts.Facts
 
 	health         health
 	kept           keptDirs
@@ -144,6 +146,8 @@ func (p *process) run(ctx context.Context) error {
 	}
 	p.proxyLogins = p.newLoginChecker()
 	defer p.proxyLogins.Close()
+	p.proxyFacts = p.newSessionFacts()
+	defer p.proxyFacts.Close()
 	p.health.node.Store(p.node)
 	p.started()
 

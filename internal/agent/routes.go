@@ -41,6 +41,7 @@ func (p *process) routes(runner *jobs.Runner) http.Handler {
 	p.commitCostRoutes(mux)
 	p.ownershipRoutes(mux)
 	p.proxyLoginRoutes(mux)
+	p.proxyFactRoutes(mux)
 	return mux
 }
 

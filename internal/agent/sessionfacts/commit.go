@@ -23,8 +23,17 @@ func unknown(format string, args ...any) api.CommitAnswer {
 	return api.CommitAnswer{Outcome: api.CommitUnknown, Why: fmt.Sprintf(format, args...)}
 }
 
+// LoginCheck reports whether a question's client would still be let in.
+type LoginCheck func(context.Context) (bool, error)
+
+type question struct {
+	api.CommitQuestion
+	admits   LoginCheck
+	deadline time.Time
+}
+
 // Commit says what became of a transaction.
-func (f *Facts) Commit(ctx context.Context, q api.CommitQuestion) (answer api.CommitAnswer, err error) {
+func (f *Facts) Commit(ctx context.Context, q api.CommitQuestion, admits LoginCheck) (answer api.CommitAnswer, err error) {
 	deadline := time.Now().Add(patience)
 	a, err := f.awaitEpoch(ctx, q.Epoch, deadline)
 	if err != nil {
@@ -33,7 +42,7 @@ func (f *Facts) Commit(ctx context.Context, q api.CommitQuestion) (answer api.Co
 		return unknown("the transaction ran in system %s, and the primary is of system %s", q.SystemID, a.SystemID), nil
 	}
 	err = persist(ctx, deadline, func() (err error) {
-		answer, err = f.decide(ctx, q, deadline)
+		answer, err = f.decide(ctx, question{q, admits, deadline})
 		return err
 	})
 	if err == nil {
@@ -45,11 +54,11 @@ func (f *Facts) Commit(ctx context.Context, q api.CommitQuestion) (answer api.Co
 	return answer, nil
 }
 
-func (f *Facts) decide(ctx context.Context, q api.CommitQuestion, deadline time.Time) (answer api.CommitAnswer, err error) {
+func (f *Facts) decide(ctx context.Context, q question) (answer api.CommitAnswer, err error) {
 	if q.XID == 0 {
 		answer = committed
 		_, err = f.readProgress(ctx) // A standby fails here.
-	} else if answer, err = f.decideHere(ctx, q, deadline); answer != notCommitted {
+	} else if answer, err = f.decideHere(ctx, q); answer != notCommitted {
 		return answer, err
 	}
 	if err != nil {
@@ -109,7 +118,7 @@ func (f *Facts) readStatus(ctx context.Context, xid uint64) (s status, err error
 //
 // A state of "committed" never decides alone. After a failover or a crash, the ids that the log lacks are given out
 // again, and a server that restarts itself after a backend's crash does not even change its start time.
-func (f *Facts) decideHere(ctx context.Context, q api.CommitQuestion, deadline time.Time) (answer api.CommitAnswer, err error) {
+func (f *Facts) decideHere(ctx context.Context, q question) (answer api.CommitAnswer, err error) {
 	s, err := f.readStatus(ctx, q.XID)
 	if err != nil {
 		return answer, err
@@ -151,14 +160,14 @@ func (f *Facts) decideHere(ctx context.Context, q api.CommitQuestion, deadline t
 	case !found.Committed:
 		return unknown("the primary no longer has the WAL after %s", found.End), nil
 	}
-	durable, err := f.awaitDurable(ctx, wal.Position{Timeline: s.flushed.Timeline, LSN: max(found.End, s.flushed.LSN)}, deadline)
+	durable, err := f.awaitDurable(ctx, wal.Position{Timeline: s.flushed.Timeline, LSN: max(found.End, s.flushed.LSN)}, q.deadline)
 	if err == nil && !durable {
 		err = unavailable("transaction %d has committed on the primary, and is not durable yet", q.XID)
 	}
 	return committed, err
 }
 
-func (f *Facts) findCommit(ctx context.Context, q api.CommitQuestion, lineage wal.Lineage) (xlog.Search, error) {
+func (f *Facts) findCommit(ctx context.Context, q question, lineage wal.Lineage) (xlog.Search, error) {
 	if err := enter(ctx, f.readers); err != nil {
 		return xlog.Search{}, err
 	}
@@ -172,7 +181,7 @@ func (f *Facts) findCommit(ctx context.Context, q api.CommitQuestion, lineage wa
 
 // endBackend ends the session that still runs the transaction, which a COMMIT on its way could otherwise reach after any answer.
 // One that waits for a standby is left to wait: ending it would show other sessions a commit that a failover can lose.
-func (f *Facts) endBackend(ctx context.Context, q api.CommitQuestion) error {
+func (f *Facts) endBackend(ctx context.Context, q question) error {
 	const backend = `from pg_stat_activity where pid = $1::bigint and backend_xid = xid($2::text::xid8) and backend_type = 'client backend'
 		and convert_to(usename, 'SQL_ASCII') = $3 and wait_event is distinct from 'SyncRep'`
 	args := []any{int64(q.PID), strconv.FormatUint(q.XID, 10), q.Client.User}
@@ -180,7 +189,7 @@ func (f *Facts) endBackend(ctx context.Context, q api.CommitQuestion) error {
 	if err := f.session.row(ctx, `select count(*) `+backend, args, &backends); err != nil || backends == 0 {
 		return err
 	}
-	if admitted, err := f.world.Admits(ctx, q.Client, q.Secret); err != nil {
+	if admitted, err := q.admits(ctx); err != nil {
 		return unavailable("cannot check the login of %q: %v", q.Client.User, err)
 	} else if !admitted {
 		return nil

@@ -38,9 +38,6 @@ func factsOf(t *testing.T, s *pgtest.Server) *Facts {
 		},
 		Assignments: assignments,
 		Holds:       func(a model.Assignment) bool { return a.Holder == "db1" },
-		Admits: func(_ context.Context, _ api.ProxyClient, secret api.LoginSecret) (bool, error) {
-			return string(secret.Password) == password, nil
-		},
 	})
 	t.Cleanup(f.Close)
 	return f
@@ -94,7 +91,7 @@ func reuse(t *testing.T, s *pgtest.Server, lost api.CommitQuestion) api.CommitQu
 
 func expect(t *testing.T, f *Facts, what string, q api.CommitQuestion, want api.CommitOutcome) {
 	t.Helper()
-	answer, err := f.Commit(t.Context(), q)
+	answer, err := f.Commit(t.Context(), q, func(context.Context) (bool, error) { return string(q.Secret.Password) == password, nil })
 	if model.CodeOf(err) == model.CodeUnavailable {
 		answer.Outcome = later
 	}

@@ -30,8 +30,6 @@ type World struct {
 	Assignments *watch.Value[model.Assignment]
 	// Holds reports whether an assignment makes this node the primary.
 	Holds func(model.Assignment) bool
-	// Admits reports whether a client that once logged in would still be let in.
-	Admits func(context.Context, api.ProxyClient, api.LoginSecret) (bool, error)
 }
 
 // Facts answers the questions. After a failover hundreds come at once, so they share sessions and results.
@@ -76,11 +74,11 @@ func (f *Facts) inEpoch(epoch fencing.Epoch) (model.Assignment, error) {
 	return a, nil
 }
 
-// persist tries until the answer is no longer "unavailable", or the deadline has passed.
+// persist tries until the answer is no longer "unavailable", or the deadline has passed. It backs off, since a try may read WAL.
 func persist(ctx context.Context, deadline time.Time, try func() error) error {
-	for {
+	for pause := lookEvery; ; pause *= 2 {
 		err := try()
-		if model.CodeOf(err) != model.CodeUnavailable || time.Now().After(deadline) || !watch.Sleep(ctx, lookEvery, nil) {
+		if model.CodeOf(err) != model.CodeUnavailable || time.Now().After(deadline) || !watch.Sleep(ctx, min(pause, time.Until(deadline)), nil) {
 			return err
 		}
 	}

@@ -65,3 +65,13 @@ func TestSegmentInWhichATimelineBeginsIsThatTimelines(t *testing.T) {
 		}
 	}
 }
+
+func TestATimelineEndsAtTheEarliestForkAfterIt(t *testing.T) {
+	// Timeline 4 was restored to a moment before timeline 3 began.
+	lineage := Lineage{{1, 0}, {2, 100}, {3, 300}, {4, 200}}
+	for timeline, want := range map[Timeline]LSN{1: 100, 2: 200, 3: 200, 4: 0, 5: 0} {
+		if got, ended := lineage.End(timeline); got != want || ended != (want != 0) {
+			t.Errorf("timeline %d: got %s, %t", timeline, got, ended)
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/failoverd/failoverd/internal/agent/logins"
+	"github.com/failoverd/failoverd/internal/agent/sessionfacts"
+	"github.com/failoverd/failoverd/internal/api"
+)
+
+func (p *process) newSessionFacts() *sessionfacts.Facts {
+	return sessionfacts.New(sessionfacts.World{Instance: p.postgres, Assignments: &p.assignments.Value, Holds: p.node.Lease.Holds})
+}
+
+func (p *process) proxyFactRoutes(mux *http.ServeMux) {
+	handleProxy(p, mux, api.RouteNodeCommit, func(ctx context.Context, proxy logins.Proxy, q api.CommitQuestion) (api.CommitAnswer, error) {
+		return p.proxyFacts.Commit(ctx, q, func(ctx context.Context) (bool, error) {
+			reply, err := p.proxyLogins.Step(ctx, proxy, api.LoginStep{Client: q.Client, Secret: &q.Secret})
+			return reply.Refusal == nil && reply.Secret != nil, err
+		})
+	})
+	handleProxy(p, mux, api.RouteNodeDurable, func(ctx context.Context, _ logins.Proxy, q api.DurableQuestion) (bool, error) {
+		return p.proxyFacts.Durable(ctx, q)
+	})
+	handleProxy(p, mux, api.RouteNodeSettingNames,
+		func(ctx context.Context, _ logins.Proxy, q api.SettingNamesQuestion) (api.SettingNames, error) {
+			return p.proxyFacts.SettingNames(ctx, q)
+		})
+}
