@@ -17,7 +17,8 @@ func (p *process) proxyFactRoutes(mux *http.ServeMux) {
 	handleProxy(p, mux, api.RouteNodeCommit, func(ctx context.Context, proxy logins.Proxy, q api.CommitQuestion) (api.CommitAnswer, error) {
 		return p.proxyFacts.Commit(ctx, q, func(ctx context.Context) (bool, error) {
 			reply, err := p.proxyLogins.Step(ctx, proxy, api.LoginStep{Client: q.Client, Secret: &q.Secret})
-			return reply.Refusal == nil && reply.Secret != nil, err
+			// A relayed password is one that the agent cannot check.
+			return reply.Refusal == nil && reply.Secret != nil && reply.Method != api.LoginRelayed, err
 		})
 	})
 	handleProxy(p, mux, api.RouteNodeDurable, func(ctx context.Context, _ logins.Proxy, q api.DurableQuestion) (bool, error) {

@@ -34,7 +34,8 @@ func factsOf(t *testing.T, s *pgtest.Server) *Facts {
 	assignments.Set(model.Assignment{Epoch: epoch, Holder: "db1", SystemID: system, Writing: true})
 	f := New(World{
 		Instance: func() postgres.Instance {
-			return postgres.Instance{DataDir: s.DataDir, SocketDir: s.SocketDir, Address: model.Address(fmt.Sprint("localhost:", pgtest.Port))}
+			address := model.Address(fmt.Sprint("localhost:", pgtest.Port))
+			return postgres.Instance{DataDir: s.DataDir, SocketDir: s.SocketDir, Address: address}
 		},
 		Assignments: assignments,
 		Holds:       func(a model.Assignment) bool { return a.Holder == "db1" },
@@ -101,7 +102,8 @@ func expect(t *testing.T, f *Facts, what string, q api.CommitQuestion, want api.
 }
 
 func catchUp(primary, standby *pgtest.Server) {
-	standby.Await("select pg_last_wal_replay_lsn() >= $1::text::pg_lsn", pgtest.Value[string](primary, "select pg_current_wal_flush_lsn()::text"))
+	flushed := pgtest.Value[string](primary, "select pg_current_wal_flush_lsn()::text")
+	standby.Await("select pg_last_wal_replay_lsn() >= $1::text::pg_lsn", flushed)
 }
 
 func cutOff(standby *pgtest.Server) {

@@ -78,7 +78,8 @@ func (f *Facts) inEpoch(epoch fencing.Epoch) (model.Assignment, error) {
 func persist(ctx context.Context, deadline time.Time, try func() error) error {
 	for pause := lookEvery; ; pause *= 2 {
 		err := try()
-		if model.CodeOf(err) != model.CodeUnavailable || time.Now().After(deadline) || !watch.Sleep(ctx, min(pause, time.Until(deadline)), nil) {
+		left := time.Until(deadline)
+		if model.CodeOf(err) != model.CodeUnavailable || left <= 0 || !watch.Sleep(ctx, min(pause, left), nil) {
 			return err
 		}
 	}
