@@ -288,3 +288,21 @@ func TestAServerRemembersOnlySoManyCopies(t *testing.T) {
 		must.Do(t, report(limit))
 	})
 }
+
+func TestARestartHoldsANodesSessionsForAsLongAsItIsAway(t *testing.T) {
+	withProxy(t, func(t *testing.T, k *desk) {
+		run := ask[summary.Run](k, "admin", api.RouteRestart.With("orders"), nil)
+		ctx, stop := context.WithCancel(t.Context())
+		go k.executor.Execute(ctx, run.ID)
+		// No agent answers, so the standby, which is first, is never back.
+		time.Sleep(2 * model.DefaultDrain)
+		if holds := k.orders("").Holds; len(holds) != 1 || holds[0].Run != run.ID || holds[0].Node != "db2" {
+			t.Errorf("got %v", holds)
+		}
+		stop()
+		synctest.Wait()
+		if holds := k.orders("").Holds; len(holds) > 0 {
+			t.Errorf("a leader that has given the run up still asks for %v", holds)
+		}
+	})
+}
