@@ -140,8 +140,6 @@ func (s *Session) openOn(ctx context.Context, service routing.Service, node *bac
 	link, err := node.Open(ctx, *s.login)
 	if err != nil {
 		return nil, err
-	} else if s.login.Relayed {
-		s.login.Secret.Password = nil
 	}
 	if node.Name != service.Primary || s.listener.Replica {
 		return link, nil
@@ -177,7 +175,7 @@ func (s *Session) checkLogin(ctx context.Context, service routing.Service, node 
 		return reply, err
 	}
 	var first api.LoginStep
-	if s.login != nil && !s.login.Relayed {
+	if s.login != nil {
 		first.Secret = &s.login.Secret
 	}
 	reply, err := check(first)

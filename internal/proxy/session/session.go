@@ -106,6 +106,9 @@ func (s *Session) logIn() error {
 	if err != nil {
 		return err
 	}
+	if s.login.Relayed {
+		s.login.Secret.Password = nil
+	}
 	if s.attach(link); s.client.Replication {
 		s.track.LoseTrack()
 	}
