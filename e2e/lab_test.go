@@ -48,8 +48,8 @@ func TestDemoShowsAFailoverAndCleansUp(t *testing.T) {
 	t.Parallel()
 	r, err := execute(t, ownTempDir(t), drctl, "lab", "demo", "--lease", shortLease.String())
 	must.Do(t, err)
-	r.expect(exitDone, "sao-paulo is gone", "epoch 1 is revoked", "the writer commits again, on db2",
-		"outage", "lost commits   0 of", "db1's last commit came before db2's first")
+	r.expect(exitDone, "sao-paulo is gone", "epoch 3 is revoked", "the writer commits again, on db2",
+		"outage", "lost commits   0 of", "db1's last commit came before db2's first", "switchovers    no error", "it committed again after")
 }
 
 func TestDemoCleansUpOnCtrlC(t *testing.T) {

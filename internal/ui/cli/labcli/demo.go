@@ -20,14 +20,15 @@ import (
 const demoCommits = 50
 
 func demoCommand() *cobra.Command {
-	var options lab.Options
+	options := lab.Options{Proxy: true}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Kill a region and watch the database fail over",
-		Long: `Start a lab, kill the region that holds the primary database, and show the
-failover as it happens. The outage, lost commits and overlap at the end come from
-a writer's own ledger, and the demo fails if a commit is lost. The lab is removed
-afterwards, also on Ctrl-C.`,
+		Long: `Start a lab, and switch its database over and back under an ordinary client of
+the proxy. Then kill the region that holds the primary, and show the failover as
+it happens. The outage, lost commits and overlap at the end come from a writer's
+own ledger. The demo fails if a commit is lost, or if the client sees an error in
+a switchover. The lab is removed afterwards, also on Ctrl-C.`,
 		Example: "  drctl lab demo\n  drctl lab demo --lease 2s --json",
 		Args:    arguments(cobra.NoArgs),
 	}
@@ -53,7 +54,8 @@ afterwards, also on Ctrl-C.`,
 		if err == nil {
 			err = errors.Join(report(cmd, result),
 				lab.Unless(result.Lost == 0, "acknowledged commits were lost"),
-				lab.Unless(result.Overlap == 0, "two databases took writes at once"))
+				lab.Unless(result.Overlap == 0, "two databases took writes at once"),
+				lab.Unless(result.Proxied.SwitchoverErrors == 0, "the proxy's client saw an error in a switchover"))
 		} else if ctx.Err() == nil {
 			err = fmt.Errorf("%w\n%s", err, l.LogTails(5))
 		}
@@ -69,6 +71,16 @@ func demonstrate(ctx context.Context, l *lab.Lab, story io.Writer) (outcome, err
 	}
 	defer client.Close()
 	patience := l.Lease.Std() + 30*time.Second
+
+	visit := tour{lab: l, client: client, story: story, patience: patience}
+	stop, err := visit.customer.Start(ctx, l.Dialer(lab.Outside), l.ProxyAddress(lab.ProxyPort))
+	if err != nil {
+		return outcome{}, err
+	}
+	defer stop()
+	if err := visit.switchOverAndBack(ctx); err != nil {
+		return outcome{}, err
+	}
 
 	book := ledger.New()
 	defer l.Writer().Start(book)()
@@ -91,27 +103,31 @@ func demonstrate(ctx context.Context, l *lab.Lab, story io.Writer) (outcome, err
 	if line.fault, err = l.KillRegion(lab.Home); err != nil {
 		return outcome{}, err
 	}
+	gone := time.Now()
 	line.print(line.fault, fmt.Sprintf("%s is gone: its server, its database and its application", lab.Home))
 	err = lab.Await(ctx, patience, "the failover", func(ctx context.Context) error {
-		ended := runEnded(ctx, client)
+		ended := runEnded(ctx, client, visit.lastRun)
 		return errors.Join(ended, line.advance(ctx), committed(lab.DB2))
 	})
 	if err != nil {
 		return outcome{}, err
 	}
+	if err := visit.measureLoss(ctx, line.fault, gone); err != nil {
+		return outcome{}, err
+	}
 	verdict, err := l.Judge(ctx, book.Entries(), line.fault)
 	return outcome{
 		From: verdict.From, To: verdict.To, Lease: l.Lease, Commits: verdict.Commits, Lost: len(verdict.Lost),
-		Outage: model.Duration(verdict.Outage), Overlap: model.Duration(verdict.Overlap),
+		Outage: model.Duration(verdict.Outage), Overlap: model.Duration(verdict.Overlap), Proxied: visit.seen,
 	}, err
 }
 
-func runEnded(ctx context.Context, client *api.Client) error {
+func runEnded(ctx context.Context, client *api.Client, after model.RunID) error {
 	runs, err := client.Runs(ctx, lab.Service)
 	if err != nil {
 		return err
 	}
-	return lab.Unless(len(runs) > 0 && runs[0].Status != model.RunRunning, "no run has ended")
+	return lab.Unless(len(runs) > 0 && runs[0].ID > after && runs[0].Status != model.RunRunning, "no run has ended")
 }
 
 // outcome is the ledger's verdict on the demo.
@@ -123,6 +139,7 @@ type outcome struct {
 	Commits int              `json:"acknowledged_commits"`
 	Lost    int              `json:"lost_commits"`
 	Overlap model.Duration   `json:"overlap_seconds"`
+	Proxied proxied          `json:"proxy_client"`
 }
 
 func (o outcome) String() string {
@@ -134,7 +151,8 @@ func (o outcome) String() string {
 From the writers' ledger:
   outage         %.2f s from the loss of the region to the first commit on %s (the lease is %s)
   lost commits   %d of %d acknowledged
-  overlap        %s`, o.Outage.Std().Seconds(), o.To, o.Lease, o.Lost, o.Commits, overlap)
+  overlap        %s
+%s`, o.Outage.Std().Seconds(), o.To, o.Lease, o.Lost, o.Commits, overlap, o.Proxied)
 }
 
 // timeline prints the cluster's events and the writer's recovery as they

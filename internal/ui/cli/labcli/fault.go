@@ -65,8 +65,8 @@ ACTION is one of:
   partition, heal   cut a region off; join it again (needs lab up --namespaces)
   deafen, mute      drop only what enters a region, or leaves it, until heal
 
-TARGET is a region (sao-paulo), a member (s1, db1, app1), or one process of a
-database node (db1/agent, db1/guard, db1/postgres).`,
+TARGET is a region (sao-paulo), a member (s1, db1, app1, web), or one process of
+a database node (db1/agent, db1/guard, db1/postgres).`,
 		Example: "  drctl lab fault kill sao-paulo\n  drctl lab fault restart sao-paulo\n  drctl lab fault freeze db1/agent",
 		Args:    arguments(cobra.ExactArgs(2)),
 	}

@@ -3,6 +3,7 @@ package labcli
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 )
 
 func upCommand() *cobra.Command {
-	options := lab.Options{Detach: true, Drills: true}
+	options := lab.Options{Detach: true, Drills: true, Proxy: true}
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start a lab and leave it running",
@@ -93,15 +94,15 @@ func (r running) String() string {
 	fmt.Fprintf(&text, "  export DRCTL_DIR=%s\n  drctl status\n  drctl ui\n  drctl readiness\n  drctl drill run quarterly\n", r.DrctlDir)
 	fmt.Fprintf(&text, "  dig +short @%s -p %d %s\n", r.lab.IP(lab.S3), lab.DNSPort, lab.DatabaseName)
 	fmt.Fprintf(&text, "  curl -X POST http://%s/tickets\n", r.lab.Address(lab.App2, lab.AppPort))
-	fmt.Fprintf(&text, "  psql -h %s -p %d -U %s %s\n", r.lab.IP(lab.DB1), lab.PostgresPort, tickets.Role, tickets.Database)
+	fmt.Fprintf(&text, "  psql -h %s -p %d -U %s %s\n", r.lab.IP(lab.Web), lab.ProxyPort, tickets.Role, tickets.Database)
 	fmt.Fprintf(&text, "  drctl lab fault kill %s%s\n  drctl lab down%[2]s", lab.Home, which)
 	return text.String()
 }
 
-// regions lists each region's members, one region to a line.
+// regions lists each region's members, one region to a line, and last those beside the clients.
 func regions(l *lab.Lab) string {
 	var text strings.Builder
-	for _, region := range lab.Regions {
+	for _, region := range slices.Concat(lab.Regions, []model.RegionName{lab.Outside}) {
 		fmt.Fprintf(&text, "  %-9s", region)
 		for _, m := range l.In(region) {
 			fmt.Fprintf(&text, "   %s %s", m.Name, l.IP(m))
