@@ -36,20 +36,13 @@ func proxies(w io.Writer, all []summary.ProxyStatus, service model.ServiceName) 
 	for _, p := range ProxiesOf(all, service) {
 		sessions, waiting := p.Load(service)
 		rows = append(rows,
-			[]string{string(p.Name), string(p.Region), Copies(p), fmt.Sprint(sessions), fmt.Sprint(waiting), Listeners(p, service)})
+			[]string{string(p.Name), string(p.Region), copies(p), fmt.Sprint(sessions), fmt.Sprint(waiting), Listeners(p, service)})
 	}
 	section(w, rows)
-	for _, p := range ProxiesOf(all, service) {
-		for _, running := range p.Copies {
-			for _, trouble := range running.Troubles {
-				fmt.Fprintln(w, " ", Paint(w, "warning")+":", Clean(fmt.Sprintf("%s on %s: %s", p.Name, running.Host, trouble)))
-			}
-		}
-	}
 }
 
-// Copies says how many copies of a proxy run.
-func Copies(p summary.ProxyStatus) string {
+// copies says how many copies of a proxy run.
+func copies(p summary.ProxyStatus) string {
 	leaving := 0
 	for _, running := range p.Copies {
 		if running.Leaving {
