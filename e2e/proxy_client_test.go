@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -37,11 +38,15 @@ type proxied struct {
 }
 
 func (c cluster) tryProxy(port uint16, settings string) (proxied, error) {
+	return c.tryProxyFrom(lab.Outside, port, settings)
+}
+
+func (c cluster) tryProxyFrom(region model.RegionName, port uint16, settings string) (proxied, error) {
 	at := c.ProxyAddress(port)
 	config, err := pgconn.ParseConfig(fmt.Sprintf("host=%s port=%d dbname=postgres user=app password='%s' sslmode=prefer %s",
 		at.Addr(), port, appPassword, settings))
 	must.Do(c.t, err)
-	config.DialFunc = c.Dialer(lab.Outside)
+	config.DialFunc = c.Dialer(region)
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
 	conn, err := pgconn.ConnectConfig(ctx, config)
