@@ -13,7 +13,7 @@
 #   kubectl create secret generic failoverd-web --from-file=nodes/web
 #
 # The pods must reach the servers, the agents and PostgreSQL, and the service's hba must admit
-# both the pods' addresses and 127.0.0.1, which is where the application connects from.
+# the pods' addresses. An application on 127.0.0.1 counts as coming from its pod's address.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
