@@ -23,7 +23,9 @@ func TestStatusDoctorAndTheBundleKnowARunningProxy(t *testing.T) {
 		expect(exitDone, session.Conn().LocalAddr().String(), "ends it: it has temporary tables")
 
 	dir := c.NodeDir(lab.Web.Name)
-	found := []string{"whose daemon is running", "(listen) is in use, as it should be", "s1 at", "db2 answers this proxy", "PostgreSQL of db1"}
+	found := []string{
+		"whose daemon is running", "(listen) is in use, as it should be", "s1 at", "db2 answers this proxy", "PostgreSQL of db1",
+	}
 	c.drctl("doctor", "--dir", dir).expect(exitDone, found...)
 	c.drctl("doctor", "--dir", dir, "-f", c.TopologyFile()).expect(exitDone, append(found, "the directory matches the file")...)
 
