@@ -37,7 +37,8 @@ func FuzzConversation(f *testing.F) {
 	f.Add(false, slices.Concat(written, steps(byClient, query("commit")), steps(byCancel, query("")),
 		steps(byBackend, waitEnded(wire.Cancelled), done("COMMIT"), ready('I'))))
 	f.Add(false, steps(byClient, append(extended("copy t from stdin"), &pgproto3.CopyDone{}, &pgproto3.Sync{})...))
-	f.Add(true, slices.Concat(steps(byClient, query("begin read write"), &pgproto3.Parse{Name: "s", Query: "select set_config($1, $2, false)"}),
+	f.Add(true, slices.Concat(steps(byClient, query("begin read write")),
+		steps(byClient, &pgproto3.Parse{Name: "s", Query: "select set_config($1, $2, false)"}),
 		steps(byClientInPart, &pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{[]byte("app.tenant"), nil}}),
 		steps(byBackend, failure("42601"))))
 	f.Fuzz(func(t *testing.T, readOnly bool, script []byte) {

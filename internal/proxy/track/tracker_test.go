@@ -92,7 +92,8 @@ func TestAHoldStopsAPipelineOnlyBetweenRequests(t *testing.T) {
 }
 
 func TestAnExtendedCopyHasOneAnswerForTwoSyncs(t *testing.T) {
-	for fate, end := range map[track.Fate]pgproto3.Message{track.Unknowable: &pgproto3.CopyDone{}, track.NothingAtStake: &pgproto3.CopyFail{}} {
+	ends := map[track.Fate]pgproto3.Message{track.Unknowable: &pgproto3.CopyDone{}, track.NothingAtStake: &pgproto3.CopyFail{}}
+	for fate, end := range ends {
 		converse(t, func(c *talk) {
 			c.sends("P B D E S", extended("copy t from stdin")...)
 			c.hears("1 2 n G", &pgproto3.ParseComplete{}, &pgproto3.BindComplete{}, &pgproto3.NoData{}, &pgproto3.CopyInResponse{})
