@@ -29,6 +29,7 @@ func (c cluster) proxyProcesses() proc.Table {
 
 func TestProxyIsUpgradedUnderASessionAndKeepsItsLimits(t *testing.T) {
 	long(t)
+	needNamespaces(t)
 	c := startWithProxy(t, lab.Options{Mode: model.Manual})
 	old, open := c.proxyProcesses()[0], c.viaProxy("begin", "insert into t values (1)")
 	must.Do(t, old.Signal(syscall.SIGHUP))
@@ -52,7 +53,7 @@ func TestProxyIsUpgradedUnderASessionAndKeepsItsLimits(t *testing.T) {
 	c.applyEdited("max_sessions: 2", "max_sessions: 100")
 
 	// In manual mode nothing revokes the epoch, so only the proxy can notice.
-	must.Do(t, c.Freeze(lab.Parts(lab.DB1)...))
+	c.killRegion(lab.Home)
 	fresh.fails("select 1", "57P01", "has not answered")
 	_, err := c.tryProxy(lab.ProxyPort, "sslmode=disable")
 	requireSQLState(t, "a client that finds no primary", err, "57P03", "manual")
@@ -141,6 +142,18 @@ func TestProxyCarriesASessionOfAnAwkwardAdoptedDatabase(t *testing.T) {
 		return err
 	})
 	session.value("set app.tenant = 'ação'; set statement_timeout = '5s'; prepare sales as select count(*) from ledger")
-	a.drctl("switchover", string(lab.Service), "--yes", "--accept-unlogged-loss").expect(exitDone, "1 carried")
+	a.drctl("switchover", string(lab.Service), "--yes").expect(exitDone, "1 carried")
 	equal(t, "the carried state", session.value("execute sales; select current_setting('cluster_name') || current_setting('app.tenant')"), "db2ação")
+
+	// The role may not ask where the WAL stands.
+	a.awaitLossless(lab.DB1)
+	session.value("begin")
+	session.value("insert into ledger values (1)")
+	must.Do(t, a.Freeze(lab.DB2.Part(lab.Postgres)))
+	answer := session.later("commit")
+	a.await("the COMMIT to be sent", func(context.Context) error {
+		return lab.Unless(strings.Contains(a.drctl("sessions", string(lab.Service)).stdout, "busy"), "it is not")
+	})
+	a.killHosts(lab.DB2)
+	requireSQLState(t, "a COMMIT that was lost with its primary", <-answer, "40000", "")
 }

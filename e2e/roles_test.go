@@ -89,7 +89,7 @@ var agentRoutes = map[string]string{
 	"POST /v1/node/survey": "server", "POST /v1/node/lost": "server", "POST /v1/node/lost/transactions": "server", "POST /v1/node/lost/rows": "server",
 
 	"GET /v1/node/route": "proxy", "GET /v1/node/certificate": "proxy", "POST /v1/node/login": "proxy",
-	"POST /v1/node/commit": "proxy", "POST /v1/node/durable": "proxy", "POST /v1/node/setting-names": "proxy",
+	"GET /v1/node/position": "proxy", "POST /v1/node/commit": "proxy", "POST /v1/node/durable": "proxy", "POST /v1/node/setting-names": "proxy",
 }
 
 // declaredRoutes reads the source, since nothing lists the routes of a ServeMux.

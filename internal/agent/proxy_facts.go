@@ -21,6 +21,9 @@ func (p *process) proxyFactRoutes(mux *http.ServeMux) {
 			return reply.Refusal == nil && reply.Secret != nil && reply.Method != api.LoginRelayed, err
 		})
 	})
+	handleProxy(p, mux, api.RouteNodePosition, func(ctx context.Context, _ logins.Proxy, _ api.Empty) (api.NodePosition, error) {
+		return p.proxyFacts.Position(ctx)
+	})
 	handleProxy(p, mux, api.RouteNodeDurable, func(ctx context.Context, _ logins.Proxy, q api.DurableQuestion) (bool, error) {
 		return p.proxyFacts.Durable(ctx, q)
 	})

@@ -15,6 +15,7 @@ var (
 	RouteNodeCertificate  = Route{"GET", "/v1/node/certificate", proxies}
 	RouteNodeLogin        = Route{"POST", "/v1/node/login", proxies}
 	RouteNodeCommit       = Route{"POST", "/v1/node/commit", proxies}
+	RouteNodePosition     = Route{"GET", "/v1/node/position", proxies}
 	RouteNodeDurable      = Route{"POST", "/v1/node/durable", proxies}
 	RouteNodeSettingNames = Route{"POST", "/v1/node/setting-names", proxies}
 )
@@ -116,6 +117,12 @@ type CommitQuestion struct {
 	PID    uint32      `json:"pid"`
 	Client ProxyClient `json:"client"`
 	Secret LoginSecret `json:"secret"`
+}
+
+// NodePosition is where a primary's WAL stands, for a session whose role may not ask. See [CommitQuestion].
+type NodePosition struct {
+	Started int64        `json:"started"`
+	Flushed wal.Position `json:"flushed"`
 }
 
 // CommitOutcome is what became of a transaction.

@@ -3,6 +3,7 @@ package sessionfacts
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -112,6 +113,12 @@ func (f *Facts) readStatus(ctx context.Context, xid uint64) (s status, err error
 		s.started, s.flushed.Timeline = started.UnixMicro(), wal.TimelineOf(segment)
 	}
 	return s, err
+}
+
+// Position says where the primary's WAL stands.
+func (f *Facts) Position(ctx context.Context) (api.NodePosition, error) {
+	s, err := f.readStatus(ctx, math.MaxInt64)
+	return api.NodePosition{Started: s.started, Flushed: s.flushed}, err
 }
 
 // decideHere says what became of the transaction in this database.

@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/failoverd/failoverd/fencing"
-	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/proxy/wire"
 )
 
@@ -40,14 +39,6 @@ type Conn struct {
 	conn, raw net.Conn
 	// pokable is set while the reader is between messages.
 	pokable bool
-}
-
-// Life tells one run of a primary's postmaster from all others. It is zero if the session may not ask.
-type Life struct {
-	SystemID wal.SystemID
-	// Started is in microseconds since 1970.
-	Started int64
-	Flushed wal.Position
 }
 
 type source struct{ *Conn }

@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/wal"
 	"github.com/failoverd/failoverd/internal/proxy/wire"
 )
 
@@ -107,29 +105,4 @@ func (c *Conn) greet() error {
 			}
 		}
 	}
-}
-
-// lifeQuery also calls the function that probes for a transaction's id, and so fails if the role may not.
-var lifeQuery = wire.Encode(&pgproto3.Query{String: `select /* failoverd proxy */
-	pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex'), pg_catalog.pg_current_wal_flush_lsn(),
-	pg_catalog.pg_walfile_name('1/1'), pg_catalog.pg_current_xact_id_if_assigned()`})
-
-// postgresEpoch is the year 2000, in microseconds since 1970.
-const postgresEpoch = 946_684_800_000_000
-
-// LearnLife asks a primary's new session what is needed to learn the fate of its commits.
-func (c *Conn) LearnLife(ctx context.Context, system wal.SystemID) error {
-	rows, err := c.Query(ctx, lifeQuery, 1)
-	if _, refused := errors.AsType[Refusal](err); refused {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	started, err := strconv.ParseInt(rows[0][0], 16, 64)
-	if err != nil {
-		return err
-	}
-	flushed, err := wal.ParseLSN(rows[0][1])
-	c.Life = Life{system, started + postgresEpoch, wal.Position{Timeline: wal.TimelineOf(rows[0][2]), LSN: flushed}}
-	return err
 }

@@ -121,6 +121,9 @@ func (s *Session) hold() time.Duration { return s.set.Routes.Get().Proxy.Hold.St
 func (s *Session) attach(link *backend.Conn) {
 	s.link, s.placed, s.dropped = link, time.Now(), ""
 	s.track.Start(link.Life.Flushed.LSN, link.Parameters["standard_conforming_strings"])
+	if link.Life.Lent {
+		s.track.Lend(link.Life.Flushed.LSN)
+	}
 }
 
 func (s *Session) greeting(key cancelKey) []byte {

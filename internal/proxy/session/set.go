@@ -59,6 +59,7 @@ func (s *Set) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() { s.watchNodes(ctx) })
+	loops.Go(func() { s.lendPositions(ctx) })
 	for ctx.Err() == nil {
 		table, changed := s.Routes.Watch()
 		for _, session := range s.all() {

@@ -62,7 +62,7 @@ func (t *Tracker) ask(xid probe) (calls []byte) {
 	if last := t.tail(); last != nil && last.probe == xidAfterWrite {
 		return nil
 	}
-	if time.Since(t.flushedAt) > positionLasts {
+	if !t.lent && time.Since(t.flushedAt) > positionLasts {
 		t.flushedAt, calls = time.Now(), askPosition
 		t.push(request{probe: flushPosition})
 	}
@@ -72,6 +72,13 @@ func (t *Tracker) ask(xid probe) (calls []byte) {
 		return askBoth
 	}
 	return askXID
+}
+
+// Lend gives a position of this backend's WAL, which is then no longer probed for. With a COMMIT pending it may be too late to use.
+func (t *Tracker) Lend(flushed wal.LSN) {
+	if t.lent = true; fateOf(t.pending[t.first:]) == NothingAtStake {
+		t.flushed = max(t.flushed, flushed)
+	}
 }
 
 // learn reads a FunctionCallResponse: a length, and then eight bytes or none.

@@ -43,6 +43,8 @@ type Tracker struct {
 	transaction
 	flushed   wal.LSN
 	flushedAt time.Time
+	// lent is set if that comes from the agent.
+	lent bool
 	// writesInQueries is set once a transaction has turned out to write with no plain INSERT, UPDATE or DELETE.
 	writesInQueries bool
 }
@@ -94,7 +96,7 @@ func (r *request) owe(kinds ...byte) {
 
 // Start takes a backend that has just been opened. Flushed is where its WAL stands, or zero if it is not to be probed.
 func (t *Tracker) Start(flushed wal.LSN, standardStrings string) {
-	t.status, t.transaction = idle, transaction{}
+	t.status, t.transaction, t.lent = idle, transaction{}, false
 	t.probing, t.flushed, t.flushedAt, t.backslashes = flushed != 0, flushed, time.Now(), standardStrings == "off"
 }
 
