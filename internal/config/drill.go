@@ -36,6 +36,9 @@ func (d *decoder) drill(f field) model.Drill {
 	if drill.Kind == model.GameDay && o.required("fault").present() {
 		drill.Fault = decodeFault(o.optional("fault"), drill.Service, s)
 	}
+	if through := o.optional("through"); through.present() && !drill.Kind.OnScratch() {
+		drill.Through = d.through(through, drill.Service)
+	}
 	if s.Home == "" {
 		return drill
 	}
@@ -66,6 +69,34 @@ func (d *decoder) drill(f field) model.Drill {
 var drillsInWords = map[model.DrillKind]string{
 	model.Rehearsal: "a rehearsal", model.RebuildDrill: "a rebuild", model.SwitchoverDrill: "a switchover",
 	model.GameDay: "a game day, in which the cluster chooses,",
+}
+
+func (d *decoder) through(f field, service model.ServiceName) *model.Through {
+	o := f.object()
+	address, user := o.required("address"), o.required("user")
+	through := &model.Through{Address: address.address(), User: user.satisfying("the name of a role, of at most 63 bytes", isSQLName)}
+	file, env := o.either("password_file", "password_env")
+	through.PasswordFile, through.PasswordEnv = file.file(), env.matching("the name of an environment variable")
+	if model.IsOwnRole(through.User) {
+		user.expected("a role of your own that is a member of " + model.ProbeRole + ", since a proxy admits none of failoverd's")
+	}
+	if _, known := d.topology.Services[service]; !known || d.faultyServices[service] {
+		return through
+	}
+	// An address that no listener has may be a balancer's, or a host's whose proxy listens on a wildcard.
+	var toPrimary, fits, misleads bool
+	for _, proxy := range d.topology.Proxies {
+		for _, listener := range proxy.Listen {
+			right, same := listener.Service == service && !listener.Replica, listener.Address == through.Address
+			toPrimary, fits, misleads = toPrimary || right, fits || (same && right), misleads || (same && !right)
+		}
+	}
+	if !toPrimary {
+		f.errorf("is set, but no proxy leads to the primary of %s; expected a listener for it under proxies", service)
+	} else if misleads && !fits {
+		address.expected("the address of a listener that leads to the primary of " + string(service))
+	}
+	return through
 }
 
 func decodeFault(f field, name model.ServiceName, s model.Service) *model.Fault {

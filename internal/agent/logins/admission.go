@@ -33,7 +33,7 @@ func admit(ctx context.Context, rules hba.Rules, w hba.World, proxy netip.Addr, 
 	if client.Address.IsLoopback() && !carrier.Address.IsLoopback() {
 		client.Address = carrier.Address
 	}
-	if ownRole(client.User) {
+	if model.IsOwnRole(client.User) {
 		return admission{}, refuse(notAuthorized, "%s", turnedAway(hba.Reject, client))
 	}
 	theirs, err := rules.Match(ctx, client, w)
@@ -100,11 +100,6 @@ func obstacle(client, proxy hba.Verdict, sameAddress bool) string {
 			client.Method, proxy.Method)
 	}
 	return ""
-}
-
-func ownRole(name string) bool {
-	inGroup := func(group string) bool { return name == group || strings.HasPrefix(name, group+"_") }
-	return name == model.AgentRole || inGroup(model.ReplicatorRole) || inGroup(model.ProbeRole)
 }
 
 // turnedAway has PostgreSQL's own words.

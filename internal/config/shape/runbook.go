@@ -76,10 +76,16 @@ var drillShape = Section{Title: "A drill", By: "kind", Keys: []Key{
 	k("time_zone", aTimeZone, Default("UTC"), "The zone of that schedule."),
 	k("steady", steadyShape, None, "What must hold before anything is touched."),
 	k("expect", expectShape, None, "The worst that a client should see.", "switchover", "game-day", "rebuild"),
+	k("through", throughShape, None, "Has its client [write through a proxy](drills.md#through-the-proxy).", "switchover", "game-day"),
 	k("fault", faultShape, needed, "[What it breaks](drills.md#faults).", "game-day"),
 	k("abort", abortShape, None, "[When it gives up](drills.md#aborting).", "switchover", "game-day"),
 	k("accept_data_loss", Flag{}, Default("false"), "Consents in advance, which a schedule needs.", "game-day"),
 }}
+
+var throughShape = Section{Either: []string{"password_file", "password_env"}, Keys: append([]Key{
+	k("address", anAddress, needed, "Where the servers reach a proxy's listener for the service's primary."),
+	k("user", aText, needed, "A role of yours that is a member of `"+model.ProbeRole+"`."),
+}, secretKeys("password", "The role's password.")...)}
 
 var steadyShape = keysOf(
 	k("for", Within("100ms", "1h"), Default("2s"), "How long the client must see no error."),

@@ -152,6 +152,8 @@ services:
 drills:
   dry: {service: orders, kind: rehearsal, to: b, runbook: careful, schedule: "@daily", time_zone: Europe/Lisbon, steady: {for: 5s, checks: [{name: up, kind: command, run: up}]}}
   move: {service: orders, kind: switchover, to: db2, runbook: switchover, expect: {rto: 10s, rpo: 0s, error_rate: 50%}, abort: {burn_rate: 5}}
+  held: {service: orders, kind: switchover, through: {address: "127.0.0.1:6432", user: drill, password_file: drill.password}}
+  waited: {service: orders, kind: game-day, through: {address: "127.0.0.1:6432", user: drill, password_env: DRILL}, fault: {kind: command, run: break}}
   anew: {service: orders, kind: rebuild, expect: {rto: 1h}}
   slow: {service: orders, kind: game-day, accept_data_loss: true, expect: {rto: 1m}, abort: {burn_rate: 5}, fault: {kind: latency, duration: 30s, toxiproxy: "http://127.0.0.1:9", proxy: db, latency: 1s}}
   cut: {service: orders, kind: game-day, fault: {kind: cut, toxiproxy: "http://127.0.0.1:9", proxy: db}}

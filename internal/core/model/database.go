@@ -103,3 +103,9 @@ func (s Service) Engine() DatabaseEngine {
 	}
 	return NoEngine
 }
+
+// IsOwnRole reports whether a role is one of failoverd's, or has the name of a member's.
+func IsOwnRole(name string) bool {
+	inGroup := func(group string) bool { return name == group || strings.HasPrefix(name, group+"_") }
+	return name == AgentRole || inGroup(ReplicatorRole) || inGroup(ProbeRole)
+}

@@ -42,6 +42,16 @@ type Drill struct {
 	BurnRate       int    `json:"burn_rate"`
 	Fault          *Fault `json:"fault,omitempty"`
 	AcceptDataLoss bool   `json:"accept_data_loss,omitempty"`
+	// Through is nil for a client that finds the database by DNS.
+	Through *Through `json:"through,omitempty"`
+}
+
+// Through is how a drill's client logs in at a proxy, which admits none of failoverd's own roles.
+type Through struct {
+	Address      Address `json:"address"`
+	User         string  `json:"user"`
+	PasswordFile string  `json:"password_file,omitempty"`
+	PasswordEnv  string  `json:"password_env,omitempty"`
 }
 
 // Hypothesis is the worst that a client should see.

@@ -14,6 +14,8 @@ type DrillResult struct {
 	RunbookVersion int         `json:"runbook_version,omitempty"`
 	Fault          FaultKind   `json:"fault,omitempty"`
 	Expect         Hypothesis  `json:"expect"`
+	// Through is the proxy's address, if its client uses one.
+	Through Address `json:"through,omitempty"`
 	// Risk says how it could lose data.
 	Risk string `json:"risk,omitempty"`
 	// Measured is nil for a rehearsal, and until the end.
@@ -55,7 +57,7 @@ type Measured struct {
 	// Observed is for how long it tried, and Down for how much of that in vain.
 	Observed Duration `json:"observed_seconds"`
 	Down     Duration `json:"down_seconds"`
-	// RTO is the longest time from one success to the next that had a failure in it.
+	// RTO is the longest time from one success to the next that had a failure in it, or Pause if that is longer.
 	RTO Duration `json:"rto_seconds"`
 	// RPO is the time that the acknowledged writes which were lost spanned.
 	RPO    Duration `json:"rpo_seconds"`
@@ -65,6 +67,12 @@ type Measured struct {
 	Outages []Span `json:"outages,omitempty"`
 	// Failing is the error of the last attempt.
 	Failing string `json:"failing,omitempty"`
+	// Pause is the longest that an attempt through a proxy was held and did not fail.
+	Pause Duration `json:"pause_seconds,omitempty"`
+	// Held is for how long the present attempt has been, unless Down counts that time already.
+	Held Duration `json:"held_seconds,omitempty"`
+	// SinceServed is how long ago the last attempt began that has succeeded through a proxy.
+	SinceServed Duration `json:"since_served_seconds,omitempty"`
 }
 
 // ErrorRate is the percentage of the time in which the client failed.

@@ -24,6 +24,7 @@ const (
 
 // Client uses a service as an application would: it finds it through DNS, keeps
 // each answer for its TTL, commits rows, and asks the probes of the region that it is sent to.
+// With a Proxy it finds the database there instead.
 type Client struct {
 	Run     model.RunID
 	Service model.Service
@@ -33,10 +34,13 @@ type Client struct {
 	// Login says how to log in to a node, and Probe checks a region's application.
 	Login func(model.MemberName) pgsession.Target
 	Probe func(context.Context, model.RegionName) error
+	Proxy *Proxy
 
 	answers map[model.DomainName]answer
 	conn    *pgx.Conn
 	writes  int64
+	// confirmed is set once the proxy is known to lead to the service.
+	confirmed bool
 
 	mu    sync.Mutex
 	tally *tally
@@ -51,11 +55,15 @@ type answer struct {
 func (c *Client) Start(ctx context.Context) (stop func()) {
 	c.tally, c.answers = newTally(time.Now()), map[model.DomainName]answer{}
 	ctx, cancel := context.WithCancel(ctx)
+	attempt := c.attempt
+	if c.Proxy != nil {
+		attempt = c.attemptThroughProxy
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer c.disconnect()
 		for ctx.Err() == nil {
-			if err := c.attempt(ctx); ctx.Err() == nil {
+			if err := attempt(ctx); ctx.Err() == nil {
 				c.mu.Lock()
 				c.tally.add(time.Now(), err)
 				c.mu.Unlock()
@@ -99,6 +107,9 @@ func (c *Client) Count(ctx context.Context) (model.Measured, error) {
 // inTime gives a write or a probe its own limit, since the round trips of one say nothing of the other.
 func (c *Client) inTime(ctx context.Context, do func(context.Context) error) error {
 	limit := max(patience, c.Service.Failover.SlowAfter.Std())
+	if c.Proxy != nil {
+		limit += c.Proxy.Hold // A probe may be held too, in the application's own session.
+	}
 	ctx, cancel := distance.WithTimeout(ctx, limit)
 	defer cancel()
 	err := do(ctx)
@@ -171,9 +182,12 @@ func (c *Client) write(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) connect(ctx context.Context) error {
+func (c *Client) connect(ctx context.Context) (err error) {
 	if c.conn != nil {
 		return nil
+	} else if c.Proxy != nil {
+		c.conn, err = c.Proxy.open(ctx)
+		return err
 	}
 	name := c.Named().Node
 	if at := slices.IndexFunc(c.Service.Records, func(r model.DNSRecord) bool { return r.Primary }); at >= 0 {
@@ -185,12 +199,13 @@ func (c *Client) connect(ctx context.Context) error {
 			return fmt.Errorf("%s leads to %s, which is none of the service's nodes", c.Service.Records[at].Name, host)
 		}
 	}
-	address := c.Service.Nodes()[name].Postgres
-	target := c.Login(name)
-	target.Host, target.Port, target.Name = string(address.Host()), address.Port(), "failoverd-drill"
-	conn, err := pgsession.OpenHome(ctx, target)
-	c.conn = conn
+	c.conn, err = open(ctx, c.Login(name), c.Service.Nodes()[name].Postgres)
 	return err
+}
+
+func open(ctx context.Context, target pgsession.Target, address model.Address) (*pgx.Conn, error) {
+	target.Host, target.Port, target.Name = string(address.Host()), address.Port(), "failoverd-drill"
+	return pgsession.OpenHome(ctx, target)
 }
 
 func (c *Client) disconnect() {

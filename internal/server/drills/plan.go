@@ -94,6 +94,9 @@ func Plan(view policy.View, name model.DrillName, up []model.MemberName) (state.
 	if spec.Fault != nil {
 		progress.Fault = spec.Fault.Kind
 	}
+	if spec.Through != nil {
+		progress.Through = spec.Through.Address
+	}
 	if !spec.Kind.OnScratch() {
 		// The client should outlive the fault, and be near neither side.
 		progress.Observer = slices.MinFunc(up, func(a, b model.MemberName) int {
@@ -142,13 +145,17 @@ func Unsteady(view policy.View, spec model.Drill, serversUp int) (policy.Target,
 }
 
 // Burning says why the errors that a client has seen must end a drill, or nothing.
-// The outage that the hypothesis expects does not count.
+// The outage that the hypothesis expects does not count. A pause counts while it lasts, since it may yet end in an error.
 func Burning(spec model.Drill, budget float64, seen model.Measured) string {
-	excess := float64(seen.Down - spec.Expect.RTO)
+	unserved, how := seen.Down+seen.Held, "failed"
+	if seen.Held > 0 {
+		how = "failed or waited"
+	}
+	excess := float64(unserved - spec.Expect.RTO)
 	if rate := excess / (budget * float64(max(1, seen.Observed))); rate > float64(spec.BurnRate) {
 		return fmt.Sprintf("the error budget burns %.0f times too fast, and the limit is %d: "+
-			"the client has failed for %s, and %s was expected",
-			math.Ceil(rate), spec.BurnRate, round(seen.Down), spec.Expect.RTO)
+			"the client has %s for %s, and %s was expected",
+			math.Ceil(rate), spec.BurnRate, how, round(unserved), spec.Expect.RTO)
 	}
 	return ""
 }
@@ -167,6 +174,9 @@ func Judge(expect model.Hypothesis, seen model.Measured) (summary string, err er
 		if found = append(found, part.text); !part.holds {
 			broken = append(broken, part.text)
 		}
+	}
+	if seen.Pause > 0 {
+		found = append(found, fmt.Sprintf("longest pause %s", round(seen.Pause)))
 	}
 	if len(broken) > 0 {
 		err = fmt.Errorf("the hypothesis does not hold: %s", strings.Join(broken, ", "))

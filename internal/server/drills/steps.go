@@ -175,6 +175,7 @@ func (e drillRun) observe(ctx context.Context, _ runbooks.Step) (detail string, 
 
 // served says why the client cannot yet be counted as served where the service is.
 func (e drillRun) served(ctx context.Context, view policy.View) error {
+	run, _ := e.Look()
 	last, _ := view.Cluster.LatestRun(view.Name)
 	regional := slices.ContainsFunc(view.Spec.Records, func(r model.DNSRecord) bool { return !r.Primary })
 	switch seen, err := e.observed(ctx, api.WatchOrder{}); {
@@ -184,6 +185,8 @@ func (e drillRun) served(ctx context.Context, view policy.View) error {
 		return errors.New("the client may still be using the region that was left")
 	case err == nil && seen.Failing != "":
 		return errors.New("the client fails: " + seen.Failing)
+	case err == nil && run.Drill.Spec.Through != nil:
+		return notThroughYet(seen, view.Now.Sub(last.Ended))
 	default:
 		return err
 	}

@@ -82,7 +82,7 @@ func (w *Watcher) Watch(ctx context.Context, r api.Request[api.WatchOrder]) (_ m
 func (w *Watcher) newClient(run state.Run) *Client {
 	current := w.Store.Get()
 	return &Client{
-		Run: run.ID, Service: current.Topology.Services[run.Service],
+		Run: run.ID, Service: current.Topology.Services[run.Service], Proxy: proxyOf(current.Topology, run.Drill.Spec, w.Dir.Path),
 		Lookup: func(ctx context.Context, name model.DomainName) (model.Host, error) {
 			return routing.LookUp(ctx, current, run.Service, name)
 		},

@@ -222,6 +222,14 @@ func TestAFaultsHookIsLookedForWhereItRuns(t *testing.T) {
 	}
 }
 
+func TestADrillsPasswordIsLookedForOnAServer(t *testing.T) {
+	s := newSite(t)
+	s.topology.Drills = map[model.DrillName]model.Drill{"held": {Service: "orders", Through: &model.Through{PasswordFile: "drill.password"}}}
+	if _, text := s.examine("s1"); !strings.Contains(text, "failure secret: for drills.held.through.password_file") {
+		t.Errorf("s1 should lack the password:\n%s", text)
+	}
+}
+
 func TestARoundTripIsHeldToTheLease(t *testing.T) {
 	for roundTrip, want := range map[time.Duration]summary.Level{80 * time.Millisecond: summary.LevelOK,
 		300 * time.Millisecond: summary.LevelWarning, 1100 * time.Millisecond: summary.LevelFailure} {

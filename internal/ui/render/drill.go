@@ -60,12 +60,16 @@ func drillOutcome(run summary.Run) string {
 		return text + "\n  " + cmp.Or(Clean(drill.Rebuilt.Result()), "it has measured no failover")
 	}
 	var table strings.Builder
-	Table(&table, "  ", [][]string{
+	rows := [][]string{
 		{"", "MEASURED", "EXPECTED"},
 		{"RTO", Duration(m.RTO.Std()), drill.Expect.RTO.String()},
 		{"RPO", Duration(m.RPO.Std()), drill.Expect.RPO.String(), fmt.Sprintf("%d of %d writes lost", m.Lost, m.Writes)},
 		{"error rate", fmt.Sprintf("%.1f%%", m.ErrorRate()), fmt.Sprintf("%v%%", drill.Expect.ErrorRate)},
-	})
+	}
+	if drill.Through != "" {
+		rows = append(rows, []string{"longest pause", Duration(m.Pause.Std()), "", "through the proxy at " + string(drill.Through)})
+	}
+	Table(&table, "  ", rows)
 	for _, outage := range m.Outages {
 		fmt.Fprintf(&table, "  the client failed from +%.2fs for %s\n", outage.Start.Std().Seconds(), Duration(outage.Length.Std()))
 	}

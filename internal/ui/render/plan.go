@@ -23,6 +23,7 @@ func Plan(w io.Writer, plan summary.Run, full bool) {
 			break
 		}
 		rows.add(true, "runbook", "%s, from %s to %s", drill.Runbook, Place(plan.From), Place(plan.To))
+		rows.add(drill.Through != "", "client", "through the proxy at %s", drill.Through)
 		rows.add(drill.Depth != model.Rehearsal, "expect", "RTO %s, RPO %s, error rate %v%%",
 			drill.Expect.RTO, drill.Expect.RPO, drill.Expect.ErrorRate)
 		rows.add(drill.Risk != "", "DATA LOSS", "%s", drill.Risk)
