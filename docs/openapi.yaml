@@ -2257,6 +2257,9 @@ components:
           type: string
         runbook_version:
           type: integer
+        through:
+          description: "`through` is the proxy's address, if its client uses one."
+          type: string
     DrillStatus:
       description: DrillStatus is one of the topology's drills.
       type: object
@@ -2917,6 +2920,9 @@ components:
         failing:
           description: "`failing` is the error of the last attempt."
           type: string
+        held_seconds:
+          description: "`held_seconds` is for how long the present attempt has been, unless `down_seconds` counts that time already."
+          type: number
         lost_writes:
           type: integer
         observed_seconds:
@@ -2927,11 +2933,17 @@ components:
           type: array
           items:
             $ref: "#/components/schemas/Span"
+        pause_seconds:
+          description: "`pause_seconds` is the longest that an attempt through a proxy was held and did not fail."
+          type: number
         rpo_seconds:
           description: "`rpo_seconds` is the time that the acknowledged writes which were lost spanned."
           type: number
         rto_seconds:
-          description: "`rto_seconds` is the longest time from one success to the next that had a failure in it."
+          description: "`rto_seconds` is the longest time from one success to the next that had a failure in it, or `pause_seconds` if that is longer."
+          type: number
+        since_served_seconds:
+          description: "`since_served_seconds` is how long ago the last attempt began that has succeeded through a proxy."
           type: number
         writes:
           type: integer

@@ -30,7 +30,8 @@ func TestASwitchoverDrillThroughTheProxyPausesAndNeverFails(t *testing.T) {
 	c.drctl("drill", "run", "held", "--yes").expect(exitFailed, "through the proxy at", "fails already", "drill.password")
 
 	for _, server := range c.Of(lab.Server) {
-		must.Do(t, os.WriteFile(filepath.Join(c.NodeDir(server.Name), "drill.password"), []byte(appPassword+"\n"), 0o600))
+		file := filepath.Join(c.NodeDir(server.Name), "drill.password")
+		must.Do(t, os.WriteFile(file, []byte(appPassword+"\n"), 0o600), c.HandOver(file))
 	}
 	run := c.drill("held", exitDone)
 	seen := run.Drill.Measured

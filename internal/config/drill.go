@@ -78,7 +78,7 @@ func (d *decoder) through(f field, service model.ServiceName) *model.Through {
 	file, env := o.either("password_file", "password_env")
 	through.PasswordFile, through.PasswordEnv = file.file(), env.matching("the name of an environment variable")
 	if model.IsOwnRole(through.User) {
-		user.expected("a role of your own that is a member of " + model.ProbeRole + ", since a proxy admits none of failoverd's")
+		user.expected("a role of your own that is a member of %s, since a proxy admits none of failoverd's", model.ProbeRole)
 	}
 	if _, known := d.topology.Services[service]; !known || d.faultyServices[service] {
 		return through
@@ -94,7 +94,7 @@ func (d *decoder) through(f field, service model.ServiceName) *model.Through {
 	if !toPrimary {
 		f.errorf("is set, but no proxy leads to the primary of %s; expected a listener for it under proxies", service)
 	} else if misleads && !fits {
-		address.expected("the address of a listener that leads to the primary of " + string(service))
+		address.expected("the address of a listener that leads to the primary of %s", service)
 	}
 	return through
 }
