@@ -143,7 +143,8 @@ func TestProxyCarriesASessionOfAnAwkwardAdoptedDatabase(t *testing.T) {
 	})
 	session.value("set app.tenant = 'ação'; set statement_timeout = '5s'; prepare sales as select count(*) from ledger")
 	a.drctl("switchover", string(lab.Service), "--yes").expect(exitDone, "1 carried")
-	equal(t, "the carried state", session.value("execute sales; select current_setting('cluster_name') || current_setting('app.tenant')"), "db2ação")
+	equal(t, "the carried state", session.value("execute sales; select host(inet_server_addr()) || current_setting('app.tenant')"),
+		a.IP(lab.DB2).String()+"ação")
 
 	// The role may not ask where the WAL stands.
 	a.awaitLossless(lab.DB1)

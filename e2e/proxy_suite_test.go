@@ -17,7 +17,8 @@ import (
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
 
-var testVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+)`)
+// testVerdict leaves out the end of a name that has the path of a temporary file.
+var testVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): ([^\s=]+)`)
 
 func TestPgxsOwnTestsGiveTheSameResultsThroughTheProxy(t *testing.T) {
 	long(t)

@@ -30,10 +30,10 @@ type Conn struct {
 	// Epoch is the one in which its node was the primary, or zero.
 	Epoch fencing.Epoch
 	Key   pgproto3.BackendKeyData
-	// Parameters are as PostgreSQL has reported them.
+	// Parameters are as PostgreSQL has reported them. They are the reader's alone.
 	Parameters map[string]string
 	Life       Life
-	// unsolicited are the notices of the login, and the notifications that came among answers to the proxy.
+	// unsolicited are the notices of the login, and the notifications and parameters that came among answers to the proxy.
 	unsolicited []byte
 
 	conn, raw net.Conn
@@ -115,6 +115,7 @@ func (c *Conn) Query(ctx context.Context, requests []byte, syncs int) (rows [][]
 			syncs--
 		case 'S':
 			c.Note(message)
+			fallthrough
 		case 'A':
 			c.unsolicited = append(c.unsolicited, message...)
 		case 'E':

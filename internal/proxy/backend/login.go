@@ -45,7 +45,7 @@ func (n *Node) Open(ctx context.Context, login Login) (c *Conn, err error) {
 func (c *Conn) authenticate(login Login) error {
 	secret, user := login.Secret, login.Parameters["user"]
 	var proof *scramProof
-	for asked := false; ; asked = true {
+	for asked := false; ; {
 		kind, message, err := c.Message(maxGreeting)
 		if err != nil {
 			return err
@@ -84,6 +84,7 @@ func (c *Conn) authenticate(login Login) error {
 		} else if _, err := c.Write(wire.Encode(response)); err != nil {
 			return err
 		}
+		asked = true
 	}
 }
 

@@ -4,6 +4,7 @@ package backend
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -44,6 +45,8 @@ type Node struct {
 	Region model.RegionName
 	// Heard is set whenever PostgreSQL sends anything.
 	Heard atomic.Bool
+	// AgentAway is set if the last call did not reach the agent.
+	AgentAway atomic.Bool
 	// Sessions counts those that it has or is about to get.
 	Sessions atomic.Int64
 	// Distance is how long the last connection took to open, and Failed when one last did not, in Unix nanoseconds.
@@ -80,11 +83,23 @@ func (n *Nodes) Get(name model.MemberName, at api.ProxyNode) *Node {
 		TLSHandshakeTimeout: callTimeout, IdleConnTimeout: time.Minute, DisableCompression: true,
 		MaxConnsPerHost: agentConnections, MaxIdleConnsPerHost: agentConnections,
 	}
-	n.nodes[name] = &Node{
-		Name: name, Region: at.Region, postgres: at.Postgres, credentials: n.Credentials, settings: map[string]settingNames{},
-		agent: api.NewPeerOver(transport, api.Endpoint{Name: name, Address: at.Agent}),
+	node := &Node{Name: name, Region: at.Region, postgres: at.Postgres, credentials: n.Credentials, settings: map[string]settingNames{}}
+	node.agent, n.nodes[name] = api.NewPeerOver(watched{transport, node}, api.Endpoint{Name: name, Address: at.Agent}), node
+	return node
+}
+
+// watched tells an agent that is away from one that answers that it is unavailable.
+type watched struct {
+	*http.Transport
+	node *Node
+}
+
+func (w watched) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := w.Transport.RoundTrip(request)
+	if !errors.Is(request.Context().Err(), context.Canceled) {
+		w.node.AgentAway.Store(err != nil)
 	}
-	return n.nodes[name]
+	return response, err
 }
 
 // Ask calls a node's agent.

@@ -69,7 +69,7 @@ func (k *knowledge) conclude(now time.Time) Table {
 		return cmp.Or(cmp.Compare(rank[a.said.Current], rank[b.said.Current]), a.at.Compare(b.at))
 	})
 	for _, w := range orders {
-		k.takeOrders(w.said)
+		k.takeOrders(w.said, orders)
 	}
 	hearsLeader := k.hearsLeader(now)
 	if !hearsLeader {
@@ -92,11 +92,14 @@ func (k *knowledge) conclude(now time.Time) Table {
 	return table
 }
 
-func (k *knowledge) takeOrders(orders api.ProxyOrders) {
+func (k *knowledge) takeOrders(orders api.ProxyOrders, all []word[api.ProxyOrders]) {
 	for name, route := range orders.Routes {
 		// The epochs of another database under the same name start again.
 		last := k.known.Routes[name]
-		if compare(route, last) >= 0 || orders.Current && route.SystemID != last.SystemID {
+		stillThere := func(w word[api.ProxyOrders]) bool {
+			return w.said.Current && w.said.Routes[name].SystemID == last.SystemID
+		}
+		if compare(route, last) >= 0 || orders.Current && !slices.ContainsFunc(all, stillThere) {
 			k.known.Routes[name] = route
 		}
 	}

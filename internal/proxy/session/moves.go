@@ -8,6 +8,7 @@ import (
 
 	"github.com/failoverd/failoverd/internal/api"
 	"github.com/failoverd/failoverd/internal/platform/metrics"
+	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/proxy/backend"
 	"github.com/failoverd/failoverd/internal/proxy/wire"
 )
@@ -66,7 +67,8 @@ func (s *Session) follow() {
 	case !s.listener.Replica || s.track.Lost():
 	case onPrimary && time.Since(s.placed) > settleFor && s.standbyFor(table, s.listener.MaxLag.Std()/2) != nil:
 		next = prefer
-	case !onPrimary && !service.Readable(node.Name, s.listener.MaxLag.Std()) && s.destination(table) != nil:
+	case onPrimary, service.Readable(node.Name, s.listener.MaxLag.Std()):
+	case time.Since(s.placed) > avoidFor && s.destination(table) != nil:
 		next = leave
 	}
 	if next == stay && !s.held {
@@ -195,6 +197,7 @@ func (s *Session) move(ctx context.Context, out *wire.Outbox) error {
 		if _, refused := errors.AsType[backend.Refusal](err); refused {
 			return obstacle{"has state that could not be put back", err.Error()}
 		}
+		watch.Sleep(ctx, 100*time.Millisecond, nil)
 	}
 }
 
@@ -207,9 +210,7 @@ func (s *Session) resume(link *backend.Conn) {
 		s.attach(link)
 	}
 	s.state, s.paused, s.held, s.run, s.order = nil, false, false, 0, stay
-	if moved || held && !s.listener.Replica {
-		s.follow()
-	}
+	s.follow()
 	if s.alert(); s.ctx.Err() != nil {
 		link.Abort()
 	}

@@ -25,6 +25,8 @@ const (
 	avoidFor = 2 * time.Second
 	// standbyPatience is how long a standby may take over a login before another node is tried.
 	standbyPatience = 5 * time.Second
+	// standInLag is how old the roles of a standby may be, if its agent checks a login for the primary.
+	standInLag = 3 * time.Second
 	// sameDistance is the difference below which two regions count as equally near.
 	sameDistance = 10 * time.Millisecond
 )
@@ -179,10 +181,12 @@ func (s *Session) checkLogin(ctx context.Context, service routing.Service, node 
 		first.Secret = &s.login.Secret
 	}
 	reply, err := check(first)
-	// The primary may be running with no agent.
+	// The primary may be running with no agent. The later steps need no epoch, and so a drain cannot cut them short.
+	away := base.Epoch != 0 && node.AgentAway.Load()
+	base.Epoch = 0
 	for _, name := range slices.Sorted(maps.Keys(service.Nodes)) {
-		if err != nil && wire.CodeOf(err) == "" && ctx.Err() == nil && (base.Epoch != 0 || base.StandIn) && service.Nodes[name].Lag != nil {
-			node, base.Epoch, base.StandIn = s.set.Nodes.Get(name, service.Nodes[name]), 0, true
+		if away && err != nil && wire.CodeOf(err) == "" && ctx.Err() == nil && service.Readable(name, standInLag) {
+			node, base.StandIn = s.set.Nodes.Get(name, service.Nodes[name]), true
 			if other, otherErr := check(first); otherErr == nil || wire.CodeOf(otherErr) != "" {
 				reply, err = other, otherErr
 			}

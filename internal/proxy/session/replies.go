@@ -79,6 +79,7 @@ func (s *Session) receive(message []byte, out *wire.Outbox) (forward bool, err e
 	forward, instead, err = s.track.Receive(message)
 	if out.Add(instead); message[0] == 'S' {
 		s.link.Note(message)
+		s.application = s.link.Parameters["application_name"]
 	} else if message[0] == 'Z' && s.gated {
 		s.gate.Raise()
 	}

@@ -43,8 +43,10 @@ type Session struct {
 	mu     sync.Mutex
 	link   *backend.Conn
 	placed time.Time
-	track  track.Tracker
-	order  order
+	// application is the link's application_name.
+	application string
+	track       track.Tracker
+	order       order
 	// run is the planned run that has yet to carry or end it.
 	run model.RunID
 	// dropped is why the proxy has closed the link.
@@ -119,7 +121,7 @@ func (s *Session) hold() time.Duration { return s.set.Routes.Get().Proxy.Hold.St
 
 // attach needs the lock once the session is open.
 func (s *Session) attach(link *backend.Conn) {
-	s.link, s.placed, s.dropped = link, time.Now(), ""
+	s.link, s.placed, s.dropped, s.application = link, time.Now(), "", link.Parameters["application_name"]
 	s.track.Start(link.Life.Flushed.LSN, link.Parameters["standard_conforming_strings"])
 	if link.Life.Lent {
 		s.track.Lend(link.Life.Flushed.LSN)

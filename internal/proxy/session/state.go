@@ -34,8 +34,11 @@ union all select 'obstacle', 'has a cursor WITH HOLD', '', '', 0 from pg_catalog
 union all select 'obstacle', 'holds an advisory lock', '', '', 0 from pg_catalog.pg_lock_status()
 	where locktype = 'advisory' and pid = pg_catalog.pg_backend_pid() having pg_catalog.count(*) > 0
 union all select 'obstacle', 'listens for notifications', '', '', 0 from pg_catalog.pg_listening_channels()
-union all select 'set', name, setting, '', case name when 'client_encoding' then 1 else 2 end from pg_catalog.pg_show_all_settings()
-	where source = 'session' and name not in ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')
+union all select case source when 'session' then 'set' else 'match' end, name,
+	case source when 'session' then setting else pg_catalog.current_setting(name) end, '',
+	case name when 'client_encoding' then 1 else 2 end from pg_catalog.pg_show_all_settings()
+	where (source = 'session' or context = 'user' and source in ('global', 'database', 'user', 'database user'))
+	and name not in ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')
 union all select 'match', name, pg_catalog.current_setting(name), '', 3 from pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name
 	where 'NO_SHOW_ALL' = any(pg_catalog.pg_settings_get_flags(name))
 union all select 'match', 'session_authorization', pg_catalog.current_setting('session_authorization'), '', 4
@@ -84,15 +87,11 @@ func (s *Session) capture(occasion string) (*state, error) {
 
 	ctx, cancel := context.WithTimeout(s.ctx, movePatience)
 	defer cancel()
-	rows, err := s.link.Query(ctx, wire.Encode(
-		&pgproto3.Parse{Name: own, Query: stateQuery},
-		&pgproto3.Bind{DestinationPortal: own, PreparedStatement: own, Parameters: [][]byte{[]byte(strings.Join(append(names, inCode.Names...), " "))}},
-		&pgproto3.Execute{Portal: own}, &pgproto3.Sync{}, &pgproto3.Close{ObjectType: 'S', Name: own}, &pgproto3.Sync{},
-	), 2)
+	rows, err := s.queryAside(ctx, stateQuery, []byte(strings.Join(append(names, inCode.Names...), " ")), nil)
 	if err == nil {
 		if described := found.read(rows, s.link.Parameters["standard_conforming_strings"] == "off"); described != nil {
 			// PostgreSQL checks that each still means what the client takes it to mean. Preparing it again would hide that it does not.
-			_, err = s.link.Query(ctx, append(described, wire.Encode(&pgproto3.Sync{})...), 1)
+			_, err = s.queryAside(ctx, `select pg_catalog.set_config('lock_timeout', $1, true)`, []byte("500ms"), described)
 		}
 	}
 	if _, refused := errors.AsType[backend.Refusal](err); refused {
@@ -102,6 +101,15 @@ func (s *Session) capture(occasion string) (*state, error) {
 		return nil, err
 	}
 	return found, nil
+}
+
+// queryAside runs a query, and more requests in its transaction, on a backend that the client may go on using.
+func (s *Session) queryAside(ctx context.Context, sql string, parameter, more []byte) ([][]string, error) {
+	return s.link.Query(ctx, slices.Concat(
+		wire.Encode(&pgproto3.Parse{Name: own, Query: sql},
+			&pgproto3.Bind{DestinationPortal: own, PreparedStatement: own, Parameters: [][]byte{parameter}}, &pgproto3.Execute{Portal: own}),
+		more, wire.Encode(&pgproto3.Sync{}, &pgproto3.Close{ObjectType: 'S', Name: own}, &pgproto3.Sync{}),
+	), 2)
 }
 
 // read turns the rows into requests. It returns those that describe the prepared statements.

@@ -42,7 +42,7 @@ func (s *Session) describe() api.ProxySession {
 	}
 	return api.ProxySession{
 		Client: s.client.Conn.RemoteAddr().String(), User: strings.ToValidUTF8(string(s.client.Who.User), "?"),
-		Database: strings.ToValidUTF8(string(s.client.Who.Database), "?"), Application: s.link.Parameters["application_name"],
+		Database: strings.ToValidUTF8(string(s.client.Who.Database), "?"), Application: s.application,
 		Node: s.link.Node.Name, PID: s.link.Key.ProcessID, ReadOnly: s.listener.Replica, State: state, Started: s.started,
 		Obstacle: s.standingObstacle().reason,
 	}

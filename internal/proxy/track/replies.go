@@ -1,7 +1,6 @@
 package track
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/failoverd/failoverd/internal/engine/postgres/sqltext"
@@ -31,8 +30,8 @@ func (t *Tracker) Receive(message []byte) (forward bool, instead []byte, err err
 	case r.probe != noProbe && kind == 'V':
 		t.learn(r.probe, body)
 	case r.probe != noProbe && kind == 'E' && wire.Code(message) != wire.TransactionFailed:
-		t.spoiled, t.probing = bytes.Clone(message), t.probing && wire.Code(message) != wire.NoPrivilege
-	case r.probe != noProbe, r.doubted:
+		t.spoiled, t.probing = wire.Keep(message).Encoded, t.probing && wire.Code(message) != wire.NoPrivilege
+	case r.probe != noProbe, r.doubted && kind != 'C':
 	case kind == 'E':
 		return t.failure(message, r)
 	default:
@@ -40,9 +39,9 @@ func (t *Tracker) Receive(message []byte) (forward bool, instead []byte, err err
 			r.count = uint8(copy(r.owed[:], r.owed[1:r.count]))
 		}
 		if kind == 'C' {
-			instead = t.complete(body, r)
+			instead, err = t.complete(body, r)
 		}
-		return instead == nil, instead, nil
+		return !r.doubted, instead, err
 	}
 	return false, nil, nil
 }
@@ -59,19 +58,22 @@ func (t *Tracker) ready(status byte, r *request) (forward bool) {
 	return forward
 }
 
-func (t *Tracker) complete(tag []byte, r *request) (instead []byte) {
+func (t *Tracker) complete(tag []byte, r *request) (instead []byte, err error) {
 	switch string(tag) {
 	case "ROLLBACK\x00":
-		if r.commits && t.spoiled != nil {
-			// A COMMIT of a failed transaction says this, and clients take it for success.
+		// A COMMIT of a failed transaction says this, and clients take it for success.
+		if r.saysCommit && t.spoiled != nil && (r.open || r.statements > 1) {
+			return nil, wire.Fatal(wire.OutcomeUnknown, "the transaction was rolled back, and the statements behind it may have run: %s",
+				wire.Keep(t.spoiled))
+		} else if r.saysCommit && t.spoiled != nil {
 			instead, r.doubted = t.spoiled, true
 		}
 	case "COMMIT\x00", "PREPARE TRANSACTION\x00":
 	default:
-		return nil
+		return nil, nil
 	}
 	t.xid, t.empty, t.spoiled, r.concluded = 0, false, nil, true
-	return instead
+	return instead, nil
 }
 
 func (t *Tracker) failure(message []byte, r *request) (forward bool, instead []byte, err error) {
@@ -84,7 +86,7 @@ func (t *Tracker) failure(message []byte, r *request) (forward bool, instead []b
 		instead, t.spoiled = t.spoiled, nil
 	}
 	if r.mixed {
-		if slices.ContainsFunc(t.pending[t.first:], func(r request) bool { return r.probe != noProbe }) {
+		if t.ReadOnly || slices.ContainsFunc(t.pending[t.first:], func(r request) bool { return r.probe != noProbe }) {
 			return false, nil, wire.Fatal(wire.ProtocolViolation, "a simple query followed extended messages with no Sync, and: %s", wire.Keep(message))
 		}
 		t.LoseTrack()
@@ -96,7 +98,7 @@ func (t *Tracker) notice(message []byte, r *request) (forward bool, instead []by
 	switch routine := wire.Field(message, 'R'); {
 	case routine == "quickdie", routine == "SyncRepWaitForLSN" && wire.Code(message) == wire.SessionEnded:
 		return false, nil, nil // The connection is about to end, and the client then hears what that means.
-	case routine == "SyncRepWaitForLSN" && r != nil:
+	case routine == "SyncRepWaitForLSN":
 		instead, err = t.Doubt()
 		return false, instead, err
 	}
@@ -135,8 +137,9 @@ func (t *Tracker) MayHideCancel(kind byte) bool {
 // Doubt turns the success of the oldest request into an error. If more of that request will follow, the error ends the session.
 func (t *Tracker) Doubt() (instead []byte, err error) {
 	r := t.head()
-	if r.doubted = true; r.statements > 1 || r.last == sqltext.Define {
+	if r == nil || r.open || r.statements > 1 || r.last == sqltext.Define {
 		return nil, wire.Fatal(wire.OutcomeUnknown, notReplicated)
 	}
+	r.doubted = true
 	return wire.Failure(wire.OutcomeUnknown, notReplicated).Encoded, nil
 }

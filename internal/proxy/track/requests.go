@@ -23,6 +23,9 @@ const (
 const refusedWrite = `do $$ begin raise using errcode = '` + string(wire.ReadOnly) +
 	`', message = 'cannot set read-write mode in a session of a proxy''s listener for reads'; end $$`
 
+// unknownStatement stands for one that could be anything.
+var unknownStatement = sqltext.Summary{Statements: 1, Changes: true, Commits: true}
+
 // Sending is what goes to the backend beside a client's message, in the same write.
 type Sending struct {
 	Before, After []byte
@@ -35,7 +38,11 @@ func (t *Tracker) Send(message []byte, whole bool) (sending Sending) {
 	if t.used = true; t.lost {
 		return sending
 	}
-	switch kind, body := message[0], message[wire.HeaderSize:]; kind {
+	kind, body := message[0], message[wire.HeaderSize:]
+	if r := t.tail(); r != nil && r.open && r.failed && kind != 'S' {
+		return sending // After an error PostgreSQL skips everything up to a Sync.
+	}
+	switch kind {
 	case 'Q':
 		summary := t.scan(body, whole)
 		if summary.ReadWrite && t.ReadOnly {
@@ -54,7 +61,11 @@ func (t *Tracker) Send(message []byte, whole bool) (sending Sending) {
 	case 'B':
 		t.bind(body, &sending)
 	case 'E':
-		t.execute(t.extend(&sending), t.bound)
+		if portal, _ := cutString(body); bytes.Equal(portal, t.portal) {
+			t.execute(t.extend(&sending), t.bound)
+		} else {
+			t.execute(t.extend(&sending), unknownStatement)
+		}
 	case 'D':
 		if r := t.extend(&sending); bytes.HasPrefix(body, []byte("S")) {
 			// Only the description of a statement that was just seen to be a COMMIT is known.
@@ -79,7 +90,7 @@ func (t *Tracker) Send(message []byte, whole bool) (sending Sending) {
 			t.Traces.hide("has called a function by its id")
 		}
 		r := t.current(sqltext.Summary{}, &sending)
-		r.mixed, r.plain, r.open = r.extended, false, false
+		r.mixed, r.plain, r.open, r.commits = r.extended, false, false, r.commits || !t.inside
 	case 'c', 'f':
 		t.endCopy(kind == 'c')
 	}
@@ -98,7 +109,7 @@ func (t *Tracker) scan(from []byte, whole bool) sqltext.Summary {
 	}
 	sql, _ := cutString(from)
 	summary := sqltext.Scanner{Backslashes: t.backslashes, Setting: t.Traces.addSetting, Call: t.Traces.addCall}.Scan(sql)
-	if summary.Computed {
+	if t.unknownWrites = t.unknownWrites || summary.Prepares; summary.Computed {
 		t.Traces.hide(computedName)
 	} else if summary.Hidden != "" {
 		t.Traces.hide("has " + summary.Hidden)
@@ -135,7 +146,7 @@ func (t *Tracker) parse(message []byte, whole bool, sending *Sending) {
 	r := t.extendAbout(summary, sending)
 	r.plain = r.plain && summary.Last == sqltext.Commit
 	r.owe('1')
-	switch ordinary := summary.Last == sqltext.Query && !summary.Changes && !summary.Notifies && summary.Parameters == nil; {
+	switch ordinary := summary.Last == sqltext.Query && !t.mayWrite(summary) && !summary.Notifies && summary.Parameters == nil; {
 	case len(name) == 0:
 		t.unnamed = summary
 		t.Traces.keepUnnamed(message)
@@ -146,20 +157,23 @@ func (t *Tracker) parse(message []byte, whole bool, sending *Sending) {
 			t.statements = map[string]sqltext.Summary{}
 		}
 		t.statements[string(name)] = summary
-	case summary.Parameters != nil:
-		t.Traces.hide(computedName)
+	default:
+		if t.unknownWrites = true; summary.Parameters != nil {
+			t.Traces.hide(computedName)
+		}
 	}
 }
 
 func (t *Tracker) bind(body []byte, sending *Sending) {
-	_, rest := cutString(body)
+	portal, rest := cutString(body)
 	name, rest := cutString(rest)
+	t.portal = append(t.portal[:0], portal[:min(len(portal), maxName)]...)
 	var known bool
 	if len(name) == 0 {
 		t.bound = t.unnamed
 		t.Traces.boundUnnamed()
 	} else if t.bound, known = t.statements[string(name)]; !known {
-		t.bound = sqltext.Summary{Statements: 1, Last: sqltext.Query}
+		t.bound = sqltext.Summary{Statements: 1, Last: sqltext.Query, Commits: t.unknownWrites}
 	}
 	for _, number := range t.bound.Parameters {
 		if value, ok := parameter(rest, number); !ok {
@@ -192,12 +206,17 @@ func parameter(rest []byte, number int) (value []byte, ok bool) {
 	return value, true
 }
 
+func (t *Tracker) mayWrite(summary sqltext.Summary) bool {
+	return summary.Changes || summary.Calls || summary.Executes && t.unknownWrites
+}
+
 func (t *Tracker) execute(r *request, summary sqltext.Summary) {
 	if summary.Boundary != sqltext.Other {
 		t.inside = summary.Boundary == sqltext.Begin
 	}
 	r.statements, r.last, r.copies = r.statements+summary.Statements, summary.Last, r.copies || summary.Copies
-	r.commits = r.commits || summary.Commits || summary.Changes && !t.inside
+	r.saysCommit = r.saysCommit || summary.Boundary == sqltext.Commit || summary.Commits && summary.Statements > 1
+	r.commits = r.commits || summary.Commits || t.mayWrite(summary) && !t.inside
 	t.notifies = t.notifies || summary.Notifies
 	r.owe('C')
 }

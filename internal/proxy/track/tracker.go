@@ -39,6 +39,9 @@ type Tracker struct {
 	statements map[string]sqltext.Summary
 	// unnamed is the unnamed statement's summary, and bound that of the last portal.
 	unnamed, bound sqltext.Summary
+	portal         []byte
+	// unknownWrites is set once a prepared statement that is not in statements may write.
+	unknownWrites bool
 
 	transaction
 	flushed   wal.LSN
@@ -72,6 +75,8 @@ type request struct {
 	copies     bool
 	// commits is set if it may make something durable, and plain unless it has more than a COMMIT in it.
 	commits, plain bool
+	// saysCommit is set if it has a COMMIT in so many words.
+	saysCommit bool
 	// owed are the kinds of the replies that a plain one has yet to get.
 	owed  [8]byte
 	count uint8

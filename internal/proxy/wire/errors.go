@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -51,8 +52,13 @@ func newError(severity string, code SQLState, message string) *Error {
 	})}
 }
 
-// Keep copies an ErrorResponse out of a reader's buffer.
-func Keep(message []byte) *Error { return &Error{bytes.Clone(message)} }
+// Keep copies an ErrorResponse out of a reader's buffer. Of one that did not fit there, it keeps the code and the words.
+func Keep(message []byte) *Error {
+	if int(binary.BigEndian.Uint32(message[1:]))+1 != len(message) {
+		return newError(Field(message, 'V'), Code(message), Field(message, 'M'))
+	}
+	return &Error{bytes.Clone(message)}
+}
 
 func (e *Error) Error() string { return Field(e.Encoded, 'M') }
 

@@ -29,6 +29,8 @@ type Summary struct {
 	Boundary Verb
 	// Commits, Changes and Copies are set if any statement commits, plainly changes something, or is a COPY.
 	Commits, Changes, Copies bool
+	// Calls is set if it calls a function that may write, Prepares if it prepares a statement that may, and Executes if it runs one.
+	Calls, Prepares, Executes bool
 	// Notifies is set if it sends a notification, which gets a transaction its id only as it commits.
 	Notifies bool
 	// Parameters are those, counted from 1, that name a session's setting.
@@ -85,8 +87,9 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 			s.scanCode(t.text, first.is("create") && !s.Body, summary)
 		case t.is("write") && before.is("read"):
 			summary.ReadWrite = true
-		case t.is("update") || t.is("insert") || t.is("delete"):
-			summary.Changes = summary.Changes || first.is("with") && !before.is("for")
+		case t.is("update") && !before.is("for") && !before.is("key"), t.is("into"), t.is("delete"),
+			t.is("from") && first.is("copy") && !l.peek().is("stdin"):
+			summary.Changes = summary.Changes || s.depth == 0
 		case !starts:
 		case t.is("set") || t.is("reset") || t.is("show"):
 			s.set(t, l, summary)
@@ -94,7 +97,10 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 			summary.Hidden = "a library that it loaded"
 		case t.is("notify"):
 			summary.Notifies = true
+		case t.is("execute"):
+			summary.Executes = true
 		}
+		summary.Prepares = summary.Prepares || first.is("prepare") && (summary.Changes || summary.Calls)
 	}
 }
 
@@ -151,7 +157,7 @@ func verbOf(first token, rest lexer) Verb {
 	case first.is("copy"):
 		return Copy
 	}
-	for _, verb := range [...]string{"create", "alter", "drop", "truncate", "grant", "revoke", "call", "do", "refresh", "comment"} {
+	for _, verb := range [...]string{"create", "alter", "drop", "truncate", "grant", "revoke", "call", "do", "refresh", "comment", "reassign", "import"} {
 		if first.is(verb) {
 			return Define
 		}

@@ -3,6 +3,7 @@ package sqltext
 import (
 	"bytes"
 	"strconv"
+	"strings"
 )
 
 // call looks at a function's call. The lexer stands after its parenthesis.
@@ -10,6 +11,7 @@ func (s Scanner) call(name token, arguments lexer, summary *Summary) {
 	if s.Call != nil {
 		s.Call(name.text)
 	}
+	summary.Calls = summary.Calls || !isHarmless(name.text)
 	switch name.kind = word; {
 	case name.is("set_config"):
 		s.setConfig(arguments, summary)
@@ -24,6 +26,28 @@ func (s Scanner) call(name token, arguments lexer, summary *Summary) {
 	case name.is("dblink_connect"), name.is("dblink_connect_u"):
 		summary.Hidden = "a dblink connection"
 	}
+}
+
+// harmless are the keywords that stand before a parenthesis, and the most common functions that write nothing.
+var harmless = func() map[string]bool {
+	names := map[string]bool{}
+	for name := range strings.FieldsSeq(`all and any array as by cast else exists filter from in join lateral not on or over row select
+		then union using values when where avg coalesce count current_setting lower max min now pg_backend_pid pg_is_in_recovery pg_sleep
+		set_config sum upper version`) {
+		names[name] = true
+	}
+	return names
+}()
+
+func isHarmless(name []byte) bool {
+	var folded [20]byte
+	if len(name) > len(folded) {
+		return false
+	}
+	for i, c := range name {
+		folded[i] = lower(c)
+	}
+	return harmless[string(folded[:len(name)])]
 }
 
 func (s Scanner) setConfig(arguments lexer, summary *Summary) {
@@ -47,8 +71,9 @@ func (s Scanner) setConfig(arguments lexer, summary *Summary) {
 // endsLocal reports whether a call's last argument is true, so that the setting ends with its transaction.
 func endsLocal(t token, rest lexer) bool {
 	var before, earlier token
-	for depth := 1; t.kind != end; earlier, before, t = before, t, rest.next() {
-		if t.isSymbol('(') {
+	// The look ahead is bounded, or nested calls would take quadratic time.
+	for depth, left := 1, 100; t.kind != end && left > 0; earlier, before, t = before, t, rest.next() {
+		if left--; t.isSymbol('(') {
 			depth++
 		} else if t.isSymbol(')') {
 			if depth--; depth == 0 {
