@@ -120,7 +120,9 @@ func (p *process) measure() metrics.Proxy {
 	ready, _ := p.ready()
 	found := metrics.Proxy{Member: metrics.Member{Credentials: p.dir.Credentials, Ready: ready}, Events: p.sessions.Events()}
 	for name, load := range p.describe().Services {
-		found.Services = append(found.Services, metrics.ProxyService{Name: name, Epoch: load.Epoch, Sessions: load.Sessions, Waiting: load.Waiting})
+		found.Services = append(found.Services, metrics.ProxyService{
+			Name: name, Epoch: load.Epoch, Sessions: load.Sessions, Waiting: load.Waiting,
+		})
 	}
 	return found
 }

@@ -9,7 +9,7 @@ import (
 
 var (
 	copySessions = family{"proxy_open_sessions", "Sessions of this copy of a proxy.", []string{"member", "service"}}
-	copyWaiting  = family{"proxy_waiting_logins", "Clients of this copy of a proxy that have yet to get a session.", []string{"member", "service"}}
+	copyWaiting  = family{"proxy_waiting_logins", "Clients of this copy that have no session yet.", []string{"member", "service"}}
 	copyEpoch    = family{"proxy_epoch", "The epoch that this copy of a proxy follows.", []string{"member", "service"}}
 	copyEvents   = family{
 		"proxy_events_total",

@@ -75,7 +75,7 @@ func (c *Conn) authenticate(login Login) error {
 			err = proof.check(data)
 		default:
 			return wire.Fatal(wire.LoginRefused,
-				"the line of hba for the proxy's address asks user %q for a login that cannot follow from the client's; give both the same method", user)
+				"the line of hba for the proxy's address asks user %q for another login than the client's; give both one method", user)
 		}
 		if err != nil {
 			return err

@@ -59,16 +59,17 @@ func (s *Session) finish(cause error, out *wire.Outbox) {
 	} else if outcome == api.NotCommitted && loss.Behind == track.Unknowable {
 		outcome, why = api.CommitUnknown, "the COMMIT did not happen, but statements that were sent behind it may have"
 	}
-	// After ReadyForQuery, libpq gives the error's code to its caller. Without it, only that of the closed connection.
 	switch outcome {
 	case api.NotCommitted:
 		s.set.count(s.listener.Service, metrics.CommitDenied)
-		out.Add(append(wire.Fatal(wire.RolledBack, "the transaction was not committed, and can be tried again; %v", ended).Encoded, wire.Ready...))
+		ended = wire.Fatal(wire.RolledBack, "the transaction was not committed, and can be tried again; %v", ended)
 	case api.CommitUnknown:
 		s.set.count(s.listener.Service, metrics.CommitUnknown)
-		out.Add(append(wire.Fatal(wire.OutcomeUnknown, "the transaction may or may not have committed: %s; %v", why, ended).Encoded, wire.Ready...))
-	default:
-		out.Add(ended.Encoded)
+		ended = wire.Fatal(wire.OutcomeUnknown, "the transaction may or may not have committed: %s; %v", why, ended)
+	}
+	if out.Add(ended.Encoded); outcome != "" {
+		// Without this, libpq gives its caller the closed connection's error, which has no code.
+		out.Add(wire.Ready)
 	}
 	_ = s.client.Conn.SetWriteDeadline(time.Now().Add(linger))
 	_ = out.Flush(s.client.Conn)

@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/failoverd/failoverd/internal/core/wal"
+	"github.com/failoverd/failoverd/internal/engine/postgres/sqltext"
 	"github.com/failoverd/failoverd/internal/proxy/wire"
 )
 
@@ -74,7 +75,9 @@ func (t *Tracker) Loss() Loss {
 }
 
 func fateOf(requests []request) Fate {
-	if slices.ContainsFunc(requests, func(r request) bool { return r.commits }) {
+	// A single statement that has failed has committed nothing, unless it is a procedure.
+	mayHave := func(r request) bool { return r.commits && (!r.failed || r.statements > 1 || r.last == sqltext.Define) }
+	if slices.ContainsFunc(requests, mayHave) {
 		return Unknowable
 	}
 	return NothingAtStake

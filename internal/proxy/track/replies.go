@@ -87,7 +87,7 @@ func (t *Tracker) failure(message []byte, r *request) (forward bool, instead []b
 	}
 	if r.mixed {
 		if t.ReadOnly || slices.ContainsFunc(t.pending[t.first:], func(r request) bool { return r.probe != noProbe }) {
-			return false, nil, wire.Fatal(wire.ProtocolViolation, "a simple query followed extended messages with no Sync, and: %s", wire.Keep(message))
+			return false, nil, wire.Fatal(wire.ProtocolViolation, "a simple query came with no Sync before it, and: %s", wire.Keep(message))
 		}
 		t.LoseTrack()
 	}

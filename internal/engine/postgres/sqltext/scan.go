@@ -66,7 +66,6 @@ func (s Scanner) Scan(sql []byte) (summary Summary) {
 
 func (s Scanner) scan(sql []byte, summary *Summary) {
 	l := lexer{sql, s.Backslashes}
-	// A string is code after DO or AS, and in a body after EXECUTE or an assignment.
 	var first, before, earlier token
 	for t := l.next(); t.kind != end; earlier, before, t = before, t, l.next() {
 		if t.isSymbol(';') {
@@ -83,7 +82,7 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 		switch {
 		case t.isSymbol('(') && before.isName():
 			s.call(before, l, summary)
-		case t.kind == literal && s.depth < maxDepth && (first.is("do") || first.is("create") && before.is("as") || s.Body && isCode(earlier, before)):
+		case t.kind == literal && s.depth < maxDepth && s.isCode(first, earlier, before):
 			s.scanCode(t.text, first.is("create") && !s.Body, summary)
 		case t.is("write") && before.is("read"):
 			summary.ReadWrite = true
@@ -104,8 +103,12 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 	}
 }
 
-func isCode(earlier, before token) bool {
-	return before.is("execute") || earlier.isSymbol(':') && before.isSymbol('=') || earlier.is("format") && before.isSymbol('(')
+// isCode is true of a string after DO or AS, and in a body after EXECUTE, an assignment or format.
+func (s Scanner) isCode(first, earlier, before token) bool {
+	if first.is("do") || first.is("create") && before.is("as") {
+		return true
+	}
+	return s.Body && (before.is("execute") || earlier.isSymbol(':') && before.isSymbol('=') || earlier.is("format") && before.isSymbol('('))
 }
 
 // scanCode reads a string that runs now, or that is only being stored as a function.
@@ -132,6 +135,8 @@ func (s *Summary) note(verb Verb) {
 	}
 }
 
+var definers = []string{"create", "alter", "drop", "truncate", "grant", "revoke", "call", "do", "refresh", "comment", "reassign", "import"}
+
 func verbOf(first token, rest lexer) Verb {
 	switch {
 	case first.is("select"), first.is("with"), first.is("execute"), first.is("values"), first.is("table"), first.isSymbol('('):
@@ -157,7 +162,7 @@ func verbOf(first token, rest lexer) Verb {
 	case first.is("copy"):
 		return Copy
 	}
-	for _, verb := range [...]string{"create", "alter", "drop", "truncate", "grant", "revoke", "call", "do", "refresh", "comment", "reassign", "import"} {
+	for _, verb := range definers {
 		if first.is(verb) {
 			return Define
 		}
