@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -36,7 +35,7 @@ func (c *certificates) current(spec model.Proxy) (login.Certificate, error) {
 	}
 	certFile, keyFile := c.dir.CertFile(), c.dir.KeyFile()
 	if spec.CertFile != "" {
-		certFile, keyFile = c.place(spec.CertFile), c.place(spec.KeyFile)
+		certFile, keyFile = c.dir.Place(spec.CertFile), c.dir.Place(spec.KeyFile)
 	}
 	pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 	if c.read, c.failure = time.Now(), nil; err != nil {
@@ -49,11 +48,4 @@ func (c *certificates) current(spec model.Proxy) (login.Certificate, error) {
 		Certificates: []tls.Certificate{pair}, NextProtos: []string{"postgresql"}, SessionTicketsDisabled: true,
 	}}
 	return c.last, nil
-}
-
-func (c *certificates) place(file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(c.dir.Path, file)
 }

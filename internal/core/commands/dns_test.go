@@ -37,7 +37,7 @@ func TestPublicationsTellOfTroubleOnceAndOfOldAnswers(t *testing.T) {
 }
 
 func TestAimFollowsAManagedPrimary(t *testing.T) {
-	service := state.Service{ActiveRegion: "a", Managed: state.Managed{Primary: state.Instance{"b", "two"}}}
+	service := state.Service{ActiveRegion: "a", Managed: state.Managed{Primary: state.Instance{Region: "b", ID: "two"}}}
 	if got := service.DNSTarget(); got != (state.DNSTarget{Primary: "b", Region: "a"}) {
 		t.Errorf("got %+v", got)
 	}

@@ -65,6 +65,14 @@ func (d Dir) CertFile() string { return filepath.Join(d.Path, certFile) }
 // KeyFile is the member's or the person's private key.
 func (d Dir) KeyFile() string { return filepath.Join(d.Path, keyFile) }
 
+// Place returns a path from the topology, which starts at the directory if it is relative.
+func (d Dir) Place(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(d.Path, path)
+}
+
 // HooksDir holds the executables that a topology may name.
 func (d Dir) HooksDir() string { return filepath.Join(d.Path, "hooks") }
 

@@ -146,6 +146,8 @@ func TestEveryMetricAndLabelThatIsNamedIsExported(t *testing.T) {
 func TestGeneratedTablesOfMetricsAndAlertsAreCurrent(t *testing.T) {
 	server, agent := parse(t, scrape(t, serverScene(t, 1))), parse(t, scrape(t, agentScene(t)))
 	all, tables := maps.Clone(server), map[string]string{}
+	proxy := parse(t, scrape(t, Proxy{Member: agentScene(t).Member, Services: []ProxyService{{Name: "svc0"}}}))
+	maps.Copy(all, proxy)
 	maps.Copy(all, agent)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		labels, table := slices.DeleteFunc(labelsOf(all[name]), func(l string) bool { return l == "cluster" }), "cluster"
@@ -156,6 +158,8 @@ func TestGeneratedTablesOfMetricsAndAlertsAreCurrent(t *testing.T) {
 			table = "members"
 		case agent[name] != nil:
 			table = "agents"
+		case proxy[name] != nil:
+			table = "proxies"
 		case slices.Contains(labels, "member"):
 			table = "servers"
 		}

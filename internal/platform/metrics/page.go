@@ -1,4 +1,4 @@
-// Package metrics turns what a server or an agent knows into Prometheus's text format.
+// Package metrics turns what a member knows into Prometheus's text format.
 //
 // Nearly every series is worked out at the scrape from a copy of the member's
 // state, so none outlives the service, node or channel that it is about.
@@ -29,7 +29,7 @@ const (
 	staleAfter = 5 * time.Second
 )
 
-// Source is a [Server] or an [Agent].
+// Source is a [Server], an [Agent] or a [Proxy].
 type Source interface{ write(*samples) }
 
 // Page serves a member's metrics.

@@ -98,17 +98,9 @@ func canStart(path string) bool {
 	return strings.HasPrefix(line, "\x7fELF")
 }
 
-// inDir starts a relative path at the directory, as the daemon does.
-func (e *exam) inDir(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(e.dir.Path, path)
-}
-
 func (e *exam) checkFile(name fields.Text) {
 	const check = "secret"
-	path := e.inDir(name.Value)
+	path := e.dir.Place(name.Value)
 	info, err := os.Stat(path)
 	if err == nil {
 		err = unix.Access(path, unix.R_OK)

@@ -26,8 +26,8 @@ func (e *exam) checkOwnCertificate() *x509.Certificate {
 	if e.proxy.CertFile == "" {
 		return nil
 	}
-	path := e.inDir(e.proxy.CertFile)
-	pair, err := tls.LoadX509KeyPair(path, e.inDir(e.proxy.KeyFile))
+	path := e.dir.Place(e.proxy.CertFile)
+	pair, err := tls.LoadX509KeyPair(path, e.dir.Place(e.proxy.KeyFile))
 	if err != nil {
 		e.fail(check, "put the certificate and its key on this host, in PEM, where the daemon's user can read them",
 			"tls.cert and tls.key cannot be used: %v", err)
