@@ -7,6 +7,7 @@ MINIO := .tools/minio/bin/minio
 POSTGRES_18 := .tools/postgres18/bin/postgres
 KUBERNETES := .tools/kubernetes/bin/kube-apiserver
 TOXIPROXY := .tools/toxiproxy/server
+NODE_POSTGRES := .tools/node-postgres/node_modules/pg
 
 # E2E passes flags to the end-to-end tests: make e2e E2E='-v -run Partition'
 E2E ?=
@@ -53,8 +54,8 @@ e2e: $(MINIO) $(POSTGRES_18)
 	@scripts/install-test-tools
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -count=1 -parallel=5 -timeout=15m -short ./e2e $(E2E)
 
-e2e-all: $(TOXIPROXY)
-	@scripts/install-test-tools unbound haproxy pgbouncer
+e2e-all: $(TOXIPROXY) $(NODE_POSTGRES)
+	@scripts/install-test-tools unbound haproxy pgbouncer drivers
 	$(MAKE) e2e E2E="-short=false -timeout=1h $(E2E)"
 
 e2e-18: $(POSTGRES_18)
@@ -92,7 +93,7 @@ fuzz:
 BENCH ?= .
 
 bench:
-	@scripts/install-test-tools etcd patroni pg_autoctl tini dnsperf
+	@scripts/install-test-tools etcd patroni pg_autoctl tini dnsperf haproxy pgbouncer
 	$(WITH_POSTGRES) env $(GO) test -tags e2e -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=90m -v ./e2e $(E2E)
 	$(WITH_POSTGRES) env $(GO) test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=30m ./backup/restore
 
@@ -148,6 +149,10 @@ $(POSTGRES_18):
 
 $(KUBERNETES):
 	scripts/conda-install $(CURDIR)/.tools/kubernetes kubernetes-server=1.34 etcd
+
+$(NODE_POSTGRES):
+	@scripts/install-test-tools npm
+	npm install --prefix .tools/node-postgres --ignore-scripts --no-audit --no-fund pg@8.16.3
 
 $(TOXIPROXY):
 	GOBIN=$(CURDIR)/$(dir $@) go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0

@@ -21,14 +21,26 @@ const appPassword = "correct horse"
 // startWithProxy boots a lab whose role app logs in with SCRAM and owns the table app.t. The further lines of hba come first.
 func startWithProxy(t *testing.T, options lab.Options, hba ...string) cluster {
 	t.Helper()
+	c := start(t, withProxy(options, hba...))
+	c.createApp()
+	return c
+}
+
+func withProxy(options lab.Options, hba ...string) lab.Options {
+	edit := options.Edit
 	options.Proxy = true
-	options.Edit = func(_ *lab.Lab, topology string) string {
+	options.Edit = func(l *lab.Lab, topology string) string {
+		if edit != nil {
+			topology = edit(l, topology)
+		}
 		lines := `"` + strings.Join(append(hba, "host all app all scram-sha-256"), `", "`) + `", `
 		return strings.Replace(topology, "hba: [", "hba: ["+lines, 1)
 	}
-	c := start(t, options)
+	return options
+}
+
+func (c cluster) createApp() {
 	c.sql(lab.DB1, `create role app login password '`+appPassword+`'; create schema authorization app create table t (id int primary key)`)
-	return c
 }
 
 // proxied is a session through the lab's proxy.

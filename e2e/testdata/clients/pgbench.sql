@@ -1,0 +1,3 @@
+begin;
+insert into commits (client, n) values (current_setting('application_name'), :client_id);
+commit;
