@@ -5,12 +5,15 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/failoverd/failoverd/internal/core/model"
+	"github.com/failoverd/failoverd/internal/core/summary"
 	"github.com/failoverd/failoverd/internal/lab"
 	"github.com/failoverd/failoverd/internal/testkit/must"
 )
@@ -161,6 +164,45 @@ func (c cluster) awaitBusy(session proxied) {
 		out := c.drctl("sessions", string(lab.Service), "--pid", strconv.Itoa(int(session.PID()))).stdout
 		return lab.Unless(strings.Contains(out, "busy"), out)
 	})
+}
+
+func TestProxyAnswersACommitAfterTwoFailoversWithAsyncAndAReusedID(t *testing.T) {
+	long(t)
+	c := startWithProxy(t, lab.Options{Durability: model.Async, SecondStandby: true})
+	c.applyEdited("    listen:\n", "    hold: 2m\n    listen:\n")
+	c.awaitSQL(lab.DB2, "select count(*) from app.t", "0")
+	c.awaitSQL(lab.DB3, "select count(*) from app.t", "0")
+	senders := c.backend(lab.DB1, "select pid from pg_stat_replication where application_name = 'db2'")
+	senders = append(senders, c.backend(lab.DB1, "select pid from pg_stat_replication where application_name = 'db3'")...)
+	must.Do(t, senders.Signal(syscall.SIGSTOP))
+	session := c.viaProxy("begin", "insert into t values (1)")
+	xid := session.value("select pg_current_xact_id()")
+	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)))
+	answer := session.later("commit")
+	c.awaitBusy(session)
+
+	// The proxy sleeps through both failovers, while the id is given out again and committed.
+	must.Do(t, c.Freeze(lab.Web.Part(lab.Proxy)))
+	primary := lab.DB1
+	for range 2 {
+		lost := primary
+		c.killHosts(lost)
+		status := c.awaitService(lab.Service, "on another node", func(s summary.ServiceStatus) bool {
+			return s.Primary != nil && s.Primary.Node != lost.Name && s.Run == 0
+		})
+		primary, _ = c.Member(status.Primary.Node)
+		c.await("the id to be used again", func(ctx context.Context) error {
+			passed, err := c.SQL(ctx, primary, "select pg_current_xact_id() > '"+xid+"'")
+			return errors.Join(err, lab.Unless(passed == "t", "it has not come yet"))
+		})
+		if lost == lab.DB1 {
+			c.awaitSQL(primary, "select count(*) from pg_stat_replication where replay_lsn = pg_current_wal_lsn()", "1")
+		}
+	}
+	equal(t, "what PostgreSQL says of the id", c.sql(primary, "select pg_xact_status('"+xid+"')"), "committed")
+	must.Do(t, c.Thaw(lab.Web.Part(lab.Proxy)))
+	requireSQLState(t, "the COMMIT", <-answer, "40000", "not committed")
+	equal(t, "its row", c.sql(primary, "select count(*) from app.t"), "0")
 }
 
 func TestProxyServesReadsAndNeedsNoServer(t *testing.T) {

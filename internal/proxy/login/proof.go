@@ -3,6 +3,7 @@ package login
 import (
 	"bytes"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -82,6 +83,14 @@ func (c *Client) proveBySCRAM(check Checker) (reply api.LoginReply, err error) {
 		return reply, ErrGone
 	}
 	return reply, nil
+}
+
+// HasLeft reports whether a client that waits for its login has closed the connection.
+func (c *Client) HasLeft() bool {
+	_ = c.Conn.SetReadDeadline(time.Now().Add(time.Millisecond))
+	defer func() { _ = c.Conn.SetReadDeadline(time.Time{}) }()
+	_, err := c.Peek(1)
+	return err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (c *Client) ask(request pgproto3.Message) ([]byte, error) {

@@ -138,7 +138,7 @@ func (s *Session) attend(out *wire.Outbox) error {
 // pause reads the session's state, and lets no request pass until resume.
 func (s *Session) pause(out *wire.Outbox) (err error) {
 	s.mu.Lock()
-	if !s.wantsRest() || !s.track.Idle() || s.sending {
+	if !s.wantsRest() || !s.track.Idle() || s.sending || s.dropped != "" {
 		s.mu.Unlock()
 		return nil
 	}

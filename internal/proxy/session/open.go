@@ -91,6 +91,9 @@ func (s *Session) untilServed(ctx context.Context, try func(context.Context, rou
 		}
 		if !watch.Sleep(ctx, pause, changed) {
 			return cmp.Or(context.Cause(s.ctx), s.waitedTooLong(last))
+		} else if s.link == nil && s.client.HasLeft() {
+			// Clients that give up and try again would otherwise use up max_waiting.
+			return login.ErrGone
 		}
 	}
 }

@@ -107,7 +107,8 @@ func (t *tour) measureLoss(ctx context.Context, fault, complete time.Time) error
 
 func (t *tour) awaitCommit(ctx context.Context, after time.Time) (first tickets.Purchase, err error) {
 	err = lab.Await(ctx, t.patience, "a commit through the proxy", func(context.Context) error {
-		purchases, found := t.customer.Purchases(after), false
+		var found bool
+		purchases := t.customer.Purchases(after)
 		if first, found = purchases.CommitAfter(after); !found && len(purchases) > 0 && purchases[len(purchases)-1].Err != nil {
 			return purchases[len(purchases)-1].Err
 		}
