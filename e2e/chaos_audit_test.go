@@ -23,6 +23,7 @@ type audit struct {
 	// followers look the database up. The pinned writers keep trying each node from
 	// its own region, where no partition delays an answer, and so they time an overlap.
 	followers, pinned *traffic
+	proxied           *committers
 	// commits are all that have been checked, and lost those of them that are gone.
 	commits ledger.Entries
 	lost    ledger.Rows
@@ -38,7 +39,7 @@ func (c cluster) startAudit() *audit {
 		pinned = append(pinned, c.PinnedWriter(node), sells(c.PinnedWriter(node)))
 	}
 	return &audit{
-		cluster: c, lost: ledger.Rows{},
+		cluster: c, lost: ledger.Rows{}, proxied: c.startCommitters(),
 		followers: c.write(c.Writer(), c.Writer(), sells(c.Writer())), pinned: c.write(pinned...),
 	}
 }
@@ -63,19 +64,21 @@ func (a *audit) awaitService(when string) {
 
 // check holds what was acknowledged since the last check to the promises.
 func (a *audit) check(primary lab.Member, durability model.Durability) string {
+	proxied := a.proxied.take(a.cluster)
 	pinned := a.pinned.book.Take().Acknowledged()
 	if overlap := slices.Concat(a.latest, pinned).Overlap(); overlap > 0 {
 		a.t.Fatalf("two nodes took writes for %s", overlap)
 	}
-	commits := slices.Concat(pinned, a.followers.book.Take().Acknowledged())
+	commits := slices.Concat(pinned, a.followers.book.Take().Acknowledged(), proxied.Acknowledged())
 	slices.SortFunc(commits, func(a, b ledger.Entry) int { return a.Answered.Compare(b.Answered) })
 	a.latest, a.commits = pinned, append(a.commits, commits...)
 
 	var rows ledger.Rows
 	a.await("the primary's rows", func(ctx context.Context) (err error) {
-		rows, err = a.Rows(ctx, primary, commits...)
+		rows, err = a.Rows(ctx, primary, slices.Concat(commits, proxied)...)
 		return err
 	})
+	failures := a.proxied.checkFailures(a.cluster, proxied, rows)
 	lost := commits.Missing(rows)
 	if len(lost) > 0 && durability.Waits() {
 		a.t.Fatalf("%d acknowledged commits are lost, the first being %+v", len(lost), lost[0])
@@ -90,7 +93,7 @@ func (a *audit) check(primary lab.Member, durability model.Durability) string {
 	for i := 1; i < len(commits); i++ {
 		gap = max(gap, commits[i].Answered.Sub(commits[i-1].Answered))
 	}
-	return fmt.Sprintf("no commit for %.1f s; %d of %d lost", gap.Seconds(), len(lost), len(commits))
+	return fmt.Sprintf("no commit for %.1f s; %d of %d lost; failed COMMITs %v", gap.Seconds(), len(lost), len(commits), failures)
 }
 
 // savedRows is what drctl lost --rows would print.

@@ -33,6 +33,11 @@ func (x *chaos) standby() lab.Member {
 	return slices.DeleteFunc(x.Of(lab.Agent), func(m lab.Member) bool { return m == x.primary })[0]
 }
 
+// targets leaves out the proxy, which is in no region: its answers are judged, so it must live to give them.
+func (x *chaos) targets() []lab.Member {
+	return slices.DeleteFunc(slices.Clone(x.Members), func(m lab.Member) bool { return m == lab.Web })
+}
+
 func (x *chaos) leader() lab.Member {
 	leader, err := x.Leader(x.t.Context())
 	must.Do(x.t, err)
@@ -87,7 +92,7 @@ func faultKinds() (kinds []fault) {
 		fault{name: "cut the target off during a failover", strike: func(x *chaos) mend {
 			return x.duringFailover(func(lab.Member) mend { return x.cut(x.standby().Region, network.BothWays) })
 		}},
-		fault{name: "cut the power of everything", strike: func(x *chaos) mend { return x.cutPower(x.Members...) }},
+		fault{name: "cut the power of everything", strike: func(x *chaos) mend { return x.cutPower(x.targets()...) }},
 	)
 }
 

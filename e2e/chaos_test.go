@@ -59,7 +59,7 @@ func TestChaos(t *testing.T) {
 		seed = rand.Uint64N(1e6) + 1
 	}
 	c := start(t, lab.Options{
-		Postgres: withSmallSegments(t), RoundTrip: farApart, Disks: true, Durability: model.Sync,
+		Postgres: withSmallSegments(t), RoundTrip: farApart, Disks: true, Proxy: true, Durability: model.Sync,
 		Lease: chaosLease, Cooldown: time.Second, RestartBudget: shortLease,
 		Edit: func(_ *lab.Lab, topology string) string {
 			return strings.Replace(topology, "parameters: {", "parameters: {wal_keep_size: 2MB, min_wal_size: 2MB, max_wal_size: 8MB, ", 1)
@@ -142,6 +142,7 @@ func (x *chaos) run(t *testing.T) {
 	x.say("%d faults in %s, %d failed, %d new epochs; protected again after a median of %.1f s and at worst %.1f s; %d daemons ended by themselves",
 		*chaosFaults-*chaosFrom+1, time.Since(started).Round(time.Second), failed, x.service().Epoch-epoch,
 		recoveries[len(recoveries)/2].Seconds(), recoveries[len(recoveries)-1].Seconds(), x.restarts)
+	x.say("%s", x.audit.proxied.close(x.cluster))
 	x.say("%s", x.audit.close())
 	growth.requireFlat(x)
 }
@@ -166,8 +167,8 @@ func (x *chaos) endure(f fault) time.Duration {
 
 // rebootAll clears away whatever a failed fault has left.
 func (x *chaos) rebootAll() {
-	x.killHosts(x.Members...)
-	for _, m := range x.Members {
+	x.killHosts(x.targets()...)
+	for _, m := range x.targets() {
 		must.Do(x.t, x.FreeDisk(m), x.Heal(m.Region))
 	}
 	must.Do(x.t, x.Start(x.Members...))
@@ -217,6 +218,7 @@ func (x *chaos) awaitProtection() (service summary.ServiceStatus) {
 func (x *chaos) restartEnded() {
 	for _, m := range x.Members {
 		if x.Ended(m) {
+			equal(x.t, "the proxy has ended", m == lab.Web, false)
 			x.restarts++
 			x.say("    %s has ended by itself", m.Name)
 			must.Do(x.t, x.Start(m))
