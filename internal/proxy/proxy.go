@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -42,6 +43,10 @@ type process struct {
 func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	if dir.Identity.Role != model.RoleProxy || dir.Proxy == nil {
 		return fmt.Errorf("%s is the directory of %s, not of a proxy", dir.Path, dir.Identity)
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// A relay does little between two system calls, and idle threads that look for work take the application's processor time.
+		runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)/2))
 	}
 	host, _ := os.Hostname()
 	p := &process{dir: dir, log: log, copy: api.ProxyCopy{ID: rand.Text()[:10], Host: host}, routes: routing.NewFollower(dir, log)}
@@ -86,7 +91,7 @@ func Run(ctx context.Context, dir nodedir.Dir, log *slog.Logger) error {
 	log.Info("the proxy takes no more clients, and stops once its sessions have finished; another SIGTERM ends them")
 	hurry, stop := signal.NotifyContext(life, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	defer context.AfterFunc(hurry, func() { end(wire.Fatal(wire.SessionEnded, "the session was ended, since the proxy is stopping")) })()
+	defer context.AfterFunc(hurry, func() { end(wire.Fatal(wire.SessionEnded, "terminating connection, since the proxy is stopping")) })()
 	p.front.clients.Wait()
 	return nil
 }

@@ -95,7 +95,7 @@ func (s *Session) hangUp() {
 	_ = s.client.Conn.SetReadDeadline(time.Now().Add(linger))
 }
 
-// explain gives the reason for a run's tally, and the error for the client.
+// explain gives the reason for a run's tally, and the error for the client. Frameworks know a lost connection by its first words.
 func (s *Session) explain(cause error, run model.RunID, dropped string, standing obstacle) (reason string, ended *wire.Error) {
 	stuck, isStuck := errors.AsType[obstacle](cause)
 	said, wasSaid := errors.AsType[*wire.Error](cause)
@@ -107,9 +107,9 @@ func (s *Session) explain(cause error, run model.RunID, dropped string, standing
 		stuck = cmp.Or(standing, obstacle{reason: "was still in a transaction"})
 	default:
 		lost := fmt.Sprintf("the connection to %s was lost", describe(s.link.Node.Name, s.set.Routes.Get().Services[s.listener.Service]))
-		return "", wire.Fatal(wire.SessionEnded, "the session was ended, since %s", cmp.Or(dropped, lost))
+		return "", wire.Fatal(wire.SessionEnded, "terminating connection, since %s", cmp.Or(dropped, lost))
 	}
-	return stuck.reason, wire.Fatal(wire.SessionEnded, "the session was ended and not carried off %s, since it %v", s.link.Node.Name, stuck)
+	return stuck.reason, wire.Fatal(wire.SessionEnded, "terminating connection: the session was not carried off %s, since it %v", s.link.Node.Name, stuck)
 }
 
 // outcome is empty if nothing was being committed.

@@ -58,7 +58,7 @@ func (s *Session) follow() {
 	}
 	switch onPrimary := node.Name == service.Primary; {
 	case !routed:
-		s.end(wire.Fatal(wire.SessionEnded, "the session was ended, since the proxy no longer serves %s", s.listener.Service))
+		s.end(wire.Fatal(wire.SessionEnded, "terminating connection, since the proxy no longer serves %s", s.listener.Service))
 	case onPrimary && service.Revoked, s.link.Epoch != 0 && s.link.Epoch != service.Epoch:
 		s.drop(fmt.Sprintf("%s is no longer the primary of %s", node.Name, s.listener.Service))
 		next = hold

@@ -80,7 +80,7 @@ func (t *Tracker) failure(message []byte, r *request) (forward bool, instead []b
 	r.failed, r.cancelled = true, false
 	code := wire.Code(message)
 	if lack := t.Traces.lacks(code, wire.Field(message, 'R')); lack != "" {
-		return false, nil, wire.Fatal(wire.SessionEnded, "the session was ended, since %s could not be carried when the database moved", lack)
+		return false, nil, wire.Fatal(wire.SessionEnded, "terminating connection, since %s could not be carried when the database moved", lack)
 	}
 	if code == wire.TransactionFailed && t.spoiled != nil {
 		instead, t.spoiled = t.spoiled, nil
