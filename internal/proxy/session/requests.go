@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/failoverd/failoverd/internal/proxy/backend"
@@ -128,8 +129,12 @@ func (r *requests) wait(kind byte) error {
 	defer patience.Stop()
 	defer func() { r.gated, r.withdrawn = false, false }()
 	for r.gated = true; r.mustWait(kind) || r.withdrawn; {
-		if r.withdrawn {
+		// What is left of a failed COPY, or a lone Flush, is no request.
+		if r.withdrawn && strings.IndexByte("QFPBDECS", kind) >= 0 {
 			return errWithdrawn
+		} else if r.withdrawn {
+			r.withdrawn = false
+			continue
 		}
 		r.mu.Unlock()
 		r.flush()

@@ -162,12 +162,17 @@ func (s *Session) relay(greeting []byte) {
 
 func (s *Session) cancelStatement(ctx context.Context) {
 	s.mu.Lock()
-	link, waits := s.link, s.gated && !s.track.Busy()
+	link, waits := s.link, s.gated && s.paused
 	// A cancel must not hit a query of the proxy's own.
 	running := !waits && !s.paused && !s.track.Idle()
 	s.withdrawn = waits
-	s.track.Cancel()
+	done := s.track.Cancel()
 	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		done()
+	}()
 	if waits {
 		s.gate.Raise()
 	} else if running {

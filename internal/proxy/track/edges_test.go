@@ -92,3 +92,16 @@ func TestACancelledWaitIsNoSuccessOnceTrackIsLost(t *testing.T) {
 		c.endsWith(wire.OutcomeUnknown, waitEnded(wire.Cancelled))
 	})
 }
+
+func TestACancelOnItsWayMarksACommitThatIsSentMeanwhile(t *testing.T) {
+	converse(t, func(c *talk) {
+		c.begin()
+		c.write(700)
+		arrived := c.Cancel()
+		c.sends("Q", query("commit"))
+		arrived()
+		must.Equal(c, "its success is checked", c.MayHideCancel('C'), true)
+		must.Get(c.Doubt())
+		c.hears("Z", waitEnded(wire.Cancelled), done("COMMIT"), ready('I'))
+	})
+}

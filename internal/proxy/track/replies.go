@@ -98,6 +98,8 @@ func (t *Tracker) notice(message []byte, r *request) (forward bool, instead []by
 	switch routine := wire.Field(message, 'R'); {
 	case routine == "quickdie", routine == "SyncRepWaitForLSN" && wire.Code(message) == wire.SessionEnded:
 		return false, nil, nil // The connection is about to end, and the client then hears what that means.
+	case routine == "SyncRepWaitForLSN" && r != nil && r.doubted:
+		return false, nil, nil
 	case routine == "SyncRepWaitForLSN":
 		instead, err = t.Doubt()
 		return false, instead, err
@@ -116,11 +118,13 @@ func (t *Tracker) parameter(body []byte) error {
 	return nil
 }
 
-// Cancel notes that the client has asked for its statement to be cancelled.
-func (t *Tracker) Cancel() {
+// Cancel notes that the client has asked for its statement to be cancelled. Call done once that has reached the backend.
+func (t *Tracker) Cancel() (done func()) {
+	t.cancels++
 	for at := t.first; at < len(t.pending); at++ {
 		t.pending[at].cancelled = t.pending[at].commits
 	}
+	return func() { t.cancels-- }
 }
 
 // MayHideCancel reports, once, whether a message tells of a success that a cancel may have kept from waiting for the standby.

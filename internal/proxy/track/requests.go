@@ -217,12 +217,12 @@ func (t *Tracker) execute(r *request, summary sqltext.Summary) {
 	r.statements, r.last, r.copies = r.statements+summary.Statements, summary.Last, r.copies || summary.Copies
 	r.saysCommit = r.saysCommit || summary.Boundary == sqltext.Commit || summary.Commits && summary.Statements > 1
 	r.commits = r.commits || summary.Commits || t.mayWrite(summary) && !t.inside
-	t.notifies = t.notifies || summary.Notifies
+	t.notifies = t.notifies || summary.Notifies || summary.Calls || summary.Executes
 	r.owe('C')
 }
 
 func (t *Tracker) close(r *request) (probes []byte) {
-	r.open = false
+	r.open, r.cancelled = false, r.cancelled || r.commits && t.cancels > 0
 	if r.copies || r.last != sqltext.Write && (r.last != sqltext.Query || !t.writesInQueries) {
 		return nil
 	}

@@ -28,6 +28,8 @@ type Tracker struct {
 	probing, lost bool
 	used          bool
 	backslashes   bool
+	// cancels counts those that are on their way to the backend, and could hit any request.
+	cancels int
 
 	status  byte
 	pending []request
@@ -56,7 +58,8 @@ type Tracker struct {
 type transaction struct {
 	xid uint64
 	// empty is set if it had no id after its last statement.
-	empty    bool
+	empty bool
+	// notifies is set if it may have sent a notification, which a function can do too.
 	notifies bool
 	// spoiled is the error with which one of the proxy's own calls has aborted it. The client has yet to hear.
 	spoiled []byte

@@ -1,5 +1,7 @@
 package sqltext
 
+import "bytes"
+
 // Verb is what a statement does, as far as its first words say.
 type Verb uint8
 
@@ -82,7 +84,7 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 		switch {
 		case t.isSymbol('(') && before.isName():
 			s.call(before, l, summary)
-		case t.kind == literal && s.depth < maxDepth && s.isCode(first, earlier, before):
+		case t.kind == literal && s.depth < maxDepth && s.isCode(first, earlier, before, t):
 			s.scanCode(t.text, first.is("create") && !s.Body, summary)
 		case t.is("write") && before.is("read"):
 			summary.ReadWrite = true
@@ -103,12 +105,18 @@ func (s Scanner) scan(sql []byte, summary *Summary) {
 	}
 }
 
-// isCode is true of a string after DO or AS, and in a body after EXECUTE, an assignment or format.
-func (s Scanner) isCode(first, earlier, before token) bool {
+// isCode is true of a string after DO or AS. In a body, it is of one that begins an argument or an assigned value and names a
+// setting's statement, or follows EXECUTE. One that follows || is the middle of a statement, such as UPDATE's SET.
+func (s Scanner) isCode(first, earlier, before, text token) bool {
 	if first.is("do") || first.is("create") && before.is("as") {
 		return true
 	}
-	return s.Body && (before.is("execute") || earlier.isSymbol(':') && before.isSymbol('=') || earlier.is("format") && before.isSymbol('('))
+	if !s.Body {
+		return false
+	}
+	begins := before.isSymbol('(') || before.isSymbol('=') && (earlier.isName() || earlier.isSymbol(':'))
+	words := lexer{rest: text.text}
+	return before.is("execute") || bytes.Contains(text.text, []byte("set_config")) || begins && words.next().is("set") && len(words.rest) > 0
 }
 
 // scanCode reads a string that runs now, or that is only being stored as a function.
