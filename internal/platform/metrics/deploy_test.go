@@ -95,6 +95,7 @@ func panelQueries(t *testing.T) (queries []string) {
 func TestMetricsFollowPrometheusConventions(t *testing.T) {
 	promtool(t, scrape(t, serverScene(t, 1)), "check", "metrics")
 	promtool(t, scrape(t, agentScene(t)), "check", "metrics")
+	promtool(t, scrape(t, proxyScene(t)), "check", "metrics")
 }
 
 func TestRulesFireAndStayQuiet(t *testing.T) {
@@ -122,6 +123,7 @@ func TestTheDashboardsQueriesParse(t *testing.T) {
 func TestEveryMetricAndLabelThatIsNamedIsExported(t *testing.T) {
 	exported := parse(t, scrape(t, serverScene(t, 1)))
 	maps.Copy(exported, parse(t, scrape(t, agentScene(t))))
+	maps.Copy(exported, parse(t, scrape(t, proxyScene(t))))
 	// A recorded series has a colon before this word. A name may follow "by (labels) (" and come before {matchers}.
 	use := regexp.MustCompile(`(?:by \(([\w, ]+)\) \()?(?:^|[^:\w]|\b)(:?failoverd_\w+)(?:\{([^}]*)\})?`)
 	label := regexp.MustCompile(`(\w+)(?:,|$|=~?"[^"]*")`)
@@ -146,7 +148,7 @@ func TestEveryMetricAndLabelThatIsNamedIsExported(t *testing.T) {
 func TestGeneratedTablesOfMetricsAndAlertsAreCurrent(t *testing.T) {
 	server, agent := parse(t, scrape(t, serverScene(t, 1))), parse(t, scrape(t, agentScene(t)))
 	all, tables := maps.Clone(server), map[string]string{}
-	proxy := parse(t, scrape(t, Proxy{Member: agentScene(t).Member, Services: []ProxyService{{Name: "svc0"}}}))
+	proxy := parse(t, scrape(t, proxyScene(t)))
 	maps.Copy(all, proxy)
 	maps.Copy(all, agent)
 	for _, name := range slices.Sorted(maps.Keys(all)) {

@@ -57,6 +57,10 @@ func agentScene(t testing.TB) Agent {
 	return Agent{Member: member(t, model.RoleAgent, "a0"), Phase: model.PhasePrimary, Service: "svc0", Epoch: 1, Lease: new(4 * time.Second)}
 }
 
+func proxyScene(t testing.TB) Proxy {
+	return Proxy{Member: member(t, model.RoleProxy, "web"), Services: []ProxyService{{Name: "svc0", Epoch: 1}}}
+}
+
 // eventfulHistory has a failover that ended an outage of 30 s, and a drill and a restore test that each passed and then failed.
 func eventfulHistory() model.History {
 	objectives, drill := model.Objectives{RTO: seconds(60), RPO: seconds(30)}, model.DrillResult{Name: "quarterly", Depth: "switchover"}
