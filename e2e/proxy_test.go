@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/core/summary"
@@ -124,7 +125,7 @@ func (c cluster) checkProxysProtocol() {
 
 func TestProxyTellsTheTruthAboutCommitsInFlight(t *testing.T) {
 	needNamespaces(t)
-	c := startWithProxy(t, lab.Options{Durability: model.Sync})
+	c := startWithProxy(t, lab.Options{Durability: model.Sync, Lease: 5 * time.Second})
 	inserting := func(id int) proxied { return c.viaProxy("begin", fmt.Sprintf("insert into t values (%d)", id)) }
 	const waiters = "select count(*) from pg_stat_activity where wait_event = 'SyncRep'"
 
@@ -145,10 +146,13 @@ func TestProxyTellsTheTruthAboutCommitsInFlight(t *testing.T) {
 	requireSQLState(t, "a cancelled wait for the standby", <-answer, "08007", "standby")
 
 	// The standby gets the commit that waits, but the primary never hears so.
-	must.Do(t, c.Freeze(lab.Parts(c.In(lab.Home)...)...), c.Thaw(lab.DB2.Part(lab.Postgres)))
+	must.Do(t, c.Freeze(lab.DB1.Part(lab.Postgres)))
+	answer, unknown := lost.later("commit"), automatic.later("insert into t values (5)")
+	c.awaitBusy(lost)
+	c.awaitBusy(automatic)
+	must.Do(t, c.Thaw(lab.DB2.Part(lab.Postgres)))
 	c.awaitSQL(lab.DB2, "select count(*) from app.t where id = 3", "1")
 	c.killRegion(lab.Home)
-	answer, unknown := lost.later("commit"), automatic.later("insert into t values (5)")
 	equal(t, "where a client that came meanwhile lands", c.viaProxy().value(whereAmI), "db2")
 	must.Do(t, <-arrival)
 	arrived.fails("select 1", "57P01", "")
