@@ -61,7 +61,8 @@ func TestStatusReadinessAndPagesGiveOneAnswer(t *testing.T) {
 		c.await("a page that says "+phrase, func(context.Context) error { return lab.Unless(strings.Contains(p.pages(), phrase), p.pages()) })
 	}
 	c.awaitLossless(lab.DB2)
-	c.drctl("readiness").expect(exitDone, "pager would be paged")
+	// The first news may have been sent before the pager listened.
+	c.awaitSaid("pager would be paged", "readiness").expect(exitDone)
 
 	t.Log("a change is checked with nobody asking, and a channel that refuses the news has failed")
 	awaitPage("orders is ready to fail over")
