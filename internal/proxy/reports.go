@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/failoverd/failoverd/internal/api"
-	"github.com/failoverd/failoverd/internal/core/model"
 	"github.com/failoverd/failoverd/internal/platform/version"
 	"github.com/failoverd/failoverd/internal/platform/watch"
 	"github.com/failoverd/failoverd/internal/proxy/routing"
@@ -36,7 +35,7 @@ func (p *process) report(ctx context.Context) {
 			answer := p.sessions.Survey(ctx, survey)
 			answer.Copy = p.copy
 			watch.AtOnce(p.routes.Servers(p.routes.Table.Get()), func(_ int, server api.Endpoint) error {
-				peer := p.server(server)
+				peer := p.routes.Server(server)
 				defer peer.Close()
 				return tell(ctx, peer, api.RouteProxyAnswer, answer)
 			})
@@ -44,7 +43,7 @@ func (p *process) report(ctx context.Context) {
 	})
 	loops.Go(func() {
 		watch.Each(ctx, &p.routes.Table, p.routes.Servers, func(ctx context.Context, server api.Endpoint) {
-			peer := p.server(server)
+			peer := p.routes.Server(server)
 			defer peer.Close()
 			for ctx.Err() == nil {
 				report, changed := latest.Watch()
@@ -64,10 +63,6 @@ func (p *process) report(ctx context.Context) {
 		})
 		watch.Sleep(ctx, gatherFor, nil)
 	}
-}
-
-func (p *process) server(at api.Endpoint) *api.Peer {
-	return api.NewPeer(p.dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
 }
 
 func tell[In any](ctx context.Context, server *api.Peer, route api.Route, news In) error {

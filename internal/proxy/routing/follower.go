@@ -66,6 +66,11 @@ func (f *Follower) Servers(table Table) []api.Endpoint {
 	return api.Endpoints(all)
 }
 
+// Server returns a caller of one of them.
+func (f *Follower) Server(at api.Endpoint) *api.Peer {
+	return api.NewPeer(f.dir.Credentials, model.Identity{Role: model.RoleServer, Name: at.Name}, at.Address, nil)
+}
+
 // Run returns when ctx ends.
 func (f *Follower) Run(ctx context.Context) {
 	var loops sync.WaitGroup
@@ -108,7 +113,7 @@ func (f *Follower) save(known remembered) {
 }
 
 func (f *Follower) listen(ctx context.Context, server api.Endpoint) {
-	peer := api.NewPeer(f.dir.Credentials, model.Identity{Role: model.RoleServer, Name: server.Name}, server.Address, nil)
+	peer := f.Server(server)
 	defer peer.Close()
 	for tag, failing := "", false; ctx.Err() == nil; {
 		callCtx, cancel := context.WithTimeout(ctx, api.Freshness)

@@ -109,7 +109,8 @@ func (s *Session) explain(cause error, run model.RunID, dropped string, standing
 		lost := fmt.Sprintf("the connection to %s was lost", describe(s.link.Node.Name, s.set.Routes.Get().Services[s.listener.Service]))
 		return "", wire.Fatal(wire.SessionEnded, "terminating connection, since %s", cmp.Or(dropped, lost))
 	}
-	return stuck.reason, wire.Fatal(wire.SessionEnded, "terminating connection: the session was not carried off %s, since it %v", s.link.Node.Name, stuck)
+	return stuck.reason, wire.Fatal(wire.SessionEnded,
+		"terminating connection: the session was not carried off %s, since it %v", s.link.Node.Name, stuck)
 }
 
 // outcome is empty if nothing was being committed.

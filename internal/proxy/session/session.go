@@ -164,7 +164,7 @@ func (s *Session) cancelStatement(ctx context.Context) {
 	s.mu.Lock()
 	link, waits := s.link, s.gated && s.paused
 	// A cancel must not hit a query of the proxy's own.
-	running := !waits && !s.paused && !s.track.Idle()
+	running := !s.paused && !s.track.Idle()
 	s.withdrawn = waits
 	done := s.track.Cancel()
 	s.mu.Unlock()
